@@ -1,0 +1,1 @@
+"""Remit: reviewed, confined and accounted-for runs of agents and shell commands."""

@@ -1,0 +1,1 @@
+"""Engines execute one attempt: the reviewed request in, an outcome out."""

@@ -1,0 +1,37 @@
+"""What every engine is, and what it works with."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from remit.model.outcome import Outcome, Usage
+from remit.model.request import Request
+from remit.runfiles.transcript import TranscriptWriter
+from remit.sandbox.process import Exit
+from remit.sandbox.reach import Reach
+from remit.sandbox.watch import Watch
+
+
+class Site(Protocol):
+    """The place where one attempt runs: its sandbox, environment, transcript and deadline."""
+
+    transcript: TranscriptWriter
+    watch: Watch
+    reach: Reach | None
+    """None for an unconfined run."""
+    environment: dict[str, str]
+
+    def run(
+        self,
+        argv: Sequence[str],
+        on_output: Callable[[bytes], None],
+        *,
+        stdin: bytes = b"",
+        limit: float | None = None,
+    ) -> Exit:
+        """Run a program in the workspace, under the grant. None of its processes is left when this returns."""
+
+    def record_usage(self, total: Usage) -> None:
+        """Keep the attempt's usage so far, so that the receipt has it even if the attempt is cut off."""
+
+
+Engine = Callable[[Request, Site], Outcome]

@@ -1,0 +1,22 @@
+"""Every limit of size that Remit enforces. docs/manifest.md states them."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+MANIFEST_BYTES = 8 * MIB
+MANIFEST_DEPTH = 16
+MANIFEST_VALUES = 1_000_000  # counted with aliases expanded
+NAME_CHARS = 64
+DESCRIPTION_CHARS = 2_000
+PROMPT_CHARS = 100_000
+ARGUMENT_BYTES = 100_000  # a script, an argument or a variable; Linux refuses one over 128 KiB
+DEFINITION_BYTES = 1 * MIB
+LIST_ITEMS = 256
+
+TRANSCRIPT_HEAD_BYTES = 9 * MIB
+TRANSCRIPT_TAIL_BYTES = 1 * MIB
+SHELL_SUMMARY_CHARS = 2_000
+AGENT_SUMMARY_CHARS = 100_000
+
+ARTIFACT_FILES = 1_000
+ARTIFACT_BYTES = 256 * MIB  # all of one run's artifacts together

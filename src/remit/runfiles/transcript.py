@@ -1,0 +1,98 @@
+"""The transcript: one JSON object a line, written as the attempt goes, and bounded in size."""
+
+import codecs
+import json
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
+
+Kind = Literal["output", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: datetime
+    kind: Kind
+    text: str
+    tool: str | None = None
+
+
+class TranscriptWriter:
+    """Writes the start at once, holds the latest entries after that, and adds those on closing."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: BinaryIO | None = None
+        self._written = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._tail: deque[tuple[float, Kind, bytes, str | None]] = deque()
+        self._tail_bytes = 0
+        self.dropped_bytes = 0
+
+    def output(self, chunk: bytes) -> None:
+        """Record what a process printed. A character may be split across chunks."""
+        self._record("output", chunk, None)
+
+    def add(self, kind: Kind, text: str, tool: str | None = None) -> None:
+        self._record(kind, text.encode(errors="replace"), tool)
+
+    def close(self) -> None:
+        if self.dropped_bytes:
+            self._write(time.time(), "note", f"{self.dropped_bytes:,} bytes are left out here.".encode(), None)
+        while self._tail:
+            self._write(*self._tail.popleft())
+        if unfinished := self._decoder.decode(b"", final=True):
+            self._write(time.time(), "output", unfinished.encode(), None)
+        if self._file:
+            self._file.close()
+
+    def _record(self, kind: Kind, data: bytes, tool: str | None) -> None:
+        if self._written < TRANSCRIPT_HEAD_BYTES:
+            self._write(time.time(), kind, data, tool)
+            return
+        self._tail.append((time.time(), kind, data, tool))
+        self._tail_bytes += _weight(data)
+        while self._tail_bytes > TRANSCRIPT_TAIL_BYTES and len(self._tail) > 1:
+            oldest = self._tail.popleft()[2]
+            self._tail_bytes -= _weight(oldest)
+            self.dropped_bytes += len(oldest)
+
+    def _write(self, at: float, kind: Kind, data: bytes, tool: str | None) -> None:
+        text = self._decoder.decode(data) if kind == "output" else data.decode()
+        entry = {"at": round(at, 3), "kind": kind, "text": text} | ({"tool": tool} if tool else {})
+        if self._file is None:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self._path.open("ab")
+        self._written += self._file.write(json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n")
+        self._file.flush()
+
+
+def _weight(data: bytes) -> int:
+    # An entry costs memory of its own, or a stream of single bytes would escape the bound.
+    return len(data) + 64
+
+
+class TranscriptReader:
+    """Each call to `read` gives the whole entries written since the last."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._position = 0
+
+    def read(self) -> Iterator[Entry]:
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as file:
+            file.seek(self._position)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._position += len(line)
+                entry = json.loads(line)
+                yield Entry(datetime.fromtimestamp(entry["at"], UTC), entry["kind"], entry["text"], entry.get("tool"))

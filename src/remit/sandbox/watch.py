@@ -1,0 +1,29 @@
+"""Tells running work when it must stop."""
+
+import select
+import time
+from enum import Enum, auto
+
+
+class Stop(Enum):
+    TIMEOUT = auto()
+    CANCELLED = auto()
+
+
+class Watch:
+    """A deadline, and a descriptor that turns readable when the attempt is cancelled or Remit has died."""
+
+    def __init__(self, descriptor: int, timeout: float | None) -> None:
+        self._descriptor = descriptor
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def remaining(self) -> float | None:
+        return None if self._deadline is None else max(0.0, self._deadline - time.monotonic())
+
+    def stop(self) -> Stop | None:
+        if select.select([self._descriptor], [], [], 0)[0]:
+            return Stop.CANCELLED
+        return Stop.TIMEOUT if self.remaining() == 0 else None
