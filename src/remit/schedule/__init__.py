@@ -1,0 +1,19 @@
+"""Schedules: read one, describe it, and find its slots. Every instant is an aware datetime in UTC."""
+
+from remit.schedule.base import Schedule, Span, default_grace
+from remit.schedule.instants import parse_instant
+from remit.schedule.parse import parse_schedule
+from remit.schedule.previews import Preview, preview
+from remit.schedule.zones import local_timezone, resolve_timezone
+
+__all__ = [
+    "Preview",
+    "Schedule",
+    "Span",
+    "default_grace",
+    "local_timezone",
+    "parse_instant",
+    "parse_schedule",
+    "preview",
+    "resolve_timezone",
+]

@@ -1,0 +1,76 @@
+"""What every kind of schedule can answer. Slots fall on whole seconds."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+SECOND = timedelta(seconds=1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+# A year inside what datetime can hold, so that adding an offset or a grace to a slot cannot overflow.
+CALENDAR_START = datetime(2, 1, 1, tzinfo=UTC)
+CALENDAR_END = datetime(9999, 1, 1, tzinfo=UTC)
+
+SHORTEST_GRACE = timedelta(hours=1)
+LONGEST_GRACE = timedelta(hours=6)
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Consecutive slots: how many, and the last two."""
+
+    count: int
+    latest: datetime
+    before_latest: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule(ABC):
+    description: str
+    timezone: str
+
+    def next_after(self, instant: datetime) -> datetime | None:
+        """The least slot strictly later than `instant`, or None when no slot is left."""
+        if instant >= CALENDAR_END:
+            return None
+        slot = self._next_after(max(instant, CALENDAR_START).astimezone(UTC))
+        return slot if slot and slot < CALENDAR_END else None
+
+    def slots_between(self, first: datetime, last: datetime) -> Span:
+        """The slots from `first`, itself a slot, up to and including `last`, without visiting each."""
+        second = self.next_after(first)
+        if second is None or second > last:
+            return Span(1, first, None)
+        latest = self._latest_slot(second, min(last, CALENDAR_END))
+        if latest == second:
+            return Span(2, second, first)
+        return Span(1 + self._count(second, latest), latest, self._latest_slot(second, latest - SECOND))
+
+    def fixed_time_in(self, start: datetime, end: datetime) -> datetime | None:
+        """The first wall time in [start, end) that is named as a fixed time. None if real time is followed."""
+        return None
+
+    @abstractmethod
+    def _next_after(self, instant: datetime) -> datetime | None: ...
+
+    @abstractmethod
+    def _count(self, first: datetime, last: datetime) -> int:
+        """The number of slots from one slot to a later one, both included."""
+
+    def _latest_slot(self, slot: datetime, limit: datetime) -> datetime:
+        """The latest slot up to `limit`, given one that is: the first second that no other follows in time."""
+
+        def none_follows(seconds: int) -> bool:
+            following = self.next_after(slot + seconds * SECOND)
+            return following is None or following > limit
+
+        return slot + bisect_left(range((limit - slot) // SECOND), True, key=none_follows) * SECOND
+
+
+def default_grace(schedule: Schedule, slot: datetime) -> timedelta:
+    """How late `slot` may start when its task does not say: half the time to the next slot, within bounds."""
+    following = schedule.next_after(slot)
+    if following is None:
+        return LONGEST_GRACE
+    return min(max((following - slot) / 2, SHORTEST_GRACE), LONGEST_GRACE)

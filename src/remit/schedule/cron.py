@@ -1,0 +1,86 @@
+"""Cron expressions and their `@` shorthands."""
+
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from remit.model.errors import BadInput
+from remit.schedule.base import Schedule
+from remit.schedule.cronfields import FIELDS
+from remit.schedule.pattern import Pattern
+from remit.schedule.recurring import FixedTimes, RealTimes
+
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_FIVE_FIELDS = "minute, hour, day of month, month and day of week"
+_ORDINAL_ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
+
+
+def parse_shorthand(text: str, zone: ZoneInfo) -> Schedule:
+    if text == "@reboot":
+        raise BadInput("@reboot names no time, so it cannot be a schedule. Call `remit run` from a start-up script.")
+    if text not in _SHORTHANDS:
+        raise BadInput(f"{text!r} is not a cron shorthand. Use one of {', '.join(_SHORTHANDS)}.")
+    return parse_cron(_SHORTHANDS[text], zone)
+
+
+def parse_cron(text: str, zone: ZoneInfo) -> Schedule:
+    fields = [field.respell(part) for field, part in zip(FIELDS, _five_parts(text), strict=True)]
+    try:
+        cron = read_cron(fields)
+    except CronSimError:  # the fields are each valid, so the day is in none of the months
+        raise _never_fires(text) from None
+    pattern = Pattern(tuple(sorted(hour * 60 + minute for hour in cron.hours for minute in cron.minutes)), cron)
+    if not pattern.ever_matches():
+        raise _never_fires(text)
+    kind = RealTimes if fields[0].startswith("*") or fields[1].startswith("*") else FixedTimes
+    return kind(describe_cron(fields), zone.key, pattern, zone)
+
+
+def read_cron(fields: list[str]) -> CronSim:
+    return CronSim(" ".join(fields), datetime.min.replace(tzinfo=UTC))
+
+
+def describe_cron(fields: list[str]) -> str:
+    """cronsim's English, corrected where it would mislead."""
+    minute, hour, day, month, weekday = fields
+    cron = read_cron(fields)
+    every_day = cron.days >= set(range(1, 32))
+    every_weekday = cron.weekdays >= set(range(7)) or cron.weekdays >= set(range(1, 8))
+    if not cron.day_and and (every_day or every_weekday):
+        day = weekday = "*"  # either field may match, and one always does
+    plain = [_spell_out_uneven(minute, cron.minutes, 60), _spell_out_uneven(hour, cron.hours, 24), day, month, weekday]
+    english = read_cron(plain).explain().replace("day of month", "day of the month")
+    return re.sub(r"\b([2-5])([123])th\b", lambda found: found[1] + found[2] + _ORDINAL_ENDINGS[found[2]], english)
+
+
+def _spell_out_uneven(field: str, values: set[int], cycle: int) -> str:
+    """`*/45` is minutes 0 and 45, not every 45th."""
+    step = field.removeprefix("*/")
+    uneven = field != step and step.isdigit() and (cycle % int(step) or len(values) == 1)
+    return ",".join(map(str, sorted(values))) if uneven else field
+
+
+def _five_parts(text: str) -> list[str]:
+    parts = text.split()
+    if len(parts) in (6, 7):
+        raise BadInput(
+            f"{text!r} has {'six' if len(parts) == 6 else 'seven'} fields, and programs disagree on which is seconds "
+            f"or years. Give five: {_FIVE_FIELDS}. For seconds, write 'every 30s'."
+        )
+    if len(parts) != 5:
+        raise BadInput(f"A cron expression has five fields ({_FIVE_FIELDS}), but {text!r} has {len(parts)}.")
+    return parts
+
+
+def _never_fires(text: str) -> BadInput:
+    return BadInput(f"{text!r} never fires: no date has that day, month and day of week. For a month's end, use L.")

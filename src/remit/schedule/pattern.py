@@ -1,0 +1,53 @@
+"""Recurring wall times: some minutes of the day, on some days. Zones play no part here."""
+
+from bisect import bisect_left, bisect_right
+from calendar import monthrange
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from cronsim import CronSim
+
+from remit.schedule.base import CALENDAR_END
+
+_LAST_DAY = CALENDAR_END.date() + timedelta(days=1)
+# These 28 years hold every shape that a year can have.
+_SAMPLE_YEARS = date(2000, 1, 1), date(2027, 12, 31)
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    minutes: tuple[int, ...]  # since midnight, ascending
+    days: CronSim  # only asked whether a date matches; its own iteration goes wrong at clock changes
+
+    def ever_matches(self) -> bool:
+        return any(self._days(*_SAMPLE_YEARS))
+
+    def times_after(self, wall: datetime) -> Iterator[datetime]:
+        today = wall.date()
+        for day in self._days(today, _LAST_DAY):
+            passed = bisect_right(self.minutes, wall.hour * 60 + wall.minute) if day == today else 0
+            for index in range(passed, len(self.minutes)):
+                yield datetime.combine(day, time(*divmod(self.minutes[index], 60)))
+
+    def count(self, start: datetime, end: datetime) -> int:
+        """The number of times in [start, end), both on whole seconds."""
+        if start >= end:
+            return 0
+        first, last, total = start.date(), end.date(), 0
+        for day in self._days(first, last):
+            total += self._earlier_that_day(end) if day == last else len(self.minutes)
+            total -= self._earlier_that_day(start) if day == first else 0
+        return total
+
+    def _earlier_that_day(self, wall: datetime) -> int:
+        return bisect_left(self.minutes, wall.hour * 60 + wall.minute + (wall.second > 0))
+
+    def _days(self, first: date, last: date) -> Iterator[date]:
+        for months in range(first.year * 12 + first.month - 1, last.year * 12 + last.month):
+            year, month = months // 12, months % 12 + 1
+            if month not in self.days.months:
+                continue
+            start = first.day if (year, month) == (first.year, first.month) else 1
+            end = last.day if (year, month) == (last.year, last.month) else monthrange(year, month)[1]
+            yield from filter(self.days.match_day, (date(year, month, day) for day in range(start, end + 1)))

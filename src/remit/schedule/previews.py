@@ -1,0 +1,71 @@
+"""A schedule's next times, with a note wherever a clock change touches one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from remit.model.errors import BadInput
+from remit.schedule.base import SECOND, Schedule
+from remit.schedule.clock import ClockChange, changes_between, instants_showing, wall_time
+from remit.schedule.times import format_time
+
+MOST_TIMES = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    description: str
+    timezone: str
+    times: tuple[datetime, ...]
+    notes: tuple[str, ...]
+
+
+def preview(schedule: Schedule, after: datetime, count: int = 5) -> Preview:
+    """The next `count` slots after `after`, or as many as are left."""
+    if not 1 <= count <= MOST_TIMES:
+        raise BadInput(f"A preview lists from 1 to {MOST_TIMES} times, not {count}.")
+    times: list[datetime] = []
+    while len(times) < count and (slot := schedule.next_after(times[-1] if times else after)):
+        times.append(slot)
+    return Preview(schedule.description, schedule.timezone, tuple(times), _notes(schedule, times))
+
+
+def _notes(schedule: Schedule, times: list[datetime]) -> tuple[str, ...]:
+    """One note for each clock change, however many of the times it touches."""
+    zone = ZoneInfo(schedule.timezone)
+    touched: dict[ClockChange, set[datetime]] = {}
+    for slot in times:
+        wall = wall_time(slot, zone)
+        showings = instants_showing(wall, zone)
+        start, end = showings if len(showings) == 2 else (slot - SECOND, slot)
+        for change in changes_between(start, end, zone):
+            if len(showings) == 2:
+                touched.setdefault(change, set()).add(wall)
+            elif skipped := schedule.fixed_time_in(change.old, change.new):
+                touched[change] = {skipped}
+    return tuple(
+        _gap_note(change, min(walls)) if change.new > change.old else _repeat_note(schedule, change, sorted(walls))
+        for change, walls in touched.items()
+    )
+
+
+def _gap_note(change: ClockChange, skipped: datetime) -> str:
+    day = skipped.date()
+    resumed = format_time(change.new.time()) + ("" if change.new.date() == day else f" on {change.new.date()}")
+    return (
+        f"On {day} the clocks go forward from {format_time(change.old.time())} to {resumed} and skip "
+        f"{format_time(skipped.time())}, so it runs right after the gap, at {resumed}."
+    )
+
+
+def _repeat_note(schedule: Schedule, change: ClockChange, walls: list[datetime]) -> str:
+    earliest, latest = format_time(walls[0].time()), format_time(walls[-1].time())
+    repeated = earliest if len(walls) == 1 else f"each time from {earliest} to {latest}"
+    if schedule.fixed_time_in(change.new, change.old):
+        result = "It runs once, the first time."
+    else:
+        result = "The schedule follows real time: tell the two passes apart by their offset from UTC."
+    return (
+        f"On {walls[0].date()} the clocks go back from {format_time(change.old.time())} to "
+        f"{format_time(change.new.time())}, so {repeated} comes twice. {result}"
+    )

@@ -1,0 +1,118 @@
+"""Names of time zones: the one that was typed, and this machine's."""
+
+import os
+import re
+import time
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from remit.model.errors import BadInput
+
+_LONGEST_NAME = 64
+# Capitals leave out posix/…, right/… and localtime, which load but are not IANA names.
+_WELL_SPELLED = re.compile(r"UTC|[A-Z][A-Za-z]+(/[A-Z][A-Za-z0-9_+-]*){1,2}")
+_OFFSET = re.compile(r"(utc|gmt)? ?[+-] ?[0-9]{1,2}(:?[0-9]{2})?")
+_NOT_ZONES = {"localtime", "posixrules", "Factory"}
+_UTC_SPELLINGS = {"Etc/UTC", "Etc/UCT", "Etc/Universal", "Etc/Zulu", "UCT", "Universal", "Zulu", "UTC0"}
+# IANA does list EST and MST, but without summer time, which is rarely what is meant.
+_ABBREVIATIONS = {
+    abbreviation: meant
+    for abbreviations, meant in {
+        "pst pdt pt": "America/Los_Angeles",
+        "mst mdt mt": "America/Denver or America/Phoenix",
+        "cst cdt ct": "America/Chicago or Asia/Shanghai",
+        "est edt et": "America/New_York",
+        "bst": "Europe/London",
+        "cest": "Europe/Berlin",
+        "eest": "Europe/Athens",
+        "ist": "Asia/Kolkata, Europe/Dublin or Asia/Jerusalem",
+        "jst": "Asia/Tokyo",
+        "kst": "Asia/Seoul",
+        "aest aedt": "Australia/Sydney or Australia/Brisbane",
+        "nzst nzdt": "Pacific/Auckland",
+    }.items()
+    for abbreviation in abbreviations.split()
+}
+
+
+@lru_cache(maxsize=256)
+def resolve_timezone(name: str) -> str:
+    """IANA's spelling of a zone's name, given in any letter case."""
+    name = name.strip()
+    if len(name) <= _LONGEST_NAME and _WELL_SPELLED.fullmatch(name) and _loads(name):
+        return name
+    lowered = name.lower()
+    if lowered in _ABBREVIATIONS:
+        raise BadInput(
+            f"The time zone {name!r} is an abbreviation, which does not say whose clock changes to follow. "
+            f"Use an IANA name, such as {_ABBREVIATIONS[lowered]}."
+        )
+    if lowered in _names():
+        return _names()[lowered]
+    if _OFFSET.fullmatch(lowered):
+        raise BadInput(
+            f"{name!r} is an offset, not a time zone, and would not follow clock changes. "
+            "Use an IANA name, such as Europe/Berlin or UTC."
+        )
+    nearest = _nearest(lowered[:_LONGEST_NAME].replace(" ", "_"))
+    advice = f"Did you mean {nearest}?" if nearest else "Use an IANA name, such as Europe/Berlin or UTC."
+    raise BadInput(f"{name[:_LONGEST_NAME]!r} is not a time zone. {advice}")
+
+
+def local_timezone() -> str:
+    """The IANA name of this machine's zone, or of the one that TZ selects."""
+    name = _name_in_environment() or _name_in_system()
+    try:
+        return "UTC" if name in _UTC_SPELLINGS else resolve_timezone(name)
+    except BadInput:
+        found = f" (it is set to {name[:_LONGEST_NAME]!r})" if name else ""
+        raise BadInput(
+            f"This machine's time zone has no usable IANA name{found}. Give a `timezone`, such as Europe/Berlin or UTC."
+        ) from None
+
+
+def _name_in_environment() -> str:
+    # tzlocal passes over a TZ that it does not know, and would name a zone that the user's clock is not in.
+    setting = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    if setting == "/etc/localtime":
+        return ""
+    if os.path.isabs(setting):
+        return os.path.realpath(setting).rpartition("/zoneinfo/")[2]
+    return setting or "UTC"
+
+
+def _name_in_system() -> str:
+    import tzlocal
+
+    try:
+        name = tzlocal.get_localzone_name()
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return ""
+    # A bare container names no zone, and keeps UTC.
+    return name or ("UTC" if set(time.tzname) == {"UTC"} else "")
+
+
+def _loads(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return False
+    return True
+
+
+@cache
+def _names() -> dict[str, str]:
+    """Every zone by its lower-case name. Slow the first time: it opens each zone's file."""
+    return {name.lower(): name for name in sorted(available_timezones() - _NOT_ZONES)}
+
+
+def _nearest(lowered: str) -> str | None:
+    names = {key: name for key, name in _names().items() if key not in _ABBREVIATIONS}
+    cities = {key.rpartition("/")[2]: name for key, name in reversed(names.items())}
+    city = lowered.rpartition("/")[2]
+    if city in cities:
+        return cities[city]
+    spellings = cities | names
+    close = get_close_matches(lowered, spellings, n=1, cutoff=0.8)
+    return spellings[close[0]] if close else None
