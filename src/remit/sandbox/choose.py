@@ -1,0 +1,60 @@
+"""Picks the sandbox that works on this machine."""
+
+import os
+import sys
+from functools import cache
+from typing import Protocol
+
+from remit.model.errors import BadInput, Refused
+from remit.sandbox.child import Child, Launch
+from remit.sandbox.reach import Reach
+
+SANDBOXES = ("bubblewrap", "landlock")
+
+_LAST_RESORT = "To run a task with no sandbox at all, give it `permissions: {unconfined: true}`."
+
+
+class SandboxUnavailable(Refused):
+    code = "sandbox-unavailable"
+
+
+class Sandbox(Protocol):
+    name: str
+
+    def caveats(self, reach: Reach) -> list[str]:
+        """Where this sandbox gives less than the grant reads as, in sentences for review."""
+
+    def start(self, launch: Launch, reach: Reach) -> Child:
+        """Start the program confined, or raise."""
+
+
+@cache
+def choose_sandbox(preference: str) -> Sandbox:
+    """The first sandbox allowed by `preference` that really runs a command here."""
+    if preference not in ("auto", *SANDBOXES):
+        raise BadInput(f"{preference!r} is not a sandbox. Use auto, bubblewrap or landlock.")
+    if sys.platform != "linux" or os.uname().machine not in ("x86_64", "aarch64"):
+        raise SandboxUnavailable(f"Confinement needs Linux on x86-64 or ARM64. {_LAST_RESORT}")
+    problems = []
+    for name in SANDBOXES if preference == "auto" else (preference,):
+        try:
+            return _working(name)
+        except SandboxUnavailable as problem:
+            problems.append(problem.message)
+    if preference != "auto":
+        problems.append('Or let Remit choose, with `use = "auto"` under [sandbox] and REMIT_SANDBOX unset.')
+    raise SandboxUnavailable(" ".join([*dict.fromkeys(problems), _LAST_RESORT]))
+
+
+def _working(name: str) -> Sandbox:
+    try:
+        import pyseccomp  # noqa: F401
+    except (RuntimeError, OSError):
+        raise SandboxUnavailable("libseccomp is missing: install the libseccomp2 or libseccomp package.") from None
+    if name == "bubblewrap":
+        from remit.sandbox.bubblewrap import working_bubblewrap
+
+        return working_bubblewrap()
+    from remit.sandbox.landlock import working_landlock
+
+    return working_landlock()

@@ -1,0 +1,33 @@
+"""The few C library calls that `os` does not offer."""
+
+import ctypes
+import os
+from typing import Any
+
+library = ctypes.CDLL(None, use_errno=True)
+
+PR_SET_PDEATHSIG = 1
+PR_CAPBSET_DROP = 24
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+
+_CAPABILITY_VERSION_3 = 0x20080522
+
+
+def call(name: str, *arguments: Any) -> int:
+    """Call a function that returns -1 and sets errno when it fails. Numbers are passed at full width."""
+    widened = (ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)
+    result: int = getattr(library, name)(*widened)
+    if result == -1:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number))
+    return result
+
+
+def prctl(option: int, value: int) -> None:
+    call("prctl", option, value, 0, 0, 0)
+
+
+def drop_capabilities() -> None:
+    """Empty the effective, permitted and inheritable sets of the calling thread alone."""
+    call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())

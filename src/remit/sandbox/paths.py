@@ -1,0 +1,61 @@
+"""Helpers for absolute, normalised paths."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+_MOST_LINKS = 40
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies inside it."""
+    return path == folder or path.startswith(folder if folder == "/" else folder + "/")
+
+
+def within_any(path: str, folders: Iterable[str]) -> bool:
+    return any(within(path, folder) for folder in folders)
+
+
+def parents(path: str) -> Iterator[str]:
+    """Nearest first, ending with the root."""
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    """Those that lie inside no other, sorted."""
+    given = set(paths)
+    return tuple(sorted(path for path in given if given.isdisjoint(parents(path))))
+
+
+def entries(folder: str) -> list[os.DirEntry[str]]:
+    """What a folder holds; nothing if it cannot be listed."""
+    try:
+        with os.scandir(folder) as found:
+            return list(found)
+    except OSError:
+        return []
+
+
+def links_on_the_way(path: str) -> dict[str, str]:
+    """Every link that is followed to resolve `path`, with its text."""
+    links: dict[str, str] = {}
+    here, ahead, followed = "/", path.split("/"), 0
+    while ahead and followed < _MOST_LINKS:
+        step = os.path.normpath(os.path.join(here, ahead.pop(0)))
+        try:
+            links[step] = text = os.readlink(step)
+        except OSError:
+            here = step
+        else:
+            here, ahead, followed = "/" if text.startswith("/") else here, text.split("/") + ahead, followed + 1
+    return links
+
+
+def path_of(descriptor: int) -> str:
+    """Where an open file really is, by the kernel's account."""
+    return os.readlink(handle(descriptor))
+
+
+def handle(descriptor: int) -> str:
+    """A path that leads to exactly this open file, whatever has become of its name."""
+    return f"/proc/self/fd/{descriptor}"

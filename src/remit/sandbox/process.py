@@ -1,0 +1,146 @@
+"""Runs one command to its end, and leaves none of its processes behind.
+
+The calling process must have no other children: every descendant it has is taken to be the command's.
+"""
+
+import errno
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox import libc, tree
+from remit.sandbox.child import Child, Launch, NotRunnable, find_program, spawn
+from remit.sandbox.choose import Sandbox
+from remit.sandbox.reach import Reach
+from remit.sandbox.streams import Streams
+from remit.sandbox.watch import Stop, Watch
+
+GRACE = 2.0
+"""Seconds between SIGTERM and SIGKILL."""
+
+_REAP_INTERVAL = 0.1
+_INHERITED_SIGNALS = tuple(signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ})  # Popen restores these two
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    cwd: str
+    stdin: bytes = b""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int | None
+    """As a shell reports it: 128+N for signal N. None when Remit ended the command."""
+    stop: Stop | None = None
+
+
+def run_process(
+    command: Command,
+    on_output: Callable[[bytes], None],
+    watch: Watch,
+    *,
+    sandbox: Sandbox | None = None,
+    reach: Reach | None = None,
+    limit: float | None = None,
+) -> Exit:
+    """`limit` is a timeout in seconds for this command alone, beside the watch's."""
+    if (sandbox is None) != (reach is None):
+        raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a reach.")
+    if stop := watch.stop():
+        return Exit(None, stop)
+    if not os.path.isdir(command.cwd):
+        raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
+    tree.become_subreaper()
+    try:
+        with ExitStack() as cleanup:
+            streams = cleanup.enter_context(Streams(command.stdin, on_output))
+            child = _start(command, streams, sandbox, reach)
+            cleanup.callback(child.close)
+            try:
+                streams.attach(child)
+                ending = _follow(child, streams, watch, limit)
+                if ending.stop:
+                    _ask_to_stop(child, streams)
+            finally:
+                _leave_nothing(child)
+            streams.drain()
+            if not ending.stop and (held := child.confirm_start()):
+                on_output(held)
+            return ending
+    except NotRunnable as failure:
+        on_output(os.fsencode(f"remit: {command.argv[0]}: {failure}\n"))
+        return Exit(failure.code)
+
+
+def _start(command: Command, streams: Streams, sandbox: Sandbox | None, reach: Reach | None) -> Child:
+    def start(launch: Launch) -> Child:
+        with _default_signals():
+            return sandbox.start(launch, reach) if sandbox and reach else Child(spawn(launch))
+
+    program = find_program(command.argv[0], command.env.get("PATH", os.defpath), command.cwd, reach)
+    launch = Launch(program, command.argv, command.env, command.cwd, streams.child_stdin, streams.child_output)
+    try:
+        return start(launch)
+    except NotRunnable as failure:
+        if failure.number != errno.ENOEXEC:
+            raise
+    # A script with no #! line, which execvp, and so bubblewrap, gives to the shell.
+    return start(replace(launch, program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
+
+
+@contextmanager
+def _default_signals() -> Iterator[None]:
+    """Keep a child from inheriting blocked or ignored signals, without running any code between fork and exec."""
+    for number in _INHERITED_SIGNALS:
+        if signal.getsignal(number) is signal.SIG_IGN:
+            # A handler that does nothing ignores as well, and exec resets it. `signal.signal` needs the main thread.
+            libc.library.signal(int(number), libc.library.getpid)
+    blocked = signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
+def _follow(child: Child, streams: Streams, watch: Watch, limit: float | None) -> Exit:
+    deadline = time.monotonic() + (float("inf") if limit is None else limit)
+    with streams.woken_by(child.pid, watch.fileno()):
+        while True:
+            remaining = watch.remaining()
+            streams.pump(min(_REAP_INTERVAL, deadline - time.monotonic(), GRACE if remaining is None else remaining))
+            if (status := tree.reap()[0].get(child.pid)) is not None:
+                code = os.waitstatus_to_exitcode(status)
+                return Exit(code if code >= 0 else 128 - code)
+            if stop := watch.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
+                return Exit(None, stop)
+
+
+def _ask_to_stop(child: Child, streams: Streams) -> None:
+    def living() -> list[int]:
+        spared = child.pid if child.is_wrapper else None
+        return [process.pid for process in tree.descendants() if process.alive and process.pid != spared]
+
+    if child.is_wrapper:
+        # Frozen, it cannot notice the main process go and cut short a trap that another one is running.
+        tree.send(child.pid, signal.SIGSTOP)
+    for pid in living() or ([] if child.is_wrapper else [-child.pid]):
+        tree.send(pid, signal.SIGTERM)
+        tree.send(pid, signal.SIGCONT)
+    deadline = time.monotonic() + GRACE
+    while tree.reap()[1] and (not child.is_wrapper or living()) and time.monotonic() < deadline:
+        pause = time.monotonic() + 0.02
+        while (left := pause - time.monotonic()) > 0:
+            streams.pump(left)
+
+
+def _leave_nothing(child: Child) -> None:
+    if not tree.end_descendants(child.pid):
+        left = ", ".join(str(process.pid) for process in tree.descendants()[:10]) or "unknown"
+        raise AttemptEnded(Reason.CANCEL_UNCONFIRMED, f"Some of the run's processes could not be killed (ids: {left}).")

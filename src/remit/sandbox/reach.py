@@ -1,0 +1,145 @@
+"""Which paths a run may read and write. Both sandboxes and the agent's file tools take their rules from here."""
+
+import os
+from enum import IntEnum
+from functools import cached_property
+
+from remit.model.confinement import Confinement
+from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.installation import code_paths
+from remit.sandbox.paths import entries, parents, path_of, within, within_any
+from remit.sandbox.system import KERNEL_FOLDERS, System, home_folders
+
+
+class Access(IntEnum):
+    NONE = 0
+    NAMES = 1
+    """Contents are closed, but a sandbox need not hide what the files are called."""
+    READ = 2
+    WRITE = 3
+
+
+def ungrantable(path: str, remit_home: str, *, write: bool) -> str | None:
+    """Why no grant can allow this resolved path; None if one can."""
+    if within(path, os.path.realpath(remit_home)):
+        return f"{path} is in Remit's home, which no confined run may reach."
+    if within_any(path, KERNEL_FOLDERS):
+        return f"{path} belongs to the kernel: nothing in /proc, /sys or /dev can be granted."
+    if write and within_any(path, code_paths()):
+        return f"{path} is part of Remit's own code, which no confined run may change."
+    return None
+
+
+class Reach:
+    """Raises AttemptEnded if the workspace or a granted path has been swapped for a link since approval."""
+
+    def __init__(self, confinement: Confinement, system: System | None = None) -> None:
+        authority = confinement.authority
+        self.confinement = confinement
+        self.system = system or System()
+        self.network = authority.permissions.network
+        self.remit_home = os.path.realpath(confinement.remit_home)
+        self.homes = home_folders(authority.user_home)
+        self._private = {os.path.realpath(folder) for folder in confinement.private}
+        self._reviewed = {confinement.workspace, *authority.permissions.read, *authority.permissions.write}
+        for path in self._reviewed:
+            if _is_diverted(path):
+                raise _swapped(path)
+        public = (*self.system.folders, *(self.system.network_files if self.network else ()))
+        self._public = {os.path.realpath(path) for path in public if os.path.exists(path)}
+        implied = [confinement.workspace, *(path for path in authority.toolchains if not _is_diverted(path))]
+        grants = {
+            **{path: Access.READ for path in implied if not self._must_be_named(path)},
+            **dict.fromkeys(authority.permissions.read, Access.READ),
+            **dict.fromkeys(authority.permissions.write, Access.WRITE),
+        }
+        self._grants = {path: access for path, access in grants.items() if os.path.exists(path)}
+
+    def may_read(self, path: str) -> bool:
+        return self._may(path, Access.READ)
+
+    def may_write(self, path: str) -> bool:
+        return self._may(path, Access.WRITE)
+
+    def allowance(self, path: str, *, write: bool) -> str | None:
+        """The existing path that a grant would have to name to allow this access; None when no grant can."""
+        if "\0" in path or ungrantable(path := os.path.realpath(path), self.remit_home, write=write):
+            return None
+        nearest = next(each for each in (path, *parents(path)) if os.path.exists(each))
+        return None if self._is_hidden_from(nearest, path) else nearest
+
+    def access(self, path: str) -> Access:
+        """The rule itself, for a path with no links in it."""
+        lineage = (path, *parents(path))
+        if not self._private.isdisjoint(lineage):
+            return Access.WRITE
+        if self.remit_home in lineage or within_any(path, KERNEL_FOLDERS):
+            return Access.NONE
+        root_only = not self._root_only.isdisjoint(lineage)
+        access = Access.NONE
+        for granted in lineage:
+            if granted in self._grants and not self._is_hidden_from(granted, path):
+                access = max(access, Access.NAMES if root_only and granted == "/" else self._grants[granted])
+            if granted in self._public and not self._is_in_home_below(granted, path):
+                access = max(access, Access.NAMES if root_only else Access.READ)
+        return Access.READ if access is Access.WRITE and within_any(path, code_paths()) else access
+
+    def regions(self) -> dict[str, Access]:
+        """Every existing path whose access differs from its folder's, parents first."""
+        edges = {*self._grants, *self._public, *self._private, *self._root_only, *self.homes}
+        edges.update(code_paths(), KERNEL_FOLDERS, [self.remit_home])
+        edges.update(entry.path for home in self.open_homes() for entry in entries(home) if entry.name.startswith("."))
+        regions = {}
+        for path in sorted(edges):
+            outside = Access.NONE if path == "/" else self.access(os.path.dirname(path))
+            if (access := self.access(path)) != outside and os.path.lexists(path):
+                regions[path] = access
+        return regions
+
+    def open_homes(self) -> list[str]:
+        """The home folders that are granted: all but their hidden entries, present or to come."""
+        return [home for home in self.homes if self.access(home) >= Access.READ and os.path.isdir(home)]
+
+    def open(self, path: str) -> int | None:
+        """An O_PATH descriptor for a sandbox to build on, so that no link can be slipped in later. None: skip it."""
+        try:
+            descriptor = os.open(path, os.O_PATH)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return None
+        if path_of(descriptor) == path:
+            return descriptor
+        os.close(descriptor)
+        if path in self._reviewed:
+            raise _swapped(path)
+        return None
+
+    @cached_property
+    def _root_only(self) -> frozenset[str]:
+        return self.system.root_only()
+
+    def _may(self, path: str, needed: Access) -> bool:
+        if "\0" in path or not os.path.isabs(path):
+            return False
+        resolved = os.path.realpath(path)
+        # At a loop of links realpath gives up, and may return a path that still has links in it.
+        return resolved == os.devnull or (not _is_diverted(resolved) and self.access(resolved) >= needed)
+
+    def _must_be_named(self, path: str) -> bool:
+        return path in self._public or any(within(home, path) for home in self.homes)
+
+    def _is_hidden_from(self, granted: str, path: str) -> bool:
+        return any(within(home, granted) and path.startswith(os.path.join(home, ".")) for home in self.homes)
+
+    def _is_in_home_below(self, public: str, path: str) -> bool:
+        # Some system accounts have a folder of programs for a home, which is nobody's private place.
+        homes = (home for home in self.homes if home != public and not home.endswith(("/bin", "/sbin")))
+        return any(within(home, public) and within(path, home) for home in homes)
+
+
+def _is_diverted(path: str) -> bool:
+    return os.path.realpath(path) != path
+
+
+def _swapped(path: str) -> AttemptEnded:
+    detail = f"{path} now leads through a link to {os.path.realpath(path)}, which is not what was approved."
+    return AttemptEnded(Reason.WORKSPACE_UNREACHABLE, detail)

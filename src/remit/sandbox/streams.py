@@ -1,0 +1,96 @@
+"""A command's input and output, moved a chunk at a time so that neither can block the other, or the clock."""
+
+import os
+import select
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Self
+
+from remit.sandbox.child import Child
+
+CHUNK_BYTES = 64 * 1024
+_LARGEST_PIPE_CHUNKS = 256
+
+
+class Streams:
+    def __init__(self, stdin: bytes, on_output: Callable[[bytes], None]) -> None:
+        self._unsent = memoryview(stdin)
+        self._on_output = on_output
+        self._poll = select.poll()
+        self._longest_wait = float("inf")
+        self._output, self.child_output = os.pipe()
+        # With nothing to send it is not an empty pipe: ripgrep and others would search that instead of the folder.
+        self.child_stdin, self._input = os.pipe() if stdin else (os.open(os.devnull, os.O_RDONLY), -1)
+        self._open = {self._output, self.child_output, self.child_stdin, self._input} - {-1}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for descriptor in self._open:
+            os.close(descriptor)
+
+    def attach(self, child: Child) -> None:
+        self._sift = child.sift
+        self._close(self.child_stdin)
+        self._close(self.child_output)
+        for descriptor in self._open:
+            os.set_blocking(descriptor, False)
+            self._poll.register(descriptor, select.POLLIN if descriptor == self._output else select.POLLOUT)
+
+    @contextmanager
+    def woken_by(self, pid: int, descriptor: int) -> Iterator[None]:
+        """Meanwhile `pump` also returns when this process exits or this descriptor turns readable."""
+        try:
+            exits = [os.pidfd_open(pid)]
+        except (AttributeError, OSError):
+            exits, self._longest_wait = [], 0.005
+        self._open.update(exits)
+        for each in (descriptor, *exits):
+            self._poll.register(each, select.POLLIN)
+        yield
+        for each in (descriptor, *exits):
+            self._poll.unregister(each)
+
+    def pump(self, timeout: float) -> None:
+        """Wait for something to happen, and move at most one chunk each way."""
+        for descriptor, _ in self._poll.poll(max(0.0, min(timeout, self._longest_wait)) * 1000):
+            if descriptor == self._output:
+                self._receive()
+            elif descriptor == self._input:
+                self._send()
+
+    def drain(self) -> None:
+        """Pass on what is left in the pipe. A process outside the tree may hold it open, so never wait."""
+        for _ in range(_LARGEST_PIPE_CHUNKS):
+            if self._output == -1 or not self._receive():
+                return
+
+    def _receive(self) -> bool:
+        try:
+            chunk = os.read(self._output, CHUNK_BYTES)
+        except BlockingIOError:
+            return False
+        if not chunk:
+            self._output = self._close(self._output)
+        elif passed := self._sift(chunk):
+            for start in range(0, len(passed), CHUNK_BYTES):
+                self._on_output(passed[start : start + CHUNK_BYTES])
+        return bool(chunk)
+
+    def _send(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._input, self._unsent[:CHUNK_BYTES]) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._input = self._close(self._input)
+
+    def _close(self, descriptor: int) -> int:
+        with suppress(KeyError):
+            self._poll.unregister(descriptor)
+        self._open.remove(descriptor)
+        os.close(descriptor)
+        return -1

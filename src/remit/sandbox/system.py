@@ -1,0 +1,62 @@
+"""The folders that belong to the system, and the parts of them that are not for everyone."""
+
+import os
+import pwd
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from remit.sandbox.paths import entries
+
+KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
+PROCESSOR_FACTS = "/sys/devices/system/cpu"
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
+RESOLVER = "/etc/resolv.conf"
+
+_RESCAN_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class System:
+    folders: tuple[str, ...] = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+    settings: tuple[str, ...] = ("/etc", "/usr/etc", "/usr/local/etc")
+    """Where root-only files are looked for. The other folders hold installed software, too much to walk."""
+    network_files: tuple[str, ...] = (RESOLVER, "/var/lib/ca-certificates")
+    as_root: bool = field(default_factory=lambda: os.geteuid() == 0)
+
+    def root_only(self) -> frozenset[str]:
+        """What root could read by owning it, even with no capabilities, and others could not."""
+        if not self.as_root:
+            return frozenset()
+        return _root_only(self.settings, int(time.monotonic() / _RESCAN_SECONDS))
+
+
+def home_folders(user_home: str) -> tuple[str, ...]:
+    """The approver's home, and the account's own in case HOME pointed elsewhere."""
+    try:
+        homes = [user_home, pwd.getpwuid(os.geteuid()).pw_dir]
+    except KeyError:
+        homes = [user_home]
+    return tuple({os.path.realpath(home): None for home in homes if os.path.isabs(home)})
+
+
+@lru_cache(maxsize=1)
+def _root_only(folders: tuple[str, ...], _period: int) -> frozenset[str]:
+    return frozenset(path for folder in folders for path in _closed_to_others(os.path.realpath(folder)))
+
+
+def _closed_to_others(folder: str) -> Iterator[str]:
+    for entry in entries(folder):
+        try:
+            if entry.is_symlink():
+                continue
+            mode = entry.stat().st_mode
+        except OSError:
+            continue
+        needed = stat.S_IROTH | stat.S_IXOTH if stat.S_ISDIR(mode) else stat.S_IROTH
+        if mode & needed != needed:
+            yield entry.path
+        elif stat.S_ISDIR(mode):
+            yield from _closed_to_others(entry.path)

@@ -1,0 +1,151 @@
+"""Finds and ends the processes that a run started."""
+
+import os
+import signal
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from remit.sandbox import libc
+
+KILL_PATIENCE = 5.0
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    alive: bool
+
+
+def become_subreaper() -> None:
+    """Adopt orphaned descendants, so that neither `setsid` nor a double fork leads out of this process's tree."""
+    if sys.platform == "linux":
+        libc.prctl(libc.PR_SET_CHILD_SUBREAPER, 1)
+
+
+def look_up(pid: int) -> Process | None:
+    if not (status := _read(pid, "stat")):
+        return None
+    state, parent, group, _ = status.rpartition(b") ")[2].split(b" ", 3)
+    return Process(pid, int(parent), int(group), alive=state not in b"ZX")
+
+
+def descendants() -> list[Process]:
+    return _below([os.getpid()], _all_processes())
+
+
+def is_descendant(pid: int) -> bool:
+    own = os.getpid()
+    while process := look_up(pid):
+        if (pid := process.parent) == own:
+            return True
+    return False
+
+
+def send(pid: int, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
+def reap() -> tuple[dict[int, int], bool]:
+    """Collect the children that have ended: their wait statuses by id, and whether any child is left."""
+    ended: dict[int, int] = {}
+    try:
+        while len(ended) < 1000 and (child := os.waitpid(-1, os.WNOHANG))[0]:
+            ended[child[0]] = child[1]
+    except ChildProcessError:
+        return ended, False
+    return ended, True
+
+
+def end_descendants(group: int) -> bool:
+    """Kill and collect every descendant, starting with one process group. False if some would not die."""
+    started = time.monotonic()
+    if reap()[1] or sys.platform != "linux":
+        send(-group, signal.SIGKILL)
+    while reap()[1]:
+        if (waited := time.monotonic() - started) > KILL_PATIENCE:
+            return False
+        if not _kill_descendants():
+            time.sleep(min(0.02, 0.0002 + waited / 10))
+    return True
+
+
+def _kill_descendants() -> bool:
+    """One sweep. True if it met a child that had ended by itself, so that a successor may be on the run."""
+    own, own_group, seen, outrun = os.getpid(), os.getpgrp(), [], False
+    # Children are killed on sight, newest first: one that forks and exits in a loop outruns a whole listing.
+    for process in _all_processes():
+        seen.append(process)
+        if process.parent == own:
+            send(process.pid, signal.SIGKILL)
+            if process.group != own_group:
+                send(-process.group, signal.SIGKILL)
+            outrun |= not process.alive
+    for process in _below([own], seen):
+        send(process.pid, signal.SIGKILL)
+    return outrun
+
+
+def end_strays(run_id: str) -> None:
+    """Kill what a lost runner left: this user's processes that carry the run's id, and their descendants."""
+    mark = os.fsencode(f"REMIT_RUN_ID={run_id}")
+    deadline = time.monotonic() + KILL_PATIENCE
+    strays: set[int] = set()
+    # All are stopped before any is killed, or a child forked meanwhile would lose the parent that gives it away.
+    while time.monotonic() < deadline:
+        marked = set()
+        for pid in _all_pids():
+            if pid != os.getpid() and _is_own_users(pid) and mark in _read(pid, "environ").split(b"\0"):
+                send(pid, signal.SIGSTOP)
+                marked.add(pid)
+        if not marked | strays:
+            return
+        found = marked | {process.pid for process in _below(marked | strays, _all_processes())}
+        if not (new := found - strays - {os.getpid()}):
+            break
+        for pid in new:
+            send(pid, signal.SIGSTOP)
+        strays |= new
+    for pid in strays:
+        send(pid, signal.SIGKILL)
+
+
+def _below(roots: Iterable[int], processes: Iterable[Process]) -> list[Process]:
+    """Parents come before their children."""
+    children = defaultdict(list)
+    for process in processes:
+        children[process.parent].append(process)
+    found = [child for root in roots for child in children.pop(root, ())]
+    for process in found:
+        found.extend(children.pop(process.pid, ()))
+    return found
+
+
+def _all_processes() -> Iterator[Process]:
+    return filter(None, map(look_up, _all_pids()))
+
+
+def _all_pids() -> Iterator[int]:
+    """Highest first."""
+    names = os.listdir("/proc") if sys.platform == "linux" else []
+    return (int(name) for name in reversed(names) if name.isdigit())
+
+
+def _is_own_users(pid: int) -> bool:
+    try:
+        return os.stat(f"/proc/{pid}").st_uid == os.geteuid()
+    except OSError:
+        return False
+
+
+def _read(pid: int, name: str) -> bytes:
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
