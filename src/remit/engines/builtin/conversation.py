@@ -1,0 +1,157 @@
+"""One attempt's conversation: ask the model, carry out its calls, and go on until there is an outcome."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from remit.engines.builtin import briefing
+from remit.engines.builtin.line import Line
+from remit.engines.builtin.masking import Mask, storable
+from remit.engines.builtin.meter import Meter
+from remit.engines.builtin.toolbox import Finish, Toolbox
+from remit.engines.builtin.turn import Hands, Turn
+from remit.engines.builtin.workbench import ToolRefused, Workbench
+from remit.engines.port import Site
+from remit.model.definition import AgentWork
+from remit.model.limits import AGENT_SUMMARY_CHARS
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
+from remit.model.request import Request
+from remit.runfiles.transcript import Kind
+
+_MALFORMED_REPLIES = 3  # this many in a row count as stopping without `finish`
+_SUMMARY_CUT = "\n[The summary is cut here.]"
+
+
+class Conversation:
+    def __init__(self, request: Request, site: Site) -> None:
+        work, endpoint = request.definition.work, request.endpoint
+        assert isinstance(work, AgentWork) and endpoint
+        self._site = site
+        self._endpoint = endpoint
+        self._mask = Mask(endpoint.key)
+        self._meter = Meter(endpoint, work.budget)
+        self._toolbox = Toolbox(request.authority.permissions.tools or ())
+        self._hands = Hands(self._toolbox, Workbench(site, request.definition.workspace), self._mask, self._record)
+        self._instructions = storable(briefing.instructions(request, site.environment))
+        self._prompt = briefing.prompt(work.prompt, request)
+        self._messages: list[ModelMessage] = []
+        self._malformed_replies = 0
+        self._reminded = False
+
+    def hold(self) -> Outcome:
+        self._site.record_usage(self._meter.total)
+        self._meter.sending(self._instructions)
+        for tool in self._toolbox.definitions:
+            self._meter.sending(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
+        self._send([self._say(self._prompt)])
+        try:
+            with Line(self._endpoint, self._toolbox.definitions, self._site.watch) as line:
+                while not (finish := self._take_turn(line)):
+                    pass
+            outcome = self._finished(finish)
+        except ToolRefused as refused:
+            outcome = self._refused(refused.refusal)
+        except AttemptEnded as ended:
+            outcome = Outcome(ended.reason, ended.detail and self._mask(ended.detail))
+        if outcome.detail:
+            self._record("note", outcome.detail)
+        return replace(outcome, usage=self._meter.total)
+
+    def _take_turn(self, line: Line) -> Finish | None:
+        response = line.ask(self._messages, self._meter.affordable_reply())
+        self._receive(response)
+        # A reply that only finishes asks for nothing more, and its report has been paid for.
+        if {call.tool_name for call in response.tool_calls} != {"finish"}:
+            self._end_if_over_budget()
+        if response.finish_reason == "content_filter":
+            raise AttemptEnded(Reason.MODEL, f"The provider {self._endpoint.provider} withheld the model's reply.")
+        turn = self._hands.carry_out(response)
+        if turn.finish is None:
+            self._end_if_over_budget()
+            self._send([*turn.results, *self._remind_if_stalled(turn)])
+        return turn.finish
+
+    def _receive(self, response: ModelResponse) -> None:
+        estimated_before = self._meter.estimated
+        self._meter.count(response)
+        self._site.record_usage(self._meter.total)
+        if self._meter.estimated and not estimated_before:
+            self._record("note", "The server reports no usage, so tokens are estimated from the length of the text.")
+        if said := (response.text or "").strip():
+            self._record("message", said)
+        if said or response.tool_calls:  # providers reject a conversation that holds an empty reply
+            self._messages.append(replace(response, parts=[_sendable(part) for part in response.parts]))
+
+    def _send(self, parts: list[UserPromptPart | ToolReturnPart]) -> None:
+        for part in parts:
+            self._meter.sending(str(part.content))
+        self._messages.append(ModelRequest(parts, instructions=self._instructions))
+
+    def _say(self, text: str) -> UserPromptPart:
+        self._record("prompt", text)
+        return UserPromptPart(self._mask(text))
+
+    def _remind_if_stalled(self, turn: Turn) -> list[UserPromptPart]:
+        if turn.malformed < len(turn.results):
+            self._malformed_replies = 0
+            return []
+        self._malformed_replies += 1
+        if turn.results and self._malformed_replies < _MALFORMED_REPLIES:
+            return []
+        if self._reminded:
+            what = "kept sending malformed tool calls" if turn.results else "stopped without calling finish"
+            raise AttemptEnded(Reason.NO_RESULT, f"The agent {what}, even after a reminder.")
+        self._reminded = True
+        return [self._say(briefing.REMINDER)]
+
+    def _end_if_over_budget(self) -> None:
+        if excess := self._meter.excess():
+            raise AttemptEnded(Reason.BUDGET, f"The agent was stopped when it had {excess}.")
+
+    def _finished(self, finish: Finish) -> Outcome:
+        summary = self._mask(finish.summary)
+        if len(summary) > AGENT_SUMMARY_CHARS:
+            summary = summary[: AGENT_SUMMARY_CHARS - len(_SUMMARY_CUT)] + _SUMMARY_CUT
+        if finish.outcome == "failure":
+            return Outcome(Reason.AGENT_FAILED, "The agent reported that it could not do the task.", summary)
+        excess = self._meter.excess()
+        detail = excess and f"The agent finished with the reply that passed its budget: it {excess}."
+        return Outcome(None, detail, summary, nothing_to_report=finish.outcome == "nothing_to_report")
+
+    def _refused(self, refusal: Refusal) -> Outcome:
+        masked = Refusal(refusal.kind, self._mask(refusal.target), refusal.allow and self._mask(refusal.allow))
+        tried = f"use the tool {masked.target}" if masked.kind == "tool" else f"{masked.kind} {masked.target}"
+        detail = f"The agent tried to {tried}, which its grant does not allow."
+        return Outcome(Reason.PERMISSION, detail, refusals=(masked,))
+
+    def _record(self, kind: Kind, text: str, tool: str | None = None) -> None:
+        self._site.transcript.add(kind, self._mask(text), tool)
+
+
+def _sendable(part: ModelResponsePart) -> ModelResponsePart:
+    """The part without lone surrogates, which JSON can bring in and no SDK can send back."""
+    if isinstance(part, TextPart | ThinkingPart):
+        return replace(part, content=storable(part.content))
+    if isinstance(part, ToolCallPart):
+        call: ToolCallPart = part
+        return replace(call, tool_name=storable(call.tool_name), args=_storable_json(call.args))
+    return part
+
+
+def _storable_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {storable(name): _storable_json(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_storable_json(item) for item in value]
+    return storable(value) if isinstance(value, str) else value

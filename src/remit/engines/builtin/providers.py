@@ -1,0 +1,70 @@
+"""Builds the pydantic-ai model for an endpoint. Each SDK takes long to import, so only the one in use is."""
+
+from urllib.parse import urlsplit
+
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
+
+from remit.model.request import Endpoint
+
+_NO_KEY = "no-key"  # given none, an SDK would look for some other provider's key in the environment
+_RETRIES = 2
+_ANTHROPIC_REPLY_TOKENS = 21_000  # its API needs a limit, and this is the most that it advises without streaming
+_LONGEST_REPLY_TOKENS = 128_000  # no model writes more, so a higher limit says nothing
+
+
+def build_model(endpoint: Endpoint) -> Model:
+    key = (endpoint.key or "").strip() or _NO_KEY
+    if not (key.isascii() and key.isprintable()):
+        raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")
+    builders = {"anthropic": _anthropic, "google": _google, "openai-responses": _responses, "openai-chat": _chat}
+    return builders[endpoint.api](endpoint, key)
+
+
+def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | None) -> ModelSettings:
+    settings = ModelSettings(timeout=timeout, max_retries=_RETRIES)
+    if endpoint.api == "anthropic":
+        settings["max_tokens"] = min(reply_tokens or _ANTHROPIC_REPLY_TOKENS, _ANTHROPIC_REPLY_TOKENS)
+        # Every turn resends the conversation. Other makers cache it unasked, and imitators may not know the field.
+        settings["cache"] = endpoint.provider == "anthropic"
+    elif reply_tokens is not None and reply_tokens < _LONGEST_REPLY_TOKENS:
+        settings["max_tokens"] = reply_tokens
+    return settings
+
+
+def _anthropic(endpoint: Endpoint, key: str) -> Model:
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    return AnthropicModel(endpoint.model, provider=AnthropicProvider(api_key=key, base_url=endpoint.url))
+
+
+def _google(endpoint: Endpoint, key: str) -> Model:
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    return GoogleModel(endpoint.model, provider=GoogleProvider(api_key=key, base_url=endpoint.url))
+
+
+def _responses(endpoint: Endpoint, key: str) -> Model:
+    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    return OpenAIResponsesModel(endpoint.model, provider=OpenAIProvider(api_key=key, base_url=endpoint.url))
+
+
+def _chat(endpoint: Endpoint, key: str) -> Model:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.ollama import OllamaProvider
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    if endpoint.provider == "ollama":
+        return OpenAIChatModel(endpoint.model, provider=OllamaProvider(api_key=key, base_url=endpoint.url))
+    # Compatible servers all know `max_tokens`, and some ignore the newer name that OpenAI's own models insist on.
+    is_openai = endpoint.url is None or (urlsplit(endpoint.url).hostname or "").endswith((".openai.com", ".azure.com"))
+    return OpenAIChatModel(
+        endpoint.model,
+        provider=OpenAIProvider(api_key=key, base_url=endpoint.url),
+        profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=is_openai),
+    )

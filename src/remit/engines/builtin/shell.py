@@ -1,0 +1,27 @@
+"""The shell tool."""
+
+from pydantic import Field
+
+from remit.engines.builtin.arguments import ProgramArgument, Tool
+from remit.engines.builtin.workbench import ToolError, Workbench, as_text
+
+_LONGEST_SECONDS = 7 * 24 * 3600
+
+
+class Shell(Tool):
+    """Run a command with /bin/sh in the workspace, and get what it printed.
+
+    Each call is a new shell with no input, and whatever it leaves running is ended when it exits.
+    """
+
+    command: ProgramArgument
+    timeout: int = Field(default=0, ge=0, le=_LONGEST_SECONDS, description="Seconds until it is ended; 0 for no limit.")
+
+    def use(self, bench: Workbench) -> str:
+        output = bench.run(("/bin/sh", "-c", "--", self.command), limit=self.timeout or None)
+        text = as_text(output.data)
+        if output.timed_out:
+            raise ToolError(f"{text}\n[The command was ended after {self.timeout} s.]".lstrip("\n"))
+        if output.code != 0:
+            raise ToolError(f"{text}\n[The command exited with status {output.code}.]".lstrip("\n"))
+        return text or "[The command succeeded, and printed nothing.]"

@@ -1,0 +1,100 @@
+"""What every tool works through: paths checked against the grant, and programs run in the sandbox."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from remit.engines.builtin.failures import end_if_stopped
+from remit.engines.port import Site
+from remit.model.limits import KIB
+from remit.model.outcome import Refusal
+
+RESULT_BYTES = 32 * KIB
+
+_FOLDER_VARIABLES = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR", "$REMIT_ARTIFACTS": "REMIT_ARTIFACTS"}
+
+# The system's own programs come first, whatever the task's PATH holds. $1 is always an absolute path, so no option.
+_PRELUDE = """\
+PATH=/usr/bin:/bin:$PATH
+fail() { printf '%s\\n' "$1"; exit 1; }
+need_path() { [ -e "$1" ] || fail "No such file or folder: $1"; }
+need_file() { need_path "$1"; [ -f "$1" ] || fail "Not a regular file: $1"; }
+"""
+
+
+class ToolError(Exception):
+    """The call did not work. The model is told, and can try something else."""
+
+
+class ToolRefused(Exception):
+    """The grant does not allow the call, which ends the attempt."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.target)
+        self.refusal = refusal
+
+
+@dataclass
+class Output:
+    """The start and the end of what a program printed, in bounded memory."""
+
+    keep: int
+    head: bytearray = field(default_factory=bytearray)
+    tail: bytearray = field(default_factory=bytearray)
+    size: int = 0
+    code: int | None = None
+    timed_out: bool = False
+
+    def add(self, chunk: bytes) -> None:
+        room = self.keep // 2 - len(self.head)
+        self.head += chunk[:room]
+        self.tail += chunk[room:]
+        del self.tail[: -(self.keep // 2)]
+        self.size += len(chunk)
+
+    @property
+    def data(self) -> bytes:
+        left_out = self.size - len(self.head) - len(self.tail)
+        gap = f"\n[{left_out:,} bytes are left out here.]\n".encode() if left_out else b""
+        return bytes(self.head + gap + self.tail)
+
+
+def as_text(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\0", "\ufffd")
+
+
+class Workbench:
+    def __init__(self, site: Site, workspace: str) -> None:
+        self._site = site
+        self.workspace = workspace
+
+    def locate(self, path: str, *, write: bool = False) -> str:
+        """The absolute path, if the grant covers it. This check only explains: the sandbox is what enforces."""
+        first, slash, rest = path.partition("/")
+        folder = self._site.environment.get(_FOLDER_VARIABLES.get(first, ""), first)
+        place = os.path.realpath(os.path.join(self.workspace, folder + slash + rest))
+        reach = self._site.reach
+        if reach and not (reach.may_write(place) if write else reach.may_read(place)):
+            raise ToolRefused(Refusal("write" if write else "read", place, reach.allowance(place, write=write)))
+        return place
+
+    def may_write(self, place: str) -> bool:
+        return self._site.reach is None or self._site.reach.may_write(place)
+
+    def run(
+        self, argv: Sequence[str], *, stdin: bytes = b"", limit: float | None = None, keep: int = RESULT_BYTES
+    ) -> Output:
+        end_if_stopped(self._site.watch)
+        output = Output(keep)
+        ended = self._site.run(argv, output.add, stdin=stdin, limit=limit)
+        if ended.stop:
+            end_if_stopped(self._site.watch)
+        output.code, output.timed_out = ended.code, ended.stop is not None
+        return output
+
+    def script(self, text: str, *arguments: str, stdin: bytes = b"", keep: int = 2 * RESULT_BYTES) -> bytes:
+        """Run one of the tools' fixed scripts. The model's words reach it only as arguments and input."""
+        output = self.run(("/bin/sh", "-ec", _PRELUDE + text, "sh", *arguments), stdin=stdin, keep=keep)
+        if output.code != 0:
+            raise ToolError(as_text(output.data[-RESULT_BYTES:]).strip() or f"It failed with status {output.code}.")
+        return output.data

@@ -1,0 +1,53 @@
+"""What a model's tokens cost: the config's price, else the list that ships with genai-prices, else unknown."""
+
+from dataclasses import dataclass
+
+from remit.model.request import Endpoint
+
+_MAKERS = {"anthropic": "anthropic", "openai-chat": "openai", "openai-responses": "openai", "google": "google"}
+_MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One request's tokens. The cached ones are part of `input`."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+def has_price(endpoint: Endpoint) -> bool:
+    return cost(endpoint, Tokens(input=1, output=1)) is not None
+
+
+def cost(endpoint: Endpoint, tokens: Tokens) -> float | None:
+    """Dollars for one request; None when the model has no known price."""
+    if price := endpoint.price:
+        return (tokens.input * price.input + tokens.output * price.output) / _MILLION
+    maker = _MAKERS[endpoint.api]
+    if endpoint.url is None:
+        return _listed(endpoint.model, tokens, provider_id=maker)
+    if (dollars := _listed(endpoint.model, tokens, provider_api_url=endpoint.url)) is not None:
+        return dollars
+    # A well-known provider at another address is a gateway to it. Any other server's price is unknown, however famous
+    # its model's name, and a model that its maker gives away need not be free elsewhere.
+    if endpoint.provider == maker and _listed(endpoint.model, Tokens(input=1, output=1), provider_id=maker):
+        return _listed(endpoint.model, tokens, provider_id=maker)
+    return None
+
+
+def _listed(model: str, tokens: Tokens, **provider: str) -> float | None:
+    from genai_prices import Usage, calc_price  # slow to import, and most commands never need it
+
+    usage = Usage(
+        input_tokens=max(tokens.input, tokens.cache_read + tokens.cache_write),
+        output_tokens=tokens.output,
+        cache_read_tokens=tokens.cache_read,
+        cache_write_tokens=tokens.cache_write,
+    )
+    try:
+        return float(calc_price(usage, model, **provider).total_price)  # type: ignore[call-overload]
+    except LookupError:
+        return None
