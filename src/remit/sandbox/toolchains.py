@@ -28,7 +28,7 @@ _INSTALLATIONS = {
 }
 """A path that gives an installation away, and its parts. Never the whole: settings and tokens lie beside them."""
 
-_RUSTUP = ("toolchains", "settings.toml")
+_RUSTUP = ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")  # it stops if one is not there
 _HOME_VARIABLES = {".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT", ".nodenv": "NODENV_ROOT", ".asdf": "ASDF_DATA_DIR"}
 
 

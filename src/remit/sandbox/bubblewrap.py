@@ -1,0 +1,142 @@
+"""Confinement by namespaces: a run sees only what was mounted for it."""
+
+import errno
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack
+from dataclasses import replace
+
+from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox import libc
+from remit.sandbox.child import Child, Launch, NotRunnable, spawn
+from remit.sandbox.choose import SandboxUnavailable
+from remit.sandbox.filters import denials
+from remit.sandbox.mounts import mount_arguments
+from remit.sandbox.probe import why_broken
+from remit.sandbox.reach import Access, Reach
+
+_ISOLATION = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session")
+_COMPLAINT = b"bwrap: "
+_LONGEST_COMPLAINT = 16 * 1024
+
+_CLONE_NEWNS = 0x20000
+_MS_RDONLY, _MS_NOSUID, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 0x1, 0x2, 0x20, 0x1000, 0x4000, 0x80000
+
+
+def working_bubblewrap() -> "Bubblewrap":
+    if not (program := shutil.which("bwrap")):
+        raise SandboxUnavailable("bubblewrap is not installed: install the bubblewrap package.")
+    sandbox = Bubblewrap(os.path.abspath(program))
+    if problem := why_broken(sandbox):
+        raise SandboxUnavailable(
+            f"bubblewrap does not work here ({problem}): it must be up to date, and allowed to create user namespaces."
+        )
+    return sandbox
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+
+    def caveats(self, reach: Reach) -> list[str]:
+        return [
+            f"Nothing can be created, renamed or removed directly in {home}, though the files and folders there can "
+            "be changed. Give the task a folder inside it for new files."
+            for home in reach.open_homes()
+            if reach.access(home) is Access.WRITE
+        ]
+
+    def start(self, launch: Launch, reach: Reach) -> Child:
+        status, status_writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+        try:
+            return _Wrapped(self._spawn(launch, reach, status_writer), status)
+        except BaseException as error:
+            os.close(status)
+            too_long = isinstance(error, NotRunnable) and error.number == errno.E2BIG
+            if isinstance(error, OSError | NotRunnable | subprocess.SubprocessError) and not too_long:
+                raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"bubblewrap could not be started: {error}") from None
+            raise
+        finally:
+            os.close(status_writer)
+
+    def _spawn(self, launch: Launch, reach: Reach, status: int) -> subprocess.Popen[bytes]:
+        with ExitStack() as cleanup:
+            used_paths = [launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")]
+            options, descriptors = mount_arguments(reach, launch.cwd, used_paths)
+            for descriptor in descriptors:
+                cleanup.callback(os.close, descriptor)
+            seccomp = _in_memory(denials(network=reach.network, namespaces=True), cleanup)
+            options += [*_ISOLATION, *(() if reach.network else ["--unshare-net"]), "--cap-drop", "ALL"]
+            options += ["--seccomp", str(seccomp), "--json-status-fd", str(status), "--chdir", launch.cwd]
+            # Passed this way, the task's variables neither apply to bwrap itself nor show in a process listing.
+            options += [word for name, value in launch.env.items() for word in ("--setenv", name, value)]
+            if any("\0" in option for option in options):
+                raise ValueError("embedded null byte")
+            packed = _in_memory(os.fsencode("\0".join(options) + "\0"), cleanup)
+            argv = ("bwrap", "--args", str(packed), "--", *launch.argv)
+            return spawn(
+                replace(launch, program=self._program, argv=argv, env={}),
+                keep=(*descriptors, seccomp, status, packed),
+                prepare=_protect_devices if os.stat(os.devnull).st_uid == os.geteuid() else None,
+            )
+
+
+class _Wrapped(Child):
+    """bwrap's own complaints come through the command's pipe, and its own failure looks like exit code 1."""
+
+    is_wrapper = True
+
+    def __init__(self, process: subprocess.Popen[bytes], status: int) -> None:
+        super().__init__(process)
+        self._status = status
+        self._held: bytes | None = b""
+
+    def sift(self, chunk: bytes) -> bytes:
+        if self._held is None:
+            return chunk
+        self._held = output = self._held + chunk
+        if output.startswith(_COMPLAINT) and len(output) < _LONGEST_COMPLAINT:
+            return b""
+        self._held = None
+        return output
+
+    def confirm_start(self) -> bytes:
+        try:
+            # It reports an exit code only for a command that it did execute.
+            if b'"exit-code"' in os.read(self._status, 4096):
+                return self._held or b""
+        except BlockingIOError:
+            pass
+        complaint = (self._held or b"").decode(errors="replace").strip()
+        if complaint.startswith("bwrap: execvp "):
+            known = (number for number in errno.errorcode if complaint.endswith(f": {os.strerror(number)}"))
+            raise NotRunnable(next(known, errno.EACCES))
+        raise AttemptEnded(
+            Reason.SANDBOX_UNAVAILABLE, complaint or "bubblewrap ended without reporting on the command."
+        )
+
+    def close(self) -> None:
+        os.close(self._status)
+
+
+def _in_memory(content: bytes, cleanup: ExitStack) -> int:
+    descriptor = os.memfd_create("bwrap")
+    cleanup.callback(os.close, descriptor)
+    os.pwrite(descriptor, content, 0)
+    return descriptor
+
+
+def _protect_devices() -> None:
+    """bwrap binds the machine's own /dev/null, whose owner could change its mode for everyone.
+
+    On a read-only mount a device can still be written to, and bwrap's binds inherit the flag.
+    """
+    libc.call("unshare", _CLONE_NEWNS)
+    libc.call("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
+    libc.call("mount", b"/dev", b"/dev", None, _MS_BIND | _MS_REC, None)
+    libc.call("mount", None, b"/dev", None, _MS_BIND | _MS_REMOUNT | _MS_RDONLY | _MS_NOSUID, None)
+    if os.path.samestat(os.fstat(0), os.stat(os.devnull)):
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -1,0 +1,50 @@
+"""Finds out whether a sandbox works here in the only reliable way: by running a command in it."""
+
+import os
+import select
+import signal
+import tempfile
+from contextlib import ExitStack
+
+from remit.model.confinement import Confinement
+from remit.model.definition import Permissions
+from remit.model.outcome import AttemptEnded
+from remit.model.request import Authority
+from remit.sandbox.child import Launch, NotRunnable
+from remit.sandbox.choose import Sandbox
+from remit.sandbox.reach import Reach
+from remit.sandbox.streams import CHUNK_BYTES
+
+_SCRIPT = ": > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
+_PATIENCE = 30
+
+
+def why_broken(sandbox: Sandbox) -> str | None:
+    """Waits for its own child alone, so it is safe in a process that has others."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="remit-probe-") as folder:
+            return _try(sandbox, os.path.realpath(folder))
+    except (AttemptEnded, NotRunnable, OSError) as error:
+        return str(error).rstrip(".")
+
+
+def _try(sandbox: Sandbox, folder: str) -> str | None:
+    authority = Authority(Permissions(), os.defpath, (), user_home="")
+    reach = Reach(Confinement(authority, workspace=folder, remit_home=folder, private=(folder,)))
+    with ExitStack() as cleanup:
+        reader, writer = os.pipe()
+        cleanup.callback(os.close, reader)
+        with open(writer, "wb") as output, open(os.devnull, "rb") as stdin:
+            argv = ("/bin/sh", "-ec", _SCRIPT)
+            launch = Launch(argv[0], argv, {"PATH": os.defpath}, folder, stdin.fileno(), output.fileno())
+            child = sandbox.start(launch, reach)
+        cleanup.callback(child.close)
+        said, poll = b"", select.poll()
+        poll.register(reader, select.POLLIN)
+        while (ready := poll.poll(_PATIENCE * 1000)) and (chunk := os.read(reader, CHUNK_BYTES)):
+            said += child.sift(chunk)
+        if not ready:
+            os.killpg(child.pid, signal.SIGKILL)
+        status = os.waitpid(child.pid, 0)[1]
+        said += child.confirm_start()
+    return (said.decode(errors="replace").strip() or "a test command did not finish") if status else None
