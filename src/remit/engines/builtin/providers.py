@@ -23,6 +23,8 @@ def build_model(endpoint: Endpoint) -> Model:
 
 def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | None) -> ModelSettings:
     settings = ModelSettings(timeout=timeout, max_retries=_RETRIES)
+    if endpoint.api == "google":  # its server keeps a deadline of its own
+        settings["extra_headers"] = {"X-Server-Timeout": f"{timeout:.0f}"}
     if endpoint.api == "anthropic":
         settings["max_tokens"] = min(reply_tokens or _ANTHROPIC_REPLY_TOKENS, _ANTHROPIC_REPLY_TOKENS)
         # Every turn resends the conversation. Other makers cache it unasked, and imitators may not know the field.
