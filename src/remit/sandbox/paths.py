@@ -17,8 +17,8 @@ def within_any(path: str, folders: Iterable[str]) -> bool:
 
 def parents(path: str) -> Iterator[str]:
     """Nearest first, ending with the root."""
-    while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)
+    while len(path) > 1:
+        yield (path := path.rpartition("/")[0] or "/")
 
 
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:

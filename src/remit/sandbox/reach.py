@@ -70,10 +70,10 @@ class Reach:
 
     def access(self, path: str) -> Access:
         """The rule itself, for a path with no links in it."""
-        lineage = (path, *parents(path))
+        lineage = {path, *parents(path)}
         if not self._private.isdisjoint(lineage):
             return Access.WRITE
-        if self.remit_home in lineage or within_any(path, KERNEL_FOLDERS):
+        if self.remit_home in lineage or not lineage.isdisjoint(KERNEL_FOLDERS):
             return Access.NONE
         root_only = not self._root_only.isdisjoint(lineage)
         access = Access.NONE
@@ -82,7 +82,7 @@ class Reach:
                 access = max(access, Access.NAMES if root_only and granted == "/" else self._grants[granted])
             if granted in self._public and not self._is_in_home_below(granted, path):
                 access = max(access, Access.NAMES if root_only else Access.READ)
-        return Access.READ if access is Access.WRITE and within_any(path, code_paths()) else access
+        return Access.READ if access is Access.WRITE and not lineage.isdisjoint(code_paths()) else access
 
     def regions(self) -> dict[str, Access]:
         """Every existing path whose access differs from its folder's, parents first."""

@@ -72,7 +72,9 @@ class Call:
 
     def umask(self) -> int:
         status = os.read(self._open_own("status", os.O_RDONLY), 4096)
-        return int(status.partition(b"\nUmask:")[2].split()[0], 8)
+        if not (line := re.search(rb"\nUmask:\s*([0-7]+)", status)):
+            raise failure(errno.ESRCH)
+        return int(line[1], 8)
 
     def file(self, descriptor: int) -> int:
         """An O_PATH descriptor of ours for one of the run's."""

@@ -12,6 +12,7 @@ from remit.sandbox import filters, libc
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor import metadata, processes, split_folders
 from remit.sandbox.supervisor.call import Call, Proceed
+from remit.sandbox.tree import KILL_PATIENCE
 
 _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 
@@ -43,8 +44,9 @@ class Supervisor:
 
     def close(self) -> None:
         os.eventfd_write(self._closing, 1)
-        self._thread.join()
-        os.close(self._closing)
+        self._thread.join(KILL_PATIENCE)  # it may be stuck in a call to a file server
+        if not self._thread.is_alive():
+            os.close(self._closing)
 
     def _serve(self) -> None:
         try:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import stat
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -51,8 +50,7 @@ def _handle(target: Target, change: Change, call: Call, ruleset: Ruleset) -> Non
 
 
 def _is_nameless(file: int, path: str) -> bool:
-    status = os.fstat(file)
-    return path.startswith("pipe:") or (stat.S_ISREG(status.st_mode) and not status.st_nlink)
+    return path.startswith("pipe:") or (path.endswith(" (deleted)") and not os.fstat(file).st_nlink)
 
 
 def _set_mode(call: Call, first: int, file: str) -> None:

@@ -1,0 +1,91 @@
+"""Runs jobs for the tests, each in a fresh process that stands in for a runner."""
+
+import os
+import pickle
+import sys
+import traceback
+from dataclasses import dataclass, replace
+from functools import cache
+
+from remit.model.confinement import Confinement
+from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.process import Command, run_process
+from remit.sandbox.reach import Reach
+from remit.sandbox.system import System
+from remit.sandbox.watch import Stop, Watch
+
+KEPT_BYTES = 4_000_000
+
+
+@dataclass
+class Job:
+    command: Command
+    sandbox: str | None
+    confinement: Confinement
+    system: System | None = None
+    timeout: float = 60
+    limit: float | None = None
+    cancel_on: bytes | None = None
+    """Cancel once this has been printed."""
+    prelude: str = ""
+    """Python to run in the runner first. It may replace `sandbox` or `on_output`."""
+
+
+@dataclass
+class Result:
+    code: int | None = None
+    stop: Stop | None = None
+    output: str = ""
+    largest_chunk: int = 0
+    reason: Reason | None = None
+    detail: str | None = None
+
+
+@cache
+def sandbox_named(name):
+    if name and name.startswith("landlock-abi"):
+        from remit.sandbox.landlock import working_landlock
+
+        return working_landlock(int(name.removeprefix("landlock-abi")))
+    return name and choose_sandbox(name)
+
+
+def perform(job):
+    result, output = Result(), bytearray()
+    cancelled, cancel = os.pipe()
+
+    def on_output(chunk):
+        result.largest_chunk = max(result.largest_chunk, len(chunk))
+        output.extend(chunk[: KEPT_BYTES - len(output)])
+        if job.cancel_on and job.cancel_on in output:
+            job.cancel_on = None
+            os.write(cancel, b".")
+
+    command = replace(job.command, env={**job.command.env, "RUNNER": str(os.getpid())})
+    try:
+        reach = Reach(job.confinement, job.system) if job.sandbox else None
+        scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}
+        exec(job.prelude, scope)
+        watch = Watch(cancelled, job.timeout)
+        ending = run_process(command, scope["on_output"], watch, sandbox=scope["sandbox"], reach=reach, limit=job.limit)
+        result.code, result.stop = ending.code, ending.stop
+    except AttemptEnded as ended:
+        result.reason, result.detail = ended.reason, ended.detail
+    except Exception:
+        result.detail = traceback.format_exc()
+    result.output = output.decode(errors="replace")
+    return result
+
+
+def serve():
+    while sys.stdin.buffer.peek(1):
+        job = pickle.load(sys.stdin.buffer)
+        sandbox_named(job.sandbox)
+        if not (runner := os.fork()):
+            pickle.dump(perform(job), sys.stdout.buffer)
+            sys.stdout.flush()
+            os._exit(0)
+        if status := os.waitpid(runner, 0)[1]:
+            pickle.dump(Result(detail=f"runner died: {os.waitstatus_to_exitcode(status)}"), sys.stdout.buffer)
+            sys.stdout.flush()

@@ -1,0 +1,98 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from remit.model.errors import BadInput
+from remit.model.outcome import Reason
+from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
+from remit.sandbox.reach import Reach
+
+choose_afresh = choose_sandbox.__wrapped__
+
+
+def test_bubblewrap_is_preferred_and_remembered(bubblewrap):
+    assert choose_sandbox("auto").name == "bubblewrap"
+    assert choose_sandbox("auto") is choose_sandbox("auto")
+
+
+@pytest.mark.parametrize(
+    ("program", "fix"),
+    [(None, "install the bubblewrap package"), ("echo 'bwrap: no namespaces' >&2; exit 1", "no namespaces.*allowed")],
+)
+def test_landlock_stands_in_for_bubblewrap_only_on_auto(world, landlock, monkeypatch, program, fix):
+    if program:
+        world.write("bin/bwrap", f"#!/bin/sh\n{program}", 0o755)
+    monkeypatch.setenv("PATH", str(world / "bin"))
+    assert choose_afresh("auto").name == "landlock"
+    with pytest.raises(SandboxUnavailable, match=fix) as refusal:
+        choose_afresh("bubblewrap")
+    assert refusal.value.code == "sandbox-unavailable"
+
+
+def test_probing_leaves_other_children_alone(sandbox):
+    with subprocess.Popen(["sh", "-c", "exit 7"]) as ended, subprocess.Popen(["cat"], stdin=subprocess.PIPE) as running:
+        os.waitid(os.P_PID, ended.pid, os.WEXITED | os.WNOWAIT)
+        assert choose_afresh(sandbox).name == sandbox
+    assert (ended.returncode, running.returncode) == (7, 0)
+
+
+def test_an_old_kernel_is_refused(landlock):
+    from remit.sandbox.landlock import working_landlock
+
+    with pytest.raises(SandboxUnavailable, match=r"Linux 5\.19"):
+        working_landlock(abi=1)
+
+
+def test_another_system_is_refused(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(SandboxUnavailable, match="unconfined: true"):
+        choose_afresh("auto")
+
+
+def test_missing_libseccomp_names_the_package():
+    source = (
+        "import ctypes.util; ctypes.util.find_library = lambda name: None\n"
+        "from remit.sandbox.choose import choose_sandbox; choose_sandbox('auto')"
+    )
+    complaint = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stderr
+    assert "SandboxUnavailable: libseccomp is missing: install" in complaint
+
+
+def test_an_unknown_name_is_bad_input():
+    with pytest.raises(BadInput):
+        choose_sandbox("docker")
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("bubblewrap", "sandbox._program = '/no/such/bwrap'"),
+        ("bubblewrap", "import remit.sandbox.bubblewrap as b; b._ISOLATION += ('--ro-bind', '/no/such', '/x')"),
+        ("landlock", "import remit.sandbox.landlock as l; l.restrict_self = lambda *_: os.close(-1)"),
+        ("landlock", "import remit.sandbox.landlock as l; l.denials = lambda **_: b'nonsense'"),
+    ],
+)
+def test_a_failed_set_up_is_never_the_commands_exit(world, request, name, fault):
+    result = world.run(request.getfixturevalue(name), "echo ran", prelude=fault)
+    assert (result.reason, result.output) == (Reason.SANDBOX_UNAVAILABLE, "")
+    assert result.detail
+
+
+def test_a_plain_grant_has_no_caveats(world, sandbox):
+    assert choose_sandbox(sandbox).caveats(Reach(world.confinement(write=["out"], read=["home"]))) == []
+
+
+def test_bubblewrap_admits_that_a_home_takes_no_new_files(world, bubblewrap):
+    (caveat,) = choose_sandbox(bubblewrap).caveats(Reach(world.confinement(write=["home"])))
+    assert f"directly in {world / 'home'}" in caveat
+    assert world.run(bubblewrap, "echo > $W/home/new", write=["home"]).code == 2
+
+
+def test_landlock_admits_that_new_programs_beside_a_carve_out_must_wait(world, landlock):
+    world.put_remit_home("out/remit")
+    (caveat,) = choose_sandbox(landlock).caveats(Reach(world.confinement(write=["out"])))
+    assert f"created in {world / 'out'}" in caveat
+    assert world.run(landlock, "cp /bin/true new; ./new", workspace="out", write=["out"]).code == 126
+    assert world.run(landlock, "./new", workspace="out", write=["out"]).code == 0

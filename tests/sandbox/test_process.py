@@ -1,0 +1,181 @@
+import os
+import signal
+import subprocess
+import sys
+import uuid
+
+import pytest
+
+from remit.model.outcome import Reason
+from remit.sandbox.tree import end_strays
+from remit.sandbox.watch import Stop
+from tests.sandbox.world import Lifeline, python
+
+HOPPER = """
+import os, time
+end = time.time() + 60
+print("ready", flush=True)
+while time.time() < end:
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+"""
+LEFTOVERS = {
+    "background": "sleep 60 &",
+    "setsid": "setsid sleep 60 &",
+    "double fork": "(setsid sh -c 'sleep 60 & sleep 60 &' &) ;",
+    "forking in a loop": "setsid sh -c 'for i in $(seq 300); do sleep 60 & done' & sleep 0.05;",
+    "changing its id in a loop": f"\"$PYTHON\" -ISc '{HOPPER}'; sleep 0.05;",
+}
+
+
+@pytest.mark.parametrize(("script", "code"), [("exit 0", 0), ("exit 1", 1), ("exit 42", 42), ("kill -9 $$", 137)])
+def test_exit_code_is_the_shells(world, anywhere, script, code):
+    result = world.run(anywhere, script)
+    assert (result.code, result.stop) == (code, None)
+
+
+def test_both_streams_arrive_in_order(world, anywhere):
+    result = world.run(anywhere, "echo 1; echo 2 >&2; echo 3 > /dev/stdout; echo 4 > /dev/stderr; echo 5 > /dev/null")
+    assert (result.code, result.output) == (0, "1\n2\n3\n4\n")
+
+
+def test_output_that_looks_like_the_sandboxs_is_still_the_commands(world, anywhere):
+    result = world.run(anywhere, "echo 'bwrap: execvp x: Permission denied'; exit 1")
+    assert (result.code, result.output) == (1, "bwrap: execvp x: Permission denied\n")
+
+
+def test_big_input_is_echoed_without_deadlock(world, anywhere):
+    result = world.run(anywhere, ("cat",), stdin=b"0123456789" * 300_000)
+    assert result.output == "0123456789" * 300_000
+    assert result.largest_chunk <= 64 * 1024
+
+
+def test_unread_input_is_dropped(world, anywhere):
+    assert world.run(anywhere, "exec <&-; sleep 0.05", stdin=b"x" * 1_000_000).code == 0
+
+
+def test_child_starts_clean(world, anywhere):
+    prelude = """
+import signal
+signal.signal(signal.SIGHUP, signal.SIG_IGN)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
+"""
+    signals = world.run(anywhere, ("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"), prelude=prelude)
+    assert [int(mask, 16) & 0x7FFFFFFF for mask in signals.output.split()[1::2]] == [0, 0]
+    assert world.run(anywhere, ("ls", "/proc/self/fd"), prelude=prelude).output.split() == ["0", "1", "2", "3"]
+    assert world.run(anywhere, python("import os; print(os.getsid(0))")).output.strip() != str(os.getsid(0))
+    assert "RUNNER_SECRET" not in world.run(anywhere, ("env",)).output
+
+
+@pytest.mark.parametrize(
+    ("program", "code", "output"),
+    [
+        ("tool", 0, "ran\n"),
+        ("bin/tool", 0, "ran\n"),
+        ("bare", 0, "ran\n"),
+        ("absent", 127, "remit: absent: not found\n"),
+        ("./absent", 127, "remit: ./absent: not found\n"),
+        ("orphan", 127, "remit: orphan: not found\n"),
+        ("plain", 126, "remit: plain: cannot be run: Permission denied\n"),
+        ("./folder", 126, "remit: ./folder: cannot be run: Permission denied\n"),
+    ],
+)
+def test_program_lookup(world, anywhere, program, code, output):
+    world.write("workspace/bin/tool", "#!/bin/sh\necho ran", 0o755)
+    world.write("workspace/bin/bare", "echo ran", 0o755)
+    world.write("workspace/bin/orphan", "#!/no/such/interpreter", 0o755)
+    world.write("workspace/bin/plain", "echo ran")
+    result = world.run(anywhere, (program,), env={"PATH": "/nowhere:bin"})
+    assert (result.code, result.output) == (code, output)
+
+
+def test_program_outside_the_grant_says_so(world, sandbox):
+    tool = (str(world.write("outside/tool", "#!/bin/sh", 0o755)),)
+    result = world.run(sandbox, tool)
+    assert result.code == 126
+    assert "grant does not allow reading" in result.output
+    assert world.run(sandbox, tool, read=["outside"]).code == 0
+
+
+def test_missing_workspace(world, anywhere):
+    assert world.run(anywhere, "true", workspace="gone").reason is Reason.WORKSPACE_UNREACHABLE
+
+
+@pytest.mark.parametrize("leftover", LEFTOVERS)
+def test_nothing_outlives_the_main_process(world, anywhere, leftover):
+    lifeline = Lifeline(world)
+    result = world.run(anywhere, f"{Lifeline.HOLD} {LEFTOVERS[leftover]} exit 3")
+    assert result.code == 3, result
+    assert lifeline.all_gone()
+
+
+@pytest.mark.parametrize("deadline", ["timeout", "limit"])
+def test_a_flood_does_not_starve_the_clock(world, anywhere, deadline):
+    result = world.run(anywhere, ("yes",), **{deadline: 0.2})
+    assert (result.code, result.stop) == (None, Stop.TIMEOUT)
+
+
+def test_cancel_lets_a_nested_scripts_trap_finish(world, anywhere):
+    world.write("workspace/job", "trap 'sleep 0.1; echo tidied; exit' TERM; echo ready; while :; do sleep 0.05; done")
+    result = world.run(anywhere, "sh job; echo unreached", cancel_on=b"ready")
+    assert (result.code, result.stop) == (None, Stop.CANCELLED)
+    assert result.output.endswith("tidied\n")
+
+
+def test_cancel_kills_what_ignores_it(world, anywhere):
+    lifeline = Lifeline(world)
+    script = f"{Lifeline.HOLD} trap '' TERM; setsid sleep 60 & echo ready; yes"
+    prelude = "import remit.sandbox.process as process; process.GRACE = 0.2"
+    assert world.run(anywhere, script, cancel_on=b"ready", prelude=prelude).stop is Stop.CANCELLED
+    assert lifeline.all_gone()
+
+
+def test_nothing_outlives_a_failing_callback(world, anywhere):
+    lifeline = Lifeline(world)
+    result = world.run(anywhere, f"{Lifeline.HOLD} setsid sleep 60 & echo; wait", prelude="on_output = lambda _: 1 / 0")
+    assert "ZeroDivisionError" in result.detail
+    assert lifeline.all_gone()
+
+
+def test_what_cannot_be_killed_is_reported(world):
+    prelude = "from remit.sandbox import tree; tree.send = lambda *_: None; tree.KILL_PATIENCE = 0.2"
+    result = world.run(None, "sleep 60 & echo $!", prelude=prelude)
+    os.kill(int(result.output), signal.SIGKILL)
+    assert result.reason is Reason.CANCEL_UNCONFIRMED
+    assert result.output.strip() in result.detail
+
+
+def test_confined_command_dies_with_its_runner(world, sandbox):
+    lifeline = Lifeline(world)
+    prelude = "on_output = lambda _: os.kill(os.getpid(), 9)"
+    assert world.run(sandbox, f"{Lifeline.HOLD} echo; exec sleep 60", prelude=prelude).detail == "runner died: -9"
+    assert lifeline.all_gone(wait=20)
+
+
+def test_strays_of_a_killed_runner_are_ended_and_no_others(world, anywhere):
+    lifeline, run_id = Lifeline(world), uuid.uuid4().hex
+    script = f"{Lifeline.HOLD} setsid sh -c 'env -i sh -c \"echo; sleep 60\" & wait' & wait"
+    with subprocess.Popen(["sleep", "60"], env={"REMIT_RUN_ID": f"{run_id}0", "NOT_REMIT_RUN_ID": run_id}) as bystander:
+        world.run(anywhere, script, env={"REMIT_RUN_ID": run_id}, prelude="on_output = lambda _: os._exit(9)")
+        end_strays(run_id)
+        bystander.terminate()
+    assert bystander.returncode == -signal.SIGTERM
+    assert lifeline.all_gone(wait=20)
+
+
+def test_unconfined_start_neither_forks_nor_lists_processes(world):
+    prelude = """
+from remit.sandbox import tree
+tree._all_pids = None
+os.register_at_fork(before=lambda: os._exit(1))
+"""
+    assert world.run(None, ("true",), prelude=prelude).code == 0
+
+
+def test_importing_loads_no_sandbox_library():
+    source = "import sys, remit.sandbox.process, remit.sandbox.toolchains; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", source], text=True).split()
+    assert "remit.sandbox.choose" in loaded
+    assert not {"pyseccomp", "py_landlock"} & set(loaded)

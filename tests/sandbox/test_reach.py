@@ -1,0 +1,106 @@
+import os
+import pwd
+import sys
+
+import pytest
+
+import remit
+from remit.sandbox.reach import Reach, ungrantable
+from remit.sandbox.system import System
+from tests.sandbox.world import World
+
+CODE = os.path.realpath(remit.__file__)
+
+
+@pytest.fixture
+def world(tmp_path):
+    world = World(tmp_path.resolve())
+    world.put_remit_home("out/remit")
+    (world / "out/exit").symlink_to("../outside")
+    (world / "out/dangling").symlink_to("../outside/new")
+    (world / "out/loop").symlink_to("loop")
+    return world
+
+
+@pytest.mark.parametrize(
+    ("path", "allowed"),
+    [
+        ("workspace/file", "r"),
+        ("workspace-2/file", ""),
+        ("out/new/deep", "rw"),
+        ("out/../outside/file", ""),
+        ("out/exit/file", ""),
+        ("out/dangling", ""),
+        ("out/loop/../exit/file", ""),
+        ("out/remit/remit.db", ""),
+        ("out/remit/runs/2/tmp/file", ""),
+        ("out/remit/runs/1/tmp/new", "rw"),
+        ("home/file", "rw"),
+        ("home/folder/.dot", "rw"),
+        ("home/.profile", ""),
+        ("home/.new", ""),
+        ("home/.hidden/file", "r"),
+        ("absent/file", ""),
+        ("/usr/bin/env", "r"),
+        ("/proc/self/environ", ""),
+        ("/dev/null", "rw"),
+        ("out/a\0b", ""),
+    ],
+)
+def test_rules(world, path, allowed):
+    reach = Reach(world.confinement(read=["home/.hidden"], write=["out", "home", "absent"]))
+    assert "r" * reach.may_read(str(world / path)) + "w" * reach.may_write(str(world / path)) == allowed
+
+
+def test_even_the_root_folder_does_not_grant_everything(world):
+    reach = Reach(world.confinement(write=["/"]))
+    assert reach.may_write(str(world / "outside/file"))
+    assert not reach.may_read("/proc/self/environ")
+    assert not reach.may_read(os.path.join(pwd.getpwuid(os.geteuid()).pw_dir, ".any-entry"))
+    for code in (CODE, os.__file__, pytest.__file__, sys.executable):
+        assert not reach.may_write(code)
+
+
+def test_a_home_inside_a_system_folder_is_not_the_systems(world):
+    reach = Reach(world.confinement(), System(folders=(str(world.root),)))
+    assert reach.may_read(str(world / "outside/file"))
+    assert not reach.may_read(str(world / "home/file"))
+
+
+@pytest.mark.parametrize(
+    ("path", "write", "needed"),
+    [
+        ("outside/file", True, "outside/file"),
+        ("outside/folder/new/deep", True, "outside/folder"),
+        ("out/exit/file", False, "outside/file"),
+        ("home/.hidden/new", True, "home/.hidden"),
+        ("home/.new", True, None),
+        ("out/remit/remit.db", False, None),
+        ("/proc/self/environ", False, None),
+        (CODE, True, None),
+        (CODE, False, CODE),
+    ],
+)
+def test_allowance_names_a_grant_that_works(world, path, write, needed):
+    path = str(world / path)
+    assert Reach(world.confinement()).allowance(path, write=write) == (needed and str(world / needed))
+    if needed:
+        repaired = Reach(world.confinement(**{"write" if write else "read": [needed]}))
+        assert repaired.may_write(path) if write else repaired.may_read(path)
+
+
+@pytest.mark.parametrize(
+    ("path", "write", "why"),
+    [
+        ("/data/remit/runs", False, "Remit's home"),
+        ("/sys/kernel", False, "kernel"),
+        ("/dev", True, "kernel"),
+        (CODE, True, "Remit's own code"),
+        (CODE, False, None),
+        ("/data", True, None),
+        ("/data/remit-notes", True, None),
+    ],
+)
+def test_ungrantable(path, write, why):
+    sentence = ungrantable(path, "/data/remit", write=write)
+    assert why in sentence if why else sentence is None
