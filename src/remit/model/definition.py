@@ -4,12 +4,18 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import PurePosixPath
 from typing import Any, Self
 
 from remit.model.durations import format_duration, parse_duration
 
 AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "shell")
 """The tools that `permissions.tools` can narrow. `finish` is always there."""
+
+
+def can_be_made(write_path: str) -> bool:
+    """A missing write path is made, as a folder, when a run starts; but not one that is named like a file."""
+    return not PurePosixPath(write_path).suffix
 
 
 @dataclass(frozen=True)

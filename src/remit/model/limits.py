@@ -5,8 +5,10 @@ MIB = 1024 * KIB
 
 MANIFEST_BYTES = 8 * MIB
 MANIFEST_DEPTH = 16
-MANIFEST_VALUES = 1_000_000  # counted with aliases expanded
+MANIFEST_VALUES = 1_000_000
+MANIFEST_EXPANDED_BYTES = 64 * MIB  # all its definitions, with defaults and aliases filled in
 NAME_CHARS = 64
+KEY_CHARS = 200
 DESCRIPTION_CHARS = 2_000
 PROMPT_CHARS = 100_000
 ARGUMENT_BYTES = 100_000  # a script, an argument or a variable; Linux refuses one over 128 KiB

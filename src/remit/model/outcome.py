@@ -1,6 +1,6 @@
 """How a run or an attempt ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -18,6 +18,10 @@ class Status(StrEnum):
     @property
     def is_live(self) -> bool:
         return self in RUN_MOVES
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
 
 
 RUN_MOVES = {
@@ -109,6 +113,9 @@ class Outcome:
     @property
     def status(self) -> Status:
         return self.reason.status if self.reason else Status.SUCCEEDED
+
+    def because(self, reason: Reason) -> "Outcome":
+        return replace(self, reason=reason, detail=None)
 
 
 class AttemptEnded(Exception):

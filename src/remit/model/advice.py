@@ -1,0 +1,61 @@
+"""For each reason, what happened and what to do about it."""
+
+import shlex
+
+from remit.model.ids import short
+from remit.model.outcome import Outcome, Reason
+
+_LOGS = "Read the transcript: remit logs {run}"
+_APPROVE = "Approve it again: remit approve {task}"
+_CHECK = "Check what it had done before you run it again: remit logs {run}"
+_AGAIN = "To start it again: remit run {task}"
+
+_WORDS = {
+    Reason.WORKSPACE_UNREACHABLE: ("The workspace cannot be reached.", "Restore it, or change it: remit edit {task}"),
+    Reason.MODEL: ("The model could not be used.", "Check the model's name, address and key, then: remit run {task}"),
+    Reason.SECRET_MISSING: ("The model's key is not set.", "Set it where Remit runs, and start Remit again."),
+    Reason.TOOL_UNAVAILABLE: ("A program that it needs is missing.", "Install it, then: remit approve {task}"),
+    Reason.SANDBOX_UNAVAILABLE: ("The sandbox could not be set up.", "Once that is mended: remit run {task}"),
+    Reason.UNAVAILABLE: ("A service was unavailable.", "This usually passes. To try now: remit run {task}"),
+    Reason.EXIT_CODE: ("The command failed.", _LOGS),
+    Reason.TIMEOUT: ("It ran past its timeout.", "See how far it got, or raise `timeout`: remit logs {run}"),
+    Reason.BUDGET: ("It used up its budget.", "Narrow the prompt or raise `budget`: remit edit {task}"),
+    Reason.AGENT_FAILED: ("The agent reported failure.", _LOGS),
+    Reason.NO_RESULT: ("The agent stopped without calling finish.", _LOGS),
+    Reason.INTERNAL_ERROR: ("Remit met an error of its own.", "Check the disk and Remit's log, then: remit run {task}"),
+    Reason.PERMISSION: (
+        "It tried something that its grant does not allow.",
+        "No grant can allow that. Change the task, or let it try again: remit resume {task}",
+    ),
+    Reason.GRANT_EXPIRED: ("The grant had expired.", _APPROVE),
+    Reason.GRANT_REVOKED: ("The grant had been revoked.", _APPROVE),
+    Reason.REQUESTED: ("It was cancelled.", _AGAIN),
+    Reason.REVOKED: ("It was cancelled because its grant was revoked.", _APPROVE),
+    Reason.SHUTDOWN: ("It was cancelled because Remit was stopped.", _AGAIN),
+    Reason.OVERLAP: ("The previous run was still going.", "If this recurs, give the task a slower schedule."),
+    Reason.PAUSED: ("The task stopped before this run could start.", "To go on: remit resume {task}"),
+    Reason.SUPERSEDED: ("The task changed before this run could start.", "Review the change: remit approve {task}"),
+    Reason.DELETED: ("The task was deleted before this run could start.", "There is nothing to do."),
+    Reason.SCHEDULER_DOWN: ("No scheduler was running.", "To run the latest missed slot: remit run {task} --missed"),
+    Reason.NO_CAPACITY: (
+        "No worker took it within its grace.",
+        "Raise `workers` in the config. To run it now: remit run {task} --missed",
+    ),
+    Reason.WORKER_LOST: ("Remit stopped in the middle of this run, so its result is unknown.", _CHECK),
+    Reason.CANCEL_UNCONFIRMED: ("It was told to stop and did not confirm that it had.", _CHECK),
+}
+
+
+def explain(outcome: Outcome, task: str, run_id: str) -> str | None:
+    if outcome.reason is None:
+        return None
+    happened, advice = _WORDS[outcome.reason]
+    if command := repair(outcome, task):
+        return f"{outcome.detail or happened} To allow it: {command} && remit resume {task}"
+    return f"{outcome.detail or happened} {advice.format(task=task, run=short(run_id))}"
+
+
+def repair(outcome: Outcome, task: str) -> str | None:
+    """The command that grants what was refused."""
+    options = [f"--allow-{each.kind} {shlex.quote(each.allow)}" for each in outcome.refusals if each.allow]
+    return f"remit approve {task} {' '.join(dict.fromkeys(options))}" if options else None

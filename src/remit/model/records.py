@@ -1,0 +1,52 @@
+"""What Remit tells an owner, and what it remembers of each change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from remit.model.ids import new_id
+from remit.model.task import Task
+
+
+class NoticeKind(StrEnum):
+    RESULT = "result"
+    FAILURE = "failure"
+    MISSED = "missed"
+    RECOVERY = "recovery"
+    ATTENTION = "attention"
+
+
+@dataclass(frozen=True)
+class Notice:
+    id: str
+    task_id: str
+    task: str
+    kind: NoticeKind
+    message: str
+    created_at: datetime
+    run_id: str | None = None
+    dismissed_at: datetime | None = None
+    dismissed_by: str | None = None
+
+    @classmethod
+    def of(cls, task: Task, kind: NoticeKind, message: str, now: datetime, run_id: str | None = None) -> Self:
+        return cls(new_id(), task.id, task.name, kind, message, now, run_id)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of the audit trail."""
+
+    task_id: str
+    task: str
+    revision: int
+    actor: str
+    action: str
+    at: datetime
+    detail: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, task: Task, actor: str, action: str, now: datetime, **detail: Any) -> Self:
+        return cls(task.id, task.name, task.revision.number, actor, action, now, detail)

@@ -1,0 +1,139 @@
+"""A task, and the moves of its life."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from remit.model.definition import Definition
+from remit.model.errors import BadInput, Refused
+from remit.model.grant import Grant
+from remit.model.limits import NAME_CHARS
+from remit.model.revision import Revision
+
+
+class State(StrEnum):
+    DRAFT = "draft"
+    READY = "ready"
+    ENABLED = "enabled"
+    PAUSED = "paused"
+    NEEDS_ATTENTION = "needs_attention"
+    COMPLETED = "completed"
+    DELETED = "deleted"
+
+
+TASK_MOVES = {
+    State.DRAFT: {State.DRAFT, State.READY, State.DELETED},
+    State.READY: {State.ENABLED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
+    State.ENABLED: {State.PAUSED, State.COMPLETED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
+    State.PAUSED: {State.ENABLED, State.READY, State.COMPLETED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
+    State.NEEDS_ATTENTION: {State.ENABLED, State.READY, State.COMPLETED, State.PAUSED, State.DRAFT, State.DELETED},
+    State.COMPLETED: {State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
+    State.DELETED: set(),
+}
+INTERRUPTED = (State.PAUSED, State.NEEDS_ATTENTION)
+"""The states that `resume` leads out of."""
+
+
+def check_name(name: str) -> str:
+    """Names appear in suggested commands, so none needs quoting."""
+    if len(name) > NAME_CHARS or not re.fullmatch(r"\w[\w.-]*", name):
+        raise BadInput(
+            f"{name[:80]!r} cannot be a task's name. Use up to {NAME_CHARS} letters, digits, - _ and . "
+            "and start with a letter or digit."
+        )
+    return name
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    owner: str
+    name: str
+    revision: Revision
+    created_at: datetime
+    source: str | None = None
+    """The manifest that it was last applied from."""
+    state: State = State.DRAFT
+    state_reason: str | None = None
+    grant: Grant | None = None
+    """The latest unrevoked grant for this revision. It may have expired."""
+    next_run_at: datetime | None = None
+    planned_at: datetime | None = None
+    """What the clock said when `next_run_at` was worked out."""
+    resumes_to: State | None = None
+    """Its state before it was first interrupted."""
+    paused_for: str | None = None
+    """Why it was paused, kept while it also needs attention."""
+    failures: int = 0
+    """Failures in a row that count towards auto-pause."""
+    incident: str | None = None
+    """The kind of notice that its open incident has raised."""
+
+    @property
+    def definition(self) -> Definition:
+        return self.revision.definition
+
+    @property
+    def lapses_at(self) -> datetime | None:
+        """When the expiry of its grant will make it need attention."""
+        watched = self.state in (State.READY, State.ENABLED, State.PAUSED)
+        return self.grant.expires_at if self.grant and watched else None
+
+    def has_live_grant(self, now: datetime) -> bool:
+        return self.grant is not None and not self.grant.has_expired(now)
+
+    def require_grant(self, now: datetime) -> Grant:
+        if self.grant is None:
+            raise Refused(f"{self.name} is a draft. Review it first: remit approve {self.name}", code="not-approved")
+        if self.grant.has_expired(now):
+            raise Refused(f"The grant for {self.name} has expired: remit approve {self.name}", code="grant-expired")
+        return self.grant
+
+    def revised(self, revision: Revision) -> Self:
+        return self._moved(State.DRAFT, "changed", revision=revision, grant=None, failures=0)
+
+    def approved(self, grant: Grant) -> Self:
+        return self._moved(State.READY, grant=grant) if self.state is State.DRAFT else replace(self, grant=grant)
+
+    def revoked(self) -> Self:
+        return self._moved(State.DRAFT, "revoked", grant=None, failures=0)
+
+    def enabled(self, first_slot: datetime | None, now: datetime) -> Self:
+        return self._moved(State.ENABLED, failures=0).planned(first_slot, now)
+
+    def planned(self, slot: datetime | None, now: datetime) -> Self:
+        """With its next slot set. A schedule that has none left is spent."""
+        if slot is None and self.definition.schedule:
+            return self._moved(State.COMPLETED)
+        return replace(self, next_run_at=slot, planned_at=now if slot else None)
+
+    def paused(self, reason: str) -> Self:
+        return self._moved(State.PAUSED, reason, resumes_to=self.resumes_to or self.state, paused_for=reason)
+
+    def needing_attention(self, reason: str) -> Self:
+        if self.state is State.NEEDS_ATTENTION:
+            return replace(self, state_reason=reason)
+        resumes_to = self.resumes_to or self.state
+        return self._moved(State.NEEDS_ATTENTION, reason, resumes_to=resumes_to, paused_for=self.paused_for)
+
+    def resumed(self, first_slot: datetime | None, now: datetime) -> Self:
+        if self.state is State.NEEDS_ATTENTION and self.paused_for:
+            return self.paused(self.paused_for)
+        if self.resumes_to is State.ENABLED:
+            return self.enabled(first_slot, now)
+        return self._moved(self.resumes_to or State.READY, failures=0)
+
+    def deleted(self) -> Self:
+        return self._moved(State.DELETED)
+
+    def as_of(self, now: datetime) -> Self:
+        """The task once the expiry of its grant is taken into account, whether or not a scheduler has seen it."""
+        return self.needing_attention("grant-expired") if self.lapses_at and self.lapses_at <= now else self
+
+    def _moved(self, state: State, reason: str | None = None, **changes: Any) -> Self:
+        if state not in TASK_MOVES[self.state]:
+            raise Refused(f"{self.name} is {self.state}, and cannot become {state} from there.", code="wrong-state")
+        cleared: dict[str, Any] = dict.fromkeys(("next_run_at", "planned_at", "resumes_to", "paused_for"))
+        return replace(self, state=state, state_reason=reason, **(cleared | changes))

@@ -1,0 +1,41 @@
+"""Attempts. An open one is a lease, held by its worker."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import bindparam, insert, select, update
+
+from remit.model.outcome import Status
+from remit.model.run import Attempt
+from remit.store.repository import Repository
+from remit.store.schema import attempts, runs
+
+_OF_RUNS = select(attempts).where(attempts.c.run_id.in_(bindparam("keys"))).order_by(attempts.c.number)
+_OPEN = (
+    select(attempts)
+    .join(runs, runs.c.id == attempts.c.run_id)
+    .where(runs.c.status == Status.RUNNING, attempts.c.ended_at.is_(None))
+)
+_CANCELLED = _OPEN.where(attempts.c.worker == bindparam("holder"), runs.c.cancelled_at.is_not(None))
+_INSERT = insert(attempts)
+_END = update(attempts).where(
+    attempts.c.run_id == bindparam("run"), attempts.c.lease == bindparam("held"), attempts.c.ended_at.is_(None)
+)
+
+
+class Attempts(Repository):
+    def add(self, new: Sequence[Attempt]) -> None:
+        self._write(_INSERT, [vars(attempt) for attempt in new])
+
+    def end(self, ended: Sequence[Attempt]) -> None:
+        names = ("status", "reason", "exit_code", "ended_at")
+        rows = [{"run": one.run_id, "held": one.lease} | {name: getattr(one, name) for name in names} for one in ended]
+        self._write(_END, rows)
+
+    def of_runs(self, run_ids: Collection[str]) -> list[Attempt]:
+        return [Attempt(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]
+
+    def open(self) -> list[Attempt]:
+        return [Attempt(**row._asdict()) for row in self._rows(_OPEN)]
+
+    def to_cancel(self, worker: str) -> list[Attempt]:
+        return [Attempt(**row._asdict()) for row in self._rows(_CANCELLED, holder=worker)]

@@ -1,0 +1,63 @@
+"""The store and its transactions."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from remit.store.attempts import Attempts
+from remit.store.errors import translated
+from remit.store.grants import Grants
+from remit.store.records import Audit, Inbox, Owners
+from remit.store.runs import Runs
+from remit.store.sqlite import open_database
+from remit.store.tasks import Tasks
+from remit.store.workers import Workers
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Transaction:
+    def __init__(self, connection: Connection, now: datetime) -> None:
+        self.now = now
+        self.owners = Owners(connection)
+        self.tasks = Tasks(connection)
+        self.grants = Grants(connection)
+        self.runs = Runs(connection)
+        self.attempts = Attempts(connection)
+        self.workers = Workers(connection)
+        self.inbox = Inbox(connection)
+        self.audit = Audit(connection)
+
+
+class Store:
+    def __init__(self, path: Path, first_owner: str, *, clock: Clock = system_clock, thorough: bool = False) -> None:
+        """Open the store, making it if there is none. `thorough` checks it for damage however large it is."""
+        self.clock = clock
+        self._path = path
+        self._engine = open_database(path, first_owner, thorough=thorough)
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """One consistent view, which holds nobody up."""
+        return self._transaction("BEGIN")
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """Writers take turns, so what one reads stays true until it commits."""
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
+        with translated(self._path), self._engine.connect() as connection:
+            connection.exec_driver_sql(begin)
+            # Read after the wait for the lock, so that time never runs backwards from one writer to the next.
+            yield Transaction(connection, self.clock())
+            connection.commit()

@@ -1,0 +1,50 @@
+"""Faults of the store, in words that say what to do."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy.exc import DBAPIError
+
+from remit.model.errors import Refused
+
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+_PASSING = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
+
+
+class StoreDamaged(Refused):
+    code = "store-damaged"
+
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(
+            f"The store {path} is damaged ({fault}), and Remit has left it as it is. "
+            "Restore it from a backup, or move it aside to start afresh."
+        )
+
+
+class StoreUnavailable(Refused):
+    """Locked, full or failing. Nothing was changed, and trying again may work."""
+
+    code = "store-unavailable"
+
+
+@contextmanager
+def translated(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, sqlite3.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        if primary_code in _DAMAGE:
+            raise StoreDamaged(path, str(cause)) from error
+        if primary_code in _PASSING:
+            raise StoreUnavailable(f"The store {path} cannot be used just now: {cause}.") from error
+        raise

@@ -1,0 +1,22 @@
+"""Alembic, driven from code. A new migration goes in `versions/`, and its id in `schema.VERSION`."""
+
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", "remit.store:migrations")
+    return config
+
+
+def is_known(version: str) -> bool:
+    return any(script.revision == version for script in ScriptDirectory.from_config(_config()).walk_revisions())
+
+
+def migrate(connection: Connection) -> None:
+    config = _config()
+    config.attributes["connection"] = connection
+    command.upgrade(config, "head")

@@ -1,0 +1,180 @@
+"""Tasks, their revisions and grants, runs, the inbox and the audit trail."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "owners",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("name", name="owners_name"),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("pid", sa.Integer(), nullable=False),
+        sa.Column("beat", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "tasks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("held_name", sa.Text()),
+        sa.Column("source", sa.Text()),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("state_reason", sa.Text()),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("grant_id", sa.Text()),
+        sa.Column("lapses_at", sa.BigInteger()),
+        sa.Column("next_run_at", sa.BigInteger()),
+        sa.Column("planned_at", sa.BigInteger()),
+        sa.Column("resumes_to", sa.Text()),
+        sa.Column("paused_for", sa.Text()),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("incident", sa.Text()),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
+        sa.CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
+        sa.CheckConstraint(
+            "state IN ('draft', 'ready', 'enabled', 'paused', 'needs_attention', 'completed', 'deleted')",
+            name="tasks_state",
+        ),
+        sa.ForeignKeyConstraint(["owner"], ["owners.name"], name="tasks_owner"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("owner", "held_name", name="tasks_held_name"),
+    )
+    op.create_index("tasks_lapses_at", "tasks", ["lapses_at"])
+    op.create_index("tasks_next_run_at", "tasks", ["next_run_at"])
+    op.create_index("tasks_planned_at", "tasks", ["planned_at"])
+    op.create_table(
+        "changes",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("detail", sa.JSON(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name="changes_task"),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("changes_by_task", "changes", ["task_id", "seq"])
+    op.create_table(
+        "notices",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text()),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("dismissed_at", sa.BigInteger()),
+        sa.Column("dismissed_by", sa.Text()),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name="notices_task"),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id", name="notices_id"),
+    )
+    op.create_index("notices_open", "notices", ["dismissed_at", "seq"])
+    op.create_table(
+        "revisions",
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("definition", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name="revisions_task"),
+        sa.PrimaryKeyConstraint("task_id", "number"),
+    )
+    op.create_table(
+        "grants",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("authority", sa.Text(), nullable=False),
+        sa.Column("grantor", sa.Text(), nullable=False),
+        sa.Column("granted_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger()),
+        sa.Column("revoked_at", sa.BigInteger()),
+        sa.ForeignKeyConstraint(
+            ["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="grants_revision"
+        ),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id", name="grants_id"),
+    )
+    op.create_index("grants_task", "grants", ["task_id", "seq"])
+    op.create_table(
+        "runs",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("grant_id", sa.Text()),
+        sa.Column("trigger", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("slot", sa.BigInteger()),
+        sa.Column("key", sa.Text()),
+        sa.Column("parent", sa.Text()),
+        sa.Column("due_at", sa.BigInteger(), nullable=False),
+        sa.Column("start_by", sa.BigInteger()),
+        sa.Column("missed_count", sa.BigInteger(), nullable=False),
+        sa.Column("reserved_for", sa.Text()),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("message", sa.Text()),
+        sa.Column("outcome", sa.JSON(none_as_null=True)),
+        sa.Column("cost", sa.Double()),
+        sa.Column("cancel_reason", sa.Text()),
+        sa.Column("cancelled_by", sa.Text()),
+        sa.Column("cancelled_at", sa.BigInteger()),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("started_at", sa.BigInteger()),
+        sa.Column("finished_at", sa.BigInteger()),
+        sa.CheckConstraint("(status IN ('queued', 'running', 'succeeded')) = (reason IS NULL)", name="runs_reason"),
+        sa.CheckConstraint(
+            "status IN ('queued', 'running', 'succeeded', 'failed', 'denied', "
+            "'cancelled', 'ambiguous', 'skipped', 'missed')",
+            name="runs_status",
+        ),
+        sa.CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
+        sa.ForeignKeyConstraint(["grant_id"], ["grants.id"], name="runs_grant"),
+        sa.ForeignKeyConstraint(
+            ["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="runs_revision"
+        ),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id", name="runs_id"),
+        sa.UniqueConstraint("task_id", "key", name="runs_key"),
+        sa.UniqueConstraint("task_id", "slot", name="runs_slot"),
+    )
+    op.create_index("runs_by_status", "runs", ["status", "seq"])
+    op.create_index("runs_task", "runs", ["task_id", "seq"])
+    op.create_index("runs_task_status", "runs", ["task_id", "status"])
+    op.create_table(
+        "attempts",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("lease", sa.Text(), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("exit_code", sa.Integer()),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("ended_at", sa.BigInteger()),
+        sa.CheckConstraint(
+            "status IN ('queued', 'running', 'succeeded', 'failed', 'denied', "
+            "'cancelled', 'ambiguous', 'skipped', 'missed')",
+            name="attempts_status",
+        ),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="attempts_run"),
+        sa.PrimaryKeyConstraint("run_id", "number"),
+    )

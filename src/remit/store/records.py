@@ -1,0 +1,55 @@
+"""The inbox, the audit trail and the list of owners."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import bindparam, func, insert, select, update
+
+from remit.model.records import Change, Notice
+from remit.store.repository import Repository, has_prefix
+from remit.store.schema import changes, notices, owners, tasks
+
+_NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
+_CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
+_IS_OPEN = notices.c.dismissed_at.is_(None)
+_INSERT_NOTICE = insert(notices)
+_INSERT_CHANGE = insert(changes)
+
+
+class Inbox(Repository):
+    def add(self, new: Sequence[Notice]) -> None:
+        self._write(_INSERT_NOTICE, [vars(notice) for notice in new])
+
+    def newest(self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = "") -> list[Notice]:
+        wanted = _NOTICES.where(tasks.c.owner == owner)
+        if not dismissed_too:
+            wanted = wanted.where(_IS_OPEN)
+        if prefix:
+            wanted = wanted.where(has_prefix(notices.c.id, prefix))
+        rows = self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))
+        return [Notice(**row._asdict()) for row in rows]
+
+    def count_open(self, owner: str) -> int:
+        counted = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, _IS_OPEN)
+        return int(self._rows(counted)[0][0])
+
+    def dismiss(self, ids: Sequence[str], now: datetime, actor: str) -> None:
+        statement = update(notices).where(notices.c.id == bindparam("notice"), _IS_OPEN)
+        self._write(statement, [{"notice": each, "dismissed_at": now, "dismissed_by": actor} for each in ids])
+
+
+class Audit(Repository):
+    def add(self, new: Sequence[Change]) -> None:
+        self._write(_INSERT_CHANGE, [vars(change) for change in new])
+
+    def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
+        wanted = _CHANGES.where(tasks.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
+        return [Change(**row._asdict()) for row in self._rows(wanted.order_by(changes.c.seq.desc()).limit(limit))]
+
+
+class Owners(Repository):
+    def add(self, name: str) -> None:
+        self._write(insert(owners), [{"name": name}])
+
+    def first(self) -> str:
+        return str(self._rows(select(owners.c.name).order_by(owners.c.seq).limit(1))[0].name)

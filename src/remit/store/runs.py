@@ -1,0 +1,140 @@
+"""Runs. A row can change only while its run is live; after that it is the receipt."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Executable, bindparam, func, insert, or_, select, update
+
+from remit.model.outcome import RUN_MOVES, Artifact, Outcome, Reason, Refusal, Status, Usage
+from remit.model.run import Cancellation, Run, Trigger
+from remit.store.repository import AnyRow, Repository, has_prefix
+from remit.store.schema import runs, tasks
+
+_IS_LIVE = or_(*(runs.c.status == status for status in RUN_MOVES))
+_RUNS = select(runs, tasks.c.name).join(tasks, tasks.c.id == runs.c.task_id)
+_NEWEST = runs.c.seq.desc()
+_BY_IDS = _RUNS.where(runs.c.id.in_(bindparam("keys")))
+_LIVE_OF = _RUNS.where(runs.c.task_id == bindparam("task"), _IS_LIVE)
+_QUEUED = _RUNS.where(runs.c.status == Status.QUEUED).order_by(runs.c.seq).limit(bindparam("limit"))
+_OPEN_TO_ALL = _QUEUED.where(runs.c.reserved_for.is_(None))
+_RESERVED = _QUEUED.where(runs.c.reserved_for == bindparam("worker"))
+_OVERDUE = _QUEUED.where(runs.c.start_by < bindparam("now"))
+_BUSY = select(runs.c.task_id).where(runs.c.task_id.in_(bindparam("keys")), runs.c.status.in_(bindparam("statuses")))
+_SLOTS = select(runs.c.task_id, runs.c.slot)
+_USED = _SLOTS.where(runs.c.task_id.in_(bindparam("keys")), runs.c.slot.in_(bindparam("slots")))
+_USED_AFTER = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot > bindparam("now"))
+_SIBLING = runs.alias()
+_LAST_SEQ = select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id).scalar_subquery()
+_LAST = select(runs, tasks.c.name).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
+_LAST_OF = _LAST.where(tasks.c.id.in_(bindparam("keys")))
+_INSERT = insert(runs)
+_UPDATE = update(runs).where(runs.c.id == bindparam("run_id"), _IS_LIVE)
+
+
+class Runs(Repository):
+    def for_unused_slots(self, fired: Sequence[Run]) -> list[Run]:
+        """A clock that was set back names slots that have had their run."""
+        slots = list({run.due_at for run in fired})
+        rows = self._rows_for(_USED, {run.task_id for run in fired}, slots=slots)
+        used = {(row.task_id, row.slot) for row in rows}
+        return [run for run in fired if (run.task_id, run.due_at) not in used]
+
+    def add(self, new: Sequence[Run]) -> None:
+        self._write(_INSERT, [_fixed(run) | _changeable(run) for run in new])
+
+    def save(self, changed: Sequence[Run]) -> None:
+        self._write(_UPDATE, [_changeable(run) | {"run_id": run.id} for run in changed])
+
+    def by_ids(self, ids: Collection[str]) -> dict[str, Run]:
+        return {row.id: _run(row) for row in self._rows_for(_BY_IDS, ids)}
+
+    def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
+        return self._runs(_RUNS.where(tasks.c.owner == owner, has_prefix(runs.c.id, prefix)).limit(limit))
+
+    def by_key(self, task_id: str, key: str) -> Run | None:
+        return next(iter(self._runs(_RUNS.where(runs.c.task_id == task_id, runs.c.key == key))), None)
+
+    def newest(self, owner: str, limit: int, task_id: str | None = None, status: Status | None = None) -> list[Run]:
+        # Given the owner as a plain equality, SQLite would gather all of their runs and then sort them.
+        wanted = _RUNS.where(runs.c.task_id == task_id if task_id else tasks.c.owner.concat("") == owner)
+        if status:
+            wanted = wanted.where(runs.c.status == status)
+        return self._runs(wanted.order_by(_NEWEST).limit(limit))
+
+    def last_of(self, task_ids: Collection[str]) -> dict[str, Run]:
+        return {row.task_id: _run(row) for row in self._rows_for(_LAST_OF, task_ids)}
+
+    def live_of(self, task_id: str) -> list[Run]:
+        return self._runs(_LIVE_OF, task=task_id)
+
+    def queued(self, limit: int, reserved_for: str | None = None) -> list[Run]:
+        """Oldest first."""
+        if reserved_for:
+            return self._runs(_RESERVED, worker=reserved_for, limit=limit)
+        return self._runs(_OPEN_TO_ALL, limit=limit)
+
+    def overdue(self, now: datetime, limit: int) -> list[Run]:
+        return self._runs(_OVERDUE, now=now, limit=limit)
+
+    def tasks_with(self, statuses: Collection[Status], task_ids: Collection[str]) -> set[str]:
+        return {row.task_id for row in self._rows_for(_BUSY, task_ids, statuses=list(statuses))}
+
+    def slots_used_after(self, task_id: str, now: datetime) -> set[datetime]:
+        return {row.slot for row in self._rows(_USED_AFTER, task=task_id, now=now)}
+
+    def _runs(self, statement: Executable, **parameters: Any) -> list[Run]:
+        return [_run(row) for row in self._rows(statement, **parameters)]
+
+
+_FIXED = (
+    *("id", "task_id", "revision", "trigger", "origin", "key", "parent"),
+    *("due_at", "start_by", "reserved_for", "created_at"),
+)
+_CHANGEABLE = ("status", "grant_id", "missed_count", "message", "started_at", "finished_at")
+
+
+def _fixed(run: Run) -> dict[str, Any]:
+    slot = run.due_at if run.trigger is Trigger.SCHEDULE else None
+    return {name: getattr(run, name) for name in _FIXED} | {"slot": slot}
+
+
+def _changeable(run: Run) -> dict[str, Any]:
+    outcome, cancellation = run.outcome, run.cancellation
+    return {name: getattr(run, name) for name in _CHANGEABLE} | {
+        "reason": outcome and outcome.reason,
+        "outcome": outcome and _outcome_json(outcome),
+        "cost": outcome and outcome.usage.cost,
+        "cancel_reason": cancellation and cancellation.reason,
+        "cancelled_by": cancellation and cancellation.actor,
+        "cancelled_at": cancellation and cancellation.at,
+    }
+
+
+def _outcome_json(outcome: Outcome) -> dict[str, Any]:
+    return vars(outcome) | {
+        "usage": vars(outcome.usage),
+        "refusals": [vars(refusal) for refusal in outcome.refusals],
+        "artifacts": [vars(artifact) for artifact in outcome.artifacts],
+    }
+
+
+def _outcome(data: dict[str, Any]) -> Outcome:
+    typed: dict[str, Any] = {
+        "reason": data["reason"] and Reason(data["reason"]),
+        "usage": Usage(**data["usage"]),
+        "refusals": tuple(Refusal(**refusal) for refusal in data["refusals"]),
+        "artifacts": tuple(Artifact(**artifact) for artifact in data["artifacts"]),
+        "warnings": tuple(data["warnings"]),
+    }
+    return Outcome(**(data | typed))
+
+
+def _run(row: AnyRow) -> Run:
+    columns = row._mapping
+    return Run(
+        **{name: columns[name] for name in (*_FIXED, *_CHANGEABLE)},
+        task=row.name,
+        outcome=row.outcome and _outcome(row.outcome),
+        cancellation=row.cancel_reason and Cancellation(row.cancel_reason, row.cancelled_by, row.cancelled_at),
+    )

@@ -1,0 +1,232 @@
+"""The tables as they are today. Migrations build them, and a test holds the two together."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    CheckConstraint,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+from remit.model.outcome import Reason, Status
+from remit.model.records import NoticeKind
+from remit.model.run import Trigger
+from remit.model.task import State
+from remit.model.worker import Role
+
+VERSION = "0001"
+"""The latest migration. Known here so that opening a current store need not load Alembic."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Instant(TypeDecorator[datetime]):
+    """Microseconds since the epoch: the same order and precision on every database."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+class Word(TypeDecorator[StrEnum]):
+    """Plain text that is read back as a member of an enumeration."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, words: type[StrEnum]) -> None:
+        super().__init__()
+        self.words = words
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
+        return None if value is None else self.words(value)
+
+
+def _sequence() -> Column[int]:
+    """Order of arrival, which holds even when the clock is set back."""
+    return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _one_of(column: str, words: Iterable[str], name: str) -> CheckConstraint:
+    return CheckConstraint(f"{column} IN ({', '.join(repr(str(word)) for word in words)})", name=name)
+
+
+metadata = MetaData()
+
+owners = Table(
+    "owners",
+    metadata,
+    _sequence(),
+    Column("name", Text, nullable=False),
+    UniqueConstraint("name", name="owners_name"),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, ForeignKey("owners.name", name="tasks_owner"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("held_name", Text),  # null once deleted, which frees the name
+    Column("source", Text),
+    Column("state", Word(State), nullable=False),
+    Column("state_reason", Text),
+    Column("revision", Integer, nullable=False),
+    Column("grant_id", Text),
+    Column("lapses_at", Instant),  # its grant's expiry, until that has been acted on
+    Column("next_run_at", Instant),
+    Column("planned_at", Instant),
+    Column("resumes_to", Word(State)),
+    Column("paused_for", Text),
+    Column("failures", Integer, nullable=False),
+    Column("incident", Text),
+    Column("created_at", Instant, nullable=False),
+    UniqueConstraint("owner", "held_name", name="tasks_held_name"),
+    _one_of("state", State, "tasks_state"),
+    CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
+    CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
+    Index("tasks_next_run_at", "next_run_at"),
+    Index("tasks_planned_at", "planned_at"),
+    Index("tasks_lapses_at", "lapses_at"),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("task_id", Text, ForeignKey("tasks.id", name="revisions_task"), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("definition", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    _sequence(),
+    Column("id", Text, nullable=False),
+    Column("task_id", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("authority", Text, nullable=False),
+    Column("grantor", Text, nullable=False),
+    Column("granted_at", Instant, nullable=False),
+    Column("expires_at", Instant),
+    Column("revoked_at", Instant),
+    UniqueConstraint("id", name="grants_id"),
+    ForeignKeyConstraint(["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="grants_revision"),
+    Index("grants_task", "task_id", "seq"),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _sequence(),
+    Column("id", Text, nullable=False),
+    Column("task_id", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("grant_id", Text, ForeignKey("grants.id", name="runs_grant")),
+    Column("trigger", Word(Trigger), nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("slot", Instant),
+    Column("key", Text),
+    Column("parent", Text),
+    Column("due_at", Instant, nullable=False),
+    Column("start_by", Instant),
+    Column("missed_count", BigInteger, nullable=False),
+    Column("reserved_for", Text),
+    Column("status", Word(Status), nullable=False),
+    Column("reason", Word(Reason)),
+    Column("message", Text),
+    Column("outcome", JSON(none_as_null=True)),
+    Column("cost", Double),
+    Column("cancel_reason", Word(Reason)),
+    Column("cancelled_by", Text),
+    Column("cancelled_at", Instant),
+    Column("created_at", Instant, nullable=False),
+    Column("started_at", Instant),
+    Column("finished_at", Instant),
+    UniqueConstraint("id", name="runs_id"),
+    UniqueConstraint("task_id", "slot", name="runs_slot"),
+    UniqueConstraint("task_id", "key", name="runs_key"),
+    ForeignKeyConstraint(["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="runs_revision"),
+    _one_of("status", Status, "runs_status"),
+    CheckConstraint("(status IN ('queued', 'running', 'succeeded')) = (reason IS NULL)", name="runs_reason"),
+    CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
+    Index("runs_task", "task_id", "seq"),
+    Index("runs_by_status", "status", "seq"),
+    Index("runs_task_status", "task_id", "status"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", name="attempts_run"), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("lease", Text, nullable=False),
+    Column("worker", Text, nullable=False),
+    Column("status", Word(Status), nullable=False),
+    Column("reason", Word(Reason)),
+    Column("exit_code", Integer),
+    Column("started_at", Instant, nullable=False),
+    Column("ended_at", Instant),
+    _one_of("status", Status, "attempts_status"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("role", Word(Role), nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("beat", Double, nullable=False),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    _sequence(),
+    Column("id", Text, nullable=False),
+    Column("task_id", Text, ForeignKey("tasks.id", name="notices_task"), nullable=False),
+    Column("run_id", Text),
+    Column("kind", Word(NoticeKind), nullable=False),
+    Column("message", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("dismissed_at", Instant),
+    Column("dismissed_by", Text),
+    UniqueConstraint("id", name="notices_id"),
+    Index("notices_open", "dismissed_at", "seq"),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    _sequence(),
+    Column("task_id", Text, ForeignKey("tasks.id", name="changes_task"), nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("detail", JSON, nullable=False),
+    Column("at", Instant, nullable=False),
+    Index("changes_by_task", "task_id", "seq"),
+)

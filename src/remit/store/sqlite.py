@@ -1,0 +1,107 @@
+"""Opening the SQLite file: making it, checking it and bringing it up to date."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Engine, create_engine, event
+
+from remit.model.errors import Refused
+from remit.model.limits import MIB
+from remit.store.errors import StoreDamaged, translated
+from remit.store.records import Owners
+from remit.store.schema import VERSION
+
+LOCK_WAIT_SECONDS = 30
+ALWAYS_CHECKED_BYTES = 16 * MIB
+"""A check reads the whole file, so a larger store gets one only when a server starts, or before a migration."""
+
+
+def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:
+    with translated(path):
+        if not path.exists():
+            with _folder_lock(path.parent):
+                if not path.exists():
+                    _create(path, first_owner)
+        version = _inspect(path, check=thorough or path.stat().st_size <= ALWAYS_CHECKED_BYTES)
+        if version != VERSION:
+            _upgrade(path, version)
+    return _engine(path)
+
+
+def _engine(path: Path) -> Engine:
+    # The driver is told to begin nothing by itself, so that the store can say what kind of transaction it wants.
+    arguments = {"isolation_level": None, "timeout": LOCK_WAIT_SECONDS}
+    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args=arguments)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _inspect(path: Path, *, check: bool) -> str:
+    """The store's version. Read-only, since even closing a writable connection can change the file."""
+    if path.stat().st_size == 0:
+        raise StoreDamaged(path, "the file is empty")
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=LOCK_WAIT_SECONDS)) as connection:
+        if check and (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise StoreDamaged(path, verdict.splitlines()[-1])
+        versioned = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone()
+        row = versioned and connection.execute("SELECT version_num FROM alembic_version").fetchone()
+    if not row:
+        raise StoreDamaged(path, "it has no Remit version mark")
+    return str(row[0])
+
+
+def _create(path: Path, first_owner: str) -> None:
+    """Built aside and moved into place, so that a store which exists is whole."""
+    draft = path.with_name(f"{path.name}.new")
+    for leftover in (*path.parent.glob(f"{draft.name}*"), *path.parent.glob(f"{path.name}-???")):
+        # A log without its database would be replayed into the new one. It may be wanted, so it is kept.
+        leftover.replace(path.with_name(f"orphaned-{leftover.name}"))
+    draft.touch(mode=0o600)
+    _migrate(draft, first_owner)
+    draft.replace(path)
+
+
+def _upgrade(path: Path, version: str) -> None:
+    from remit.store.migrations import is_known
+
+    if not is_known(version):
+        raise Refused(
+            f"The store {path} was written by a newer version of Remit (format {version}; this one reads up to "
+            f"{VERSION}), and has been left as it is. Upgrade Remit.",
+            code="store-too-new",
+        )
+    with _folder_lock(path.parent):
+        _inspect(path, check=True)
+        _migrate(path)
+
+
+def _migrate(path: Path, first_owner: str | None = None) -> None:
+    from remit.store.migrations import migrate
+
+    engine = _engine(path)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        migrate(connection)
+        if first_owner:
+            Owners(connection).add(first_owner)
+    engine.dispose()
+
+
+@contextmanager
+def _folder_lock(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

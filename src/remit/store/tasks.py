@@ -1,0 +1,143 @@
+"""Tasks, each read with its current revision and grant."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import bindparam, insert, or_, select, update
+
+from remit.model.revision import Revision
+from remit.model.task import State, Task
+from remit.store.grants import GRANT_COLUMNS, grant_from
+from remit.store.repository import AnyRow, Repository
+from remit.store.schema import grants, revisions, tasks
+
+_REVISION_COLUMNS = (
+    revisions.c.number,
+    revisions.c.definition,
+    revisions.c.author,
+    revisions.c.created_at.label("revised_at"),
+)
+_TASKS = select(
+    *(column for column in tasks.c if column.name != "grant_id"), *_REVISION_COLUMNS, *GRANT_COLUMNS
+).select_from(
+    tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision)).outerjoin(
+        grants, grants.c.id == tasks.c.grant_id
+    )
+)
+_OWNED = _TASKS.where(tasks.c.owner == bindparam("owner"))
+_BY_IDS = _TASKS.where(tasks.c.id.in_(bindparam("keys")))
+_BY_NAMES = _OWNED.where(tasks.c.held_name.in_(bindparam("keys")))
+_DUE = _TASKS.where(tasks.c.next_run_at <= bindparam("now")).order_by(tasks.c.next_run_at).limit(bindparam("limit"))
+_PLANNED_LATER = _TASKS.where(tasks.c.planned_at > bindparam("now")).limit(bindparam("limit"))
+_LAPSED = _TASKS.where(
+    tasks.c.lapses_at <= bindparam("now"), or_(tasks.c.next_run_at.is_(None), tasks.c.next_run_at > bindparam("now"))
+).limit(bindparam("limit"))
+_SLOTS = select(tasks.c.next_run_at).where(tasks.c.next_run_at.is_not(None))
+_NEXT_SLOTS = _SLOTS.order_by(tasks.c.next_run_at).limit(bindparam("limit"))
+_REVISION = select(*_REVISION_COLUMNS).where(
+    revisions.c.task_id == bindparam("task"), revisions.c.number == bindparam("wanted")
+)
+_INSERT = insert(tasks)
+_INSERT_REVISION = insert(revisions)
+_UPDATE = update(tasks).where(tasks.c.id == bindparam("task_id"))
+
+
+class Tasks(Repository):
+    def add(self, new: Sequence[Task]) -> None:
+        fixed = ("id", "owner", "name", "created_at")
+        self._write(_INSERT, [_changeable(task) | {name: getattr(task, name) for name in fixed} for task in new])
+        self.add_revisions(new)
+
+    def add_revisions(self, revised: Sequence[Task]) -> None:
+        rows = [
+            {
+                "task_id": task.id,
+                "number": task.revision.number,
+                "definition": task.revision.text,
+                "digest": task.revision.digest,
+                "author": task.revision.author,
+                "created_at": task.revision.created_at,
+            }
+            for task in revised
+        ]
+        self._write(_INSERT_REVISION, rows)
+
+    def save(self, changed: Sequence[Task]) -> None:
+        self._write(_UPDATE, [_changeable(task) | {"task_id": task.id} for task in changed])
+
+    def by_ids(self, ids: Collection[str]) -> dict[str, Task]:
+        return {row.id: _task(row) for row in self._rows_for(_BY_IDS, ids)}
+
+    def by_names(self, owner: str, names: Collection[str]) -> dict[str, Task]:
+        return {row.name: _task(row) for row in self._rows_for(_BY_NAMES, names, owner=owner)}
+
+    def last_deleted(self, owner: str, name: str) -> Task | None:
+        deleted = _OWNED.where(tasks.c.name == name, tasks.c.held_name.is_(None))
+        return next(map(_task, self._rows(deleted.order_by(tasks.c.created_at.desc()).limit(1), owner=owner)), None)
+
+    def owned_by(self, owner: str, *, with_deleted: bool = False) -> list[Task]:
+        wanted = _OWNED if with_deleted else _OWNED.where(tasks.c.held_name.is_not(None))
+        return [_task(row) for row in self._rows(wanted.order_by(tasks.c.name), owner=owner)]
+
+    def names(self, owner: str) -> list[str]:
+        held = select(tasks.c.held_name).where(tasks.c.owner == owner, tasks.c.held_name.is_not(None))
+        return [row.held_name for row in self._rows(held.order_by(tasks.c.held_name))]
+
+    def revision(self, task_id: str, number: int) -> Revision:
+        return _revision(self._rows(_REVISION, task=task_id, wanted=number)[0])
+
+    def due(self, now: datetime, limit: int) -> list[Task]:
+        return [_task(row) for row in self._rows(_DUE, now=now, limit=limit)]
+
+    def planned_later_than(self, now: datetime, limit: int) -> list[Task]:
+        return [_task(row) for row in self._rows(_PLANNED_LATER, now=now, limit=limit)]
+
+    def lapsed(self, now: datetime, limit: int) -> list[Task]:
+        """Those whose grant has expired unnoticed, and that have no due slot to account for first."""
+        return [_task(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
+
+    def next_slots(self, limit: int) -> list[datetime]:
+        return [row.next_run_at for row in self._rows(_NEXT_SLOTS, limit=limit)]
+
+
+def _changeable(task: Task) -> dict[str, Any]:
+    return {
+        "held_name": None if task.state is State.DELETED else task.name,
+        "source": task.source,
+        "state": task.state,
+        "state_reason": task.state_reason,
+        "revision": task.revision.number,
+        "grant_id": task.grant.id if task.grant else None,
+        "lapses_at": task.lapses_at,
+        "next_run_at": task.next_run_at,
+        "planned_at": task.planned_at,
+        "resumes_to": task.resumes_to,
+        "paused_for": task.paused_for,
+        "failures": task.failures,
+        "incident": task.incident,
+    }
+
+
+def _revision(row: AnyRow) -> Revision:
+    return Revision(row.number, row.definition, row.author, row.revised_at)
+
+
+def _task(row: AnyRow) -> Task:
+    return Task(
+        id=row.id,
+        owner=row.owner,
+        name=row.name,
+        revision=_revision(row),
+        created_at=row.created_at,
+        source=row.source,
+        state=row.state,
+        state_reason=row.state_reason,
+        grant=grant_from(row) if row.grant_id else None,
+        next_run_at=row.next_run_at,
+        planned_at=row.planned_at,
+        resumes_to=row.resumes_to,
+        paused_for=row.paused_for,
+        failures=row.failures,
+        incident=row.incident,
+    )
