@@ -1,0 +1,130 @@
+"""One task's keys and the manifest's defaults, made into a definition."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from remit.config import Config
+from remit.home import Home
+from remit.manifest.keys import BudgetKeys, PermissionKeys, TaskKeys
+from remit.manifest.paths import granted_path, workspace_path
+from remit.model.definition import AGENT_TOOLS, AgentWork, Budget, Definition, Permissions, ShellWork
+from remit.model.errors import BadInput
+from remit.schedule import local_timezone, parse_schedule
+from remit.validation import Location, Section
+
+S = TypeVar("S", bound=Section)
+
+
+class Fault(Exception):
+    def __init__(self, location: Location, message: str) -> None:
+        super().__init__(message)
+        self.location = location
+        self.message = message
+
+
+@dataclass
+class Builder:
+    folder: Path
+    """What a relative workspace starts from."""
+    home: Home
+    config: Config
+
+    def build(self, own: TaskKeys, defaults: TaskKeys) -> Definition:
+        keys = _merged(own, defaults)
+        timezone = keys.timezone or self._local_timezone
+        schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
+        if schedule:
+            with _at("schedule"):
+                parse_schedule(schedule, timezone)
+        elif own.grace:
+            raise Fault(("grace",), "applies only to a task with a schedule.")
+        with _at("workspace"):
+            workspace = workspace_path(keys.workspace or ".", self.folder, self.home)
+        work = self._work(own, keys)
+        return Definition(
+            work=work,
+            workspace=workspace,
+            timezone=timezone,
+            schedule=schedule,
+            description=keys.description or None,
+            env=keys.env or {},
+            permissions=self._permissions(own, keys, Path(workspace), is_agent=isinstance(work, AgentWork)),
+            timeout=None if keys.timeout == "none" else keys.timeout or Definition.timeout,
+            grace=keys.grace if schedule else None,
+            overlap=keys.overlap or Definition.overlap,
+            pause_after=keys.pause_after or Definition.pause_after,
+            artifacts=tuple(keys.artifacts or ()),
+        )
+
+    @cached_property
+    def _local_timezone(self) -> str:
+        with _at("timezone"):
+            return local_timezone()
+
+    def _work(self, own: TaskKeys, keys: TaskKeys) -> ShellWork | AgentWork:
+        given = own if own.shell or own.prompt else keys
+        if given.shell and given.prompt:
+            raise Fault(("prompt",), "a task has `shell` or `prompt`, not both.")
+        if given.shell:
+            for key in ("agent", "model", "budget"):
+                if getattr(own, key) is not None:
+                    raise Fault((key,), "applies only to a task with a `prompt`.")
+            return ShellWork(given.shell)
+        if not given.prompt:
+            raise Fault((), "needs `shell`, a command to run, or `prompt`, a task for an agent.")
+        if keys.timeout == "none":
+            raise Fault(("timeout",), "an agent task must have a timeout.")
+        model = keys.model or self.config.agent.model
+        if not model:
+            raise Fault(
+                ("prompt",), "needs a `model`, such as anthropic:claude-sonnet-4-5, or a default in config.toml."
+            )
+        with _at("model"):
+            endpoint = self.config.endpoint(model)
+        budget = Budget(**(keys.budget or BudgetKeys()).model_dump(exclude_none=True))
+        return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", keys.agent or AgentWork.agent, budget)
+
+    def _permissions(self, own: TaskKeys, keys: TaskKeys, workspace: Path, *, is_agent: bool) -> Permissions:
+        asked, merged = own.permissions or PermissionKeys(), keys.permissions or PermissionKeys()
+        if asked.tools is not None and not is_agent:
+            raise Fault(("permissions", "tools"), "applies only to a task with a `prompt`.")
+        named = AGENT_TOOLS if merged.tools is None else merged.tools
+        tools = tuple(tool for tool in AGENT_TOOLS if tool in named) if is_agent else None
+        if merged.unconfined:
+            if asked.read or asked.write or (asked.network is False and not asked.unconfined):
+                raise Fault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
+            return Permissions(tools=tools, unconfined=True)
+        read, write = (self._paths(kind, getattr(merged, kind) or [], workspace) for kind in ("read", "write"))
+        return Permissions(read, write, bool(merged.network), tools)
+
+    def _paths(self, kind: str, written: list[str], workspace: Path) -> tuple[str, ...]:
+        paths = set()
+        for index, each in enumerate(written):
+            with _at("permissions", kind, index):
+                paths.add(granted_path(each, workspace, self.home, write=kind == "write"))
+        return tuple(sorted(paths))
+
+
+def _merged(own: S, defaults: S) -> S:
+    """A task's key takes the place of the default; within a map, key by key."""
+    changes: dict[str, Any] = {}
+    for key in own.model_fields_set:
+        value, default = getattr(own, key), getattr(defaults, key)
+        if isinstance(value, Section) and default:
+            value = _merged(value, default)
+        elif isinstance(value, dict) and default:
+            value = default | value
+        changes[key] = value
+    return defaults.model_copy(update=changes)
+
+
+@contextmanager
+def _at(*location: str | int) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise Fault(location, error.message) from error

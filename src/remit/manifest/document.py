@@ -1,0 +1,142 @@
+"""YAML or JSON as plain maps, lists and text that remember their lines.
+
+Built from the parser's events, so that `NO`, `9:00` and `1.10` stay text and the limits bite early.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
+
+from remit.model.errors import BadInput
+from remit.model.limits import MANIFEST_DEPTH, MANIFEST_VALUES
+
+_NULLS = {"", "~", "null", "Null", "NULL"}
+_NEEDS_QUOTES = re.compile(r":\s+[*@`%!&]|:\s.*:(\s|$)|:\s+[\[{\"'].*[]}\"']\s*[^\s,#]")
+_QUOTE_IT = "If this is meant as text, quote it."
+
+
+class LinedMap(dict[str, Any]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: dict[str | int, int] = {}
+
+
+class LinedList(list[Any]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: dict[str | int, int] = {}
+
+
+def parse_document(content: bytes, filename: str) -> Any:
+    try:
+        return _Builder(YAML(typ="safe", pure=True).parse(content), filename).document()
+    except ReaderError as error:
+        line = content[: error.position].count(b"\n") + 1
+        raise BadInput(
+            f"{filename}:{line}: this is not plain UTF-8 text ({error.reason}). Save it as UTF-8."
+        ) from error
+    except MarkedYAMLError as error:
+        raise BadInput(_syntax_fault(error, content, filename)) from error
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        raise BadInput(f"{filename}: this is not YAML or JSON: {error}") from error
+
+
+def _syntax_fault(error: MarkedYAMLError, content: bytes, filename: str) -> str:
+    lines = content.splitlines()
+    # Something left open is only noticed at the end of the file, but is mended where it began.
+    unclosed = error.context_mark and ("end of stream" in error.problem or "stream end" in error.problem)
+    index = (error.context_mark if unclosed else error.problem_mark).line
+    line = lines[index][:500].decode(errors="replace") if index < len(lines) else ""
+    hint = _QUOTE_IT if _NEEDS_QUOTES.search(line) else ""
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        hint = "Indent with spaces, not tabs."
+    return f"{filename}:{index + 1}: {', '.join(filter(None, (error.context, error.problem)))}. {hint}".strip()
+
+
+class _Builder:
+    def __init__(self, stream: Iterator[Any], filename: str) -> None:
+        self._stream = stream
+        self._filename = filename
+        self._anchors: dict[str, Any] = {}
+        self._values = 0
+
+    def document(self) -> Any:
+        value = None
+        for event in self._stream:
+            if isinstance(event, events.DocumentStartEvent):
+                following = self._value(next(self._stream), 1)
+                if value is not None and following is not None:
+                    raise self._fault(event, "a second document starts here. Keep all tasks in one.")
+                value = following if value is None else value
+        return value
+
+    def _value(self, event: Any, depth: int) -> Any:
+        self._count(event, 1)
+        if depth > MANIFEST_DEPTH:
+            raise self._fault(event, f"nested more than {MANIFEST_DEPTH} deep.")
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._fault(event, f"YAML reads *{event.anchor[:40]} as an alias. {_QUOTE_IT}")
+            return self._anchors[event.anchor]
+        if event.ctag is not None and not str(event.tag).endswith(":str"):
+            raise self._fault(event, f"YAML reads a leading ! as a tag. {_QUOTE_IT}")
+        value: Any
+        if isinstance(event, events.ScalarEvent):
+            value = self._text(event)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = self._list(depth)
+        else:
+            value = self._map(depth)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _text(self, event: Any) -> str | None:
+        if not event.style and event.value in _NULLS:
+            return None
+        try:
+            # JSON spells a character beyond the first plane as two escapes.
+            return str(event.value).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            raise self._fault(event, "a \\u escape here is only half of a character.") from None
+
+    def _list(self, depth: int) -> LinedList:
+        items = LinedList()
+        while not isinstance(event := next(self._stream), events.SequenceEndEvent):
+            items.lines[len(items)] = event.start_mark.line + 1
+            items.append(self._value(event, depth + 1))
+        return items
+
+    def _map(self, depth: int) -> LinedMap:
+        entries, merged = LinedMap(), []
+        while not isinstance(event := next(self._stream), events.MappingEndEvent):
+            key = self._value(event, depth + 1)
+            if not isinstance(key, str):
+                raise self._fault(event, f"a key must be text. {_QUOTE_IT}")
+            value = self._value(next(self._stream), depth + 1)
+            if key == "<<":
+                merged += [(event, each) for each in (value if isinstance(value, list) else [value])]
+            elif key in entries:
+                raise self._fault(event, f"{key[:80]!r} is given twice; the first is on line {entries.lines[key]}.")
+            else:
+                entries[key], entries.lines[key] = value, event.start_mark.line + 1
+        for event, other in merged:
+            if not isinstance(other, LinedMap):
+                raise self._fault(event, "<< can only merge maps.")
+            self._count(event, len(other) + 1)
+            for key in other:
+                if key not in entries:
+                    entries[key], entries.lines[key] = other[key], other.lines[key]
+        return entries
+
+    def _count(self, event: Any, values: int) -> None:
+        self._values += values
+        if self._values > MANIFEST_VALUES:
+            raise self._fault(event, f"more than {MANIFEST_VALUES:,} values. Split the manifest.")
+
+    def _fault(self, event: Any, message: str) -> BadInput:
+        return BadInput(f"{self._filename}:{event.start_mark.line + 1}: {message}")

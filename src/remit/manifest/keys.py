@@ -1,0 +1,153 @@
+"""The manifest's keys, and what each can hold by itself."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from remit.model import limits
+from remit.model.definition import AGENT_TOOLS
+from remit.model.durations import parse_duration
+from remit.model.errors import BadInput
+from remit.model.spelling import did_you_mean
+from remit.schedule import resolve_timezone
+from remit.validation import Section
+
+T = TypeVar("T")
+
+
+def _text(value: Any, most: int = limits.ARGUMENT_BYTES) -> str:
+    if not isinstance(value, str):
+        raise ValueError("needs a value." if value is None else "must be text. If it starts with [ or {, quote it.")
+    if "\0" in value:
+        raise ValueError("holds a NUL character.")
+    if len(value) > most:
+        raise ValueError(f"is {len(value):,} characters long; the limit is {most:,}.")
+    return value
+
+
+def _filled(value: Any, most: int = limits.ARGUMENT_BYTES) -> str:
+    if not _text(value, most).strip():
+        raise ValueError("is empty.")
+    return str(value)
+
+
+def _argument(value: Any) -> str:
+    if len(_text(value).encode()) > limits.ARGUMENT_BYTES:
+        raise ValueError(f"is over the limit of {limits.ARGUMENT_BYTES:,} bytes.")
+    return str(value)
+
+
+def _parsed(parse: Callable[[str], T]) -> Callable[[Any], T]:
+    def validate(value: Any) -> T:
+        try:
+            return parse(_filled(value, 4096).strip())
+        except BadInput as error:
+            raise ValueError(error.message) from error
+
+    return validate
+
+
+def _word(*words: str) -> PlainValidator:
+    def choose(text: str) -> str:
+        if text.lower() not in words:
+            choices = f"It can be: {', '.join(words)}."
+            raise BadInput(f"{text[:80]!r} is not known. {did_you_mean(text, words, choices)}")
+        return text.lower()
+
+    return PlainValidator(_parsed(choose))
+
+
+def _listed(value: Any) -> Any:
+    """One item may be written without brackets."""
+    items = [value] if isinstance(value, str) else value
+    if isinstance(items, list | dict) and len(items) > limits.LIST_ITEMS:
+        raise ValueError(f"has {len(items):,} entries; the limit is {limits.LIST_ITEMS}.")
+    return items
+
+
+def _command(value: Any) -> str | tuple[str, ...]:
+    if not isinstance(value, list):
+        return _argument(_filled(value))
+    if not value or _filled(value[0]).startswith("-"):
+        raise ValueError("a list must start with a program. If this is a shell test in brackets, quote it.")
+    return tuple(map(_argument, _listed(value)))
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,255}", name):
+        raise ValueError("a variable's name is letters, digits and _, and does not start with a digit.")
+    if name.startswith("REMIT_") and name != "REMIT_HOME":
+        raise ValueError("names that start with REMIT_ are set by Remit.")
+    return name
+
+
+def _network(value: Any) -> bool:
+    words = [_text(each).strip().lower() for each in (value if isinstance(value, list) else [value])]
+    if words not in ([], ["none"], ["any"]):
+        raise ValueError("must be `any` or `none`. Remit cannot hold a run to single hosts.")
+    return words == ["any"]
+
+
+def _glob(pattern: str) -> str:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or ".." in path.parts or pattern.startswith("~"):
+        raise BadInput(f"{pattern[:80]!r} leads out of the workspace. Have the task copy it to $REMIT_ARTIFACTS.")
+    if not path.parts or any("**" in part and part != "**" for part in path.parts):
+        raise BadInput(f"{pattern[:80]!r} is not a pattern. Write it like reports/*.md or out/**/*.csv.")
+    return pattern
+
+
+def _timeout(text: str) -> timedelta | Literal["none"]:
+    return "none" if text.lower() == "none" else parse_duration(text)
+
+
+def _ungrouped(value: Any) -> Any:
+    grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
+    return value.replace(",", "") if grouped else value
+
+
+def _dollars(value: Any) -> Any:
+    return value.removeprefix("$") if isinstance(value, str) else value
+
+
+Line = Annotated[str, PlainValidator(_parsed(str))]
+Paths = Annotated[list[Line], BeforeValidator(_listed)]
+Variables = dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, PlainValidator(_argument)]]
+
+
+class PermissionKeys(Section):
+    read: Paths | None = None
+    write: Paths | None = None
+    network: Annotated[bool, PlainValidator(_network)] | None = None
+    tools: Annotated[list[Annotated[str, _word(*AGENT_TOOLS, "finish")]], BeforeValidator(_listed)] | None = None
+    unconfined: bool | None = None
+
+
+class BudgetKeys(Section):
+    run: Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_dollars)] | None = None
+    tokens: Annotated[int, Field(gt=0, le=10**12), BeforeValidator(_ungrouped)] | None = None
+
+
+class TaskKeys(Section):
+    """None stands for a key that is absent or has no value."""
+
+    description: Annotated[str, PlainValidator(lambda value: _text(value, limits.DESCRIPTION_CHARS))] | None = None
+    schedule: Line | None = None
+    timezone: Annotated[str, PlainValidator(_parsed(resolve_timezone))] | None = None
+    shell: Annotated[str | tuple[str, ...], PlainValidator(_command)] | None = None
+    prompt: Annotated[str, PlainValidator(lambda value: _filled(value, limits.PROMPT_CHARS))] | None = None
+    agent: Annotated[str, _word("builtin")] | None = None
+    model: Line | None = None
+    workspace: Line | None = None
+    env: Annotated[Variables, BeforeValidator(_listed)] | None = None
+    permissions: PermissionKeys | None = None
+    timeout: Annotated[timedelta | Literal["none"], PlainValidator(_parsed(_timeout))] | None = None
+    grace: Annotated[timedelta, PlainValidator(_parsed(parse_duration))] | None = None
+    overlap: Annotated[str, _word("skip")] | None = None
+    budget: BudgetKeys | None = None
+    pause_after: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    artifacts: Annotated[list[Annotated[str, PlainValidator(_parsed(_glob))]], BeforeValidator(_listed)] | None = None

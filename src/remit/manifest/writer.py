@@ -1,0 +1,33 @@
+"""Definitions as YAML that applies back without a change."""
+
+from collections.abc import Mapping
+from io import StringIO
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from remit.model.definition import Definition
+
+
+def manifest_of(definitions: Mapping[str, Definition]) -> dict[str, Any]:
+    return {"tasks": {name: definition.to_json() for name, definition in definitions.items()}}
+
+
+def to_yaml(data: Mapping[str, Any]) -> str:
+    yaml, text = YAML(pure=True), StringIO()
+    yaml.width = 1_000_000
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(_styled(data), text)
+    return text.getvalue()
+
+
+def _styled(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _styled(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_styled(each) for each in value]
+    if not isinstance(value, str) or value.isprintable():
+        return value
+    is_block = value.replace("\n", "").replace("\t", "").isprintable() and "\n" in value and not value[0].isspace()
+    return LiteralScalarString(value) if is_block else DoubleQuotedScalarString(value)

@@ -1,0 +1,56 @@
+"""Strict sections for the config and the manifest, and their faults in plain words."""
+
+from typing import Any, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from remit.model.spelling import did_you_mean
+
+Location = tuple[str | int, ...]
+
+_EXPECTED = {
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "dict_type": "must be a map of names to values",
+    "model_type": "must be a map of keys to values",
+    "float_parsing": "must be a number, such as 0.50",
+    "float_type": "must be a number, such as 0.50",
+    "int_parsing": "must be a whole number",
+    "int_type": "must be a whole number",
+    "list_type": "must be a list",
+    "missing": "is required",
+    "string_type": "must be text. If it holds brackets, braces or a colon, quote it",
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def first_fault(error: ValidationError, section: type[Section]) -> tuple[Location, str]:
+    """Where the first fault is, and a sentence about it. A misspelt key comes first, as it often causes the rest."""
+    fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    location = tuple(part for part in fault["loc"] if part != "[key]")
+    if fault["type"] == "extra_forbidden":
+        known = _keys_at(section, location[:-1])
+        return (
+            location,
+            f"unknown key. {did_you_mean(str(location[-1]), known, 'The keys are ' + ', '.join(known) + '.')}",
+        )
+    if fault["type"] == "value_error":
+        return location, str(fault["ctx"]["error"])
+    return location, _EXPECTED.get(fault["type"], fault["msg"].replace("Input should", "must")) + "."
+
+
+def dotted(location: Location) -> str:
+    return ".".join(part[:80] for part in location if isinstance(part, str))
+
+
+def _keys_at(section: type[Section], location: Location) -> list[str]:
+    parts = iter(location)
+    for part in parts:
+        annotation: Any = section.model_fields[str(part)].annotation
+        if str in get_args(annotation):
+            next(parts)  # the name in a map of sections
+        section = next(each for each in (annotation, *get_args(annotation)) if hasattr(each, "model_fields"))
+    return list(section.model_fields)
