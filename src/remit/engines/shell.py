@@ -1,0 +1,50 @@
+"""Runs a reviewed command."""
+
+import signal
+from contextlib import suppress
+
+from remit.engines.port import Site
+from remit.model.definition import ShellWork
+from remit.model.durations import format_duration
+from remit.model.limits import SHELL_SUMMARY_CHARS
+from remit.model.outcome import Outcome, Reason
+from remit.model.request import Request
+from remit.sandbox.watch import Stop
+
+_TAIL_BYTES = 4 * (SHELL_SUMMARY_CHARS + 1)
+
+
+def run_shell(request: Request, site: Site) -> Outcome:
+    work, timeout = request.definition.work, request.definition.timeout
+    assert isinstance(work, ShellWork)
+    tail = b""
+
+    def on_output(chunk: bytes) -> None:
+        nonlocal tail
+        site.transcript.output(chunk)
+        tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+
+    ended = site.run(work.argv, on_output)
+    summary = _summary(tail)
+    if ended.stop is Stop.TIMEOUT and timeout:
+        return Outcome(Reason.TIMEOUT, f"It ran past its timeout of {format_duration(timeout)}.", summary)
+    if ended.code is None:
+        return Outcome(Reason.REQUESTED, summary=summary)
+    if ended.code:
+        return Outcome(Reason.EXIT_CODE, _failure(ended.code), summary, ended.code)
+    return Outcome(summary=summary, exit_code=0)
+
+
+def _summary(tail: bytes) -> str | None:
+    """The end of the output, which is where a command says how it went."""
+    text = tail.decode(errors="replace").rstrip()
+    if len(text) > SHELL_SUMMARY_CHARS:
+        text = "…" + text[-SHELL_SUMMARY_CHARS + 1 :]
+    return text or None
+
+
+def _failure(code: int) -> str:
+    meaning = {126: " (a program could not be executed)", 127: " (a program was not found)"}.get(code, "")
+    with suppress(ValueError):
+        meaning = f" ({signal.Signals(code - 128).name})"
+    return f"The command exited with status {code}{meaning}."

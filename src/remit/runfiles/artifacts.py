@@ -1,0 +1,135 @@
+"""Keeping a run's artifacts: copied, hashed, bounded, and never through a link that leads out."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from remit.model.errors import Refused
+from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
+from remit.model.outcome import Artifact
+
+_MOST_WARNINGS = 20
+
+
+class ArtifactKeeper:
+    def __init__(self, destination: Path, may_read: Callable[[str], bool]) -> None:
+        self._destination = destination
+        self._may_read = may_read
+        self._kept: dict[str, Artifact] = {}
+        self._room = ARTIFACT_BYTES
+        self._seen: set[Path] = set()
+        self._left_out: list[str] = []
+
+    @property
+    def artifacts(self) -> tuple[Artifact, ...]:
+        return tuple(self._kept.values())
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        more = len(self._left_out) - _MOST_WARNINGS
+        return (*self._left_out[:_MOST_WARNINGS], *([f"{more} more files were not kept."] if more > 0 else []))
+
+    def keep_folder(self, root: Path) -> None:
+        self._keep_all(root, sorted(root.iterdir()))
+
+    def keep_matches(self, root: Path, pattern: str) -> None:
+        matches = root.glob(f"{pattern}/*" if pattern.endswith("**") else pattern)
+        if not self._keep_all(root, matches):
+            self._left_out.append(f"No file matched the artifact pattern {pattern}.")
+
+    def _keep_all(self, root: Path, paths: Iterable[Path]) -> bool:
+        """Whether there was any file."""
+        found = False
+        for path in self._files(root, paths):
+            found = True
+            if path in self._seen:
+                continue
+            if len(self._seen) >= ARTIFACT_FILES:
+                self._left_out.insert(0, f"Only the first {ARTIFACT_FILES:,} files were taken as artifacts.")
+                break
+            self._seen.add(path)
+            name = os.fsencode(path.relative_to(root)).decode(errors="backslashreplace")
+            try:
+                objection = self._keep(root, path, name)
+            except OSError as error:
+                objection = error.strerror
+            if objection:
+                self._left_out.append(f"The artifact {name} was not kept: {objection}.")
+        return found
+
+    def _files(self, root: Path, paths: Iterable[Path]) -> Iterator[Path]:
+        for top in paths:
+            pending = [top]
+            while pending:
+                path = pending.pop()
+                try:
+                    # Nothing is listed that the run could not have listed itself.
+                    is_folder = stat.S_ISDIR(path.lstat().st_mode) and not self._objection(root, path)
+                    pending += sorted(path.iterdir(), reverse=True) if is_folder else []
+                except OSError:
+                    is_folder = False
+                if not is_folder:
+                    yield path
+
+    def _objection(self, root: Path, path: Path) -> str | None:
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(root):
+            return "it is a link that leads out"
+        return None if self._may_read(str(real)) else "the grant does not allow reading it"
+
+    def _keep(self, root: Path, path: Path, name: str) -> str | None:
+        real = Path(os.path.realpath(path))
+        if objection := self._objection(root, real):
+            return objection
+        name = f"workspace/{name}" if name in self._kept else name
+        with _open_without_links(real) as source:
+            status = os.fstat(source.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return "it is not an ordinary file"
+            if status.st_size > self._room:
+                return f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
+            self._kept[name] = _copy(source, status.st_size, self._destination / name, name)
+        self._room -= self._kept[name].bytes
+        return None
+
+
+def _open_without_links(real: Path) -> BinaryIO:
+    """Step by step, so that a link swapped in after the check is not followed."""
+    descriptor = os.open("/", os.O_RDONLY)
+    try:
+        for part in real.parts[1:-1]:
+            step = os.open(part, getattr(os, "O_PATH", 0) | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
+            os.close(descriptor)
+            descriptor = step
+        flags = os.O_NOFOLLOW | os.O_NONBLOCK
+        return open(real.name, "rb", opener=lambda name, mode: os.open(name, mode | flags, dir_fd=descriptor))
+    finally:
+        os.close(descriptor)
+
+
+def _copy(source: BinaryIO, most: int, target: Path, name: str) -> Artifact:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    digest, size = hashlib.sha256(), 0
+    with target.open("xb") as file:
+        while chunk := source.read(min(MIB, most - size)):
+            digest.update(chunk)
+            size += file.write(chunk)
+        file.flush()
+        os.fsync(file.fileno())
+    return Artifact(name, size, digest.hexdigest())
+
+
+def verified(folder: Path, artifact: Artifact) -> Path:
+    """The kept file, once it is known to be what the receipt says."""
+    path = folder / artifact.name
+    try:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.", code="artifact-damaged") from error
+    if digest != artifact.sha256:
+        raise Refused(f"{path} no longer matches the hash on its receipt.", code="artifact-damaged")
+    return path

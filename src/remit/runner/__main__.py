@@ -1,0 +1,26 @@
+"""Takes jobs from the worker's socket until it closes."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from remit.runner.attempt import execute
+from remit.sandbox.tree import become_subreaper
+
+
+def main(descriptor: int) -> None:
+    become_subreaper()
+    os.set_inheritable(descriptor, False)
+    # A service manager signals every process at once. The worker decides what that means for a run.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    with Connection(descriptor) as worker, suppress(EOFError, ConnectionError):
+        while True:
+            if job := worker.recv():
+                worker.send(execute(job, descriptor))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,70 @@
+"""One attempt from start to finish: prepare the site, run the engine, keep the artifacts, clear up."""
+
+import traceback
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from remit.engines.port import Engine
+from remit.engines.shell import run_shell
+from remit.model.outcome import AttemptEnded, Outcome, Reason
+from remit.model.request import Request
+from remit.runfiles.artifacts import ArtifactKeeper
+from remit.runner.job import Job
+from remit.runner.site import LocalSite
+from remit.sandbox.watch import Watch
+
+
+def execute(job: Job, descriptor: int) -> Outcome:
+    timeout = job.request.definition.timeout
+    site = LocalSite(job, Watch(descriptor, timeout.total_seconds() if timeout else None))
+    try:
+        site.prepare()
+    except Exception as error:
+        outcome = _ended_by(error, job.request)
+    else:
+        outcome = _with_files(_run_engine(job.request, site), job, site)
+    site.scratch.remove()
+    return outcome
+
+
+def _run_engine(request: Request, site: LocalSite) -> Outcome:
+    try:
+        outcome = _engine_for(request)(request, site)
+    except Exception as error:
+        outcome = _ended_by(error, request)
+    return replace(outcome, sandbox=site.sandbox.name if site.sandbox else "none", usage=site.usage)
+
+
+def _engine_for(request: Request) -> Engine:
+    if not request.definition.is_agent:
+        return run_shell
+    from remit.engines.builtin import run_agent
+
+    return run_agent
+
+
+def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
+    definition, reach = job.request.definition, site.reach
+    keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), reach.may_read if reach else lambda _: True)
+    warnings = []
+    try:
+        site.transcript.close()
+        with suppress(FileNotFoundError):
+            keeper.keep_folder(Path(site.scratch.artifacts))
+        for pattern in definition.artifacts:
+            keeper.keep_matches(Path(definition.workspace), pattern)
+    except (OSError, RecursionError) as error:
+        warnings.append(f"Not all of the run's files could be kept: {error}.")
+    if site.transcript.dropped_bytes:
+        warnings.append(f"{site.transcript.dropped_bytes:,} bytes from the middle of the transcript were not kept.")
+    return replace(outcome, artifacts=keeper.artifacts, warnings=(*warnings, *keeper.warnings))
+
+
+def _ended_by(error: Exception, request: Request) -> Outcome:
+    if isinstance(error, AttemptEnded):
+        return Outcome(error.reason, error.detail)
+    fault = "".join(traceback.format_exception_only(error)).strip()
+    if request.endpoint and request.endpoint.key:
+        fault = fault.replace(request.endpoint.key, "[key]")
+    return Outcome(Reason.INTERNAL_ERROR, f"Remit met an error of its own: {fault[:1000]}.")

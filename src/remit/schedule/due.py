@@ -1,0 +1,50 @@
+"""Turns the slots that have come due for a task into runs, so that each is accounted for."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from remit.model.actor import SCHEDULER
+from remit.model.definition import Definition
+from remit.model.gate import through_gate
+from remit.model.outcome import Outcome, Reason
+from remit.model.run import Run, Trigger
+from remit.model.task import Task
+from remit.schedule import Schedule, default_grace, parse_schedule
+
+
+def schedule_of(definition: Definition) -> Schedule | None:
+    return parse_schedule(definition.schedule, definition.timezone) if definition.schedule else None
+
+
+def next_slot(definition: Definition, after: datetime) -> datetime | None:
+    schedule = schedule_of(definition)
+    return schedule.next_after(after) if schedule else None
+
+
+def grace_for(definition: Definition, schedule: Schedule, slot: datetime) -> timedelta:
+    return definition.grace or default_grace(schedule, slot)
+
+
+def due_runs(task: Task, now: datetime) -> list[Run]:
+    """One missed run for all slots that are too late, then a queued one for the latest if it is within its grace."""
+    if task.next_run_at is None or task.next_run_at > now or not (schedule := schedule_of(task.definition)):
+        return []
+    span = schedule.slots_between(task.next_run_at, now)
+    start_by = span.latest + grace_for(task.definition, schedule, span.latest)
+    if now > start_by:
+        return [_missed(task, span.latest, span.count, now)]
+    latest = replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
+    return [_missed(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
+
+
+def overtaken_runs(before: Task, after: Task, now: datetime) -> list[Run]:
+    """For a task that is being stopped, the slots that were due and unfired, which would otherwise go unrecorded."""
+    if after.next_run_at is not None:
+        return []
+    return [through_gate(run, after, busy=False, now=now) for run in due_runs(before, now)]
+
+
+def _missed(task: Task, latest: datetime, count: int, now: datetime) -> Run:
+    run = replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
+    slots = "this slot" if count == 1 else f"{count:,} slots, of which this is the latest"
+    return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {slots}."), now)

@@ -1,0 +1,1 @@
+"""Plan, admit, execute, settle: one file a step. `loop` composes them and owns all waiting."""

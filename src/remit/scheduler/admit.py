@@ -1,0 +1,40 @@
+"""Takes queued runs through the gate and claims them. Nothing is spawned until this has committed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from remit.model.gate import through_gate
+from remit.model.ids import new_id
+from remit.model.outcome import Status
+from remit.model.request import Request
+from remit.model.run import Attempt, Run
+from remit.scheduler.closing import follow_through
+from remit.store import Transaction
+
+
+@dataclass(frozen=True)
+class Claim:
+    run: Run
+    attempt: Attempt
+    request: Request
+
+
+def admit(tx: Transaction, queued: Sequence[Run], worker: str) -> tuple[list[Claim], list[Run]]:
+    """The runs that were claimed, and those that were turned away."""
+    tasks = tx.tasks.by_ids({run.task_id for run in queued})
+    busy = tx.runs.tasks_with([Status.RUNNING], tasks)
+    claims, refused = [], []
+    for waiting in queued:
+        task = tasks[waiting.task_id]
+        run = through_gate(waiting, task, busy=task.id in busy, now=tx.now)
+        if run.outcome:
+            refused.append(run)
+            continue
+        busy.add(task.id)
+        grant = task.require_grant(tx.now)
+        request = Request(run.id, task.name, run.trigger.value, run.due_at, task.definition, grant.authority)
+        claims.append(Claim(run.started(grant, tx.now), Attempt(new_id(), run.id, 1, worker, tx.now), request))
+    tx.runs.save([*refused, *(claim.run for claim in claims)])
+    tx.attempts.add([claim.attempt for claim in claims])
+    follow_through(tx, refused, tasks)
+    return claims, refused

@@ -1,0 +1,134 @@
+"""Hands claimed attempts to runners and gathers their outcomes."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+from remit.config import Config
+from remit.home import Home
+from remit.model.definition import AgentWork
+from remit.model.errors import BadInput
+from remit.model.outcome import AttemptEnded, Outcome, Reason
+from remit.model.request import Request
+from remit.model.run import Attempt
+from remit.runner.job import Job
+from remit.scheduler.remains import cut_off
+from remit.scheduler.runners import Runner
+
+IDLE_SECONDS = 30.0
+CONFIRM_SECONDS = 20.0
+"""How long a runner has to answer after a cancel or a timeout."""
+
+
+@dataclass
+class _Work:
+    attempt: Attempt
+    request: Request
+    give_up_at: float
+    cancelled: bool = False
+
+
+class Executor:
+    def __init__(self, home: Home, config: Config) -> None:
+        self._home = home
+        self._config = config
+        self._idle: list[Runner] = []
+        self._busy: dict[Runner, _Work] = {}
+        self._leaving: list[Runner] = []
+        self.outcomes: dict[Attempt, Outcome] = {}
+        """Finished, and not yet settled."""
+
+    @property
+    def free(self) -> int:
+        return self._config.scheduler.workers - len(self._busy)
+
+    @property
+    def held(self) -> list[Attempt]:
+        return [*(work.attempt for work in self._busy.values()), *self.outcomes]
+
+    @property
+    def runners(self) -> list[Runner]:
+        """Each turns readable when it has finished its job or has died."""
+        return [*self._busy, *self._idle]
+
+    def start(self, attempt: Attempt, request: Request) -> None:
+        try:
+            job = Job(self._with_endpoint(request), self._home, self._config.sandbox.use)
+            runner = self._idle.pop() if self._idle else Runner()
+        except AttemptEnded as ended:
+            self.outcomes[attempt] = Outcome(ended.reason, ended.detail)
+        except OSError as error:
+            self.outcomes[attempt] = Outcome(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
+        else:
+            timeout = request.definition.timeout
+            allowed = timeout.total_seconds() + CONFIRM_SECONDS if timeout else math.inf
+            self._busy[runner] = _Work(attempt, request, time.monotonic() + allowed)
+            runner.send(job)
+
+    def cancel(self, leases: set[str]) -> None:
+        for runner, work in self._busy.items():
+            if work.attempt.lease in leases and not work.cancelled:
+                work.cancelled = True
+                work.give_up_at = min(work.give_up_at, time.monotonic() + CONFIRM_SECONDS)
+                runner.send(None)
+
+    def collect(self, runner: Runner) -> None:
+        outcome, work = runner.receive(), self._busy.pop(runner, None)
+        if work is None:
+            self._idle.remove(runner)
+        else:
+            self.outcomes[work.attempt] = outcome or cut_off(self._home, work.attempt.run_id, Reason.WORKER_LOST)
+        # One that has held a model's key, or a process that would not die, is not used again.
+        if (
+            work
+            and outcome
+            and not work.request.definition.is_agent
+            and outcome.reason is not Reason.CANCEL_UNCONFIRMED
+        ):
+            self._idle.append(runner)
+        else:
+            self._dismiss(runner)
+
+    def warm(self, wanted: int) -> None:
+        """Have runners ready for slots that are about to come due."""
+        for runner in self._idle[-wanted:]:
+            runner.idle_since = time.monotonic()
+        try:
+            while len(self._idle) < min(wanted, self.free):
+                self._idle.insert(0, Runner())
+        except OSError:
+            return  # `start` tries again, and reports it on the run
+
+    def tidy(self) -> None:
+        now = time.monotonic()
+        for runner in [runner for runner, work in self._busy.items() if now > work.give_up_at]:
+            attempt = self._busy.pop(runner).attempt
+            self.outcomes[attempt] = cut_off(self._home, attempt.run_id, Reason.CANCEL_UNCONFIRMED)
+            runner.kill()
+            self._dismiss(runner)
+        for runner in [runner for runner in self._idle if now - runner.idle_since > IDLE_SECONDS]:
+            self._idle.remove(runner)
+            self._dismiss(runner)
+        self._leaving = [runner for runner in self._leaving if not runner.has_exited()]
+
+    def close(self) -> None:
+        for runner in self.runners:
+            self._dismiss(runner)
+        for runner in self._leaving:
+            runner.has_exited(wait=CONFIRM_SECONDS)
+
+    def _dismiss(self, runner: Runner) -> None:
+        runner.dismiss()
+        self._leaving.append(runner)
+
+    def _with_endpoint(self, request: Request) -> Request:
+        if not isinstance(work := request.definition.work, AgentWork):
+            return request
+        try:
+            # Read afresh, so that a provider added since this worker started is known to it.
+            endpoint = Config.load(self._home).endpoint(work.model)
+        except BadInput as error:
+            raise AttemptEnded(Reason.MODEL, f"The model {work.model} cannot be used: {error.message}") from error
+        if endpoint.key_variable and not endpoint.key:
+            raise AttemptEnded(Reason.SECRET_MISSING, f"{endpoint.key_variable} is not set.")
+        return replace(request, endpoint=endpoint)

@@ -1,0 +1,196 @@
+"""One worker: a single thread that sleeps until there is something to do, then does it in one transaction."""
+
+import logging
+import os
+import selectors
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Self
+
+from remit import presence
+from remit.config import Config
+from remit.home import Home
+from remit.model.ids import new_id
+from remit.model.outcome import Outcome, Reason
+from remit.model.run import Run
+from remit.model.worker import Role, Worker
+from remit.scheduler import plan
+from remit.scheduler.admit import Claim, admit
+from remit.scheduler.execute import Executor
+from remit.scheduler.recover import find_losses, release
+from remit.scheduler.remains import cut_off
+from remit.scheduler.runners import Runner
+from remit.scheduler.settle import settle
+from remit.scheduler.tally import Sweep
+from remit.store import Store, StoreUnavailable, Transaction
+
+log = logging.getLogger(__name__)
+
+WARM_AHEAD = timedelta(seconds=1)
+RETRY_SECONDS = 1.0
+
+
+class Loop:
+    """A server fires slots for as long as it lives, a tick fires those due now, and a run by hand fires none."""
+
+    def __init__(self, store: Store, home: Home, config: Config, role: Role) -> None:
+        self.id = new_id()
+        self._store = store
+        self._home = home
+        self._role = role
+        self._workers = config.scheduler.workers
+        self._executor = Executor(home, config)
+        self._doorbell = presence.Doorbell(home, self.id)
+        self._cutoff = store.clock()
+        self._slots: list[datetime] = []
+        self._upkeep_at = 0.0
+        self._rung = True
+        self._backlog = False
+        self._draining = False
+        self._aborting = False
+
+    def __enter__(self) -> Self:
+        """Sign on, and settle what lost workers left."""
+        try:
+            self._recovered = self._upkeep()
+        except BaseException:
+            self._doorbell.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._executor.close()
+        # If this fails, the next worker finds the doorbell gone and strikes this one off.
+        with suppress(StoreUnavailable), self._store.write() as tx:
+            release(tx, self._home, self._worker())
+        self._doorbell.close()
+
+    @property
+    def running(self) -> int:
+        return len(self._executor.held)
+
+    def drain(self) -> None:
+        """Start nothing more, and return once the runs in hand are settled. Safe in a signal handler."""
+        self._draining = True
+        self._doorbell.ring()
+
+    def abort(self) -> None:
+        """Drain, and cancel the runs in hand. Safe in a signal handler."""
+        self._aborting = True
+        self.drain()
+
+    def run(self, observe: Callable[[Sweep], None]) -> None:
+        """Work until done, telling `observe` of each sweep."""
+        observe(Sweep(finished=self._recovered))
+        while True:
+            try:
+                if time.monotonic() >= self._upkeep_at:
+                    observe(Sweep(finished=self._upkeep()))
+                if self._has_work():
+                    observe(self._sweep())
+            except StoreUnavailable as error:
+                if not self.running and self._role is not Role.SERVE:
+                    raise
+                log.warning("%s Trying again.", error.message)
+                self._rung = True
+                time.sleep(RETRY_SECONDS)
+                if self._aborting:
+                    raise
+            if self._is_done():
+                return
+            self._wait()
+
+    def _is_done(self) -> bool:
+        return not self.running and (self._draining or (self._role is not Role.SERVE and not self._has_work()))
+
+    def _has_work(self) -> bool:
+        can_start = self._backlog and self._executor.free > 0 and not self._draining
+        return self._rung or bool(self._executor.outcomes) or can_start or self._is_due(self._store.clock())
+
+    def _is_due(self, now: datetime) -> bool:
+        return bool(self._slots) and not self._draining and self._slots[0] <= self._horizon(now)
+
+    def _horizon(self, now: datetime) -> datetime:
+        return min(now, self._cutoff) if self._role is Role.TICK else now
+
+    def _sweep(self) -> Sweep:
+        rung, self._rung = self._rung, False
+        sweep, held = Sweep(), {attempt.lease for attempt in self._executor.held}
+        if self._aborting:
+            self._executor.cancel(held)
+        with self._store.write() as tx:
+            if time.monotonic() >= self._upkeep_at:
+                # Back from a long wait or a freeze: a claim made now must not look abandoned.
+                tx.workers.beat(self._worker())
+            if rung and held:
+                self._executor.cancel({attempt.lease for attempt in tx.attempts.to_cancel(self.id)})
+            sweep.finished += settle(tx, {key: self._worded(each) for key, each in self._executor.outcomes.items()})
+            if self._role is not Role.RUN and not self._draining and (rung or self._is_due(tx.now)):
+                sweep.fired = plan.fire_due(tx, self._horizon(tx.now))
+                sweep.finished += [run for run in sweep.fired if run.outcome]
+                self._slots = tx.tasks.next_slots(self._workers)
+            claims = [] if self._draining else self._admit(tx, sweep)
+        self._executor.outcomes.clear()
+        for claim in claims:
+            self._executor.start(claim.attempt, claim.request)
+        return sweep
+
+    def _admit(self, tx: Transaction, sweep: Sweep) -> list[Claim]:
+        free = self._executor.free
+        queued = tx.runs.queued(free, reserved_for=self.id if self._role is Role.RUN else None) if free else []
+        self._backlog = len(queued) == free
+        claims, refused = admit(tx, queued, self.id)
+        sweep.started = [claim.run for claim in claims]
+        sweep.finished += refused
+        return claims
+
+    def _worded(self, outcome: Outcome) -> Outcome:
+        stopped_by_us = self._aborting and self._role is not Role.RUN and outcome.reason is Reason.REQUESTED
+        return outcome.because(Reason.SHUTDOWN) if stopped_by_us else outcome
+
+    def _upkeep(self) -> list[Run]:
+        """Renew our leases, and deal with what time alone brings about."""
+        began = time.monotonic()
+        self._executor.tidy()
+        with self._store.write() as tx:
+            tx.workers.beat(self._worker())
+            # Whatever kept us from the store kept the others from beating too.
+            held_up = time.monotonic() - began > presence.BEAT_SECONDS
+            losses = find_losses(tx, self._home, self.id, self._executor.held, count_frozen=not held_up)
+            finished = [run for worker in losses.dead for run in release(tx, self._home, worker)]
+            finished += admit(tx, overdue := tx.runs.overdue(tx.now, plan.BATCH), self.id)[1]
+            more = plan.follow_clock_back(tx) | plan.stop_lapsed(tx) | (len(overdue) == plan.BATCH)
+        if lost := {each: cut_off(self._home, each.run_id, Reason.WORKER_LOST) for each in losses.attempts}:
+            with self._store.write() as tx:
+                finished += settle(tx, lost)
+        self._upkeep_at = 0 if more else began + presence.BEAT_SECONDS
+        self._rung = True
+        return finished
+
+    def _worker(self) -> Worker:
+        return Worker(self.id, self._role, os.getpid(), time.monotonic())
+
+    def _wait(self) -> None:
+        delays = [self._upkeep_at - time.monotonic(), self._prepare_for_next_slot()]
+        with selectors.PollSelector() as selector:
+            selector.register(self._doorbell, selectors.EVENT_READ)
+            for runner in self._executor.runners:
+                selector.register(runner, selectors.EVENT_READ)
+            ready = selector.select(0 if self._has_work() else max(0, min(delays)))
+        for key, _ in ready:
+            if isinstance(key.fileobj, Runner):
+                self._executor.collect(key.fileobj)
+            else:
+                self._doorbell.clear()
+                self._rung = True
+
+    def _prepare_for_next_slot(self) -> float:
+        """Warm runners if a slot is near. Seconds until that, or the slot itself, needs us."""
+        if not self._slots or self._draining or self._role is not Role.SERVE:
+            return presence.BEAT_SECONDS
+        now = self._store.clock()
+        if near := sum(slot <= now + WARM_AHEAD for slot in self._slots):
+            self._executor.warm(near)
+        return (self._slots[0] - (now if near else now + WARM_AHEAD)).total_seconds()

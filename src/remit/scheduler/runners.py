@@ -1,0 +1,71 @@
+"""A worker's end of one runner process."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from remit.model.outcome import Outcome
+from remit.runner.job import Job
+
+# A runner needs these to find Python, the sandbox and a model's server. It gets no key this way.
+_PASSED_ON = {
+    *("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "XDG_RUNTIME_DIR", "LD_LIBRARY_PATH", "PYTHONUSERBASE"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+}
+
+
+class Runner:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno())],
+                cwd="/",
+                env=_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+            self._connection = Connection(ours.detach())
+        self.idle_since = time.monotonic()
+
+    def fileno(self) -> int:
+        return self._connection.fileno()
+
+    def send(self, job: Job | None) -> None:
+        """None cancels the job in hand. If the runner has died, `receive` will say so."""
+        with suppress(ConnectionError):
+            self._connection.send(job)
+
+    def receive(self) -> Outcome | None:
+        """None if the runner has died."""
+        self.idle_since = time.monotonic()
+        try:
+            outcome: Outcome = self._connection.recv()
+        except (EOFError, OSError):
+            return None
+        return outcome
+
+    def dismiss(self) -> None:
+        """It ends any job that it has, then exits."""
+        self._connection.close()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def has_exited(self, wait: float = 0) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(wait)
+        return self._process.returncode is not None
+
+
+def _environment() -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON}
+    if python_path := os.environ.get("PYTHONPATH"):
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, python_path.split(os.pathsep)))
+    return environment

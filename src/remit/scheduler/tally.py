@@ -1,0 +1,39 @@
+"""What a worker has done, counted."""
+
+from dataclasses import dataclass, field
+
+from remit.model.outcome import Status
+from remit.model.run import Run
+
+
+@dataclass
+class Sweep:
+    """What one transaction did."""
+
+    fired: list[Run] = field(default_factory=list)
+    started: list[Run] = field(default_factory=list)
+    finished: list[Run] = field(default_factory=list)
+
+
+@dataclass
+class Tally:
+    fired: int = 0
+    """Slots that came due and were not missed."""
+    started: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    """Denied and ambiguous runs too."""
+    cancelled: int = 0
+    skipped: int = 0
+    missed: int = 0
+    """Slots, of which one missed run can stand for many."""
+
+    def add(self, sweep: Sweep) -> None:
+        self.fired += sum(run.status is not Status.MISSED for run in sweep.fired)
+        self.started += len(sweep.started)
+        for run in sweep.finished:
+            self.succeeded += run.status is Status.SUCCEEDED
+            self.failed += run.status.is_failure
+            self.cancelled += run.status is Status.CANCELLED
+            self.skipped += run.status is Status.SKIPPED
+            self.missed += run.missed_count
