@@ -1,0 +1,44 @@
+"""Every command, its heading in the help, and where it lives. Listing them loads none of them."""
+
+from typing import NamedTuple
+
+
+class Listing(NamedTuple):
+    heading: str
+    target: str
+    """`module:function`, under `remit.cli.commands`."""
+    summary: str
+
+
+_DEFINE, _APPROVE, _RUN, _LOOK = "Define tasks", "Review and control", "Run", "Look"
+
+COMMANDS = {
+    "up": Listing(_DEFINE, "up:up", "Apply a manifest, review it, enable its tasks and serve."),
+    "apply": Listing(_DEFINE, "define:apply", "Make drafts of a manifest's new and changed tasks."),
+    "check": Listing(_DEFINE, "define:check", "Check a manifest, and say what applying it would do."),
+    "add": Listing(_DEFINE, "add:add", "Make a draft without a manifest."),
+    "edit": Listing(_DEFINE, "define:edit", "Change a task in your editor."),
+    "duplicate": Listing(_DEFINE, "define:duplicate", "Make a draft that is a copy of a task."),
+    "export": Listing(_DEFINE, "define:export", "Print tasks as a manifest."),
+    "preview": Listing(_DEFINE, "preview:preview", "Say a schedule in English, with its next times."),
+    "review": Listing(_APPROVE, "grants:review", "Show exactly what a task will run and what it may touch."),
+    "approve": Listing(_APPROVE, "grants:approve", "Review tasks and grant them their permissions."),
+    "revoke": Listing(_APPROVE, "lifecycle:revoke", "Withdraw a task's grant and cancel its live runs."),
+    "enable": Listing(_APPROVE, "lifecycle:enable", "Start an approved task's schedule."),
+    "pause": Listing(_APPROVE, "lifecycle:pause", "Stop a task's schedule for now."),
+    "resume": Listing(_APPROVE, "lifecycle:resume", "Put a paused or stopped task back as it was."),
+    "delete": Listing(_APPROVE, "lifecycle:delete", "Delete a task for good. Its history is kept."),
+    "serve": Listing(_RUN, "serve:serve", "Run tasks on schedule until stopped."),
+    "tick": Listing(_RUN, "serve:tick", "Run what is due now, wait for it, and exit."),
+    "run": Listing(_RUN, "run:run", "Run an approved task now, and stream its output."),
+    "cancel": Listing(_RUN, "runs:cancel", "Cancel a live run."),
+    "list": Listing(_LOOK, "tasks:list_tasks", "List tasks, with their next and last runs."),
+    "show": Listing(_LOOK, "tasks:show", "Show one task."),
+    "runs": Listing(_LOOK, "runs:runs", "List runs, newest first."),
+    "receipt": Listing(_LOOK, "runs:receipt", "Show a run's receipt."),
+    "logs": Listing(_LOOK, "runs:logs", "Print a run's transcript."),
+    "artifact": Listing(_LOOK, "runs:artifact", "Print or save a file that a run kept."),
+    "inbox": Listing(_LOOK, "inbox:inbox", "Show results, failures and whatever needs you."),
+    "dismiss": Listing(_LOOK, "inbox:dismiss", "Clear notices from the inbox."),
+    "audit": Listing(_LOOK, "tasks:audit", "Show who changed what."),
+}

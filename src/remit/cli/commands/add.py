@@ -1,0 +1,71 @@
+"""add."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Yes
+from remit.cli.render.tasks import report_change
+from remit.cli.terminal import Terminal
+from remit.control import propose
+from remit.model.errors import BadInput
+
+One = str | None
+Many = list[str] | None
+
+
+def add(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The new task's name.")],
+    shell: Annotated[One, typer.Option(metavar="SCRIPT", help="A script for /bin/sh -ec.")] = None,
+    prompt: Annotated[One, typer.Option(metavar="TEXT", help="A task for an agent.")] = None,
+    model: Annotated[One, typer.Option(metavar="PROVIDER:NAME", help="The agent's model.")] = None,
+    schedule: Annotated[One, typer.Option(metavar="WHEN", help="Such as 'weekdays at 9am', or cron.")] = None,
+    timezone: Annotated[One, typer.Option(metavar="ZONE", help="An IANA name; this machine's by default.")] = None,
+    description: Annotated[One, typer.Option(metavar="TEXT", help="What it is for.")] = None,
+    workspace: Annotated[One, typer.Option(metavar="FOLDER", help="Where it runs; here by default.")] = None,
+    env: Annotated[Many, typer.Option(metavar="NAME=VALUE", help="A variable to give it.")] = None,
+    read: Annotated[Many, typer.Option(metavar="PATH", help="Request reading this.")] = None,
+    write: Annotated[Many, typer.Option(metavar="PATH", help="Request writing here.")] = None,
+    network: Annotated[One, typer.Option(metavar="any", help="Request the network.")] = None,
+    tool: Annotated[Many, typer.Option(metavar="TOOL", help="Request only these of the agent's tools.")] = None,
+    unconfined: Annotated[bool, typer.Option("--unconfined", help="Request running with no sandbox.")] = False,
+    timeout: Annotated[One, typer.Option(metavar="30m", help="How long a run may take.")] = None,
+    grace: Annotated[One, typer.Option(metavar="1h", help="How late a slot may start.")] = None,
+    budget: Annotated[One, typer.Option(metavar="DOLLARS", help="What one agent run may cost.")] = None,
+    tokens: Annotated[One, typer.Option(metavar="N", help="How many tokens one agent run may use.")] = None,
+    pause_after: Annotated[One, typer.Option(metavar="N", help="Failures in a row that pause it.")] = None,
+    artifact: Annotated[Many, typer.Option(metavar="GLOB", help="Workspace files to keep with each run.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Give --shell or --prompt. The options mean what the manifest's keys do."""
+    keys = _given(
+        shell=shell,
+        prompt=prompt,
+        model=model,
+        schedule=schedule,
+        timezone=timezone,
+        description=description,
+        workspace=workspace,
+        env=_variables(env or []),
+        permissions=_given(read=read, write=write, network=network, tools=tool, unconfined=unconfined or None),
+        timeout=timeout,
+        grace=grace,
+        budget=_given(run=budget, tokens=tokens),
+        pause_after=pause_after,
+        artifacts=artifact,
+    )
+    session = open_session()
+    report_change(Terminal(as_json), session, propose.add(session, name, keys, Path.cwd()), "Created")
+
+
+def _given(**keys: Any) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value not in (None, [], {})}
+
+
+def _variables(assignments: list[str]) -> dict[str, str]:
+    if bare := next((each for each in assignments if "=" not in each), None):
+        raise BadInput(f"--env {bare}: write it as NAME=VALUE.")
+    return dict(each.split("=", 1) for each in assignments)

@@ -1,0 +1,72 @@
+"""review, approve."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Name, Names, Revision, Yes
+from remit.cli.render.review import print_review
+from remit.cli.render.tasks import next_step, warn_if_unserved
+from remit.cli.reviewing import review_and_approve
+from remit.cli.terminal import Terminal
+from remit.control import documents, inspect
+from remit.control import review as reviews
+from remit.control.approve import Terms, offers, read_expiry, read_rights
+from remit.model.errors import BadInput, Refused
+
+Many = list[str] | None
+
+
+def review(name: Name, as_json: Json = False) -> None:
+    session, out = open_session(), Terminal(as_json)
+    found = reviews.review(session, offers(session, [name], Terms())[0])
+    overview = inspect.overviews(session, [found.offer.task])[0]
+    if as_json:
+        return out.document(documents.review(found, overview))
+    print_review(out, found)
+    if (task := overview.task).grant is None:
+        out.suggest("To approve exactly this", f"remit approve {task.name} --revision {task.revision.number}")
+    return None
+
+
+def approve(
+    names: Names = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every task that has no live grant.")] = False,
+    enable: Annotated[bool, typer.Option("--enable", help="Start its schedule too.")] = False,
+    expires: Annotated[str | None, typer.Option(metavar="90d", help="How long the grant lasts, or `never`.")] = None,
+    allow_read: Annotated[Many, typer.Option(metavar="PATH", help="Also let it read this.")] = None,
+    allow_write: Annotated[Many, typer.Option(metavar="PATH", help="Also let it write here.")] = None,
+    allow_host: Annotated[Many, typer.Option(metavar="any", help="Also let it use the network.")] = None,
+    allow_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Also let the agent use this tool.")] = None,
+    deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read path.")] = None,
+    deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write path.")] = None,
+    deny_host: Annotated[Many, typer.Option(metavar="any", help="Take away the network.")] = None,
+    deny_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Take away this tool.")] = None,
+    revision: Revision = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """A new grant starts from the task's present one or, for a draft, from what it requests."""
+    if bool(names) == everything:
+        raise BadInput("Name the tasks to approve, or pass --all.")
+    if revision is not None and len(names or ()) != 1:
+        raise BadInput("--revision goes with one task's name.")
+    session, out = open_session(), Terminal(as_json)
+    terms = Terms(
+        read_rights(session, allow_read or (), allow_write or (), allow_host or (), allow_tool or (), allow=True),
+        read_rights(session, deny_read or (), deny_write or (), deny_host or (), deny_tool or (), allow=False),
+        read_expiry(expires),
+    )
+    offered = offers(session, names or None, terms, revision)
+    approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
+    if offered and not approved:
+        raise Refused("Nothing was approved.", code="declined")
+    if as_json:
+        found = [documents.task(each) for each in inspect.overviews(session, approved)]
+        out.document(found[0] if len(names or ()) == 1 else found)
+    elif not offered:
+        out.say("Every task has a live grant.")
+    elif len(approved) == 1:
+        next_step(out, approved[0])
+    warn_if_unserved(out, session, approved)

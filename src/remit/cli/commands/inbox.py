@@ -1,0 +1,56 @@
+"""inbox, dismiss."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Limit, Yes
+from remit.cli.render import words
+from remit.cli.safe_text import printable
+from remit.cli.terminal import Terminal
+from remit.control import documents
+from remit.control import inbox as notices
+from remit.model.errors import BadInput
+from remit.model.ids import short
+from remit.model.records import NoticeKind
+
+
+def inbox(
+    dismissed_too: Annotated[bool, typer.Option("--all", help="Dismissed notices too.")] = False,
+    limit: Limit = 50,
+    as_json: Json = False,
+) -> None:
+    """Newest first. Reading a notice does not clear it."""
+    session, out = open_session(), Terminal(as_json)
+    found = notices.notices(session, limit, dismissed_too=dismissed_too)
+    if as_json:
+        out.document([documents.notice(each) for each in found])
+        return
+    for each in found:
+        ids = f"  notice {short(each.id)}" + (f", run {short(each.run_id)}" if each.run_id else "")
+        out.say(words.coloured(each.kind), " ", (each.task, "bold"), f"  {words.moment(each.created_at)}", (ids, "dim"))
+        if each.kind is NoticeKind.RESULT:
+            out.quote(printable(each.message))
+        else:
+            out.say(each.message)
+        out.say()
+    if not found:
+        out.say("Nothing needs you.")
+    elif unread := notices.count(session):
+        out.suggest(f"To clear {words.counted(unread, 'notice')}", "remit dismiss --all")
+
+
+def dismiss(
+    ids: Annotated[list[str] | None, typer.Argument(help="Notices' ids, or their starts.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every notice.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    if bool(ids) == everything:
+        raise BadInput("Name the notices to dismiss, or pass --all.")
+    out, dismissed = Terminal(as_json), notices.dismiss(open_session(), ids or None)
+    if as_json:
+        out.document({"dismissed": dismissed})
+    else:
+        out.say(f"Dismissed {words.counted(len(dismissed), 'notice')}.")

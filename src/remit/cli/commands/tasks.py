@@ -1,0 +1,62 @@
+"""list, show, audit."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Limit, Name, OptionalName
+from remit.cli.render import words
+from remit.cli.render.tasks import next_step, task_details, task_table, warn_if_unserved
+from remit.cli.terminal import Terminal
+from remit.control import documents, inbox, inspect
+from remit.model.ids import short
+from remit.model.records import Change
+
+
+def list_tasks(
+    with_deleted: Annotated[bool, typer.Option("--all", help="Deleted tasks too.")] = False, as_json: Json = False
+) -> None:
+    session, out = open_session(), Terminal(as_json)
+    found = inspect.tasks(session, with_deleted=with_deleted)
+    if as_json:
+        out.document([documents.task(each) for each in found])
+    elif not found:
+        out.say("There are no tasks yet.")
+        out.suggest("Make one", "remit add hello --shell 'echo hello' --schedule 'every 5m'")
+    else:
+        task_table(out, found)
+        if unread := inbox.count(session):
+            out.suggest(f"You have {words.counted(unread, 'notice')}", "remit inbox")
+    warn_if_unserved(out, session, [each.task for each in found], always=not as_json)
+
+
+def show(name: Name, as_json: Json = False) -> None:
+    session, out = open_session(), Terminal(as_json)
+    found = inspect.task(session, name)
+    if as_json:
+        out.document(documents.task(found))
+    else:
+        task_details(out, found)
+        out.say()
+        next_step(out, found.task)
+    warn_if_unserved(out, session, [found.task])
+
+
+def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) -> None:
+    """Newest first. Deleted tasks are here too."""
+    out, changes = Terminal(as_json), inspect.audit(open_session(), name, limit)
+    if as_json:
+        out.document([documents.change(each) for each in changes])
+    elif not changes:
+        out.say("Nothing has been changed yet.")
+    else:
+        out.table(
+            ("time", "actor", "action", "task", "revision", "detail"),
+            [(words.local(c.at), c.actor, c.action, (c.task, "bold"), str(c.revision), _detail(c)) for c in changes],
+        )
+
+
+def _detail(change: Change) -> str:
+    shown = {key: short(value) if key in ("grant", "run") else value for key, value in change.detail.items()}
+    return ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str))

@@ -1,0 +1,96 @@
+"""The entry point: finds the command, and turns every error into a message and an exit status."""
+
+import io
+import json
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from remit.cli.catalogue import COMMANDS
+from remit.cli.safe_text import visible
+from remit.model.errors import BadInput, RemitError
+
+NOT_SUCCEEDED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
+
+
+class LazyGroup(TyperGroup):
+    """Holds a bare listing for each command, and swaps in the real one when it is called for."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if listing := COMMANDS.get(args[0]):
+            module, function = listing.target.split(":")
+            callback = getattr(import_module(f"remit.cli.commands.{module}"), function)
+            single = typer.Typer(add_completion=False, rich_markup_mode=None)
+            single.command(args[0], help=f"{listing.summary}\n\n{callback.__doc__ or ''}".strip())(callback)
+            self.commands[args[0]] = typer.main.get_command(single)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading in dict.fromkeys(listing.heading for listing in COMMANDS.values()):
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(9), each.summary) for name, each in COMMANDS.items() if each.heading == heading]
+                )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"remit {version('remit')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Run agents and shell commands unattended: reviewed by you, confined by the system, with a receipt for every slot.
+
+    \b
+    To begin:  remit add hello --shell 'echo hello' --schedule 'every 5m'
+    """
+
+
+def build() -> typer.Typer:
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    app = typer.Typer(cls=LazyGroup, callback=_root, rich_markup_mode=None, context_settings=settings)
+    for name, listing in COMMANDS.items():
+        app.command(name, help=listing.summary)(lambda: None)
+    return app
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = typer.main.get_command(build())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)
+        sys.stdout.flush()
+    except RemitError as error:
+        _fail(error.code, error.message, BAD_INPUT if isinstance(error, BadInput) else REFUSED)
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "remit")
+        _fail("usage", f"{error.format_message()} See: {command} --help", BAD_INPUT)
+    except (typer.Abort, KeyboardInterrupt):
+        _fail("interrupted", "Interrupted.", INTERRUPTED)
+    except BrokenPipeError:
+        os._exit(NOT_SUCCEEDED)
+    except Exception as error:
+        if os.environ.get("REMIT_DEBUG"):
+            raise
+        _fail("internal", f"{type(error).__name__}: {error}\nSet REMIT_DEBUG=1 for a traceback.", NOT_SUCCEEDED)
+    sys.exit(status or 0)
+
+
+def _fail(code: str, message: str, status: int) -> NoReturn:
+    if "--json" in sys.argv[2:]:
+        print(json.dumps({"error": {"code": code, "message": message}}))
+    else:
+        typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {visible(message)}", err=True)
+    sys.exit(status)

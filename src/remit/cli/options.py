@@ -1,0 +1,42 @@
+"""Arguments and options that several commands share."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from remit.model.errors import RemitError
+
+
+def complete_task(incomplete: str) -> list[str]:
+    from remit.app import open_session
+    from remit.control.inspect import task_names
+
+    with suppress(RemitError):
+        return [name for name in task_names(open_session()) if name.startswith(incomplete)]
+    return []
+
+
+def complete_run(incomplete: str) -> list[tuple[str, str]]:
+    from remit.app import open_session
+    from remit.control.inspect import runs
+    from remit.model.ids import short
+
+    with suppress(RemitError):
+        recent = [each.run for each in runs(open_session(), None, 50)]
+        return [(short(run.id), f"{run.task} {run.status}") for run in recent if run.id.startswith(incomplete)]
+    return []
+
+
+_TASK = typer.Argument(metavar="NAME", help="A task's name or id.", autocompletion=complete_task)
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
+Name = Annotated[str, _TASK]
+OptionalName = Annotated[str | None, _TASK]
+Names = Annotated[list[str] | None, typer.Argument(help="Tasks' names or ids.", autocompletion=complete_task)]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its start.", autocompletion=complete_run)]
+Manifest = Annotated[Path, typer.Argument(metavar="FILE", help="A manifest, in YAML or JSON.", readable=False)]
+Revision = Annotated[int | None, typer.Option(metavar="N", help="Fail unless the task is at this revision.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="Show at most this many.")]

@@ -1,0 +1,43 @@
+"""The review of a task."""
+
+from remit.cli.render import words
+from remit.cli.render.tasks import labelled, work
+from remit.cli.terminal import Terminal
+from remit.control.review import Review
+from remit.model.ids import short
+
+
+def print_review(out: Terminal, review: Review) -> None:
+    task, expires_at = review.offer.task, review.offer.expires_at
+    revision = f"  revision {task.revision.number} ({short(task.revision.digest)}), by {task.revision.author}  "
+    out.say((task.name, "bold"), revision, words.state(task))
+    if task.definition.description:
+        out.quote(task.definition.description, "italic")
+    work(out, task.definition)
+    out.heading("When")
+    if preview := review.preview:
+        times = [words.in_zone(time, preview.timezone) for time in preview.times] or ["none: its time has passed"]
+        schedule = f"{preview.description} ({preview.timezone})"
+        out.fields([("schedule", schedule), *labelled("next", times), *labelled("note", preview.notes)])
+    else:
+        out.fields([("schedule", "none: it runs by hand")])
+    out.fields(review.policies.items())
+    out.heading("It may")
+    out.fields(row for label, values in review.allowed.items() for row in labelled(label, values))
+    out.fields([("sandbox", review.sandbox), ("until", words.moment(expires_at) if expires_at else "revoked")])
+    if review.never:
+        out.heading("It may never")
+        for line in review.never:
+            out.say(f"  {line}")
+    if review.diff:
+        out.heading(f"Changes since revision {review.last_approved}, the last that was approved")
+        for line in review.diff:
+            out.quote(line, {"+": "green", "-": "red", "@": "dim"}.get(line[0], ""))
+    out.say()
+    print_warnings(out, review)
+
+
+def print_warnings(out: Terminal, review: Review) -> None:
+    style = "bold red" if review.offer.authority.permissions.unconfined else "yellow"
+    for warning in review.warnings:
+        out.say((f"Warning: {warning}".replace("\n", "\\n"), style))

@@ -1,0 +1,73 @@
+"""Runs: the list, and a receipt."""
+
+from collections.abc import Sequence
+
+from remit.cli.render import words
+from remit.cli.render.tasks import labelled
+from remit.cli.safe_text import printable
+from remit.cli.terminal import Line, Terminal
+from remit.control import documents
+from remit.control.inspect import Receipt
+from remit.model.ids import short
+from remit.model.outcome import Outcome, Usage
+from remit.model.run import Run
+
+
+def run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
+    out.table(("run", "task", "due", "took", "status", "summary"), [_row(each.run) for each in receipts])
+
+
+def verdict(out: Terminal, run: Run) -> None:
+    took = f" in {words.took(run)}" if words.took(run) else ""
+    out.say((run.task, "bold"), " ", words.status(run), took, (f"  run {short(run.id)}", "dim"))
+    if run.message:
+        out.say(run.message)
+    for warning in run.outcome.warnings if run.outcome else ():
+        out.warn(warning)
+
+
+def print_receipt(out: Terminal, receipt: Receipt) -> None:
+    run, grant, outcome = receipt.run, receipt.grant, receipt.run.outcome or Outcome()
+    verdict(out, run)
+    out.say()
+    timeline = [
+        f"{words.local(at)}  {event}{f' by {actor}' if actor else ''}" for at, event, actor in documents.timeline(run)
+    ]
+    artifacts = [
+        f"{each.name}  {words.counted(each.bytes, 'byte')}  sha256 {each.sha256[:12]}" for each in outcome.artifacts
+    ]
+    out.fields(
+        [
+            ("id", run.id),
+            ("trigger", f"{run.trigger}, due {words.local(run.due_at)}"),
+            ("revision", str(run.revision)),
+            ("grant", words.grant(grant)),
+            ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else outcome.sandbox),
+            ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
+            ("usage", usage(outcome.usage)),
+            *labelled("refused", [f"{each.kind} {each.target}" for each in outcome.refusals]),
+            *labelled("artifacts", artifacts),
+            *labelled("timeline", timeline),
+        ]
+    )
+    if outcome.summary:
+        out.heading("Summary: nothing to report" if outcome.nothing_to_report else "Summary")
+        out.quote(printable(outcome.summary))
+    if receipt.attempts:
+        out.say()
+        out.suggest("The transcript", f"remit logs {short(run.id)}{' -f' if run.status.is_live else ''}")
+    if outcome.artifacts:
+        out.suggest("An artifact", f"remit artifact {short(run.id)} FILE")
+
+
+def usage(used: Usage) -> str | None:
+    if not used.input_tokens and not used.output_tokens:
+        return None
+    cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
+    return f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {cost}"
+
+
+def _row(run: Run) -> list[Line]:
+    lines = printable(run.outcome.summary or "").strip().splitlines() if run.outcome else []
+    gist = lines[0][:80] + ("…" if len(lines) > 1 or len(lines[0]) > 80 else "") if lines else ""
+    return [short(run.id), (run.task, "bold"), words.local(run.due_at), words.took(run), words.status(run), gist]

@@ -1,0 +1,117 @@
+"""Tasks: the list, one in full, and what to do next with it."""
+
+import shlex
+from collections.abc import Sequence
+
+from remit.cli.render import words
+from remit.cli.terminal import Line, Span, Terminal
+from remit.control import documents, inspect
+from remit.control.inspect import Overview
+from remit.control.session import Session
+from remit.model.definition import Definition, ShellWork
+from remit.model.ids import short
+from remit.model.task import State, Task
+from remit.schedule.due import schedule_of
+
+
+def task_table(out: Terminal, overviews: Sequence[Overview]) -> None:
+    out.table(
+        ("name", "state", "next run", "last run", "schedule"),
+        [
+            ((each.task.name, "bold"), words.state(each.task), _next(each.task), _last(each), _schedule(each.task))
+            for each in overviews
+        ],
+    )
+
+
+def task_details(out: Terminal, overview: Overview) -> None:
+    task, grant = overview.task, overview.task.grant
+    definition, schedule = task.definition, schedule_of(task.definition)
+    out.say((task.name, "bold"), "  ", words.state(task))
+    out.fields(
+        [
+            ("description", definition.description),
+            ("schedule", f"{schedule.description} ({schedule.timezone})" if schedule else "none: it runs by hand"),
+            ("next run", words.moment(task.next_run_at) if task.next_run_at else None),
+            ("last run", [short(overview.last_run.run.id), " ", *_last(overview)] if overview.last_run else None),
+            ("revision", f"{task.revision.number}, by {task.revision.author}, {words.local(task.revision.created_at)}"),
+            ("grant", words.grant(grant)),
+            ("expires", words.moment(grant.expires_at) if grant and grant.expires_at else None),
+            ("manifest", task.source),
+            ("id", task.id),
+        ]
+    )
+    work(out, definition)
+
+
+def work(out: Terminal, definition: Definition) -> None:
+    if not isinstance(definition.work, ShellWork):
+        out.heading(f"Asks the {definition.work.agent} agent, on {definition.work.model}")
+        out.quote(definition.work.prompt)
+    elif isinstance(definition.work.command, str):
+        out.heading("Runs, with /bin/sh -ec")
+        out.quote(definition.work.command)
+    else:
+        out.heading("Runs, with no shell")
+        out.quote(shlex.join(definition.work.command))
+    variables = [f"{name}={value}" for name, value in definition.env.items()]
+    out.fields([("in", definition.workspace), *labelled("with", variables), *labelled("keeps", definition.artifacts)])
+
+
+def labelled(label: str, values: Sequence[str]) -> list[tuple[str, Line | None]]:
+    return [("" if number else label, value) for number, value in enumerate(values)]
+
+
+def report_change(out: Terminal, session: Session, task: Task, verb: str) -> None:
+    if out.as_json:
+        out.document(documents.task(inspect.overviews(session, [task])[0]))
+    else:
+        state_line(out, task, verb)
+        next_step(out, task)
+    warn_if_unserved(out, session, [task])
+
+
+def state_line(out: Terminal, task: Task, verb: str) -> None:
+    upcoming = f", next run {words.moment(task.next_run_at)}" if task.next_run_at else ""
+    out.say(f"{verb} ", (task.name, "bold"), f" at revision {task.revision.number}: ", words.state(task), upcoming)
+
+
+def next_step(out: Terminal, task: Task) -> None:
+    name, scheduled = task.name, bool(task.definition.schedule)
+    if task.state is State.DRAFT:
+        out.suggest("Review and approve it", f"remit approve {name}{' --enable' if scheduled else ''}")
+    elif task.state is State.READY or (task.state is State.ENABLED and not scheduled):
+        out.suggest("Run it now", f"remit run {name}")
+        if scheduled:
+            out.suggest("Start its schedule", f"remit enable {name}")
+    elif task.state is State.PAUSED:
+        out.suggest("To go on", f"remit resume {name}")
+    elif task.state is State.NEEDS_ATTENTION:
+        out.suggest("See what stopped it", "remit inbox")
+        out.suggest("When its grant is right", f"remit resume {name}")
+
+
+def warn_if_unserved(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:
+    if (always or any(task.next_run_at for task in tasks)) and not inspect.scheduler_is_alive(session):
+        out.warn("No scheduler is running, so nothing runs on schedule. Start one: remit serve")
+
+
+def _schedule(task: Task) -> str:
+    definition = task.definition
+    return f"{definition.schedule} ({definition.timezone})" if definition.schedule else "by hand"
+
+
+def _next(task: Task) -> Line:
+    if task.next_run_at is None:
+        return "-"
+    when = words.relative(task.next_run_at)
+    if when.endswith("ago"):
+        return f"overdue by {when.removesuffix(' ago')}", "yellow"
+    return f"{task.next_run_at.astimezone():%a %H:%M} ({when})"
+
+
+def _last(overview: Overview) -> list[Span]:
+    if overview.last_run is None:
+        return ["-"]
+    run = overview.last_run.run
+    return [words.coloured(run.status), f" {words.relative(run.started_at or run.due_at)}"]

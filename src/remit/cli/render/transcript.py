@@ -1,0 +1,48 @@
+"""A transcript, printed as it grows."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from remit.cli.safe_text import printable
+from remit.cli.terminal import Terminal
+from remit.runfiles.transcript import Entry, TranscriptReader
+
+POLL_SECONDS = 0.05
+_LABELS = {
+    "prompt": ("prompt", "dim"),
+    "message": ("agent", "bold"),
+    "tool_call": ("calls", "cyan"),
+    "tool_result": ("result of", "dim"),
+    "tool_error": ("error from", "red"),
+    "note": ("remit", "yellow"),
+}
+
+
+def follow(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[Entry]:
+    while True:
+        # Asked before reading, so that the last entries are not missed.
+        over = is_over()
+        yield from reader.read()
+        if over:
+            return
+        time.sleep(POLL_SECONDS)
+
+
+def print_transcript(out: Terminal, entries: Iterator[Entry]) -> None:
+    mid_line = held_return = False
+    for entry in entries:
+        if entry.kind == "output":
+            # A line end can be split between two reads.
+            text = printable(entry.text.removeprefix("\n") if held_return else entry.text)
+            held_return = entry.text.endswith("\r")
+            mid_line = not text.endswith("\n") if text else mid_line
+            sys.stdout.write(text)
+        else:
+            label, style = _LABELS[entry.kind]
+            out.say("\n" * mid_line, (f"{label} {(entry.tool or '')[:80]}".strip().replace("\n", " "), style))
+            out.quote(printable(entry.text), "dim" if style == "dim" else "")
+            mid_line = False
+        sys.stdout.flush()
+    if mid_line and sys.stdout.isatty():
+        print()

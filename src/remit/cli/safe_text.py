@@ -1,0 +1,19 @@
+"""Text from tasks, runs and models must stay text in a terminal."""
+
+import re
+
+_CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
+_INVISIBLE = r"\xad\u061c\u200b-\u200f\u2060-\u2064\ufeff\U000e0000-\U000e007f"
+_IN_OUTPUT = re.compile(f"[{_CONTROLS}]")
+_IN_REVIEW = re.compile(f"[{_CONTROLS}{_INVISIBLE}]")
+_STYLING = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+
+
+def visible(text: str) -> str:
+    """With every character that could hide or move text spelt out. Nothing is dropped."""
+    return _IN_REVIEW.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def printable(output: str) -> str:
+    """A program's output without its colours and cursor moves."""
+    return _IN_OUTPUT.sub("\ufffd", _STYLING.sub("", output).replace("\r\n", "\n").replace("\r", "\n"))

@@ -1,0 +1,111 @@
+"""All that a command prints or asks goes through here."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from remit.cli.safe_text import visible
+from remit.model.errors import Refused
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+Span = str | tuple[str, str]
+"""Text, or text and its style."""
+Line = Span | list[Span]
+
+
+class Terminal:
+    """With `--json`, standard output gets one document, and warnings and questions go to standard error."""
+
+    def __init__(self, as_json: bool, *, stderr: bool = False) -> None:
+        self.as_json = as_json
+        self._stderr = stderr or as_json
+
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console
+
+        return Console(stderr=self._stderr, highlight=False, soft_wrap=True)
+
+    @property
+    def can_ask(self) -> bool:
+        return sys.stdin is not None and sys.stdin.isatty() and (sys.stderr if self._stderr else sys.stdout).isatty()
+
+    def document(self, data: Any) -> None:
+        print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+
+    def say(self, *spans: Span) -> None:
+        self._console.print(_text(list(spans)))
+
+    def warn(self, message: str) -> None:
+        self.say((message, "yellow"))
+
+    def suggest(self, purpose: str, command: str) -> None:
+        self.say((f"{purpose}: ", "dim"), (command, "bold cyan"))
+
+    def heading(self, title: str) -> None:
+        self.say()
+        self.say((title, "bold"))
+
+    def quote(self, text: str, style: str = "") -> None:
+        """Behind a bar on every row, so that it cannot pass for Remit's own words."""
+        rows = [row for line in text.rstrip("\n").split("\n") for row in self._wrapped(_text((line, style)), 4)]
+        self._print(_text(("  │ ", "dim")) + row for row in rows)
+
+    def fields(self, rows: Iterable[tuple[str, Line | None]]) -> None:
+        """Labels and values. A row with no value is left out; one with no label continues the last."""
+        shown = [(label, _text(value, one_line=True)) for label, value in rows if value]
+        width = max(12, *(len(label) + 1 for label, _ in shown)) if shown else 0
+        for label, value in shown:
+            for number, row in enumerate(self._wrapped(value, width + 3)):
+                self._print([_text((f"  {'' if number else label:<{width}} ", "dim")) + row])
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[Line]]) -> None:
+        """One line a row, so that it can be searched. In a narrow terminal the last column gives way."""
+        cells = [[_text((each.upper(), "dim")) for each in headings]]
+        cells += [[_text(cell, one_line=True) for cell in row] for row in rows]
+        widths = [max(cell.cell_len for cell in column) + 2 for column in zip(*cells, strict=True)][:-1]
+        lines = []
+        for *first, last in cells:
+            for cell, width in zip(first, widths, strict=True):
+                cell.pad_right(width - cell.cell_len)
+            if self._console.is_terminal:
+                last.truncate(max(16, self._console.width - sum(widths)), overflow="ellipsis")
+            lines.append(_text("").join([*first, last]))
+            lines[-1].rstrip()
+        self._print(lines)
+
+    def confirm(self, question: str) -> bool:
+        self.require_terminal()
+        return typer.confirm(visible(question), default=False, err=self._stderr)
+
+    def require_terminal(self) -> None:
+        if not self.can_ask:
+            raise Refused("This needs a yes, and there is no terminal to ask at. Pass --yes.", code="needs-yes")
+
+    def _wrapped(self, text: "Text", indent: int) -> "Iterable[Text]":
+        if not self._console.is_terminal:
+            return [text]
+        return text.wrap(self._console, max(20, self._console.width - indent), overflow="fold")
+
+    def _print(self, lines: "Iterable[Text]") -> None:
+        if self._console.is_terminal:
+            self._console.print(_text("\n").join(lines))
+        else:
+            print(*(line.plain for line in lines), sep="\n", file=self._console.file)
+
+
+def _text(line: Line, *, one_line: bool = False) -> "Text":
+    from rich.text import Text
+
+    text = Text()
+    for span in line if isinstance(line, list) else [line]:
+        words, style = (span, "") if isinstance(span, str) else span
+        text.append(visible(words).replace("\n", "\\n").replace("\t", " ") if one_line else visible(words), style)
+    return text

@@ -1,0 +1,113 @@
+"""Approval in two steps: an offer, which a person reviews, and a grant of exactly that offer."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from remit.control import lifecycle
+from remit.control.session import Session
+from remit.control.stopping import with_expiry_applied
+from remit.manifest.paths import granted_path, real_path
+from remit.model.definition import Permissions
+from remit.model.durations import parse_duration
+from remit.model.errors import BadInput, Refused
+from remit.model.grant import Grant, Rights, amend
+from remit.model.ids import new_id
+from remit.model.request import Authority
+from remit.model.task import Task
+from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.toolchains import find_toolchains
+from remit.store import Transaction
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a new grant is to differ from the task's present one or, if it has none, from what it requests."""
+
+    allow: Rights = field(default_factory=Rights)
+    deny: Rights = field(default_factory=Rights)
+    expires: timedelta | Literal["never"] | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    task: Task
+    authority: Authority
+    expires_at: datetime | None
+
+
+def read_rights(
+    session: Session, read: Sequence[str], write: Sequence[str], hosts: Sequence[str], tools: Sequence[str], allow: bool
+) -> Rights:
+    """Rights as typed, with paths taken from the current folder. One to be denied need not exist any more."""
+    if other := next((host for host in hosts if host.lower() != "any"), None):
+        raise BadInput(f"{other!r}: the network is granted whole, as `any`. Remit cannot hold a run to single hosts.")
+
+    def paths(written: Sequence[str], *, write: bool) -> tuple[str, ...]:
+        if not allow:
+            return tuple(real_path(each, Path.cwd()) for each in written)
+        return tuple(granted_path(each, Path.cwd(), session.home, write=write) for each in written)
+
+    return Rights(paths(read, write=False), paths(write, write=True), tuple(map(str.lower, tools)), bool(hosts))
+
+
+def read_expiry(text: str | None) -> timedelta | Literal["never"] | None:
+    return None if text is None else "never" if text.lower() == "never" else parse_duration(text)
+
+
+def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision: int | None = None) -> list[Offer]:
+    """For the named tasks or, given None, for all that lack a live grant."""
+    with session.store.read() as tx:
+        if names is None:
+            tasks = [task for task in tx.tasks.owned_by(session.actor.owner) if not task.has_live_grant(tx.now)]
+        else:
+            tasks = [session.find_to_change(tx, name, revision) for name in names]
+    here = _surroundings(session)
+    return [_offer(task, here, terms, tx.now) for task in {task.id: task for task in tasks}.values()]
+
+
+def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> list[Task]:
+    """All of them or none."""
+    if not all(offer.authority.permissions.unconfined for offer in accepted):
+        choose_sandbox(session.config.sandbox.use)
+    with session.changing() as tx:
+        return [_grant(session, tx, offer, enable) for offer in accepted]
+
+
+def _surroundings(session: Session) -> Authority:
+    """The approver's PATH, toolchains and home, with no permissions yet."""
+    folders = [each for each in os.environ.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(each)]
+    path, user_home = os.pathsep.join(dict.fromkeys(folders)), os.path.realpath(Path.home())
+    return Authority(Permissions(), path, find_toolchains(path, user_home, str(session.home.root)), user_home)
+
+
+def _offer(task: Task, surroundings: Authority, terms: Terms, now: datetime) -> Offer:
+    held = task.grant.authority.permissions if task.grant else task.definition.permissions
+    try:
+        permissions = amend(held, terms.allow, terms.deny)
+    except BadInput as error:
+        raise BadInput(f"{task.name}: {error.message}") from error
+    toolchains = () if permissions.unconfined else surroundings.toolchains
+    return Offer(task, replace(surroundings, permissions=permissions, toolchains=toolchains), _expiry(task, terms, now))
+
+
+def _expiry(task: Task, terms: Terms, now: datetime) -> datetime | None:
+    if terms.expires is None:
+        # Repairing a grant does not quietly make it permanent.
+        return task.grant.expires_at if task.grant and task.has_live_grant(now) else None
+    return None if terms.expires == "never" else now + terms.expires
+
+
+def _grant(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Task:
+    task = session.find_to_change(tx, offer.task.id, offer.task.revision.number)
+    if task.grant != offer.task.grant:
+        raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
+    grant = Grant(new_id(), task.revision.number, offer.authority, session.actor.name, tx.now, offer.expires_at)
+    tx.grants.add(task.id, grant)
+    task = with_expiry_applied(tx, task).approved(grant)
+    tx.tasks.save([task])
+    session.record(tx, task, "approved", grant=grant.id, permissions=grant.authority.permissions.to_json())
+    return lifecycle.move(session, tx, task, "enabled", lifecycle.enabled) if enable else task

@@ -1,0 +1,144 @@
+"""The JSON that programs get, the same from every surface."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from remit.control.inspect import Overview, Receipt
+from remit.model.advice import repair
+from remit.model.grant import Grant
+from remit.model.instants import rfc3339
+from remit.model.outcome import Outcome
+from remit.model.records import Change, Notice
+from remit.model.run import Attempt, Run
+
+if TYPE_CHECKING:
+    from remit.control.review import Review
+
+Document = dict[str, Any]
+
+
+def task(overview: Overview) -> Document:
+    found = overview.task
+    return {
+        "id": found.id,
+        "name": found.name,
+        "owner": found.owner,
+        "state": found.state,
+        "state_reason": found.state_reason,
+        "revision": found.revision.number,
+        "digest": found.revision.digest,
+        "source": found.source,
+        "definition": found.definition.to_json(),
+        "grant": grant(found.grant) if found.grant else None,
+        "next_run_at": _instant(found.next_run_at),
+        "last_run": receipt(overview.last_run) if overview.last_run else None,
+    }
+
+
+def grant(found: Grant) -> Document:
+    """Without its revocation, which would change the receipts that quote it; the audit trail has that."""
+    return {
+        "id": found.id,
+        "revision": found.revision,
+        "permissions": found.authority.permissions.to_json(),
+        "path": found.authority.path,
+        "toolchains": list(found.authority.toolchains),
+        "grantor": found.grantor,
+        "granted_at": _instant(found.granted_at),
+        "expires_at": _instant(found.expires_at),
+    }
+
+
+def receipt(found: Receipt) -> Document:
+    run, outcome = found.run, found.run.outcome or Outcome()
+    return {
+        "id": run.id,
+        "task": run.task,
+        "task_id": run.task_id,
+        "revision": run.revision,
+        "grant": grant(found.grant) if found.grant else None,
+        "trigger": run.trigger,
+        "origin": run.origin,
+        "parent": run.parent,
+        "key": run.key,
+        "due_at": _instant(run.due_at),
+        "started_at": _instant(run.started_at),
+        "finished_at": _instant(run.finished_at),
+        "status": run.status,
+        "reason": outcome.reason,
+        "message": run.message,
+        "repair": repair(outcome, run.task),
+        "exit_code": outcome.exit_code,
+        "summary": outcome.summary,
+        "nothing_to_report": outcome.nothing_to_report,
+        "missed_count": run.missed_count,
+        "sandbox": outcome.sandbox,
+        "attempts": [_attempt(each) for each in found.attempts],
+        "timeline": [{"at": _instant(at), "event": event, "actor": actor} for at, event, actor in timeline(run)],
+        "usage": vars(outcome.usage),
+        "refusals": [{"kind": each.kind, "target": each.target} for each in outcome.refusals],
+        "artifacts": [vars(each) for each in outcome.artifacts],
+        "warnings": list(outcome.warnings),
+        "deliveries": [],
+    }
+
+
+def timeline(run: Run) -> list[tuple[datetime, str, str | None]]:
+    """When, what, and by whom."""
+    events: list[tuple[datetime, str, str | None]] = [(run.created_at, "fired", run.origin)]
+    if run.started_at:
+        events.append((run.started_at, "started", None))
+    if run.cancellation:
+        events.append((run.cancellation.at, "cancel-requested", run.cancellation.actor))
+    if run.finished_at:
+        events.append((run.finished_at, run.status, None))
+    return events
+
+
+def review(found: "Review", overview: Overview) -> Document:
+    return task(overview) | {
+        "permissions": found.offer.authority.permissions.to_json(),
+        "path": found.offer.authority.path,
+        "expires_at": _instant(found.offer.expires_at),
+        "description": found.preview.description if found.preview else None,
+        "times": [rfc3339(time) for time in found.preview.times] if found.preview else [],
+        "policies": found.policies,
+        "allowed": found.allowed,
+        "never": list(found.never),
+        "warnings": found.warnings,
+        "sandbox": found.sandbox,
+        "last_approved": found.last_approved,
+        "diff": "\n".join(found.diff) or None,
+    }
+
+
+def notice(found: Notice) -> Document:
+    return {
+        "id": found.id,
+        "kind": found.kind,
+        "task": found.task,
+        "run": found.run_id,
+        "message": found.message,
+        "created_at": _instant(found.created_at),
+        "dismissed_at": _instant(found.dismissed_at),
+        "dismissed_by": found.dismissed_by,
+    }
+
+
+def change(found: Change) -> Document:
+    return vars(found) | {"at": _instant(found.at)}
+
+
+def _attempt(found: Attempt) -> Document:
+    return {
+        "number": found.number,
+        "status": found.status,
+        "reason": found.reason,
+        "exit_code": found.exit_code,
+        "started_at": _instant(found.started_at),
+        "ended_at": _instant(found.ended_at),
+    }
+
+
+def _instant(instant: datetime | None) -> str | None:
+    return rfc3339(instant) if instant else None

@@ -1,0 +1,119 @@
+"""Looking at tasks, runs and history. None of this changes anything."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from remit import presence
+from remit.control.session import Session
+from remit.model.errors import NotFound
+from remit.model.grant import Grant
+from remit.model.ids import short
+from remit.model.outcome import Artifact
+from remit.model.records import Change
+from remit.model.run import Attempt, Run
+from remit.model.spelling import did_you_mean
+from remit.model.task import Task
+from remit.model.worker import Role
+from remit.runfiles.artifacts import verified
+from remit.runfiles.transcript import TranscriptReader
+from remit.store import Transaction
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A run with all that belongs to it. For a live run, the story so far."""
+
+    run: Run
+    grant: Grant | None
+    attempts: list[Attempt]
+
+
+@dataclass(frozen=True)
+class Overview:
+    task: Task
+    last_run: Receipt | None
+
+
+def tasks(session: Session, *, with_deleted: bool = False) -> list[Overview]:
+    with session.store.read() as tx:
+        return _overviews(tx, tx.tasks.owned_by(session.actor.owner, with_deleted=with_deleted))
+
+
+def task(session: Session, name: str) -> Overview:
+    with session.store.read() as tx:
+        return _overviews(tx, [session.find(tx, name)])[0]
+
+
+def overviews(session: Session, known: Sequence[Task]) -> list[Overview]:
+    with session.store.read() as tx:
+        return _overviews(tx, known)
+
+
+def task_names(session: Session) -> list[str]:
+    with session.store.read() as tx:
+        return tx.tasks.names(session.actor.owner)
+
+
+def runs(session: Session, name: str | None, limit: int) -> list[Receipt]:
+    with session.store.read() as tx:
+        return _receipts(tx, tx.runs.newest(session.actor.owner, limit, session.find(tx, name).id if name else None))
+
+
+def receipt(session: Session, prefix: str) -> Receipt:
+    with session.store.read() as tx:
+        return _receipts(tx, [session.find_run(tx, prefix)])[0]
+
+
+def transcript(session: Session, run: Run) -> TranscriptReader:
+    return TranscriptReader(session.home.transcript(run.id))
+
+
+def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Path]:
+    run = receipt(session, prefix).run
+    kept = {each.name: each for each in (run.outcome.artifacts if run.outcome else ())}
+    if name not in kept:
+        hint = did_you_mean(name, kept, f"See what it kept: remit receipt {short(run.id)}")
+        raise NotFound(f"Run {short(run.id)} has no artifact {name[:80]!r}. {hint}")
+    return kept[name], verified(session.home.artifacts(run.id), kept[name])
+
+
+def audit(session: Session, name: str | None, limit: int) -> list[Change]:
+    with session.store.read() as tx:
+        return tx.audit.newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
+
+
+def scheduler_is_alive(session: Session) -> bool:
+    with session.store.read() as tx:
+        servers = [worker for worker in tx.workers.all() if worker.role is Role.SERVE]
+    return any(presence.is_present(session.home, each) and not presence.is_frozen(each) for each in servers)
+
+
+def is_abandoned(session: Session, run_id: str) -> bool:
+    """Whether the run is live, and no worker is there to finish it."""
+    with session.store.read() as tx:
+        found = _receipts(tx, [session.find_run(tx, run_id)])[0]
+        holder = found.attempts[-1].worker if found.attempts else found.run.reserved_for
+        able = [each for each in tx.workers.all() if each.id == holder or each.role is not Role.RUN]
+    # Its status is read again last, since a worker settles its runs and then leaves.
+    gone = not any(presence.is_present(session.home, each) for each in able)
+    return gone and receipt(session, run_id).run.status.is_live
+
+
+def is_over(session: Session, run_id: str) -> bool:
+    """Whether there is no use in waiting for the run any longer."""
+    return is_abandoned(session, run_id) or not receipt(session, run_id).run.status.is_live
+
+
+def _overviews(tx: Transaction, found: Sequence[Task]) -> list[Overview]:
+    last = {each.run.task_id: each for each in _receipts(tx, list(tx.runs.last_of([t.id for t in found]).values()))}
+    return [Overview(each.as_of(tx.now), last.get(each.id)) for each in found]
+
+
+def _receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
+    grants = tx.grants.by_ids({run.grant_id for run in found if run.grant_id})
+    attempts = defaultdict(list)
+    for attempt in tx.attempts.of_runs([run.id for run in found]):
+        attempts[attempt.run_id].append(attempt)
+    return [Receipt(run, grants.get(run.grant_id or ""), attempts[run.id]) for run in found]

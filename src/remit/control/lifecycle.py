@@ -1,0 +1,85 @@
+"""Enabling, pausing, resuming, revoking and deleting."""
+
+from collections.abc import Callable
+
+from remit.control.session import Session
+from remit.control.stopping import cancel_run, save_change, with_expiry_applied
+from remit.model.errors import Refused
+from remit.model.outcome import Reason
+from remit.model.task import INTERRUPTED, State, Task
+from remit.schedule.due import next_slot
+from remit.store import Transaction
+
+Move = Callable[[Transaction, Task], Task]
+
+
+def enable(session: Session, name: str, revision: int | None = None) -> Task:
+    return _change(session, name, revision, "enabled", enabled)
+
+
+def pause(session: Session, name: str, revision: int | None = None) -> Task:
+    return _change(session, name, revision, "paused", _paused)
+
+
+def resume(session: Session, name: str, revision: int | None = None) -> Task:
+    return _change(session, name, revision, "resumed", _resumed)
+
+
+def delete(session: Session, name: str, revision: int | None = None) -> Task:
+    return _change(session, name, revision, "deleted", lambda _, task: task.deleted())
+
+
+def revoke(session: Session, name: str, revision: int | None = None) -> Task:
+    with session.changing() as tx:
+        before = session.find_to_change(tx, name, revision)
+        # A draft can still have a run going under the grant of its previous revision.
+        if before.grant is None and not tx.runs.live_of(before.id):
+            raise Refused(f"{before.name} is a draft, and has no grant to revoke.", code="not-approved")
+        tx.grants.revoke_all(before.id, tx.now)
+        task = save_change(tx, before, before.revoked())
+        for run in tx.runs.live_of(task.id):
+            cancel_run(tx, run, Reason.REVOKED, session.actor.name)
+        session.record(tx, task, "revoked")
+        return task
+
+
+def move(session: Session, tx: Transaction, before: Task, action: str, step: Move) -> Task:
+    """Asking for the state that a task is already in changes nothing."""
+    after = step(tx, before)
+    if after is not before:
+        save_change(tx, before, after)
+        session.record(tx, after, action)
+    return after
+
+
+def enabled(tx: Transaction, task: Task) -> Task:
+    task.require_grant(tx.now)
+    if task.state is State.ENABLED:
+        return task
+    slot = next_slot(task.definition, tx.now)
+    if task.definition.schedule and slot is None:
+        raise Refused(f"The time for {task.name} has passed. To run it now: remit run {task.name}", code="spent")
+    return task.enabled(slot, tx.now)
+
+
+def _paused(_: Transaction, task: Task) -> Task:
+    if task.state is State.PAUSED:
+        return task
+    if task.state not in (State.ENABLED, State.NEEDS_ATTENTION):
+        raise Refused(f"{task.name} is {task.state}, so there is nothing to pause.", code="wrong-state")
+    return task.paused("requested")
+
+
+def _resumed(tx: Transaction, task: Task) -> Task:
+    task.require_grant(tx.now)
+    if task.state is State.ENABLED:
+        return task
+    if task.state not in INTERRUPTED:
+        hint = f" To start its schedule: remit enable {task.name}" if task.state is State.READY else ""
+        raise Refused(f"{task.name} is {task.state}, so there is nothing to resume.{hint}", code="wrong-state")
+    return task.resumed(next_slot(task.definition, tx.now), tx.now)
+
+
+def _change(session: Session, name: str, revision: int | None, action: str, step: Move) -> Task:
+    with session.changing() as tx:
+        return move(session, tx, with_expiry_applied(tx, session.find_to_change(tx, name, revision)), action, step)

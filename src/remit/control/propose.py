@@ -1,0 +1,124 @@
+"""Making and changing tasks. Whatever is new or changed is a draft."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from remit.control.session import Session, expect_revision
+from remit.control.stopping import save_change
+from remit.manifest import Proposal, read_keys, read_manifest
+from remit.model.errors import BadInput, Refused
+from remit.model.ids import new_id
+from remit.model.records import Change, Notice, NoticeKind
+from remit.model.revision import Revision
+from remit.model.task import State, Task, check_name
+from remit.schedule.due import next_slot
+from remit.store import Transaction
+
+
+@dataclass(frozen=True)
+class Applied:
+    task: Task
+    change: Literal["created", "changed", "unchanged"]
+    stopped: bool = False
+    """It was enabled, and is a draft now."""
+
+
+def apply(session: Session, manifest: Path) -> list[Applied]:
+    proposals = read_manifest(manifest, session.home, session.config)
+    with session.changing() as tx:
+        return _carry_out(session, tx, proposals)
+
+
+def check(session: Session, manifest: Path) -> list[Applied]:
+    """What `apply` would do."""
+    proposals = read_manifest(manifest, session.home, session.config)
+    with session.store.read() as tx:
+        return [applied for _, applied in _plan(session, tx, proposals)]
+
+
+def add(session: Session, name: str, keys: Mapping[str, Any], folder: Path) -> Task:
+    proposal = read_keys(name, keys, folder, session.home, session.config)
+    with session.changing() as tx:
+        _require_free(session, tx, name)
+        return _carry_out(session, tx, [proposal])[0].task
+
+
+def edit(session: Session, seen: Task, manifest: Path) -> Applied:
+    """Apply an edited copy of one task, unless the task has changed since the copy was made."""
+    proposals = read_manifest(manifest, session.home, session.config, Path(seen.definition.workspace))
+    if [proposal.name for proposal in proposals] != [seen.name]:
+        raise BadInput(f"{manifest}: it must hold the task {seen.name}, under that name, and no other.")
+    with session.changing() as tx:
+        expect_revision(session.find_to_change(tx, seen.id), seen.revision.number)
+        return _carry_out(session, tx, [replace(proposals[0], source=None)])[0]
+
+
+def duplicate(session: Session, name: str, new_name: str | None, revision: int | None) -> Task:
+    with session.changing() as tx:
+        original = session.find(tx, name)
+        expect_revision(original, revision)
+        new_name = check_name(new_name or _copy_name(session, tx, original.name))
+        _require_free(session, tx, new_name)
+        copy = _created(session, new_name, original.revision.text, None, tx.now)
+        tx.tasks.add([copy])
+        session.record(tx, copy, "created", copy_of=original.name)
+        return copy
+
+
+def _plan(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[tuple[Task | None, Applied]]:
+    existing = tx.tasks.by_names(session.actor.owner, [proposal.name for proposal in proposals])
+    return [(existing.get(each.name), _planned(session, existing.get(each.name), each, tx.now)) for each in proposals]
+
+
+def _planned(session: Session, before: Task | None, proposal: Proposal, now: datetime) -> Applied:
+    if before is None:
+        applied = Applied(_created(session, proposal.name, proposal.text, proposal.source, now), "created")
+    else:
+        task = replace(before, source=proposal.source or before.source)
+        if before.revision.text == proposal.text:
+            return Applied(task, "unchanged")
+        revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
+        applied = Applied(task.revised(revision), "changed", stopped=before.state is State.ENABLED)
+    definition = applied.task.definition
+    # A spent one-shot may stay in its manifest, so only a schedule that is new must lie ahead.
+    is_new = before is None or before.definition.schedule != definition.schedule
+    if is_new and definition.schedule and next_slot(definition, now) is None:
+        raise BadInput(f"{proposal.place(('schedule',))}: that time has passed, so the task would never run.")
+    return applied
+
+
+def _carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[Applied]:
+    plan = _plan(session, tx, proposals)
+    results = [applied for _, applied in plan]
+    tx.tasks.add([each.task for each in results if each.change == "created"])
+    tx.tasks.add_revisions([each.task for each in results if each.change == "changed"])
+    for before, applied in plan:
+        if before and before != applied.task:
+            save_change(tx, before, applied.task)
+    changes = [each for each in results if each.change != "unchanged"]
+    tx.audit.add([Change.of(each.task, session.actor.name, each.change, tx.now) for each in changes])
+    tx.inbox.add([_stopped(each.task, tx.now) for each in results if each.stopped])
+    return results
+
+
+def _stopped(task: Task, now: datetime) -> Notice:
+    message = f"{task.name} has stopped, because it changed. To go on: remit approve {task.name} --enable"
+    return Notice.of(task, NoticeKind.ATTENTION, message, now)
+
+
+def _created(session: Session, name: str, text: str, source: str | None, now: datetime) -> Task:
+    return Task(new_id(), session.actor.owner, name, Revision(1, text, session.actor.name, now), now, source)
+
+
+def _require_free(session: Session, tx: Transaction, name: str) -> None:
+    if tx.tasks.by_names(session.actor.owner, [name]):
+        raise Refused(f"There is already a task named {name}. To change it: remit edit {name}", code="name-taken")
+
+
+def _copy_name(session: Session, tx: Transaction, name: str) -> str:
+    taken = set(tx.tasks.names(session.actor.owner))
+    names = (f"{name}-copy" if number == 1 else f"{name}-copy-{number}" for number in range(1, len(taken) + 2))
+    return next(each for each in names if each not in taken)

@@ -1,0 +1,67 @@
+"""Firing and cancelling runs by hand."""
+
+from dataclasses import replace
+
+from remit.control.session import Session
+from remit.control.stopping import cancel_run
+from remit.model.errors import BadInput, Refused
+from remit.model.gate import through_gate
+from remit.model.ids import short
+from remit.model.limits import KEY_CHARS
+from remit.model.outcome import Reason, Status
+from remit.model.run import Run, Trigger
+from remit.model.task import Task
+from remit.store import Transaction
+
+_RECOVERY_KEY = "missed:"
+
+
+def fire(
+    session: Session, name: str, *, key: str | None = None, missed: bool = False, reserved_for: str | None = None
+) -> tuple[Run, bool]:
+    """The run, and whether it is new: a key that was used before gives the run that it made then."""
+    _check_key(key, missed)
+    with session.changing() as tx:
+        task = session.find_to_change(tx, name)
+        if key and (existing := tx.runs.by_key(task.id, key)):
+            return existing, False
+        task.require_grant(tx.now)
+        busy = bool(tx.runs.tasks_with([Status.RUNNING], [task.id]))
+        run = replace(Run.of(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key)
+        run = replace(_as_recovery(tx, task, run, busy) if missed else run, reserved_for=reserved_for)
+        run = through_gate(run, task, busy=busy, now=tx.now)
+        tx.runs.add([run])
+        session.record(tx, task, "ran", run=run.id)
+        return run, True
+
+
+def cancel(session: Session, prefix: str) -> Run:
+    with session.changing() as tx:
+        run = session.find_run(tx, prefix)
+        if not run.status.is_live:
+            raise Refused(f"Run {short(run.id)} has already finished: {run.status}.", code="finished")
+        if run.cancellation is None:
+            session.record(tx, tx.tasks.by_ids([run.task_id])[run.task_id], "cancelled", run=run.id)
+        return cancel_run(tx, run, Reason.REQUESTED, session.actor.name)
+
+
+def _check_key(key: str | None, missed: bool) -> None:
+    if key is None:
+        return
+    if missed:
+        raise BadInput("A missed slot runs only once, so it takes no key.")
+    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_RECOVERY_KEY):
+        raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters, and does not start with {_RECOVERY_KEY!r}.")
+
+
+def _as_recovery(tx: Transaction, task: Task, run: Run, busy: bool) -> Run:
+    missed = next(iter(tx.runs.newest(task.owner, 1, task.id, Status.MISSED)), None)
+    if missed is None:
+        raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
+    key = _RECOVERY_KEY + missed.id
+    if earlier := tx.runs.by_key(task.id, key):
+        raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
+    if busy:
+        # Skipping it would use up the slot's one chance.
+        raise Refused(f"{task.name} is running. Try again when it has finished.", code="busy")
+    return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

@@ -1,0 +1,81 @@
+"""One actor's way in to the store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from remit.home import Home
+from remit.model.actor import Actor
+from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.records import Change
+from remit.model.run import Run
+from remit.model.spelling import did_you_mean
+from remit.model.task import State, Task
+from remit.presence import wake_workers
+from remit.store import Store, Transaction
+
+if TYPE_CHECKING:
+    from remit.config import Config
+
+
+@dataclass
+class Session:
+    store: Store
+    home: Home
+    actor: Actor
+
+    @cached_property
+    def config(self) -> "Config":
+        # Loaded on demand: it brings in pydantic, which commands that only read can do without.
+        from remit.config import Config
+
+        return Config.load(self.home)
+
+    @contextmanager
+    def changing(self) -> Iterator[Transaction]:
+        with self.store.write() as tx:
+            yield tx
+        wake_workers(self.home)
+
+    def record(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
+        tx.audit.add([Change.of(task, self.actor.name, action, tx.now, **detail)])
+
+    def find(self, tx: Transaction, name_or_id: str) -> Task:
+        """A deleted task is found too, unless another has taken its name."""
+        owner, wanted = self.actor.owner, _searchable(name_or_id)
+        task = tx.tasks.by_names(owner, [wanted]).get(wanted) or tx.tasks.by_ids([wanted]).get(wanted)
+        task = task if task and task.owner == owner else tx.tasks.last_deleted(owner, wanted)
+        if task is None:
+            hint = did_you_mean(wanted, tx.tasks.names(owner), "See them all: remit list")
+            raise NotFound(f"There is no task named {wanted[:80]!r}. {hint}")
+        return task
+
+    def find_to_change(self, tx: Transaction, name_or_id: str, revision: int | None = None) -> Task:
+        task = self.find(tx, name_or_id)
+        if task.state is State.DELETED:
+            raise Refused(f"{task.name} has been deleted.", code="deleted")
+        expect_revision(task, revision)
+        return task
+
+    def find_run(self, tx: Transaction, prefix: str) -> Run:
+        matches = tx.runs.by_prefix(self.actor.owner, _searchable(prefix).lower(), 2) if prefix else []
+        if len(matches) > 1:
+            raise BadInput(f"More than one run starts with {prefix!r}. Give more of its id.")
+        if not matches:
+            raise NotFound(f"There is no run {prefix[:80]!r}. See their ids: remit runs")
+        return matches[0]
+
+
+def expect_revision(task: Task, revision: int | None) -> None:
+    if revision is not None and revision != task.revision.number:
+        raise Refused(
+            f"{task.name} is at revision {task.revision.number}, not {revision}, so nothing was done. "
+            f"Look at it again: remit review {task.name}",
+            code="stale-revision",
+        )
+
+
+def _searchable(text: str) -> str:
+    return text.encode(errors="replace").decode()
