@@ -98,8 +98,8 @@ class Received:
 
     @property
     def key(self):
-        name = {"anthropic": "x-api-key", "google": "x-goog-api-key"}.get(self.api, "authorization")
-        return self.headers.get(name, "").removeprefix("Bearer ")
+        sent = (self.headers.get(name, "") for name in ("authorization", "x-api-key", "x-goog-api-key"))
+        return "".join(sent).removeprefix("Bearer ")
 
     @property
     def tools(self):
