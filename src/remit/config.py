@@ -4,7 +4,7 @@ import os
 import tomllib
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from remit.home import Home
 from remit.model.errors import BadInput
@@ -15,6 +15,12 @@ from remit.validation import Section, dotted, first_fault
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
+def _address(url: str) -> str:
+    if not url.lower().startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://.")
+    return url
+
+
 class PriceSection(Section):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -22,7 +28,7 @@ class PriceSection(Section):
 
 class Provider(Section):
     api: Annotated[Literal["anthropic", "openai-responses", "openai-chat", "google"] | None, _AnyCase] = None
-    url: str | None = Field(None, pattern=r"^https?://\S+$")
+    url: Annotated[str, AfterValidator(_address)] | None = None
     key_variable: str | None = None
     price: PriceSection | None = None
 

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns every error into a message and an exit status."""
 
+import gc
 import io
 import json
 import os
@@ -22,8 +23,7 @@ class LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if listing := COMMANDS.get(args[0]):
-            module, function = listing.target.split(":")
-            callback = getattr(import_module(f"remit.cli.commands.{module}"), function)
+            callback = _load(listing.target)
             single = typer.Typer(add_completion=False, rich_markup_mode=None)
             single.command(args[0], help=f"{listing.summary}\n\n{callback.__doc__ or ''}".strip())(callback)
             self.commands[args[0]] = typer.main.get_command(single)
@@ -35,6 +35,16 @@ class LazyGroup(TyperGroup):
                 formatter.write_dl(
                     [(name.ljust(9), each.summary) for name, each in COMMANDS.items() if each.heading == heading]
                 )
+
+
+def _load(target: str) -> Any:
+    module, function = target.split(":")
+    # What is imported lives as long as the process, and searching it for garbage is a fifth of a command's time.
+    gc.disable()
+    callback = getattr(import_module(f"remit.cli.commands.{module}"), function)
+    gc.freeze()
+    gc.enable()
+    return callback
 
 
 def _print_version(wanted: bool) -> None:

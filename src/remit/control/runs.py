@@ -11,6 +11,7 @@ from remit.model.limits import KEY_CHARS
 from remit.model.outcome import Reason, Status
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
+from remit.schedule.due import due_runs, next_slot
 from remit.store import Transaction
 
 _RECOVERY_KEY = "missed:"
@@ -54,7 +55,16 @@ def _check_key(key: str | None, missed: bool) -> None:
         raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters, and does not start with {_RECOVERY_KEY!r}.")
 
 
+def _record_unseen_misses(tx: Transaction, task: Task) -> None:
+    """No scheduler may have been there to record them. A slot still within its grace is left for one."""
+    due = due_runs(task, tx.now)
+    if misses := [run for run in due if run.status is Status.MISSED]:
+        tx.runs.add(tx.runs.for_unused_slots(misses))
+        tx.tasks.save([task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)])
+
+
 def _as_recovery(tx: Transaction, task: Task, run: Run, busy: bool) -> Run:
+    _record_unseen_misses(tx, task)
     missed = next(iter(tx.runs.newest(task.owner, 1, task.id, Status.MISSED)), None)
     if missed is None:
         raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from remit.config import Config
 from remit.home import Home
 from remit.model.actor import Actor
 from remit.model.errors import BadInput, NotFound, Refused
@@ -16,9 +17,6 @@ from remit.model.task import State, Task
 from remit.presence import wake_workers
 from remit.store import Store, Transaction
 
-if TYPE_CHECKING:
-    from remit.config import Config
-
 
 @dataclass
 class Session:
@@ -27,10 +25,8 @@ class Session:
     actor: Actor
 
     @cached_property
-    def config(self) -> "Config":
-        # Loaded on demand: it brings in pydantic, which commands that only read can do without.
-        from remit.config import Config
-
+    def config(self) -> Config:
+        """Read on demand, so that a fault in it never stands in the way of pausing or revoking."""
         return Config.load(self.home)
 
     @contextmanager

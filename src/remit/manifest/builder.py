@@ -95,7 +95,7 @@ class Builder:
         named = AGENT_TOOLS if merged.tools is None else merged.tools
         tools = tuple(tool for tool in AGENT_TOOLS if tool in named) if is_agent else None
         if merged.unconfined:
-            if asked.read or asked.write or (asked.network is False and not asked.unconfined):
+            if asked.read or asked.write or asked.network is False:
                 raise Fault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
             return Permissions(tools=tools, unconfined=True)
         read, write = (self._paths(kind, getattr(merged, kind) or [], workspace) for kind in ("read", "write"))

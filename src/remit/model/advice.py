@@ -14,7 +14,6 @@ _WORDS = {
     Reason.WORKSPACE_UNREACHABLE: ("The workspace cannot be reached.", "Restore it, or change it: remit edit {task}"),
     Reason.MODEL: ("The model could not be used.", "Check the model's name, address and key, then: remit run {task}"),
     Reason.SECRET_MISSING: ("The model's key is not set.", "Set it where Remit runs, and start Remit again."),
-    Reason.TOOL_UNAVAILABLE: ("A program that it needs is missing.", "Install it, then: remit approve {task}"),
     Reason.SANDBOX_UNAVAILABLE: ("The sandbox could not be set up.", "Once that is mended: remit run {task}"),
     Reason.UNAVAILABLE: ("A service was unavailable.", "This usually passes. To try now: remit run {task}"),
     Reason.EXIT_CODE: ("The command failed.", _LOGS),

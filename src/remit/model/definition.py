@@ -31,20 +31,22 @@ class Permissions:
 
     def to_json(self) -> dict[str, Any]:
         tools = {} if self.tools is None else {"tools": list(self.tools)}
+        if self.unconfined:
+            return {**tools, "unconfined": True}
         return {
             "read": list(self.read),
             "write": list(self.write),
             "network": "any" if self.network else [],
             **tools,
-            "unconfined": self.unconfined,
+            "unconfined": False,
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         return cls(
-            read=tuple(data["read"]),
-            write=tuple(data["write"]),
-            network=data["network"] == "any",
+            read=tuple(data.get("read", ())),
+            write=tuple(data.get("write", ())),
+            network=data.get("network") == "any",
             tools=tuple(data["tools"]) if "tools" in data else None,
             unconfined=data["unconfined"],
         )

@@ -45,7 +45,6 @@ class Reason(StrEnum):
     WORKSPACE_UNREACHABLE = "workspace-unreachable", Status.FAILED
     MODEL = "model", Status.FAILED
     SECRET_MISSING = "secret-missing", Status.FAILED
-    TOOL_UNAVAILABLE = "tool-unavailable", Status.FAILED
     SANDBOX_UNAVAILABLE = "sandbox-unavailable", Status.FAILED
     UNAVAILABLE = "unavailable", Status.FAILED
     EXIT_CODE = "exit-code", Status.FAILED

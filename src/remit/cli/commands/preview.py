@@ -1,5 +1,6 @@
 """preview."""
 
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -26,7 +27,7 @@ def preview(
     if not found.times:
         raise BadInput(f"{schedule!r} never fires: that time has passed.")
     if as_json:
-        out.document(vars(found) | {"times": [rfc3339(time) for time in found.times]})
+        out.document(asdict(found) | {"times": [rfc3339(time) for time in found.times]})
         return
     out.say((found.description, "bold"), f" ({zone})")
     for time in found.times:

@@ -1,0 +1,95 @@
+"""The two schedulers behind one interface. Each serves from a process of its own, with a store on disk."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: list[str]
+    at: int | None = None
+    """Once, at this Unix time."""
+    every: int | None = None
+    """Or at every multiple of this many seconds."""
+    daily_at: tuple[int, int] | None = None
+    """Or daily, at this hour and minute in UTC."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A successful run, as its scheduler stored it."""
+
+    finished_at: float
+    output: str
+
+
+class Remit:
+    name = "Remit"
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._env = os.environ | {"REMIT_HOME": str(folder / "home")}
+
+    def load(self, jobs: list[Job]) -> None:
+        tasks = {f"task-{number}": {"shell": job.argv, "schedule": _schedule(job)} for number, job in enumerate(jobs)}
+        manifest = self._folder / "remit.json"
+        defaults = {"timezone": "UTC", "permissions": {"unconfined": True}}
+        manifest.write_text(json.dumps({"defaults": defaults, "tasks": tasks}, indent=1))
+        self._json("apply", str(manifest))
+        self._json("approve", "--all", "--yes", "--enable")
+
+    def serve(self) -> subprocess.Popen:
+        with (self._folder / "log").open("wb") as log:
+            return subprocess.Popen([sys.executable, "-m", "remit", "serve"], env=self._env, stdout=log)
+
+    def finished(self) -> int:
+        return _count(self._folder / "home" / "remit.db", "runs WHERE status = 'succeeded'")
+
+    def records(self) -> list[Record]:
+        runs = [run for run in self._json("runs", "--limit", "1000000") if run["status"] == "succeeded"]
+        return [Record(datetime.fromisoformat(run["finished_at"]).timestamp(), run["summary"] or "") for run in runs]
+
+    def _json(self, *arguments: str) -> list[dict]:
+        done = subprocess.run([sys.executable, "-m", "remit", *arguments, "--json"], env=self._env, capture_output=True)
+        if done.returncode:
+            raise SystemExit(done.stdout + done.stderr)
+        return json.loads(done.stdout)
+
+
+class APScheduler:
+    name = "APScheduler"
+
+    def __init__(self, folder: Path) -> None:
+        self._database = folder / "jobs.db"
+        self._command = [sys.executable, "-m", "benchmarks.peer", str(self._database)]
+
+    def load(self, jobs: list[Job]) -> None:
+        subprocess.run([*self._command, "load"], input=json.dumps([vars(job) for job in jobs]), text=True, check=True)
+
+    def serve(self) -> subprocess.Popen:
+        return subprocess.Popen([*self._command, "serve"])
+
+    def finished(self) -> int:
+        return _count(self._database, "history")
+
+    def records(self) -> list[Record]:
+        with closing(sqlite3.connect(self._database)) as connection:
+            return [Record(*row) for row in connection.execute("SELECT finished_at, output FROM history")]
+
+
+def _schedule(job: Job) -> str:
+    if job.at:
+        return f"once at {datetime.fromtimestamp(job.at, UTC):%Y-%m-%d %H:%M:%S}"
+    return f"every {job.every}s" if job.every else f"{job.daily_at[1]} {job.daily_at[0]} * * *"
+
+
+def _count(database: Path, rows: str) -> int:
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
+        return connection.execute(f"SELECT count(*) FROM {rows}").fetchone()[0]

@@ -1,0 +1,48 @@
+from remit.control.approve import Terms, offers
+from remit.control.review import review
+
+
+def reviewed(world, **keys):
+    world.apply(job=keys)
+    return review(world.session, offers(world.session, ["job"], Terms())[0])
+
+
+def test_it_gives_times_policies_and_rights(world):
+    found = reviewed(
+        world, shell="date", schedule="daily at 9:00", timezone="Europe/Paris", permissions={"write": "out"}
+    )
+    assert [f"{time:%d %H:%M}" for time in found.preview.times] == [f"{day:02} 08:00" for day in range(8, 13)]
+    assert found.policies["timeout"].startswith("30m")
+    assert "6h late" in found.policies["missed runs"]
+    assert {"overlap", "retries"} < set(found.policies)
+    assert found.allowed["read"][0] == f"{world.work} (the workspace)"
+    assert "will be made" in found.allowed["write"][0]
+    assert (found.allowed["network"], found.warnings, found.diff) == (["none"], [], [])
+    assert found.never
+
+
+def test_the_diff_is_from_the_last_approved_revision(world):
+    world.approved(shell="echo approved", confined=True)
+    world.apply(job={"shell": "echo passed over"})
+    found = reviewed(world, shell="echo latest")
+    assert found.last_approved == 1
+    assert [line for line in found.diff if line[0] in "+-"] == ["-shell: echo approved", "+shell: echo latest"]
+
+
+def test_wide_grants_are_warned_of(world, monkeypatch):
+    (world.work / "bin").mkdir()
+    monkeypatch.setenv("PATH", f"{world.work}/bin:/usr/bin:/bin")
+    for keys, words in [
+        ({"permissions": {"unconfined": True}}, "UNCONFINED"),
+        ({"permissions": {"read": "~"}}, "all of your home folder"),
+        ({"permissions": {"network": "any"}}, "any host"),
+        ({"permissions": {"write": "."}}, "on your PATH"),
+        ({"workspace": "~"}, "too wide to be granted"),
+    ]:
+        assert words in " ".join(reviewed(world, shell="date", **keys).warnings)
+
+
+def test_an_agents_spending_is_warned_of(world):
+    warnings = " ".join(reviewed(world, prompt="Look", model="anthropic:made-up", schedule="every 1m").warnings)
+    for words in ("cost of anthropic:made-up is unknown", "ANTHROPIC_API_KEY is not set", "1,440 times", "$1,440.00"):
+        assert words in warnings

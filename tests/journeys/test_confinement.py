@@ -1,0 +1,68 @@
+"""A grant, from manifest to receipt, on each sandbox."""
+
+import socket
+import sys
+
+import pytest
+
+from tests.support.cli import PROGRAM
+
+CONNECT = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1])), 5)"
+
+
+@pytest.fixture
+def remit(remit, sandbox_name):
+    remit.env["REMIT_SANDBOX"] = sandbox_name
+    return remit
+
+
+def attempts(**commands):
+    return "\n".join(f"if ({command}) >/dev/null 2>&1; then echo {name}; fi" for name, command in commands.items())
+
+
+def test_a_run_does_what_its_grant_says_and_no_more(remit, sandbox_name):
+    (remit.root / "data").mkdir()
+    (remit.root / "data" / "file").write_text("data")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        script = attempts(
+            workspace="cat remit.json",
+            scratch='touch "$HOME/a" "$TMPDIR/a"',
+            out="touch out/a",
+            read="cat ../data/file",
+            write="touch ../data/new",
+            network=f'{sys.executable} -c "{CONNECT}" {listener.getsockname()[1]}',
+            store=f"cat {remit.home}/remit.db",
+            control=f"REMIT_HOME={remit.home} {PROGRAM} delete job --yes",
+        )
+        remit.approved(shell=script, permissions={"write": ["out"]})
+        run = remit.run()
+        assert (run["sandbox"], run["summary"].split()) == (sandbox_name, ["workspace", "scratch", "out"])
+
+        remit("approve", "job", "--yes", "--allow-write", remit.root, "--allow-host", "any")
+        assert remit.run()["summary"].split() == ["workspace", "scratch", "out", "read", "write", "network"]
+
+        remit.approved(shell=script, permissions={"unconfined": True})
+        run = remit.run()
+        assert (run["sandbox"], run["summary"].split()[-2:]) == ("none", ["store", "control"])
+
+
+def test_a_manifest_in_the_home_folder_opens_nothing_until_it_is_named(remit):
+    for name in ("diary", ".token"):
+        (remit.user_home / name).write_text("private")
+    remit.approved(shell=attempts(diary="cat diary", token="cat .token"), workspace="~")
+    assert remit.run()["summary"] is None
+    remit("approve", "job", "--yes", "--allow-read", "~")
+    assert remit.run()["summary"] == "diary"
+
+
+def test_a_service_with_a_bare_path_gives_the_same_result_as_the_terminal(remit):
+    tool = remit.user_home / "tools" / "bin" / "greet"
+    tool.parent.mkdir(parents=True)
+    tool.write_text('#!/bin/sh\necho "$PATH $LANG"\n')
+    tool.chmod(0o755)
+    terminal = remit.env["PATH"] = f"{tool.parent}:{remit.env['PATH']}"
+    remit.approved(shell="greet", schedule="every 1s", enable=True)
+    by_hand = remit.run()
+    remit.env |= {"PATH": "/usr/bin:/bin", "LANG": "C", "HOME": "/"}
+    assert remit.json("tick")["succeeded"] == 1
+    assert remit.runs()[0]["summary"] == by_hand["summary"] == f"{terminal} C.UTF-8"

@@ -1,0 +1,146 @@
+import json
+
+import pytest
+
+from remit.control import inspect
+from remit.model import limits
+from remit.model.errors import BadInput
+
+START = "tasks:\n  good:\n    shell: date\n  bad:\n"
+
+
+def refusal(world, text):
+    with pytest.raises(BadInput) as error:
+        world.apply_text(text)
+    assert inspect.tasks(world.session) == []
+    return error.value.message.removeprefix(f"{world.work}/")
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [
+        ("shedule: daily at 9", "Did you mean 'schedule'?"),
+        ("Timeout: 5m", "Did you mean 'timeout'?"),
+        ("aproval: required", "unknown key"),
+        ("retries: 3", "unknown key"),
+        ("permissions: {wirte: [.]}", "Did you mean 'write'?"),
+        ("schedule: */5 * * * *", "quote it"),
+        ("schedule: * * * * *", "quote it"),
+        ("schedule: @daily", "quote it"),
+        ("schedule: sometimes", "bad.schedule"),
+        ("schedule: 0 0 30 2 *", "never"),
+        ("schedule: once at 2020-01-01 09:00", "has passed"),
+        ("timezone: Europe/Berln", "Europe/Berlin"),
+        ("timeout: 30", "not a duration"),
+        ("timeout: 0s", "out of range"),
+        ("grace: 5m", "with a schedule"),
+        ("overlap: queue", "It can be: skip"),
+        ("pause_after: 0", "greater than or equal to 1"),
+        ("pause_after: often", "whole number"),
+        ("prompt: Look", "not both"),
+        ("model: ollama:q", "only to a task with a `prompt`"),
+        ("shell: again", "given twice; the first is on line 5"),
+        ("description: a: b", "quote it"),
+        ("description: !important", "quote it"),
+        ("workspace: nowhere", "nowhere does not exist"),
+        ("workspace: ../remit-home", "Remit's home"),
+        ("permissions: {read: [missing]}", "missing does not exist"),
+        ("permissions: {read: ['*.log']}", "Wildcards"),
+        ("permissions: {write: [no/such/folder]}", "does not exist"),
+        ("permissions: {write: [report.md]}", "Create it first"),
+        ("permissions: {write: [../remit-home/remit.db]}", "Remit's home"),
+        ("permissions: {network: [shop.example]}", "`any` or `none`"),
+        ("permissions: {unconfined: maybe}", "true or false"),
+        ("permissions: {unconfined: true, write: [.]}", "would not hold"),
+        ("permissions: {unconfined: true, network: none}", "would not hold"),
+        ("permissions: {tools: [shell]}", "only to a task with a `prompt`"),
+        ("permissions: [read]", "must be a map"),
+        ("env: {1A: x}", "variable's name"),
+        ("env: {REMIT_TASK: x}", "set by Remit"),
+        ("env: {A: }", "needs a value"),
+        ('env: {A: "\\0"}', "NUL"),
+        ('env: {A: "\\ud83d"}', "half of a character"),
+        ("artifacts: [../secret]", "leads out"),
+        ("artifacts: ['a**b']", "not a pattern"),
+    ],
+)
+def test_a_bad_key_is_named_with_its_line(world, key, words):
+    message = refusal(world, f"{START}    shell: date\n    {key}\n")
+    assert message.startswith("remit.yaml:6: ")
+    assert words in message
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [
+        ("model: claude", "provider:name"),
+        ("model: antropic:claude", "Did you mean 'anthropic'?"),
+        ("agent: codex", "It can be: builtin"),
+        ("timeout: none", "must have a timeout"),
+        ("budget: {run: -1}", "greater than 0"),
+        ("budget: {run: nan}", "finite"),
+        ("budget: {run: '0,50'}", "must be a number"),
+        ("budget: {day: 3}", "unknown key"),
+        ("permissions: {tools: [reed_file]}", "Did you mean 'read_file'?"),
+    ],
+)
+def test_a_bad_agent_key_is_named_with_its_line(world, key, words):
+    message = refusal(world, f"{START}    prompt: Look\n    {key}\ndefaults: {{model: 'ollama:q'}}\n")
+    assert message.startswith("remit.yaml:6: ")
+    assert words in message
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("", 1, "no tasks"),
+        ("- a\n", 1, "no tasks"),
+        ("task:\n  a: {shell: date}\n", 1, "Did you mean 'tasks'?"),
+        ("tasks:\n  - shell: date\n", 1, "a map from"),
+        (START, 4, "needs `shell`"),
+        (START + "    prompt: Look\n", 5, "needs a `model`"),
+        (START + "    shell: [ -f x ]\n", 5, "quote it"),
+        (START + "    shell: 'open\n\n\n", 5, "quoted scalar"),
+        (START + "\tshell: date\n", 5, "not tabs"),
+        ("tasks:\n  my task: {shell: date}\n", 2, "cannot be a task's name"),
+        ("tasks:\n  a: {shell: date}\n  a: {shell: ls}\n", 3, "given twice"),
+        ("tasks: {a: {shell: date}}\n---\ntasks: {}\n", 2, "second document"),
+        ("tasks:\n  a: {shell: date}\ndefaults:\n  schedule: whenever\n", 4, "schedule"),
+        ("defaults:\n  timezon: UTC\ntasks: {}\n", 2, "defaults.timezon"),
+        ("tasks:\n  a: {shell: café}\n".encode("latin-1"), 2, "UTF-8"),
+        ("tasks: &loop {a: *loop}", 1, "alias"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_line(world, text, line, words):
+    message = refusal(world, text)
+    assert message.startswith(f"remit.yaml:{line}: ")
+    assert words in message
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: "#" * (limits.MANIFEST_BYTES + 1), "limit of 8 MiB"),
+        (lambda: "tasks: " + "[" * 100_000, "nested more than"),
+        (lambda: json.dumps({"tasks": {"a": {"prompt": "x" * (limits.PROMPT_CHARS + 1)}}}), "limit is 100,000"),
+        (lambda: json.dumps({"tasks": {"a": {"shell": "é" * 60_000}}}), "limit of 100,000 bytes"),
+        (lambda: json.dumps({"tasks": {"a": {"shell": ["x"] * 257}}}), "limit is 256"),
+        (lambda: "tasks: {a: {shell: [&x " + "x" * 90_000 + ", *x" * 12 + "]}}", "limit of 1 MiB"),
+        (
+            lambda: f"defaults: {{shell: {'x' * 99_000}}}\ntasks:\n" + "".join(f"  t{n}:\n" for n in range(700)),
+            "over 64 MiB",
+        ),
+        (
+            lambda: "a: &a {" + ", ".join(f"k{n}: v" for n in range(1000)) + "}\nb: {<<: [" + "*a, " * 1100 + "]}",
+            "1,000,000 values",
+        ),
+    ],
+)
+def test_limits_are_enforced(world, make, words):
+    assert words in refusal(world, make())
+
+
+def test_the_longest_prompt_and_script_are_taken(world):
+    world.apply(agent={"prompt": "x" * limits.PROMPT_CHARS, "model": "ollama:q"})
+    world.approved(shell="#" * (limits.ARGUMENT_BYTES - 8) + "\necho ok")
+    assert world.run()["summary"] == "ok"

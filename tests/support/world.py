@@ -1,0 +1,110 @@
+"""The real store, use cases, scheduler and processes, in this process and on a clock that the test sets."""
+
+import json
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+from remit.control import documents, inbox, inspect, propose, runs
+from remit.control.approve import Terms, approve, offers
+from remit.control.session import Session
+from remit.home import Home
+from remit.model.actor import Actor
+from remit.model.worker import Role
+from remit.presence import wake_workers
+from remit.scheduler import plan
+from remit.scheduler.loop import Loop
+from remit.scheduler.tally import Tally
+from remit.store import Store
+
+
+class World:
+    def __init__(self, root):
+        self.now = datetime(2030, 1, 7, 8, 0, 30, tzinfo=UTC)
+        self.root, self.work, self.home = root, root / "work", Home(root / "remit-home")
+        self.work.mkdir()
+        self.home.create()
+        self.store = Store(self.home.database, "owner", clock=lambda: self.now)
+        self.session = Session(self.store, self.home, Actor("tester", "owner"))
+
+    def set_clock(self, instant):
+        self.now = datetime.fromisoformat(instant).replace(tzinfo=UTC)
+        wake_workers(self.home)
+
+    def advance(self, **amount):
+        self.now += timedelta(**amount)
+        wake_workers(self.home)
+
+    def apply_text(self, text, name="remit.yaml"):
+        path = self.work / name
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return propose.apply(self.session, path)
+
+    def apply(self, **tasks):
+        return self.apply_text(json.dumps({"defaults": {"timezone": "UTC"}, "tasks": tasks}))
+
+    def approve(self, name="job", *, enable=False, **terms):
+        return approve(self.session, offers(self.session, [name], Terms(**terms)), enable=enable)[0]
+
+    def approved(self, name="job", *, enable=False, confined=False, **keys):
+        permissions = {} if confined else {"permissions": {"unconfined": True}}
+        self.apply(**{name: ({} if "prompt" in keys else {"shell": "true"}) | permissions | keys})
+        return self.approve(name, enable=enable)
+
+    def enabled(self, name="job", schedule="every 1m", **keys):
+        return self.approved(name, enable=True, schedule=schedule, **keys)
+
+    def loop(self, role):
+        return Loop(self.store, self.home, self.session.config, role)
+
+    def tick(self):
+        tally = Tally()
+        with self.loop(Role.TICK) as loop:
+            loop.run(tally.add)
+        return tally
+
+    def fire_due(self):
+        """Queue what is due, as a scheduler with no free worker would."""
+        with self.store.write() as tx:
+            return plan.fire_due(tx, tx.now)
+
+    def run(self, name="job", **options):
+        with self.loop(Role.RUN) as loop:
+            fired, _ = runs.fire(self.session, name, reserved_for=loop.id, **options)
+            loop.run(lambda _: None)
+        return self.receipt(fired.id)
+
+    @contextmanager
+    def serving(self):
+        with self.loop(Role.SERVE) as loop:
+            thread = threading.Thread(target=loop.run, args=(lambda _: None,))
+            thread.start()
+            try:
+                yield loop
+            finally:
+                loop.abort()
+                thread.join()
+
+    def task(self, name="job"):
+        return documents.task(inspect.task(self.session, name))
+
+    def state(self, name="job"):
+        task = self.task(name)
+        return task["state"], task["state_reason"]
+
+    def receipt(self, run_id):
+        return documents.receipt(inspect.receipt(self.session, run_id))
+
+    def runs(self, name="job"):
+        """Oldest first."""
+        return [documents.receipt(each) for each in reversed(inspect.runs(self.session, name, 100_000))]
+
+    def outcomes(self, name="job"):
+        return [run["reason"] or run["status"] for run in self.runs(name)]
+
+    def output(self, run):
+        reader = inspect.transcript(self.session, inspect.receipt(self.session, run["id"]).run)
+        return "".join(entry.text for entry in reader.read())
+
+    def notices(self):
+        return [notice.kind for notice in reversed(inbox.notices(self.session, 1000))]

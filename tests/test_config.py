@@ -1,0 +1,47 @@
+import pytest
+
+from remit.config import Config
+from remit.model.errors import BadInput
+
+
+def load(world, text):
+    world.home.config.write_bytes(text.encode())
+    return Config.load(world.home)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[schedular]\nworkers = 2", "Did you mean 'scheduler'?"),
+        ("[scheduler]\nworkers = 0", "scheduler.workers: must be greater"),
+        ("[scheduler\n", "line 1"),
+        ("[providers.local]\nulr = 'http://127.0.0.1'", "Did you mean 'url'?"),
+        ("[providers.local]\nurl = 'localhost:80'", "http://"),
+        ("[providers.local]\nprice = {input = 1, ouput = 2}", "Did you mean 'output'?"),
+        ("[sandbox]\nuse = 'none'", "sandbox.use"),
+    ],
+)
+def test_a_fault_names_the_file_and_the_key(world, text, words):
+    with pytest.raises(BadInput, match=r"config\.toml") as error:
+        load(world, text)
+    assert words in error.value.message
+
+
+def test_a_config_saved_on_windows(world):
+    assert load(world, "\ufeff[scheduler]\r\nworkers = 3\r\n").scheduler.workers == 3
+
+
+def test_variables_take_the_place_of_the_file(world, monkeypatch):
+    monkeypatch.setenv("REMIT_SANDBOX", "Landlock")
+    assert load(world, "[sandbox]\nuse = 'bubblewrap'").sandbox.use == "landlock"
+    monkeypatch.setenv("REMIT_SANDBOX", "off")
+    with pytest.raises(BadInput, match=r"^REMIT_SANDBOX"):
+        load(world, "")
+
+
+def test_a_provider_gets_its_own_key_and_no_other(world, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key")
+    config = load(world, "[providers.local]\nurl = 'http://127.0.0.1:1/v1'")
+    assert config.endpoint("openai:gpt-5").key == "dummy-key"
+    local = config.endpoint("local:qwen3:8b")
+    assert (local.key, local.model, local.api) == (None, "qwen3:8b", "openai-chat")
