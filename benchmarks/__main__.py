@@ -1,6 +1,7 @@
 """`make bench`, or `make bench ARGS=burst` for one part."""
 
 import compileall
+import math
 import os
 import platform
 import statistics
@@ -14,10 +15,10 @@ import remit
 from benchmarks import measures
 from benchmarks.subjects import APScheduler, Remit
 
-PARTS = {"burst": (measures.burst, 3), "idle": (measures.idle_and_lateness, 1)}
+PARTS = {"burst": (measures.burst, 7), "idle": (measures.idle_and_lateness, 1)}
 """Each part, and how many rounds it takes the median of."""
 ROWS = {
-    "rate": ("1,000 due at once, runs/s", "at least 0.7 times", lambda ours, theirs: ours >= 0.7 * theirs),
+    "rate": ("1,000 due at once, runs/s", "at least 0.7 times", lambda _, ratio: ratio >= 0.7),
     "lateness": ("Start lateness, median, ms", "under 25", lambda ours, _: ours < 25),
     "cpu": ("Idle with 10,000 tasks, % CPU", "under 0.5", lambda ours, _: ours < 0.5),
     "memory": ("Idle with 10,000 tasks, MiB", "under 120", lambda ours, _: ours < 120),
@@ -39,10 +40,15 @@ def main() -> None:
     print(f"| Measure | Remit | APScheduler {version('apscheduler')} | Ratio | Target |\n|---|---|---|---|---|")
     for key, (label, target, is_met) in ROWS.items():
         if figures[key, Remit]:
-            ours, theirs = (statistics.median(figures[key, subject]) for subject in (Remit, APScheduler))
-            ratio = f"{ours / theirs:.2f}" if theirs else "-"
+            ours, theirs = figures[key, Remit], figures[key, APScheduler]
+            # Each round is compared with the peer's next to it, as a shared machine's speed drifts.
+            ratio = statistics.median(a / b if b else math.nan for a, b in zip(ours, theirs, strict=True))
+            verdict = "met" if is_met(statistics.median(ours), ratio) else "MISSED"
+            cells = [f"{statistics.median(each):.3g}" for each in (ours, theirs)]
             print(
-                f"| {label} | {ours:.3g} | {theirs:.3g} | {ratio} | {target}: {'met' if is_met(ours, theirs) else 'MISSED'} |"
+                "|",
+                " | ".join([label, *cells, "-" if math.isnan(ratio) else f"{ratio:.2f}", f"{target}: {verdict}"]),
+                "|",
             )
 
 

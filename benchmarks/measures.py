@@ -16,7 +16,7 @@ BURST_TASKS = 1_000
 IDLE_TASKS = 10_000
 IDLE_SECONDS = 60
 LATENESS_SLOTS = 30
-LEAD_SECONDS = 12
+LEAD_SECONDS = 10
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def serving(subject: Subject) -> Iterator[psutil.Process]:
 def burst(subject: Subject) -> dict[str, float]:
     """From the slot to the last stored result."""
     slot = int(time.time()) + LEAD_SECONDS
-    subject.load([Job(["/bin/true"], at=slot)] * BURST_TASKS)
+    subject.load([Job(["/bin/true", str(number)], at=slot) for number in range(BURST_TASKS)])
     if slot - time.time() < 3:
         raise SystemExit("Loading took so long that the server would start late. Raise LEAD_SECONDS.")
     with serving(subject):

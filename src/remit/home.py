@@ -1,8 +1,11 @@
-"""Where things are in Remit's home folder."""
+"""Where things are in Remit's home folder. A run's paths are plain text, which is far cheaper to make than a Path."""
 
 import os
+import pwd
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +22,10 @@ class Home:
 
         named = os.environ.get("REMIT_HOME") or platformdirs.user_data_dir("remit")
         return cls(Path(os.path.realpath(os.path.expanduser(named))))
+
+    def __reduce__(self) -> tuple[Callable[[str], "Home"], tuple[str]]:
+        # One goes to a runner with every job, and rebuilding its Path each time is measurable.
+        return _at, (str(self.root),)
 
     def create(self) -> None:
         try:
@@ -43,18 +50,29 @@ class Home:
     def workers(self) -> Path:
         return self.root / "workers"
 
-    def transcript(self, run_id: str) -> Path:
+    def transcript(self, run_id: str) -> str:
         return self._run(run_id, "transcript.jsonl")
 
-    def usage(self, run_id: str) -> Path:
+    def usage(self, run_id: str) -> str:
         return self._run(run_id, "usage.json")
 
-    def artifacts(self, run_id: str) -> Path:
+    def artifacts(self, run_id: str) -> str:
         return self._run(run_id, "artifacts")
 
-    def scratch(self, run_id: str) -> Path:
-        """A run's private folders, which last only while it does."""
-        return self.root.joinpath("scratch", run_id)
+    def scratch(self, run_id: str, use: str) -> str:
+        return f"{self.root}/scratch/{run_id}-{use}"
 
-    def _run(self, run_id: str, name: str) -> Path:
-        return self.root.joinpath("runs", run_id[:2], run_id, name)
+    def _run(self, run_id: str, name: str) -> str:
+        return f"{self.root}/runs/{run_id[:2]}/{run_id}/{name}"
+
+
+@cache
+def _at(root: str) -> Home:
+    return Home(Path(root))
+
+
+def account_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid-{os.getuid()}"

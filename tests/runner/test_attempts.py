@@ -21,8 +21,8 @@ def test_a_run_inherits_nothing(world, monkeypatch):
     world.approved("confined", shell=["env"], env={"OWN": "value"}, confined=True)
     world.approved("unconfined", shell=["env"])
     confined, unconfined = (variables(world, world.run(name)) for name in ("confined", "unconfined"))
-    common = {"HOME", "PATH", "LANG", "TMPDIR", "REMIT_RUN_ID", "REMIT_TASK", "REMIT_DUE_AT", "REMIT_ARTIFACTS"}
-    assert set(confined) - {"PWD"} == {*common, "OWN"}
+    common = {"HOME", "PATH", "LANG", "REMIT_RUN_ID", "REMIT_TASK", "REMIT_DUE_AT", "REMIT_ARTIFACTS"}
+    assert set(confined) - {"PWD"} == {*common, "TMPDIR", "OWN"}
     assert set(unconfined) - {"XDG_RUNTIME_DIR"} == {*common, "USER"}
     assert (unconfined["HOME"], confined["REMIT_DUE_AT"]) == (os.environ["HOME"], "2030-01-07T08:00:30Z")
     assert confined["HOME"] != os.environ["HOME"]

@@ -58,10 +58,13 @@ def test_unread_input_is_dropped(world, anywhere):
 def test_child_starts_clean(world, anywhere):
     prelude = """
 import signal
+from remit.sandbox.child import _ignored_signals
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
+_ignored_signals.cache_clear()  # as if it had been started that way
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
 """
+    # Python makes no descriptor inheritable. A sandbox does not count on that.
+    prelude += f"os.set_inheritable(os.open(os.devnull, os.O_RDONLY), {anywhere is not None})\n"
     signals = world.run(anywhere, ("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"), prelude=prelude)
     assert [int(mask, 16) & 0x7FFFFFFF for mask in signals.output.split()[1::2]] == [0, 0]
     assert world.run(anywhere, ("ls", "/proc/self/fd"), prelude=prelude).output.split() == ["0", "1", "2", "3"]

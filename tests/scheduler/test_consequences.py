@@ -11,7 +11,7 @@ AGENT = {"prompt": "Look", "model": "ollama:q"}
 def claimed(world):
     runs.fire(world.session, "job")
     with world.store.write() as tx:
-        return admit(tx, tx.runs.queued(1), "worker")[0][0].attempt
+        return admit(tx, tx.queue.oldest(1), "worker")[0][0].attempt
 
 
 def ends(world, *outcomes):

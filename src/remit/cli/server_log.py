@@ -5,12 +5,15 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from remit.cli.safe_text import visible
 
-_BACKLOG_LINES = 10_000
+_BACKLOG = 10_000
+_PAUSE_SECONDS = 0.05
+"""Lets records gather. A thread that woke for each would take turns with the scheduler at its busiest."""
 
 
 class _Handler(logging.Handler):
@@ -18,29 +21,32 @@ class _Handler(logging.Handler):
         super().__init__()
         self._descriptor = descriptor
         # A SimpleQueue can be added to from a signal handler.
-        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._records: queue.SimpleQueue[logging.LogRecord | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write, daemon=True)
         self._writer.start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if self._lines.qsize() < _BACKLOG_LINES:
-            self._lines.put(self.format(record))
+        if self._records.qsize() < _BACKLOG:
+            self._records.put(record)
 
     def finish(self) -> None:
-        self._lines.put(None)
+        self._records.put(None)
         self._writer.join(timeout=2)
 
     def _write(self) -> None:
-        while (line := self._lines.get()) is not None:
+        while (record := self._records.get()) is not None:
+            stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.created))
+            lines = "".join(f"{stamp}  {line}\n" for line in visible(record.getMessage()).split("\n"))
             with suppress(OSError):
-                os.write(self._descriptor, f"{visible(line)}\n".encode())
+                os.write(self._descriptor, lines.encode())
+            if self._records.empty():
+                time.sleep(_PAUSE_SECONDS)
 
 
 @contextmanager
 def server_log(*, to_stderr: bool) -> Iterator[logging.Logger]:
     sys.stdout.flush()
     handler, logger = _Handler((sys.stderr if to_stderr else sys.stdout).fileno()), logging.getLogger("remit")
-    handler.setFormatter(logging.Formatter("%(asctime)s  %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

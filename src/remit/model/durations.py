@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 from fractions import Fraction
+from functools import lru_cache
 
 from remit.model.errors import BadInput
 
@@ -18,6 +19,7 @@ _UNITS = {
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)\s*([a-z]+)\s*")
 
 
+@lru_cache(maxsize=256)
 def parse_duration(text: str) -> timedelta:
     """Whole seconds, from one second to ten years."""
     spelled = text.strip().lower()

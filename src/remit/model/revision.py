@@ -3,9 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from remit.model.definition import Definition
+
+# A run reads its task when it is fired, started and settled, in quick succession.
+_parsed = lru_cache(maxsize=256)(Definition.from_text)
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Revision:
 
     @cached_property
     def definition(self) -> Definition:
-        return Definition.from_text(self.text)
+        return _parsed(self.text)
 
     @property
     def digest(self) -> str:

@@ -1,6 +1,6 @@
 """One firing of a task, and one execution of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
@@ -10,6 +10,7 @@ from remit.model.grant import Grant
 from remit.model.ids import new_id
 from remit.model.outcome import RUN_MOVES, Outcome, Reason, Status
 from remit.model.task import Task
+from remit.model.values import replace
 
 
 class Trigger(StrEnum):
@@ -62,7 +63,8 @@ class Run:
     def finished(self, outcome: Outcome, now: datetime) -> Self:
         if outcome.status is Status.CANCELLED and self.cancellation:
             outcome = outcome.because(self.cancellation.reason)
-        outcome = replace(outcome, summary=_storable(outcome.summary))
+        if (summary := _storable(outcome.summary)) != outcome.summary:
+            outcome = replace(outcome, summary=summary)
         message = _storable(explain(outcome, self.task, self.id))
         status = self._checked(outcome.status)
         missed = max(1, self.missed_count) if status is Status.MISSED else 0

@@ -1,7 +1,7 @@
 """A task, and the moves of its life."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
@@ -11,6 +11,7 @@ from remit.model.errors import BadInput, Refused
 from remit.model.grant import Grant
 from remit.model.limits import NAME_CHARS
 from remit.model.revision import Revision
+from remit.model.values import replace
 
 
 class State(StrEnum):

@@ -15,7 +15,7 @@ _MOST_WARNINGS = 20
 
 
 class ArtifactKeeper:
-    def __init__(self, destination: Path, may_read: Callable[[str], bool]) -> None:
+    def __init__(self, destination: str, may_read: Callable[[str], bool]) -> None:
         self._destination = destination
         self._may_read = may_read
         self._kept: dict[str, Artifact] = {}
@@ -32,8 +32,9 @@ class ArtifactKeeper:
         more = len(self._left_out) - _MOST_WARNINGS
         return (*self._left_out[:_MOST_WARNINGS], *([f"{more} more files were not kept."] if more > 0 else []))
 
-    def keep_folder(self, root: Path) -> None:
-        self._keep_all(root, sorted(root.iterdir()))
+    def keep_folder(self, folder: str) -> None:
+        if os.access(folder, os.F_OK) and (names := os.listdir(folder)):
+            self._keep_all(Path(folder), [Path(folder, name) for name in sorted(names)])
 
     def keep_matches(self, root: Path, pattern: str) -> None:
         matches = root.glob(f"{pattern}/*" if pattern.endswith("**") else pattern)
@@ -91,7 +92,7 @@ class ArtifactKeeper:
                 return "it is not an ordinary file"
             if status.st_size > self._room:
                 return f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
-            self._kept[name] = _copy(source, status.st_size, self._destination / name, name)
+            self._kept[name] = _copy(source, status.st_size, Path(self._destination, name), name)
         self._room -= self._kept[name].bytes
         return None
 
@@ -122,9 +123,9 @@ def _copy(source: BinaryIO, most: int, target: Path, name: str) -> Artifact:
     return Artifact(name, size, digest.hexdigest())
 
 
-def verified(folder: Path, artifact: Artifact) -> Path:
+def verified(folder: str, artifact: Artifact) -> Path:
     """The kept file, once it is known to be what the receipt says."""
-    path = folder / artifact.name
+    path = Path(folder, artifact.name)
     try:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()

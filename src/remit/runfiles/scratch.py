@@ -1,49 +1,40 @@
-"""A run's private folders."""
+"""A run's private folders, which last only while it does."""
 
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection
+
+from remit.home import Home
 
 
-@dataclass(frozen=True)
 class Scratch:
-    root: Path
+    """Side by side and not under one folder, since making a folder costs a tenth of a short run."""
 
-    @property
-    def home(self) -> str:
-        return f"{self.root}/home"
+    def __init__(self, home: Home, run_id: str) -> None:
+        self.home, self.temp, self.artifacts = (home.scratch(run_id, use) for use in ("home", "tmp", "artifacts"))
+        self.folders: tuple[str, ...] = (self.home, self.temp, self.artifacts)
 
-    @property
-    def temp(self) -> str:
-        return f"{self.root}/tmp"
-
-    @property
-    def artifacts(self) -> str:
-        return f"{self.root}/artifacts"
-
-    @property
-    def folders(self) -> tuple[str, ...]:
-        return self.home, self.temp, self.artifacts
-
-    def create(self) -> None:
-        self.root.mkdir(parents=True)
+    def create(self, named: Collection[str]) -> None:
+        """Only those that the run is told of."""
+        self.folders = tuple(folder for folder in self.folders if folder in named)
         for folder in self.folders:
             os.mkdir(folder, 0o700)
 
     def remove(self) -> None:
-        try:
-            for folder in (*self.folders, str(self.root)):
+        for folder in self.folders:
+            try:
                 os.rmdir(folder)
-        except OSError:
-            if self.root.exists():
-                self._remove_contents()
+            except FileNotFoundError:
+                pass
+            except OSError:
+                _remove_tree(folder)
 
-    def _remove_contents(self) -> None:
-        try:
-            shutil.rmtree(self.root)
-        except (OSError, RecursionError):
-            # Runs leave read-only folders (Go's module cache does), and trees too deep for rmtree.
-            script = 'chmod -R u+rwX "$0"; rm -rf "$0"'
-            subprocess.run(["/bin/sh", "-c", script, self.root], env={"PATH": os.defpath}, capture_output=True)
+
+def _remove_tree(folder: str) -> None:
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):
+        # Runs leave read-only folders (Go's module cache does), and trees too deep for rmtree.
+        script = '[ -L "$0" ] || chmod -R u+rwX "$0"; rm -rf "$0"'
+        subprocess.run(["/bin/sh", "-c", script, folder], env={"PATH": os.defpath}, capture_output=True)

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ class Entry:
 class TranscriptWriter:
     """Writes the start at once, holds the latest entries after that, and adds those on closing."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str) -> None:
         self._path = path
         self._file: BinaryIO | None = None
         self._written = 0
@@ -67,8 +68,8 @@ class TranscriptWriter:
         text = self._decoder.decode(data) if kind == "output" else data.decode()
         entry = {"at": round(at, 3), "kind": kind, "text": text} | ({"tool": tool} if tool else {})
         if self._file is None:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self._path.open("ab")
+            os.makedirs(os.path.dirname(self._path), exist_ok=True)
+            self._file = open(self._path, "ab")  # noqa: SIM115
         self._written += self._file.write(json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n")
         self._file.flush()
 
@@ -81,8 +82,8 @@ def _weight(data: bytes) -> int:
 class TranscriptReader:
     """Each call to `read` gives the whole entries written since the last."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: str) -> None:
+        self._path = Path(path)
         self._position = 0
 
     def read(self) -> Iterator[Entry]:

@@ -6,16 +6,16 @@ from pathlib import Path
 from remit.model.outcome import Usage
 
 
-def write_usage(path: Path, usage: Usage) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".new")
+def write_usage(path: str, usage: Usage) -> None:
+    draft = Path(f"{path}.new")
+    draft.parent.mkdir(parents=True, exist_ok=True)
     draft.write_text(json.dumps(vars(usage)))
     draft.replace(path)
 
 
-def read_usage(path: Path) -> Usage:
+def read_usage(path: str) -> Usage:
     try:
-        return Usage(**json.loads(path.read_text()))
+        return Usage(**json.loads(Path(path).read_text()))
     except FileNotFoundError:
         return Usage()
     except (OSError, ValueError):

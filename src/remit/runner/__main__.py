@@ -1,6 +1,8 @@
 """Takes jobs from the worker's socket until it closes."""
 
+import gc
 import os
+import pickle
 import signal
 import sys
 from contextlib import suppress
@@ -16,10 +18,11 @@ def main(descriptor: int) -> None:
     # A service manager signals every process at once. The worker decides what that means for a run.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
+    gc.freeze()
     with Connection(descriptor) as worker, suppress(EOFError, ConnectionError):
         while True:
             if job := worker.recv():
-                worker.send(execute(job, descriptor))
+                worker.send_bytes(pickle.dumps(execute(job, descriptor)))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
 """One attempt from start to finish: prepare the site, run the engine, keep the artifacts, clear up."""
 
 import traceback
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from remit.engines.port import Engine
 from remit.engines.shell import run_shell
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
+from remit.model.values import replace
 from remit.runfiles.artifacts import ArtifactKeeper
 from remit.runner.job import Job
 from remit.runner.site import LocalSite
@@ -50,8 +49,7 @@ def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
     warnings = []
     try:
         site.transcript.close()
-        with suppress(FileNotFoundError):
-            keeper.keep_folder(Path(site.scratch.artifacts))
+        keeper.keep_folder(site.scratch.artifacts)
         for pattern in definition.artifacts:
             keeper.keep_matches(Path(definition.workspace), pattern)
     except (OSError, RecursionError) as error:

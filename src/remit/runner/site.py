@@ -21,7 +21,7 @@ class LocalSite:
     def __init__(self, job: Job, watch: Watch) -> None:
         self._job = job
         self._workspace = job.request.definition.workspace
-        self.scratch = Scratch(job.home.scratch(job.request.run_id))
+        self.scratch = Scratch(job.home, job.request.run_id)
         self.transcript = TranscriptWriter(job.home.transcript(job.request.run_id))
         self.watch = watch
         self.environment = environment_for(job.request, self.scratch)
@@ -33,7 +33,7 @@ class LocalSite:
         authority = self._job.request.authority
         if not (os.path.isdir(self._workspace) and os.access(self._workspace, os.X_OK)):
             raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {self._workspace} cannot be reached.")
-        self.scratch.create()
+        self.scratch.create(self.environment.values())
         if authority.permissions.unconfined:
             return
         for path in authority.permissions.write:
@@ -47,8 +47,6 @@ class LocalSite:
     def run(
         self, argv: Sequence[str], on_output: Callable[[bytes], None], *, stdin: bytes = b"", limit: float | None = None
     ) -> Exit:
-        if stop := self.watch.stop():
-            return Exit(None, stop)
         command = Command(tuple(argv), self.environment, self._workspace, stdin)
         return run_process(command, on_output, self.watch, sandbox=self.sandbox, reach=self.reach, limit=limit)
 

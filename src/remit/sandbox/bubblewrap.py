@@ -62,7 +62,7 @@ class Bubblewrap:
         finally:
             os.close(status_writer)
 
-    def _spawn(self, launch: Launch, reach: Reach, status: int) -> subprocess.Popen[bytes]:
+    def _spawn(self, launch: Launch, reach: Reach, status: int) -> int:
         with ExitStack() as cleanup:
             used_paths = [launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")]
             options, descriptors = mount_arguments(reach, launch.cwd, used_paths)
@@ -89,8 +89,8 @@ class _Wrapped(Child):
 
     is_wrapper = True
 
-    def __init__(self, process: subprocess.Popen[bytes], status: int) -> None:
-        super().__init__(process)
+    def __init__(self, pid: int, status: int) -> None:
+        super().__init__(pid)
         self._status = status
         self._held: bytes | None = b""
 

@@ -2,11 +2,14 @@
 
 import errno
 import os
+import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox import libc
 from remit.sandbox.reach import Reach
 
 
@@ -37,9 +40,8 @@ class Child:
     is_wrapper = False
     """Whether this is the sandbox's own program, which takes the command with it when it exits."""
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        self.pid = process.pid
-        process.returncode = 0  # The caller collects it; Popen must never wait on an id that may be reused.
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
 
     def sift(self, chunk: bytes) -> bytes:
         """The part of a chunk of output that is known to be the command's."""
@@ -56,8 +58,8 @@ class Child:
 def find_program(name: str, path: str, cwd: str, reach: Reach | None) -> str:
     failure = NotRunnable(errno.ENOENT)
     for folder in [""] if "/" in name else path.split(":"):
-        candidate = os.path.join(cwd, folder, name)
-        if not name or not os.path.exists(candidate):
+        candidate = name if name.startswith("/") else os.path.join(cwd, folder, name)
+        if not name or not os.access(candidate, os.F_OK):
             continue
         if reach and not reach.may_read(candidate):
             failure = NotRunnable(errno.EACCES, f"cannot be run: the grant does not allow reading {candidate}")
@@ -68,12 +70,34 @@ def find_program(name: str, path: str, cwd: str, reach: Reach | None) -> str:
     raise failure
 
 
-def spawn(
-    launch: Launch, *, keep: Sequence[int] = (), prepare: Callable[[], None] | None = None
-) -> subprocess.Popen[bytes]:
-    """Start it in a session of its own. Without `prepare` this is a vfork, several times faster than a fork."""
+def spawn_unconfined(launch: Launch) -> int:
+    """Start it in a session of its own, at half the cost of `spawn`. It gets any descriptor that is inheritable."""
+    descriptors = ((launch.stdin, 0), (launch.output, 1), (launch.output, 2))
     try:
-        return subprocess.Popen(
+        os.chdir(launch.cwd)
+        return os.posix_spawn(
+            launch.program,
+            list(launch.argv),
+            launch.env,
+            file_actions=[(os.POSIX_SPAWN_DUP2, source, target) for source, target in descriptors],
+            setsid=True,
+            setsigmask=(),
+            setsigdef=_ignored_signals(),
+        )
+    except OSError as error:
+        raise _not_started(error, launch) from None
+    finally:
+        os.chdir("/")
+
+
+def spawn(launch: Launch, *, keep: Sequence[int] = (), prepare: Callable[[], None] | None = None) -> int:
+    """Start it in a session of its own, with no descriptor but its streams and `keep`."""
+    for number in _ignored_signals():
+        # A handler that does nothing ignores as well, and exec resets it. `signal.signal` needs the main thread.
+        libc.library.signal(number, libc.library.getpid)
+    blocked = signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        process = subprocess.Popen(
             launch.argv,
             executable=launch.program,
             env=launch.env,
@@ -86,9 +110,23 @@ def spawn(
             preexec_fn=prepare,
         )
     except OSError as error:
-        if error.filename == launch.program and error.errno:
-            raise NotRunnable(error.errno) from None
-        if error.filename == launch.cwd:
-            detail = f"The workspace {launch.cwd} cannot be entered: {error.strerror}."
-            raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, detail) from None
-        raise AttemptEnded(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.") from None
+        raise _not_started(error, launch) from None
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+    process.returncode = 0  # The caller collects it; Popen must never wait on an id that may be reused.
+    return process.pid
+
+
+@cache
+def _ignored_signals() -> list[int]:
+    """A child would inherit these."""
+    return [int(number) for number in signal.valid_signals() if signal.getsignal(number) is signal.SIG_IGN]
+
+
+def _not_started(error: OSError, launch: Launch) -> Exception:
+    if error.filename == launch.cwd:
+        detail = f"The workspace {launch.cwd} cannot be entered: {error.strerror}."
+        return AttemptEnded(Reason.WORKSPACE_UNREACHABLE, detail)
+    if error.filename == launch.program and error.errno and error.errno not in (errno.EAGAIN, errno.ENOMEM):
+        return NotRunnable(error.errno)
+    return AttemptEnded(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")

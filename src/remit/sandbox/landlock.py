@@ -73,21 +73,21 @@ class Landlock:
             ours, theirs = map(cleanup.enter_context, socket.socketpair())
             parent = os.getpid()
             try:
-                process = spawn(launch, prepare=lambda: _confine(parent, rules, trapped, denied, theirs))
+                pid = spawn(launch, prepare=lambda: _confine(parent, rules, trapped, denied, theirs))
             except subprocess.SubprocessError:
                 theirs.close()
                 raise OSError(ours.recv(1000).decode().strip() or "no reason was given") from None
             try:
-                return _Supervised(process, Supervisor(socket.recv_fds(ours, 1, 1)[1][0], ruleset))
+                return _Supervised(pid, Supervisor(socket.recv_fds(ours, 1, 1)[1][0], ruleset))
             except (OSError, IndexError, RuntimeError) as error:
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+                os.killpg(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
                 raise OSError(f"its supervisor did not start ({error})") from None
 
 
 class _Supervised(Child):
-    def __init__(self, process: subprocess.Popen[bytes], supervisor: Supervisor) -> None:
-        super().__init__(process)
+    def __init__(self, pid: int, supervisor: Supervisor) -> None:
+        super().__init__(pid)
         self._supervisor = supervisor
 
     def close(self) -> None:

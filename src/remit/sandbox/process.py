@@ -7,13 +7,13 @@ import errno
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox import libc, tree
-from remit.sandbox.child import Child, Launch, NotRunnable, find_program, spawn
+from remit.sandbox import tree
+from remit.sandbox.child import Child, Launch, NotRunnable, find_program, spawn_unconfined
 from remit.sandbox.choose import Sandbox
 from remit.sandbox.reach import Reach
 from remit.sandbox.streams import Streams
@@ -23,7 +23,6 @@ GRACE = 2.0
 """Seconds between SIGTERM and SIGKILL."""
 
 _REAP_INTERVAL = 0.1
-_INHERITED_SIGNALS = tuple(signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ})  # Popen restores these two
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,7 @@ def run_process(
         raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
     tree.become_subreaper()
     try:
-        with ExitStack() as cleanup:
-            streams = cleanup.enter_context(Streams(command.stdin, on_output))
-            child = _start(command, streams, sandbox, reach)
-            cleanup.callback(child.close)
+        with Streams(command.stdin, on_output) as streams, closing(_start(command, streams, sandbox, reach)) as child:
             try:
                 streams.attach(child)
                 ending = _follow(child, streams, watch, limit)
@@ -81,8 +77,7 @@ def run_process(
 
 def _start(command: Command, streams: Streams, sandbox: Sandbox | None, reach: Reach | None) -> Child:
     def start(launch: Launch) -> Child:
-        with _default_signals():
-            return sandbox.start(launch, reach) if sandbox and reach else Child(spawn(launch))
+        return sandbox.start(launch, reach) if sandbox and reach else Child(spawn_unconfined(launch))
 
     program = find_program(command.argv[0], command.env.get("PATH", os.defpath), command.cwd, reach)
     launch = Launch(program, command.argv, command.env, command.cwd, streams.child_stdin, streams.child_output)
@@ -95,31 +90,18 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, reach: R
     return start(replace(launch, program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
 
 
-@contextmanager
-def _default_signals() -> Iterator[None]:
-    """Keep a child from inheriting blocked or ignored signals, without running any code between fork and exec."""
-    for number in _INHERITED_SIGNALS:
-        if signal.getsignal(number) is signal.SIG_IGN:
-            # A handler that does nothing ignores as well, and exec resets it. `signal.signal` needs the main thread.
-            libc.library.signal(int(number), libc.library.getpid)
-    blocked = signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
-
-
 def _follow(child: Child, streams: Streams, watch: Watch, limit: float | None) -> Exit:
     deadline = time.monotonic() + (float("inf") if limit is None else limit)
-    with streams.woken_by(child.pid, watch.fileno()):
-        while True:
-            remaining = watch.remaining()
-            streams.pump(min(_REAP_INTERVAL, deadline - time.monotonic(), GRACE if remaining is None else remaining))
-            if (status := tree.reap()[0].get(child.pid)) is not None:
-                code = os.waitstatus_to_exitcode(status)
-                return Exit(code if code >= 0 else 128 - code)
-            if stop := watch.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
-                return Exit(None, stop)
+    streams.wake_on(child.pid, watch.fileno())
+    while True:
+        remaining = watch.remaining()
+        streams.pump(min(_REAP_INTERVAL, deadline - time.monotonic(), GRACE if remaining is None else remaining))
+        if (status := tree.reap()[0].get(child.pid)) is not None:
+            code = os.waitstatus_to_exitcode(status)
+            return Exit(code if code >= 0 else 128 - code)
+        if stop := watch.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
+            streams.stop_waking()
+            return Exit(None, stop)
 
 
 def _ask_to_stop(child: Child, streams: Streams) -> None:

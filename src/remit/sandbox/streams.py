@@ -2,8 +2,7 @@
 
 import os
 import select
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from typing import Self
 
 from remit.sandbox.child import Child
@@ -32,24 +31,26 @@ class Streams:
 
     def attach(self, child: Child) -> None:
         self._sift = child.sift
-        self._close(self.child_stdin)
-        self._close(self.child_output)
-        for descriptor in self._open:
+        # Our copy of its output stays open, so that its exit wakes us once, and not again for the end of the file.
+        self._open.remove(self.child_stdin)
+        os.close(self.child_stdin)
+        for descriptor in self._open - {self.child_output}:
             os.set_blocking(descriptor, False)
             self._poll.register(descriptor, select.POLLIN if descriptor == self._output else select.POLLOUT)
 
-    @contextmanager
-    def woken_by(self, pid: int, descriptor: int) -> Iterator[None]:
-        """Meanwhile `pump` also returns when this process exits or this descriptor turns readable."""
+    def wake_on(self, pid: int, descriptor: int) -> None:
+        """From now `pump` also returns when this process exits or this descriptor turns readable."""
+        self._wakers = [descriptor]
         try:
-            exits = [os.pidfd_open(pid)]
+            self._wakers.append(os.pidfd_open(pid))
+            self._open.add(self._wakers[-1])
         except (AttributeError, OSError):
-            exits, self._longest_wait = [], 0.005
-        self._open.update(exits)
-        for each in (descriptor, *exits):
+            self._longest_wait = 0.005
+        for each in self._wakers:
             self._poll.register(each, select.POLLIN)
-        yield
-        for each in (descriptor, *exits):
+
+    def stop_waking(self) -> None:
+        for each in self._wakers:
             self._poll.unregister(each)
 
     def pump(self, timeout: float) -> None:
@@ -63,7 +64,7 @@ class Streams:
     def drain(self) -> None:
         """Pass on what is left in the pipe. A process outside the tree may hold it open, so never wait."""
         for _ in range(_LARGEST_PIPE_CHUNKS):
-            if self._output == -1 or not self._receive():
+            if not self._receive():
                 return
 
     def _receive(self) -> bool:
@@ -71,12 +72,10 @@ class Streams:
             chunk = os.read(self._output, CHUNK_BYTES)
         except BlockingIOError:
             return False
-        if not chunk:
-            self._output = self._close(self._output)
-        elif passed := self._sift(chunk):
+        if passed := self._sift(chunk):
             for start in range(0, len(passed), CHUNK_BYTES):
                 self._on_output(passed[start : start + CHUNK_BYTES])
-        return bool(chunk)
+        return True
 
     def _send(self) -> None:
         try:
@@ -86,11 +85,9 @@ class Streams:
         except BrokenPipeError:
             self._unsent = memoryview(b"")
         if not self._unsent:
-            self._input = self._close(self._input)
+            self._close_input()
 
-    def _close(self, descriptor: int) -> int:
-        with suppress(KeyError):
-            self._poll.unregister(descriptor)
-        self._open.remove(descriptor)
-        os.close(descriptor)
-        return -1
+    def _close_input(self) -> None:
+        self._poll.unregister(self._input)
+        self._open.remove(self._input)
+        os.close(self._input)

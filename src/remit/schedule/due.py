@@ -1,6 +1,5 @@
 """Turns the slots that have come due for a task into runs, so that each is accounted for."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from remit.model.actor import SCHEDULER
@@ -9,6 +8,7 @@ from remit.model.gate import through_gate
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
+from remit.model.values import replace
 from remit.schedule import Schedule, default_grace, parse_schedule
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from remit.model.gate import through_gate
 from remit.model.ids import new_id
-from remit.model.outcome import Status
 from remit.model.request import Request
 from remit.model.run import Attempt, Run
 from remit.scheduler.closing import follow_through
-from remit.store import Transaction
+from remit.store import Queued, Transaction
 
 
 @dataclass(frozen=True)
@@ -19,13 +18,11 @@ class Claim:
     request: Request
 
 
-def admit(tx: Transaction, queued: Sequence[Run], worker: str) -> tuple[list[Claim], list[Run]]:
+def admit(tx: Transaction, queued: Sequence[Queued], worker: str) -> tuple[list[Claim], list[Run]]:
     """The runs that were claimed, and those that were turned away."""
-    tasks = tx.tasks.by_ids({run.task_id for run in queued})
-    busy = tx.runs.tasks_with([Status.RUNNING], tasks)
+    busy = {each.task.id for each in queued if each.busy}
     claims, refused = [], []
-    for waiting in queued:
-        task = tasks[waiting.task_id]
+    for waiting, task, _ in queued:
         run = through_gate(waiting, task, busy=task.id in busy, now=tx.now)
         if run.outcome:
             refused.append(run)
@@ -36,5 +33,5 @@ def admit(tx: Transaction, queued: Sequence[Run], worker: str) -> tuple[list[Cla
         claims.append(Claim(run.started(grant, tx.now), Attempt(new_id(), run.id, 1, worker, tx.now), request))
     tx.runs.save([*refused, *(claim.run for claim in claims)])
     tx.attempts.add([claim.attempt for claim in claims])
-    follow_through(tx, refused, tasks)
+    follow_through(tx, refused, {each.task.id: each.task for each in queued})
     return claims, refused

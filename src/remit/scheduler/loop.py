@@ -2,7 +2,7 @@
 
 import logging
 import os
-import selectors
+import select
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,7 +21,6 @@ from remit.scheduler.admit import Claim, admit
 from remit.scheduler.execute import Executor
 from remit.scheduler.recover import find_losses, release
 from remit.scheduler.remains import cut_off
-from remit.scheduler.runners import Runner
 from remit.scheduler.settle import settle
 from remit.scheduler.tally import Sweep
 from remit.store import Store, StoreUnavailable, Transaction
@@ -139,7 +138,7 @@ class Loop:
 
     def _admit(self, tx: Transaction, sweep: Sweep) -> list[Claim]:
         free = self._executor.free
-        queued = tx.runs.queued(free, reserved_for=self.id if self._role is Role.RUN else None) if free else []
+        queued = tx.queue.oldest(free, reserved_for=self.id if self._role is Role.RUN else None) if free else []
         self._backlog = len(queued) == free
         claims, refused = admit(tx, queued, self.id)
         sweep.started = [claim.run for claim in claims]
@@ -160,7 +159,7 @@ class Loop:
             held_up = time.monotonic() - began > presence.BEAT_SECONDS
             losses = find_losses(tx, self._home, self.id, self._executor.held, count_frozen=not held_up)
             finished = [run for worker in losses.dead for run in release(tx, self._home, worker)]
-            finished += admit(tx, overdue := tx.runs.overdue(tx.now, plan.BATCH), self.id)[1]
+            finished += admit(tx, overdue := tx.queue.overdue(tx.now, plan.BATCH), self.id)[1]
             more = plan.follow_clock_back(tx) | plan.stop_lapsed(tx) | (len(overdue) == plan.BATCH)
         if lost := {each: cut_off(self._home, each.run_id, Reason.WORKER_LOST) for each in losses.attempts}:
             with self._store.write() as tx:
@@ -174,14 +173,15 @@ class Loop:
 
     def _wait(self) -> None:
         delays = [self._upkeep_at - time.monotonic(), self._prepare_for_next_slot()]
-        with selectors.PollSelector() as selector:
-            selector.register(self._doorbell, selectors.EVENT_READ)
-            for runner in self._executor.runners:
-                selector.register(runner, selectors.EVENT_READ)
-            ready = selector.select(0 if self._has_work() else max(0, min(delays)))
-        for key, _ in ready:
-            if isinstance(key.fileobj, Runner):
-                self._executor.collect(key.fileobj)
+        self._listen(0 if self._has_work() else min(delays))
+
+    def _listen(self, seconds: float) -> None:
+        poll, runners = select.poll(), {runner.fileno(): runner for runner in self._executor.runners}
+        for descriptor in (self._doorbell.fileno(), *runners):
+            poll.register(descriptor, select.POLLIN)
+        for descriptor, _ in poll.poll(max(0, seconds) * 1000):
+            if descriptor in runners:
+                self._executor.collect(runners[descriptor])
             else:
                 self._doorbell.clear()
                 self._rung = True

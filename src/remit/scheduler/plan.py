@@ -12,7 +12,7 @@ from remit.schedule.due import due_runs, next_slot
 from remit.scheduler.closing import follow_through
 from remit.store import Transaction
 
-BATCH = 128
+BATCH = 64
 """Tasks in one transaction: enough to share the cost of a commit, few enough not to delay the first start."""
 
 

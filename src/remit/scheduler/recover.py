@@ -30,8 +30,8 @@ def find_losses(tx: Transaction, home: Home, me: str, held: Collection[Attempt],
 
 def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
     """Strike a worker off, and cancel the runs that only it could have started."""
-    reserved = tx.runs.queued(_MOST_RESERVED, reserved_for=worker.id)
-    cancelled = [run.finished(Outcome(Reason.SHUTDOWN), tx.now) for run in reserved]
+    reserved = tx.queue.oldest(_MOST_RESERVED, reserved_for=worker.id)
+    cancelled = [each.run.finished(Outcome(Reason.SHUTDOWN), tx.now) for each in reserved]
     tx.runs.save(cancelled)
     tx.workers.remove(worker.id)
     presence.forget(home, worker)

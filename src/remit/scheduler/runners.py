@@ -1,6 +1,7 @@
 """A worker's end of one runner process."""
 
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -40,7 +41,7 @@ class Runner:
     def send(self, job: Job | None) -> None:
         """None cancels the job in hand. If the runner has died, `receive` will say so."""
         with suppress(ConnectionError):
-            self._connection.send(job)
+            self._connection.send_bytes(pickle.dumps(job))
 
     def receive(self) -> Outcome | None:
         """None if the runner has died."""

@@ -2,5 +2,6 @@
 
 from remit.store.database import Store, Transaction
 from remit.store.errors import StoreDamaged, StoreUnavailable
+from remit.store.queue import Queued
 
-__all__ = ["Store", "StoreDamaged", "StoreUnavailable", "Transaction"]
+__all__ = ["Queued", "Store", "StoreDamaged", "StoreUnavailable", "Transaction"]

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from remit.store.attempts import Attempts
 from remit.store.errors import translated
 from remit.store.grants import Grants
+from remit.store.queue import Queue
 from remit.store.records import Audit, Inbox, Owners
 from remit.store.runs import Runs
 from remit.store.sqlite import open_database
@@ -30,6 +31,7 @@ class Transaction:
         self.tasks = Tasks(connection)
         self.grants = Grants(connection)
         self.runs = Runs(connection)
+        self.queue = Queue(connection)
         self.attempts = Attempts(connection)
         self.workers = Workers(connection)
         self.inbox = Inbox(connection)
@@ -56,8 +58,7 @@ class Store:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with translated(self._path), self._engine.connect() as connection:
-            connection.exec_driver_sql(begin)
+        with translated(self._path), self._engine.begin() as connection:
+            connection.connection.cursor().execute(begin)
             # Read after the wait for the lock, so that time never runs backwards from one writer to the next.
             yield Transaction(connection, self.clock())
-            connection.commit()

@@ -1,37 +1,28 @@
 """Grants: added, read, and marked revoked."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
 
 from remit.model.definition import Permissions
 from remit.model.grant import Grant
 from remit.model.request import Authority
-from remit.store.repository import AnyRow, Repository
+from remit.store.repository import Repository
 from remit.store.schema import grants
 
-GRANT_COLUMNS = (
-    grants.c.id.label("grant_id"),
-    grants.c.revision.label("granted_revision"),
-    grants.c.authority,
-    grants.c.grantor,
-    grants.c.granted_at,
-    grants.c.expires_at,
-    grants.c.revoked_at,
-)
+GRANT_COLUMNS = grants.c["id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at"]
 _BY_IDS = select(*GRANT_COLUMNS).where(grants.c.id.in_(bindparam("keys")))
 _LATEST = select(*GRANT_COLUMNS).where(grants.c.task_id == bindparam("task")).order_by(grants.c.seq.desc()).limit(1)
 _INSERT = insert(grants)
 
 
-def grant_from(row: AnyRow) -> Grant:
-    authority = _authority(row.authority)
-    return Grant(
-        row.grant_id, row.granted_revision, authority, row.grantor, row.granted_at, row.expires_at, row.revoked_at
-    )
+def grant_from(values: Sequence[Any]) -> Grant:
+    grant_id, revision, authority, *rest = values
+    return Grant(grant_id, revision, _authority(authority), *rest)
 
 
 @lru_cache(maxsize=256)
@@ -47,7 +38,7 @@ class Grants(Repository):
         self._write(_INSERT, [vars(grant) | {"task_id": task_id, "authority": json.dumps(authority)}])
 
     def by_ids(self, ids: Collection[str]) -> dict[str, Grant]:
-        return {row.grant_id: grant_from(row) for row in self._rows_for(_BY_IDS, ids)}
+        return {row.id: grant_from(row) for row in self._rows_for(_BY_IDS, ids)}
 
     def latest(self, task_id: str) -> Grant | None:
         """Whatever its revision, and revoked or not."""

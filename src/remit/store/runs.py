@@ -8,25 +8,28 @@ from sqlalchemy import Executable, bindparam, func, insert, or_, select, update
 
 from remit.model.outcome import RUN_MOVES, Artifact, Outcome, Reason, Refusal, Status, Usage
 from remit.model.run import Cancellation, Run, Trigger
-from remit.store.repository import AnyRow, Repository, has_prefix
+from remit.store.repository import Repository, has_prefix
 from remit.store.schema import runs, tasks
 
+_FIXED = (
+    *("id", "task_id", "revision", "trigger", "origin", "key", "parent"),
+    *("due_at", "start_by", "reserved_for", "created_at"),
+)
+_CHANGEABLE = ("status", "grant_id", "missed_count", "message", "started_at", "finished_at")
+_OWN = (*_FIXED, *_CHANGEABLE)
+RUN_COLUMNS = (*runs.c[_OWN], tasks.c.name, *runs.c["outcome", "cancel_reason", "cancelled_by", "cancelled_at"])
 _IS_LIVE = or_(*(runs.c.status == status for status in RUN_MOVES))
-_RUNS = select(runs, tasks.c.name).join(tasks, tasks.c.id == runs.c.task_id)
+_RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
 _BY_IDS = _RUNS.where(runs.c.id.in_(bindparam("keys")))
 _LIVE_OF = _RUNS.where(runs.c.task_id == bindparam("task"), _IS_LIVE)
-_QUEUED = _RUNS.where(runs.c.status == Status.QUEUED).order_by(runs.c.seq).limit(bindparam("limit"))
-_OPEN_TO_ALL = _QUEUED.where(runs.c.reserved_for.is_(None))
-_RESERVED = _QUEUED.where(runs.c.reserved_for == bindparam("worker"))
-_OVERDUE = _QUEUED.where(runs.c.start_by < bindparam("now"))
 _BUSY = select(runs.c.task_id).where(runs.c.task_id.in_(bindparam("keys")), runs.c.status.in_(bindparam("statuses")))
 _SLOTS = select(runs.c.task_id, runs.c.slot)
 _USED = _SLOTS.where(runs.c.task_id.in_(bindparam("keys")), runs.c.slot.in_(bindparam("slots")))
 _USED_AFTER = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot > bindparam("now"))
 _SIBLING = runs.alias()
 _LAST_SEQ = select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id).scalar_subquery()
-_LAST = select(runs, tasks.c.name).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
+_LAST = select(*RUN_COLUMNS).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
 _LAST_OF = _LAST.where(tasks.c.id.in_(bindparam("keys")))
 _INSERT = insert(runs)
 _UPDATE = update(runs).where(runs.c.id == bindparam("run_id"), _IS_LIVE)
@@ -47,7 +50,7 @@ class Runs(Repository):
         self._write(_UPDATE, [_changeable(run) | {"run_id": run.id} for run in changed])
 
     def by_ids(self, ids: Collection[str]) -> dict[str, Run]:
-        return {row.id: _run(row) for row in self._rows_for(_BY_IDS, ids)}
+        return {row.id: run_from(row) for row in self._rows_for(_BY_IDS, ids)}
 
     def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
         return self._runs(_RUNS.where(tasks.c.owner == owner, has_prefix(runs.c.id, prefix)).limit(limit))
@@ -63,19 +66,10 @@ class Runs(Repository):
         return self._runs(wanted.order_by(_NEWEST).limit(limit))
 
     def last_of(self, task_ids: Collection[str]) -> dict[str, Run]:
-        return {row.task_id: _run(row) for row in self._rows_for(_LAST_OF, task_ids)}
+        return {row.task_id: run_from(row) for row in self._rows_for(_LAST_OF, task_ids)}
 
     def live_of(self, task_id: str) -> list[Run]:
         return self._runs(_LIVE_OF, task=task_id)
-
-    def queued(self, limit: int, reserved_for: str | None = None) -> list[Run]:
-        """Oldest first."""
-        if reserved_for:
-            return self._runs(_RESERVED, worker=reserved_for, limit=limit)
-        return self._runs(_OPEN_TO_ALL, limit=limit)
-
-    def overdue(self, now: datetime, limit: int) -> list[Run]:
-        return self._runs(_OVERDUE, now=now, limit=limit)
 
     def tasks_with(self, statuses: Collection[Status], task_ids: Collection[str]) -> set[str]:
         return {row.task_id for row in self._rows_for(_BUSY, task_ids, statuses=list(statuses))}
@@ -84,14 +78,7 @@ class Runs(Repository):
         return {row.slot for row in self._rows(_USED_AFTER, task=task_id, now=now)}
 
     def _runs(self, statement: Executable, **parameters: Any) -> list[Run]:
-        return [_run(row) for row in self._rows(statement, **parameters)]
-
-
-_FIXED = (
-    *("id", "task_id", "revision", "trigger", "origin", "key", "parent"),
-    *("due_at", "start_by", "reserved_for", "created_at"),
-)
-_CHANGEABLE = ("status", "grant_id", "missed_count", "message", "started_at", "finished_at")
+        return [run_from(row) for row in self._rows(statement, **parameters)]
 
 
 def _fixed(run: Run) -> dict[str, Any]:
@@ -130,11 +117,11 @@ def _outcome(data: dict[str, Any]) -> Outcome:
     return Outcome(**(data | typed))
 
 
-def _run(row: AnyRow) -> Run:
-    columns = row._mapping
+def run_from(row: Sequence[Any]) -> Run:
+    task, outcome, *cancellation = row[len(_OWN) : len(RUN_COLUMNS)]
     return Run(
-        **{name: columns[name] for name in (*_FIXED, *_CHANGEABLE)},
-        task=row.name,
-        outcome=row.outcome and _outcome(row.outcome),
-        cancellation=row.cancel_reason and Cancellation(row.cancel_reason, row.cancelled_by, row.cancelled_at),
+        **dict(zip(_OWN, row, strict=False)),
+        task=task,
+        outcome=outcome and _outcome(outcome),
+        cancellation=Cancellation(*cancellation) if cancellation[0] else None,
     )

@@ -1,6 +1,6 @@
 """The tables as they are today. Migrations build them, and a test holds the two together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
@@ -20,6 +20,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 
 from remit.model.outcome import Reason, Status
@@ -41,11 +42,11 @@ class Instant(TypeDecorator[datetime]):
     impl = BigInteger
     cache_ok = True
 
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
-        return None if value is None else (value - _EPOCH) // _MICROSECOND
+    def bind_processor(self, dialect: Dialect) -> Callable[[datetime | None], int | None]:
+        return lambda value: None if value is None else (value - _EPOCH) // _MICROSECOND
 
-    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
-        return None if value is None else _EPOCH + value * _MICROSECOND
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[int | None], datetime | None]:
+        return lambda value: None if value is None else _EPOCH + value * _MICROSECOND
 
 
 class Word(TypeDecorator[StrEnum]):
@@ -58,8 +59,10 @@ class Word(TypeDecorator[StrEnum]):
         super().__init__()
         self.words = words
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> StrEnum | None:
-        return None if value is None else self.words(value)
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[str | None], StrEnum | None]:
+        members: dict[str | None, StrEnum | None] = {word.value: word for word in self.words}
+        members[None] = None
+        return members.__getitem__
 
 
 def _sequence() -> Column[int]:
@@ -68,7 +71,14 @@ def _sequence() -> Column[int]:
 
 
 def _one_of(column: str, words: Iterable[str], name: str) -> CheckConstraint:
-    return CheckConstraint(f"{column} IN ({', '.join(repr(str(word)) for word in words)})", name=name)
+    # Not IN, for which SQLite builds a temporary table every time that it writes a row.
+    return CheckConstraint(" OR ".join(f"{column} = '{word}'" for word in words), name=name)
+
+
+def _sparse_index(name: str, *columns: str, unique: bool = False) -> Index:
+    """Of only the rows that have a value in the last column."""
+    present = text(f"{columns[-1]} IS NOT NULL")
+    return Index(name, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
 
 
 metadata = MetaData()
@@ -105,9 +115,9 @@ tasks = Table(
     _one_of("state", State, "tasks_state"),
     CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
     CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
-    Index("tasks_next_run_at", "next_run_at"),
-    Index("tasks_planned_at", "planned_at"),
-    Index("tasks_lapses_at", "lapses_at"),
+    _sparse_index("tasks_next_run_at", "next_run_at"),
+    _sparse_index("tasks_planned_at", "planned_at"),
+    _sparse_index("tasks_lapses_at", "lapses_at"),
 )
 
 revisions = Table(
@@ -168,11 +178,13 @@ runs = Table(
     Column("finished_at", Instant),
     UniqueConstraint("id", name="runs_id"),
     UniqueConstraint("task_id", "slot", name="runs_slot"),
-    UniqueConstraint("task_id", "key", name="runs_key"),
     ForeignKeyConstraint(["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="runs_revision"),
     _one_of("status", Status, "runs_status"),
-    CheckConstraint("(status IN ('queued', 'running', 'succeeded')) = (reason IS NULL)", name="runs_reason"),
+    CheckConstraint(
+        "(status = 'queued' OR status = 'running' OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"
+    ),
     CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
+    _sparse_index("runs_key", "task_id", "key", unique=True),
     Index("runs_task", "task_id", "seq"),
     Index("runs_by_status", "status", "seq"),
     Index("runs_task_status", "task_id", "status"),

@@ -9,22 +9,21 @@ from sqlalchemy import bindparam, insert, or_, select, update
 from remit.model.revision import Revision
 from remit.model.task import State, Task
 from remit.store.grants import GRANT_COLUMNS, grant_from
-from remit.store.repository import AnyRow, Repository
+from remit.store.repository import Repository
 from remit.store.schema import grants, revisions, tasks
 
-_REVISION_COLUMNS = (
-    revisions.c.number,
-    revisions.c.definition,
-    revisions.c.author,
-    revisions.c.created_at.label("revised_at"),
+_FIXED = ("id", "owner", "name", "created_at")
+_CHANGEABLE = (
+    *("source", "state", "state_reason", "next_run_at", "planned_at"),
+    *("resumes_to", "paused_for", "failures", "incident"),
 )
-_TASKS = select(
-    *(column for column in tasks.c if column.name != "grant_id"), *_REVISION_COLUMNS, *GRANT_COLUMNS
-).select_from(
-    tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision)).outerjoin(
-        grants, grants.c.id == tasks.c.grant_id
-    )
-)
+_OWN = (*_FIXED, *_CHANGEABLE)
+_REVISION_COLUMNS = (revisions.c.number, revisions.c.definition, revisions.c.author, revisions.c.created_at)
+_REVISION_AT, _GRANT_AT = len(_OWN), len(_OWN) + len(_REVISION_COLUMNS)
+TASK_COLUMNS = (*tasks.c[_OWN], *_REVISION_COLUMNS, *GRANT_COLUMNS)
+TASK_TABLES = tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision))
+TASK_TABLES = TASK_TABLES.outerjoin(grants, grants.c.id == tasks.c.grant_id)
+_TASKS = select(*TASK_COLUMNS).select_from(TASK_TABLES)
 _OWNED = _TASKS.where(tasks.c.owner == bindparam("owner"))
 _BY_IDS = _TASKS.where(tasks.c.id.in_(bindparam("keys")))
 _BY_NAMES = _OWNED.where(tasks.c.held_name.in_(bindparam("keys")))
@@ -45,8 +44,7 @@ _UPDATE = update(tasks).where(tasks.c.id == bindparam("task_id"))
 
 class Tasks(Repository):
     def add(self, new: Sequence[Task]) -> None:
-        fixed = ("id", "owner", "name", "created_at")
-        self._write(_INSERT, [_changeable(task) | {name: getattr(task, name) for name in fixed} for task in new])
+        self._write(_INSERT, [_changeable(task) | {name: getattr(task, name) for name in _FIXED} for task in new])
         self.add_revisions(new)
 
     def add_revisions(self, revised: Sequence[Task]) -> None:
@@ -67,77 +65,53 @@ class Tasks(Repository):
         self._write(_UPDATE, [_changeable(task) | {"task_id": task.id} for task in changed])
 
     def by_ids(self, ids: Collection[str]) -> dict[str, Task]:
-        return {row.id: _task(row) for row in self._rows_for(_BY_IDS, ids)}
+        return {row.id: task_from(row) for row in self._rows_for(_BY_IDS, ids)}
 
     def by_names(self, owner: str, names: Collection[str]) -> dict[str, Task]:
-        return {row.name: _task(row) for row in self._rows_for(_BY_NAMES, names, owner=owner)}
+        return {row.name: task_from(row) for row in self._rows_for(_BY_NAMES, names, owner=owner)}
 
     def last_deleted(self, owner: str, name: str) -> Task | None:
         deleted = _OWNED.where(tasks.c.name == name, tasks.c.held_name.is_(None))
-        return next(map(_task, self._rows(deleted.order_by(tasks.c.created_at.desc()).limit(1), owner=owner)), None)
+        return next(map(task_from, self._rows(deleted.order_by(tasks.c.created_at.desc()).limit(1), owner=owner)), None)
 
     def owned_by(self, owner: str, *, with_deleted: bool = False) -> list[Task]:
         wanted = _OWNED if with_deleted else _OWNED.where(tasks.c.held_name.is_not(None))
-        return [_task(row) for row in self._rows(wanted.order_by(tasks.c.name), owner=owner)]
+        return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.name), owner=owner)]
 
     def names(self, owner: str) -> list[str]:
         held = select(tasks.c.held_name).where(tasks.c.owner == owner, tasks.c.held_name.is_not(None))
         return [row.held_name for row in self._rows(held.order_by(tasks.c.held_name))]
 
     def revision(self, task_id: str, number: int) -> Revision:
-        return _revision(self._rows(_REVISION, task=task_id, wanted=number)[0])
+        return Revision(*self._rows(_REVISION, task=task_id, wanted=number)[0])
 
     def due(self, now: datetime, limit: int) -> list[Task]:
-        return [_task(row) for row in self._rows(_DUE, now=now, limit=limit)]
+        return [task_from(row) for row in self._rows(_DUE, now=now, limit=limit)]
 
     def planned_later_than(self, now: datetime, limit: int) -> list[Task]:
-        return [_task(row) for row in self._rows(_PLANNED_LATER, now=now, limit=limit)]
+        return [task_from(row) for row in self._rows(_PLANNED_LATER, now=now, limit=limit)]
 
     def lapsed(self, now: datetime, limit: int) -> list[Task]:
         """Those whose grant has expired unnoticed, and that have no due slot to account for first."""
-        return [_task(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
+        return [task_from(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
 
     def next_slots(self, limit: int) -> list[datetime]:
         return [row.next_run_at for row in self._rows(_NEXT_SLOTS, limit=limit)]
 
 
 def _changeable(task: Task) -> dict[str, Any]:
-    return {
+    return {name: getattr(task, name) for name in _CHANGEABLE} | {
         "held_name": None if task.state is State.DELETED else task.name,
-        "source": task.source,
-        "state": task.state,
-        "state_reason": task.state_reason,
         "revision": task.revision.number,
         "grant_id": task.grant.id if task.grant else None,
         "lapses_at": task.lapses_at,
-        "next_run_at": task.next_run_at,
-        "planned_at": task.planned_at,
-        "resumes_to": task.resumes_to,
-        "paused_for": task.paused_for,
-        "failures": task.failures,
-        "incident": task.incident,
     }
 
 
-def _revision(row: AnyRow) -> Revision:
-    return Revision(row.number, row.definition, row.author, row.revised_at)
-
-
-def _task(row: AnyRow) -> Task:
+def task_from(row: Sequence[Any]) -> Task:
+    own = dict(zip(_OWN, row, strict=False))
     return Task(
-        id=row.id,
-        owner=row.owner,
-        name=row.name,
-        revision=_revision(row),
-        created_at=row.created_at,
-        source=row.source,
-        state=row.state,
-        state_reason=row.state_reason,
-        grant=grant_from(row) if row.grant_id else None,
-        next_run_at=row.next_run_at,
-        planned_at=row.planned_at,
-        resumes_to=row.resumes_to,
-        paused_for=row.paused_for,
-        failures=row.failures,
-        incident=row.incident,
+        **own,
+        revision=Revision(*row[_REVISION_AT:_GRANT_AT]),
+        grant=grant_from(row[_GRANT_AT:]) if row[_GRANT_AT] else None,
     )

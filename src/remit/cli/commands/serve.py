@@ -1,7 +1,5 @@
 """serve, tick."""
 
-import logging
-
 from remit.app import open_session
 from remit.cli.options import Json, Yes
 from remit.cli.render import words
@@ -41,7 +39,8 @@ def work(session: Session, role: Role, as_json: bool) -> None:
 
     def observe(sweep: Sweep) -> None:
         tally.add(sweep)
-        _log_sweep(log, sweep)
+        if lines := _log_lines(sweep):
+            log.info("\n".join(lines))
 
     with (
         server_log(to_stderr=as_json) as log,
@@ -59,9 +58,9 @@ def work(session: Session, role: Role, as_json: bool) -> None:
         Terminal(as_json).document(vars(tally))
 
 
-def _log_sweep(log: logging.Logger, sweep: Sweep) -> None:
-    for run in sweep.finished:
-        took = f" in {words.took(run)}" if run.started_at else ""
-        log.info("%s  %s %s%s", short(run.id), run.task, words.status(run)[0], took)
-    for run in sweep.started:
-        log.info("%s  %s started", short(run.id), run.task)
+def _log_lines(sweep: Sweep) -> list[str]:
+    finished = [
+        f"{short(run.id)}  {run.task} {words.status(run)[0]}{f' in {words.took(run)}' if run.started_at else ''}"
+        for run in sweep.finished
+    ]
+    return [*finished, *(f"{short(run.id)}  {run.task} started" for run in sweep.started)]

@@ -7,6 +7,10 @@ revision = "0001"
 down_revision = None
 
 
+def _one_of(column: str, words: str, name: str) -> sa.CheckConstraint:
+    return sa.CheckConstraint(" OR ".join(f"{column} = '{word}'" for word in words.split()), name=name)
+
+
 def upgrade() -> None:
     op.create_table(
         "owners",
@@ -42,19 +46,34 @@ def upgrade() -> None:
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("incident", sa.Text()),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
+        _one_of("state", "draft ready enabled paused needs_attention completed deleted", "tasks_state"),
         sa.CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
         sa.CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
-        sa.CheckConstraint(
-            "state IN ('draft', 'ready', 'enabled', 'paused', 'needs_attention', 'completed', 'deleted')",
-            name="tasks_state",
-        ),
         sa.ForeignKeyConstraint(["owner"], ["owners.name"], name="tasks_owner"),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("owner", "held_name", name="tasks_held_name"),
     )
-    op.create_index("tasks_lapses_at", "tasks", ["lapses_at"])
-    op.create_index("tasks_next_run_at", "tasks", ["next_run_at"])
-    op.create_index("tasks_planned_at", "tasks", ["planned_at"])
+    op.create_index(
+        "tasks_lapses_at",
+        "tasks",
+        ["lapses_at"],
+        sqlite_where=sa.text("lapses_at IS NOT NULL"),
+        postgresql_where=sa.text("lapses_at IS NOT NULL"),
+    )
+    op.create_index(
+        "tasks_next_run_at",
+        "tasks",
+        ["next_run_at"],
+        sqlite_where=sa.text("next_run_at IS NOT NULL"),
+        postgresql_where=sa.text("next_run_at IS NOT NULL"),
+    )
+    op.create_index(
+        "tasks_planned_at",
+        "tasks",
+        ["planned_at"],
+        sqlite_where=sa.text("planned_at IS NOT NULL"),
+        postgresql_where=sa.text("planned_at IS NOT NULL"),
+    )
     op.create_table(
         "changes",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -140,12 +159,10 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("started_at", sa.BigInteger()),
         sa.Column("finished_at", sa.BigInteger()),
-        sa.CheckConstraint("(status IN ('queued', 'running', 'succeeded')) = (reason IS NULL)", name="runs_reason"),
         sa.CheckConstraint(
-            "status IN ('queued', 'running', 'succeeded', 'failed', 'denied', "
-            "'cancelled', 'ambiguous', 'skipped', 'missed')",
-            name="runs_status",
+            "(status = 'queued' OR status = 'running' OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"
         ),
+        _one_of("status", "queued running succeeded failed denied cancelled ambiguous skipped missed", "runs_status"),
         sa.CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
         sa.ForeignKeyConstraint(["grant_id"], ["grants.id"], name="runs_grant"),
         sa.ForeignKeyConstraint(
@@ -153,10 +170,17 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("seq"),
         sa.UniqueConstraint("id", name="runs_id"),
-        sa.UniqueConstraint("task_id", "key", name="runs_key"),
         sa.UniqueConstraint("task_id", "slot", name="runs_slot"),
     )
     op.create_index("runs_by_status", "runs", ["status", "seq"])
+    op.create_index(
+        "runs_key",
+        "runs",
+        ["task_id", "key"],
+        unique=True,
+        sqlite_where=sa.text("key IS NOT NULL"),
+        postgresql_where=sa.text("key IS NOT NULL"),
+    )
     op.create_index("runs_task", "runs", ["task_id", "seq"])
     op.create_index("runs_task_status", "runs", ["task_id", "status"])
     op.create_table(
@@ -170,10 +194,8 @@ def upgrade() -> None:
         sa.Column("exit_code", sa.Integer()),
         sa.Column("started_at", sa.BigInteger(), nullable=False),
         sa.Column("ended_at", sa.BigInteger()),
-        sa.CheckConstraint(
-            "status IN ('queued', 'running', 'succeeded', 'failed', 'denied', "
-            "'cancelled', 'ambiguous', 'skipped', 'missed')",
-            name="attempts_status",
+        _one_of(
+            "status", "queued running succeeded failed denied cancelled ambiguous skipped missed", "attempts_status"
         ),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="attempts_run"),
         sa.PrimaryKeyConstraint("run_id", "number"),
