@@ -194,7 +194,7 @@ def test_a_reply_that_passes_the_budget_stands_only_if_it_does_nothing_but_finis
     budget = Budget(tokens=50)
     outcome = agent.attempt(finish(summary="The report."), budget=budget)
     assert (outcome.reason, outcome.summary) == (None, "The report.")
-    assert "110 tokens of a budget of 50" in outcome.detail
+    assert "110 tokens of a budget of 50" in outcome.warnings[0]
     assert agent.attempt(reply(TOUCH, finish()), budget=budget).reason is Reason.BUDGET
     assert agent.attempt(finish("maybe"), budget=budget).reason is Reason.BUDGET
     assert agent.touches == 0

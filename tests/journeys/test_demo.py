@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.model_server import ModelServer, call, finish
 from tests.support.programs import need_program
 
 ROOT = Path(__file__).parents[2]
@@ -28,3 +29,13 @@ def test_the_demo_digests_this_repository_with_no_terminal_and_no_key(remit):
     for words in ("It may never", "fired by scheduler", "git-digest succeeded", subject, "REMIT_MODEL="):
         assert words in printed
     assert not remit.home.exists()
+
+
+def test_with_a_model_an_agent_reads_the_history_too(remit):
+    with ModelServer(call("shell", command="git log -1 --format=%s"), finish("success", "All is well.")) as server:
+        remit.configure(server.provider("scripted"))
+        remit.env["REMIT_MODEL"] = "scripted:any"
+        printed = demo(remit)
+    assert latest_subject() in server.requests[1].results[0]
+    assert "All is well." in printed
+    assert "REMIT_MODEL=" not in printed

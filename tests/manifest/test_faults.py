@@ -75,6 +75,8 @@ def test_a_bad_key_is_named_with_its_line(world, key, words):
     [
         ("model: claude", "provider:name"),
         ("model: antropic:claude", "Did you mean 'anthropic'?"),
+        ("env: {ANTHROPIC_API_KEY: dummy}", "key must not be in a task"),
+        ("env: {OTHER: a-dummy-key}", "key must not be in a task"),
         ("agent: codex", "It can be: builtin"),
         ("timeout: none", "must have a timeout"),
         ("budget: {run: -1}", "greater than 0"),
@@ -84,8 +86,9 @@ def test_a_bad_key_is_named_with_its_line(world, key, words):
         ("permissions: {tools: [reed_file]}", "Did you mean 'read_file'?"),
     ],
 )
-def test_a_bad_agent_key_is_named_with_its_line(world, key, words):
-    message = refusal(world, f"{START}    prompt: Look\n    {key}\ndefaults: {{model: 'ollama:q'}}\n")
+def test_a_bad_agent_key_is_named_with_its_line(world, monkeypatch, key, words):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-dummy-key")
+    message = refusal(world, f"{START}    prompt: Look\n    {key}\ndefaults: {{model: 'anthropic:m'}}\n")
     assert message.startswith("remit.yaml:6: ")
     assert words in message
 

@@ -71,7 +71,10 @@ def test_a_home_inside_a_system_folder_is_not_the_systems(world):
     ("path", "write", "needed"),
     [
         ("outside/file", True, "outside/file"),
-        ("outside/folder/new/deep", True, "outside/folder"),
+        ("outside/folder/new/deep", True, "outside/folder/new"),
+        ("outside/folder/new.txt", True, "outside/folder"),
+        ("outside/misspelt", False, None),
+        ("/no-such-file", True, None),
         ("out/exit/file", False, "outside/file"),
         ("home/.hidden/new", True, "home/.hidden"),
         ("home/.new", True, None),
@@ -85,6 +88,8 @@ def test_allowance_names_a_grant_that_works(world, path, write, needed):
     path = str(world / path)
     assert Reach(world.confinement()).allowance(path, write=write) == (needed and str(world / needed))
     if needed:
+        if not (world / needed).exists():
+            (world / needed).mkdir()  # as the start of a run does
         repaired = Reach(world.confinement(**{"write" if write else "read": [needed]}))
         assert repaired.may_write(path) if write else repaired.may_read(path)
 

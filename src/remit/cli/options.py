@@ -36,7 +36,12 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
 Name = Annotated[str, _TASK]
 OptionalName = Annotated[str | None, _TASK]
 Names = Annotated[list[str] | None, typer.Argument(help="Tasks' names or ids.", autocompletion=complete_task)]
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its start.", autocompletion=complete_run)]
+RunId = Annotated[
+    str,
+    typer.Argument(
+        metavar="RUN", help="A run's id or its start, or a task's name for its latest run.", autocompletion=complete_run
+    ),
+]
 Manifest = Annotated[Path, typer.Argument(metavar="FILE", help="A manifest, in YAML or JSON.", readable=False)]
 Revision = Annotated[int | None, typer.Option(metavar="N", help="Fail unless the task is at this revision.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="Show at most this many.")]

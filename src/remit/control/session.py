@@ -14,6 +14,7 @@ from remit.model.records import Change
 from remit.model.run import Run
 from remit.model.spelling import did_you_mean
 from remit.model.task import State, Task
+from remit.model.text import storable
 from remit.presence import wake_workers
 from remit.store import Store, Transaction
 
@@ -40,7 +41,7 @@ class Session:
 
     def find(self, tx: Transaction, name_or_id: str) -> Task:
         """A deleted task is found too, unless another has taken its name."""
-        owner, wanted = self.actor.owner, _searchable(name_or_id)
+        owner, wanted = self.actor.owner, storable(name_or_id)
         task = tx.tasks.by_names(owner, [wanted]).get(wanted) or tx.tasks.by_ids([wanted]).get(wanted)
         task = task if task and task.owner == owner else tx.tasks.last_deleted(owner, wanted)
         if task is None:
@@ -56,7 +57,13 @@ class Session:
         return task
 
     def find_run(self, tx: Transaction, prefix: str) -> Run:
-        matches = tx.runs.by_prefix(self.actor.owner, _searchable(prefix).lower(), 2) if prefix else []
+        """By the start of its id; or by a task's name, for that task's live run or else its latest."""
+        owner, prefix = self.actor.owner, storable(prefix)
+        if task := tx.tasks.by_names(owner, [prefix]).get(prefix):
+            if not (runs := tx.runs.live_of(task.id) or tx.runs.newest(owner, 1, task.id)):
+                raise NotFound(f"{task.name} has no runs yet.")
+            return runs[0]
+        matches = tx.runs.by_prefix(owner, prefix.lower(), 2) if prefix else []
         if len(matches) > 1:
             raise BadInput(f"More than one run starts with {prefix!r}. Give more of its id.")
         if not matches:
@@ -71,7 +78,3 @@ def expect_revision(task: Task, revision: int | None) -> None:
             f"Look at it again: remit review {task.name}",
             code="stale-revision",
         )
-
-
-def _searchable(text: str) -> str:
-    return text.encode(errors="replace").decode()

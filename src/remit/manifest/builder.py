@@ -85,6 +85,14 @@ class Builder:
             )
         with _at("model"):
             endpoint = self.config.endpoint(model)
+        variables = keys.env or {}
+        written = [given.prompt, keys.description or "", *variables.values()]
+        if endpoint.key_variable in variables or any(endpoint.holds_key(text) for text in written):
+            raise Fault(
+                ("env",) if variables else ("prompt",),
+                f"the model's key must not be in a task, where it would be stored and reach the sandbox. "
+                f"Set {endpoint.key_variable} where Remit runs.",
+            )
         budget = Budget(**(keys.budget or BudgetKeys()).model_dump(exclude_none=True))
         return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", keys.agent or AgentWork.agent, budget)
 

@@ -24,7 +24,7 @@ _WORDS = {
     Reason.INTERNAL_ERROR: ("Remit met an error of its own.", "Check the disk and Remit's log, then: remit run {task}"),
     Reason.PERMISSION: (
         "It tried something that its grant does not allow.",
-        "No grant can allow that. Change the task, or let it try again: remit resume {task}",
+        "No grant would mend that. Change the task, or let it try again: remit resume {task}",
     ),
     Reason.GRANT_EXPIRED: ("The grant had expired.", _APPROVE),
     Reason.GRANT_REVOKED: ("The grant had been revoked.", _APPROVE),

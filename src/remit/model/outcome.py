@@ -107,7 +107,7 @@ class Outcome:
     refusals: tuple[Refusal, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     warnings: tuple[str, ...] = ()
-    """What was left out of the transcript or the artifacts."""
+    """What the status does not say, such as that an artifact was left out."""
 
     @property
     def status(self) -> Status:

@@ -5,6 +5,9 @@ from datetime import datetime
 
 from remit.model.definition import Definition, Permissions
 
+SHORTEST_KEY = 8
+"""Anything shorter is a placeholder, such as local servers are given."""
+
 
 @dataclass(frozen=True)
 class Price:
@@ -30,6 +33,9 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     price: Price | None = None
     """From the config. It takes the place of a known price."""
+
+    def holds_key(self, text: str) -> bool:
+        return self.key is not None and len(self.key) >= SHORTEST_KEY and self.key in text
 
 
 @dataclass(frozen=True)

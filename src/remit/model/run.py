@@ -10,6 +10,7 @@ from remit.model.grant import Grant
 from remit.model.ids import new_id
 from remit.model.outcome import RUN_MOVES, Outcome, Reason, Status
 from remit.model.task import Task
+from remit.model.text import storable
 from remit.model.values import replace
 
 
@@ -63,9 +64,9 @@ class Run:
     def finished(self, outcome: Outcome, now: datetime) -> Self:
         if outcome.status is Status.CANCELLED and self.cancellation:
             outcome = outcome.because(self.cancellation.reason)
-        if (summary := _storable(outcome.summary)) != outcome.summary:
-            outcome = replace(outcome, summary=summary)
-        message = _storable(explain(outcome, self.task, self.id))
+        if outcome.summary:
+            outcome = replace(outcome, summary=storable(outcome.summary))
+        message = storable(explain(outcome, self.task, self.id) or "") or None
         status = self._checked(outcome.status)
         missed = max(1, self.missed_count) if status is Status.MISSED else 0
         return replace(self, status=status, outcome=outcome, message=message, missed_count=missed, finished_at=now)
@@ -74,11 +75,6 @@ class Run:
         if status not in RUN_MOVES.get(self.status, ()):
             raise ValueError(f"run {self.id} cannot go from {self.status} to {status}")
         return status
-
-
-def _storable(text: str | None) -> str | None:
-    """Databases take neither NUL nor half of a surrogate pair."""
-    return text and text.encode(errors="replace").decode().replace("\0", "\ufffd")
 
 
 @dataclass(frozen=True)

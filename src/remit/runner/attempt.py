@@ -46,7 +46,7 @@ def _engine_for(request: Request) -> Engine:
 def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
     definition, reach = job.request.definition, site.reach
     keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), reach.may_read if reach else lambda _: True)
-    warnings = []
+    warnings = list(outcome.warnings)
     try:
         site.transcript.close()
         keeper.keep_folder(site.scratch.artifacts)

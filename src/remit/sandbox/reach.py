@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from remit.model.confinement import Confinement
+from remit.model.definition import can_be_made
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.installation import code_paths
 from remit.sandbox.paths import entries, parents, path_of, within, within_any
@@ -62,11 +63,17 @@ class Reach:
         return self._may(path, Access.WRITE)
 
     def allowance(self, path: str, *, write: bool) -> str | None:
-        """The existing path that a grant would have to name to allow this access; None when no grant can."""
+        """The narrowest path that a grant could name to allow this access; None when there is none short of `/`."""
         if "\0" in path or ungrantable(path := os.path.realpath(path), self.remit_home, write=write):
             return None
-        nearest = next(each for each in (path, *parents(path)) if os.path.exists(each))
-        return None if self._is_hidden_from(nearest, path) else nearest
+        lineage = (path, *parents(path))
+        missing = next(depth for depth, each in enumerate(lineage) if os.path.exists(each))
+        if missing and not write:
+            return None
+        # The first missing folder will do, since a run's start makes it.
+        is_made = missing > 1 and can_be_made(lineage[missing - 1])
+        nearest = lineage[missing - is_made]
+        return None if nearest == "/" or self._is_hidden_from(nearest, path) else nearest
 
     def access(self, path: str) -> Access:
         """The rule itself, for a path with no links in it."""

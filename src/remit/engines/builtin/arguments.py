@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
-from remit.engines.builtin.masking import is_storable
 from remit.engines.builtin.workbench import Workbench
 from remit.model.limits import ARGUMENT_BYTES
+from remit.model.text import is_storable
 
 _PATH_BYTES = 4_000
 

@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 
 from remit.engines.builtin import briefing
 from remit.engines.builtin.line import Line
-from remit.engines.builtin.masking import Mask, storable
+from remit.engines.builtin.masking import Mask
 from remit.engines.builtin.meter import Meter
 from remit.engines.builtin.toolbox import Finish, Toolbox
 from remit.engines.builtin.turn import Hands, Turn
@@ -27,6 +27,7 @@ from remit.model.definition import AgentWork
 from remit.model.limits import AGENT_SUMMARY_CHARS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
 from remit.model.request import Request
+from remit.model.text import storable
 from remit.runfiles.transcript import Kind
 
 _MALFORMED_REPLIES = 3  # this many in a row count as stopping without `finish`
@@ -126,8 +127,8 @@ class Conversation:
         if finish.outcome == "failure":
             return Outcome(Reason.AGENT_FAILED, "The agent reported that it could not do the task.", summary)
         excess = self._meter.excess()
-        detail = excess and f"The agent finished with the reply that passed its budget: it {excess}."
-        return Outcome(None, detail, summary, nothing_to_report=finish.outcome == "nothing_to_report")
+        warnings = (f"The agent finished with the reply that passed its budget: it {excess}.",) if excess else ()
+        return Outcome(summary=summary, nothing_to_report=finish.outcome == "nothing_to_report", warnings=warnings)
 
     def _refused(self, refusal: Refusal) -> Outcome:
         masked = Refusal(refusal.kind, self._mask(refusal.target), refusal.allow and self._mask(refusal.allow))

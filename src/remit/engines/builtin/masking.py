@@ -2,25 +2,18 @@
 
 import re
 
+from remit.model.request import SHORTEST_KEY
+from remit.model.text import storable
+
 MASK = "[key hidden]"
 
-_SHORTEST_KEY = 8  # below this it is a placeholder such as "none", and masking it would garble ordinary words
 _PIECE = 16  # output that is cut or paged can split a key, so any stretch of it this long is masked too
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
-
-def is_storable(text: str) -> bool:
-    return not _UNSTORABLE.search(text)
-
-
-def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
 
 
 class Mask:
     def __init__(self, key: str | None) -> None:
         key = (key or "").strip()
-        size = max(_SHORTEST_KEY, min(len(key), _PIECE))
+        size = max(SHORTEST_KEY, min(len(key), _PIECE))
         self._pieces = {key[start : start + size] for start in range(len(key) - size + 1)}
 
     def __call__(self, text: str) -> str:

@@ -6,9 +6,10 @@ from typing import Protocol
 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
-from remit.engines.builtin.masking import Mask, storable
+from remit.engines.builtin.masking import Mask
 from remit.engines.builtin.toolbox import Finish, MalformedCall, Toolbox
 from remit.engines.builtin.workbench import ToolError, Workbench
+from remit.model.text import storable
 from remit.runfiles.transcript import Kind
 
 _NAME_CHARS = 64

@@ -1,0 +1,98 @@
+"""The manual's examples work, and its tables leave nothing out."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from remit.cli.catalogue import COMMANDS
+from remit.config import Config
+from remit.manifest.keys import PermissionKeys, TaskKeys
+from remit.model.outcome import Reason
+from remit.model.task import State
+from tests.support.model_server import ModelServer, call, finish
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def text(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
+
+
+def everywhere(language):
+    return [pytest.param(block, id=page.name) for page in PAGES for block in blocks(page, language)]
+
+
+def follow(remit, script):
+    """As a reader would, who says yes when asked and stops the server after a moment."""
+    script = re.sub(r"^(remit (?:approve|delete) \S+)", r"\1 --yes", script, flags=re.MULTILINE)
+    script = re.sub(r"^(.*?) +# fails$", r"\1 && exit 9 || test $? = 1", script, flags=re.MULTILINE)
+    serve = "remit serve > .log & until grep -q Serving .log; do sleep 0.1; done; kill $!; wait $!"
+    script = re.sub(r"^remit serve.*", serve, script, flags=re.MULTILINE)
+    done = subprocess.run(["sh", "-ec", script], cwd=remit.work, env=remit.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_tutorial(remit):
+    with ModelServer(call("read_file", path="orders/monday.csv"), finish("success", "Two teapots.")) as server:
+        remit.env |= {"ANTHROPIC_BASE_URL": server.url("anthropic"), "ANTHROPIC_API_KEY": "a-dummy-key"}
+        printed = follow(remit, "\n".join(blocks("docs/tutorial.md", "sh")))
+    assert (remit.work / "shop" / "backups" / "orders.tar.gz").exists()
+    assert "teapot" in server.requests[1].results[0]
+    for words in ("failure backup", "recovery backup", "result report", "Two teapots."):
+        assert words in printed
+
+
+def test_the_readmes_first_task(remit):
+    follow(remit, blocks("README.md", "sh")[1])
+    assert remit.json("show", "disk")["last_run"]["status"] == "succeeded"
+
+
+def test_the_preview_example(remit):
+    [script] = blocks("docs/schedules.md", "sh")
+    assert re.search(r"^> (.*)", text("docs/schedules.md"), re.MULTILINE)[1] in follow(remit, script)
+
+
+@pytest.mark.parametrize("manifest", everywhere("yaml"))
+def test_manifests_apply(world, manifest):
+    assert world.apply_text(manifest)
+
+
+@pytest.mark.parametrize("config", everywhere("toml"))
+def test_configs_load(world, config):
+    world.home.config.write_text(config)
+    assert Config.load(world.home).model_fields_set
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [
+        ("docs/commands.md", [f"`remit {name}" for name in COMMANDS]),
+        ("docs/manifest.md", [f"| `{key}` |" for key in (*TaskKeys.model_fields, *PermissionKeys.model_fields)]),
+        ("docs/promises.md", [f"`{word}`" for word in (*Reason, *State)]),
+    ],
+)
+def test_the_reference_is_complete(page, words):
+    assert [word for word in words if word not in text(page)] == []
+
+
+def test_the_json_has_the_fields_that_are_listed(world):
+    world.approved()
+    run = world.run()
+    for name, document in {"Task": world.task(), "Run": run, "Grant": run["grant"]}.items():
+        row = re.search(rf"^\| {name} \|.*\|(.*)\|$", text("docs/commands.md"), re.MULTILINE)[1]
+        assert re.findall(r"`(\w+)`", row) == list(document)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", text(page)):
+            headings = re.findall(r"^#+ (.*)", text(page.parent / target), re.MULTILINE)
+            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings], (page, anchor)
