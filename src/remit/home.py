@@ -53,8 +53,8 @@ class Home:
     def transcript(self, run_id: str) -> str:
         return self._run(run_id, "transcript.jsonl")
 
-    def usage(self, run_id: str) -> str:
-        return self._run(run_id, "usage.json")
+    def progress(self, run_id: str) -> str:
+        return self._run(run_id, "progress.json")
 
     def artifacts(self, run_id: str) -> str:
         return self._run(run_id, "artifacts")

@@ -37,7 +37,7 @@ def test_review_hides_no_part_of_a_command(remit):
     _, shown = at_terminal(remit, "review", "job", columns=60)
     plain = re.sub(r"\x1b\[[0-9;]*m", "", shown)
     assert r"echo safe\x1b[2K\r\u202e[red]x[/red]\u200b" in plain
-    assert "a" * 150 + "END" in re.sub(r"[\s│]", "", plain)
+    assert "a" * 150 + "END" in re.sub(r"[\s│↪]", "", plain)
     assert r"A=1\n" in plain
 
 
@@ -53,3 +53,18 @@ def test_what_a_run_prints_cannot_drive_the_terminal(remit):
     for each in shown:
         assert "[bold]text" in each
         assert not re.search(r"[\x00-\x08\x1b\x9b]", re.sub(r"\x1b\[[0-9;]*m", "", each))
+
+
+def test_a_narrow_terminal_gets_no_line_that_overflows(remit):
+    remit.approved("nightly-database-backup", shell="echo no space is left on the backup device; exit 3")
+    remit.run("nightly-database-backup")
+    for command in ("list", "runs", "audit", "inbox"):
+        shown = re.sub(r"\x1b\[[0-9;]*m", "", at_terminal(remit, command, columns=80)[1])
+        assert "nightly" in shown
+        assert max(map(len, shown.splitlines())) <= 80
+
+
+def test_a_run_cannot_forge_a_line_of_its_receipt(remit):
+    remit.approved(shell='mkfifo "$REMIT_ARTIFACTS/x\njob succeeded"; exit 1')
+    lines = remit("run", "job", expect=1).stderr.splitlines()
+    assert [line.split()[1] for line in lines if line.startswith("job ")] == ["failed"]

@@ -90,14 +90,16 @@ def test_expiry_needs_attention_and_resume_restores_the_earlier_state(world, ear
     world.advance(hours=2)
     if scheduler_saw_it:
         world.tick()
-        assert world.notices() == ["attention"]
     assert world.state() == ("needs_attention", "grant-expired")
     assert world.task()["next_run_at"] is None
     for action in (runs.fire, lifecycle.resume, lifecycle.enable):
         with pytest.raises(Refused, match="expired"):
             action(world.session, "job")
     assert world.approve().state == "needs_attention"
+    assert world.notices() == ["attention"]
     assert lifecycle.resume(world.session, "job").state == earlier
+    assert world.notices() == []
+    assert "needs_attention" in [each.action for each in inspect.audit(world.session, "job", 9)]
 
 
 def test_pausing_does_not_make_resume_enable_what_never_was(world):
@@ -172,3 +174,20 @@ def test_another_owner_sees_nothing(world):
     for action, name in [(lifecycle.delete, "job"), (lifecycle.delete, task.id), (inspect.receipt, run["id"])]:
         with pytest.raises(NotFound):
             action(other, name)
+
+
+def test_a_name_cannot_pass_for_another_tasks_id(world):
+    with pytest.raises(BadInput, match="taken for an id"):
+        world.apply(**{world.approved().id: {"shell": "true"}})
+
+
+def test_an_edit_does_not_make_a_grant_permanent(world):
+    world.approved()
+    expires_at = world.approve(expires=timedelta(days=7)).grant.expires_at
+    assert world.approved(shell="date").grant.expires_at == expires_at
+
+
+def test_taking_a_name_from_another_manifest_is_pointed_out(world):
+    world.apply_text("tasks: {backup: {shell: one}}", "first.yaml")
+    [applied] = world.apply_text("tasks: {backup: {shell: two}}", "second.yaml")
+    assert applied.taken_from == str(world.work / "first.yaml")

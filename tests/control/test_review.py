@@ -1,5 +1,6 @@
 from remit.control.approve import Terms, offers
 from remit.control.review import review
+from remit.model.grant import Rights
 
 
 def reviewed(world, **keys):
@@ -46,3 +47,20 @@ def test_an_agents_spending_is_warned_of(world):
     warnings = " ".join(reviewed(world, prompt="Look", model="anthropic:made-up", schedule="every 1m").warnings)
     for words in ("cost of anthropic:made-up is unknown", "ANTHROPIC_API_KEY is not set", "1,440 times", "$1,440.00"):
         assert words in warnings
+
+
+def test_what_would_not_work_as_in_a_terminal_is_warned_of(world):
+    (world.root / "user" / "backups").mkdir()
+    (world.work / ".git").mkdir()
+    (world.work / "ops").mkdir()
+    keys = {"shell": 'git log > ~/backups/log; cp a "$HOME"/backups', "workspace": "ops"}
+    assert [each.split()[3] for each in reviewed(world, **keys).warnings] == ["~/backups/log", "~/backups", "the"]
+    assert reviewed(world, **keys, permissions={"write": "~/backups", "read": ".."}).warnings == []
+
+
+def test_it_says_what_the_last_grant_had_that_this_one_lacks(world):
+    world.approved(confined=True, permissions={"read": "/usr"})
+    world.approve(allow=Rights(write=(str(world.work),)), deny=Rights(read=("/usr",)))
+    widened, narrowed = reviewed(world, shell="date", permissions={"read": "/usr"}).warnings
+    assert widened.endswith(f"--allow-write {world.work}")
+    assert narrowed.endswith("--deny-read /usr")

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support.cli import PROGRAM
+from tests.support.programs import need_program
 
 CONNECT = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1])), 5)"
 
@@ -66,3 +67,13 @@ def test_a_service_with_a_bare_path_gives_the_same_result_as_the_terminal(remit)
     remit.env |= {"PATH": "/usr/bin:/bin", "LANG": "C", "HOME": "/"}
     assert remit.json("tick")["succeeded"] == 1
     assert remit.runs()[0]["summary"] == by_hand["summary"] == f"{terminal} C.UTF-8"
+
+
+def test_a_granted_path_in_the_home_folder_is_the_same_place_in_a_script(remit):
+    (remit.user_home / "backups").mkdir()
+    (remit.user_home / ".gitconfig").write_text("[user]\nname = Someone\n")
+    need_program("git")
+    script = "mkdir -p ~/backups; git config user.name > ~/backups/name"
+    remit.approved(shell=script, permissions={"write": "~/backups", "read": "~/.gitconfig"})
+    assert remit.run()["status"] == "succeeded"
+    assert (remit.user_home / "backups" / "name").read_text() == "Someone\n"

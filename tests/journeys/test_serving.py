@@ -6,11 +6,13 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
 
 from tests.support.cli import processes_of, wait_for
+from tests.support.model_server import ModelServer, call
 from tests.support.programs import need_program
 
 UNCONFINED = {"unconfined": True}
@@ -72,26 +74,34 @@ def test_killing_the_server_ends_its_runs_and_leaves_them_ambiguous(remit, where
     assert remit.json("tick")["failed"] == 1
     run = remit.json("receipt", run_id)
     assert (run["status"], run["reason"], run["attempts"][0]["status"]) == ("ambiguous", "worker-lost", "ambiguous")
-    assert (remit.work / "log").read_text() == "ran\n"
+    assert (run["sandbox"], (remit.work / "log").read_text()) == (where.replace("unconfined", "none"), "ran\n")
     assert "failure" in [notice["kind"] for notice in remit.json("inbox")]
     assert list((remit.home / "scratch").iterdir()) == list((remit.home / "workers").iterdir()) == []
 
 
 def test_a_frozen_worker_loses_its_lease_and_cannot_settle(remit):
-    remit.approved(shell=HOLD, permissions=UNCONFINED)
+    with ModelServer(call("shell", command="touch holding; sleep 1")) as server:
+        remit.configure(server.provider())
+        remit.approved(prompt="Go on for ever.", model="scripted:any", permissions=UNCONFINED)
+        freeze_and_thaw(remit)
+
+
+def freeze_and_thaw(remit):
     frozen = remit.start("run", "job")
-    run_id = holding(remit)
+    wait_for((remit.work / "holding").exists)
+    [runner] = psutil.Process(frozen.pid).children()
     while True:
         frozen.send_signal(signal.SIGSTOP)
         if store_is_free(remit):
             break
         frozen.send_signal(signal.SIGCONT)
     remit.serve()
-    wait_for(lambda: not processes_of(run_id))
     receipt = remit.wait_for_run(status="ambiguous")
+    assert (runner.status(), processes_of(receipt["id"])) == (psutil.STATUS_ZOMBIE, [])
+    assert receipt["usage"]["input_tokens"] > 0
     frozen.send_signal(signal.SIGCONT)
     assert frozen.wait() == 1
-    assert remit.json("receipt", run_id) == receipt
+    assert remit.json("receipt", "job") == receipt
 
 
 def store_is_free(remit):
@@ -129,6 +139,7 @@ def test_ctrl_c_cancels_a_run_by_hand(remit):
     assert process.wait() == 1
     [run] = remit.runs()
     assert (run["status"], run["reason"], processes_of(run["id"])) == ("cancelled", "requested", [])
+    assert remit.json("audit")[0]["action"] == "cancelled"
 
 
 def test_logs_follow_a_run_that_another_process_cancels(remit):
@@ -171,3 +182,30 @@ def test_gigabytes_of_output_need_no_more_memory(remit):
     done = remit("run", "job", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (limit, limit)))
     assert "job succeeded" in done.stderr
     assert "\0" not in done.stdout
+
+
+@pytest.mark.parametrize("permissions", [UNCONFINED, {}])
+def test_a_run_ends_even_if_every_process_of_remit_is_killed_at_once(remit, permissions):
+    remit.approved(shell=f"(env -i sleep 300 &); {HOLD}", permissions=permissions)
+    worker = remit.start("run", "job", env={"REMIT_SANDBOX": "landlock"})
+    run_id = holding(remit)
+    [runner] = psutil.Process(worker.pid).children()
+    commands = runner.children(recursive=True)
+    assert len(commands) >= 2
+    runner.suspend()
+    worker.kill()
+    runner.kill()
+    wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in commands))
+    assert remit.json("cancel", run_id)["status"] == "ambiguous"
+
+
+def test_up_passes_over_a_spent_one_shot_and_a_revocation(remit):
+    soon = f"once at {datetime.now(UTC) + timedelta(seconds=15):%Y-%m-%d %H:%M:%S}"
+    tasks = {"once": {"shell": "true", "schedule": soon}, "job": {"shell": "true", "schedule": "every 1s"}}
+    remit("apply", remit.manifest(**tasks))
+    remit.approved("revoked", shell="true")
+    remit("revoke", "revoked")
+    wait_for(lambda: not remit.json("review", "once")["times"])
+    server = remit.start("up", remit.manifest(**tasks, revoked={"shell": "true"}), "--yes")
+    wait_for(lambda: "job succeeded" in server.log.read_text() or server.poll() is not None)
+    assert [task["state"] for task in remit.json("list")] == ["enabled", "ready", "draft"]

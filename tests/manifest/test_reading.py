@@ -112,6 +112,7 @@ def test_the_authors_zone_and_default_model_are_pinned(world, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
     world.home.config.write_text('[agent]\nmodel = "ollama:second"\n')
     del world.session.config
+    assert world.apply_text("tasks: {job: {prompt: Look}}")[0].change == "unchanged"
     stored = world.task()["definition"]
     assert (stored["timezone"], stored["model"]) == ("Asia/Tokyo", "ollama:first")
 
@@ -122,7 +123,10 @@ TEXT = st.text(
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
-@given(script=TEXT.filter(str.strip), value=TEXT | st.sampled_from(["null", "~", "true", "1.0", "<<", "="]))
+@given(
+    script=TEXT.filter(lambda text: text.strip() and not text.startswith("#!")),
+    value=TEXT | st.sampled_from(["null", "~", "true", "1.0", "<<", "="]),
+)
 def test_what_is_exported_applies_without_a_change(world, script, value):
     world.apply(
         job={"shell": script, "env": {"V": value}, "schedule": "*/5 * * * *", "artifacts": "*.md", "grace": "90s"},

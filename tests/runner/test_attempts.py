@@ -120,3 +120,19 @@ def test_private_folders_are_removed_whatever_is_left_in_them(world):
     )
     assert world.run()["status"] == "succeeded"
     assert list((world.home.root / "scratch").iterdir()) == []
+
+
+def test_a_search_for_artifacts_that_never_ends_costs_only_the_artifacts(world):
+    world.approved(shell="for n in $(seq 60); do ln -s . $n; done", artifacts=["*/*/*/*/*/*/*.csv"])
+    run = world.run()
+    assert run["status"] == "succeeded"
+    assert "was stopped" in run["warnings"][0]
+
+
+def test_a_run_has_its_approvers_umask(world):
+    before = os.umask(0o027)
+    try:
+        world.approved(shell="umask")
+    finally:
+        os.umask(before)
+    assert world.run()["summary"] == "0027"

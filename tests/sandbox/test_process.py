@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from remit.model.outcome import Reason
-from remit.sandbox.tree import end_strays
+from remit.sandbox.tree import end_marked
 from remit.sandbox.watch import Stop
 from tests.sandbox.world import Lifeline, python
 
@@ -162,7 +162,7 @@ def test_strays_of_a_killed_runner_are_ended_and_no_others(world, anywhere):
     script = f"{Lifeline.HOLD} setsid sh -c 'env -i sh -c \"echo; sleep 60\" & wait' & wait"
     with subprocess.Popen(["sleep", "60"], env={"REMIT_RUN_ID": f"{run_id}0", "NOT_REMIT_RUN_ID": run_id}) as bystander:
         world.run(anywhere, script, env={"REMIT_RUN_ID": run_id}, prelude="on_output = lambda _: os._exit(9)")
-        end_strays(run_id)
+        end_marked(f"REMIT_RUN_ID={run_id}")
         bystander.terminate()
     assert bystander.returncode == -signal.SIGTERM
     assert lifeline.all_gone(wait=20)

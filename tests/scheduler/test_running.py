@@ -171,3 +171,23 @@ def test_an_outcome_outlasts_a_store_that_is_failing(world, monkeypatch):
         (world.work / "go").touch()
         assert finished(world, run_id)["status"] == "succeeded"
     assert len(refusals) == 2
+
+
+def test_a_change_wakes_a_sleeping_server(world, monkeypatch):
+    monkeypatch.setattr("remit.presence.BEAT_SECONDS", 3600)
+    world.approved(shell=HOLD)
+    with world.serving():
+        run_id = held(world)
+        runs.cancel(world.session, run_id)
+        assert finished(world, run_id)["status"] == "cancelled"
+
+
+def test_a_worker_that_was_only_held_up_keeps_its_lease(world, monkeypatch):
+    monkeypatch.setattr("remit.presence.LEASE_SECONDS", 0)
+    monkeypatch.setattr("remit.presence.BEAT_SECONDS", 0.1)
+    world.approved(shell=HOLD)
+    with world.serving():
+        run_id = held(world)
+        world.tick()
+        (world.work / "go").touch()
+        assert finished(world, run_id)["status"] == "succeeded"

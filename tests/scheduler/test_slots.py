@@ -75,13 +75,14 @@ def test_a_missed_slot_runs_by_hand_before_any_scheduler_has_seen_it(world):
     assert [(run["status"], run["missed_count"]) for run in world.runs()] == [("missed", 2), ("succeeded", 0)]
 
 
-def test_a_queued_run_that_finds_no_worker_is_missed(world):
+@pytest.mark.parametrize(("late", "reason"), [(1, "no-capacity"), (3600, "scheduler-down")])
+def test_a_run_still_queued_past_its_grace_is_missed(world, late, reason):
     world.enabled(schedule="daily at 9:00", grace="5m")
     world.set_clock("2030-01-07T09:00")
     world.fire_due()
-    world.advance(minutes=6)
+    world.advance(minutes=5, seconds=late)
     assert world.tick().started == 0
-    assert summary(world) == [("2030-01-07T09:00:00Z", "no-capacity", 1)]
+    assert summary(world) == [("2030-01-07T09:00:00Z", reason, 1)]
 
 
 @pytest.mark.parametrize(
@@ -201,3 +202,28 @@ def test_one_task_that_cannot_be_planned_stops_no_other(world):
     world.advance(minutes=1)
     world.tick()
     assert (world.state("broken"), world.outcomes("sound")) == (("needs_attention", "schedule"), ["succeeded"])
+
+
+def test_such_a_task_can_still_be_stopped(world):
+    world.enabled(timezone="Europe/Paris")
+    with closing(sqlite3.connect(world.home.database)) as connection, connection:
+        connection.execute("UPDATE revisions SET definition = replace(definition, 'Europe/Paris', 'Gone/Zone')")
+    world.advance(minutes=1)
+    assert lifecycle.revoke(world.session, "job").state == "draft"
+
+
+def test_after_downtime_the_latest_slot_displaces_one_that_was_left_queued(world):
+    world.enabled(schedule="every 30m")
+    world.set_clock("2030-01-07T08:30")
+    world.fire_due()
+    world.set_clock("2030-01-07T09:05")
+    world.tick()
+    assert summary(world) == [("2030-01-07T08:30:00Z", "scheduler-down", 1), ("2030-01-07T09:00:00Z", "succeeded", 0)]
+
+
+def test_booting_in_1970_invents_no_misses(world):
+    world.enabled(schedule="daily at 9:00")
+    for instant in ("2030-01-07T09:00", "1970-01-01T00:00", "2030-01-08T22:00"):
+        world.set_clock(instant)
+        world.tick()
+    assert summary(world) == [("2030-01-07T09:00:00Z", "succeeded", 0), ("2030-01-08T09:00:00Z", "scheduler-down", 1)]

@@ -21,7 +21,7 @@ def test_a_receipt_cannot_be_rewritten(world):
     world.approved()
     receipt = world.run()
     with world.store.write() as tx:
-        run = tx.runs.by_ids([receipt["id"]])[receipt["id"]]
+        run = world.session.find_run(tx, receipt["id"])
         tx.runs.save([replace(run, status=Status.FAILED, outcome=Outcome(Reason.EXIT_CODE))])
     assert world.receipt(run.id) == receipt
 

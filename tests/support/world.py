@@ -66,7 +66,7 @@ class World:
     def fire_due(self):
         """Queue what is due, as a scheduler with no free worker would."""
         with self.store.write() as tx:
-            return plan.fire_due(tx, tx.now)
+            return plan.fire_due(tx, tx.now)[0]
 
     def run(self, name="job", **options):
         with self.loop(Role.RUN) as loop:
@@ -82,7 +82,7 @@ class World:
             try:
                 yield loop
             finally:
-                loop.abort()
+                loop.abort("tester")
                 thread.join()
 
     def task(self, name="job"):

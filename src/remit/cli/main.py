@@ -86,7 +86,7 @@ def main() -> NoReturn:
         _fail(error.code, error.message, BAD_INPUT if isinstance(error, BadInput) else REFUSED)
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "remit")
-        _fail("usage", f"{error.format_message()} See: {command} --help", BAD_INPUT)
+        _fail("usage", f"{error.format_message().rstrip('.')}. See: {command} --help", BAD_INPUT)
     except (typer.Abort, KeyboardInterrupt):
         _fail("interrupted", "Interrupted.", INTERRUPTED)
     except BrokenPipeError:
@@ -100,7 +100,10 @@ def main() -> NoReturn:
 
 def _fail(code: str, message: str, status: int) -> NoReturn:
     if "--json" in sys.argv[2:]:
-        print(json.dumps({"error": {"code": code, "message": message}}))
+        print(json.dumps({"error": {"code": code, "message": message}}), flush=True)
     else:
         typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {visible(message)}", err=True)
+    if status == INTERRUPTED:
+        # Leaving in the usual way would wait for a reader that may have stalled.
+        os._exit(status)
     sys.exit(status)

@@ -19,6 +19,8 @@ Span = str | tuple[str, str]
 """Text, or text and its style."""
 Line = Span | list[Span]
 
+_NARROWEST = 10
+
 
 class Terminal:
     """With `--json`, standard output gets one document, and warnings and questions go to standard error."""
@@ -43,8 +45,18 @@ class Terminal:
     def say(self, *spans: Span) -> None:
         self._console.print(_text(list(spans)))
 
+    def tell(self, message: str, style: str = "") -> None:
+        """One paragraph, wrapped to fit. A command at its end is kept whole, so that it can be copied."""
+        whole = _text((message, style), one_line=True)
+        prose, _, command = message.partition(": remit ")
+        if self._console.is_terminal and whole.cell_len > self._console.width and command:
+            self.tell(f"{prose}:", style)
+            self._print([_text((f"  remit {command}", "bold cyan"), one_line=True)])
+        else:
+            self._print(self._wrapped(whole, 0))
+
     def warn(self, message: str) -> None:
-        self.say((message, "yellow"))
+        self.tell(message, "yellow")
 
     def suggest(self, purpose: str, command: str) -> None:
         self.say((f"{purpose}: ", "dim"), (command, "bold cyan"))
@@ -54,9 +66,9 @@ class Terminal:
         self.say((title, "bold"))
 
     def quote(self, text: str, style: str = "") -> None:
-        """Behind a bar on every row, so that it cannot pass for Remit's own words."""
-        rows = [row for line in text.rstrip("\n").split("\n") for row in self._wrapped(_text((line, style)), 4)]
-        self._print(_text(("  │ ", "dim")) + row for row in rows)
+        """Behind a bar, so that it cannot pass for Remit's own words. An arrow marks a line that was folded."""
+        lines = [self._wrapped(_text((line, style)), 4) for line in text.rstrip("\n").split("\n")]
+        self._print(_text(("  ↪ " if n else "  │ ", "dim")) + row for rows in lines for n, row in enumerate(rows))
 
     def fields(self, rows: Iterable[tuple[str, Line | None]]) -> None:
         """Labels and values. A row with no value is left out; one with no label continues the last."""
@@ -71,15 +83,28 @@ class Terminal:
         cells = [[_text((each.upper(), "dim")) for each in headings]]
         cells += [[_text(cell, one_line=True) for cell in row] for row in rows]
         widths = [max(cell.cell_len for cell in column) + 2 for column in zip(*cells, strict=True)][:-1]
+        if self._console.is_terminal and sum(widths) + _NARROWEST > self._console.width:
+            return self._folded_table(cells)
         lines = []
         for *first, last in cells:
             for cell, width in zip(first, widths, strict=True):
                 cell.pad_right(width - cell.cell_len)
             if self._console.is_terminal:
-                last.truncate(max(16, self._console.width - sum(widths)), overflow="ellipsis")
+                last.truncate(self._console.width - sum(widths), overflow="ellipsis")
             lines.append(_text("").join([*first, last]))
             lines[-1].rstrip()
-        self._print(lines)
+        return self._print(lines)
+
+    def _folded_table(self, cells: "list[list[Text]]") -> None:
+        from rich.table import Column, Table
+
+        table = Table.grid(
+            *(Column(overflow="fold", min_width=heading.cell_len) for heading in cells[0]), padding=(0, 2)
+        )
+        for row in cells:
+            row[-1].truncate(40, overflow="ellipsis")
+            table.add_row(*row)
+        self._console.print(table, soft_wrap=False)
 
     def confirm(self, question: str) -> bool:
         self.require_terminal()

@@ -1,15 +1,15 @@
 """Approval in two steps: an offer, which a person reviews, and a grant of exactly that offer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
+from remit.closing import with_expiry_applied
 from remit.control import lifecycle
 from remit.control.session import Session
-from remit.control.stopping import with_expiry_applied
 from remit.manifest.paths import granted_path, real_path
 from remit.model.definition import Permissions
 from remit.model.durations import parse_duration
@@ -17,7 +17,7 @@ from remit.model.errors import BadInput, Refused
 from remit.model.grant import Grant, Rights, amend
 from remit.model.ids import new_id
 from remit.model.request import Authority
-from remit.model.task import Task
+from remit.model.task import State, Task
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.toolchains import find_toolchains
 from remit.store import Transaction
@@ -65,8 +65,14 @@ def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision
             tasks = [task for task in tx.tasks.owned_by(session.actor.owner) if not task.has_live_grant(tx.now)]
         else:
             tasks = [session.find_to_change(tx, name, revision) for name in names]
-    here = _surroundings(session)
-    return [_offer(task, here, terms, tx.now) for task in {task.id: task for task in tasks}.values()]
+        here = _surroundings(session)
+        return [_offer(tx, task, here, terms) for task in {task.id: task for task in tasks}.values()]
+
+
+def due_for_review(tasks: Iterable[Task], *, unattended: bool) -> list[str]:
+    """The drafts among them. Starting a service again must not undo a revocation, so that takes a person."""
+    drafts = [task for task in tasks if task.state is State.DRAFT]
+    return [task.id for task in drafts if not (unattended and task.state_reason == "revoked")]
 
 
 def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> list[Task]:
@@ -78,27 +84,29 @@ def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> lis
 
 
 def _surroundings(session: Session) -> Authority:
-    """The approver's PATH, toolchains and home, with no permissions yet."""
+    """The approver's PATH, toolchains, home and umask, with no permissions yet."""
     folders = [each for each in os.environ.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(each)]
     path, user_home = os.pathsep.join(dict.fromkeys(folders)), os.path.realpath(Path.home())
-    return Authority(Permissions(), path, find_toolchains(path, user_home, str(session.home.root)), user_home)
+    os.umask(umask := os.umask(0o077))
+    return Authority(Permissions(), path, find_toolchains(path, user_home, str(session.home.root)), user_home, umask)
 
 
-def _offer(task: Task, surroundings: Authority, terms: Terms, now: datetime) -> Offer:
+def _offer(tx: Transaction, task: Task, surroundings: Authority, terms: Terms) -> Offer:
     held = task.grant.authority.permissions if task.grant else task.definition.permissions
     try:
         permissions = amend(held, terms.allow, terms.deny)
     except BadInput as error:
         raise BadInput(f"{task.name}: {error.message}") from error
     toolchains = () if permissions.unconfined else surroundings.toolchains
-    return Offer(task, replace(surroundings, permissions=permissions, toolchains=toolchains), _expiry(task, terms, now))
+    return Offer(task, replace(surroundings, permissions=permissions, toolchains=toolchains), _expiry(tx, task, terms))
 
 
-def _expiry(task: Task, terms: Terms, now: datetime) -> datetime | None:
-    if terms.expires is None:
-        # Repairing a grant does not quietly make it permanent.
-        return task.grant.expires_at if task.grant and task.has_live_grant(now) else None
-    return None if terms.expires == "never" else now + terms.expires
+def _expiry(tx: Transaction, task: Task, terms: Terms) -> datetime | None:
+    if terms.expires is not None:
+        return None if terms.expires == "never" else tx.now + terms.expires
+    # Neither a repair nor an edit quietly makes a grant permanent.
+    last = task.grant or tx.grants.latest(task.id)
+    return last.expires_at if last and not last.revoked_at and not last.has_expired(tx.now) else None
 
 
 def _grant(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Task:
@@ -110,4 +118,4 @@ def _grant(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Tas
     task = with_expiry_applied(tx, task).approved(grant)
     tx.tasks.save([task])
     session.record(tx, task, "approved", grant=grant.id, permissions=grant.authority.permissions.to_json())
-    return lifecycle.move(session, tx, task, "enabled", lifecycle.enabled) if enable else task
+    return lifecycle.enable_unless_spent(session, tx, task) if enable else task

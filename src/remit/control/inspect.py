@@ -46,6 +46,12 @@ def task(session: Session, name: str) -> Overview:
         return _overviews(tx, [session.find(tx, name)])[0]
 
 
+def task_to_change(session: Session, name: str, revision: int | None) -> Task:
+    """For a change that asks something first. It is then made to this id and revision."""
+    with session.store.read() as tx:
+        return session.find_to_change(tx, name, revision)
+
+
 def overviews(session: Session, known: Sequence[Task]) -> list[Overview]:
     with session.store.read() as tx:
         return _overviews(tx, known)

@@ -1,11 +1,12 @@
 """Enabling, pausing, resuming, revoking and deleting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from remit.closing import cancel_run, save_change, with_expiry_applied
 from remit.control.session import Session
-from remit.control.stopping import cancel_run, save_change, with_expiry_applied
 from remit.model.errors import Refused
 from remit.model.outcome import Reason
+from remit.model.records import NoticeKind
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
@@ -14,7 +15,7 @@ Move = Callable[[Transaction, Task], Task]
 
 
 def enable(session: Session, name: str, revision: int | None = None) -> Task:
-    return _change(session, name, revision, "enabled", enabled)
+    return _change(session, name, revision, "enabled", _enabled)
 
 
 def pause(session: Session, name: str, revision: int | None = None) -> Task:
@@ -38,28 +39,46 @@ def revoke(session: Session, name: str, revision: int | None = None) -> Task:
         tx.grants.revoke_all(before.id, tx.now)
         task = save_change(tx, before, before.revoked())
         for run in tx.runs.live_of(task.id):
-            cancel_run(tx, run, Reason.REVOKED, session.actor.name)
+            cancel_run(tx, run, task, Reason.REVOKED, session.actor.name)
         session.record(tx, task, "revoked")
         return task
 
 
-def move(session: Session, tx: Transaction, before: Task, action: str, step: Move) -> Task:
+def enable_ready(session: Session, ids: Sequence[str]) -> None:
+    """Those that are approved and were never enabled. What is paused or needs attention stays so."""
+    with session.changing() as tx:
+        for task in (with_expiry_applied(tx, session.find(tx, each)) for each in ids):
+            if task.state is State.READY:
+                enable_unless_spent(session, tx, task)
+
+
+def enable_unless_spent(session: Session, tx: Transaction, task: Task) -> Task:
+    """A one-shot whose time has passed must not hold back the tasks that are enabled along with it."""
+    return task if _is_spent(tx, task) else _move(session, tx, task, "enabled", _enabled)
+
+
+def _move(session: Session, tx: Transaction, before: Task, action: str, step: Move) -> Task:
     """Asking for the state that a task is already in changes nothing."""
     after = step(tx, before)
     if after is not before:
-        save_change(tx, before, after)
+        after = save_change(tx, before, after)
         session.record(tx, after, action)
+        if after.state is not State.PAUSED or action == "resumed":
+            tx.inbox.withdraw(after.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
     return after
 
 
-def enabled(tx: Transaction, task: Task) -> Task:
+def _enabled(tx: Transaction, task: Task) -> Task:
     task.require_grant(tx.now)
     if task.state is State.ENABLED:
         return task
-    slot = next_slot(task.definition, tx.now)
-    if task.definition.schedule and slot is None:
+    if _is_spent(tx, task):
         raise Refused(f"The time for {task.name} has passed. To run it now: remit run {task.name}", code="spent")
-    return task.enabled(slot, tx.now)
+    return task.enabled(next_slot(task.definition, tx.now), tx.now)
+
+
+def _is_spent(tx: Transaction, task: Task) -> bool:
+    return bool(task.definition.schedule) and next_slot(task.definition, tx.now) is None
 
 
 def _paused(_: Transaction, task: Task) -> Task:
@@ -82,4 +101,4 @@ def _resumed(tx: Transaction, task: Task) -> Task:
 
 def _change(session: Session, name: str, revision: int | None, action: str, step: Move) -> Task:
     with session.changing() as tx:
-        return move(session, tx, with_expiry_applied(tx, session.find_to_change(tx, name, revision)), action, step)
+        return _move(session, tx, with_expiry_applied(tx, session.find_to_change(tx, name, revision)), action, step)

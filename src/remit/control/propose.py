@@ -6,9 +6,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from remit.closing import save_change
 from remit.control.session import Session, expect_revision
-from remit.control.stopping import save_change
 from remit.manifest import Proposal, read_keys, read_manifest
+from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import new_id
 from remit.model.records import Change, Notice, NoticeKind
@@ -24,17 +25,19 @@ class Applied:
     change: Literal["created", "changed", "unchanged"]
     stopped: bool = False
     """It was enabled, and is a draft now."""
+    taken_from: str | None = None
+    """Another manifest, in which a task of this name was defined differently."""
 
 
 def apply(session: Session, manifest: Path) -> list[Applied]:
-    proposals = read_manifest(manifest, session.home, session.config)
+    proposals = _read(session, manifest)
     with session.changing() as tx:
         return _carry_out(session, tx, proposals)
 
 
 def check(session: Session, manifest: Path) -> list[Applied]:
     """What `apply` would do."""
-    proposals = read_manifest(manifest, session.home, session.config)
+    proposals = _read(session, manifest)
     with session.store.read() as tx:
         return [applied for _, applied in _plan(session, tx, proposals)]
 
@@ -48,7 +51,7 @@ def add(session: Session, name: str, keys: Mapping[str, Any], folder: Path) -> T
 
 def edit(session: Session, seen: Task, manifest: Path) -> Applied:
     """Apply an edited copy of one task, unless the task has changed since the copy was made."""
-    proposals = read_manifest(manifest, session.home, session.config, Path(seen.definition.workspace))
+    proposals = _read(session, manifest, Path(seen.definition.workspace))
     if [proposal.name for proposal in proposals] != [seen.name]:
         raise BadInput(f"{manifest}: it must hold the task {seen.name}, under that name, and no other.")
     with session.changing() as tx:
@@ -68,6 +71,14 @@ def duplicate(session: Session, name: str, new_name: str | None, revision: int |
         return copy
 
 
+def _read(session: Session, manifest: Path, folder: Path | None = None) -> list[Proposal]:
+    def earlier(names: list[str]) -> dict[str, Definition]:
+        with session.store.read() as tx:
+            return {name: task.definition for name, task in tx.tasks.by_names(session.actor.owner, names).items()}
+
+    return read_manifest(manifest, session.home, session.config, earlier, folder)
+
+
 def _plan(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[tuple[Task | None, Applied]]:
     existing = tx.tasks.by_names(session.actor.owner, [proposal.name for proposal in proposals])
     return [(existing.get(each.name), _planned(session, existing.get(each.name), each, tx.now)) for each in proposals]
@@ -81,7 +92,8 @@ def _planned(session: Session, before: Task | None, proposal: Proposal, now: dat
         if before.revision.text == proposal.text:
             return Applied(task, "unchanged")
         revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
-        applied = Applied(task.revised(revision), "changed", stopped=before.state is State.ENABLED)
+        taken_from = before.source if before.source != task.source else None
+        applied = Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from)
     definition = applied.task.definition
     # A spent one-shot may stay in its manifest, so only a schedule that is new must lie ahead.
     is_new = before is None or before.definition.schedule != definition.schedule

@@ -3,11 +3,11 @@
 import os
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from difflib import unified_diff
-from pathlib import Path
 
 from remit.control.approve import Offer
+from remit.control.cautions import agent_warnings, changes_from, holds_home, surprises, width_warnings
 from remit.control.session import Session
 from remit.manifest.writer import to_yaml
 from remit.model.confinement import Confinement
@@ -15,13 +15,11 @@ from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
 from remit.model.outcome import AttemptEnded
-from remit.model.task import Task
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.reach import Reach
 from remit.schedule import Preview, preview
 from remit.schedule.due import grace_for, schedule_of
 
-_MANY_AGENT_RUNS_A_DAY = 100
 _NEVER = (
     "change any task, grant or schedule, or touch Remit's store or code",
     "leave its paths by a link or ..",
@@ -48,7 +46,7 @@ def review(session: Session, offer: Offer) -> Review:
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:
         last = tx.grants.latest(task.id)
-        diff = _diff(tx.tasks.revision(task.id, last.revision).definition, definition) if last else []
+        approved = tx.tasks.revision(task.id, last.revision).definition if last else definition
     schedule = schedule_of(definition)
     sandbox, caveats = _sandbox(session, offer)
     return Review(
@@ -57,10 +55,16 @@ def review(session: Session, offer: Offer) -> Review:
         policies=_policies(definition, tx.now),
         allowed=_allowed(offer),
         never=() if offer.authority.permissions.unconfined else _NEVER,
-        warnings=[*_width_warnings(offer), *caveats, *_agent_warnings(session, task, tx.now)],
+        warnings=[
+            *width_warnings(offer),
+            *(changes_from(last, approved.permissions, offer, tx.now) if last else ()),
+            *caveats,
+            *surprises(offer),
+            *agent_warnings(session, task, tx.now),
+        ],
         sandbox=sandbox,
         last_approved=last.revision if last else None,
-        diff=diff,
+        diff=_diff(approved, definition),
     )
 
 
@@ -82,8 +86,12 @@ def _policies(definition: Definition, now: datetime) -> dict[str, str]:
     policies["retries"] = "none"
     policies["auto-pause"] = f"after {definition.pause_after} {failures} in a row"
     if isinstance(work := definition.work, AgentWork):
-        policies["budget"] = f"${work.budget.run:g} and {work.budget.tokens:,} tokens a run"
+        policies["budget"] = f"{_dollars(work.budget.run)} and {work.budget.tokens:,} tokens a run"
     return policies
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if round(amount, 2) == amount else f"${amount:f}".rstrip("0")
 
 
 def _allowed(offer: Offer) -> dict[str, list[str]]:
@@ -92,7 +100,7 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
     tools = {} if permissions.tools is None else {"tools": [", ".join((*permissions.tools, "finish"))]}
     if permissions.unconfined:
         return {"everything": ["all that you can read, change, delete and reach"], **tools}
-    workspace = [] if _holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
+    workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
     toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
     write = [path if os.path.exists(path) else f"{path} (a folder that will be made)" for path in permissions.write]
     return {
@@ -113,33 +121,6 @@ def _grouped(paths: tuple[str, ...]) -> list[str]:
     ]
 
 
-def _width_warnings(offer: Offer) -> list[str]:
-    permissions, definition = offer.authority.permissions, offer.task.definition
-    if permissions.unconfined:
-        return ["UNCONFINED: there is no sandbox. It has all of your rights, over Remit's own store and keys too."]
-    warnings = [
-        f"It may {verb} {path}, which takes in all of your home folder but its hidden entries."
-        for verb, paths in (("read", permissions.read), ("write to", permissions.write))
-        for path in paths
-        if _holds_home(path, offer)
-    ]
-    programs = [Path(os.path.realpath(folder)) for folder in offer.authority.path.split(os.pathsep)]
-    for path in permissions.write:
-        if not _holds_home(path, offer) and (folder := next((p for p in programs if p.is_relative_to(path)), None)):
-            warnings.append(f"It may write to {folder}, which is on your PATH, and so change programs that you run.")
-    if permissions.network:
-        warnings.append("It may reach any host, on your own network too, and send there whatever it can read.")
-    if _holds_home(definition.workspace, offer):
-        warnings.append(
-            f"Its workspace, {definition.workspace}, is too wide to be granted: it reads only what is named."
-        )
-    return warnings
-
-
-def _holds_home(path: str, offer: Offer) -> bool:
-    return Path(offer.authority.user_home).is_relative_to(path)
-
-
 def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str]]:
     if offer.authority.permissions.unconfined:
         return "none", []
@@ -149,30 +130,3 @@ def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str]]:
         return sandbox.name, sandbox.caveats(Reach(confinement))
     except (RemitError, AttemptEnded) as error:
         return None, [str(error)]
-
-
-def _agent_warnings(session: Session, task: Task, now: datetime) -> list[str]:
-    if not isinstance(work := task.definition.work, AgentWork):
-        return []
-    from remit.engines.prices import has_price
-
-    try:
-        endpoint = session.config.endpoint(work.model)
-    except RemitError as error:
-        return [f"The model {work.model} cannot be used: {error.message}"]
-    warnings = []
-    if not has_price(endpoint):
-        warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
-    if endpoint.key_variable and not endpoint.key:
-        warnings.append(f"{endpoint.key_variable} is not set here. It must be set where Remit runs the task.")
-    if (daily := _runs_a_day(task.definition, now)) > _MANY_AGENT_RUNS_A_DAY:
-        warnings.append(
-            f"It may run {daily:,} times a day, and spend up to ${daily * work.budget.run:,.2f} in that time."
-        )
-    return warnings
-
-
-def _runs_a_day(definition: Definition, now: datetime) -> int:
-    schedule = schedule_of(definition)
-    first = schedule.next_after(now) if schedule else None
-    return schedule.slots_between(first, first + timedelta(days=1, seconds=-1)).count if schedule and first else 0

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from remit.closing import cancel_run, follow_through, record_by_scheduler, runs_due
 from remit.control.session import Session
-from remit.control.stopping import cancel_run
 from remit.model.errors import BadInput, Refused
 from remit.model.gate import through_gate
 from remit.model.ids import short
 from remit.model.limits import KEY_CHARS
 from remit.model.outcome import Reason, Status
 from remit.model.run import Run, Trigger
-from remit.model.task import Task
-from remit.schedule.due import due_runs, next_slot
+from remit.model.task import State, Task
+from remit.schedule.due import next_slot
 from remit.store import Transaction
 
 _RECOVERY_KEY = "missed:"
@@ -41,9 +41,7 @@ def cancel(session: Session, prefix: str) -> Run:
         run = session.find_run(tx, prefix)
         if not run.status.is_live:
             raise Refused(f"Run {short(run.id)} has already finished: {run.status}.", code="finished")
-        if run.cancellation is None:
-            session.record(tx, tx.tasks.by_ids([run.task_id])[run.task_id], "cancelled", run=run.id)
-        return cancel_run(tx, run, Reason.REQUESTED, session.actor.name)
+        return cancel_run(tx, run, session.find(tx, run.task_id), Reason.REQUESTED, session.actor.name)
 
 
 def _check_key(key: str | None, missed: bool) -> None:
@@ -57,10 +55,13 @@ def _check_key(key: str | None, missed: bool) -> None:
 
 def _record_unseen_misses(tx: Transaction, task: Task) -> None:
     """No scheduler may have been there to record them. A slot still within its grace is left for one."""
-    due = due_runs(task, tx.now)
-    if misses := [run for run in due if run.status is Status.MISSED]:
-        tx.runs.add(tx.runs.for_unused_slots(misses))
-        tx.tasks.save([task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)])
+    if misses := [run for run in runs_due(tx, task) if run.status is Status.MISSED]:
+        task = task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)
+        tx.runs.add(recorded := tx.runs.for_unused_slots(misses))
+        tx.tasks.save([task])
+        follow_through(tx, recorded, {task.id: task})
+        if task.state is State.COMPLETED:
+            record_by_scheduler(tx, task)
 
 
 def _as_recovery(tx: Transaction, task: Task, run: Run, busy: bool) -> Run:

@@ -10,6 +10,7 @@ from remit.config import Config
 from remit.home import Home
 from remit.model.actor import Actor
 from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.ids import is_id
 from remit.model.records import Change
 from remit.model.run import Run
 from remit.model.spelling import did_you_mean
@@ -42,7 +43,7 @@ class Session:
     def find(self, tx: Transaction, name_or_id: str) -> Task:
         """A deleted task is found too, unless another has taken its name."""
         owner, wanted = self.actor.owner, storable(name_or_id)
-        task = tx.tasks.by_names(owner, [wanted]).get(wanted) or tx.tasks.by_ids([wanted]).get(wanted)
+        task = (tx.tasks.by_ids([wanted]) if is_id(wanted) else tx.tasks.by_names(owner, [wanted])).get(wanted)
         task = task if task and task.owner == owner else tx.tasks.last_deleted(owner, wanted)
         if task is None:
             hint = did_you_mean(wanted, tx.tasks.names(owner), "See them all: remit list")
@@ -59,7 +60,7 @@ class Session:
     def find_run(self, tx: Transaction, prefix: str) -> Run:
         """By the start of its id; or by a task's name, for that task's live run or else its latest."""
         owner, prefix = self.actor.owner, storable(prefix)
-        if task := tx.tasks.by_names(owner, [prefix]).get(prefix):
+        if task := tx.tasks.by_names(owner, [prefix]).get(prefix) or tx.tasks.last_deleted(owner, prefix):
             if not (runs := tx.runs.live_of(task.id) or tx.runs.newest(owner, 1, task.id)):
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]

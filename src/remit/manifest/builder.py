@@ -33,9 +33,10 @@ class Builder:
     home: Home
     config: Config
 
-    def build(self, own: TaskKeys, defaults: TaskKeys) -> Definition:
+    def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
+        """A task keeps its `earlier` zone and model until the manifest names others, whoever applies it and where."""
         keys = _merged(own, defaults)
-        timezone = keys.timezone or self._local_timezone
+        timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
         if schedule:
             with _at("schedule"):
@@ -44,7 +45,7 @@ class Builder:
             raise Fault(("grace",), "applies only to a task with a schedule.")
         with _at("workspace"):
             workspace = workspace_path(keys.workspace or ".", self.folder, self.home)
-        work = self._work(own, keys)
+        work = self._work(own, keys, earlier)
         return Definition(
             work=work,
             workspace=workspace,
@@ -65,7 +66,7 @@ class Builder:
         with _at("timezone"):
             return local_timezone()
 
-    def _work(self, own: TaskKeys, keys: TaskKeys) -> ShellWork | AgentWork:
+    def _work(self, own: TaskKeys, keys: TaskKeys, earlier: Definition | None) -> ShellWork | AgentWork:
         given = own if own.shell or own.prompt else keys
         if given.shell and given.prompt:
             raise Fault(("prompt",), "a task has `shell` or `prompt`, not both.")
@@ -78,7 +79,8 @@ class Builder:
             raise Fault((), "needs `shell`, a command to run, or `prompt`, a task for an agent.")
         if keys.timeout == "none":
             raise Fault(("timeout",), "an agent task must have a timeout.")
-        model = keys.model or self.config.agent.model
+        pinned = earlier.work.model if earlier and isinstance(earlier.work, AgentWork) else None
+        model = keys.model or pinned or self.config.agent.model
         if not model:
             raise Fault(
                 ("prompt",), "needs a `model`, such as anthropic:claude-sonnet-4-5, or a default in config.toml."

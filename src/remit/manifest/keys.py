@@ -71,7 +71,9 @@ def _listed(value: Any) -> Any:
 
 def _command(value: Any) -> str | tuple[str, ...]:
     if not isinstance(value, list):
-        return _argument(_filled(value))
+        if re.match(r"#!(?!/bin/sh\s*\n)", _filled(value)):
+            raise ValueError("a script is run by /bin/sh, whatever its #! line. Use a list: [bash, -ec, SCRIPT].")
+        return _argument(value)
     if not value or _filled(value[0]).startswith("-"):
         raise ValueError("a list must start with a program. If this is a shell test in brackets, quote it.")
     return tuple(map(_argument, _listed(value)))
@@ -83,6 +85,12 @@ def _variable_name(name: str) -> str:
     if name.startswith("REMIT_") and name != "REMIT_HOME":
         raise ValueError("names that start with REMIT_ are set by Remit.")
     return name
+
+
+def _variables(variables: dict[str, str]) -> dict[str, str]:
+    if re.search(r"\$\{?PATH\b", variables.get("PATH", "")):
+        raise ValueError("$PATH is not expanded here. Extend it in the script: PATH=bin:$PATH")
+    return variables
 
 
 def _network(value: Any) -> bool:
@@ -143,7 +151,7 @@ class TaskKeys(Section):
     agent: Annotated[str, _word("builtin")] | None = None
     model: Line | None = None
     workspace: Line | None = None
-    env: Annotated[Variables, BeforeValidator(_listed)] | None = None
+    env: Annotated[Variables, BeforeValidator(_listed), AfterValidator(_variables)] | None = None
     permissions: PermissionKeys | None = None
     timeout: Annotated[timedelta | Literal["none"], PlainValidator(_parsed(_timeout))] | None = None
     grace: Annotated[timedelta, PlainValidator(_parsed(parse_duration))] | None = None

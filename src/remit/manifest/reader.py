@@ -12,6 +12,7 @@ from remit.home import Home
 from remit.manifest.builder import Builder, Fault
 from remit.manifest.document import LinedMap, parse_document
 from remit.manifest.keys import TaskKeys
+from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.limits import DEFINITION_BYTES, MANIFEST_BYTES, MANIFEST_EXPANDED_BYTES, MIB
 from remit.model.spelling import did_you_mean
@@ -20,6 +21,8 @@ from remit.validation import Location, dotted, first_fault
 
 _TOP_KEYS = ("tasks", "defaults")
 
+Earlier = Callable[[list[str]], Mapping[str, Definition]]
+"""Gives the present definitions of those of the named tasks that exist."""
 Place = Callable[[Location], str]
 """Names where a key was written, for a message."""
 
@@ -33,17 +36,19 @@ class Proposal:
     source: str | None = None
 
 
-def read_manifest(path: Path, home: Home, config: Config, folder: Path | None = None) -> list[Proposal]:
+def read_manifest(
+    path: Path, home: Home, config: Config, earlier: Earlier, folder: Path | None = None
+) -> list[Proposal]:
     """A relative workspace starts from `folder`, which is the manifest's own unless given."""
     document = parse_document(_content(path), str(path))
     tasks = _tasks_of(document, path)
     source = path.absolute() if path.is_file() else None
     builder = Builder(folder or (source.parent if source else Path.cwd()), home, config)
     defaults = _validated(document.get("defaults"), _place(path, document, "defaults"))
-    proposals, size = [], 0
+    proposals, size, known = [], 0, earlier(list(tasks))
     for name, keys in tasks.items():
         place = _place(path, document, "tasks", name)
-        proposals.append(_proposal(name, keys, defaults, builder, place, source))
+        proposals.append(_proposal(name, keys, defaults, builder, place, source, known.get(name)))
         size += len(proposals[-1].text)
         if size > MANIFEST_EXPANDED_BYTES:
             raise BadInput(f"{place(())}: the tasks so far come to over {MANIFEST_EXPANDED_BYTES // MIB} MiB.")
@@ -52,7 +57,7 @@ def read_manifest(path: Path, home: Home, config: Config, folder: Path | None = 
 
 def read_keys(name: str, keys: Mapping[str, Any], folder: Path, home: Home, config: Config) -> Proposal:
     """One task, from keys that were given some other way than in a file."""
-    return _proposal(name, keys, TaskKeys(), Builder(folder, home, config), lambda at: dotted(at) or name[:80], None)
+    return _proposal(name, keys, TaskKeys(), Builder(folder, home, config), lambda at: dotted(at) or name[:80])
 
 
 def _content(path: Path) -> bytes:
@@ -80,14 +85,20 @@ def _tasks_of(document: Any, path: Path) -> LinedMap:
 
 
 def _proposal(
-    name: str, keys: Any, defaults: TaskKeys, builder: Builder, place: Place, source: Path | None
+    name: str,
+    keys: Any,
+    defaults: TaskKeys,
+    builder: Builder,
+    place: Place,
+    source: Path | None = None,
+    earlier: Definition | None = None,
 ) -> Proposal:
     try:
         check_name(name)
     except BadInput as error:
         raise BadInput(f"{place(())}: {error.message}") from error
     try:
-        text = builder.build(_validated(keys, place), defaults).to_text()
+        text = builder.build(_validated(keys, place), defaults, earlier).to_text()
         size = len(text.encode()) + len(str(source).encode())
     except Fault as fault:
         raise BadInput(f"{place(fault.location)}: {fault.message}") from fault

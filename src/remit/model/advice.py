@@ -31,7 +31,7 @@ _WORDS = {
     Reason.REQUESTED: ("It was cancelled.", _AGAIN),
     Reason.REVOKED: ("It was cancelled because its grant was revoked.", _APPROVE),
     Reason.SHUTDOWN: ("It was cancelled because Remit was stopped.", _AGAIN),
-    Reason.OVERLAP: ("The previous run was still going.", "If this recurs, give the task a slower schedule."),
+    Reason.OVERLAP: ("The previous run had not finished.", "See that run: remit runs {task}"),
     Reason.PAUSED: ("The task stopped before this run could start.", "To go on: remit resume {task}"),
     Reason.SUPERSEDED: ("The task changed before this run could start.", "Review the change: remit approve {task}"),
     Reason.DELETED: ("The task was deleted before this run could start.", "There is nothing to do."),
@@ -50,8 +50,11 @@ def explain(outcome: Outcome, task: str, run_id: str) -> str | None:
         return None
     happened, advice = _WORDS[outcome.reason]
     if command := repair(outcome, task):
-        return f"{outcome.detail or happened} To allow it: {command} && remit resume {task}"
-    return f"{outcome.detail or happened} {advice.format(task=task, run=short(run_id))}"
+        advice = f"To allow it: {command} && remit resume {task}"
+    else:
+        advice = advice.format(task=task, run=short(run_id))
+    # On one line, so that a path which a run chose cannot pass for Remit's next sentence.
+    return f"{outcome.detail or happened} {advice}".replace("\n", "\\n")
 
 
 def repair(outcome: Outcome, task: str) -> str | None:

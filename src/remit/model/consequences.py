@@ -41,7 +41,6 @@ def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
 def _alerted(task: Task, run: Run, outcome: Outcome, *, stopped: bool) -> tuple[Task, list[tuple[NoticeKind, str]]]:
     """An incident alerts once. A miss opens one too, but does not silence the first real failure."""
     messages: list[tuple[NoticeKind, str]] = []
-    headline = f"{task.name} {run.status} ({outcome.reason}). {run.message}"
     if run.status is Status.SUCCEEDED:
         if task.incident:
             messages.append((NoticeKind.RECOVERY, f"{task.name} is succeeding again."))
@@ -49,15 +48,22 @@ def _alerted(task: Task, run: Run, outcome: Outcome, *, stopped: bool) -> tuple[
         if task.definition.is_agent and not outcome.nothing_to_report:
             messages.append((NoticeKind.RESULT, outcome.summary or f"{task.name} succeeded."))
     elif run.status is Status.MISSED and task.incident is None:
-        messages.append((NoticeKind.MISSED, headline))
+        messages.append((NoticeKind.MISSED, _headline(run, outcome)))
         task = replace(task, incident=NoticeKind.MISSED)
     elif run.status.is_failure:
         if stopped:
             messages.append((NoticeKind.ATTENTION, _why_stopped(task, run)))
         elif task.incident != NoticeKind.FAILURE:
-            messages.append((NoticeKind.FAILURE, headline))
+            messages.append((NoticeKind.FAILURE, _headline(run, outcome)))
         task = replace(task, incident=NoticeKind.FAILURE)
     return task, messages
+
+
+def _headline(run: Run, outcome: Outcome) -> str:
+    said = (outcome.summary or "").strip().splitlines()
+    return f"{run.task} {run.status} ({outcome.reason}). {run.message}" + (
+        f"\nIt ended with: {said[-1][:300]}" if said else ""
+    )
 
 
 def _why_stopped(task: Task, run: Run) -> str:

@@ -1,10 +1,13 @@
 """The one gate. Every run passes it when it is fired, and again in the transaction that starts it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
+
+UNATTENDED = timedelta(seconds=10)
+"""A scheduler acts on a deadline well within this. Anything left longer had no scheduler."""
 
 
 def through_gate(run: Run, task: Task, *, busy: bool, now: datetime) -> Run:
@@ -26,5 +29,5 @@ def _objection(run: Run, task: Task, busy: bool, now: datetime) -> Reason | None
     if run.trigger is Trigger.SCHEDULE and task.state not in (State.ENABLED, State.COMPLETED):
         return Reason.PAUSED
     if run.start_by is not None and now > run.start_by:
-        return Reason.NO_CAPACITY
+        return Reason.SCHEDULER_DOWN if now - run.start_by > UNATTENDED else Reason.NO_CAPACITY
     return Reason.OVERLAP if busy else None

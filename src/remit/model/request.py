@@ -48,6 +48,7 @@ class Authority:
     toolchains: tuple[str, ...]
     """The folders and files that the programs on that PATH need to read."""
     user_home: str
+    umask: int = 0o022
 
 
 @dataclass(frozen=True)

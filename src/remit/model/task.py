@@ -9,6 +9,7 @@ from typing import Any, Self
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Grant
+from remit.model.ids import is_id
 from remit.model.limits import NAME_CHARS
 from remit.model.revision import Revision
 from remit.model.values import replace
@@ -44,6 +45,8 @@ def check_name(name: str) -> str:
             f"{name[:80]!r} cannot be a task's name. Use up to {NAME_CHARS} letters, digits, - _ and . "
             "and start with a letter or digit."
         )
+    if is_id(name):
+        raise BadInput(f"{name!r} cannot be a task's name, as it would be taken for an id.")
     return name
 
 

@@ -14,6 +14,5 @@ class Role(StrEnum):
 class Worker:
     id: str
     role: Role
-    pid: int
     beat: float
     """Its last sign of life, by the machine's monotonic clock, which setting the time does not move."""

@@ -8,7 +8,10 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from remit.model.outcome import Outcome
+from remit.runfiles.progress import write_progress
 from remit.runner.attempt import execute
+from remit.runner.job import Job
 from remit.sandbox.tree import become_subreaper
 
 
@@ -22,7 +25,16 @@ def main(descriptor: int) -> None:
     with Connection(descriptor) as worker, suppress(EOFError, ConnectionError):
         while True:
             if job := worker.recv():
-                worker.send_bytes(pickle.dumps(execute(job, descriptor)))
+                _answer(worker, job, execute(job, descriptor))
+
+
+def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:
+    try:
+        worker.send_bytes(pickle.dumps(outcome))
+    except ConnectionError:
+        # For whoever settles the run in the dead worker's place.
+        write_progress(job.home.progress(job.request.run_id), outcome.sandbox, outcome.usage)
+        raise
 
 
 if __name__ == "__main__":

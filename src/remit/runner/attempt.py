@@ -1,10 +1,14 @@
 """One attempt from start to finish: prepare the site, run the engine, keep the artifacts, clear up."""
 
+import signal
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from remit.engines.port import Engine
 from remit.engines.shell import run_shell
+from remit.model.limits import ARTIFACT_SEARCH_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.values import replace
@@ -32,7 +36,7 @@ def _run_engine(request: Request, site: LocalSite) -> Outcome:
         outcome = _engine_for(request)(request, site)
     except Exception as error:
         outcome = _ended_by(error, request)
-    return replace(outcome, sandbox=site.sandbox.name if site.sandbox else "none", usage=site.usage)
+    return replace(outcome, sandbox=site.sandbox_name, usage=site.usage)
 
 
 def _engine_for(request: Request) -> Engine:
@@ -50,13 +54,36 @@ def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
     try:
         site.transcript.close()
         keeper.keep_folder(site.scratch.artifacts)
-        for pattern in definition.artifacts:
-            keeper.keep_matches(Path(definition.workspace), pattern)
+        if definition.artifacts:
+            with _time_limit(ARTIFACT_SEARCH_SECONDS):
+                for pattern in definition.artifacts:
+                    keeper.keep_matches(Path(definition.workspace), pattern)
+    except _OutOfTime:
+        warnings.append(f"The search for artifacts was stopped after {ARTIFACT_SEARCH_SECONDS} s. Narrow the patterns.")
     except (OSError, RecursionError) as error:
         warnings.append(f"Not all of the run's files could be kept: {error}.")
     if site.transcript.dropped_bytes:
         warnings.append(f"{site.transcript.dropped_bytes:,} bytes from the middle of the transcript were not kept.")
     return replace(outcome, artifacts=keeper.artifacts, warnings=(*warnings, *keeper.warnings))
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+@contextmanager
+def _time_limit(seconds: int) -> Iterator[None]:
+    """By a signal, as a pattern can search for ever without yielding a match."""
+
+    def interrupt(*_: object) -> None:
+        raise _OutOfTime
+
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
 
 
 def _ended_by(error: Exception, request: Request) -> Outcome:

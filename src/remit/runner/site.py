@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from remit.model.confinement import Confinement
 from remit.model.definition import can_be_made
 from remit.model.outcome import AttemptEnded, Reason, Usage
+from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
-from remit.runfiles.usage import write_usage
 from remit.runner.environment import environment_for
 from remit.runner.job import Job
+from remit.runner.private_home import link_granted
 from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
 from remit.sandbox.process import Command, Exit, run_process
 from remit.sandbox.reach import Reach
@@ -29,10 +30,15 @@ class LocalSite:
         self.sandbox: Sandbox | None = None
         self.usage = Usage()
 
+    @property
+    def sandbox_name(self) -> str:
+        return self.sandbox.name if self.sandbox else "none"
+
     def prepare(self) -> None:
         authority = self._job.request.authority
         if not (os.path.isdir(self._workspace) and os.access(self._workspace, os.X_OK)):
             raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {self._workspace} cannot be reached.")
+        os.umask(authority.umask)
         self.scratch.create(self.environment.values())
         if authority.permissions.unconfined:
             return
@@ -43,6 +49,8 @@ class LocalSite:
         except SandboxUnavailable as error:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
         self.reach = Reach(Confinement(authority, self._workspace, str(self._job.home.root), self.scratch.folders))
+        granted = (*authority.permissions.read, *authority.permissions.write, self._workspace)
+        link_granted(self.scratch.home, authority.user_home, granted, self.reach)
 
     def run(
         self, argv: Sequence[str], on_output: Callable[[bytes], None], *, stdin: bytes = b"", limit: float | None = None
@@ -52,7 +60,7 @@ class LocalSite:
 
     def record_usage(self, total: Usage) -> None:
         self.usage = total
-        write_usage(self._job.home.usage(self._job.request.run_id), total)
+        write_progress(self._job.home.progress(self._job.request.run_id), self.sandbox_name, total)
 
 
 def _make_if_missing(path: str) -> None:

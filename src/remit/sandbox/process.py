@@ -60,6 +60,7 @@ def run_process(
     try:
         with Streams(command.stdin, on_output) as streams, closing(_start(command, streams, sandbox, reach)) as child:
             try:
+                tree.tie_to_our_life(child.pid)
                 streams.attach(child)
                 ending = _follow(child, streams, watch, limit)
                 if ending.stop:

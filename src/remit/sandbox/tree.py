@@ -1,12 +1,14 @@
 """Finds and ends the processes that a run started."""
 
+import fcntl
 import os
 import signal
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from remit.sandbox import libc
@@ -91,16 +93,45 @@ def _kill_descendants() -> bool:
     return outrun
 
 
-def end_strays(run_id: str) -> None:
-    """Kill what a lost runner left: this user's processes that carry the run's id, and their descendants."""
-    mark = os.fsencode(f"REMIT_RUN_ID={run_id}")
+def tie_to_our_life(group: int) -> None:
+    """Have the kernel kill this process group when we die, even by SIGKILL and with nobody left to clear up."""
+    for end in _lifeline():
+        fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+
+
+@cache
+def _lifeline() -> tuple[int, ...]:
+    """A pipe that is never used. Whichever end closes first, the other signals its owner."""
+    if sys.platform != "linux":
+        return ()
+    ends = os.pipe()
+    for end in ends:
+        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+    return ends
+
+
+def end_tree(root: int) -> None:
+    send(root, signal.SIGSTOP)
+    _end_with_descendants(lambda: [root])
+
+
+def end_marked(assignment: str) -> None:
+    """Kill this user's processes that have exactly this in their environment, and their descendants."""
+    mark = os.fsencode(assignment)
+    _end_with_descendants(
+        lambda: (pid for pid in _all_pids() if _is_own_users(pid) and mark in _read(pid, "environ").split(b"\0"))
+    )
+
+
+def _end_with_descendants(find: Callable[[], Iterable[int]]) -> None:
     deadline = time.monotonic() + KILL_PATIENCE
     strays: set[int] = set()
     # All are stopped before any is killed, or a child forked meanwhile would lose the parent that gives it away.
     while time.monotonic() < deadline:
         marked = set()
-        for pid in _all_pids():
-            if pid != os.getpid() and _is_own_users(pid) and mark in _read(pid, "environ").split(b"\0"):
+        for pid in find():
+            if pid != os.getpid():
                 send(pid, signal.SIGSTOP)
                 marked.add(pid)
         if not marked | strays:

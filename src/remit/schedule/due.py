@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from remit.model.actor import SCHEDULER
 from remit.model.definition import Definition
-from remit.model.gate import through_gate
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
@@ -25,23 +24,22 @@ def grace_for(definition: Definition, schedule: Schedule, slot: datetime) -> tim
     return definition.grace or default_grace(schedule, slot)
 
 
-def due_runs(task: Task, now: datetime) -> list[Run]:
+def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> list[Run]:
     """One missed run for all slots that are too late, then a queued one for the latest if it is within its grace."""
     if task.next_run_at is None or task.next_run_at > now or not (schedule := schedule_of(task.definition)):
         return []
-    span = schedule.slots_between(task.next_run_at, now)
+    first: datetime | None = task.next_run_at
+    # After a clock was set back and then right, the plan lies before slots that are done with, or before the task.
+    if done := [each for each in (latest_used, task.created_at) if each and task.next_run_at < each <= now]:
+        first = schedule.next_after(max(done))
+    if first is None or first > now:
+        return []
+    span = schedule.slots_between(first, now)
     start_by = span.latest + grace_for(task.definition, schedule, span.latest)
     if now > start_by:
         return [_missed(task, span.latest, span.count, now)]
     latest = replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
     return [_missed(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
-
-
-def overtaken_runs(before: Task, after: Task, now: datetime) -> list[Run]:
-    """For a task that is being stopped, the slots that were due and unfired, which would otherwise go unrecorded."""
-    if after.next_run_at is not None:
-        return []
-    return [through_gate(run, after, busy=False, now=now) for run in due_runs(before, now)]
 
 
 def _missed(task: Task, latest: datetime, count: int, now: datetime) -> Run:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from remit.closing import follow_through
 from remit.model.gate import through_gate
 from remit.model.ids import new_id
 from remit.model.request import Request
 from remit.model.run import Attempt, Run
-from remit.scheduler.closing import follow_through
 from remit.store import Queued, Transaction
 
 

@@ -29,7 +29,8 @@ class _Work:
 
 
 class Executor:
-    def __init__(self, home: Home, config: Config) -> None:
+    def __init__(self, home: Home, config: Config, worker_id: str) -> None:
+        self._worker_id = worker_id
         self._home = home
         self._config = config
         self._idle: list[Runner] = []
@@ -54,7 +55,7 @@ class Executor:
     def start(self, attempt: Attempt, request: Request) -> None:
         try:
             job = Job(self._with_endpoint(request), self._home, self._config.sandbox.use)
-            runner = self._idle.pop() if self._idle else Runner()
+            runner = self._idle.pop() if self._idle else Runner(self._worker_id)
         except AttemptEnded as ended:
             self.outcomes[attempt] = Outcome(ended.reason, ended.detail)
         except OSError as error:
@@ -95,7 +96,7 @@ class Executor:
             runner.idle_since = time.monotonic()
         try:
             while len(self._idle) < min(wanted, self.free):
-                self._idle.insert(0, Runner())
+                self._idle.insert(0, Runner(self._worker_id))
         except OSError:
             return  # `start` tries again, and reports it on the run
 
@@ -103,8 +104,8 @@ class Executor:
         now = time.monotonic()
         for runner in [runner for runner, work in self._busy.items() if now > work.give_up_at]:
             attempt = self._busy.pop(runner).attempt
-            self.outcomes[attempt] = cut_off(self._home, attempt.run_id, Reason.CANCEL_UNCONFIRMED)
             runner.kill()
+            self.outcomes[attempt] = cut_off(self._home, attempt.run_id, Reason.CANCEL_UNCONFIRMED)
             self._dismiss(runner)
         for runner in [runner for runner in self._idle if now - runner.idle_since > IDLE_SECONDS]:
             self._idle.remove(runner)

@@ -1,7 +1,6 @@
 """One worker: a single thread that sleeps until there is something to do, then does it in one transaction."""
 
 import logging
-import os
 import select
 import time
 from collections.abc import Callable
@@ -10,17 +9,18 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from remit import presence
+from remit.closing import cancel_run
 from remit.config import Config
 from remit.home import Home
 from remit.model.ids import new_id
-from remit.model.outcome import Outcome, Reason
-from remit.model.run import Run
+from remit.model.outcome import Reason
+from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
 from remit.scheduler import plan
 from remit.scheduler.admit import Claim, admit
 from remit.scheduler.execute import Executor
-from remit.scheduler.recover import find_losses, release
-from remit.scheduler.remains import cut_off
+from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release
+from remit.scheduler.remains import cut_off, end_runners
 from remit.scheduler.settle import settle
 from remit.scheduler.tally import Sweep
 from remit.store import Store, StoreUnavailable, Transaction
@@ -40,7 +40,8 @@ class Loop:
         self._home = home
         self._role = role
         self._workers = config.scheduler.workers
-        self._executor = Executor(home, config)
+        self._executor = Executor(home, config, self.id)
+        self._lookout = Lookout(home, self.id)
         self._doorbell = presence.Doorbell(home, self.id)
         self._cutoff = store.clock()
         self._slots: list[datetime] = []
@@ -48,12 +49,15 @@ class Loop:
         self._rung = True
         self._backlog = False
         self._draining = False
-        self._aborting = False
+        self._aborted_by: str | None = None
 
     def __enter__(self) -> Self:
         """Sign on, and settle what lost workers left."""
         try:
             self._recovered = self._upkeep()
+            if self._lookout.wants_second_look:
+                time.sleep(SECOND_LOOK_SECONDS)
+                self._recovered += self._upkeep()
         except BaseException:
             self._doorbell.close()
             raise
@@ -75,9 +79,9 @@ class Loop:
         self._draining = True
         self._doorbell.ring()
 
-    def abort(self) -> None:
+    def abort(self, actor: str) -> None:
         """Drain, and cancel the runs in hand. Safe in a signal handler."""
-        self._aborting = True
+        self._aborted_by = actor
         self.drain()
 
     def run(self, observe: Callable[[Sweep], None]) -> None:
@@ -95,7 +99,7 @@ class Loop:
                 log.warning("%s Trying again.", error.message)
                 self._rung = True
                 time.sleep(RETRY_SECONDS)
-                if self._aborting:
+                if self._aborted_by:
                     raise
             if self._is_done():
                 return
@@ -116,19 +120,19 @@ class Loop:
 
     def _sweep(self) -> Sweep:
         rung, self._rung = self._rung, False
-        sweep, held = Sweep(), {attempt.lease for attempt in self._executor.held}
-        if self._aborting:
-            self._executor.cancel(held)
+        sweep = Sweep()
         with self._store.write() as tx:
             if time.monotonic() >= self._upkeep_at:
                 # Back from a long wait or a freeze: a claim made now must not look abandoned.
                 tx.workers.beat(self._worker())
-            if rung and held:
+            sweep.finished += settle(tx, self._executor.outcomes)
+            if rung and self._aborted_by:
+                self._cancel_all(tx, self._aborted_by)
+            if rung and self.running:
                 self._executor.cancel({attempt.lease for attempt in tx.attempts.to_cancel(self.id)})
-            sweep.finished += settle(tx, {key: self._worded(each) for key, each in self._executor.outcomes.items()})
             if self._role is not Role.RUN and not self._draining and (rung or self._is_due(tx.now)):
-                sweep.fired = plan.fire_due(tx, self._horizon(tx.now))
-                sweep.finished += [run for run in sweep.fired if run.outcome]
+                sweep.fired, displaced = plan.fire_due(tx, self._horizon(tx.now))
+                sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
                 self._slots = tx.tasks.next_slots(self._workers)
             claims = [] if self._draining else self._admit(tx, sweep)
         self._executor.outcomes.clear()
@@ -145,31 +149,36 @@ class Loop:
         sweep.finished += refused
         return claims
 
-    def _worded(self, outcome: Outcome) -> Outcome:
-        stopped_by_us = self._aborting and self._role is not Role.RUN and outcome.reason is Reason.REQUESTED
-        return outcome.because(Reason.SHUTDOWN) if stopped_by_us else outcome
+    def _cancel_all(self, tx: Transaction, actor: str) -> None:
+        reason = Reason.REQUESTED if self._role is Role.RUN else Reason.SHUTDOWN
+        for run, task in tx.queue.leased([attempt.run_id for attempt in self._executor.held]).values():
+            cancel_run(tx, run, task, reason, actor)
 
     def _upkeep(self) -> list[Run]:
         """Renew our leases, and deal with what time alone brings about."""
-        began = time.monotonic()
         self._executor.tidy()
         with self._store.write() as tx:
             tx.workers.beat(self._worker())
-            # Whatever kept us from the store kept the others from beating too.
-            held_up = time.monotonic() - began > presence.BEAT_SECONDS
-            losses = find_losses(tx, self._home, self.id, self._executor.held, count_frozen=not held_up)
+            losses = self._lookout.find_losses(tx, self._executor.held)
             finished = [run for worker in losses.dead for run in release(tx, self._home, worker)]
             finished += admit(tx, overdue := tx.queue.overdue(tx.now, plan.BATCH), self.id)[1]
             more = plan.follow_clock_back(tx) | plan.stop_lapsed(tx) | (len(overdue) == plan.BATCH)
-        if lost := {each: cut_off(self._home, each.run_id, Reason.WORKER_LOST) for each in losses.attempts}:
-            with self._store.write() as tx:
-                finished += settle(tx, lost)
-        self._upkeep_at = 0 if more else began + presence.BEAT_SECONDS
+        pause = SECOND_LOOK_SECONDS if self._lookout.wants_second_look else presence.BEAT_SECONDS
+        self._upkeep_at = 0 if more else time.monotonic() + pause
         self._rung = True
-        return finished
+        return finished + self._settle_lost(losses.attempts)
+
+    def _settle_lost(self, attempts: list[Attempt]) -> list[Run]:
+        if not attempts:
+            return []
+        for worker in {attempt.worker for attempt in attempts} - {self.id}:
+            end_runners(worker)
+        outcomes = {each: cut_off(self._home, each.run_id, Reason.WORKER_LOST) for each in attempts}
+        with self._store.write() as tx:
+            return settle(tx, outcomes)
 
     def _worker(self) -> Worker:
-        return Worker(self.id, self._role, os.getpid(), time.monotonic())
+        return Worker(self.id, self._role, time.monotonic())
 
     def _wait(self) -> None:
         delays = [self._upkeep_at - time.monotonic(), self._prepare_for_next_slot()]

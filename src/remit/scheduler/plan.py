@@ -2,32 +2,36 @@
 
 from datetime import datetime
 
+from remit.closing import follow_through, runs_due, set_aside, with_expiry_applied
 from remit.model.actor import SCHEDULER
-from remit.model.gate import through_gate
-from remit.model.outcome import RUN_MOVES
-from remit.model.records import Change, Notice, NoticeKind
-from remit.model.run import Run
+from remit.model.errors import BadInput
+from remit.model.gate import UNATTENDED, through_gate
+from remit.model.outcome import RUN_MOVES, Outcome, Reason, Status
+from remit.model.records import Change
+from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
-from remit.schedule.due import due_runs, next_slot
-from remit.scheduler.closing import follow_through
+from remit.schedule.due import next_slot
 from remit.store import Transaction
 
 BATCH = 64
 """Tasks in one transaction: enough to share the cost of a commit, few enough not to delay the first start."""
 
 
-def fire_due(tx: Transaction, until: datetime) -> list[Run]:
-    """Record a run for each due slot, and move its task on, together."""
+def fire_due(tx: Transaction, until: datetime) -> tuple[list[Run], list[Run]]:
+    """Record a run for each due slot, and move its task on, together. Gives those runs, and any that they displaced."""
     due: list[Run] = []
+    displaced: list[Run] = []
     tasks: dict[str, Task] = {}
     for task in tx.tasks.due(until, BATCH):
         try:
-            runs, planned = due_runs(task, tx.now), task.planned(next_slot(task.definition, tx.now), tx.now)
-        except Exception as error:
+            runs, planned = runs_due(tx, task), task.planned(next_slot(task.definition, tx.now), tx.now)
+        except BadInput as error:
             _set_aside(tx, task, error)
         else:
             due += runs
+            displaced += _left_waiting(tx, task)
             tasks[task.id] = planned
+    tx.runs.save(displaced)
     busy = tx.runs.tasks_with(RUN_MOVES, tasks)
     fired = [
         through_gate(run, tasks[run.task_id], busy=run.task_id in busy, now=tx.now)
@@ -37,8 +41,8 @@ def fire_due(tx: Transaction, until: datetime) -> list[Run]:
     tx.tasks.save(list(tasks.values()))
     spent = [task for task in tasks.values() if task.state is State.COMPLETED]
     tx.audit.add([Change.of(task, SCHEDULER, task.state, tx.now) for task in spent])
-    follow_through(tx, fired, tasks)
-    return fired
+    follow_through(tx, [*displaced, *fired], tasks)
+    return fired, displaced
 
 
 def follow_clock_back(tx: Transaction) -> bool:
@@ -50,7 +54,7 @@ def follow_clock_back(tx: Transaction) -> bool:
             slot = next_slot(task.definition, tx.now)
             while slot is not None and slot in used:
                 slot = next_slot(task.definition, slot)
-        except Exception as error:
+        except BadInput as error:
             _set_aside(tx, task, error)
         else:
             tx.tasks.save([task.planned(slot, tx.now)])
@@ -61,17 +65,19 @@ def stop_lapsed(tx: Transaction) -> bool:
     """Stop the tasks whose grant has expired. True if more may be left."""
     lapsed = tx.tasks.lapsed(tx.now, BATCH)
     for task in lapsed:
-        mend = f"remit approve {task.name} && remit resume {task.name}"
-        _stop(tx, task.as_of(tx.now), f"Its grant has expired. To go on: {mend}")
+        with_expiry_applied(tx, task)
     return len(lapsed) == BATCH
 
 
-def _set_aside(tx: Transaction, task: Task, error: Exception) -> None:
+def _left_waiting(tx: Transaction, task: Task) -> list[Run]:
+    """After downtime it is the latest slot that runs, and not one that the last scheduler had queued."""
+    if task.next_run_at is None or tx.now - task.next_run_at <= UNATTENDED:
+        return []
+    queued = [run for run in tx.runs.live_of(task.id) if run.status is Status.QUEUED]
+    return [run.finished(Outcome(Reason.SCHEDULER_DOWN), tx.now) for run in queued if run.trigger is Trigger.SCHEDULE]
+
+
+def _set_aside(tx: Transaction, task: Task, error: BadInput) -> None:
     """One task that cannot be planned must not stop the others."""
-    _stop(tx, task.needing_attention("schedule"), f"Its next slot cannot be worked out: {error} Apply it again.")
-
-
-def _stop(tx: Transaction, task: Task, why: str) -> None:
-    tx.tasks.save([task])
-    tx.inbox.add([Notice.of(task, NoticeKind.ATTENTION, f"{task.name} has stopped and needs attention. {why}", tx.now)])
-    tx.audit.add([Change.of(task, SCHEDULER, task.state, tx.now, reason=task.state_reason)])
+    why = f"Its next slot cannot be worked out: {error.message} Apply it again."
+    set_aside(tx, task, task.needing_attention("schedule"), why)

@@ -1,5 +1,6 @@
 """Finds the work of workers that have died or frozen."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from remit.model.run import Attempt, Run
 from remit.model.worker import Worker
 from remit.store import Transaction
 
+SECOND_LOOK_SECONDS = 2.0
 _MOST_RESERVED = 1000
 
 
@@ -19,13 +21,27 @@ class Losses:
     attempts: list[Attempt]
 
 
-def find_losses(tx: Transaction, home: Home, me: str, held: Collection[Attempt], *, count_frozen: bool) -> Losses:
-    others = [worker for worker in tx.workers.all() if worker.id != me]
-    dead = [worker for worker in others if not presence.is_present(home, worker)]
-    sound = {worker.id for worker in others if worker not in dead and not (count_frozen and presence.is_frozen(worker))}
-    # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
-    leases = {attempt.lease for attempt in held}
-    return Losses(dead, [each for each in tx.attempts.open() if each.worker not in sound and each.lease not in leases])
+class Lookout:
+    """A worker is frozen only if a second look finds the same stale beat: a locked store keeps all from beating."""
+
+    def __init__(self, home: Home, me: str) -> None:
+        self._home = home
+        self._me = me
+        self._stale_since: dict[Worker, float] = {}
+        self.wants_second_look = False
+
+    def find_losses(self, tx: Transaction, held: Collection[Attempt]) -> Losses:
+        now, others = time.monotonic(), [worker for worker in tx.workers.all() if worker.id != self._me]
+        dead = [worker for worker in others if not presence.is_present(self._home, worker)]
+        present = [worker for worker in others if worker not in dead]
+        self._stale_since = {each: self._stale_since.get(each, now) for each in present if presence.is_frozen(each)}
+        frozen = {worker for worker, since in self._stale_since.items() if now - since >= SECOND_LOOK_SECONDS}
+        sound, attempts = {worker.id for worker in present if worker not in frozen}, tx.attempts.open()
+        doubted = {worker.id for worker in self._stale_since} & sound
+        self.wants_second_look = any(each.worker in doubted for each in attempts)
+        # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
+        leases = {attempt.lease for attempt in held}
+        return Losses(dead, [each for each in attempts if each.worker not in sound and each.lease not in leases])
 
 
 def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:

@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 
 from remit.model.outcome import Outcome
 from remit.runner.job import Job
+from remit.sandbox.tree import end_tree
+from remit.scheduler.remains import WORKER_MARK
 
 # A runner needs these to find Python, the sandbox and a model's server. It gets no key this way.
 _PASSED_ON = {
@@ -20,13 +22,13 @@ _PASSED_ON = {
 
 
 class Runner:
-    def __init__(self) -> None:
+    def __init__(self, worker_id: str) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno())],
                 cwd="/",
-                env=_environment(),
+                env=_environment() | {WORKER_MARK: worker_id},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -57,7 +59,7 @@ class Runner:
         self._connection.close()
 
     def kill(self) -> None:
-        self._process.kill()
+        end_tree(self._process.pid)
 
     def has_exited(self, wait: float = 0) -> bool:
         with suppress(subprocess.TimeoutExpired):

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from remit.closing import follow_through
 from remit.model.outcome import Outcome
 from remit.model.run import Attempt, Run
 from remit.model.values import replace
-from remit.scheduler.closing import follow_through
 from remit.store import Transaction
 
 

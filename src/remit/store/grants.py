@@ -29,7 +29,7 @@ def grant_from(values: Sequence[Any]) -> Grant:
 def _authority(text: str) -> Authority:
     data = json.loads(text)
     permissions = Permissions.from_json(data["permissions"])
-    return Authority(permissions, data["path"], tuple(data["toolchains"]), data["user_home"])
+    return Authority(permissions, data["path"], tuple(data["toolchains"]), data["user_home"], data["umask"])
 
 
 class Grants(Repository):

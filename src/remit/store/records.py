@@ -5,13 +5,16 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, func, insert, select, update
 
-from remit.model.records import Change, Notice
+from remit.model.records import Change, Notice, NoticeKind
 from remit.store.repository import Repository, has_prefix
 from remit.store.schema import changes, notices, owners, tasks
 
 _NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
 _CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
 _IS_OPEN = notices.c.dismissed_at.is_(None)
+_WITHDRAW = update(notices).where(
+    notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), _IS_OPEN
+)
 _INSERT_NOTICE = insert(notices)
 _INSERT_CHANGE = insert(changes)
 
@@ -32,6 +35,9 @@ class Inbox(Repository):
     def count_open(self, owner: str) -> int:
         counted = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, _IS_OPEN)
         return int(self._rows(counted)[0][0])
+
+    def withdraw(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:
+        self._write(_WITHDRAW, [{"of_task": task_id, "of_kind": kind, "dismissed_at": now, "dismissed_by": actor}])
 
     def dismiss(self, ids: Sequence[str], now: datetime, actor: str) -> None:
         statement = update(notices).where(notices.c.id == bindparam("notice"), _IS_OPEN)

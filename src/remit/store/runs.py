@@ -21,12 +21,13 @@ RUN_COLUMNS = (*runs.c[_OWN], tasks.c.name, *runs.c["outcome", "cancel_reason", 
 _IS_LIVE = or_(*(runs.c.status == status for status in RUN_MOVES))
 _RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
-_BY_IDS = _RUNS.where(runs.c.id.in_(bindparam("keys")))
 _LIVE_OF = _RUNS.where(runs.c.task_id == bindparam("task"), _IS_LIVE)
 _BUSY = select(runs.c.task_id).where(runs.c.task_id.in_(bindparam("keys")), runs.c.status.in_(bindparam("statuses")))
 _SLOTS = select(runs.c.task_id, runs.c.slot)
 _USED = _SLOTS.where(runs.c.task_id.in_(bindparam("keys")), runs.c.slot.in_(bindparam("slots")))
 _USED_AFTER = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot > bindparam("now"))
+_USED_UNTIL = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot <= bindparam("now"))
+_LATEST_SLOT = _USED_UNTIL.order_by(runs.c.slot.desc()).limit(1)
 _SIBLING = runs.alias()
 _LAST_SEQ = select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id).scalar_subquery()
 _LAST = select(*RUN_COLUMNS).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
@@ -48,9 +49,6 @@ class Runs(Repository):
 
     def save(self, changed: Sequence[Run]) -> None:
         self._write(_UPDATE, [_changeable(run) | {"run_id": run.id} for run in changed])
-
-    def by_ids(self, ids: Collection[str]) -> dict[str, Run]:
-        return {row.id: run_from(row) for row in self._rows_for(_BY_IDS, ids)}
 
     def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
         return self._runs(_RUNS.where(tasks.c.owner == owner, has_prefix(runs.c.id, prefix)).limit(limit))
@@ -74,6 +72,9 @@ class Runs(Repository):
     def tasks_with(self, statuses: Collection[Status], task_ids: Collection[str]) -> set[str]:
         return {row.task_id for row in self._rows_for(_BUSY, task_ids, statuses=list(statuses))}
 
+    def latest_slot(self, task_id: str, until: datetime) -> datetime | None:
+        return next((row.slot for row in self._rows(_LATEST_SLOT, task=task_id, now=until)), None)
+
     def slots_used_after(self, task_id: str, now: datetime) -> set[datetime]:
         return {row.slot for row in self._rows(_USED_AFTER, task=task_id, now=now)}
 
@@ -91,7 +92,6 @@ def _changeable(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _CHANGEABLE} | {
         "reason": outcome and outcome.reason,
         "outcome": outcome and _outcome_json(outcome),
-        "cost": outcome and outcome.usage.cost,
         "cancel_reason": cancellation and cancellation.reason,
         "cancelled_by": cancellation and cancellation.actor,
         "cancelled_at": cancellation and cancellation.at,

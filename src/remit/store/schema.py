@@ -169,7 +169,6 @@ runs = Table(
     Column("reason", Word(Reason)),
     Column("message", Text),
     Column("outcome", JSON(none_as_null=True)),
-    Column("cost", Double),
     Column("cancel_reason", Word(Reason)),
     Column("cancelled_by", Text),
     Column("cancelled_at", Instant),
@@ -210,7 +209,6 @@ workers = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("role", Word(Role), nullable=False),
-    Column("pid", Integer, nullable=False),
     Column("beat", Double, nullable=False),
 )
 
@@ -227,6 +225,7 @@ notices = Table(
     Column("dismissed_at", Instant),
     Column("dismissed_by", Text),
     UniqueConstraint("id", name="notices_id"),
+    Index("notices_by_task", "task_id", "seq"),
     Index("notices_open", "dismissed_at", "seq"),
 )
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,8 +44,7 @@ def check(file: Manifest, as_json: Json = False) -> None:
 def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
     """Opens $VISUAL or $EDITOR. If the edit cannot be applied, the file is kept."""
     session, out = open_session(), Terminal(as_json)
-    with session.store.read() as tx:
-        task = session.find_to_change(tx, name, revision)
+    task = inspect.task_to_change(session, name, revision)
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not out.can_ask:
         raise BadInput("There is no terminal for an editor. Use `remit export` and `remit apply`.")
@@ -82,7 +82,7 @@ def export(names: Names = None, as_json: Json = False) -> None:
     if as_json:
         Terminal(as_json).document(manifest)
     else:
-        print(to_yaml(manifest), end="")
+        sys.stdout.buffer.write(to_yaml(manifest).encode())
 
 
 def _report(out: Terminal, session: Session, results: Sequence[Applied], yes: bool) -> None:

@@ -28,12 +28,14 @@ def inbox(
         out.document([documents.notice(each) for each in found])
         return
     for each in found:
-        ids = f"  notice {short(each.id)}" + (f", run {short(each.run_id)}" if each.run_id else "")
-        out.say(words.coloured(each.kind), " ", (each.task, "bold"), f"  {words.moment(each.created_at)}", (ids, "dim"))
+        when = f"  {words.local(each.created_at)}  notice {short(each.id)}"
+        out.say(words.coloured(each.kind), " ", (each.task, "bold"), (when, "dim"))
         if each.kind is NoticeKind.RESULT:
             out.quote(printable(each.message))
+            out.suggest("The receipt", f"remit receipt {short(each.run_id or each.task)}")
         else:
-            out.say(each.message)
+            for line in each.message.split("\n"):
+                out.tell(printable(line))
         out.say()
     if not found:
         out.say("Nothing needs you.")

@@ -6,7 +6,7 @@ from remit.app import open_session
 from remit.cli.options import Json, Name, Revision, Yes
 from remit.cli.render.tasks import report_change
 from remit.cli.terminal import Terminal
-from remit.control import lifecycle
+from remit.control import inspect, lifecycle
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.task import Task
@@ -29,8 +29,7 @@ revoke = _command(lifecycle.revoke, "Revoked the grant of")
 def delete(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
     """A run that is going is left to finish. The name can be used again."""
     session, out = open_session(), Terminal(as_json)
-    with session.store.read() as tx:
-        task = session.find_to_change(tx, name, revision)
+    task = inspect.task_to_change(session, name, revision)
     if not yes and not out.confirm(f"Delete {task.name}? This cannot be undone."):
         raise Refused("Nothing was deleted.", code="declined")
     report_change(out, session, lifecycle.delete(session, task.id, task.revision.number), "Deleted")

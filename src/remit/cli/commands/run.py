@@ -11,7 +11,7 @@ import typer
 from remit.app import open_session
 from remit.cli.main import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
-from remit.cli.render.runs import usage, verdict
+from remit.cli.render.runs import print_summary, usage, verdict
 from remit.cli.render.transcript import follow, print_transcript
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
@@ -35,7 +35,10 @@ def run(
 ) -> None:
     """It goes through the same gate and sandbox as a scheduled run, and needs no server. Ctrl-C cancels it."""
     session, aside, settled = open_session(), Terminal(as_json, stderr=True), threading.Event()
-    with Loop(session.store, session.home, session.config, Role.RUN) as loop, on_stop_signal(loop.abort):
+    with (
+        Loop(session.store, session.home, session.config, Role.RUN) as loop,
+        on_stop_signal(lambda: loop.abort(session.actor.name)),
+    ):
         fired, is_new = runs.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
         if not is_new:
             aside.warn(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
@@ -50,6 +53,9 @@ def run(
     if as_json:
         aside.document(documents.receipt(found))
     else:
+        # A command's summary is the end of what has just been printed. An agent's has been seen only as a call.
+        if (outcome := found.run.outcome) and outcome.exit_code is None and outcome.usage.input_tokens:
+            print_summary(Terminal(False), outcome)
         verdict(aside, found.run)
         if found.run.outcome and (used := usage(found.run.outcome.usage)):
             aside.say((used, "dim"))

@@ -19,19 +19,24 @@ from remit.control import runs as run_control
 from remit.control.inspect import Receipt
 from remit.control.session import Session
 from remit.model.errors import BadInput
+from remit.model.ids import short
 from remit.model.instants import rfc3339
+from remit.model.worker import Role
+from remit.scheduler.loop import Loop
 
 _CANCEL_WAIT_SECONDS = 30
 
 
 def runs(name: OptionalName = None, limit: Limit = 20, as_json: Json = False) -> None:
-    out, found = Terminal(as_json), inspect.runs(open_session(), name, limit)
+    session, out = open_session(), Terminal(as_json)
+    found = inspect.runs(session, name, limit)
     if as_json:
         out.document([documents.receipt(each) for each in found])
     elif found:
         run_table(out, found)
     else:
         out.say("There are no runs yet.")
+    _warn_if_abandoned(session, found, as_json)
 
 
 def receipt(run: RunId, as_json: Json = False) -> None:
@@ -41,7 +46,7 @@ def receipt(run: RunId, as_json: Json = False) -> None:
         out.document(documents.receipt(found))
     else:
         print_receipt(out, found)
-    _warn_if_abandoned(session, found, as_json)
+    _warn_if_abandoned(session, [found], as_json)
 
 
 def logs(
@@ -59,7 +64,7 @@ def logs(
     latest = inspect.receipt(session, found.id)
     if not as_json and (keep_up or not latest.attempts):
         verdict(Terminal(False, stderr=True), latest.run)
-    _warn_if_abandoned(session, latest, as_json)
+    _warn_if_abandoned(session, [latest], as_json)
 
 
 def artifact(
@@ -92,6 +97,10 @@ def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
     """Ends all of its processes, and waits for its worker to confirm that."""
     session, out = open_session(), Terminal(as_json)
     run_id, deadline = run_control.cancel(session, run).id, time.monotonic() + _CANCEL_WAIT_SECONDS
+    if inspect.is_abandoned(session, run_id):
+        # Signing on as a worker settles what dead ones left.
+        with Loop(session.store, session.home, session.config, Role.RUN):
+            pass
     while not inspect.is_over(session, run_id) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     found = inspect.receipt(session, run_id)
@@ -99,11 +108,11 @@ def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
         out.document(documents.receipt(found))
     else:
         verdict(out, found.run)
-    _warn_if_abandoned(session, found, as_json)
+    _warn_if_abandoned(session, [found], as_json)
 
 
-def _warn_if_abandoned(session: Session, found: Receipt, as_json: bool) -> None:
-    if found.run.status.is_live and inspect.is_abandoned(session, found.run.id):
-        Terminal(as_json, stderr=True).warn(
-            "No worker is there for this run. `remit serve` or `remit tick` will settle it."
-        )
+def _warn_if_abandoned(session: Session, receipts: list[Receipt], as_json: bool) -> None:
+    live = (each.run.id for each in receipts if each.run.status.is_live)
+    if abandoned := next((run_id for run_id in live if inspect.is_abandoned(session, run_id)), None):
+        message = f"No worker is there for run {short(abandoned)}. The next one will see to it: remit tick"
+        Terminal(as_json, stderr=True).warn(message)

@@ -30,7 +30,7 @@ def work(session: Session, role: Role, as_json: bool) -> None:
         nonlocal stopping
         if stopping:
             log.info("Cancelling %s.", words.counted(loop.running, "run"))
-            loop.abort()
+            loop.abort(session.actor.name)
         else:
             if loop.running:
                 log.info("Waiting for %s to finish. Stop again to cancel.", words.counted(loop.running, "run"))

@@ -10,6 +10,7 @@ from remit.cli.render import words
 from remit.cli.render.tasks import next_step, task_details, task_table, warn_if_unserved
 from remit.cli.terminal import Terminal
 from remit.control import documents, inbox, inspect
+from remit.model.definition import Permissions
 from remit.model.ids import short
 from remit.model.records import Change
 
@@ -59,4 +60,6 @@ def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) 
 
 def _detail(change: Change) -> str:
     shown = {key: short(value) if key in ("grant", "run") else value for key, value in change.detail.items()}
-    return ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str))
+    parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]
+    granted = words.rights(Permissions.from_json(change.detail["permissions"])) if "permissions" in shown else []
+    return ", ".join([*granted, *parts])

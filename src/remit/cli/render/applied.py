@@ -15,9 +15,12 @@ def print_applied(out: Terminal, results: Sequence[Applied]) -> None:
             for each in results
         ],
     )
+    for each in results:
+        if each.taken_from:
+            out.warn(f"This replaces the {each.task.name} of {each.taken_from}. To keep both, give one another name.")
 
 
 def warn_of_stopped(out: Terminal, results: Sequence[Applied]) -> None:
     for each in results:
         if each.stopped:
-            out.say((f"{each.task.name} has STOPPED: it changed, and will not run until approved again.", "bold red"))
+            out.tell(f"{each.task.name} has STOPPED: it changed, and will not run until approved again.", "bold red")

@@ -40,4 +40,4 @@ def print_review(out: Terminal, review: Review) -> None:
 def print_warnings(out: Terminal, review: Review) -> None:
     style = "bold red" if review.offer.authority.permissions.unconfined else "yellow"
     for warning in review.warnings:
-        out.say((f"Warning: {warning}".replace("\n", "\\n"), style))
+        out.tell(f"Warning: {warning}", style)

@@ -21,7 +21,7 @@ def verdict(out: Terminal, run: Run) -> None:
     took = f" in {words.took(run)}" if words.took(run) else ""
     out.say((run.task, "bold"), " ", words.status(run), took, (f"  run {short(run.id)}", "dim"))
     if run.message:
-        out.say(run.message)
+        out.tell(run.message)
     for warning in run.outcome.warnings if run.outcome else ():
         out.warn(warning)
 
@@ -50,14 +50,18 @@ def print_receipt(out: Terminal, receipt: Receipt) -> None:
             *labelled("timeline", timeline),
         ]
     )
-    if outcome.summary:
-        out.heading("Summary: nothing to report" if outcome.nothing_to_report else "Summary")
-        out.quote(printable(outcome.summary))
+    print_summary(out, outcome)
     if receipt.attempts:
         out.say()
         out.suggest("The transcript", f"remit logs {short(run.id)}{' -f' if run.status.is_live else ''}")
     if outcome.artifacts:
         out.suggest("An artifact", f"remit artifact {short(run.id)} FILE")
+
+
+def print_summary(out: Terminal, outcome: Outcome) -> None:
+    if outcome.summary:
+        out.heading("Summary: nothing to report" if outcome.nothing_to_report else "Summary")
+        out.quote(printable(outcome.summary))
 
 
 def usage(used: Usage) -> str | None:

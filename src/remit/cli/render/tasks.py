@@ -36,6 +36,7 @@ def task_details(out: Terminal, overview: Overview) -> None:
             ("last run", [short(overview.last_run.run.id), " ", *_last(overview)] if overview.last_run else None),
             ("revision", f"{task.revision.number}, by {task.revision.author}, {words.local(task.revision.created_at)}"),
             ("grant", words.grant(grant)),
+            *labelled("allows", words.rights(grant.authority.permissions) if grant else []),
             ("expires", words.moment(grant.expires_at) if grant and grant.expires_at else None),
             ("manifest", task.source),
             ("id", task.id),
@@ -72,8 +73,10 @@ def report_change(out: Terminal, session: Session, task: Task, verb: str) -> Non
 
 
 def state_line(out: Terminal, task: Task, verb: str) -> None:
-    upcoming = f", next run {words.moment(task.next_run_at)}" if task.next_run_at else ""
-    out.say(f"{verb} ", (task.name, "bold"), f" at revision {task.revision.number}: ", words.state(task), upcoming)
+    now: list[Span] = [] if verb.lower() == task.state else [" State: ", words.state(task), "."]
+    out.say(f"{verb} ", (task.name, "bold"), f", revision {task.revision.number}.", *now)
+    if task.next_run_at:
+        out.say(f"Next run: {words.moment(task.next_run_at)}")
 
 
 def next_step(out: Terminal, task: Task) -> None:
@@ -107,7 +110,7 @@ def _next(task: Task) -> Line:
     when = words.relative(task.next_run_at)
     if when.endswith("ago"):
         return f"overdue by {when.removesuffix(' ago')}", "yellow"
-    return f"{task.next_run_at.astimezone():%a %H:%M} ({when})"
+    return f"{task.next_run_at.astimezone():%a %H:%M:%S}".removesuffix(":00") + f" ({when})"
 
 
 def _last(overview: Overview) -> list[Span]:

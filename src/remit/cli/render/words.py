@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from remit.cli.terminal import Span
+from remit.model.definition import Permissions
 from remit.model.durations import format_duration
 from remit.model.grant import Grant
 from remit.model.ids import short
@@ -34,6 +35,17 @@ def status(run: Run) -> Span:
 
 def grant(found: Grant | None) -> str:
     return f"{short(found.id)}, by {found.grantor}, {local(found.granted_at)}" if found else "none"
+
+
+def rights(permissions: Permissions) -> list[str]:
+    """What goes beyond the workspace and the run's own folders."""
+    return [
+        *(["everything: unconfined"] if permissions.unconfined else []),
+        *(f"read {path}" for path in permissions.read),
+        *(f"write {path}" for path in permissions.write),
+        *(["network"] if permissions.network else []),
+        *([f"tools {' '.join(permissions.tools) or 'none'}"] if permissions.tools is not None else []),
+    ]
 
 
 def local(instant: datetime) -> str:

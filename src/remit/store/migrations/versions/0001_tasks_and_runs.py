@@ -23,7 +23,6 @@ def upgrade() -> None:
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("pid", sa.Integer(), nullable=False),
         sa.Column("beat", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -102,6 +101,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq"),
         sa.UniqueConstraint("id", name="notices_id"),
     )
+    op.create_index("notices_by_task", "notices", ["task_id", "seq"])
     op.create_index("notices_open", "notices", ["dismissed_at", "seq"])
     op.create_table(
         "revisions",
@@ -152,7 +152,6 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text()),
         sa.Column("message", sa.Text()),
         sa.Column("outcome", sa.JSON(none_as_null=True)),
-        sa.Column("cost", sa.Double()),
         sa.Column("cancel_reason", sa.Text()),
         sa.Column("cancelled_by", sa.Text()),
         sa.Column("cancelled_at", sa.BigInteger()),

@@ -1,0 +1,113 @@
+"""What review warns of: a grant that is wide, costly, or unlikely to do what its author meant."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from remit.control.approve import Offer
+from remit.control.session import Session
+from remit.model.definition import AgentWork, Definition, Permissions
+from remit.model.errors import RemitError
+from remit.model.grant import Grant
+from remit.model.task import Task
+from remit.schedule.due import schedule_of
+
+_MANY_AGENT_RUNS_A_DAY = 100
+_UNDER_HOME = re.compile(r'(?:(?<![\w/])~|\$\{?HOME\}?"?)/([\w./-]+)')
+
+
+def width_warnings(offer: Offer) -> list[str]:
+    permissions, definition = offer.authority.permissions, offer.task.definition
+    if permissions.unconfined:
+        return ["UNCONFINED: there is no sandbox. It has all of your rights, over Remit's own store and keys too."]
+    warnings = [
+        f"It may {verb} {path}, which takes in all of your home folder but its hidden entries."
+        for verb, paths in (("read", permissions.read), ("write to", permissions.write))
+        for path in paths
+        if holds_home(path, offer)
+    ]
+    programs = [Path(os.path.realpath(folder)) for folder in offer.authority.path.split(os.pathsep)]
+    for path in permissions.write:
+        if not holds_home(path, offer) and (folder := next((p for p in programs if p.is_relative_to(path)), None)):
+            warnings.append(f"It may write to {folder}, which is on your PATH, and so change programs that you run.")
+    if permissions.network:
+        warnings.append("It may reach any host, on your own network too, and send there whatever it can read.")
+    if holds_home(definition.workspace, offer) and not _covers(permissions, definition.workspace):
+        warnings.append(f"Its workspace, {definition.workspace}, is too wide to be granted. Give it `read` paths.")
+    return warnings
+
+
+def holds_home(path: str, offer: Offer) -> bool:
+    return Path(offer.authority.user_home).is_relative_to(path)
+
+
+def _covers(permissions: Permissions, path: str | Path) -> bool:
+    return any(Path(path).is_relative_to(each) for each in (*permissions.read, *permissions.write))
+
+
+def surprises(offer: Offer) -> Iterator[str]:
+    """What works in a terminal and would not work in this run."""
+    permissions, work = offer.authority.permissions, offer.task.definition.work
+    if permissions.unconfined:
+        return
+    text = work.prompt if isinstance(work, AgentWork) else " ".join(work.argv)
+    workspace, home = Path(offer.task.definition.workspace), Path(offer.authority.user_home)
+    granted = map(Path, (*permissions.read, *permissions.write, str(workspace)))
+    linked = [each for each in granted if each.is_relative_to(home)]
+    if _covers(permissions, home):
+        linked += home.glob("[!.]*")
+    for written in dict.fromkeys(_UNDER_HOME.findall(text)):
+        if not any(each != home and (home / written).is_relative_to(each) for each in linked):
+            yield f"In a run, ~/{written} lies in a private home that is thrown away. To use yours, grant its folder."
+    repository = next((each for each in (workspace, *workspace.parents) if os.path.exists(each / ".git")), workspace)
+    if re.search(r"\bgit\b", text) and repository != workspace and not _covers(permissions, repository):
+        yield f"git cannot see the repository from its subfolder. Add {repository} to `read`, or make it the workspace."
+
+
+def changes_from(last: Grant, requested_then: Permissions, offer: Offer, now: datetime) -> Iterator[str]:
+    """What a person had done to the last grant that this one does not repeat."""
+    if last.has_expired(now) and offer.expires_at is None:
+        yield "The last grant had an expiry, and this one has none. To give it one, add --expires."
+    if last.revision == offer.task.revision.number or offer.authority.permissions.unconfined:
+        return
+    granted, asked, offered = map(_rights, (last.authority.permissions, requested_then, offer.authority.permissions))
+    if lost := sorted(granted - asked - offered):
+        yield f"The last grant was widened, and this one is not. To repeat that: --allow-{' --allow-'.join(lost)}"
+    if regained := sorted((asked - granted) & offered):
+        yield f"The last grant was narrowed, and this one is not. To repeat that: --deny-{' --deny-'.join(regained)}"
+
+
+def _rights(permissions: Permissions) -> set[str]:
+    named = {"read": permissions.read, "write": permissions.write, "tool": permissions.tools or ()}
+    rights = {f"{kind} {shlex.quote(each)}" for kind, values in named.items() for each in values}
+    return rights | {"host any"} if permissions.network else rights
+
+
+def agent_warnings(session: Session, task: Task, now: datetime) -> list[str]:
+    if not isinstance(work := task.definition.work, AgentWork):
+        return []
+    from remit.engines.prices import has_price
+
+    try:
+        endpoint = session.config.endpoint(work.model)
+    except RemitError as error:
+        return [f"The model {work.model} cannot be used: {error.message}"]
+    warnings = []
+    if not has_price(endpoint):
+        warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
+    if endpoint.key_variable and not endpoint.key:
+        warnings.append(f"{endpoint.key_variable} is not set here. It must be set where Remit runs the task.")
+    if (daily := _runs_a_day(task.definition, now)) > _MANY_AGENT_RUNS_A_DAY:
+        warnings.append(
+            f"It may run {daily:,} times a day, and spend up to ${daily * work.budget.run:,.2f} in that time."
+        )
+    return warnings
+
+
+def _runs_a_day(definition: Definition, now: datetime) -> int:
+    schedule = schedule_of(definition)
+    first = schedule.next_after(now) if schedule else None
+    return schedule.slots_between(first, first + timedelta(days=1, seconds=-1)).count if schedule and first else 0

@@ -1,0 +1,23 @@
+"""An attempt's sandbox and usage so far, on disk, for the receipt of a run that is cut off."""
+
+import json
+from pathlib import Path
+
+from remit.model.outcome import Usage
+
+
+def write_progress(path: str, sandbox: str | None, usage: Usage) -> None:
+    draft = Path(f"{path}.new")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.write_text(json.dumps({"sandbox": sandbox, "usage": vars(usage)}))
+    draft.replace(path)
+
+
+def read_progress(path: str) -> tuple[str | None, Usage]:
+    try:
+        data = json.loads(Path(path).read_text())
+    except FileNotFoundError:
+        return None, Usage()
+    except (OSError, ValueError):
+        return None, Usage(cost=None)
+    return data["sandbox"], Usage(**data["usage"])
