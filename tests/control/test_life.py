@@ -70,9 +70,9 @@ def test_a_new_grant_widens_or_narrows_the_last_and_keeps_its_expiry(world):
     first, second = str(world.root / "user"), str(world.work)
     world.enabled(confined=True, permissions={"network": "any"})
     world.approve(allow=Rights(read=(first,)), expires=timedelta(days=1))
-    task = world.approve(allow=Rights(write=(second,)), deny=Rights(network=True))
+    task = world.approve(allow=Rights(write=(second,)), deny=Rights(network=("any",)))
     permissions = task.grant.authority.permissions
-    assert (permissions.read, permissions.write, permissions.network) == ((first,), (second,), False)
+    assert (permissions.read, permissions.write, permissions.network) == ((first,), (second,), ())
     assert (task.state, task.revision.number, task.grant.expires_at) == ("enabled", 1, world.now + timedelta(days=1))
     assert world.approve(expires="never").grant.expires_at is None
     for denial, words in [(Rights(write=(f"{second}/sub",)), "stays granted"), (Rights(read=("/usr",)), "not among")]:

@@ -83,9 +83,9 @@ tasks:
 """)
     )
     assert (shell.env, shell.schedule, shell.work.argv) == ({"A": "a", "B": "b"}, None, ("echo", "hi"))
-    assert (shell.permissions.network, shell.permissions.tools) == (True, None)
+    assert (shell.permissions.network, shell.permissions.tools) == (("any",), None)
     assert (agent.work.budget.run, agent.work.budget.tokens, agent.schedule) == (0.5, 1000, "@daily")
-    assert (agent.permissions.network, agent.permissions.tools) == (False, ("shell",))
+    assert (agent.permissions.network, agent.permissions.tools) == ((), ("shell",))
 
 
 def test_anchors_and_merges(world):

@@ -94,7 +94,7 @@ class World:
 
     def confinement(self, *, read=(), write=(), network=False, workspace="workspace", toolchains=()):
         read, write, toolchains = (tuple(str(self / path) for path in paths) for paths in (read, write, toolchains))
-        permissions = Permissions(read, write, network)
+        permissions = Permissions(read, write, ("any",) if network is True else tuple(network or ()))
         authority = Authority(permissions, PATH, python_toolchain() + toolchains, str(self.user_home))
         return Confinement(authority, str(self / workspace), str(self.remit_home), (str(self.private),))
 

@@ -9,14 +9,17 @@ from typing import Literal
 
 from remit.closing import with_expiry_applied
 from remit.control import lifecycle
+from remit.control.server_tools import described_tools
 from remit.control.session import Session
 from remit.manifest.paths import granted_path, real_path
-from remit.model.definition import Permissions
+from remit.model.definition import Permissions, parse_tool
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Grant, Rights, amend
+from remit.model.hosts import parse_network
 from remit.model.ids import new_id
 from remit.model.request import Authority
+from remit.model.secrets import check_secret_name
 from remit.model.task import State, Task
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.toolchains import find_toolchains
@@ -39,19 +42,22 @@ class Offer:
     expires_at: datetime | None
 
 
-def read_rights(
-    session: Session, read: Sequence[str], write: Sequence[str], hosts: Sequence[str], tools: Sequence[str], allow: bool
-) -> Rights:
+def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
     """Rights as typed, with paths taken from the current folder. One to be denied need not exist any more."""
-    if other := next((host for host in hosts if host.lower() != "any"), None):
-        raise BadInput(f"{other!r}: the network is granted whole, as `any`. Remit cannot hold a run to single hosts.")
 
     def paths(written: Sequence[str], *, write: bool) -> tuple[str, ...]:
         if not allow:
             return tuple(real_path(each, Path.cwd()) for each in written)
         return tuple(granted_path(each, Path.cwd(), session.home, write=write) for each in written)
 
-    return Rights(paths(read, write=False), paths(write, write=True), tuple(map(str.lower, tools)), bool(hosts))
+    return Rights(
+        read=paths(typed.read, write=False),
+        write=paths(typed.write, write=True),
+        tools=tuple(map(parse_tool, typed.tools)),
+        network=parse_network(typed.network),
+        secrets=tuple(map(check_secret_name, typed.secrets)),
+        delete=typed.delete,
+    )
 
 
 def read_expiry(text: str | None) -> timedelta | Literal["never"] | None:
@@ -66,7 +72,10 @@ def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision
         else:
             tasks = [session.find_to_change(tx, name, revision) for name in names]
         here = _surroundings(session)
-        return [_offer(tx, task, here, terms) for task in {task.id: task for task in tasks}.values()]
+        made = [_offer(tx, task, here, terms) for task in {task.id: task for task in tasks}.values()]
+    # Outside the transaction, since it asks each MCP server.
+    authorities = described_tools(session, [offer.authority for offer in made])
+    return [replace(offer, authority=authority) for offer, authority in zip(made, authorities, strict=True)]
 
 
 def due_for_review(tasks: Iterable[Task], *, unattended: bool) -> list[str]:

@@ -33,7 +33,7 @@ def width_warnings(offer: Offer) -> list[str]:
     for path in permissions.write:
         if not holds_home(path, offer) and (folder := next((p for p in programs if p.is_relative_to(path)), None)):
             warnings.append(f"It may write to {folder}, which is on your PATH, and so change programs that you run.")
-    if permissions.network:
+    if permissions.any_host:
         warnings.append("It may reach any host, on your own network too, and send there whatever it can read.")
     if holds_home(definition.workspace, offer) and not _covers(permissions, definition.workspace):
         warnings.append(f"Its workspace, {definition.workspace}, is too wide to be granted. Give it `read` paths.")
@@ -82,8 +82,9 @@ def changes_from(last: Grant, requested_then: Permissions, offer: Offer, now: da
 
 def _rights(permissions: Permissions) -> set[str]:
     named = {"read": permissions.read, "write": permissions.write, "tool": permissions.tools or ()}
+    named |= {"host": permissions.network, "secret": permissions.secrets}
     rights = {f"{kind} {shlex.quote(each)}" for kind, values in named.items() for each in values}
-    return rights | {"host any"} if permissions.network else rights
+    return rights | {"delete"} if permissions.delete else rights
 
 
 def agent_warnings(session: Session, task: Task, now: datetime) -> list[str]:

@@ -2,17 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from remit.config import Config
 from remit.home import Home
-from remit.manifest.keys import BudgetKeys, PermissionKeys, TaskKeys
+from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import granted_path, workspace_path
-from remit.model.definition import AGENT_TOOLS, AgentWork, Budget, Definition, Permissions, ShellWork
+from remit.model.definition import (
+    AGENT_TOOLS,
+    CONFINED_LIMITS,
+    AgentWork,
+    Budget,
+    Definition,
+    Limits,
+    Permissions,
+    ShellWork,
+    in_tool_order,
+)
 from remit.model.errors import BadInput
+from remit.model.hosts import ANY
 from remit.schedule import local_timezone, parse_schedule
 from remit.validation import Location, Section
 
@@ -46,6 +57,7 @@ class Builder:
         with _at("workspace"):
             workspace = workspace_path(keys.workspace or ".", self.folder, self.home)
         work = self._work(own, keys, earlier)
+        permissions = self._permissions(own, keys, Path(workspace), is_agent=isinstance(work, AgentWork))
         return Definition(
             work=work,
             workspace=workspace,
@@ -53,7 +65,8 @@ class Builder:
             schedule=schedule,
             description=keys.description or None,
             env=keys.env or {},
-            permissions=self._permissions(own, keys, Path(workspace), is_agent=isinstance(work, AgentWork)),
+            permissions=permissions,
+            limits=_limits(keys.limits or LimitKeys(), permissions),
             timeout=None if keys.timeout == "none" else keys.timeout or Definition.timeout,
             grace=keys.grace if schedule else None,
             overlap=keys.overlap or Definition.overlap,
@@ -102,14 +115,18 @@ class Builder:
         asked, merged = own.permissions or PermissionKeys(), keys.permissions or PermissionKeys()
         if asked.tools is not None and not is_agent:
             raise Fault(("permissions", "tools"), "applies only to a task with a `prompt`.")
-        named = AGENT_TOOLS if merged.tools is None else merged.tools
-        tools = tuple(tool for tool in AGENT_TOOLS if tool in named) if is_agent else None
+        if asked.delete is False and not is_agent:
+            raise Fault(("permissions", "delete"), "holds only an agent: a shell task may delete in its write paths.")
+        tools = in_tool_order(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
+        secrets = tuple(sorted(set(merged.secrets or ())))
         if merged.unconfined:
-            if asked.read or asked.write or asked.network is False:
+            if asked.read or asked.write or asked.network not in (None, (ANY,)) or asked.delete is False:
                 raise Fault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
-            return Permissions(tools=tools, unconfined=True)
+            return Permissions(tools=tools, secrets=secrets, unconfined=True)
         read, write = (self._paths(kind, getattr(merged, kind) or [], workspace) for kind in ("read", "write"))
-        return Permissions(read, write, bool(merged.network), tools)
+        return Permissions(
+            read, write, merged.network or (), tools, secrets=secrets, delete=is_agent and bool(merged.delete)
+        )
 
     def _paths(self, kind: str, written: list[str], workspace: Path) -> tuple[str, ...]:
         paths = set()
@@ -117,6 +134,11 @@ class Builder:
             with _at("permissions", kind, index):
                 paths.add(granted_path(each, workspace, self.home, write=kind == "write"))
         return tuple(sorted(paths))
+
+
+def _limits(keys: LimitKeys, permissions: Permissions) -> Limits:
+    given = {key: None if value == "none" else value for key, value in vars(keys).items() if value}
+    return replace(Limits() if permissions.unconfined else CONFINED_LIMITS, **given)
 
 
 def _merged(own: S, defaults: S) -> S:

@@ -8,10 +8,13 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from remit.model import limits
-from remit.model.definition import AGENT_TOOLS
+from remit.model.definition import parse_tool
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput
+from remit.model.hosts import parse_network
+from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
+from remit.model.secrets import check_secret_name
+from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
 from remit.schedule import resolve_timezone
 from remit.validation import Section
@@ -19,7 +22,7 @@ from remit.validation import Section
 T = TypeVar("T")
 
 
-def _text(value: Any, most: int = limits.ARGUMENT_BYTES) -> str:
+def _text(value: Any, most: int = ARGUMENT_BYTES) -> str:
     if not isinstance(value, str):
         raise ValueError("needs a value." if value is None else "must be text. If it starts with [ or {, quote it.")
     if "\0" in value:
@@ -29,15 +32,15 @@ def _text(value: Any, most: int = limits.ARGUMENT_BYTES) -> str:
     return value
 
 
-def _filled(value: Any, most: int = limits.ARGUMENT_BYTES) -> str:
+def _filled(value: Any, most: int = ARGUMENT_BYTES) -> str:
     if not _text(value, most).strip():
         raise ValueError("is empty.")
     return str(value)
 
 
 def _argument(value: Any) -> str:
-    if len(_text(value).encode()) > limits.ARGUMENT_BYTES:
-        raise ValueError(f"is over the limit of {limits.ARGUMENT_BYTES:,} bytes.")
+    if len(_text(value).encode()) > ARGUMENT_BYTES:
+        raise ValueError(f"is over the limit of {ARGUMENT_BYTES:,} bytes.")
     return str(value)
 
 
@@ -64,8 +67,8 @@ def _word(*words: str) -> PlainValidator:
 def _listed(value: Any) -> Any:
     """One item may be written without brackets."""
     items = [value] if isinstance(value, str) else value
-    if isinstance(items, list | dict) and len(items) > limits.LIST_ITEMS:
-        raise ValueError(f"has {len(items):,} entries; the limit is {limits.LIST_ITEMS}.")
+    if isinstance(items, list | dict) and len(items) > LIST_ITEMS:
+        raise ValueError(f"has {len(items):,} entries; the limit is {LIST_ITEMS}.")
     return items
 
 
@@ -93,11 +96,22 @@ def _variables(variables: dict[str, str]) -> dict[str, str]:
     return variables
 
 
-def _network(value: Any) -> bool:
-    words = [_text(each).strip().lower() for each in (value if isinstance(value, list) else [value])]
-    if words not in ([], ["none"], ["any"]):
-        raise ValueError("must be `any` or `none`. Remit cannot hold a run to single hosts.")
-    return words == ["any"]
+def _network(value: Any) -> tuple[str, ...]:
+    entries = [_text(each).strip() for each in _listed(value if isinstance(value, list) else [value])]
+    try:
+        return () if [each.lower() for each in entries] == ["none"] else parse_network(entries)
+    except BadInput as error:
+        raise ValueError(error.message) from error
+
+
+def _or_none(parse: Callable[[str], T]) -> PlainValidator:
+    return PlainValidator(_parsed(lambda text: "none" if text.lower() == "none" else parse(text)))
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", digits := _ungrouped(text)):
+        raise BadInput("must be a whole number from 1, or `none`.")
+    return int(digits)
 
 
 def _glob(pattern: str) -> str:
@@ -107,10 +121,6 @@ def _glob(pattern: str) -> str:
     if not path.parts or any("**" in part and part != "**" for part in path.parts):
         raise BadInput(f"{pattern[:80]!r} is not a pattern. Write it like reports/*.md or out/**/*.csv.")
     return pattern
-
-
-def _timeout(text: str) -> timedelta | Literal["none"]:
-    return "none" if text.lower() == "none" else parse_duration(text)
 
 
 def _ungrouped(value: Any) -> Any:
@@ -124,15 +134,25 @@ def _dollars(value: Any) -> Any:
 
 Line = Annotated[str, PlainValidator(_parsed(str))]
 Paths = Annotated[list[Line], BeforeValidator(_listed)]
+Tool = Annotated[str, PlainValidator(_parsed(parse_tool))]
+SecretName = Annotated[str, PlainValidator(_parsed(check_secret_name))]
 Variables = dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, PlainValidator(_argument)]]
 
 
 class PermissionKeys(Section):
     read: Paths | None = None
     write: Paths | None = None
-    network: Annotated[bool, PlainValidator(_network)] | None = None
-    tools: Annotated[list[Annotated[str, _word(*AGENT_TOOLS, "finish")]], BeforeValidator(_listed)] | None = None
+    network: Annotated[tuple[str, ...], PlainValidator(_network)] | None = None
+    tools: Annotated[list[Tool], BeforeValidator(_listed)] | None = None
+    secrets: Annotated[list[SecretName], BeforeValidator(_listed)] | None = None
+    delete: bool | None = None
     unconfined: bool | None = None
+
+
+class LimitKeys(Section):
+    memory: Annotated[int | Literal["none"], _or_none(parse_size)] | None = None
+    processes: Annotated[int | Literal["none"], _or_none(_count)] | None = None
+    temp: Annotated[int | Literal["none"], _or_none(parse_size)] | None = None
 
 
 class BudgetKeys(Section):
@@ -143,17 +163,18 @@ class BudgetKeys(Section):
 class TaskKeys(Section):
     """None stands for a key that is absent or has no value."""
 
-    description: Annotated[str, PlainValidator(lambda value: _text(value, limits.DESCRIPTION_CHARS))] | None = None
+    description: Annotated[str, PlainValidator(lambda value: _text(value, DESCRIPTION_CHARS))] | None = None
     schedule: Line | None = None
     timezone: Annotated[str, PlainValidator(_parsed(resolve_timezone))] | None = None
     shell: Annotated[str | tuple[str, ...], PlainValidator(_command)] | None = None
-    prompt: Annotated[str, PlainValidator(lambda value: _filled(value, limits.PROMPT_CHARS))] | None = None
+    prompt: Annotated[str, PlainValidator(lambda value: _filled(value, PROMPT_CHARS))] | None = None
     agent: Annotated[str, _word("builtin")] | None = None
     model: Line | None = None
     workspace: Line | None = None
     env: Annotated[Variables, BeforeValidator(_listed), AfterValidator(_variables)] | None = None
     permissions: PermissionKeys | None = None
-    timeout: Annotated[timedelta | Literal["none"], PlainValidator(_parsed(_timeout))] | None = None
+    limits: LimitKeys | None = None
+    timeout: Annotated[timedelta | Literal["none"], _or_none(parse_duration)] | None = None
     grace: Annotated[timedelta, PlainValidator(_parsed(parse_duration))] | None = None
     overlap: Annotated[str, _word("skip")] | None = None
     budget: BudgetKeys | None = None

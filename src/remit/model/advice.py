@@ -13,7 +13,14 @@ _AGAIN = "To start it again: remit run {task}"
 _WORDS = {
     Reason.WORKSPACE_UNREACHABLE: ("The workspace cannot be reached.", "Restore it, or change it: remit edit {task}"),
     Reason.MODEL: ("The model could not be used.", "Check the model's name, address and key, then: remit run {task}"),
-    Reason.SECRET_MISSING: ("The model's key is not set.", "Set it where Remit runs, and start Remit again."),
+    Reason.SECRET_MISSING: ("A secret that it needs is not set.", "Then: remit run {task}"),
+    Reason.TOOL_UNAVAILABLE: (
+        "An MCP server is gone, or has changed.",
+        "Once it is as it should be: remit approve {task} && remit resume {task}",
+    ),
+    Reason.MEMORY_LIMIT: ("It used too much memory.", "To raise `limits.memory`: remit edit {task}"),
+    Reason.PROCESS_LIMIT: ("It started too many processes.", "To raise `limits.processes`: remit edit {task}"),
+    Reason.TEMP_LIMIT: ("It made too many temporary files.", "To raise `limits.temp`: remit edit {task}"),
     Reason.SANDBOX_UNAVAILABLE: ("The sandbox could not be set up.", "Once that is mended: remit run {task}"),
     Reason.UNAVAILABLE: ("A service was unavailable.", "This usually passes. To try now: remit run {task}"),
     Reason.EXIT_CODE: ("The command failed.", _LOGS),

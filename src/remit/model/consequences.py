@@ -27,8 +27,8 @@ def consequences(task: Task, run: Run, outcome: Outcome, now: datetime) -> tuple
 def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
     if outcome.reason is Reason.GRANT_EXPIRED:
         return task.as_of(now)
-    if outcome.reason is Reason.PERMISSION and task.definition.is_agent:
-        return task.needing_attention(Reason.PERMISSION)
+    if outcome.reason in (Reason.PERMISSION, Reason.TOOL_UNAVAILABLE) and task.definition.is_agent:
+        return task.needing_attention(outcome.reason)
     if outcome.status not in (Status.SUCCEEDED, Status.FAILED) or outcome.reason is Reason.UNAVAILABLE:
         return task
     counts = outcome.reason in _FAILED_STARTS or (outcome.status is Status.FAILED and task.definition.is_agent)

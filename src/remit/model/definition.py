@@ -1,16 +1,37 @@
 """A task's definition: complete, checked, and with every default filled in."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import Any, Self
 
 from remit.model.durations import format_duration, parse_duration
+from remit.model.errors import BadInput
+from remit.model.hosts import ANY
+from remit.model.limits import GIB
+from remit.model.sizes import format_size, parse_size
+from remit.model.spelling import did_you_mean
 
-AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "shell")
+AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "shell", "fetch")
 """The tools that `permissions.tools` can narrow. `finish` is always there."""
+
+
+def parse_tool(written: str) -> str:
+    """A built-in tool, in any letter case, or an MCP server's as `server.tool`."""
+    if written.lower() in (*AGENT_TOOLS, "finish"):
+        return written.lower()
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}\.[A-Za-z0-9_./-]{1,128}", written):
+        known = f"The tools are {', '.join(AGENT_TOOLS)}, and each of an MCP server's as server.tool."
+        raise BadInput(f"{written[:80]!r} is not a tool. {did_you_mean(written, AGENT_TOOLS, known)}")
+    return written
+
+
+def in_tool_order(tools: Iterable[str]) -> tuple[str, ...]:
+    named = set(tools)
+    return (*(tool for tool in AGENT_TOOLS if tool in named), *sorted(tool for tool in named if "." in tool))
 
 
 def can_be_made(write_path: str) -> bool:
@@ -24,20 +45,35 @@ class Permissions:
 
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
-    network: bool = False
+    network: tuple[str, ...] = ()
+    """Hosts, or `any` alone."""
     tools: tuple[str, ...] | None = None
     """None for a shell task."""
     unconfined: bool = False
+    secrets: tuple[str, ...] = ()
+    delete: bool = False
+    """Whether an agent may delete files that it did not make."""
+
+    @property
+    def any_host(self) -> bool:
+        return self.unconfined or ANY in self.network
+
+    @property
+    def server_tools(self) -> tuple[str, ...]:
+        """Those of MCP servers, as `server.tool`."""
+        return tuple(tool for tool in self.tools or () if "." in tool)
 
     def to_json(self) -> dict[str, Any]:
         tools = {} if self.tools is None else {"tools": list(self.tools)}
         if self.unconfined:
-            return {**tools, "unconfined": True}
+            return {**tools, "secrets": list(self.secrets), "unconfined": True}
         return {
             "read": list(self.read),
             "write": list(self.write),
-            "network": "any" if self.network else [],
+            "network": ANY if self.any_host else list(self.network),
             **tools,
+            "secrets": list(self.secrets),
+            **({} if self.tools is None else {"delete": self.delete}),
             "unconfined": False,
         }
 
@@ -46,10 +82,33 @@ class Permissions:
         return cls(
             read=tuple(data.get("read", ())),
             write=tuple(data.get("write", ())),
-            network=data.get("network") == "any",
+            network=(ANY,) if data.get("network") == ANY else tuple(data.get("network", ())),
             tools=tuple(data["tools"]) if "tools" in data else None,
             unconfined=data["unconfined"],
+            secrets=tuple(data["secrets"]),
+            delete=data.get("delete", False),
         )
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What all of a run's processes may use together. None: there is no limit."""
+
+    memory: int | None = None
+    processes: int | None = None
+    temp: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        memory, temp = (format_size(size) if size else "none" for size in (self.memory, self.temp))
+        return {"memory": memory, "processes": self.processes or "none", "temp": temp}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        memory, temp = (None if data[key] == "none" else parse_size(data[key]) for key in ("memory", "temp"))
+        return cls(memory, None if data["processes"] == "none" else data["processes"], temp)
+
+
+CONFINED_LIMITS = Limits(memory=8 * GIB, processes=4096, temp=16 * GIB)
 
 
 @dataclass(frozen=True)
@@ -98,6 +157,7 @@ class Definition:
     overlap: str = "skip"
     pause_after: int = 3
     artifacts: tuple[str, ...] = ()
+    limits: Limits = Limits()
 
     @property
     def is_agent(self) -> bool:
@@ -113,6 +173,7 @@ class Definition:
             "workspace": self.workspace,
             "env": dict(sorted(self.env.items())) or None,
             "permissions": self.permissions.to_json(),
+            "limits": self.limits.to_json(),
             "timeout": format_duration(self.timeout) if self.timeout else "none",
             "grace": format_duration(self.grace) if self.grace else None,
             "overlap": self.overlap,
@@ -146,4 +207,5 @@ class Definition:
             overlap=data["overlap"],
             pause_after=data["pause_after"],
             artifacts=tuple(data.get("artifacts", ())),
+            limits=Limits.from_json(data["limits"]),
         )

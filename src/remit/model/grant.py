@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
-from remit.model.definition import AGENT_TOOLS, Permissions
+from remit.model.definition import Permissions, in_tool_order
 from remit.model.errors import BadInput
+from remit.model.hosts import ANY, parse_network
 from remit.model.request import Authority
 
 
@@ -32,19 +33,25 @@ class Rights:
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
-    network: bool = False
+    network: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    delete: bool = False
 
 
 def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
     if allow == deny == Rights():
         return permissions
-    if permissions.unconfined and any(each.read or each.write or each.network for each in (allow, deny)):
+    if permissions.unconfined and any(each.read or each.write or each.network or each.delete for each in (allow, deny)):
         raise BadInput("an unconfined task has no paths or network to allow or deny. Change its definition instead.")
+    if permissions.tools is None and (allow.delete or deny.delete):
+        raise BadInput("`delete` is for agents: a shell task may delete within its write paths.")
     return replace(
         permissions,
         read=_amend_paths("read", permissions.read, allow.read, deny.read),
         write=_amend_paths("write", permissions.write, allow.write, deny.write),
-        network=(permissions.network or allow.network) and not deny.network,
+        network=_amend_network(permissions.network, allow.network, deny.network),
+        secrets=tuple(sorted(_amend_names("secrets", permissions.secrets, allow.secrets, deny.secrets))),
+        delete=(permissions.delete or allow.delete) and not deny.delete,
         tools=_amend_tools(permissions.tools, allow.tools, deny.tools),
     )
 
@@ -59,11 +66,20 @@ def _amend_paths(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny:
     return tuple(kept)
 
 
+def _amend_network(held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:
+    # Denying `any` takes away all that is held, so that single hosts can be allowed in its place.
+    return parse_network(allow if ANY in deny else _amend_names("hosts", held, allow, deny))
+
+
+def _amend_names(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> set[str]:
+    if unheld := [name for name in deny if name not in held]:
+        raise BadInput(f"{unheld[0]} is not among the {kind} ({', '.join(held) or 'there are none'}).")
+    return {*held, *allow} - {*deny}
+
+
 def _amend_tools(held: tuple[str, ...] | None, allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...] | None:
-    if unknown := [tool for tool in (*allow, *deny) if tool not in AGENT_TOOLS]:
-        raise BadInput(f"{unknown[0]!r} is not a tool. The tools are {', '.join(AGENT_TOOLS)}.")
     if held is None:
         if allow or deny:
             raise BadInput("a shell task has no tools to allow or deny.")
         return None
-    return tuple(tool for tool in AGENT_TOOLS if tool in (*held, *allow) and tool not in deny)
+    return in_tool_order(_amend_names("tools", held, allow, deny))

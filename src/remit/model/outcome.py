@@ -45,10 +45,14 @@ class Reason(StrEnum):
     WORKSPACE_UNREACHABLE = "workspace-unreachable", Status.FAILED
     MODEL = "model", Status.FAILED
     SECRET_MISSING = "secret-missing", Status.FAILED
+    TOOL_UNAVAILABLE = "tool-unavailable", Status.FAILED
     SANDBOX_UNAVAILABLE = "sandbox-unavailable", Status.FAILED
     UNAVAILABLE = "unavailable", Status.FAILED
     EXIT_CODE = "exit-code", Status.FAILED
     TIMEOUT = "timeout", Status.FAILED
+    MEMORY_LIMIT = "memory-limit", Status.FAILED
+    PROCESS_LIMIT = "process-limit", Status.FAILED
+    TEMP_LIMIT = "temp-limit", Status.FAILED
     BUDGET = "budget", Status.FAILED
     AGENT_FAILED = "agent-failed", Status.FAILED
     NO_RESULT = "no-result", Status.FAILED
@@ -80,7 +84,7 @@ class Usage:
 @dataclass(frozen=True)
 class Refusal:
     kind: str
-    """`read`, `write` or `tool`."""
+    """`read`, `write`, `delete`, `host` or `tool`."""
     target: str
     allow: str | None = None
     """What a grant must name to allow it; None when no grant can."""

@@ -1,12 +1,13 @@
 """What an engine is given for one attempt, and nothing else."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from remit.model.definition import Definition, Permissions
-
-SHORTEST_KEY = 8
-"""Anything shorter is a placeholder, such as local servers are given."""
+from remit.model.masking import SHORTEST_KEY, Mask
+from remit.model.servers import ServerTool, ToolServer
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Authority:
     """The folders and files that the programs on that PATH need to read."""
     user_home: str
     umask: int = 0o022
+    server_tools: tuple[ServerTool, ...] = ()
+    """The MCP tools among its permissions, as their servers described them."""
 
 
 @dataclass(frozen=True)
@@ -62,3 +65,14 @@ class Request:
     authority: Authority
     """Its permissions are the ones in force; the definition's are only what was asked for."""
     endpoint: Endpoint | None = None
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of those that its grant names."""
+    servers: tuple[ToolServer, ...] = ()
+    """The MCP servers whose tools its grant names."""
+
+    @cached_property
+    def mask(self) -> Mask:
+        hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
+        if self.endpoint and self.endpoint.key:
+            hidden[self.endpoint.key_variable or "key"] = self.endpoint.key
+        return Mask(hidden | dict(self.secrets))

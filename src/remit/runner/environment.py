@@ -23,6 +23,7 @@ def environment_for(request: Request, scratch: Scratch) -> dict[str, str]:
         "PATH": authority.path,
         "LANG": "C.UTF-8",
         **request.definition.env,
+        **request.secrets,
         "REMIT_RUN_ID": request.run_id,
         "REMIT_TASK": request.task,
         "REMIT_DUE_AT": rfc3339(request.due_at.replace(microsecond=0)),

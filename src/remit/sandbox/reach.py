@@ -38,7 +38,7 @@ class Reach:
         authority = confinement.authority
         self.confinement = confinement
         self.system = system or System()
-        self.network = authority.permissions.network
+        self.network = authority.permissions.any_host
         self.remit_home = os.path.realpath(confinement.remit_home)
         self.homes = home_folders(authority.user_home)
         self._private = {os.path.realpath(folder) for folder in confinement.private}
@@ -46,7 +46,7 @@ class Reach:
         for path in self._reviewed:
             if _is_diverted(path):
                 raise _swapped(path)
-        public = (*self.system.folders, *(self.system.network_files if self.network else ()))
+        public = (*self.system.folders, *(self.system.network_files if authority.permissions.network else ()))
         self._public = {os.path.realpath(path) for path in public if os.path.exists(path)}
         implied = [confinement.workspace, *(path for path in authority.toolchains if not _is_diverted(path))]
         grants = {

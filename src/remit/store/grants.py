@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, insert, select, update
 from remit.model.definition import Permissions
 from remit.model.grant import Grant
 from remit.model.request import Authority
+from remit.model.servers import ServerTool
 from remit.store.repository import Repository
 from remit.store.schema import grants
 
@@ -29,13 +30,14 @@ def grant_from(values: Sequence[Any]) -> Grant:
 def _authority(text: str) -> Authority:
     data = json.loads(text)
     permissions = Permissions.from_json(data["permissions"])
-    return Authority(permissions, data["path"], tuple(data["toolchains"]), data["user_home"], data["umask"])
+    tools = tuple(ServerTool(**each) for each in data["server_tools"])
+    return Authority(permissions, data["path"], tuple(data["toolchains"]), data["user_home"], data["umask"], tools)
 
 
 class Grants(Repository):
     def add(self, task_id: str, grant: Grant) -> None:
         authority = vars(grant.authority) | {"permissions": grant.authority.permissions.to_json()}
-        self._write(_INSERT, [vars(grant) | {"task_id": task_id, "authority": json.dumps(authority)}])
+        self._write(_INSERT, [vars(grant) | {"task_id": task_id, "authority": json.dumps(authority, default=vars)}])
 
     def by_ids(self, ids: Collection[str]) -> dict[str, Grant]:
         return {row.id: grant_from(row) for row in self._rows_for(_BY_IDS, ids)}

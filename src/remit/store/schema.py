@@ -148,6 +148,13 @@ grants = Table(
     Index("grants_task", "task_id", "seq"),
 )
 
+tolerated = Table(  # the refusals that a successful run of a grant has met
+    "tolerated",
+    metadata,
+    Column("grant_id", Text, ForeignKey("grants.id", name="tolerated_grant"), primary_key=True),
+    Column("refusal", Text, primary_key=True),
+)
+
 runs = Table(
     "runs",
     metadata,

@@ -14,6 +14,7 @@ from remit.control import documents, inspect
 from remit.control import review as reviews
 from remit.control.approve import Terms, offers, read_expiry, read_rights
 from remit.model.errors import BadInput, Refused
+from remit.model.grant import Rights
 
 Many = list[str] | None
 
@@ -37,11 +38,15 @@ def approve(
     expires: Annotated[str | None, typer.Option(metavar="90d", help="How long the grant lasts, or `never`.")] = None,
     allow_read: Annotated[Many, typer.Option(metavar="PATH", help="Also let it read this.")] = None,
     allow_write: Annotated[Many, typer.Option(metavar="PATH", help="Also let it write here.")] = None,
-    allow_host: Annotated[Many, typer.Option(metavar="any", help="Also let it use the network.")] = None,
+    allow_host: Annotated[Many, typer.Option(metavar="HOST", help="Also let it reach this host, or `any`.")] = None,
+    allow_secret: Annotated[Many, typer.Option(metavar="NAME", help="Also give it this secret.")] = None,
+    allow_delete: Annotated[bool, typer.Option("--allow-delete", help="Let the agent delete existing files.")] = False,
     allow_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Also let the agent use this tool.")] = None,
     deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read path.")] = None,
     deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write path.")] = None,
-    deny_host: Annotated[Many, typer.Option(metavar="any", help="Take away the network.")] = None,
+    deny_host: Annotated[Many, typer.Option(metavar="HOST", help="Take away this host; `any` for all.")] = None,
+    deny_secret: Annotated[Many, typer.Option(metavar="NAME", help="Take away this secret.")] = None,
+    deny_delete: Annotated[bool, typer.Option("--deny-delete", help="Take away deleting.")] = False,
     deny_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Take away this tool.")] = None,
     revision: Revision = None,
     yes: Yes = False,
@@ -53,10 +58,10 @@ def approve(
     if revision is not None and len(names or ()) != 1:
         raise BadInput("--revision goes with one task's name.")
     session, out = open_session(), Terminal(as_json)
+    allow = _rights(allow_read, allow_write, allow_tool, allow_host, allow_secret, allow_delete)
+    deny = _rights(deny_read, deny_write, deny_tool, deny_host, deny_secret, deny_delete)
     terms = Terms(
-        read_rights(session, allow_read or (), allow_write or (), allow_host or (), allow_tool or (), allow=True),
-        read_rights(session, deny_read or (), deny_write or (), deny_host or (), deny_tool or (), allow=False),
-        read_expiry(expires),
+        read_rights(session, allow, allow=True), read_rights(session, deny, allow=False), read_expiry(expires)
     )
     offered = offers(session, names or None, terms, revision)
     approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
@@ -70,3 +75,9 @@ def approve(
     elif len(approved) == 1:
         next_step(out, approved[0])
     warn_if_unserved(out, session, approved)
+
+
+def _rights(read: Many, write: Many, tools: Many, hosts: Many, secrets: Many, delete: bool) -> Rights:
+    return Rights(
+        tuple(read or ()), tuple(write or ()), tuple(tools or ()), tuple(hosts or ()), tuple(secrets or ()), delete
+    )

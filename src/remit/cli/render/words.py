@@ -43,7 +43,9 @@ def rights(permissions: Permissions) -> list[str]:
         *(["everything: unconfined"] if permissions.unconfined else []),
         *(f"read {path}" for path in permissions.read),
         *(f"write {path}" for path in permissions.write),
-        *(["network"] if permissions.network else []),
+        *(["delete"] if permissions.delete else []),
+        *([f"network {' '.join(permissions.network)}"] if permissions.network else []),
+        *([f"secrets {' '.join(permissions.secrets)}"] if permissions.secrets else []),
         *([f"tools {' '.join(permissions.tools) or 'none'}"] if permissions.tools is not None else []),
     ]
 

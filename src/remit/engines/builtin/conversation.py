@@ -17,7 +17,6 @@ from pydantic_ai.messages import (
 
 from remit.engines.builtin import briefing
 from remit.engines.builtin.line import Line
-from remit.engines.builtin.masking import Mask
 from remit.engines.builtin.meter import Meter
 from remit.engines.builtin.toolbox import Finish, Toolbox
 from remit.engines.builtin.turn import Hands, Turn
@@ -40,10 +39,10 @@ class Conversation:
         assert isinstance(work, AgentWork) and endpoint
         self._site = site
         self._endpoint = endpoint
-        self._mask = Mask(endpoint.key)
+        self._mask = request.mask
         self._meter = Meter(endpoint, work.budget)
         self._toolbox = Toolbox(request.authority.permissions.tools or ())
-        self._hands = Hands(self._toolbox, Workbench(site, request.definition.workspace), self._mask, self._record)
+        self._hands = Hands(self._toolbox, Workbench(site, request), self._mask, self._record)
         self._instructions = storable(briefing.instructions(request, site.environment))
         self._prompt = briefing.prompt(work.prompt, request)
         self._messages: list[ModelMessage] = []

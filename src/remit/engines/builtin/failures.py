@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as faults
 
-from remit.engines.builtin.masking import Mask
+from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint
 from remit.sandbox.watch import Stop, Watch
@@ -24,7 +24,7 @@ def end_if_stopped(watch: Watch) -> None:
 def model_failure(error: BaseException, endpoint: Endpoint, *, answered_before: bool) -> AttemptEnded:
     reason, what = _classify(error, endpoint, answered_before)
     status = f" (HTTP {error.status_code})" if isinstance(error, faults.ModelHTTPError) else ""
-    said = " ".join(Mask(endpoint.key)(_message(error)).split()).rstrip(".")
+    said = " ".join(Mask({endpoint.key_variable or "key": endpoint.key or ""})(_message(error)).split()).rstrip(".")
     quoted = said if len(said) <= _QUOTED_CHARS else f"{said[:_QUOTED_CHARS]}…"
     return AttemptEnded(reason, f"The provider {endpoint.provider} {what}{status}{quoted and ': '}{quoted}.")
 

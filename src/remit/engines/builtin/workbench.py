@@ -8,6 +8,7 @@ from remit.engines.builtin.failures import end_if_stopped
 from remit.engines.port import Site
 from remit.model.limits import KIB
 from remit.model.outcome import Refusal
+from remit.model.request import Request
 
 RESULT_BYTES = 32 * KIB
 
@@ -64,9 +65,11 @@ def as_text(data: bytes) -> str:
 
 
 class Workbench:
-    def __init__(self, site: Site, workspace: str) -> None:
+    def __init__(self, site: Site, request: Request) -> None:
         self._site = site
-        self.workspace = workspace
+        self.request = request
+        self.watch = site.watch
+        self.workspace = request.definition.workspace
 
     def locate(self, path: str, *, write: bool = False) -> str:
         """The absolute path, if the grant covers it. This check only explains: the sandbox is what enforces."""

@@ -45,9 +45,9 @@ def upgrade() -> None:
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("incident", sa.Text()),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
-        _one_of("state", "draft ready enabled paused needs_attention completed deleted", "tasks_state"),
-        sa.CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
         sa.CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
+        sa.CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
+        _one_of("state", "draft ready enabled paused needs_attention completed deleted", "tasks_state"),
         sa.ForeignKeyConstraint(["owner"], ["owners.name"], name="tasks_owner"),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("owner", "held_name", name="tasks_held_name"),
@@ -151,18 +151,18 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text()),
         sa.Column("message", sa.Text()),
-        sa.Column("outcome", sa.JSON(none_as_null=True)),
+        sa.Column("outcome", sa.JSON()),
         sa.Column("cancel_reason", sa.Text()),
         sa.Column("cancelled_by", sa.Text()),
         sa.Column("cancelled_at", sa.BigInteger()),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("started_at", sa.BigInteger()),
         sa.Column("finished_at", sa.BigInteger()),
+        sa.CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
         sa.CheckConstraint(
             "(status = 'queued' OR status = 'running' OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"
         ),
         _one_of("status", "queued running succeeded failed denied cancelled ambiguous skipped missed", "runs_status"),
-        sa.CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
         sa.ForeignKeyConstraint(["grant_id"], ["grants.id"], name="runs_grant"),
         sa.ForeignKeyConstraint(
             ["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="runs_revision"
@@ -182,6 +182,13 @@ def upgrade() -> None:
     )
     op.create_index("runs_task", "runs", ["task_id", "seq"])
     op.create_index("runs_task_status", "runs", ["task_id", "status"])
+    op.create_table(
+        "tolerated",
+        sa.Column("grant_id", sa.Text(), nullable=False),
+        sa.Column("refusal", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["grant_id"], ["grants.id"], name="tolerated_grant"),
+        sa.PrimaryKeyConstraint("grant_id", "refusal"),
+    )
     op.create_table(
         "attempts",
         sa.Column("run_id", sa.Text(), nullable=False),

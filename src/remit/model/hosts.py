@@ -1,0 +1,110 @@
+"""The hosts that a grant names, and the rules for reaching one. Nothing here touches the network."""
+
+import re
+from collections.abc import Iterable, Sequence
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from remit.model.errors import BadInput
+from remit.model.outcome import Refusal
+
+ANY = "any"
+Address = IPv4Address | IPv6Address
+
+_WEB_PORTS = (80, 443)
+_ENTRY = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
+_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+$|0x[0-9a-f]*$)[a-z0-9_][a-z0-9_-]{0,62}")
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+def parse_network(written: Iterable[str]) -> tuple[str, ...]:
+    """Entries in their one spelling. `any` stands alone, since it takes in the rest."""
+    entries = {parse_entry(each) for each in written}
+    return (ANY,) if ANY in entries else tuple(sorted(entries))
+
+
+def parse_entry(written: str) -> str:
+    """`any`, or a name, a `*.` wildcard or an address, with or without a port."""
+    text = written.strip().lower()
+    if text == ANY:
+        return ANY
+    if "/" in text or "@" in text:
+        raise BadInput(f"{written[:80]!r} is not a host. Leave out any scheme, path or mask, as in example.com:8443.")
+    host, port = _split(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
+    wildcard = "*." if host.startswith("*.") else ""
+    name = canonical_host(host.removeprefix(wildcard))
+    if name in (None, ANY, "none") or (wildcard and as_address(name)) or not (port is None or 0 < port < 65536):
+        raise BadInput(
+            f"{written[:80]!r} is not a host. Write a name, such as example.com, *.example.com or example.com:8443; "
+            "an address; or `any`."
+        )
+    assert name
+    return spelled(wildcard + name, port)
+
+
+def canonical_host(host: str) -> str | None:
+    """A name in lower-case ASCII, or an address in its usual form. None if it is neither, as `127.1` is not."""
+    if address := as_address(host):
+        return str(address)
+    try:
+        name = host.removesuffix(".").encode("idna").decode().lower()
+    except UnicodeError:
+        return None
+    return name if len(name) <= 253 and _NAME.fullmatch(name) else None
+
+
+def as_address(host: str | None) -> Address | None:
+    try:
+        address = ip_address(host or "")
+    except ValueError:
+        return None
+    if isinstance(address, IPv6Address):
+        return None if address.scope_id else address.ipv4_mapped or address
+    return address
+
+
+def spelled(host: str, port: int | None) -> str:
+    host = f"[{host}]" if ":" in host else host
+    return host if port is None else f"{host}:{port}"
+
+
+def allows_host(network: Sequence[str], host: str, port: int) -> bool:
+    """Whether an entry covers this canonical host. A wildcard covers the names below it, and not the bare one."""
+    for named, named_port in map(_split, network):
+        is_below = named.startswith("*.") and host.endswith(named[1:]) and not as_address(host)
+        if named == ANY or (named_port in (None, port) and (named == host or is_below)):
+            return True
+    return False
+
+
+def allows_address(network: Sequence[str], host: str, address: Address, port: int) -> bool:
+    """Whether a run that asked for `host` may be connected to this address of it. A name can be pointed anywhere."""
+    names_it = allows_host(network, str(address), port) or (host == "localhost" and address.is_loopback)
+    return allows_host(network, host, port) and (names_it or is_public(address))
+
+
+def allows_directly(network: Sequence[str], address: Address, port: int) -> bool:
+    """For a connection that is made to an address, with no name given."""
+    is_localhost = str(address) in ("127.0.0.1", "::1") and allows_host(network, "localhost", port)
+    return is_localhost or allows_host(network, str(address), port)
+
+
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        carried = IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else address.sixtofour
+        if carried := carried or address.ipv4_mapped:
+            return is_public(carried)
+        if address.is_site_local or address.is_reserved:
+            return False
+    return address.is_global and not address.is_multicast
+
+
+def refusal_of(host: str, port: int) -> Refusal:
+    """For a canonical host. The repair for a web site is its name; any other keeps to the one port."""
+    is_site = port in _WEB_PORTS and host != "localhost" and not as_address(host)
+    return Refusal("host", spelled(host, port), host if is_site and host != ANY else spelled(host, port))
+
+
+def _split(entry: str) -> tuple[str, int | None]:
+    if not (parts := _ENTRY.fullmatch(entry)):
+        return "", None
+    return parts["bracketed"] or parts["plain"], int(parts["port"]) if parts["port"] else None

@@ -1,0 +1,22 @@
+"""Sizes as people write them: `512MB`, `1.5 GiB`."""
+
+import re
+
+from remit.model.errors import BadInput
+
+_UNITS = ("KiB", "MiB", "GiB", "TiB")
+_SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([kmgt])i?b?")
+
+
+def parse_size(text: str) -> int:
+    """Whole KiB. Every unit is a power of 1,024, however it is spelt, as with Docker and systemd."""
+    parts = _SIZE.fullmatch(text.strip().lower())
+    if not parts or (kib := int(float(parts[1]) * 1024 ** "kmgt".index(parts[2]))) < 1:
+        raise BadInput(f"{text[:60]!r} is not a size. Give a number and a unit, such as 512MiB or 16GiB, or `none`.")
+    return kib * 1024
+
+
+def format_size(size: int) -> str:
+    """The shortest spelling that `parse_size` reads back."""
+    power = max(power for power in range(1, len(_UNITS) + 1) if size % 1024**power == 0)
+    return f"{size // 1024**power}{_UNITS[power - 1]}"
