@@ -1,15 +1,20 @@
-"""`config.toml`, and the models that it makes available."""
+"""`config.toml`, and the models and MCP servers that it makes available."""
 
 import os
+import re
 import tomllib
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from remit.home import Home
 from remit.model.errors import BadInput
 from remit.model.request import Endpoint, Price
+from remit.model.secrets import check_secret_name
+from remit.model.servers import ToolServer, server_of
 from remit.model.spelling import did_you_mean
+from remit.model.text import is_storable
 from remit.validation import Section, dotted, first_fault
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -45,6 +50,46 @@ class Agent(Section):
     model: str | None = None
 
 
+def _secret_name(name: str) -> str:
+    try:
+        return check_secret_name(name)
+    except BadInput as error:
+        raise ValueError(f"give the secret's name, not its value: {error.message}") from error
+
+
+def _server_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise ValueError("a server's name is up to 64 letters, digits, `-` and `_`.")
+    return name
+
+
+_SecretName = Annotated[str, AfterValidator(_secret_name)]
+
+
+class Server(Section):
+    command: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    secrets: list[_SecretName] = Field(default_factory=list)
+    url: Annotated[str, AfterValidator(_address)] | None = None
+    bearer_secret: _SecretName | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("needs either a `command` or a `url`.")
+        if self.url and (self.env or self.secrets):
+            raise ValueError("`env` and `secrets` go with a `command`. Give a `url` its token by `bearer_secret`.")
+        if self.url and "@" in self.url.split("/")[2]:
+            raise ValueError("keep passwords out of the `url`. Give it a token by `bearer_secret`.")
+        if self.command and self.bearer_secret:
+            raise ValueError("`bearer_secret` goes with a `url`. Give a `command` its variables by `secrets`.")
+        if self.command and not re.fullmatch(r"~?/.+|[^/]+", self.command[0]):
+            raise ValueError("the `command` must start with a program on your PATH, or with a full path.")
+        if not all(map(is_storable, [*self.command, *self.env, *self.env.values()])) or "=" in "".join(self.env):
+            raise ValueError("no program can be given a NUL, or a variable with `=` in its name.")
+        return self
+
+
 _WELL_KNOWN = {
     # name: API, the variables that may hold its key, the one that may hold its address, its address otherwise
     "anthropic": ("anthropic", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", None),
@@ -60,6 +105,7 @@ class Config(Section):
     sandbox: Sandbox = Sandbox()
     agent: Agent = Agent()
     providers: dict[str, Provider] = Field(default_factory=dict)
+    servers: dict[Annotated[str, AfterValidator(_server_name)], Server] = Field(default_factory=dict)
 
     @classmethod
     def load(cls, home: Home) -> Self:
@@ -77,6 +123,17 @@ class Config(Section):
             location, fault = first_fault(error, cls)
             named = next((variable for place, variable in overridden.items() if place == location), None)
             raise BadInput(f"{named or f'{home.config}: {dotted(location)}'}: {fault}", code="bad-config") from error
+
+    def tool_servers(self, tools: Iterable[str]) -> tuple[ToolServer, ...]:
+        """The servers of the `server.tool` names among these, without the values of their secrets."""
+        return tuple(map(self._tool_server, sorted({server_of(tool) for tool in tools if "." in tool})))
+
+    def _tool_server(self, name: str) -> ToolServer:
+        if not (given := self.servers.get(name)):
+            hint = did_you_mean(name, self.servers, f"Add it as [servers.{name}].")
+            raise BadInput(f"there is no MCP server {name!r} in config.toml. {hint}")
+        secret_names = (given.bearer_secret,) if given.bearer_secret else tuple(sorted(set(given.secrets)))
+        return ToolServer(name, tuple(given.command), given.env, given.url, secret_names)
 
     def endpoint(self, model: str) -> Endpoint:
         """Where `provider:name` is reached, with its key if this process's environment has one."""
