@@ -13,7 +13,11 @@ Address = IPv4Address | IPv6Address
 _WEB_PORTS = (80, 443)
 _ENTRY = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+$|0x[0-9a-f]*$)[a-z0-9_][a-z0-9_-]{0,62}")
+_WORDS = (ANY, "none")  # what a manifest means by these is not a host
+_LOCALHOST = ("127.0.0.1", "::1")
 _NAT64 = ip_network("64:ff9b::/96")
+# Python counts these as global, or once did. Clouds serve a machine's own settings at them.
+_INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 
 def parse_network(written: Iterable[str]) -> tuple[str, ...]:
@@ -32,7 +36,7 @@ def parse_entry(written: str) -> str:
     host, port = _split(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
     wildcard = "*." if host.startswith("*.") else ""
     name = canonical_host(host.removeprefix(wildcard))
-    if name in (None, ANY, "none") or (wildcard and as_address(name)) or not (port is None or 0 < port < 65536):
+    if name in (None, *_WORDS) or (wildcard and as_address(name)) or not (port is None or 0 < port < 65536):
         raise BadInput(
             f"{written[:80]!r} is not a host. Write a name, such as example.com, *.example.com or example.com:8443; "
             "an address; or `any`."
@@ -46,7 +50,7 @@ def canonical_host(host: str) -> str | None:
     if address := as_address(host):
         return str(address)
     try:
-        name = host.removesuffix(".").encode("idna").decode().lower()
+        name = (host if host.isascii() else _in_ascii(host)).removesuffix(".").lower()
     except UnicodeError:
         return None
     return name if len(name) <= 253 and _NAME.fullmatch(name) else None
@@ -69,9 +73,10 @@ def spelled(host: str, port: int | None) -> str:
 
 def allows_host(network: Sequence[str], host: str, port: int) -> bool:
     """Whether an entry covers this canonical host. A wildcard covers the names below it, and not the bare one."""
+    spellings = (host, "localhost") if host in _LOCALHOST else (host,)
     for named, named_port in map(_split, network):
         is_below = named.startswith("*.") and host.endswith(named[1:]) and not as_address(host)
-        if named == ANY or (named_port in (None, port) and (named == host or is_below)):
+        if named == ANY or (named_port in (None, port) and (named in spellings or is_below)):
             return True
     return False
 
@@ -84,8 +89,7 @@ def allows_address(network: Sequence[str], host: str, address: Address, port: in
 
 def allows_directly(network: Sequence[str], address: Address, port: int) -> bool:
     """For a connection that is made to an address, with no name given."""
-    is_localhost = str(address) in ("127.0.0.1", "::1") and allows_host(network, "localhost", port)
-    return is_localhost or allows_host(network, str(address), port)
+    return allows_host(network, str(as_address(str(address)) or address), port)
 
 
 def is_public(address: Address) -> bool:
@@ -95,13 +99,20 @@ def is_public(address: Address) -> bool:
             return is_public(carried)
         if address.is_site_local or address.is_reserved:
             return False
-    return address.is_global and not address.is_multicast
+    return address.is_global and not address.is_multicast and not any(address in each for each in _INTERNAL)
 
 
 def refusal_of(host: str, port: int) -> Refusal:
     """For a canonical host. The repair for a web site is its name; any other keeps to the one port."""
     is_site = port in _WEB_PORTS and host != "localhost" and not as_address(host)
-    return Refusal("host", spelled(host, port), host if is_site and host != ANY else spelled(host, port))
+    target = spelled(host, port)
+    return Refusal("host", target, None if host in _WORDS else host if is_site else target)
+
+
+def _in_ascii(name: str) -> str:
+    import idna  # Python's own codec has the rules of 2003, by which straße.de is another site, strasse.de
+
+    return idna.encode(name, uts46=True).decode()
 
 
 def _split(entry: str) -> tuple[str, int | None]:

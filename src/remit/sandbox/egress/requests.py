@@ -1,0 +1,127 @@
+"""Answers the requests on one connection to the proxy."""
+
+import re
+import socket
+import struct
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import h11
+
+from remit.model.hosts import spelled
+from remit.model.outcome import Refusal
+from remit.sandbox.egress.dial import Dialler, HostRefused
+from remit.sandbox.egress.forward import HEADER_BYTES, Exchange
+from remit.sandbox.egress.relay import End, tunnel
+
+HEADER_SECONDS = 30.0
+
+_PARTING_SECONDS = 2.0
+_READ_BYTES = 4096
+_TUNNEL = re.compile(r"(?P<host>.+):(?P<port>[0-9]{1,5})")
+_URL = re.compile(
+    r"(?P<scheme>https?)://(?:[^/?#]*@)?(?P<host>\[[^/?#]+\]|[^/?#:]+)(?::(?P<port>[0-9]{0,5}))?(?P<path>[/?][^#]*)?(#.*)?",
+    re.IGNORECASE,
+)
+
+
+def answer(client: socket.socket, dialler: Dialler, report: Callable[[Refusal], None]) -> None:
+    """A plain request that fails gets no response at all: a client would take one for the site's own."""
+    inbound = h11.Connection(h11.SERVER, max_incomplete_event_size=HEADER_BYTES)
+    try:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while request := _next_request(client, inbound):
+            if request.method == b"CONNECT":
+                _connect(request, client, inbound, dialler, report)
+                return
+            _forward(request, client, inbound, dialler)
+            if (inbound.our_state, inbound.their_state) != (h11.DONE, h11.DONE):
+                _part(client)
+                return
+            inbound.start_next_cycle()
+    except HostRefused as refused:
+        report(refused.refusal)
+    except (OSError, h11.ProtocolError):
+        # By a reset, so that a body which was cut short cannot pass for a whole one.
+        with suppress(OSError):
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
+def _next_request(client: socket.socket, inbound: h11.Connection) -> h11.Request | None:
+    deadline = time.monotonic() + HEADER_SECONDS
+    while (event := inbound.next_event()) is h11.NEED_DATA:
+        try:
+            inbound.receive_data(_receive(client, deadline))
+        except TimeoutError:
+            return None
+    return event if isinstance(event, h11.Request) else None
+
+
+def _connect(
+    request: h11.Request,
+    client: socket.socket,
+    inbound: h11.Connection,
+    dialler: Dialler,
+    report: Callable[[Refusal], None],
+) -> None:
+    try:
+        host = dialler.dial(*_host_and_port(_TUNNEL.fullmatch(request.target.decode("latin-1"))))
+    except HostRefused as refused:
+        report(refused.refusal)
+        _decline(client, "403 The task's grant does not allow this host")
+    except h11.RemoteProtocolError:
+        _decline(client, "400 Name a host and a port")
+    except OSError:
+        _decline(client, "502 The host cannot be reached")
+    else:
+        try:
+            client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            tunnel(End(client), End(host, unsent=inbound.trailing_data[0]))
+        finally:
+            dialler.release(host)
+
+
+def _forward(request: h11.Request, client: socket.socket, inbound: h11.Connection, dialler: Dialler) -> None:
+    url = _URL.fullmatch(request.target.decode("latin-1"))
+    is_plain = url is not None and url["scheme"].lower() == "http"
+    written, port = _host_and_port(url, 80 if is_plain else 443)
+    name = dialler.check(written, port)
+    if not (url and is_plain):
+        raise h11.RemoteProtocolError("HTTPS needs CONNECT")
+    authority, path = spelled(name, None if port == 80 else port), "/" + (url["path"] or "").removeprefix("/")
+    host = dialler.dial(name, port)
+    try:
+        Exchange(End(client), inbound, End(host)).carry(request, authority, path)
+    finally:
+        dialler.release(host)
+
+
+def _host_and_port(target: re.Match[str] | None, default_port: int = 0) -> tuple[str, int]:
+    if not target or not 0 < (port := int(target["port"] or default_port)) < 65536:
+        raise h11.RemoteProtocolError("the request names no host and port")
+    return target["host"].removeprefix("[").removesuffix("]"), port
+
+
+def _decline(client: socket.socket, status: str) -> None:
+    client.sendall(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+    _part(client)
+
+
+def _part(client: socket.socket) -> None:
+    """Closing with bytes unread would reset the connection, and the client could lose the response."""
+    deadline = time.monotonic() + _PARTING_SECONDS
+    with suppress(OSError):
+        client.shutdown(socket.SHUT_WR)
+        while _receive(client, deadline):
+            pass
+
+
+def _receive(client: socket.socket, deadline: float) -> bytes:
+    if (remaining := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    client.settimeout(remaining)
+    try:
+        return client.recv(_READ_BYTES)
+    finally:
+        client.settimeout(None)

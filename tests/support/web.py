@@ -1,0 +1,66 @@
+"""Web sites on loopback, and names for them that no name server is asked about."""
+
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Names(dict):
+    """A resolver that knows only what it is given, and remembers what it was asked."""
+
+    def __init__(self, known=()):
+        super().__init__(known)
+        self.asked = []
+
+    def __call__(self, name):
+        self.asked.append(name)
+        if name not in self:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return self[name]() if callable(self[name]) else self[name]
+
+
+class Website:
+    """`pages` maps a path to (status, headers, body), or to a function of the handler. Any other path says hello."""
+
+    def __init__(self, certificate=None):
+        self.pages, self.requests = {}, []
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.site, self._server.handle_error = self, lambda *_: None
+        self.port = self._server.server_port
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            certificate.configure_cert(context)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        self.server.site.requests.append((self.path, self.headers))
+        page = self.server.site.pages.get(self.path, (200, {}, b"hello"))
+        with suppress(ConnectionError):
+            page(self) if callable(page) else self.reply(*page)
+
+    do_POST = do_PUT = do_HEAD = do_GET
+
+    def reply(self, status, headers, body):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
