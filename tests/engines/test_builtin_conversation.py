@@ -2,88 +2,19 @@
 
 import os
 import socket
-import subprocess
 import threading
-from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 
-from remit.engines.builtin import run_agent
-from remit.model.definition import AGENT_TOOLS, AgentWork, Budget, Definition, Permissions
+from remit.model.definition import Budget
 from remit.model.limits import AGENT_SUMMARY_CHARS
 from remit.model.outcome import Reason, Refusal, Usage
-from remit.model.request import Authority, Endpoint, Price, Request
-from remit.runfiles.transcript import TranscriptReader, TranscriptWriter
-from remit.sandbox.process import Exit
-from remit.sandbox.watch import Watch
-from tests.support.model_server import APIS, Call, CutOff, Hang, HttpError, ModelServer, Page, call, finish, reply
+from remit.model.request import Price
+from tests.engines.agent import KEY
+from tests.support.model_server import APIS, Call, CutOff, Hang, HttpError, Page, call, finish, reply
 
-KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 TOUCH = call("shell", command="echo x >> touched")
 every_api = pytest.mark.parametrize("api", APIS)
-
-
-class Agent:
-    """An unconfined site, and a way to run the agent on it."""
-
-    reach = None
-
-    def __init__(self, folder, server, cancelled):
-        self.folder, self.server, self._cancelled = folder, server, cancelled
-        self.environment = {"PATH": os.defpath, "REMIT_ARTIFACTS": str(folder), "TMPDIR": str(folder)}
-
-    def run(self, argv, on_output, *, stdin=b"", limit=None):
-        done = subprocess.run(argv, input=stdin, capture_output=True, cwd=self.folder, env=self.environment)
-        on_output(done.stdout + done.stderr)
-        return Exit(done.returncode)
-
-    def record_usage(self, total):
-        self.usage = total
-
-    def attempt(self, *steps, api="openai-chat", budget=None, timeout=120, tools=AGENT_TOOLS, **endpoint):
-        self.server.play(*steps)
-        path = self.folder / "transcript"
-        path.unlink(missing_ok=True)
-        self.transcript, self.watch = TranscriptWriter(path), Watch(self._cancelled, timeout)
-        work = AgentWork("Tidy up.", "scripted:small", budget=budget or Budget())
-        request = Request(
-            run_id="run",
-            task="tidy",
-            trigger="schedule",
-            due_at=datetime(2027, 7, 1, 7, 0, tzinfo=UTC),
-            definition=Definition(work, str(self.folder), "Europe/Berlin"),
-            authority=Authority(Permissions(tools=tools, unconfined=True), os.defpath, (), "/home/nobody"),
-            endpoint=replace(Endpoint("scripted", api, "small", self.server.url(api), "SOME_KEY", KEY), **endpoint),
-        )
-        outcome = run_agent(request, self)
-        self.transcript.close()
-        self.entries = list(TranscriptReader(path).read())
-        assert KEY not in f"{outcome}{self.entries}"
-        assert self.usage == outcome.usage
-        return outcome
-
-    def recorded(self, kind):
-        return [entry.text for entry in self.entries if entry.kind == kind]
-
-    @property
-    def touches(self):
-        return len((self.folder / "touched").read_text().split()) if (self.folder / "touched").exists() else 0
-
-
-@pytest.fixture
-def cancel_pipe():
-    ends = os.pipe()
-    yield ends
-    for end in ends:
-        os.close(end)
-
-
-@pytest.fixture
-def agent(tmp_path, cancel_pipe, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ModelServer() as server:
-        yield Agent(tmp_path, server, cancel_pipe[0])
 
 
 def test_the_prompt_closes_with_the_task_the_cause_and_that_nobody_is_watching(agent):

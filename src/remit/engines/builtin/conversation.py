@@ -131,12 +131,19 @@ class Conversation:
 
     def _refused(self, refusal: Refusal) -> Outcome:
         masked = Refusal(refusal.kind, self._mask(refusal.target), refusal.allow and self._mask(refusal.allow))
-        tried = f"use the tool {masked.target}" if masked.kind == "tool" else f"{masked.kind} {masked.target}"
-        detail = f"The agent tried to {tried}, which its grant does not allow."
+        detail = f"The agent tried to {_tried(masked)}, which its grant does not allow."
         return Outcome(Reason.PERMISSION, detail, refusals=(masked,))
 
     def _record(self, kind: Kind, text: str, tool: str | None = None) -> None:
         self._site.transcript.add(kind, self._mask(text), tool)
+
+
+def _tried(refusal: Refusal) -> str:
+    if refusal.kind != "host":
+        return f"{'use the tool' if refusal.kind == 'tool' else refusal.kind} {refusal.target}"
+    # The repair names something else only when the name is granted, and its address is what is not.
+    is_by_address = refusal.allow and refusal.allow not in (refusal.target, refusal.target.rpartition(":")[0])
+    return f"reach {refusal.target}" + (f" at the private address {refusal.allow}" if is_by_address else "")
 
 
 def _sendable(part: ModelResponsePart) -> ModelResponsePart:

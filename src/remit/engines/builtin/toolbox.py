@@ -9,6 +9,7 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.arguments import Arguments, Tool
+from remit.engines.builtin.fetch import Fetch
 from remit.engines.builtin.reading import ListFiles, ReadFile, Search
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.workbench import ToolError, ToolRefused
@@ -34,6 +35,7 @@ _TOOLS: dict[str, type[Tool] | type[Finish]] = {
     "list_files": ListFiles,
     "search": Search,
     "shell": Shell,
+    "fetch": Fetch,
     "finish": Finish,
 }
 

@@ -1,0 +1,130 @@
+"""One GET with its redirects, over connections that a dialler has checked."""
+
+import socket
+import ssl
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import httpcore2
+import httpx2
+
+from remit.engines.builtin.workbench import ToolError
+from remit.model.hosts import canonical_host
+from remit.model.limits import MIB
+from remit.sandbox.egress.dial import Dialler
+
+BODY_BYTES = 5 * MIB
+REDIRECTS = 10
+
+_HEADERS = {"User-Agent": "Remit", "Accept-Encoding": "gzip"}
+_FAILURES = (
+    *(OSError, ValueError, httpx2.HTTPError, httpx2.InvalidURL),
+    *(httpcore2.NetworkError, httpcore2.ProtocolError),
+)
+
+
+@dataclass(frozen=True)
+class Download:
+    response: httpx2.Response
+    body: bytes
+    is_cut: bool
+    was_redirected: bool
+
+
+def download(url: str, dialler: Dialler) -> Download:
+    """Raises HostRefused or ToolError. It has no timeout: the dialler's `hang_up` ends it."""
+    try:
+        with httpx2.Client(transport=_Transport(dialler), headers=_HEADERS, trust_env=False, timeout=None) as client:
+            request = client.build_request("GET", url)
+            # By hand, as httpx would read the whole body of each redirect, however long.
+            for redirects in range(REDIRECTS + 1):
+                _check(request.url)
+                with closing(client.send(request, stream=True)) as response:
+                    if response.next_request is None:
+                        return Download(response, *_read(response), was_redirected=redirects > 0)
+                    request = response.next_request
+    except _FAILURES as error:
+        raise ToolError(f"It could not be fetched: {str(error)[:500].rstrip('.') or type(error).__name__}.") from error
+    raise ToolError(f"It was redirected more than {REDIRECTS} times.")
+
+
+def _check(url: httpx2.URL) -> None:
+    has_port = url.port is None or 0 < url.port < 65536
+    if url.scheme not in ("http", "https") or not has_port or not canonical_host(url.raw_host.decode()):
+        raise ToolError(f"{str(url)[:200]!r} is not a URL with http:// or https:// and a host.")
+
+
+def _read(response: httpx2.Response) -> tuple[bytes, bool]:
+    body = bytearray()
+    for chunk in response.iter_bytes():  # unpacked a megabyte at a time
+        body += chunk
+        if len(body) > BODY_BYTES or response.num_bytes_downloaded > 2 * BODY_BYTES:
+            return bytes(body[:BODY_BYTES]), True
+    return bytes(body), False
+
+
+class _Transport(httpx2.BaseTransport):
+    def __init__(self, dialler: Dialler) -> None:
+        self._pool = httpcore2.ConnectionPool(network_backend=_Backend(dialler))
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        url = request.url
+        target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
+        response = self._pool.handle_request(httpcore2.Request("GET", target, headers=request.headers.raw))
+        return httpx2.Response(response.status, headers=response.headers, stream=_Body(response))
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+class _Body(httpx2.SyncByteStream):
+    def __init__(self, response: httpcore2.Response) -> None:
+        self._response = response
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._response.iter_stream()
+
+    def close(self) -> None:
+        self._response.close()
+
+
+class _Backend(httpcore2.NetworkBackend):
+    def __init__(self, dialler: Dialler) -> None:
+        self._dialler = dialler
+
+    def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[httpcore2.SOCKET_OPTION] | None = None,
+    ) -> httpcore2.NetworkStream:
+        return _Stream(self._dialler, self._dialler.dial(host, port))
+
+
+class _Stream(httpcore2.NetworkStream):
+    def __init__(self, dialler: Dialler, dialled: socket.socket) -> None:
+        self._dialler, self._dialled = dialler, dialled
+        self._socket = dialled.dup()  # TLS takes its socket over, and the dialler must still be able to hang up
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return self._socket.recv(max_bytes)
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._socket.sendall(buffer)
+
+    def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> httpcore2.NetworkStream:
+        try:
+            self._socket = ssl_context.wrap_socket(self._socket, server_hostname=server_hostname)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def close(self) -> None:
+        self._socket.close()
+        self._dialler.release(self._dialled)

@@ -1,0 +1,51 @@
+"""Waits for work in another thread, but never past a cancel or the attempt's timeout."""
+
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from remit.sandbox.watch import Watch
+
+T = TypeVar("T")
+
+_LONGEST_POLL_SECONDS = 3600.0
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Not by an executor, which would hold up the process's exit while a thread is stuck looking up a name."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def wait_for_any(futures: Sequence[Future[Any]], watch: Watch | None, seconds: float = float("inf")) -> None:
+    """Return once one of them is done, the watch says stop, or the seconds have passed."""
+    deadline = time.monotonic() + seconds
+    bell, rope = socket.socketpair()
+
+    def ring(_: object) -> None:
+        with suppress(OSError):
+            rope.send(b"!")
+
+    with bell, rope:
+        poller = select.poll()
+        for source in (bell, watch) if watch else (bell,):
+            poller.register(source, select.POLLIN)
+        for future in futures:
+            future.add_done_callback(ring)
+        if watch and (remaining := watch.remaining()) is not None:
+            deadline = min(deadline, time.monotonic() + remaining)
+        while (left := deadline - time.monotonic()) > 0 and not poller.poll(min(left, _LONGEST_POLL_SECONDS) * 1000):
+            pass
