@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Listing(NamedTuple):
     heading: str
     target: str
-    """`module:function`, under `remit.cli.commands`."""
+    """`module:function`, under `remit.cli.commands`. For a group of commands, a `typer.Typer` is the function."""
     summary: str
 
 
@@ -28,10 +28,12 @@ COMMANDS = {
     "pause": Listing(_APPROVE, "lifecycle:pause", "Stop a task's schedule for now."),
     "resume": Listing(_APPROVE, "lifecycle:resume", "Put a paused or stopped task back as it was."),
     "delete": Listing(_APPROVE, "lifecycle:delete", "Delete a task for good. Its history is kept."),
+    "secret": Listing(_APPROVE, "secrets:group", "Set, list and delete the secrets that a grant can name."),
     "serve": Listing(_RUN, "serve:serve", "Run tasks on schedule until stopped."),
     "tick": Listing(_RUN, "serve:tick", "Run what is due now, wait for it, and exit."),
     "run": Listing(_RUN, "run:run", "Run an approved task now, and stream its output."),
     "cancel": Listing(_RUN, "runs:cancel", "Cancel a live run."),
+    "undo": Listing(_RUN, "undo:undo", "Put back the files that an agent's run changed."),
     "list": Listing(_LOOK, "tasks:list_tasks", "List tasks, with their next and last runs."),
     "show": Listing(_LOOK, "tasks:show", "Show one task."),
     "runs": Listing(_LOOK, "runs:runs", "List runs, newest first."),

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from remit.cli.catalogue import COMMANDS
+from remit.cli.catalogue import COMMANDS, Listing
 from remit.cli.safe_text import visible
 from remit.model.errors import BadInput, RemitError
 
@@ -23,10 +23,7 @@ class LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if listing := COMMANDS.get(args[0]):
-            callback = _load(listing.target)
-            single = typer.Typer(add_completion=False, rich_markup_mode=None)
-            single.command(args[0], help=f"{listing.summary}\n\n{callback.__doc__ or ''}".strip())(callback)
-            self.commands[args[0]] = typer.main.get_command(single)
+            self.commands[args[0]] = _command(args[0], listing)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -35,6 +32,16 @@ class LazyGroup(TyperGroup):
                 formatter.write_dl(
                     [(name.ljust(9), each.summary) for name, each in COMMANDS.items() if each.heading == heading]
                 )
+
+
+def _command(name: str, listing: Listing) -> Any:
+    target = _load(listing.target)
+    if isinstance(target, typer.Typer):
+        target.info.name, target.info.help = name, listing.summary
+        return typer.main.get_group(target)
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    single.command(name, help=f"{listing.summary}\n\n{target.__doc__ or ''}".strip())(target)
+    return typer.main.get_command(single)
 
 
 def _load(target: str) -> Any:

@@ -4,15 +4,17 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from remit.control.inspect import Overview, Receipt
-from remit.model.advice import repair
 from remit.model.grant import Grant
 from remit.model.instants import rfc3339
-from remit.model.outcome import Outcome
+from remit.model.outcome import Changes, Outcome
 from remit.model.records import Change, Notice
+from remit.model.refusals import repair
 from remit.model.run import Attempt, Run
 
 if TYPE_CHECKING:
     from remit.control.review import Review
+    from remit.control.undo import Undoing
+    from remit.control.secrets import Listed
 
 Document = dict[str, Any]
 
@@ -51,6 +53,7 @@ def grant(found: Grant) -> Document:
 
 def receipt(found: Receipt) -> Document:
     run, outcome = found.run, found.run.outcome or Outcome()
+    changes = outcome.changes or Changes()
     return {
         "id": run.id,
         "task": run.task,
@@ -77,6 +80,9 @@ def receipt(found: Receipt) -> Document:
         "timeline": [{"at": _instant(at), "event": event, "actor": actor} for at, event, actor in timeline(run)],
         "usage": vars(outcome.usage),
         "refusals": [{"kind": each.kind, "target": each.target} for each in outcome.refusals],
+        "changes": [vars(each) for each in changes.files],
+        "diff": changes.diff or None,
+        "undo": {"partial": bool(changes.gaps), "why": list(changes.gaps)} if outcome.changes else None,
         "artifacts": [vars(each) for each in outcome.artifacts],
         "warnings": list(outcome.warnings),
         "deliveries": [],
@@ -112,6 +118,16 @@ def review(found: "Review", overview: Overview) -> Document:
     }
 
 
+def undoing(found: "Undoing") -> Document:
+    return {
+        "run": found.run.id,
+        "restored": found.paths("restore"),
+        "removed": found.paths("remove"),
+        "left_alone": [{"path": step.path, "why": step.why} for step in found.steps if step.action == "leave"],
+        "partial": bool(found.gaps or found.paths("leave")),
+    }
+
+
 def notice(found: Notice) -> Document:
     return {
         "id": found.id,
@@ -127,6 +143,11 @@ def notice(found: Notice) -> Document:
 
 def change(found: Change) -> Document:
     return vars(found) | {"at": _instant(found.at)}
+
+
+def secret(found: "Listed") -> Document:
+    kept = found.secret
+    return {"name": kept.name, "set_at": _instant(kept.set_at), "set_by": kept.set_by, "tasks": list(found.tasks)}
 
 
 def _attempt(found: Attempt) -> Document:

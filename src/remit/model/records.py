@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
+from remit.model.actor import Actor
 from remit.model.ids import new_id
 from remit.model.task import Task
 
@@ -14,6 +15,7 @@ class NoticeKind(StrEnum):
     RESULT = "result"
     FAILURE = "failure"
     MISSED = "missed"
+    REFUSAL = "refusal"
     RECOVERY = "recovery"
     ATTENTION = "attention"
 
@@ -39,9 +41,10 @@ class Notice:
 class Change:
     """One line of the audit trail."""
 
-    task_id: str
-    task: str
-    revision: int
+    owner: str
+    task_id: str | None
+    task: str | None
+    revision: int | None
     actor: str
     action: str
     at: datetime
@@ -49,4 +52,9 @@ class Change:
 
     @classmethod
     def of(cls, task: Task, actor: str, action: str, now: datetime, **detail: Any) -> Self:
-        return cls(task.id, task.name, task.revision.number, actor, action, now, detail)
+        return cls(task.owner, task.id, task.name, task.revision.number, actor, action, now, detail)
+
+    @classmethod
+    def by(cls, actor: Actor, action: str, now: datetime, **detail: Any) -> Self:
+        """One that is about no one task."""
+        return cls(actor.owner, None, None, None, actor.name, action, now, detail)

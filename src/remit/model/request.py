@@ -7,6 +7,7 @@ from functools import cached_property
 
 from remit.model.definition import Definition, Permissions
 from remit.model.masking import SHORTEST_KEY, Mask
+from remit.model.secrets import Secret
 from remit.model.servers import ServerTool, ToolServer
 
 
@@ -69,6 +70,13 @@ class Request:
     """The values of those that its grant names."""
     servers: tuple[ToolServer, ...] = ()
     """The MCP servers whose tools its grant names."""
+    sealed: Mapping[str, Secret] = field(default_factory=dict, repr=False)
+    """Its owner's secrets, encrypted. The worker opens those that are needed, and a runner gets none of these."""
+
+    @property
+    def may_need_secrets(self) -> bool:
+        """An agent may need them for its model and its MCP servers, whatever its grant names."""
+        return bool(self.authority.permissions.secrets) or self.definition.is_agent
 
     @cached_property
     def mask(self) -> Mask:

@@ -9,13 +9,15 @@ from typing import BinaryIO
 
 from remit.model.errors import Refused
 from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
+from remit.model.masking import Mask
 from remit.model.outcome import Artifact
 
 _MOST_WARNINGS = 20
 
 
 class ArtifactKeeper:
-    def __init__(self, destination: str, may_read: Callable[[str], bool]) -> None:
+    def __init__(self, destination: str, may_read: Callable[[str], bool], *, mask: Mask | None = None) -> None:
+        self._mask = mask or Mask({})
         self._destination = destination
         self._may_read = may_read
         self._kept: dict[str, Artifact] = {}

@@ -1,7 +1,7 @@
 """Takes queued runs through the gate and claims them. Nothing is spawned until this has committed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from remit.closing import follow_through
 from remit.model.gate import through_gate
@@ -30,6 +30,8 @@ def admit(tx: Transaction, queued: Sequence[Queued], worker: str) -> tuple[list[
         busy.add(task.id)
         grant = task.require_grant(tx.now)
         request = Request(run.id, task.name, run.trigger.value, run.due_at, task.definition, grant.authority)
+        if request.may_need_secrets:
+            request = replace(request, sealed=tx.secrets.owned_by(task.owner))
         claims.append(Claim(run.started(grant, tx.now), Attempt(new_id(), run.id, 1, worker, tx.now), request))
     tx.runs.save([*refused, *(claim.run for claim in claims)])
     tx.attempts.add([claim.attempt for claim in claims])

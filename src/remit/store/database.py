@@ -13,6 +13,7 @@ from remit.store.grants import Grants
 from remit.store.queue import Queue
 from remit.store.records import Audit, Inbox, Owners
 from remit.store.runs import Runs
+from remit.store.secrets import Secrets
 from remit.store.sqlite import open_database
 from remit.store.tasks import Tasks
 from remit.store.workers import Workers
@@ -36,6 +37,7 @@ class Transaction:
         self.workers = Workers(connection)
         self.inbox = Inbox(connection)
         self.audit = Audit(connection)
+        self.secrets = Secrets(connection)
 
 
 class Store:

@@ -10,7 +10,8 @@ from remit.store.repository import Repository, has_prefix
 from remit.store.schema import changes, notices, owners, tasks
 
 _NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
-_CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
+_CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task"))
+_CHANGES = _CHANGES.outerjoin(tasks, tasks.c.id == changes.c.task_id)
 _IS_OPEN = notices.c.dismissed_at.is_(None)
 _WITHDRAW = update(notices).where(
     notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), _IS_OPEN
@@ -49,7 +50,7 @@ class Audit(Repository):
         self._write(_INSERT_CHANGE, [vars(change) for change in new])
 
     def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
-        wanted = _CHANGES.where(tasks.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
+        wanted = _CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
         return [Change(**row._asdict()) for row in self._rows(wanted.order_by(changes.c.seq.desc()).limit(limit))]
 
 

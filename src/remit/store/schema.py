@@ -240,11 +240,22 @@ changes = Table(
     "changes",
     metadata,
     _sequence(),
-    Column("task_id", Text, ForeignKey("tasks.id", name="changes_task"), nullable=False),
-    Column("revision", Integer, nullable=False),
+    Column("owner", Text, ForeignKey("owners.name", name="changes_owner"), nullable=False),
+    Column("task_id", Text, ForeignKey("tasks.id", name="changes_task")),  # null when it is about no one task
+    Column("revision", Integer),
     Column("actor", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("detail", JSON, nullable=False),
     Column("at", Instant, nullable=False),
     Index("changes_by_task", "task_id", "seq"),
+)
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("owner", Text, ForeignKey("owners.name", name="secrets_owner"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("sealed", Text, nullable=False),
+    Column("set_by", Text, nullable=False),
+    Column("set_at", Instant, nullable=False),
 )

@@ -54,7 +54,10 @@ def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) 
     else:
         out.table(
             ("time", "actor", "action", "task", "revision", "detail"),
-            [(words.local(c.at), c.actor, c.action, (c.task, "bold"), str(c.revision), _detail(c)) for c in changes],
+            [
+                (words.local(c.at), c.actor, c.action, (c.task or "-", "bold"), str(c.revision or "-"), _detail(c))
+                for c in changes
+            ],
         )
 
 

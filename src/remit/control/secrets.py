@@ -1,0 +1,86 @@
+"""Setting, listing and deleting an owner's secrets."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from remit import vault
+from remit.control.session import Session
+from remit.model.definition import AgentWork
+from remit.model.errors import BadInput, NotFound
+from remit.model.records import Change
+from remit.model.secrets import Secret, check_secret_name, check_secret_value
+from remit.model.spelling import did_you_mean
+from remit.model.task import Task
+from remit.store import Transaction
+
+
+@dataclass(frozen=True)
+class Listed:
+    secret: Secret
+    tasks: tuple[str, ...]
+    """Those that use it, or would once approved."""
+
+
+def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
+    if not names:
+        return {}
+    with session.store.read() as tx:
+        held = tx.secrets.owned_by(session.actor.owner)
+    return vault.reveal(session.home, held, names)
+
+
+def put(session: Session, name: str, value: str) -> Listed:
+    with session.store.write() as tx:
+        keep(session, tx, name, value)
+    return find(session, name)
+
+
+def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
+    owner = session.actor.owner
+    check_secret_name(name)
+    sealed = vault.seal(session.home, owner, name, check_secret_value(value), existing=tx.secrets.latest())
+    action = "secret-replaced" if name in tx.secrets.owned_by(owner) else "secret-set"
+    tx.secrets.put(Secret(owner, name, sealed, session.actor.name, tx.now))
+    tx.audit.add([Change.by(session.actor, action, tx.now, secret=name)])
+
+
+def delete(session: Session, name: str) -> None:
+    """It needs no key, so that it is the way on when the key is lost."""
+    with session.store.write() as tx:
+        _require(name, tx.secrets.owned_by(session.actor.owner))
+        tx.secrets.delete(session.actor.owner, name)
+        tx.audit.add([Change.by(session.actor, "secret-deleted", tx.now, secret=name)])
+
+
+def find(session: Session, name: str) -> Listed:
+    by_name = {each.secret.name: each for each in listed(session)}
+    _require(name, by_name)
+    return by_name[name]
+
+
+def listed(session: Session) -> list[Listed]:
+    with session.store.read() as tx:
+        held = tx.secrets.owned_by(session.actor.owner)
+        tasks = tx.tasks.owned_by(session.actor.owner) if held else []
+    uses = {task.name: _used_by(session, task) for task in tasks}
+    return [Listed(secret, tuple(task for task in uses if name in uses[task])) for name, secret in held.items()]
+
+
+def _require(name: str, held: Collection[str]) -> None:
+    if check_secret_name(name) not in held:
+        hint = did_you_mean(name, list(held), "See them all: remit secret list")
+        raise NotFound(f"There is no secret named {name}. {hint}")
+
+
+def _used_by(session: Session, task: Task) -> set[str]:
+    permissions = task.grant.authority.permissions if task.grant else task.definition.permissions
+    names = set(permissions.secrets)
+    try:
+        if isinstance(work := task.definition.work, AgentWork):
+            names.update(filter(None, [session.config.endpoint(work.model).key_variable]))
+        if permissions.server_tools:
+            for server in session.config.tool_servers(permissions.server_tools):
+                names.update(server.secret_names)
+    except BadInput:
+        pass  # A fault in the config must not stand in the way of replacing or deleting a secret.
+    return names

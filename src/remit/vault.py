@@ -1,0 +1,104 @@
+"""Encrypts secrets with a key that is kept beside the store, and never in it."""
+
+import os
+from base64 import b64decode, b64encode
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from remit.home import Home
+from remit.model.errors import Refused
+from remit.model.secrets import Secret
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+_KEY_BYTES, _NONCE_BYTES = 32, 12
+
+
+def reveal(home: Home, held: Mapping[str, Secret], names: Collection[str]) -> dict[str, str]:
+    """The named values, from among an owner's secrets as `tx.secrets.owned_by` gives them."""
+    if missing := [name for name in dict.fromkeys(names) if name not in held]:
+        subject = f"The secrets {', '.join(missing)} are" if missing[1:] else f"The secret {missing[0]} is"
+        commands = " && ".join(f"remit secret set {name}" for name in missing)
+        raise Refused(f"{subject} not set (type: {commands}).", code="secret-missing")
+    return {name: _unseal(home, held[name]) for name in names}
+
+
+def seal(home: Home, owner: str, name: str, value: str, *, existing: Secret | None) -> str:
+    """`existing` is any stored secret, which the key must fit. Call it in a write transaction: it may make the key."""
+    if existing:
+        _unseal(home, existing)
+    elif not os.path.exists(key_file(home)) or _cipher(home) is None:
+        _make_key(key_file(home))
+    cipher, nonce = _require_cipher(home), os.urandom(_NONCE_BYTES)
+    return b64encode(nonce + cipher.encrypt(nonce, value.encode(), _label(owner, name))).decode()
+
+
+def key_file(home: Home) -> Path:
+    return home.root / "secrets.key"
+
+
+def _unseal(home: Home, secret: Secret) -> str:
+    from cryptography.exceptions import InvalidTag
+
+    cipher = _require_cipher(home)
+    try:
+        sealed = b64decode(secret.sealed)
+        return cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _label(secret.owner, secret.name)).decode()
+    except (InvalidTag, ValueError):
+        raise _unusable(home, "does not fit them") from None
+
+
+def _label(owner: str, name: str) -> bytes:
+    """Binds a value to its row, so that it cannot be passed off as another name's or owner's."""
+    return f"{owner}\0{name}".encode()
+
+
+def _cipher(home: Home) -> "AESGCM | None":
+    """None if the file holds no key."""
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    try:
+        written = key_file(home).read_bytes()
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        raise _unusable(home, "is missing" if missing else f"cannot be read ({error.strerror})") from error
+    with suppress(ValueError):
+        if len(key := b64decode(written)) == _KEY_BYTES:
+            return AESGCM(key)
+    return None
+
+
+def _require_cipher(home: Home) -> "AESGCM":
+    if cipher := _cipher(home):
+        return cipher
+    raise _unusable(home, "is damaged")
+
+
+def _unusable(home: Home, how: str) -> Refused:
+    return Refused(
+        f"The key to the stored secrets, {key_file(home)}, {how}. Restore it from a backup, or else delete "
+        "every secret with `remit secret delete` and set them again.",
+        code="secret-key",
+    )
+
+
+def _make_key(path: Path) -> None:
+    """Whole and on the disk before anything is encrypted with it."""
+    draft = path.with_name(f"{path.name}.new")
+    try:
+        draft.unlink(missing_ok=True)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(b64encode(os.urandom(_KEY_BYTES)) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise Refused(f"The key for secrets, {path}, cannot be made: {error.strerror}.", code="secret-key") from error
