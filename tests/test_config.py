@@ -19,6 +19,14 @@ def load(world, text):
         ("[providers.local]\nurl = 'localhost:80'", "http://"),
         ("[providers.local]\nprice = {input = 1, ouput = 2}", "Did you mean 'output'?"),
         ("[sandbox]\nuse = 'none'", "sandbox.use"),
+        ("[servers.notes]", "servers.notes: needs either a `command` or a `url`"),
+        ("[servers.notes]\ncomand = ['notes']", "Did you mean 'command'?"),
+        ("[servers.notes]\ncommand = 'notes --all'", "servers.notes.command: must be a list"),
+        ("[servers.notes]\ncommand = ['./notes']", "full path"),
+        ("[servers.'my.notes']\ncommand = ['notes']", "a server's name"),
+        ("[servers.notes]\nurl = 'http://127.0.0.1'\nsecrets = ['TOKEN']", "`bearer_secret`"),
+        ("[servers.notes]\nurl = 'http://me:dummy@127.0.0.1'", "keep passwords out"),
+        ("[servers.notes]\nurl = 'http://127.0.0.1'\nbearer_secret = 'dummy-value'", "not its value"),
     ],
 )
 def test_a_fault_names_the_file_and_the_key(world, text, words):

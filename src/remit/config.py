@@ -57,10 +57,11 @@ def _secret_name(name: str) -> str:
         raise ValueError(f"give the secret's name, not its value: {error.message}") from error
 
 
-def _server_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
-        raise ValueError("a server's name is up to 64 letters, digits, `-` and `_`.")
-    return name
+def _with_plain_names(servers: dict[str, "Server"]) -> dict[str, "Server"]:
+    for name in servers:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            raise ValueError(f"a server's name is up to 64 letters, digits, `-` and `_`, and {name[:80]!r} is not.")
+    return servers
 
 
 _SecretName = Annotated[str, AfterValidator(_secret_name)]
@@ -105,7 +106,7 @@ class Config(Section):
     sandbox: Sandbox = Sandbox()
     agent: Agent = Agent()
     providers: dict[str, Provider] = Field(default_factory=dict)
-    servers: dict[Annotated[str, AfterValidator(_server_name)], Server] = Field(default_factory=dict)
+    servers: Annotated[dict[str, Server], AfterValidator(_with_plain_names)] = Field(default_factory=dict)
 
     @classmethod
     def load(cls, home: Home) -> Self:

@@ -1,6 +1,7 @@
 """MCP servers, and the tools of theirs that a grant names."""
 
 import json
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -17,6 +18,11 @@ class ToolServer:
     """A command gets each as a variable. A URL has at most one, which is its bearer token."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Their values, which the server gets and the run does not."""
+
+    @property
+    def origin(self) -> str:
+        """Without a URL's query, which can hold a key."""
+        return self.url.partition("?")[0] if self.url else shlex.join(self.command)
 
     @property
     def digest(self) -> str:

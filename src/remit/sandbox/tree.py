@@ -15,6 +15,8 @@ from remit.sandbox import libc
 
 KILL_PATIENCE = 5.0
 
+_spared: set[int] = set()
+
 
 class Process(NamedTuple):
     pid: int
@@ -29,6 +31,15 @@ def become_subreaper() -> None:
         libc.prctl(libc.PR_SET_CHILD_SUBREAPER, 1)
 
 
+def spare(child: int) -> None:
+    """Count neither this child nor anything below it among our descendants. It must be a subreaper itself."""
+    _spared.add(child)
+
+
+def stop_sparing(child: int) -> None:
+    _spared.discard(child)
+
+
 def look_up(pid: int) -> Process | None:
     if not (status := _read(pid, "stat")):
         return None
@@ -37,12 +48,12 @@ def look_up(pid: int) -> Process | None:
 
 
 def descendants() -> list[Process]:
-    return _below([os.getpid()], _all_processes())
+    return _below([os.getpid()], _unspared_processes())
 
 
 def is_descendant(pid: int) -> bool:
     own = os.getpid()
-    while process := look_up(pid):
+    while pid not in _spared and (process := look_up(pid)):
         if (pid := process.parent) == own:
             return True
     return False
@@ -59,9 +70,12 @@ def reap() -> tuple[dict[int, int], bool]:
     try:
         while len(ended) < 1000 and (child := os.waitpid(-1, os.WNOHANG))[0]:
             ended[child[0]] = child[1]
+            stop_sparing(child[0])  # its id is free for another process
     except ChildProcessError:
         return ended, False
-    return ended, True
+    # A child is listed until it is collected, so this cannot miss one.
+    own = os.getpid()
+    return ended, not _spared or any(process.parent == own for process in _unspared_processes())
 
 
 def end_descendants(group: int) -> bool:
@@ -81,7 +95,7 @@ def _kill_descendants() -> bool:
     """One sweep. True if it met a child that had ended by itself, so that a successor may be on the run."""
     own, own_group, seen, outrun = os.getpid(), os.getpgrp(), [], False
     # Children are killed on sight, newest first: one that forks and exits in a loop outruns a whole listing.
-    for process in _all_processes():
+    for process in _unspared_processes():
         seen.append(process)
         if process.parent == own:
             send(process.pid, signal.SIGKILL)
@@ -155,6 +169,10 @@ def _below(roots: Iterable[int], processes: Iterable[Process]) -> list[Process]:
     for process in found:
         found.extend(children.pop(process.pid, ()))
     return found
+
+
+def _unspared_processes() -> Iterator[Process]:
+    return (process for process in _all_processes() if process.pid not in _spared)
 
 
 def _all_processes() -> Iterator[Process]:

@@ -1,5 +1,7 @@
 """One attempt's conversation: ask the model, carry out its calls, and go on until there is an outcome."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -37,12 +39,11 @@ class Conversation:
     def __init__(self, request: Request, site: Site) -> None:
         work, endpoint = request.definition.work, request.endpoint
         assert isinstance(work, AgentWork) and endpoint
+        self._request = request
         self._site = site
         self._endpoint = endpoint
         self._mask = request.mask
         self._meter = Meter(endpoint, work.budget)
-        self._toolbox = Toolbox(request.authority.permissions.tools or ())
-        self._hands = Hands(self._toolbox, Workbench(site, request), self._mask, self._record)
         self._instructions = storable(briefing.instructions(request, site.environment))
         self._prompt = briefing.prompt(work.prompt, request)
         self._messages: list[ModelMessage] = []
@@ -51,15 +52,9 @@ class Conversation:
 
     def hold(self) -> Outcome:
         self._site.record_usage(self._meter.total)
-        self._meter.sending(self._instructions)
-        for tool in self._toolbox.definitions:
-            self._meter.sending(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
-        self._send([self._say(self._prompt)])
         try:
-            with Line(self._endpoint, self._toolbox.definitions, self._site.watch) as line:
-                while not (finish := self._take_turn(line)):
-                    pass
-            outcome = self._finished(finish)
+            with self._open_toolbox() as toolbox:
+                outcome = self._finished(self._talk(toolbox))
         except ToolRefused as refused:
             outcome = self._refused(refused.refusal)
         except AttemptEnded as ended:
@@ -68,7 +63,29 @@ class Conversation:
             self._record("note", outcome.detail)
         return replace(outcome, usage=self._meter.total)
 
-    def _take_turn(self, line: Line) -> Finish | None:
+    @contextmanager
+    def _open_toolbox(self) -> Iterator[Toolbox]:
+        granted = self._request.authority.permissions
+        if not granted.server_tools:
+            yield Toolbox(granted.tools or (), None)
+            return
+        from remit.engines.builtin.server_tools import server_tools  # `mcp` takes a second to import
+
+        with server_tools(self._request, self._site.watch) as servers:
+            yield Toolbox(granted.tools or (), servers)
+
+    def _talk(self, toolbox: Toolbox) -> Finish:
+        hands = Hands(toolbox, Workbench(self._site, self._request), self._mask, self._record)
+        self._meter.sending(self._instructions)
+        for tool in toolbox.definitions:
+            self._meter.sending(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
+        self._send([self._say(self._prompt)])
+        with Line(self._endpoint, toolbox.definitions, self._site.watch) as line:
+            while not (finish := self._take_turn(line, hands)):
+                toolbox.end_if_a_server_is_gone()
+        return finish
+
+    def _take_turn(self, line: Line, hands: Hands) -> Finish | None:
         response = line.ask(self._messages, self._meter.affordable_reply())
         self._receive(response)
         # A reply that only finishes asks for nothing more, and its report has been paid for.
@@ -76,7 +93,7 @@ class Conversation:
             self._end_if_over_budget()
         if response.finish_reason == "content_filter":
             raise AttemptEnded(Reason.MODEL, f"The provider {self._endpoint.provider} withheld the model's reply.")
-        turn = self._hands.carry_out(response)
+        turn = hands.carry_out(response)
         if turn.finish is None:
             self._end_if_over_budget()
             self._send([*turn.results, *self._remind_if_stalled(turn)])

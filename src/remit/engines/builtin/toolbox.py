@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, ValidationError
 from pydantic_ai.messages import ToolCallPart
@@ -14,7 +14,12 @@ from remit.engines.builtin.reading import ListFiles, ReadFile, Search
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.workbench import ToolError, ToolRefused
 from remit.engines.builtin.writing import EditFile, WriteFile
+from remit.model.definition import parse_tool
+from remit.model.errors import BadInput
 from remit.model.outcome import Refusal
+
+if TYPE_CHECKING:
+    from remit.engines.builtin.server_tools import ServerCall, ServerTools
 
 
 class Finish(Arguments):
@@ -41,18 +46,34 @@ _TOOLS: dict[str, type[Tool] | type[Finish]] = {
 
 
 class Toolbox:
-    def __init__(self, granted: Sequence[str]) -> None:
-        self._names = [name for name in _TOOLS if name in granted or name == "finish"]
-        self.definitions = [_define(name) for name in self._names]
+    def __init__(self, granted: Sequence[str], servers: "ServerTools | None") -> None:
+        self._granted = {*granted, "finish"}
+        self._servers = servers
+        self._server_names = servers.names if servers else {}
+        self.definitions = [_define(name) for name in _TOOLS if name in self._granted]
+        self.definitions += servers.definitions if servers else []
 
-    def parse(self, call: ToolCallPart) -> Tool | Finish:
-        name = call.tool_name
-        if name not in _TOOLS:
-            raise MalformedCall(f"There is no such tool. The tools are {', '.join(self._names)}.")
-        if name not in self._names:
-            raise ToolRefused(Refusal("tool", name, name))
+    def name_of(self, call: ToolCallPart) -> str:
+        """As a grant names it."""
+        return self._server_names.get(call.tool_name, call.tool_name)
+
+    def end_if_a_server_is_gone(self) -> None:
+        if self._servers:
+            self._servers.end_if_gone()
+
+    def parse(self, call: ToolCallPart) -> "Tool | ServerCall | Finish":
+        name = self.name_of(call)
+        if name not in _TOOLS and name not in self._server_names:
+            offered = ", ".join(definition.name for definition in self.definitions)
+            raise MalformedCall(f"There is no such tool. The tools are {offered}.")
+        if name not in self._granted:
+            raise ToolRefused(Refusal("tool", name, _if_grantable(name)))
+        if self._servers and name not in _TOOLS:
+            return self._servers.call(name, _sendable(_arguments(call)))
+        # Many models send null for an argument that they mean to leave out.
+        given = {key: value for key, value in _arguments(call).items() if value is not None}
         try:
-            return _TOOLS[name].model_validate(_arguments(call))
+            return _TOOLS[name].model_validate(given)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, fault['loc'])) or name}: {fault['msg']}" for fault in error.errors()[:5])
             raise MalformedCall(f"The arguments do not fit. {'; '.join(faults)}.") from error
@@ -65,8 +86,22 @@ def _arguments(call: ToolCallPart) -> dict[str, Any]:
         raise MalformedCall(f"The arguments are not JSON: {error}.") from error
     if not isinstance(given, dict):
         raise MalformedCall("The arguments must be a JSON object.")
-    # Many models send null for an argument that they mean to leave out.
-    return {name: value for name, value in given.items() if value is not None}
+    return given
+
+
+def _sendable(arguments: dict[str, Any]) -> dict[str, Any]:
+    try:
+        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise MalformedCall("The arguments hold a lone surrogate, or a number that is not finite.") from error
+    return arguments
+
+
+def _if_grantable(name: str) -> str | None:
+    try:
+        return parse_tool(name)
+    except BadInput:
+        return None
 
 
 def _define(name: str) -> ToolDefinition:

@@ -12,7 +12,7 @@ from remit.model.masking import Mask
 from remit.model.text import storable
 from remit.runfiles.transcript import Kind
 
-_NAME_CHARS = 64
+_NAME_CHARS = 200
 
 
 class Recorder(Protocol):
@@ -41,7 +41,7 @@ class Hands:
         unfinished = calls[-1] if calls and response.finish_reason == "length" else None
         # `finish` goes last wherever it stood, so that it cannot get ahead of a refusal or an error.
         for call in sorted(calls, key=lambda call: call.tool_name == "finish"):
-            name = self.mask(call.tool_name)[:_NAME_CHARS]
+            name = self.mask(self.toolbox.name_of(call))[:_NAME_CHARS]
             self.record("tool_call", _shown(call), name)
             try:
                 text, worked = self._use(call, turn, cut_off=call is unfinished), True

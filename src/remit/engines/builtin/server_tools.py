@@ -1,0 +1,130 @@
+"""The tools of MCP servers, offered only if they are as they were approved."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
+from pydantic_ai.tools import ToolDefinition
+
+from remit.engines.builtin.failures import end_if_stopped
+from remit.engines.builtin.workbench import RESULT_BYTES, Output, ToolError, Workbench, as_text
+from remit.engines.servers.connection import CallFailed, Connection, ServerGone, connected
+from remit.model.masking import Mask
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.request import Request
+from remit.model.servers import ServerTool, digest_of, server_of
+from remit.sandbox.watch import Watch
+
+
+@dataclass(frozen=True)
+class ServerCall:
+    connection: Connection
+    tool: str
+    arguments: dict[str, Any]
+
+    def use(self, bench: Workbench) -> str:
+        end_if_stopped(bench.watch)
+        with _ending_if_gone(bench.watch):
+            try:
+                result = self.connection.call(self.tool, self.arguments, bench.watch)
+            except CallFailed as failure:
+                raise ToolError(_bounded(str(failure), bench.request.mask)) from failure
+        text = _bounded(_text_of(result), bench.request.mask)
+        if result.is_error:
+            raise ToolError(text or "[The tool failed, and did not say why.]")
+        return text or "[The tool succeeded, and returned nothing.]"
+
+
+class ServerTools:
+    def __init__(self, connections: Mapping[str, Connection], request: Request, watch: Watch) -> None:
+        self._connections, self._watch = connections, watch
+        listed = {name: tool for each in connections.values() for name, tool in each.tools(watch).items()}
+        self.names = {alias: name for name in listed for alias in (name, _safe_name(name))}
+        """From what a model may call each tool, granted or not, to `server.tool`."""
+        self.definitions = []
+        for approved in request.authority.server_tools:
+            name = approved.name
+            if name not in listed:
+                raise ServerGone(f"The MCP server {server_of(name)} no longer has the tool {name}.")
+            if connections[server_of(name)].pin(name, listed[name]).digest != approved.digest:
+                raise ServerGone(f"The description or arguments of the tool {name} have changed since approval.")
+            self.definitions.append(_define(approved, listed[name].input_schema, request.mask))
+
+    def call(self, name: str, arguments: dict[str, Any]) -> ServerCall:
+        return ServerCall(self._connections[server_of(name)], name.partition(".")[2], arguments)
+
+    def end_if_gone(self) -> None:
+        with _ending_if_gone(self._watch):
+            for connection in self._connections.values():
+                connection.check()
+
+
+@contextmanager
+def server_tools(request: Request, watch: Watch) -> Iterator[ServerTools]:
+    configured = {server.name: server.digest for server in request.servers}
+    with _ending_if_gone(watch):
+        # First, so that a command which nobody approved is never started, and no token goes to a new address.
+        for tool in request.authority.server_tools:
+            if configured.get(server := server_of(tool.name)) != tool.server_digest:
+                raise ServerGone(f"The MCP server {server} has changed in config.toml since approval.")
+        with connected(request.servers, request.authority, {"REMIT_RUN_ID": request.run_id}) as connections:
+            yield ServerTools(connections, request, watch)
+
+
+@contextmanager
+def _ending_if_gone(watch: Watch) -> Iterator[None]:
+    try:
+        yield
+    except ServerGone as gone:
+        end_if_stopped(watch)
+        raise AttemptEnded(Reason.TOOL_UNAVAILABLE, str(gone)) from gone
+
+
+def _safe_name(name: str) -> str:
+    """One that every provider takes. If it cannot be read back as `server.tool`, a digest keeps it apart."""
+    plain = name.replace(".", "__", 1)
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", plain) and plain.replace("__", ".", 1) == name:
+        return plain
+    return f"mcp_{re.sub(r'[^A-Za-z0-9]+', '_', name)[:50]}-{digest_of(name)[:8]}"
+
+
+def _define(tool: ServerTool, schema: dict[str, Any], mask: Mask) -> ToolDefinition:
+    return ToolDefinition(
+        name=_safe_name(tool.name),
+        description=f"{tool.name}: {mask(tool.description)}",  # a prompt would call it by this name
+        parameters_json_schema={"properties": {}, **_masked(schema, mask)},
+        strict=False,
+    )
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    if isinstance(value, dict):
+        return {mask(name): _masked(item, mask) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _text_of(result: CallToolResult) -> str:
+    if not result.content and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(map(_block_text, result.content))
+
+
+def _block_text(block: ContentBlock) -> str:
+    match block:
+        case TextContent(text=text) | EmbeddedResource(resource=TextResourceContents(text=text)):
+            return text
+        case ResourceLink():
+            return f"[A link to {block.name}: {block.uri}]"
+    return f"[Content that is not text is left out: {block.type}.]"
+
+
+def _bounded(text: str, mask: Mask) -> str:
+    output = Output(RESULT_BYTES)
+    output.add(mask(text).encode())
+    return as_text(output.data)
