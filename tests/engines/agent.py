@@ -18,7 +18,7 @@ KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 class Agent:
     """An unconfined site, and a way to run the agent on it."""
 
-    reach = None
+    reach = witness = journal = None
 
     def __init__(self, folder, server, cancelled):
         self.folder, self.server, self._cancelled = folder, server, cancelled
@@ -28,6 +28,10 @@ class Agent:
         done = subprocess.run(argv, input=stdin, capture_output=True, cwd=self.folder, env=self.environment)
         on_output(done.stdout + done.stderr)
         return Exit(done.returncode)
+
+    def amend(self, request):
+        """For a test to replace."""
+        return request
 
     def record_usage(self, total):
         self.usage = total
@@ -47,7 +51,7 @@ class Agent:
             authority=Authority(granted or Permissions(tools=tools, unconfined=True), os.defpath, (), "/home/nobody"),
             endpoint=replace(Endpoint("scripted", api, "small", self.server.url(api), "SOME_KEY", KEY), **endpoint),
         )
-        outcome = run_agent(request, self)
+        outcome = run_agent(self.amend(request), self)
         self.transcript.close()
         self.entries = list(TranscriptReader(path).read())
         assert KEY not in f"{outcome}{self.entries}"

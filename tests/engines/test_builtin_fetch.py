@@ -12,7 +12,7 @@ from remit.engines.builtin.download import BODY_BYTES
 from remit.model.definition import AGENT_TOOLS, Permissions
 from remit.model.outcome import Reason, Refusal
 from tests.engines.agent import KEY
-from tests.support.model_server import call, finish, reply
+from tests.support.model_server import ModelServer, call, finish, reply
 from tests.support.web import Names, Website
 
 LOCAL = "127.0.0.1"
@@ -137,3 +137,12 @@ def test_the_agent_is_told_of_its_hosts_secrets_and_deleting(agent, delete):
     agent.attempt(finish(), granted=granted)
     told = agent.server.requests[0].text
     assert "only these hosts: a.test." in told and "$TOKEN" in told and ("may not delete" in told) is not delete
+
+
+def test_the_receipt_gives_the_repair_for_a_refused_host(world, site):
+    with ModelServer(call("fetch", url=f"http://localhost:{site.port}/")) as model:
+        world.home.config.write_text(model.provider())
+        world.approved(prompt="Look.", model="scripted:small", confined=True)
+        receipt = world.run()
+    assert (receipt["status"], site.requests) == ("denied", [])
+    assert receipt["repair"] == f"remit approve job --allow-host localhost:{site.port}"

@@ -1,0 +1,23 @@
+import subprocess
+import sys
+
+import psutil
+
+from tests.support.cli import wait_for
+
+HOLDER = """
+import os, sys
+from remit.sandbox.keeper import Keeper
+script = "trap '' TERM; (setsid sleep 600 &); echo started; sleep 600"
+keeper = Keeper(["sh", "-c", script], {"PATH": os.defpath}, "/", 0o22, talk=1, errors=2)
+sys.stdin.read()
+"""
+
+
+def test_a_stubborn_program_and_its_orphans_end_when_their_holder_is_killed():
+    with subprocess.Popen([sys.executable, "-c", HOLDER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"started\n"
+        kept = psutil.Process(holder.pid).children(recursive=True)
+        assert len(kept) >= 3
+        holder.kill()
+        wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in kept))
