@@ -28,12 +28,17 @@ def reveal(home: Home, held: Mapping[str, Secret], names: Collection[str]) -> di
 
 def seal(home: Home, owner: str, name: str, value: str, *, existing: Secret | None) -> str:
     """`existing` is any stored secret, which the key must fit. Call it in a write transaction: it may make the key."""
-    if existing:
-        _unseal(home, existing)
-    elif not os.path.exists(key_file(home)) or _cipher(home) is None:
+    check_key(home, existing)
+    if not existing and (not os.path.exists(key_file(home)) or _cipher(home) is None):
         _make_key(key_file(home))
     cipher, nonce = _require_cipher(home), os.urandom(_NONCE_BYTES)
     return b64encode(nonce + cipher.encrypt(nonce, value.encode(), _label(owner, name))).decode()
+
+
+def check_key(home: Home, existing: Secret | None) -> None:
+    """Secrets under two keys could never all be read, so none is added while the key does not fit the rest."""
+    if existing:
+        _unseal(home, existing)
 
 
 def key_file(home: Home) -> Path:

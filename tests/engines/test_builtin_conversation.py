@@ -153,7 +153,7 @@ def test_cached_tokens_cost_what_the_provider_charges_for_them(agent, api, model
 @pytest.mark.parametrize(
     ("step", "reason", "words"),
     [
-        (HttpError(401, f"Bad key:\n{KEY}"), Reason.MODEL, "key in SOME_KEY (HTTP 401): Bad key: [key hidden]."),
+        (HttpError(401, f"Bad key:\n{KEY}"), Reason.MODEL, "key in SOME_KEY (HTTP 401): Bad key: [secret hidden]."),
         (HttpError(404), Reason.MODEL, "does not know the model small"),
         (HttpError(400, "x" * 295 + KEY), Reason.MODEL, "rejected the request"),
         (HttpError(402, "Check your billing."), Reason.MODEL, "quota or credit"),
@@ -215,8 +215,8 @@ def test_ollama_is_sent_the_limit_under_the_name_that_it_knows(agent):
 def test_the_key_is_masked_even_when_only_part_of_it_shows(agent):
     (agent.folder / ".env").write_text(f"KEY={KEY}\n")
     looks = reply(f"It is {KEY}.", call("read_file", path=".env"), call("shell", command="cut -c 1-30 .env"))
-    assert agent.attempt(looks, finish(summary=f"{KEY}{KEY}!")).summary == "[key hidden][key hidden]!"
-    assert agent.server.requests[1].results == ["KEY=[key hidden]\n"] * 2
+    assert agent.attempt(looks, finish(summary=f"{KEY}{KEY}!")).summary == "[secret hidden][secret hidden]!"
+    assert agent.server.requests[1].results == ["KEY=[secret hidden]\n"] * 2
 
 
 @every_api

@@ -40,7 +40,7 @@ def test_an_agent_works_recovers_from_an_error_and_reports_without_its_key_showi
     done = remit("run", "job")
     [receipt] = remit.runs()
 
-    assert (receipt["status"], receipt["summary"]) == ("succeeded", "It is blue, and the key is [key hidden].")
+    assert (receipt["status"], receipt["summary"]) == ("succeeded", "It is blue, and the key is [secret hidden].")
     assert receipt["usage"] == {"input_tokens": 300, "output_tokens": 30, "cost": pytest.approx(0.00036)}
     assert [artifact["name"] for artifact in receipt["artifacts"]] == ["report.md"]
     assert all(words in done.stdout for words in ("Read the notes.", "Let me look.", "No such file", "COLOUR=blue"))
@@ -51,7 +51,7 @@ def test_an_agent_works_recovers_from_an_error_and_reports_without_its_key_showi
     assert first.tools == ["read_file", "write_file", "edit_file", "list_files", "search", "shell", "fetch", "finish"]
     assert f"Your workspace is {remit.work}." in first.text
     assert "REMIT_TASK=job" in last.results[2]
-    assert "[key hidden]" not in last.results[2], "the key was in the sandbox's environment"
+    assert "[secret hidden]" not in last.results[2], "the key was in the sandbox's environment"
     assert KEY not in last.text + done.stdout + done.stderr
     assert files_with_key(remit) == []
 

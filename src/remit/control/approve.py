@@ -9,6 +9,7 @@ from typing import Literal
 
 from remit.closing import with_expiry_applied
 from remit.control import lifecycle
+from remit.control.model_key import ModelKey, find_model_key, keep_model_key
 from remit.control.server_tools import described_tools
 from remit.control.session import Session
 from remit.manifest.paths import granted_path, real_path
@@ -19,7 +20,7 @@ from remit.model.grant import Grant, Rights, amend
 from remit.model.hosts import parse_network
 from remit.model.ids import new_id
 from remit.model.request import Authority
-from remit.model.secrets import check_secret_name
+from remit.model.secrets import check_no_clash, check_secret_name
 from remit.model.task import State, Task
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.toolchains import find_toolchains
@@ -40,6 +41,7 @@ class Offer:
     task: Task
     authority: Authority
     expires_at: datetime | None
+    model_key: ModelKey | None = None
 
 
 def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
@@ -72,7 +74,7 @@ def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision
         else:
             tasks = [session.find_to_change(tx, name, revision) for name in names]
         here = _surroundings(session)
-        made = [_offer(tx, task, here, terms) for task in {task.id: task for task in tasks}.values()]
+        made = [_offer(session, tx, task, here, terms) for task in {task.id: task for task in tasks}.values()]
     # Outside the transaction, since it asks each MCP server.
     authorities = described_tools(session, [offer.authority for offer in made])
     return [replace(offer, authority=authority) for offer, authority in zip(made, authorities, strict=True)]
@@ -100,14 +102,16 @@ def _surroundings(session: Session) -> Authority:
     return Authority(Permissions(), path, find_toolchains(path, user_home, str(session.home.root)), user_home, umask)
 
 
-def _offer(tx: Transaction, task: Task, surroundings: Authority, terms: Terms) -> Offer:
+def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authority, terms: Terms) -> Offer:
     held = task.grant.authority.permissions if task.grant else task.definition.permissions
     try:
         permissions = amend(held, terms.allow, terms.deny)
+        check_no_clash(permissions.secrets, task.definition.env)
     except BadInput as error:
         raise BadInput(f"{task.name}: {error.message}") from error
     toolchains = () if permissions.unconfined else surroundings.toolchains
-    return Offer(task, replace(surroundings, permissions=permissions, toolchains=toolchains), _expiry(tx, task, terms))
+    authority = replace(surroundings, permissions=permissions, toolchains=toolchains)
+    return Offer(task, authority, _expiry(tx, task, terms), find_model_key(session, tx, task.definition))
 
 
 def _expiry(tx: Transaction, task: Task, terms: Terms) -> datetime | None:
@@ -123,6 +127,7 @@ def _grant(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Tas
     if task.grant != offer.task.grant:
         raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
     grant = Grant(new_id(), task.revision.number, offer.authority, session.actor.name, tx.now, offer.expires_at)
+    keep_model_key(session, tx, offer.model_key)
     tx.grants.add(task.id, grant)
     task = with_expiry_applied(tx, task).approved(grant)
     tx.tasks.save([task])

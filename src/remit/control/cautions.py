@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from remit.control.approve import Offer
+from remit.control.secrets import reveal
 from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition, Permissions
 from remit.model.errors import RemitError
@@ -87,6 +88,21 @@ def _rights(permissions: Permissions) -> set[str]:
     return rights | {"delete"} if permissions.delete else rights
 
 
+def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
+    permissions, key = offer.authority.permissions, offer.model_key
+    if permissions.secrets and permissions.any_host:
+        yield f"It may send {', '.join(permissions.secrets)} to any host. Name the hosts that it needs in `network`."
+    if key and key.variable in permissions.secrets:
+        yield f"It is given {key.variable}, the model's key, which its commands could spend outside the budget."
+    faults = [key.warning] if key and key.warning else []
+    for name in permissions.secrets:
+        try:
+            reveal(session, [] if key and key.to_keep and key.variable == name else [name])
+        except RemitError as error:
+            faults.append(error.message)
+    yield from dict.fromkeys(faults)
+
+
 def agent_warnings(session: Session, task: Task, now: datetime) -> list[str]:
     if not isinstance(work := task.definition.work, AgentWork):
         return []
@@ -99,8 +115,12 @@ def agent_warnings(session: Session, task: Task, now: datetime) -> list[str]:
     warnings = []
     if not has_price(endpoint):
         warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
-    if endpoint.key_variable and not endpoint.key:
-        warnings.append(f"{endpoint.key_variable} is not set here. It must be set where Remit runs the task.")
+    provider = session.config.providers.get(endpoint.provider)
+    if endpoint.key_variable and endpoint.url and not (provider and provider.url):
+        warnings.append(
+            f"The address of {endpoint.provider} comes from your environment. Where that is not set, as in a service, "
+            f"the key goes to the usual address. Put `url` under [providers.{endpoint.provider}] in config.toml."
+        )
     if (daily := _runs_a_day(task.definition, now)) > _MANY_AGENT_RUNS_A_DAY:
         warnings.append(
             f"It may run {daily:,} times a day, and spend up to ${daily * work.budget.run:,.2f} in that time."

@@ -7,7 +7,7 @@ from datetime import datetime
 from difflib import unified_diff
 
 from remit.control.approve import Offer
-from remit.control.cautions import agent_warnings, changes_from, holds_home, surprises, width_warnings
+from remit.control.cautions import agent_warnings, changes_from, holds_home, secret_warnings, surprises, width_warnings
 from remit.control.session import Session
 from remit.manifest.writer import to_yaml
 from remit.model.confinement import Confinement
@@ -52,7 +52,7 @@ def review(session: Session, offer: Offer) -> Review:
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
-        policies=_policies(definition, tx.now),
+        policies=_policies(definition, tx.now) | ({"model key": offer.model_key.source} if offer.model_key else {}),
         allowed=_allowed(offer),
         never=() if offer.authority.permissions.unconfined else _NEVER,
         warnings=[
@@ -60,6 +60,7 @@ def review(session: Session, offer: Offer) -> Review:
             *(changes_from(last, approved.permissions, offer, tx.now) if last else ()),
             *caveats,
             *surprises(offer),
+            *secret_warnings(session, offer),
             *agent_warnings(session, task, tx.now),
         ],
         sandbox=sandbox,
@@ -98,8 +99,9 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
     authority, definition = offer.authority, offer.task.definition
     permissions = authority.permissions
     tools = {} if permissions.tools is None else {"tools": [", ".join((*permissions.tools, "finish"))]}
+    secrets = {"secrets": [", ".join(permissions.secrets)]} if permissions.secrets else {}
     if permissions.unconfined:
-        return {"everything": ["all that you can read, change, delete and reach"], **tools}
+        return {"everything": ["all that you can read, change, delete and reach"], **secrets, **tools}
     workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
     toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
     write = [path if os.path.exists(path) else f"{path} (a folder that will be made)" for path in permissions.write]
@@ -107,6 +109,7 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
         "read": [*workspace, *permissions.read, "the system's folders", *toolchains],
         "write": [*(f"{path}, deleting included" for path in write), "its private home, temp and artifacts folders"],
         "network": ["any host" if permissions.network else "none"],
+        **secrets,
         **tools,
     }
 

@@ -62,7 +62,7 @@ def listed(session: Session) -> list[Listed]:
     with session.store.read() as tx:
         held = tx.secrets.owned_by(session.actor.owner)
         tasks = tx.tasks.owned_by(session.actor.owner) if held else []
-    uses = {task.name: _used_by(session, task) for task in tasks}
+    uses = {task.name: _used_by(session, task, held) for task in tasks}
     return [Listed(secret, tuple(task for task in uses if name in uses[task])) for name, secret in held.items()]
 
 
@@ -72,12 +72,12 @@ def _require(name: str, held: Collection[str]) -> None:
         raise NotFound(f"There is no secret named {name}. {hint}")
 
 
-def _used_by(session: Session, task: Task) -> set[str]:
+def _used_by(session: Session, task: Task, held: Collection[str]) -> set[str]:
     permissions = task.grant.authority.permissions if task.grant else task.definition.permissions
     names = set(permissions.secrets)
     try:
         if isinstance(work := task.definition.work, AgentWork):
-            names.update(filter(None, [session.config.endpoint(work.model).key_variable]))
+            names.update(filter(None, [session.config.endpoint(work.model).key_secret(held)]))
         if permissions.server_tools:
             for server in session.config.tool_servers(permissions.server_tools):
                 names.update(server.secret_names)

@@ -7,7 +7,7 @@ from remit.engines.port import Site
 from remit.model.definition import ShellWork
 from remit.model.durations import format_duration
 from remit.model.limits import SHELL_SUMMARY_CHARS
-from remit.model.outcome import Outcome, Reason
+from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.sandbox.watch import Stop
 
@@ -17,14 +17,20 @@ _TAIL_BYTES = 4 * (SHELL_SUMMARY_CHARS + 1)
 def run_shell(request: Request, site: Site) -> Outcome:
     work, timeout = request.definition.work, request.definition.timeout
     assert isinstance(work, ShellWork)
-    tail = b""
+    tail, masked = b"", request.mask.stream()
 
-    def on_output(chunk: bytes) -> None:
+    def keep(chunk: bytes) -> None:
         nonlocal tail
-        site.transcript.output(chunk)
-        tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        if chunk:
+            site.transcript.output(chunk)
+            tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
-    ended = site.run(work.argv, on_output)
+    try:
+        ended = site.run(work.argv, lambda chunk: keep(masked.add(chunk)))
+    except AttemptEnded as cut_short:
+        keep(masked.end())
+        return Outcome(cut_short.reason, cut_short.detail, _summary(tail))
+    keep(masked.end())
     summary = _summary(tail)
     if ended.stop is Stop.TIMEOUT and timeout:
         return Outcome(Reason.TIMEOUT, f"It ran past its timeout of {format_duration(timeout)}.", summary)

@@ -11,6 +11,7 @@ from remit.config import Config
 from remit.home import Home
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import granted_path, workspace_path
+from remit.model.credentials import find_credential, is_credential_variable
 from remit.model.definition import (
     AGENT_TOOLS,
     CONFINED_LIMITS,
@@ -24,6 +25,7 @@ from remit.model.definition import (
 )
 from remit.model.errors import BadInput
 from remit.model.hosts import ANY
+from remit.model.secrets import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
 from remit.validation import Location, Section
 
@@ -47,6 +49,7 @@ class Builder:
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         """A task keeps its `earlier` zone and model until the manifest names others, whoever applies it and where."""
         keys = _merged(own, defaults)
+        _refuse_credentials(keys)
         timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
         if schedule:
@@ -106,7 +109,7 @@ class Builder:
             raise Fault(
                 ("env",) if variables else ("prompt",),
                 f"the model's key must not be in a task, where it would be stored and reach the sandbox. "
-                f"Set {endpoint.key_variable} where Remit runs.",
+                f"Keep it with: remit secret set {endpoint.key_variable}",
             )
         budget = Budget(**(keys.budget or BudgetKeys()).model_dump(exclude_none=True))
         return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", keys.agent or AgentWork.agent, budget)
@@ -119,6 +122,8 @@ class Builder:
             raise Fault(("permissions", "delete"), "holds only an agent: a shell task may delete in its write paths.")
         tools = in_tool_order(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
         secrets = tuple(sorted(set(merged.secrets or ())))
+        with _at("permissions", "secrets"):
+            check_no_clash(secrets, keys.env or {})
         if merged.unconfined:
             if asked.read or asked.write or asked.network not in (None, (ANY,)) or asked.delete is False:
                 raise Fault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
@@ -134,6 +139,31 @@ class Builder:
             with _at("permissions", kind, index):
                 paths.add(granted_path(each, workspace, self.home, write=kind == "write"))
         return tuple(sorted(paths))
+
+
+def _refuse_credentials(keys: TaskKeys) -> None:
+    def fault(location: Location, what: str) -> Fault:
+        name = location[1] if location[0] == "env" else "NAME"
+        advice = f"Name it in `permissions.secrets`, use it as ${name}, and keep it with: remit secret set {name}"
+        return Fault(location, f"{what}, and a task is stored and shown as plain text. {advice}")
+
+    for location, text in _texts(keys, ()):
+        if found := find_credential(text):
+            where = f"its line {found.line}" if "\n" in text.strip() else "this"
+            raise fault(location, f"{where} seems to hold {found.kind}")
+    for variable, value in (keys.env or {}).items():
+        if is_credential_variable(variable, value):
+            raise fault(("env", variable), "this seems to be a credential")
+
+
+def _texts(value: object, location: Location) -> Iterator[tuple[Location, str]]:
+    if isinstance(value, str):
+        yield location, value
+    elif isinstance(value, Section | dict | list | tuple):
+        named = vars(value) if isinstance(value, Section) else value
+        for key, each in named.items() if isinstance(named, dict) else enumerate(named):
+            if each:
+                yield from _texts(each, (*location, key))
 
 
 def _limits(keys: LimitKeys, permissions: Permissions) -> Limits:

@@ -1,14 +1,20 @@
 """What an engine is given for one attempt, and nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from remit.model.definition import Definition, Permissions
-from remit.model.masking import SHORTEST_KEY, Mask
-from remit.model.secrets import Secret
+from remit.model.masking import Mask
 from remit.model.servers import ServerTool, ToolServer
+
+if TYPE_CHECKING:
+    from remit.model.secrets import Secret
+
+_SHORTEST_KEY = 8
+"""Anything shorter is a placeholder, such as local servers are given."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,22 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     price: Price | None = None
     """From the config. It takes the place of a known price."""
+    key_variables: tuple[str, ...] = ()
+    """All the names that its key goes by, if there are several."""
+    key_is_stored: bool = False
+    """The key is its owner's secret, and not from the environment."""
+
+    @property
+    def hidden(self) -> dict[str, str]:
+        """What is to be masked."""
+        return {"model key": self.key} if self.key and len(self.key) >= _SHORTEST_KEY else {}
 
     def holds_key(self, text: str) -> bool:
-        return self.key is not None and len(self.key) >= SHORTEST_KEY and self.key in text
+        return any(key in text for key in self.hidden.values())
+
+    def key_secret(self, secrets: Container[str]) -> str | None:
+        """Which of these secrets is its key."""
+        return next((name for name in (*self.key_variables, self.key_variable) if name and name in secrets), None)
 
 
 @dataclass(frozen=True)
@@ -70,7 +89,7 @@ class Request:
     """The values of those that its grant names."""
     servers: tuple[ToolServer, ...] = ()
     """The MCP servers whose tools its grant names."""
-    sealed: Mapping[str, Secret] = field(default_factory=dict, repr=False)
+    sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
     """Its owner's secrets, encrypted. The worker opens those that are needed, and a runner gets none of these."""
 
     @property
@@ -81,6 +100,4 @@ class Request:
     @cached_property
     def mask(self) -> Mask:
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
-        if self.endpoint and self.endpoint.key:
-            hidden[self.endpoint.key_variable or "key"] = self.endpoint.key
-        return Mask(hidden | dict(self.secrets))
+        return Mask(hidden | (self.endpoint.hidden if self.endpoint else {}) | dict(self.secrets))

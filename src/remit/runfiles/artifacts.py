@@ -9,10 +9,11 @@ from typing import BinaryIO
 
 from remit.model.errors import Refused
 from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
-from remit.model.masking import Mask
+from remit.model.masking import Mask, MaskedStream
 from remit.model.outcome import Artifact
 
 _MOST_WARNINGS = 20
+_NO_ROOM = f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
 
 
 class ArtifactKeeper:
@@ -24,6 +25,7 @@ class ArtifactKeeper:
         self._room = ARTIFACT_BYTES
         self._seen: set[Path] = set()
         self._left_out: list[str] = []
+        self._masked_files: list[str] = []
 
     @property
     def artifacts(self) -> tuple[Artifact, ...]:
@@ -31,8 +33,7 @@ class ArtifactKeeper:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        more = len(self._left_out) - _MOST_WARNINGS
-        return (*self._left_out[:_MOST_WARNINGS], *([f"{more} more files were not kept."] if more > 0 else []))
+        return (*_first(self._left_out, "were not kept"), *_first(self._masked_files, "had a secret masked"))
 
     def keep_folder(self, folder: str) -> None:
         if os.access(folder, os.F_OK) and (names := os.listdir(folder)):
@@ -54,7 +55,7 @@ class ArtifactKeeper:
                 self._left_out.insert(0, f"Only the first {ARTIFACT_FILES:,} files were taken as artifacts.")
                 break
             self._seen.add(path)
-            name = os.fsencode(path.relative_to(root)).decode(errors="backslashreplace")
+            name = self._mask(os.fsencode(path.relative_to(root)).decode(errors="backslashreplace"))
             try:
                 objection = self._keep(root, path, name)
             except OSError as error:
@@ -93,10 +94,22 @@ class ArtifactKeeper:
             if not stat.S_ISREG(status.st_mode):
                 return "it is not an ordinary file"
             if status.st_size > self._room:
-                return f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
-            self._kept[name] = _copy(source, status.st_size, Path(self._destination, name), name)
-        self._room -= self._kept[name].bytes
+                return _NO_ROOM
+            target, masked = Path(self._destination, name), self._mask.stream()
+            artifact, is_binary = _copy(source, status.st_size, target, name, masked)
+        if masked.has_masked:
+            if is_binary or artifact.bytes > self._room:
+                target.unlink()
+                return "it holds a secret, and masking would corrupt a binary file" if is_binary else _NO_ROOM
+            self._masked_files.append(f"The artifact {name} held a secret, which is masked in the copy that was kept.")
+        self._kept[name] = artifact
+        self._room -= artifact.bytes
         return None
+
+
+def _first(warnings: list[str], what: str) -> list[str]:
+    more = len(warnings) - _MOST_WARNINGS
+    return [*warnings[:_MOST_WARNINGS], *([f"{more} more files {what}."] if more > 0 else [])]
 
 
 def _open_without_links(real: Path) -> BinaryIO:
@@ -113,16 +126,25 @@ def _open_without_links(real: Path) -> BinaryIO:
         os.close(descriptor)
 
 
-def _copy(source: BinaryIO, most: int, target: Path, name: str) -> Artifact:
+def _copy(source: BinaryIO, most: int, target: Path, name: str, masked: MaskedStream) -> tuple[Artifact, bool]:
+    """What was written, and whether it is binary."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    digest, size = hashlib.sha256(), 0
+    digest, size, is_binary = hashlib.sha256(), 0, False
     with target.open("xb") as file:
-        while chunk := source.read(min(MIB, most - size)):
+        for chunk in _chunks(source, most, masked):
+            is_binary = is_binary or b"\0" in chunk
             digest.update(chunk)
             size += file.write(chunk)
         file.flush()
         os.fsync(file.fileno())
-    return Artifact(name, size, digest.hexdigest())
+    return Artifact(name, size, digest.hexdigest()), is_binary
+
+
+def _chunks(source: BinaryIO, most: int, masked: MaskedStream) -> Iterator[bytes]:
+    while chunk := source.read(min(MIB, most)):
+        most -= len(chunk)
+        yield masked.add(chunk)
+    yield masked.end()
 
 
 def verified(folder: str, artifact: Artifact) -> Path:

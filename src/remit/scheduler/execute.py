@@ -2,16 +2,15 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from remit.config import Config
 from remit.home import Home
-from remit.model.definition import AgentWork
-from remit.model.errors import BadInput
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt
 from remit.runner.job import Job
+from remit.scheduler.provide import provided
 from remit.scheduler.remains import cut_off
 from remit.scheduler.runners import Runner
 
@@ -54,7 +53,7 @@ class Executor:
 
     def start(self, attempt: Attempt, request: Request) -> None:
         try:
-            job = Job(self._with_endpoint(request), self._home, self._config.sandbox.use)
+            job = Job(provided(request, self._home), self._home, self._config.sandbox.use)
             runner = self._idle.pop() if self._idle else Runner(self._worker_id)
         except AttemptEnded as ended:
             self.outcomes[attempt] = Outcome(ended.reason, ended.detail)
@@ -79,13 +78,8 @@ class Executor:
             self._idle.remove(runner)
         else:
             self.outcomes[work.attempt] = outcome or cut_off(self._home, work.attempt.run_id, Reason.WORKER_LOST)
-        # One that has held a model's key, or a process that would not die, is not used again.
-        if (
-            work
-            and outcome
-            and not work.request.definition.is_agent
-            and outcome.reason is not Reason.CANCEL_UNCONFIRMED
-        ):
+        # One that has held a secret, or a process that would not die, is not used again.
+        if work and outcome and not work.request.may_need_secrets and outcome.reason is not Reason.CANCEL_UNCONFIRMED:
             self._idle.append(runner)
         else:
             self._dismiss(runner)
@@ -121,15 +115,3 @@ class Executor:
     def _dismiss(self, runner: Runner) -> None:
         runner.dismiss()
         self._leaving.append(runner)
-
-    def _with_endpoint(self, request: Request) -> Request:
-        if not isinstance(work := request.definition.work, AgentWork):
-            return request
-        try:
-            # Read afresh, so that a provider added since this worker started is known to it.
-            endpoint = Config.load(self._home).endpoint(work.model)
-        except BadInput as error:
-            raise AttemptEnded(Reason.MODEL, f"The model {work.model} cannot be used: {error.message}") from error
-        if endpoint.key_variable and not endpoint.key:
-            raise AttemptEnded(Reason.SECRET_MISSING, f"{endpoint.key_variable} is not set.")
-        return replace(request, endpoint=endpoint)

@@ -24,9 +24,13 @@ def end_if_stopped(watch: Watch) -> None:
 def model_failure(error: BaseException, endpoint: Endpoint, *, answered_before: bool) -> AttemptEnded:
     reason, what = _classify(error, endpoint, answered_before)
     status = f" (HTTP {error.status_code})" if isinstance(error, faults.ModelHTTPError) else ""
-    said = " ".join(Mask({endpoint.key_variable or "key": endpoint.key or ""})(_message(error)).split()).rstrip(".")
+    said = " ".join(Mask(endpoint.hidden)(_message(error)).split()).rstrip(".")
     quoted = said if len(said) <= _QUOTED_CHARS else f"{said[:_QUOTED_CHARS]}…"
-    return AttemptEnded(reason, f"The provider {endpoint.provider} {what}{status}{quoted and ': '}{quoted}.")
+    detail = f"The provider {endpoint.provider} {what}{status}{quoted and ': '}{quoted}."
+    if endpoint.key_is_stored and isinstance(error, faults.ModelAuthenticationError):
+        # Mending the variable, which is what one would try, changes nothing.
+        detail += f" That is your stored secret (to replace it: remit secret set {endpoint.key_variable})."
+    return AttemptEnded(reason, detail)
 
 
 def _classify(error: BaseException, endpoint: Endpoint, answered_before: bool) -> tuple[Reason, str]:

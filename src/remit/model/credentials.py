@@ -1,0 +1,80 @@
+"""Spots a credential written into a definition. A refusal cannot be overridden, so a doubtful case passes."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+# Every repeat is bounded, which keeps the search linear.
+_TOKENS = {
+    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{82}",
+    "a GitLab token": r"glpat-[\w-]{20}",
+    "an Anthropic key": r"sk-ant-[a-z]{3,5}\d\d-[\w-]{80}",
+    "an OpenAI key": r"sk-[\w-]{20,90}T3BlbkFJ[\w-]{20}",
+    "a Google key": r"AIza[\w-]{35}(?![\w-])",
+    "an AWS access key": r"A[KS]IA[A-Z2-7]{16}\b",
+    "a Slack token": r"xox[abprs]-\d{8,14}-[A-Za-z0-9-]{20}",
+    "a Slack webhook": r"hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/[A-Za-z0-9]{24}",
+    "a Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{24}",
+    "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
+    "an age key": r"AGE-SECRET-KEY-1[A-Z0-9]{58}",
+}
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){1,80}+"
+    r"(?:[A-Za-z-]{1,20}: [^\n]{1,80}\s{1,80}+){0,3}([A-Za-z0-9+/]{40})"
+)
+_URL_PASSWORD = r"""://([^\s:/@"']{0,128}):([^\s/@?#"']{6,256})@(?!sha\d{3}:)[\w\[$]"""
+_BEARER = r"\b[Bb]earer {1,4}([\w.~+/=-]{20,256})"
+_CREDENTIAL_NAME = r"(?i)(?:PASSWORD|PASSWD|PASSPHRASE|_PASS|SECRET|TOKEN|(?:API|SECRET|ACCESS|PRIVATE)_?KEY)$"
+_PUBLIC_NAME = r"(?i)PUBLIC|PUBLISHABLE|(?:PAGE|NEXT|SYNC|CONTINUATION|IDEMPOTENCY)_?TOKEN"
+_PLACEHOLDER = (
+    r"(?i)\$[\w{(]|[{<`]|%[s(]|\*\*\*|\.\.\.|…|xxxx|0{8}|example|your|change.?(?:me|it)|dummy|placeholder|redacted"
+    r"|^(?:my|the)?.?(?:password|passwd|secret|token)$|x-oauth-basic"
+)
+_NAME = r"[A-Z_]+|(?:[A-Za-z]{1,20}\d{0,2}|\d{1,4})(?:[-_./](?:[A-Za-z]{1,20}\d{0,2}|\d{1,4})){1,12}"
+_REFERENCE = r"[/~.@]|\w{1,20}://|(?:sha\d{1,3}|md5|arn|env|file):|0x[0-9a-fA-F]{40}$"
+_LONGEST_VALUE = 4096
+
+
+class Credential(NamedTuple):
+    kind: str
+    line: int
+    """Within the text, counted from 1."""
+
+
+def find_credential(text: str) -> Credential | None:
+    def at(kind: str, match: re.Match[str]) -> Credential:
+        return Credential(kind, text.count("\n", 0, match.start()) + 1)
+
+    for match in _tokens().finditer(text):
+        if not re.search(r"(?i)x{6}|0{8}|example|placeholder|redacted", match[0]):
+            return at(list(_TOKENS)[(match.lastindex or 1) - 1], match)
+    for match in re.finditer(_PRIVATE_KEY, text):
+        if len(set(match[1])) > 4:
+            return at("a private key", match)
+    for match in re.finditer(_URL_PASSWORD, text):
+        if match[1] != match[2] and not _stands_for_one(match[2]):
+            return at("a password in a URL", match)
+    for match in re.finditer(_BEARER, text):
+        if _is_literal(match[1].rstrip(".")):
+            return at("a bearer token", match)
+    return None
+
+
+def is_credential_variable(name: str, value: str) -> bool:
+    named = re.search(_CREDENTIAL_NAME, name) and not re.search(_PUBLIC_NAME, name)
+    return bool(named) and 8 <= len(value) <= _LONGEST_VALUE and _is_literal(value.strip())
+
+
+@cache
+def _tokens() -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(f'({shape})' for shape in _TOKENS.values())})", re.ASCII)
+
+
+def _stands_for_one(value: str) -> bool:
+    return bool(re.search(_PLACEHOLDER, value) or re.fullmatch(_NAME, value))
+
+
+def _is_literal(value: str) -> bool:
+    """Letters and digits that are no word, name, path or hash."""
+    mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return bool(mixed) and not (re.search(r"\s", value) or re.match(_REFERENCE, value) or _stands_for_one(value))
