@@ -12,6 +12,7 @@ from benchmarks.subjects import APScheduler, Job, Remit
 
 Subject = Remit | APScheduler
 
+WORKERS = 8
 BURST_TASKS = 1_000
 IDLE_TASKS = 10_000
 IDLE_SECONDS = 60

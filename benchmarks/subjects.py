@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -33,14 +35,18 @@ class Record:
 class Remit:
     name = "Remit"
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, sandbox: str | None = None) -> None:
         self._folder = folder
-        self._env = os.environ | {"REMIT_HOME": str(folder / "home")}
+        self._sandbox = sandbox
+        self._env = os.environ | {"REMIT_HOME": str(folder / "home"), "REMIT_SANDBOX": sandbox or "auto"}
+        if sandbox:
+            self._env["PATH"] = SYSTEM_PATH
 
     def load(self, jobs: list[Job]) -> None:
         tasks = {f"task-{number}": {"shell": job.argv, "schedule": _schedule(job)} for number, job in enumerate(jobs)}
-        manifest = self._folder / "remit.json"
-        defaults = {"timezone": "UTC", "permissions": {"unconfined": True}}
+        (work := self._folder / "work").mkdir(exist_ok=True)
+        manifest = work / "remit.json"
+        defaults = {"timezone": "UTC", "permissions": {"unconfined": not self._sandbox}}
         manifest.write_text(json.dumps({"defaults": defaults, "tasks": tasks}, indent=1))
         self._json("apply", str(manifest))
         self._json("approve", "--all", "--yes", "--enable")

@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.cli import Remit  # noqa: E402
+from tests.support.model_server import ModelServer  # noqa: E402
 from tests.support.programs import need_program  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
@@ -32,3 +33,21 @@ def sandbox_name(request):
     if request.param == "bubblewrap":
         need_program("bwrap")
     return request.param
+
+
+@pytest.fixture
+def confined(world, sandbox_name, monkeypatch):
+    """A world whose runs use each sandbox in turn, with a folder and a file that no grant covers."""
+    monkeypatch.setenv("REMIT_SANDBOX", sandbox_name)
+    world.outside = world.root / "outside"
+    world.outside.mkdir()
+    (world.outside / "file").write_text("private")
+    return world
+
+
+@pytest.fixture
+def model(world):
+    """A scripted model, which tasks in the world name as scripted:any."""
+    with ModelServer() as server:
+        world.home.config.write_text(server.provider("scripted"))
+        yield server

@@ -55,6 +55,11 @@ def test_the_readmes_first_task(remit):
     assert remit.json("show", "disk")["last_run"]["status"] == "succeeded"
 
 
+def test_the_repair_of_a_refusal(remit):
+    follow(remit, blocks("docs/refusals.md", "sh")[0])
+    assert [run["status"] for run in remit.runs("report")] == ["succeeded", "denied"]
+
+
 def test_the_preview_example(remit):
     [script] = blocks("docs/schedules.md", "sh")
     assert re.search(r"^> (.*)", text("docs/schedules.md"), re.MULTILINE)[1] in follow(remit, script)
@@ -95,4 +100,4 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", text(page)):
             headings = re.findall(r"^#+ (.*)", text(page.parent / target), re.MULTILINE)
-            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings], (page, anchor)
+            assert not anchor or anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]

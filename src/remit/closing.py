@@ -8,11 +8,14 @@ from remit.model.errors import BadInput
 from remit.model.gate import UNATTENDED, through_gate
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.records import Change, Notice, NoticeKind
+from remit.model.refusals import identity
 from remit.model.run import Cancellation, Run
 from remit.model.task import State, Task
 from remit.model.values import replace
 from remit.schedule.due import due_runs
 from remit.store import Transaction
+
+_MOST_TOLERATED = 1_000
 
 
 def runs_due(tx: Transaction, task: Task) -> list[Run]:
@@ -32,6 +35,8 @@ def follow_through(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Tas
         before = changed.get(run.task_id) or tasks[run.task_id]
         after, raised = consequences(before, run, run.outcome, tx.now)
         notices += raised
+        if run.status is Status.SUCCEEDED and run.outcome.refusals:
+            notices += _tolerate(tx, before, run, run.outcome)
         if after.state is not before.state:
             after = save_change(tx, before, after)
             record_by_scheduler(tx, after, run=run.id)
@@ -83,6 +88,19 @@ def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str
     tx.runs.save([run])
     tx.audit.add([Change.of(task, actor, "cancelled", tx.now, run=run.id)])
     return run
+
+
+def _tolerate(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[Notice]:
+    """Remember refusals that a run did without, and tell its owner of those that are new."""
+    assert run.grant_id
+    known = tx.grants.tolerated(run.grant_id)
+    new = {identity(each) for each in outcome.refusals} - known
+    if not new or len(known) >= _MOST_TOLERATED:
+        return []
+    tx.grants.tolerate(run.grant_id, new)
+    # Names that differ in every run must not fill the inbox.
+    tx.inbox.withdraw(task.id, NoticeKind.REFUSAL, tx.now, SCHEDULER)
+    return [Notice.of(task, NoticeKind.REFUSAL, run.message or "", tx.now, run.id)]
 
 
 def _overtaken(tx: Transaction, before: Task, after: Task) -> list[Run]:

@@ -155,4 +155,4 @@ class Config(Section):
         key_variable = next((each for each in candidates if os.environ.get(each)), next(iter(candidates), None))
         key = os.environ.get(key_variable or "", "").strip() or None
         price = Price(given.price.input, given.price.output) if given.price else None
-        return Endpoint(name, given.api or api, model_name, url, key_variable, key, price)
+        return Endpoint(name, given.api or api, model_name, url, key_variable, key, price, candidates)

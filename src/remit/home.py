@@ -59,6 +59,9 @@ class Home:
     def artifacts(self, run_id: str) -> str:
         return self._run(run_id, "artifacts")
 
+    def undo(self, run_id: str) -> str:
+        return self._run(run_id, "undo")
+
     def scratch(self, run_id: str, use: str) -> str:
         return f"{self.root}/scratch/{run_id}-{use}"
 

@@ -45,7 +45,7 @@ def test_a_task_from_add_to_delete_in_json(remit):
         (["apply", "missing.yaml"], 2, "bad-input"),
         (["preview", "61 * * * *"], 2, "bad-input"),
         (["runs", "--limit", "many"], 2, "usage"),
-        (["approve", "job", "--yes", "--allow-host", "shop.example"], 2, "bad-input"),
+        (["approve", "job", "--yes", "--allow-host", "https://shop.example"], 2, "bad-input"),
         (["add", "bad", "--shell", "echo \udcff"], 2, "bad-input"),
         (["add", "job", "--shell", "date"], 3, "name-taken"),
         (["run", "job"], 3, "not-approved"),

@@ -1,11 +1,13 @@
+import pytest
+
 from remit.control.approve import Terms, offers
-from remit.control.review import review
+from remit.control.review import reviews
 from remit.model.grant import Rights
 
 
 def reviewed(world, **keys):
     world.apply(job=keys)
-    return review(world.session, offers(world.session, ["job"], Terms())[0])
+    return next(reviews(world.session, offers(world.session, ["job"], Terms())))
 
 
 def test_it_gives_times_policies_and_rights(world):
@@ -64,3 +66,31 @@ def test_it_says_what_the_last_grant_had_that_this_one_lacks(world):
     widened, narrowed = reviewed(world, shell="date", permissions={"read": "/usr"}).warnings
     assert widened.endswith(f"--allow-write {world.work}")
     assert narrowed.endswith("--deny-read /usr")
+
+
+@pytest.mark.parametrize(
+    ("shell", "script"),
+    [
+        ("./tools/run.sh --fast", "tools/run.sh"),
+        ("MODE=a python3 -u tools/run.sh notes", "tools/run.sh"),
+        ("date && timeout 5 sh 'tools/run.sh'", "tools/run.sh"),
+        (["bash", "tools/later.sh"], "tools/later.sh"),
+        ("cat tools/run.sh; echo tools/run.sh > $TMPDIR/a", None),
+    ],
+)
+def test_review_warns_both_tasks_when_one_may_change_a_script_that_the_other_runs(world, shell, script):
+    (world.work / "tools").mkdir()
+    (world.work / "tools/run.sh").touch()
+    world.apply(caller={"shell": shell}, writer={"shell": "true", "permissions": {"write": ["tools"]}})
+
+    def warnings(*names):
+        return [each.warnings for each in reviews(world.session, offers(world.session, names, Terms()))]
+
+    assert warnings("caller") == [[]], "a draft can write nothing"
+    expected = [
+        [f"It runs {world.work}/{script}, which the task writer may change with no review."],
+        [f"It may change {world.work}/{script}, which the task caller runs with its own grant."],
+    ]
+    assert warnings("caller", "writer") == (expected if script else [[], []])
+    world.approve("writer")
+    assert warnings("caller") == (expected[:1] if script else [[]])

@@ -189,7 +189,7 @@ def test_review_says_what_is_granted_and_a_near_name_is_offered(world, http):
     with pytest.raises(BadInput, match=r"no tool 'cuont'\. Did you mean 'count'\?"):
         offered(world, "notes.cuont")
     with pytest.raises(BadInput, match="Did you mean 'notes'"):
-        server_tools.check_servers(world.session.config, ["shell", "note.count"])
+        world.apply(job={"prompt": "Count.", "model": "ollama:any", "permissions": {"tools": ["note.count"]}})
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ def test_landlock_is_used_where_bubblewrap_does_not_work(remit):
     remit.env["PATH"] = f"{broken.parent}:{remit.env['PATH']}"
     remit.approved(shell="touch ran")
     run = remit.run()
-    assert (run["sandbox"], run["reason"]) == ("landlock", "exit-code")
+    assert (run["sandbox"], run["reason"]) == ("landlock", "permission")
 
     insist = {"REMIT_SANDBOX": "bubblewrap"}
     assert remit.json("approve", "job", "--yes", env=insist, expect=3)["error"]["code"] == "sandbox-unavailable"

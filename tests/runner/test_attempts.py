@@ -5,7 +5,9 @@ import pytest
 
 from remit.control import inspect
 from remit.model import limits
+from remit.model.definition import Permissions
 from remit.model.errors import NotFound, Refused
+from remit.sandbox.variables import sandbox_variables
 
 
 def variables(world, run):
@@ -22,7 +24,7 @@ def test_a_run_inherits_nothing(world, monkeypatch):
     world.approved("unconfined", shell=["env"])
     confined, unconfined = (variables(world, world.run(name)) for name in ("confined", "unconfined"))
     common = {"HOME", "PATH", "LANG", "REMIT_RUN_ID", "REMIT_TASK", "REMIT_DUE_AT", "REMIT_ARTIFACTS"}
-    assert set(confined) - {"PWD"} == {*common, "TMPDIR", "OWN"}
+    assert set(confined) - {"PWD"} == {*common, "TMPDIR", "OWN", *sandbox_variables(Permissions())}
     assert set(unconfined) - {"XDG_RUNTIME_DIR"} == {*common, "USER"}
     assert (unconfined["HOME"], confined["REMIT_DUE_AT"]) == (os.environ["HOME"], "2030-01-07T08:00:30Z")
     assert confined["HOME"] != os.environ["HOME"]

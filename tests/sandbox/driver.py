@@ -14,6 +14,7 @@ from remit.sandbox.process import Command, run_process
 from remit.sandbox.reach import Reach
 from remit.sandbox.system import System
 from remit.sandbox.watch import Stop, Watch
+from remit.sandbox.witness import Witness
 
 KEPT_BYTES = 4_000_000
 
@@ -40,6 +41,7 @@ class Result:
     largest_chunk: int = 0
     reason: Reason | None = None
     detail: str | None = None
+    refusals: tuple = ()
 
 
 @cache
@@ -64,11 +66,14 @@ def perform(job):
 
     command = replace(job.command, env={**job.command.env, "RUNNER": str(os.getpid())})
     try:
-        reach = Reach(job.confinement, job.system) if job.sandbox else None
+        witness = Witness(Reach(job.confinement, job.system)) if job.sandbox else None
         scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}
         exec(job.prelude, scope)
         watch = Watch(cancelled, job.timeout)
-        ending = run_process(command, scope["on_output"], watch, sandbox=scope["sandbox"], reach=reach, limit=job.limit)
+        ending = run_process(
+            command, scope["on_output"], watch, sandbox=scope["sandbox"], witness=witness, limit=job.limit
+        )
+        result.refusals = witness.refusals if witness else ()
         result.code, result.stop = ending.code, ending.stop
     except AttemptEnded as ended:
         result.reason, result.detail = ended.reason, ended.detail

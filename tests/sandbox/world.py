@@ -13,6 +13,7 @@ from remit.model.definition import Permissions
 from remit.model.request import Authority
 from remit.sandbox.process import Command
 from remit.sandbox.toolchains import find_toolchains
+from remit.sandbox.variables import sandbox_variables
 from tests.sandbox.driver import Job
 
 ROOT = Path(__file__).parents[2]
@@ -102,6 +103,7 @@ class World:
         job = {name: options.pop(name) for name in list(options) if name in Job.__dataclass_fields__}
         confinement = self.confinement(**options)
         private = str(self.private)
+        env = sandbox_variables(confinement.authority.permissions) | (env or {}) if sandbox else env
         env = {"PATH": PATH, "W": str(self.root), "REMIT": str(self.remit_home), "PYTHON": PYTHON, **(env or {})}
         argv = ("/bin/sh", "-ec", script) if isinstance(script, str) else script
         command = Command(argv, {"HOME": private, "TMPDIR": private, **env}, confinement.workspace, stdin)

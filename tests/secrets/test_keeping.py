@@ -11,7 +11,7 @@ import pytest
 from remit import vault
 from remit.control import inspect, secrets
 from remit.control.approve import Terms, approve, offers
-from remit.control.review import review
+from remit.control.review import reviews
 from remit.model.actor import Actor
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Rights
@@ -21,7 +21,7 @@ AGENT = {"prompt": "Look.", "model": "anthropic:claude-sonnet-4-5"}
 
 
 def reviewed(world):
-    return review(world.session, offers(world.session, ["job"], Terms())[0])
+    return next(reviews(world.session, offers(world.session, ["job"], Terms())))
 
 
 def test_the_commands(remit):
@@ -157,3 +157,11 @@ def test_a_key_set_during_review_stays(world, monkeypatch):
     secrets.put(world.session, "ANTHROPIC_API_KEY", "second-dummy-key")
     approve(world.session, offered, enable=False)
     assert secrets.reveal(world.session, ["ANTHROPIC_API_KEY"]) == {"ANTHROPIC_API_KEY": "second-dummy-key"}
+
+
+def test_a_key_is_found_under_any_of_its_names(world, monkeypatch):
+    for name in ("GEMINI_API_KEY", "GOOGLE_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    secrets.put(world.session, "GOOGLE_API_KEY", "first-dummy-key")
+    world.apply(job=AGENT | {"model": "google:gemini-2.5-flash"})
+    assert reviewed(world).policies["model key"] == "your secret GOOGLE_API_KEY"

@@ -1,6 +1,10 @@
 """The real store, use cases, scheduler and processes, in this process and on a clock that the test sets."""
 
 import json
+import os
+import shlex
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -50,6 +54,16 @@ class World:
         permissions = {} if confined else {"permissions": {"unconfined": True}}
         self.apply(**{name: ({} if "prompt" in keys else {"shell": "true"}) | permissions | keys})
         return self.approve(name, enable=enable)
+
+    def ran(self, **keys):
+        """The receipt of one confined run of a new task."""
+        self.approved(confined=True, **keys)
+        return self.run()
+
+    def repair(self, receipt):
+        """Type the command that a receipt gives."""
+        command = [sys.executable, "-m", *shlex.split(receipt["repair"]), "--yes"]
+        subprocess.run(command, env=os.environ | {"REMIT_HOME": str(self.home.root)}, check=True, capture_output=True)
 
     def enabled(self, name="job", schedule="every 1m", **keys):
         return self.approved(name, enable=True, schedule=schedule, **keys)
@@ -105,6 +119,9 @@ class World:
     def output(self, run):
         reader = inspect.transcript(self.session, inspect.receipt(self.session, run["id"]).run)
         return "".join(entry.text for entry in reader.read())
+
+    def messages(self):
+        return [notice.message for notice in reversed(inbox.notices(self.session, 1000))]
 
     def notices(self):
         return [notice.kind for notice in reversed(inbox.notices(self.session, 1000))]

@@ -6,7 +6,7 @@ from remit.cli.render.review import print_review, print_warnings
 from remit.cli.render.tasks import state_line
 from remit.cli.terminal import Terminal
 from remit.control.approve import Offer, approve
-from remit.control.review import review
+from remit.control.review import reviews
 from remit.control.session import Session
 from remit.model.task import Task
 
@@ -17,16 +17,15 @@ def review_and_approve(
     """The tasks that were approved."""
     if yes:
         approved = approve(session, offers, enable=enable)
-        for task, offer in zip(approved, offers, strict=True):
-            if not out.as_json:
-                state_line(out, task, "Approved")
-                print_warnings(out, review(session, offer))
+        for task, found in () if out.as_json else zip(approved, reviews(session, offers), strict=True):
+            state_line(out, task, "Approved")
+            print_warnings(out, found)
         return approved
     approved = []
-    for offer in offers:
+    for found in reviews(session, offers):
         out.require_terminal()
-        print_review(out, review(session, offer))
-        task = offer.task
+        print_review(out, found)
+        offer, task = found.offer, found.offer.task
         if out.confirm(f"Approve{' and enable' if enable else ''} {task.name}, revision {task.revision.number}?"):
             approved += approve(session, [offer], enable=enable)
             state_line(out, approved[-1], "Approved")

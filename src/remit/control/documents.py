@@ -13,8 +13,8 @@ from remit.model.run import Attempt, Run
 
 if TYPE_CHECKING:
     from remit.control.review import Review
-    from remit.control.undo import Undoing
     from remit.control.secrets import Listed
+    from remit.control.undo import Undoing
 
 Document = dict[str, Any]
 

@@ -2,18 +2,22 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from difflib import unified_diff
 
+from remit.control import server_tools
 from remit.control.approve import Offer
 from remit.control.cautions import agent_warnings, changes_from, holds_home, secret_warnings, surprises, width_warnings
 from remit.control.session import Session
+from remit.control.tampering import Neighbours
 from remit.manifest.writer import to_yaml
 from remit.model.confinement import Confinement
-from remit.model.definition import AgentWork, Definition
+from remit.model.definition import AgentWork, Definition, Limits, Permissions
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
+from remit.model.hosts import described_entry
 from remit.model.outcome import AttemptEnded
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.reach import Reach
@@ -23,7 +27,7 @@ from remit.schedule.due import grace_for, schedule_of
 _NEVER = (
     "change any task, grant or schedule, or touch Remit's store or code",
     "leave its paths by a link or ..",
-    "see another run's files, or the variables of the process that starts it",
+    "see another run's files or secrets, or the variables of the process that starts it",
     "reach local services through Unix sockets",
 )
 
@@ -42,7 +46,13 @@ class Review:
     """From the last approved revision, if that is another."""
 
 
-def review(session: Session, offer: Offer) -> Review:
+def reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
+    with session.store.read() as tx:
+        neighbours = Neighbours(tx.tasks.owned_by(session.actor.owner), offers)
+    return (_review(session, offer, neighbours) for offer in offers)
+
+
+def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:
         last = tx.grants.latest(task.id)
@@ -54,10 +64,12 @@ def review(session: Session, offer: Offer) -> Review:
         preview=preview(schedule, tx.now) if schedule else None,
         policies=_policies(definition, tx.now) | ({"model key": offer.model_key.source} if offer.model_key else {}),
         allowed=_allowed(offer),
-        never=() if offer.authority.permissions.unconfined else _NEVER,
+        never=_never(offer.authority.permissions),
         warnings=[
             *width_warnings(offer),
             *(changes_from(last, approved.permissions, offer, tx.now) if last else ()),
+            *neighbours.warnings(offer),
+            *server_tools.warnings(offer.authority),
             *caveats,
             *surprises(offer),
             *secret_warnings(session, offer),
@@ -67,6 +79,14 @@ def review(session: Session, offer: Offer) -> Review:
         last_approved=last.revision if last else None,
         diff=_diff(approved, definition),
     )
+
+
+def _never(permissions: Permissions) -> tuple[str, ...]:
+    if permissions.unconfined:
+        return ()
+    hosts = () if permissions.any_host else ("reach a host that is not named above",)
+    deleting = () if permissions.tools is None or permissions.delete else ("delete a file that it did not make",)
+    return (*_NEVER, *hosts, *deleting)
 
 
 def _diff(old: Definition, new: Definition) -> list[str]:
@@ -80,6 +100,11 @@ def _policies(definition: Definition, now: datetime) -> dict[str, str]:
         "timeout": f"{format_duration(timeout)}, then all of its processes are ended" if timeout else "none",
         "overlap": "a run is skipped while the previous one is still going",
     }
+    if (limits := definition.limits) != Limits():
+        nouns = {"memory": "of memory", "processes": "processes", "temp": "of temporary files"}
+        policies["limits"] = ", ".join(
+            f"{size} {nouns[key]}" for key, size in limits.to_json().items() if size != "none"
+        )
     if schedule:
         grace = format_duration(grace_for(definition, schedule, schedule.next_after(now) or now))
         policies["missed runs"] = f"the latest slot runs up to {grace} late; any others are recorded as missed"
@@ -98,17 +123,22 @@ def _dollars(amount: float) -> str:
 def _allowed(offer: Offer) -> dict[str, list[str]]:
     authority, definition = offer.authority, offer.task.definition
     permissions = authority.permissions
-    tools = {} if permissions.tools is None else {"tools": [", ".join((*permissions.tools, "finish"))]}
+    built_in = [tool for tool in permissions.tools or () if tool not in permissions.server_tools]
+    described = [", ".join((*built_in, "finish")), *server_tools.describe(authority)]
+    tools = {} if permissions.tools is None else {"tools": described}
     secrets = {"secrets": [", ".join(permissions.secrets)]} if permissions.secrets else {}
     if permissions.unconfined:
         return {"everything": ["all that you can read, change, delete and reach"], **secrets, **tools}
     workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
     toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
     write = [path if os.path.exists(path) else f"{path} (a folder that will be made)" for path in permissions.write]
+    deleting = ", deleting included" if permissions.delete or not definition.is_agent else ""
     return {
         "read": [*workspace, *permissions.read, "the system's folders", *toolchains],
-        "write": [*(f"{path}, deleting included" for path in write), "its private home, temp and artifacts folders"],
-        "network": ["any host" if permissions.network else "none"],
+        "write": [*(f"{path}{deleting}" for path in write), "its private home, temp and artifacts folders"],
+        "network": ["any host"]
+        if permissions.any_host
+        else list(map(described_entry, permissions.network)) or ["none"],
         **secrets,
         **tools,
     }

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from remit.config import Config
 from remit.control.secrets import reveal
 from remit.control.session import Session
 from remit.model.errors import BadInput, Refused
@@ -12,11 +11,6 @@ from remit.model.servers import ServerTool, server_of
 from remit.model.spelling import did_you_mean
 
 _SHOWN_CHARS = 400
-
-
-def check_servers(config: Config, tools: Iterable[str]) -> None:
-    """Raise BadInput unless each `server.tool` names a configured server. None is started or asked."""
-    config.tool_servers(tools)
 
 
 def described_tools(session: Session, authorities: Sequence[Authority]) -> list[Authority]:

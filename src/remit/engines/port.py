@@ -1,7 +1,7 @@
 """What every engine is, and what it works with."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from remit.model.outcome import Outcome, Usage
 from remit.model.request import Request
@@ -9,6 +9,10 @@ from remit.runfiles.transcript import TranscriptWriter
 from remit.sandbox.process import Exit
 from remit.sandbox.reach import Reach
 from remit.sandbox.watch import Watch
+from remit.sandbox.witness import Witness
+
+if TYPE_CHECKING:
+    from remit.runfiles.journal import Journal
 
 
 class Site(Protocol):
@@ -18,6 +22,9 @@ class Site(Protocol):
     watch: Watch
     reach: Reach | None
     """None for an unconfined run."""
+    witness: Witness | None
+    journal: "Journal | None"
+    """For an agent."""
     environment: dict[str, str]
 
     def run(

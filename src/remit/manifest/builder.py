@@ -121,6 +121,8 @@ class Builder:
         if asked.delete is False and not is_agent:
             raise Fault(("permissions", "delete"), "holds only an agent: a shell task may delete in its write paths.")
         tools = in_tool_order(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
+        with _at("permissions", "tools"):
+            self.config.tool_servers(tools or ())
         secrets = tuple(sorted(set(merged.secrets or ())))
         with _at("permissions", "secrets"):
             check_no_clash(secrets, keys.env or {})

@@ -1,9 +1,10 @@
 """For each reason, what happened and what to do about it."""
 
-import shlex
+from dataclasses import replace
 
 from remit.model.ids import short
 from remit.model.outcome import Outcome, Reason
+from remit.model.refusals import in_words, repair
 
 _LOGS = "Read the transcript: remit logs {run}"
 _APPROVE = "Approve it again: remit approve {task}"
@@ -31,7 +32,7 @@ _WORDS = {
     Reason.INTERNAL_ERROR: ("Remit met an error of its own.", "Check the disk and Remit's log, then: remit run {task}"),
     Reason.PERMISSION: (
         "It tried something that its grant does not allow.",
-        "No grant would mend that. Change the task, or let it try again: remit resume {task}",
+        "No grant would mend that. Change the task: remit edit {task}",
     ),
     Reason.GRANT_EXPIRED: ("The grant had expired.", _APPROVE),
     Reason.GRANT_REVOKED: ("The grant had been revoked.", _APPROVE),
@@ -52,19 +53,30 @@ _WORDS = {
 }
 
 
-def explain(outcome: Outcome, task: str, run_id: str) -> str | None:
+def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool) -> str | None:
     if outcome.reason is None:
-        return None
+        return _despite_refusals(outcome, task)
     happened, advice = _WORDS[outcome.reason]
-    if command := repair(outcome, task):
-        advice = f"To allow it: {command} && remit resume {task}"
-    else:
-        advice = advice.format(task=task, run=short(run_id))
-    # On one line, so that a path which a run chose cannot pass for Remit's next sentence.
-    return f"{outcome.detail or happened} {advice}".replace("\n", "\\n")
+    advice = advice.format(task=task, run=short(run_id))
+    if outcome.reason is Reason.PERMISSION:
+        resume = f"remit resume {task}" if is_agent else None
+        if command := repair(outcome, task):
+            advice = f"To allow it: {' && '.join(filter(None, (command, resume)))}"
+        elif resume:
+            advice = f"No grant would mend that. Change the task, or let it try again: {resume}"
+    elif outcome.unreadable:
+        command = repair(replace(outcome, refusals=()), task)
+        advice = f"It named {outcome.unreadable[0]}, which it may not read. If that is the cause: {command}"
+    return _one_line(f"{outcome.detail or happened} {advice}")
 
 
-def repair(outcome: Outcome, task: str) -> str | None:
-    """The command that grants what was refused."""
-    options = [f"--allow-{each.kind} {shlex.quote(each.allow)}" for each in outcome.refusals if each.allow]
-    return f"remit approve {task} {' '.join(dict.fromkeys(options))}" if options else None
+def _despite_refusals(outcome: Outcome, task: str) -> str | None:
+    if not outcome.refusals:
+        return None
+    advice = f" If it needs to: {command}" if (command := repair(outcome, task)) else ""
+    return _one_line(f"It succeeded, though it was not allowed to {in_words(outcome.refusals)}.{advice}")
+
+
+def _one_line(message: str) -> str:
+    """So that a path which a run chose cannot pass for Remit's next sentence."""
+    return message.replace("\n", "\\n")

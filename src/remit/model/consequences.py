@@ -39,7 +39,7 @@ def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
 
 
 def _alerted(task: Task, run: Run, outcome: Outcome, *, stopped: bool) -> tuple[Task, list[tuple[NoticeKind, str]]]:
-    """An incident alerts once. A miss opens one too, but does not silence the first real failure."""
+    """An incident alerts once. A miss opens one too, but does not silence a failure, nor that a denial."""
     messages: list[tuple[NoticeKind, str]] = []
     if run.status is Status.SUCCEEDED:
         if task.incident:
@@ -51,11 +51,12 @@ def _alerted(task: Task, run: Run, outcome: Outcome, *, stopped: bool) -> tuple[
         messages.append((NoticeKind.MISSED, _headline(run, outcome)))
         task = replace(task, incident=NoticeKind.MISSED)
     elif run.status.is_failure:
+        level = NoticeKind.REFUSAL if outcome.reason is Reason.PERMISSION else NoticeKind.FAILURE
         if stopped:
             messages.append((NoticeKind.ATTENTION, _why_stopped(task, run)))
-        elif task.incident != NoticeKind.FAILURE:
+        elif task.incident not in (level, NoticeKind.REFUSAL):
             messages.append((NoticeKind.FAILURE, _headline(run, outcome)))
-        task = replace(task, incident=NoticeKind.FAILURE)
+        task = task if task.incident == NoticeKind.REFUSAL else replace(task, incident=level)
     return task, messages
 
 

@@ -81,6 +81,15 @@ def allows_host(network: Sequence[str], host: str, port: int) -> bool:
     return False
 
 
+def described_entry(entry: str) -> str:
+    return entry if _split(entry)[1] else f"{entry}, on any port"
+
+
+def names_host(network: Sequence[str], host: str) -> bool:
+    """Whether an entry covers it on any port."""
+    return any(allows_host([entry], host, _split(entry)[1] or 0) for entry in network)
+
+
 def allows_address(network: Sequence[str], host: str, address: Address, port: int) -> bool:
     """Whether a run that asked for `host` may be connected to this address of it. A name can be pointed anywhere."""
     names_it = allows_host(network, str(address), port) or (host == "localhost" and address.is_loopback)

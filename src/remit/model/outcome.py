@@ -88,6 +88,27 @@ class Refusal:
     target: str
     allow: str | None = None
     """What a grant must name to allow it; None when no grant can."""
+    made_up: bool = False
+    """The target is a temporary file, with another name each time."""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    kind: str
+    """`added`, `changed` or `deleted`."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What an agent did to files outside its own folders."""
+
+    files: tuple[FileChange, ...] = ()
+    count: int = 0
+    """There may be more than are listed."""
+    diff: str = ""
+    gaps: tuple[str, ...] = ()
+    """Why undo would be partial."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +130,9 @@ class Outcome:
     sandbox: str | None = None
     usage: Usage = Usage()
     refusals: tuple[Refusal, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    """Paths that a failure named, which exist outside the grant."""
+    changes: Changes | None = None
     artifacts: tuple[Artifact, ...] = ()
     warnings: tuple[str, ...] = ()
     """What the status does not say, such as that an artifact was left out."""

@@ -61,12 +61,12 @@ class Run:
     def started(self, grant: Grant, now: datetime) -> Self:
         return replace(self, status=self._checked(Status.RUNNING), grant_id=grant.id, started_at=now)
 
-    def finished(self, outcome: Outcome, now: datetime) -> Self:
+    def finished(self, outcome: Outcome, now: datetime, *, is_agent: bool = False) -> Self:
         if outcome.status is Status.CANCELLED and self.cancellation:
             outcome = outcome.because(self.cancellation.reason)
         if outcome.summary:
             outcome = replace(outcome, summary=storable(outcome.summary))
-        message = storable(explain(outcome, self.task, self.id) or "") or None
+        message = storable(explain(outcome, self.task, self.id, is_agent=is_agent) or "") or None
         status = self._checked(outcome.status)
         missed = max(1, self.missed_count) if status is Status.MISSED else 0
         return replace(self, status=status, outcome=outcome, message=message, missed_count=missed, finished_at=now)

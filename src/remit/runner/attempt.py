@@ -28,7 +28,7 @@ def execute(job: Job, descriptor: int) -> Outcome:
     else:
         outcome = _with_files(_run_engine(job.request, site), job, site)
     site.scratch.remove()
-    return outcome
+    return job.request.mask.outcome(outcome)
 
 
 def _run_engine(request: Request, site: LocalSite) -> Outcome:
@@ -36,7 +36,7 @@ def _run_engine(request: Request, site: LocalSite) -> Outcome:
         outcome = _engine_for(request)(request, site)
     except Exception as error:
         outcome = _ended_by(error, request)
-    return replace(outcome, sandbox=site.sandbox_name, usage=site.usage)
+    return site.with_findings(outcome)
 
 
 def _engine_for(request: Request) -> Engine:
@@ -49,7 +49,8 @@ def _engine_for(request: Request) -> Engine:
 
 def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
     definition, reach = job.request.definition, site.reach
-    keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), reach.may_read if reach else lambda _: True)
+    may_read = reach.may_read if reach else lambda _: True
+    keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), may_read, mask=job.request.mask)
     warnings = list(outcome.warnings)
     try:
         site.transcript.close()
@@ -90,6 +91,4 @@ def _ended_by(error: Exception, request: Request) -> Outcome:
     if isinstance(error, AttemptEnded):
         return Outcome(error.reason, error.detail)
     fault = "".join(traceback.format_exception_only(error)).strip()
-    if request.endpoint and request.endpoint.key:
-        fault = fault.replace(request.endpoint.key, "[key]")
-    return Outcome(Reason.INTERNAL_ERROR, f"Remit met an error of its own: {fault[:1000]}.")
+    return Outcome(Reason.INTERNAL_ERROR, f"Remit met an error of its own: {request.mask(fault)[:1000]}.")

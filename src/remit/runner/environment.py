@@ -8,12 +8,14 @@ from remit.model.instants import rfc3339
 from remit.model.request import Request
 from remit.runfiles.scratch import Scratch
 from remit.sandbox.toolchains import toolchain_variables
+from remit.sandbox.variables import sandbox_variables
 
 
 def environment_for(request: Request, scratch: Scratch) -> dict[str, str]:
     authority = request.authority
     if not authority.permissions.unconfined:
         base = {"HOME": scratch.home, "TMPDIR": scratch.temp, **toolchain_variables(authority)}
+        base |= sandbox_variables(authority.permissions)
     elif request.definition.is_agent:
         base = {"HOME": authority.user_home, "TMPDIR": scratch.temp, **_account()}
     else:

@@ -3,18 +3,23 @@
 import errno
 import os
 import shutil
-import subprocess
+import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import libc
-from remit.sandbox.child import Child, Launch, NotRunnable, spawn
+from remit.sandbox.child import Child, Launch, NotRunnable
 from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.filters import denials
 from remit.sandbox.mounts import mount_arguments
 from remit.sandbox.probe import why_broken
 from remit.sandbox.reach import Access, Reach
+from remit.sandbox.supervised import NEEDS, Filter, Supervised, spawn_by_thread
+from remit.sandbox.supervisor.loop import Supervisor, bubblewrap_traps
+from remit.sandbox.witness import Witness
 
 _ISOLATION = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session")
 _COMPLAINT = b"bwrap: "
@@ -30,7 +35,8 @@ def working_bubblewrap() -> "Bubblewrap":
     sandbox = Bubblewrap(os.path.abspath(program))
     if problem := why_broken(sandbox):
         raise SandboxUnavailable(
-            f"bubblewrap does not work here ({problem}): it must be up to date, and allowed to create user namespaces."
+            f"bubblewrap does not work here ({problem}): it must be up to date, and allowed to create user namespaces; "
+            f"{NEEDS}."
         )
     return sandbox
 
@@ -49,27 +55,30 @@ class Bubblewrap:
             if reach.access(home) is Access.WRITE
         ]
 
-    def start(self, launch: Launch, reach: Reach) -> Child:
+    def start(self, launch: Launch, witness: Witness) -> Child:
         status, status_writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+        released, supervise = threading.Event(), partial(Supervisor, witness=witness, most_processes=launch.processes)
         try:
-            return _Wrapped(self._spawn(launch, reach, status_writer), status)
+            return _Wrapped(*self._spawn(launch, witness, status_writer, released), supervise, status, released)
         except BaseException as error:
+            released.set()
             os.close(status)
             too_long = isinstance(error, NotRunnable) and error.number == errno.E2BIG
-            if isinstance(error, OSError | NotRunnable | subprocess.SubprocessError) and not too_long:
+            if isinstance(error, OSError | NotRunnable) and not too_long:
                 raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"bubblewrap could not be started: {error}") from None
             raise
         finally:
             os.close(status_writer)
 
-    def _spawn(self, launch: Launch, reach: Reach, status: int) -> int:
+    def _spawn(self, launch: Launch, witness: Witness, status: int, released: threading.Event) -> tuple[int, int]:
+        reach, any_host = witness.reach, witness.permissions.any_host
         with ExitStack() as cleanup:
             used_paths = [launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")]
             options, descriptors = mount_arguments(reach, launch.cwd, used_paths)
             for descriptor in descriptors:
                 cleanup.callback(os.close, descriptor)
-            seccomp = _in_memory(denials(network=reach.network, namespaces=True), cleanup)
-            options += [*_ISOLATION, *(() if reach.network else ["--unshare-net"]), "--cap-drop", "ALL"]
+            seccomp = _in_memory(denials(any_host=any_host, namespaces=True), cleanup)
+            options += [*_ISOLATION, *(() if any_host else ["--unshare-net"]), "--cap-drop", "ALL"]
             options += ["--seccomp", str(seccomp), "--json-status-fd", str(status), "--chdir", launch.cwd]
             # Passed this way, the task's variables neither apply to bwrap itself nor show in a process listing.
             options += [word for name, value in launch.env.items() for word in ("--setenv", name, value)]
@@ -77,20 +86,21 @@ class Bubblewrap:
                 raise ValueError("embedded null byte")
             packed = _in_memory(os.fsencode("\0".join(options) + "\0"), cleanup)
             argv = ("bwrap", "--args", str(packed), "--", *launch.argv)
-            return spawn(
-                replace(launch, program=self._program, argv=argv, env={}),
-                keep=(*descriptors, seccomp, status, packed),
-                prepare=_protect_devices if os.stat(os.devnull).st_uid == os.geteuid() else None,
-            )
+            prepare = partial(_protect_devices, replace(launch, program=self._program, argv=argv, env={}), cleanup)
+            traps = Filter(bubblewrap_traps(any_host=any_host))
+            return spawn_by_thread(prepare, traps, (*descriptors, seccomp, status, packed), released)
 
 
-class _Wrapped(Child):
+class _Wrapped(Supervised):
     """bwrap's own complaints come through the command's pipe, and its own failure looks like exit code 1."""
 
     is_wrapper = True
 
-    def __init__(self, pid: int, status: int) -> None:
-        super().__init__(pid)
+    def __init__(
+        self, pid: int, listener: int, supervise: Callable[[int], Supervisor], status: int, released: threading.Event
+    ) -> None:
+        super().__init__(pid, listener, supervise)
+        self._released = released
         self._status = status
         self._held: bytes | None = b""
 
@@ -120,6 +130,8 @@ class _Wrapped(Child):
 
     def close(self) -> None:
         os.close(self._status)
+        self._released.set()
+        super().close()
 
 
 def _in_memory(content: bytes, cleanup: ExitStack) -> int:
@@ -129,14 +141,19 @@ def _in_memory(content: bytes, cleanup: ExitStack) -> int:
     return descriptor
 
 
-def _protect_devices() -> None:
+def _protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
     """bwrap binds the machine's own /dev/null, whose owner could change its mode for everyone.
 
-    On a read-only mount a device can still be written to, and bwrap's binds inherit the flag.
+    On a read-only mount a device can still be written to, and bwrap's binds inherit the flag. This changes the mounts
+    of the calling thread alone.
     """
+    if (null := os.stat(os.devnull)).st_uid != os.geteuid():
+        return launch
     libc.call("unshare", _CLONE_NEWNS)
     libc.call("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
     libc.call("mount", b"/dev", b"/dev", None, _MS_BIND | _MS_REC, None)
     libc.call("mount", None, b"/dev", None, _MS_BIND | _MS_REMOUNT | _MS_RDONLY | _MS_NOSUID, None)
-    if os.path.samestat(os.fstat(0), os.stat(os.devnull)):
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    if not os.path.samestat(os.fstat(launch.stdin), null):
+        return launch
+    cleanup.callback(os.close, stdin := os.open(os.devnull, os.O_RDONLY))
+    return replace(launch, stdin=stdin)

@@ -23,6 +23,8 @@ class Launch:
     cwd: str
     stdin: int
     output: int
+    processes: int | None = None
+    """The most that it may have."""
 
 
 class NotRunnable(Exception):

@@ -8,6 +8,7 @@ from typing import Protocol
 from remit.model.errors import BadInput, Refused
 from remit.sandbox.child import Child, Launch
 from remit.sandbox.reach import Reach
+from remit.sandbox.witness import Witness
 
 SANDBOXES = ("bubblewrap", "landlock")
 
@@ -24,7 +25,7 @@ class Sandbox(Protocol):
     def caveats(self, reach: Reach) -> list[str]:
         """Where this sandbox gives less than the grant reads as, in sentences for review."""
 
-    def start(self, launch: Launch, reach: Reach) -> Child:
+    def start(self, launch: Launch, witness: Witness) -> Child:
         """Start the program confined, or raise."""
 
 

@@ -4,18 +4,25 @@ import errno
 import os
 import socket
 import termios
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pyseccomp
 from pyseccomp import EQ, GE, LT, MASKED_EQ, NE, Arg
 
 NEW_LISTENER = 8
+T = TypeVar("T")
 
+_BINARY_TREE = 2
 _TIOCLINUX = 0x541C
 _CLONE_NEWUSER = 0x10000000
-_SOCKET_TYPE_MASK = 0xF
+SOCKET_TYPE_MASK = 0xF
+_ROUTING_OPTIONS = (
+    (socket.IPPROTO_IP, socket.IP_OPTIONS),
+    *((socket.IPPROTO_IPV6, option) for option in (socket.IPV6_RTHDR, 5, 6)),  # and its two older forms
+)
+_INTERFACE_IOCTLS = 0x8910
 _IOCTL_WRITES, _IOCTL_FAMILY = 0x40000000, 0xFF00
 _FILESYSTEM_IOCTL_FAMILIES = (ord("f"), ord("v"), ord("X"), ord("r"), 0x94, 0xF5, 0xBC)
 
@@ -48,10 +55,14 @@ def syscall_number(name: str) -> int:
     return int(pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name))
 
 
+def by_number(by_name: Mapping[str, T]) -> dict[int, T]:
+    return {syscall_number(name): value for name, value in by_name.items()}
+
+
 @cache
-def denials(*, network: bool, namespaces: bool) -> bytes:
+def denials(*, any_host: bool, namespaces: bool) -> bytes:
     """A compiled filter. Without `namespaces` it also closes what they, and read-only mounts, would have."""
-    rules = [*_side_doors(), *_sockets(network), *(() if namespaces else _beyond_landlock())]
+    rules = [*_side_doors(), *_sockets(any_host), *(() if namespaces else _beyond_landlock())]
     return _compile((pyseccomp.ERRNO(rule.error), rule) for rule in rules)
 
 
@@ -63,8 +74,11 @@ def traps(rules: Iterable[Rule]) -> bytes:
 def _side_doors() -> Iterator[Rule]:
     yield from map(Rule, _SIDE_DOORS)
     # These take their arguments from memory, where a filter cannot look. ENOSYS makes programs use the older call.
-    for name in ("clone3", "io_uring_setup", "io_uring_enter", "io_uring_register"):
+    for name in ("clone3", "openat2", "io_uring_setup", "io_uring_enter", "io_uring_register"):
         yield Rule(name, error=errno.ENOSYS)
+    # New calls bring new ways to change a file, as fchmodat2 and setxattrat did. To a run, the kernel is older.
+    for number in _NEWER_THAN_REVIEWED:
+        yield Rule(number, error=errno.ENOSYS)
     for name in ("clone", "unshare"):
         yield Rule(name, (Arg(0, MASKED_EQ, _CLONE_NEWUSER, _CLONE_NEWUSER),))
     for request in (termios.TIOCSTI, _TIOCLINUX):
@@ -73,27 +87,34 @@ def _side_doors() -> Iterator[Rule]:
     yield Rule("seccomp", (Arg(1, MASKED_EQ, NEW_LISTENER, NEW_LISTENER),))
 
 
-def _sockets(network: bool) -> Iterator[Rule]:
+def _sockets(any_host: bool) -> Iterator[Rule]:
     yield Rule("socketpair", (Arg(0, NE, socket.AF_UNIX),), errno.EACCES)
     # One of a datagram pair can be pointed at any Unix socket on the machine.
     for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
-        yield Rule("socketpair", (Arg(1, MASKED_EQ, _SOCKET_TYPE_MASK, kind),), errno.EACCES)
-    if not network:
-        yield Rule("socket", error=errno.EACCES)
-        return
+        yield Rule("socketpair", (Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, kind),), errno.EACCES)
     yield Rule("socket", (Arg(0, LT, socket.AF_INET),), errno.EACCES)
     yield Rule("socket", (Arg(0, GE, socket.AF_NETLINK + 1),), errno.EACCES)
     for family in {*range(socket.AF_INET + 1, socket.AF_NETLINK)} - {socket.AF_INET6}:
         yield Rule("socket", (Arg(0, EQ, family),), errno.EACCES)
-    # Resolvers list the machine's addresses through the routing protocol.
-    yield Rule("socket", (Arg(0, EQ, socket.AF_NETLINK), Arg(2, NE, socket.NETLINK_ROUTE)), errno.EACCES)
+    if any_host:
+        # Resolvers list the machine's addresses through the routing protocol.
+        yield Rule("socket", (Arg(0, EQ, socket.AF_NETLINK), Arg(2, NE, socket.NETLINK_ROUTE)), errno.EACCES)
+        return
+    # What is left is TCP, whose sockets the supervisor makes and connects. These are the other ways to use one.
+    yield Rule("socket", (Arg(0, EQ, socket.AF_NETLINK),), errno.EACCES)
+    for kind in {*range(SOCKET_TYPE_MASK + 1)} - {socket.SOCK_STREAM}:
+        yield Rule("socket", (Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, kind),), errno.EACCES)
+    yield from (Rule(name, error=errno.EACCES) for name in ("bind", "listen"))
+    for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
+        yield Rule(name, (Arg(flags, MASKED_EQ, socket.MSG_FASTOPEN, socket.MSG_FASTOPEN),), errno.EOPNOTSUPP)
+    # A route among a packet's options would send it first to an address that was never checked.
+    for level, option in _ROUTING_OPTIONS:
+        yield Rule("setsockopt", (equals(1, level), equals(2, option)), errno.EACCES)
+    yield Rule("ioctl", (Arg(1, MASKED_EQ, 0xFFFFFFF0, _INTERFACE_IOCTLS),), errno.EACCES)
 
 
 def _beyond_landlock() -> Iterator[Rule]:
     yield from map(Rule, _SHARED_IPC)
-    # New calls bring new ways to change a file, as fchmodat2 and setxattrat did. To a run, the kernel is older.
-    for syscall in ("openat2", *_NEWER_THAN_REVIEWED):
-        yield Rule(syscall, error=errno.ENOSYS)
     for name, flags in (("open", 1), ("openat", 2)):
         # Landlock checks nothing when a file is opened for neither reading nor writing, nor O_TRUNC before ABI 3.
         yield Rule(name, (Arg(flags, MASKED_EQ, os.O_ACCMODE, os.O_ACCMODE),), errno.EACCES)
@@ -107,6 +128,7 @@ def _beyond_landlock() -> Iterator[Rule]:
 def _compile(rules: Iterable[tuple[int, Rule]]) -> bytes:
     compiled = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
     compiled.set_attr(pyseccomp.Attr.ACT_BADARCH, pyseccomp.KILL_PROCESS)
+    compiled.set_attr(pyseccomp.Attr.CTL_OPTIMIZE, _BINARY_TREE)  # on loading, the kernel runs it for every call
     for action, (syscall, conditions, _) in rules:
         if (number := syscall_number(syscall) if isinstance(syscall, str) else syscall) >= 0:
             compiled.add_rule(action, number, *conditions)

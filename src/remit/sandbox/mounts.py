@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from enum import Enum, auto
 
-from remit.sandbox.paths import entries, links_on_the_way, parents
+from remit.sandbox.paths import entries, links_to, parents, visible_links
 from remit.sandbox.reach import Access, Reach
 from remit.sandbox.system import PROCESSOR_FACTS
 
@@ -29,10 +29,12 @@ def mount_arguments(reach: Reach, cwd: str, used_paths: Iterable[str]) -> tuple[
     plan = _plan(reach)
     arguments: list[str] = []
     descriptors: list[int] = []
+    masked_files: set[str] = set()
     try:
         for path, mount in sorted(plan.items()):
             if mount not in _BINDS.values():
-                arguments += _made_up(path, mount)
+                arguments += (made_up := _made_up(path, mount))
+                masked_files.update([path] if "--ro-bind" in made_up else [])
             elif (descriptor := reach.open(path)) is not None:
                 descriptors.append(descriptor)
                 arguments += ["--bind-fd" if mount is Mount.WRITE else "--ro-bind-fd", str(descriptor), path]
@@ -40,13 +42,14 @@ def mount_arguments(reach: Reach, cwd: str, used_paths: Iterable[str]) -> tuple[
         for descriptor in descriptors:
             os.close(descriptor)
         raise
-    for link, text in _links(reach, used_paths).items():
+    for link, text in _links(reach, used_paths, plan).items():
         if _holder(link, plan) in (Mount.SCAFFOLD, Mount.MASK):
             arguments += ["--symlink", text, link]
-    arguments += ["--dir", os.path.realpath(cwd)]
+    if plan.get(cwd) not in _BINDS.values():
+        arguments += ["--dir", os.path.realpath(cwd)]
     # Left writable, these would let a write succeed and then vanish.
     for path, mount in plan.items():
-        if mount in (Mount.SCAFFOLD, Mount.MASK, Mount.PROC, Mount.DEV):
+        if mount in (Mount.SCAFFOLD, Mount.PROC, Mount.DEV) or (mount is Mount.MASK and path not in masked_files):
             arguments += ["--remount-ro", path]
     return arguments, descriptors
 
@@ -91,11 +94,9 @@ def _made_up(path: str, mount: Mount) -> list[str]:
             return [] if path == "/" else ["--tmpfs", path]
 
 
-def _links(reach: Reach, used_paths: Iterable[str]) -> dict[str, str]:
+def _links(reach: Reach, used_paths: Iterable[str], plan: dict[str, Mount]) -> dict[str, str]:
     """Mounts are made at resolved paths, so the links by which a run knows them must be there too."""
     confinement = reach.confinement
     paths = {*used_paths, *confinement.authority.toolchains, *confinement.private, confinement.authority.user_home}
-    paths.update(reach.system.folders, reach.system.network_files)
-    for folder in ("/", *reach.open_homes()):
-        paths.update(entry.path for entry in entries(folder) if entry.is_symlink() and not entry.name.startswith("."))
-    return {link: text for path in paths if os.path.isabs(path) for link, text in links_on_the_way(path).items()}
+    paths.update(link for home in reach.open_homes() for link in visible_links(home))
+    return reach.system.links() | links_to(paths - plan.keys())  # what is mounted has no link on the way

@@ -12,7 +12,7 @@ def within(path: str, folder: str) -> bool:
 
 
 def within_any(path: str, folders: Iterable[str]) -> bool:
-    return any(within(path, folder) for folder in folders)
+    return any(path.startswith(folder) and within(path, folder) for folder in folders)
 
 
 def parents(path: str) -> Iterator[str]:
@@ -49,6 +49,14 @@ def links_on_the_way(path: str) -> dict[str, str]:
         else:
             here, ahead, followed = "/" if text.startswith("/") else here, text.split("/") + ahead, followed + 1
     return links
+
+
+def links_to(paths: Iterable[str]) -> dict[str, str]:
+    return {link: text for path in paths if os.path.isabs(path) for link, text in links_on_the_way(path).items()}
+
+
+def visible_links(folder: str) -> list[str]:
+    return [entry.path for entry in entries(folder) if entry.is_symlink() and not entry.name.startswith(".")]
 
 
 def path_of(descriptor: int) -> str:

@@ -1,6 +1,7 @@
 """Finds out whether a sandbox works here in the only reliable way: by running a command in it."""
 
 import os
+import re
 import select
 import signal
 import tempfile
@@ -14,13 +15,18 @@ from remit.sandbox.child import Launch, NotRunnable
 from remit.sandbox.choose import Sandbox
 from remit.sandbox.reach import Reach
 from remit.sandbox.streams import CHUNK_BYTES
+from remit.sandbox.witness import Witness
 
-_SCRIPT = ": > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
+_SCRIPT = "true 2> /dev/null > /unseen || : > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
 _PATIENCE = 30
+_OLDEST_KERNEL = (5, 14)
+"""The first in which a supervisor can answer a call with a descriptor, as it does for every socket."""
 
 
 def why_broken(sandbox: Sandbox) -> str | None:
     """Waits for its own child alone, so it is safe in a process that has others."""
+    if tuple(map(int, re.findall(r"\d+", release := os.uname().release)[:2])) < _OLDEST_KERNEL:
+        return f"this is Linux {release}"
     try:
         with tempfile.TemporaryDirectory(prefix="remit-probe-") as folder:
             return _try(sandbox, os.path.realpath(folder))
@@ -30,14 +36,14 @@ def why_broken(sandbox: Sandbox) -> str | None:
 
 def _try(sandbox: Sandbox, folder: str) -> str | None:
     authority = Authority(Permissions(), os.defpath, (), user_home="")
-    reach = Reach(Confinement(authority, workspace=folder, remit_home=folder, private=(folder,)))
+    witness = Witness(Reach(Confinement(authority, workspace=folder, remit_home=folder, private=(folder,))))
     with ExitStack() as cleanup:
         reader, writer = os.pipe()
         cleanup.callback(os.close, reader)
         with open(writer, "wb") as output, open(os.devnull, "rb") as stdin:
             argv = ("/bin/sh", "-ec", _SCRIPT)
             launch = Launch(argv[0], argv, {"PATH": os.defpath}, folder, stdin.fileno(), output.fileno())
-            child = sandbox.start(launch, reach)
+            child = sandbox.start(launch, witness)
         cleanup.callback(child.close)
         said, poll = b"", select.poll()
         poll.register(reader, select.POLLIN)
@@ -47,4 +53,6 @@ def _try(sandbox: Sandbox, folder: str) -> str | None:
             os.killpg(child.pid, signal.SIGKILL)
         status = os.waitpid(child.pid, 0)[1]
         said += child.confirm_start()
-    return (said.decode(errors="replace").strip() or "a test command did not finish") if status else None
+    if status:
+        return said.decode(errors="replace").strip() or "a test command did not finish"
+    return None if witness.refusals else "a refused write went unseen"

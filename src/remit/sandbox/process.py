@@ -15,14 +15,15 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import tree
 from remit.sandbox.child import Child, Launch, NotRunnable, find_program, spawn_unconfined
 from remit.sandbox.choose import Sandbox
-from remit.sandbox.reach import Reach
 from remit.sandbox.streams import Streams
 from remit.sandbox.watch import Stop, Watch
+from remit.sandbox.witness import Witness
 
 GRACE = 2.0
 """Seconds between SIGTERM and SIGKILL."""
 
 _REAP_INTERVAL = 0.1
+_WRAPPER_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Command:
     env: Mapping[str, str]
     cwd: str
     stdin: bytes = b""
+    processes: int | None = None
+    """The most that it may have."""
 
 
 @dataclass(frozen=True)
@@ -46,23 +49,24 @@ def run_process(
     watch: Watch,
     *,
     sandbox: Sandbox | None = None,
-    reach: Reach | None = None,
+    witness: Witness | None = None,
     limit: float | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Exit:
-    """`limit` is a timeout in seconds for this command alone, beside the watch's."""
-    if (sandbox is None) != (reach is None):
-        raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a reach.")
+    """`limit` is a timeout in seconds for this command alone. `meanwhile` is called often, and may raise to end it."""
+    if (sandbox is None) != (witness is None):
+        raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a witness.")
     if stop := watch.stop():
         return Exit(None, stop)
     if not os.path.isdir(command.cwd):
         raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
     tree.become_subreaper()
     try:
-        with Streams(command.stdin, on_output) as streams, closing(_start(command, streams, sandbox, reach)) as child:
+        with Streams(command.stdin, on_output) as streams, closing(_start(command, streams, sandbox, witness)) as child:
             try:
                 tree.tie_to_our_life(child.pid)
                 streams.attach(child)
-                ending = _follow(child, streams, watch, limit)
+                ending = _follow(child, streams, watch, limit, meanwhile)
                 if ending.stop:
                     _ask_to_stop(child, streams)
             finally:
@@ -76,12 +80,16 @@ def run_process(
         return Exit(failure.code)
 
 
-def _start(command: Command, streams: Streams, sandbox: Sandbox | None, reach: Reach | None) -> Child:
+def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness: Witness | None) -> Child:
     def start(launch: Launch) -> Child:
-        return sandbox.start(launch, reach) if sandbox and reach else Child(spawn_unconfined(launch))
+        return sandbox.start(launch, witness) if sandbox and witness else Child(spawn_unconfined(launch))
 
-    program = find_program(command.argv[0], command.env.get("PATH", os.defpath), command.cwd, reach)
-    launch = Launch(program, command.argv, command.env, command.cwd, streams.child_stdin, streams.child_output)
+    program = find_program(
+        command.argv[0], command.env.get("PATH", os.defpath), command.cwd, witness.reach if witness else None
+    )
+    launch = Launch(
+        program, command.argv, command.env, command.cwd, streams.child_stdin, streams.child_output, command.processes
+    )
     try:
         return start(launch)
     except NotRunnable as failure:
@@ -91,7 +99,7 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, reach: R
     return start(replace(launch, program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
 
 
-def _follow(child: Child, streams: Streams, watch: Watch, limit: float | None) -> Exit:
+def _follow(child: Child, streams: Streams, watch: Watch, limit: float | None, meanwhile: Callable[[], None]) -> Exit:
     deadline = time.monotonic() + (float("inf") if limit is None else limit)
     streams.wake_on(child.pid, watch.fileno())
     while True:
@@ -103,6 +111,7 @@ def _follow(child: Child, streams: Streams, watch: Watch, limit: float | None) -
         if stop := watch.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
             streams.stop_waking()
             return Exit(None, stop)
+        meanwhile()
 
 
 def _ask_to_stop(child: Child, streams: Streams) -> None:
@@ -124,6 +133,6 @@ def _ask_to_stop(child: Child, streams: Streams) -> None:
 
 
 def _leave_nothing(child: Child) -> None:
-    if not tree.end_descendants(child.pid):
+    if not tree.end_descendants(child.pid, _WRAPPER_SECONDS if child.is_wrapper else 0):
         left = ", ".join(str(process.pid) for process in tree.descendants()[:10]) or "unknown"
         raise AttemptEnded(Reason.CANCEL_UNCONFIRMED, f"Some of the run's processes could not be killed (ids: {left}).")

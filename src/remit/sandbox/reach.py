@@ -38,16 +38,14 @@ class Reach:
         authority = confinement.authority
         self.confinement = confinement
         self.system = system or System()
-        self.network = authority.permissions.any_host
         self.remit_home = os.path.realpath(confinement.remit_home)
         self.homes = home_folders(authority.user_home)
-        self._private = {os.path.realpath(folder) for folder in confinement.private}
+        self._private = {self._in_remit_home(folder) for folder in confinement.private}
         self._reviewed = {confinement.workspace, *authority.permissions.read, *authority.permissions.write}
         for path in self._reviewed:
             if _is_diverted(path):
                 raise _swapped(path)
-        public = (*self.system.folders, *(self.system.network_files if authority.permissions.network else ()))
-        self._public = {os.path.realpath(path) for path in public if os.path.exists(path)}
+        self._public = self.system.public(network=bool(authority.permissions.network))
         implied = [confinement.workspace, *(path for path in authority.toolchains if not _is_diverted(path))]
         grants = {
             **{path: Access.READ for path in implied if not self._must_be_named(path)},
@@ -61,6 +59,9 @@ class Reach:
 
     def may_write(self, path: str) -> bool:
         return self._may(path, Access.WRITE)
+
+    def is_private(self, path: str) -> bool:
+        return within_any(path, self._private)
 
     def allowance(self, path: str, *, write: bool) -> str | None:
         """The narrowest path that a grant could name to allow this access; None when there is none short of `/`."""
@@ -84,10 +85,11 @@ class Reach:
             return Access.NONE
         root_only = not self._root_only.isdisjoint(lineage)
         access = Access.NONE
-        for granted in lineage:
-            if granted in self._grants and not self._is_hidden_from(granted, path):
+        for granted in lineage.intersection(self._grants):
+            if not self._is_hidden_from(granted, path):
                 access = max(access, Access.NAMES if root_only and granted == "/" else self._grants[granted])
-            if granted in self._public and not self._is_in_home_below(granted, path):
+        for public in lineage & self._public:
+            if not self._is_in_home_below(public, path):
                 access = max(access, Access.NAMES if root_only else Access.READ)
         return Access.READ if access is Access.WRITE and not lineage.isdisjoint(code_paths()) else access
 
@@ -96,9 +98,9 @@ class Reach:
         edges = {*self._grants, *self._public, *self._private, *self._root_only, *self.homes}
         edges.update(code_paths(), KERNEL_FOLDERS, [self.remit_home])
         edges.update(entry.path for home in self.open_homes() for entry in entries(home) if entry.name.startswith("."))
-        regions = {}
+        regions: dict[str, Access] = {}
         for path in sorted(edges):
-            outside = Access.NONE if path == "/" else self.access(os.path.dirname(path))
+            outside = next((regions[parent] for parent in parents(path) if parent in regions), Access.NONE)
             if (access := self.access(path)) != outside and os.path.lexists(path):
                 regions[path] = access
         return regions
@@ -124,6 +126,10 @@ class Reach:
     def _root_only(self) -> frozenset[str]:
         return self.system.root_only()
 
+    def _in_remit_home(self, folder: str) -> str:
+        """Remit has made these folders itself, so only the way to its home can hold a link."""
+        return self.remit_home + folder.removeprefix(self.confinement.remit_home)
+
     def _may(self, path: str, needed: Access) -> bool:
         if "\0" in path or not os.path.isabs(path):
             return False
@@ -139,8 +145,8 @@ class Reach:
 
     def _is_in_home_below(self, public: str, path: str) -> bool:
         # Some system accounts have a folder of programs for a home, which is nobody's private place.
-        homes = (home for home in self.homes if home != public and not home.endswith(("/bin", "/sbin")))
-        return any(within(home, public) and within(path, home) for home in homes)
+        homes = [home for home in self.homes if within(path, home) and not home.endswith(("/bin", "/sbin"))]
+        return any(home != public and within(home, public) for home in homes)
 
 
 def _is_diverted(path: str) -> bool:

@@ -74,9 +74,14 @@ class Ruleset:
         return ruleset
 
     def _rules(self) -> Iterator[tuple[str, int]]:
-        inside = (entry.path for folder in self.split for entry in entries(folder) if not entry.is_symlink())
-        for path in {*self.regions, *inside}:
-            if access := self.split[path] if path in self.split else self.reach.access(path):
+        found: dict[str, Access] = {}
+        for folder in self.split:
+            # What is no region of its own has its folder's access, but for an entry that a home has gained since.
+            is_home, shared = folder in self.reach.homes, self.reach.access(folder)
+            inside = (entry.path for entry in entries(folder) if not entry.is_symlink())
+            found |= {path: self.reach.access(path) if is_home else shared for path in inside}
+        for path, access in (found | self.regions | self.split).items():
+            if access:
                 yield path, _RIGHTS[access]
 
     def _add(self, ruleset: RulesetFd, path: str, rights: int) -> None:

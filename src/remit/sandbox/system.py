@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from remit.sandbox.paths import entries
+from remit.sandbox.paths import entries, links_to, visible_links
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 PROCESSOR_FACTS = "/sys/devices/system/cpu"
@@ -30,7 +30,14 @@ class System:
         """What root could read by owning it, even with no capabilities, and others could not."""
         if not self.as_root:
             return frozenset()
-        return _root_only(self.settings, int(time.monotonic() / _RESCAN_SECONDS))
+        return _root_only(self.settings, _period())
+
+    def public(self, *, network: bool) -> frozenset[str]:
+        return _resolved((*self.folders, *(self.network_files if network else ())), _period())
+
+    def links(self) -> dict[str, str]:
+        """Those by which programs know the system's folders, and those in the root."""
+        return _links((*self.folders, *self.network_files), _period())
 
 
 def home_folders(user_home: str) -> tuple[str, ...]:
@@ -40,6 +47,21 @@ def home_folders(user_home: str) -> tuple[str, ...]:
     except KeyError:
         homes = [user_home]
     return tuple({os.path.realpath(home): None for home in homes if os.path.isabs(home)})
+
+
+def _period() -> int:
+    """The system's layout is looked at afresh when this changes, and not for each of a burst of runs."""
+    return int(time.monotonic() / _RESCAN_SECONDS)
+
+
+@lru_cache(maxsize=2)
+def _resolved(paths: tuple[str, ...], _period: int) -> frozenset[str]:
+    return frozenset(os.path.realpath(path) for path in paths if os.path.exists(path))
+
+
+@lru_cache(maxsize=1)
+def _links(paths: tuple[str, ...], _period: int) -> dict[str, str]:
+    return links_to([*paths, *visible_links("/")])
 
 
 @lru_cache(maxsize=1)

@@ -78,15 +78,20 @@ def reap() -> tuple[dict[int, int], bool]:
     return ended, not _spared or any(process.parent == own for process in _unspared_processes())
 
 
-def end_descendants(group: int) -> bool:
-    """Kill and collect every descendant, starting with one process group. False if some would not die."""
+def end_descendants(group: int, head_start: float = 0) -> bool:
+    """Kill and collect every descendant, starting with one process group. False if some would not die.
+
+    `head_start`: the seconds in which they should go by themselves, which spares a search for them.
+    """
     started = time.monotonic()
     if reap()[1] or sys.platform != "linux":
         send(-group, signal.SIGKILL)
     while reap()[1]:
         if (waited := time.monotonic() - started) > KILL_PATIENCE:
             return False
-        if not _kill_descendants():
+        if waited < head_start:
+            time.sleep(0.0005 + waited / 2)
+        elif not _kill_descendants():
             time.sleep(min(0.02, 0.0002 + waited / 10))
     return True
 

@@ -2,6 +2,8 @@
 
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
+from remit.runfiles.changes import changes_in
+from remit.runfiles.journal import read_record
 from remit.runfiles.progress import read_progress
 from remit.runfiles.scratch import Scratch
 from remit.sandbox.tree import end_marked
@@ -20,4 +22,4 @@ def cut_off(home: Home, run_id: str, reason: Reason) -> Outcome:
     end_marked(f"REMIT_RUN_ID={run_id}")
     Scratch(home, run_id).remove()
     sandbox, usage = read_progress(home.progress(run_id))
-    return Outcome(reason, sandbox=sandbox, usage=usage)
+    return Outcome(reason, sandbox=sandbox, usage=usage, changes=changes_in(read_record(home.undo(run_id)), None))

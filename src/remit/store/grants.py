@@ -13,7 +13,7 @@ from remit.model.grant import Grant
 from remit.model.request import Authority
 from remit.model.servers import ServerTool
 from remit.store.repository import Repository
-from remit.store.schema import grants
+from remit.store.schema import grants, tolerated
 
 GRANT_COLUMNS = grants.c["id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at"]
 _BY_IDS = select(*GRANT_COLUMNS).where(grants.c.id.in_(bindparam("keys")))
@@ -45,6 +45,12 @@ class Grants(Repository):
     def latest(self, task_id: str) -> Grant | None:
         """Whatever its revision, and revoked or not."""
         return next(map(grant_from, self._rows(_LATEST, task=task_id)), None)
+
+    def tolerated(self, grant_id: str) -> set[str]:
+        return {row.refusal for row in self._rows(select(tolerated).where(tolerated.c.grant_id == grant_id))}
+
+    def tolerate(self, grant_id: str, refusals: Collection[str]) -> None:
+        self._write(insert(tolerated), [{"grant_id": grant_id, "refusal": each} for each in refusals])
 
     def revoke_all(self, task_id: str, now: datetime) -> None:
         unrevoked = update(grants).where(grants.c.task_id == task_id, grants.c.revoked_at.is_(None))

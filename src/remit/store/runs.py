@@ -1,12 +1,13 @@
 """Runs. A row can change only while its run is live; after that it is the receipt."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Executable, bindparam, func, insert, or_, select, update
 
-from remit.model.outcome import RUN_MOVES, Artifact, Outcome, Reason, Refusal, Status, Usage
+from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage
 from remit.model.run import Cancellation, Run, Trigger
 from remit.store.repository import Repository, has_prefix
 from remit.store.schema import runs, tasks
@@ -103,6 +104,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
         "usage": vars(outcome.usage),
         "refusals": [vars(refusal) for refusal in outcome.refusals],
         "artifacts": [vars(artifact) for artifact in outcome.artifacts],
+        "changes": outcome.changes and asdict(outcome.changes),
     }
 
 
@@ -113,8 +115,14 @@ def _outcome(data: dict[str, Any]) -> Outcome:
         "refusals": tuple(Refusal(**refusal) for refusal in data["refusals"]),
         "artifacts": tuple(Artifact(**artifact) for artifact in data["artifacts"]),
         "warnings": tuple(data["warnings"]),
+        "unreadable": tuple(data["unreadable"]),
+        "changes": data["changes"] and _changes(**data["changes"]),
     }
     return Outcome(**(data | typed))
+
+
+def _changes(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]) -> Changes:
+    return Changes(tuple(FileChange(**each) for each in files), count, diff, tuple(gaps))
 
 
 def run_from(row: Sequence[Any]) -> Run:

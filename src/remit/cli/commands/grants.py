@@ -11,8 +11,8 @@ from remit.cli.render.tasks import next_step, warn_if_unserved
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents, inspect
-from remit.control import review as reviews
 from remit.control.approve import Terms, offers, read_expiry, read_rights
+from remit.control.review import reviews
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Rights
 
@@ -21,7 +21,7 @@ Many = list[str] | None
 
 def review(name: Name, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    found = reviews.review(session, offers(session, [name], Terms())[0])
+    [found] = reviews(session, offers(session, [name], Terms()))
     overview = inspect.overviews(session, [found.offer.task])[0]
     if as_json:
         return out.document(documents.review(found, overview))

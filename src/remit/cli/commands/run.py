@@ -11,7 +11,7 @@ import typer
 from remit.app import open_session
 from remit.cli.main import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
-from remit.cli.render.runs import print_summary, usage, verdict
+from remit.cli.render.runs import print_summary, suggest_undo, usage, verdict
 from remit.cli.render.transcript import follow, print_transcript
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
@@ -60,6 +60,7 @@ def run(
         if found.run.outcome and (used := usage(found.run.outcome.usage)):
             aside.say((used, "dim"))
         aside.suggest("The receipt", f"remit receipt {short(fired.id)}")
+        suggest_undo(aside, found.run)
     if found.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
 

@@ -1,7 +1,7 @@
 """The review of a task."""
 
 from remit.cli.render import words
-from remit.cli.render.tasks import labelled, work
+from remit.cli.render.tasks import labelled, print_diff, work
 from remit.cli.terminal import Terminal
 from remit.control.review import Review
 from remit.model.ids import short
@@ -31,8 +31,7 @@ def print_review(out: Terminal, review: Review) -> None:
             out.say(f"  {line}")
     if review.diff:
         out.heading(f"Changes since revision {review.last_approved}, the last that was approved")
-        for line in review.diff:
-            out.quote(line, {"+": "green", "-": "red", "@": "dim"}.get(line[0], ""))
+        print_diff(out, review.diff)
     out.say()
     print_warnings(out, review)
 

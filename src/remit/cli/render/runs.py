@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from remit.cli.render import words
-from remit.cli.render.tasks import labelled
+from remit.cli.render.tasks import labelled, print_diff
 from remit.cli.safe_text import printable
 from remit.cli.terminal import Line, Terminal
 from remit.control import documents
 from remit.control.inspect import Receipt
 from remit.model.ids import short
-from remit.model.outcome import Outcome, Usage
+from remit.model.outcome import Changes, Outcome, Usage
 from remit.model.run import Run
+
+_CHANGES_SHOWN = 50
 
 
 def run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
@@ -51,11 +53,30 @@ def print_receipt(out: Terminal, receipt: Receipt) -> None:
         ]
     )
     print_summary(out, outcome)
+    if outcome.changes:
+        _print_changes(out, outcome.changes)
     if receipt.attempts:
         out.say()
         out.suggest("The transcript", f"remit logs {short(run.id)}{' -f' if run.status.is_live else ''}")
+    suggest_undo(out, run)
     if outcome.artifacts:
         out.suggest("An artifact", f"remit artifact {short(run.id)} FILE")
+
+
+def suggest_undo(out: Terminal, run: Run) -> None:
+    if run.outcome and run.outcome.changes and (count := run.outcome.changes.count):
+        out.suggest(f"To put back {words.counted(count, 'file')}", f"remit undo {short(run.id)}")
+
+
+def _print_changes(out: Terminal, changes: Changes) -> None:
+    out.heading("Changes")
+    shown = [each for each in changes.files if "/.git/" not in each.path][:_CHANGES_SHOWN]
+    more = changes.count - len(shown)
+    out.fields([*((each.kind, each.path) for each in shown), ("and", f"{more:,} more" if more else None)])
+    if changes.diff:
+        print_diff(out, printable(changes.diff).splitlines())
+    for why in changes.gaps:
+        out.warn(f"Undo is partial. {why}")
 
 
 def print_summary(out: Terminal, outcome: Outcome) -> None:

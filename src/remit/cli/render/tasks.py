@@ -59,6 +59,11 @@ def work(out: Terminal, definition: Definition) -> None:
     out.fields([("in", definition.workspace), *labelled("with", variables), *labelled("keeps", definition.artifacts)])
 
 
+def print_diff(out: Terminal, lines: Sequence[str]) -> None:
+    for line in lines:
+        out.quote(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+
+
 def labelled(label: str, values: Sequence[str]) -> list[tuple[str, Line | None]]:
     return [("" if number else label, value) for number, value in enumerate(values)]
 

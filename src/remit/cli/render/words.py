@@ -15,7 +15,7 @@ _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _COLOURS = {
     **dict.fromkeys(("enabled", "succeeded", "result", "recovery"), "green"),
     **dict.fromkeys(("ready", "queued", "running"), "cyan"),
-    **dict.fromkeys(("draft", "paused", "missed", "cancelled"), "yellow"),
+    **dict.fromkeys(("draft", "paused", "missed", "cancelled", "refusal"), "yellow"),
     **dict.fromkeys(("needs_attention", "attention", "failed", "failure", "denied", "ambiguous"), "red"),
 }
 

@@ -7,6 +7,7 @@ from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench, 
 
 _ONE_TOO_MANY = str(RESULT_BYTES + 1)  # the extra byte shows that there is more
 _FURTHEST = 2**53
+_LINE_CUT = " [line cut]"
 
 _READ = """
 need_file "$1"
@@ -46,8 +47,9 @@ class ReadFile(Tool):
         if not data:
             return "[The file is empty.]" if start == ("1", "1") else "[The file ends before that.]"
         page = _first_page(data)
-        text = as_text(page)
-        notes = [] if text.encode() == page else ["[Bytes that are not UTF-8 text are shown as \ufffd.]"]
+        shown = bench.request.mask.excerpt(page, cut_before=bool(self.skip_bytes), cut_after=len(page) < len(data))
+        text = as_text(shown)
+        notes = [] if text.encode() == shown else ["[Bytes that are not UTF-8 text are shown as \ufffd.]"]
         if len(page) < len(data):
             notes.append(f"[The file goes on. Read on with {self._after(page)}.]")
         return "\n".join([text, *notes])
@@ -82,7 +84,9 @@ class Search(Tool):
         if "/" in names:
             raise ToolError("The glob matches a file's name alone. Give the folder as the path.")
         data = bench.script(_SEARCH, bench.locate(self.path), self.pattern, names, _ONE_TOO_MANY)
-        lines = _bounded(data, "Narrow the search.").split("\n")
+        *cut, rest = _bounded(data, "Narrow the search.").split(_LINE_CUT)
+        masked = [as_text(bench.request.mask.excerpt(each.encode(), cut_after=True)) for each in cut]
+        lines = _LINE_CUT.join([*masked, rest]).split("\n")
         return "\n".join(line.removeprefix(f"{bench.workspace}/") for line in lines) or "[No line matches.]"
 
 

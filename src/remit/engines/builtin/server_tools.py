@@ -125,6 +125,6 @@ def _block_text(block: ContentBlock) -> str:
 
 
 def _bounded(text: str, mask: Mask) -> str:
-    output = Output(RESULT_BYTES)
+    output = Output(RESULT_BYTES, mask)
     output.add(mask(text).encode())
     return as_text(output.data)

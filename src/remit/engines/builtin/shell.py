@@ -4,6 +4,7 @@ from pydantic import Field
 
 from remit.engines.builtin.arguments import ProgramArgument, Tool
 from remit.engines.builtin.workbench import ToolError, Workbench, as_text
+from remit.model.refusals import in_words
 
 _LONGEST_SECONDS = 7 * 24 * 3600
 
@@ -18,8 +19,12 @@ class Shell(Tool):
     timeout: int = Field(default=0, ge=0, le=_LONGEST_SECONDS, description="Seconds until it is ended; 0 for no limit.")
 
     def use(self, bench: Workbench) -> str:
+        bench.note_unseen_changes()
+        earlier = bench.refusals
         output = bench.run(("/bin/sh", "-c", "--", self.command), limit=self.timeout or None)
         text = as_text(output.data)
+        if refused := [each for each in bench.refusals if each not in earlier]:
+            text = f"{text}\n[The grant did not allow it to {in_words(refused)}.]".lstrip("\n")
         if output.timed_out:
             raise ToolError(f"{text}\n[The command was ended after {self.timeout} s.]".lstrip("\n"))
         if output.code != 0:

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from remit.engines.builtin.failures import end_if_stopped
 from remit.engines.port import Site
 from remit.model.limits import KIB
+from remit.model.masking import Mask
 from remit.model.outcome import Refusal
 from remit.model.request import Request
+from remit.sandbox.paths import parents
 
 RESULT_BYTES = 32 * KIB
 
@@ -40,6 +43,7 @@ class Output:
     """The start and the end of what a program printed, in bounded memory."""
 
     keep: int
+    mask: Mask
     head: bytearray = field(default_factory=bytearray)
     tail: bytearray = field(default_factory=bytearray)
     size: int = 0
@@ -56,8 +60,11 @@ class Output:
     @property
     def data(self) -> bytes:
         left_out = self.size - len(self.head) - len(self.tail)
-        gap = f"\n[{left_out:,} bytes are left out here.]\n".encode() if left_out else b""
-        return bytes(self.head + gap + self.tail)
+        if not left_out:
+            return bytes(self.head + self.tail)
+        head = self.mask.excerpt(bytes(self.head), cut_after=True)
+        tail = self.mask.excerpt(bytes(self.tail), cut_before=True)
+        return head + f"\n[{left_out:,} bytes are left out here.]\n".encode() + tail
 
 
 def as_text(data: bytes) -> str:
@@ -69,6 +76,7 @@ class Workbench:
         self._site = site
         self.request = request
         self.watch = site.watch
+        self._own_folders = (f"{site.environment['TMPDIR']}/", f"{site.environment['REMIT_ARTIFACTS']}/")
         self.workspace = request.definition.workspace
 
     def locate(self, path: str, *, write: bool = False) -> str:
@@ -81,6 +89,20 @@ class Workbench:
             raise ToolRefused(Refusal("write" if write else "read", place, reach.allowance(place, write=write)))
         return place
 
+    def keep(self, place: str) -> None:
+        """Before a file tool changes it. An unconfined run has no witness to do so."""
+        if (journal := self._site.journal) and not self._site.witness and not place.startswith(self._own_folders):
+            for path in (place, *takewhile(lambda folder: not os.path.lexists(folder), parents(place))):
+                journal.keep(path)
+
+    def note_unseen_changes(self) -> None:
+        if self._site.journal and not self._site.witness:
+            self._site.journal.note_gap("It ran commands unconfined, where their changes are not seen.")
+
+    @property
+    def refusals(self) -> tuple[Refusal, ...]:
+        return self._site.witness.refusals if self._site.witness else ()
+
     def may_write(self, place: str) -> bool:
         return self._site.reach is None or self._site.reach.may_write(place)
 
@@ -88,7 +110,7 @@ class Workbench:
         self, argv: Sequence[str], *, stdin: bytes = b"", limit: float | None = None, keep: int = RESULT_BYTES
     ) -> Output:
         end_if_stopped(self._site.watch)
-        output = Output(keep)
+        output = Output(keep, self.request.mask)
         ended = self._site.run(argv, output.add, stdin=stdin, limit=limit)
         if ended.stop:
             end_if_stopped(self._site.watch)

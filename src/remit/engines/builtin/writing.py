@@ -45,6 +45,7 @@ class WriteFile(Tool):
         place, data = bench.locate(self.path, write=True), self.content.encode()
         if self.path.endswith("/"):
             raise ToolError("The path names a folder. Give the file's name too.")
+        bench.keep(place)
         bench.script(_WRITE, place, stdin=data)
         return f"Wrote {len(data):,} bytes to {place}."
 
@@ -61,6 +62,7 @@ class EditFile(Tool):
         place = bench.locate(self.path, write=True)
         edited, count = self._edit(_load(bench, place))
         beside = os.path.join(os.path.dirname(place), f"remit-edit-{secrets.token_hex(8)}")
+        bench.keep(place)
         if bench.may_write(beside):
             bench.script(_REPLACE, place, beside, stdin=edited)
         else:

@@ -29,16 +29,21 @@ class Target:
     follow: bool = True
     path_is_optional: bool = False
 
-    def open(self, call: Call) -> int:
+    def read(self, call: Call) -> tuple[int, bytes | None, bool]:
+        """A descriptor, a path from it unless it is the file itself, and whether a last link is followed."""
         start = AT_FDCWD if self.descriptor is None else call.integer(self.descriptor)
         flags = 0 if self.flags is None else call.integer(self.flags)
         if self.path is None or (self.path_is_optional and not call.arguments[self.path]):
             if start < 0:
                 raise failure(errno.EBADF)
-            return call.file(start)
+            return start, None, False
         if not (path := call.text(self.path)) and flags & AT_EMPTY_PATH:
-            return call.file(start)
-        return call.resolve(start, path, follow=self.follow and not flags & AT_SYMLINK_NOFOLLOW)
+            return start, None, False
+        return start, path, self.follow and not flags & AT_SYMLINK_NOFOLLOW
+
+    def open(self, call: Call) -> int:
+        start, path, follow = self.read(call)
+        return call.file(start) if path is None else call.resolve(start, path, follow=follow)
 
 
 def _handle(target: Target, change: Change, call: Call, ruleset: Ruleset) -> None:
@@ -88,7 +93,7 @@ def _set_length(call: Call, first: int, file: str) -> None:
 
 
 _PATH, _LINK, _DESCRIPTOR = Target(path=0), Target(path=0, follow=False), Target(descriptor=0)
-_CALLS: dict[str, tuple[Target, Change]] = {
+CALLS: dict[str, tuple[Target, Change]] = {
     "chmod": (_PATH, _set_mode),
     "fchmod": (_DESCRIPTOR, _set_mode),
     "fchmodat": (Target(0, 1), _set_mode),
@@ -108,4 +113,4 @@ _CALLS: dict[str, tuple[Target, Change]] = {
     "fremovexattr": (_DESCRIPTOR, _remove_attribute),
     "truncate": (_PATH, _set_length),
 }
-HANDLERS: dict[str, Handler] = {name: partial(_handle, *how) for name, how in _CALLS.items()}
+HANDLERS: dict[str, Handler] = {name: partial(_handle, *how) for name, how in CALLS.items()}

@@ -14,13 +14,10 @@ from remit.sandbox.filters import syscall_number
 from remit.sandbox.paths import handle, path_of
 from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.supervisor.call import AT_FDCWD, AT_SYMLINK_FOLLOW, Call, Handler, Opened, Proceed
+from remit.sandbox.supervisor.call import AT_FDCWD, AT_SYMLINK_FOLLOW, Call, Handler, Name, Opened, Proceed
 
 _AT_REMOVEDIR = 0x200
 _RENAMEAT2 = syscall_number("renameat2")
-
-Name = tuple[int | None, int]
-"""The indexes of the arguments that hold a folder's descriptor, if there is one, and a path."""
 
 
 class Entry(NamedTuple):

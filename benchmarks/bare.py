@@ -1,0 +1,72 @@
+"""The sandbox that a confined run gets, spawned with nothing around it: no store, no observer, no planning."""
+
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from py_landlock import get_abi_version, restrict_self
+
+from benchmarks.measures import BURST_TASKS, WORKERS
+from benchmarks.subjects import SYSTEM_PATH
+from remit.home import Home
+from remit.model.confinement import Confinement
+from remit.model.definition import Permissions
+from remit.model.request import Authority
+from remit.runfiles.scratch import Scratch
+from remit.sandbox import libc
+from remit.sandbox.filters import denials
+from remit.sandbox.mounts import mount_arguments
+from remit.sandbox.reach import Reach
+from remit.sandbox.ruleset import Ruleset
+from remit.sandbox.supervised import Filter
+
+_ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --unshare-net --die-with-parent --new-session --cap-drop ALL"
+
+
+def rate(folder: Path, sandbox: str) -> dict[str, float]:
+    (home := Home(folder / "home")).create()
+    (work := folder / "work").mkdir()
+    (scratch := Scratch(home, "run")).create(scratch.folders)
+    authority = Authority(Permissions(), SYSTEM_PATH, (), str(Path.home()))
+    reach = Reach(Confinement(authority, str(work), str(home.root), scratch.folders))
+    spawn = _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
+    started = time.perf_counter()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        if any(pool.map(lambda _: spawn(), range(BURST_TASKS))):
+            raise SystemExit(f"Bare {sandbox} failed.")
+    return {sandbox: BURST_TASKS / (time.perf_counter() - started)}
+
+
+def _bubblewrap(reach: Reach) -> Callable[[], int]:
+    mounts, descriptors = mount_arguments(reach, reach.confinement.workspace, ["/bin/true"])
+    (seccomp := Path(reach.remit_home, "filter")).write_bytes(denials(any_host=False, namespaces=True))
+
+    def spawn() -> int:
+        with seccomp.open("rb") as file:
+            argv = ["bwrap", *_ISOLATION.split(), *mounts, "--seccomp", str(file.fileno()), "/bin/true"]
+            return subprocess.call(argv, pass_fds=[*descriptors, file.fileno()])
+
+    return spawn
+
+
+def _landlock(reach: Reach) -> Callable[[], int]:
+    """Landlock holds one thread and its children, so each start has a thread of its own."""
+    rules = Ruleset(reach).create(get_abi_version())
+    seccomp = Filter(denials(any_host=False, namespaces=False))
+
+    def confined(statuses: list[int]) -> None:
+        libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
+        restrict_self(rules, None)
+        seccomp.load()
+        statuses.append(subprocess.call(["/bin/true"]))
+
+    def spawn() -> int:
+        statuses: list[int] = []
+        (thread := threading.Thread(target=confined, args=(statuses,))).start()
+        thread.join()
+        return statuses[0]
+
+    return spawn

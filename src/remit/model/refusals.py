@@ -1,0 +1,56 @@
+"""When a refusal is to blame for a failure, and the command that mends it."""
+
+import re
+import shlex
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
+
+from remit.model.outcome import Outcome, Reason, Refusal, Status
+from remit.model.values import replace
+
+_STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
+_NOT_THE_RUNS_DOING = (Reason.UNAVAILABLE, Reason.TOOL_UNAVAILABLE, Reason.MODEL, Reason.INTERNAL_ERROR)
+_VERBS = {"tool": "use the tool", "host": "reach", "write": "write to"}
+
+
+def identity(refusal: Refusal) -> str:
+    """The same from one run to the next, though the name holds a date, a process id or random letters."""
+    if refusal.kind == "host":
+        return f"host {refusal.target}"
+    target = f"{refusal.target.rpartition('/')[0]}/*" if refusal.made_up else refusal.target
+    return f"{refusal.kind} {_STAMP.sub('#', target)[:500]}"
+
+
+def judged(outcome: Outcome, tolerated: Collection[str]) -> Outcome:
+    """A failure is a denial if it met a refusal that no successful run of its grant has met."""
+    new = [each for each in outcome.refusals if identity(each) not in tolerated]
+    if not new or outcome.status is not Status.FAILED or outcome.reason in _NOT_THE_RUNS_DOING:
+        return outcome
+    detail = f"{outcome.detail or ''} It was not allowed to {in_words(new)}.".lstrip()
+    needed = tuple(each if each in new else replace(each, allow=None) for each in outcome.refusals)
+    return replace(outcome, reason=Reason.PERMISSION, detail=detail, refusals=needed)
+
+
+def in_words(refusals: Sequence[Refusal]) -> str:
+    first, more = refusals[0], len(refusals) - 1
+    return f"{_VERBS.get(first.kind, first.kind)} {first.target}" + (f" (and {more:,} more)" if more else "")
+
+
+def repair(outcome: Outcome, task: str) -> str | None:
+    """The command that grants what was refused, or what a failure seems to have wanted."""
+    wanted = [(each.kind, each.allow) for each in outcome.refusals if each.allow]
+    wanted = list(dict.fromkeys([*wanted, *(("read", path) for path in outcome.unreadable)]))
+    folders = [PurePosixPath(what) for kind, what in wanted if kind == "write"]
+
+    def is_covered(kind: str, what: str) -> bool:
+        path = PurePosixPath(what)
+        return kind in ("read", "write") and any(
+            each in path.parents or (kind, each) == ("read", path) for each in folders
+        )
+
+    options = [
+        "--allow-delete" if kind == "delete" else f"--allow-{kind} {shlex.quote(what)}"
+        for kind, what in wanted
+        if not is_covered(kind, what)
+    ]
+    return f"remit approve {task} {' '.join(options)}" if options else None

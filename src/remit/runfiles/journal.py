@@ -1,0 +1,150 @@
+"""Each path that an agent changes: as it was just before, and as the agent left it.
+
+Both are taken close to the change, so that what its owner does in the same folder is not counted as the run's.
+"""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from remit.model.limits import GIB, KIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES, UNDO_PATHS
+from remit.runfiles.filestate import FileState, is_hashed, is_open_for_writing, is_still, state_of
+
+SHOWN_FILE_BYTES = 512 * KIB
+OVERFLOW = f"It touched more than {UNDO_PATHS:,} paths. The rest were not kept, and undo removes no file."
+
+_SHOWN_BYTES = 16 * MIB
+_HASHED_BYTES = 4 * GIB
+_QUIET_SECONDS = 0.05
+_BUSY_THREAD_SECONDS = 2.0
+_SETTLING_SECONDS = 0.05
+
+
+@dataclass
+class Entry:
+    before: FileState
+    after: FileState | None = None
+    """None while the run may still be at work on it."""
+
+
+@dataclass
+class Record:
+    folder: Path
+    entries: dict[str, Entry]
+    gaps: list[str]
+
+    def changed(self) -> dict[str, Entry]:
+        return {path: entry for path, entry in sorted(self.entries.items()) if entry.before != entry.after}
+
+    def old_content(self, state: FileState) -> Path:
+        return self.folder / state.content
+
+    def can_restore(self, state: FileState) -> bool:
+        return is_hashed(state) and self.old_content(state).exists() if state.kind == "file" else state.kind != "other"
+
+
+def read_record(folder: str) -> Record:
+    record = Record(Path(folder), {}, [])
+    with suppress(FileNotFoundError), (record.folder / "journal.jsonl").open("rb") as lines:
+        for line in (json.loads(each) for each in lines if each.endswith(b"\n")):
+            if "gap" in line:
+                record.gaps.append(line["gap"])
+            else:
+                record.entries[line["path"]] = Entry(
+                    FileState(*line["before"]), line["after"] and FileState(*line["after"])
+                )
+    return record
+
+
+class Journal:
+    """Written as it goes, so that a run which is cut off can be undone too."""
+
+    def __init__(self, folder: str) -> None:
+        self.record = Record(Path(folder), {}, [])
+        self.new_contents: dict[str, bytes] = {}
+        """Of small files, for the diff. They may hold secrets, so they are never stored."""
+        self._lock = threading.RLock()
+        self._unsettled: dict[str, tuple[float, int | None]] = {}
+        self._room, self._room_to_show, self._room_to_hash = UNDO_BYTES, _SHOWN_BYTES, _HASHED_BYTES
+
+    def keep(self, path: str, thread: int | None = None) -> None:
+        with self._lock:
+            if path not in self.record.entries and len(self.record.entries) >= UNDO_PATHS:
+                return self.note_gap(OVERFLOW)
+            try:
+                if path not in self._unsettled:
+                    self._begin(path)
+                self._unsettled[path] = (time.monotonic(), thread)
+            except OSError as error:
+                self.note_gap(f"Not every change could be kept: {error.strerror or 'a path moved meanwhile'}.")
+
+    def settle(self, *, everything: bool) -> None:
+        """Note how the run has left the paths that it is done with: all of them, when none of its processes is left."""
+        deadline = time.monotonic() + _SETTLING_SECONDS
+        for path in list(self._unsettled):
+            if not everything and time.monotonic() > deadline:
+                return
+            with self._lock, suppress(OSError):
+                if everything or self._is_done_with(path):
+                    self._end(path)
+
+    def note_gap(self, why: str) -> None:
+        with self._lock, suppress(OSError):
+            if why not in self.record.gaps:
+                self.record.gaps.append(why)
+                self._append({"gap": why})
+
+    def _begin(self, path: str) -> None:
+        entry = self.record.entries.get(path)
+        if entry and entry.after and entry.after != entry.before and not is_still(path, entry.after):
+            self.note_gap("A file was edited by someone else between two of the run's changes. The first one stays.")
+        if not (entry and entry.after and is_still(path, entry.after)):
+            entry = Entry(self._copy(path))
+        self._write(path, Entry(entry.before))
+
+    def _copy(self, path: str) -> FileState:
+        chunks: list[bytes] = []
+        state = state_of(path, chunks.append, min(UNDO_FILE_BYTES, self._room))
+        if is_hashed(state) and not (copy := self.record.old_content(state)).exists():
+            self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (draft := copy.with_name("draft")).open("wb") as file:
+                file.writelines(chunks)
+            draft.replace(copy)
+            self._room -= state.size
+        return state
+
+    def _end(self, path: str) -> None:
+        chunks: list[bytes] = []
+        after = state_of(path, chunks.append, min(UNDO_FILE_BYTES, self._room_to_hash))
+        self._room_to_hash -= after.size if is_hashed(after) else 0
+        self._room_to_show += len(self.new_contents.pop(path, b""))
+        if is_hashed(after) and after.size <= min(SHOWN_FILE_BYTES, self._room_to_show):
+            self.new_contents[path] = b"".join(chunks)
+            self._room_to_show -= after.size
+        self._write(path, Entry(self.record.entries[path].before, after))
+        del self._unsettled[path]
+
+    def _is_done_with(self, path: str) -> bool:
+        touched_at, thread = self._unsettled[path]
+        # A call that has been let through may not have been carried out yet.
+        wait = _BUSY_THREAD_SECONDS if thread and _is_busy(thread) else _QUIET_SECONDS
+        return time.monotonic() - touched_at > wait and not is_open_for_writing(path)
+
+    def _write(self, path: str, entry: Entry) -> None:
+        self._append({"path": path, **vars(entry)})
+        self.record.entries[path] = entry
+
+    def _append(self, line: dict[str, object]) -> None:
+        self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.record.folder / "journal.jsonl").open("a") as file:
+            file.write(json.dumps(line) + "\n")
+
+
+def _is_busy(thread: int) -> bool:
+    try:
+        return Path(f"/proc/{thread}/stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
+    except OSError:
+        return False

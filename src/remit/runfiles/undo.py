@@ -1,0 +1,140 @@
+"""Puts back what a run changed, and leaves alone whatever has been edited since."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+
+from remit.runfiles.filestate import FileState, is_hashed, is_still, state_of
+from remit.runfiles.journal import OVERFLOW, Entry, Record
+
+_EDITED = "it has been edited since"
+
+
+@dataclass(frozen=True)
+class Step:
+    path: str
+    action: str
+    """`restore`, `remove`, `leave`, or `none` for what is already as it was."""
+    why: str | None = None
+    """Why it is left."""
+
+
+def plan_undo(record: Record) -> list[Step]:
+    # Later commits may rest on git's new objects, and an unused one does no harm.
+    changed = {
+        path: entry
+        for path, entry in record.changed().items()
+        if not ("/.git/objects/" in path and entry.before.kind == "none")
+    }
+    steps = {path: _step(record, path, entry) for path, entry in changed.items()}
+    lost = {_likeness(changed[path].before) for path, step in steps.items() if step.action == "leave"} - {None}
+    for path, step in steps.items():
+        after = changed[path].after
+        if step.action in ("remove", "restore") and after and _may_be_all_that_is_left(after, lost):
+            steps[path] = Step(path, "leave", "it may be the only copy of a file that cannot be put back")
+    for path, step in reversed(steps.items()):
+        if step.action in ("remove", "restore") and changed[path].before.kind != "folder" and _holds_more(path, steps):
+            steps[path] = Step(path, "leave", "it holds other files")
+    return list(steps.values())
+
+
+def carry_out_undo(record: Record) -> list[Step]:
+    """Each path is checked again just before it is changed."""
+    steps = {step.path: step for step in plan_undo(record)}
+    for is_clearing in (True, False):
+        for path in sorted(steps, reverse=is_clearing):
+            if steps[path].action not in ("remove", "restore"):
+                continue
+            try:
+                (_clear if is_clearing else _restore)(record, path, record.entries[path])
+            except OSError as error:
+                steps[path] = replace(steps[path], action="leave", why=error.strerror or str(error))
+    return list(steps.values())
+
+
+def _step(record: Record, path: str, entry: Entry) -> Step:
+    try:
+        if _is_diverted(path) and entry.before.kind != "none":
+            return Step(path, "leave", "a folder above it has become a link")
+        if _is_diverted(path) or is_still(path, entry.before):
+            return Step(path, "none")
+        if entry.after is None:
+            return Step(path, "leave", "the run was cut off while it was changing it")
+        if not is_still(path, entry.after):
+            return Step(path, "leave", _EDITED)
+    except OSError as error:
+        return Step(path, "leave", error.strerror)
+    if not record.can_restore(entry.before):
+        return Step(path, "leave", "what it held was not kept")
+    if entry.before.kind != "none":
+        return Step(path, "restore")
+    return Step(path, "leave", "not every change was kept") if OVERFLOW in record.gaps else Step(path, "remove")
+
+
+def _likeness(state: FileState) -> str | int | None:
+    """What a moved copy of the file would have in common with it."""
+    return None if state.kind != "file" or not state.size else state.content if is_hashed(state) else state.size
+
+
+def _may_be_all_that_is_left(after: FileState, lost: set[str | int | None]) -> bool:
+    return after.kind == "file" and (after.content in lost or after.size in lost)
+
+
+def _holds_more(path: str, steps: dict[str, Step]) -> bool:
+    if not os.path.isdir(path) or os.path.islink(path):
+        return False
+    inside = (steps.get(os.path.join(path, name)) for name in os.listdir(path))
+    return any(step is None or step.action != "remove" for step in inside)
+
+
+def _is_diverted(path: str) -> bool:
+    return os.path.realpath(folder := os.path.dirname(path)) != folder
+
+
+def _stays_in_place(entry: Entry) -> bool:
+    """Whether the path is put back with no moment at which nothing is there."""
+    kinds = {entry.before.kind, entry.after.kind if entry.after else "none"}
+    return kinds in ({"folder"}, {"file"})
+
+
+def _require(path: str, state: FileState | None) -> None:
+    if state is None or _is_diverted(path) or not is_still(path, state):
+        raise OSError(_EDITED)
+
+
+def _clear(_: Record, path: str, entry: Entry) -> None:
+    if entry.after and entry.after.kind != "none" and not _stays_in_place(entry):
+        _require(path, entry.after)
+        (os.rmdir if entry.after.kind == "folder" else os.unlink)(path)
+
+
+def _restore(record: Record, path: str, entry: Entry) -> None:
+    if (before := entry.before).kind == "none":
+        return None
+    _require(path, entry.after if _stays_in_place(entry) else FileState())
+    os.makedirs(path if before.kind == "folder" else os.path.dirname(path), exist_ok=True)
+    if before.kind == "link":
+        return os.symlink(before.content, path)
+    if before.kind == "file" and not (entry.after and entry.after.content == before.content):
+        _write_back(str(record.old_content(before)), path, before)
+    return os.chmod(path, before.mode)
+
+
+def _write_back(kept: str, path: str, before: FileState) -> None:
+    if state_of(kept).content != before.content:
+        raise OSError("the copy that was kept is damaged")
+    status = os.lstat(path) if os.path.lexists(path) else None
+    if status and (
+        status.st_nlink > 1 or status.st_uid != os.geteuid() or not os.access(os.path.dirname(path), os.W_OK)
+    ):
+        shutil.copyfile(kept, path)  # a new file would lose its other names, or its owner
+        return
+    with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), prefix=".remit-undo-", delete=False) as draft:
+        try:
+            shutil.copyfile(kept, draft.name)
+            os.fsync(draft.fileno())
+            os.replace(draft.name, path)
+        except OSError:
+            os.unlink(draft.name)
+            raise

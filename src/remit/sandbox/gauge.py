@@ -1,0 +1,105 @@
+"""Measures what a run's processes use together, and ends the attempt when that passes a limit.
+
+It samples, so that the receipt can name the limit. A refusal by the kernel would look like any other crash.
+"""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from remit.model.definition import Limits
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.sizes import format_size
+from remit.sandbox import tree
+from remit.sandbox.paths import entries
+
+_INTERVAL = 0.1
+_LONGEST_INTERVAL = 1.0
+_SHARE_OF_TIME = 0.02
+_BLOCK_BYTES = 512
+_SMALLEST_FILE_BYTES = 4096  # an empty file takes an inode and a name, and a million of them fill a disk too
+
+_THREADS = re.compile(rb"^Threads:\s*(\d+)", re.MULTILINE)
+_RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTILINE)
+_OWN_SHARE = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILINE)
+
+
+class Gauge:
+    def __init__(self, limits: Limits, folders: Sequence[str]) -> None:
+        self.limits = limits
+        self._folders = folders
+        self._processes_at = self._files_at = time.monotonic() + _INTERVAL
+
+    def check(self) -> None:
+        """Call it often: it looks only when that is due. Raises AttemptEnded."""
+        if (started := time.monotonic()) < self._processes_at or self.limits == Limits():
+            return
+        pids = [process.pid for process in tree.descendants() if process.alive]
+        self._check_processes(pids)
+        self._processes_at = started + min(_pause_after(started), _LONGEST_INTERVAL)
+        if (started := time.monotonic()) >= self._files_at:
+            self.check_files(pids)
+            self._files_at = started + _pause_after(started)
+
+    def check_files(self, pids: Sequence[int] = ()) -> None:
+        if not (limit := self.limits.temp):
+            return
+        total, seen = 0, set()
+        for status in _temporary_files(self._folders, pids):
+            if (status.st_dev, status.st_ino) not in seen:
+                seen.add((status.st_dev, status.st_ino))
+                total += max(status.st_blocks * _BLOCK_BYTES, _SMALLEST_FILE_BYTES)
+            if total > limit:
+                raise AttemptEnded(Reason.TEMP_LIMIT, f"Its temporary files passed its limit of {format_size(limit)}.")
+
+    def _check_processes(self, pids: Sequence[int]) -> None:
+        memory, most = self.limits.memory, self.limits.processes
+        threads, resident = 0, {}
+        for pid in pids:
+            status = _read(pid, "status")
+            threads += _sum(_THREADS, status)
+            resident[pid] = 1024 * _sum(_RESIDENT, status)
+            if most and threads > most:
+                raise AttemptEnded(Reason.PROCESS_LIMIT, f"It passed its limit of {most:,} processes and threads.")
+        if not memory or sum(resident.values()) <= memory:
+            return
+        # Forked processes share pages. Counting each once is slow, so it is done only when it matters.
+        if sum(1024 * _sum(_OWN_SHARE, _read(pid, "smaps_rollup")) or size for pid, size in resident.items()) > memory:
+            raise AttemptEnded(Reason.MEMORY_LIMIT, f"It passed its limit of {format_size(memory)} of memory.")
+
+
+def _pause_after(started: float) -> float:
+    return max(_INTERVAL, (time.monotonic() - started) / _SHARE_OF_TIME)
+
+
+def _temporary_files(folders: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
+    """Those in the run's own folders and its own /dev/shm, and those that it holds open with no name."""
+    pending = list(folders)
+    with suppress(OSError):
+        if pids and not os.path.samefile(shared := f"/proc/{pids[-1]}/root/dev/shm", "/dev/shm"):
+            pending.append(shared)
+    while pending:
+        for entry in entries(pending.pop()):
+            with suppress(OSError):
+                yield (status := entry.stat(follow_symlinks=False))
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(entry.path)
+    for entry in (entry for pid in pids for entry in entries(f"/proc/{pid}/fd")):
+        with suppress(OSError):
+            if stat.S_ISREG((status := entry.stat()).st_mode) and not status.st_nlink:
+                yield status
+
+
+def _sum(pattern: re.Pattern[bytes], text: bytes) -> int:
+    return sum(map(int, pattern.findall(text)))
+
+
+def _read(pid: int, name: str) -> bytes:
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""

@@ -1,0 +1,25 @@
+"""The variables that fit ordinary tools to a sandbox."""
+
+from remit.model.definition import Permissions
+
+PROXY = ("127.0.0.77", 3128)
+"""Nothing listens there. The supervisor takes a connection to it for one to the egress proxy."""
+
+
+def sandbox_variables(permissions: Permissions) -> dict[str, str]:
+    return _CACHES if permissions.any_host else _CACHES | _NETWORK
+
+
+# These would fail, or complain, if they could not keep a cache in the workspace.
+_CACHES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "MYPY_CACHE_DIR": "~/.cache/mypy",
+    "PYTEST_ADDOPTS": "-o cache_dir=~/.cache/pytest",
+    "RUFF_CACHE_DIR": "~/.cache/ruff",
+}
+# Even with no network at all, so that the receipt can name the host that was wanted.
+_NETWORK = {
+    **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), "http://{}:{}".format(*PROXY)),
+    "RES_OPTIONS": "use-vc ndots:0",
+    "LOCALDOMAIN": ".",
+}

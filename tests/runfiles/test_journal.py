@@ -1,0 +1,122 @@
+"""Undo never destroys the only copy of anything."""
+
+import os
+
+import pytest
+
+from remit.model.limits import DIFF_CHARS, UNDO_FILE_BYTES
+from remit.runfiles import journal as journals
+from remit.runfiles.changes import changes_in
+from remit.runfiles.journal import Journal, read_record
+from remit.runfiles.undo import carry_out_undo
+
+
+class Scene:
+    def __init__(self, root):
+        self.folder, self.journal = root / "files", Journal(str(root / "undo"))
+        self.folder.mkdir()
+
+    def change(self, *names):
+        """Gives the paths, which the run is about to change."""
+        for name in names:
+            self.journal.keep(str(self.folder / name))
+        return [self.folder / name for name in names]
+
+    def changes(self):
+        self.journal.settle(everything=True)
+        return changes_in(self.journal.record, self.journal.new_contents)
+
+    def undo(self):
+        steps = carry_out_undo(read_record(str(self.journal.record.folder)))
+        return {os.path.relpath(step.path, self.folder): step.action for step in steps}
+
+
+@pytest.fixture
+def scene(tmp_path):
+    return Scene(tmp_path.resolve())
+
+
+def test_a_file_too_large_to_keep_is_not_removed_from_where_it_was_moved(scene):
+    with (scene.folder / "big").open("wb") as file:
+        file.truncate(UNDO_FILE_BYTES + 1)
+    os.rename(*scene.change("big", "moved"))
+    assert "64 MiB a file" in scene.changes().gaps[0]
+    assert scene.undo() == {"big": "leave", "moved": "leave"}
+    assert (scene.folder / "moved").exists()
+
+
+def test_a_moved_file_stays_if_its_old_name_has_been_taken(scene):
+    (scene.folder / "a").write_text("old")
+    os.rename(*scene.change("a", "b"))
+    scene.changes()
+    (scene.folder / "a").write_text("newer")
+    assert scene.undo() == {"a": "leave", "b": "leave"}
+
+
+def test_an_edit_between_two_of_the_runs_changes_is_kept(scene):
+    scene.change("a")[0].write_text("run")
+    scene.changes()
+    (scene.folder / "a").write_text("owner")
+    scene.change("a")[0].write_text("run again")
+    assert "someone else" in scene.changes().gaps[0]
+    scene.undo()
+    assert (scene.folder / "a").read_text() == "owner"
+
+
+def test_a_new_folder_stays_if_its_owner_has_put_something_there(scene):
+    scene.change("new")[0].mkdir()
+    scene.change("new/runs")[0].touch()
+    scene.changes()
+    (scene.folder / "new/owners").touch()
+    assert scene.undo() == {"new": "leave", "new/runs": "remove"}
+
+
+def test_nothing_is_written_through_a_folder_that_has_become_a_link(scene, tmp_path):
+    (scene.folder / "sub").mkdir()
+    (scene.folder / "sub/a").write_text("old")
+    scene.change("sub/a")[0].unlink()
+    scene.changes()
+    (scene.folder / "sub").rmdir()
+    (scene.folder / "sub").symlink_to(tmp_path)
+    assert (scene.undo(), (tmp_path / "a").exists()) == ({"sub/a": "leave"}, False)
+
+
+def test_a_file_and_a_folder_can_change_places(scene):
+    (scene.folder / "a").write_text("old")
+    scene.change("a")[0].unlink()
+    scene.change("a")[0].mkdir()
+    scene.change("a/b")[0].touch()
+    scene.changes()
+    scene.undo()
+    assert (scene.folder / "a").read_text() == "old"
+
+
+def test_a_run_that_was_cut_off_is_undone_as_far_as_is_known(scene):
+    scene.change("done")[0].touch()
+    scene.changes()
+    scene.change("going")[0].touch()
+    assert "going" in changes_in(read_record(str(scene.journal.record.folder)), None).gaps[0]
+    assert scene.undo() == {"done": "remove", "going": "leave"}
+
+
+def test_a_damaged_copy_is_not_put_back(scene):
+    (scene.folder / "a").write_text("old")
+    scene.change("a")[0].write_text("new")
+    scene.changes()
+    scene.journal.record.old_content(scene.journal.record.entries[str(scene.folder / "a")].before).write_text("bad")
+    assert (scene.undo(), (scene.folder / "a").read_text()) == ({"a": "leave"}, "new")
+
+
+def test_past_the_limit_of_paths_nothing_is_removed(scene, monkeypatch):
+    monkeypatch.setattr(journals, "UNDO_PATHS", 1)
+    (scene.folder / "original").write_text("old")
+    scene.change("copy")[0].write_text("old")
+    scene.change("original")[0].unlink()
+    assert scene.changes().gaps
+    assert scene.undo() == {"copy": "leave"}
+
+
+def test_a_long_diff_is_cut(scene):
+    scene.change("a")[0].write_text("line\n" * 100_000)
+    diff = scene.changes().diff
+    assert (len(diff) < DIFF_CHARS + 100, diff.endswith("[The diff is cut here.]\n")) == (True, True)

@@ -1,0 +1,84 @@
+"""A list of hosts holds real clients. Every name here resolves, for the runner alone, to the tests' own listeners."""
+
+import os
+
+import pytest
+import trustme
+
+from tests.sandbox.world import python
+from tests.support.programs import need_program
+from tests.support.web import Website
+
+RESOLVER = """
+import socket
+def resolve(name, *_, **__):
+    assert name.endswith(".test"), name
+    with open(os.environ["LOOKUPS"], "a") as file:
+        print(name, file=file)
+    return [(2, 1, 6, "", ("127.0.0.1", 0))]
+socket.getaddrinfo = resolve
+"""
+CLIENTS = {
+    "curl": "curl -fsS --cacert ca.pem $URL",
+    "curl with no proxy": "curl -fsS --noproxy '*' --cacert ca.pem $URL",
+    "python": "$PYTHON -ISc \"from urllib.request import *; print(urlopen('$URL').read().decode(), end='')\"",
+    "node": "$NODE -e \"require('$SCHEME').get('$URL', reply => reply.pipe(process.stdout))\"",
+}
+
+
+@pytest.fixture
+def run(world, sandbox):
+    node = os.path.realpath(need_program("node"))
+    need_program("curl")
+    prelude = f"os.environ['LOOKUPS'] = {str(world.write('lookups'))!r}\n{RESOLVER}"
+
+    def run(script, network, url=""):
+        env = {"URL": url, "SCHEME": url.partition(":")[0], "NODE": node}
+        env |= {"SSL_CERT_FILE": "ca.pem", "NODE_EXTRA_CA_CERTS": "ca.pem"}
+        return world.run(sandbox, script, network=network, env=env, prelude=prelude, toolchains=[node])
+
+    return run
+
+
+@pytest.fixture(params=["http", "https"])
+def url(request, world):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(world / "workspace/ca.pem")
+    with Website(authority.issue_cert("www.shop.test") if request.param == "https" else None) as site:
+        yield f"{request.param}://www.shop.test:{site.port}/"
+
+
+def repairs(result):
+    assert result.code not in (0, None), result
+    return [(each.kind, each.allow) for each in result.refusals]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_client_reaches_what_is_granted_and_is_told_of_the_rest(world, run, url, client):
+    port = url.rstrip("/").rpartition(":")[2]
+    address = f"127.0.0.1:{port}"
+    [(kind, wanted)] = repairs(run(CLIENTS[client], ["other.test", address], url))
+    assert (kind, wanted.removesuffix(f":{port}")) == ("host", "www.shop.test")
+    assert (world / "lookups").read_text() == "", "a name that is not granted must not even be looked up"
+    assert repairs(run(CLIENTS[client], ["*.shop.test"], url)) == [("host", address)]
+    assert repairs(run(CLIENTS[client], ["www.shop.test:1"], url)) == [("host", f"www.shop.test:{port}")]
+    result = run(CLIENTS[client], ["*.shop.test", address], url)
+    assert (result.output, result.refusals) == ("hello", ())
+
+
+@pytest.mark.parametrize("granted", ["localhost:{port}", "127.0.0.1"])
+def test_a_socket_reaches_a_granted_address_with_no_proxy(world, any_kernel, granted):
+    source = """
+import asyncio, socket
+async def ask():
+    reader, writer = await asyncio.open_connection("127.0.0.1", {port})
+    writer.write(b"GET / HTTP/1.0\\r\\n\\r\\n")
+    print((await reader.read())[-5:].decode())
+asyncio.run(ask())
+mapped = socket.socket(socket.AF_INET6)
+mapped.connect(("::ffff:127.0.0.1", {port}))
+"""
+    with Website() as site:
+        port = site.port
+        result = world.run(any_kernel, python(source.format(port=port)), network=[granted.format(port=port)])
+    assert (result.code, result.output, result.refusals) == (0, "hello\n", ())

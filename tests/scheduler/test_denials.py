@@ -1,0 +1,77 @@
+"""When a refusal makes a run denied, what its owner is told, and that the repair works."""
+
+import pytest
+
+from remit.model.outcome import Outcome, Reason, Refusal
+from remit.model.refusals import identity, repair
+from tests.support.model_server import call, finish
+from tests.support.web import Website
+
+
+def test_a_shell_task_is_denied_keeps_its_cadence_and_is_repaired(confined):
+    world = confined
+    with Website() as site:
+        port = site.port
+        script = f"curl -s http://127.0.0.1:{port}/ > $TMPDIR/page || true; cp $TMPDIR/page '{world.outside}/a b' 2>&-"
+        world.enabled(confined=True, shell=script)
+        receipt = world.run()
+        assert (receipt["status"], receipt["reason"], receipt["exit_code"]) == ("denied", "permission", 1)
+        assert receipt["repair"] == f"remit approve job --allow-host 127.0.0.1:{port} --allow-write {world.outside}"
+        assert receipt["message"].endswith(receipt["repair"])
+        assert receipt["repair"] in world.messages()[0]
+        assert world.state() == ("enabled", None)
+        world.repair(receipt)
+        assert world.run()["refusals"] == []
+    assert (world.outside / "a b").read_text() == "hello"
+
+
+def test_a_refusal_that_a_success_did_without_is_told_once_and_blamed_for_nothing(world):
+    script = 'mktemp -p . || true; true > "log-$(date +%s%N)" || true; . ./next'
+    world.approved(confined=True, shell=script)
+    for step in ("true", "true", "false", "true > other"):
+        (world.work / "next").write_text(step)
+        last = world.run()
+    assert world.outcomes() == ["succeeded", "succeeded", "exit-code", "permission"]
+    assert world.notices() == ["refusal", "failure", "failure"]
+    assert f"--allow-write {world.work}" in world.messages()[0]
+    assert (len(last["refusals"]), f"write to {world.work}/other." in last["message"]) == (3, True)
+    (world.work / "next").write_text("false")
+    world.approve()
+    assert world.run()["status"] == "denied", "a new grant starts afresh"
+
+
+def test_an_agent_that_fails_after_its_command_was_refused_stops(world, model):
+    model.play(call("shell", command="echo x 2> /dev/null > report"), finish("failure"))
+    receipt = world.ran(prompt="Report.", model="scripted:any")
+    assert f"did not allow it to write to {world.work}/report" in model.requests[1].results[0]
+    assert (receipt["status"], world.state()) == ("denied", ("needs_attention", "permission"))
+    assert receipt["message"].endswith(f"--allow-write {world.work} && remit resume job")
+
+
+def test_a_failure_that_names_a_path_outside_the_grant_gets_a_hint(confined):
+    world = confined
+    (wanted := world.outside / "my notes.txt").write_text("notes")
+    receipt = world.ran(shell=f"echo /usr/bin {world.home.database} /no/such/file; cat '{wanted}'")
+    assert (receipt["reason"], receipt["repair"]) == ("exit-code", f"remit approve job --allow-read '{wanted}'")
+    assert receipt["repair"] in world.messages()[0]
+    world.repair(receipt)
+    assert world.run()["summary"].endswith("notes")
+
+
+def test_a_setting_that_is_looked_for_in_the_private_home_is_hinted_at_in_the_real_one(world):
+    (settings := world.root / "user/.toolrc").write_text("")
+    assert world.ran(shell="cat ~/.toolrc")["repair"] == f"remit approve job --allow-read {settings}"
+
+
+def test_a_repair_names_nothing_twice():
+    refusals = [Refusal("write", "/a/b/c", "/a/b/c"), Refusal("write", "/a/x", "/a"), Refusal("delete", "/d", "delete")]
+    outcome = Outcome(Reason.PERMISSION, refusals=(*refusals, Refusal("write", "/remit")), unreadable=("/a", "/e"))
+    assert repair(outcome, "job") == "remit approve job --allow-write /a --allow-delete --allow-read /e"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [("/a/2027-01-01.log", "/a/2027-02-13.log", True), ("/a/1.txt", "/a/2.txt", False), ("/a/b", "/a/c", False)],
+)
+def test_which_refusals_are_the_same(first, second, same):
+    assert (identity(Refusal("write", first)) == identity(Refusal("write", second))) is same
