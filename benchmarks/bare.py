@@ -1,5 +1,6 @@
 """The sandbox that a confined run gets, spawned with nothing around it: no store, no observer, no planning."""
 
+import os
 import subprocess
 import threading
 import time
@@ -13,7 +14,7 @@ from benchmarks.measures import BURST_TASKS, WORKERS
 from benchmarks.subjects import SYSTEM_PATH
 from remit.home import Home
 from remit.model.confinement import Confinement
-from remit.model.definition import Permissions
+from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.runfiles.scratch import Scratch
 from remit.sandbox import libc
@@ -29,9 +30,10 @@ _ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --unshare-net --die-wit
 def rate(folder: Path, sandbox: str) -> dict[str, float]:
     (home := Home(folder / "home")).create()
     (work := folder / "work").mkdir()
-    (scratch := Scratch(home, "run")).create(scratch.folders)
+    (scratch := Scratch(home, "run")).create()
+    os.mkdir(notes := home.notes("task"))
     authority = Authority(Permissions(), SYSTEM_PATH, (), str(Path.home()))
-    reach = Reach(Confinement(authority, str(work), str(home.root), scratch.folders))
+    reach = Reach(Confinement(authority, str(work), str(home.root), (scratch.root, notes)))
     spawn = _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
     started = time.perf_counter()
     with ThreadPoolExecutor(WORKERS) as pool:

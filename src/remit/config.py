@@ -1,21 +1,24 @@
 """`config.toml`, and the models and MCP servers that it makes available."""
 
+import logging
 import os
 import re
 import tomllib
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError, model_validator
 
+from remit.channels.settings import ChannelSettings, check
 from remit.home import Home
+from remit.model.durations import parse_duration
 from remit.model.errors import BadInput
 from remit.model.request import Endpoint, Price
-from remit.model.secrets import check_secret_name
 from remit.model.servers import ToolServer, server_of
 from remit.model.spelling import did_you_mean
 from remit.model.text import is_storable
-from remit.validation import Section, dotted, first_fault
+from remit.validation import SecretName, Section, dotted, first_fault
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -24,6 +27,13 @@ def _address(url: str) -> str:
     if not url.lower().startswith(("http://", "https://")):
         raise ValueError("must start with http:// or https://.")
     return url
+
+
+def _duration(value: object) -> timedelta:
+    try:
+        return parse_duration(str(value))
+    except BadInput as error:
+        raise ValueError(error.message) from error
 
 
 class PriceSection(Section):
@@ -40,6 +50,12 @@ class Provider(Section):
 
 class Scheduler(Section):
     workers: int = Field(8, ge=1, le=256)
+    heartbeat: Annotated[str, AfterValidator(_address)] | None = Field(default=None, repr=False)
+    heartbeat_every: Annotated[timedelta, PlainValidator(_duration)] = timedelta(minutes=1)
+
+
+class Budget(Section):
+    day: float = Field(100.0, gt=0)
 
 
 class Sandbox(Section):
@@ -50,13 +66,6 @@ class Agent(Section):
     model: str | None = None
 
 
-def _secret_name(name: str) -> str:
-    try:
-        return check_secret_name(name)
-    except BadInput as error:
-        raise ValueError(f"give the secret's name, not its value: {error.message}") from error
-
-
 def _with_plain_names(servers: dict[str, "Server"]) -> dict[str, "Server"]:
     for name in servers:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
@@ -64,15 +73,16 @@ def _with_plain_names(servers: dict[str, "Server"]) -> dict[str, "Server"]:
     return servers
 
 
-_SecretName = Annotated[str, AfterValidator(_secret_name)]
+def _in_lower_case(pools: dict[str, int]) -> dict[str, int]:
+    return {name.lower(): size for name, size in pools.items()}
 
 
 class Server(Section):
     command: list[str] = Field(default_factory=list)
     env: dict[str, str] = Field(default_factory=dict)
-    secrets: list[_SecretName] = Field(default_factory=list)
+    secrets: list[SecretName] = Field(default_factory=list)
     url: Annotated[str, AfterValidator(_address)] | None = None
-    bearer_secret: _SecretName | None = None
+    bearer_secret: SecretName | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -105,7 +115,12 @@ class Config(Section):
     scheduler: Scheduler = Field(default_factory=Scheduler.model_construct)
     sandbox: Sandbox = Sandbox()
     agent: Agent = Agent()
+    budget: Budget = Field(default_factory=Budget.model_construct)
+    pools: Annotated[dict[str, Annotated[int, Field(ge=1)]], AfterValidator(_in_lower_case)] = Field(
+        default_factory=dict
+    )
     providers: dict[str, Provider] = Field(default_factory=dict)
+    channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     servers: Annotated[dict[str, Server], AfterValidator(_with_plain_names)] = Field(default_factory=dict)
 
     @classmethod
@@ -124,6 +139,23 @@ class Config(Section):
             location, fault = first_fault(error, cls)
             named = next((variable for place, variable in overridden.items() if place == location), None)
             raise BadInput(f"{named or f'{home.config}: {dotted(location)}'}: {fault}", code="bad-config") from error
+
+    def pool_size(self, name: str) -> int:
+        return self.pools.get(name, 1)
+
+    def channel_name(self, written: str) -> str:
+        """As the config spells it."""
+        alike = (name for name in self.channels if name.casefold() == written.casefold())
+        if (name := written if written in self.channels else next(alike, None)) is None:
+            hint = did_you_mean(written, self.channels, f"Add it as [channels.{written[:80]}].")
+            raise BadInput(f"there is no channel {written[:80]!r} in config.toml. {hint}")
+        return name
+
+    def check_channel(self, name: str) -> None:
+        try:
+            check(self.channels[name])
+        except BadInput as error:
+            raise BadInput(f"the channel {name} in config.toml cannot be used: {error.message}") from error
 
     def tool_servers(self, tools: Iterable[str]) -> tuple[ToolServer, ...]:
         """The servers of the `server.tool` names among these, without the values of their secrets."""
@@ -156,3 +188,26 @@ class Config(Section):
         key = os.environ.get(key_variable or "", "").strip() or None
         price = Price(given.price.input, given.price.output) if given.price else None
         return Endpoint(name, given.api or api, model_name, url, key_variable, key, price, candidates)
+
+
+class LiveConfig:
+    """The config as it is now, for a worker. While the file is at fault, the last that was sound holds."""
+
+    def __init__(self, home: Home, first: Config) -> None:
+        self._home = home
+        self._config = first
+        self._stamp: tuple[int, ...] | None = None
+
+    def __call__(self) -> Config:
+        try:
+            status = os.stat(self._home.config)
+            stamp: tuple[int, ...] = (status.st_ino, status.st_size, status.st_mtime_ns)
+        except OSError:
+            stamp = ()
+        if stamp != self._stamp:
+            self._stamp = stamp
+            try:
+                self._config = Config.load(self._home)
+            except BadInput as error:
+                logging.getLogger(__name__).warning("%s The config from before still holds.", error.message)
+        return self._config

@@ -33,7 +33,7 @@ class Home:
             # A folder that the user made for Remit is closed to others too, but not one that serves other ends.
             if not self.root.stat().st_mode & stat.S_ISVTX and set(self.root.iterdir()) <= {self.config}:
                 self.root.chmod(0o700)
-            for folder in ("runs", "scratch", "workers"):
+            for folder in ("notes", "runs", "scratch", "workers"):
                 (self.root / folder).mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             raise BadInput(f"{self.root} cannot be Remit's home: {error.strerror}. Set REMIT_HOME.") from error
@@ -59,11 +59,14 @@ class Home:
     def artifacts(self, run_id: str) -> str:
         return self._run(run_id, "artifacts")
 
+    def notes(self, task_id: str) -> str:
+        return f"{self.root}/notes/{task_id}"
+
     def undo(self, run_id: str) -> str:
         return self._run(run_id, "undo")
 
-    def scratch(self, run_id: str, use: str) -> str:
-        return f"{self.root}/scratch/{run_id}-{use}"
+    def scratch(self, run_id: str) -> str:
+        return f"{self.root}/scratch/{run_id}"
 
     def _run(self, run_id: str, name: str) -> str:
         return f"{self.root}/runs/{run_id[:2]}/{run_id}/{name}"

@@ -3,11 +3,12 @@
 import errno
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from remit.home import Home
-from remit.model.worker import Worker
+from remit.model.worker import Role, Worker
 
 BEAT_SECONDS = 5.0
 LEASE_SECONDS = 20.0
@@ -46,6 +47,10 @@ def is_present(home: Home, worker: Worker) -> bool:
 
 def is_frozen(worker: Worker) -> bool:
     return time.monotonic() - worker.beat > LEASE_SECONDS
+
+
+def has_server(home: Home, workers: Iterable[Worker]) -> bool:
+    return any(each.role is Role.SERVE and is_present(home, each) and not is_frozen(each) for each in workers)
 
 
 def forget(home: Home, worker: Worker) -> None:

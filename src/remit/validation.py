@@ -1,9 +1,11 @@
 """Strict sections for the config and the manifest, and their faults in plain words."""
 
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from remit.model.errors import BadInput
+from remit.model.secrets import check_secret_name
 from remit.model.spelling import did_you_mean
 
 Location = tuple[str | int, ...]
@@ -21,6 +23,16 @@ _EXPECTED = {
     "missing": "is required",
     "string_type": "must be text. If it holds brackets, braces or a colon, quote it",
 }
+
+
+def secret_name(name: str) -> str:
+    try:
+        return check_secret_name(name)
+    except BadInput as error:
+        raise ValueError(f"give the secret's name, not its value: {error.message}") from error
+
+
+SecretName = Annotated[str, AfterValidator(secret_name)]
 
 
 class Section(BaseModel):

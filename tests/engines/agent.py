@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from remit.engines.builtin import run_agent
-from remit.model.definition import AGENT_TOOLS, AgentWork, Budget, Definition, Permissions
+from remit.model.definition import AgentWork, Budget, Definition
+from remit.model.permissions import AGENT_TOOLS, Permissions
 from remit.model.request import Authority, Endpoint, Request
 from remit.runfiles.transcript import TranscriptReader, TranscriptWriter
 from remit.sandbox.process import Exit
@@ -18,11 +19,13 @@ KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 class Agent:
     """An unconfined site, and a way to run the agent on it."""
 
-    reach = witness = journal = None
+    reach = witness = journal = input = None
 
     def __init__(self, folder, server, cancelled):
         self.folder, self.server, self._cancelled = folder, server, cancelled
-        self.environment = {"PATH": os.defpath, "REMIT_ARTIFACTS": str(folder), "TMPDIR": str(folder)}
+        self.environment = {"PATH": os.defpath} | dict.fromkeys(
+            ("REMIT_ARTIFACTS", "REMIT_NOTES", "TMPDIR"), str(folder)
+        )
 
     def run(self, argv, on_output, *, stdin=b"", limit=None):
         done = subprocess.run(argv, input=stdin, capture_output=True, cwd=self.folder, env=self.environment)

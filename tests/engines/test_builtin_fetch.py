@@ -9,8 +9,8 @@ import trustme
 
 from remit.engines.builtin import fetch
 from remit.engines.builtin.download import BODY_BYTES
-from remit.model.definition import AGENT_TOOLS, Permissions
 from remit.model.outcome import Reason, Refusal
+from remit.model.permissions import AGENT_TOOLS, Permissions
 from tests.engines.agent import KEY
 from tests.support.model_server import ModelServer, call, finish, reply
 from tests.support.web import Names, Website

@@ -5,8 +5,8 @@ import pytest
 
 from remit.control import inspect
 from remit.model import limits
-from remit.model.definition import Permissions
 from remit.model.errors import NotFound, Refused
+from remit.model.permissions import Permissions
 from remit.sandbox.variables import sandbox_variables
 
 

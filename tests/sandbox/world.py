@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from remit.model.confinement import Confinement
-from remit.model.definition import Permissions
+from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.sandbox.process import Command
 from remit.sandbox.toolchains import find_toolchains

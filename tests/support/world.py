@@ -6,9 +6,11 @@ import shlex
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
+from remit.closing.slots import fire_due
 from remit.control import documents, inbox, inspect, propose, runs
 from remit.control.approve import Terms, approve, offers
 from remit.control.session import Session
@@ -16,7 +18,6 @@ from remit.home import Home
 from remit.model.actor import Actor
 from remit.model.worker import Role
 from remit.presence import wake_workers
-from remit.scheduler import plan
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Tally
 from remit.store import Store
@@ -25,11 +26,19 @@ from remit.store import Store
 class World:
     def __init__(self, root):
         self.now = datetime(2030, 1, 7, 8, 0, 30, tzinfo=UTC)
+        self._started_at = None
         self.root, self.work, self.home = root, root / "work", Home(root / "remit-home")
         self.work.mkdir()
         self.home.create()
-        self.store = Store(self.home.database, "owner", clock=lambda: self.now)
+        self.store = Store(self.home.database, "owner", clock=self._clock)
         self.session = Session(self.store, self.home, Actor("tester", "owner"))
+
+    def _clock(self):
+        return self.now + timedelta(seconds=time.monotonic() - self._started_at if self._started_at else 0)
+
+    def start_clock(self):
+        """From here on, time passes by itself too."""
+        self._started_at = time.monotonic()
 
     def set_clock(self, instant):
         self.now = datetime.fromisoformat(instant).replace(tzinfo=UTC)
@@ -65,6 +74,26 @@ class World:
         command = [sys.executable, "-m", *shlex.split(receipt["repair"]), "--yes"]
         subprocess.run(command, env=os.environ | {"REMIT_HOME": str(self.home.root)}, check=True, capture_output=True)
 
+    def enable_all(self, **tasks):
+        """Apply, approve and enable unconfined tasks. One with no work runs `true`."""
+        work = {name: ({} if "prompt" in keys else {"shell": "true"}) | keys for name, keys in tasks.items()}
+        self.apply(**{name: {"permissions": {"unconfined": True}} | keys for name, keys in work.items()})
+        approve(self.session, offers(self.session, None, Terms()), enable=True)
+
+    def configure(self, toml):
+        with self.home.config.open("a") as file:
+            print(toml, file=file)
+        vars(self.session).pop("config", None)
+
+    def minute(self):
+        """The next minute's sweep."""
+        self.advance(minutes=1)
+        return self.tick()
+
+    def fire(self, name="job"):
+        """Queue a run by hand, for any worker."""
+        return runs.fire(self.session, name)[0]
+
     def enabled(self, name="job", schedule="every 1m", **keys):
         return self.approved(name, enable=True, schedule=schedule, **keys)
 
@@ -80,7 +109,7 @@ class World:
     def fire_due(self):
         """Queue what is due, as a scheduler with no free worker would."""
         with self.store.write() as tx:
-            return plan.fire_due(tx, tx.now)[0]
+            return fire_due(tx, tx.now)[0]
 
     def run(self, name="job", **options):
         with self.loop(Role.RUN) as loop:

@@ -11,6 +11,7 @@ class Listing(NamedTuple):
 
 
 _DEFINE, _APPROVE, _RUN, _LOOK = "Define tasks", "Review and control", "Run", "Look"
+_ANSWER, _SEND = "Answer a waiting run", "Delivery"
 
 COMMANDS = {
     "up": Listing(_DEFINE, "up:up", "Apply a manifest, review it, enable its tasks and serve."),
@@ -29,13 +30,19 @@ COMMANDS = {
     "resume": Listing(_APPROVE, "lifecycle:resume", "Put a paused or stopped task back as it was."),
     "delete": Listing(_APPROVE, "lifecycle:delete", "Delete a task for good. Its history is kept."),
     "secret": Listing(_APPROVE, "secrets:group", "Set, list and delete the secrets that a grant can name."),
+    "allow": Listing(_ANSWER, "decide:allow", "Let a run that waits for approval start."),
+    "reject": Listing(_ANSWER, "decide:reject", "Turn down a run that waits for approval."),
+    "answer": Listing(_ANSWER, "decide:answer", "Answer an agent's question."),
     "serve": Listing(_RUN, "serve:serve", "Run tasks on schedule until stopped."),
     "tick": Listing(_RUN, "serve:tick", "Run what is due now, wait for it, and exit."),
     "run": Listing(_RUN, "run:run", "Run an approved task now, and stream its output."),
     "cancel": Listing(_RUN, "runs:cancel", "Cancel a live run."),
+    "halt": Listing(_RUN, "decide:halt", "Cancel every run, and start none until the halt is lifted."),
     "undo": Listing(_RUN, "undo:undo", "Put back the files that an agent's run changed."),
     "list": Listing(_LOOK, "tasks:list_tasks", "List tasks, with their next and last runs."),
     "show": Listing(_LOOK, "tasks:show", "Show one task."),
+    "why": Listing(_LOOK, "explain:why", "Say why a task last ran or did not, and what happens next."),
+    "tree": Listing(_LOOK, "explain:tree", "Show chains of tasks, or of runs, as trees."),
     "runs": Listing(_LOOK, "runs:runs", "List runs, newest first."),
     "receipt": Listing(_LOOK, "runs:receipt", "Show a run's receipt."),
     "logs": Listing(_LOOK, "runs:logs", "Print a run's transcript."),
@@ -43,4 +50,7 @@ COMMANDS = {
     "inbox": Listing(_LOOK, "inbox:inbox", "Show results, failures and whatever needs you."),
     "dismiss": Listing(_LOOK, "inbox:dismiss", "Clear notices from the inbox."),
     "audit": Listing(_LOOK, "tasks:audit", "Show who changed what."),
+    "channel": Listing(_SEND, "deliveries:group", "List and test the channels that messages go to."),
+    "deliveries": Listing(_SEND, "deliveries:deliveries", "List messages, and whether they arrived."),
+    "resend": Listing(_SEND, "deliveries:resend", "Send dead letters again."),
 }

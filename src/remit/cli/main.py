@@ -30,7 +30,7 @@ class LazyGroup(TyperGroup):
         for heading in dict.fromkeys(listing.heading for listing in COMMANDS.values()):
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(name.ljust(9), each.summary) for name, each in COMMANDS.items() if each.heading == heading]
+                    [(name.ljust(10), each.summary) for name, each in COMMANDS.items() if each.heading == heading]
                 )
 
 

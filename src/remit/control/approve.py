@@ -7,18 +7,19 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from remit.closing import with_expiry_applied
+from remit.closing.changes import with_expiry_applied
 from remit.control import lifecycle
 from remit.control.model_key import ModelKey, find_model_key, keep_model_key
 from remit.control.server_tools import described_tools
 from remit.control.session import Session
 from remit.manifest.paths import granted_path, real_path
-from remit.model.definition import Permissions, parse_tool
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Grant, Rights, amend
 from remit.model.hosts import parse_network
 from remit.model.ids import new_id
+from remit.model.permissions import Permissions, parse_tool
+from remit.model.records import NoticeKind
 from remit.model.request import Authority
 from remit.model.secrets import check_no_clash, check_secret_name
 from remit.model.task import State, Task
@@ -131,5 +132,7 @@ def _grant(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Tas
     tx.grants.add(task.id, grant)
     task = with_expiry_applied(tx, task).approved(grant)
     tx.tasks.save([task])
+    if offer.task.state is State.DRAFT and not offer.task.check_at:
+        tx.inbox.withdraw(task.id, NoticeKind.REMINDER, tx.now, session.actor.name)
     session.record(tx, task, "approved", grant=grant.id, permissions=grant.authority.permissions.to_json())
     return lifecycle.enable_unless_spent(session, tx, task) if enable else task

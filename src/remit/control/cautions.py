@@ -5,18 +5,23 @@ import re
 import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from remit.control.approve import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
-from remit.model.definition import AgentWork, Definition, Permissions
+from remit.model.definition import AgentWork, Definition
+from remit.model.durations import format_duration
 from remit.model.errors import RemitError
 from remit.model.grant import Grant
+from remit.model.money import dollars
+from remit.model.permissions import Permissions
 from remit.model.task import Task
+from remit.schedule import preview
 from remit.schedule.due import schedule_of
 
-_MANY_AGENT_RUNS_A_DAY = 100
+_SLOTS_COMPARED = 50
 _UNDER_HOME = re.compile(r'(?:(?<![\w/])~|\$\{?HOME\}?"?)/([\w./-]+)')
 
 
@@ -103,7 +108,7 @@ def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
     yield from dict.fromkeys(faults)
 
 
-def agent_warnings(session: Session, task: Task, now: datetime) -> list[str]:
+def agent_warnings(session: Session, task: Task) -> list[str]:
     if not isinstance(work := task.definition.work, AgentWork):
         return []
     from remit.engines.prices import has_price
@@ -121,11 +126,18 @@ def agent_warnings(session: Session, task: Task, now: datetime) -> list[str]:
             f"The address of {endpoint.provider} comes from your environment. Where that is not set, as in a service, "
             f"the key goes to the usual address. Put `url` under [providers.{endpoint.provider}] in config.toml."
         )
-    if (daily := _runs_a_day(task.definition, now)) > _MANY_AGENT_RUNS_A_DAY:
-        warnings.append(
-            f"It may run {daily:,} times a day, and spend up to ${daily * work.budget.run:,.2f} in that time."
-        )
+    if work.budget.run > (for_all := session.config.budget.day):
+        warnings.append(f"It can never start: a run may cost more than {dollars(for_all)}, the [budget] for all tasks.")
     return warnings
+
+
+def pace_warnings(definition: Definition, now: datetime) -> Iterator[str]:
+    if (cap := definition.daily_cap) and (daily := _runs_a_day(definition, now)) > cap and not definition.precheck:
+        yield f"Its schedule has {daily:,} slots a day, and its `daily_cap` is {cap:,}. The rest will be skipped."
+    if (within := definition.expect_success_within) and (schedule := schedule_of(definition)):
+        times = preview(schedule, now, _SLOTS_COMPARED).times
+        if (gap := max((later - earlier for earlier, later in pairwise(times)), default=timedelta(0))) >= within:
+            yield f"Its slots can be {format_duration(gap)} apart, so `expect_success_within` will raise false alarms."
 
 
 def _runs_a_day(definition: Definition, now: datetime) -> int:

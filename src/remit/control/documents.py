@@ -4,14 +4,17 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from remit.control.inspect import Overview, Receipt
+from remit.model.delivery import Delivery
 from remit.model.grant import Grant
 from remit.model.instants import rfc3339
 from remit.model.outcome import Changes, Outcome
-from remit.model.records import Change, Notice
+from remit.model.records import Change, Halt, Notice
 from remit.model.refusals import repair
-from remit.model.run import Attempt, Run
+from remit.model.run import Attempt, Event, Run
+from remit.model.task import Task
 
 if TYPE_CHECKING:
+    from remit.control.chains import Branch
     from remit.control.review import Review
     from remit.control.secrets import Listed
     from remit.control.undo import Undoing
@@ -52,7 +55,8 @@ def grant(found: Grant) -> Document:
 
 
 def receipt(found: Receipt) -> Document:
-    run, outcome = found.run, found.run.outcome or Outcome()
+    run = found.run
+    outcome = run.outcome or Outcome(usage=(run.so_far or Outcome()).usage)
     changes = outcome.changes or Changes()
     return {
         "id": run.id,
@@ -65,11 +69,12 @@ def receipt(found: Receipt) -> Document:
         "parent": run.parent,
         "key": run.key,
         "due_at": _instant(run.due_at),
+        "start_at": _instant(run.start_at),
         "started_at": _instant(run.started_at),
         "finished_at": _instant(run.finished_at),
         "status": run.status,
-        "reason": outcome.reason,
-        "message": run.message,
+        "reason": outcome.reason and outcome.reason.word,
+        "message": run.message or found.request,
         "repair": repair(outcome, run.task),
         "exit_code": outcome.exit_code,
         "summary": outcome.summary,
@@ -77,7 +82,7 @@ def receipt(found: Receipt) -> Document:
         "missed_count": run.missed_count,
         "sandbox": outcome.sandbox,
         "attempts": [_attempt(each) for each in found.attempts],
-        "timeline": [{"at": _instant(at), "event": event, "actor": actor} for at, event, actor in timeline(run)],
+        "timeline": [{"at": _instant(at), "event": event, "actor": actor} for at, event, actor in timeline(found)],
         "usage": vars(outcome.usage),
         "refusals": [{"kind": each.kind, "target": each.target} for each in outcome.refusals],
         "changes": [vars(each) for each in changes.files],
@@ -85,20 +90,59 @@ def receipt(found: Receipt) -> Document:
         "undo": {"partial": bool(changes.gaps), "why": list(changes.gaps)} if outcome.changes else None,
         "artifacts": [vars(each) for each in outcome.artifacts],
         "warnings": list(outcome.warnings),
-        "deliveries": [],
+        "deliveries": [delivery(each) for each in found.deliveries],
     }
 
 
-def timeline(run: Run) -> list[tuple[datetime, str, str | None]]:
-    """When, what, and by whom."""
-    events: list[tuple[datetime, str, str | None]] = [(run.created_at, "fired", run.origin)]
-    if run.started_at:
-        events.append((run.started_at, "started", None))
+def timeline(found: Receipt) -> list[Event]:
+    run = found.run
+    between = [*run.story.events]
+    for each in found.attempts:
+        between.append(Event(each.started_at, "started"))
+        if each.ended_at and (each is not found.attempts[-1] or run.so_far):
+            between.append(Event(each.ended_at, "retrying"))
     if run.cancellation:
-        events.append((run.cancellation.at, "cancel-requested", run.cancellation.actor))
-    if run.finished_at:
-        events.append((run.finished_at, run.status, None))
-    return events
+        between.append(Event(run.cancellation.at, "cancel-requested", run.cancellation.actor))
+    end = [Event(run.finished_at, run.status)] if run.finished_at else []
+    return [Event(run.created_at, "fired", run.origin), *sorted(between, key=lambda event: event.at), *end]
+
+
+def delivery(found: Delivery) -> Document:
+    return {
+        "id": found.id,
+        "to": found.channel,
+        "status": found.status,
+        "event": found.event,
+        "task": found.task,
+        "run": found.run_id,
+        "title": found.title,
+        "tries": found.tries,
+        "error": found.error,
+        "created_at": _instant(found.created_at),
+        "next_try_at": _instant(found.next_try_at),
+        "delivered_at": _instant(found.delivered_at),
+    }
+
+
+def halt(found: Halt | None) -> Document:
+    return {
+        "halted": bool(found),
+        "by": found and found.actor,
+        "at": found and _instant(found.at),
+        "reason": found and found.reason,
+    }
+
+
+def task_tree(branch: "Branch[Task]") -> Document:
+    found, after = branch.node, branch.node.definition.after
+    children = [task_tree(each) for each in branch.children]
+    return {"name": found.name, "state": found.state, "after": after and after.to_json(), "children": children}
+
+
+def run_tree(branch: "Branch[Run]") -> Document:
+    run, children = branch.node, [run_tree(each) for each in branch.children]
+    reason = run.outcome and run.outcome.reason and run.outcome.reason.word
+    return {"id": run.id, "task": run.task, "status": run.status, "reason": reason, "children": children}
 
 
 def review(found: "Review", overview: Overview) -> Document:
@@ -154,7 +198,7 @@ def _attempt(found: Attempt) -> Document:
     return {
         "number": found.number,
         "status": found.status,
-        "reason": found.reason,
+        "reason": found.reason and found.reason.word,
         "exit_code": found.exit_code,
         "started_at": _instant(found.started_at),
         "ended_at": _instant(found.ended_at),

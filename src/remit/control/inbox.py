@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from remit.control.session import Session
-from remit.model.errors import BadInput, NotFound
-from remit.model.records import Notice
+from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.ids import short
+from remit.model.records import WAIT_FOR_A_PERSON, Notice
 from remit.store import Transaction
 
 
@@ -19,10 +20,10 @@ def count(session: Session) -> int:
 
 
 def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
-    """Those named or, given None, all. They stay in the store."""
+    """Those named or, given None, all that no run is waiting on. They stay in the store."""
     with session.store.write() as tx:
         if prefixes is None:
-            chosen = tx.inbox.newest(session.actor.owner, None)
+            chosen = [each for each in tx.inbox.newest(session.actor.owner, None) if each.kind not in WAIT_FOR_A_PERSON]
         else:
             chosen = [_find(session, tx, prefix) for prefix in prefixes]
         ids = [notice.id for notice in chosen]
@@ -37,4 +38,8 @@ def _find(session: Session, tx: Transaction, prefix: str) -> Notice:
         raise BadInput(f"More than one notice starts with {prefix!r}. Give more of its id.")
     if not matches:
         raise NotFound(f"There is no notice {prefix[:80]!r}. See their ids: remit inbox")
+    if matches[0].kind in WAIT_FOR_A_PERSON and not matches[0].dismissed_at:
+        raise Refused(
+            f"A run is waiting on that. To end it: remit cancel {short(matches[0].run_id or '')}", code="waiting"
+        )
     return matches[0]

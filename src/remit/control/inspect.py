@@ -7,15 +7,15 @@ from pathlib import Path
 
 from remit import presence
 from remit.control.session import Session
+from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
 from remit.model.grant import Grant
 from remit.model.ids import short
-from remit.model.outcome import Artifact
+from remit.model.outcome import Artifact, Status
 from remit.model.records import Change
 from remit.model.run import Attempt, Run
 from remit.model.spelling import did_you_mean
 from remit.model.task import Task
-from remit.model.worker import Role
 from remit.runfiles.artifacts import verified
 from remit.runfiles.transcript import TranscriptReader
 from remit.store import Transaction
@@ -28,6 +28,9 @@ class Receipt:
     run: Run
     grant: Grant | None
     attempts: list[Attempt]
+    deliveries: list[Delivery]
+    request: str | None
+    """What it is asking of a person, while it waits for one."""
 
 
 @dataclass(frozen=True)
@@ -92,18 +95,14 @@ def audit(session: Session, name: str | None, limit: int) -> list[Change]:
 
 def scheduler_is_alive(session: Session) -> bool:
     with session.store.read() as tx:
-        servers = [worker for worker in tx.workers.all() if worker.role is Role.SERVE]
-    return any(presence.is_present(session.home, each) and not presence.is_frozen(each) for each in servers)
+        return presence.has_server(session.home, tx.workers.all())
 
 
 def is_abandoned(session: Session, run_id: str) -> bool:
     """Whether the run is live, and no worker is there to finish it."""
     with session.store.read() as tx:
-        found = _receipts(tx, [session.find_run(tx, run_id)])[0]
-        holder = found.attempts[-1].worker if found.attempts else found.run.reserved_for
-        able = [each for each in tx.workers.all() if each.id == holder or each.role is not Role.RUN]
+        gone = session.is_abandoned(tx, session.find_run(tx, run_id))
     # Its status is read again last, since a worker settles its runs and then leaves.
-    gone = not any(presence.is_present(session.home, each) for each in able)
     return gone and receipt(session, run_id).run.status.is_live
 
 
@@ -122,4 +121,11 @@ def _receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
     attempts = defaultdict(list)
     for attempt in tx.attempts.of_runs([run.id for run in found]):
         attempts[attempt.run_id].append(attempt)
-    return [Receipt(run, grants.get(run.grant_id or ""), attempts[run.id]) for run in found]
+    deliveries = defaultdict(list)
+    for delivery in tx.outbox.of_runs([run.id for run in found]):
+        deliveries[delivery.run_id].append(delivery)
+    requests = {run.id: tx.inbox.request_of(run.id) for run in found if run.status is Status.WAITING}
+    return [
+        Receipt(run, grants.get(run.grant_id or ""), attempts[run.id], deliveries[run.id], requests.get(run.id))
+        for run in found
+    ]

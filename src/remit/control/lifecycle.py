@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from remit.closing import cancel_run, save_change, with_expiry_applied
+from remit.closing.changes import cancel_run, save_change, set_aside, with_expiry_applied
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.outcome import Reason
@@ -27,7 +27,7 @@ def resume(session: Session, name: str, revision: int | None = None) -> Task:
 
 
 def delete(session: Session, name: str, revision: int | None = None) -> Task:
-    return _change(session, name, revision, "deleted", lambda _, task: task.deleted())
+    return _change(session, name, revision, "deleted", _deleted)
 
 
 def revoke(session: Session, name: str, revision: int | None = None) -> Task:
@@ -37,9 +37,10 @@ def revoke(session: Session, name: str, revision: int | None = None) -> Task:
         if before.grant is None and not tx.runs.live_of(before.id):
             raise Refused(f"{before.name} is a draft, and has no grant to revoke.", code="not-approved")
         tx.grants.revoke_all(before.id, tx.now)
+        for run in tx.runs.live_of(before.id):
+            if run.attempts:
+                cancel_run(tx, run, before, Reason.REVOKED, session.actor.name)
         task = save_change(tx, before, before.revoked())
-        for run in tx.runs.live_of(task.id):
-            cancel_run(tx, run, task, Reason.REVOKED, session.actor.name)
         session.record(tx, task, "revoked")
         return task
 
@@ -63,6 +64,8 @@ def _move(session: Session, tx: Transaction, before: Task, action: str, step: Mo
     if after is not before:
         after = save_change(tx, before, after)
         session.record(tx, after, action)
+        if before.state is State.DRAFT:
+            tx.inbox.withdraw(after.id, NoticeKind.REMINDER, tx.now, session.actor.name)
         if after.state is not State.PAUSED or action == "resumed":
             tx.inbox.withdraw(after.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
     return after
@@ -75,6 +78,14 @@ def _enabled(tx: Transaction, task: Task) -> Task:
     if _is_spent(tx, task):
         raise Refused(f"The time for {task.name} has passed. To run it now: remit run {task.name}", code="spent")
     return task.enabled(next_slot(task.definition, tx.now), tx.now)
+
+
+def _deleted(tx: Transaction, task: Task) -> Task:
+    for child in tx.tasks.children_of(task):
+        if child.state is State.ENABLED and not child.definition.schedule:
+            why = f"It runs after {task.name}, which has been deleted. To change that: remit edit {child.name}"
+            set_aside(tx, child, child.needing_attention("parent-deleted"), why)
+    return task.deleted()
 
 
 def _is_spent(tx: Transaction, task: Task) -> bool:

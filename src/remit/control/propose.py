@@ -6,15 +6,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from remit.closing import save_change
+from remit.closing.changes import save_change
+from remit.closing.telling import tell
 from remit.control.session import Session, expect_revision
 from remit.manifest import Proposal, read_keys, read_manifest
+from remit.manifest.reader import Place
+from remit.model.chains import Links
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import new_id
 from remit.model.records import Change, Notice, NoticeKind
 from remit.model.revision import Revision
-from remit.model.task import State, Task, check_name
+from remit.model.task import REMIND_AFTER, State, Task, check_name
 from remit.schedule.due import next_slot
 from remit.store import Transaction
 
@@ -66,6 +69,7 @@ def duplicate(session: Session, name: str, new_name: str | None, revision: int |
         new_name = check_name(new_name or _copy_name(session, tx, original.name))
         _require_free(session, tx, new_name)
         copy = _created(session, new_name, original.revision.text, None, tx.now)
+        _check_chains(session, tx, [(copy, lambda _: copy.name)])
         tx.tasks.add([copy])
         session.record(tx, copy, "created", copy_of=original.name)
         return copy
@@ -81,7 +85,26 @@ def _read(session: Session, manifest: Path, folder: Path | None = None) -> list[
 
 def _plan(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[tuple[Task | None, Applied]]:
     existing = tx.tasks.by_names(session.actor.owner, [proposal.name for proposal in proposals])
-    return [(existing.get(each.name), _planned(session, existing.get(each.name), each, tx.now)) for each in proposals]
+    plan = [(existing.get(each.name), _planned(session, existing.get(each.name), each, tx.now)) for each in proposals]
+    _check_chains(session, tx, [(applied.task, each.place) for (_, applied), each in zip(plan, proposals, strict=True)])
+    return plan
+
+
+def _check_chains(session: Session, tx: Transaction, placed: Sequence[tuple[Task, Place]]) -> None:
+    places = {task.name: place for task, place in placed if task.definition.after}
+    if not places:
+        return
+    changed = {task.name: task.definition.after for task, _ in placed}
+    parents = {child: parent for child, parent in tx.tasks.parents(session.actor.owner).items() if child not in changed}
+    parents |= {name: after.task for name, after in changed.items() if after}
+    links = Links(parents, {*tx.tasks.names(session.actor.owner), *changed})
+    # A new link can also push tasks that are not in this manifest too deep.
+    for name in sorted(parents, key=lambda name: name not in places):
+        if blamed := next((each for each in links.line_to(name) if each in places), None):
+            try:
+                links.check(name)
+            except BadInput as error:
+                raise BadInput(f"{places[blamed](('after', 'task'))}: {error.message}") from error
 
 
 def _planned(session: Session, before: Task | None, proposal: Proposal, now: datetime) -> Applied:
@@ -112,7 +135,9 @@ def _carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal])
             save_change(tx, before, applied.task)
     changes = [each for each in results if each.change != "unchanged"]
     tx.audit.add([Change.of(each.task, session.actor.name, each.change, tx.now) for each in changes])
-    tx.inbox.add([_stopped(each.task, tx.now) for each in results if each.stopped])
+    for each in results:
+        if each.stopped:
+            tell(tx, each.task, [_stopped(each.task, tx.now)])
     return results
 
 
@@ -122,7 +147,8 @@ def _stopped(task: Task, now: datetime) -> Notice:
 
 
 def _created(session: Session, name: str, text: str, source: str | None, now: datetime) -> Task:
-    return Task(new_id(), session.actor.owner, name, Revision(1, text, session.actor.name, now), now, source)
+    revision = Revision(1, text, session.actor.name, now)
+    return Task(new_id(), session.actor.owner, name, revision, now, source, check_at=now + REMIND_AFTER)
 
 
 def _require_free(session: Session, tx: Transaction, name: str) -> None:

@@ -4,25 +4,33 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from difflib import unified_diff
 
 from remit.control import server_tools
 from remit.control.approve import Offer
-from remit.control.cautions import agent_warnings, changes_from, holds_home, secret_warnings, surprises, width_warnings
+from remit.control.cautions import (
+    agent_warnings,
+    changes_from,
+    holds_home,
+    pace_warnings,
+    secret_warnings,
+    surprises,
+    width_warnings,
+)
+from remit.control.policies import policies
 from remit.control.session import Session
 from remit.control.tampering import Neighbours
 from remit.manifest.writer import to_yaml
 from remit.model.confinement import Confinement
-from remit.model.definition import AgentWork, Definition, Limits, Permissions
-from remit.model.durations import format_duration
+from remit.model.definition import Definition
 from remit.model.errors import RemitError
 from remit.model.hosts import described_entry
 from remit.model.outcome import AttemptEnded
+from remit.model.permissions import Permissions
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.reach import Reach
 from remit.schedule import Preview, preview
-from remit.schedule.due import grace_for, schedule_of
+from remit.schedule.due import schedule_of
 
 _NEVER = (
     "change any task, grant or schedule, or touch Remit's store or code",
@@ -62,7 +70,8 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
-        policies=_policies(definition, tx.now) | ({"model key": offer.model_key.source} if offer.model_key else {}),
+        policies=dict(policies(definition, session.config, tx.now))
+        | ({"model key": offer.model_key.source} if offer.model_key else {}),
         allowed=_allowed(offer),
         never=_never(offer.authority.permissions),
         warnings=[
@@ -73,7 +82,8 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
             *caveats,
             *surprises(offer),
             *secret_warnings(session, offer),
-            *agent_warnings(session, task, tx.now),
+            *agent_warnings(session, task),
+            *pace_warnings(definition, tx.now),
         ],
         sandbox=sandbox,
         last_approved=last.revision if last else None,
@@ -94,32 +104,6 @@ def _diff(old: Definition, new: Definition) -> list[str]:
     return list(unified_diff(before, after, lineterm="", n=2))[2:]
 
 
-def _policies(definition: Definition, now: datetime) -> dict[str, str]:
-    timeout, schedule = definition.timeout, schedule_of(definition)
-    policies = {
-        "timeout": f"{format_duration(timeout)}, then all of its processes are ended" if timeout else "none",
-        "overlap": "a run is skipped while the previous one is still going",
-    }
-    if (limits := definition.limits) != Limits():
-        nouns = {"memory": "of memory", "processes": "processes", "temp": "of temporary files"}
-        policies["limits"] = ", ".join(
-            f"{size} {nouns[key]}" for key, size in limits.to_json().items() if size != "none"
-        )
-    if schedule:
-        grace = format_duration(grace_for(definition, schedule, schedule.next_after(now) or now))
-        policies["missed runs"] = f"the latest slot runs up to {grace} late; any others are recorded as missed"
-    failures = "failed runs" if definition.is_agent else "failures to start"
-    policies["retries"] = "none"
-    policies["auto-pause"] = f"after {definition.pause_after} {failures} in a row"
-    if isinstance(work := definition.work, AgentWork):
-        policies["budget"] = f"{_dollars(work.budget.run)} and {work.budget.tokens:,} tokens a run"
-    return policies
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if round(amount, 2) == amount else f"${amount:f}".rstrip("0")
-
-
 def _allowed(offer: Offer) -> dict[str, list[str]]:
     authority, definition = offer.authority, offer.task.definition
     permissions = authority.permissions
@@ -135,7 +119,7 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
     deleting = ", deleting included" if permissions.delete or not definition.is_agent else ""
     return {
         "read": [*workspace, *permissions.read, "the system's folders", *toolchains],
-        "write": [*(f"{path}{deleting}" for path in write), "its private home, temp and artifacts folders"],
+        "write": [*(f"{path}{deleting}" for path in write), "its private home, temp, artifacts and notes folders"],
         "network": ["any host"]
         if permissions.any_host
         else list(map(described_entry, permissions.network)) or ["none"],

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from remit.closing import cancel_run, follow_through, record_by_scheduler, runs_due
+from remit.closing.changes import cancel_run, follow_through, record_by_scheduler
+from remit.closing.children import CHAIN_KEY
+from remit.closing.firing import gated, record_fired, runs_due
+from remit.control.halt import refuse_if_halted
 from remit.control.session import Session
 from remit.model.errors import BadInput, Refused
-from remit.model.gate import through_gate
 from remit.model.ids import short
 from remit.model.limits import KEY_CHARS
 from remit.model.outcome import Reason, Status
@@ -27,11 +29,13 @@ def fire(
         if key and (existing := tx.runs.by_key(task.id, key)):
             return existing, False
         task.require_grant(tx.now)
-        busy = bool(tx.runs.tasks_with([Status.RUNNING], [task.id]))
+        refuse_if_halted(tx)
         run = replace(Run.of(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key)
-        run = replace(_as_recovery(tx, task, run, busy) if missed else run, reserved_for=reserved_for)
-        run = through_gate(run, task, busy=busy, now=tx.now)
-        tx.runs.add([run])
+        run = replace(_as_recovery(tx, task, run) if missed else run, reserved_for=reserved_for)
+        [run] = gated(tx, [run], {task.id: task})
+        if missed and run.outcome:  # which would use up the slot's one chance
+            raise Refused(f"{task.name} is running. Try again when it has finished.", code="busy")
+        record_fired(tx, [run], {task.id: task})
         session.record(tx, task, "ran", run=run.id)
         return run, True
 
@@ -49,8 +53,10 @@ def _check_key(key: str | None, missed: bool) -> None:
         return
     if missed:
         raise BadInput("A missed slot runs only once, so it takes no key.")
-    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_RECOVERY_KEY):
-        raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters, and does not start with {_RECOVERY_KEY!r}.")
+    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith((_RECOVERY_KEY, CHAIN_KEY)):
+        raise BadInput(
+            f"A key is 1 to {KEY_CHARS} printable characters, and starts with neither {_RECOVERY_KEY} nor {CHAIN_KEY}"
+        )
 
 
 def _record_unseen_misses(tx: Transaction, task: Task) -> None:
@@ -64,15 +70,12 @@ def _record_unseen_misses(tx: Transaction, task: Task) -> None:
             record_by_scheduler(tx, task)
 
 
-def _as_recovery(tx: Transaction, task: Task, run: Run, busy: bool) -> Run:
+def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
     _record_unseen_misses(tx, task)
-    missed = next(iter(tx.runs.newest(task.owner, 1, task.id, Status.MISSED)), None)
+    missed = tx.runs.last_missed_slot(task.id)
     if missed is None:
         raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
     key = _RECOVERY_KEY + missed.id
     if earlier := tx.runs.by_key(task.id, key):
         raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
-    if busy:
-        # Skipping it would use up the slot's one chance.
-        raise Refused(f"{task.name} is running. Try again when it has finished.", code="busy")
     return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

@@ -16,7 +16,8 @@ from remit.model.run import Run
 from remit.model.spelling import did_you_mean
 from remit.model.task import State, Task
 from remit.model.text import storable
-from remit.presence import wake_workers
+from remit.model.worker import Role
+from remit.presence import is_present, wake_workers
 from remit.store import Store, Transaction
 
 
@@ -39,6 +40,19 @@ class Session:
 
     def record(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
         tx.audit.add([Change.of(task, self.actor.name, action, tx.now, **detail)])
+
+    def is_abandoned(self, tx: Transaction, run: Run) -> bool:
+        """Whether the run needs a worker, and none is there that would take it."""
+        if not run.status.is_live or run.awaits_approval:
+            return False
+        workers, holder = tx.workers.all(), tx.attempts.of_runs([run.id])[-1].worker if run.is_executing else None
+        # Only the holder of a question can pass its answer on.
+        able = [
+            each
+            for each in workers
+            if each.id in (holder, run.reserved_for) or not (each.role is Role.RUN or run.awaits_answer)
+        ]
+        return not any(is_present(self.home, each) for each in able)
 
     def find(self, tx: Transaction, name_or_id: str) -> Task:
         """A deleted task is found too, unless another has taken its name."""

@@ -57,10 +57,13 @@ class Neighbours:
 
 def _scripts_of(definition: Definition, path: str, user_home: str) -> Iterator[str]:
     """The files that the command seems to run: each program, and what is given to an interpreter."""
-    if not isinstance(definition.work, ShellWork):
-        return
-    command, is_run, is_program = definition.work.command, True, True
-    for word in _WORD.findall(command if isinstance(command, str) else " ".join(command)):
+    commands = [
+        each.command
+        for each in (definition.precheck, definition.work, definition.verify)
+        if isinstance(each, ShellWork)
+    ]
+    is_run = is_program = True
+    for word in _WORD.findall("\n".join(each if isinstance(each, str) else " ".join(each) for each in commands)):
         if word in _SEPARATORS:
             is_run = is_program = True
         elif is_run and not word.startswith("-") and "=" not in word:

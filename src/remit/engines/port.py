@@ -1,6 +1,7 @@
 """What every engine is, and what it works with."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from remit.model.outcome import Outcome, Usage
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
     from remit.runfiles.journal import Journal
 
 
+@dataclass(frozen=True)
+class Input:
+    """The start of what is in $REMIT_INPUT."""
+
+    source: str
+    """`parent` or `precheck`."""
+    text: str
+    is_whole: bool
+
+
 class Site(Protocol):
     """The place where one attempt runs: its sandbox, environment, transcript and deadline."""
 
@@ -26,6 +37,7 @@ class Site(Protocol):
     journal: "Journal | None"
     """For an agent."""
     environment: dict[str, str]
+    input: Input | None
 
     def run(
         self,
@@ -36,6 +48,9 @@ class Site(Protocol):
         limit: float | None = None,
     ) -> Exit:
         """Run a program in the workspace, under the grant. None of its processes is left when this returns."""
+
+    def ask(self, question: str) -> str:
+        """Wait for the owner's answer. Raises AttemptEnded if none comes."""
 
     def record_usage(self, total: Usage) -> None:
         """Keep the attempt's usage so far, so that the receipt has it even if the attempt is cut off."""

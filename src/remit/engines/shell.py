@@ -1,6 +1,7 @@
 """Runs a reviewed command."""
 
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 
 from remit.engines.port import Site
@@ -9,20 +10,29 @@ from remit.model.durations import format_duration
 from remit.model.limits import SHELL_SUMMARY_CHARS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
+from remit.runfiles.transcript import Printed
 from remit.sandbox.watch import Stop
 
 _TAIL_BYTES = 4 * (SHELL_SUMMARY_CHARS + 1)
 
 
 def run_shell(request: Request, site: Site) -> Outcome:
-    work, timeout = request.definition.work, request.definition.timeout
-    assert isinstance(work, ShellWork)
-    tail, masked = b"", request.mask.stream()
+    assert isinstance(request.definition.work, ShellWork)
+    return run_command(request.definition.work, request, site, "output")
+
+
+def run_command(
+    work: ShellWork, request: Request, site: Site, kind: Printed, also: Callable[[bytes], object] | None = None
+) -> Outcome:
+    """What it prints goes to the transcript as this kind, and to `also`."""
+    tail, masked, timeout = b"", request.mask.stream(), request.definition.timeout
 
     def keep(chunk: bytes) -> None:
         nonlocal tail
         if chunk:
-            site.transcript.output(chunk)
+            site.transcript.output(chunk, kind)
+            if also:
+                also(chunk)
             tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
     try:

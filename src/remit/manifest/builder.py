@@ -1,7 +1,5 @@
 """One task's keys and the manifest's defaults, made into a definition."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,34 +7,19 @@ from typing import Any, TypeVar
 
 from remit.config import Config
 from remit.home import Home
+from remit.manifest.credentials import refuse_credentials
+from remit.manifest.faults import Fault, at
+from remit.manifest.flow import Flow, budget_of
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import granted_path, workspace_path
-from remit.model.credentials import find_credential, is_credential_variable
-from remit.model.definition import (
-    AGENT_TOOLS,
-    CONFINED_LIMITS,
-    AgentWork,
-    Budget,
-    Definition,
-    Limits,
-    Permissions,
-    ShellWork,
-    in_tool_order,
-)
-from remit.model.errors import BadInput
+from remit.model.definition import AgentWork, Definition, ShellWork
 from remit.model.hosts import ANY
+from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
 from remit.model.secrets import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
-from remit.validation import Location, Section
+from remit.validation import Section
 
 S = TypeVar("S", bound=Section)
-
-
-class Fault(Exception):
-    def __init__(self, location: Location, message: str) -> None:
-        super().__init__(message)
-        self.location = location
-        self.message = message
 
 
 @dataclass
@@ -49,15 +32,16 @@ class Builder:
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
         """A task keeps its `earlier` zone and model until the manifest names others, whoever applies it and where."""
         keys = _merged(own, defaults)
-        _refuse_credentials(keys)
+        refuse_credentials(keys)
         timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
         if schedule:
-            with _at("schedule"):
+            with at("schedule"):
                 parse_schedule(schedule, timezone)
-        elif own.grace:
-            raise Fault(("grace",), "applies only to a task with a schedule.")
-        with _at("workspace"):
+        can_be_late = bool(schedule or keys.after or keys.retries or keys.approval == "required")
+        if own.grace and not can_be_late:
+            raise Fault(("grace",), "applies only to a task with a schedule, a parent, retries or approval.")
+        with at("workspace"):
             workspace = workspace_path(keys.workspace or ".", self.folder, self.home)
         work = self._work(own, keys, earlier)
         permissions = self._permissions(own, keys, Path(workspace), is_agent=isinstance(work, AgentWork))
@@ -71,15 +55,19 @@ class Builder:
             permissions=permissions,
             limits=_limits(keys.limits or LimitKeys(), permissions),
             timeout=None if keys.timeout == "none" else keys.timeout or Definition.timeout,
-            grace=keys.grace if schedule else None,
-            overlap=keys.overlap or Definition.overlap,
+            grace=keys.grace if can_be_late else None,
             pause_after=keys.pause_after or Definition.pause_after,
             artifacts=tuple(keys.artifacts or ()),
+            **self._flow.fields(own, keys, is_agent=isinstance(work, AgentWork)),
         )
 
     @cached_property
+    def _flow(self) -> Flow:
+        return Flow(self.config)
+
+    @cached_property
     def _local_timezone(self) -> str:
-        with _at("timezone"):
+        with at("timezone"):
             return local_timezone()
 
     def _work(self, own: TaskKeys, keys: TaskKeys, earlier: Definition | None) -> ShellWork | AgentWork:
@@ -101,7 +89,7 @@ class Builder:
             raise Fault(
                 ("prompt",), "needs a `model`, such as anthropic:claude-sonnet-4-5, or a default in config.toml."
             )
-        with _at("model"):
+        with at("model"):
             endpoint = self.config.endpoint(model)
         variables = keys.env or {}
         written = [given.prompt, keys.description or "", *variables.values()]
@@ -111,7 +99,7 @@ class Builder:
                 f"the model's key must not be in a task, where it would be stored and reach the sandbox. "
                 f"Keep it with: remit secret set {endpoint.key_variable}",
             )
-        budget = Budget(**(keys.budget or BudgetKeys()).model_dump(exclude_none=True))
+        budget = budget_of(keys.budget or BudgetKeys())
         return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", keys.agent or AgentWork.agent, budget)
 
     def _permissions(self, own: TaskKeys, keys: TaskKeys, workspace: Path, *, is_agent: bool) -> Permissions:
@@ -121,10 +109,10 @@ class Builder:
         if asked.delete is False and not is_agent:
             raise Fault(("permissions", "delete"), "holds only an agent: a shell task may delete in its write paths.")
         tools = in_tool_order(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
-        with _at("permissions", "tools"):
+        with at("permissions", "tools"):
             self.config.tool_servers(tools or ())
         secrets = tuple(sorted(set(merged.secrets or ())))
-        with _at("permissions", "secrets"):
+        with at("permissions", "secrets"):
             check_no_clash(secrets, keys.env or {})
         if merged.unconfined:
             if asked.read or asked.write or asked.network not in (None, (ANY,)) or asked.delete is False:
@@ -138,34 +126,9 @@ class Builder:
     def _paths(self, kind: str, written: list[str], workspace: Path) -> tuple[str, ...]:
         paths = set()
         for index, each in enumerate(written):
-            with _at("permissions", kind, index):
+            with at("permissions", kind, index):
                 paths.add(granted_path(each, workspace, self.home, write=kind == "write"))
         return tuple(sorted(paths))
-
-
-def _refuse_credentials(keys: TaskKeys) -> None:
-    def fault(location: Location, what: str) -> Fault:
-        name = location[1] if location[0] == "env" else "NAME"
-        advice = f"Name it in `permissions.secrets`, use it as ${name}, and keep it with: remit secret set {name}"
-        return Fault(location, f"{what}, and a task is stored and shown as plain text. {advice}")
-
-    for location, text in _texts(keys, ()):
-        if found := find_credential(text):
-            where = f"its line {found.line}" if "\n" in text.strip() else "this"
-            raise fault(location, f"{where} seems to hold {found.kind}")
-    for variable, value in (keys.env or {}).items():
-        if is_credential_variable(variable, value):
-            raise fault(("env", variable), "this seems to be a credential")
-
-
-def _texts(value: object, location: Location) -> Iterator[tuple[Location, str]]:
-    if isinstance(value, str):
-        yield location, value
-    elif isinstance(value, Section | dict | list | tuple):
-        named = vars(value) if isinstance(value, Section) else value
-        for key, each in named.items() if isinstance(named, dict) else enumerate(named):
-            if each:
-                yield from _texts(each, (*location, key))
 
 
 def _limits(keys: LimitKeys, permissions: Permissions) -> Limits:
@@ -184,11 +147,3 @@ def _merged(own: S, defaults: S) -> S:
             value = default | value
         changes[key] = value
     return defaults.model_copy(update=changes)
-
-
-@contextmanager
-def _at(*location: str | int) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        raise Fault(location, error.message) from error

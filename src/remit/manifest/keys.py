@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from remit.model.definition import parse_tool
+from remit.model.chains import pattern
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput
 from remit.model.hosts import parse_network
-from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
+from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, LIVE_RUNS, PROMPT_CHARS, RETRIES
+from remit.model.permissions import parse_tool
 from remit.model.secrets import check_secret_name
 from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
@@ -123,6 +124,25 @@ def _glob(pattern: str) -> str:
     return pattern
 
 
+def _pattern(value: Any) -> str:
+    try:
+        pattern(_filled(value, 4096))
+    except BadInput as error:
+        raise ValueError(error.message) from error
+    return str(value)
+
+
+def _pool(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
+        raise BadInput("a pool's name is up to 64 letters, digits, - _ and .")
+    return name.lower()
+
+
+def _short_for(key: str) -> Callable[[Any], Any]:
+    """A map of which only this key matters may be written as that key's value."""
+    return lambda value: {key: value} if isinstance(value, str | list) else value
+
+
 def _ungrouped(value: Any) -> Any:
     grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
     return value.replace(",", "") if grouped else value
@@ -134,6 +154,9 @@ def _dollars(value: Any) -> Any:
 
 Line = Annotated[str, PlainValidator(_parsed(str))]
 Paths = Annotated[list[Line], BeforeValidator(_listed)]
+Duration = Annotated[timedelta, PlainValidator(_parsed(parse_duration))]
+Dollars = Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_dollars)]
+Command = Annotated[str | tuple[str, ...], PlainValidator(_command)]
 Tool = Annotated[str, PlainValidator(_parsed(parse_tool))]
 SecretName = Annotated[str, PlainValidator(_parsed(check_secret_name))]
 Variables = dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, PlainValidator(_argument)]]
@@ -155,8 +178,24 @@ class LimitKeys(Section):
     temp: Annotated[int | Literal["none"], _or_none(parse_size)] | None = None
 
 
+class AfterKeys(Section):
+    task: Line | None = None
+    on: Annotated[str, _word("success", "failure", "complete")] | None = None
+    contains: Annotated[str, PlainValidator(lambda value: _filled(value, 4096))] | None = None
+    matches: Annotated[str, PlainValidator(_pattern)] | None = None
+    delay: Duration | None = None
+    each: bool | None = None
+
+
+class NotifyKeys(Section):
+    to: Annotated[list[Line], BeforeValidator(_listed)] | None = None
+    when: Annotated[str, _word("failure", "report", "always", "never")] | None = None
+    after: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+
+
 class BudgetKeys(Section):
-    run: Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_dollars)] | None = None
+    run: Dollars | None = None
+    day: Dollars | None = None
     tokens: Annotated[int, Field(gt=0, le=10**12), BeforeValidator(_ungrouped)] | None = None
 
 
@@ -166,17 +205,30 @@ class TaskKeys(Section):
     description: Annotated[str, PlainValidator(lambda value: _text(value, DESCRIPTION_CHARS))] | None = None
     schedule: Line | None = None
     timezone: Annotated[str, PlainValidator(_parsed(resolve_timezone))] | None = None
-    shell: Annotated[str | tuple[str, ...], PlainValidator(_command)] | None = None
+    after: Annotated[AfterKeys | None, BeforeValidator(_short_for("task"))] = None
+    shell: Command | None = None
     prompt: Annotated[str, PlainValidator(lambda value: _filled(value, PROMPT_CHARS))] | None = None
     agent: Annotated[str, _word("builtin")] | None = None
     model: Line | None = None
+    precheck: Command | None = None
+    verify: Command | None = None
     workspace: Line | None = None
     env: Annotated[Variables, BeforeValidator(_listed), AfterValidator(_variables)] | None = None
     permissions: PermissionKeys | None = None
     limits: LimitKeys | None = None
     timeout: Annotated[timedelta | Literal["none"], _or_none(parse_duration)] | None = None
-    grace: Annotated[timedelta, PlainValidator(_parsed(parse_duration))] | None = None
-    overlap: Annotated[str, _word("skip")] | None = None
+    grace: Duration | None = None
+    overlap: Annotated[str, _word("skip", "queue", "allow")] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=LIVE_RUNS)] | None = None
+    pool: Annotated[str, PlainValidator(_parsed(_pool))] | None = None
+    daily_cap: Annotated[int | Literal["none"], _or_none(_count)] | None = None
+    retries: Annotated[int, Field(ge=0, le=RETRIES)] | None = None
+    retry_delay: Duration | None = None
+    idempotent: bool | None = None
+    approval: Annotated[str, _word("required", "none")] | None = None
+    approval_timeout: Duration | None = None
+    notify: Annotated[NotifyKeys | None, BeforeValidator(_short_for("to"))] = None
+    expect_success_within: Duration | None = None
     budget: BudgetKeys | None = None
     pause_after: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     artifacts: Annotated[list[Annotated[str, PlainValidator(_parsed(_glob))]], BeforeValidator(_listed)] | None = None

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from remit.home import Home
-from remit.model.definition import can_be_made
 from remit.model.errors import BadInput
+from remit.model.permissions import can_be_made
 from remit.sandbox.reach import ungrantable
 
 

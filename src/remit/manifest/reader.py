@@ -9,8 +9,9 @@ from pydantic import ValidationError
 
 from remit.config import Config
 from remit.home import Home
-from remit.manifest.builder import Builder, Fault
+from remit.manifest.builder import Builder
 from remit.manifest.document import LinedMap, parse_document
+from remit.manifest.faults import Fault
 from remit.manifest.keys import TaskKeys
 from remit.model.definition import Definition
 from remit.model.errors import BadInput

@@ -1,1 +1,1 @@
-"""Frozen values and the rules over them. No I/O, and nothing but the standard library."""
+"""Frozen values and the rules over them. No I/O, and none of the rest of Remit."""

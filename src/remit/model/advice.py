@@ -9,6 +9,7 @@ from remit.model.refusals import in_words, repair
 _LOGS = "Read the transcript: remit logs {run}"
 _APPROVE = "Approve it again: remit approve {task}"
 _CHECK = "Check what it had done before you run it again: remit logs {run}"
+_LIFT = "To go on: remit halt --lift"
 _AGAIN = "To start it again: remit run {task}"
 
 _WORDS = {
@@ -29,6 +30,24 @@ _WORDS = {
     Reason.BUDGET: ("It used up its budget.", "Narrow the prompt or raise `budget`: remit edit {task}"),
     Reason.AGENT_FAILED: ("The agent reported failure.", _LOGS),
     Reason.NO_RESULT: ("The agent stopped without calling finish.", _LOGS),
+    Reason.VERIFY_FAILED: ("Its `verify` command failed.", _LOGS),
+    Reason.PRECHECK_FAILED: ("Its `precheck` command failed.", _LOGS),
+    Reason.QUESTION_UNANSWERED: ("Nobody answered the agent's question.", "See what it asked: remit logs {run}"),
+    Reason.NOTES_LIMIT: ("Its notes are too large.", "Remove some of them, then: remit run {task}"),
+    Reason.HALT: ("It was cancelled because Remit was halted.", _LIFT),
+    Reason.HALTED: ("Remit was halted.", _LIFT),
+    Reason.CONCURRENCY: (
+        "Too many runs were going.",
+        "To have it wait its turn, set `overlap: queue`: remit edit {task}",
+    ),
+    Reason.DAILY_CAP: (
+        "It has reached its daily cap.",
+        "It goes on as those age. To raise `daily_cap`: remit edit {task}",
+    ),
+    Reason.DAILY_BUDGET: ("A daily budget is used up.", "It goes on as that spending ages: remit why {task}"),
+    Reason.NOTHING_TO_DO: ("Its precheck found nothing to do.", "Nothing is wrong."),
+    Reason.REJECTED: ("It was rejected.", _AGAIN),
+    Reason.APPROVAL_TIMEOUT: ("Nobody allowed it in time.", _AGAIN),
     Reason.INTERNAL_ERROR: ("Remit met an error of its own.", "Check the disk and Remit's log, then: remit run {task}"),
     Reason.PERMISSION: (
         "It tried something that its grant does not allow.",
@@ -56,8 +75,7 @@ _WORDS = {
 def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool) -> str | None:
     if outcome.reason is None:
         return _despite_refusals(outcome, task)
-    happened, advice = _WORDS[outcome.reason]
-    advice = advice.format(task=task, run=short(run_id))
+    advice = (outcome.advice or _WORDS[outcome.reason][1]).format(task=task, run=short(run_id))
     if outcome.reason is Reason.PERMISSION:
         resume = f"remit resume {task}" if is_agent else None
         if command := repair(outcome, task):
@@ -67,7 +85,11 @@ def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool) -> str 
     elif outcome.unreadable:
         command = repair(replace(outcome, refusals=()), task)
         advice = f"It named {outcome.unreadable[0]}, which it may not read. If that is the cause: {command}"
-    return _one_line(f"{outcome.detail or happened} {advice}")
+    return _one_line(f"{happened(outcome)} {advice}")
+
+
+def happened(outcome: Outcome) -> str:
+    return outcome.detail or (_WORDS[outcome.reason][0] if outcome.reason else "It succeeded.")
 
 
 def _despite_refusals(outcome: Outcome, task: str) -> str | None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.records import Notice, NoticeKind
 from remit.model.run import Run
-from remit.model.task import State, Task
+from remit.model.task import Alert, Incident, State, Task
 
 _FAILED_STARTS = {
     Reason.WORKSPACE_UNREACHABLE,
@@ -14,13 +14,18 @@ _FAILED_STARTS = {
     Reason.SECRET_MISSING,
     Reason.SANDBOX_UNAVAILABLE,
 }
+_Message = tuple[NoticeKind, str]
 
 
 def consequences(task: Task, run: Run, outcome: Outcome, now: datetime) -> tuple[Task, list[Notice]]:
     # A run under an earlier grant says nothing about the task as it is now.
     current = task.grant is not None and task.grant.id == run.grant_id and task.state is not State.DELETED
     after = _judged(task, outcome, now) if current else task
-    after, messages = _alerted(after, run, outcome, stopped=after.state is not task.state)
+    messages: list[_Message] = []
+    if run.status is Status.SUCCEEDED or outcome.reason is Reason.NOTHING_TO_DO:
+        after, messages = _well(after, outcome, now)
+    elif alert := _alert_for(outcome):
+        after, messages = _unwell(after, run, outcome, alert, stopped=after.state is not task.state)
     return after, [Notice.of(task, kind, message, now, run.id) for kind, message in messages]
 
 
@@ -38,31 +43,48 @@ def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
     return task.paused("failures") if task.state is State.ENABLED and failures >= task.definition.pause_after else task
 
 
-def _alerted(task: Task, run: Run, outcome: Outcome, *, stopped: bool) -> tuple[Task, list[tuple[NoticeKind, str]]]:
-    """An incident alerts once. A miss opens one too, but does not silence a failure, nor that a denial."""
-    messages: list[tuple[NoticeKind, str]] = []
-    if run.status is Status.SUCCEEDED:
-        if task.incident:
-            messages.append((NoticeKind.RECOVERY, f"{task.name} is succeeding again."))
-            task = replace(task, incident=None)
-        if task.definition.is_agent and not outcome.nothing_to_report:
-            messages.append((NoticeKind.RESULT, outcome.summary or f"{task.name} succeeded."))
-    elif run.status is Status.MISSED and task.incident is None:
-        messages.append((NoticeKind.MISSED, _headline(run, outcome)))
-        task = replace(task, incident=NoticeKind.MISSED)
-    elif run.status.is_failure:
-        level = NoticeKind.REFUSAL if outcome.reason is Reason.PERMISSION else NoticeKind.FAILURE
-        if stopped:
-            messages.append((NoticeKind.ATTENTION, _why_stopped(task, run)))
-        elif task.incident not in (level, NoticeKind.REFUSAL):
-            messages.append((NoticeKind.FAILURE, _headline(run, outcome)))
-        task = task if task.incident == NoticeKind.REFUSAL else replace(task, incident=level)
+def _well(task: Task, outcome: Outcome, now: datetime) -> tuple[Task, list[_Message]]:
+    messages: list[_Message] = []
+    # A precheck that finds nothing shows that the task is at its post, but not that its work would succeed.
+    if task.incident and not (outcome.reason and task.incident.is_in_the_work):
+        if task.incident.alerted:
+            messages.append(
+                (NoticeKind.RECOVERY, f"{task.name} is {'running' if outcome.reason else 'succeeding'} again.")
+            )
+        task = replace(task, incident=None)
+    if task.incident is None:
+        task = task.watched_from(now)
+    if task.definition.is_agent and not outcome.reason and not outcome.nothing_to_report:
+        messages.append((NoticeKind.RESULT, outcome.summary or f"{task.name} succeeded."))
     return task, messages
 
 
-def _headline(run: Run, outcome: Outcome) -> str:
+def _alert_for(outcome: Outcome) -> Alert | None:
+    if outcome.status.is_failure:
+        return Alert.DENIAL if outcome.reason is Reason.PERMISSION else Alert.FAILURE
+    if outcome.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET):
+        return Alert.LIMIT
+    return Alert.ABSENCE if outcome.status is Status.MISSED else None
+
+
+def _unwell(task: Task, run: Run, outcome: Outcome, alert: Alert, *, stopped: bool) -> tuple[Task, list[_Message]]:
+    """An incident alerts once, and again only if it turns into something graver."""
+    incident, notify = task.incident or Incident(run.id), task.definition.notify
+    is_in_the_work = incident.is_in_the_work or (run.status.is_failure and outcome.reason is not Reason.PRECHECK_FAILED)
+    incident = replace(incident, failures=incident.failures + 1, is_in_the_work=is_in_the_work)
+    messages: list[_Message] = []
+    if stopped:
+        messages.append((NoticeKind.ATTENTION, _why_stopped(task, run)))
+    elif alert > incident.alerted and incident.failures >= (notify.after if notify else 1):
+        messages.append((NoticeKind.MISSED if alert is Alert.ABSENCE else NoticeKind.FAILURE, headline(run, outcome)))
+    if messages:
+        incident = replace(incident, alerted=max(alert, incident.alerted))
+    return replace(task, incident=incident), messages
+
+
+def headline(run: Run, outcome: Outcome) -> str:
     said = (outcome.summary or "").strip().splitlines()
-    return f"{run.task} {run.status} ({outcome.reason}). {run.message}" + (
+    return f"{run.task} {run.status} ({outcome.reason and outcome.reason.word}). {run.message}" + (
         f"\nIt ended with: {said[-1][:300]}" if said else ""
     )
 

@@ -1,121 +1,23 @@
 """A task's definition: complete, checked, and with every default filled in."""
 
 import json
-import re
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import PurePosixPath
 from typing import Any, Self
 
 from remit.model.durations import format_duration, parse_duration
-from remit.model.errors import BadInput
-from remit.model.hosts import ANY
-from remit.model.limits import GIB
-from remit.model.sizes import format_size, parse_size
-from remit.model.spelling import did_you_mean
-
-AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "shell", "fetch")
-"""The tools that `permissions.tools` can narrow. `finish` is always there."""
-
-
-def parse_tool(written: str) -> str:
-    """A built-in tool, in any letter case, or an MCP server's as `server.tool`."""
-    if written.lower() in (*AGENT_TOOLS, "finish"):
-        return written.lower()
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}\.[A-Za-z0-9_./-]{1,128}", written):
-        known = f"The tools are {', '.join(AGENT_TOOLS)}, and each of an MCP server's as server.tool."
-        raise BadInput(f"{written[:80]!r} is not a tool. {did_you_mean(written, AGENT_TOOLS, known)}")
-    return written
-
-
-def in_tool_order(tools: Iterable[str]) -> tuple[str, ...]:
-    named = set(tools)
-    return (*(tool for tool in AGENT_TOOLS if tool in named), *sorted(tool for tool in named if "." in tool))
-
-
-def can_be_made(write_path: str) -> bool:
-    """A missing write path is made, as a folder, when a run starts; but not one that is named like a file."""
-    return not PurePosixPath(write_path).suffix
-
-
-@dataclass(frozen=True)
-class Permissions:
-    """Paths are absolute, with links resolved."""
-
-    read: tuple[str, ...] = ()
-    write: tuple[str, ...] = ()
-    network: tuple[str, ...] = ()
-    """Hosts, or `any` alone."""
-    tools: tuple[str, ...] | None = None
-    """None for a shell task."""
-    unconfined: bool = False
-    secrets: tuple[str, ...] = ()
-    delete: bool = False
-    """Whether an agent may delete files that it did not make."""
-
-    @property
-    def any_host(self) -> bool:
-        return self.unconfined or ANY in self.network
-
-    @property
-    def server_tools(self) -> tuple[str, ...]:
-        """Those of MCP servers, as `server.tool`."""
-        return tuple(tool for tool in self.tools or () if "." in tool)
-
-    def to_json(self) -> dict[str, Any]:
-        tools = {} if self.tools is None else {"tools": list(self.tools)}
-        if self.unconfined:
-            return {**tools, "secrets": list(self.secrets), "unconfined": True}
-        return {
-            "read": list(self.read),
-            "write": list(self.write),
-            "network": ANY if self.any_host else list(self.network),
-            **tools,
-            "secrets": list(self.secrets),
-            **({} if self.tools is None else {"delete": self.delete}),
-            "unconfined": False,
-        }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(
-            read=tuple(data.get("read", ())),
-            write=tuple(data.get("write", ())),
-            network=(ANY,) if data.get("network") == ANY else tuple(data.get("network", ())),
-            tools=tuple(data["tools"]) if "tools" in data else None,
-            unconfined=data["unconfined"],
-            secrets=tuple(data["secrets"]),
-            delete=data.get("delete", False),
-        )
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What all of a run's processes may use together. None: there is no limit."""
-
-    memory: int | None = None
-    processes: int | None = None
-    temp: int | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        memory, temp = (format_size(size) if size else "none" for size in (self.memory, self.temp))
-        return {"memory": memory, "processes": self.processes or "none", "temp": temp}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        memory, temp = (None if data[key] == "none" else parse_size(data[key]) for key in ("memory", "temp"))
-        return cls(memory, None if data["processes"] == "none" else data["processes"], temp)
-
-
-CONFINED_LIMITS = Limits(memory=8 * GIB, processes=4096, temp=16 * GIB)
+from remit.model.permissions import Limits, Permissions
+from remit.model.policies import After, Notify
 
 
 @dataclass(frozen=True)
 class Budget:
     run: float = 1.0
-    """Dollars."""
+    """Dollars, over all of its attempts."""
     tokens: int = 2_000_000
+    day: float = 10.0
 
 
 @dataclass(frozen=True)
@@ -125,6 +27,10 @@ class ShellWork:
     @property
     def argv(self) -> tuple[str, ...]:
         return ("/bin/sh", "-ec", self.command) if isinstance(self.command, str) else self.command
+
+    @property
+    def text(self) -> str:
+        return self.command if isinstance(self.command, str) else shlex.join(self.command)
 
     def to_json(self) -> dict[str, Any]:
         return {"shell": self.command if isinstance(self.command, str) else list(self.command)}
@@ -138,7 +44,7 @@ class AgentWork:
     budget: Budget = Budget()
 
     def to_json(self) -> dict[str, Any]:
-        budget = {"run": self.budget.run, "tokens": self.budget.tokens}
+        budget = {"run": self.budget.run, "day": self.budget.day, "tokens": self.budget.tokens}
         return {"prompt": self.prompt, "agent": self.agent, "model": self.model, "budget": budget}
 
 
@@ -158,6 +64,29 @@ class Definition:
     pause_after: int = 3
     artifacts: tuple[str, ...] = ()
     limits: Limits = Limits()
+    after: After | None = None
+    precheck: ShellWork | None = None
+    verify: ShellWork | None = None
+    retries: int = 0
+    retry_delay: timedelta = timedelta(seconds=30)
+    idempotent: bool = False
+    concurrency: int = 1
+    pool: str | None = None
+    daily_cap: int | None = None
+    approval: bool = False
+    approval_timeout: timedelta = timedelta(hours=1)
+    """For a question too."""
+    notify: Notify | None = None
+    expect_success_within: timedelta | None = None
+
+    @property
+    def grace_off_schedule(self) -> timedelta:
+        """How late a child, a retry or a run that was allowed may start."""
+        return self.grace or timedelta(hours=6)
+
+    @property
+    def is_metered(self) -> bool:
+        return self.daily_cap is not None or self.is_agent
 
     @property
     def is_agent(self) -> bool:
@@ -168,8 +97,11 @@ class Definition:
         keys = {
             "description": self.description,
             "schedule": self.schedule,
+            "after": self.after and self.after.to_json(),
             "timezone": self.timezone,
             **self.work.to_json(),
+            "precheck": self.precheck and self.precheck.to_json()["shell"],
+            "verify": self.verify and self.verify.to_json()["shell"],
             "workspace": self.workspace,
             "env": dict(sorted(self.env.items())) or None,
             "permissions": self.permissions.to_json(),
@@ -177,6 +109,16 @@ class Definition:
             "timeout": format_duration(self.timeout) if self.timeout else "none",
             "grace": format_duration(self.grace) if self.grace else None,
             "overlap": self.overlap,
+            "concurrency": None if self.overlap == "skip" else self.concurrency,
+            "pool": self.pool,
+            "daily_cap": self.daily_cap or ("none" if self.is_agent else None),
+            "retries": self.retries or None,
+            "retry_delay": _unless_usual(self.retry_delay, Definition.retry_delay, shown=self.retries > 0),
+            "idempotent": self.idempotent or None,
+            "approval": "required" if self.approval else None,
+            "approval_timeout": _unless_usual(self.approval_timeout, Definition.approval_timeout, shown=self.approval),
+            "notify": self.notify and self.notify.to_json(),
+            "expect_success_within": self.expect_success_within and format_duration(self.expect_success_within),
             "pause_after": self.pause_after,
             "artifacts": list(self.artifacts) or None,
         }
@@ -191,7 +133,7 @@ class Definition:
         data = json.loads(text)
         work: ShellWork | AgentWork
         if "shell" in data:
-            work = ShellWork(data["shell"] if isinstance(data["shell"], str) else tuple(data["shell"]))
+            work = _command(data["shell"])
         else:
             work = AgentWork(data["prompt"], data["model"], data["agent"], Budget(**data["budget"]))
         return cls(
@@ -203,9 +145,30 @@ class Definition:
             env=data.get("env", {}),
             permissions=Permissions.from_json(data["permissions"]),
             timeout=None if data["timeout"] == "none" else parse_duration(data["timeout"]),
-            grace=parse_duration(data["grace"]) if "grace" in data else None,
             overlap=data["overlap"],
             pause_after=data["pause_after"],
             artifacts=tuple(data.get("artifacts", ())),
             limits=Limits.from_json(data["limits"]),
+            **{key: _READERS[key](data[key]) for key in data.keys() & _READERS.keys()},
         )
+
+
+def _command(written: str | list[str]) -> ShellWork:
+    return ShellWork(written if isinstance(written, str) else tuple(written))
+
+
+def _unless_usual(duration: timedelta, usual: timedelta, *, shown: bool) -> str | None:
+    return format_duration(duration) if shown or duration != usual else None
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("grace", "retry_delay", "approval_timeout", "expect_success_within"), parse_duration),
+    **dict.fromkeys(("precheck", "verify"), _command),
+    **dict.fromkeys(("retries", "concurrency"), int),
+    **dict.fromkeys(("idempotent", "approval"), bool),
+    "after": After.from_json,
+    "notify": Notify.from_json,
+    "pool": str,
+    "daily_cap": lambda cap: None if cap == "none" else cap,
+}
+"""For the keys that are left out when they have their default."""

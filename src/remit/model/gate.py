@@ -1,22 +1,100 @@
-"""The one gate. Every run passes it when it is fired, and again in the transaction that starts it."""
+"""The one gate. Every run passes it when it is fired, and again in the transaction that starts each attempt."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from remit.model.advice import happened
+from remit.model.definition import AgentWork, Definition
+from remit.model.limits import LIVE_RUNS
+from remit.model.money import dollars
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
+from remit.model.values import replace
 
 UNATTENDED = timedelta(seconds=10)
 """A scheduler acts on a deadline well within this. Anything left longer had no scheduler."""
+DAY = timedelta(hours=24)
+
+_ROUNDING = 1e-9
 
 
-def through_gate(run: Run, task: Task, *, busy: bool, now: datetime) -> Run:
-    """The run as it was if it may go on, else finished with the reason. `busy`: another run is ahead of it."""
-    reason = _objection(run, task, busy, now) if run.status is Status.QUEUED else None
-    return run.finished(Outcome(reason), now) if reason else run
+@dataclass(frozen=True)
+class Load:
+    """What a start would add to."""
+
+    running: int = 0
+    """The task's other runs that have begun and not finished."""
+    is_behind: bool = False
+    """An older run of the task is ready to start."""
+    pool_is_full: bool = False
+    starts: int = 0
+    """In the last day, as are the sums. In those, a live attempt counts for all that it may spend."""
+    spent: float = 0.0
+    spent_by_all: float = 0.0
+    budget_of_all: float | None = None
 
 
-def _objection(run: Run, task: Task, busy: bool, now: datetime) -> Reason | None:
+def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, halted: bool) -> Run:
+    """`live`: the task's other live runs. `ahead`: those of them that would run before this one, or beside it."""
+    if (run := while_waiting(run, task, now)).outcome:
+        return run
+    definition = task.definition
+    if halted:
+        return run.finished(Outcome(Reason.HALTED), now)
+    if live >= LIVE_RUNS:
+        return run.finished(Outcome(Reason.OVERLAP, f"{LIVE_RUNS} of its runs were already waiting."), now)
+    if definition.overlap != "queue" and not run.start_at and ahead >= definition.concurrency:
+        return run.finished(_crowded(definition), now)
+    return run if run.start_at else _held_if_need_be(run, task, now)
+
+
+def while_waiting(run: Run, task: Task, now: datetime) -> Run:
+    """The run as it was if its task, its grant and the time still let it start; else finished, with the reason."""
+    reason = None if run.is_executing or not run.status.is_live else _objection(run, task, now)
+    return _turned_away(run, Outcome(reason), now) if reason else run
+
+
+def at_start(run: Run, task: Task, load: Load, now: datetime) -> Run | None:
+    """Running if it may start, and None if it keeps its place in the queue. Else finished, or waiting for a person."""
+    if (run := while_waiting(run, task, now)).outcome:
+        return run
+    definition = task.definition
+    if load.running >= definition.concurrency or load.pool_is_full or load.is_behind:
+        if definition.overlap == "queue" or run.attempts or (load.is_behind and definition.overlap == "allow"):
+            return None
+        if load.running >= definition.concurrency:
+            return run.finished(_crowded(definition), now)
+        if load.pool_is_full:
+            return run.finished(Outcome(Reason.CONCURRENCY, f"The pool {definition.pool} was full."), now)
+    if excess := over_allowance(definition, load, reservation(run, definition)):
+        return _turned_away(run, excess, now)
+    run = _held_if_need_be(run, task, now)
+    return run if run.awaits_approval else run.started(task.require_grant(now), now)
+
+
+def reservation(run: Run | None, definition: Definition) -> float:
+    """The most that its next attempt may spend."""
+    spent = run.so_far.usage.cost or 0.0 if run and run.so_far else 0.0
+    return max(0.0, definition.work.budget.run - spent) if isinstance(definition.work, AgentWork) else 0.0
+
+
+def over_allowance(definition: Definition, load: Load, wanted: float) -> Outcome | None:
+    if definition.daily_cap and load.starts >= definition.daily_cap:
+        return Outcome(Reason.DAILY_CAP, f"It has started {load.starts:,} times in 24 hours, which is its cap.")
+    if not isinstance(work := definition.work, AgentWork):
+        return None
+    for spent, budget, whose in (
+        (load.spent, work.budget.day, "its `budget.day`"),
+        (load.spent_by_all, load.budget_of_all, "the `[budget]` for all tasks in config.toml"),
+    ):
+        if budget is not None and spent + wanted > budget + _ROUNDING:
+            used = f"{dollars(spent)} has been spent or reserved in 24 hours, and a run may cost {dollars(wanted)}"
+            return Outcome(Reason.DAILY_BUDGET, f"{used}. That could pass {whose}, {dollars(budget)}.")
+    return None
+
+
+def _objection(run: Run, task: Task, now: datetime) -> Reason | None:
     if task.state is State.DELETED:
         return Reason.DELETED
     if run.revision != task.revision.number:
@@ -26,8 +104,32 @@ def _objection(run: Run, task: Task, busy: bool, now: datetime) -> Reason | None
     if task.grant.has_expired(now):
         return Reason.GRANT_EXPIRED
     # A one-shot is completed from the moment its slot is fired.
-    if run.trigger is Trigger.SCHEDULE and task.state not in (State.ENABLED, State.COMPLETED):
+    if not run.trigger.is_by_hand and task.state not in (State.ENABLED, State.COMPLETED):
         return Reason.PAUSED
-    if run.start_by is not None and now > run.start_by:
-        return Reason.SCHEDULER_DOWN if now - run.start_by > UNATTENDED else Reason.NO_CAPACITY
-    return Reason.OVERLAP if busy else None
+    if run.start_by is None or now < run.start_by or (now == run.start_by and run.status is not Status.WAITING):
+        return None
+    if run.awaits_approval:
+        return Reason.APPROVAL_TIMEOUT
+    return Reason.SCHEDULER_DOWN if now - run.start_by > UNATTENDED else Reason.NO_CAPACITY
+
+
+def _held_if_need_be(run: Run, task: Task, now: datetime) -> Run:
+    if not task.definition.approval or run.story.count("allowed"):
+        return run
+    return run.held_for_approval(now + task.definition.approval_timeout, now)
+
+
+def _crowded(definition: Definition) -> Outcome:
+    if definition.overlap == "skip":
+        return Outcome(Reason.OVERLAP)
+    return Outcome(Reason.CONCURRENCY, f"{definition.concurrency} of its runs were already going.")
+
+
+def _turned_away(run: Run, why: Outcome, now: datetime) -> Run:
+    """A run that has had an attempt is not skipped: it ends as that attempt did."""
+    if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
+        why = replace(why, advice="To start it by hand: remit run {task}")
+    if run.so_far is None:
+        return run.finished(why, now)
+    warning = f"It was not tried again. {happened(why)}"
+    return run.finished(replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now)

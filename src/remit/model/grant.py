@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
-from remit.model.definition import Permissions, in_tool_order
 from remit.model.errors import BadInput
 from remit.model.hosts import ANY, parse_network
+from remit.model.permissions import Permissions, in_tool_order
 from remit.model.request import Authority
 
 

@@ -6,7 +6,9 @@ from enum import StrEnum
 
 class Status(StrEnum):
     QUEUED = "queued"
+    WAITING = "waiting"
     RUNNING = "running"
+    RETRYING = "retrying"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     DENIED = "denied"
@@ -24,23 +26,30 @@ class Status(StrEnum):
         return self in (Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
 
 
+_ENDS = {Status.FAILED, Status.DENIED, Status.CANCELLED, Status.AMBIGUOUS}
 RUN_MOVES = {
-    Status.QUEUED: {Status.RUNNING, Status.SKIPPED, Status.MISSED, Status.DENIED, Status.CANCELLED},
-    Status.RUNNING: {Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.CANCELLED, Status.AMBIGUOUS},
+    Status.QUEUED: {Status.RUNNING, Status.WAITING, Status.SKIPPED, Status.MISSED, *_ENDS},
+    Status.WAITING: {Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SKIPPED, *_ENDS},
+    Status.RUNNING: {Status.WAITING, Status.RETRYING, Status.SUCCEEDED, Status.SKIPPED, *_ENDS},
+    Status.RETRYING: {Status.QUEUED, *_ENDS},
 }
 """Where a run can go from each live status. A final status goes nowhere."""
 
 
 class Reason(StrEnum):
-    """One fixed word, and the final status that it belongs to."""
+    """One fixed word, and the final status that it belongs to. A word that has two is stored with a prefix."""
 
     status: Status
 
-    def __new__(cls, word: str, status: Status | None = None) -> "Reason":
-        member = str.__new__(cls, word)
-        member._value_ = word
+    def __new__(cls, name: str, status: Status | None = None) -> "Reason":
+        member = str.__new__(cls, name)
+        member._value_ = name
         member.status = Status(status or "")
         return member
+
+    @property
+    def word(self) -> str:
+        return self.value.rpartition(":")[2]
 
     WORKSPACE_UNREACHABLE = "workspace-unreachable", Status.FAILED
     MODEL = "model", Status.FAILED
@@ -56,6 +65,10 @@ class Reason(StrEnum):
     BUDGET = "budget", Status.FAILED
     AGENT_FAILED = "agent-failed", Status.FAILED
     NO_RESULT = "no-result", Status.FAILED
+    VERIFY_FAILED = "verify-failed", Status.FAILED
+    PRECHECK_FAILED = "precheck-failed", Status.FAILED
+    QUESTION_UNANSWERED = "question-unanswered", Status.FAILED
+    NOTES_LIMIT = "notes-limit", Status.FAILED
     INTERNAL_ERROR = "internal-error", Status.FAILED
     PERMISSION = "permission", Status.DENIED
     GRANT_EXPIRED = "grant-expired", Status.DENIED
@@ -63,7 +76,15 @@ class Reason(StrEnum):
     REQUESTED = "requested", Status.CANCELLED
     REVOKED = "revoked", Status.CANCELLED
     SHUTDOWN = "shutdown", Status.CANCELLED
+    HALT = "halt", Status.CANCELLED
     OVERLAP = "overlap", Status.SKIPPED
+    CONCURRENCY = "concurrency", Status.SKIPPED
+    DAILY_CAP = "daily-cap", Status.SKIPPED
+    DAILY_BUDGET = "daily:budget", Status.SKIPPED
+    HALTED = "halted", Status.SKIPPED
+    NOTHING_TO_DO = "nothing-to-do", Status.SKIPPED
+    REJECTED = "rejected", Status.SKIPPED
+    APPROVAL_TIMEOUT = "approval-timeout", Status.SKIPPED
     PAUSED = "paused", Status.SKIPPED
     SUPERSEDED = "superseded", Status.SKIPPED
     DELETED = "deleted", Status.SKIPPED
@@ -136,6 +157,8 @@ class Outcome:
     artifacts: tuple[Artifact, ...] = ()
     warnings: tuple[str, ...] = ()
     """What the status does not say, such as that an artifact was left out."""
+    advice: str | None = None
+    """In place of what its reason usually calls for."""
 
     @property
     def status(self) -> Status:

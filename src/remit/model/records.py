@@ -18,6 +18,22 @@ class NoticeKind(StrEnum):
     REFUSAL = "refusal"
     RECOVERY = "recovery"
     ATTENTION = "attention"
+    APPROVAL = "approval"
+    QUESTION = "question"
+    WATCHDOG = "watchdog"
+    REMINDER = "reminder"
+    UNDELIVERED = "undelivered"
+
+
+WAIT_FOR_A_PERSON = (NoticeKind.APPROVAL, NoticeKind.QUESTION)
+"""These leave the inbox when their run stops waiting, and not before."""
+
+
+@dataclass(frozen=True)
+class Halt:
+    actor: str
+    at: datetime
+    reason: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from remit.model.definition import Definition, Permissions
+from remit.model.definition import Definition
 from remit.model.masking import Mask
+from remit.model.outcome import Usage
+from remit.model.permissions import Permissions
 from remit.model.servers import ServerTool, ToolServer
 
 if TYPE_CHECKING:
@@ -75,15 +77,34 @@ class Authority:
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """A finished run that this one is told of."""
+
+    run_id: str
+    task: str
+    due_at: datetime
+    status: str
+    message: str | None
+    summary: str | None
+
+
+@dataclass(frozen=True)
 class Request:
     run_id: str
     task: str
     trigger: str
-    """`schedule`, `manual` or `recovery`."""
+    """`schedule`, `manual`, `recovery` or `chain`."""
     due_at: datetime
     definition: Definition
     authority: Authority
     """Its permissions are the ones in force; the definition's are only what was asked for."""
+    task_id: str = ""
+    attempt: int = 1
+    spent: Usage | None = None
+    """By its earlier attempts."""
+    parent: Earlier | None = None
+    history: tuple[Earlier, ...] = ()
+    """For an agent, its task's last runs, newest first."""
     endpoint: Endpoint | None = None
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of those that its grant names."""

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
-from enum import StrEnum
+from datetime import datetime, timedelta
+from enum import IntEnum, StrEnum
 from typing import Any, Self
 
 from remit.model.definition import Definition
@@ -50,6 +50,30 @@ def check_name(name: str) -> str:
     return name
 
 
+REMIND_AFTER = timedelta(hours=24)
+
+
+class Alert(IntEnum):
+    """What an incident has been reported as, from the mildest."""
+
+    NONE = 0
+    ABSENCE = 1
+    LIMIT = 2
+    FAILURE = 3
+    DENIAL = 4
+
+
+@dataclass(frozen=True)
+class Incident:
+    """From a task's first failure to its next success."""
+
+    id: str
+    failures: int = 0
+    alerted: int = Alert.NONE
+    is_in_the_work: bool = False
+    """More has gone wrong than a miss or a precheck."""
+
+
 @dataclass(frozen=True)
 class Task:
     id: str
@@ -72,8 +96,10 @@ class Task:
     """Why it was paused, kept while it also needs attention."""
     failures: int = 0
     """Failures in a row that count towards auto-pause."""
-    incident: str | None = None
-    """The kind of notice that its open incident has raised."""
+    incident: Incident | None = None
+    check_at: datetime | None = None
+    """When to speak up if it is still a draft or, if it is enabled, has still not succeeded."""
+    has_children: bool = False
 
     @property
     def definition(self) -> Definition:
@@ -96,7 +122,8 @@ class Task:
         return self.grant
 
     def revised(self, revision: Revision) -> Self:
-        return self._moved(State.DRAFT, "changed", revision=revision, grant=None, failures=0)
+        check_at = revision.created_at + REMIND_AFTER
+        return self._moved(State.DRAFT, "changed", revision=revision, grant=None, failures=0, check_at=check_at)
 
     def approved(self, grant: Grant) -> Self:
         return self._moved(State.READY, grant=grant) if self.state is State.DRAFT else replace(self, grant=grant)
@@ -105,7 +132,11 @@ class Task:
         return self._moved(State.DRAFT, "revoked", grant=None, failures=0)
 
     def enabled(self, first_slot: datetime | None, now: datetime) -> Self:
-        return self._moved(State.ENABLED, failures=0).planned(first_slot, now)
+        return self._moved(State.ENABLED, failures=0).watched_from(now).planned(first_slot, now)
+
+    def watched_from(self, now: datetime) -> Self:
+        within = self.definition.expect_success_within
+        return replace(self, check_at=now + within) if within and self.state is State.ENABLED else self
 
     def planned(self, slot: datetime | None, now: datetime) -> Self:
         """With its next slot set. A schedule that has none left is spent."""
@@ -139,5 +170,5 @@ class Task:
     def _moved(self, state: State, reason: str | None = None, **changes: Any) -> Self:
         if state not in TASK_MOVES[self.state]:
             raise Refused(f"{self.name} is {self.state}, and cannot become {state} from there.", code="wrong-state")
-        cleared: dict[str, Any] = dict.fromkeys(("next_run_at", "planned_at", "resumes_to", "paused_for"))
+        cleared: dict[str, Any] = dict.fromkeys(("next_run_at", "planned_at", "resumes_to", "paused_for", "check_at"))
         return replace(self, state=state, state_reason=reason, **(cleared | changes))

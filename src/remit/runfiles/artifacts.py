@@ -36,7 +36,7 @@ class ArtifactKeeper:
         return (*_first(self._left_out, "were not kept"), *_first(self._masked_files, "had a secret masked"))
 
     def keep_folder(self, folder: str) -> None:
-        if os.access(folder, os.F_OK) and (names := os.listdir(folder)):
+        if os.access(folder, os.F_OK) and (names := os.listdir(folder)) and not os.path.islink(folder):
             self._keep_all(Path(folder), [Path(folder, name) for name in sorted(names)])
 
     def keep_matches(self, root: Path, pattern: str) -> None:

@@ -63,12 +63,26 @@ class Journal:
     """Written as it goes, so that a run which is cut off can be undone too."""
 
     def __init__(self, folder: str) -> None:
-        self.record = Record(Path(folder), {}, [])
+        self.record = read_record(folder)
+        """It goes on from the run's earlier attempts."""
         self.new_contents: dict[str, bytes] = {}
         """Of small files, for the diff. They may hold secrets, so they are never stored."""
         self._lock = threading.RLock()
         self._unsettled: dict[str, tuple[float, int | None]] = {}
-        self._room, self._room_to_show, self._room_to_hash = UNDO_BYTES, _SHOWN_BYTES, _HASHED_BYTES
+        self._room_to_show, self._room_to_hash = _SHOWN_BYTES, _HASHED_BYTES
+        self._room = UNDO_BYTES - sum(
+            each.before.size for each in self.record.entries.values() if is_hashed(each.before)
+        )
+        for path, entry in self.record.changed().items():
+            with suppress(OSError):
+                if entry.after and is_still(path, entry.after):
+                    self._look_at(path)
+
+    def made(self) -> list[str]:
+        """The files that it has added. If it has removed one, any of them may be that one, moved."""
+        entries = self.record.changed()
+        has_moved = any(entry.after == FileState() for entry in entries.values())
+        return [] if has_moved else [path for path, entry in entries.items() if entry.before == FileState()]
 
     def keep(self, path: str, thread: int | None = None) -> None:
         with self._lock:
@@ -101,7 +115,7 @@ class Journal:
         entry = self.record.entries.get(path)
         if entry and entry.after and entry.after != entry.before and not is_still(path, entry.after):
             self.note_gap("A file was edited by someone else between two of the run's changes. The first one stays.")
-        if not (entry and entry.after and is_still(path, entry.after)):
+        if not entry or (entry.after and not is_still(path, entry.after)):
             entry = Entry(self._copy(path))
         self._write(path, Entry(entry.before))
 
@@ -117,6 +131,10 @@ class Journal:
         return state
 
     def _end(self, path: str) -> None:
+        self._write(path, Entry(self.record.entries[path].before, self._look_at(path)))
+        del self._unsettled[path]
+
+    def _look_at(self, path: str) -> FileState:
         chunks: list[bytes] = []
         after = state_of(path, chunks.append, min(UNDO_FILE_BYTES, self._room_to_hash))
         self._room_to_hash -= after.size if is_hashed(after) else 0
@@ -124,8 +142,7 @@ class Journal:
         if is_hashed(after) and after.size <= min(SHOWN_FILE_BYTES, self._room_to_show):
             self.new_contents[path] = b"".join(chunks)
             self._room_to_show -= after.size
-        self._write(path, Entry(self.record.entries[path].before, after))
-        del self._unsettled[path]
+        return after
 
     def _is_done_with(self, path: str) -> bool:
         touched_at, thread = self._unsettled[path]

@@ -1,34 +1,31 @@
-"""A run's private folders, which last only while it does."""
+"""A run's private folders, which last only while its attempt does."""
 
 import os
 import shutil
 import subprocess
-from collections.abc import Collection
 
 from remit.home import Home
 
 
 class Scratch:
-    """Side by side and not under one folder, since making a folder costs a tenth of a short run."""
+    """Each folder that is made, or mounted, costs a tenth of a short run. So a plain command gets only the one."""
 
-    def __init__(self, home: Home, run_id: str) -> None:
-        self.home, self.temp, self.artifacts = (home.scratch(run_id, use) for use in ("home", "tmp", "artifacts"))
-        self.folders: tuple[str, ...] = (self.home, self.temp, self.artifacts)
+    def __init__(self, home: Home, run_id: str, *, plain: bool = False) -> None:
+        self.root = root = home.scratch(run_id)
+        self.home, self.temp, self.artifacts = f"{root}/home", f"{root}/tmp", root if plain else f"{root}/artifacts"
+        self._inner = () if plain else (self.home, self.temp, self.artifacts)
 
-    def create(self, named: Collection[str]) -> None:
-        """Only those that the run is told of."""
-        self.folders = tuple(folder for folder in self.folders if folder in named)
-        for folder in self.folders:
+    def create(self) -> None:
+        for folder in (self.root, *self._inner):
             os.mkdir(folder, 0o700)
 
     def remove(self) -> None:
-        for folder in self.folders:
-            try:
+        try:
+            for folder in (*self._inner, self.root):
                 os.rmdir(folder)
-            except FileNotFoundError:
-                pass
-            except OSError:
-                _remove_tree(folder)
+        except OSError:
+            if os.path.lexists(self.root):
+                _remove_tree(self.root)
 
 
 def _remove_tree(folder: str) -> None:

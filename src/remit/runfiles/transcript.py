@@ -9,11 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, get_args
 
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
 
-Kind = Literal["output", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
+Printed = Literal["output", "precheck", "verify"]
+_LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
+PRINTED = get_args(Printed)
+Kind = Printed | Literal["attempt", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,9 @@ class TranscriptWriter:
         self._tail_bytes = 0
         self.dropped_bytes = 0
 
-    def output(self, chunk: bytes) -> None:
+    def output(self, chunk: bytes, kind: Printed = "output") -> None:
         """Record what a process printed. A character may be split across chunks."""
-        self._record("output", chunk, None)
+        self._record(kind, chunk, None)
 
     def add(self, kind: Kind, text: str, tool: str | None = None) -> None:
         self._record(kind, text.encode(errors="replace"), tool)
@@ -65,13 +68,21 @@ class TranscriptWriter:
             self.dropped_bytes += len(oldest)
 
     def _write(self, at: float, kind: Kind, data: bytes, tool: str | None) -> None:
-        text = self._decoder.decode(data) if kind == "output" else data.decode()
+        text = self._decoder.decode(data) if kind in PRINTED else data.decode()
         entry = {"at": round(at, 3), "kind": kind, "text": text} | ({"tool": tool} if tool else {})
         if self._file is None:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            self._file = open(self._path, "ab")  # noqa: SIM115
+            self._file = open(self._path, "a+b")  # noqa: SIM115
+            _drop_unfinished_line(self._file)
         self._written += self._file.write(json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n")
         self._file.flush()
+
+
+def _drop_unfinished_line(file: BinaryIO) -> None:
+    """An attempt that was killed may have left half of one."""
+    if end := file.tell():
+        file.seek(start := max(0, end - _LONGEST_LINE))
+        file.truncate(start + file.read().rfind(b"\n") + 1)
 
 
 def _weight(data: bytes) -> int:

@@ -24,8 +24,8 @@ def main(descriptor: int) -> None:
     gc.freeze()
     with Connection(descriptor) as worker, suppress(EOFError, ConnectionError):
         while True:
-            if job := worker.recv():
-                _answer(worker, job, execute(job, descriptor))
+            if isinstance(job := worker.recv(), Job):
+                _answer(worker, job, execute(job, worker))
 
 
 def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:

@@ -1,9 +1,11 @@
 """One attempt from start to finish: prepare the site, run the engine, keep the artifacts, clear up."""
 
+import shutil
 import signal
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 from remit.engines.port import Engine
@@ -13,14 +15,15 @@ from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.values import replace
 from remit.runfiles.artifacts import ArtifactKeeper
+from remit.runner.checks import precheck, verify
 from remit.runner.job import Job
 from remit.runner.site import LocalSite
 from remit.sandbox.watch import Watch
 
 
-def execute(job: Job, descriptor: int) -> Outcome:
+def execute(job: Job, worker: Connection) -> Outcome:
     timeout = job.request.definition.timeout
-    site = LocalSite(job, Watch(descriptor, timeout.total_seconds() if timeout else None))
+    site = LocalSite(job, Watch(worker.fileno(), timeout.total_seconds() if timeout else None), worker)
     try:
         site.prepare()
     except Exception as error:
@@ -33,10 +36,18 @@ def execute(job: Job, descriptor: int) -> Outcome:
 
 def _run_engine(request: Request, site: LocalSite) -> Outcome:
     try:
-        outcome = _engine_for(request)(request, site)
+        outcome = _work_between_checks(request, site)
     except Exception as error:
         outcome = _ended_by(error, request)
     return site.with_findings(outcome)
+
+
+def _work_between_checks(request: Request, site: LocalSite) -> Outcome:
+    definition = request.definition
+    if definition.precheck and (outcome := precheck(definition.precheck, request, site)):
+        return outcome
+    outcome = _engine_for(request)(request, site)
+    return verify(definition.verify, outcome, request, site) if definition.verify and not outcome.reason else outcome
 
 
 def _engine_for(request: Request) -> Engine:
@@ -54,6 +65,8 @@ def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
     warnings = list(outcome.warnings)
     try:
         site.transcript.close()
+        if job.request.attempt > 1:  # those of the last attempt are the ones that are kept
+            shutil.rmtree(job.home.artifacts(job.request.run_id), ignore_errors=True)
         keeper.keep_folder(site.scratch.artifacts)
         if definition.artifacts:
             with _time_limit(ARTIFACT_SEARCH_SECONDS):

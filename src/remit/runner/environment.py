@@ -11,7 +11,7 @@ from remit.sandbox.toolchains import toolchain_variables
 from remit.sandbox.variables import sandbox_variables
 
 
-def environment_for(request: Request, scratch: Scratch) -> dict[str, str]:
+def environment_for(request: Request, scratch: Scratch, notes: str) -> dict[str, str]:
     authority = request.authority
     if not authority.permissions.unconfined:
         base = {"HOME": scratch.home, "TMPDIR": scratch.temp, **toolchain_variables(authority)}
@@ -30,6 +30,9 @@ def environment_for(request: Request, scratch: Scratch) -> dict[str, str]:
         "REMIT_TASK": request.task,
         "REMIT_DUE_AT": rfc3339(request.due_at.replace(microsecond=0)),
         "REMIT_ARTIFACTS": scratch.artifacts,
+        "REMIT_NOTES": notes,
+        "REMIT_INPUT": os.devnull,
+        "REMIT_PARENT_STATUS": request.parent.status if request.parent else "",
     }
 
 

@@ -12,3 +12,11 @@ class Job:
     home: Home
     sandbox: str
     """The config's preference."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a runner may send before its outcome. It then waits for the text of an answer."""
+
+    text: str
+    seconds: float

@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from multiprocessing.connection import Connection
+from typing import IO, TYPE_CHECKING
 
+from remit.engines.port import Input
 from remit.model.confinement import Confinement
-from remit.model.definition import can_be_made
-from remit.model.limits import REFUSALS
+from remit.model.limits import PROMPT_INPUT_CHARS, REFUSALS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Usage
+from remit.model.permissions import can_be_made
 from remit.model.values import replace
+from remit.runfiles.output import output_of
 from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
 from remit.runner.environment import environment_for
 from remit.runner.hints import TAIL_BYTES, unreadable_paths
-from remit.runner.job import Job
+from remit.runner.job import Job, Question
+from remit.runner.line import ask_worker
+from remit.runner.notes import check_notes, open_notes
 from remit.runner.private_home import link_granted
 from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
 from remit.sandbox.gauge import Gauge
@@ -28,19 +33,25 @@ if TYPE_CHECKING:
 
 
 class LocalSite:
-    def __init__(self, job: Job, watch: Watch) -> None:
+    def __init__(self, job: Job, watch: Watch, worker: Connection) -> None:
+        request, definition = job.request, job.request.definition
         self._job = job
-        self._workspace = job.request.definition.workspace
-        self.scratch = Scratch(job.home, job.request.run_id)
+        self._worker = worker
+        self._notes = job.home.notes(request.task_id)
+        self._workspace = definition.workspace
+        has_input = request.parent or definition.precheck
+        is_plain = request.authority.permissions.unconfined and not definition.is_agent and not has_input
+        self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
         self.transcript = TranscriptWriter(job.home.transcript(job.request.run_id))
         self.watch = watch
-        self.environment = environment_for(job.request, self.scratch)
+        self.environment = environment_for(request, self.scratch, self._notes)
+        self.input: Input | None = None
         self.reach: Reach | None = None
         self.sandbox: Sandbox | None = None
         self.witness: Witness | None = None
         self.journal: Journal | None = None
         self.usage = Usage()
-        self._gauge = Gauge(job.request.definition.limits, self.scratch.folders)
+        self._gauge = Gauge(definition.limits, [self.scratch.root])
         self._failed_output = b""
 
     @property
@@ -52,7 +63,14 @@ class LocalSite:
         if not (os.path.isdir(self._workspace) and os.access(self._workspace, os.X_OK)):
             raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {self._workspace} cannot be reached.")
         os.umask(authority.umask)
-        self.scratch.create(self.environment.values())
+        if (attempt := self._job.request.attempt) > 1:
+            self.transcript.add("attempt", f"Attempt {attempt}.")
+        self.scratch.create()
+        open_notes(self._notes)
+        if parent := self._job.request.parent:
+            with self.new_input() as file:
+                file.write(output_of(self._job.home.transcript(parent.run_id), parent.summary).encode(errors="replace"))
+                self.take_input(file, "parent")
         if self._job.request.definition.is_agent:
             from remit.runfiles.journal import Journal
 
@@ -65,8 +83,10 @@ class LocalSite:
             self.sandbox = choose_sandbox(self._job.sandbox)
         except SandboxUnavailable as error:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
-        self.reach = Reach(Confinement(authority, self._workspace, str(self._job.home.root), self.scratch.folders))
-        self.witness = Witness(self.reach, self.journal)
+        self.reach = Reach(
+            Confinement(authority, self._workspace, str(self._job.home.root), (self.scratch.root, self._notes))
+        )
+        self.witness = Witness(self.reach, self.journal, self.journal.made() if self.journal else ())
         granted = (*authority.permissions.read, *authority.permissions.write, self._workspace)
         link_granted(self.scratch.home, authority.user_home, granted, self.reach)
 
@@ -98,7 +118,29 @@ class LocalSite:
             self._failed_output = (self._failed_output + tail)[-TAIL_BYTES:]
         if not ended.stop:
             self._gauge.check_files()
+            check_notes(self._notes)
         return ended
+
+    def new_input(self) -> IO[bytes]:
+        """A file that the run cannot have prepared: it has a random name, in a folder that cannot be replaced."""
+        import tempfile
+
+        return tempfile.NamedTemporaryFile(prefix="input-", dir=self.scratch.root, delete=False)
+
+    def take_input(self, file: IO[bytes], source: str) -> None:
+        """Unless it is empty and would take the place of another."""
+        size = file.tell()
+        if size or not self.input:
+            file.seek(0)
+            start = file.read(4 * PROMPT_INPUT_CHARS).decode(errors="replace")[:PROMPT_INPUT_CHARS]
+            self.input = Input(source, start, is_whole=len(start.encode()) >= size)
+            self.environment["REMIT_INPUT"] = file.name
+
+    def ask(self, question: str) -> str:
+        seconds = self._job.request.definition.approval_timeout.total_seconds()
+        if (remaining := self.watch.remaining()) is not None:
+            seconds = min(seconds, remaining)
+        return ask_worker(self._worker, Question(self._job.request.mask(question), seconds))
 
     def with_findings(self, outcome: Outcome) -> Outcome:
         """Add what was seen from outside the engine."""
@@ -117,7 +159,8 @@ class LocalSite:
         return outcome
 
     def _look(self) -> None:
-        self._gauge.check()
+        if self._gauge.check():
+            check_notes(self._notes)
         if self.journal and self.witness:
             self.journal.settle(everything=False)
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from remit.model.definition import Limits
 from remit.model.outcome import AttemptEnded, Reason
+from remit.model.permissions import Limits
 from remit.model.sizes import format_size
 from remit.sandbox import tree
 from remit.sandbox.paths import entries
@@ -34,16 +34,17 @@ class Gauge:
         self._folders = folders
         self._processes_at = self._files_at = time.monotonic() + _INTERVAL
 
-    def check(self) -> None:
-        """Call it often: it looks only when that is due. Raises AttemptEnded."""
-        if (started := time.monotonic()) < self._processes_at or self.limits == Limits():
-            return
-        pids = [process.pid for process in tree.descendants() if process.alive]
+    def check(self) -> bool:
+        """Call it often: it looks only when that is due, and says if it did. Raises AttemptEnded."""
+        if (started := time.monotonic()) < self._processes_at:
+            return False
+        pids = [] if self.limits == Limits() else [process.pid for process in tree.descendants() if process.alive]
         self._check_processes(pids)
         self._processes_at = started + min(_pause_after(started), _LONGEST_INTERVAL)
         if (started := time.monotonic()) >= self._files_at:
             self.check_files(pids)
             self._files_at = started + _pause_after(started)
+        return True
 
     def check_files(self, pids: Sequence[int] = ()) -> None:
         if not (limit := self.limits.temp):
@@ -76,18 +77,23 @@ def _pause_after(started: float) -> float:
     return max(_INTERVAL, (time.monotonic() - started) / _SHARE_OF_TIME)
 
 
-def _temporary_files(folders: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
-    """Those in the run's own folders and its own /dev/shm, and those that it holds open with no name."""
+def files_in(folders: Sequence[str]) -> Iterator[os.stat_result]:
     pending = list(folders)
-    with suppress(OSError):
-        if pids and not os.path.samefile(shared := f"/proc/{pids[-1]}/root/dev/shm", "/dev/shm"):
-            pending.append(shared)
     while pending:
         for entry in entries(pending.pop()):
             with suppress(OSError):
                 yield (status := entry.stat(follow_symlinks=False))
                 if stat.S_ISDIR(status.st_mode):
                     pending.append(entry.path)
+
+
+def _temporary_files(folders: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
+    """Those in the run's own folders and its own /dev/shm, and those that it holds open with no name."""
+    pending = list(folders)
+    with suppress(OSError):
+        if pids and not os.path.samefile(shared := f"/proc/{pids[-1]}/root/dev/shm", "/dev/shm"):
+            pending.append(shared)
+    yield from files_in(pending)
     for entry in (entry for pid in pids for entry in entries(f"/proc/{pid}/fd")):
         with suppress(OSError):
             if stat.S_ISREG((status := entry.stat()).st_mode) and not status.st_nlink:

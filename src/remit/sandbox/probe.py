@@ -8,8 +8,8 @@ import tempfile
 from contextlib import ExitStack
 
 from remit.model.confinement import Confinement
-from remit.model.definition import Permissions
 from remit.model.outcome import AttemptEnded
+from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.sandbox.child import Launch, NotRunnable
 from remit.sandbox.choose import Sandbox

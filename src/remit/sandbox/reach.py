@@ -5,8 +5,8 @@ from enum import IntEnum
 from functools import cached_property
 
 from remit.model.confinement import Confinement
-from remit.model.definition import can_be_made
 from remit.model.outcome import AttemptEnded, Reason
+from remit.model.permissions import can_be_made
 from remit.sandbox.installation import code_paths
 from remit.sandbox.paths import entries, parents, path_of, within, within_any
 from remit.sandbox.system import KERNEL_FOLDERS, System, home_folders

@@ -1,6 +1,6 @@
 """The variables that fit ordinary tools to a sandbox."""
 
-from remit.model.definition import Permissions
+from remit.model.permissions import Permissions
 
 PROXY = ("127.0.0.77", 3128)
 """Nothing listens there. The supervisor takes a connection to it for one to the egress proxy."""

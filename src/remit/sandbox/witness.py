@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
@@ -54,7 +54,8 @@ class DeletionRefused(Exception):
 class Witness:
     """With a keeper it serves an agent, whose changes can be undone and who deletes only if the grant says so."""
 
-    def __init__(self, reach: Reach, keeper: Keeper | None = None) -> None:
+    def __init__(self, reach: Reach, keeper: Keeper | None = None, made: Iterable[str] = ()) -> None:
+        """`made`: the paths that earlier attempts of the run made."""
         self.reach = reach
         self.permissions = reach.confinement.authority.permissions
         self.overflowed = False
@@ -62,7 +63,7 @@ class Witness:
         self._lock = threading.Lock()
         self._refusals: dict[tuple[str, str], Refusal] = {}
         self._on_the_way: set[str] = set()
-        self._made: set[str] = set()
+        self._made = set(made)
         self._moved_from: dict[str, str] = {}
 
     @property

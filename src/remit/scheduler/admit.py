@@ -1,14 +1,23 @@
 """Takes queued runs through the gate and claims them. Nothing is spawned until this has committed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
-from remit.closing import follow_through
-from remit.model.gate import through_gate
+from remit.closing.changes import follow_through
+from remit.closing.load import load_for
+from remit.closing.telling import request_approval
+from remit.config import Config
+from remit.model.gate import Load, at_start, reservation
 from remit.model.ids import new_id
-from remit.model.request import Request
-from remit.model.run import Attempt, Run
+from remit.model.outcome import Status
+from remit.model.request import Earlier, Request
+from remit.model.run import Attempt, Run, Trigger
+from remit.model.task import Task
+from remit.model.values import replace
 from remit.store import Queued, Transaction
+
+_NO_LOAD = Load()
+_RUNS_REMEMBERED = 3
 
 
 @dataclass(frozen=True)
@@ -18,22 +27,78 @@ class Claim:
     request: Request
 
 
-def admit(tx: Transaction, queued: Sequence[Queued], worker: str) -> tuple[list[Claim], list[Run]]:
-    """The runs that were claimed, and those that were turned away."""
-    busy = {each.task.id for each in queued if each.busy}
-    claims, refused = [], []
-    for waiting, task, _ in queued:
-        run = through_gate(waiting, task, busy=task.id in busy, now=tx.now)
-        if run.outcome:
-            refused.append(run)
+@dataclass
+class Admission:
+    claims: list[Claim] = field(default_factory=list)
+    refused: list[Run] = field(default_factory=list)
+    held_tasks: set[str] = field(default_factory=set)
+    """Those with a run that keeps its place in the queue."""
+    full_pools: set[str] = field(default_factory=set)
+    may_have_more: bool = False
+
+
+def admit(tx: Transaction, free: int, worker: str, config: Callable[[], Config], *, only_reserved: bool) -> Admission:
+    """Up to `free` runs, oldest first."""
+    done = Admission(may_have_more=not free)
+    while wanted := free - len(done.claims):
+        held = len(done.held_tasks)
+        page = tx.queue.oldest(tx.now, wanted, worker if only_reserved else None, done.held_tasks, done.full_pools)
+        _admit_page(tx, page, worker, config, done)
+        done.may_have_more = len(page) == wanted
+        if len(done.held_tasks) == held:
+            break
+    return done
+
+
+def _admit_page(
+    tx: Transaction, page: Sequence[Queued], worker: str, config: Callable[[], Config], done: Admission
+) -> None:
+    unsaved: list[Run] = []
+    refused: list[Run] = []
+    claims: list[Claim] = []
+    seen: set[str] = set()
+    for queued, task, has_company in page:
+        if task.id in done.held_tasks:
             continue
-        busy.add(task.id)
-        grant = task.require_grant(tx.now)
-        request = Request(run.id, task.name, run.trigger.value, run.due_at, task.definition, grant.authority)
-        if request.may_need_secrets:
-            request = replace(request, sealed=tx.secrets.owned_by(task.owner))
-        claims.append(Claim(run.started(grant, tx.now), Attempt(new_id(), run.id, 1, worker, tx.now), request))
-    tx.runs.save([*refused, *(claim.run for claim in claims)])
+        definition, load = task.definition, _NO_LOAD
+        if has_company or task.id in seen or definition.overlap != "skip" or definition.pool or definition.is_metered:
+            tx.runs.save(unsaved)
+            unsaved, load = [], load_for(tx, task, queued, config())
+        seen.add(task.id)
+        if (run := at_start(queued, task, load, tx.now)) is None:
+            done.held_tasks.add(task.id)
+            done.full_pools.update([definition.pool] if definition.pool and load.pool_is_full else [])
+            continue
+        unsaved.append(run)
+        if run.status is Status.RUNNING:
+            claims.append(_claim(tx, run, task, worker))
+        elif run.status is Status.WAITING:
+            request_approval(tx, run, task)
+        else:
+            refused.append(run)
+    tx.runs.save(unsaved)
     tx.attempts.add([claim.attempt for claim in claims])
-    follow_through(tx, refused, {each.task.id: each.task for each in queued})
-    return claims, refused
+    follow_through(tx, refused, {each.task.id: each.task for each in page})
+    done.claims += claims
+    done.refused += refused
+
+
+def _claim(tx: Transaction, run: Run, task: Task, worker: str) -> Claim:
+    definition, authority = task.definition, task.require_grant(tx.now).authority
+    attempt = Attempt(new_id(), run.id, run.attempts, worker, tx.now)
+    request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
+    if definition.is_metered:
+        tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))
+    if request.may_need_secrets:
+        request = replace(request, sealed=tx.secrets.owned_by(task.owner))
+    if run.trigger is Trigger.CHAIN and run.parent:
+        request = replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
+    if definition.is_agent:
+        history = tuple(map(_earlier, tx.runs.last_worked(task.id, _RUNS_REMEMBERED)))
+        request = replace(request, history=history, spent=run.so_far.usage if run.so_far else None)
+    return Claim(run, attempt, request)
+
+
+def _earlier(run: Run) -> Earlier:
+    summary = run.outcome.summary if run.outcome else None
+    return Earlier(run.id, run.task, run.due_at, run.status.value, run.message, summary)

@@ -2,14 +2,15 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from remit.config import Config
 from remit.home import Home
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
-from remit.model.run import Attempt
-from remit.runner.job import Job
+from remit.model.run import Attempt, Run
+from remit.runner.job import Job, Question
 from remit.scheduler.provide import provided
 from remit.scheduler.remains import cut_off
 from remit.scheduler.runners import Runner
@@ -25,6 +26,7 @@ class _Work:
     request: Request
     give_up_at: float
     cancelled: bool = False
+    is_asking: bool = False
 
 
 class Executor:
@@ -37,6 +39,16 @@ class Executor:
         self._leaving: list[Runner] = []
         self.outcomes: dict[Attempt, Outcome] = {}
         """Finished, and not yet settled."""
+        self.questions: dict[Attempt, Question] = {}
+        """Asked, and not yet recorded."""
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.outcomes or self.questions)
+
+    def clear_news(self) -> None:
+        self.outcomes.clear()
+        self.questions.clear()
 
     @property
     def free(self) -> int:
@@ -65,16 +77,25 @@ class Executor:
             self._busy[runner] = _Work(attempt, request, time.monotonic() + allowed)
             runner.send(job)
 
-    def cancel(self, leases: set[str]) -> None:
+    def relay(self, runs: Mapping[str, Run]) -> None:
+        """Pass on the cancels and answers that these runs hold. They are given by lease."""
         for runner, work in self._busy.items():
-            if work.attempt.lease in leases and not work.cancelled:
+            if not (run := runs.get(work.attempt.lease)) or work.cancelled:
+                continue
+            if work.is_asking and not run.cancellation and run.story.answer is not None:
+                work.is_asking = False
+                runner.send(run.story.answer)
+            elif run.cancellation:
                 work.cancelled = True
                 work.give_up_at = min(work.give_up_at, time.monotonic() + CONFIRM_SECONDS)
                 runner.send(None)
 
     def collect(self, runner: Runner) -> None:
-        outcome, work = runner.receive(), self._busy.pop(runner, None)
-        if work is None:
+        if isinstance(outcome := runner.receive(), Question):
+            self._busy[runner].is_asking = True
+            self.questions[self._busy[runner].attempt] = outcome
+            return
+        if (work := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)
         else:
             self.outcomes[work.attempt] = outcome or cut_off(self._home, work.attempt.run_id, Reason.WORKER_LOST)

@@ -1,27 +1,30 @@
 """One worker: a single thread that sleeps until there is something to do, then does it in one transaction."""
 
 import logging
+import math
 import select
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Self
 
 from remit import presence
-from remit.closing import cancel_run
-from remit.config import Config
+from remit.closing.changes import cancel_run
+from remit.closing.slots import fire_due
+from remit.config import Config, LiveConfig
 from remit.home import Home
 from remit.model.ids import new_id
 from remit.model.outcome import Reason
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
-from remit.scheduler import plan
-from remit.scheduler.admit import Claim, admit
+from remit.scheduler import plan, timers
+from remit.scheduler.admit import Admission, admit
 from remit.scheduler.execute import Executor
+from remit.scheduler.mailroom import Mailroom
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release
 from remit.scheduler.remains import cut_off, end_runners
-from remit.scheduler.settle import settle
+from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.tally import Sweep
 from remit.store import Store, StoreUnavailable, Transaction
 
@@ -29,6 +32,8 @@ log = logging.getLogger(__name__)
 
 WARM_AHEAD = timedelta(seconds=1)
 RETRY_SECONDS = 1.0
+PATIENCE = timedelta(minutes=10)
+"""A run by hand waits for a retry or a child that is due within this, and leaves later ones to a scheduler."""
 
 
 class Loop:
@@ -40,14 +45,18 @@ class Loop:
         self._home = home
         self._role = role
         self._workers = config.scheduler.workers
+        self._config = LiveConfig(home, config)
         self._executor = Executor(home, config, self.id)
         self._lookout = Lookout(home, self.id)
         self._doorbell = presence.Doorbell(home, self.id)
+        self._mailroom = Mailroom(home, self._config, self.id, role, self._doorbell.ring)
         self._cutoff = store.clock()
         self._slots: list[datetime] = []
+        self._timer: datetime | None = None
         self._upkeep_at = 0.0
         self._rung = True
         self._backlog = False
+        self._has_errands = False
         self._draining = False
         self._aborted_by: str | None = None
 
@@ -66,7 +75,7 @@ class Loop:
     def __exit__(self, *_: object) -> None:
         self._executor.close()
         # If this fails, the next worker finds the doorbell gone and strikes this one off.
-        with suppress(StoreUnavailable), self._store.write() as tx:
+        with suppress(StoreUnavailable), self._writing() as tx:
             release(tx, self._home, self._worker())
         self._doorbell.close()
 
@@ -89,7 +98,7 @@ class Loop:
         observe(Sweep(finished=self._recovered))
         while True:
             try:
-                if time.monotonic() >= self._upkeep_at:
+                if time.monotonic() >= self._upkeep_at or (self._timer and self._timer <= self._store.clock()):
                     observe(Sweep(finished=self._upkeep()))
                 if self._has_work():
                     observe(self._sweep())
@@ -106,11 +115,15 @@ class Loop:
             self._wait()
 
     def _is_done(self) -> bool:
-        return not self.running and (self._draining or (self._role is not Role.SERVE and not self._has_work()))
+        has_more = self._role is Role.SERVE or self._has_errands or self._backlog or self._is_due(self._store.clock())
+        if self.running or (has_more and not self._draining) or (self._rung and self._aborted_by):
+            self._mailroom.stay_open()
+            return False
+        return bool(self._aborted_by) or self._mailroom.can_close(self._store.clock())
 
     def _has_work(self) -> bool:
-        can_start = self._backlog and self._executor.free > 0 and not self._draining
-        return self._rung or bool(self._executor.outcomes) or can_start or self._is_due(self._store.clock())
+        can_start, now = self._backlog and self._executor.free > 0 and not self._draining, self._store.clock()
+        return self._rung or self._executor.has_news or can_start or self._is_due(now) or self._mailroom.is_due(now)
 
     def _is_due(self, now: datetime) -> bool:
         return bool(self._slots) and not self._draining and self._slots[0] <= self._horizon(now)
@@ -118,55 +131,80 @@ class Loop:
     def _horizon(self, now: datetime) -> datetime:
         return min(now, self._cutoff) if self._role is Role.TICK else now
 
+    @contextmanager
+    def _writing(self) -> Iterator[Transaction]:
+        with self._store.write() as tx:
+            yield tx
+        if tx.concerns_others:
+            presence.wake_workers(self._home)
+
     def _sweep(self) -> Sweep:
         rung, self._rung = self._rung, False
-        sweep = Sweep()
-        with self._store.write() as tx:
+        sweep, executor, post = Sweep(), self._executor, None
+        with self._writing() as tx:
             if time.monotonic() >= self._upkeep_at:
                 # Back from a long wait or a freeze: a claim made now must not look abandoned.
                 tx.workers.beat(self._worker())
-            sweep.finished += settle(tx, self._executor.outcomes)
-            if rung and self._aborted_by:
-                self._cancel_all(tx, self._aborted_by)
-            if rung and self.running:
-                self._executor.cancel({attempt.lease for attempt in tx.attempts.to_cancel(self.id)})
+            sweep.add_ended(settle(tx, executor.outcomes))
+            sweep.asking = record_questions(tx, executor.questions)
+            if rung:
+                self._hear_from_people(tx)
             if self._role is not Role.RUN and not self._draining and (rung or self._is_due(tx.now)):
-                sweep.fired, displaced = plan.fire_due(tx, self._horizon(tx.now))
+                sweep.fired, displaced = fire_due(tx, self._horizon(tx.now))
                 sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
                 self._slots = tx.tasks.next_slots(self._workers)
-            claims = [] if self._draining else self._admit(tx, sweep)
-        self._executor.outcomes.clear()
-        for claim in claims:
-            self._executor.start(claim.attempt, claim.request)
+            admitted = Admission() if self._draining else self._admit(tx)
+            sweep.started = [claim.run for claim in admitted.claims]
+            sweep.finished += admitted.refused
+            if rung or tx.concerns_others or self._mailroom.is_due(tx.now):
+                self._timer, post = timers.next_time(tx), self._mailroom.sort(tx)
+        executor.clear_news()
+        for claim in admitted.claims:
+            executor.start(claim.attempt, claim.request)
+        if post:
+            self._mailroom.dispatch(post)
         return sweep
 
-    def _admit(self, tx: Transaction, sweep: Sweep) -> list[Claim]:
-        free = self._executor.free
-        queued = tx.queue.oldest(free, reserved_for=self.id if self._role is Role.RUN else None) if free else []
-        self._backlog = len(queued) == free
-        claims, refused = admit(tx, queued, self.id)
-        sweep.started = [claim.run for claim in claims]
-        sweep.finished += refused
-        return claims
+    def _admit(self, tx: Transaction) -> Admission:
+        by_hand = self._role is Role.RUN
+        admitted = admit(tx, self._executor.free, self.id, self._config, only_reserved=by_hand)
+        # A run that was turned away may have fired a child.
+        self._backlog = admitted.may_have_more or bool(admitted.refused)
+        if by_hand:
+            # With no server, nobody else would start the older runs that ours is queued behind.
+            if admitted.held_tasks and not presence.has_server(self._home, tx.workers.all()):
+                self._backlog |= tx.queue.adopt(admitted.held_tasks, self.id)
+            self._has_errands = any(
+                (each.run.start_at or tx.now) <= tx.now + PATIENCE for each in tx.queue.reserved(self.id)
+            )
+        return admitted
 
-    def _cancel_all(self, tx: Transaction, actor: str) -> None:
-        reason = Reason.REQUESTED if self._role is Role.RUN else Reason.SHUTDOWN
-        for run, task in tx.queue.leased([attempt.run_id for attempt in self._executor.held]).values():
-            cancel_run(tx, run, task, reason, actor)
+    def _hear_from_people(self, tx: Transaction) -> None:
+        """Pass cancels and answers on to the runners."""
+        held = [attempt.run_id for attempt in self._executor.held]
+        if actor := self._aborted_by:
+            reason = Reason.REQUESTED if self._role is Role.RUN else Reason.SHUTDOWN
+            idle = [(each.run, each.task) for each in tx.queue.reserved(self.id) if not each.run.is_executing]
+            for run, task in (*tx.queue.leased(held).values(), *idle):
+                cancel_run(tx, run, task, reason, actor)
+        self._executor.relay({lease: run for lease, (run, _) in tx.queue.leased(held).items()})
 
     def _upkeep(self) -> list[Run]:
         """Renew our leases, and deal with what time alone brings about."""
         self._executor.tidy()
-        with self._store.write() as tx:
+        with self._writing() as tx:
             tx.workers.beat(self._worker())
             losses = self._lookout.find_losses(tx, self._executor.held)
             finished = [run for worker in losses.dead for run in release(tx, self._home, worker)]
-            finished += admit(tx, overdue := tx.queue.overdue(tx.now, plan.BATCH), self.id)[1]
-            more = plan.follow_clock_back(tx) | plan.stop_lapsed(tx) | (len(overdue) == plan.BATCH)
-        pause = SECOND_LOOK_SECONDS if self._lookout.wants_second_look else presence.BEAT_SECONDS
+            overtaken, more = timers.pass_time(tx)
+            more |= plan.follow_clock_back(tx) | plan.stop_lapsed(tx)
+            tx.outbox.follow_clock_back(tx.now)
+        pause = min(
+            SECOND_LOOK_SECONDS if self._lookout.wants_second_look else presence.BEAT_SECONDS, self._mailroom.beat()
+        )
         self._upkeep_at = 0 if more else time.monotonic() + pause
-        self._rung = True
-        return finished + self._settle_lost(losses.attempts)
+        self._timer, self._rung = None, True
+        return finished + overtaken + self._settle_lost(losses.attempts)
 
     def _settle_lost(self, attempts: list[Attempt]) -> list[Run]:
         if not attempts:
@@ -174,14 +212,16 @@ class Loop:
         for worker in {attempt.worker for attempt in attempts} - {self.id}:
             end_runners(worker)
         outcomes = {each: cut_off(self._home, each.run_id, Reason.WORKER_LOST) for each in attempts}
-        with self._store.write() as tx:
-            return settle(tx, outcomes)
+        with self._writing() as tx:
+            return [run for run in settle(tx, outcomes) if run.outcome]
 
     def _worker(self) -> Worker:
         return Worker(self.id, self._role, time.monotonic())
 
     def _wait(self) -> None:
-        delays = [self._upkeep_at - time.monotonic(), self._prepare_for_next_slot()]
+        now = self._store.clock()
+        timer = (self._timer - now).total_seconds() if self._timer else math.inf
+        delays = [self._upkeep_at - time.monotonic(), self._prepare_for_next_slot(now), timer, self._mailroom.wait(now)]
         self._listen(0 if self._has_work() else min(delays))
 
     def _listen(self, seconds: float) -> None:
@@ -195,11 +235,11 @@ class Loop:
                 self._doorbell.clear()
                 self._rung = True
 
-    def _prepare_for_next_slot(self) -> float:
+    def _prepare_for_next_slot(self, now: datetime) -> float:
         """Warm runners if a slot is near. Seconds until that, or the slot itself, needs us."""
         if not self._slots or self._draining or self._role is not Role.SERVE:
             return presence.BEAT_SECONDS
-        now = self._store.clock()
         if near := sum(slot <= now + WARM_AHEAD for slot in self._slots):
             self._executor.warm(near)
+            now = self._store.clock()
         return (self._slots[0] - (now if near else now + WARM_AHEAD)).total_seconds()

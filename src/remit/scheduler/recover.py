@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from remit import presence
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt, Run
-from remit.model.worker import Worker
+from remit.model.worker import Role, Worker
 from remit.store import Transaction
 
 SECOND_LOOK_SECONDS = 2.0
-_MOST_RESERVED = 1000
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,17 @@ class Lookout:
 
 
 def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
-    """Strike a worker off, and cancel the runs that only it could have started."""
-    reserved = tx.queue.oldest(_MOST_RESERVED, reserved_for=worker.id)
-    cancelled = [each.run.finished(Outcome(Reason.SHUTDOWN), tx.now) for each in reserved]
-    tx.runs.save(cancelled)
+    """Strike a worker off, and open what it held to others. A run by hand that it had not begun is cancelled."""
+    runs = [_let_go(tx, each.run) for each in tx.queue.reserved(worker.id)]
+    tx.runs.save(runs)
+    tx.outbox.release(worker.id, tx.now)
+    tx.concerns_others |= worker.role is Role.RUN
     tx.workers.remove(worker.id)
     presence.forget(home, worker)
-    return cancelled
+    return [run for run in runs if run.outcome]
+
+
+def _let_go(tx: Transaction, run: Run) -> Run:
+    if run.trigger.is_by_hand and not run.attempts and not run.story.count("allowed"):
+        return run.finished(Outcome(Reason.SHUTDOWN), tx.now)
+    return replace(run, reserved_for=None)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from remit.model.outcome import Outcome
-from remit.runner.job import Job
+from remit.runner.job import Job, Question
 from remit.sandbox.tree import end_tree
 from remit.scheduler.remains import WORKER_MARK
 
@@ -40,16 +40,16 @@ class Runner:
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def send(self, job: Job | None) -> None:
-        """None cancels the job in hand. If the runner has died, `receive` will say so."""
+    def send(self, job: Job | str | None) -> None:
+        """Text answers a question, and None cancels the job in hand. `receive` tells if the runner has died."""
         with suppress(ConnectionError):
             self._connection.send_bytes(pickle.dumps(job))
 
-    def receive(self) -> Outcome | None:
+    def receive(self) -> Outcome | Question | None:
         """None if the runner has died."""
         self.idle_since = time.monotonic()
         try:
-            outcome: Outcome = self._connection.recv()
+            outcome: Outcome | Question = self._connection.recv()
         except (EOFError, OSError):
             return None
         return outcome

@@ -1,39 +1,78 @@
 """Ends attempts and records all that follows from them."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 
-from remit.closing import follow_through
-from remit.model.outcome import Outcome
+from remit.closing.changes import follow_through
+from remit.closing.telling import stop_asking, tell
+from remit.model import asking
+from remit.model.actor import SCHEDULER
+from remit.model.gate import while_waiting
+from remit.model.outcome import Outcome, Reason, Status
+from remit.model.records import Notice, NoticeKind
 from remit.model.refusals import judged
+from remit.model.retries import retried, with_earlier_usage
 from remit.model.run import Attempt, Run
 from remit.model.task import Task
 from remit.model.values import replace
+from remit.runner.job import Question
 from remit.store import Transaction
 
 
 def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
-    """The finished runs. An attempt whose lease has been lost is someone else's to settle, and is passed over."""
+    """The runs, finished or retrying. An attempt whose lease has been lost is someone else's, and is passed over."""
     leased = tx.queue.leased([attempt.run_id for attempt in outcomes])
-    finished = {
-        attempt: _finished(tx, *leased[attempt.lease], outcome)
-        for attempt, outcome in outcomes.items()
-        if attempt.lease in leased
-    }
-    tx.attempts.end([_ended(attempt, run) for attempt, run in finished.items()])
-    runs = list(finished.values())
+    attempts, runs = [], []
+    for attempt, outcome in outcomes.items():
+        if attempt.lease not in leased:
+            continue
+        run, task = leased[attempt.lease]
+        outcome = _as_recorded(tx, run, outcome)
+        attempts.append(
+            replace(attempt, ended_at=tx.now, status=outcome.status, reason=outcome.reason, exit_code=outcome.exit_code)
+        )
+        runs.append(_next_step(tx, run, task, outcome))
+        definition = task.definition
+        if definition.is_metered or run.revision != task.revision.number:
+            _meter(tx, attempt, outcome)
+        tx.concerns_others |= definition.overlap != "skip" or bool(definition.pool) or not runs[-1].outcome
+    tx.attempts.end(attempts)
     tx.runs.save(runs)
     follow_through(tx, runs, {task.id: task for _, task in leased.values()})
     return runs
 
 
-def _finished(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
-    if outcome.refusals and run.grant_id:
-        outcome = judged(outcome, tx.grants.tolerated(run.grant_id))
-    return run.finished(outcome, tx.now, is_agent=task.definition.is_agent)
+def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> list[Run]:
+    asked = []
+    leased = tx.queue.leased([attempt.run_id for attempt in questions])
+    for attempt, question in questions.items():
+        if attempt.lease in leased and not leased[attempt.lease][0].cancellation:
+            run, task = leased[attempt.lease]
+            run = run.asking(question.text, tx.now + timedelta(seconds=question.seconds), tx.now)
+            tx.runs.save([run])
+            tell(tx, task, [Notice.of(task, NoticeKind.QUESTION, asking.question(run, task), tx.now, run.id)], run)
+            asked.append(run)
+    return asked
 
 
-def _ended(attempt: Attempt, run: Run) -> Attempt:
-    assert run.outcome
-    return replace(
-        attempt, ended_at=run.finished_at, status=run.status, reason=run.outcome.reason, exit_code=run.outcome.exit_code
-    )
+def _as_recorded(tx: Transaction, run: Run, outcome: Outcome) -> Outcome:
+    if outcome.status is Status.CANCELLED and run.cancellation:
+        return outcome.because(run.cancellation.reason)
+    return judged(outcome, tx.grants.tolerated(run.grant_id)) if outcome.refusals and run.grant_id else outcome
+
+
+def _next_step(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
+    if run.revision == task.revision.number and (again := retried(run, task.definition, outcome, tx.now)):
+        stop_asking(tx, run, SCHEDULER)
+        return while_waiting(again, task, tx.now)
+    # A precheck often notes what it has seen. Finding nothing the second time does not make the failure go away.
+    if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason is not Reason.PRECHECK_FAILED:
+        outcome = replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
+    return run.finished(with_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent)
+
+
+def _meter(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:
+    if outcome.reason is Reason.NOTHING_TO_DO:
+        tx.starts.forget(attempt.lease)  # or a frequent precheck would use up the cap that is meant for the work
+    else:
+        tx.starts.settle(attempt.lease, outcome.usage.cost or 0.0)

@@ -13,6 +13,13 @@ class Sweep:
     fired: list[Run] = field(default_factory=list)
     started: list[Run] = field(default_factory=list)
     finished: list[Run] = field(default_factory=list)
+    retrying: list[Run] = field(default_factory=list)
+    asking: list[Run] = field(default_factory=list)
+
+    def add_ended(self, runs: list[Run]) -> None:
+        """Runs whose attempts have ended."""
+        for run in runs:
+            (self.finished if run.outcome else self.retrying).append(run)
 
 
 @dataclass

@@ -13,9 +13,8 @@ _OF_RUNS = select(attempts).where(attempts.c.run_id.in_(bindparam("keys"))).orde
 _OPEN = (
     select(attempts)
     .join(runs, runs.c.id == attempts.c.run_id)
-    .where(runs.c.status == Status.RUNNING, attempts.c.ended_at.is_(None))
+    .where(runs.c.status.in_([Status.RUNNING, Status.WAITING]), attempts.c.ended_at.is_(None))
 )
-_CANCELLED = _OPEN.where(attempts.c.worker == bindparam("holder"), runs.c.cancelled_at.is_not(None))
 _INSERT = insert(attempts)
 _END = update(attempts).where(
     attempts.c.run_id == bindparam("run"), attempts.c.lease == bindparam("held"), attempts.c.ended_at.is_(None)
@@ -36,6 +35,3 @@ class Attempts(Repository):
 
     def open(self) -> list[Attempt]:
         return [Attempt(**row._asdict()) for row in self._rows(_OPEN)]
-
-    def to_cancel(self, worker: str) -> list[Attempt]:
-        return [Attempt(**row._asdict()) for row in self._rows(_CANCELLED, holder=worker)]

@@ -7,14 +7,17 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from remit.home import Home
 from remit.store.attempts import Attempts
 from remit.store.errors import translated
 from remit.store.grants import Grants
+from remit.store.outbox import Outbox
 from remit.store.queue import Queue
-from remit.store.records import Audit, Inbox, Owners
+from remit.store.records import Audit, Halts, Inbox, Owners
 from remit.store.runs import Runs
 from remit.store.secrets import Secrets
 from remit.store.sqlite import open_database
+from remit.store.starts import Starts
 from remit.store.tasks import Tasks
 from remit.store.workers import Workers
 
@@ -26,8 +29,12 @@ def system_clock() -> datetime:
 
 
 class Transaction:
-    def __init__(self, connection: Connection, now: datetime) -> None:
+    def __init__(self, connection: Connection, now: datetime, home: Home) -> None:
         self.now = now
+        self.home = home
+        """Where the runs' files are."""
+        self.concerns_others = False
+        """Something has been left for whichever worker is free, or for a later time."""
         self.owners = Owners(connection)
         self.tasks = Tasks(connection)
         self.grants = Grants(connection)
@@ -38,6 +45,9 @@ class Transaction:
         self.inbox = Inbox(connection)
         self.audit = Audit(connection)
         self.secrets = Secrets(connection)
+        self.starts = Starts(connection)
+        self.outbox = Outbox(connection)
+        self.halts = Halts(connection)
 
 
 class Store:
@@ -45,6 +55,7 @@ class Store:
         """Open the store, making it if there is none. `thorough` checks it for damage however large it is."""
         self.clock = clock
         self._path = path
+        self._home = Home(path.parent)
         self._engine = open_database(path, first_owner, thorough=thorough)
 
     def read(self) -> AbstractContextManager[Transaction]:
@@ -63,4 +74,4 @@ class Store:
         with translated(self._path), self._engine.begin() as connection:
             connection.connection.cursor().execute(begin)
             # Read after the wait for the lock, so that time never runs backwards from one writer to the next.
-            yield Transaction(connection, self.clock())
+            yield Transaction(connection, self.clock(), self._home)

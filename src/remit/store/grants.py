@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
 
-from remit.model.definition import Permissions
 from remit.model.grant import Grant
+from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.model.servers import ServerTool
 from remit.store.repository import Repository

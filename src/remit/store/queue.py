@@ -2,28 +2,52 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from sqlalchemy import Executable, bindparam, exists, select
+from sqlalchemy import Executable, bindparam, case, exists, func, or_, select, update
 
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store.repository import Repository
-from remit.store.runs import RUN_COLUMNS, run_from
+from remit.store.runs import IS_LIVE, RUN_COLUMNS, run_from
 from remit.store.schema import attempts, runs, tasks
 from remit.store.tasks import TASK_COLUMNS, TASK_TABLES, task_from
 
 _TASK_AT = len(RUN_COLUMNS)
 _PAIRS = select(*RUN_COLUMNS, *TASK_COLUMNS).select_from(TASK_TABLES.join(runs, runs.c.task_id == tasks.c.id))
 _OTHER = runs.alias()
-_IS_BUSY = exists().where(_OTHER.c.task_id == runs.c.task_id, _OTHER.c.status == Status.RUNNING)
-_QUEUED = (
-    _PAIRS.add_columns(_IS_BUSY).where(runs.c.status == Status.QUEUED).order_by(runs.c.seq).limit(bindparam("limit"))
+_HAS_COMPANY = exists().where(
+    _OTHER.c.task_id == runs.c.task_id,
+    or_(*(_OTHER.c.status == status for status in (Status.RUNNING, Status.WAITING, Status.RETRYING))),
 )
-_OPEN_TO_ALL = _QUEUED.where(runs.c.reserved_for.is_(None))
-_RESERVED = _QUEUED.where(runs.c.reserved_for == bindparam("worker"))
-_OVERDUE = _QUEUED.where(runs.c.start_by < bindparam("now"))
+_WITH_COMPANY = _PAIRS.add_columns(_HAS_COMPANY)
+_NOW = bindparam("now", type_=runs.c.start_at.type)
+_READY = (
+    _WITH_COMPANY.where(runs.c.status == Status.QUEUED, runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
+    .order_by(runs.c.seq)
+    .limit(bindparam("limit"))
+)
+_OPEN_TO_ALL = _READY.where(runs.c.reserved_for.is_(None))
+_RESERVED = _READY.where(runs.c.reserved_for == bindparam("worker"))
+_AWAITS_APPROVAL = (runs.c.status == Status.WAITING) & (runs.c.attempts == 0)
+_IS_TIMED = runs.c.status.in_([Status.QUEUED, Status.WAITING, Status.RETRYING]) & runs.c.timed_at.is_not(None)
+_OVERTAKEN_BY_TIME = _WITH_COMPANY.where(
+    or_(
+        (runs.c.status == Status.QUEUED) & (runs.c.start_by < _NOW),
+        _AWAITS_APPROVAL & (runs.c.start_by <= _NOW),
+        (runs.c.status == Status.RETRYING) & (runs.c.start_at <= _NOW),
+    )
+).limit(bindparam("limit"))
+_NEXT_TIME = select(
+    func.min(
+        case(
+            (_AWAITS_APPROVAL, runs.c.start_by),
+            ((runs.c.status == Status.RETRYING) | (runs.c.start_at > _NOW), runs.c.start_at),
+        )
+    )
+).where(_IS_TIMED)
+_TIMED_LATER = _WITH_COMPANY.where(_IS_TIMED, runs.c.timed_at > _NOW)
 _LEASED = (
     _PAIRS.add_columns(attempts.c.lease)
     .join(attempts, (attempts.c.run_id == runs.c.id) & attempts.c.ended_at.is_(None))
@@ -34,18 +58,51 @@ _LEASED = (
 class Queued(NamedTuple):
     run: Run
     task: Task
-    busy: bool
-    """Whether another run of the task is running."""
+    has_company: bool
+    """Whether another run of the task is past the queue."""
 
 
 class Queue(Repository):
-    def oldest(self, limit: int, reserved_for: str | None = None) -> list[Queued]:
-        if reserved_for:
-            return self._queued(_RESERVED, worker=reserved_for, limit=limit)
-        return self._queued(_OPEN_TO_ALL, limit=limit)
+    def oldest(
+        self,
+        now: datetime,
+        limit: int,
+        reserved_for: str | None = None,
+        but_tasks: Collection[str] = (),
+        but_pools: Collection[str] = (),
+    ) -> list[Queued]:
+        """Those that are ready to start. A run that is passed over keeps its task's later ones behind it."""
+        ready = _RESERVED if reserved_for else _OPEN_TO_ALL
+        if but_tasks:
+            ready = ready.where(runs.c.task_id.not_in(but_tasks))
+        if but_pools:
+            ready = ready.where(tasks.c.pool.is_(None) | tasks.c.pool.not_in(but_pools) | ~tasks.c.queues)
+        return self._queued(ready, now=now, limit=limit, **({"worker": reserved_for} if reserved_for else {}))
 
-    def overdue(self, now: datetime, limit: int) -> list[Queued]:
-        return self._queued(_OVERDUE, now=now, limit=limit)
+    def overtaken_by_time(self, now: datetime, limit: int) -> list[Queued]:
+        """Those whose time to start, or to be allowed, has run out; and those whose retry has come due."""
+        return self._queued(_OVERTAKEN_BY_TIME, now=now, limit=limit)
+
+    def timed_later_than(self, now: datetime) -> list[Queued]:
+        return self._queued(_TIMED_LATER, now=now)
+
+    def next_time(self, now: datetime) -> datetime | None:
+        """When a delay or a wait for approval next ends."""
+        return cast(datetime | None, self._rows(_NEXT_TIME, now=now)[0][0])
+
+    def reserved(self, worker: str) -> list[Queued]:
+        return self._queued(_WITH_COMPANY.where(IS_LIVE, runs.c.reserved_for == worker))
+
+    def adopt(self, task_ids: Collection[str], worker: str) -> bool:
+        """Reserve those of the tasks' runs that are open to any worker. Whether there were any."""
+        idle = runs.c.status.in_([Status.QUEUED, Status.RETRYING])
+        unreserved = update(runs).where(runs.c.task_id.in_(task_ids), idle, runs.c.reserved_for.is_(None))
+        return bool(self._connection.execute(unreserved.values(reserved_for=worker)).rowcount)
+
+    def executing_in(self, pool: str) -> int:
+        is_executing = (runs.c.status == Status.RUNNING) | ((runs.c.status == Status.WAITING) & (runs.c.attempts > 0))
+        counted = select(func.count()).select_from(runs.join(tasks, tasks.c.id == runs.c.task_id))
+        return int(self._rows(counted.where(is_executing, tasks.c.pool == pool))[0][0])
 
     def leased(self, run_ids: Collection[str]) -> dict[str, tuple[Run, Task]]:
         """Those of the runs that have an open attempt, under its lease."""

@@ -1,13 +1,13 @@
-"""The inbox, the audit trail and the list of owners."""
+"""The inbox, the audit trail, the halt switch and the list of owners."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
-from remit.model.records import Change, Notice, NoticeKind
+from remit.model.records import WAIT_FOR_A_PERSON, Change, Halt, Notice, NoticeKind
 from remit.store.repository import Repository, has_prefix
-from remit.store.schema import changes, notices, owners, tasks
+from remit.store.schema import changes, halts, notices, owners, tasks
 
 _NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
 _CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task"))
@@ -16,6 +16,10 @@ _IS_OPEN = notices.c.dismissed_at.is_(None)
 _WITHDRAW = update(notices).where(
     notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), _IS_OPEN
 )
+_REQUEST = (
+    (notices.c.run_id == bindparam("of_run")) & or_(*(notices.c.kind == kind for kind in WAIT_FOR_A_PERSON)) & _IS_OPEN
+)
+_HALT = select(*halts.c["actor", "at", "reason"])
 _INSERT_NOTICE = insert(notices)
 _INSERT_CHANGE = insert(changes)
 
@@ -40,6 +44,12 @@ class Inbox(Repository):
     def withdraw(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:
         self._write(_WITHDRAW, [{"of_task": task_id, "of_kind": kind, "dismissed_at": now, "dismissed_by": actor}])
 
+    def request_of(self, run_id: str) -> str | None:
+        return next((row.message for row in self._rows(select(notices.c.message).where(_REQUEST), of_run=run_id)), None)
+
+    def withdraw_requests(self, run_id: str, now: datetime, actor: str) -> None:
+        self._write(update(notices).where(_REQUEST), [{"of_run": run_id, "dismissed_at": now, "dismissed_by": actor}])
+
     def dismiss(self, ids: Sequence[str], now: datetime, actor: str) -> None:
         statement = update(notices).where(notices.c.id == bindparam("notice"), _IS_OPEN)
         self._write(statement, [{"notice": each, "dismissed_at": now, "dismissed_by": actor} for each in ids])
@@ -52,6 +62,17 @@ class Audit(Repository):
     def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
         wanted = _CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
         return [Change(**row._asdict()) for row in self._rows(wanted.order_by(changes.c.seq.desc()).limit(limit))]
+
+
+class Halts(Repository):
+    def current(self) -> Halt | None:
+        return next((Halt(*row) for row in self._rows(_HALT)), None)
+
+    def begin(self, halt: Halt) -> None:
+        self._write(insert(halts), [vars(halt)])
+
+    def lift(self) -> None:
+        self._connection.execute(delete(halts))
 
 
 class Owners(Repository):

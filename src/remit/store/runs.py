@@ -5,25 +5,34 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Executable, bindparam, func, insert, or_, select, update
+from sqlalchemy import Executable, bindparam, func, insert, literal_column, select, update
 
 from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage
-from remit.model.run import Cancellation, Run, Trigger
+from remit.model.run import NO_STORY, Cancellation, Event, Run, Story, Trigger
 from remit.store.repository import Repository, has_prefix
 from remit.store.schema import runs, tasks
 
 _FIXED = (
     *("id", "task_id", "revision", "trigger", "origin", "key", "parent"),
-    *("due_at", "start_by", "reserved_for", "created_at"),
+    *("due_at", "created_at"),
 )
-_CHANGEABLE = ("status", "grant_id", "missed_count", "message", "started_at", "finished_at")
+_CHANGEABLE = (
+    *("status", "grant_id", "missed_count", "attempts", "message", "reserved_for"),
+    *("start_at", "start_by", "timed_at", "started_at", "finished_at"),
+)
 _OWN = (*_FIXED, *_CHANGEABLE)
-RUN_COLUMNS = (*runs.c[_OWN], tasks.c.name, *runs.c["outcome", "cancel_reason", "cancelled_by", "cancelled_at"])
-_IS_LIVE = or_(*(runs.c.status == status for status in RUN_MOVES))
+RUN_COLUMNS = (
+    *runs.c[_OWN],
+    tasks.c.name,
+    *runs.c["outcome", "story", "cancel_reason", "cancelled_by", "cancelled_at"],
+)
+IS_LIVE = runs.c.status.in_([literal_column(f"'{status}'") for status in RUN_MOVES])
 _RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
-_LIVE_OF = _RUNS.where(runs.c.task_id == bindparam("task"), _IS_LIVE)
-_BUSY = select(runs.c.task_id).where(runs.c.task_id.in_(bindparam("keys")), runs.c.status.in_(bindparam("statuses")))
+_LIVE_OF = _RUNS.where(runs.c.task_id == bindparam("task"), IS_LIVE).order_by(runs.c.seq + 0)
+_WITH_LIVE_RUNS = select(runs.c.task_id).where(runs.c.task_id.in_(bindparam("keys")), IS_LIVE)
+_BY_IDS = _RUNS.where(runs.c.id.in_(bindparam("keys")))
+_CHILDREN = _RUNS.where(runs.c.parent.in_(bindparam("keys")), runs.c.trigger == Trigger.CHAIN).order_by(runs.c.seq)
 _SLOTS = select(runs.c.task_id, runs.c.slot)
 _USED = _SLOTS.where(runs.c.task_id.in_(bindparam("keys")), runs.c.slot.in_(bindparam("slots")))
 _USED_AFTER = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot > bindparam("now"))
@@ -34,7 +43,7 @@ _LAST_SEQ = select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c
 _LAST = select(*RUN_COLUMNS).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
 _LAST_OF = _LAST.where(tasks.c.id.in_(bindparam("keys")))
 _INSERT = insert(runs)
-_UPDATE = update(runs).where(runs.c.id == bindparam("run_id"), _IS_LIVE)
+_UPDATE = update(runs).where(runs.c.id == bindparam("run_id"), runs.c.finished_at.is_(None))
 
 
 class Runs(Repository):
@@ -57,12 +66,14 @@ class Runs(Repository):
     def by_key(self, task_id: str, key: str) -> Run | None:
         return next(iter(self._runs(_RUNS.where(runs.c.task_id == task_id, runs.c.key == key))), None)
 
-    def newest(self, owner: str, limit: int, task_id: str | None = None, status: Status | None = None) -> list[Run]:
+    def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Run]:
         # Given the owner as a plain equality, SQLite would gather all of their runs and then sort them.
         wanted = _RUNS.where(runs.c.task_id == task_id if task_id else tasks.c.owner.concat("") == owner)
-        if status:
-            wanted = wanted.where(runs.c.status == status)
         return self._runs(wanted.order_by(_NEWEST).limit(limit))
+
+    def last_missed_slot(self, task_id: str) -> Run | None:
+        wanted = _RUNS.where(runs.c.task_id == task_id, runs.c.status == Status.MISSED, runs.c.slot.is_not(None))
+        return next(iter(self._runs(wanted.order_by(_NEWEST).limit(1))), None)
 
     def last_of(self, task_ids: Collection[str]) -> dict[str, Run]:
         return {row.task_id: run_from(row) for row in self._rows_for(_LAST_OF, task_ids)}
@@ -70,8 +81,24 @@ class Runs(Repository):
     def live_of(self, task_id: str) -> list[Run]:
         return self._runs(_LIVE_OF, task=task_id)
 
-    def tasks_with(self, statuses: Collection[Status], task_ids: Collection[str]) -> set[str]:
-        return {row.task_id for row in self._rows_for(_BUSY, task_ids, statuses=list(statuses))}
+    def live(self, *statuses: Status) -> list[Run]:
+        """Whoever's they are."""
+        return self._runs(_RUNS.where(runs.c.status.in_(statuses or list(RUN_MOVES))).order_by(runs.c.seq + 0))
+
+    def tasks_with_live_runs(self, task_ids: Collection[str]) -> set[str]:
+        return {row.task_id for row in self._rows_for(_WITH_LIVE_RUNS, task_ids)}
+
+    def by_ids(self, ids: Collection[str]) -> dict[str, Run]:
+        return {row.id: run_from(row) for row in self._rows_for(_BY_IDS, ids)}
+
+    def children_of(self, ids: Collection[str]) -> list[Run]:
+        return [run_from(row) for row in self._rows_for(_CHILDREN, ids)]
+
+    def last_worked(self, task_id: str, limit: int) -> list[Run]:
+        """Its latest runs that got as far as the work, and ended."""
+        ended = [Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS]
+        wanted = _RUNS.where(runs.c.task_id == task_id, runs.c.status.concat("").in_(ended), runs.c.attempts > 0)
+        return self._runs(wanted.order_by(_NEWEST).limit(limit))
 
     def latest_slot(self, task_id: str, until: datetime) -> datetime | None:
         return next((row.slot for row in self._rows(_LATEST_SLOT, task=task_id, now=until)), None)
@@ -89,9 +116,12 @@ def _fixed(run: Run) -> dict[str, Any]:
 
 
 def _changeable(run: Run) -> dict[str, Any]:
-    outcome, cancellation = run.outcome, run.cancellation
+    outcome, cancellation, story = run.outcome or run.so_far, run.cancellation, run.story
     return {name: getattr(run, name) for name in _CHANGEABLE} | {
-        "reason": outcome and outcome.reason,
+        "reason": run.outcome and run.outcome.reason,
+        "story": None
+        if story is NO_STORY
+        else vars(story) | {"events": [(at.isoformat(), *rest) for at, *rest in story.events]},
         "outcome": outcome and _outcome_json(outcome),
         "cancel_reason": cancellation and cancellation.reason,
         "cancelled_by": cancellation and cancellation.actor,
@@ -125,11 +155,18 @@ def _changes(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]
     return Changes(tuple(FileChange(**each) for each in files), count, diff, tuple(gaps))
 
 
+def _story(events: list[list[Any]], incidents: list[list[str]], **rest: Any) -> Story:
+    read = tuple(Event(datetime.fromisoformat(at), name, actor) for at, name, actor in events)
+    return Story(read, incidents=tuple((task, incident) for task, incident in incidents), **rest)
+
+
 def run_from(row: Sequence[Any]) -> Run:
-    task, outcome, *cancellation = row[len(_OWN) : len(RUN_COLUMNS)]
+    task, outcome, story, *cancellation = row[len(_OWN) : len(RUN_COLUMNS)]
+    own = dict(zip(_OWN, row, strict=False))
+    own["outcome" if own["finished_at"] else "so_far"] = outcome and _outcome(outcome)
     return Run(
-        **dict(zip(_OWN, row, strict=False)),
+        **own,
         task=task,
-        outcome=outcome and _outcome(outcome),
+        story=_story(**story) if story else NO_STORY,
         cancellation=Cancellation(*cancellation) if cancellation[0] else None,
     )

@@ -7,6 +7,7 @@ from enum import StrEnum
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
     Dialect,
@@ -23,6 +24,7 @@ from sqlalchemy import (
     text,
 )
 
+from remit.model.delivery import DeliveryStatus
 from remit.model.outcome import Reason, Status
 from remit.model.records import NoticeKind
 from remit.model.run import Trigger
@@ -109,7 +111,11 @@ tasks = Table(
     Column("resumes_to", Word(State)),
     Column("paused_for", Text),
     Column("failures", Integer, nullable=False),
-    Column("incident", Text),
+    Column("incident", JSON(none_as_null=True)),
+    Column("check_at", Instant),
+    Column("after", Text),  # its parent's name, as its revision has it; null once deleted
+    Column("pool", Text),
+    Column("queues", Boolean, nullable=False),  # its overlap policy is `queue`
     Column("created_at", Instant, nullable=False),
     UniqueConstraint("owner", "held_name", name="tasks_held_name"),
     _one_of("state", State, "tasks_state"),
@@ -118,6 +124,8 @@ tasks = Table(
     _sparse_index("tasks_next_run_at", "next_run_at"),
     _sparse_index("tasks_planned_at", "planned_at"),
     _sparse_index("tasks_lapses_at", "lapses_at"),
+    _sparse_index("tasks_check_at", "check_at"),
+    _sparse_index("tasks_after", "owner", "after"),
 )
 
 revisions = Table(
@@ -169,7 +177,11 @@ runs = Table(
     Column("key", Text),
     Column("parent", Text),
     Column("due_at", Instant, nullable=False),
+    Column("start_at", Instant),
     Column("start_by", Instant),
+    Column("timed_at", Instant),
+    Column("attempts", Integer, nullable=False),
+    Column("story", JSON(none_as_null=True)),
     Column("missed_count", BigInteger, nullable=False),
     Column("reserved_for", Text),
     Column("status", Word(Status), nullable=False),
@@ -186,11 +198,11 @@ runs = Table(
     UniqueConstraint("task_id", "slot", name="runs_slot"),
     ForeignKeyConstraint(["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="runs_revision"),
     _one_of("status", Status, "runs_status"),
-    CheckConstraint(
-        "(status = 'queued' OR status = 'running' OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"
-    ),
+    CheckConstraint("(finished_at IS NULL OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"),
     CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
     _sparse_index("runs_key", "task_id", "key", unique=True),
+    _sparse_index("runs_parent", "parent"),
+    _sparse_index("runs_timed", "status", "timed_at"),
     Index("runs_task", "task_id", "seq"),
     Index("runs_by_status", "status", "seq"),
     Index("runs_task_status", "task_id", "status"),
@@ -209,6 +221,54 @@ attempts = Table(
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
     _one_of("status", Status, "attempts_status"),
+)
+
+starts = Table(  # the attempts that count towards a daily cap or budget
+    "starts",
+    metadata,
+    Column("lease", Text, primary_key=True),
+    Column("task_id", Text, ForeignKey("tasks.id", name="starts_task"), nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("cost", Double, nullable=False),  # while it is live, the most that it may spend
+    Index("starts_by_task", "task_id", "at"),
+    Index("starts_by_time", "at"),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _sequence(),
+    Column("id", Text, nullable=False),
+    Column("task_id", Text, ForeignKey("tasks.id", name="deliveries_task"), nullable=False),
+    Column("run_id", Text),
+    Column("channel", Text, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("data", JSON, nullable=False),
+    Column("status", Word(DeliveryStatus), nullable=False),
+    Column("next_try_at", Instant),
+    Column("tries", Integer, nullable=False),
+    Column("parts_sent", Integer, nullable=False),
+    Column("worker", Text),
+    Column("error", Text),
+    Column("created_at", Instant, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+    Column("delivered_at", Instant),
+    UniqueConstraint("id", name="deliveries_id"),
+    _one_of("status", DeliveryStatus, "deliveries_status"),
+    _sparse_index("deliveries_due", "next_try_at"),
+    _sparse_index("deliveries_run", "run_id"),
+    Index("deliveries_in_line", "status", "task_id", "channel", "seq"),
+)
+
+halts = Table(  # a row while Remit is halted
+    "halts",
+    metadata,
+    _sequence(),
+    Column("actor", Text, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("reason", Text),
 )
 
 workers = Table(
@@ -233,6 +293,7 @@ notices = Table(
     Column("dismissed_by", Text),
     UniqueConstraint("id", name="notices_id"),
     Index("notices_by_task", "task_id", "seq"),
+    _sparse_index("notices_run", "run_id"),
     Index("notices_open", "dismissed_at", "seq"),
 )
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import bindparam, insert, or_, select, update
+from sqlalchemy import bindparam, exists, func, insert, or_, select, update
 
 from remit.model.revision import Revision
-from remit.model.task import State, Task
+from remit.model.task import Incident, State, Task
 from remit.store.grants import GRANT_COLUMNS, grant_from
 from remit.store.repository import Repository
 from remit.store.schema import grants, revisions, tasks
@@ -15,12 +15,14 @@ from remit.store.schema import grants, revisions, tasks
 _FIXED = ("id", "owner", "name", "created_at")
 _CHANGEABLE = (
     *("source", "state", "state_reason", "next_run_at", "planned_at"),
-    *("resumes_to", "paused_for", "failures", "incident"),
+    *("resumes_to", "paused_for", "failures", "check_at"),
 )
-_OWN = (*_FIXED, *_CHANGEABLE)
+_OWN = (*_FIXED, *_CHANGEABLE, "incident", "has_children")
+_CHILD = tasks.alias("child")
+_HAS_CHILDREN = exists().where(_CHILD.c.owner == tasks.c.owner, _CHILD.c.after == tasks.c.held_name).correlate(tasks)
 _REVISION_COLUMNS = (revisions.c.number, revisions.c.definition, revisions.c.author, revisions.c.created_at)
 _REVISION_AT, _GRANT_AT = len(_OWN), len(_OWN) + len(_REVISION_COLUMNS)
-TASK_COLUMNS = (*tasks.c[_OWN], *_REVISION_COLUMNS, *GRANT_COLUMNS)
+TASK_COLUMNS = (*tasks.c[_OWN[:-1]], _HAS_CHILDREN.label("has_children"), *_REVISION_COLUMNS, *GRANT_COLUMNS)
 TASK_TABLES = tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision))
 TASK_TABLES = TASK_TABLES.outerjoin(grants, grants.c.id == tasks.c.grant_id)
 _TASKS = select(*TASK_COLUMNS).select_from(TASK_TABLES)
@@ -37,6 +39,9 @@ _NEXT_SLOTS = _SLOTS.order_by(tasks.c.next_run_at).limit(bindparam("limit"))
 _REVISION = select(*_REVISION_COLUMNS).where(
     revisions.c.task_id == bindparam("task"), revisions.c.number == bindparam("wanted")
 )
+_CHILDREN = _OWNED.where(tasks.c.after == bindparam("parent")).order_by(tasks.c.name)
+_TO_CHECK = _TASKS.where(tasks.c.check_at <= bindparam("now")).limit(bindparam("limit"))
+_NEXT_CHECK = select(func.min(tasks.c.check_at)).where(tasks.c.check_at.is_not(None))
 _INSERT = insert(tasks)
 _INSERT_REVISION = insert(revisions)
 _UPDATE = update(tasks).where(tasks.c.id == bindparam("task_id"))
@@ -95,12 +100,31 @@ class Tasks(Repository):
         """Those whose grant has expired unnoticed, and that have no due slot to account for first."""
         return [task_from(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
 
+    def children_of(self, parent: Task) -> list[Task]:
+        return [task_from(row) for row in self._rows(_CHILDREN, owner=parent.owner, parent=parent.name)]
+
+    def parents(self, owner: str) -> dict[str, str]:
+        """Each child's name, and its parent's."""
+        linked = select(tasks.c.name, tasks.c.after).where(tasks.c.owner == owner, tasks.c.after.is_not(None))
+        return {row.name: row.after for row in self._rows(linked)}
+
+    def to_check(self, now: datetime, limit: int) -> list[Task]:
+        return [task_from(row) for row in self._rows(_TO_CHECK, now=now, limit=limit)]
+
+    def next_check(self) -> datetime | None:
+        return cast(datetime | None, self._rows(_NEXT_CHECK)[0][0])
+
     def next_slots(self, limit: int) -> list[datetime]:
         return [row.next_run_at for row in self._rows(_NEXT_SLOTS, limit=limit)]
 
 
 def _changeable(task: Task) -> dict[str, Any]:
+    after = None if task.state is State.DELETED else task.definition.after
     return {name: getattr(task, name) for name in _CHANGEABLE} | {
+        "incident": task.incident and vars(task.incident),
+        "after": after and after.task,
+        "pool": task.definition.pool,
+        "queues": task.definition.overlap == "queue",
         "held_name": None if task.state is State.DELETED else task.name,
         "revision": task.revision.number,
         "grant_id": task.grant.id if task.grant else None,
@@ -110,6 +134,7 @@ def _changeable(task: Task) -> dict[str, Any]:
 
 def task_from(row: Sequence[Any]) -> Task:
     own = dict(zip(_OWN, row, strict=False))
+    own["incident"] = own["incident"] and Incident(**own["incident"])
     return Task(
         **own,
         revision=Revision(*row[_REVISION_AT:_GRANT_AT]),

@@ -7,13 +7,15 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, Limit, Yes
 from remit.cli.render import words
+from remit.cli.render.runs import print_message
+from remit.cli.render.tasks import warn_if_halted
 from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control import inbox as notices
 from remit.model.errors import BadInput
 from remit.model.ids import short
-from remit.model.records import NoticeKind
+from remit.model.records import WAIT_FOR_A_PERSON, NoticeKind
 
 
 def inbox(
@@ -24,6 +26,7 @@ def inbox(
     """Newest first. Reading a notice does not clear it."""
     session, out = open_session(), Terminal(as_json)
     found = notices.notices(session, limit, dismissed_too=dismissed_too)
+    warn_if_halted(out, session)
     if as_json:
         out.document([documents.notice(each) for each in found])
         return
@@ -34,13 +37,12 @@ def inbox(
             out.quote(printable(each.message))
             out.suggest("The receipt", f"remit receipt {short(each.run_id or each.task)}")
         else:
-            for line in each.message.split("\n"):
-                out.tell(printable(line))
+            print_message(out, each.message)
         out.say()
     if not found:
         out.say("Nothing needs you.")
-    elif unread := notices.count(session):
-        out.suggest(f"To clear {words.counted(unread, 'notice')}", "remit dismiss --all")
+    elif any(each.kind not in WAIT_FOR_A_PERSON and not each.dismissed_at for each in found):
+        out.suggest("To clear the notices", "remit dismiss --all")
 
 
 def dismiss(

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,17 +12,21 @@ import typer
 from remit.app import open_session
 from remit.cli.main import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
-from remit.cli.render.runs import print_summary, suggest_undo, usage, verdict
+from remit.cli.render import words
+from remit.cli.render.runs import print_message, print_summary, suggest_undo, usage, verdict
 from remit.cli.render.transcript import follow, print_transcript
+from remit.cli.render.trees import print_run_tree
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.control import documents, inspect, runs
+from remit.control import chains, documents, inspect, runs
 from remit.control.session import Session
+from remit.model.delivery import DeliveryStatus
 from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
+from remit.scheduler.tally import Sweep
 
 
 def run(
@@ -33,7 +38,10 @@ def run(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """It goes through the same gate and sandbox as a scheduled run, and needs no server. Ctrl-C cancels it."""
+    """It goes through the same gate and sandbox as a scheduled run, and needs no server. Ctrl-C cancels it.
+
+    With no server, it also sees its chain and deliveries through, and says what is left.
+    """
     session, aside, settled = open_session(), Terminal(as_json, stderr=True), threading.Event()
     with (
         Loop(session.store, session.home, session.config, Role.RUN) as loop,
@@ -42,11 +50,11 @@ def run(
         fired, is_new = runs.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
         if not is_new:
             aside.warn(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
-        is_over = settled.is_set if is_new else lambda: inspect.is_over(session, fired.id)
+        is_over = settled.is_set if is_new else lambda: _is_left(session, fired)
         # In a thread, so that a slow reader cannot keep this worker from renewing its lease.
         printer = threading.Thread(target=_stream, args=(session, fired, is_over, as_json), daemon=True)
         printer.start()
-        loop.run(lambda _: None)
+        loop.run(partial(_narrate, aside, fired))
     settled.set()
     printer.join()
     found = inspect.receipt(session, fired.id)
@@ -57,12 +65,52 @@ def run(
         if (outcome := found.run.outcome) and outcome.exit_code is None and outcome.usage.input_tokens:
             print_summary(Terminal(False), outcome)
         verdict(aside, found.run)
+        if found.request:
+            print_message(aside, found.request)
         if found.run.outcome and (used := usage(found.run.outcome.usage)):
             aside.say((used, "dim"))
+    _say_what_is_left(aside, session, fired)
+    if not as_json:
         aside.suggest("The receipt", f"remit receipt {short(fired.id)}")
         suggest_undo(aside, found.run)
     if found.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
+
+
+def _is_left(session: Session, fired: Run) -> bool:
+    return inspect.is_over(session, fired.id) or inspect.receipt(session, fired.id).run.awaits_approval
+
+
+def _narrate(aside: Terminal, fired: Run, sweep: Sweep) -> None:
+    """What the transcript does not show. A stalled terminal must not hold up the worker, so a thread prints it."""
+    lines = [
+        f"{run.task} will be tried again {words.relative(run.start_at)}." for run in sweep.retrying if run.start_at
+    ]
+    lines += [f"{run.task} has started, as run {short(run.id)}." for run in sweep.started if run.id != fired.id]
+    lines += [f"{run.task} is waiting for you: remit answer {short(run.id)} 'TEXT'" for run in sweep.asking]
+    for line in lines:
+        threading.Thread(target=aside.tell, args=(line, "dim"), daemon=True).start()
+
+
+def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
+    chain = chains.of_runs(session, fired.id)
+    if chain.children and not aside.as_json:
+        print_run_tree(aside, chain)
+    receipts = [inspect.receipt(session, run.id) for run in chain.walk()]
+    for run in (each.run for each in receipts if each.run.awaits_approval and each.run.id != fired.id):
+        aside.warn(f"{run.task} is waiting for approval. To see what it will run: remit receipt {short(run.id)}")
+    unsent = [
+        each for receipt in receipts for each in receipt.deliveries if each.status is not DeliveryStatus.DELIVERED
+    ]
+    for delivery in (each for each in unsent if each.error):
+        aside.warn(f"A message to {delivery.channel} is {delivery.status}. {delivery.error}")
+    runs = [each for each in receipts if each.run.status.is_live and not each.run.awaits_approval]
+    pending = [each for each in unsent if each.status is DeliveryStatus.PENDING]
+    counts = [words.counted(len(left), noun) for left, noun in ((runs, "run"), (pending, "message")) if left]
+    if counts and not inspect.scheduler_is_alive(session):
+        aside.warn(f"That leaves {' and '.join(counts)} for a scheduler, and none is running. Start one: remit serve")
+    for task in chains.not_enabled(session, chain):
+        aside.warn(f"{task.name} is in this chain, but is not enabled, so nothing fires it: remit why {task.name}")
 
 
 def _stream(session: Session, fired: Run, is_over: Callable[[], bool], as_json: bool) -> None:

@@ -11,10 +11,11 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, Limit, OptionalName, RunId, Yes
 from remit.cli.render.runs import print_receipt, run_table, verdict
+from remit.cli.render.tasks import warn_if_halted
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
 from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
-from remit.control import documents, inspect
+from remit.control import chains, documents, inspect
 from remit.control import runs as run_control
 from remit.control.inspect import Receipt
 from remit.control.session import Session
@@ -37,6 +38,7 @@ def runs(name: OptionalName = None, limit: Limit = 20, as_json: Json = False) ->
     else:
         out.say("There are no runs yet.")
     _warn_if_abandoned(session, found, as_json)
+    warn_if_halted(out, session)
 
 
 def receipt(run: RunId, as_json: Json = False) -> None:
@@ -45,7 +47,7 @@ def receipt(run: RunId, as_json: Json = False) -> None:
     if as_json:
         out.document(documents.receipt(found))
     else:
-        print_receipt(out, found)
+        print_receipt(out, found, chains.of_runs(session, found.run.id))
     _warn_if_abandoned(session, [found], as_json)
 
 

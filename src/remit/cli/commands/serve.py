@@ -6,6 +6,7 @@ from remit.cli.render import words
 from remit.cli.server_log import server_log
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
+from remit.control import halt
 from remit.control.session import Session
 from remit.model.ids import short
 from remit.model.worker import Role
@@ -40,7 +41,7 @@ def work(session: Session, role: Role, as_json: bool) -> None:
     def observe(sweep: Sweep) -> None:
         tally.add(sweep)
         if lines := _log_lines(sweep):
-            log.info("\n".join(lines))
+            log.info("%s", "\n".join(lines))
 
     with (
         server_log(to_stderr=as_json) as log,
@@ -50,6 +51,8 @@ def work(session: Session, role: Role, as_json: bool) -> None:
         if role is Role.SERVE:
             workers = words.counted(config.scheduler.workers, "worker")
             log.info("Serving %s with %s. Ctrl-C stops.", session.home.root, workers)
+        if halted := halt.current(session):
+            log.warning("%s", halt.in_words(halted))
         loop.run(observe)
         if not as_json:
             counts = ", ".join(f"{count:,} {name}" for name, count in vars(tally).items() if count)
@@ -63,4 +66,5 @@ def _log_lines(sweep: Sweep) -> list[str]:
         f"{short(run.id)}  {run.task} {words.status(run)[0]}{f' in {words.took(run)}' if run.started_at else ''}"
         for run in sweep.finished
     ]
-    return [*finished, *(f"{short(run.id)}  {run.task} started" for run in sweep.started)]
+    going = [*((run, "will be tried again") for run in sweep.retrying), *((run, "started") for run in sweep.started)]
+    return [*finished, *(f"{short(run.id)}  {run.task} {what}" for run, what in going)]

@@ -8,10 +8,11 @@ from remit.app import open_session
 from remit.cli.options import Json, Limit, Name, OptionalName
 from remit.cli.render import words
 from remit.cli.render.tasks import next_step, task_details, task_table, warn_if_unserved
+from remit.cli.render.trees import print_task_tree
 from remit.cli.terminal import Terminal
-from remit.control import documents, inbox, inspect
-from remit.model.definition import Permissions
+from remit.control import chains, documents, inbox, inspect
 from remit.model.ids import short
+from remit.model.permissions import Permissions
 from remit.model.records import Change
 
 
@@ -39,6 +40,9 @@ def show(name: Name, as_json: Json = False) -> None:
         out.document(documents.task(found))
     else:
         task_details(out, found)
+        if found.task.has_children or found.task.definition.after:
+            out.heading("Chain")
+            print_task_tree(out, chains.of_tasks(session, found.task.id)[0])
         out.say()
         next_step(out, found.task)
     warn_if_unserved(out, session, [found.task])
@@ -62,7 +66,9 @@ def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) 
 
 
 def _detail(change: Change) -> str:
-    shown = {key: short(value) if key in ("grant", "run") else value for key, value in change.detail.items()}
+    shown = {
+        key: short(value) if key in ("grant", "run", "delivery") else value for key, value in change.detail.items()
+    }
     parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]
-    granted = words.rights(Permissions.from_json(change.detail["permissions"])) if "permissions" in shown else []
+    granted = Permissions.from_json(change.detail["permissions"]).in_words() if "permissions" in shown else []
     return ", ".join([*granted, *parts])

@@ -19,7 +19,7 @@ def print_review(out: Terminal, review: Review) -> None:
         times = [words.in_zone(time, preview.timezone) for time in preview.times] or ["none: its time has passed"]
         schedule = f"{preview.description} ({preview.timezone})"
         out.fields([("schedule", schedule), *labelled("next", times), *labelled("note", preview.notes)])
-    else:
+    elif not task.definition.after:
         out.fields([("schedule", "none: it runs by hand")])
     out.fields(review.policies.items())
     out.heading("It may")

@@ -4,13 +4,18 @@ from collections.abc import Sequence
 
 from remit.cli.render import words
 from remit.cli.render.tasks import labelled, print_diff
+from remit.cli.render.trees import print_run_tree
 from remit.cli.safe_text import printable
 from remit.cli.terminal import Line, Terminal
 from remit.control import documents
+from remit.control.chains import Branch
 from remit.control.inspect import Receipt
+from remit.model.advice import happened
+from remit.model.asking import QUOTE
+from remit.model.delivery import Delivery
 from remit.model.ids import short
-from remit.model.outcome import Changes, Outcome, Usage
-from remit.model.run import Run
+from remit.model.outcome import Changes, Outcome, Status, Usage
+from remit.model.run import Attempt, Run
 
 _CHANGES_SHOWN = 50
 
@@ -24,16 +29,30 @@ def verdict(out: Terminal, run: Run) -> None:
     out.say((run.task, "bold"), " ", words.status(run), took, (f"  run {short(run.id)}", "dim"))
     if run.message:
         out.tell(run.message)
+    elif run.status is Status.RETRYING and run.start_at and run.so_far:
+        out.tell(f"{happened(run.so_far)} It is tried again at {words.moment(run.start_at)}.")
     for warning in run.outcome.warnings if run.outcome else ():
         out.warn(warning)
 
 
-def print_receipt(out: Terminal, receipt: Receipt) -> None:
+def print_message(out: Terminal, message: str) -> None:
+    """Remit's own lines, and among them those that it quotes."""
+    for line in message.split("\n"):
+        if line.startswith(QUOTE):
+            out.quote(line.removeprefix(QUOTE))
+        else:
+            out.tell(printable(line))
+
+
+def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
     run, grant, outcome = receipt.run, receipt.grant, receipt.run.outcome or Outcome()
     verdict(out, run)
+    if receipt.request:
+        print_message(out, receipt.request)
     out.say()
     timeline = [
-        f"{words.local(at)}  {event}{f' by {actor}' if actor else ''}" for at, event, actor in documents.timeline(run)
+        f"{words.local(at)}  {event}{f' by {actor}' if actor else ''}"
+        for at, event, actor in documents.timeline(receipt)
     ]
     artifacts = [
         f"{each.name}  {words.counted(each.bytes, 'byte')}  sha256 {each.sha256[:12]}" for each in outcome.artifacts
@@ -47,11 +66,16 @@ def print_receipt(out: Terminal, receipt: Receipt) -> None:
             ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else outcome.sandbox),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
             ("usage", usage(outcome.usage)),
+            *labelled("attempts", list(map(_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []),
+            *labelled("deliveries", list(map(_delivery, receipt.deliveries))),
             *labelled("refused", [f"{each.kind} {each.target}" for each in outcome.refusals]),
             *labelled("artifacts", artifacts),
             *labelled("timeline", timeline),
         ]
     )
+    if chain.children:
+        out.heading("Chain")
+        print_run_tree(out, chain)
     print_summary(out, outcome)
     if outcome.changes:
         _print_changes(out, outcome.changes)
@@ -90,6 +114,18 @@ def usage(used: Usage) -> str | None:
         return None
     cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
     return f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {cost}"
+
+
+def _attempt(attempt: Attempt) -> str:
+    reason = f" ({attempt.reason.word})" if attempt.reason else ""
+    status = f", exit status {attempt.exit_code}" if attempt.exit_code else ""
+    return f"{attempt.number}. {words.local(attempt.started_at)}  {attempt.status}{reason}{status}"
+
+
+def _delivery(delivery: Delivery) -> str:
+    return f"{delivery.event} to {delivery.channel}: {delivery.status}" + (
+        f". {delivery.error}" if delivery.error else ""
+    )
 
 
 def _row(run: Run) -> list[Line]:

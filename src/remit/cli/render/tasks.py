@@ -1,11 +1,10 @@
 """Tasks: the list, one in full, and what to do next with it."""
 
-import shlex
 from collections.abc import Sequence
 
 from remit.cli.render import words
 from remit.cli.terminal import Line, Span, Terminal
-from remit.control import documents, inspect
+from remit.control import documents, halt, inspect
 from remit.control.inspect import Overview
 from remit.control.session import Session
 from remit.model.definition import Definition, ShellWork
@@ -27,16 +26,19 @@ def task_table(out: Terminal, overviews: Sequence[Overview]) -> None:
 def task_details(out: Terminal, overview: Overview) -> None:
     task, grant = overview.task, overview.task.grant
     definition, schedule = task.definition, schedule_of(task.definition)
+    after = definition.after
     out.say((task.name, "bold"), "  ", words.state(task))
     out.fields(
         [
             ("description", definition.description),
-            ("schedule", f"{schedule.description} ({schedule.timezone})" if schedule else "none: it runs by hand"),
+            ("schedule", f"{schedule.description} ({schedule.timezone})" if schedule else None),
+            ("after", f"{after.task}, {after.condition}" if after else None),
+            ("runs", None if schedule or after else "by hand"),
             ("next run", words.moment(task.next_run_at) if task.next_run_at else None),
             ("last run", [short(overview.last_run.run.id), " ", *_last(overview)] if overview.last_run else None),
             ("revision", f"{task.revision.number}, by {task.revision.author}, {words.local(task.revision.created_at)}"),
             ("grant", words.grant(grant)),
-            *labelled("allows", words.rights(grant.authority.permissions) if grant else []),
+            *labelled("allows", grant.authority.permissions.in_words() if grant else []),
             ("expires", words.moment(grant.expires_at) if grant and grant.expires_at else None),
             ("manifest", task.source),
             ("id", task.id),
@@ -46,17 +48,22 @@ def task_details(out: Terminal, overview: Overview) -> None:
 
 
 def work(out: Terminal, definition: Definition) -> None:
+    if definition.precheck:
+        _command(out, "First checks whether there is anything to do", definition.precheck)
     if not isinstance(definition.work, ShellWork):
         out.heading(f"Asks the {definition.work.agent} agent, on {definition.work.model}")
         out.quote(definition.work.prompt)
-    elif isinstance(definition.work.command, str):
-        out.heading("Runs, with /bin/sh -ec")
-        out.quote(definition.work.command)
     else:
-        out.heading("Runs, with no shell")
-        out.quote(shlex.join(definition.work.command))
+        _command(out, "Runs", definition.work)
+    if definition.verify:
+        _command(out, "Then verifies", definition.verify)
     variables = [f"{name}={value}" for name, value in definition.env.items()]
     out.fields([("in", definition.workspace), *labelled("with", variables), *labelled("keeps", definition.artifacts)])
+
+
+def _command(out: Terminal, purpose: str, work: ShellWork) -> None:
+    out.heading(f"{purpose}, with {'/bin/sh -ec' if isinstance(work.command, str) else 'no shell'}")
+    out.quote(work.text)
 
 
 def print_diff(out: Terminal, lines: Sequence[str]) -> None:
@@ -85,13 +92,13 @@ def state_line(out: Terminal, task: Task, verb: str) -> None:
 
 
 def next_step(out: Terminal, task: Task) -> None:
-    name, scheduled = task.name, bool(task.definition.schedule)
+    name, scheduled = task.name, bool(task.definition.schedule or task.definition.after)
     if task.state is State.DRAFT:
         out.suggest("Review and approve it", f"remit approve {name}{' --enable' if scheduled else ''}")
     elif task.state is State.READY or (task.state is State.ENABLED and not scheduled):
         out.suggest("Run it now", f"remit run {name}")
         if scheduled:
-            out.suggest("Start its schedule", f"remit enable {name}")
+            out.suggest("Let it run by itself", f"remit enable {name}")
     elif task.state is State.PAUSED:
         out.suggest("To go on", f"remit resume {name}")
     elif task.state is State.NEEDS_ATTENTION:
@@ -99,14 +106,24 @@ def next_step(out: Terminal, task: Task) -> None:
         out.suggest("When its grant is right", f"remit resume {name}")
 
 
+def warn_if_halted(out: Terminal, session: Session) -> None:
+    if found := halt.current(session):
+        out.tell(halt.in_words(found), "bold red")
+
+
 def warn_if_unserved(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:
+    warn_if_halted(out, session)
     if (always or any(task.next_run_at for task in tasks)) and not inspect.scheduler_is_alive(session):
         out.warn("No scheduler is running, so nothing runs on schedule. Start one: remit serve")
 
 
 def _schedule(task: Task) -> str:
     definition = task.definition
-    return f"{definition.schedule} ({definition.timezone})" if definition.schedule else "by hand"
+    triggers = [
+        definition.schedule and f"{definition.schedule} ({definition.timezone})",
+        f"after {definition.after.task}" if definition.after else None,
+    ]
+    return ", ".join(filter(None, triggers)) or "by hand"
 
 
 def _next(task: Task) -> Line:

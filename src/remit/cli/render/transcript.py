@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
-from remit.runfiles.transcript import Entry, TranscriptReader
+from remit.runfiles.transcript import PRINTED, Entry, TranscriptReader
 
 POLL_SECONDS = 0.05
 _LABELS = {
@@ -16,6 +16,7 @@ _LABELS = {
     "tool_result": ("result of", "dim"),
     "tool_error": ("error from", "red"),
     "note": ("remit", "yellow"),
+    "attempt": ("remit", "yellow"),
 }
 
 
@@ -31,8 +32,11 @@ def follow(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[En
 
 def print_transcript(out: Terminal, entries: Iterator[Entry]) -> None:
     mid_line = held_return = False
+    step = "output"
     for entry in entries:
-        if entry.kind == "output":
+        if entry.kind in PRINTED:
+            if entry.kind != step:
+                out.say("\n" * mid_line, (step := entry.kind, "dim"))
             # A line end can be split between two reads.
             text = printable(entry.text.removeprefix("\n") if held_return else entry.text)
             held_return = entry.text.endswith("\r")
@@ -42,7 +46,7 @@ def print_transcript(out: Terminal, entries: Iterator[Entry]) -> None:
             label, style = _LABELS[entry.kind]
             out.say("\n" * mid_line, (f"{label} {(entry.tool or '')[:80]}".strip().replace("\n", " "), style))
             out.quote(printable(entry.text), "dim" if style == "dim" else "")
-            mid_line = False
+            mid_line, step = False, "output"
         sys.stdout.flush()
     if mid_line and sys.stdout.isatty():
         print()

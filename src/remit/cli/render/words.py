@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from remit.cli.terminal import Span
-from remit.model.definition import Permissions
 from remit.model.durations import format_duration
 from remit.model.grant import Grant
 from remit.model.ids import short
@@ -13,9 +12,11 @@ from remit.model.task import Task
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _COLOURS = {
-    **dict.fromkeys(("enabled", "succeeded", "result", "recovery"), "green"),
-    **dict.fromkeys(("ready", "queued", "running"), "cyan"),
-    **dict.fromkeys(("draft", "paused", "missed", "cancelled", "refusal"), "yellow"),
+    **dict.fromkeys(("enabled", "succeeded", "result", "recovery", "delivered"), "green"),
+    **dict.fromkeys(("ready", "queued", "running", "pending"), "cyan"),
+    **dict.fromkeys(("draft", "paused", "missed", "cancelled", "refusal", "reminder"), "yellow"),
+    **dict.fromkeys(("waiting", "retrying", "approval", "question"), "magenta"),
+    **dict.fromkeys(("watchdog", "undelivered", "dead"), "red"),
     **dict.fromkeys(("needs_attention", "attention", "failed", "failure", "denied", "ambiguous"), "red"),
 }
 
@@ -29,25 +30,12 @@ def state(task: Task) -> Span:
 
 
 def status(run: Run) -> Span:
-    reason = run.outcome.reason if run.outcome else None
+    reason = run.outcome.reason.word if run.outcome and run.outcome.reason else None
     return coloured(run.status, f"{reason}, {run.missed_count:,} slots" if run.missed_count > 1 else reason)
 
 
 def grant(found: Grant | None) -> str:
     return f"{short(found.id)}, by {found.grantor}, {local(found.granted_at)}" if found else "none"
-
-
-def rights(permissions: Permissions) -> list[str]:
-    """What goes beyond the workspace and the run's own folders."""
-    return [
-        *(["everything: unconfined"] if permissions.unconfined else []),
-        *(f"read {path}" for path in permissions.read),
-        *(f"write {path}" for path in permissions.write),
-        *(["delete"] if permissions.delete else []),
-        *([f"network {' '.join(permissions.network)}"] if permissions.network else []),
-        *([f"secrets {' '.join(permissions.secrets)}"] if permissions.secrets else []),
-        *([f"tools {' '.join(permissions.tools) or 'none'}"] if permissions.tools is not None else []),
-    ]
 
 
 def local(instant: datetime) -> str:

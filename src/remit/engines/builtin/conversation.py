@@ -26,7 +26,7 @@ from remit.engines.builtin.workbench import ToolRefused, Workbench
 from remit.engines.port import Site
 from remit.model.definition import AgentWork
 from remit.model.limits import AGENT_SUMMARY_CHARS
-from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal, Usage
 from remit.model.request import Request
 from remit.model.text import storable
 from remit.runfiles.transcript import Kind
@@ -43,9 +43,9 @@ class Conversation:
         self._site = site
         self._endpoint = endpoint
         self._mask = request.mask
-        self._meter = Meter(endpoint, work.budget)
+        self._meter = Meter(endpoint, work.budget, request.spent or Usage())
         self._instructions = storable(briefing.instructions(request, site.environment))
-        self._prompt = briefing.prompt(work.prompt, request)
+        self._prompt = briefing.prompt(work.prompt, request, site.input)
         self._messages: list[ModelMessage] = []
         self._malformed_replies = 0
         self._reminded = False

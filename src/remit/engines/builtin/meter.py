@@ -6,6 +6,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCall
 
 from remit.engines.prices import Tokens, cost, has_price
 from remit.model.definition import Budget
+from remit.model.money import dollars
 from remit.model.outcome import Usage
 from remit.model.request import Endpoint
 
@@ -14,9 +15,11 @@ _SHORTEST_REPLY = 1_024  # room to call `finish`, however little is left
 
 
 class Meter:
-    def __init__(self, endpoint: Endpoint, budget: Budget) -> None:
+    def __init__(self, endpoint: Endpoint, budget: Budget, earlier: Usage) -> None:
+        """`earlier`: what the run's other attempts have used of the budget."""
         self._endpoint = endpoint
-        self._budget = budget
+        left = budget.tokens - earlier.input_tokens - earlier.output_tokens
+        self._budget = Budget(budget.run - (earlier.cost or 0), left)
         self._conversation_bytes = 0
         self.total = Usage(cost=0.0 if has_price(endpoint) else None)
         self.estimated = False
@@ -35,17 +38,17 @@ class Meter:
             cache_write=max(reported.cache_write_tokens, 0),
         )
         self._conversation_bytes += reply_bytes
-        spent, dollars = self.total.cost, cost(self._endpoint, tokens)
+        spent, price = self.total.cost, cost(self._endpoint, tokens)
         self.total = Usage(
             self.total.input_tokens + tokens.input,
             self.total.output_tokens + tokens.output,
-            None if spent is None or dollars is None else round(spent + dollars, 10),
+            None if spent is None or price is None else round(spent + price, 10),
         )
 
     def excess(self) -> str | None:
         """How the budget has been passed, as the end of a sentence; None while it holds."""
         if self.total.cost is not None and self.total.cost > self._budget.run:
-            return f"spent {_dollars(self.total.cost)} of a budget of {_dollars(self._budget.run)}"
+            return f"spent {dollars(self.total.cost)} of a budget of {dollars(self._budget.run)}"
         if self._tokens_left < 0:
             used = f"{'about ' if self.estimated else ''}{self._budget.tokens - self._tokens_left:,}"
             return f"used {used} tokens of a budget of {self._budget.tokens:,}"
@@ -67,8 +70,3 @@ def _size(response: ModelResponse) -> int:
     texts = [part.content for part in response.parts if isinstance(part, TextPart | ThinkingPart)]
     texts += [f"{part.tool_name}{part.args}" for part in response.parts if isinstance(part, ToolCallPart)]
     return sum(len(text.encode(errors="replace")) for text in texts)
-
-
-def _dollars(amount: float) -> str:
-    whole, fraction = f"{amount:,.6f}".split(".")
-    return f"${whole}.{fraction.rstrip('0'):0<2}"

@@ -9,14 +9,15 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.arguments import Arguments, Tool
+from remit.engines.builtin.ask import Ask
 from remit.engines.builtin.fetch import Fetch
 from remit.engines.builtin.reading import ListFiles, ReadFile, Search
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.workbench import ToolError, ToolRefused
 from remit.engines.builtin.writing import EditFile, WriteFile
-from remit.model.definition import parse_tool
 from remit.model.errors import BadInput
 from remit.model.outcome import Refusal
+from remit.model.permissions import parse_tool
 
 if TYPE_CHECKING:
     from remit.engines.builtin.server_tools import ServerCall, ServerTools
@@ -41,6 +42,7 @@ _TOOLS: dict[str, type[Tool] | type[Finish]] = {
     "search": Search,
     "shell": Shell,
     "fetch": Fetch,
+    "ask": Ask,
     "finish": Finish,
 }
 

@@ -15,7 +15,8 @@ from remit.sandbox.paths import parents
 
 RESULT_BYTES = 32 * KIB
 
-_FOLDER_VARIABLES = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR", "$REMIT_ARTIFACTS": "REMIT_ARTIFACTS"}
+_VARIABLES = ("HOME", "TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES", "REMIT_INPUT")
+_FOLDER_VARIABLES = {"~": "HOME", **{f"${name}": name for name in _VARIABLES}}
 
 # The system's own programs come first, whatever the task's PATH holds. $1 is always an absolute path, so no option.
 _PRELUDE = """\
@@ -76,7 +77,8 @@ class Workbench:
         self._site = site
         self.request = request
         self.watch = site.watch
-        self._own_folders = (f"{site.environment['TMPDIR']}/", f"{site.environment['REMIT_ARTIFACTS']}/")
+        self.questions_asked = 0
+        self._own_folders = tuple(f"{site.environment[name]}/" for name in ("TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES"))
         self.workspace = request.definition.workspace
 
     def locate(self, path: str, *, write: bool = False) -> str:
@@ -102,6 +104,11 @@ class Workbench:
     @property
     def refusals(self) -> tuple[Refusal, ...]:
         return self._site.witness.refusals if self._site.witness else ()
+
+    def ask(self, question: str) -> str:
+        end_if_stopped(self.watch)
+        self.questions_asked += 1
+        return self._site.ask(question)
 
     def may_write(self, place: str) -> bool:
         return self._site.reach is None or self._site.reach.may_write(place)

@@ -13,6 +13,14 @@ def _one_of(column: str, words: str, name: str) -> sa.CheckConstraint:
 
 def upgrade() -> None:
     op.create_table(
+        "halts",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_table(
         "owners",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -53,7 +61,11 @@ def upgrade() -> None:
         sa.Column("resumes_to", sa.Text()),
         sa.Column("paused_for", sa.Text()),
         sa.Column("failures", sa.Integer(), nullable=False),
-        sa.Column("incident", sa.Text()),
+        sa.Column("incident", sa.JSON()),
+        sa.Column("check_at", sa.BigInteger()),
+        sa.Column("after", sa.Text()),
+        sa.Column("pool", sa.Text()),
+        sa.Column("queues", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
         sa.CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
@@ -61,6 +73,20 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["owner"], ["owners.name"], name="tasks_owner"),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("owner", "held_name", name="tasks_held_name"),
+    )
+    op.create_index(
+        "tasks_after",
+        "tasks",
+        ["owner", "after"],
+        sqlite_where=sa.text("after IS NOT NULL"),
+        postgresql_where=sa.text("after IS NOT NULL"),
+    )
+    op.create_index(
+        "tasks_check_at",
+        "tasks",
+        ["check_at"],
+        sqlite_where=sa.text("check_at IS NOT NULL"),
+        postgresql_where=sa.text("check_at IS NOT NULL"),
     )
     op.create_index(
         "tasks_lapses_at",
@@ -99,6 +125,46 @@ def upgrade() -> None:
     )
     op.create_index("changes_by_task", "changes", ["task_id", "seq"])
     op.create_table(
+        "deliveries",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text()),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("next_try_at", sa.BigInteger()),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("parts_sent", sa.Integer(), nullable=False),
+        sa.Column("worker", sa.Text()),
+        sa.Column("error", sa.Text()),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("delivered_at", sa.BigInteger()),
+        _one_of("status", "pending delivered dead", "deliveries_status"),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name="deliveries_task"),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id", name="deliveries_id"),
+    )
+    op.create_index(
+        "deliveries_due",
+        "deliveries",
+        ["next_try_at"],
+        sqlite_where=sa.text("next_try_at IS NOT NULL"),
+        postgresql_where=sa.text("next_try_at IS NOT NULL"),
+    )
+    op.create_index("deliveries_in_line", "deliveries", ["status", "task_id", "channel", "seq"])
+    op.create_index(
+        "deliveries_run",
+        "deliveries",
+        ["run_id"],
+        sqlite_where=sa.text("run_id IS NOT NULL"),
+        postgresql_where=sa.text("run_id IS NOT NULL"),
+    )
+    op.create_table(
         "notices",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -115,6 +181,13 @@ def upgrade() -> None:
     )
     op.create_index("notices_by_task", "notices", ["task_id", "seq"])
     op.create_index("notices_open", "notices", ["dismissed_at", "seq"])
+    op.create_index(
+        "notices_run",
+        "notices",
+        ["run_id"],
+        sqlite_where=sa.text("run_id IS NOT NULL"),
+        postgresql_where=sa.text("run_id IS NOT NULL"),
+    )
     op.create_table(
         "revisions",
         sa.Column("task_id", sa.Text(), nullable=False),
@@ -126,6 +199,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name="revisions_task"),
         sa.PrimaryKeyConstraint("task_id", "number"),
     )
+    op.create_table(
+        "starts",
+        sa.Column("lease", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name="starts_task"),
+        sa.PrimaryKeyConstraint("lease"),
+    )
+    op.create_index("starts_by_task", "starts", ["task_id", "at"])
+    op.create_index("starts_by_time", "starts", ["at"])
     op.create_table(
         "grants",
         sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -157,7 +241,11 @@ def upgrade() -> None:
         sa.Column("key", sa.Text()),
         sa.Column("parent", sa.Text()),
         sa.Column("due_at", sa.BigInteger(), nullable=False),
+        sa.Column("start_at", sa.BigInteger()),
         sa.Column("start_by", sa.BigInteger()),
+        sa.Column("timed_at", sa.BigInteger()),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("story", sa.JSON()),
         sa.Column("missed_count", sa.BigInteger(), nullable=False),
         sa.Column("reserved_for", sa.Text()),
         sa.Column("status", sa.Text(), nullable=False),
@@ -171,10 +259,12 @@ def upgrade() -> None:
         sa.Column("started_at", sa.BigInteger()),
         sa.Column("finished_at", sa.BigInteger()),
         sa.CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
-        sa.CheckConstraint(
-            "(status = 'queued' OR status = 'running' OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"
+        sa.CheckConstraint("(finished_at IS NULL OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"),
+        _one_of(
+            "status",
+            "queued waiting running retrying succeeded failed denied cancelled ambiguous skipped missed",
+            "runs_status",
         ),
-        _one_of("status", "queued running succeeded failed denied cancelled ambiguous skipped missed", "runs_status"),
         sa.ForeignKeyConstraint(["grant_id"], ["grants.id"], name="runs_grant"),
         sa.ForeignKeyConstraint(
             ["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="runs_revision"
@@ -192,8 +282,22 @@ def upgrade() -> None:
         sqlite_where=sa.text("key IS NOT NULL"),
         postgresql_where=sa.text("key IS NOT NULL"),
     )
+    op.create_index(
+        "runs_parent",
+        "runs",
+        ["parent"],
+        sqlite_where=sa.text("parent IS NOT NULL"),
+        postgresql_where=sa.text("parent IS NOT NULL"),
+    )
     op.create_index("runs_task", "runs", ["task_id", "seq"])
     op.create_index("runs_task_status", "runs", ["task_id", "status"])
+    op.create_index(
+        "runs_timed",
+        "runs",
+        ["status", "timed_at"],
+        sqlite_where=sa.text("timed_at IS NOT NULL"),
+        postgresql_where=sa.text("timed_at IS NOT NULL"),
+    )
     op.create_table(
         "tolerated",
         sa.Column("grant_id", sa.Text(), nullable=False),
@@ -213,7 +317,9 @@ def upgrade() -> None:
         sa.Column("started_at", sa.BigInteger(), nullable=False),
         sa.Column("ended_at", sa.BigInteger()),
         _one_of(
-            "status", "queued running succeeded failed denied cancelled ambiguous skipped missed", "attempts_status"
+            "status",
+            "queued waiting running retrying succeeded failed denied cancelled ambiguous skipped missed",
+            "attempts_status",
         ),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="attempts_run"),
         sa.PrimaryKeyConstraint("run_id", "number"),

@@ -1,61 +1,55 @@
-"""What must be recorded along with a change, in its transaction, whether a person or the scheduler makes it."""
+"""A run's end can change its task, and a task's change can end its runs."""
 
 from collections.abc import Mapping, Sequence
 
+from remit.closing.children import fire_children, withdraw_approvals
+from remit.closing.firing import runs_due
+from remit.closing.telling import stop_asking, tell
 from remit.model.actor import SCHEDULER
 from remit.model.consequences import consequences
 from remit.model.errors import BadInput
-from remit.model.gate import UNATTENDED, through_gate
+from remit.model.gate import while_waiting
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.records import Change, Notice, NoticeKind
 from remit.model.refusals import identity
 from remit.model.run import Cancellation, Run
 from remit.model.task import State, Task
 from remit.model.values import replace
-from remit.schedule.due import due_runs
 from remit.store import Transaction
 
 _MOST_TOLERATED = 1_000
 
 
-def runs_due(tx: Transaction, task: Task) -> list[Run]:
-    """A run for each of the task's slots that has come due. Nothing is stored yet."""
-    # Only a clock that was set back, and then right, can put slots that are accounted for among those overdue.
-    is_overdue = task.next_run_at is not None and tx.now - task.next_run_at > UNATTENDED
-    return due_runs(task, tx.now, tx.runs.latest_slot(task.id, tx.now) if is_overdue else None)
-
-
 def follow_through(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> dict[str, Task]:
     """Record what follows from finished runs, and give the tasks that it changed. `tasks` are as they are stored."""
     changed: dict[str, Task] = {}
-    notices: list[Notice] = []
+    parents: list[tuple[Run, Task]] = []
     for run in runs:
         if run.outcome is None:
             continue
         before = changed.get(run.task_id) or tasks[run.task_id]
-        after, raised = consequences(before, run, run.outcome, tx.now)
-        notices += raised
-        if run.status is Status.SUCCEEDED and run.outcome.refusals:
-            notices += _tolerate(tx, before, run, run.outcome)
-        if after.state is not before.state:
-            after = save_change(tx, before, after)
-            record_by_scheduler(tx, after, run=run.id)
-        if after is not before:
+        if (after := _after_run(tx, before, run, run.outcome)) is not before:
             changed[after.id] = after
+        if after.has_children:
+            parents.append((run, after))
     tx.tasks.save(list(changed.values()))
-    tx.inbox.add(notices)
+    for run, task in parents:
+        follow_through(tx, *fire_children(tx, run, task))
     return changed
 
 
 def save_change(tx: Transaction, before: Task, after: Task) -> Task:
-    """Store a task, and account for the due slots and queued runs that its change overtakes."""
+    """Store a task, and account for the due slots and waiting runs that its change overtakes."""
     overtaken = tx.runs.for_unused_slots(_overtaken(tx, before, after))
     tx.runs.add(overtaken)
     tx.tasks.save([after])
-    gated = [through_gate(run, after, busy=False, now=tx.now) for run in tx.runs.live_of(after.id)]
-    tx.runs.save([run for run in gated if run.outcome])
-    missed = [run for run in overtaken if run.status is Status.MISSED and after.state is not State.DELETED]
-    return follow_through(tx, missed, {after.id: after}).get(after.id, after)
+    ended = [run for run in (while_waiting(each, after, tx.now) for each in tx.runs.live_of(after.id)) if run.outcome]
+    tx.runs.save(ended)
+    for run in ended:
+        stop_asking(tx, run, SCHEDULER)
+    # What the change itself turned away is no news to whoever made it. A miss, or a retry's last failure, is.
+    news = [run for run in (*overtaken, *ended) if run.status is Status.MISSED or run.attempts]
+    return follow_through(tx, [] if after.state is State.DELETED else news, {after.id: after}).get(after.id, after)
 
 
 def with_expiry_applied(tx: Transaction, task: Task) -> Task:
@@ -69,7 +63,7 @@ def set_aside(tx: Transaction, before: Task, after: Task, why: str) -> Task:
     """Store a task that has come to need attention, and tell its owner."""
     after = save_change(tx, before, after)
     message = f"{after.name} has stopped and needs attention. {why}"
-    tx.inbox.add([Notice.of(after, NoticeKind.ATTENTION, message, tx.now)])
+    tell(tx, after, [Notice.of(after, NoticeKind.ATTENTION, message, tx.now)])
     record_by_scheduler(tx, after)
     return after
 
@@ -79,15 +73,30 @@ def record_by_scheduler(tx: Transaction, task: Task, **detail: str) -> None:
 
 
 def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str) -> Run:
-    """A queued run ends here. A running one is marked, for its worker to end and settle."""
+    """One that no worker holds ends here. Any other is marked, for its worker to end and settle."""
     if run.cancellation:
         return run
     run = replace(run, cancellation=Cancellation(reason, actor, tx.now))
-    if run.status is Status.QUEUED:
-        run = run.finished(Outcome(reason), tx.now)
+    if not run.is_executing:
+        run = run.finished((run.so_far or Outcome()).because(reason), tx.now)
     tx.runs.save([run])
+    stop_asking(tx, run, actor)
     tx.audit.add([Change.of(task, actor, "cancelled", tx.now, run=run.id)])
     return run
+
+
+def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Task:
+    after, notices = consequences(before, run, outcome, tx.now)
+    if run.status is Status.SUCCEEDED and outcome.refusals:
+        notices += _tolerate(tx, before, run, outcome)
+    stop_asking(tx, run, SCHEDULER)
+    tell(tx, before, notices, run)
+    if before.incident and not after.incident and before.has_children:
+        withdraw_approvals(tx, before, before.incident)
+    if after.state is not before.state:
+        after = save_change(tx, before, after)
+        record_by_scheduler(tx, after, run=run.id)
+    return after
 
 
 def _tolerate(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[Notice]:
@@ -107,6 +116,6 @@ def _overtaken(tx: Transaction, before: Task, after: Task) -> list[Run]:
     if after.next_run_at is not None:
         return []
     try:
-        return [through_gate(run, after, busy=False, now=tx.now) for run in runs_due(tx, before)]
+        return [while_waiting(run, after, tx.now) for run in runs_due(tx, before)]
     except BadInput:
         return []  # A schedule that can no longer be read names no slots, and must not keep the task from stopping.

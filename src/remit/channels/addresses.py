@@ -1,0 +1,54 @@
+"""Addresses hold tokens: how secrets go into one, and how much of one may be shown."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import quote, urlsplit
+
+from remit.model.errors import BadInput
+
+PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+
+_START = re.compile(r"(?P<scheme>[a-z][a-z0-9+]{0,31})://(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)", re.IGNORECASE)
+_HOST = re.compile(r"(localhost|[\w-]+(?:\.[\w-]+)+|\[[0-9a-f:]+\]|[\w-]+(?=:\d))(?::\d+)?", re.IGNORECASE)
+# Most other services have a token where the host would be.
+_NAMES_A_HOST = re.compile("(http|mailto|json|xml|form|ntfy|gotify|mmost|rocket|apprise)s?")
+
+
+def secret_value(name: str, secrets: Mapping[str, str]) -> str:
+    if name not in secrets:
+        raise BadInput(f"the secret {name} is not set. Set it with: remit secret set {name}")
+    return secrets[name].strip()
+
+
+def filled(address: str, secrets: Mapping[str, str]) -> str:
+    """A user, a password or a parameter is percent-encoded. Anything else may span parts of the address."""
+    start = _START.match(address)
+    login_end = start.end("login") if start else -1
+
+    def value(found: re.Match[str]) -> str:
+        text, before = secret_value(found[1], secrets), address[: found.start()]
+        is_parameter = "=" in before.partition("?")[2].rpartition("&")[2]
+        return quote(text, safe="") if found.end() <= login_end or is_parameter else text
+
+    return PLACEHOLDER.sub(value, address)
+
+
+def scheme_of(address: str) -> str | None:
+    return start["scheme"].lower() if (start := _START.match(address)) else None
+
+
+def host_of(address: str) -> str | None:
+    """None unless it is surely a host, and no token."""
+    start = _START.match(address)
+    if not start or not _NAMES_A_HOST.fullmatch(start["scheme"].lower()):
+        return None
+    return host[1].lower() if (host := _HOST.fullmatch(start["host"])) else None
+
+
+def is_web_address(address: str) -> bool:
+    try:
+        parts = urlsplit(address)
+        is_whole = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return is_whole and address.isprintable() and " " not in address

@@ -1,0 +1,42 @@
+"""What a channel is given, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    """The delivery's id, the same on every try."""
+    event: str
+    title: str
+    body: str
+    at: datetime
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """Detail for programs, as JSON values. Only a webhook carries it."""
+
+
+@dataclass(frozen=True)
+class Sent:
+    pass
+
+
+@dataclass(frozen=True)
+class TryLater:
+    why: str
+    after: float | None = None
+    """The seconds that the destination asked to be left alone."""
+    parts_sent: int = 0
+    """How many parts have arrived, over all tries. The next try starts after them."""
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """Trying again is of no use until somebody changes something."""
+
+    why: str
+
+
+Result = Sent | TryLater | Rejected

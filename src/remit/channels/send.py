@@ -1,0 +1,47 @@
+"""The way in. Both calls block, end by a deadline, never raise, and may be made from any thread."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from remit.channels.addresses import is_web_address, secret_value
+from remit.channels.courier import dispatch
+from remit.channels.port import Message, Rejected, Result, Sent, TryLater
+from remit.channels.settings import ChannelSettings
+from remit.channels.signing import new_signing_key
+from remit.model.errors import BadInput
+
+__all__ = ["new_signing_key", "ping", "send"]
+
+WEBHOOK_SECONDS = 30.0
+SERVICE_SECONDS = 60.0
+PING_SECONDS = 10.0
+
+
+def send(
+    settings: ChannelSettings, message: Message, *, secrets: Mapping[str, str], signing_key: str, parts_sent: int = 0
+) -> Result:
+    """`signing_key` signs a webhook that names no secret of its own."""
+    try:
+        address = settings.address(secrets)
+        if settings.url:
+            result = dispatch(address, message, parts_sent, SERVICE_SECONDS)
+        else:
+            from remit.channels.webhook import post
+
+            key = secret_value(settings.secret, secrets) if settings.secret else signing_key
+            result = post(address, message, key, WEBHOOK_SECONDS)
+    except BadInput as error:
+        result = Rejected(error.message)
+    except Exception as error:  # its text may quote the address
+        result = TryLater(f"Remit could not send it ({type(error).__name__}).", parts_sent=parts_sent)
+    return result if isinstance(result, Sent) else replace(result, why=f"{settings.shown}: {result.why}")
+
+
+def ping(url: str) -> str | None:
+    """GET a heartbeat address. None if it answered 2xx, or else why not."""
+    from remit.channels.web import request
+
+    if not is_web_address(url.strip()):
+        return "its address must start with http:// or https://, and have a host and no blanks."
+    result = request("GET", url.strip(), {}, None, PING_SECONDS)
+    return None if isinstance(result, Sent) else result.why

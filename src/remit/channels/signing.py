@@ -1,0 +1,24 @@
+"""The keys that sign webhooks."""
+
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from secrets import token_bytes
+
+from remit.model.errors import BadInput
+
+_PREFIX = "whsec_"
+
+
+def new_signing_key() -> str:
+    return _PREFIX + b64encode(token_bytes(32)).decode()
+
+
+def key_bytes(key: str) -> bytes:
+    """`whsec_` and base64 is decoded, as Standard Webhooks says. Any other text is itself the key."""
+    if not key.startswith(_PREFIX):
+        return key.encode()
+    encoded = key.removeprefix(_PREFIX).rstrip("=")
+    with suppress(ValueError):
+        if decoded := b64decode(encoded + "=" * (-len(encoded) % 4), validate=True):
+            return decoded
+    raise BadInput(f"the signing secret starts with {_PREFIX}, but the rest is not base64. Copy it again.")

@@ -1,0 +1,31 @@
+"""A message as signed JSON, by the Standard Webhooks specification."""
+
+import json
+from datetime import UTC, datetime
+
+from standardwebhooks.webhooks import Webhook
+
+from remit.channels.port import Message, Result
+from remit.channels.signing import key_bytes
+from remit.channels.web import request
+from remit.model.text import storable
+
+
+def post(url: str, message: Message, key: str, seconds: float) -> Result:
+    body, now = _payload(message), datetime.now(UTC).replace(microsecond=0)
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": message.id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(key_bytes(key)).sign(message.id, now, body),
+    }
+    return request("POST", url, headers, body.encode(), seconds)
+
+
+def _payload(message: Message) -> str:
+    payload = {
+        "type": f"remit.{message.event}",
+        "timestamp": message.at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        "data": {**message.data, "id": message.id, "title": message.title, "body": message.body},
+    }
+    return storable(json.dumps(payload, ensure_ascii=False, allow_nan=False, separators=(",", ":")))

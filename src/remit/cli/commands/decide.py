@@ -1,0 +1,73 @@
+"""allow, reject, answer, halt."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, RunId, Yes
+from remit.cli.render import words
+from remit.cli.terminal import Terminal
+from remit.control import decide, documents, inspect
+from remit.control import halt as halts
+from remit.control.session import Session
+from remit.model.errors import BadInput
+from remit.model.ids import short
+from remit.model.run import Run
+
+
+def allow(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
+    """The inbox, and its receipt, show what it will run and why."""
+    session, out = open_session(), Terminal(as_json)
+    _report(out, session, decide.allow(session, run), "Allowed")
+    if not inspect.scheduler_is_alive(session):
+        out.warn("No scheduler is running. To start it now: remit tick")
+
+
+def reject(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
+    session = open_session()
+    _report(Terminal(as_json), session, decide.reject(session, run), "Rejected")
+
+
+def answer(
+    run: RunId,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="In quotes.")],
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    session = open_session()
+    _report(Terminal(as_json), session, decide.answer(session, run, text), "Answered")
+
+
+def halt(
+    lift: Annotated[bool, typer.Option("--lift", help="Let runs start again.")] = False,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown until it is lifted.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """It outlasts a restart. Slots that fall meanwhile are skipped, and deliveries still go out."""
+    if lift and reason:
+        raise BadInput("--reason goes with halting, and not with --lift.")
+    session, out = open_session(), Terminal(as_json)
+    if lift:
+        was_halted = halts.lift(session)
+        return (
+            out.document(documents.halt(None))
+            if as_json
+            else out.say("Lifted the halt." if was_halted else "Remit was not halted.")
+        )
+    begun, cancelled = halts.halt(session, reason)
+    if as_json:
+        return out.document(documents.halt(begun))
+    if cancelled:
+        out.say(f"Cancelled {words.counted(cancelled, 'live run')}.")
+    return out.tell(halts.in_words(begun), "bold red")
+
+
+def _report(out: Terminal, session: Session, run: Run, verb: str) -> None:
+    if out.as_json:
+        out.document(documents.receipt(inspect.receipt(session, run.id)))
+        return
+    out.say(f"{verb} run {short(run.id)} of ", (run.task, "bold"), ".")
+    if run.status.is_live:
+        out.suggest("To watch it", f"remit logs {short(run.id)} -f")

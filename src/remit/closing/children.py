@@ -1,0 +1,93 @@
+"""Fires the tasks that follow a finished run."""
+
+from functools import cache
+
+from remit import presence
+from remit.closing.firing import gated, record_fired
+from remit.closing.telling import stop_asking
+from remit.model.actor import SCHEDULER
+from remit.model.chains import why_not_fired
+from remit.model.outcome import Outcome, Reason, Status
+from remit.model.run import NO_STORY, Run, Story, Trigger
+from remit.model.task import Incident, State, Task
+from remit.model.values import replace
+from remit.runfiles.output import output_of
+from remit.store import Transaction
+
+CHAIN_KEY = "after:"
+
+
+def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], dict[str, Task]]:
+    """The new runs, and their tasks. `task` is the parent's, with what its run has led to."""
+    assert parent.outcome
+    summary = parent.outcome.summary
+    output = cache(lambda: output_of(tx.home.transcript(parent.id), summary))
+    # One that has never been enabled has no triggers, and so nothing to account for.
+    children = {
+        child.id: child
+        for child in tx.tasks.children_of(task)
+        if child.state not in (State.DRAFT, State.READY) and (after := child.definition.after)
+        if not why_not_fired(after, parent.status, output)
+    }
+    called = [run for child in children.values() if (run := _called_for(tx, child, parent, task.incident))]
+    fired = [_keyed(run) for run in gated(tx, called, children)]
+    record_fired(tx, fired, children)
+    tx.concerns_others |= any(run.status.is_live for run in fired)
+    return fired, children
+
+
+def withdraw_approvals(tx: Transaction, task: Task, incident: Incident) -> None:
+    """Once the trouble is over, nobody should be asked to allow its cure."""
+    caused = [
+        run for run in tx.runs.live(Status.WAITING, Status.QUEUED) if (task.id, incident.id) in run.story.incidents
+    ]
+    tasks = tx.tasks.by_ids({run.task_id for run in caused})
+    for run in caused:
+        if tasks[run.task_id].definition.approval and not run.story.count("allowed"):
+            tx.runs.save([_withdrawn(tx, run, task)])
+            stop_asking(tx, run, SCHEDULER)
+
+
+def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | None) -> Run | None:
+    after, key, incidents = child.definition.after, CHAIN_KEY + parent.id, parent.story.incidents
+    assert after
+    if incident and parent.status.is_failure:
+        incidents = (*incidents, (parent.task_id, incident.id))
+        if after.on == "failure" and not after.each:
+            if not tx.runs.by_key(child.id, once := CHAIN_KEY + incident.id):
+                key = once
+            elif not parent.trigger.is_by_hand:
+                return None
+    due_at = tx.now + after.delay if after.delay else tx.now
+    run = replace(
+        Run.of(child, Trigger.CHAIN, parent.task, due_at, tx.now),
+        parent=parent.id,
+        key=key,
+        start_at=due_at if after.delay else None,
+        timed_at=tx.now if after.delay else None,
+        start_by=due_at + child.definition.grace_off_schedule,
+        reserved_for=None if not parent.reserved_for or _has_server(tx) else parent.reserved_for,
+        story=Story(incidents=incidents) if incidents else NO_STORY,
+    )
+    recovered = _recovered(tx, incidents) if child.definition.approval else None
+    return _withdrawn(tx, run, recovered) if recovered else run
+
+
+def _keyed(run: Run) -> Run:
+    """One that was turned away at once has not used up its incident's turn."""
+    return run if run.status.is_live else replace(run, key=None)
+
+
+def _recovered(tx: Transaction, incidents: tuple[tuple[str, str], ...]) -> Task | None:
+    tasks = tx.tasks.by_ids({task_id for task_id, _ in incidents})
+    over = (tasks[id_] for id_, incident in incidents if not (now := tasks[id_].incident) or now.id != incident)
+    return next(over, None)
+
+
+def _withdrawn(tx: Transaction, run: Run, recovered: Task) -> Run:
+    why = Outcome(Reason.SUPERSEDED, f"{recovered.name} has recovered.", advice="There is nothing to do.")
+    return run.finished(why, tx.now)
+
+
+def _has_server(tx: Transaction) -> bool:
+    return presence.has_server(tx.home, tx.workers.all())

@@ -1,0 +1,70 @@
+"""Looking at deliveries, resending dead letters, and trying a channel."""
+
+from collections.abc import Sequence
+
+from remit import posting
+from remit.channels.port import Message, Sent
+from remit.control.session import Session
+from remit.model.delivery import Delivery, DeliveryStatus
+from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.ids import new_id, short
+from remit.model.records import NoticeKind
+from remit.store import Transaction
+
+
+def listed(session: Session, limit: int, *, dead_only: bool = False) -> list[Delivery]:
+    with session.store.read() as tx:
+        return tx.outbox.newest(session.actor.owner, limit, DeliveryStatus.DEAD if dead_only else None)
+
+
+def latest(session: Session, earlier: Sequence[Delivery]) -> list[Delivery]:
+    with session.store.read() as tx:
+        return [tx.outbox.by_id(each.id) for each in earlier]
+
+
+def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
+    """Those named or, given None, every dead letter. Each keeps its id."""
+    with session.changing() as tx:
+        if prefixes is None:
+            dead = tx.outbox.newest(session.actor.owner, None, DeliveryStatus.DEAD)[::-1]
+        else:
+            dead = list({each.id: each for each in (_dead_letter(session, tx, one) for one in prefixes)}.values())
+        tx.outbox.save(revived := [each.revived(tx.now) for each in dead])
+        for each in revived:
+            tx.outbox.move_up(each, tx.now)
+            tx.inbox.withdraw(each.task_id, NoticeKind.UNDELIVERED, tx.now, session.actor.name)
+            session.record(tx, session.find(tx, each.task_id), "resent", delivery=each.id, channel=each.channel)
+        return revived
+
+
+def channels(session: Session) -> dict[str, str]:
+    """Each name, and where it leads, with no token."""
+    return {name: settings.shown for name, settings in session.config.channels.items()}
+
+
+def try_channel(session: Session, written: str) -> str:
+    """Send a message at once, and past the outbox. Gives the channel's name."""
+    name = session.config.channel_name(written)
+    with session.store.read() as tx:
+        sealed = tx.secrets.owned_by(session.actor.owner)
+    body = f"This is a test of the channel {name}, sent by {session.actor.name}."
+    message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
+    if not isinstance(result := posting.post(session.home, session.config, name, sealed, message), Sent):
+        raise Refused(f"The test did not reach {name}. {result.why}", code="undelivered")
+    return name
+
+
+def signing_key(session: Session) -> str:
+    return posting.signing_key(session.home)
+
+
+def _dead_letter(session: Session, tx: Transaction, prefix: str) -> Delivery:
+    valid = prefix.isascii() and prefix.isalnum()
+    matches = tx.outbox.newest(session.actor.owner, 2, prefix=prefix.lower()) if valid else []
+    if len(matches) > 1:
+        raise BadInput(f"More than one delivery starts with {prefix!r}. Give more of its id.")
+    if not matches:
+        raise NotFound(f"There is no delivery {prefix[:80]!r}. See their ids: remit deliveries")
+    if matches[0].status is not DeliveryStatus.DEAD:
+        raise Refused(f"Delivery {short(matches[0].id)} is {matches[0].status}, not a dead letter.", code="not-dead")
+    return matches[0]

@@ -1,0 +1,55 @@
+"""The switch that stops everything."""
+
+from remit.closing.changes import cancel_run
+from remit.closing.slots import fire_due
+from remit.control.session import Session
+from remit.model.errors import BadInput, Refused
+from remit.model.limits import DESCRIPTION_CHARS
+from remit.model.outcome import Reason
+from remit.model.records import Change, Halt
+from remit.model.text import storable
+from remit.store import Transaction
+
+
+def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
+    """Cancel every live run, and turn away every new one. Gives the halt, and how many it cancelled."""
+    if reason and len(reason) > DESCRIPTION_CHARS:
+        raise BadInput(f"A reason is at most {DESCRIPTION_CHARS:,} characters.")
+    with session.changing() as tx:
+        if current := tx.halts.current():
+            return current, 0
+        tx.halts.begin(begun := Halt(session.actor.name, tx.now, storable(reason or "") or None))
+        tx.audit.add([Change.by(session.actor, "halted", tx.now, reason=begun.reason)])
+        live = tx.runs.live()
+        tasks = tx.tasks.by_ids({run.task_id for run in live})
+        for run in live:
+            cancel_run(tx, run, tasks[run.task_id], Reason.HALT, session.actor.name)
+        return begun, len(live)
+
+
+def lift(session: Session) -> bool:
+    """Whether it was halted."""
+    with session.changing() as tx:
+        if tx.halts.current() is None:
+            return False
+        # With no scheduler to skip them, slots that fell during the halt would run now.
+        while any(fire_due(tx, tx.now)) or tx.tasks.due(tx.now, 1):
+            pass
+        tx.halts.lift()
+        tx.audit.add([Change.by(session.actor, "halt-lifted", tx.now)])
+        return True
+
+
+def current(session: Session) -> Halt | None:
+    with session.store.read() as tx:
+        return tx.halts.current()
+
+
+def refuse_if_halted(tx: Transaction) -> None:
+    if found := tx.halts.current():
+        raise Refused(in_words(found), code="halted")
+
+
+def in_words(found: Halt) -> str:
+    reason = f" ({found.reason})" if found.reason else ""
+    return f"Remit has been HALTED by {found.actor}{reason}, so nothing runs. To go on: remit halt --lift"

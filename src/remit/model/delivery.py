@@ -1,0 +1,70 @@
+"""A message on its way to one channel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any, Self
+
+LIFETIME = timedelta(hours=24)
+"""News any older would mislead."""
+LONGEST_WAIT = timedelta(hours=1)
+
+_WAITS = tuple(timedelta(seconds=each) for each in (1, 4, 15, 60, 300, 900, 1800))
+_SENDING = timedelta(minutes=2)
+"""Longer than any send. After it, another worker may take over from one that is frozen."""
+
+
+class DeliveryStatus(StrEnum):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    DEAD = "dead"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: str
+    task_id: str
+    task: str
+    run_id: str | None
+    channel: str
+    event: str
+    title: str
+    body: str
+    data: Mapping[str, Any]
+    created_at: datetime
+    expires_at: datetime
+    status: DeliveryStatus = DeliveryStatus.PENDING
+    next_try_at: datetime | None = None
+    """None while an earlier message of its task to its channel is pending, so that they arrive in order."""
+    tries: int = 0
+    parts_sent: int = 0
+    worker: str | None = None
+    """Who is sending it."""
+    error: str | None = None
+    delivered_at: datetime | None = None
+
+    def claimed(self, worker: str, now: datetime) -> Self:
+        return replace(self, worker=worker, tries=self.tries + 1, next_try_at=now + _SENDING)
+
+    def delivered(self, now: datetime) -> Self:
+        return replace(self._ended(DeliveryStatus.DELIVERED, None), delivered_at=now)
+
+    def put_off(self, why: str, asked: float | None, parts_sent: int, now: datetime) -> Self:
+        wait = _WAITS[self.tries - 1] if self.tries <= len(_WAITS) else LONGEST_WAIT
+        wait = min(max(wait, timedelta(seconds=asked or 0)), LONGEST_WAIT)
+        return replace(
+            self, worker=None, error=why, parts_sent=parts_sent, next_try_at=min(now + wait, self.expires_at)
+        )
+
+    def expired(self) -> Self:
+        return self.dead(f"It could not be sent within 24 hours. {self.error or ''}".strip())
+
+    def dead(self, why: str) -> Self:
+        return self._ended(DeliveryStatus.DEAD, why)
+
+    def revived(self, now: datetime) -> Self:
+        return replace(self, status=DeliveryStatus.PENDING, tries=0, expires_at=now + LIFETIME)
+
+    def _ended(self, status: DeliveryStatus, error: str | None) -> Self:
+        return replace(self, status=status, error=error, worker=None, next_try_at=None)

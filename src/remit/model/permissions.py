@@ -1,0 +1,120 @@
+"""What a revision requests, and a grant allows: paths, hosts, tools, secrets, and a share of the machine."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, Self
+
+from remit.model.errors import BadInput
+from remit.model.hosts import ANY
+from remit.model.limits import GIB
+from remit.model.sizes import format_size, parse_size
+from remit.model.spelling import did_you_mean
+
+AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "shell", "fetch", "ask")
+"""The tools that `permissions.tools` can narrow. `finish` is always there."""
+
+
+def parse_tool(written: str) -> str:
+    """A built-in tool, in any letter case, or an MCP server's as `server.tool`."""
+    if written.lower() in (*AGENT_TOOLS, "finish"):
+        return written.lower()
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}\.[A-Za-z0-9_./-]{1,128}", written):
+        known = f"The tools are {', '.join(AGENT_TOOLS)}, and each of an MCP server's as server.tool."
+        raise BadInput(f"{written[:80]!r} is not a tool. {did_you_mean(written, AGENT_TOOLS, known)}")
+    return written
+
+
+def in_tool_order(tools: Iterable[str]) -> tuple[str, ...]:
+    named = set(tools)
+    return (*(tool for tool in AGENT_TOOLS if tool in named), *sorted(tool for tool in named if "." in tool))
+
+
+def can_be_made(write_path: str) -> bool:
+    """A missing write path is made, as a folder, when a run starts; but not one that is named like a file."""
+    return not PurePosixPath(write_path).suffix
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """Paths are absolute, with links resolved."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    network: tuple[str, ...] = ()
+    """Hosts, or `any` alone."""
+    tools: tuple[str, ...] | None = None
+    """None for a shell task."""
+    unconfined: bool = False
+    secrets: tuple[str, ...] = ()
+    delete: bool = False
+    """Whether an agent may delete files that it did not make."""
+
+    @property
+    def any_host(self) -> bool:
+        return self.unconfined or ANY in self.network
+
+    @property
+    def server_tools(self) -> tuple[str, ...]:
+        """Those of MCP servers, as `server.tool`."""
+        return tuple(tool for tool in self.tools or () if "." in tool)
+
+    def in_words(self) -> list[str]:
+        """What goes beyond the workspace and the run's own folders."""
+        return [
+            *(["everything: unconfined"] if self.unconfined else []),
+            *(f"read {path}" for path in self.read),
+            *(f"write {path}" for path in self.write),
+            *(["delete"] if self.delete else []),
+            *([f"network {' '.join(self.network)}"] if self.network else []),
+            *([f"secrets {' '.join(self.secrets)}"] if self.secrets else []),
+            *([f"tools {' '.join(self.tools) or 'none'}"] if self.tools is not None else []),
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        tools = {} if self.tools is None else {"tools": list(self.tools)}
+        if self.unconfined:
+            return {**tools, "secrets": list(self.secrets), "unconfined": True}
+        return {
+            "read": list(self.read),
+            "write": list(self.write),
+            "network": ANY if self.any_host else list(self.network),
+            **tools,
+            "secrets": list(self.secrets),
+            **({} if self.tools is None else {"delete": self.delete}),
+            "unconfined": False,
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            read=tuple(data.get("read", ())),
+            write=tuple(data.get("write", ())),
+            network=(ANY,) if data.get("network") == ANY else tuple(data.get("network", ())),
+            tools=tuple(data["tools"]) if "tools" in data else None,
+            unconfined=data["unconfined"],
+            secrets=tuple(data["secrets"]),
+            delete=data.get("delete", False),
+        )
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What all of a run's processes may use together. None: there is no limit."""
+
+    memory: int | None = None
+    processes: int | None = None
+    temp: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        memory, temp = (format_size(size) if size else "none" for size in (self.memory, self.temp))
+        return {"memory": memory, "processes": self.processes or "none", "temp": temp}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        memory, temp = (None if data[key] == "none" else parse_size(data[key]) for key in ("memory", "temp"))
+        return cls(memory, None if data["processes"] == "none" else data["processes"], temp)
+
+
+CONFINED_LIMITS = Limits(memory=8 * GIB, processes=4096, temp=16 * GIB)

@@ -1,0 +1,51 @@
+"""Whether a failed attempt is followed by another, and when."""
+
+from datetime import datetime, timedelta
+
+from remit.model.definition import AgentWork, Definition
+from remit.model.outcome import Outcome, Reason, Usage
+from remit.model.run import Run
+from remit.model.values import replace
+
+LONGEST_DELAY = timedelta(hours=1)
+_SPARE_DELAY = timedelta(seconds=10)
+
+_ORDINARY = {
+    *(Reason.EXIT_CODE, Reason.AGENT_FAILED, Reason.NO_RESULT, Reason.VERIFY_FAILED, Reason.PRECHECK_FAILED),
+    *(Reason.UNAVAILABLE, Reason.WORKSPACE_UNREACHABLE),
+}
+_CUT_OFF = {Reason.TIMEOUT, Reason.WORKER_LOST, Reason.MEMORY_LIMIT, Reason.PROCESS_LIMIT, Reason.TEMP_LIMIT}
+"""Not an unconfirmed cancel, whose processes may still be at work."""
+
+
+def with_earlier_usage(run: Run, outcome: Outcome) -> Outcome:
+    if run.so_far is None:
+        return outcome
+    one, other = run.so_far.usage, outcome.usage
+    cost = None if one.cost is None or other.cost is None else round(one.cost + other.cost, 10)
+    usage = Usage(one.input_tokens + other.input_tokens, one.output_tokens + other.output_tokens, cost)
+    return replace(outcome, usage=usage)
+
+
+def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -> Run | None:
+    """The run, waiting for its next attempt; or None if this one was its last."""
+    total = with_earlier_usage(run, outcome)
+    if outcome.reason is None or run.cancellation or _has_no_budget_left(definition, total.usage):
+        return None
+    used = run.attempts - 1 - run.story.had_spare_retry
+    if outcome.reason is Reason.UNAVAILABLE and not outcome.usage.input_tokens and not run.story.had_spare_retry:
+        run, delay = (
+            replace(run, story=replace(run.story, had_spare_retry=True)),
+            min(definition.retry_delay, _SPARE_DELAY),
+        )
+    elif used < definition.retries and outcome.reason in _ORDINARY | (_CUT_OFF if definition.idempotent else set()):
+        delay = min(definition.retry_delay * 2 ** min(used, 12), max(definition.retry_delay, LONGEST_DELAY))
+    else:
+        return None
+    return run.retrying(total, now + delay, now + delay + definition.grace_off_schedule, now)
+
+
+def _has_no_budget_left(definition: Definition, usage: Usage) -> bool:
+    if not isinstance(work := definition.work, AgentWork):
+        return False
+    return (usage.cost or 0) >= work.budget.run or usage.input_tokens + usage.output_tokens >= work.budget.tokens

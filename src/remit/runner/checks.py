@@ -1,0 +1,48 @@
+"""The commands that come before and after the work: `precheck` and `verify`."""
+
+from dataclasses import replace
+from functools import partial
+from typing import IO
+
+from remit.engines.shell import run_command
+from remit.model.definition import ShellWork
+from remit.model.limits import TRANSCRIPT_HEAD_BYTES
+from remit.model.outcome import Outcome, Reason
+from remit.model.request import Request
+from remit.runfiles.transcript import Printed
+from remit.runner.site import LocalSite
+
+
+def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | None:
+    """None if the work is to go on. What it printed is then the work's input."""
+    with site.new_input() as file:
+        outcome = run_command(work, request, site, "precheck", partial(_keep, file))
+        if outcome.reason is None:
+            site.take_input(file, "precheck")
+            return None
+    # A check that could not look has not found that there is nothing to do.
+    if outcome.exit_code == 1 and not (site.witness and site.witness.refusals):
+        return Outcome(Reason.NOTHING_TO_DO, summary=outcome.summary)
+    return _failed(outcome, Reason.PRECHECK_FAILED, "precheck")
+
+
+def verify(work: ShellWork, claimed: Outcome, request: Request, site: LocalSite) -> Outcome:
+    checked = run_command(work, request, site, "verify")
+    if checked.reason is None:
+        return claimed
+    if checked.reason is Reason.UNAVAILABLE:  # which would be retried as if no work had been done
+        checked = replace(checked, reason=Reason.VERIFY_FAILED)
+    failed = _failed(checked, Reason.VERIFY_FAILED, "verify")
+    last_words = f" It ended with: {failed.summary.splitlines()[-1][:300]}" if failed.summary else ""
+    detail = failed.detail and failed.detail + last_words
+    return replace(claimed, reason=failed.reason, detail=detail, nothing_to_report=False)
+
+
+def _keep(file: IO[bytes], chunk: bytes) -> None:
+    file.write(chunk[: max(0, TRANSCRIPT_HEAD_BYTES - file.tell())])
+
+
+def _failed(outcome: Outcome, reason: Reason, step: Printed) -> Outcome:
+    if outcome.reason is Reason.EXIT_CODE and outcome.detail:
+        return replace(outcome, reason=reason, detail=outcome.detail.replace("The command", f"Its {step}"))
+    return outcome

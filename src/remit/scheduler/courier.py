@@ -1,0 +1,85 @@
+"""Sends deliveries and heartbeats, each in a thread, so that no destination can hold up a run."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from remit.channels.port import Message, Result, TryLater
+from remit.config import Config
+from remit.home import Home
+from remit.model.delivery import Delivery
+from remit.model.errors import RemitError
+from remit.model.secrets import Secret
+from remit.posting import post
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Parcel:
+    delivery: Delivery
+    sealed: Mapping[str, Secret]
+
+
+class Courier:
+    def __init__(self, home: Home, config: Callable[[], Config], ring: Callable[[], None]) -> None:
+        self._home = home
+        self._config = config
+        self._ring = ring
+        self._channels: dict[str, str] = {}
+        self._results: dict[str, Result] = {}
+        self._beat_at = 0.0
+        self._is_beating = False
+
+    @property
+    def busy_channels(self) -> set[str]:
+        """Until the result of the send has been stored."""
+        return set(self._channels.values())
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._channels) or self._is_beating
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return dict(self._results)
+
+    def forget(self, stored: Mapping[str, Result]) -> None:
+        for delivery_id in stored:
+            del self._results[delivery_id], self._channels[delivery_id]
+
+    def send(self, parcel: Parcel) -> None:
+        self._channels[parcel.delivery.id] = parcel.delivery.channel
+        threading.Thread(target=self._send, args=(parcel, self._config()), name="courier", daemon=True).start()
+
+    def beat(self) -> float:
+        """Tell the heartbeat address that the scheduler is at work, if that is due. Seconds until the next time."""
+        settings = self._config().scheduler
+        if not settings.heartbeat:
+            return float("inf")
+        if time.monotonic() >= self._beat_at and not self._is_beating:
+            self._beat_at, self._is_beating = time.monotonic() + settings.heartbeat_every.total_seconds(), True
+            threading.Thread(target=self._beat, args=(settings.heartbeat,), name="heartbeat", daemon=True).start()
+        return max(1.0, self._beat_at - time.monotonic())
+
+    def _send(self, parcel: Parcel, config: Config) -> None:
+        one = parcel.delivery
+        message = Message(one.id, one.event, one.title, one.body, one.created_at, one.data)
+        try:
+            result = post(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
+        except RemitError as error:  # a channel or secret that is missing may yet be put back
+            result = TryLater(error.message, parts_sent=one.parts_sent)
+        self._results[one.id] = result
+        self._ring()
+
+    def _beat(self, address: str) -> None:
+        from remit.channels.send import ping
+
+        if why := ping(address):
+            log.warning("The heartbeat did not arrive: %s", why)
+        self._is_beating = False
+        self._ring()

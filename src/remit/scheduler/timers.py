@@ -1,0 +1,60 @@
+"""Deals with what time alone brings about: retries, lapsed approvals, the watchdog and reminders."""
+
+from datetime import datetime
+
+from remit.closing.changes import follow_through
+from remit.closing.slots import BATCH
+from remit.closing.telling import tell
+from remit.model.durations import format_duration
+from remit.model.gate import while_waiting
+from remit.model.ids import new_id
+from remit.model.outcome import Status
+from remit.model.records import Notice, NoticeKind
+from remit.model.run import Run
+from remit.model.task import Alert, Incident, State, Task
+from remit.model.values import replace
+from remit.store import Transaction
+
+
+def next_time(tx: Transaction) -> datetime | None:
+    return min(filter(None, (tx.queue.next_time(tx.now), tx.tasks.next_check())), default=None)
+
+
+def pass_time(tx: Transaction) -> tuple[list[Run], bool]:
+    """The runs that it finished, and whether more may be left to do."""
+    _follow_clock_back(tx)
+    overtaken = tx.queue.overtaken_by_time(tx.now, BATCH)
+    runs = [while_waiting(run, task, tx.now) for run, task, _ in overtaken]
+    tx.runs.save([run.queued_again() if run.status is Status.RETRYING else run for run in runs])
+    follow_through(tx, runs, {each.task.id: each.task for each in overtaken})
+    tx.concerns_others |= any(run.status is Status.RETRYING for run in runs)
+    unheard_of = tx.tasks.to_check(tx.now, BATCH)
+    tx.tasks.save([_remind(tx, task) if task.state is State.DRAFT else _bark(tx, task) for task in unheard_of])
+    return [run for run in runs if run.outcome], BATCH in (len(overtaken), len(unheard_of))
+
+
+def _follow_clock_back(tx: Transaction) -> None:
+    """A wait that began in what is now the future begins again, lest it last until that time."""
+    for run, _, _ in tx.queue.timed_later_than(tx.now):
+        assert run.timed_at
+        back = run.timed_at - tx.now
+        start_at, start_by = (each and each - back for each in (run.start_at, run.start_by))
+        tx.runs.save([replace(run, timed_at=tx.now, start_at=start_at, start_by=start_by)])
+
+
+def _remind(tx: Transaction, task: Task) -> Task:
+    message = (
+        f"{task.name} has been a draft for a day, and does not run. To review it: remit approve {task.name} --enable"
+    )
+    tell(tx, task, [Notice.of(task, NoticeKind.REMINDER, message, tx.now)])
+    return replace(task, check_at=None)
+
+
+def _bark(tx: Transaction, task: Task) -> Task:
+    """Once, until the next success."""
+    within = task.definition.expect_success_within
+    assert within
+    message = f"{task.name} has had no success for {format_duration(within)}. To find out why: remit why {task.name}"
+    tell(tx, task, [Notice.of(task, NoticeKind.WATCHDOG, message, tx.now)])
+    incident = task.incident or Incident(new_id())
+    return replace(task, check_at=None, incident=replace(incident, alerted=max(incident.alerted, Alert.ABSENCE)))

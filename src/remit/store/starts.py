@@ -1,0 +1,38 @@
+"""The attempts that count towards daily caps and budgets, each with what it cost or may yet cost."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
+
+from remit.model.gate import DAY
+from remit.store.repository import Repository
+from remit.store.schema import starts
+
+
+class Starts(Repository):
+    def add(self, lease: str, task_id: str, now: datetime, reserved: float) -> None:
+        self._write(insert(starts), [{"lease": lease, "task_id": task_id, "at": now, "cost": reserved}])
+
+    def settle(self, lease: str, cost: float) -> None:
+        self._connection.execute(update(starts).where(starts.c.lease == lease).values(cost=cost))
+
+    def forget(self, lease: str) -> None:
+        self._connection.execute(delete(starts).where(starts.c.lease == lease))
+
+    def of_task(self, task_id: str, now: datetime) -> tuple[int, float]:
+        """How many there have been in the last day, and their cost."""
+        totals = select(func.count(), func.sum(starts.c.cost)).where(starts.c.task_id == task_id, _in_a_day_of(now))
+        count, cost = self._rows(totals)[0]
+        return count, cost or 0.0
+
+    def oldest(self, task_id: str | None, now: datetime) -> datetime | None:
+        wanted = select(starts.c.at).where(_in_a_day_of(now), *([starts.c.task_id == task_id] if task_id else []))
+        return next((row.at for row in self._rows(wanted.order_by(starts.c.at).limit(1))), None)
+
+    def cost_of_all(self, now: datetime) -> float:
+        return float(self._rows(select(func.sum(starts.c.cost)).where(_in_a_day_of(now)))[0][0] or 0.0)
+
+
+def _in_a_day_of(now: datetime) -> ColumnElement[bool]:
+    # A clock that is set back a little lifts no cap, and one that was years ahead does not hold it for years.
+    return (starts.c.at > now - DAY) & (starts.c.at < now + DAY)

@@ -1,0 +1,16 @@
+from datetime import UTC, datetime
+
+from remit.channels.port import Message
+from remit.channels.send import new_signing_key, send
+from remit.channels.settings import ChannelSettings
+
+KEY = new_signing_key()
+
+
+def message(body="The disk is full.", title="backup failed", **data):
+    return Message("dlv_1", "failure", title, body, datetime(2026, 3, 1, 9, tzinfo=UTC), data)
+
+
+def send_to(what=None, secrets=None, parts_sent=0, **channel):
+    settings = ChannelSettings(**channel)
+    return send(settings, what or message(), secrets=secrets or {}, signing_key=KEY, parts_sent=parts_sent)

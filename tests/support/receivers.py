@@ -1,0 +1,142 @@
+"""Real destinations for deliveries, on loopback."""
+
+import asyncio
+import json
+import ssl
+import threading
+from dataclasses import dataclass
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from aiosmtpd.smtp import SMTP
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    headers: dict  # names in lower case
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Hook:
+    """An HTTP server that records every request, then answers with the next of `statuses`, or else with `status`.
+
+    Each is a number, a (number, headers) pair, HANG (silent until `release()`, then 200), TRICKLE (headers that never
+    end) or FLOOD (200, and a body that never ends). `hung_up` is set when a client leaves one of the last two.
+    """
+
+    HANG, TRICKLE, FLOOD = "hang", "trickle", "flood"
+
+    def __init__(self, *statuses, status=200, certificate=None):
+        self.statuses, self.status, self.requests = list(statuses), status, []
+        self.hung_up, self._released, self._arrived = threading.Event(), threading.Event(), threading.Condition()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.hook, self._server.handle_error = self, lambda *_: None
+        self.port = self._server.server_port
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.port}/hook"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            certificate.configure_cert(context)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.release()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def release(self):
+        self._released.set()
+
+    def wait_for(self, count=1):
+        with self._arrived:
+            assert self._arrived.wait_for(lambda: len(self.requests) >= count, 60), f"{len(self.requests)} arrived"
+            return list(self.requests)
+
+    def _record(self, request):
+        with self._arrived:
+            self.requests.append(request)
+            self._arrived.notify_all()
+            return self.statuses.pop(0) if self.statuses else self.status
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        hook, headers = self.server.hook, {name.lower(): value for name, value in self.headers.items()}
+        body = self.rfile.read(int(headers.get("content-length", 0)))
+        answer = hook._record(Request(self.command, self.path, headers, body))
+        if answer == Hook.TRICKLE:
+            self._without_end(b"HTTP/1.0 200 OK\r\nX-Slow: ", b"z", 0.02)
+        elif answer == Hook.FLOOD:
+            self._without_end(b"HTTP/1.0 200 OK\r\n\r\n", b"z" * 2**20, 0)
+        elif answer == Hook.HANG:
+            hook._released.wait()
+            self._reply(200, {})
+        else:
+            self._reply(*(answer if isinstance(answer, tuple) else (answer, {})))
+
+    do_GET = do_POST
+
+    def _reply(self, status, headers):
+        body = b"ok" if status == 200 else b""  # as Slack does
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _without_end(self, start, more, pause):
+        try:
+            self.wfile.write(start)
+            while not self.server.hook._released.wait(pause):
+                self.wfile.write(more)
+        except OSError:
+            self.server.hook.hung_up.set()
+
+    def log_message(self, *_):
+        pass
+
+
+class Mailbox:
+    """An SMTP server. `replies`, such as "451 later", refuse the next messages; the rest are kept in `messages`."""
+
+    def __init__(self, *replies):
+        self.replies, self.messages, self.recipients = list(replies), [], []
+
+    def __enter__(self):
+        self._loop = loop = asyncio.new_event_loop()
+        listening = loop.create_server(lambda: SMTP(self, hostname="localhost", loop=loop), "127.0.0.1", 0)
+        self._server = loop.run_until_complete(listening)
+        self.port = self._server.sockets[0].getsockname()[1]
+        self.url = f"mailto://127.0.0.1:{self.port}?from=remit@example.com&to=team@example.com"
+        self._thread = threading.Thread(target=loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _close(self):
+        self._server.close()
+        conversations = asyncio.all_tasks() - {asyncio.current_task()}
+        for each in conversations:
+            each.cancel()
+        await asyncio.gather(*conversations, return_exceptions=True)
+
+    async def handle_DATA(self, _server, _session, envelope):
+        if self.replies:
+            return self.replies.pop(0)
+        self.recipients.append(envelope.rcpt_tos)
+        self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"

@@ -1,0 +1,141 @@
+import threading
+
+import pytest
+
+from remit.control import halt, runs
+from remit.model.errors import Refused
+from remit.model.limits import LIVE_RUNS
+from remit.model.outcome import Outcome, Usage
+from remit.scheduler.admit import admit
+from remit.scheduler.settle import settle
+from tests.support.cli import wait_for
+
+AGENT = {"prompt": "Look.", "model": "ollama:any"}
+
+
+def start(world, free=8):
+    """Claim what can start, and leave it running."""
+    with world.store.write() as tx:
+        return admit(tx, free, "worker", lambda: world.session.config, only_reserved=False).claims
+
+
+def end(world, claims, cost=0.0):
+    with world.store.write() as tx:
+        settle(tx, {claim.attempt: Outcome(usage=Usage(1, 1, cost)) for claim in claims})
+
+
+def fire(world, *names):
+    return [world.fire(name).id for name in names]
+
+
+@pytest.mark.parametrize(
+    ("keys", "outcomes"),
+    [
+        ({}, ["running", "overlap", "overlap"]),
+        ({"overlap": "allow", "concurrency": 2}, ["running", "running", "concurrency"]),
+        ({"concurrency": 2}, ["running", "running", "concurrency"]),
+        ({"overlap": "queue"}, ["running", "queued", "queued"]),
+        ({"overlap": "queue", "concurrency": 2}, ["running", "running", "queued"]),
+    ],
+)
+@pytest.mark.parametrize("at_once", [True, False])
+def test_the_overlap_policies(world, keys, outcomes, at_once):
+    world.approved(**keys)
+    for _ in range(3):
+        fire(world, "job")
+        start(world, 0 if at_once else 8)
+    start(world)
+    assert world.outcomes() == outcomes
+
+
+def test_a_queue_runs_in_order_is_bounded_and_holds_up_no_other_task(world):
+    world.enable_all(job={"overlap": "queue"}, other={})
+    queued = fire(world, *["job"] * (LIVE_RUNS + 1), "other")
+    assert world.outcomes()[-2:] == ["queued", "overlap"]
+    first = start(world, 2)
+    assert [claim.run.id for claim in first] == [queued[0], queued[-1]]
+    end(world, first)
+    assert [claim.run.id for claim in start(world)] == [queued[1]]
+
+
+def test_a_run_by_hand_waits_its_turn_and_needs_no_server_for_that(world):
+    world.approved(shell="echo $REMIT_RUN_ID >> order", overlap="queue")
+    ids = [*fire(world, "job", "job"), world.run()["id"]]
+    assert (world.work / "order").read_text().split() == ids
+
+
+def test_a_pool_is_shared_and_only_tasks_that_queue_wait_for_it(world):
+    world.configure("[pools]\nGPU = 2")
+    world.enable_all(
+        **{name: {"pool": "gpu"} for name in "abc"}, d={"pool": "gpu", "overlap": "queue"}, e={"pool": "db"}
+    )
+    fire(world, "a", "b", "d", "c", "e")
+    claims = start(world, 3)
+    assert [world.outcomes(name)[0] for name in "abcde"] == ["running", "running", "concurrency", "queued", "queued"]
+    end(world, claims[:1])
+    assert [claim.run.task for claim in start(world)] == ["d", "e"]
+
+
+def test_workers_that_race_for_a_pool_never_overfill_it(world):
+    world.enable_all(**{f"t{n}": {"pool": "one", "overlap": "queue"} for n in range(12)})
+    fire(world, *(f"t{n}" for n in range(12)))
+    won = []
+    racers = [threading.Thread(target=lambda: won.extend(start(world, 1))) for _ in range(6)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, racers))
+    assert len(won) == 1
+
+
+def test_a_daily_cap_rolls_and_alerts_once(world):
+    world.enabled(daily_cap=2)
+    for _ in range(4):
+        world.minute()
+    assert (world.outcomes(), world.notices()) == (["succeeded"] * 2 + ["daily-cap"] * 2, ["failure"])
+    assert world.run()["reason"] == "daily-cap"
+    world.advance(hours=23, minutes=57)
+    assert (world.run()["status"], world.notices()) == ("succeeded", ["failure", "recovery"])
+
+
+def test_live_runs_reserve_their_most_and_finished_ones_count_what_they_spent(world):
+    world.enable_all(job=AGENT | {"overlap": "allow", "budget": {"run": 1, "day": 2.5}})
+    fire(world, "job", "job", "job")
+    claims = start(world)
+    assert world.outcomes() == ["running", "running", "budget"]
+    end(world, claims, cost=0.5)
+    for _ in range(4):
+        fire(world, "job")
+        end(world, start(world), cost=0.5)
+    assert world.outcomes()[3:] == ["succeeded", "succeeded", "budget", "budget"]
+    assert (world.runs()[-1]["status"], world.notices().count("failure")) == ("skipped", 2)
+
+
+def test_the_budget_for_all_tasks(world):
+    world.configure("[budget]\nday = 2.5")
+    world.enable_all(a=AGENT, b=AGENT, c=AGENT, shell={})
+    fire(world, "a", "b", "c", "shell")
+    start(world)
+    assert [world.outcomes(name)[0] for name in ("a", "b", "c", "shell")] == ["running", "running", "budget", "running"]
+    assert "for all tasks" in world.runs("c")[0]["message"]
+
+
+def test_a_halt_stops_everything_until_it_is_lifted(world):
+    world.enable_all(
+        job={"shell": "touch begun; sleep 300", "retries": 1, "idempotent": True},
+        child={"after": {"task": "job", "on": "complete"}},
+        gated={"approval": "required"},
+        minutely={"schedule": "every 1m"},
+    )
+    with world.serving():
+        fire(world, "job", "gated")
+        wait_for((world.work / "begun").exists)
+        assert halt.halt(world.session, "a leak")[1] == 2
+        wait_for(lambda: world.outcomes() == ["halt"])
+    assert (world.outcomes("gated"), world.runs("child"), world.notices()) == (["halt"], [], [])
+    with pytest.raises(Refused, match=r"HALTED by tester \(a leak\)"):
+        runs.fire(world.session, "job")
+    world.minute()
+    world.advance(minutes=1)
+    assert halt.lift(world.session)
+    world.tick()
+    world.minute()
+    assert world.outcomes("minutely") == ["halted", "halted", "succeeded"]
