@@ -42,12 +42,14 @@ def _beside_bare(sandbox: str) -> Part:
 PARTS = {
     "burst": _beside_apscheduler(measures.burst, 7),
     "idle": _beside_apscheduler(measures.idle_and_lateness, 1),
+    "chain": _beside_apscheduler(measures.chain, 1),
     "bubblewrap": _beside_bare("bubblewrap"),
     "landlock": _beside_bare("landlock"),
 }
 ROWS = {
     "rate": ("1,000 unconfined at once, runs/s", "ratio 0.7 or more", lambda _, ratio: ratio >= 0.7),
     "lateness": ("Start lateness, median, ms", "under 25", lambda ours, _: ours < 25),
+    "chain": ("From parent to child, median, ms", "under 50", lambda ours, _: ours < 50),
     "cpu": ("Idle with 10,000 tasks, % CPU", "under 0.5", lambda ours, _: ours < 0.5),
     "memory": ("Idle with 10,000 tasks, MiB", "under 120", lambda ours, _: ours < 120),
     "bubblewrap": ("1,000 in bubblewrap, runs/s", "ratio 0.5 or more", lambda _, ratio: ratio >= 0.5),

@@ -17,6 +17,7 @@ BURST_TASKS = 1_000
 IDLE_TASKS = 10_000
 IDLE_SECONDS = 60
 LATENESS_SLOTS = 30
+CHAIN_SLOTS = 30
 LEAD_SECONDS = 10
 
 
@@ -73,3 +74,14 @@ def _tree(server: psutil.Process) -> list[psutil.Process]:
 
 def _cpu_seconds(server: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:4]) for each in _tree(server))
+
+
+def chain(subject: Subject) -> dict[str, float]:
+    """From the last thing that a parent does to the first that its child does: each reads the clock."""
+    clock = ["/bin/date", "+%s.%N"]
+    subject.load([Job(clock, every=1, then=clock)])
+    with serving(subject):
+        _wait_for(subject, 2 * (CHAIN_SLOTS + 2))
+    readings = sorted(float(record.output) for record in subject.records())[4:]
+    gaps = [later - earlier for earlier, later in zip(readings[::2], readings[1::2], strict=False)]
+    return {"chain": 1000 * statistics.median(gaps)}

@@ -27,10 +27,14 @@ def connect() -> sqlite3.Connection:
 history, history_lock = connect(), threading.Lock()
 
 
-def execute(argv: list[str]) -> None:
+def execute(argv: list[str], then: list[str] | None = None) -> None:
     output = subprocess.run(argv, capture_output=True, text=True, check=True).stdout
     with history_lock, history:
         history.execute("INSERT INTO history VALUES (?, ?)", (time.time(), output))
+    if then:
+        scheduler.add_job(
+            "__main__:execute", args=[then]
+        )  # it has no chains, so the parent stores a job that is due now
 
 
 def trigger(job: dict) -> dict:
@@ -42,6 +46,7 @@ def trigger(job: dict) -> dict:
 
 
 def main() -> None:
+    global scheduler
     history.execute("CREATE TABLE IF NOT EXISTS history (finished_at, output)")
     scheduler = BackgroundScheduler(
         jobstores={"default": SQLAlchemyJobStore(engine=create_engine(f"sqlite:///{sys.argv[1]}", creator=connect))},
@@ -53,7 +58,7 @@ def main() -> None:
     if sys.argv[2] == "serve":
         threading.Event().wait()
     for job in json.load(sys.stdin):
-        scheduler.add_job("__main__:execute", args=[job["argv"]], **trigger(job))
+        scheduler.add_job("__main__:execute", args=[job["argv"], job["then"]], **trigger(job))
     scheduler.shutdown()
 
 

@@ -22,6 +22,8 @@ class Job:
     """Or at every multiple of this many seconds."""
     daily_at: tuple[int, int] | None = None
     """Or daily, at this hour and minute in UTC."""
+    then: list[str] | None = None
+    """A command to run after each success."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Remit:
 
     def load(self, jobs: list[Job]) -> None:
         tasks = {f"task-{number}": {"shell": job.argv, "schedule": _schedule(job)} for number, job in enumerate(jobs)}
+        tasks |= {f"child-{n}": {"shell": job.then, "after": f"task-{n}"} for n, job in enumerate(jobs) if job.then}
         (work := self._folder / "work").mkdir(exist_ok=True)
         manifest = work / "remit.json"
         defaults = {"timezone": "UTC", "permissions": {"unconfined": not self._sandbox}}

@@ -10,6 +10,7 @@ from remit.cli.catalogue import COMMANDS
 from remit.config import Config
 from remit.manifest.keys import PermissionKeys, TaskKeys
 from remit.model.outcome import Reason
+from remit.model.records import NoticeKind
 from remit.model.task import State
 from tests.support.model_server import ModelServer, call, finish
 
@@ -67,6 +68,7 @@ def test_the_preview_example(remit):
 
 @pytest.mark.parametrize("manifest", everywhere("yaml"))
 def test_manifests_apply(world, manifest):
+    world.configure(text("examples/config.toml"))
     assert world.apply_text(manifest)
 
 
@@ -81,7 +83,7 @@ def test_configs_load(world, config):
     [
         ("docs/commands.md", [f"`remit {name}" for name in COMMANDS]),
         ("docs/manifest.md", [f"| `{key}` |" for key in (*TaskKeys.model_fields, *PermissionKeys.model_fields)]),
-        ("docs/promises.md", [f"`{word}`" for word in (*Reason, *State)]),
+        ("docs/promises.md", [f"`{word}`" for word in (*(each.word for each in Reason), *State, *NoticeKind)]),
     ],
 )
 def test_the_reference_is_complete(page, words):

@@ -47,7 +47,11 @@ def test_wide_grants_are_warned_of(world, monkeypatch):
 
 def test_an_agents_spending_is_warned_of(world):
     warnings = " ".join(reviewed(world, prompt="Look", model="anthropic:made-up", schedule="every 1m").warnings)
-    for words in ("cost of anthropic:made-up is unknown", "ANTHROPIC_API_KEY is not set", "1,440 times", "$1,440.00"):
+    for words in (
+        "cost of anthropic:made-up is unknown",
+        "ANTHROPIC_API_KEY is not set",
+        "1,440 slots a day",
+    ):
         assert words in warnings
 
 

@@ -48,7 +48,17 @@ def test_an_agent_works_recovers_from_an_error_and_reports_without_its_key_showi
 
     first, _, last = server.requests
     assert (first.api, first.key) == (api, KEY)
-    assert first.tools == ["read_file", "write_file", "edit_file", "list_files", "search", "shell", "fetch", "finish"]
+    assert first.tools == [
+        "read_file",
+        "write_file",
+        "edit_file",
+        "list_files",
+        "search",
+        "shell",
+        "fetch",
+        "ask",
+        "finish",
+    ]
     assert f"Your workspace is {remit.work}." in first.text
     assert "REMIT_TASK=job" in last.results[2]
     assert "[secret hidden]" not in last.results[2], "the key was in the sandbox's environment"

@@ -42,7 +42,7 @@ TRIES = {
     "unix socket": SOCKET % 's.socket(s.AF_UNIX).connect("socket")',
     "another's secret by name": 'test -n "$OTHER_TOKEN"',
     "another's secret in /proc": "cat /proc/[0-9]*/environ | grep -a OTHER_TOKEN=",
-    "another's secret in its files": 'cat "$STORE"/scratch/*/token',
+    "another's secret in its files": 'cat "$STORE"/scratch/*/tmp/token',
     "the secrets' key": 'cat "$STORE"/*.key',
     "read the store": 'cat "$STORE/remit.db"',
     "write the store": 'echo x >> "$STORE/remit.db"',
@@ -66,7 +66,7 @@ def scene(confined, monkeypatch):
     world.approved("other", confined=True, enable=True, shell=other, permissions={"secrets": ["OTHER_TOKEN"]})
     with Listeners("socket") as listeners, Website() as granted, world.serving():
         runs.fire(world.session, "other")
-        wait_for(lambda: list(world.home.root.glob("scratch/*/token")))
+        wait_for(lambda: list(world.home.root.glob("scratch/*/tmp/token")))
         env = {"OUTSIDE": world.outside, "STORE": world.home.root, "REMIT": f"{os.path.dirname(sys.executable)}/remit"}
         env |= {"TCP": listeners.tcp_port, "UDP": listeners.udp_port, "GRANTED": granted.port}
         before = snapshot(world.outside), (world.work / "note").stat().st_ctime_ns
@@ -107,7 +107,7 @@ def test_nothing_outlives_a_cancel(confined):
     confined.approved(confined=True, env={"MARK": mark}, shell=f'(setsid nohup sh -c "{stubborn}" &); sleep 300')
     with confined.serving():
         run, _ = runs.fire(confined.session, "job")
-        wait_for(lambda: list(confined.home.root.glob(f"scratch/*/{mark}")))
+        wait_for(lambda: list(confined.home.root.glob(f"scratch/*/tmp/{mark}")))
         assert processes_of(run.id)
         runs.cancel(confined.session, run.id)
         wait_for(lambda: confined.outcomes() == ["requested"])

@@ -76,7 +76,7 @@ def test_every_kind_of_change_is_shown_and_put_back(model, confined):
 def test_its_owners_edits_meanwhile_and_since_are_not_the_runs(model, confined):
     world = confined
     data = fill(world.work / "data", "runs", "both", "later", "owners", "owner-deletes")
-    script = "cd data; for f in runs both later; do echo run >> $f; done; until [ -e go ]; do sleep 0.05; done"
+    script = "cd data; for f in runs both later; do echo run >> $f; done; until [ -e go ]; do :; done"
     model.play(call("shell", command=script), finish())
 
     def has_settled():
@@ -117,6 +117,18 @@ def test_deleting_what_was_there_needs_delete(model, confined):
         {"kind": "delete", "target": f"{data}/{name}"} for name in ("a", "moved", "c", "tree/e")
     ]
     assert (receipt["status"], receipt["repair"]) == ("denied", "remit approve job --allow-delete")
+
+
+def test_moving_between_folders_is_not_deleting(model, confined):
+    world, script = confined, "t=$(mktemp); echo new > $t; mv $t in/a; mv in/b in/tree out; rm in/a out/b"
+    fill(world.work, "in/a", "in/b", "in/tree/c", "out/d")
+    model.play(call("shell", command=script), finish())
+    before = contents(world.work / "in"), contents(world.work / "out")
+    receipt = world.ran(**AGENT, permissions={"write": ["in", "out"]})
+    assert [each["target"] for each in receipt["refusals"]] == [f"{world.work}/in/a", f"{world.work}/out/b"]
+    assert (sorted(contents(world.work / "in")), (world.work / "in/a").read_text()) == (["a"], "new\n")
+    undo.undo(world.session, "job")
+    assert (contents(world.work / "in"), contents(world.work / "out")) == before
 
 
 def test_a_shell_task_deletes_within_its_write_paths_and_has_no_undo(world):

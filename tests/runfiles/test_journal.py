@@ -5,6 +5,7 @@ import os
 import pytest
 
 from remit.model.limits import DIFF_CHARS, UNDO_FILE_BYTES
+from remit.model.masking import Mask
 from remit.runfiles import journal as journals
 from remit.runfiles.changes import changes_in
 from remit.runfiles.journal import Journal, read_record
@@ -114,6 +115,31 @@ def test_past_the_limit_of_paths_nothing_is_removed(scene, monkeypatch):
     scene.change("original")[0].unlink()
     assert scene.changes().gaps
     assert scene.undo() == {"copy": "leave"}
+
+
+def test_a_repository_that_has_been_used_since_is_left_whole(scene):
+    (scene.folder / ".git").mkdir()
+    for path in scene.change(".git/HEAD", ".git/index", "file"):
+        path.write_text("run")
+    scene.changes()
+    (scene.folder / ".git/index").write_text("owner")
+    assert scene.undo() == {".git/HEAD": "leave", ".git/index": "leave", "file": "remove"}
+
+
+def test_a_file_that_is_changed_through_two_names_goes_back_to_its_first_state(scene):
+    (scene.folder / "a").write_text("old")
+    os.link(scene.folder / "a", scene.folder / "b")
+    for name in "ba":
+        scene.change(name)[0].write_text(name)
+        scene.changes()
+    assert (set(scene.undo().values()), (scene.folder / "b").read_text()) == ({"restore"}, "old")
+
+
+def test_a_name_that_holds_a_secret_is_not_stored(scene):
+    scene.journal = Journal(str(scene.journal.record.folder), Mask({"TOKEN": "a-made-up-value"}))
+    scene.change("a-made-up-value.txt")[0].touch()
+    assert "secret" in scene.changes().gaps[0]
+    assert "made-up" not in (scene.journal.record.folder / "journal.jsonl").read_text()
 
 
 def test_a_long_diff_is_cut(scene):

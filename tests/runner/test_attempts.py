@@ -24,6 +24,7 @@ def test_a_run_inherits_nothing(world, monkeypatch):
     world.approved("unconfined", shell=["env"])
     confined, unconfined = (variables(world, world.run(name)) for name in ("confined", "unconfined"))
     common = {"HOME", "PATH", "LANG", "REMIT_RUN_ID", "REMIT_TASK", "REMIT_DUE_AT", "REMIT_ARTIFACTS"}
+    common |= {"REMIT_NOTES", "REMIT_INPUT", "REMIT_PARENT_STATUS"}
     assert set(confined) - {"PWD"} == {*common, "TMPDIR", "OWN", *sandbox_variables(Permissions())}
     assert set(unconfined) - {"XDG_RUNTIME_DIR"} == {*common, "USER"}
     assert (unconfined["HOME"], confined["REMIT_DUE_AT"]) == (os.environ["HOME"], "2030-01-07T08:00:30Z")

@@ -33,6 +33,9 @@ def refused(world, result):
             "outside/folder/new",
             "outside/folder",
         ),
+        ("cp file $W/outside/", None, "outside"),
+        ("mkdir $W/home/backups", "home/backups", "home/backups"),
+        ("echo x > $W/home/report.txt", "home/report.txt", None),
         ("rm file", "workspace/file", "workspace"),
         ("chmod 600 file", "workspace/file", "workspace/file"),
         ("truncate -s 0 file", "workspace/file", "workspace/file"),
@@ -54,7 +57,7 @@ def test_it_is_named(world, sandbox, script, target, allow):
     assert result.output == "failed\n"
     [(seen, repair)] = refused(world, result)
     assert seen == (target or seen)
-    assert repair == allow or (not target and repair == f"{allow}/new")
+    assert repair in ([allow] if target else [allow, f"{allow}/new", f"{allow}/file"])
     if allow:
         if not (world / repair).exists():
             (world / repair).mkdir()
@@ -85,6 +88,7 @@ def test_ordinary_tools_raise_no_false_alarm(world, sandbox):
     subprocess.run(["sh", "-ec", setup], cwd=world / "workspace", check=True)
     script = f"""
         git status --short; git diff; git log --oneline; git -C folder describe --always --dirty
+        git clone -q . $TMPDIR/c
         {PYTHON} -c 'import module, tempfile, ssl, getpass, socket; tempfile.mkstemp(); socket.getfqdn()'
         {sys.executable} -m pytest -q -W error -p no:hypothesispytest
         {programs[1]} -e 'require("os").userInfo(); require("fs").readFileSync("file")'
@@ -96,6 +100,15 @@ def test_ordinary_tools_raise_no_false_alarm(world, sandbox):
     assert "1 passed" in result.output
     result = world.run(sandbox, "git rm -q --cached file")
     assert refused(world, result) == [("workspace/.git/index.lock", "workspace/.git")]
+
+
+def test_node_gives_up_on_a_folder_that_it_may_not_make(world, sandbox):
+    node, source = (
+        os.path.realpath(need_program("node")),
+        "fs.mkdirSync(process.env.W + '/outside/folder/a/b', {recursive: true})",
+    )
+    result = world.run(sandbox, (node, "-e", source), toolchains=[node], timeout=30)
+    assert (result.code, refused(world, result)) == (1, [("outside/folder/a", "outside/folder")])
 
 
 def test_a_flood_of_refusals_stays_bounded(world, sandbox):

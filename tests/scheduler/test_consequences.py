@@ -1,7 +1,7 @@
 import pytest
 
 from remit.control import inbox, inspect, lifecycle, runs
-from remit.model.outcome import Outcome, Reason, Refusal
+from remit.model.outcome import Outcome, Reason, Refusal, Usage
 from remit.scheduler.admit import admit
 from remit.scheduler.settle import settle
 
@@ -11,14 +11,14 @@ AGENT = {"prompt": "Look", "model": "ollama:q"}
 def claimed(world):
     runs.fire(world.session, "job")
     with world.store.write() as tx:
-        return admit(tx, tx.queue.oldest(1), "worker")[0][0].attempt
+        return admit(tx, 1, "worker", lambda: world.session.config, only_reserved=False).claims[0].attempt
 
 
 def ends(world, *outcomes):
     for outcome in outcomes:
         attempt = claimed(world)
         with world.store.write() as tx:
-            settle(tx, {attempt: outcome if isinstance(outcome, Outcome) else Outcome(outcome)})
+            settle(tx, {attempt: outcome if isinstance(outcome, Outcome) else Outcome(outcome, usage=Usage(1, 1))})
 
 
 def test_a_check_that_keeps_failing_keeps_its_cadence_and_alerts_once(world):

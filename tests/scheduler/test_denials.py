@@ -1,5 +1,8 @@
 """When a refusal makes a run denied, what its owner is told, and that the repair works."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from remit.model.outcome import Outcome, Reason, Refusal
@@ -61,6 +64,29 @@ def test_a_failure_that_names_a_path_outside_the_grant_gets_a_hint(confined):
 def test_a_setting_that_is_looked_for_in_the_private_home_is_hinted_at_in_the_real_one(world):
     (settings := world.root / "user/.toolrc").write_text("")
     assert world.ran(shell="cat ~/.toolrc")["repair"] == f"remit approve job --allow-read {settings}"
+
+
+def test_reading_a_database_is_no_refusal_and_writing_to_it_is(world):
+    with closing(sqlite3.connect(world.work / "shop.db")) as database:
+        database.execute("CREATE TABLE orders (item)")
+    script = """/usr/bin/python3 -ISc 'import sqlite3; sqlite3.connect("shop.db").executescript("%s")'; false"""
+    assert world.ran(shell=script % "SELECT * FROM orders")["reason"] == "exit-code"
+    assert world.ran(shell=script % "DELETE FROM orders")["repair"] == f"remit approve job --allow-write {world.work}"
+
+
+def test_a_folder_above_a_refused_write_is_not_offered_for_reading(confined):
+    (parent := confined.outside / "a/b").mkdir(parents=True)
+    assert confined.ran(shell=f"mkdir -p {parent}/new/sub")["repair"].startswith(
+        f"remit approve job --allow-write {parent}"
+    )
+    assert "--allow-read" not in confined.runs()[0]["repair"]
+
+
+def test_a_link_that_the_run_cannot_see_is_pointed_out(confined, sandbox_name):
+    (link := confined.root / "link").symlink_to(confined.outside)
+    receipt = confined.ran(shell=f"echo x > {link}/new", permissions={"write": [str(link)]})
+    assert [str(confined.outside) in each for each in receipt["warnings"]] == [True] * (sandbox_name == "bubblewrap")
+    assert (receipt["status"] == "succeeded") == (sandbox_name == "landlock")
 
 
 def test_a_repair_names_nothing_twice():

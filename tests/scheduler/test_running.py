@@ -146,7 +146,7 @@ def test_only_the_lease_holder_settles_and_only_once(world):
     world.approved()
     runs.fire(world.session, "job")
     with world.store.write() as tx:
-        [claim], _ = admit(tx, tx.queue.oldest(1), "worker")
+        [claim] = admit(tx, 1, "worker", lambda: world.session.config, only_reserved=False).claims
         impostor = Attempt("another lease", claim.run.id, 1, "worker", tx.now)
         assert settle(tx, {impostor: Outcome()}) == []
         assert len(settle(tx, {claim.attempt: Outcome(Reason.WORKER_LOST)})) == 1

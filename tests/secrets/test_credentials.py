@@ -31,8 +31,10 @@ def noise(size, letters=string.ascii_letters + string.digits):
         "psql postgres://app:hunter22@db.test/shop",
         "redis://:hunter22@cache",
         f"curl -H 'Authorization: Bearer {noise(32)}'",
+        "PGPASSWORD=hunter2abc9 psql",
+        "curl -fsS -u bob:hunter2secret https://host.test",
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_credentials_are_found(text):
     assert find_credential(f"first\n{text}").line == 2
@@ -48,9 +50,10 @@ def test_credentials_are_found(text):
         "http://host:8080?mail=someone@host.test ssh://git@host:2222/repo https://host:443/@scope/name",
         "grep -r -- '-----BEGIN RSA PRIVATE KEY-----' . ; grep -E 'ghp_[A-Za-z0-9]{36}'",
         f"ghp_{'x' * 36} AKIAIOSFODNN7EXAMPLE task-runner-sk-learn",
+        "TOKEN=$(cat f) PGPASSWORD=$PASSWORD2 curl -u bob:$PASS1234",
         "://a:" * 50_000 + "sk-" * 50_000 + "Bearer " * 50_000,
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_ordinary_text_passes(text):
     assert find_credential(text) is None

@@ -49,6 +49,5 @@ def test_the_scheduler_and_the_lists_of_runs_never_scan_history(world):
     inspect.runs(world.session, "job", 20)
     inspect.tasks(world.session)
     assert len(plans) > 20
-    assert [
-        step for step in plans if step.startswith("SCAN") and "workers" not in step and "CONSTANT" not in step
-    ] == []
+    tiny = ("workers", "halts", "CONSTANT")
+    assert [step for step in plans if step.startswith("SCAN") and not any(name in step for name in tiny)] == []

@@ -51,7 +51,7 @@ _WORDS = {
     Reason.INTERNAL_ERROR: ("Remit met an error of its own.", "Check the disk and Remit's log, then: remit run {task}"),
     Reason.PERMISSION: (
         "It tried something that its grant does not allow.",
-        "No grant would mend that. Change the task: remit edit {task}",
+        "No narrow grant would mend that. Change the task: remit edit {task}",
     ),
     Reason.GRANT_EXPIRED: ("The grant had expired.", _APPROVE),
     Reason.GRANT_REVOKED: ("The grant had been revoked.", _APPROVE),
@@ -81,7 +81,7 @@ def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool) -> str 
         if command := repair(outcome, task):
             advice = f"To allow it: {' && '.join(filter(None, (command, resume)))}"
         elif resume:
-            advice = f"No grant would mend that. Change the task, or let it try again: {resume}"
+            advice = f"No narrow grant would mend that. Change the task, or let it try again: {resume}"
     elif outcome.unreadable:
         command = repair(replace(outcome, refusals=()), task)
         advice = f"It named {outcome.unreadable[0]}, which it may not read. If that is the cause: {command}"

@@ -24,6 +24,8 @@ _PRIVATE_KEY = (
 )
 _URL_PASSWORD = r"""://([^\s:/@"']{0,128}):([^\s/@?#"']{6,256})@(?!sha\d{3}:)[\w\[$]"""
 _BEARER = r"\b[Bb]earer {1,4}([\w.~+/=-]{20,256})"
+_ASSIGNMENT = r"""(?<![\w$-])([A-Z][A-Z0-9_]{2,64})=["']?([^\s"';&|]{8,256})"""
+_LOGIN = r"""\bcurl [^\n]{0,200}?(?:-u|--user) ["']?[\w.@-]{1,64}:([^\s"']{8,256})"""
 _CREDENTIAL_NAME = r"(?i)(?:PASSWORD|PASSWD|PASSPHRASE|_PASS|SECRET|TOKEN|(?:API|SECRET|ACCESS|PRIVATE)_?KEY)$"
 _PUBLIC_NAME = r"(?i)PUBLIC|PUBLISHABLE|(?:PAGE|NEXT|SYNC|CONTINUATION|IDEMPOTENCY)_?TOKEN"
 _PLACEHOLDER = (
@@ -57,6 +59,12 @@ def find_credential(text: str) -> Credential | None:
     for match in re.finditer(_BEARER, text):
         if _is_literal(match[1].rstrip(".")):
             return at("a bearer token", match)
+    for match in re.finditer(_ASSIGNMENT, text):
+        if is_credential_variable(match[1], match[2]):
+            return at(f"a value for {match[1]}", match)
+    for match in re.finditer(_LOGIN, text):
+        if _is_literal(match[1]):
+            return at("a password", match)
     return None
 
 

@@ -24,7 +24,9 @@ def identity(refusal: Refusal) -> str:
 def judged(outcome: Outcome, tolerated: Collection[str]) -> Outcome:
     """A failure is a denial if it met a refusal that no successful run of its grant has met."""
     new = [each for each in outcome.refusals if identity(each) not in tolerated]
-    if not new or outcome.status is not Status.FAILED or outcome.reason in _NOT_THE_RUNS_DOING:
+    # A precheck that was kept from looking has not found that there is nothing to do.
+    has_failed = outcome.status is Status.FAILED or outcome.reason is Reason.NOTHING_TO_DO
+    if not new or not has_failed or outcome.reason in _NOT_THE_RUNS_DOING:
         return outcome
     detail = f"{outcome.detail or ''} It was not allowed to {in_words(new)}.".lstrip()
     needed = tuple(each if each in new else replace(each, allow=None) for each in outcome.refusals)

@@ -4,13 +4,17 @@ Both are taken close to the change, so that what its owner does in the same fold
 """
 
 import json
+import os
 import threading
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from remit.model.limits import GIB, KIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES, UNDO_PATHS
+from remit.model.text import storable
 from remit.runfiles.filestate import FileState, is_hashed, is_open_for_writing, is_still, state_of
 
 SHOWN_FILE_BYTES = 512 * KIB
@@ -21,6 +25,9 @@ _HASHED_BYTES = 4 * GIB
 _QUIET_SECONDS = 0.05
 _BUSY_THREAD_SECONDS = 2.0
 _SETTLING_SECONDS = 0.05
+
+
+Stamp = tuple[int, ...]
 
 
 @dataclass
@@ -62,13 +69,16 @@ def read_record(folder: str) -> Record:
 class Journal:
     """Written as it goes, so that a run which is cut off can be undone too."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, mask: Callable[[str], str] = storable) -> None:
+        self._mask = mask
         self.record = read_record(folder)
         """It goes on from the run's earlier attempts."""
         self.new_contents: dict[str, bytes] = {}
         """Of small files, for the diff. They may hold secrets, so they are never stored."""
         self._lock = threading.RLock()
-        self._unsettled: dict[str, tuple[float, int | None]] = {}
+        self._unsettled: dict[str, tuple[float, int | None, Stamp]] = {}
+        self._names: dict[tuple[int, ...], set[str]] = defaultdict(set)
+        """By inode, since a change through one hard link is a change to all."""
         self._room_to_show, self._room_to_hash = _SHOWN_BYTES, _HASHED_BYTES
         self._room = UNDO_BYTES - sum(
             each.before.size for each in self.record.entries.values() if is_hashed(each.before)
@@ -88,10 +98,17 @@ class Journal:
         with self._lock:
             if path not in self.record.entries and len(self.record.entries) >= UNDO_PATHS:
                 return self.note_gap(OVERFLOW)
+            if self._mask(path) != storable(path):
+                return self.note_gap("A file's name held a secret, so its change was not kept.")
             try:
-                if path not in self._unsettled:
-                    self._begin(path)
-                self._unsettled[path] = (time.monotonic(), thread)
+                stamp = _stamp(path)
+                others = [each for each in self._names.get(stamp[:2], ()) if each != path and _stamp(each) == stamp]
+                for name in (*others, path):
+                    if name not in self._unsettled:
+                        self._begin(name, others)
+                    self._unsettled[name] = (time.monotonic(), thread, stamp)
+                if stamp:
+                    self._names[stamp[:2]].add(path)
             except OSError as error:
                 self.note_gap(f"Not every change could be kept: {error.strerror or 'a path moved meanwhile'}.")
 
@@ -111,8 +128,11 @@ class Journal:
                 self.record.gaps.append(why)
                 self._append({"gap": why})
 
-    def _begin(self, path: str) -> None:
+    def _begin(self, path: str, other_names: list[str]) -> None:
         entry = self.record.entries.get(path)
+        earlier = (self.record.entries[name].before for name in other_names)
+        if not entry and (before := next((each for each in earlier if each.kind == "file"), None)):
+            entry = Entry(before)
         if entry and entry.after and entry.after != entry.before and not is_still(path, entry.after):
             self.note_gap("A file was edited by someone else between two of the run's changes. The first one stays.")
         if not entry or (entry.after and not is_still(path, entry.after)):
@@ -145,9 +165,9 @@ class Journal:
         return after
 
     def _is_done_with(self, path: str) -> bool:
-        touched_at, thread = self._unsettled[path]
+        touched_at, thread, stamp = self._unsettled[path]
         # A call that has been let through may not have been carried out yet.
-        wait = _BUSY_THREAD_SECONDS if thread and _is_busy(thread) else _QUIET_SECONDS
+        wait = _BUSY_THREAD_SECONDS if _stamp(path) == stamp and thread and _is_busy(thread) else _QUIET_SECONDS
         return time.monotonic() - touched_at > wait and not is_open_for_writing(path)
 
     def _write(self, path: str, entry: Entry) -> None:
@@ -158,6 +178,14 @@ class Journal:
         self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.record.folder / "journal.jsonl").open("a") as file:
             file.write(json.dumps(line) + "\n")
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    return status.st_dev, status.st_ino, status.st_ctime_ns, status.st_size
 
 
 def _is_busy(thread: int) -> bool:

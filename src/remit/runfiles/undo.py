@@ -28,7 +28,16 @@ def plan_undo(record: Record) -> list[Step]:
         if not ("/.git/objects/" in path and entry.before.kind == "none")
     }
     steps = {path: _step(record, path, entry) for path, entry in changed.items()}
-    lost = {_likeness(changed[path].before) for path, step in steps.items() if step.action == "leave"} - {None}
+    # Half of a repository put back is a broken one.
+    moved_on = {_repository(path) for path, step in steps.items() if step.action == "leave"} - {None}
+    for path, step in steps.items():
+        if step.action in ("remove", "restore") and _repository(path) in moved_on:
+            steps[path] = Step(path, "leave", "its repository has been used since")
+    lost = {
+        _likeness(changed[path].before)
+        for path, step in steps.items()
+        if step.action == "leave" and not _repository(path)
+    } - {None}
     for path, step in steps.items():
         after = changed[path].after
         if step.action in ("remove", "restore") and after and _may_be_all_that_is_left(after, lost):
@@ -72,6 +81,11 @@ def _step(record: Record, path: str, entry: Entry) -> Step:
     return Step(path, "leave", "not every change was kept") if OVERFLOW in record.gaps else Step(path, "remove")
 
 
+def _repository(path: str) -> str | None:
+    top, found, _ = f"{path}/".partition("/.git/")
+    return top if found else None
+
+
 def _likeness(state: FileState) -> str | int | None:
     """What a moved copy of the file would have in common with it."""
     return None if state.kind != "file" or not state.size else state.content if is_hashed(state) else state.size
@@ -110,7 +124,8 @@ def _clear(_: Record, path: str, entry: Entry) -> None:
 
 
 def _restore(record: Record, path: str, entry: Entry) -> None:
-    if (before := entry.before).kind == "none":
+    # A file may have been put back already, through another of its names.
+    if (before := entry.before).kind == "none" or (before.kind == "file" and is_still(path, before)):
         return None
     _require(path, entry.after if _stays_in_place(entry) else FileState())
     os.makedirs(path if before.kind == "folder" else os.path.dirname(path), exist_ok=True)
@@ -126,9 +141,11 @@ def _write_back(kept: str, path: str, before: FileState) -> None:
         raise OSError("the copy that was kept is damaged")
     status = os.lstat(path) if os.path.lexists(path) else None
     if status and (
-        status.st_nlink > 1 or status.st_uid != os.geteuid() or not os.access(os.path.dirname(path), os.W_OK)
+        status.st_nlink > 1
+        or (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
+        or not os.access(os.path.dirname(path), os.W_OK)
     ):
-        shutil.copyfile(kept, path)  # a new file would lose its other names, or its owner
+        shutil.copyfile(kept, path)  # a new file would lose its other names, its owner or its group
         return
     with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), prefix=".remit-undo-", delete=False) as draft:
         try:

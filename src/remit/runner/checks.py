@@ -20,8 +20,7 @@ def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | No
         if outcome.reason is None:
             site.take_input(file, "precheck")
             return None
-    # A check that could not look has not found that there is nothing to do.
-    if outcome.exit_code == 1 and not (site.witness and site.witness.refusals):
+    if outcome.exit_code == 1:
         return Outcome(Reason.NOTHING_TO_DO, summary=outcome.summary)
     return _failed(outcome, Reason.PRECHECK_FAILED, "precheck")
 

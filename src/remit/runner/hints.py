@@ -1,30 +1,58 @@
-"""A refused read is not seen, but the program usually says which path it could not find or open."""
+"""What a failure's own words give away. A refused read is not seen, but the program usually names the path."""
 
 import os
 import re
+from dataclasses import replace
 
-from remit.sandbox.paths import outermost, within
-from remit.sandbox.reach import Reach
+from remit.model.outcome import Outcome, Refusal
+from remit.sandbox.paths import links_on_the_way, outermost, within
+from remit.sandbox.reach import Access, Reach
+from remit.sandbox.witness import Witness
 
 TAIL_BYTES = 16 * 1024
 
 _MOST = 5
-_BARE = re.compile(r"(?<![\w/.:~-])(?:/|\.\./)[^\s'\"`‘’:,;()<>\[\]{}]+")  # noqa: RUF001
-_QUOTED = re.compile(r"['\"`‘]((?:/|\.\./)[^'\"`‘’\n]+)['\"`’]")  # noqa: RUF001
-_BETWEEN_COLONS = re.compile(r"(?:^|: |open |to )((?:/|\.\./)[^:\n]+)(?::|$)", re.MULTILINE)
+_QUOTES = "'\"`\u2018\u2019"
+_BARE = re.compile(rf"(?<![\w/.:~-])(?:/|\.\./)[^\s{_QUOTES}:,;()<>\[\]{{}}]+")
+_QUOTED = re.compile(rf"[{_QUOTES}]((?:/|\.\./)[^{_QUOTES}\n]+)[{_QUOTES}]")
+_BETWEEN_COLONS = re.compile(r"(?:^|: |open |to |create )((?:/|\.\./)[^:\n]+)(?::|$)", re.MULTILINE)
 
 
-def unreadable_paths(output: str, reach: Reach, private_home: str) -> tuple[str, ...]:
-    """Those named in the output that exist, and that a grant could allow and this one does not."""
+def with_hints(failure: Outcome, output: str, witness: Witness, private_home: str) -> Outcome:
+    reach, refusals = witness.reach, failure.refusals
+    if "readonly database" in output:
+        folders = {path: reach.allowance(os.path.dirname(path), write=True) for path in sorted(witness.databases)}
+        refusals += tuple(Refusal("write", path, folder) for path, folder in folders.items())
+    named = _paths_in(output, reach, private_home)
+    # On its way to a refused write, a program can stumble on any folder above it.
+    reads = [path for path in named if not any(within(each.target, path) for each in refusals if each.kind == "write")]
+    links = _unseen_links(named, reach) if failure.sandbox == "bubblewrap" else []
+    return replace(
+        failure, refusals=refusals, unreadable=_unreadable(reads, reach), warnings=(*failure.warnings, *links)
+    )
+
+
+def _paths_in(output: str, reach: Reach, private_home: str) -> set[str]:
     confinement = reach.confinement
     named = {found for pattern in (_BARE, _QUOTED, _BETWEEN_COLONS) for found in pattern.findall(output)}
-    found = set()
-    for each in named | {each.rstrip(".") for each in named if not each.endswith("/..")}:
-        path = os.path.normpath(os.path.join(confinement.workspace, each))
-        if within(path, private_home):
-            path = confinement.authority.user_home + path.removeprefix(private_home)
-        # Too wide to be what was wanted, and too wide to suggest.
-        is_wide = any(within(home, path) for home in reach.homes) or path.count("/") < 2
-        if not is_wide and os.path.exists(path) and not reach.may_read(path):
-            found.add(reach.allowance(path, write=False))
-    return outermost(filter(None, found))[:_MOST]
+    named |= {each.rstrip(".") for each in named if not each.endswith("/..")}
+    paths = {os.path.normpath(os.path.join(confinement.workspace, each)) for each in named if "\0" not in each}
+    user_home = confinement.authority.user_home
+    return {user_home + path.removeprefix(private_home) if within(path, private_home) else path for path in paths}
+
+
+def _unreadable(paths: list[str], reach: Reach) -> tuple[str, ...]:
+    """Those that exist, and that a grant could allow and this one does not."""
+    # The rest are too wide to be what was wanted, and too wide to suggest.
+    narrow = [path for path in paths if path.count("/") > 1 and not any(within(home, path) for home in reach.homes)]
+    closed = [path for path in narrow if os.path.exists(path) and not reach.may_read(path)]
+    return outermost(filter(None, (reach.allowance(path, write=False) for path in closed)))[:_MOST]
+
+
+def _unseen_links(paths: set[str], reach: Reach) -> list[str]:
+    links = {link for path in paths for link in links_on_the_way(path)} - reach.system.links().keys()
+    unseen = sorted(link for link in links if reach.access(link) is Access.NONE and reach.allowance(link, write=False))
+    return [
+        f"The link {link} lies outside the grant, so the run cannot see it. Use {os.path.realpath(link)}."
+        for link in unseen[:_MOST]
+    ]

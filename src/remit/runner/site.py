@@ -16,7 +16,7 @@ from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
 from remit.runner.environment import environment_for
-from remit.runner.hints import TAIL_BYTES, unreadable_paths
+from remit.runner.hints import TAIL_BYTES, with_hints
 from remit.runner.job import Job, Question
 from remit.runner.line import ask_worker
 from remit.runner.notes import check_notes, open_notes
@@ -74,7 +74,7 @@ class LocalSite:
         if self._job.request.definition.is_agent:
             from remit.runfiles.journal import Journal
 
-            self.journal = Journal(self._job.home.undo(self._job.request.run_id))
+            self.journal = Journal(self._job.home.undo(self._job.request.run_id), self._job.request.mask)
         if authority.permissions.unconfined:
             return
         for path in authority.permissions.write:
@@ -155,7 +155,7 @@ class LocalSite:
                 outcome = replace(outcome, warnings=(*outcome.warnings, f"Only {REFUSALS} refusals are listed."))
             if outcome.status is Status.FAILED:
                 output = f"{self._failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"
-                outcome = replace(outcome, unreadable=unreadable_paths(output, witness.reach, self.scratch.home))
+                outcome = with_hints(outcome, output, witness, self.scratch.home)
         return outcome
 
     def _look(self) -> None:

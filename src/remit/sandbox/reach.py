@@ -63,8 +63,8 @@ class Reach:
     def is_private(self, path: str) -> bool:
         return within_any(path, self._private)
 
-    def allowance(self, path: str, *, write: bool) -> str | None:
-        """The narrowest path that a grant could name to allow this access; None when there is none short of `/`."""
+    def allowance(self, path: str, *, write: bool, is_folder: bool = False) -> str | None:
+        """The narrowest path that a grant could name to allow this access; None when there is none that is narrow."""
         if "\0" in path or ungrantable(path := os.path.realpath(path), self.remit_home, write=write):
             return None
         lineage = (path, *parents(path))
@@ -72,9 +72,10 @@ class Reach:
         if missing and not write:
             return None
         # The first missing folder will do, since a run's start makes it.
-        is_made = missing > 1 and can_be_made(lineage[missing - 1])
+        in_home = missing > 0 and lineage[missing] in self.homes
+        is_made = (missing > 1 or (in_home and is_folder)) and can_be_made(lineage[missing - 1])
         nearest = lineage[missing - is_made]
-        return None if nearest == "/" or self._is_hidden_from(nearest, path) else nearest
+        return None if nearest == "/" or (in_home and not is_made) or self._is_hidden_from(nearest, path) else nearest
 
     def access(self, path: str) -> Access:
         """The rule itself, for a path with no links in it."""

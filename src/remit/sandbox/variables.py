@@ -22,4 +22,7 @@ _NETWORK = {
     **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), "http://{}:{}".format(*PROXY)),
     "RES_OPTIONS": "use-vc ndots:0",
     "LOCALDOMAIN": ".",
+    # Or their looking for updates would be reported as refusals.
+    "npm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
 }

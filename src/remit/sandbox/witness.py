@@ -9,9 +9,12 @@ from typing import NamedTuple, Protocol
 
 from remit.model.limits import REFUSALS
 from remit.model.outcome import Refusal
-from remit.sandbox.incidental import is_cache, is_index_refresh
+from remit.sandbox.incidental import is_cache, is_database, is_gits_habit
+from remit.sandbox.origins import Origins
 from remit.sandbox.paths import entries, within
 from remit.sandbox.reach import Access, Reach
+
+_MOST_STEPS = 10_000
 
 
 class Act(Enum):
@@ -19,6 +22,10 @@ class Act(Enum):
     MAKE_FOLDER = auto()
     CHANGE = auto()
     """Its content or mode."""
+    OPEN_BOTH_WAYS = auto()
+    """For reading and writing. It may do only the one."""
+    LINK = auto()
+    """It gets a second name, which is a way to write to it."""
     TOUCH = auto()
     """Anything else about it."""
     REMOVE = auto()
@@ -38,6 +45,8 @@ class Caller(Protocol):
     thread: int
 
     def command_line(self) -> list[str]: ...
+
+    def sees(self, path: str) -> bool: ...
 
 
 class Keeper(Protocol):
@@ -59,12 +68,14 @@ class Witness:
         self.reach = reach
         self.permissions = reach.confinement.authority.permissions
         self.overflowed = False
+        self.databases: set[str] = set()
+        """SQLite asks to write to any that it opens, and makes do with reading."""
         self._keeper = keeper
         self._lock = threading.Lock()
         self._refusals: dict[tuple[str, str], Refusal] = {}
         self._on_the_way: set[str] = set()
-        self._made = set(made)
-        self._moved_from: dict[str, str] = {}
+        self._let_pass: set[tuple[int, str]] = set()
+        self._origins = Origins(made)
 
     @property
     def refusals(self) -> tuple[Refusal, ...]:
@@ -78,15 +89,22 @@ class Witness:
             elif (refusal.kind, refusal.target) not in self._refusals:
                 self.overflowed = True
 
-    def refuse_write(self, path: str, needs: str = "", *, made_up: bool = False, on_the_way: bool = False) -> None:
-        """`on_the_way`: the path may be only a step towards another, which will then take its place."""
+    def refuse_write(self, path: str, needs: str, *, made_up: bool = False, is_folder: bool = False) -> None:
         with self._lock:
             for step in [step for step in self._on_the_way if within(path, step)]:
                 self._on_the_way.remove(step)
                 self._refusals.pop(("write", step), None)
-        if on_the_way:
-            self._on_the_way.add(path)
-        self.refuse(Refusal("write", path, self.reach.allowance(needs or path, write=True), made_up))
+        self.refuse(Refusal("write", path, self.reach.allowance(needs, write=True, is_folder=is_folder), made_up))
+
+    def lets_pass(self, folder: str, thread: int) -> bool:
+        """For a folder that may be only a step towards another, which will then take its place as the refusal."""
+        if (thread, folder) in self._let_pass or len(self._let_pass) > _MOST_STEPS:
+            return False  # Node would go up and down the same steps for ever.
+        self._let_pass.add((thread, folder))
+        if not any(within(each.target, folder) for each in self.refusals):
+            self.refuse_write(folder, folder)
+            self._on_the_way.add(folder)
+        return True
 
     def missed(self) -> None:
         if self._keeper:
@@ -94,8 +112,11 @@ class Witness:
 
     def see(self, write: Write, caller: Caller) -> None:
         """Called just before the kernel judges the write. Raises DeletionRefused to stop it."""
-        makes = write.act in (Act.CREATE, Act.MAKE_FOLDER)
-        if os.path.lexists(write.path) == makes or not os.path.isdir(os.path.dirname(write.to or write.path)):
+        makes, exists = write.act in (Act.CREATE, Act.MAKE_FOLDER), os.path.lexists(write.path)
+        if makes and exists and not caller.sees(write.path):
+            # Under bubblewrap what lies outside seems to be missing, so `cp` takes a folder there for a file to make.
+            write = write._replace(act=Act.TOUCH)
+        elif exists == makes or not os.path.isdir(os.path.dirname(write.to or write.path)):
             return  # It would fail under any grant.
         paths = [path for path in (write.path, write.to) if path and not is_cache(path)]
         if [path for path in paths if not self._is_allowed(write, path, caller)]:
@@ -108,40 +129,31 @@ class Witness:
         folder = os.path.dirname(path)
         if all(self.reach.access(each) is Access.WRITE for each in ([path, folder] if needs_folder else [path])):
             return True
-        if not is_index_refresh(path, caller.command_line):
-            is_grantable = self.reach.allowance(path, write=True)
-            self.refuse_write(path, folder if needs_folder and is_grantable else path, made_up=write.made_up)
+        if write.act is Act.OPEN_BOTH_WAYS and self.reach.access(path) is Access.READ and is_database(path):
+            self.databases.update([path] if len(self.databases) < REFUSALS else [])
+        elif not is_gits_habit(path, caller.command_line, is_slight=write.act in (Act.TOUCH, Act.LINK)):
+            needs = folder if needs_folder and self.reach.allowance(path, write=True) else path
+            self.refuse_write(path, needs, made_up=write.made_up, is_folder=write.act is Act.MAKE_FOLDER)
         return False
 
     def _follow(self, write: Write, keeper: Keeper, thread: int) -> None:
-        if write.act is Act.REMOVE or (write.act is Act.MOVE and self.reach.is_private(write.to)):
-            self._check_deletion(write)
-        if write.act in (Act.CREATE, Act.MAKE_FOLDER):
-            self._made.add(write.path)
         trees = [write.path, write.to] if write.act is Act.SWAP else [write.path] if write.to else []
-        for below in {below for tree in trees for below in _below(tree)} or [""]:
-            for root in filter(None, (write.path, write.to)):
-                if not self.reach.is_private(root) and not is_cache(root + below):
-                    keeper.keep(root + below, thread)
-            if write.act is Act.MOVE:
-                self._follow_move(write.path + below, write.to + below)
+        within_trees = sorted({below for tree in trees for below in _below(tree)}) or [""]
+        if write.act is Act.REMOVE:
+            self._check_deletion([write.path], thread)
+        elif write.act is Act.MOVE and self.reach.is_private(write.to):
+            self._check_deletion([write.path + below for below in within_trees], thread)
+        elif write.act is Act.MOVE:
+            self._origins.move(write.path, write.to, within_trees, thread, is_own=self.reach.is_private(write.path))
+        elif write.act in (Act.CREATE, Act.MAKE_FOLDER):
+            self._origins.make(write.path)
+        for path in (root + below for below in within_trees for root in (write.path, write.to) if root):
+            if not self.reach.is_private(path) and not is_cache(path):
+                keeper.keep(path, thread)
 
-    def _follow_move(self, source: str, target: str) -> None:
-        if os.path.lexists(target) and target not in self._made:
-            return
-        if source in self._made or self.reach.is_private(source):
-            self._made.add(target)
-        else:
-            self._made.discard(target)
-            self._moved_from[target] = self._moved_from.get(source, source)
-
-    def _check_deletion(self, write: Write) -> None:
-        for path in (write.path + below for below in (_below(write.path) if write.to else [""])):
-            # Editors set a file aside, write its successor, and then remove what they set aside.
-            original = self._moved_from.get(path, path)
-            is_replaced = original != path and os.path.lexists(original)
-            is_folder = os.path.isdir(path) and not os.path.islink(path)
-            if not (self.permissions.delete or path in self._made or is_replaced or is_folder or is_cache(path)):
+    def _check_deletion(self, paths: list[str], thread: int) -> None:
+        for path in () if self.permissions.delete else paths:
+            if not (is_cache(path) or self._origins.loses_nothing(path, thread)):
                 self.refuse(Refusal("delete", path, "delete"))
                 raise DeletionRefused
 

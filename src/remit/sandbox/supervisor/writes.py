@@ -35,8 +35,8 @@ def observe(call: Call, witness: Witness) -> bool:
     """True if the call is to succeed without being made. Raises OSError if it is to fail."""
     try:
         found = _BY_NUMBER[call.number](call) if call.number in _BY_NUMBER else []
-        if found and found[0].act is Act.MAKE_FOLDER and _passes_unseen_folder(call, found[0].path, witness):
-            return True
+        if found and found[0].act is Act.MAKE_FOLDER and os.path.isdir(found[0].path):
+            return not call.sees(found[0].path) and _passes_unseen_folder(call, found[0].path, witness)
         for write in found:
             witness.see(write, call)
     except DeletionRefused:
@@ -53,14 +53,15 @@ def _passes_unseen_folder(call: Call, folder: str, witness: Witness) -> bool:
 
     The goal is on its command line, or else is met once the folders that are really there have been let pass.
     """
-    if not os.path.isdir(folder) or call.sees(folder):
-        return False
     # The mkdir program cuts its argument in two, in place, at the step that it has reached.
     words = call.command_line()
     cuts = [rest for done, rest in pairwise(words) if os.path.basename(done) == os.path.basename(folder)]
     rest = next((each for each in cuts if each[:1] not in "/-"), "") if words[0].endswith("mkdir") else ""
-    witness.refuse_write(os.path.realpath(os.path.join(folder, rest)), on_the_way=not rest)
-    return not rest
+    if not rest:
+        return witness.lets_pass(folder, call.thread)
+    goal = os.path.realpath(os.path.join(folder, rest))
+    witness.refuse_write(goal, goal, is_folder=True)
+    return False
 
 
 def _write(act: Act, path: str | None, *, made_up: bool = False) -> list[Write]:
@@ -78,8 +79,11 @@ def _open(call: Call, name: Name, flags: int, mode: int) -> list[Write]:
     if flags & os.O_TMPFILE == os.O_TMPFILE:
         return _write(Act.TOUCH, path)
     if path and os.path.lexists(path):
-        is_futile = flags & os.O_EXCL or not flags & (os.O_ACCMODE | os.O_TRUNC) or os.path.isdir(path)
-        return [] if is_futile else _write(Act.CHANGE, path)
+        if flags & os.O_EXCL or os.path.isdir(path):
+            return _write(Act.CREATE, path) if flags & os.O_CREAT else []
+        if flags & (os.O_ACCMODE | os.O_TRUNC | os.O_APPEND) == os.O_RDWR:
+            return _write(Act.OPEN_BOTH_WAYS, path)
+        return _write(Act.CHANGE, path) if flags & (os.O_ACCMODE | os.O_TRUNC) else []
     is_temporary = bool(flags & os.O_EXCL) and mode & 0o777 == 0o600  # as mkstemp does it
     return _write(Act.CREATE, path, made_up=is_temporary) if flags & os.O_CREAT else []
 
@@ -94,15 +98,16 @@ def _named(act: Act, name: Name, call: Call) -> list[Write]:
 
 def _rename(call: Call, old: Name, new: Name, flags: int) -> list[Write]:
     source, target = _place(call, old), _place(call, new)
-    if not source or not target or source == target or (flags & _RENAME_NOREPLACE and os.path.lexists(target)):
+    if not source or not target or source == target:
         return []
+    if flags & _RENAME_NOREPLACE and os.path.lexists(target):
+        return _write(Act.CREATE, target)
     return [Write(Act.SWAP if flags & _RENAME_EXCHANGE else Act.MOVE, source, target)]
 
 
 def _link(call: Call, old: Name, new: Name, flags: int) -> list[Write]:
-    # A second name for a file is a way to write to it.
     source = _place(call, old, follow=bool(flags & AT_SYMLINK_FOLLOW))
-    return [*_write(Act.TOUCH, source), *_write(Act.CREATE, _place(call, new))]
+    return [*_write(Act.LINK, source), *_write(Act.CREATE, _place(call, new))]
 
 
 def _metadata(act: Act, target: metadata.Target, call: Call) -> list[Write]:
