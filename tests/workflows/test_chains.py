@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from remit.control import chains, documents, lifecycle, propose
-from remit.model.errors import BadInput
+from remit.model.errors import BadInput, Refused
 from remit.model.limits import CHAIN_DEPTH, CHAIN_FAN_OUT
 from tests.support.model_server import finish
 
@@ -91,6 +91,9 @@ def test_deleting_a_parent_stops_its_children_loudly(world):
     world.enable_all(job={}, child={"after": "job"})
     lifecycle.delete(world.session, "job")
     assert (world.state("child"), world.notices()) == (("needs_attention", "parent-deleted"), ["attention"])
+    with pytest.raises(Refused, match="which is gone"):
+        lifecycle.resume(world.session, "child")
+    assert [each.change for each in world.apply(child=world.task("child")["definition"])] == ["unchanged"]
 
 
 def line(names):

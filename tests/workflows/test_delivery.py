@@ -1,7 +1,7 @@
 import pytest
 from standardwebhooks.webhooks import Webhook
 
-from remit.control import deliveries, secrets
+from remit.control import deliveries, runs, secrets
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.scheduler.deliver import claim_due
@@ -120,6 +120,14 @@ def test_a_destination_that_hangs_delays_no_run_and_no_other_channel(world, hook
             assert (world.outcomes(), len(stuck.wait_for())) == (["succeeded"] * 3, 1)
             stuck.release()
             wait_for(lambda: statuses(world) == ["delivered"] * 6)
+
+
+def test_always_includes_a_run_that_is_cancelled_between_attempts(world, hook):
+    world.approved(shell="false", retries=1, notify=ALWAYS)
+    run_and_sweep(world)
+    runs.cancel(world.session, "job")
+    world.tick()
+    assert [request.json["data"]["run"]["status"] for request in hook.requests] == ["cancelled"]
 
 
 def test_a_backlog_stays_bounded(world, hook, monkeypatch):

@@ -2,10 +2,11 @@ import threading
 
 import pytest
 
-from remit.control import halt, runs
+from remit.control import decide, halt, runs
 from remit.model.errors import Refused
 from remit.model.limits import LIVE_RUNS
 from remit.model.outcome import Outcome, Usage
+from remit.model.worker import Role
 from remit.scheduler.admit import admit
 from remit.scheduler.settle import settle
 from tests.support.cli import wait_for
@@ -74,6 +75,53 @@ def test_a_pool_is_shared_and_only_tasks_that_queue_wait_for_it(world):
     assert [world.outcomes(name)[0] for name in "abcde"] == ["running", "running", "concurrency", "queued", "queued"]
     end(world, claims[:1])
     assert [claim.run.task for claim in start(world)] == ["d", "e"]
+
+
+def test_a_retry_is_not_held_behind_an_older_run_that_waits_for_it(world):
+    world.approved(shell="false", approval="required", overlap="queue", retries=1)
+    older, newer = fire(world, "job", "job")
+    for run in (newer, older):
+        decide.allow(world.session, run)
+        world.tick()
+    for _ in range(2):
+        world.minute()
+    assert world.outcomes() == ["exit-code", "exit-code"]
+
+
+def test_a_run_by_hand_does_not_wait_behind_a_distant_retry(world):
+    world.approved(shell="false", overlap="queue", retries=1, retry_delay="1h")
+    assert [world.run()["status"] for _ in range(2)] == ["retrying", "queued"]
+    world.advance(hours=1)
+    assert world.tick().started == 2
+
+
+def test_what_was_allowed_or_never_started_is_not_lost_to_a_full_pool(world):
+    diagnose = {"pool": "p", "after": {"task": "check", "on": "failure"}}
+    check = {"schedule": "every 1m", "shell": "false"}
+    world.enable_all(hog={"pool": "p"}, check=check, diagnose=diagnose, fix={"pool": "p", "approval": "required"})
+    fire(world, "hog")
+    with world.loop(Role.TICK) as other:
+        with world.store.write() as tx:
+            hog = admit(tx, 1, other.id, lambda: world.session.config, only_reserved=False).claims
+        world.apply(hog={"shell": "echo out of the pool"})
+        decide.allow(world.session, *fire(world, "fix"))
+        world.minute()
+        assert (world.outcomes("diagnose"), world.outcomes("fix")) == (["concurrency"], ["queued"])
+        end(world, hog)
+    world.tick()
+    for _ in range(2):
+        world.minute()
+    assert (world.outcomes("diagnose"), world.outcomes("fix")) == (["concurrency", "succeeded"], ["succeeded"])
+
+
+def test_a_frozen_worker_does_not_keep_its_place_in_a_queue(world, monkeypatch):
+    world.approved(overlap="queue")
+    with world.loop(Role.RUN) as frozen:
+        runs.fire(world.session, "job", reserved_for=frozen.id)
+        fire(world, "job")
+        monkeypatch.setattr("remit.presence.LEASE_SECONDS", 0)
+        monkeypatch.setattr("remit.scheduler.recover.SECOND_LOOK_SECONDS", 0)
+        assert world.tick().succeeded == 2
 
 
 def test_workers_that_race_for_a_pool_never_overfill_it(world):

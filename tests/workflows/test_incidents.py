@@ -27,7 +27,7 @@ def test_a_long_outage(world):
         )
         minutes(world, 5)
         assert [len(world.runs(name)) for name in ("diagnose", "every")] == [1, 5]
-        assert "already run for that incident" in why(world.session, "diagnose").last[-1]
+        assert "has had its turn for that incident" in why(world.session, "diagnose").last[-1]
         assert world.outcomes("repair") == ["waiting"]
         (world.work / "up").touch()
         minutes(world, 2)

@@ -81,6 +81,8 @@ def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str
         run = run.finished((run.so_far or Outcome()).because(reason), tx.now)
     tx.runs.save([run])
     stop_asking(tx, run, actor)
+    if run.outcome and run.attempts:
+        tell(tx, task, [], run)
     tx.audit.add([Change.of(task, actor, "cancelled", tx.now, run=run.id)])
     return run
 

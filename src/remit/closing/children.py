@@ -30,7 +30,7 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
         if not why_not_fired(after, parent.status, output)
     }
     called = [run for child in children.values() if (run := _called_for(tx, child, parent, task.incident))]
-    fired = [_keyed(run) for run in gated(tx, called, children)]
+    fired = gated(tx, called, children)
     record_fired(tx, fired, children)
     tx.concerns_others |= any(run.status.is_live for run in fired)
     return fired, children
@@ -54,8 +54,8 @@ def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | 
     if incident and parent.status.is_failure:
         incidents = (*incidents, (parent.task_id, incident.id))
         if after.on == "failure" and not after.each:
-            if not tx.runs.by_key(child.id, once := CHAIN_KEY + incident.id):
-                key = once
+            if not _has_had_its_turn(tx.runs.last_keyed(child.id, once := f"{CHAIN_KEY}{incident.id}:")):
+                key = once + parent.id
             elif not parent.trigger.is_by_hand:
                 return None
     due_at = tx.now + after.delay if after.delay else tx.now
@@ -73,9 +73,15 @@ def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | 
     return _withdrawn(tx, run, recovered) if recovered else run
 
 
-def _keyed(run: Run) -> Run:
-    """One that was turned away at once has not used up its incident's turn."""
-    return run if run.status.is_live else replace(run, key=None)
+def _has_had_its_turn(earlier: Run | None) -> bool:
+    """Not if the gate turned it away. But one that a person refused, or left to lapse, is not put to them again."""
+    if earlier is None or earlier.outcome is None:
+        return earlier is not None
+    return earlier.attempts > 0 or earlier.outcome.reason in (
+        Reason.REJECTED,
+        Reason.APPROVAL_TIMEOUT,
+        Reason.REQUESTED,
+    )
 
 
 def _recovered(tx: Transaction, incidents: tuple[tuple[str, str], ...]) -> Task | None:

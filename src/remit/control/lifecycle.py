@@ -107,6 +107,12 @@ def _resumed(tx: Transaction, task: Task) -> Task:
     if task.state not in INTERRUPTED:
         hint = f" To start its schedule: remit enable {task.name}" if task.state is State.READY else ""
         raise Refused(f"{task.name} is {task.state}, so there is nothing to resume.{hint}", code="wrong-state")
+    if (
+        (after := task.definition.after)
+        and not task.definition.schedule
+        and not tx.tasks.by_names(task.owner, [after.task])
+    ):
+        raise Refused(f"{task.name} runs after {after.task}, which is gone: remit edit {task.name}", code="no-parent")
     return task.resumed(next_slot(task.definition, tx.now), tx.now)
 
 

@@ -86,7 +86,10 @@ def _read(session: Session, manifest: Path, folder: Path | None = None) -> list[
 def _plan(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[tuple[Task | None, Applied]]:
     existing = tx.tasks.by_names(session.actor.owner, [proposal.name for proposal in proposals])
     plan = [(existing.get(each.name), _planned(session, existing.get(each.name), each, tx.now)) for each in proposals]
-    _check_chains(session, tx, [(applied.task, each.place) for (_, applied), each in zip(plan, proposals, strict=True)])
+    placed = zip((applied for _, applied in plan), proposals, strict=True)
+    _check_chains(
+        session, tx, [(applied.task, each.place) for applied, each in placed if applied.change != "unchanged"]
+    )
     return plan
 
 

@@ -83,7 +83,7 @@ def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -
     reason = why_not_fired(after, last.status, cache(lambda: output_of(tx.home.transcript(last.id), summary)))
     incident = (parent.id, parent.incident.id) if parent.incident else None
     if not reason and any(incident in run.story.incidents for run in recent):
-        reason = "this task has already run for that incident, which lasts until the next success"
+        reason = "this task has had its turn for that incident, which lasts until the next success"
     yield f"Run {short(last.id)} of {parent.name} did not fire it: {reason or 'this task was not enabled then'}."
 
 

@@ -9,7 +9,7 @@ from remit.model.refusals import in_words, repair
 _LOGS = "Read the transcript: remit logs {run}"
 _APPROVE = "Approve it again: remit approve {task}"
 _CHECK = "Check what it had done before you run it again: remit logs {run}"
-_LIFT = "To go on: remit halt --lift"
+_LIFT = "If it still is: remit halt --lift"
 _AGAIN = "To start it again: remit run {task}"
 
 _WORDS = {

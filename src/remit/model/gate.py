@@ -60,13 +60,16 @@ def at_start(run: Run, task: Task, load: Load, now: datetime) -> Run | None:
     if (run := while_waiting(run, task, now)).outcome:
         return run
     definition = task.definition
-    if load.running >= definition.concurrency or load.pool_is_full or load.is_behind:
-        if definition.overlap == "queue" or run.attempts or (load.is_behind and definition.overlap == "allow"):
+    # A retry has kept its place among its task's runs, and needs only one in its pool.
+    is_crowded = not run.attempts and load.running >= definition.concurrency
+    if is_crowded or load.pool_is_full:
+        # What has begun, or has been allowed by a person, is not dropped for want of room.
+        if definition.overlap == "queue" or run.attempts or run.story.count("allowed"):
             return None
-        if load.running >= definition.concurrency:
-            return run.finished(_crowded(definition), now)
-        if load.pool_is_full:
-            return run.finished(Outcome(Reason.CONCURRENCY, f"The pool {definition.pool} was full."), now)
+        full = Outcome(Reason.CONCURRENCY, f"The pool {definition.pool} was full.")
+        return run.finished(_crowded(definition) if is_crowded else full, now)
+    if load.is_behind and not run.attempts and definition.overlap != "skip":
+        return None
     if excess := over_allowance(definition, load, reservation(run, definition)):
         return _turned_away(run, excess, now)
     run = _held_if_need_be(run, task, now)
@@ -81,7 +84,7 @@ def reservation(run: Run | None, definition: Definition) -> float:
 
 def over_allowance(definition: Definition, load: Load, wanted: float) -> Outcome | None:
     if definition.daily_cap and load.starts >= definition.daily_cap:
-        return Outcome(Reason.DAILY_CAP, f"It has started {load.starts:,} times in 24 hours, which is its cap.")
+        return Outcome(Reason.DAILY_CAP, f"It has reached its cap of {definition.daily_cap:,} in 24 hours.")
     if not isinstance(work := definition.work, AgentWork):
         return None
     for spent, budget, whose in (

@@ -165,3 +165,4 @@ class Attempt:
     status: Status = Status.RUNNING
     reason: Reason | None = None
     exit_code: int | None = None
+    pool: str | None = None

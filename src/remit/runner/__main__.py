@@ -22,6 +22,7 @@ def main(descriptor: int) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     gc.freeze()
+    gc.set_threshold(100_000)  # At the usual 700, a quarter of the time to load an agent goes to looking for garbage.
     with Connection(descriptor) as worker, suppress(EOFError, ConnectionError):
         while True:
             if isinstance(job := worker.recv(), Job):

@@ -32,7 +32,7 @@ def verify(work: ShellWork, claimed: Outcome, request: Request, site: LocalSite)
     if checked.reason is Reason.UNAVAILABLE:  # which would be retried as if no work had been done
         checked = replace(checked, reason=Reason.VERIFY_FAILED)
     failed = _failed(checked, Reason.VERIFY_FAILED, "verify")
-    last_words = f" It ended with: {failed.summary.splitlines()[-1][:300]}" if failed.summary else ""
+    last_words = f' It ended with "{failed.summary.splitlines()[-1][:300]}".' if failed.summary else ""
     detail = failed.detail and failed.detail + last_words
     return replace(claimed, reason=failed.reason, detail=detail, nothing_to_report=False)
 

@@ -41,11 +41,11 @@ def admit(tx: Transaction, free: int, worker: str, config: Callable[[], Config],
     """Up to `free` runs, oldest first."""
     done = Admission(may_have_more=not free)
     while wanted := free - len(done.claims):
-        held = len(done.held_tasks)
+        held = len(done.held_tasks) + len(done.full_pools)
         page = tx.queue.oldest(tx.now, wanted, worker if only_reserved else None, done.held_tasks, done.full_pools)
         _admit_page(tx, page, worker, config, done)
         done.may_have_more = len(page) == wanted
-        if len(done.held_tasks) == held:
+        if len(done.held_tasks) + len(done.full_pools) == held:
             break
     return done
 
@@ -58,7 +58,7 @@ def _admit_page(
     claims: list[Claim] = []
     seen: set[str] = set()
     for queued, task, has_company in page:
-        if task.id in done.held_tasks:
+        if task.id in done.held_tasks and not queued.attempts:
             continue
         definition, load = task.definition, _NO_LOAD
         if has_company or task.id in seen or definition.overlap != "skip" or definition.pool or definition.is_metered:
@@ -85,7 +85,7 @@ def _admit_page(
 
 def _claim(tx: Transaction, run: Run, task: Task, worker: str) -> Claim:
     definition, authority = task.definition, task.require_grant(tx.now).authority
-    attempt = Attempt(new_id(), run.id, run.attempts, worker, tx.now)
+    attempt = Attempt(new_id(), run.id, run.attempts, worker, tx.now, pool=definition.pool)
     request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
     if definition.is_metered:
         tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))

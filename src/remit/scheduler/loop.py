@@ -18,11 +18,11 @@ from remit.model.ids import new_id
 from remit.model.outcome import Reason
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
-from remit.scheduler import plan, timers
+from remit.scheduler import errands, plan, timers
 from remit.scheduler.admit import Admission, admit
 from remit.scheduler.execute import Executor
 from remit.scheduler.mailroom import Mailroom
-from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release
+from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release, unreserve
 from remit.scheduler.remains import cut_off, end_runners
 from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.tally import Sweep
@@ -32,8 +32,6 @@ log = logging.getLogger(__name__)
 
 WARM_AHEAD = timedelta(seconds=1)
 RETRY_SECONDS = 1.0
-PATIENCE = timedelta(minutes=10)
-"""A run by hand waits for a retry or a child that is due within this, and leaves later ones to a scheduler."""
 
 
 class Loop:
@@ -156,6 +154,7 @@ class Loop:
             admitted = Admission() if self._draining else self._admit(tx)
             sweep.started = [claim.run for claim in admitted.claims]
             sweep.finished += admitted.refused
+            sweep.held_tasks = admitted.held_tasks
             if rung or tx.concerns_others or self._mailroom.is_due(tx.now):
                 self._timer, post = timers.next_time(tx), self._mailroom.sort(tx)
         executor.clear_news()
@@ -171,12 +170,8 @@ class Loop:
         # A run that was turned away may have fired a child.
         self._backlog = admitted.may_have_more or bool(admitted.refused)
         if by_hand:
-            # With no server, nobody else would start the older runs that ours is queued behind.
-            if admitted.held_tasks and not presence.has_server(self._home, tx.workers.all()):
-                self._backlog |= tx.queue.adopt(admitted.held_tasks, self.id)
-            self._has_errands = any(
-                (each.run.start_at or tx.now) <= tx.now + PATIENCE for each in tx.queue.reserved(self.id)
-            )
+            self._backlog |= errands.take_on(tx, self.id, admitted.held_tasks)
+            self._has_errands = errands.are_left(tx, self.id)
         return admitted
 
     def _hear_from_people(self, tx: Transaction) -> None:
@@ -196,6 +191,8 @@ class Loop:
             tx.workers.beat(self._worker())
             losses = self._lookout.find_losses(tx, self._executor.held)
             finished = [run for worker in losses.dead for run in release(tx, self._home, worker)]
+            for worker in losses.frozen:
+                unreserve(tx, worker)
             overtaken, more = timers.pass_time(tx)
             more |= plan.follow_clock_back(tx) | plan.stop_lapsed(tx)
             tx.outbox.follow_clock_back(tx.now)

@@ -52,7 +52,7 @@ class Mailroom:
         """Record results, and claim what is due. Give the result to `dispatch` once that has committed."""
         results, busy = self._courier.results, self._courier.busy_channels
         for failed in record_results(tx, self._worker, results):
-            log.warning("%s  to %s is %s: %s", short(failed.id), failed.channel, failed.status, failed.error)
+            log.info("%s  to %s is %s: %s", short(failed.id), failed.channel, failed.status, failed.error)
         busy -= {tx.outbox.by_id(each).channel for each in results}
         self._next_try = tx.outbox.next_try(busy)
         if self._next_try and self._role is Role.RUN and presence.has_server(self._home, tx.workers.all()):

@@ -17,6 +17,7 @@ SECOND_LOOK_SECONDS = 2.0
 @dataclass(frozen=True)
 class Losses:
     dead: list[Worker]
+    frozen: set[Worker]
     attempts: list[Attempt]
 
 
@@ -40,7 +41,9 @@ class Lookout:
         self.wants_second_look = any(each.worker in doubted for each in attempts)
         # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
         leases = {attempt.lease for attempt in held}
-        return Losses(dead, [each for each in attempts if each.worker not in sound and each.lease not in leases])
+        return Losses(
+            dead, frozen, [each for each in attempts if each.worker not in sound and each.lease not in leases]
+        )
 
 
 def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
@@ -52,6 +55,11 @@ def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
     tx.workers.remove(worker.id)
     presence.forget(home, worker)
     return [run for run in runs if run.outcome]
+
+
+def unreserve(tx: Transaction, worker: Worker) -> None:
+    """Open a frozen worker's runs to others, as later ones may be queued behind them."""
+    tx.runs.save([replace(each.run, reserved_for=None) for each in tx.queue.reserved(worker.id)])
 
 
 def _let_go(tx: Transaction, run: Run) -> Run:

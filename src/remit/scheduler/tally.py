@@ -15,6 +15,8 @@ class Sweep:
     finished: list[Run] = field(default_factory=list)
     retrying: list[Run] = field(default_factory=list)
     asking: list[Run] = field(default_factory=list)
+    held_tasks: set[str] = field(default_factory=set)
+    """Those with a run that is waiting its turn."""
 
     def add_ended(self, runs: list[Run]) -> None:
         """Runs whose attempts have ended."""

@@ -74,9 +74,10 @@ class Queue(Repository):
         """Those that are ready to start. A run that is passed over keeps its task's later ones behind it."""
         ready = _RESERVED if reserved_for else _OPEN_TO_ALL
         if but_tasks:
-            ready = ready.where(runs.c.task_id.not_in(but_tasks))
+            ready = ready.where(runs.c.task_id.not_in(but_tasks) | (runs.c.attempts > 0))
         if but_pools:
-            ready = ready.where(tasks.c.pool.is_(None) | tasks.c.pool.not_in(but_pools) | ~tasks.c.queues)
+            would_be_skipped = ~tasks.c.queues & (runs.c.attempts == 0)
+            ready = ready.where(tasks.c.pool.is_(None) | tasks.c.pool.not_in(but_pools) | would_be_skipped)
         return self._queued(ready, now=now, limit=limit, **({"worker": reserved_for} if reserved_for else {}))
 
     def overtaken_by_time(self, now: datetime, limit: int) -> list[Queued]:
@@ -100,9 +101,9 @@ class Queue(Repository):
         return bool(self._connection.execute(unreserved.values(reserved_for=worker)).rowcount)
 
     def executing_in(self, pool: str) -> int:
-        is_executing = (runs.c.status == Status.RUNNING) | ((runs.c.status == Status.WAITING) & (runs.c.attempts > 0))
-        counted = select(func.count()).select_from(runs.join(tasks, tasks.c.id == runs.c.task_id))
-        return int(self._rows(counted.where(is_executing, tasks.c.pool == pool))[0][0])
+        counted = select(func.count()).select_from(runs.join(attempts, attempts.c.run_id == runs.c.id))
+        is_open = runs.c.status.in_([Status.RUNNING, Status.WAITING]) & attempts.c.ended_at.is_(None)
+        return int(self._rows(counted.where(is_open, attempts.c.pool == pool))[0][0])
 
     def leased(self, run_ids: Collection[str]) -> dict[str, tuple[Run, Task]]:
         """Those of the runs that have an open attempt, under its lease."""

@@ -66,6 +66,11 @@ class Runs(Repository):
     def by_key(self, task_id: str, key: str) -> Run | None:
         return next(iter(self._runs(_RUNS.where(runs.c.task_id == task_id, runs.c.key == key))), None)
 
+    def last_keyed(self, task_id: str, prefix: str) -> Run | None:
+        """The latest whose key is this and then an id."""
+        keyed = select(func.max(runs.c.seq + 0)).where(runs.c.task_id == task_id, has_prefix(runs.c.key, prefix))
+        return next(iter(self._runs(_RUNS.where(runs.c.seq == keyed.correlate(None).scalar_subquery()))), None)
+
     def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Run]:
         # Given the owner as a plain equality, SQLite would gather all of their runs and then sort them.
         wanted = _RUNS.where(runs.c.task_id == task_id if task_id else tasks.c.owner.concat("") == owner)

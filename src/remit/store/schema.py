@@ -218,6 +218,7 @@ attempts = Table(
     Column("status", Word(Status), nullable=False),
     Column("reason", Word(Reason)),
     Column("exit_code", Integer),
+    Column("pool", Text),
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
     _one_of("status", Status, "attempts_status"),

@@ -14,7 +14,7 @@ from remit.cli.main import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
 from remit.cli.render.runs import print_message, print_summary, suggest_undo, usage, verdict
-from remit.cli.render.transcript import follow, print_transcript
+from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
 from remit.cli.render.trees import print_run_tree
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
@@ -54,7 +54,7 @@ def run(
         # In a thread, so that a slow reader cannot keep this worker from renewing its lease.
         printer = threading.Thread(target=_stream, args=(session, fired, is_over, as_json), daemon=True)
         printer.start()
-        loop.run(partial(_narrate, aside, fired))
+        loop.run(partial(_narrate, aside, fired, set()))
     settled.set()
     printer.join()
     found = inspect.receipt(session, fired.id)
@@ -81,15 +81,20 @@ def _is_left(session: Session, fired: Run) -> bool:
     return inspect.is_over(session, fired.id) or inspect.receipt(session, fired.id).run.awaits_approval
 
 
-def _narrate(aside: Terminal, fired: Run, sweep: Sweep) -> None:
+def _narrate(aside: Terminal, fired: Run, said: set[str], sweep: Sweep) -> None:
     """What the transcript does not show. A stalled terminal must not hold up the worker, so a thread prints it."""
     lines = [
         f"{run.task} will be tried again {words.relative(run.start_at)}." for run in sweep.retrying if run.start_at
     ]
     lines += [f"{run.task} has started, as run {short(run.id)}." for run in sweep.started if run.id != fired.id]
     lines += [f"{run.task} is waiting for you: remit answer {short(run.id)} 'TEXT'" for run in sweep.asking]
+    if fired.task_id in sweep.held_tasks - said:
+        said.add(fired.task_id)
+        lines.append(f"{fired.task} is waiting its turn. To see what is ahead of it: remit why {fired.task}")
     for line in lines:
-        threading.Thread(target=aside.tell, args=(line, "dim"), daemon=True).start()
+        timer = threading.Timer(2 * POLL_SECONDS, aside.tell, (line, "dim"))  # after the output that led to it
+        timer.daemon = True
+        timer.start()
 
 
 def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
