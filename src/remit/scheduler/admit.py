@@ -55,15 +55,21 @@ def _admit_page(
 ) -> None:
     unsaved: list[Run] = []
     refused: list[Run] = []
-    claims: list[Claim] = []
+    attempts: list[Attempt] = []
     seen: set[str] = set()
+
+    def save() -> None:
+        tx.runs.save(unsaved)
+        tx.attempts.add(attempts)
+        del unsaved[:], attempts[:]
+
     for queued, task, has_company in page:
         if task.id in done.held_tasks and not queued.attempts:
             continue
         definition, load = task.definition, _NO_LOAD
         if has_company or task.id in seen or definition.overlap != "skip" or definition.pool or definition.is_metered:
-            tx.runs.save(unsaved)
-            unsaved, load = [], load_for(tx, task, queued, config())
+            save()
+            load = load_for(tx, task, queued, config())
         seen.add(task.id)
         if (run := at_start(queued, task, load, tx.now)) is None:
             done.held_tasks.add(task.id)
@@ -71,15 +77,14 @@ def _admit_page(
             continue
         unsaved.append(run)
         if run.status is Status.RUNNING:
-            claims.append(_claim(tx, run, task, worker))
+            done.claims.append(claim := _claim(tx, run, task, worker))
+            attempts.append(claim.attempt)
         elif run.status is Status.WAITING:
             request_approval(tx, run, task)
         else:
             refused.append(run)
-    tx.runs.save(unsaved)
-    tx.attempts.add([claim.attempt for claim in claims])
+    save()
     follow_through(tx, refused, {each.task.id: each.task for each in page})
-    done.claims += claims
     done.refused += refused
 
 
