@@ -13,6 +13,7 @@ from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.process import Command, run_process
 from remit.sandbox.reach import Reach
 from remit.sandbox.system import System
+from remit.sandbox.tree import become_subreaper
 from remit.sandbox.watch import Stop, Watch
 from remit.sandbox.witness import Witness
 
@@ -56,6 +57,7 @@ def sandbox_named(name):
 def perform(job):
     result, output = Result(), bytearray()
     cancelled, cancel = os.pipe()
+    become_subreaper()
 
     def on_output(chunk):
         result.largest_chunk = max(result.largest_chunk, len(chunk))

@@ -1,8 +1,9 @@
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from sqlalchemy import event
-from sqlalchemy.exc import IntegrityError
 
 from remit.control import inspect
 from remit.model.ids import new_id
@@ -13,7 +14,7 @@ def test_a_slot_has_one_run(world):
     world.enabled()
     world.advance(minutes=1)
     [run] = world.fire_due()
-    with pytest.raises(IntegrityError), world.store.write() as tx:
+    with pytest.raises(sqlite3.IntegrityError), world.store.write() as tx:
         tx.runs.add([replace(run, id=new_id())])
 
 
@@ -37,17 +38,14 @@ def test_a_transaction_that_fails_leaves_nothing(world):
 def test_the_scheduler_and_the_lists_of_runs_never_scan_history(world):
     world.enabled()
     world.advance(minutes=1)
-    plans = []
-
-    @event.listens_for(world.store._engine, "before_cursor_execute")
-    def explain(_connection, cursor, statement, parameters, _context, many):
-        if statement.startswith(("SELECT", "UPDATE")):
-            rows = cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters[0] if many else parameters)
-            plans.extend(row[3] for row in rows)
-
+    statements = []
+    event.listen(world.store._engine, "checkout", lambda driver, *_: driver.set_trace_callback(statements.append))
     assert world.tick().succeeded == 1
     inspect.runs(world.session, "job", 20)
     inspect.tasks(world.session)
+    with closing(sqlite3.connect(world.home.database)) as database:
+        queries = [each for each in statements if each.startswith(("SELECT", "UPDATE"))]
+        plans = [row[3] for query in queries for row in database.execute(f"EXPLAIN QUERY PLAN {query}")]
     assert len(plans) > 20
     tiny = ("workers", "halts", "CONSTANT")
     assert [step for step in plans if step.startswith("SCAN") and not any(name in step for name in tiny)] == []

@@ -8,7 +8,8 @@ from functools import cached_property, lru_cache
 from remit.model.definition import Definition
 
 # A run reads its task when it is fired, started and settled, in quick succession.
-_parsed = lru_cache(maxsize=256)(Definition.from_text)
+_parsed = lru_cache(maxsize=2048)(Definition.from_text)
+_LONGEST_REMEMBERED = 4096
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Revision:
 
     @cached_property
     def definition(self) -> Definition:
-        return _parsed(self.text)
+        return _parsed(self.text) if len(self.text) <= _LONGEST_REMEMBERED else Definition.from_text(self.text)
 
     @property
     def digest(self) -> str:

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 
 from remit.model.outcome import Outcome
 from remit.runfiles.progress import write_progress
+from remit.runfiles.scratch import remove_spare
 from remit.runner.attempt import execute
 from remit.runner.job import Job
 from remit.sandbox.tree import become_subreaper
@@ -27,6 +28,7 @@ def main(descriptor: int) -> None:
         while True:
             if isinstance(job := worker.recv(), Job):
                 _answer(worker, job, execute(job, worker))
+    remove_spare()
 
 
 def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:

@@ -1,6 +1,6 @@
 """Runs one command to its end, and leaves none of its processes behind.
 
-The calling process must have no other children: every descendant it has is taken to be the command's.
+The calling process must be a subreaper with no other children: every descendant it has is taken to be the command's.
 """
 
 import errno
@@ -60,7 +60,6 @@ def run_process(
         return Exit(None, stop)
     if not os.path.isdir(command.cwd):
         raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
-    tree.become_subreaper()
     try:
         with Streams(command.stdin, on_output) as streams, closing(_start(command, streams, sandbox, witness)) as child:
             try:

@@ -30,7 +30,7 @@ from remit.store import Store, StoreUnavailable, Transaction
 
 log = logging.getLogger(__name__)
 
-WARM_AHEAD = timedelta(seconds=1)
+WARM_AHEAD = timedelta(seconds=2)
 RETRY_SECONDS = 1.0
 
 

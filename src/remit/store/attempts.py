@@ -6,6 +6,7 @@ from sqlalchemy import bindparam, insert, select, update
 
 from remit.model.outcome import Status
 from remit.model.run import Attempt
+from remit.store.prepared import Prepared
 from remit.store.repository import Repository
 from remit.store.schema import attempts, runs
 
@@ -15,20 +16,22 @@ _OPEN = (
     .join(runs, runs.c.id == attempts.c.run_id)
     .where(runs.c.status.in_([Status.RUNNING, Status.WAITING]), attempts.c.ended_at.is_(None))
 )
-_INSERT = insert(attempts)
-_END = update(attempts).where(
-    attempts.c.run_id == bindparam("run"), attempts.c.lease == bindparam("held"), attempts.c.ended_at.is_(None)
+_INSERT = Prepared(insert(attempts))
+_END = Prepared(
+    update(attempts).where(
+        attempts.c.run_id == bindparam("run"), attempts.c.lease == bindparam("held"), attempts.c.ended_at.is_(None)
+    )
 )
 
 
 class Attempts(Repository):
     def add(self, new: Sequence[Attempt]) -> None:
-        self._write(_INSERT, [vars(attempt) for attempt in new])
+        _INSERT.write(self._connection, [vars(attempt) for attempt in new])
 
     def end(self, ended: Sequence[Attempt]) -> None:
         names = ("status", "reason", "exit_code", "ended_at")
         rows = [{"run": one.run_id, "held": one.lease} | {name: getattr(one, name) for name in names} for one in ended]
-        self._write(_END, rows)
+        _END.write(self._connection, rows)
 
     def of_runs(self, run_ids: Collection[str]) -> list[Attempt]:
         return [Attempt(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]

@@ -1,6 +1,6 @@
 """Live runs as the scheduler needs them: each with its task, in one query, since every start and end pays for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
@@ -9,6 +9,7 @@ from sqlalchemy import Executable, bindparam, case, exists, func, or_, select, u
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
+from remit.store.prepared import Prepared
 from remit.store.repository import Repository
 from remit.store.runs import IS_LIVE, RUN_COLUMNS, run_from
 from remit.store.schema import attempts, runs, tasks
@@ -48,10 +49,11 @@ _NEXT_TIME = select(
     )
 ).where(_IS_TIMED)
 _TIMED_LATER = _WITH_COMPANY.where(_IS_TIMED, runs.c.timed_at > _NOW)
-_LEASED = (
+_NEXT_UP = Prepared(_OPEN_TO_ALL)
+_LEASED = Prepared(
     _PAIRS.add_columns(attempts.c.lease)
     .join(attempts, (attempts.c.run_id == runs.c.id) & attempts.c.ended_at.is_(None))
-    .where(runs.c.id.in_(bindparam("keys")))
+    .where(runs.c.id == bindparam("run"))
 )
 
 
@@ -72,6 +74,8 @@ class Queue(Repository):
         but_pools: Collection[str] = (),
     ) -> list[Queued]:
         """Those that are ready to start. A run that is passed over keeps its task's later ones behind it."""
+        if not (reserved_for or but_tasks or but_pools):
+            return list(map(_queued, _NEXT_UP.rows(self._connection, {"now": now, "limit": limit})))
         ready = _RESERVED if reserved_for else _OPEN_TO_ALL
         if but_tasks:
             ready = ready.where(runs.c.task_id.not_in(but_tasks) | (runs.c.attempts > 0))
@@ -107,8 +111,12 @@ class Queue(Repository):
 
     def leased(self, run_ids: Collection[str]) -> dict[str, tuple[Run, Task]]:
         """Those of the runs that have an open attempt, under its lease."""
-        return {row[-1]: (run_from(row), task_from(row[_TASK_AT:-1])) for row in self._rows_for(_LEASED, run_ids)}
+        rows = (row for run_id in run_ids for row in _LEASED.rows(self._connection, {"run": run_id}))
+        return {row[-1]: (run_from(row), task_from(row[_TASK_AT:-1])) for row in rows}
 
     def _queued(self, statement: Executable, **parameters: Any) -> list[Queued]:
-        rows = self._rows(statement, **parameters)
-        return [Queued(run_from(row), task_from(row[_TASK_AT:-1]), row[-1]) for row in rows]
+        return list(map(_queued, self._rows(statement, **parameters)))
+
+
+def _queued(row: Sequence[Any]) -> Queued:
+    return Queued(run_from(row), task_from(row[_TASK_AT:-1]), row[-1])

@@ -9,6 +9,7 @@ from sqlalchemy import Executable, bindparam, func, insert, literal_column, sele
 
 from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage
 from remit.model.run import NO_STORY, Cancellation, Event, Run, Story, Trigger
+from remit.store.prepared import Prepared
 from remit.store.repository import Repository, has_prefix
 from remit.store.schema import runs, tasks
 
@@ -42,8 +43,8 @@ _SIBLING = runs.alias()
 _LAST_SEQ = select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id).scalar_subquery()
 _LAST = select(*RUN_COLUMNS).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
 _LAST_OF = _LAST.where(tasks.c.id.in_(bindparam("keys")))
-_INSERT = insert(runs)
-_UPDATE = update(runs).where(runs.c.id == bindparam("run_id"), runs.c.finished_at.is_(None))
+_INSERT = Prepared(insert(runs))
+_UPDATE = Prepared(update(runs).where(runs.c.id == bindparam("run_id"), runs.c.finished_at.is_(None)))
 
 
 class Runs(Repository):
@@ -55,10 +56,10 @@ class Runs(Repository):
         return [run for run in fired if (run.task_id, run.due_at) not in used]
 
     def add(self, new: Sequence[Run]) -> None:
-        self._write(_INSERT, [_fixed(run) | _changeable(run) for run in new])
+        _INSERT.write(self._connection, [_fixed(run) | _changeable(run) for run in new])
 
     def save(self, changed: Sequence[Run]) -> None:
-        self._write(_UPDATE, [_changeable(run) | {"run_id": run.id} for run in changed])
+        _UPDATE.write(self._connection, [_changeable(run) | {"run_id": run.id} for run in changed])
 
     def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
         return self._runs(_RUNS.where(tasks.c.owner == owner, has_prefix(runs.c.id, prefix)).limit(limit))

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, exists, func, insert, or_, select, update
 from remit.model.revision import Revision
 from remit.model.task import Incident, State, Task
 from remit.store.grants import GRANT_COLUMNS, grant_from
+from remit.store.prepared import Prepared
 from remit.store.repository import Repository
 from remit.store.schema import grants, revisions, tasks
 
@@ -44,7 +45,7 @@ _TO_CHECK = _TASKS.where(tasks.c.check_at <= bindparam("now")).limit(bindparam("
 _NEXT_CHECK = select(func.min(tasks.c.check_at)).where(tasks.c.check_at.is_not(None))
 _INSERT = insert(tasks)
 _INSERT_REVISION = insert(revisions)
-_UPDATE = update(tasks).where(tasks.c.id == bindparam("task_id"))
+_UPDATE = Prepared(update(tasks).where(tasks.c.id == bindparam("task_id")))
 
 
 class Tasks(Repository):
@@ -67,7 +68,7 @@ class Tasks(Repository):
         self._write(_INSERT_REVISION, rows)
 
     def save(self, changed: Sequence[Task]) -> None:
-        self._write(_UPDATE, [_changeable(task) | {"task_id": task.id} for task in changed])
+        _UPDATE.write(self._connection, [_changeable(task) | {"task_id": task.id} for task in changed])
 
     def by_ids(self, ids: Collection[str]) -> dict[str, Task]:
         return {row.id: task_from(row) for row in self._rows_for(_BY_IDS, ids)}
