@@ -13,15 +13,19 @@ from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import remove_spare
 from remit.runner.attempt import execute
 from remit.runner.job import Job
+from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 from remit.sandbox.tree import become_subreaper
 
 
-def main(descriptor: int) -> None:
+def main(descriptor: int, sandbox: str) -> None:
     become_subreaper()
     os.set_inheritable(descriptor, False)
     # A service manager signals every process at once. The worker decides what that means for a run.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
+    if sandbox:
+        with suppress(SandboxUnavailable):  # the job will ask again, and report it
+            choose_sandbox(sandbox)
     gc.freeze()
     gc.set_threshold(100_000)  # At the usual 700, a quarter of the time to load an agent goes to looking for garbage.
     with Connection(descriptor) as worker, suppress(EOFError, ConnectionError):
@@ -41,4 +45,4 @@ def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2])

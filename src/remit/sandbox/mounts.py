@@ -69,10 +69,9 @@ def _plan(reach: Reach) -> dict[str, Mount]:
     if os.path.isdir(reach.remit_home) and any(reach.remit_home in parents(path) for path in plan):
         plan.setdefault(reach.remit_home, Mount.MASK)
     # A mount point cannot be renamed, so making one of each folder above a carve-out keeps it in its place.
-    for path in [path for path, mount in plan.items() if mount is not Mount.WRITE]:
-        for parent in parents(path):
-            if reach.access(parent) is Access.WRITE:
-                plan.setdefault(parent, Mount.WRITE)
+    for parent in {parent for path, mount in plan.items() if mount is not Mount.WRITE for parent in parents(path)}:
+        if reach.access(parent) is Access.WRITE:
+            plan.setdefault(parent, Mount.WRITE)
     return plan | {"/proc": Mount.PROC, "/dev": Mount.DEV, "/dev/shm": Mount.SHARED_MEMORY, PROCESSOR_FACTS: Mount.READ}
 
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from remit.config import Config
@@ -105,13 +105,15 @@ class Executor:
         else:
             self._dismiss(runner)
 
-    def warm(self, wanted: int) -> None:
-        """Have runners ready for slots that are about to come due."""
+    def warm(self, wanted: int, is_confined: Callable[[], bool]) -> None:
+        """Have runners ready for slots that are about to come due, with their sandbox tried if they will need it."""
         for runner in self._idle[-wanted:]:
             runner.idle_since = time.monotonic()
+        missing = min(wanted, self.free) - len(self._idle)
+        sandbox = self._config.sandbox.use if missing > 0 and is_confined() else None
         try:
-            while len(self._idle) < min(wanted, self.free):
-                self._idle.insert(0, Runner(self._worker_id))
+            for _ in range(missing):
+                self._idle.insert(0, Runner(self._worker_id, sandbox))
         except OSError:
             return  # `start` tries again, and reports it on the run
 

@@ -237,6 +237,12 @@ class Loop:
         if not self._slots or self._draining or self._role is not Role.SERVE:
             return presence.BEAT_SECONDS
         if near := sum(slot <= now + WARM_AHEAD for slot in self._slots):
-            self._executor.warm(near)
+            self._executor.warm(near, self._is_confined_work_near)
             now = self._store.clock()
         return (self._slots[0] - (now if near else now + WARM_AHEAD)).total_seconds()
+
+    def _is_confined_work_near(self) -> bool:
+        with suppress(StoreUnavailable), self._store.read() as tx:
+            grants = (task.grant for task in tx.tasks.due(tx.now + WARM_AHEAD, self._workers))
+            return any(grant and not grant.authority.permissions.unconfined for grant in grants)
+        return False

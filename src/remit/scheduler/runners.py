@@ -22,11 +22,11 @@ _PASSED_ON = {
 
 
 class Runner:
-    def __init__(self, worker_id: str) -> None:
+    def __init__(self, worker_id: str, sandbox: str | None = None) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno()), sandbox or ""],
                 cwd="/",
                 env=_environment() | {WORKER_MARK: worker_id},
                 stdin=subprocess.DEVNULL,
