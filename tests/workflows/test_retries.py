@@ -43,6 +43,15 @@ def test_a_run_by_hand_sees_its_retries_through(world):
     assert world.output(run) == "try 1\nAttempt 2.try 2\n"
 
 
+def test_a_retry_can_go_to_another_worker_while_the_first_is_still_there(world):
+    world.approved(shell="test -e tried || { touch tried; false; }", retries=1)
+    world.fire()
+    with world.loop(Role.TICK) as first:
+        first.run(lambda _: None)
+        world.minute()
+    assert attempts(world) == ["exit-code", "succeeded"]
+
+
 def test_a_distant_retry_is_left_for_any_scheduler_and_holds_its_tasks_place(world):
     world.enabled(shell="false", retries=1, retry_delay="1h", schedule="every 40m")
     assert world.run()["status"] == "retrying"

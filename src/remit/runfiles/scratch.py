@@ -32,10 +32,12 @@ class Scratch:
         return None
 
     def recycle(self) -> None:
-        """A plain command's folder, if it is empty, is renamed for the next: a tenth of the cost of making another."""
+        """A plain command's folder, if it is empty, is kept for the next. Renaming costs far less than making another."""
         with suppress(OSError):
             if not (self._inner or _spare or os.listdir(self.root)):
-                return _spare.append(self.root)
+                # Not under the run's name, which its next attempt may want in another runner.
+                os.rename(self.root, spare := f"{os.path.dirname(self.root)}/spare-{os.getpid()}")
+                return _spare.append(spare)
         return self.remove()
 
     def remove(self) -> None:
