@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 
 from remit.home import Home
+from remit.model.ids import new_id
 
 _spare: list[str] = []
 
@@ -32,11 +33,11 @@ class Scratch:
         return None
 
     def recycle(self) -> None:
-        """A plain command's folder, if it is empty, is kept for the next. Renaming costs far less than making another."""
+        """A plain command's folder, if it is empty, is kept for the next: renaming is far cheaper than making."""
         with suppress(OSError):
             if not (self._inner or _spare or os.listdir(self.root)):
                 # Not under the run's name, which its next attempt may want in another runner.
-                os.rename(self.root, spare := f"{os.path.dirname(self.root)}/spare-{os.getpid()}")
+                os.rename(self.root, spare := f"{os.path.dirname(self.root)}/spare-{new_id()}")
                 return _spare.append(spare)
         return self.remove()
 
