@@ -87,7 +87,8 @@ def test_a_frozen_worker_loses_its_lease_and_cannot_settle(remit):
 
 
 def freeze_and_thaw(remit):
-    frozen = remit.start("run", "job")
+    # In our own group, it would be thawed if that were orphaned.
+    frozen = remit.start("run", "job", start_new_session=True)
     wait_for((remit.work / "holding").exists)
     [runner] = psutil.Process(frozen.pid).children()
     while True:

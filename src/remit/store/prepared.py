@@ -40,9 +40,10 @@ class Prepared:
 class _Plan:
     def __init__(self, statement: ClauseElement, dialect: Dialect, keys: list[str]) -> None:
         compiled = statement.compile(dialect=dialect, column_keys=keys)
-        assert isinstance(compiled, SQLCompiler) and compiled.positiontup is not None
+        assert isinstance(compiled, SQLCompiler)
         self.sql = compiled.string
-        self._names = compiled.positiontup
+        self._by_position = compiled.positiontup is not None
+        self._names = compiled.positiontup or list(compiled.bind_names.values())
         binds = [compiled.binds[name] for name in self._names]
         self._constants = {name: bind.value for name, bind in zip(self._names, binds, strict=True) if not bind.required}
         self._binds = _converters([bind.type.dialect_impl(dialect).bind_processor(dialect) for bind in binds])
@@ -51,9 +52,10 @@ class _Plan:
             [each.type.dialect_impl(dialect).result_processor(dialect, None) for each in columns]
         )
 
-    def arguments(self, parameters: Mapping[str, Any]) -> list[Any]:
+    def arguments(self, parameters: Mapping[str, Any]) -> Any:
         given = {**self._constants, **parameters} if self._constants else parameters
-        return _converted([given[name] for name in self._names], self._binds)
+        values = _converted([given[name] for name in self._names], self._binds)
+        return values if self._by_position else dict(zip(self._names, values, strict=True))
 
 
 def _converters(found: Sequence[_Convert | None]) -> list[tuple[int, _Convert]]:
