@@ -2,13 +2,14 @@
 
 import asyncio
 import json
-import ssl
 import threading
 from dataclasses import dataclass
 from email import message_from_bytes, policy
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from aiosmtpd.smtp import SMTP
+
+from tests.support.web import Loopback
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Request:
         return json.loads(self.body)
 
 
-class Hook:
+class Hook(Loopback):
     """An HTTP server that records every request, then answers with the next of `statuses`, or else with `status`.
 
     Each is a number, a (number, headers) pair, HANG (silent until `release()`, then 200), TRICKLE (headers that never
@@ -35,23 +36,12 @@ class Hook:
     def __init__(self, *statuses, status=200, certificate=None):
         self.statuses, self.status, self.requests = list(statuses), status, []
         self.hung_up, self._released, self._arrived = threading.Event(), threading.Event(), threading.Condition()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.hook, self._server.handle_error = self, lambda *_: None
-        self.port = self._server.server_port
+        super().__init__(_Handler, certificate)
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.port}/hook"
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            certificate.configure_cert(context)
-            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
 
     def __exit__(self, *_):
         self.release()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__()
 
     def release(self):
         self._released.set()
@@ -70,7 +60,7 @@ class Hook:
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        hook, headers = self.server.hook, {name.lower(): value for name, value in self.headers.items()}
+        hook, headers = self.server.site, {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
         answer = hook._record(Request(self.command, self.path, headers, body))
         if answer == Hook.TRICKLE:
@@ -96,10 +86,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _without_end(self, start, more, pause):
         try:
             self.wfile.write(start)
-            while not self.server.hook._released.wait(pause):
+            while not self.server.site._released.wait(pause):
                 self.wfile.write(more)
         except OSError:
-            self.server.hook.hung_up.set()
+            self.server.site.hung_up.set()
 
     def log_message(self, *_):
         pass

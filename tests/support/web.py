@@ -21,12 +21,11 @@ class Names(dict):
         return self[name]() if callable(self[name]) else self[name]
 
 
-class Website:
-    """`pages` maps a path to (status, headers, body), or to a function of the handler. Any other path says hello."""
+class Loopback:
+    """An HTTP server on a free port, whose handlers find it as `server.site`."""
 
-    def __init__(self, certificate=None):
-        self.pages, self.requests = {}, []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+    def __init__(self, handler, certificate):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self._server.site, self._server.handle_error = self, lambda *_: None
         self.port = self._server.server_port
         if certificate:
@@ -41,6 +40,14 @@ class Website:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+class Website(Loopback):
+    """`pages` maps a path to (status, headers, body), or to a function of the handler. Any other path says hello."""
+
+    def __init__(self, certificate=None):
+        super().__init__(_Handler, certificate)
+        self.pages, self.requests = {}, []
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -8,6 +8,7 @@ from standardwebhooks.webhooks import Webhook
 from remit.channels.port import Message, Result
 from remit.channels.signing import key_bytes
 from remit.channels.web import request
+from remit.model.instants import rfc3339
 from remit.model.text import storable
 
 
@@ -25,7 +26,7 @@ def post(url: str, message: Message, key: str, seconds: float) -> Result:
 def _payload(message: Message) -> str:
     payload = {
         "type": f"remit.{message.event}",
-        "timestamp": message.at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        "timestamp": rfc3339(message.at),
         "data": {**message.data, "id": message.id, "title": message.title, "body": message.body},
     }
     return storable(json.dumps(payload, ensure_ascii=False, allow_nan=False, separators=(",", ":")))

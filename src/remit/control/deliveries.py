@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from remit import posting
 from remit.channels.port import Message, Sent
-from remit.control.session import Session
+from remit.control.session import Session, the_one
 from remit.model.delivery import Delivery, DeliveryStatus
-from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.errors import Refused
 from remit.model.ids import new_id, short
 from remit.model.records import NoticeKind
 from remit.store import Transaction
@@ -59,12 +59,8 @@ def signing_key(session: Session) -> str:
 
 
 def _dead_letter(session: Session, tx: Transaction, prefix: str) -> Delivery:
-    valid = prefix.isascii() and prefix.isalnum()
-    matches = tx.outbox.newest(session.actor.owner, 2, prefix=prefix.lower()) if valid else []
-    if len(matches) > 1:
-        raise BadInput(f"More than one delivery starts with {prefix!r}. Give more of its id.")
-    if not matches:
-        raise NotFound(f"There is no delivery {prefix[:80]!r}. See their ids: remit deliveries")
-    if matches[0].status is not DeliveryStatus.DEAD:
-        raise Refused(f"Delivery {short(matches[0].id)} is {matches[0].status}, not a dead letter.", code="not-dead")
-    return matches[0]
+    owner = session.actor.owner
+    found = the_one(prefix, lambda start: tx.outbox.newest(owner, 2, prefix=start), "delivery", "remit deliveries")
+    if found.status is not DeliveryStatus.DEAD:
+        raise Refused(f"Delivery {short(found.id)} is {found.status}, not a dead letter.", code="not-dead")
+    return found

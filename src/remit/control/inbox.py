@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from remit.control.session import Session
-from remit.model.errors import BadInput, NotFound, Refused
+from remit.control.session import Session, the_one
+from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.records import WAIT_FOR_A_PERSON, Notice
 from remit.store import Transaction
@@ -32,14 +32,10 @@ def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
 
 
 def _find(session: Session, tx: Transaction, prefix: str) -> Notice:
-    valid = prefix.isascii() and prefix.isalnum()
-    matches = tx.inbox.newest(session.actor.owner, 2, dismissed_too=True, prefix=prefix.lower()) if valid else []
-    if len(matches) > 1:
-        raise BadInput(f"More than one notice starts with {prefix!r}. Give more of its id.")
-    if not matches:
-        raise NotFound(f"There is no notice {prefix[:80]!r}. See their ids: remit inbox")
-    if matches[0].kind in WAIT_FOR_A_PERSON and not matches[0].dismissed_at:
-        raise Refused(
-            f"A run is waiting on that. To end it: remit cancel {short(matches[0].run_id or '')}", code="waiting"
-        )
-    return matches[0]
+    owner = session.actor.owner
+    notice = the_one(
+        prefix, lambda start: tx.inbox.newest(owner, 2, dismissed_too=True, prefix=start), "notice", "remit inbox"
+    )
+    if notice.kind in WAIT_FOR_A_PERSON and not notice.dismissed_at:
+        raise Refused(f"A run is waiting on that. To end it: remit cancel {short(notice.run_id or '')}", code="waiting")
+    return notice

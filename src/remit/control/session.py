@@ -1,10 +1,10 @@
 """One actor's way in to the store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from remit.config import Config
 from remit.home import Home
@@ -19,6 +19,8 @@ from remit.model.text import storable
 from remit.model.worker import Role
 from remit.presence import is_present, wake_workers
 from remit.store import Store, Transaction
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -78,12 +80,17 @@ class Session:
             if not (runs := tx.runs.live_of(task.id) or tx.runs.newest(owner, 1, task.id)):
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]
-        matches = tx.runs.by_prefix(owner, prefix.lower(), 2) if prefix else []
-        if len(matches) > 1:
-            raise BadInput(f"More than one run starts with {prefix!r}. Give more of its id.")
-        if not matches:
-            raise NotFound(f"There is no run {prefix[:80]!r}. See their ids: remit runs")
-        return matches[0]
+        return the_one(prefix, lambda start: tx.runs.by_prefix(owner, start, 2), "run", "remit runs")
+
+
+def the_one(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str, listed_by: str) -> T:
+    """What the start of an id names. `starting_with` need give no more than two."""
+    matches = starting_with(prefix.lower()) if prefix.isascii() and prefix.isalnum() else []
+    if len(matches) > 1:
+        raise BadInput(f"More than one {noun} starts with {prefix!r}. Give more of its id.")
+    if not matches:
+        raise NotFound(f"There is no {noun} {prefix[:80]!r}. See their ids: {listed_by}")
+    return matches[0]
 
 
 def expect_revision(task: Task, revision: int | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 
 from remit import presence
@@ -11,7 +11,7 @@ from remit.control import halt
 from remit.control.session import Session
 from remit.model.advice import happened
 from remit.model.chains import why_not_fired
-from remit.model.gate import UNATTENDED, over_allowance, reservation
+from remit.model.gate import DAY, UNATTENDED, over_allowance, reservation
 from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run, Trigger
@@ -125,7 +125,7 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
         load = load_for(tx, task, None, session.config)
         if excess := over_allowance(definition, load, reservation(None, definition)):
             oldest = tx.starts.oldest(None if load.starts == 0 else task.id, tx.now)
-            ages = f" The oldest start stops counting at {_local(oldest + timedelta(hours=24))}." if oldest else ""
+            ages = f" The oldest start stops counting at {_local(oldest + DAY)}." if oldest else ""
             yield f"A run would be skipped now. {excess.detail}{ages}"
     if task.check_at:
         yield f"If it has no success by {_local(task.check_at)}, you will be told."

@@ -124,6 +124,11 @@ def _in_ascii(name: str) -> str:
     return idna.encode(name, uts46=True).decode()
 
 
+def refusal_of_address(host: str, address: Address, port: int) -> Refusal:
+    """For a host that is granted, at a private address that is not."""
+    return Refusal("host", spelled(host, port), spelled(str(address), port))
+
+
 def _split(entry: str) -> tuple[str, int | None]:
     if not (parts := _ENTRY.fullmatch(entry)):
         return "", None

@@ -9,7 +9,6 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.permissions import Limits
@@ -61,7 +60,7 @@ class Gauge:
         memory, most = self.limits.memory, self.limits.processes
         threads, resident = 0, {}
         for pid in pids:
-            status = _read(pid, "status")
+            status = tree.read_about(pid, "status")
             threads += _sum(_THREADS, status)
             resident[pid] = 1024 * _sum(_RESIDENT, status)
             if most and threads > most:
@@ -69,7 +68,10 @@ class Gauge:
         if not memory or sum(resident.values()) <= memory:
             return
         # Forked processes share pages. Counting each once is slow, so it is done only when it matters.
-        if sum(1024 * _sum(_OWN_SHARE, _read(pid, "smaps_rollup")) or size for pid, size in resident.items()) > memory:
+        if (
+            sum(1024 * _sum(_OWN_SHARE, tree.read_about(pid, "smaps_rollup")) or size for pid, size in resident.items())
+            > memory
+        ):
             raise AttemptEnded(Reason.MEMORY_LIMIT, f"It passed its limit of {format_size(memory)} of memory.")
 
 
@@ -102,10 +104,3 @@ def _temporary_files(folders: Sequence[str], pids: Sequence[int]) -> Iterator[os
 
 def _sum(pattern: re.Pattern[bytes], text: bytes) -> int:
     return sum(map(int, pattern.findall(text)))
-
-
-def _read(pid: int, name: str) -> bytes:
-    try:
-        return Path(f"/proc/{pid}/{name}").read_bytes()
-    except OSError:
-        return b""

@@ -41,7 +41,7 @@ def stop_sparing(child: int) -> None:
 
 
 def look_up(pid: int) -> Process | None:
-    if not (status := _read(pid, "stat")):
+    if not (status := read_about(pid, "stat")):
         return None
     state, parent, group, _ = status.rpartition(b") ")[2].split(b" ", 3)
     return Process(pid, int(parent), int(group), alive=state not in b"ZX")
@@ -139,7 +139,7 @@ def end_marked(assignment: str) -> None:
     """Kill this user's processes that have exactly this in their environment, and their descendants."""
     mark = os.fsencode(assignment)
     _end_with_descendants(
-        lambda: (pid for pid in _all_pids() if _is_own_users(pid) and mark in _read(pid, "environ").split(b"\0"))
+        lambda: (pid for pid in _all_pids() if _is_own_users(pid) and mark in read_about(pid, "environ").split(b"\0"))
     )
 
 
@@ -197,7 +197,7 @@ def _is_own_users(pid: int) -> bool:
         return False
 
 
-def _read(pid: int, name: str) -> bytes:
+def read_about(pid: int, name: str) -> bytes:
     try:
         with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
             return file.readall()

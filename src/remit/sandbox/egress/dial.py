@@ -5,7 +5,16 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from remit.model.hosts import Address, allows_address, allows_host, as_address, canonical_host, refusal_of, spelled
+from remit.model.hosts import (
+    Address,
+    allows_address,
+    allows_host,
+    as_address,
+    canonical_host,
+    refusal_of,
+    refusal_of_address,
+    spelled,
+)
 from remit.model.outcome import Refusal
 
 Resolver = Callable[[str], Sequence[str]]
@@ -51,7 +60,7 @@ class Dialler:
         allowed = [address for address in found if allows_address(self._network, name, address, port)]
         if not allowed:
             likeliest = min(found, key=lambda address: address.version)
-            raise HostRefused(Refusal("host", spelled(name, port), spelled(str(likeliest), port)))
+            raise HostRefused(refusal_of_address(name, likeliest, port))
         for address in allowed[:-1]:
             with suppress(OSError):
                 return self._connect(address, port, _CONNECT_SECONDS_WITH_MORE_TO_TRY)

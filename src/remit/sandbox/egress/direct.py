@@ -19,7 +19,7 @@ from remit.model.hosts import (
     canonical_host,
     names_host,
     refusal_of,
-    spelled,
+    refusal_of_address,
 )
 from remit.model.outcome import Refusal
 from remit.sandbox.egress.dial import Resolver, look_up
@@ -50,7 +50,7 @@ class Direct:
     def refusal(self, address: Address, port: int) -> Refusal:
         name = min(self._names.get(address, ()), default=str(address))
         if allows_host(self._network, name, port):
-            return Refusal("host", spelled(name, port), spelled(str(address), port))
+            return refusal_of_address(name, address, port)
         return refusal_of(name, port)
 
     def serve_names(self, client: socket.socket) -> None:
