@@ -17,7 +17,7 @@ def remit(tmp_path):
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
-    for name in ("REMIT_MODEL", "REMIT_SANDBOX", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
+    for name in ("REMIT_MODEL", "REMIT_SANDBOX", "REMIT_TOKEN", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
@@ -26,6 +26,16 @@ def world(tmp_path, monkeypatch):
     made = World(tmp_path)
     yield made
     made.store.close()
+
+
+@pytest.fixture
+def http(world, monkeypatch):
+    from tests.support.http import served
+
+    monkeypatch.chdir(world.work)
+    monkeypatch.setenv("REMIT_HOME", str(world.home.root))
+    with served(world) as server:
+        yield server
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])

@@ -2,6 +2,7 @@
 
 import os
 
+from remit.control.access import authenticate
 from remit.control.session import Session
 from remit.home import Home, account_name
 from remit.model.actor import Actor
@@ -9,12 +10,18 @@ from remit.model.errors import BadInput
 from remit.store import Store
 
 
-def open_session(*, thorough: bool = False) -> Session:
-    """Whoever can open the home folder acts for its first owner."""
+def open_store(*, thorough: bool = False) -> tuple[Store, Home]:
     if os.environ.get("REMIT_DATABASE_URL"):
         raise BadInput("REMIT_DATABASE_URL is set, but Remit keeps its store in SQLite, in REMIT_HOME. Unset it.")
-    home, account = Home.locate(), account_name()
+    home = Home.locate()
     home.create()
-    store = Store(home.database, account, thorough=thorough)
+    return Store(home.database, account_name(), thorough=thorough), home
+
+
+def open_session(*, thorough: bool = False) -> Session:
+    """Whoever can open the home folder acts for its first owner, unless they choose to act as a token."""
+    store, home = open_store(thorough=thorough)
+    if token := os.environ.get("REMIT_TOKEN"):
+        return authenticate(store, home, token)
     with store.read() as tx:
-        return Session(store, home, Actor(account, tx.owners.first()))
+        return Session(store, home, Actor(account_name(), tx.owners.first().name))

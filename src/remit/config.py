@@ -49,9 +49,23 @@ class Provider(Section):
 
 
 class Scheduler(Section):
-    workers: int = Field(8, ge=1, le=256)
+    workers: int = Field(8, ge=0, le=256)
     heartbeat: Annotated[str, AfterValidator(_address)] | None = Field(default=None, repr=False)
     heartbeat_every: Annotated[timedelta, PlainValidator(_duration)] = timedelta(minutes=1)
+
+
+def _origin(url: str) -> str:
+    if not re.fullmatch(r"https?://(\[[0-9a-f:]+\]|[a-z0-9_.-]+)(:[0-9]{1,5})?", origin := url.lower().rstrip("/")):
+        raise ValueError("must be an address with no path, such as https://remit.example.com.")
+    return origin
+
+
+class Api(Section):
+    enabled: bool = True
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int | None = Field(None, ge=0, le=65535)
+    url: Annotated[str, AfterValidator(_origin)] | None = None
+    """Where others reach it, if that is by a name or through a proxy."""
 
 
 class Budget(Section):
@@ -113,6 +127,7 @@ _OVERRIDES = {"REMIT_SANDBOX": ("sandbox", "use"), "REMIT_MODEL": ("agent", "mod
 
 class Config(Section):
     scheduler: Scheduler = Field(default_factory=Scheduler.model_construct)
+    api: Api = Field(default_factory=Api.model_construct)
     sandbox: Sandbox = Sandbox()
     agent: Agent = Agent()
     budget: Budget = Field(default_factory=Budget.model_construct)

@@ -56,6 +56,9 @@ class Home:
     def progress(self, run_id: str) -> str:
         return self._run(run_id, "progress.json")
 
+    def event(self, run_id: str) -> str:
+        return self._run(run_id, "event")
+
     def artifacts(self, run_id: str) -> str:
         return self._run(run_id, "artifacts")
 

@@ -15,6 +15,7 @@ from remit.control.review import reviews
 from remit.model.actor import Actor
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Rights
+from remit.model.people import Person
 from tests.support.cli import PROGRAM
 
 AGENT = {"prompt": "Look.", "model": "anthropic:claude-sonnet-4-5"}
@@ -86,7 +87,7 @@ def test_a_secret_belongs_to_one_owner_and_name(world):
     kept = secrets.put(world.session, "A", "hunter22").secret
     other = replace(world.session, actor=Actor("someone", "other"))
     with world.store.write() as tx:
-        tx.owners.add("other")
+        tx.owners.add(Person("other", is_admin=True))
     assert secrets.listed(other) == inspect.audit(other, None, 10) == []
     for moved in (replace(kept, name="B"), replace(kept, owner="other")):
         with pytest.raises(Refused, match="does not fit"):

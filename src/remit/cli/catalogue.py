@@ -11,7 +11,7 @@ class Listing(NamedTuple):
 
 
 _DEFINE, _APPROVE, _RUN, _LOOK = "Define tasks", "Review and control", "Run", "Look"
-_ANSWER, _SEND = "Answer a waiting run", "Delivery"
+_ANSWER, _SEND, _SHARE = "Answer a waiting run or a proposal", "Delivery", "Programs, people and models"
 
 COMMANDS = {
     "up": Listing(_DEFINE, "up:up", "Apply a manifest, review it, enable its tasks and serve."),
@@ -30,8 +30,8 @@ COMMANDS = {
     "resume": Listing(_APPROVE, "lifecycle:resume", "Put a paused or stopped task back as it was."),
     "delete": Listing(_APPROVE, "lifecycle:delete", "Delete a task for good. Its history is kept."),
     "secret": Listing(_APPROVE, "secrets:group", "Set, list and delete the secrets that a grant can name."),
-    "allow": Listing(_ANSWER, "decide:allow", "Let a run that waits for approval start."),
-    "reject": Listing(_ANSWER, "decide:reject", "Turn down a run that waits for approval."),
+    "allow": Listing(_ANSWER, "decide:allow", "Let a waiting run start, or accept a model's proposal."),
+    "reject": Listing(_ANSWER, "decide:reject", "Turn down a waiting run, or a model's proposal."),
     "answer": Listing(_ANSWER, "decide:answer", "Answer an agent's question."),
     "serve": Listing(_RUN, "serve:serve", "Run tasks on schedule until stopped."),
     "tick": Listing(_RUN, "serve:tick", "Run what is due now, wait for it, and exit."),
@@ -53,4 +53,9 @@ COMMANDS = {
     "channel": Listing(_SEND, "deliveries:group", "List and test the channels that messages go to."),
     "deliveries": Listing(_SEND, "deliveries:deliveries", "List messages, and whether they arrived."),
     "resend": Listing(_SEND, "deliveries:resend", "Send dead letters again."),
+    "token": Listing(_SHARE, "tokens:group", "Create, list and revoke the tokens that programs use."),
+    "user": Listing(_SHARE, "people:group", "Add and disable people, and set what each may grant."),
+    "webhook": Listing(_SHARE, "webhook:webhook", "Show where a task takes events, and make its secret."),
+    "mcp": Listing(_SHARE, "mcp:mcp", "Let a model manage tasks, as an MCP server on standard input."),
+    "chat": Listing(_SHARE, "chat:chat", "Manage tasks in a conversation."),
 }

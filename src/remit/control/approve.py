@@ -11,13 +11,15 @@ from remit.closing.changes import with_expiry_applied
 from remit.control import lifecycle
 from remit.control.model_key import ModelKey, find_model_key, keep_model_key
 from remit.control.server_tools import described_tools
-from remit.control.session import Session
-from remit.manifest.paths import granted_path, real_path
+from remit.control.session import Session, needs
+from remit.manifest.paths import Paths, real_path
+from remit.model.actor import Scope
 from remit.model.durations import parse_duration
-from remit.model.errors import BadInput, Refused
+from remit.model.errors import BadInput, Forbidden, Refused
 from remit.model.grant import Grant, Rights, amend
 from remit.model.hosts import parse_network
 from remit.model.ids import new_id
+from remit.model.people import Person
 from remit.model.permissions import Permissions, parse_tool
 from remit.model.records import NoticeKind
 from remit.model.request import Authority
@@ -26,6 +28,8 @@ from remit.model.task import State, Task
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.toolchains import find_toolchains
 from remit.store import Transaction
+
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,8 @@ def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
 
     def paths(written: Sequence[str], *, write: bool) -> tuple[str, ...]:
         if not allow:
-            return tuple(real_path(each, Path.cwd()) for each in written)
-        return tuple(granted_path(each, Path.cwd(), session.home, write=write) for each in written)
+            return tuple(real_path(each, session.folder) for each in written)
+        return tuple(Paths(session.home, session.person).granted(each, session.folder, write=write) for each in written)
 
     return Rights(
         read=paths(typed.read, write=False),
@@ -74,8 +78,10 @@ def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision
             tasks = [task for task in tx.tasks.owned_by(session.actor.owner) if not task.has_live_grant(tx.now)]
         else:
             tasks = [session.find_to_change(tx, name, revision) for name in names]
-        here = _surroundings(session)
+        here = _surroundings(session, person := tx.owners.named(session.actor.owner))
         made = [_offer(session, tx, task, here, terms) for task in {task.id: task for task in tasks}.values()]
+    if not person.is_admin:
+        return made
     # Outside the transaction, since it asks each MCP server.
     authorities = described_tools(session, [offer.authority for offer in made])
     return [replace(offer, authority=authority) for offer, authority in zip(made, authorities, strict=True)]
@@ -87,17 +93,26 @@ def due_for_review(tasks: Iterable[Task], *, unattended: bool) -> list[str]:
     return [task.id for task in drafts if not (unattended and task.state_reason == "revoked")]
 
 
+@needs(Scope.APPROVE)
 def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> list[Task]:
     """All of them or none."""
     if not all(offer.authority.permissions.unconfined for offer in accepted):
         choose_sandbox(session.config.sandbox.use)
     with session.changing() as tx:
-        return [_grant(session, tx, offer, enable) for offer in accepted]
+        return [grant_offer(session, tx, offer, enable) for offer in accepted]
 
 
-def _surroundings(session: Session) -> Authority:
+def beyond_bounds(person: Person, offer: Offer) -> str | None:
+    if excess := person.excess(offer.authority.permissions, offer.task.definition.workspace):
+        return f"{offer.task.name} asks for more than an admin has let you grant: {', '.join(excess)}."
+    return None
+
+
+def _surroundings(session: Session, person: Person) -> Authority:
     """The approver's PATH, toolchains, home and umask, with no permissions yet."""
-    folders = [each for each in os.environ.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(each)]
+    # What is on this process's PATH is readable by a run, and may lie in the account's own folders.
+    searched = os.environ.get("PATH", os.defpath) if person.is_admin else _SYSTEM_PATH
+    folders = [each for each in searched.split(os.pathsep) if os.path.isabs(each)]
     path, user_home = os.pathsep.join(dict.fromkeys(folders)), os.path.realpath(Path.home())
     os.umask(umask := os.umask(0o077))
     return Authority(Permissions(), path, find_toolchains(path, user_home, str(session.home.root)), user_home, umask)
@@ -123,10 +138,12 @@ def _expiry(tx: Transaction, task: Task, terms: Terms) -> datetime | None:
     return last.expires_at if last and not last.revoked_at and not last.has_expired(tx.now) else None
 
 
-def _grant(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Task:
+def grant_offer(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Task:
     task = session.find_to_change(tx, offer.task.id, offer.task.revision.number)
     if task.grant != offer.task.grant:
         raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
+    if objection := beyond_bounds(tx.owners.named(task.owner), offer):
+        raise Forbidden(objection, code="beyond-bounds")
     grant = Grant(new_id(), task.revision.number, offer.authority, session.actor.name, tx.now, offer.expires_at)
     keep_model_key(session, tx, offer.model_key)
     tx.grants.add(task.id, grant)

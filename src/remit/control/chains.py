@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.chains import Links
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
@@ -22,6 +23,7 @@ class Branch(Generic[T]):
         return [self.node, *(node for child in self.children for node in child.walk())]
 
 
+@needs(Scope.READ)
 def of_tasks(session: Session, name: str | None) -> list[Branch[Task]]:
     """The whole chain that the task is in or, given None, every chain."""
     with session.store.read() as tx:
@@ -38,6 +40,7 @@ def of_tasks(session: Session, name: str | None) -> list[Branch[Task]]:
     return [_grown(root, {name: task.as_of(tx.now) for name, task in tasks.items()}, children) for root in roots]
 
 
+@needs(Scope.READ)
 def of_runs(session: Session, prefix: str) -> Branch[Run]:
     """From the run that began its chain."""
     with session.store.read() as tx:

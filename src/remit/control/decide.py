@@ -2,7 +2,8 @@
 
 from remit.closing.changes import follow_through
 from remit.closing.telling import stop_asking
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.gate import while_waiting
 from remit.model.ids import short
@@ -14,6 +15,7 @@ from remit.model.text import storable
 from remit.store import Transaction
 
 
+@needs(Scope.APPROVE)
 def allow(session: Session, prefix: str) -> Run:
     with session.changing() as tx:
         run, task = _awaiting_approval(session, tx, prefix)
@@ -23,6 +25,7 @@ def allow(session: Session, prefix: str) -> Run:
     return _unless_too_late(run, None)
 
 
+@needs(Scope.APPROVE)
 def reject(session: Session, prefix: str) -> Run:
     with session.changing() as tx:
         run, task = _awaiting_approval(session, tx, prefix)
@@ -33,6 +36,7 @@ def reject(session: Session, prefix: str) -> Run:
     return _unless_too_late(run, Reason.REJECTED)
 
 
+@needs(Scope.APPROVE)
 def answer(session: Session, prefix: str, text: str) -> Run:
     if not text.strip() or len(text) > QUESTION_CHARS:
         raise BadInput(f"An answer is 1 to {QUESTION_CHARS:,} characters.")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from remit import posting
 from remit.channels.port import Message, Sent
-from remit.control.session import Session, the_one
+from remit.control.session import Session, needs, the_one
+from remit.model.actor import Scope
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import Refused
 from remit.model.ids import new_id, short
@@ -12,6 +13,7 @@ from remit.model.records import NoticeKind
 from remit.store import Transaction
 
 
+@needs(Scope.READ)
 def listed(session: Session, limit: int, *, dead_only: bool = False) -> list[Delivery]:
     with session.store.read() as tx:
         return tx.outbox.newest(session.actor.owner, limit, DeliveryStatus.DEAD if dead_only else None)
@@ -22,6 +24,7 @@ def latest(session: Session, earlier: Sequence[Delivery]) -> list[Delivery]:
         return [tx.outbox.by_id(each.id) for each in earlier]
 
 
+@needs(Scope.WRITE)
 def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
     """Those named or, given None, every dead letter. Each keeps its id."""
     with session.changing() as tx:
@@ -37,11 +40,13 @@ def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
         return revived
 
 
+@needs(Scope.READ)
 def channels(session: Session) -> dict[str, str]:
     """Each name, and where it leads, with no token."""
     return {name: settings.shown for name, settings in session.config.channels.items()}
 
 
+@needs(Scope.APPROVE)
 def try_channel(session: Session, written: str) -> str:
     """Send a message at once, and past the outbox. Gives the channel's name."""
     name = session.config.channel_name(written)
@@ -54,6 +59,7 @@ def try_channel(session: Session, written: str) -> str:
     return name
 
 
+@needs(Scope.ADMIN)
 def signing_key(session: Session) -> str:
     return posting.signing_key(session.home)
 

@@ -8,15 +8,18 @@ from remit.model.delivery import Delivery
 from remit.model.grant import Grant
 from remit.model.instants import rfc3339
 from remit.model.outcome import Changes, Outcome
+from remit.model.people import Person
 from remit.model.records import Change, Halt, Notice
 from remit.model.refusals import repair
 from remit.model.run import Attempt, Event, Run
 from remit.model.task import Task
+from remit.model.tokens import Token
 
 if TYPE_CHECKING:
     from remit.control.chains import Branch
     from remit.control.review import Review
     from remit.control.secrets import Listed
+    from remit.control.tokens import Issued
     from remit.control.undo import Undoing
 
 Document = dict[str, Any]
@@ -192,6 +195,36 @@ def change(found: Change) -> Document:
 def secret(found: "Listed") -> Document:
     kept = found.secret
     return {"name": kept.name, "set_at": _instant(kept.set_at), "set_by": kept.set_by, "tasks": list(found.tasks)}
+
+
+def person(found: Person) -> Document:
+    bounds = found.bounds
+    return {
+        "name": found.name,
+        "admin": found.is_admin,
+        "read": list(bounds.read),
+        "write": list(bounds.write),
+        "hosts": list(bounds.network),
+        "disabled_at": _instant(found.disabled_at),
+    }
+
+
+def token(found: Token, status: str) -> Document:
+    return {
+        "id": found.id,
+        "name": found.name,
+        "owner": found.owner,
+        "kind": found.kind,
+        "scopes": sorted(found.scopes),
+        "status": status,
+        "created_by": found.created_by,
+        "created_at": _instant(found.created_at),
+        "expires_at": _instant(found.expires_at),
+    }
+
+
+def issued(found: "Issued") -> Document:
+    return token(found.token, "live") | {"token": found.text}
 
 
 def _attempt(found: Attempt) -> Document:

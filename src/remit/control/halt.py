@@ -2,7 +2,8 @@
 
 from remit.closing.changes import cancel_run
 from remit.closing.slots import fire_due
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import DESCRIPTION_CHARS
 from remit.model.outcome import Reason
@@ -11,6 +12,7 @@ from remit.model.text import storable
 from remit.store import Transaction
 
 
+@needs(Scope.ADMIN)
 def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
     """Cancel every live run, and turn away every new one. Gives the halt, and how many it cancelled."""
     if reason and len(reason) > DESCRIPTION_CHARS:
@@ -27,6 +29,7 @@ def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
         return begun, len(live)
 
 
+@needs(Scope.ADMIN)
 def lift(session: Session) -> bool:
     """Whether it was halted."""
     with session.changing() as tx:

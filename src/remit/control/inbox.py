@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 
-from remit.control.session import Session, the_one
+from remit.control.session import Session, needs, the_one
+from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.records import WAIT_FOR_A_PERSON, Notice
 from remit.store import Transaction
 
 
+@needs(Scope.READ)
 def notices(session: Session, limit: int, *, dismissed_too: bool = False) -> list[Notice]:
     with session.store.read() as tx:
         return tx.inbox.newest(session.actor.owner, limit, dismissed_too=dismissed_too)
 
 
+@needs(Scope.READ)
 def count(session: Session) -> int:
     with session.store.read() as tx:
         return tx.inbox.count_open(session.actor.owner)
 
 
+@needs(Scope.WRITE)
 def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
     """Those named or, given None, all that no run is waiting on. They stay in the store."""
     with session.store.write() as tx:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remit import presence
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
 from remit.model.grant import Grant
@@ -39,14 +40,16 @@ class Overview:
     last_run: Receipt | None
 
 
+@needs(Scope.READ)
 def tasks(session: Session, *, with_deleted: bool = False) -> list[Overview]:
     with session.store.read() as tx:
-        return _overviews(tx, tx.tasks.owned_by(session.actor.owner, with_deleted=with_deleted))
+        return overviews_in(tx, tx.tasks.owned_by(session.actor.owner, with_deleted=with_deleted))
 
 
+@needs(Scope.READ)
 def task(session: Session, name: str) -> Overview:
     with session.store.read() as tx:
-        return _overviews(tx, [session.find(tx, name)])[0]
+        return overviews_in(tx, [session.find(tx, name)])[0]
 
 
 def task_to_change(session: Session, name: str, revision: int | None) -> Task:
@@ -56,29 +59,42 @@ def task_to_change(session: Session, name: str, revision: int | None) -> Task:
 
 
 def overviews(session: Session, known: Sequence[Task]) -> list[Overview]:
+    """For tasks that a use case has just given. What they printed is only for an actor who may read."""
     with session.store.read() as tx:
-        return _overviews(tx, known)
+        found = overviews_in(tx, known)
+    return found if session.actor.holds(Scope.READ) else [Overview(each.task, None) for each in found]
 
 
+def receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
+    """For runs that a use case has just given."""
+    with session.store.read() as tx:
+        return receipts_in(tx, known)
+
+
+@needs(Scope.READ)
 def task_names(session: Session) -> list[str]:
     with session.store.read() as tx:
         return tx.tasks.names(session.actor.owner)
 
 
+@needs(Scope.READ)
 def runs(session: Session, name: str | None, limit: int) -> list[Receipt]:
     with session.store.read() as tx:
-        return _receipts(tx, tx.runs.newest(session.actor.owner, limit, session.find(tx, name).id if name else None))
+        return receipts_in(tx, tx.runs.newest(session.actor.owner, limit, session.find(tx, name).id if name else None))
 
 
+@needs(Scope.READ)
 def receipt(session: Session, prefix: str) -> Receipt:
     with session.store.read() as tx:
-        return _receipts(tx, [session.find_run(tx, prefix)])[0]
+        return receipts_in(tx, [session.find_run(tx, prefix)])[0]
 
 
+@needs(Scope.READ)
 def transcript(session: Session, run: Run) -> TranscriptReader:
     return TranscriptReader(session.home.transcript(run.id))
 
 
+@needs(Scope.READ)
 def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Path]:
     run = receipt(session, prefix).run
     kept = {each.name: each for each in (run.outcome.artifacts if run.outcome else ())}
@@ -88,6 +104,7 @@ def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Path]:
     return kept[name], verified(session.home.artifacts(run.id), kept[name])
 
 
+@needs(Scope.READ)
 def audit(session: Session, name: str | None, limit: int) -> list[Change]:
     with session.store.read() as tx:
         return tx.audit.newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
@@ -111,12 +128,12 @@ def is_over(session: Session, run_id: str) -> bool:
     return is_abandoned(session, run_id) or not receipt(session, run_id).run.status.is_live
 
 
-def _overviews(tx: Transaction, found: Sequence[Task]) -> list[Overview]:
-    last = {each.run.task_id: each for each in _receipts(tx, list(tx.runs.last_of([t.id for t in found]).values()))}
+def overviews_in(tx: Transaction, found: Sequence[Task]) -> list[Overview]:
+    last = {each.run.task_id: each for each in receipts_in(tx, list(tx.runs.last_of([t.id for t in found]).values()))}
     return [Overview(each.as_of(tx.now), last.get(each.id)) for each in found]
 
 
-def _receipts(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
+def receipts_in(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
     grants = tx.grants.by_ids({run.grant_id for run in found if run.grant_id})
     attempts = defaultdict(list)
     for attempt in tx.attempts.of_runs([run.id for run in found]):

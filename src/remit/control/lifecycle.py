@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from remit.closing.changes import cancel_run, save_change, set_aside, with_expiry_applied
-from remit.control.session import Session
+from remit.closing.telling import tell
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.outcome import Reason
-from remit.model.records import NoticeKind
+from remit.model.records import Notice, NoticeKind
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
@@ -14,37 +16,53 @@ from remit.store import Transaction
 Move = Callable[[Transaction, Task], Task]
 
 
+@needs(Scope.APPROVE)
 def enable(session: Session, name: str, revision: int | None = None) -> Task:
     return _change(session, name, revision, "enabled", _enabled)
 
 
+@needs(Scope.WRITE)
 def pause(session: Session, name: str, revision: int | None = None) -> Task:
     return _change(session, name, revision, "paused", _paused)
 
 
+@needs(Scope.WRITE)
 def resume(session: Session, name: str, revision: int | None = None) -> Task:
     return _change(session, name, revision, "resumed", _resumed)
 
 
+@needs(Scope.CANCEL)
 def delete(session: Session, name: str, revision: int | None = None) -> Task:
     return _change(session, name, revision, "deleted", _deleted)
 
 
+@needs(Scope.APPROVE)
 def revoke(session: Session, name: str, revision: int | None = None) -> Task:
     with session.changing() as tx:
         before = session.find_to_change(tx, name, revision)
         # A draft can still have a run going under the grant of its previous revision.
         if before.grant is None and not tx.runs.live_of(before.id):
             raise Refused(f"{before.name} is a draft, and has no grant to revoke.", code="not-approved")
-        tx.grants.revoke_all(before.id, tx.now)
-        for run in tx.runs.live_of(before.id):
-            if run.attempts:
-                cancel_run(tx, run, before, Reason.REVOKED, session.actor.name)
-        task = save_change(tx, before, before.revoked())
-        session.record(tx, task, "revoked")
-        return task
+        return revoke_grant(session, tx, before)
 
 
+def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | None = None) -> Task:
+    """`why` is for an owner who has not done it themselves."""
+    tx.grants.revoke_all(before.id, tx.now)
+    for run in tx.runs.live_of(before.id):
+        if run.attempts:
+            cancel_run(tx, run, before, Reason.REVOKED, session.actor.name)
+    if before.state is State.DELETED:
+        return before
+    task = save_change(tx, before, before.revoked())
+    session.record(tx, task, "revoked")
+    if why:
+        message = f"{task.name} has stopped, because its grant was revoked. {why}"
+        tell(tx, task, [Notice.of(task, NoticeKind.ATTENTION, message, tx.now)])
+    return task
+
+
+@needs(Scope.APPROVE)
 def enable_ready(session: Session, ids: Sequence[str]) -> None:
     """Those that are approved and were never enabled. What is paused or needs attention stays so."""
     with session.changing() as tx:

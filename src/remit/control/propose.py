@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 from remit.closing.changes import save_change
 from remit.closing.telling import tell
-from remit.control.session import Session, expect_revision
+from remit.control.session import Session, expect_revision, needs
 from remit.manifest import Proposal, read_keys, read_manifest
-from remit.manifest.reader import Place
+from remit.manifest.paths import Paths
+from remit.manifest.reader import Place, fault_at
+from remit.model.actor import Scope
 from remit.model.chains import Links
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
@@ -32,12 +34,14 @@ class Applied:
     """Another manifest, in which a task of this name was defined differently."""
 
 
+@needs(Scope.WRITE)
 def apply(session: Session, manifest: Path) -> list[Applied]:
     proposals = _read(session, manifest)
     with session.changing() as tx:
-        return _carry_out(session, tx, proposals)
+        return carry_out(session, tx, proposals)
 
 
+@needs(Scope.WRITE)
 def check(session: Session, manifest: Path) -> list[Applied]:
     """What `apply` would do."""
     proposals = _read(session, manifest)
@@ -45,13 +49,33 @@ def check(session: Session, manifest: Path) -> list[Applied]:
         return [applied for _, applied in _plan(session, tx, proposals)]
 
 
-def add(session: Session, name: str, keys: Mapping[str, Any], folder: Path) -> Task:
-    proposal = read_keys(name, keys, folder, session.home, session.config)
+@needs(Scope.WRITE)
+def add(session: Session, name: str, keys: Mapping[str, Any]) -> Task:
+    proposal = from_keys(session, name, keys)
     with session.changing() as tx:
         _require_free(session, tx, name)
-        return _carry_out(session, tx, [proposal])[0].task
+        return carry_out(session, tx, [proposal])[0].task
 
 
+@needs(Scope.WRITE)
+def revise(session: Session, name: str, keys: Mapping[str, Any], revision: int) -> Applied:
+    """Put these keys in place of all that the task had at that revision."""
+    with session.store.read() as tx:
+        seen = session.find_to_change(tx, name, revision)
+    proposal = from_keys(session, seen.name, keys, seen.definition)
+    with session.changing() as tx:
+        session.find_to_change(tx, seen.id, revision)
+        return carry_out(session, tx, [proposal])[0]
+
+
+@needs(Scope.WRITE)
+def from_keys(session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None) -> Proposal:
+    """The definition that they make. Nothing is stored."""
+    folder = Path(earlier.workspace) if earlier else session.folder
+    return read_keys(name, keys, folder, Paths(session.home, session.person), session.config, earlier)
+
+
+@needs(Scope.WRITE)
 def edit(session: Session, seen: Task, manifest: Path) -> Applied:
     """Apply an edited copy of one task, unless the task has changed since the copy was made."""
     proposals = _read(session, manifest, Path(seen.definition.workspace))
@@ -59,9 +83,10 @@ def edit(session: Session, seen: Task, manifest: Path) -> Applied:
         raise BadInput(f"{manifest}: it must hold the task {seen.name}, under that name, and no other.")
     with session.changing() as tx:
         expect_revision(session.find_to_change(tx, seen.id), seen.revision.number)
-        return _carry_out(session, tx, [replace(proposals[0], source=None)])[0]
+        return carry_out(session, tx, [replace(proposals[0], source=None)])[0]
 
 
+@needs(Scope.WRITE)
 def duplicate(session: Session, name: str, new_name: str | None, revision: int | None) -> Task:
     with session.changing() as tx:
         original = session.find(tx, name)
@@ -80,7 +105,7 @@ def _read(session: Session, manifest: Path, folder: Path | None = None) -> list[
         with session.store.read() as tx:
             return {name: task.definition for name, task in tx.tasks.by_names(session.actor.owner, names).items()}
 
-    return read_manifest(manifest, session.home, session.config, earlier, folder)
+    return read_manifest(manifest, Paths(session.home, session.person), session.config, earlier, folder)
 
 
 def _plan(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[tuple[Task | None, Applied]]:
@@ -107,7 +132,7 @@ def _check_chains(session: Session, tx: Transaction, placed: Sequence[tuple[Task
             try:
                 links.check(name)
             except BadInput as error:
-                raise BadInput(f"{places[blamed](('after', 'task'))}: {error.message}") from error
+                raise fault_at(places[blamed], ("after", "task"), error.message) from error
 
 
 def _planned(session: Session, before: Task | None, proposal: Proposal, now: datetime) -> Applied:
@@ -124,11 +149,11 @@ def _planned(session: Session, before: Task | None, proposal: Proposal, now: dat
     # A spent one-shot may stay in its manifest, so only a schedule that is new must lie ahead.
     is_new = before is None or before.definition.schedule != definition.schedule
     if is_new and definition.schedule and next_slot(definition, now) is None:
-        raise BadInput(f"{proposal.place(('schedule',))}: that time has passed, so the task would never run.")
+        raise fault_at(proposal.place, ("schedule",), "that time has passed, so the task would never run.")
     return applied
 
 
-def _carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[Applied]:
+def carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[Applied]:
     plan = _plan(session, tx, proposals)
     results = [applied for _, applied in plan]
     tx.tasks.add([each.task for each in results if each.change == "created"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import unified_diff
 
 from remit.control import server_tools
-from remit.control.approve import Offer
+from remit.control.approve import Offer, beyond_bounds
 from remit.control.cautions import (
     agent_warnings,
     changes_from,
@@ -18,9 +18,10 @@ from remit.control.cautions import (
     width_warnings,
 )
 from remit.control.policies import policies
-from remit.control.session import Session
+from remit.control.session import Session, needs
 from remit.control.tampering import Neighbours
 from remit.manifest.writer import to_yaml
+from remit.model.actor import Scope
 from remit.model.confinement import Confinement
 from remit.model.definition import Definition
 from remit.model.errors import RemitError
@@ -54,6 +55,7 @@ class Review:
     """From the last approved revision, if that is another."""
 
 
+@needs(Scope.READ)
 def reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
     with session.store.read() as tx:
         neighbours = Neighbours(tx.tasks.owned_by(session.actor.owner), offers)
@@ -75,6 +77,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         allowed=_allowed(offer),
         never=_never(offer.authority.permissions),
         warnings=[
+            *filter(None, [beyond_bounds(session.person, offer)]),
             *width_warnings(offer),
             *(changes_from(last, approved.permissions, offer, tx.now) if last else ()),
             *neighbours.warnings(offer),

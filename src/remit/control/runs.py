@@ -6,7 +6,8 @@ from remit.closing.changes import cancel_run, follow_through, record_by_schedule
 from remit.closing.children import CHAIN_KEY
 from remit.closing.firing import gated, record_fired, runs_due
 from remit.control.halt import refuse_if_halted
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import short
 from remit.model.limits import KEY_CHARS
@@ -19,6 +20,7 @@ from remit.store import Transaction
 _RECOVERY_KEY = "missed:"
 
 
+@needs(Scope.START)
 def fire(
     session: Session, name: str, *, key: str | None = None, missed: bool = False, reserved_for: str | None = None
 ) -> tuple[Run, bool]:
@@ -40,6 +42,7 @@ def fire(
         return run, True
 
 
+@needs(Scope.CANCEL)
 def cancel(session: Session, prefix: str) -> Run:
     with session.changing() as tx:
         run = session.find_run(tx, prefix)

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from remit import vault
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
 from remit.model.records import Change
@@ -29,8 +30,9 @@ def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
     return vault.reveal(session.home, held, names)
 
 
+@needs(Scope.APPROVE)
 def put(session: Session, name: str, value: str) -> Listed:
-    with session.store.write() as tx:
+    with session.changing() as tx:
         keep(session, tx, name, value)
     return find(session, name)
 
@@ -44,21 +46,28 @@ def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
     tx.audit.add([Change.by(session.actor, action, tx.now, secret=name)])
 
 
+@needs(Scope.APPROVE)
 def delete(session: Session, name: str) -> None:
     """It needs no key, so that it is the way on when the key is lost."""
-    with session.store.write() as tx:
+    with session.changing() as tx:
         _require(name, tx.secrets.owned_by(session.actor.owner))
         tx.secrets.delete(session.actor.owner, name)
         tx.audit.add([Change.by(session.actor, "secret-deleted", tx.now, secret=name)])
 
 
+@needs(Scope.APPROVE)
 def find(session: Session, name: str) -> Listed:
-    by_name = {each.secret.name: each for each in listed(session)}
+    by_name = {each.secret.name: each for each in _listed(session)}
     _require(name, by_name)
     return by_name[name]
 
 
+@needs(Scope.READ)
 def listed(session: Session) -> list[Listed]:
+    return _listed(session)
+
+
+def _listed(session: Session) -> list[Listed]:
     with session.store.read() as tx:
         held = tx.secrets.owned_by(session.actor.owner)
         tasks = tx.tasks.owned_by(session.actor.owner) if held else []

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from remit.config import Config
 from remit.home import Home
-from remit.model.actor import Actor
-from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.actor import Actor, Scope
+from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.ids import is_id
+from remit.model.people import NO_WORKSPACE, Person
 from remit.model.records import Change
 from remit.model.run import Run
 from remit.model.spelling import did_you_mean
@@ -21,6 +23,9 @@ from remit.presence import is_present, wake_workers
 from remit.store import Store, Transaction
 
 T = TypeVar("T")
+P = ParamSpec("P")
+
+_SCOPES: dict[Callable[..., Any], Scope] = {}
 
 
 @dataclass
@@ -34,9 +39,27 @@ class Session:
         """Read on demand, so that a fault in it never stands in the way of pausing or revoking."""
         return Config.load(self.home)
 
+    @cached_property
+    def person(self) -> Person:
+        with self.store.read() as tx:
+            return tx.owners.named(self.actor.owner)
+
+    @property
+    def folder(self) -> Path:
+        """Where a new task works, and what a relative path starts from."""
+        given = (*self.person.bounds.write, *self.person.bounds.read, NO_WORKSPACE)
+        return Path.cwd() if self.person.is_admin else Path(given[0])
+
+    def require(self, scope: Scope) -> None:
+        if not self.actor.holds(scope):
+            raise Forbidden(f"This needs the scope {scope}, which {self.actor.name} does not hold.")
+
     @contextmanager
     def changing(self) -> Iterator[Transaction]:
         with self.store.write() as tx:
+            # Disabling a person revokes their tokens, so nothing that was on its way slips in behind that.
+            if (held := self.actor.token_id) and not ((token := tx.tokens.by_id(held)) and not token.revoked_at):
+                raise Unauthenticated("That token has been revoked.")
             yield tx
         wake_workers(self.home)
 
@@ -81,6 +104,26 @@ class Session:
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]
         return the_one(prefix, lambda start: tx.runs.by_prefix(owner, start, 2), "run", "remit runs")
+
+
+def needs(scope: Scope) -> Callable[[Callable[Concatenate[Session, P], T]], Callable[Concatenate[Session, P], T]]:
+    """Marks a use case, which then refuses an actor who does not hold the scope."""
+
+    def guard(use_case: Callable[Concatenate[Session, P], T]) -> Callable[Concatenate[Session, P], T]:
+        @wraps(use_case)
+        def guarded(session: Session, /, *arguments: P.args, **options: P.kwargs) -> T:
+            session.require(scope)
+            return use_case(session, *arguments, **options)
+
+        _SCOPES[guarded] = scope
+        return guarded
+
+    return guard
+
+
+def scope_of(use_case: Callable[..., Any]) -> Scope:
+    """For a surface to describe itself by, and to refuse before it reads a request."""
+    return _SCOPES[use_case]
 
 
 def the_one(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str, listed_by: str) -> T:

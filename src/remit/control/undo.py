@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.outcome import Changes
@@ -21,11 +22,13 @@ class Undoing:
         return [step.path for step in self.steps if step.action == action]
 
 
+@needs(Scope.READ)
 def plan(session: Session, prefix: str) -> Undoing:
     run, changes = _undoable(session, prefix)
     return Undoing(run, plan_undo(read_record(session.home.undo(run.id))), changes.gaps)
 
 
+@needs(Scope.APPROVE)
 def undo(session: Session, prefix: str) -> Undoing:
     run, changes = _undoable(session, prefix)
     done = Undoing(run, carry_out_undo(read_record(session.home.undo(run.id))), changes.gaps)

@@ -8,7 +8,8 @@ from functools import cache
 from remit import presence
 from remit.closing.load import load_for
 from remit.control import halt
-from remit.control.session import Session
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
 from remit.model.advice import happened
 from remit.model.chains import why_not_fired
 from remit.model.gate import DAY, UNATTENDED, over_allowance, reservation
@@ -38,6 +39,7 @@ class Why:
     next: list[str]
 
 
+@needs(Scope.READ)
 def why(session: Session, name: str) -> Why:
     with session.store.read() as tx:
         task = session.find(tx, name).as_of(tx.now)

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from remit.config import Config
-from remit.home import Home
 from remit.manifest.credentials import refuse_credentials
 from remit.manifest.faults import Fault, at
 from remit.manifest.flow import Flow, budget_of
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
-from remit.manifest.paths import granted_path, workspace_path
+from remit.manifest.paths import Paths
 from remit.model.definition import AgentWork, Definition, ShellWork
 from remit.model.hosts import ANY
 from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
@@ -26,7 +25,7 @@ S = TypeVar("S", bound=Section)
 class Builder:
     folder: Path
     """What a relative workspace starts from."""
-    home: Home
+    paths: Paths
     config: Config
 
     def build(self, own: TaskKeys, defaults: TaskKeys, earlier: Definition | None) -> Definition:
@@ -42,7 +41,7 @@ class Builder:
         if own.grace and not can_be_late:
             raise Fault(("grace",), "applies only to a task with a schedule, a parent, retries or approval.")
         with at("workspace"):
-            workspace = workspace_path(keys.workspace or ".", self.folder, self.home)
+            workspace = self.paths.workspace(keys.workspace or ".", self.folder)
         work = self._work(own, keys, earlier)
         permissions = self._permissions(own, keys, Path(workspace), is_agent=isinstance(work, AgentWork))
         return Definition(
@@ -127,7 +126,7 @@ class Builder:
         paths = set()
         for index, each in enumerate(written):
             with at("permissions", kind, index):
-                paths.add(granted_path(each, workspace, self.home, write=kind == "write"))
+                paths.add(self.paths.granted(each, workspace, write=kind == "write"))
         return tuple(sorted(paths))
 
 

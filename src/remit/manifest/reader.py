@@ -1,5 +1,6 @@
 """Reads a manifest whole, or says where its first fault is."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +9,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from remit.config import Config
-from remit.home import Home
 from remit.manifest.builder import Builder
 from remit.manifest.document import LinedMap, parse_document
 from remit.manifest.faults import Fault
 from remit.manifest.keys import TaskKeys
+from remit.manifest.paths import Paths
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
-from remit.model.limits import DEFINITION_BYTES, MANIFEST_BYTES, MANIFEST_EXPANDED_BYTES, MIB
+from remit.model.limits import DEFINITION_BYTES, MANIFEST_BYTES, MANIFEST_DEPTH, MANIFEST_EXPANDED_BYTES, MIB
 from remit.model.spelling import did_you_mean
 from remit.model.task import check_name
 from remit.validation import Location, dotted, first_fault
@@ -38,13 +39,13 @@ class Proposal:
 
 
 def read_manifest(
-    path: Path, home: Home, config: Config, earlier: Earlier, folder: Path | None = None
+    path: Path, paths: Paths, config: Config, earlier: Earlier, folder: Path | None = None
 ) -> list[Proposal]:
     """A relative workspace starts from `folder`, which is the manifest's own unless given."""
     document = parse_document(_content(path), str(path))
     tasks = _tasks_of(document, path)
     source = path.absolute() if path.is_file() else None
-    builder = Builder(folder or (source.parent if source else Path.cwd()), home, config)
+    builder = Builder(folder or (source.parent if source else Path.cwd()), paths, config)
     defaults = _validated(document.get("defaults"), _place(path, document, "defaults"))
     proposals, size, known = [], 0, earlier(list(tasks))
     for name, keys in tasks.items():
@@ -56,9 +57,29 @@ def read_manifest(
     return proposals
 
 
-def read_keys(name: str, keys: Mapping[str, Any], folder: Path, home: Home, config: Config) -> Proposal:
+def read_keys(
+    name: str, keys: Mapping[str, Any], folder: Path, paths: Paths, config: Config, earlier: Definition | None = None
+) -> Proposal:
     """One task, from keys that were given some other way than in a file."""
-    return _proposal(name, keys, TaskKeys(), Builder(folder, home, config), lambda at: dotted(at) or name[:80])
+    builder = Builder(folder, paths, config)
+    return _proposal(name, _as_text(keys, 1), TaskKeys(), builder, lambda at: dotted(at) or name[:80], None, earlier)
+
+
+def _as_text(value: Any, depth: int) -> Any:
+    """As a file's values are read: each key knows what to make of its text."""
+    if depth > MANIFEST_DEPTH:
+        raise BadInput(f"The definition is nested more than {MANIFEST_DEPTH} deep.")
+    if isinstance(value, Mapping):
+        return {key: _as_text(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_text(each, depth + 1) for each in value]
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
+def fault_at(place: Place, location: Location, message: str) -> BadInput:
+    error = BadInput(f"{place(location)}: {message}")
+    error.key = dotted(location) or None
+    return error
 
 
 def _content(path: Path) -> bytes:
@@ -97,12 +118,14 @@ def _proposal(
     try:
         check_name(name)
     except BadInput as error:
-        raise BadInput(f"{place(())}: {error.message}") from error
+        misnamed = fault_at(place, (), error.message)
+        misnamed.key = "name"
+        raise misnamed from error
     try:
         text = builder.build(_validated(keys, place), defaults, earlier).to_text()
         size = len(text.encode()) + len(str(source).encode())
     except Fault as fault:
-        raise BadInput(f"{place(fault.location)}: {fault.message}") from fault
+        raise fault_at(place, fault.location, fault.message) from fault
     except UnicodeError as error:
         raise BadInput(f"{place(())}: a path or value here is not valid UTF-8.") from error
     if size > DEFINITION_BYTES:
@@ -115,7 +138,7 @@ def _validated(keys: Any, place: Place) -> TaskKeys:
         return TaskKeys.model_validate({} if keys is None else keys)
     except ValidationError as error:
         location, fault = first_fault(error, TaskKeys)
-        raise BadInput(f"{place(location)}: {fault}") from error
+        raise fault_at(place, location, fault) from error
 
 
 def _place(path: Path, document: LinedMap, *root: str) -> Place:

@@ -55,6 +55,7 @@ _WORDS = {
     ),
     Reason.GRANT_EXPIRED: ("The grant had expired.", _APPROVE),
     Reason.GRANT_REVOKED: ("The grant had been revoked.", _APPROVE),
+    Reason.OWNER_DISABLED: ("Its owner had been disabled.", "Once an admin has enabled them: remit resume {task}"),
     Reason.REQUESTED: ("It was cancelled.", _AGAIN),
     Reason.REVOKED: ("It was cancelled because its grant was revoked.", _APPROVE),
     Reason.SHUTDOWN: ("It was cancelled because Remit was stopped.", _AGAIN),

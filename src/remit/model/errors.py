@@ -3,6 +3,8 @@
 
 class RemitError(Exception):
     code = "error"
+    key: str | None = None
+    """The manifest key that is at fault, for a form to point at."""
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)
@@ -25,3 +27,27 @@ class Refused(RemitError):
     """The request makes sense, but not in the present state."""
 
     code = "refused"
+
+
+class TooLarge(BadInput):
+    code = "too-large"
+
+
+class Unauthenticated(Refused):
+    """Whoever is asking has not shown who they are."""
+
+    code = "unauthenticated"
+
+
+class Forbidden(Refused):
+    """Not for this person or token, in any state."""
+
+    code = "forbidden"
+
+
+class TooMany(Refused):
+    code = "too-many"
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

@@ -100,6 +100,8 @@ def over_allowance(definition: Definition, load: Load, wanted: float) -> Outcome
 def _objection(run: Run, task: Task, now: datetime) -> Reason | None:
     if task.state is State.DELETED:
         return Reason.DELETED
+    if task.state_reason == Reason.OWNER_DISABLED:
+        return Reason.OWNER_DISABLED
     if run.revision != task.revision.number:
         return Reason.SUPERSEDED
     if task.grant is None:

@@ -81,6 +81,12 @@ def allows_host(network: Sequence[str], host: str, port: int) -> bool:
     return False
 
 
+def covers_entry(network: Sequence[str], entry: str) -> bool:
+    """Whether these entries allow all that the other does."""
+    host, port = _split(entry)
+    return ANY in network if entry == ANY else allows_host(network, host, port or 0)
+
+
 def described_entry(entry: str) -> str:
     return entry if _split(entry)[1] else f"{entry}, on any port"
 

@@ -73,6 +73,7 @@ class Reason(StrEnum):
     PERMISSION = "permission", Status.DENIED
     GRANT_EXPIRED = "grant-expired", Status.DENIED
     GRANT_REVOKED = "grant-revoked", Status.DENIED
+    OWNER_DISABLED = "owner-disabled", Status.DENIED
     REQUESTED = "requested", Status.CANCELLED
     REVOKED = "revoked", Status.CANCELLED
     SHUTDOWN = "shutdown", Status.CANCELLED

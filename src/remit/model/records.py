@@ -23,6 +23,7 @@ class NoticeKind(StrEnum):
     WATCHDOG = "watchdog"
     REMINDER = "reminder"
     UNDELIVERED = "undelivered"
+    PROPOSAL = "proposal"
 
 
 WAIT_FOR_A_PERSON = (NoticeKind.APPROVAL, NoticeKind.QUESTION)

@@ -19,6 +19,8 @@ class Trigger(StrEnum):
     MANUAL = "manual"
     RECOVERY = "recovery"
     CHAIN = "chain"
+    WEBHOOK = "webhook"
+    GITHUB = "github"
 
     @property
     def is_by_hand(self) -> bool:
@@ -62,6 +64,7 @@ class Run:
     id: str
     task_id: str
     task: str
+    owner: str
     revision: int
     grant_id: str | None
     trigger: Trigger
@@ -95,7 +98,9 @@ class Run:
     @classmethod
     def of(cls, task: Task, trigger: Trigger, origin: str, due_at: datetime, now: datetime) -> Self:
         grant_id = task.grant.id if task.grant else None
-        return cls(new_id(), task.id, task.name, task.revision.number, grant_id, trigger, origin, due_at, now)
+        return cls(
+            new_id(), task.id, task.name, task.owner, task.revision.number, grant_id, trigger, origin, due_at, now
+        )
 
     @property
     def awaits_approval(self) -> bool:

@@ -10,10 +10,15 @@ from sqlalchemy import Connection
 from remit.home import Home
 from remit.store.attempts import Attempts
 from remit.store.errors import translated
+from remit.store.events import Events, Hooks
 from remit.store.grants import Grants
 from remit.store.outbox import Outbox
+from remit.store.pages import Pages
+from remit.store.people import Owners, Tokens
+from remit.store.proposals import Proposals
 from remit.store.queue import Queue
-from remit.store.records import Audit, Halts, Inbox, Owners
+from remit.store.records import Audit, Halts, Inbox
+from remit.store.replies import Replies
 from remit.store.runs import Runs
 from remit.store.secrets import Secrets
 from remit.store.sqlite import open_database
@@ -48,6 +53,12 @@ class Transaction:
         self.starts = Starts(connection)
         self.outbox = Outbox(connection)
         self.halts = Halts(connection)
+        self.tokens = Tokens(connection)
+        self.hooks = Hooks(connection)
+        self.events = Events(connection)
+        self.proposals = Proposals(connection)
+        self.replies = Replies(connection)
+        self.pages = Pages(connection)
 
 
 class Store:

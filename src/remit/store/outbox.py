@@ -10,8 +10,10 @@ from remit.model.delivery import LONGEST_WAIT, Delivery, DeliveryStatus
 from remit.store.repository import Repository, has_prefix
 from remit.store.schema import deliveries, tasks
 
-_ALL = select(*(column for column in deliveries.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
-_OF_RUNS = _ALL.where(deliveries.c.run_id.in_(bindparam("keys"))).order_by(deliveries.c.seq)
+DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq"), tasks.c.name.label("task")).join(
+    tasks
+)
+_OF_RUNS = DELIVERIES.where(deliveries.c.run_id.in_(bindparam("keys"))).order_by(deliveries.c.seq)
 _NEXT_TRY = select(func.min(deliveries.c.next_try_at)).where(deliveries.c.next_try_at.is_not(None))
 _CHANGEABLE = ("status", "next_try_at", "tries", "parts_sent", "worker", "error", "expires_at", "delivered_at")
 _UPDATE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
@@ -37,10 +39,12 @@ class Outbox(Repository):
     def beyond(self, last: Delivery, most: int) -> list[Delivery]:
         """Those that wait in this one's line, but for the newest `most`."""
         waiting = select(deliveries.c.seq).where(_in_line(last), deliveries.c.next_try_at.is_(None))
-        return self._found(_ALL.where(deliveries.c.seq.in_(waiting.order_by(deliveries.c.seq.desc()).offset(most))))
+        return self._found(
+            DELIVERIES.where(deliveries.c.seq.in_(waiting.order_by(deliveries.c.seq.desc()).offset(most)))
+        )
 
     def due(self, now: datetime, but_channels: Collection[str]) -> Delivery | None:
-        due = _ALL.where(deliveries.c.next_try_at <= now, deliveries.c.channel.not_in(but_channels))
+        due = DELIVERIES.where(deliveries.c.next_try_at <= now, deliveries.c.channel.not_in(but_channels))
         return next(iter(self._found(due.order_by(deliveries.c.next_try_at).limit(1))), None)
 
     def next_try(self, but_channels: Collection[str]) -> datetime | None:
@@ -62,12 +66,12 @@ class Outbox(Repository):
         return [Delivery(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]
 
     def by_id(self, delivery_id: str) -> Delivery:
-        return self._found(_ALL.where(deliveries.c.id == delivery_id))[0]
+        return self._found(DELIVERIES.where(deliveries.c.id == delivery_id))[0]
 
     def newest(
         self, owner: str, limit: int | None, status: DeliveryStatus | None = None, prefix: str = ""
     ) -> list[Delivery]:
-        wanted = _ALL.where(tasks.c.owner == owner, *([deliveries.c.status == status] if status else []))
+        wanted = DELIVERIES.where(tasks.c.owner == owner, *([deliveries.c.status == status] if status else []))
         wanted = wanted.where(has_prefix(deliveries.c.id, prefix)) if prefix else wanted
         return self._found(wanted.order_by(deliveries.c.seq.desc()).limit(limit))
 

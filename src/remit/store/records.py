@@ -1,4 +1,4 @@
-"""The inbox, the audit trail, the halt switch and the list of owners."""
+"""The inbox, the audit trail and the halt switch."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,17 +7,17 @@ from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from remit.model.records import WAIT_FOR_A_PERSON, Change, Halt, Notice, NoticeKind
 from remit.store.repository import Repository, has_prefix
-from remit.store.schema import changes, halts, notices, owners, tasks
+from remit.store.schema import changes, halts, notices, tasks
 
-_NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
-_CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task"))
-_CHANGES = _CHANGES.outerjoin(tasks, tasks.c.id == changes.c.task_id)
-_IS_OPEN = notices.c.dismissed_at.is_(None)
+NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
+CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task"))
+CHANGES = CHANGES.outerjoin(tasks, tasks.c.id == changes.c.task_id)
+IS_OPEN = notices.c.dismissed_at.is_(None)
 _WITHDRAW = update(notices).where(
-    notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), _IS_OPEN
+    notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), IS_OPEN
 )
 _REQUEST = (
-    (notices.c.run_id == bindparam("of_run")) & or_(*(notices.c.kind == kind for kind in WAIT_FOR_A_PERSON)) & _IS_OPEN
+    (notices.c.run_id == bindparam("of_run")) & or_(*(notices.c.kind == kind for kind in WAIT_FOR_A_PERSON)) & IS_OPEN
 )
 _HALT = select(*halts.c["actor", "at", "reason"])
 _INSERT_NOTICE = insert(notices)
@@ -29,16 +29,16 @@ class Inbox(Repository):
         self._write(_INSERT_NOTICE, [vars(notice) for notice in new])
 
     def newest(self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = "") -> list[Notice]:
-        wanted = _NOTICES.where(tasks.c.owner == owner)
+        wanted = NOTICES.where(tasks.c.owner == owner)
         if not dismissed_too:
-            wanted = wanted.where(_IS_OPEN)
+            wanted = wanted.where(IS_OPEN)
         if prefix:
             wanted = wanted.where(has_prefix(notices.c.id, prefix))
         rows = self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))
         return [Notice(**row._asdict()) for row in rows]
 
     def count_open(self, owner: str) -> int:
-        counted = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, _IS_OPEN)
+        counted = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)
         return int(self._rows(counted)[0][0])
 
     def withdraw(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:
@@ -51,7 +51,7 @@ class Inbox(Repository):
         self._write(update(notices).where(_REQUEST), [{"of_run": run_id, "dismissed_at": now, "dismissed_by": actor}])
 
     def dismiss(self, ids: Sequence[str], now: datetime, actor: str) -> None:
-        statement = update(notices).where(notices.c.id == bindparam("notice"), _IS_OPEN)
+        statement = update(notices).where(notices.c.id == bindparam("notice"), IS_OPEN)
         self._write(statement, [{"notice": each, "dismissed_at": now, "dismissed_by": actor} for each in ids])
 
 
@@ -60,7 +60,7 @@ class Audit(Repository):
         self._write(_INSERT_CHANGE, [vars(change) for change in new])
 
     def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
-        wanted = _CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
+        wanted = CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
         return [Change(**row._asdict()) for row in self._rows(wanted.order_by(changes.c.seq.desc()).limit(limit))]
 
 
@@ -73,11 +73,3 @@ class Halts(Repository):
 
     def lift(self) -> None:
         self._connection.execute(delete(halts))
-
-
-class Owners(Repository):
-    def add(self, name: str) -> None:
-        self._write(insert(owners), [{"name": name}])
-
-    def first(self) -> str:
-        return str(self._rows(select(owners.c.name).order_by(owners.c.seq).limit(1))[0].name)

@@ -14,7 +14,7 @@ from remit.store.repository import Repository, has_prefix
 from remit.store.schema import runs, tasks
 
 _FIXED = (
-    *("id", "task_id", "revision", "trigger", "origin", "key", "parent"),
+    *("id", "task_id", "owner", "revision", "trigger", "origin", "key", "parent"),
     *("due_at", "created_at"),
 )
 _CHANGEABLE = (
@@ -28,12 +28,12 @@ RUN_COLUMNS = (
     *runs.c["outcome", "story", "cancel_reason", "cancelled_by", "cancelled_at"],
 )
 IS_LIVE = runs.c.status.in_([literal_column(f"'{status}'") for status in RUN_MOVES])
-_RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
+RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
-_LIVE_OF = _RUNS.where(runs.c.task_id == bindparam("task"), IS_LIVE).order_by(runs.c.seq + 0)
+_LIVE_OF = RUNS.where(runs.c.task_id == bindparam("task"), IS_LIVE).order_by(runs.c.seq + 0)
 _WITH_LIVE_RUNS = select(runs.c.task_id).where(runs.c.task_id.in_(bindparam("keys")), IS_LIVE)
-_BY_IDS = _RUNS.where(runs.c.id.in_(bindparam("keys")))
-_CHILDREN = _RUNS.where(runs.c.parent.in_(bindparam("keys")), runs.c.trigger == Trigger.CHAIN).order_by(runs.c.seq)
+_BY_IDS = RUNS.where(runs.c.id.in_(bindparam("keys")))
+_CHILDREN = RUNS.where(runs.c.parent.in_(bindparam("keys")), runs.c.trigger == Trigger.CHAIN).order_by(runs.c.seq)
 _SLOTS = select(runs.c.task_id, runs.c.slot)
 _USED = _SLOTS.where(runs.c.task_id.in_(bindparam("keys")), runs.c.slot.in_(bindparam("slots")))
 _USED_AFTER = _SLOTS.where(runs.c.task_id == bindparam("task"), runs.c.slot > bindparam("now"))
@@ -62,23 +62,22 @@ class Runs(Repository):
         _UPDATE.write(self._connection, [_changeable(run) | {"run_id": run.id} for run in changed])
 
     def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
-        return self._runs(_RUNS.where(tasks.c.owner == owner, has_prefix(runs.c.id, prefix)).limit(limit))
+        return self._runs(RUNS.where(tasks.c.owner == owner, has_prefix(runs.c.id, prefix)).limit(limit))
 
     def by_key(self, task_id: str, key: str) -> Run | None:
-        return next(iter(self._runs(_RUNS.where(runs.c.task_id == task_id, runs.c.key == key))), None)
+        return next(iter(self._runs(RUNS.where(runs.c.task_id == task_id, runs.c.key == key))), None)
 
     def last_keyed(self, task_id: str, prefix: str) -> Run | None:
         """The latest whose key is this and then an id."""
         keyed = select(func.max(runs.c.seq + 0)).where(runs.c.task_id == task_id, has_prefix(runs.c.key, prefix))
-        return next(iter(self._runs(_RUNS.where(runs.c.seq == keyed.correlate(None).scalar_subquery()))), None)
+        return next(iter(self._runs(RUNS.where(runs.c.seq == keyed.correlate(None).scalar_subquery()))), None)
 
     def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Run]:
-        # Given the owner as a plain equality, SQLite would gather all of their runs and then sort them.
-        wanted = _RUNS.where(runs.c.task_id == task_id if task_id else tasks.c.owner.concat("") == owner)
+        wanted = RUNS.where(runs.c.task_id == task_id if task_id else runs.c.owner == owner)
         return self._runs(wanted.order_by(_NEWEST).limit(limit))
 
     def last_missed_slot(self, task_id: str) -> Run | None:
-        wanted = _RUNS.where(runs.c.task_id == task_id, runs.c.status == Status.MISSED, runs.c.slot.is_not(None))
+        wanted = RUNS.where(runs.c.task_id == task_id, runs.c.status == Status.MISSED, runs.c.slot.is_not(None))
         return next(iter(self._runs(wanted.order_by(_NEWEST).limit(1))), None)
 
     def last_of(self, task_ids: Collection[str]) -> dict[str, Run]:
@@ -89,7 +88,7 @@ class Runs(Repository):
 
     def live(self, *statuses: Status) -> list[Run]:
         """Whoever's they are."""
-        return self._runs(_RUNS.where(runs.c.status.in_(statuses or list(RUN_MOVES))).order_by(runs.c.seq + 0))
+        return self._runs(RUNS.where(runs.c.status.in_(statuses or list(RUN_MOVES))).order_by(runs.c.seq + 0))
 
     def tasks_with_live_runs(self, task_ids: Collection[str]) -> set[str]:
         return {row.task_id for row in self._rows_for(_WITH_LIVE_RUNS, task_ids)}
@@ -103,7 +102,7 @@ class Runs(Repository):
     def last_worked(self, task_id: str, limit: int) -> list[Run]:
         """Its latest runs that got as far as the work, and ended."""
         ended = [Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS]
-        wanted = _RUNS.where(runs.c.task_id == task_id, runs.c.status.concat("").in_(ended), runs.c.attempts > 0)
+        wanted = RUNS.where(runs.c.task_id == task_id, runs.c.status.concat("").in_(ended), runs.c.attempts > 0)
         return self._runs(wanted.order_by(_NEWEST).limit(limit))
 
     def latest_slot(self, task_id: str, until: datetime) -> datetime | None:

@@ -1,16 +1,11 @@
 """The tables as they are today. Migrations build them, and a test holds the two together."""
 
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
-from enum import StrEnum
-
 from sqlalchemy import (
     JSON,
     BigInteger,
     Boolean,
     CheckConstraint,
     Column,
-    Dialect,
     Double,
     ForeignKey,
     ForeignKeyConstraint,
@@ -19,9 +14,8 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    TypeDecorator,
     UniqueConstraint,
-    text,
+    false,
 )
 
 from remit.model.delivery import DeliveryStatus
@@ -29,68 +23,42 @@ from remit.model.outcome import Reason, Status
 from remit.model.records import NoticeKind
 from remit.model.run import Trigger
 from remit.model.task import State
+from remit.model.tokens import TokenKind
 from remit.model.worker import Role
+from remit.store.columns import Instant, Word, one_of, sequence, sparse_index
 
-VERSION = "0001"
+VERSION = "0002"
 """The latest migration. Known here so that opening a current store need not load Alembic."""
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
-
-class Instant(TypeDecorator[datetime]):
-    """Microseconds since the epoch: the same order and precision on every database."""
-
-    impl = BigInteger
-    cache_ok = True
-
-    def bind_processor(self, dialect: Dialect) -> Callable[[datetime | None], int | None]:
-        return lambda value: None if value is None else (value - _EPOCH) // _MICROSECOND
-
-    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[int | None], datetime | None]:
-        return lambda value: None if value is None else _EPOCH + value * _MICROSECOND
-
-
-class Word(TypeDecorator[StrEnum]):
-    """Plain text that is read back as a member of an enumeration."""
-
-    impl = Text
-    cache_ok = True
-
-    def __init__(self, words: type[StrEnum]) -> None:
-        super().__init__()
-        self.words = words
-
-    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[str | None], StrEnum | None]:
-        members: dict[str | None, StrEnum | None] = {word.value: word for word in self.words}
-        members[None] = None
-        return members.__getitem__
-
-
-def _sequence() -> Column[int]:
-    """Order of arrival, which holds even when the clock is set back."""
-    return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
-
-
-def _one_of(column: str, words: Iterable[str], name: str) -> CheckConstraint:
-    # Not IN, for which SQLite builds a temporary table every time that it writes a row.
-    return CheckConstraint(" OR ".join(f"{column} = '{word}'" for word in words), name=name)
-
-
-def _sparse_index(name: str, *columns: str, unique: bool = False) -> Index:
-    """Of only the rows that have a value in the last column."""
-    present = text(f"{columns[-1]} IS NOT NULL")
-    return Index(name, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
-
 
 metadata = MetaData()
 
 owners = Table(
     "owners",
     metadata,
-    _sequence(),
+    sequence(),
     Column("name", Text, nullable=False),
+    Column("is_admin", Boolean, nullable=False, server_default=false()),
+    Column("bounds", JSON),
+    Column("disabled_at", Instant),
     UniqueConstraint("name", name="owners_name"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    sequence(),
+    Column("id", Text, nullable=False),
+    Column("owner", Text, ForeignKey("owners.name", name="tokens_owner"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("kind", Word(TokenKind), nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("scopes", JSON, nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("expires_at", Instant),
+    Column("revoked_at", Instant),
+    UniqueConstraint("id", name="tokens_id"),
+    UniqueConstraint("digest", name="tokens_digest"),
 )
 
 tasks = Table(
@@ -118,14 +86,15 @@ tasks = Table(
     Column("queues", Boolean, nullable=False),  # its overlap policy is `queue`
     Column("created_at", Instant, nullable=False),
     UniqueConstraint("owner", "held_name", name="tasks_held_name"),
-    _one_of("state", State, "tasks_state"),
+    one_of("state", State, "tasks_state"),
     CheckConstraint("state IN ('draft', 'deleted') OR grant_id IS NOT NULL", name="tasks_granted"),
     CheckConstraint("state = 'enabled' OR next_run_at IS NULL", name="tasks_planned"),
-    _sparse_index("tasks_next_run_at", "next_run_at"),
-    _sparse_index("tasks_planned_at", "planned_at"),
-    _sparse_index("tasks_lapses_at", "lapses_at"),
-    _sparse_index("tasks_check_at", "check_at"),
-    _sparse_index("tasks_after", "owner", "after"),
+    sparse_index("tasks_next_run_at", "next_run_at"),
+    sparse_index("tasks_planned_at", "planned_at"),
+    sparse_index("tasks_lapses_at", "lapses_at"),
+    sparse_index("tasks_check_at", "check_at"),
+    sparse_index("tasks_after", "owner", "after"),
+    Index("tasks_by_state", "owner", "state", "name"),
 )
 
 revisions = Table(
@@ -142,7 +111,7 @@ revisions = Table(
 grants = Table(
     "grants",
     metadata,
-    _sequence(),
+    sequence(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, nullable=False),
     Column("revision", Integer, nullable=False),
@@ -166,7 +135,7 @@ tolerated = Table(  # the refusals that a successful run of a grant has met
 runs = Table(
     "runs",
     metadata,
-    _sequence(),
+    sequence(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, nullable=False),
     Column("revision", Integer, nullable=False),
@@ -194,16 +163,18 @@ runs = Table(
     Column("created_at", Instant, nullable=False),
     Column("started_at", Instant),
     Column("finished_at", Instant),
+    Column("owner", Text, nullable=False, server_default=""),  # its task's, so that one index lists an owner's runs
     UniqueConstraint("id", name="runs_id"),
     UniqueConstraint("task_id", "slot", name="runs_slot"),
     ForeignKeyConstraint(["task_id", "revision"], ["revisions.task_id", "revisions.number"], name="runs_revision"),
-    _one_of("status", Status, "runs_status"),
+    one_of("status", Status, "runs_status"),
     CheckConstraint("(finished_at IS NULL OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"),
     CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
-    _sparse_index("runs_key", "task_id", "key", unique=True),
-    _sparse_index("runs_parent", "parent"),
-    _sparse_index("runs_timed", "status", "timed_at"),
+    sparse_index("runs_key", "task_id", "key", unique=True),
+    sparse_index("runs_parent", "parent"),
+    sparse_index("runs_timed", "status", "timed_at"),
     Index("runs_task", "task_id", "seq"),
+    Index("runs_by_owner", "owner", "seq"),
     Index("runs_by_status", "status", "seq"),
     Index("runs_task_status", "task_id", "status"),
 )
@@ -221,7 +192,7 @@ attempts = Table(
     Column("pool", Text),
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
-    _one_of("status", Status, "attempts_status"),
+    one_of("status", Status, "attempts_status"),
 )
 
 starts = Table(  # the attempts that count towards a daily cap or budget
@@ -238,7 +209,7 @@ starts = Table(  # the attempts that count towards a daily cap or budget
 deliveries = Table(
     "deliveries",
     metadata,
-    _sequence(),
+    sequence(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="deliveries_task"), nullable=False),
     Column("run_id", Text),
@@ -257,16 +228,16 @@ deliveries = Table(
     Column("expires_at", Instant, nullable=False),
     Column("delivered_at", Instant),
     UniqueConstraint("id", name="deliveries_id"),
-    _one_of("status", DeliveryStatus, "deliveries_status"),
-    _sparse_index("deliveries_due", "next_try_at"),
-    _sparse_index("deliveries_run", "run_id"),
+    one_of("status", DeliveryStatus, "deliveries_status"),
+    sparse_index("deliveries_due", "next_try_at"),
+    sparse_index("deliveries_run", "run_id"),
     Index("deliveries_in_line", "status", "task_id", "channel", "seq"),
 )
 
 halts = Table(  # a row while Remit is halted
     "halts",
     metadata,
-    _sequence(),
+    sequence(),
     Column("actor", Text, nullable=False),
     Column("at", Instant, nullable=False),
     Column("reason", Text),
@@ -283,7 +254,7 @@ workers = Table(
 notices = Table(
     "notices",
     metadata,
-    _sequence(),
+    sequence(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="notices_task"), nullable=False),
     Column("run_id", Text),
@@ -294,14 +265,14 @@ notices = Table(
     Column("dismissed_by", Text),
     UniqueConstraint("id", name="notices_id"),
     Index("notices_by_task", "task_id", "seq"),
-    _sparse_index("notices_run", "run_id"),
+    sparse_index("notices_run", "run_id"),
     Index("notices_open", "dismissed_at", "seq"),
 )
 
 changes = Table(
     "changes",
     metadata,
-    _sequence(),
+    sequence(),
     Column("owner", Text, ForeignKey("owners.name", name="changes_owner"), nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="changes_task")),  # null when it is about no one task
     Column("revision", Integer),
@@ -310,6 +281,7 @@ changes = Table(
     Column("detail", JSON, nullable=False),
     Column("at", Instant, nullable=False),
     Index("changes_by_task", "task_id", "seq"),
+    Index("changes_by_owner", "owner", "seq"),
 )
 
 secrets = Table(
@@ -320,4 +292,60 @@ secrets = Table(
     Column("sealed", Text, nullable=False),
     Column("set_by", Text, nullable=False),
     Column("set_at", Instant, nullable=False),
+)
+
+hooks = Table(  # the secret with which a task's events are signed
+    "hooks",
+    metadata,
+    Column("task_id", Text, ForeignKey("tasks.id", name="hooks_task"), primary_key=True),
+    Column("sealed", Text, nullable=False),
+    Column("set_by", Text, nullable=False),
+    Column("set_at", Instant, nullable=False),
+)
+
+events = Table(  # an event's body is a file beside its run's transcript
+    "events",
+    metadata,
+    sequence(),
+    Column("run_id", Text, ForeignKey("runs.id", name="events_run"), nullable=False),
+    Column("task_id", Text, ForeignKey("tasks.id", name="events_task"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("bytes", Integer, nullable=False),
+    Column("is_kept", Boolean, nullable=False),  # its body is still on disk
+    Column("received_at", Instant, nullable=False),
+    UniqueConstraint("run_id", name="events_run_id"),
+    Index("events_by_time", "task_id", "received_at"),
+    Index("events_kept", "task_id", "is_kept", "seq"),
+)
+
+proposals = Table(  # changes that a model has asked for, which wait for a person
+    "proposals",
+    metadata,
+    sequence(),
+    Column("id", Text, nullable=False),
+    Column("task_id", Text, ForeignKey("tasks.id", name="proposals_task"), nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("definition", Text),  # what an update would make it
+    Column("status", Text, nullable=False),
+    Column("proposer", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+    Column("decided_by", Text),
+    Column("decided_at", Instant),
+    UniqueConstraint("id", name="proposals_id"),
+    Index("proposals_by_task", "task_id", "status"),
+    Index("proposals_by_expiry", "status", "expires_at"),
+)
+
+replies = Table(  # what was answered to a request with an idempotency key
+    "replies",
+    metadata,
+    Column("token_id", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("status", Integer),  # null until the request has been carried out
+    Column("body", Text),
+    Column("created_at", Instant, nullable=False),
+    Index("replies_by_age", "created_at"),
 )

@@ -11,8 +11,9 @@ from sqlalchemy import URL, Engine, create_engine, event
 
 from remit.model.errors import Refused
 from remit.model.limits import MIB
+from remit.model.people import Person
 from remit.store.errors import StoreDamaged, translated
-from remit.store.records import Owners
+from remit.store.people import Owners
 from remit.store.schema import VERSION
 
 LOCK_WAIT_SECONDS = 30
@@ -92,7 +93,7 @@ def _migrate(path: Path, first_owner: str | None = None) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         migrate(connection)
         if first_owner:
-            Owners(connection).add(first_owner)
+            Owners(connection).add(Person(first_owner, is_admin=True))
     engine.dispose()
 
 

@@ -1,6 +1,5 @@
 """add."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -75,7 +74,7 @@ def add(
         artifacts=artifact,
     )
     session = open_session()
-    report_change(Terminal(as_json), session, propose.add(session, name, keys, Path.cwd()), "Created")
+    report_change(Terminal(as_json), session, propose.add(session, name, keys), "Created")
 
 
 def _given(**keys: Any) -> dict[str, Any]:

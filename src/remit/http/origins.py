@@ -1,0 +1,26 @@
+"""Keeps out pages of other sites, which a browser lets reach a server on loopback."""
+
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+
+from remit.model.errors import Forbidden
+from remit.model.hosts import as_address
+
+
+def check_origin(headers: Headers, url: str) -> None:
+    """`url` is the server's own address."""
+    host, origin = headers.get("host", "").lower(), headers.get("origin")
+    name = _name_in(host)
+    # Another site can point a name of its own at this machine. It cannot do that with an address.
+    if not (name == "localhost" or as_address(name) or name == urlsplit(url).hostname):
+        raise Forbidden("Remit does not answer to that name. Give it as `url` under [api] in config.toml.", code="host")
+    if origin is not None and origin.lower() not in (url, f"http://{host}"):
+        raise Forbidden("Remit takes no requests from the pages of other sites.", code="origin")
+
+
+def _name_in(host: str) -> str | None:
+    try:
+        return None if any(sign in host for sign in "@/\\?#") else urlsplit(f"//{host}").hostname
+    except ValueError:
+        return None

@@ -1,0 +1,57 @@
+"""What the surfaces of one server share."""
+
+from starlette.requests import Request
+
+from remit.config import Config, LiveConfig
+from remit.control.access import authenticate
+from remit.control.session import Session
+from remit.home import Home
+from remit.http.rates import Allowances, Rate
+from remit.model.errors import Unauthenticated
+from remit.model.limits import KIB, MIB
+from remit.model.tokens import TokenKind
+from remit.store import Store
+
+REQUESTS = Rate(2_000, 200, "200 requests a second")
+CHANGES = Rate(1_000, 20, "20 changes a second")
+CHANGED_BYTES = Rate(128 * MIB, 4 * KIB, "128 MiB of changes at once, and 14 MiB an hour after that")
+
+
+class Service:
+    def __init__(self, store: Store, home: Home, url: str) -> None:
+        self.store = store
+        self.home = home
+        self.url = url
+        """Where it is reached, with no slash at the end."""
+        self.config = LiveConfig(home, Config.load(home))
+        self.is_closing = False
+        """A stream ends when it sees this."""
+        self._requests = Allowances(REQUESTS)
+        self._changes = Allowances(CHANGES)
+        self._changed_bytes = Allowances(CHANGED_BYTES)
+
+    def session(self, token: str, kind: TokenKind = TokenKind.BEARER) -> Session:
+        """It reads the store, so call it from a thread."""
+        session = authenticate(self.store, self.home, token, kind)
+        self._requests.spend(session.actor.token_id or "")
+        return session
+
+    def bearer_session(self, request: Request) -> Session:
+        if not (token := bearer_of(request)):
+            raise Unauthenticated("Send a token, as in `Authorization: Bearer TOKEN`. To make one: remit token create")
+        return self.session(token)
+
+    def charge(self, key: str, size: int) -> None:
+        """Before each change, which takes the scheduler's lock and some disk. `key` is a person, or a task."""
+        self._changes.spend(key)
+        self._changed_bytes.spend(key, size)
+
+
+def bearer_of(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() or None if scheme.lower() == "bearer" else None
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.scope["remit.service"]
+    return service

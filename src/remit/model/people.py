@@ -1,0 +1,60 @@
+"""The people who own tasks, and the bounds of what each may grant."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from remit.model.actor import ADMIN_SCOPES, SCHEDULER, Scope
+from remit.model.errors import BadInput
+from remit.model.hosts import covers_entry
+from remit.model.limits import NAME_CHARS
+from remit.model.permissions import Permissions
+
+NO_WORKSPACE = "/"
+"""Anyone may work here, since being the workspace never grants a parent of the home folder."""
+
+
+def check_person_name(name: str) -> str:
+    """In lower case, so that two people cannot differ by that alone."""
+    if len(name) > NAME_CHARS or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]*", name) or name.lower() == SCHEDULER:
+        raise BadInput(f"{name[:80]!r} cannot be a person's name. Use up to {NAME_CHARS} of a-z, 0-9, - _ . and @")
+    return name.lower()
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    is_admin: bool = False
+    is_first: bool = False
+    """The account that Remit runs as is theirs, and so are the keys in its environment."""
+    bounds: Permissions = Permissions()
+    """The folders and hosts that an admin has given them. An admin needs none."""
+    disabled_at: datetime | None = None
+
+    @property
+    def scopes(self) -> frozenset[Scope]:
+        return frozenset(Scope) - (frozenset() if self.is_admin else ADMIN_SCOPES)
+
+    def may_grant_path(self, path: str, *, write: bool) -> bool:
+        given = self.bounds.write if write else (*self.bounds.read, *self.bounds.write)
+        return self.is_admin or any(PurePosixPath(path).is_relative_to(each) for each in given)
+
+    def may_work_in(self, workspace: str) -> bool:
+        return workspace == NO_WORKSPACE or self.may_grant_path(workspace, write=False)
+
+    def excess(self, permissions: Permissions, workspace: str) -> list[str]:
+        """What of this they may not grant, in words."""
+        return [] if self.is_admin else list(self._excess(permissions, workspace))
+
+    def _excess(self, permissions: Permissions, workspace: str) -> Iterator[str]:
+        if permissions.unconfined:
+            yield "running unconfined"
+        if not self.may_work_in(workspace):
+            yield f"working in {workspace}"
+        yield from (f"reading {path}" for path in permissions.read if not self.may_grant_path(path, write=False))
+        yield from (f"writing to {path}" for path in permissions.write if not self.may_grant_path(path, write=True))
+        yield from (f"reaching {host}" for host in permissions.network if not covers_entry(self.bounds.network, host))
+        # A server runs outside the sandbox, with all of the account's rights.
+        yield from (f"the MCP tool {tool}" for tool in permissions.server_tools)

@@ -1,0 +1,1 @@
+"""The process that serves the API, the pages and MCP, apart from the scheduler."""

@@ -1,0 +1,54 @@
+"""One application in front of the three surfaces."""
+
+from importlib import import_module
+
+import anyio
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from remit.http.errors import error_response
+from remit.http.origins import check_origin
+from remit.http.service import Service
+from remit.model.errors import RemitError
+
+_SURFACES = {"api": "remit.api.app", "mcp": "remit.mcp.over_http"}
+_PAGES = "remit.web.app"
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+"""For each answer that does not set its own."""
+
+
+class Application:
+    """Each surface is loaded when it is first asked for: MCP alone takes a second and 30 MiB."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._surfaces: dict[str, ASGIApp] = {}
+        self._loading = anyio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        try:
+            check_origin(Headers(scope=scope), self._service.url)
+        except RemitError as error:
+            return await error_response(error)(scope, receive, send_guarded)
+        surface = await self._surface(_SURFACES.get(scope["path"].lstrip("/").partition("/")[0], _PAGES))
+        return await surface({**scope, "remit.service": self._service}, receive, send_guarded)
+
+    async def _surface(self, module: str) -> ASGIApp:
+        if module not in self._surfaces:
+            async with self._loading:
+                if module not in self._surfaces:
+                    self._surfaces[module] = await anyio.to_thread.run_sync(lambda: import_module(module).build())
+        return self._surfaces[module]

@@ -1,0 +1,55 @@
+"""The kinds of column, check and index that the tables are made of."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from sqlalchemy import BigInteger, CheckConstraint, Column, Dialect, Index, Integer, Text, TypeDecorator, text
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Instant(TypeDecorator[datetime]):
+    """Microseconds since the epoch: the same order and precision on every database."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[datetime | None], int | None]:
+        return lambda value: None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[int | None], datetime | None]:
+        return lambda value: None if value is None else _EPOCH + value * _MICROSECOND
+
+
+class Word(TypeDecorator[StrEnum]):
+    """Plain text that is read back as a member of an enumeration."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, words: type[StrEnum]) -> None:
+        super().__init__()
+        self.words = words
+
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[str | None], StrEnum | None]:
+        members: dict[str | None, StrEnum | None] = {word.value: word for word in self.words}
+        members[None] = None
+        return members.__getitem__
+
+
+def sequence() -> Column[int]:
+    """Order of arrival, which holds even when the clock is set back."""
+    return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def one_of(column: str, words: Iterable[str], name: str) -> CheckConstraint:
+    # Not IN, for which SQLite builds a temporary table every time that it writes a row.
+    return CheckConstraint(" OR ".join(f"{column} = '{word}'" for word in words), name=name)
+
+
+def sparse_index(name: str, *columns: str, unique: bool = False) -> Index:
+    """Of only the rows that have a value in the last column."""
+    present = text(f"{columns[-1]} IS NOT NULL")
+    return Index(name, *columns, unique=unique, sqlite_where=present, postgresql_where=present)

@@ -1,0 +1,9 @@
+from remit.store.repository import Repository
+
+
+class Hooks(Repository):
+    pass
+
+
+class Events(Repository):
+    pass

@@ -1,0 +1,5 @@
+from remit.store.repository import Repository
+
+
+class Proposals(Repository):
+    pass

@@ -1,0 +1,5 @@
+from remit.store.repository import Repository
+
+
+class Replies(Repository):
+    pass

@@ -1,0 +1,1 @@
+"""The pages: they parse a form, call a use case, and render."""
