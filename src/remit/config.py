@@ -13,7 +13,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 from remit.channels.settings import ChannelSettings, check
 from remit.home import Home
 from remit.model.durations import parse_duration
-from remit.model.errors import BadInput
+from remit.model.errors import BadInput, Refused
+from remit.model.hosts import spelled
 from remit.model.request import Endpoint, Price
 from remit.model.servers import ToolServer, server_of
 from remit.model.spelling import did_you_mean
@@ -66,6 +67,10 @@ class Api(Section):
     port: int | None = Field(None, ge=0, le=65535)
     url: Annotated[str, AfterValidator(_origin)] | None = None
     """Where others reach it, if that is by a name or through a proxy."""
+
+    def url_at(self, port: int) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host.lower())
+        return self.url or f"http://{spelled(host, port)}"
 
 
 class Budget(Section):
@@ -154,6 +159,10 @@ class Config(Section):
             location, fault = first_fault(error, cls)
             named = next((variable for place, variable in overridden.items() if place == location), None)
             raise BadInput(f"{named or f'{home.config}: {dotted(location)}'}: {fault}", code="bad-config") from error
+
+    def require_workers(self) -> None:
+        if not self.scheduler.workers:
+            raise Refused("Nothing can run, since `workers` is 0 in config.toml.", code="workers-off")
 
     def pool_size(self, name: str) -> int:
         return self.pools.get(name, 1)

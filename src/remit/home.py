@@ -50,6 +50,10 @@ class Home:
     def workers(self) -> Path:
         return self.root / "workers"
 
+    @property
+    def servers(self) -> Path:
+        return self.root / "servers"
+
     def transcript(self, run_id: str) -> str:
         return self._run(run_id, "transcript.jsonl")
 

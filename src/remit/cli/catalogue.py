@@ -33,7 +33,7 @@ COMMANDS = {
     "allow": Listing(_ANSWER, "decide:allow", "Let a waiting run start, or accept a model's proposal."),
     "reject": Listing(_ANSWER, "decide:reject", "Turn down a waiting run, or a model's proposal."),
     "answer": Listing(_ANSWER, "decide:answer", "Answer an agent's question."),
-    "serve": Listing(_RUN, "serve:serve", "Run tasks on schedule until stopped."),
+    "serve": Listing(_RUN, "serve:serve", "Run tasks on schedule, and serve the API, until stopped."),
     "tick": Listing(_RUN, "serve:tick", "Run what is due now, wait for it, and exit."),
     "run": Listing(_RUN, "run:run", "Run an approved task now, and stream its output."),
     "cancel": Listing(_RUN, "runs:cancel", "Cancel a live run."),

@@ -43,5 +43,6 @@ RunId = Annotated[
     ),
 ]
 Manifest = Annotated[Path, typer.Argument(metavar="FILE", help="A manifest, in YAML or JSON.", readable=False)]
+Port = Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="Listen here, and not on 7420.")]
 Revision = Annotated[int | None, typer.Option(metavar="N", help="Fail unless the task is at this revision.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="Show at most this many.")]

@@ -6,6 +6,7 @@ import uvicorn
 
 from remit.http.service import Service
 from remit.server.app import Application
+from remit.server.connections import Connection
 
 _CLOSING_SECONDS = 3
 
@@ -14,7 +15,7 @@ class Listener(uvicorn.Server):
     def __init__(self, service: Service) -> None:
         options = uvicorn.Config(
             Application(service),
-            http="h11",
+            http=Connection,
             ws="none",
             lifespan="off",
             log_config=None,

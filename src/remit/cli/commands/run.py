@@ -43,6 +43,7 @@ def run(
     With no server, it also sees its chain and deliveries through, and says what is left.
     """
     session, aside, settled = open_session(), Terminal(as_json, stderr=True), threading.Event()
+    session.config.require_workers()
     with (
         Loop(session.store, session.home, session.config, Role.RUN) as loop,
         on_stop_signal(lambda: loop.abort(session.actor.name)),

@@ -1,31 +1,80 @@
 """serve, tick."""
 
+import logging
+import threading
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
 from remit.app import open_session
-from remit.cli.options import Json, Yes
+from remit.cli.options import Json, Port, Yes
 from remit.cli.render import words
 from remit.cli.server_log import server_log
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.control import halt
 from remit.control.session import Session
+from remit.model.actor import Scope
+from remit.model.errors import BadInput
 from remit.model.ids import short
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Sweep, Tally
+from remit.server.doorway import doorway
+
+log = logging.getLogger(__name__)
 
 
-def serve(yes: Yes = False, as_json: Json = False) -> None:
+def serve(
+    port: Port = None,
+    no_scheduler: Annotated[
+        bool, typer.Option("--no-scheduler", help="Start runs only when the API is asked for a sweep.")
+    ] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
     """Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them."""
-    work(open_session(thorough=True), Role.SERVE, as_json)
+    serve_until_stopped(open_session(thorough=True), port, as_json, scheduling=not no_scheduler)
 
 
 def tick(yes: Yes = False, as_json: Json = False) -> None:
     """For a machine where cron or a timer drives Remit."""
-    work(open_session(), Role.TICK, as_json)
+    session = open_session()
+    session.require(Scope.SWEEP)
+    session.config.require_workers()
+    with server_log(to_stderr=as_json):
+        tally = _work(session, Role.TICK, None)
+        _log_counts("Swept", tally, as_json)
+    if as_json:
+        Terminal(as_json).document(vars(tally))
 
 
-def work(session: Session, role: Role, as_json: bool) -> None:
-    tally, stopping, config = Tally(), False, session.config
+def serve_until_stopped(session: Session, port: int | None, as_json: bool, *, scheduling: bool = True) -> None:
+    session.require(Scope.ADMIN)
+    config, tally = session.config, Tally()
+    workers = config.scheduler.workers if scheduling else 0
+    if not config.api.enabled and (port is not None or not workers):
+        raise BadInput("The API is switched off in config.toml, so there is nothing to listen for.")
+    with server_log(to_stderr=as_json), ExitStack() as stack:
+        url = stack.enter_context(doorway(session.home, config.api, port)) if config.api.enabled else None
+        place = f"{session.home.root}{f' at {url}' if url else ''}"
+        if workers:
+            tally = _work(
+                session, Role.SERVE, f"Serving {place} with {words.counted(workers, 'worker')}. Ctrl-C stops."
+            )
+        else:
+            stopped = threading.Event()
+            with on_stop_signal(stopped.set):
+                log.info("Serving %s with no scheduler, so nothing starts by itself. Ctrl-C stops.", place)
+                stopped.wait()
+        _log_counts("Stopped", tally, as_json)
+    if as_json:
+        Terminal(as_json).document(vars(tally))
+
+
+def _work(session: Session, role: Role, greeting: str | None) -> Tally:
+    tally, stopping = Tally(), False
 
     def stop() -> None:
         nonlocal stopping
@@ -43,22 +92,19 @@ def work(session: Session, role: Role, as_json: bool) -> None:
         if lines := _log_lines(sweep):
             log.info("%s", "\n".join(lines))
 
-    with (
-        server_log(to_stderr=as_json) as log,
-        Loop(session.store, session.home, config, role) as loop,
-        on_stop_signal(stop),
-    ):
-        if role is Role.SERVE:
-            workers = words.counted(config.scheduler.workers, "worker")
-            log.info("Serving %s with %s. Ctrl-C stops.", session.home.root, workers)
+    with Loop(session.store, session.home, session.config, role) as loop, on_stop_signal(stop):
+        if greeting:
+            log.info("%s", greeting)
         if halted := halt.current(session):
             log.warning("%s", halt.in_words(halted))
         loop.run(observe)
-        if not as_json:
-            counts = ", ".join(f"{count:,} {name}" for name, count in vars(tally).items() if count)
-            log.info("%s: %s.", "Stopped" if role is Role.SERVE else "Swept", counts or "nothing was due")
-    if as_json:
-        Terminal(as_json).document(vars(tally))
+    return tally
+
+
+def _log_counts(verb: str, tally: Tally, as_json: bool) -> None:
+    if not as_json:
+        counts = ", ".join(f"{count:,} {name}" for name, count in vars(tally).items() if count)
+        log.info("%s: %s.", verb, counts or "nothing was due")
 
 
 def _log_lines(sweep: Sweep) -> list[str]:

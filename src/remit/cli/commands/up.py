@@ -1,17 +1,16 @@
 """up."""
 
 from remit.app import open_session
-from remit.cli.commands.serve import work
-from remit.cli.options import Json, Manifest, Yes
+from remit.cli.commands.serve import serve_until_stopped
+from remit.cli.options import Json, Manifest, Port, Yes
 from remit.cli.render.applied import print_applied, warn_of_stopped
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import lifecycle, propose
 from remit.control.approve import Terms, due_for_review, offers
-from remit.model.worker import Role
 
 
-def up(file: Manifest, yes: Yes = False, as_json: Json = False) -> None:
+def up(file: Manifest, port: Port = None, yes: Yes = False, as_json: Json = False) -> None:
     """Tasks that you have paused, or that need attention, stay as they are. So do revoked ones, with --yes."""
     session, out = open_session(thorough=True), Terminal(as_json)
     if not yes and due_for_review((each.task for each in propose.check(session, file)), unattended=False):
@@ -24,4 +23,4 @@ def up(file: Manifest, yes: Yes = False, as_json: Json = False) -> None:
     running_again = {task.id for task in approved}
     warn_of_stopped(out, [each for each in results if each.task.id not in running_again])
     lifecycle.enable_ready(session, [each.task.id for each in results])
-    work(session, Role.SERVE, as_json)
+    serve_until_stopped(session, port, as_json)

@@ -1,0 +1,105 @@
+"""user add, user set, user list, user disable, user enable."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Yes
+from remit.cli.render import words
+from remit.cli.terminal import Terminal
+from remit.control import documents, people
+from remit.model.errors import Refused
+from remit.model.grant import Rights
+from remit.model.people import Person
+
+group = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+Many = list[str] | None
+Who = Annotated[str, typer.Argument(metavar="NAME")]
+Read = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading within this folder.")]
+Write = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading and writing within this folder.")]
+Host = Annotated[Many, typer.Option(metavar="HOST", help="They may grant this host, or `any`.")]
+
+
+@group.command()
+def add(
+    name: Who,
+    admin: Annotated[bool, typer.Option("--admin", help="They may grant anything, and manage people.")] = False,
+    allow_read: Read = None,
+    allow_write: Write = None,
+    allow_host: Host = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Add a person, who will have tasks and secrets of their own."""
+    out = Terminal(as_json)
+    person = people.add(open_session(), name, admin=admin, allow=_rights(allow_read, allow_write, allow_host))
+    _report(out, person, "Added")
+    if not as_json:
+        out.suggest("A token for them", f"remit token create NAME --user {person.name} --scope schedule.read")
+
+
+@group.command("set")
+def set_bounds(
+    name: Who,
+    admin: Annotated[bool | None, typer.Option("--admin/--no-admin", help="Make them an admin, or not.")] = None,
+    allow_read: Read = None,
+    allow_write: Write = None,
+    allow_host: Host = None,
+    deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read folder.")] = None,
+    deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write folder.")] = None,
+    deny_host: Annotated[Many, typer.Option(metavar="HOST", help="Take away this host; `any` for all.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Change what a person may grant. Their grants that lie beyond it are revoked."""
+    allow, deny = _rights(allow_read, allow_write, allow_host), _rights(deny_read, deny_write, deny_host)
+    out, (person, revoked) = Terminal(as_json), people.change(open_session(), name, admin=admin, allow=allow, deny=deny)
+    _report(out, person, "Set")
+    if revoked:
+        out.warn(f"That has stopped {words.counted(revoked, 'task')} of theirs, which may not have so much now.")
+
+
+@group.command("list")
+def list_people(as_json: Json = False) -> None:
+    """List people, and what each may grant."""
+    out, found = Terminal(as_json), people.listed(open_session())
+    if as_json:
+        out.document([documents.person(each) for each in found])
+    else:
+        out.table(("name", "role", "may grant"), [((each.name, "bold"), _role(each), _bounds(each)) for each in found])
+
+
+@group.command()
+def disable(name: Who, yes: Yes = False, as_json: Json = False) -> None:
+    """End a person's runs, stop their tasks and revoke their tokens."""
+    out = Terminal(as_json)
+    if not yes and not out.confirm(f"Disable {name}, end their runs and revoke their tokens?"):
+        raise Refused("Nobody was disabled.", code="declined")
+    _report(out, people.disable(open_session(), name), "Disabled")
+
+
+@group.command()
+def enable(name: Who, yes: Yes = False, as_json: Json = False) -> None:
+    """Let a person back in. They need new tokens, and resume their tasks themselves."""
+    _report(Terminal(as_json), people.enable(open_session(), name), "Enabled")
+
+
+def _rights(read: Many, write: Many, hosts: Many) -> Rights:
+    return Rights(tuple(read or ()), tuple(write or ()), network=tuple(hosts or ()))
+
+
+def _role(person: Person) -> str:
+    return "disabled" if person.disabled_at else "admin" if person.is_admin else "member"
+
+
+def _bounds(person: Person) -> str:
+    return "anything" if person.is_admin else ", ".join(person.bounds.in_words()) or "no folder and no host"
+
+
+def _report(out: Terminal, person: Person, verb: str) -> None:
+    if out.as_json:
+        out.document(documents.person(person))
+    else:
+        out.tell(f"{verb} {person.name}." + ("" if person.disabled_at else f" They may grant: {_bounds(person)}."))

@@ -1,0 +1,84 @@
+"""token create, token list, token revoke."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Yes
+from remit.cli.render import words
+from remit.cli.terminal import Terminal
+from remit.control import documents, tokens
+from remit.control.approve import read_expiry
+from remit.model.actor import Scope
+from remit.model.ids import short
+
+group = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+@group.command()
+def create(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What it is for. The audit trail shows it.")],
+    scope: Annotated[list[str] | None, typer.Option(metavar="S", help=f"One or more of: {', '.join(Scope)}.")] = None,
+    more_scopes: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
+    expires: Annotated[str | None, typer.Option(metavar="90d", help="How long it lasts, or `never`.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="NAME", help="Whom it acts for; you by default.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Make a token, and show it this once.
+
+    Only the token goes to standard output, so that a script can keep it.
+    """
+    scopes = [*(scope or ()), *(more_scopes or ())]
+    issued = tokens.create(open_session(), name, scopes, read_expiry(expires), user)
+    if as_json:
+        return Terminal(as_json).document(documents.issued(issued))
+    token = issued.token
+    until = f"until {words.local(token.expires_at)}" if token.expires_at else "until it is revoked"
+    print(issued.text, flush=True)
+    return Terminal(False, stderr=True).tell(
+        f"It acts for {token.owner} with {', '.join(sorted(token.scopes))}, {until}. It cannot be shown again."
+    )
+
+
+@group.command("list")
+def list_tokens(
+    everything: Annotated[bool, typer.Option("--all", help="Revoked and expired ones too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List everyone's tokens, and the browsers that are signed in."""
+    out = Terminal(as_json)
+    found = [each for each in tokens.listed(open_session()) if everything or each.status == "live"]
+    if as_json:
+        out.document([documents.token(each.token, each.status) for each in found])
+    elif not found:
+        out.say("There are no tokens.")
+        out.suggest("Make one", "remit token create NAME --scope schedule.read")
+    else:
+        rows = [
+            (
+                short(token.id),
+                (token.name, "bold"),
+                token.owner,
+                status,
+                words.local(token.expires_at) if token.expires_at else "never",
+                " ".join(sorted(token.scopes)),
+            )
+            for token, status in ((each.token, each.status) for each in found)
+        ]
+        out.table(("id", "name", "owner", "status", "expires", "scopes"), rows)
+
+
+@group.command()
+def revoke(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Its name, or the start of its id.")],
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """End a token at once. What it has approved or started stays."""
+    out, found = Terminal(as_json), tokens.revoke(open_session(), name)
+    if as_json:
+        out.document(documents.token(found.token, found.status))
+    else:
+        out.tell(f"The token {found.token.name} of {found.token.owner} is {found.status}.")

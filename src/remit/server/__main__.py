@@ -1,0 +1,35 @@
+"""Started by the doorway, with the descriptor of its socket and its address."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+
+
+def _leave_with_parent() -> None:
+    """At once, so that the port is free for whoever is started in its place."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+def main(descriptor: str, url: str) -> None:
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    from remit.app import open_store
+    from remit.http.service import Service
+    from remit.model.errors import RemitError
+    from remit.server.listener import Listener
+
+    logging.basicConfig(format="%(asctime)s  %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    # These warn of each malformed request, with which a stranger could fill the log.
+    for library in ("uvicorn", "mcp"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    try:
+        service = Service(*open_store(), url)
+    except RemitError as error:
+        sys.exit(error.message)
+    Listener(service).run([socket.socket(fileno=int(descriptor))])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,102 @@
+"""Holds the port, and starts the HTTP process when somebody first comes to it.
+
+In a process of its own, no request can take the scheduler's time. And a server that nobody calls never pays for one.
+"""
+
+import errno
+import logging
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from remit.addresses import USUAL_PORT, advertised
+from remit.config import Api
+from remit.home import Home
+from remit.model.errors import Refused
+
+log = logging.getLogger(__name__)
+
+_BACKLOG = 1024
+_TRIES, _TRY_SECONDS = 10, 0.05
+"""A server that has just been killed takes a moment to let go of its port."""
+_RESTART_SECONDS = 2
+_LEAVING_SECONDS = 6
+
+
+@contextmanager
+def doorway(home: Home, api: Api, port: int | None) -> Iterator[str]:
+    """Gives the server's address."""
+    with _listening(api.host, api.port if port is None else port) as listening:
+        url = api.url_at(listening.getsockname()[1])
+        porter = _Porter(listening, url)
+        with advertised(home, url):
+            porter.start()
+            try:
+                yield url
+            finally:
+                porter.close()
+
+
+def _listening(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            return socket.create_server((host, USUAL_PORT if port is None else port), family=family, backlog=_BACKLOG)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE or not (tries_left or port is None):
+                why = (error.strerror or str(error)).partition(" (while")[0]
+                where = f"{host}, port {port or USUAL_PORT}"
+                raise Refused(f"Remit cannot listen on {where}: {why}.", code="cannot-listen") from error
+            time.sleep(_TRY_SECONDS)
+    # No port was asked for, and another program on the usual one must not keep tasks from running.
+    log.warning("Port %s is in use, so this server takes another. To choose one: remit serve --port N", USUAL_PORT)
+    return _listening(host, 0)
+
+
+class _Porter(threading.Thread):
+    def __init__(self, listening: socket.socket, url: str) -> None:
+        super().__init__(name="porter", daemon=True)
+        self._listening = listening
+        self._command = [sys.executable, "-P", "-m", "remit.server", str(listening.fileno()), url]
+        self._closed, self._closer = socket.socketpair()
+
+    def run(self) -> None:
+        while self._closed not in select.select([self._listening, self._closed], [], [])[0]:
+            try:
+                why = self._keep_server()
+            except OSError as error:
+                why = error.strerror
+            if why:
+                log.warning("The HTTP server has stopped (%s). The next request starts it again.", why)
+                select.select([self._closed], [], [], _RESTART_SECONDS)
+
+    def close(self) -> None:
+        self._closer.close()
+        self.join()
+        self._closed.close()
+
+    def _keep_server(self) -> str | None:
+        """Why it ended, unless we ended it."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                # Each sees the end of the socket when the other dies, however that happens.
+                server = subprocess.Popen(
+                    self._command,
+                    stdin=theirs,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=[self._listening.fileno()],
+                    start_new_session=True,
+                )
+            is_wanted = self._closed not in select.select([ours, self._closed], [], [])[0]
+            server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(_LEAVING_SECONDS)
+            server.kill()
+            status = server.wait()
+        return f"exit status {status}" if is_wanted else None
