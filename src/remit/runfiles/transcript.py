@@ -93,18 +93,30 @@ def _weight(data: bytes) -> int:
 class TranscriptReader:
     """Each call to `read` gives the whole entries written since the last."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, position: int = 0) -> None:
         self._path = Path(path)
-        self._position = 0
+        self.position = position
+        """The byte after the last entry given. From one in the middle of a line, reading starts at the next line."""
 
-    def read(self) -> Iterator[Entry]:
-        if not self._path.exists():
+    def read(self, most_bytes: int | None = None) -> Iterator[Entry]:
+        """It stops after the entry that takes it to `most_bytes`, so each call gets somewhere."""
+        if not self.has_more:
             return
         with self._path.open("rb") as file:
-            file.seek(self._position)
+            file.seek(max(0, self.position - 1))
+            if self.position and not file.readline().endswith(b"\n"):
+                return
+            start = self.position = file.tell()
             for line in file:
                 if not line.endswith(b"\n"):
                     return
-                self._position += len(line)
+                self.position += len(line)
                 entry = json.loads(line)
                 yield Entry(datetime.fromtimestamp(entry["at"], UTC), entry["kind"], entry["text"], entry.get("tool"))
+                if most_bytes is not None and self.position - start >= most_bytes:
+                    return
+
+    @property
+    def has_more(self) -> bool:
+        """Whether anything has been written past its position, if only half a line."""
+        return self._path.exists() and self._path.stat().st_size > self.position
