@@ -31,14 +31,17 @@ def find_model_key(session: Session, tx: Transaction, definition: Definition) ->
     if not (variable := endpoint.key_variable):
         return None
     held = tx.secrets.owned_by(session.actor.owner)
+    is_first = tx.owners.named(session.actor.owner).is_first
     if not (name := endpoint.key_secret(held)):
-        return _from_environment(session, tx, endpoint, variable)
+        if is_first:
+            return _from_environment(session, tx, endpoint, variable)
+        return ModelKey(variable, f"your secret {variable}", f"You have no secret {variable}, so it cannot start yet.")
     source = f"your secret {name}"
     try:
         stored = vault.reveal(session.home, held, [name])[name].strip()
     except RemitError as error:
         return ModelKey(name, source, error.message)
-    if endpoint.key in (None, stored):
+    if endpoint.key in (None, stored) or not is_first:
         return ModelKey(name, source)
     differs = f"{variable} here differs from {source}, which is the one that runs use."
     return ModelKey(name, source, f"{differs} To replace it: printenv {variable} | remit secret set {name}")

@@ -23,7 +23,7 @@ class Service:
         self.home = home
         self.url = url
         """Where it is reached, with no slash at the end."""
-        self.config = LiveConfig(home, Config.load(home))
+        self.config = LiveConfig(home, Config())
         self.is_closing = False
         """A stream ends when it sees this."""
         self._requests = Allowances(REQUESTS)

@@ -88,7 +88,7 @@ class _Porter(threading.Thread):
                 # Each sees the end of the socket when the other dies, however that happens.
                 server = subprocess.Popen(
                     self._command,
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     pass_fds=[self._listening.fileno()],
                     start_new_session=True,
