@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from remit.closing.children import fire_children, withdraw_approvals
 from remit.closing.firing import runs_due
+from remit.closing.proposals import close_proposals
 from remit.closing.telling import stop_asking, tell
 from remit.model.actor import SCHEDULER
 from remit.model.consequences import consequences
 from remit.model.errors import BadInput
 from remit.model.gate import while_waiting
 from remit.model.outcome import Outcome, Reason, Status
+from remit.model.proposal import Standing
 from remit.model.records import Change, Notice, NoticeKind
 from remit.model.refusals import identity
 from remit.model.run import Cancellation, Run
@@ -39,10 +41,12 @@ def follow_through(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Tas
 
 
 def save_change(tx: Transaction, before: Task, after: Task) -> Task:
-    """Store a task, and account for the due slots and waiting runs that its change overtakes."""
+    """Store a task, and account for the due slots, waiting runs and proposals that its change overtakes."""
     overtaken = tx.runs.for_unused_slots(_overtaken(tx, before, after))
     tx.runs.add(overtaken)
     tx.tasks.save([after])
+    if after.revision.number != before.revision.number or after.state is State.DELETED:
+        close_proposals(tx, tx.proposals.open_of_task(after.id), Standing.VOID, SCHEDULER)
     ended = [run for run in (while_waiting(each, after, tx.now) for each in tx.runs.live_of(after.id)) if run.outcome]
     tx.runs.save(ended)
     for run in ended:

@@ -15,6 +15,19 @@ from remit.model.text import storable
 from remit.store import Transaction
 
 
+def names_a_proposal(session: Session, prefix: str) -> bool:
+    """For a surface where one id may be a run's or a proposal's. A task's name always stands for its run."""
+    owner, start = session.actor.owner, prefix.lower()
+    if not (start.isascii() and start.isalnum()):
+        return False
+    with session.store.read() as tx:
+        if tx.tasks.by_names(owner, [prefix]) or not tx.proposals.by_prefix(owner, start, 1):
+            return False
+        if tx.runs.by_prefix(owner, start, 1):
+            raise BadInput(f"Both a run and a proposal start with {prefix!r}. Give more of its id.")
+        return True
+
+
 @needs(Scope.APPROVE)
 def allow(session: Session, prefix: str) -> Run:
     with session.changing() as tx:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from remit.closing.proposals import expire_proposals
 from remit.control.session import Session, needs, the_one
 from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
-from remit.model.records import WAIT_FOR_A_PERSON, Notice
+from remit.model.records import STAY_UNTIL_DECIDED, WAIT_FOR_A_PERSON, Notice, NoticeKind
 from remit.store import Transaction
 
 
@@ -24,10 +25,12 @@ def count(session: Session) -> int:
 
 @needs(Scope.WRITE)
 def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
-    """Those named or, given None, all that no run is waiting on. They stay in the store."""
+    """Those named or, given None, all that wait for no decision. They stay in the store."""
     with session.store.write() as tx:
+        expire_proposals(tx)
         if prefixes is None:
-            chosen = [each for each in tx.inbox.newest(session.actor.owner, None) if each.kind not in WAIT_FOR_A_PERSON]
+            found = tx.inbox.newest(session.actor.owner, None)
+            chosen = [each for each in found if each.kind not in STAY_UNTIL_DECIDED]
         else:
             chosen = [_find(session, tx, prefix) for prefix in prefixes]
         ids = [notice.id for notice in chosen]
@@ -42,4 +45,6 @@ def _find(session: Session, tx: Transaction, prefix: str) -> Notice:
     )
     if notice.kind in WAIT_FOR_A_PERSON and not notice.dismissed_at:
         raise Refused(f"A run is waiting on that. To end it: remit cancel {short(notice.run_id or '')}", code="waiting")
+    if notice.kind is NoticeKind.PROPOSAL and not notice.dismissed_at:
+        raise Refused(f"That proposal is open. To turn it down: remit reject {short(notice.id)}", code="waiting")
     return notice

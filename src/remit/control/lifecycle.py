@@ -8,6 +8,7 @@ from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.outcome import Reason
+from remit.model.proposal import Action
 from remit.model.records import Notice, NoticeKind
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
@@ -76,12 +77,22 @@ def enable_unless_spent(session: Session, tx: Transaction, task: Task) -> Task:
     return task if _is_spent(tx, task) else _move(session, tx, task, "enabled", _enabled)
 
 
-def _move(session: Session, tx: Transaction, before: Task, action: str, step: Move) -> Task:
+def carry_out(session: Session, tx: Transaction, task: Task, action: Action, **detail: str) -> Task:
+    """A pause, resume or cancel that a model asked for, and a person has said yes to."""
+    moves = {
+        Action.PAUSE: ("paused", _paused),
+        Action.RESUME: ("resumed", _resumed),
+        Action.CANCEL: ("deleted", _deleted),
+    }
+    return _move(session, tx, task, *moves[action], **detail)
+
+
+def _move(session: Session, tx: Transaction, before: Task, action: str, step: Move, /, **detail: str) -> Task:
     """Asking for the state that a task is already in changes nothing."""
     after = step(tx, before)
     if after is not before:
         after = save_change(tx, before, after)
-        session.record(tx, after, action)
+        session.record(tx, after, action, **detail)
         if before.state is State.DRAFT:
             tx.inbox.withdraw(after.id, NoticeKind.REMINDER, tx.now, session.actor.name)
         if after.state is not State.PAUSED or action == "resumed":

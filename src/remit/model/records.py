@@ -28,6 +28,8 @@ class NoticeKind(StrEnum):
 
 WAIT_FOR_A_PERSON = (NoticeKind.APPROVAL, NoticeKind.QUESTION)
 """These leave the inbox when their run stops waiting, and not before."""
+STAY_UNTIL_DECIDED = (*WAIT_FOR_A_PERSON, NoticeKind.PROPOSAL)
+"""These cannot be dismissed."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""Deals with what time alone brings about: retries, lapsed approvals, the watchdog and reminders."""
+"""Deals with what time alone brings about: retries, lapsed approvals and proposals, the watchdog and reminders."""
 
 from datetime import datetime
 
 from remit.closing.changes import follow_through
+from remit.closing.proposals import expire_proposals
 from remit.closing.slots import BATCH
 from remit.closing.telling import tell
 from remit.model.durations import format_duration
@@ -30,7 +31,8 @@ def pass_time(tx: Transaction) -> tuple[list[Run], bool]:
     tx.concerns_others |= any(run.status is Status.RETRYING for run in runs)
     unheard_of = tx.tasks.to_check(tx.now, BATCH)
     tx.tasks.save([_remind(tx, task) if task.state is State.DRAFT else _bark(tx, task) for task in unheard_of])
-    return [run for run in runs if run.outcome], BATCH in (len(overtaken), len(unheard_of))
+    more = expire_proposals(tx) or BATCH in (len(overtaken), len(unheard_of))
+    return [run for run in runs if run.outcome], more
 
 
 def _follow_clock_back(tx: Transaction) -> None:

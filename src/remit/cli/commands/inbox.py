@@ -15,7 +15,7 @@ from remit.control import documents
 from remit.control import inbox as notices
 from remit.model.errors import BadInput
 from remit.model.ids import short
-from remit.model.records import WAIT_FOR_A_PERSON, NoticeKind
+from remit.model.records import STAY_UNTIL_DECIDED, NoticeKind
 
 
 def inbox(
@@ -41,7 +41,7 @@ def inbox(
         out.say()
     if not found:
         out.say("Nothing needs you.")
-    elif any(each.kind not in WAIT_FOR_A_PERSON and not each.dismissed_at for each in found):
+    elif any(each.kind not in STAY_UNTIL_DECIDED and not each.dismissed_at for each in found):
         out.suggest("To clear the notices", "remit dismiss --all")
 
 

@@ -1,0 +1,73 @@
+"""A change to a task that a model has asked for, and that waits for a person."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from remit.model.actor import Scope
+from remit.model.errors import Refused
+from remit.model.task import State, Task
+
+LIFETIME = timedelta(hours=24)
+OPEN_FOR_A_TASK = 5
+OPEN_FOR_AN_OWNER = 50
+
+
+class Action(StrEnum):
+    UPDATE = "update"
+    PAUSE = "pause"
+    RESUME = "resume"
+    CANCEL = "cancel"
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.CANCEL if self is Action.CANCEL else Scope.WRITE
+
+
+class Standing(StrEnum):
+    OPEN = "open"
+    ALLOWED = "allowed"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    VOID = "void"
+    """Its task has another revision, or has been deleted."""
+
+
+@dataclass(frozen=True)
+class ProposedChange:
+    """Its notice in the inbox has the same id."""
+
+    id: str
+    task_id: str
+    task: str
+    revision: int
+    action: Action
+    definition: str | None
+    """What an update would make it, as that is stored."""
+    status: Standing
+    proposer: str
+    created_at: datetime
+    expires_at: datetime
+    decided_by: str | None = None
+    decided_at: datetime | None = None
+
+    def standing(self, now: datetime) -> Standing:
+        """Whether or not a scheduler has seen it expire."""
+        return Standing.EXPIRED if self.status is Standing.OPEN and self.expires_at <= now else self.status
+
+
+def is_needed(action: Action, task: Task, definition: str | None, now: datetime) -> bool:
+    """False if the task is so already. It refuses what no model may ask for in this state."""
+    reached = {Action.PAUSE: State.PAUSED, Action.RESUME: State.ENABLED, Action.CANCEL: State.DELETED}
+    if task.state is reached.get(action):
+        return False
+    if task.state is State.DELETED:
+        raise Refused(f"{task.name} has been deleted.", code="deleted")
+    # Otherwise a pause and a resume would lead out of needs_attention.
+    if action is Action.PAUSE and task.state is not State.ENABLED:
+        raise Refused(f"{task.name} is {task.state}, and only an enabled task can be paused.", code="wrong-state")
+    if action is Action.RESUME:
+        task.require_grant(now)
+        if task.state is not State.PAUSED:
+            raise Refused(f"{task.name} is {task.state}, and only a paused task can be resumed.", code="wrong-state")
+    return definition != task.revision.text
