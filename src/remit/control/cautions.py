@@ -14,6 +14,7 @@ from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
+from remit.model.github import CHECK_FAILED
 from remit.model.grant import Grant
 from remit.model.money import dollars
 from remit.model.permissions import Permissions
@@ -26,6 +27,28 @@ _UNDER_HOME = re.compile(r'(?:(?<![\w/])~|\$\{?HOME\}?"?)/([\w./-]+)')
 
 
 def width_warnings(offer: Offer) -> list[str]:
+    return [*_wide_rights(offer), *_wide_events(offer)]
+
+
+def _wide_events(offer: Offer) -> Iterator[str]:
+    permissions, definition = offer.authority.permissions, offer.task.definition
+    if not (definition.is_agent and definition.github and definition.github.carries_anyones_text):
+        return
+    rights = {
+        "all of your rights": permissions.unconfined,
+        "secrets": permissions.secrets,
+        "hosts": permissions.network,
+        "write paths": permissions.write,
+        "MCP tools": permissions.server_tools,
+    }
+    if held := [name for name, is_held in rights.items() if is_held]:
+        yield (
+            f"On a public repository, anyone's text reaches this agent and may steer it. It has {', '.join(held)}. "
+            "Name the people whom you trust in `github.senders`."
+        )
+
+
+def _wide_rights(offer: Offer) -> list[str]:
     permissions, definition = offer.authority.permissions, offer.task.definition
     if permissions.unconfined:
         return ["UNCONFINED: there is no sandbox. It has all of your rights, over Remit's own store and keys too."]
@@ -132,6 +155,8 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
 
 
 def pace_warnings(definition: Definition, now: datetime) -> Iterator[str]:
+    if (github := definition.github) and CHECK_FAILED in github.events and not (github.drafts or github.branches):
+        yield "GitHub does not say whether a check is of a draft, so those of pull requests need `drafts: true`."
     if (cap := definition.daily_cap) and (daily := _runs_a_day(definition, now)) > cap and not definition.precheck:
         yield f"Its schedule has {daily:,} slots a day, and its `daily_cap` is {cap:,}. The rest will be skipped."
     if (within := definition.expect_success_within) and (schedule := schedule_of(definition)):

@@ -6,6 +6,7 @@ from datetime import datetime
 from remit.config import Config
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
+from remit.model.github import GitHub
 from remit.model.money import dollars
 from remit.model.permissions import Limits
 from remit.schedule.due import grace_for, schedule_of
@@ -22,6 +23,10 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
     timeout, schedule = definition.timeout, schedule_of(definition)
     if after := definition.after:
         yield "after", f"{after.task}, {after.condition}"
+    if definition.webhook:
+        yield "webhook", "whoever holds its secret starts a run, and chooses its input"
+    if definition.github:
+        yield from _github(definition.github)
     if definition.approval:
         yield (
             "approval",
@@ -36,6 +41,11 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
     if schedule:
         grace = format_duration(grace_for(definition, schedule, schedule.next_after(now) or now))
         yield "missed runs", f"the latest slot runs up to {grace} late; any others are recorded as missed"
+    if definition.takes_events:
+        yield (
+            "late events",
+            f"one that has not started within {format_duration(definition.grace_off_schedule)} is missed",
+        )
     yield "retries", _retries(definition)
     yield (
         "auto-pause",
@@ -55,6 +65,24 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
         )
         wait = f"; it alerts after {notify.after} failures" if notify.after > 1 else ""
         yield "tells", f"{', '.join(places)}: {_TOLD[notify.when]}{wait}"
+
+
+def _github(github: GitHub) -> Iterator[tuple[str, str]]:
+    yield "github", ", ".join(github.events)
+    for key in ("branches", "labels", "senders"):
+        if events := github.events_under(key):
+            names = ", ".join(getattr(github, key))
+            only = f" (for {', '.join(events)})" if names and len(events) < len(github.events) else ""
+            yield key, (names or "any") + only
+    # Naming the senders says which bots may start it.
+    kinds = [
+        key
+        for key in ("bots", "drafts", "forks")
+        if github.events_under(key) and not (key == "bots" and github.senders)
+    ]
+    for label, is_on in (("also takes", True), ("leaves out", False)):
+        if chosen := [key for key in kinds if getattr(github, key) is is_on]:
+            yield label, ", ".join(chosen)
 
 
 def _overlap(definition: Definition) -> str:

@@ -9,6 +9,7 @@ from remit.control.halt import refuse_if_halted
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
+from remit.model.events import EVENT_KEYS
 from remit.model.ids import short
 from remit.model.limits import KEY_CHARS
 from remit.model.outcome import Reason, Status
@@ -18,6 +19,7 @@ from remit.schedule.due import next_slot
 from remit.store import Transaction
 
 _RECOVERY_KEY = "missed:"
+_OWN_KEYS = (_RECOVERY_KEY, CHAIN_KEY, *EVENT_KEYS)
 
 
 @needs(Scope.START)
@@ -56,10 +58,8 @@ def _check_key(key: str | None, missed: bool) -> None:
         return
     if missed:
         raise BadInput("A missed slot runs only once, so it takes no key.")
-    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith((_RECOVERY_KEY, CHAIN_KEY)):
-        raise BadInput(
-            f"A key is 1 to {KEY_CHARS} printable characters, and starts with neither {_RECOVERY_KEY} nor {CHAIN_KEY}"
-        )
+    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_OWN_KEYS):
+        raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters, and starts with none of {' '.join(_OWN_KEYS)}")
 
 
 def _record_unseen_misses(tx: Transaction, task: Task) -> None:

@@ -8,9 +8,11 @@ from functools import cache
 from remit import presence
 from remit.closing.load import load_for
 from remit.control import halt
+from remit.control.address import is_served
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.advice import happened
+from remit.model.asking import event_of
 from remit.model.chains import why_not_fired
 from remit.model.gate import DAY, UNATTENDED, over_allowance, reservation
 from remit.model.ids import short
@@ -70,10 +72,11 @@ def _account(run: Run) -> str:
         Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local(run.due_at)}",
         Trigger.CHAIN: f"followed run {short(run.parent or '')} of {run.origin} at {_local(run.created_at)}",
     }
+    cause = causes.get(run.trigger) or f"was fired by {event_of(run)} at {_local(run.created_at)}"
     tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
     ended = run.status if run.status in (Status.SUCCEEDED, Status.FAILED) else f"was {run.status}"
     reason = f" ({run.outcome.reason.word})" if run.outcome and run.outcome.reason else ""
-    return f"Run {short(run.id)} {causes[run.trigger]}, and {ended}{reason}{tries}. {run.message or ''}".strip()
+    return f"Run {short(run.id)} {cause}, and {ended}{reason}{tries}. {run.message or ''}".strip()
 
 
 def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
@@ -119,7 +122,10 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
     if after := definition.after:
         state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
         yield f"It runs after {after.task}, {after.condition}." + (f" But {after.task} {state}." if state else "")
-    if not (definition.schedule or after):
+    if events := definition.events_in_words:
+        secret = "" if tx.hooks.of(task) else f" But it has no secret, so none is taken: remit webhook {task.name}"
+        yield f"It runs {events}.{secret}"
+    if not definition.starts_by_itself:
         yield f"It has no schedule, so it runs only by hand: remit run {task.name}"
     if definition.approval:
         yield "Each run waits for a person to allow it."
@@ -131,8 +137,10 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
             yield f"A run would be skipped now. {excess.detail}{ages}"
     if task.check_at:
         yield f"If it has no success by {_local(task.check_at)}, you will be told."
-    if (definition.schedule or after) and not presence.has_server(tx.home, tx.workers.all()):
+    if definition.starts_by_itself and not presence.has_server(tx.home, tx.workers.all()):
         yield "No scheduler is running, so nothing starts by itself. Start one: remit serve"
+    elif definition.takes_events and not is_served(session):
+        yield "No server is listening, so no event can arrive. See [api] in config.toml."
 
 
 def _local(instant: datetime | None) -> str:

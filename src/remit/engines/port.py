@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Input:
-    """The start of what is in $REMIT_INPUT."""
+    """The start of what is in $REMIT_INPUT, or the gist of a GitHub event."""
 
     source: str
-    """`parent` or `precheck`."""
+    """`parent`, `precheck`, `webhook` or `github`."""
     text: str
     is_whole: bool
 

@@ -16,6 +16,7 @@ from remit.model.hosts import ANY
 from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
 from remit.model.secrets import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
+from remit.schedule.once import Once
 from remit.validation import Section
 
 S = TypeVar("S", bound=Section)
@@ -34,12 +35,15 @@ class Builder:
         refuse_credentials(keys)
         timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
+        takes_events = bool(keys.webhook or (keys.github and keys.github.events))
         if schedule:
             with at("schedule"):
-                parse_schedule(schedule, timezone)
-        can_be_late = bool(schedule or keys.after or keys.retries or keys.approval == "required")
+                is_once = isinstance(parse_schedule(schedule, timezone), Once)
+            if is_once and takes_events:
+                raise Fault(("schedule",), "a task that runs once is then completed, so it cannot also take events.")
+        can_be_late = bool(schedule or keys.after or takes_events or keys.retries or keys.approval == "required")
         if own.grace and not can_be_late:
-            raise Fault(("grace",), "applies only to a task with a schedule, a parent, retries or approval.")
+            raise Fault(("grace",), "applies only to a task with a schedule, a parent, events, retries or approval.")
         with at("workspace"):
             workspace = self.paths.workspace(keys.workspace or ".", self.folder)
         work = self._work(own, keys, earlier)

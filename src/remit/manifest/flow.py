@@ -4,6 +4,7 @@ from typing import Any
 
 from remit.config import Config
 from remit.manifest.faults import Fault, at
+from remit.manifest.github import github_of
 from remit.manifest.keys import BudgetKeys, TaskKeys
 from remit.model.definition import Budget, Definition, ShellWork
 from remit.model.policies import After, Notify
@@ -22,8 +23,11 @@ class Flow:
         if own.approval_timeout and keys.approval != "required" and not is_agent:
             raise Fault(("approval_timeout",), "applies only to a task with `approval: required`, or to an agent.")
         daily_cap = keys.daily_cap or (_AGENT_DAILY_CAP if is_agent else "none")
+        github = github_of(own.github, keys.github)
         return {
-            **_overlap(own, keys),
+            **_overlap(own, keys, takes_events=bool(keys.webhook or github)),
+            "webhook": bool(keys.webhook),
+            "github": github,
             "after": _after(keys),
             "precheck": ShellWork(keys.precheck) if keys.precheck else None,
             "verify": ShellWork(keys.verify) if keys.verify else None,
@@ -60,8 +64,10 @@ def budget_of(given: BudgetKeys) -> Budget:
     return Budget(run, given.tokens or Budget.tokens, given.day or max(Budget.day, run))
 
 
-def _overlap(own: TaskKeys, keys: TaskKeys) -> dict[str, Any]:
-    overlap = keys.overlap or ("allow" if (keys.concurrency or 1) > 1 else Definition.overlap)
+def _overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict[str, Any]:
+    # A slot that is skipped comes round again. An event does not.
+    usual = "queue" if takes_events else "allow" if (keys.concurrency or 1) > 1 else Definition.overlap
+    overlap = keys.overlap or usual
     if overlap != "skip":
         return {"overlap": overlap, "concurrency": keys.concurrency or (_ALLOWED_AT_ONCE if overlap == "allow" else 1)}
     if (own.concurrency or 1) > 1:

@@ -153,7 +153,7 @@ def _dollars(value: Any) -> Any:
 
 
 Line = Annotated[str, PlainValidator(_parsed(str))]
-Paths = Annotated[list[Line], BeforeValidator(_listed)]
+Lines = Annotated[list[Line], BeforeValidator(_listed)]
 Duration = Annotated[timedelta, PlainValidator(_parsed(parse_duration))]
 Dollars = Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_dollars)]
 Command = Annotated[str | tuple[str, ...], PlainValidator(_command)]
@@ -163,8 +163,8 @@ Variables = dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, 
 
 
 class PermissionKeys(Section):
-    read: Paths | None = None
-    write: Paths | None = None
+    read: Lines | None = None
+    write: Lines | None = None
     network: Annotated[tuple[str, ...], PlainValidator(_network)] | None = None
     tools: Annotated[list[Tool], BeforeValidator(_listed)] | None = None
     secrets: Annotated[list[SecretName], BeforeValidator(_listed)] | None = None
@@ -187,8 +187,18 @@ class AfterKeys(Section):
     each: bool | None = None
 
 
+class GitHubKeys(Section):
+    events: Lines | None = None
+    branches: Lines | None = None
+    labels: Lines | None = None
+    senders: Lines | None = None
+    bots: bool | None = None
+    drafts: bool | None = None
+    forks: bool | None = None
+
+
 class NotifyKeys(Section):
-    to: Annotated[list[Line], BeforeValidator(_listed)] | None = None
+    to: Lines | None = None
     when: Annotated[str, _word("failure", "report", "always", "never")] | None = None
     after: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
 
@@ -206,6 +216,8 @@ class TaskKeys(Section):
     schedule: Line | None = None
     timezone: Annotated[str, PlainValidator(_parsed(resolve_timezone))] | None = None
     after: Annotated[AfterKeys | None, BeforeValidator(_short_for("task"))] = None
+    webhook: bool | None = None
+    github: Annotated[GitHubKeys | None, BeforeValidator(_short_for("events"))] = None
     shell: Command | None = None
     prompt: Annotated[str, PlainValidator(lambda value: _filled(value, PROMPT_CHARS))] | None = None
     agent: Annotated[str, _word("builtin")] | None = None

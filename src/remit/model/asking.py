@@ -11,7 +11,7 @@ from remit.model.task import Task
 QUOTE = "│ "
 """Before each line that is not Remit's own, so that none can pass for it."""
 
-_QUOTED_CHARS = 4_000
+QUOTED_CHARS = 4_000
 
 
 def approval_request(run: Run, task: Task, parent: Run | None) -> str:
@@ -20,6 +20,8 @@ def approval_request(run: Run, task: Task, parent: Run | None) -> str:
     lines = [f"{task.name}, revision {run.revision}, is waiting for approval. {_why(run, parent, definition)}"]
     if parent and parent.outcome and parent.outcome.summary:
         lines += [f"{parent.task} said:", quoted(parent.outcome.summary, f"remit logs {short(parent.id)}")]
+    if run.story.excerpt:
+        lines += ["The event says:", quoted(run.story.excerpt, f"remit webhook {task.name} --event {name}")]
     for when, work in steps.items():
         if isinstance(work, ShellWork):
             lines += [
@@ -41,13 +43,19 @@ def question(run: Run, task: Task) -> str:
 
 
 def quoted(text: str, rest_is_at: str) -> str:
-    lines = [QUOTE + line for line in text[:_QUOTED_CHARS].strip("\n").splitlines()]
-    return "\n".join([*lines, *([f"There is more: {rest_is_at}"] if len(text) > _QUOTED_CHARS else [])])
+    lines = [QUOTE + line for line in text[:QUOTED_CHARS].strip("\n").splitlines()]
+    return "\n".join([*lines, *([f"There is more: {rest_is_at}"] if len(text) > QUOTED_CHARS else [])])
+
+
+def event_of(run: Run) -> str:
+    return f"{'a GitHub event' if run.trigger is Trigger.GITHUB else 'a webhook'} from {run.origin}"
 
 
 def _why(run: Run, parent: Run | None, definition: Definition) -> str:
     if run.trigger is Trigger.CHAIN and parent:
         return f"It follows run {short(parent.id)} of {parent.task}, which ended as {parent.status}."
+    if run.trigger.is_event:
+        return f"It was fired by {event_of(run)}."
     if run.trigger is Trigger.SCHEDULE:
         return f"It fell due at {_local(run.due_at, definition)}."
     return f"{run.origin} ran it by hand{', for a missed slot' if run.trigger is Trigger.RECOVERY else ''}."

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any, Self
 
 from remit.model.durations import format_duration, parse_duration
+from remit.model.github import GitHub
 from remit.model.permissions import Limits, Permissions
 from remit.model.policies import After, Notify
 
@@ -65,6 +66,8 @@ class Definition:
     artifacts: tuple[str, ...] = ()
     limits: Limits = Limits()
     after: After | None = None
+    webhook: bool = False
+    github: GitHub | None = None
     precheck: ShellWork | None = None
     verify: ShellWork | None = None
     retries: int = 0
@@ -80,8 +83,29 @@ class Definition:
     expect_success_within: timedelta | None = None
 
     @property
+    def takes_events(self) -> bool:
+        return self.webhook or self.github is not None
+
+    @property
+    def starts_by_itself(self) -> bool:
+        """On a schedule, after a parent or on an event."""
+        return bool(self.schedule or self.after or self.takes_events)
+
+    @property
+    def events_in_words(self) -> str | None:
+        sources = ["a webhook"] * self.webhook + ([f"GitHub {', '.join(self.github.events)}"] if self.github else [])
+        return f"on {' or '.join(sources)}" if sources else None
+
+    @property
+    def triggers_in_words(self) -> str:
+        """A few, for a list."""
+        schedule = self.schedule and f"{self.schedule} ({self.timezone})"
+        after = f"after {self.after.task}" if self.after else None
+        return ", ".join(filter(None, (schedule, after, self.events_in_words))) or "by hand"
+
+    @property
     def grace_off_schedule(self) -> timedelta:
-        """How late a child, a retry or a run that was allowed may start."""
+        """How late a child, an event, a retry or a run that was allowed may start."""
         return self.grace or timedelta(hours=6)
 
     @property
@@ -98,6 +122,8 @@ class Definition:
             "description": self.description,
             "schedule": self.schedule,
             "after": self.after and self.after.to_json(),
+            "webhook": self.webhook or None,
+            "github": self.github and self.github.to_json(),
             "timezone": self.timezone,
             **self.work.to_json(),
             "precheck": self.precheck and self.precheck.to_json()["shell"],
@@ -165,8 +191,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("grace", "retry_delay", "approval_timeout", "expect_success_within"), parse_duration),
     **dict.fromkeys(("precheck", "verify"), _command),
     **dict.fromkeys(("retries", "concurrency"), int),
-    **dict.fromkeys(("idempotent", "approval"), bool),
+    **dict.fromkeys(("idempotent", "approval", "webhook"), bool),
     "after": After.from_json,
+    "github": GitHub.from_json,
     "notify": Notify.from_json,
     "pool": str,
     "daily_cap": lambda cap: None if cap == "none" else cap,

@@ -133,7 +133,8 @@ def _crowded(definition: Definition) -> Outcome:
 def _turned_away(run: Run, why: Outcome, now: datetime) -> Run:
     """A run that has had an attempt is not skipped: it ends as that attempt did."""
     if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
-        why = replace(why, advice="To start it by hand: remit run {task}")
+        by_hand, event = "To start it by hand: remit run {task}", "Its event is in: remit webhook {task} --event {run}"
+        why = replace(why, advice=event if run.trigger.is_event else by_hand)
     if run.so_far is None:
         return run.finished(why, now)
     warning = f"It was not tried again. {happened(why)}"

@@ -33,6 +33,11 @@ QUESTIONS = 10  # in one attempt
 QUESTION_CHARS = 10_000  # or an answer's
 PROMPT_INPUT_CHARS = 30_000  # the rest is in a file
 
+EVENT_BYTES = 5 * MIB
+EVENTS_A_DAY = 10_000  # of one task, as are the next two
+EVENTS_KEPT = 1_000
+EVENTS_KEPT_BYTES = 64 * MIB
+
 REFUSALS = 200
 DIFF_CHARS = 100_000
 CHANGES_LISTED = 1_000

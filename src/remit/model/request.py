@@ -93,7 +93,7 @@ class Request:
     run_id: str
     task: str
     trigger: str
-    """`schedule`, `manual`, `recovery` or `chain`."""
+    """`schedule`, `manual`, `recovery`, `chain`, `webhook` or `github`."""
     due_at: datetime
     definition: Definition
     authority: Authority

@@ -26,6 +26,10 @@ class Trigger(StrEnum):
     def is_by_hand(self) -> bool:
         return self in (Trigger.MANUAL, Trigger.RECOVERY)
 
+    @property
+    def is_event(self) -> bool:
+        return self in (Trigger.WEBHOOK, Trigger.GITHUB)
+
 
 @dataclass(frozen=True)
 class Cancellation:
@@ -51,6 +55,8 @@ class Story:
     incidents: tuple[tuple[str, str], ...] = ()
     """Those further up its chain that led to it: each task's id, and its incident's."""
     had_spare_retry: bool = False
+    excerpt: str | None = None
+    """What the person who is asked to allow it is shown of the webhook or GitHub event that fired it."""
 
     def count(self, name: str) -> int:
         return sum(event.name == name for event in self.events)

@@ -39,7 +39,8 @@ class LocalSite:
         self._worker = worker
         self._notes = job.home.notes(request.task_id)
         self._workspace = definition.workspace
-        has_input = request.parent or definition.precheck
+        self._has_event = request.trigger in ("webhook", "github")
+        has_input = request.parent or definition.precheck or self._has_event
         is_plain = request.authority.permissions.unconfined and not definition.is_agent and not has_input
         self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
         self.transcript = TranscriptWriter(job.home.transcript(job.request.run_id))
@@ -71,6 +72,8 @@ class LocalSite:
             with self.new_input() as file:
                 file.write(output_of(self._job.home.transcript(parent.run_id), parent.summary).encode(errors="replace"))
                 self.take_input(file, "parent")
+        if self._has_event:
+            self._take_event()
         if self._job.request.definition.is_agent:
             from remit.runfiles.journal import Journal
 
@@ -135,6 +138,21 @@ class LocalSite:
             start = file.read(4 * PROMPT_INPUT_CHARS).decode(errors="replace")[:PROMPT_INPUT_CHARS]
             self.input = Input(source, start, is_whole=len(start.encode()) >= size)
             self.environment["REMIT_INPUT"] = file.name
+
+    def _take_event(self) -> None:
+        """A copy for each attempt, so that none sees what an earlier one did to it."""
+        from remit.model.gists import gist
+        from remit.model.payloads import parse
+        from remit.runfiles.events import read_event
+
+        request = self._job.request
+        if (body := read_event(self._job.home.event(request.run_id))) is None:
+            raise AttemptEnded(Reason.INTERNAL_ERROR, "The file that held its event is gone from Remit's home.")
+        with self.new_input() as file:
+            file.write(body)
+            self.take_input(file, request.trigger)
+        if request.trigger == "github" and request.definition.is_agent:
+            self.input = Input("github", gist(parse(body))[:PROMPT_INPUT_CHARS], is_whole=False)
 
     def ask(self, question: str) -> str:
         seconds = self._job.request.definition.approval_timeout.total_seconds()

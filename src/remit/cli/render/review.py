@@ -19,7 +19,7 @@ def print_review(out: Terminal, review: Review) -> None:
         times = [words.in_zone(time, preview.timezone) for time in preview.times] or ["none: its time has passed"]
         schedule = f"{preview.description} ({preview.timezone})"
         out.fields([("schedule", schedule), *labelled("next", times), *labelled("note", preview.notes)])
-    elif not task.definition.after:
+    elif not task.definition.starts_by_itself:
         out.fields([("schedule", "none: it runs by hand")])
     out.fields(review.policies.items())
     out.heading("It may")

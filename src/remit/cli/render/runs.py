@@ -61,6 +61,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
         [
             ("id", run.id),
             ("trigger", f"{run.trigger}, due {words.local(run.due_at)}"),
+            ("from", run.origin if run.trigger.is_event else None),
             ("revision", str(run.revision)),
             ("grant", words.grant(grant)),
             ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else outcome.sandbox),
@@ -82,6 +83,8 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
     if receipt.attempts:
         out.say()
         out.suggest("The transcript", f"remit logs {short(run.id)}{' -f' if run.status.is_live else ''}")
+    if run.trigger.is_event and (receipt.attempts or run.status.is_live):
+        out.suggest("The event", f"remit webhook {run.task} --event {short(run.id)}")
     suggest_undo(out, run)
     if outcome.artifacts:
         out.suggest("An artifact", f"remit artifact {short(run.id)} FILE")

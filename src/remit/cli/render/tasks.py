@@ -17,7 +17,13 @@ def task_table(out: Terminal, overviews: Sequence[Overview]) -> None:
     out.table(
         ("name", "state", "next run", "last run", "schedule"),
         [
-            ((each.task.name, "bold"), words.state(each.task), _next(each.task), _last(each), _schedule(each.task))
+            (
+                (each.task.name, "bold"),
+                words.state(each.task),
+                _next(each.task),
+                _last(each),
+                each.task.definition.triggers_in_words,
+            )
             for each in overviews
         ],
     )
@@ -33,7 +39,7 @@ def task_details(out: Terminal, overview: Overview) -> None:
             ("description", definition.description),
             ("schedule", f"{schedule.description} ({schedule.timezone})" if schedule else None),
             ("after", f"{after.task}, {after.condition}" if after else None),
-            ("runs", None if schedule or after else "by hand"),
+            ("runs", definition.events_in_words if definition.starts_by_itself else "by hand"),
             ("next run", words.moment(task.next_run_at) if task.next_run_at else None),
             ("last run", [short(overview.last_run.run.id), " ", *_last(overview)] if overview.last_run else None),
             ("revision", f"{task.revision.number}, by {task.revision.author}, {words.local(task.revision.created_at)}"),
@@ -92,7 +98,7 @@ def state_line(out: Terminal, task: Task, verb: str) -> None:
 
 
 def next_step(out: Terminal, task: Task) -> None:
-    name, scheduled = task.name, bool(task.definition.schedule or task.definition.after)
+    name, scheduled = task.name, task.definition.starts_by_itself
     if task.state is State.DRAFT:
         out.suggest("Review and approve it", f"remit approve {name}{' --enable' if scheduled else ''}")
     elif task.state is State.READY or (task.state is State.ENABLED and not scheduled):
@@ -104,6 +110,8 @@ def next_step(out: Terminal, task: Task) -> None:
     elif task.state is State.NEEDS_ATTENTION:
         out.suggest("See what stopped it", "remit inbox")
         out.suggest("When its grant is right", f"remit resume {name}")
+    elif task.state is State.ENABLED and task.definition.takes_events:
+        out.suggest("Its address and secret", f"remit webhook {name}")
 
 
 def warn_if_halted(out: Terminal, session: Session) -> None:
@@ -113,17 +121,9 @@ def warn_if_halted(out: Terminal, session: Session) -> None:
 
 def warn_if_unserved(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:
     warn_if_halted(out, session)
-    if (always or any(task.next_run_at for task in tasks)) and not inspect.scheduler_is_alive(session):
+    waiting = (task.next_run_at or (task.state is State.ENABLED and task.definition.takes_events) for task in tasks)
+    if (always or any(waiting)) and not inspect.scheduler_is_alive(session):
         out.warn("No scheduler is running, so nothing runs on schedule. Start one: remit serve")
-
-
-def _schedule(task: Task) -> str:
-    definition = task.definition
-    triggers = [
-        definition.schedule and f"{definition.schedule} ({definition.timezone})",
-        f"after {definition.after.task}" if definition.after else None,
-    ]
-    return ", ".join(filter(None, triggers)) or "by hand"
 
 
 def _next(task: Task) -> Line:

@@ -26,6 +26,7 @@ def _task(task: Task) -> list[Span]:
     when = [
         definition.schedule,
         definition.after and definition.after.condition,
+        definition.events_in_words,
         definition.approval and "once allowed",
     ]
     return [

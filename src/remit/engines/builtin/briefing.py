@@ -19,6 +19,8 @@ _TRIGGERS = {
     "manual": "because a person ran it by hand at {due}",
     "recovery": "to make up for the slot that it missed at {due}",
     "chain": "at {due}, because the task {after}",
+    "webhook": "because its webhook was called at {due}",
+    "github": "because an event came from GitHub at {due}",
 }
 _REMEMBERED_CHARS = 2_000
 
@@ -72,11 +74,17 @@ def _background(request: Request, given: Input | None) -> Iterator[str]:
     if (parent := request.parent) and parent.message:
         yield _fenced(f"Remit's account of how `{parent.task}` ended", parent.message)
     if given and given.text.strip():
-        source = f"`{parent.task}`" if parent and given.source == "parent" else "this task's precheck"
-        yield _fenced(
-            f"{'The' if given.is_whole else 'The start of the'} output of {source}, all of which is in $REMIT_INPUT",
-            given.text,
-        )
+        yield _fenced(f"{_named(given, request)}, all of which is in $REMIT_INPUT", given.text)
+
+
+def _named(given: Input, request: Request) -> str:
+    if given.source == "github":
+        return "The main parts of GitHub's event"
+    the = "The" if given.is_whole else "The start of the"
+    if given.source == "webhook":
+        return f"{the} body that was sent to the webhook"
+    source = f"`{request.parent.task}`" if request.parent and given.source == "parent" else "this task's precheck"
+    return f"{the} output of {source}"
 
 
 def _fenced(what: str, text: str) -> str:

@@ -1,0 +1,99 @@
+"""Where webhooks and GitHub's events arrive. They are authenticated by their task's secret, and not by a token."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.lowlevel import RunVar
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from remit.control import events
+from remit.control.senders import Sender, sender_to
+from remit.http.bodies import read_body
+from remit.http.service import bearer_of, service_of
+from remit.model.errors import TooMany
+from remit.model.limits import EVENT_BYTES, KIB
+from remit.model.run import Trigger
+
+SMALL_BYTES = 128 * KIB
+"""The limit on connections is bound enough for these, so no sender of large ones can hold them up."""
+LARGE_AT_ONCE = 8
+TURN_SECONDS = 5
+
+_TURNS: RunVar[dict[bool, anyio.Semaphore]] = RunVar("turns")
+
+router = APIRouter(tags=["events"])
+
+
+class Acknowledgement(BaseModel):
+    run: str | None = Field(description="The run's id. Null if the event was ignored.")
+    status: str = Field(description="The run's status, or `ignored`.")
+    reason: str | None = Field(None, description="The run's reason, if it has finished and did not succeed.")
+    duplicate: bool = Field(False, description="An earlier event with the same key made this run.")
+    message: str | None = Field(None, description="Why the event was ignored.")
+
+
+def _described(media_type: str, schema: dict[str, str], *headers: str) -> dict[str, Any]:
+    parameters = [{"name": name, "in": "header", "schema": {"type": "string"}} for name in headers]
+    return {
+        "status_code": 202,
+        "response_description": "The event is stored, and has a new run.",
+        "responses": {200: {"model": Acknowledgement, "description": "The event is a duplicate, or was ignored."}},
+        "openapi_extra": {
+            "security": [],
+            "parameters": parameters,
+            "requestBody": {"content": {media_type: {"schema": schema}}},
+        },
+    }
+
+
+_WEBHOOK_HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature", "Idempotency-Key")
+_GITHUB_HEADERS = ("X-Hub-Signature-256", "X-GitHub-Delivery", "X-GitHub-Event")
+
+
+@router.post("/api/v1/hooks/{task}", **_described("application/octet-stream", {"type": "string"}, *_WEBHOOK_HEADERS))
+async def receive_webhook(task: str, request: Request, response: Response) -> Acknowledgement:
+    """Any body, for the task with this id. Sign it by Standard Webhooks, or send the task's secret as the bearer."""
+    return await _receive(task, Trigger.WEBHOOK, request, response)
+
+
+@router.post("/api/v1/hooks/{task}/github", **_described("application/json", {"type": "object"}, *_GITHUB_HEADERS))
+async def receive_github_event(task: str, request: Request, response: Response) -> Acknowledgement:
+    """A delivery from GitHub, for the task with this id, signed with the task's secret."""
+    return await _receive(task, Trigger.GITHUB, request, response)
+
+
+async def _receive(task: str, trigger: Trigger, request: Request, response: Response) -> Acknowledgement:
+    service, address = service_of(request), request.client.host if request.client else "unknown"
+    place, charge = (service.store, service.home), partial(service.charge, task)
+    sender = await anyio.to_thread.run_sync(sender_to, *place, task, trigger, request.headers, bearer_of(request))
+    async with _turn(request, sender):
+        body = await read_body(request, EVENT_BYTES)
+        answer = await anyio.to_thread.run_sync(events.receive, *place, sender, body, address, charge)
+    response.status_code = 202 if answer.is_new else 200
+    if not (run := answer.run):
+        return Acknowledgement(run=None, status="ignored", reason=None, duplicate=False, message=answer.why_ignored)
+    reason = run.outcome.reason.word if run.outcome and run.outcome.reason else None
+    return Acknowledgement(run=run.id, status=run.status, reason=reason, duplicate=not answer.is_new, message=None)
+
+
+@asynccontextmanager
+async def _turn(request: Request, sender: Sender) -> AsyncIterator[None]:
+    """Bounds the memory that bodies take. Senders who are already proven have turns of their own."""
+    if "transfer-encoding" not in request.headers and int(request.headers.get("content-length", 0)) <= SMALL_BYTES:
+        yield
+        return
+    if _TURNS.get(None) is None:
+        _TURNS.set({is_proven: anyio.Semaphore(LARGE_AT_ONCE) for is_proven in (False, True)})
+    turns = _TURNS.get()[sender.is_proven]
+    with anyio.move_on_after(TURN_SECONDS) as wait:
+        await turns.acquire()
+    if wait.cancelled_caught:
+        raise TooMany("Too many large events are arriving at once. Send this one again.", TURN_SECONDS)
+    try:
+        yield
+    finally:
+        turns.release()

@@ -1,0 +1,84 @@
+"""webhook."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Name, Yes
+from remit.cli.render import words
+from remit.cli.render.tasks import next_step
+from remit.cli.safe_text import printable
+from remit.cli.terminal import Terminal
+from remit.control import hooks
+from remit.control.address import is_served
+from remit.control.session import Session, scope_of
+from remit.model.errors import BadInput
+from remit.model.task import State
+
+
+def webhook(
+    name: Name,
+    rotate: Annotated[bool, typer.Option("--rotate", help="Make a new secret. The old one stops at once.")] = False,
+    event: Annotated[str | None, typer.Option(metavar="RUN", help="Print the event that fired this run.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Show where a task takes events.
+
+    The first time, this makes the task's secret and shows it. It cannot be shown again.
+    """
+    out, session = Terminal(as_json), open_session()
+    if event is not None:
+        if rotate:
+            raise BadInput("Give --rotate or --event, not both.")
+        return _print_event(out, session, name, event)
+    hook = _rotated(out, session, name, yes) if rotate else hooks.describe(session, name)
+    if not hook.stored and session.actor.holds(scope_of(hooks.rotate)):
+        hook = hooks.rotate(session, hook.task.id, only_first=True)
+    if as_json:
+        out.document(hooks.document(hook))
+    else:
+        _print_hook(out, hook)
+    if not hook.is_readable:
+        out.warn(f"Its secret cannot be decrypted, so no event is taken. Make another: remit webhook {name} --rotate")
+    if not is_served(session):
+        out.warn("No server is listening, so no event can arrive. Start one: remit serve")
+    return None
+
+
+def _rotated(out: Terminal, session: Session, name: str, yes: bool) -> hooks.Hook:
+    if not yes and (hook := hooks.describe(session, name)).stored:
+        if not out.confirm(f"Whatever holds the secret of {hook.task.name} is refused from now on. Rotate it?"):
+            return hook
+        name = hook.task.id
+    return hooks.rotate(session, name)
+
+
+def _print_hook(out: Terminal, hook: hooks.Hook) -> None:
+    task, stored = hook.task, hook.stored
+    made = f"made by {stored.set_by}, {words.local(stored.set_at)}" if stored else "none yet"
+    out.say((task.name, "bold"), "  ", words.state(task))
+    # Not as fields, which are folded to fit and then cannot be copied.
+    for label, value in (("address", hook.url), ("for GitHub", hook.github_url), ("secret", hook.secret or made)):
+        if value:
+            out.say((f"  {label:<12} ", "dim"), value)
+    if hook.secret:
+        out.say("Give the secret to the sender now. It cannot be shown again.")
+    elif stored:
+        out.suggest("To replace the secret", f"remit webhook {task.name} --rotate")
+    if task.state is not State.ENABLED:
+        next_step(out, task)
+
+
+def _print_event(out: Terminal, session: Session, name: str, run: str) -> None:
+    from remit.control.events import body_of
+
+    body = body_of(session, name, run)
+    if out.as_json:
+        out.document({"bytes": len(body), "body": body.decode(errors="replace")})
+    elif sys.stdout.isatty():
+        print(printable(body.decode(errors="replace")))
+    else:
+        sys.stdout.buffer.write(body)
