@@ -11,6 +11,7 @@ from remit.model.outcome import Changes, Outcome
 from remit.model.people import Person
 from remit.model.records import Change, Halt, Notice
 from remit.model.refusals import repair
+from remit.model.revision import Revision
 from remit.model.run import Attempt, Event, Run
 from remit.model.task import Task
 from remit.model.tokens import Token
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from remit.control.secrets import Listed
     from remit.control.tokens import Issued
     from remit.control.undo import Undoing
+    from remit.control.why import Why
+    from remit.runfiles.transcript import Entry
 
 Document = dict[str, Any]
 
@@ -55,6 +58,34 @@ def grant(found: Grant) -> Document:
         "granted_at": _instant(found.granted_at),
         "expires_at": _instant(found.expires_at),
     }
+
+
+def listed_grant(found: Grant) -> Document:
+    return grant(found) | {"revoked_at": _instant(found.revoked_at)}
+
+
+def revision(found: Revision) -> Document:
+    return {
+        "revision": found.number,
+        "digest": found.digest,
+        "definition": found.definition.to_json(),
+        "author": found.author,
+        "created_at": _instant(found.created_at),
+    }
+
+
+def why(found: "Why") -> Document:
+    return {
+        "task": found.task.name,
+        "state": found.task.state,
+        "last": found.last,
+        "now": found.now,
+        "next": found.next,
+    }
+
+
+def entry(found: "Entry") -> Document:
+    return vars(found) | {"at": _instant(found.at)}
 
 
 def receipt(found: Receipt) -> Document:

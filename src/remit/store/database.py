@@ -11,6 +11,7 @@ from remit.home import Home
 from remit.store.attempts import Attempts
 from remit.store.errors import translated
 from remit.store.events import Events, Hooks
+from remit.store.feed import Arrivals
 from remit.store.grants import Grants
 from remit.store.outbox import Outbox
 from remit.store.pages import Pages
@@ -59,6 +60,7 @@ class Transaction:
         self.proposals = Proposals(connection)
         self.replies = Replies(connection)
         self.pages = Pages(connection)
+        self.arrivals = Arrivals(connection)
 
 
 class Store:

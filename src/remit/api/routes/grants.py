@@ -1,0 +1,78 @@
+"""Reviewing and approving."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from remit.api.paging import Paging, page
+from remit.api.parsing import Body
+from remit.api.routes.tasks import task_document
+from remit.api.routing import Caller, Routes, TaskName
+from remit.api.shapes.common import Page
+from remit.api.shapes.definitions import ListedGrant
+from remit.api.shapes.tasks import Review, Task
+from remit.control import documents, inspect, pages
+from remit.control.approve import Terms, approve, offers, read_expiry, read_rights
+from remit.control.documents import Document
+from remit.control.review import reviews
+from remit.model.errors import Refused
+from remit.model.grant import Rights
+from remit.model.limits import LIST_ITEMS
+
+router = Routes("Grants")
+
+Names = Annotated[list[str], Field(default_factory=list, max_length=LIST_ITEMS)]
+
+
+class RightsChange(Body):
+    read: Names
+    write: Names
+    network: Names
+    tools: Names
+    secrets: Names
+    delete: bool = False
+
+
+class Approval(Body):
+    expected_revision: int
+    """The one that was reviewed."""
+    expected_grant: str | None = None
+    """The id of the review's `grant`, or null if it had none. If this key is given, nothing is done under another."""
+    enable: bool = False
+    expires: str | None = None
+    """Such as `90d`, or `never`. By default, when the grant before it would have."""
+    allow: RightsChange | None = None
+    """More than the present grant has or, for a draft, than it requests."""
+    deny: RightsChange | None = None
+
+
+@router.offer("GET /tasks/{task}/review", reviews, Review)
+def review_task(session: Caller, task: TaskName) -> Document:
+    """Show this to whoever is to approve it."""
+    [found] = reviews(session, offers(session, [task], Terms()))
+    return documents.review(found, inspect.overviews(session, [found.offer.task])[0])
+
+
+@router.offer("GET /tasks/{task}/grants", pages.grants, Page[ListedGrant])
+def list_grants(session: Caller, task: TaskName, window: Paging) -> Document:
+    return page(pages.grants(session, window, task), documents.listed_grant)
+
+
+@router.offer("POST /tasks/{task}/grants", approve, Task, 201)
+def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
+    """Gives the task, with its new grant."""
+    allow = read_rights(session, _rights(body.allow), allow=True)
+    deny = read_rights(session, _rights(body.deny), allow=False)
+    [offer] = offers(session, [task], Terms(allow, deny, read_expiry(body.expires)), body.expected_revision)
+    # From here on, approving itself makes sure that the grant is still the offer's.
+    held = offer.task.grant
+    if "expected_grant" in body.model_fields_set and body.expected_grant != (held.id if held else None):
+        raise Refused(f"The grant for {offer.task.name} changed during review. Look at it again.", code="stale-grant")
+    return task_document(session, approve(session, [offer], enable=body.enable)[0])
+
+
+def _rights(given: RightsChange | None) -> Rights:
+    if given is None:
+        return Rights()
+    lists = {name: tuple(names) for name, names in given if name != "delete"}
+    return Rights(**lists, delete=given.delete)

@@ -1,0 +1,40 @@
+"""Changes that models have asked for."""
+
+from remit.api.paging import Paging, page, sliced
+from remit.api.parsing import Body
+from remit.api.routing import Caller, Id, Routes
+from remit.api.shapes.common import Page
+from remit.api.shapes.tasks import DecidedProposal, ExaminedProposal, Proposal
+from remit.control import proposals
+from remit.control.documents import Document
+
+router = Routes("Proposals")
+
+
+class Allowing(Body):
+    basis: str | None = None
+    """As the proposal gave it. Nothing is done if the task's grant has changed since."""
+
+
+@router.offer("GET /proposals", proposals.listed, Page[Proposal])
+def list_proposals(session: Caller, window: Paging) -> Document:
+    """The open ones."""
+    found = sliced(proposals.listed(session), window, lambda each: f"{each.created_at} {each.id}", descending=True)
+    return page(found, proposals.document)
+
+
+@router.offer("GET /proposals/{proposal}", proposals.examine, ExaminedProposal)
+def get_proposal(session: Caller, proposal: Id) -> Document:
+    """Show this to whoever is to decide."""
+    return proposals.document(proposals.examine(session, proposal))
+
+
+@router.offer("POST /proposals/{proposal}/allow", proposals.allow, DecidedProposal)
+def allow_proposal(session: Caller, proposal: Id, body: Allowing) -> Document:
+    """It also needs the scope of what was proposed: `schedule.cancel` to delete, else `schedule.write`."""
+    return proposals.document(proposals.allow(session, proposal, body.basis))
+
+
+@router.offer("POST /proposals/{proposal}/reject", proposals.reject, DecidedProposal)
+def reject_proposal(session: Caller, proposal: Id) -> Document:
+    return proposals.document(proposals.reject(session, proposal))

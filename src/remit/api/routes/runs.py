@@ -1,0 +1,111 @@
+"""Starting runs, looking at them, and dealing with them."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import Header, Query
+from starlette.responses import Response
+
+from remit.api import idempotency
+from remit.api.paging import Paging, page
+from remit.api.parsing import Body
+from remit.api.routing import Caller, Routes, RunId, TaskName, reply
+from remit.api.shapes import runs as shapes
+from remit.api.shapes.common import Page
+from remit.control import chains, decide, documents, inspect, pages, runs, undo
+from remit.control.documents import Document
+from remit.control.session import Session
+from remit.model.actor import Scope
+from remit.model.outcome import Status
+from remit.model.run import Run
+
+router = Routes("Runs")
+
+OfTask = Annotated[str | None, Query(description="Only those of the task with this name or id.")]
+_REPEATED = {200: {"model": shapes.Run, "description": "The run that this key started before"}}
+
+
+class Start(Body):
+    missed: bool = False
+    """Run its latest missed slot. That can be done once, so it takes no key."""
+
+
+class Answer(Body):
+    text: str
+
+
+@router.offer("POST /tasks/{task}/runs", runs.fire, shapes.Run, 201, repeat="own", responses=_REPEATED)
+def start_run(
+    session: Caller,
+    task: TaskName,
+    body: Start,
+    key: Annotated[str | None, Header(alias=idempotency.HEADER, description="The run's own key, for good.")] = None,
+) -> Response:
+    """Queues it for a worker and answers at once. A run that a guard turns away is `skipped`, with the reason."""
+    run, is_new = runs.fire(session, task, key=key, missed=body.missed)
+    return reply(_document(session, run), 201 if is_new else 200)
+
+
+@router.offer("GET /runs", pages.runs, Page[shapes.Run])
+def list_runs(session: Caller, window: Paging, task: OfTask = None, status: Status | None = None) -> Document:
+    return page(pages.runs(session, window, task, status), documents.receipt)
+
+
+@router.offer("GET /runs/{run}", inspect.receipt, shapes.Run)
+def get_run(session: Caller, run: RunId) -> Document:
+    return documents.receipt(inspect.receipt(session, run))
+
+
+@router.offer("GET /runs/{run}/receipt", inspect.receipt, shapes.Run)
+def get_receipt(session: Caller, run: RunId) -> Document:
+    """The same document as the run. Until `finished_at` is set, it is the story so far."""
+    return get_run(session, run)
+
+
+@router.offer("GET /runs/{run}/tree", chains.of_runs, shapes.RunTree)
+def get_run_tree(session: Caller, run: RunId) -> Document:
+    """From the run that began its chain."""
+    return documents.run_tree(chains.of_runs(session, run))
+
+
+@router.offer("POST /runs/{run}/cancel", runs.cancel, shapes.Run)
+def cancel_run(session: Caller, run: RunId) -> Document:
+    """One that has started stays live until its worker has ended its processes."""
+    return _document(session, runs.cancel(session, run))
+
+
+@router.offer("POST /runs/{run}/allow", decide.allow, shapes.Run)
+def allow_run(session: Caller, run: RunId) -> Document:
+    """For a run that waits for approval."""
+    return _document(session, decide.allow(session, run))
+
+
+@router.offer("POST /runs/{run}/reject", decide.reject, shapes.Run)
+def reject_run(session: Caller, run: RunId) -> Document:
+    """For a run that waits for approval. It is skipped."""
+    return _document(session, decide.reject(session, run))
+
+
+@router.offer("POST /runs/{run}/answer", decide.answer, shapes.Run)
+def answer_run(session: Caller, run: RunId, body: Answer) -> Document:
+    """For an agent that has asked a question."""
+    return _document(session, decide.answer(session, run, body.text))
+
+
+@router.offer("GET /runs/{run}/undo", undo.plan, shapes.Undoing)
+def plan_undo(session: Caller, run: RunId) -> Document:
+    """What undoing it would do."""
+    return documents.undoing(undo.plan(session, run))
+
+
+@router.offer("POST /runs/{run}/undo", undo.undo, shapes.Undoing)
+def undo_run(session: Caller, run: RunId) -> Document:
+    """Puts back the files that an agent changed, but for those that have changed again since."""
+    return documents.undoing(undo.undo(session, run))
+
+
+def _document(session: Session, run: Run) -> Document:
+    """A repeated key can give a finished run, and what that printed is only for an actor who may read."""
+    if run.outcome and run.attempts and not session.actor.holds(Scope.READ):
+        run = replace(run, message=None, outcome=replace(run.outcome, summary=None, changes=None))
+    return documents.receipt(inspect.receipts(session, [run])[0])

@@ -1,0 +1,47 @@
+"""One sweep, for a host that an outside cron drives."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
+from remit.model.errors import Refused, TooMany
+
+AT_ONCE = 8
+_places = threading.BoundedSemaphore(AT_ONCE)
+
+
+@needs(Scope.SWEEP)
+def sweep(session: Session) -> dict[str, int]:
+    """The counts of one `remit tick`. It waits for what that started, however long it takes."""
+    if not _places.acquire(blocking=False):
+        raise TooMany(f"{AT_ONCE} sweeps are still waiting for their runs.", retry_after=5)
+    try:
+        printed = _tick(session)
+    finally:
+        _places.release()
+    try:
+        counts = json.loads(printed)
+    except ValueError:
+        raise Refused("The sweep was cut off. The next one settles what it left.", code="sweep-failed") from None
+    if error := counts.get("error"):
+        raise Refused(error["message"], code=error["code"])
+    return dict(counts)
+
+
+def _tick(session: Session) -> bytes:
+    """In a process and a session of its own, so that its runs outlive both the caller and the server."""
+    variables = {name: value for name, value in os.environ.items() if name != "REMIT_TOKEN"}
+    try:
+        return subprocess.run(
+            [sys.executable, "-P", "-m", "remit", "tick", "--json"],
+            env=variables | {"REMIT_HOME": str(session.home.root)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        ).stdout
+    except OSError as error:
+        raise Refused(f"The sweep could not start: {error.strerror}.", code="sweep-failed") from error

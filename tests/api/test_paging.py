@@ -1,0 +1,64 @@
+from itertools import count
+
+from remit.api.routes.files import PAGE_BYTES
+from remit.control import runs, secrets
+from remit.runfiles.transcript import TranscriptWriter
+from tests.api.routes import create, fault, walk
+
+
+def test_each_task_comes_once_while_others_are_added(admin):
+    names, numbers = [create(admin, f"m{number}")["name"] for number in range(5)], count()
+    pages = walk(admin, "/tasks", lambda: create(admin, f"a{next(numbers)}"), limit=2)
+    assert [[each["name"] for each in page] for page in pages] == [names[:2], names[2:4], names[4:]]
+
+
+def test_each_run_comes_once_while_others_are_added(world, admin):
+    world.approved()
+    world.approved("other")
+    ids = [world.fire().id for _ in range(6)][::-1]
+    world.fire("other")
+    for each in ids[:-1]:
+        runs.cancel(world.session, each)
+    for query, expected in (({"task": "job", "status": "cancelled"}, ids[:-1]), ({"task": "job"}, ids)):
+        assert [each["id"] for page in walk(admin, "/runs", limit=2, **query) for each in page] == expected
+    assert [each["task"] for page in walk(admin, "/runs", status="queued", limit=1) for each in page] == [
+        "other",
+        "job",
+    ]
+    assert [each["id"] for page in walk(admin, "/runs", world.fire, limit=3) for each in page][1:] == ids
+
+
+def test_short_lists_are_paged_too(world, http, admin):
+    for name in "CAB":
+        secrets.put(world.session, name, "a-private-value")
+        world.advance(seconds=0.5)
+        http.token()
+    assert [[each["name"] for each in page] for page in walk(admin, "/secrets", limit=2)] == [["A", "B"], ["C"]]
+    assert [each["name"] for page in walk(admin, "/tokens", limit=1) for each in page] == ["t4", "t3", "t2", "t1"]
+
+
+def test_a_bad_cursor_or_limit_is_refused(admin):
+    assert {fault(admin.get("/runs", params={"cursor": each})) for each in ("x", "é", "YWJj")} == {(400, "bad-cursor")}
+    assert {admin.get("/runs", params={"limit": each}).status_code for each in (0, 201, "many", "9" * 5000)} == {400}
+
+
+def test_a_long_transcript_comes_in_bounded_pages(world, admin):
+    world.approved(shell="seq 150000")
+    run = world.run()
+    pages = ["".join(each["text"] for each in page) for page in walk(admin, f"/runs/{run['id']}/transcript", limit=200)]
+    assert "".join(pages) == "".join(f"{number}\n" for number in range(1, 150_001))
+    assert len(pages) > 2 and max(map(len, pages)) < 2 * PAGE_BYTES
+
+
+def test_a_live_runs_transcript_can_be_followed(world, admin):
+    world.approved()
+    run = world.fire()
+    path = f"/runs/{run.id}/transcript"
+    first = admin.get(path).json()
+    writer = TranscriptWriter(world.home.transcript(run.id))
+    writer.add("note", "later")
+    writer.close()
+    second = admin.get(path, params={"cursor": first["next_cursor"]}).json()
+    assert (first["items"], second["items"][0]["text"]) == ([], "later")
+    admin.post(f"/runs/{run.id}/cancel")
+    assert admin.get(path, params={"cursor": second["next_cursor"]}).json() == {"items": [], "next_cursor": None}
