@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from remit.control.review import _diff
+from remit.control.review import diff
 from remit.model.asking import quoted
 from remit.model.definition import Definition
 from remit.model.ids import short
@@ -14,7 +14,7 @@ from remit.schedule.due import next_slot, schedule_of
 
 
 def diff_of(old: Definition, new: str | None) -> list[str]:
-    return _diff(old, Definition.from_text(new)) if new else []
+    return diff(old, Definition.from_text(new)) if new else []
 
 
 def question(action: Action, task: Task, definition: str | None, now: datetime) -> str:

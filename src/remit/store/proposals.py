@@ -1,6 +1,7 @@
 """Changes that models have asked for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import bindparam, func, insert, select, update
@@ -45,4 +46,4 @@ class Proposals(Repository):
 
 
 def _proposal(row: AnyRow) -> ProposedChange:
-    return ProposedChange(**row._asdict() | {"action": Action(row.action), "status": Standing(row.status)})
+    return replace(ProposedChange(**row._asdict()), action=Action(row.action), status=Standing(row.status))

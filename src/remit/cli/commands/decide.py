@@ -5,28 +5,48 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, RunId, Yes
+from remit.cli.options import Json, RunId, Yes, complete_run
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
 from remit.control import decide, documents, inspect
 from remit.control import halt as halts
 from remit.control.session import Session
-from remit.model.errors import BadInput
+from remit.model.errors import BadInput, Refused
 from remit.model.ids import short
 from remit.model.run import Run
 
+Waiting = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID", help="A run's or a proposal's id or its start, or a task's name.", autocompletion=complete_run
+    ),
+]
 
-def allow(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
-    """The inbox, and its receipt, show what it will run and why."""
+
+def allow(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
+    """The inbox shows what will happen, and why. A proposal to change or delete a task is shown first, and asks."""
     session, out = open_session(), Terminal(as_json)
-    _report(out, session, decide.allow(session, run), "Allowed")
+    if decide.names_a_proposal(session, waiting):
+        from remit.cli.proposals import review_and_allow  # review is slow to import
+
+        if not review_and_allow(out, session, waiting, yes=yes):
+            raise Refused(f"Nothing was changed. To turn it down: remit reject {waiting}", code="declined")
+        return
+    _report(out, session, decide.allow(session, waiting), "Allowed")
     if not inspect.scheduler_is_alive(session):
         out.warn("No scheduler is running. To start it now: remit tick")
 
 
-def reject(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
-    session = open_session()
-    _report(Terminal(as_json), session, decide.reject(session, run), "Rejected")
+def reject(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
+    session, out = open_session(), Terminal(as_json)
+    if not decide.names_a_proposal(session, waiting):
+        return _report(out, session, decide.reject(session, waiting), "Rejected")
+    from remit.control import proposals
+
+    decided = proposals.reject(session, waiting)
+    if as_json:
+        return out.document(proposals.document(decided))
+    return out.say(f"Rejected the proposal to {decided.proposal.action} ", (decided.task.name, "bold"), ".")
 
 
 def answer(

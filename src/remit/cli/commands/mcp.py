@@ -1,0 +1,24 @@
+"""mcp."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.control.tools.calling import for_a_model
+from remit.control.tools.table import SCOPES
+from remit.model.actor import parse_scopes
+
+
+def mcp(
+    scope: Annotated[
+        list[str] | None, typer.Option(metavar="S", help=f"Offer only the tools of: {', '.join(sorted(SCOPES))}.")
+    ] = None,
+    more_scopes: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
+) -> None:
+    """An MCP client starts this. It acts for you, or for REMIT_TOKEN, and can never approve or start anything."""
+    named = [*(scope or ()), *(more_scopes or ())]
+    session = for_a_model(open_session(), "MCP", parse_scopes(named) if named else SCOPES)
+    from remit.mcp.over_stdio import serve  # `mcp` takes a second to import
+
+    serve(session)

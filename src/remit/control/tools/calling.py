@@ -1,0 +1,73 @@
+"""Who may use which tool, and using one. The token and the config are looked at afresh at every step."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from remit.control.access import renewed
+from remit.control.session import Session
+from remit.control.tools import changing
+from remit.control.tools.changing import Question
+from remit.control.tools.results import Changed, Result
+from remit.control.tools.table import SCOPES, TOOLS, Tool
+from remit.model.actor import Scope
+from remit.model.errors import BadInput, NotFound, Refused, RemitError
+
+
+def for_a_model(session: Session, through: str, scopes: Collection[Scope] = SCOPES) -> Session:
+    """With no more than the tools need, whatever the person holds, and under a name that says how it came."""
+    if beyond := sorted(set(scopes) - SCOPES):
+        raise BadInput(f"No tool has a use for {beyond[0]}. The scopes are {', '.join(sorted(SCOPES))}.")
+    actor = session.actor
+    held = frozenset(filter(actor.holds, scopes))
+    return Session(session.store, session.home, replace(actor, name=f"{actor.name} through {through}", scopes=held))
+
+
+def offered(session: Session) -> list[Tool]:
+    session = renewed(session)
+    return [] if _switched_off(session) else [tool for tool in TOOLS.values() if session.actor.holds(tool.scope)]
+
+
+def require_switched_on(session: Session) -> None:
+    if why := _switched_off(session):
+        raise Refused(f"Models cannot manage tasks, since {why} in config.toml.", code="tools-off")
+
+
+def call(session: Session, name: str, given: Mapping[str, Any], *, can_ask: bool) -> Result | Question:
+    """A question is for the person, and goes to `answer` with what they said."""
+    session, tool = _ready(session, name)
+    found = tool.use_case(session, tool.arguments.checked(_without_nulls(given)))
+    if isinstance(found, Result):
+        return found
+    return changing.ask(session, name, found) if can_ask else changing.carry_on(session, found, None)
+
+
+def answer(session: Session, question: Question, *, yes: bool) -> Changed:
+    session, _ = _ready(session, question.tool)
+    if not yes:
+        return changing.decline(session, question.wish)
+    return changing.carry_on(session, question.wish, session.actor.owner)
+
+
+def failure(error: RemitError) -> dict[str, Any]:
+    return {"error": {"code": error.code, "message": error.message}}
+
+
+def _ready(session: Session, name: str) -> tuple[Session, Tool]:
+    session = renewed(session)
+    require_switched_on(session)
+    if not (tool := TOOLS.get(name)):
+        raise NotFound(f"There is no tool named {name[:80]!r}.", code="unknown-tool")
+    session.require(tool.scope)
+    return session, tool
+
+
+def _switched_off(session: Session) -> str | None:
+    if not session.config.api.enabled:
+        return "[api] is not `enabled`"
+    return None if session.config.scheduler.workers else "`workers` is 0"
+
+
+def _without_nulls(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Many models send null for an argument that they mean to leave out."""
+    return {key: value for key, value in given.items() if value is not None}
