@@ -4,11 +4,13 @@ import os
 from base64 import b64decode, b64encode
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from remit.home import Home
 from remit.model.errors import Refused
+from remit.model.request import Endpoint
 from remit.model.secrets import Secret
 
 if TYPE_CHECKING:
@@ -24,6 +26,14 @@ def reveal(home: Home, held: Mapping[str, Secret], names: Collection[str]) -> di
         commands = " && ".join(f"remit secret set {name}" for name in missing)
         raise Refused(f"{subject} not set (type: {commands}).", code="secret-missing")
     return {name: _unseal(home, held[name]) for name in names}
+
+
+def with_key(home: Home, endpoint: Endpoint, held: Mapping[str, Secret], *, is_first_owner: bool) -> Endpoint:
+    """The owner's secret comes first. The keys in this process's environment are the first owner's alone."""
+    name = endpoint.key_secret(held) or (None if endpoint.key and is_first_owner else endpoint.key_variable)
+    if name is None:
+        return endpoint
+    return replace(endpoint, key_variable=name, key=reveal(home, held, [name])[name].strip(), key_is_stored=True)
 
 
 def seal(home: Home, owner: str, name: str, value: str, *, existing: Secret | None) -> str:

@@ -10,6 +10,7 @@ from remit.model.grant import Rights
 from tests.support.cli import wait_for
 from tests.support.http import member
 from tests.support.model_server import ModelServer, finish
+from tests.support.receivers import Hook
 
 
 @pytest.fixture
@@ -182,3 +183,13 @@ def test_disabling_an_owner_stops_everything_of_theirs(world, second):
 def test_a_name_must_be_plain_and_new(world, name):
     with pytest.raises((BadInput, Refused)):
         people.add(world.session, name)
+
+
+def test_a_member_cannot_choose_where_a_channel_leads(world, second):
+    with Hook() as ours, Hook() as theirs:
+        world.configure('[channels.ops]\nwebhook = "${OPS}"')
+        secrets.put(world.session, "OPS", ours.url)
+        secrets.put(second, "OPS", theirs.url)
+        grant(second, shell="false", notify="ops")
+        run(world, second)
+    assert (len(ours.requests), len(theirs.requests)) == (1, 0)

@@ -12,8 +12,8 @@ import typer
 from typer.core import TyperGroup
 
 from remit.cli.catalogue import COMMANDS, Listing
-from remit.cli.safe_text import visible
 from remit.model.errors import BadInput, RemitError
+from remit.model.safe_text import visible
 
 NOT_SUCCEEDED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from remit.cli.safe_text import visible
+from remit.model.safe_text import visible
 
 _BACKLOG = 10_000
 _PAUSE_SECONDS = 0.05

@@ -9,7 +9,7 @@ from remit.control.session import Session
 from remit.model.errors import BadInput
 from remit.model.revision import Revision
 from remit.model.task import INTERRUPTED, State, Task
-from remit.schedule.due import next_slot
+from remit.schedule.due import IN_THE_PAST, is_set_in_the_past, next_slot
 from remit.store import Transaction
 
 
@@ -18,9 +18,8 @@ def next_revision(task: Task, text: str, author: str, now: datetime) -> Revision
 
 
 def require_a_future(task: Task, revision: Revision, now: datetime) -> None:
-    old, new = task.definition, revision.definition
-    if new.schedule and (new.schedule, new.timezone) != (old.schedule, old.timezone) and not next_slot(new, now):
-        raise BadInput("schedule: that time has passed, so the task would never run.")
+    if is_set_in_the_past(task.definition, revision.definition, now):
+        raise BadInput(f"schedule: {IN_THE_PAST}")
 
 
 def offer_to_carry_over(task: Task, revision: Revision, now: datetime) -> Offer | None:

@@ -1,5 +1,6 @@
 """Approval in two steps: an offer, which a person reviews, and a grant of exactly that offer."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,13 @@ class Offer:
     authority: Authority
     expires_at: datetime | None
     model_key: ModelKey | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """For a surface that cannot hold the offer while a person reads it. They choose the expiry as they approve."""
+        task = self.task
+        shown = (task.id, task.revision.digest, task.revision.number, task.grant, self.authority, self.model_key)
+        return hashlib.sha256(repr(shown).encode(errors="backslashreplace")).hexdigest()
 
 
 def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:

@@ -51,7 +51,7 @@ def try_channel(session: Session, written: str) -> str:
     """Send a message at once, and past the outbox. Gives the channel's name."""
     name = session.config.channel_name(written)
     with session.store.read() as tx:
-        sealed = tx.secrets.owned_by(session.actor.owner)
+        sealed = tx.secrets.of_channels()
     body = f"This is a test of the channel {name}, sent by {session.actor.name}."
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
     if not isinstance(result := posting.post(session.home, session.config, name, sealed, message), Sent):

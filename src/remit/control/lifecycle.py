@@ -111,10 +111,14 @@ def _enabled(tx: Transaction, task: Task) -> Task:
 
 def _deleted(tx: Transaction, task: Task) -> Task:
     for child in tx.tasks.children_of(task):
-        if child.state is State.ENABLED and not child.definition.schedule:
+        if child.state is State.ENABLED and _needs_its_parent(child):
             why = f"It runs after {task.name}, which has been deleted. To change that: remit edit {child.name}"
             set_aside(tx, child, child.needing_attention("parent-deleted"), why)
     return task.deleted()
+
+
+def _needs_its_parent(task: Task) -> bool:
+    return not (task.definition.schedule or task.definition.takes_events)
 
 
 def _is_spent(tx: Transaction, task: Task) -> bool:
@@ -136,11 +140,7 @@ def _resumed(tx: Transaction, task: Task) -> Task:
     if task.state not in INTERRUPTED:
         hint = f" To start its schedule: remit enable {task.name}" if task.state is State.READY else ""
         raise Refused(f"{task.name} is {task.state}, so there is nothing to resume.{hint}", code="wrong-state")
-    if (
-        (after := task.definition.after)
-        and not task.definition.schedule
-        and not tx.tasks.by_names(task.owner, [after.task])
-    ):
+    if (after := task.definition.after) and _needs_its_parent(task) and not tx.tasks.by_names(task.owner, [after.task]):
         raise Refused(f"{task.name} runs after {after.task}, which is gone: remit edit {task.name}", code="no-parent")
     return task.resumed(next_slot(task.definition, tx.now), tx.now)
 

@@ -20,7 +20,7 @@ from remit.model.ids import new_id
 from remit.model.records import Change, Notice, NoticeKind
 from remit.model.revision import Revision
 from remit.model.task import REMIND_AFTER, State, Task, check_name
-from remit.schedule.due import next_slot
+from remit.schedule.due import IN_THE_PAST, is_set_in_the_past
 from remit.store import Transaction
 
 
@@ -145,11 +145,8 @@ def _planned(session: Session, before: Task | None, proposal: Proposal, now: dat
         revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
         taken_from = before.source if before.source != task.source else None
         applied = Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from)
-    definition = applied.task.definition
-    # A spent one-shot may stay in its manifest, so only a schedule that is new must lie ahead.
-    is_new = before is None or before.definition.schedule != definition.schedule
-    if is_new and definition.schedule and next_slot(definition, now) is None:
-        raise fault_at(proposal.place, ("schedule",), "that time has passed, so the task would never run.")
+    if is_set_in_the_past(before.definition if before else None, applied.task.definition, now):
+        raise fault_at(proposal.place, ("schedule",), IN_THE_PAST)
     return applied
 
 

@@ -90,7 +90,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         ],
         sandbox=sandbox,
         last_approved=last.revision if last else None,
-        diff=_diff(approved, definition),
+        diff=diff(approved, definition),
     )
 
 
@@ -102,7 +102,7 @@ def _never(permissions: Permissions) -> tuple[str, ...]:
     return (*_NEVER, *hosts, *deleting)
 
 
-def _diff(old: Definition, new: Definition) -> list[str]:
+def diff(old: Definition, new: Definition) -> list[str]:
     before, after = (to_yaml(each.to_json()).splitlines() for each in (old, new))
     return list(unified_diff(before, after, lineterm="", n=2))[2:]
 

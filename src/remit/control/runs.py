@@ -18,8 +18,8 @@ from remit.model.task import State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
 
-_RECOVERY_KEY = "missed:"
-_OWN_KEYS = (_RECOVERY_KEY, CHAIN_KEY, *EVENT_KEYS)
+RECOVERY_KEY = "missed:"
+_OWN_KEYS = (RECOVERY_KEY, CHAIN_KEY, *EVENT_KEYS)
 
 
 @needs(Scope.START)
@@ -78,7 +78,7 @@ def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
     missed = tx.runs.last_missed_slot(task.id)
     if missed is None:
         raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
-    key = _RECOVERY_KEY + missed.id
+    key = RECOVERY_KEY + missed.id
     if earlier := tx.runs.by_key(task.id, key):
         raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
     return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

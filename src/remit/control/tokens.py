@@ -56,15 +56,15 @@ def revoke(session: Session, name_or_id: str) -> Listed:
 def create_own(
     session: Session, name: str, scopes: Iterable[str], expires: timedelta | Literal["never"] | None
 ) -> Issued:
-    return _create(session, name, parse_scopes(scopes), expires, _in_person(session))
+    return _create(session, name, parse_scopes(scopes), expires, in_person(session))
 
 
 def list_own(session: Session) -> list[Listed]:
-    return _listed(session, _in_person(session))
+    return _listed(session, in_person(session))
 
 
 def revoke_own(session: Session, name_or_id: str) -> Listed:
-    return _revoke(session, name_or_id, _in_person(session))
+    return _revoke(session, name_or_id, in_person(session))
 
 
 def issue(
@@ -85,7 +85,7 @@ def issue(
     return Issued(token, text)
 
 
-def _in_person(session: Session) -> str:
+def in_person(session: Session) -> str:
     """A token that could make others would outlive its own revocation, so this takes a person who has signed in."""
     with session.store.read() as tx:
         token = tx.tokens.by_id(session.actor.token_id or "")
@@ -105,7 +105,7 @@ def _create(
         if any(each.name == name and each.status(tx.now) == "live" for each in tx.tokens.of(person.name)):
             raise Refused(f"{person.name} already has a token named {name}. Revoke it first.", code="name-taken")
         issued = issue(tx, session.actor.name, person, name, TokenKind.BEARER, scopes, life)
-        _record(session, tx, "token-created", issued.token)
+        record(session, tx, "token-created", issued.token)
         return issued
 
 
@@ -126,11 +126,11 @@ def _revoke(session: Session, wanted: str, owner: str | None) -> Listed:
         if not live:
             return Listed(named[0], named[0].status(tx.now))
         tx.tokens.revoke([live[0].id], tx.now)
-        _record(session, tx, "token-revoked", live[0])
+        record(session, tx, "token-revoked", live[0])
         return Listed(replace(live[0], revoked_at=tx.now), "revoked")
 
 
-def _record(session: Session, tx: Transaction, action: str, token: Token) -> None:
+def record(session: Session, tx: Transaction, action: str, token: Token) -> None:
     """In its owner's trail too: nobody acts for a person without their being able to see it."""
     detail = {"token": token.name, "person": token.owner, "scopes": " ".join(sorted(token.scopes))}
     change = Change.by(session.actor, action, tx.now, **detail)

@@ -1,13 +1,20 @@
 """A person's approval of one revision, and how they widen or narrow it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePosixPath
+from typing import Self
 
 from remit.model.errors import BadInput
 from remit.model.hosts import ANY, parse_network
 from remit.model.permissions import Permissions, in_tool_order
 from remit.model.request import Authority
+
+Right = tuple[str, str]
+"""A kind, as in `--allow-KIND`, and its object."""
+
+_FIELDS = {"read": "read", "write": "write", "host": "network", "secret": "secrets", "tool": "tools"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,16 @@ class Rights:
     network: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     delete: bool = False
+
+    @classmethod
+    def of(cls, rights: Collection[Right]) -> Self:
+        named = {field: tuple(what for its, what in rights if its == kind) for kind, field in _FIELDS.items()}
+        return cls(**named, delete=any(kind == "delete" for kind, _ in rights))
+
+
+def rights_in(permissions: Permissions) -> list[Right]:
+    named = [(kind, what) for kind, field in _FIELDS.items() for what in getattr(permissions, field) or ()]
+    return [*named, ("delete", "")] if permissions.delete else named
 
 
 def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:

@@ -39,7 +39,16 @@ def in_words(refusals: Sequence[Refusal]) -> str:
 
 
 def repair(outcome: Outcome, task: str) -> str | None:
-    """The command that grants what was refused, or what a failure seems to have wanted."""
+    """The command that grants what it lacked."""
+    options = [
+        "--allow-delete" if kind == "delete" else f"--allow-{kind} {shlex.quote(what)}"
+        for kind, what in lacked(outcome)
+    ]
+    return f"remit approve {task} {' '.join(options)}" if options else None
+
+
+def lacked(outcome: Outcome) -> list[tuple[str, str]]:
+    """Each kind of right, and its object: what was refused, or what a failure seems to have wanted."""
     wanted = [(each.kind, each.allow) for each in outcome.refusals if each.allow]
     wanted = list(dict.fromkeys([*wanted, *(("read", path) for path in outcome.unreadable)]))
     folders = [PurePosixPath(what) for kind, what in wanted if kind == "write"]
@@ -50,9 +59,4 @@ def repair(outcome: Outcome, task: str) -> str | None:
             each in path.parents or (kind, each) == ("read", path) for each in folders
         )
 
-    options = [
-        "--allow-delete" if kind == "delete" else f"--allow-{kind} {shlex.quote(what)}"
-        for kind, what in wanted
-        if not is_covered(kind, what)
-    ]
-    return f"remit approve {task} {' '.join(options)}" if options else None
+    return [(kind, what) for kind, what in wanted if not is_covered(kind, what)]

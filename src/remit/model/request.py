@@ -112,6 +112,8 @@ class Request:
     """The MCP servers whose tools its grant names."""
     sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
     """Its owner's secrets, encrypted. The worker opens those that are needed, and a runner gets none of these."""
+    is_first_owners: bool = False
+    """Only then may its model have a key from the worker's environment."""
 
     @property
     def may_need_secrets(self) -> bool:

@@ -97,6 +97,8 @@ class TranscriptReader:
         self._path = Path(path)
         self.position = position
         """The byte after the last entry given. From one in the middle of a line, reading starts at the next line."""
+        self.entry_at = position
+        """The byte at which the last entry given began."""
 
     def read(self, most_bytes: int | None = None) -> Iterator[Entry]:
         """It stops after the entry that takes it to `most_bytes`, so each call gets somewhere."""
@@ -110,7 +112,7 @@ class TranscriptReader:
             for line in file:
                 if not line.endswith(b"\n"):
                     return
-                self.position += len(line)
+                self.entry_at, self.position = self.position, self.position + len(line)
                 entry = json.loads(line)
                 yield Entry(datetime.fromtimestamp(entry["at"], UTC), entry["kind"], entry["text"], entry.get("tool"))
                 if most_bytes is not None and self.position - start >= most_bytes:
@@ -119,4 +121,8 @@ class TranscriptReader:
     @property
     def has_more(self) -> bool:
         """Whether anything has been written past its position, if only half a line."""
-        return self._path.exists() and self._path.stat().st_size > self.position
+        return self.size > self.position
+
+    @property
+    def size(self) -> int:
+        return self._path.stat().st_size if self._path.exists() else 0

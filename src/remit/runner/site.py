@@ -23,6 +23,7 @@ from remit.runner.notes import check_notes, open_notes
 from remit.runner.private_home import link_granted
 from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
 from remit.sandbox.gauge import Gauge
+from remit.sandbox.paths import can_enter
 from remit.sandbox.process import Command, Exit, run_process
 from remit.sandbox.reach import Reach
 from remit.sandbox.watch import Watch
@@ -61,7 +62,7 @@ class LocalSite:
 
     def prepare(self) -> None:
         authority = self._job.request.authority
-        if not (os.path.isdir(self._workspace) and os.access(self._workspace, os.X_OK)):
+        if not can_enter(self._workspace):
             raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {self._workspace} cannot be reached.")
         os.umask(authority.umask)
         if (attempt := self._job.request.attempt) > 1:

@@ -67,3 +67,7 @@ def path_of(descriptor: int) -> str:
 def handle(descriptor: int) -> str:
     """A path that leads to exactly this open file, whatever has become of its name."""
     return f"/proc/self/fd/{descriptor}"
+
+
+def can_enter(folder: str) -> bool:
+    return os.path.isdir(folder) and os.access(folder, os.X_OK)

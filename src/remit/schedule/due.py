@@ -10,6 +10,8 @@ from remit.model.task import Task
 from remit.model.values import replace
 from remit.schedule import Schedule, default_grace, parse_schedule
 
+IN_THE_PAST = "that time has passed, so the task would never run."
+
 
 def schedule_of(definition: Definition) -> Schedule | None:
     return parse_schedule(definition.schedule, definition.timezone) if definition.schedule else None
@@ -46,3 +48,9 @@ def _missed(task: Task, latest: datetime, count: int, now: datetime) -> Run:
     run = replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
     slots = "this slot" if count == 1 else f"{count:,} slots, of which this is the latest"
     return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {slots}."), now)
+
+
+def is_set_in_the_past(old: Definition | None, new: Definition, now: datetime) -> bool:
+    """A spent one-shot may stay in its manifest, so only a time that is new must lie ahead."""
+    is_new = old is None or (old.schedule, old.timezone) != (new.schedule, new.timezone)
+    return is_new and bool(new.schedule) and next_slot(new, now) is None

@@ -100,7 +100,8 @@ def _claim(tx: Transaction, run: Run, task: Task, worker: str) -> Claim:
         request = replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
     if definition.is_agent:
         history = tuple(map(_earlier, tx.runs.last_worked(task.id, _RUNS_REMEMBERED)))
-        request = replace(request, history=history, spent=run.so_far.usage if run.so_far else None)
+        spent, is_first = run.so_far.usage if run.so_far else None, tx.owners.named(task.owner).is_first
+        request = replace(request, history=history, spent=spent, is_first_owners=is_first)
     return Claim(run, attempt, request)
 
 

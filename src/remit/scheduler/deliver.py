@@ -20,8 +20,7 @@ def claim_due(tx: Transaction, worker: str, busy_channels: Collection[str]) -> l
             expired += 1
             continue
         tx.outbox.save([claimed := due.claimed(worker, tx.now)])
-        owner = tx.tasks.by_ids([due.task_id])[due.task_id].owner
-        parcels.append(Parcel(claimed, tx.secrets.owned_by(owner)))
+        parcels.append(Parcel(claimed, tx.secrets.of_channels()))
         busy.add(due.channel)
     return parcels
 

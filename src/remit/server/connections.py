@@ -1,6 +1,8 @@
 """Limits on connections, which uvicorn leaves to a proxy."""
 
 import asyncio
+import socket
+from contextlib import suppress
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
@@ -20,6 +22,9 @@ class Connection(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        # asyncio does this only for a socket that it made. Without it, each answer's body waits 40 ms for an ACK.
+        with suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._await_request()
         if len(self.connections) <= CONNECTIONS:
             return

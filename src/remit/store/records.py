@@ -1,6 +1,6 @@
 """The inbox, the audit trail and the halt switch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam, delete, func, insert, or_, select, update
@@ -36,6 +36,10 @@ class Inbox(Repository):
             wanted = wanted.where(has_prefix(notices.c.id, prefix))
         rows = self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))
         return [Notice(**row._asdict()) for row in rows]
+
+    def open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int) -> list[Notice]:
+        wanted = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), tasks.c.owner.concat("") == owner)
+        return [Notice(**row._asdict()) for row in self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))]
 
     def count_open(self, owner: str) -> int:
         counted = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)

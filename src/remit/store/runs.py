@@ -43,6 +43,12 @@ _SIBLING = runs.alias()
 _LAST_SEQ = select(func.max(_SIBLING.c.seq)).where(_SIBLING.c.task_id == tasks.c.id).scalar_subquery()
 _LAST = select(*RUN_COLUMNS).select_from(tasks.join(runs, runs.c.seq == _LAST_SEQ))
 _LAST_OF = _LAST.where(tasks.c.id.in_(bindparam("keys")))
+_LAST_STATUSES = (
+    select(runs.c.status)
+    .where(runs.c.task_id == bindparam("task"), runs.c.owner.concat("") == bindparam("of_owner"))
+    .order_by(_NEWEST)
+    .limit(bindparam("limit"))
+)
 _INSERT = Prepared(insert(runs))
 _UPDATE = Prepared(update(runs).where(runs.c.id == bindparam("run_id"), runs.c.finished_at.is_(None)))
 
@@ -89,6 +95,14 @@ class Runs(Repository):
     def live(self, *statuses: Status) -> list[Run]:
         """Whoever's they are."""
         return self._runs(RUNS.where(runs.c.status.in_(statuses or list(RUN_MOVES))).order_by(runs.c.seq + 0))
+
+    def live_for(self, owner: str, limit: int) -> list[Run]:
+        """Those that have begun come first."""
+        live = RUNS.where(IS_LIVE, runs.c.owner.concat("") == owner)
+        return self._runs(live.order_by(runs.c.status == Status.QUEUED, runs.c.seq + 0).limit(limit))
+
+    def last_statuses(self, owner: str, task_id: str, limit: int) -> list[Status]:
+        return [row.status for row in self._rows(_LAST_STATUSES, of_owner=owner, task=task_id, limit=limit)]
 
     def tasks_with_live_runs(self, task_ids: Collection[str]) -> set[str]:
         return {row.task_id for row in self._rows_for(_WITH_LIVE_RUNS, task_ids)}

@@ -3,6 +3,7 @@
 from sqlalchemy import bindparam, delete, insert, select
 
 from remit.model.secrets import Secret
+from remit.store.people import Owners
 from remit.store.repository import Repository
 from remit.store.schema import secrets
 
@@ -13,6 +14,10 @@ _DELETE = delete(secrets).where(secrets.c.owner == bindparam("of_owner"), secret
 class Secrets(Repository):
     def owned_by(self, owner: str) -> dict[str, Secret]:
         return {row.name: Secret(**row._asdict()) for row in self._rows(_OWNED, of_owner=owner)}
+
+    def of_channels(self) -> dict[str, Secret]:
+        """The first owner's, as the config is. A secret can be a channel's address, which no one else may choose."""
+        return self.owned_by(Owners(self._connection).first().name)
 
     def latest(self) -> Secret | None:
         """Whoever's it is."""

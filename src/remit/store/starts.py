@@ -1,12 +1,13 @@
 """The attempts that count towards daily caps and budgets, each with what it cost or may yet cost."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from remit.model.gate import DAY
 from remit.store.repository import Repository
-from remit.store.schema import starts
+from remit.store.schema import starts, tasks
 
 
 class Starts(Repository):
@@ -28,6 +29,16 @@ class Starts(Repository):
     def oldest(self, task_id: str | None, now: datetime) -> datetime | None:
         wanted = select(starts.c.at).where(_in_a_day_of(now), *([starts.c.task_id == task_id] if task_id else []))
         return next((row.at for row in self._rows(wanted.order_by(starts.c.at).limit(1))), None)
+
+    def costs(self, owner: str, since: datetime, until: datetime, but_leases: Collection[str]) -> dict[str, float]:
+        """By task."""
+        spent = (
+            select(starts.c.task_id, func.sum(starts.c.cost))
+            .join(tasks)
+            .where(starts.c.at >= since, starts.c.at < until, starts.c.cost > 0, starts.c.lease.not_in(but_leases))
+            .where(tasks.c.owner.concat("") == owner)
+        )
+        return {row[0]: row[1] for row in self._rows(spent.group_by(starts.c.task_id))}
 
     def cost_of_all(self, now: datetime) -> float:
         return float(self._rows(select(func.sum(starts.c.cost)).where(_in_a_day_of(now)))[0][0] or 0.0)

@@ -1,5 +1,6 @@
 """Tasks, each read with its current revision and grant."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, cast
@@ -114,6 +115,15 @@ class Tasks(Repository):
 
     def next_check(self) -> datetime | None:
         return cast(datetime | None, self._rows(_NEXT_CHECK)[0][0])
+
+    def count_by_state(self, owner: str) -> Counter[State]:
+        counted = select(tasks.c.state, func.count()).where(tasks.c.owner == owner).group_by(tasks.c.state)
+        return Counter({row[0]: row[1] for row in self._rows(counted)})
+
+    def upcoming(self, owner: str, limit: int) -> list[Task]:
+        # Given the owner as a plain equality, SQLite would gather all of their tasks and then sort them.
+        planned = TASKS.where(tasks.c.next_run_at.is_not(None), tasks.c.owner.concat("") == owner)
+        return [task_from(row) for row in self._rows(planned.order_by(tasks.c.next_run_at).limit(limit))]
 
     def next_slots(self, limit: int) -> list[datetime]:
         return [row.next_run_at for row in self._rows(_NEXT_SLOTS, limit=limit)]

@@ -15,7 +15,6 @@ from remit.cli.render.review import print_review
 from remit.cli.render.runs import print_message
 from remit.cli.render.tasks import next_step, warn_if_unserved
 from remit.cli.reviewing import review_and_approve
-from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
 from remit.control.access import renewed
 from remit.control.approve import Terms, offers
@@ -26,6 +25,7 @@ from remit.control.tools.table import TOOLS
 from remit.engines.silence import libraries_silenced
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, RemitError
+from remit.model.safe_text import printable
 from remit.model.task import State
 
 

@@ -6,7 +6,6 @@ import typer
 
 from remit.app import open_session
 from remit.cli.options import Json, RunId, Yes, complete_run
-from remit.cli.render import words
 from remit.cli.terminal import Terminal
 from remit.control import decide, documents, inspect
 from remit.control import halt as halts
@@ -14,6 +13,7 @@ from remit.control.session import Session
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import short
 from remit.model.run import Run
+from remit.model.wording import counted
 
 Waiting = Annotated[
     str,
@@ -80,7 +80,7 @@ def halt(
     if as_json:
         return out.document(documents.halt(begun))
     if cancelled:
-        out.say(f"Cancelled {words.counted(cancelled, 'live run')}.")
+        out.say(f"Cancelled {counted(cancelled, 'live run')}.")
     return out.tell(halts.in_words(begun), "bold red")
 
 

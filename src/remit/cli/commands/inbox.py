@@ -9,13 +9,14 @@ from remit.cli.options import Json, Limit, Yes
 from remit.cli.render import words
 from remit.cli.render.runs import print_message
 from remit.cli.render.tasks import warn_if_halted
-from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control import inbox as notices
 from remit.model.errors import BadInput
 from remit.model.ids import short
 from remit.model.records import STAY_UNTIL_DECIDED, NoticeKind
+from remit.model.safe_text import printable
+from remit.model.wording import counted
 
 
 def inbox(
@@ -57,4 +58,4 @@ def dismiss(
     if as_json:
         out.document({"dismissed": dismissed})
     else:
-        out.say(f"Dismissed {words.counted(len(dismissed), 'notice')}.")
+        out.say(f"Dismissed {counted(len(dismissed), 'notice')}.")

@@ -6,12 +6,12 @@ import typer
 
 from remit.app import open_session
 from remit.cli.options import Json, Yes
-from remit.cli.render import words
 from remit.cli.terminal import Terminal
 from remit.control import documents, people
 from remit.model.errors import Refused
 from remit.model.grant import Rights
 from remit.model.people import Person
+from remit.model.wording import counted
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -58,7 +58,7 @@ def set_bounds(
     out, (person, revoked) = Terminal(as_json), people.change(open_session(), name, admin=admin, allow=allow, deny=deny)
     _report(out, person, "Set")
     if revoked:
-        out.warn(f"That has stopped {words.counted(revoked, 'task')} of theirs, which may not have so much now.")
+        out.warn(f"That has stopped {counted(revoked, 'task')} of theirs, which may not have so much now.")
 
 
 @group.command("list")

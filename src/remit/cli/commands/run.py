@@ -13,7 +13,7 @@ from remit.app import open_session
 from remit.cli.main import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
-from remit.cli.render.runs import print_message, print_summary, suggest_undo, usage, verdict
+from remit.cli.render.runs import print_message, print_summary, suggest_undo, verdict
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
 from remit.cli.render.trees import print_run_tree
 from remit.cli.signals import on_stop_signal
@@ -24,6 +24,7 @@ from remit.model.delivery import DeliveryStatus
 from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run
+from remit.model.wording import counted, usage
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Sweep
@@ -112,7 +113,7 @@ def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
         aside.warn(f"A message to {delivery.channel} is {delivery.status}. {delivery.error}")
     runs = [each for each in receipts if each.run.status.is_live and not each.run.awaits_approval]
     pending = [each for each in unsent if each.status is DeliveryStatus.PENDING]
-    counts = [words.counted(len(left), noun) for left, noun in ((runs, "run"), (pending, "message")) if left]
+    counts = [counted(len(left), noun) for left, noun in ((runs, "run"), (pending, "message")) if left]
     if counts and not inspect.scheduler_is_alive(session):
         aside.warn(f"That leaves {' and '.join(counts)} for a scheduler, and none is running. Start one: remit serve")
     for task in chains.not_enabled(session, chain):

@@ -13,7 +13,6 @@ from remit.cli.options import Json, Limit, OptionalName, RunId, Yes
 from remit.cli.render.runs import print_receipt, run_table, verdict
 from remit.cli.render.tasks import warn_if_halted
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
-from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
 from remit.control import chains, documents, inspect
 from remit.control import runs as run_control
@@ -22,6 +21,7 @@ from remit.control.session import Session
 from remit.model.errors import BadInput
 from remit.model.ids import short
 from remit.model.instants import rfc3339
+from remit.model.safe_text import printable
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 

@@ -13,11 +13,12 @@ from remit.cli.render import words
 from remit.cli.server_log import server_log
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.control import halt
+from remit.control import halt, signing_in
 from remit.control.session import Session
 from remit.model.actor import Scope
 from remit.model.errors import BadInput
 from remit.model.ids import short
+from remit.model.wording import counted, took
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Sweep, Tally
@@ -59,10 +60,10 @@ def serve_until_stopped(session: Session, port: int | None, as_json: bool, *, sc
     with server_log(to_stderr=as_json), ExitStack() as stack:
         url = stack.enter_context(doorway(session.home, config.api, port)) if config.api.enabled else None
         place = f"{session.home.root}{f' at {url}' if url else ''}"
+        if url:
+            log.info("To see it in a browser, once: %s", signing_in.link(session, url=url))
         if workers:
-            tally = _work(
-                session, Role.SERVE, f"Serving {place} with {words.counted(workers, 'worker')}. Ctrl-C stops."
-            )
+            tally = _work(session, Role.SERVE, f"Serving {place} with {counted(workers, 'worker')}. Ctrl-C stops.")
         else:
             stopped = threading.Event()
             with on_stop_signal(stopped.set):
@@ -79,11 +80,11 @@ def _work(session: Session, role: Role, greeting: str | None) -> Tally:
     def stop() -> None:
         nonlocal stopping
         if stopping:
-            log.info("Cancelling %s.", words.counted(loop.running, "run"))
+            log.info("Cancelling %s.", counted(loop.running, "run"))
             loop.abort(session.actor.name)
         else:
             if loop.running:
-                log.info("Waiting for %s to finish. Stop again to cancel.", words.counted(loop.running, "run"))
+                log.info("Waiting for %s to finish. Stop again to cancel.", counted(loop.running, "run"))
             loop.drain()
         stopping = True
 
@@ -109,7 +110,7 @@ def _log_counts(verb: str, tally: Tally, as_json: bool) -> None:
 
 def _log_lines(sweep: Sweep) -> list[str]:
     finished = [
-        f"{short(run.id)}  {run.task} {words.status(run)[0]}{f' in {words.took(run)}' if run.started_at else ''}"
+        f"{short(run.id)}  {run.task} {words.status(run)[0]}{f' in {took(run)}' if run.started_at else ''}"
         for run in sweep.finished
     ]
     going = [*((run, "will be tried again") for run in sweep.retrying), *((run, "started") for run in sweep.started)]

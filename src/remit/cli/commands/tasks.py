@@ -11,9 +11,7 @@ from remit.cli.render.tasks import next_step, task_details, task_table, warn_if_
 from remit.cli.render.trees import print_task_tree
 from remit.cli.terminal import Terminal
 from remit.control import chains, documents, inbox, inspect
-from remit.model.ids import short
-from remit.model.permissions import Permissions
-from remit.model.records import Change
+from remit.model.wording import counted, detail_of
 
 
 def list_tasks(
@@ -29,7 +27,7 @@ def list_tasks(
     else:
         task_table(out, found)
         if unread := inbox.count(session):
-            out.suggest(f"You have {words.counted(unread, 'notice')}", "remit inbox")
+            out.suggest(f"You have {counted(unread, 'notice')}", "remit inbox")
     warn_if_unserved(out, session, [each.task for each in found], always=not as_json)
 
 
@@ -59,16 +57,7 @@ def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) 
         out.table(
             ("time", "actor", "action", "task", "revision", "detail"),
             [
-                (words.local(c.at), c.actor, c.action, (c.task or "-", "bold"), str(c.revision or "-"), _detail(c))
+                (words.local(c.at), c.actor, c.action, (c.task or "-", "bold"), str(c.revision or "-"), detail_of(c))
                 for c in changes
             ],
         )
-
-
-def _detail(change: Change) -> str:
-    shown = {
-        key: short(value) if key in ("grant", "run", "delivery") else value for key, value in change.detail.items()
-    }
-    parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]
-    granted = Permissions.from_json(change.detail["permissions"]).in_words() if "permissions" in shown else []
-    return ", ".join([*granted, *parts])

@@ -9,12 +9,12 @@ from remit.app import open_session
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
 from remit.cli.render.tasks import next_step
-from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
 from remit.control import hooks
 from remit.control.address import is_served
 from remit.control.session import Session, scope_of
 from remit.model.errors import BadInput
+from remit.model.safe_text import printable
 from remit.model.task import State
 
 

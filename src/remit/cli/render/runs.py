@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from remit.cli.render import words
 from remit.cli.render.tasks import labelled, print_diff
 from remit.cli.render.trees import print_run_tree
-from remit.cli.safe_text import printable
 from remit.cli.terminal import Line, Terminal
 from remit.control import documents
 from remit.control.chains import Branch
@@ -14,8 +13,10 @@ from remit.model.advice import happened
 from remit.model.asking import QUOTE
 from remit.model.delivery import Delivery
 from remit.model.ids import short
-from remit.model.outcome import Changes, Outcome, Status, Usage
+from remit.model.outcome import Changes, Outcome, Status
 from remit.model.run import Attempt, Run
+from remit.model.safe_text import printable
+from remit.model.wording import counted, took, usage
 
 _CHANGES_SHOWN = 50
 
@@ -25,8 +26,8 @@ def run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
 
 
 def verdict(out: Terminal, run: Run) -> None:
-    took = f" in {words.took(run)}" if words.took(run) else ""
-    out.say((run.task, "bold"), " ", words.status(run), took, (f"  run {short(run.id)}", "dim"))
+    lasted = f" in {took(run)}" if took(run) else ""
+    out.say((run.task, "bold"), " ", words.status(run), lasted, (f"  run {short(run.id)}", "dim"))
     if run.message:
         out.tell(run.message)
     elif run.status is Status.RETRYING and run.start_at and run.so_far:
@@ -54,9 +55,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
         f"{words.local(at)}  {event}{f' by {actor}' if actor else ''}"
         for at, event, actor in documents.timeline(receipt)
     ]
-    artifacts = [
-        f"{each.name}  {words.counted(each.bytes, 'byte')}  sha256 {each.sha256[:12]}" for each in outcome.artifacts
-    ]
+    artifacts = [f"{each.name}  {counted(each.bytes, 'byte')}  sha256 {each.sha256[:12]}" for each in outcome.artifacts]
     out.fields(
         [
             ("id", run.id),
@@ -92,7 +91,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
 
 def suggest_undo(out: Terminal, run: Run) -> None:
     if run.outcome and run.outcome.changes and (count := run.outcome.changes.count):
-        out.suggest(f"To put back {words.counted(count, 'file')}", f"remit undo {short(run.id)}")
+        out.suggest(f"To put back {counted(count, 'file')}", f"remit undo {short(run.id)}")
 
 
 def _print_changes(out: Terminal, changes: Changes) -> None:
@@ -112,13 +111,6 @@ def print_summary(out: Terminal, outcome: Outcome) -> None:
         out.quote(printable(outcome.summary))
 
 
-def usage(used: Usage) -> str | None:
-    if not used.input_tokens and not used.output_tokens:
-        return None
-    cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
-    return f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {cost}"
-
-
 def _attempt(attempt: Attempt) -> str:
     reason = f" ({attempt.reason.word})" if attempt.reason else ""
     status = f", exit status {attempt.exit_code}" if attempt.exit_code else ""
@@ -134,4 +126,4 @@ def _delivery(delivery: Delivery) -> str:
 def _row(run: Run) -> list[Line]:
     lines = printable(run.outcome.summary or "").strip().splitlines() if run.outcome else []
     gist = lines[0][:80] + ("…" if len(lines) > 1 or len(lines[0]) > 80 else "") if lines else ""
-    return [short(run.id), (run.task, "bold"), words.local(run.due_at), words.took(run), words.status(run), gist]
+    return [short(run.id), (run.task, "bold"), words.local(run.due_at), took(run), words.status(run), gist]

@@ -4,8 +4,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from remit.cli.safe_text import printable
 from remit.cli.terminal import Terminal
+from remit.model.safe_text import printable
 from remit.runfiles.transcript import PRINTED, Entry, TranscriptReader
 
 POLL_SECONDS = 0.05

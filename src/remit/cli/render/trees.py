@@ -9,6 +9,7 @@ from remit.control.chains import Branch
 from remit.model.ids import short
 from remit.model.run import Run
 from remit.model.task import Task
+from remit.model.wording import took
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ def _task(task: Task) -> list[Span]:
 
 
 def _run(run: Run) -> list[Span]:
-    return [(run.task, "bold"), "  ", words.status(run), (f"  run {short(run.id)}  {words.took(run)}".rstrip(), "dim")]
+    return [(run.task, "bold"), "  ", words.status(run), (f"  run {short(run.id)}  {took(run)}".rstrip(), "dim")]
 
 
 def _print(out: Terminal, branch: Branch[T], label: Callable[[T], list[Span]], stem: str = "", below: str = "") -> None:

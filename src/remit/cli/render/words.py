@@ -1,21 +1,20 @@
 """Times, sizes and states as people read them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from remit.cli.terminal import Span
-from remit.model.durations import format_duration
+from remit.model import wording
 from remit.model.grant import Grant
 from remit.model.ids import short
 from remit.model.run import Run
 from remit.model.task import Task
 
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _COLOURS = {
     **dict.fromkeys(("enabled", "succeeded", "result", "recovery", "delivered"), "green"),
     **dict.fromkeys(("ready", "queued", "running", "pending"), "cyan"),
     **dict.fromkeys(("draft", "paused", "missed", "cancelled", "refusal", "reminder"), "yellow"),
-    **dict.fromkeys(("waiting", "retrying", "approval", "question"), "magenta"),
+    **dict.fromkeys(("waiting", "retrying", "approval", "question", "proposal"), "magenta"),
     **dict.fromkeys(("watchdog", "undelivered", "dead"), "red"),
     **dict.fromkeys(("needs_attention", "attention", "failed", "failure", "denied", "ambiguous"), "red"),
 }
@@ -51,24 +50,8 @@ def in_zone(instant: datetime, zone: str) -> str:
 
 
 def relative(instant: datetime) -> str:
-    seconds = round((instant - datetime.now(UTC)).total_seconds())
-    unit, size = next((each for each in _UNITS if abs(seconds) >= 2 * each[1]), ("s", 1))
-    amount = f"{round(abs(seconds) / size)}{unit}"
-    return "now" if not seconds else f"in {amount}" if seconds > 0 else f"{amount} ago"
+    return wording.relative(instant, datetime.now(UTC))
 
 
 def moment(instant: datetime) -> str:
     return f"{local(instant)} ({relative(instant)})"
-
-
-def took(run: Run) -> str:
-    if not run.started_at or not run.finished_at:
-        return ""
-    seconds = max(0.0, (run.finished_at - run.started_at).total_seconds())
-    if seconds < 1:
-        return f"{seconds * 1000:.0f}ms"
-    return f"{seconds:.1f}s" if seconds < 60 else format_duration(timedelta(seconds=round(seconds)))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""Text from tasks, runs and models must stay text in a terminal."""
+"""Text from tasks, runs and models must stay text, in a terminal and on a page."""
 
 import re
 

@@ -1,0 +1,29 @@
+"""open."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Yes
+from remit.cli.terminal import Terminal
+from remit.control import signing_in
+from remit.control.address import is_served
+
+
+def open_pages(
+    user: Annotated[str | None, typer.Option(metavar="NAME", help="Make the link for this person.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """It works once, within 15 minutes."""
+    session = open_session()
+    link = signing_in.link(session, user)
+    if as_json:
+        Terminal(as_json).document({"url": link})
+    else:
+        print(link, flush=True)
+    if not is_served(session):
+        Terminal(as_json, stderr=True).warn(
+            "No server is listening, so the link leads nowhere yet. Start one: remit serve"
+        )

@@ -1,0 +1,54 @@
+"""Counts, spans of time, usage and changes, as people read them."""
+
+from datetime import datetime, timedelta
+
+from remit.model.durations import format_duration
+from remit.model.ids import short
+from remit.model.outcome import Usage
+from remit.model.permissions import Permissions
+from remit.model.records import Change
+from remit.model.run import Run
+
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def relative(instant: datetime, now: datetime) -> str:
+    seconds = round((instant - now).total_seconds())
+    unit, size = next((each for each in _UNITS if abs(seconds) >= 2 * each[1]), ("s", 1))
+    amount = f"{round(abs(seconds) / size)}{unit}"
+    return "now" if not seconds else f"in {amount}" if seconds > 0 else f"{amount} ago"
+
+
+def seconds_taken(run: Run) -> float | None:
+    return max(0.0, (run.finished_at - run.started_at).total_seconds()) if run.started_at and run.finished_at else None
+
+
+def span(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    return f"{seconds:.1f}s" if seconds < 60 else format_duration(timedelta(seconds=round(seconds)))
+
+
+def took(run: Run) -> str:
+    return "" if (seconds := seconds_taken(run)) is None else span(seconds)
+
+
+def usage(used: Usage) -> str | None:
+    if not used.input_tokens and not used.output_tokens:
+        return None
+    cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
+    return f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {cost}"
+
+
+def detail_of(change: Change) -> str:
+    shown = {
+        key: short(value) if key in ("grant", "run", "delivery", "proposal") else value
+        for key, value in change.detail.items()
+    }
+    parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]
+    granted = Permissions.from_json(change.detail["permissions"]).in_words() if "permissions" in shown else []
+    return ", ".join([*granted, *parts])

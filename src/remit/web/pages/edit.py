@@ -1,0 +1,99 @@
+"""Creating and editing a task."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from remit.control import drafting, inspect, pages, propose
+from remit.control.review import diff
+from remit.http.errors import status_of
+from remit.model.errors import BadInput, Refused, RemitError
+from remit.model.task import Task
+from remit.schedule import local_timezone
+from remit.web.rendering import html
+from remit.web.routing import Site
+from remit.web.task_form import FIELDS, field_at_fault, fields_of, keys_of
+from remit.web.visit import Visit, go_to
+
+site = Site()
+
+_EXAMPLE = {"name": "disk", "kind": "shell", "shell": "df -h .", "schedule": "daily at 9:00"}
+
+
+@site.get("/new")
+def new(visit: Visit) -> Response:
+    return _form(visit, _blank(visit) | (_EXAMPLE if visit.query("example") else {}), None)
+
+
+@site.post("/new")
+def create(visit: Visit) -> Response:
+    fields = _typed(visit)
+    try:
+        task = propose.add(visit.session, fields["name"].strip(), keys_of(fields))
+    except (BadInput, Refused) as error:
+        return _form(visit, fields, None, error)
+    return go_to(f"/tasks/{task.id}", "created")
+
+
+@site.post("/describe")
+def describe(visit: Visit) -> Response:
+    from remit.chat.describe import draft_from
+
+    try:
+        task = draft_from(visit.session, visit.field("wish"))
+    except (BadInput, Refused) as error:
+        return _form(visit, _blank(visit), None, status=status_of(error), errors={"wish": error.message})
+    return go_to(f"/tasks/{task.id}/review", "described")
+
+
+@site.get("/tasks/{target}/edit")
+def edit(visit: Visit) -> Response:
+    task = inspect.task_to_change(visit.session, visit.target, None)
+    return _form(visit, fields_of(drafting.fewest_keys(visit.session, task)) | {"name": task.name}, task)
+
+
+@site.post("/tasks/{target}/edit")
+def save(visit: Visit) -> Response:
+    session, fields, seen = visit.session, _typed(visit), visit.revision
+    task_id = inspect.task(session, visit.target).task.id
+    try:
+        applied = propose.revise(session, task_id, keys_of(fields), seen)
+    except (BadInput, Refused) as error:
+        task = inspect.task(session, task_id).task
+        if error.code != "stale-revision":
+            return _form(visit, fields, task, error, revision=seen)
+        changes = diff(pages.revision(session, task_id, seen).definition, task.definition)
+        return _form(visit, fields, task, status=409, conflict=changes)
+    return go_to(f"/tasks/{task_id}", "stopped" if applied.stopped else applied.change)
+
+
+@site.post("/preview", changes=False)
+def preview(visit: Visit) -> Response:
+    task = inspect.task(visit.session, visit.field("task")).task if visit.field("task") else None
+    return html("parts/timing.html", **_timing(visit, _typed(visit), task))
+
+
+def _blank(visit: Visit) -> dict[str, str]:
+    return dict.fromkeys(FIELDS, "") | {"kind": "shell", "timezone": local_timezone()}
+
+
+def _typed(visit: Visit) -> dict[str, str]:
+    return {name: visit.field(name) for name in FIELDS}
+
+
+def _timing(visit: Visit, fields: dict[str, str], task: Task | None) -> dict[str, Any]:
+    try:
+        return {"timing": drafting.timing(visit.session, keys_of(fields), task.definition if task else None)}
+    except BadInput as error:
+        return {"timing": None, "timing_fault": error.message}
+
+
+def _form(
+    visit: Visit, fields: dict[str, str], task: Task | None, error: RemitError | None = None, **more: Any
+) -> Response:
+    if error:
+        at_name = ("name", "A task has that name already.") if error.code == "name-taken" else ("", error.message)
+        place, message = field_at_fault(error, fields) if isinstance(error, BadInput) else at_name
+        more |= {"status": status_of(error), "errors": {place: message}}
+    usual: dict[str, Any] = {"errors": {}, "conflict": None, "revision": task and task.revision.number}
+    return visit.render("edit.html", fields=fields, task=task, **_timing(visit, fields, task), **(usual | more))

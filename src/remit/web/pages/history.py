@@ -1,0 +1,35 @@
+"""Runs, spend and the audit trail, across tasks."""
+
+from starlette.responses import Response
+
+from remit.control import dashboard, inspect, pages
+from remit.model.outcome import Status
+from remit.web.charts import Bar, Chart
+from remit.web.routing import Site
+from remit.web.texts import cents
+from remit.web.visit import Visit
+
+site = Site()
+
+_DAYS, _DAYS_IN_TABLE = 30, 7
+
+
+@site.get("/runs")
+def runs(visit: Visit) -> Response:
+    task = inspect.task(visit.session, visit.query("task")).task if visit.query("task") else None
+    status = next((each for each in Status if each == visit.query("status")), None)
+    listing = pages.runs(visit.session, visit.window(50), task.id if task else None, status)
+    return visit.render("runs.html", listing=listing, task=task, status_wanted=status, statuses=list(Status))
+
+
+@site.get("/spend")
+def spend(visit: Visit) -> Response:
+    found = dashboard.spend(visit.session, _DAYS)
+    bars = [Bar(cost, f"{day:%b %d}") for day, cost in found.days.items()]
+    chart = Chart(bars, cents, bars[0].label, bars[-1].label) if found.tasks else None
+    return visit.render("spend.html", spend=found, chart=chart, days=list(found.days)[-_DAYS_IN_TABLE:])
+
+
+@site.get("/audit")
+def audit(visit: Visit) -> Response:
+    return visit.render("audit.html", changes=pages.audit(visit.session, visit.window(100)))

@@ -1,0 +1,67 @@
+"""The inbox, and deciding what waits in it."""
+
+from starlette.responses import Response
+
+from remit.control import dashboard, decide, inbox, pages, proposals
+from remit.control.repairs import repairable
+from remit.model.errors import BadInput, NotFound
+from remit.model.records import STAY_UNTIL_DECIDED
+from remit.web.routing import Site
+from remit.web.visit import Visit, go_to
+
+site = Site()
+
+_AT_ONCE = 25
+
+
+@site.get("/inbox")
+def notices(visit: Visit) -> Response:
+    listing = pages.notices(visit.session, visit.window(_AT_ONCE), dismissed_too=bool(visit.query("all")))
+    # What waits for a decision comes first, however much has arrived since.
+    first = [] if visit.query("cursor") else dashboard.undecided(visit.session, _AT_ONCE)
+    shown = [*first, *(each for each in listing.items if each not in first)]
+    repairs = repairable(visit.session, {each.run_id for each in listing.items if each.run_id})
+    return visit.render("inbox.html", listing=listing, notices=shown, stay=STAY_UNTIL_DECIDED, repairs=repairs)
+
+
+@site.post("/inbox/read")
+def mark_read(visit: Visit) -> Response:
+    """Those that the page showed, and not any that have come since."""
+    inbox.dismiss(visit.session, visit.form.getlist("notice"))
+    return go_to("/inbox")
+
+
+@site.post("/runs/{target}/allow")
+def allow(visit: Visit) -> Response:
+    return go_to(f"/runs/{decide.allow(visit.session, visit.target).id}")
+
+
+@site.post("/runs/{target}/reject")
+def reject(visit: Visit) -> Response:
+    return go_to(f"/runs/{decide.reject(visit.session, visit.target).id}")
+
+
+@site.post("/runs/{target}/answer")
+def answer(visit: Visit) -> Response:
+    try:
+        return go_to(f"/runs/{decide.answer(visit.session, visit.target, visit.field('answer')).id}")
+    except NotFound:
+        raise
+    except BadInput as error:
+        return visit.render("answer.html", 400, run_id=visit.target, fault=error.message)
+
+
+@site.get("/proposals/{target}")
+def proposal(visit: Visit) -> Response:
+    return visit.render("proposal.html", examined=proposals.examine(visit.session, visit.target))
+
+
+@site.post("/proposals/{target}/allow")
+def allow_proposal(visit: Visit) -> Response:
+    return go_to(f"/tasks/{proposals.allow(visit.session, visit.target, visit.field('basis')).task.id}", "allowed")
+
+
+@site.post("/proposals/{target}/reject")
+def reject_proposal(visit: Visit) -> Response:
+    proposals.reject(visit.session, visit.target)
+    return go_to("/inbox", "rejected")

@@ -1,0 +1,147 @@
+"""Reviewing and approving: one task on terms of the person's choice, or many as they stand."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from starlette.responses import Response
+
+from remit.control import dashboard, inspect, pages
+from remit.control.approve import Offer, Terms, approve, offers, read_expiry, read_rights
+from remit.control.repairs import rights_lacked
+from remit.control.review import reviews
+from remit.http.errors import status_of
+from remit.model.errors import BadInput, Refused
+from remit.model.grant import Right, Rights, rights_in
+from remit.model.task import State, Task
+from remit.web.routing import Site
+from remit.web.visit import Visit, go_to
+
+site = Site()
+
+_AT_ONCE = 50
+_KINDS = ("read", "write", "host", "secret", "tool")
+_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None}
+_CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
+
+
+@site.get("/tasks/{target}/review")
+def review(visit: Visit) -> Response:
+    task = inspect.task_to_change(visit.session, visit.target, None)
+    if not visit.query("repair"):
+        return _review(visit, task, _offer(visit, task, _held(task)))
+    run = inspect.receipt(visit.session, visit.query("repair")).run
+    lacked = rights_lacked(task, run)
+    try:
+        return _review(visit, task, _offer(visit, task, [*_held(task), *lacked]), repair=run if lacked else None)
+    except BadInput as error:
+        return _review(
+            visit, task, _offer(visit, task, _held(task)), notice=f"It cannot be repaired so. {error.message}"
+        )
+
+
+@site.post("/tasks/{target}/review")
+def decide(visit: Visit) -> Response:
+    task = inspect.task_to_change(visit.session, visit.target, None)
+    if task.revision.number != visit.revision:
+        return _review(visit, task, _offer(visit, task, _held(task)), status=409, notice=_CHANGED)
+    wanted, errors = _wanted(visit)
+    offer = None
+    with _noting(errors, "rights"):
+        offer = _offer(visit, task, wanted, None if "expires" in errors else visit.field("expires").strip())
+    if errors or not offer:
+        shown = offer or _offer(visit, task, _held(task))
+        return _review(visit, task, shown, status=400, errors=errors, ticked=wanted)
+    if visit.field("do") not in ("approve", "enable"):
+        return _review(visit, task, offer)
+    if offer.fingerprint != visit.field("seen"):
+        notice = "The grant now differs from the one that was shown, so nothing was approved. Read it, then approve."
+        return _review(visit, task, offer, status=409, notice=notice)
+    try:
+        [approved] = approve(visit.session, [offer], enable=visit.field("do") == "enable")
+    except Refused as error:
+        return _review(visit, task, offer, status=status_of(error), notice=error.message)
+    return go_to(
+        f"/tasks/{task.id}", "enabled" if visit.field("do") == "enable" and approved.next_run_at else "approved"
+    )
+
+
+@site.get("/review")
+def review_many(visit: Visit) -> Response:
+    return _many(visit)
+
+
+@site.post("/review")
+def approve_many(visit: Visit) -> Response:
+    seen = dict(each.partition(":")[::2] for each in visit.form.getlist("seen")[:_AT_ONCE])
+    if not seen:
+        return _many(visit, 400, "Tick the tasks that you approve.")
+    try:
+        offered = offers(visit.session, list(seen), Terms())
+        if changed := [each.task.name for each in offered if each.fingerprint != seen.get(each.task.id)]:
+            return _many(visit, 409, f"{', '.join(changed)}: {_CHANGED}")
+        approve(visit.session, offered, enable=visit.field("do") == "enable")
+    except (BadInput, Refused) as error:
+        return _many(visit, status_of(error), error.message)
+    return go_to("/", "approved")
+
+
+def _held(task: Task) -> list[Right]:
+    return rights_in(task.grant.authority.permissions if task.grant else task.definition.permissions)
+
+
+def _wanted(visit: Visit) -> tuple[list[Right], dict[str, str]]:
+    """The rights that are ticked or typed, and the faults in the fields."""
+    wanted = [(kind, what) for kind, _, what in (each.partition(":") for each in visit.form.getlist("right"))]
+    errors: dict[str, str] = {}
+    for kind in (each for each in _KINDS if visit.field(each).strip()):
+        with _noting(errors, kind):
+            read_rights(visit.session, Rights.of([typed := (kind, visit.field(kind).strip())]), allow=True)
+            wanted.append(typed)
+    with _noting(errors, "expires"):
+        read_expiry(visit.field("expires").strip() or None)
+    return wanted, errors
+
+
+@contextmanager
+def _noting(errors: dict[str, str], field: str) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        errors[field] = error.message
+
+
+def _offer(visit: Visit, task: Task, wanted: list[Right], expires: str | None = None) -> Offer:
+    session, held = visit.session, _held(task)
+    allow = read_rights(session, Rights.of([each for each in wanted if each not in held]), allow=True)
+    terms = Terms(allow, Rights.of([each for each in held if each not in wanted]), read_expiry(expires or None))
+    return offers(session, [task.id], terms, task.revision.number)[0]
+
+
+def _review(visit: Visit, task: Task, offer: Offer, ticked: list[Right] | None = None, **more: Any) -> Response:
+    [found], held, offered = reviews(visit.session, [offer]), _held(task), rights_in(offer.authority.permissions)
+    return visit.render(
+        "review.html",
+        review=found,
+        task=task,
+        held=held,
+        rights=list(dict.fromkeys([*held, *offered])),
+        ticked=offered if ticked is None else [*ticked, *(each for each in offered if each not in held)],
+        is_reachable=dashboard.can_reach_workspace(task),
+        **(_USUAL | more),
+    )
+
+
+def _many(visit: Visit, status: int = 200, notice: str | None = None) -> Response:
+    listing, offered = pages.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
+    ids, faults = [each.task.id for each in listing.items], dict[str, str]()
+    try:
+        offered = offers(visit.session, ids, Terms())
+    except (BadInput, Refused):
+        for task in (each.task for each in listing.items):  # one task's fault must not hide the others
+            try:
+                offered += offers(visit.session, [task.id], Terms())
+            except (BadInput, Refused) as error:
+                faults[task.name] = error.message
+    found = list(reviews(visit.session, offered))
+    return visit.render("review_many.html", status, reviews=found, listing=listing, faults=faults, notice=notice)

@@ -1,0 +1,57 @@
+"""One run: live, and then its receipt."""
+
+from starlette.responses import Response, StreamingResponse
+
+from remit.control import chains, documents, inspect, pages, runs, undo
+from remit.control.repairs import rights_lacked
+from remit.http.downloads import attachment, download
+from remit.web.routing import Site
+from remit.web.transcript import as_text, sheet_of
+from remit.web.visit import Visit, go_to, whole_number
+
+site = Site()
+
+
+@site.get("/runs/{target}")
+def run(visit: Visit) -> Response:
+    session = visit.session
+    receipt = inspect.receipt(session, visit.target)
+    found, asked = receipt.run, visit.query("page")
+    return visit.render(
+        "run.html",
+        receipt=receipt,
+        run=found,
+        is_agent=pages.revision(session, found.task_id, found.revision).definition.is_agent,
+        timeline=documents.timeline(receipt),
+        chain=chains.of_runs(session, found.id),
+        sheet=sheet_of(inspect.transcript(session, found), whole_number(asked) if asked else None),
+        can_repair=bool(rights_lacked(inspect.task(session, found.task_id).task, found)),
+        is_abandoned=found.status.is_live and inspect.is_abandoned(session, found.id),
+    )
+
+
+@site.get("/runs/{target}/transcript")
+def transcript(visit: Visit) -> Response:
+    found = inspect.receipt(visit.session, visit.target).run
+    text = as_text(inspect.transcript(visit.session, found))
+    return StreamingResponse(text, headers=attachment(f"{found.task}-{found.id}.txt"), media_type="text/plain")
+
+
+@site.get("/runs/{target}/artifact")
+def artifact(visit: Visit) -> Response:
+    return download(*inspect.artifact(visit.session, visit.target, visit.request.query_params.get("name", "")))
+
+
+@site.post("/runs/{target}/cancel")
+def cancel(visit: Visit) -> Response:
+    return go_to(f"/runs/{runs.cancel(visit.session, visit.target).id}")
+
+
+@site.get("/runs/{target}/undo")
+def plan_undo(visit: Visit) -> Response:
+    return visit.render("undo.html", undoing=undo.plan(visit.session, visit.target), is_done=False)
+
+
+@site.post("/runs/{target}/undo")
+def carry_out_undo(visit: Visit) -> Response:
+    return visit.render("undo.html", undoing=undo.undo(visit.session, visit.target), is_done=True)

@@ -1,0 +1,111 @@
+"""The halt switch, secrets, tokens and channels."""
+
+from collections.abc import Callable
+from typing import Any
+
+from starlette.responses import Response
+
+from remit.control import deliveries, halt, secrets, signing_in, tokens
+from remit.control.approve import read_expiry
+from remit.http.errors import status_of
+from remit.http.service import service_of
+from remit.model.actor import Scope
+from remit.model.errors import BadInput, Refused, Unauthenticated
+from remit.web.routing import Handler, Site
+from remit.web.visit import Visit, go_to
+
+site = Site()
+
+
+@site.get("/settings")
+def show(visit: Visit) -> Response:
+    return settings(visit)
+
+
+def settings(visit: Visit, status: int = 200, **more: Any) -> Response:
+    session, errors = visit.session, more.pop("errors", {})
+    try:
+        channels, held = deliveries.channels(session), secrets.listed(session)
+    except BadInput as error:  # a fault in the config must not take the halt switch away
+        channels, held, errors = {}, secrets.listed(session), errors | {"channels": error.message}
+    return visit.render(
+        "settings.html",
+        status,
+        secrets=held,
+        tokens=[each.token for each in tokens.list_own(session) if each.status == "live"],
+        scopes=[scope for scope in Scope if session.actor.holds(scope)],
+        channels=channels,
+        errors=errors,
+        **({"issued": None, "link": None} | more),
+    )
+
+
+def _action(path: str, section: str) -> Callable[[Handler], Handler]:
+    """Its fault is shown in its own section, with what was typed."""
+
+    def register(handler: Handler) -> Handler:
+        def guarded(visit: Visit) -> Response:
+            try:
+                return handler(visit)
+            except Unauthenticated:
+                raise
+            except (BadInput, Refused) as error:
+                return settings(visit, status_of(error), errors={section: error.message})
+
+        return site.post(path)(guarded)
+
+    return register
+
+
+@_action("/settings/halt", "halt")
+def stop_everything(visit: Visit) -> Response:
+    halt.halt(visit.session, visit.field("reason").strip() or None)
+    return go_to("/settings")
+
+
+@_action("/settings/lift", "halt")
+def lift(visit: Visit) -> Response:
+    halt.lift(visit.session)
+    return go_to("/settings", "lifted")
+
+
+@_action("/settings/secrets", "secrets")
+def set_secret(visit: Visit) -> Response:
+    secrets.put(visit.session, visit.field("secret").strip(), visit.field("value").removesuffix("\n"))
+    return go_to("/settings", "secret-set")
+
+
+@site.get("/settings/secrets/{target}/delete")
+def confirm_deleting(visit: Visit) -> Response:
+    return visit.render("delete_secret.html", found=secrets.find(visit.session, visit.target))
+
+
+@_action("/settings/secrets/{target}/delete", "secrets")
+def delete_secret(visit: Visit) -> Response:
+    secrets.delete(visit.session, visit.target)
+    return go_to("/settings", "secret-deleted")
+
+
+@_action("/settings/tokens", "tokens")
+def create_token(visit: Visit) -> Response:
+    expires = read_expiry(visit.field("expires").strip() or None)
+    return settings(
+        visit, issued=tokens.create_own(visit.session, visit.field("token"), visit.form.getlist("scope"), expires)
+    )
+
+
+@_action("/settings/tokens/{target}/revoke", "tokens")
+def revoke_token(visit: Visit) -> Response:
+    tokens.revoke_own(visit.session, visit.target)
+    return go_to("/settings", "token-revoked")
+
+
+@_action("/settings/link", "tokens")
+def make_link(visit: Visit) -> Response:
+    return settings(visit, link=signing_in.link(visit.session, url=service_of(visit.request).url))
+
+
+@_action("/settings/channels", "channels")
+def try_channel(visit: Visit) -> Response:
+    deliveries.try_channel(visit.session, visit.field("channel"))
+    return go_to("/settings", "channel-tested")

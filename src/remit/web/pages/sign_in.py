@@ -1,0 +1,36 @@
+"""Signing in and out."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from remit.control import signing_in
+from remit.http.errors import status_of
+from remit.http.service import service_of
+from remit.model.errors import RemitError
+from remit.web.rendering import html
+from remit.web.routing import Site, cookie_name
+from remit.web.visit import Visit, go_to
+
+site = Site()
+
+
+def sign_in(request: Request) -> Response:
+    service, link = service_of(request), request.query_params.get("link")
+    if not link or request.method != "GET":
+        return html("sign_in.html")
+    try:
+        issued = signing_in.sign_in(service.store, service.home, link)
+    except RemitError as error:
+        return html("sign_in.html", status_of(error), message=error.message)
+    response, life = go_to("/"), int(signing_in.BROWSER_LIFE.total_seconds())
+    is_secure = service.url.startswith("https:")
+    response.set_cookie(cookie_name(service), issued.text, life, secure=is_secure, httponly=True, samesite="lax")
+    return response
+
+
+@site.post("/sign-out")
+def sign_out(visit: Visit) -> Response:
+    signing_in.sign_out(visit.session)
+    response = go_to("/sign-in")
+    response.delete_cookie(cookie_name(service_of(visit.request)))
+    return response

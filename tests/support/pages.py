@@ -1,0 +1,28 @@
+"""A signed-in browser, and a plain client that fills in the pages' forms."""
+
+import re
+
+from remit.control import signing_in
+
+
+class Person:
+    """Uses the pages as a browser with no script would."""
+
+    def __init__(self, http, owner=None):
+        self.client = http.anonymous()
+        assert self.client.get(signing_in.link(http.world.session, owner, http.url)).status_code == 303
+        self.csrf = self.hidden("/settings", "csrf")
+
+    def get(self, path, expect=200):
+        answer = self.client.get(path)
+        assert answer.status_code == expect, answer.text
+        return answer.text
+
+    def hidden(self, path, name):
+        return re.search(rf'name="{name}" value="([^"]*)"', self.get(path))[1]
+
+    def post(self, path, expect=303, **fields):
+        """The page that answers, or the address that it leads on to."""
+        answer = self.client.post(path, data={"csrf": self.csrf} | fields)
+        assert answer.status_code == expect, answer.text
+        return answer.headers["location"] if expect == 303 else answer.text
