@@ -61,6 +61,11 @@ def test_the_repair_of_a_refusal(remit):
     assert [run["status"] for run in remit.runs("report")] == ["succeeded", "denied"]
 
 
+def test_tokens_and_people(remit):
+    assert "remit_" in follow(remit, "\n".join(blocks("docs/people.md", "sh")))
+    assert remit.json("user", "list")[1]["disabled_at"]
+
+
 def test_the_preview_example(remit):
     [script] = blocks("docs/schedules.md", "sh")
     assert re.search(r"^> (.*)", text("docs/schedules.md"), re.MULTILINE)[1] in follow(remit, script)
@@ -101,5 +106,6 @@ def test_the_json_has_the_fields_that_are_listed(world):
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", text(page)):
-            headings = re.findall(r"^#+ (.*)", text(page.parent / target), re.MULTILINE)
+            assert (page.parent / target).exists()
+            headings = re.findall(r"^#+ (.*)", text(page.parent / target), re.MULTILINE) if anchor else []
             assert not anchor or anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]

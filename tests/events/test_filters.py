@@ -11,7 +11,7 @@ from remit.model.payloads import CHECKS, Part, happening
 from tests.events.sending import BOT, FORK, REPOSITORY, check, issue, named, pull, pulls_into, push
 
 APP = {"login": "some-ci[bot]", "type": "Bot"}
-ANY_CHECK = {"forks": True, "drafts": True}
+ANY_CHECK = {"forks": True}
 
 
 def verdict(event, **filters):
@@ -54,13 +54,13 @@ def verdict(event, **filters):
         (check("workflow_run", conclusion="timed_out"), {}, "check.failed"),
         (check("workflow_run", conclusion="cancelled"), {}, "has not failed"),
         (check("workflow_run", sender=BOT), {}, "`bots` is off"),
-        (check("workflow_run", repo=FORK), {"drafts": True}, "`forks` is off"),
+        (check("workflow_run", repo=FORK), {}, "`forks` is off"),
         (check("workflow_run", repo=FORK), ANY_CHECK, "check.failed"),
         (check("workflow_run", repo=FORK), ANY_CHECK | {"branches": ("main",)}, "`branches`"),
-        (check("workflow_run", pull_requests=pulls_into(REPOSITORY)), {}, "`drafts` is off"),
+        (check("workflow_run", pull_requests=pulls_into(REPOSITORY)), {}, "check.failed"),
         (check("workflow_run", pull_requests=pulls_into(FORK)), {}, "check.failed"),
-        (check("check_run"), {"drafts": True}, "does not say whether it comes from a fork"),
-        (check("check_run", pull_requests=pulls_into(REPOSITORY)), {"drafts": True}, "check.failed"),
+        (check("check_run"), {}, "does not say whether it comes from a fork"),
+        (check("check_run", pull_requests=pulls_into(REPOSITORY)), {}, "check.failed"),
         (check("check_run", app="some-ci"), {}, "check.failed"),
         (check("check_suite", app="some-ci", branch=None), {}, "`forks` is off"),
         (check("check_suite", app="some-ci", sender=APP), {}, "check.failed"),

@@ -84,7 +84,6 @@ def test_review_shows_the_filters(world):
     assert [found.policies[label] for label in ("github", "branches", "labels", "also takes", "leaves out")] == [
         *("pull_request.opened, push", "any", "bug (for pull_request.opened)", "drafts", "bots, forks")
     ]
-    assert "`drafts: true`" in reviewed(world, shell="true", github="check.failed").warnings[0]
 
 
 def test_review_warns_when_anyones_text_reaches_an_agent_with_rights(world, model):

@@ -172,7 +172,7 @@ def test_what_is_filtered_out_or_misshapen_is_not_stored(http, world):
 
 
 def test_one_failed_check_is_one_run(http, world):
-    sender = listening(http, github={"events": "check.failed", "drafts": True})
+    sender = listening(http, github="check.failed")
     answers = [sender.github(*check(kind, pull_requests=pulls_into(REPOSITORY))) for kind in CHECKS]
     assert [each.json()["duplicate"] for each in answers] == [False, True, True]
     assert sender.github(*check("workflow_run", check_suite_id=56)).status_code == 202

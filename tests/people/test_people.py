@@ -150,7 +150,7 @@ def test_a_member_never_spends_the_key_in_the_servers_environment(world, second,
         assert run(world, second).outcome.reason == "secret-missing"
         secrets.put(second, "ANTHROPIC_API_KEY", "the-seconds-own-key")
         assert run(world, second).status == "succeeded"
-    assert [request.headers["x-api-key"] for request in server.requests] == ["the-seconds-own-key"]
+    assert [request.key for request in server.requests] == ["the-seconds-own-key"]
 
 
 def test_disabling_an_owner_stops_everything_of_theirs(world, second):

@@ -14,7 +14,6 @@ from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
-from remit.model.github import CHECK_FAILED
 from remit.model.grant import Grant
 from remit.model.money import dollars
 from remit.model.permissions import Permissions
@@ -155,8 +154,6 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
 
 
 def pace_warnings(definition: Definition, now: datetime) -> Iterator[str]:
-    if (github := definition.github) and CHECK_FAILED in github.events and not (github.drafts or github.branches):
-        yield "GitHub does not say whether a check is of a draft, so those of pull requests need `drafts: true`."
     if (cap := definition.daily_cap) and (daily := _runs_a_day(definition, now)) > cap and not definition.precheck:
         yield f"Its schedule has {daily:,} slots a day, and its `daily_cap` is {cap:,}. The rest will be skipped."
     if (within := definition.expect_success_within) and (schedule := schedule_of(definition)):

@@ -18,7 +18,7 @@ APPLIES_TO = {
     "labels": (*PULL_EVENTS, *ISSUE_EVENTS),
     "senders": EVENTS,
     "bots": EVENTS,
-    "drafts": (*PULL_EVENTS, CHECK_FAILED),
+    "drafts": PULL_EVENTS,  # no check says whether its pull request is a draft
     "forks": (*PULL_EVENTS, CHECK_FAILED),
 }
 """Each filter, and the events that it says anything about."""

@@ -108,13 +108,11 @@ def _check(kind: str, check: Part, payload: Part) -> Happening | str:
     listed = check["pull_requests"].items or suite["pull_requests"].items
     pulls = [each for each in listed if not _is_elsewhere(each["base.repo"], payload)]
     is_fork = _is_check_of_fork(check, branch, pulls, payload)
-    may_be_of_pull = pulls or is_fork is not False or check["event"].text.startswith("pull_request")
     return Happening(
         CHECK_FAILED,
         f"{payload['repository.full_name'].text}@{branch}",
         *_who_was_checked(check, payload["sender"]),
         branch=branch if is_fork is False else None,  # anyone can call a branch of their fork `main`
-        is_draft=None if may_be_of_pull else False,
         is_fork=is_fork,
         suite=check["check_suite_id"].of_type(int) or suite["id"].of_type(int),
     )
