@@ -3,7 +3,9 @@ from itertools import count
 from remit.api.routes.files import PAGE_BYTES
 from remit.control import runs, secrets
 from remit.runfiles.transcript import TranscriptWriter
+from remit.store import pages as store_pages
 from tests.api.routes import create, fault, walk
+from tests.support.http import member
 
 
 def test_each_task_comes_once_while_others_are_added(admin):
@@ -26,6 +28,25 @@ def test_each_run_comes_once_while_others_are_added(world, admin):
         "job",
     ]
     assert [each["id"] for page in walk(admin, "/runs", world.fire, limit=3) for each in page][1:] == ids
+
+
+def test_runs_of_one_status_are_the_owners_whichever_index_finds_them(world, api, admin, monkeypatch):
+    monkeypatch.setattr(store_pages, "_SAMPLE", 1)
+    member(world)
+    second = api("schedule.read", "schedule.write", "grant.approve", "run.start", owner="second")
+    create(second)
+    second.post("/tasks/job/grants", json={"expected_revision": 1})
+    theirs = second.post("/tasks/job/runs").json()["id"]
+    world.approved()
+    ours = [world.fire().id for _ in range(4)][::-1]
+    runs.cancel(world.session, ours[1])
+    for client, status, expected in (
+        (second, "queued", [theirs]),
+        (second, "cancelled", []),
+        (admin, "queued", [ours[0], *ours[2:]]),
+        (admin, "cancelled", [ours[1]]),
+    ):
+        assert [each["id"] for page in walk(client, "/runs", status=status, limit=2) for each in page] == expected
 
 
 def test_short_lists_are_paged_too(world, http, admin):

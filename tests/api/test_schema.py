@@ -10,11 +10,12 @@ import pytest
 
 from remit.api.reference import page_of
 from remit.api.shapes import definitions
-from remit.control import inspect
+from remit.control import inspect, tokens
 from remit.http.rates import Allowances, Rate
 from remit.manifest import keys
 from tests.api.furnishings import furnish
 from tests.api.routes import routes
+from tests.support.http import member
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))
 """For a long pass by hand, which is not seeded."""
@@ -63,7 +64,7 @@ def _operations(pattern, token, task=None):
 @pytest.mark.timeout(3600 if EXAMPLES else 180)
 def test_schemathesis_finds_nothing(world, api, http):
     """No worker is there, sweeps are left out, and only tasks made here are ever approved."""
-    ids = furnish(world) | {"name": "report.txt"}
+    ids = furnish(world) | {"name": "report.txt", "token": "own", "person": member(world).actor.owner}
     world.apply(draft={"shell": "true"})
     http.service._requests = http.service._changes = Allowances(Rate(10**9, 1, "any number"))
     general = http.token("schedule.read", "schedule.write", "schedule.cancel", "run.start")
@@ -85,5 +86,6 @@ def test_schemathesis_finds_nothing(world, api, http):
     print(done.stdout)
     assert done.returncode == 0, done.stderr
     assert f"Tested: {len(routes()) - 4}" in done.stdout
+    assert {each.status for each in tokens.listed(world.session) if each.token.name in ("t1", "t2", "t3")} == {"live"}
     granted = [each.task for each in inspect.tasks(world.session, with_deleted=True) if each.task.grant]
     assert {task.name for task in granted} <= {"job", "child"}

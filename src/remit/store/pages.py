@@ -22,6 +22,7 @@ from remit.store.tasks import REVISION_COLUMNS, TASKS, task_from
 
 T = TypeVar("T")
 AnySelect = Select[*tuple[Any, ...]]
+_SAMPLE = 1_000
 
 
 class Page(NamedTuple, Generic[T]):
@@ -45,17 +46,23 @@ class Pages(Repository):
         return self._page(wanted.order_by(key), key, limit, lambda row: task_from(row[:-1]))
 
     def runs(self, owner: str, task_id: str | None, status: Status | None, before: int | None, limit: int) -> Page[Run]:
-        wanted = RUNS.where(runs.c.task_id == task_id if task_id else runs.c.owner == owner)
-        return self._newest(
-            wanted.where(runs.c.status == status) if status else wanted, runs.c.seq, before, limit, run_from
-        )
+        tests = [runs.c.task_id == task_id if task_id else runs.c.owner == owner]
+        if status and task_id:
+            tests.append(runs.c.status == status)
+        elif status:
+            # No index has both, and one more would slow every run. So go by the one with fewer runs to pass over.
+            by_status = self._reach(runs.c.status == status, before) <= self._reach(tests[0], before)
+            tests = [_is(runs.c.owner, owner, indexed=not by_status), _is(runs.c.status, status, indexed=by_status)]
+        return self._newest(RUNS.where(*tests), runs.c.seq, before, limit, run_from)
 
     def notices(self, owner: str, dismissed_too: bool, before: int | None, limit: int) -> Page[Notice]:
-        wanted = NOTICES.where(tasks.c.owner == owner, *([] if dismissed_too else [IS_OPEN]))
+        wanted = NOTICES.where(_is(tasks.c.owner, owner, indexed=False), *([] if dismissed_too else [IS_OPEN]))
         return self._newest(wanted, notices.c.seq, before, limit, _by_name(Notice))
 
     def deliveries(self, owner: str, status: DeliveryStatus | None, before: int | None, limit: int) -> Page[Delivery]:
-        wanted = DELIVERIES.where(tasks.c.owner == owner, *([deliveries.c.status == status] if status else []))
+        wanted = DELIVERIES.where(_is(tasks.c.owner, owner, indexed=False))
+        if status:  # the index has them out of order, and nearly all are delivered
+            wanted = wanted.where(_is(deliveries.c.status, status, indexed=status is not DeliveryStatus.DELIVERED))
         return self._newest(wanted, deliveries.c.seq, before, limit, _by_name(Delivery))
 
     def changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> Page[Change]:
@@ -70,6 +77,11 @@ class Pages(Repository):
         wanted = select(*GRANT_COLUMNS).where(grants.c.task_id == task_id)
         return self._newest(wanted, grants.c.seq, before, limit, lambda row: grant_from(row[:-1]))
 
+    def _reach(self, test: ColumnElement[bool], before: int | None) -> int:
+        """How far back a sample of such runs goes: the rarer they are, the lower. It reads only an index."""
+        newest = select(runs.c.seq).where(test, *([] if before is None else [runs.c.seq < before]))
+        return next((row.seq for row in self._rows(newest.order_by(runs.c.seq.desc()).offset(_SAMPLE).limit(1))), 0)
+
     def _newest(
         self, wanted: AnySelect, key: ColumnElement[int], before: int | None, limit: int, read: Callable[[AnyRow], T]
     ) -> Page[T]:
@@ -80,6 +92,11 @@ class Pages(Repository):
     def _page(self, wanted: AnySelect, key: ColumnElement[Any], limit: int, read: Callable[[AnyRow], T]) -> Page[T]:
         rows = self._rows(wanted.add_columns(key.label("page_key")).limit(limit + 1))
         return Page(list(map(read, rows[:limit])), str(rows[limit - 1][-1]) if rows[limit:] else None)
+
+
+def _is(column: ColumnElement[Any], value: str, *, indexed: bool) -> ColumnElement[bool]:
+    """Adding to a column keeps its index out of the plan."""
+    return (column if indexed else column.concat("")) == value
 
 
 def _by_name(kind: Callable[..., T]) -> Callable[[AnyRow], T]:

@@ -115,5 +115,5 @@ def list_revisions(session: Caller, task: TaskName, window: Paging) -> Document:
 
 
 @router.offer("GET /tasks/{task}/revisions/{number}", pages.revision, Revision)
-def get_revision(session: Caller, task: TaskName, number: Annotated[int, Path(description="From 1.")]) -> Document:
+def get_revision(session: Caller, task: TaskName, number: Annotated[int, Path(ge=1)]) -> Document:
     return documents.revision(pages.revision(session, task, number))
