@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import remit
-from benchmarks import bare, measures
+from benchmarks import bare, flood, lists, measures
 from benchmarks.subjects import APScheduler, Remit
 
 Measure = Callable[[Path], dict[str, float]]
@@ -46,6 +46,8 @@ PARTS = {
     "bubblewrap": _beside_bare("bubblewrap"),
     "landlock": _beside_bare("landlock"),
 }
+OWN_PARTS: dict[str, Callable[[], list[str]]] = {"lists": lists.rows, "flood": flood.rows}
+"""These compare Remit with itself, and make their own rows."""
 ROWS = {
     "rate": ("1,000 unconfined at once, runs/s", "ratio 0.7 or more", lambda _, ratio: ratio >= 0.7),
     "lateness": ("Start lateness, median, ms", "under 25", lambda ours, _: ours < 25),
@@ -81,7 +83,8 @@ def _rows(part: Part) -> list[str]:
 def main() -> None:
     # An installed Remit has its bytecode, as the peer does.
     compileall.compile_dir(Path(remit.__file__).parent, quiet=1)
-    rows = [row for name in sys.argv[1:] or PARTS for row in _rows(PARTS[name])]
+    names = sys.argv[1:] or [*PARTS, *OWN_PARTS]
+    rows = [row for name in names for row in (OWN_PARTS[name]() if name in OWN_PARTS else _rows(PARTS[name]))]
     print(f"\n{os.cpu_count()} cores, Linux {platform.release()}, Python {platform.python_version()}\n")
     print("| Measure | Remit | Peer | Ratio | Target |", "|---|---|---|---|---|", *rows, sep="\n")
 

@@ -2,13 +2,17 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
@@ -37,10 +41,12 @@ class Record:
 class Remit:
     name = "Remit"
 
-    def __init__(self, folder: Path, sandbox: str | None = None) -> None:
+    def __init__(self, folder: Path, sandbox: str | None = None, token: str | None = None) -> None:
+        self.database, self.log = folder / "home" / "remit.db", folder / "log"
         self._folder = folder
         self._sandbox = sandbox
         self._env = os.environ | {"REMIT_HOME": str(folder / "home"), "REMIT_SANDBOX": sandbox or "auto"}
+        self._env["REMIT_TOKEN"] = token or ""
         if sandbox:
             self._env["PATH"] = SYSTEM_PATH
 
@@ -51,21 +57,39 @@ class Remit:
         manifest = work / "remit.json"
         defaults = {"timezone": "UTC", "permissions": {"unconfined": not self._sandbox}}
         manifest.write_text(json.dumps({"defaults": defaults, "tasks": tasks}, indent=1))
-        self._json("apply", str(manifest))
-        self._json("approve", "--all", "--yes", "--enable")
+        self.json("apply", str(manifest))
+        self.json("approve", "--all", "--yes", "--enable")
 
     def serve(self) -> subprocess.Popen:
-        with (self._folder / "log").open("wb") as log:
-            return subprocess.Popen([sys.executable, "-m", "remit", "serve"], env=self._env, stdout=log)
+        with self.log.open("wb") as log:
+            command = [sys.executable, "-m", "remit", "serve", "--port", "0"]
+            return subprocess.Popen(command, env=self._env, stdout=log, stderr=log)
+
+    @contextmanager
+    def listening(self) -> Iterator[int]:
+        """Serves, and gives the port."""
+        server = self.serve()
+        try:
+            while not (found := re.search(r"at http://127\.0\.0\.1:(\d+) ", self.log.read_text())):
+                if server.poll() is not None:
+                    raise SystemExit(self.log.read_text())
+                time.sleep(0.1)
+            yield int(found[1])
+        finally:
+            server.terminate()
+            server.wait()
+
+    def token(self, name: str, scope: str, *options: str) -> str:
+        return self.json("token", "create", name, "--scope", scope, *options)["token"]
 
     def finished(self) -> int:
-        return _count(self._folder / "home" / "remit.db", "runs WHERE status = 'succeeded'")
+        return _count(self.database, "runs WHERE status = 'succeeded'")
 
     def records(self) -> list[Record]:
-        runs = [run for run in self._json("runs", "--limit", "1000000") if run["status"] == "succeeded"]
+        runs = [run for run in self.json("runs", "--limit", "1000000") if run["status"] == "succeeded"]
         return [Record(datetime.fromisoformat(run["finished_at"]).timestamp(), run["summary"] or "") for run in runs]
 
-    def _json(self, *arguments: str) -> list[dict]:
+    def json(self, *arguments: str) -> Any:
         done = subprocess.run([sys.executable, "-m", "remit", *arguments, "--json"], env=self._env, capture_output=True)
         if done.returncode:
             raise SystemExit(done.stdout + done.stderr)
