@@ -1,6 +1,6 @@
 """What other shapes are made of."""
 
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,10 +16,6 @@ class Page(Shape, Generic[T]):
     items: list[T]
     next_cursor: str | None
     """Null on the last page."""
-
-    @classmethod
-    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
-        return f"{params[0].__name__}Page"
 
 
 class Fault(Shape):
