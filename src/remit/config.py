@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError, model_validator
 
+from remit.agents.settings import AgentSettings
 from remit.channels.settings import ChannelSettings, check
 from remit.home import Home
 from remit.model.durations import parse_duration
@@ -140,6 +141,7 @@ class Config(Section):
         default_factory=dict
     )
     providers: dict[str, Provider] = Field(default_factory=dict)
+    agents: dict[str, AgentSettings] = Field(default_factory=dict)
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     servers: Annotated[dict[str, Server], AfterValidator(_with_plain_names)] = Field(default_factory=dict)
 

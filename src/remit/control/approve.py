@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from remit.closing.changes import with_expiry_applied
-from remit.control import lifecycle
+from remit.control import coding_agents, lifecycle
 from remit.control.model_key import ModelKey, find_model_key, keep_model_key
 from remit.control.server_tools import described_tools
 from remit.control.session import Session, needs
@@ -135,6 +135,7 @@ def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authorit
         raise BadInput(f"{task.name}: {error.message}") from error
     toolchains = () if permissions.unconfined else surroundings.toolchains
     authority = replace(surroundings, permissions=permissions, toolchains=toolchains)
+    authority = coding_agents.pinned(session, task.definition, authority)
     return Offer(task, authority, _expiry(tx, task, terms), find_model_key(session, tx, task.definition))
 
 

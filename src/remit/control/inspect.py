@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from remit import presence
@@ -66,9 +66,15 @@ def overviews(session: Session, known: Sequence[Task]) -> list[Overview]:
 
 
 def receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
-    """For runs that a use case has just given."""
+    """For runs that a use case has just given. What they printed is only for an actor who may read."""
     with session.store.read() as tx:
-        return receipts_in(tx, known)
+        return receipts_in(tx, known if session.actor.holds(Scope.READ) else list(map(_without_output, known)))
+
+
+def _without_output(run: Run) -> Run:
+    if not (run.outcome and run.attempts):
+        return run
+    return replace(run, message=None, outcome=replace(run.outcome, summary=None, changes=None))
 
 
 @needs(Scope.READ)

@@ -55,7 +55,7 @@ class Listing(Generic[T]):
 
 @needs(Scope.READ)
 def tasks(session: Session, window: Window, state: State | None = None, search: str | None = None) -> Listing[Overview]:
-    """By name. Deleted ones only if that state is asked for. `search` looks in the name and the definition."""
+    """By name. Deleted ones only if that state is asked for. `search` looks in the name, description and work."""
     with session.store.read() as tx:
         page = tx.pages.tasks(session.actor.owner, state, search and storable(search[:200]), window.key, window.limit)
         return Listing(overviews_in(tx, page.items), _cursor(page))
@@ -95,7 +95,8 @@ def revisions(session: Session, window: Window, task: str) -> Listing[Revision]:
 @needs(Scope.READ)
 def revision(session: Session, task: str, number: int) -> Revision:
     with session.store.read() as tx:
-        if not 1 <= number <= (found := session.find(tx, task)).revision.number:
+        found = session.find(tx, task)
+        if not 1 <= number <= found.revision.number:
             raise NotFound(f"{found.name} has no such revision: its latest is {found.revision.number}.")
         return tx.tasks.revision(found.id, number)
 

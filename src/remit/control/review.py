@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import unified_diff
 
-from remit.control import server_tools
+from remit.control import coding_agents, server_tools
 from remit.control.approve import Offer, beyond_bounds
 from remit.control.cautions import (
     agent_warnings,
@@ -73,7 +73,8 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
         policies=dict(policies(definition, session.config, tx.now))
-        | ({"model key": offer.model_key.source} if offer.model_key else {}),
+        | ({"model key": offer.model_key.source} if offer.model_key else {})
+        | coding_agents.policies(offer),
         allowed=_allowed(offer),
         never=_never(offer.authority.permissions),
         warnings=[
@@ -85,6 +86,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
             *caveats,
             *surprises(offer),
             *secret_warnings(session, offer),
+            *coding_agents.warnings(session, offer),
             *agent_warnings(session, task),
             *pace_warnings(definition, tx.now),
         ],

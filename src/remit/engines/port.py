@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from remit.model.outcome import Outcome, Usage
 from remit.model.request import Request
 from remit.runfiles.transcript import TranscriptWriter
-from remit.sandbox.process import Exit
+from remit.sandbox.process import Attached, Exit
 from remit.sandbox.reach import Reach
 from remit.sandbox.watch import Watch
 from remit.sandbox.witness import Witness
@@ -46,6 +46,7 @@ class Site(Protocol):
         *,
         stdin: bytes = b"",
         limit: float | None = None,
+        attached: Attached | None = None,
     ) -> Exit:
         """Run a program in the workspace, under the grant. None of its processes is left when this returns."""
 

@@ -5,12 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from remit.agents.choice import agent_named, check_model, check_tools
 from remit.config import Config
 from remit.manifest.credentials import refuse_credentials
 from remit.manifest.faults import Fault, at
 from remit.manifest.flow import Flow, budget_of
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import Paths
+from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork, Definition, ShellWork
 from remit.model.hosts import ANY
 from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
@@ -48,6 +50,9 @@ class Builder:
             workspace = self.paths.workspace(keys.workspace or ".", self.folder)
         work = self._work(own, keys, earlier)
         permissions = self._permissions(own, keys, Path(workspace), is_agent=isinstance(work, AgentWork))
+        if isinstance(work, AgentWork):
+            with at("permissions", "tools"):
+                check_tools(work.agent, self.config.agents, permissions.tools or ())
         return Definition(
             work=work,
             workspace=workspace,
@@ -92,8 +97,11 @@ class Builder:
             raise Fault(
                 ("prompt",), "needs a `model`, such as anthropic:claude-sonnet-4-5, or a default in config.toml."
             )
+        with at("agent"):
+            agent = agent_named(keys.agent or BUILTIN, self.config.agents)
         with at("model"):
             endpoint = self.config.endpoint(model)
+            check_model(agent, self.config.agents, endpoint)
         variables = keys.env or {}
         written = [given.prompt, keys.description or "", *variables.values()]
         if endpoint.key_variable in variables or any(endpoint.holds_key(text) for text in written):
@@ -103,7 +111,7 @@ class Builder:
                 f"Keep it with: remit secret set {endpoint.key_variable}",
             )
         budget = budget_of(keys.budget or BudgetKeys())
-        return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", keys.agent or AgentWork.agent, budget)
+        return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", agent, budget)
 
     def _permissions(self, own: TaskKeys, keys: TaskKeys, workspace: Path, *, is_agent: bool) -> Permissions:
         asked, merged = own.permissions or PermissionKeys(), keys.permissions or PermissionKeys()

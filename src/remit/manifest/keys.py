@@ -220,7 +220,7 @@ class TaskKeys(Section):
     github: Annotated[GitHubKeys | None, BeforeValidator(_short_for("events"))] = None
     shell: Command | None = None
     prompt: Annotated[str, PlainValidator(lambda value: _filled(value, PROMPT_CHARS))] | None = None
-    agent: Annotated[str, _word("builtin")] | None = None
+    agent: Line | None = None
     model: Line | None = None
     precheck: Command | None = None
     verify: Command | None = None

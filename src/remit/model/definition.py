@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Self
 
+from remit.model.agents import BUILTIN
 from remit.model.durations import format_duration, parse_duration
 from remit.model.github import GitHub
 from remit.model.permissions import Limits, Permissions
@@ -41,7 +42,7 @@ class ShellWork:
 class AgentWork:
     prompt: str
     model: str
-    agent: str = "builtin"
+    agent: str = BUILTIN
     budget: Budget = Budget()
 
     def to_json(self) -> dict[str, Any]:

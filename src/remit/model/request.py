@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
 from remit.model.masking import Mask
 from remit.model.outcome import Usage
@@ -74,6 +75,8 @@ class Authority:
     umask: int = 0o022
     server_tools: tuple[ServerTool, ...] = ()
     """The MCP tools among its permissions, as their servers described them."""
+    agent: AgentProgram | None = None
+    """None for a shell task, and for the built-in agent."""
 
 
 @dataclass(frozen=True)

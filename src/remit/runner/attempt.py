@@ -10,6 +10,8 @@ from pathlib import Path
 
 from remit.engines.port import Engine
 from remit.engines.shell import run_shell
+from remit.model.agents import BUILTIN
+from remit.model.definition import AgentWork
 from remit.model.limits import ARTIFACT_SEARCH_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
@@ -53,6 +55,10 @@ def _work_between_checks(request: Request, site: LocalSite) -> Outcome:
 def _engine_for(request: Request) -> Engine:
     if not request.definition.is_agent:
         return run_shell
+    if isinstance(work := request.definition.work, AgentWork) and work.agent != BUILTIN:
+        from remit.engines.acp import run_coding_agent
+
+        return run_coding_agent
     from remit.engines.builtin import run_agent
 
     return run_agent

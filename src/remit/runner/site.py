@@ -24,7 +24,7 @@ from remit.runner.private_home import link_granted
 from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
 from remit.sandbox.gauge import Gauge
 from remit.sandbox.paths import can_enter
-from remit.sandbox.process import Command, Exit, run_process
+from remit.sandbox.process import Attached, Command, Exit, run_process
 from remit.sandbox.reach import Reach
 from remit.sandbox.watch import Watch
 from remit.sandbox.witness import Witness
@@ -95,9 +95,15 @@ class LocalSite:
         link_granted(self.scratch.home, authority.user_home, granted, self.reach)
 
     def run(
-        self, argv: Sequence[str], on_output: Callable[[bytes], None], *, stdin: bytes = b"", limit: float | None = None
+        self,
+        argv: Sequence[str],
+        on_output: Callable[[bytes], None],
+        *,
+        stdin: bytes = b"",
+        limit: float | None = None,
+        attached: Attached | None = None,
     ) -> Exit:
-        command = Command(tuple(argv), self.environment, self._workspace, stdin, self._gauge.limits.processes)
+        command = Command(tuple(argv), self.environment, self._workspace, stdin, self._gauge.limits.processes, attached)
         tail = b""
 
         def pass_on(chunk: bytes) -> None:

@@ -27,6 +27,11 @@ _WRAPPER_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
+class Attached:
+    """For a program that is talked to while it runs."""
+
+
+@dataclass(frozen=True)
 class Command:
     argv: tuple[str, ...]
     env: Mapping[str, str]
@@ -34,6 +39,7 @@ class Command:
     stdin: bytes = b""
     processes: int | None = None
     """The most that it may have."""
+    attached: Attached | None = None
 
 
 @dataclass(frozen=True)

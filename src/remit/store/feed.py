@@ -9,13 +9,13 @@ from remit.model.outcome import Status
 from remit.model.records import Change, Notice
 from remit.model.run import Run
 from remit.store.records import CHANGES, NOTICES
-from remit.store.repository import AnyRow, Repository
+from remit.store.repository import AnyRow, Repository, unindexed
 from remit.store.runs import IS_LIVE, RUNS, run_from
 from remit.store.schema import changes, notices, runs, tasks
 
 _ENDS = select(*(select(func.coalesce(func.max(each.c.seq), 0)).scalar_subquery() for each in (runs, notices, changes)))
 # Adding to a column keeps its index out of the plan: these must not go through all that an owner has.
-_IS_OWNERS = runs.c.owner.concat("") == bindparam("owner")
+_IS_OWNERS = unindexed(runs.c.owner) == bindparam("owner")
 _STATUSES = select(runs.c.seq, runs.c.status).where(_IS_OWNERS)
 _LIVE = _STATUSES.where(IS_LIVE)
 _STATUSES_AT = _STATUSES.where(runs.c.seq.in_(bindparam("keys")))
@@ -27,7 +27,7 @@ def _after(wanted: Select[*tuple[Any, ...]], seq: Any) -> Select[*tuple[Any, ...
 
 
 _RUNS_AFTER = _after(RUNS.where(runs.c.owner == bindparam("owner")), runs.c.seq)
-_NOTICES_AFTER = _after(NOTICES.where(tasks.c.owner.concat("") == bindparam("owner")), notices.c.seq)
+_NOTICES_AFTER = _after(NOTICES.where(unindexed(tasks.c.owner) == bindparam("owner")), notices.c.seq)
 _CHANGES_AFTER = _after(CHANGES.where(changes.c.owner == bindparam("owner")), changes.c.seq)
 
 

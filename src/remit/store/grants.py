@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
 
+from remit.model.agents import AgentProgram
 from remit.model.grant import Grant
 from remit.model.permissions import Permissions
 from remit.model.request import Authority
@@ -31,7 +32,10 @@ def _authority(text: str) -> Authority:
     data = json.loads(text)
     permissions = Permissions.from_json(data["permissions"])
     tools = tuple(ServerTool(**each) for each in data["server_tools"])
-    return Authority(permissions, data["path"], tuple(data["toolchains"]), data["user_home"], data["umask"], tools)
+    agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
+    return Authority(
+        permissions, data["path"], tuple(data["toolchains"]), data["user_home"], data["umask"], tools, agent
+    )
 
 
 class Grants(Repository):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, or_, select
+from sqlalchemy import JSON, ColumnElement, Select, or_, select, type_coerce
 
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.grant import Grant
@@ -15,7 +15,7 @@ from remit.model.task import State, Task
 from remit.store.grants import GRANT_COLUMNS, grant_from
 from remit.store.outbox import DELIVERIES
 from remit.store.records import CHANGES, IS_OPEN, NOTICES
-from remit.store.repository import AnyRow, Repository
+from remit.store.repository import AnyRow, Repository, unindexed
 from remit.store.runs import RUNS, run_from
 from remit.store.schema import changes, deliveries, grants, notices, revisions, runs, tasks
 from remit.store.tasks import REVISION_COLUMNS, TASKS, task_from
@@ -41,7 +41,8 @@ class Pages(Repository):
         )
         wanted = TASKS.where(tasks.c.owner == owner, key > (after or ""), *([tasks.c.state == state] if state else []))
         if search:
-            places = (tasks.c.name, revisions.c.definition)
+            keys = type_coerce(revisions.c.definition, JSON)
+            places = (tasks.c.name, *(keys[each].as_string() for each in ("description", "shell", "prompt")))
             wanted = wanted.where(or_(*(each.icontains(search, autoescape=True) for each in places)))
         return self._page(wanted.order_by(key), key, limit, lambda row: task_from(row[:-1]))
 
@@ -95,8 +96,7 @@ class Pages(Repository):
 
 
 def _is(column: ColumnElement[Any], value: str, *, indexed: bool) -> ColumnElement[bool]:
-    """Adding to a column keeps its index out of the plan."""
-    return (column if indexed else column.concat("")) == value
+    return (column if indexed else unindexed(column)) == value
 
 
 def _by_name(kind: Callable[..., T]) -> Callable[[AnyRow], T]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from remit.model.records import WAIT_FOR_A_PERSON, Change, Halt, Notice, NoticeKind
-from remit.store.repository import Repository, has_prefix
+from remit.store.repository import Repository, has_prefix, unindexed
 from remit.store.schema import changes, halts, notices, tasks
 
 NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
@@ -38,7 +38,7 @@ class Inbox(Repository):
         return [Notice(**row._asdict()) for row in rows]
 
     def open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int) -> list[Notice]:
-        wanted = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), tasks.c.owner.concat("") == owner)
+        wanted = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
         return [Notice(**row._asdict()) for row in self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))]
 
     def count_open(self, owner: str) -> int:

@@ -31,3 +31,8 @@ class Repository:
 def has_prefix(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
     """For hexadecimal ids. A range uses the index, where LIKE may not."""
     return column.between(prefix, prefix + "g")
+
+
+def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """Keeps its index out of the plan, where SQLite would prefer that to a better one."""
+    return column.concat("")

@@ -10,7 +10,7 @@ from sqlalchemy import Executable, bindparam, func, insert, literal_column, sele
 from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage
 from remit.model.run import NO_STORY, Cancellation, Event, Run, Story, Trigger
 from remit.store.prepared import Prepared
-from remit.store.repository import Repository, has_prefix
+from remit.store.repository import Repository, has_prefix, unindexed
 from remit.store.schema import runs, tasks
 
 _FIXED = (
@@ -45,7 +45,7 @@ _LAST = select(*RUN_COLUMNS).select_from(tasks.join(runs, runs.c.seq == _LAST_SE
 _LAST_OF = _LAST.where(tasks.c.id.in_(bindparam("keys")))
 _LAST_STATUSES = (
     select(runs.c.status)
-    .where(runs.c.task_id == bindparam("task"), runs.c.owner.concat("") == bindparam("of_owner"))
+    .where(runs.c.task_id == bindparam("task"), unindexed(runs.c.owner) == bindparam("of_owner"))
     .order_by(_NEWEST)
     .limit(bindparam("limit"))
 )
@@ -68,7 +68,7 @@ class Runs(Repository):
         _UPDATE.write(self._connection, [_changeable(run) | {"run_id": run.id} for run in changed])
 
     def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
-        return self._runs(RUNS.where(tasks.c.owner == owner, has_prefix(runs.c.id, prefix)).limit(limit))
+        return self._runs(RUNS.where(unindexed(runs.c.owner) == owner, has_prefix(runs.c.id, prefix)).limit(limit))
 
     def by_key(self, task_id: str, key: str) -> Run | None:
         return next(iter(self._runs(RUNS.where(runs.c.task_id == task_id, runs.c.key == key))), None)
@@ -98,7 +98,7 @@ class Runs(Repository):
 
     def live_for(self, owner: str, limit: int) -> list[Run]:
         """Those that have begun come first."""
-        live = RUNS.where(IS_LIVE, runs.c.owner.concat("") == owner)
+        live = RUNS.where(IS_LIVE, unindexed(runs.c.owner) == owner)
         return self._runs(live.order_by(runs.c.status == Status.QUEUED, runs.c.seq + 0).limit(limit))
 
     def last_statuses(self, owner: str, task_id: str, limit: int) -> list[Status]:
@@ -116,7 +116,7 @@ class Runs(Repository):
     def last_worked(self, task_id: str, limit: int) -> list[Run]:
         """Its latest runs that got as far as the work, and ended."""
         ended = [Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS]
-        wanted = RUNS.where(runs.c.task_id == task_id, runs.c.status.concat("").in_(ended), runs.c.attempts > 0)
+        wanted = RUNS.where(runs.c.task_id == task_id, unindexed(runs.c.status).in_(ended), runs.c.attempts > 0)
         return self._runs(wanted.order_by(_NEWEST).limit(limit))
 
     def latest_slot(self, task_id: str, until: datetime) -> datetime | None:

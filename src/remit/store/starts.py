@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from remit.model.gate import DAY
-from remit.store.repository import Repository
+from remit.store.repository import Repository, unindexed
 from remit.store.schema import starts, tasks
 
 
@@ -36,7 +36,7 @@ class Starts(Repository):
             select(starts.c.task_id, func.sum(starts.c.cost))
             .join(tasks)
             .where(starts.c.at >= since, starts.c.at < until, starts.c.cost > 0, starts.c.lease.not_in(but_leases))
-            .where(tasks.c.owner.concat("") == owner)
+            .where(unindexed(tasks.c.owner) == owner)
         )
         return {row[0]: row[1] for row in self._rows(spent.group_by(starts.c.task_id))}
 

@@ -11,7 +11,7 @@ from remit.model.revision import Revision
 from remit.model.task import Incident, State, Task
 from remit.store.grants import GRANT_COLUMNS, grant_from
 from remit.store.prepared import Prepared
-from remit.store.repository import Repository
+from remit.store.repository import Repository, unindexed
 from remit.store.schema import grants, revisions, tasks
 
 _FIXED = ("id", "owner", "name", "created_at")
@@ -121,8 +121,7 @@ class Tasks(Repository):
         return Counter({row[0]: row[1] for row in self._rows(counted)})
 
     def upcoming(self, owner: str, limit: int) -> list[Task]:
-        # Given the owner as a plain equality, SQLite would gather all of their tasks and then sort them.
-        planned = TASKS.where(tasks.c.next_run_at.is_not(None), tasks.c.owner.concat("") == owner)
+        planned = TASKS.where(tasks.c.next_run_at.is_not(None), unindexed(tasks.c.owner) == owner)
         return [task_from(row) for row in self._rows(planned.order_by(tasks.c.next_run_at).limit(limit))]
 
     def next_slots(self, limit: int) -> list[datetime]:

@@ -1,15 +1,11 @@
 """What a run printed, and the files that it left."""
 
-import re
-from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path as File
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import Path
 from starlette.convertors import PathConvertor, register_url_convertor
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
 from remit.api.paging import Paging, cursor_at, page, sliced
 from remit.api.routing import Caller, Routes, RunId
@@ -18,13 +14,13 @@ from remit.api.shapes.runs import Artifact, Entry
 from remit.control import documents, inspect
 from remit.control.documents import Document
 from remit.control.pages import Listing
+from remit.http.downloads import BYTES, download
 from remit.model.limits import KIB
 
 router = Routes("Transcripts and artifacts")
 
 PAGE_BYTES = 256 * KIB
-_BYTES = "application/octet-stream"
-_FILE = {200: {"description": "The file", "content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}}
+_FILE = {200: {"description": "The file", "content": {BYTES: {"schema": {"type": "string", "format": "binary"}}}}}
 
 
 class _FileName(PathConvertor):
@@ -58,19 +54,4 @@ def download_artifact(
     session: Caller, run: RunId, name: Annotated[str, Path(description="As the receipt has it.")]
 ) -> Response:
     """It is checked against the hash on the receipt first. It always comes as an attachment, of no known type."""
-    kept, file = inspect.artifact(session, run, name)
-    headers = {"Content-Length": str(kept.bytes), "Content-Disposition": _attachment(file.name)}
-    return StreamingResponse(_chunks(file), headers=headers | {"ETag": f'"{kept.sha256}"'}, media_type=_BYTES)
-
-
-def _attachment(name: str) -> str:
-    """A run chose the name, so none is saved as a hidden file, or with a sign that a shell or a header would act on."""
-    safe = re.sub(r"^[.-]|[^\w.-]", "_", name)
-    plain = re.sub(r"[^\w.-]", "_", safe, flags=re.ASCII)
-    return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(safe)}"
-
-
-def _chunks(file: File) -> Iterator[bytes]:
-    with file.open("rb") as content:
-        while chunk := content.read(PAGE_BYTES):
-            yield chunk
+    return download(*inspect.artifact(session, run, name))

@@ -1,6 +1,5 @@
 """Starting runs, looking at them, and dealing with them."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Header, Query
@@ -15,7 +14,6 @@ from remit.api.shapes.common import Page
 from remit.control import chains, decide, documents, inspect, pages, runs, undo
 from remit.control.documents import Document
 from remit.control.session import Session
-from remit.model.actor import Scope
 from remit.model.outcome import Status
 from remit.model.run import Run
 
@@ -105,7 +103,4 @@ def undo_run(session: Caller, run: RunId) -> Document:
 
 
 def _document(session: Session, run: Run) -> Document:
-    """A repeated key can give a finished run, and what that printed is only for an actor who may read."""
-    if run.outcome and run.attempts and not session.actor.holds(Scope.READ):
-        run = replace(run, message=None, outcome=replace(run.outcome, summary=None, changes=None))
     return documents.receipt(inspect.receipts(session, [run])[0])

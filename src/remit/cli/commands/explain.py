@@ -18,7 +18,7 @@ def why(name: Name, as_json: Json = False) -> None:
     out, found = Terminal(as_json), explain(open_session(), name)
     parts = {"last": found.last, "now": found.now, "next": found.next}
     if as_json:
-        out.document({"task": found.task.name, "state": found.task.state, **parts})
+        out.document(documents.why(found))
         return
     out.say((found.task.name, "bold"), "  ", words.state(found.task))
     for title, sentences in parts.items():

@@ -20,7 +20,6 @@ from remit.control.inspect import Receipt
 from remit.control.session import Session
 from remit.model.errors import BadInput
 from remit.model.ids import short
-from remit.model.instants import rfc3339
 from remit.model.safe_text import printable
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
@@ -60,7 +59,7 @@ def logs(
     found = inspect.receipt(session, run).run
     entries = follow(inspect.transcript(session, found), lambda: not keep_up or inspect.is_over(session, found.id))
     if as_json:
-        out.document([vars(entry) | {"at": rfc3339(entry.at)} for entry in entries])
+        out.document([documents.entry(each) for each in entries])
     else:
         print_transcript(out, entries)
     latest = inspect.receipt(session, found.id)

@@ -1,0 +1,1 @@
+"""Coding agents as data: the presets, and those of the config."""

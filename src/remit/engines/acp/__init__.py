@@ -1,0 +1,9 @@
+"""Coding agents, driven over the Agent Client Protocol inside the sandbox."""
+
+from remit.engines.port import Site
+from remit.model.outcome import Outcome
+from remit.model.request import Request
+
+
+def run_coding_agent(request: Request, site: Site) -> Outcome:
+    raise NotImplementedError
