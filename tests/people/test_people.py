@@ -2,14 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from remit.control import inspect, lifecycle, people, propose, runs, secrets
+from remit.control import documents, inspect, lifecycle, people, propose, runs, secrets, tokens, undo
+from remit.control.access import authenticate
 from remit.control.approve import Terms, approve, offers, read_rights
 from remit.control.review import reviews
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.grant import Rights
 from tests.support.cli import wait_for
 from tests.support.http import member
-from tests.support.model_server import ModelServer, finish
+from tests.support.model_server import ModelServer, call, finish
 from tests.support.receivers import Hook
 
 
@@ -193,3 +194,36 @@ def test_a_member_cannot_choose_where_a_channel_leads(world, second):
         grant(second, shell="false", notify="ops")
         run(world, second)
     assert (len(ours.requests), len(theirs.requests)) == (1, 0)
+
+
+def test_artifact_patterns_and_hints_name_nothing_that_a_member_may_not_read(world, second):
+    (world.work / "acquisition.txt").touch()
+    (world.root / "second" / "out").symlink_to(world.work)
+    grant(second, "linked", artifacts=["out/*"])
+    grant(second, "rooted", workspace="/", artifacts=[f"{str(world.work)[1:]}/*"])
+    for name in ("linked", "rooted"):
+        assert "acquisition" not in repr(run(world, second, name))
+    grant(second, "probe", shell=f"echo {world.work}/acquisition.txt; echo > {world.work}/new")
+    receipt = documents.receipt(inspect.receipt(second, run(world, second, "probe").id))
+    assert (receipt["status"], receipt["repair"]) == ("denied", None)
+
+
+def test_undo_keeps_to_the_folders_that_a_member_has_today(world, second, model):
+    model.play(call("write_file", path="new", content="x"), finish())
+    grant(second, prompt="Write.", model="scripted:any", permissions={"write": ["."]})
+    ran = run(world, second)
+    people.change(world.session, "second", deny=Rights(write=(str(world.root / "second"),)))
+    assert undo.undo(replace(second), ran.id).paths("leave") == [str(world.root / "second" / "new")]
+    assert (world.root / "second" / "new").exists()
+
+
+def test_an_admin_who_is_one_no_longer_keeps_no_way_back(world):
+    people.add(world.session, "second", admin=True)
+    text = tokens.create(world.session, "all", ["admin"], owner="second").text
+    on_its_way = authenticate(world.store, world.home, text)
+    kept = tokens.create(on_its_way, "spare", ["admin"], "never", "owner").text
+    people.change(world.session, "second", admin=False)
+    with pytest.raises(Forbidden):
+        people.change(on_its_way, "second", admin=True)
+    with pytest.raises(Unauthenticated):
+        authenticate(world.store, world.home, kept)

@@ -7,6 +7,7 @@ import pytest
 from remit.model.limits import DIFF_CHARS, UNDO_FILE_BYTES
 from remit.model.masking import Mask
 from remit.runfiles import journal as journals
+from remit.runfiles import undo
 from remit.runfiles.changes import changes_in
 from remit.runfiles.journal import Journal, read_record
 from remit.runfiles.undo import carry_out_undo
@@ -146,3 +147,21 @@ def test_a_long_diff_is_cut(scene):
     scene.change("a")[0].write_text("line\n" * 100_000)
     diff = scene.changes().diff
     assert (len(diff) < DIFF_CHARS + 100, diff.endswith("[The diff is cut here.]\n")) == (True, True)
+
+
+def test_undo_follows_no_link_that_is_swapped_in_after_its_checks(scene, tmp_path, monkeypatch):
+    (outside := tmp_path / "outside").mkdir()
+    (inner := scene.folder / "inner").mkdir()
+    (inner / "file").write_text("chosen by the run's owner")
+    scene.change("inner/file")[0].write_text("changed")
+    scene.changes()
+    require = undo._require
+
+    def swap_after(path, state):
+        require(path, state)
+        inner.rename(scene.folder / "moved")
+        inner.symlink_to(outside)
+
+    monkeypatch.setattr(undo, "_require", swap_after)
+    assert scene.undo() == {"inner/file": "leave"}
+    assert list(outside.iterdir()) == []

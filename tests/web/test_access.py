@@ -25,6 +25,11 @@ def test_a_link_works_once_and_only_for_a_while(world, http):
     assert "has been used, or has expired" in http.anonymous().get(late).text
 
 
+def test_a_second_link_spoils_no_open_form(world, http, person):
+    assert person.client.get(signing_in.link(world.session, url=http.url)).status_code == 303
+    person.post("/new", name="job", shell="true")
+
+
 def test_links_cookies_and_tokens_do_not_stand_in_for_each_other(world, http, person):
     [(name, cookie)] = person.client.cookies.items()
     link = signing_in.link(world.session, url=http.url).partition("link=")[2]
@@ -58,7 +63,9 @@ def test_no_form_however_empty_or_odd_is_a_fault_of_remits(world, person):
     for junk in (None, "\0", "1", "é:\u2028" * 50):
         fields = dict.fromkeys(names.split(), junk) if junk else {}
         for method, path in (each for each in ROUTES if each[1] not in ("/sign-out", "/tasks/{target}/delete")):
-            query = dict.fromkeys(("cursor", "page", "q", "state", "task", "repair", "name", "done"), junk or "")
+            query = dict.fromkeys(
+                ("cursor", "page", "q", "state", "task", "repair", "name", "done", "path", "self"), junk or ""
+            )
             form = {"csrf": person.csrf} | fields if method == "POST" else None
             answer = person.client.request(method, at(path, "job"), params=query, data=form)
             assert answer.status_code < 500, (path, junk)

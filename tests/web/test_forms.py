@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 from html import unescape
 
 import pytest
@@ -123,3 +124,34 @@ def test_many_are_approved_at_once_or_not_at_all(world, person):
     assert world.state("a") == ("draft", None)
     person.post("/review", seen=seen[:2], do="enable")
     assert [world.state(name)[0] for name in "abc"] == ["enabled", "enabled", "draft"]
+
+
+def test_approval_is_of_the_expiry_that_was_shown(world, person):
+    world.approved()
+    world.approve(expires=timedelta(minutes=1))
+    seen = person.hidden("/tasks/job/review", "seen")
+    world.advance(minutes=2)
+    person.post("/tasks/job/review", 409, revision=1, seen=seen, do="approve")
+    shown = person.post("/tasks/job/review", 200, revision=1, expires="1d", do="show")
+    person.post(
+        "/tasks/job/review", 409, revision=1, seen=re.search(r'name="seen" value="(\w+)"', shown)[1], do="approve"
+    )
+    assert world.state() == ("needs_attention", "grant-expired")
+
+
+def test_the_changes_to_the_last_grant_can_be_made_again(world, person):
+    keys = {"shell": "true", "permissions": {"network": ["a.example", "b.example"]}}
+    world.apply(job=keys)
+    world.approve(allow=Rights(network=("c.example",)), deny=Rights(network=("a.example",)))
+    world.apply(job=keys | {"description": "Edited"})
+    page = person.get("/tasks/job/review")
+    assert "was narrowed" in page and "--deny" not in page
+    again = person.get(re.search(r'href="([^"]+)">Make the same changes', page)[1])
+    assert re.findall(r'value="host:([\w.]+)" checked', again) == ["b.example", "c.example"]
+
+
+@pytest.mark.parametrize("path", ["/new", "/describe"])
+def test_a_broken_config_loses_nothing_that_was_typed(world, person, path):
+    world.configure("this is not TOML")
+    page = person.post(path, 400, **TYPED, wish="say hello")
+    assert all(words in page for words in ("config.toml", "Kept as typed", "say hello"))

@@ -1,3 +1,5 @@
+import time
+
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -91,6 +93,25 @@ def test_an_update_keeps_the_focus_and_what_is_being_typed(world, page, http):
     expect(page.locator("tbody .pill")).to_have_text(["enabled", "paused"])
     page.keyboard.type(" a word")
     expect(page.get_by_label("Search tasks")).to_have_value("half a word")
+
+
+def test_an_allow_button_that_comes_under_the_pointer_takes_no_click(world, page, http):
+    world.enable_all(one={"approval": "required"}, two={"approval": "required"})
+    world.fire("one")
+    page.clock.install()
+    sign_in(page, http)
+    page.goto(f"{http.url}/inbox")
+    page.clock.pause_at(time.time() + 600)
+    place = page.get_by_role("button", name="Allow for one").bounding_box()
+    world.fire("two")
+    page.wait_for_load_state("networkidle")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.get_by_role("button", name="Allow for two")).to_have_attribute("data-moved", "")
+    page.mouse.click(place["x"] + 9, place["y"] + 9)
+    assert page.url.endswith("/inbox") and world.outcomes("two") == ["waiting"]
+    page.clock.run_for(1_500)
+    page.mouse.click(place["x"] + 9, place["y"] + 9)
+    expect(page.locator("#status")).to_have_text("queued")
 
 
 def test_the_keyboard_alone_approves_a_task_and_enter_in_a_field_does_not(world, page, http):

@@ -112,16 +112,21 @@ def test_a_transcript_of_100_mb_comes_a_page_at_a_time(world, person):
 
 def test_a_question_an_undo_and_the_spend(world, model, person):
     world.home.config.write_text(model.provider("scripted", price=(1000, 1000)))
-    model.play(call("ask", question="Which name?"), call("write_file", path="new.txt", content="x"), finish())
+    questions = [call("ask", question=each) for each in ("Which name?", "Are you sure?")]
+    model.play(*questions, call("write_file", path="new.txt", content="x"), finish())
     world.approved(confined=True, prompt="Write.", model="scripted:any", permissions={"write": ["."]})
     with world.serving():
         run_page = person.post("/tasks/job/run", revision=1)
         wait_for(lambda: "Which name?" in person.get("/inbox"))
         assert "Nothing has been spent" in person.get("/spend")
-        assert "x" * 10_001 in person.post(f"{run_page}/answer", 400, answer="x" * 10_001)
-        person.post(f"{run_page}/answer", answer="new.txt")
+        [first] = re.findall(r'action="(/questions/\w+)"', person.get(run_page))
+        assert "x" * 10_001 in person.post(first, 400, answer="x" * 10_001)
+        person.post(first, answer="new.txt")
+        second = wait_for(lambda: re.findall(r'action="(/questions/\w+)"', person.get("/inbox")))[0]
+        assert "meant for the first" in person.post(first, 404, answer="meant for the first")
+        person.post(second, answer="Yes.")
         wait_for(lambda: world.runs()[0]["finished_at"])
-    assert "new.txt" in model.requests[1].results[0]
+    assert model.requests[2].results == ["new.txt", "Yes."]
     assert person.get("/spend").count(f"${world.runs()[0]['usage']['cost']:.2f}") >= 5
     assert "[tool_call write_file]" in person.get(f"{run_page}/transcript")
     assert "new.txt" in person.get(f"{run_page}/undo") and (world.work / "new.txt").exists()

@@ -135,3 +135,17 @@ def test_links_are_checked_against_the_tasks_of_other_manifests(world):
 def test_a_pattern_that_would_backtrack_for_ever_is_no_trouble(world):
     world.enable_all(job={"shell": "printf '%05000dx' 0"}, child={"after": {"task": "job", "matches": "^(0+)+$"}})
     assert (world.run()["status"], world.runs("child")) == ("succeeded", [])
+
+
+def test_a_pattern_that_would_hold_the_store_for_minutes_fails_its_own_task(world):
+    noise = (
+        "tr -dc ab < /dev/urandom | tr -d '\\n' | head -c 40000 > one; for n in $(seq 100); do cat one; done; echo END"
+    )
+    world.enable_all(
+        parent={"shell": noise},
+        a_plain={"after": {"task": "parent", "matches": r"[ab]END\s*$"}},
+        b_slow={"after": {"task": "parent", "matches": "a[ab]{999}c"}},
+    )
+    world.run("parent")
+    assert (world.outcomes("a_plain"), world.outcomes("b_slow")) == (["succeeded"], ["precheck-failed"])
+    assert "could not be searched" in world.messages()[0]

@@ -4,6 +4,7 @@ from functools import cache
 
 from remit import presence
 from remit.closing.firing import gated, record_fired
+from remit.closing.patterns import SECONDS, Searcher, TooSlow
 from remit.closing.telling import stop_asking
 from remit.model.actor import SCHEDULER
 from remit.model.chains import why_not_fired
@@ -16,6 +17,12 @@ from remit.store import Transaction
 
 CHAIN_KEY = "after:"
 
+_TOO_SLOW = Outcome(
+    Reason.PRECHECK_FAILED,
+    f"Its parent's output could not be searched for its pattern, and its siblings', within {SECONDS} s.",
+    advice="Make `matches` simpler, or the output shorter: remit edit {task}",
+)
+
 
 def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], dict[str, Task]]:
     """The new runs, and their tasks. `task` is the parent's, with what its run has led to."""
@@ -23,13 +30,19 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
     summary = parent.outcome.summary
     output = cache(lambda: output_of(tx.home.transcript(parent.id), summary))
     # One that has never been enabled has no triggers, and so nothing to account for.
-    children = {
-        child.id: child
-        for child in tx.tasks.children_of(task)
-        if child.state not in (State.DRAFT, State.READY) and (after := child.definition.after)
-        if not why_not_fired(after, parent.status, output)
-    }
-    called = [run for child in children.values() if (run := _called_for(tx, child, parent, task.incident))]
+    children = {each.id: each for each in tx.tasks.children_of(task) if each.state not in (State.DRAFT, State.READY)}
+    search, called = Searcher(), []
+    for child in children.values():
+        assert child.definition.after
+        try:
+            if not why_not_fired(child.definition.after, parent.status, output, search):
+                called += filter(None, [_called_for(tx, child, parent, task.incident)])
+        except TooSlow:
+            called += [
+                each.finished(_TOO_SLOW, tx.now)
+                for each in [_called_for(tx, child, parent, None)]
+                if each and not each.outcome
+            ]
     fired = gated(tx, called, children)
     record_fired(tx, fired, children)
     tx.concerns_others |= any(run.status.is_live for run in fired)

@@ -48,12 +48,22 @@ class Offer:
     authority: Authority
     expires_at: datetime | None
     model_key: ModelKey | None = None
+    lasts: timedelta | None = None
+    """What `expires_at` was counted from now by, if it was."""
 
     @property
     def fingerprint(self) -> str:
-        """For a surface that cannot hold the offer while a person reads it. They choose the expiry as they approve."""
-        task = self.task
-        shown = (task.id, task.revision.digest, task.revision.number, task.grant, self.authority, self.model_key)
+        """For a surface that cannot hold the offer while a person reads it."""
+        task, expiry = self.task, self.lasts or self.expires_at
+        shown = (
+            task.id,
+            task.revision.digest,
+            task.revision.number,
+            task.grant,
+            self.authority,
+            self.model_key,
+            expiry,
+        )
         return hashlib.sha256(repr(shown).encode(errors="backslashreplace")).hexdigest()
 
 
@@ -136,7 +146,8 @@ def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authorit
     toolchains = () if permissions.unconfined else surroundings.toolchains
     authority = replace(surroundings, permissions=permissions, toolchains=toolchains)
     authority = coding_agents.pinned(session, task.definition, authority)
-    return Offer(task, authority, _expiry(tx, task, terms), find_model_key(session, tx, task.definition))
+    lasts = None if terms.expires == "never" else terms.expires
+    return Offer(task, authority, _expiry(tx, task, terms), find_model_key(session, tx, task.definition), lasts)
 
 
 def _expiry(tx: Transaction, task: Task, terms: Terms) -> datetime | None:

@@ -61,7 +61,7 @@ def glance(session: Session) -> Glance:
             tx.tasks.count_by_state(owner),
             tx.pages.tasks(owner, State.NEEDS_ATTENTION, None, None, _SHOWN).items,
             [each for kinds in (STAY_UNTIL_DECIDED, _TROUBLE) for each in tx.inbox.open_of_kinds(owner, kinds, _SHOWN)],
-            tx.runs.live_for(owner, 2 * _SHOWN),
+            [run for run in tx.runs.live_for(owner, 10 * _SHOWN) if not run.awaits_approval],
             tx.tasks.upcoming(owner, _SHOWN),
         )
 
@@ -70,6 +70,14 @@ def glance(session: Session) -> Glance:
 def undecided(session: Session, limit: int) -> list[Notice]:
     with session.store.read() as tx:
         return tx.inbox.open_of_kinds(session.actor.owner, STAY_UNTIL_DECIDED, limit)
+
+
+@needs(Scope.READ)
+def question_of(session: Session, run: Run) -> Notice | None:
+    """An answer that is given to its id can reach no later question."""
+    with session.store.read() as tx:
+        asked = tx.inbox.open_of_kinds(session.actor.owner, [NoticeKind.QUESTION], None) if run.awaits_answer else []
+    return next((each for each in asked if each.run_id == run.id), None)
 
 
 @needs(Scope.READ)

@@ -19,8 +19,8 @@ _TIMING_KEYS = (
     *("schedule", "timezone", "after", "webhook", "github", "timeout", "grace", "overlap", "concurrency"),
     *("retries", "retry_delay", "idempotent", "approval"),
 )
-_PINNED = ("workspace", "timezone", "model")
-"""Left out, these stay as they were. That is no reason to hide them."""
+_PINNED = ("workspace", "timezone", "model", "overlap")
+"""Left out, these would stay as they were, or follow another key."""
 
 
 @dataclass(frozen=True)

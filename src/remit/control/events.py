@@ -62,7 +62,7 @@ def receive(
     unwanted = [run_id]
     try:
         with store.write() as tx:
-            if isinstance(plan := _plan(tx, sender, arrival, run_id), Answer):
+            if isinstance(plan := _plan(tx, sender, arrival, run_id, plan.task), Answer):
                 return plan
             _record(tx, plan, arrival, excerpt)
         unwanted = plan.displaced if plan.run.status.is_live else unwanted
@@ -97,11 +97,15 @@ def _read(sender: Sender, body: bytes, address: str) -> tuple[Arrival | str, str
     return from_github(body, headers["x-github-delivery"], found), gist(payload)[: QUOTED_CHARS + 1]
 
 
-def _plan(tx: Transaction, sender: Sender, arrival: Arrival, run_id: str) -> _Plan | Answer:
+def _plan(
+    tx: Transaction, sender: Sender, arrival: Arrival, run_id: str, filtered_for: Task | None = None
+) -> _Plan | Answer:
     task = sender.task(tx)
+    # Filters can be slow, so they are tried again under the lock only if they have changed.
+    github = None if filtered_for and filtered_for.revision == task.revision else task.definition.github
     if arrival.key and (existing := tx.runs.by_key(task.id, arrival.key)):
         return Answer(existing)
-    if arrival.happening and (github := task.definition.github) and (why := github.why_not(arrival.happening)):
+    if arrival.happening and github and (why := github.why_not(arrival.happening)):
         return Answer(None, why_ignored=why)
     if (task.resumes_to or task.state) in (State.DRAFT, State.READY):
         mend = f"remit enable {task.name}" if task.grant else f"remit approve {task.name} --enable"

@@ -52,6 +52,8 @@ def change(
             return person, 0
         tx.owners.save(person)
         _record(session, tx, "person-changed", person)
+        if before.is_admin and not person.is_admin:
+            tx.tokens.revoke(_made_for_others(tx, person), tx.now)
         tasks = tx.tasks.owned_by(person.name, with_deleted=True)
         beyond = [task for task in tasks if _is_beyond(tx, task, person, was_admin=before.is_admin)]
         for task in beyond:
@@ -68,7 +70,7 @@ def disable(session: Session, name: str) -> Person:
         if person.disabled_at:
             return person
         tx.owners.save(person := replace(person, disabled_at=tx.now))
-        tx.tokens.revoke([each.id for each in tx.tokens.of(person.name)], tx.now)
+        tx.tokens.revoke([*(each.id for each in tx.tokens.of(person.name)), *_made_for_others(tx, person)], tx.now)
         _record(session, tx, "person-disabled", person)
         for task in tx.tasks.owned_by(person.name, with_deleted=True):
             for run in tx.runs.live_of(task.id):
@@ -109,6 +111,12 @@ def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> P
         if any(within(home, path) for home in home_folders(os.path.realpath(Path.home()))):
             raise BadInput(f"{path} takes in your home folder, with its keys and settings. Give narrower folders.")
     return replace(person, bounds=amend(person.bounds, allow, deny))
+
+
+def _made_for_others(tx: Transaction, maker: Person) -> list[str]:
+    """An admin has seen each of these, and could have kept it."""
+    others = (each for each in tx.tokens.of(None) if each.owner != maker.name)
+    return [each.id for each in others if each.created_by.startswith(f"{maker.name} (")]
 
 
 def _is_beyond(tx: Transaction, task: Task, person: Person, *, was_admin: bool) -> bool:

@@ -57,11 +57,18 @@ class Session:
     @contextmanager
     def changing(self) -> Iterator[Transaction]:
         with self.store.write() as tx:
-            # Disabling a person revokes their tokens, so nothing that was on its way slips in behind that.
-            if (held := self.actor.token_id) and not ((token := tx.tokens.by_id(held)) and not token.revoked_at):
-                raise Unauthenticated("That token has been revoked.")
+            self._require_standing(tx)
             yield tx
         wake_workers(self.home)
+
+    def _require_standing(self, tx: Transaction) -> None:
+        """Nothing that was on its way slips in behind a revocation or a demotion. Disabling a person is the former."""
+        if not self.actor.token_id:
+            return
+        if not (token := tx.tokens.by_id(self.actor.token_id)) or token.status(tx.now) != "live":
+            raise Unauthenticated("That token has expired, or been revoked.")
+        if not self.actor.scopes <= tx.owners.named(self.actor.owner).scopes:
+            raise Forbidden(f"{self.actor.owner} is no longer an admin.")
 
     def record(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
         tx.audit.add([Change.of(task, self.actor.name, action, tx.now, **detail)])

@@ -29,15 +29,17 @@ def link(session: Session, owner: str | None = None, url: str | None = None) -> 
     return f"{url or url_of(session)}/sign-in?link={issued.text}"
 
 
-def sign_in(store: Store, home: Home, text: str) -> Issued:
-    """Use up a link, for a token that the browser keeps."""
+def sign_in(store: Store, home: Home, text: str, held: str) -> Issued | None:
+    """Use up a link, for a token that the browser keeps. None if the one that it holds is as good."""
     with store.read() as tx:  # first, so that a stranger's guess never takes the lock
         _live_link(tx, text)
     with store.write() as tx:
         used = _live_link(tx, text)
         session, person = Session(store, home, actor_of(tx, used)), tx.owners.named(used.owner)
         tx.tokens.revoke([used.id], tx.now)
-        scopes = session.actor.scopes
+        scopes, kept = session.actor.scopes, find_token(tx, held, TokenKind.BROWSER)
+        if kept and (kept.owner, kept.scopes, kept.status(tx.now)) == (used.owner, scopes, "live"):
+            return None  # a new one would spoil the forms that are open in other tabs
         issued = issue(tx, used.created_by, person, "browser", TokenKind.BROWSER, scopes, BROWSER_LIFE)
         record(session, tx, "signed-in", issued.token)
         return issued

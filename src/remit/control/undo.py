@@ -1,6 +1,8 @@
 """Putting back what an agent's run changed. Only a person does this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
@@ -8,7 +10,7 @@ from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.outcome import Changes
 from remit.model.run import Run
-from remit.runfiles.journal import read_record
+from remit.runfiles.journal import Record, read_record
 from remit.runfiles.undo import Step, carry_out_undo, plan_undo
 
 
@@ -25,17 +27,22 @@ class Undoing:
 @needs(Scope.READ)
 def plan(session: Session, prefix: str) -> Undoing:
     run, changes = _undoable(session, prefix)
-    return Undoing(run, plan_undo(read_record(session.home.undo(run.id))), changes.gaps)
+    return Undoing(run, plan_undo(*_record(session, run)), changes.gaps)
 
 
 @needs(Scope.APPROVE)
 def undo(session: Session, prefix: str) -> Undoing:
     run, changes = _undoable(session, prefix)
-    done = Undoing(run, carry_out_undo(read_record(session.home.undo(run.id))), changes.gaps)
+    done = Undoing(run, carry_out_undo(*_record(session, run)), changes.gaps)
     if count := len(done.paths("restore")) + len(done.paths("remove")):
         with session.store.write() as tx:
             session.record(tx, session.find(tx, run.task_id), "undid", run=run.id, paths=count)
     return done
+
+
+def _record(session: Session, run: Run) -> tuple[Record, Callable[[str], bool]]:
+    """With the paths that the person may write to today."""
+    return read_record(session.home.undo(run.id)), partial(session.person.may_grant_path, write=True)
 
 
 def _undoable(session: Session, prefix: str) -> tuple[Run, Changes]:

@@ -7,6 +7,7 @@ from functools import cache
 
 from remit import presence
 from remit.closing.load import load_for
+from remit.closing.patterns import Searcher, TooSlow
 from remit.control import halt
 from remit.control.address import is_served
 from remit.control.session import Session, needs
@@ -85,7 +86,11 @@ def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -
     if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
         return
     summary = last.outcome.summary
-    reason = why_not_fired(after, last.status, cache(lambda: output_of(tx.home.transcript(last.id), summary)))
+    output = cache(lambda: output_of(tx.home.transcript(last.id), summary))
+    try:
+        reason = why_not_fired(after, last.status, output, Searcher())
+    except TooSlow:
+        reason = None
     incident = (parent.id, parent.incident.id) if parent.incident else None
     if not reason and any(incident in run.story.incidents for run in recent):
         reason = "this task has had its turn for that incident, which lasts until the next success"

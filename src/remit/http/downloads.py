@@ -15,7 +15,7 @@ BYTES = "application/octet-stream"
 
 def download(kept: Artifact, file: Path) -> Response:
     headers = attachment(file.name) | {"Content-Length": str(kept.bytes), "ETag": f'"{kept.sha256}"'}
-    return StreamingResponse(_chunks(file), headers=headers, media_type=BYTES)
+    return StreamingResponse(_chunks(file, kept.bytes), headers=headers, media_type=BYTES)
 
 
 def attachment(name: str) -> dict[str, str]:
@@ -25,7 +25,8 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(safe)}"}
 
 
-def _chunks(file: Path) -> Iterator[bytes]:
+def _chunks(file: Path, left: int) -> Iterator[bytes]:
     with file.open("rb") as content:
-        while chunk := content.read(256 * KIB):
+        while chunk := content.read(min(left, 256 * KIB)):
+            left -= len(chunk)
             yield chunk

@@ -41,14 +41,16 @@ class Links:
         return line
 
 
-def why_not_fired(after: After, status: Status, output: Callable[[], str]) -> str | None:
+def why_not_fired(
+    after: After, status: Status, output: Callable[[], str], search: Callable[[str, str], bool]
+) -> str | None:
     """None if a parent's run that ended so calls for the child."""
     ended_as = "success" if status is Status.SUCCEEDED else "failure" if status.is_failure else None
     if ended_as is None or after.on not in (ended_as, "complete"):
         return f"it ended as {status}"
     if after.contains and after.contains not in output():
         return f"its output did not contain {after.contains!r}"
-    if after.matches and not pattern(after.matches).search(output().strip()):
+    if after.matches and not search(after.matches, output().strip()):
         return f"its output did not match {after.matches}"
     return None
 

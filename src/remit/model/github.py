@@ -23,6 +23,8 @@ APPLIES_TO = {
 }
 """Each filter, and the events that it says anything about."""
 
+_LONGEST_BRANCH = 255  # GitHub has none longer
+
 _SPELLINGS = {
     r"^(pull_requests?|pr)(?=_|$)_?": "pull_request.",
     r"^issues?(?=_|$)_?": "issue.",
@@ -108,6 +110,7 @@ class GitHub:
 
     def _takes_branch(self, branch: str | None) -> bool:
         """The last pattern that matches decides."""
+        branch = None if len(branch or "") > _LONGEST_BRANCH else branch
         matching = [each for each in self.branches if branch and _matches(each.removeprefix("!"), branch)]
         return bool(matching) and not matching[-1].startswith("!")
 

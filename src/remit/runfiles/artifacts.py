@@ -11,6 +11,7 @@ from remit.model.errors import Refused
 from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
 from remit.model.masking import Mask, MaskedStream
 from remit.model.outcome import Artifact
+from remit.runfiles.folders import folder_at, open_in
 
 _MOST_WARNINGS = 20
 _NO_ROOM = f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
@@ -41,8 +42,12 @@ class ArtifactKeeper:
 
     def keep_matches(self, root: Path, pattern: str) -> None:
         matches = root.glob(f"{pattern}/*" if pattern.endswith("**") else pattern)
-        if not self._keep_all(root, matches):
+        # Even the name of a file in a folder that the run may not read is none of its business.
+        if not self._keep_all(root, (each for each in matches if self._is_in_sight(each))):
             self._left_out.append(f"No file matched the artifact pattern {pattern}.")
+
+    def _is_in_sight(self, path: Path) -> bool:
+        return self._may_read(str(path.parent)) or (not path.is_symlink() and self._may_read(str(path)))
 
     def _keep_all(self, root: Path, paths: Iterable[Path]) -> bool:
         """Whether there was any file."""
@@ -113,17 +118,8 @@ def _first(warnings: list[str], what: str) -> list[str]:
 
 
 def _open_without_links(real: Path) -> BinaryIO:
-    """Step by step, so that a link swapped in after the check is not followed."""
-    descriptor = os.open("/", os.O_RDONLY)
-    try:
-        for part in real.parts[1:-1]:
-            step = os.open(part, getattr(os, "O_PATH", 0) | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
-            os.close(descriptor)
-            descriptor = step
-        flags = os.O_NOFOLLOW | os.O_NONBLOCK
-        return open(real.name, "rb", opener=lambda name, mode: os.open(name, mode | flags, dir_fd=descriptor))
-    finally:
-        os.close(descriptor)
+    with folder_at(str(real.parent)) as folder:
+        return open(real.name, "rb", opener=lambda name, flags: open_in(folder, name, flags))
 
 
 def _copy(source: BinaryIO, most: int, target: Path, name: str, masked: MaskedStream) -> tuple[Artifact, bool]:

@@ -2,10 +2,14 @@
 
 import os
 import shutil
-import tempfile
+import stat
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from remit.model.ids import new_id
 from remit.runfiles.filestate import FileState, is_hashed, is_still, state_of
+from remit.runfiles.folders import folder_at, open_in
 from remit.runfiles.journal import OVERFLOW, Entry, Record
 
 _EDITED = "it has been edited since"
@@ -20,14 +24,17 @@ class Step:
     """Why it is left."""
 
 
-def plan_undo(record: Record) -> list[Step]:
+def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
     # Later commits may rest on git's new objects, and an unused one does no harm.
     changed = {
         path: entry
         for path, entry in record.changed().items()
         if not ("/.git/objects/" in path and entry.before.kind == "none")
     }
-    steps = {path: _step(record, path, entry) for path, entry in changed.items()}
+    steps = {
+        path: _step(record, path, entry) if may_write(path) else Step(path, "leave", "it is outside your folders")
+        for path, entry in changed.items()
+    }
     # Half of a repository put back is a broken one.
     moved_on = {_repository(path) for path, step in steps.items() if step.action == "leave"} - {None}
     for path, step in steps.items():
@@ -48,9 +55,9 @@ def plan_undo(record: Record) -> list[Step]:
     return list(steps.values())
 
 
-def carry_out_undo(record: Record) -> list[Step]:
+def carry_out_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
     """Each path is checked again just before it is changed."""
-    steps = {step.path: step for step in plan_undo(record)}
+    steps = {step.path: step for step in plan_undo(record, may_write)}
     for is_clearing in (True, False):
         for path in sorted(steps, reverse=is_clearing):
             if steps[path].action not in ("remove", "restore"):
@@ -120,38 +127,55 @@ def _require(path: str, state: FileState | None) -> None:
 def _clear(_: Record, path: str, entry: Entry) -> None:
     if entry.after and entry.after.kind != "none" and not _stays_in_place(entry):
         _require(path, entry.after)
-        (os.rmdir if entry.after.kind == "folder" else os.unlink)(path)
+        with folder_at(os.path.dirname(path)) as folder:
+            (os.rmdir if entry.after.kind == "folder" else os.unlink)(os.path.basename(path), dir_fd=folder)
 
 
 def _restore(record: Record, path: str, entry: Entry) -> None:
+    """This process is not confined, and a run may be swapping links into the path, so it goes by descriptors."""
     # A file may have been put back already, through another of its names.
     if (before := entry.before).kind == "none" or (before.kind == "file" and is_still(path, before)):
         return None
     _require(path, entry.after if _stays_in_place(entry) else FileState())
-    os.makedirs(path if before.kind == "folder" else os.path.dirname(path), exist_ok=True)
-    if before.kind == "link":
-        return os.symlink(before.content, path)
-    if before.kind == "file" and not (entry.after and entry.after.content == before.content):
-        _write_back(str(record.old_content(before)), path, before)
-    return os.chmod(path, before.mode)
+    above, name = os.path.split(path)
+    with folder_at(path if before.kind == "folder" else above, make=True) as folder:
+        if before.kind == "link":
+            return os.symlink(before.content, name, dir_fd=folder)
+        if before.kind == "file" and not (entry.after and entry.after.content == before.content):
+            _write_back(str(record.old_content(before)), folder, name, before)
+        return _set_mode(folder, "." if before.kind == "folder" else name, before.mode)
 
 
-def _write_back(kept: str, path: str, before: FileState) -> None:
+def _set_mode(folder: int, name: str, mode: int) -> None:
+    descriptor = os.dup(folder) if name == "." else open_in(folder, name, os.O_PATH)
+    try:
+        if stat.S_ISLNK(os.fstat(descriptor).st_mode):
+            raise OSError(_EDITED)
+        os.chmod(f"/proc/self/fd/{descriptor}", mode)
+    finally:
+        os.close(descriptor)
+
+
+def _write_back(kept: str, folder: int, name: str, before: FileState) -> None:
     if state_of(kept).content != before.content:
         raise OSError("the copy that was kept is damaged")
-    status = os.lstat(path) if os.path.lexists(path) else None
-    if status and (
-        status.st_nlink > 1
-        or (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid())
-        or not os.access(os.path.dirname(path), os.W_OK)
-    ):
-        shutil.copyfile(kept, path)  # a new file would lose its other names, its owner or its group
-        return
-    with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), prefix=".remit-undo-", delete=False) as draft:
-        try:
-            shutil.copyfile(kept, draft.name)
-            os.fsync(draft.fileno())
-            os.replace(draft.name, path)
-        except OSError:
-            os.unlink(draft.name)
-            raise
+    with suppress(FileNotFoundError):
+        status = os.lstat(name, dir_fd=folder)
+        is_ours = (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid())
+        # A new file would lose its other names, its owner or its group.
+        if status.st_nlink > 1 or not is_ours or not os.access(".", os.W_OK, dir_fd=folder):
+            return _copy(kept, open_in(folder, name, os.O_WRONLY | os.O_TRUNC))
+    descriptor = open_in(folder, draft := f".remit-undo-{new_id()}", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+    try:
+        _copy(kept, descriptor)
+        return os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except OSError:
+        os.unlink(draft, dir_fd=folder)
+        raise
+
+
+def _copy(kept: str, descriptor: int) -> None:
+    with open(descriptor, "wb") as target, open(kept, "rb") as source:
+        shutil.copyfileobj(source, target)
+        target.flush()
+        os.fsync(descriptor)

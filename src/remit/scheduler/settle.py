@@ -8,7 +8,10 @@ from remit.closing.telling import stop_asking, tell
 from remit.model import asking
 from remit.model.actor import SCHEDULER
 from remit.model.gate import while_waiting
+from remit.model.grant import Rights, amend
 from remit.model.outcome import Outcome, Reason, Status
+from remit.model.people import NO_WORKSPACE, Person
+from remit.model.permissions import Permissions
 from remit.model.records import Notice, NoticeKind
 from remit.model.refusals import judged
 from remit.model.retries import retried, with_earlier_usage
@@ -58,7 +61,23 @@ def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> 
 def _as_recorded(tx: Transaction, run: Run, outcome: Outcome) -> Outcome:
     if outcome.status is Status.CANCELLED and run.cancellation:
         return outcome.because(run.cancellation.reason)
+    if (outcome.refusals or outcome.unreadable) and not (owner := tx.owners.named(run.owner)).is_admin:
+        outcome = _within_bounds(outcome, owner)
     return judged(outcome, tx.grants.tolerated(run.grant_id)) if outcome.refusals and run.grant_id else outcome
+
+
+def _within_bounds(outcome: Outcome, owner: Person) -> Outcome:
+    """Advice that they could not follow would only tell them what lies outside their folders."""
+
+    def is_grantable(kind: str, what: str) -> bool:
+        return not owner.excess(amend(Permissions(tools=()), Rights.of([(kind, what)]), Rights()), NO_WORKSPACE)
+
+    refusals = (
+        each if each.allow and is_grantable(each.kind, each.allow) else replace(each, allow=None)
+        for each in outcome.refusals
+    )
+    unreadable = (path for path in outcome.unreadable if is_grantable("read", path))
+    return replace(outcome, refusals=tuple(refusals), unreadable=tuple(unreadable))
 
 
 def _next_step(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:

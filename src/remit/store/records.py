@@ -37,7 +37,7 @@ class Inbox(Repository):
         rows = self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))
         return [Notice(**row._asdict()) for row in rows]
 
-    def open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int) -> list[Notice]:
+    def open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int | None) -> list[Notice]:
         wanted = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
         return [Notice(**row._asdict()) for row in self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))]
 

@@ -12,6 +12,8 @@ from remit.model.money import dollars
 from remit.model.safe_text import printable, visible
 from remit.web import texts, times
 from remit.web.assets import asset_url
+from remit.web.markdown import markdown
+from remit.web.messages import message
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -47,8 +49,8 @@ _templates.filters.update(
     dollars=dollars,
     short=short,
     printable=printable,
-    markdown=texts.markdown,
-    message=texts.message,
+    markdown=markdown,
+    message=message,
     output=texts.output,
     typed=texts.typed,
     triggers=texts.triggers,

@@ -50,7 +50,7 @@ class Visit:
     def window(self, limit: int, name: str = "cursor") -> Window:
         return Window(self.query(name) or None, limit)
 
-    def link(self, **changes: object) -> str:
+    def link(self, /, **changes: object) -> str:
         """This page's address, with other parameters."""
         return address(self.request.url.path, **{**self.request.query_params, "done": None, **changes})
 
@@ -65,7 +65,7 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def address(path: str, **parameters: object) -> str:
+def address(path: str, /, **parameters: object) -> str:
     given = {name: value for name, value in parameters.items() if value not in (None, "")}
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
 

@@ -42,7 +42,7 @@ def describe(visit: Visit) -> Response:
     try:
         task = draft_from(visit.session, visit.field("wish"))
     except (BadInput, Refused) as error:
-        return _form(visit, _blank(visit), None, status=status_of(error), errors={"wish": error.message})
+        return _form(visit, _typed(visit), None, status=status_of(error), errors={"wish": error.message})
     return go_to(f"/tasks/{task.id}/review", "described")
 
 
@@ -95,5 +95,9 @@ def _form(
         at_name = ("name", "A task has that name already.") if error.code == "name-taken" else ("", error.message)
         place, message = field_at_fault(error, fields) if isinstance(error, BadInput) else at_name
         more |= {"status": status_of(error), "errors": {place: message}}
+    try:
+        more["model"] = visit.session.config.agent.model
+    except BadInput:  # the preview says what is wrong with the config
+        more["model"] = None
     usual: dict[str, Any] = {"errors": {}, "conflict": None, "revision": task and task.revision.number}
     return visit.render("edit.html", fields=fields, task=task, **_timing(visit, fields, task), **(usual | more))

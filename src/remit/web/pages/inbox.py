@@ -4,7 +4,8 @@ from starlette.responses import Response
 
 from remit.control import dashboard, decide, inbox, pages, proposals
 from remit.control.repairs import repairable
-from remit.model.errors import BadInput, NotFound
+from remit.http.errors import status_of
+from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.records import STAY_UNTIL_DECIDED
 from remit.web.routing import Site
 from remit.web.visit import Visit, go_to
@@ -41,14 +42,14 @@ def reject(visit: Visit) -> Response:
     return go_to(f"/runs/{decide.reject(visit.session, visit.target).id}")
 
 
-@site.post("/runs/{target}/answer")
+@site.post("/questions/{target}")
 def answer(visit: Visit) -> Response:
+    """By the question's notice, and not its run, which may have gone on to ask another."""
     try:
         return go_to(f"/runs/{decide.answer(visit.session, visit.target, visit.field('answer')).id}")
-    except NotFound:
-        raise
-    except BadInput as error:
-        return visit.render("answer.html", 400, run_id=visit.target, fault=error.message)
+    except (BadInput, Refused) as error:
+        fault = "That question is no longer open." if isinstance(error, NotFound) else error.message
+        return visit.render("answer.html", status_of(error), question=visit.target, fault=fault)
 
 
 @site.get("/proposals/{target}")

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from remit.control import dashboard, inspect, pages
 from remit.control.approve import Offer, Terms, approve, offers, read_expiry, read_rights
-from remit.control.repairs import rights_lacked
+from remit.control.repairs import as_last_granted, rights_lacked
 from remit.control.review import reviews
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
@@ -21,22 +21,22 @@ site = Site()
 
 _AT_ONCE = 50
 _KINDS = ("read", "write", "host", "secret", "tool")
-_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None}
+_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "can_repeat": False}
 _CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
 
 
 @site.get("/tasks/{target}/review")
 def review(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
-    if not visit.query("repair"):
-        return _review(visit, task, _offer(visit, task, _held(task)))
-    run = inspect.receipt(visit.session, visit.query("repair")).run
-    lacked = rights_lacked(task, run)
+    run = inspect.receipt(visit.session, visit.query("repair")).run if visit.query("repair") else None
+    lacked, as_before = rights_lacked(task, run) if run else [], as_last_granted(visit.session, task)
+    wanted = as_before if as_before is not None and visit.query("as-before") else [*_held(task), *lacked]
     try:
-        return _review(visit, task, _offer(visit, task, [*_held(task), *lacked]), repair=run if lacked else None)
+        offer = _offer(visit, task, wanted)
+        return _review(visit, task, offer, repair=run if lacked else None, can_repeat=as_before not in (None, wanted))
     except BadInput as error:
         return _review(
-            visit, task, _offer(visit, task, _held(task)), notice=f"It cannot be repaired so. {error.message}"
+            visit, task, _offer(visit, task, _held(task)), notice=f"Those terms cannot be had. {error.message}"
         )
 
 

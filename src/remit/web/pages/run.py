@@ -2,7 +2,7 @@
 
 from starlette.responses import Response, StreamingResponse
 
-from remit.control import chains, documents, inspect, pages, runs, undo
+from remit.control import chains, dashboard, documents, inspect, pages, runs, undo
 from remit.control.repairs import rights_lacked
 from remit.http.downloads import attachment, download
 from remit.web.routing import Site
@@ -22,6 +22,7 @@ def run(visit: Visit) -> Response:
         receipt=receipt,
         run=found,
         is_agent=pages.revision(session, found.task_id, found.revision).definition.is_agent,
+        question=dashboard.question_of(session, found),
         timeline=documents.timeline(receipt),
         chain=chains.of_runs(session, found.id),
         sheet=sheet_of(inspect.transcript(session, found), whole_number(asked) if asked else None),

@@ -19,12 +19,13 @@ def sign_in(request: Request) -> Response:
     if not link or request.method != "GET":
         return html("sign_in.html")
     try:
-        issued = signing_in.sign_in(service.store, service.home, link)
+        issued = signing_in.sign_in(service.store, service.home, link, request.cookies.get(cookie_name(service), ""))
     except RemitError as error:
         return html("sign_in.html", status_of(error), message=error.message)
     response, life = go_to("/"), int(signing_in.BROWSER_LIFE.total_seconds())
     is_secure = service.url.startswith("https:")
-    response.set_cookie(cookie_name(service), issued.text, life, secure=is_secure, httponly=True, samesite="lax")
+    if issued:
+        response.set_cookie(cookie_name(service), issued.text, life, secure=is_secure, httponly=True, samesite="lax")
     return response
 
 

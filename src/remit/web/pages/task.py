@@ -113,6 +113,6 @@ _offer_move("delete", lifecycle.delete, "deleted", asks=True)
 
 
 def _chart(ran: Sequence[Run], measure: Callable[[Run], float], spell: Callable[[float], str]) -> Chart | None:
-    labels = [f"{run.due_at.astimezone():%b %d, %H:%M}" for run in ran]
+    labels = [f"{run.due_at.astimezone():%Y-%m-%d %H:%M %Z}" for run in ran]
     bars = [Bar(measure(run), f"{label}, {run.status}", run.status) for run, label in zip(ran, labels, strict=True)]
     return Chart(bars, spell, labels[0], labels[-1]) if any(bar.value for bar in bars) else None

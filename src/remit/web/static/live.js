@@ -1,8 +1,9 @@
 // Asks for the page again every few seconds, and brings its live parts up to date. It shows only what the server said.
 
 const PATIENCE = 10_000;
+const SETTLING = 1_500;
 const banner = document.getElementById("connection");
-const keptByReader = new Set(["open", "aria-busy", "aria-disabled"]);
+const keptByReader = new Set(["open", "aria-busy", "aria-disabled", "data-moved"]);
 let heardAt = new Date();
 let timer;
 let isAsking = false;
@@ -10,7 +11,9 @@ let isAsking = false;
 // Nodes that stay are changed in place, so focus, scrolling, open details and typed text all survive.
 function update(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    // Adding to a text keeps what is selected in it.
+    if (fresh.data.startsWith(old.data)) old.appendData(fresh.data.slice(old.length));
+    else old.data = fresh.data;
     return;
   }
   if (old.isEqualNode(fresh)) return;
@@ -51,11 +54,28 @@ function say(trouble) {
   }
 }
 
+function placesOfButtons() {
+  const buttons = [...document.querySelectorAll("form[method=post] button")];
+  return new Map(buttons.map((button) => [button, button.getBoundingClientRect()]));
+}
+
+// A button that has just come under the pointer must not take a click that was meant for another.
+function holdThoseMoved(before) {
+  for (const [button, now] of placesOfButtons()) {
+    const then = before.get(button);
+    if (then && Math.hypot(now.x - then.x, now.y - then.y) < 8) continue;
+    button.dataset.moved = "";
+    setTimeout(() => delete button.dataset.moved, SETTLING);
+  }
+}
+
 function show(page) {
+  const before = placesOfButtons();
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
     if (fresh) update(part, fresh);
   }
+  holdThoseMoved(before);
   const unread = /^(\(\d+\) )?/;
   document.title = document.title.replace(unread, page.title.match(unread)[0]);
   Object.assign(document.body.dataset, page.body.dataset);

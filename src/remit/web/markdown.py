@@ -1,0 +1,40 @@
+"""A model's Markdown, as HTML that runs nothing, loads nothing, and is not much longer than its source."""
+
+from functools import lru_cache
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from remit.model.safe_text import printable
+
+_CELLS = 2_000
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """Others stay text."""
+        return url.lower().startswith(("https://", "http://", "mailto:"))
+
+
+def _parser(*left_out: str) -> MarkdownIt:
+    # One long address could be referred to thousands of times.
+    return _Markdown("js-default", {"breaks": True, "maxNesting": 12}).disable(["image", "reference", *left_out])
+
+
+_WITH_TABLES, _WITHOUT_TABLES = _parser(), _parser("table")
+
+
+@lru_cache(maxsize=64)
+def markdown(text: str) -> Markup:
+    # A table's short rows are filled with empty cells, so a few lines can make millions.
+    lines = printable(text).split("\n")
+    cells = len(lines) * max(line.count("|") for line in lines)
+    parser = _WITH_TABLES if cells <= max(_CELLS, len(text) // 4) else _WITHOUT_TABLES
+    tokens = parser.parse("\n".join(lines))
+    for token in (each for block in tokens for each in (block, *(block.children or ()))):
+        if token.type == "link_open":
+            token.attrs.update(rel="noopener noreferrer nofollow", title=token.attrs["href"])
+        elif token.type.startswith("heading_"):
+            token.tag, token.attrs = "p", {"class": "heading"} if token.nesting > 0 else {}
+        token.attrs.pop("style", None)
+    return Markup(parser.renderer.render(tokens, parser.options, {}))
