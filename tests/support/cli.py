@@ -7,9 +7,16 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
+
+from remit.control import documents, inspect
+from remit.control.session import Session
+from remit.home import Home
+from remit.model.actor import Actor
+from remit.store import Store
 
 PROGRAM = str(Path(sys.executable).with_name("remit"))
 
@@ -96,7 +103,12 @@ class Remit:
         return receipt
 
     def runs(self, name="job", status=None):
-        return [run for run in self.json("runs", name, "--limit", 10_000) if status in (None, run["status"])]
+        """As `remit runs --json` gives them. Read from this process, since tests wait on it."""
+        with closing(Store(self.home / "remit.db", "unused")) as store:
+            with store.read() as tx:
+                session = Session(store, Home(self.home), Actor("tester", tx.owners.first().name))
+            found = [documents.receipt(each) for each in inspect.runs(session, name, 10_000)]
+        return [run for run in json.loads(json.dumps(found)) if status in (None, run["status"])]
 
     def wait_for_run(self, name="job", status="succeeded"):
         return wait_for(lambda: self.runs(name, status))[-1]
