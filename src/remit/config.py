@@ -16,8 +16,10 @@ from remit.home import Home
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput, Refused
 from remit.model.hosts import spelled
+from remit.model.limits import GIB
 from remit.model.request import Endpoint, Price
 from remit.model.servers import ToolServer, server_of
+from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
 from remit.model.text import is_storable
 from remit.validation import SecretName, Section, dotted, first_fault
@@ -34,6 +36,13 @@ def _address(url: str) -> str:
 def _duration(value: object) -> timedelta:
     try:
         return parse_duration(str(value))
+    except BadInput as error:
+        raise ValueError(error.message) from error
+
+
+def _size(value: object) -> int:
+    try:
+        return parse_size(str(value))
     except BadInput as error:
         raise ValueError(error.message) from error
 
@@ -76,6 +85,18 @@ class Api(Section):
 
 class Budget(Section):
     day: float = Field(100.0, gt=0)
+
+
+class Retention(Section):
+    age: Annotated[timedelta, PlainValidator(_duration)] = timedelta(days=90)
+    runs: int = Field(10_000, ge=1)
+    """Of each task."""
+    disk: Annotated[int, PlainValidator(_size)] = 10 * GIB
+    """For all runs' files together."""
+
+
+class Log(Section):
+    format: Annotated[Literal["text", "json"], _AnyCase] = "text"
 
 
 class Sandbox(Section):
@@ -134,6 +155,8 @@ _OVERRIDES = {"REMIT_SANDBOX": ("sandbox", "use"), "REMIT_MODEL": ("agent", "mod
 class Config(Section):
     scheduler: Scheduler = Field(default_factory=Scheduler.model_construct)
     api: Api = Field(default_factory=Api.model_construct)
+    retention: Retention = Field(default_factory=Retention.model_construct)
+    log: Log = Log()
     sandbox: Sandbox = Sandbox()
     agent: Agent = Agent()
     budget: Budget = Field(default_factory=Budget.model_construct)

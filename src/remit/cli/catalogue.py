@@ -12,6 +12,7 @@ class Listing(NamedTuple):
 
 _DEFINE, _APPROVE, _RUN, _LOOK = "Define tasks", "Review and control", "Run", "Look"
 _ANSWER, _SEND, _SHARE = "Answer a waiting run or a proposal", "Delivery", "Programs, people and models"
+_KEEP = "Upkeep"
 
 COMMANDS = {
     "up": Listing(_DEFINE, "up:up", "Apply a manifest, review it, enable its tasks and serve."),
@@ -21,6 +22,7 @@ COMMANDS = {
     "edit": Listing(_DEFINE, "define:edit", "Change a task in your editor."),
     "duplicate": Listing(_DEFINE, "define:duplicate", "Make a draft that is a copy of a task."),
     "export": Listing(_DEFINE, "define:export", "Print tasks as a manifest."),
+    "import": Listing(_DEFINE, "importing:import_jobs", "Make drafts of another scheduler's jobs."),
     "preview": Listing(_DEFINE, "preview:preview", "Say a schedule in English, with its next times."),
     "review": Listing(_APPROVE, "grants:review", "Show exactly what a task will run and what it may touch."),
     "approve": Listing(_APPROVE, "grants:approve", "Review tasks and grant them their permissions."),
@@ -59,4 +61,8 @@ COMMANDS = {
     "webhook": Listing(_SHARE, "webhook:webhook", "Show where a task takes events, and make its secret."),
     "mcp": Listing(_SHARE, "mcp:mcp", "Let a model manage tasks, as an MCP server on standard input."),
     "chat": Listing(_SHARE, "chat:chat", "Manage tasks in a conversation."),
+    "doctor": Listing(_KEEP, "doctor:doctor", "Check this installation, and say how to mend what is wrong."),
+    "service": Listing(_KEEP, "service:group", "Have the system keep Remit running."),
+    "backup": Listing(_KEEP, "backup:backup", "Save the store and the runs' files, while Remit runs."),
+    "restore": Listing(_KEEP, "backup:restore", "Put a backup in place."),
 }
