@@ -6,13 +6,18 @@
         assert "Add a README" in server.requests[1].results[0]
 
 Each request takes the next step of the script, and the last step answers every request after it. An SDK's retry is a
-request like any other.
+request like any other. A reply is streamed if the request asks for that. Requests to count tokens take no step.
 """
 
 import json
+import socket
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.model_replies import RENDERERS, error_body
+from tests.support.model_streams import error_event, stream_of
 
 APIS = ("anthropic", "openai-chat", "openai-responses", "google")
 
@@ -22,6 +27,8 @@ class Call:
     name: str
     arguments: dict | str
     """A string is sent as it stands, which only the OpenAI APIs can do."""
+    namespace: str | None = None
+    """Only the Responses API has these."""
 
     @property
     def json(self):
@@ -37,6 +44,10 @@ class Reply:
     cached: int = 0
     """How many of the input tokens came from the provider's cache."""
     out_of_tokens: bool = False
+    cache_written: int = 0
+    """How many of the input tokens went into the cache. Google has no such count."""
+    thought: int = 0
+    """How many of the output tokens were thinking."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class HttpError:
     status: int
     message: str = "Scripted error."
     code: str | None = None
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,17 @@ class CutOff:
     """Half of a reply, and then the connection closes."""
 
     reply: Reply | Call
+    error: HttpError | None = None
+    """The last event of a stream."""
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Half of a reply, and the rest when `release` is set, or the server closes."""
+
+    reply: Reply | Call | str
+    reached: threading.Event = field(default_factory=threading.Event)
+    release: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(frozen=True)
@@ -92,6 +115,18 @@ class Received:
     body: dict
 
     @property
+    def streams(self):
+        return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
+
+    @property
+    def wants_usage(self):
+        return bool((self.body.get("stream_options") or {}).get("include_usage"))
+
+    @property
+    def model(self):
+        return self.path.partition("/models/")[2].rpartition(":")[0] or self.body["model"]
+
+    @property
     def text(self):
         """Every string in the request, a line each."""
         return "\n".join(value for value in _walk(self.body) if isinstance(value, str))
@@ -104,10 +139,11 @@ class Received:
     @property
     def tools(self):
         """The names of the tools on offer."""
-        tools = self.body["tools"]
+        tools = self.body.get("tools") or []
         if self.api == "google":
-            tools = [declared for tool in tools for declared in tool["functionDeclarations"]]
-        return [tool.get("function", tool)["name"] for tool in tools]
+            tools = [declared for tool in tools for declared in tool.get("functionDeclarations", ())]
+        tools = [inner for tool in tools for inner in tool.get("tools", [tool])]  # those in a namespace
+        return [tool.get("function", tool).get("name") or tool["type"] for tool in tools]
 
     @property
     def results(self):
@@ -120,18 +156,29 @@ class Received:
                 found.append(item["output"])
             elif item.get("type") == "tool_result":
                 blocks = item["content"]
-                found.append(blocks if isinstance(blocks, str) else "".join(block["text"] for block in blocks))
+                found.append(blocks if isinstance(blocks, str) else "".join(block.get("text", "") for block in blocks))
             elif "functionResponse" in item:
                 found.append("".join(map(str, item["functionResponse"]["response"].values())))
         return found
 
 
+@dataclass
+class Reported:
+    """The usage in all the replies that were sent whole. The cached tokens are part of the input."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached: int = 0
+    cache_written: int = 0
+
+
 class ModelServer:
-    """A step is a Reply, Call, string, HttpError, CutOff, Page or Hang, or a function from Received to one of them."""
+    """A step is a Reply, Call, string, HttpError, CutOff, Pause, Page or Hang, or a function from Received to one."""
 
     def __init__(self, *steps):
         self._lock = threading.Lock()
         self._hangs = []
+        self.connections = []
         self.play(*steps)
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.script = self
@@ -145,12 +192,17 @@ class ModelServer:
             hang.release.set()
         self._http.shutdown()
         self._http.server_close()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RD)
 
     def play(self, *steps):
-        """Start a new script, and forget the requests so far."""
+        """Start a new script, and forget the requests and the usage so far."""
         with self._lock:
             self._steps = steps or (HttpError(400, "The script is empty."),)
             self.requests = []
+            self.token_counts = []
+            self.usage = Reported()
 
     def url(self, api="openai-chat"):
         return f"http://127.0.0.1:{self._http.server_port}" + ("/v1" if api.startswith("openai") else "")
@@ -171,163 +223,108 @@ class ModelServer:
         if callable(step):
             step = step(request)
         if isinstance(step, Hang):
-            self._hangs.append(step)
-            step.reached.set()
-            step.release.wait()
+            self._wait(step)
             return step.then
         return step
 
+    def _wait(self, step):
+        self._hangs.append(step)
+        step.reached.set()
+        step.release.wait()
+
+    def _report(self, answer):
+        if answer.tokens:
+            with self._lock:
+                self.usage.input_tokens += answer.tokens[0]
+                self.usage.output_tokens += answer.tokens[1]
+                self.usage.cached += answer.cached
+                self.usage.cache_written += answer.cache_written
+
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        self.server.script.connections.append(self.connection)
+        with suppress(ConnectionError):  # a client may hang up whenever it likes
+            super().handle()
+
     def do_POST(self):
+        script, path = self.server.script, self.path.partition("?")[0]
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        api = _api_at(self.path.partition("?")[0])
-        if api is None or body.get("stream"):
+        request = Received(
+            _api_at(path), self.path, {name.lower(): value for name, value in self.headers.items()}, body
+        )
+        if path.endswith(("/count_tokens", "/input_tokens", ":countTokens")):
+            script.token_counts.append(request)
+            self._send(200, json.dumps({"totalTokens" if path.endswith("Tokens") else "input_tokens": 100}))
+            return
+        if request.api is None:
             self._send(404, json.dumps({"error": {"message": f"Nothing is scripted for {self.path}."}}))
             return
-        request = Received(api, self.path, {name.lower(): value for name, value in self.headers.items()}, body)
-        match step := self.server.script._next_step(request):
+        match step := script._next_step(request):
             case None:
-                pass
+                self.close_connection = True
             case HttpError():
-                self._send(step.status, json.dumps(_error(api, step)))
+                self._send(step.status, json.dumps(error_body(request.api, step)), headers=step.headers)
             case Page():
                 self._send(200, step.html, kind="text/html")
-            case CutOff():
-                self._send(200, self._render(request, step.reply), whole=False)
             case _:
-                self._send(200, self._render(request, step))
+                self._answer(request, step)
 
-    def _render(self, request, step):
-        answer = step if isinstance(step, Reply) else reply(step)
-        turn = len(self.server.script.requests)
+    def _answer(self, request, step):
+        script = self.server.script
+        answer = step.reply if isinstance(step, CutOff | Pause) else step
+        answer = answer if isinstance(answer, Reply) else reply(answer)
+        turn = next(number for number, each in enumerate([*script.requests, request], 1) if each is request)
         calls = {f"call_{turn}_{index}": each for index, each in enumerate(answer.calls)}
-        return json.dumps(_RENDERERS[request.api](answer, calls, request.body.get("model")))
+        whole = RENDERERS[request.api](answer, calls, request.body.get("model"), turn)
+        if request.streams:
+            events = stream_of(request, whole)
+            self._start(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+            pieces = [b"%x\r\n%b\r\n" % (len(event), event) for event in events] + [b"0\r\n\r\n"]
+        else:
+            data = json.dumps(whole).encode()
+            self._start(200, {"content-type": "application/json", "content-length": len(data)})
+            pieces = [data[: len(data) // 2], data[len(data) // 2 :]]
+        half = len(pieces) // 2
+        self.wfile.writelines(pieces[:half])
+        if isinstance(step, CutOff):
+            self.close_connection = True
+            if step.error and request.streams:
+                event = error_event(request.api, error_body(request.api, step.error))
+                self.wfile.write(b"%x\r\n%b\r\n0\r\n\r\n" % (len(event), event))
+            return
+        if isinstance(step, Pause):
+            script._wait(step)
+        if request.api != "openai-chat" or not request.streams or request.wants_usage:
+            script._report(answer)
+        self.wfile.writelines(pieces[half:])
 
-    def _send(self, status, text, *, kind="application/json", whole=True):
+    def _send(self, status, text, *, kind="application/json", headers=()):
         data = text.encode()
+        self._start(status, {"content-type": kind, "content-length": len(data), **dict(headers)})
+        self.wfile.write(data)
+
+    def _start(self, status, headers):
         self.send_response(status)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(data)))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("retry-after-ms", "1")  # the SDKs that honour it retry at once
         self.end_headers()
-        self.wfile.write(data if whole else data[: len(data) // 2])
 
     def log_message(self, *_):
         pass
 
 
 def _api_at(path):
-    if path.startswith("/v1beta/models/") and path.endswith(":generateContent"):
+    if path.startswith(("/v1/models/", "/v1beta/models/")) and path.endswith(
+        (":generateContent", ":streamGenerateContent")
+    ):
         return "google"
     paths = {"/v1/messages": "anthropic", "/v1/chat/completions": "openai-chat", "/v1/responses": "openai-responses"}
     return paths.get(path)
-
-
-def _anthropic(answer, calls, model):
-    content = [{"type": "text", "text": answer.text}] if answer.text else []
-    content += [
-        {"type": "tool_use", "id": id, "name": each.name, "input": each.arguments} for id, each in calls.items()
-    ]
-    given, made = answer.tokens or (0, 0)
-    return {
-        "id": "msg_scripted",
-        "type": "message",
-        "role": "assistant",
-        "model": model,
-        "content": content,
-        "stop_reason": "max_tokens" if answer.out_of_tokens else "tool_use" if calls else "end_turn",
-        "stop_sequence": None,
-        "usage": {
-            "input_tokens": given - answer.cached,
-            "cache_read_input_tokens": answer.cached,
-            "output_tokens": made,
-        },
-    }
-
-
-def _openai_chat(answer, calls, model):
-    message = {"role": "assistant", "content": answer.text or None}
-    if calls:
-        message["tool_calls"] = [
-            {"id": id, "type": "function", "function": {"name": each.name, "arguments": each.json}}
-            for id, each in calls.items()
-        ]
-    ending = "length" if answer.out_of_tokens else "tool_calls" if calls else "stop"
-    body = {"id": "chatcmpl-scripted", "object": "chat.completion", "created": 1_800_000_000, "model": model}
-    body["choices"] = [{"index": 0, "message": message, "finish_reason": ending}]
-    if answer.tokens:
-        body["usage"] = {
-            "prompt_tokens": answer.tokens[0],
-            "prompt_tokens_details": {"cached_tokens": answer.cached},
-            "completion_tokens": answer.tokens[1],
-            "total_tokens": sum(answer.tokens),
-        }
-    return body
-
-
-def _openai_responses(answer, calls, model):
-    text = [{"type": "output_text", "text": answer.text, "annotations": []}]
-    said = {"type": "message", "id": "msg_scripted", "role": "assistant", "status": "completed", "content": text}
-    output = [said] if answer.text else []
-    output += [
-        {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": each.name, "arguments": each.json}
-        for id, each in calls.items()
-    ]
-    body = {"id": "resp_scripted", "object": "response", "created_at": 1_800_000_000, "model": model, "output": output}
-    body |= {"status": "completed", "parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
-    if answer.out_of_tokens:
-        body |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
-    if answer.tokens:
-        body["usage"] = {
-            "input_tokens": answer.tokens[0],
-            "input_tokens_details": {"cached_tokens": answer.cached},
-            "output_tokens": answer.tokens[1],
-            "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": sum(answer.tokens),
-        }
-    return body
-
-
-def _google(answer, calls, _model):
-    parts = [{"text": answer.text}] if answer.text else []
-    parts += [{"functionCall": {"id": id, "name": each.name, "args": each.arguments}} for id, each in calls.items()]
-    ending = "MAX_TOKENS" if answer.out_of_tokens else "STOP"
-    body = {
-        "responseId": "scripted",
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": ending}],
-    }
-    if answer.tokens:
-        body["usageMetadata"] = {
-            "promptTokenCount": answer.tokens[0],
-            "cachedContentTokenCount": answer.cached,
-            "candidatesTokenCount": answer.tokens[1],
-            "totalTokenCount": sum(answer.tokens),
-        }
-    return body
-
-
-_RENDERERS = dict(zip(APIS, (_anthropic, _openai_chat, _openai_responses, _google), strict=True))
-
-_ERROR_NAMES = {  # Anthropic's type, and Google's status
-    400: ("invalid_request_error", "INVALID_ARGUMENT"),
-    401: ("authentication_error", "UNAUTHENTICATED"),
-    402: ("billing_error", "FAILED_PRECONDITION"),
-    403: ("permission_error", "PERMISSION_DENIED"),
-    404: ("not_found_error", "NOT_FOUND"),
-    429: ("rate_limit_error", "RESOURCE_EXHAUSTED"),
-    503: ("overloaded_error", "UNAVAILABLE"),
-    529: ("overloaded_error", "UNAVAILABLE"),
-}
-
-
-def _error(api, error):
-    kind, status = _ERROR_NAMES.get(error.status, ("api_error", "INTERNAL"))
-    if api == "anthropic":
-        return {"type": "error", "error": {"type": error.code or kind, "message": error.message}}
-    if api == "google":
-        return {"error": {"code": error.status, "status": error.code or status, "message": error.message}}
-    return {"error": {"type": error.code or kind, "code": error.code, "message": error.message, "param": None}}
 
 
 def _walk(value):

@@ -16,6 +16,8 @@ class Tokens:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_hour: int = 0
+    """Those of `cache_write` that are kept for an hour, which costs more."""
 
 
 def has_price(endpoint: Endpoint) -> bool:
@@ -46,6 +48,7 @@ def _listed(model: str, tokens: Tokens, **provider: str) -> float | None:
         output_tokens=tokens.output,
         cache_read_tokens=tokens.cache_read,
         cache_write_tokens=tokens.cache_write,
+        cache_write_1h_tokens=min(tokens.cache_write_hour, tokens.cache_write) or None,
     )
     try:
         return float(calc_price(usage, model, **provider).total_price)  # type: ignore[call-overload]

@@ -23,6 +23,7 @@ from remit.engines.builtin.meter import Meter
 from remit.engines.builtin.toolbox import Finish, Toolbox
 from remit.engines.builtin.turn import Hands, Turn
 from remit.engines.builtin.workbench import ToolRefused, Workbench
+from remit.engines.meter import ESTIMATED
 from remit.engines.port import Site
 from remit.model.definition import AgentWork
 from remit.model.limits import AGENT_SUMMARY_CHARS
@@ -104,7 +105,7 @@ class Conversation:
         self._meter.count(response)
         self._site.record_usage(self._meter.total)
         if self._meter.estimated and not estimated_before:
-            self._record("note", "The server reports no usage, so tokens are estimated from the length of the text.")
+            self._record("note", ESTIMATED)
         if said := (response.text or "").strip():
             self._record("message", said)
         if said or response.tool_calls:  # providers reject a conversation that holds an empty reply
@@ -133,8 +134,8 @@ class Conversation:
         return [self._say(briefing.REMINDER)]
 
     def _end_if_over_budget(self) -> None:
-        if excess := self._meter.excess():
-            raise AttemptEnded(Reason.BUDGET, f"The agent was stopped when it had {excess}.")
+        if stop := self._meter.stop():
+            raise stop
 
     def _finished(self, finish: Finish) -> Outcome:
         summary = self._mask(finish.summary)

@@ -1,0 +1,106 @@
+"""What differs between the APIs on the outside: addresses, routes, keys, errors and lists of models."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from remit.model.request import Endpoint
+
+Json = dict[str, Any]
+
+_SERVICES = {
+    "anthropic": "https://api.anthropic.com",
+    "openai-chat": "https://api.openai.com/v1",
+    "openai-responses": "https://api.openai.com/v1",
+    "google": "https://generativelanguage.googleapis.com",
+}
+_ROUTES = {  # below the base address, and whether each is paid for
+    "anthropic": {"/v1/messages": True, "/v1/messages/count_tokens": False},
+    "openai-chat": {"/chat/completions": True},
+    "openai-responses": {"/responses": True, "/responses/compact": True, "/responses/input_tokens": False},
+}
+_GOOGLE_ROUTE = re.compile(r"/(v1|v1beta|v1alpha)/models/(.+):(generateContent|streamGenerateContent|countTokens)")
+_MODELS_ROUTE = re.compile(r"/(?:v1|v1beta|v1alpha)/models(?:/(.+))?")
+_ERROR_NAMES = {  # the type for Anthropic and OpenAI, and Google's status
+    401: ("authentication_error", "UNAUTHENTICATED"),
+    403: ("permission_error", "PERMISSION_DENIED"),
+    404: ("not_found_error", "NOT_FOUND"),
+    502: ("api_error", "UNAVAILABLE"),
+    503: ("overloaded_error", "UNAVAILABLE"),
+}
+
+
+class Refused(Exception):
+    """Ends a request, with an error of the gateway's own."""
+
+    def __init__(self, status: int, why: str) -> None:
+        super().__init__(why)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Route:
+    path: str
+    """Below the endpoint's address. Only `model` comes from the client, and is checked before this is used."""
+    is_paid: bool
+    model: str | None = None
+    """Google has it in the path."""
+
+
+def base_path(api: str) -> str:
+    """What an agent's base URL has after its host and port."""
+    return "/v1" if api.startswith("openai") else ""
+
+
+def address(endpoint: Endpoint) -> str:
+    return endpoint.url or _SERVICES[endpoint.api]
+
+
+def route(api: str, path: str) -> Route | None:
+    """For a POST."""
+    if api != "google":
+        routes = _ROUTES[api].items()
+        return next((Route(known, is_paid) for known, is_paid in routes if path == base_path(api) + known), None)
+    if not (match := _GOOGLE_ROUTE.fullmatch(unquote(path))):
+        return None
+    return Route(match[0], match[3] != "countTokens", match[2])
+
+
+def key_header(endpoint: Endpoint) -> dict[str, str]:
+    if not (key := (endpoint.key or "").strip()):
+        return {}
+    if not (key.isascii() and key.isprintable()):
+        raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")
+    name = {"anthropic": "x-api-key", "google": "x-goog-api-key"}.get(endpoint.api)
+    return {name: key} if name else {"authorization": f"Bearer {key}"}
+
+
+def error_body(api: str, status: int, message: str) -> Json:
+    kind, google_status = _ERROR_NAMES.get(status, ("invalid_request_error", "INVALID_ARGUMENT"))
+    if api == "anthropic":
+        return {"type": "error", "error": {"type": kind, "message": message}}
+    if api == "google":
+        return {"error": {"code": status, "status": google_status, "message": message}}
+    return {"error": {"type": kind, "code": None, "param": None, "message": message}}
+
+
+def models_at(api: str, path: str, models: Sequence[str]) -> Json | None:
+    """The answer to a GET of the list of models, or of one of them."""
+    if not (match := _MODELS_ROUTE.fullmatch(unquote(path))):
+        return None
+    if match[1]:
+        return _described(api, match[1]) if match[1] in models else None
+    listed = [_described(api, model) for model in models]
+    if api == "anthropic":
+        return {"data": listed, "has_more": False, "first_id": models[0], "last_id": models[-1]}
+    return {"models": listed} if api == "google" else {"object": "list", "data": listed}
+
+
+def _described(api: str, model: str) -> Json:
+    if api == "anthropic":
+        return {"type": "model", "id": model, "display_name": model, "created_at": "1970-01-01T00:00:00Z"}
+    if api == "google":
+        return {"name": f"models/{model}", "supportedGenerationMethods": ["generateContent", "countTokens"]}
+    return {"object": "model", "id": model, "created": 0, "owned_by": "remit"}

@@ -1,0 +1,142 @@
+"""One attempt's gateway: a thread for each connection that it is given."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from remit.engines.gateway import apis, checks, limits
+from remit.engines.gateway.apis import Json, Refused
+from remit.engines.gateway.client import Asked, Client, Room
+from remit.engines.gateway.ledger import Ledger
+from remit.engines.gateway.notes import Notes
+from remit.engines.gateway.vetting import Vetting, encode
+from remit.model.definition import Budget
+from remit.model.masking import Mask
+from remit.model.outcome import AttemptEnded, Reason, Usage
+from remit.model.request import Endpoint
+
+if TYPE_CHECKING:
+    from remit.engines.gateway.relay import Relay
+
+
+class Gateway:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        budget: Budget,
+        earlier_usage: Usage,
+        helper_models: Sequence[str] = (),
+        on_usage: Callable[[Usage], None] = lambda _: None,
+    ) -> None:
+        """`on_usage` is given each new total, in order, on any thread. Other requests wait until it returns."""
+        self.key = f"remit-{secrets.token_hex(24)}"
+        self._endpoint = endpoint
+        self._models = tuple(dict.fromkeys((endpoint.model, *helper_models)))
+        self._mask = Mask(endpoint.hidden)
+        self._notes = Notes(self._mask)
+        self._vet = Vetting(endpoint.api, self._notes.add)
+        self._ledger = Ledger(endpoint, budget, earlier_usage, self._notes, on_usage)
+        self._room = Room()
+        self._lock = threading.Lock()
+        self._clients: set[Client] = set()
+        self._is_closed = False
+        self._relay: Relay | None = None
+        self._unusable: AttemptEnded | None = None
+        self._preparing = threading.Thread(target=self._prepare, name="gateway", daemon=True)
+        self._preparing.start()
+
+    @property
+    def total(self) -> Usage:
+        return self._ledger.total
+
+    @property
+    def stopped(self) -> AttemptEnded | None:
+        """Set once the budget is passed. The reply that passed it is still delivered, and no other request goes out."""
+        return self._ledger.stopped
+
+    @property
+    def failure(self) -> AttemptEnded | None:
+        """Why the last request to the provider failed."""
+        return self._relay.failure if self._relay else self._unusable
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._notes.said
+
+    def serve(self, connection: socket.socket) -> None:
+        """Take over a connected socket, and return at once."""
+        client = Client(connection, self._room)
+        with self._lock:
+            if not self._is_closed and len(self._clients) < limits.CONNECTIONS:
+                self._clients.add(client)
+                threading.Thread(target=self._attend, args=(client,), name="gateway", daemon=True).start()
+                return
+            if not self._is_closed:
+                self._notes.add(f"The gateway turned away a connection: {limits.CONNECTIONS} were open already.")
+        connection.close()
+
+    def close(self) -> None:
+        """End every connection and request. `total` is then final, and counts what was cut off."""
+        self._preparing.join()
+        with self._lock:
+            self._is_closed = True
+            for client in self._clients:
+                client.cut()
+        if self._relay:
+            self._relay.close()
+        self._ledger.close()
+
+    def _prepare(self) -> None:
+        """Load what is slow to load while the agent is starting."""
+        from remit.engines.gateway.relay import Relay
+
+        try:
+            self._relay = Relay(self._endpoint, self._ledger)
+        except ValueError as error:
+            detail = f"The provider {self._endpoint.provider} cannot be used: {error}."
+            self._unusable = AttemptEnded(Reason.MODEL, self._mask(detail))
+        _ = self.total  # the prices
+
+    def _attend(self, client: Client) -> None:
+        try:
+            with suppress(OSError):  # the agent has hung up, or the gateway has closed
+                while self._take_request(client) and client.go_on():
+                    pass
+        finally:
+            client.close()
+            with self._lock:
+                self._clients.remove(client)
+
+    def _take_request(self, client: Client) -> bool:
+        asked = None
+        try:
+            if not (asked := client.receive()):
+                return False
+            self._answer(asked, client)
+        except Refused as refused:
+            if not (asked and asked.method == "HEAD"):  # that is an agent seeing whether anyone is there
+                self._notes.add(f"The gateway refused a request: {refused}.")
+            self._say(client, refused.status, f"Remit refused this request: {refused}.")
+        return True
+
+    def _answer(self, asked: Asked, client: Client) -> None:
+        api = self._endpoint.api
+        checks.check_key(asked, self.key)
+        if asked.method == "GET" and (listed := apis.models_at(api, asked.path, self._models)):
+            self._send(client, 200, listed)
+            return
+        request = checks.outgoing(asked, api, self._models, self._vet)
+        self._preparing.join()
+        if self._relay:
+            self._relay.carry(request, client)
+        else:
+            self._say(client, 400, str(self._unusable))
+
+    def _say(self, client: Client, status: int, error: str) -> None:
+        self._send(client, status, apis.error_body(self._endpoint.api, status, error))
+
+    def _send(self, client: Client, status: int, body: Json) -> None:
+        client.answer(status, [("content-type", "application/json")], encode(body))

@@ -1,0 +1,130 @@
+"""Follows a reply as it passes, for its usage, its end and any error in it."""
+
+import json
+import re
+from typing import Any
+
+from remit.engines.gateway import limits
+from remit.engines.gateway.apis import Json
+from remit.engines.prices import Tokens
+
+_LINE_END = re.compile(rb"\r\n|\n|\r")
+_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+_WRITTEN = ("delta", "choices", "candidates", "content", "output")
+_MOST_TOKENS = 10**9
+
+
+class Reading:
+    def __init__(self, api: str) -> None:
+        self._api = api
+        self._usage: Json = {}
+        self._line = bytearray()
+        self._data = bytearray()
+        self._after_return = False
+        self.written = 0
+        """Bytes of text from the model, roughly."""
+        self.is_whole = False
+        """The model has ended its reply."""
+        self.is_over = False
+        """The stream has said that nothing follows."""
+        self.error: Json | None = None
+
+    def add(self, chunk: bytes) -> None:
+        """A piece of a stream of server-sent events, cut anywhere."""
+        *ended, rest = _LINE_END.split(chunk.removeprefix(b"\n") if self._after_return else chunk)
+        self._after_return = chunk.endswith(b"\r")
+        for piece in ended:
+            line, self._line = self._line + piece, bytearray()
+            if line.startswith(b"data:"):
+                self._data += line[5:] + b"\n"
+            elif not line and self._data:
+                data, self._data = bytes(self._data), bytearray()
+                self._take_event(data)
+        self._line += rest
+        if len(self._line) + len(self._data) > limits.REPLY_BYTES:
+            raise ValueError(f"an event is longer than {limits.REPLY_BYTES // limits.MIB} MiB")
+
+    def add_whole(self, data: bytes) -> None:
+        """A reply that was not streamed. Google's may be a list of what would have been events."""
+        body = json.loads(data)
+        for event in body if isinstance(body, list) else [body]:
+            if not isinstance(event, dict):
+                raise ValueError("it is not a JSON object")
+            self._take(event)
+        self.is_whole = True
+
+    @property
+    def reported(self) -> Tokens:
+        """Nought for what the provider has not said."""
+        return {"anthropic": _anthropic, "google": _google}.get(self._api, _openai)(self._usage)
+
+    def _take_event(self, data: bytes) -> None:
+        if data.strip() == b"[DONE]":
+            self.is_whole = self.is_over = True
+            return
+        try:
+            event = json.loads(data)
+        except ValueError:
+            self.written += len(data)
+            return
+        if isinstance(event, dict):
+            self._take(event)
+
+    def _take(self, event: Json) -> None:
+        inner = _object(event, "message") or _object(event, "response") or event
+        usage = _object(inner, "usage") or _object(inner, "usageMetadata")
+        # Each count is a running total. A new object, since the thread that closes the gateway may be reading.
+        self._usage = self._usage | {name: value for name, value in usage.items() if value}
+        self.written += sum(_size(event.get(name)) for name in _WRITTEN)
+        if inner.get("error") or event.get("type") == "error":
+            self.error = inner
+        choices = event.get("choices") or event.get("candidates")
+        choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+        is_blocked = _object(event, "promptFeedback").get("blockReason")
+        self.is_over |= event.get("type") in _LAST_EVENTS or self.error is not None
+        self.is_whole |= bool(self.is_over or is_blocked or choice.get("finish_reason") or choice.get("finishReason"))
+
+
+def _anthropic(usage: Json) -> Tokens:
+    # A compaction is paid for, and is only among the iterations.
+    iterations = usage.get("iterations")
+    extra = iterations if isinstance(iterations, list) else []
+    parts = [usage, *(each for each in extra if isinstance(each, dict) and each.get("type") == "compaction")]
+    names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    fresh, output, read, written = (sum(_count(part, name) for part in parts) for name in names)
+    for_an_hour = sum(_count(_object(part, "cache_creation"), "ephemeral_1h_input_tokens") for part in parts)
+    return Tokens(fresh + read + written, output, read, written, for_an_hour)
+
+
+def _openai(usage: Json) -> Tokens:
+    given = _count(usage, "prompt_tokens") or _count(usage, "input_tokens")
+    made = _count(usage, "completion_tokens") or _count(usage, "output_tokens")
+    if given:  # some servers have reasoning only in the total
+        made = max(made, _count(usage, "total_tokens") - given)
+    details = _object(usage, "prompt_tokens_details") or _object(usage, "input_tokens_details")
+    return Tokens(given, made, _count(details, "cached_tokens"), _count(details, "cache_write_tokens"))
+
+
+def _google(usage: Json) -> Tokens:
+    return Tokens(
+        input=_count(usage, "promptTokenCount") + _count(usage, "toolUsePromptTokenCount"),
+        output=_count(usage, "candidatesTokenCount") + _count(usage, "thoughtsTokenCount"),
+        cache_read=_count(usage, "cachedContentTokenCount"),
+    )
+
+
+def _object(holder: Json, name: str) -> Json:
+    return value if isinstance(value := holder.get(name), dict) else {}
+
+
+def _count(holder: Json, name: str) -> int:
+    value = holder.get(name)
+    return int(min(value, _MOST_TOKENS)) if isinstance(value, int | float) and value > 0 else 0
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, dict):
+        return sum(_size(item) for name, item in value.items() if name not in ("type", "role"))
+    if isinstance(value, list):
+        return sum(map(_size, value))
+    return len(value.encode(errors="replace")) if isinstance(value, str) else 0

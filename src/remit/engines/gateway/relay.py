@@ -1,0 +1,169 @@
+"""Takes a request that has been checked to the provider, and its reply back."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import httpx2
+
+from remit.engines.faults import Fault, failure, words_in
+from remit.engines.gateway import limits
+from remit.engines.gateway.apis import error_body
+from remit.engines.gateway.checks import Outgoing
+from remit.engines.gateway.client import Client
+from remit.engines.gateway.errors import fault_of
+from remit.engines.gateway.ledger import Entry, Ledger
+from remit.engines.gateway.reading import Reading
+from remit.engines.gateway.upstream import Line, Upstream
+from remit.engines.gateway.vetting import encode, limit_reply
+from remit.model.masking import Mask
+from remit.model.outcome import AttemptEnded
+from remit.model.request import Endpoint
+
+_HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry", "anthropic-ratelimit-")
+
+
+class _Failed(Exception):
+    def __init__(self, fault: Fault, said: object, status: int | None = None) -> None:
+        super().__init__(str(said))
+        self.fault = fault
+        self.status = status
+
+
+class Relay:
+    def __init__(self, endpoint: Endpoint, ledger: Ledger) -> None:
+        self._endpoint = endpoint
+        self._ledger = ledger
+        self._mask = Mask(endpoint.hidden)
+        self._upstream = Upstream(endpoint)
+        self._answered = False
+        self.failure: AttemptEnded | None = None
+
+    def carry(self, request: Outgoing, client: Client) -> None:
+        lines: list[Line] = []
+
+        def drop_if_abandoned() -> None:
+            # A provider stops writing when a stream is dropped. Any other reply is paid for, so it is worth its usage.
+            if lines and request.streams and not client.is_there():
+                lines[0].cut()
+
+        entry = Entry(
+            request.model, request.route.is_paid, request.size, Reading(self._endpoint.api), drop_if_abandoned
+        )
+        self._ledger.admit(entry, client.is_there, partial(limit_reply, request.body))
+        try:
+            with self._upstream.line() as line:
+                lines.append(line)
+                try:
+                    self._exchange(request, client, entry, line)
+                finally:
+                    self._ledger.settle(entry)  # before the line is free for another request
+        finally:
+            self._ledger.settle(entry)
+
+    def close(self) -> None:
+        self._upstream.close()
+
+    def _exchange(self, request: Outgoing, client: Client, entry: Entry, line: Line) -> None:
+        sending = partial(self._ledger.sending, entry)
+        has_started = False
+        try:
+            with line.post(request.route.path, request.query, request.headers, encode(request.body), sending) as reply:
+                if not reply.is_success:
+                    self._pass_error(reply, client, entry)
+                elif "text/event-stream" in reply.headers.get("content-type", "").lower():
+                    has_started = True
+                    self._pass_stream(reply, client, entry)
+                else:
+                    self._pass_whole(reply, client, entry)
+            return
+        except httpx2.RequestError as error:
+            is_unreached = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+            is_unreached |= isinstance(error, httpx2.UnsupportedProtocol)
+            failed = _Failed(Fault.UNREACHABLE if is_unreached else Fault.BROKE_OFF, error)
+        except _Failed as error:
+            failed = error
+        if line.is_cut or entry.reading.is_over:  # not the provider's doing, or nothing was lost
+            return
+        ended = self._conclude(entry, failed)
+        if not has_started:  # else the connection just closes, as the provider's did
+            body = error_body(self._endpoint.api, 502, str(ended))
+            client.answer(502, [("content-type", "application/json")], encode(body))
+
+    def _pass_error(self, reply: httpx2.Response, client: Client, entry: Entry) -> None:
+        entry.sent_at = None
+        data = _whole(reply)
+        body: object = (text := data.decode(errors="replace"))
+        with suppress(ValueError, RecursionError):
+            body = json.loads(text)
+        if reply.status_code < 400:
+            raise _Failed(Fault.REJECTED, "it redirects, and the key is sent to no other address", reply.status_code)
+        self._conclude(entry, _Failed(fault_of(reply.status_code, text), words_in(body), reply.status_code))
+        # In the provider's own words, by which agents tell what to do about it.
+        client.answer(reply.status_code, self._headers(reply), self._mask.excerpt(data))
+
+    def _pass_whole(self, reply: httpx2.Response, client: Client, entry: Entry) -> None:
+        data = _whole(reply)
+        try:
+            entry.reading.add_whole(data)
+        except (ValueError, RecursionError) as error:
+            if data.lstrip()[:1] in (b"", b"{"):
+                raise _Failed(Fault.BROKE_OFF, error) from error
+            entry.sent_at = None  # no model wrote this, and the agent does not get it
+            raise _Failed(Fault.MISFIT, "it is not JSON") from error
+        self._conclude(entry, _error_in(entry.reading))
+        client.answer(reply.status_code, self._headers(reply), self._mask.excerpt(data))
+
+    def _pass_stream(self, reply: httpx2.Response, client: Client, entry: Entry) -> None:
+        reading, masked = entry.reading, self._mask.stream()
+        client.start(reply.status_code, self._headers(reply))
+        for chunk in reply.iter_bytes():
+            was_over = reading.is_over
+            try:
+                reading.add(chunk)
+            except (ValueError, RecursionError) as error:
+                raise _Failed(Fault.MISFIT, error) from error
+            if reading.is_over and not was_over:  # before the agent can see the end, and ask again
+                self._conclude(entry, _error_in(reading))
+            client.write(masked.add(chunk))
+        if not reading.is_over:
+            reading.add(b"\n\n")  # some servers do not end their last event
+            failed = _error_in(reading) if reading.is_whole else _Failed(Fault.BROKE_OFF, "")
+            if failed and not reading.is_whole:
+                raise failed
+            self._conclude(entry, failed)
+        client.write(masked.end())
+        client.end()
+
+    def _conclude(self, entry: Entry, failed: _Failed | None) -> AttemptEnded | None:
+        endpoint = replace(self._endpoint, model=entry.model)
+        ended = failed and failure(failed.fault, endpoint, str(failed), failed.status, answered_before=self._answered)
+        self._answered |= not failed
+        if entry.is_paid:  # many servers cannot count tokens, and agents do without
+            self.failure = ended
+        self._ledger.settle(entry)
+        return ended
+
+    def _headers(self, reply: httpx2.Response) -> Iterator[tuple[str, str]]:
+        for name, value in reply.headers.items():
+            if name.startswith(_HEADERS) and value.isascii() and value.isprintable():
+                yield name, self._mask(value)
+
+
+def _whole(reply: httpx2.Response) -> bytes:
+    data = bytearray()
+    for chunk in reply.iter_bytes():
+        data += chunk
+        if len(data) > limits.REPLY_BYTES:
+            raise _Failed(Fault.MISFIT, f"it is longer than {limits.REPLY_BYTES // limits.MIB} MiB")
+    return bytes(data)
+
+
+def _error_in(reading: Reading) -> _Failed | None:
+    return (
+        _Failed(fault_of(None, json.dumps(reading.error.get("error") or reading.error)), words_in(reading.error))
+        if reading.error
+        else None
+    )

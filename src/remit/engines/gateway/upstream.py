@@ -1,0 +1,89 @@
+"""Connections to the provider, which are kept for the next request and can be cut from another thread."""
+
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import httpx2
+
+from remit.engines.gateway import apis, limits
+from remit.model.request import Endpoint
+
+
+class Line:
+    """A client with one connection, so that it is known which socket a request is on."""
+
+    def __init__(self, address: str, key_header: Mapping[str, str], trust: ssl.SSLContext) -> None:
+        timeout = httpx2.Timeout(limits.SILENT_SECONDS, connect=limits.CONNECT_SECONDS)
+        kept = httpx2.Limits(max_connections=1, keepalive_expiry=60)  # the default is shorter than many a tool call
+        self._address = httpx2.URL(address)
+        self._http = httpx2.Client(headers=key_header, verify=trust, timeout=timeout, limits=kept)
+        self._socket: socket.socket | None = None
+        self.is_cut = False
+
+    @contextmanager
+    def post(
+        self, path: str, query: Mapping[str, str], headers: Mapping[str, str], body: bytes, sending: Callable[[], None]
+    ) -> Iterator[httpx2.Response]:
+        def trace(event: str, details: dict[str, Any]) -> None:
+            if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+                self._socket = details["return_value"].get_extra_info("socket")
+            elif event.endswith("send_request_headers.started"):
+                if self.is_cut:
+                    raise ConnectionAbortedError
+                if details["request"].method != b"CONNECT":
+                    sending()
+
+        url = self._address.copy_with(path=self._address.path.rstrip("/") + path).copy_merge_params(query)
+        with self._http.stream("POST", url, headers=headers, content=body, extensions={"trace": trace}) as response:
+            yield response
+
+    def cut(self) -> None:
+        self.is_cut = True
+        if self._socket:
+            with suppress(OSError):  # not TLS's own method, which takes away what the reading thread is using
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._http.close()
+
+
+class Upstream:
+    def __init__(self, endpoint: Endpoint) -> None:
+        """Raises ValueError for a key, address, proxy or certificate file that cannot be used."""
+        self._lock = threading.Lock()
+        self._busy: set[Line] = set()
+        self._is_closed = False
+        try:
+            self._settings = (apis.address(endpoint), apis.key_header(endpoint), httpx2.create_ssl_context())
+            self._idle = [Line(*self._settings)]
+        except (OSError, ImportError, httpx2.InvalidURL) as error:
+            raise ValueError(error) from error
+
+    @contextmanager
+    def line(self) -> Iterator[Line]:
+        with self._lock:
+            if self._is_closed:
+                raise ConnectionAbortedError
+            line = self._idle.pop() if self._idle else Line(*self._settings)
+            self._busy.add(line)
+        try:
+            yield line
+        finally:
+            with self._lock:
+                self._busy.remove(line)
+                if line.is_cut:
+                    line.close()
+                else:
+                    self._idle.append(line)
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for line in self._busy:
+                line.cut()
+            while self._idle:
+                self._idle.pop().close()

@@ -1,0 +1,115 @@
+"""A scripted reply or error, as the JSON of each API."""
+
+
+def _anthropic(answer, calls, model, turn):
+    content = [{"type": "text", "text": answer.text}] if answer.text else []
+    content += [
+        {"type": "tool_use", "id": id, "name": each.name, "input": each.arguments} for id, each in calls.items()
+    ]
+    given, made = answer.tokens or (0, 0)
+    return {
+        "id": f"msg_{turn}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": content,
+        "stop_reason": "max_tokens" if answer.out_of_tokens else "tool_use" if calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": given - answer.cached - answer.cache_written,
+            "cache_creation_input_tokens": answer.cache_written,
+            "cache_read_input_tokens": answer.cached,
+            "output_tokens": made,
+        },
+    }
+
+
+def _openai_chat(answer, calls, model, turn):
+    message = {"role": "assistant", "content": answer.text or None}
+    if calls:
+        message["tool_calls"] = [
+            {"id": id, "type": "function", "function": {"name": each.name, "arguments": each.json}}
+            for id, each in calls.items()
+        ]
+    ending = "length" if answer.out_of_tokens else "tool_calls" if calls else "stop"
+    body = {"id": f"chatcmpl-{turn}", "object": "chat.completion", "created": 1_800_000_000, "model": model}
+    body["choices"] = [{"index": 0, "message": message, "finish_reason": ending}]
+    if answer.tokens:
+        body["usage"] = {
+            "prompt_tokens": answer.tokens[0],
+            "prompt_tokens_details": {"cached_tokens": answer.cached, "cache_write_tokens": answer.cache_written},
+            "completion_tokens": answer.tokens[1],
+            "total_tokens": sum(answer.tokens),
+        }
+    return body
+
+
+def _openai_responses(answer, calls, model, turn):
+    text = [{"type": "output_text", "text": answer.text, "annotations": []}]
+    said = {"type": "message", "id": f"msg_{turn}", "role": "assistant", "status": "completed", "content": text}
+    output = [said] if answer.text else []
+    output += [
+        {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": each.name, "arguments": each.json}
+        | ({"namespace": each.namespace} if each.namespace else {})
+        for id, each in calls.items()
+    ]
+    body = {"id": f"resp_{turn}", "object": "response", "created_at": 1_800_000_000, "model": model, "output": output}
+    body |= {"status": "completed", "parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    if answer.out_of_tokens:
+        body |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    if answer.tokens:
+        body["usage"] = {
+            "input_tokens": answer.tokens[0],
+            "input_tokens_details": {"cached_tokens": answer.cached, "cache_write_tokens": answer.cache_written},
+            "output_tokens": answer.tokens[1],
+            "output_tokens_details": {"reasoning_tokens": answer.thought},
+            "total_tokens": sum(answer.tokens),
+        }
+    return body
+
+
+def _google(answer, calls, _model, turn):
+    parts = [{"text": answer.text}] if answer.text else []
+    parts += [{"functionCall": {"id": id, "name": each.name, "args": each.arguments}} for id, each in calls.items()]
+    ending = "MAX_TOKENS" if answer.out_of_tokens else "STOP"
+    body = {
+        "responseId": f"scripted-{turn}",
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": ending}],
+    }
+    if answer.tokens:
+        body["usageMetadata"] = {
+            "promptTokenCount": answer.tokens[0],
+            "cachedContentTokenCount": answer.cached,
+            "candidatesTokenCount": answer.tokens[1] - answer.thought,
+            "thoughtsTokenCount": answer.thought,
+            "totalTokenCount": sum(answer.tokens),
+        }
+    return body
+
+
+RENDERERS = {
+    "anthropic": _anthropic,
+    "openai-chat": _openai_chat,
+    "openai-responses": _openai_responses,
+    "google": _google,
+}
+
+_ERROR_NAMES = {  # Anthropic's type, and Google's status
+    400: ("invalid_request_error", "INVALID_ARGUMENT"),
+    401: ("authentication_error", "UNAUTHENTICATED"),
+    402: ("billing_error", "FAILED_PRECONDITION"),
+    403: ("permission_error", "PERMISSION_DENIED"),
+    404: ("not_found_error", "NOT_FOUND"),
+    429: ("rate_limit_error", "RESOURCE_EXHAUSTED"),
+    503: ("overloaded_error", "UNAVAILABLE"),
+    529: ("overloaded_error", "UNAVAILABLE"),
+}
+
+
+def error_body(api, error):
+    kind, status = _ERROR_NAMES.get(error.status, ("api_error", "INTERNAL"))
+    if api == "anthropic":
+        return {"type": "error", "error": {"type": error.code or kind, "message": error.message}}
+    if api == "google":
+        return {"error": {"code": error.status, "status": error.code or status, "message": error.message}}
+    return {"error": {"type": error.code or kind, "code": error.code, "message": error.message, "param": None}}
