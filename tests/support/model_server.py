@@ -139,7 +139,9 @@ class Received:
     @property
     def tools(self):
         """The names of the tools on offer."""
-        tools = self.body.get("tools") or []
+        tools = list(self.body.get("tools") or ())
+        if isinstance(items := self.body.get("input"), list):  # where Codex puts them for its newer models
+            tools += [tool for item in items if item.get("type") == "additional_tools" for tool in item["tools"]]
         if self.api == "google":
             tools = [declared for tool in tools for declared in tool.get("functionDeclarations", ())]
         tools = [inner for tool in tools for inner in tool.get("tools", [tool])]  # those in a namespace
@@ -175,13 +177,17 @@ class Reported:
 class ModelServer:
     """A step is a Reply, Call, string, HttpError, CutOff, Pause, Page or Hang, or a function from Received to one."""
 
-    def __init__(self, *steps):
+    def __init__(self, *steps, tls=None):
         self._lock = threading.Lock()
         self._hangs = []
         self.connections = []
         self.play(*steps)
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.script = self
+        self.port = self._http.server_port
+        self._scheme = "https" if tls else "http"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.05,), daemon=True).start()
@@ -194,7 +200,7 @@ class ModelServer:
         self._http.server_close()
         for connection in self.connections:
             with suppress(OSError):
-                connection.shutdown(socket.SHUT_RD)
+                socket.socket.shutdown(connection, socket.SHUT_RD)
 
     def play(self, *steps):
         """Start a new script, and forget the requests and the usage so far."""
@@ -205,7 +211,7 @@ class ModelServer:
             self.usage = Reported()
 
     def url(self, api="openai-chat"):
-        return f"http://127.0.0.1:{self._http.server_port}" + ("/v1" if api.startswith("openai") else "")
+        return f"{self._scheme}://127.0.0.1:{self.port}" + ("/v1" if api.startswith("openai") else "")
 
     def provider(self, name="scripted", api="openai-chat", *, key_variable=None, price=None):
         """A table for config.toml. `price` is dollars per million tokens, input and output."""
@@ -247,7 +253,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def handle(self):
         self.server.script.connections.append(self.connection)
-        with suppress(ConnectionError):  # a client may hang up whenever it likes
+        with suppress(OSError):  # a client may hang up whenever it likes
             super().handle()
 
     def do_POST(self):

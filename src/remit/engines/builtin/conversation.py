@@ -17,23 +17,22 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from remit.engines.builtin import briefing
+from remit.engines import briefing
 from remit.engines.builtin.line import Line
 from remit.engines.builtin.meter import Meter
-from remit.engines.builtin.toolbox import Finish, Toolbox
+from remit.engines.builtin.toolbox import Toolbox
 from remit.engines.builtin.turn import Hands, Turn
 from remit.engines.builtin.workbench import ToolRefused, Workbench
 from remit.engines.meter import ESTIMATED
 from remit.engines.port import Site
+from remit.engines.reporting import Finish, finished, refused
 from remit.model.definition import AgentWork
-from remit.model.limits import AGENT_SUMMARY_CHARS
-from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal, Usage
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
 from remit.model.text import storable
 from remit.runfiles.transcript import Kind
 
 _MALFORMED_REPLIES = 3  # this many in a row count as stopping without `finish`
-_SUMMARY_CUT = "\n[The summary is cut here.]"
 
 
 class Conversation:
@@ -55,9 +54,9 @@ class Conversation:
         self._site.record_usage(self._meter.total)
         try:
             with self._open_toolbox() as toolbox:
-                outcome = self._finished(self._talk(toolbox))
-        except ToolRefused as refused:
-            outcome = self._refused(refused.refusal)
+                outcome = finished(self._talk(toolbox), self._mask, self._meter.excess())
+        except ToolRefused as error:
+            outcome = refused(error.refusal, self._mask)
         except AttemptEnded as ended:
             outcome = Outcome(ended.reason, ended.detail and self._mask(ended.detail))
         if outcome.detail:
@@ -137,31 +136,8 @@ class Conversation:
         if stop := self._meter.stop():
             raise stop
 
-    def _finished(self, finish: Finish) -> Outcome:
-        summary = self._mask(finish.summary)
-        if len(summary) > AGENT_SUMMARY_CHARS:
-            summary = summary[: AGENT_SUMMARY_CHARS - len(_SUMMARY_CUT)] + _SUMMARY_CUT
-        if finish.outcome == "failure":
-            return Outcome(Reason.AGENT_FAILED, "The agent reported that it could not do the task.", summary)
-        excess = self._meter.excess()
-        warnings = (f"The agent finished with the reply that passed its budget: it {excess}.",) if excess else ()
-        return Outcome(summary=summary, nothing_to_report=finish.outcome == "nothing_to_report", warnings=warnings)
-
-    def _refused(self, refusal: Refusal) -> Outcome:
-        masked = Refusal(refusal.kind, self._mask(refusal.target), refusal.allow and self._mask(refusal.allow))
-        detail = f"The agent tried to {_tried(masked)}, which its grant does not allow."
-        return Outcome(Reason.PERMISSION, detail, refusals=(masked,))
-
     def _record(self, kind: Kind, text: str, tool: str | None = None) -> None:
         self._site.transcript.add(kind, self._mask(text), tool)
-
-
-def _tried(refusal: Refusal) -> str:
-    if refusal.kind != "host":
-        return f"{'use the tool' if refusal.kind == 'tool' else refusal.kind} {refusal.target}"
-    # The repair names something else only when the name is granted, and its address is what is not.
-    is_by_address = refusal.allow and refusal.allow not in (refusal.target, refusal.target.rpartition(":")[0])
-    return f"reach {refusal.target}" + (f" at the private address {refusal.allow}" if is_by_address else "")
 
 
 def _sendable(part: ModelResponsePart) -> ModelResponsePart:

@@ -5,17 +5,8 @@ import json
 from pydantic_ai import exceptions as faults
 
 from remit.engines.faults import Fault, failure, words_in
-from remit.model.outcome import AttemptEnded, Reason
+from remit.model.outcome import AttemptEnded
 from remit.model.request import Endpoint
-from remit.sandbox.watch import Stop, Watch
-
-
-def end_if_stopped(watch: Watch) -> None:
-    match watch.stop():
-        case Stop.CANCELLED:
-            raise AttemptEnded(Reason.REQUESTED, "The agent was cancelled before it finished.")
-        case Stop.TIMEOUT:
-            raise AttemptEnded(Reason.TIMEOUT, "The agent had not finished when its time ran out.")
 
 
 def model_failure(error: BaseException, endpoint: Endpoint, *, answered_before: bool) -> AttemptEnded:

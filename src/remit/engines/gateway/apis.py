@@ -23,6 +23,7 @@ _ROUTES = {  # below the base address, and whether each is paid for
 }
 _GOOGLE_ROUTE = re.compile(r"/(v1|v1beta|v1alpha)/models/(.+):(generateContent|streamGenerateContent|countTokens)")
 _MODELS_ROUTE = re.compile(r"/(?:v1|v1beta|v1alpha)/models(?:/(.+))?")
+_CLAUDE_LOGIN = "sk-ant-oat"
 _ERROR_NAMES = {  # the type for Anthropic and OpenAI, and Google's status
     401: ("authentication_error", "UNAUTHENTICATED"),
     403: ("permission_error", "PERMISSION_DENIED"),
@@ -73,6 +74,8 @@ def key_header(endpoint: Endpoint) -> dict[str, str]:
         return {}
     if not (key.isascii() and key.isprintable()):
         raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")
+    if key.startswith(_CLAUDE_LOGIN):  # Anthropic's terms let no other program keep one or pass it on
+        raise ValueError(f"{endpoint.key_variable} holds a Claude subscription's token, and must hold an API key")
     name = {"anthropic": "x-api-key", "google": "x-goog-api-key"}.get(endpoint.api)
     return {name: key} if name else {"authorization": f"Bearer {key}"}
 

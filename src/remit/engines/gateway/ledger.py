@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from remit.engines.gateway import limits
@@ -32,7 +32,7 @@ class Entry:
     reading: Reading
     drop_if_abandoned: Callable[[], None]
     reply_limit: int = LONGEST_REPLY
-    sent_at: float | None = field(default=None, init=False)
+    sent_at: float | None = None
     """None until it has gone out, and again if the provider turns it down."""
 
 

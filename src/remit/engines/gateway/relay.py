@@ -23,6 +23,7 @@ from remit.model.outcome import AttemptEnded
 from remit.model.request import Endpoint
 
 _HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry", "anthropic-ratelimit-")
+_UNREACHED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
 
 
 class _Failed(Exception):
@@ -80,12 +81,13 @@ class Relay:
                     self._pass_whole(reply, client, entry)
             return
         except httpx2.RequestError as error:
-            is_unreached = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-            is_unreached |= isinstance(error, httpx2.UnsupportedProtocol)
-            failed = _Failed(Fault.UNREACHABLE if is_unreached else Fault.BROKE_OFF, error)
+            failed = _Failed(Fault.UNREACHABLE if isinstance(error, _UNREACHED) else Fault.BROKE_OFF, error)
         except _Failed as error:
             failed = error
-        if line.is_cut or entry.reading.is_over:  # not the provider's doing, or nothing was lost
+        if line.is_cut:  # not the provider's doing
+            return
+        if entry.reading.is_over and has_started:  # nothing was lost
+            client.end()
             return
         ended = self._conclude(entry, failed)
         if not has_started:  # else the connection just closes, as the provider's did
@@ -130,17 +132,19 @@ class Relay:
             client.write(masked.add(chunk))
         if not reading.is_over:
             reading.add(b"\n\n")  # some servers do not end their last event
-            failed = _error_in(reading) if reading.is_whole else _Failed(Fault.BROKE_OFF, "")
-            if failed and not reading.is_whole:
-                raise failed
-            self._conclude(entry, failed)
+            if not reading.is_whole:
+                raise _Failed(Fault.BROKE_OFF, "")
+            self._conclude(entry, _error_in(reading))
         client.write(masked.end())
         client.end()
 
     def _conclude(self, entry: Entry, failed: _Failed | None) -> AttemptEnded | None:
         endpoint = replace(self._endpoint, model=entry.model)
-        ended = failed and failure(failed.fault, endpoint, str(failed), failed.status, answered_before=self._answered)
-        self._answered |= not failed
+        ended = None
+        if failed:
+            ended = failure(failed.fault, endpoint, str(failed), failed.status, answered_before=self._answered)
+        else:
+            self._answered = True
         if entry.is_paid:  # many servers cannot count tokens, and agents do without
             self.failure = ended
         self._ledger.settle(entry)
@@ -162,8 +166,6 @@ def _whole(reply: httpx2.Response) -> bytes:
 
 
 def _error_in(reading: Reading) -> _Failed | None:
-    return (
-        _Failed(fault_of(None, json.dumps(reading.error.get("error") or reading.error)), words_in(reading.error))
-        if reading.error
-        else None
-    )
+    if not (event := reading.error):
+        return None
+    return _Failed(fault_of(None, json.dumps(event.get("error") or event)), words_in(event))
