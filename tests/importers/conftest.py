@@ -1,0 +1,47 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from remit.control.approve import Terms, approve, offers
+from remit.control.importing import import_jobs
+from remit.manifest.importers import format_named
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+class Importer:
+    def __init__(self, world):
+        self._world = world
+
+    def read(self, kind, content=None, system=False):
+        """The jobs of that text, or of that value as JSON, or else of the format's sample."""
+        [path] = [each for each in SAMPLES.iterdir() if each.stem == kind]
+        if content is not None:
+            path, text = self._world.work / "jobs", content if isinstance(content, str | bytes) else json.dumps(content)
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return format_named(kind, system=system).read(path)
+
+    def __call__(self, kind, content=None, *, system=False, store=True, session=None):
+        return import_jobs(session or self._world.session, kind, self.read(kind, content, system), store=store)
+
+    def one(self, kind, content, **options):
+        [result] = self(kind, content, **options).jobs
+        return result
+
+    def enable_all(self):
+        approve(self._world.session, offers(self._world.session, None, Terms()), enable=True)
+
+    def output(self, result):
+        self._world.approve(result.name)
+        return self._world.output(self._world.run(result.name))
+
+
+@pytest.fixture
+def bring(world, monkeypatch):
+    monkeypatch.chdir(world.work)
+    return Importer(world)
+
+
+def said(job):
+    return " ".join(f"{note.place}: {note.message}" for note in job.notes)

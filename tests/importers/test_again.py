@@ -1,0 +1,86 @@
+"""Importing twice, and what comes after an import."""
+
+import pytest
+
+from remit.control import inspect, propose
+from remit.control.importing import import_jobs
+from remit.manifest.importers import FORMATS
+from remit.manifest.writer import manifest_of, to_yaml
+from remit.model.errors import Refused
+from tests.importers.conftest import said
+
+
+def changes(report):
+    return [each.change for each in report.jobs]
+
+
+def job(name, command="true", **more):
+    return {"name": name, "schedule_cron": "0 9 * * *", "session_target": "shell", "payload_message": command} | more
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_print_import_export_and_apply_agree(world, bring, kind):
+    printed = to_yaml(bring(kind, store=False).manifest)
+    assert inspect.tasks(world.session) == []
+    created = changes(bring(kind)).count("created")
+    assert created >= 3
+    bring.enable_all()
+    exported = to_yaml(manifest_of({each.task.name: each.task.definition for each in inspect.tasks(world.session)}))
+    for manifest in (printed, exported):
+        assert [each.change for each in world.apply_text(manifest)] == ["unchanged"] * created
+    assert changes(bring(kind)).count("unchanged") == len(inspect.tasks(world.session)) == created
+
+
+def test_names_outlast_lines_that_are_added_or_moved(bring):
+    backup, report = "0 2 * * * backup", "TARGET=a\n0 3 * * * report"
+    before = [each.name for each in bring("crontab", f"{backup}\nTARGET=a\n0 3 * * * report").jobs]
+    after = bring("crontab", f"0 1 * * * backup\n# moved\n{backup}\nTARGET=b\n0 3 * * * report\n{report}")
+    assert changes(after) == ["created", "unchanged", "created", "kept"]
+    assert [after.jobs[1].name, after.jobs[3].name] == before
+
+
+def test_a_line_with_new_times_names_the_task_that_it_may_replace(bring):
+    old = bring.one("crontab", "0 2 * * * backup")
+    assert f"{old.name} runs the same thing" in said(bring.one("crontab", "0 4 * * * backup").job)
+
+
+def test_only_a_draft_that_nobody_has_touched_is_brought_up_to_date(world, bring):
+    names = ("untouched", "edited", "enabled")
+    bring("openclaw-scheduler", [job(name, id=name) for name in names])
+    propose.revise(world.session, "edited", {"shell": "mine"}, 1)
+    world.approve("enabled", enable=True)
+    again = bring("openclaw-scheduler", [job(f"{name} renamed", "new", id=name) for name in names])
+    assert [(each.name, each.change) for each in again.jobs] == list(
+        zip(names, ("changed", "kept", "kept"), strict=True)
+    )
+    assert world.task("edited")["definition"]["shell"] == "mine"
+    assert (world.state("enabled")[0], world.task("enabled")["revision"]) == ("enabled", 1)
+
+
+def test_a_task_of_the_users_own_keeps_its_name_and_gains_no_children(world, bring):
+    world.enabled("backup")
+    jobs = [job("Backup", id="1"), job("Upload", parent_id="1", trigger_on="success")]
+    backup, upload = bring("openclaw-scheduler", jobs).jobs
+    assert upload.keys["after"]["task"] == backup.name != "backup"
+    assert (world.state("backup")[0], world.task("backup")["revision"]) == ("enabled", 1)
+    assert changes(bring("openclaw-scheduler", jobs)) == ["unchanged", "unchanged"]
+
+
+def test_a_parent_may_come_from_an_earlier_file(bring):
+    bring("openclaw-scheduler", job("First", id="1"))
+    child = bring.one("openclaw-scheduler", job("Second", parent_id="1", trigger_on="complete"))
+    assert child.keys["after"] == {"task": "first", "on": "complete"}
+
+
+def test_a_channel_that_is_added_later_is_taken_up(world, bring):
+    assert "[channels.telegram-1001]" in said(bring("openclaw-scheduler").jobs[1].job)
+    world.configure('[channels.telegram-1001]\nwebhook = "https://hooks.example/chat"')
+    assert changes(bring("openclaw-scheduler")) == ["unchanged", "changed", "changed"]
+    assert world.task("health")["definition"]["notify"]["to"] == ["telegram-1001"]
+
+
+def test_a_task_that_is_made_meanwhile_is_not_overwritten(world, bring):
+    found = bring.read("openclaw-scheduler", job("Backup"))
+    with pytest.raises(Refused, match="meanwhile"):
+        import_jobs(world.session, "crontab", found, store=True, progress=lambda *_: world.enabled("backup"))
+    assert world.state("backup")[0] == "enabled"

@@ -1,0 +1,99 @@
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from remit.control import secrets
+from remit.manifest.importers.credentials import lift
+from remit.model.actor import Scope
+from tests.importers.conftest import said
+
+VALUE = "k9Xv2mQp7Lr4Zt8Wn3Bc5Hd"
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        *(
+            ["/bin/sh", "-c", script]
+            for script in (
+                f"API_TOKEN={VALUE} printenv API_TOKEN",
+                f'echo "Authorization: Bearer {VALUE}" and',
+                f"echo 'Authorization: Bearer {VALUE}' \"it's\"",
+                f"""echo "$(echo 'X-Api-Key: {VALUE}')" """,
+                f"echo postgres://ada:{VALUE}@db.example/$(echo shop)",
+                f"echo mysqldump -uroot -p{VALUE} shop | cat",
+                f"echo mysqldump -p'a$ {VALUE};' shop",
+                f"echo --password='correct horse {VALUE}' --token {VALUE}x",
+                f"echo curl -u ada:{VALUE} 'https://shop.example/?a=1&token={VALUE}'",
+                f"echo hi # it's TOKEN={VALUE}",
+            )
+        ),
+        ["echo", "it's", f"--password={VALUE}", "*"],
+        ["env", "sh", "-c", f"PGPASSWORD='{VALUE}' printenv PGPASSWORD"],
+    ],
+)
+def test_a_command_gets_the_same_text_from_its_secrets(argv):
+    kept = {}
+
+    def keep(name, value):
+        kept[name := f"{name}_{len(kept)}"] = value
+        return name
+
+    keys = lift({"shell": argv, "permissions": {}}, "JOB", keep)
+    assert VALUE[:8] not in str(keys)
+    assert keys["permissions"]["secrets"] == sorted(kept)
+    path = {"PATH": "/usr/bin:/bin"}
+    assert subprocess.check_output(keys["shell"], env=path | kept) == subprocess.check_output(argv, env=path)
+
+
+def test_a_secret_that_exists_is_never_replaced(world, bring):
+    secrets.put(world.session, "DB_PASSWORD", "the user's own")
+    text = f'DB_PASSWORD={VALUE}\nKEY_FILE=/etc/key\n@daily echo "$DB_PASSWORD" | cut -c 1-4'
+    report = bring("crontab", text)
+    assert report.secrets == ["DB_PASSWORD_2"]
+    assert secrets.reveal(world.session, ["DB_PASSWORD"]) == {"DB_PASSWORD": "the user's own"}
+    assert bring.output(report.jobs[0]) == f"{VALUE[:4]}\n"
+    again = bring("crontab", text)
+    assert (again.secrets, again.jobs[0].change) == ([], "unchanged")
+
+
+def test_a_secret_with_a_new_value_is_not_displaced(world, bring):
+    text = f"@daily fetch --token={VALUE}"
+    [name] = bring("crontab", text).secrets
+    secrets.put(world.session, name, "a newer value")
+    again = bring("crontab", text)
+    assert (again.secrets, again.jobs[0].change) == ([], "kept")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"* * * TOKEN={VALUE} run",
+        f"61 * * * * run --token={VALUE}",
+        f"@daily echo \"`run --token={VALUE} ''`\"",
+        f"@daily run https://$USER:{VALUE}@shop.example/",
+    ],
+)
+def test_a_job_that_is_left_out_shows_and_stores_no_credential(world, bring, line):
+    result = bring.one("crontab", line)
+    assert result.change == "left out"
+    assert VALUE.lower() not in (said(result.job) + result.job.name).lower()
+    assert secrets.listed(world.session) == []
+
+
+def test_prompts_descriptions_and_webhooks_give_none_away(bring):
+    job = {"name": "a", "schedule": "0 9 * * *", "description": f"Uses API_TOKEN={VALUE}"}
+    hook = {"mode": "webhook", "to": f"https://hooks.example/{VALUE}"}
+    command = job | {"payload": {"argv": ["true"]}, "delivery": hook}
+    turn = job | {"name": "b", "payload": {"message": f"Send Bearer {VALUE}"}}
+    report = bring("openclaw", [command, turn])
+    assert [each.change for each in report.jobs] == ["created", "left out"]
+    assert VALUE.lower() not in str([report.manifest, *(said(each.job) for each in report.jobs)]).lower()
+
+
+def test_only_one_who_may_set_secrets_makes_them(world, bring):
+    writer = replace(world.session, actor=replace(world.session.actor, scopes=frozenset({Scope.WRITE})))
+    plain, secret = bring("crontab", f"@daily a\n@daily b --token={VALUE}", session=writer).jobs
+    assert (plain.change, secret.change) == ("created", "left out")
+    assert "grant.approve" in said(secret.job)
