@@ -1,4 +1,4 @@
-"""Started by the doorway, with the descriptor of its socket and its address."""
+"""Started by the doorway, with the descriptor of its socket, its address, the log's format and its server's role."""
 
 import logging
 import os
@@ -13,22 +13,27 @@ def _leave_with_parent() -> None:
     os._exit(1)
 
 
-def main(descriptor: str, url: str) -> None:
+def main(descriptor: str, url: str, log_format: str, role: str) -> None:
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     from remit.app import open_store
     from remit.http.service import Service
     from remit.model.errors import RemitError
+    from remit.server.json_log import JsonFormatter, event
     from remit.server.listener import Listener
 
     logging.basicConfig(format="%(asctime)s  %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    if log_format == "json":
+        logging.root.handlers[0].setFormatter(JsonFormatter())
+        logging.captureWarnings(True)
     # These warn of each malformed request, with which a stranger could fill the log.
     for library in ("uvicorn", "mcp"):
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
         service = Service(*open_store(), url)
     except RemitError as error:
-        sys.exit(error.message)
-    Listener(service).run([socket.socket(fileno=int(descriptor))])
+        logging.error("%s", error.message, extra=event("error", code=error.code))
+        sys.exit(1)
+    Listener(service, scheduling=role == "scheduling").run([socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from remit.http.errors import error_response
 from remit.http.origins import check_origin
 from remit.http.service import Service
 from remit.model.errors import RemitError
+from remit.server.monitoring import Monitoring
 
 _SURFACES = {"api": "remit.api.app", "mcp": "remit.mcp.over_http"}
 _PAGES = "remit.web.app"
@@ -26,8 +27,9 @@ _HEADERS = {
 class Application:
     """Each surface is loaded when it is first asked for: MCP alone takes a second and 30 MiB."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, *, scheduling: bool) -> None:
         self._service = service
+        self._monitoring = Monitoring(service, scheduling=scheduling)
         self._surfaces: dict[str, ASGIApp] = {}
         self._loading = anyio.Lock()
 
@@ -43,6 +45,8 @@ class Application:
             check_origin(Headers(scope=scope), self._service.url)
         except RemitError as error:
             return await error_response(error)(scope, receive, send_guarded)
+        if scope["path"] in ("/healthz", "/metrics"):
+            return await self._monitoring(scope, receive, send_guarded)
         surface = await self._surface(_SURFACES.get(scope["path"].lstrip("/").partition("/")[0], _PAGES))
         return await surface({**scope, "remit.service": self._service}, receive, send_guarded)
 

@@ -15,9 +15,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from remit.addresses import USUAL_PORT, advertised
-from remit.config import Api
+from remit.config import Config
 from remit.home import Home
 from remit.model.errors import Refused
+from remit.server.json_log import event
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +30,12 @@ _LEAVING_SECONDS = 6
 
 
 @contextmanager
-def doorway(home: Home, api: Api, port: int | None) -> Iterator[str]:
+def doorway(home: Home, config: Config, port: int | None, *, scheduling: bool) -> Iterator[str]:
     """Gives the server's address."""
+    api = config.api
     with _listening(api.host, api.port if port is None else port) as listening:
         url = api.url_at(listening.getsockname()[1])
-        porter = _Porter(listening, url)
+        porter = _Porter(listening, url, config.log.format, "scheduling" if scheduling else "listening")
         with advertised(home, url):
             porter.start()
             try:
@@ -54,15 +56,16 @@ def _listening(host: str, port: int | None) -> socket.socket:
                 raise Refused(f"Remit cannot listen on {where}: {why}.", code="cannot-listen") from error
             time.sleep(_TRY_SECONDS)
     # No port was asked for, and another program on the usual one must not keep tasks from running.
-    log.warning("Port %s is in use, so this server takes another. To choose one: remit serve --port N", USUAL_PORT)
+    moved = "Port %s is in use, so this server takes another. To choose one: remit serve --port N"
+    log.warning(moved, USUAL_PORT, extra=event("port-taken"))
     return _listening(host, 0)
 
 
 class _Porter(threading.Thread):
-    def __init__(self, listening: socket.socket, url: str) -> None:
+    def __init__(self, listening: socket.socket, *arguments: str) -> None:
         super().__init__(name="porter", daemon=True)
         self._listening = listening
-        self._command = [sys.executable, "-P", "-m", "remit.server", str(listening.fileno()), url]
+        self._command = [sys.executable, "-P", "-m", "remit.server", str(listening.fileno()), *arguments]
         self._closed, self._closer = socket.socketpair()
 
     def run(self) -> None:
@@ -72,7 +75,8 @@ class _Porter(threading.Thread):
             except OSError as error:
                 why = error.strerror
             if why:
-                log.warning("The HTTP server has stopped (%s). The next request starts it again.", why)
+                stopped = "The HTTP server has stopped (%s). The next request starts it again."
+                log.warning(stopped, why, extra=event("http-stopped"))
                 select.select([self._closed], [], [], _RESTART_SECONDS)
 
     def close(self) -> None:

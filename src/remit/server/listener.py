@@ -12,9 +12,10 @@ _CLOSING_SECONDS = 3
 
 
 class Listener(uvicorn.Server):
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, *, scheduling: bool = True) -> None:
+        """`scheduling`: its server is meant to have a scheduler."""
         options = uvicorn.Config(
-            Application(service),
+            Application(service, scheduling=scheduling),
             http=Connection,
             ws="none",
             lifespan="off",

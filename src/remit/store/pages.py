@@ -12,6 +12,7 @@ from remit.model.records import Change, Notice
 from remit.model.revision import Revision
 from remit.model.run import Run
 from remit.model.task import State, Task
+from remit.store.figures import Figures
 from remit.store.grants import GRANT_COLUMNS, grant_from
 from remit.store.outbox import DELIVERIES
 from remit.store.records import CHANGES, IS_OPEN, NOTICES
@@ -33,6 +34,10 @@ class Page(NamedTuple, Generic[T]):
 
 class Pages(Repository):
     """Newest first, but for tasks, which go by name."""
+
+    @property
+    def figures(self) -> Figures:
+        return Figures(self._connection)
 
     def tasks(self, owner: str, state: State | None, search: str | None, after: str | None, limit: int) -> Page[Task]:
         # Deleted tasks may share a name.

@@ -1,28 +1,33 @@
 """serve, tick."""
 
 import logging
+import os
 import threading
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
 
 import typer
 
 from remit.app import open_session
+from remit.cli import run_log
+from remit.cli.main import BAD_INPUT, NOT_SUCCEEDED, REFUSED
 from remit.cli.options import Json, Port, Yes
-from remit.cli.render import words
-from remit.cli.server_log import server_log
+from remit.cli.server_log import is_journal, server_log
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
+from remit.config import Config
 from remit.control import halt, signing_in
 from remit.control.session import Session
+from remit.home import Home
 from remit.model.actor import Scope
-from remit.model.errors import BadInput
-from remit.model.ids import short
-from remit.model.wording import counted, took
+from remit.model.errors import BadInput, RemitError
+from remit.model.wording import counted
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Sweep, Tally
 from remit.server.doorway import doorway
+from remit.server.json_log import event
 
 log = logging.getLogger(__name__)
 
@@ -32,86 +37,117 @@ def serve(
     no_scheduler: Annotated[
         bool, typer.Option("--no-scheduler", help="Start runs only when the API is asked for a sweep.")
     ] = False,
+    no_link: Annotated[bool, typer.Option("--no-link", help="Keep the sign-in link out of the log.")] = False,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them."""
-    serve_until_stopped(open_session(thorough=True), port, as_json, scheduling=not no_scheduler)
+    with _failure_as_event(as_json):
+        serve_until_stopped(open_session(thorough=True), port, as_json, scheduling=not no_scheduler, link=not no_link)
 
 
 def tick(yes: Yes = False, as_json: Json = False) -> None:
     """For a machine where cron or a timer drives Remit."""
-    session = open_session()
-    session.require(Scope.SWEEP)
-    session.config.require_workers()
-    with server_log(to_stderr=as_json):
-        tally = _work(session, Role.TICK, None)
-        _log_counts("Swept", tally, as_json)
+    with _failure_as_event(as_json):
+        session = open_session()
+        session.require(Scope.SWEEP)
+        session.config.require_workers()
+        with server_log(to_stderr=as_json, structured=_is_structured(session.config)):
+            tally = _work(session, Role.TICK, None)
+            _log_counts("Swept", tally, session.config, as_json)
     if as_json:
         Terminal(as_json).document(vars(tally))
 
 
-def serve_until_stopped(session: Session, port: int | None, as_json: bool, *, scheduling: bool = True) -> None:
+def serve_until_stopped(
+    session: Session, port: int | None, as_json: bool, *, scheduling: bool = True, link: bool = True
+) -> None:
     session.require(Scope.ADMIN)
     config, tally = session.config, Tally()
     workers = config.scheduler.workers if scheduling else 0
     if not config.api.enabled and (port is not None or not workers):
         raise BadInput("The API is switched off in config.toml, so there is nothing to listen for.")
-    with server_log(to_stderr=as_json), ExitStack() as stack:
-        url = stack.enter_context(doorway(session.home, config.api, port)) if config.api.enabled else None
+    with server_log(to_stderr=as_json, structured=_is_structured(config)), ExitStack() as stack:
+        door = doorway(session.home, config, port, scheduling=workers > 0)
+        url = stack.enter_context(door) if config.api.enabled else None
         place = f"{session.home.root}{f' at {url}' if url else ''}"
-        if url:
+        serving = event("serving", home=str(session.home.root), url=url, workers=workers)
+        # A log that is kept or collected has other readers, and a link would sign any of them in.
+        if url and link and not _is_structured(config) and not is_journal(to_stderr=as_json):
             log.info("To see it in a browser, once: %s", signing_in.link(session, url=url))
+        elif url and not _is_structured(config):
+            log.info("To see it in a browser: remit open")
         if workers:
-            tally = _work(session, Role.SERVE, f"Serving {place} with {counted(workers, 'worker')}. Ctrl-C stops.")
+            greeting = f"Serving {place} with {counted(workers, 'worker')}. Ctrl-C stops."
+            tally = _work(session, Role.SERVE, lambda: log.info("%s", greeting, extra=serving))
         else:
             stopped = threading.Event()
             with on_stop_signal(stopped.set):
-                log.info("Serving %s with no scheduler, so nothing starts by itself. Ctrl-C stops.", place)
+                log.info(
+                    "Serving %s with no scheduler, so nothing starts by itself. Ctrl-C stops.", place, extra=serving
+                )
                 stopped.wait()
-        _log_counts("Stopped", tally, as_json)
+        _log_counts("Stopped", tally, config, as_json)
     if as_json:
         Terminal(as_json).document(vars(tally))
 
 
-def _work(session: Session, role: Role, greeting: str | None) -> Tally:
-    tally, stopping = Tally(), False
+def _work(session: Session, role: Role, greet: Callable[[], None] | None) -> Tally:
+    tally, stopping, is_structured = Tally(), False, _is_structured(session.config)
 
     def stop() -> None:
         nonlocal stopping
         if stopping:
-            log.info("Cancelling %s.", counted(loop.running, "run"))
+            log.info("Cancelling %s.", counted(loop.running, "run"), extra=event("cancelling", runs=loop.running))
             loop.abort(session.actor.name)
         else:
             if loop.running:
-                log.info("Waiting for %s to finish. Stop again to cancel.", counted(loop.running, "run"))
+                waiting = f"Waiting for {counted(loop.running, 'run')} to finish. Stop again to cancel."
+                log.info("%s", waiting, extra=event("draining", runs=loop.running))
             loop.drain()
         stopping = True
 
     def observe(sweep: Sweep) -> None:
         tally.add(sweep)
-        if lines := _log_lines(sweep):
+        if is_structured:
+            if sweep.finished or sweep.retrying or sweep.started:
+                log.info("", extra={"events": run_log.events_of(sweep)})
+        elif lines := run_log.lines_of(sweep):
             log.info("%s", "\n".join(lines))
 
     with Loop(session.store, session.home, session.config, role) as loop, on_stop_signal(stop):
-        if greeting:
-            log.info("%s", greeting)
+        if greet:
+            greet()
         if halted := halt.current(session):
-            log.warning("%s", halt.in_words(halted))
+            log.warning("%s", halt.in_words(halted), extra=event("halted"))
         loop.run(observe)
     return tally
 
 
-def _log_counts(verb: str, tally: Tally, as_json: bool) -> None:
-    if not as_json:
+def _log_counts(verb: str, tally: Tally, config: Config, as_json: bool) -> None:
+    if not as_json or _is_structured(config):
         counts = ", ".join(f"{count:,} {name}" for name, count in vars(tally).items() if count)
-        log.info("%s: %s.", verb, counts or "nothing was due")
+        log.info("%s: %s.", verb, counts or "nothing was due", extra=event(verb.lower(), **vars(tally)))
 
 
-def _log_lines(sweep: Sweep) -> list[str]:
-    finished = [
-        f"{short(run.id)}  {run.task} {words.status(run)[0]}{f' in {took(run)}' if run.started_at else ''}"
-        for run in sweep.finished
-    ]
-    going = [*((run, "will be tried again") for run in sweep.retrying), *((run, "started") for run in sweep.started)]
-    return [*finished, *(f"{short(run.id)}  {run.task} {what}" for run, what in going)]
+def _is_structured(config: Config) -> bool:
+    return config.log.format == "json"
+
+
+@contextmanager
+def _failure_as_event(as_json: bool) -> Iterator[None]:
+    """In a log of JSON, the reason for giving up is JSON too. With `--json` it is the command's document."""
+    try:
+        yield
+    except Exception as error:
+        is_structured = False
+        with suppress(RemitError):
+            is_structured = _is_structured(Config.load(Home.locate()))
+        if as_json or not is_structured or os.environ.get("REMIT_DEBUG"):
+            raise
+        with server_log(to_stderr=True, structured=True):
+            if not isinstance(error, RemitError):
+                log.exception("Remit met an internal error.", extra=event("error", code="internal"))
+                raise typer.Exit(NOT_SUCCEEDED) from error
+            log.error("%s", error.message, extra=event("error", code=error.code))
+            raise typer.Exit(BAD_INPUT if isinstance(error, BadInput) else REFUSED) from error

@@ -1,0 +1,116 @@
+"""Figures for a monitor. They are read when asked for, and nothing is written for their sake."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from shutil import disk_usage
+from typing import Any, NamedTuple
+
+from remit import presence
+from remit.config import Config
+from remit.control.session import Session, needs
+from remit.home import Home
+from remit.model.actor import Scope
+from remit.model.delivery import DeliveryStatus
+from remit.model.outcome import Status
+from remit.model.task import State
+from remit.store import Store, Transaction
+from remit.store.figures import Mark
+
+LISTED_TASKS = 1_000
+
+
+class Figure(NamedTuple):
+    name: str
+    """A counter's ends in `_total`."""
+    help: str
+    values: Mapping[Any, float]
+    label: str | None = None
+
+
+class Finishes:
+    """Counts runs as they end, from its first look on. A count of the stored ones would fall as old ones are removed.
+
+    For one thread at a time.
+    """
+
+    def __init__(self) -> None:
+        self._mark: Mark | None = None
+        self._counts: Counter[tuple[str, Status]] = Counter()
+
+    def so_far(self, tx: Transaction, owner: str | None) -> Counter[Status]:
+        mark = tx.pages.figures.mark()
+        self._counts += tx.pages.figures.finished_since(self._mark) if self._mark else Counter()
+        self._mark = mark
+        counts: Counter[Status] = Counter()
+        for (whose, status), count in self._counts.items():
+            counts[status] += count if owner in (None, whose) else 0
+        return counts
+
+
+def scheduler_lives(store: Store, home: Home) -> bool | None:
+    """None if the store does not answer, for whatever reason. Anyone may ask."""
+    with suppress(Exception), store.read() as tx:
+        return presence.has_server(home, tx.workers.all())
+    return None
+
+
+@needs(Scope.READ)
+def measure(session: Session, finishes: Finishes, config: Config) -> list[Figure]:
+    """Totals are everyone's with the scope `admin`, and otherwise the actor's own. Only their own tasks are named."""
+    owner = None if session.actor.holds(Scope.ADMIN) else session.actor.owner
+    with session.store.read() as tx:
+        ended = _each((each for each in Status if not each.is_live), finishes.so_far(tx, owner))
+        return [
+            _one("scheduler_alive", "1 if a scheduler is at work.", presence.has_server(tx.home, tx.workers.all())),
+            _one("halted", "1 while Remit is halted.", tx.halts.current() is not None),
+            Figure("runs_finished_total", "Runs that have ended since this server's first scrape.", ended, "status"),
+            *_totals(tx, owner),
+            *_by_task(tx, session.actor.owner),
+            *(_of_the_machine(tx.home, config) if tx.owners.named(session.actor.owner).is_admin else ()),
+        ]
+
+
+def _totals(tx: Transaction, owner: str | None) -> Iterator[Figure]:
+    figures = tx.pages.figures
+    states = _each((each for each in State if each is not State.DELETED), figures.tasks_by_state(owner))
+    yield Figure("tasks", "Tasks, by state.", states, "state")
+    yield _one("tasks_failing", "Enabled tasks that have an incident.", figures.failing_tasks(owner))
+    live = _each((each for each in Status if each.is_live), figures.live_runs(owner))
+    yield Figure("runs_live", "Live runs, by status.", live, "status")
+    overdue, waited = (_since(each, tx.now) for each in (figures.first_slot(owner), figures.queued_since(owner)))
+    yield _one("slot_overdue_seconds", "How long ago the oldest slot that has not been fired fell due.", overdue)
+    yield _one("queue_wait_seconds", "How long the oldest queued run has waited to start.", waited)
+    undelivered = _each((DeliveryStatus.PENDING, DeliveryStatus.DEAD), figures.undelivered(owner))
+    yield Figure("deliveries", "Messages that have not arrived, by status.", undelivered, "status")
+    spent = figures.day_cost(owner, tx.now) if owner else tx.starts.cost_of_all(tx.now)
+    yield _one("day_spend_dollars", "The last 24 hours' cost, with the most that live attempts may spend.", spent)
+
+
+def _by_task(tx: Transaction, owner: str) -> Iterator[Figure]:
+    listed = tx.pages.figures.standings(owner, LISTED_TASKS)
+    failing = {each.task: each.is_failing for each in listed}
+    yield Figure("task_failing", "1 from an enabled task's first failure to its next success.", failing, "task")
+    times = {each.task: each.last_success.timestamp() for each in listed if each.last_success}
+    yield Figure("task_last_success_timestamp_seconds", "When an enabled task last succeeded.", times, "task")
+    unlisted = tx.tasks.count_by_state(owner)[State.ENABLED] - len(listed)
+    yield _one("tasks_unlisted", f"Your enabled tasks past the first {LISTED_TASKS}, which have no series.", unlisted)
+
+
+def _of_the_machine(home: Home, config: Config) -> Iterator[Figure]:
+    yield _one("day_budget_dollars", "The budget for all tasks.", config.budget.day)
+    yield _one("disk_free_bytes", "Free space on the disk of Remit's home.", disk_usage(home.root).free)
+
+
+def _one(name: str, meaning: str, value: float) -> Figure:
+    return Figure(name, meaning, {None: value})
+
+
+def _each(words: Iterable[Any], counts: Counter[Any]) -> dict[Any, float]:
+    """With its zeros, as a series that comes and goes defeats an alert."""
+    return {word: counts[word] for word in words}
+
+
+def _since(instant: datetime | None, now: datetime) -> float:
+    return max(0.0, (now - instant).total_seconds()) if instant else 0.0
