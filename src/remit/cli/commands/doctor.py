@@ -1,0 +1,33 @@
+"""doctor."""
+
+import typer
+
+from remit.app import open_session
+from remit.cli.main import NOT_SUCCEEDED
+from remit.cli.options import Json
+from remit.cli.terminal import Terminal
+from remit.control.doctor.examine import examine
+from remit.control.doctor.findings import Verdict
+from remit.home import Home
+from remit.model.wording import counted
+
+_COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILURE: "bold red"}
+
+
+def doctor(as_json: Json = False) -> None:
+    """It changes nothing, spends no tokens and sends no message. The exit status is 1 if a check fails."""
+    out, checks = Terminal(as_json), []
+    for name, finding in examine(Home.locate(), open_session):
+        checks.append({"name": name, **vars(finding)})
+        if not as_json:
+            verdict = (f"{finding.status:<8}", _COLOURS[finding.status])
+            fix = [("fix     ", "dim"), (finding.fix, "cyan")] if finding.fix else None
+            out.fields([(name, [verdict, finding.message]), ("", list(fix) if fix else None)])
+    warnings, failures = (sum(each["status"] is kind for each in checks) for kind in (Verdict.WARNING, Verdict.FAILURE))
+    if as_json:
+        out.document({"ok": not failures, "checks": checks})
+    else:
+        out.say()
+        out.say(f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
+    if failures:
+        raise typer.Exit(NOT_SUCCEEDED)

@@ -1,0 +1,82 @@
+"""service install, service status, service uninstall."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Yes
+from remit.cli.terminal import Terminal
+from remit.control.service import install as service
+from remit.home import Home
+from remit.model.actor import Scope
+
+group = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+_WAITING = "Stopping the service. Any runs in hand finish first."
+
+
+@group.command()
+def install(
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="For a second home.")] = None,
+    only_print: Annotated[bool, typer.Option("--print", help="Print the file, and change nothing.")] = False,
+    no_linger: Annotated[bool, typer.Option("--no-linger", help="Do not ask to run while logged out.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Start `remit serve` now, and keep it running: a systemd user unit, or a launchd agent."""
+    out, home = Terminal(as_json), Home.locate()
+    path, text = service.file_for(home, name)
+    if only_print:
+        return out.document({"file": str(path), "text": text}) if as_json else print(text, end="")
+    session = open_session()
+    if service.status(home).running:
+        out.tell("The service is running. If its file has to change, it restarts once the runs in hand finish.")
+    return _show(out, service.install(session, name, linger=not no_linger))
+
+
+@group.command()
+def status(as_json: Json = False) -> None:
+    """Say whether this home's service is installed and running."""
+    _show(Terminal(as_json), service.status(_home()))
+
+
+@group.command()
+def uninstall(yes: Yes = False, as_json: Json = False) -> None:
+    """Stop the service, once the runs in hand have finished, and remove it. Tasks and history stay."""
+    out, home = Terminal(as_json), _home()
+    if service.status(home).running:
+        out.tell(_WAITING)
+    removed = service.uninstall(home)
+    if as_json:
+        out.document({"removed": removed and str(removed)})
+    elif removed:
+        out.tell(f"Removed {removed}. Nothing starts by itself now.")
+    else:
+        out.tell(f"There is no service for {home.root}.")
+
+
+def _home() -> Home:
+    """The store is opened only to check a token, so that a damaged one stands in nobody's way."""
+    if os.environ.get("REMIT_TOKEN"):
+        open_session().require(Scope.ADMIN)
+    return Home.locate()
+
+
+def _show(out: Terminal, standing: service.Standing) -> None:
+    if out.as_json:
+        return out.document(vars(standing))
+    if not standing.installed:
+        out.tell(f"There is no service for {standing.home}.")
+        return out.suggest("Install one", "remit service install")
+    state = ("running", "green") if standing.running else ("not running", "red")
+    out.say(f"The {standing.manager} service is installed, and ", state, ".")
+    out.fields([("Home", standing.home), ("File", standing.file), ("Address", standing.url), ("Log", standing.log)])
+    for warning in standing.warnings:
+        out.warn(warning)
+    if standing.url:
+        out.suggest("Sign in", "remit open")
+    elif not standing.running:
+        out.suggest("Start it", "remit service install")
+    return None

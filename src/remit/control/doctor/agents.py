@@ -1,0 +1,60 @@
+"""Whether each coding agent that a task names is installed where its runs will look for it."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from remit.agents.choice import program_named
+from remit.control.doctor.findings import Finding, Installation, failure, ok
+from remit.control.doctor.models import about
+from remit.model.definition import AgentWork
+from remit.model.errors import BadInput
+from remit.model.task import Task
+from remit.store.figures import AgentUse
+
+
+class _Need(NamedTuple):
+    agent: str
+    program: str | None
+    """None if the config has no such agent."""
+    path: str = ""
+    install: str | None = None
+
+
+def agents(installation: Installation) -> Iterator[Finding]:
+    needs: Counter[tuple[str, bool, _Need]] = Counter()
+    if session := installation.session:
+        with session.store.read() as tx:
+            tasks = tx.pages.figures.tasks_of_other_agents()
+        needs.update((task.owner, bool(task.grant), need) for task in tasks if (need := _need_of(task, installation)))
+        for (owner, is_approved, need), count in needs.items():
+            use = AgentUse(owner, need.agent, "", count, count * is_approved)
+            yield about(session, need.agent, [use], _look_for(need, is_approved, installation))
+    if not needs:
+        yield ok("No task uses a coding agent. The built-in one needs nothing installed.")
+
+
+def _need_of(task: Task, installation: Installation) -> _Need | None:
+    """A grant has pinned the program and the PATH. A draft would get today's."""
+    if not isinstance(work := task.definition.work, AgentWork):
+        return None
+    if task.grant:
+        program, path = task.grant.authority.agent, task.grant.authority.path
+    else:
+        try:
+            program, path = program_named(work.agent, installation.config.agents), os.environ.get("PATH", "")
+        except BadInput:
+            return _Need(work.agent, None)
+    return _Need(work.agent, os.path.expanduser(program.command[0]), path, program.install) if program else None
+
+
+def _look_for(need: _Need, is_approved: bool, installation: Installation) -> Finding:
+    if need.program is None:
+        return failure("there is no such agent.", f"Add it as [agents.{need.agent}] in {installation.home.config}.")
+    if place := shutil.which(need.program, path=need.path):
+        return ok(f"it is installed, at {place}.")
+    if is_approved and (place := shutil.which(need.program)):
+        return failure(f"{place} is not on the PATH of its grant.", "Approve them again from here: remit approve NAME")
+    return failure(f"there is no program {need.program}.", need.install or f"Install {need.program}.")

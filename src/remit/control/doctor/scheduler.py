@@ -1,0 +1,52 @@
+"""Whether what is due gets started."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from remit import presence
+from remit.control import halt
+from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
+from remit.control.service import install as service
+from remit.model.task import State
+from remit.model.wording import counted, span
+from remit.model.worker import Role
+
+_OVERDUE = timedelta(minutes=5)
+"""A `tick` from cron leaves no sign of life between its turns, but that no slot is older than this."""
+_START = "Run `remit serve`, or have the system keep it running: remit service install"
+
+
+def scheduler(installation: Installation) -> Iterator[Finding]:
+    home = installation.home
+    if not (session := installation.session):
+        yield warning("No scheduler is running.", _START)
+        return
+    with session.store.read() as tx:
+        workers, halted, states = tx.workers.all(), tx.halts.current(), tx.pages.figures.tasks_by_state(None)
+        late = tx.now - (tx.pages.figures.first_slot(None) or tx.now)
+    overdue = f"a slot fell due {span(late.total_seconds())} ago" if late > _OVERDUE else None
+    standing = service.status(home)
+    if presence.has_server(home, workers):
+        if overdue:
+            yield failure(f"A scheduler is alive, yet {overdue}.", "It may be stopping. If not, restart it.")
+        else:
+            yield ok(f"A scheduler is alive, with {counted(states[State.ENABLED], 'enabled task')}.")
+    elif any(each.role is Role.SERVE and presence.is_present(home, each) for each in workers):
+        yield failure("The scheduler is frozen.", "If Ctrl-Z stopped it, type `fg` there. Otherwise restart it.")
+    elif installation.loaded and not installation.loaded.scheduler.workers:
+        yield warning("Nothing runs, since `workers` is 0.", f"Raise it under [scheduler] in {home.config}.")
+    elif standing.installed:
+        fix = f"See why with `{standing.log}`, and then start it: remit service install"
+        yield failure("The service is installed, but no scheduler is running.", fix)
+    elif overdue:
+        yield failure(f"No scheduler is running, and {overdue}.", _START)
+    else:
+        yield warning("No scheduler is running, so only `remit tick` and `remit run` start anything.", _START)
+    for words in standing.warnings:
+        yield told(Verdict.WARNING, words, "remit service status")
+    if halted:
+        yield warning(halt.in_words(halted).rpartition(" To go on")[0], "remit halt --lift")
+    if stopped := states[State.NEEDS_ATTENTION]:
+        yield warning(
+            f"Stopped, in need of attention: {counted(stopped, 'task')}.", "The owner is told why: remit inbox"
+        )
