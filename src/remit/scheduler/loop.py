@@ -14,13 +14,16 @@ from remit.closing.changes import cancel_run
 from remit.closing.slots import fire_due
 from remit.config import Config, LiveConfig
 from remit.home import Home
+from remit.model.errors import Refused
 from remit.model.ids import new_id
 from remit.model.outcome import Reason
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
-from remit.scheduler import errands, plan, timers
+from remit.runfiles.room import room_in
+from remit.scheduler import errands, holding, plan, timers
 from remit.scheduler.admit import Admission, admit
 from remit.scheduler.execute import Executor
+from remit.scheduler.housekeeper import Housekeeper
 from remit.scheduler.mailroom import Mailroom
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release, unreserve
 from remit.scheduler.remains import cut_off, end_runners
@@ -38,6 +41,8 @@ class Loop:
     """A server fires slots for as long as it lives, a tick fires those due now, and a run by hand fires none."""
 
     def __init__(self, store: Store, home: Home, config: Config, role: Role) -> None:
+        if role is Role.RUN and (room := room_in(home.root)).holds_starts:
+            raise Refused(room.message, code="disk-full")
         self.id = new_id()
         self._store = store
         self._home = home
@@ -48,6 +53,8 @@ class Loop:
         self._lookout = Lookout(home, self.id)
         self._doorbell = presence.Doorbell(home, self.id)
         self._mailroom = Mailroom(home, self._config, self.id, role, self._doorbell.ring)
+        self._disk = holding.DiskWatch(home)
+        self._housekeeper = Housekeeper(store, home, config)
         self._cutoff = store.clock()
         self._slots: list[datetime] = []
         self._timer: datetime | None = None
@@ -57,6 +64,7 @@ class Loop:
         self._has_errands = False
         self._draining = False
         self._aborted_by: str | None = None
+        self._trouble: str | None = None
 
     def __enter__(self) -> Self:
         """Sign on, and settle what lost workers left."""
@@ -68,9 +76,12 @@ class Loop:
         except BaseException:
             self._doorbell.close()
             raise
+        if self._role is Role.SERVE:
+            self._housekeeper.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._housekeeper.stop()
         self._executor.close()
         # If this fails, the next worker finds the doorbell gone and strikes this one off.
         with suppress(StoreUnavailable), self._writing() as tx:
@@ -100,17 +111,26 @@ class Loop:
                     observe(Sweep(finished=self._upkeep()))
                 if self._has_work():
                     observe(self._sweep())
+                    self._report(None)
             except StoreUnavailable as error:
                 if not self.running and self._role is not Role.SERVE:
                     raise
-                log.warning("%s Trying again.", error.message)
+                self._report(error.message)
                 self._rung = True
                 time.sleep(RETRY_SECONDS)
                 if self._aborted_by:
                     raise
             if self._is_done():
-                return
+                break
             self._wait()
+        if self._role is Role.TICK and not self._draining:
+            self._housekeeper.tidy(lambda _: not self._draining)
+
+    def _report(self, trouble: str | None) -> None:
+        """Once when the store fails, and once when it is back."""
+        if trouble != self._trouble:
+            log.warning("%s", f"{trouble} Trying again." if trouble else "The store can be used again.")
+        self._trouble = trouble
 
     def _is_done(self) -> bool:
         has_more = self._role is Role.SERVE or self._has_errands or self._backlog or self._is_due(self._store.clock())
@@ -138,7 +158,7 @@ class Loop:
 
     def _sweep(self) -> Sweep:
         rung, self._rung = self._rung, False
-        sweep, executor, post = Sweep(), self._executor, None
+        sweep, executor, post, shortage = Sweep(), self._executor, None, self._disk.shortage()
         with self._writing() as tx:
             if time.monotonic() >= self._upkeep_at:
                 # Back from a long wait or a freeze: a claim made now must not look abandoned.
@@ -148,10 +168,14 @@ class Loop:
             if rung:
                 self._hear_from_people(tx)
             if self._role is not Role.RUN and not self._draining and (rung or self._is_due(tx.now)):
-                sweep.fired, displaced = fire_due(tx, self._horizon(tx.now))
+                sweep.finished += holding.give_way(tx, self._horizon(tx.now), shortage) if shortage else []
+                fired, displaced = fire_due(tx, self._horizon(tx.now))
+                sweep.fired = holding.pass_over_spent(tx, fired)
                 sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
                 self._slots = tx.tasks.next_slots(self._workers)
-            admitted = Admission() if self._draining else self._admit(tx)
+            if shortage:
+                self._backlog = self._has_errands = False  # each upkeep has another look
+            admitted = Admission() if self._draining or shortage else self._admit(tx)
             sweep.started = [claim.run for claim in admitted.claims]
             sweep.finished += admitted.refused
             sweep.held_tasks = admitted.held_tasks
@@ -193,6 +217,7 @@ class Loop:
             finished = [run for worker in losses.dead for run in release(tx, self._home, worker)]
             for worker in losses.frozen:
                 unreserve(tx, worker)
+            finished += holding.lapse(tx, room) if (room := self._disk.shortage()) else []
             overtaken, more = timers.pass_time(tx)
             more |= plan.follow_clock_back(tx) | plan.stop_lapsed(tx)
             tx.outbox.follow_clock_back(tx.now)

@@ -1,5 +1,7 @@
 """The store and its transactions."""
 
+import os
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
@@ -8,11 +10,16 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from remit.home import Home
+from remit.runfiles.locks import share
+from remit.runfiles.swap import take_back
 from remit.store.attempts import Attempts
+from remit.store.copies import copy_store
 from remit.store.errors import translated
 from remit.store.events import Events, Hooks
 from remit.store.feed import Arrivals
 from remit.store.grants import Grants
+from remit.store.history import History
+from remit.store.leftovers import Leftovers
 from remit.store.outbox import Outbox
 from remit.store.pages import Pages
 from remit.store.people import Owners, Tokens
@@ -22,6 +29,7 @@ from remit.store.records import Audit, Halts, Inbox
 from remit.store.replies import Replies
 from remit.store.runs import Runs
 from remit.store.secrets import Secrets
+from remit.store.spent import SpentSlots
 from remit.store.sqlite import open_database
 from remit.store.starts import Starts
 from remit.store.tasks import Tasks
@@ -61,6 +69,9 @@ class Transaction:
         self.replies = Replies(connection)
         self.pages = Pages(connection)
         self.arrivals = Arrivals(connection)
+        self.history = History(connection)
+        self.leftovers = Leftovers(connection)
+        self.spent_slots = SpentSlots(connection)
 
 
 class Store:
@@ -69,7 +80,13 @@ class Store:
         self.clock = clock
         self._path = path
         self._home = Home(path.parent)
-        self._engine = open_database(path, first_owner, thorough=thorough)
+        self._let_go = weakref.finalize(self, os.close, share(self._home))
+        try:
+            take_back(self._home)
+            self._engine = open_database(path, first_owner, thorough=thorough)
+        except BaseException:
+            self._let_go()
+            raise
 
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent view, which holds nobody up."""
@@ -79,8 +96,14 @@ class Store:
         """Writers take turns, so what one reads stays true until it commits."""
         return self._transaction("BEGIN IMMEDIATE")
 
+    def copy_to(self, target: Path) -> None:
+        """Raises OSError if the copy cannot be written."""
+        with translated(self._path):
+            copy_store(self._path, target)
+
     def close(self) -> None:
         self._engine.dispose()
+        self._let_go()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:

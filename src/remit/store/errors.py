@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy.exc import DBAPIError
 
 from remit.model.errors import Refused
+from remit.runfiles.room import room_in
 
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 _PASSING = {
@@ -26,7 +27,7 @@ class StoreDamaged(Refused):
     def __init__(self, path: Path, fault: str) -> None:
         super().__init__(
             f"The store {path} is damaged ({fault}), and Remit has left it as it is. "
-            "Restore it from a backup, or move it aside to start afresh."
+            "Move it aside to start afresh, or put a backup in its place: remit restore FILE"
         )
 
 
@@ -45,6 +46,12 @@ def translated(path: Path) -> Iterator[None]:
         primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         if primary_code in _DAMAGE:
             raise StoreDamaged(path, str(cause)) from error
+        if primary_code in _PASSING - {sqlite3.SQLITE_BUSY} and room_in(path.parent).holds_starts:
+            # SQLite has several codes for it, and calls some of them an I/O error.
+            raise StoreUnavailable(
+                f"The disk of {path.parent} is full, so nothing can be stored and no run starts. Make room.",
+                code="disk-full",
+            ) from error
         if primary_code in _PASSING:
             raise StoreUnavailable(f"The store {path} cannot be used just now: {cause}.") from error
         raise

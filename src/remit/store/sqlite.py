@@ -1,10 +1,9 @@
 """Opening the SQLite file: making it, checking it and bringing it up to date."""
 
-import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Engine, create_engine, event
@@ -12,11 +11,14 @@ from sqlalchemy import URL, Engine, create_engine, event
 from remit.model.errors import Refused
 from remit.model.limits import MIB
 from remit.model.people import Person
+from remit.runfiles.locks import folder_lock
+from remit.store.copies import LOCK_WAIT_SECONDS, keep_before_migration, read_only
 from remit.store.errors import StoreDamaged, translated
 from remit.store.people import Owners
 from remit.store.schema import VERSION
 
-LOCK_WAIT_SECONDS = 30
+_LOG_BYTES = 16 * MIB
+"""What the log is cut back to, after a long read such as a backup has let it grow."""
 ALWAYS_CHECKED_BYTES = 16 * MIB
 """A check reads the whole file, so a larger store gets one only when a server starts, or before a migration."""
 
@@ -40,17 +42,22 @@ def _engine(path: Path) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "foreign_keys = ON",
+            f"journal_size_limit = {_LOG_BYTES}",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
 
 
 def _inspect(path: Path, *, check: bool) -> str:
-    """The store's version. Read-only, since even closing a writable connection can change the file."""
+    """The store's version."""
     if path.stat().st_size == 0:
         raise StoreDamaged(path, "the file is empty")
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=LOCK_WAIT_SECONDS)) as connection:
+    with read_only(path) as connection:
         if check and (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise StoreDamaged(path, verdict.splitlines()[-1])
         versioned = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone()
@@ -81,8 +88,9 @@ def _upgrade(path: Path, version: str) -> None:
             code="store-too-new",
         )
     with _folder_lock(path.parent):
-        _inspect(path, check=True)
-        _migrate(path)
+        if _inspect(path, check=True) == version:  # unless another process has done it meanwhile
+            keep_before_migration(path, version)
+            _migrate(path)
 
 
 def _migrate(path: Path, first_owner: str | None = None) -> None:
@@ -99,10 +107,6 @@ def _migrate(path: Path, first_owner: str | None = None) -> None:
 
 @contextmanager
 def _folder_lock(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with folder_lock(folder) as descriptor:
         yield
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,0 +1,112 @@
+"""backup, restore."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Yes
+from remit.cli.render import words
+from remit.cli.signals import on_stop_signal
+from remit.cli.terminal import Terminal
+from remit.control import backup as backing_up
+from remit.control import restore as restoring
+from remit.home import Home, account_name
+from remit.model.actor import Actor
+from remit.model.errors import Refused
+from remit.model.instants import rfc3339
+from remit.model.wording import counted
+from remit.runfiles.room import amount
+
+_UNDONE = (
+    "Every other change since the backup is undone: a task that was paused, deleted or narrowed runs as it did before, "
+    "a person who was disabled is not, and secrets have their old values. Look before you start a scheduler: remit list"
+)
+_REVIVED = (
+    "Remit could not learn which tokens and grants were revoked after the backup, so any that were are live again. "
+    "Revoke them again. The tokens are in: remit token list"
+)
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write, a .tar.gz.", readable=False)],
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """It holds the config, the notes and the key to your secrets too, so keep it as safe as they are."""
+    session, out = open_session(), Terminal(as_json)
+    path = backing_up.place_for(session, file)
+    if (replaces := path.exists()) and not yes and out.can_ask:
+        if not out.confirm(f"{path} is already there. Replace it?"):
+            raise Refused("No backup was written.", code="declined")
+        yes = True
+    with on_stop_signal(_interrupt):
+        made = backing_up.back_up(session, path, replace=yes)
+    for warning in made.packed.warnings:
+        out.warn(warning)
+    if more := made.packed.left_out - len(made.packed.warnings):
+        out.warn(f"{more:,} more were left out.")
+    if as_json:
+        about = {"file": str(path), "bytes": made.bytes, "made_at": rfc3339(made.made_at), "replaced": replaces}
+        out.document(about | {"files": made.packed.files, "left_out": made.packed.left_out, "keys": made.has_keys})
+        return
+    out.tell(
+        f"{'Replaced' if replaces else 'Wrote'} {path}: {counted(made.packed.files, 'file')}, {amount(made.bytes)}."
+    )
+    if made.has_keys:
+        out.warn("It holds your secrets and the key to them, and is not encrypted. Keep it as safe as they are.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `remit backup` made.", readable=False)],
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Stop Remit first. What the backup replaces is kept, and nothing that may have run since is run again."""
+    actor, home, out = _actor(), Home.locate(), Terminal(as_json)
+
+    def agree(offer: restoring.Offer) -> bool:
+        what = "the store, config, keys, notes and runs' files" if offer.is_whole else "only the store"
+        return yes or out.confirm(f"The backup is sound: {_named(offer)}. It replaces {what} in {home.root}. Go on?")
+
+    with on_stop_signal(_interrupt):
+        done = restoring.restore(home, actor, Path(os.path.expanduser(file)), agree)
+    resettled, kept = done.resettled, str(done.kept) if done.kept else None
+    if as_json:
+        out.document(
+            {"made_at": rfc3339(done.offer.made_at), "tasks": done.offer.tasks, "kept": kept} | vars(resettled)
+        )
+    else:
+        out.tell(f"Restored {_named(done.offer)}.")
+        rows = (
+            (resettled.slots, "Slots", "came after the backup. They are marked ambiguous, and do not run."),
+            (resettled.runs, "Runs", "had not finished. They are marked ambiguous, and do not go on."),
+            (resettled.deliveries, "Messages", "had not arrived. They are dead letters: remit deliveries --dead"),
+            (resettled.grants, "Grants", "had been revoked since, and still are."),
+            (resettled.tokens, "Tokens", "had been revoked since, and still are."),
+        )
+        shown = [(label, f"{count:,} {what}" if count else None) for count, label, what in rows]
+        out.fields([*shown, ("Replaced", kept and f"What was here is in {kept} until you remove it.")])
+    if not resettled.knows_revocations:
+        out.warn(_REVIVED)
+    out.warn(_UNDONE)
+
+
+def _actor() -> Actor:
+    """The store is opened only if it must vouch for a token, as it may be the reason for the restore."""
+    if not os.environ.get("REMIT_TOKEN") and not os.environ.get("REMIT_DATABASE_URL"):
+        return Actor(account_name(), "")
+    session = open_session()
+    session.store.close()
+    return session.actor
+
+
+def _named(offer: restoring.Offer) -> str:
+    return f"{counted(offer.tasks, 'task')} as of {words.local(offer.made_at)}"
+
+
+def _interrupt() -> None:
+    """So that what was half written is cleared away."""
+    raise KeyboardInterrupt

@@ -1,0 +1,71 @@
+"""One file that holds a home, made while Remit runs."""
+
+import os
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from remit import vault
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
+from remit.model.errors import BadInput, Refused
+from remit.model.records import Change
+from remit.runfiles import layout
+from remit.runfiles.locks import folder_lock, sync
+from remit.runfiles.packing import Packed, pack
+from remit.store import StoreUnavailable
+
+
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    bytes: int
+    made_at: datetime
+    packed: Packed
+    has_keys: bool
+
+
+@needs(Scope.ADMIN)
+def place_for(session: Session, file: Path) -> Path:
+    """Where a backup of this name would go."""
+    path = Path(os.path.realpath(os.path.expanduser(file)))
+    if os.path.lexists(path) and not os.path.isfile(path):
+        raise BadInput(f"{path} is not a file. Name one, such as remit-backup.tar.gz.")
+    if path.is_relative_to(session.home.root):
+        raise BadInput(f"{path} is in Remit's home, and would be lost with it. Name a file elsewhere.")
+    if not os.path.isdir(path.parent):
+        raise BadInput(f"There is no folder {path.parent}. Make it, or name a file elsewhere.")
+    return path
+
+
+@needs(Scope.ADMIN)
+def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
+    path, home = place_for(session, file), session.home
+    _require_free(path, replace)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".remit-backup-", dir=path.parent) as aside:
+            copy, draft = Path(aside, layout.STORE), Path(aside, "draft")
+            draft.touch(mode=0o600)
+            # The lock keeps retention from removing the files of a run that is in the copy.
+            with folder_lock(home.root / "runs"), draft.open("wb") as output:
+                made_at = session.store.clock()
+                session.store.copy_to(copy)
+                packed = pack(home, str(copy), made_at, output)
+            sync(draft)
+            _require_free(path, replace)
+            draft.replace(path)
+        sync(path.parent)
+    except OSError as error:
+        about = f" ({error.filename})" if str(error.filename).startswith(str(home.root)) else ""
+        raise Refused(f"No backup was written to {path}: {error.strerror}{about}.", code="no-backup") from error
+    # A home whose disk is full is the one that most needs its backup.
+    with suppress(StoreUnavailable), session.store.write() as tx:
+        tx.audit.add([Change.by(session.actor, "backed-up", tx.now, file=ascii(str(path))[1:-1])])
+    return Backup(path, path.stat().st_size, made_at, packed, vault.key_file(home).exists())
+
+
+def _require_free(path: Path, replace: bool) -> None:
+    if path.exists() and not replace:
+        raise Refused(f"{path} is already there. Name another file, or pass --yes to replace it.", code="exists")

@@ -1,0 +1,115 @@
+"""Brings a restored store up to now. Whatever it had still to do may have been done since, so none of it is."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from remit.closing.changes import save_change
+from remit.closing.proposals import close_proposals
+from remit.closing.telling import bury, stop_asking
+from remit.model.actor import SCHEDULER
+from remit.model.delivery import DeliveryStatus
+from remit.model.errors import BadInput
+from remit.model.instants import rfc3339
+from remit.model.outcome import Outcome, Reason
+from remit.model.proposal import Standing
+from remit.model.records import Change
+from remit.model.run import Run, Trigger
+from remit.model.task import State, Task
+from remit.model.tokens import TokenKind
+from remit.schedule.due import schedule_of
+from remit.store import Transaction
+from remit.store.copies import Withdrawn
+
+_UNKNOWN = Reason.WORKER_LOST
+_CHECK = "Check whether it did before you run it: remit run {task}"
+_CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
+_UNSENT = "The store was restored from a backup that was made while it was pending, so it may have been sent."
+
+
+@dataclass
+class Resettled:
+    """How many of each were kept from happening again, or from coming back to life."""
+
+    slots: int = 0
+    runs: int = 0
+    deliveries: int = 0
+    tokens: int = 0
+    grants: int = 0
+    knows_revocations: bool = False
+    """The store that it replaces could be read, and has a past in common with it."""
+
+
+def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdrawn | None) -> Resettled:
+    """It fires no child and posts no message."""
+    done = Resettled(runs=_end_live_runs(tx, actor))
+    people = [person.name for person in tx.owners.all()]
+    tasks = [task for owner in people for task in tx.tasks.owned_by(owner, with_deleted=True)]
+    for task in (each for each in tasks if each.state is not State.DELETED):
+        task, slots = _past_its_slots(tx, task)
+        done.slots += slots
+        if task.check_at and task.check_at <= tx.now:
+            task = replace(task, check_at=None).watched_from(tx.now)
+        tx.tasks.save([task])
+        if withdrawn and task.grant and task.grant.id in withdrawn.grants:
+            tx.grants.revoke_all(task.id, tx.now)
+            tx.audit.add([Change.of(save_change(tx, task, task.revoked()), actor, "revoked", tx.now)])
+            done.grants += 1
+    for owner in people:
+        close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), Standing.VOID, actor)
+        done.deliveries += _bury_pending(tx, owner)
+    for worker in tx.workers.all():
+        tx.workers.remove(worker.id)
+    done.tokens = _revoke_tokens(tx, withdrawn.tokens if withdrawn else set())
+    done.knows_revocations = withdrawn is not None and any(task.id in withdrawn.tasks for task in tasks)
+    tx.audit.add(
+        [Change(owner, None, None, None, actor, "restored", tx.now, {"of": rfc3339(made_at)}) for owner in people]
+    )
+    return done
+
+
+def _end_live_runs(tx: Transaction, actor: str) -> int:
+    tx.attempts.end(
+        [replace(each, ended_at=tx.now, status=_UNKNOWN.status, reason=_UNKNOWN) for each in tx.attempts.open()]
+    )
+    live = tx.runs.live()
+    for run in live:
+        outcome = replace(run.so_far or Outcome(), reason=_UNKNOWN, detail=_CUT_OFF, advice=_CHECK, unreadable=())
+        tx.runs.save([run.finished(outcome, tx.now)])
+        stop_asking(tx, run, actor)
+    return len(live)
+
+
+def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
+    """One run stands for them all. Not a missed one, which `--missed` would run as if it were known not to have."""
+    try:
+        if not task.next_run_at or task.next_run_at > tx.now or not (schedule := schedule_of(task.definition)):
+            return task, 0
+        span, upcoming = schedule.slots_between(task.next_run_at, tx.now), schedule.next_after(tx.now)
+    except BadInput:
+        return task, 0  # The scheduler cannot read it either, and sets it aside.
+    slots = "this slot" if span.count == 1 else f"{span.count:,} slots, of which this is the latest"
+    detail = f"The store was restored from a backup that was made before {slots}, so it may have run."
+    run = Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
+    run = replace(run.finished(Outcome(_UNKNOWN, detail, advice=_CHECK), tx.now), missed_count=span.count)
+    tx.runs.add(tx.runs.for_unused_slots([run]))
+    tx.spent_slots.add({(task.owner, task.id): [(task.next_run_at, span.latest)]}, tx.now)
+    return task.planned(upcoming, tx.now), span.count
+
+
+def _bury_pending(tx: Transaction, owner: str) -> int:
+    pending, by_task = tx.outbox.newest(owner, None, DeliveryStatus.PENDING), defaultdict(list)
+    for each in reversed(pending):
+        by_task[each.task_id].append(each.dead(_UNSENT))
+    for dead in by_task.values():
+        bury(tx, dead)
+    return len(pending)
+
+
+def _revoke_tokens(tx: Transaction, revoked_since: set[str]) -> int:
+    """Also every link, which may have been used, and every browser, which may have signed out."""
+    live = [each for each in tx.tokens.of(None) if each.status(tx.now) == "live"]
+    tx.tokens.revoke(
+        [each.id for each in live if each.kind is not TokenKind.BEARER or each.id in revoked_since], tx.now
+    )
+    return sum(each.kind is TokenKind.BEARER and each.id in revoked_since for each in live)

@@ -1,0 +1,109 @@
+"""Putting a backup in place. It takes no session, since the store that it replaces may be past opening."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from remit.control.resettling import Resettled, resettle
+from remit.home import Home
+from remit.model.actor import Actor, Scope
+from remit.model.errors import Forbidden, Refused
+from remit.model.ids import new_id, short
+from remit.runfiles import layout, shelves
+from remit.runfiles.ledger import Ledger
+from remit.runfiles.locks import alone, sync
+from remit.runfiles.swap import swap, take_back
+from remit.runfiles.unpacking import Unpacked, damaged, unpack
+from remit.store import Store, StoreDamaged
+from remit.store.copies import withdrawn_in
+from remit.store.database import Clock, system_clock
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A backup that has been found sound."""
+
+    made_at: datetime
+    is_whole: bool
+    tasks: int
+
+
+@dataclass(frozen=True)
+class Restored:
+    offer: Offer
+    resettled: Resettled
+    kept: Path | None
+    """Where what it replaced now is."""
+
+
+def restore(
+    home: Home, actor: Actor, file: Path, agree: Callable[[Offer], bool], clock: Clock = system_clock
+) -> Restored:
+    """All is made ready in scratch. Only then is the home touched."""
+    if not actor.holds(Scope.ADMIN):
+        raise Forbidden(f"This needs the scope {Scope.ADMIN}, which {actor.name} does not hold.")
+    home.create()
+    with alone(home):
+        take_back(home)
+    try:
+        with _staging(home) as staged:
+            found = unpack(file, staged.root)
+            offer = _checked(staged, file, found, clock)
+            if not agree(offer):
+                raise Refused("Nothing was restored.", code="declined")
+            with alone(home):
+                return _put_in_place(home, staged, actor, offer, clock)
+    except OSError as error:
+        raise Refused(
+            f"Nothing was restored, as {home.root} could not take the backup: {error.strerror}.", code="not-restored"
+        ) from error
+
+
+@contextmanager
+def _staging(home: Home) -> Iterator[Home]:
+    (folder := layout.scratch(home) / f"{layout.STAGING_PREFIX}{new_id()}").mkdir(mode=0o700)
+    try:
+        yield Home(folder)
+    finally:
+        shelves.remove(folder)
+
+
+def _checked(staged: Home, file: Path, found: Unpacked, clock: Clock) -> Offer:
+    """Opening it also brings it up to date."""
+    try:
+        with closing(Store(staged.database, "", clock=clock, thorough=True)) as store, store.read() as tx:
+            tasks = sum(len(tx.tasks.names(person.name)) for person in tx.owners.all())
+    except StoreDamaged as error:
+        raise damaged(file, "its store is not sound") from error
+    except Refused as error:
+        if error.code == "store-too-new":
+            raise Refused(
+                f"{file} was made by a newer version of Remit. Upgrade Remit.", code="backup-too-new"
+            ) from None
+        raise
+    return Offer(found.made_at, found.is_whole, tasks)
+
+
+def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: Clock) -> Restored:
+    os.stat(staged.database)  # or, if scratch has been cleared while we asked, an empty store would be made
+    with closing(Store(staged.database, "", clock=clock)) as store, store.write() as tx:
+        resettled = resettle(tx, actor.name, offer.made_at, withdrawn_in(home.database))
+    # Or retention would at once remove from an old backup the very history that was wanted.
+    Ledger.begun(min(offer.made_at, tx.now), tx.now).write(staged)
+    names = (*layout.OF_THE_STORE, *((*layout.FILES, *layout.FOLDERS) if offer.is_whole else ()))
+    kept = layout.replaced(home) / f"{tx.now:%Y%m%d-%H%M%S}-{short(new_id())}"
+    for each in staged.root.iterdir():
+        sync(each)
+    swap(home, staged.root, names, kept)
+    home.create()
+    return Restored(offer, resettled, kept if _holds_something(kept) else None)
+
+
+def _holds_something(kept: Path) -> bool:
+    if any(not each.is_dir() or any(each.iterdir()) for each in kept.iterdir()):
+        return True
+    shelves.remove(kept)
+    return False

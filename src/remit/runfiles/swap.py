@@ -1,0 +1,74 @@
+"""Puts restored entries in the place of the home's own: all of them or, once Remit has next opened the home, none.
+
+The home itself is not renamed, since it may be a mount point or hold things that are not Remit's.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from remit.home import Home
+from remit.model.errors import Refused
+from remit.model.ids import new_id
+from remit.runfiles import layout
+from remit.runfiles.locks import folder_lock, sync
+
+_PLAN = "restoring.json"
+"""There for as long as a swap is half done."""
+
+
+def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
+    """The home's entries of these names go to `kept`, a new folder in `replaced`. The caller is `alone` in the home."""
+    old = [name for name in names if os.path.lexists(home.root / name)]
+    try:
+        kept.parent.mkdir(mode=0o700, exist_ok=True)
+        kept.mkdir(mode=0o700)
+        (draft := staged / _PLAN).write_text(json.dumps({"kept": kept.name, "names": list(names), "old": old}))
+        sync(draft)
+        draft.rename(home.root / _PLAN)
+        for folder in (kept.parent, home.root):
+            sync(folder)
+        for source, target in ((home.root, kept), (staged, home.root)):
+            for name in names:
+                if os.path.lexists(source / name):
+                    os.rename(source / name, target / name)
+            for folder in (target, source):
+                sync(folder)
+        (home.root / _PLAN).unlink()
+    except BaseException:
+        take_back(home)
+        raise
+    sync(home.root)
+
+
+def take_back(home: Home) -> None:
+    """Undo a swap that was cut off, if there is one. It can be cut off itself, and done again."""
+    if not (path := home.root / _PLAN).exists():
+        return
+    try:
+        with folder_lock(home.root):
+            if path.exists():
+                _put_back(home, **json.loads(path.read_text()))
+                sync(home.root)
+                path.unlink()
+                sync(home.root)
+    except (OSError, ValueError) as error:
+        raise Refused(
+            f"A restore was cut off, and the home cannot be put back as it was: {error}. What it held is in "
+            f"{layout.replaced(home)}. Move that back, and then remove {path}.",
+            code="restore-cut-off",
+        ) from error
+
+
+def _put_back(home: Home, kept: str, names: list[str], old: list[str]) -> None:
+    folder = layout.replaced(home) / kept
+    for name in names:
+        was_moved = os.path.lexists(folder / name)
+        if (was_moved or name not in old) and os.path.lexists(home.root / name):
+            os.rename(home.root / name, layout.scratch(home) / f"{layout.STAGING_PREFIX}{new_id()}")
+        if was_moved:
+            os.rename(folder / name, home.root / name)
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,1 @@
+"""Removes old history. Each chore is a generator that yields after a small batch, and can be dropped at any yield."""

@@ -1,0 +1,68 @@
+"""One pass. It deals with what is new, which is cheap when nothing is. Once an hour it reviews the rest."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from remit.config import Retention
+from remit.home import Home
+from remit.model.wording import counted
+from remit.runfiles.ledger import Ledger
+from remit.runfiles.locks import folder_lock
+from remit.scheduler.retention import records, runs, strays
+from remit.scheduler.retention.terms import Pass
+from remit.store import Store, StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+_REVIEW_SECONDS = 3600
+_CHORES: dict[str, Callable[[Pass], Iterator[None]]] = {
+    "count": runs.by_count,
+    "messages": records.messages,
+    "audit": records.audit,
+    "guards": records.guards,
+    "deleted tasks": records.deleted_tasks,
+    "strays": strays.elsewhere,
+    "shelves": strays.among_runs,
+}
+
+
+def make_pass(store: Store, home: Home, settings: Retention, go_on: Callable[[float], bool]) -> bool:
+    """`go_on` is asked after each batch, with the seconds that it took. False if that cut the pass short."""
+    # Another worker's pass has the lock, or a backup, which must find the files of every run in its copy of the store.
+    with suppress(BlockingIOError, StoreUnavailable), folder_lock(home.root / "runs", wait=False):
+        this = _begin(store, home, settings)
+        try:
+            began = time.monotonic()
+            for _ in _batches(this):
+                this.ledger.write(home)
+                if not go_on(time.monotonic() - began):
+                    return False
+                began = time.monotonic()
+        finally:
+            this.ledger.write(home)
+            if gone := [counted(count, noun) for noun, count in this.removed.items() if count]:
+                log.info("Retention removed %s.", " and ".join(gone))
+    return True
+
+
+def _begin(store: Store, home: Home, settings: Retention) -> Pass:
+    now = store.clock()
+    if (ledger := Ledger.read(home)) is None:
+        with store.read() as tx:
+            ledger = Ledger.begun(min(now, tx.leftovers.last_change_at() or now), now)
+    policy = repr(settings) if settings.model_fields_set else ""
+    if policy != ledger.policy or (not ledger.chores and abs(now.timestamp() - ledger.reviewed) >= _REVIEW_SECONDS):
+        ledger.policy, ledger.reviewed, ledger.chores = policy, now.timestamp(), list(_CHORES)
+        ledger.aged = ledger.spared = 0
+    return Pass(store, home, settings, ledger, now, ledger.follow(now))
+
+
+def _batches(this: Pass) -> Iterator[None]:
+    for step in (runs.take_in, runs.by_age, runs.by_disk):
+        yield from step(this)
+    while this.ledger.chores:
+        if chore := _CHORES.get(this.ledger.chores[0]):
+            yield from chore(this)
+        del this.ledger.chores[0]

@@ -1,0 +1,39 @@
+"""What one pass goes by, and how long those things last that the config has no say in."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from remit.config import Retention
+from remit.home import Home
+from remit.runfiles.ledger import LONGEST_STEP, Ledger
+from remit.store import Store
+
+BATCH = 100
+"""Rows in one write."""
+PAGE = 500
+"""Rows in one read."""
+
+KEYS = timedelta(days=7) + LONGEST_STEP
+"""Seven days are promised, even across a jump of the clock."""
+DELETED_TASKS = timedelta(days=30)
+STARTS = timedelta(days=35)
+"""Caps and budgets look back a day, and the page of spending 30."""
+AUDIT = timedelta(days=365)
+FEWEST_MESSAGES = 1_000
+"""Of a task's notices, deliveries or proposals, however few of its runs are kept."""
+
+
+@dataclass
+class Pass:
+    store: Store
+    home: Home
+    settings: Retention
+    ledger: Ledger
+    now: datetime
+    believed: datetime
+    removed: Counter[str] = field(default_factory=Counter)
+    """By noun."""
+
+    def ago(self, span: timedelta) -> datetime:
+        return self.believed - min(span, timedelta(seconds=self.believed.timestamp()))

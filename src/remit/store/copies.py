@@ -1,0 +1,79 @@
+"""Copies of the store's file, each as of one commit. Writers go on meanwhile."""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from remit.home import Home
+from remit.model.errors import Refused
+from remit.runfiles import layout
+from remit.runfiles.locks import sync
+from remit.runfiles.room import amount, room_in
+
+COPIES_KEPT = 3
+LOCK_WAIT_SECONDS = 30
+
+
+def read_only(path: Path) -> "closing[sqlite3.Connection]":
+    """Even closing a writable connection can change the file."""
+    return closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=LOCK_WAIT_SECONDS))
+
+
+def copy_store(path: Path, target: Path) -> None:
+    """Raises OSError if the fault is not that the store is damaged."""
+    target.touch(mode=0o600)
+    try:
+        with read_only(path) as source, closing(sqlite3.connect(target)) as copy:
+            source.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")  # so that it is one file, whoever reads it
+    except sqlite3.OperationalError as error:
+        raise OSError(0, str(error)) from error
+
+
+def keep_before_migration(path: Path, version: str) -> None:
+    """One copy for each format, so that a migration which keeps failing pushes out no others."""
+    folder, room = layout.copies(Home(path.parent)), room_in(path.parent)
+    # Once for the copy, and once for the migration's log.
+    needed = 2 * sum(each.stat().st_size for each in (path, Path(f"{path}-wal")) if each.exists())
+    if room.total and room.free < needed:
+        raise _not_upgraded(path, f"that takes {amount(needed)}, and {amount(room.free)} is free. Make room")
+    draft, copy = folder / "draft", folder / f"remit-{version}.db"
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        for leftover in folder.glob(f"{draft.name}*"):
+            leftover.unlink()
+        copy_store(path, draft)
+        draft.replace(copy)
+        sync(folder)
+        for old in sorted(set(folder.glob("remit-[0-9][0-9][0-9][0-9].db")) - {copy}, reverse=True)[COPIES_KEPT - 1 :]:
+            old.unlink()
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise _not_upgraded(path, f"it cannot write to {folder} ({error.strerror}). Mend that") from error
+
+
+class Withdrawn(NamedTuple):
+    """The ids of a store's revoked tokens and grants, and of all its tasks."""
+
+    tokens: set[str]
+    grants: set[str]
+    tasks: set[str]
+
+
+def withdrawn_in(path: Path) -> Withdrawn | None:
+    """None if it cannot say. One that is about to be replaced may be missing, damaged or of another format."""
+    revoked = "SELECT id FROM {} WHERE revoked_at IS NOT NULL".format
+    with suppress(sqlite3.Error), read_only(path) as store:
+        queries = (revoked("tokens"), revoked("grants"), "SELECT id FROM tasks")
+        return Withdrawn(*({row[0] for row in store.execute(each)} for each in queries))
+    return None
+
+
+def _not_upgraded(path: Path, why: str) -> Refused:
+    return Refused(
+        f"The store {path} needs upgrading, and has been left as it is. "
+        f"Remit copies it first, but {why}, and try again.",
+        code="no-backup",
+    )
