@@ -109,7 +109,7 @@ def _is_needed() -> ColumnElement[bool]:
         & ~(is_cancelled & later.where(other.c.status == Status.CANCELLED, other.c.attempts > 0))
     )
     is_pending = unindexed(deliveries.c.status) == DeliveryStatus.PENDING
-    is_request = notices.c.kind.in_(WAIT_FOR_A_PERSON) & unindexed(notices.c.dismissed_at).is_(None)
+    is_request = notices.c.kind.in_(WAIT_FOR_A_PERSON) & notices.c.dismissed_by.is_(None)  # which has no index
     return or_(
         runs.c.finished_at.is_(None),
         ~later.where(other.c.finished_at.is_not(None)),
