@@ -22,6 +22,7 @@ from remit.model.servers import ToolServer, server_of
 from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
 from remit.model.text import is_storable
+from remit.repository.settings import GitHubSettings
 from remit.validation import SecretName, Section, dotted, first_fault
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -166,6 +167,7 @@ class Config(Section):
     providers: dict[str, Provider] = Field(default_factory=dict)
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
+    github: GitHubSettings = Field(default_factory=GitHubSettings.model_construct)
     servers: Annotated[dict[str, Server], AfterValidator(_with_plain_names)] = Field(default_factory=dict)
 
     @classmethod

@@ -54,6 +54,17 @@ class Home:
     def servers(self) -> Path:
         return self.root / "servers"
 
+    @property
+    def mirrors(self) -> Path:
+        return self.root / "mirrors"
+
+    @property
+    def rate_limits(self) -> Path:
+        return self.root / "rate-limits"
+
+    def branch(self, run_id: str) -> str:
+        return self._run(run_id, "work.git")
+
     def transcript(self, run_id: str) -> str:
         return self._run(run_id, "transcript.jsonl")
 

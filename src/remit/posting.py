@@ -1,16 +1,28 @@
-"""Sends one message to a configured channel, with the secrets that it needs."""
+"""Sends one message to a configured channel, or opens one pull request, with the secrets that it needs."""
 
 import os
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
 
 from remit import vault
-from remit.channels.port import Message, Result
+from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.config import Config
 from remit.home import Home
+from remit.model.delivery import Delivery
 from remit.model.errors import Refused
+from remit.model.outcome import AttemptEnded
+from remit.model.repository import GITHUB
 from remit.model.secrets import Secret
+
+_PUBLISHING_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Opened(Sent):
+    link: str
 
 
 def post(
@@ -23,6 +35,42 @@ def post(
     secrets = vault.reveal(home, sealed, settings.secret_names)
     key = signing_key(home) if settings.webhook and not settings.secret else ""
     return send(settings, message, secrets=secrets, signing_key=key, parts_sent=parts_sent)
+
+
+def open_pull_request(
+    home: Home,
+    config: Config,
+    delivery: Delivery,
+    owners: Mapping[str, Secret],
+    first_owners: Mapping[str, Secret],
+    is_called_off: Callable[[], bool],
+) -> Result:
+    """It blocks. The access of the task's owner is checked afresh."""
+    from remit.repository.git import Git
+    from remit.repository.github.api import Api, Unavailable
+    from remit.repository.github.entry import enter
+    from remit.repository.github.publishing import PullRequest, publish
+
+    deadline, data = time.monotonic() + _PUBLISHING_SECONDS, delivery.data
+
+    def check() -> None:
+        if is_called_off():
+            raise Unavailable("It was called off.")
+        if time.monotonic() > deadline:
+            raise Unavailable(f"It took over {_PUBLISHING_SECONDS} s.")
+
+    wanted = PullRequest(data["branch"], data["commit"], data["base"], delivery.title, delivery.body)
+    try:
+        access = vault.github_access(home, config.github, data["owner"], owners, first_owners)
+        with closing(Api(access.api, home.rate_limits, check, patience=0)) as api:
+            entry = enter(api, access, delivery.channel.removeprefix(GITHUB), needs_write=True, to_publish=True)
+            return Opened(publish(entry, Git(check, home.branch(delivery.run_id or "")), wanted))
+    except Unavailable as fault:
+        return TryLater(str(fault), fault.after)
+    except AttemptEnded as refusal:
+        return Rejected(str(refusal))
+    except OSError as error:
+        return TryLater(f"{error.strerror}.")
 
 
 def signing_key(home: Home) -> str:

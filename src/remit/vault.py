@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING
 
 from remit.home import Home
 from remit.model.errors import Refused
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
 from remit.model.secrets import Secret
+from remit.repository.settings import GitHubSettings
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -34,6 +37,26 @@ def with_key(home: Home, endpoint: Endpoint, held: Mapping[str, Secret], *, is_f
     if name is None:
         return endpoint
     return replace(endpoint, key_variable=name, key=reveal(home, held, [name])[name].strip(), key_is_stored=True)
+
+
+def github_access(
+    home: Home, settings: GitHubSettings, owner: str, held: Mapping[str, Secret], first_owners: Mapping[str, Secret]
+) -> GitHubAccess:
+    """The token is the task's owner's. The App's key is the first owner's, as the config is. Raises AttemptEnded."""
+    login = settings.logins.get(owner.lower())
+    if TOKEN_SECRET not in held and not login:
+        otherwise = ", or an admin can give your login under [github.logins] in config.toml" if settings.app else ""
+        detail = f"You have no GitHub token (type: remit secret set {TOKEN_SECRET}){otherwise}."
+        raise AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
+    if settings.app and settings.key_secret not in first_owners:
+        detail = f"The GitHub App has no key (the first owner types: remit secret set {settings.key_secret} < key.pem)."
+        raise AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
+    try:
+        token = _unseal(home, held[TOKEN_SECRET]).strip() if TOKEN_SECRET in held else None
+        key = _unseal(home, first_owners[settings.key_secret]) if settings.app else None
+    except Refused as error:
+        raise AttemptEnded(Reason.GITHUB_SIGN_IN, error.message) from error
+    return GitHubAccess(settings.url, settings.api_url, token, login, settings.app, key)
 
 
 def seal(home: Home, owner: str, name: str, value: str, *, existing: Secret | None) -> str:

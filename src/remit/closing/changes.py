@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from remit.closing.children import fire_children, withdraw_approvals
 from remit.closing.firing import runs_due
 from remit.closing.proposals import close_proposals
+from remit.closing.publishing import intend_pull_request
 from remit.closing.telling import stop_asking, tell
 from remit.model.actor import SCHEDULER
 from remit.model.consequences import consequences
@@ -97,6 +98,8 @@ def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Tas
         notices += _tolerate(tx, before, run, outcome)
     stop_asking(tx, run, SCHEDULER)
     tell(tx, before, notices, run)
+    if outcome.work and run.status is Status.SUCCEEDED:
+        intend_pull_request(tx, run, outcome.work)
     if before.incident and not after.incident and before.has_children:
         withdraw_approvals(tx, before, before.incident)
     if after.state is not before.state:

@@ -58,7 +58,7 @@ def tell(tx: Transaction, task: Task, notices: Sequence[Notice], run: Run | None
                     storable(body),
                     _detail(task, run),
                 )
-                _post(tx, Delivery(new_id(), *about, tx.now, tx.now + LIFETIME))
+                post(tx, Delivery(new_id(), *about, tx.now, tx.now + LIFETIME))
 
 
 def request_approval(tx: Transaction, run: Run, task: Task) -> None:
@@ -78,7 +78,10 @@ def bury(tx: Transaction, dead: Sequence[Delivery]) -> None:
         return
     tx.outbox.save(dead)
     last = dead[-1]
-    message = f"A message from {last.task} did not reach {last.channel}. {last.error}"
+    if last.is_pull_request:
+        message = f"No pull request was opened for {last.task} in {last.channel}. {last.error}"
+    else:
+        message = f"A message from {last.task} did not reach {last.channel}. {last.error}"
     message += f"\nTo send it again: remit resend {short(last.id)}"
     tx.inbox.withdraw(last.task_id, NoticeKind.UNDELIVERED, tx.now, SCHEDULER)
     tx.inbox.add([Notice(new_id(), last.task_id, last.task, NoticeKind.UNDELIVERED, message, tx.now, last.run_id)])
@@ -126,7 +129,7 @@ def _detail(task: Task, run: Run | None) -> dict[str, Any]:
     return {"task": task.name, "task_id": task.id, "run": receipt}
 
 
-def _post(tx: Transaction, delivery: Delivery) -> None:
+def post(tx: Transaction, delivery: Delivery) -> None:
     tx.outbox.add(delivery)
     tx.outbox.move_up(delivery, tx.now)
     why = f"{PENDING_DELIVERIES:,} newer messages were waiting behind it."

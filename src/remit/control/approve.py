@@ -82,6 +82,7 @@ def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
         network=parse_network(typed.network),
         secrets=tuple(map(check_secret_name, typed.secrets)),
         delete=typed.delete,
+        pull_request=typed.pull_request,
     )
 
 
@@ -121,7 +122,8 @@ def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> lis
 
 
 def beyond_bounds(person: Person, offer: Offer) -> str | None:
-    if excess := person.excess(offer.authority.permissions, offer.task.definition.workspace):
+    definition = offer.task.definition
+    if excess := person.excess(offer.authority.permissions, definition.workspace, definition.repository):
         return f"{offer.task.name} asks for more than an admin has let you grant: {', '.join(excess)}."
     return None
 
@@ -141,6 +143,8 @@ def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authorit
     try:
         permissions = amend(held, terms.allow, terms.deny)
         check_no_clash(permissions.secrets, task.definition.env)
+        if permissions.pull_request and not task.definition.is_on_github:
+            raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")
     except BadInput as error:
         raise BadInput(f"{task.name}: {error.message}") from error
     toolchains = () if permissions.unconfined else surroundings.toolchains

@@ -14,7 +14,7 @@ from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
-from remit.model.grant import Grant
+from remit.model.grant import Grant, rights_in
 from remit.model.money import dollars
 from remit.model.permissions import Permissions
 from remit.model.task import Task
@@ -39,6 +39,7 @@ def _wide_events(offer: Offer) -> Iterator[str]:
         "hosts": permissions.network,
         "write paths": permissions.write,
         "MCP tools": permissions.server_tools,
+        "pull requests": permissions.pull_request,
     }
     if held := [name for name, is_held in rights.items() if is_held]:
         yield (
@@ -63,7 +64,8 @@ def _wide_rights(offer: Offer) -> list[str]:
             warnings.append(f"It may write to {folder}, which is on your PATH, and so change programs that you run.")
     if permissions.any_host:
         warnings.append("It may reach any host, on your own network too, and send there whatever it can read.")
-    if holds_home(definition.workspace, offer) and not _covers(permissions, definition.workspace):
+    is_too_wide = holds_home(definition.workspace, offer) and not _covers(permissions, definition.workspace)
+    if is_too_wide and not definition.repository:
         warnings.append(f"Its workspace, {definition.workspace}, is too wide to be granted. Give it `read` paths.")
     return warnings
 
@@ -109,10 +111,7 @@ def changes_from(last: Grant, requested_then: Permissions, offer: Offer, now: da
 
 
 def _rights(permissions: Permissions) -> set[str]:
-    named = {"read": permissions.read, "write": permissions.write, "tool": permissions.tools or ()}
-    named |= {"host": permissions.network, "secret": permissions.secrets}
-    rights = {f"{kind} {shlex.quote(each)}" for kind, values in named.items() for each in values}
-    return rights | {"delete"} if permissions.delete else rights
+    return {f"{kind} {shlex.quote(what)}" if what else kind for kind, what in rights_in(permissions)}
 
 
 def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:

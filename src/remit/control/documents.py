@@ -7,7 +7,7 @@ from remit.control.inspect import Overview, Receipt
 from remit.model.delivery import Delivery
 from remit.model.grant import Grant
 from remit.model.instants import rfc3339
-from remit.model.outcome import Changes, Outcome
+from remit.model.outcome import Changes, Outcome, Work
 from remit.model.people import Person
 from remit.model.records import Change, Halt, Notice
 from remit.model.refusals import repair
@@ -91,7 +91,7 @@ def entry(found: "Entry") -> Document:
 def receipt(found: Receipt) -> Document:
     run = found.run
     outcome = run.outcome or Outcome(usage=(run.so_far or Outcome()).usage)
-    changes = outcome.changes or Changes()
+    changes, work = outcome.changes or Changes(), outcome.work
     return {
         "id": run.id,
         "task": run.task,
@@ -119,9 +119,11 @@ def receipt(found: Receipt) -> Document:
         "timeline": [{"at": _instant(at), "event": event, "actor": actor} for at, event, actor in timeline(found)],
         "usage": vars(outcome.usage),
         "refusals": [{"kind": each.kind, "target": each.target} for each in outcome.refusals],
-        "changes": [vars(each) for each in changes.files],
-        "diff": changes.diff or None,
+        "changes": [vars(each) for each in (*(work.files if work else ()), *changes.files)],
+        "diff": (work.diff if work else "") + changes.diff or None,
         "undo": {"partial": bool(changes.gaps), "why": list(changes.gaps)} if outcome.changes else None,
+        "work": work and _work(work),
+        "pull_request": found.pull_request and found.pull_request.link,
         "artifacts": [vars(each) for each in outcome.artifacts],
         "warnings": list(outcome.warnings),
         "deliveries": [delivery(each) for each in found.deliveries],
@@ -256,6 +258,10 @@ def token(found: Token, status: str) -> Document:
 
 def issued(found: "Issued") -> Document:
     return token(found.token, "live") | {"token": found.text}
+
+
+def _work(found: Work) -> Document:
+    return {name: getattr(found, name) for name in ("base", "base_commit", "branch", "commit", "fetch")}
 
 
 def _attempt(found: Attempt) -> Document:

@@ -33,6 +33,10 @@ class Receipt:
     request: str | None
     """What it is asking of a person, while it waits for one."""
 
+    @property
+    def pull_request(self) -> Delivery | None:
+        return next((each for each in self.deliveries if each.is_pull_request), None)
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -74,7 +78,7 @@ def receipts(session: Session, known: Sequence[Run]) -> list[Receipt]:
 def _without_output(run: Run) -> Run:
     if not (run.outcome and run.attempts):
         return run
-    return replace(run, message=None, outcome=replace(run.outcome, summary=None, changes=None))
+    return replace(run, message=None, outcome=replace(run.outcome, summary=None, changes=None, work=None))
 
 
 @needs(Scope.READ)

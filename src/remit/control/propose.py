@@ -71,14 +71,14 @@ def revise(session: Session, name: str, keys: Mapping[str, Any], revision: int) 
 @needs(Scope.WRITE)
 def from_keys(session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None) -> Proposal:
     """The definition that they make. Nothing is stored."""
-    folder = Path(earlier.workspace) if earlier else session.folder
+    folder = _folder_of(session, earlier)
     return read_keys(name, keys, folder, Paths(session.home, session.person), session.config, earlier)
 
 
 @needs(Scope.WRITE)
 def edit(session: Session, seen: Task, manifest: Path) -> Applied:
     """Apply an edited copy of one task, unless the task has changed since the copy was made."""
-    proposals = _read(session, manifest, Path(seen.definition.workspace))
+    proposals = _read(session, manifest, _folder_of(session, seen.definition))
     if [proposal.name for proposal in proposals] != [seen.name]:
         raise BadInput(f"{manifest}: it must hold the task {seen.name}, under that name, and no other.")
     with session.changing() as tx:
@@ -98,6 +98,10 @@ def duplicate(session: Session, name: str, new_name: str | None, revision: int |
         tx.tasks.add([copy])
         session.record(tx, copy, "created", copy_of=original.name)
         return copy
+
+
+def _folder_of(session: Session, earlier: Definition | None) -> Path:
+    return Path(earlier.workspace) if earlier and not earlier.repository else session.folder
 
 
 def _read(session: Session, manifest: Path, folder: Path | None = None) -> list[Proposal]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import unified_diff
 
-from remit.control import coding_agents, server_tools
+from remit.control import coding_agents, repositories, server_tools
 from remit.control.approve import Offer, beyond_bounds
 from remit.control.cautions import (
     agent_warnings,
@@ -72,11 +72,12 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
-        policies=dict(policies(definition, session.config, tx.now))
+        policies=repositories.policies(session, offer)
+        | dict(policies(definition, session.config, tx.now))
         | ({"model key": offer.model_key.source} if offer.model_key else {})
         | coding_agents.policies(offer),
         allowed=_allowed(offer),
-        never=_never(offer.authority.permissions),
+        never=_never(offer.authority.permissions, has_clone=bool(definition.repository)),
         warnings=[
             *filter(None, [beyond_bounds(session.person, offer)]),
             *width_warnings(offer),
@@ -87,6 +88,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
             *surprises(offer),
             *secret_warnings(session, offer),
             *coding_agents.warnings(session, offer),
+            *repositories.warnings(session, offer),
             *agent_warnings(session, task),
             *pace_warnings(definition, tx.now),
         ],
@@ -96,11 +98,14 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
     )
 
 
-def _never(permissions: Permissions) -> tuple[str, ...]:
+def _never(permissions: Permissions, *, has_clone: bool) -> tuple[str, ...]:
     if permissions.unconfined:
         return ()
     hosts = () if permissions.any_host else ("reach a host that is not named above",)
-    deleting = () if permissions.tools is None or permissions.delete else ("delete a file that it did not make",)
+    where = ", outside its clone" if has_clone else ""
+    deleting = (
+        () if permissions.tools is None or permissions.delete else (f"delete a file that it did not make{where}",)
+    )
     return (*_NEVER, *hosts, *deleting)
 
 
@@ -121,10 +126,15 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
     workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
     toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
     write = [path if os.path.exists(path) else f"{path} (a folder that will be made)" for path in permissions.write]
+    clone = ["its own clone, deleting included"] if definition.repository else []
     deleting = ", deleting included" if permissions.delete or not definition.is_agent else ""
     return {
         "read": [*workspace, *permissions.read, "the system's folders", *toolchains],
-        "write": [*(f"{path}{deleting}" for path in write), "its private home, temp, artifacts and notes folders"],
+        "write": [
+            *clone,
+            *(f"{path}{deleting}" for path in write),
+            "its private home, temp, artifacts and notes folders",
+        ],
         "network": ["any host"]
         if permissions.any_host
         else list(map(described_entry, permissions.network)) or ["none"],

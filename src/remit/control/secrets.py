@@ -9,6 +9,7 @@ from remit.model.actor import Scope
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
 from remit.model.records import Change
+from remit.model.repository import TOKEN_SECRET
 from remit.model.secrets import Secret, check_secret_name, check_secret_value
 from remit.model.spelling import did_you_mean
 from remit.model.task import Task
@@ -85,6 +86,8 @@ def _used_by(session: Session, task: Task, held: Collection[str]) -> set[str]:
     permissions = task.grant.authority.permissions if task.grant else task.definition.permissions
     names = set(permissions.secrets)
     try:
+        if task.definition.is_on_github:
+            names.update([TOKEN_SECRET, session.config.github.key_secret])
         if isinstance(work := task.definition.work, AgentWork):
             names.update(filter(None, [session.config.endpoint(work.model).key_secret(held)]))
         if permissions.server_tools:

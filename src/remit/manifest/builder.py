@@ -12,9 +12,11 @@ from remit.manifest.faults import Fault, at
 from remit.manifest.flow import Flow, budget_of
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import Paths
+from remit.manifest.repository import repository_of
 from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork, Definition, ShellWork
 from remit.model.hosts import ANY
+from remit.model.people import NO_WORKSPACE
 from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
 from remit.model.secrets import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
@@ -46,10 +48,17 @@ class Builder:
         can_be_late = bool(schedule or keys.after or takes_events or keys.retries or keys.approval == "required")
         if own.grace and not can_be_late:
             raise Fault(("grace",), "applies only to a task with a schedule, a parent, events, retries or approval.")
-        with at("workspace"):
-            workspace = self.paths.workspace(keys.workspace or ".", self.folder)
         work = self._work(own, keys, earlier)
-        permissions = self._permissions(own, keys, Path(workspace), is_agent=isinstance(work, AgentWork))
+        flow = self._flow.fields(own, keys, is_agent=isinstance(work, AgentWork))
+        repository = repository_of(own, keys, flow["github"], self.paths, self.folder)
+        with at("workspace"):
+            workspace = NO_WORKSPACE if repository else self.paths.workspace(keys.workspace or ".", self.folder)
+        base = None if repository else Path(workspace)
+        permissions = self._permissions(own, keys, base, is_agent=isinstance(work, AgentWork))
+        if repository and repository.on_github:
+            permissions = replace(permissions, pull_request=bool(keys.permissions and keys.permissions.pull_request))
+        elif own.permissions and own.permissions.pull_request:
+            raise Fault(("permissions", "pull_request"), "needs a `repository` that is written as github:owner/name.")
         if isinstance(work, AgentWork):
             with at("permissions", "tools"):
                 check_tools(work.agent, self.config.agents, permissions.tools or ())
@@ -66,7 +75,8 @@ class Builder:
             grace=keys.grace if can_be_late else None,
             pause_after=keys.pause_after or Definition.pause_after,
             artifacts=tuple(keys.artifacts or ()),
-            **self._flow.fields(own, keys, is_agent=isinstance(work, AgentWork)),
+            repository=repository,
+            **flow,
         )
 
     @cached_property
@@ -113,7 +123,7 @@ class Builder:
         budget = budget_of(keys.budget or BudgetKeys())
         return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", agent, budget)
 
-    def _permissions(self, own: TaskKeys, keys: TaskKeys, workspace: Path, *, is_agent: bool) -> Permissions:
+    def _permissions(self, own: TaskKeys, keys: TaskKeys, workspace: Path | None, *, is_agent: bool) -> Permissions:
         asked, merged = own.permissions or PermissionKeys(), keys.permissions or PermissionKeys()
         if asked.tools is not None and not is_agent:
             raise Fault(("permissions", "tools"), "applies only to a task with a `prompt`.")
@@ -134,11 +144,14 @@ class Builder:
             read, write, merged.network or (), tools, secrets=secrets, delete=is_agent and bool(merged.delete)
         )
 
-    def _paths(self, kind: str, written: list[str], workspace: Path) -> tuple[str, ...]:
+    def _paths(self, kind: str, written: list[str], workspace: Path | None) -> tuple[str, ...]:
         paths = set()
         for index, each in enumerate(written):
+            if workspace is None and not each.startswith(("/", "~")):
+                why = "a run may read and change all of its clone already. Give any other place by its full path."
+                raise Fault(("permissions", kind, index), why)
             with at("permissions", kind, index):
-                paths.add(self.paths.granted(each, workspace, write=kind == "write"))
+                paths.add(self.paths.granted(each, workspace or self.folder, write=kind == "write"))
         return tuple(sorted(paths))
 
 

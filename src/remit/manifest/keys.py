@@ -14,6 +14,7 @@ from remit.model.errors import BadInput
 from remit.model.hosts import parse_network
 from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, LIVE_RUNS, PROMPT_CHARS, RETRIES
 from remit.model.permissions import parse_tool
+from remit.model.repository import parse_branch
 from remit.model.secrets import check_secret_name
 from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
@@ -169,6 +170,7 @@ class PermissionKeys(Section):
     tools: Annotated[list[Tool], BeforeValidator(_listed)] | None = None
     secrets: Annotated[list[SecretName], BeforeValidator(_listed)] | None = None
     delete: bool | None = None
+    pull_request: bool | None = None
     unconfined: bool | None = None
 
 
@@ -195,6 +197,12 @@ class GitHubKeys(Section):
     bots: bool | None = None
     drafts: bool | None = None
     forks: bool | None = None
+
+
+class RepositoryKeys(Section):
+    source: Line | None = None
+    branch: Annotated[str, PlainValidator(_parsed(parse_branch))] | None = None
+    event_branch: bool | None = None
 
 
 class NotifyKeys(Section):
@@ -225,6 +233,7 @@ class TaskKeys(Section):
     precheck: Command | None = None
     verify: Command | None = None
     workspace: Line | None = None
+    repository: Annotated[RepositoryKeys | None, BeforeValidator(_short_for("source"))] = None
     env: Annotated[Variables, BeforeValidator(_listed), AfterValidator(_variables)] | None = None
     permissions: PermissionKeys | None = None
     limits: LimitKeys | None = None

@@ -1,6 +1,7 @@
 """Paths as people write them, turned into the real ones that a grant names."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,16 @@ class Paths:
             raise self._outside(written, write=False)
         if not os.path.isdir(self._grantable(path, write=False)):
             raise BadInput(f"{path} is not a folder." if os.path.exists(path) else f"{path} does not exist.")
+        return path
+
+    def repository(self, written: str, base: Path) -> str:
+        if not self.person.may_grant_path(path := real_path(written, base), write=False):
+            raise self._outside(written, write=False)
+        if not os.path.isdir(self._grantable(path, write=False)):
+            hint = f" For one on GitHub, write github:{written}." if re.fullmatch(r"\w[\w-]*/[\w.-]+", written) else ""
+            raise BadInput(f"{path} is not a folder.{hint}")
+        if not any(os.path.lexists(f"{path}/{sign}") for sign in (".git", "HEAD")):
+            raise BadInput(f"{path} is not a git repository. Name the folder that holds .git, or use `workspace`.")
         return path
 
     def granted(self, written: str, base: Path, *, write: bool) -> str:

@@ -14,6 +14,10 @@ _AGAIN = "To start it again: remit run {task}"
 
 _WORDS = {
     Reason.WORKSPACE_UNREACHABLE: ("The workspace cannot be reached.", "Restore it, or change it: remit edit {task}"),
+    Reason.NO_REPOSITORY: ("There is no such repository.", "Restore it, or change `repository`: remit edit {task}"),
+    Reason.REPOSITORY_UNREACHABLE: ("The repository cannot be reached.", "Once that is mended: remit run {task}"),
+    Reason.GITHUB_SIGN_IN: ("Remit could not sign in to GitHub.", "Then: remit run {task}"),
+    Reason.WORK_NOT_KEPT: ("Its work in the clone could not be kept.", _LOGS),
     Reason.MODEL: ("The model could not be used.", "Check the model's name, address and key, then: remit run {task}"),
     Reason.SECRET_MISSING: ("A secret that it needs is not set.", "Then: remit run {task}"),
     Reason.TOOL_UNAVAILABLE: (

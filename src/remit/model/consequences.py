@@ -10,6 +10,9 @@ from remit.model.task import Alert, Incident, State, Task
 
 _FAILED_STARTS = {
     Reason.WORKSPACE_UNREACHABLE,
+    Reason.NO_REPOSITORY,
+    Reason.REPOSITORY_UNREACHABLE,
+    Reason.GITHUB_SIGN_IN,
     Reason.MODEL,
     Reason.SECRET_MISSING,
     Reason.SANDBOX_UNAVAILABLE,

@@ -10,8 +10,10 @@ from typing import Any, Self
 from remit.model.agents import BUILTIN
 from remit.model.durations import format_duration, parse_duration
 from remit.model.github import GitHub
+from remit.model.people import NO_WORKSPACE
 from remit.model.permissions import Limits, Permissions
 from remit.model.policies import After, Notify
+from remit.model.repository import Repository
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class AgentWork:
 class Definition:
     work: ShellWork | AgentWork
     workspace: str
+    """With a repository it has none, until a runner puts the attempt's clone here."""
     timezone: str
     schedule: str | None = None
     description: str | None = None
@@ -82,6 +85,16 @@ class Definition:
     """For a question too."""
     notify: Notify | None = None
     expect_success_within: timedelta | None = None
+    repository: Repository | None = None
+
+    @property
+    def is_on_github(self) -> bool:
+        return self.repository is not None and self.repository.on_github is not None
+
+    @property
+    def place(self) -> str:
+        """Where it works, in words."""
+        return self.repository.in_words if self.repository else self.workspace
 
     @property
     def takes_events(self) -> bool:
@@ -129,7 +142,8 @@ class Definition:
             **self.work.to_json(),
             "precheck": self.precheck and self.precheck.to_json()["shell"],
             "verify": self.verify and self.verify.to_json()["shell"],
-            "workspace": self.workspace,
+            "workspace": None if self.repository else self.workspace,
+            "repository": self.repository and self.repository.to_json(),
             "env": dict(sorted(self.env.items())) or None,
             "permissions": self.permissions.to_json(),
             "limits": self.limits.to_json(),
@@ -165,7 +179,7 @@ class Definition:
             work = AgentWork(data["prompt"], data["model"], data["agent"], Budget(**data["budget"]))
         return cls(
             work=work,
-            workspace=data["workspace"],
+            workspace=data.get("workspace", NO_WORKSPACE),
             timezone=data["timezone"],
             schedule=data.get("schedule"),
             description=data.get("description"),
@@ -196,6 +210,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "after": After.from_json,
     "github": GitHub.from_json,
     "notify": Notify.from_json,
+    "repository": Repository.from_json,
     "pool": str,
     "daily_cap": lambda cap: None if cap == "none" else cap,
 }

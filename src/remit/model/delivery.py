@@ -9,6 +9,8 @@ from typing import Any, Self
 LIFETIME = timedelta(hours=24)
 """News any older would mislead."""
 LONGEST_WAIT = timedelta(hours=1)
+PULL_REQUEST = "pull_request"
+"""The event of a delivery that goes to a repository, and not to a channel."""
 
 _WAITS = tuple(timedelta(seconds=each) for each in (1, 4, 15, 60, 300, 900, 1800))
 _SENDING = timedelta(minutes=2)
@@ -44,6 +46,18 @@ class Delivery:
     error: str | None = None
     delivered_at: datetime | None = None
 
+    @property
+    def is_pull_request(self) -> bool:
+        return self.event == PULL_REQUEST
+
+    @property
+    def link(self) -> str | None:
+        """To the pull request that it has opened."""
+        return self.data.get("link") if self.is_pull_request else None
+
+    def opened(self, link: str, now: datetime) -> Self:
+        return replace(self.delivered(now), data={**self.data, "link": link})
+
     def claimed(self, worker: str, now: datetime) -> Self:
         return replace(self, worker=worker, tries=self.tries + 1, next_try_at=now + _SENDING)
 
@@ -51,7 +65,7 @@ class Delivery:
         return replace(self._ended(DeliveryStatus.DELIVERED, None), delivered_at=now)
 
     def put_off(self, why: str, asked: float | None, parts_sent: int, now: datetime) -> Self:
-        wait = _WAITS[self.tries - 1] if self.tries <= len(_WAITS) else LONGEST_WAIT
+        wait = _WAITS[max(0, self.tries - 1)] if self.tries <= len(_WAITS) else LONGEST_WAIT
         wait = min(max(wait, timedelta(seconds=asked or 0)), LONGEST_WAIT)
         return replace(
             self, worker=None, error=why, parts_sent=parts_sent, next_try_at=min(now + wait, self.expires_at)

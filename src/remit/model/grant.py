@@ -43,16 +43,19 @@ class Rights:
     network: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     delete: bool = False
+    pull_request: bool = False
 
     @classmethod
     def of(cls, rights: Collection[Right]) -> Self:
         named = {field: tuple(what for its, what in rights if its == kind) for kind, field in _FIELDS.items()}
-        return cls(**named, delete=any(kind == "delete" for kind, _ in rights))
+        kinds = {kind for kind, _ in rights}
+        return cls(**named, delete="delete" in kinds, pull_request="pull-request" in kinds)
 
 
 def rights_in(permissions: Permissions) -> list[Right]:
     named = [(kind, what) for kind, field in _FIELDS.items() for what in getattr(permissions, field) or ()]
-    return [*named, ("delete", "")] if permissions.delete else named
+    switches = {"delete": permissions.delete, "pull-request": permissions.pull_request}
+    return [*named, *((kind, "") for kind, is_on in switches.items() if is_on)]
 
 
 def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
@@ -69,6 +72,7 @@ def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
         network=_amend_network(permissions.network, allow.network, deny.network),
         secrets=tuple(sorted(_amend_names("secrets", permissions.secrets, allow.secrets, deny.secrets))),
         delete=(permissions.delete or allow.delete) and not deny.delete,
+        pull_request=(permissions.pull_request or allow.pull_request) and not deny.pull_request,
         tools=_amend_tools(permissions.tools, allow.tools, deny.tools),
     )
 

@@ -45,6 +45,10 @@ UNDO_FILE_BYTES = 64 * MIB
 UNDO_BYTES = 1 * GIB  # all of one run's old contents together
 UNDO_PATHS = 50_000
 
+WORK_BYTES = 100 * MIB  # all that a run adds to its clone, uncompressed
+PATCH_BYTES = 128 * MIB
+KEEPING_SECONDS = 60
+
 ARTIFACT_FILES = 1_000
 ARTIFACT_BYTES = 256 * MIB  # all of one run's artifacts together
 ARTIFACT_SEARCH_SECONDS = 12

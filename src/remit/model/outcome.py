@@ -52,6 +52,9 @@ class Reason(StrEnum):
         return self.value.rpartition(":")[2]
 
     WORKSPACE_UNREACHABLE = "workspace-unreachable", Status.FAILED
+    NO_REPOSITORY = "no-repository", Status.FAILED
+    REPOSITORY_UNREACHABLE = "repository-unreachable", Status.FAILED
+    GITHUB_SIGN_IN = "github-sign-in", Status.FAILED
     MODEL = "model", Status.FAILED
     SECRET_MISSING = "secret-missing", Status.FAILED
     TOOL_UNAVAILABLE = "tool-unavailable", Status.FAILED
@@ -69,6 +72,7 @@ class Reason(StrEnum):
     PRECHECK_FAILED = "precheck-failed", Status.FAILED
     QUESTION_UNANSWERED = "question-unanswered", Status.FAILED
     NOTES_LIMIT = "notes-limit", Status.FAILED
+    WORK_NOT_KEPT = "work-not-kept", Status.FAILED
     INTERNAL_ERROR = "internal-error", Status.FAILED
     PERMISSION = "permission", Status.DENIED
     GRANT_EXPIRED = "grant-expired", Status.DENIED
@@ -134,6 +138,24 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Work:
+    """What a run did in its clone."""
+
+    base: str
+    """The branch that it began on."""
+    base_commit: str
+    files: tuple[FileChange, ...] = ()
+    count: int = 0
+    """There may be more than are listed."""
+    diff: str = ""
+    branch: str | None = None
+    """None if it did nothing, or if its work holds a secret."""
+    commit: str | None = None
+    fetch: str | None = None
+    """The command that brings its branch into a checkout."""
+
+
+@dataclass(frozen=True)
 class Artifact:
     name: str
     bytes: int
@@ -160,6 +182,7 @@ class Outcome:
     """What the status does not say, such as that an artifact was left out."""
     advice: str | None = None
     """In place of what its reason usually calls for."""
+    work: Work | None = None
 
     @property
     def status(self) -> Status:

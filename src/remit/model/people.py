@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 
 from remit.model.actor import ADMIN_SCOPES, SCHEDULER, Scope
 from remit.model.errors import BadInput
-from remit.model.hosts import covers_entry
+from remit.model.hosts import allows_host, covers_entry, spelled
 from remit.model.limits import NAME_CHARS
 from remit.model.permissions import Permissions
+from remit.model.repository import Repository
 
 NO_WORKSPACE = "/"
 """Anyone may work here, since being the workspace never grants a parent of the home folder."""
@@ -44,9 +45,21 @@ class Person:
     def may_work_in(self, workspace: str) -> bool:
         return workspace == NO_WORKSPACE or self.may_grant_path(workspace, write=False)
 
-    def excess(self, permissions: Permissions, workspace: str) -> list[str]:
+    def excess(self, permissions: Permissions, workspace: str, repository: Repository | None = None) -> list[str]:
         """What of this they may not grant, in words."""
-        return [] if self.is_admin else list(self._excess(permissions, workspace))
+        cloning = self.excess_in(repository) if repository else None
+        return [] if self.is_admin else [*self._excess(permissions, workspace), *filter(None, [cloning])]
+
+    def excess_in(self, repository: Repository) -> str | None:
+        """On GitHub it is their own access there that holds them, which is checked before each run."""
+        if self.is_admin or repository.on_github:
+            return None
+        if repository.is_local:
+            return None if self.may_grant_path(repository.source, write=False) else f"cloning {repository.source}"
+        if not repository.is_on_the_web:
+            return "cloning by anything but https or http"  # ssh would use the account's own keys
+        host, port = repository.address
+        return None if allows_host(self.bounds.network, host, port) else f"cloning from {spelled(host, port)}"
 
     def _excess(self, permissions: Permissions, workspace: str) -> Iterator[str]:
         if permissions.unconfined:

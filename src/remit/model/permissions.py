@@ -50,6 +50,8 @@ class Permissions:
     secrets: tuple[str, ...] = ()
     delete: bool = False
     """Whether an agent may delete files that it did not make."""
+    pull_request: bool = False
+    """Whether Remit pushes a run's branch, and opens a draft pull request for it."""
 
     @property
     def any_host(self) -> bool:
@@ -67,6 +69,7 @@ class Permissions:
             *(f"read {path}" for path in self.read),
             *(f"write {path}" for path in self.write),
             *(["delete"] if self.delete else []),
+            *(["pull request"] if self.pull_request else []),
             *([f"network {' '.join(self.network)}"] if self.network else []),
             *([f"secrets {' '.join(self.secrets)}"] if self.secrets else []),
             *([f"tools {' '.join(self.tools) or 'none'}"] if self.tools is not None else []),
@@ -74,8 +77,9 @@ class Permissions:
 
     def to_json(self) -> dict[str, Any]:
         tools = {} if self.tools is None else {"tools": list(self.tools)}
+        publishing = {"pull_request": True} if self.pull_request else {}
         if self.unconfined:
-            return {**tools, "secrets": list(self.secrets), "unconfined": True}
+            return {**tools, "secrets": list(self.secrets), **publishing, "unconfined": True}
         return {
             "read": list(self.read),
             "write": list(self.write),
@@ -83,6 +87,7 @@ class Permissions:
             **tools,
             "secrets": list(self.secrets),
             **({} if self.tools is None else {"delete": self.delete}),
+            **publishing,
             "unconfined": False,
         }
 
@@ -96,6 +101,7 @@ class Permissions:
             unconfined=data["unconfined"],
             secrets=tuple(data["secrets"]),
             delete=data.get("delete", False),
+            pull_request=data.get("pull_request", False),
         )
 
 

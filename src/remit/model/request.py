@@ -10,7 +10,9 @@ from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
 from remit.model.masking import Mask
 from remit.model.outcome import Usage
+from remit.model.people import Person
 from remit.model.permissions import Permissions
+from remit.model.repository import GitHubAccess
 from remit.model.servers import ServerTool, ToolServer
 
 if TYPE_CHECKING:
@@ -117,13 +119,19 @@ class Request:
     """Its owner's secrets, encrypted. The worker opens those that are needed, and a runner gets none of these."""
     is_first_owners: bool = False
     """Only then may its model have a key from the worker's environment."""
+    owner: Person | None = None
+    """For a task with a repository, which is fetched with no more than their rights."""
+    first_owners_sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
+    """As `sealed`, for the GitHub App's key."""
+    github: GitHubAccess | None = None
 
     @property
     def may_need_secrets(self) -> bool:
         """An agent may need them for its model and its MCP servers, whatever its grant names."""
-        return bool(self.authority.permissions.secrets) or self.definition.is_agent
+        return bool(self.authority.permissions.secrets) or self.definition.is_agent or self.definition.is_on_github
 
     @cached_property
     def mask(self) -> Mask:
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
+        hidden |= {"GitHub token": self.github.token} if self.github and self.github.token else {}
         return Mask(hidden | (self.endpoint.hidden if self.endpoint else {}) | dict(self.secrets))

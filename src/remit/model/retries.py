@@ -12,7 +12,7 @@ _SPARE_DELAY = timedelta(seconds=10)
 
 _ORDINARY = {
     *(Reason.EXIT_CODE, Reason.AGENT_FAILED, Reason.NO_RESULT, Reason.VERIFY_FAILED, Reason.PRECHECK_FAILED),
-    *(Reason.UNAVAILABLE, Reason.WORKSPACE_UNREACHABLE),
+    *(Reason.UNAVAILABLE, Reason.WORKSPACE_UNREACHABLE, Reason.REPOSITORY_UNREACHABLE),
 }
 _CUT_OFF = {Reason.TIMEOUT, Reason.WORKER_LOST, Reason.MEMORY_LIMIT, Reason.PROCESS_LIMIT, Reason.TEMP_LIMIT}
 """Not an unconfirmed cancel, whose processes may still be at work."""

@@ -24,6 +24,8 @@ from remit.sandbox.watch import Watch
 
 
 def execute(job: Job, worker: Connection) -> Outcome:
+    if job.request.definition.repository:
+        job = _in_its_clone(job)
     timeout = job.request.definition.timeout
     site = LocalSite(job, Watch(worker.fileno(), timeout.total_seconds() if timeout else None), worker)
     try:
@@ -36,12 +38,19 @@ def execute(job: Job, worker: Connection) -> Outcome:
     return job.request.mask.outcome(outcome)
 
 
+def _in_its_clone(job: Job) -> Job:
+    """To the engines and the sandbox, the clone is the workspace."""
+    definition = replace(job.request.definition, workspace=f"{job.home.scratch(job.request.run_id)}/clone")
+    return replace(job, request=replace(job.request, definition=definition))
+
+
 def _run_engine(request: Request, site: LocalSite) -> Outcome:
     try:
         outcome = _work_between_checks(request, site)
     except Exception as error:
         outcome = _ended_by(error, request)
-    return site.with_findings(outcome)
+    outcome = site.with_findings(outcome)
+    return site.cloning.with_work(outcome) if site.cloning else outcome
 
 
 def _work_between_checks(request: Request, site: LocalSite) -> Outcome:
@@ -73,6 +82,8 @@ def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
         site.transcript.close()
         if job.request.attempt > 1:  # those of the last attempt are the ones that are kept
             shutil.rmtree(job.home.artifacts(job.request.run_id), ignore_errors=True)
+        if site.cloning and site.cloning.patch_folder:
+            keeper.keep_folder(site.cloning.patch_folder)
         keeper.keep_folder(site.scratch.artifacts)
         if definition.artifacts:
             with _time_limit(ARTIFACT_SEARCH_SECONDS):

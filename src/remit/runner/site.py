@@ -31,6 +31,7 @@ from remit.sandbox.witness import Witness
 
 if TYPE_CHECKING:
     from remit.runfiles.journal import Journal
+    from remit.runner.cloning import Cloning
 
 
 class LocalSite:
@@ -42,7 +43,9 @@ class LocalSite:
         self._workspace = definition.workspace
         self._has_event = request.trigger in ("webhook", "github")
         has_input = request.parent or definition.precheck or self._has_event
-        is_plain = request.authority.permissions.unconfined and not definition.is_agent and not has_input
+        is_plain = request.authority.permissions.unconfined and not (
+            definition.is_agent or has_input or definition.repository
+        )
         self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
         self.transcript = TranscriptWriter(job.home.transcript(job.request.run_id))
         self.watch = watch
@@ -52,6 +55,7 @@ class LocalSite:
         self.sandbox: Sandbox | None = None
         self.witness: Witness | None = None
         self.journal: Journal | None = None
+        self.cloning: Cloning | None = None
         self.usage = Usage()
         self._gauge = Gauge(definition.limits, [self.scratch.root])
         self._failed_output = b""
@@ -61,8 +65,8 @@ class LocalSite:
         return self.sandbox.name if self.sandbox else "none"
 
     def prepare(self) -> None:
-        authority = self._job.request.authority
-        if not can_enter(self._workspace):
+        authority, repository = self._job.request.authority, self._job.request.definition.repository
+        if not repository and not can_enter(self._workspace):
             raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {self._workspace} cannot be reached.")
         os.umask(authority.umask)
         if (attempt := self._job.request.attempt) > 1:
@@ -79,8 +83,15 @@ class LocalSite:
             from remit.runfiles.journal import Journal
 
             self.journal = Journal(self._job.home.undo(self._job.request.run_id), self._job.request.mask)
-        if authority.permissions.unconfined:
-            return
+        if not authority.permissions.unconfined:
+            self._confine()
+        if repository:
+            from remit.runner.cloning import Cloning
+
+            self.cloning = Cloning(self._job, self.sandbox, self.watch)
+
+    def _confine(self) -> None:
+        authority = self._job.request.authority
         for path in authority.permissions.write:
             _make_if_missing(path)
         try:

@@ -96,6 +96,9 @@ def _claim(tx: Transaction, run: Run, task: Task, worker: str) -> Claim:
         tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))
     if request.may_need_secrets:
         request = replace(request, sealed=tx.secrets.owned_by(task.owner))
+    if definition.repository:
+        first_owners = tx.secrets.of_channels() if definition.is_on_github else {}
+        request = replace(request, owner=tx.owners.named(task.owner), first_owners_sealed=first_owners)
     if run.trigger is Trigger.CHAIN and run.parent:
         request = replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
     if definition.is_agent:

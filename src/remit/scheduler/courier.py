@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from remit.channels.port import Message, Result, TryLater
 from remit.config import Config
@@ -12,7 +12,7 @@ from remit.home import Home
 from remit.model.delivery import Delivery
 from remit.model.errors import RemitError
 from remit.model.secrets import Secret
-from remit.posting import post
+from remit.posting import open_pull_request, post
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,8 @@ AT_ONCE = 16
 class Parcel:
     delivery: Delivery
     sealed: Mapping[str, Secret]
+    owners_sealed: Mapping[str, Secret] = field(default_factory=dict)
+    """For a pull request, which is made with the access of its task's owner."""
 
 
 class Courier:
@@ -32,6 +34,9 @@ class Courier:
         self._ring = ring
         self._channels: dict[str, str] = {}
         self._results: dict[str, Result] = {}
+        self._called_off: set[str] = set()
+        self.pull_requests: dict[str, Delivery] = {}
+        """Those that are on their way."""
         self._beat_at = 0.0
         self._is_beating = False
 
@@ -51,9 +56,16 @@ class Courier:
     def forget(self, stored: Mapping[str, Result]) -> None:
         for delivery_id in stored:
             del self._results[delivery_id], self._channels[delivery_id]
+            self.pull_requests.pop(delivery_id, None)
+            self._called_off.discard(delivery_id)
+
+    def call_off(self, delivery_id: str) -> None:
+        self._called_off.add(delivery_id)
 
     def send(self, parcel: Parcel) -> None:
         self._channels[parcel.delivery.id] = parcel.delivery.channel
+        if parcel.delivery.is_pull_request:
+            self.pull_requests[parcel.delivery.id] = parcel.delivery
         threading.Thread(target=self._send, args=(parcel, self._config()), name="courier", daemon=True).start()
 
     def beat(self) -> float:
@@ -70,7 +82,11 @@ class Courier:
         one = parcel.delivery
         message = Message(one.id, one.event, one.title, one.body, one.created_at, one.data)
         try:
-            result = post(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
+            if one.is_pull_request:
+                secrets = parcel.owners_sealed, parcel.sealed
+                result = open_pull_request(self._home, config, one, *secrets, lambda: one.id in self._called_off)
+            else:
+                result = post(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
         except RemitError as error:  # a channel or secret that is missing may yet be put back
             result = TryLater(error.message, parts_sent=one.parts_sent)
         self._results[one.id] = result

@@ -3,26 +3,46 @@
 from collections.abc import Collection, Mapping
 
 from remit.channels.port import Result, Sent, TryLater
+from remit.closing.publishing import objection_to
 from remit.closing.telling import bury
 from remit.model.delivery import Delivery, DeliveryStatus
+from remit.posting import Opened
 from remit.scheduler.courier import AT_ONCE, Parcel
 from remit.store import Transaction
 
-_EXPIRED_AT_ONCE = 200
+_HELD_BACK_AT_ONCE = 200
+_HALTED_SECONDS = 60
 
 
 def claim_due(tx: Transaction, worker: str, busy_channels: Collection[str]) -> list[Parcel]:
     """One for each channel, so that a slow one holds up no other."""
-    parcels, busy, expired = [], set(busy_channels), 0
-    while len(busy) < AT_ONCE and expired < _EXPIRED_AT_ONCE and (due := tx.outbox.due(tx.now, busy)):
-        if due.expires_at <= tx.now:
-            _end(tx, due.expired())
-            expired += 1
+    parcels, busy, held_back = [], set(busy_channels), 0
+    while len(busy) < AT_ONCE and held_back < _HELD_BACK_AT_ONCE and (due := tx.outbox.due(tx.now, busy)):
+        if _is_held_back(tx, due):
+            held_back += 1
             continue
         tx.outbox.save([claimed := due.claimed(worker, tx.now)])
-        parcels.append(Parcel(claimed, tx.secrets.of_channels()))
+        owners = tx.secrets.owned_by(due.data["owner"]) if due.is_pull_request else {}
+        parcels.append(Parcel(claimed, tx.secrets.of_channels(), owners))
         busy.add(due.channel)
     return parcels
+
+
+def must_stop(tx: Transaction, pull_request: Delivery) -> bool:
+    return bool(objection_to(tx, pull_request) or tx.halts.current())
+
+
+def _is_held_back(tx: Transaction, due: Delivery) -> bool:
+    """If so, it has been ended or put off."""
+    if due.expires_at <= tx.now:
+        _end(tx, due.expired())
+    elif due.is_pull_request and (objection := objection_to(tx, due)):
+        _end(tx, due.dead(objection))
+    elif due.is_pull_request and tx.halts.current():
+        tx.outbox.save([due.put_off("Remit is halted.", _HALTED_SECONDS, 0, tx.now)])
+    else:
+        return False
+    return True
 
 
 def record_results(tx: Transaction, worker: str, results: Mapping[str, Result]) -> list[Delivery]:
@@ -34,6 +54,8 @@ def record_results(tx: Transaction, worker: str, results: Mapping[str, Result]) 
             continue
         if isinstance(result, TryLater):
             tx.outbox.save([after := delivery.put_off(result.why, result.after, result.parts_sent, tx.now)])
+        elif isinstance(result, Opened):
+            _end(tx, after := delivery.opened(result.link, tx.now))
         else:
             _end(tx, after := delivery.delivered(tx.now) if isinstance(result, Sent) else delivery.dead(result.why))
         failed += [after] if after.error else []

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from remit.config import Config
 from remit.home import Home
+from remit.model.limits import KEEPING_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt, Run
@@ -27,6 +28,10 @@ class _Work:
     give_up_at: float
     cancelled: bool = False
     is_asking: bool = False
+
+
+def _time_to_confirm(request: Request) -> float:
+    return CONFIRM_SECONDS + (KEEPING_SECONDS if request.definition.repository else 0)
 
 
 class Executor:
@@ -73,7 +78,7 @@ class Executor:
             self.outcomes[attempt] = Outcome(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
         else:
             timeout = request.definition.timeout
-            allowed = timeout.total_seconds() + CONFIRM_SECONDS if timeout else math.inf
+            allowed = timeout.total_seconds() + _time_to_confirm(request) if timeout else math.inf
             self._busy[runner] = _Work(attempt, request, time.monotonic() + allowed)
             runner.send(job)
 
@@ -87,7 +92,7 @@ class Executor:
                 runner.send(run.story.answer)
             elif run.cancellation:
                 work.cancelled = True
-                work.give_up_at = min(work.give_up_at, time.monotonic() + CONFIRM_SECONDS)
+                work.give_up_at = min(work.give_up_at, time.monotonic() + _time_to_confirm(work.request))
                 runner.send(None)
 
     def collect(self, runner: Runner) -> None:

@@ -14,7 +14,7 @@ from remit.home import Home
 from remit.model.ids import short
 from remit.model.worker import Role
 from remit.scheduler.courier import AT_ONCE, Courier, Parcel
-from remit.scheduler.deliver import claim_due, record_results
+from remit.scheduler.deliver import claim_due, must_stop, record_results
 from remit.store import Transaction
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,9 @@ class Mailroom:
         results, busy = self._courier.results, self._courier.busy_channels
         for failed in record_results(tx, self._worker, results):
             log.info("%s  to %s is %s: %s", short(failed.id), failed.channel, failed.status, failed.error)
+        for pull_request in self._courier.pull_requests.values():
+            if must_stop(tx, pull_request):
+                self._courier.call_off(pull_request.id)
         busy -= {tx.outbox.by_id(each).channel for each in results}
         self._next_try = tx.outbox.next_try(busy)
         if self._next_try and self._role is Role.RUN and presence.has_server(self._home, tx.workers.all()):

@@ -1,4 +1,4 @@
-"""Adds to a request what only the worker has: its secrets' values, its model's endpoint and its MCP servers."""
+"""Adds to a request what only the worker has: its secrets' values, its model's endpoint, and ways to sign in."""
 
 from dataclasses import replace
 
@@ -21,7 +21,19 @@ def provided(request: Request, home: Home) -> Request:
             request = _for_an_agent(request, work, home)
     except Refused as error:
         raise AttemptEnded(Reason.SECRET_MISSING, error.message) from error
-    return replace(request, secrets=secrets, sealed={})
+    if request.definition.is_on_github:
+        request = _for_github(request, home)
+    return replace(request, secrets=secrets, sealed={}, first_owners_sealed={})
+
+
+def _for_github(request: Request, home: Home) -> Request:
+    assert request.owner
+    try:
+        settings = Config.load(home).github
+    except BadInput as error:
+        raise AttemptEnded(Reason.GITHUB_SIGN_IN, f"The config cannot be read: {error.message}") from error
+    access = vault.github_access(home, settings, request.owner.name, request.sealed, request.first_owners_sealed)
+    return replace(request, github=access)
 
 
 def _for_an_agent(request: Request, work: AgentWork, home: Home) -> Request:

@@ -15,7 +15,7 @@ DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq")
 )
 _OF_RUNS = DELIVERIES.where(deliveries.c.run_id.in_(bindparam("keys"))).order_by(deliveries.c.seq)
 _NEXT_TRY = select(func.min(deliveries.c.next_try_at)).where(deliveries.c.next_try_at.is_not(None))
-_CHANGEABLE = ("status", "next_try_at", "tries", "parts_sent", "worker", "error", "expires_at", "delivered_at")
+_CHANGEABLE = ("status", "next_try_at", "tries", "parts_sent", "worker", "error", "expires_at", "delivered_at", "data")
 _UPDATE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Executable, bindparam, func, insert, literal_column, select, update
 
-from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage
+from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage, Work
 from remit.model.run import NO_STORY, Cancellation, Event, Run, Story, Trigger
 from remit.store.prepared import Prepared
 from remit.store.repository import Repository, has_prefix, unindexed
@@ -154,6 +154,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
         "refusals": [vars(refusal) for refusal in outcome.refusals],
         "artifacts": [vars(artifact) for artifact in outcome.artifacts],
         "changes": outcome.changes and asdict(outcome.changes),
+        "work": outcome.work and asdict(outcome.work),
     }
 
 
@@ -166,12 +167,17 @@ def _outcome(data: dict[str, Any]) -> Outcome:
         "warnings": tuple(data["warnings"]),
         "unreadable": tuple(data["unreadable"]),
         "changes": data["changes"] and _changes(**data["changes"]),
+        "work": data.get("work") and _work(**data["work"]),
     }
     return Outcome(**(data | typed))
 
 
 def _changes(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]) -> Changes:
     return Changes(tuple(FileChange(**each) for each in files), count, diff, tuple(gaps))
+
+
+def _work(files: list[dict[str, str]], **rest: Any) -> Work:
+    return Work(files=tuple(FileChange(**each) for each in files), **rest)
 
 
 def _story(events: list[list[Any]], incidents: list[list[str]], **rest: Any) -> Story:

@@ -31,6 +31,7 @@ class RightsChange(Body):
     tools: Names
     secrets: Names
     delete: bool = False
+    pull_request: bool = False
 
 
 class Approval(Body):
@@ -74,5 +75,5 @@ def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
 def _rights(given: RightsChange | None) -> Rights:
     if given is None:
         return Rights()
-    lists = {name: tuple(names) for name, names in given if name != "delete"}
-    return Rights(**lists, delete=given.delete)
+    lists = {name: tuple(names) for name, names in given if isinstance(names, list)}
+    return Rights(**lists, delete=given.delete, pull_request=given.pull_request)

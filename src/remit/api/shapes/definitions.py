@@ -16,6 +16,7 @@ class Permissions(Shape):
     tools: list[str] | None = None
     secrets: list[str] | None = None
     delete: bool | None = None
+    pull_request: bool | None = None
     unconfined: bool | None = None
 
 
@@ -42,6 +43,12 @@ class GitHub(Shape):
     bots: bool | None = None
     drafts: bool | None = None
     forks: bool | None = None
+
+
+class Repository(Shape):
+    source: str
+    branch: str | None = None
+    event_branch: bool | None = None
 
 
 class Notify(Shape):
@@ -76,6 +83,8 @@ class Definition(Shape):
     verify: Command | None = None
     workspace: str | None = None
     """A folder on the server."""
+    repository: str | Repository | None = None
+    """In place of a workspace: a folder on the server, a git URL or `github:owner/name`."""
     env: dict[str, str] | None = None
     permissions: Permissions | None = None
     limits: Limits | None = None

@@ -45,6 +45,17 @@ class Undoable(Shape):
     why: list[str]
 
 
+class Work(Shape):
+    """What a run did in its clone. With no changes, or with a secret in them, it has no branch."""
+
+    base: str
+    base_commit: str
+    branch: str | None
+    commit: str | None
+    fetch: str | None
+    """The command that brings the branch into a checkout, on the server."""
+
+
 class Artifact(Shape):
     name: str
     bytes: int
@@ -100,6 +111,9 @@ class Run(Shape):
     changes: list[FileChange]
     diff: str | None
     undo: Undoable | None
+    work: Work | None
+    pull_request: str | None
+    """Its link, once it is open. Until then it is among the `deliveries`."""
     artifacts: list[Artifact]
     warnings: list[str]
     deliveries: list[Delivery]

@@ -42,12 +42,14 @@ def approve(
     allow_secret: Annotated[Many, typer.Option(metavar="NAME", help="Also give it this secret.")] = None,
     allow_delete: Annotated[bool, typer.Option("--allow-delete", help="Let the agent delete existing files.")] = False,
     allow_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Also let the agent use this tool.")] = None,
+    allow_pull_request: Annotated[bool, typer.Option("--allow-pull-request", help="Open pull requests.")] = False,
     deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read path.")] = None,
     deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write path.")] = None,
     deny_host: Annotated[Many, typer.Option(metavar="HOST", help="Take away this host; `any` for all.")] = None,
     deny_secret: Annotated[Many, typer.Option(metavar="NAME", help="Take away this secret.")] = None,
     deny_delete: Annotated[bool, typer.Option("--deny-delete", help="Take away deleting.")] = False,
     deny_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Take away this tool.")] = None,
+    deny_pull_request: Annotated[bool, typer.Option("--deny-pull-request", help="Take away pull requests.")] = False,
     revision: Revision = None,
     yes: Yes = False,
     as_json: Json = False,
@@ -58,8 +60,8 @@ def approve(
     if revision is not None and len(names or ()) != 1:
         raise BadInput("--revision goes with one task's name.")
     session, out = open_session(), Terminal(as_json)
-    allow = _rights(allow_read, allow_write, allow_tool, allow_host, allow_secret, allow_delete)
-    deny = _rights(deny_read, deny_write, deny_tool, deny_host, deny_secret, deny_delete)
+    allow = _rights(allow_read, allow_write, allow_tool, allow_host, allow_secret, allow_delete, allow_pull_request)
+    deny = _rights(deny_read, deny_write, deny_tool, deny_host, deny_secret, deny_delete, deny_pull_request)
     terms = Terms(
         read_rights(session, allow, allow=True), read_rights(session, deny, allow=False), read_expiry(expires)
     )
@@ -77,7 +79,6 @@ def approve(
     warn_if_unserved(out, session, approved)
 
 
-def _rights(read: Many, write: Many, tools: Many, hosts: Many, secrets: Many, delete: bool) -> Rights:
-    return Rights(
-        tuple(read or ()), tuple(write or ()), tuple(tools or ()), tuple(hosts or ()), tuple(secrets or ()), delete
-    )
+def _rights(read: Many, write: Many, tools: Many, hosts: Many, secrets: Many, delete: bool, pulls: bool) -> Rights:
+    places = tuple(read or ()), tuple(write or ())
+    return Rights(*places, tuple(tools or ()), tuple(hosts or ()), tuple(secrets or ()), delete, pulls)

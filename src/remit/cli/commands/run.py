@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated
@@ -13,7 +14,7 @@ from remit.app import open_session
 from remit.cli.main import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
-from remit.cli.render.runs import print_message, print_summary, suggest_undo, verdict
+from remit.cli.render.runs import print_message, print_summary, suggest_fetch, suggest_undo, verdict
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
 from remit.cli.render.trees import print_run_tree
 from remit.cli.signals import on_stop_signal
@@ -28,6 +29,8 @@ from remit.model.wording import counted, usage
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Sweep
+
+_PULL_REQUEST_SECONDS = 15
 
 
 def run(
@@ -59,7 +62,7 @@ def run(
         loop.run(partial(_narrate, aside, fired, set()))
     settled.set()
     printer.join()
-    found = inspect.receipt(session, fired.id)
+    found = _with_its_pull_request(session, fired)
     if as_json:
         aside.document(documents.receipt(found))
     else:
@@ -71,12 +74,26 @@ def run(
             print_message(aside, found.request)
         if found.run.outcome and (used := usage(found.run.outcome.usage)):
             aside.say((used, "dim"))
+        if found.pull_request and found.pull_request.link:
+            aside.say("Its pull request: ", found.pull_request.link)
     _say_what_is_left(aside, session, fired)
     if not as_json:
         aside.suggest("The receipt", f"remit receipt {short(fired.id)}")
+        suggest_fetch(aside, found.run)
         suggest_undo(aside, found.run)
     if found.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
+
+
+def _with_its_pull_request(session: Session, fired: Run) -> inspect.Receipt:
+    """A server opens it in this worker's place, and is given a moment for that."""
+    deadline = time.monotonic() + _PULL_REQUEST_SECONDS
+    while True:
+        found = inspect.receipt(session, fired.id)
+        is_coming = found.pull_request and not (found.pull_request.link or found.pull_request.error)
+        if not is_coming or time.monotonic() > deadline or not inspect.scheduler_is_alive(session):
+            return found
+        time.sleep(POLL_SECONDS)
 
 
 def _is_left(session: Session, fired: Run) -> bool:
@@ -110,7 +127,8 @@ def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
         each for receipt in receipts for each in receipt.deliveries if each.status is not DeliveryStatus.DELIVERED
     ]
     for delivery in (each for each in unsent if each.error):
-        aside.warn(f"A message to {delivery.channel} is {delivery.status}. {delivery.error}")
+        what = "Its pull request" if delivery.is_pull_request else "A message"
+        aside.warn(f"{what} to {delivery.channel} is {delivery.status}. {delivery.error}")
     runs = [each for each in receipts if each.run.status.is_live and not each.run.awaits_approval]
     pending = [each for each in unsent if each.status is DeliveryStatus.PENDING]
     counts = [counted(len(left), noun) for left, noun in ((runs, "run"), (pending, "message")) if left]

@@ -13,7 +13,7 @@ from remit.model.advice import happened
 from remit.model.asking import QUOTE
 from remit.model.delivery import Delivery
 from remit.model.ids import short
-from remit.model.outcome import Changes, Outcome, Status
+from remit.model.outcome import Changes, Outcome, Status, Work
 from remit.model.run import Attempt, Run
 from remit.model.safe_text import printable
 from remit.model.wording import counted, took, usage
@@ -64,6 +64,9 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
             ("revision", str(run.revision)),
             ("grant", words.grant(grant)),
             ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else outcome.sandbox),
+            ("began at", f"{outcome.work.base} ({outcome.work.base_commit[:12]})" if outcome.work else None),
+            ("branch", outcome.work.branch if outcome.work else None),
+            ("pull request", receipt.pull_request.link if receipt.pull_request else None),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
             ("usage", usage(outcome.usage)),
             *labelled("attempts", list(map(_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []),
@@ -77,6 +80,8 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
         out.heading("Chain")
         print_run_tree(out, chain)
     print_summary(out, outcome)
+    if outcome.work and outcome.work.count:
+        _print_work(out, outcome.work)
     if outcome.changes:
         _print_changes(out, outcome.changes)
     if receipt.attempts:
@@ -84,6 +89,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
         out.suggest("The transcript", f"remit logs {short(run.id)}{' -f' if run.status.is_live else ''}")
     if run.trigger.is_event and (receipt.attempts or run.status.is_live):
         out.suggest("The event", f"remit webhook {run.task} --event {short(run.id)}")
+    suggest_fetch(out, run)
     suggest_undo(out, run)
     if outcome.artifacts:
         out.suggest("An artifact", f"remit artifact {short(run.id)} FILE")
@@ -94,8 +100,17 @@ def suggest_undo(out: Terminal, run: Run) -> None:
         out.suggest(f"To put back {counted(count, 'file')}", f"remit undo {short(run.id)}")
 
 
-def _print_changes(out: Terminal, changes: Changes) -> None:
-    out.heading("Changes")
+def suggest_fetch(out: Terminal, run: Run) -> None:
+    if run.outcome and run.outcome.work and run.outcome.work.fetch:
+        out.suggest("To get its branch", run.outcome.work.fetch)
+
+
+def _print_work(out: Terminal, work: Work) -> None:
+    _print_changes(out, Changes(work.files, work.count, work.diff), "Changes in its clone")
+
+
+def _print_changes(out: Terminal, changes: Changes, heading: str = "Changes") -> None:
+    out.heading(heading)
     shown = [each for each in changes.files if "/.git/" not in each.path][:_CHANGES_SHOWN]
     more = changes.count - len(shown)
     out.fields([*((each.kind, each.path) for each in shown), ("and", f"{more:,} more" if more else None)])

@@ -64,7 +64,7 @@ def work(out: Terminal, definition: Definition) -> None:
     if definition.verify:
         _command(out, "Then verifies", definition.verify)
     variables = [f"{name}={value}" for name, value in definition.env.items()]
-    out.fields([("in", definition.workspace), *labelled("with", variables), *labelled("keeps", definition.artifacts)])
+    out.fields([("in", definition.place), *labelled("with", variables), *labelled("keeps", definition.artifacts)])
 
 
 def _command(out: Terminal, purpose: str, work: ShellWork) -> None:

@@ -1,0 +1,125 @@
+"""The repository that a task works in, and how its owner reaches GitHub."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from remit.model.errors import BadInput
+from remit.model.hosts import canonical_host, spelled
+
+GITHUB = "github:"
+TOKEN_SECRET = "GITHUB_TOKEN"
+"""Each owner's own token is their secret of this name."""
+OWN_BRANCHES = "remit/"
+
+_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
+_ON_GITHUB = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$)[A-Za-z0-9_.-]{1,100}")
+_URL = re.compile(
+    r"(?P<scheme>[A-Za-z]+)://(?:(?P<user>[^/]*)@)?(?P<host>[^/:]+|\[[^/]+\])(?P<port>:\d+)?(?P<path>/.+)"
+)
+_LIKE_SCP = re.compile(r"(?:(?P<user>[^/]*)@)?(?P<host>[^/:]+):(?P<path>(?!//).+)")
+_NOT_IN_A_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|^[-/]|(^|/)\.|\.lock(/|$)|[/.]$|^(@|HEAD)$")
+_FORMS = "Write a folder, an https:// or ssh:// URL, git@host:path or github:owner/name."
+
+
+@dataclass(frozen=True)
+class Repository:
+    source: str
+    """A real path, a URL, or `github:owner/name`."""
+    branch: str | None = None
+    """None: the one that its HEAD names when a run starts."""
+    event_branch: bool = False
+    """A run that a GitHub event starts works on that event's branch."""
+
+    @property
+    def is_local(self) -> bool:
+        return self.source.startswith("/")
+
+    @property
+    def on_github(self) -> str | None:
+        """As `owner/name`."""
+        return self.source.removeprefix(GITHUB) if self.source.startswith(GITHUB) else None
+
+    @property
+    def is_on_the_web(self) -> bool:
+        return self.source.startswith(("https://", "http://"))
+
+    @property
+    def address(self) -> tuple[str, int]:
+        """The host and port of one that is on the web."""
+        url = urlsplit(self.source)
+        return url.hostname or "", url.port or _PORTS[url.scheme]
+
+    @property
+    def in_words(self) -> str:
+        usual = self.branch or ("the branch that is checked out there" if self.is_local else "its default branch")
+        branch = f"the event's branch, or else {usual}" if self.event_branch else usual
+        return f"a fresh clone of {self.source}, at {branch}"
+
+    def to_json(self) -> str | dict[str, Any]:
+        keys = {key: value for key, value in vars(self).items() if value}
+        return keys if len(keys) > 1 else self.source
+
+    @classmethod
+    def from_json(cls, data: str | dict[str, Any]) -> Self:
+        return cls(data) if isinstance(data, str) else cls(**data)
+
+
+@dataclass(frozen=True)
+class GitHubAccess:
+    """All that one owner has to reach GitHub with. It stays outside the sandbox."""
+
+    url: str
+    api: str
+    token: str | None = field(default=None, repr=False)
+    login: str | None = None
+    """Who an admin says that they are."""
+    app: str | None = None
+    app_key: str | None = field(default=None, repr=False)
+
+
+def is_path(written: str) -> bool:
+    """As git tells: a colon before any slash makes it an address."""
+    return ":" not in written.partition("/")[0]
+
+
+def parse_address(written: str) -> str:
+    """Only what git can take for nothing but a place to fetch from. No message repeats it: it may hold a password."""
+    if written.lower().startswith(GITHUB):
+        if not _ON_GITHUB.fullmatch(name := written[len(GITHUB) :].strip().rstrip("/").removesuffix(".git")):
+            raise BadInput("write a repository on GitHub as github:owner/name.")
+        return GITHUB + name
+    if "::" in written.partition("/")[0]:
+        raise BadInput(f"git's remote helpers, such as ext::, run programs, and are not taken. {_FORMS}")
+    parts = _URL.fullmatch(written) or _LIKE_SCP.fullmatch(written)
+    scheme = parts.groupdict().get("scheme", "ssh").lower() if parts else ""
+    if not parts or scheme not in _PORTS:
+        raise BadInput(f"this is not a repository. {_FORMS}")
+    user, path, port = parts["user"], parts["path"], parts.groupdict().get("port") or ""
+    if "?" in path or (user is not None and (scheme != "ssh" or ":" in user)):
+        raise BadInput(
+            "keep names, passwords and tokens out of the URL, as a task is stored and shown as plain text. "
+            "Use github:owner/name, ssh, or one of git's credential helpers."
+        )
+    host = canonical_host(parts["host"].strip("[]"))
+    is_plain = re.fullmatch(r"[\w/~][\w/~.%+@=,-]*", path, re.ASCII) and re.fullmatch(r"(\w[\w.-]*)?", user or "")
+    if not host or not is_plain or not 0 < int(port[1:7] or 1) < 65536:
+        raise BadInput(f"this is not a repository. {_FORMS}")
+    place = f"{f'{user}@' if user else ''}{spelled(host, None)}"
+    return f"{scheme}://{place}{port}{path}" if parts.re is _URL else f"{place}:{path}"
+
+
+def is_branch(name: str) -> bool:
+    return 0 < len(name) <= 255 and name.isprintable() and not _NOT_IN_A_BRANCH.search(name)
+
+
+def parse_branch(written: str) -> str:
+    if not is_branch(name := written.removeprefix("refs/heads/")):
+        raise BadInput(f"{written[:80]!r} cannot be a branch's name. Write it like main or release/2.")
+    return name
+
+
+def branches_of(task: str) -> str:
+    """What the names of its runs' branches start with. A task's name may hold dots where git allows none."""
+    return OWN_BRANCHES + re.sub(r"^\.|\.(?=\.|lock$|$)", "_", task) + "/"

@@ -1,0 +1,64 @@
+"""A fresh clone for one attempt, made before anything of the run's has started."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.repository import Repository, is_branch
+from remit.repository.git import IDENTITY, Git, GitFailed, TooLarge
+from remit.repository.mirror import Mirror
+from remit.repository.sources import Source, refusal
+
+_DAMAGED = re.compile(
+    r"corrupt|bad object|object file .* is empty|unable to read|nonexistent object|missing object|bad config|bad ref"
+    r"|did not send all necessary objects|does not match index|not a git repository: '.*/mirrors/"
+)
+
+
+@dataclass(frozen=True)
+class Clone:
+    folder: str
+    mirror: str
+    branch: str
+    commit: str
+    tree: str
+
+
+def make_clone(repository: Repository, source: Source, mirror: Mirror, folder: str, event_branch: str | None) -> Clone:
+    try:
+        with mirror.held():
+            try:
+                return _clone(repository, source, mirror, folder, event_branch)
+            except GitFailed as failure:
+                if not _DAMAGED.search(failure.said):
+                    raise
+            mirror.start_over()
+            shutil.rmtree(folder, ignore_errors=True)
+            return _clone(repository, source, mirror, folder, event_branch)
+    except GitFailed as failure:
+        raise refusal(repository, failure) from failure
+    except TooLarge as error:
+        detail = f"{repository.source} is larger than the task's `limits.temp`."
+        raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail) from error
+
+
+def _clone(repository: Repository, source: Source, mirror: Mirror, folder: str, event_branch: str | None) -> Clone:
+    chosen = event_branch or repository.branch
+    default = source.update(mirror, needs_default=not chosen)
+    branch, tips = chosen or default or "", mirror.tips()
+    if not is_branch(branch) or not (commit := tips.get(f"refs/heads/{branch}")):
+        if event_branch:
+            raise AttemptEnded(Reason.NOTHING_TO_DO, f"The event's branch, {branch}, has since been deleted.")
+        lacks = f"no branch {chosen}" if chosen else "no default branch, so the task must name a `branch`"
+        raise AttemptEnded(Reason.NO_REPOSITORY, f"{repository.source} has {lacks if tips else 'no commits yet'}.")
+    settings = {**IDENTITY, "gc.auto": "0", "maintenance.auto": "false"}
+    options = [f"--branch={branch}", *(f"--config={key}={value}" for key, value in settings.items())]
+    # Copies, as a run could write to the mirror through a hard link. Nothing here needs to outlast a crash.
+    git = Git(mirror.git.check, settings={"core.fsync": "none"})
+    git("clone", "--quiet", "--no-hardlinks", "--template=", *options, "--", str(mirror.folder), folder)
+    git.at(f"{folder}/.git")("config", "remote.origin.url", source.url)
+    for usual in ("hooks", "info"):
+        os.makedirs(f"{folder}/.git/{usual}", exist_ok=True)
+    return Clone(folder, str(mirror.folder), branch, commit, mirror.git("rev-parse", f"{commit}^{{tree}}"))

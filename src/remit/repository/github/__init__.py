@@ -1,0 +1,1 @@
+"""GitHub: its API, signing in to it for one repository, and opening a pull request."""

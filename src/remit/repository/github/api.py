@@ -1,0 +1,170 @@
+"""Calls of GitHub's REST API, with its rules on rate limits, redirects and pages."""
+
+import hashlib
+import json
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+from urllib.parse import urljoin
+
+import httpx2
+
+from remit.model.durations import format_duration
+from remit.model.limits import MIB
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.payloads import Part
+from remit.model.safe_text import printable
+from remit.repository.git import POLL_SECONDS, Check
+
+for _library in ("httpx2", "httpcore2"):
+    logging.getLogger(_library).setLevel(logging.WARNING)
+
+_HEADERS = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28", "user-agent": "Remit"}
+_SECONDS = 30.0
+_ANSWER_BYTES = 16 * MIB
+_REDIRECTS = 5
+_UNSAID_WAIT = 60.0
+_LONGEST_WAIT = 3600.0
+
+
+class Unavailable(AttemptEnded):
+    def __init__(self, detail: str, after: float | None = None) -> None:
+        super().__init__(Reason.UNAVAILABLE, detail)
+        self.after = after
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    url: str
+    headers: Mapping[str, str]
+    next_page: str | None
+    body: Part
+
+    @property
+    def said(self) -> str:
+        words = [self.body["message"].text, *(each["message"].text for each in self.body["errors"].items)]
+        return " ".join(printable(": ".join(filter(None, words))).split())[:300]
+
+    @property
+    def quoted(self) -> str:
+        return f"GitHub answered HTTP {self.status}" + (f': "{self.said}"' if self.said else ".")
+
+
+class Api:
+    def __init__(self, url: str, waits: Path, check: Check, patience: float) -> None:
+        """`patience`: the seconds that it may spend in all waiting out a rate limit."""
+        self._url, self._waits, self._check, self._patience = url, waits, check, patience
+        self._client = httpx2.Client(timeout=_SECONDS, headers=_HEADERS)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def call(self, method: str, path: str, token: str, account: str, body: Any = None) -> Answer:
+        """`account` stands for whoever the rate limit is counted against. Raises Unavailable for a passing fault."""
+        url, redirects = path if "://" in path else self._url + path, 0
+        marker = self._waits / hashlib.sha256(f"{self._url} {account}".encode()).hexdigest()[:16]
+        while True:
+            if not url.lower().startswith(f"{self._url}/") or redirects > _REDIRECTS:
+                detail = "GitHub's answer led away from its API, or in a circle. Check `[github]` in config.toml."
+                raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail)
+            self._wait_out(marker)
+            answer = self._exchange(method, url, token, body)
+            if (wait := _wait_asked(answer)) is not None:
+                _note_wait(marker, wait)
+            if answer.status in (301, 302, 307, 308):
+                url, redirects = urljoin(url, answer.headers.get("location", "/")), redirects + 1
+            elif answer.status >= 500:
+                raise Unavailable(answer.quoted, wait)
+            elif not _is_rate_limit(answer):
+                return answer
+
+    def _wait_out(self, marker: Path) -> None:
+        """The time is on the disk, so that no other run or retry asks before it either."""
+        try:
+            wait = marker.stat().st_mtime - time.time()
+        except FileNotFoundError:
+            return
+        if wait > _LONGEST_WAIT + 1:  # the clock has been set back
+            return
+        if wait > self._patience:
+            lasts = format_duration(timedelta(seconds=math.ceil(wait)))
+            raise Unavailable(f"GitHub's rate limit holds for another {lasts}.", wait)
+        self._patience -= max(0.0, wait)
+        until = time.monotonic() + wait
+        while (left := until - time.monotonic()) > 0:
+            self._check()
+            time.sleep(min(left, POLL_SECONDS))
+
+    def _exchange(self, method: str, url: str, token: str, body: Any) -> Answer:
+        """In a thread, so that a cancel waits for no name server and no slow answer."""
+        results: SimpleQueue[Answer | Exception] = SimpleQueue()
+
+        def exchange() -> None:
+            try:
+                with self._client.stream(method, url, json=body, headers={"authorization": f"Bearer {token}"}) as got:
+                    results.put(_read(got, url, token))
+            except Exception as error:
+                results.put(error)
+
+        self._check()
+        threading.Thread(target=exchange, name="remit-github", daemon=True).start()
+        deadline = time.monotonic() + _SECONDS
+        while time.monotonic() < deadline:
+            with suppress(Empty):
+                if isinstance(result := results.get(timeout=POLL_SECONDS), Answer):
+                    return result
+                # Not in the library's words, which can quote a header.
+                raise Unavailable(f"No answer could be had from {self._url} ({type(result).__name__}).")
+            self._check()
+        raise Unavailable(f"{self._url} did not answer within {_SECONDS:g} s.")
+
+
+def _read(response: httpx2.Response, url: str, token: str) -> Answer:
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        if len(content) > _ANSWER_BYTES:
+            raise OverflowError
+    try:
+        body = json.loads(content.replace(token.encode(), b"[token]"))
+    except (ValueError, RecursionError):
+        if response.is_success:
+            raise
+        body = None
+    link = response.links.get("next", {}).get("url")
+    return Answer(response.status_code, url, response.headers, link and urljoin(url, link), Part(body))
+
+
+def _is_rate_limit(answer: Answer) -> bool:
+    is_told = "retry-after" in answer.headers or answer.headers.get("x-ratelimit-remaining") == "0"
+    return answer.status == 429 or (answer.status == 403 and (is_told or "rate limit" in answer.said.lower()))
+
+
+def _wait_asked(answer: Answer) -> float | None:
+    """In the order that GitHub gives: `Retry-After`, the reset of a limit that is used up, or else a minute."""
+    after, reset = (answer.headers.get(name, "")[:12] for name in ("retry-after", "x-ratelimit-reset"))
+    if after.isdecimal():
+        wait = float(after)
+    elif answer.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        wait = float(reset) - time.time()
+    elif _is_rate_limit(answer):
+        wait = _UNSAID_WAIT
+    else:
+        return None
+    return min(max(wait, 1.0), _LONGEST_WAIT)
+
+
+def _note_wait(marker: Path, seconds: float) -> None:
+    marker.parent.mkdir(mode=0o700, exist_ok=True)
+    marker.touch()
+    os.utime(marker, (time.time() + seconds,) * 2)

@@ -1,0 +1,86 @@
+"""Pushes a run's branch and opens a draft pull request. Each step can be repeated, so a crash anywhere is harmless."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import quote, urlencode
+
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.payloads import Part
+from remit.model.repository import OWN_BRANCHES, is_branch
+from remit.repository.git import Git, GitFailed
+from remit.repository.github.api import Unavailable
+from remit.repository.github.entry import Entry
+from remit.repository.sources import is_passing
+
+_PAGES = 50
+_NO_CONNECTION = re.compile(r"Could not resolve|Failed to connect|Couldn't connect")
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    branch: str
+    commit: str
+    base: str
+    title: str
+    body: str
+
+
+def publish(entry: Entry, git: Git, wanted: PullRequest) -> str:
+    """Gives its link. `git` is in the repository that keeps the run's branch."""
+    # First, since one that was closed or merged may have had its branch deleted, which must not come back.
+    if link := _existing(entry, wanted.branch):
+        return link
+    _push(entry, git, wanted)
+    keys = {"head": wanted.branch, "base": wanted.base, "title": wanted.title, "body": wanted.body, "draft": True}
+    if (answer := entry.call("POST", "/pulls", keys)).status == 201:
+        return _link(entry, answer.body)
+    if answer.status == 422 and (link := _existing(entry, wanted.branch)):
+        return link
+    by_hand = f"{entry.host}/{entry.name}/compare/{quote(wanted.base)}...{quote(wanted.branch)}"
+    if "draft pull requests are not supported" in answer.said.lower():
+        why = f"The plan of {entry.name} has no draft pull requests, and Remit opens no other kind."
+    else:
+        why = answer.quoted
+    raise _refused(f"{why} The branch is pushed, so you can open one at {by_hand}")
+
+
+def _existing(entry: Entry, branch: str) -> str | None:
+    query = urlencode({"head": f"{entry.name.partition('/')[0]}:{branch}", "state": "all", "per_page": 100})
+    page = f"/pulls?{query}"
+    for _ in range(_PAGES):
+        if (answer := entry.call("GET", page)).status != 200:
+            raise _refused(f"The pull requests of {entry.name} could not be listed. {answer.quoted}")
+        for pull in answer.body.items:
+            if pull["head.ref"].text == branch and pull["head.repo.full_name"].text.lower() == entry.name.lower():
+                return _link(entry, pull)
+        if not answer.next_page:
+            return None
+        page = answer.next_page
+    raise _refused(f"GitHub listed over {_PAGES} pages of pull requests for one branch.")
+
+
+def _push(entry: Entry, git: Git, wanted: PullRequest) -> None:
+    if not (wanted.branch.startswith(OWN_BRANCHES) and is_branch(wanted.branch) and wanted.commit.isalnum()):
+        raise _refused(f"Remit pushes only branches under {OWN_BRANCHES}.")
+    if not os.path.isdir(git.folder or ""):
+        raise _refused("The run's branch is no longer in Remit's home.")
+    push = ("push", "--no-verify", "--no-follow-tags", "--", entry.url, f"{wanted.commit}:refs/heads/{wanted.branch}")
+    try:
+        entry.with_git(lambda token: replace(git, settings=token)(*push))
+    except GitFailed as failure:
+        detail = f"{wanted.branch} could not be pushed. {failure.quoted}"
+        raise (Unavailable if is_passing(failure) or _NO_CONNECTION.search(failure.said) else _refused)(
+            detail
+        ) from failure
+
+
+def _link(entry: Entry, pull: Part) -> str:
+    """Made here, so that a receipt links to nowhere but GitHub."""
+    if not (number := pull["number"].of_type(int)):
+        raise Unavailable("GitHub gave a pull request with no number.")
+    return f"{entry.host}/{entry.name}/pull/{number}"
+
+
+def _refused(detail: str) -> AttemptEnded:
+    return AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail)

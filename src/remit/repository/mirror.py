@@ -1,0 +1,66 @@
+"""An owner's copy of a repository, so that a run fetches only what is new. Nothing that a run made enters it."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from remit.home import Home
+from remit.repository.git import POLL_SECONDS, Check, Git
+
+REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+
+
+class Mirror:
+    def __init__(self, home: Home, owner: str, source: str, check: Check) -> None:
+        self.folder = home.mirrors / hashlib.sha256(f"{owner}\0{source}".encode()).hexdigest()[:32]
+        self.git = Git(check, str(self.folder))
+        self._in_use = self.folder / "in-use"
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """By one attempt at a time, and fit for use whatever became of the last."""
+        self.folder.parent.mkdir(mode=0o700, exist_ok=True)
+        with open(f"{self.folder}.lock", "w") as lock:
+            while not _takes(lock.fileno()):
+                self.git.check()
+                time.sleep(POLL_SECONDS)
+            if self._in_use.exists() or not (self.folder / "HEAD").exists():
+                self._mend()
+            self._in_use.touch()
+            yield
+            self._in_use.unlink()
+
+    def start_over(self) -> None:
+        shutil.rmtree(self.folder)
+        self._mend()
+
+    def tips(self) -> dict[str, str]:
+        """Each ref's object."""
+        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)").split("\n")
+        return {ref: tip for ref, _, tip in (line.partition(" ") for line in lines if line)}
+
+    def _mend(self) -> None:
+        """A git that was killed leaves its locks, and half of a pack."""
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        self._in_use.touch()
+        for folder, _, names in os.walk(self.folder):
+            for name in names:
+                is_half_made = "/refs/" not in f"{folder}/"[len(str(self.folder)) :] and name.startswith(_HALF_MADE)
+                if name.endswith(".lock") or is_half_made:
+                    Path(folder, name).unlink()
+        self.git("init", "--quiet", "--bare", "--template=")
+
+
+_HALF_MADE = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
+
+
+def _takes(lock: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False

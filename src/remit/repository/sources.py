@@ -1,0 +1,138 @@
+"""Each kind of source, reached with no more than its owner's rights."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from remit.model.hosts import allows_address, as_address, spelled
+from remit.model.limits import GIB, KIB
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.people import Person
+from remit.model.repository import Repository
+from remit.repository.cell import Cell
+from remit.repository.git import GitFailed, bounded
+from remit.repository.mirror import REFS, Mirror
+from remit.sandbox.watch import Watch
+
+_FETCH = ("fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--")
+_PASSING = re.compile(
+    r"returned error: (429|5\d\d)|HTTP (429|5\d\d)|timed out|too slow|early EOF|Connection reset|unexpected disconnect"
+    r"|Empty reply|Temporary failure",
+    re.IGNORECASE,
+)
+_ABSENT = re.compile(r"not (appear to be )?a git repository|repository '.*' not found|is this a git repository")
+
+_AS_BUNDLE = """
+there() { git -c 'safe.directory=*' -C "$source" "$@"; }
+source=$1
+export GIT_CEILING_DIRECTORIES="${source%/*}"
+there cat-file --batch-check='^%(objectname)' >known
+there for-each-ref --format='%(objectname) %(refname)' refs/heads refs/tags >refs
+there symbolic-ref --quiet HEAD || echo
+cat refs
+echo
+{ cut -d' ' -f1 refs; grep '^^' known || true; } | there pack-objects --revs --stdout --quiet --delta-base-offset
+"""
+"""Prints the branch that is checked out, and then a bundle, less its first line, of what the mirror lacks."""
+
+
+class Source(Protocol):
+    @property
+    def url(self) -> str: ...
+
+    def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
+        """Bring the mirror up to date. Gives the default branch, if there is one."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    largest_file: int | None
+    settings: Mapping[str, str] = field(default_factory=dict, repr=False)
+    as_account: bool = False
+    default: str | None = None
+
+    def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
+        git = replace(mirror.git, settings=self.settings, as_account=self.as_account, largest_file=self.largest_file)
+        git(*_FETCH, self.url, *REFS)
+        if self.default or not needs_default:
+            return self.default
+        named = re.match(r"ref: refs/heads/(.+)\tHEAD", git("ls-remote", "--symref", "--", self.url, "HEAD"))
+        return named[1] if named else None
+
+
+@dataclass(frozen=True)
+class MembersFolder:
+    """Read in the sandbox, where no `.git` file, link or alternate can lead out of the member's folders."""
+
+    url: str
+    member: Person
+    cell: Cell
+    watch: Watch
+
+    def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
+        given = (*self.member.bounds.read, *self.member.bounds.write)
+        read = tuple(path for path in given if os.path.realpath(path) == path)
+        known = "".join(f"{tip}\n" for tip in set(mirror.tips().values())).encode()
+        path, head = mirror.folder / "tmp_bundle", bytearray()
+        try:
+            with path.open("wb") as bundle:
+                bundle.write(b"# v2 git bundle\n")  # so that git can take the file for nothing else
+
+                def take(chunk: bytes) -> None:
+                    if not head.endswith(b"\n"):
+                        line, end, chunk = chunk.partition(b"\n")
+                        head.extend(line[: max(0, KIB - len(head))] + end)
+                    bundle.write(chunk)
+
+                sink = bounded(take, self.cell.limits.temp or 1024 * GIB)
+                self.cell.run(_AS_BUNDLE, [self.url], sink, self.watch, mirror.git.check, read=read, given=known)
+            mirror.git(*_FETCH, str(path), *REFS)
+        finally:
+            path.unlink(missing_ok=True)
+        return head.decode(errors="replace").strip().removeprefix("refs/heads/") or None
+
+
+def source_of(repository: Repository, owner: Person, cell: Cell, watch: Watch) -> Source:
+    """For any that is not reached through GitHub's API."""
+    url = repository.source
+    if repository.is_local:
+        if os.path.realpath(url) != url:
+            raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"{url} now leads through a link, unlike at approval.")
+        if not os.path.isdir(url):
+            raise AttemptEnded(Reason.NO_REPOSITORY, f"The repository {url} is gone.")
+    if owner.is_admin:
+        return Remote(url, cell.limits.temp, as_account=True)
+    if repository.is_local:
+        return MembersFolder(url, owner, cell, watch)
+    return Remote(url, cell.limits.temp, {"http.followRedirects": "false", **_pinned(repository, owner)})
+
+
+def _pinned(repository: Repository, member: Person) -> dict[str, str]:
+    """As for a run's own connections: a name can be pointed anywhere, so git gets only addresses that were checked."""
+    from remit.sandbox.egress.dial import look_up
+
+    host, port = repository.address
+    if as_address(host):
+        return {}
+    try:
+        found = [address for address in map(as_address, look_up(host)) if address]
+    except OSError as error:
+        raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"The host {host} was not found.") from error
+    if not (allowed := [each for each in found if allows_address(member.bounds.network, host, each, port)]):
+        detail = f"{host} is at a private address, which is not among the hosts that an admin has given you."
+        raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail)
+    return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(each), None) for each in allowed)}"}
+
+
+def is_passing(failure: GitFailed) -> bool:
+    return bool(_PASSING.search(failure.said))
+
+
+def refusal(repository: Repository, failure: GitFailed) -> AttemptEnded:
+    if _ABSENT.search(failure.said):
+        return AttemptEnded(Reason.NO_REPOSITORY, f"There is no repository at {repository.source}. {failure.quoted}")
+    reason = Reason.UNAVAILABLE if is_passing(failure) else Reason.REPOSITORY_UNREACHABLE
+    return AttemptEnded(reason, f"{repository.source} could not be fetched. {failure.quoted}")

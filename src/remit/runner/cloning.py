@@ -1,0 +1,126 @@
+"""An attempt's clone: made before its first command, and emptied of its work after the last."""
+
+import os
+import select
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from remit.model.durations import format_duration
+from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Work
+from remit.model.payloads import parse
+from remit.model.repository import branches_of
+from remit.model.values import replace
+from remit.repository.cell import Cell
+from remit.repository.clone import Clone, make_clone
+from remit.repository.events import branch_of
+from remit.repository.gathering import gather
+from remit.repository.git import Check, Git, GitFailed, TooLarge
+from remit.repository.keeping import keep
+from remit.repository.mirror import Mirror
+from remit.repository.sources import Source, source_of
+from remit.runfiles.events import read_event
+from remit.runner.job import Job
+from remit.sandbox.choose import Sandbox
+from remit.sandbox.watch import Stop, Watch
+
+PATCH = "changes.patch"
+
+_PATIENCE = 65.0
+"""Enough for the minute that a secondary rate limit lasts."""
+
+
+class Cloning:
+    def __init__(self, job: Job, sandbox: Sandbox | None, watch: Watch) -> None:
+        """Raises AttemptEnded with the word for whatever stands in the way."""
+        request = job.request
+        self._job, self._watch = job, watch
+        self._scratch = job.home.scratch(request.run_id)
+        self._cell = Cell(sandbox, request.authority, request.definition.limits, str(job.home.root), self._scratch)
+        self.patch_folder: str | None = None
+        with ExitStack() as cleanup:
+            self._clone = self._make(cleanup)
+
+    def _make(self, cleanup: ExitStack) -> Clone:
+        request, home = self._job.request, self._job.home
+        repository, owner = request.definition.repository, request.owner
+        assert repository and owner
+        if excess := owner.excess_in(repository):
+            raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"An admin has not allowed you {excess}.")
+        source: Source
+        event_branch = None
+        if (name := repository.on_github) and (access := request.github):
+            from remit.repository.github.api import Api
+            from remit.repository.github.entry import enter
+            from remit.repository.github.source import OnGitHub
+
+            patience = min(_PATIENCE, (self._watch.remaining() or 2 * _PATIENCE) / 2)
+            api = cleanup.enter_context(closing(Api(access.api, home.rate_limits, self._check, patience)))
+            entry = enter(api, access, name, needs_write=request.authority.permissions.pull_request)
+            source = OnGitHub(entry, request.definition.limits.temp)
+            if repository.event_branch and request.trigger == "github":
+                payload = parse(read_event(home.event(request.run_id)) or b"{}")
+                event_branch = branch_of(payload, (name, entry.name), request.task)
+        else:
+            source = source_of(repository, owner, self._cell, self._watch)
+        mirror = Mirror(home, owner.name, repository.source, self._check)
+        return make_clone(repository, source, mirror, request.definition.workspace, event_branch)
+
+    def _check(self) -> None:
+        if (stop := self._watch.stop()) is Stop.TIMEOUT and (timeout := self._job.request.definition.timeout):
+            raise AttemptEnded(
+                Reason.TIMEOUT, f"Its timeout of {format_duration(timeout)} passed while it was cloning."
+            )
+        if stop:
+            raise AttemptEnded(Reason.REQUESTED)
+
+    def with_work(self, outcome: Outcome) -> Outcome:
+        """It has time of its own, and goes on through a cancel, but not once the worker is gone."""
+        if outcome.reason is Reason.CANCEL_UNCONFIRMED:
+            return outcome  # its processes may still be at work
+        warnings: list[str] = []
+        with select.epoll() as hang_up:
+            hang_up.register(self._watch.fileno(), select.EPOLLRDHUP)
+            watch = Watch(hang_up.fileno(), KEEPING_SECONDS)
+
+            def check() -> None:
+                if watch.stop():
+                    raise AttemptEnded(Reason.TIMEOUT, f"That took over {KEEPING_SECONDS} s.")
+
+            try:
+                work = self._keep(watch, check, warnings)
+            except (GitFailed, TooLarge, AttemptEnded, OSError) as error:
+                self.patch_folder = None
+                return _without_work(outcome, error)
+        return replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
+
+    def _keep(self, watch: Watch, check: Check, warnings: list[str]) -> Work:
+        request, clone = self._job.request, self._clone
+        # With no name, so that nothing in the sandbox can change it; unbuffered, as git reads on from where it is.
+        with tempfile.TemporaryFile(dir=os.path.dirname(self._scratch), buffering=0) as pack:
+            found = gather(clone, self._cell, pack, watch, check)
+            if found.complaint:
+                warnings.append(f"Some files in the clone were not kept. {found.complaint}")
+            if (found.head, found.tree) == (clone.commit, clone.tree):
+                return Work(clone.branch, clone.commit)
+            self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
+            git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, PATCH)
+            work = keep(git, clone, found, pack, branches_of(request.task) + request.run_id, patch, request.mask)
+        if not work.branch:
+            warnings.append("Its work holds a secret, so it is kept only as a masked patch, and is never pushed.")
+        if not patch.exists():
+            warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
+        return work
+
+
+def _without_work(outcome: Outcome, error: Exception) -> Outcome:
+    """A success whose work is lost is none."""
+    if isinstance(error, TooLarge):
+        why = f"It comes to over {WORK_BYTES // MIB} MiB. Add what it builds or downloads to .gitignore."
+    else:
+        why = error.quoted if isinstance(error, GitFailed) else f"{str(error).rstrip('.')}."
+    detail = f"Its work in the clone could not be kept. {why}"
+    if outcome.reason:
+        return replace(outcome, warnings=(*outcome.warnings, detail))
+    return replace(outcome, reason=Reason.WORK_NOT_KEPT, detail=detail, nothing_to_report=False)
