@@ -6,13 +6,14 @@ import pytest
 from remit.control.approve import Terms, approve, offers
 from remit.control.importing import import_jobs
 from remit.manifest.importers import format_named
+from tests.support.world import World
 
 SAMPLES = Path(__file__).with_name("samples")
 
 
 class Importer:
-    def __init__(self, world):
-        self._world = world
+    def __init__(self, world, store=True):
+        self._world, self._store = world, store
 
     def read(self, kind, content=None, system=False):
         """The jobs of that text, or of that value as JSON, or else of the format's sample."""
@@ -23,7 +24,8 @@ class Importer:
         return format_named(kind, system=system).read(path)
 
     def __call__(self, kind, content=None, *, system=False, store=True, session=None):
-        return import_jobs(session or self._world.session, kind, self.read(kind, content, system), store=store)
+        found = self.read(kind, content, system)
+        return import_jobs(session or self._world.session, kind, found, store=store and self._store)
 
     def one(self, kind, content, **options):
         [result] = self(kind, content, **options).jobs
@@ -41,6 +43,21 @@ class Importer:
 def bring(world, monkeypatch):
     monkeypatch.chdir(world.work)
     return Importer(world)
+
+
+@pytest.fixture(scope="session")
+def _empty_world(tmp_path_factory):
+    made = World(tmp_path_factory.mktemp("importers"))
+    yield made
+    made.store.close()
+
+
+@pytest.fixture
+def preview(_empty_world, monkeypatch):
+    """For tests that store nothing, and so can share a store."""
+    monkeypatch.setenv("HOME", str(_empty_world.work))
+    monkeypatch.setenv("TZ", "UTC")
+    return Importer(_empty_world, store=False)
 
 
 def said(job):

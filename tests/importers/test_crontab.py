@@ -42,8 +42,8 @@ def test_home_is_the_folder(world, bring):
         ("0 0 * * fri-mon", None, "backwards"),
     ],
 )
-def test_times(bring, written, schedule, note):
-    result = bring.one("crontab", f"{written} true")
+def test_times(preview, written, schedule, note):
+    result = preview.one("crontab", f"{written} true")
     assert (result.change, result.keys.get("schedule")) == ("created", schedule)
     assert note in said(result.job)
 
@@ -64,34 +64,34 @@ def test_each_bad_line_is_listed_and_hides_no_other(bring):
         assert each.change == ("left out" if words else "created")
 
 
-def test_what_differs_is_said(bring):
-    found = bring.read("crontab", "RANDOM_DELAY=5\nPATH=$PATH:/opt/bin\nMAILTO=a@b.example\n@daily -n serve &")
+def test_what_differs_is_said(preview):
+    found = preview.read("crontab", "RANDOM_DELAY=5\nPATH=$PATH:/opt/bin\nMAILTO=a@b.example\n@daily -n serve &")
     assert [note.place for note in found.notes] == ["line 1", "line 2"]
     assert found.jobs[0].keys["env"]["PATH"] == "/opt/bin"
     assert found.jobs[0].keys["notify"] == {"when": "failure"}
     assert "background" in said(found.jobs[0])
 
 
-def test_the_user_column(bring):
+def test_the_user_column(preview):
     text = f"@daily {account_name()} ours\n@daily somebody-else theirs\n@daily /bin/no-user"
-    ours, theirs, neither = bring("crontab", text, system=True).jobs
+    ours, theirs, neither = preview("crontab", text, system=True).jobs
     assert ours.keys["shell"][-1] == "ours"
     assert (theirs.change, neither.change) == ("left out", "left out")
     assert "runs as somebody-else" in said(theirs.job)
-    assert "--system" in said(bring.one("crontab", "@daily root run-parts /etc/cron.daily").job)
+    assert "--system" in said(preview.one("crontab", "@daily root run-parts /etc/cron.daily").job)
 
 
 @pytest.mark.parametrize(("encoding", "ending"), [("utf-8-sig", "\r\n"), ("utf-16", " \r\n"), ("utf-8", "\r")])
-def test_however_it_was_saved(bring, encoding, ending):
+def test_however_it_was_saved(preview, encoding, ending):
     saved = (SAMPLES / "crontab").read_text(encoding="utf-8").replace("\n", ending).encode(encoding)
-    assert bring("crontab", saved, store=False).manifest == bring("crontab", store=False).manifest
+    assert preview("crontab", saved).manifest == preview("crontab").manifest
 
 
-def test_limits(bring, monkeypatch):
+def test_limits(preview, monkeypatch):
     monkeypatch.setattr("remit.manifest.importers.job.MOST_JOBS", 2)
     monkeypatch.setattr("remit.manifest.importers.source.FILE_BYTES", 5000)
     variables = "".join(f"V{number}=1\n" for number in range(300))
     cases = {"@daily a\n" * 3: "more than 2 jobs", "#" * 5001: "larger", variables: "variables", "# none": "no jobs"}
     for text, words in cases.items():
         with pytest.raises(BadInput, match=words):
-            bring("crontab", text)
+            preview("crontab", text)

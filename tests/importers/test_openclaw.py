@@ -8,8 +8,8 @@ from tests.importers.conftest import said
 COMMAND = {"name": "job", "schedule": {"kind": "cron", "expr": "0 9 * * *"}, "payload": {"argv": ["true"]}}
 
 
-def test_an_agents_turn(bring):
-    brief = bring.read("openclaw").jobs[0]
+def test_an_agents_turn(preview):
+    brief = preview.read("openclaw").jobs[0]
     assert brief.keys == {
         "schedule": "0 7 * * 1-5",
         "timezone": "Europe/Berlin",
@@ -53,8 +53,8 @@ def test_commands(world, bring, monkeypatch):
         ({"kind": "on-exit", "command": "make"}, None),
     ],
 )
-def test_schedules(bring, given, schedule):
-    result = bring.one("openclaw", COMMAND | {"schedule": given})
+def test_schedules(preview, given, schedule):
+    result = preview.one("openclaw", COMMAND | {"schedule": given})
     assert (result.change, result.keys.get("schedule")) == ("created", schedule)
     assert schedule or "only by hand" in said(result.job)
 
@@ -70,8 +70,8 @@ def test_schedules(bring, given, schedule):
         {"payload": {"message": "Look."}, "agentId": "family"},
     ],
 )
-def test_a_limit_that_cannot_be_kept_holds_the_job(bring, more):
-    [job] = bring.read("openclaw", COMMAND | more).jobs
+def test_a_limit_that_cannot_be_kept_holds_the_job(preview, more):
+    [job] = preview.read("openclaw", COMMAND | more).jobs
     assert len(job.held_for) == 1
 
 
@@ -102,26 +102,26 @@ def test_each_bad_job_has_its_place(bring):
     ],
     ids=["syntax", "depth", "type", "format"],
 )
-def test_a_bad_file(bring, text, words):
+def test_a_bad_file(preview, text, words):
     with pytest.raises(BadInput, match=words):
-        bring("openclaw", text)
+        preview("openclaw", text)
 
 
-def test_heartbeats(bring):
+def test_heartbeats(preview):
     defaults = {"heartbeat": {"every": "1h", "target": "telegram", "to": "1001"}}
     agents = [{"id": "main", "heartbeat": {"prompt": "Any news?"}}, {"id": "ops", "heartbeat": {"every": "0m"}}, {}]
-    main, ops = bring.read("openclaw", {"agents": {"defaults": defaults, "list": agents}}).jobs
+    main, ops = preview.read("openclaw", {"agents": {"defaults": defaults, "list": agents}}).jobs
     assert (main.name, main.keys["schedule"], main.keys["prompt"]) == ("heartbeat-main", "every 1h", "Any news?")
     assert (main.held_for, main.destination.channel) == ([], "telegram-1001")
     assert "it was disabled" in ops.held_for
-    [usual] = bring.read("openclaw", {"defaults": defaults}).jobs
-    [listed] = bring.read("openclaw", COMMAND | {"payload": {"kind": "heartbeat"}}).jobs
+    [usual] = preview.read("openclaw", {"defaults": defaults}).jobs
+    [listed] = preview.read("openclaw", COMMAND | {"payload": {"kind": "heartbeat"}}).jobs
     assert "HEARTBEAT.md" in usual.keys["prompt"] == listed.keys["prompt"]
 
 
 @pytest.mark.parametrize(("start", "end", "statuses"), [("08:00", "22:00", [1, 0, 1]), ("22:00", "8:00", [0, 1, 0])])
-def test_active_hours_are_a_precheck(bring, start, end, statuses):
+def test_active_hours_are_a_precheck(preview, start, end, statuses):
     hours = {"start": start, "end": end, "timezone": "Asia/Tokyo"}
-    precheck = bring.one("openclaw", COMMAND | {"activeHours": hours}).keys["precheck"]
+    precheck = preview.one("openclaw", COMMAND | {"activeHours": hours}).keys["precheck"]
     at = [precheck.replace("date ", f"date -d 2030-01-01T{time}+09:00 ") for time in ("07:59", "08:09", "22:00")]
     assert [subprocess.call(["sh", "-ec", each]) for each in at] == statuses

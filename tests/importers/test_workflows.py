@@ -25,6 +25,7 @@ def test_a_failure_waits_for_a_person_as_it_did(world, bring):
     kept = {"overlap": "queue", "pool": "main-db", "retries": 2, "idempotent": True, "notify": {"when": "always"}}
     assert kept.items() <= export.keys.items()
     assert [note.place for note in export.job.notes] == ["[2].max_trigger_fanout", "[2].delivery_to"]
+    assert [note.place for note in health.job.notes] == ["[1].delivery_to"]
     bring.enable_all()
     world.minute()
     assert (world.outcomes("health"), world.outcomes("restart")) == (["exit-code"], ["waiting"])
@@ -54,14 +55,14 @@ def test_a_broken_chain_runs_nothing_by_itself(bring):
         {"contract_required_trust_level": "supervised", "contract_trust_enforcement": "block"},
     ],
 )
-def test_a_limit_that_cannot_be_kept_holds_the_job(bring, more):
-    result = bring.one("openclaw-scheduler", JOB | more)
+def test_a_limit_that_cannot_be_kept_holds_the_job(preview, more):
+    result = preview.one("openclaw-scheduler", JOB | more)
     assert (result.change, result.keys.get("schedule")) == ("created", None)
 
 
-def test_the_target_says_what_a_job_is(bring):
+def test_the_target_says_what_a_job_is(preview):
     turn = JOB | {"session_target": "isolated", "payload_kind": "systemEvent", "payload_model": "opus"}
-    [job] = bring.read("openclaw-scheduler", turn | {"schedule_at": "2099-01-01 09:00:00"}).jobs
+    [job] = preview.read("openclaw-scheduler", turn | {"schedule_at": "2099-01-01 09:00:00"}).jobs
     wanted = {"prompt": "true", "agent": "openclaw", "model": "opus", "schedule": "once at 2099-01-01T09:00:00Z"}
     assert wanted.items() <= job.keys.items()
 
@@ -116,8 +117,8 @@ def test_a_contract_confines_a_command_and_holds_a_turn(world, bring):
         ({"policy": "auto-reject"}, True, True),
     ],
 )
-def test_approvals(bring, approval, asks, is_held):
-    keys = bring.one("agentcli", manifest(TASK | {"approval": approval})).keys
+def test_approvals(preview, approval, asks, is_held):
+    keys = preview.one("agentcli", manifest(TASK | {"approval": approval})).keys
     assert ("approval" in keys, "schedule" not in keys) == (asks, is_held)
 
 

@@ -56,7 +56,7 @@ def _document(source: Format, report: Report, notes: list[Note]) -> dict[str, An
         | {"notes": [vars(note) for note in each.job.notes]}
         for each in report.jobs
     ]
-    advice = [source.differences, _still_there(source)]
+    advice = [source.differences, _still_there(source, report)]
     return {"jobs": jobs, "notes": [vars(note) for note in notes], "secrets": report.secrets, "advice": advice}
 
 
@@ -101,11 +101,14 @@ def _print_advice(out: Terminal, source: Format, report: Report, *, is_stored: b
     elif report.secrets:
         out.warn(f"Nothing was stored, so these secrets are not set: {', '.join(report.secrets)}.")
     out.tell(source.differences)
-    out.tell(_still_there(source), "bold yellow")
+    out.tell(_still_there(source, report), "bold yellow")
     if is_stored and (changes["created"] or changes["changed"]):
         out.suggest("Review and approve the drafts", "remit approve --all --enable")
     return None
 
 
-def _still_there(source: Format) -> str:
-    return f"The old scheduler still holds these jobs, so each will run twice once enabled here. {source.switch_off}"
+def _still_there(source: Format, report: Report) -> str:
+    some_stay = any(each.change == "left out" or each.job.held_for for each in report.jobs)
+    stay = "Those that are left out, or run only by hand, still need it. " if some_stay else ""
+    twice = "The old scheduler still holds these jobs, so one that you enable here runs twice."
+    return f"{twice} {stay}{source.switch_off}"

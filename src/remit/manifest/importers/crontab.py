@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from io import StringIO
 from pathlib import PurePosixPath
 
 from remit.home import account_name
@@ -59,7 +60,7 @@ class _Settings:
 def read(text: str, *, system: bool = False) -> Found:
     settings = _Settings({"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "LOGNAME": account_name()})
     found = Found(notes=settings.notes)
-    for number, written in enumerate(re.split(r"\r*\n|\r", text), 1):
+    for number, written in enumerate(StringIO(text, newline=None), 1):
         if not (line := written.strip().lstrip("\ufeff")) or line.startswith("#"):
             continue
         if setting := _SETTING.fullmatch(line):
@@ -139,7 +140,7 @@ def _tell_apart(jobs: list[Job]) -> None:
     for mark, twins in alike.items():
         first: dict[str, Job] = {}
         for job in twins:
-            if (other := first.setdefault(mark_of(job.keys), job)) is not job:
+            if (other := first.setdefault(mark_of(job.keys) if len(twins) > 1 else mark, job)) is not job:
                 job.leave_out(Note.of(job.place, f"repeats {other.place}."))
         taken: dict[str, int] = defaultdict(int)
         for job in first.values():

@@ -47,7 +47,10 @@ class Fields:
         self._read.update(key.lower() for key in keys)
 
     def pass_over_defaults(self, defaults: Mapping[str, tuple[Any, ...]]) -> None:
-        self.pass_over(*(key for key in defaults if key in self and self._given[key.lower()][1] in defaults[key]))
+        for key in filter(self.__contains__, defaults):
+            value = self._given[key.lower()][1]
+            if value in defaults[key] or str(value).strip().lower() in map(str, defaults[key]):
+                self.pass_over(key)
 
     def text(self, key: str) -> str:
         """As it is written; empty if it is absent."""

@@ -43,13 +43,13 @@ _CRON_DIFFERENCES = (
     "run after downtime, and keeps output in the run's transcript. PATH is /usr/bin:/bin unless the crontab sets it."
 )
 _NO_INHERITANCE = "A command gets your PATH and its own variables, and none from the old scheduler's environment."
-_DISABLE = "Keep a copy, as it prunes disabled jobs, and switch each off with: openclaw-scheduler jobs disable ID"
+_DISABLE = "Keep a copy, as it prunes disabled jobs, and switch a job off with: openclaw-scheduler jobs disable ID"
 _SYSTEM_CRONTAB = Format(
     "crontab --system",
     partial(crontab.read, system=True),
     "cat /etc/crontab",
     _CRON_DIFFERENCES,
-    "Switch each off by putting # before its line in the file.",
+    "Switch a job off by putting # before its line in the file.",
 )
 FORMATS = {
     each.name: each
@@ -59,14 +59,14 @@ FORMATS = {
             crontab.read,
             "crontab -l",
             _CRON_DIFFERENCES,
-            "Switch each off by putting # before its line, with: crontab -e",
+            "Switch a job off by putting # before its line, with: crontab -e",
         ),
         Format(
             "openclaw",
             openclaw.read,
             "openclaw cron list --all --json",
             _NO_INHERITANCE,
-            "Set a heartbeat's `every` to 0m, and switch each job off with: openclaw cron disable ID",
+            "Set a heartbeat's `every` to 0m, and switch a job off with: openclaw cron disable ID",
         ),
         Format(
             "openclaw-scheduler",
@@ -80,7 +80,7 @@ FORMATS = {
             agentcli.read,
             "cat MANIFEST.json",
             f"{_NO_INHERITANCE} Relative paths start from the folder that you import in.",
-            'Switch each off by giving it "enabled": false, and applying the manifest with agentcli again.',
+            'Switch a job off by giving it "enabled": false, and applying the manifest with agentcli again.',
         ),
     )
 }

@@ -9,13 +9,14 @@ from remit.manifest.importers.listing import identify, listed
 from remit.manifest.importers.source import parse_json
 
 _HISTORY = ("createdAtMs", "updatedAtMs", "state", "status", "nextRunAtMs", "lastRunAtMs", "lastRunStatus")
+_OF_THE_CONFIG = {"agents", "defaults", "list", "entries"}
 _COMMAND_MS = 600_000
 _PAGING = ("total", "offset", "limit", "nextOffset", "deliveryPreviews")
 
 
 def read(text: str) -> Found:
     found, document = Found(), parse_json(text)
-    if isinstance(document, dict) and document.keys() & {"agents", "defaults"} and "jobs" not in document:
+    if isinstance(document, dict) and document.keys() & _OF_THE_CONFIG and "jobs" not in document:
         heartbeat.read_config(found, document)
         return found
     entries, envelope = listed(document, "payload", "schedule")

@@ -20,6 +20,8 @@ def read_text(file: Path | None) -> str:
         raise BadInput(f"{error.strerror}.") from error
     if len(content) > FILE_BYTES:
         raise TooLarge(f"It is larger than the limit of {FILE_BYTES // MIB} MiB. Split it.")
+    if not content.strip():
+        raise BadInput("It is empty.")
     if content.startswith(b"SQLite format 3\0"):
         raise BadInput("This is a database, and not a list of jobs.")
     try:
@@ -32,6 +34,7 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
-        raise BadInput(f"This is not plain JSON, at line {error.lineno}, column {error.colno}: {error.msg}.") from error
+        where = f"line {error.lineno}, column {error.colno}: {error.msg}"
+        raise BadInput(f"This is not plain JSON, which has no comments or trailing commas ({where}).") from error
     except (RecursionError, ValueError) as error:
         raise BadInput("This JSON is nested too deeply, or has a number that is too long.") from error
