@@ -6,8 +6,9 @@ from remit.home import Home
 
 STORE = "remit.db"
 FILES = ("config.toml", "secrets.key", "webhook.key")
-FOLDERS = ("runs", "notes")
-"""With the store, all that a backup holds. The rest is caches, scratch and signs of life."""
+MIRRORS = "mirrors"
+FOLDERS = ("runs", "notes", MIRRORS)
+"""With the store, all that a backup draws on. The rest is caches, scratch and signs of life."""
 
 LEDGER = "retention.json"
 OF_THE_STORE = (STORE, f"{STORE}-wal", f"{STORE}-shm", LEDGER)

@@ -36,6 +36,10 @@ class Ledger:
     sizes: dict[str, int] = field(default_factory=dict)
     """The bytes in each folder of `runs`."""
     next_shelf: int = 0
+    round_began: float = 0.0
+    """When the first shelf was last gone through."""
+    rested_on: list[str] = field(default_factory=list)
+    """The mirrors that kept branches have been found to need since then."""
 
     @classmethod
     def begun(cls, since: datetime, now: datetime) -> Self:

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from remit.home import Home
 from remit.model.limits import NOTES_BYTES
 from remit.runfiles import layout
+from remit.runfiles.mirrors import mirror_held, mirror_under
 
 LABEL = "remit-backup.json"
 FORMAT = 1
@@ -38,13 +39,15 @@ def may_be_a_link(name: str) -> bool:
 def pack(home: Home, store_copy: str, made_at: datetime, output: BinaryIO) -> Packed:
     label = json.dumps({"format": FORMAT, "made_at": made_at.isoformat()}).encode()
     with gzip.GzipFile("", "wb", 1, output) as stream:
-        packer = _Packer(stream)
+        packer = _Packer(home, stream)
         packer.header(LABEL, tarfile.REGTYPE, 0o600, made_at.timestamp(), len(label))
         stream.write(label + bytes(-len(label) % tarfile.BLOCKSIZE))
         packer.add(layout.STORE, os.open(store_copy, os.O_RDONLY))
         for name in (*layout.FILES, *layout.FOLDERS):
-            if (home.root / name).exists():  # through a link, as to a config among one's dotfiles
+            # Through a link, as to a config among one's dotfiles.
+            if name != layout.MIRRORS and (home.root / name).exists():
                 packer.add(name, os.open(home.root / name, os.O_RDONLY | os.O_NONBLOCK))
+        packer.add_mirrors(made_at)
         stream.write(bytes(2 * tarfile.BLOCKSIZE))
     return packer.packed
 
@@ -52,7 +55,9 @@ def pack(home: Home, store_copy: str, made_at: datetime, output: BinaryIO) -> Pa
 class _Packer:
     """Runs may be changing these files. So each is reached from its folder's descriptor, and no link is followed."""
 
-    def __init__(self, stream: gzip.GzipFile) -> None:
+    def __init__(self, home: Home, stream: gzip.GzipFile) -> None:
+        self._home = home
+        self._rested_on: set[str] = set()
         self._stream = stream
         self.packed = Packed()
 
@@ -66,6 +71,8 @@ class _Packer:
             status = os.fstat(descriptor)
             if stat.S_ISDIR(status.st_mode):
                 self.header(name, tarfile.DIRTYPE, 0o700, status.st_mtime)
+                if (parts := name.split("/"))[0] == "runs" and len(parts) == 3:
+                    self._rested_on.update(filter(None, [mirror_under(self._home, parts[2])]))
                 with os.scandir(descriptor) as entries:
                     for entry in entries:
                         self._add_entry(f"{name}/{entry.name}", entry, descriptor)
@@ -76,6 +83,14 @@ class _Packer:
                 self._copy(descriptor, status.st_size)
         finally:
             os.close(descriptor)
+
+    def add_mirrors(self, now: datetime) -> None:
+        """Only those that the branches in the backup rest on."""
+        if names := sorted(name for name in self._rested_on if (self._home.mirrors / name).is_dir()):
+            self.header(layout.MIRRORS, tarfile.DIRTYPE, 0o700, now.timestamp())
+        for name in names:
+            with mirror_held(self._home, name) as folder:
+                self.add(f"{layout.MIRRORS}/{name}", os.open(folder, os.O_RDONLY))
 
     def _add_entry(self, name: str, entry: os.DirEntry[str], folder: int) -> None:
         if len(os.fsencode(name)) > LONGEST_NAME or name.count("/") > 64:

@@ -59,7 +59,7 @@ def remove(path: str | Path) -> None:
 
 
 def strip(home: Home, run_id: str) -> None:
-    """Its event, and what undo needs, have limits of their own, and its receipt would mislead without them."""
+    """Its event, its branch and what undo needs stay, as its receipt would mislead without them."""
     remove(home.transcript(run_id))
     remove(home.artifacts(run_id))
     with suppress(OSError):

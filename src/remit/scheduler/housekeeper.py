@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 
 from remit.config import Config, LiveConfig
@@ -12,8 +11,6 @@ from remit.store import Store
 log = logging.getLogger(__name__)
 
 FIRST_SECONDS, EVERY_SECONDS = 10.0, 60.0
-PASS_SECONDS = 10.0
-"""What is left after this waits for the next pass, so that a tick ends, and a backup gets its turn."""
 _REST = 2
 """Times as long as each batch took, which leaves the lock and the interpreter to the scheduler."""
 
@@ -39,9 +36,8 @@ class Housekeeper:
         """One pass. False if it has left something."""
         from remit.scheduler.retention.passes import make_pass
 
-        until, settings = time.monotonic() + PASS_SECONDS, self._config().retention
         try:
-            return make_pass(self._store, self._home, settings, lambda took: go_on(took) and time.monotonic() < until)
+            return make_pass(self._store, self._home, self._config().retention, go_on)
         except Exception as error:  # tasks go on running, whatever is wrong here
             if (fault := f"{type(error).__name__}: {error}") != self._fault:
                 log.warning("Retention could not finish, and will try again. %s", fault)

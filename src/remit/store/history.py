@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, Table, delete, exists, func, or_, select, update
 
-from remit.model.delivery import DeliveryStatus
+from remit.model.delivery import PULL_REQUEST, DeliveryStatus
 from remit.model.outcome import Status
 from remit.model.records import WAIT_FOR_A_PERSON
 from remit.model.run import Trigger
@@ -63,11 +63,13 @@ class History(Repository):
     def removable(self, numbers: Collection[int], keys_since: datetime) -> list[Entry]:
         """Those that may go altogether."""
         other = runs.alias()
+        can_be_resent = (deliveries.c.event == PULL_REQUEST) & (unindexed(deliveries.c.status) == DeliveryStatus.DEAD)
         is_on_record = or_(
             exists().where(tasks.c.id == runs.c.task_id, tasks.c.state == State.DELETED),
             runs.c.slot.is_not(None) & ~exists().where(other.c.task_id == runs.c.task_id, other.c.slot > runs.c.slot),
             # It is what keeps its missed slot from being run by hand again.
             (runs.c.trigger == Trigger.RECOVERY) & exists().where(other.c.id == runs.c.parent),
+            exists().where(deliveries.c.run_id == runs.c.id, can_be_resent),
             _holds_a_key(keys_since),
         )
         return self._entries(runs.c.seq.in_(numbers), ~_is_needed(), ~is_on_record)

@@ -16,6 +16,8 @@ from remit.store import Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
+PASS_SECONDS = 5.0
+"""Of work that lasts. What is left waits for the next pass, so that a tick ends, and a backup gets its turn."""
 _REVIEW_SECONDS = 3600
 _CHORES: dict[str, Callable[[Pass], Iterator[None]]] = {
     "count": runs.by_count,
@@ -29,21 +31,30 @@ _CHORES: dict[str, Callable[[Pass], Iterator[None]]] = {
 
 
 def make_pass(store: Store, home: Home, settings: Retention, go_on: Callable[[float], bool]) -> bool:
-    """`go_on` is asked after each batch, with the seconds that it took. False if that cut the pass short."""
+    """`go_on` is asked after each batch, with the seconds that it took. False if the pass was cut short."""
     # Another worker's pass has the lock, or a backup, which must find the files of every run in its copy of the store.
     with suppress(BlockingIOError, StoreUnavailable), folder_lock(home.root / "runs", wait=False):
         this = _begin(store, home, settings)
         try:
-            began = time.monotonic()
-            for _ in _batches(this):
-                this.ledger.write(home)
-                if not go_on(time.monotonic() - began):
-                    return False
-                began = time.monotonic()
+            return _work(this, go_on)
         finally:
             this.ledger.write(home)
             if gone := [counted(count, noun) for noun, count in this.removed.items() if count]:
                 log.info("Retention removed %s.", " and ".join(gone))
+    return True
+
+
+def _work(this: Pass, go_on: Callable[[float], bool]) -> bool:
+    """Looking through what must stay does not count, or a pass might be cut short at the same place for ever."""
+    spent, progress, began = 0.0, this.progress, time.monotonic()
+    for _ in _batches(this):
+        took = time.monotonic() - began
+        if this.progress != progress:
+            this.ledger.write(this.home)
+            spent, progress = spent + took, this.progress
+        if not go_on(took) or spent > PASS_SECONDS:
+            return False
+        began = time.monotonic()
     return True
 
 

@@ -38,6 +38,7 @@ def guards(this: Pass) -> Iterator[None]:
     for grant_id in outworn:
         with this.store.write() as tx:
             tx.leftovers.remove_tolerated(grant_id)
+        this.other_writes += 1
         yield
 
 
@@ -64,6 +65,7 @@ def _purge_some(this: Pass, task_id: str) -> bool:
             tx.audit.add([Change(task.owner, None, None, None, SCHEDULER, "purged", tx.now, {"name": task.name})])
             tx.leftovers.remove_task(task_id)
         last_run = tx.arrivals.ends()[0]
+    this.other_writes += 1
     remove_files(this, runs)
     # If the very last run has gone, its number is given out again.
     this.ledger.measured = min(this.ledger.measured, last_run)
@@ -91,6 +93,7 @@ def _drain(this: Pass, pile: Pile, find: Callable[[Transaction, int], list[int]]
         with this.store.write() as tx:
             tx.leftovers.remove(pile, found)
         after = found[-1]
+        this.other_writes += 1
         yield
 
 
@@ -99,4 +102,5 @@ def _repeat(this: Pass, is_last: Callable[[Transaction], bool]) -> Iterator[None
         with this.store.write() as tx:
             if is_last(tx):
                 return
+        this.other_writes += 1
         yield

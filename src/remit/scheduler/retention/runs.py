@@ -50,7 +50,7 @@ def by_age(this: Pass) -> Iterator[None]:
         with this.store.read() as tx:
             page = tx.history.after(this.ledger.aged, BATCH)
         _remove(this, [run for run in page if run.finished_at and run.finished_at < cutoff])
-        if len(page) < BATCH or any(cutoff <= run.created_at <= this.now for run in page):
+        if len(page) < BATCH or cutoff <= page[-1].created_at <= this.now:
             return
         this.ledger.aged = page[-1].seq
         yield

@@ -19,6 +19,7 @@ KEYS = timedelta(days=7) + LONGEST_STEP
 DELETED_TASKS = timedelta(days=30)
 STARTS = timedelta(days=35)
 """Caps and budgets look back a day, and the page of spending 30."""
+UNUSED_MIRRORS = timedelta(days=30)
 AUDIT = timedelta(days=365)
 FEWEST_MESSAGES = 1_000
 """Of a task's notices, deliveries or proposals, however few of its runs are kept."""
@@ -34,6 +35,13 @@ class Pass:
     believed: datetime
     removed: Counter[str] = field(default_factory=Counter)
     """By noun."""
+    other_writes: int = 0
+
+    @property
+    def progress(self) -> tuple[int, ...]:
+        """It changes with each batch that the next pass would not have to do again."""
+        ledger = self.ledger
+        return (self.removed.total(), self.other_writes, ledger.measured, ledger.aged, ledger.spared, ledger.next_shelf)
 
     def ago(self, span: timedelta) -> datetime:
         return self.believed - min(span, timedelta(seconds=self.believed.timestamp()))
