@@ -69,8 +69,8 @@ def open_pull_request(
         return TryLater(str(fault), fault.after)
     except AttemptEnded as refusal:
         return Rejected(str(refusal))
-    except OSError as error:
-        return TryLater(f"{error.strerror}.")
+    except (OSError, ValueError) as error:
+        return TryLater(f"Remit met an error of its own: {error}.")
 
 
 def signing_key(home: Home) -> str:

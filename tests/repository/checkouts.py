@@ -47,3 +47,9 @@ def become_member(world, **bounds):
     people.add(admin, "mia", allow=Rights(**{kind: tuple(map(str, given)) for kind, given in bounds.items()}))
     world.session = Session(world.store, world.home, Actor("mia", "mia"))
     return admin
+
+
+def proposing(world, **keys):
+    """An approved task that changes a file on GitHub, and may have a pull request opened."""
+    task = {"repository": "github:acme/shop", "shell": "echo new > lid.txt", "permissions": {"pull_request": True}}
+    return world.approved(confined=True, **task | keys)

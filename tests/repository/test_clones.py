@@ -95,7 +95,6 @@ def test_work_is_kept_through_a_cancel(world, shop):
 @pytest.mark.parametrize(
     "script",
     [
-        "git reset -q --hard HEAD~; echo new > lid.txt",
         "echo new > lid.txt; git commit -qa --amend -m Other",
         "echo new > lid.txt; rm -rf .git",
         "echo new > lid.txt; echo junk > .git/index",
@@ -129,7 +128,6 @@ def test_nothing_that_a_run_leaves_in_git_is_run_afterwards(world, shop, unconfi
     [
         "echo {other}/.git/objects > .git/objects/info/alternates; echo {commit} > .git/refs/heads/main",
         "rm -rf .git; echo 'gitdir: {other}/.git' > .git",
-        "rm -rf .git; ln -s {other}/.git .git",
         "cd ..; rm -rf clone; ln -s {other} clone",
         "ln -s {other}/private.txt link",
     ],

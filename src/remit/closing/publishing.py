@@ -10,8 +10,8 @@ from remit.store import Transaction
 
 
 def intend_pull_request(tx: Transaction, run: Run, work: Work) -> None:
-    """For a run that succeeded."""
-    if not (work.branch and work.count and run.grant_id):
+    """For a run that succeeded. A cancel that came too late to stop it still stops this."""
+    if run.cancellation or not (work.branch and work.count and run.grant_id):
         return
     if not tx.grants.by_ids([run.grant_id])[run.grant_id].authority.permissions.pull_request:
         return

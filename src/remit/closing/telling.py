@@ -79,7 +79,7 @@ def bury(tx: Transaction, dead: Sequence[Delivery]) -> None:
     tx.outbox.save(dead)
     last = dead[-1]
     if last.is_pull_request:
-        message = f"No pull request was opened for {last.task} in {last.channel}. {last.error}"
+        message = f"Remit gave up on a pull request from {last.task} to {last.channel}. {last.error}"
     else:
         message = f"A message from {last.task} did not reach {last.channel}. {last.error}"
     message += f"\nTo send it again: remit resend {short(last.id)}"

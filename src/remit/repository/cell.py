@@ -1,14 +1,14 @@
 """Where git reads a repository that Remit did not write: in the sandbox, with no network and no secrets."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from remit.model.confinement import Confinement
 from remit.model.limits import KIB
 from remit.model.permissions import Limits, Permissions
 from remit.model.request import Authority
-from remit.repository.git import NO_SETTINGS, PLAIN, Check, GitFailed, Sink
+from remit.repository.git import NO_SETTINGS, PLAIN, Check, GitFailed
 from remit.runfiles.folders import folder_at, open_in
 from remit.sandbox.choose import Sandbox
 from remit.sandbox.gauge import Gauge
@@ -31,7 +31,7 @@ class Cell:
         self,
         script: str,
         arguments: Sequence[str],
-        sink: Sink,
+        sink: Callable[[bytes], None],
         watch: Watch,
         check: Check,
         *,
@@ -41,7 +41,8 @@ class Cell:
         """Its output is data of unknown make, and so are the complaints that this returns."""
         folder = tempfile.mkdtemp(prefix="git-", dir=self.scratch)
         authority = replace(self.authority, permissions=Permissions(read=read))
-        witness = self.sandbox and Witness(Reach(Confinement(authority, folder, self.remit_home, (self.scratch,))))
+        confinement = Confinement(authority, folder, self.remit_home, (self.scratch,))
+        witness = Witness(Reach(confinement)) if self.sandbox else None
         environment = NO_SETTINGS | PLAIN | {"PATH": authority.path, "TMPDIR": folder}
         argv = ("/bin/sh", "-ec", f"exec 2>said\n{script}", "sh", *arguments)
         command = Command(argv, environment, folder, given, self.limits.processes)

@@ -68,7 +68,7 @@ class TooLarge(Exception):
     pass
 
 
-def bounded(sink: Sink, most: int) -> Sink:
+def bounded(sink: Sink, most: int) -> Callable[[bytes], None]:
     def take(chunk: bytes) -> None:
         nonlocal most
         sink(chunk[:most])

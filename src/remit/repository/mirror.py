@@ -14,6 +14,8 @@ from remit.repository.git import POLL_SECONDS, Check, Git
 
 REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
+_HALF_MADE = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
+
 
 class Mirror:
     def __init__(self, home: Home, owner: str, source: str, check: Check) -> None:
@@ -49,14 +51,11 @@ class Mirror:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self._in_use.touch()
         for folder, _, names in os.walk(self.folder):
+            holds_refs = Path(folder).is_relative_to(self.folder / "refs")
             for name in names:
-                is_half_made = "/refs/" not in f"{folder}/"[len(str(self.folder)) :] and name.startswith(_HALF_MADE)
-                if name.endswith(".lock") or is_half_made:
+                if name.endswith(".lock") or (name.startswith(_HALF_MADE) and not holds_refs):
                     Path(folder, name).unlink()
         self.git("init", "--quiet", "--bare", "--template=")
-
-
-_HALF_MADE = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
 
 
 def _takes(lock: int) -> bool:

@@ -64,10 +64,11 @@ class Api:
     def __init__(self, url: str, waits: Path, check: Check, patience: float) -> None:
         """`patience`: the seconds that it may spend in all waiting out a rate limit."""
         self._url, self._waits, self._check, self._patience = url, waits, check, patience
-        self._client = httpx2.Client(timeout=_SECONDS, headers=_HEADERS)
+        self._client: httpx2.Client | None = None
 
     def close(self) -> None:
-        self._client.close()
+        if self._client:
+            self._client.close()
 
     def call(self, method: str, path: str, token: str, account: str, body: Any = None) -> Answer:
         """`account` stands for whoever the rate limit is counted against. Raises Unavailable for a passing fault."""
@@ -111,6 +112,7 @@ class Api:
 
         def exchange() -> None:
             try:
+                self._client = self._client or httpx2.Client(timeout=_SECONDS, headers=_HEADERS)
                 with self._client.stream(method, url, json=body, headers={"authorization": f"Bearer {token}"}) as got:
                     results.put(_read(got, url, token))
             except Exception as error:

@@ -70,9 +70,8 @@ def _push(entry: Entry, git: Git, wanted: PullRequest) -> None:
         entry.with_git(lambda token: replace(git, settings=token)(*push))
     except GitFailed as failure:
         detail = f"{wanted.branch} could not be pushed. {failure.quoted}"
-        raise (Unavailable if is_passing(failure) or _NO_CONNECTION.search(failure.said) else _refused)(
-            detail
-        ) from failure
+        may_pass = is_passing(failure) or _NO_CONNECTION.search(failure.said)
+        raise (Unavailable(detail) if may_pass else _refused(detail)) from failure
 
 
 def _link(entry: Entry, pull: Part) -> str:
