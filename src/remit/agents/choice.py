@@ -1,22 +1,53 @@
 """Which agent a task names, and whether it can work with the task's model and tools."""
 
+import tomllib
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
 from remit.agents.settings import AgentSettings
-from remit.model.agents import BUILTIN
+from remit.model.agents import BUILTIN, AgentProgram
 from remit.model.errors import BadInput
+from remit.model.permissions import AGENT_TOOLS
 from remit.model.request import Endpoint
+from remit.model.spelling import did_you_mean
+
+_ITS_OWN = tuple(tool for tool in AGENT_TOOLS if tool != "ask")
+
+
+@cache
+def presets() -> dict[str, AgentSettings]:
+    tables = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))["agents"]
+    return {name: AgentSettings.model_validate(table) for name, table in tables.items()}
 
 
 def agent_named(written: str, configured: Mapping[str, AgentSettings]) -> str:
-    if written.lower() != BUILTIN:
-        raise BadInput(f"there is no agent {written[:80]!r}.")
-    return BUILTIN
+    return BUILTIN if written.strip().lower() == BUILTIN else program_named(written, configured).name
+
+
+def program_named(written: str, configured: Mapping[str, AgentSettings]) -> AgentProgram:
+    """One in the config takes the place of a preset of its name."""
+    known = presets() | {name.lower(): settings for name, settings in configured.items()}
+    if (name := written.strip().lower()) not in known:
+        names = list(dict.fromkeys([BUILTIN, *known]))
+        otherwise = f"Use one of {', '.join(names)}, or add it under [agents] in config.toml."
+        raise BadInput(f"there is no agent {written[:80]!r}. {did_you_mean(name, names, otherwise)}")
+    return known[name].program(name)
 
 
 def check_model(agent: str, configured: Mapping[str, AgentSettings], endpoint: Endpoint) -> None:
-    pass
+    if agent != BUILTIN and (why := program_named(agent, configured).misfit(endpoint.api, endpoint.model)):
+        raise BadInput(f"{why} Choose another model, or another agent.")
 
 
 def check_tools(agent: str, configured: Mapping[str, AgentSettings], tools: tuple[str, ...]) -> None:
-    pass
+    """A coding agent has tools of its own, and does not always ask before it uses one."""
+    if agent == BUILTIN:
+        return
+    if of_a_server := next((tool for tool in tools if "." in tool), None):
+        raise BadInput(f"only the built-in agent can be given {of_a_server}, or any other tool of an MCP server.")
+    if left_out := [tool for tool in _ITS_OWN if tool not in tools]:
+        raise BadInput(
+            f"{agent} has tools of its own, which cannot be taken away: only `ask` can be left out, not "
+            f"{', '.join(left_out)}. Narrow its paths and hosts instead, or use the built-in agent."
+        )

@@ -1,7 +1,55 @@
-"""An agent under [agents.NAME] in the config."""
+"""An agent under [agents.NAME] in the config. The presets have the same form."""
 
+import json
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from remit.model.agents import PLACEHOLDER, PLACEHOLDERS, AgentProgram
+from remit.model.spelling import did_you_mean
+from remit.model.text import is_storable
 from remit.validation import Section
+
+_Api = Annotated[
+    Literal["anthropic", "openai-responses", "openai-chat", "google"],
+    BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
+]
 
 
 class AgentSettings(Section):
-    pass
+    command: list[str]
+    apis: list[_Api]
+    install: str | None = None
+    helper_models: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    files: dict[str, str] = Field(default_factory=dict)
+    session: dict[str, JsonValue] = Field(default_factory=dict)
+    patience: float = Field(AgentProgram.patience, ge=0)
+    listens: bool = False
+
+    def program(self, name: str) -> AgentProgram:
+        return AgentProgram.from_json(self.model_dump() | {"name": name, "session": json.dumps(self.session)})
+
+    @model_validator(mode="after")
+    def _can_be_started(self) -> Self:
+        if not self.command or not re.fullmatch(r"~?/.+|[^/]+", self.command[0]):
+            raise ValueError("the `command` must start with a program on your PATH, or with a full path.")
+        if not self.apis:
+            raise ValueError("`apis` must name at least one API that it speaks.")
+        texts = [*self.command, *self.env, *self.env.values(), *self.files, *self.files.values()]
+        if not all(map(is_storable, texts)) or "=" in "".join(self.env) or "" in self.env:
+            raise ValueError("no program can be given a NUL, or a variable with no name or with `=` in it.")
+        for path in map(PurePosixPath, self.files):
+            if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0] == "~":
+                raise ValueError(f"write each of the `files` from its home, as .tool/settings.json, not {path}.")
+            if any(PurePosixPath(other) in path.parents for other in self.files):
+                raise ValueError(f"{path} would lie inside another of the `files`.")
+        for name in PLACEHOLDER.findall("\n".join([*texts, json.dumps(self.session)])):
+            if name not in PLACEHOLDERS:
+                hint = did_you_mean(name, PLACEHOLDERS, f"They are {', '.join(PLACEHOLDERS)}.")
+                raise ValueError(f"{{{{{name[:80]}}}}} is not a placeholder. {hint}")
+        if any("key" in PLACEHOLDER.findall(word) for word in self.command):
+            raise ValueError("others can read a `command`, so give it {{key}} by `env` or `files`.")
+        return self

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from remit.model.outcome import Outcome, Usage
 from remit.model.request import Request
+from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
 from remit.sandbox.process import Attached, Exit
 from remit.sandbox.reach import Reach
@@ -29,6 +30,7 @@ class Input:
 class Site(Protocol):
     """The place where one attempt runs: its sandbox, environment, transcript and deadline."""
 
+    scratch: Scratch
     transcript: TranscriptWriter
     watch: Watch
     reach: Reach | None

@@ -9,11 +9,20 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from remit.sandbox.watch import Watch
+from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.watch import Stop, Watch
 
 T = TypeVar("T")
 
 _LONGEST_POLL_SECONDS = 3600.0
+
+
+def end_if_stopped(watch: Watch) -> None:
+    match watch.stop():
+        case Stop.CANCELLED:
+            raise AttemptEnded(Reason.REQUESTED, "The agent was cancelled before it finished.")
+        case Stop.TIMEOUT:
+            raise AttemptEnded(Reason.TIMEOUT, "The agent had not finished when its time ran out.")
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:

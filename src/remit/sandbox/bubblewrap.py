@@ -57,7 +57,8 @@ class Bubblewrap:
 
     def start(self, launch: Launch, witness: Witness) -> Child:
         status, status_writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
-        released, supervise = threading.Event(), partial(Supervisor, witness=witness, most_processes=launch.processes)
+        released = threading.Event()
+        supervise = partial(Supervisor, witness=witness, loopback=launch.loopback, most_processes=launch.processes)
         try:
             return _Wrapped(*self._spawn(launch, witness, status_writer, released), supervise, status, released)
         except BaseException as error:
@@ -71,13 +72,13 @@ class Bubblewrap:
             os.close(status_writer)
 
     def _spawn(self, launch: Launch, witness: Witness, status: int, released: threading.Event) -> tuple[int, int]:
-        reach, any_host = witness.reach, witness.permissions.any_host
+        reach, any_host, listens = witness.reach, witness.permissions.any_host, launch.loopback.may_listen
         with ExitStack() as cleanup:
             used_paths = [launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")]
             options, descriptors = mount_arguments(reach, launch.cwd, used_paths)
             for descriptor in descriptors:
                 cleanup.callback(os.close, descriptor)
-            seccomp = _in_memory(denials(any_host=any_host, namespaces=True), cleanup)
+            seccomp = _in_memory(denials(any_host=any_host, listens=listens, namespaces=True), cleanup)
             options += [*_ISOLATION, *(() if any_host else ["--unshare-net"]), "--cap-drop", "ALL"]
             options += ["--seccomp", str(seccomp), "--json-status-fd", str(status), "--chdir", launch.cwd]
             # Passed this way, the task's variables neither apply to bwrap itself nor show in a process listing.
@@ -87,7 +88,7 @@ class Bubblewrap:
             packed = _in_memory(os.fsencode("\0".join(options) + "\0"), cleanup)
             argv = ("bwrap", "--args", str(packed), "--", *launch.argv)
             prepare = partial(_protect_devices, replace(launch, program=self._program, argv=argv, env={}), cleanup)
-            traps = Filter(bubblewrap_traps(any_host=any_host))
+            traps = Filter(bubblewrap_traps(any_host=any_host, listens=listens))
             return spawn_by_thread(prepare, traps, (*descriptors, seccomp, status, packed), released)
 
 

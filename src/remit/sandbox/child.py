@@ -3,14 +3,25 @@
 import errno
 import os
 import signal
+import socket
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import libc
 from remit.sandbox.reach import Reach
+
+
+@dataclass(frozen=True)
+class Loopback:
+    """What a command has at 127.0.0.1, whatever hosts its grant names."""
+
+    services: Mapping[int, Callable[[socket.socket], None]] = field(default_factory=dict)
+    """By port, what takes over a connection to it."""
+    may_listen: bool = False
+    """Once, on a port that the kernel chooses, for a program that talks to itself that way."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,13 @@ class Launch:
     output: int
     processes: int | None = None
     """The most that it may have."""
+    own_stdout: int | None = None
+    """With this, `output` gets only its errors."""
+    loopback: Loopback = field(default_factory=Loopback)
+
+    @property
+    def stdout(self) -> int:
+        return self.output if self.own_stdout is None else self.own_stdout
 
 
 class NotRunnable(Exception):
@@ -74,7 +92,7 @@ def find_program(name: str, path: str, cwd: str, reach: Reach | None) -> str:
 
 def spawn_unconfined(launch: Launch) -> int:
     """Start it in a session of its own, at half the cost of `spawn`. It gets any descriptor that is inheritable."""
-    descriptors = ((launch.stdin, 0), (launch.output, 1), (launch.output, 2))
+    descriptors = ((launch.stdin, 0), (launch.stdout, 1), (launch.output, 2))
     try:
         os.chdir(launch.cwd)
         return os.posix_spawn(
@@ -105,7 +123,7 @@ def spawn(launch: Launch, *, keep: Sequence[int] = (), prepare: Callable[[], Non
             env=launch.env,
             cwd=launch.cwd,
             stdin=launch.stdin,
-            stdout=launch.output,
+            stdout=launch.stdout,
             stderr=launch.output,
             pass_fds=keep,
             start_new_session=True,

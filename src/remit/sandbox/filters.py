@@ -60,9 +60,9 @@ def by_number(by_name: Mapping[str, T]) -> dict[int, T]:
 
 
 @cache
-def denials(*, any_host: bool, namespaces: bool) -> bytes:
+def denials(*, any_host: bool, listens: bool, namespaces: bool) -> bytes:
     """A compiled filter. Without `namespaces` it also closes what they, and read-only mounts, would have."""
-    rules = [*_side_doors(), *_sockets(any_host), *(() if namespaces else _beyond_landlock())]
+    rules = [*_side_doors(), *_sockets(any_host, listens), *(() if namespaces else _beyond_landlock())]
     return _compile((pyseccomp.ERRNO(rule.error), rule) for rule in rules)
 
 
@@ -87,7 +87,7 @@ def _side_doors() -> Iterator[Rule]:
     yield Rule("seccomp", (Arg(1, MASKED_EQ, NEW_LISTENER, NEW_LISTENER),))
 
 
-def _sockets(any_host: bool) -> Iterator[Rule]:
+def _sockets(any_host: bool, listens: bool) -> Iterator[Rule]:
     yield Rule("socketpair", (Arg(0, NE, socket.AF_UNIX),), errno.EACCES)
     # One of a datagram pair can be pointed at any Unix socket on the machine.
     for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
@@ -104,7 +104,8 @@ def _sockets(any_host: bool) -> Iterator[Rule]:
     yield Rule("socket", (Arg(0, EQ, socket.AF_NETLINK),), errno.EACCES)
     for kind in {*range(SOCKET_TYPE_MASK + 1)} - {socket.SOCK_STREAM}:
         yield Rule("socket", (Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, kind),), errno.EACCES)
-    yield from (Rule(name, error=errno.EACCES) for name in ("bind", "listen"))
+    if not listens:  # else the supervisor answers these too
+        yield from (Rule(name, error=errno.EACCES) for name in ("bind", "listen"))
     for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
         yield Rule(name, (Arg(flags, MASKED_EQ, socket.MSG_FASTOPEN, socket.MSG_FASTOPEN),), errno.EOPNOTSUPP)
     # A route among a packet's options would send it first to an address that was never checked.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 _CACHES = re.compile(
     r"/(?:__pycache__|\.pytest_cache|pytest-cache-files-[^/]*|\.hypothesis)(?:/|$)"
+    r"|/\.git/opencode$"  # where OpenCode notes its name for a repository
     r"|^/(?:tmp/hsperfdata_|var/cache/fontconfig)"
 )
 _SQLITE = b"SQLite format 3\0"

@@ -61,14 +61,17 @@ class Landlock:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"Landlock could not be set up: {error}") from None
 
     def _start(self, launch: Launch, witness: Witness, ruleset: Ruleset) -> Child:
-        any_host = witness.permissions.any_host
-        traps = landlock_traps(any_host=any_host, signals=self.abi < SIGNAL_SCOPE_ABI, split=ruleset.falls_short)
-        filters, rules = (Filter(traps), Filter(denials(any_host=any_host, namespaces=False))), ruleset.create(self.abi)
+        any_host, listens = witness.permissions.any_host, launch.loopback.may_listen
+        traps = landlock_traps(
+            any_host=any_host, listens=listens, signals=self.abi < SIGNAL_SCOPE_ABI, split=ruleset.falls_short
+        )
+        filters = Filter(traps), Filter(denials(any_host=any_host, listens=listens, namespaces=False))
+        rules = ruleset.create(self.abi)
         try:
             started = spawn_by_fork(launch, partial(_confine, os.getpid(), launch.processes, rules, *filters))
         finally:
             os.close(rules)
-        return Supervised(*started, partial(Supervisor, witness=witness, ruleset=ruleset))
+        return Supervised(*started, partial(Supervisor, witness=witness, loopback=launch.loopback, ruleset=ruleset))
 
 
 def _confine(parent: int, processes: int | None, rules: RulesetFd, traps: Filter, denied: Filter) -> int:

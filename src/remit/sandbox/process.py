@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import tree
-from remit.sandbox.child import Child, Launch, NotRunnable, find_program, spawn_unconfined
+from remit.sandbox.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
 from remit.sandbox.choose import Sandbox
 from remit.sandbox.streams import Streams
 from remit.sandbox.watch import Stop, Watch
@@ -28,7 +28,16 @@ _WRAPPER_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class Attached:
-    """For a program that is talked to while it runs."""
+    """For a program that is talked to while it runs. What it prints as errors is its output."""
+
+    variables: Mapping[str, str]
+    stdin: int
+    stdout: int
+    loopback: Loopback
+    """Of no effect on a run that may reach any host, which makes its own connections."""
+    wakers: tuple[int, ...]
+    is_done: Callable[[], bool]
+    """Called often, and whenever a waker is readable. It may raise, which ends the program too."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +80,13 @@ def run_process(
             try:
                 tree.tie_to_our_life(child.pid)
                 streams.attach(child)
-                ending = _follow(child, streams, watch, limit, meanwhile)
+                ending = _follow(child, streams, watch, limit, meanwhile, command.attached)
                 if ending.stop:
                     _ask_to_stop(child, streams)
             finally:
                 _leave_nothing(child)
             streams.drain()
-            if not ending.stop and (held := child.confirm_start()):
+            if ending.code is not None and (held := child.confirm_start()):
                 on_output(held)
             return ending
     except NotRunnable as failure:
@@ -95,6 +104,9 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
     launch = Launch(
         program, command.argv, command.env, command.cwd, streams.child_stdin, streams.child_output, command.processes
     )
+    if attached := command.attached:
+        env = {**launch.env, **attached.variables}
+        launch = replace(launch, env=env, stdin=attached.stdin, own_stdout=attached.stdout, loopback=attached.loopback)
     try:
         return start(launch)
     except NotRunnable as failure:
@@ -104,9 +116,16 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
     return start(replace(launch, program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
 
 
-def _follow(child: Child, streams: Streams, watch: Watch, limit: float | None, meanwhile: Callable[[], None]) -> Exit:
+def _follow(
+    child: Child,
+    streams: Streams,
+    watch: Watch,
+    limit: float | None,
+    meanwhile: Callable[[], None],
+    attached: Attached | None,
+) -> Exit:
     deadline = time.monotonic() + (float("inf") if limit is None else limit)
-    streams.wake_on(child.pid, watch.fileno())
+    streams.wake_on(child.pid, watch.fileno(), *(attached.wakers if attached else ()))
     while True:
         remaining = watch.remaining()
         streams.pump(min(_REAP_INTERVAL, deadline - time.monotonic(), GRACE if remaining is None else remaining))
@@ -117,6 +136,8 @@ def _follow(child: Child, streams: Streams, watch: Watch, limit: float | None, m
             streams.stop_waking()
             return Exit(None, stop)
         meanwhile()
+        if attached and attached.is_done():
+            return Exit(None)
 
 
 def _ask_to_stop(child: Child, streams: Streams) -> None:

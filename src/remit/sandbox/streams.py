@@ -38,9 +38,9 @@ class Streams:
             os.set_blocking(descriptor, False)
             self._poll.register(descriptor, select.POLLIN if descriptor == self._output else select.POLLOUT)
 
-    def wake_on(self, pid: int, descriptor: int) -> None:
-        """From now `pump` also returns when this process exits or this descriptor turns readable."""
-        self._wakers = [descriptor]
+    def wake_on(self, pid: int, *descriptors: int) -> None:
+        """From now `pump` also returns when this process exits or one of these turns readable."""
+        self._wakers = list(descriptors)
         try:
             self._wakers.append(os.pidfd_open(pid))
             self._open.add(self._wakers[-1])

@@ -32,8 +32,11 @@ _RUSTUP = ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")  
 _HOME_VARIABLES = {".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT", ".nodenv": "NODENV_ROOT", ".asdf": "ASDF_DATA_DIR"}
 
 
-def find_toolchains(path: str, user_home: str, remit_home: str) -> tuple[str, ...]:
-    """Resolved paths to read, and the links that lead to them, which grant nothing in themselves."""
+def find_toolchains(path: str, user_home: str, remit_home: str, program: str | None = None) -> tuple[str, ...]:
+    """Resolved paths to read, and the links that lead to them, which grant nothing in themselves.
+
+    `program`: the full path of one more, which need not be on the PATH.
+    """
     homes = home_folders(user_home)
     system = [os.path.realpath(folder) for folder in System().folders]
     barred = [*system, *KERNEL_FOLDERS, os.path.realpath(remit_home)]
@@ -45,6 +48,8 @@ def find_toolchains(path: str, user_home: str, remit_home: str) -> tuple[str, ..
 
     folders = [folder for folder in dict.fromkeys(path.split(":")) if os.path.isabs(folder) and os.path.isdir(folder)]
     wanted = {need for folder in folders for need in _folder_needs(folder, user_home, system) if os.path.exists(need)}
+    if program:
+        wanted.update(filter(os.path.exists, _program_needs(program, os.path.realpath(program), user_home)))
     found = outermost(filter(is_safe, map(os.path.realpath, wanted)))
     links = {link for need in wanted if within_any(os.path.realpath(need), found) for link in links_on_the_way(need)}
     return (*found, *sorted(link for link in links if not within_any(link, (*found, *barred))))

@@ -7,7 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -62,6 +62,21 @@ def is_descendant(pid: int) -> bool:
 def send(pid: int, number: signal.Signals) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.kill(pid, number)
+
+
+@contextmanager
+def descendants_frozen() -> Iterator[None]:
+    frozen: set[int] = set()
+    deadline = time.monotonic() + KILL_PATIENCE
+    try:
+        while (new := [each.pid for each in descendants() if each.pid not in frozen]) and time.monotonic() < deadline:
+            for pid in new:
+                send(pid, signal.SIGSTOP)
+                frozen.add(pid)
+        yield
+    finally:
+        for process in reversed(descendants()):  # children first, so that no shell sees its job stopped
+            send(process.pid, signal.SIGCONT)
 
 
 def reap() -> tuple[dict[int, int], bool]:

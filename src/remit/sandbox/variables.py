@@ -2,6 +2,7 @@
 
 from remit.model.permissions import Permissions
 
+LOOPBACK = "127.0.0.1"
 PROXY = ("127.0.0.77", 3128)
 """Nothing listens there. The supervisor takes a connection to it for one to the egress proxy."""
 

@@ -1,9 +1,13 @@
 """Coding agents, driven over the Agent Client Protocol inside the sandbox."""
 
 from remit.engines.port import Site
+from remit.engines.silence import libraries_silenced
 from remit.model.outcome import Outcome
 from remit.model.request import Request
 
 
 def run_coding_agent(request: Request, site: Site) -> Outcome:
-    raise NotImplementedError
+    with libraries_silenced():
+        from remit.engines.acp.attempt import run_attempt
+
+        return run_attempt(request, site)

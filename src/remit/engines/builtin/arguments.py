@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, Field
 
+from remit.engines.arguments import Arguments
 from remit.engines.builtin.workbench import Workbench
 from remit.model.limits import ARGUMENT_BYTES
-from remit.model.text import is_storable
 
 _PATH_BYTES = 4_000
 
@@ -23,18 +23,6 @@ def _at_most(limit: int) -> AfterValidator:
 
 PathText = Annotated[str, _at_most(_PATH_BYTES), Field(description="Absolute, or relative to the workspace.")]
 ProgramArgument = Annotated[str, _at_most(ARGUMENT_BYTES)]
-
-
-class Arguments(BaseModel):
-    # An unknown argument is an error: ignoring `append` or `dry_run` would do what the model did not mean.
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _refuse_unstorable(cls, value: object) -> object:
-        if isinstance(value, str) and not is_storable(value):
-            raise ValueError("it holds a NUL or a lone surrogate")
-        return value
 
 
 class Tool(Arguments):

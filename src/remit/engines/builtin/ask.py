@@ -1,18 +1,15 @@
 """The ask tool."""
 
-from pydantic import Field
-
 from remit.engines.builtin.arguments import Tool
 from remit.engines.builtin.workbench import ToolError, Workbench
-from remit.model.limits import QUESTION_CHARS, QUESTIONS
+from remit.engines.reporting import NO_MORE_QUESTIONS, Question
+from remit.model.limits import QUESTIONS
 
 
-class Ask(Tool):
-    """Put a question to the task's owner, and wait. The run fails if no answer comes, so ask only if you must."""
-
-    question: str = Field(min_length=1, max_length=QUESTION_CHARS, description="Complete in itself.")
+class Ask(Question, Tool):
+    __doc__ = Question.__doc__
 
     def use(self, bench: Workbench) -> str:
         if bench.questions_asked >= QUESTIONS:
-            raise ToolError(f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself.")
+            raise ToolError(NO_MORE_QUESTIONS)
         return bench.ask(self.question)

@@ -7,9 +7,8 @@ from pydantic import Field
 
 from remit.engines.builtin.arguments import Tool
 from remit.engines.builtin.download import BODY_BYTES, Download, download
-from remit.engines.builtin.failures import end_if_stopped
 from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, ToolRefused, Workbench
-from remit.engines.waiting import in_background, wait_for_any
+from remit.engines.waiting import end_if_stopped, in_background, wait_for_any
 from remit.model.hosts import ANY
 from remit.model.limits import MIB
 from remit.sandbox.egress.dial import Dialler, HostRefused, look_up

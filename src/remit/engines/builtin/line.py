@@ -12,8 +12,9 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from remit.engines.builtin.failures import end_if_stopped, model_failure
+from remit.engines.builtin.failures import model_failure
 from remit.engines.builtin.providers import build_model, request_settings
+from remit.engines.waiting import end_if_stopped
 from remit.model.durations import LONGEST
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint

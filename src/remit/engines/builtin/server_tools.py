@@ -10,9 +10,9 @@ from typing import Any
 from mcp_types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
 from pydantic_ai.tools import ToolDefinition
 
-from remit.engines.builtin.failures import end_if_stopped
 from remit.engines.builtin.workbench import RESULT_BYTES, Output, ToolError, Workbench, as_text
 from remit.engines.servers.connection import CallFailed, Connection, ServerGone, connected
+from remit.engines.waiting import end_if_stopped
 from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request

@@ -2,32 +2,26 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, ValidationError
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
-from remit.engines.builtin.arguments import Arguments, Tool
+from remit.engines.arguments import Misfit
+from remit.engines.builtin.arguments import Tool
 from remit.engines.builtin.ask import Ask
 from remit.engines.builtin.fetch import Fetch
 from remit.engines.builtin.reading import ListFiles, ReadFile, Search
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.workbench import ToolError, ToolRefused
 from remit.engines.builtin.writing import EditFile, WriteFile
+from remit.engines.reporting import Finish
 from remit.model.errors import BadInput
 from remit.model.outcome import Refusal
 from remit.model.permissions import parse_tool
 
 if TYPE_CHECKING:
     from remit.engines.builtin.server_tools import ServerCall, ServerTools
-
-
-class Finish(Arguments):
-    """End the run. Call this once, when you have seen the results of all your other calls."""
-
-    outcome: Literal["success", "nothing_to_report", "failure"]
-    summary: str = Field(description="The result, for the task's owner; or why it could not be done.")
 
 
 class MalformedCall(ToolError):
@@ -72,13 +66,10 @@ class Toolbox:
             raise ToolRefused(Refusal("tool", name, _if_grantable(name)))
         if self._servers and name not in _TOOLS:
             return self._servers.call(name, _sendable(_arguments(call)))
-        # Many models send null for an argument that they mean to leave out.
-        given = {key: value for key, value in _arguments(call).items() if value is not None}
         try:
-            return _TOOLS[name].model_validate(given)
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, fault['loc'])) or name}: {fault['msg']}" for fault in error.errors()[:5])
-            raise MalformedCall(f"The arguments do not fit. {'; '.join(faults)}.") from error
+            return _TOOLS[name].read(name, _arguments(call))
+        except Misfit as error:
+            raise MalformedCall(str(error)) from error
 
 
 def _arguments(call: ToolCallPart) -> dict[str, Any]:
@@ -107,8 +98,5 @@ def _if_grantable(name: str) -> str | None:
 
 
 def _define(name: str) -> ToolDefinition:
-    schema = _TOOLS[name].model_json_schema()
-    for described in (schema, *schema["properties"].values()):
-        described.pop("title")
-        described.pop("maximum", None)  # guards against nonsense, and not worth the tokens
-    return ToolDefinition(name=name, description=schema.pop("description"), parameters_json_schema=schema, strict=False)
+    description, schema = _TOOLS[name].described()
+    return ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)

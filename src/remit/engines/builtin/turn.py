@@ -6,8 +6,9 @@ from typing import Protocol
 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
-from remit.engines.builtin.toolbox import Finish, MalformedCall, Toolbox
+from remit.engines.builtin.toolbox import MalformedCall, Toolbox
 from remit.engines.builtin.workbench import ToolError, Workbench
+from remit.engines.reporting import Finish
 from remit.model.masking import Mask
 from remit.model.text import storable
 from remit.runfiles.transcript import Kind

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from remit.engines.builtin.failures import end_if_stopped
 from remit.engines.port import Site
+from remit.engines.waiting import end_if_stopped
 from remit.model.limits import KIB
 from remit.model.masking import Mask
 from remit.model.outcome import Refusal

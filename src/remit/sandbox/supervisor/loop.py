@@ -10,6 +10,7 @@ from functools import cache
 
 from remit.sandbox import filters, libc
 from remit.sandbox.backstops import set_backstops
+from remit.sandbox.child import Loopback
 from remit.sandbox.filters import Rule, by_number
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor import metadata, processes, sockets, split_folders, writes
@@ -27,22 +28,27 @@ _END_OF_SET_UP = by_number({"prctl": Rule("prctl", (filters.equals(0, _PR_SET_SE
 
 
 @cache
-def bubblewrap_traps(*, any_host: bool) -> bytes:
-    return filters.traps([*writes.rules(), *sockets.rules(any_host), *_END_OF_SET_UP.values()])
+def bubblewrap_traps(*, any_host: bool, listens: bool) -> bytes:
+    return filters.traps([*writes.rules(), *sockets.rules(any_host, listens), *_END_OF_SET_UP.values()])
 
 
 @cache
-def landlock_traps(*, any_host: bool, signals: bool, split: bool) -> bytes:
+def landlock_traps(*, any_host: bool, listens: bool, signals: bool, split: bool) -> bytes:
     """Those for split folders include every open, so they cost most."""
     files = writes.rules(every_open=split)
-    return filters.traps([*files, *sockets.rules(any_host), *processes.rules(signals=signals)])
+    return filters.traps([*files, *sockets.rules(any_host, listens), *processes.rules(signals=signals)])
 
 
 class Supervisor:
     """Owns the listener. Once that is closed, every trapped call fails."""
 
     def __init__(
-        self, listener: int, witness: Witness, ruleset: Ruleset | None = None, most_processes: int | None = None
+        self,
+        listener: int,
+        witness: Witness,
+        loopback: Loopback,
+        ruleset: Ruleset | None = None,
+        most_processes: int | None = None,
     ) -> None:
         """Under bubblewrap there is no ruleset, and the limit on processes is set from here."""
         self._most_processes = most_processes
@@ -53,7 +59,7 @@ class Supervisor:
         self._witness = witness
         self._ruleset = ruleset
         self._handlers = _FOR_SPLIT_FOLDERS if ruleset and ruleset.falls_short else _FOR_LANDLOCK
-        self._sockets = sockets.Sockets(witness)
+        self._sockets = sockets.Sockets(witness, loopback)
         self._closing = os.eventfd(0)
         self._thread = threading.Thread(target=self._serve, name="supervisor", daemon=True)
         self._thread.start()

@@ -12,16 +12,17 @@ from typing import TYPE_CHECKING
 from pyseccomp import EQ, Arg
 
 from remit.model.hosts import Address, as_address
+from remit.sandbox.child import Loopback
 from remit.sandbox.filters import SOCKET_TYPE_MASK, Rule, by_number
 from remit.sandbox.supervisor.call import Call, Opened, failure
-from remit.sandbox.variables import PROXY
+from remit.sandbox.variables import LOOPBACK, PROXY
 from remit.sandbox.witness import Witness
 
 if TYPE_CHECKING:
     from remit.sandbox.egress.direct import Direct
     from remit.sandbox.egress.proxy import Proxy
 
-CALLS = by_number({"socket": "socket", "connect": "connect"})
+CALLS = by_number({name: name for name in ("socket", "connect", "bind", "listen")})
 
 _ADDRESS_AT = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
 _LONGEST_ADDRESS = 128
@@ -30,25 +31,31 @@ _NAME_SERVICE_PORT = 53
 _ACCEPT_SECONDS = 5
 
 
-def rules(any_host: bool) -> list[Rule]:
-    return [] if any_host else [Rule("connect"), *(Rule("socket", (Arg(0, EQ, family),)) for family in _ADDRESS_AT)]
+def rules(any_host: bool, listens: bool) -> list[Rule]:
+    calls = ("connect", "bind", "listen") if listens else ("connect",)
+    return [] if any_host else [*map(Rule, calls), *(Rule("socket", (Arg(0, EQ, family),)) for family in _ADDRESS_AT)]
 
 
 class Sockets:
-    def __init__(self, witness: Witness) -> None:
+    def __init__(self, witness: Witness, loopback: Loopback) -> None:
         self._witness = witness
+        self._loopback = loopback
+        self._own_server: socket.socket | None = None
+        """Held to the end, so that its port does not pass to another program."""
         self._unconnected: dict[int, socket.socket] = {}
         """Our copy of each, by inode. Asking the kernel for a run's descriptor is forbidden in many containers."""
 
     def handle(self, call: Call) -> Opened | None:
         if CALLS[call.number] == "socket":
             return self._make(call.integer(0), call.integer(1), call.integer(2))
-        self._connect(call)
+        {"connect": self._connect, "bind": self._bind, "listen": self._listen}[CALLS[call.number]](call)
         return None
 
     def close(self) -> None:
         for ours in self._unconnected.values():
             ours.close()
+        if self._own_server:
+            self._own_server.close()
         if "_proxy" in vars(self):
             self._proxy.close()
 
@@ -79,13 +86,35 @@ class Sockets:
             raise failure(errno.EISCONN)
         if (str(address), port) == PROXY:
             _connect_to_service(self._unconnected.pop(inode), self._proxy.serve)
-        elif self._direct.allows(address, port):
+        elif str(address) == LOOPBACK and (serve := self._loopback.services.get(port)):
+            _connect_to_service(self._unconnected.pop(inode), serve)
+        elif self._is_own_server(address, port) or self._direct.allows(address, port):
             call.defer(partial(_connect_to_host, self._unconnected.pop(inode), address, port))
         elif port == _NAME_SERVICE_PORT:
             _connect_to_service(self._unconnected.pop(inode), self._direct.serve_names)
         else:
             self._witness.refuse(self._direct.refusal(address, port))
             raise failure(errno.EACCES)
+
+    def _bind(self, call: Call) -> None:
+        (address, port), inode = _read_address(call), os.fstat(call.file(call.integer(0))).st_ino
+        if self._own_server or str(address) != LOOPBACK or inode not in self._unconnected:
+            raise failure(errno.EACCES)
+        if port:  # it could pass for a service of this machine
+            raise failure(errno.EADDRINUSE)
+        self._unconnected[inode].bind((LOOPBACK, 0))
+        self._own_server = self._unconnected.pop(inode)
+
+    def _listen(self, call: Call) -> None:
+        ours, theirs = self._own_server, os.fstat(call.file(call.integer(0)))
+        if not ours or not os.path.samestat(os.fstat(ours.fileno()), theirs):
+            raise failure(errno.EACCES)
+        ours.listen(call.integer(1))
+
+    def _is_own_server(self, address: Address, port: int) -> bool:
+        ours = self._own_server
+        is_listening = ours and ours.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
+        return bool(ours and is_listening and ours.getsockname() == (str(address), port))
 
 
 def _read_address(call: Call) -> tuple[Address, int]:

@@ -1,0 +1,137 @@
+"""One attempt of a coding agent: set up what it talks to, run it in the sandbox, and say how that ended."""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from remit.engines import briefing
+from remit.engines.acp.calls import CallRefused
+from remit.engines.acp.desk import Desk
+from remit.engines.acp.dialogue import Dialogue, GaveUp
+from remit.engines.acp.doors import Doors
+from remit.engines.acp.home import filled, places, variables, write_files
+from remit.engines.acp.scribe import Scribe
+from remit.engines.acp.vigil import Vigil
+from remit.engines.acp.wire import Nonsense, Wire
+from remit.engines.gateway import Gateway, base_path
+from remit.engines.meter import Meter
+from remit.engines.port import Site
+from remit.engines.reporting import Finish, finished, refused
+from remit.engines.waiting import end_if_stopped
+from remit.model.definition import AgentWork
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
+from remit.model.request import Request
+from remit.sandbox.child import Loopback, NotRunnable, find_program
+from remit.sandbox.process import Attached
+from remit.sandbox.variables import LOOPBACK
+
+_QUOTED_CHARS = 300
+_UNEXPLAINED = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
+_MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
+
+
+def run_attempt(request: Request, site: Site) -> Outcome:
+    program, endpoint = request.authority.agent, request.endpoint
+    assert program and endpoint
+    if why := program.misfit(endpoint.api, endpoint.model):
+        return Outcome(Reason.MODEL, f"The config has changed: {why}")
+    try:
+        find_program(program.command[0], site.environment["PATH"], request.definition.workspace, site.reach)
+    except NotRunnable:
+        return Outcome(Reason.TOOL_UNAVAILABLE, program.missing)
+    with ExitStack() as cleanup:
+        return _Attempt(request, site, cleanup).run()
+
+
+class _Attempt:
+    def __init__(self, request: Request, site: Site, cleanup: ExitStack) -> None:
+        work, program, endpoint = request.definition.work, request.authority.agent, request.endpoint
+        assert isinstance(work, AgentWork) and program and endpoint
+        self._request = request
+        self._site = site
+        granted = request.authority.permissions
+        self._terms = (endpoint, work.budget, request.spent or Usage())
+        self._gateway = gateway = Gateway(*self._terms, program.helper_models, site.record_usage)
+        cleanup.callback(gateway.close)
+        self._desk = desk = cleanup.enter_context(closing(Desk(may_ask="ask" in (granted.tools or ()))))
+        self._doors = doors = cleanup.enter_context(closing(Doors(listen=granted.any_host)))
+        self._scribe = scribe = Scribe(site.transcript, request.mask, (gateway.key, desk.key))
+        self._wire = wire = cleanup.enter_context(closing(Wire(scribe.errs)))
+        self._vigil = Vigil(gateway, scribe)
+        url = f"http://{LOOPBACK}:{doors.open(gateway.serve)}{base_path(endpoint.api)}"
+        values = {"url": url, "key": gateway.key, "model": endpoint.model, "api": endpoint.api}
+        self._program = program = filled(program, values | places(request, site))
+        workspace = request.definition.workspace
+        self._dialogue = Dialogue(program, site, workspace, wire, desk, doors.open(desk.serve), scribe)
+        # The protocol has no place for standing instructions but the prompt.
+        told = briefing.instructions(request, site.environment), briefing.prompt(work.prompt, request, site.input)
+        self._dialogue.begin("\n\n---\n".join(told), self._vigil.end_if_cut_off)
+
+    def run(self) -> Outcome:
+        outcome = self._outcome()
+        self._gateway.close()  # which counts what was cut off
+        self._dialogue.calls.drop_open()
+        self._scribe.end_message()
+        self._vigil.copy_notes()
+        self._site.record_usage(self._gateway.total)
+        if outcome.reason in _UNEXPLAINED and not self._dialogue.finish and (errors := self._scribe.last_errors()):
+            self._scribe.add("note", f"The last that the agent printed, outside the protocol:\n{errors}")
+        if outcome.detail:
+            self._scribe.add("note", outcome.detail)
+        return replace(outcome, usage=self._gateway.total)
+
+    def _outcome(self) -> Outcome:
+        try:
+            try:
+                finish = self._talk()
+            except GaveUp as error:
+                self._vigil.end_if_cut_off()
+                return self._broken("gave up", str(error))
+        except Nonsense as error:
+            return self._broken(str(error))
+        except RecursionError:
+            return self._broken("sent a message that is nested too deeply")
+        except CallRefused as error:
+            return refused(error.refusal, self._scribe.masked)
+        except AttemptEnded as ended:
+            return Outcome(ended.reason, ended.detail)
+        self._gateway.close()  # the reply that called `finish` may not have been counted yet
+        meter = Meter(*self._terms)
+        meter.total = self._gateway.total
+        return finished(finish, self._scribe.masked, meter.excess())
+
+    def _talk(self) -> Finish:
+        site, program, wire = self._site, self._program, self._wire
+        write_files(program.files, site.scratch.home)
+        if site.journal and not site.witness:
+            site.journal.note_gap("It ran unconfined, where its changes are not seen.")
+        attached = Attached(
+            variables(program, site.environment, site.scratch.home),
+            wire.its_stdin,
+            wire.its_stdout,
+            Loopback(self._doors.services, program.listens),
+            (wire.receiving, self._desk.bell),
+            self._is_done,
+        )
+        ended = site.run(program.command, self._scribe.errs, attached=attached)
+        if ended.stop:
+            end_if_stopped(site.watch)
+        if self._dialogue.finish:
+            return self._dialogue.finish
+        self._dialogue.read()  # its last words
+        self._vigil.end_if_cut_off()
+        raise Nonsense(f"exited with status {ended.code}")
+
+    def _is_done(self) -> bool:
+        self._dialogue.go_on()
+        if self._dialogue.finish:
+            return True
+        self._vigil.keep(has_session=bool(self._dialogue.session))
+        return False
+
+    def _broken(self, what: str, said: str = "") -> Outcome:
+        """An agent that cannot open a session will do no better next time, so its task stops."""
+        said = " ".join(self._scribe.masked(said).split()).rstrip(".")[:_QUOTED_CHARS]
+        detail = f"The agent {self._program.name} {what}{said and ': '}{said}."
+        if self._dialogue.session:
+            return Outcome(Reason.AGENT_FAILED, detail)
+        return Outcome(Reason.TOOL_UNAVAILABLE, detail, advice=_MEND)

@@ -1,0 +1,98 @@
+"""JSON-RPC on an agent's stdin and stdout, a message a line. It never blocks, and holds a bounded amount.
+
+The protocol's own library takes a second to import. The tests check these messages against its schema.
+"""
+
+import fcntl
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from remit.model.limits import MIB
+
+Json = dict[str, Any]
+
+LINE_BYTES = 32 * MIB
+_LINE_VALUES = 1_000_000  # a small JSON value takes far more memory than text
+_UNSENT_BYTES = 8 * MIB
+_PIPE_BYTES = MIB
+_STRAY_LINES = 100
+
+
+class Nonsense(Exception):
+    """What the agent did that the protocol has no place for, as the end of a sentence."""
+
+
+def table(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: object) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def parsed(line: bytes | bytearray) -> Json | None:
+    with suppress(ValueError, RecursionError):
+        if sum(map(line.count, (b",", b"[", b"{"))) <= _LINE_VALUES and isinstance(message := json.loads(line), dict):
+            return message
+    return None
+
+
+def encoded(message: Json) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
+
+
+class Wire:
+    def __init__(self, on_stray: Callable[[bytes], None]) -> None:
+        """`on_stray` is given each line that is no message, such as a banner."""
+        self._on_stray = on_stray
+        self.its_stdin, self._sending = os.pipe()
+        self.receiving, self.its_stdout = os.pipe()
+        for ours in (self._sending, self.receiving):
+            os.set_blocking(ours, False)
+            with suppress(OSError):
+                fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        self._unsent = bytearray()
+        self._partial = bytearray()
+        self._strays = 0
+
+    def close(self) -> None:
+        for end in (self.its_stdin, self._sending, self.receiving, self.its_stdout):
+            os.close(end)
+
+    def send(self, **message: object) -> None:
+        self._unsent += encoded(message)
+        self._flush()
+        if len(self._unsent) > _UNSENT_BYTES:
+            raise Nonsense("kept asking, and did not read the answers")
+
+    def receive(self) -> Iterator[Json]:
+        """All that it has written so far, since that fits in one read."""
+        self._flush()
+        try:
+            *ends, rest = os.read(self.receiving, _PIPE_BYTES).split(b"\n")
+        except BlockingIOError:
+            return
+        for end in ends:
+            line, self._partial = self._partial + end, bytearray()
+            if (message := parsed(line)) and ("method" in message or "id" in message):
+                yield message
+            elif line.strip():
+                self._on_stray(bytes(line) + b"\n")
+                self._strays += 1
+                if self._strays > _STRAY_LINES:
+                    raise Nonsense(f"wrote more than {_STRAY_LINES} lines that are not the Agent Client Protocol")
+        self._partial += rest
+        if len(self._partial) > LINE_BYTES:
+            raise Nonsense(f"wrote a line of more than {LINE_BYTES // MIB} MiB")
+
+    def _flush(self) -> None:
+        with suppress(BlockingIOError):
+            if self._unsent:
+                del self._unsent[: os.write(self._sending, self._unsent)]

@@ -1,0 +1,42 @@
+"""A tool as a model sees it: a class of arguments, whose docstring is what the agent reads."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from remit.model.text import is_storable
+
+
+class Misfit(Exception):
+    """A call's arguments are not the tool's. The text is for the model."""
+
+
+class Arguments(BaseModel):
+    # An unknown argument is an error: ignoring `append` or `dry_run` would do what the model did not mean.
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_unstorable(cls, value: object) -> object:
+        if isinstance(value, str) and not is_storable(value):
+            raise ValueError("it holds a NUL or a lone surrogate")
+        return value
+
+    @classmethod
+    def read(cls, name: str, given: Mapping[str, Any]) -> Self:
+        try:
+            # Many models send null for an argument that they mean to leave out.
+            return cls.model_validate({key: value for key, value in given.items() if value is not None})
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc'])) or name}: {fault['msg']}" for fault in error.errors()[:5])
+            raise Misfit(f"The arguments do not fit. {'; '.join(faults)}.") from error
+
+    @classmethod
+    def described(cls) -> tuple[str, dict[str, Any]]:
+        """The description, and the JSON schema."""
+        schema = cls.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
+            part.pop("title")
+            part.pop("maximum", None)  # guards against nonsense, and not worth the tokens
+        return schema.pop("description"), schema

@@ -1,0 +1,52 @@
+"""What any agent has to say to Remit, by `finish` and `ask`, and the outcomes that come of what it does."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field
+
+from remit.engines.arguments import Arguments
+from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
+from remit.model.outcome import Outcome, Reason, Refusal
+
+NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
+
+_SUMMARY_CUT = "\n[The summary is cut here.]"
+
+
+class Finish(Arguments):
+    """End the run. Call this once, when you have seen the results of all your other calls."""
+
+    outcome: Literal["success", "nothing_to_report", "failure"]
+    summary: str = Field(description="The result, for the task's owner; or why it could not be done.")
+
+
+class Question(Arguments):
+    """Put a question to the task's owner, and wait. The run fails if no answer comes, so ask only if you must."""
+
+    question: str = Field(min_length=1, max_length=QUESTION_CHARS, description="Complete in itself.")
+
+
+def finished(finish: Finish, mask: Callable[[str], str], excess: str | None) -> Outcome:
+    """`excess`: how its last reply passed the budget, if it did."""
+    summary = mask(finish.summary)
+    if len(summary) > AGENT_SUMMARY_CHARS:
+        summary = summary[: AGENT_SUMMARY_CHARS - len(_SUMMARY_CUT)] + _SUMMARY_CUT
+    if finish.outcome == "failure":
+        return Outcome(Reason.AGENT_FAILED, "The agent reported that it could not do the task.", summary)
+    warnings = (f"The agent finished with the reply that passed its budget: it {excess}.",) if excess else ()
+    return Outcome(summary=summary, nothing_to_report=finish.outcome == "nothing_to_report", warnings=warnings)
+
+
+def refused(refusal: Refusal, mask: Callable[[str], str]) -> Outcome:
+    masked = Refusal(refusal.kind, mask(refusal.target), refusal.allow and mask(refusal.allow))
+    detail = f"The agent tried to {_tried(masked)}, which its grant does not allow."
+    return Outcome(Reason.PERMISSION, detail, refusals=(masked,))
+
+
+def _tried(refusal: Refusal) -> str:
+    if refusal.kind != "host":
+        return f"{'use the tool' if refusal.kind == 'tool' else refusal.kind} {refusal.target}"
+    # The repair names something else only when the name is granted, and its address is what is not.
+    is_by_address = refusal.allow and refusal.allow not in (refusal.target, refusal.target.rpartition(":")[0])
+    return f"reach {refusal.target}" + (f" at the private address {refusal.allow}" if is_by_address else "")
