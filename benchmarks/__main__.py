@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import remit
-from benchmarks import bare, flood, lists, measures, overview
+from benchmarks import agents, bare, flood, gateway, importing, lists, measures, overview
 from benchmarks.subjects import APScheduler, Remit
 
 Measure = Callable[[Path], dict[str, float]]
@@ -46,7 +46,14 @@ PARTS = {
     "bubblewrap": _beside_bare("bubblewrap"),
     "landlock": _beside_bare("landlock"),
 }
-OWN_PARTS: dict[str, Callable[[], list[str]]] = {"lists": lists.rows, "overview": overview.rows, "flood": flood.rows}
+OWN_PARTS: dict[str, Callable[[], list[str]]] = {
+    "lists": lists.rows,
+    "overview": overview.rows,
+    "flood": flood.rows,
+    "agents": agents.rows,
+    "gateway": gateway.rows,
+    "importing": importing.rows,
+}
 """These compare Remit with itself, and make their own rows."""
 ROWS = {
     "rate": ("1,000 unconfined at once, runs/s", "ratio 0.7 or more", lambda _, ratio: ratio >= 0.7),

@@ -30,7 +30,7 @@ def world(tmp_path, monkeypatch):
 
 @pytest.fixture
 def http(world, monkeypatch):
-    from tests.support.http import served
+    from tests.support.served import served
 
     monkeypatch.chdir(world.work)
     monkeypatch.setenv("REMIT_HOME", str(world.home.root))

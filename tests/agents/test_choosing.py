@@ -12,7 +12,7 @@ from remit.control.approve import Terms, offers
 from remit.control.review import reviews
 from remit.model.errors import BadInput
 from remit.model.grant import Rights
-from tests.support.http import member
+from tests.support.served import member
 
 
 def review(session, **terms):

@@ -11,7 +11,7 @@ from remit.control import hooks, secrets, tokens
 from remit.model.actor import Scope
 from tests.api.furnishings import furnish
 from tests.api.routes import fault, routes
-from tests.support.http import MEMBER_SCOPES, member
+from tests.support.served import MEMBER_SCOPES, member
 
 NEEDS = {
     "schedule.read": """

@@ -10,7 +10,7 @@ from remit.control import feed, propose, runs, tokens
 from remit.control.inspect import Receipt
 from tests.api.routes import events, fault
 from tests.support.cli import wait_for
-from tests.support.http import member
+from tests.support.served import member
 
 SHAPES = {"run": Run, "notice": Notice, "audit": Change}
 

@@ -5,7 +5,7 @@ from remit.control import runs, secrets
 from remit.runfiles.transcript import TranscriptWriter
 from remit.store import pages as store_pages
 from tests.api.routes import create, fault, walk
-from tests.support.http import member
+from tests.support.served import member
 
 
 def test_each_task_comes_once_while_others_are_added(admin):

@@ -15,7 +15,7 @@ from remit.http.rates import Allowances, Rate
 from remit.manifest import keys
 from tests.api.furnishings import furnish
 from tests.api.routes import routes
-from tests.support.http import member
+from tests.support.served import member
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))
 """For a long pass by hand, which is not seeded."""

@@ -12,8 +12,8 @@ from remit.cli.commands.chat import talk
 from remit.cli.terminal import Terminal
 from remit.control import inspect, secrets
 from remit.model.errors import RemitError
-from tests.support.http import member
 from tests.support.model_server import APIS, Call, Hang, HttpError, ModelServer, call, reply
+from tests.support.served import member
 from tests.support.terminal import at_terminal
 
 SUMMARY = call(

@@ -18,7 +18,7 @@ from remit.control.why import why
 from remit.model.errors import Forbidden, NotFound, Refused
 from remit.model.payloads import CHECKS
 from tests.events.sending import BOT, REPOSITORY, Sender, bodies, check, issue, listening, pulls_into, push
-from tests.support.http import member
+from tests.support.served import member
 
 
 def signed(secret, body, age=timedelta(0)):

@@ -50,6 +50,12 @@ def test_a_member_gets_in_and_out_through_a_real_server(remit):
     wait_for(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
 
 
+def test_a_server_that_cannot_start_leaves_nobody_waiting(remit):
+    (remit.root / "uvicorn.py").write_text("raise ImportError")
+    server = remit.serve(env={"PYTHONPATH": str(remit.root)})
+    assert httpx2.get(address(server), timeout=60, trust_env=False).status_code == 503
+
+
 def test_with_the_api_off_nothing_listens(remit):
     remit.configure("[api]\nenabled = false")
     assert psutil.Process(remit.serve().pid).net_connections("tcp") == []

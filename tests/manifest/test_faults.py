@@ -81,7 +81,7 @@ def test_a_bad_key_is_named_with_its_line(world, key, words):
         ("model: antropic:claude", "Did you mean 'anthropic'?"),
         ("env: {ANTHROPIC_API_KEY: dummy}", "key must not be in a task"),
         ("env: {OTHER: a-dummy-key}", "key must not be in a task"),
-        ("agent: codex", "It can be: builtin"),
+        ("agent: codexx", "codex"),
         ("timeout: none", "must have a timeout"),
         ("budget: {run: -1}", "greater than 0"),
         ("budget: {run: nan}", "finite"),

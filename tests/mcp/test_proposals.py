@@ -11,7 +11,7 @@ from remit.model.errors import RemitError
 from remit.model.grant import Rights
 from tests.mcp.driving import target, use
 from tests.support.cli import Remit
-from tests.support.http import member
+from tests.support.served import member
 from tests.support.terminal import at_terminal
 
 

@@ -10,7 +10,7 @@ from remit.control import inspect, lifecycle, proposals, tokens
 from remit.mcp import over_http as endpoint
 from tests.mcp.driving import VERSIONS, YES, Person, called, names, over_http, over_stdio, target
 from tests.support.cli import wait_for
-from tests.support.http import member
+from tests.support.served import member
 
 pytestmark = pytest.mark.anyio
 

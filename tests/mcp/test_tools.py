@@ -11,7 +11,7 @@ from remit.control.tools.table import TOOLS
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, RemitError
 from tests.mcp.driving import target, use
-from tests.support.http import member
+from tests.support.served import member
 
 
 @pytest.fixture(autouse=True)

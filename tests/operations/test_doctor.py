@@ -14,8 +14,8 @@ from remit.model.errors import Forbidden
 from remit.model.limits import MIB
 from remit.model.worker import Role
 from remit.runfiles.room import Room
-from tests.support.http import member
 from tests.support.receivers import Hook
+from tests.support.served import member
 
 CHECKS = ["store", "config", "sandbox", "scheduler", "clock", "models", "agents", "channels", "disk"]
 

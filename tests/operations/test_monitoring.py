@@ -10,8 +10,8 @@ from remit.control import halt, metrics, propose, runs
 from remit.control.approve import Terms, approve, offers
 from remit.model.worker import Role
 from remit.server import monitoring
-from tests.support.http import member
 from tests.support.receivers import Hook
+from tests.support.served import member
 
 
 def scrape(client):

@@ -13,8 +13,8 @@ from remit.control.service.launchd import Launchd
 from remit.home import Home, account_name
 from remit.model.errors import BadInput, Forbidden, Refused
 from remit.model.worker import Role
-from tests.support.http import member
 from tests.support.programs import need_program
+from tests.support.served import member
 
 AWKWARD = ["plain", "a b %h %% $HOME ${X} ; é--", "a \"b\" 'c' \\n %h $HOME [*] ="]
 

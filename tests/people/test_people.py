@@ -9,9 +9,9 @@ from remit.control.review import reviews
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.grant import Rights
 from tests.support.cli import wait_for
-from tests.support.http import member
 from tests.support.model_server import ModelServer, call, finish
 from tests.support.receivers import Hook
+from tests.support.served import member
 
 
 @pytest.fixture

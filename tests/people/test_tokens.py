@@ -6,7 +6,7 @@ from remit.control import inspect, lifecycle, people, tokens
 from remit.control.access import authenticate, renewed
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Forbidden, Refused, Unauthenticated
-from tests.support.http import member
+from tests.support.served import member
 
 
 def acting(world, text):

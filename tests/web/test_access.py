@@ -5,8 +5,8 @@ import pytest
 from remit.control import people, propose, runs, signing_in, tokens
 from remit.control.approve import Terms, approve, offers
 from remit.web.app import SITES
-from tests.support.http import member
 from tests.support.pages import Person
+from tests.support.served import member
 
 ROUTES = [(method, route.path) for site in SITES for route in site.routes for method in route.methods - {"HEAD"}]
 

@@ -30,7 +30,7 @@ COMMANDS = {
     "enable": Listing(_APPROVE, "lifecycle:enable", "Start an approved task's schedule."),
     "pause": Listing(_APPROVE, "lifecycle:pause", "Stop a task's schedule for now."),
     "resume": Listing(_APPROVE, "lifecycle:resume", "Put a paused or stopped task back as it was."),
-    "delete": Listing(_APPROVE, "lifecycle:delete", "Delete a task for good. Its history is kept."),
+    "delete": Listing(_APPROVE, "lifecycle:delete", "Delete a task for good. Its history is kept for 30 days."),
     "secret": Listing(_APPROVE, "secrets:group", "Set, list and delete the secrets that a grant can name."),
     "allow": Listing(_ANSWER, "decide:allow", "Let a waiting run start, or accept a model's proposal."),
     "reject": Listing(_ANSWER, "decide:reject", "Turn down a waiting run, or a model's proposal."),

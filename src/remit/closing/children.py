@@ -1,5 +1,6 @@
 """Fires the tasks that follow a finished run."""
 
+from collections.abc import Callable
 from functools import cache
 
 from remit import presence
@@ -31,18 +32,8 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
     output = cache(lambda: output_of(tx.home.transcript(parent.id), summary))
     # One that has never been enabled has no triggers, and so nothing to account for.
     children = {each.id: each for each in tx.tasks.children_of(task) if each.state not in (State.DRAFT, State.READY)}
-    search, called = Searcher(), []
-    for child in children.values():
-        assert child.definition.after
-        try:
-            if not why_not_fired(child.definition.after, parent.status, output, search):
-                called += filter(None, [_called_for(tx, child, parent, task.incident)])
-        except TooSlow:
-            called += [
-                each.finished(_TOO_SLOW, tx.now)
-                for each in [_called_for(tx, child, parent, None)]
-                if each and not each.outcome
-            ]
+    search = Searcher()
+    called = [run for child in children.values() if (run := _if_it_follows(tx, child, parent, task, output, search))]
     fired = gated(tx, called, children)
     record_fired(tx, fired, children)
     tx.concerns_others |= any(run.status.is_live for run in fired)
@@ -59,6 +50,18 @@ def withdraw_approvals(tx: Transaction, task: Task, incident: Incident) -> None:
         if tasks[run.task_id].definition.approval and not run.story.count("allowed"):
             tx.runs.save([_withdrawn(tx, run, task)])
             stop_asking(tx, run, SCHEDULER)
+
+
+def _if_it_follows(
+    tx: Transaction, child: Task, parent: Run, task: Task, output: Callable[[], str], search: Searcher
+) -> Run | None:
+    assert child.definition.after
+    try:
+        is_passed_over = why_not_fired(child.definition.after, parent.status, output, search)
+    except TooSlow:
+        run = _called_for(tx, child, parent, None)
+        return run.finished(_TOO_SLOW, tx.now) if run and not run.outcome else run
+    return None if is_passed_over else _called_for(tx, child, parent, task.incident)
 
 
 def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | None) -> Run | None:

@@ -42,11 +42,11 @@ def of_tasks(session: Session, name: str | None) -> list[Branch[Task]]:
 
 @needs(Scope.READ)
 def of_runs(session: Session, prefix: str) -> Branch[Run]:
-    """From the run that began its chain."""
+    """From the run that began its chain, or the earliest that retention has left."""
     with session.store.read() as tx:
         root = session.find_run(tx, prefix)
-        while root.trigger is Trigger.CHAIN and root.parent:
-            root = tx.runs.by_ids([root.parent])[root.parent]
+        while root.trigger is Trigger.CHAIN and root.parent and (parents := tx.runs.by_ids([root.parent])):
+            root = parents[root.parent]
         runs, children, generation = {root.id: root}, defaultdict(list), [root]
         while generation := tx.runs.children_of([run.id for run in generation]):
             for run in generation:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from remit import presence
+from remit.control.disk import room
 from remit.control.runs import RECOVERY_KEY
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
@@ -13,6 +14,7 @@ from remit.model.outcome import Status
 from remit.model.records import STAY_UNTIL_DECIDED, Halt, Notice, NoticeKind
 from remit.model.run import Run
 from remit.model.task import State, Task
+from remit.runfiles.room import Room
 from remit.sandbox.paths import can_enter
 
 _SHOWN = 5
@@ -27,6 +29,7 @@ class Pulse:
     has_scheduler: bool
     halt: Halt | None
     unread: int
+    room: Room
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Spend:
 def pulse(session: Session) -> Pulse:
     with session.store.read() as tx:
         has_scheduler = presence.has_server(session.home, tx.workers.all())
-        return Pulse(tx.now, has_scheduler, tx.halts.current(), tx.inbox.count_open(session.actor.owner))
+        return Pulse(tx.now, has_scheduler, tx.halts.current(), tx.inbox.count_open(session.actor.owner), room(session))
 
 
 @needs(Scope.READ)

@@ -125,10 +125,8 @@ def _is_beyond(tx: Transaction, task: Task, person: Person, *, was_admin: bool) 
     held = [*going.values(), *([task.grant] if task.grant and task.state is not State.DELETED else [])]
     if was_admin and not person.is_admin:
         return bool(held)  # an admin's grant also reads the toolchains in the account's own folders
-    return any(
-        person.excess(grant.authority.permissions, tx.tasks.revision(task.id, grant.revision).definition.workspace)
-        for grant in held
-    )
+    approved = ((grant.authority.permissions, tx.tasks.revision(task.id, grant.revision).definition) for grant in held)
+    return any(person.excess(granted, each.workspace, each.repository) for granted, each in approved)
 
 
 def _record(session: Session, tx: Transaction, action: str, person: Person) -> None:

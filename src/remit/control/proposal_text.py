@@ -53,7 +53,7 @@ def _described(action: Action, task: Task, definition: str | None, now: datetime
 
 def _effect(action: Action, task: Task, now: datetime) -> str:
     if action is Action.CANCEL:
-        return "It will never run again. This cannot be undone, though its history is kept."
+        return "It will never run again. This cannot be undone, though its history is kept for 30 days."
     if action is Action.PAUSE:
         slot = task.next_run_at and f" Its next run would have been at {_local(task.next_run_at, task)}."
         return f"It will not run by itself until it is resumed.{slot or ''}"

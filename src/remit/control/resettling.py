@@ -21,7 +21,6 @@ from remit.schedule.due import schedule_of
 from remit.store import Transaction
 from remit.store.copies import Withdrawn
 
-_UNKNOWN = Reason.WORKER_LOST
 _CHECK = "Check whether it did before you run it: remit run {task}"
 _CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
 _UNSENT = "The store was restored from a backup that was made while it was pending, so it may have been sent."
@@ -70,11 +69,16 @@ def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdraw
 
 def _end_live_runs(tx: Transaction, actor: str) -> int:
     tx.attempts.end(
-        [replace(each, ended_at=tx.now, status=_UNKNOWN.status, reason=_UNKNOWN) for each in tx.attempts.open()]
+        [
+            replace(each, ended_at=tx.now, status=Reason.RESTORED.status, reason=Reason.RESTORED)
+            for each in tx.attempts.open()
+        ]
     )
     live = tx.runs.live()
     for run in live:
-        outcome = replace(run.so_far or Outcome(), reason=_UNKNOWN, detail=_CUT_OFF, advice=_CHECK, unreadable=())
+        outcome = replace(
+            run.so_far or Outcome(), reason=Reason.RESTORED, detail=_CUT_OFF, advice=_CHECK, unreadable=()
+        )
         tx.runs.save([run.finished(outcome, tx.now)])
         stop_asking(tx, run, actor)
     return len(live)
@@ -91,7 +95,7 @@ def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
     slots = "this slot" if span.count == 1 else f"{span.count:,} slots, of which this is the latest"
     detail = f"The store was restored from a backup that was made before {slots}, so it may have run."
     run = Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
-    run = replace(run.finished(Outcome(_UNKNOWN, detail, advice=_CHECK), tx.now), missed_count=span.count)
+    run = replace(run.finished(Outcome(Reason.RESTORED, detail, advice=_CHECK), tx.now), missed_count=span.count)
     tx.runs.add(tx.runs.for_unused_slots([run]))
     tx.spent_slots.add({(task.owner, task.id): [(task.next_run_at, span.latest)]}, tx.now)
     return task.planned(upcoming, tx.now), span.count

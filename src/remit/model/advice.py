@@ -73,6 +73,7 @@ _WORDS = {
         "Raise `workers` in the config. To run it now: remit run {task} --missed",
     ),
     Reason.WORKER_LOST: ("Remit stopped in the middle of this run, so its result is unknown.", _CHECK),
+    Reason.RESTORED: ("The store was restored from an earlier backup, so its result is unknown.", _CHECK),
     Reason.CANCEL_UNCONFIRMED: ("It was told to stop and did not confirm that it had.", _CHECK),
 }
 

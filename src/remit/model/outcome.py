@@ -96,6 +96,7 @@ class Reason(StrEnum):
     SCHEDULER_DOWN = "scheduler-down", Status.MISSED
     NO_CAPACITY = "no-capacity", Status.MISSED
     WORKER_LOST = "worker-lost", Status.AMBIGUOUS
+    RESTORED = "restored", Status.AMBIGUOUS
     CANCEL_UNCONFIRMED = "cancel-unconfirmed", Status.AMBIGUOUS
 
 

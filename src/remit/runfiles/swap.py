@@ -15,7 +15,7 @@ from remit.model.ids import new_id
 from remit.runfiles import layout
 from remit.runfiles.locks import folder_lock, sync
 
-_PLAN = "restoring.json"
+PLAN = "restoring.json"
 """There for as long as a swap is half done."""
 
 
@@ -25,9 +25,9 @@ def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
     try:
         kept.parent.mkdir(mode=0o700, exist_ok=True)
         kept.mkdir(mode=0o700)
-        (draft := staged / _PLAN).write_text(json.dumps({"kept": kept.name, "names": list(names), "old": old}))
+        (draft := staged / PLAN).write_text(json.dumps({"kept": kept.name, "names": list(names), "old": old}))
         sync(draft)
-        draft.rename(home.root / _PLAN)
+        draft.rename(home.root / PLAN)
         for folder in (kept.parent, home.root):
             sync(folder)
         for source, target in ((home.root, kept), (staged, home.root)):
@@ -36,7 +36,7 @@ def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
                     os.rename(source / name, target / name)
             for folder in (target, source):
                 sync(folder)
-        (home.root / _PLAN).unlink()
+        (home.root / PLAN).unlink()
     except BaseException:
         take_back(home)
         raise
@@ -45,7 +45,7 @@ def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
 
 def take_back(home: Home) -> None:
     """Undo a swap that was cut off, if there is one. It can be cut off itself, and done again."""
-    if not (path := home.root / _PLAN).exists():
+    if not (path := home.root / PLAN).exists():
         return
     try:
         with folder_lock(home.root):

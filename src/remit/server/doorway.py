@@ -27,6 +27,10 @@ _TRIES, _TRY_SECONDS = 10, 0.05
 """A server that has just been killed takes a moment to let go of its port."""
 _RESTART_SECONDS = 2
 _LEAVING_SECONDS = 6
+_STOPPED = (
+    b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: application/json\r\n\r\n"
+    b'{"error": {"code": "unavailable", "message": "The HTTP server has stopped. Its log says why."}}'
+)
 
 
 @contextmanager
@@ -77,12 +81,23 @@ class _Porter(threading.Thread):
             if why:
                 stopped = "The HTTP server has stopped (%s). The next request starts it again."
                 log.warning(stopped, why, extra=event("http-stopped"))
+                self._turn_away_those_waiting()
                 select.select([self._closed], [], [], _RESTART_SECONDS)
 
     def close(self) -> None:
         self._closer.close()
         self.join()
         self._closed.close()
+
+    def _turn_away_those_waiting(self) -> None:
+        """If it cannot start at all, they would wait for ever."""
+        self._listening.setblocking(False)
+        with suppress(OSError):
+            for _ in range(_BACKLOG):
+                with self._listening.accept()[0] as caller, suppress(OSError):
+                    caller.setblocking(False)
+                    caller.recv(65536)  # or closing would reset the connection before the answer is read
+                    caller.send(_STOPPED)
 
     def _keep_server(self) -> str | None:
         """Why it ended, unless we ended it."""

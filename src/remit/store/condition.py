@@ -4,13 +4,13 @@ from pathlib import Path
 
 from remit.store.errors import translated
 from remit.store.schema import VERSION
-from remit.store.sqlite import _inspect
+from remit.store.sqlite import version_of
 
 
 def age_of(path: Path) -> str:
     """Its format: `current`, `older` or `newer`."""
     with translated(path):
-        version = _inspect(path, check=False)
+        version = version_of(path, check=False)
     if version == VERSION:
         return "current"
     from remit.store.migrations import is_known
@@ -21,4 +21,4 @@ def age_of(path: Path) -> str:
 def check_whole(path: Path) -> None:
     """It reads all of the file, and refuses one that is damaged."""
     with translated(path):
-        _inspect(path, check=True)
+        version_of(path, check=True)

@@ -29,7 +29,7 @@ def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:
             with _folder_lock(path.parent):
                 if not path.exists():
                     _create(path, first_owner)
-        version = _inspect(path, check=thorough or path.stat().st_size <= ALWAYS_CHECKED_BYTES)
+        version = version_of(path, check=thorough or path.stat().st_size <= ALWAYS_CHECKED_BYTES)
         if version != VERSION:
             _upgrade(path, version)
     return _engine(path)
@@ -53,7 +53,7 @@ def _engine(path: Path) -> Engine:
     return engine
 
 
-def _inspect(path: Path, *, check: bool) -> str:
+def version_of(path: Path, *, check: bool) -> str:
     """The store's version."""
     if path.stat().st_size == 0:
         raise StoreDamaged(path, "the file is empty")
@@ -88,7 +88,7 @@ def _upgrade(path: Path, version: str) -> None:
             code="store-too-new",
         )
     with _folder_lock(path.parent):
-        if _inspect(path, check=True) == version:  # unless another process has done it meanwhile
+        if version_of(path, check=True) == version:  # unless another process has done it meanwhile
             keep_before_migration(path, version)
             _migrate(path)
 

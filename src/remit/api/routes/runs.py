@@ -37,7 +37,9 @@ def start_run(
     session: Caller,
     task: TaskName,
     body: Start,
-    key: Annotated[str | None, Header(alias=idempotency.HEADER, description="The run's own key, for good.")] = None,
+    key: Annotated[
+        str | None, Header(alias=idempotency.HEADER, description="The run's own key, kept for at least 7 days.")
+    ] = None,
 ) -> Response:
     """Queues it for a worker and answers at once. A run that a guard turns away is `skipped`, with the reason."""
     run, is_new = runs.fire(session, task, key=key, missed=body.missed)

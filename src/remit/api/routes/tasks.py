@@ -73,7 +73,7 @@ def revise_task(session: Caller, task: TaskName, body: NewDefinition) -> Documen
 
 @router.offer("DELETE /tasks/{task}", lifecycle.delete, shapes.Task)
 def delete_task(session: Caller, task: TaskName, expected_revision: int | None = None) -> Document:
-    """It is final. The history stays, a running run is left alone, and the name is free again."""
+    """It is final. The history stays for 30 days, a running run is left alone, and the name is free again."""
     return task_document(session, lifecycle.delete(session, task, expected_revision))
 
 

@@ -12,7 +12,7 @@ from remit.home import account_name
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
 from remit.runfiles.room import amount
-from remit.runfiles.swap import _PLAN
+from remit.runfiles.swap import PLAN
 from remit.store import StoreDamaged, StoreUnavailable
 from remit.store.condition import age_of, check_whole
 
@@ -25,7 +25,7 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
     elif closed := [each for each in (root, path) if os.path.exists(each) and not os.access(each, os.R_OK | os.W_OK)]:
         fix = f"sudo chown -R {account_name()} {shlex.quote(str(root))} && chmod -R u+rwX {shlex.quote(str(root))}"
         yield failure(f"You cannot both read and write {closed[0]}.", fix)
-    elif (root / _PLAN).exists():
+    elif (root / PLAN).exists():
         fix = "If none is running, any other command puts the home back as it was: remit list"
         yield warning("A restore is under way, or was cut off.", fix)
     elif not path.exists():

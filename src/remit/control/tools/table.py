@@ -106,7 +106,7 @@ _TOOLS = (
     Tool(
         "schedule_cancel",
         "Delete a task",
-        f"Delete a task for good, keeping its history. To stop it only for now, pause it. {_YES}",
+        f"Delete a task for good. To stop it only for now, pause it. {_YES}",
         wishes.cancel,
         arguments.ChangeTask,
         is_destructive=True,
