@@ -1,5 +1,6 @@
 """Strict sections for the config and the manifest, and their faults in plain words."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -40,8 +41,16 @@ class Section(BaseModel):
 
 
 def first_fault(error: ValidationError, section: type[Section]) -> tuple[Location, str]:
-    """Where the first fault is, and a sentence about it. A misspelt key comes first, as it often causes the rest."""
-    fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    return next(all_faults(error, section))
+
+
+def all_faults(error: ValidationError, section: type[Section]) -> Iterator[tuple[Location, str]]:
+    """Where each fault is, and a sentence about it. A misspelt key comes first, as it often causes the rest."""
+    for fault in sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden"):
+        yield _described(fault, section)
+
+
+def _described(fault: Mapping[str, Any], section: type[Section]) -> tuple[Location, str]:
     location = tuple(part for part in fault["loc"] if part != "[key]")
     if fault["type"] == "extra_forbidden":
         known = _keys_at(section, location[:-1])

@@ -16,8 +16,9 @@ _KEEP = "Upkeep"
 
 COMMANDS = {
     "up": Listing(_DEFINE, "up:up", "Apply a manifest, review it, enable its tasks and serve."),
-    "apply": Listing(_DEFINE, "define:apply", "Make drafts of a manifest's new and changed tasks."),
-    "check": Listing(_DEFINE, "define:check", "Check a manifest, and say what applying it would do."),
+    "apply": Listing(_DEFINE, "define:apply", "Make drafts of manifests' new and changed tasks."),
+    "check": Listing(_DEFINE, "check:check", "List every fault of some manifests, and change nothing."),
+    "schema": Listing(_DEFINE, "schema:schema", "Print the JSON Schema of a manifest, for editors."),
     "add": Listing(_DEFINE, "add:add", "Make a draft without a manifest."),
     "edit": Listing(_DEFINE, "define:edit", "Change a task in your editor."),
     "duplicate": Listing(_DEFINE, "define:duplicate", "Make a draft that is a copy of a task."),

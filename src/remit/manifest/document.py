@@ -4,14 +4,14 @@ Built from the parser's events, so that `NO`, `9:00` and `1.10` stay text and th
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
-from remit.model.errors import BadInput
+from remit.manifest.places import FileFault
 from remit.model.limits import MANIFEST_DEPTH, MANIFEST_VALUES
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
@@ -31,21 +31,28 @@ class LinedList(list[Any]):
         self.lines: dict[str | int, int] = {}
 
 
-def parse_document(content: bytes, filename: str) -> Any:
+def parse_document(content: bytes, filename: str, advance: Callable[[int, int], None] | None = None) -> Any:
+    """`advance` is told how many lines have been read, and of how many."""
     try:
-        return _Builder(YAML(typ="safe", pure=True).parse(content), filename).document()
+        stream = YAML(typ="safe", pure=True).parse(content)
+        return _Builder(_watched(stream, content.count(b"\n") + 1, advance) if advance else stream, filename).document()
     except ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
-        raise BadInput(
-            f"{filename}:{line}: this is not plain UTF-8 text ({error.reason}). Save it as UTF-8."
-        ) from error
+        raise FileFault(filename, line, f"this is not plain UTF-8 text ({error.reason}). Save it as UTF-8.") from error
     except MarkedYAMLError as error:
-        raise BadInput(_syntax_fault(error, content, filename)) from error
+        raise _syntax_fault(error, content, filename) from error
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
-        raise BadInput(f"{filename}: this is not YAML or JSON: {error}") from error
+        raise FileFault(filename, None, f"this is not YAML or JSON: {error}") from error
 
 
-def _syntax_fault(error: MarkedYAMLError, content: bytes, filename: str) -> str:
+def _watched(stream: Iterator[Any], lines: int, advance: Callable[[int, int], None]) -> Iterator[Any]:
+    for number, event in enumerate(stream, 1):
+        if number % 1000 == 0:
+            advance(event.start_mark.line, lines)
+        yield event
+
+
+def _syntax_fault(error: MarkedYAMLError, content: bytes, filename: str) -> FileFault:
     lines = content.splitlines()
     # Something left open is only noticed at the end of the file, but is mended where it began.
     unclosed = error.context_mark and ("end of stream" in error.problem or "stream end" in error.problem)
@@ -54,7 +61,7 @@ def _syntax_fault(error: MarkedYAMLError, content: bytes, filename: str) -> str:
     hint = _QUOTE_IT if _NEEDS_QUOTES.search(line) else ""
     if "\t" in line[: len(line) - len(line.lstrip())]:
         hint = "Indent with spaces, not tabs."
-    return f"{filename}:{index + 1}: {', '.join(filter(None, (error.context, error.problem)))}. {hint}".strip()
+    return FileFault(filename, index + 1, f"{', '.join(filter(None, (error.context, error.problem)))}. {hint}".strip())
 
 
 class _Builder:
@@ -138,5 +145,5 @@ class _Builder:
         if self._values > MANIFEST_VALUES:
             raise self._fault(event, f"more than {MANIFEST_VALUES:,} values. Split the manifest.")
 
-    def _fault(self, event: Any, message: str) -> BadInput:
-        return BadInput(f"{self._filename}:{event.start_mark.line + 1}: {message}")
+    def _fault(self, event: Any, message: str) -> FileFault:
+        return FileFault(self._filename, event.start_mark.line + 1, message)

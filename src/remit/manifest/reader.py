@@ -1,32 +1,31 @@
-"""Reads a manifest whole, or says where its first fault is."""
+"""Reads one manifest, or one task's keys."""
 
+import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from remit.config import Config
 from remit.manifest.builder import Builder
 from remit.manifest.document import LinedMap, parse_document
-from remit.manifest.faults import Fault
+from remit.manifest.files import content_of, source_of
+from remit.manifest.inspection import Inspection
 from remit.manifest.keys import TaskKeys
 from remit.manifest.paths import Paths
+from remit.manifest.places import FileFault, InFile, Place, fault_at
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
-from remit.model.limits import DEFINITION_BYTES, MANIFEST_BYTES, MANIFEST_DEPTH, MANIFEST_EXPANDED_BYTES, MIB
-from remit.model.spelling import did_you_mean
+from remit.model.limits import DEFINITION_BYTES, MANIFEST_DEPTH, MIB
+from remit.model.spelling import did_you_mean, nearest
 from remit.model.task import check_name
-from remit.validation import Location, dotted, first_fault
+from remit.validation import Location, dotted
 
-_TOP_KEYS = ("tasks", "defaults")
+TOP_KEYS = ("tasks", "defaults", "$schema")
+_SHAPE = "A manifest has `tasks`, a map from each task's name to its keys, and may have `defaults`."
 
-Earlier = Callable[[list[str]], Mapping[str, Definition]]
-"""Gives the present definitions of those of the named tasks that exist."""
-Place = Callable[[Location], str]
-"""Names where a key was written, for a message."""
+Faults = list[tuple[Location, str]]
 
 
 @dataclass(frozen=True)
@@ -38,31 +37,82 @@ class Proposal:
     source: str | None = None
 
 
-def read_manifest(
-    path: Path, paths: Paths, config: Config, earlier: Earlier, folder: Path | None = None
-) -> list[Proposal]:
-    """A relative workspace starts from `folder`, which is the manifest's own unless given."""
-    document = parse_document(_content(path), str(path))
-    tasks = _tasks_of(document, path)
-    source = path.absolute() if path.is_file() else None
-    builder = Builder(folder or (source.parent if source else Path.cwd()), paths, config)
-    defaults = _validated(document.get("defaults"), _place(path, document, "defaults"))
-    proposals, size, known = [], 0, earlier(list(tasks))
-    for name, keys in tasks.items():
-        place = _place(path, document, "tasks", name)
-        proposals.append(_proposal(name, keys, defaults, builder, place, source, known.get(name)))
-        size += len(proposals[-1].text)
-        if size > MANIFEST_EXPANDED_BYTES:
-            raise BadInput(f"{place(())}: the tasks so far come to over {MANIFEST_EXPANDED_BYTES // MIB} MiB.")
-    return proposals
+class Manifest:
+    """A file, parsed. Raises FileFault if it is not YAML or JSON."""
+
+    def __init__(self, path: Path, advance: Callable[[int, int], None] | None = None) -> None:
+        content = content_of(path)
+        self.path, self.source, self.digest = path, source_of(path), digest_of(content)
+        self.size = len(content)
+        self._document = parse_document(content, str(path), advance)
+        self._top = self._document if isinstance(self._document, LinedMap) else LinedMap()
+        tasks = self._top.get("tasks")
+        self.has_tasks = isinstance(tasks, LinedMap)
+        self.tasks: LinedMap = tasks if isinstance(tasks, LinedMap) else LinedMap()
+        self._defaults = Inspection(self._top.get("defaults"))
+        has_lost_defaults = "defaults" not in self._top and nearest("defaults", self._top)
+        self._doubted = frozenset(TaskKeys.model_fields if has_lost_defaults else self._defaults.doubted)
+        self._blamed_on_defaults: set[tuple[Location, str]] = set()
+
+    @property
+    def is_meant_as_one(self) -> bool:
+        """As against a package.json. A manifest with `tasks` misspelt or left out is still meant as one."""
+        inner = [value for value in self._top.values() if isinstance(value, dict)]
+        maps = [self._top, *inner, *(each for value in inner for each in value.values() if isinstance(each, dict))]
+        has_work = any(isinstance(each.get("shell") or each.get("prompt"), str | list) for each in maps)
+        return has_work or any(key.lower() in ("tasks", "task", "defaults") for key in self._top)
+
+    def faults(self) -> Iterator[FileFault]:
+        """Those that lie outside its tasks."""
+        unknown = [key for key in self._top if key not in TOP_KEYS]
+        for key in unknown:
+            hint = did_you_mean(key, TOP_KEYS[:2], _SHAPE)
+            yield FileFault(self.path, self._top.lines[key], f"unknown key. {hint}", None, (key,))
+        if not self._top:
+            yield FileFault(self.path, 1, f"there are no tasks here. {_SHAPE}")
+        elif not self.has_tasks and ("tasks" in self._top or not unknown):
+            yield FileFault(self.path, self._top.lines.get("tasks", 1), f"there are no named tasks here. {_SHAPE}")
+        for location, problem in self._defaults.faults:
+            yield InFile(self.path, self._document).fault(location, problem)
+
+    def place(self, name: str) -> InFile:
+        return InFile(self.path, self._document, name)
+
+    def read(self, name: str, builder: Builder, earlier: Definition | None) -> tuple[Proposal | None, list[FileFault]]:
+        """With faults, the proposal is only what is left of the task. A fault of a default is given once."""
+        place, source = self.place(name), str(self.source) if self.source else None
+        text, found = _built(Inspection(self.tasks[name], self._doubted), self._defaults.keys, builder, earlier, source)
+        faults = [place.fault((), problem) for problem in _name_faults(name)]
+        for fault in found:
+            if fault not in self._blamed_on_defaults or not place.inherits(fault[0]):
+                faults.append(place.fault(*fault))
+            if place.inherits(fault[0]):
+                self._blamed_on_defaults.add(fault)
+        is_silently_faulty = found and not faults
+        return Proposal(name, text, place, source) if text and not is_silently_faulty else None, faults
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def read_keys(
     name: str, keys: Mapping[str, Any], folder: Path, paths: Paths, config: Config, earlier: Definition | None = None
 ) -> Proposal:
-    """One task, from keys that were given some other way than in a file."""
-    builder = Builder(folder, paths, config)
-    return _proposal(name, _as_text(keys, 1), TaskKeys(), builder, lambda at: dotted(at) or name[:80], None, earlier)
+    """One task, from keys that were given some other way than in a file. Raises the first fault."""
+
+    def place(location: Location) -> str:
+        return dotted(location) or name[:80]
+
+    written = _as_text(keys, 1)
+    for problem in _name_faults(name):
+        misnamed = fault_at(place, (), problem)
+        misnamed.key = "name"
+        raise misnamed
+    text, faults = _built(Inspection(written), TaskKeys(), Builder(folder, paths, config), earlier, None)
+    if faults or not text:
+        raise fault_at(place, *faults[0])
+    return Proposal(name, text, place)
 
 
 def _as_text(value: Any, depth: int) -> Any:
@@ -76,89 +126,24 @@ def _as_text(value: Any, depth: int) -> Any:
     return json.dumps(value) if isinstance(value, int | float) else value
 
 
-def fault_at(place: Place, location: Location, message: str) -> BadInput:
-    error = BadInput(f"{place(location)}: {message}")
-    error.key = dotted(location) or None
-    return error
-
-
-def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MANIFEST_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}.") from error
-    if len(content) > MANIFEST_BYTES:
-        raise BadInput(f"{path}: larger than the limit of {MANIFEST_BYTES // MIB} MiB. Split the manifest.")
-    return content
-
-
-def _tasks_of(document: Any, path: Path) -> LinedMap:
-    shape = "A manifest has `tasks`, a map from each task's name to its keys, and may have `defaults`."
-    if not isinstance(document, LinedMap) or not document:
-        raise BadInput(f"{path}:1: there are no tasks here. {shape}")
-    for key, line in document.lines.items():
-        if key not in _TOP_KEYS:
-            raise BadInput(f"{path}:{line}: {str(key)[:80]}: unknown key. {did_you_mean(str(key), _TOP_KEYS, shape)}")
-    tasks = document.get("tasks")
-    if not isinstance(tasks, LinedMap):
-        raise BadInput(f"{path}:{document.lines.get('tasks', 1)}: there are no named tasks here. {shape}")
-    return tasks
-
-
-def _proposal(
-    name: str,
-    keys: Any,
-    defaults: TaskKeys,
-    builder: Builder,
-    place: Place,
-    source: Path | None = None,
-    earlier: Definition | None = None,
-) -> Proposal:
+def _name_faults(name: str) -> list[str]:
     try:
         check_name(name)
     except BadInput as error:
-        misnamed = fault_at(place, (), error.message)
-        misnamed.key = "name"
-        raise misnamed from error
+        return [error.message]
+    return []
+
+
+def _built(
+    task: Inspection, defaults: TaskKeys, builder: Builder, earlier: Definition | None, source: str | None
+) -> tuple[str | None, Faults]:
     try:
-        text = builder.build(_validated(keys, place), defaults, earlier).to_text()
+        if (definition := task.build(builder, defaults, earlier)) is None:
+            return None, task.faults
+        text = definition.to_text()
         size = len(text.encode()) + len(str(source).encode())
-    except Fault as fault:
-        raise fault_at(place, fault.location, fault.message) from fault
-    except UnicodeError as error:
-        raise BadInput(f"{place(())}: a path or value here is not valid UTF-8.") from error
+    except UnicodeError:
+        return None, [*task.faults, ((), "a path or value here is not valid UTF-8.")]
     if size > DEFINITION_BYTES:
-        raise BadInput(f"{place(())}: the definition is over the limit of {DEFINITION_BYTES // MIB} MiB.")
-    return Proposal(name, text, place, str(source) if source else None)
-
-
-def _validated(keys: Any, place: Place) -> TaskKeys:
-    try:
-        return TaskKeys.model_validate({} if keys is None else keys)
-    except ValidationError as error:
-        location, fault = first_fault(error, TaskKeys)
-        raise fault_at(place, location, fault) from error
-
-
-def _place(path: Path, document: LinedMap, *root: str) -> Place:
-    def place(location: Location) -> str:
-        # A key that the task does not have came from the defaults.
-        own, inherited = (
-            _lines(document, (*root, *location))[len(root) - 1 :],
-            _lines(document, ("defaults", *location)),
-        )
-        return f"{path}:{max(own, inherited, key=len)[-1]}: {dotted((root[-1], *location))}"
-
-    return place
-
-
-def _lines(node: Any, location: Location) -> list[int]:
-    """The line of each step of the location, as far as the document has it."""
-    lines = []
-    for part in location:
-        if part not in getattr(node, "lines", ()):
-            break
-        lines.append(node.lines[part])
-        node = node[part]
-    return lines
+        return None, [*task.faults, ((), f"the definition is over the limit of {DEFINITION_BYTES // MIB} MiB.")]
+    return text, task.faults

@@ -1,4 +1,4 @@
-"""apply, check, edit, duplicate, export."""
+"""apply, edit, duplicate, export."""
 
 import os
 import shlex
@@ -12,33 +12,60 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, Manifest, Name, Names, Revision, Yes
-from remit.cli.render.applied import print_applied, warn_of_stopped
+from remit.cli.options import Json, Name, Names, Revision, Yes
+from remit.cli.progress import progress_bar
+from remit.cli.render.applied import diff_of, print_plan, warn_of_passed_over, warn_of_plan, warn_of_stopped
 from remit.cli.render.tasks import next_step, report_change
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents, inspect, propose
 from remit.control.approve import Terms, offers
-from remit.control.propose import Applied
+from remit.control.propose import Applied, Plan
 from remit.control.session import Session
 from remit.manifest.writer import manifest_of, to_yaml
-from remit.model.errors import BadInput, RemitError
+from remit.model.errors import BadInput, Refused, RemitError
 from remit.model.task import State
+from remit.model.wording import counted
+
+Manifests = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Manifests in YAML or JSON, or folders of them.", readable=False)
+]
 
 
-def apply(file: Manifest, yes: Yes = False, as_json: Json = False) -> None:
-    """The file applies whole or not at all. Applying never approves anything, even with --yes."""
-    session = open_session()
-    _report(Terminal(as_json), session, propose.apply(session, file), yes)
-
-
-def check(file: Manifest, as_json: Json = False) -> None:
-    out, results = Terminal(as_json), propose.check(open_session(), file)
-    if as_json:
-        out.document([{"name": each.task.name, "change": each.change, "stops": each.stopped} for each in results])
+def apply(
+    paths: Manifests,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and change nothing.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Delete the tasks that these manifests have lost.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """All of it applies, or none. Applying never approves anything, even with --yes."""
+    session, out = open_session(), Terminal(as_json)
+    with progress_bar("Reading") as progress:
+        reading = propose.read(session, paths, progress)
+    warn_of_passed_over(out, reading.passed_over)
+    if dry_run:
+        plan = propose.plan(session, reading, prune=prune)
+        _show(out, session, plan, is_done=False)
+        if not as_json:
+            out.say("This was a dry run, so nothing was changed.")
+        return
+    agreed, asked = None, False
+    if prune:
+        plan = propose.plan(session, reading, prune=True)
+        agreed, asked = plan.pruned, bool(plan.pruned) and not yes
+        if asked:
+            print_plan(out, plan)
+            warn_of_plan(out, plan, is_done=False)
+            if not out.confirm(f"Apply this, and delete {counted(len(agreed), 'task')} for good?"):
+                raise Refused("Nothing was changed.", code="declined")
+    done = propose.apply_read(session, reading, prune=agreed)
+    if asked and not as_json:
+        out.say("Applied.")
+        warn_of_stopped(out, done.results)
     else:
-        out.say(f"{file} is valid. Applying it would leave:")
-        print_applied(out, results)
+        _show(out, session, done, is_done=True)
+    _offer_review(out, session, done.results, yes)
 
 
 def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
@@ -60,7 +87,8 @@ def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json 
     os.unlink(file.name)
     if task.source and applied.change == "changed":
         out.warn(f"{task.source} is as it was, so applying it again would undo this edit.")
-    _report(out, session, [applied], yes)
+    _show(out, session, Plan([applied], [], [], {}), is_done=True)
+    _offer_review(out, session, [applied], yes)
 
 
 def duplicate(
@@ -85,15 +113,30 @@ def export(names: Names = None, as_json: Json = False) -> None:
         sys.stdout.buffer.write(to_yaml(manifest).encode())
 
 
-def _report(out: Terminal, session: Session, results: Sequence[Applied], yes: bool) -> None:
+def _show(out: Terminal, session: Session, plan: Plan, *, is_done: bool) -> None:
     if out.as_json:
-        overviews = inspect.overviews(session, [each.task for each in results])
-        pairs = zip(overviews, results, strict=True)
-        out.document([documents.task(each) | {"change": one.change, "stopped": one.stopped} for each, one in pairs])
-        warn_of_stopped(out, results)
+        overviews = inspect.overviews(session, [each.task for each in plan.results])
+        pairs = zip(overviews, plan.results, strict=True)
+        out.document([documents.task(task) | _planned(each, plan, is_done) for task, each in pairs])
+    else:
+        print_plan(out, plan)
+    warn_of_plan(out, plan, is_done=is_done)
+
+
+def _planned(each: Applied, plan: Plan, is_done: bool) -> documents.Document:
+    drift = plan.drifts.get(each.task.name)
+    return {
+        "id": each.task.id if is_done or each.before else None,
+        "change": each.change,
+        "stopped": each.stopped,
+        "diff": diff_of(each),
+        **({"drift": drift.to_json()} if drift else {}),
+    }
+
+
+def _offer_review(out: Terminal, session: Session, results: Sequence[Applied], yes: bool) -> None:
+    if out.as_json:
         return
-    print_applied(out, results)
-    warn_of_stopped(out, results)
     drafts = {each.task.id: each.task for each in results if each.task.state is State.DRAFT}
     stopped = [each.task.id for each in results if each.stopped]
     if stopped and out.can_ask and not yes and out.confirm("Review and enable again now?"):

@@ -7,10 +7,10 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, Limit, Name, OptionalName
 from remit.cli.render import words
-from remit.cli.render.tasks import next_step, task_details, task_table, warn_if_unserved
+from remit.cli.render.tasks import next_step, task_details, task_table, warn_if_unserved, warn_of_drift
 from remit.cli.render.trees import print_task_tree
 from remit.cli.terminal import Terminal
-from remit.control import chains, documents, inbox, inspect
+from remit.control import chains, documents, drift, inbox, inspect
 from remit.model.wording import counted, detail_of
 
 
@@ -19,13 +19,15 @@ def list_tasks(
 ) -> None:
     session, out = open_session(), Terminal(as_json)
     found = inspect.tasks(session, with_deleted=with_deleted)
+    drifts = drift.of_tasks(session, (each.task for each in found))
     if as_json:
-        out.document([documents.task(each) for each in found])
+        out.document([_document(each, drifts.get(each.task.id)) for each in found])
     elif not found:
         out.say("There are no tasks yet.")
         out.suggest("Make one", "remit add hello --shell 'echo hello' --schedule 'every 5m'")
     else:
-        task_table(out, found)
+        task_table(out, found, drifts)
+        warn_of_drift(out, [each.task for each in found if each.task.id in drifts], drifts)
         if unread := inbox.count(session):
             out.suggest(f"You have {counted(unread, 'notice')}", "remit inbox")
     warn_if_unserved(out, session, [each.task for each in found], always=not as_json)
@@ -34,10 +36,11 @@ def list_tasks(
 def show(name: Name, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
     found = inspect.task(session, name)
+    drifted = drift.of_task(session, found.task)
     if as_json:
-        out.document(documents.task(found))
+        out.document(_document(found, drifted))
     else:
-        task_details(out, found)
+        task_details(out, found, drifted)
         if found.task.has_children or found.task.definition.after:
             out.heading("Chain")
             print_task_tree(out, chains.of_tasks(session, found.task.id)[0])
@@ -61,3 +64,7 @@ def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) 
                 for c in changes
             ],
         )
+
+
+def _document(overview: inspect.Overview, drifted: drift.Drift | None) -> documents.Document:
+    return documents.task(overview) | ({"drift": drifted.to_json()} if drifted else {})

@@ -1,21 +1,26 @@
 """up."""
 
 from remit.app import open_session
+from remit.cli.commands.define import Manifests
 from remit.cli.commands.serve import serve_until_stopped
-from remit.cli.options import Json, Manifest, Port, Yes
-from remit.cli.render.applied import print_applied, warn_of_stopped
+from remit.cli.options import Json, Port, Yes
+from remit.cli.progress import progress_bar
+from remit.cli.render.applied import print_applied, warn_of_passed_over, warn_of_stopped
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import lifecycle, propose
 from remit.control.approve import Terms, due_for_review, offers
 
 
-def up(file: Manifest, port: Port = None, yes: Yes = False, as_json: Json = False) -> None:
+def up(paths: Manifests, port: Port = None, yes: Yes = False, as_json: Json = False) -> None:
     """Tasks that you have paused, or that need attention, stay as they are. So do revoked ones, with --yes."""
     session, out = open_session(thorough=True), Terminal(as_json)
-    if not yes and due_for_review((each.task for each in propose.check(session, file)), unattended=False):
+    with progress_bar("Reading") as progress:
+        reading = propose.read(session, paths, progress)
+    warn_of_passed_over(out, reading.passed_over)
+    if not yes and due_for_review((each.task for each in propose.plan(session, reading).results), unattended=False):
         out.require_terminal()
-    results = propose.apply(session, file)
+    results = propose.apply_read(session, reading).results
     print_applied(out, results)
     out.say()
     drafts = due_for_review((each.task for each in results), unattended=yes)

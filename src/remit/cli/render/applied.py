@@ -1,10 +1,51 @@
-"""What applying a manifest did."""
+"""What applying manifests does."""
 
+import json
+import os
+from collections import Counter
 from collections.abc import Sequence
+from difflib import unified_diff
+from functools import lru_cache
+from pathlib import Path
 
 from remit.cli.render import words
+from remit.cli.render.tasks import print_diff
 from remit.cli.terminal import Terminal
-from remit.control.propose import Applied
+from remit.control.propose import Applied, Plan
+from remit.manifest.writer import to_yaml
+
+_NAMED = 10
+
+
+def print_plan(out: Terminal, plan: Plan) -> None:
+    print_applied(out, plan.results)
+    changed = [each for each in plan.results if each.change == "changed"]
+    for each in changed:
+        out.heading(each.task.name)
+        if drift := plan.drifts.get(each.task.name):
+            out.say((f"  {drift.message}", "dim"))
+        print_diff(out, diff_of(each))
+    if changed:
+        out.say()
+    counts: Counter[str] = Counter(each.change for each in plan.results)
+    counts["stopped"] = sum(each.stopped for each in plan.results)
+    kinds = ("created", "changed", "stopped", "unchanged", "pruned")
+    out.say(", ".join(f"{counts[kind]:,} {kind}" for kind in kinds if counts[kind]) or "No tasks", ".")
+
+
+def diff_of(applied: Applied) -> list[str]:
+    """Of the keys that change."""
+    if applied.change != "changed" or not applied.before:
+        return []
+    old, new = applied.before.definition.to_json(), applied.task.definition.to_json()
+    keys = [key for key in new | old if old.get(key) != new.get(key)]
+    return _diff(*(json.dumps({key: side[key] for key in keys if key in side}) for side in (old, new)))
+
+
+@lru_cache(maxsize=16)  # a changed default gives every task the same one
+def _diff(old: str, new: str) -> list[str]:
+    before, after = (to_yaml(keys).splitlines() if (keys := json.loads(side)) else [] for side in (old, new))
+    return list(unified_diff(before, after, lineterm="", n=2))[3:]
 
 
 def print_applied(out: Terminal, results: Sequence[Applied]) -> None:
@@ -24,3 +65,24 @@ def warn_of_stopped(out: Terminal, results: Sequence[Applied]) -> None:
     for each in results:
         if each.stopped:
             out.tell(f"{each.task.name} has STOPPED: it changed, and will not run until approved again.", "bold red")
+
+
+def warn_of_plan(out: Terminal, plan: Plan, *, is_done: bool) -> None:
+    if is_done:
+        warn_of_stopped(out, plan.results)
+    elif stopped := [each.task.name for each in plan.results if each.stopped]:
+        out.tell(f"Would be STOPPED until approved again: {_some(stopped)}.", "bold red")
+    for task in plan.orphaned:
+        out.warn(f"{task.name} runs after a task that is pruned. To give it another parent: remit edit {task.name}")
+    if plan.left:
+        names = [f"{task.name} ({os.path.basename(task.source or '')})" for task in plan.left]
+        out.warn(f"No longer in these manifests, but kept: {_some(names)}. To delete them, add --prune.")
+
+
+def warn_of_passed_over(out: Terminal, files: Sequence[Path]) -> None:
+    if files:
+        out.warn(f"Passed over, for having no `tasks`: {_some(list(map(str, files)))}.")
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

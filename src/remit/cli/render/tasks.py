@@ -1,25 +1,32 @@
 """Tasks: the list, one in full, and what to do next with it."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 
 from remit.cli.render import words
 from remit.cli.terminal import Line, Span, Terminal
 from remit.control import documents, halt, inspect
+from remit.control.drift import Drift, Kind
 from remit.control.inspect import Overview
 from remit.control.session import Session
 from remit.model.definition import Definition, ShellWork
 from remit.model.ids import short
 from remit.model.task import State, Task
+from remit.model.wording import counted
 from remit.schedule.due import schedule_of
 
 
-def task_table(out: Terminal, overviews: Sequence[Overview]) -> None:
+def task_table(out: Terminal, overviews: Sequence[Overview], drifts: Mapping[str, Drift]) -> None:
+    def drift(task: Task) -> list[Line]:
+        return [(drifts[task.id].kind, "yellow") if task.id in drifts else "-"] if drifts else []
+
     out.table(
-        ("name", "state", "next run", "last run", "schedule"),
+        ("name", "state", *(["drift"] if drifts else []), "next run", "last run", "schedule"),
         [
             (
                 (each.task.name, "bold"),
                 words.state(each.task),
+                *drift(each.task),
                 _next(each.task),
                 _last(each),
                 each.task.definition.triggers_in_words,
@@ -29,7 +36,16 @@ def task_table(out: Terminal, overviews: Sequence[Overview]) -> None:
     )
 
 
-def task_details(out: Terminal, overview: Overview) -> None:
+def warn_of_drift(out: Terminal, tasks: Sequence[Task], drifts: Mapping[str, Drift]) -> None:
+    if not tasks:
+        return
+    sources = {task.source or "" for task in tasks if drifts[task.id].kind is not Kind.FILE_GONE}
+    how = f"remit apply --dry-run {shlex.quote(*sources)}" if len(sources) == 1 else f"remit show {tasks[0].name}"
+    have = "has drifted from its manifest" if len(tasks) == 1 else "have drifted from their manifests"
+    out.warn(f"{counted(len(tasks), 'task')} {have}. To see how: {how}")
+
+
+def task_details(out: Terminal, overview: Overview, drift: Drift | None = None) -> None:
     task, grant = overview.task, overview.task.grant
     definition, schedule = task.definition, schedule_of(task.definition)
     after = definition.after
@@ -47,6 +63,7 @@ def task_details(out: Terminal, overview: Overview) -> None:
             *labelled("allows", grant.authority.permissions.in_words() if grant else []),
             ("expires", words.moment(grant.expires_at) if grant and grant.expires_at else None),
             ("manifest", task.source),
+            ("drift", (drift.message, "yellow") if drift else None),
             ("id", task.id),
         ]
     )

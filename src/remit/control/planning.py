@@ -1,0 +1,110 @@
+"""What some proposals would do to the tasks that there are. Nothing here is stored."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+from remit.control.session import Session
+from remit.manifest import Proposal
+from remit.manifest.files import located
+from remit.manifest.places import Place, fault_at
+from remit.model.chains import Links
+from remit.model.errors import BadInput
+from remit.model.ids import new_id
+from remit.model.revision import Revision
+from remit.model.task import REMIND_AFTER, State, Task
+from remit.schedule.due import IN_THE_PAST, is_set_in_the_past
+from remit.store import Transaction
+
+_HINTED = 20
+"""Looking for the nearest name takes a pass over all of them."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    task: Task
+    change: Literal["created", "changed", "unchanged", "pruned"]
+    stopped: bool = False
+    """It was enabled, and is a draft now."""
+    taken_from: str | None = None
+    """Another manifest, in which a task of this name was defined differently."""
+    before: Task | None = None
+
+
+def plan(
+    session: Session,
+    tx: Transaction,
+    proposals: Sequence[Proposal],
+    pruned: Collection[str] = (),
+    trusted: Collection[str] = (),
+) -> tuple[list[Applied], list[BadInput]]:
+    """With what stands in their way. The `trusted` names may be parents, though they are not known to be tasks."""
+    existing = tx.tasks.by_names(session.actor.owner, [proposal.name for proposal in proposals])
+    results = [_planned(session, existing.get(each.name), each, tx.now) for each in proposals]
+    faults, placed = [], []
+    for each, proposal in zip(results, proposals, strict=True):
+        if each.change != "unchanged":
+            if is_set_in_the_past(each.before.definition if each.before else None, each.task.definition, tx.now):
+                faults.append(fault_at(proposal.place, ("schedule",), IN_THE_PAST))
+            placed.append((each.task, proposal.place))
+        elif pruned and (after := each.task.definition.after) and after.task in pruned:
+            placed.append((each.task, proposal.place))
+    return results, [*faults, *faults_in_chains(session, tx, placed, pruned, trusted)]
+
+
+def faults_in_chains(
+    session: Session,
+    tx: Transaction,
+    placed: Sequence[tuple[Task, Place]],
+    pruned: Collection[str] = (),
+    trusted: Collection[str] = (),
+) -> list[BadInput]:
+    if not (places := {task.name: place for task, place in placed if task.definition.after}):
+        return []
+    changed = {task.name: task.definition.after for task, _ in placed}
+    stored = tx.tasks.parents(session.actor.owner)
+    parents = {child: parent for child, parent in stored.items() if child not in changed and child not in pruned}
+    parents |= {name: after.task for name, after in changed.items() if after}
+    names = {*tx.tasks.names(session.actor.owner), *changed, *trusted}.difference(pruned)
+    return list(broken_links(parents, names, places, pruned))
+
+
+def broken_links(
+    parents: Mapping[str, str], names: Collection[str], places: Mapping[str, Place], pruned: Collection[str] = ()
+) -> Iterator[BadInput]:
+    """One fault for each link that is to blame."""
+    links, blamed_already, told = Links(parents, names), set[str](), set[str]()
+    # A new link can also push tasks that are not in this manifest too deep.
+    for name in sorted(parents, key=lambda name: name not in places):
+        blamed = next((each for each in links.line_to(name) if each in places), None)
+        if blamed is None or blamed in blamed_already:
+            continue
+        try:
+            if (parent := parents[name]) in pruned:
+                raise BadInput(f"{parent} is no longer in any of these manifests, and would be pruned.")
+            if parent not in names and len(blamed_already) >= _HINTED:
+                raise BadInput(f"there is no task named {parent!r}.")
+            links.check(name)
+        except BadInput as error:
+            blamed_already.add(blamed)
+            if parent not in names or error.message not in told:
+                yield fault_at(places[blamed], ("after", "task"), error.message)
+            told.add(error.message)
+
+
+def created(session: Session, name: str, text: str, source: str | None, now: datetime) -> Task:
+    revision = Revision(1, text, session.actor.name, now)
+    return Task(new_id(), session.actor.owner, name, revision, now, source, check_at=now + REMIND_AFTER)
+
+
+def _planned(session: Session, before: Task | None, proposal: Proposal, now: datetime) -> Applied:
+    if before is None:
+        return Applied(created(session, proposal.name, proposal.text, proposal.source, now), "created")
+    task = replace(before, source=proposal.source or before.source)
+    if before.revision.text == proposal.text:
+        return Applied(task, "unchanged", before=before)
+    revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
+    old, new = before.source, task.source
+    taken_from = old if old and new and old != new and located(old) != located(new) else None
+    return Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from, before)

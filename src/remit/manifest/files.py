@@ -1,0 +1,81 @@
+"""Which files some paths stand for, and what is in them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from remit.manifest.places import FileFault
+from remit.model.limits import MANIFEST_BYTES, MIB
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_MOST_FILES = 20_000
+
+
+@dataclass
+class Listing:
+    files: list[Path] = field(default_factory=list)
+    named: set[Path] = field(default_factory=set)
+    """The files that were not just found in a folder."""
+    folders: dict[Path, list[Path]] = field(default_factory=dict)
+    faults: list[FileFault] = field(default_factory=list)
+
+
+def list_files(paths: Sequence[Path]) -> Listing:
+    """In the order given and, within a folder, by name. A file that is reached twice counts once."""
+    listing, seen = Listing(), dict[str, Path]()
+    for path in paths:
+        if not os.path.isdir(path):
+            listing.named.add(seen.setdefault(os.path.realpath(path), path))
+            continue
+        try:
+            listing.folders[path] = [seen.setdefault(os.path.realpath(file), file) for file in _under(path)]
+        except FileFault as fault:
+            listing.faults.append(fault)
+    listing.files = list(seen.values())
+    return listing
+
+
+def _under(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise FileFault(error.filename, None, f"{error.strerror}.")
+
+    count = 0
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for file in (Path(parent, name) for name in sorted(names) if is_sought(Path(name))):
+            if (count := count + 1) > _MOST_FILES:
+                raise FileFault(
+                    folder, None, f"holds over {_MOST_FILES:,} YAML and JSON files. Name a narrower folder."
+                )
+            # A pipe would be waited on for ever. A broken link is kept, to be reported.
+            if os.path.isfile(file) or not os.path.exists(file):
+                yield file
+
+
+def is_sought(relative: Path) -> bool:
+    """Whether a search of a folder would take the file that lies at this path within it."""
+    return relative.suffix.lower() in _SUFFIXES and not any(part.startswith(".") for part in relative.parts)
+
+
+def source_of(path: Path) -> Path | None:
+    """Where the manifest can be read again. Standard input cannot be, even if it is a file."""
+    source = located(path) if ".." in path.parts else path.absolute()
+    is_stream = str(source).startswith(("/dev/stdin", "/dev/fd/", "/proc/"))
+    return source if os.path.isfile(path) and not is_stream else None
+
+
+def located(path: Path | str) -> Path:
+    """One spelling for a file, whichever way its folder was reached, and whether or not it is still there."""
+    return Path(os.path.realpath(Path(path).parent), Path(path).name)
+
+
+def content_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MANIFEST_BYTES + 1)
+    except OSError as error:
+        raise FileFault(path, None, f"{error.strerror}.") from error
+    if len(content) > MANIFEST_BYTES:
+        raise FileFault(path, None, f"larger than the limit of {MANIFEST_BYTES // MIB} MiB. Split the manifest.")
+    return content

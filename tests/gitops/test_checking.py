@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+
+FAULTY = """\
+tasks:
+  one:
+    shel: date
+    timeout: 30
+    schedule: sometimes
+    grace: 5m
+  two:
+    shell: date
+    after: one
+    permissions:
+      read:
+        - missing
+        - .
+        - absent
+    notify: nobody
+  three:
+    after: nothing
+  four: {shell: date, after: five}
+  five: {shell: date, after: four}
+"""
+
+
+def places(report):
+    return [(each["file"], each["line"], each["task"], each["key"]) for each in report["faults"]]
+
+
+def test_every_fault_is_given_once_with_its_place(cli, write):
+    write("ops/a.yaml", FAULTY)
+    write("ops/b.yaml", "defaults:\n  schedule: never ever\ntasks:\n  six: {shell: date}\n  seven: {shell: date}")
+    assert places(cli("check ops --json", expect=2)) == [
+        ("ops/a.yaml", 3, "one", "shel"),
+        ("ops/a.yaml", 4, "one", "timeout"),
+        ("ops/a.yaml", 5, "one", "schedule"),
+        ("ops/a.yaml", 12, "two", "permissions.read"),
+        ("ops/a.yaml", 14, "two", "permissions.read"),
+        ("ops/a.yaml", 15, "two", "notify.to"),
+        ("ops/a.yaml", 16, "three", None),
+        ("ops/a.yaml", 17, "three", "after.task"),
+        ("ops/a.yaml", 18, "four", "after.task"),
+        ("ops/a.yaml", 19, "five", "after.task"),
+        ("ops/b.yaml", 2, "six", "schedule"),
+    ]
+    assert "ops/a.yaml:3: one.shel: unknown key. Did you mean 'shell'?\n" in cli("check ops", expect=2)
+
+
+def test_a_broken_file_hides_no_other_and_blames_no_child(cli, write):
+    write("ops/a.yaml", "tasks:\n  parent: [")
+    write("ops/b.yaml", "tasks:\n  child: {shell: date, after: parent, retries: many}")
+    assert [each[::3] for each in places(cli("check ops --json", expect=2))] == [
+        ("ops/a.yaml", None),
+        ("ops/b.yaml", "retries"),
+    ]
+
+
+def test_standalone_still_finds_what_the_files_alone_show(cli, write):
+    write("a.yaml", FAULTY)
+    assert [each[1] for each in places(cli("check a.yaml --standalone --json", expect=2))] == [3, 4, 5, 16, 18, 19]
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("examples/*.yaml")), ids=lambda path: path.name)
+def test_the_examples_pass_standalone(cli, write, path):
+    write("a.yaml", path.read_text())
+    assert cli("check a.yaml --standalone --json")["valid"]
+
+
+def test_standalone_needs_no_home_and_says_what_it_left(remit):
+    manifest = remit.manifest(
+        a={"shell": "date", "workspace": "/srv/no-shop", "notify": "ops", "after": "backup"},
+        b={"prompt": "Look", "model": "local:big", "agent": "claude-code", "permissions": {"write": ["/no/out.md"]}},
+        c={"prompt": "Look", "permissions": {"tools": ["tickets.find"]}},
+        d={"prompt": "Look", "agent": "ours", "repository": "/no/repository"},
+    )
+    printed = remit("check", "--standalone", manifest).stdout
+    for words in ("4 tasks", "channels: ops", "providers: local", "servers: tickets", "agents: ours", "them: backup"):
+        assert words in printed
+    assert not remit.home.exists()
+    assert list(remit.user_home.iterdir()) == []
