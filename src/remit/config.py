@@ -7,12 +7,14 @@ import tomllib
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError, model_validator
 
 from remit.agents.settings import AgentSettings
 from remit.channels.settings import ChannelSettings, check
 from remit.home import Home
+from remit.model.definition import OPENCLAW, AgentWork
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput, Refused
 from remit.model.hosts import spelled
@@ -108,6 +110,31 @@ class Agent(Section):
     model: str | None = None
 
 
+def _gateway_address(written: str) -> str:
+    """OpenClaw prints it with ws://, and HTTP is on the same port."""
+    url = re.sub(r"(?i)^(?:ws|http)(s?)(?=://)", lambda found: f"http{found[1].lower()}", written.strip())
+    url = re.sub(r"(/v1(/responses)?)?/*$", "", url, count=1)
+    if not re.fullmatch(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:[0-9]{1,5})?(/[\w.~/-]*)?", url, re.ASCII | re.IGNORECASE):
+        raise ValueError("must be an address such as http://127.0.0.1:18789, with no token or password in it.")
+    if urlsplit(url).port == 0:  # which raises for one that is too high
+        raise ValueError("must be an address with the gateway's port, which is not 0.")
+    return url
+
+
+class OpenClaw(Section):
+    url: Annotated[str, AfterValidator(_gateway_address)] = "http://127.0.0.1:18789"
+    token_secret: SecretName = "OPENCLAW_GATEWAY_TOKEN"
+
+    def endpoint(self, model: str = "") -> Endpoint:
+        return Endpoint(OPENCLAW, "openai-responses", model, self.url, self.token_secret)
+
+
+def _without_openclaw(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
+    if OPENCLAW in map(str.lower, agents):
+        raise ValueError("the name openclaw is taken. Give its gateway under [openclaw], or choose another name.")
+    return agents
+
+
 def _with_plain_names(servers: dict[str, "Server"]) -> dict[str, "Server"]:
     for name in servers:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
@@ -165,7 +192,8 @@ class Config(Section):
         default_factory=dict
     )
     providers: dict[str, Provider] = Field(default_factory=dict)
-    agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    agents: Annotated[dict[str, AgentSettings], AfterValidator(_without_openclaw)] = Field(default_factory=dict)
+    openclaw: OpenClaw = Field(default_factory=OpenClaw.model_construct)
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     github: GitHubSettings = Field(default_factory=GitHubSettings.model_construct)
     servers: Annotated[dict[str, Server], AfterValidator(_with_plain_names)] = Field(default_factory=dict)
@@ -218,6 +246,9 @@ class Config(Section):
             raise BadInput(f"there is no MCP server {name!r} in config.toml. {hint}")
         secret_names = (given.bearer_secret,) if given.bearer_secret else tuple(sorted(set(given.secrets)))
         return ToolServer(name, tuple(given.command), given.env, given.url, secret_names)
+
+    def endpoint_for(self, work: AgentWork) -> Endpoint:
+        return self.openclaw.endpoint(work.model) if work.agent == OPENCLAW else self.endpoint(work.model)
 
     def endpoint(self, model: str) -> Endpoint:
         """Where `provider:name` is reached, with its key if this process's environment has one."""

@@ -1,15 +1,17 @@
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from remit.model.errors import BadInput
 from tests.importers.conftest import said
+from tests.openclaw.gateway import Gateway, connect, finishes
 
 COMMAND = {"name": "job", "schedule": {"kind": "cron", "expr": "0 9 * * *"}, "payload": {"argv": ["true"]}}
 
 
-def test_an_agents_turn(preview):
-    brief = preview.read("openclaw").jobs[0]
+def test_an_agents_turn(world, bring):
+    brief = bring.read("openclaw").jobs[0]
     assert brief.keys == {
         "schedule": "0 7 * * 1-5",
         "timezone": "Europe/Berlin",
@@ -24,6 +26,16 @@ def test_an_agents_turn(preview):
     }
     assert brief.destination.channel == "telegram-1001"
     assert said(brief) == "jobs[0].payload.thinking: is not carried over."
+    imported = bring("openclaw").jobs[0]
+    beat = {"every": "1h", "activeHours": {"start": "08:00", "end": "22:00"}}
+    heartbeat = bring.one("openclaw", {"agents": {"defaults": {"heartbeat": beat}}})
+    assert (imported.change, heartbeat.change) == ("created", "created")
+    assert world.task(heartbeat.name)["definition"].keys() & {"precheck", "model"} == {"precheck"}
+    with closing(Gateway()) as gateway:
+        gateway.turns = [finishes(text="A quiet night.")]
+        connect(world, gateway.url)
+        assert "A quiet night." in bring.output(imported)
+    assert gateway.requests[0][0]["x-openclaw-model"] == "anthropic/claude-sonnet-4-5"
 
 
 def test_commands(world, bring, monkeypatch):

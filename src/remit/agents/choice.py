@@ -7,6 +7,7 @@ from pathlib import Path
 
 from remit.agents.settings import AgentSettings
 from remit.model.agents import BUILTIN, AgentProgram
+from remit.model.definition import OPENCLAW
 from remit.model.errors import BadInput
 from remit.model.permissions import AGENT_TOOLS
 from remit.model.request import Endpoint
@@ -29,7 +30,7 @@ def program_named(written: str, configured: Mapping[str, AgentSettings]) -> Agen
     """One in the config takes the place of a preset of its name."""
     known = presets() | {name.lower(): settings for name, settings in configured.items()}
     if (name := written.strip().lower()) not in known:
-        names = list(dict.fromkeys([BUILTIN, *known]))
+        names = list(dict.fromkeys([BUILTIN, *known, OPENCLAW]))
         otherwise = f"Use one of {', '.join(names)}, or add it under [agents] in config.toml."
         raise BadInput(f"there is no agent {written[:80]!r}. {did_you_mean(name, names, otherwise)}")
     return known[name].program(name)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
+from remit.control import openclaw
 from remit.control.approve import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
@@ -132,6 +133,8 @@ def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
 def agent_warnings(session: Session, task: Task) -> list[str]:
     if not isinstance(work := task.definition.work, AgentWork):
         return []
+    if task.definition.is_for_openclaw:
+        return list(openclaw.warnings(session))
     from remit.engines.prices import has_price
 
     try:

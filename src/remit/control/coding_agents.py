@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 
 def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
+    if definition.is_for_openclaw:
+        if authority.permissions.secrets and not (definition.precheck or definition.verify):
+            raise BadInput("a secret would reach only a `precheck` or `verify`, and not OpenClaw.")
+        return authority
     if not isinstance(work := definition.work, AgentWork) or work.agent == BUILTIN:
         return authority
     # The config may have changed since the task was applied, and an approval can change its tools.

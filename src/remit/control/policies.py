@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from remit.config import Config
+from remit.control import openclaw
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.github import GitHub
@@ -32,7 +33,8 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
             "approval",
             f"each run waits up to {format_duration(definition.approval_timeout)} for a person to allow it",
         )
-    yield "timeout", f"{format_duration(timeout)}, then all of its processes are ended" if timeout else "none"
+    then = "the gateway is told to stop" if definition.is_for_openclaw else "all of its processes are ended"
+    yield "timeout", f"{format_duration(timeout)}, then {then}" if timeout else "none"
     yield "overlap", _overlap(definition)
     if pool := definition.pool:
         yield "pool", f"{pool}, whose tasks run {config.pool_size(pool)} at a time"
@@ -53,7 +55,9 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
     )
     if definition.daily_cap:
         yield "daily cap", f"{definition.daily_cap:,} starts in 24 hours"
-    if isinstance(work := definition.work, AgentWork):
+    if definition.is_for_openclaw:
+        yield from openclaw.policies(config)
+    elif isinstance(work := definition.work, AgentWork):
         budget = work.budget
         yield "budget", f"{dollars(budget.run)} and {budget.tokens:,} tokens a run; {dollars(budget.day)} in 24 hours"
     if within := definition.expect_success_within:

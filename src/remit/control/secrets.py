@@ -89,7 +89,7 @@ def _used_by(session: Session, task: Task, held: Collection[str]) -> set[str]:
         if task.definition.is_on_github:
             names.update([TOKEN_SECRET, session.config.github.key_secret])
         if isinstance(work := task.definition.work, AgentWork):
-            names.update(filter(None, [session.config.endpoint(work.model).key_secret(held)]))
+            names.update(filter(None, [session.config.endpoint_for(work).key_secret(held)]))
         if permissions.server_tools:
             for server in session.config.tool_servers(permissions.server_tools):
                 names.update(server.secret_names)

@@ -11,10 +11,11 @@ from remit.manifest.credentials import refuse_credentials
 from remit.manifest.faults import Fault, at
 from remit.manifest.flow import Flow, budget_of
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
+from remit.manifest.openclaw import for_the_gateway, is_for_openclaw
 from remit.manifest.paths import Paths
 from remit.manifest.repository import repository_of
 from remit.model.agents import BUILTIN
-from remit.model.definition import AgentWork, Definition, ShellWork
+from remit.model.definition import OPENCLAW, UNMETERED, AgentWork, Definition, ShellWork
 from remit.model.hosts import ANY
 from remit.model.people import NO_WORKSPACE
 from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
@@ -37,6 +38,8 @@ class Builder:
         """A task keeps its `earlier` zone and model until the manifest names others, whoever applies it and where."""
         keys = _merged(own, defaults)
         refuse_credentials(keys)
+        if is_a_turn := bool(is_for_openclaw(keys) and keys.prompt and not own.shell):
+            keys = for_the_gateway(own, defaults, keys)
         timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
         takes_events = bool(keys.webhook or (keys.github and keys.github.events))
@@ -59,7 +62,9 @@ class Builder:
             permissions = replace(permissions, pull_request=bool(keys.permissions and keys.permissions.pull_request))
         elif own.permissions and own.permissions.pull_request:
             raise Fault(("permissions", "pull_request"), "needs a `repository` that is written as github:owner/name.")
-        if isinstance(work, AgentWork):
+        if is_a_turn:
+            permissions = replace(permissions, tools=None)
+        elif isinstance(work, AgentWork):
             with at("permissions", "tools"):
                 check_tools(work.agent, self.config.agents, permissions.tools or ())
         return Definition(
@@ -101,14 +106,17 @@ class Builder:
             raise Fault((), "needs `shell`, a command to run, or `prompt`, a task for an agent.")
         if keys.timeout == "none":
             raise Fault(("timeout",), "an agent task must have a timeout.")
-        pinned = earlier.work.model if earlier and isinstance(earlier.work, AgentWork) else None
+        if is_for_openclaw(keys):
+            return AgentWork(given.prompt, keys.model or "", OPENCLAW, UNMETERED)
+        with at("agent"):
+            agent = agent_named(keys.agent or BUILTIN, self.config.agents)
+        before = earlier.work if earlier and not earlier.is_for_openclaw else None
+        pinned = before.model if isinstance(before, AgentWork) else None
         model = keys.model or pinned or self.config.agent.model
         if not model:
             raise Fault(
                 ("prompt",), "needs a `model`, such as anthropic:claude-sonnet-4-5, or a default in config.toml."
             )
-        with at("agent"):
-            agent = agent_named(keys.agent or BUILTIN, self.config.agents)
         with at("model"):
             endpoint = self.config.endpoint(model)
             check_model(agent, self.config.agents, endpoint)

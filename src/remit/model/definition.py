@@ -1,7 +1,9 @@
 """A task's definition: complete, checked, and with every default filled in."""
 
 import json
+import math
 import shlex
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -15,6 +17,8 @@ from remit.model.permissions import Limits, Permissions
 from remit.model.policies import After, Notify
 from remit.model.repository import Repository
 
+OPENCLAW = "openclaw"
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -22,6 +26,10 @@ class Budget:
     """Dollars, over all of its attempts."""
     tokens: int = 2_000_000
     day: float = 10.0
+
+
+UNMETERED = Budget(run=1e-12, tokens=sys.maxsize, day=math.inf)
+"""For work whose cost is never known. It reserves as good as nothing, and is never used up, as 0 would be at once."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +52,17 @@ class ShellWork:
 class AgentWork:
     prompt: str
     model: str
+    """For OpenClaw, as OpenClaw writes it, or empty for its own choice."""
     agent: str = BUILTIN
     budget: Budget = Budget()
 
+    @property
+    def model_in_words(self) -> str:
+        return self.model or "OpenClaw's usual model"
+
     def to_json(self) -> dict[str, Any]:
+        if self.agent == OPENCLAW:
+            return {"prompt": self.prompt, "agent": self.agent, "model": self.model or None}
         budget = {"run": self.budget.run, "day": self.budget.day, "tokens": self.budget.tokens}
         return {"prompt": self.prompt, "agent": self.agent, "model": self.model, "budget": budget}
 
@@ -130,6 +145,10 @@ class Definition:
     def is_agent(self) -> bool:
         return isinstance(self.work, AgentWork)
 
+    @property
+    def is_for_openclaw(self) -> bool:
+        return isinstance(self.work, AgentWork) and self.work.agent == OPENCLAW
+
     def to_json(self) -> dict[str, Any]:
         """The definition under its manifest keys."""
         keys = {
@@ -175,6 +194,8 @@ class Definition:
         work: ShellWork | AgentWork
         if "shell" in data:
             work = _command(data["shell"])
+        elif data["agent"] == OPENCLAW:
+            work = AgentWork(data["prompt"], data.get("model", ""), OPENCLAW, UNMETERED)
         else:
             work = AgentWork(data["prompt"], data["model"], data["agent"], Budget(**data["budget"]))
         return cls(

@@ -78,7 +78,7 @@ class Authority:
     server_tools: tuple[ServerTool, ...] = ()
     """The MCP tools among its permissions, as their servers described them."""
     agent: AgentProgram | None = None
-    """None for a shell task, and for the built-in agent."""
+    """None for a shell task, the built-in agent and OpenClaw."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,7 @@ class Request:
     history: tuple[Earlier, ...] = ()
     """For an agent, its task's last runs, newest first."""
     endpoint: Endpoint | None = None
+    """Its model's, or the OpenClaw gateway."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of those that its grant names."""
     servers: tuple[ToolServer, ...] = ()

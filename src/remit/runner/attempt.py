@@ -64,6 +64,10 @@ def _work_between_checks(request: Request, site: LocalSite) -> Outcome:
 def _engine_for(request: Request) -> Engine:
     if not request.definition.is_agent:
         return run_shell
+    if request.definition.is_for_openclaw:
+        from remit.engines.openclaw import run_openclaw
+
+        return run_openclaw
     if isinstance(work := request.definition.work, AgentWork) and work.agent != BUILTIN:
         from remit.engines.acp import run_coding_agent
 

@@ -40,9 +40,11 @@ def _for_an_agent(request: Request, work: AgentWork, home: Home) -> Request:
     try:
         # Read afresh, so that a provider or server added since this worker started is known to it.
         config = Config.load(home)
-        endpoint = config.endpoint(work.model)
+        endpoint = config.endpoint_for(work)
     except BadInput as error:
-        raise AttemptEnded(Reason.MODEL, f"The model {work.model} cannot be used: {error.message}") from error
+        raise AttemptEnded(
+            Reason.MODEL, f"The model {work.model or work.agent} cannot be used: {error.message}"
+        ) from error
     endpoint = vault.with_key(home, endpoint, request.sealed, is_first_owner=request.is_first_owners)
     return replace(request, endpoint=endpoint, servers=_servers(request, home, config))
 

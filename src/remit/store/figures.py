@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 from sqlalchemy import JSON, ColumnElement, Executable, bindparam, func, select, true, type_coerce
 
 from remit.model.agents import BUILTIN
+from remit.model.definition import OPENCLAW
 from remit.model.delivery import DeliveryStatus
 from remit.model.gate import DAY
 from remit.model.outcome import Status
@@ -128,9 +129,10 @@ class Figures(Repository):
         return max(filter(None, (self._value(select(func.max(each.c.at))) for each in newest)), default=None)
 
     def agent_uses(self) -> list[AgentUse]:
+        """Not of OpenClaw, which reaches its models by itself."""
         keys = (tasks.c.owner, _KEYS["agent"].as_string().label("agent"), _KEYS["model"].as_string().label("model"))
         wanted = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(_CURRENT)
-        wanted = wanted.where(_MAY_RUN, keys[1].is_not(None))
+        wanted = wanted.where(_MAY_RUN, keys[1] != OPENCLAW)
         return [AgentUse(*row) for row in self._rows(wanted.group_by(*keys).order_by(*keys))]
 
     def tasks_of_other_agents(self) -> list[Task]:

@@ -78,7 +78,7 @@ class Definition(Shape):
     prompt: str | None = None
     agent: str | None = None
     model: str | None = None
-    """As `provider:name`."""
+    """As `provider:name`. For the agent `openclaw` it is optional, and written as OpenClaw writes it."""
     precheck: Command | None = None
     verify: Command | None = None
     workspace: str | None = None

@@ -1,4 +1,4 @@
-"""Whether each coding agent that a task names is installed where its runs will look for it."""
+"""Whether each agent that a task names is there: installed where its runs will look for it, or answering."""
 
 import os
 import shutil
@@ -9,7 +9,8 @@ from typing import NamedTuple
 from remit.agents.choice import program_named
 from remit.control.doctor.findings import Finding, Installation, failure, ok
 from remit.control.doctor.models import about
-from remit.model.definition import AgentWork
+from remit.control.doctor.openclaw import look_at_gateway
+from remit.model.definition import OPENCLAW, AgentWork
 from remit.model.errors import BadInput
 from remit.model.task import Task
 from remit.store.figures import AgentUse
@@ -18,7 +19,7 @@ from remit.store.figures import AgentUse
 class _Need(NamedTuple):
     agent: str
     program: str | None
-    """None if the config has no such agent."""
+    """None for OpenClaw, or if the config has no such agent."""
     path: str = ""
     install: str | None = None
 
@@ -31,7 +32,9 @@ def agents(installation: Installation) -> Iterator[Finding]:
         needs.update((task.owner, bool(task.grant), need) for task in tasks if (need := _need_of(task, installation)))
         for (owner, is_approved, need), count in needs.items():
             use = AgentUse(owner, need.agent, "", count, count * is_approved)
-            yield about(session, need.agent, [use], _look_for(need, is_approved, installation))
+            is_gateway = need.agent == OPENCLAW
+            found = look_at_gateway(session, owner) if is_gateway else _look_for(need, is_approved, installation)
+            yield about(session, need.agent, [use], found)
     if not needs:
         yield ok("No task uses a coding agent. The built-in one needs nothing installed.")
 
@@ -40,6 +43,8 @@ def _need_of(task: Task, installation: Installation) -> _Need | None:
     """A grant has pinned the program and the PATH. A draft would get today's."""
     if not isinstance(work := task.definition.work, AgentWork):
         return None
+    if work.agent == OPENCLAW:
+        return _Need(OPENCLAW, None)
     if task.grant:
         program, path = task.grant.authority.agent, task.grant.authority.path
     else:

@@ -1,0 +1,13 @@
+"""A turn on the user's OpenClaw gateway, through its `/v1/responses` endpoint."""
+
+from remit.engines.port import Site
+from remit.engines.silence import libraries_silenced
+from remit.model.outcome import Outcome
+from remit.model.request import Request
+
+
+def run_openclaw(request: Request, site: Site) -> Outcome:
+    with libraries_silenced():
+        from remit.engines.openclaw.attempt import Attempt
+
+        return Attempt(request, site).run()

@@ -1,0 +1,108 @@
+"""One request to the gateway, on a connection of its own that another thread can hang up."""
+
+import json
+import socket
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import httpx2
+from pydantic import ValidationError
+
+from remit.engines.faults import words_in
+from remit.engines.openclaw import faults
+from remit.engines.openclaw.replies import Event, Reply
+from remit.model.limits import KIB
+from remit.model.request import Endpoint
+
+CONNECT_SECONDS = 10.0
+EVENT_BYTES = 4096 * KIB
+_ERROR_BYTES = 16 * KIB
+
+
+class Exchange:
+    """Its methods raise Trouble."""
+
+    def __init__(self, gateway: Endpoint, mask: Callable[[str], str] = str) -> None:
+        self._gateway = gateway
+        self._mask = mask
+        self._socket: socket.socket | None = None
+        self._has_hung_up = False
+        self.was_sent = False
+
+    def turn(self, conversation: str, body: Mapping[str, Any], says: Callable[[str], None]) -> Reply:
+        # The model is for this request alone: the gateway keeps it neither as a default nor for the conversation.
+        model = {"x-openclaw-model": self._gateway.model} if self._gateway.model else {}
+        headers = {"x-openclaw-session-key": conversation, **model}
+        with self._post(headers, {"model": "openclaw", "stream": True, **body}, None) as response:
+            if response.status_code != 200 or "text/event-stream" not in response.headers.get("content-type", ""):
+                raise self._turned_away(response)
+            for sent in httpx2.EventSource(response, EVENT_BYTES):
+                try:
+                    event = Event.model_validate_json(sent.data)
+                except ValidationError:
+                    continue
+                if event.type == "response.output_text.delta":
+                    says(event.delta)
+                elif event.is_last and event.response:
+                    return event.response
+        raise faults.lost(self._gateway, "its reply has no end")
+
+    def knock(self, seconds: float) -> None:
+        """An empty request starts no turn. It is called invalid only if the endpoint is on and the token is good."""
+        with self._post({}, {}, seconds) as response:
+            if response.status_code != 400:
+                raise self._turned_away(response)
+
+    def hang_up(self) -> None:
+        """The gateway aborts a turn whose caller has gone. Only our half is closed, to hear it close its own."""
+        self._has_hung_up = True
+        self._shut(socket.SHUT_WR)
+
+    def cut(self) -> None:
+        self._shut(socket.SHUT_RDWR)
+
+    def _shut(self, how: int) -> None:
+        if self._socket:
+            with suppress(OSError):  # not TLS's own method, which takes away what the reading thread is using
+                socket.socket.shutdown(self._socket, how)
+
+    @contextmanager
+    def _post(
+        self, headers: Mapping[str, str], body: Mapping[str, Any], seconds: float | None
+    ) -> Iterator[httpx2.Response]:
+        token, url = self._gateway.key or "", f"{self._gateway.url}/v1/responses"
+        if not (token and token.isascii() and token.isprintable()):
+            raise faults.unusable_token(self._gateway)
+        headers = {"authorization": f"Bearer {token}", "content-type": "application/json", **headers}
+        timeout = httpx2.Timeout(seconds, connect=seconds or CONNECT_SECONDS)
+        try:
+            # Certificates are slow to load, and a context that has none trusts nobody.
+            trust = httpx2.create_ssl_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            # With no proxy from the environment, which would see the token and hide a hang-up.
+            with (
+                httpx2.Client(headers={"user-agent": "Remit"}, verify=trust, trust_env=False, timeout=timeout) as http,
+                http.stream(
+                    "POST", url, headers=headers, content=json.dumps(body), extensions={"trace": self._trace}
+                ) as response,
+            ):
+                yield response
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            fault = faults.lost if self.was_sent and body else faults.down
+            raise fault(self._gateway, self._mask(str(error))) from error
+
+    def _trace(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = details["return_value"].get_extra_info("socket")
+        elif event.endswith("send_request_headers.started"):
+            self.was_sent = True
+            if self._has_hung_up:
+                raise ConnectionAbortedError
+
+    def _turned_away(self, response: httpx2.Response) -> faults.Trouble:
+        try:
+            said = words_in(json.loads(next(response.iter_bytes(_ERROR_BYTES), b"")))
+        except (ValueError, RecursionError, httpx2.HTTPError):
+            said = ""
+        return faults.turned_away(self._gateway, response.status_code, self._mask(said))

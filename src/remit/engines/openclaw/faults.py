@@ -1,0 +1,60 @@
+"""The ways in which the gateway fails, each with its reason and its fix."""
+
+from remit.model.masking import Mask
+from remit.model.outcome import Reason
+from remit.model.request import Endpoint
+
+_QUOTED_CHARS = 300
+_CHECK_URL = "check `url` under [openclaw] in config.toml"
+_OF_THE_MODEL = ("authentication_error", "permission_error", "insufficient_quota", "invalid_request_error")
+
+
+class Trouble(Exception):
+    def __init__(self, reason: Reason, gateway: Endpoint, what: str, fix: str, said: str = "") -> None:
+        """`said`: the gateway's own words, in which the task's other secrets are masked already."""
+        said = " ".join(Mask(gateway.hidden)(said).split()).rstrip(".")[:_QUOTED_CHARS]
+        self.reason = reason
+        self.detail = f"The OpenClaw gateway at {gateway.url} {what}{said and ': '}{said}."
+        self.fix = fix
+        super().__init__(self.detail)
+
+
+def unusable_token(gateway: Endpoint) -> Trouble:
+    what = f"cannot be sent your secret {gateway.key_variable}, which is not one line of ASCII"
+    return Trouble(Reason.MODEL, gateway, what, _new_token(gateway))
+
+
+def down(gateway: Endpoint, said: str) -> Trouble:
+    fix = f"See that it is up (openclaw gateway status), and {_CHECK_URL}."
+    return Trouble(Reason.UNAVAILABLE, gateway, "could not be reached", fix, said)
+
+
+def turned_away(gateway: Endpoint, status: int, said: str) -> Trouble:
+    """No turn began."""
+    if status in (401, 403):
+        return Trouble(Reason.MODEL, gateway, f"refused the token (HTTP {status})", _new_token(gateway), said)
+    if status in (404, 405):
+        fix = "Switch it on, and restart the gateway: openclaw config set gateway.http.endpoints.responses.enabled true"
+        return Trouble(Reason.MODEL, gateway, f"has its /v1/responses endpoint switched off (HTTP {status})", fix)
+    if status == 400:
+        return Trouble(Reason.MODEL, gateway, "rejected the request", "Check the task's `model`.", said)
+    if status in (429, 502, 503):
+        return Trouble(Reason.UNAVAILABLE, gateway, f"takes no turns now (HTTP {status})", "Try again later.", said)
+    return Trouble(Reason.MODEL, gateway, f"does not answer as OpenClaw does (HTTP {status})", f"Please {_CHECK_URL}.")
+
+
+def failed(gateway: Endpoint, code: str, said: str) -> Trouble:
+    """Never `unavailable`, which is retried unasked: the gateway does not say how much of the turn was done."""
+    if code in _OF_THE_MODEL:
+        fix = "Check the task's `model`, and OpenClaw's keys: openclaw models status"
+        return Trouble(Reason.MODEL, gateway, "could not use its model", fix, said)
+    return Trouble(Reason.AGENT_FAILED, gateway, "says that the turn failed", "To see why: openclaw logs", said)
+
+
+def lost(gateway: Endpoint, said: str) -> Trouble:
+    fix = "Look in OpenClaw at what it had done, before you run it again."
+    return Trouble(Reason.WORKER_LOST, gateway, "was lost during the turn, so its result is unknown", fix, said)
+
+
+def _new_token(gateway: Endpoint) -> str:
+    return f"Store its `gateway.auth.token`: remit secret set {gateway.key_variable}"

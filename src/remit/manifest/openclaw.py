@@ -1,0 +1,47 @@
+"""A task for OpenClaw. Its turn runs on the gateway, so the keys that could not be held there are refused."""
+
+import re
+
+from remit.manifest.faults import Fault
+from remit.manifest.keys import LimitKeys, PermissionKeys, TaskKeys
+from remit.model.definition import OPENCLAW
+
+
+def is_for_openclaw(keys: TaskKeys) -> bool:
+    return (keys.agent or "").strip().lower() == OPENCLAW
+
+
+def for_the_gateway(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKeys:
+    """The merged `keys`, without the defaults that are meant for the manifest's other tasks."""
+    meant = keys if is_for_openclaw(defaults) else own
+    permissions, asked = keys.permissions or PermissionKeys(), meant.permissions or PermissionKeys()
+    if not permissions.unconfined:
+        why = "OpenClaw's gateway is outside the sandbox, so the task needs `permissions: {unconfined: true}`."
+        raise Fault(("agent",), why)
+    if asked.tools is not None:
+        raise Fault(("permissions", "tools"), "cannot hold OpenClaw, which has its own. Narrow them in its config.")
+    if meant.budget:
+        why = (
+            "cannot hold OpenClaw, which reports tokens only after a turn, and no cost. Use `timeout` and `daily_cap`."
+        )
+        raise Fault(("budget",), why)
+    if any(limit not in (None, "none") for limit in vars(meant.limits or LimitKeys()).values()):
+        raise Fault(("limits",), "cannot hold OpenClaw's gateway, which Remit does not start. Take them out.")
+    if keys.repository:
+        raise Fault(
+            ("repository",), "cannot be given to OpenClaw, which works in its own workspace. Use another agent."
+        )
+    if meant.model and not re.fullmatch(r"[!-~][ -~]{0,199}", meant.model):
+        raise Fault(("model",), "write it as OpenClaw does, as in anthropic/claude-sonnet-4-5.")
+    kept: dict[str, object] = {"model": meant.model, "limits": None}
+    if not (keys.precheck or keys.verify):
+        for place, given in (
+            (("env",), own.env),
+            (("permissions", "secrets"), own.permissions and own.permissions.secrets),
+        ):
+            if given:
+                raise Fault(
+                    place, "would reach only a `precheck` or `verify`, and not OpenClaw. Set them on its gateway."
+                )
+        kept |= {"env": None, "permissions": permissions.model_copy(update={"secrets": None})}
+    return keys.model_copy(update=kept)
