@@ -80,3 +80,17 @@ def test_standalone_needs_no_home_and_says_what_it_left(remit):
         assert words in printed
     assert not remit.home.exists()
     assert list(remit.user_home.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("```yaml\ntasks: {}\n```", "Remove the ``` lines"),
+        ("tasks:\n  job:\n    shell:\u00a0date", "a.yaml:3: there is a no-break space"),
+        ("tasks:\n  job:\n    timeout:\u00a05m\n    shell: date", "a.yaml:3: there is a no-break space"),
+        ('// ours\n{\n"tasks": {}}', "A comment starts with #"),
+    ],
+)
+def test_the_cause_of_a_pasted_fault_is_named(cli, write, text, words):
+    write("a.yaml", text)
+    assert words in cli("check a.yaml", expect=2)

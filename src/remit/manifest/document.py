@@ -16,6 +16,7 @@ from remit.model.limits import MANIFEST_DEPTH, MANIFEST_VALUES
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _NEEDS_QUOTES = re.compile(r":\s+[*@`%!&]|:\s.*:(\s|$)|:\s+[\[{\"'].*[]}\"']\s*[^\s,#]")
+_HARD_SPACE = re.compile(rb'^[ -]*(?:"?[\w.-]+"?: *)?\xc2\xa0', re.MULTILINE)
 _QUOTE_IT = "If this is meant as text, quote it."
 
 
@@ -40,9 +41,17 @@ def parse_document(content: bytes, filename: str, advance: Callable[[int, int], 
         line = content[: error.position].count(b"\n") + 1
         raise FileFault(filename, line, f"this is not plain UTF-8 text ({error.reason}). Save it as UTF-8.") from error
     except MarkedYAMLError as error:
-        raise _syntax_fault(error, content, filename) from error
+        raise hard_space_in(content, filename) or _syntax_fault(error, content, filename) from error
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         raise FileFault(filename, None, f"this is not YAML or JSON: {error}") from error
+
+
+def hard_space_in(content: bytes, filename: str) -> FileFault | None:
+    """Text from a web page has them. Where YAML needs a blank, one causes faults that seem to make no sense."""
+    if b"\xc2\xa0" not in content or not (found := _HARD_SPACE.search(content)):
+        return None
+    line = content.count(b"\n", 0, found.end()) + 1
+    return FileFault(filename, line, "there is a no-break space here, which is not a blank. Type a space in its place.")
 
 
 def _watched(stream: Iterator[Any], lines: int, advance: Callable[[int, int], None]) -> Iterator[Any]:
@@ -61,6 +70,10 @@ def _syntax_fault(error: MarkedYAMLError, content: bytes, filename: str) -> File
     hint = _QUOTE_IT if _NEEDS_QUOTES.search(line) else ""
     if "\t" in line[: len(line) - len(line.lstrip())]:
         hint = "Indent with spaces, not tabs."
+    if line.lstrip().startswith("```"):
+        hint = "Remove the ``` lines, which are Markdown."
+    if any(each.lstrip().startswith((b"//", b"/*")) for each in (*lines[:1], *lines[max(0, index - 1) : index + 1])):
+        hint = "A comment starts with #, not with // or /*."
     return FileFault(filename, index + 1, f"{', '.join(filter(None, (error.context, error.problem)))}. {hint}".strip())
 
 

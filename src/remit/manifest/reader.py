@@ -9,7 +9,7 @@ from typing import Any
 
 from remit.config import Config
 from remit.manifest.builder import Builder
-from remit.manifest.document import LinedMap, parse_document
+from remit.manifest.document import LinedMap, hard_space_in, parse_document
 from remit.manifest.files import content_of, source_of
 from remit.manifest.inspection import Inspection
 from remit.manifest.keys import TaskKeys
@@ -45,6 +45,8 @@ class Manifest:
         self.path, self.source, self.digest = path, source_of(path), digest_of(content)
         self.size = len(content)
         self._document = parse_document(content, str(path), advance)
+        self.likely_cause = hard_space_in(content, str(path))
+        """Of its faults, if it has any."""
         self._top = self._document if isinstance(self._document, LinedMap) else LinedMap()
         tasks = self._top.get("tasks")
         self.has_tasks = isinstance(tasks, LinedMap)

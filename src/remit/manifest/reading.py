@@ -68,6 +68,10 @@ def read_manifests(
                 return reading
             if progress:
                 progress(done := done + 1, total)
+    faulty = {fault.file for fault in reading.faults}
+    reading.faults += [
+        each.likely_cause for each in reading.manifests if each.likely_cause and str(each.path) in faulty
+    ]
     return reading
 
 

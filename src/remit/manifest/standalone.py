@@ -39,7 +39,7 @@ class AnyConfig(Config):
     """Has whatever it is asked for."""
 
     agent: Agent = Agent(model=_DEFAULT_MODEL)
-    _trusted: dict[str, set[str]] = PrivateAttr(default_factory=lambda: defaultdict(set))
+    _trusted: dict[str, set[str]] = PrivateAttr(default_factory=lambda: defaultdict[str, set[str]](set))
 
     @property
     def trusted(self) -> dict[str, set[str]]:
