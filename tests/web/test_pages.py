@@ -50,6 +50,13 @@ def test_a_workspace_that_is_gone_is_said_to_be(world, person):
     assert str(folder) in person.get("/tasks/job/edit")
 
 
+def test_a_task_says_when_its_manifest_has_drifted(world, person):
+    world.apply(job={"shell": "true"})
+    assert 'id="drift"' not in person.get("/tasks/job")
+    (world.work / "remit.yaml").write_text("tasks: {job: {shell: date}}")
+    assert 'id="drift"' in person.get("/tasks/job")
+
+
 def test_a_second_click_is_the_same_run_and_a_stale_page_starts_none(world, person):
     world.approved()
     key = person.hidden("/tasks/job", "key")

@@ -1,7 +1,6 @@
 """Arguments and options that several commands share."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -42,7 +41,6 @@ RunId = Annotated[
         metavar="RUN", help="A run's id or its start, or a task's name for its latest run.", autocompletion=complete_run
     ),
 ]
-Manifest = Annotated[Path, typer.Argument(metavar="FILE", help="A manifest, in YAML or JSON.", readable=False)]
 Port = Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="Listen here, and not on 7420.")]
 Revision = Annotated[int | None, typer.Option(metavar="N", help="Fail unless the task is at this revision.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="Show at most this many.")]

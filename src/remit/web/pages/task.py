@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from starlette.responses import Response
 
-from remit.control import chains, dashboard, hooks, inspect, lifecycle, pages, propose, runs
+from remit.control import chains, dashboard, drift, hooks, inspect, lifecycle, pages, propose, runs
 from remit.control.repairs import rights_lacked
 from remit.control.review import diff
 from remit.control.session import Session
@@ -40,6 +40,7 @@ def task(visit: Visit) -> Response:
         hook=hooks.describe(session, found.id)
         if found.definition.takes_events and found.state is not State.DELETED
         else None,
+        drift=drift.of_task(session, found),
         missed=dashboard.slot_to_recover(session, found),
         is_reachable=dashboard.can_reach_workspace(found),
         graph=graph_of(chains.of_tasks(session, found.id)[0]) if is_chained else None,
