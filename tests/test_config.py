@@ -13,7 +13,7 @@ def load(world, text):
     ("text", "words"),
     [
         ("[schedular]\nworkers = 2", "Did you mean 'scheduler'?"),
-        ("[scheduler]\nworkers = 0", "scheduler.workers: must be greater"),
+        ("[scheduler]\nworkers = -1", "scheduler.workers: must be greater"),
         ("[scheduler\n", "line 1"),
         ("[providers.local]\nulr = 'http://127.0.0.1'", "Did you mean 'url'?"),
         ("[providers.local]\nurl = 'localhost:80'", "http://"),
@@ -53,3 +53,10 @@ def test_a_provider_gets_its_own_key_and_no_other(world, monkeypatch):
     assert config.endpoint("openai:gpt-5").key == "dummy-key"
     local = config.endpoint("local:qwen3:8b")
     assert (local.key, local.model, local.api) == (None, "qwen3:8b", "openai-chat")
+
+
+@pytest.mark.parametrize(("text", "cause"), [("```toml\n[api]\n```", "Markdown"), ("[api]\nport\u00a0= 1", "no-break")])
+def test_what_comes_along_from_a_page_is_named(world, text, cause):
+    world.home.config.write_text(text)
+    with pytest.raises(BadInput, match=cause):
+        Config.load(world.home)

@@ -180,6 +180,13 @@ _WELL_KNOWN = {
 _OVERRIDES = {"REMIT_SANDBOX": ("sandbox", "use"), "REMIT_MODEL": ("agent", "model")}
 
 
+def _pasted(text: str) -> str:
+    """What comes along when a file is copied from a page."""
+    if re.search(r"(?m)^```", text):
+        return ". Remove the ``` lines, which are Markdown."
+    return ". Type a space in place of each no-break space." if "\u00a0" in text else ""
+
+
 class Config(Section):
     scheduler: Scheduler = Field(default_factory=Scheduler.model_construct)
     api: Api = Field(default_factory=Api.model_construct)
@@ -200,10 +207,11 @@ class Config(Section):
 
     @classmethod
     def load(cls, home: Home) -> Self:
+        text = ""
         try:
-            data = tomllib.loads(home.config.read_text("utf-8-sig")) if home.config.exists() else {}
+            data = tomllib.loads(text := home.config.read_text("utf-8-sig") if home.config.exists() else "")
         except (OSError, ValueError, RecursionError) as error:
-            raise BadInput(f"{home.config}: {error}", code="bad-config") from error
+            raise BadInput(f"{home.config}: {error}{_pasted(text)}", code="bad-config") from error
         overridden = {place: variable for variable, place in _OVERRIDES.items() if os.environ.get(variable)}
         for (section, key), variable in overridden.items():
             if isinstance(data.setdefault(section, {}), dict):

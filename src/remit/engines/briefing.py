@@ -24,7 +24,7 @@ _TRIGGERS = {
 }
 _REMEMBERED_CHARS = 2_000
 
-_ENDING = """\
+ENDING = """\
 End by calling `finish`. Its outcome is the only thing that decides how this run is recorded:
 - `success`: you did the task.
 - `nothing_to_report`: you looked, and there is nothing that its owner needs to hear.
@@ -46,7 +46,7 @@ def instructions(request: Request, environment: Mapping[str, str]) -> str:
     ]
     listed = "\n".join(f"- {fact}" for fact in facts)
     return (
-        f"You are an agent that does one task, unattended, with the tools that you are given.\n\n{listed}\n\n{_ENDING}"
+        f"You are an agent that does one task, unattended, with the tools that you are given.\n\n{listed}\n\n{ENDING}"
     )
 
 

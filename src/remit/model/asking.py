@@ -29,7 +29,7 @@ def approval_request(run: Run, task: Task, parent: Run | None) -> str:
                 quoted(work.text, f"remit show {task.name}"),
             ]
         elif work:
-            lines += [f"It will ask {work.model}:", quoted(work.prompt, f"remit show {task.name}")]
+            lines += [f"It will ask {work.model_in_words}:", quoted(work.prompt, f"remit show {task.name}")]
     rights = task.grant.authority.permissions.in_words() if task.grant else []
     lines.append(f"Its grant allows: {', '.join(rights) or 'reading its workspace'}.")
     lines += [f"It waits until {_local(run.start_by, definition)}.", f"To allow it: remit allow {name}"]

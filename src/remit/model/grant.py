@@ -101,6 +101,6 @@ def _amend_names(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny:
 def _amend_tools(held: tuple[str, ...] | None, allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...] | None:
     if held is None:
         if allow or deny:
-            raise BadInput("a shell task has no tools to allow or deny.")
+            raise BadInput("this task has no tools that Remit can allow or deny.")
         return None
     return in_tool_order(_amend_names("tools", held, allow, deny))

@@ -74,7 +74,7 @@ def work(out: Terminal, definition: Definition) -> None:
     if definition.precheck:
         _command(out, "First checks whether there is anything to do", definition.precheck)
     if not isinstance(definition.work, ShellWork):
-        out.heading(f"Asks the {definition.work.agent} agent, on {definition.work.model}")
+        out.heading(f"Asks the {definition.work.agent} agent, on {definition.work.model_in_words}")
         out.quote(definition.work.prompt)
     else:
         _command(out, "Runs", definition.work)

@@ -137,4 +137,4 @@ def _read(name: str, arguments: str) -> Finish:
 def _instructions(environment: Mapping[str, str]) -> str:
     path = environment.get("REMIT_INPUT")
     place = f" $REMIT_INPUT is not set for you: it stands for the file {path}, on Remit's machine." if path else ""
-    return "\n\n".join([_OPENING + place, briefing._ENDING, _FINDING_FINISH])
+    return "\n\n".join([_OPENING + place, briefing.ENDING, _FINDING_FINISH])
