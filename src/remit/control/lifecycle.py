@@ -41,8 +41,9 @@ def delete(session: Session, name: str, revision: int | None = None) -> Task:
 def revoke(session: Session, name: str, revision: int | None = None) -> Task:
     with session.changing() as tx:
         before = session.find_to_change(tx, name, revision)
-        # A draft can still have a run going under the grant of its previous revision.
-        if before.grant is None and not tx.runs.live_of(before.id):
+        # A draft can still have a run going, or a pull request waiting, under the grant of an earlier revision.
+        latest = tx.grants.latest(before.id)  # grants are only ever revoked all together
+        if (latest is None or latest.revoked_at) and not tx.runs.live_of(before.id):
             raise Refused(f"{before.name} is a draft, and has no grant to revoke.", code="not-approved")
         return revoke_grant(session, tx, before)
 
