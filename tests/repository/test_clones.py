@@ -1,12 +1,14 @@
 """A run's clone, and what is kept of its work."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from remit.control import runs, secrets
-from tests.repository.checkouts import contents, patch_of, sh
+from remit.repository.gathering import _GATHER
+from tests.repository.checkouts import ENV, contents, patch_of, sh
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish
 
@@ -168,6 +170,33 @@ def test_work_past_the_limit_fails_the_run_however_well_it_compresses(world, sho
     assert "over 100 MiB" in run["message"]
 
 
+def test_what_the_base_holds_is_not_packed(world, shop):
+    base = sh(shop, "head -c 99999 /dev/urandom > big; git add big; git commit -qm Big; touch new; git rev-parse @")
+    command = ["sh", "-ec", _GATHER, "sh", shop, base]
+    done = subprocess.run(command, cwd=world.work, env=ENV, input=b"", capture_output=True, check=True)
+    assert len(done.stdout) < 1000
+
+
+def test_the_files_of_repositories_that_a_run_made_are_kept(world, shop):
+    script = """
+        made() { git init -q "$1"; echo precious > "$1/a"; }
+        committed() { made "$1"; git -C "$1" add a; git -C "$1" -c user.name=a -c user.email=a@a commit -qm a; }
+        committed added; git add added; git commit -qm Add; committed 'é "b'; committed 'é "b/deep'; made new"""
+    run = world.ran(repository=str(shop), shell=script)
+    assert [each["path"] for each in run["changes"]] == ["added/a", "new/a", 'é "b/a', 'é "b/deep/a']
+    assert (run["diff"].count("+precious"), run["warnings"]) == (4, [])
+
+
+def test_line_end_attributes_are_no_work_and_commits_left_behind_are_a_warning(world, shop):
+    sh(shop, r"printf 'a\r\n' > w.bat; git add .; echo '*.bat text eol=crlf' > .gitattributes; git add .gitattributes")
+    sh(shop, "git commit -qm Windows")
+    script = """git checkout -qf fix; git checkout -qb mine; git commit -q --allow-empty -m One
+        git checkout -q --detach; git commit -q --allow-empty -m Two; git checkout -q main; touch -d 2001-01-01 w.bat"""
+    run = world.ran(repository=str(shop), shell=script)
+    assert (run["status"], run["work"]["branch"]) == ("succeeded", None)
+    assert run["warnings"] == ["Only the branch that it left checked out is kept, which leaves out 2 commits."]
+
+
 def test_submodules_stay_empty_and_lfs_files_stay_pointers(world, shop):
     sh(
         shop,
@@ -182,9 +211,14 @@ def test_submodules_stay_empty_and_lfs_files_stay_pointers(world, shop):
 
 
 @pytest.mark.parametrize(
-    "making", ["git worktree add -q ../other fix", "git clone -q --depth 1 -b fix file://$PWD ../other"]
+    "making",
+    [
+        "git worktree add -q ../other fix",
+        "git clone -q --depth 1 -b fix file://$PWD ../other",
+        "cd ..; git init -q; git -c protocol.file.allow=always submodule -q add -b fix $PWD/shop other",
+    ],
 )
-def test_a_worktree_or_a_shallow_checkout_is_a_source_too(world, shop, making):
+def test_a_worktree_a_shallow_checkout_or_a_submodule_is_a_source_too(world, shop, making):
     sh(shop, making)
     run = world.ran(repository=str(shop.parent / "other"), shell="echo new > lid.txt")
     assert fetched(shop.parent / "other", run, "git log -2 --format=%s $branch | tail -1") == "Second"

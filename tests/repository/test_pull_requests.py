@@ -14,8 +14,10 @@ import pytest
 
 from remit.control import deliveries, halt, lifecycle, secrets
 from remit.model.grant import Rights
-from tests.repository.checkouts import become_member, contents, proposing
+from tests.repository.checkouts import become_member, contents, proposing, sh
 from tests.support.cli import wait_for
+from tests.support.model_server import call as tool_call
+from tests.support.model_server import finish
 
 PUSH, CREATE, LIST = "POST .*git-receive-pack", "POST .*/pulls", "GET .*/pulls"
 DOWN = 503, {"message": "Service Unavailable"}, {"Retry-After": "60"}
@@ -79,15 +81,36 @@ def test_a_members_pull_request_is_made_with_their_own_token(world, by_token):
         {"shell": "echo new > lid.txt; false"},
         {"shell": "git commit -q --allow-empty -m Nothing"},
         {"permissions": {}},
-        {"shell": "env > lid.txt", "permissions": {"pull_request": True, "secrets": ["GITHUB_TOKEN"]}},
     ],
-    ids=["failed", "changed nothing", "not granted", "holds a secret"],
+    ids=["failed", "changed nothing", "not granted"],
 )
 def test_other_runs_push_nothing(world, by_token, keys):
     proposing(world, **keys)
     run = world.run()
     assert run["work"]["base"] == "main"
     assert (run["deliveries"], run["pull_request"], pushed(by_token)) == ([], None, [])
+
+
+def test_a_secret_stops_it_only_where_the_base_did_not_have_it(world, by_token, shop):
+    sh(shop, "echo for production | tee lid.txt production.txt; seq 99 >> lid.txt; git add .; git commit -qm More")
+    sh(shop, f"git push -q {world.root}/on-github main")
+    secrets.put(world.session, "STAGE", "production")
+    secrets.put(world.session, "KEY", "k3y-of-the-Sh0p")
+    permissions = {"pull_request": True, "secrets": ["STAGE", "KEY"]}
+    again = 'test ! -e "$REMIT_NOTES/ran" || echo $KEY >> top.txt; touch "$REMIT_NOTES/ran"'
+    proposing(world, shell=f"mv lid.txt top.txt; echo more >> top.txt; {again}", permissions=permissions)
+    assert world.run()["pull_request"] == by_token.pulls[0]["html_url"]
+    run = world.run()
+    assert (run["reason"], run["deliveries"], len(pushed(by_token))) == ("work-not-kept", [], 1)
+    assert "holds a secret, in top.txt" in run["message"]
+    assert "+more" in run["diff"]
+
+
+def test_an_agent_with_nothing_to_report_opens_none(model, world, by_token):
+    model.play(tool_call("write_file", path="scratch.log", content="x"), finish("nothing_to_report", "All is well."))
+    proposing(world, shell=None, prompt="Look.", model="scripted:any")
+    run = world.run()
+    assert (run["status"], run["deliveries"], len(run["changes"])) == ("succeeded", [], 1)
 
 
 @pytest.mark.parametrize(("when", "call"), [("before", PUSH), ("after", PUSH), ("after", CREATE)])
@@ -133,7 +156,7 @@ def test_a_rate_limit_puts_it_off_for_as_long_as_github_asks(world, by_token):
     assert 800 < (datetime.fromisoformat(sent(world)["next_try_at"]) - world.now).total_seconds() <= 900
 
 
-@pytest.mark.parametrize("change", ["revoke", "narrow", "halt"])
+@pytest.mark.parametrize("change", ["revoke", "edit and revoke", "delete", "narrow", "halt"])
 def test_it_is_not_opened_once_a_person_has_said_no(world, by_token, change):
     reached, released = threading.Event(), threading.Event()
     by_token.before[LIST] = lambda: reached.set() or (released.wait(60) and None)
@@ -143,6 +166,8 @@ def test_it_is_not_opened_once_a_person_has_said_no(world, by_token, change):
         assert reached.wait(60)
         {
             "revoke": lambda: lifecycle.revoke(world.session, "job"),
+            "edit and revoke": lambda: (world.apply(job={"shell": "true"}), lifecycle.revoke(world.session, "job")),
+            "delete": lambda: lifecycle.delete(world.session, "job"),
             "narrow": lambda: world.approve(deny=Rights(pull_request=True)),
             "halt": lambda: halt.halt(world.session),
         }[change]()

@@ -138,7 +138,7 @@ def test_runs_share_a_mirror_that_a_crash_has_left_locked_or_damaged(world, shop
     world.enable_all(**{name: {"repository": str(shop), "schedule": "every 1m"} for name in "ab"})
     world.minute()
     [mirror] = (each for each in world.home.mirrors.iterdir() if each.is_dir())
-    for damage in ("touch in-use refs/heads/main.lock config.lock", "rm -rf objects/??"):
+    for damage in ("touch in-use refs/heads/main.lock config.lock", "rm -rf objects/?? objects/pack/*"):
         sh(shop, "git commit -q --allow-empty -m More")
         sh(mirror, damage)
         world.minute()
@@ -193,3 +193,21 @@ def test_a_members_folder_does_not_lead_out(confined, shop, script):
     run = confined.ran(repository=str(shop), shell="cat lid.txt")
     assert (run["reason"] in ("no-repository", "repository-unreachable"), confined.output(run)) == (True, "")
     assert not os.listdir(confined.home.root / "scratch")
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ("echo {other}/.git > .git/commondir", "commondir leads to another repository"),
+        ("rm -rf .git; echo 'gitdir: {other}/.git' > .git", "does not point back"),
+        ("echo {other}/.git/objects > .git/objects/info/alternates", "git repack"),
+        ("cd .git; rm -rf objects refs; ln -s {other}/.git/objects {other}/.git/refs .", "change `repository`"),
+    ],
+)
+def test_an_admins_folder_does_not_lead_out_even_for_an_unconfined_task(confined, shop, script, words):
+    other = make_checkout(confined.outside / "other")
+    confined.approved(repository=str(shop), shell="cat lid.txt", permissions={"unconfined": True})
+    sh(shop, script.format(other=other))
+    run = confined.run()
+    assert (run["status"], confined.output(run)) == ("failed", "")
+    assert words in run["message"]

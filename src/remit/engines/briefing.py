@@ -103,7 +103,10 @@ def _repository(request: Request) -> list[str]:
     if not request.definition.repository:
         return []
     then = "opens a pull request for it" if request.authority.permissions.pull_request else "keeps it as a branch"
-    return [f"The workspace is a fresh clone. Commit your work there, and do not push: after the run, Remit {then}."]
+    return [
+        f"The workspace is a fresh clone. Commit your work there, and do not push: after the run, Remit {then}.",
+        "Only the branch that you leave checked out is kept, with any uncommitted files that git does not ignore.",
+    ]
 
 
 def _limits(request: Request) -> list[str]:

@@ -24,6 +24,8 @@ class Clone:
     branch: str
     commit: str
     tree: str
+    tips: frozenset[str]
+    """Those of the source's branches and tags."""
 
 
 def make_clone(repository: Repository, source: Source, mirror: Mirror, folder: str, event_branch: str | None) -> Clone:
@@ -61,4 +63,5 @@ def _clone(repository: Repository, source: Source, mirror: Mirror, folder: str, 
     git.at(f"{folder}/.git")("config", "remote.origin.url", source.url)
     for usual in ("hooks", "info"):
         os.makedirs(f"{folder}/.git/{usual}", exist_ok=True)
-    return Clone(folder, str(mirror.folder), branch, commit, mirror.git("rev-parse", f"{commit}^{{tree}}"))
+    tree = mirror.git("rev-parse", f"{commit}^{{tree}}")
+    return Clone(folder, str(mirror.folder), branch, commit, tree, frozenset(tips.values()))

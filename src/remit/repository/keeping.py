@@ -13,31 +13,34 @@ from remit.model.outcome import FileChange, Work
 from remit.repository.clone import Clone
 from remit.repository.gathering import Gathered
 from remit.repository.git import Git, GitFailed, TooLarge, bounded
+from remit.repository.leaks import Object, Secrets, leak_in, objects_named
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 _KINDS = {"A": "added", "D": "deleted"}
 
 
-def keep(git: Git, clone: Clone, found: Gathered, pack: IO[bytes], branch: str, patch: Path, mask: Mask) -> Work:
-    """`git` names the repository to make. If the work holds a secret, only the patch is left, for masking."""
+def keep(
+    git: Git, clone: Clone, found: Gathered, pack: IO[bytes], branch: str, patch: Path, secrets: Secrets
+) -> tuple[Work, str | None]:
+    """`git` names the repository to make. If the work holds a secret, it says where, and leaves only the patch."""
     assert git.folder
     folder, git = git.folder, git.at(draft := f"{git.folder}.new")
     try:
         _make_repository(git, Path(draft), Path(clone.mirror))
         git("index-pack", "--stdin", "--strict", given=pack)
         commit = _commit(git, clone, found, branch)
-        is_clean = not _holds_a_secret(git, _new_objects(git, clone, commit), mask)
-        _write_patch(git, clone, commit, patch, binary=is_clean)
-        (files, count), diff = _files(git, clone, commit), _diff(git, clone, commit, mask)
-        if not is_clean:
-            return Work(clone.branch, clone.commit, files, count, diff)
+        leak = leak_in(git, _new_objects(git, clone, commit), clone.commit, commit, secrets)
+        _write_patch(git, clone, commit, patch, binary=not leak)
+        (files, count), diff = _files(git, clone, commit), _diff(git, clone, commit, secrets.all)
+        if leak:
+            return Work(clone.branch, clone.commit, files, count, diff), leak
         git("update-ref", f"refs/heads/{branch}", commit)
         shutil.rmtree(folder, ignore_errors=True)  # an earlier attempt's
         os.rename(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     fetch = shlex.join(["git", "fetch", folder, f"{branch}:{branch}"])
-    return Work(clone.branch, clone.commit, files, count, diff, branch, commit, fetch)
+    return Work(clone.branch, clone.commit, files, count, diff, branch, commit, fetch), None
 
 
 def _make_repository(git: Git, folder: Path, mirror: Path) -> None:
@@ -64,20 +67,13 @@ def _commit(git: Git, clone: Clone, found: Gathered, branch: str) -> str:
     return git("commit-tree", *parents, "-m", message, "-m", branch, found.tree)
 
 
-def _new_objects(git: Git, clone: Clone, commit: str) -> bytes:
+def _new_objects(git: Git, clone: Clone, commit: str) -> list[Object]:
     """Listing them proves that none is missing."""
-    names = f"{git('rev-list', '--objects', '--no-object-names', commit, f'^{clone.commit}')}\n".encode()
-    if sum(map(int, git("cat-file", "--batch-check=%(objectsize)", given=names).split())) > WORK_BYTES:
+    listed = [line.partition(" ") for line in git("rev-list", "--objects", commit, f"^{clone.commit}").split("\n")]
+    objects = objects_named(git, [name for name, _, _ in listed], [path for _, _, path in listed])
+    if sum(each.size for each in objects) > WORK_BYTES:
         raise TooLarge
-    return names
-
-
-def _holds_a_secret(git: Git, objects: bytes, mask: Mask) -> bool:
-    """In any file, name or message of any commit, which is more than the patch shows."""
-    stream = mask.stream()
-    git.stream(stream.add, "cat-file", "--batch", given=objects)
-    stream.end()
-    return stream.has_masked
+    return objects
 
 
 def _write_patch(git: Git, clone: Clone, commit: str, patch: Path, *, binary: bool) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -45,6 +45,14 @@ class Mirror:
         """Each ref's object."""
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)").split("\n")
         return {ref: tip for ref, _, tip in (line.partition(" ") for line in lines if line)}
+
+    def end_history_at(self, commits: Collection[str]) -> None:
+        """Before a bundle of a shallow history is fetched, as a bundle cannot say where that ends."""
+        if commits:
+            path, draft = self.folder / "shallow", self.folder / "tmp_shallow"
+            earlier = path.read_text().split() if path.exists() else []
+            draft.write_text("".join(f"{commit}\n" for commit in sorted({*earlier, *commits})))
+            draft.replace(path)
 
     def _mend(self) -> None:
         """A git that was killed leaves its locks, and half of a pack."""

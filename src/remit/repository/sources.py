@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from remit.model.hosts import allows_address, as_address, spelled
-from remit.model.limits import GIB, KIB
+from remit.model.limits import GIB, MIB
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.people import Person
 from remit.model.repository import Repository
 from remit.repository.cell import Cell
-from remit.repository.git import GitFailed, bounded
+from remit.repository.git import Check, GitFailed, bounded
+from remit.repository.git_folders import folders_of
 from remit.repository.mirror import REFS, Mirror
 from remit.sandbox.watch import Watch
 
@@ -31,11 +32,15 @@ export GIT_CEILING_DIRECTORIES="${source%/*}"
 there cat-file --batch-check='^%(objectname)' >known
 there for-each-ref --format='%(objectname) %(refname)' refs/heads refs/tags >refs
 there symbolic-ref --quiet HEAD || echo
+shallow=$(there rev-parse --path-format=absolute --git-path shallow)
+[ ! -f "$shallow" ] || tr '\\n' ' ' <"$shallow"
+echo
 cat refs
 echo
 { cut -d' ' -f1 refs; grep '^^' known || true; } | there pack-objects --revs --stdout --quiet --delta-base-offset
 """
-"""Prints the branch that is checked out, and then a bundle, less its first line, of what the mirror lacks."""
+"""Prints a line with the branch that is checked out, one with the commits where a shallow history ends, and then a
+bundle, less its first line, of what the mirror lacks."""
 
 
 class Source(Protocol):
@@ -64,38 +69,40 @@ class Remote:
 
 
 @dataclass(frozen=True)
-class MembersFolder:
-    """Read in the sandbox, where no `.git` file, link or alternate can lead out of the member's folders."""
+class Folder:
+    """Read in the sandbox, where no `.git` file, link or alternate can lead out of what is `readable`."""
 
     url: str
-    member: Person
+    readable: tuple[str, ...]
     cell: Cell
     watch: Watch
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
-        given = (*self.member.bounds.read, *self.member.bounds.write)
-        read = tuple(path for path in given if os.path.realpath(path) == path)
         known = "".join(f"{tip}\n" for tip in set(mirror.tips().values())).encode()
-        path, head = mirror.folder / "tmp_bundle", bytearray()
+        path, head, shallow = mirror.folder / "tmp_bundle", bytearray(), bytearray()
         try:
             with path.open("wb") as bundle:
                 bundle.write(b"# v2 git bundle\n")  # so that git can take the file for nothing else
 
                 def take(chunk: bytes) -> None:
-                    if not head.endswith(b"\n"):
-                        line, end, chunk = chunk.partition(b"\n")
-                        head.extend(line[: max(0, KIB - len(head))] + end)
+                    for line in (head, shallow):
+                        if not line.endswith(b"\n"):
+                            part, end, chunk = chunk.partition(b"\n")
+                            line.extend(part[: max(0, MIB - len(line))] + end)
                     bundle.write(chunk)
 
                 sink = bounded(take, self.cell.limits.temp or 1024 * GIB)
-                self.cell.run(_AS_BUNDLE, [self.url], sink, self.watch, mirror.git.check, read=read, given=known)
+                self.cell.run(
+                    _AS_BUNDLE, [self.url], sink, self.watch, mirror.git.check, read=self.readable, given=known
+                )
+            mirror.end_history_at(re.findall(r"\b[0-9a-f]{40}\b", shallow.decode(errors="replace")))
             mirror.git(*_FETCH, str(path), *REFS)
         finally:
             path.unlink(missing_ok=True)
         return head.decode(errors="replace").strip().removeprefix("refs/heads/") or None
 
 
-def source_of(repository: Repository, owner: Person, cell: Cell, watch: Watch) -> Source:
+def source_of(repository: Repository, owner: Person, cell: Cell, watch: Watch, check: Check) -> Source:
     """For any that is not reached through GitHub's API."""
     url = repository.source
     if repository.is_local:
@@ -103,10 +110,12 @@ def source_of(repository: Repository, owner: Person, cell: Cell, watch: Watch) -
             raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"{url} now leads through a link, unlike at approval.")
         if not os.path.isdir(url):
             raise AttemptEnded(Reason.NO_REPOSITORY, f"The repository {url} is gone.")
+        if owner.is_admin:
+            return Folder(url, folders_of(url, check), cell, watch)
+        given = (*owner.bounds.read, *owner.bounds.write)
+        return Folder(url, tuple(path for path in given if os.path.realpath(path) == path), cell, watch)
     if owner.is_admin:
         return Remote(url, cell.limits.temp, as_account=True)
-    if repository.is_local:
-        return MembersFolder(url, owner, cell, watch)
     return Remote(url, cell.limits.temp, {"http.followRedirects": "false", **_pinned(repository, owner)})
 
 

@@ -1,28 +1,33 @@
 """An attempt's clone: made before its first command, and emptied of its work after the last."""
 
+import dataclasses
 import os
 import select
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from remit.model.durations import format_duration
 from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
+from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Work
 from remit.model.payloads import parse
 from remit.model.repository import branches_of
+from remit.model.request import Request
 from remit.model.values import replace
+from remit.model.wording import counted
 from remit.repository.cell import Cell
 from remit.repository.clone import Clone, make_clone
 from remit.repository.events import branch_of
 from remit.repository.gathering import gather
 from remit.repository.git import Check, Git, GitFailed, TooLarge
 from remit.repository.keeping import keep
+from remit.repository.leaks import Secrets
 from remit.repository.mirror import Mirror
 from remit.repository.sources import Source, source_of
 from remit.runfiles.events import read_event
 from remit.runner.job import Job
-from remit.sandbox.choose import Sandbox
+from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
 from remit.sandbox.watch import Stop, Watch
 
 PATCH = "changes.patch"
@@ -63,7 +68,11 @@ class Cloning:
                 payload = parse(read_event(home.event(request.run_id)) or b"{}")
                 event_branch = branch_of(payload, (name, entry.name), request.task)
         else:
-            source = source_of(repository, owner, self._cell, self._watch)
+            cell = self._cell
+            if repository.is_local and not cell.sandbox:  # a confined run may have written its metadata
+                with suppress(SandboxUnavailable):
+                    cell = replace(cell, sandbox=choose_sandbox(self._job.sandbox))
+            source = source_of(repository, owner, cell, self._watch, self._check)
         mirror = Mirror(home, owner.name, repository.source, self._check)
         return make_clone(repository, source, mirror, request.definition.workspace, event_branch)
 
@@ -89,29 +98,42 @@ class Cloning:
                     raise AttemptEnded(Reason.TIMEOUT, f"That took over {KEEPING_SECONDS} s.")
 
             try:
-                work = self._keep(watch, check, warnings)
+                work, leak = self._keep(watch, check, warnings)
             except (GitFailed, TooLarge, AttemptEnded, OSError) as error:
                 self.patch_folder = None
                 return _without_work(outcome, error)
+        if leak:
+            said = f"Its work holds a secret, in {leak}, so it is kept only as a masked patch, and is never pushed."
+            if self._job.request.authority.permissions.pull_request and not outcome.reason:
+                outcome = replace(outcome, reason=Reason.WORK_NOT_KEPT, detail=said, nothing_to_report=False)
+            else:
+                warnings.append(said)
         return replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
 
-    def _keep(self, watch: Watch, check: Check, warnings: list[str]) -> Work:
+    def _keep(self, watch: Watch, check: Check, warnings: list[str]) -> tuple[Work, str | None]:
         request, clone = self._job.request, self._clone
         # With no name, so that nothing in the sandbox can change it; unbuffered, as git reads on from where it is.
         with tempfile.TemporaryFile(dir=os.path.dirname(self._scratch), buffering=0) as pack:
             found = gather(clone, self._cell, pack, watch, check)
             if found.complaint:
                 warnings.append(f"Some files in the clone were not kept. {found.complaint}")
+            if found.strays:
+                strays = counted(found.strays, "commit")
+                warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
             if (found.head, found.tree) == (clone.commit, clone.tree):
-                return Work(clone.branch, clone.commit)
+                return Work(clone.branch, clone.commit), None
             self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
             git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, PATCH)
-            work = keep(git, clone, found, pack, branches_of(request.task) + request.run_id, patch, request.mask)
-        if not work.branch:
-            warnings.append("Its work holds a secret, so it is kept only as a masked patch, and is never pushed.")
+            branch = branches_of(request.task) + request.run_id
+            kept = keep(git, clone, found, pack, branch, patch, _secrets_of(request))
         if not patch.exists():
             warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
-        return work
+        return kept
+
+
+def _secrets_of(request: Request) -> Secrets:
+    granted = [Mask({name: value}) for name, value in request.secrets.items()]
+    return Secrets(request.mask, granted, dataclasses.replace(request, secrets={}).mask)
 
 
 def _without_work(outcome: Outcome, error: Exception) -> Outcome:
