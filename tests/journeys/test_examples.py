@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from remit.control import decide, secrets
+from remit.control import decide, inspect, secrets
 from remit.control.approve import Terms, approve, offers
 from tests.support.cli import processes_of, wait_for
 from tests.support.model_server import Hang, ModelServer, call, finish
@@ -102,9 +102,11 @@ def test_health_survives_a_kill_at_every_step(scene):
     scene.shop.pages |= {"/health": health, "/admin/restart": restart}
     scene.model.play(thinking, call("read_file", path=str(log)), finish("success", "RESTART: it leaks."))
     scene.ops.statuses.append(Hook.HANG)
-    scene.enable("health.yaml", ("every 5m", "every 1s"), ("retry_delay: 10s", "retry_delay: 1s"))
     server = Server(world)
     try:
+        # Or the first slots would be missed while it starts.
+        wait_for(lambda: inspect.scheduler_is_alive(world.session))
+        scene.enable("health.yaml", ("every 5m", "every 1s"), ("retry_delay: 10s", "retry_delay: 1s"))
         server.crash_when(health.reached.is_set)
         server.crash_when(lambda: scene.ops.requests and thinking.reached.is_set())
         server.crash_when(lambda: world.outcomes("restart") == ["waiting"])

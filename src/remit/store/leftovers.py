@@ -106,7 +106,8 @@ class Leftovers(Repository):
         return {row.id for row in self._rows(select(tasks.c.id).where(tasks.c.id.in_(ids)))}
 
     def last_change_at(self) -> datetime | None:
-        return next((row.at for row in self._rows(select(changes.c.at).order_by(changes.c.seq.desc()).limit(1))), None)
+        last = select(func.max(changes.c.seq)).correlate(None).scalar_subquery()
+        return next((row.at for row in self._rows(select(changes.c.at).where(changes.c.seq == last))), None)
 
     def _numbers(self, wanted: Select[Any], limit: int) -> list[int]:
         return [row.seq for row in self._rows(wanted.order_by(wanted.selected_columns.seq).limit(limit))]
