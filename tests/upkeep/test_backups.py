@@ -22,6 +22,7 @@ from remit.model.actor import Scope
 from remit.model.errors import BadInput, Forbidden, Refused, Unauthenticated
 from remit.model.outcome import Reason
 from remit.store import Store
+from remit.store.copies import copy_store
 from tests.repository.checkouts import make_checkout, sh
 from tests.support.cli import Remit
 from tests.support.programs import need_program
@@ -289,7 +290,19 @@ def test_a_store_is_copied_before_a_migration_and_the_copy_can_be_restored(world
     world.approved()
     made = by_hand(world)
     assert not put_back(world, copy).offer.is_whole
-    assert (inspect.task_names(world.session), folders(world)) == (["check", "later", "repair"], {made})
+    assert (inspect.task_names(world.session), folders(world)) == (["check", "later", "repair"], set())
+    assert [path.name for path in world.home.root.glob("replaced/*/runs/*/*")] == [made]
+
+
+def test_a_store_alone_takes_with_it_the_files_that_only_it_knows(world):
+    early, known = world.approved(), by_hand(world)
+    copy_store(world.home.database, copy := world.root / "copy.db")
+    late, unknown = world.approved("late"), by_hand(world, "late")
+    for task in (early, late):
+        Path(world.home.notes(task.id)).mkdir(exist_ok=True)
+    kept = put_back(world, copy).kept
+    assert (folders(world), os.listdir(world.home.root / "notes")) == ({known}, [early.id])
+    assert (os.listdir(kept / "runs" / unknown[:2]), os.listdir(kept / "notes")) == ([unknown], [late.id])
 
 
 def test_the_commands(world, file):

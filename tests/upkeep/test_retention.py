@@ -276,7 +276,7 @@ def test_deliveries_and_proposals_go_once_they_are_over(world):
     assert query(world, "SELECT status FROM proposals") == [("open",)] * 2
 
 
-def test_files_that_a_crash_left_are_cleared_and_no_others(world, monkeypatch):
+def test_files_that_a_crash_left_are_cleared_and_no_others(world, monkeypatch, caplog):
     keep(world, "runs = 1")
     task = world.approved()
     first, latest = by_hand(world), by_hand(world)
@@ -295,7 +295,15 @@ def test_files_that_a_crash_left_are_cleared_and_no_others(world, monkeypatch):
     for each in (*strays, *wanted, *(shelves.folder_of(home, run) for run in (first, latest))):
         aged(each)
     days_pass(world, 0)
-    assert folders(world) == {latest, fresh.name}
+    assert folders(world) == {first, latest, fresh.name}
+    assert [os.path.exists(each) for each in strays] == [True, False, False]
+    days_pass(world, 29)
+    assert os.path.exists(strays[0])
+    (late := Path(home.notes(new_id()))).mkdir()
+    aged(late)
+    days_pass(world, 1)
+    assert (folders(world), late.exists()) == ({latest}, True)
+    assert f"Removed {strays[0]}," in caplog.text
     assert [os.path.exists(each) for each in (*strays, *wanted, outside)] == [False] * 3 + [True] * 4
 
 

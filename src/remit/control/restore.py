@@ -11,15 +11,17 @@ from remit.control.resettling import Resettled, resettle
 from remit.home import Home
 from remit.model.actor import Actor, Scope
 from remit.model.errors import Forbidden, Refused
-from remit.model.ids import new_id, short
+from remit.model.ids import is_id, new_id, short
 from remit.runfiles import layout, shelves
 from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import alone, sync
 from remit.runfiles.swap import swap, take_back
 from remit.runfiles.unpacking import Unpacked, damaged, unpack
-from remit.store import Store, StoreDamaged
+from remit.store import Store, StoreDamaged, Transaction
 from remit.store.copies import withdrawn_in
 from remit.store.database import Clock, system_clock
+
+_PAGE = 500
 
 
 @dataclass(frozen=True)
@@ -91,15 +93,27 @@ def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: C
     os.stat(staged.database)  # or, if scratch has been cleared while we asked, an empty store would be made
     with closing(Store(staged.database, "", clock=clock)) as store, store.write() as tx:
         resettled = resettle(tx, actor.name, offer.made_at, withdrawn_in(home.database))
+        others = (*layout.FILES, *layout.FOLDERS) if offer.is_whole else tuple(_unknown_to(tx, home))
     # Or retention would at once remove from an old backup the very history that was wanted.
     Ledger.begun(min(offer.made_at, tx.now), tx.now).write(staged)
-    names = (*layout.OF_THE_STORE, *((*layout.FILES, *layout.FOLDERS) if offer.is_whole else ()))
+    names = (*layout.OF_THE_STORE, *others)
     kept = layout.replaced(home) / f"{tx.now:%Y%m%d-%H%M%S}-{short(new_id())}"
     for each in staged.root.iterdir():
         sync(each)
     swap(home, staged.root, names, kept)
     home.create()
     return Restored(offer, resettled, kept if _holds_something(kept) else None)
+
+
+def _unknown_to(tx: Transaction, home: Home) -> Iterator[str]:
+    """The notes and runs' files that only the old store accounts for. They go with it, or retention would have them."""
+    for place in ("notes", *(f"runs/{shelf}" for shelf in shelves.SHELVES)):
+        found = list(filter(is_id, shelves.names_in(home.root / place)))
+        if found and (home.root / place).stat().st_dev == home.root.stat().st_dev:  # no rename leaves its disk
+            for start in range(0, len(found), _PAGE):
+                ids = found[start : start + _PAGE]
+                known = tx.leftovers.known_tasks(ids) if place == "notes" else {run.id for run in tx.history.named(ids)}
+                yield from (f"{place}/{each}" for each in ids if each not in known)
 
 
 def _holds_something(kept: Path) -> bool:

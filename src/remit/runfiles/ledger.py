@@ -40,6 +40,8 @@ class Ledger:
     """When the first shelf was last gone through."""
     rested_on: list[str] = field(default_factory=list)
     """The mirrors that kept branches have been found to need since then."""
+    strays: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By folder of the home, and then by id: when the store was first found to know nothing of it."""
 
     @classmethod
     def begun(cls, since: datetime, now: datetime) -> Self:

@@ -12,7 +12,7 @@ from remit.runfiles.scratch import _remove_tree
 SHELVES = tuple(f"{number:02x}" for number in range(256))
 
 _LEFT_SECONDS = 24 * 3600
-"""An event's file is written before its run is, and a restore waits in scratch for its yes."""
+"""A restore waits in scratch for its yes."""
 
 
 def shelf_of(run_id: str) -> str:

@@ -20,7 +20,7 @@ PLAN = "restoring.json"
 
 
 def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
-    """The home's entries of these names go to `kept`, a new folder in `replaced`. The caller is `alone` in the home."""
+    """The home's entries at these paths go to `kept`, a new folder in `replaced`. The caller is `alone` in the home."""
     old = [name for name in names if os.path.lexists(home.root / name)]
     try:
         kept.parent.mkdir(mode=0o700, exist_ok=True)
@@ -30,12 +30,15 @@ def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
         draft.rename(home.root / PLAN)
         for folder in (kept.parent, home.root):
             sync(folder)
+        for parent in {(kept / name).parent for name in old}:
+            parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for source, target in ((home.root, kept), (staged, home.root)):
             for name in names:
                 if os.path.lexists(source / name):
                     os.rename(source / name, target / name)
-            for folder in (target, source):
-                sync(folder)
+            for folder in {(root / name).parent for root in (target, source) for name in names}:
+                if folder.is_dir():
+                    sync(folder)
         (home.root / PLAN).unlink()
     except BaseException:
         take_back(home)
@@ -63,12 +66,13 @@ def take_back(home: Home) -> None:
 
 
 def _put_back(home: Home, kept: str, names: list[str], old: list[str]) -> None:
-    folder = layout.replaced(home) / kept
+    folder, was_there = layout.replaced(home) / kept, set(old)
     for name in names:
         was_moved = os.path.lexists(folder / name)
-        if (was_moved or name not in old) and os.path.lexists(home.root / name):
+        if (was_moved or name not in was_there) and os.path.lexists(home.root / name):
             os.rename(home.root / name, layout.scratch(home) / f"{layout.STAGING_PREFIX}{new_id()}")
         if was_moved:
             os.rename(folder / name, home.root / name)
-    with suppress(OSError):
-        folder.rmdir()
+    for emptied in sorted({parent for name in names for parent in Path(name).parents}, reverse=True):
+        with suppress(OSError):
+            (folder / emptied).rmdir()

@@ -27,7 +27,8 @@ class StoreDamaged(Refused):
     def __init__(self, path: Path, fault: str) -> None:
         super().__init__(
             f"The store {path} is damaged ({fault}), and Remit has left it as it is. "
-            "Move it aside to start afresh, or put a backup in its place: remit restore FILE"
+            f"To start afresh, move the whole of {path.parent} aside, as its notes and runs' files belong with it. "
+            "Or put a backup in its place: remit restore FILE"
         )
 
 

@@ -68,7 +68,11 @@ def restore(
     actor, home, out = _actor(), Home.locate(), Terminal(as_json)
 
     def agree(offer: restoring.Offer) -> bool:
-        what = "the store, config, keys, notes and runs' files" if offer.is_whole else "only the store"
+        what = (
+            "the store, config, keys, notes and runs' files"
+            if offer.is_whole
+            else "the store, and the notes and runs' files that the backup knows nothing of,"
+        )
         return yes or out.confirm(f"The backup is sound: {_named(offer)}. It replaces {what} in {home.root}. Go on?")
 
     with on_stop_signal(_interrupt):

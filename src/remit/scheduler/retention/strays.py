@@ -1,18 +1,24 @@
 """Files in the home that no row accounts for, as a crash leaves them. Only names that Remit gives out are touched."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 
 from remit import presence
 from remit.model.ids import is_id, new_id
+from remit.model.wording import counted
 from remit.model.worker import Role, Worker
 from remit.runfiles import layout, shelves
 from remit.runfiles.mirrors import last_used, mirror_held, mirror_under
 from remit.scheduler.retention.runs import is_measured
-from remit.scheduler.retention.terms import PAGE, UNUSED_MIRRORS, Pass
+from remit.scheduler.retention.terms import PAGE, STRAYS, UNUSED_MIRRORS, Pass
+
+log = logging.getLogger(__name__)
 
 _SHELVES_AT_LEAST, _RUNS_AT_LEAST = 2, 5_000
 """In one review. A small home is gone through each time, and one of a million runs in five or six days."""
+_MOST_WATCHED = 500
+"""In one folder, which keeps the ledger small. The rest wait their turn."""
 
 
 def among_runs(this: Pass) -> Iterator[None]:
@@ -24,16 +30,17 @@ def among_runs(this: Pass) -> Iterator[None]:
         shelf, size = shelves.SHELVES[ledger.next_shelf % len(shelves.SHELVES)], 0
         if not ledger.next_shelf:
             ledger.round_began, ledger.rested_on = this.believed.timestamp(), []
+        unknown: set[str] = set()
         for ids in _pages(shelves.runs_on(this.home, shelf)):
             with this.store.read() as tx:
                 known = tx.history.named(ids)
             size += sum(shelves.size_of(this.home, run.id) for run in known if is_measured(this, run))
-            needed = filter(None, (mirror_under(this.home, run.id) for run in known))
+            needed = filter(None, (mirror_under(this.home, each) for each in ids))
             ledger.rested_on = sorted({*ledger.rested_on, *needed})
-            for stray in set(ids) - {run.id for run in known}:
-                shelves.remove_if_left(shelves.folder_of(this.home, stray))
+            unknown |= set(ids) - {run.id for run in known}
             seen += len(ids)
             yield
+        yield from _watch(this, f"runs/{shelf}", unknown)
         ledger.sizes[shelf] = size
         ledger.next_shelf = (ledger.next_shelf + 1) % len(shelves.SHELVES)
         if not ledger.next_shelf:
@@ -54,12 +61,12 @@ def _drop_mirrors(this: Pass) -> None:
 
 def elsewhere(this: Pass) -> Iterator[None]:
     home = this.home
+    unknown: set[str] = set()
     for ids in _pages(list(filter(is_id, shelves.names_in(home.root / "notes")))):
         with this.store.read() as tx:
-            known = tx.leftovers.known_tasks(ids)
-        for stray in set(ids) - known:
-            shelves.remove_if_left(home.notes(stray))
+            unknown |= set(ids) - tx.leftovers.known_tasks(ids)
         yield
+    yield from _watch(this, "notes", unknown)
     for names in _pages(shelves.names_in(layout.scratch(home))):
         with this.store.read() as tx:
             in_use = {run.id for run in tx.history.named(names) if not run.finished_at}
@@ -70,6 +77,25 @@ def elsewhere(this: Pass) -> Iterator[None]:
     for name in filter(is_id, shelves.names_in(home.workers)):
         if not presence.is_present(home, Worker(name, Role.RUN, 0.0)):
             shelves.remove_if_left(home.workers / name)
+
+
+def _watch(this: Pass, place: str, unknown: set[str]) -> Iterator[None]:
+    """A stray's time runs from when it is first seen as one. How old its files are says nothing of that."""
+    folder, before = this.home.root / place, this.ledger.strays.pop(place, {})
+    if not unknown:
+        return
+    now = max(this.now.timestamp(), this.ledger.believed)
+    watched = {name: since for name, since in before.items() if name in unknown}
+    if new := sorted(unknown - set(watched))[: _MOST_WATCHED - len(watched)]:
+        found = counted(len(new), "folder")
+        log.warning("The store knows nothing of %s in %s, to be removed in %d days.", found, folder, STRAYS.days)
+    this.ledger.strays[place] = watched = watched | dict.fromkeys(new, now)
+    for name in [name for name, since in watched.items() if since <= this.ago(STRAYS).timestamp()]:
+        shelves.remove(folder / name)
+        del watched[name]
+        this.other_writes += 1
+        log.warning("Removed %s, which the store has known nothing of for %d days.", folder / name, STRAYS.days)
+        yield
 
 
 def _pages(names: list[str]) -> Iterator[list[str]]:

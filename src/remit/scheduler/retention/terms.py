@@ -20,6 +20,8 @@ DELETED_TASKS = timedelta(days=30)
 STARTS = timedelta(days=35)
 """Caps and budgets look back a day, and the page of spending 30."""
 UNUSED_MIRRORS = timedelta(days=30)
+STRAYS = timedelta(days=30)
+"""They may be all that is left of a store that was moved aside."""
 AUDIT = timedelta(days=365)
 FEWEST_MESSAGES = 1_000
 """Of a task's notices, deliveries or proposals, however few of its runs are kept."""
