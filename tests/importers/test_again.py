@@ -84,3 +84,15 @@ def test_a_task_that_is_made_meanwhile_is_not_overwritten(world, bring):
     with pytest.raises(Refused, match="meanwhile"):
         import_jobs(world.session, "crontab", found, store=True, progress=lambda *_: world.enabled("backup"))
     assert world.state("backup")[0] == "enabled"
+
+
+def test_lines_that_differ_only_in_a_credential_keep_their_tasks(world, bring):
+    names = {}
+    for sites in ("a", "ab", "b", "cab", "bc"):
+        lines = (f'0 3 * * * echo "https://localhost/sync?token={site * 4}1111bbbb&site={site}"' for site in sites)
+        for site, each in zip(sites, bring("crontab", "\n".join(lines)).jobs, strict=True):
+            assert each.change == ("unchanged" if site in names else "created")
+            assert names.setdefault(site, each.name) == each.name
+        if sites == "a":
+            bring.enable_all()
+    assert len(inspect.tasks(world.session)) == 3

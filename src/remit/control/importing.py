@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 from remit.control import secrets
@@ -14,6 +16,7 @@ from remit.manifest.importers import Found, Job, Note
 from remit.manifest.importers.credentials import lift
 from remit.manifest.importers.drafts import final_keys, mark_in, names_for
 from remit.manifest.importers.keyring import Keyring
+from remit.manifest.importers.twins import by_value, recognise
 from remit.model.actor import Scope
 from remit.model.chains import Links
 from remit.model.definition import Definition
@@ -84,7 +87,10 @@ class _Plan:
             newest_first = sorted(self._tasks.values(), key=lambda task: task.created_at, reverse=True)
             imported = {mark: task.name for task in newest_first if (mark := _mark_of(tx, task))}
             self._parents = tx.tasks.parents(session.actor.owner)
-        self.keyring = Keyring(self._held, lambda name: secrets.reveal(session, [name])[name])
+        self._reveal = cache(lambda name: secrets.reveal(session, [name])[name])
+        self.keyring = Keyring(self._held, self._reveal)
+        if origin == "crontab" and session.actor.holds(Scope.APPROVE) and (known := self._with_secrets(imported)):
+            recognise([job for job in jobs if not job.is_left_out], self._doing, known)
         self._names = names_for([job for job in jobs if not job.is_left_out], imported, self._tasks)
         claimed = {self._names.get(job.mark) for job in jobs}
         others = {name: task.definition.to_json() for name, task in self._tasks.items() if name not in claimed}
@@ -114,6 +120,25 @@ class _Plan:
         before = {name: self._tasks[name] for name in names if name in self._tasks}
         if tx.tasks.by_names(owner, names) != before or tx.secrets.owned_by(owner) != self._held:
             raise Refused("Tasks or secrets changed meanwhile, so nothing was imported. Try again.", code="stale")
+
+    def _with_secrets(self, imported: Mapping[str, str]) -> dict[str, str]:
+        found = {}
+        for mark, name in imported.items():
+            definition = self._tasks[name].definition
+            if definition.permissions.secrets:
+                with suppress(RemitError):  # one of them has been removed
+                    found[mark] = by_value(definition.to_json(), self._reveal)
+        return found
+
+    def _doing(self, job: Job) -> str | None:
+        """None if it has no credential, or a fault, which is reported when it is settled."""
+        trial = Keyring(self._held, self._reveal)
+        with suppress(RemitError):
+            keys = lift(final_keys(replace(job, notes=[]), self._origin, None, self._channels), "JOB", trial.keep)
+            if keys["permissions"].get("secrets"):
+                definition = Definition.from_text(from_keys(self._session, job.name, keys).text)
+                return by_value(definition.to_json(), lambda name: trial.new.get(name) or self._reveal(name))
+        return None
 
     def _may_change(self, name: str) -> bool:
         if not (task := self._tasks.get(name)):
@@ -181,7 +206,8 @@ def _mark_of(tx: Transaction, task: Task) -> str | None:
 
 
 def _work(keys: Mapping[str, Any]) -> str:
-    return json.dumps([keys.get("shell"), keys.get("prompt")])
+    """A command's secrets are named after its task, which is no part of the work."""
+    return re.sub(r"\$(\{?)\w+_SECRET(?:_\d+)?\b", r"$\1SECRET", json.dumps([keys.get("shell"), keys.get("prompt")]))
 
 
 def _behaviour(keys: Mapping[str, Any]) -> str:
