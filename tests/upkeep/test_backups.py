@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from remit import vault
-from remit.control import deliveries, inspect, lifecycle, runs, secrets, tokens
+from remit.control import deliveries, halt, inspect, lifecycle, runs, secrets, tokens
 from remit.control.access import authenticate
 from remit.control.backup import back_up
 from remit.control.restore import restore
@@ -158,6 +158,12 @@ def test_what_was_revoked_since_stays_revoked_if_the_old_store_can_say(world, fi
     if not is_lost:
         with pytest.raises(Unauthenticated):
             authenticate(world.store, world.home, revoked)
+
+
+def test_a_halt_that_was_set_since_stays(world, file):
+    back_up(world.session, file)
+    begun, _ = halt.halt(world.session, "a leak")
+    assert put_back(world, file).halt == halt.current(world.session) == begun
 
 
 def test_the_history_in_an_old_backup_is_not_pruned_at_once(world, file):
@@ -310,12 +316,14 @@ def test_the_commands(world, file):
     remit = Remit(world.root / "cli")
     world.approved()
     remit.env["REMIT_HOME"] = str(world.home.root)
+    halt.halt(world.session)
     assert remit.json("backup", file)["replaced"] is False
     remit.env["REMIT_HOME"] = str(remit.root / "new-home")
     assert remit.json("restore", file, expect=3)["error"]["code"] == "needs-yes"
     said = remit("restore", file, "--yes").stdout
     assert "Restored 1 task" in said
     assert "Revoke them again" in said
+    assert "HALTED" in said
     assert "What was here" not in said
 
 

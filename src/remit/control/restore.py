@@ -12,13 +12,14 @@ from remit.home import Home
 from remit.model.actor import Actor, Scope
 from remit.model.errors import Forbidden, Refused
 from remit.model.ids import is_id, new_id, short
+from remit.model.records import Change, Halt
 from remit.runfiles import layout, shelves
 from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import alone, sync
 from remit.runfiles.swap import swap, take_back
 from remit.runfiles.unpacking import Unpacked, damaged, unpack
 from remit.store import Store, StoreDamaged, Transaction
-from remit.store.copies import withdrawn_in
+from remit.store.copies import halt_in, withdrawn_in
 from remit.store.database import Clock, system_clock
 
 _PAGE = 500
@@ -39,6 +40,8 @@ class Restored:
     resettled: Resettled
     kept: Path | None
     """Where what it replaced now is."""
+    halt: Halt | None
+    """The backup's own, or one that was set since."""
 
 
 def restore(
@@ -93,6 +96,7 @@ def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: C
     os.stat(staged.database)  # or, if scratch has been cleared while we asked, an empty store would be made
     with closing(Store(staged.database, "", clock=clock)) as store, store.write() as tx:
         resettled = resettle(tx, actor.name, offer.made_at, withdrawn_in(home.database))
+        halt = _still_halted(tx, actor, halt_in(home.database))
         others = (*layout.FILES, *layout.FOLDERS) if offer.is_whole else tuple(_unknown_to(tx, home))
     # Or retention would at once remove from an old backup the very history that was wanted.
     Ledger.begun(min(offer.made_at, tx.now), tx.now).write(staged)
@@ -102,7 +106,14 @@ def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: C
         sync(each)
     swap(home, staged.root, names, kept)
     home.create()
-    return Restored(offer, resettled, kept if _holds_something(kept) else None)
+    return Restored(offer, resettled, kept if _holds_something(kept) else None, halt)
+
+
+def _still_halted(tx: Transaction, actor: Actor, since: Halt | None) -> Halt | None:
+    if since and not tx.halts.current():
+        tx.halts.begin(since)
+        tx.audit.add([Change.by(actor, "halted", tx.now, reason=since.reason)])
+    return tx.halts.current()
 
 
 def _unknown_to(tx: Transaction, home: Home) -> Iterator[str]:

@@ -2,11 +2,13 @@
 
 import sqlite3
 from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from remit.home import Home
 from remit.model.errors import Refused
+from remit.model.records import Halt
 from remit.runfiles import layout
 from remit.runfiles.locks import sync
 from remit.runfiles.room import amount, room_in
@@ -68,6 +70,14 @@ def withdrawn_in(path: Path) -> Withdrawn | None:
     with suppress(sqlite3.Error), read_only(path) as store:
         queries = (revoked("tokens"), revoked("grants"), "SELECT id FROM tasks")
         return Withdrawn(*({row[0] for row in store.execute(each)} for each in queries))
+    return None
+
+
+def halt_in(path: Path) -> Halt | None:
+    """None too if it cannot say."""
+    with suppress(sqlite3.Error, TypeError, OverflowError), read_only(path) as store:
+        for actor, at, reason in store.execute("SELECT actor, at, reason FROM halts"):
+            return Halt(actor, datetime.fromtimestamp(0, UTC) + timedelta(microseconds=at), reason)
     return None
 
 

@@ -13,6 +13,7 @@ from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.control import backup as backing_up
 from remit.control import restore as restoring
+from remit.control.halt import in_words
 from remit.home import Home, account_name
 from remit.model.actor import Actor
 from remit.model.errors import Refused
@@ -26,7 +27,7 @@ _UNDONE = (
 )
 _REVIVED = (
     "Remit could not learn which tokens and grants were revoked after the backup, so any that were are live again. "
-    "Revoke them again. The tokens are in: remit token list"
+    "Revoke them again, and halt again if you had. The tokens are in: remit token list"
 )
 
 
@@ -80,7 +81,8 @@ def restore(
     resettled, kept = done.resettled, str(done.kept) if done.kept else None
     if as_json:
         out.document(
-            {"made_at": rfc3339(done.offer.made_at), "tasks": done.offer.tasks, "kept": kept} | vars(resettled)
+            {"made_at": rfc3339(done.offer.made_at), "tasks": done.offer.tasks, "kept": kept, "halted": bool(done.halt)}
+            | vars(resettled)
         )
     else:
         out.tell(f"Restored {_named(done.offer)}.")
@@ -96,6 +98,8 @@ def restore(
     if not resettled.knows_revocations:
         out.warn(_REVIVED)
     out.warn(_UNDONE)
+    if done.halt:
+        out.warn(in_words(done.halt))
 
 
 def _actor() -> Actor:
