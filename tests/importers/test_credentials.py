@@ -26,6 +26,9 @@ VALUE = "k9Xv2mQp7Lr4Zt8Wn3Bc5Hd"
                 f"echo mysqldump -p'a$ {VALUE};' shop",
                 f"echo --password='correct horse {VALUE}' --token {VALUE}x",
                 f"echo curl -u ada:{VALUE} 'https://shop.example/?a=1&token={VALUE}'",
+                f"echo mysqldump -pAb\\&{VALUE}\\$x db",
+                f'echo "token={VALUE}\\$a\\b"',
+                f"echo postgres://app:{VALUE}@$PATH/db",
                 f"echo hi # it's TOKEN={VALUE}",
             )
         ),
@@ -45,6 +48,22 @@ def test_a_command_gets_the_same_text_from_its_secrets(argv):
     assert keys["permissions"]["secrets"] == sorted(kept)
     path = {"PATH": "/usr/bin:/bin"}
     assert subprocess.check_output(keys["shell"], env=path | kept) == subprocess.check_output(argv, env=path)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("@daily pg_dump postgres://app:my_db_pass1@localhost/db", "postgres://app:my_db_pass1@localhost/db"),
+        ("@daily DB_PASS=correcthorse /bin/backup", "correcthorse"),
+        ("@daily mysqldump -pAb\\&81kdjw28 db", "Ab&81kdjw28"),
+        ("@daily AWS_SECRET_ACCESS_KEY=/Jalr0123456789abcdefghij aws s3 ls", "/Jalr0123456789abcdefghij"),
+        ("AWS_SECRET_ACCESS_KEY=/Jalr0123456789abcdefghij\n@daily aws s3 ls", "/Jalr0123456789abcdefghij"),
+    ],
+)
+def test_passwords_as_people_choose_them_become_secrets(world, bring, text, value):
+    report = bring("crontab", text)
+    assert list(secrets.reveal(world.session, report.secrets).values()) == [value]
+    assert value[-8:] not in str(report.manifest)
 
 
 def test_a_secret_that_exists_is_never_replaced(world, bring):

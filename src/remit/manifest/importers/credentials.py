@@ -21,11 +21,16 @@ _MOST_IN_A_COMMAND = 20
 _SHELLS = ("sh", "bash", "dash", "ash", "ksh", "zsh")
 # A manifest passes a doubtful case, as a refusal would be final. Here a needless secret costs nothing.
 _LIKELY = re.compile(
-    r"""(?:(?i:(?:passw(?:or)?d|_pwd|secret|token|api[-_]?key)(?:=|: ?)|--(?:password|token|api-key)[ ])"""
+    r"""(?:(?i:(?:passw(?:or)?d|passphrase|_pwd|secret|token|(?:api|access|secret)[-_]?key)(?:=|: ?)"""
+    r"""|(?<![a-z])pass=|--(?:password|token|api-key)[ ])"""
     r"""|\b(?:mysql|mariadb)[^\n|;&]{0,200}?[ ]-p|\bsshpass[ ]-p[ ]?|(?i:authorization:[ ](?:basic|bearer|token)[ ]))"""
-    r"""(?:["']{0,5}(?![/~.<{-])[^\s"'$`;&|]{6}|'(?![/~\s])[^"']{6}|"(?![/~\s])[^"'$`]{6})"""
+    r"""(?:["']{0,5}(?![/~.<{-])(?:\\.|[^\s"'$`;&|\\]){6}|'(?![/~\s])[^"']{6}|"(?![/~\s])[^"'$`]{6})"""
     r"""|\bcurl [^\n]{0,200}?(?:-u|--user) ["']{0,5}[\w.@-]{1,64}:[^\s"'$`]{6}"""
+    r"""|://[^\s:/@"']{0,128}:(?:\\.|[^\s/@?#"'$`\\]){6,256}@(?!sha\d{3}:)"""
+    r"""|(?i:secret_access_key)=["']{0,5}/[A-Za-z0-9+/]{16}"""  # base64, which can start as a path does
 )
+_PLAIN = re.compile(r"(?:\\.|[^$\\])*+")
+_ESCAPE = {"": re.compile(r"\\(.)"), '"': re.compile(r"\\([$`\\])")}
 _LABEL = re.compile(r"[\w-]{1,64}=(?=[^=])|-p")
 _CANNOT = "its command holds a credential that cannot be moved safely. Put a variable in its place, and import again."
 
@@ -65,7 +70,9 @@ def _is_credential(name: str, value: str) -> bool:
     if len(value.strip()) < SHORTEST_SECRET:
         return False
     is_named_like_one = is_credential_variable(name, "a1b2c3d4e5") or _LIKELY.search(f"{name}=a1b2c3d4e5")
-    return bool(is_named_like_one and not re.match(r"[/~]|\$[A-Z{(]", value)) or _holds_one(value)
+    if is_named_like_one and (not re.match(r"[/~]|\$[A-Z{(]", value) or _LIKELY.search(f"{name}={value}")):
+        return True
+    return _holds_one(value)
 
 
 def _holds_one(text: str) -> bool:
@@ -94,7 +101,12 @@ def _less_the_first(script: str, secret_for: Callable[[str], str]) -> str:
     if index == len(words) or "PRIVATE KEY" in script or words[index].quote is None:
         raise BadInput(_CANNOT)
     start, end, quote = _literal_part(script, words[index])
-    name = secret_for(script[start:end])
+    value = script[start:end]
+    if escape := _ESCAPE.get(quote or ""):
+        if "\\" in value and "`" in script:  # between backticks, a backslash is read twice
+            raise BadInput(_CANNOT)
+        value = escape.sub(r"\1", value)
+    name = secret_for(value)
     reference = {"": f'"${name}"', '"': f"${{{name}}}", "'": f"'\"${name}\"'"}[quote or ""]
     return script[:start] + reference + script[end:]
 
@@ -108,11 +120,10 @@ def _end_of(script: str, word: Word) -> int:
 def _literal_part(script: str, word: Word) -> Word:
     start = label.end() if (label := _LABEL.match(script, word.start, word.end)) else word.start
     word = word._replace(end=_end_of(script, word))
-    expands = re.search(r"[$\\]", script[start : word.end]) if word.quote != "'" else None
-    if not expands:
+    plain = _PLAIN.match(script, start, word.end) if word.quote != "'" else None
+    if not plain or (end := plain.end()) == word.end:
         return word._replace(start=start)
     # Only what comes after a URL's password, or after a token, may stay behind.
-    end = start + expands.start()
-    if not (script[end - 1] in "/=?" and _holds_one(script[:end])):
+    if not (script[end - 1] in "/=?@" and _holds_one(script[:end])):
         raise BadInput(_CANNOT)
     return word._replace(start=start, end=end)
