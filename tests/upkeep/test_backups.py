@@ -166,6 +166,23 @@ def test_a_halt_that_was_set_since_stays(world, file):
     assert put_back(world, file).halt == halt.current(world.session) == begun
 
 
+def test_links_and_foreign_entries_are_named_before_the_question(world, file):
+    world.approved()
+    by_hand(world)
+    back_up(world.session, file)
+    assert put_back(world, file).offer.warnings == ()
+    (world.home.root / "runs").rename(elsewhere := world.root / "big-disk")
+    (world.home.root / "runs").symlink_to(elsewhere)
+    (elsewhere / "stays").touch()
+    (world.home.root / "notes" / "mine.txt").touch()
+    offers = []
+    with pytest.raises(Refused, match="Nothing was restored"):
+        put_back(world, file, offers.append)
+    link, foreign = offers[0].warnings
+    assert f"runs is a link to {elsewhere}" in link
+    assert foreign.endswith(": notes/mine.txt.")
+
+
 def test_the_history_in_an_old_backup_is_not_pruned_at_once(world, file):
     world.enabled()
     slots(world, 3)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from remit.model.records import Change, Halt
 from remit.runfiles import layout, shelves
 from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import alone, sync
-from remit.runfiles.swap import swap, take_back
+from remit.runfiles.swap import surprises, swap, take_back
 from remit.runfiles.unpacking import Unpacked, damaged, unpack
 from remit.store import Store, StoreDamaged, Transaction
 from remit.store.copies import halt_in, withdrawn_in
@@ -32,6 +32,8 @@ class Offer:
     made_at: datetime
     is_whole: bool
     tasks: int
+    warnings: tuple[str, ...] = ()
+    """Of links, and of what is not Remit's, among the things that it would replace."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def restore(
         with _staging(home) as staged:
             found = unpack(file, staged.root)
             offer = _checked(staged, file, found, clock)
+            if offer.is_whole:
+                offer = replace(offer, warnings=tuple(surprises(home)))
             if not agree(offer):
                 raise Refused("Nothing was restored.", code="declined")
             with alone(home):

@@ -5,18 +5,20 @@ The home itself is not renamed, since it may be a mount point or hold things tha
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from remit.home import Home
 from remit.model.errors import Refused
-from remit.model.ids import new_id
+from remit.model.ids import is_id, new_id
 from remit.runfiles import layout
 from remit.runfiles.locks import folder_lock, sync
+from remit.runfiles.shelves import SHELVES, names_in
 
 PLAN = "restoring.json"
 """There for as long as a swap is half done."""
+_MOST_NAMED = 20
 
 
 def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
@@ -44,6 +46,32 @@ def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
         take_back(home)
         raise
     sync(home.root)
+
+
+def surprises(home: Home) -> list[str]:
+    """A sentence for each thing that a whole restore would move, and that is not as Remit made it."""
+    said = [
+        f"{path} is a link to {os.readlink(path)}. The link goes to replaced/, and the backup's own takes its place, "
+        "in the home. What it leads to is left alone."
+        for name in (layout.STORE, *layout.FILES, *layout.FOLDERS)
+        if (path := home.root / name).is_symlink()
+    ]
+    if foreign := sorted(_foreign(home)):
+        more = f" and {len(foreign) - _MOST_NAMED:,} more" if len(foreign) > _MOST_NAMED else ""
+        said.append(f"These are not Remit's, and go to replaced/ too: {', '.join(foreign[:_MOST_NAMED])}{more}.")
+    return said
+
+
+def _foreign(home: Home) -> Iterator[str]:
+    is_ours: dict[str, Callable[[str], bool]] = {
+        "runs": SHELVES.__contains__,
+        "notes": is_id,
+        layout.MIRRORS: lambda name: (home.mirrors / f"{name.removesuffix('.lock')}.lock").exists(),
+        **{f"runs/{shelf}": is_id for shelf in SHELVES},
+    }
+    for place, test in is_ours.items():
+        if (folder := home.root / place).resolve() == home.root.resolve() / place:  # nothing behind a link is moved
+            yield from (f"{place}/{name}" for name in names_in(folder) if not test(name))
 
 
 def take_back(home: Home) -> None:

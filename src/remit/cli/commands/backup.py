@@ -69,6 +69,8 @@ def restore(
     actor, home, out = _actor(), Home.locate(), Terminal(as_json)
 
     def agree(offer: restoring.Offer) -> bool:
+        for warning in offer.warnings:
+            out.warn(warning)
         what = (
             "the store, config, keys, notes and runs' files"
             if offer.is_whole
@@ -81,7 +83,13 @@ def restore(
     resettled, kept = done.resettled, str(done.kept) if done.kept else None
     if as_json:
         out.document(
-            {"made_at": rfc3339(done.offer.made_at), "tasks": done.offer.tasks, "kept": kept, "halted": bool(done.halt)}
+            {
+                "made_at": rfc3339(done.offer.made_at),
+                "tasks": done.offer.tasks,
+                "kept": kept,
+                "halted": bool(done.halt),
+                "warnings": list(done.offer.warnings),
+            }
             | vars(resettled)
         )
     else:
