@@ -44,7 +44,7 @@ def rate(folder: Path, sandbox: str) -> dict[str, float]:
 
 def _bubblewrap(reach: Reach) -> Callable[[], int]:
     mounts, descriptors = mount_arguments(reach, reach.confinement.workspace, ["/bin/true"])
-    (seccomp := Path(reach.remit_home, "filter")).write_bytes(denials(any_host=False, namespaces=True))
+    (seccomp := Path(reach.remit_home, "filter")).write_bytes(denials(any_host=False, listens=False, namespaces=True))
 
     def spawn() -> int:
         with seccomp.open("rb") as file:
@@ -57,7 +57,7 @@ def _bubblewrap(reach: Reach) -> Callable[[], int]:
 def _landlock(reach: Reach) -> Callable[[], int]:
     """Landlock holds one thread and its children, so each start has a thread of its own."""
     rules = Ruleset(reach).create(get_abi_version())
-    seccomp = Filter(denials(any_host=False, namespaces=False))
+    seccomp = Filter(denials(any_host=False, listens=False, namespaces=False))
 
     def confined(statuses: list[int]) -> None:
         libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
