@@ -182,3 +182,12 @@ def test_importing_loads_no_sandbox_library():
     loaded = subprocess.check_output([sys.executable, "-c", source], text=True).split()
     assert "remit.sandbox.choose" in loaded
     assert not {"pyseccomp", "py_landlock"} & set(loaded)
+
+
+def test_a_python_built_for_old_systems_confines_a_run(world, sandbox):
+    prelude = """
+from remit.sandbox.filters import denials
+denials.cache_clear()
+del os.memfd_create, os.pidfd_open
+"""
+    assert world.run(sandbox, "echo ran", prelude=prelude).output == "ran\n"

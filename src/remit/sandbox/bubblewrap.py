@@ -136,7 +136,7 @@ class _Wrapped(Supervised):
 
 
 def _in_memory(content: bytes, cleanup: ExitStack) -> int:
-    descriptor = os.memfd_create("bwrap")
+    descriptor = libc.memfd_create(b"bwrap")
     cleanup.callback(os.close, descriptor)
     os.pwrite(descriptor, content, 0)
     return descriptor

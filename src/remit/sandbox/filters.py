@@ -11,6 +11,8 @@ from typing import NamedTuple, TypeVar
 import pyseccomp
 from pyseccomp import EQ, GE, LT, MASKED_EQ, NE, Arg
 
+from remit.sandbox import libc
+
 NEW_LISTENER = 8
 T = TypeVar("T")
 
@@ -135,7 +137,7 @@ def _compile(rules: Iterable[tuple[int, Rule]]) -> bytes:
             compiled.add_rule(action, number, *conditions)
         elif number == -1:  # unknown to this libseccomp, as opposed to absent from this processor
             raise OSError(errno.ENOSYS, f"libseccomp does not know {syscall}; install version 2.5.2 or later")
-    with open(os.memfd_create("filter"), "w+b", buffering=0) as file:
+    with open(libc.memfd_create(b"filter"), "w+b", buffering=0) as file:
         compiled.export_bpf(file)
         file.seek(0)
         return file.readall()

@@ -12,6 +12,7 @@ PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
 _CAPABILITY_VERSION_3 = 0x20080522
+_MFD_CLOEXEC = 1
 
 
 def call(name: str, *arguments: Any) -> int:
@@ -26,6 +27,11 @@ def call(name: str, *arguments: Any) -> int:
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def memfd_create(name: bytes) -> int:
+    """`os` lacks this in a Python that was built for old systems, such as conda's."""
+    return call("memfd_create", name, _MFD_CLOEXEC)
 
 
 def drop_capabilities() -> None:
