@@ -1,13 +1,12 @@
 """Lists, a page at a time."""
 
-from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query
 
 from remit.control.documents import Document
-from remit.control.pages import Listing, Window
+from remit.control.pages import Listing, Window, cursor_at
 from remit.model.limits import PAGE_ITEMS
 
 T = TypeVar("T")
@@ -33,7 +32,3 @@ def sliced(items: Iterable[T], window: Window, key: Callable[[T], str], *, desce
     if (last := window.key) is not None:
         rest = [each for each in rest if (key(each) < last if descending else key(each) > last)]
     return Listing(rest[: window.limit], cursor_at(key(rest[window.limit - 1])) if rest[window.limit :] else None)
-
-
-def cursor_at(key: str) -> str:
-    return urlsafe_b64encode(key.encode()).decode().rstrip("=")

@@ -46,6 +46,11 @@ class Window:
         return int(key) if key else None
 
 
+def cursor_at(key: str) -> str:
+    """What `Window.key` reads back."""
+    return urlsafe_b64encode(key.encode()).decode().rstrip("=")
+
+
 @dataclass(frozen=True)
 class Listing(Generic[T]):
     items: Sequence[T]
@@ -116,7 +121,7 @@ def _listing(page: Page[T]) -> Listing[T]:
 
 
 def _cursor(page: Page[Any]) -> str | None:
-    return page.next and urlsafe_b64encode(page.next.encode()).decode().rstrip("=")
+    return page.next and cursor_at(page.next)
 
 
 def _bad_cursor() -> BadInput:

@@ -7,13 +7,13 @@ from fastapi import Path
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import Response
 
-from remit.api.paging import Paging, cursor_at, page, sliced
+from remit.api.paging import Paging, page, sliced
 from remit.api.routing import Caller, Routes, RunId
 from remit.api.shapes.common import Page
 from remit.api.shapes.runs import Artifact, Entry
 from remit.control import documents, inspect
 from remit.control.documents import Document
-from remit.control.pages import Listing
+from remit.control.pages import Listing, cursor_at
 from remit.http.downloads import BYTES, download
 from remit.model.limits import KIB
 
