@@ -5,12 +5,13 @@ import pytest
 
 from remit.control import propose
 from remit.manifest import reader
+from tests.support.world import apply_file
 
 
 @pytest.fixture
 def manifest(world, write):
     path = write("a.yaml", job={}, other={})
-    propose.apply(world.session, path)
+    apply_file(world.session, path)
     return path
 
 

@@ -135,4 +135,5 @@ def test_what_is_exported_applies_without_a_change(world, script, value):
     exported = world.work / "exported.yaml"
     tasks = {each.task.name: each.task.definition for each in inspect.tasks(world.session)}
     exported.write_bytes(to_yaml(manifest_of(tasks)).encode())
-    assert {each.change for each in propose.check(world.session, exported)} == {"unchanged"}
+    plan = propose.plan(world.session, propose.read(world.session, [exported]))
+    assert {each.change for each in plan.results} == {"unchanged"}

@@ -9,13 +9,14 @@ from datetime import datetime
 import httpx2
 
 from remit.cli.server_log import is_journal, server_log
-from remit.control import propose, runs, tokens
+from remit.control import runs, tokens
 from remit.control.approve import Terms, approve, offers
 from remit.control.session import Session
 from remit.home import Home
 from remit.model.actor import Actor
 from remit.store import Store
 from tests.support.cli import wait_for
+from tests.support.world import apply_file
 
 
 def events(text):
@@ -29,9 +30,7 @@ def test_every_line_of_a_server_is_json(remit):
     Home(remit.home).create()
     with closing(Store(remit.home / "remit.db", "owner")) as store:
         session = Session(store, Home(remit.home), Actor("tester", "owner"))
-        propose.apply(
-            session, remit.manifest(job={"shell": "echo private; exit 3", "permissions": {"unconfined": True}})
-        )
+        apply_file(session, remit.manifest(job={"shell": "echo private; exit 3", "permissions": {"unconfined": True}}))
         approve(session, offers(session, None, Terms()), enable=False)
         runs.fire(session, "job")
         token = tokens.create(session, "monitor", ["schedule.read"]).text

@@ -6,12 +6,13 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from remit import presence
-from remit.control import halt, metrics, propose, runs
+from remit.control import halt, metrics, runs
 from remit.control.approve import Terms, approve, offers
 from remit.model.worker import Role
 from remit.server import monitoring
 from tests.support.receivers import Hook
 from tests.support.served import member
+from tests.support.world import apply_file
 
 
 def scrape(client):
@@ -126,7 +127,7 @@ def test_the_counter_holds_when_runs_are_removed(world, http):
 def test_each_token_sees_what_it_may(world, http, monkeypatch):
     second = member(world)
     (path := world.root / "second/remit.yaml").write_text("tasks: {theirs: {shell: 'true', schedule: every 1m}}")
-    propose.apply(second, path)
+    apply_file(second, path)
     approve(second, offers(second, None, Terms()), enable=True)
     world.enable_all(a={"schedule": "every 1m"}, b={"schedule": "every 1m"})
     clients = http.client(), http.client("schedule.read"), http.client("schedule.read", owner="second")

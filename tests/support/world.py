@@ -23,6 +23,10 @@ from remit.scheduler.tally import Tally
 from remit.store import Store
 
 
+def apply_file(session, path):
+    return propose.apply_read(session, propose.read(session, [path])).results
+
+
 class World:
     def __init__(self, root):
         self.now = datetime(2030, 1, 7, 8, 0, 30, tzinfo=UTC)
@@ -51,7 +55,7 @@ class World:
     def apply_text(self, text, name="remit.yaml"):
         path = self.work / name
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return propose.apply(self.session, path)
+        return apply_file(self.session, path)
 
     def apply(self, **tasks):
         return self.apply_text(json.dumps({"defaults": {"timezone": "UTC"}, "tasks": tasks}))

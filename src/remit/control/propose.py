@@ -42,17 +42,6 @@ class Plan:
 
 
 @needs(Scope.WRITE)
-def apply(session: Session, *paths: Path) -> list[Applied]:
-    return apply_read(session, read(session, paths)).results
-
-
-@needs(Scope.WRITE)
-def check(session: Session, *paths: Path) -> list[Applied]:
-    """What `apply` would do."""
-    return plan(session, read(session, paths)).results
-
-
-@needs(Scope.WRITE)
 def read(
     session: Session, paths: Sequence[Path], progress: Progress | None = None, workspace: Path | None = None
 ) -> Reading:
