@@ -4,28 +4,78 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.cli import Remit  # noqa: E402
 from tests.support.model_server import ModelServer  # noqa: E402
-from tests.support.programs import need_program  # noqa: E402
+from tests.support.programs import missing, need_program  # noqa: E402
 from tests.support.world import World  # noqa: E402
+
+ON_BOTH_DATABASES = ("store", "scheduler", "journeys")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Run on PostgreSQL all tests that can.")
+
+
+def pytest_generate_tests(metafunc):
+    if "database_url" not in metafunc.fixturenames or metafunc.definition.get_closest_marker("sqlite"):
+        return
+    folder = metafunc.definition.path.parent.name
+    if (
+        "shared" in metafunc.fixturenames
+        or metafunc.definition.get_closest_marker("postgres")
+        or metafunc.config.getoption("--postgres")
+    ):
+        metafunc.parametrize("database_url", ["postgres"], indirect=True)
+    elif folder in ON_BOTH_DATABASES:
+        metafunc.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres, programs
+
+    if not programs():
+        missing("PostgreSQL")
+    server = Postgres()
+    yield server
+    server.close()
 
 
 @pytest.fixture
-def remit(tmp_path):
-    driver = Remit(tmp_path)
+def database_url(request):
+    """None for SQLite."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield None
+    else:
+        server = request.getfixturevalue("postgres")
+        yield (url := server.new_store())
+        server.drop(url)
+
+
+@pytest.fixture
+def remit(tmp_path, database_url):
+    driver = Remit(tmp_path, database_url)
     yield driver
     driver.close()
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
+def world(tmp_path, monkeypatch, database_url):
+    monkeypatch.setenv("REMIT_DATABASE_URL", database_url or "")
     for name in ("REMIT_MODEL", "REMIT_SANDBOX", "REMIT_TOKEN", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
     monkeypatch.setenv("TZ", "UTC")
-    made = World(tmp_path)
+    made = World(tmp_path, database_url)
     yield made
-    made.store.close()
+    for node in made.nodes:
+        node.store.close()
+
+
+@pytest.fixture
+def shared(world):
+    """The world, on PostgreSQL."""
+    return world
 
 
 @pytest.fixture

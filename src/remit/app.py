@@ -6,16 +6,13 @@ from remit.control.access import authenticate
 from remit.control.session import Session
 from remit.home import Home, account_name
 from remit.model.actor import Actor
-from remit.model.errors import BadInput
 from remit.store import Store
 
 
 def open_store(*, thorough: bool = False) -> tuple[Store, Home]:
-    if os.environ.get("REMIT_DATABASE_URL"):
-        raise BadInput("REMIT_DATABASE_URL is set, but Remit keeps its store in SQLite, in REMIT_HOME. Unset it.")
     home = Home.locate()
     home.create()
-    return Store(home.database, account_name(), thorough=thorough), home
+    return Store(home.database, account_name(), url=os.environ.get("REMIT_DATABASE_URL"), thorough=thorough), home
 
 
 def open_session(*, thorough: bool = False) -> Session:

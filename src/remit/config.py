@@ -24,6 +24,7 @@ from remit.model.servers import ToolServer, server_of
 from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
 from remit.model.text import is_storable
+from remit.model.worker import LEASE_SECONDS, LONGEST_LEASE_SECONDS, parse_label
 from remit.repository.settings import GitHubSettings
 from remit.validation import SecretName, Section, dotted, first_fault
 
@@ -50,6 +51,19 @@ def _size(value: object) -> int:
         raise ValueError(error.message) from error
 
 
+def _label(value: object) -> str:
+    try:
+        return parse_label(str(value))
+    except BadInput as error:
+        raise ValueError(error.message) from error
+
+
+def _lease(value: object) -> timedelta:
+    if not 2 <= (lease := _duration(value)).total_seconds() <= LONGEST_LEASE_SECONDS:
+        raise ValueError("must be from 2s to 10m.")
+    return lease
+
+
 class PriceSection(Section):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -64,6 +78,8 @@ class Provider(Section):
 
 class Scheduler(Section):
     workers: int = Field(8, ge=0, le=256)
+    labels: list[Annotated[str, PlainValidator(_label)]] = Field(default_factory=list)
+    lease: Annotated[timedelta, PlainValidator(_lease)] = timedelta(seconds=LEASE_SECONDS)
     heartbeat: Annotated[str, AfterValidator(_address)] | None = Field(default=None, repr=False)
     heartbeat_every: Annotated[timedelta, PlainValidator(_duration)] = timedelta(minutes=1)
 
@@ -103,7 +119,7 @@ class Log(Section):
 
 
 class Sandbox(Section):
-    use: Annotated[Literal["auto", "bubblewrap", "landlock"], _AnyCase] = "auto"
+    use: Annotated[Literal["auto", "bubblewrap", "landlock", "srt"], _AnyCase] = "auto"
 
 
 class Agent(Section):

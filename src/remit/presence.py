@@ -1,18 +1,21 @@
-"""Each worker holds a named pipe open. Writing to it wakes the worker; finding no reader proves that it is dead."""
+"""Each worker holds a named pipe open. Writing to it wakes the worker; finding no reader proves that it is dead.
+
+Of a worker on another node, only its heartbeat tells.
+"""
 
 import errno
 import os
-import time
+import socket
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from remit.home import Home
+from remit.model.ids import new_id
 from remit.model.worker import Role, Worker
 
 BEAT_SECONDS = 5.0
-LEASE_SECONDS = 20.0
-"""A worker that is still there but has not beaten for this long is frozen, and loses its leases."""
 
 
 class Doorbell:
@@ -36,25 +39,50 @@ class Doorbell:
         os.close(self._descriptor)
 
 
+def node_of(home: Home) -> str:
+    """What a shared store knows this home by. Unlike a host's name, it lasts as long as the files do."""
+    if not (path := home.root / "node").exists():
+        with tempfile.NamedTemporaryFile("w", dir=home.root) as draft, suppress(FileExistsError):
+            print(new_id(), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text().strip()
+
+
 def wake_workers(home: Home) -> None:
     for path in home.workers.glob("*"):
         _ring(path)
 
 
+def is_dead(home: Home, worker: Worker) -> bool:
+    """Beyond doubt."""
+    pipe = home.workers / worker.id
+    if worker.node and not (worker.host == socket.gethostname() and pipe.exists()):
+        return False
+    return not _ring(pipe, b"")
+
+
 def is_present(home: Home, worker: Worker) -> bool:
-    return _ring(home.workers / worker.id, b"")
-
-
-def is_frozen(worker: Worker) -> bool:
-    return time.monotonic() - worker.beat > LEASE_SECONDS
+    return not is_dead(home, worker) and not (worker.node and worker.is_frozen)
 
 
 def has_server(home: Home, workers: Iterable[Worker]) -> bool:
-    return any(each.role is Role.SERVE and is_present(home, each) and not is_frozen(each) for each in workers)
+    return any(each.role is Role.SERVE and _is_at_work(home, each) for each in workers)
+
+
+def takers(home: Home, workers: Iterable[Worker], label: str | None) -> list[Worker]:
+    """Those that would start a run of a task with this `runs_on`."""
+    return [each for each in workers if each.takes(label) and _is_at_work(home, each)]
 
 
 def forget(home: Home, worker: Worker) -> None:
-    (home.workers / worker.id).unlink(missing_ok=True)
+    # One that was only frozen or cut off still needs its pipe.
+    if is_dead(home, worker):
+        (home.workers / worker.id).unlink(missing_ok=True)
+
+
+def _is_at_work(home: Home, worker: Worker) -> bool:
+    return not worker.is_frozen and not is_dead(home, worker)
 
 
 def _ring(path: Path, signal: bytes = b"!") -> bool:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from remit import presence, vault
+from remit import vault
 from remit.control import halt, secrets
 from remit.control.doctor import examine, machine, models
 from remit.control.service import install as service
@@ -105,7 +105,7 @@ def test_the_scheduler(world, system, ask, monkeypatch):
     assert re.match("failure: The service is installed.*journalctl.*\nwarning: .*enable-linger", ask("scheduler"))
     halt.halt(world.session, "moving house")
     assert "(moving house), so nothing runs. -> remit halt --lift" in ask("scheduler")
-    monkeypatch.setattr(presence, "LEASE_SECONDS", -1)
+    monkeypatch.setattr("remit.model.worker.Worker.is_frozen", True)
     with world.loop(Role.SERVE):
         assert ask("scheduler").startswith("failure: The scheduler is frozen")
 

@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from remit import presence
 from remit.control import halt, metrics, runs
 from remit.control.approve import Terms, approve, offers
 from remit.model.worker import Role
@@ -37,7 +36,7 @@ def test_health_follows_the_scheduler_and_the_store(world, http, monkeypatch):
         halt.halt(world.session)
         assert anyone.get("/healthz").json() == {"store": "ok", "scheduler": "ok"}
         assert anyone.head("/healthz").status_code == 200
-        monkeypatch.setattr(presence, "LEASE_SECONDS", -1)
+        monkeypatch.setattr("remit.model.worker.Worker.is_frozen", True)
         assert health(anyone) == (503, "ok", "down")
     world.store.close()
     world.home.database.write_bytes(b"damaged" * 1000)

@@ -183,7 +183,7 @@ def test_a_change_wakes_a_sleeping_server(world, monkeypatch):
 
 
 def test_a_worker_that_was_only_held_up_keeps_its_lease(world, monkeypatch):
-    monkeypatch.setattr("remit.presence.LEASE_SECONDS", 0)
+    monkeypatch.setattr("remit.model.worker.Worker.is_frozen", True)
     monkeypatch.setattr("remit.presence.BEAT_SECONDS", 0.1)
     world.approved(shell=HOLD)
     with world.serving():

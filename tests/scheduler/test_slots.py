@@ -1,5 +1,3 @@
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -197,8 +195,7 @@ def test_a_leap_of_the_clock_neither_times_out_a_run_nor_takes_its_lease(world):
 def test_one_task_that_cannot_be_planned_stops_no_other(world):
     world.enabled("broken", timezone="Europe/Paris")
     world.enabled("sound")
-    with closing(sqlite3.connect(world.home.database)) as connection, connection:
-        connection.execute("UPDATE revisions SET definition = replace(definition, 'Europe/Paris', 'Gone/Zone')")
+    world.execute("UPDATE revisions SET definition = replace(definition, 'Europe/Paris', 'Gone/Zone')")
     world.advance(minutes=1)
     world.tick()
     assert (world.state("broken"), world.outcomes("sound")) == (("needs_attention", "schedule"), ["succeeded"])
@@ -206,8 +203,7 @@ def test_one_task_that_cannot_be_planned_stops_no_other(world):
 
 def test_such_a_task_can_still_be_stopped(world):
     world.enabled(timezone="Europe/Paris")
-    with closing(sqlite3.connect(world.home.database)) as connection, connection:
-        connection.execute("UPDATE revisions SET definition = replace(definition, 'Europe/Paris', 'Gone/Zone')")
+    world.execute("UPDATE revisions SET definition = replace(definition, 'Europe/Paris', 'Gone/Zone')")
     world.advance(minutes=1)
     assert lifecycle.revoke(world.session, "job").state == "draft"
 

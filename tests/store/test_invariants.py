@@ -2,6 +2,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
+import psycopg
 import pytest
 from sqlalchemy import event
 
@@ -14,7 +15,7 @@ def test_a_slot_has_one_run(world):
     world.enabled()
     world.advance(minutes=1)
     [run] = world.fire_due()
-    with pytest.raises(sqlite3.IntegrityError), world.store.write() as tx:
+    with pytest.raises((sqlite3.IntegrityError, psycopg.IntegrityError)), world.store.write() as tx:
         tx.runs.add([replace(run, id=new_id())])
 
 
@@ -35,11 +36,14 @@ def test_a_transaction_that_fails_leaves_nothing(world):
     assert world.state() == ("enabled", None)
 
 
+@pytest.mark.sqlite
 def test_the_scheduler_and_the_lists_of_runs_never_scan_history(world):
     world.enabled()
     world.advance(minutes=1)
     statements = []
-    event.listen(world.store._engine, "checkout", lambda driver, *_: driver.set_trace_callback(statements.append))
+    event.listen(
+        world.store.backend.engine, "checkout", lambda driver, *_: driver.set_trace_callback(statements.append)
+    )
     assert world.tick().succeeded == 1
     inspect.runs(world.session, "job", 20)
     inspect.tasks(world.session)

@@ -7,12 +7,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import create_engine, create_mock_engine
+from sqlalchemy import create_engine
 
 from remit.model.errors import Refused
 from remit.store import Store, schema
 from remit.store.migrations import _config
 from remit.store.sqlite import open_database
+
+pytestmark = pytest.mark.sqlite
 
 
 @pytest.fixture
@@ -62,13 +64,6 @@ def test_migrations_build_the_schema(database):
     ]
     assert checks
     assert [each.name for each in checks if str(each.sqltext) not in built] == []
-
-
-def test_the_schema_can_be_written_for_postgresql():
-    statements = []
-    engine = create_mock_engine("postgresql://", lambda sql, *_: statements.append(str(sql.compile(engine))))
-    schema.metadata.create_all(engine, checkfirst=False)
-    assert any("CREATE TABLE runs" in each and "BIGSERIAL" in each for each in statements)
 
 
 def scribble(path):

@@ -27,6 +27,7 @@ def contents(database, like=None):
     return tables, rows
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize("dump", FORMATS, ids=lambda path: path.stem)
 def test_an_earlier_store_is_upgraded_whole(world, dump):
     world.store.close()

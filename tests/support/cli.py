@@ -37,8 +37,8 @@ def processes_of(run_id):
 
 
 class Remit:
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, url=None):
+        self.root, self.url = root, url
         self.home, self.work, self.user_home = root / "remit-home", root / "work", root / "user"
         self.work.mkdir()
         self.user_home.mkdir()
@@ -48,6 +48,7 @@ class Remit:
             "REMIT_HOME": str(self.home),
             "LANG": "C.UTF-8",
             "TZ": "UTC",
+            **({"REMIT_DATABASE_URL": url} if url else {}),
         }
         self._started = []
 
@@ -104,7 +105,7 @@ class Remit:
 
     def runs(self, name="job", status=None):
         """As `remit runs --json` gives them. Read from this process, since tests wait on it."""
-        with closing(Store(self.home / "remit.db", "unused")) as store:
+        with closing(Store(self.home / "remit.db", "unused", url=self.url)) as store:
             with store.read() as tx:
                 session = Session(store, Home(self.home), Actor("tester", tx.owners.first().name))
             found = [documents.receipt(each) for each in inspect.runs(session, name, 10_000)]

@@ -8,7 +8,10 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from copy import copy
 from datetime import UTC, datetime, timedelta
+
+import sqlalchemy
 
 from remit.closing.slots import fire_due
 from remit.control import documents, inbox, inspect, propose, runs
@@ -28,14 +31,33 @@ def apply_file(session, path):
 
 
 class World:
-    def __init__(self, root):
+    def __init__(self, root, url=None):
+        self.url, self.nodes = url, [self]
         self.now = datetime(2030, 1, 7, 8, 0, 30, tzinfo=UTC)
         self._started_at = None
         self.root, self.work, self.home = root, root / "work", Home(root / "remit-home")
         self.work.mkdir()
         self.home.create()
-        self.store = Store(self.home.database, "owner", clock=self._clock)
+        self.store = Store(self.home.database, "owner", url=url, clock=self._clock)
         self.session = Session(self.store, self.home, Actor("tester", "owner"))
+
+    def another_node(self):
+        """A home of its own, on the same database, workspace and clock. Only the first world sets that clock."""
+        self.nodes.append(node := copy(self))
+        node.home = Home(self.root / f"remit-home-{len(self.nodes)}")
+        node.home.create()
+        node.store = Store(node.home.database, "owner", url=self.url, clock=self._clock)
+        node.session = Session(node.store, node.home, self.session.actor)
+        return node
+
+    def execute(self, statement):
+        with self.store.backend.begin("write") as (connection, _):
+            result = connection.execute(sqlalchemy.text(statement))
+            return result.all() if result.returns_rows else None
+
+    def _wake(self):
+        for node in self.nodes:
+            wake_workers(node.home)
 
     def _clock(self):
         return self.now + timedelta(seconds=time.monotonic() - self._started_at if self._started_at else 0)
@@ -46,11 +68,11 @@ class World:
 
     def set_clock(self, instant):
         self.now = datetime.fromisoformat(instant).replace(tzinfo=UTC)
-        wake_workers(self.home)
+        self._wake()
 
     def advance(self, **amount):
         self.now += timedelta(**amount)
-        wake_workers(self.home)
+        self._wake()
 
     def apply_text(self, text, name="remit.yaml"):
         path = self.work / name
@@ -122,8 +144,8 @@ class World:
         return self.receipt(fired.id)
 
     @contextmanager
-    def serving(self):
-        with self.loop(Role.SERVE) as loop:
+    def serving(self, role=Role.SERVE):
+        with self.loop(role) as loop:
             thread = threading.Thread(target=loop.run, args=(lambda _: None,))
             thread.start()
             try:

@@ -119,7 +119,7 @@ def test_a_frozen_worker_does_not_keep_its_place_in_a_queue(world, monkeypatch):
     with world.loop(Role.RUN) as frozen:
         runs.fire(world.session, "job", reserved_for=frozen.id)
         fire(world, "job")
-        monkeypatch.setattr("remit.presence.LEASE_SECONDS", 0)
+        monkeypatch.setattr("remit.model.worker.Worker.is_frozen", True)
         monkeypatch.setattr("remit.scheduler.recover.SECOND_LOOK_SECONDS", 0)
         assert world.tick().succeeded == 2
 

@@ -6,6 +6,7 @@ from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store import Transaction
+from remit.store.nodes import Stated
 
 
 def load_for(tx: Transaction, task: Task, run: Run | None, config: Config) -> Load:
@@ -13,13 +14,20 @@ def load_for(tx: Transaction, task: Task, run: Run | None, config: Config) -> Lo
     definition, live = task.definition, tx.runs.live_of(task.id)
     older = live[: next((place for place, each in enumerate(live) if run and each.id == run.id), len(live))]
     starts, spent = tx.starts.of_task(task.id, tx.now) if definition.is_metered else (0, 0.0)
+    pool, stated = definition.pool, [stated_in(config)]
+    stated += tx.nodes.stated(tx.now) if tx.is_shared and (pool or definition.is_agent) else []
+    sizes = [each.pools[pool] for each in stated if pool and pool in each.pools]
     return Load(
         running=sum(each.attempts > 0 for each in live if not run or each.id != run.id),
         is_behind=any(each.status is Status.QUEUED and (each.start_at or tx.now) <= tx.now for each in older),
-        pool_is_full=bool(pool := definition.pool)
-        and tx.queue.executing_in(pool or "") >= config.pool_size(pool or ""),
+        pool_is_full=pool is not None and tx.queue.executing_in(pool) >= min(sizes, default=config.pool_size(pool)),
         starts=starts,
         spent=spent,
         spent_by_all=tx.starts.cost_of_all(tx.now) if definition.is_agent else 0.0,
-        budget_of_all=config.budget.day,
+        budget_of_all=min((each.day_budget for each in stated if each.day_budget), default=config.budget.day),
     )
+
+
+def stated_in(config: Config) -> Stated:
+    """A default is not stated, and so gives way to what another node states."""
+    return Stated(config.pools, config.budget.day if "day" in config.budget.model_fields_set else None)

@@ -38,6 +38,8 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
     yield "overlap", _overlap(definition)
     if pool := definition.pool:
         yield "pool", f"{pool}, whose tasks run {config.pool_size(pool)} at a time"
+    if label := definition.runs_on:
+        yield "runs on", f"any worker with the label {label}"
     if (limits := definition.limits) != Limits():
         yield "limits", ", ".join(f"{size} {_NOUNS[key]}" for key, size in limits.to_json().items() if size != "none")
     if schedule:

@@ -20,7 +20,7 @@ from remit.runfiles.swap import surprises, swap, take_back
 from remit.runfiles.unpacking import Unpacked, damaged, unpack
 from remit.store import Store, StoreDamaged, Transaction
 from remit.store.copies import halt_in, withdrawn_in
-from remit.store.database import Clock, system_clock
+from remit.store.database import Clock
 
 _PAGE = 500
 
@@ -47,7 +47,7 @@ class Restored:
 
 
 def restore(
-    home: Home, actor: Actor, file: Path, agree: Callable[[Offer], bool], clock: Clock = system_clock
+    home: Home, actor: Actor, file: Path, agree: Callable[[Offer], bool], clock: Clock | None = None
 ) -> Restored:
     """All is made ready in scratch. Only then is the home touched."""
     if not actor.holds(Scope.ADMIN):
@@ -80,7 +80,7 @@ def _staging(home: Home) -> Iterator[Home]:
         shelves.remove(folder)
 
 
-def _checked(staged: Home, file: Path, found: Unpacked, clock: Clock) -> Offer:
+def _checked(staged: Home, file: Path, found: Unpacked, clock: Clock | None) -> Offer:
     """Opening it also brings it up to date."""
     try:
         with closing(Store(staged.database, "", clock=clock, thorough=True)) as store, store.read() as tx:
@@ -96,7 +96,7 @@ def _checked(staged: Home, file: Path, found: Unpacked, clock: Clock) -> Offer:
     return Offer(found.made_at, found.is_whole, tasks)
 
 
-def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: Clock) -> Restored:
+def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: Clock | None) -> Restored:
     os.stat(staged.database)  # or, if scratch has been cleared while we asked, an empty store would be made
     with closing(Store(staged.database, "", clock=clock)) as store, store.write() as tx:
         resettled = resettle(tx, actor.name, offer.made_at, withdrawn_in(home.database))

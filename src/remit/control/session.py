@@ -19,7 +19,7 @@ from remit.model.spelling import did_you_mean
 from remit.model.task import State, Task
 from remit.model.text import storable
 from remit.model.worker import Role
-from remit.presence import is_present, wake_workers
+from remit.presence import is_present
 from remit.store import Store, Transaction
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class Session:
         with self.store.write() as tx:
             self._require_standing(tx)
             yield tx
-        wake_workers(self.home)
+            tx.concerns_others = True
 
     def _require_standing(self, tx: Transaction) -> None:
         """Nothing that was on its way slips in behind a revocation or a demotion. Disabling a person is the former."""

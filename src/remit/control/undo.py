@@ -1,17 +1,16 @@
 """Putting back what an agent's run changed. Only a person does this."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
+from remit.closing.undoing import undo_here
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
-from remit.model.outcome import Changes
+from remit.model.outcome import Status
 from remit.model.run import Run
-from remit.runfiles.journal import Record, read_record
-from remit.runfiles.undo import Step, carry_out_undo, plan_undo
+from remit.presence import node_of
+from remit.runfiles.undo import Step
 
 
 @dataclass(frozen=True)
@@ -26,33 +25,40 @@ class Undoing:
 
 @needs(Scope.READ)
 def plan(session: Session, prefix: str) -> Undoing:
-    run, changes = _undoable(session, prefix)
-    return Undoing(run, plan_undo(*_record(session, run)), changes.gaps)
+    return _on_its_nodes(session, prefix, None)
 
 
 @needs(Scope.APPROVE)
 def undo(session: Session, prefix: str) -> Undoing:
-    run, changes = _undoable(session, prefix)
-    done = Undoing(run, carry_out_undo(*_record(session, run)), changes.gaps)
-    if count := len(done.paths("restore")) + len(done.paths("remove")):
-        with session.store.write() as tx:
-            session.record(tx, session.find(tx, run.task_id), "undid", run=run.id, paths=count)
-    return done
+    return _on_its_nodes(session, prefix, session.actor.name)
 
 
-def _record(session: Session, run: Run) -> tuple[Record, Callable[[str], bool]]:
-    """With the paths that the person may write to today."""
-    return read_record(session.home.undo(run.id)), partial(session.person.may_grant_path, write=True)
+def _on_its_nodes(session: Session, prefix: str, actor: str | None) -> Undoing:
+    run, nodes = _undoable(session, prefix)
+    steps: list[Step] = []
+    for node in nodes:
+        if node is None or node == node_of(session.home):
+            steps += undo_here(session.store, run.id, actor)
+        else:
+            from remit.control.undo_elsewhere import undo_on
+
+            steps += undo_on(session, node, run, actor)
+    return Undoing(run, steps, run.outcome.changes.gaps if run.outcome and run.outcome.changes else ())
 
 
-def _undoable(session: Session, prefix: str) -> tuple[Run, Changes]:
+def _undoable(session: Session, prefix: str) -> tuple[Run, list[str | None]]:
+    """With the nodes of its attempts, latest first."""
     with session.store.read() as tx:
         run = session.find_run(tx, prefix)
         is_agent = tx.tasks.revision(run.task_id, run.revision).definition.is_agent
+        attempts = tx.attempts.of_runs([run.id])
     if run.outcome is None:
         raise Refused(f"Run {short(run.id)} has not finished. Wait, or: remit cancel {short(run.id)}", code="live")
     if not is_agent:
         raise Refused(f"{run.task} is a shell task. Only an agent's changes are kept for undo.", code="no-undo")
-    if run.outcome.changes is None:
+    nodes = list(dict.fromkeys(each.node for each in reversed(attempts)))
+    # A receipt has only what the node that settled the run could see.
+    may_be_unlisted = any(each.node and each.status is Status.AMBIGUOUS for each in attempts) or nodes[1:]
+    if run.outcome.changes is None and not may_be_unlisted:
         raise Refused(f"Run {short(run.id)} changed no files, so there is nothing to undo.", code="no-undo")
-    return run, run.outcome.changes
+    return run, nodes

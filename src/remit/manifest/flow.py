@@ -35,6 +35,7 @@ class Flow:
             "retry_delay": keys.retry_delay or Definition.retry_delay,
             "idempotent": bool(keys.idempotent),
             "pool": keys.pool,
+            "runs_on": keys.runs_on,
             "daily_cap": None if daily_cap == "none" else daily_cap,
             "approval": keys.approval == "required",
             "approval_timeout": ((keys.approval == "required" or is_agent) and keys.approval_timeout)

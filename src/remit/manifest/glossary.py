@@ -57,6 +57,7 @@ MEANINGS = {
     "overlap": "What becomes of a run while another is going. By default, skip; for events, queue.",
     "concurrency": "How many runs go at a time.",
     "pool": "The name of a limit that it shares with other tasks.",
+    "runs_on": "The label that a worker must have to take its runs.",
     "daily_cap": "Starts in 24 hours, or `none`. By default, 100 for an agent.",
     "retries": "Further attempts after a failure. By default, none.",
     "retry_delay": "The wait before the first retry, which then doubles. By default, 30s.",

@@ -19,6 +19,7 @@ from remit.model.secrets import check_secret_name
 from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
 from remit.schedule import resolve_timezone
+from remit.model.worker import parse_label
 from remit.validation import Section
 
 T = TypeVar("T")
@@ -242,6 +243,7 @@ class TaskKeys(Section):
     overlap: Annotated[str, _word("skip", "queue", "allow")] | None = None
     concurrency: Annotated[int, Field(ge=1, le=LIVE_RUNS)] | None = None
     pool: Annotated[str, PlainValidator(_parsed(_pool))] | None = None
+    runs_on: Annotated[str, PlainValidator(_parsed(parse_label))] | None = None
     daily_cap: Annotated[int | Literal["none"], _or_none(_count)] | None = None
     retries: Annotated[int, Field(ge=0, le=RETRIES)] | None = None
     retry_delay: Duration | None = None

@@ -94,6 +94,7 @@ class Definition:
     idempotent: bool = False
     concurrency: int = 1
     pool: str | None = None
+    runs_on: str | None = None
     daily_cap: int | None = None
     approval: bool = False
     approval_timeout: timedelta = timedelta(hours=1)
@@ -171,6 +172,7 @@ class Definition:
             "overlap": self.overlap,
             "concurrency": None if self.overlap == "skip" else self.concurrency,
             "pool": self.pool,
+            "runs_on": self.runs_on,
             "daily_cap": self.daily_cap or ("none" if self.is_agent else None),
             "retries": self.retries or None,
             "retry_delay": _unless_usual(self.retry_delay, Definition.retry_delay, shown=self.retries > 0),
@@ -232,7 +234,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "github": GitHub.from_json,
     "notify": Notify.from_json,
     "repository": Repository.from_json,
-    "pool": str,
+    **dict.fromkeys(("pool", "runs_on"), str),
     "daily_cap": lambda cap: None if cap == "none" else cap,
 }
 """For the keys that are left out when they have their default."""

@@ -177,3 +177,4 @@ class Attempt:
     reason: Reason | None = None
     exit_code: int | None = None
     pool: str | None = None
+    node: str | None = None

@@ -1,13 +1,29 @@
 """A Remit process that can hold leases."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+from remit.model.errors import BadInput
+
+LEASE_SECONDS = 20.0
+LONGEST_LEASE_SECONDS = 600.0
 
 
 class Role(StrEnum):
     SERVE = "serve"
+    WORKER = "worker"
     TICK = "tick"
     RUN = "run"
+
+    @property
+    def fires_slots(self) -> bool:
+        return self in (Role.SERVE, Role.TICK)
+
+    @property
+    def stays(self) -> bool:
+        """Until it is stopped."""
+        return self in (Role.SERVE, Role.WORKER)
 
 
 @dataclass(frozen=True)
@@ -15,4 +31,32 @@ class Worker:
     id: str
     role: Role
     beat: float
-    """Its last sign of life, by the machine's monotonic clock, which setting the time does not move."""
+    """Its last sign of life: by the machine's monotonic clock, or in a shared store by the database's."""
+    host: str = ""
+    node: str | None = None
+    """In a shared store, the home that it works in."""
+    labels: tuple[str, ...] = ()
+    sandbox: str | None = None
+    places: int = 0
+    """How many runs it takes at a time."""
+    is_draining: bool = False
+    lease: float = LEASE_SECONDS
+    """The seconds of silence after which it loses its runs."""
+    silence: float = field(default=0.0, compare=False)
+    """Seconds since its last sign of life."""
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.silence > self.lease
+
+    def takes(self, label: str | None) -> bool:
+        """Whether it would start a run that is open to any worker with this label."""
+        is_open = self.role is not Role.RUN and self.places > 0 and not self.is_draining
+        return is_open and (label is None or label in self.labels)
+
+
+def parse_label(text: str) -> str:
+    # It ends up in the name of a PostgreSQL channel, which has 63 bytes.
+    if not re.fullmatch(r"[\w.-]{1,32}", label := text.strip().lower(), re.ASCII):
+        raise BadInput("a label is up to 32 letters a to z, digits, - _ and .")
+    return label

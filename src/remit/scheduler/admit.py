@@ -14,6 +14,8 @@ from remit.model.request import Earlier, Request
 from remit.model.run import Attempt, Run, Trigger
 from remit.model.task import Task
 from remit.model.values import replace
+from remit.model.worker import Worker
+from remit.scheduler.dispatch.port import Dispatcher
 from remit.store import Queued, Transaction
 
 _NO_LOAD = Load()
@@ -35,14 +37,18 @@ class Admission:
     """Those with a run that keeps its place in the queue."""
     full_pools: set[str] = field(default_factory=set)
     may_have_more: bool = False
+    has_moved_a_line: bool = False
+    """A run has gone ahead that others may have been waiting behind."""
 
 
-def admit(tx: Transaction, free: int, worker: str, config: Callable[[], Config], *, only_reserved: bool) -> Admission:
+def admit(
+    tx: Transaction, dispatcher: Dispatcher, free: int, worker: Worker, config: Callable[[], Config]
+) -> Admission:
     """Up to `free` runs, oldest first."""
     done = Admission(may_have_more=not free)
     while wanted := free - len(done.claims):
         held = len(done.held_tasks) + len(done.full_pools)
-        page = tx.queue.oldest(tx.now, wanted, worker if only_reserved else None, done.held_tasks, done.full_pools)
+        page = dispatcher.next_runs(tx, wanted, done.held_tasks, done.full_pools)
         _admit_page(tx, page, worker, config, done)
         done.may_have_more = len(page) == wanted
         if len(done.held_tasks) + len(done.full_pools) == held:
@@ -51,7 +57,7 @@ def admit(tx: Transaction, free: int, worker: str, config: Callable[[], Config],
 
 
 def _admit_page(
-    tx: Transaction, page: Sequence[Queued], worker: str, config: Callable[[], Config], done: Admission
+    tx: Transaction, page: Sequence[Queued], worker: Worker, config: Callable[[], Config], done: Admission
 ) -> None:
     unsaved: list[Run] = []
     refused: list[Run] = []
@@ -76,6 +82,7 @@ def _admit_page(
             done.full_pools.update([definition.pool] if definition.pool and load.pool_is_full else [])
             continue
         unsaved.append(run)
+        done.has_moved_a_line |= definition.overlap != "skip" or bool(definition.pool)
         if run.status is Status.RUNNING:
             done.claims.append(claim := _claim(tx, run, task, worker))
             attempts.append(claim.attempt)
@@ -88,9 +95,9 @@ def _admit_page(
     done.refused += refused
 
 
-def _claim(tx: Transaction, run: Run, task: Task, worker: str) -> Claim:
+def _claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
     definition, authority = task.definition, task.require_grant(tx.now).authority
-    attempt = Attempt(new_id(), run.id, run.attempts, worker, tx.now, pool=definition.pool)
+    attempt = Attempt(new_id(), run.id, run.attempts, worker.id, tx.now, pool=definition.pool, node=worker.node)
     request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
     if definition.is_metered:
         tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))

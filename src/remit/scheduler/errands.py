@@ -4,6 +4,8 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from remit import presence
+from remit.model.outcome import Status
+from remit.model.run import Run
 from remit.model.values import replace
 from remit.store import Transaction
 
@@ -13,16 +15,19 @@ PATIENCE = timedelta(minutes=10)
 
 def take_on(tx: Transaction, worker: str, held_tasks: Collection[str]) -> bool:
     """Deal with the tasks whose runs this worker could not start. Whether it has gained runs to start."""
-    near = []
+    near: list[Run] = []
     for task_id in held_tasks:
         live = tx.runs.live_of(task_id)
         if any(run.attempts and run.start_at and run.start_at > tx.now + PATIENCE for run in live):
             mine = [run for run in live if run.reserved_for == worker and not run.is_executing]
             tx.runs.save([replace(run, reserved_for=None) for run in mine])
         else:
-            near.append(task_id)
+            near += [run for run in live if run.status in (Status.QUEUED, Status.RETRYING) and not run.reserved_for]
     # With no server, nobody else would start the older runs that ours is queued behind.
-    return bool(near) and not presence.has_server(tx.home, tx.workers.all()) and tx.queue.adopt(near, worker)
+    if not near or presence.has_server(tx.home, tx.workers.all()):
+        return False
+    tx.runs.save([replace(run, reserved_for=worker) for run in near])
+    return True
 
 
 def are_left(tx: Transaction, worker: str) -> bool:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from remit.config import Config
 from remit.home import Home
@@ -15,6 +16,11 @@ from remit.runner.job import Job, Question
 from remit.scheduler.provide import provided
 from remit.scheduler.remains import cut_off
 from remit.scheduler.runners import Runner
+from remit.store import Store
+
+if TYPE_CHECKING:
+    from remit.scheduler.ferry.cargo import Cargo
+    from remit.scheduler.ferry.ferry import Ferry
 
 IDLE_SECONDS = 30.0
 CONFIRM_SECONDS = 20.0
@@ -25,7 +31,10 @@ CONFIRM_SECONDS = 20.0
 class _Work:
     attempt: Attempt
     request: Request
-    give_up_at: float
+    home: Home
+    """As its runner sees it."""
+    cargo: "Cargo | None" = None
+    give_up_at: float = math.inf
     cancelled: bool = False
     is_asking: bool = False
 
@@ -34,14 +43,24 @@ def _time_to_confirm(request: Request) -> float:
     return CONFIRM_SECONDS + (KEEPING_SECONDS if request.definition.repository else 0)
 
 
+def _not_started(error: OSError) -> Outcome:
+    return Outcome(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
+
+
 class Executor:
-    def __init__(self, home: Home, config: Config, worker_id: str) -> None:
+    def __init__(self, store: Store, home: Home, config: Config, worker_id: str, ring: Callable[[], None]) -> None:
         self._worker_id = worker_id
         self._home = home
         self._config = config
         self._idle: list[Runner] = []
         self._busy: dict[Runner, _Work] = {}
         self._leaving: list[Runner] = []
+        self._store = store
+        self._ferry: Ferry | None = None
+        self._fetching: dict[Attempt, _Work] = {}
+        self._storing: set[Attempt] = set()
+        self.still_holds: Callable[[], bool] = lambda: True
+        """Asked before an attempt starts that has had to wait for its files."""
         self.outcomes: dict[Attempt, Outcome] = {}
         """Finished, and not yet settled."""
         self.questions: dict[Attempt, Question] = {}
@@ -57,33 +76,76 @@ class Executor:
 
     @property
     def free(self) -> int:
-        return self._config.scheduler.workers - len(self._busy)
+        return self._config.scheduler.workers - len(self._busy) - len(self._fetching) - len(self._storing)
 
     @property
     def held(self) -> list[Attempt]:
-        return [*(work.attempt for work in self._busy.values()), *self.outcomes]
+        return [*(work.attempt for work in self._busy.values()), *self._fetching, *self._storing, *self.outcomes]
 
     @property
-    def runners(self) -> list[Runner]:
-        """Each turns readable when it has finished its job or has died."""
-        return [*self._busy, *self._idle]
+    def runners(self) -> "list[Runner | Ferry]":
+        """Each turns readable when it has something for `collect`: a job is over, or files have moved."""
+        return [*self._busy, *self._idle, self._ferry] if self._ferry else [*self._busy, *self._idle]
 
     def start(self, attempt: Attempt, request: Request) -> None:
         try:
-            job = Job(provided(request, self._home), self._home, self._config.sandbox.use)
-            runner = self._idle.pop() if self._idle else Runner(self._worker_id)
+            request = provided(request, self._home)
         except AttemptEnded as ended:
             self.outcomes[attempt] = Outcome(ended.reason, ended.detail)
+            return
         except OSError as error:
-            self.outcomes[attempt] = Outcome(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
+            self.outcomes[attempt] = _not_started(error)
+            return
+        if not self._store.is_shared:
+            self._begin(_Work(attempt, request, self._home))
+            return
+        if not self._ferry:
+            from remit.scheduler.ferry.ferry import Ferry
+
+            self._ferry = Ferry(self._store, self._home, self._config.scheduler.lease.total_seconds() / 4)
+        cargo = self._ferry.fetch(attempt, request)
+        self._fetching[attempt] = _Work(attempt, request, cargo.berth, cargo)
+
+    def _begin(self, work: _Work) -> bool:
+        try:
+            runner = self._idle.pop() if self._idle else Runner(self._worker_id)
+        except OSError as error:
+            self.outcomes[work.attempt] = _not_started(error)
+            return False
+        if timeout := work.request.definition.timeout:
+            work.give_up_at = time.monotonic() + timeout.total_seconds() + _time_to_confirm(work.request)
+        self._busy[runner] = work
+        runner.send(Job(work.request, work.home, self._config.sandbox.use))
+        return True
+
+    def _end(self, work: _Work, outcome: Outcome) -> None:
+        if self._ferry and work.cargo and self._ferry.bring_back(work.cargo, outcome):
+            self._storing.add(work.attempt)
         else:
-            timeout = request.definition.timeout
-            allowed = timeout.total_seconds() + _time_to_confirm(request) if timeout else math.inf
-            self._busy[runner] = _Work(attempt, request, time.monotonic() + allowed)
-            runner.send(job)
+            self.outcomes[work.attempt] = outcome
+
+    def _unload(self, ferry: "Ferry") -> None:
+        for cargo in ferry.arrivals():
+            attempt = cargo.attempt
+            if attempt in self._storing:
+                assert cargo.outcome
+                self._storing.remove(attempt)
+                self.outcomes[attempt] = cargo.outcome
+                continue
+            if work := self._fetching.pop(attempt, None):
+                if cargo.outcome or not self.still_holds():
+                    self.outcomes[attempt] = cargo.outcome or Outcome(Reason.WORKER_LOST)
+                elif self._begin(work):
+                    ferry.follow(cargo)
+                    continue
+            ferry.drop(cargo)
 
     def relay(self, runs: Mapping[str, Run]) -> None:
         """Pass on the cancels and answers that these runs hold. They are given by lease."""
+        for attempt, work in list(self._fetching.items()):
+            if work.cargo and (run := runs.get(attempt.lease)) and run.cancellation:
+                work.cargo.is_lost = True
+                self.outcomes[self._fetching.pop(attempt).attempt] = Outcome(Reason.REQUESTED)
         for runner, work in self._busy.items():
             if not (run := runs.get(work.attempt.lease)) or work.cancelled:
                 continue
@@ -95,7 +157,10 @@ class Executor:
                 work.give_up_at = min(work.give_up_at, time.monotonic() + _time_to_confirm(work.request))
                 runner.send(None)
 
-    def collect(self, runner: Runner) -> None:
+    def collect(self, runner: "Runner | Ferry") -> None:
+        if not isinstance(runner, Runner):
+            self._unload(runner)
+            return
         if isinstance(outcome := runner.receive(), Question):
             self._busy[runner].is_asking = True
             self.questions[self._busy[runner].attempt] = outcome
@@ -103,7 +168,7 @@ class Executor:
         if (work := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)
         else:
-            self.outcomes[work.attempt] = outcome or cut_off(self._home, work.attempt.run_id, Reason.WORKER_LOST)
+            self._end(work, outcome or cut_off(work.home, work.attempt.run_id, Reason.WORKER_LOST))
         # One that has held a secret, or a process that would not die, is not used again.
         if work and outcome and not work.request.may_need_secrets and outcome.reason is not Reason.CANCEL_UNCONFIRMED:
             self._idle.append(runner)
@@ -125,9 +190,9 @@ class Executor:
     def tidy(self) -> None:
         now = time.monotonic()
         for runner in [runner for runner, work in self._busy.items() if now > work.give_up_at]:
-            attempt = self._busy.pop(runner).attempt
+            work = self._busy.pop(runner)
             runner.kill()
-            self.outcomes[attempt] = cut_off(self._home, attempt.run_id, Reason.CANCEL_UNCONFIRMED)
+            self._end(work, cut_off(work.home, work.attempt.run_id, Reason.CANCEL_UNCONFIRMED))
             self._dismiss(runner)
         for runner in [runner for runner in self._idle if now - runner.idle_since > IDLE_SECONDS]:
             self._idle.remove(runner)
@@ -135,10 +200,12 @@ class Executor:
         self._leaving = [runner for runner in self._leaving if not runner.has_exited()]
 
     def close(self) -> None:
-        for runner in self.runners:
+        for runner in (*self._busy, *self._idle):
             self._dismiss(runner)
         for runner in self._leaving:
             runner.has_exited(wait=CONFIRM_SECONDS)
+        if self._ferry:
+            self._ferry.close()
 
     def _dismiss(self, runner: Runner) -> None:
         runner.dismiss()

@@ -3,9 +3,11 @@
 import logging
 import math
 import select
+import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -16,19 +18,21 @@ from remit.config import Config, LiveConfig
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import new_id
-from remit.model.outcome import Reason
-from remit.model.run import Attempt, Run
+from remit.model.outcome import Outcome, Reason
+from remit.model.run import Run
 from remit.model.worker import Role, Worker
-from remit.runfiles.room import room_in
-from remit.scheduler import errands, holding, plan, timers
+from remit.runfiles.room import Room, room_in
+from remit.scheduler import errands, holding, timers
 from remit.scheduler.admit import Admission, admit
+from remit.scheduler.dispatch.local import LocalDispatcher
+from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
 from remit.scheduler.housekeeper import Housekeeper
 from remit.scheduler.mailroom import Mailroom
-from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release, unreserve
-from remit.scheduler.remains import cut_off, end_runners
+from remit.scheduler.recover import SECOND_LOOK_SECONDS, release
 from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.tally import Sweep
+from remit.scheduler.upkeep import Upkeep
 from remit.store import Store, StoreUnavailable, Transaction
 
 log = logging.getLogger(__name__)
@@ -38,20 +42,22 @@ RETRY_SECONDS = 1.0
 
 
 class Loop:
-    """A server fires slots for as long as it lives, a tick fires those due now, and a run by hand fires none."""
+    """A server fires slots for as long as it lives, and a tick those due now. A worker and a run by hand fire none."""
 
-    def __init__(self, store: Store, home: Home, config: Config, role: Role) -> None:
+    def __init__(self, store: Store, home: Home, config: Config, role: Role, sandbox: str | None = None) -> None:
+        """`sandbox` is only for others to see."""
         if role is Role.RUN and (room := room_in(home.root)).holds_starts:
             raise Refused(room.message, code="disk-full")
-        self.id = new_id()
+        self._me = me = _introduce(store, home, config, role, sandbox)
+        self.id = me.id
         self._store = store
         self._home = home
         self._role = role
-        self._workers = config.scheduler.workers
         self._config = LiveConfig(home, config)
-        self._executor = Executor(home, config, self.id)
-        self._lookout = Lookout(home, self.id)
         self._doorbell = presence.Doorbell(home, self.id)
+        self._executor = Executor(store, home, config, self.id, self._doorbell.ring)
+        self._dispatcher = self._choose_dispatcher()
+        self._upkeep = Upkeep(store, home, self.id, self._dispatcher)
         self._mailroom = Mailroom(home, self._config, self.id, role, self._doorbell.ring)
         self._disk = holding.DiskWatch(home)
         self._housekeeper = Housekeeper(store, home, config)
@@ -59,6 +65,7 @@ class Loop:
         self._slots: list[datetime] = []
         self._timer: datetime | None = None
         self._upkeep_at = 0.0
+        self._minds_the_time = True
         self._rung = True
         self._backlog = False
         self._has_errands = False
@@ -66,26 +73,36 @@ class Loop:
         self._aborted_by: str | None = None
         self._trouble: str | None = None
 
+    def _choose_dispatcher(self) -> Dispatcher:
+        if not self._store.is_shared:
+            return LocalDispatcher(self._store, self._me)
+        from remit.scheduler.dispatch.distributed import DistributedDispatcher
+
+        wake = self._doorbell.ring
+        return DistributedDispatcher(self._store, self._home, self._me, self._config, wake, lambda: self._has_room)
+
     def __enter__(self) -> Self:
         """Sign on, and settle what lost workers left."""
         try:
-            self._recovered = self._upkeep()
-            if self._lookout.wants_second_look:
+            self._recovered = self._keep_up()
+            if self._upkeep.wants_second_look:
                 time.sleep(SECOND_LOOK_SECONDS)
-                self._recovered += self._upkeep()
+                self._recovered += self._keep_up()
         except BaseException:
+            self._dispatcher.close()
             self._doorbell.close()
             raise
-        if self._role is Role.SERVE:
+        if self._role.stays:
             self._housekeeper.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._housekeeper.stop()
         self._executor.close()
-        # If this fails, the next worker finds the doorbell gone and strikes this one off.
-        with suppress(StoreUnavailable), self._writing() as tx:
-            release(tx, self._home, self._worker())
+        self._dispatcher.close()
+        # If this fails, another worker finds this one gone and strikes it off.
+        with suppress(StoreUnavailable), self._store.write() as tx:
+            release(tx, self._home, self._me)
         self._doorbell.close()
 
     @property
@@ -94,7 +111,7 @@ class Loop:
 
     def drain(self) -> None:
         """Start nothing more, and return once the runs in hand are settled. Safe in a signal handler."""
-        self._draining = True
+        self._draining, self._upkeep_at = True, 0.0
         self._doorbell.ring()
 
     def abort(self, actor: str) -> None:
@@ -108,12 +125,12 @@ class Loop:
         while True:
             try:
                 if time.monotonic() >= self._upkeep_at or (self._timer and self._timer <= self._store.clock()):
-                    observe(Sweep(finished=self._upkeep()))
+                    observe(Sweep(finished=self._keep_up()))
                 if self._has_work():
                     observe(self._sweep())
                     self._report(None)
             except StoreUnavailable as error:
-                if not self.running and self._role is not Role.SERVE:
+                if not (self.running or (self._role.stays and not self._draining)):
                     raise
                 self._report(error.message)
                 self._rung = True
@@ -133,14 +150,18 @@ class Loop:
         self._trouble = trouble
 
     def _is_done(self) -> bool:
-        has_more = self._role is Role.SERVE or self._has_errands or self._backlog or self._is_due(self._store.clock())
+        has_more = self._role.stays or self._has_errands or self._backlog or self._is_due(self._store.clock())
         if self.running or (has_more and not self._draining) or (self._rung and self._aborted_by):
             self._mailroom.stay_open()
             return False
         return bool(self._aborted_by) or self._mailroom.can_close(self._store.clock())
 
+    @property
+    def _has_room(self) -> bool:
+        return self._executor.free > 0 and not self._draining
+
     def _has_work(self) -> bool:
-        can_start, now = self._backlog and self._executor.free > 0 and not self._draining, self._store.clock()
+        can_start, now = self._backlog and self._has_room, self._store.clock()
         return self._rung or self._executor.has_news or can_start or self._is_due(now) or self._mailroom.is_due(now)
 
     def _is_due(self, now: datetime) -> bool:
@@ -149,51 +170,53 @@ class Loop:
     def _horizon(self, now: datetime) -> datetime:
         return min(now, self._cutoff) if self._role is Role.TICK else now
 
-    @contextmanager
-    def _writing(self) -> Iterator[Transaction]:
-        with self._store.write() as tx:
-            yield tx
-        if tx.concerns_others:
-            presence.wake_workers(self._home)
-
     def _sweep(self) -> Sweep:
         rung, self._rung = self._rung, False
         sweep, executor, post, shortage = Sweep(), self._executor, None, self._disk.shortage()
-        with self._writing() as tx:
-            if time.monotonic() >= self._upkeep_at:
-                # Back from a long wait or a freeze: a claim made now must not look abandoned.
-                tx.workers.beat(self._worker())
+        with self._store.write() as tx:
+            term = self._dispatcher.term
             sweep.add_ended(settle(tx, executor.outcomes))
             sweep.asking = record_questions(tx, executor.questions)
             if rung:
                 self._hear_from_people(tx)
-            if self._role is not Role.RUN and not self._draining and (rung or self._is_due(tx.now)):
-                sweep.finished += holding.give_way(tx, self._horizon(tx.now), shortage) if shortage else []
-                fired, displaced = fire_due(tx, self._horizon(tx.now))
-                sweep.fired = holding.pass_over_spent(tx, fired)
-                sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
-                self._slots = tx.tasks.next_slots(self._workers)
-            if shortage:
-                self._backlog = self._has_errands = False  # each upkeep has another look
-            admitted = Admission() if self._draining or shortage else self._admit(tx)
+            if self._role.fires_slots and not self._draining and (rung or self._is_due(tx.now)):
+                self._fire(tx, sweep, None if tx.is_shared else shortage)  # other nodes may have room
+            admitted = self._admit(tx, may_start=not (self._draining or shortage))
             sweep.started = [claim.run for claim in admitted.claims]
             sweep.finished += admitted.refused
             sweep.held_tasks = admitted.held_tasks
+            if self._minds_the_time and (rung or tx.concerns_others or self._mailroom.is_due(tx.now)):
+                self._timer = timers.next_time(tx)
             if rung or tx.concerns_others or self._mailroom.is_due(tx.now):
-                self._timer, post = timers.next_time(tx), self._mailroom.sort(tx)
+                post = self._mailroom.sort(tx)
         executor.clear_news()
         for claim in admitted.claims:
-            executor.start(claim.attempt, claim.request)
+            if term is not None and term == self._dispatcher.term:
+                executor.start(claim.attempt, claim.request)
+            else:  # another may have settled it already
+                executor.outcomes[claim.attempt] = Outcome(Reason.WORKER_LOST)
         if post:
             self._mailroom.dispatch(post)
         return sweep
 
-    def _admit(self, tx: Transaction) -> Admission:
-        by_hand = self._role is Role.RUN
-        admitted = admit(tx, self._executor.free, self.id, self._config, only_reserved=by_hand)
+    def _fire(self, tx: Transaction, sweep: Sweep, shortage: Room | None) -> None:
+        sweep.finished += holding.give_way(tx, self._horizon(tx.now), shortage) if shortage else []
+        fired, displaced = fire_due(tx, self._horizon(tx.now))
+        sweep.fired = holding.pass_over_spent(tx, fired)
+        sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
+        self._slots = tx.tasks.next_slots(max(1, self._me.places))
+
+    def _admit(self, tx: Transaction, *, may_start: bool) -> Admission:
+        lined_up = self._dispatcher.line_up(tx)
+        if not (may_start and self._me.places):
+            self._backlog = self._has_errands = False  # each upkeep has another look
+            return Admission()
+        admitted = admit(tx, self._dispatcher, self._executor.free, self._me, self._config)
+        admitted.held_tasks |= lined_up.held_tasks
+        admitted.may_have_more |= admitted.has_moved_a_line and self._dispatcher.line_up(tx).has_more
         # A run that was turned away may have fired a child.
         self._backlog = admitted.may_have_more or bool(admitted.refused)
-        if by_hand:
+        if self._role is Role.RUN:
             self._backlog |= errands.take_on(tx, self.id, admitted.held_tasks)
             self._has_errands = errands.are_left(tx, self.id)
         return admitted
@@ -208,37 +231,14 @@ class Loop:
                 cancel_run(tx, run, task, reason, actor)
         self._executor.relay({lease: run for lease, (run, _) in tx.queue.leased(held).items()})
 
-    def _upkeep(self) -> list[Run]:
-        """Renew our leases, and deal with what time alone brings about."""
+    def _keep_up(self) -> list[Run]:
         self._executor.tidy()
-        with self._writing() as tx:
-            tx.workers.beat(self._worker())
-            losses = self._lookout.find_losses(tx, self._executor.held)
-            finished = [run for worker in losses.dead for run in release(tx, self._home, worker)]
-            for worker in losses.frozen:
-                unreserve(tx, worker)
-            finished += holding.lapse(tx, room) if (room := self._disk.shortage()) else []
-            overtaken, more = timers.pass_time(tx)
-            more |= plan.follow_clock_back(tx) | plan.stop_lapsed(tx)
-            tx.outbox.follow_clock_back(tx.now)
-        pause = min(
-            SECOND_LOOK_SECONDS if self._lookout.wants_second_look else presence.BEAT_SECONDS, self._mailroom.beat()
-        )
-        self._upkeep_at = 0 if more else time.monotonic() + pause
-        self._timer, self._rung = None, True
-        return finished + overtaken + self._settle_lost(losses.attempts)
-
-    def _settle_lost(self, attempts: list[Attempt]) -> list[Run]:
-        if not attempts:
-            return []
-        for worker in {attempt.worker for attempt in attempts} - {self.id}:
-            end_runners(worker)
-        outcomes = {each: cut_off(self._home, each.run_id, Reason.WORKER_LOST) for each in attempts}
-        with self._writing() as tx:
-            return [run for run in settle(tx, outcomes) if run.outcome]
-
-    def _worker(self) -> Worker:
-        return Worker(self.id, self._role, time.monotonic())
+        self._me = replace(self._me, is_draining=self._draining)
+        shortage = None if self._store.is_shared else self._disk.shortage()
+        done = self._upkeep.make_round(self._me, self._executor.held, shortage)
+        self._upkeep_at = time.monotonic() + min(done.pause, self._mailroom.beat())
+        self._minds_the_time, self._timer, self._rung = done.minds_the_time, None, True
+        return done.finished
 
     def _wait(self) -> None:
         now = self._store.clock()
@@ -268,6 +268,12 @@ class Loop:
 
     def _is_confined_work_near(self) -> bool:
         with suppress(StoreUnavailable), self._store.read() as tx:
-            grants = (task.grant for task in tx.tasks.due(tx.now + WARM_AHEAD, self._workers))
+            grants = (task.grant for task in tx.tasks.due(tx.now + WARM_AHEAD, self._me.places))
             return any(grant and not grant.authority.permissions.unconfined for grant in grants)
         return False
+
+
+def _introduce(store: Store, home: Home, config: Config, role: Role, sandbox: str | None) -> Worker:
+    settings, node = config.scheduler, presence.node_of(home) if store.is_shared else None
+    about = socket.gethostname(), node, tuple(sorted(set(settings.labels))), sandbox, settings.workers
+    return Worker(new_id(), role, time.monotonic(), *about, lease=settings.lease.total_seconds())

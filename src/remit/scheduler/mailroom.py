@@ -19,9 +19,9 @@ from remit.store import Transaction
 
 log = logging.getLogger(__name__)
 
-_LINGER_SECONDS = {Role.RUN: 15.0, Role.SERVE: 15.0, Role.TICK: 70.0}
+_LINGER_SECONDS = {Role.RUN: 15.0, Role.SERVE: 15.0, Role.WORKER: 15.0, Role.TICK: 70.0}
 """How long a worker that has nothing else to do stays for its deliveries. A tick outlasts any one send."""
-_SOON = {Role.RUN: timedelta(seconds=5), Role.SERVE: timedelta(0), Role.TICK: timedelta(0)}
+_SOON = {Role.RUN: timedelta(seconds=5)}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Mailroom:
                 self._courier.call_off(pull_request.id)
         busy -= {tx.outbox.by_id(each).channel for each in results}
         self._next_try = tx.outbox.next_try(busy)
-        if self._next_try and self._role is Role.RUN and presence.has_server(self._home, tx.workers.all()):
+        if self._next_try and not self._role.fires_slots and presence.has_server(self._home, tx.workers.all()):
             self._next_try = None
         claimed = claim_due(tx, self._worker, busy) if self.is_due(tx.now) else []
         if self.is_due(tx.now):
@@ -72,13 +72,13 @@ class Mailroom:
             self._courier.send(parcel)
 
     def beat(self) -> float:
-        """Seconds until the next heartbeat. A run by hand is no sign that the scheduler lives."""
-        return math.inf if self._role is Role.RUN else self._courier.beat()
+        """Seconds until the next heartbeat, which says that slots are being fired."""
+        return self._courier.beat() if self._role.fires_slots else math.inf
 
     def can_close(self, now: datetime) -> bool:
         """Asked once the worker has nothing else to do."""
         self._closes_at = min(self._closes_at, time.monotonic() + _LINGER_SECONDS[self._role])
-        is_wanted = self._courier.is_busy or self.is_due(now + _SOON[self._role])
+        is_wanted = self._courier.is_busy or self.is_due(now + _SOON.get(self._role, timedelta(0)))
         return not is_wanted or time.monotonic() >= self._closes_at
 
     def stay_open(self) -> None:

@@ -1,13 +1,13 @@
 """Finds the work of workers that have died or frozen."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from remit import presence
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
-from remit.model.run import Attempt, Run
+from remit.model.run import Run
 from remit.model.worker import Role, Worker
 from remit.store import Transaction
 
@@ -17,12 +17,13 @@ SECOND_LOOK_SECONDS = 2.0
 @dataclass(frozen=True)
 class Losses:
     dead: list[Worker]
-    frozen: set[Worker]
-    attempts: list[Attempt]
+    frozen: list[Worker]
+    sound: set[str]
+    """The ids of the other workers."""
 
 
 class Lookout:
-    """A worker is frozen only if a second look finds the same stale beat: a locked store keeps all from beating."""
+    """A worker is frozen only if a second look finds the same stale beat: an outage keeps all from beating."""
 
     def __init__(self, home: Home, me: str) -> None:
         self._home = home
@@ -30,20 +31,17 @@ class Lookout:
         self._stale_since: dict[Worker, float] = {}
         self.wants_second_look = False
 
-    def find_losses(self, tx: Transaction, held: Collection[Attempt]) -> Losses:
-        now, others = time.monotonic(), [worker for worker in tx.workers.all() if worker.id != self._me]
-        dead = [worker for worker in others if not presence.is_present(self._home, worker)]
+    def find_losses(self, tx: Transaction, workers: Iterable[Worker]) -> Losses:
+        now, others = time.monotonic(), [worker for worker in workers if worker.id != self._me]
+        dead = [worker for worker in others if presence.is_dead(self._home, worker)]
         present = [worker for worker in others if worker not in dead]
-        self._stale_since = {each: self._stale_since.get(each, now) for each in present if presence.is_frozen(each)}
-        frozen = {worker for worker, since in self._stale_since.items() if now - since >= SECOND_LOOK_SECONDS}
-        sound, attempts = {worker.id for worker in present if worker not in frozen}, tx.attempts.open()
+        self._stale_since = {each: self._stale_since.get(each, now) for each in present if each.is_frozen}
+        frozen = [worker for worker, since in self._stale_since.items() if now - since >= SECOND_LOOK_SECONDS]
+        sound = {worker.id for worker in present if worker not in frozen}
         doubted = {worker.id for worker in self._stale_since} & sound
-        self.wants_second_look = any(each.worker in doubted for each in attempts)
-        # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
-        leases = {attempt.lease for attempt in held}
-        return Losses(
-            dead, frozen, [each for each in attempts if each.worker not in sound and each.lease not in leases]
-        )
+        self.wants_second_look = bool(doubted) and any(each.worker in doubted for each in tx.attempts.open())
+        # From another machine, a frozen worker cannot be told from a dead one. If it comes back, it signs on again.
+        return Losses(dead + frozen, [], sound) if tx.is_shared else Losses(dead, frozen, sound)
 
 
 def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
@@ -51,7 +49,7 @@ def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
     runs = [_let_go(tx, each.run) for each in tx.queue.reserved(worker.id)]
     tx.runs.save(runs)
     tx.outbox.release(worker.id, tx.now)
-    tx.concerns_others |= worker.role is Role.RUN
+    tx.concerns_others |= worker.role is Role.RUN or tx.is_shared
     tx.workers.remove(worker.id)
     presence.forget(home, worker)
     return [run for run in runs if run.outcome]

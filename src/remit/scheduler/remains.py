@@ -2,19 +2,14 @@
 
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
+from remit.model.run import Attempt
+from remit.model.values import replace
 from remit.runfiles.changes import changes_in
 from remit.runfiles.journal import read_record
 from remit.runfiles.progress import read_progress
 from remit.runfiles.scratch import Scratch
 from remit.sandbox.tree import end_marked
-
-WORKER_MARK = "REMIT_WORKER_ID"
-"""In each runner's environment, so that another worker can find it."""
-
-
-def end_runners(worker_id: str) -> None:
-    """A frozen worker's runners would go on, and an agent's would start new commands."""
-    end_marked(f"{WORKER_MARK}={worker_id}")
+from remit.store import Store
 
 
 def cut_off(home: Home, run_id: str, reason: Reason) -> Outcome:
@@ -23,3 +18,10 @@ def cut_off(home: Home, run_id: str, reason: Reason) -> Outcome:
     Scratch(home, run_id).remove()
     sandbox, usage = read_progress(home.progress(run_id))
     return Outcome(reason, sandbox=sandbox, usage=usage, changes=changes_in(read_record(home.undo(run_id)), None))
+
+
+def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
+    """For the attempt of a worker that is lost, which may have been on another node."""
+    outcome = cut_off(home, attempt.run_id, Reason.WORKER_LOST)
+    sandbox, usage = store.cabinet.progress(attempt)
+    return replace(outcome, sandbox=sandbox, usage=usage)

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from remit.model.outcome import Outcome
 from remit.runner.job import Job, Question
 from remit.sandbox.tree import end_tree
-from remit.scheduler.remains import WORKER_MARK
+from remit.scheduler.marks import WORKER_MARK
 
 # A runner needs these to find Python, the sandbox and a model's server. It gets no key this way.
 _PASSED_ON = {

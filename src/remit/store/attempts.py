@@ -36,5 +36,6 @@ class Attempts(Repository):
     def of_runs(self, run_ids: Collection[str]) -> list[Attempt]:
         return [Attempt(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]
 
-    def open(self) -> list[Attempt]:
-        return [Attempt(**row._asdict()) for row in self._rows(_OPEN)]
+    def open(self, worker: str | None = None) -> list[Attempt]:
+        wanted = _OPEN.where(attempts.c.worker == worker) if worker else _OPEN
+        return [Attempt(**row._asdict()) for row in self._rows(wanted)]

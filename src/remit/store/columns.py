@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import BigInteger, CheckConstraint, Column, Dialect, Index, Integer, Text, TypeDecorator, text
+from sqlalchemy import JSON, BigInteger, CheckConstraint, Column, Dialect, Index, Integer, Text, TypeDecorator, text
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -37,6 +41,19 @@ class Word(TypeDecorator[StrEnum]):
         members: dict[str | None, StrEnum | None] = {word.value: word for word in self.words}
         members[None] = None
         return members.__getitem__
+
+
+class AsJson(FunctionElement[Any]):
+    """Text, read as JSON. PostgreSQL needs a cast for that, which SQLite would take for a cast to a number."""
+
+    type = JSON()
+    inherit_cache = True
+
+
+@compiles(AsJson)
+def _as_json(element: AsJson, compiler: SQLCompiler, **options: Any) -> str:
+    inner = compiler.process(element.clauses, **options)
+    return f"({inner}::json)" if compiler.dialect.name == "postgresql" else inner
 
 
 def sequence() -> Column[int]:

@@ -1,113 +1,114 @@
-"""The store and its transactions."""
+"""The store, on SQLite or on PostgreSQL."""
 
 import os
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-
-from sqlalchemy import Connection
+from typing import TYPE_CHECKING
 
 from remit.home import Home
+from remit.model.errors import Refused
+from remit.presence import wake_workers
 from remit.runfiles.locks import share
 from remit.runfiles.swap import take_back
-from remit.store.attempts import Attempts
+from remit.store.backend import Backend, Mode
 from remit.store.copies import copy_store
 from remit.store.errors import translated
-from remit.store.events import Events, Hooks
-from remit.store.feed import Arrivals
-from remit.store.grants import Grants
-from remit.store.history import History
-from remit.store.leftovers import Leftovers
-from remit.store.outbox import Outbox
-from remit.store.pages import Pages
-from remit.store.people import Owners, Tokens
-from remit.store.proposals import Proposals
-from remit.store.queue import Queue
-from remit.store.records import Audit, Halts, Inbox
-from remit.store.replies import Replies
-from remit.store.runs import Runs
-from remit.store.secrets import Secrets
-from remit.store.spent import SpentSlots
-from remit.store.sqlite import open_database
-from remit.store.starts import Starts
-from remit.store.tasks import Tasks
-from remit.store.workers import Workers
+from remit.store.sqlite import Sqlite
+from remit.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    from remit.store.cabinet import Cabinet
 
 Clock = Callable[[], datetime]
 
 
-def system_clock() -> datetime:
-    return datetime.now(UTC)
-
-
-class Transaction:
-    def __init__(self, connection: Connection, now: datetime, home: Home) -> None:
-        self.now = now
-        self.home = home
-        """Where the runs' files are."""
-        self.concerns_others = False
-        """Something has been left for whichever worker is free, or for a later time."""
-        self.owners = Owners(connection)
-        self.tasks = Tasks(connection)
-        self.grants = Grants(connection)
-        self.runs = Runs(connection)
-        self.queue = Queue(connection)
-        self.attempts = Attempts(connection)
-        self.workers = Workers(connection)
-        self.inbox = Inbox(connection)
-        self.audit = Audit(connection)
-        self.secrets = Secrets(connection)
-        self.starts = Starts(connection)
-        self.outbox = Outbox(connection)
-        self.halts = Halts(connection)
-        self.tokens = Tokens(connection)
-        self.hooks = Hooks(connection)
-        self.events = Events(connection)
-        self.proposals = Proposals(connection)
-        self.replies = Replies(connection)
-        self.pages = Pages(connection)
-        self.arrivals = Arrivals(connection)
-        self.history = History(connection)
-        self.leftovers = Leftovers(connection)
-        self.spent_slots = SpentSlots(connection)
-
-
 class Store:
-    def __init__(self, path: Path, first_owner: str, *, clock: Clock = system_clock, thorough: bool = False) -> None:
-        """Open the store, making it if there is none. `thorough` checks it for damage however large it is."""
-        self.clock = clock
+    def __init__(
+        self,
+        path: Path,
+        first_owner: str,
+        *,
+        url: str | None = None,
+        clock: Clock | None = None,
+        thorough: bool = False,
+    ) -> None:
+        """Open the store, making it if there is none: in PostgreSQL at `url`, or else in the file at `path`.
+
+        `thorough` checks a file for damage however large it is. With no `clock`, the database's is used.
+        """
+        self.is_shared = bool(url)
         self._path = path
         self._home = Home(path.parent)
+        self._given_clock = clock
         self._let_go = weakref.finalize(self, os.close, share(self._home))
         try:
             take_back(self._home)
-            self._engine = open_database(path, first_owner, thorough=thorough)
+            self.backend, self._kind = (
+                _shared(url, first_owner) if url else (Sqlite(path, first_owner, thorough=thorough), Transaction)
+            )
         except BaseException:
             self._let_go()
             raise
+        self.clock = clock or self.backend.clock
+        self.place = self.backend.place
+
+    @property
+    def cabinet(self) -> "Cabinet":
+        from remit.store.cabinet import cabinet_of
+
+        return cabinet_of(self, self._home)
 
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent view, which holds nobody up."""
-        return self._transaction("BEGIN")
+        return self._transaction("read")
 
     def write(self) -> AbstractContextManager[Transaction]:
         """Writers take turns, so what one reads stays true until it commits."""
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction("write")
+
+    def beside(self) -> AbstractContextManager[Transaction]:
+        """For bulk that no rule depends on. In a shared store it does not wait for a turn, nor keep others waiting."""
+        return self._transaction("beside")
 
     def copy_to(self, target: Path) -> None:
-        """Raises OSError if the copy cannot be written."""
+        """Of a store on SQLite. Raises OSError if the copy cannot be written."""
         with translated(self._path):
             copy_store(self._path, target)
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.backend.engine.dispose()
         self._let_go()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with translated(self._path), self._engine.begin() as connection:
-            connection.connection.cursor().execute(begin)
-            # Read after the wait for the lock, so that time never runs backwards from one writer to the next.
-            yield Transaction(connection, self.clock(), self._home)
+    def _transaction(self, mode: Mode) -> Iterator[Transaction]:
+        with self.backend.begin(mode) as (connection, now):
+            yield (tx := self._kind(connection, self._given_clock() if self._given_clock else now, self._home))
+            if mode != "read":
+                tx.prepare_commit()
+        if tx.concerns_others and not self.is_shared:
+            wake_workers(self._home)
+
+
+def _shared(url: str, first_owner: str) -> tuple[Backend, type[Transaction]]:
+    from importlib.util import find_spec
+
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise Refused(
+            "REMIT_DATABASE_URL is set, but Remit was installed without its `postgres` extra. "
+            "Install it again with that, as in: pipx install --force '.[postgres]'",
+            code="store-unavailable",
+        )
+    from remit.store.postgres import Postgres
+    from remit.store.postgres_format import prepare
+    from remit.store.shared import SharedTransaction
+
+    database = Postgres(url)
+    try:
+        prepare(database, first_owner)
+    except BaseException:
+        database.engine.dispose()
+        raise
+    return database, SharedTransaction

@@ -9,6 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from remit.model.errors import Refused
 from remit.runfiles.room import room_in
+from remit.store.schema import VERSION
 
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 _PASSING = {
@@ -33,9 +34,17 @@ class StoreDamaged(Refused):
 
 
 class StoreUnavailable(Refused):
-    """Locked, full or failing. Nothing was changed, and trying again may work."""
+    """Locked, full, failing or out of reach. Trying again may work."""
 
     code = "store-unavailable"
+
+
+def too_new(place: str, version: str) -> Refused:
+    return Refused(
+        f"The store {place} was written by a newer version of Remit (format {version}; this one reads up to "
+        f"{VERSION}), and has been left as it is. Upgrade Remit.",
+        code="store-too-new",
+    )
 
 
 @contextmanager

@@ -1,11 +1,12 @@
 """Counts for metrics and for `doctor`. Each reads an index, the tasks or what is new, and never all of the history."""
 
+import json
 from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
-from sqlalchemy import JSON, ColumnElement, Executable, bindparam, func, select, true, type_coerce
+from sqlalchemy import ColumnElement, Executable, bindparam, func, select, true
 
 from remit.model.agents import BUILTIN
 from remit.model.definition import OPENCLAW
@@ -13,13 +14,14 @@ from remit.model.delivery import DeliveryStatus
 from remit.model.gate import DAY
 from remit.model.outcome import Status
 from remit.model.task import State, Task
+from remit.store.columns import AsJson
 from remit.store.repository import Repository, unindexed
 from remit.store.runs import IS_LIVE
 from remit.store.schema import changes, deliveries, revisions, runs, starts, tasks
 from remit.store.tasks import TASKS, task_from
 
 _RECENT = 1_000
-_KEYS = type_coerce(revisions.c.definition, JSON)
+_KEYS = AsJson(revisions.c.definition)
 _CURRENT = tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision))
 _MAY_RUN = tasks.c.state.not_in([State.DELETED, State.COMPLETED])
 _ENDS = select(runs.c.owner, runs.c.status, func.count()).where(runs.c.finished_at.is_not(None))
@@ -141,8 +143,8 @@ class Figures(Repository):
         return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.owner, tasks.c.name))]
 
     def channels_in_use(self) -> Collection[str]:
-        lists = select(_KEYS["notify", "to"]).select_from(_CURRENT).where(_MAY_RUN).distinct()
-        return {name for row in self._rows(lists) for name in row[0] or ()}
+        lists = select(_KEYS["notify", "to"].as_string()).select_from(_CURRENT).where(_MAY_RUN).distinct()
+        return {name for row in self._rows(lists) for name in json.loads(row[0] or "[]")}
 
     def _value(self, statement: Executable) -> Any:
         return self._rows(statement)[0][0]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import JSON, ColumnElement, Select, or_, select, type_coerce
+from sqlalchemy import ColumnElement, Select, or_, select
 
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.grant import Grant
@@ -12,6 +12,7 @@ from remit.model.records import Change, Notice
 from remit.model.revision import Revision
 from remit.model.run import Run
 from remit.model.task import State, Task
+from remit.store.columns import AsJson
 from remit.store.figures import Figures
 from remit.store.grants import GRANT_COLUMNS, grant_from
 from remit.store.outbox import DELIVERIES
@@ -46,7 +47,7 @@ class Pages(Repository):
         )
         wanted = TASKS.where(tasks.c.owner == owner, key > (after or ""), *([tasks.c.state == state] if state else []))
         if search:
-            keys = type_coerce(revisions.c.definition, JSON)
+            keys = AsJson(revisions.c.definition)
             places = (tasks.c.name, *(keys[each].as_string() for each in ("description", "shell", "prompt")))
             wanted = wanted.where(or_(*(each.icontains(search, autoescape=True) for each in places)))
         return self._page(wanted.order_by(key), key, limit, lambda row: task_from(row[:-1]))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
-from sqlalchemy import Executable, bindparam, case, exists, func, or_, select, update
+from sqlalchemy import Executable, Select, bindparam, case, exists, func, or_, select
 
 from remit.model.outcome import Status
 from remit.model.run import Run
@@ -12,7 +12,7 @@ from remit.model.task import Task
 from remit.store.prepared import Prepared
 from remit.store.repository import Repository
 from remit.store.runs import IS_LIVE, RUN_COLUMNS, run_from
-from remit.store.schema import attempts, runs, tasks
+from remit.store.schema import attempts, offers, runs, tasks
 from remit.store.tasks import TASK_COLUMNS, TASK_TABLES, task_from
 
 _TASK_AT = len(RUN_COLUMNS)
@@ -30,7 +30,6 @@ _READY = (
     .limit(bindparam("limit"))
 )
 _OPEN_TO_ALL = _READY.where(runs.c.reserved_for.is_(None))
-_RESERVED = _READY.where(runs.c.reserved_for == bindparam("worker"))
 _AWAITS_APPROVAL = (runs.c.status == Status.WAITING) & (runs.c.attempts == 0)
 _IS_TIMED = runs.c.status.in_([Status.QUEUED, Status.WAITING, Status.RETRYING]) & runs.c.timed_at.is_not(None)
 _OVERTAKEN_BY_TIME = _WITH_COMPANY.where(
@@ -49,7 +48,8 @@ _NEXT_TIME = select(
     )
 ).where(_IS_TIMED)
 _TIMED_LATER = _WITH_COMPANY.where(_IS_TIMED, runs.c.timed_at > _NOW)
-_NEXT_UP = Prepared(_OPEN_TO_ALL)
+_NEXT_UP = Prepared(_OPEN_TO_ALL.where(tasks.c.runs_on.is_(None)))
+_AMONG = _WITH_COMPANY.where(runs.c.id.in_(bindparam("keys")))
 _LEASED = Prepared(
     _PAIRS.add_columns(attempts.c.lease)
     .join(attempts, (attempts.c.run_id == runs.c.id) & attempts.c.ended_at.is_(None))
@@ -72,17 +72,30 @@ class Queue(Repository):
         reserved_for: str | None = None,
         but_tasks: Collection[str] = (),
         but_pools: Collection[str] = (),
+        labels: Collection[str] = (),
     ) -> list[Queued]:
         """Those that are ready to start. A run that is passed over keeps its task's later ones behind it."""
-        if not (reserved_for or but_tasks or but_pools):
+        if not (reserved_for or but_tasks or but_pools or labels):
             return list(map(_queued, _NEXT_UP.rows(self._connection, {"now": now, "limit": limit})))
-        ready = _RESERVED if reserved_for else _OPEN_TO_ALL
-        if but_tasks:
-            ready = ready.where(runs.c.task_id.not_in(but_tasks) | (runs.c.attempts > 0))
-        if but_pools:
-            would_be_skipped = ~tasks.c.queues & (runs.c.attempts == 0)
-            ready = ready.where(tasks.c.pool.is_(None) | tasks.c.pool.not_in(but_pools) | would_be_skipped)
-        return self._queued(ready, now=now, limit=limit, **({"worker": reserved_for} if reserved_for else {}))
+        is_ours = tasks.c.runs_on.is_(None) | tasks.c.runs_on.in_(labels)
+        return self._queued(_ready(reserved_for, but_tasks, but_pools).where(is_ours), now=now, limit=limit)
+
+    def held(
+        self,
+        now: datetime,
+        limit: int,
+        reserved_for: str | None,
+        but_tasks: Collection[str],
+        but_pools: Collection[str],
+    ) -> list[Queued]:
+        """As `oldest`, of those that have no job, whatever their label."""
+        has_no_job = runs.c.id.in_(select(offers.c.run_id).where(offers.c.job_id.is_(None)))
+        return self._queued(_ready(reserved_for, but_tasks, but_pools).where(has_no_job), now=now, limit=limit)
+
+    def among(self, run_ids: Collection[str]) -> dict[str, Queued]:
+        """Those of the runs that are queued."""
+        found = map(_queued, self._rows_for(_AMONG, run_ids))
+        return {each.run.id: each for each in found if each.run.status is Status.QUEUED}
 
     def overtaken_by_time(self, now: datetime, limit: int) -> list[Queued]:
         """Those whose time to start, or to be allowed, has run out; and those whose retry has come due."""
@@ -98,12 +111,6 @@ class Queue(Repository):
     def reserved(self, worker: str) -> list[Queued]:
         return self._queued(_WITH_COMPANY.where(IS_LIVE, runs.c.reserved_for == worker))
 
-    def adopt(self, task_ids: Collection[str], worker: str) -> bool:
-        """Reserve those of the tasks' runs that are open to any worker. Whether there were any."""
-        idle = runs.c.status.in_([Status.QUEUED, Status.RETRYING])
-        unreserved = update(runs).where(runs.c.task_id.in_(task_ids), idle, runs.c.reserved_for.is_(None))
-        return bool(self._connection.execute(unreserved.values(reserved_for=worker)).rowcount)
-
     def executing_in(self, pool: str) -> int:
         counted = select(func.count()).select_from(runs.join(attempts, attempts.c.run_id == runs.c.id))
         is_open = runs.c.status.in_([Status.RUNNING, Status.WAITING]) & attempts.c.ended_at.is_(None)
@@ -116,6 +123,18 @@ class Queue(Repository):
 
     def _queued(self, statement: Executable, **parameters: Any) -> list[Queued]:
         return list(map(_queued, self._rows(statement, **parameters)))
+
+
+def _ready(
+    reserved_for: str | None, but_tasks: Collection[str], but_pools: Collection[str]
+) -> Select[*tuple[Any, ...]]:
+    ready = _READY.where(runs.c.reserved_for == reserved_for)
+    if but_tasks:
+        ready = ready.where(runs.c.task_id.not_in(but_tasks) | (runs.c.attempts > 0))
+    if but_pools:
+        would_be_skipped = ~tasks.c.queues & (runs.c.attempts == 0)
+        ready = ready.where(tasks.c.pool.is_(None) | tasks.c.pool.not_in(but_pools) | would_be_skipped)
+    return ready
 
 
 def _queued(row: Sequence[Any]) -> Queued:

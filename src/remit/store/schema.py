@@ -11,11 +11,13 @@ from sqlalchemy import (
     ForeignKeyConstraint,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
     UniqueConstraint,
     false,
+    text,
 )
 
 from remit.model.delivery import DeliveryStatus
@@ -27,7 +29,7 @@ from remit.model.tokens import TokenKind
 from remit.model.worker import Role
 from remit.store.columns import Instant, Word, one_of, sequence, sparse_index
 
-VERSION = "0002"
+VERSION = "0003"
 """The latest migration. Known here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -83,6 +85,7 @@ tasks = Table(
     Column("check_at", Instant),
     Column("after", Text),  # its parent's name, as its revision has it; null once deleted
     Column("pool", Text),
+    Column("runs_on", Text),
     Column("queues", Boolean, nullable=False),  # its overlap policy is `queue`
     Column("created_at", Instant, nullable=False),
     UniqueConstraint("owner", "held_name", name="tasks_held_name"),
@@ -190,6 +193,7 @@ attempts = Table(
     Column("reason", Word(Reason)),
     Column("exit_code", Integer),
     Column("pool", Text),
+    Column("node", Text),
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
     one_of("status", Status, "attempts_status"),
@@ -249,6 +253,36 @@ workers = Table(
     Column("id", Text, primary_key=True),
     Column("role", Word(Role), nullable=False),
     Column("beat", Double, nullable=False),
+    Column("about", JSON),
+    Column("heartbeat_id", BigInteger),  # in a shared store, its row among Procrastinate's workers
+)
+
+offers = Table(  # in a shared store, each queued or executing run, with its job unless it is held
+    "offers",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", name="offers_run"), primary_key=True),
+    Column("job_id", BigInteger),
+    Index("offers_held", "run_id", sqlite_where=text("job_id IS NULL"), postgresql_where=text("job_id IS NULL")),
+)
+
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("pools", JSON, nullable=False),
+    Column("day_budget", Double),
+    Column("seen_at", Instant, nullable=False),
+)
+
+undoings = Table(
+    "undoings",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, ForeignKey("runs.id", name="undoings_run"), nullable=False),
+    Column("actor", Text),
+    Column("job_id", BigInteger, nullable=False),
+    Column("answer", JSON(none_as_null=True)),
+    Index("undoings_by_run", "run_id"),
 )
 
 notices = Table(
@@ -348,4 +382,29 @@ replies = Table(  # what was answered to a request with an idempotency key
     Column("body", Text),
     Column("created_at", Instant, nullable=False),
     Index("replies_by_age", "created_at"),
+)
+
+files = Table(  # in a shared store, runs' files and tasks' notes
+    "files",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("holder", Text, nullable=False),  # not a foreign key, so that no bulk is removed under the store's lock
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("mode", Integer, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+    Column("modified", BigInteger, nullable=False),
+    Column("resumed_at", BigInteger, nullable=False),
+    Column("stored_at", Instant, nullable=False),
+    Index("files_by_holder", "holder"),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("file_id", Text, ForeignKey("files.id", name="chunks_file", ondelete="CASCADE"), primary_key=True),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("data", LargeBinary, nullable=False),
 )

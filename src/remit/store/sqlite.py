@@ -4,16 +4,17 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 
-from remit.model.errors import Refused
 from remit.model.limits import MIB
 from remit.model.people import Person
 from remit.runfiles.locks import folder_lock
+from remit.store.backend import Mode
 from remit.store.copies import LOCK_WAIT_SECONDS, keep_before_migration, read_only
-from remit.store.errors import StoreDamaged, translated
+from remit.store.errors import StoreDamaged, too_new, translated
 from remit.store.people import Owners
 from remit.store.schema import VERSION
 
@@ -21,6 +22,23 @@ _LOG_BYTES = 16 * MIB
 """What the log is cut back to, after a long read such as a backup has let it grow."""
 ALWAYS_CHECKED_BYTES = 16 * MIB
 """A check reads the whole file, so a larger store gets one only when a server starts, or before a migration."""
+
+
+class Sqlite:
+    def __init__(self, path: Path, first_owner: str, *, thorough: bool) -> None:
+        self._path = path
+        self.place = str(path)
+        self.engine = open_database(path, first_owner, thorough=thorough)
+
+    @contextmanager
+    def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
+        with translated(self._path), self.engine.begin() as connection:
+            connection.connection.cursor().execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
+            # Read after the wait for the lock, so that time never runs backwards from one writer to the next.
+            yield connection, self.clock()
+
+    def clock(self) -> datetime:
+        return datetime.now(UTC)
 
 
 def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:
@@ -82,11 +100,7 @@ def _upgrade(path: Path, version: str) -> None:
     from remit.store.migrations import is_known
 
     if not is_known(version):
-        raise Refused(
-            f"The store {path} was written by a newer version of Remit (format {version}; this one reads up to "
-            f"{VERSION}), and has been left as it is. Upgrade Remit.",
-            code="store-too-new",
-        )
+        raise too_new(str(path), version)
     with _folder_lock(path.parent):
         if version_of(path, check=True) == version:  # unless another process has done it meanwhile
             keep_before_migration(path, version)

@@ -134,6 +134,7 @@ def _changeable(task: Task) -> dict[str, Any]:
         "incident": task.incident and vars(task.incident),
         "after": after and after.task,
         "pool": task.definition.pool,
+        "runs_on": task.definition.runs_on,
         "queues": task.definition.overlap == "queue",
         "held_name": None if task.state is State.DELETED else task.name,
         "revision": task.revision.number,

@@ -1,23 +1,36 @@
 """The Remit processes that are, or lately were, at work on this store."""
 
+import time
+from typing import Any
+
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from remit.model.worker import Worker
-from remit.store.repository import Repository
+from remit.store.repository import AnyRow, Repository
 from remit.store.schema import workers
 
+_ABOUT = ("host", "node", "labels", "sandbox", "places", "is_draining", "lease")
 _ALL = select(workers)
-_BEAT = update(workers).where(workers.c.id == bindparam("worker"))
+_UPDATE = update(workers).where(workers.c.id == bindparam("worker"))
 
 
 class Workers(Repository):
     def beat(self, worker: Worker) -> None:
         """Register the worker, or renew it, and with it all of its leases."""
-        if not self._connection.execute(_BEAT, {"worker": worker.id, "beat": worker.beat}).rowcount:
-            self._write(insert(workers), [vars(worker)])
+        self._put(worker, beat=worker.beat)
 
     def remove(self, worker_id: str) -> None:
         self._connection.execute(delete(workers).where(workers.c.id == worker_id))
 
     def all(self) -> list[Worker]:
-        return [Worker(**row._asdict()) for row in self._rows(_ALL)]
+        return [worker_from(row, row.beat, time.monotonic()) for row in self._rows(_ALL)]
+
+    def _put(self, worker: Worker, **columns: Any) -> None:
+        columns["about"] = {name: getattr(worker, name) for name in _ABOUT}
+        if not self._connection.execute(_UPDATE, {"worker": worker.id, **columns}).rowcount:
+            self._write(insert(workers), [{"id": worker.id, "role": worker.role, **columns}])
+
+
+def worker_from(row: AnyRow, beat: float, now: float) -> Worker:
+    about = row.about or {}
+    return Worker(row.id, row.role, beat, **about | {"labels": tuple(about.get("labels", ()))}, silence=now - beat)

@@ -94,6 +94,7 @@ class Definition(Shape):
     overlap: Literal["skip", "queue", "allow"] | None = None
     concurrency: int | None = None
     pool: str | None = None
+    runs_on: str | None = None
     daily_cap: int | Literal["none"] | None = None
     retries: int | None = None
     retry_delay: str | None = None

@@ -1,0 +1,114 @@
+"""Across machines, each ready run is a Procrastinate job, and each worker a Procrastinate worker."""
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+from remit import presence
+from remit.closing.load import load_for, stated_in
+from remit.config import Config
+from remit.home import Home
+from remit.model.gate import at_start
+from remit.model.run import Attempt, Run
+from remit.model.worker import Role, Worker
+from remit.scheduler.dispatch.lease import Lease, steady_time
+from remit.scheduler.dispatch.link import Ears, Link
+from remit.scheduler.dispatch.port import LinedUp
+from remit.scheduler.dispatch.undoer import Undoer
+from remit.store import Queued, Store, Transaction
+from remit.store.nodes import Stated
+from remit.store.offers import queue_for
+from remit.store.postgres import Postgres
+from remit.store.shared import shared
+
+_PAGE = 32
+_RESTATE_SECONDS = 3600
+
+
+class DistributedDispatcher:
+    def __init__(
+        self,
+        store: Store,
+        home: Home,
+        me: Worker,
+        config: Callable[[], Config],
+        ring: Callable[[], None],
+        has_room: Callable[[], bool],
+    ) -> None:
+        assert me.node and isinstance(store.backend, Postgres)
+        self._store = store
+        self._home = home
+        self._me = me
+        self._node = me.node
+        self._config = config
+        self._reserved_for = me.id if me.role is Role.RUN else None
+        self._queues = [queue_for(worker=me.id)] if self._reserved_for else list(map(queue_for, (None, *me.labels)))
+        self._lease = Lease(me)
+        self._stated: tuple[Stated | None, float] = None, -math.inf
+        self._undoer = Undoer(store, me.node, me.id)
+        self._ears = Ears(self._queues, ring, has_room, queue_for(node=me.node), self._undoer.look)
+        self._link = Link(store.backend, self._lease, self._ears)
+
+    @contextmanager
+    def signing_on(self, worker: Worker) -> Iterator[Transaction]:
+        began, stated = steady_time(), self._stated
+        with self._store.write() as tx:
+            heartbeat_id = shared(tx).workers.enrol(worker)
+            if (wanted := stated_in(self._config())) != stated[0] or began - stated[1] > _RESTATE_SECONDS:
+                tx.nodes.put(self._node, wanted, tx.now)
+                stated = wanted, began
+            workers = tx.workers.all()
+            yield tx
+        self._stated = stated
+        self._ears.peers = len(workers)
+        self._ears.wants_changes = worker.role is not Role.WORKER or not presence.has_server(self._home, workers)
+        self._lease.enrolled(heartbeat_id, began)
+        self._link.start()
+
+    def line_up(self, tx: Transaction) -> LinedUp:
+        """One run of each task and pool at a time: whoever starts it has the next one offered."""
+        offers = shared(tx).offers
+        if not offers.are_any_held():
+            return LinedUp()
+        ready: dict[str, Run] = {}
+        held_tasks: set[str] = set()
+        tasks: set[str] = set()
+        pools: set[str] = set()
+        while True:
+            page, known = tx.queue.held(tx.now, _PAGE, self._reserved_for, tasks, pools), len(tasks)
+            for run, task, _ in page:
+                pool = task.definition.pool
+                if run.id in ready or (task.id in tasks and not run.attempts) or pool in pools:
+                    continue
+                load = load_for(tx, task, run, self._config())
+                if may_go := at_start(run, task, load, tx.now):
+                    ready[run.id] = run
+                else:
+                    held_tasks.add(task.id)
+                tasks.add(task.id)
+                pools.update([pool] if pool and (may_go or load.pool_is_full) else [])
+            if len(page) < _PAGE or len(tasks) == known:
+                offers.renew(list(ready.values()))
+                return LinedUp(frozenset(held_tasks), bool(ready))
+
+    def next_runs(
+        self, tx: Transaction, wanted: int, held_tasks: Collection[str], full_pools: Collection[str]
+    ) -> list[Queued]:
+        if self._lease.term is None or not (heartbeat_id := shared(tx).workers.heartbeat_of(self._me.id)):
+            return []
+        if taken := shared(tx).offers.take(self._queues, heartbeat_id, wanted):
+            self._lease.arm()
+        return taken
+
+    @property
+    def term(self) -> int | None:
+        return self._lease.term
+
+    def abandoned(self, tx: Transaction, sound_workers: Collection[str]) -> list[Attempt]:
+        stalled = [each for each in tx.attempts.of_runs(shared(tx).offers.stalled()) if not each.ended_at]
+        return [*stalled, *(each for each in tx.attempts.open(self._me.id) if each not in stalled)]
+
+    def close(self) -> None:
+        self._undoer.close()
+        self._link.close()
+        self._lease.close()

@@ -1,0 +1,158 @@
+"""The store on PostgreSQL. As on SQLite, writers take turns, so every rule that holds there holds across machines."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any, cast
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, create_engine
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from remit.model.errors import BadInput
+from remit.store.backend import Mode
+from remit.store.copies import LOCK_WAIT_SECONDS
+from remit.store.errors import StoreUnavailable
+
+Driver = psycopg.Connection[tuple[Any, ...]]
+
+SILENT_SECONDS = 10
+"""A writer that has its turn and says nothing for this long is frozen or cut off, and is disconnected."""
+_TURN = 0x72656D69
+_DEFAULTS = {
+    "application_name": "remit",
+    "connect_timeout": 10,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 10_000,
+}
+# Every query is written for an index. A plan that was cached while a table was small must not scan it once it is large.
+_SETTINGS = "SET enable_seqscan = off; SET jit = off; SET client_encoding = 'UTF8'; SET lock_timeout = '2s'"
+_BEGIN: dict[Mode, str] = {
+    "read": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT clock_timestamp()",
+    "beside": "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT clock_timestamp()",
+    "write": f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_TURN}); SELECT clock_timestamp()",
+}
+# The server's own idle_in_transaction_session_timeout misses a client that stops in the middle of a batch.
+_EVICT = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND objid = {_TURN} AND granted AND datname = current_database()
+    AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '{SILENT_SECONDS} s'
+"""
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        self._parameters = _DEFAULTS | _parsed(url)
+        self.place = _in_words(self._parameters)
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self.connect,
+            isolation_level="AUTOCOMMIT",  # so that the store can say what kind of transaction it wants
+            pool_size=3,
+            max_overflow=12,
+            pool_use_lifo=True,
+            use_native_hstore=False,
+        )
+        self._last_reading = datetime.now(UTC), time.monotonic()
+
+    def connect(self) -> Driver:
+        driver = psycopg.connect(autocommit=True, **self._parameters)
+        driver.execute(_SETTINGS, prepare=False)
+        return driver
+
+    def clock(self) -> datetime:
+        """The database's, as it read in the last transaction, and the time since."""
+        reading, at = self._last_reading
+        return reading + timedelta(seconds=time.monotonic() - at)
+
+    @contextmanager
+    def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
+        with self.translated():
+            connection, now = self._begun(mode)
+            self._last_reading = now, time.monotonic()
+            with _handed_back(connection):
+                yield connection, now
+                driver_of(connection).commit()
+
+    @contextmanager
+    def translated(self) -> Iterator[None]:
+        try:
+            yield
+        except PoolTimeout as error:
+            raise StoreUnavailable(f"The store {self.place} is too busy to be used just now.") from error
+        except (DBAPIError, psycopg.Error) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            said = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
+            if isinstance(cause, psycopg.DataError):
+                raise BadInput(f"The store cannot take that value: {said[:200]}.") from error
+            if isinstance(cause, psycopg.errors.InsufficientPrivilege):
+                raise StoreUnavailable(f"The store {self.place} refused: {said}. Make this role its owner.") from error
+            if isinstance(cause, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
+                raise StoreUnavailable(f"The store {self.place} cannot be used just now: {said}.") from error
+            raise
+
+    def _begun(self, mode: Mode) -> tuple[Connection, datetime]:
+        deadline, is_stale = time.monotonic() + LOCK_WAIT_SECONDS, False
+        while True:
+            connection = self.engine.connect()
+            driver = driver_of(connection)
+            try:
+                [(now,)] = driver.execute(_BEGIN[mode].encode(), prepare=False).set_result(-1).fetchall()
+                return connection, now.astimezone(UTC)
+            except psycopg.errors.LockNotAvailable:
+                with _handed_back(connection):
+                    driver.rollback()
+                    driver.execute(_EVICT.encode())
+                if time.monotonic() > deadline:
+                    raise
+            except BaseException as error:
+                connection.invalidate()
+                connection.close()
+                if is_stale or not isinstance(error, psycopg.OperationalError):
+                    raise
+                is_stale = True  # as all of the pool's connections are, after the server has restarted
+                self.engine.dispose()
+
+
+def driver_of(connection: Connection) -> Driver:
+    return cast(Driver, connection.connection.driver_connection)
+
+
+@contextmanager
+def _handed_back(connection: Connection) -> Iterator[None]:
+    driver = driver_of(connection)
+    try:
+        yield
+    finally:
+        try:
+            driver.rollback()
+        except psycopg.Error:
+            connection.invalidate()
+        connection.close()
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    scheme, _, rest = url.strip().partition("://")
+    try:
+        # The name of a driver, as in postgresql+psycopg, is how many keep theirs.
+        if rest and scheme.lower().partition("+")[0] in ("postgresql", "postgres"):
+            parameters = conninfo_to_dict(f"postgresql://{rest}")
+            # Part of a password that was not encoded would be taken for one of these, and shown in messages.
+            if not any("@" in str(parameters.get(key, "")) for key in ("host", "port", "dbname")):
+                return dict(parameters)
+    except psycopg.ProgrammingError:
+        pass  # its message may quote the password
+    raise BadInput(
+        "REMIT_DATABASE_URL must be an address such as postgresql://remit:PASSWORD@db.example/remit, "
+        "with any @ : / or % in the password percent-encoded."
+    )
+
+
+def _in_words(parameters: dict[str, Any]) -> str:
+    user, host, port, name = (parameters.get(key, "") for key in ("user", "host", "port", "dbname"))
+    return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}"
