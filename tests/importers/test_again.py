@@ -2,7 +2,7 @@
 
 import pytest
 
-from remit.control import inspect, propose
+from remit.control import inspect, propose, secrets
 from remit.control.importing import import_jobs
 from remit.manifest.importers import FORMATS
 from remit.manifest.writer import manifest_of, to_yaml
@@ -86,13 +86,40 @@ def test_a_task_that_is_made_meanwhile_is_not_overwritten(world, bring):
     assert world.state("backup")[0] == "enabled"
 
 
+def sync(*tokens):
+    return "\n".join(f'0 3 * * * echo "https://localhost/sync?token={token * 4}1111bbbb"' for token in tokens)
+
+
 def test_lines_that_differ_only_in_a_credential_keep_their_tasks(world, bring):
     names = {}
-    for sites in ("a", "ab", "b", "cab", "bc"):
-        lines = (f'0 3 * * * echo "https://localhost/sync?token={site * 4}1111bbbb&site={site}"' for site in sites)
-        for site, each in zip(sites, bring("crontab", "\n".join(lines)).jobs, strict=True):
-            assert each.change == ("unchanged" if site in names else "created")
-            assert names.setdefault(site, each.name) == each.name
-        if sites == "a":
+    for tokens in ("a", "ab", "b", "cab", "bc"):
+        for token, each in zip(tokens, bring("crontab", sync(*tokens)).jobs, strict=True):
+            assert each.change == ("unchanged" if token in names else "created")
+            assert names.setdefault(token, each.name) == each.name
+        if tokens == "a":
             bring.enable_all()
     assert len(inspect.tasks(world.session)) == 3
+
+
+def test_a_credential_with_a_new_value_makes_no_second_task(world, bring):
+    a, b = bring("crontab", sync("a", "b")).jobs
+    propose.revise(world.session, a.name, {**a.keys, "timeout": "5m"}, 1)
+    swapped = bring("crontab", sync("b", "x")).jobs
+    assert [(each.name, each.change) for each in swapped] == [(b.name, "unchanged"), (a.name, "kept")]
+    assert f"remit secret set {a.secrets[0]}" in said(swapped[1].job)
+    secrets.put(world.session, b.secrets[0], "a newer value")
+    secrets.delete(world.session, a.secrets[0])
+    for text in (sync("b"), sync("y", "z"), f"MODE=new\n{sync('z')}"):
+        assert {each.name for each in bring("crontab", text).jobs} <= {a.name, b.name}
+    assert len(inspect.tasks(world.session)) == 2
+
+
+def test_a_variable_with_a_new_value_keeps_its_task_when_a_twin_comes(bring):
+    first = bring.one("crontab", "DB=a\nPGPASSWORD=first-one\n@daily dump")
+    new, old = bring("crontab", "DB=b\nPGPASSWORD=second-one\n@daily dump\nDB=a\n@daily dump").jobs
+    assert (new.change, old.change, old.name) == ("created", "kept", first.name)
+
+
+def test_another_address_with_a_credential_is_another_job(bring):
+    for host in "ab":
+        assert bring.one("crontab", f"@daily curl https://{host}.example/?token=aaaa1111").change == "created"

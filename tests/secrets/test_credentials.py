@@ -25,6 +25,8 @@ def noise(size, letters=string.ascii_letters + string.digits):
         f"?key=AIza{noise(35)}&q=1",
         f"AKIA{noise(16, string.ascii_uppercase)}",
         f"xoxb-{noise(12, string.digits)}-{noise(13, string.digits)}-{noise(24)}",
+        f"https://discord.com/api/webhooks/{noise(18, string.digits)}/{noise(68)}",
+        f"https://api.telegram.org/bot{noise(10, string.digits)}:AA{noise(33)}/sendMessage",
         f"sk_live_{noise(24)}",
         f"-----BEGIN OPENSSH PRIVATE KEY-----\r\n  {noise(70)}",
         f'"-----BEGIN PRIVATE KEY-----\\n{noise(64)}',
@@ -34,7 +36,7 @@ def noise(size, letters=string.ascii_letters + string.digits):
         "PGPASSWORD=hunter2abc9 psql",
         "curl -fsS -u bob:hunter2secret https://host.test",
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_credentials_are_found(text):
     assert find_credential(f"first\n{text}").line == 2

@@ -13,10 +13,10 @@ from remit.control.propose import carry_out, from_keys
 from remit.control.session import Session, needs
 from remit.manifest import Proposal
 from remit.manifest.importers import Found, Job, Note
-from remit.manifest.importers.credentials import lift
+from remit.manifest.importers.credentials import holds_a_short_password, lift
 from remit.manifest.importers.drafts import final_keys, mark_in, names_for
 from remit.manifest.importers.keyring import Keyring
-from remit.manifest.importers.twins import by_value, recognise
+from remit.manifest.importers.twins import Likeness, likeness_of, recognise, unnamed
 from remit.model.actor import Scope
 from remit.model.chains import Links
 from remit.model.definition import Definition
@@ -85,11 +85,14 @@ class _Plan:
             self._tasks = {task.name: task for task in tx.tasks.owned_by(session.actor.owner)}
             # A copy of a task has its mark too, and gives way to it.
             newest_first = sorted(self._tasks.values(), key=lambda task: task.created_at, reverse=True)
-            imported = {mark: task.name for task in newest_first if (mark := _mark_of(tx, task))}
+            made = {task.name: _as_imported(tx, task) for task in newest_first}
+            imported = {mark: name for name, definition in made.items() if (mark := mark_in(definition.description))}
             self._parents = tx.tasks.parents(session.actor.owner)
         self._reveal = cache(lambda name: secrets.reveal(session, [name])[name])
         self.keyring = Keyring(self._held, self._reveal)
-        if origin == "crontab" and session.actor.holds(Scope.APPROVE) and (known := self._with_secrets(imported)):
+        with_secrets = {mark: made[name] for mark, name in imported.items() if made[name].permissions.secrets}
+        if origin == "crontab" and session.actor.holds(Scope.APPROVE) and with_secrets:
+            known = {mark: likeness_of(each.to_json(), self._value_if_set) for mark, each in with_secrets.items()}
             recognise([job for job in jobs if not job.is_left_out], self._doing, known)
         self._names = names_for([job for job in jobs if not job.is_left_out], imported, self._tasks)
         claimed = {self._names.get(job.mark) for job in jobs}
@@ -121,23 +124,20 @@ class _Plan:
         if tx.tasks.by_names(owner, names) != before or tx.secrets.owned_by(owner) != self._held:
             raise Refused("Tasks or secrets changed meanwhile, so nothing was imported. Try again.", code="stale")
 
-    def _with_secrets(self, imported: Mapping[str, str]) -> dict[str, str]:
-        found = {}
-        for mark, name in imported.items():
-            definition = self._tasks[name].definition
-            if definition.permissions.secrets:
-                with suppress(RemitError):  # one of them has been removed
-                    found[mark] = by_value(definition.to_json(), self._reveal)
-        return found
+    def _value_if_set(self, name: str) -> str:
+        try:
+            return self._reveal(name)
+        except RemitError:
+            return ""
 
-    def _doing(self, job: Job) -> str | None:
+    def _doing(self, job: Job) -> Likeness | None:
         """None if it has no credential, or a fault, which is reported when it is settled."""
         trial = Keyring(self._held, self._reveal)
         with suppress(RemitError):
             keys = lift(final_keys(replace(job, notes=[]), self._origin, None, self._channels), "JOB", trial.keep)
             if keys["permissions"].get("secrets"):
                 definition = Definition.from_text(from_keys(self._session, job.name, keys).text)
-                return by_value(definition.to_json(), lambda name: trial.new.get(name) or self._reveal(name))
+                return likeness_of(definition.to_json(), lambda name: trial.new.get(name) or self._reveal(name))
         return None
 
     def _may_change(self, name: str) -> bool:
@@ -158,6 +158,8 @@ class _Plan:
             job.leave_out(Note.of(job.place, error.message))
             return Imported(job, None, "left out", {})
         self._there.add(name)
+        if holds_a_short_password(keys):
+            job.note(job.place, "seems to hold a password that is too short to be a secret, so it stays in clear.")
         made = Imported(job, name, "created", keys, proposal)
         return self._over(made, proposal, before) if before else self._beside_others(made, definition)
 
@@ -181,11 +183,16 @@ class _Plan:
         if before.revision.text == proposal.text:
             return replace(made, change="unchanged")
         # Its secret may have been given a new value since, which the job's old one must not displace.
-        has_other_secrets = not set(before.definition.permissions.secrets) <= set(made.secrets)
-        if self._may_change(before.name) and not has_other_secrets:
+        held, wanted = set(before.definition.permissions.secrets), set(made.secrets)
+        if self._may_change(before.name) and held <= wanted:
             return replace(made, change="changed")
-        advice = "To take the job as it is now, delete the task and import again."
-        made.job.note(made.job.place, f"the task differs, and is kept, as someone has worked on it since. {advice}")
+        if (differing := sorted(held - wanted)) and wanted - held:
+            why = f"the task is kept, as the job's credential is not the value of {', '.join(differing)}."
+            advice = f"If the job's is the newer: remit secret set {differing[0]}"
+        else:
+            why = "the task differs, and is kept, as someone has worked on it since."
+            advice = "To take the job as it is now, delete the task and import again."
+        made.job.note(made.job.place, f"{why} {advice}")
         return replace(made, change="kept")
 
     def _beside_others(self, made: Imported, definition: Definition) -> Imported:
@@ -199,15 +206,14 @@ class _Plan:
         return made
 
 
-def _mark_of(tx: Transaction, task: Task) -> str | None:
-    """An edit may have taken it out of the description."""
-    first = task.revision if task.revision.number == 1 else tx.tasks.revision(task.id, 1)
-    return mark_in(first.definition.description)
+def _as_imported(tx: Transaction, task: Task) -> Definition:
+    """An edit may have taken the mark out of the description, or changed what the task does."""
+    is_unedited = task.revision.number == 1 or task.revision.author.endswith(_AS_IMPORT)
+    return (task.revision if is_unedited else tx.tasks.revision(task.id, 1)).definition
 
 
 def _work(keys: Mapping[str, Any]) -> str:
-    """A command's secrets are named after its task, which is no part of the work."""
-    return re.sub(r"\$(\{?)\w+_SECRET(?:_\d+)?\b", r"$\1SECRET", json.dumps([keys.get("shell"), keys.get("prompt")]))
+    return unnamed(json.dumps([keys.get("shell"), keys.get("prompt")]))
 
 
 def _behaviour(keys: Mapping[str, Any]) -> str:

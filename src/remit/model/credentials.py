@@ -14,6 +14,8 @@ _TOKENS = {
     "an AWS access key": r"A[KS]IA[A-Z2-7]{16}\b",
     "a Slack token": r"xox[abprs]-\d{8,14}-[A-Za-z0-9-]{20}",
     "a Slack webhook": r"hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/[A-Za-z0-9]{24}",
+    "a Discord webhook": r"discord(?:app)?\.com/api/(?:v\d\d?/)?webhooks/\d{17,20}/[\w-]{60}",
+    "a Telegram token": r"(?:bot)?\d{8,10}:AA[\w-]{33}(?![\w-])",
     "a Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{24}",
     "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
     "an age key": r"AGE-SECRET-KEY-1[A-Z0-9]{58}",
@@ -41,11 +43,13 @@ class Credential(NamedTuple):
     kind: str
     line: int
     """Within the text, counted from 1."""
+    start: int
+    """Where in the text its value starts."""
 
 
 def find_credential(text: str) -> Credential | None:
     def at(kind: str, match: re.Match[str]) -> Credential:
-        return Credential(kind, text.count("\n", 0, match.start()) + 1)
+        return Credential(kind, text.count("\n", 0, match.start()) + 1, match.start(match.lastindex or 0))
 
     for match in _tokens().finditer(text):
         if not re.search(r"(?i)x{6}|0{8}|example|placeholder|redacted", match[0]):

@@ -2,12 +2,14 @@
 
 import re
 import shlex
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
+from remit.manifest.importers.labels import Label, holds_a_short_one, holds_one, kind_in_prose, labels_in
 from remit.manifest.importers.words import Word, words_of
 from remit.model.credentials import find_credential, is_credential_variable
 from remit.model.errors import BadInput
@@ -19,26 +21,25 @@ Keep = Callable[[str, str], str]
 
 _MOST_IN_A_COMMAND = 20
 _SHELLS = ("sh", "bash", "dash", "ash", "ksh", "zsh")
-# A manifest passes a doubtful case, as a refusal would be final. Here a needless secret costs nothing.
-_LIKELY = re.compile(
-    r"""(?:(?i:(?:passw(?:or)?d|passphrase|_pwd|secret|token|(?:api|access|secret)[-_]?key)(?:=|: ?)"""
-    r"""|(?<![a-z])pass=|--(?:password|token|api-key)[ ])"""
-    r"""|\b(?:mysql|mariadb)[^\n|;&]{0,200}?[ ]-p|\bsshpass[ ]-p[ ]?|(?i:authorization:[ ](?:basic|bearer|token)[ ]))"""
-    r"""(?:["']{0,5}(?![/~.<{-])(?:\\.|[^\s"'$`;&|\\]){6}|'(?![/~\s])[^"']{6}|"(?![/~\s])[^"'$`]{6})"""
-    r"""|\bcurl [^\n]{0,200}?(?:-u|--user) ["']{0,5}[\w.@-]{1,64}:[^\s"'$`]{6}"""
-    r"""|://[^\s:/@"']{0,128}:(?:\\.|[^\s/@?#"'$`\\]){6,256}@(?!sha\d{3}:)"""
-    r"""|(?i:secret_access_key)=["']{0,5}/[A-Za-z0-9+/]{16}"""  # base64, which can start as a path does
-)
-_PLAIN = re.compile(r"(?:\\.|[^$\\])*+")
-_ESCAPE = {"": re.compile(r"\\(.)"), '"': re.compile(r"\\([$`\\])")}
-_LABEL = re.compile(r"[\w-]{1,64}=(?=[^=])|-p")
+_MOST_LABELS = 1_000
+_PLAIN = re.compile(r"(?:\\.|[^$`\\])*+")
+_ESCAPE = {"": re.compile(r"\\(.)"), '"': re.compile(r"\\([$`\"\\])")}
+_NEXT_PARAMETER = re.compile(r"\\?&[\w.-]{1,64}=")
+# What a quoted value may hold, by the shell's quote around it and by what opened the value.
+_QUOTED = {
+    ("'", "'"): re.compile(r"[^']*"),
+    ("'", '"'): re.compile(r"""[^'"]*"""),
+    ('"', '"'): re.compile(r'(?:\\.|[^"\\])*+'),
+    ('"', '\\"'): re.compile(r'(?:\\[^"]|[^"\\])*+'),
+    ('"', "'"): re.compile(r"""(?:\\[^"]|[^"'\\])*+"""),
+}
 _CANNOT = "its command holds a credential that cannot be moved safely. Put a variable in its place, and import again."
 
 
 def lift(keys: Mapping[str, Any], stem: str, keep: Keep) -> dict[str, Any]:
     """The keys without their credentials. A secret that has no name of its own is named after `stem`."""
-    if found := find_credential(keys.get("prompt", "")):
-        raise BadInput(f"its prompt seems to hold {found.kind}, and no secret reaches the gateway. Take it out.")
+    if kind := kind_in_prose(keys.get("prompt", "")):
+        raise BadInput(f"its prompt seems to hold {kind}, and no secret reaches the gateway. Take it out.")
     given, secrets = keys.get("env", {}), set()
 
     def kept(name: str, value: str) -> str:
@@ -65,18 +66,18 @@ def plain_variables(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if not _is_credential(name, value)}
 
 
+def holds_a_short_password(keys: Mapping[str, Any]) -> bool:
+    """No secret can be as short, so it stays where it is."""
+    variables = (f"{name}={value}" for name, value in keys.get("env", {}).items())
+    return holds_a_short_one("\n".join([*variables, *keys.get("shell", ()), *keys.get("verify", ())]))
+
+
 @lru_cache(maxsize=1024)
 def _is_credential(name: str, value: str) -> bool:
     if len(value.strip()) < SHORTEST_SECRET:
         return False
-    is_named_like_one = is_credential_variable(name, "a1b2c3d4e5") or _LIKELY.search(f"{name}=a1b2c3d4e5")
-    if is_named_like_one and (not re.match(r"[/~]|\$[A-Z{(]", value) or _LIKELY.search(f"{name}={value}")):
-        return True
-    return _holds_one(value)
-
-
-def _holds_one(text: str) -> bool:
-    return bool(find_credential(text) or _LIKELY.search(text))
+    named = (label for label in labels_in(f"{name}=") if label.start > len(name))
+    return any(label.fits(value) for label in named) or is_credential_variable(name, value) or holds_one(value)
 
 
 def _command(argv: list[str], exports: str, secret_for: Callable[[str], str]) -> list[str]:
@@ -85,45 +86,60 @@ def _command(argv: list[str], exports: str, secret_for: Callable[[str], str]) ->
     shell, script = (argv[:2], argv[2]) if is_script else (["/bin/sh", "-c"], f"exec {shlex.join(argv)}")
     if len(script) > ARGUMENT_BYTES:
         raise BadInput(f"its command is over the limit of {ARGUMENT_BYTES:,} bytes.")
-    if not (exports or _holds_one(script)):
-        return argv
-    for _ in range(_MOST_IN_A_COMMAND + 1):
-        if not _holds_one(script):
-            return [*shell, exports + script]
-        script = _less_the_first(script, secret_for)
+    for moved in range(_MOST_IN_A_COMMAND + 1):
+        if not (found := _first_in(script)):
+            return [*shell, exports + script] if exports or moved else argv
+        (start, end, quote), value = found
+        name = secret_for(value)
+        reference = {"": f'"${name}"', '"': f"${{{name}}}", "'": f"'\"${name}\"'"}[quote or ""]
+        script = script[:start] + reference + script[end:]
     raise BadInput(_CANNOT)
 
 
-def _less_the_first(script: str, secret_for: Callable[[str], str]) -> str:
-    """The whole word goes, such as a URL with a password in it, so that no part of the credential is left."""
-    words = list(words_of(script))
-    index = bisect_left(words, True, key=lambda word: _holds_one(script[: _end_of(script, word)]))
-    if index == len(words) or "PRIVATE KEY" in script or words[index].quote is None:
+def _first_in(script: str) -> tuple[Word, str] | None:
+    """A credential's place and its value. What is around it, such as a URL's host, stays for review."""
+    labels = list(islice(labels_in(script), _MOST_LABELS + 1))
+    if known := find_credential(script):
+        labels.append(Label(known.start, None, is_sure=True))
+    if len(labels) > _MOST_LABELS or (known and "PRIVATE KEY" in script):
         raise BadInput(_CANNOT)
-    start, end, quote = _literal_part(script, words[index])
-    value = script[start:end]
-    if escape := _ESCAPE.get(quote or ""):
-        if "\\" in value and "`" in script:  # between backticks, a backslash is read twice
-            raise BadInput(_CANNOT)
-        value = escape.sub(r"\1", value)
-    name = secret_for(value)
-    reference = {"": f'"${name}"', '"': f"${{{name}}}", "'": f"'\"${name}\"'"}[quote or ""]
-    return script[:start] + reference + script[end:]
-
-
-def _end_of(script: str, word: Word) -> int:
-    """A quoted value may have blanks in it."""
-    is_value = word.quote and re.search(rf"(?:=|-p ?|word ){word.quote}$", script[max(0, word.start - 8) : word.start])
-    return max(word.end, script.find(word.quote or "", word.start)) if is_value else word.end
-
-
-def _literal_part(script: str, word: Word) -> Word:
-    start = label.end() if (label := _LABEL.match(script, word.start, word.end)) else word.start
-    word = word._replace(end=_end_of(script, word))
-    plain = _PLAIN.match(script, start, word.end) if word.quote != "'" else None
-    if not plain or (end := plain.end()) == word.end:
-        return word._replace(start=start)
-    # Only what comes after a URL's password, or after a token, may stay behind.
-    if not (script[end - 1] in "/=?@" and _holds_one(script[:end])):
+    words = list(words_of(script)) if labels else []
+    for label in labels:
+        index = bisect_right(words, label.start, key=lambda word: word.end)
+        if index == len(words) or (word := words[index]).start > label.start:
+            continue
+        place = Word(label.start, label.end or _end_of(script, word, label.start), word.quote)
+        written = script[place.start : place.end]
+        value = escape.sub(r"\1", written) if (escape := _ESCAPE.get(word.quote or "")) else written
+        if label.fits(value) and not (escape and written[0] in "$`"):
+            if not _can_move(script, word, place, is_whole=bool(label.end)):
+                raise BadInput(_CANNOT)
+            return place, value
+    if known:
         raise BadInput(_CANNOT)
-    return word._replace(start=start, end=end)
+    return None
+
+
+def _end_of(script: str, word: Word, start: int) -> int:
+    lead, before = script[word.start : start], script[max(0, word.start - 2) : word.start]
+    opener = before if (word.quote, before) == ('"', '\\"') else before[-1:]
+    # A quoted value may have blanks in it, as may one in a quoted `--password=…` or `user:…`.
+    is_argument = not lead or lead[0] == "-" or lead[-1] in ":,%"
+    if is_argument and (held := _QUOTED.get((word.quote or "", opener))) and (found := held.match(script, start)):
+        return found.end()
+    return found.start() if (found := _NEXT_PARAMETER.search(script, start, word.end)) else word.end
+
+
+def _can_move(script: str, word: Word, place: Word, *, is_whole: bool) -> bool:
+    """Whether the shell takes all of it literally, and no part of it would stay behind."""
+    written, after = script[place.start : place.end], script[place.end : place.end + 2]
+    if word.quote is None or (is_whole and place.end > word.end):
+        return False
+    if not is_whole and re.match(r"[\"']\w" if word.quote else r"[\"'][^\s\"']", after):
+        return False
+    if word.quote == "'":
+        return True
+    if "\\" in written and "`" in script:  # between backticks, a backslash is read twice
+        return False
+    closes_an_expansion = "}" in written and "${" in script[word.start : place.start]
+    return bool(_PLAIN.fullmatch(written)) and not closes_an_expansion

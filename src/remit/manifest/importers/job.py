@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from remit.model.credentials import find_credential
+from remit.manifest.importers.labels import kind_in_prose
 from remit.model.errors import BadInput, TooLarge
 from remit.model.text import storable
 
@@ -95,10 +95,10 @@ def mark_of(*identity: object) -> str:
 
 def slug(text: str) -> str:
     """Short enough for a task's name with a mark after it."""
-    words = "" if find_credential(text) else re.sub(r"[\W_]+", "-", text[:200].lower())
+    words = "" if kind_in_prose(text) else re.sub(r"[\W_]+", "-", text[:200].lower())
     return words.strip("-")[:48].rstrip("-") or "job"
 
 
 def without_credential(text: str) -> str:
-    found = find_credential(text)
-    return f"(not shown, as it seems to hold {found.kind})" if found else storable(text)
+    kind = kind_in_prose(text)
+    return f"(not shown, as it seems to hold {kind})" if kind else storable(text)
