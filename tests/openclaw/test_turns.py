@@ -4,8 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 from remit.control import secrets
+from remit.control.approve import Terms, offers
 from remit.control.doctor.examine import agents, models
 from remit.control.doctor.findings import Installation
+from remit.control.review import reviews
 from remit.engines.openclaw import attempt, run_openclaw
 from remit.model.outcome import Reason, Status
 from remit.model.request import Request
@@ -120,3 +122,20 @@ def test_doctor(world, gateway):
     gateway.is_on = False
     [finding] = agents(installation)
     assert "responses.enabled true" in finding.fix and not gateway.requests
+
+
+def test_a_turn_goes_only_to_the_gateway_that_was_approved(world, gateway):
+    world.approved(**TURN)
+    world.home.config.write_text(world.home.config.read_text().replace(gateway.url, f"{gateway.url}/elsewhere"))
+    world.configure("")
+    run = world.run()
+    assert (run["reason"], world.state()[0], gateway.requests) == ("tool-unavailable", "needs_attention", [])
+    assert "remit approve job && remit resume job" in run["message"]
+    [finding] = agents(Installation(world.home, loaded=world.session.config, opened=world.session))
+    assert "remit approve" in finding.fix
+    [review] = reviews(world.session, offers(world.session, ["job"], Terms()))
+    assert f"It was {gateway.url} with" in " ".join(review.warnings)
+    approved = world.approve().grant.authority
+    assert approved.allows_gateway(endpoint := world.session.config.openclaw.endpoint())
+    assert not approved.allows_gateway(replace(endpoint, key_variable="ANOTHER"))
+    assert not replace(approved, agent=None).allows_gateway(endpoint)

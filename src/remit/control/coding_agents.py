@@ -25,7 +25,7 @@ def pinned(session: Session, definition: Definition, authority: Authority) -> Au
     if definition.is_for_openclaw:
         if authority.permissions.secrets and not (definition.precheck or definition.verify):
             raise BadInput("a secret would reach only a `precheck` or `verify`, and not OpenClaw.")
-        return authority
+        return replace(authority, agent=session.config.openclaw.endpoint().as_gateway())
     if not isinstance(work := definition.work, AgentWork) or work.agent == BUILTIN:
         return authority
     # The config may have changed since the task was applied, and an approval can change its tools.
@@ -42,7 +42,7 @@ def pinned(session: Session, definition: Definition, authority: Authority) -> Au
 
 
 def policies(offer: "Offer") -> dict[str, str]:
-    if not (program := offer.authority.agent):
+    if not (program := offer.authority.agent) or program.gateway:
         return {}
     held = "nothing confines them" if offer.authority.permissions.unconfined else "the sandbox holds them to the grant"
     return {
@@ -56,6 +56,9 @@ def warnings(session: Session, offer: "Offer") -> list[str]:
     program, work = offer.authority.agent, offer.task.definition.work
     if not program or not isinstance(work, AgentWork):
         return []
+    if program.gateway:
+        before = offer.task.grant and offer.task.grant.authority.agent
+        return [f"The gateway has changed. It was {before.gateway}."] if before and before != program else []
     found = []
     if not _can_start(session, offer, program.command[0]):
         if not session.person.is_admin:

@@ -1,4 +1,4 @@
-"""A coding agent, as a grant pins it."""
+"""A coding agent or an OpenClaw gateway, as a grant pins it."""
 
 import re
 from collections.abc import Mapping
@@ -28,6 +28,8 @@ class AgentProgram:
     """The seconds for which it can be trusted to wait on a tool."""
     listens: bool = False
     """It talks to itself through a port."""
+    gateway: str | None = None
+    """For OpenClaw, which has no command: where its turns go, and with which secret."""
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

@@ -56,6 +56,10 @@ class Endpoint:
         """What is to be masked."""
         return {"model key": self.key} if self.key and len(self.key) >= _SHORTEST_KEY else {}
 
+    def as_gateway(self) -> AgentProgram:
+        """What a grant pins of OpenClaw's."""
+        return AgentProgram(self.provider, (), (self.api,), gateway=f"{self.url} with the secret {self.key_variable}")
+
     def holds_key(self, text: str) -> bool:
         return any(key in text for key in self.hidden.values())
 
@@ -78,7 +82,10 @@ class Authority:
     server_tools: tuple[ServerTool, ...] = ()
     """The MCP tools among its permissions, as their servers described them."""
     agent: AgentProgram | None = None
-    """None for a shell task, the built-in agent and OpenClaw."""
+    """None for a shell task and the built-in agent."""
+
+    def allows_gateway(self, gateway: Endpoint) -> bool:
+        return self.agent == gateway.as_gateway()
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ class _Need(NamedTuple):
     """None for OpenClaw, or if the config has no such agent."""
     path: str = ""
     install: str | None = None
+    has_changed: bool = False
+    """The config names another gateway than the grant does."""
 
 
 def agents(installation: Installation) -> Iterator[Finding]:
@@ -32,7 +34,7 @@ def agents(installation: Installation) -> Iterator[Finding]:
         needs.update((task.owner, bool(task.grant), need) for task in tasks if (need := _need_of(task, installation)))
         for (owner, is_approved, need), count in needs.items():
             use = AgentUse(owner, need.agent, "", count, count * is_approved)
-            is_gateway = need.agent == OPENCLAW
+            is_gateway = need.agent == OPENCLAW and not need.has_changed
             found = look_at_gateway(session, owner) if is_gateway else _look_for(need, is_approved, installation)
             yield about(session, need.agent, [use], found)
     if not needs:
@@ -44,7 +46,8 @@ def _need_of(task: Task, installation: Installation) -> _Need | None:
     if not isinstance(work := task.definition.work, AgentWork):
         return None
     if work.agent == OPENCLAW:
-        return _Need(OPENCLAW, None)
+        gateway = installation.config.openclaw.endpoint()
+        return _Need(OPENCLAW, None, has_changed=bool(task.grant and not task.grant.authority.allows_gateway(gateway)))
     if task.grant:
         program, path = task.grant.authority.agent, task.grant.authority.path
     else:
@@ -56,6 +59,9 @@ def _need_of(task: Task, installation: Installation) -> _Need | None:
 
 
 def _look_for(need: _Need, is_approved: bool, installation: Installation) -> Finding:
+    if need.has_changed:
+        fix = "If [openclaw] in config.toml is as it should be, approve them again: remit approve NAME"
+        return failure("its gateway is not the one that was approved.", fix)
     if need.program is None:
         return failure("there is no such agent.", f"Add it as [agents.{need.agent}] in {installation.home.config}.")
     if place := shutil.which(need.program, path=need.path):

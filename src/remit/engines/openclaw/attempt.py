@@ -45,6 +45,9 @@ class Attempt:
         self._standing = {"instructions": _instructions(site.environment), "tools": [tool]}
 
     def run(self) -> Outcome:
+        if not self._request.authority.allows_gateway(self._gateway):
+            changed = faults.unapproved(self._gateway)
+            return Outcome(changed.reason, changed.detail, advice=changed.fix)
         self._site.record_usage(self._usage)
         if self._site.journal:
             self._site.journal.note_gap("It ran on the OpenClaw gateway, where its changes are not seen.")

@@ -19,6 +19,12 @@ class Trouble(Exception):
         super().__init__(self.detail)
 
 
+def unapproved(gateway: Endpoint) -> Trouble:
+    what = f"with the secret {gateway.key_variable} is not the one that was approved, so nothing was sent"
+    fix = "If [openclaw] in config.toml is as it should be: remit approve {task} && remit resume {task}"
+    return Trouble(Reason.TOOL_UNAVAILABLE, gateway, what, fix)
+
+
 def unusable_token(gateway: Endpoint) -> Trouble:
     what = f"cannot be sent your secret {gateway.key_variable}, which is not one line of ASCII"
     return Trouble(Reason.MODEL, gateway, what, _new_token(gateway))
