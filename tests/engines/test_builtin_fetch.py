@@ -16,7 +16,6 @@ from tests.support.model_server import ModelServer, call, finish, reply
 from tests.support.web import Names, Website
 
 LOCAL = "127.0.0.1"
-RUSSIAN = "Сегодня в магазине большие скидки на книги и журналы."
 
 
 @pytest.fixture(autouse=True)
@@ -43,12 +42,13 @@ def test_what_the_agent_is_shown(agent, site):
         (200, "text/plain", "café".encode()): "café",
         (200, "text/html; charset=latin-1", b"caf\xe9"): "café",
         (200, "text/html; charset=nonsense", b"plain"): "plain",
-        (200, "text/html", f'<meta charset="koi8-r">{RUSSIAN}'.encode("koi8-r")): f'<meta charset="koi8-r">{RUSSIAN}',
-        (200, "text/plain", "wide".encode("utf-16")): "wide",
+        (200, "text/html", b"caf\xe9"): "caf\ufffd",
+        (200, "text/plain; charset=utf-16", "wide".encode("utf-16")): "wide",
         (200, "image/svg+xml", b"<svg/>"): "<svg/>",
         (200, "application/pdf", b"%PDF-1.7"): "[It is not text, so it is not shown: application/pdf, 8 bytes.]",
         (200, "", b"\0\1"): "[It is not text, so it is not shown: no type is given, 2 bytes.]",
         (200, "", b""): "[The response is empty.]",
+        (200, "text/plain; charset=hex", b"00"): "The server names a charset that is not one for text.",
         (404, "", b"Gone."): "[The server answered 404 Not Found.]\nGone.",
     }
     site.pages = {f"/{n}": (status, {"Content-Type": kind}, body) for n, (status, kind, body) in enumerate(shown)}

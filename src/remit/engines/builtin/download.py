@@ -31,6 +31,14 @@ class Download:
     is_cut: bool
     was_redirected: bool
 
+    @property
+    def text(self) -> str:
+        """In the charset that the server names, or else UTF-8. Raises ToolError for one such as `hex`."""
+        try:
+            return self.body.decode(self.response.encoding or "utf-8", errors="replace")
+        except (LookupError, ValueError) as error:
+            raise ToolError("The server names a charset that is not one for text.") from error
+
 
 def download(url: str, dialler: Dialler) -> Download:
     """Raises HostRefused or ToolError. It has no timeout: the dialler's `hang_up` ends it."""

@@ -1,8 +1,5 @@
 """The fetch tool. It runs outside the sandbox, so the dialler is what holds it to the grant."""
 
-import codecs
-from contextlib import suppress
-
 from pydantic import Field
 
 from remit.engines.builtin.arguments import Tool
@@ -44,7 +41,7 @@ class Fetch(Tool):
         response = got.response
         notes = [f"[Redirected to {str(response.url)[:2000]}]"] if got.was_redirected else []
         kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()[:100]
-        text = None if kind.startswith(_BINARY_TYPES) and not kind.endswith("+xml") else _decoded(got)
+        text = None if kind.startswith(_BINARY_TYPES) and not kind.endswith("+xml") else got.text
         if text is None or "\0" in text:
             size = f"{'over ' * got.is_cut}{len(got.body):,} bytes"
             shown = f"[It is not text, so it is not shown: {kind or 'no type is given'}, {size}.]"
@@ -65,15 +62,3 @@ class Fetch(Tool):
         if end < len(data):
             return f"{page}\n[The text goes on, to {len(data):,} bytes. Read on with skip_bytes={end}.]"
         return f"{page}\n[Only the first {BODY_BYTES // MIB} MiB can be fetched.]" if is_cut else page
-
-
-def _decoded(got: Download) -> str | None:
-    if declared := got.response.charset_encoding:
-        with suppress(LookupError, ValueError):
-            return got.body.decode(declared, errors="replace")
-    with suppress(UnicodeError):
-        return codecs.getincrementaldecoder("utf-8-sig")().decode(got.body, final=not got.is_cut)
-    from charset_normalizer import from_bytes  # it also reads a byte order mark, and HTML's own declaration
-
-    best = from_bytes(got.body).best()
-    return None if best is None else str(best)
