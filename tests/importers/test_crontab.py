@@ -81,10 +81,15 @@ def test_the_user_column(preview):
     assert "--system" in said(preview.one("crontab", "@daily root run-parts /etc/cron.daily").job)
 
 
-@pytest.mark.parametrize(("encoding", "ending"), [("utf-8-sig", "\r\n"), ("utf-16", " \r\n"), ("utf-8", "\r")])
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8-sig", "\r\n"), ("utf-8", " \r\n"), ("utf-8", "\r")])
 def test_however_it_was_saved(preview, encoding, ending):
     saved = (SAMPLES / "crontab").read_text(encoding="utf-8").replace("\n", ending).encode(encoding)
     assert preview("crontab", saved).manifest == preview("crontab").manifest
+
+
+def test_utf_16_is_named_as_the_cause(preview):
+    jobs = preview("crontab", "A=b\n@daily a\n".encode("utf-16")).jobs
+    assert all("Save the file as UTF-8" in said(each.job) for each in jobs)
 
 
 def test_limits(preview, monkeypatch):

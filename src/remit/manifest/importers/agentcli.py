@@ -13,8 +13,8 @@ _VERSIONS = ("0.1", "0.2")
 _GOVERNANCE = ("authorization", "authorization_proof")
 
 
-def read(text: str) -> Found:
-    found, document = Found(), parse_json(text)
+def read(content: bytes) -> Found:
+    found, document = Found(), parse_json(content)
     manifest = Fields(document if isinstance(document, dict) else {}, "")
     if "workflows" not in manifest:
         raise BadInput("There are no `workflows` here.")

@@ -57,13 +57,14 @@ class _Settings:
             raise TooLarge(f"It sets more than {LIST_ITEMS} variables, by {place}. Split it.")
 
 
-def read(text: str, *, system: bool = False) -> Found:
+def read(content: bytes, *, system: bool = False) -> Found:
+    text = content.decode("utf-8-sig", "surrogateescape")  # a byte that is not UTF-8 costs only its own job
     settings = _Settings({"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "LOGNAME": account_name()})
     found = Found(notes=settings.notes)
     for number, written in enumerate(StringIO(text, newline=None), 1):
         if not (line := written.strip().lstrip("\ufeff")) or line.startswith("#"):
             continue
-        if setting := _SETTING.fullmatch(line):
+        if "\0" not in line and (setting := _SETTING.fullmatch(line)):
             settings.set(f"line {number}", setting[2], setting[3])
         else:
             with found.job(f"line {number}") as job:

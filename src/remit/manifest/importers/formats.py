@@ -7,7 +7,7 @@ from pathlib import Path
 
 from remit.manifest.importers import agentcli, crontab, openclaw, openclaw_scheduler
 from remit.manifest.importers.job import Found, Note, Unusable
-from remit.manifest.importers.source import read_text
+from remit.manifest.importers.source import content_of
 from remit.model.errors import BadInput
 from remit.model.spelling import did_you_mean
 
@@ -15,7 +15,7 @@ from remit.model.spelling import did_you_mean
 @dataclass(frozen=True)
 class Format:
     name: str
-    reader: Callable[[str], Found]
+    reader: Callable[[bytes], Found]
     listed_by: str
     """The command that prints the jobs."""
     differences: str
@@ -24,7 +24,7 @@ class Format:
     def read(self, file: Path | None) -> Found:
         """Of standard input, given None. Raises BadInput only for a fault in the file as a whole."""
         try:
-            found = self.reader(read_text(file))
+            found = self.reader(content_of(file))
             if not found.jobs:
                 raise BadInput("There are no jobs here.")
         except (BadInput, Unusable) as error:

@@ -14,8 +14,8 @@ _COMMAND_MS = 600_000
 _PAGING = ("total", "offset", "limit", "nextOffset", "deliveryPreviews")
 
 
-def read(text: str) -> Found:
-    found, document = Found(), parse_json(text)
+def read(content: bytes) -> Found:
+    found, document = Found(), parse_json(content)
     if isinstance(document, dict) and document.keys() & _OF_THE_CONFIG and "jobs" not in document:
         heartbeat.read_config(found, document)
         return found

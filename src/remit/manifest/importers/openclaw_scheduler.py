@@ -41,9 +41,9 @@ _WATCHDOG_MS = 60_000
 _ENDED = r'"terminal": *true|"status": *"(done|error|interrupted|spawn-warning)"'
 
 
-def read(text: str) -> Found:
+def read(content: bytes) -> Found:
     found = Found()
-    entries, envelope = listed(parse_json(text), "payload_message", "schedule_cron", "watchdog_check_cmd")
+    entries, envelope = listed(parse_json(content), "payload_message", "schedule_cron", "watchdog_check_cmd")
     for place, entry in entries:
         with found.job(place) as job:
             _read_job(job, Fields(entry, place))

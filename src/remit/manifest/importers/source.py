@@ -1,6 +1,7 @@
-"""A file of jobs as text, or as JSON."""
+"""A file of jobs as bytes, or as JSON."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from remit.model.limits import MIB
 FILE_BYTES = 32 * MIB
 
 
-def read_text(file: Path | None) -> str:
-    """Of standard input, given None. Bytes that are not UTF-8 cost only the job that holds them."""
+def content_of(file: Path | None) -> bytes:
+    """Of standard input, given None."""
     try:
         with file.open("rb") if file else open(sys.stdin.fileno(), "rb", closefd=False) as stream:
             content = stream.read(FILE_BYTES + 1)
@@ -24,17 +25,33 @@ def read_text(file: Path | None) -> str:
         raise BadInput("It is empty.")
     if content.startswith(b"SQLite format 3\0"):
         raise BadInput("This is a database, and not a list of jobs.")
-    try:
-        return content.decode(json.detect_encoding(content), "surrogateescape")
-    except UnicodeError as error:
-        raise BadInput("This is not text. Save it as UTF-8.") from error
+    return content
 
 
-def parse_json(text: str) -> Any:
+def parse_json(content: bytes | str) -> Any:
     try:
-        return json.loads(text, strict=False)
+        return json.loads(content, strict=False)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"Line {line} is not UTF-8. Save the file as UTF-8.") from error
     except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}: {error.msg}"
-        raise BadInput(f"This is not plain JSON, which has no comments or trailing commas ({where}).") from error
+        raise BadInput(f"This is not JSON (line {error.lineno}, column {error.colno}). {_cause_of(error)}") from error
     except (RecursionError, ValueError) as error:
         raise BadInput("This JSON is nested too deeply, or has a number that is too long.") from error
+
+
+def _cause_of(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith("```"):
+        return "Remove the ``` lines, which are Markdown."
+    if rest.startswith(("//", "/*", "#")):
+        return "Remove the comments."
+    if re.match(r",\s*[]}]", before[-1:] + rest[:1]) or "trailing comma" in error.msg:
+        return "Remove the comma after the last item."
+    if rest.startswith(("\u00a0", "\u201c", "\u201d", "'")):
+        return 'Type plain spaces, and straight double quotes: ".'
+    if not rest or "Unterminated" in error.msg:
+        return "It ends too soon. Copy all of it."
+    if before in ("", "[") or "Extra data" in error.msg:
+        return "Remove whatever is printed before or after the jobs, and keep them in one list."
+    return f"{error.msg}."
