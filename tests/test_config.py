@@ -60,3 +60,18 @@ def test_what_comes_along_from_a_page_is_named(world, text, cause):
     world.home.config.write_text(text)
     with pytest.raises(BadInput, match=cause):
         Config.load(world.home)
+
+
+def test_a_file_that_cannot_be_read_is_not_taken_for_an_empty_one(world):
+    for content, cause in {
+        "[api]\n# café".encode("latin-1"): "line 2 is not UTF-8",
+        "[api]".encode("utf-16"): "Save it as UTF-8",
+        "[log]\nformat = \u201cjson\u201d".encode(): "straight quotes",
+    }.items():
+        world.home.config.write_bytes(content)
+        with pytest.raises(BadInput, match=cause):
+            Config.load(world.home)
+    world.home.config.unlink()
+    world.home.config.symlink_to(world.work / "moved.toml")
+    with pytest.raises(BadInput, match="No such file"):
+        Config.load(world.home)

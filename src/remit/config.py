@@ -200,6 +200,8 @@ def _pasted(text: str) -> str:
     """What comes along when a file is copied from a page."""
     if re.search(r"(?m)^```", text):
         return ". Remove the ``` lines, which are Markdown."
+    if re.search("=\\s*[\u201c\u2018]", text):
+        return '. Type straight quotes (") in place of curly ones.'
     return ". Type a space in place of each no-break space." if "\u00a0" in text else ""
 
 
@@ -225,7 +227,10 @@ class Config(Section):
     def load(cls, home: Home) -> Self:
         text = ""
         try:
-            data = tomllib.loads(text := home.config.read_text("utf-8-sig") if home.config.exists() else "")
+            data = tomllib.loads(text := home.config.read_text("utf-8-sig") if os.path.lexists(home.config) else "")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise BadInput(f"{home.config}: line {line} is not UTF-8. Save it as UTF-8.", code="bad-config") from error
         except (OSError, ValueError, RecursionError) as error:
             raise BadInput(f"{home.config}: {error}{_pasted(text)}", code="bad-config") from error
         overridden = {place: variable for variable, place in _OVERRIDES.items() if os.environ.get(variable)}
