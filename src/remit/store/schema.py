@@ -285,6 +285,13 @@ undoings = Table(
     Index("undoings_by_run", "run_id"),
 )
 
+marks = Table(  # in a shared store, what its nodes must agree on
+    "marks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
 notices = Table(
     "notices",
     metadata,

@@ -12,6 +12,7 @@ from remit.store.feed import Arrivals
 from remit.store.grants import Grants
 from remit.store.history import History
 from remit.store.leftovers import Leftovers
+from remit.store.marks import Marks
 from remit.store.nodes import Nodes
 from remit.store.outbox import Outbox
 from remit.store.pages import Pages
@@ -25,6 +26,7 @@ from remit.store.secrets import Secrets
 from remit.store.spent import SpentSlots
 from remit.store.starts import Starts
 from remit.store.tasks import Tasks
+from remit.store.waiting import Waiting
 from remit.store.workers import Workers
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ class Transaction:
         self.attempts = Attempts(connection)
         self.workers = Workers(connection)
         self.nodes = Nodes(connection)
+        self.marks = Marks(connection)
+        self.waiting = Waiting(connection)
         self.inbox = Inbox(connection)
         self.audit = Audit(connection)
         self.secrets = Secrets(connection)

@@ -10,6 +10,7 @@ down_revision = "0002"
 def upgrade() -> None:
     _workers()
     _files()
+    _marks()
 
 
 def _workers() -> None:
@@ -61,4 +62,10 @@ def _files() -> None:
         ),
         sa.Column("start", sa.BigInteger(), primary_key=True, autoincrement=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
+    )
+
+
+def _marks() -> None:
+    op.create_table(
+        "marks", sa.Column("name", sa.Text(), primary_key=True), sa.Column("value", sa.Text(), nullable=False)
     )
