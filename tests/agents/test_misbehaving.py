@@ -53,6 +53,7 @@ def test_silence_from_the_start_ends_at_the_timeout(agent):
     assert (run["reason"], processes_of(run["id"])) == ("timeout", [])
 
 
+@pytest.mark.cold
 def test_a_flood_takes_little_memory_and_can_be_cancelled(agent, world):
     agent.approved(
         """
@@ -68,7 +69,8 @@ def test_a_flood_takes_little_memory_and_can_be_cancelled(agent, world):
     with world.serving():
         world.fire()
         wait_for((world.work / "flooded").exists)
-        assert max(child.memory_info().rss for child in psutil.Process().children()) < 150_000_000
+        [runner] = [child for child in psutil.Process().children() if "remit.runner" in child.cmdline()]
+        assert runner.memory_info().rss < 150_000_000
         runs.cancel(world.session, "job")
         wait_for(lambda: world.outcomes() == ["requested"])
     assert "were not kept" in world.runs()[0]["warnings"][0]

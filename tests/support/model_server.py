@@ -177,6 +177,9 @@ class Reported:
 class ModelServer:
     """A step is a Reply, Call, string, HttpError, CutOff, Pause, Page or Hang, or a function from Received to one."""
 
+    serving = 0
+    """How many are open."""
+
     def __init__(self, *steps, tls=None):
         self._lock = threading.Lock()
         self._hangs = []
@@ -190,10 +193,12 @@ class ModelServer:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
 
     def __enter__(self):
-        threading.Thread(target=self._http.serve_forever, args=(0.05,), daemon=True).start()
+        ModelServer.serving += 1
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        ModelServer.serving -= 1
         for hang in self._hangs:
             hang.release.set()
         self._http.shutdown()

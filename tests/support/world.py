@@ -24,6 +24,7 @@ from remit.presence import wake_workers
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Tally
 from remit.store import Store
+from tests.support.stores import place_new_store
 
 
 def apply_file(session, path):
@@ -38,6 +39,8 @@ class World:
         self.root, self.work, self.home = root, root / "work", Home(root / "remit-home")
         self.work.mkdir()
         self.home.create()
+        if not url:
+            place_new_store(self.home.database)
         self.store = Store(self.home.database, "owner", url=url, clock=self._clock)
         self.session = Session(self.store, self.home, Actor("tester", "owner"))
 
