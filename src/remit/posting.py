@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from remit import vault
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
@@ -13,9 +14,14 @@ from remit.config import Config
 from remit.home import Home
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused
+from remit.model.ids import new_id
 from remit.model.outcome import AttemptEnded
 from remit.model.repository import GITHUB
 from remit.model.secrets import Secret
+from remit.runfiles import layout
+
+if TYPE_CHECKING:
+    from remit.runfiles.artifacts import Kept
 
 _PUBLISHING_SECONDS = 60
 
@@ -44,12 +50,15 @@ def open_pull_request(
     owners: Mapping[str, Secret],
     first_owners: Mapping[str, Secret],
     is_called_off: Callable[[], bool],
+    bundle: "Kept | None",
 ) -> Result:
-    """It blocks. The access of the task's owner is checked afresh."""
+    """It blocks. The access of the task's owner is checked afresh. With no `bundle`, the branch is in the home."""
     from remit.repository.git import Git
     from remit.repository.github.api import Api, Unavailable
     from remit.repository.github.entry import enter
     from remit.repository.github.publishing import PullRequest, publish
+    from remit.repository.github.unpacking import unpack_for
+    from remit.repository.mirror import Mirror
 
     deadline, data = time.monotonic() + _PUBLISHING_SECONDS, delivery.data
 
@@ -64,7 +73,12 @@ def open_pull_request(
         access = vault.github_access(home, config.github, data["owner"], owners, first_owners)
         with closing(Api(access.api, home.rate_limits, check, patience=0)) as api:
             entry = enter(api, access, delivery.channel.removeprefix(GITHUB), needs_write=True, to_publish=True)
-            return Opened(publish(entry, Git(check, home.branch(delivery.run_id or "")), wanted))
+            if bundle is None:
+                return Opened(publish(entry, Git(check, home.branch(delivery.run_id or "")), wanted))
+            with tempfile.TemporaryDirectory(f"-{new_id()}", "push", layout.scratch(home)) as folder:
+                git, mirror = Git(check, folder), Mirror(home, data["owner"], delivery.channel, check).folder
+                unpack_for(entry, git, bundle, mirror)
+                return Opened(publish(entry, git, wanted))
     except Unavailable as fault:
         return TryLater(str(fault), fault.after)
     except AttemptEnded as refusal:

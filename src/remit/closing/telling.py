@@ -17,7 +17,6 @@ from remit.model.records import Notice, NoticeKind
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.text import storable
-from remit.runfiles.output import output_of
 from remit.store import Transaction
 
 _TITLES = {
@@ -100,7 +99,7 @@ def _report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -
     if not (outcome := run.outcome) or notify.when == "failure":
         return []
     if run.status is Status.SUCCEEDED:
-        output = output_of(tx.home.transcript(run.id), outcome.summary)
+        output = tx.cabinet.output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
         if len(output) > AGENT_SUMMARY_CHARS:
             output = f"{output[:AGENT_SUMMARY_CHARS]}\n[It goes on: remit logs {short(run.id)}]"
         is_worth_it = bool(output.strip()) and not definition.is_agent

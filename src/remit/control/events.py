@@ -1,4 +1,4 @@
-"""Takes an event through the gate. It is on the disk before its run is committed, and so before it is acknowledged."""
+"""Takes an event through the gate. It is stored before its run is committed, and so before it is acknowledged."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,6 @@ from remit.model.task import State, Task
 from remit.model.text import storable
 from remit.model.values import replace
 from remit.presence import wake_workers
-from remit.runfiles.events import read_event, remove_event, write_event
 from remit.store import Store, Transaction
 
 _RETRY_SECONDS = 60
@@ -58,17 +57,13 @@ def receive(
     if isinstance(plan, Answer):
         return plan
     assert isinstance(arrival, Arrival)
-    write_event(home.event(run_id), arrival.body)
-    unwanted = [run_id]
-    try:
-        with store.write() as tx:
-            if isinstance(plan := _plan(tx, sender, arrival, run_id, plan.task), Answer):
-                return plan
-            _record(tx, plan, arrival, excerpt)
-        unwanted = plan.displaced if plan.run.status.is_live else unwanted
-    finally:
-        for each in unwanted:
-            remove_event(home.event(each))
+    with store.cabinet.new_event(run_id, arrival.body) as keep, store.write() as tx:
+        if isinstance(plan := _plan(tx, sender, arrival, run_id, plan.task), Answer):
+            return plan
+        _record(tx, plan, arrival, excerpt)
+        if plan.run.status.is_live:
+            keep(tx)
+    store.cabinet.remove_events(plan.displaced)
     wake_workers(home)
     return Answer(plan.run, is_new=True)
 
@@ -79,7 +74,7 @@ def body_of(session: Session, name: str, prefix: str) -> bytes:
         task, run = session.find(tx, name), session.find_run(tx, prefix)
     if run.task_id != task.id or not run.trigger.is_event:
         raise NotFound(f"Run {short(run.id)} was not fired by an event of {task.name}. See: remit runs {task.name}")
-    if (body := read_event(session.home.event(run.id))) is None:
+    if (body := session.store.cabinet.event(run.id)) is None:
         raise NotFound(f"The event of run {short(run.id)} is not kept: it was turned away, or newer ones replaced it.")
     return body
 

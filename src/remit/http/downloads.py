@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
 from remit.model.limits import KIB
 from remit.model.outcome import Artifact
+from remit.runfiles.artifacts import Kept
 
 BYTES = "application/octet-stream"
 
 
-def download(kept: Artifact, file: Path) -> Response:
+def download(kept: Artifact, file: Kept) -> Response:
     headers = attachment(file.name) | {"Content-Length": str(kept.bytes), "ETag": f'"{kept.sha256}"'}
     return StreamingResponse(_chunks(file, kept.bytes), headers=headers, media_type=BYTES)
 
@@ -25,7 +25,7 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(safe)}"}
 
 
-def _chunks(file: Path, left: int) -> Iterator[bytes]:
+def _chunks(file: Kept, left: int) -> Iterator[bytes]:
     with file.open("rb") as content:
         while chunk := content.read(min(left, 256 * KIB)):
             left -= len(chunk)

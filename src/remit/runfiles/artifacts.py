@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal, Protocol
 
 from remit.model.errors import Refused
 from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
@@ -143,14 +143,28 @@ def _chunks(source: BinaryIO, most: int, masked: MaskedStream) -> Iterator[bytes
     yield masked.end()
 
 
+class Kept(Protocol):
+    """A path, or what stands for one in a shared store."""
+
+    @property
+    def name(self) -> str: ...
+
+    def open(self, mode: Literal["rb"]) -> BinaryIO: ...
+
+
 def verified(folder: str, artifact: Artifact) -> Path:
     """The kept file, once it is known to be what the receipt says."""
-    path = Path(folder, artifact.name)
-    try:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise Refused(f"{path} cannot be read: {error.strerror}.", code="artifact-damaged") from error
-    if digest != artifact.sha256:
-        raise Refused(f"{path} no longer matches the hash on its receipt.", code="artifact-damaged")
+    check_hash(path := Path(folder, artifact.name), artifact, str(path))
     return path
+
+
+def check_hash(kept: Kept, artifact: Artifact, called: str) -> None:
+    digest = hashlib.sha256()
+    try:
+        with kept.open("rb") as file:
+            while chunk := file.read(MIB):
+                digest.update(chunk)
+    except OSError as error:
+        raise Refused(f"{called} cannot be read: {error.strerror}.", code="artifact-damaged") from error
+    if digest.hexdigest() != artifact.sha256:
+        raise Refused(f"{called} no longer matches the hash on its receipt.", code="artifact-damaged")

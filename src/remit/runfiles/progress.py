@@ -15,9 +15,16 @@ def write_progress(path: str, sandbox: str | None, usage: Usage) -> None:
 
 def read_progress(path: str) -> tuple[str | None, Usage]:
     try:
-        data = json.loads(Path(path).read_text())
+        return progress_in(Path(path).read_bytes())
     except FileNotFoundError:
         return None, Usage()
-    except (OSError, ValueError):
+    except OSError:
+        return None, Usage(cost=None)
+
+
+def progress_in(content: bytes) -> tuple[str | None, Usage]:
+    try:
+        data = json.loads(content)
+    except ValueError:
         return None, Usage(cost=None)
     return data["sandbox"], Usage(**data["usage"])

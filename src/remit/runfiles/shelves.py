@@ -11,6 +11,7 @@ from remit.runfiles.scratch import _remove_tree
 
 SHELVES = tuple(f"{number:02x}" for number in range(256))
 
+_LABEL = "task"
 _LEFT_SECONDS = 24 * 3600
 """A restore waits in scratch for its yes."""
 
@@ -35,8 +36,12 @@ def runs_on(home: Home, shelf: str) -> list[str]:
 
 
 def size_of(home: Home, run_id: str) -> int:
+    return size_in(folder_of(home, run_id))
+
+
+def size_in(top: str) -> int:
     """As `du` counts."""
-    size, pending = 0, [folder_of(home, run_id)]
+    size, pending = 0, [top]
     while pending:
         with suppress(OSError), os.scandir(folder := pending.pop()) as entries:
             size += os.lstat(folder).st_blocks * 512
@@ -46,6 +51,18 @@ def size_of(home: Home, run_id: str) -> int:
                 else:
                     size += entry.stat(follow_symlinks=False).st_blocks * 512
     return size
+
+
+def label(home: Home, run_id: str, task_id: str) -> None:
+    """Note that a shared store has had this run on record, so that its folder is not taken for a stray later."""
+    with suppress(OSError), open(f"{folder_of(home, run_id)}/{_LABEL}", "x") as file:
+        file.write(task_id)
+
+
+def labelled_task(home: Home, run_id: str) -> str | None:
+    with suppress(OSError, ValueError), open(f"{folder_of(home, run_id)}/{_LABEL}") as file:
+        return task_id if is_id(task_id := file.read(100)) else None
+    return None
 
 
 def remove(path: str | Path) -> None:

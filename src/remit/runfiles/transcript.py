@@ -81,8 +81,18 @@ class TranscriptWriter:
 def _drop_unfinished_line(file: BinaryIO) -> None:
     """An attempt that was killed may have left half of one."""
     if end := file.tell():
-        file.seek(start := max(0, end - _LONGEST_LINE))
-        file.truncate(start + file.read().rfind(b"\n") + 1)
+        file.truncate(_end_of_lines(file, end))
+
+
+def whole_length(path: str) -> int:
+    """Without half a line at its end."""
+    with open(path, "rb") as file:
+        return _end_of_lines(file, file.seek(0, os.SEEK_END))
+
+
+def _end_of_lines(file: BinaryIO, end: int) -> int:
+    file.seek(start := max(0, end - _LONGEST_LINE))
+    return start + file.read().rfind(b"\n") + 1
 
 
 def _weight(data: bytes) -> int:
@@ -104,7 +114,7 @@ class TranscriptReader:
         """It stops after the entry that takes it to `most_bytes`, so each call gets somewhere."""
         if not self.has_more:
             return
-        with self._path.open("rb") as file:
+        with self._open() as file:
             file.seek(max(0, self.position - 1))
             if self.position and not file.readline().endswith(b"\n"):
                 return
@@ -126,3 +136,6 @@ class TranscriptReader:
     @property
     def size(self) -> int:
         return self._path.stat().st_size if self._path.exists() else 0
+
+    def _open(self) -> BinaryIO:
+        return self._path.open("rb")

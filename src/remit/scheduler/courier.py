@@ -13,6 +13,7 @@ from remit.model.delivery import Delivery
 from remit.model.errors import RemitError
 from remit.model.secrets import Secret
 from remit.posting import open_pull_request, post
+from remit.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,10 @@ class Parcel:
 
 
 class Courier:
-    def __init__(self, home: Home, config: Callable[[], Config], ring: Callable[[], None]) -> None:
+    def __init__(
+        self, home: Home, config: Callable[[], Config], ring: Callable[[], None], store: Store | None = None
+    ) -> None:
+        self._store = store
         self._home = home
         self._config = config
         self._ring = ring
@@ -84,7 +88,10 @@ class Courier:
         try:
             if one.is_pull_request:
                 secrets = parcel.owners_sealed, parcel.sealed
-                result = open_pull_request(self._home, config, one, *secrets, lambda: one.id in self._called_off)
+                bundle = self._store.cabinet.branch(one.run_id or "") if self._store else None
+                result = open_pull_request(
+                    self._home, config, one, *secrets, lambda: one.id in self._called_off, bundle
+                )
             else:
                 result = post(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
         except RemitError as error:  # a channel or secret that is missing may yet be put back

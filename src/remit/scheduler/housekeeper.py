@@ -16,7 +16,9 @@ _REST = 2
 
 
 class Housekeeper:
-    def __init__(self, store: Store, home: Home, config: Config) -> None:
+    def __init__(self, store: Store, home: Home, config: Config, *, own_disk_only: bool = False) -> None:
+        """`own_disk_only` is for a worker: what a shared store keeps is for the servers' settings to say."""
+        self._own_disk_only = own_disk_only
         self._store = store
         self._home = home
         self._config = LiveConfig(home, config)
@@ -37,7 +39,9 @@ class Housekeeper:
         from remit.scheduler.retention.passes import make_pass
 
         try:
-            return make_pass(self._store, self._home, self._config().retention, go_on)
+            return make_pass(
+                self._store, self._home, self._config().retention, go_on, own_disk_only=self._own_disk_only
+            )
         except Exception as error:  # tasks go on running, whatever is wrong here
             if (fault := f"{type(error).__name__}: {error}") != self._fault:
                 log.warning("Retention could not finish, and will try again. %s", fault)

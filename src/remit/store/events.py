@@ -51,7 +51,7 @@ class Events(Repository):
         return count, first or now
 
     def kept(self, task_id: str) -> tuple[int, int]:
-        """How many bodies are on disk, and their bytes."""
+        """How many bodies are kept, and their bytes."""
         count, size = self._rows(_KEPT, task=task_id)[0]
         return count, size
 

@@ -1,5 +1,6 @@
 """runs, receipt, logs, artifact, cancel."""
 
+import io
 import shutil
 import sys
 import time
@@ -22,6 +23,7 @@ from remit.model.errors import BadInput
 from remit.model.ids import short
 from remit.model.safe_text import printable
 from remit.model.worker import Role
+from remit.runfiles.artifacts import Kept
 from remit.scheduler.loop import Loop
 
 _CANCEL_WAIT_SECONDS = 30
@@ -75,23 +77,31 @@ def artifact(
     as_json: Json = False,
 ) -> None:
     """It is checked against the hash on the receipt first. Piped or saved, it is byte for byte what the run left."""
-    kept, path = inspect.artifact(open_session(), run, file)
-    if output:
-        try:
-            path = Path(shutil.copy(path, output)).absolute()
-        except OSError as error:
-            raise BadInput(f"{output} cannot be written: {error.strerror or error}.") from error
+    kept, source = inspect.artifact(open_session(), run, file)
+    path = _save(source, output) if output else source if isinstance(source, Path) else None
     if as_json:
-        Terminal(as_json).document(vars(kept) | {"path": str(path)})
+        Terminal(as_json).document(vars(kept) | {"path": path and str(path)})
     elif output:
         Terminal(as_json).say(f"Saved {path}")
     elif sys.stdout.isatty():
-        with path.open(encoding="utf-8", errors="replace") as text:
+        with io.TextIOWrapper(source.open("rb"), encoding="utf-8", errors="replace") as text:
             while chunk := text.read(65536):
                 sys.stdout.write(printable(chunk))
     else:
-        with path.open("rb") as content:
+        with source.open("rb") as content:
             shutil.copyfileobj(content, sys.stdout.buffer)
+
+
+def _save(source: Kept, output: Path) -> Path:
+    try:
+        if isinstance(source, Path):
+            return Path(shutil.copy(source, output)).absolute()
+        target = output / source.name if output.is_dir() else output
+        with source.open("rb") as content, target.open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+    except OSError as error:
+        raise BadInput(f"{output} cannot be written: {error.strerror or error}.") from error
+    return target.absolute()
 
 
 def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:

@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 
 from remit.cli.terminal import Terminal
+from remit.model.errors import Refused
 from remit.model.safe_text import printable
 from remit.runfiles.transcript import PRINTED, Entry, TranscriptReader
 
 POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 600
 _LABELS = {
     "prompt": ("prompt", "dim"),
     "message": ("agent", "bold"),
@@ -21,10 +23,20 @@ _LABELS = {
 
 
 def follow(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[Entry]:
+    away_since = None
     while True:
-        # Asked before reading, so that the last entries are not missed.
-        over = is_over()
-        yield from reader.read()
+        over = False
+        try:
+            # Asked before reading, so that the last entries are not missed.
+            over = is_over()
+            yield from reader.read()
+        except Refused as error:
+            # A shared store that is restarting is waited for.
+            away_since = away_since or time.monotonic()
+            if over or error.code != "store-unavailable" or time.monotonic() - away_since > _PATIENCE_SECONDS:
+                raise
+        else:
+            away_since = None
         if over:
             return
         time.sleep(POLL_SECONDS)

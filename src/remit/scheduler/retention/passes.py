@@ -10,7 +10,7 @@ from remit.home import Home
 from remit.model.wording import counted
 from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import folder_lock
-from remit.scheduler.retention import records, runs, strays
+from remit.scheduler.retention import records, runs, stored, strays
 from remit.scheduler.retention.terms import Pass
 from remit.store import Store, StoreUnavailable
 
@@ -27,14 +27,21 @@ _CHORES: dict[str, Callable[[Pass], Iterator[None]]] = {
     "deleted tasks": records.deleted_tasks,
     "strays": strays.elsewhere,
     "shelves": strays.among_runs,
+    "stored strays": stored.strays,
 }
+_ON_ITS_OWN_DISK = ("strays", "shelves")
 
 
-def make_pass(store: Store, home: Home, settings: Retention, go_on: Callable[[float], bool]) -> bool:
-    """`go_on` is asked after each batch, with the seconds that it took. False if the pass was cut short."""
+def make_pass(
+    store: Store, home: Home, settings: Retention, go_on: Callable[[float], bool], *, own_disk_only: bool = False
+) -> bool:
+    """`go_on` is asked after each batch, with the seconds that it took. False if the pass was cut short.
+
+    With `own_disk_only`, nothing is removed from the store, whatever the settings say.
+    """
     # Another worker's pass has the lock, or a backup, which must find the files of every run in its copy of the store.
     with suppress(BlockingIOError, StoreUnavailable), folder_lock(home.root / "runs", wait=False):
-        this = _begin(store, home, settings)
+        this = _begin(store, home, settings, own_disk_only)
         try:
             return _work(this, go_on)
         finally:
@@ -58,22 +65,31 @@ def _work(this: Pass, go_on: Callable[[float], bool]) -> bool:
     return True
 
 
-def _begin(store: Store, home: Home, settings: Retention) -> Pass:
+def _begin(store: Store, home: Home, settings: Retention, own_disk_only: bool) -> Pass:
     now = store.clock()
     if (ledger := Ledger.read(home)) is None:
         with store.read() as tx:
             ledger = Ledger.begun(min(now, tx.leftovers.last_change_at() or now), now)
     policy = repr(settings) if settings.model_fields_set else ""
-    if policy != ledger.policy or (not ledger.chores and abs(now.timestamp() - ledger.reviewed) >= _REVIEW_SECONDS):
+    policy = ledger.policy if own_disk_only else policy
+    if policy != ledger.policy or (
+        not _chores_left(ledger, own_disk_only) and abs(now.timestamp() - ledger.reviewed) >= _REVIEW_SECONDS
+    ):
         ledger.policy, ledger.reviewed, ledger.chores = policy, now.timestamp(), list(_CHORES)
         ledger.aged = ledger.spared = 0
-    return Pass(store, home, settings, ledger, now, ledger.follow(now))
+    return Pass(store, home, settings, ledger, now, ledger.follow(now), own_disk_only)
+
+
+def _chores_left(ledger: Ledger, own_disk_only: bool) -> list[str]:
+    """The others stay on the list, for a server that has the same home."""
+    return [name for name in ledger.chores if name in _ON_ITS_OWN_DISK or not own_disk_only]
 
 
 def _batches(this: Pass) -> Iterator[None]:
-    for step in (runs.take_in, runs.by_age, runs.by_disk):
-        yield from step(this)
-    while this.ledger.chores:
-        if chore := _CHORES.get(this.ledger.chores[0]):
+    if not this.own_disk_only:
+        for step in (runs.take_in, runs.by_age, stored.by_disk if this.store.is_shared else runs.by_disk):
+            yield from step(this)
+    for name in _chores_left(this.ledger, this.own_disk_only):
+        if chore := _CHORES.get(name):
             yield from chore(this)
-        del this.ledger.chores[0]
+        this.ledger.chores.remove(name)

@@ -49,7 +49,7 @@ def by_age(this: Pass) -> Iterator[None]:
     while True:
         with this.store.read() as tx:
             page = tx.history.after(this.ledger.aged, BATCH)
-        _remove(this, [run for run in page if run.finished_at and run.finished_at < cutoff])
+        remove(this, [run for run in page if run.finished_at and run.finished_at < cutoff])
         if len(page) < BATCH or cutoff <= page[-1].created_at <= this.now:
             return
         this.ledger.aged = page[-1].seq
@@ -68,7 +68,7 @@ def by_disk(this: Pass) -> Iterator[None]:
             if excess > 0 and is_measured(this, run) and (size := shelves.size_of(this.home, run.id)):
                 chosen.append(run)
                 excess -= size
-        for run in set(chosen) - set(_remove(this, chosen)):
+        for run in set(chosen) - set(remove(this, chosen)):
             before = shelves.size_of(this.home, run.id)
             shelves.strip(this.home, run.id)
             _count(this, run, shelves.size_of(this.home, run.id) - before)
@@ -87,6 +87,7 @@ def remove_files(this: Pass, gone: Sequence[Entry]) -> None:
         if is_measured(this, run):
             _count(this, run, -shelves.size_of(this.home, run.id))
         shelves.remove(shelves.folder_of(this.home, run.id))
+    this.store.cabinet.remove_stored([run.id for run in gone])
     this.removed["run"] += len(gone)
 
 
@@ -95,22 +96,22 @@ def _trim(this: Pass, task_id: str) -> Iterator[None]:
     while True:
         with this.store.read() as tx:
             page = tx.history.excess(task_id, this.settings.runs, after, this.ago(KEYS), BATCH)
-        _remove(this, page)
+        remove(this, page)
         yield
         if len(page) < BATCH:
             return
         after = page[-1].seq
 
 
-def _remove(this: Pass, runs: Sequence[Entry]) -> list[Entry]:
+def remove(this: Pass, runs: Sequence[Entry]) -> list[Entry]:
     """Those of them that may go."""
     if not runs:
         return []
     with this.store.read() as tx:  # first, so that an idle pass never takes the lock
-        if not (runs := _removable(this, tx, runs)):
+        if not (runs := removable(this, tx, runs)):
             return []
     with this.store.write() as tx:
-        gone, slots = _removable(this, tx, runs), defaultdict(list)
+        gone, slots = removable(this, tx, runs), defaultdict(list)
         for run in gone:
             if run.slot:
                 slots[run.owner, run.task_id].append((run.slot, run.slot))
@@ -120,7 +121,7 @@ def _remove(this: Pass, runs: Sequence[Entry]) -> list[Entry]:
     return gone
 
 
-def _removable(this: Pass, tx: Transaction, runs: Sequence[Entry]) -> list[Entry]:
+def removable(this: Pass, tx: Transaction, runs: Sequence[Entry]) -> list[Entry]:
     found = tx.history.removable([run.seq for run in runs], this.ago(KEYS))
     turns = {(run.owner, run.origin, run.task_id) for run in found if run.trigger is Trigger.CHAIN}
     kept = {_turn_in_incident(tx, *each) for each in turns}

@@ -8,10 +8,11 @@ from remit import presence
 from remit.model.ids import is_id, new_id
 from remit.model.wording import counted
 from remit.model.worker import Role, Worker
-from remit.runfiles import layout, shelves
+from remit.runfiles import berth, layout, shelves
 from remit.runfiles.mirrors import last_used, mirror_held, mirror_under
 from remit.scheduler.retention.runs import is_measured
 from remit.scheduler.retention.terms import PAGE, STRAYS, UNUSED_MIRRORS, Pass
+from remit.store.history import Entry
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,8 @@ def among_runs(this: Pass) -> Iterator[None]:
             size += sum(shelves.size_of(this.home, run.id) for run in known if is_measured(this, run))
             needed = filter(None, (mirror_under(this.home, each) for each in ids))
             ledger.rested_on = sorted({*ledger.rested_on, *needed})
-            unknown |= set(ids) - {run.id for run in known}
+            absent = set(ids) - {run.id for run in known}
+            unknown |= _follow_the_store(this, known, absent) if this.store.is_shared else absent
             seen += len(ids)
             yield
         yield from _watch(this, f"runs/{shelf}", unknown)
@@ -45,6 +47,21 @@ def among_runs(this: Pass) -> Iterator[None]:
         ledger.next_shelf = (ledger.next_shelf + 1) % len(shelves.SHELVES)
         if not ledger.next_shelf:
             _drop_mirrors(this)
+
+
+def _follow_the_store(this: Pass, known: list[Entry], absent: set[str]) -> set[str]:
+    """Remove the folders of runs that another node has taken off the record. Gives the others, which are strays.
+
+    A store that has never heard of a folder's task may be the wrong one.
+    """
+    for run in known:
+        shelves.label(this.home, run.id, run.task_id)
+    labels = {run_id: task_id for run_id in absent if (task_id := shelves.labelled_task(this.home, run_id))}
+    with this.store.read() as tx:
+        tasks = tx.leftovers.known_tasks(set(labels.values()))
+    for run_id in (gone := {run_id for run_id, task_id in labels.items() if task_id in tasks}):
+        shelves.remove(shelves.folder_of(this.home, run_id))
+    return absent - gone
 
 
 def _drop_mirrors(this: Pass) -> None:
@@ -70,10 +87,15 @@ def elsewhere(this: Pass) -> Iterator[None]:
     for names in _pages(shelves.names_in(layout.scratch(home))):
         with this.store.read() as tx:
             in_use = {run.id for run in tx.history.named(names) if not run.finished_at}
+            leases = {attempt.lease for attempt in tx.attempts.open()} if tx.is_shared else set()
         for name in set(names) - in_use:
-            if is_id(name.rpartition("-")[2]):
+            if not is_id(last := name.rpartition("-")[2]) or last in leases:
+                continue
+            if this.store.is_shared and name.startswith(berth.PREFIXES):
+                shelves.remove(layout.scratch(home) / name)
+            else:
                 shelves.remove_if_left(layout.scratch(home) / name)
-                yield
+            yield
     for name in filter(is_id, shelves.names_in(home.workers)):
         if not presence.is_present(home, Worker(name, Role.RUN, 0.0)):
             shelves.remove_if_left(home.workers / name)

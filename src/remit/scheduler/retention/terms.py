@@ -35,6 +35,7 @@ class Pass:
     ledger: Ledger
     now: datetime
     believed: datetime
+    own_disk_only: bool = False
     removed: Counter[str] = field(default_factory=Counter)
     """By noun."""
     other_writes: int = 0

@@ -1,0 +1,1 @@
+"""Carries attempts' files between a node and a shared store, on threads of its own."""
