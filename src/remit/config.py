@@ -16,7 +16,7 @@ from remit.channels.settings import ChannelSettings, check
 from remit.home import Home
 from remit.model.definition import OPENCLAW, AgentWork
 from remit.model.durations import parse_duration
-from remit.model.errors import BadInput, Refused
+from remit.model.errors import BadInput
 from remit.model.hosts import spelled
 from remit.model.limits import GIB
 from remit.model.request import Endpoint, Price
@@ -28,6 +28,7 @@ from remit.model.worker import LEASE_SECONDS, LONGEST_LEASE_SECONDS, parse_label
 from remit.repository.settings import GitHubSettings
 from remit.validation import SecretName, Section, dotted, first_fault
 
+MOST_WORKERS = 256
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -77,7 +78,7 @@ class Provider(Section):
 
 
 class Scheduler(Section):
-    workers: int = Field(8, ge=0, le=256)
+    workers: int = Field(8, ge=0, le=MOST_WORKERS)
     labels: list[Annotated[str, PlainValidator(_label)]] = Field(default_factory=list)
     lease: Annotated[timedelta, PlainValidator(_lease)] = timedelta(seconds=LEASE_SECONDS)
     heartbeat: Annotated[str, AfterValidator(_address)] | None = Field(default=None, repr=False)
@@ -244,9 +245,13 @@ class Config(Section):
             named = next((variable for place, variable in overridden.items() if place == location), None)
             raise BadInput(f"{named or f'{home.config}: {dotted(location)}'}: {fault}", code="bad-config") from error
 
-    def require_workers(self) -> None:
-        if not self.scheduler.workers:
-            raise Refused("Nothing can run, since `workers` is 0 in config.toml.", code="workers-off")
+    def for_worker(self, labels: Iterable[str], workers: int | None) -> Self:
+        """With the labels added, and `workers` if that is given."""
+        given = self.scheduler
+        if not (workers := workers or given.workers):
+            raise BadInput("`workers` is 0 in config.toml. Say how many runs to take at a time: --workers 8")
+        changes = {"labels": sorted({*given.labels, *map(parse_label, labels)}), "workers": workers}
+        return self.model_copy(update={"scheduler": given.model_copy(update=changes)})
 
     def pool_size(self, name: str) -> int:
         return self.pools.get(name, 1)

@@ -37,6 +37,7 @@ COMMANDS = {
     "reject": Listing(_ANSWER, "decide:reject", "Turn down a waiting run, or a model's proposal."),
     "answer": Listing(_ANSWER, "decide:answer", "Answer an agent's question."),
     "serve": Listing(_RUN, "serve:serve", "Run tasks on schedule, and serve the pages and API, until stopped."),
+    "worker": Listing(_RUN, "serve:worker", "Take runs from a store that machines share, until stopped."),
     "open": Listing(_RUN, "open:open_pages", "Print a link that signs a browser in to the pages."),
     "tick": Listing(_RUN, "serve:tick", "Run what is due now, wait for it, and exit."),
     "run": Listing(_RUN, "run:run", "Run an approved task now, and stream its output."),
@@ -54,6 +55,7 @@ COMMANDS = {
     "inbox": Listing(_LOOK, "inbox:inbox", "Show results, failures and whatever needs you."),
     "dismiss": Listing(_LOOK, "inbox:dismiss", "Clear notices from the inbox."),
     "audit": Listing(_LOOK, "tasks:audit", "Show who changed what."),
+    "workers": Listing(_LOOK, "workers:workers", "List the workers, with their labels and load."),
     "channel": Listing(_SEND, "deliveries:group", "List and test the channels that messages go to."),
     "deliveries": Listing(_SEND, "deliveries:deliveries", "List messages, and whether they arrived."),
     "resend": Listing(_SEND, "deliveries:resend", "Send dead letters again."),
@@ -66,4 +68,6 @@ COMMANDS = {
     "service": Listing(_KEEP, "service:group", "Have the system keep Remit running."),
     "backup": Listing(_KEEP, "backup:backup", "Save the store and the runs' files, while Remit runs."),
     "restore": Listing(_KEEP, "backup:restore", "Put a backup in place."),
+    "move": Listing(_KEEP, "moving:move", "Move this home's store from SQLite to PostgreSQL."),
+    "resettle": Listing(_KEEP, "moving:resettle", "See that a restored PostgreSQL database replays nothing."),
 }

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import cache
 
-from remit import presence
 from remit.closing.firing import gated, record_fired
 from remit.closing.patterns import SECONDS, Searcher, TooSlow
+from remit.closing.reserving import for_child
 from remit.closing.telling import stop_asking
 from remit.model.actor import SCHEDULER
 from remit.model.chains import why_not_fired
@@ -13,7 +13,6 @@ from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import NO_STORY, Run, Story, Trigger
 from remit.model.task import Incident, State, Task
 from remit.model.values import replace
-from remit.runfiles.output import output_of
 from remit.store import Transaction
 
 CHAIN_KEY = "after:"
@@ -29,7 +28,7 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
     """The new runs, and their tasks. `task` is the parent's, with what its run has led to."""
     assert parent.outcome
     summary = parent.outcome.summary
-    output = cache(lambda: output_of(tx.home.transcript(parent.id), summary))
+    output = cache(lambda: tx.cabinet.output(parent.id, summary))
     # One that has never been enabled has no triggers, and so nothing to account for.
     children = {each.id: each for each in tx.tasks.children_of(task) if each.state not in (State.DRAFT, State.READY)}
     search = Searcher()
@@ -82,7 +81,7 @@ def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | 
         start_at=due_at if after.delay else None,
         timed_at=tx.now if after.delay else None,
         start_by=due_at + child.definition.grace_off_schedule,
-        reserved_for=None if not parent.reserved_for or _has_server(tx) else parent.reserved_for,
+        reserved_for=for_child(tx, child, parent.reserved_for),
         story=Story(incidents=incidents) if incidents else NO_STORY,
     )
     recovered = _recovered(tx, incidents) if child.definition.approval else None
@@ -109,7 +108,3 @@ def _recovered(tx: Transaction, incidents: tuple[tuple[str, str], ...]) -> Task 
 def _withdrawn(tx: Transaction, run: Run, recovered: Task) -> Run:
     why = Outcome(Reason.SUPERSEDED, f"{recovered.name} has recovered.", advice="There is nothing to do.")
     return run.finished(why, tx.now)
-
-
-def _has_server(tx: Transaction) -> bool:
-    return presence.has_server(tx.home, tx.workers.all())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from remit.closing.changes import cancel_run, follow_through, record_by_scheduler
 from remit.closing.children import CHAIN_KEY
 from remit.closing.firing import gated, record_fired, runs_due
+from remit.closing.reserving import for_run_by_hand
 from remit.control.halt import refuse_if_halted
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
@@ -35,6 +36,7 @@ def fire(
         task.require_grant(tx.now)
         refuse_if_halted(tx)
         run = replace(Run.of(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key)
+        reserved_for = reserved_for and for_run_by_hand(tx, task, reserved_for)
         run = replace(_as_recovery(tx, task, run) if missed else run, reserved_for=reserved_for)
         [run] = gated(tx, [run], {task.id: task})
         if missed and run.outcome:  # which would use up the slot's one chance

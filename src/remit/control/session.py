@@ -50,6 +50,15 @@ class Session:
         given = (*self.person.bounds.write, *self.person.bounds.read, NO_WORKSPACE)
         return Path.cwd() if self.person.is_admin else Path(given[0])
 
+    @property
+    def has_workers(self) -> bool:
+        """In a shared store, `workers = 0` only keeps runs off this machine."""
+        return self.config.scheduler.workers > 0 or self.store.is_shared
+
+    def require_workers(self) -> None:
+        if not self.has_workers:
+            raise Refused("Nothing can run, since `workers` is 0 in config.toml.", code="workers-off")
+
     def require(self, scope: Scope) -> None:
         if not self.actor.holds(scope):
             raise Forbidden(f"This needs the scope {scope}, which {self.actor.name} does not hold.")

@@ -49,10 +49,12 @@ class Worker:
     def is_frozen(self) -> bool:
         return self.silence > self.lease
 
+    def is_fit_for(self, label: str | None) -> bool:
+        return self.places > 0 and (label is None or label in self.labels)
+
     def takes(self, label: str | None) -> bool:
         """Whether it would start a run that is open to any worker with this label."""
-        is_open = self.role is not Role.RUN and self.places > 0 and not self.is_draining
-        return is_open and (label is None or label in self.labels)
+        return self.role is not Role.RUN and not self.is_draining and self.is_fit_for(label)
 
 
 def parse_label(text: str) -> str:

@@ -67,6 +67,16 @@ class Runner:
         return self._process.returncode is not None
 
 
+def sandbox_in_use(preference: str) -> str | None:
+    """The one that runners here will choose, if any works."""
+    from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
+
+    try:
+        return choose_sandbox(preference).name
+    except SandboxUnavailable:
+        return None
+
+
 def _environment() -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON}
     if python_path := os.environ.get("PYTHONPATH"):

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -22,6 +23,7 @@ from remit.cli.terminal import Terminal
 from remit.control import chains, documents, inspect, runs
 from remit.control.session import Session
 from remit.model.delivery import DeliveryStatus
+from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run
@@ -44,23 +46,32 @@ def run(
 ) -> None:
     """It goes through the same gate and sandbox as a scheduled run, and needs no server. Ctrl-C cancels it.
 
+    Where a server and workers share the store, or its `runs_on` asks for it, a worker runs it.
     With no server, it also sees its chain and deliveries through, and says what is left.
     """
     session, aside, settled = open_session(), Terminal(as_json, stderr=True), threading.Event()
-    session.config.require_workers()
+    session.require_workers()
+    interrupted = threading.Event()
+
+    def interrupt() -> None:
+        interrupted.set()
+        loop.abort(session.actor.name)
+
     with (
         Loop(session.store, session.home, session.config, Role.RUN) as loop,
-        on_stop_signal(lambda: loop.abort(session.actor.name)),
+        on_stop_signal(interrupt),
     ):
         fired, is_new = runs.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
         if not is_new:
             aside.warn(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
-        is_over = settled.is_set if is_new else lambda: _is_left(session, fired)
+        is_over = settled.is_set if is_new and fired.reserved_for else lambda: _is_left(session, fired)
         # In a thread, so that a slow reader cannot keep this worker from renewing its lease.
         printer = threading.Thread(target=_stream, args=(session, fired, is_over, as_json), daemon=True)
         printer.start()
         loop.run(partial(_narrate, aside, fired, set()))
     settled.set()
+    if is_new and not fired.reserved_for:
+        _see_through_elsewhere(session, fired, printer, interrupted)
     printer.join()
     found = _with_its_pull_request(session, fired)
     if as_json:
@@ -83,6 +94,17 @@ def run(
         suggest_undo(aside, found.run)
     if found.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
+
+
+def _see_through_elsewhere(
+    session: Session, fired: Run, printer: threading.Thread, interrupted: threading.Event
+) -> None:
+    with on_stop_signal(interrupted.set):
+        while printer.is_alive() and not interrupted.is_set():
+            printer.join(POLL_SECONDS)
+    if interrupted.is_set():
+        with suppress(Refused):  # it has finished meanwhile
+            runs.cancel(session, fired.id)
 
 
 def _with_its_pull_request(session: Session, fired: Run) -> inspect.Receipt:

@@ -1,4 +1,4 @@
-"""serve, tick."""
+"""serve, worker, tick."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ from remit.cli.options import Json, Port, Yes
 from remit.cli.server_log import is_journal, server_log
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.config import Config
+from remit.config import MOST_WORKERS, Config
 from remit.control import halt, signing_in
 from remit.control.session import Session
 from remit.home import Home
@@ -25,6 +25,7 @@ from remit.model.errors import BadInput, RemitError
 from remit.model.wording import counted
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
+from remit.scheduler.runners import sandbox_in_use
 from remit.scheduler.tally import Sweep, Tally
 from remit.server.doorway import doorway
 from remit.server.json_log import event
@@ -46,12 +47,41 @@ def serve(
         serve_until_stopped(open_session(thorough=True), port, as_json, scheduling=not no_scheduler, link=not no_link)
 
 
+def worker(
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="L", help="Also take the runs of tasks whose `runs_on` is this.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=MOST_WORKERS, help="How many runs it takes at a time.")
+    ] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """It fires no slots and serves no pages, so `remit serve` must be running somewhere.
+
+    Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them.
+    """
+    with _failure_as_event(as_json):
+        session = open_session()
+        session.require(Scope.ADMIN)
+        session.config = config = session.config.for_worker(label or (), workers)
+        places, labels = config.scheduler.workers, config.scheduler.labels
+        with_labels = f", with the labels {', '.join(labels)}" if labels else ""
+        greeting = f"Working for {session.store.place}, {counted(places, 'run')} at a time{with_labels}. Ctrl-C stops."
+        working = event("working", home=str(session.home.root), workers=places, labels=labels)
+        with server_log(to_stderr=as_json, structured=_is_structured(config)):
+            tally = _work(session, Role.WORKER, lambda: log.info("%s", greeting, extra=working))
+            _log_counts("Stopped", tally, config, as_json)
+    if as_json:
+        Terminal(as_json).document(vars(tally))
+
+
 def tick(yes: Yes = False, as_json: Json = False) -> None:
     """For a machine where cron or a timer drives Remit."""
     with _failure_as_event(as_json):
         session = open_session()
         session.require(Scope.SWEEP)
-        session.config.require_workers()
+        session.require_workers()
         with server_log(to_stderr=as_json, structured=_is_structured(session.config)):
             tally = _work(session, Role.TICK, None)
             _log_counts("Swept", tally, session.config, as_json)
@@ -64,20 +94,20 @@ def serve_until_stopped(
 ) -> None:
     session.require(Scope.ADMIN)
     config, tally = session.config, Tally()
-    workers = config.scheduler.workers if scheduling else 0
-    if not config.api.enabled and (port is not None or not workers):
+    workers, scheduling = config.scheduler.workers if scheduling else 0, scheduling and session.has_workers
+    if not config.api.enabled and (port is not None or not scheduling):
         raise BadInput("The API is switched off in config.toml, so there is nothing to listen for.")
     with server_log(to_stderr=as_json, structured=_is_structured(config)), ExitStack() as stack:
-        door = doorway(session.home, config, port, scheduling=workers > 0)
+        door = doorway(session.home, config, port, scheduling=scheduling)
         url = stack.enter_context(door) if config.api.enabled else None
-        place = f"{session.home.root}{f' at {url}' if url else ''}"
+        place = f"{session.store.place if session.store.is_shared else session.home.root}{f' at {url}' if url else ''}"
         serving = event("serving", home=str(session.home.root), url=url, workers=workers)
         # A log that is kept or collected has other readers, and a link would sign any of them in.
         if url and link and not _is_structured(config) and not is_journal(to_stderr=as_json):
             log.info("To see it in a browser, once: %s", signing_in.link(session, url=url))
         elif url and not _is_structured(config):
             log.info("To see it in a browser: remit open")
-        if workers:
+        if scheduling:
             greeting = f"Serving {place} with {counted(workers, 'worker')}. Ctrl-C stops."
             tally = _work(session, Role.SERVE, lambda: log.info("%s", greeting, extra=serving))
         else:
@@ -115,7 +145,8 @@ def _work(session: Session, role: Role, greet: Callable[[], None] | None) -> Tal
         elif lines := run_log.lines_of(sweep):
             log.info("%s", "\n".join(lines))
 
-    with Loop(session.store, session.home, session.config, role) as loop, on_stop_signal(stop):
+    sandbox = sandbox_in_use(session.config.sandbox.use) if role.stays and session.config.scheduler.workers else None
+    with Loop(session.store, session.home, session.config, role, sandbox) as loop, on_stop_signal(stop):
         if greet:
             greet()
         if halted := halt.current(session):

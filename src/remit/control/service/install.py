@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from remit.control.service.launchd import Launchd
 from remit.control.service.manager import Manager
 from remit.control.service.systemd import Systemd
 from remit.control.session import Session, needs
+from remit.control.workers import on_this_node
 from remit.home import Home
 from remit.model.actor import Scope
 from remit.model.errors import Refused
@@ -28,6 +30,8 @@ class Standing:
     home: str
     installed: bool = False
     running: bool = False
+    is_worker: bool = False
+    """It runs `remit worker`, and not `remit serve`."""
     file: str | None = None
     url: str | None = None
     log: str | None = None
@@ -39,12 +43,12 @@ def this_machines() -> Manager:
     return Launchd() if sys.platform == "darwin" else Systemd()
 
 
-def file_for(home: Home, name: str | None) -> tuple[Path, str]:
+def file_for(home: Home, name: str | None, arguments: Sequence[str] = files.SERVE) -> tuple[Path, str]:
     """Where its file would go, and what it would hold."""
     manager, wanted = this_machines(), files.service_name(name)
     if name is None and (ours := files.of_home(manager, home)):
         wanted = ours.path.stem
-    return manager.folder() / f"{wanted}{manager.suffix}", files.text_for(manager, wanted, home)
+    return manager.folder() / f"{wanted}{manager.suffix}", files.text_for(manager, wanted, home, arguments)
 
 
 def status(home: Home) -> Standing:
@@ -54,6 +58,7 @@ def status(home: Home) -> Standing:
     if not (ours := files.of_home(manager, home)):
         return standing
     standing = replace(standing, installed=True, file=str(ours.path), log=manager.log_command(ours.path, home))
+    standing = replace(standing, is_worker=ours.is_worker)
     try:
         manager.require()
     except Refused as error:
@@ -64,19 +69,24 @@ def status(home: Home) -> Standing:
 
 
 @needs(Scope.ADMIN)
-def install(session: Session, name: str | None = None, *, linger: bool = True) -> Standing:
+def install(
+    session: Session, name: str | None = None, arguments: Sequence[str] = files.SERVE, *, linger: bool = True
+) -> Standing:
     """Write its file and start it. One that is running is restarted only if its file has changed."""
-    manager, home, (path, text) = this_machines(), session.home, file_for(session.home, name)
-    if not session.config.api.enabled:
-        session.config.require_workers()
+    manager, home, (path, text) = this_machines(), session.home, file_for(session.home, name, arguments)
+    role = Role(arguments[0])
+    if role is Role.WORKER:
+        session.config.for_worker((), None)
+    elif not session.config.api.enabled:
+        session.require_workers()
     manager.require()
     ours = _require_ours(manager, home, path)
-    if not (ours and manager.is_running(path)) and _is_served(session):
+    if not (ours and manager.is_running(path)) and _is_up(session, role):
         raise Refused(
-            f"A `remit serve` is already running for {home.root}. Stop it with Ctrl-C, and try again.",
+            f"A `remit {role}` is already running for {home.root}. Stop it with Ctrl-C, and try again.",
             code="already-serving",
         )
-    if is_new := not ours or ours.text != text:
+    if is_new := files.keep_url(home) | (not ours or ours.text != text):
         files.write(path, text)
         with session.changing() as tx:
             tx.audit.add([Change.by(session.actor, "service-installed", tx.now, file=str(path))])
@@ -84,7 +94,7 @@ def install(session: Session, name: str | None = None, *, linger: bool = True) -
     if linger:
         manager.outlast_logout()
     deadline = time.monotonic() + START_SECONDS
-    while not (is_up := _is_served(session)) and time.monotonic() < deadline and manager.is_running(path):
+    while not (is_up := _is_up(session, role)) and time.monotonic() < deadline and manager.is_running(path):
         time.sleep(0.2)
     standing = status(home)
     warnings = [] if is_up else [f"It is not serving yet. To see why: {standing.log}"]
@@ -93,6 +103,8 @@ def install(session: Session, name: str | None = None, *, linger: bool = True) -
             f"The service does not get {', '.join(left)}, which may hold a password. Put a provider's `url` in "
             "config.toml, and a proxy in the service manager's own settings."
         )
+    if left := files.left_behind_of_postgres():
+        warnings.append(f"The service does not get {', '.join(left)}. Put all that it needs in the database's URL.")
     return replace(standing, warnings=[*warnings, *standing.warnings])
 
 
@@ -105,6 +117,7 @@ def uninstall(home: Home) -> Path | None:
     manager.require()
     manager.stop(ours.path)
     files.remove(ours.path)
+    files.forget_url(home)
     manager.forget(ours.path)
     return ours.path
 
@@ -137,7 +150,9 @@ def _require_unedited(ours: files.Written) -> None:
         )
 
 
-def _is_served(session: Session) -> bool:
+def _is_up(session: Session, role: Role) -> bool:
+    """In this home."""
     with session.store.read() as tx:
-        servers = [each for each in tx.workers.all() if each.role is Role.SERVE]
-    return listening_at(session.home) is not None or any(presence.is_present(session.home, each) for each in servers)
+        if any(each.role is role and presence.is_present(session.home, each) for each in on_this_node(tx)):
+            return True
+    return role is Role.SERVE and listening_at(session.home) is not None

@@ -65,7 +65,7 @@ def _ready(session: Session, name: str) -> tuple[Session, Tool]:
 def _switched_off(session: Session) -> str | None:
     if not session.config.api.enabled:
         return "[api] is not `enabled`"
-    return None if session.config.scheduler.workers else "`workers` is 0"
+    return None if session.has_workers else "`workers` is 0"
 
 
 def _without_nulls(given: Mapping[str, Any]) -> dict[str, Any]:

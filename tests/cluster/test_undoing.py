@@ -1,0 +1,28 @@
+"""Undo goes to the node that has the run's files."""
+
+import pytest
+
+from remit.control import inspect, undo
+from remit.model.errors import Refused
+from remit.model.worker import Role
+from tests.support.model_server import call
+
+
+def test_undo_is_carried_out_by_a_worker_on_the_node_of_the_run(shared, model):
+    (file := shared.work / "notes.txt").write_text("before")
+    model.play(
+        call("write_file", path="notes.txt", content="after"),
+        call("finish", outcome="success", summary="."),
+    )
+    run = shared.ran(prompt="Write.", model="scripted:any", permissions={"write": ["."]})
+    laptop = shared.another_node()
+
+    with pytest.raises(Refused, match="on another machine, and no worker there answers"):
+        undo.undo(laptop.session, run["id"])
+    with laptop.serving(Role.WORKER), shared.serving(Role.WORKER):
+        assert (undo.plan(laptop.session, run["id"]).paths("restore"), file.read_text()) == ([str(file)], "after")
+        assert (undo.undo(laptop.session, run["id"]).paths("restore"), file.read_text()) == ([str(file)], "before")
+
+    [change] = inspect.audit(laptop.session, "job", 1)
+    assert (change.action, change.actor) == ("undid", "tester")
+    assert shared.execute("SELECT id FROM undoings") == shared.execute("SELECT id FROM procrastinate_jobs") == []
