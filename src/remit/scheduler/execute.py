@@ -34,6 +34,7 @@ class _Work:
     home: Home
     """As its runner sees it."""
     cargo: "Cargo | None" = None
+    still_holds: Callable[[], bool] = lambda: True
     give_up_at: float = math.inf
     cancelled: bool = False
     is_asking: bool = False
@@ -59,8 +60,8 @@ class Executor:
         self._ferry: Ferry | None = None
         self._fetching: dict[Attempt, _Work] = {}
         self._storing: set[Attempt] = set()
-        self.still_holds: Callable[[], bool] = lambda: True
-        """Asked before an attempt starts that has had to wait for its files."""
+        self._called_off: list[Attempt] = []
+        """Before they began. That is heard in the middle of a sweep, so they are news for the next."""
         self.outcomes: dict[Attempt, Outcome] = {}
         """Finished, and not yet settled."""
         self.questions: dict[Attempt, Question] = {}
@@ -73,6 +74,8 @@ class Executor:
     def clear_news(self) -> None:
         self.outcomes.clear()
         self.questions.clear()
+        while self._called_off:
+            self.outcomes[self._called_off.pop()] = Outcome(Reason.REQUESTED)
 
     @property
     def free(self) -> int:
@@ -80,14 +83,16 @@ class Executor:
 
     @property
     def held(self) -> list[Attempt]:
-        return [*(work.attempt for work in self._busy.values()), *self._fetching, *self._storing, *self.outcomes]
+        running = (work.attempt for work in self._busy.values())
+        return [*running, *self._fetching, *self._storing, *self._called_off, *self.outcomes]
 
     @property
     def runners(self) -> "list[Runner | Ferry]":
         """Each turns readable when it has something for `collect`: a job is over, or files have moved."""
         return [*self._busy, *self._idle, self._ferry] if self._ferry else [*self._busy, *self._idle]
 
-    def start(self, attempt: Attempt, request: Request) -> None:
+    def start(self, attempt: Attempt, request: Request, still_holds: Callable[[], bool] = lambda: True) -> None:
+        """If it has to wait for its files, `still_holds` is then asked whether the worker has kept its lease."""
         try:
             request = provided(request, self._home)
         except AttemptEnded as ended:
@@ -104,7 +109,7 @@ class Executor:
 
             self._ferry = Ferry(self._store, self._home, self._config.scheduler.lease.total_seconds() / 4)
         cargo = self._ferry.fetch(attempt, request)
-        self._fetching[attempt] = _Work(attempt, request, cargo.berth, cargo)
+        self._fetching[attempt] = _Work(attempt, request, cargo.berth, cargo, still_holds)
 
     def _begin(self, work: _Work) -> bool:
         try:
@@ -133,7 +138,7 @@ class Executor:
                 self.outcomes[attempt] = cargo.outcome
                 continue
             if work := self._fetching.pop(attempt, None):
-                if cargo.outcome or not self.still_holds():
+                if cargo.outcome or not work.still_holds():
                     self.outcomes[attempt] = cargo.outcome or Outcome(Reason.WORKER_LOST)
                 elif self._begin(work):
                     ferry.follow(cargo)
@@ -145,7 +150,7 @@ class Executor:
         for attempt, work in list(self._fetching.items()):
             if work.cargo and (run := runs.get(attempt.lease)) and run.cancellation:
                 work.cargo.is_lost = True
-                self.outcomes[self._fetching.pop(attempt).attempt] = Outcome(Reason.REQUESTED)
+                self._called_off.append(self._fetching.pop(attempt).attempt)
         for runner, work in self._busy.items():
             if not (run := runs.get(work.attempt.lease)) or work.cancelled:
                 continue
