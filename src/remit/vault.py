@@ -15,6 +15,7 @@ from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
 from remit.model.secrets import Secret
 from remit.repository.settings import GitHubSettings
+from remit.runfiles import signpost
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -116,11 +117,11 @@ def _require_cipher(home: Home) -> "AESGCM":
 
 
 def _unusable(home: Home, how: str) -> Refused:
-    return Refused(
-        f"The key to the stored secrets, {key_file(home)}, {how}. Restore it from a backup, or else delete "
-        "every secret with `remit secret delete` and set them again.",
-        code="secret-key",
-    )
+    if signpost.read(home) or not home.database.exists():
+        fix = "Every node needs the same one: copy secrets.key here from the home of a node that has it, with mode 600."
+    else:
+        fix = "Restore it from a backup, or else delete every secret with `remit secret delete` and set them again."
+    return Refused(f"The key to the stored secrets, {key_file(home)}, {how}. {fix}", code="secret-key")
 
 
 def _make_key(path: Path) -> None:

@@ -20,7 +20,7 @@ NEEDS = {
         GET /tasks/{task}/webhook, GET /runs, GET /runs/{run}, GET /runs/{run}/receipt, GET /runs/{run}/tree,
         GET /runs/{run}/undo, GET /runs/{run}/transcript, GET /runs/{run}/artifacts, GET /runs/{run}/artifacts/{name},
         GET /inbox, GET /deliveries, GET /audit, GET /proposals, GET /proposals/{proposal}, GET /events, GET /secrets,
-        GET /preview""",
+        GET /preview, GET /workers""",
     "schedule.write": """
         POST /tasks, PUT /tasks/{task}, POST /tasks/{task}/pause, POST /tasks/{task}/resume,
         POST /tasks/{task}/duplicate, POST /inbox/dismiss, POST /inbox/{notice}/dismiss,

@@ -75,6 +75,7 @@ def furnish(world):
             }
             yield {
                 "overview": "/",
+                "workers": "/workers",
                 "new": "/new?example=1",
                 "edit": f"{task['triage']}/edit",
                 "review": f"{task['digest']}/review",

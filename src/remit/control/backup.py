@@ -30,6 +30,13 @@ class Backup:
 @needs(Scope.ADMIN)
 def place_for(session: Session, file: Path) -> Path:
     """Where a backup of this name would go."""
+    if session.store.is_shared:
+        raise Refused(
+            f"The store is {session.store.place}, which PostgreSQL's own tools back up, with the runs' files and "
+            f"notes. Keep secrets.key and config.toml from {session.home.root} too, as no dump has them. "
+            "For the dump: pg_dump --format=custom --file=remit.dump DATABASE",
+            code="shared-store",
+        )
     path = Path(os.path.realpath(os.path.expanduser(file)))
     if os.path.lexists(path) and not os.path.isfile(path):
         raise BadInput(f"{path} is not a file. Name one, such as remit-backup.tar.gz.")

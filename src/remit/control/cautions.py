@@ -12,6 +12,7 @@ from remit.control import openclaw
 from remit.control.approve import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
+from remit.control.workers import lack_of_worker
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
@@ -153,6 +154,14 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
     if work.budget.run > (for_all := session.config.budget.day):
         warnings.append(f"It can never start: a run may cost more than {dollars(for_all)}, the [budget] for all tasks.")
     return warnings
+
+
+def worker_warnings(session: Session, definition: Definition) -> list[str]:
+    if not definition.runs_on:
+        return []
+    with session.store.read() as tx:
+        lack = lack_of_worker(tx, tx.workers.all(), definition.runs_on)
+    return [f"Its runs would wait. {lack}"] if lack else []
 
 
 def pace_warnings(definition: Definition, now: datetime) -> Iterator[str]:

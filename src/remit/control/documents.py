@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from remit.control.tokens import Issued
     from remit.control.undo import Undoing
     from remit.control.why import Why
+    from remit.control.workers import Seen, Unserved
     from remit.runfiles.transcript import Entry
 
 Document = dict[str, Any]
@@ -108,7 +109,7 @@ def receipt(found: Receipt) -> Document:
         "finished_at": _instant(run.finished_at),
         "status": run.status,
         "reason": outcome.reason and outcome.reason.word,
-        "message": run.message or found.request,
+        "message": run.message or found.request or found.stranded,
         "repair": repair(outcome, run.task),
         "exit_code": outcome.exit_code,
         "summary": outcome.summary,
@@ -167,6 +168,26 @@ def halt(found: Halt | None) -> Document:
         "at": found and _instant(found.at),
         "reason": found and found.reason,
     }
+
+
+def worker(seen: "Seen") -> Document:
+    found = seen.worker
+    return {
+        "id": found.id,
+        "host": found.host or None,
+        "role": found.role,
+        "state": seen.state,
+        "labels": list(found.labels),
+        "sandbox": found.sandbox,
+        "running": seen.running,
+        "places": found.places,
+        "draining": found.is_draining,
+        "last_seen": _instant(seen.last_seen),
+    }
+
+
+def unserved(found: "Unserved") -> Document:
+    return {"label": found.label, "runs": found.runs, "message": found.message}
 
 
 def task_tree(branch: "Branch[Task]") -> Document:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from remit import presence
 from remit.control.session import Session, needs
+from remit.control.workers import stranded
 from remit.model.actor import Scope
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
@@ -17,7 +17,7 @@ from remit.model.records import Change
 from remit.model.run import Attempt, Run
 from remit.model.spelling import did_you_mean
 from remit.model.task import Task
-from remit.runfiles.artifacts import verified
+from remit.runfiles.artifacts import Kept
 from remit.runfiles.transcript import TranscriptReader
 from remit.store import Transaction
 
@@ -32,6 +32,8 @@ class Receipt:
     deliveries: list[Delivery]
     request: str | None
     """What it is asking of a person, while it waits for one."""
+    stranded: str | None = None
+    """While it is queued and no worker would take it, why, and the fix."""
 
     @property
     def pull_request(self) -> Delivery | None:
@@ -101,17 +103,17 @@ def receipt(session: Session, prefix: str) -> Receipt:
 
 @needs(Scope.READ)
 def transcript(session: Session, run: Run) -> TranscriptReader:
-    return TranscriptReader(session.home.transcript(run.id))
+    return session.store.cabinet.transcript(run.id)
 
 
 @needs(Scope.READ)
-def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Path]:
+def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Kept]:
     run = receipt(session, prefix).run
     kept = {each.name: each for each in (run.outcome.artifacts if run.outcome else ())}
     if name not in kept:
         hint = did_you_mean(name, kept, f"See what it kept: remit receipt {short(run.id)}")
         raise NotFound(f"Run {short(run.id)} has no artifact {name[:80]!r}. {hint}")
-    return kept[name], verified(session.home.artifacts(run.id), kept[name])
+    return kept[name], session.store.cabinet.artifact(run.id, kept[name])
 
 
 @needs(Scope.READ)
@@ -152,7 +154,15 @@ def receipts_in(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
     for delivery in tx.outbox.of_runs([run.id for run in found]):
         deliveries[delivery.run_id].append(delivery)
     requests = {run.id: tx.inbox.request_of(run.id) for run in found if run.status is Status.WAITING}
+    lacks = stranded(tx, found)
     return [
-        Receipt(run, grants.get(run.grant_id or ""), attempts[run.id], deliveries[run.id], requests.get(run.id))
+        Receipt(
+            run,
+            grants.get(run.grant_id or ""),
+            attempts[run.id],
+            deliveries[run.id],
+            requests.get(run.id),
+            lacks.get(run.id),
+        )
         for run in found
     ]

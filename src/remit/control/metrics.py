@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from remit import presence
 from remit.config import Config
 from remit.control.session import Session, needs
+from remit.control.workers import Fleet, fleet_in, on_this_node
 from remit.home import Home
 from remit.model.actor import Scope
 from remit.model.delivery import DeliveryStatus
@@ -50,9 +51,12 @@ class Finishes:
 
 
 def scheduler_lives(store: Store, home: Home) -> bool | None:
-    """None if the store does not answer, for whatever reason. Anyone may ask."""
+    """None if the store does not answer, for whatever reason. Anyone may ask.
+
+    Of this node alone, so that its supervisor is not soothed by another's.
+    """
     with suppress(Exception), store.read() as tx:
-        return presence.has_server(home, tx.workers.all())
+        return presence.has_server(home, on_this_node(tx))
     return None
 
 
@@ -67,6 +71,7 @@ def measure(session: Session, finishes: Finishes, config: Config) -> list[Figure
             _one("halted", "1 while Remit is halted.", tx.halts.current() is not None),
             Figure("runs_finished_total", "Runs that have ended since this server's first scrape.", ended, "status"),
             *_totals(tx, owner),
+            *_of_workers(fleet_in(tx, owner)),
             *_by_task(tx, session.actor.owner),
             *(_of_the_machine(tx.home, config) if tx.owners.named(session.actor.owner).is_admin else ()),
         ]
@@ -96,6 +101,19 @@ def _by_task(tx: Transaction, owner: str) -> Iterator[Figure]:
     yield Figure("task_last_success_timestamp_seconds", "When an enabled task last succeeded.", times, "task")
     unlisted = tx.tasks.count_by_state(owner)[State.ENABLED] - len(listed)
     yield _one("tasks_unlisted", f"Your enabled tasks past the first {LISTED_TASKS}, which have no series.", unlisted)
+
+
+def _of_workers(fleet: Fleet) -> Iterator[Figure]:
+    states = _each(("live", "draining", "silent"), Counter(each.state for each in fleet.workers))
+    yield Figure("workers", "Workers, by state.", states, "state")
+    taking = [each for each in fleet.workers if each.state == "live" and each.worker.takes(None)]
+    yield _one("worker_places", "Runs that live workers can have at once.", sum(each.worker.places for each in taking))
+    yield _one("worker_places_used", "Runs that they have.", sum(each.running for each in taking))
+    labels = Counter(label for each in taking for label in each.worker.labels)
+    yield Figure("workers_labelled", "Live workers that have the label.", labels, "label")
+    yield _one(
+        "runs_unserved", "Queued runs that no live worker would take.", sum(each.runs for each in fleet.unserved)
+    )
 
 
 def _of_the_machine(home: Home, config: Config) -> Iterator[Figure]:

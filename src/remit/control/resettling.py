@@ -1,5 +1,6 @@
 """Brings a restored store up to now. Whatever it had still to do may have been done since, so none of it is."""
 
+import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -7,9 +8,10 @@ from datetime import datetime
 from remit.closing.changes import save_change
 from remit.closing.proposals import close_proposals
 from remit.closing.telling import bury, stop_asking
-from remit.model.actor import SCHEDULER
+from remit.control.session import Session, needs
+from remit.model.actor import SCHEDULER, Scope
 from remit.model.delivery import DeliveryStatus
-from remit.model.errors import BadInput
+from remit.model.errors import BadInput, Refused
 from remit.model.instants import rfc3339
 from remit.model.outcome import Outcome, Reason
 from remit.model.proposal import Standing
@@ -18,8 +20,9 @@ from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.tokens import TokenKind
 from remit.schedule.due import schedule_of
-from remit.store import Transaction
+from remit.store import Store, Transaction
 from remit.store.copies import Withdrawn
+from remit.store.marks import Mark
 
 _CHECK = "Check whether it did before you run it: remit run {task}"
 _CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
@@ -37,6 +40,38 @@ class Resettled:
     grants: int = 0
     knows_revocations: bool = False
     """The store that it replaces could be read, and has a past in common with it."""
+
+
+@needs(Scope.ADMIN)
+def require_resettleable(session: Session) -> None:
+    if not session.store.is_shared:
+        raise Refused(
+            "This is for a PostgreSQL database that was restored. On SQLite it is part of: remit restore FILE",
+            code="not-shared",
+        )
+    require_no_others(session.store)
+
+
+@needs(Scope.ADMIN)
+def resettle_database(session: Session, *, nothing_ran: bool = False) -> Resettled:
+    """Once PostgreSQL's own tools have restored it. The store that it replaced is not there to be asked."""
+    require_resettleable(session)
+    with session.changing() as tx:
+        tx.marks.put(Mark.TABLES, tx.marks.table_numbers())
+        if nothing_ran:
+            tx.audit.add([Change.by(session.actor, "database-copied", tx.now)])
+            return Resettled()
+        return resettle(tx, session.actor.name, tx.pages.figures.latest_time() or tx.now, None)
+
+
+def require_no_others(store: Store) -> None:
+    """On any machine. The store must have been used by one thread only."""
+    for pause in (0, 0.1, 0.4):  # the server takes a moment to see that a process has gone
+        time.sleep(pause)
+        with store.read() as tx:
+            if not tx.marks.other_connections():
+                return
+    raise Refused(f"Remit is running on {store.place}. Stop it on every node, and try again.", code="in-use")
 
 
 def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdrawn | None) -> Resettled:
@@ -59,6 +94,10 @@ def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdraw
         done.deliveries += _bury_pending(tx, owner)
     for worker in tx.workers.all():
         tx.workers.remove(worker.id)
+    if tx.is_shared:
+        from remit.store.moving import withdraw_undoings
+
+        withdraw_undoings(tx)
     done.tokens = _revoke_tokens(tx, withdrawn.tokens if withdrawn else set())
     done.knows_revocations = withdrawn is not None and any(task.id in withdrawn.tasks for task in tasks)
     tx.audit.add(

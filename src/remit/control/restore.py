@@ -13,7 +13,7 @@ from remit.model.actor import Actor, Scope
 from remit.model.errors import Forbidden, Refused
 from remit.model.ids import is_id, new_id, short
 from remit.model.records import Change, Halt
-from remit.runfiles import layout, shelves
+from remit.runfiles import layout, shelves, signpost
 from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import alone, sync
 from remit.runfiles.swap import surprises, swap, take_back
@@ -23,6 +23,9 @@ from remit.store.copies import halt_in, withdrawn_in
 from remit.store.database import Clock
 
 _PAGE = 500
+_LEAVING = (
+    "This takes the home off {}, and back to SQLite. Stop every other node for good, or both would run every slot."
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ def restore(
             offer = _checked(staged, file, found, clock)
             if offer.is_whole:
                 offer = replace(offer, warnings=tuple(surprises(home)))
+            if (left := signpost.read(home)) and not home.database.exists():
+                offer = replace(offer, warnings=(*offer.warnings, _LEAVING.format(left.place)))
             if not agree(offer):
                 raise Refused("Nothing was restored.", code="declined")
             with alone(home):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from remit import vault
+from remit.control import keys
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.definition import AgentWork
@@ -41,7 +42,7 @@ def put(session: Session, name: str, value: str) -> Listed:
 def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
     owner = session.actor.owner
     check_secret_name(name)
-    sealed = vault.seal(session.home, owner, name, check_secret_value(value), existing=tx.secrets.latest())
+    sealed = keys.seal(session.home, tx, owner, name, check_secret_value(value))
     action = "secret-replaced" if name in tx.secrets.owned_by(owner) else "secret-set"
     tx.secrets.put(Secret(owner, name, sealed, session.actor.name, tx.now))
     tx.audit.add([Change.by(session.actor, action, tx.now, secret=name)])

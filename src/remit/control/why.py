@@ -11,6 +11,7 @@ from remit.closing.patterns import Searcher, TooSlow
 from remit.control import halt
 from remit.control.address import is_served
 from remit.control.session import Session, needs
+from remit.control.workers import lack_of_worker, stranded
 from remit.model.actor import Scope
 from remit.model.advice import happened
 from remit.model.asking import event_of
@@ -20,7 +21,6 @@ from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
-from remit.runfiles.output import output_of
 from remit.store import Transaction
 
 _LOOKED_THROUGH = 200
@@ -86,7 +86,7 @@ def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -
     if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
         return
     summary = last.outcome.summary
-    output = cache(lambda: output_of(tx.home.transcript(last.id), summary))
+    output = cache(lambda: tx.cabinet.output(last.id, summary))
     try:
         reason = why_not_fired(after, last.status, output, Searcher())
     except TooSlow:
@@ -105,6 +105,8 @@ def _live(session: Session, tx: Transaction, run: Run) -> str:
         return f"{name} has lost its worker. The next one will see to it: remit tick"
     if run.awaits_answer:
         return f"{name} waits for an answer until {_local(run.start_by)}. The question is in: remit inbox"
+    if lack := stranded(tx, [run]).get(run.id):
+        return f"{name} is queued. {lack}"
     if run.so_far and not run.is_executing:
         return f"{name} is tried again at {_local(run.start_at)}. Attempt {run.attempts}: {happened(run.so_far)}"
     if run.status is Status.QUEUED:
@@ -117,6 +119,8 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
     definition = task.definition
     if halted := tx.halts.current():
         yield halt.in_words(halted)
+    if definition.runs_on and (lack := lack_of_worker(tx, tx.workers.all(), definition.runs_on)):
+        yield lack
     if task.state is not State.ENABLED:
         reason = {"requested": "by a person", "failures": "after failures in a row"}.get(task.state_reason or "")
         yield _STATES[task.state].format(name=task.name, reason=reason or task.state_reason)

@@ -52,6 +52,11 @@ def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, hal
 def while_waiting(run: Run, task: Task, now: datetime) -> Run:
     """The run as it was if its task, its grant and the time still let it start; else finished, with the reason."""
     reason = None if run.is_executing or not run.status.is_live else _objection(run, task, now)
+    if reason is Reason.NO_CAPACITY and (label := task.definition.runs_on):
+        detail = (
+            f"No worker with the label {label} took it within its grace (to add one: remit worker --label {label})."
+        )
+        return _turned_away(run, Outcome(reason, detail, advice="To run it now: remit run {task} --missed"), now)
     return _turned_away(run, Outcome(reason), now) if reason else run
 
 

@@ -1,24 +1,84 @@
-"""Looking at the store's file without making, upgrading or changing it."""
+"""Looking at a store without making, upgrading or changing it."""
 
+import time
 from pathlib import Path
+from typing import NamedTuple
 
+from remit.store.copies import read_only
 from remit.store.errors import translated
 from remit.store.schema import VERSION
 from remit.store.sqlite import version_of
+
+_DURABILITY = ("fsync", "synchronous_commit")
 
 
 def age_of(path: Path) -> str:
     """Its format: `current`, `older` or `newer`."""
     with translated(path):
-        version = version_of(path, check=False)
-    if version == VERSION:
-        return "current"
-    from remit.store.migrations import is_known
-
-    return "older" if is_known(version) else "newer"
+        return _age(version_of(path, check=False))
 
 
 def check_whole(path: Path) -> None:
     """It reads all of the file, and refuses one that is damaged."""
     with translated(path):
         version_of(path, check=True)
+
+
+def has_tasks(path: Path) -> bool:
+    return _has_any(path, "tasks")
+
+
+def has_workers(path: Path) -> bool:
+    """Or the unsettled attempts of dead ones."""
+    return _has_any(path, "workers") or _has_any(path, "attempts WHERE ended_at IS NULL")
+
+
+class Server(NamedTuple):
+    """A PostgreSQL database, and the server that it is on."""
+
+    place: str
+    version: str
+    age: str | None
+    """None if it is empty."""
+    bytes: int
+    clock_ahead: float
+    """Seconds by which this machine's clock is ahead of the server's."""
+    unsafe: list[str]
+    """The settings that are off, without which a commit can be lost."""
+
+
+def look_at(url: str) -> Server:
+    """Raises ImportError without the `postgres` extra."""
+    from remit.store.postgres import Postgres
+    from remit.store.postgres_format import version_in
+
+    database = Postgres(url)
+    try:
+        with database.begin("read") as (connection, _):
+            before = time.time()
+            theirs = connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one().timestamp()
+            ahead = (before + time.time()) / 2 - theirs
+            format_ = version_in(connection, database.place)
+            size = connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one()
+            version, *durability = (
+                connection.exec_driver_sql(f"SHOW {name}").scalar_one() for name in ("server_version", *_DURABILITY)
+            )
+    finally:
+        database.engine.dispose()
+    unsafe = [name for name, value in zip(_DURABILITY, durability, strict=True) if value == "off"]
+    return Server(database.place, version.split()[0], format_ and _age(format_), size, ahead, unsafe)
+
+
+def _has_any(path: Path, rows: str) -> bool:
+    with translated(path):
+        version_of(path, check=False)
+        with read_only(path) as store:
+            return bool(store.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchone())
+
+
+def _age(version: str) -> str:
+    if version == VERSION:
+        return "current"
+    from remit.store.migrations import is_known
+
+    return "older" if is_known(version) else "newer"

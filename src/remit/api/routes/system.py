@@ -6,11 +6,12 @@ import anyio
 from fastapi import Query
 from starlette.responses import Response
 
+from remit.api.paging import Paging, page, sliced
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, reply
-from remit.api.shapes.records import Counts, Halt, Me
+from remit.api.shapes.records import Counts, Halt, Me, Workers
 from remit.api.shapes.tasks import Preview
-from remit.control import documents, halt, inspect, previews
+from remit.control import documents, halt, inspect, previews, workers
 from remit.control import sweep as sweeps
 from remit.control.documents import Document
 from remit.model.actor import Scope
@@ -36,6 +37,14 @@ def get_me(session: Caller) -> Document:
         "scheduler_alive": inspect.scheduler_is_alive(session),
         "halted": bool(halt.current(session)),
     }
+
+
+@router.offer("GET /workers", workers.fleet, Workers)
+def list_workers(session: Caller, window: Paging) -> Document:
+    """The processes that start runs, by id, and the queued runs that none of them can take."""
+    found = workers.fleet(session)
+    listing = sliced(found.workers, window, lambda each: each.worker.id)
+    return page(listing, documents.worker) | {"unserved": list(map(documents.unserved, found.unserved))}
 
 
 @router.offer("GET /preview", previews.preview, Preview)

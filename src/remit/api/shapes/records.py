@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from remit.api.shapes.common import Instant, Shape
+from remit.api.shapes.common import Instant, Page, Shape
 from remit.model.actor import Scope
 from remit.model.records import NoticeKind
 from remit.model.tokens import TokenKind
+from remit.model.worker import Role
 
 
 class Notice(Shape):
@@ -98,6 +99,33 @@ class Halt(Shape):
     by: str | None
     at: Instant | None
     reason: str | None
+
+
+class Worker(Shape):
+    id: str
+    host: str | None
+    """Only for admins."""
+    role: Role
+    state: Literal["live", "draining", "silent"]
+    """`silent` once it has shown no sign of life for as long as its lease."""
+    labels: list[str]
+    sandbox: str | None
+    """Null if it has none, and for a `tick` or a `run`."""
+    running: int
+    places: int
+    draining: bool
+    last_seen: Instant | None
+
+
+class Unserved(Shape):
+    label: str | None
+    runs: int
+    message: str
+
+
+class Workers(Page[Worker]):
+    unserved: list[Unserved]
+    """Queued runs that no live worker would take, by their `runs_on`. Everyone's with the scope `admin`."""
 
 
 class Counts(Shape):

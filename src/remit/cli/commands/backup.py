@@ -9,10 +9,12 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, Yes
 from remit.cli.render import words
+from remit.cli.render.restoring import print_resettled, warn_of_what_is_undone
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.control import backup as backing_up
 from remit.control import restore as restoring
+from remit.control.database_url import VARIABLE, database_url
 from remit.control.halt import in_words
 from remit.home import Home, account_name
 from remit.model.actor import Actor
@@ -20,15 +22,6 @@ from remit.model.errors import Refused
 from remit.model.instants import rfc3339
 from remit.model.wording import counted
 from remit.runfiles.room import amount
-
-_UNDONE = (
-    "Every other change since the backup is undone: a task that was paused, deleted or narrowed runs as it did before, "
-    "a person who was disabled is not, and secrets have their old values. Look before you start a scheduler: remit list"
-)
-_REVIVED = (
-    "Remit could not learn which tokens and grants were revoked after the backup, so any that were are live again. "
-    "Revoke them again, and halt again if you had. The tokens are in: remit token list"
-)
 
 
 def backup(
@@ -94,25 +87,22 @@ def restore(
         )
     else:
         out.tell(f"Restored {_named(done.offer)}.")
-        rows = (
-            (resettled.slots, "Slots", "came after the backup. They are marked ambiguous, and do not run."),
-            (resettled.runs, "Runs", "had not finished. They are marked ambiguous, and do not go on."),
-            (resettled.deliveries, "Messages", "had not arrived. They are dead letters: remit deliveries --dead"),
-            (resettled.grants, "Grants", "had been revoked since, and still are."),
-            (resettled.tokens, "Tokens", "had been revoked since, and still are."),
-        )
-        shown = [(label, f"{count:,} {what}" if count else None) for count, label, what in rows]
-        out.fields([*shown, ("Replaced", kept and f"What was here is in {kept} until you remove it.")])
-    if not resettled.knows_revocations:
-        out.warn(_REVIVED)
-    out.warn(_UNDONE)
+        print_resettled(out, resettled)
+        out.fields([("Replaced", kept and f"What was here is in {kept} until you remove it.")])
+    warn_of_what_is_undone(out, resettled)
     if done.halt:
         out.warn(in_words(done.halt))
 
 
 def _actor() -> Actor:
     """The store is opened only if it must vouch for a token, as it may be the reason for the restore."""
-    if not os.environ.get("REMIT_TOKEN") and not os.environ.get("REMIT_DATABASE_URL"):
+    if database_url():
+        raise Refused(
+            f"{VARIABLE} is set, and this restores a SQLite home. For that, unset it. For PostgreSQL, load your dump "
+            "into an empty database with pg_restore, and then: remit resettle",
+            code="shared-store",
+        )
+    if not os.environ.get("REMIT_TOKEN"):
         return Actor(account_name(), "")
     session = open_session()
     session.store.close()

@@ -8,6 +8,7 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, Yes
 from remit.cli.terminal import Terminal
+from remit.control.service import files
 from remit.control.service import install as service
 from remit.home import Home
 from remit.model.actor import Scope
@@ -20,6 +21,10 @@ _WAITING = "Stopping the service. Any runs in hand finish first."
 @group.command()
 def install(
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="For a second home.")] = None,
+    worker: Annotated[bool, typer.Option("--worker", help="Run `remit worker`, and not `remit serve`.")] = False,
+    labels: Annotated[
+        list[str] | None, typer.Option("--label", metavar="LABEL", help="The worker's. Repeatable.")
+    ] = None,
     only_print: Annotated[bool, typer.Option("--print", help="Print the file, and change nothing.")] = False,
     no_linger: Annotated[bool, typer.Option("--no-linger", help="Do not ask to run while logged out.")] = False,
     yes: Yes = False,
@@ -27,13 +32,14 @@ def install(
 ) -> None:
     """Start `remit serve` now, and keep it running: a systemd user unit, or a launchd agent."""
     out, home = Terminal(as_json), Home.locate()
-    path, text = service.file_for(home, name)
+    arguments = files.arguments_for(worker, labels or ())
+    path, text = service.file_for(home, name, arguments)
     if only_print:
         return out.document({"file": str(path), "text": text}) if as_json else print(text, end="")
     session = open_session()
     if service.status(home).running:
         out.tell("The service is running. If its file has to change, it restarts once the runs in hand finish.")
-    return _show(out, service.install(session, name, linger=not no_linger))
+    return _show(out, service.install(session, name, arguments, linger=not no_linger))
 
 
 @group.command()
@@ -78,5 +84,5 @@ def _show(out: Terminal, standing: service.Standing) -> None:
     if standing.url:
         out.suggest("Sign in", "remit open")
     elif not standing.running:
-        out.suggest("Start it", "remit service install")
+        out.suggest("Start it", f"remit service install{' --worker' if standing.is_worker else ''}")
     return None

@@ -1,5 +1,6 @@
 """Runs: the list, and a receipt."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from remit.cli.render import words
@@ -23,6 +24,8 @@ _CHANGES_SHOWN = 50
 
 def run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
     out.table(("run", "task", "due", "took", "status", "summary"), [_row(each.run) for each in receipts])
+    for why, runs in Counter(each.stranded for each in receipts if each.stranded).items():
+        Terminal(False, stderr=True).warn(f"{runs:,} of these cannot start. {why}")
 
 
 def verdict(out: Terminal, run: Run) -> None:
@@ -48,6 +51,8 @@ def print_message(out: Terminal, message: str) -> None:
 def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
     run, grant, outcome = receipt.run, receipt.grant, receipt.run.outcome or Outcome()
     verdict(out, run)
+    if receipt.stranded:
+        out.warn(receipt.stranded)
     if receipt.request:
         print_message(out, receipt.request)
     out.say()

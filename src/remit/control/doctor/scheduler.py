@@ -7,6 +7,7 @@ from remit import presence
 from remit.control import halt
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
 from remit.control.service import install as service
+from remit.control.workers import fleet_in
 from remit.model.task import State
 from remit.model.wording import counted, span
 from remit.model.worker import Role
@@ -24,6 +25,7 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
     with session.store.read() as tx:
         workers, halted, states = tx.workers.all(), tx.halts.current(), tx.pages.figures.tasks_by_state(None)
         late = tx.now - (tx.pages.figures.first_slot(None) or tx.now)
+        fleet = fleet_in(tx, None)
     overdue = f"a slot fell due {span(late.total_seconds())} ago" if late > _OVERDUE else None
     standing = service.status(home)
     if presence.has_server(home, workers):
@@ -35,13 +37,20 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
         yield failure("The scheduler is frozen.", "If Ctrl-Z stopped it, type `fg` there. Otherwise restart it.")
     elif installation.loaded and not installation.loaded.scheduler.workers:
         yield warning("Nothing runs, since `workers` is 0.", f"Raise it under [scheduler] in {home.config}.")
-    elif standing.installed:
+    elif standing.installed and not standing.is_worker:
         fix = f"See why with `{standing.log}`, and then start it: remit service install"
         yield failure("The service is installed, but no scheduler is running.", fix)
     elif overdue:
         yield failure(f"No scheduler is running, and {overdue}.", _START)
     else:
         yield warning("No scheduler is running, so only `remit tick` and `remit run` start anything.", _START)
+    if standing.is_worker and not standing.running:
+        fix = f"See why with `{standing.log}`, and then start it: remit service install --worker"
+        yield failure("This node's worker is installed as a service, but is not running.", fix)
+    for each in fleet.unserved:
+        fault, _, fix = each.message.rpartition(". Start")
+        # With no label, it is only what a machine that cron drives looks like between two ticks.
+        yield Finding(Verdict.FAILURE if each.label else Verdict.WARNING, f"{fault}.", f"Start{fix}")
     for words in standing.warnings:
         yield told(Verdict.WARNING, words, "remit service status")
     if halted:

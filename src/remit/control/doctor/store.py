@@ -4,9 +4,12 @@ import os
 import shlex
 from collections.abc import Callable, Iterator
 
-from remit import vault
 from remit.config import Config
+from remit.control import keys
+from remit.control.database_url import database_url
+from remit.control.doctor.database import database
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
+from remit.control.opening import require_own_store
 from remit.control.session import Session
 from remit.home import account_name
 from remit.model.actor import Scope
@@ -28,7 +31,12 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
     elif (root / PLAN).exists():
         fix = "If none is running, any other command puts the home back as it was: remit list"
         yield warning("A restore is under way, or was cut off.", fix)
+    elif url := database_url():
+        require_own_store(installation.home, url)
+        yield from database(installation, url, open_session)
+        yield from _openness(installation)
     elif not path.exists():
+        require_own_store(installation.home, None)
         installation.has_store = False
         yield ok(f"There is no store in {root} yet. The first command that needs one makes it.")
     else:
@@ -57,14 +65,17 @@ def _existing(installation: Installation, open_session: Callable[[], Session]) -
     installation.opened = session  # first, so that the other checks can go on if the next step takes too long
     check_whole(home.database)
     yield ok(f"{home.database} is sound ({amount(home.database.stat().st_size)}).")
-    if home.root.stat().st_mode & 0o077:
-        yield warning(f"Other accounts can look into {home.root}.", f"chmod 700 {shlex.quote(str(home.root))}")
+    yield from _openness(installation)
     with session.store.read() as tx:
-        secret = tx.secrets.latest()
-    try:
-        vault.check_key(home, secret)
-    except Refused as error:
-        yield told(Verdict.FAILURE, error, "Restore it from a backup.")
+        try:
+            keys.check(home, tx)
+        except Refused as error:
+            yield told(Verdict.FAILURE, error, "Restore it from a backup.")
+
+
+def _openness(installation: Installation) -> Iterator[Finding]:
+    if (root := installation.home.root).exists() and root.stat().st_mode & 0o077:
+        yield warning(f"Other accounts can look into {root}.", f"chmod 700 {shlex.quote(str(root))}")
 
 
 def config(installation: Installation) -> Iterator[Finding]:

@@ -5,15 +5,21 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from remit.control.database_url import FILE_VARIABLE, database_url
 from remit.control.service.manager import Manager
 from remit.home import Home
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import MIB
+from remit.model.worker import parse_label
+from remit.runfiles.signpost import write_privately
 
+SERVE = ("serve", "--no-link")
 _CARRIED = ("LANG", "TZ", "REMIT_SANDBOX", "SSL_CERT_FILE", "SSL_CERT_DIR", "PYTHONUSERBASE")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 _STAMP = re.compile(r"^.*Written by `remit service install` for (\S+) \((\w+)\).*\n?", re.MULTILINE)
@@ -25,6 +31,10 @@ class Written(NamedTuple):
     text: str
     is_edited: bool
 
+    @property
+    def is_worker(self) -> bool:
+        return "--no-link" not in self.text
+
 
 def service_name(written: str | None) -> str:
     name = (written or "").strip().lower()
@@ -33,10 +43,22 @@ def service_name(written: str | None) -> str:
     return f"remit-{name}" if name else "remit"
 
 
-def text_for(manager: Manager, name: str, home: Home) -> str:
+def arguments_for(is_worker: bool, labels: Sequence[str]) -> tuple[str, ...]:
+    if labels and not is_worker:
+        raise BadInput("--label goes with --worker. A server's are `labels`, under [scheduler] in config.toml.")
+    try:
+        parsed = dict.fromkeys(parse_label(each) for written in labels for each in written.split(","))
+    except BadInput as error:
+        raise BadInput(f"--label: {error.message}") from error
+    return ("worker", *(f"--label={each}" for each in parsed)) if is_worker else SERVE
+
+
+def text_for(manager: Manager, name: str, home: Home, arguments: Sequence[str]) -> str:
     # Not the Python that a link leads to, which would not know its virtual environment.
-    command = (sys.executable, "-P", "-m", "remit", "serve", "--no-link")
+    command = (sys.executable, "-P", "-m", "remit", *arguments)
     variables = {"REMIT_HOME": str(home.root), **_carried()}
+    if database_url():
+        variables[FILE_VARIABLE] = str(_url_file(home))
     for value in (sys.executable, *variables.values()):
         if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", value):
             raise BadInput(f"A service's file cannot hold {value[:200]!a}, which is not one line of text. Rename it.")
@@ -50,6 +72,29 @@ def left_behind() -> list[str]:
     proxies = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
     addresses = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_BASE_URL")
     return sorted(name for name, value in os.environ.items() if value and name.upper() in (*proxies, *addresses))
+
+
+def left_behind_of_postgres() -> list[str]:
+    return sorted(name for name in os.environ if re.fullmatch("PG[A-Z]+", name)) if database_url() else []
+
+
+def keep_url(home: Home) -> bool:
+    """In the home, since anyone may read a service's file and ask its manager. Whether that is a change."""
+    if not (url := database_url()):
+        forget_url(home)
+        return False
+    with suppress(OSError, ValueError):
+        if _url_file(home).read_text(encoding="utf-8").strip() == url:
+            _url_file(home).chmod(0o600)
+            return False
+    write_privately(_url_file(home), url)
+    return True
+
+
+def forget_url(home: Home) -> None:
+    """Unless this shell's commands use that file too."""
+    if os.path.realpath(os.path.expanduser(os.environ.get(FILE_VARIABLE, ""))) != str(_url_file(home)):
+        remove(_url_file(home))
 
 
 def read(path: Path) -> Written | None:
@@ -87,6 +132,10 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
     except OSError as error:
         raise Refused(f"{path} cannot be removed: {error.strerror}.", code="service-file") from error
+
+
+def _url_file(home: Home) -> Path:
+    return home.root / "service.url"
 
 
 def _carried() -> dict[str, str]:

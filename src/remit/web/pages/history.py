@@ -1,8 +1,8 @@
-"""Runs, spend and the audit trail, across tasks."""
+"""Runs, workers, spend and the audit trail, across tasks."""
 
 from starlette.responses import Response
 
-from remit.control import dashboard, inspect, pages
+from remit.control import dashboard, inspect, pages, workers
 from remit.model.outcome import Status
 from remit.web.charts import Bar, Chart
 from remit.web.routing import Site
@@ -20,6 +20,11 @@ def runs(visit: Visit) -> Response:
     status = next((each for each in Status if each == visit.query("status")), None)
     listing = pages.runs(visit.session, visit.window(50), task.id if task else None, status)
     return visit.render("runs.html", listing=listing, task=task, status_wanted=status, statuses=list(Status))
+
+
+@site.get("/workers")
+def fleet(visit: Visit) -> Response:
+    return visit.render("workers.html", fleet=workers.fleet(visit.session))
 
 
 @site.get("/spend")

@@ -1,0 +1,81 @@
+"""move, resettle."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session, session_on, settle_remains
+from remit.cli.options import Json, Yes
+from remit.cli.progress import progress_bar
+from remit.cli.render.restoring import print_resettled, warn_of_what_is_undone
+from remit.cli.terminal import Terminal
+from remit.control import halt, moving, resettling
+from remit.control.database_url import VARIABLE, database_url
+from remit.control.opening import open_in
+from remit.control.service import install as service
+from remit.home import Home
+from remit.model.errors import BadInput, Refused
+from remit.model.wording import counted
+
+_URL = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
+
+
+def move(
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help=_URL, show_default=False)] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Stop Remit first. Every row and file is copied and checked. If it is cut off, run it again."""
+    home, out = Home.locate(), Terminal(as_json)
+    if not (url := url or database_url()):
+        raise BadInput(f"Name the database: set {VARIABLE}, as in postgresql://remit:PASSWORD@db.example/remit.")
+    moving.require_movable(home)
+
+    def agree(place: str) -> bool:
+        return yes or out.confirm(f"Move the store of {home.root} to {place}?")
+
+    session = session_on(open_in(home, None, thorough=True), home)
+    done = moving.move(session, url, agree, settle_remains, progress_bar)
+    if as_json:
+        out.document(vars(done) | {"kept": str(done.kept)})
+    else:
+        counts = f"{counted(done.rows['tasks'], 'task')} and {counted(done.rows['runs'], 'run')}"
+        out.tell(f"Moved {counts} to {done.place}. All {sum(done.rows.values()):,} rows and every file match.")
+        out.fields(
+            [
+                ("Queued", f"{counted(done.queued, 'run')}, for the next worker." if done.queued else None),
+                ("Ambiguous", f"{counted(done.cut_off, 'attempt')}, whose worker had died." if done.cut_off else None),
+                ("Old store", f"{done.kept}, until you remove it."),
+            ]
+        )
+    out.warn(f"From now on every command in this home needs {VARIABLE}.")
+    if service.status(home).installed:
+        out.warn("So does its service. With that set: remit service install")
+
+
+def resettle(
+    nothing_ran: Annotated[
+        bool, typer.Option("--nothing-ran", help="Every node was stopped before the dump, so go on from it as it is.")
+    ] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """After pg_restore, with every node stopped. Whatever it had still to do is marked ambiguous, and not done."""
+    session, out = open_session(restored_too=True), Terminal(as_json)
+    resettling.require_resettleable(session)
+    what = (
+        "Go on from {} as it is?" if nothing_ran else "Give up all that {} had still to do, as it may have been done?"
+    )
+    if not (yes or out.confirm(what.format(session.store.place))):
+        raise Refused("Nothing was changed.", code="declined")
+    done = resettling.resettle_database(session, nothing_ran=nothing_ran)
+    halted = halt.current(session)
+    if as_json:
+        out.document(vars(done) | {"halted": bool(halted)})
+    else:
+        out.tell(f"{session.store.place} can be used again.")
+        print_resettled(out, done)
+    if not nothing_ran:
+        warn_of_what_is_undone(out, done)
+    if halted:
+        out.warn(halt.in_words(halted))

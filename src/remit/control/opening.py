@@ -1,0 +1,89 @@
+"""Opening a home's store, and never another one, which would look empty or would fire the same slots."""
+
+import os
+import shlex
+from contextlib import suppress
+
+from remit.control import keys
+from remit.control.database_url import VARIABLE
+from remit.home import Home, account_name
+from remit.model.errors import Refused
+from remit.presence import node_of
+from remit.runfiles import signpost
+from remit.runfiles.locks import share
+from remit.runfiles.swap import take_back
+from remit.store import Store
+from remit.store.condition import has_tasks
+from remit.store.marks import Mark
+
+
+def open_in(home: Home, url: str | None, *, thorough: bool = False, restored_too: bool = False) -> Store:
+    lock = share(home)  # so that no move ends between the look and the opening
+    try:
+        take_back(home)
+        require_own_store(home, url)
+        store = Store(home.database, account_name(), url=url, thorough=thorough)
+        try:
+            if url:
+                _join(store, home, restored_too)
+            else:
+                with suppress(OSError):  # the store has been put back
+                    signpost.path_of(home).unlink()
+        except BaseException:
+            store.close()
+            raise
+        return store
+    finally:
+        os.close(lock)
+
+
+def require_own_store(home: Home, url: str | None) -> None:
+    if home.database.exists():
+        if url and has_tasks(home.database):
+            raise Refused(
+                f"{VARIABLE} is set, but the tasks in {home.database} have not been moved to PostgreSQL. Unset it to "
+                "use them where they are, or set REMIT_HOME to another folder. To move them: remit move",
+                code="not-moved",
+            )
+    elif not url and (found := signpost.read(home)):
+        back = (
+            f"To go back to the store as it was before the move, stop every node, and then: "
+            f"remit restore {shlex.quote(str(home.root / found.kept))}"
+            if found.kept
+            else f"To start a SQLite store here instead, remove {signpost.path_of(home)}."
+        )
+        raise Refused(
+            f"The store of {home.root} is {found.place}, but {VARIABLE} is not set. Set it. {back}", code="moved"
+        )
+
+
+def _join(store: Store, home: Home, restored_too: bool) -> None:
+    with store.read() as tx:
+        marks, numbers = tx.marks.all(), tx.marks.table_numbers()
+    found = signpost.read(home)
+    if Mark.ARRIVING in marks:
+        # A move has happened once the old store has been set aside, even if it was cut off just then.
+        has_left = found and found.kept and (home.root / found.kept).exists() and not home.database.exists()
+        if not (has_left and marks[Mark.ARRIVING] == node_of(home)):
+            raise Refused(
+                f"A move to {store.place} is under way, or was cut off. Wait for it, or run this again in the home "
+                "that was being moved: remit move",
+                code="moving",
+            )
+    if marks.get(Mark.TABLES, numbers) != numbers and not restored_too:
+        raise Refused(
+            f"{store.place} was restored from a dump, so what it has still to do may have been done. Stop every "
+            "node, and see that nothing is replayed: remit resettle",
+            code="restored",
+        )
+    if Mark.ARRIVING in marks or not {Mark.TABLES, Mark.SIGNING_KEY} <= marks.keys():
+        with store.write() as tx:
+            if Mark.ARRIVING in marks:
+                tx.marks.remove(Mark.ARRIVING)
+            for mark, value in {Mark.TABLES: numbers, Mark.SIGNING_KEY: keys.own_signing_key(home)}.items():
+                if mark not in tx.marks.all():
+                    tx.marks.put(mark, value)
+            marks = tx.marks.all()
+    keys.take_signing_key(home, marks[Mark.SIGNING_KEY])
+    if not found or found.place != store.place:
+        signpost.write(home, signpost.Signpost(store.place, found.kept if found else None))

@@ -1,0 +1,93 @@
+"""The workers, and the runs that none of them can take."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from remit import presence
+from remit.control.session import Session, needs
+from remit.model.actor import Scope
+from remit.model.outcome import Status
+from remit.model.run import Run
+from remit.model.wording import counted
+from remit.model.worker import Worker
+from remit.store import Transaction
+
+
+@dataclass(frozen=True)
+class Seen:
+    worker: Worker
+    running: int
+    last_seen: datetime | None
+
+    @property
+    def state(self) -> str:
+        return "silent" if self.worker.is_frozen else "draining" if self.worker.is_draining else "live"
+
+
+@dataclass(frozen=True)
+class Unserved:
+    """Queued runs that no live worker would take."""
+
+    label: str | None
+    runs: int
+    why: str
+    """With the fix."""
+
+    @property
+    def message(self) -> str:
+        return f"{counted(self.runs, 'queued run')} cannot start. {self.why}"
+
+
+@dataclass(frozen=True)
+class Fleet:
+    workers: list[Seen]
+    unserved: list[Unserved]
+
+
+@needs(Scope.READ)
+def fleet(session: Session) -> Fleet:
+    """All share the workers, so all see them. Only admins see hosts, and only the scope `admin` counts others' runs."""
+    with session.store.read() as tx:
+        found = fleet_in(tx, None if session.actor.holds(Scope.ADMIN) else session.actor.owner)
+        if tx.owners.named(session.actor.owner).is_admin:
+            return found
+    return replace(found, workers=[replace(each, worker=replace(each.worker, host="")) for each in found.workers])
+
+
+def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
+    workers = [each for each in tx.workers.all() if not presence.is_dead(tx.home, each)]
+    running = Counter(attempt.worker for attempt in tx.attempts.open())
+    queued = sorted(tx.waiting.by_label(owner).items(), key=lambda pair: pair[0] or "")
+    return Fleet(
+        [
+            Seen(each, running[each.id], tx.now - timedelta(seconds=max(0, each.silence)) if each.beat else None)
+            for each in sorted(workers, key=lambda each: (each.host, each.role, each.id))
+        ],
+        [Unserved(label, runs, why) for label, runs in queued if (why := lack_of_worker(tx, workers, label))],
+    )
+
+
+def on_this_node(tx: Transaction) -> list[Worker]:
+    node = presence.node_of(tx.home) if tx.is_shared else None
+    return [each for each in tx.workers.all() if each.node == node]
+
+
+def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
+    """Why nothing would start a run with this `runs_on`, and the fix. None if something would."""
+    if presence.takers(tx.home, workers, label):
+        return None
+    if label:
+        return f"No live worker has the label {label}. Start one that has: remit worker --label {label}"
+    return f"No live worker is taking runs. Start one: remit {'worker' if tx.is_shared else 'serve'}"
+
+
+def stranded(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:
+    """By id, why each of the queued runs that no worker would take cannot start."""
+    if not (queued := [run for run in runs if run.status is Status.QUEUED]):
+        return {}
+    workers, labels = tx.workers.all(), tx.waiting.labels_of({run.task_id for run in queued})
+    present = {each.id for each in workers if presence.is_present(tx.home, each)}
+    lacks = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
+    return {run.id: why for run in queued if run.reserved_for not in present and (why := lacks[labels[run.task_id]])}
