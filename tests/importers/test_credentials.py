@@ -4,6 +4,8 @@ from dataclasses import replace
 import pytest
 
 from remit.control import secrets
+from remit.control.approve import Terms, offers
+from remit.control.review import reviews
 from remit.manifest.importers.credentials import lift
 from remit.model.actor import Scope
 from tests.importers.conftest import said
@@ -134,6 +136,8 @@ def test_a_secret_that_exists_is_never_replaced(world, bring):
     report = bring("crontab", text)
     assert report.secrets == ["DB_PASSWORD_2"]
     assert secrets.reveal(world.session, ["DB_PASSWORD"]) == {"DB_PASSWORD": "the user's own"}
+    [review] = reviews(world.session, offers(world.session, None, Terms()))
+    assert "DB_PASSWORD_2 to any host. Confine it" in " ".join(review.warnings)
     assert bring.output(report.jobs[0]) == f"{VALUE[:4]}\n"
     again = bring("crontab", text)
     assert (again.secrets, again.jobs[0].change) == ([], "unchanged")

@@ -119,7 +119,8 @@ def _rights(permissions: Permissions) -> set[str]:
 def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
     permissions, key = offer.authority.permissions, offer.model_key
     if permissions.secrets and permissions.any_host:
-        yield f"It may send {', '.join(permissions.secrets)} to any host. Name the hosts that it needs in `network`."
+        first = "Confine it, and name" if permissions.unconfined else "Name"
+        yield f"It may send {', '.join(permissions.secrets)} to any host. {first} the hosts that it needs in `network`."
     if key and key.variable in permissions.secrets:
         yield f"It is given {key.variable}, the model's key, which its commands could spend outside the budget."
     faults = [key.warning] if key and key.warning else []

@@ -96,6 +96,7 @@ def _command(argv: list[str], exports: str, secret_for: Callable[[str], str]) ->
     raise BadInput(_CANNOT)
 
 
+@lru_cache(maxsize=1)  # a crontab's line is searched for its mark, and again for its name
 def _first_in(script: str) -> tuple[Word, str] | None:
     """A credential's place and its value. What is around it, such as a URL's host, stays for review."""
     labels = list(islice(labels_in(script), _MOST_LABELS + 1))
