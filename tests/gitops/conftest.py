@@ -1,10 +1,9 @@
 import json
 
 import pytest
-import typer
 
 from remit.cli.commands import check, define, tasks
-from remit.cli.main import build
+from tests.support.in_process import commands
 
 
 @pytest.fixture
@@ -23,16 +22,8 @@ def write(world):
 
 @pytest.fixture
 def cli(world, monkeypatch, capsys):
-    """The real commands in this process, on the world's session. Gives all that they print, or their JSON."""
+    """The real commands in this process, on the world's session."""
     monkeypatch.chdir(world.work)
     for module in (check, define, tasks):
         monkeypatch.setattr(module, "open_session", lambda: world.session)
-    command = typer.main.get_command(build())
-
-    def run(line, expect=0):
-        capsys.readouterr()
-        assert (command(line.split(), "remit", standalone_mode=False) or 0) == expect
-        printed = capsys.readouterr()
-        return json.loads(printed.out) if "--json" in line else printed.out + printed.err
-
-    return run
+    return commands(capsys)

@@ -1,6 +1,9 @@
+import json
 from pathlib import Path
 
 import pytest
+
+from tests.support.in_process import commands
 
 FAULTY = """\
 tasks:
@@ -68,18 +71,21 @@ def test_the_examples_pass_standalone(cli, write, path):
     assert cli("check a.yaml --standalone --json")["valid"]
 
 
-def test_standalone_needs_no_home_and_says_what_it_left(remit):
-    manifest = remit.manifest(
-        a={"shell": "date", "workspace": "/srv/no-shop", "notify": "ops", "after": "backup"},
-        b={"prompt": "Look", "model": "local:big", "agent": "claude-code", "permissions": {"write": ["/no/out.md"]}},
-        c={"prompt": "Look", "permissions": {"tools": ["tickets.find"]}},
-        d={"prompt": "Look", "agent": "ours", "repository": "/no/repository"},
-    )
-    printed = remit("check", "--standalone", manifest).stdout
+def test_standalone_needs_no_home_and_says_what_it_left(tmp_path, monkeypatch, capsys):
+    (user_home := tmp_path / "nobody").mkdir()
+    monkeypatch.setenv("HOME", str(user_home))
+    monkeypatch.setenv("REMIT_HOME", str(user_home / "remit"))
+    tasks = {
+        "a": {"shell": "date", "workspace": "/srv/no-shop", "notify": "ops", "after": "backup"},
+        "b": {"prompt": "Look", "model": "local:big", "agent": "claude-code", "permissions": {"write": ["/no/out.md"]}},
+        "c": {"prompt": "Look", "permissions": {"tools": ["tickets.find"]}},
+        "d": {"prompt": "Look", "agent": "ours", "repository": "/no/repository"},
+    }
+    (manifest := tmp_path / "tasks.json").write_text(json.dumps({"tasks": tasks}))
+    printed = commands(capsys)(f"check --standalone {manifest}")
     for words in ("4 tasks", "channels: ops", "providers: local", "servers: tickets", "agents: ours", "them: backup"):
         assert words in printed
-    assert not remit.home.exists()
-    assert list(remit.user_home.iterdir()) == []
+    assert list(user_home.iterdir()) == []
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from remit.model.outcome import Reason
 from remit.store import Store
 from remit.store.copies import copy_store
 from tests.repository.checkouts import make_checkout, sh
-from tests.support.cli import Remit
+from tests.support.in_process import commands
 from tests.support.programs import need_program
 from tests.upkeep.history import CHANNEL, by_hand, days_pass, folders, ids, slots, start, tidy
 
@@ -328,16 +328,16 @@ def test_a_store_alone_takes_with_it_the_files_that_only_it_knows(world):
     assert (os.listdir(kept / "runs" / unknown[:2]), os.listdir(kept / "notes")) == ([unknown], [late.id])
 
 
-def test_the_commands(world, file):
-    (world.root / "cli").mkdir()
-    remit = Remit(world.root / "cli")
+def test_the_commands(world, file, monkeypatch, capsys):
+    remit = commands(capsys)
+    monkeypatch.setattr("remit.cli.commands.backup.open_session", lambda: world.session)
     world.approved()
-    remit.env["REMIT_HOME"] = str(world.home.root)
     halt.halt(world.session)
-    assert remit.json("backup", file)["replaced"] is False
-    remit.env["REMIT_HOME"] = str(remit.root / "new-home")
-    assert remit.json("restore", file, expect=3)["error"]["code"] == "needs-yes"
-    said = remit("restore", file, "--yes").stdout
+    assert remit(f"backup {file} --json")["replaced"] is False
+    monkeypatch.setenv("REMIT_HOME", str(world.root / "new-home"))
+    with pytest.raises(Refused, match="--yes"):
+        remit(f"restore {file}")
+    said = remit(f"restore {file} --yes")
     assert "Restored 1 task" in said
     assert "Revoke them again" in said
     assert "HALTED" in said
