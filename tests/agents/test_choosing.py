@@ -91,6 +91,7 @@ def test_a_program_in_the_accounts_own_folders_is_for_admins_only(agent, world):
 
 def test_the_presets_and_the_manual_name_the_versions_that_are_tested():
     pinned = json.loads(Path(__file__).with_name("package.json").read_text())["dependencies"]
+    del pinned["@anthropic-ai/sandbox-runtime"]  # no agent
     commands = {f"npm install --global {name}@{version}" for name, version in pinned.items()}
     assert {preset.install for preset in presets().values()} == commands
     manual = (Path(__file__).parents[2] / "docs" / "coding-agents.md").read_text()

@@ -1,19 +1,22 @@
 """A grant, from manifest to receipt, on each sandbox."""
 
-import socket
-import sys
-
 import pytest
 
+from tests.agents.real import INSTALLED
+from tests.sandbox.world import SANDBOXES, with_srt
 from tests.support.cli import PROGRAM
 from tests.support.programs import need_program
+from tests.support.web import Website
 
-CONNECT = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1])), 5)"
+pytestmark = pytest.mark.sqlite
+on_srt_too = pytest.mark.parametrize("sandbox_name", SANDBOXES)
 
 
 @pytest.fixture
 def remit(remit, sandbox_name):
-    remit.env["REMIT_SANDBOX"] = sandbox_name
+    if sandbox_name == "srt":
+        need_program(str(INSTALLED / "bin/srt"))
+    remit.env |= {"REMIT_SANDBOX": sandbox_name, "PATH": with_srt(remit.env["PATH"])}
     return remit
 
 
@@ -21,17 +24,18 @@ def attempts(**commands):
     return "\n".join(f"if ({command}) >/dev/null 2>&1; then echo {name}; fi" for name, command in commands.items())
 
 
+@on_srt_too
 def test_a_run_does_what_its_grant_says_and_no_more(remit, sandbox_name):
     (remit.root / "data").mkdir()
     (remit.root / "data" / "file").write_text("data")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with Website() as site:
         script = attempts(
             workspace="cat remit.json",
             scratch='touch "$HOME/a" "$TMPDIR/a"',
             out="touch out/a",
             read="cat ../data/file",
             write="touch ../data/new",
-            network=f'{sys.executable} -c "{CONNECT}" {listener.getsockname()[1]}',
+            network=f"curl -fs http://127.0.0.1:{site.port}/",
             store=f"cat {remit.home}/remit.db",
             control=f"REMIT_HOME={remit.home} {PROGRAM} delete job --yes",
         )
@@ -47,6 +51,7 @@ def test_a_run_does_what_its_grant_says_and_no_more(remit, sandbox_name):
         assert (run["sandbox"], run["summary"].split()[-2:]) == ("none", ["store", "control"])
 
 
+@on_srt_too
 def test_a_manifest_in_the_home_folder_opens_nothing_until_it_is_named(remit):
     for name in ("diary", ".token"):
         (remit.user_home / name).write_text("private")
@@ -69,6 +74,7 @@ def test_a_service_with_a_bare_path_gives_the_same_result_as_the_terminal(remit)
     assert remit.runs()[0]["summary"] == by_hand["summary"] == f"{terminal} C.UTF-8"
 
 
+@on_srt_too
 def test_a_granted_path_in_the_home_folder_is_the_same_place_in_a_script(remit):
     (remit.user_home / "backups").mkdir()
     (remit.user_home / ".gitconfig").write_text("[user]\nname = Someone\n")

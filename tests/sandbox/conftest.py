@@ -1,8 +1,10 @@
+import os
+
 import pytest
 
 from remit.sandbox.choose import SandboxUnavailable
 from tests.sandbox.driver import sandbox_named
-from tests.sandbox.world import SANDBOXES, Driver, World
+from tests.sandbox.world import SANDBOXES, SUPERVISED, Driver, World, with_srt
 from tests.support.programs import missing
 
 
@@ -14,9 +16,14 @@ def working(name):
     return name
 
 
+@pytest.fixture(autouse=True)
+def srt_on_the_path(monkeypatch):
+    monkeypatch.setenv("PATH", with_srt(os.environ["PATH"]))
+
+
 @pytest.fixture(scope="session")
 def driver():
-    with Driver() as driver:
+    with Driver(PATH=with_srt(os.environ["PATH"])) as driver:
         yield driver
 
 
@@ -30,7 +37,13 @@ def sandbox(request):
     return working(request.param)
 
 
-@pytest.fixture(params=[*SANDBOXES, "landlock-abi4", "landlock-abi2"])
+@pytest.fixture(params=SUPERVISED)
+def supervised(request):
+    """Those in which Remit sees each write and connection."""
+    return working(request.param)
+
+
+@pytest.fixture(params=[*SUPERVISED, "landlock-abi4", "landlock-abi2"])
 def any_kernel(request):
     """Also Landlock as Ubuntu 24.04 and Debian 12 have it."""
     return working(request.param)
@@ -44,6 +57,11 @@ def anywhere(request):
 @pytest.fixture
 def bubblewrap():
     return working("bubblewrap")
+
+
+@pytest.fixture
+def srt():
+    return working("srt")
 
 
 @pytest.fixture

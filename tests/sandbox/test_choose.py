@@ -46,7 +46,7 @@ def test_an_old_kernel_is_refused(landlock):
 
 
 def test_another_system_is_refused(monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(sys, "platform", "freebsd14")
     with pytest.raises(SandboxUnavailable, match="unconfined: true"):
         choose_afresh("auto")
 
@@ -70,6 +70,8 @@ def test_an_unknown_name_is_bad_input():
     [
         ("bubblewrap", "sandbox._program = '/no/such/bwrap'"),
         ("bubblewrap", "import remit.sandbox.bubblewrap as b; b._ISOLATION += ('--ro-bind', '/no/such', '/x')"),
+        ("srt", "sandbox._system._seccomp = '/bin/false'"),
+        ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
         ("landlock", "import remit.sandbox.landlock as l; l.restrict_self = lambda *_: os.close(-1)"),
         ("landlock", "import remit.sandbox.landlock as l; l.denials = lambda **_: b'nonsense'"),
     ],
@@ -80,8 +82,8 @@ def test_a_failed_set_up_is_never_the_commands_exit(world, request, name, fault)
     assert result.detail
 
 
-def test_a_plain_grant_has_no_caveats(world, sandbox):
-    assert choose_sandbox(sandbox).caveats(Reach(world.confinement(write=["out"], read=["home"]))) == []
+def test_a_plain_grant_has_no_caveats(world, supervised):
+    assert choose_sandbox(supervised).caveats(Reach(world.confinement(write=["out"], read=["home"]))) == []
 
 
 def test_bubblewrap_admits_that_a_home_takes_no_new_files(world, bubblewrap):

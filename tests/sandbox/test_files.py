@@ -75,12 +75,12 @@ def test_writing_needs_a_grant(world, sandbox, action):
 
 
 @pytest.mark.parametrize("action", WRITES)
-def test_a_carve_out_does_not_make_a_folder_writable(world, sandbox, action):
+def test_a_carve_out_does_not_make_a_folder_writable(world, supervised, action):
     world.put_remit_home("outside/remit")
     before = snapshot(world / "outside/folder"), (world / "outside/file").stat().st_ctime_ns
-    assert fails(world.run(sandbox, WRITES[action], workspace="outside"))
+    assert fails(world.run(supervised, WRITES[action], workspace="outside"))
     assert (snapshot(world / "outside/folder"), (world / "outside/file").stat().st_ctime_ns) == before
-    assert world.run(sandbox, WRITES[action], workspace="outside", write=["outside"]).code == 0
+    assert world.run(supervised, WRITES[action], workspace="outside", write=["outside"]).code == 0
 
 
 @pytest.mark.parametrize("action", ['os.truncate("file", 0)', 'os.open("file", os.O_RDONLY | os.O_TRUNC)'])
@@ -95,7 +95,7 @@ def test_hard_link_does_not_make_a_file_writable(world, sandbox):
     script = "ln file $W/out/alias; echo x >> $W/out/alias"
     assert fails(world.run(sandbox, script, write=["out"]))
     assert (world / "workspace/file").read_text() == "workspace"
-    assert world.run(sandbox, script, write=["."]).code == 0
+    assert world.run(sandbox, script.replace("$W/out", "."), write=["workspace"]).code == 0
 
 
 def test_no_write_succeeds_and_vanishes(world, sandbox):
@@ -110,11 +110,14 @@ def test_the_machines_devices_are_read_only_to_their_owner(world, bubblewrap):
     assert world.run(bubblewrap, flags).output == ("1 1\n" if is_owner else world.run(None, flags).output)
 
 
-@pytest.mark.parametrize("remit_home", ["remit", "out/.remit", "out/folder/deep/remit"])
-def test_ordinary_work(world, sandbox, remit_home):
+@pytest.mark.parametrize("remit_home", ["out/.remit", "out/folder/deep/remit"])
+def test_ordinary_work_beside_remits_home(world, supervised, remit_home):
+    world.put_remit_home(remit_home)
+    test_ordinary_work(world, supervised)
+
+
+def test_ordinary_work(world, sandbox):
     need_program("git")
-    if remit_home != "remit":
-        world.put_remit_home(remit_home)
     result = world.run(sandbox, f"umask 022; {WORK}", workspace="out", write=["out"])
     assert (result.code, result.output) == (0, WORK_OUTPUT)
     assert (world / "out/clone/.git/HEAD").exists()

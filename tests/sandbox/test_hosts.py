@@ -1,11 +1,12 @@
 """A list of hosts holds real clients. Every name here resolves, for the runner alone, to the tests' own listeners."""
 
 import os
+from itertools import product
 
 import pytest
 import trustme
 
-from tests.sandbox.world import python
+from tests.sandbox.world import SUPERVISED, python
 from tests.support.programs import need_program
 from tests.support.web import Website
 
@@ -53,7 +54,9 @@ def repairs(result):
     return [(each.kind, each.allow) for each in result.refusals]
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize(
+    ("sandbox", "client"), [*product(SUPERVISED, CLIENTS), ("srt", "curl"), ("srt", "python")], indirect=["sandbox"]
+)
 def test_a_client_reaches_what_is_granted_and_is_told_of_the_rest(world, run, url, client):
     port = url.rstrip("/").rpartition(":")[2]
     address = f"127.0.0.1:{port}"

@@ -57,24 +57,24 @@ def bystander():
 
 
 @pytest.mark.parametrize("kind", ["SOCK_STREAM", "SOCK_DGRAM"])
-def test_network_needs_a_grant(world, sandbox, kind):
+def test_network_needs_a_grant(world, supervised, kind):
     with socket.socket(type=getattr(socket, kind)) as listener:
         listener.bind(("127.0.0.1", 0))
         if kind == "SOCK_STREAM":
             listener.listen()
         send = attempt(f"s = socket.socket(type=socket.{kind}); s.connect({listener.getsockname()}); s.send(b'hi')")
-        assert world.run(sandbox, send).output == "refused\n"
-        assert world.run(sandbox, send, network=True).output == "done\n"
+        assert world.run(supervised, send).output == "refused\n"
+        assert world.run(supervised, send, network=True).output == "done\n"
         with listener.accept()[0] if kind == "SOCK_STREAM" else listener as peer:
             assert peer.recv(10) == b"hi"
 
 
-def test_names_and_trust_roots_come_with_the_network(world, sandbox):
+def test_names_and_trust_roots_come_with_the_network(world, supervised):
     source = (
         "import socket, ssl; print(socket.getaddrinfo('localhost', 80, socket.AF_INET)[0][4],"
         "ssl.create_default_context().cert_store_stats())"
     )
-    result = world.run(sandbox, python(source), network=True)
+    result = world.run(supervised, python(source), network=True)
     assert (result.code, result.output) == (0, world.run(None, python(source)).output)
 
 
@@ -175,9 +175,9 @@ def error_of(world, sandbox, name, arguments):
 
 
 @pytest.mark.parametrize("door", SIDE_DOORS)
-def test_side_doors_are_closed(world, sandbox, door):
+def test_side_doors_are_closed(world, supervised, door):
     name, arguments, error = SIDE_DOORS[door]
-    assert error_of(world, sandbox, name, arguments) == error
+    assert error_of(world, supervised, name, arguments) == error
     assert error_of(world, None, name, arguments) != error
 
 
@@ -188,9 +188,9 @@ def test_side_doors_that_only_landlock_has_are_closed(world, landlock, door):
     assert error_of(world, None, name, arguments) != error
 
 
-def test_the_newest_way_to_chmod_is_held_too(world, sandbox):
+def test_the_newest_way_to_chmod_is_held_too(world, supervised):
     fchmodat2 = python("import ctypes; print(ctypes.CDLL(None).syscall(452, -100, b'file', 0o600, 0))")
-    assert world.run(sandbox, fchmodat2).output == "-1\n"
+    assert world.run(supervised, fchmodat2).output == "-1\n"
     assert (world / "workspace/file").stat().st_mode & 0o777 == 0o644
 
 

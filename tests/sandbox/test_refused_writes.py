@@ -13,6 +13,11 @@ from tests.support.programs import need_program
 PY = '"$PYTHON" -ISc'
 
 
+@pytest.fixture
+def sandbox(supervised):
+    return supervised
+
+
 def refused(world, result):
     root = f"{world.root}/"
     return [(each.target.removeprefix(root), each.allow and each.allow.removeprefix(root)) for each in result.refusals]

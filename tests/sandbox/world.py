@@ -14,12 +14,18 @@ from remit.model.request import Authority
 from remit.sandbox.process import Command
 from remit.sandbox.toolchains import find_toolchains
 from remit.sandbox.variables import sandbox_variables
+from tests.agents.real import INSTALLED
 from tests.sandbox.driver import Job
 
 ROOT = Path(__file__).parents[2]
 PYTHON = os.path.realpath(sys.executable)
 PATH = f"{os.path.dirname(PYTHON)}:/usr/bin:/bin"
-SANDBOXES = ["bubblewrap", "landlock"]
+SUPERVISED = ["bubblewrap", "landlock"]
+SANDBOXES = [*SUPERVISED, "srt"]
+
+
+def with_srt(path):
+    return f"{path}:{INSTALLED / 'bin'}"
 
 
 @cache

@@ -9,7 +9,7 @@ import resource
 import signal
 import subprocess
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import asdict, replace
 from datetime import datetime
 
@@ -45,7 +45,8 @@ def _main() -> None:
     address, letter, parts_sent, seconds = json.load(sys.stdin)
     signal.alarm(math.ceil(seconds) + 1)  # in case the parent is killed
     if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
+        with suppress(ValueError):  # macOS refuses any limit below the address space in use, which is vast there
+            resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
     from remit.channels.services import deliver
 
     parent = sys.stdout

@@ -17,6 +17,8 @@ from remit.model.safe_text import visible
 
 NOT_SUCCEEDED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
 
+_USE_WSL = "Remit does not run on Windows itself: use WSL (`wsl --install`), and install Remit inside it."
+
 
 class LazyGroup(TyperGroup):
     """Holds a bare listing for each command, and swaps in the real one when it is called for."""
@@ -86,6 +88,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if sys.platform == "win32":
+        _fail("unsupported", _USE_WSL, REFUSED)
     try:
         status = typer.main.get_command(build())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)
         sys.stdout.flush()

@@ -15,6 +15,7 @@ from remit.control.server_tools import described_tools
 from remit.control.session import Session, needs
 from remit.manifest.paths import Paths, real_path
 from remit.model.actor import Scope
+from remit.model.confinement import Confinement
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput, Forbidden, Refused
 from remit.model.grant import Grant, Rights, amend
@@ -115,8 +116,10 @@ def due_for_review(tasks: Iterable[Task], *, unattended: bool) -> list[str]:
 @needs(Scope.APPROVE)
 def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> list[Task]:
     """All of them or none."""
-    if not all(offer.authority.permissions.unconfined for offer in accepted):
-        choose_sandbox(session.config.sandbox.use)
+    for offer in accepted:
+        if not offer.authority.permissions.unconfined:
+            confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
+            choose_sandbox(session.config.sandbox.use).check(confinement)
     with session.changing() as tx:
         return [grant_offer(session, tx, offer, enable) for offer in accepted]
 

@@ -158,7 +158,7 @@ def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str]]:
         return "none", []
     try:
         sandbox = choose_sandbox(session.config.sandbox.use)
-        confinement = Confinement(offer.authority, offer.task.definition.workspace, str(session.home.root))
+        confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
         return sandbox.name, sandbox.caveats(Reach(confinement))
     except (RemitError, AttemptEnded) as error:
         return None, [str(error)]

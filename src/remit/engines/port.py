@@ -41,6 +41,10 @@ class Site(Protocol):
     environment: dict[str, str]
     input: Input | None
 
+    @property
+    def sees_writes(self) -> bool:
+        """Whether the witness is shown each write, and so keeps the journal."""
+
     def run(
         self,
         argv: Sequence[str],

@@ -1,7 +1,10 @@
 """What the operating system is asked to hold a run to."""
 
 from dataclasses import dataclass
+from typing import Self
 
+from remit.model.agents import BUILTIN
+from remit.model.definition import AgentWork, Definition
 from remit.model.request import Authority
 
 
@@ -12,3 +15,9 @@ class Confinement:
     remit_home: str
     private: tuple[str, ...] = ()
     """The run's own writable folders. They lie inside `remit_home`, and are all of it that a run can reach."""
+    has_coding_agent: bool = False
+
+    @classmethod
+    def of(cls, definition: Definition, authority: Authority, remit_home: str, private: tuple[str, ...] = ()) -> Self:
+        is_coding = isinstance(definition.work, AgentWork) and definition.work.agent != BUILTIN
+        return cls(authority, definition.workspace, remit_home, private, is_coding)

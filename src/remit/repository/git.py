@@ -1,10 +1,8 @@
 """Git on the host. It works only in repositories that Remit made, with settings that Remit gives it."""
 
-import fcntl
 import os
 import select
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +13,7 @@ from typing import IO, Self
 from remit.model.limits import GIB, KIB, MIB
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.safe_text import printable
+from remit.sandbox.lifeline import ended_with_us
 
 Check = Callable[[], None]
 """Called often during anything slow. It raises to end that."""
@@ -145,7 +144,7 @@ class Git:
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             ) as process,
-            _ended_with_us(process.pid),
+            ended_with_us(process.pid),
         ):
             yield process
 
@@ -176,18 +175,3 @@ def _as_file(given: bytes | IO[bytes]) -> Iterator[IO[bytes]]:
         file.write(given)
         file.seek(0)
         yield file
-
-
-@contextmanager
-def _ended_with_us(group: int) -> Iterator[None]:
-    """The kernel kills the group when this pipe closes, as it does however we die. One each, as threads run git too."""
-    ends = os.pipe()
-    try:
-        for end in ends:
-            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
-            fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
-        yield
-    finally:
-        for end in ends:
-            os.close(end)

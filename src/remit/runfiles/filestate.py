@@ -5,9 +5,11 @@ import hashlib
 import os
 import signal
 import stat
+import sys
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
+from remit.model.descriptors import path_of
 from remit.model.limits import MIB, UNDO_FILE_BYTES
 
 
@@ -55,6 +57,8 @@ def is_open_for_writing(path: str) -> bool:
     """By any process, or mapped by one. True when the file system cannot say."""
     if not os.path.isfile(path) or os.path.islink(path):
         return False
+    if sys.platform != "linux":
+        return True
     try:
         with _open(path) as file:
             # A read lease is refused to a file that has a writer. One that arrives meanwhile must not kill us.
@@ -68,7 +72,7 @@ def is_open_for_writing(path: str) -> bool:
 def _open(path: str) -> BinaryIO:
     """Raises OSError if a link has been slipped into the path, which could lead to what the run may not read."""
     file = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK))  # noqa: SIM115
-    if os.readlink(f"/proc/self/fd/{file.fileno()}") != path:
+    if path_of(file.fileno()) != path:
         file.close()
         raise OSError(f"{path} has moved")
     return file

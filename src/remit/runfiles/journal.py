@@ -189,6 +189,7 @@ def _stamp(path: str) -> Stamp:
 
 
 def _is_busy(thread: int) -> bool:
+    """Only Linux's sandboxes name a thread."""
     try:
         return Path(f"/proc/{thread}/stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D")
     except OSError:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -147,11 +148,13 @@ def _restore(record: Record, path: str, entry: Entry) -> None:
 
 
 def _set_mode(folder: int, name: str, mode: int) -> None:
+    if sys.platform != "linux":
+        return os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
     descriptor = os.dup(folder) if name == "." else open_in(folder, name, os.O_PATH)
     try:
         if stat.S_ISLNK(os.fstat(descriptor).st_mode):
             raise OSError(_EDITED)
-        os.chmod(f"/proc/self/fd/{descriptor}", mode)
+        return os.chmod(f"/proc/self/fd/{descriptor}", mode)
     finally:
         os.close(descriptor)
 

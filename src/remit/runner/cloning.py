@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import select
 import tempfile
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -27,6 +26,7 @@ from remit.repository.mirror import Mirror
 from remit.repository.sources import Source, source_of
 from remit.runfiles.events import read_event
 from remit.runner.job import Job
+from remit.runner.line import worker_gone
 from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
 from remit.sandbox.watch import Stop, Watch
 
@@ -89,9 +89,8 @@ class Cloning:
         if outcome.reason is Reason.CANCEL_UNCONFIRMED:
             return outcome  # its processes may still be at work
         warnings: list[str] = []
-        with select.epoll() as hang_up:
-            hang_up.register(self._watch.fileno(), select.EPOLLRDHUP)
-            watch = Watch(hang_up.fileno(), KEEPING_SECONDS)
+        with worker_gone(self._watch.fileno()) as gone:
+            watch = Watch(gone, KEEPING_SECONDS)
 
             def check() -> None:
                 if watch.stop():

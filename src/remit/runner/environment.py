@@ -1,6 +1,7 @@
 """A run's environment. It comes from the grant, so it is the same from a terminal and from a service."""
 
 import os
+import sys
 from functools import cache
 
 from remit.home import account_name
@@ -23,7 +24,7 @@ def environment_for(request: Request, scratch: Scratch, notes: str) -> dict[str,
     return {
         **base,
         "PATH": authority.path,
-        "LANG": "C.UTF-8",
+        "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
         **request.definition.env,
         **request.secrets,
         "REMIT_RUN_ID": request.run_id,

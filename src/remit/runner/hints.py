@@ -26,7 +26,7 @@ def with_hints(failure: Outcome, output: str, witness: Witness, private_home: st
     named = _paths_in(output, reach, private_home)
     # On its way to a refused write, a program can stumble on any folder above it.
     reads = [path for path in named if not any(within(each.target, path) for each in refusals if each.kind == "write")]
-    links = _unseen_links(named, reach) if failure.sandbox == "bubblewrap" else []
+    links = _unseen_links(named, reach) if failure.sandbox in ("bubblewrap", "srt") else []
     return replace(
         failure, refusals=refusals, unreadable=_unreadable(reads, reach), warnings=(*failure.warnings, *links)
     )

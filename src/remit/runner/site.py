@@ -64,6 +64,10 @@ class LocalSite:
     def sandbox_name(self) -> str:
         return self.sandbox.name if self.sandbox else "none"
 
+    @property
+    def sees_writes(self) -> bool:
+        return self.sandbox is not None and not self.sandbox.blind_spot
+
     def prepare(self) -> None:
         authority, repository = self._job.request.authority, self._job.request.definition.repository
         if not repository and not can_enter(self._workspace):
@@ -94,13 +98,14 @@ class LocalSite:
         authority = self._job.request.authority
         for path in authority.permissions.write:
             _make_if_missing(path)
+        private = (self.scratch.root, self._notes)
+        confinement = Confinement.of(self._job.request.definition, authority, str(self._job.home.root), private)
         try:
             self.sandbox = choose_sandbox(self._job.sandbox)
+            self.sandbox.check(confinement)
         except SandboxUnavailable as error:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
-        self.reach = Reach(
-            Confinement(authority, self._workspace, str(self._job.home.root), (self.scratch.root, self._notes))
-        )
+        self.reach = Reach(confinement)
         self.witness = Witness(self.reach, self.journal, self.journal.made() if self.journal else ())
         granted = (*authority.permissions.read, *authority.permissions.write, self._workspace)
         link_granted(self.scratch.home, authority.user_home, granted, self.reach)
@@ -187,6 +192,8 @@ class LocalSite:
             outcome = replace(outcome, changes=changes_in(self.journal.record, self.journal.new_contents))
         if witness := self.witness:
             outcome = replace(outcome, refusals=tuple(dict.fromkeys((*outcome.refusals, *witness.refusals))))
+            if self.sandbox and self.sandbox.blind_spot:
+                outcome = replace(outcome, warnings=(*outcome.warnings, self.sandbox.blind_spot))
             if witness.overflowed:
                 outcome = replace(outcome, warnings=(*outcome.warnings, f"Only {REFUSALS} refusals are listed."))
             if outcome.status is Status.FAILED:
@@ -197,7 +204,7 @@ class LocalSite:
     def _look(self) -> None:
         if self._gauge.check():
             check_notes(self._notes)
-        if self.journal and self.witness:
+        if self.journal and self.sees_writes:
             self.journal.settle(everything=False)
 
     def record_usage(self, total: Usage) -> None:

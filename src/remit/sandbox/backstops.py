@@ -1,5 +1,10 @@
 """What protects the machine from a run that outruns the gauge."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import os
 import resource
 from contextlib import suppress

@@ -1,5 +1,10 @@
 """Confinement by namespaces: a run sees only what was mounted for it."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import errno
 import os
 import shutil
@@ -9,6 +14,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import libc
 from remit.sandbox.child import Child, Launch, NotRunnable
@@ -43,9 +49,13 @@ def working_bubblewrap() -> "Bubblewrap":
 
 class Bubblewrap:
     name = "bubblewrap"
+    blind_spot: str | None = None
 
     def __init__(self, program: str) -> None:
         self._program = program
+
+    def check(self, confinement: Confinement) -> None:
+        """It can hold a run to any grant."""
 
     def caveats(self, reach: Reach) -> list[str]:
         return [
@@ -78,16 +88,16 @@ class Bubblewrap:
             options, descriptors = mount_arguments(reach, launch.cwd, used_paths)
             for descriptor in descriptors:
                 cleanup.callback(os.close, descriptor)
-            seccomp = _in_memory(denials(any_host=any_host, listens=listens, namespaces=True), cleanup)
+            seccomp = in_memory(denials(any_host=any_host, listens=listens, namespaces=True), cleanup)
             options += [*_ISOLATION, *(() if any_host else ["--unshare-net"]), "--cap-drop", "ALL"]
             options += ["--seccomp", str(seccomp), "--json-status-fd", str(status), "--chdir", launch.cwd]
             # Passed this way, the task's variables neither apply to bwrap itself nor show in a process listing.
             options += [word for name, value in launch.env.items() for word in ("--setenv", name, value)]
             if any("\0" in option for option in options):
                 raise ValueError("embedded null byte")
-            packed = _in_memory(os.fsencode("\0".join(options) + "\0"), cleanup)
+            packed = in_memory(os.fsencode("\0".join(options) + "\0"), cleanup)
             argv = ("bwrap", "--args", str(packed), "--", *launch.argv)
-            prepare = partial(_protect_devices, replace(launch, program=self._program, argv=argv, env={}), cleanup)
+            prepare = partial(protect_devices, replace(launch, program=self._program, argv=argv, env={}), cleanup)
             traps = Filter(bubblewrap_traps(any_host=any_host, listens=listens))
             return spawn_by_thread(prepare, traps, (*descriptors, seccomp, status, packed), released)
 
@@ -135,14 +145,14 @@ class _Wrapped(Supervised):
         super().close()
 
 
-def _in_memory(content: bytes, cleanup: ExitStack) -> int:
+def in_memory(content: bytes, cleanup: ExitStack) -> int:
     descriptor = libc.memfd_create(b"bwrap")
     cleanup.callback(os.close, descriptor)
     os.pwrite(descriptor, content, 0)
     return descriptor
 
 
-def _protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
+def protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
     """bwrap binds the machine's own /dev/null, whose owner could change its mode for everyone.
 
     On a read-only mount a device can still be written to, and bwrap's binds inherit the flag. This changes the mounts

@@ -5,12 +5,13 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox import libc
+from remit.sandbox import libc, tree
 from remit.sandbox.reach import Reach
 
 
@@ -63,6 +64,14 @@ class Child:
     def __init__(self, pid: int) -> None:
         self.pid = pid
 
+    def hold_wrappers(self) -> set[int]:
+        """Before the command is asked to stop. Gives the processes that are the sandbox's own, and must be left be."""
+        if not self.is_wrapper:
+            return set()
+        # Frozen, it cannot notice the main process go and cut short a trap that another one is running.
+        tree.send(self.pid, signal.SIGSTOP)
+        return {self.pid}
+
     def sift(self, chunk: bytes) -> bytes:
         """The part of a chunk of output that is known to be the command's."""
         return chunk
@@ -92,6 +101,8 @@ def find_program(name: str, path: str, cwd: str, reach: Reach | None) -> str:
 
 def spawn_unconfined(launch: Launch) -> int:
     """Start it in a session of its own, at half the cost of `spawn`. It gets any descriptor that is inheritable."""
+    if sys.platform != "linux":  # where posix_spawn may not know how to start a session
+        return spawn(launch)
     descriptors = ((launch.stdin, 0), (launch.stdout, 1), (launch.output, 2))
     try:
         os.chdir(launch.cwd)

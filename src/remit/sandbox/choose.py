@@ -5,12 +5,14 @@ import sys
 from functools import cache
 from typing import Protocol
 
+from remit.model.confinement import Confinement
 from remit.model.errors import BadInput, Refused
 from remit.sandbox.child import Child, Launch
 from remit.sandbox.reach import Reach
 from remit.sandbox.witness import Witness
 
 SANDBOXES = ("bubblewrap", "landlock")
+"""Those that `auto` tries on Linux."""
 
 _LAST_RESORT = "To run a task with no sandbox at all, give it `permissions: {unconfined: true}`."
 
@@ -21,6 +23,11 @@ class SandboxUnavailable(Refused):
 
 class Sandbox(Protocol):
     name: str
+    blind_spot: str | None
+    """For the receipt, if its witness is not shown each write."""
+
+    def check(self, confinement: Confinement) -> None:
+        """Raise SandboxUnavailable, with the fix, if it cannot hold a run to this."""
 
     def caveats(self, reach: Reach) -> list[str]:
         """Where this sandbox gives less than the grant reads as, in sentences for review."""
@@ -32,12 +39,13 @@ class Sandbox(Protocol):
 @cache
 def choose_sandbox(preference: str) -> Sandbox:
     """The first sandbox allowed by `preference` that really runs a command here."""
-    if preference not in ("auto", *SANDBOXES):
-        raise BadInput(f"{preference!r} is not a sandbox. Use auto, bubblewrap or landlock.")
-    if sys.platform != "linux" or os.uname().machine not in ("x86_64", "aarch64"):
-        raise SandboxUnavailable(f"Confinement needs Linux on x86-64 or ARM64. {_LAST_RESORT}")
+    if preference not in ("auto", *SANDBOXES, "srt"):
+        raise BadInput(f"{preference!r} is not a sandbox. Use auto, bubblewrap, landlock or srt.")
+    on_mac = sys.platform == "darwin"
+    if not on_mac and (sys.platform != "linux" or os.uname().machine not in ("x86_64", "aarch64")):
+        raise SandboxUnavailable(f"Confinement needs macOS, or Linux on x86-64 or ARM64. {_LAST_RESORT}")
     problems = []
-    for name in SANDBOXES if preference == "auto" else (preference,):
+    for name in (preference,) if preference != "auto" else ("srt",) if on_mac else SANDBOXES:
         try:
             return _working(name)
         except SandboxUnavailable as problem:
@@ -48,14 +56,21 @@ def choose_sandbox(preference: str) -> Sandbox:
 
 
 def _working(name: str) -> Sandbox:
-    try:
-        import pyseccomp  # noqa: F401
-    except (RuntimeError, OSError):
-        raise SandboxUnavailable("libseccomp is missing: install the libseccomp2 or libseccomp package.") from None
-    if name == "bubblewrap":
-        from remit.sandbox.bubblewrap import working_bubblewrap
+    if sys.platform == "linux":
+        try:
+            import pyseccomp  # noqa: F401
+        except (RuntimeError, OSError):
+            raise SandboxUnavailable("libseccomp is missing: install the libseccomp2 or libseccomp package.") from None
+        if name == "bubblewrap":
+            from remit.sandbox.bubblewrap import working_bubblewrap
 
-        return working_bubblewrap()
-    from remit.sandbox.landlock import working_landlock
+            return working_bubblewrap()
+        if name == "landlock":
+            from remit.sandbox.landlock import working_landlock
 
-    return working_landlock()
+            return working_landlock()
+    if name != "srt":
+        raise SandboxUnavailable(f"{name} needs Linux.")
+    from remit.sandbox.srt.sandbox import working_srt
+
+    return working_srt()

@@ -1,5 +1,10 @@
 """The seccomp filters: system calls that no confined run may make, and those that a supervisor answers."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import errno
 import os
 import socket

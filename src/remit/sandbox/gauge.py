@@ -6,6 +6,7 @@ It samples, so that the receipt can name the limit. A refusal by the kernel woul
 import os
 import re
 import stat
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -41,7 +42,7 @@ class Gauge:
         self._check_processes(pids)
         self._processes_at = started + min(_pause_after(started), _LONGEST_INTERVAL)
         if (started := time.monotonic()) >= self._files_at:
-            self.check_files(pids)
+            self.check_files(pids if sys.platform == "linux" else ())
             self._files_at = started + _pause_after(started)
         return True
 
@@ -60,19 +61,28 @@ class Gauge:
         memory, most = self.limits.memory, self.limits.processes
         threads, resident = 0, {}
         for pid in pids:
-            status = tree.read_about(pid, "status")
-            threads += _sum(_THREADS, status)
-            resident[pid] = 1024 * _sum(_RESIDENT, status)
+            its_threads, resident[pid] = _usage(pid)
+            threads += its_threads
             if most and threads > most:
                 raise AttemptEnded(Reason.PROCESS_LIMIT, f"It passed its limit of {most:,} processes and threads.")
         if not memory or sum(resident.values()) <= memory:
             return
         # Forked processes share pages. Counting each once is slow, so it is done only when it matters.
-        if (
-            sum(1024 * _sum(_OWN_SHARE, tree.read_about(pid, "smaps_rollup")) or size for pid, size in resident.items())
-            > memory
-        ):
+        if sum(_own_share(pid) or size for pid, size in resident.items()) > memory:
             raise AttemptEnded(Reason.MEMORY_LIMIT, f"It passed its limit of {format_size(memory)} of memory.")
+
+
+def _usage(pid: int) -> tuple[int, int]:
+    if sys.platform != "linux":
+        from remit.sandbox.kin import usage
+
+        return usage(pid)
+    status = tree.read_about(pid, "status")
+    return _sum(_THREADS, status), 1024 * _sum(_RESIDENT, status)
+
+
+def _own_share(pid: int) -> int:
+    return 1024 * _sum(_OWN_SHARE, tree.read_about(pid, "smaps_rollup")) if sys.platform == "linux" else 0
 
 
 def _pause_after(started: float) -> float:

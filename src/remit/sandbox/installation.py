@@ -6,7 +6,7 @@ from functools import cache
 
 from remit.sandbox.paths import outermost
 
-_SHARED_PREFIXES = ("/", "/usr", "/usr/local", "/opt", "~", "~/.local")
+_SHARED_PREFIXES = ("/", "/usr", "/usr/local", "/opt", "/opt/homebrew", "~", "~/.local")
 
 
 @cache

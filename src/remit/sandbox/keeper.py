@@ -59,7 +59,7 @@ def _keep(lifeline: int) -> None:
     with open(lifeline, "rb", closefd=False) as orders:
         argv, env, cwd = json.loads(orders.readline())
     try:
-        program = subprocess.Popen(argv, env=env, cwd=cwd, start_new_session=True)
+        program = subprocess.Popen(argv, env=tree.marked(env), cwd=cwd, start_new_session=True)
     except OSError as error:
         sys.exit(f"{error.filename or argv[0]}: {error.strerror}")
     try:

@@ -1,5 +1,10 @@
 """Confinement with no namespaces: Landlock for files, seccomp for the rest, and a supervisor for the gaps."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import os
 import signal
 from contextlib import suppress
@@ -7,6 +12,7 @@ from functools import partial
 
 from py_landlock import LandlockError, RulesetFd, get_abi_version, restrict_self
 
+from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import libc
 from remit.sandbox.backstops import set_backstops
@@ -42,9 +48,13 @@ def working_landlock(abi: int | None = None) -> "Landlock":
 
 class Landlock:
     name = "landlock"
+    blind_spot: str | None = None
 
     def __init__(self, abi: int) -> None:
         self.abi = abi
+
+    def check(self, confinement: Confinement) -> None:
+        """It can hold a run to any grant."""
 
     def caveats(self, reach: Reach) -> list[str]:
         return [

@@ -3,6 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator
 
+from remit.model.descriptors import path_of
+
+ONLY_TO_NAME: int = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK)
+
 _MOST_LINKS = 40
 
 
@@ -59,9 +63,16 @@ def visible_links(folder: str) -> list[str]:
     return [entry.path for entry in entries(folder) if entry.is_symlink() and not entry.name.startswith(".")]
 
 
-def path_of(descriptor: int) -> str:
-    """Where an open file really is, by the kernel's account."""
-    return os.readlink(handle(descriptor))
+def spelling_on_disk(path: str) -> str:
+    """Where a disk ignores letter case, a path has many spellings. It is left as it is if it cannot be opened."""
+    try:
+        descriptor = os.open(path, ONLY_TO_NAME)
+    except OSError:
+        return path
+    try:
+        return path_of(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def handle(descriptor: int) -> str:

@@ -37,11 +37,17 @@ def why_broken(sandbox: Sandbox) -> str | None:
 def _try(sandbox: Sandbox, folder: str) -> str | None:
     authority = Authority(Permissions(), os.defpath, (), user_home="")
     witness = Witness(Reach(Confinement(authority, workspace=folder, remit_home=folder, private=(folder,))))
+    problem = try_command(sandbox, ("/bin/sh", "-ec", _SCRIPT), witness)
+    return problem or (None if witness.refusals else "a refused write went unseen")
+
+
+def try_command(sandbox: Sandbox, argv: tuple[str, ...], witness: Witness) -> str | None:
+    """What it said, if it failed."""
+    folder = witness.reach.confinement.workspace
     with ExitStack() as cleanup:
         reader, writer = os.pipe()
         cleanup.callback(os.close, reader)
         with open(writer, "wb") as output, open(os.devnull, "rb") as stdin:
-            argv = ("/bin/sh", "-ec", _SCRIPT)
             launch = Launch(argv[0], argv, {"PATH": os.defpath}, folder, stdin.fileno(), output.fileno())
             child = sandbox.start(launch, witness)
         cleanup.callback(child.close)
@@ -53,6 +59,4 @@ def _try(sandbox: Sandbox, folder: str) -> str | None:
             os.killpg(child.pid, signal.SIGKILL)
         status = os.waitpid(child.pid, 0)[1]
         said += child.confirm_start()
-    if status:
-        return said.decode(errors="replace").strip() or "a test command did not finish"
-    return None if witness.refusals else "a refused write went unseen"
+    return (said.decode(errors="replace").strip() or "a test command did not finish") if status else None

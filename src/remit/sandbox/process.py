@@ -101,8 +101,9 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
     program = find_program(
         command.argv[0], command.env.get("PATH", os.defpath), command.cwd, witness.reach if witness else None
     )
+    env = tree.marked(command.env)
     launch = Launch(
-        program, command.argv, command.env, command.cwd, streams.child_stdin, streams.child_output, command.processes
+        program, command.argv, env, command.cwd, streams.child_stdin, streams.child_output, command.processes
     )
     if attached := command.attached:
         env = {**launch.env, **attached.variables}
@@ -142,12 +143,9 @@ def _follow(
 
 def _ask_to_stop(child: Child, streams: Streams) -> None:
     def living() -> list[int]:
-        spared = child.pid if child.is_wrapper else None
-        return [process.pid for process in tree.descendants() if process.alive and process.pid != spared]
+        return [process.pid for process in tree.descendants() if process.alive and process.pid not in spared]
 
-    if child.is_wrapper:
-        # Frozen, it cannot notice the main process go and cut short a trap that another one is running.
-        tree.send(child.pid, signal.SIGSTOP)
+    spared = child.hold_wrappers()
     for pid in living() or ([] if child.is_wrapper else [-child.pid]):
         tree.send(pid, signal.SIGTERM)
         tree.send(pid, signal.SIGCONT)

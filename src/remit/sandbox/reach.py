@@ -1,14 +1,15 @@
-"""Which paths a run may read and write. Both sandboxes and the agent's file tools take their rules from here."""
+"""Which paths a run may read and write. The sandboxes and the agent's file tools take their rules from here."""
 
 import os
 from enum import IntEnum
 from functools import cached_property
 
 from remit.model.confinement import Confinement
+from remit.model.descriptors import path_of
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.permissions import can_be_made
 from remit.sandbox.installation import code_paths
-from remit.sandbox.paths import entries, parents, path_of, within, within_any
+from remit.sandbox.paths import ONLY_TO_NAME, entries, parents, within, within_any
 from remit.sandbox.system import KERNEL_FOLDERS, System, home_folders
 
 
@@ -42,9 +43,7 @@ class Reach:
         self.homes = home_folders(authority.user_home)
         self._private = {self._in_remit_home(folder) for folder in confinement.private}
         self._reviewed = {confinement.workspace, *authority.permissions.read, *authority.permissions.write}
-        for path in self._reviewed:
-            if _is_diverted(path):
-                raise _swapped(path)
+        self.require_unswapped()
         self._public = self.system.public(network=bool(authority.permissions.network))
         implied = [confinement.workspace, *(path for path in authority.toolchains if not _is_diverted(path))]
         grants = {
@@ -53,6 +52,11 @@ class Reach:
             **dict.fromkeys(authority.permissions.write, Access.WRITE),
         }
         self._grants = {path: access for path, access in grants.items() if os.path.exists(path)}
+
+    def require_unswapped(self) -> None:
+        for path in self._reviewed:
+            if _is_diverted(path):
+                raise _swapped(path)
 
     def may_read(self, path: str) -> bool:
         return self._may(path, Access.READ)
@@ -113,7 +117,7 @@ class Reach:
     def open(self, path: str) -> int | None:
         """An O_PATH descriptor for a sandbox to build on, so that no link can be slipped in later. None: skip it."""
         try:
-            descriptor = os.open(path, os.O_PATH)
+            descriptor = os.open(path, ONLY_TO_NAME)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return None
         if path_of(descriptor) == path:

@@ -4,6 +4,11 @@ A rule covers everything below a folder, and no rule takes away. So a folder wit
 *split*: it gets only the access that holds throughout, and each of its entries gets a rule of its own.
 """
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import os
 import stat
 from collections.abc import Iterator

@@ -2,7 +2,9 @@
 
 import os
 import select
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Self
 
 from remit.sandbox.child import Child
@@ -41,11 +43,12 @@ class Streams:
     def wake_on(self, pid: int, *descriptors: int) -> None:
         """From now `pump` also returns when this process exits or one of these turns readable."""
         self._wakers = list(descriptors)
-        try:
-            self._wakers.append(os.pidfd_open(pid))
-            self._open.add(self._wakers[-1])
-        except (AttributeError, OSError):
-            self._longest_wait = 0.005
+        self._longest_wait = 0.005
+        if sys.platform == "linux":
+            with suppress(AttributeError, OSError):
+                self._wakers.append(os.pidfd_open(pid))
+                self._open.add(self._wakers[-1])
+                self._longest_wait = float("inf")
         for each in self._wakers:
             self._poll.register(each, select.POLLIN)
 

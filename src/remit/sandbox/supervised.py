@@ -1,5 +1,10 @@
 """Two ways to start a program under a filter whose trapped calls a supervisor answers."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import ctypes
 import errno
 import os

@@ -3,6 +3,7 @@
 import os
 import pwd
 import stat
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,11 +17,20 @@ DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom",
 RESOLVER = "/etc/resolv.conf"
 
 _RESCAN_SECONDS = 10
+_LINUX = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+_MACOS = (
+    *("/usr", "/etc", "/bin", "/sbin", "/nix/store", "/var/db/dyld", "/var/db/timezone", "/var/select"),
+    # Not all of /System: every user's files lie in /System/Volumes/Data.
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes"),
+    *("/Library/Apple", "/Library/Frameworks", "/Library/Java", "/Library/Perl"),
+    # /usr/bin/git and /usr/bin/python3 only hand over to one of these.
+    *("/Library/Developer/CommandLineTools", "/Applications/Xcode.app", "/var/db/xcode_select_link"),
+)
 
 
 @dataclass(frozen=True)
 class System:
-    folders: tuple[str, ...] = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+    folders: tuple[str, ...] = _MACOS if sys.platform == "darwin" else _LINUX
     settings: tuple[str, ...] = ("/etc", "/usr/etc", "/usr/local/etc")
     """Where root-only files are looked for. The other folders hold installed software, too much to walk."""
     network_files: tuple[str, ...] = (RESOLVER, "/var/lib/ca-certificates")

@@ -18,7 +18,7 @@ _INSTALLATIONS = {
     "libexec/rbenv": _VERSION_MANAGER,
     "libexec/nodenv": _VERSION_MANAGER,
     "shims/../installs": ("bin", "shims", "lib", "libexec", "plugins", "installs"),  # asdf and mise
-    "Cellar": (*_SOFTWARE, "Cellar", "opt"),
+    "Cellar": (*_SOFTWARE, "Cellar", "opt", "Frameworks", "etc/ca-certificates", "etc/openssl@3"),
     "pkg/tool": ("bin", "pkg", "src", "lib", "api", "go.env", "VERSION"),
     "lib/jvm.cfg": (*_SOFTWARE, "conf", "jmods", "release"),
     "lib/node_modules": _SOFTWARE,
@@ -28,6 +28,8 @@ _INSTALLATIONS = {
 }
 """A path that gives an installation away, and its parts. Never the whole: settings and tokens lie beside them."""
 
+_SHARED = ("/opt", "/tmp", "/var", "/run", "/private", "/private/tmp", "/private/var", "/Applications", "/Library")
+_SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", "Library", "Library/Application Support")
 _RUSTUP = ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")  # it stops if one is not there
 _HOME_VARIABLES = {".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT", ".nodenv": "NODENV_ROOT", ".asdf": "ASDF_DATA_DIR"}
 
@@ -40,8 +42,8 @@ def find_toolchains(path: str, user_home: str, remit_home: str, program: str | N
     homes = home_folders(user_home)
     system = [os.path.realpath(folder) for folder in System().folders]
     barred = [*system, *KERNEL_FOLDERS, os.path.realpath(remit_home)]
-    shared = {os.path.join(home, name) for home in homes for name in (".local", ".local/share", ".config", ".cache")}
-    shared.update(homes, (parent for home in homes for parent in parents(home)), ("/opt", "/tmp", "/var", "/run"))
+    shared = {os.path.join(home, name) for home in homes for name in _SHARED_IN_HOME}
+    shared.update(homes, (parent for home in homes for parent in parents(home)), _SHARED)
 
     def is_safe(resolved: str) -> bool:
         return resolved not in shared and not within_any(resolved, barred)

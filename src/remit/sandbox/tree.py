@@ -1,4 +1,4 @@
-"""Finds and ends the processes that a run started."""
+"""Finds and ends the processes that a run started. Off Linux, `kin` stands in for /proc and for the subreaper."""
 
 import fcntl
 import os
@@ -6,12 +6,17 @@ import signal
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from remit.sandbox import libc
+from remit.sandbox import libc, lifeline
+
+if sys.platform != "linux":
+    from remit.sandbox import kin
+
+    _followed: list[kin.Kin] = []
+    _ties = ExitStack()
 
 KILL_PATIENCE = 5.0
 
@@ -29,6 +34,13 @@ def become_subreaper() -> None:
     """Adopt orphaned descendants, so that neither `setsid` nor a double fork leads out of this process's tree."""
     if sys.platform == "linux":
         libc.prctl(libc.PR_SET_CHILD_SUBREAPER, 1)
+
+
+def marked(env: Mapping[str, str]) -> Mapping[str, str]:
+    """The environment for a program whose processes are to be found again."""
+    if sys.platform != "linux":
+        return {**env, kin.MARK[0]: kin.MARK[1]}
+    return env
 
 
 def spare(child: int) -> None:
@@ -86,11 +98,14 @@ def reap() -> tuple[dict[int, int], bool]:
         while len(ended) < 1000 and (child := os.waitpid(-1, os.WNOHANG))[0]:
             ended[child[0]] = child[1]
             stop_sparing(child[0])  # its id is free for another process
+        has_children = True
     except ChildProcessError:
-        return ended, False
+        has_children = False
+    if sys.platform != "linux":
+        return ended, any(each.any_left(ended) for each in _followed)
     # A child is listed until it is collected, so this cannot miss one.
     own = os.getpid()
-    return ended, not _spared or any(process.parent == own for process in _unspared_processes())
+    return ended, has_children and (not _spared or any(process.parent == own for process in _unspared_processes()))
 
 
 def end_descendants(group: int, head_start: float = 0) -> bool:
@@ -99,7 +114,7 @@ def end_descendants(group: int, head_start: float = 0) -> bool:
     `head_start`: the seconds in which they should go by themselves, which spares a search for them.
     """
     started = time.monotonic()
-    if reap()[1] or sys.platform != "linux":
+    if reap()[1]:
         send(-group, signal.SIGKILL)
     while reap()[1]:
         if (waited := time.monotonic() - started) > KILL_PATIENCE:
@@ -108,6 +123,8 @@ def end_descendants(group: int, head_start: float = 0) -> bool:
             time.sleep(0.0005 + waited / 2)
         elif not _kill_descendants():
             time.sleep(min(0.02, 0.0002 + waited / 10))
+    if sys.platform != "linux":
+        _ties.close()
     return True
 
 
@@ -128,21 +145,13 @@ def _kill_descendants() -> bool:
 
 
 def tie_to_our_life(group: int) -> None:
-    """Have the kernel kill this process group when we die, even by SIGKILL and with nobody left to clear up."""
-    for end in _lifeline():
-        fcntl.fcntl(end, fcntl.F_SETOWN, -group)
-
-
-@cache
-def _lifeline() -> tuple[int, ...]:
-    """A pipe that is never used. Whichever end closes first, the other signals its owner."""
-    if sys.platform != "linux":
-        return ()
-    ends = os.pipe()
-    for end in ends:
-        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
-    return ends
+    """For a child that has just been started, in a session of its own: have its group killed when we die."""
+    if sys.platform == "linux":
+        for end in lifeline.lasting_pipe():
+            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+    else:
+        _followed[:] = [kin.Kin(group)]
+        _ties.enter_context(lifeline.ended_with_us(group))
 
 
 def end_tree(root: int) -> None:
@@ -152,8 +161,10 @@ def end_tree(root: int) -> None:
 
 def end_marked(assignment: str) -> None:
     """Kill this user's processes that have exactly this in their environment, and their descendants."""
+    if sys.platform != "linux":
+        return _end_with_descendants(lambda: kin.marked(*assignment.split("=", 1)))
     mark = os.fsencode(assignment)
-    _end_with_descendants(
+    return _end_with_descendants(
         lambda: (pid for pid in _all_pids() if _is_own_users(pid) and mark in read_about(pid, "environ").split(b"\0"))
     )
 
@@ -192,17 +203,20 @@ def _below(roots: Iterable[int], processes: Iterable[Process]) -> list[Process]:
 
 
 def _unspared_processes() -> Iterator[Process]:
+    if sys.platform != "linux":
+        return (Process(*facts, alive=True) for each in _followed for facts in each.living())
     return (process for process in _all_processes() if process.pid not in _spared)
 
 
 def _all_processes() -> Iterator[Process]:
+    if sys.platform != "linux":
+        return map(Process._make, kin.everyone())
     return filter(None, map(look_up, _all_pids()))
 
 
 def _all_pids() -> Iterator[int]:
     """Highest first."""
-    names = os.listdir("/proc") if sys.platform == "linux" else []
-    return (int(name) for name in reversed(names) if name.isdigit())
+    return (int(name) for name in reversed(os.listdir("/proc")) if name.isdigit())
 
 
 def _is_own_users(pid: int) -> bool:

@@ -5,6 +5,8 @@ from remit.model.permissions import Permissions
 LOOPBACK = "127.0.0.1"
 PROXY = ("127.0.0.77", 3128)
 """Nothing listens there. The supervisor takes a connection to it for one to the egress proxy."""
+PROXY_URL = "http://{}:{}".format(*PROXY)
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 
 
 def sandbox_variables(permissions: Permissions) -> dict[str, str]:
@@ -20,7 +22,7 @@ _CACHES = {
 }
 # Even with no network at all, so that the receipt can name the host that was wanted.
 _NETWORK = {
-    **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), "http://{}:{}".format(*PROXY)),
+    **dict.fromkeys(PROXY_VARIABLES, PROXY_URL),
     "RES_OPTIONS": "use-vc ndots:0",
     "LOCALDOMAIN": ".",
     # Or their looking for updates would be reported as refusals.

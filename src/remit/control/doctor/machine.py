@@ -1,6 +1,7 @@
 """The sandbox, the clock and the disk."""
 
 import os
+import sys
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -21,7 +22,8 @@ _LOW_ROOM = 4
 def sandbox(installation: Installation) -> Iterator[Finding]:
     use = installation.loaded.sandbox.use if installation.loaded else "auto"
     try:
-        yield ok(f"{choose_sandbox(use).name} confined a test command.")
+        untested = " Remit is otherwise untested on macOS." if sys.platform == "darwin" else ""
+        yield ok(f"{choose_sandbox(use).name} confined a test command.{untested}")
     except SandboxUnavailable as error:
         yield failure("No confined task can start on this machine.", error.message)
 

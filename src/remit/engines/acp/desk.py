@@ -42,7 +42,8 @@ class Desk:
     def __init__(self, *, may_ask: bool) -> None:
         self.key = f"remit-{secrets.token_hex(24)}"
         self.tools: dict[str, type[Arguments]] = {"ask": Question, "finish": Finish} if may_ask else {"finish": Finish}
-        self.bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self.bell, self._ringer = os.pipe()
+        os.set_blocking(self.bell, False)
         self._room = Room()
         self._lock = threading.Lock()
         self._connections: set[socket.socket] = set()
@@ -59,7 +60,7 @@ class Desk:
 
     def errands(self) -> Iterator[Errand]:
         with suppress(BlockingIOError):
-            os.eventfd_read(self.bell)
+            os.read(self.bell, _CONNECTIONS)
         for _ in range(self._new.qsize()):
             yield self._new.get()
 
@@ -75,6 +76,7 @@ class Desk:
         with self._lock:
             self._closed.set_result(None)
             os.close(self.bell)
+            os.close(self._ringer)
             for connection in self._connections:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
@@ -150,7 +152,7 @@ class Desk:
             if self._closed.done():
                 raise ConnectionAbortedError
             self._new.put(errand)
-            os.eventfd_write(self.bell, 1)
+            os.write(self._ringer, b"!")
         either: list[Future[Any]] = [errand.reply, self._closed]
         wait(either, return_when=FIRST_COMPLETED)
         if not errand.reply.done():

@@ -6,6 +6,7 @@ The protocol's own library takes a second to import. The tests check these messa
 import fcntl
 import json
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -56,8 +57,9 @@ class Wire:
         self.receiving, self.its_stdout = os.pipe()
         for ours in (self._sending, self.receiving):
             os.set_blocking(ours, False)
-            with suppress(OSError):
-                fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            if sys.platform == "linux":
+                with suppress(OSError):
+                    fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._unsent = bytearray()
         self._partial = bytearray()
         self._strays = 0

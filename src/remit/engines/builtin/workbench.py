@@ -92,14 +92,19 @@ class Workbench:
         return place
 
     def keep(self, place: str) -> None:
-        """Before a file tool changes it. An unconfined run has no witness to do so."""
-        if (journal := self._site.journal) and not self._site.witness and not place.startswith(self._own_folders):
+        """Before a file tool changes it. A witness that sees the write does so by itself."""
+        is_own = place.startswith(self._own_folders) or (self._site.reach and self._site.reach.is_private(place))
+        if (journal := self._site.journal) and not self._site.sees_writes and not is_own:
             for path in (place, *takewhile(lambda folder: not os.path.lexists(folder), parents(place))):
                 journal.keep(path)
 
     def note_unseen_changes(self) -> None:
-        if self._site.journal and not self._site.witness:
-            self._site.journal.note_gap("It ran commands unconfined, where their changes are not seen.")
+        if not (journal := self._site.journal) or self._site.sees_writes:
+            return
+        if not self._site.witness:
+            journal.note_gap("It ran commands unconfined, where their changes are not seen.")
+        elif self._site.witness.permissions.write:
+            journal.note_gap("It ran commands under srt, where their changes are not seen.")
 
     @property
     def refusals(self) -> tuple[Refusal, ...]:

@@ -30,7 +30,8 @@ def answer(client: socket.socket, dialler: Dialler, report: Callable[[Refusal], 
     """A plain request that fails gets no response at all: a client would take one for the site's own."""
     inbound = h11.Connection(h11.SERVER, max_incomplete_event_size=HEADER_BYTES)
     try:
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if client.family != socket.AF_UNIX:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while request := _next_request(client, inbound):
             if request.method == b"CONNECT":
                 _connect(request, client, inbound, dialler, report)

@@ -1,5 +1,10 @@
 """One system call that a run is waiting on."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import ctypes
 import errno
 import fcntl

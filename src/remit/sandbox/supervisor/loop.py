@@ -1,5 +1,10 @@
 """The thread that answers a run's trapped calls."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import errno
 import fcntl
 import os

@@ -1,5 +1,10 @@
 """Changes of mode, owner, times, extended attributes and length, which only a write path may have."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import errno
 import os
 import struct
@@ -7,8 +12,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from remit.model.descriptors import path_of
 from remit.sandbox import libc
-from remit.sandbox.paths import handle, path_of
+from remit.sandbox.paths import handle
 from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor.call import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, Call, Handler, failure

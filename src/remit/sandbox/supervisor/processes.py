@@ -1,5 +1,10 @@
 """Calls that act on another process, which must be one of the run's own."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import errno
 import fcntl
 import os

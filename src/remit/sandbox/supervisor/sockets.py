@@ -1,5 +1,10 @@
 """Makes and connects a run's TCP sockets, unless it may reach any host. No `connect` of its own is ever carried out."""
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import errno
 import os
 import socket

@@ -3,15 +3,21 @@
 Nothing is refused here. Whatever is not plainly both allowed and missed goes on to Landlock.
 """
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from remit.model.descriptors import path_of
 from remit.sandbox import libc
 from remit.sandbox.filters import syscall_number
-from remit.sandbox.paths import handle, path_of
+from remit.sandbox.paths import handle
 from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor.call import AT_FDCWD, AT_SYMLINK_FOLLOW, Call, Handler, Name, Opened, Proceed

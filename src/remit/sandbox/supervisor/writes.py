@@ -3,6 +3,11 @@
 A run could swap a path after it has been read here. So this explains and remembers, and the sandbox enforces.
 """
 
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
 import errno
 import os
 from collections.abc import Callable

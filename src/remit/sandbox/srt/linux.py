@@ -1,0 +1,168 @@
+"""sandbox-runtime on Linux, where it writes a bubblewrap command. Remit adds what that lacks of its own promises."""
+
+# ruff: noqa: E402
+import sys
+
+assert sys.platform == "linux"
+
+import os
+import secrets
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from remit.sandbox import tree
+from remit.sandbox.backstops import set_backstops
+from remit.sandbox.bubblewrap import in_memory, protect_devices
+from remit.sandbox.child import Launch, spawn
+from remit.sandbox.choose import SandboxUnavailable
+from remit.sandbox.filters import denials
+from remit.sandbox.paths import links_to, visible_links, within, within_any
+from remit.sandbox.reach import Access
+from remit.sandbox.srt.rules import Rules
+from remit.sandbox.srt.runtime import SHELL, Runtime
+from remit.sandbox.srt.wrapped import Door, Wrapped, launcher
+from remit.sandbox.system import PROCESSOR_FACTS
+
+_PORT = 3128
+"""Where its relay listens, in the run's own network namespace."""
+_AWAIT_RELAY = (
+    f"until {{ : < /dev/tcp/127.0.0.1/{_PORT}; }} 2> /dev/null; do "
+    '[ $SECONDS -lt 30 ] || { echo "socat did not start." >&2; exit 1; }; sleep 0.005; done'
+)
+_MOUNTS = {"--tmpfs": 1, "--bind": 2, "--ro-bind": 2}
+
+
+class Linux:
+    caveats = ()
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._bwrap, self._socat = _program("bwrap", "bubblewrap"), _program("socat", "socat")
+        processor = "x64" if os.uname().machine == "x86_64" else "arm64"
+        self._seccomp = f"{runtime.package}/vendor/seccomp/{processor}/apply-seccomp"
+        if not os.access(self._seccomp, os.X_OK):  # it would go on without
+            raise SandboxUnavailable(f"sandbox-runtime lacks {self._seccomp}: install it again.")
+
+    def check(self, rules: Rules) -> None:
+        pass
+
+    def start(self, launch: Launch, rules: Rules, door: Door, cleanup: ExitStack) -> Wrapped:
+        # No grant covers /dev, so no run can put another socket in its place.
+        address = door.open(_listener(f"/dev/shm/remit-{secrets.token_hex(8)}", cleanup))
+        script, variables = launcher(launch, _PORT, any_host=door.any_host)
+        # Its own filter leaves datagram sockets and keyrings open, and root with capabilities.
+        side_doors = in_memory(denials(any_host=False, listens=True, namespaces=True), cleanup)
+        inner = [self._bwrap, "--unshare-user", "--dev-bind", "/", "/", "--cap-drop", "ALL"]
+        inner += ["--seccomp", str(side_doors), SHELL, "-c", script]
+        argv = self._runtime.wrap(
+            "Linux", f"{_AWAIT_RELAY}; exec {shlex.join(inner)}", self._parameters(rules, address)
+        )
+        if argv[0] != self._bwrap:
+            raise OSError("the grant takes more rules than fit on a command line; grant fewer or smaller folders")
+        end = argv.index("--")
+        argv[end:end] = _additions(argv[:end], rules, launch, address)
+
+        def prepare() -> None:
+            set_backstops(os.getpid(), launch.processes)
+            os.dup2(protect_devices(launch, ExitStack()).stdin, 0)
+
+        try:
+            keep = (launch.output, side_doors)
+            return _Nested(launch, argv, variables, cleanup, lambda outer: spawn(outer, keep=keep, prepare=prepare))
+        except subprocess.SubprocessError:
+            raise OSError("the machine's devices could not be made read-only") from None
+
+    def _parameters(self, rules: Rules, address: str) -> dict[str, object]:
+        tools = (self._bwrap, self._socat, self._seccomp, PROCESSOR_FACTS)
+        shown = [path for path in rules.readable if path not in rules.homes]
+        # It mounts a read path over the write paths inside it, unless each is first closed and then opened again.
+        inner = [path for path in rules.writable if os.path.isdir(path) and _is_in_read_path(path, rules)]
+        closed = [path for path in rules.closed if path not in ("/proc", "/dev")]
+        return {
+            "httpSocketPath": address,
+            "socksSocketPath": address,
+            "readConfig": {
+                "denyOnly": [*closed, "/sys", *rules.homes, *inner],
+                "allowWithinDeny": sorted({*shown, *rules.entries_of(rules.homes, Access.READ), *tools}),
+            },
+            "writeConfig": {"allowOnly": rules.writable, "denyWithinAllow": rules.read_only},
+            "bwrapPath": self._bwrap,
+            "socatPath": self._socat,
+            "seccompConfig": {"applyPath": self._seccomp},
+            "ripgrepConfig": {"command": "/bin/true"},  # it would search only its own folder
+        }
+
+
+def _is_in_read_path(path: str, rules: Rules) -> bool:
+    return rules.reach.access(os.path.dirname(path)) >= Access.READ and not within_any(
+        os.path.dirname(path), rules.writable
+    )
+
+
+def _additions(arguments: Sequence[str], rules: Rules, launch: Launch, address: str) -> list[str]:
+    """It hides a folder under an empty one, in which a write would succeed and vanish, and a link is missing."""
+    mounts = [(arguments[at + _MOUNTS[word]], word) for at, word in enumerate(arguments) if word in _MOUNTS]
+
+    def is_made_up(path: str) -> bool:
+        return next(word for place, word in reversed(mounts) if within(path, place)) == "--tmpfs"
+
+    added = ["--unshare-ipc", "--tmpfs", "/dev/shm", "--ro-bind", address, address, "--remount-ro", "/dev"]
+    for path in rules.writable:
+        if not os.path.isdir(path) and _is_in_read_path(path, rules) and path not in rules.read_only:
+            added += ["--bind", path, path]
+    links = rules.links([launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")])
+    for link, text in (links | links_to(link for home in rules.homes for link in visible_links(home))).items():
+        added += ["--symlink", text, link] if is_made_up(link) else []
+    added += ["--dir", cwd] if is_made_up(cwd := os.path.realpath(launch.cwd)) else []
+    for path in {*rules.closed, rules.reach.remit_home}:
+        added += ["--dir", path, "--chmod", "0111", path] if os.path.isdir(path) and is_made_up(path) else []
+    for path in dict(mounts):
+        added += ["--remount-ro", path] if (path, "--tmpfs") in mounts and _is_on_top(path, mounts) else []
+    return added
+
+
+def _is_on_top(path: str, mounts: Sequence[tuple[str, str]]) -> bool:
+    return next(mount for mount in reversed(mounts) if within(path, mount[0])) == (path, "--tmpfs")
+
+
+class _Nested(Wrapped):
+    """The command lies two process namespaces down. Above it are shells and relays."""
+
+    is_wrapper = True
+
+    def hold_wrappers(self) -> set[int]:
+        inside = len(_ids(self.pid)) + 2
+        ids = {process.pid: _ids(process.pid) for process in tree.descendants()}
+        for pid in (self.pid, *(pid for pid in ids if ids[pid][-1:] == [b"1"])):
+            tree.send(pid, signal.SIGSTOP)
+        return {pid for pid in ids if len(ids[pid]) < inside or ids[pid][-1] == b"1"}
+
+
+def _ids(pid: int) -> list[bytes]:
+    """Its id in each namespace, from ours down."""
+    return tree.read_about(pid, "status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
+
+
+def _listener(path: str, cleanup: ExitStack) -> socket.socket:
+    listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind(path)
+    cleanup.callback(_remove, path)
+    os.chmod(path, 0o600)
+    listener.listen(socket.SOMAXCONN)
+    return listener
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+
+
+def _program(name: str, package: str) -> str:
+    if not (program := shutil.which(name)):
+        raise SandboxUnavailable(f"On Linux, srt needs {name}: install the {package} package.")
+    return os.path.realpath(program)

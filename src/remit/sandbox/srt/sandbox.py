@@ -1,0 +1,106 @@
+"""The sandbox itself: what it refuses to take on, what it admits to, and starting a command in it."""
+
+import errno
+import os
+import sys
+from contextlib import ExitStack, suppress
+
+from remit.model.confinement import Confinement
+from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.child import Child, Launch, NotRunnable
+from remit.sandbox.choose import SandboxUnavailable
+from remit.sandbox.paths import spelling_on_disk
+from remit.sandbox.reach import Reach
+from remit.sandbox.srt.rules import Rules
+from remit.sandbox.srt.runtime import Runtime
+from remit.sandbox.srt.trial import why_broken
+from remit.sandbox.srt.wrapped import Door
+from remit.sandbox.witness import Witness
+
+if sys.platform == "linux":
+    from remit.sandbox.srt.linux import Linux as System
+else:
+    from remit.sandbox.srt.macos import MacOS as System
+
+UNSEEN = "srt does not tell Remit of refused writes, or of connections made without the proxy, so none is listed."
+
+
+def working_srt() -> "Srt":
+    if problem := why_broken(sandbox := Srt(Runtime.find())):
+        raise SandboxUnavailable(f"sandbox-runtime does not work here ({problem}).")
+    return sandbox
+
+
+class Srt:
+    name = "srt"
+    blind_spot: str | None = UNSEEN
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._system = System(runtime)
+
+    def check(self, confinement: Confinement) -> None:
+        with suppress(AttemptEnded):  # a path that has become a link, which review and the run both report
+            self._rules(Reach(confinement))
+
+    def caveats(self, reach: Reach) -> list[str]:
+        rules, permissions = self._rules(reach), reach.confinement.authority.permissions
+        caveats = [*self._system.caveats, UNSEEN]
+        if permissions.network:
+            caveats.append(
+                "Only programs that use HTTP_PROXY or HTTPS_PROXY reach the network, as curl, git and pip do. "
+                "Others, such as ssh and psql, reach nothing, and nothing can connect to the run."
+            )
+        if permissions.write and "shell" in (permissions.tools or ()):
+            caveats.append("Undo covers the agent's file tools, but not what its commands change.")
+        if rules.split:
+            caveats.append(
+                f"Nothing can be created, renamed or removed directly in {' or '.join(rules.split)}, though the files "
+                "and folders there can be changed. Give the task a folder inside it for new files."
+            )
+        if rules.left_out:
+            names = ", ".join(map(ascii, rules.left_out[:5])) + (" and more" if rules.left_out[5:] else "")
+            caveats.append(f"srt cannot make a rule for {names}, so a run cannot change or may not see that.")
+        return caveats
+
+    def start(self, launch: Launch, witness: Witness) -> Child:
+        try:
+            rules = self._rules(witness.reach)
+            with ExitStack() as cleanup:
+                return self._system.start(launch, rules, Door(witness, cleanup), cleanup)
+        except (SandboxUnavailable, OSError, NotRunnable) as error:
+            if isinstance(error, NotRunnable) and error.number == errno.E2BIG:
+                raise
+            raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"srt could not be started: {error}") from None
+
+    def _rules(self, reach: Reach) -> Rules:
+        _require_no_watching(reach.confinement)
+        reach.require_unswapped()
+        permissions = reach.confinement.authority.permissions
+        # Rules go by spelling, and a Mac's disk ignores letter case: ~/library would not be seen to hold ~/Library.
+        for path in (
+            reach.confinement.workspace,
+            *permissions.read,
+            *permissions.write,
+            reach.remit_home,
+            *reach.homes,
+        ):
+            if os.path.exists(path) and (spelling := spelling_on_disk(path)) != path:
+                raise SandboxUnavailable(f"srt needs {path} spelt as it is on the disk: {spelling}.")
+        self._system.check(rules := Rules(reach, self._runtime.code))
+        return rules
+
+
+def _require_no_watching(confinement: Confinement) -> None:
+    """These promises rest on Remit seeing each call of the run's, which it cannot through srt."""
+    permissions = confinement.authority.permissions
+    if confinement.has_coding_agent:
+        raise SandboxUnavailable(
+            "srt cannot confine a coding agent, as it has no way to let one reach only Remit's gateway. Use the "
+            "built-in agent, or bubblewrap or Landlock on Linux, or give the task `permissions: {unconfined: true}`."
+        )
+    if permissions.write and "shell" in (permissions.tools or ()) and not permissions.delete:
+        raise SandboxUnavailable(
+            "srt cannot keep an agent's commands from deleting files in its write paths. Give the task "
+            "`permissions: {delete: true}`, or list its `tools` without `shell`."
+        )

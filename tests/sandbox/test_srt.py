@@ -1,0 +1,101 @@
+"""Where srt differs from the other sandboxes. The rest of this folder runs on it too."""
+
+import json
+import socket
+from dataclasses import replace
+
+import pytest
+
+from remit.model.outcome import Reason
+from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
+from remit.sandbox.reach import Reach
+from remit.sandbox.srt.runtime import PACKAGE, VERSION
+from tests.sandbox.world import ROOT, python
+from tests.support.web import Website
+
+
+def caveats(world, **grant):
+    return " ".join(choose_sandbox("srt").caveats(Reach(world.confinement(**grant))))
+
+
+def test_the_tests_and_the_manual_name_the_version_that_remit_takes():
+    assert json.loads((ROOT / "tests/agents/package.json").read_text())["dependencies"][PACKAGE] == VERSION
+    assert f"{PACKAGE}@{VERSION}" in (ROOT / "docs/sandbox.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("about", "said"), [({"name": "subtitles"}, "is not installed"), ({"name": PACKAGE}, "is at 9.0.0")]
+)
+def test_another_program_or_version_is_refused_with_the_fix(world, monkeypatch, about, said):
+    world.write("package/package.json", json.dumps(about | {"version": "9.0.0"}))
+    for name in ("srt", "node"):
+        world.write(f"package/bin/{name}", mode=0o755)
+    monkeypatch.setenv("PATH", str(world / "package/bin"))
+    with pytest.raises(SandboxUnavailable, match=f"{said}.*npm install -g {PACKAGE}@{VERSION}"):
+        choose_sandbox.__wrapped__("srt")
+
+
+@pytest.mark.parametrize("name", ["ou[t]", "ou*", "ou?", "a\nb", "caf\udce9"])
+def test_a_path_that_it_would_misread_is_refused(world, srt, name):
+    (world / name).mkdir()
+    result = world.run(srt, "echo ran", write=[name])
+    assert (result.reason, result.output) == (Reason.SANDBOX_UNAVAILABLE, "")
+    assert "Rename it" in result.detail
+
+
+def test_odd_words_arrive_as_they_are(world, srt):
+    folder, words = 'it\'s a "$(folder)" é', ["", "a b", "'\"\\\n", "$A0 ${V0} #", "-i"]
+    tool = world.write(f"{folder}/a=b", '#!/bin/sh\nprintf "<%s>" "$@" "$ODD" "$UID" "$PWD"', 0o755)
+    result = world.run(srt, (str(tool), *words), workspace=folder, env={"ODD": " '\\_${V1}\n#", "UID": "5"})
+    assert result.output == "".join(f"<{each}>" for each in (*words, " '\\_${V1}\n#", "5", world / folder))
+
+
+def test_a_write_path_that_holds_remits_home_is_given_entry_by_entry(world, srt):
+    world.put_remit_home("out/data/remit")
+    world.write("out/fil[e]")
+    assert f"directly in {world / 'out'} or {world / 'out/data'}," in caveats(world, write=["out"])
+    assert "fil[e]" in caveats(world, write=["out"])
+    script = "for name in file folder/new new data/new 'fil[e]'; do (echo > $name) 2> /dev/null && echo $name; done"
+    assert world.run(srt, script, workspace="out", write=["out"]).output.split() == ["file", "folder/new"]
+
+
+def test_its_own_code_is_read_only(world, srt):
+    prelude = f"type(sandbox._runtime).code = ({str(world / 'out/folder')!r},)"
+    result = world.run(srt, "echo > new; echo > folder/file", workspace="out", write=["out"], prelude=prelude)
+    assert "folder/file: Read-only" in result.output
+    assert "srt's own code" in world.run(srt, "true", write=["out/folder/file"], prelude=prelude).detail
+
+
+def test_even_any_host_is_reached_only_through_the_proxy(world, srt):
+    assert "Only programs that use HTTP_PROXY" in caveats(world, network=True)
+    with Website() as site:
+        url = f"http://127.0.0.1:{site.port}/"
+        result = world.run(srt, f"curl -fs {url}; curl -fs --noproxy '*' {url}", network=True)
+    assert (result.code, result.output) == (7, "hello")
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
+def test_no_socket_gets_out(world, srt, kind):
+    with socket.socket(type=kind) as listener:
+        listener.bind(("127.0.0.1", 0))
+        if kind == socket.SOCK_STREAM:
+            listener.listen()
+        source = (
+            f"import socket; s = socket.socket(type={int(kind)}); s.connect({listener.getsockname()}); s.send(b'.')"
+        )
+        assert [world.run(where, python(source)).code for where in (srt, None)] == [1, 0]
+
+
+def test_what_rests_on_seeing_each_call_is_refused(world, srt):
+    def check(*, coding=False, **keys):
+        plain = world.confinement(write=["out"])
+        authority = replace(plain.authority, permissions=replace(plain.authority.permissions, **keys))
+        choose_sandbox(srt).check(replace(plain, authority=authority, has_coding_agent=coding))
+
+    check(tools=("shell",), delete=True)
+    check(tools=("shell",), write=())
+    check(tools=("write_file",))
+    with pytest.raises(SandboxUnavailable, match="delete: true"):
+        check(tools=("shell",))
+    with pytest.raises(SandboxUnavailable, match="cannot confine a coding agent"):
+        check(coding=True, delete=True)
