@@ -10,8 +10,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py
 
+# The plugin of schemathesis is slow to load, and its test uses the command.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n $(JOBS) --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n $(JOBS) --dist worksteal -p no:schemathesis $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,17 +1,11 @@
-from functools import cache
-
 import pytest
 
-from remit.api import app
 from tests.api.routes import checked
-
-_built = cache(app.build)
 
 
 @pytest.fixture
-def api(http, monkeypatch):
+def api(http):
     """Makes a client, as `http.client` does. Its paths start below /api/v1."""
-    monkeypatch.setattr(app, "build", _built)
     return lambda *scopes, owner=None: checked(http.client(*scopes, owner=owner))
 
 

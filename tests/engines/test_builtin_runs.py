@@ -89,10 +89,9 @@ def test_a_refusal_stops_the_task_until_the_printed_repair_is_made(remit, server
     assert server.requests[1].results == ["Sold out.\n"]
 
 
-def test_the_receipt_names_a_tool_that_was_not_granted(remit, server):
-    server.play(call("shell", command="true"))
-    remit.approved(**TASK, permissions={"tools": ["read_file"]})
-    receipt = remit.run()
+def test_the_receipt_names_a_tool_that_was_not_granted(world, model):
+    model.play(call("shell", command="true"))
+    receipt = world.ran(**TASK, permissions={"tools": ["read_file"]})
     assert (receipt["status"], receipt["refusals"][0]["target"]) == ("denied", "shell")
     assert receipt["repair"] == "remit approve job --allow-tool shell"
 

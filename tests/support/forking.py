@@ -78,6 +78,7 @@ class Template:
 _COMMAND = Template("""
     remit.cli.main remit.app remit.control.documents remit.control.propose remit.control.approve remit.scheduler.loop
     remit.store.migrations sqlalchemy.dialects.sqlite typer._adapters platformdirs rich.console rich.table pyseccomp
+    remit.store.postgres_format remit.store.shared remit.scheduler.dispatch.distributed
 """)
 _RUNNER_MODULES = "remit.runner.attempt remit.sandbox.bubblewrap remit.sandbox.landlock pyseccomp "
 _RUNNER = Template(_RUNNER_MODULES)
@@ -136,4 +137,4 @@ def _inherited():
     return limits, ignored, [line for line in status if line.startswith(("Umask", "Uid", "Gid", "NoNewPrivs"))]
 
 
-_AT_FIRST = _inherited()
+_AT_FIRST = _inherited() if sys.platform == "linux" else None

@@ -1,8 +1,11 @@
 """A plugin that spares each test the work that is the same for all of them."""
 
 import gc
+import os
+import ssl
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 
@@ -17,6 +20,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "cold: starts every process of Remit's in a new interpreter")
     share_compiled_statements()
+    # Each HTTP client reads the whole of a file of certificates, but a folder of them only as it has need.
+    if folder := ssl.get_default_verify_paths().capath:
+        os.environ["SSL_CERT_DIR"] = folder
+        os.environ.pop("SSL_CERT_FILE", None)
     gc.disable()
 
 
@@ -37,3 +44,19 @@ def _forking(request):
         if sys.platform == "linux" and not (request.config.option.cold or request.node.get_closest_marker("cold")):
             patch.setattr(subprocess.Popen, "_execute_child", forking.execute_child)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _one_api(request):
+    """Its routes are slow to build, and each request brings them its own store."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "http" in request.fixturenames:
+            patch.setattr("remit.api.app.build", _api_builder())
+        yield
+
+
+@cache
+def _api_builder():
+    from remit.api.app import build
+
+    return cache(build)
