@@ -24,6 +24,7 @@ from remit.scheduler.remains import left_by
 from remit.scheduler.settle import settle
 from remit.scheduler.timers import pass_time
 from remit.store.files import Kind
+from remit.web.transcript import sheet_of
 from tests.events.sending import listening
 from tests.support.cli import wait_for
 from tests.support.receivers import Hook
@@ -55,17 +56,20 @@ def say(cargo, text):
 def test_a_transcript_and_artifacts_are_served_by_a_node_that_never_had_them(shared):
     (shared.work / "big").write_bytes(content := random.randbytes(5_000_000))
     shared.approved(
-        shell='seq 300000; mkdir "$REMIT_ARTIFACTS/é"; cp big "$REMIT_ARTIFACTS/é"; : > "$REMIT_ARTIFACTS/0"'
+        shell='seq 200000; mkdir "$REMIT_ARTIFACTS/é"; cp big "$REMIT_ARTIFACTS/é"; : > "$REMIT_ARTIFACTS/0"'
     )
     run, other = shared.run(), shared.another_node()
-    assert other.output(run).split() == [str(n) for n in range(1, 300_001)]
+    assert (printed := other.output(run)).split() == [str(n) for n in range(1, 200_001)]
+    last_page = sheet_of(other.store.cabinet.transcript(run["id"]), None)
+    assert last_page.pages > 1
+    assert printed.endswith(last_page.blocks[0].text)
     with served(other) as server:
         http, path = server.client(), f"/api/v1/runs/{run['id']}"
         assert http.get(f"{path}/artifacts/é/big").content == content
         assert http.get(f"{path}/artifacts/0").content == b""
         first = http.get(f"{path}/transcript", params={"limit": 1}).json()
         second = http.get(f"{path}/transcript", params={"limit": 1, "cursor": first["next_cursor"]}).json()
-    assert other.output(run).startswith(first["items"][0]["text"] + second["items"][0]["text"])
+    assert printed.startswith(first["items"][0]["text"] + second["items"][0]["text"])
     assert on_disk(shared) == on_disk(other) == []
 
     shared.execute("UPDATE chunks SET data = overlay(data placing 'spoilt' from 1) WHERE start = 4194304")

@@ -2,12 +2,16 @@
 
 import os
 
+from remit.model.ids import new_id
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.model.worker import Role
 from remit.runfiles.merging import merged
 from remit.runfiles.notes import FOLDER, Changes, Note, changes_in, lay_out
+from remit.scheduler.execute import Executor
 from remit.scheduler.ferry import ferry
+from remit.scheduler.runners import Runner
 from remit.store.notes import notes_of
+from tests.cluster.test_files import claimed
 from tests.support.cli import wait_for
 
 STEP = 'work=$PWD; cd "$REMIT_NOTES"; . "$work/step"'
@@ -27,15 +31,17 @@ def file(size=1, digest="a"):
     return Note(0o100644, 0, size, digest)
 
 
-def test_they_arrive_as_they_were_left_and_no_link_is_followed(shared, confined):
+def test_they_arrive_as_they_were_left_and_no_link_is_followed(shared):
+    (outside := shared.root / "outside").mkdir()
+    (outside / "file").write_text("private")
     shared.approved(confined=True, shell=STEP)
     other, odd = shared.another_node(), r"$(printf 'odd\377 %%41\nname')"
     leave = f"""mkdir -p deep/er empty; echo one > deep/er/a; touch -d @1000000000 deep/er/a; echo two > "{odd}"
-        echo 'echo ran' > tool; chmod +x tool; ln -s {shared.outside} out; ln -s {shared.outside}/file one"""
+        echo 'echo ran' > tool; chmod +x tool; ln -s {outside} out; ln -s {outside}/file one"""
     assert step(shared, leave)["warnings"] == []
     assert b"private" not in b"".join(stored(shared).values())
     look = f'cat deep/er/a "{odd}"; stat -c %Y deep/er/a; ./tool; readlink out; rmdir empty; rm -r deep out; : > deep'
-    assert other.output(step(other, look)).split() == ["one", "two", "1000000000", "ran", str(shared.outside)]
+    assert other.output(step(other, look)).split() == ["one", "two", "1000000000", "ran", str(outside)]
     assert sorted(stored(shared)) == ["deep", os.fsdecode(b"odd\xff %41\nname"), "one", "tool"]
 
 
@@ -62,6 +68,20 @@ def test_past_the_limit_what_fits_is_stored_so_the_next_run_can_start(shared):
     run = step(shared, f"echo seen > small; truncate -s {NOTES_BYTES + 1} large")
     assert (run["reason"], run["warnings"][0][:39]) == ("notes-limit", "Its notes were stored without 1 change.")
     assert shared.output(step(shared, "cat *")) == "seen\n"
+
+
+def test_only_an_attempt_with_notes_waits_for_them(shared):
+    shared.enable_all(job={"shell": 'touch "$REMIT_NOTES/a"'}, plain={})
+    shared.run()
+    executor = Executor(shared.store, shared.home, shared.session.config, new_id(), lambda: None)
+    for name, runners in (("job", 0), ("plain", 1)):
+        run, cargo = shared.fire(name), claimed(shared)
+        with shared.store.write() as tx:
+            executor.look_ahead(tx, [run])
+        executor.start(cargo.attempt, cargo.request)
+        assert cargo.attempt in executor.held
+        assert sum(isinstance(each, Runner) for each in executor.runners) == runners
+    executor.close()
 
 
 def test_a_merge_leaves_a_tree_that_is_within_the_limits():

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from remit.runner.job import Job, Question
 from remit.scheduler.provide import provided
 from remit.scheduler.remains import cut_off
 from remit.scheduler.runners import Runner
-from remit.store import Store
+from remit.store import Store, Transaction
 
 if TYPE_CHECKING:
     from remit.scheduler.ferry.cargo import Cargo
@@ -59,6 +59,7 @@ class Executor:
         self._store = store
         self._ferry: Ferry | None = None
         self._fetching: dict[Attempt, _Work] = {}
+        self._without_notes: set[str] = set()
         self._storing: set[Attempt] = set()
         self._called_off: list[Attempt] = []
         """Before they began. That is heard in the middle of a sweep, so they are news for the next."""
@@ -91,6 +92,12 @@ class Executor:
         """Each turns readable when it has something for `collect`: a job is over, or files have moved."""
         return [*self._busy, *self._idle, self._ferry] if self._ferry else [*self._busy, *self._idle]
 
+    def look_ahead(self, tx: Transaction, claimed: Collection[Run]) -> None:
+        """In the transaction that claims them. Those that turn out to need no files then start with no more asked."""
+        if tx.is_shared and claimed:
+            task_ids = {run.task_id for run in claimed}
+            self._without_notes = task_ids - tx.files.noted(task_ids)
+
     def start(self, attempt: Attempt, request: Request, still_holds: Callable[[], bool] = lambda: True) -> None:
         """If it has to wait for its files, `still_holds` is then asked whether the worker has kept its lease."""
         try:
@@ -108,8 +115,12 @@ class Executor:
             from remit.scheduler.ferry.ferry import Ferry
 
             self._ferry = Ferry(self._store, self._home, self._config.scheduler.lease.total_seconds() / 4)
-        cargo = self._ferry.fetch(attempt, request)
-        self._fetching[attempt] = _Work(attempt, request, cargo.berth, cargo, still_holds)
+        cargo = self._ferry.cargo_of(attempt, request)
+        work = _Work(attempt, request, cargo.berth, cargo, still_holds)
+        if self._ferry.fetch(cargo, may_have_notes=request.task_id not in self._without_notes):
+            self._fetching[attempt] = work
+        elif self._begin(work):
+            self._ferry.follow(cargo)
 
     def _begin(self, work: _Work) -> bool:
         try:

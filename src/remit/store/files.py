@@ -6,10 +6,27 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import Integer, bindparam, cast, delete, exists, func, insert, select, text, true, union_all, update
+from sqlalchemy import (
+    ARRAY,
+    Integer,
+    Text,
+    any_,
+    bindparam,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    text,
+    true,
+    union_all,
+    update,
+)
 
 from remit.model.limits import KIB
 from remit.model.run import Attempt
+from remit.store.prepared import Prepared
 from remit.store.repository import Repository
 from remit.store.schema import attempts, chunks, files, runs, tasks
 
@@ -67,6 +84,11 @@ _FILES = select(*files.c[File._fields])
 _OPEN = select(attempts.c.lease).where(attempts.c.run_id.in_(bindparam("runs")), attempts.c.ended_at.is_(None))
 _OPEN_OR_NOTED = union_all(
     _OPEN, select(tasks.c.id).where(tasks.c.id.in_(bindparam("tasks")), exists().where(files.c.holder == tasks.c.id))
+)
+_NOTED = Prepared(
+    select(tasks.c.id).where(
+        tasks.c.id == any_(bindparam("tasks", type_=ARRAY(Text))), exists().where(files.c.holder == tasks.c.id)
+    )
 )
 _HOLD = (
     _OPEN.add_columns(func.set_config("idle_in_transaction_session_timeout", "5s", true()))
@@ -132,6 +154,10 @@ class Files(Repository):
         self._connection.execute(
             delete(files).where(files.c.holder.in_(holders), files.c.kind.in_(kinds or list(Kind)))
         )
+
+    def noted(self, task_ids: Collection[str]) -> set[str]:
+        """Those of the tasks that have notes."""
+        return {task_id for (task_id,) in _NOTED.rows(self._connection, {"tasks": list(task_ids)})}
 
     def open_or_noted(self, run_ids: Collection[str], task_ids: Collection[str]) -> set[str]:
         """The leases that these runs are under, with those of the tasks that have notes. It is one round trip."""

@@ -54,10 +54,14 @@ class Ferry:
     def fileno(self) -> int:
         return self._bell
 
-    def fetch(self, attempt: Attempt, request: Request) -> Cargo:
-        """It arrives ready to start, or with an outcome if it cannot."""
-        self._ask(self._coming, cargo := Cargo(attempt, request, Berth(self._home.root, attempt.run_id, attempt.lease)))
-        return cargo
+    def cargo_of(self, attempt: Attempt, request: Request) -> Cargo:
+        return Cargo(attempt, request, Berth(self._home.root, attempt.run_id, attempt.lease))
+
+    def fetch(self, cargo: Cargo, *, may_have_notes: bool) -> bool:
+        """False if it needs nothing. Otherwise it arrives ready to start, or with an outcome if it cannot."""
+        if is_needed := may_have_notes or inbound.has_input(cargo):
+            self._ask(self._coming, cargo)
+        return is_needed
 
     def follow(self, cargo: Cargo) -> None:
         cargo.notes_due_at = time.monotonic() + NOTES_SECONDS
@@ -137,7 +141,7 @@ class Ferry:
                 self._is_asleep = False
 
     def _check_in(self, coming: list[Cargo]) -> None:
-        """For most attempts, this one question is all that they cost."""
+        """One question for them all: whose lease stands, and who has notes."""
 
         def ask() -> tuple[float, set[str]]:
             run_ids, task_ids = [each.attempt.run_id for each in coming], {each.request.task_id for each in coming}
@@ -207,7 +211,8 @@ class Ferry:
             with suppress(LeaseLost):
                 cargo.outcome = outbound.store_all(self._store, self._home, cargo, cargo.outcome, self._patiently)
             cargo.outcome = replace(cargo.outcome, warnings=(*cargo.outcome.warnings, *cargo.warnings))
-            cargo.berth.clear()
+            with suppress(OSError):  # or else retention has it
+                cargo.berth.clear()
         finally:
             self._hand_over(cargo)
 
