@@ -2,7 +2,6 @@ import pytest
 
 from remit.control import inbox, inspect, lifecycle, runs
 from remit.model.outcome import Outcome, Reason, Refusal, Usage
-from remit.scheduler.admit import admit
 from remit.scheduler.settle import settle
 
 AGENT = {"prompt": "Look", "model": "ollama:q"}
@@ -10,8 +9,7 @@ AGENT = {"prompt": "Look", "model": "ollama:q"}
 
 def claimed(world):
     runs.fire(world.session, "job")
-    with world.store.write() as tx:
-        return admit(tx, 1, "worker", lambda: world.session.config, only_reserved=False).claims[0].attempt
+    return world.claim()[0].attempt
 
 
 def ends(world, *outcomes):

@@ -145,8 +145,7 @@ def test_a_runner_that_is_lost_leaves_an_ambiguous_run_and_no_process(world, mon
 def test_only_the_lease_holder_settles_and_only_once(world):
     world.approved()
     runs.fire(world.session, "job")
-    with world.store.write() as tx:
-        [claim] = admit(tx, 1, "worker", lambda: world.session.config, only_reserved=False).claims
+    [claim] = world.claim()
         impostor = Attempt("another lease", claim.run.id, 1, "worker", tx.now)
         assert settle(tx, {impostor: Outcome()}) == []
         assert len(settle(tx, {claim.attempt: Outcome(Reason.WORKER_LOST)})) == 1

@@ -46,7 +46,8 @@ class Postgres:
         settings = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": "", **self._settings}
         with (self.folder / "log").open("ab") as log:
             command = [self._bin / "postgres", "-D", "data", *(f"--{name}={value}" for name, value in settings.items())]
-            self._server = subprocess.Popen(command, stdout=log, stderr=log, **self._as_owner)
+            tied = ["setpriv", "--pdeathsig", "QUIT"] if shutil.which("setpriv") else []  # to outlive no test
+            self._server = subprocess.Popen([*tied, *command], stdout=log, stderr=log, **self._as_owner)
         while True:
             try:
                 return self.execute("SELECT 1")

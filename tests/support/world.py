@@ -19,8 +19,10 @@ from remit.control.approve import Terms, approve, offers
 from remit.control.session import Session
 from remit.home import Home
 from remit.model.actor import Actor
-from remit.model.worker import Role
+from remit.model.worker import Role, Worker
 from remit.presence import wake_workers
+from remit.scheduler.admit import admit
+from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Tally
 from remit.store import Store
@@ -139,6 +141,12 @@ class World:
         """Queue what is due, as a scheduler with no free worker would."""
         with self.store.write() as tx:
             return fire_due(tx, tx.now)[0]
+
+    def claim(self, free=1, worker="worker"):
+        """Take runs through the gate, as a worker that then starts nothing."""
+        me = Worker(worker, Role.TICK, 0.0)
+        with self.store.write() as tx:
+            return admit(tx, LocalDispatcher(self.store, me), free, me, lambda: self.session.config).claims
 
     def run(self, name="job", **options):
         with self.loop(Role.RUN) as loop:

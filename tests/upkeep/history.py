@@ -9,7 +9,6 @@ from pathlib import Path
 from remit.control import runs
 from remit.model.outcome import Outcome
 from remit.runfiles.transcript import TranscriptWriter
-from remit.scheduler.admit import admit
 from remit.scheduler.retention.passes import make_pass
 from remit.scheduler.settle import settle
 
@@ -17,8 +16,7 @@ CHANNEL = '[channels.ops]\nwebhook = "{}"'
 
 
 def start(world):
-    with world.store.write() as tx:
-        return admit(tx, 100, "test", lambda: world.session.config, only_reserved=False).claims
+    return world.claim(100)
 
 
 def work(world, reason=None, printed=b"hello"):

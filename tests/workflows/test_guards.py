@@ -7,7 +7,6 @@ from remit.model.errors import Refused
 from remit.model.limits import LIVE_RUNS
 from remit.model.outcome import Outcome, Usage
 from remit.model.worker import Role
-from remit.scheduler.admit import admit
 from remit.scheduler.settle import settle
 from tests.support.cli import wait_for
 
@@ -16,8 +15,7 @@ AGENT = {"prompt": "Look.", "model": "ollama:any"}
 
 def start(world, free=8):
     """Claim what can start, and leave it running."""
-    with world.store.write() as tx:
-        return admit(tx, free, "worker", lambda: world.session.config, only_reserved=False).claims
+    return world.claim(free)
 
 
 def end(world, claims, cost=0.0):
@@ -101,8 +99,7 @@ def test_what_was_allowed_or_never_started_is_not_lost_to_a_full_pool(world):
     world.enable_all(hog={"pool": "p"}, check=check, diagnose=diagnose, fix={"pool": "p", "approval": "required"})
     fire(world, "hog")
     with world.loop(Role.TICK) as other:
-        with world.store.write() as tx:
-            hog = admit(tx, 1, other.id, lambda: world.session.config, only_reserved=False).claims
+        hog = world.claim(1, other.id)
         world.apply(hog={"shell": "echo out of the pool"})
         decide.allow(world.session, *fire(world, "fix"))
         world.minute()
