@@ -10,7 +10,6 @@ from remit.control.approve import Terms, approve, offers
 from remit.model.errors import Refused
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt
-from remit.scheduler.admit import admit
 from remit.scheduler.settle import settle
 from remit.store import StoreUnavailable
 from tests.support.cli import processes_of, wait_for
@@ -146,6 +145,7 @@ def test_only_the_lease_holder_settles_and_only_once(world):
     world.approved()
     runs.fire(world.session, "job")
     [claim] = world.claim()
+    with world.store.write() as tx:
         impostor = Attempt("another lease", claim.run.id, 1, "worker", tx.now)
         assert settle(tx, {impostor: Outcome()}) == []
         assert len(settle(tx, {claim.attempt: Outcome(Reason.WORKER_LOST)})) == 1
