@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import remit
-from benchmarks import agents, bare, flood, gateway, importing, lists, measures, overview
+from benchmarks import agents, bare, capacity, cluster, flood, gateway, importing, lists, measures, overview
 from benchmarks.subjects import APScheduler, Remit
 
 Measure = Callable[[Path], dict[str, float]]
@@ -53,8 +53,11 @@ OWN_PARTS: dict[str, Callable[[], list[str]]] = {
     "agents": agents.rows,
     "gateway": gateway.rows,
     "importing": importing.rows,
+    "procrastinate": cluster.beside_procrastinate,
+    "scaling": cluster.scaling,
+    "capacity": capacity.rows,
 }
-"""These compare Remit with itself, and make their own rows."""
+"""These make their own rows."""
 ROWS = {
     "rate": ("1,000 unconfined at once, runs/s", "ratio 0.7 or more", lambda _, ratio: ratio >= 0.7),
     "lateness": ("Start lateness, median, ms", "under 25", lambda ours, _: ours < 25),

@@ -41,18 +41,18 @@ class Record:
 class Remit:
     name = "Remit"
 
-    def __init__(self, folder: Path, sandbox: str | None = None, token: str | None = None) -> None:
+    def __init__(self, folder: Path, sandbox: str | None = None, token: str | None = None, url: str = "") -> None:
         self.database, self.log = folder / "home" / "remit.db", folder / "log"
         self._folder = folder
         self._sandbox = sandbox
         self._env = os.environ | {"REMIT_HOME": str(folder / "home"), "REMIT_SANDBOX": sandbox or "auto"}
-        self._env["REMIT_TOKEN"] = token or ""
+        self._env |= {"REMIT_TOKEN": token or "", "REMIT_DATABASE_URL": url}
         if sandbox:
             self._env["PATH"] = SYSTEM_PATH
 
-    def load(self, jobs: list[Job]) -> None:
-        tasks = {f"task-{number}": {"shell": job.argv, "schedule": _schedule(job)} for number, job in enumerate(jobs)}
-        tasks |= {f"child-{n}": {"shell": job.then, "after": f"task-{n}"} for n, job in enumerate(jobs) if job.then}
+    def load(self, jobs: list[Job], prefix: str = "task") -> None:
+        tasks = {f"{prefix}-{n}": {"shell": job.argv, "schedule": _schedule(job)} for n, job in enumerate(jobs)}
+        tasks |= {f"child-{n}": {"shell": job.then, "after": f"{prefix}-{n}"} for n, job in enumerate(jobs) if job.then}
         (work := self._folder / "work").mkdir(exist_ok=True)
         manifest = work / "remit.json"
         defaults = {"timezone": "UTC", "permissions": {"unconfined": not self._sandbox}}
@@ -61,9 +61,11 @@ class Remit:
         self.json("approve", "--all", "--yes", "--enable")
 
     def serve(self) -> subprocess.Popen:
+        return self.start("serve", "--port", "0")
+
+    def start(self, *arguments: str) -> subprocess.Popen:
         with self.log.open("wb") as log:
-            command = [sys.executable, "-m", "remit", "serve", "--port", "0"]
-            return subprocess.Popen(command, env=self._env, stdout=log, stderr=log)
+            return subprocess.Popen([sys.executable, "-m", "remit", *arguments], env=self._env, stdout=log, stderr=log)
 
     @contextmanager
     def listening(self) -> Iterator[int]:

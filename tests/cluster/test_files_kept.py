@@ -49,7 +49,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
         for node in (other, shared):
             github.git("update-ref", "-d", f"refs/heads/{work['branch']}")
             github.pulls.clear()
-            courier = Courier(node.home, lambda: other.session.config, lambda: None, node.store)
+            courier = Courier(node.store, node.home, lambda: other.session.config, lambda: None)
             courier.send(parcel)
             assert list(wait_for(lambda courier=courier: courier.results).values()) == [
                 Opened(github.pulls[0]["html_url"])

@@ -16,7 +16,7 @@ import psycopg
 
 from remit.store import Store
 
-_QUICK = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "32MB", "max_connections": "200"}
+_QUICK = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "32MB"}
 
 
 def programs():
@@ -27,7 +27,7 @@ def programs():
 
 class Postgres:
     def __init__(self, *, durable=False):
-        self._bin, self._settings = programs(), {} if durable else _QUICK
+        self._bin, self._settings = programs(), {"max_connections": "500"} | ({} if durable else _QUICK)
         self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))
         self._as_owner = {"cwd": self.folder}
         if os.getuid() == 0:  # as which it refuses to run
@@ -54,6 +54,10 @@ class Postgres:
             except psycopg.OperationalError:
                 assert self._server.poll() is None, (self.folder / "log").read_text()
                 time.sleep(0.05)
+
+    @property
+    def pid(self):
+        return self._server.pid
 
     def stop(self):
         """As in a crash: it says goodbye to nobody, and recovers from its log."""

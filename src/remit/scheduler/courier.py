@@ -29,9 +29,7 @@ class Parcel:
 
 
 class Courier:
-    def __init__(
-        self, home: Home, config: Callable[[], Config], ring: Callable[[], None], store: Store | None = None
-    ) -> None:
+    def __init__(self, store: Store, home: Home, config: Callable[[], Config], ring: Callable[[], None]) -> None:
         self._store = store
         self._home = home
         self._config = config
@@ -88,7 +86,7 @@ class Courier:
         try:
             if one.is_pull_request:
                 secrets = parcel.owners_sealed, parcel.sealed
-                bundle = self._store.cabinet.branch(one.run_id or "") if self._store else None
+                bundle = self._store.cabinet.branch(one.run_id or "")
                 result = open_pull_request(
                     self._home, config, one, *secrets, lambda: one.id in self._called_off, bundle
                 )

@@ -49,7 +49,7 @@ def _not_started(error: OSError) -> Outcome:
 
 
 class Executor:
-    def __init__(self, store: Store, home: Home, config: Config, worker_id: str, ring: Callable[[], None]) -> None:
+    def __init__(self, store: Store, home: Home, config: Config, worker_id: str) -> None:
         self._worker_id = worker_id
         self._home = home
         self._config = config
@@ -99,7 +99,7 @@ class Executor:
             self._without_notes = task_ids - tx.files.noted(task_ids)
 
     def start(self, attempt: Attempt, request: Request, still_holds: Callable[[], bool] = lambda: True) -> None:
-        """If it has to wait for its files, `still_holds` is then asked whether the worker has kept its lease."""
+        """`still_holds` is asked at the last moment whether the worker has kept its lease since the claim."""
         try:
             request = provided(request, self._home)
         except AttemptEnded as ended:
@@ -109,7 +109,7 @@ class Executor:
             self.outcomes[attempt] = _not_started(error)
             return
         if not self._store.is_shared:
-            self._begin(_Work(attempt, request, self._home))
+            self._begin(_Work(attempt, request, self._home, still_holds=still_holds))
             return
         if not self._ferry:
             from remit.scheduler.ferry.ferry import Ferry
@@ -123,6 +123,9 @@ class Executor:
             self._ferry.follow(cargo)
 
     def _begin(self, work: _Work) -> bool:
+        if not work.still_holds():  # another may have settled it already
+            self.outcomes[work.attempt] = Outcome(Reason.WORKER_LOST)
+            return False
         try:
             runner = self._idle.pop() if self._idle else Runner(self._worker_id)
         except OSError as error:
@@ -149,8 +152,8 @@ class Executor:
                 self.outcomes[attempt] = cargo.outcome
                 continue
             if work := self._fetching.pop(attempt, None):
-                if cargo.outcome or not work.still_holds():
-                    self.outcomes[attempt] = cargo.outcome or Outcome(Reason.WORKER_LOST)
+                if cargo.outcome:
+                    self.outcomes[attempt] = cargo.outcome
                 elif self._begin(work):
                     ferry.follow(cargo)
                     continue

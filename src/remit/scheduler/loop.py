@@ -18,7 +18,7 @@ from remit.config import Config, LiveConfig
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import new_id
-from remit.model.outcome import Outcome, Reason
+from remit.model.outcome import Reason
 from remit.model.run import Run
 from remit.model.worker import Role, Worker
 from remit.runfiles.room import Room, room_in
@@ -55,12 +55,12 @@ class Loop:
         self._role = role
         self._config = LiveConfig(home, config)
         self._doorbell = presence.Doorbell(home, self.id)
-        self._executor = Executor(store, home, config, self.id, self._doorbell.ring)
+        self._executor = Executor(store, home, config, self.id)
         self._dispatcher = self._choose_dispatcher()
         self._upkeep = Upkeep(store, home, self.id, self._dispatcher)
-        self._mailroom = Mailroom(home, self._config, self.id, role, self._doorbell.ring)
+        self._mailroom = Mailroom(store, home, self._config, self.id, role, self._doorbell.ring)
         self._disk = holding.DiskWatch(home)
-        self._housekeeper = Housekeeper(store, home, config)
+        self._housekeeper = Housekeeper(store, home, config, own_disk_only=role is Role.WORKER)
         self._cutoff = store.clock()
         self._slots: list[datetime] = []
         self._timer: datetime | None = None
@@ -183,6 +183,7 @@ class Loop:
                 self._fire(tx, sweep, None if tx.is_shared else shortage)  # other nodes may have room
             admitted = self._admit(tx, may_start=not (self._draining or shortage))
             sweep.started = [claim.run for claim in admitted.claims]
+            executor.look_ahead(tx, sweep.started)
             sweep.finished += admitted.refused
             sweep.held_tasks = admitted.held_tasks
             if self._minds_the_time and (rung or tx.concerns_others or self._mailroom.is_due(tx.now)):
@@ -191,10 +192,7 @@ class Loop:
                 post = self._mailroom.sort(tx)
         executor.clear_news()
         for claim in admitted.claims:
-            if term is not None and term == self._dispatcher.term:
-                executor.start(claim.attempt, claim.request)
-            else:  # another may have settled it already
-                executor.outcomes[claim.attempt] = Outcome(Reason.WORKER_LOST)
+            executor.start(claim.attempt, claim.request, lambda: term is not None and term == self._dispatcher.term)
         if post:
             self._mailroom.dispatch(post)
         return sweep

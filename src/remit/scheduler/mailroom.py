@@ -15,7 +15,7 @@ from remit.model.ids import short
 from remit.model.worker import Role
 from remit.scheduler.courier import AT_ONCE, Courier, Parcel
 from remit.scheduler.deliver import claim_due, must_stop, record_results
-from remit.store import Transaction
+from remit.store import Store, Transaction
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +32,12 @@ class Post:
 
 class Mailroom:
     def __init__(
-        self, home: Home, config: Callable[[], Config], worker: str, role: Role, ring: Callable[[], None]
+        self, store: Store, home: Home, config: Callable[[], Config], worker: str, role: Role, ring: Callable[[], None]
     ) -> None:
         self._home = home
         self._worker = worker
         self._role = role
-        self._courier = Courier(home, config, ring)
+        self._courier = Courier(store, home, config, ring)
         self._next_try: datetime | None = None
         self._closes_at = math.inf
 

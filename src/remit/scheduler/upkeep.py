@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from remit import presence
 from remit.home import Home
-from remit.model.outcome import Reason
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
 from remit.runfiles.room import Room
@@ -13,7 +12,7 @@ from remit.scheduler import holding, plan, timers
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.marks import end_runners
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release, unreserve
-from remit.scheduler.remains import cut_off
+from remit.scheduler.remains import left_by
 from remit.scheduler.settle import settle
 from remit.store import Store, Transaction
 
@@ -70,6 +69,6 @@ class Upkeep:
             return []
         for worker in {attempt.worker for attempt in attempts} - sound:
             end_runners(worker)
-        outcomes = {each: cut_off(self._home, each.run_id, Reason.WORKER_LOST) for each in attempts}
+        outcomes = {each: left_by(self._store, self._home, each) for each in attempts}
         with self._store.write() as tx:
             return [run for run in settle(tx, outcomes) if run.outcome]

@@ -21,6 +21,11 @@ Driver = psycopg.Connection[tuple[Any, ...]]
 
 SILENT_SECONDS = 10
 """A writer that has its turn and says nothing for this long is frozen or cut off, and is disconnected."""
+_PASSING = (
+    psycopg.OperationalError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.ReadOnlySqlTransaction,  # a standby, during a failover
+)
 _TURN = 0x72656D69
 _DEFAULTS = {
     "application_name": "remit",
@@ -92,7 +97,7 @@ class Postgres:
                 raise BadInput(f"The store cannot take that value: {said[:200]}.") from error
             if isinstance(cause, psycopg.errors.InsufficientPrivilege):
                 raise StoreUnavailable(f"The store {self.place} refused: {said}. Make this role its owner.") from error
-            if isinstance(cause, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
+            if isinstance(cause, _PASSING):
                 raise StoreUnavailable(f"The store {self.place} cannot be used just now: {said}.") from error
             raise
 

@@ -1,0 +1,83 @@
+"""What a deployment is sized by: 100,000 enabled tasks on PostgreSQL, with one worker and then with a hundred."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import psutil
+import psycopg
+
+from benchmarks.cluster import BURST, Cluster, server_and_folder
+from benchmarks.subjects import Job
+
+TASKS, AT_A_TIME, WORKERS, IDLE_SECONDS = 100_000, 25_000, 100, 20
+_SIZE = "SELECT sum(pg_total_relation_size(name)) FROM unnest('{runs,attempts}'::regclass[]) AS name"
+_CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'remit'"
+
+
+def rows() -> list[str]:
+    with server_and_folder() as (postgres, folder), Cluster(postgres, folder) as cluster:
+        hour = datetime.now(UTC).hour
+        daily = [Job(["/bin/true"], daily_at=((hour + 2 + n % 20) % 24, n % 60)) for n in range(AT_A_TIME)]
+        for part in range(TASKS // AT_A_TIME):
+            cluster.first.load(daily, f"daily-{part}")
+        size = cluster.value("SELECT pg_database_size(current_database())")
+        cluster.start(1, 8)
+        rate, turn = _burst(cluster, "few")
+        figures = {
+            f"{TASKS:,} tasks in the database, MB": size / 1e6,
+            "One worker: runs/s": rate,
+            "One worker: the writers' turn, ms a run": turn,
+            "A run in the database, without its files, bytes": cluster.value(_SIZE) / BURST,
+        }
+        cluster.add_workers(WORKERS - 1, 1)
+        scheduler, *workers = (psutil.Process(each.pid) for each in cluster.processes)
+        database = [(server := psutil.Process(postgres.pid)), *server.children()]
+        before = [_cpu_seconds(each) for each in (workers, database, [scheduler])]
+        with _sampling_the_turn(cluster.url) as samples:
+            time.sleep(IDLE_SECONDS)
+        used = [_cpu_seconds(each) - was for each, was in zip((workers, database, [scheduler]), before, strict=True)]
+        figures |= {
+            f"{WORKERS} idle workers: the writers' turn, % of the time": 100 * sum(samples) / len(samples),
+            f"{WORKERS} idle workers: connections": cluster.value(_CONNECTIONS),
+            f"{WORKERS} idle workers: the database, % of a core": 100 * used[1] / IDLE_SECONDS,
+            "An idle worker, % of a core": 100 * used[0] / IDLE_SECONDS / WORKERS,
+            "An idle worker, MiB": workers[-1].memory_info().rss / 2**20,
+            "The idle scheduler, % of a core": 100 * used[2] / IDLE_SECONDS,
+            "The idle scheduler, MiB": scheduler.memory_info().rss / 2**20,
+            f"{WORKERS} workers: runs/s": _burst(cluster, "many")[0],
+        }
+    return [f"| {label} | {value:,.4g} | | | |" for label, value in figures.items()]
+
+
+def _burst(cluster: Cluster, prefix: str) -> tuple[float, float]:
+    slot = cluster.load_burst(["/bin/true"], BURST, prefix)
+    time.sleep(slot - time.time())
+    with _sampling_the_turn(cluster.url) as samples:
+        seconds = cluster.seconds_to_finish(slot, BURST)
+    return BURST / seconds, 1000 * (time.time() - slot) * sum(samples) / len(samples) / BURST
+
+
+@contextmanager
+def _sampling_the_turn(url: str) -> Iterator[list[bool]]:
+    """Whether any writer had its turn, 50 times a second."""
+    samples: list[bool] = []
+    done = threading.Event()
+
+    def sample() -> None:
+        with psycopg.connect(url, autocommit=True) as connection:
+            while not done.wait(0.02):
+                samples.append(connection.execute("SELECT FROM pg_locks WHERE locktype = 'advisory'").rowcount > 0)
+
+    (sampler := threading.Thread(target=sample)).start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        sampler.join()
+
+
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in processes if each.is_running())
