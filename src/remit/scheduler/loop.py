@@ -130,7 +130,7 @@ class Loop:
                     observe(self._sweep())
                     self._report(None)
             except StoreUnavailable as error:
-                if not (self.running or (self._role.stays and not self._draining)):
+                if not (self.running or self._role.stays):
                     raise
                 self._report(error.message)
                 self._rung = True

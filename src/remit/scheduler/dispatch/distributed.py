@@ -77,15 +77,15 @@ class DistributedDispatcher:
         while True:
             page, known = tx.queue.held(tx.now, _PAGE, self._reserved_for, tasks, pools), len(tasks)
             for run, task, _ in page:
-                pool = task.definition.pool
-                if run.id in ready or (task.id in tasks and not run.attempts) or pool in pools:
+                pool, is_behind = task.definition.pool, task.id in tasks and not run.attempts
+                tasks.add(task.id)
+                if run.id in ready or is_behind or pool in pools:
                     continue
                 load = load_for(tx, task, run, self._config())
                 if may_go := at_start(run, task, load, tx.now):
                     ready[run.id] = run
                 else:
                     held_tasks.add(task.id)
-                tasks.add(task.id)
                 pools.update([pool] if pool and (may_go or load.pool_is_full) else [])
             if len(page) < _PAGE or len(tasks) == known:
                 offers.renew(list(ready.values()))
