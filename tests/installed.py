@@ -29,7 +29,8 @@ def install(installer, source, python, folder):
     pins = ROOT / "constraints.txt"
     if source == "wheel":
         subprocess.run(["uv", "build", "--quiet", "--wheel", "--out-dir", folder, ROOT], check=True)
-    what = next(folder.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")  # pipx takes no URL without a host
+    what = next(folder.glob("*.whl")) if source == "wheel" else url
     command = {
         "uv": ["uv", "tool", "install", "--quiet", "--constraints", pins],
         "pipx": ["pipx", "install", "--quiet", f"--pip-args=--constraint={pins}"],
