@@ -187,7 +187,7 @@ class Executor:
         if (work := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)
         else:
-            self._end(work, outcome or cut_off(work.home, work.attempt.run_id, Reason.WORKER_LOST))
+            self._end(work, outcome or cut_off(self._store, work.home, work.attempt, Reason.WORKER_LOST))
         # One that has held a secret, or a process that would not die, is not used again.
         if work and outcome and not work.request.may_need_secrets and outcome.reason is not Reason.CANCEL_UNCONFIRMED:
             self._idle.append(runner)
@@ -211,7 +211,7 @@ class Executor:
         for runner in [runner for runner, work in self._busy.items() if now > work.give_up_at]:
             work = self._busy.pop(runner)
             runner.kill()
-            self._end(work, cut_off(work.home, work.attempt.run_id, Reason.CANCEL_UNCONFIRMED))
+            self._end(work, cut_off(self._store, work.home, work.attempt, Reason.CANCEL_UNCONFIRMED))
             self._dismiss(runner)
         for runner in [runner for runner in self._idle if now - runner.idle_since > IDLE_SECONDS]:
             self._idle.remove(runner)

@@ -1,5 +1,7 @@
 """Clears up after an attempt whose runner cannot."""
 
+from contextlib import suppress
+
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt
@@ -9,11 +11,15 @@ from remit.runfiles.journal import read_record
 from remit.runfiles.progress import read_progress
 from remit.runfiles.scratch import Scratch
 from remit.sandbox.tree import end_marked
-from remit.store import Store
+from remit.store import Store, StoreUnavailable
 
 
-def cut_off(home: Home, run_id: str, reason: Reason) -> Outcome:
+def cut_off(store: Store, home: Home, attempt: Attempt, reason: Reason) -> Outcome:
     """End whatever is left of the run's processes, and say as much as is known."""
+    # Whoever settled it has cleared up, and what bears the run's name now is its next attempt.
+    if not store.is_shared and _is_settled(store, attempt):
+        return Outcome(reason)
+    run_id = attempt.run_id
     end_marked(f"REMIT_RUN_ID={run_id}")
     Scratch(home, run_id).remove()
     sandbox, usage = read_progress(home.progress(run_id))
@@ -22,6 +28,12 @@ def cut_off(home: Home, run_id: str, reason: Reason) -> Outcome:
 
 def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
     """For the attempt of a worker that is lost, which may have been on another node."""
-    outcome = cut_off(home, attempt.run_id, Reason.WORKER_LOST)
+    outcome = cut_off(store, home, attempt, Reason.WORKER_LOST)
     sandbox, usage = store.cabinet.progress(attempt)
     return replace(outcome, sandbox=sandbox, usage=usage)
+
+
+def _is_settled(store: Store, attempt: Attempt) -> bool:
+    with suppress(StoreUnavailable), store.read() as tx:
+        return attempt.lease not in tx.queue.leased([attempt.run_id])
+    return False

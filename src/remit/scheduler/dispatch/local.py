@@ -13,22 +13,31 @@ from remit.store import Queued, Store, Transaction
 
 
 class LocalDispatcher:
-    term = 0
-    """It never changes, since whoever takes a worker's runs ends its runners first."""
-
     def __init__(self, store: Store, me: Worker) -> None:
         self._store = store
         self._me = me
+        self._signed_on_at = me.beat
+        """The last beat that is known to have been committed."""
+        self._lapses = 0
+
+    @property
+    def term(self) -> int:
+        """Whoever takes a worker's runs ends its runners first, but cannot end one that it has yet to start."""
+        return self._lapses + (time.monotonic() - self._me.beat > self._me.lease)
 
     @contextmanager
     def signing_on(self, worker: Worker) -> Iterator[Transaction]:
         with self._store.write() as tx:
-            self._beat(tx, worker)
+            tx.workers.beat(renewed := replace(worker, beat=time.monotonic()))
             yield tx
+        self._note_beat(renewed)
+        self._signed_on_at = renewed.beat
 
     def line_up(self, tx: Transaction) -> LinedUp:
-        if time.monotonic() - self._me.beat > BEAT_SECONDS:
-            self._beat(tx, self._me)  # back from a long wait or a freeze: a claim made now must not look abandoned
+        # Back from a long wait or a freeze: a claim made now must not look abandoned.
+        if time.monotonic() - self._signed_on_at > min(BEAT_SECONDS, self._me.lease / 4):
+            self._note_beat(replace(self._me, beat=time.monotonic()))
+            tx.workers.beat(self._me)
         return LinedUp()
 
     def next_runs(
@@ -43,6 +52,5 @@ class LocalDispatcher:
     def close(self) -> None:
         """It holds nothing open."""
 
-    def _beat(self, tx: Transaction, worker: Worker) -> None:
-        self._me = replace(worker, beat=time.monotonic())
-        tx.workers.beat(self._me)
+    def _note_beat(self, renewed: Worker) -> None:
+        self._lapses, self._me = self.term, renewed
