@@ -1,0 +1,60 @@
+"""Slots, worked out with none of Remit's code: by watching a zone's clock, as cron does."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from tests.simulation.machine import SECOND, instant, micros
+
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+REACH = 3 * DAY
+"""How far the clock may be set from where it began, which keeps within the week that a key lasts."""
+_QUARTER = timedelta(minutes=15)
+
+
+class Season(NamedTuple):
+    """A zone, and a moment at which its clocks change."""
+
+    zone: str
+    change: int
+
+
+SEASONS = [
+    Season("Europe/Berlin", micros(datetime(2030, 3, 31, 1, tzinfo=UTC))),
+    Season("Europe/Berlin", micros(datetime(2030, 10, 27, 1, tzinfo=UTC))),
+    Season("Australia/Lord_Howe", micros(datetime(2030, 4, 6, 15, tzinfo=UTC))),
+    Season("Australia/Lord_Howe", micros(datetime(2030, 10, 5, 15, 30, tzinfo=UTC))),
+]
+INTERVALS = {"every 5s": 5, "every 10s": 10, "every 15s": 15, "every 1m": 60}
+PATTERNS = {  # its hours, its minutes, and whether they are fixed times
+    "*/30 * * * *": (range(24), (0, 30), False),
+    "*/15 2 * * *": ((2,), (0, 15, 30, 45), False),
+    "@hourly": (range(24), (0,), False),
+    "daily at 2:15": ((2,), (15,), True),
+    "0,30 1-3 * * *": ((1, 2, 3), (0, 30), True),
+}
+
+
+def slots_of(schedule, season):
+    """In order, for some days either side of the change."""
+    if schedule in INTERVALS:
+        return range(0, season.change + 10 * REACH, INTERVALS[schedule] * SECOND)
+    if schedule in PATTERNS:
+        return _watched(schedule, season)
+    return [micros(datetime.fromisoformat(schedule.removeprefix("once at ")))] if schedule else []
+
+
+@cache
+def _watched(schedule, season):
+    (hours, minutes, is_fixed), zone = PATTERNS[schedule], ZoneInfo(season.zone)
+    slots, furthest = [], None
+    for time in range(season.change - 2 * REACH, season.change + 2 * REACH, HOUR // 4):
+        shown = instant(time).astimezone(zone).replace(tzinfo=None)
+        furthest = furthest or shown
+        newly_reached = [furthest + _QUARTER * (n + 1) for n in range((shown - furthest) // _QUARTER)]
+        if any(each.hour in hours and each.minute in minutes for each in (newly_reached if is_fixed else [shown])):
+            slots.append(time)
+        furthest = max(furthest, shown)
+    return slots

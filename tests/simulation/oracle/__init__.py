@@ -1,0 +1,116 @@
+"""Holds Remit to its promises, by what people asked for and what engines and channels saw, with none of its code."""
+
+from functools import partial
+from pathlib import Path
+
+from tests.simulation.oracle.endings import Endings
+from tests.simulation.oracle.history import History
+from tests.simulation.oracle.outcomes import Outcomes
+from tests.simulation.oracle.records import Records
+from tests.simulation.oracle.slots import Slots
+from tests.simulation.oracle.starts import Starts
+from tests.simulation.oracle.verdicts import require
+from tests.simulation.oracle.wishes import Wishes
+
+
+class Oracle:
+    """What it is told during a step is judged after it, where Remit cannot catch the verdict."""
+
+    def __init__(self, sim, connection):
+        self._sim, self._to_judge = sim, []
+        self.records = Records(connection)
+        self.wishes = Wishes(self.records)
+        self.claims, self.work = {}, {}
+        """Both by attempt."""
+        self._starts, self._slots = Starts(self), Slots(self, sim.season, sim.count)
+        self._endings = Endings(self, sim.count)
+        self._judges = self._starts, self._slots, Outcomes(self), self._endings, History(self, sim.theme.runs_kept)
+
+    def started(self, work):
+        event = Path(self._sim.home.event(work.request.run_id))
+        self._to_judge.append(partial(self._check_start, work, event.read_bytes() if event.exists() else None))
+
+    def sent(self, channel, message, *, accepted, rejected):
+        self._to_judge.append(partial(self._endings.check_send, channel, message, accepted, rejected))
+
+    def answered(self, task, key, run):
+        self._to_judge.append(partial(self._slots.check_answer, task, key, run))
+
+    def logged(self, record):
+        is_hidden_error = record.getMessage().startswith("Retention could not finish")
+        self._to_judge.append(partial(require, None, not is_hidden_error, record.getMessage()))
+
+    def clock_goes_back(self):
+        self._slots.clock_goes_back(self._sim.machine.wall)
+
+    def check_step(self, committed):
+        """A commit is the last thing in its step."""
+        while self._to_judge:
+            self._to_judge.pop(0)()
+        if not committed:
+            return
+        thread, rows = committed
+        self._sim.count("commits")
+        has_changed = rows and self.records.refresh()
+        effect, thread.process.on_commit = thread.process.on_commit, None
+        if effect and has_changed:
+            effect()
+        if has_changed:
+            self._sim.count("commits that changed a record")
+            self._tell(thread.process)
+            for judge in self._judges:
+                judge.check_commit(self._sim.machine.wall, thread)
+
+    def _check_start(self, work, event):
+        key = f"{work.request.run_id}#{work.request.attempt}"
+        require(4, self.work.setdefault(key, work) is work, f"{work.name} was started twice.")
+        self._starts.check_start(work, key, event)
+        self._slots.check_start(work)
+        self._sim.count(f"started: {'retry' if work.request.attempt > 1 else work.request.trigger}")
+
+    def check_at_rest(self):
+        require(4, not self._sim.engines.going, "work goes on that no live run stands for.")
+        require(4, not self.records.open_attempts(), "an attempt is open, and its run has ended.")
+
+    def live_runs(self):
+        return [run.id for run in self.records.runs.values() if not run.finished_at]
+
+    def pending_deliveries(self):
+        return [each for each in self.records.deliveries.values() if each.status == "pending"]
+
+    def next_try(self):
+        pending = self.pending_deliveries()
+        return min((each.next_try_at for each in pending if each.next_try_at and not each.worker), default=None)
+
+    def scheduled(self):
+        return [self.wishes.tasks[row.id] for row in self.records.tasks.values() if row.next_run_at]
+
+    def is_planned(self):
+        return self._slots.is_planned(self._sim.machine.wall)
+
+    def _tell(self, process):
+        """Put a commit in the trace, and count the states that it has reached."""
+        records, count, said = self.records, self._sim.count, []
+        for before, task in records.tasks.written:
+            if not before or before.state != task.state:
+                said.append(f"{task.name} is {task.state}")
+                count(f"task: {task.state} {task.state_reason or ''}".strip())
+        for before, attempt in records.attempts.changed:
+            if attempt.status == "ambiguous" and (holder := self.claims[before.pk].process) is not process:
+                count(f"leases taken from a {'frozen' if holder.is_alive else 'dead'} worker")
+        for before, run in records.runs.written:
+            if not before or before.status != run.status:
+                about = "" if before else f" ({records.tasks[run.task_id].name}, {run.trigger})"
+                many = f" x{run.missed_count}" * (run.missed_count > 1)
+                status = f"{run.status} {run.reason or ''}".strip()
+                said.append(f"{run.id[:6]}{about} {status}{many}")
+                count(f"run: {status}")
+        for before, delivery in records.deliveries.written:
+            if not before or before.status != delivery.status:
+                said.append(f"message {delivery.id[:6]} {delivery.status}")
+                count(f"message: {delivery.status}")
+        for run in records.runs.removed:
+            said.append(f"{run.id[:6]} removed")
+            count("runs removed by retention")
+        if said:
+            self._sim.note(f"{process.name} commits: {'; '.join(said)}")

@@ -1,0 +1,87 @@
+"""Promise 3, and its like for keys. The slots come from the simulation's own calendars."""
+
+from bisect import bisect_left, bisect_right
+
+from tests.simulation.calendars import HOUR, PATTERNS, slots_of
+from tests.simulation.machine import instant, micros
+from tests.simulation.oracle.verdicts import require
+
+
+class Slots:
+    def __init__(self, oracle, season, count):
+        self._records, self._wishes, self._season, self._count = oracle.records, oracle.wishes, season, count
+        self._owed_after = {}
+        """For each enabled task, the time up to which all is accounted for."""
+        self._lived_until = 0
+        """The clock has been set back from here. A slot before it is not owed again, but must still not run twice."""
+        self._recorded, self._ran, self._answers = set(), {}, {}
+
+    def clock_goes_back(self, now):
+        self._lived_until = max(self._lived_until, now)
+
+    def check_commit(self, now, _thread):
+        fired = [run for run in self._records.runs.added if run.trigger == "schedule"]
+        for task_id, (slots, after) in list(self._owed_after.items()):
+            row, own = self._records.tasks[task_id], [run for run in fired if run.task_id == task_id]
+            until = min(now, row.next_run_at - 1) if row.next_run_at else now
+            self._check_accounts(row.name, slots, own, max(after, self._lived_until), until)
+            self._owed_after[task_id] = slots, max(after, until)
+            fired = [run for run in fired if run.task_id != task_id]
+            if row.state != "enabled":
+                del self._owed_after[task_id]
+        require(3, not fired, "a slot was fired for a task that is not enabled.")
+        for _, row in self._records.tasks.written:
+            if row.state == "enabled" and row.id not in self._owed_after:
+                self._owed_after[row.id] = slots_of(self._wishes.tasks[row.id].keys.get("schedule"), self._season), now
+        for run in self._records.ended_runs():
+            is_explained = run.status == "succeeded" or (run.reason and run.message)
+            require(3, is_explained, f"{run.id[:6]} is {run.status}, and does not say why.")
+
+    def _check_accounts(self, name, slots, runs, after, until):
+        """The runs of one commit must stand for each slot that the task has moved past, and for no other."""
+        first = reached = bisect_right(slots, after)
+        for run in sorted(runs, key=lambda run: run.due_at):
+            place, when = bisect_left(slots, run.due_at), f"{instant(run.due_at):%d %H:%M:%S}"
+            is_due = run.due_at <= until and place < len(slots) and slots[place] == run.due_at
+            require(3, is_due, f"{name} was fired for {when}, which is not a slot that is due.")
+            self._recorded.add((run.task_id, run.due_at))
+            if abs(run.due_at - self._season.change) <= HOUR and self._is_by_the_clock(run):
+                self._count("slots within an hour of a clock change")
+            begins = place + 1 - max(1, run.missed_count)
+            if self._lived_until:
+                if place < first:
+                    self._count("slots fired in time lived twice")
+                    continue
+                begins = max(begins, first)
+            require(3, begins >= reached, f"{name}'s run for {when} counts slots that were not owed.")
+            require(3, begins == reached, f"{begins - reached} slots of {name} before {when} are unaccounted for.")
+            reached = place + 1
+        left = bisect_right(slots, until) - reached
+        require(3, left <= 0, f"{name} has moved past {left} slots that are unaccounted for.")
+
+    def _is_by_the_clock(self, run):
+        return self._wishes.tasks[run.task_id].keys_for(run).get("schedule") in PATTERNS
+
+    def check_start(self, work):
+        request = work.request
+        if request.trigger in ("schedule", "recovery"):
+            slot = request.task_id, micros(request.due_at), request.trigger
+            first = self._ran.setdefault(slot, request.run_id)
+            require(3, first == request.run_id, f"{work.name} is for the slot that {first[:6]} has run.")
+
+    def check_answer(self, task, key, run):
+        if (task.id, key) in self._answers:
+            self._count("keys repeated")
+        first = self._answers.setdefault((task.id, key), run.id)
+        require(3, first == run.id, f"the key {key} of {task.name} has made two runs.")
+
+    def is_planned(self, now):
+        """Each enabled task waits for its first slot from now that has had no run."""
+        for task_id, (slots, _) in self._owed_after.items():
+            planned = self._records.tasks[task_id].next_run_at
+            if planned and planned < now:
+                return False
+            passed_over = slots[bisect_right(slots, now) : bisect_left(slots, planned) if planned else None]
+            if any((task_id, slot) not in self._recorded for slot in passed_over):
+                return False
+        return True

@@ -1,0 +1,77 @@
+"""What people have asked for and granted, in the order in which their commands took effect."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Task:
+    id: str
+    name: str
+    revisions: list
+    """The keys of each, as they were written."""
+    offer: object = None
+    """What was on the screen when it was approved."""
+    was_enabled: bool = False
+    is_paused: bool = False
+    is_deleted: bool = False
+
+    @property
+    def keys(self):
+        return self.revisions[-1]
+
+    def keys_for(self, run):
+        return self.revisions[run.revision - 1]
+
+    def edit(self, keys):
+        self.revisions.append(keys)
+        self.withdraw()
+
+    def withdraw(self):
+        self.offer, self.was_enabled, self.is_paused = None, False, False
+
+
+class Wishes:
+    def __init__(self, records):
+        self._records = records
+        self.tasks, self.events = {}, {}
+        self.allowed, self.cancelled = set(), set()
+        self.is_halted = False
+
+    def existing(self):
+        return [task for task in self.tasks.values() if not task.is_deleted]
+
+    def add(self, name, keys):
+        [row] = self._records.tasks.added
+        self.tasks[row.id] = Task(row.id, name, [keys])
+
+    def approve(self, offers, enable):
+        for offer in offers:
+            self.tasks[offer.task.id].offer = offer
+            if enable:
+                self.enable(self.tasks[offer.task.id])
+
+    def enable(self, task):
+        task.was_enabled, task.is_paused = True, False
+
+    def pause(self, task):
+        task.is_paused = True
+
+    def resume(self, task):
+        task.is_paused = False
+
+    def revoke(self, task):
+        task.withdraw()
+        self.cancelled |= {run.id for run in self._records.runs.values() if run.task_id == task.id}
+
+    def delete(self, task):
+        task.is_deleted = True
+
+    def halt(self):
+        self.is_halted = True
+        self.cancelled |= set(self._records.runs)
+
+    def lift_halt(self):
+        self.is_halted = False
+
+    def send_event(self, body):
+        self.events |= {run.id: body for run in self._records.runs.added if run.trigger == "webhook"}

@@ -1,0 +1,181 @@
+"""What people ask of Remit. Each command is a process, which others can overtake between its transactions."""
+
+from datetime import timedelta
+from functools import partial
+from itertools import count
+
+from remit.control import decide, deliveries, events, halt, hooks, lifecycle, propose, runs
+from remit.control.approve import Terms, approve, offers
+from remit.control.senders import sender_to
+from remit.control.session import Session
+from remit.model.actor import Actor
+from remit.model.grant import Rights
+from remit.model.run import Trigger
+from remit.model.worker import Role
+from tests.simulation.definitions import make_up
+
+_NAMES = "abcde"
+
+
+class People:
+    """A method returns False if it finds nothing to act on."""
+
+    def __init__(self, sim):
+        self._sim, self._dice = sim, sim.dice("people")
+        self._wishes, self._records = sim.oracle.wishes, sim.oracle.records
+        self._texts = (f"echo {number}" for number in count(1))
+        self._secrets = {}
+
+    def add(self):
+        taken = [task.name for task in self._wishes.existing()]
+        if not (name := next((each for each in _NAMES if each not in taken), None)):
+            return False
+        keys = self._keys(name)
+        effect = partial(self._wishes.add, name, keys)
+        return self._ask(f"add {name} {_shown(keys)}", lambda session: propose.add(session, name, keys), effect)
+
+    def edit(self):
+        if not (task := self._task()):
+            return False
+        keys, seen = self._keys(task.name), len(task.revisions)
+        if self._dice.random() < 0.5:  # only the wording, so that the same slots come under another revision
+            work = "shell" if "shell" in task.keys else "prompt"
+            keys = task.keys | {work: next(self._texts)}
+        command = partial(propose.revise, name=task.id, keys=keys, revision=seen)
+        return self._ask(f"edit {task.name} {_shown(keys)}", command, partial(task.edit, keys))
+
+    def approve(self, tasks=None):
+        enable, extra = bool(tasks) or self._dice.random() < 0.85, self._dice.random() < 0.3
+        if not (tasks := tasks or [self._task(lambda row: row.state in ("draft", "needs_attention"))])[0]:
+            return False
+        seconds = self._dice.choice((4, 12, 30)) if self._sim.chance_of_feature("expiry") else None
+        terms = Terms(Rights(network=("c.example",) * extra), expires=timedelta(seconds=seconds) if seconds else None)
+        reading = self._dice.choice((0, 0, 0, 2)) if self._sim.is_stormy else 0
+
+        def command(session):
+            shown = offers(session, [task.id for task in tasks], terms)
+            self._sim.machine.wait(reading)
+            self._sim.machine.process.on_commit = partial(self._wishes.approve, shown, enable)
+            approve(session, shown, enable=enable)
+
+        names = " ".join(task.name for task in tasks)
+        return self._ask(f"approve {names}{' --enable' * enable}{f' --expires {seconds}s' * bool(seconds)}", command)
+
+    def revoke(self):
+        return self._move("revoke", self._task(lambda row: row.grant_id))
+
+    def pause(self, task=None):
+        return self._move("pause", task or self._task(lambda row: row.state == "enabled"))
+
+    def resume(self):
+        stopped = self._task(lambda row: row.state in ("paused", "needs_attention", "ready"), or_any=False)
+        return self._move(
+            "enable" if stopped and self._records.tasks[stopped.id].state == "ready" else "resume", stopped
+        )
+
+    def delete(self):
+        return self._move("delete", self._task())
+
+    def halt(self):
+        self._sim.later(self._dice.choice((1, 3, 8)), self.lift_halt)
+        return self._ask("halt", halt.halt, self._wishes.halt)
+
+    def lift_halt(self):
+        return self._ask("halt --lift", halt.lift, self._wishes.lift_halt)
+
+    def fire(self):
+        """As through the API, for any worker."""
+        return self._by_hand("fire", lambda _, fire: fire())
+
+    def run(self):
+        def command(session, fire):
+            with self._sim.hazards.working_as(Role.RUN) as loop:
+                fire(reserved_for=loop.id)
+                loop.run(lambda _: None)
+
+        return self._by_hand("run", command)
+
+    def send_event(self):
+        if not (task := self._task(lambda row: self._wishes.tasks[row.id].keys.get("webhook"), or_any=False)):
+            return False
+        key, body = f"e{self._dice.randrange(4)}", next(self._texts).encode()
+
+        def command(session):
+            if task.id not in self._secrets:
+                self._secrets[task.id] = hooks.rotate(session, task.id).secret
+            where, headers = (session.store, session.home), {"idempotency-key": key}
+            sender = sender_to(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
+            self._sim.machine.process.on_commit = partial(self._wishes.send_event, body)
+            answer = events.receive(*where, sender, body, "sender", lambda _: None)
+            self._sim.oracle.answered(task, f"event {key}", answer.run)
+
+        return self._ask(f"send {task.name} the event {key}", command)
+
+    def decide(self):
+        if not (run := self._run(("waiting",))):
+            return False
+        if run.attempts:
+            return self._ask(f"answer {run.id[:6]}", lambda session: decide.answer(session, run.id, "Yes."))
+        if self._dice.random() < 0.25:
+            return self._ask(f"reject {run.id[:6]}", lambda session: decide.reject(session, run.id))
+        effect = partial(self._wishes.allowed.add, run.id)
+        return self._ask(f"allow {run.id[:6]}", lambda session: decide.allow(session, run.id), effect)
+
+    def cancel(self):
+        if not (run := self._run(("queued", "waiting", "running", "retrying"))):
+            return False
+        effect = partial(self._wishes.cancelled.add, run.id)
+        return self._ask(f"cancel {run.id[:6]}", lambda session: runs.cancel(session, run.id), effect)
+
+    def resend(self):
+        has_dead = any(row.status == "dead" for row in self._records.deliveries.values())
+        return has_dead and self._ask("resend", lambda session: deliveries.resend(session, None))
+
+    def _by_hand(self, verb, see_through):
+        if not (task := self._task(lambda row: row.grant_id)):
+            return False
+        has_missed = any(row.task_id == task.id and row.status == "missed" for row in self._records.runs.values())
+        missed = self._dice.random() < (0.6 if has_missed else 0.04)
+        key = None if missed else self._dice.choice((None, None, "k1", "k2"))
+
+        def fire(session, **options):
+            run, _ = runs.fire(session, task.id, key=key, missed=missed, **options)
+            if key:
+                self._sim.oracle.answered(task, key, run)
+
+        words = f"{verb} {task.name}{' --missed' * missed}{f' --key {key}' * bool(key)}"
+        return self._ask(words, lambda session: see_through(session, partial(fire, session)))
+
+    def _move(self, verb, task):
+        if not task:
+            return False
+        command, effect = partial(getattr(lifecycle, verb), name=task.id), partial(getattr(self._wishes, verb), task)
+        return self._ask(f"{verb} {task.name}", command, effect)
+
+    def _ask(self, words, command, effect=None):
+        sim, person = self._sim, self._dice.choice(("ann", "bob"))
+        session = Session(sim.store, sim.home, Actor(person, "owner"))
+        session.config = sim.config
+        process = sim.machine.launch(words.split()[0], person, partial(command, session))
+        process.on_commit = effect
+        sim.note(f"{process.name} ({person}): {words}")
+        return True
+
+    def _keys(self, name):
+        parents = [task.name for task in self._wishes.existing() if task.name < name]
+        return make_up(self._sim, self._dice, parents, next(self._texts))
+
+    def _task(self, is_apt=lambda _: True, *, or_any=True):
+        """Mostly one that the command suits."""
+        tasks = self._wishes.existing()
+        apt = [task for task in tasks if is_apt(self._records.tasks[task.id])]
+        among = tasks if or_any and self._dice.random() < 0.15 else apt
+        return self._dice.choice(among) if among else None
+
+    def _run(self, statuses):
+        among = [row for row in self._records.runs.values() if row.status in statuses]
+        return self._dice.choice(among) if among else None
+
+
+def _shown(keys):
+    return {key: value for key, value in keys.items() if key not in ("workspace", "timezone", "model")}

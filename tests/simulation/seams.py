@@ -1,0 +1,126 @@
+"""Where Remit meets the operating system, and the simulation takes its place. All else is the real code."""
+
+import fcntl
+import os
+import select
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from functools import cache, partial
+from types import SimpleNamespace
+
+import remit.scheduler.loop
+import remit.scheduler.retention.passes  # noqa: F401 (loaded lazily, which would be too late to patch it)
+from remit import posting, presence
+from remit.model.ids import new_id
+from remit.runfiles.locks import folder_lock
+from remit.runfiles.room import Room, room_in
+from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.toolchains import find_toolchains
+from remit.sandbox.tree import end_marked
+from remit.scheduler.runners import Runner
+
+_SIMULATED = ("remit.closing", "remit.control", "remit.presence", "remit.scheduler", "remit.store")
+
+
+def install(patch, sim):
+    machine, doorbell = sim.machine, presence.Doorbell
+
+    def replace(real, simulated):
+        for module, name in _uses_of(real):
+            patch.setattr(module, name, simulated)
+
+    class Doorbell(doorbell):
+        """A real pipe, which has no reader once its process has died."""
+
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self._process, self._lose = machine.process, partial(os.close, self.fileno())
+            self._process.held.append(self._lose)
+
+        def close(self):
+            if self._process.is_alive:
+                self._process.held.remove(self._lose)
+                super().close()
+
+    @contextmanager
+    def lock(folder, *, wait=True):
+        with folder_lock(folder, wait=wait) as descriptor:
+            held = machine.process.held
+            held.append(unlock := partial(fcntl.flock, descriptor, fcntl.LOCK_UN))
+            try:
+                yield descriptor
+            finally:
+                if unlock in held:
+                    held.remove(unlock)
+
+    clocks = {"monotonic": machine.monotonic, "time": lambda: machine.now().timestamp(), "sleep": machine.wait}
+    replace(time, SimpleNamespace(**clocks))
+    replace(select, SimpleNamespace(poll=partial(_Poll, sim), POLLIN=select.POLLIN))
+    replace(threading, SimpleNamespace(Thread=partial(_Thread, machine), Event=partial(_Event, machine)))
+    replace(doorbell, Doorbell)
+    replace(folder_lock, lock)
+    replace(room_in, lambda folder: Room(folder, 0 if sim.disk_is_full else 2, 2, 1))
+    replace(Runner, sim.engines.runner_class())
+    replace(end_marked, sim.engines.end_marked)
+    replace(posting.post, sim.channels.post)
+    replace(choose_sandbox, lambda _: SimpleNamespace(check=lambda _: None))
+    replace(find_toolchains, lambda *_: ())
+    patch.setattr(sys.modules[new_id.__module__], "os", SimpleNamespace(urandom=sim.dice("ids").randbytes))
+
+
+@cache
+def _uses_of(real):
+    """By identity, so that a seam may move from one module to another."""
+    modules = [module for name, module in sys.modules.items() if name.startswith(_SIMULATED)]
+    uses = [(module, name) for module in modules for name, value in vars(module).items() if value is real]
+    assert uses, f"Remit no longer uses {real}. The simulation must stand in for whatever took its place."
+    return uses
+
+
+class _Poll:
+    def __init__(self, sim):
+        self._sim, self._real, self._runners = sim, select.poll(), []
+
+    def register(self, descriptor, events):
+        if runner := self._sim.engines.runners.get(descriptor):
+            self._runners.append(runner)
+        else:
+            self._real.register(descriptor, events)
+
+    def poll(self, milliseconds):
+        self._sim.machine.wait(milliseconds / 1000, self._ready)
+        return self._ready()
+
+    def _ready(self):
+        return self._real.poll(0) + [(each.fileno(), select.POLLIN) for each in self._runners if each.is_readable]
+
+
+class _Thread:
+    def __init__(self, machine, target, name, args=(), daemon=True):
+        self._machine, self._name, self._work, self._thread = machine, name, partial(target, *args), None
+
+    def start(self):
+        self._thread = self._machine.start_thread(self._machine.process, self._name, self._work)
+
+    def is_alive(self):
+        return self._thread is not None and not self._thread.dead
+
+    def join(self):
+        self._machine.wait(None, lambda: self._thread.dead)
+
+
+class _Event:
+    def __init__(self, machine):
+        self._machine, self._is_set = machine, False
+
+    def set(self):
+        self._is_set = True
+
+    def is_set(self):
+        return self._is_set
+
+    def wait(self, seconds=None):
+        self._machine.wait(seconds, self.is_set)
+        return self._is_set
