@@ -76,12 +76,13 @@ def test_a_member_sees_neither_hosts_nor_the_runs_of_others(world):
 @pytest.mark.postgres
 def test_every_surface_says_that_no_worker_has_the_label(world, http, capsys):
     world.enabled(runs_on="gpu", schedule="every 1h", grace="5m")
+    assert LACK in why.why(world.session, "job").next
     world.advance(hours=1)
     [run] = world.fire_due()
     with world.another_node().loop(Role.SERVE):
         assert world.receipt(run.id)["message"] == LACK
         told = why.why(world.session, "job")
-        assert told.now[0].endswith(LACK) and LACK in told.next
+        assert told.now[0].endswith(LACK) and LACK not in told.next
         for show in (
             lambda out: run_table(out, inspect.runs(world.session, None, 5)),
             lambda out: task_details(out, inspect.task(world.session, "job")),

@@ -54,7 +54,8 @@ def why(session: Session, name: str) -> Why:
             *(_passed_over(tx, task, parent, recent) if parent else ()),
         ]
         now = [_live(session, tx, run) for run in tx.runs.live_of(task.id)]
-        return Why(task, last, now, list(_next(session, tx, task, parent)))
+        coming = [each for each in _next(session, tx, task, parent) if not any(said.endswith(each) for said in now)]
+        return Why(task, last, now, coming)
 
 
 def _last(finished: list[Run]) -> Iterator[str]:
