@@ -9,7 +9,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from remit import vault
-from remit.control import backup, deliveries, resettling, secrets
+from remit.control import backup, deliveries, hooks, resettling, secrets
 from remit.control.database_url import database_url as named_url
 from remit.control.doctor.findings import Installation
 from remit.control.doctor.store import store as check_store
@@ -53,6 +53,12 @@ def test_a_node_never_makes_a_second_key(shared):
     for statement in ("DELETE FROM secrets", "DELETE FROM hooks", "DELETE FROM marks WHERE name = 'secrets-key'"):
         shared.execute(statement)
     secrets.put(shared.session, "THIRD", "a-third-value")
+
+
+def test_a_webhooks_secret_binds_the_key_too(shared):
+    shared.enable_all(job={"webhook": True})
+    hooks.rotate(shared.session, "job")
+    assert refusal(hooks.rotate, shared.another_node().session, "job").code == "secret-key"
 
 
 def test_every_node_signs_with_one_key(shared):
@@ -130,6 +136,9 @@ def test_a_workers_service_gets_the_url_from_a_private_file(shared, system, monk
         assert named_url() == url
         service.install(shared.session, None, arguments)
         assert "restart" not in str(system.changes())
+        patched.setenv("REMIT_DATABASE_URL_FILE", "/etc/remit.url")
+        with pytest.raises(BadInput, match="which runs may read"):
+            database_url()
         patched.setenv("REMIT_DATABASE_URL_FILE", url)
         with pytest.raises(BadInput, match=r"^The file that REMIT_DATABASE_URL_FILE names cannot be read: [\w ]+\.$"):
             named_url()

@@ -6,7 +6,8 @@ from remit.cli.commands.workers import workers as list_workers
 from remit.cli.render.runs import run_table
 from remit.cli.render.tasks import task_details
 from remit.cli.terminal import Terminal
-from remit.control import documents, inspect, metrics, why, workers
+from remit.control import documents, inspect, metrics, review, why, workers
+from remit.control.approve import Terms, offers
 from remit.control.doctor.findings import Installation
 from remit.control.doctor.scheduler import scheduler
 from remit.model.worker import Role
@@ -76,6 +77,8 @@ def test_a_member_sees_neither_hosts_nor_the_runs_of_others(world):
 @pytest.mark.postgres
 def test_every_surface_says_that_no_worker_has_the_label(world, http, capsys):
     world.enabled(runs_on="gpu", schedule="every 1h", grace="5m")
+    [reviewed] = review.reviews(world.session, offers(world.session, ["job"], Terms()))
+    assert f"Its runs would wait. {LACK}" in reviewed.warnings
     assert LACK in why.why(world.session, "job").next
     world.advance(hours=1)
     [run] = world.fire_due()

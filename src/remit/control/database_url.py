@@ -14,11 +14,23 @@ def database_url() -> str | None:
         return url
     if not (path := os.environ.get(FILE_VARIABLE, "").strip()):
         return None
+    _refuse_if_open_to_runs(path := os.path.realpath(os.path.expanduser(path)))
     try:
-        with open(os.path.expanduser(path), encoding="utf-8-sig", errors="replace") as file:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
             url = file.read(_LONGEST).strip()
     except OSError as error:
         raise BadInput(f"The file that {FILE_VARIABLE} names cannot be read: {error.strerror}.") from error
     if not url or "\n" in url:
         raise BadInput(f"The file that {FILE_VARIABLE} names must hold one line: the database's URL.")
     return url
+
+
+def _refuse_if_open_to_runs(path: str) -> None:
+    from remit.sandbox.system import System
+
+    for folder in System().public(network=False):
+        if path.startswith(f"{folder}/"):
+            raise BadInput(
+                f"The file that {FILE_VARIABLE} names is in {folder}, which runs may read. "
+                "Keep it in Remit's home, or under /run."
+            )

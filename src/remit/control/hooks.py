@@ -5,6 +5,7 @@ from typing import Any
 
 from remit import vault
 from remit.channels.signing import new_signing_key
+from remit.control import keys
 from remit.control.address import url_of
 from remit.control.session import Session, needs
 from remit.home import Home
@@ -46,7 +47,7 @@ def rotate(session: Session, name: str, *, only_first: bool = False) -> Hook:
         task = _with_trigger(session, tx, name)
         if not ((earlier := tx.hooks.of(task)) and only_first):
             secret = new_signing_key()
-            sealed = vault.seal(session.home, task.owner, tx.hooks.name_for(task), secret, existing=tx.secrets.latest())
+            sealed = keys.seal(session.home, tx, task.owner, tx.hooks.name_for(task), secret)
             tx.hooks.put(task, sealed, session.actor.name, tx.now)
             session.record(tx, task, "webhook-rotated" if earlier else "webhook-made")
         return Hook(task, *_addresses(base, task), tx.hooks.of(task), secret=secret)

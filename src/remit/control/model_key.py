@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from remit import vault
-from remit.control import secrets
+from remit.control import keys, secrets
 from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput, RemitError
@@ -60,7 +60,7 @@ def _from_environment(session: Session, tx: Transaction, endpoint: Endpoint, var
     try:
         check_secret_name(variable)
         check_secret_value(endpoint.key)
-        vault.check_key(session.home, tx.secrets.latest())
+        keys.check(session.home, tx)
     except RemitError as error:
         cannot = f"{variable} cannot be kept as a secret, so it must be set where Remit runs the task"
         return ModelKey(variable, source, f"{cannot}: {error.message}")

@@ -16,6 +16,7 @@ from remit.control.cautions import (
     secret_warnings,
     surprises,
     width_warnings,
+    worker_warnings,
 )
 from remit.control.policies import policies
 from remit.control.session import Session, needs
@@ -90,6 +91,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
             *coding_agents.warnings(session, offer),
             *repositories.warnings(session, offer),
             *agent_warnings(session, task),
+            *worker_warnings(session, definition),
             *pace_warnings(definition, tx.now),
         ],
         sandbox=sandbox,

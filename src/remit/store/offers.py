@@ -102,10 +102,13 @@ class Offers(Repository):
     def _current(self, jobs: Sequence["Taken"]) -> list["Taken"]:
         """Any other is a second copy, or has outlived its run, and is finished."""
         known = {(row.job_id, row.run_id) for row in self._rows_for(_JOB_IDS, [job.subject for job in jobs])}
+        current = []
         for job in jobs:
-            if job not in known:
+            if (job.id, job.subject) in known:
+                current.append(job)
+            else:
                 self._jobs().finish(job.id)
-        return [job for job in jobs if job in known]
+        return current
 
     def _enqueue(self, runs: Collection[Run], priority: int = 0) -> dict[str, int]:
         if not runs:

@@ -52,7 +52,7 @@ _EVICT = f"""
 
 class Postgres:
     def __init__(self, url: str) -> None:
-        self._parameters = _DEFAULTS | _parsed(url)
+        self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url)
         self.place = _in_words(self._parameters)
         self.engine = create_engine(
             "postgresql+psycopg://",

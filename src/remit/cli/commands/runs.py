@@ -123,7 +123,7 @@ def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
 
 
 def _warn_if_abandoned(session: Session, receipts: list[Receipt], as_json: bool) -> None:
-    live = (each.run.id for each in receipts if each.run.status.is_live)
+    live = (each.run.id for each in receipts if each.run.status.is_live and not each.stranded)
     if abandoned := next((run_id for run_id in live if inspect.is_abandoned(session, run_id)), None):
         message = f"No worker is there for run {short(abandoned)}. The next one will see to it: remit tick"
         Terminal(as_json, stderr=True).warn(message)

@@ -83,7 +83,7 @@ class Link:
             if (is_news or (heard & of_runs and self._is_there_work(jobs))) and not self._is_closed:
                 ears.ring()
             if not (heard := {each.channel for each in driver.notifies(timeout=0)}):
-                select.select([driver, self._woken], [], [], max(0, beat_at - steady_time()))
+                select.select([driver.fileno(), self._woken.fileno()], [], [], max(0, beat_at - steady_time()))
 
     def _beat(self, jobs: Jobs) -> bool:
         """Whether the lease has been lost or regained."""
