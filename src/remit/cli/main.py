@@ -90,6 +90,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     if sys.platform == "win32":
         _fail("unsupported", _USE_WSL, REFUSED)
+    gc.disable()  # until the command has been loaded
     try:
         status = typer.main.get_command(build())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)
         sys.stdout.flush()
@@ -106,6 +107,9 @@ def main() -> NoReturn:
         if os.environ.get("REMIT_DEBUG"):
             raise
         _fail("internal", f"{type(error).__name__}: {error}\nSet REMIT_DEBUG=1 for a traceback.", NOT_SUCCEEDED)
+    finally:
+        gc.freeze()  # or Python would search all that the command has imported for garbage, on its way out
+        gc.enable()
     sys.exit(status or 0)
 
 
