@@ -138,7 +138,7 @@ def test_a_workers_service_gets_the_url_from_a_private_file(shared, system, monk
         assert "restart" not in str(system.changes())
         patched.setenv("REMIT_DATABASE_URL_FILE", "/etc/remit.url")
         with pytest.raises(BadInput, match="which runs may read"):
-            database_url()
+            named_url()
         patched.setenv("REMIT_DATABASE_URL_FILE", url)
         with pytest.raises(BadInput, match=r"^The file that REMIT_DATABASE_URL_FILE names cannot be read: [\w ]+\.$"):
             named_url()
