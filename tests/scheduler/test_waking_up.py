@@ -5,9 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from remit.channels.port import Sent
 from remit.model.outcome import Outcome, Reason
 from remit.model.worker import LEASE_SECONDS
 from remit.scheduler import remains
+from remit.scheduler.deliver import record_results
 from remit.scheduler.execute import Executor
 from remit.scheduler.settle import settle
 
@@ -43,3 +45,8 @@ def test_it_does_not_clear_up_after_an_attempt_that_is_settled_since_a_retry_may
     remains.cut_off(world.store, world.home, *attempts, Reason.WORKER_LOST)
 
     assert ended == [f"REMIT_RUN_ID={run.id}"]
+
+
+def test_it_passes_over_the_result_of_a_message_that_is_no_longer_on_record(world):
+    with world.store.write() as tx:
+        assert record_results(tx, "frozen", {"removed": Sent()}) == []

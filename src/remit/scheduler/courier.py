@@ -42,10 +42,9 @@ class Courier:
         self._beat_at = 0.0
         self._is_beating = False
 
-    @property
-    def busy_channels(self) -> set[str]:
-        """Until the result of the send has been stored."""
-        return set(self._channels.values())
+    def channels_busy_but_for(self, stored: Mapping[str, Result]) -> set[str]:
+        """A channel is busy until the result of the send has been stored."""
+        return {channel for delivery_id, channel in self._channels.items() if delivery_id not in stored}
 
     @property
     def is_busy(self) -> bool:

@@ -49,8 +49,8 @@ def record_results(tx: Transaction, worker: str, results: Mapping[str, Result]) 
     """By delivery id. Gives those that did not arrive."""
     failed = []
     for delivery_id, result in results.items():
-        delivery = tx.outbox.by_id(delivery_id)
-        if delivery.worker != worker:
+        # While this worker was frozen, another may have sent it, and retention may have removed it since.
+        if not (delivery := tx.outbox.claimed_by(worker, delivery_id)):
             continue
         if isinstance(result, TryLater):
             tx.outbox.save([after := delivery.put_off(result.why, result.after, result.parts_sent, tx.now)])

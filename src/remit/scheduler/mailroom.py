@@ -50,13 +50,13 @@ class Mailroom:
 
     def sort(self, tx: Transaction) -> Post:
         """Record results, and claim what is due. Give the result to `dispatch` once that has committed."""
-        results, busy = self._courier.results, self._courier.busy_channels
+        results = self._courier.results
         for failed in record_results(tx, self._worker, results):
             log.info("%s  to %s is %s: %s", short(failed.id), failed.channel, failed.status, failed.error)
         for pull_request in self._courier.pull_requests.values():
             if must_stop(tx, pull_request):
                 self._courier.call_off(pull_request.id)
-        busy -= {tx.outbox.by_id(each).channel for each in results}
+        busy = self._courier.channels_busy_but_for(results)
         self._next_try = tx.outbox.next_try(busy)
         if self._next_try and not self._role.fires_slots and presence.has_server(self._home, tx.workers.all()):
             self._next_try = None

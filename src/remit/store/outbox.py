@@ -68,6 +68,10 @@ class Outbox(Repository):
     def by_id(self, delivery_id: str) -> Delivery:
         return self._found(DELIVERIES.where(deliveries.c.id == delivery_id))[0]
 
+    def claimed_by(self, worker: str, delivery_id: str) -> Delivery | None:
+        held = DELIVERIES.where(deliveries.c.id == delivery_id, deliveries.c.worker == worker)
+        return next(iter(self._found(held)), None)
+
     def newest(
         self, owner: str, limit: int | None, status: DeliveryStatus | None = None, prefix: str = ""
     ) -> list[Delivery]:
