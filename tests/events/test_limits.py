@@ -1,12 +1,13 @@
 """Floods and large bodies. The larger limits are lowered here."""
 
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 from remit.api import hooks
 from remit.control import events
 from remit.model.limits import EVENT_BYTES, LIVE_RUNS, MIB
+from remit.store import StoreUnavailable
 from tests.events.sending import bodies, issue, listening
 from tests.support.cli import wait_for
 
@@ -66,6 +67,14 @@ def test_an_event_that_cannot_be_stored_is_not_acknowledged(http, world):
     (folder := world.home.root / "runs").rmdir()
     folder.touch()
     assert (sender.post().json()["error"]["code"], world.runs()) == ("not-stored", [])
+
+
+def test_a_commit_that_only_seems_to_fail_leaves_the_run_its_event(world):
+    with suppress(StoreUnavailable), world.store.cabinet.new_event("run", b"news") as keep:
+        with world.store.write() as tx:
+            keep(tx)
+        raise StoreUnavailable("disk I/O error")
+    assert world.store.cabinet.event("run") == b"news"
 
 
 def test_a_stranger_is_refused_before_the_body(http):

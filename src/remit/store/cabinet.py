@@ -72,10 +72,8 @@ class LocalCabinet:
         kept: list[Transaction] = []
         try:
             yield kept.append
-        except BaseException:
-            kept.clear()
-            raise
         finally:
+            # A commit that seems to fail may not have. If it has, the body is a stray for retention.
             if not kept:
                 self.remove_events([run_id])
 
