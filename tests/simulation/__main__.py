@@ -1,10 +1,12 @@
-"""python -m tests.simulation FIRST COUNT"""
+"""python -m tests.simulation FIRST COUNT. Ctrl-C ends it after the seed in hand, with the figures so far."""
 
 import argparse
 import gc
+import signal
 import sys
 import time
 from collections import Counter
+from threading import Event
 
 from tests.simulation.simulation import ACTIONS_IN_A_STORM, Failure, simulate
 
@@ -15,29 +17,34 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--trace", action="store_true", help="Print all that happens in each seed.")
     parser.add_argument("--actions", type=int, default=ACTIONS_IN_A_STORM, help="Commands and hazards in each seed.")
-    given = parser.parse_args()
+    given, stopped = parser.parse_args(), Event()
+    signal.signal(signal.SIGINT, lambda *_: stopped.set())
     gc.freeze()
     gc.set_threshold(20_000)
-    totals, seeds, failed = Counter(), Counter(), []
-    for done, seed in enumerate(range(given.first, given.first + given.count), 1):
+    times, seeds, done, failed = Counter(), Counter(), 0, 0
+    while done < given.count and not stopped.is_set():
         try:
-            sim = simulate(seed, given.actions)
+            sim = simulate(seed := given.first + done, given.actions)
         except Failure as failure:
             print(f"Seed {seed}: {failure.verdict}" if failed and not given.trace else failure, flush=True)
-            failed.append(seed)
+            failed += 1
         else:
-            totals += sim.counts
+            times.update(sim.counts)
             seeds.update(sim.counts.keys())
             if given.trace:
                 print(*sim.trace, sep="\n")
-        if done % 500 == 0:
-            print(f"{done:,} seeds, {len(failed)} failed, {totals['steps']:,} steps", file=sys.stderr)
-    faults = sum(count for name, count in totals.items() if name.startswith("fault"))
+        if (done := done + 1) % 250 == 0:
+            print(summary(done, failed, times), file=sys.stderr)
     print(f"\n{'times':>10} {'seeds':>7}")
-    for name in sorted(totals):
-        print(f"{totals[name]:10,} {seeds[name]:7,}  {name}")
-    print(f"{given.count:,} seeds, {len(failed)} failed, {faults:,} faults, {time.process_time():.0f} s of processor.")
+    for name in sorted(times):
+        print(f"{times[name]:10,} {seeds[name]:7,}  {name}")
+    print(summary(done, failed, times))
     return bool(failed)
+
+
+def summary(done, failed, times):
+    faults = sum(count for name, count in times.items() if name.startswith("fault"))
+    return f"{done:,} seeds, {failed} failed: {times['steps']:,} steps, {faults:,} faults, {time.process_time():.0f} s."
 
 
 sys.exit(main())

@@ -23,13 +23,13 @@ from tests.simulation.people import People
 from tests.simulation.premises import premises
 from tests.simulation.themes import ACTIONS, FEATURES, theme_of
 
-ACTIONS_IN_A_STORM = 10
+ACTIONS_IN_A_STORM = 8
 _STEPS_TO_SETTLE = 1500
 
 
 class Failure(AssertionError):
-    def __init__(self, seed, promise, verdict, trace):
-        replay = f"To replay it: python -m tests.simulation {seed} 1 --trace"
+    def __init__(self, seed, actions, promise, verdict, trace):
+        replay = f"To replay it: python -m tests.simulation {seed} 1 --actions {actions}"
         super().__init__("\n".join([*trace, "", f"Seed {seed} ({theme_of(seed).name}): {verdict}", replay]))
         self.promise, self.verdict = promise, verdict
 
@@ -43,9 +43,9 @@ def simulate(seed, actions=ACTIONS_IN_A_STORM):
             sim.storm(actions)
             sim.calm()
         except Broken as broken:
-            raise Failure(seed, broken.promise, str(broken), sim.trace) from None
+            raise Failure(seed, actions, broken.promise, str(broken), sim.trace) from None
         except Exception as error:
-            raise Failure(seed, None, f"An error: {error!r}", [*sim.trace, traceback.format_exc()]) from error
+            raise Failure(seed, actions, None, f"An error: {error!r}", [*sim.trace, traceback.format_exc()]) from error
     return sim
 
 

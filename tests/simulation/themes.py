@@ -90,7 +90,7 @@ THEMES = [
         "chains",
         {"fire": 5, "run": 4, "send_event": 5},
         {"after": 0.9, "notify": 0.8, "webhook": 0.4, "approval": 0.2},
-        opening=("fire",),
+        opening=("fire", "send_event"),
         faults=0.15,
         run_seconds=(0, 0, 0.5, 2),
     ),

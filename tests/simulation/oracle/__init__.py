@@ -51,7 +51,7 @@ class Oracle:
             return
         thread, rows = committed
         self._sim.count("commits")
-        has_changed = rows and self.records.refresh()
+        has_changed = self.records.refresh(rows)
         effect, thread.process.on_commit = thread.process.on_commit, None
         if effect and has_changed:
             effect()

@@ -45,11 +45,15 @@ class Table(dict):
 class Records:
     def __init__(self, connection):
         self._connection = connection
+        self._beats = []
         self.tables = [Table(self._connection, name) for name in _KEYS]
         vars(self).update({table.name: table for table in self.tables})
 
-    def refresh(self):
-        """Whether anything has changed."""
+    def refresh(self, rows):
+        """After a commit that wrote so many rows. Whether any of them matter."""
+        beats, self._beats = self._beats, self._connection.execute("SELECT beat FROM workers").fetchall()
+        if rows <= (beats != self._beats):
+            return False
         self._connection.execute("BEGIN")
         for table in self.tables:
             table.refresh()
