@@ -61,7 +61,7 @@ def main():
     os.chdir(ROOT)
     own_config = Home.locate().config
     with tempfile.TemporaryDirectory(prefix="remit-demo-") as home:
-        os.environ["REMIT_HOME"] = home
+        os.environ |= {"REMIT_HOME": home, "REMIT_DATABASE_URL": "", "REMIT_DATABASE_URL_FILE": "", "REMIT_TOKEN": ""}
         if own_config.exists():
             shutil.copy(own_config, home)
         remit("apply", "examples/git-digest.yaml")

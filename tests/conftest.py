@@ -29,6 +29,17 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
 
+def pytest_collection_modifyitems(items):
+    """The sandbox and the database do not meet, so PostgreSQL is tried with only the first sandbox."""
+
+    def is_wanted(item):
+        chosen = item.callspec.params if hasattr(item, "callspec") else {}
+        sandbox = chosen.get("sandbox_name") or chosen.get("where")
+        return chosen.get("database_url") != "postgres" or sandbox not in ("landlock", "srt")
+
+    items[:] = filter(is_wanted, items)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     from tests.support.postgres import Postgres, programs

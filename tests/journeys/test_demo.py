@@ -2,16 +2,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.model_server import ModelServer, call, finish
 from tests.support.programs import need_program
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.sqlite
 
 
 def demo(remit):
     done = subprocess.run(
         [sys.executable, ROOT / "examples" / "demo.py"],
-        env=remit.env,
+        env=remit.env | {"REMIT_DATABASE_URL": "one that the demo must not use"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

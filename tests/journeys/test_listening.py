@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import httpx2
 import psutil
+import pytest
 
 from remit.server import connections
 from tests.support.cli import wait_for
@@ -58,9 +59,10 @@ def test_a_server_that_cannot_start_leaves_nobody_waiting(remit):
 
 def test_with_the_api_off_nothing_listens(remit):
     remit.configure("[api]\nenabled = false")
-    assert psutil.Process(remit.serve().pid).net_connections("tcp") == []
+    assert [each for each in psutil.Process(remit.serve().pid).net_connections("tcp") if not each.raddr] == []
 
 
+@pytest.mark.sqlite
 def test_with_no_workers_nothing_runs(remit):
     remit.configure("[scheduler]\nworkers = 0")
     assert remit.json("tick", expect=3)["error"]["code"] == "workers-off"

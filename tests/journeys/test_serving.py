@@ -19,6 +19,11 @@ UNCONFINED = {"unconfined": True}
 HOLD = "echo holding; while [ ! -e go ]; do sleep 0.05; done"
 
 
+def runner_of(worker):
+    [runner] = [each for each in psutil.Process(worker.pid).children() if "remit.runner" in each.cmdline()]
+    return runner
+
+
 def holding(remit):
     """The id of the running run, once its command is going."""
     run_id = remit.wait_for_run(status="running")["id"]
@@ -81,7 +86,7 @@ def test_killing_the_server_ends_its_runs_and_leaves_them_ambiguous(remit, where
 
 def test_a_frozen_worker_loses_its_lease_and_cannot_settle(remit):
     with ModelServer(call("shell", command="touch holding; sleep 1")) as server:
-        remit.configure(server.provider())
+        remit.configure(f'[scheduler]\nlease = "4s"\n{server.provider()}')
         remit.approved(prompt="Go on for ever.", model="scripted:any", permissions=UNCONFINED)
         freeze_and_thaw(remit)
 
@@ -90,7 +95,7 @@ def freeze_and_thaw(remit):
     # In our own group, it would be thawed if that were orphaned.
     frozen = remit.start("run", "job", start_new_session=True)
     wait_for((remit.work / "holding").exists)
-    [runner] = psutil.Process(frozen.pid).children()
+    runner = runner_of(frozen)
     while True:
         frozen.send_signal(signal.SIGSTOP)
         if store_is_free(remit):
@@ -106,6 +111,8 @@ def freeze_and_thaw(remit):
 
 
 def store_is_free(remit):
+    if remit.url:
+        return True  # PostgreSQL is rid of a writer that has frozen
     with closing(sqlite3.connect(remit.home / "remit.db", timeout=1)) as connection:
         try:
             return bool(connection.execute("BEGIN IMMEDIATE"))
@@ -190,7 +197,7 @@ def test_a_run_ends_even_if_every_process_of_remit_is_killed_at_once(remit, perm
     remit.approved(shell=f"(env -i sleep 300 &); {HOLD}", permissions=permissions)
     worker = remit.start("run", "job", env={"REMIT_SANDBOX": "landlock"})
     run_id = holding(remit)
-    [runner] = psutil.Process(worker.pid).children()
+    runner = runner_of(worker)
     commands = runner.children(recursive=True)
     assert len(commands) >= 2
     runner.suspend()

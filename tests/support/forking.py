@@ -79,6 +79,7 @@ _COMMAND = Template("""
     remit.cli.main remit.app remit.control.documents remit.control.propose remit.control.approve remit.scheduler.loop
     remit.store.migrations sqlalchemy.dialects.sqlite typer._adapters platformdirs rich.console rich.table pyseccomp
     remit.store.postgres_format remit.store.shared remit.scheduler.dispatch.distributed
+    remit.scheduler.ferry.ferry remit.store.shared_cabinet sqlalchemy.dialects.postgresql.psycopg
 """)
 _RUNNER_MODULES = "remit.runner.attempt remit.sandbox.bubblewrap remit.sandbox.landlock pyseccomp "
 _RUNNER = Template(_RUNNER_MODULES)

@@ -152,6 +152,8 @@ class World:
         with self.loop(Role.RUN) as loop:
             fired, _ = runs.fire(self.session, name, reserved_for=loop.id, **options)
             loop.run(lambda _: None)
+        while not fired.reserved_for and not inspect.is_over(self.session, fired.id):
+            time.sleep(0.05)
         return self.receipt(fired.id)
 
     @contextmanager

@@ -33,6 +33,7 @@ def main(descriptor: int, sandbox: str) -> None:
             if isinstance(job := worker.recv(), Job):
                 _answer(worker, job, execute(job, worker))
     remove_spare()
+    gc.freeze()  # or Python would search an agent's libraries for garbage on its way out
 
 
 def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:

@@ -28,7 +28,7 @@ class Runner:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno()), sandbox or ""],
                 cwd="/",
-                env=_environment() | {WORKER_MARK: worker_id},
+                env=bare_environment() | {WORKER_MARK: worker_id},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -77,7 +77,7 @@ def sandbox_in_use(preference: str) -> str | None:
         return None
 
 
-def _environment() -> dict[str, str]:
+def bare_environment() -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON}
     if python_path := os.environ.get("PYTHONPATH"):
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, python_path.split(os.pathsep)))

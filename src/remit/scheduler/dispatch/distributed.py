@@ -11,7 +11,8 @@ from remit.home import Home
 from remit.model.gate import at_start
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
-from remit.scheduler.dispatch.lease import Lease, steady_time
+from remit.scheduler.dispatch.fuse import steady_time
+from remit.scheduler.dispatch.lease import Lease
 from remit.scheduler.dispatch.link import Ears, Link
 from remit.scheduler.dispatch.port import LinedUp
 from remit.scheduler.dispatch.undoer import Undoer

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS, _LAST_WORD_SECONDS = 0.25, 2.0
 # Linux's monotonic clock stands still while the machine sleeps, and the database's does not.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
@@ -26,7 +26,9 @@ def main(worker_id: str) -> None:
         lines: list[bytes] = []
         if select.select([0], [], [], _LOOK_SECONDS)[0]:
             if not (news := os.read(0, 65536)):
-                end_runners(worker_id)  # the worker is dead, and a runner that is stopped would not notice
+                # The worker is dead. Its runners leave a last word and go, unless they are stopped.
+                time.sleep(max(0, min(_LAST_WORD_SECONDS, ends_at - steady_time())))
+                end_runners(worker_id)
                 return
             *lines, unread = (unread + news).split(b"\n")
         times = list(map(float, lines))

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 from remit.model.worker import Worker
 from remit.scheduler.dispatch.fuse import steady_time
-
-__all__ = ["Lease", "steady_time"]
+from remit.scheduler.runners import bare_environment
 
 _KEPT_FOR = 0.75
 """The rest of the lease is for its runs to end in."""
@@ -58,7 +57,15 @@ class Lease:
         with self._lock:
             if self._fuse is None or self._fuse.poll() is not None:
                 command = [sys.executable, "-P", "-m", "remit.scheduler.dispatch.fuse", self._worker.id]
-                self._fuse = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+                self._fuse = subprocess.Popen(
+                    command,
+                    cwd="/",
+                    env=bare_environment(),
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    bufsize=0,
+                    start_new_session=True,
+                )
                 self._end_at(self._ends_at)
 
     def close(self) -> None:

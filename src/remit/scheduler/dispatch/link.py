@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import psycopg
 from psycopg import sql
 
-from remit.scheduler.dispatch.lease import Lease, steady_time
+from remit.scheduler.dispatch.fuse import steady_time
+from remit.scheduler.dispatch.lease import Lease
 from remit.store.jobs import Jobs, channels_of
 from remit.store.postgres import Driver, Postgres
 from remit.store.shared import TO_HOLDERS, TO_SCHEDULERS
@@ -64,7 +65,10 @@ class Link:
                         self._serve(driver)
                 except psycopg.Error as error:
                     log.debug("The link to the store is down: %s", error)
-                    select.select([self._woken], [], [], _RECONNECT_SECONDS)
+                    _wait(_RECONNECT_SECONDS, self._woken.fileno())
+                except Exception:  # without this thread the worker would live on, and never hold a lease again
+                    log.exception("Remit met an error of its own in its link to the store.")
+                    _wait(self._lease.beat_seconds, self._woken.fileno())
 
     def _serve(self, driver: Driver) -> None:
         ears, jobs = self._ears, Jobs(driver)
@@ -83,7 +87,7 @@ class Link:
             if (is_news or (heard & of_runs and self._is_there_work(jobs))) and not self._is_closed:
                 ears.ring()
             if not (heard := {each.channel for each in driver.notifies(timeout=0)}):
-                select.select([driver.fileno(), self._woken.fileno()], [], [], max(0, beat_at - steady_time()))
+                _wait(beat_at - steady_time(), driver.fileno(), self._woken.fileno())
 
     def _beat(self, jobs: Jobs) -> bool:
         """Whether the lease has been lost or regained."""
@@ -98,6 +102,14 @@ class Link:
             return False  # it looks when a run of its own ends
         time.sleep(random.random() * _STAGGER_SECONDS * self._ears.peers)
         return jobs.are_waiting(self._ears.queues)
+
+
+def _wait(seconds: float, *descriptors: int) -> None:
+    """Not by `select`, which takes no descriptor past 1,023."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    poll.poll(max(0, seconds) * 1000)
 
 
 _NEWS = (TO_HOLDERS, TO_SCHEDULERS)
