@@ -12,7 +12,7 @@ ON_BOTH_DATABASES = ("store", "scheduler", "journeys")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--postgres", action="store_true", help="Run on PostgreSQL all tests that can.")
+    parser.addoption("--postgres", action="store_true", help="Try on PostgreSQL all tests that are not marked sqlite.")
 
 
 def pytest_generate_tests(metafunc):

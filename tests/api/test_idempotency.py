@@ -1,6 +1,4 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 from remit.control import propose
 from remit.http.service import CHANGED_BYTES
@@ -11,8 +9,7 @@ TASK = {"name": "job", "definition": {"shell": "true"}}
 
 
 def stored(world):
-    with closing(sqlite3.connect(world.home.database)) as store:
-        return store.execute("SELECT key, fingerprint, body FROM replies ORDER BY created_at").fetchall()
+    return world.execute("SELECT key, fingerprint, body FROM replies ORDER BY created_at")
 
 
 def test_a_repeat_gets_the_same_reply_and_does_nothing(world, api, admin):

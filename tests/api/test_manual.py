@@ -12,6 +12,7 @@ def test_the_curl_examples(world, api, http):
     script = "\n".join(blocks("docs/api.md", "sh")).replace("http://127.0.0.1:7420", http.url)
     assert http.url in script
     variables = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "REMIT_HOME": str(world.home.root)}
+    variables["REMIT_DATABASE_URL"] = world.url or ""
     world.now = datetime.now(UTC)
     with world.serving():
         done = subprocess.run(["sh", "-ec", script], cwd=world.work, env=variables, capture_output=True, text=True)

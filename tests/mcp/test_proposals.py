@@ -141,7 +141,7 @@ def test_open_proposals_are_bounded(world):
 def test_allowing_and_rejecting_on_the_command_line(world):
     world.now = datetime.now(UTC)
     (folder := world.root / "cli").mkdir()
-    remit = Remit(folder)
+    remit = Remit(folder, world.url)
     remit.env["REMIT_HOME"] = str(world.home.root)
     world.enabled()
     update, cancel = proposed(world), proposed(world, "cancel")

@@ -1,9 +1,7 @@
 """History made without processes: the real gate and settling, with the outcome that the test gives."""
 
 import os
-import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 
 from remit.control import runs
@@ -67,8 +65,7 @@ def folders(world):
 
 
 def query(world, sql):
-    with closing(sqlite3.connect(world.home.database)) as connection:
-        return connection.execute(sql).fetchall()
+    return world.execute(sql)
 
 
 def rows(world, table):

@@ -3,7 +3,6 @@ import pytest
 from remit.control import lifecycle, runs, undo
 from remit.model.outcome import Outcome, Reason
 from remit.model.worker import Role
-from remit.scheduler.admit import admit
 from remit.scheduler.settle import settle
 from tests.support.model_server import HttpError, call, finish, reply
 
@@ -16,9 +15,10 @@ def attempts(world):
 
 def end_attempt(world, reason):
     """Start what is queued, as a worker would, and have it end so."""
-    with world.loop(Role.TICK), world.store.write() as tx:
-        [claim] = admit(tx, 1, "worker", lambda: world.session.config, only_reserved=False).claims
-        settle(tx, {claim.attempt: Outcome(reason)})
+    with world.loop(Role.TICK):
+        [claim] = world.claim()
+        with world.store.write() as tx:
+            settle(tx, {claim.attempt: Outcome(reason)})
 
 
 def test_retries_double_their_delay_and_the_failure_child_waits_for_the_last(world):
