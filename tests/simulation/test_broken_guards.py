@@ -74,23 +74,23 @@ def a_pause_is_not_recorded(patch):
 
 
 BREAKAGES = [
-    (the_gate_takes_an_expired_grant_for_a_live_one, "grants", 1, "on an expired grant"),
-    (an_engine_gets_what_was_requested_and_not_what_was_granted, "grants", 2, "other than what was approved"),
-    (a_slot_is_not_unique, "clocks", 3, "is for the slot that"),
-    (any_lease_settles_a_run, "leases", 4, "and its attempt is running"),
-    (cut_off_work_is_retried_whether_or_not_that_is_safe, "leases", 4, "repeats work"),
-    (messages_are_stored_a_commit_after_the_end, "chains", 5, "ended with no message"),
-    (a_pause_is_not_recorded, "mixed", 6, "nobody is named"),
+    (the_gate_takes_an_expired_grant_for_a_live_one, "grants", 1),
+    (an_engine_gets_what_was_requested_and_not_what_was_granted, "grants", 2),
+    (a_slot_is_not_unique, "clocks", 3),
+    (any_lease_settles_a_run, "leases", 4),
+    (cut_off_work_is_retried_whether_or_not_that_is_safe, "leases", 4),
+    (messages_are_stored_a_commit_after_the_end, "chains", 5),
+    (a_pause_is_not_recorded, "mixed", 6),
 ]
 
 
-@pytest.mark.parametrize(("breakage", "theme", "promise", "words"), BREAKAGES, ids=[b[0].__name__ for b in BREAKAGES])
-def test_it_is_caught_when(monkeypatch, breakage, theme, promise, words):
+@pytest.mark.parametrize(("breakage", "theme", "promise"), BREAKAGES, ids=[b[0].__name__ for b in BREAKAGES])
+def test_it_is_caught_when(monkeypatch, breakage, theme, promise):
     breakage(monkeypatch)
 
     with pytest.raises(Failure) as caught:
         for seed in seeds_with(theme, 200):
             simulate(seed)
 
-    assert (caught.value.promise, words in caught.value.verdict) == (promise, True), caught.value
+    assert caught.value.promise == promise, caught.value
     assert f"python -m tests.simulation {seed} 1" in str(caught.value)

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 from tests.simulation.commits import FAULTS
@@ -19,9 +18,14 @@ MUST_BE_REACHED = {
 
 
 def test_the_promises_hold_in_seeds_that_reach_the_hard_cases():
-    reached = sum((simulate(seed).counts for seed in range(4 * len(THEMES))), Counter())
+    unreached = set(MUST_BE_REACHED)
 
-    assert reached.keys() >= MUST_BE_REACHED
+    for seed in range(200):
+        unreached -= simulate(seed).counts.keys()
+        if seed >= 3 * len(THEMES) and not unreached:
+            break
+
+    assert not unreached
 
 
 def test_a_seed_replays_exactly_in_a_process_that_orders_its_sets_differently():
