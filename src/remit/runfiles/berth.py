@@ -29,6 +29,10 @@ class Berth(Home):
     def notes(self, task_id: str = "") -> str:
         return self.scratch(f"notes-{self.lease}")
 
+    def scratch(self, run_id: str) -> str:
+        """What a lost attempt has left here is in no retry's way, though another node has settled it."""
+        return super().scratch(self.lease if run_id == self.run_id else run_id)
+
     def undo(self, run_id: str) -> str:
         return Home(self.root).undo(run_id)
 

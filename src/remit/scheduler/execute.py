@@ -143,6 +143,9 @@ class Executor:
         else:
             self.outcomes[work.attempt] = outcome
 
+    def _cut_off(self, work: _Work, reason: Reason) -> Outcome:
+        return cut_off(self._store, work.home, work.attempt, reason, has_lapsed=not work.still_holds())
+
     def _unload(self, ferry: "Ferry") -> None:
         for cargo in ferry.arrivals():
             attempt = cargo.attempt
@@ -187,7 +190,7 @@ class Executor:
         if (work := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)
         else:
-            self._end(work, outcome or cut_off(self._store, work.home, work.attempt, Reason.WORKER_LOST))
+            self._end(work, outcome or self._cut_off(work, Reason.WORKER_LOST))
         # One that has held a secret, or a process that would not die, is not used again.
         if work and outcome and not work.request.may_need_secrets and outcome.reason is not Reason.CANCEL_UNCONFIRMED:
             self._idle.append(runner)
@@ -211,7 +214,7 @@ class Executor:
         for runner in [runner for runner, work in self._busy.items() if now > work.give_up_at]:
             work = self._busy.pop(runner)
             runner.kill()
-            self._end(work, cut_off(self._store, work.home, work.attempt, Reason.CANCEL_UNCONFIRMED))
+            self._end(work, self._cut_off(work, Reason.CANCEL_UNCONFIRMED))
             self._dismiss(runner)
         for runner in [runner for runner in self._idle if now - runner.idle_since > IDLE_SECONDS]:
             self._idle.remove(runner)

@@ -6,6 +6,7 @@ from remit.home import Home
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt
 from remit.model.values import replace
+from remit.runfiles.berth import Berth
 from remit.runfiles.changes import changes_in
 from remit.runfiles.journal import read_record
 from remit.runfiles.progress import read_progress
@@ -14,13 +15,14 @@ from remit.sandbox.tree import end_marked
 from remit.store import Store, StoreUnavailable
 
 
-def cut_off(store: Store, home: Home, attempt: Attempt, reason: Reason) -> Outcome:
+def cut_off(store: Store, home: Home, attempt: Attempt, reason: Reason, *, has_lapsed: bool = False) -> Outcome:
     """End whatever is left of the run's processes, and say as much as is known."""
     # Whoever settled it has cleared up, and what bears the run's name now is its next attempt.
     if not store.is_shared and _is_settled(store, attempt):
         return Outcome(reason)
     run_id = attempt.run_id
-    end_marked(f"REMIT_RUN_ID={run_id}")
+    # A shared store may be out of reach, and is not asked. There, each attempt's notes have a path of their own.
+    end_marked(f"REMIT_NOTES={home.notes('')}" if store.is_shared and has_lapsed else f"REMIT_RUN_ID={run_id}")
     Scratch(home, run_id).remove()
     sandbox, usage = read_progress(home.progress(run_id))
     return Outcome(reason, sandbox=sandbox, usage=usage, changes=changes_in(read_record(home.undo(run_id)), None))
@@ -28,6 +30,7 @@ def cut_off(store: Store, home: Home, attempt: Attempt, reason: Reason) -> Outco
 
 def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
     """For the attempt of a worker that is lost, which may have been on another node."""
+    home = Berth(home.root, attempt.run_id, attempt.lease) if store.is_shared else home
     outcome = cut_off(store, home, attempt, Reason.WORKER_LOST)
     sandbox, usage = store.cabinet.progress(attempt)
     return replace(outcome, sandbox=sandbox, usage=usage)

@@ -97,6 +97,8 @@ class Postgres:
                 raise BadInput(f"The store cannot take that value: {said[:200]}.") from error
             if isinstance(cause, psycopg.errors.InsufficientPrivilege):
                 raise StoreUnavailable(f"The store {self.place} refused: {said}. Make this role its owner.") from error
+            if isinstance(cause, psycopg.errors.ReadOnlySqlTransaction):
+                self.engine.dispose()  # or they would stay with that server, after its name has moved to the primary
             if isinstance(cause, _PASSING):
                 raise StoreUnavailable(f"The store {self.place} cannot be used just now: {said}.") from error
             raise
