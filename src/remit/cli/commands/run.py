@@ -1,5 +1,6 @@
 """run."""
 
+import itertools
 import os
 import sys
 import threading
@@ -33,6 +34,7 @@ from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Sweep
 
 _PULL_REQUEST_SECONDS = 15
+_LOOK_SECONDS = 0.25
 
 
 def run(
@@ -71,7 +73,7 @@ def run(
         loop.run(partial(_narrate, aside, fired, set()))
     settled.set()
     if is_new and not fired.reserved_for:
-        _see_through_elsewhere(session, fired, printer, interrupted)
+        _see_through_elsewhere(aside, session, fired, printer, interrupted)
     printer.join()
     found = _with_its_pull_request(session, fired)
     if as_json:
@@ -97,14 +99,35 @@ def run(
 
 
 def _see_through_elsewhere(
-    session: Session, fired: Run, printer: threading.Thread, interrupted: threading.Event
+    aside: Terminal, session: Session, fired: Run, printer: threading.Thread, interrupted: threading.Event
 ) -> None:
+    questions_told = 0
     with on_stop_signal(interrupted.set):
         while printer.is_alive() and not interrupted.is_set():
-            printer.join(POLL_SECONDS)
+            with suppress(Refused):  # the store is away, and the printer waits for it
+                run = inspect.receipt(session, fired.id).run
+                if run.awaits_answer and (asked := run.story.count("asked")) > questions_told:
+                    questions_told = asked
+                    _tell_soon(aside, _how_to_answer(run))
+            printer.join(_LOOK_SECONDS)
     if interrupted.is_set():
-        with suppress(Refused):  # it has finished meanwhile
+        _cancel_elsewhere(aside, session, fired)
+
+
+def _cancel_elsewhere(aside: Terminal, session: Session, fired: Run) -> None:
+    """The run goes on while the store is away, so this waits for it. Another Ctrl-C gives up."""
+    for tries in itertools.count():
+        try:
             runs.cancel(session, fired.id)
+            return
+        except Refused as error:
+            if error.code == "finished":
+                return
+            if error.code != "store-unavailable":
+                raise
+            if not tries:
+                aside.warn(f"Run {short(fired.id)} is not cancelled yet. {error.message} Trying again.")
+            time.sleep(_LOOK_SECONDS)
 
 
 def _with_its_pull_request(session: Session, fired: Run) -> inspect.Receipt:
@@ -128,14 +151,22 @@ def _narrate(aside: Terminal, fired: Run, said: set[str], sweep: Sweep) -> None:
         f"{run.task} will be tried again {words.relative(run.start_at)}." for run in sweep.retrying if run.start_at
     ]
     lines += [f"{run.task} has started, as run {short(run.id)}." for run in sweep.started if run.id != fired.id]
-    lines += [f"{run.task} is waiting for you: remit answer {short(run.id)} 'TEXT'" for run in sweep.asking]
+    lines += map(_how_to_answer, sweep.asking)
     if fired.task_id in sweep.held_tasks - said:
         said.add(fired.task_id)
         lines.append(f"{fired.task} is waiting its turn. To see what is ahead of it: remit why {fired.task}")
     for line in lines:
-        timer = threading.Timer(2 * POLL_SECONDS, aside.tell, (line, "dim"))  # after the output that led to it
-        timer.daemon = True
-        timer.start()
+        _tell_soon(aside, line)
+
+
+def _tell_soon(aside: Terminal, line: str) -> None:
+    timer = threading.Timer(2 * POLL_SECONDS, aside.tell, (line, "dim"))  # after the output that led to it
+    timer.daemon = True
+    timer.start()
+
+
+def _how_to_answer(run: Run) -> str:
+    return f"{run.task} is waiting for you: remit answer {short(run.id)} 'TEXT'"
 
 
 def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
