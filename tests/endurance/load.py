@@ -48,3 +48,8 @@ def tasks(work, *, every, agent_every):
 
 def agents_step(request):
     return finish() if request.results else call("shell", command=f"{_BEGIN}; {_END}")
+
+
+def edited(work, revision):
+    keys = {"schedule": "every 1s", "workspace": str(work), "permissions": {"unconfined": True}}
+    return {"shell": f"{_BEGIN}; echo $REMIT_RUN_ID {revision} >> revisions; {_END}", **keys}
