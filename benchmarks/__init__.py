@@ -1,1 +1,1 @@
-"""Remit beside APScheduler, in one run. docs/performance.md has the method and the figures."""
+"""Remit beside its peers, in one run. docs/performance.md has the method and the figures."""

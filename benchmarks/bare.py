@@ -27,19 +27,23 @@ from remit.sandbox.supervised import Filter
 _ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --unshare-net --die-with-parent --new-session --cap-drop ALL"
 
 
-def rate(folder: Path, sandbox: str) -> dict[str, float]:
+def rate(folder: Path, sandbox: str | None) -> float:
+    spawn = _confined(folder, sandbox) if sandbox else lambda: subprocess.call(["/bin/true"])
+    started = time.perf_counter()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        if any(pool.map(lambda _: spawn(), range(BURST_TASKS))):
+            raise SystemExit(f"Bare {sandbox} failed.")
+    return BURST_TASKS / (time.perf_counter() - started)
+
+
+def _confined(folder: Path, sandbox: str) -> Callable[[], int]:
     (home := Home(folder / "home")).create()
     (work := folder / "work").mkdir()
     (scratch := Scratch(home, "run")).create()
     os.mkdir(notes := home.notes("task"))
     authority = Authority(Permissions(), SYSTEM_PATH, (), str(Path.home()))
     reach = Reach(Confinement(authority, str(work), str(home.root), (scratch.root, notes)))
-    spawn = _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
-    started = time.perf_counter()
-    with ThreadPoolExecutor(WORKERS) as pool:
-        if any(pool.map(lambda _: spawn(), range(BURST_TASKS))):
-            raise SystemExit(f"Bare {sandbox} failed.")
-    return {sandbox: BURST_TASKS / (time.perf_counter() - started)}
+    return _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
 
 
 def _bubblewrap(reach: Reach) -> Callable[[], int]:

@@ -1,28 +1,31 @@
 """What a deployment is sized by: 100,000 enabled tasks on PostgreSQL, with one worker and then with a hundred."""
 
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import psutil
 import psycopg
 
-from benchmarks.cluster import BURST, Cluster, server_and_folder
-from benchmarks.subjects import Job
+from benchmarks.cluster import BURST, Cluster
+from benchmarks.subjects import not_due_for_hours
+from tests.support.postgres import Postgres
 
-TASKS, AT_A_TIME, WORKERS, IDLE_SECONDS = 100_000, 25_000, 100, 20
+TASKS, WORKERS, IDLE_SECONDS = 100_000, 100, 20
 _SIZE = "SELECT sum(pg_total_relation_size(name)) FROM unnest('{runs,attempts}'::regclass[]) AS name"
 _CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'remit'"
 
 
 def rows() -> list[str]:
-    with server_and_folder() as (postgres, folder), Cluster(postgres, folder) as cluster:
-        hour = datetime.now(UTC).hour
-        daily = [Job(["/bin/true"], daily_at=((hour + 2 + n % 20) % 24, n % 60)) for n in range(AT_A_TIME)]
-        for part in range(TASKS // AT_A_TIME):
-            cluster.first.load(daily, f"daily-{part}")
+    with (
+        closing(Postgres(durable=True)) as postgres,
+        tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder,
+        Cluster(postgres, Path(folder).resolve()) as cluster,
+    ):
+        cluster.first.load(not_due_for_hours(TASKS))
         size = cluster.value("SELECT pg_database_size(current_database())")
         cluster.start(1, 8)
         rate, turn = _burst(cluster, "few")

@@ -1,15 +1,15 @@
 """Remit on PostgreSQL: beside bare Procrastinate, and with one worker beside four."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from benchmarks.rounds import in_turn, row
 from benchmarks.subjects import Job, Remit
 from tests.support.postgres import Postgres
 
@@ -64,35 +64,26 @@ class Cluster(ExitStack):
             list(map(step, self.processes))
 
 
-@contextmanager
-def server_and_folder() -> Iterator[tuple[Postgres, Path]]:
-    with closing(Postgres(durable=True)) as postgres, tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:
-        yield postgres, Path(folder).resolve()
-
-
 def beside_procrastinate() -> list[str]:
-    with server_and_folder() as (postgres, folder):
-        rounds = [
-            (BURST / _seconds(postgres, folder, ["/bin/true"], BURST, 1, 8), _bare_rate(postgres))
-            for _ in range(ROUNDS)
-        ]
-    print(rounds, file=sys.stderr)
-    ratio, (ours, theirs) = (
-        statistics.median(a / b for a, b in rounds),
-        map(statistics.median, zip(*rounds, strict=True)),
-    )
-    peer, verdict = f"Procrastinate {version('procrastinate')}: {theirs:.0f}", "met" if ratio >= 0.6 else "MISSED"
-    return [f"| {BURST:,} on PostgreSQL, runs/s | {ours:.0f} | {peer} | {ratio:.2f} | ratio 0.6 or more: {verdict} |"]
+    with closing(Postgres(durable=True)) as postgres:
+        subjects = {
+            "Remit": lambda folder: BURST / _seconds(postgres, folder, ["/bin/true"], BURST, 1, 8),
+            "Procrastinate": lambda _: _bare_rate(postgres),
+        }
+        ours, theirs = in_turn(subjects, ROUNDS).values()
+    return [
+        row(f"{BURST:,} on PostgreSQL, runs/s", ours, f"Procrastinate {version('procrastinate')}", theirs, least=0.6)
+    ]
 
 
 def scaling() -> list[str]:
-    with server_and_folder() as (postgres, folder):
-        argv = ["/bin/sleep", str(SLEEP_SECONDS)]
-        one, four = (_seconds(postgres, folder, argv, SLEEPERS, workers, PLACES) for workers in (1, 4))
-    target = f"ratio 3.5 or more: {'met' if one / four >= 3.5 else 'MISSED'}"
-    return [
-        f"| {SLEEPERS} sleepers on four workers, s | {four:.1f} | On one: {one:.1f} | {one / four:.2f} | {target} |"
-    ]
+    with closing(Postgres(durable=True)) as postgres:
+
+        def rate(workers: int, folder: Path) -> float:
+            return SLEEPERS / _seconds(postgres, folder, ["/bin/sleep", str(SLEEP_SECONDS)], SLEEPERS, workers, PLACES)
+
+        four, one = in_turn({"Four": partial(rate, 4), "One": partial(rate, 1)}, 1).values()
+    return [row("Sleeping tasks on four workers, runs/s", four, "On one", one, least=3.5)]
 
 
 def _seconds(postgres: Postgres, folder: Path, argv: list[str], count: int, workers: int, places: int) -> float:
@@ -103,7 +94,7 @@ def _seconds(postgres: Postgres, folder: Path, argv: list[str], count: int, work
 
 def _bare_rate(postgres: Postgres) -> float:
     """From when its jobs are enqueued, as Remit's is from when they come due."""
-    command = [sys.executable, "-m", "benchmarks.bare_procrastinate", url := postgres.empty_database()]
+    command = [sys.executable, "-m", "benchmarks.peers.with_procrastinate", url := postgres.empty_database()]
     subprocess.run([*command, "create"], check=True)
     with subprocess.Popen([*command, "work"], stderr=subprocess.DEVNULL) as worker:
         try:

@@ -9,16 +9,15 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
 
-from benchmarks.subjects import Job, Remit
+from benchmarks.subjects import Remit, not_due_for_hours
 
 SECOND_TASKS, SECOND_RUNS = 5, 50
 ROUNDS = 200
-_HISTORY_MICROSECONDS = 100 * 86_400 * 10**6
+_DAY_MICROSECONDS = 86_400 * 10**6
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def homes() -> tuple[Filled, Filled]:
     """The large and the small. They are made once, for every part that asks."""
     root = Path(tempfile.mkdtemp(prefix=".bench-", dir=".")).resolve()
     atexit.register(shutil.rmtree, root)
-    return _filled(root / "large", 10_000, 1_000_000), _filled(root / "small", 100, 100)
+    return filled(root / "large", 10_000, 1_000_000), filled(root / "small", 100, 100)
 
 
 def get(port: int, path: str, headers: dict[str, str]) -> Callable[[], bytes]:
@@ -68,22 +67,21 @@ def _milliseconds(ask: Callable[[], bytes]) -> float:
     return 1000 * (time.perf_counter() - began)
 
 
-def _filled(folder: Path, tasks: int, runs: int) -> Filled:
+def filled(folder: Path, tasks: int, runs: int, days: int = 100) -> Filled:
     folder.mkdir()
     first = Remit(folder)
     first.json("user", "add", "second", "--admin")
     second = Remit(folder, token=first.token("loading", "admin", "--user", "second"))
-    hour = datetime.now(UTC).hour
     for owner, task_count, run_count in ((second, SECOND_TASKS, SECOND_RUNS), (first, tasks, runs)):
-        owner.load([Job(["/bin/true"], daily_at=((hour + 2 + n % 20) % 24, n % 60)) for n in range(task_count)])
-        _copy_run(first.database, owner.json("run", "task-0")["id"], run_count - 1)
+        owner.load(not_due_for_hours(task_count))
+        _copy_run(first.database, owner.json("run", "task-0")["id"], run_count - 1, days)
     reading = ("reading", "schedule.read")
     return Filled(first, tasks, first.token(*reading), first.token(*reading, "--user", "second"))
 
 
-def _copy_run(database: Path, run_id: str, copies: int) -> None:
-    """A real run and its attempt, dealt out to its owner's tasks in turn, over the last 100 days."""
-    step = _HISTORY_MICROSECONDS // copies
+def _copy_run(database: Path, run_id: str, copies: int, days: int) -> None:
+    """A real run and its attempt, dealt out to its owner's tasks in turn, over the last days."""
+    step = days * _DAY_MICROSECONDS // copies
     earlier = "{} - copy.age".format
     with closing(sqlite3.connect(database)) as store, store:
         store.execute("PRAGMA cache_size = -500000")

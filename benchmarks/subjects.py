@@ -1,4 +1,4 @@
-"""The two schedulers behind one interface. Each serves from a process of its own, with a store on disk."""
+"""The schedulers behind one interface. Each serves from a process of its own, with a store on disk."""
 
 import json
 import os
@@ -11,10 +11,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_IN_A_MANIFEST = 25_000
+_DBOS_HISTORY = "(SELECT updated_at / 1e3 AS finished_at, '' AS output FROM workflow_status WHERE status = 'SUCCESS')"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Job:
     """Or daily, at this hour and minute in UTC."""
     then: list[str] | None = None
     """A command to run after each success."""
+
+
+def not_due_for_hours(count: int) -> list[Job]:
+    hour = datetime.now(UTC).hour
+    return [Job(["/bin/true"], daily_at=((hour + 2 + n % 20) % 24, n % 60)) for n in range(count)]
 
 
 @dataclass(frozen=True)
@@ -45,27 +53,32 @@ class Remit:
         self.database, self.log = folder / "home" / "remit.db", folder / "log"
         self._folder = folder
         self._sandbox = sandbox
-        self._env = os.environ | {"REMIT_HOME": str(folder / "home"), "REMIT_SANDBOX": sandbox or "auto"}
-        self._env |= {"REMIT_TOKEN": token or "", "REMIT_DATABASE_URL": url}
+        self.variables = os.environ | {"REMIT_HOME": str(folder / "home"), "REMIT_SANDBOX": sandbox or "auto"}
+        self.variables |= {"REMIT_TOKEN": token or "", "REMIT_DATABASE_URL": url}
         if sandbox:
-            self._env["PATH"] = SYSTEM_PATH
+            self.variables["PATH"] = SYSTEM_PATH
 
     def load(self, jobs: list[Job], prefix: str = "task") -> None:
+        """Through the command line, in as many manifests as it takes."""
         tasks = {f"{prefix}-{n}": {"shell": job.argv, "schedule": _schedule(job)} for n, job in enumerate(jobs)}
         tasks |= {f"child-{n}": {"shell": job.then, "after": f"{prefix}-{n}"} for n, job in enumerate(jobs) if job.then}
         (work := self._folder / "work").mkdir(exist_ok=True)
         manifest = work / "remit.json"
         defaults = {"timezone": "UTC", "permissions": {"unconfined": not self._sandbox}}
-        manifest.write_text(json.dumps({"defaults": defaults, "tasks": tasks}, indent=1))
-        self.json("apply", str(manifest))
-        self.json("approve", "--all", "--yes", "--enable")
+        for start in range(0, len(tasks), _IN_A_MANIFEST):
+            part = dict(islice(tasks.items(), start, start + _IN_A_MANIFEST))
+            manifest.write_text(json.dumps({"defaults": defaults, "tasks": part}, indent=1))
+            self.json("apply", str(manifest))
+            self.json("approve", "--all", "--yes", "--enable")
 
     def serve(self) -> subprocess.Popen:
         return self.start("serve", "--port", "0")
 
     def start(self, *arguments: str) -> subprocess.Popen:
         with self.log.open("wb") as log:
-            return subprocess.Popen([sys.executable, "-m", "remit", *arguments], env=self._env, stdout=log, stderr=log)
+            return subprocess.Popen(
+                [sys.executable, "-m", "remit", *arguments], env=self.variables, stdout=log, stderr=log
+            )
 
     @contextmanager
     def listening(self) -> Iterator[int]:
@@ -92,18 +105,19 @@ class Remit:
         return [Record(datetime.fromisoformat(run["finished_at"]).timestamp(), run["summary"] or "") for run in runs]
 
     def json(self, *arguments: str) -> Any:
-        done = subprocess.run([sys.executable, "-m", "remit", *arguments, "--json"], env=self._env, capture_output=True)
+        done = subprocess.run(
+            [sys.executable, "-m", "remit", *arguments, "--json"], env=self.variables, capture_output=True
+        )
         if done.returncode:
             raise SystemExit(done.stdout + done.stderr)
         return json.loads(done.stdout)
 
 
-class APScheduler:
-    name = "APScheduler"
-
-    def __init__(self, folder: Path) -> None:
-        self._database = folder / "jobs.db"
-        self._command = [sys.executable, "-m", "benchmarks.peer", str(self._database)]
+class Peer:
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name, self._database = name, folder / "jobs.db"
+        self._command = [sys.executable, "-m", f"benchmarks.peers.with_{name.lower()}", str(self._database)]
+        self._history = _DBOS_HISTORY if name == "DBOS" else "history"
 
     def load(self, jobs: list[Job]) -> None:
         subprocess.run([*self._command, "load"], input=json.dumps([vars(job) for job in jobs]), text=True, check=True)
@@ -112,11 +126,11 @@ class APScheduler:
         return subprocess.Popen([*self._command, "serve"])
 
     def finished(self) -> int:
-        return _count(self._database, "history")
+        return _count(self._database, self._history)
 
     def records(self) -> list[Record]:
         with closing(sqlite3.connect(self._database)) as connection:
-            return [Record(*row) for row in connection.execute("SELECT finished_at, output FROM history")]
+            return [Record(*row) for row in connection.execute(f"SELECT finished_at, output FROM {self._history}")]
 
 
 def _schedule(job: Job) -> str:

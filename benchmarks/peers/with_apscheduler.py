@@ -1,11 +1,8 @@
 """APScheduler as durable as Remit: SQLite in WAL mode with synchronous FULL, and a history row for each run."""
 
 import json
-import sqlite3
-import subprocess
 import sys
 import threading
-import time
 from datetime import UTC, datetime
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -13,28 +10,13 @@ from apscheduler.jobstores.sqlalchemy import SQLAlchemyJobStore
 from apscheduler.schedulers.background import BackgroundScheduler
 from sqlalchemy import create_engine
 
-WORKERS = 8
-
-
-def connect() -> sqlite3.Connection:
-    connection = sqlite3.connect(sys.argv[1], timeout=30, check_same_thread=False)
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = FULL")
-    return connection
-
-
-# One connection behind a lock: threads that each had their own would spend their time in SQLite's back-off.
-history, history_lock = connect(), threading.Lock()
+from benchmarks.peers.history import WORKERS, connect, run_and_record
 
 
 def execute(argv: list[str], then: list[str] | None = None) -> None:
-    output = subprocess.run(argv, capture_output=True, text=True, check=True).stdout
-    with history_lock, history:
-        history.execute("INSERT INTO history VALUES (?, ?)", (time.time(), output))
-    if then:
-        scheduler.add_job(
-            "__main__:execute", args=[then]
-        )  # it has no chains, so the parent stores a job that is due now
+    run_and_record(argv)
+    if then:  # it has no chains, so the parent stores a job that is due now
+        scheduler.add_job("__main__:execute", args=[then])
 
 
 def trigger(job: dict) -> dict:
@@ -47,7 +29,6 @@ def trigger(job: dict) -> dict:
 
 def main() -> None:
     global scheduler
-    history.execute("CREATE TABLE IF NOT EXISTS history (finished_at, output)")
     scheduler = BackgroundScheduler(
         jobstores={"default": SQLAlchemyJobStore(engine=create_engine(f"sqlite:///{sys.argv[1]}", creator=connect))},
         executors={"default": ThreadPoolExecutor(WORKERS)},
