@@ -2,7 +2,6 @@
 
 import os
 
-from remit.config import Config
 from remit.control.access import authenticate
 from remit.control.database_url import database_url
 from remit.control.opening import open_in
@@ -33,6 +32,7 @@ def session_on(store: Store, home: Home) -> Session:
 
 def settle_remains(store: Store, home: Home) -> None:
     """Signing on as a worker settles what dead ones left."""
+    from remit.config import Config
     from remit.scheduler.loop import Loop
 
     with Loop(store, home, Config.load(home), Role.RUN):

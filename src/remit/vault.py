@@ -14,7 +14,6 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
 from remit.model.secrets import Secret
-from remit.repository.settings import GitHubSettings
 from remit.runfiles import signpost
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def with_key(home: Home, endpoint: Endpoint, held: Mapping[str, Secret], *, is_f
 
 
 def github_access(
-    home: Home, settings: GitHubSettings, owner: str, held: Mapping[str, Secret], first_owners: Mapping[str, Secret]
+    home: Home, settings: "GitHubSettings", owner: str, held: Mapping[str, Secret], first_owners: Mapping[str, Secret]
 ) -> GitHubAccess:
     """The token is the task's owner's. The App's key is the first owner's, as the config is. Raises AttemptEnded."""
     login = settings.logins.get(owner.lower())

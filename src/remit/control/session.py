@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from remit.config import Config
 from remit.home import Home
 from remit.model.actor import Actor, Scope
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
@@ -22,6 +21,9 @@ from remit.model.worker import Role
 from remit.presence import is_present
 from remit.store import Store, Transaction
 
+if TYPE_CHECKING:
+    from remit.config import Config
+
 T = TypeVar("T")
 P = ParamSpec("P")
 
@@ -35,8 +37,10 @@ class Session:
     actor: Actor
 
     @cached_property
-    def config(self) -> Config:
+    def config(self) -> "Config":
         """Read on demand, so that a fault in it never stands in the way of pausing or revoking."""
+        from remit.config import Config
+
         return Config.load(self.home)
 
     @cached_property

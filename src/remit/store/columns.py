@@ -68,5 +68,9 @@ def one_of(column: str, words: Iterable[str], name: str) -> CheckConstraint:
 
 def sparse_index(name: str, *columns: str, unique: bool = False) -> Index:
     """Of only the rows that have a value in the last column."""
-    present = text(f"{columns[-1]} IS NOT NULL")
-    return Index(name, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
+    return partial_index(name, *columns, where=f"{columns[-1]} IS NOT NULL", unique=unique)
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    # The migrations give PostgreSQL the same condition. Naming it here would load its dialect in every command.
+    return Index(name, *columns, unique=unique, sqlite_where=text(where))

@@ -17,7 +17,6 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     false,
-    text,
 )
 
 from remit.model.delivery import DeliveryStatus
@@ -27,7 +26,7 @@ from remit.model.run import Trigger
 from remit.model.task import State
 from remit.model.tokens import TokenKind
 from remit.model.worker import Role
-from remit.store.columns import Instant, Word, one_of, sequence, sparse_index
+from remit.store.columns import Instant, Word, one_of, partial_index, sequence, sparse_index
 
 VERSION = "0003"
 """The latest migration. Known here so that opening a current store need not load Alembic."""
@@ -262,7 +261,7 @@ offers = Table(  # in a shared store, each queued or executing run, with its job
     metadata,
     Column("run_id", Text, ForeignKey("runs.id", name="offers_run"), primary_key=True),
     Column("job_id", BigInteger),
-    Index("offers_held", "run_id", sqlite_where=text("job_id IS NULL"), postgresql_where=text("job_id IS NULL")),
+    partial_index("offers_held", "run_id", where="job_id IS NULL"),
 )
 
 nodes = Table(
