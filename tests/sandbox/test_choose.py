@@ -70,7 +70,7 @@ def test_an_unknown_name_is_bad_input():
     [
         ("bubblewrap", "sandbox._program = '/no/such/bwrap'"),
         ("bubblewrap", "import remit.sandbox.bubblewrap as b; b._ISOLATION += ('--ro-bind', '/no/such', '/x')"),
-        ("srt", "sandbox._system._seccomp = '/bin/false'"),
+        ("srt", "sandbox._system._bwrap = '/bin/false'"),
         ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
         ("landlock", "import remit.sandbox.landlock as l; l.restrict_self = lambda *_: os.close(-1)"),
         ("landlock", "import remit.sandbox.landlock as l; l.denials = lambda **_: b'nonsense'"),

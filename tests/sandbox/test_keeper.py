@@ -1,8 +1,11 @@
+import os
 import subprocess
 import sys
 
 import psutil
+import pytest
 
+from tests.sandbox.world import AS_MACOS
 from tests.support.cli import wait_for
 
 HOLDER = """
@@ -14,8 +17,10 @@ sys.stdin.read()
 """
 
 
-def test_a_stubborn_program_and_its_orphans_end_when_their_holder_is_killed():
-    with subprocess.Popen([sys.executable, "-c", HOLDER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+@pytest.mark.parametrize("disguise", [{}, AS_MACOS], ids=["linux", "as macos"])
+def test_a_stubborn_program_and_its_orphans_end_when_their_holder_is_killed(disguise):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLDER], env=os.environ | disguise, **pipes) as holder:
         assert holder.stdout.readline() == b"started\n"
         kept = psutil.Process(holder.pid).children(recursive=True)
         assert len(kept) >= 3

@@ -10,10 +10,9 @@ from pathlib import Path
 import pytest
 
 from remit.sandbox.watch import Stop
-from tests.sandbox.world import Driver, Lifeline, World
+from tests.sandbox.world import AS_MACOS, Driver, Lifeline, World
 from tests.support.cli import Remit
 
-AS_MACOS = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).with_name("as_macos")), os.getenv("PYTHONPATH", "")])}
 IMPORT_ALL = """
 import importlib, pathlib, remit
 root = pathlib.Path(remit.__file__).parent

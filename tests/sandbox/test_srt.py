@@ -86,6 +86,14 @@ def test_no_socket_gets_out(world, srt, kind):
         assert [world.run(where, python(source)).code for where in (srt, None)] == [1, 0]
 
 
+def test_the_relays_which_have_no_filter_are_out_of_reach(world, srt):
+    script = """for process in /proc/[0-9]*; do
+        read name < $process/comm || continue
+        if (exec 3<> $process/mem); then echo $name open; else echo $name closed; fi
+    done 2> /dev/null"""
+    assert set(world.run(srt, script).output.splitlines()) == {"bwrap closed", "socat closed", "sh open"}
+
+
 def test_what_rests_on_seeing_each_call_is_refused(world, srt):
     def check(*, coding=False, **keys):
         plain = world.confinement(write=["out"])

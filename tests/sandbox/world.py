@@ -20,6 +20,7 @@ from tests.sandbox.driver import Job
 ROOT = Path(__file__).parents[2]
 PYTHON = os.path.realpath(sys.executable)
 PATH = f"{os.path.dirname(PYTHON)}:/usr/bin:/bin"
+AS_MACOS = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).with_name("as_macos")), os.getenv("PYTHONPATH", "")])}
 SUPERVISED = ["bubblewrap", "landlock"]
 SANDBOXES = [*SUPERVISED, "srt"]
 

@@ -16,7 +16,7 @@ from importlib import import_module
 
 # These choose an implementation by the platform's name, and the Mac's is not installed.
 sysconfig.get_config_vars()
-for name in ("psutil", "urllib.request"):
+for name in ("ctypes.util", "psutil", "urllib.request"):
     import_module(name)
 
 LINUX_ONLY = {

@@ -9,7 +9,6 @@ import os
 import secrets
 import shlex
 import shutil
-import signal
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -43,19 +42,17 @@ class Linux:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._bwrap, self._socat = _program("bwrap", "bubblewrap"), _program("socat", "socat")
-        processor = "x64" if os.uname().machine == "x86_64" else "arm64"
-        self._seccomp = f"{runtime.package}/vendor/seccomp/{processor}/apply-seccomp"
-        if not os.access(self._seccomp, os.X_OK):  # it would go on without
-            raise SandboxUnavailable(f"sandbox-runtime lacks {self._seccomp}: install it again.")
 
     def check(self, rules: Rules) -> None:
         pass
 
     def start(self, launch: Launch, rules: Rules, door: Door, cleanup: ExitStack) -> Wrapped:
-        # No grant covers /dev, so no run can put another socket in its place.
-        address = door.open(_listener(f"/dev/shm/remit-{secrets.token_hex(8)}", cleanup))
+        # No grant covers /dev, so no run can put another socket in its place. Once mounted, it needs no name.
+        address = f"/dev/shm/remit-{secrets.token_hex(8)}"
+        door.open(_listener(address, cleanup), on_use=lambda: _remove(address))
         script, variables = launcher(launch, _PORT, any_host=door.any_host)
-        # Its own filter leaves datagram sockets and keyrings open, and root with capabilities.
+        # Its own filter would leave datagram sockets and keyrings open, root with capabilities, and /proc showing
+        # other ids than the command knows. Ours goes on in a second sandbox, out of which the relays are not reached.
         side_doors = in_memory(denials(any_host=False, listens=True, namespaces=True), cleanup)
         inner = [self._bwrap, "--unshare-user", "--dev-bind", "/", "/", "--cap-drop", "ALL"]
         inner += ["--seccomp", str(side_doors), SHELL, "-c", script]
@@ -78,7 +75,7 @@ class Linux:
             raise OSError("the machine's devices could not be made read-only") from None
 
     def _parameters(self, rules: Rules, address: str) -> dict[str, object]:
-        tools = (self._bwrap, self._socat, self._seccomp, PROCESSOR_FACTS)
+        tools = (self._bwrap, self._socat, PROCESSOR_FACTS)
         shown = [path for path in rules.readable if path not in rules.homes]
         # It mounts a read path over the write paths inside it, unless each is first closed and then opened again.
         inner = [path for path in rules.writable if os.path.isdir(path) and _is_in_read_path(path, rules)]
@@ -93,7 +90,7 @@ class Linux:
             "writeConfig": {"allowOnly": rules.writable, "denyWithinAllow": rules.read_only},
             "bwrapPath": self._bwrap,
             "socatPath": self._socat,
-            "seccompConfig": {"applyPath": self._seccomp},
+            "allowAllUnixSockets": True,  # leaves its filter out, for ours
             "ripgrepConfig": {"command": "/bin/true"},  # it would search only its own folder
         }
 
@@ -112,6 +109,7 @@ def _additions(arguments: Sequence[str], rules: Rules, launch: Launch, address: 
         return next(word for place, word in reversed(mounts) if within(path, place)) == "--tmpfs"
 
     added = ["--unshare-ipc", "--tmpfs", "/dev/shm", "--ro-bind", address, address, "--remount-ro", "/dev"]
+    added += ["--cap-add", "CAP_SETFCAP"] if os.geteuid() == 0 else []  # to be root in the second sandbox too
     for path in rules.writable:
         if not os.path.isdir(path) and _is_in_read_path(path, rules) and path not in rules.read_only:
             added += ["--bind", path, path]
@@ -131,21 +129,20 @@ def _is_on_top(path: str, mounts: Sequence[tuple[str, str]]) -> bool:
 
 
 class _Nested(Wrapped):
-    """The command lies two process namespaces down. Above it are shells and relays."""
-
     is_wrapper = True
 
     def hold_wrappers(self) -> set[int]:
-        inside = len(_ids(self.pid)) + 2
-        ids = {process.pid: _ids(process.pid) for process in tree.descendants()}
-        for pid in (self.pid, *(pid for pid in ids if ids[pid][-1:] == [b"1"])):
-            tree.send(pid, signal.SIGSTOP)
-        return {pid for pid in ids if len(ids[pid]) < inside or ids[pid][-1] == b"1"}
+        """The relays and the rest of the outer sandbox have its first process's mounts. The command has its own."""
+        held, below = super().hold_wrappers(), tree.descendants()
+        outer = {_mounts_of(process.pid) for process in below if process.parent == self.pid} - {None}
+        return held | {process.pid for process in below if _mounts_of(process.pid) in outer}
 
 
-def _ids(pid: int) -> list[bytes]:
-    """Its id in each namespace, from ours down."""
-    return tree.read_about(pid, "status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
+def _mounts_of(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/mnt")
+    except OSError:
+        return None
 
 
 def _listener(path: str, cleanup: ExitStack) -> socket.socket:

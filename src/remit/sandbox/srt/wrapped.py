@@ -80,17 +80,17 @@ class Door:
         self._cleanup = cleanup
         cleanup.callback(self._proxy.close)
 
-    def open(self, listener: socket.socket) -> Any:
+    def open(self, listener: socket.socket, on_use: Callable[[], None] = lambda: None) -> Any:
         """Take over a listening socket, and give its address."""
         self._cleanup.enter_context(listener).setblocking(False)
         stopped, stop = map(self._cleanup.enter_context, socket.socketpair())
-        thread = threading.Thread(target=self._accept, args=(listener, stopped), name="door", daemon=True)
+        thread = threading.Thread(target=self._accept, args=(listener, stopped, on_use), name="door", daemon=True)
         thread.start()
         self._cleanup.callback(thread.join)
         self._cleanup.callback(stop.close)
         return listener.getsockname()
 
-    def _accept(self, listener: socket.socket, stopped: socket.socket) -> None:
+    def _accept(self, listener: socket.socket, stopped: socket.socket, on_use: Callable[[], None]) -> None:
         poll = select.poll()
         for each in (listener, stopped):
             poll.register(each, select.POLLIN)
@@ -99,3 +99,4 @@ class Door:
                 connection = listener.accept()[0]
                 connection.setblocking(True)
                 self._proxy.serve(connection)
+                on_use()
