@@ -6,8 +6,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from remit.model.errors import BadInput
 from remit.model.worker import Role
-from remit.store import StoreUnavailable
+from remit.store import Store, StoreUnavailable
 from tests.support.cli import processes_of, wait_for
 
 HOLD = 'echo "$REMIT_ARTIFACTS" >> began; while [ ! -e go ]; do sleep 0.05; done; test -d "$REMIT_ARTIFACTS"'
@@ -60,3 +61,8 @@ def test_a_worker_with_over_a_thousand_files_open_goes_on_beating(shared):
         seen = set()
         with shared.loop(Role.WORKER):
             wait_for(lambda: seen.update(shared.execute(beat)) or len(seen) > 3)
+
+
+def test_a_bad_parameter_in_the_url_is_named(postgres, tmp_path):
+    with pytest.raises(BadInput, match="connect_timeout: '5s'"):
+        Store(tmp_path / "remit.db", "owner", url=postgres.url("postgres?connect_timeout=5s"))

@@ -2,7 +2,9 @@
 
 import pytest
 
+from remit import presence
 from remit.control import inspect, undo
+from remit.control.undo_elsewhere import undo_on
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from tests.support.model_server import call
@@ -26,3 +28,14 @@ def test_undo_is_carried_out_by_a_worker_on_the_node_of_the_run(shared, model):
     [change] = inspect.audit(laptop.session, "job", 1)
     assert (change.action, change.actor) == ("undid", "tester")
     assert shared.execute("SELECT id FROM undoings") == shared.execute("SELECT id FROM procrastinate_jobs") == []
+
+
+def test_the_asker_is_told_of_an_error_on_the_node_that_has_the_files(shared, monkeypatch):
+    def fail(*_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("remit.closing.undoing.plan_undo", fail)
+    shared.approved(runs_on="elsewhere")
+    run, laptop = shared.fire(), shared.another_node()
+    with shared.loop(Role.WORKER), pytest.raises(Refused, match=r"met an error: .* Permission denied"):
+        undo_on(laptop.session, presence.node_of(shared.home), run, None)

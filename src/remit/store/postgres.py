@@ -66,7 +66,10 @@ class Postgres:
         self._last_reading = datetime.now(UTC), time.monotonic()
 
     def connect(self) -> Driver:
-        driver = psycopg.connect(autocommit=True, **self._parameters)
+        try:
+            driver = psycopg.connect(autocommit=True, **self._parameters)
+        except psycopg.ProgrammingError as error:
+            raise BadInput(f"REMIT_DATABASE_URL has a parameter to correct: {error}.") from error
         driver.execute(_SETTINGS, prepare=False)
         return driver
 

@@ -44,5 +44,8 @@ class Undoer:
             answer = {"steps": [vars(step) for step in undo_here(self._store, wish.run_id, wish.actor)]}
         except RemitError as error:
             answer = {"error": {"code": error.code, "message": error.message}}
+        except Exception as error:  # the pool would keep it to itself, and leave the asker waiting
+            log.exception("Remit met an error of its own in undoing a run.")
+            answer = {"error": {"code": "internal", "message": f"The worker that has its files met an error: {error}"}}
         with self._store.beside() as tx:
             shared(tx).undoings.answer(wish.id, answer)
