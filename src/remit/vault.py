@@ -19,6 +19,8 @@ from remit.runfiles import signpost
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+    from remit.repository.settings import GitHubSettings
+
 _KEY_BYTES, _NONCE_BYTES = 32, 12
 
 
