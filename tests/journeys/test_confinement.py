@@ -8,7 +8,6 @@ from tests.support.cli import PROGRAM
 from tests.support.programs import need_program
 from tests.support.web import Website
 
-pytestmark = pytest.mark.sqlite
 on_srt_too = pytest.mark.parametrize("sandbox_name", SANDBOXES)
 
 
