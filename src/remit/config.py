@@ -4,9 +4,10 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from functools import partial
+from typing import Annotated, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError, model_validator
@@ -28,6 +29,7 @@ from remit.model.worker import LEASE_SECONDS, LONGEST_LEASE_SECONDS, parse_label
 from remit.repository.settings import GitHubSettings
 from remit.validation import SecretName, Section, dotted, first_fault
 
+T = TypeVar("T")
 MOST_WORKERS = 256
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -38,25 +40,18 @@ def _address(url: str) -> str:
     return url
 
 
-def _duration(value: object) -> timedelta:
+def _parsed(parse: Callable[[str], T], value: object) -> T:
     try:
-        return parse_duration(str(value))
+        return parse(str(value))
     except BadInput as error:
         raise ValueError(error.message) from error
 
 
-def _size(value: object) -> int:
-    try:
-        return parse_size(str(value))
-    except BadInput as error:
-        raise ValueError(error.message) from error
-
-
-def _label(value: object) -> str:
-    try:
-        return parse_label(str(value))
-    except BadInput as error:
-        raise ValueError(error.message) from error
+_duration, _size, _label = (
+    partial(_parsed, parse_duration),
+    partial(_parsed, parse_size),
+    partial(_parsed, parse_label),
+)
 
 
 def _lease(value: object) -> timedelta:

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 import pytest
 
 from remit.closing.slots import fire_due
-from remit.control import halt, lifecycle, runs
+from remit.control import halt, lifecycle, runs, secrets
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.store.shared import shared as as_shared
-from tests.support.cli import processes_of, wait_for
+from tests.support.cli import Remit, processes_of, wait_for
 
 HOLD = "touch holding; while [ ! -e go ]; do sleep 0.05; done"
 BOTH = pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
@@ -170,3 +170,9 @@ def test_schedulers_on_two_nodes_fire_each_slot_once(shared):
     for step in (threading.Thread.start, threading.Thread.join):
         list(map(step, racers))
     assert sorted((shared.work / "log").read_text().split()) == sorted(f"t{n}" for n in range(70))
+
+
+def test_a_node_without_the_secrets_key_does_not_start_to_work(shared, tmp_path):
+    secrets.put(shared.session, "TOKEN", "a-value-to-keep")
+    (tmp_path / "other").mkdir()
+    assert "secrets.key" in Remit(tmp_path / "other", shared.url).json("worker", expect=3)["error"]["message"]

@@ -11,7 +11,7 @@ from remit.model.ids import new_id, short
 from remit.model.secrets import Secret
 from remit.runfiles import layout
 from remit.runfiles.signpost import write_privately
-from remit.store import Transaction
+from remit.store import Store, Transaction
 from remit.store.marks import Mark
 
 
@@ -27,6 +27,13 @@ def check(home: Home, tx: Transaction) -> bool:
     """Whether the store has a key for secrets. Refuses if this home does not hold it."""
     vault.check_key(home, proof := _proof(tx))
     return proof is not None
+
+
+def require_to_work(store: Store, home: Home) -> None:
+    """A node without the key would take its share of the runs that need a secret, and fail them."""
+    if store.is_shared:
+        with store.read() as tx:
+            check(home, tx)
 
 
 def bring_along(home: Home, tx: Transaction) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from remit.model.outcome import Outcome, Reason, Refusal, Status
+from remit.model.text import storable
 from remit.model.values import replace
 
 _STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
@@ -18,7 +19,7 @@ def identity(refusal: Refusal) -> str:
     if refusal.kind == "host":
         return f"host {refusal.target}"
     target = f"{refusal.target.rpartition('/')[0]}/*" if refusal.made_up else refusal.target
-    return f"{refusal.kind} {_STAMP.sub('#', target)[:500]}"
+    return f"{refusal.kind} {storable(_STAMP.sub('#', target)[:500])}"
 
 
 def judged(outcome: Outcome, tolerated: Collection[str]) -> Outcome:

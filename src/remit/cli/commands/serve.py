@@ -17,7 +17,7 @@ from remit.cli.server_log import is_journal, server_log
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.config import MOST_WORKERS, Config
-from remit.control import halt, signing_in
+from remit.control import halt, keys, signing_in
 from remit.control.session import Session
 from remit.home import Home
 from remit.model.actor import Scope
@@ -145,10 +145,16 @@ def _work(session: Session, role: Role, greet: Callable[[], None] | None) -> Tal
         elif lines := run_log.lines_of(sweep):
             log.info("%s", "\n".join(lines))
 
-    sandbox = sandbox_in_use(session.config.sandbox.use) if role.stays and session.config.scheduler.workers else None
+    keys.require_to_work(session.store, session.home)
+    stays_to_run = role.stays and session.config.scheduler.workers > 0
+    sandbox = sandbox_in_use(session.config.sandbox.use) if stays_to_run else None
     with Loop(session.store, session.home, session.config, role, sandbox) as loop, on_stop_signal(stop):
         if greet:
             greet()
+        if stays_to_run and not sandbox:
+            log.warning(
+                "No sandbox works here, so confined runs will fail. See: remit doctor", extra=event("no-sandbox")
+            )
         if halted := halt.current(session):
             log.warning("%s", halt.in_words(halted), extra=event("halted"))
         loop.run(observe)

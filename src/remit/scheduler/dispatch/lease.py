@@ -23,6 +23,7 @@ class Lease:
         self._lock = threading.Lock()
         self._ends_at = -math.inf
         self._term = 0
+        self._is_closed = False
         self._fuse: subprocess.Popen[bytes] | None = None
 
     @property
@@ -45,6 +46,9 @@ class Lease:
             had_lapsed = steady_time() >= self._ends_at
             self._term += had_lapsed
             self._end_at(sent_at + _KEPT_FOR * self._worker.lease)
+        if self._fuse:
+            with suppress(OSError):
+                self.arm()  # in case it has been killed
         return had_lapsed
 
     def lose(self, heartbeat_id: int) -> None:
@@ -55,7 +59,7 @@ class Lease:
     def arm(self) -> None:
         """Before any run starts. The fuse is a process, so that it still acts when this one is frozen."""
         with self._lock:
-            if self._fuse is None or self._fuse.poll() is not None:
+            if not self._is_closed and (self._fuse is None or self._fuse.poll() is not None):
                 command = [sys.executable, "-P", "-m", "remit.scheduler.dispatch.fuse", self._worker.id]
                 self._fuse = subprocess.Popen(
                     command,
@@ -70,7 +74,7 @@ class Lease:
 
     def close(self) -> None:
         with self._lock:
-            fuse, self._fuse = self._fuse, None
+            fuse, self._fuse, self._is_closed = self._fuse, None, True
         if fuse:
             with fuse:
                 fuse.kill()
