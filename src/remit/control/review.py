@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import unified_diff
 
 from remit.control import coding_agents, repositories, server_tools
 from remit.control.approve import Offer, beyond_bounds
@@ -25,6 +24,7 @@ from remit.manifest.writer import to_yaml
 from remit.model.actor import Scope
 from remit.model.confinement import Confinement
 from remit.model.definition import Definition
+from remit.model.diffs import Differ
 from remit.model.errors import RemitError
 from remit.model.hosts import described_entry
 from remit.model.outcome import AttemptEnded
@@ -113,7 +113,7 @@ def _never(permissions: Permissions, *, has_clone: bool) -> tuple[str, ...]:
 
 def diff(old: Definition, new: Definition) -> list[str]:
     before, after = (to_yaml(each.to_json()).splitlines() for each in (old, new))
-    return list(unified_diff(before, after, lineterm="", n=2))[2:]
+    return list(Differ().hunks(before, after, context=2, end=""))
 
 
 def _allowed(offer: Offer) -> dict[str, list[str]]:

@@ -2,15 +2,15 @@
 
 import io
 from collections.abc import Iterator, Mapping
-from difflib import unified_diff
 
+from remit.model.diffs import Differ
 from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, GIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES
 from remit.model.outcome import Changes, FileChange
 from remit.runfiles.filestate import FileState
 from remit.runfiles.journal import SHOWN_FILE_BYTES, Entry, Record
 
 _COMPARED_LINES = 20_000
-"""In all. Finding what differs can take time that grows with their square."""
+"""In all."""
 
 
 def changes_in(record: Record, new_contents: Mapping[str, bytes] | None) -> Changes | None:
@@ -48,7 +48,7 @@ def _some(paths: list[str]) -> str:
 
 def _diff(record: Record, files: Mapping[str, Entry], new_contents: Mapping[str, bytes]) -> str:
     parts: list[str] = []
-    room, lines_left = DIFF_CHARS, _COMPARED_LINES
+    room, lines_left, differ = DIFF_CHARS, _COMPARED_LINES, Differ()
     for path, entry in files.items():
         if entry.after is None or "/.git/" in path or _is_folder_only(entry):
             continue
@@ -62,7 +62,7 @@ def _diff(record: Record, files: Mapping[str, Entry], new_contents: Mapping[str,
             lines.append(f"The mode went from {before.mode:o} to {after.mode:o}.\n")
         if old is not None and new is not None and (cost := min(len(old), len(new))) <= lines_left:
             lines_left -= cost
-            lines += list(unified_diff(old, new))[2:]
+            lines += differ.hunks(old, new)
         elif before.content != after.content:
             lines.append(f"Binary, or too large to show: from {before.size:,} bytes to {after.size:,}.\n")
         for line in lines:

@@ -4,7 +4,6 @@ import json
 import os
 from collections import Counter
 from collections.abc import Sequence
-from difflib import unified_diff
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from remit.cli.render.tasks import print_diff
 from remit.cli.terminal import Terminal
 from remit.control.propose import Applied, Plan
 from remit.manifest.writer import to_yaml
+from remit.model.diffs import Differ
 
 _NAMED = 10
 
@@ -45,7 +45,7 @@ def diff_of(applied: Applied) -> list[str]:
 @lru_cache(maxsize=16)  # a changed default gives every task the same one
 def _diff(old: str, new: str) -> list[str]:
     before, after = (to_yaml(keys).splitlines() if (keys := json.loads(side)) else [] for side in (old, new))
-    return list(unified_diff(before, after, lineterm="", n=2))[3:]
+    return list(Differ().hunks(before, after, context=2, end=""))[1:]
 
 
 def print_applied(out: Terminal, results: Sequence[Applied]) -> None:

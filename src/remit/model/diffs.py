@@ -1,0 +1,42 @@
+"""Unified diffs in bounded time. On lines that repeat, difflib's own takes time that grows with their cube."""
+
+from collections.abc import Iterator, Sequence
+from difflib import Match, SequenceMatcher
+
+_STEPS = 5_000_000
+"""About a second."""
+
+
+class Differ:
+    """Once its steps are spent, what is left to compare is shown as replaced: a longer diff, and still a true one."""
+
+    def __init__(self) -> None:
+        self.steps_left = _STEPS
+
+    def hunks(self, old: Sequence[str], new: Sequence[str], context: int = 3, end: str = "\n") -> Iterator[str]:
+        """The lines after the two that name the files. `end` follows each hunk's heading."""
+        for group in _Matcher(self, old, new).get_grouped_opcodes(context):
+            yield f"@@ -{_range(group[0][1], group[-1][2])} +{_range(group[0][3], group[-1][4])} @@{end}"
+            for kind, old_start, old_end, new_start, new_end in group:
+                yield from ((" " if kind == "equal" else "-") + line for line in old[old_start:old_end])
+                if kind != "equal":
+                    yield from ("+" + line for line in new[new_start:new_end])
+
+
+class _Matcher(SequenceMatcher[str]):
+    b2j: dict[str, list[int]]
+
+    def __init__(self, differ: Differ, old: Sequence[str], new: Sequence[str]) -> None:
+        super().__init__(None, old, new)
+        self._differ, self._old = differ, old
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        steps = sum(1 + len(self.b2j.get(line, ())) for line in self._old[alo:ahi])
+        if steps > self._differ.steps_left:
+            return Match(alo, blo, 0)
+        self._differ.steps_left -= steps
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
