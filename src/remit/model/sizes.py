@@ -1,17 +1,20 @@
 """Sizes as people write them: `512MB`, `1.5 GiB`."""
 
 import re
+from fractions import Fraction
 
 from remit.model.errors import BadInput
 
 _UNITS = ("KiB", "MiB", "GiB", "TiB")
-_SIZE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([kmgt])i?b?")
+_TOO_MANY_KIB = 10**9 * 1024**3
+# With digits enough for any size in KiB, which is how one like 1.1TiB is stored.
+_SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]{1,6})?)\s*([kmgt])i?b?")
 
 
 def parse_size(text: str) -> int:
     """Whole KiB. Every unit is a power of 1,024, however it is spelt, as with Docker and systemd."""
     parts = _SIZE.fullmatch(text.strip().lower())
-    if not parts or (kib := int(float(parts[1]) * 1024 ** "kmgt".index(parts[2]))) < 1:
+    if not parts or not 1 <= (kib := int(Fraction(parts[1]) * 1024 ** "kmgt".index(parts[2]))) < _TOO_MANY_KIB:
         raise BadInput(f"{text[:60]!r} is not a size. Give a number and a unit, such as 512MiB or 16GiB, or `none`.")
     return kib * 1024
 

@@ -2,6 +2,7 @@
 
 import h11
 
+from remit.model.hosts import spelled
 from remit.sandbox.egress.relay import End, step
 
 HEADER_BYTES = 64 * 1024
@@ -14,6 +15,13 @@ _FRAMING = {b"content-length", b"transfer-encoding"}
 _CLOSE = (b"Connection", b"close")
 
 
+def passed_on(request: h11.Request, name: str, port: int, path: str) -> h11.Request:
+    """One server answers to many names, so the Host header must name the one that was checked."""
+    authority = spelled(name, None if port == 80 else port)
+    headers = [(b"Host", authority.encode()), *(h for h in _end_to_end(request) if h[0].lower() != b"host"), _CLOSE]
+    return h11.Request(method=request.method, target=path, headers=headers)
+
+
 class Exchange:
     """Both bodies flow at once, since a host may answer before it has read the whole request."""
 
@@ -21,10 +29,8 @@ class Exchange:
         self._client, self._inbound = client, inbound
         self._host, self._outbound = host, h11.Connection(h11.CLIENT, max_incomplete_event_size=HEADER_BYTES)
 
-    def carry(self, request: h11.Request, authority: str, path: str) -> None:
-        # One server answers to many names, so the header must name the one that was checked.
-        headers = [(b"Host", authority.encode()), *(h for h in _end_to_end(request) if h[0].lower() != b"host"), _CLOSE]
-        self._to_host(h11.Request(method=request.method, target=path, headers=headers))
+    def carry(self, request: h11.Request) -> None:
+        self._to_host(request)
         self._pass_request_body()
         while self._inbound.our_state in (h11.SEND_RESPONSE, h11.SEND_BODY):
             has_room = len(self._inbound.trailing_data[0]) <= HEADER_BYTES  # for requests that are sent ahead

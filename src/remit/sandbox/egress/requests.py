@@ -6,13 +6,13 @@ import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import h11
 
-from remit.model.hosts import spelled
 from remit.model.outcome import Refusal
 from remit.sandbox.egress.dial import Dialler, HostRefused
-from remit.sandbox.egress.forward import HEADER_BYTES, Exchange
+from remit.sandbox.egress.forward import HEADER_BYTES, Exchange, passed_on
 from remit.sandbox.egress.relay import End, tunnel
 
 HEADER_SECONDS = 30.0
@@ -24,6 +24,25 @@ _URL = re.compile(
     r"(?P<scheme>https?)://(?:[^/?#]*@)?(?P<host>\[[^/?#]+\]|[^/?#:]+)(?::(?P<port>[0-9]{0,5}))?(?P<path>[/?][^#]*)?(#.*)?",
     re.IGNORECASE,
 )
+
+
+class Destination(NamedTuple):
+    host: str
+    """As it was written, and not yet checked."""
+    port: int
+    path: str | None
+    """None unless the request is one to pass on, in plain HTTP."""
+
+
+def destination_of(request: h11.Request) -> Destination:
+    """From its first line alone: the Host header has no say."""
+    is_tunnel = request.method == b"CONNECT"
+    target = (_TUNNEL if is_tunnel else _URL).fullmatch(request.target.decode("latin-1"))
+    is_plain = target is not None and not is_tunnel and target["scheme"].lower() == "http"
+    if not target or not 0 < (port := int(target["port"] or (80 if is_plain else 443))) < 65536:
+        raise h11.RemoteProtocolError("the request names no host and port")
+    path = "/" + (target["path"] or "").removeprefix("/") if is_plain else None
+    return Destination(target["host"].removeprefix("[").removesuffix("]"), port, path)
 
 
 def answer(client: socket.socket, dialler: Dialler, report: Callable[[Refusal], None]) -> None:
@@ -67,7 +86,8 @@ def _connect(
     report: Callable[[Refusal], None],
 ) -> None:
     try:
-        host = dialler.dial(*_host_and_port(_TUNNEL.fullmatch(request.target.decode("latin-1"))))
+        written, port, _ = destination_of(request)
+        host = dialler.dial(written, port)
     except HostRefused as refused:
         report(refused.refusal)
         _decline(client, "403 The task's grant does not allow this host")
@@ -84,24 +104,16 @@ def _connect(
 
 
 def _forward(request: h11.Request, client: socket.socket, inbound: h11.Connection, dialler: Dialler) -> None:
-    url = _URL.fullmatch(request.target.decode("latin-1"))
-    is_plain = url is not None and url["scheme"].lower() == "http"
-    written, port = _host_and_port(url, 80 if is_plain else 443)
+    written, port, path = destination_of(request)
     name = dialler.check(written, port)
-    if not (url and is_plain):
+    if path is None:
         raise h11.RemoteProtocolError("HTTPS needs CONNECT")
-    authority, path = spelled(name, None if port == 80 else port), "/" + (url["path"] or "").removeprefix("/")
+    onward = passed_on(request, name, port, path)
     host = dialler.dial(name, port)
     try:
-        Exchange(End(client), inbound, End(host)).carry(request, authority, path)
+        Exchange(End(client), inbound, End(host)).carry(onward)
     finally:
         dialler.release(host)
-
-
-def _host_and_port(target: re.Match[str] | None, default_port: int = 0) -> tuple[str, int]:
-    if not target or not 0 < (port := int(target["port"] or default_port)) < 65536:
-        raise h11.RemoteProtocolError("the request names no host and port")
-    return target["host"].removeprefix("[").removesuffix("]"), port
 
 
 def _decline(client: socket.socket, status: str) -> None:
