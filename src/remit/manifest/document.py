@@ -16,7 +16,7 @@ from remit.model.limits import MANIFEST_DEPTH, MANIFEST_VALUES
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _NEEDS_QUOTES = re.compile(r":\s+[*@`%!&]|:\s.*:(\s|$)|:\s+[\[{\"'].*[]}\"']\s*[^\s,#]")
-_HARD_SPACE = re.compile(rb'^[ -]*(?:"?[\w.-]+"?: *)?\xc2\xa0', re.MULTILINE)
+_HARD_SPACE = re.compile(rb'^[ -]*+(?:"?[\w.-]+"?: *)?\xc2\xa0', re.MULTILINE)
 _QUOTE_IT = "If this is meant as text, quote it."
 
 

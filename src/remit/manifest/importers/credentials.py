@@ -93,7 +93,9 @@ def _command(argv: list[str], exports: str, secret_for: Callable[[str], str]) ->
         name = secret_for(value)
         reference = {"": f'"${name}"', '"': f"${{{name}}}", "'": f"'\"${name}\"'"}[quote or ""]
         script = script[:start] + reference + script[end:]
-    raise BadInput(_CANNOT)
+    raise BadInput(
+        f"its command holds more than {_MOST_IN_A_COMMAND} credentials. Put variables in their place, and import again."
+    )
 
 
 @lru_cache(maxsize=1)  # a crontab's line is searched for its mark, and again for its name

@@ -10,6 +10,7 @@ from remit.model.errors import BadInput, TooLarge
 from remit.model.limits import MIB
 
 FILE_BYTES = 32 * MIB
+MOST_VALUES = 2_000_000  # a small JSON value takes far more memory than its text
 
 
 def content_of(file: Path | None) -> bytes:
@@ -29,6 +30,9 @@ def content_of(file: Path | None) -> bytes:
 
 
 def parse_json(content: bytes | str) -> Any:
+    marks = sum(map(content.count, ",[{")) if isinstance(content, str) else sum(map(content.count, b",[{"))
+    if marks > MOST_VALUES:
+        raise TooLarge(f"It holds more than {MOST_VALUES:,} values. Split it.")
     try:
         return json.loads(content, strict=False)
     except UnicodeDecodeError as error:
