@@ -2,7 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
-from remit.control import pages, previews
+from remit.control import halt, pages, previews
 from remit.control.session import Session, needs
 from remit.control.tools.arguments import ListRuns, ListTasks, PreviewSchedule
 from remit.control.tools.results import Runs, RunSummary, Tasks, TaskSummary, Times
@@ -15,7 +15,8 @@ from remit.model.task import State
 def tasks(session: Session, given: ListTasks) -> Tasks:
     # There is no search: it looks inside definitions, so a model could spell out a command by probing.
     page = pages.tasks(session, pages.Window(given.cursor, given.limit), State(given.state) if given.state else None)
-    return Tasks(tasks=[TaskSummary.of(each.task) for each in page.items], next_cursor=page.cursor)
+    listed = [TaskSummary.of(each.task) for each in page.items]
+    return Tasks(tasks=listed, next_cursor=page.cursor, halted=halt.current(session) is not None)
 
 
 @needs(Scope.READ)

@@ -81,6 +81,7 @@ class TaskSummary(Result):
 class Tasks(Result):
     tasks: list[TaskSummary]
     next_cursor: str | None
+    halted: bool = Field(description="If so, no task runs, whatever its state, until a person lifts the halt.")
 
 
 class Runs(Result):
