@@ -6,6 +6,7 @@ What the runs did is recorded outside Remit, and then held against its receipts.
 """
 
 import random
+import shutil
 import signal
 import sys
 import tempfile
@@ -170,15 +171,16 @@ class Campaign(ExitStack):
 
 
 def main(runs=5_000, seed=0):
+    print("If it fails, the logs stay in", root := Path(tempfile.mkdtemp(prefix="campaign-")))
     with (
         closing(Postgres(durable=True)) as postgres,
-        tempfile.TemporaryDirectory() as root,
-        Campaign(Path(root), postgres, lease=6, tasks=30, seed=seed) as campaign,
+        Campaign(root, postgres, lease=6, tasks=30, seed=seed) as campaign,
     ):
         while len(campaign.lines("begun")) < runs:
             campaign.round()
             print(f"{len(campaign.lines('begun')):,} runs begun", flush=True)
         print(dict(campaign.finish()), dict(campaign.faults), sep="\n")
+    shutil.rmtree(root)
 
 
 if __name__ == "__main__":

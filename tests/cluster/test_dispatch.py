@@ -52,7 +52,7 @@ def test_a_job_delivered_again_starts_nothing(shared):
 
     def deliver_again():
         with shared.store.write() as tx:
-            as_shared(tx).jobs.enqueue([("default", run.id), ("default", "no such run")])
+            as_shared(tx).jobs.enqueue([("default", run.id, 0), ("default", "no such run", 0)])
 
     deliver_again()
     with node(shared).serving(Role.WORKER), node(shared).serving(Role.WORKER):
@@ -99,6 +99,21 @@ def test_the_strictest_pool_holds_on_every_node_and_its_runs_go_in_order(shared)
             stack.enter_context(node(shared, "[pools]\ndb = 4").serving(Role.WORKER))
         assert {settled(shared, run)["status"] for run in fired} == {"succeeded"}
     assert (shared.work / "log").read_text().split() == names * 2
+
+
+def test_a_line_that_never_ends_starves_no_other_task(shared):
+    log = {"shell": "echo $REMIT_TASK >> log"}
+    shared.enable_all(line=log | {"overlap": "queue"}, other=log)
+    with shared.loop(Role.TICK) as loop:
+        for name in ("line", "line", "other", "line"):
+            shared.advance(seconds=1)
+            shared.fire(name)
+        with shared.store.write() as tx:  # as when the gate has passed over them
+            offers = as_shared(tx).offers
+            taken = offers.take(["default"], as_shared(tx).workers.heartbeat_of(loop.id), 4)
+            tx.runs.save([each.run for each in taken if each.task.name == "other"])
+    node(shared, "[scheduler]\nworkers = 1").tick()
+    assert (shared.work / "log").read_text().split() == ["line", "line", "other", "line"]
 
 
 def test_the_strictest_budget_holds_on_a_node_that_states_none(shared, model):

@@ -29,11 +29,11 @@ class Jobs:
         self._driver = driver
         self._manager = JobManager(_OnConnection(driver))
 
-    def enqueue(self, wanted: Sequence[tuple[str, str]], priority: int = 0) -> list[int]:
-        """Each is a queue, and the id for the job to carry."""
+    def enqueue(self, wanted: Sequence[tuple[str, str, int]]) -> list[int]:
+        """Each is a queue, the id for the job to carry, and its priority."""
         jobs = [
             Job(queue=queue, lock=None, queueing_lock=None, task_name=_TASK, task_kwargs={"id": id_}, priority=priority)
-            for queue, id_ in wanted
+            for queue, id_, priority in wanted
         ]
         return [job.id or 0 for job in self._manager.batch_defer_jobs(jobs)] if jobs else []
 

@@ -5,7 +5,7 @@ wait for a time, or that the gate has passed over, is held here with no job unti
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, bindparam, column, delete, exists, insert, select, table, update
@@ -19,8 +19,7 @@ from remit.store.schema import offers, tasks
 if TYPE_CHECKING:
     from remit.store.jobs import Jobs, Taken
 
-_HAS_WAITED = 1
-"""The priority that puts a run ahead of those that came while it was held."""
+_MIDDLE_OF_TIME, _MOST = datetime(2050, 1, 1, tzinfo=UTC), 2**31 - 1
 _JOBS = table("procrastinate_jobs", column("id"))
 _OF_RUNS = offers.c.run_id.in_(bindparam("keys"))
 _END = delete(offers).where(_OF_RUNS).returning(offers.c.job_id, exists().where(_JOBS.c.id == offers.c.job_id))
@@ -86,7 +85,7 @@ class Offers(Repository):
         return bool(self._rows(_ANY_HELD)[0][0])
 
     def renew(self, held: Sequence[Run]) -> None:
-        job_ids = self._enqueue(held, _HAS_WAITED)
+        job_ids = self._enqueue(held, were_held=True)
         self._write(_SET, [{"run": run_id, "job_id": job_id} for run_id, job_id in job_ids.items()])
 
     def stalled(self) -> list[str]:
@@ -110,9 +109,16 @@ class Offers(Repository):
                 self._jobs().finish(job.id)
         return current
 
-    def _enqueue(self, runs: Collection[Run], priority: int = 0) -> dict[str, int]:
+    def _enqueue(self, runs: Collection[Run], *, were_held: bool = False) -> dict[str, int]:
         if not runs:
             return {}
         labels = {row.id: row.runs_on for row in self._rows_for(_LABELS, {run.task_id for run in runs})}
-        wanted = [(queue_for(labels[run.task_id], worker=run.reserved_for), run.id) for run in runs]
-        return dict(zip((run.id for run in runs), self._jobs().enqueue(wanted, priority), strict=True))
+        wanted = [
+            (queue_for(labels[run.task_id], worker=run.reserved_for), run.id, _priority(run, were_held)) for run in runs
+        ]
+        return dict(zip((run.id for run in runs), self._jobs().enqueue(wanted), strict=True))
+
+
+def _priority(run: Run, was_held: bool) -> int:
+    """By age, as on one machine: the new job of a run that was held must neither lose its place nor gain one."""
+    return max(-_MOST, min(_MOST, 2 * int((_MIDDLE_OF_TIME - run.created_at).total_seconds()) + was_held))

@@ -27,7 +27,7 @@ class Undoings(Repository):
         self._jobs = jobs
 
     def ask(self, node: str, run_id: str, actor: str | None) -> str:
-        [job_id] = self._jobs().enqueue([(queue_for(node=node), wish_id := new_id())])
+        [job_id] = self._jobs().enqueue([(queue_for(node=node), wish_id := new_id(), 0)])
         self._write(insert(undoings), [{"id": wish_id, "run_id": run_id, "actor": actor, "job_id": job_id}])
         return wish_id
 
