@@ -96,6 +96,20 @@ def test_a_send_that_was_never_recorded_is_repeated_unless_it_is_stale(world, ho
     assert len({request.headers["webhook-id"] for request in hook.requests}) == 1
 
 
+def test_sends_that_were_cut_off_do_not_lengthen_the_wait_after_a_failure(world, hook):
+    hook.statuses += [502, 502]
+    world.approved(notify=ALWAYS)
+    run_and_sweep(world)
+    world.advance(seconds=1)
+    for _ in range(5):
+        with world.loop(Role.TICK) as dying, world.store.write() as tx:
+            assert claim_due(tx, dying.id, ())
+    world.tick()
+    world.advance(seconds=4)
+    world.tick()
+    assert (statuses(world), len(hook.requests)) == (["delivered"], 3)
+
+
 def test_a_dead_letter_is_listed_and_can_be_resent(world, hook):
     hook.statuses.append(410)
     world.approved(notify=ALWAYS)

@@ -54,9 +54,12 @@ class Outbox(Repository):
         )
 
     def release(self, worker: str, now: datetime) -> None:
-        """What it was sending may or may not have arrived, and is sent again under the same id."""
+        """What it was sending may or may not have arrived, and is sent again under the same id.
+
+        That try is not counted: it says nothing of the channel, and would lengthen the wait after a failure.
+        """
         held = update(deliveries).where(deliveries.c.next_try_at.is_not(None), deliveries.c.worker == worker)
-        self._connection.execute(held.values(worker=None, next_try_at=now))
+        self._connection.execute(held.values(worker=None, next_try_at=now, tries=deliveries.c.tries - 1))
 
     def follow_clock_back(self, now: datetime) -> None:
         ahead = update(deliveries).where(deliveries.c.next_try_at > now + LONGEST_WAIT)
