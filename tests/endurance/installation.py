@@ -25,6 +25,8 @@ class Receiver(Hook):
         self.accepted, self.refused = [], set()
 
     def _record(self, request):
+        if len(request.body) < int(request.headers.get("content-length", 1)):
+            return 400  # to a sender that was killed half way
         super()._record(request)
         if len(self.requests) % 7 == 2 and request.headers["webhook-id"] not in self.refused:
             self.refused.add(request.headers["webhook-id"])
@@ -38,7 +40,7 @@ class Installation(ExitStack):
         super().__init__()
         self.remit = self.enter_context(closing(Remit(root)))
         self.receiver = self.enter_context(Receiver())
-        model = self.enter_context(ModelServer(load.agents_step)).provider() if agent_every else ""
+        model = self._model() if agent_every else ""
         (home := Home(self.remit.home)).create()
         self.remit.configure(
             f"{config}\n[api]\nport = {(port := self._own_port())}\n[pools]\npair = 2\n"
@@ -53,6 +55,11 @@ class Installation(ExitStack):
         bearer = {"Authorization": f"Bearer {tokens.create(session, 'load', ['admin']).text}"}
         self.url = f"http://127.0.0.1:{port}"
         self.api = self.enter_context(httpx2.Client(base_url=self.url, headers=bearer, timeout=120, trust_env=False))
+
+    def _model(self):
+        server = self.enter_context(ModelServer(load.agents_step))
+        server._http.handle_error = lambda *_: None  # half a request, from a runner that was killed
+        return server.provider()
 
     def _own_port(self):
         """Bound, but not listening, so that the kernel gives it to nobody else between two servers."""

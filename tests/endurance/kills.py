@@ -7,6 +7,7 @@ What the runs did is recorded outside Remit, and then held against its receipts.
 The seed decides who is struck, and how long after the last. What they were doing just then is up to the machine.
 """
 
+import math
 import random
 import shutil
 import sys
@@ -14,7 +15,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
-from itertools import count, cycle, islice
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -30,7 +31,7 @@ from tests.support.cli import wait_for
 
 SHARES = {"runner": 15, "server": 7, "all at once": 3, "starting server": 2, "HTTP child": 4, "tick": 5}
 SHARES |= {"run by hand": 5, "change": 9}
-_PATIENCE = 600
+_PATIENCE = 150
 
 
 class Campaign(ExitStack):
@@ -38,6 +39,7 @@ class Campaign(ExitStack):
         super().__init__()
         self._root, self._random, self._numbers = root, random.Random(seed), count()
         self._stopwatch, self._server, self.kills = processes.Stopwatch(random.Random(seed)), None, Counter()
+        self._orphans = []
         self.callback(lambda: [processes.kill(each) for each in processes.left_in(root)])
         self.enter_context(warm_starts(with_agent=bool(agent_every)))
         site = Installation(root, "[scheduler]\nworkers = 6", every=every, agent_every=agent_every)
@@ -124,25 +126,25 @@ class Campaign(ExitStack):
 
     def _sometimes_see_off(self, below):
         """They must end with no help from a later worker. Always to wait would spare the next one a race with them."""
-        if self._random.random() < 0.5:
-            wait_for(lambda: not any(map(processes.is_alive, below)))
+        if self._random.random() < 0.5 and not self._orphans:
+            self._orphans += processes.outlasting(below)
         return True
 
     def finish(self):
         """Lets one last server bring all to an end."""
         session, server = self.site.session, self._serving()
         wait_for(lambda: {"hook", "by-hand"} <= {task for task, _ in list(self._caller.answers)}, _PATIENCE)
+        wait_for(lambda: any(" on-" in line for line in self.site.lines("begun")), _PATIENCE)  # a chain, to audit
         self._caller.finish()
         wait_for(lambda: not self._caller.is_alive(), _PATIENCE)
         stopped_at = session.store.clock()
         for task in (each.task for each in inspect.tasks(session) if each.task.next_run_at):
             lifecycle.pause(session, task.name)
-        wait_for(self._is_quiet, _PATIENCE)
+        with suppress(AssertionError):  # the audit names whatever is stuck
+            wait_for(self._is_quiet, _PATIENCE)
         server.terminate()
         assert server.wait() == 0, server.log.read_text()
-        with suppress(AssertionError):
-            wait_for(lambda: not processes.left_in(self._root), 20)
-        orphans = [f"{each.pid} {each.info['cmdline']}" for each in processes.left_in(self._root)]
+        orphans = self._orphans + processes.outlasting(processes.left_in(self._root))
         return evidence.gather(self.site, self._caller, stopped_at, orphans)
 
     def _is_quiet(self):
@@ -153,12 +155,12 @@ class Campaign(ExitStack):
 
 
 def main(kills=500, seed=0):
-    victims = list(islice(cycle(Counter(SHARES).elements()), kills))
+    victims = [*Counter(SHARES).elements()] * math.ceil(kills / sum(SHARES.values()))
     random.Random(seed).shuffle(victims)
     root = Path(tempfile.mkdtemp(prefix="remit-kills-"))
     print(f"In {root}, which stays if anything is wrong.")
     with Campaign(root, seed=seed, every=2, agent_every=7) as campaign:
-        for number, victim in enumerate(victims, 1):
+        for number, victim in enumerate(victims[:kills], 1):
             campaign.strike(victim)
             if number % 25 == 0:
                 print(f"{number} kills, {len(campaign.site.lines('begun')):,} attempts begun", flush=True)

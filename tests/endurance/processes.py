@@ -1,5 +1,6 @@
 """Finds a campaign's own processes, and kills them by id."""
 
+import os
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -7,13 +8,15 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.cli import wait_for
+
 
 def children_running(parent, module):
-    """Those of its children that have begun to run this module."""
+    """Those of its children that have begun to run this module, in a session of their own."""
     found = []
     for child in psutil.Process(parent.pid).children():
-        with suppress(psutil.NoSuchProcess):
-            if module in child.cmdline() and Path(f"/proc/{child.pid}/cwd").exists():
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            if module in child.cmdline() and os.getsid(child.pid) == child.pid:
                 found.append(child)
     return found
 
@@ -37,6 +40,13 @@ def kill(process):
             process.kill()
             return True
     return False
+
+
+def outlasting(doomed):
+    """A line for each that does not end, given a minute."""
+    with suppress(AssertionError):
+        wait_for(lambda: not any(map(is_alive, doomed)))
+    return [str(each) for each in doomed if is_alive(each)]
 
 
 def left_in(root):

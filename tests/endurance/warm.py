@@ -4,13 +4,14 @@ Each is still the child of the process that asked for it, and runs the real entr
 which are most of the cost of a kill.
 """
 
+import gc
 import os
 import runpy
 import socket
 import subprocess
 import sys
 from contextlib import closing, contextmanager
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from traceback import extract_tb
@@ -21,7 +22,7 @@ from tests.support.cli import PROGRAM
 
 _MODULES = f"""{forking._RUNNER_MODULES} remit.cli.main remit.cli.commands.serve remit.cli.commands.run typer._adapters
     remit.control.propose remit.control.approve sqlalchemy.dialects.sqlite rich.console rich.table platformdirs
-    remit.server.listener remit.channels.send anyio._backends._asyncio """
+    remit.server.listener remit.api.app remit.channels.send anyio._backends._asyncio """
 _WORKERS = ("serve", "tick", "run")
 
 
@@ -92,7 +93,7 @@ def _command(main):
 
 
 if __name__ == "__main__":
-    api, cli = import_module("remit.api.app"), import_module("remit.cli.main")
-    api.build, cli.main = cache(api.build), partial(_command, cli.main)
-    api.build()
+    gc.disable()  # until the template has all its imports
+    cli = import_module("remit.cli.main")
+    cli.main = partial(_command, cli.main)
     _be_template()
