@@ -78,7 +78,7 @@ class Campaign(ExitStack):
 
     def _apply(self, count):
         def task(middle="true", **keys):
-            usual = {"schedule": "every 1s", "pause_after": 1000, "permissions": {"unconfined": True}}
+            usual = {"schedule": "every 1s", "grace": "10s", "pause_after": 1000, "permissions": {"unconfined": True}}
             return {"shell": f"{_BEGIN}; {middle}; {_END}", "workspace": str(self.work), **usual, **keys}
 
         tasks = {f"plain-{n}": task(overlap="queue" if n % 2 else "skip") for n in range(count)}

@@ -2,7 +2,6 @@
 
 from remit.config import Config
 from remit.model.gate import Load
-from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store import Transaction
@@ -11,15 +10,15 @@ from remit.store.nodes import Stated
 
 def load_for(tx: Transaction, task: Task, run: Run | None, config: Config) -> Load:
     """For one of its queued runs, or for a new one."""
-    definition, live = task.definition, tx.runs.live_of(task.id)
-    older = live[: next((place for place, each in enumerate(live) if run and each.id == run.id), len(live))]
+    definition = task.definition
+    running, is_behind = tx.queue.around(task.id, run.id if run else None, tx.now)
     starts, spent = tx.starts.of_task(task.id, tx.now) if definition.is_metered else (0, 0.0)
     pool, stated = definition.pool, [stated_in(config)]
     stated += tx.nodes.stated(tx.now) if tx.is_shared and (pool or definition.is_agent) else []
     sizes = [each.pools[pool] for each in stated if pool and pool in each.pools]
     return Load(
-        running=sum(each.attempts > 0 for each in live if not run or each.id != run.id),
-        is_behind=any(each.status is Status.QUEUED and (each.start_at or tx.now) <= tx.now for each in older),
+        running=running,
+        is_behind=is_behind,
         pool_is_full=pool is not None and tx.queue.executing_in(pool) >= min(sizes, default=config.pool_size(pool)),
         starts=starts,
         spent=spent,

@@ -57,6 +57,16 @@ _LEASED = Prepared(
 )
 
 
+_ITS_PLACE = select(_OTHER.c.seq).where(_OTHER.c.id == bindparam("run")).scalar_subquery()
+_IS_READY = (runs.c.status == Status.QUEUED) & (runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
+_AROUND = Prepared(
+    select(
+        func.count().filter((runs.c.attempts > 0) & (runs.c.id != bindparam("run"))),
+        func.count().filter(_IS_READY & (runs.c.seq < func.coalesce(_ITS_PLACE, runs.c.seq + 1))),
+    ).where(runs.c.task_id == bindparam("task"), IS_LIVE)
+)
+
+
 class Queued(NamedTuple):
     run: Run
     task: Task
@@ -110,6 +120,11 @@ class Queue(Repository):
 
     def reserved(self, worker: str) -> list[Queued]:
         return self._queued(_WITH_COMPANY.where(IS_LIVE, runs.c.reserved_for == worker))
+
+    def around(self, task_id: str, run_id: str | None, now: datetime) -> tuple[int, bool]:
+        """How many of the task's other runs have begun, and whether an older one is ready."""
+        [[begun, older]] = _AROUND.rows(self._connection, {"task": task_id, "run": run_id or "", "now": now})
+        return begun, older > 0
 
     def executing_in(self, pool: str) -> int:
         counted = select(func.count()).select_from(runs.join(attempts, attempts.c.run_id == runs.c.id))
