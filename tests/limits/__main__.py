@@ -14,7 +14,7 @@ from pathlib import Path
 
 from remit.model.errors import RemitError
 from remit.model.limits import MIB
-from tests.limits import imports, manifests, runs
+from tests.limits import bodies, imports, manifests, runs
 from tests.support.world import World
 
 
@@ -51,7 +51,7 @@ def _try(limit, amount, root):
 
 
 def main(parts):
-    limits = [*manifests.LIMITS, *imports.LIMITS, *runs.LIMITS]
+    limits = [*manifests.LIMITS, *imports.LIMITS, *runs.LIMITS, *bodies.LIMITS]
     if not (chosen := [each for each in limits if any(part in each.name for part in parts or [""])]):
         sys.exit("No limit has such a name.")
     results = [passes(each, each.most + past) for each in chosen for past in ((0, 1) if each.words else (0,))]

@@ -32,7 +32,7 @@ def parsed(text_of):
 
 
 def padded(size):
-    return (SMALLEST + f"#{'x' * 78}\n" * (size // 80))[:size]
+    return (SMALLEST + f"#{'x' * 78}\n" * (size // 80 + 1))[:size]
 
 
 def definition_of(kib):
