@@ -93,7 +93,9 @@ def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str
 
 
 def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Task:
-    after, notices = consequences(before, run, outcome, tx.now)
+    is_current = run.revision == before.revision.number
+    ran = before.definition if is_current else tx.tasks.revision(before.id, run.revision).definition
+    after, notices = consequences(before, run, outcome, tx.now, by_agent=ran.is_agent)
     if run.status is Status.SUCCEEDED and outcome.refusals:
         notices += _tolerate(tx, before, run, outcome)
     stop_asking(tx, run, SCHEDULER)

@@ -20,13 +20,14 @@ _FAILED_STARTS = {
 _Message = tuple[NoticeKind, str]
 
 
-def consequences(task: Task, run: Run, outcome: Outcome, now: datetime) -> tuple[Task, list[Notice]]:
+def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_agent: bool) -> tuple[Task, list[Notice]]:
+    """`by_agent` is of the run's own revision."""
     # A run under an earlier grant says nothing about the task as it is now.
     current = task.grant is not None and task.grant.id == run.grant_id and task.state is not State.DELETED
     after = _judged(task, outcome, now) if current else task
     messages: list[_Message] = []
     if run.status is Status.SUCCEEDED or outcome.reason is Reason.NOTHING_TO_DO:
-        after, messages = _well(after, outcome, now)
+        after, messages = _well(after, outcome, now, by_agent)
     elif alert := _alert_for(outcome):
         after, messages = _unwell(after, run, outcome, alert, stopped=after.state is not task.state)
     return after, [Notice.of(task, kind, message, now, run.id) for kind, message in messages]
@@ -46,7 +47,7 @@ def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
     return task.paused("failures") if task.state is State.ENABLED and failures >= task.definition.pause_after else task
 
 
-def _well(task: Task, outcome: Outcome, now: datetime) -> tuple[Task, list[_Message]]:
+def _well(task: Task, outcome: Outcome, now: datetime, by_agent: bool) -> tuple[Task, list[_Message]]:
     messages: list[_Message] = []
     # A precheck that finds nothing shows that the task is at its post, but not that its work would succeed.
     if task.incident and not (outcome.reason and task.incident.is_in_the_work):
@@ -57,7 +58,7 @@ def _well(task: Task, outcome: Outcome, now: datetime) -> tuple[Task, list[_Mess
         task = replace(task, incident=None)
     if task.incident is None:
         task = task.watched_from(now)
-    if task.definition.is_agent and not outcome.reason and not outcome.nothing_to_report:
+    if by_agent and not outcome.reason and not outcome.nothing_to_report:
         messages.append((NoticeKind.RESULT, outcome.summary or f"{task.name} succeeded."))
     return task, messages
 

@@ -49,8 +49,11 @@ def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> 
     asked = []
     leased = tx.queue.leased([attempt.run_id for attempt in questions])
     for attempt, question in questions.items():
-        if attempt.lease in leased and not leased[attempt.lease][0].cancellation:
-            run, task = leased[attempt.lease]
+        if attempt.lease not in leased:
+            continue
+        run, task = leased[attempt.lease]
+        # If it waits already, that was recorded by a commit that seemed to fail and did not.
+        if not (run.cancellation or run.awaits_answer):
             run = run.asking(question.text, tx.now + timedelta(seconds=question.seconds), tx.now)
             tx.runs.save([run])
             tell(tx, task, [Notice.of(task, NoticeKind.QUESTION, asking.question(run, task), tx.now, run.id)], run)
