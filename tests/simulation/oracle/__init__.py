@@ -80,7 +80,7 @@ class Oracle:
 
     def next_try(self):
         pending = self.pending_deliveries()
-        return min((each.next_try_at for each in pending if each.next_try_at and not each.worker), default=None)
+        return min((each.next_try_at for each in pending if each.next_try_at), default=None)
 
     def scheduled(self):
         return [self.wishes.tasks[row.id] for row in self.records.tasks.values() if row.next_run_at]
