@@ -12,6 +12,7 @@ class Endings:
     def __init__(self, oracle, count):
         self._records, self._wishes, self._count = oracle.records, oracle.wishes, count
         self._messages, self._accepted, self._rejected = {}, set(), set()
+        self._committed = set()
 
     def check_commit(self, now, _thread):
         records = self._records
@@ -20,6 +21,7 @@ class Endings:
         for child in children:
             require(5, child.parent in ended, f"{child.id[:6]} was fired apart from its parent's end.")
         for delivery in records.deliveries.added:
+            self._committed.add((delivery.id, delivery.channel))
             is_in_time = delivery.event not in _OF_AN_END or delivery.run_id in ended
             require(5, is_in_time, f"message {delivery.id[:6]} was stored apart from its run's end.")
         for run in ended.values():
@@ -78,8 +80,7 @@ class Endings:
 
     def check_send(self, channel, message, accepted, rejected):
         name, content = f"message {message.id[:6]}", (channel, message.title, message.body, message.data)
-        row = self._records.deliveries.get(message.id)
-        require(5, message.id in self._messages or (row and row.channel == channel), f"{name} was never committed.")
+        require(5, (message.id, channel) in self._committed, f"{name} was never committed.")
         require(5, self._messages.setdefault(message.id, content) == content, f"{name} has changed between tries.")
         if accepted:
             self._count("messages that arrived again" if message.id in self._accepted else "messages that arrived")
