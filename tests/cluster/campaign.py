@@ -26,10 +26,10 @@ from tests.support.cli import Remit, wait_for
 from tests.support.postgres import Postgres
 
 DAILY_CAP = 5
-_BEGIN, _END = 'echo "$REMIT_RUN_ID $REMIT_TASK $REMIT_DUE_AT" >> begun', "echo $REMIT_RUN_ID | tee -a ended"
+BEGIN, END = 'echo "$REMIT_RUN_ID $REMIT_TASK $REMIT_DUE_AT" >> begun', "echo $REMIT_RUN_ID | tee -a ended"
 _OVER = "echo $REMIT_TASK >> over"
 # The kernel lets go of a lock when its holder dies, so these count only runs that are really alive.
-_IN_POOL = f"flock -n place-1 sleep 0.3 || flock -n place-2 sleep 0.3 || {_OVER}"
+IN_POOL = f"flock -n place-1 sleep 0.3 || flock -n place-2 sleep 0.3 || {_OVER}"
 _STAND_WATCH = (
     f"exec 9> $REMIT_TASK.lock; flock -n 9 || {_OVER}; echo $REMIT_RUN_ID > $REMIT_TASK.new; "
     "mv $REMIT_TASK.new $REMIT_TASK; until [ -e stop ]; do touch $REMIT_RUN_ID.alive; sleep 0.25; done"
@@ -79,11 +79,11 @@ class Campaign(ExitStack):
     def _apply(self, count):
         def task(middle="true", **keys):
             usual = {"schedule": "every 1s", "grace": "10s", "pause_after": 1000, "permissions": {"unconfined": True}}
-            return {"shell": f"{_BEGIN}; {middle}; {_END}", "workspace": str(self.work), **usual, **keys}
+            return {"shell": f"{BEGIN}; {middle}; {END}", "workspace": str(self.work), **usual, **keys}
 
         tasks = {f"plain-{n}": task(overlap="queue" if n % 2 else "skip") for n in range(count)}
-        tasks |= {f"pooled-{n}": task(_IN_POOL, pool="pair", overlap="queue" if n else "skip") for n in range(4)}
-        tasks |= {each.name: task(_STAND_WATCH, runs_on=each.name) for each in self.workers}
+        tasks |= {f"pooled-{n}": task(IN_POOL, pool="pair", overlap="queue" if n else "skip") for n in range(4)}
+        tasks |= {each.name: task(_STAND_WATCH, runs_on=each.name, grace="1h") for each in self.workers}
         tasks["capped"] = task(daily_cap=DAILY_CAP, overlap="allow", concurrency=3)
         manifest = self.workers[0].remit.manifest(**tasks)
         propose.apply_read(self._session, propose.read(self._session, [manifest]))

@@ -1,6 +1,6 @@
 """The tasks of a mixed load. Each attempt writes down, outside Remit, that it has begun and that it has ended."""
 
-from tests.cluster.campaign import _BEGIN, _END, _IN_POOL
+from tests.cluster.campaign import BEGIN, END, IN_POOL
 from tests.support.model_server import call, finish
 
 CHILDREN = {"parent": {"on-success": "success", "on-failure": "failure"}, "on-success": {"grandchild": "complete"}}
@@ -21,7 +21,7 @@ def tasks(work, *, every, agent_every):
     usual = {"workspace": str(work), "pause_after": 1000}
 
     def task(middle="true", **keys):
-        return {"shell": f"{_BEGIN}; {middle}; {_END}", "permissions": {"unconfined": True}, **usual, **keys}
+        return {"shell": f"{BEGIN}; {middle}; {END}", "permissions": {"unconfined": True}, **usual, **keys}
 
     made = {
         "plain": task(schedule="every 1s"),
@@ -33,7 +33,7 @@ def tasks(work, *, every, agent_every):
         "hook": task(_READ_EVENT, webhook=True, concurrency=2, overlap="queue"),
         "by-hand": task("sleep 0.1", overlap="allow"),
     }
-    made |= {f"pooled-{n}": task(_IN_POOL, **scheduled, pool="pair") for n in range(3)}
+    made |= {f"pooled-{n}": task(IN_POOL, **scheduled, pool="pair") for n in range(3)}
     for parent, children in CHILDREN.items():
         for name, on in children.items():
             after = {"task": parent, "on": on} | ({"each": True} if on == "failure" else {})
@@ -47,9 +47,9 @@ def tasks(work, *, every, agent_every):
 
 
 def agents_step(request):
-    return finish() if request.results else call("shell", command=f"{_BEGIN}; {_END}")
+    return finish() if request.results else call("shell", command=f"{BEGIN}; {END}")
 
 
 def edited(work, revision):
     keys = {"schedule": "every 1s", "workspace": str(work), "permissions": {"unconfined": True}}
-    return {"shell": f"{_BEGIN}; echo $REMIT_RUN_ID {revision} >> revisions; {_END}", **keys}
+    return {"shell": f"{BEGIN}; echo $REMIT_RUN_ID {revision} >> revisions; {END}", **keys}
