@@ -15,6 +15,20 @@ from benchmarks.subjects import not_due_for_hours
 from tests.support.postgres import Postgres
 
 TASKS, WORKERS, IDLE_SECONDS = 100_000, 100, 20
+_APPLIED = 1_000
+_COPY = """
+    INSERT INTO {0} SELECT copy.* FROM {0} AS original, generate_series(2, {2}) AS n,
+    LATERAL jsonb_populate_record(original, jsonb_build_object({1})) AS copy;
+""".format
+_ANOTHER = "'{0}', left(md5({0} || n), 20)".format
+_COPIES = "".join(
+    _COPY(table, ", ".join(changes), TASKS // _APPLIED)
+    for table, *changes in (
+        ("tasks", _ANOTHER("id"), _ANOTHER("grant_id"), "'name', name || '-' || n, 'held_name', name || '-' || n"),
+        ("revisions", _ANOTHER("task_id")),
+        ("grants", _ANOTHER("id"), _ANOTHER("task_id"), "'seq', nextval('grants_seq_seq')"),
+    )
+)
 _SIZE = "SELECT sum(pg_total_relation_size(name)) FROM unnest('{runs,attempts}'::regclass[]) AS name"
 _CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'remit'"
 
@@ -25,7 +39,8 @@ def rows() -> list[str]:
         tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder,
         Cluster(postgres, Path(folder).resolve()) as cluster,
     ):
-        cluster.first.load(not_due_for_hours(TASKS))
+        cluster.first.load(not_due_for_hours(_APPLIED))
+        postgres.execute(_COPIES, cluster.url)
         size = cluster.value("SELECT pg_database_size(current_database())")
         cluster.start(1, 8)
         rate, turn = _burst(cluster, "few")

@@ -13,9 +13,9 @@ from benchmarks.rounds import in_turn, row
 from benchmarks.subjects import Job, Remit
 from tests.support.postgres import Postgres
 
-BURST, ROUNDS = 2_000, 3
+BURST, ROUNDS = 1_000, 3
 SLEEPERS, SLEEP_SECONDS, PLACES = 128, 2, 4
-_LEAD_SECONDS = 12
+_LEAD_SECONDS, _LEAD_FOR_EACH = 5, 0.007
 
 
 class Cluster(ExitStack):
@@ -43,7 +43,7 @@ class Cluster(ExitStack):
                 time.sleep(0.1)
 
     def load_burst(self, argv: list[str], count: int, prefix: str = "burst") -> int:
-        slot = int(time.time()) + _LEAD_SECONDS
+        slot = int(time.time() + _LEAD_SECONDS + count * _LEAD_FOR_EACH)
         self.first.load([Job(argv, at=slot)] * count, prefix)
         if slot - time.time() < 1:
             raise SystemExit("Loading took until the slot. Raise _LEAD_SECONDS.")

@@ -1,6 +1,6 @@
 """Live runs as the scheduler needs them: each with its task, in one query, since every start and end pays for it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
@@ -50,11 +50,11 @@ _NEXT_TIME = select(
 _TIMED_LATER = _WITH_COMPANY.where(_IS_TIMED, runs.c.timed_at > _NOW)
 _NEXT_UP = Prepared(_OPEN_TO_ALL.where(tasks.c.runs_on.is_(None)))
 _AMONG = _WITH_COMPANY.where(runs.c.id.in_(bindparam("keys")))
-_LEASED = Prepared(
-    _PAIRS.add_columns(attempts.c.lease)
-    .join(attempts, (attempts.c.run_id == runs.c.id) & attempts.c.ended_at.is_(None))
-    .where(runs.c.id == bindparam("run"))
+_WITH_LEASE = _PAIRS.add_columns(attempts.c.lease).join(
+    attempts, (attempts.c.run_id == runs.c.id) & attempts.c.ended_at.is_(None)
 )
+_LEASED = Prepared(_WITH_LEASE.where(runs.c.id == bindparam("run")))
+_LEASED_AMONG = _WITH_LEASE.where(runs.c.id.in_(bindparam("keys")))
 
 
 _ITS_PLACE = select(_OTHER.c.seq).where(_OTHER.c.id == bindparam("run")).scalar_subquery()
@@ -133,7 +133,11 @@ class Queue(Repository):
 
     def leased(self, run_ids: Collection[str]) -> dict[str, tuple[Run, Task]]:
         """Those of the runs that have an open attempt, under its lease."""
-        rows = (row for run_id in run_ids for row in _LEASED.rows(self._connection, {"run": run_id}))
+        rows: Iterable[Sequence[Any]]
+        if self._connection.dialect.name == "sqlite":  # where a prepared statement for each is the quicker
+            rows = (row for run_id in run_ids for row in _LEASED.rows(self._connection, {"run": run_id}))
+        else:
+            rows = self._rows_for(_LEASED_AMONG, run_ids)
         return {row[-1]: (run_from(row), task_from(row[_TASK_AT:-1])) for row in rows}
 
     def _queued(self, statement: Executable, **parameters: Any) -> list[Queued]:
