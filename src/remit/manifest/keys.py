@@ -18,8 +18,8 @@ from remit.model.repository import parse_branch
 from remit.model.secrets import check_secret_name
 from remit.model.sizes import parse_size
 from remit.model.spelling import did_you_mean
-from remit.schedule import resolve_timezone
 from remit.model.worker import parse_label
+from remit.schedule import resolve_timezone
 from remit.validation import Section
 
 T = TypeVar("T")
