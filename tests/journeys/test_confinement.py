@@ -27,6 +27,11 @@ def attempts(**commands):
 def test_a_run_does_what_its_grant_says_and_no_more(remit, sandbox_name):
     (remit.root / "data").mkdir()
     (remit.root / "data" / "file").write_text("data")
+    way_in, variables = remit.home / "remit.db", f"REMIT_HOME={remit.home}"
+    if remit.url:
+        remit.configure("")
+        (way_in := remit.home / "service.url").write_text(remit.url)
+        variables += f" REMIT_DATABASE_URL_FILE={way_in}"
     with Website() as site:
         script = attempts(
             workspace="cat remit.json",
@@ -35,8 +40,8 @@ def test_a_run_does_what_its_grant_says_and_no_more(remit, sandbox_name):
             read="cat ../data/file",
             write="touch ../data/new",
             network=f"curl -fs http://127.0.0.1:{site.port}/",
-            store=f"cat {remit.home}/remit.db",
-            control=f"REMIT_HOME={remit.home} {PROGRAM} delete job --yes",
+            store=f"cat {way_in}",
+            control=f"{variables} {PROGRAM} delete job --yes",
         )
         remit.approved(shell=script, permissions={"write": ["out"]})
         run = remit.run()

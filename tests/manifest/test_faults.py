@@ -22,7 +22,7 @@ def refusal(world, text):
         ("shedule: daily at 9", "Did you mean 'schedule'?"),
         ("Timeout: 5m", "Did you mean 'timeout'?"),
         ("aproval: required", "unknown key"),
-        ("runs_on: gpu", "unknown key"),
+        ("runs_on: two words", "a label is up to 32"),
         ("retries: 26", "less than or equal to 25"),
         ("permissions: {wirte: [.]}", "Did you mean 'write'?"),
         ("schedule: */5 * * * *", "quote it"),

@@ -152,7 +152,7 @@ class World:
         with self.loop(Role.RUN) as loop:
             fired, _ = runs.fire(self.session, name, reserved_for=loop.id, **options)
             loop.run(lambda _: None)
-        while not fired.reserved_for and not inspect.is_over(self.session, fired.id):
+        while fired.status == "queued" and not fired.reserved_for and not inspect.is_over(self.session, fired.id):
             time.sleep(0.05)
         return self.receipt(fired.id)
 

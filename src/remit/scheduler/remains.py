@@ -33,6 +33,8 @@ def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
     home = Berth(home.root, attempt.run_id, attempt.lease) if store.is_shared else home
     outcome = cut_off(store, home, attempt, Reason.WORKER_LOST)
     sandbox, usage = store.cabinet.progress(attempt)
+    if isinstance(home, Berth):
+        home.clear()
     return replace(outcome, sandbox=sandbox, usage=usage)
 
 
