@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -29,6 +30,14 @@ _COPIES = "".join(
         ("grants", _ANOTHER("id"), _ANOTHER("task_id"), "'seq', nextval('grants_seq_seq')"),
     )
 )
+_BRING_FORWARD = """
+    WITH moved AS (
+        UPDATE tasks SET next_run_at = {slot}000000
+        WHERE id IN (SELECT id FROM tasks WHERE state = 'enabled' ORDER BY id LIMIT {count}) RETURNING id
+    )
+    UPDATE revisions SET definition = regexp_replace(definition, '"schedule":"[^"]*"', '"schedule":"{schedule}"')
+    WHERE task_id IN (SELECT id FROM moved)
+""".format
 _SIZE = "SELECT sum(pg_total_relation_size(name)) FROM unnest('{runs,attempts}'::regclass[]) AS name"
 _CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'remit'"
 
@@ -43,7 +52,7 @@ def rows() -> list[str]:
         postgres.execute(_COPIES, cluster.url)
         size = cluster.value("SELECT pg_database_size(current_database())")
         cluster.start(1, 8)
-        rate, turn = _burst(cluster, "few")
+        rate, turn = _burst(postgres, cluster)
         figures = {
             f"{TASKS:,} tasks in the database, MB": size / 1e6,
             "One worker: runs/s": rate,
@@ -65,13 +74,16 @@ def rows() -> list[str]:
             "An idle worker, MiB": workers[-1].memory_info().rss / 2**20,
             "The idle scheduler, % of a core": 100 * used[2] / IDLE_SECONDS,
             "The idle scheduler, MiB": scheduler.memory_info().rss / 2**20,
-            f"{WORKERS} workers: runs/s": _burst(cluster, "many")[0],
+            f"{WORKERS} workers: runs/s": _burst(postgres, cluster)[0],
         }
     return [f"| {label} | {value:,.4g} | | | |" for label, value in figures.items()]
 
 
-def _burst(cluster: Cluster, prefix: str) -> tuple[float, float]:
-    slot = cluster.load_burst(["/bin/true"], BURST, prefix)
+def _burst(postgres: Postgres, cluster: Cluster) -> tuple[float, float]:
+    """Of daily tasks that are made one-shots."""
+    slot = int(time.time()) + 8
+    schedule = f"once at {datetime.fromtimestamp(slot, UTC):%Y-%m-%d %H:%M:%S}"
+    postgres.execute(_BRING_FORWARD(slot=slot, schedule=schedule, count=BURST), cluster.url)
     time.sleep(slot - time.time())
     with _sampling_the_turn(cluster.url) as samples:
         seconds = cluster.seconds_to_finish(slot, BURST)

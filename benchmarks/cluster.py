@@ -15,6 +15,7 @@ from tests.support.postgres import Postgres
 
 BURST, ROUNDS = 1_000, 3
 SLEEPERS, SLEEP_SECONDS, PLACES = 128, 2, 4
+_STARTED_TOGETHER = 4
 _LEAD_SECONDS, _LEAD_FOR_EACH = 5, 0.007
 
 
@@ -35,16 +36,18 @@ class Cluster(ExitStack):
         self.add_workers(workers, places)
 
     def add_workers(self, count: int, places: int) -> None:
-        for _ in range(count):
-            self.processes.append((node := self._node()).start("worker", "--workers", str(places)))
-            while "Working" not in node.log.read_text():
-                if self.processes[-1].poll() is not None:
-                    raise SystemExit(node.log.read_text())
-                time.sleep(0.1)
+        for started in range(0, count, _STARTED_TOGETHER):
+            nodes = [self._node() for _ in range(min(_STARTED_TOGETHER, count - started))]
+            self.processes += (new := [node.start("worker", "--workers", str(places)) for node in nodes])
+            for node, process in zip(nodes, new, strict=True):
+                while "Working" not in node.log.read_text():
+                    if process.poll() is not None:
+                        raise SystemExit(node.log.read_text())
+                    time.sleep(0.1)
 
-    def load_burst(self, argv: list[str], count: int, prefix: str = "burst") -> int:
+    def load_burst(self, argv: list[str], count: int) -> int:
         slot = int(time.time() + _LEAD_SECONDS + count * _LEAD_FOR_EACH)
-        self.first.load([Job(argv, at=slot)] * count, prefix)
+        self.first.load([Job(argv, at=slot)] * count)
         if slot - time.time() < 1:
             raise SystemExit("Loading took until the slot. Raise _LEAD_SECONDS.")
         return slot

@@ -58,10 +58,10 @@ class Remit:
         if sandbox:
             self.variables["PATH"] = SYSTEM_PATH
 
-    def load(self, jobs: list[Job], prefix: str = "task") -> None:
+    def load(self, jobs: list[Job]) -> None:
         """Through the command line, in as many manifests as it takes."""
-        tasks = {f"{prefix}-{n}": {"shell": job.argv, "schedule": _schedule(job)} for n, job in enumerate(jobs)}
-        tasks |= {f"child-{n}": {"shell": job.then, "after": f"{prefix}-{n}"} for n, job in enumerate(jobs) if job.then}
+        tasks = {f"task-{n}": {"shell": job.argv, "schedule": _schedule(job)} for n, job in enumerate(jobs)}
+        tasks |= {f"child-{n}": {"shell": job.then, "after": f"task-{n}"} for n, job in enumerate(jobs) if job.then}
         (work := self._folder / "work").mkdir(exist_ok=True)
         manifest = work / "remit.json"
         defaults = {"timezone": "UTC", "permissions": {"unconfined": not self._sandbox}}

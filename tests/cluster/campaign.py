@@ -26,6 +26,8 @@ from tests.support.cli import Remit, wait_for
 from tests.support.postgres import Postgres
 
 DAILY_CAP = 5
+CALM_RUNS = 400
+"""Between two rounds."""
 BEGIN, END = 'echo "$REMIT_RUN_ID $REMIT_TASK $REMIT_DUE_AT" >> begun', "echo $REMIT_RUN_ID | tee -a ended"
 _OVER = "echo $REMIT_TASK >> over"
 # The kernel lets go of a lock when its holder dies, so these count only runs that are really alive.
@@ -178,6 +180,8 @@ def main(runs=5_000, seed=0):
     ):
         while len(campaign.lines("begun")) < runs:
             campaign.round()
+            calm_until = len(campaign.lines("begun")) + CALM_RUNS
+            wait_for(lambda until=calm_until: len(campaign.lines("begun")) >= until, 300)
             print(f"{len(campaign.lines('begun')):,} runs begun", flush=True)
         print(dict(campaign.finish()), dict(campaign.faults), sep="\n")
     shutil.rmtree(root)

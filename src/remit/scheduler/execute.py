@@ -111,16 +111,19 @@ class Executor:
         if not self._store.is_shared:
             self._begin(_Work(attempt, request, self._home, still_holds=still_holds))
             return
+        cargo = (ferry := self._running_ferry()).cargo_of(attempt, request)
+        work = _Work(attempt, request, cargo.berth, cargo, still_holds)
+        if ferry.fetch(cargo, may_have_notes=request.task_id not in self._without_notes):
+            self._fetching[attempt] = work
+        elif self._begin(work):
+            ferry.follow(cargo)
+
+    def _running_ferry(self) -> "Ferry":
         if not self._ferry:
             from remit.scheduler.ferry.ferry import Ferry
 
             self._ferry = Ferry(self._store, self._home, self._config.scheduler.lease.total_seconds() / 4)
-        cargo = self._ferry.cargo_of(attempt, request)
-        work = _Work(attempt, request, cargo.berth, cargo, still_holds)
-        if self._ferry.fetch(cargo, may_have_notes=request.task_id not in self._without_notes):
-            self._fetching[attempt] = work
-        elif self._begin(work):
-            self._ferry.follow(cargo)
+        return self._ferry
 
     def _begin(self, work: _Work) -> bool:
         if not work.still_holds():  # another may have settled it already
@@ -202,6 +205,8 @@ class Executor:
         for runner in self._idle[-wanted:]:
             runner.idle_since = time.monotonic()
         missing = min(wanted, self.free) - len(self._idle)
+        if missing > 0 and self._store.is_shared:
+            self._running_ferry()
         sandbox = self._config.sandbox.use if missing > 0 and is_confined() else None
         try:
             for _ in range(missing):

@@ -38,6 +38,7 @@ from remit.store import Store, StoreUnavailable, Transaction
 log = logging.getLogger(__name__)
 
 WARM_AHEAD = timedelta(seconds=2)
+KEPT_WARM = 8
 RETRY_SECONDS = 1.0
 
 
@@ -234,6 +235,8 @@ class Loop:
         self._me = replace(self._me, is_draining=self._draining)
         shortage = None if self._store.is_shared else self._disk.shortage()
         done = self._upkeep.make_round(self._me, self._executor.held, shortage)
+        if self._role is Role.WORKER and not self._draining:  # it sees no slot coming, so it is always ready for one
+            self._executor.warm(KEPT_WARM, lambda: self._me.sandbox is not None)
         self._upkeep_at = time.monotonic() + min(done.pause, self._mailroom.beat())
         self._minds_the_time, self._timer, self._rung = done.minds_the_time, None, True
         return done.finished
