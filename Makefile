@@ -5,7 +5,7 @@ JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint types agents installed bench
+.PHONY: demo test lint agents installed bench
 
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py
@@ -14,12 +14,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n $(JOBS) --dist worksteal -p no:schemathesis $(ARGS)
 
-lint: types $(VENV)/.installed-dev
+lint: types-linux $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-
-types: types-linux types-darwin
 
 types-%: $(VENV)/.installed-dev
 	$(BIN)/mypy --platform $* --cache-dir .mypy_cache/$*

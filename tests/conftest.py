@@ -8,6 +8,7 @@ from tests.support.model_server import ModelServer  # noqa: E402
 from tests.support.programs import missing, need_program  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
+LONGEST = ("test_in_a_browser.py", "test_journey.py", "test_docs.py", "test_full_disk.py")
 ON_BOTH_DATABASES = ("store", "scheduler", "journeys")
 
 
@@ -37,7 +38,8 @@ def pytest_collection_modifyitems(items):
         sandbox = chosen.get("sandbox_name") or chosen.get("where")
         return chosen.get("database_url") != "postgres" or sandbox not in ("landlock", "srt")
 
-    items[:] = filter(is_wanted, items)
+    # Left until last, the longest would keep one process busy while the others idle.
+    items[:] = sorted(filter(is_wanted, items), key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,6 @@ def test_a_stubborn_program_and_its_orphans_end_when_their_holder_is_killed(disg
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", HOLDER], env=os.environ | disguise, **pipes) as holder:
         assert holder.stdout.readline() == b"started\n"
-        kept = psutil.Process(holder.pid).children(recursive=True)
-        assert len(kept) >= 3
+        kept = wait_for(lambda: len(found := psutil.Process(holder.pid).children(recursive=True)) >= 3 and found)
         holder.kill()
         wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in kept))
