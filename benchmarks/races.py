@@ -15,7 +15,7 @@ _BARE = "Bare spawning"
 
 
 def burst() -> list[str]:
-    figures = _beside(measures.burst, PEERS, 5, {_BARE: lambda folder: bare.rate(folder, None)})
+    figures = _beside(measures.burst, PEERS, 3, {_BARE: lambda folder: bare.rate(folder, None)})
     draw(figures, "Runs a second, of 1,000 due at once", Path("docs/burst.svg"))
     fastest = max(PEERS, key=lambda name: statistics.median(figures[name]))
     return [
