@@ -4,6 +4,7 @@ import os
 import pwd
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -93,6 +94,18 @@ class Home:
 @cache
 def _at(root: str) -> Home:
     return Home(Path(root))
+
+
+def line_made_once(path: Path, make: Callable[[], str]) -> str:
+    """The file's one line, made if there is no file. Of processes that race to make it, all get the winner's."""
+    if not path.exists():
+        import tempfile  # every runner loads this module
+
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            print(make(), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text().strip()
 
 
 def account_name() -> str:

@@ -1,17 +1,16 @@
 """Sends one message to a configured channel, or opens one pull request, with the secrets that it needs."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from remit import vault
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.config import Config
-from remit.home import Home
+from remit.home import Home, line_made_once
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused
 from remit.model.ids import new_id
@@ -93,11 +92,6 @@ def signing_key(home: Home) -> str:
 
     path = home.root / "webhook.key"
     try:
-        if not path.exists():
-            with tempfile.NamedTemporaryFile("w", dir=home.root) as draft, suppress(FileExistsError):
-                print(new_signing_key(), file=draft, flush=True)
-                os.fsync(draft.fileno())
-                os.link(draft.name, path)
-        return path.read_text().strip()
+        return line_made_once(path, new_signing_key)
     except (OSError, ValueError) as error:
         raise Refused(f"The signing key in {path} cannot be used: {error}.") from error

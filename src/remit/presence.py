@@ -6,12 +6,11 @@ Of a worker on another node, only its heartbeat tells.
 import errno
 import os
 import socket
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from remit.home import Home
+from remit.home import Home, line_made_once
 from remit.model.ids import new_id
 from remit.model.worker import Role, Worker
 
@@ -41,12 +40,7 @@ class Doorbell:
 
 def node_of(home: Home) -> str:
     """What a shared store knows this home by. Unlike a host's name, it lasts as long as the files do."""
-    if not (path := home.root / "node").exists():
-        with tempfile.NamedTemporaryFile("w", dir=home.root) as draft, suppress(FileExistsError):
-            print(new_id(), file=draft, flush=True)
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
-    return path.read_text().strip()
+    return line_made_once(home.root / "node", new_id)
 
 
 def wake_workers(home: Home) -> None:
