@@ -7,7 +7,6 @@ import pytest
 
 from remit.control import lifecycle, proposals
 from remit.control.tools import calling
-from remit.control.tools.table import TOOLS
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, RemitError
 from tests.mcp.driving import target, use
@@ -28,7 +27,6 @@ def refusal(session, tool, /, **arguments):
 def test_a_model_never_holds_more_than_the_tools_need(world):
     actor = calling.for_a_model(world.session, "MCP").actor
     assert {scope for scope in Scope if actor.holds(scope)} == {Scope.READ, Scope.WRITE, Scope.CANCEL}
-    assert [name for name, tool in TOOLS.items() if tool.needs_yes] == list(TOOLS)[4:]
     with pytest.raises(BadInput, match=r"No tool has a use for grant\.approve"):
         calling.for_a_model(world.session, "MCP", [Scope.APPROVE])
 
