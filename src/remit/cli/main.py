@@ -12,12 +12,13 @@ import typer
 from typer.core import TyperGroup
 
 from remit.cli.catalogue import COMMANDS, Listing
-from remit.model.errors import BadInput, RemitError
+from remit.cli.exits import BAD_INPUT, INTERRUPTED, NOT_SUCCEEDED, REFUSED, status_of
+from remit.model.errors import RemitError
 from remit.model.safe_text import visible
 
-NOT_SUCCEEDED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
-
 _USE_WSL = "Remit does not run on Windows itself: use WSL (`wsl --install`), and install Remit inside it."
+_FLAGS_OFF = {"default_map": dict.fromkeys(("help", "install_completion", "show_completion"), False)}
+"""Typer's own flags default to None, and it imports pydantic to check any value but True or False."""
 
 
 class LazyGroup(TyperGroup):
@@ -40,9 +41,13 @@ def _command(name: str, listing: Listing) -> Any:
     target = _load(listing.target)
     if isinstance(target, typer.Typer):
         target.info.name, target.info.help = name, listing.summary
-        return typer.main.get_group(target)
+        group = typer.main.get_group(target)
+        for each in (group, *group.commands.values()):
+            each.context_settings = {**each.context_settings, **_FLAGS_OFF}
+        return group
     single = typer.Typer(add_completion=False, rich_markup_mode=None)
-    single.command(name, help=f"{listing.summary}\n\n{target.__doc__ or ''}".strip())(target)
+    about = f"{listing.summary}\n\n{target.__doc__ or ''}".strip()
+    single.command(name, help=about, context_settings=_FLAGS_OFF)(target)
     return typer.main.get_command(single)
 
 
@@ -77,7 +82,7 @@ def _root(
 
 
 def build() -> typer.Typer:
-    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100, **_FLAGS_OFF}
     app = typer.Typer(cls=LazyGroup, callback=_root, rich_markup_mode=None, context_settings=settings)
     for name, listing in COMMANDS.items():
         app.command(name, help=listing.summary)(lambda: None)
@@ -95,10 +100,11 @@ def main() -> NoReturn:
         status = typer.main.get_command(build())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)
         sys.stdout.flush()
     except RemitError as error:
-        _fail(error.code, error.message, BAD_INPUT if isinstance(error, BadInput) else REFUSED)
+        _fail(error.code, error.message, status_of(error))
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "remit")
-        _fail("usage", f"{error.format_message().rstrip('.')}. See: {command} --help", BAD_INPUT)
+        said = error.format_message().rstrip(".")
+        _fail("usage", f"{said}{'' if said.endswith('?') else '.'} See: {command} --help", BAD_INPUT)
     except (typer.Abort, KeyboardInterrupt):
         _fail("interrupted", "Interrupted.", INTERRUPTED)
     except BrokenPipeError:

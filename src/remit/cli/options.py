@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,11 +31,14 @@ def complete_run(incomplete: str) -> list[tuple[str, str]]:
 
 _TASK = typer.Argument(metavar="NAME", help="A task's name or id.", autocompletion=complete_task)
 
+Many = list[str] | None
+"""An option that may be repeated."""
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
 Name = Annotated[str, _TASK]
 OptionalName = Annotated[str | None, _TASK]
-Names = Annotated[list[str] | None, typer.Argument(help="Tasks' names or ids.", autocompletion=complete_task)]
+Names = Annotated[Many, typer.Argument(help="Tasks' names or ids.", autocompletion=complete_task)]
 RunId = Annotated[
     str,
     typer.Argument(
@@ -44,3 +48,6 @@ RunId = Annotated[
 Port = Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="Listen here, and not on 7420.")]
 Revision = Annotated[int | None, typer.Option(metavar="N", help="Fail unless the task is at this revision.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="Show at most this many.")]
+Manifests = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Manifests in YAML or JSON, or folders of them.", readable=False)
+]

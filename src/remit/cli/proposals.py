@@ -1,7 +1,7 @@
 """Taking a person through a model's proposal."""
 
+from remit.cli.guidance import report_change
 from remit.cli.render.review import print_review, print_warnings
-from remit.cli.render.tasks import print_diff, report_change
 from remit.cli.terminal import Terminal
 from remit.control import proposals
 from remit.control.proposals import Decided, Examined
@@ -26,7 +26,7 @@ def review_and_allow(out: Terminal, session: Session, prefix: str, *, yes: bool)
         out.document(proposals.document(decided))
         return decided
     if yes:
-        print_diff(out, found.diff)
+        out.diff(found.diff)
         if found.review:
             print_warnings(out, found.review)
     report_change(out, session, decided.task, _DONE[proposal.action])
@@ -42,7 +42,7 @@ def _shown(out: Terminal, found: Examined) -> str:
         return f"Delete {task.name}? This cannot be undone."
     out.tell(f"Proposal {short(proposal.id)}, by {proposal.proposer}, would change {task.name}.", "bold")
     if not found.review:
-        print_diff(out, found.diff)
+        out.diff(found.diff)
         return f"Make this revision {proposal.revision + 1} of {task.name}, as a draft?"
     print_review(out, found.review)
     stays = "" if task.state is State.COMPLETED else f" It stays {task.state}."

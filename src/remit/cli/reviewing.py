@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from remit.cli.guidance import state_line
 from remit.cli.render.review import print_review, print_warnings
-from remit.cli.render.tasks import state_line
 from remit.cli.terminal import Terminal
 from remit.control.approve import Offer, approve
 from remit.control.review import reviews
@@ -19,7 +19,7 @@ def review_and_approve(
         approved = approve(session, offers, enable=enable)
         for task, found in () if out.as_json else zip(approved, reviews(session, offers), strict=True):
             state_line(out, task, "Approved")
-            print_warnings(out, found)
+            print_warnings(out, found, named=len(offers) > 1)
         return approved
     approved = []
     for found in reviews(session, offers):

@@ -70,6 +70,10 @@ class Terminal:
         lines = [self._wrapped(_text((line, style)), 4) for line in text.rstrip("\n").split("\n")]
         self._print(_text(("  ↪ " if n else "  │ ", "dim")) + row for rows in lines for n, row in enumerate(rows))
 
+    def diff(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.quote(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+
     def fields(self, rows: Iterable[tuple[str, Line | None]]) -> None:
         """Labels and values. A row with no value is left out; one with no label continues the last."""
         shown = [(label, _text(value, one_line=True)) for label, value in rows if value]
@@ -110,6 +114,10 @@ class Terminal:
         self.require_terminal()
         return typer.confirm(visible(question), default=False, err=self._stderr)
 
+    def require_yes(self, question: str, otherwise: str) -> None:
+        if not self.confirm(question):
+            raise Refused(otherwise, code="declined")
+
     def require_terminal(self) -> None:
         if not self.can_ask:
             raise Refused("This needs a yes, and there is no terminal to ask at. Pass --yes.", code="needs-yes")
@@ -123,7 +131,12 @@ class Terminal:
         if self._console.is_terminal:
             self._console.print(_text("\n").join(lines))
         else:
-            print(*(line.plain for line in lines), sep="\n", file=self._console.file)
+            print(*(line.plain for line in lines), sep="\n", file=self._console.file, flush=True)
+
+
+def labelled(label: str, values: Sequence[str]) -> list[tuple[str, Line | None]]:
+    """Rows for `Terminal.fields`, with the label on the first."""
+    return [("" if number else label, value) for number, value in enumerate(values)]
 
 
 def _text(line: Line, *, one_line: bool = False) -> "Text":

@@ -5,14 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, Yes
-from remit.cli.render.tasks import report_change
+from remit.cli.guidance import report_change
+from remit.cli.options import Json, Many, Yes
 from remit.cli.terminal import Terminal
 from remit.control import propose
 from remit.model.errors import BadInput
 
 One = str | None
-Many = list[str] | None
 
 
 def add(

@@ -33,8 +33,7 @@ def backup(
     session, out = open_session(), Terminal(as_json)
     path = backing_up.place_for(session, file)
     if (replaces := path.exists()) and not yes and out.can_ask:
-        if not out.confirm(f"{path} is already there. Replace it?"):
-            raise Refused("No backup was written.", code="declined")
+        out.require_yes(f"{path} is already there. Replace it?", "No backup was written.")
         yes = True
     with on_stop_signal(_interrupt):
         made = backing_up.back_up(session, path, replace=yes)

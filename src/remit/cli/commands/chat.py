@@ -10,10 +10,10 @@ import typer
 
 from remit.app import open_session
 from remit.chat.conversation import MESSAGE_CHARS, Conversation, Used
+from remit.cli.guidance import next_step, warn_if_unserved
 from remit.cli.proposals import review_and_allow
 from remit.cli.render.review import print_review
 from remit.cli.render.runs import print_message
-from remit.cli.render.tasks import next_step, warn_if_unserved
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control.access import renewed

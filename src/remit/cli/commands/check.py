@@ -5,9 +5,8 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.commands.define import Manifests
-from remit.cli.main import BAD_INPUT
-from remit.cli.options import Json
+from remit.cli.exits import BAD_INPUT
+from remit.cli.options import Json, Manifests
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import print_applied, warn_of_passed_over
 from remit.cli.terminal import Terminal

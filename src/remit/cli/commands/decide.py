@@ -1,4 +1,4 @@
-"""allow, reject, answer, halt."""
+"""allow, reject, answer."""
 
 from typing import Annotated
 
@@ -8,12 +8,10 @@ from remit.app import open_session
 from remit.cli.options import Json, RunId, Yes, complete_run
 from remit.cli.terminal import Terminal
 from remit.control import decide, documents, inspect
-from remit.control import halt as halts
 from remit.control.session import Session
-from remit.model.errors import BadInput, Refused
+from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.run import Run
-from remit.model.wording import counted
 
 Waiting = Annotated[
     str,
@@ -57,31 +55,6 @@ def answer(
 ) -> None:
     session = open_session()
     _report(Terminal(as_json), session, decide.answer(session, run, text), "Answered")
-
-
-def halt(
-    lift: Annotated[bool, typer.Option("--lift", help="Let runs start again.")] = False,
-    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown until it is lifted.")] = None,
-    yes: Yes = False,
-    as_json: Json = False,
-) -> None:
-    """It outlasts a restart. Slots that fall meanwhile are skipped, and deliveries still go out."""
-    if lift and reason:
-        raise BadInput("--reason goes with halting, and not with --lift.")
-    session, out = open_session(), Terminal(as_json)
-    if lift:
-        was_halted = halts.lift(session)
-        return (
-            out.document(documents.halt(None))
-            if as_json
-            else out.say("Lifted the halt." if was_halted else "Remit was not halted.")
-        )
-    begun, cancelled = halts.halt(session, reason)
-    if as_json:
-        return out.document(documents.halt(begun))
-    if cancelled:
-        out.say(f"Cancelled {counted(cancelled, 'live run')}.")
-    return out.tell(halts.in_words(begun), "bold red")
 
 
 def _report(out: Terminal, session: Session, run: Run, verb: str) -> None:

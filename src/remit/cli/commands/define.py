@@ -12,10 +12,10 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, Name, Names, Revision, Yes
+from remit.cli.guidance import next_step, report_change, suggest_approving_all
+from remit.cli.options import Json, Manifests, Name, Names, Revision, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import diff_of, print_plan, warn_of_passed_over, warn_of_plan, warn_of_stopped
-from remit.cli.render.tasks import next_step, report_change
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents, inspect, propose
@@ -23,13 +23,9 @@ from remit.control.approve import Terms, offers
 from remit.control.propose import Applied, Plan
 from remit.control.session import Session
 from remit.manifest.writer import manifest_of, to_yaml
-from remit.model.errors import BadInput, Refused, RemitError
+from remit.model.errors import BadInput, RemitError
 from remit.model.task import State
 from remit.model.wording import counted
-
-Manifests = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Manifests in YAML or JSON, or folders of them.", readable=False)
-]
 
 
 def apply(
@@ -57,8 +53,7 @@ def apply(
         if asked:
             print_plan(out, plan)
             warn_of_plan(out, plan, is_done=False)
-            if not out.confirm(f"Apply this, and delete {counted(len(agreed), 'task')} for good?"):
-                raise Refused("Nothing was changed.", code="declined")
+            out.require_yes(f"Apply this, and delete {counted(len(agreed), 'task')} for good?", "Nothing was changed.")
     done = propose.apply_read(session, reading, prune=agreed)
     if asked and not as_json:
         out.say("Applied.")
@@ -145,4 +140,4 @@ def _offer_review(out: Terminal, session: Session, results: Sequence[Applied], y
     if len(drafts) == 1:
         next_step(out, *drafts.values())
     elif drafts:
-        out.suggest("Review and approve the drafts", "remit approve --all --enable")
+        suggest_approving_all(out)

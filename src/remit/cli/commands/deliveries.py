@@ -1,4 +1,4 @@
-"""deliveries, resend, channel list, channel test, channel key."""
+"""deliveries, resend."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -14,8 +14,6 @@ from remit.control import documents, inspect
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import BadInput
 from remit.model.ids import short
-
-group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
 
 def deliveries(
@@ -43,38 +41,6 @@ def resend(
     _print(out, revived := outbox.resend(session, ids or None), "There are no dead letters.")
     if revived and not inspect.scheduler_is_alive(session):
         out.warn("No scheduler is running. To send them now: remit tick")
-
-
-@group.command("list")
-def list_channels(as_json: Json = False) -> None:
-    """List the channels in config.toml."""
-    out, found = Terminal(as_json), outbox.channels(open_session())
-    if as_json:
-        out.document([{"name": name, "to": place} for name, place in found.items()])
-    elif found:
-        out.table(("name", "to"), [((name, "bold"), place) for name, place in found.items()])
-    else:
-        out.tell("There are no channels yet. Add one to config.toml as [channels.NAME], with a `webhook` or a `url`.")
-
-
-@group.command("test")
-def test_channel(name: Annotated[str, typer.Argument(metavar="NAME")], yes: Yes = False, as_json: Json = False) -> None:
-    """Send a test message now, and say whether it arrived."""
-    out, name = Terminal(as_json), outbox.try_channel(open_session(), name)
-    if as_json:
-        out.document({"to": name, "status": DeliveryStatus.DELIVERED})
-    else:
-        out.tell(f"The test reached {name}.")
-
-
-@group.command("key")
-def key(as_json: Json = False) -> None:
-    """Print the key that signs webhooks which name no secret of their own."""
-    found = outbox.signing_key(open_session())
-    if as_json:
-        Terminal(as_json).document({"key": found})
-    else:
-        print(found)
 
 
 def _print(out: Terminal, found: Sequence[Delivery], otherwise: str) -> None:

@@ -3,7 +3,7 @@
 import typer
 
 from remit.app import open_session
-from remit.cli.main import NOT_SUCCEEDED
+from remit.cli.exits import NOT_SUCCEEDED
 from remit.cli.options import Json
 from remit.cli.terminal import Terminal
 from remit.control.doctor.examine import examine

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, Name, Names, Revision, Yes
+from remit.cli.guidance import next_step, warn_if_unserved
+from remit.cli.options import Json, Many, Name, Names, Revision, Yes
 from remit.cli.render.review import print_review
-from remit.cli.render.tasks import next_step, warn_if_unserved
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents, inspect
@@ -15,8 +15,6 @@ from remit.control.approve import Terms, offers, read_expiry, read_rights
 from remit.control.review import reviews
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Rights
-
-Many = list[str] | None
 
 
 def review(name: Name, as_json: Json = False) -> None:

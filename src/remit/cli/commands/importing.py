@@ -9,6 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from remit.app import open_session
+from remit.cli.exits import BAD_INPUT
+from remit.cli.guidance import suggest_approving_all
 from remit.cli.options import Json, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.terminal import Terminal
@@ -16,8 +18,6 @@ from remit.control import importing
 from remit.control.importing import Imported, Report
 from remit.manifest.importers import FORMATS, Format, Note, format_named
 from remit.manifest.writer import to_yaml
-
-_NOTHING_CARRIED_OVER = 2
 
 
 def import_jobs(
@@ -47,7 +47,7 @@ def import_jobs(
         _print_notes(out, report, found.notes)
         _print_advice(out, source, report, is_stored=not only_print)
     if all(each.change == "left out" for each in report.jobs):
-        raise typer.Exit(_NOTHING_CARRIED_OVER)
+        raise typer.Exit(BAD_INPUT)
 
 
 def _document(source: Format, report: Report, notes: list[Note]) -> dict[str, Any]:
@@ -103,7 +103,7 @@ def _print_advice(out: Terminal, source: Format, report: Report, *, is_stored: b
     out.tell(source.differences)
     out.tell(_still_there(source, report), "bold yellow")
     if is_stored and (changes["created"] or changes["changed"]):
-        out.suggest("Review and approve the drafts", "remit approve --all --enable")
+        suggest_approving_all(out)
     return None
 
 

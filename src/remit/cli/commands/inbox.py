@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
+from remit.cli.guidance import warn_if_halted
 from remit.cli.options import Json, Limit, Yes
 from remit.cli.render import words
 from remit.cli.render.runs import print_message
-from remit.cli.render.tasks import warn_if_halted
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control import inbox as notices

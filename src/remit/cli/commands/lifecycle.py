@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from remit.app import open_session
+from remit.cli.guidance import report_change
 from remit.cli.options import Json, Name, Revision, Yes
-from remit.cli.render.tasks import report_change
 from remit.cli.terminal import Terminal
 from remit.control import inspect, lifecycle
 from remit.control.session import Session
-from remit.model.errors import Refused
 from remit.model.task import Task
 
 
@@ -30,6 +29,6 @@ def delete(name: Name, revision: Revision = None, yes: Yes = False, as_json: Jso
     """A run that is going is left to finish. The name can be used again."""
     session, out = open_session(), Terminal(as_json)
     task = inspect.task_to_change(session, name, revision)
-    if not yes and not out.confirm(f"Delete {task.name}? This cannot be undone."):
-        raise Refused("Nothing was deleted.", code="declined")
+    if not yes:
+        out.require_yes(f"Delete {task.name}? This cannot be undone.", "Nothing was deleted.")
     report_change(out, session, lifecycle.delete(session, task.id, task.revision.number), "Deleted")

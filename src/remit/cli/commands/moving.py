@@ -14,7 +14,7 @@ from remit.control.database_url import VARIABLE, database_url
 from remit.control.opening import open_in
 from remit.control.service import install as service
 from remit.home import Home
-from remit.model.errors import BadInput, Refused
+from remit.model.errors import BadInput
 from remit.model.wording import counted
 
 _URL = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
@@ -66,8 +66,8 @@ def resettle(
     what = (
         "Go on from {} as it is?" if nothing_ran else "Give up all that {} had still to do, as it may have been done?"
     )
-    if not (yes or out.confirm(what.format(session.store.place))):
-        raise Refused("Nothing was changed.", code="declined")
+    if not yes:
+        out.require_yes(what.format(session.store.place), "Nothing was changed.")
     done = resettling.resettle_database(session, nothing_ran=nothing_ran)
     halted = halt.current(session)
     if as_json:

@@ -5,17 +5,15 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, Yes
+from remit.cli.options import Json, Many, Yes
 from remit.cli.terminal import Terminal
 from remit.control import documents, people
-from remit.model.errors import Refused
 from remit.model.grant import Rights
 from remit.model.people import Person
 from remit.model.wording import counted
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
-Many = list[str] | None
 Who = Annotated[str, typer.Argument(metavar="NAME")]
 Read = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading within this folder.")]
 Write = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading and writing within this folder.")]
@@ -75,8 +73,8 @@ def list_people(as_json: Json = False) -> None:
 def disable(name: Who, yes: Yes = False, as_json: Json = False) -> None:
     """End a person's runs, stop their tasks and revoke their tokens."""
     out = Terminal(as_json)
-    if not yes and not out.confirm(f"Disable {name}, end their runs and revoke their tokens?"):
-        raise Refused("Nobody was disabled.", code="declined")
+    if not yes:
+        out.require_yes(f"Disable {name}, end their runs and revoke their tokens?", "Nobody was disabled.")
     _report(out, people.disable(open_session(), name), "Disabled")
 
 

@@ -13,22 +13,19 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.main import NOT_SUCCEEDED
+from remit.cli.ending import report_ending
+from remit.cli.exits import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
-from remit.cli.render.runs import print_message, print_summary, suggest_fetch, suggest_undo, verdict
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
-from remit.cli.render.trees import print_run_tree
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.control import chains, documents, inspect, runs
+from remit.control import inspect, runs
 from remit.control.session import Session
-from remit.model.delivery import DeliveryStatus
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run
-from remit.model.wording import counted, usage
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Sweep
@@ -76,24 +73,7 @@ def run(
         _see_through_elsewhere(aside, session, fired, printer, interrupted)
     printer.join()
     found = _with_its_pull_request(session, fired)
-    if as_json:
-        aside.document(documents.receipt(found))
-    else:
-        # A command's summary is the end of what has just been printed. An agent's has been seen only as a call.
-        if (outcome := found.run.outcome) and outcome.exit_code is None and outcome.usage.input_tokens:
-            print_summary(Terminal(False), outcome)
-        verdict(aside, found.run)
-        if found.request:
-            print_message(aside, found.request)
-        if found.run.outcome and (used := usage(found.run.outcome.usage)):
-            aside.say((used, "dim"))
-        if found.pull_request and found.pull_request.link:
-            aside.say("Its pull request: ", found.pull_request.link)
-    _say_what_is_left(aside, session, fired)
-    if not as_json:
-        aside.suggest("The receipt", f"remit receipt {short(fired.id)}")
-        suggest_fetch(aside, found.run)
-        suggest_undo(aside, found.run)
+    report_ending(aside, session, found)
     if found.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
 
@@ -167,28 +147,6 @@ def _tell_soon(aside: Terminal, line: str) -> None:
 
 def _how_to_answer(run: Run) -> str:
     return f"{run.task} is waiting for you: remit answer {short(run.id)} 'TEXT'"
-
-
-def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
-    chain = chains.of_runs(session, fired.id)
-    if chain.children and not aside.as_json:
-        print_run_tree(aside, chain)
-    receipts = [inspect.receipt(session, run.id) for run in chain.walk()]
-    for run in (each.run for each in receipts if each.run.awaits_approval and each.run.id != fired.id):
-        aside.warn(f"{run.task} is waiting for approval. To see what it will run: remit receipt {short(run.id)}")
-    unsent = [
-        each for receipt in receipts for each in receipt.deliveries if each.status is not DeliveryStatus.DELIVERED
-    ]
-    for delivery in (each for each in unsent if each.error):
-        what = "Its pull request" if delivery.is_pull_request else "A message"
-        aside.warn(f"{what} to {delivery.channel} is {delivery.status}. {delivery.error}")
-    runs = [each for each in receipts if each.run.status.is_live and not each.run.awaits_approval]
-    pending = [each for each in unsent if each.status is DeliveryStatus.PENDING]
-    counts = [counted(len(left), noun) for left, noun in ((runs, "run"), (pending, "message")) if left]
-    if counts and not inspect.scheduler_is_alive(session):
-        aside.warn(f"That leaves {' and '.join(counts)} for a scheduler, and none is running. Start one: remit serve")
-    for task in chains.not_enabled(session, chain):
-        aside.warn(f"{task.name} is in this chain, but is not enabled, so nothing fires it: remit why {task.name}")
 
 
 def _stream(session: Session, fired: Run, is_over: Callable[[], bool], as_json: bool) -> None:

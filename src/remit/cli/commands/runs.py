@@ -1,30 +1,21 @@
-"""runs, receipt, logs, artifact, cancel."""
+"""runs, receipt, logs, cancel."""
 
-import io
-import shutil
-import sys
 import time
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from remit.app import open_session
+from remit.app import open_session, settle_remains
+from remit.cli.guidance import warn_if_halted
 from remit.cli.options import Json, Limit, OptionalName, RunId, Yes
 from remit.cli.render.runs import print_receipt, run_table, verdict
-from remit.cli.render.tasks import warn_if_halted
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
 from remit.cli.terminal import Terminal
 from remit.control import chains, documents, inspect
 from remit.control import runs as run_control
 from remit.control.inspect import Receipt
 from remit.control.session import Session
-from remit.model.errors import BadInput
 from remit.model.ids import short
-from remit.model.safe_text import printable
-from remit.model.worker import Role
-from remit.runfiles.artifacts import Kept
-from remit.scheduler.loop import Loop
 
 _CANCEL_WAIT_SECONDS = 30
 
@@ -70,48 +61,12 @@ def logs(
     _warn_if_abandoned(session, [latest], as_json)
 
 
-def artifact(
-    run: RunId,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Its name on the receipt.")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="PATH", help="Save it here.")] = None,
-    as_json: Json = False,
-) -> None:
-    """It is checked against the hash on the receipt first. Piped or saved, it is byte for byte what the run left."""
-    kept, source = inspect.artifact(open_session(), run, file)
-    path = _save(source, output) if output else source if isinstance(source, Path) else None
-    if as_json:
-        Terminal(as_json).document(vars(kept) | {"path": path and str(path)})
-    elif output:
-        Terminal(as_json).say(f"Saved {path}")
-    elif sys.stdout.isatty():
-        with io.TextIOWrapper(source.open("rb"), encoding="utf-8", errors="replace") as text:
-            while chunk := text.read(65536):
-                sys.stdout.write(printable(chunk))
-    else:
-        with source.open("rb") as content:
-            shutil.copyfileobj(content, sys.stdout.buffer)
-
-
-def _save(source: Kept, output: Path) -> Path:
-    try:
-        if isinstance(source, Path):
-            return Path(shutil.copy(source, output)).absolute()
-        target = output / source.name if output.is_dir() else output
-        with source.open("rb") as content, target.open("wb") as copy:
-            shutil.copyfileobj(content, copy)
-    except OSError as error:
-        raise BadInput(f"{output} cannot be written: {error.strerror or error}.") from error
-    return target.absolute()
-
-
 def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
     """Ends all of its processes, and waits for its worker to confirm that."""
     session, out = open_session(), Terminal(as_json)
     run_id, deadline = run_control.cancel(session, run).id, time.monotonic() + _CANCEL_WAIT_SECONDS
     if inspect.is_abandoned(session, run_id):
-        # Signing on as a worker settles what dead ones left.
-        with Loop(session.store, session.home, session.config, Role.RUN):
-            pass
+        settle_remains(session.store, session.home)
     while not inspect.is_over(session, run_id) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     found = inspect.receipt(session, run_id)

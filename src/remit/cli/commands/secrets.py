@@ -10,7 +10,7 @@ from remit.cli.options import Json, Yes
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
 from remit.control import documents, secrets
-from remit.model.errors import BadInput, Refused
+from remit.model.errors import BadInput
 from remit.model.secrets import SECRET_BYTES, check_secret_name
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -66,8 +66,8 @@ def delete_secret(name: SecretName, yes: Yes = False, as_json: Json = False) -> 
     session, out = open_session(), Terminal(as_json)
     found = secrets.find(session, name)
     users = f" It is used by {', '.join(found.tasks)}." if found.tasks else ""
-    if not yes and not out.confirm(f"Delete the secret {name}?{users}"):
-        raise Refused("Nothing was deleted.", code="declined")
+    if not yes:
+        out.require_yes(f"Delete the secret {name}?{users}", "Nothing was deleted.")
     secrets.delete(session, name)
     if as_json:
         out.document(documents.secret(found))

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
+from remit.cli.guidance import next_step, warn_if_unserved
 from remit.cli.options import Json, Limit, Name, OptionalName
 from remit.cli.render import words
-from remit.cli.render.tasks import next_step, task_details, task_table, warn_if_unserved, warn_of_drift
+from remit.cli.render.task_list import task_table, warn_of_drift
 from remit.cli.render.trees import print_task_tree
 from remit.cli.terminal import Terminal
 from remit.control import chains, documents, drift, inbox, inspect
@@ -34,6 +35,8 @@ def list_tasks(
 
 
 def show(name: Name, as_json: Json = False) -> None:
+    from remit.cli.render.tasks import task_details  # it loads the schedules, which `list` does without
+
     session, out = open_session(), Terminal(as_json)
     found = inspect.task(session, name)
     drifted = drift.of_task(session, found.task)

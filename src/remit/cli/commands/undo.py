@@ -6,7 +6,6 @@ from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control import undo as undoing
 from remit.control.undo import Undoing
-from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.wording import counted
 
@@ -20,8 +19,7 @@ def undo(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
     if not yes and (count := len(planned.paths("restore")) + len(planned.paths("remove"))):
         out.require_terminal()
         _print(out, planned, {"restore": "restore", "remove": "remove", "leave": "leave"})
-        if not out.confirm(f"Undo run {short(planned.run.id)} in {counted(count, 'path')}?"):
-            raise Refused("Nothing was undone.", code="declined")
+        out.require_yes(f"Undo run {short(planned.run.id)} in {counted(count, 'path')}?", "Nothing was undone.")
     done = undoing.undo(session, planned.run.id)
     if as_json:
         out.document(documents.undoing(done))

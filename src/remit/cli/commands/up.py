@@ -1,12 +1,11 @@
 """up."""
 
 from remit.app import open_session
-from remit.cli.commands.define import Manifests
-from remit.cli.commands.serve import serve_until_stopped
-from remit.cli.options import Json, Port, Yes
+from remit.cli.options import Json, Manifests, Port, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import print_applied, warn_of_passed_over, warn_of_stopped
 from remit.cli.reviewing import review_and_approve
+from remit.cli.serving import serve_until_stopped
 from remit.cli.terminal import Terminal
 from remit.control import lifecycle, propose
 from remit.control.approve import Terms, due_for_review, offers

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
+from remit.cli.guidance import next_step
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
-from remit.cli.render.tasks import next_step
 from remit.cli.terminal import Terminal
 from remit.control import hooks
 from remit.control.address import is_served

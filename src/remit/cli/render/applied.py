@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from remit.cli.render import words
-from remit.cli.render.tasks import print_diff
 from remit.cli.terminal import Terminal
+from remit.control.drift import Kind
 from remit.control.propose import Applied, Plan
 from remit.manifest.writer import to_yaml
 from remit.model.diffs import Differ
@@ -22,9 +22,9 @@ def print_plan(out: Terminal, plan: Plan) -> None:
     changed = [each for each in plan.results if each.change == "changed"]
     for each in changed:
         out.heading(each.task.name)
-        if drift := plan.drifts.get(each.task.name):
+        if (drift := plan.drifts.get(each.task.name)) and drift.kind is not Kind.FILE_EDITED:  # the usual case
             out.say((f"  {drift.message}", "dim"))
-        print_diff(out, diff_of(each))
+        out.diff(diff_of(each))
     if changed:
         out.say()
     counts: Counter[str] = Counter(each.change for each in plan.results)

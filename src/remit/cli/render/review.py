@@ -1,8 +1,8 @@
 """The review of a task."""
 
 from remit.cli.render import words
-from remit.cli.render.tasks import labelled, print_diff, work
-from remit.cli.terminal import Terminal
+from remit.cli.render.tasks import print_work
+from remit.cli.terminal import Terminal, labelled
 from remit.control.review import Review
 from remit.model.ids import short
 
@@ -13,7 +13,7 @@ def print_review(out: Terminal, review: Review) -> None:
     out.say((task.name, "bold"), revision, words.state(task))
     if task.definition.description:
         out.quote(task.definition.description, "italic")
-    work(out, task.definition)
+    print_work(out, task.definition)
     out.heading("When")
     if preview := review.preview:
         times = [words.in_zone(time, preview.timezone) for time in preview.times] or ["none: its time has passed"]
@@ -31,12 +31,13 @@ def print_review(out: Terminal, review: Review) -> None:
             out.say(f"  {line}")
     if review.diff:
         out.heading(f"Changes since revision {review.last_approved}, the last that was approved")
-        print_diff(out, review.diff)
+        out.diff(review.diff)
     out.say()
     print_warnings(out, review)
 
 
-def print_warnings(out: Terminal, review: Review) -> None:
+def print_warnings(out: Terminal, review: Review, *, named: bool = False) -> None:
+    label = f"Warning for {review.offer.task.name}" if named else "Warning"
     style = "bold red" if review.offer.authority.permissions.unconfined else "yellow"
     for warning in review.warnings:
-        out.tell(f"Warning: {warning}", style)
+        out.tell(f"{label}: {warning}", style)

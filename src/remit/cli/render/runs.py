@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from remit.cli.render import words
-from remit.cli.render.tasks import labelled, print_diff
 from remit.cli.render.trees import print_run_tree
-from remit.cli.terminal import Line, Terminal
+from remit.cli.terminal import Line, Terminal, labelled
 from remit.control import documents
 from remit.control.chains import Branch
 from remit.control.inspect import Receipt
@@ -14,7 +13,7 @@ from remit.model.advice import happened
 from remit.model.asking import QUOTE
 from remit.model.delivery import Delivery
 from remit.model.ids import short
-from remit.model.outcome import Changes, Outcome, Status, Work
+from remit.model.outcome import Changes, Outcome, Status
 from remit.model.run import Attempt, Run
 from remit.model.safe_text import printable
 from remit.model.wording import counted, took, usage
@@ -85,10 +84,10 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
         out.heading("Chain")
         print_run_tree(out, chain)
     print_summary(out, outcome)
-    if outcome.work and outcome.work.count:
-        _print_work(out, outcome.work)
+    if (work := outcome.work) and work.count:
+        _print_changes(out, "Changes in its clone", Changes(work.files, work.count, work.diff))
     if outcome.changes:
-        _print_changes(out, outcome.changes)
+        _print_changes(out, "Changes", outcome.changes)
     if receipt.attempts:
         out.say()
         out.suggest("The transcript", f"remit logs {short(run.id)}{' -f' if run.status.is_live else ''}")
@@ -110,17 +109,13 @@ def suggest_fetch(out: Terminal, run: Run) -> None:
         out.suggest("To get its branch", run.outcome.work.fetch)
 
 
-def _print_work(out: Terminal, work: Work) -> None:
-    _print_changes(out, Changes(work.files, work.count, work.diff), "Changes in its clone")
-
-
-def _print_changes(out: Terminal, changes: Changes, heading: str = "Changes") -> None:
+def _print_changes(out: Terminal, heading: str, changes: Changes) -> None:
     out.heading(heading)
     shown = [each for each in changes.files if "/.git/" not in each.path][:_CHANGES_SHOWN]
     more = changes.count - len(shown)
     out.fields([*((each.kind, each.path) for each in shown), ("and", f"{more:,} more" if more else None)])
     if changes.diff:
-        print_diff(out, printable(changes.diff).splitlines())
+        out.diff(printable(changes.diff).splitlines())
     for why in changes.gaps:
         out.warn(f"Undo is partial. {why}")
 

@@ -1,5 +1,6 @@
 """A transcript, printed as it grows."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -60,5 +61,13 @@ def print_transcript(out: Terminal, entries: Iterator[Entry]) -> None:
             out.quote(printable(entry.text), "dim" if style == "dim" else "")
             mid_line, step = False, "output"
         sys.stdout.flush()
-    if mid_line and sys.stdout.isatty():
-        print()
+    if mid_line and _has_company():
+        print(flush=True)
+
+
+def _has_company() -> bool:
+    """Whether Remit's own words will follow in the same place. If not, the output stays exactly as it was."""
+    try:
+        return sys.stdout.isatty() or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except OSError:
+        return False

@@ -33,6 +33,10 @@ def status(run: Run) -> Span:
     return coloured(run.status, f"{reason}, {run.missed_count:,} slots" if run.missed_count > 1 else reason)
 
 
+def last_run(run: Run) -> list[Span]:
+    return [coloured(run.status), f" {relative(run.started_at or run.due_at)}"]
+
+
 def grant(found: Grant | None) -> str:
     return f"{short(found.id)}, by {found.grantor}, {local(found.granted_at)}" if found else "none"
 

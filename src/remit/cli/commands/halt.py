@@ -1,0 +1,48 @@
+"""halt."""
+
+from typing import Annotated
+
+import typer
+
+from remit.app import open_session
+from remit.cli.options import Json, Yes
+from remit.cli.terminal import Terminal
+from remit.control import documents
+from remit.control import halt as halts
+from remit.control.session import Session
+from remit.model.errors import BadInput
+from remit.model.wording import counted
+
+
+def halt(
+    lift: Annotated[bool, typer.Option("--lift", help="Let runs start again.")] = False,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown until it is lifted.")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """It outlasts a restart. Slots that fall meanwhile are skipped, and deliveries still go out."""
+    if lift and reason:
+        raise BadInput("--reason goes with halting, and not with --lift.")
+    session, out = open_session(), Terminal(as_json)
+    if lift:
+        _lift(out, session)
+    else:
+        _halt(out, session, reason)
+
+
+def _halt(out: Terminal, session: Session, reason: str | None) -> None:
+    begun, cancelled = halts.halt(session, reason)
+    if out.as_json:
+        out.document(documents.halt(begun))
+        return
+    if cancelled:
+        out.say(f"Cancelled {counted(cancelled, 'live run')}.")
+    out.tell(halts.in_words(begun), "bold red")
+
+
+def _lift(out: Terminal, session: Session) -> None:
+    was_halted = halts.lift(session)
+    if out.as_json:
+        out.document(documents.halt(None))
+    else:
+        out.say("Lifted the halt." if was_halted else "Remit was not halted.")

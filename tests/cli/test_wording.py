@@ -1,0 +1,33 @@
+import pytest
+
+from remit.cli.terminal import Terminal
+from tests.support.in_process import commands
+
+
+@pytest.fixture
+def cli(world, monkeypatch, capsys):
+    monkeypatch.chdir(world.work)
+    for name in ("define", "grants", "runs"):
+        monkeypatch.setattr(f"remit.cli.commands.{name}.open_session", lambda: world.session)
+    return commands(capsys)
+
+
+def test_each_warning_names_its_task_when_several_are_approved(world, cli):
+    loose = {"shell": "true", "permissions": {"unconfined": True}}
+    world.apply(one=loose, two=loose)
+    said = cli("approve --all --yes")
+    assert "Warning for one: UNCONFINED" in said and "Warning for two: UNCONFINED" in said
+
+
+def test_applying_an_edited_manifest_does_not_call_that_drift(world, cli):
+    world.apply(job={"shell": "true"})
+    (world.work / "remit.yaml").write_text("tasks: {job: {shell: date}}")
+    said = cli("apply remit.yaml")
+    assert "+shell: date" in said and "edited since" not in said
+
+
+def test_lines_for_a_pipe_are_not_held_back_behind_those_for_standard_error(tmp_path, monkeypatch):
+    with (tmp_path / "out").open("w") as stream:
+        monkeypatch.setattr("sys.stdout", stream)
+        Terminal(False).quote("A summary.")
+        assert "A summary." in (tmp_path / "out").read_text()
