@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from remit.api.parsing import refusal_of
-from remit.http.errors import error_response, problem
+from remit.http.errors import error_response, problem, wrong_method
 from remit.model.errors import RemitError
 
 log = logging.getLogger(__name__)
@@ -38,10 +38,7 @@ async def _unrouted(request: Request, error: HTTPException) -> Response:
         return problem(error.status_code, code, f"{error.detail}. The routes are listed at /api/v1/docs")
     here = [each for each in iter_route_contexts(request.app.routes) if each.path_regex.match(request.scope["path"])]
     methods = {method for each in here for method in each.methods or ()}
-    allowed = ", ".join(sorted(methods | ({"HEAD"} if "GET" in methods else set())))
-    response = problem(405, "wrong-method", f"This route takes {allowed}.")
-    response.headers["Allow"] = allowed
-    return response
+    return wrong_method(sorted(methods | ({"HEAD"} if "GET" in methods else set())))
 
 
 class _LastResort:
@@ -64,6 +61,5 @@ class _LastResort:
             if has_begun:
                 raise
             log.exception("%s %s failed.", scope["method"], getattr(scope.get("route"), "path", "/api"))
-            await problem(500, "internal", "Remit met an internal error. Its log has the details.")(
-                scope, receive, send
-            )
+            response = problem(500, "internal", "Remit met an internal error. Its log has the details.")
+            await response(scope, receive, send)

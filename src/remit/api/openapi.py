@@ -37,12 +37,6 @@ _KEY = {
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
-    if app.openapi_schema is None:
-        app.openapi_schema = _described(app)
-    return app.openapi_schema
-
-
-def _described(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
     for route in iter_route_contexts(app.routes):
         for method in route.methods or () if route.include_in_schema else ():

@@ -4,13 +4,14 @@ import json
 import math
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 from starlette.requests import Request
 
 from remit.model.errors import BadInput
+from remit.model.limits import LIST_ITEMS
 from remit.model.spelling import did_you_mean
 from remit.model.text import is_storable
 from remit.validation import Section, dotted, first_fault
@@ -18,6 +19,8 @@ from remit.validation import Section, dotted, first_fault
 _DEPTH = 32
 _DIGITS = 18
 _TOO_DEEP = f"The body is nested more than {_DEPTH} deep."
+
+Names = Annotated[list[str], Field(default_factory=list, max_length=LIST_ITEMS)]
 
 
 class Body(Section):

@@ -8,7 +8,7 @@ from inspect import iscoroutinefunction
 from typing import Annotated, Any, Literal, TypeVar
 
 from anyio.to_thread import run_sync
-from fastapi import APIRouter, Depends, Path
+from fastapi import APIRouter, Depends, Path, Query
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.requests import Request
@@ -38,6 +38,7 @@ Caller = Annotated[Session, Depends(_caller)]
 TaskName = Annotated[str, Path(description="A task's name or id.")]
 RunId = Annotated[str, Path(description="A run's id or the start of it, or a task's name for its latest run.")]
 Id = Annotated[str, Path(description="The id, or the start of it.")]
+OfTask = Annotated[str | None, Query(description="Only those of the task with this name or id.")]
 
 
 @dataclass(frozen=True)

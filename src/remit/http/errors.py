@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 
 from starlette.responses import Response
 
@@ -33,5 +34,16 @@ def error_response(error: RemitError) -> Response:
     return response
 
 
+def wrong_method(allowed: Iterable[str], advice: str = "") -> Response:
+    methods = ", ".join(allowed)
+    response = problem(405, "wrong-method", advice or f"This route takes {methods}.")
+    response.headers["Allow"] = methods
+    return response
+
+
 def problem(status: int, code: str, message: str) -> Response:
-    return Response(json.dumps({"error": {"code": code, "message": message}}), status, media_type="application/json")
+    return Response(error_json(code, message), status, media_type="application/json")
+
+
+def error_json(code: str, message: str) -> str:
+    return json.dumps({"error": {"code": code, "message": message}})

@@ -1,1 +1,1 @@
-"""The tools with which a model manages tasks, and the MCP server that offers them."""
+"""The MCP server, which offers a model the tools in `control/tools`."""

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from remit.control.session import Session
 from remit.control.tools.calling import for_a_model
 from remit.http.bodies import read_body
-from remit.http.errors import error_response, problem
+from remit.http.errors import error_response, problem, wrong_method
 from remit.http.service import Service, service_of
 from remit.mcp.questions import LOOK_SECONDS
 from remit.mcp.server import Carrier, Context, build_server
@@ -24,6 +24,7 @@ OPEN_SESSIONS = 100
 """For each token."""
 IDLE_SECONDS = 3600.0
 
+_METHODS = ("POST", "DELETE")
 _SESSION = "remit.session"
 
 
@@ -63,9 +64,8 @@ class _Endpoint:
         except RemitError as error:
             return await error_response(error)(scope, receive, send)
         # Remit sends nothing unasked, so it keeps no stream open that could outlast a token.
-        if request.method not in ("POST", "DELETE"):
-            refusal = problem(405, "wrong-method", "This is an MCP server. Send its messages with POST.")
-            refusal.headers["Allow"] = "POST, DELETE"
+        if request.method not in _METHODS:
+            refusal = wrong_method(_METHODS, "This is an MCP server. Send its messages with POST.")
             return await refusal(scope, receive, send)
         if service.is_closing:
             return await problem(503, "closing", "Remit is shutting down.")(scope, receive, send)

@@ -50,14 +50,14 @@ def doorway(home: Home, config: Config, port: int | None, *, scheduling: bool) -
 
 def _listening(host: str, port: int | None) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    wanted = USUAL_PORT if port is None else port
     for tries_left in reversed(range(_TRIES)):
         try:
-            return socket.create_server((host, USUAL_PORT if port is None else port), family=family, backlog=_BACKLOG)
+            return socket.create_server((host, wanted), family=family, backlog=_BACKLOG)
         except OSError as error:
             if error.errno != errno.EADDRINUSE or not (tries_left or port is None):
                 why = (error.strerror or str(error)).partition(" (while")[0]
-                where = f"{host}, port {port or USUAL_PORT}"
-                raise Refused(f"Remit cannot listen on {where}: {why}.", code="cannot-listen") from error
+                raise Refused(f"Remit cannot listen on {host}, port {wanted}: {why}.", code="cannot-listen") from error
             time.sleep(_TRY_SECONDS)
     # No port was asked for, and another program on the usual one must not keep tasks from running.
     moved = "Port %s is in use, so this server takes another. To choose one: remit serve --port N"

@@ -15,6 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from remit.api.routing import Caller, Routes
 from remit.control import documents, feed
 from remit.control.inspect import Receipt
+from remit.http.errors import error_json
 from remit.http.service import Service, service_of
 from remit.model.errors import RemitError, TooMany
 from remit.model.records import Notice
@@ -62,8 +63,7 @@ async def _events(service: Service, followed: feed.Feed) -> AsyncIterator[bytes]
         try:
             news = await run_sync(lambda: b"".join(map(_event, followed.poll())))
         except RemitError as error:
-            fault = {"error": {"code": error.code, "message": error.message}}
-            yield format_sse_event(event="error", data_str=json.dumps(fault))
+            yield format_sse_event(event="error", data_str=error_json(error.code, error.message))
             return
         if news or time.monotonic() - sent_at >= KEEP_ALIVE_SECONDS:
             yield news or KEEPALIVE_COMMENT

@@ -1,11 +1,7 @@
 """Reviewing and approving."""
 
-from typing import Annotated
-
-from pydantic import Field
-
 from remit.api.paging import Paging, page
-from remit.api.parsing import Body
+from remit.api.parsing import Body, Names
 from remit.api.routes.tasks import task_document
 from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes.common import Page
@@ -17,11 +13,8 @@ from remit.control.documents import Document
 from remit.control.review import reviews
 from remit.model.errors import Refused
 from remit.model.grant import Rights
-from remit.model.limits import LIST_ITEMS
 
 router = Routes("Grants")
-
-Names = Annotated[list[str], Field(default_factory=list, max_length=LIST_ITEMS)]
 
 
 class RightsChange(Body):

@@ -6,8 +6,7 @@ from fastapi import Path, Query
 from pydantic import Field
 
 from remit.api.paging import Paging, page, sliced
-from remit.api.parsing import Body
-from remit.api.routes.grants import Names
+from remit.api.parsing import Body, Names
 from remit.api.routing import Caller, Routes
 from remit.api.shapes.common import Page
 from remit.api.shapes.records import IssuedToken, Person, Token

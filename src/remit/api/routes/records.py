@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import Query
 
 from remit.api.paging import Paging, page
-from remit.api.routes.runs import OfTask
-from remit.api.routing import Caller, Id, Routes
+from remit.api.routing import Caller, Id, OfTask, Routes
 from remit.api.shapes.common import Page
 from remit.api.shapes.records import Change, Dismissed, Notice
 from remit.api.shapes.runs import Delivery

@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import Header, Query
+from fastapi import Header
 from starlette.responses import Response
 
 from remit.api import idempotency
 from remit.api.paging import Paging, page
 from remit.api.parsing import Body
-from remit.api.routing import Caller, Routes, RunId, TaskName, reply
+from remit.api.routing import Caller, OfTask, Routes, RunId, TaskName, reply
 from remit.api.shapes import runs as shapes
 from remit.api.shapes.common import Page
 from remit.control import chains, decide, documents, inspect, pages, runs, undo
@@ -19,7 +19,6 @@ from remit.model.run import Run
 
 router = Routes("Runs")
 
-OfTask = Annotated[str | None, Query(description="Only those of the task with this name or id.")]
 _REPEATED = {200: {"model": shapes.Run, "description": "The run that this key started before"}}
 
 
