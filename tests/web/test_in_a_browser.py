@@ -1,3 +1,4 @@
+import re
 import time
 
 from axe_playwright_python.sync_playwright import Axe
@@ -40,6 +41,8 @@ def test_every_page_fits_and_axe_finds_nothing_serious(world, page, http):
         for name, path in (paths | {"api": "/api/v1/docs"}).items():
             assert page.goto(http.url + path).status == (404 if name.startswith("missing") else 200)
             faults += faults_of(page, name)
+            if name != "api":
+                assert not re.search(r"remit (?!serve|worker)[a-z]+|--(yes|allow)", page.inner_text("main")), name
     assert faults == []
 
 

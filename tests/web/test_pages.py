@@ -175,6 +175,7 @@ def test_secrets_tokens_and_channels(world, http, person):
     assert "line one" not in person.get("/settings") + person.post(
         "/settings/secrets", 400, secret="1", value="line one"
     )
+    assert "<p>The value is empty.</p>" in person.post("/settings/secrets", 400, secret="KEY", value="")
     person.post("/settings/secrets/KEY/delete")
     assert secrets.listed(world.session) == []
 

@@ -8,10 +8,10 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from remit.web.assets import serve_asset
-from remit.web.pages import edit, history, inbox, overview, review, run, settings, sign_in, task
+from remit.web.pages import drafts, edit, history, inbox, overview, review, run, settings, sign_in, task
 from remit.web.rendering import html
 
-SITES = [each.site for each in (overview, edit, review, task, run, inbox, history, settings, sign_in)]
+SITES = [each.site for each in (overview, edit, review, drafts, task, run, inbox, history, settings, sign_in)]
 
 
 def build() -> ASGIApp:

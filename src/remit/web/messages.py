@@ -7,27 +7,23 @@ from markupsafe import Markup, escape
 
 from remit.model.asking import QUOTE
 from remit.model.safe_text import visible
+from remit.web.links import Link, link_for
 
-_COMMAND = re.compile(r"(?P<before>.*\. |)(?P<clause>[^:]*): (?P<command>remit (?P<verb>[a-z]+) ?(?P<name>[\w.-]*).*)")
-_OPTIONS = re.compile(r" To (repeat that:|give it one, add) --.*")
+_LONGEST = 2_000
+_ENDING = re.compile(r"(?P<before>.*\. |)(?P<clause>(?:[^:`]|`[^`]*`)*): (?P<commands>remit [a-z]+.*)")
+_ASIDE = re.compile(r"\((?:type: |(?P<purpose>to [a-z ]+): )?(?P<commands>remit (?:secret set|logs) [\w &]+)\)")
 _DECISION = re.compile(r"To [\w ]+: remit (allow|reject|answer) ")
 _LEADS_ON = re.compile(r"(To|Then|Once|When|If|Or)\b")
 _KEY = re.compile(r"`([^`\n]{1,60})`")
-_PAGES = {
-    **dict.fromkeys(("logs", "receipt"), ("/runs/{}", "see the run")),
-    **dict.fromkeys(("show", "why"), ("/tasks/{}", "see the task")),
-    **dict.fromkeys(("review", "approve"), ("/tasks/{}/review", "review the task")),
-    "run": ("/tasks/{}", "run it from its page"),
-    "enable": ("/tasks/{}", "enable it on its page"),
-    "resume": ("/tasks/{}", "resume it on its page"),
-    "edit": ("/tasks/{}/edit", "edit the task"),
-    "runs": ("/runs?task={}", "see its runs"),
-    "list": ("/", "see the tasks"),
-    "inbox": ("/inbox", "see the inbox"),
-    "halt": ("/settings", "lift the halt"),
-    "secret": ("/settings", "set the secret"),
+_REWORDED = {
+    r"^(The last grant .*?) To (repeat that:|give it one, add) --.*": r"\1",
+    r"^(The value is empty\.) Give it on standard input.*": r"\1",
+    r"^There is more: remit allow \w+$": "There is more on the proposal's page.",
+    r" is in: remit inbox$": " is in the inbox: remit inbox",
+    r" it with(: remit secret set \w+)$": r" it as a secret\1",
+    r": printenv \w+ \| (remit secret set \w+)$": r": \1",
 }
-"""Each command, the page where the same can be done, and the words for that."""
+"""What makes sense only at a terminal, and what stands for it."""
 
 
 def message(text: str, *, asks: bool = False) -> Markup:
@@ -43,17 +39,45 @@ def message(text: str, *, asks: bool = False) -> Markup:
 
 
 def _sentences(line: str) -> Markup:
-    is_ours = ": remit " in line and len(line) < 2_000 and not line.startswith("It ended with")
-    if not (is_ours and (found := _COMMAND.fullmatch(line))):
-        return _marked(_OPTIONS.sub("", line) if line.startswith("The last grant") else line)
-    before, clause = _marked(found["before"]), _marked(found["clause"])
-    if found["verb"] not in _PAGES or found["name"].startswith("."):
-        return Markup("{}{}: <code>{}</code>").format(before, clause, found["command"])
-    path, words = _PAGES[found["verb"]]
-    link = Markup('<a href="{}" title="{}">').format(path.format(found["name"]), found["command"])
-    if _LEADS_ON.match(found["clause"]):
-        return Markup("{}{}, {}{}</a>.").format(before, clause, link, words)
-    return Markup("{}{}{}</a>.").format(before, link, clause)
+    if len(line) > _LONGEST or line.startswith("It ended with"):  # a command there may be a run's own words
+        return _marked(line)
+    for pattern, replacement in _REWORDED.items():
+        line = re.sub(pattern, replacement, line)
+    found = _ENDING.fullmatch(line)
+    if not found or found["clause"].count("(") > found["clause"].count(")"):
+        return _prose(line)
+    return _prose(found["before"]) + _advice(found["clause"], found["commands"])
+
+
+def _advice(clause: str, commands: str) -> Markup:
+    lead = _marked(clause)
+    if not (links := _links(commands)):
+        return Markup("{}: <code>{}</code>").format(lead, commands)
+    if clause.endswith((" then", " or")):
+        return Markup("{} {}.").format(lead, _in_turn(links))
+    if _LEADS_ON.match(clause) or links[1:]:
+        return Markup("{}, {}.").format(lead, _in_turn(links))
+    return links[0].around(lead) + "."
+
+
+def _prose(text: str) -> Markup:
+    """With the commands that it has in brackets."""
+    if not (found := _ASIDE.search(text)) or not (links := _links(found["commands"])):
+        return _marked(text)
+    purpose, before, after = found["purpose"], text[: found.start()], text[found.end() :]
+    return Markup("{}({}{}){}").format(
+        _marked(before), f"{purpose}, " if purpose else "", _in_turn(links), _prose(after)
+    )
+
+
+def _links(commands: str) -> list[Link]:
+    """Empty, unless the pages can do the whole of it."""
+    links = [link_for(command) for command in commands.split(" && ")]
+    return [each for each in links if each] if all(links) else []
+
+
+def _in_turn(links: list[Link]) -> Markup:
+    return Markup(", then ").join(each.around(each.words) for each in links)
 
 
 def _marked(prose: str) -> Markup:

@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from remit.model import wording
 from remit.model.ids import short
-from remit.model.money import dollars
 from remit.model.safe_text import printable, visible
+from remit.model.steps import steps_of
 from remit.web import texts, times
 from remit.web.assets import asset_url
 from remit.web.markdown import markdown
@@ -46,13 +46,14 @@ _templates.filters.update(
     detail=wording.detail_of,
     took=wording.took,
     usage=wording.usage,
-    dollars=dollars,
     short=short,
     printable=printable,
     markdown=markdown,
     message=message,
     output=texts.output,
     typed=texts.typed,
+    steps=steps_of,
+    allows=texts.allows,
     triggers=texts.triggers,
     cents=texts.cents,
 )

@@ -4,6 +4,7 @@ from markupsafe import Markup, escape
 
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
+from remit.model.grant import Grant
 from remit.model.safe_text import printable
 from remit.schedule.due import schedule_of
 
@@ -30,6 +31,10 @@ def triggers(definition: Definition) -> str:
     ]
     words = ", ".join(filter(None, said)) or "by hand"
     return words[0].upper() + words[1:]
+
+
+def allows(grant: Grant) -> str:
+    return ", ".join(grant.authority.permissions.in_words()) or "reading its workspace"
 
 
 def cents(amount: float) -> str:

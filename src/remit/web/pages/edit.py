@@ -22,7 +22,7 @@ _EXAMPLE = {"name": "disk", "kind": "shell", "shell": "df -h .", "schedule": "da
 
 @site.get("/new")
 def new(visit: Visit) -> Response:
-    return _form(visit, _blank(visit) | (_EXAMPLE if visit.query("example") else {}), None)
+    return _form(visit, _blank() | (_EXAMPLE if visit.query("example") else {}), None)
 
 
 @site.post("/new")
@@ -73,7 +73,7 @@ def preview(visit: Visit) -> Response:
     return html("parts/timing.html", **_timing(visit, _typed(visit), task))
 
 
-def _blank(visit: Visit) -> dict[str, str]:
+def _blank() -> dict[str, str]:
     return dict.fromkeys(FIELDS, "") | {"kind": "shell", "timezone": local_timezone()}
 
 

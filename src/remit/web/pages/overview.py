@@ -18,7 +18,15 @@ def overview(visit: Visit) -> Response:
     listing = pages.tasks(session, visit.window(_TASKS), state, visit.query("q"))
     strips = dashboard.recent_statuses(session, [each.task.id for each in listing.items], _STRIP)
     glance = dashboard.glance(session)
-    return visit.render("overview.html", glance=glance, listing=listing, strips=strips, state=state, states=list(State))
+    return visit.render(
+        "overview.html",
+        glance=glance,
+        listing=listing,
+        strips=strips,
+        strip_places=_STRIP,
+        state=state,
+        states=list(State),
+    )
 
 
 @site.get("/pulse")

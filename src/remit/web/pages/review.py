@@ -1,4 +1,4 @@
-"""Reviewing and approving: one task on terms of the person's choice, or many as they stand."""
+"""Reviewing and approving one task, on terms of the person's choice."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,23 +6,23 @@ from typing import Any
 
 from starlette.responses import Response
 
-from remit.control import dashboard, inspect, pages
+from remit.control import dashboard, inspect
 from remit.control.approve import Offer, Terms, approve, offers, read_expiry, read_rights
 from remit.control.repairs import as_last_granted, rights_lacked
 from remit.control.review import reviews
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Right, Rights, rights_in
-from remit.model.task import State, Task
+from remit.model.task import Task
 from remit.web.routing import Site
 from remit.web.visit import Visit, go_to
 
 site = Site()
 
-_AT_ONCE = 50
+CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
+
 _KINDS = ("read", "write", "host", "secret", "tool")
 _USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "can_repeat": False}
-_CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
 
 
 @site.get("/tasks/{target}/review")
@@ -44,7 +44,7 @@ def review(visit: Visit) -> Response:
 def decide(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     if task.revision.number != visit.revision:
-        return _review(visit, task, _offer(visit, task, _held(task)), status=409, notice=_CHANGED)
+        return _review(visit, task, _offer(visit, task, _held(task)), status=409, notice=CHANGED)
     wanted, errors = _wanted(visit)
     offer = None
     with _noting(errors, "rights"):
@@ -64,26 +64,6 @@ def decide(visit: Visit) -> Response:
     return go_to(
         f"/tasks/{task.id}", "enabled" if visit.field("do") == "enable" and approved.next_run_at else "approved"
     )
-
-
-@site.get("/review")
-def review_many(visit: Visit) -> Response:
-    return _many(visit)
-
-
-@site.post("/review")
-def approve_many(visit: Visit) -> Response:
-    seen = dict(each.partition(":")[::2] for each in visit.form.getlist("seen")[:_AT_ONCE])
-    if not seen:
-        return _many(visit, 400, "Tick the tasks that you approve.")
-    try:
-        offered = offers(visit.session, list(seen), Terms())
-        if changed := [each.task.name for each in offered if each.fingerprint != seen.get(each.task.id)]:
-            return _many(visit, 409, f"{', '.join(changed)}: {_CHANGED}")
-        approve(visit.session, offered, enable=visit.field("do") == "enable")
-    except (BadInput, Refused) as error:
-        return _many(visit, status_of(error), error.message)
-    return go_to("/", "approved")
 
 
 def _held(task: Task) -> list[Right]:
@@ -130,18 +110,3 @@ def _review(visit: Visit, task: Task, offer: Offer, ticked: list[Right] | None =
         is_reachable=dashboard.can_reach_workspace(task),
         **(_USUAL | more),
     )
-
-
-def _many(visit: Visit, status: int = 200, notice: str | None = None) -> Response:
-    listing, offered = pages.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
-    ids, faults = [each.task.id for each in listing.items], dict[str, str]()
-    try:
-        offered = offers(visit.session, ids, Terms())
-    except (BadInput, Refused):
-        for task in (each.task for each in listing.items):  # one task's fault must not hide the others
-            try:
-                offered += offers(visit.session, [task.id], Terms())
-            except (BadInput, Refused) as error:
-                faults[task.name] = error.message
-    found = list(reviews(visit.session, offered))
-    return visit.render("review_many.html", status, reviews=found, listing=listing, faults=faults, notice=notice)

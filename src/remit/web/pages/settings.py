@@ -1,7 +1,6 @@
 """The halt switch, secrets, tokens and channels."""
 
 from collections.abc import Callable
-from typing import Any
 
 from starlette.responses import Response
 
@@ -19,24 +18,32 @@ site = Site()
 
 @site.get("/settings")
 def show(visit: Visit) -> Response:
-    return settings(visit)
+    return _settings(visit)
 
 
-def settings(visit: Visit, status: int = 200, **more: Any) -> Response:
-    session, errors = visit.session, more.pop("errors", {})
+def _settings(
+    visit: Visit,
+    status: int = 200,
+    *,
+    errors: dict[str, str] | None = None,
+    issued: tokens.Issued | None = None,
+    link: str | None = None,
+) -> Response:
+    session, errors = visit.session, errors or {}
     try:
-        channels, held = deliveries.channels(session), secrets.listed(session)
+        channels = deliveries.channels(session)
     except BadInput as error:  # a fault in the config must not take the halt switch away
-        channels, held, errors = {}, secrets.listed(session), errors | {"channels": error.message}
+        channels, errors = {}, errors | {"channels": error.message}
     return visit.render(
         "settings.html",
         status,
-        secrets=held,
+        secrets=secrets.listed(session),
         tokens=[each.token for each in tokens.list_own(session) if each.status == "live"],
         scopes=[scope for scope in Scope if session.actor.holds(scope)],
         channels=channels,
         errors=errors,
-        **({"issued": None, "link": None} | more),
+        issued=issued,
+        link=link,
     )
 
 
@@ -50,7 +57,7 @@ def _action(path: str, section: str) -> Callable[[Handler], Handler]:
             except Unauthenticated:
                 raise
             except (BadInput, Refused) as error:
-                return settings(visit, status_of(error), errors={section: error.message})
+                return _settings(visit, status_of(error), errors={section: error.message})
 
         return site.post(path)(guarded)
 
@@ -89,9 +96,8 @@ def delete_secret(visit: Visit) -> Response:
 @_action("/settings/tokens", "tokens")
 def create_token(visit: Visit) -> Response:
     expires = read_expiry(visit.field("expires").strip() or None)
-    return settings(
-        visit, issued=tokens.create_own(visit.session, visit.field("token"), visit.form.getlist("scope"), expires)
-    )
+    issued = tokens.create_own(visit.session, visit.field("token"), visit.form.getlist("scope"), expires)
+    return _settings(visit, issued=issued)
 
 
 @_action("/settings/tokens/{target}/revoke", "tokens")
@@ -102,7 +108,7 @@ def revoke_token(visit: Visit) -> Response:
 
 @_action("/settings/link", "tokens")
 def make_link(visit: Visit) -> Response:
-    return settings(visit, link=signing_in.link(visit.session, url=service_of(visit.request).url))
+    return _settings(visit, link=signing_in.link(visit.session, url=service_of(visit.request).url))
 
 
 @_action("/settings/channels", "channels")

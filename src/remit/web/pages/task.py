@@ -31,15 +31,14 @@ def task(visit: Visit) -> Response:
     recent = inspect.runs(session, found.id, _CHARTED)
     ran = [each.run for each in reversed(recent) if each.run.started_at and each.run.outcome]
     is_chained = found.has_children or found.definition.after
+    has_hook = found.definition.takes_events and found.state is not State.DELETED
     return visit.render(
         "task.html",
         task=found,
         recent=recent,
         why=why(session, found.id),
         repair=ran[-1] if ran and ran[-1].status.is_failure and rights_lacked(found, ran[-1]) else None,
-        hook=hooks.describe(session, found.id)
-        if found.definition.takes_events and found.state is not State.DELETED
-        else None,
+        hook=hooks.describe(session, found.id) if has_hook else None,
         drift=drift.of_task(session, found),
         missed=dashboard.slot_to_recover(session, found),
         is_reachable=dashboard.can_reach_workspace(found),
@@ -66,9 +65,8 @@ def history(visit: Visit) -> Response:
 @site.get("/tasks/{target}/revisions/{number}")
 def revision(visit: Visit) -> Response:
     found, number = inspect.task(visit.session, visit.target).task, whole_number(visit.request.path_params["number"])
-    shown, before = (
-        pages.revision(visit.session, found.id, max(each, min(number, 1))) for each in (number, number - 1)
-    )
+    shown = pages.revision(visit.session, found.id, number)
+    before = pages.revision(visit.session, found.id, number - 1) if number > 1 else shown
     text, changes = to_yaml(shown.definition.to_json()), diff(before.definition, shown.definition)
     return visit.render("revision.html", task=found, revision=shown, text=text, changes=changes)
 

@@ -1,0 +1,52 @@
+"""Reviewing and approving many drafts at once, as they stand."""
+
+from starlette.responses import Response
+
+from remit.control import pages
+from remit.control.approve import Terms, approve, offers
+from remit.control.review import reviews
+from remit.http.errors import status_of
+from remit.model.errors import BadInput, Refused
+from remit.model.task import State
+from remit.web.pages.review import CHANGED
+from remit.web.routing import Site
+from remit.web.visit import Visit, go_to
+
+site = Site()
+
+_AT_ONCE = 50
+
+
+@site.get("/review")
+def review_many(visit: Visit) -> Response:
+    return _many(visit)
+
+
+@site.post("/review")
+def approve_many(visit: Visit) -> Response:
+    seen = dict(each.partition(":")[::2] for each in visit.form.getlist("seen")[:_AT_ONCE])
+    if not seen:
+        return _many(visit, 400, "Tick the tasks that you approve.")
+    try:
+        offered = offers(visit.session, list(seen), Terms())
+        if changed := [each.task.name for each in offered if each.fingerprint != seen.get(each.task.id)]:
+            return _many(visit, 409, f"{', '.join(changed)}: {CHANGED}")
+        approve(visit.session, offered, enable=visit.field("do") == "enable")
+    except (BadInput, Refused) as error:
+        return _many(visit, status_of(error), error.message)
+    return go_to("/", "approved")
+
+
+def _many(visit: Visit, status: int = 200, notice: str | None = None) -> Response:
+    listing, offered = pages.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
+    ids, faults = [each.task.id for each in listing.items], dict[str, str]()
+    try:
+        offered = offers(visit.session, ids, Terms())
+    except (BadInput, Refused):
+        for task in (each.task for each in listing.items):  # one task's fault must not hide the others
+            try:
+                offered += offers(visit.session, [task.id], Terms())
+            except (BadInput, Refused) as error:
+                faults[task.name] = error.message
+    found = list(reviews(visit.session, offered))
+    return visit.render("review_many.html", status, reviews=found, listing=listing, faults=faults, notice=notice)
