@@ -184,3 +184,20 @@ def test_a_halt_stops_everything_until_it_is_lifted(world):
     world.tick()
     world.minute()
     assert world.outcomes("minutely") == ["halted", "halted", "succeeded"]
+
+
+def test_nobody_is_asked_to_allow_a_run_that_is_past_the_cap(world):
+    world.enabled(daily_cap=1, approval="required")
+    world.minute()
+    decide.allow(world.session, "job")
+    world.tick()
+    world.minute()
+    assert (world.outcomes(), world.notices()) == (["succeeded", "daily-cap"], ["failure"])
+
+
+def test_a_halt_that_costs_a_one_shot_its_slot_is_told(world):
+    world.enable_all(once={"schedule": "once at 2030-01-07 08:01"}, often={"schedule": "every 1m"})
+    halt.halt(world.session)
+    world.minute()
+    assert (world.outcomes("once"), world.outcomes("often"), world.notices()) == (["halted"], ["halted"], ["missed"])
+    assert world.messages()[0].endswith("That was its only slot. To run it now: remit run once")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from remit.closing.telling import request_approval
-from remit.model.gate import UNATTENDED, at_firing
+from remit.model.gate import UNATTENDED, Load, at_firing
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
@@ -28,7 +28,8 @@ def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> li
     for run in runs:
         live = tx.runs.live_of(run.task_id) if run.task_id in occupied else []
         ahead = sum(_is_ahead(other, run, tx.now) for other in live)
-        passed.append(at_firing(run, tasks[run.task_id], tx.now, live=len(live), ahead=ahead, halted=halted))
+        task = tasks[run.task_id]
+        passed.append(at_firing(run, task, tx.now, live=len(live), ahead=ahead, halted=halted, used=_used(tx, task)))
     return passed
 
 
@@ -37,6 +38,14 @@ def record_fired(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]
     for run in runs:
         if run.status is Status.WAITING:
             request_approval(tx, run, tasks[run.task_id])
+
+
+def _used(tx: Transaction, task: Task) -> Load:
+    """Of its own cap and budget. Only a task that asks a person needs it so early."""
+    if not (task.definition.approval and task.definition.is_metered):
+        return Load()
+    starts, spent = tx.starts.of_task(task.id, tx.now)
+    return Load(starts=starts, spent=spent)
 
 
 def _is_ahead(other: Run, run: Run, now: datetime) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.records import Notice, NoticeKind
-from remit.model.run import Run
+from remit.model.run import Run, Trigger
 from remit.model.task import Alert, Incident, State, Task
 
 _FAILED_STARTS = {
@@ -17,6 +17,8 @@ _FAILED_STARTS = {
     Reason.SECRET_MISSING,
     Reason.SANDBOX_UNAVAILABLE,
 }
+_NO_CHANCE = (Reason.HALTED, Reason.OVERLAP, Reason.CONCURRENCY)
+"""Skips that are no news while another slot will come."""
 _Message = tuple[NoticeKind, str]
 
 
@@ -30,6 +32,9 @@ def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_ag
         after, messages = _well(after, outcome, now, by_agent)
     elif alert := _alert_for(outcome):
         after, messages = _unwell(after, run, outcome, alert, stopped=after.state is not task.state)
+    elif outcome.reason in _NO_CHANCE and run.trigger is Trigger.SCHEDULE and task.state is State.COMPLETED:
+        only = f"That was its only slot. To run it now: remit run {task.name}"
+        messages = [(NoticeKind.MISSED, f"{headline(run, outcome)}\n{only}")]
     return after, [Notice.of(task, kind, message, now, run.id) for kind, message in messages]
 
 

@@ -35,8 +35,11 @@ class Load:
     budget_of_all: float | None = None
 
 
-def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, halted: bool) -> Run:
-    """`live`: the task's other live runs. `ahead`: those of them that would run before this one, or beside it."""
+def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, halted: bool, used: Load = Load()) -> Run:
+    """`live`: the task's other live runs. `ahead`: those of them that would run before this one, or beside it.
+
+    `used` is weighed before a person is asked, so that nobody allows a run only to see it skipped.
+    """
     if (run := while_waiting(run, task, now)).outcome:
         return run
     definition = task.definition
@@ -46,7 +49,11 @@ def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, hal
         return run.finished(Outcome(Reason.OVERLAP, f"{LIVE_RUNS} of its runs were already waiting."), now)
     if definition.overlap != "queue" and not run.start_at and ahead >= definition.concurrency:
         return run.finished(_crowded(definition), now)
-    return run if run.start_at else _held_if_need_be(run, task, now)
+    if run.start_at or not definition.approval:
+        return run
+    if excess := over_allowance(definition, used, reservation(run, definition)):
+        return _turned_away(run, excess, now)
+    return _held_if_need_be(run, task, now)
 
 
 def while_waiting(run: Run, task: Task, now: datetime) -> Run:
@@ -140,6 +147,8 @@ def _turned_away(run: Run, why: Outcome, now: datetime) -> Run:
     if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
         by_hand, event = "To start it by hand: remit run {task}", "Its event is in: remit webhook {task} --event {run}"
         why = replace(why, advice=event if run.trigger.is_event else by_hand)
+    elif why.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET) and run.trigger.is_event:
+        why = replace(why, advice="The event will not run, unless it is sent again with a new key: remit why {task}")
     if run.so_far is None:
         return run.finished(why, now)
     warning = f"It was not tried again. {happened(why)}"
