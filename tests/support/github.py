@@ -4,18 +4,19 @@ import json
 import re
 import secrets
 import subprocess
-import threading
 import time
 from base64 import b64decode, urlsafe_b64decode
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
+
+from tests.support.web import Loopback
 
 APP, INSTALLATION, REPOSITORY = "Iv23liTest", 77, 4242
 _LEVELS = {None: 0, "none": 0, "read": 1, "write": 2, "admin": 2}
@@ -54,31 +55,21 @@ class Call:
         return f"{self.method} {self.path}"
 
 
-class GitHub:
+class GitHub(Loopback):
     """It has one private repository. `before` and `after` hold a step to take once, at a call that matches a pattern.
 
     A step that returns an answer, as (status, body, headers), gives it in place of the real one.
     """
 
     def __init__(self, folder, name="acme/shop"):
+        super().__init__(_Handler)
         self.folder, self.name, self.old_names = folder, name, []
         self.is_public, self.has_drafts, self.filters_by_head = False, True, True
         self.app_permissions = {"contents": "write", "pull_requests": "write", "metadata": "read", "issues": "write"}
         self.collaborators, self.tokens, self.pulls, self.calls = {}, {}, [], []
         self.before, self.after = {}, {}
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.github = self
-        self.port = self._server.server_port
         self.url = f"http://127.0.0.1:{self.port}"
         self.api = f"{self.url}/api/v3"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     def token_of(self, login, permission="write"):
         self.collaborators[login] = permission
@@ -234,7 +225,7 @@ class _Handler(BaseHTTPRequestHandler):
         while self.headers.get("transfer-encoding") and (size := int(self.rfile.readline(), 16)):
             body += self.rfile.read(size + 2)[:-2]
         call = Call(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body)
-        status, content, headers = (*self.server.github.answer(call), {})[:3]
+        status, content, headers = (*self.server.site.answer(call), {})[:3]
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         with suppress(ConnectionError):
             self.send_response(status)

@@ -14,10 +14,11 @@ import socket
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from tests.support.model_replies import RENDERERS, error_body
 from tests.support.model_streams import error_event, stream_of
+from tests.support.web import Loopback
 
 APIS = ("anthropic", "openai-chat", "openai-responses", "google")
 
@@ -174,35 +175,29 @@ class Reported:
     cache_written: int = 0
 
 
-class ModelServer:
+class ModelServer(Loopback):
     """A step is a Reply, Call, string, HttpError, CutOff, Pause, Page or Hang, or a function from Received to one."""
 
     serving = 0
     """How many are open."""
 
-    def __init__(self, *steps, tls=None):
+    def __init__(self, *steps, certificate=None):
+        super().__init__(_Handler, certificate)
         self._lock = threading.Lock()
         self._hangs = []
         self.connections = []
         self.play(*steps)
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._http.script = self
-        self.port = self._http.server_port
-        self._scheme = "https" if tls else "http"
-        if tls:
-            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self._scheme = "https" if certificate else "http"
 
     def __enter__(self):
         ModelServer.serving += 1
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
-        return self
+        return super().__enter__()
 
     def __exit__(self, *_):
         ModelServer.serving -= 1
         for hang in self._hangs:
             hang.release.set()
-        self._http.shutdown()
-        self._http.server_close()
+        super().__exit__()
         for connection in self.connections:
             with suppress(OSError):
                 socket.socket.shutdown(connection, socket.SHUT_RD)
@@ -257,12 +252,11 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        self.server.script.connections.append(self.connection)
-        with suppress(OSError):  # a client may hang up whenever it likes
-            super().handle()
+        self.server.site.connections.append(self.connection)
+        super().handle()
 
     def do_POST(self):
-        script, path = self.server.script, self.path.partition("?")[0]
+        script, path = self.server.site, self.path.partition("?")[0]
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Received(
             _api_at(path), self.path, {name.lower(): value for name, value in self.headers.items()}, body
@@ -285,7 +279,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._answer(request, step)
 
     def _answer(self, request, step):
-        script = self.server.script
+        script = self.server.site
         answer = step.reply if isinstance(step, CutOff | Pause) else step
         answer = answer if isinstance(answer, Reply) else reply(answer)
         turn = next(number for number, each in enumerate([*script.requests, request], 1) if each is request)

@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,25 +22,31 @@ class Names(dict):
         return self[name]() if callable(self[name]) else self[name]
 
 
+class _Server(ThreadingHTTPServer):
+    def handle_error(self, *about):
+        if not isinstance(sys.exception(), OSError):  # a client may hang up whenever it likes
+            super().handle_error(*about)
+
+
 class Loopback:
     """An HTTP server on a free port, whose handlers find it as `server.site`."""
 
-    def __init__(self, handler, certificate):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
-        self._server.site, self._server.handle_error = self, lambda *_: None
-        self.port = self._server.server_port
+    def __init__(self, handler, certificate=None):
+        self._http = _Server(("127.0.0.1", 0), handler)
+        self._http.site = self
+        self.port = self._http.server_port
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             certificate.configure_cert(context)
-            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+            self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        self._http.shutdown()
+        self._http.server_close()
 
 
 class Website(Loopback):
