@@ -1,7 +1,9 @@
 """An agent that behaves: what it is told, what is recorded, and how its run ends."""
 
 import asyncio
+import errno
 import json
+import socket
 import threading
 from contextlib import closing
 
@@ -90,6 +92,19 @@ def test_the_official_mcp_client_can_use_the_desk():
         "finish": ["outcome", "summary"],
     }
     assert (result.content[0].text, result.is_error) == ("Yes to this", False)
+
+
+def test_doors_close_where_a_listening_socket_cannot_be_shut_down(monkeypatch):
+    def as_on_macos(*_):
+        raise OSError(errno.ENOTCONN, "Socket is not connected")
+
+    monkeypatch.setattr(socket.socket, "shutdown", as_on_macos)
+    doors = Doors(listen=True)
+    with socket.create_connection(("127.0.0.1", doors.open(socket.socket.close))) as caller:
+        assert caller.recv(1) == b""
+    (closer := threading.Thread(target=doors.close, daemon=True)).start()
+    closer.join(30)
+    assert not closer.is_alive()
 
 
 def test_prose_is_no_result_even_after_one_reminder(agent, world):

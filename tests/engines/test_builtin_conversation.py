@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -22,7 +23,7 @@ def test_the_prompt_closes_with_the_task_the_cause_and_that_nobody_is_watching(a
     [prompt] = agent.recorded("prompt")
     assert prompt.startswith("Tidy up.")
     assert "`tidy` because its schedule fell due at Thursday 2027-07-01 09:00 (Europe/Berlin)" in prompt
-    assert "Nobody is watching" in prompt
+    assert "Nobody is watching: decide for yourself, and end by calling `finish`. Use `ask` only" in prompt
     assert prompt in agent.server.requests[0].text
 
 
@@ -108,6 +109,13 @@ def test_rising_spend_is_stopped_before_the_tools_of_the_reply_that_passes_the_b
     assert [request.body["max_tokens"] for request in agent.server.requests] == pytest.approx([50e3, 30e3, 10e3], abs=1)
 
 
+def test_a_retry_that_is_stopped_names_the_whole_budget_and_all_that_the_run_has_spent(agent):
+    agent.amend = lambda request: replace(request, spent=Usage(1_000, 100, 0.9))
+    outcome = agent.attempt(reply(TOUCH, tokens=(100_000, 10_000)), price=Price(2, 20))
+    assert (outcome.reason, outcome.usage.cost) == (Reason.BUDGET, 0.4)
+    assert "$1.30 of a budget of $1.00" in outcome.detail
+
+
 def test_the_token_budget_holds_with_no_price_and_is_the_only_limit_on_requests(agent):
     outcome = agent.attempt(reply(call("shell", command=":"), tokens=(90, 10)), budget=Budget(tokens=5_150))
     assert (outcome.reason, outcome.usage) == (Reason.BUDGET, Usage(52 * 90, 52 * 10, None))
@@ -191,8 +199,9 @@ def test_a_server_that_is_not_there_is_the_model_s_fault(agent, api):
     assert f"could not be reached at {address}" in outcome.detail
 
 
-def test_a_key_that_cannot_be_sent_is_named_and_not_shown(agent):
-    outcome = agent.attempt(finish(), key=f"{KEY}\n{KEY}")
+@pytest.mark.parametrize("key", [f"{KEY}\n{KEY}", f"sk-ant-oat01-{KEY}"])
+def test_a_key_that_cannot_be_sent_is_named_and_not_shown(agent, key):
+    outcome = agent.attempt(finish(), key=key)
     assert (outcome.reason, agent.server.requests) == (Reason.MODEL, [])
     assert "SOME_KEY" in outcome.detail
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from remit.engines.gateway import limits
+from remit.engines.loose_json import MOST_VALUES
 from remit.model.outcome import Usage
 from tests.gateway.door import KEY, PATHS, eventually, every_api
 
@@ -203,7 +204,7 @@ def test_addresses_that_are_only_text_pass_unchanged(server, open_door, api, bod
         (b'{"model": "small", "tools": "all"}', {}, 400),
         (b"{}", {"content-encoding": "zstd"}, 415),
         (b"{}", {"x-long": "x" * 2 * limits.HEAD_BYTES}, 431),
-        (b"{}," * limits.BODY_VALUES, {}, 413),
+        (b"{}," * MOST_VALUES, {}, 413),
         (b" " * (limits.BODY_BYTES + 1), {}, 413),
     ],
     ids=["empty", "list", "bytes", "deep", "tools", "compressed", "head", "values", "size"],

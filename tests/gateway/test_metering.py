@@ -79,7 +79,7 @@ def test_no_request_goes_out_once_the_budget_is_passed(server, open_door, api):
     assert door.ask(stream=True) == "Hello there, agent."
     stopped = door.gateway.stopped
     assert stopped.reason is Reason.BUDGET
-    assert stopped.detail == "The agent was stopped when it had used 220 tokens of a budget of 200."
+    assert stopped.detail == "The agent was stopped when it had used 320 tokens of a budget of 300."
     with pytest.raises(Exception, match="budget is used up"):
         door.ask()
     assert len(server.requests) == 2

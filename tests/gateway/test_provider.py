@@ -1,15 +1,16 @@
 import select
 import socket
-import ssl
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import IncompleteRead
 
 import pytest
 import trustme
 
 from remit.engines.gateway import limits
+from remit.engines.gateway.upstream import Upstream
 from remit.model.outcome import Reason
+from remit.model.request import Endpoint
 from tests.gateway.door import KEY, Door, both_ways, eventually, every_api
 from tests.support.model_server import CutOff, HttpError, ModelServer, Page, Pause, reply
 
@@ -102,6 +103,16 @@ def test_a_reply_without_end_is_given_up(server, open_door, monkeypatch, stream)
     assert "does not fit" in door.gateway.failure.detail
 
 
+def test_a_silent_model_is_left_alone_until_the_attempt_ends():
+    with (
+        ModelServer("Hello.") as server,
+        closing(Upstream(Endpoint("own", "openai-chat", "any", server.url()))) as upstream,
+        upstream.line() as line,
+        line.post("/chat/completions", {}, {}, b'{"messages": []}', lambda: None) as reply,
+    ):
+        assert (reply.status_code, reply.request.extensions["timeout"]["read"]) == (200, None)
+
+
 def tunnel(listener, asked, port):
     """A proxy for one connection, which it joins to the test's server whatever is asked."""
     with suppress(OSError), listener.accept()[0] as near, socket.create_connection(("127.0.0.1", port)) as far:
@@ -117,10 +128,9 @@ def secure(tmp_path, monkeypatch):
     for name in ("no_proxy", "https_proxy", "all_proxy", "ssl_cert_file"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with ModelServer("Hello.", tls=context) as server:
+    with ModelServer("Hello.", certificate=authority.issue_cert("127.0.0.1")) as server:
         yield server, str(tmp_path / "ca.pem")
 
 

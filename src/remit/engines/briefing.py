@@ -57,10 +57,10 @@ def prompt(text: str, request: Request, given: Input | None) -> str:
     again = (
         f" This is attempt {request.attempt}, so some of the work may have been done." if request.attempt > 1 else ""
     )
-    asking = "use `ask` only if you cannot go on without a person" if can_ask else "nobody can answer a question"
+    asking = "Use `ask` only if you cannot go on without a person." if can_ask else "Nobody can answer a question."
     closing = (
         f"Remit started this run of the task `{request.task}` {why}.{again} "
-        f"Nobody is watching, and {asking}: decide for yourself, and end by calling `finish`."
+        f"Nobody is watching: decide for yourself, and end by calling `finish`. {asking}"
     )
     return "\n\n".join([text.rstrip(), *_background(request, given), f"---\n{closing}"])
 

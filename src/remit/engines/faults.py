@@ -1,13 +1,15 @@
-"""The ways in which a request to a model fails, each with its reason and its sentence."""
+"""The ways in which a request to a model fails, each with its reason and its sentence.
+
+`builtin/faults.py` and `gateway/faults.py` tell which of them has happened.
+"""
 
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
+from remit.engines.quoting import sentence
 from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint
-
-_QUOTED_CHARS = 300
 
 
 class Fault(Enum):
@@ -25,14 +27,18 @@ class Fault(Enum):
 
 def failure(fault: Fault, endpoint: Endpoint, said: str, status: int | None, *, answered_before: bool) -> AttemptEnded:
     reason, what = _meaning(fault, endpoint, answered_before)
-    said = " ".join(Mask(endpoint.hidden)(said).split()).rstrip(".")
-    quoted = said if len(said) <= _QUOTED_CHARS else f"{said[:_QUOTED_CHARS]}…"
     http = f" (HTTP {status})" if status else ""
-    detail = f"The provider {endpoint.provider} {what}{http}{quoted and ': '}{quoted}."
+    detail = sentence(f"The provider {endpoint.provider} {what}{http}", Mask(endpoint.hidden)(said))
     if endpoint.key_is_stored and fault is Fault.KEY:
         # Mending the variable, which is what one would try, changes nothing.
         detail += f" That is your stored secret (to replace it: remit secret set {endpoint.key_variable})."
     return AttemptEnded(reason, detail)
+
+
+def unusable(endpoint: Endpoint, error: Exception) -> AttemptEnded:
+    """No client could be made: the key, the address, the proxy or the file of certificates is bad."""
+    said = Mask(endpoint.hidden)(str(error))
+    return AttemptEnded(Reason.MODEL, sentence(f"The provider {endpoint.provider} cannot be used", said))
 
 
 def words_in(body: object) -> str:

@@ -27,8 +27,8 @@ class Meter:
     def __init__(self, endpoint: Endpoint, budget: Budget, earlier: Usage) -> None:
         """`earlier`: what the run's other attempts have used of the budget."""
         self._endpoint = endpoint
-        left = budget.tokens - earlier.input_tokens - earlier.output_tokens
-        self._budget = Budget(budget.run - (earlier.cost or 0), left)
+        self._budget = budget
+        self._earlier = earlier
         self.total = Usage(cost=0.0 if has_price(endpoint) else None)
         self.estimated = False
 
@@ -53,9 +53,10 @@ class Meter:
 
     def affordable_reply(self, model: str | None = None) -> int:
         """The most tokens that the next reply should run to."""
-        tokens = self._budget.tokens - self.total.input_tokens - self.total.output_tokens
-        if self.total.cost is not None and (each := self._cost(Tokens(output=1), model)):
-            tokens = min(tokens, math.ceil((self._budget.run - self.total.cost) / each))
+        used, spent = self._of_the_run(self.total)
+        tokens = self._budget.tokens - used
+        if spent is not None and (each := self._cost(Tokens(output=1), model)):
+            tokens = min(tokens, math.ceil((self._budget.run - spent) / each))
         return max(tokens, _SHORTEST_REPLY)
 
     def _with(self, total: Usage, tokens: Tokens, model: str | None) -> Usage:
@@ -71,9 +72,15 @@ class Meter:
         own = cost(replace(self._endpoint, model=model), tokens) if model else None
         return cost(self._endpoint, tokens) if own is None else own
 
+    def _of_the_run(self, total: Usage) -> tuple[int, float | None]:
+        """Tokens and dollars, with those of the earlier attempts."""
+        used = sum(each.input_tokens + each.output_tokens for each in (self._earlier, total))
+        return used, None if total.cost is None else round(total.cost + (self._earlier.cost or 0), 10)
+
     def _excess(self, total: Usage) -> str | None:
-        if total.cost is not None and total.cost > self._budget.run:
-            return f"spent {dollars(total.cost)} of a budget of {dollars(self._budget.run)}"
-        if (used := total.input_tokens + total.output_tokens) > self._budget.tokens:
+        used, spent = self._of_the_run(total)
+        if spent is not None and spent > self._budget.run:
+            return f"spent {dollars(spent)} of a budget of {dollars(self._budget.run)}"
+        if used > self._budget.tokens:
             return f"used {'about ' if self.estimated else ''}{used:,} tokens of a budget of {self._budget.tokens:,}"
         return None

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from remit.engines.arguments import Arguments
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
-from remit.model.outcome import Outcome, Reason, Refusal
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
+from remit.sandbox.reach import Reach
 
 NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
 
@@ -20,11 +21,34 @@ class Finish(Arguments):
     outcome: Literal["success", "nothing_to_report", "failure"]
     summary: str = Field(description="The result, for the task's owner; or why it could not be done.")
 
+    def prevails_over(self, earlier: "Finish | None") -> bool:
+        """Of several in one reply, the first counts, unless a later one is a failure."""
+        return earlier is None or self.outcome == "failure"
+
 
 class Question(Arguments):
     """Put a question to the task's owner, and wait. The run fails if no answer comes, so ask only if you must."""
 
     question: str = Field(min_length=1, max_length=QUESTION_CHARS, description="Complete in itself.")
+
+
+class ToolRefused(Exception):
+    """The grant does not allow the call, which ends the attempt."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.target)
+        self.refusal = refusal
+
+
+def refusal_of(place: str, reach: Reach, *, write: bool) -> Refusal | None:
+    """None if the grant covers a file tool's call. This only explains: the sandbox is what enforces."""
+    if reach.may_write(place) if write else reach.may_read(place):
+        return None
+    return Refusal("write" if write else "read", place, reach.allowance(place, write=write))
+
+
+def no_result(what: str = "stopped without calling finish") -> AttemptEnded:
+    return AttemptEnded(Reason.NO_RESULT, f"The agent {what}, even after a reminder.")
 
 
 def finished(finish: Finish, mask: Callable[[str], str], excess: str | None) -> Outcome:

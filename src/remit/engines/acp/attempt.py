@@ -4,18 +4,17 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from remit.engines import briefing
-from remit.engines.acp.calls import CallRefused
 from remit.engines.acp.desk import Desk
 from remit.engines.acp.dialogue import Dialogue, GaveUp
 from remit.engines.acp.doors import Doors
 from remit.engines.acp.home import filled, places, variables, write_files
-from remit.engines.acp.scribe import Scribe
 from remit.engines.acp.vigil import Vigil
 from remit.engines.acp.wire import Nonsense, Wire
 from remit.engines.gateway import Gateway, base_path
-from remit.engines.meter import Meter
 from remit.engines.port import Site
-from remit.engines.reporting import Finish, finished, refused
+from remit.engines.quoting import sentence
+from remit.engines.reporting import Finish, ToolRefused, finished, refused
+from remit.engines.scribe import Scribe
 from remit.engines.waiting import end_if_stopped
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
@@ -24,7 +23,6 @@ from remit.sandbox.child import Loopback, NotRunnable, find_program
 from remit.sandbox.process import Attached
 from remit.sandbox.variables import LOOPBACK
 
-_QUOTED_CHARS = 300
 _UNEXPLAINED = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
 _MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
 
@@ -46,11 +44,10 @@ class _Attempt:
     def __init__(self, request: Request, site: Site, cleanup: ExitStack) -> None:
         work, program, endpoint = request.definition.work, request.authority.agent, request.endpoint
         assert isinstance(work, AgentWork) and program and endpoint
-        self._request = request
         self._site = site
         granted = request.authority.permissions
-        self._terms = (endpoint, work.budget, request.spent or Usage())
-        self._gateway = gateway = Gateway(*self._terms, program.helper_models, site.record_usage)
+        earlier = request.spent or Usage()
+        self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, site.record_usage)
         cleanup.callback(gateway.close)
         self._desk = desk = cleanup.enter_context(closing(Desk(may_ask="ask" in (granted.tools or ()))))
         self._doors = doors = cleanup.enter_context(closing(Doors(listen=granted.any_host)))
@@ -90,14 +87,12 @@ class _Attempt:
             return self._broken(str(error))
         except RecursionError:
             return self._broken("sent a message that is nested too deeply")
-        except CallRefused as error:
+        except ToolRefused as error:
             return refused(error.refusal, self._scribe.masked)
         except AttemptEnded as ended:
             return Outcome(ended.reason, ended.detail)
         self._gateway.close()  # the reply that called `finish` may not have been counted yet
-        meter = Meter(*self._terms)
-        meter.total = self._gateway.total
-        return finished(finish, self._scribe.masked, meter.excess())
+        return finished(finish, self._scribe.masked, self._gateway.excess())
 
     def _talk(self) -> Finish:
         site, program, wire = self._site, self._program, self._wire
@@ -130,8 +125,7 @@ class _Attempt:
 
     def _broken(self, what: str, said: str = "") -> Outcome:
         """An agent that cannot open a session will do no better next time, so its task stops."""
-        said = " ".join(self._scribe.masked(said).split()).rstrip(".")[:_QUOTED_CHARS]
-        detail = f"The agent {self._program.name} {what}{said and ': '}{said}."
+        detail = sentence(f"The agent {self._program.name} {what}", self._scribe.masked(said))
         if self._dialogue.session:
             return Outcome(Reason.AGENT_FAILED, detail)
         return Outcome(Reason.TOOL_UNAVAILABLE, detail, advice=_MEND)

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from remit.engines.acp.desk import NAME
-from remit.engines.acp.scribe import Scribe
-from remit.engines.acp.wire import Json, Nonsense, table, tables, text
+from remit.engines.acp.wire import Nonsense
+from remit.engines.loose_json import Json, table, tables, text
 from remit.engines.port import Site
+from remit.engines.reporting import ToolRefused, refusal_of
+from remit.engines.scribe import Scribe
 from remit.model.hosts import canonical_host, spelled
 from remit.model.limits import MIB
 from remit.model.outcome import Refusal
@@ -27,12 +29,6 @@ _OURS = re.compile(rf"(mcp[\W_]+)?{NAME}[\W_]+(finish|ask)\b|(finish|ask)( ?\(|$
 """How the agents title a call of Remit's own tools."""
 _QUOTED_PATH = re.compile(r'path "(/[^"\n]+)"')
 _PRINTED_CHARS = MIB
-
-
-class CallRefused(Exception):
-    def __init__(self, refusal: Refusal) -> None:
-        super().__init__(refusal.target)
-        self.refusal = refusal
 
 
 @dataclass
@@ -87,7 +83,7 @@ class Calls:
         return any(not call.is_ours and (call.title or call.kind) for call in self._open.values())
 
     def update(self, update: Json, *, is_asking: bool = False) -> None:
-        """Raises CallRefused."""
+        """Raises ToolRefused."""
         name, status = text(update.get("toolCallId"))[:200], update.get("status")
         call = self._open.setdefault(name, _Call())
         self._open_chars -= call.size
@@ -109,7 +105,7 @@ class Calls:
                 "tool_result" if status == "completed" else "tool_error", printed or call.result, call.name
             )
         if refusal := self._refusal(call, has_failed=status == "failed"):
-            raise CallRefused(refusal)
+            raise ToolRefused(refusal)
 
     def drop_open(self) -> None:
         for call in self._open.values():
@@ -137,8 +133,8 @@ class Calls:
         paths = call.paths or (_QUOTED_PATH.findall(call.result[:5000])[:1] if has_failed else [])
         write, places = call.kind in _WRITING, [self._place(path) for path in paths if is_storable(path)]
         for place in places:
-            if not (reach.may_write(place) if write else reach.may_read(place)):
-                return Refusal("write" if write else "read", place, reach.allowance(place, write=write))
+            if refusal := refusal_of(place, reach, write=write):
+                return refusal
         deletions = witness.refusals if call.kind == "delete" or (write and has_failed) else ()
         return next((each for each in deletions if each.kind == "delete" and each.target in places), None)
 

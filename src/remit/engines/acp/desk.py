@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any
 
-from remit.engines.acp.wire import Json, encoded, parsed, table, text
+from remit.engines.acp.wire import encoded, parsed
 from remit.engines.arguments import Arguments
-from remit.engines.gateway.apis import Refused
-from remit.engines.gateway.client import Client, Room
+from remit.engines.gateway.client import Client, Refused, Room
+from remit.engines.loose_json import Json, table, text
 from remit.engines.reporting import Finish, Question
 from remit.model.limits import MIB
 from remit.sandbox.variables import LOOPBACK

@@ -5,14 +5,15 @@ import shutil
 import time
 from collections.abc import Callable
 
-from remit.engines.acp.calls import CallRefused, Calls
+from remit.engines.acp.calls import Calls
 from remit.engines.acp.desk import Desk, Errand
-from remit.engines.acp.scribe import Scribe
-from remit.engines.acp.wire import Json, Nonsense, Wire, table, tables, text
+from remit.engines.acp.wire import Nonsense, Wire
 from remit.engines.arguments import Misfit
 from remit.engines.briefing import REMINDER
+from remit.engines.loose_json import Json, table, tables, text
 from remit.engines.port import Site
-from remit.engines.reporting import NO_MORE_QUESTIONS, Finish, Question
+from remit.engines.reporting import NO_MORE_QUESTIONS, Finish, Question, ToolRefused, no_result
+from remit.engines.scribe import Scribe
 from remit.model.agents import AgentProgram
 from remit.model.limits import QUESTIONS
 from remit.model.outcome import AttemptEnded, Reason
@@ -102,7 +103,7 @@ class Dialogue:
         elif ended.get("stopReason") == "refusal":
             raise AttemptEnded(Reason.MODEL, "The model refused to go on.")
         elif self._was_reminded:
-            raise AttemptEnded(Reason.NO_RESULT, "The agent stopped without calling finish, even after a reminder.")
+            raise no_result()
         else:
             self._was_reminded = True
             self._prompt(REMINDER)
@@ -148,7 +149,7 @@ class Dialogue:
 
         try:
             self.calls.update(table(params.get("toolCall")), is_asking=True)
-        except CallRefused:
+        except ToolRefused:
             answer("reject_once")
             raise
         answer("allow_once", "allow_always")

@@ -1,10 +1,10 @@
 """The loopback addresses at which an agent reaches what Remit serves to it."""
 
+import select
 import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from remit.sandbox.variables import LOOPBACK
 
@@ -20,7 +20,7 @@ class Doors:
         self._listens = listen
         self._sockets: list[socket.socket] = []
         self._threads: list[threading.Thread] = []
-        self._is_closed = False
+        self._closed, self._closer = socket.socketpair()
 
     def open(self, serve: Callable[[socket.socket], None]) -> int:
         """The port."""
@@ -30,23 +30,24 @@ class Doors:
         self.services[port] = serve
         if self._listens:
             door.listen()
+            door.setblocking(False)
             self._threads.append(threading.Thread(target=self._admit, args=(door, serve), name="door", daemon=True))
             self._threads[-1].start()
         return port
 
     def close(self) -> None:
-        self._is_closed = True
-        for door in self._sockets:
-            with suppress(OSError):
-                door.shutdown(socket.SHUT_RDWR)  # which wakes the thread that waits on it
+        self._closer.send(b"!")  # on macOS, shutting a listening socket down would not wake its thread
         for thread in self._threads:
             thread.join()
-        for door in self._sockets:
-            door.close()
+        for each in (*self._sockets, self._closed, self._closer):
+            each.close()
 
     def _admit(self, door: socket.socket, serve: Callable[[socket.socket], None]) -> None:
-        while not self._is_closed:
+        poll = select.poll()
+        for each in (door, self._closed):
+            poll.register(each, select.POLLIN)
+        while self._closed.fileno() not in dict(poll.poll()):
             try:
                 serve(door.accept()[0])
-            except OSError:  # closed, or out of descriptors for the moment
-                time.sleep(0 if self._is_closed else 0.1)
+            except OSError:  # the caller has gone, or descriptors have run out for the moment
+                time.sleep(0.1)

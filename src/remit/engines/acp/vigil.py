@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 
-from remit.engines.acp.scribe import Scribe
 from remit.engines.acp.wire import Nonsense
 from remit.engines.gateway import Gateway
+from remit.engines.scribe import Scribe
 from remit.model.outcome import AttemptEnded, Reason
 
 START_SECONDS = 120

@@ -9,14 +9,11 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
 
+from remit.engines.loose_json import Json, has_too_many_values
 from remit.model.limits import MIB
 
-Json = dict[str, Any]
-
 LINE_BYTES = 32 * MIB
-_LINE_VALUES = 1_000_000  # a small JSON value takes far more memory than text
 _UNSENT_BYTES = 8 * MIB
 _PIPE_BYTES = MIB
 _STRAY_LINES = 100
@@ -26,21 +23,9 @@ class Nonsense(Exception):
     """What the agent did that the protocol has no place for, as the end of a sentence."""
 
 
-def table(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def tables(value: object) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
 def parsed(line: bytes | bytearray) -> Json | None:
     with suppress(ValueError, RecursionError):
-        if sum(map(line.count, (b",", b"[", b"{"))) <= _LINE_VALUES and isinstance(message := json.loads(line), dict):
+        if not has_too_many_values(line) and isinstance(message := json.loads(line), dict):
             return message
     return None
 

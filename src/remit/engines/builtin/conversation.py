@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -22,15 +21,16 @@ from remit.engines.builtin.line import Line
 from remit.engines.builtin.meter import Meter
 from remit.engines.builtin.toolbox import Toolbox
 from remit.engines.builtin.turn import Hands, Turn
-from remit.engines.builtin.workbench import ToolRefused, Workbench
+from remit.engines.builtin.workbench import Workbench
+from remit.engines.loose_json import with_each_text
 from remit.engines.meter import ESTIMATED
 from remit.engines.port import Site
-from remit.engines.reporting import Finish, finished, refused
+from remit.engines.reporting import Finish, ToolRefused, finished, no_result, refused
+from remit.engines.scribe import Scribe
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
 from remit.model.text import storable
-from remit.runfiles.transcript import Kind
 
 _MALFORMED_REPLIES = 3  # this many in a row count as stopping without `finish`
 
@@ -43,6 +43,7 @@ class Conversation:
         self._site = site
         self._endpoint = endpoint
         self._mask = request.mask
+        self._scribe = Scribe(site.transcript, request.mask)
         self._meter = Meter(endpoint, work.budget, request.spent or Usage())
         self._instructions = storable(briefing.instructions(request, site.environment))
         self._prompt = briefing.prompt(work.prompt, request, site.input)
@@ -60,7 +61,7 @@ class Conversation:
         except AttemptEnded as ended:
             outcome = Outcome(ended.reason, ended.detail and self._mask(ended.detail))
         if outcome.detail:
-            self._record("note", outcome.detail)
+            self._scribe.add("note", outcome.detail)
         return replace(outcome, usage=self._meter.total)
 
     @contextmanager
@@ -75,7 +76,7 @@ class Conversation:
             yield Toolbox(granted.tools or (), servers)
 
     def _talk(self, toolbox: Toolbox) -> Finish:
-        hands = Hands(toolbox, Workbench(self._site, self._request), self._mask, self._record)
+        hands = Hands(toolbox, Workbench(self._site, self._request), self._scribe)
         self._meter.sending(self._instructions)
         for tool in toolbox.definitions:
             self._meter.sending(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
@@ -104,9 +105,9 @@ class Conversation:
         self._meter.count(response)
         self._site.record_usage(self._meter.total)
         if self._meter.estimated and not estimated_before:
-            self._record("note", ESTIMATED)
+            self._scribe.add("note", ESTIMATED)
         if said := (response.text or "").strip():
-            self._record("message", said)
+            self._scribe.add("message", said)
         if said or response.tool_calls:  # providers reject a conversation that holds an empty reply
             self._messages.append(replace(response, parts=[_sendable(part) for part in response.parts]))
 
@@ -116,7 +117,7 @@ class Conversation:
         self._messages.append(ModelRequest(parts, instructions=self._instructions))
 
     def _say(self, text: str) -> UserPromptPart:
-        self._record("prompt", text)
+        self._scribe.add("prompt", text)
         return UserPromptPart(self._mask(text))
 
     def _remind_if_stalled(self, turn: Turn) -> list[UserPromptPart]:
@@ -127,8 +128,7 @@ class Conversation:
         if turn.results and self._malformed_replies < _MALFORMED_REPLIES:
             return []
         if self._reminded:
-            what = "kept sending malformed tool calls" if turn.results else "stopped without calling finish"
-            raise AttemptEnded(Reason.NO_RESULT, f"The agent {what}, even after a reminder.")
+            raise no_result("kept sending malformed tool calls") if turn.results else no_result()
         self._reminded = True
         return [self._say(briefing.REMINDER)]
 
@@ -136,23 +136,12 @@ class Conversation:
         if stop := self._meter.stop():
             raise stop
 
-    def _record(self, kind: Kind, text: str, tool: str | None = None) -> None:
-        self._site.transcript.add(kind, self._mask(text), tool)
-
 
 def _sendable(part: ModelResponsePart) -> ModelResponsePart:
     """The part without lone surrogates, which JSON can bring in and no SDK can send back."""
     if isinstance(part, TextPart | ThinkingPart):
         return replace(part, content=storable(part.content))
     if isinstance(part, ToolCallPart):
-        call: ToolCallPart = part
-        return replace(call, tool_name=storable(call.tool_name), args=_storable_json(call.args))
+        call: ToolCallPart = part  # its subclasses each have a fixed name
+        return replace(call, tool_name=storable(call.tool_name), args=with_each_text(call.args, storable))
     return part
-
-
-def _storable_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {storable(name): _storable_json(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_storable_json(item) for item in value]
-    return storable(value) if isinstance(value, str) else value

@@ -2,9 +2,10 @@
 
 from pydantic import Field
 
-from remit.engines.builtin.arguments import Tool
 from remit.engines.builtin.download import BODY_BYTES, Download, download
-from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, ToolRefused, Workbench
+from remit.engines.builtin.tool import Tool
+from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench
+from remit.engines.reporting import ToolRefused
 from remit.engines.waiting import end_if_stopped, in_background, wait_for_any
 from remit.model.hosts import ANY
 from remit.model.limits import MIB

@@ -12,11 +12,11 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from remit.engines.builtin.failures import model_failure
+from remit.engines.builtin.faults import model_failure
 from remit.engines.builtin.providers import build_model, request_settings
+from remit.engines.faults import unusable
 from remit.engines.waiting import end_if_stopped
 from remit.model.durations import LONGEST
-from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint
 from remit.sandbox.watch import Watch
 
@@ -33,8 +33,8 @@ class Line:
         self._rejected_limit: int | None = None
         try:
             self._model = build_model(endpoint)
-        except (ValueError, OSError, ImportError) as error:  # a bad key, address, certificate file or proxy
-            raise AttemptEnded(Reason.MODEL, f"The provider {endpoint.provider} cannot be used: {error}.") from error
+        except (ValueError, OSError, ImportError) as error:
+            raise unusable(endpoint, error) from error
 
     def __enter__(self) -> Self:
         # Not asyncio.Runner: on closing it waits for threads, and one may be stuck looking up a name.

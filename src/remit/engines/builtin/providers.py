@@ -5,20 +5,18 @@ from urllib.parse import urlsplit
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
+from remit.engines.keys import key_of
+from remit.engines.meter import LONGEST_REPLY
 from remit.model.request import Endpoint
 
 _NO_KEY = "no-key"  # given none, an SDK would look for some other provider's key in the environment
 _RETRIES = 2
 _ANTHROPIC_REPLY_TOKENS = 21_000  # its API needs a limit, and this is the most that it advises without streaming
-_LONGEST_REPLY_TOKENS = 128_000  # no model writes more, so a higher limit says nothing
 
 
 def build_model(endpoint: Endpoint) -> Model:
-    key = (endpoint.key or "").strip() or _NO_KEY
-    if not (key.isascii() and key.isprintable()):
-        raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")
     builders = {"anthropic": _anthropic, "google": _google, "openai-responses": _responses, "openai-chat": _chat}
-    return builders[endpoint.api](endpoint, key)
+    return builders[endpoint.api](endpoint, key_of(endpoint) or _NO_KEY)
 
 
 def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | None) -> ModelSettings:
@@ -29,7 +27,7 @@ def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | 
         settings["max_tokens"] = min(reply_tokens or _ANTHROPIC_REPLY_TOKENS, _ANTHROPIC_REPLY_TOKENS)
         # Every turn resends the conversation. Other makers cache it unasked, and imitators may not know the field.
         settings["cache"] = endpoint.provider == "anthropic"
-    elif reply_tokens is not None and reply_tokens < _LONGEST_REPLY_TOKENS:
+    elif reply_tokens is not None and reply_tokens < LONGEST_REPLY:  # a higher limit says nothing
         settings["max_tokens"] = reply_tokens
     return settings
 

@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
-from remit.engines.builtin.arguments import PathText, ProgramArgument, Tool
-from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench, as_text
+from remit.engines.builtin.output import as_text
+from remit.engines.builtin.tool import PathText, ProgramArgument, Tool
+from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench
 
 _ONE_TOO_MANY = str(RESULT_BYTES + 1)  # the extra byte shows that there is more
 _FURTHEST = 2**53

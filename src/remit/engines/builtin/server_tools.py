@@ -10,7 +10,9 @@ from typing import Any
 from mcp_types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
 from pydantic_ai.tools import ToolDefinition
 
-from remit.engines.builtin.workbench import RESULT_BYTES, Output, ToolError, Workbench, as_text
+from remit.engines.builtin.output import Output, as_text
+from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench
+from remit.engines.loose_json import with_each_text
 from remit.engines.servers.connection import CallFailed, Connection, ServerGone, connected
 from remit.engines.waiting import end_if_stopped
 from remit.model.masking import Mask
@@ -96,17 +98,9 @@ def _define(tool: ServerTool, schema: dict[str, Any], mask: Mask) -> ToolDefinit
     return ToolDefinition(
         name=_safe_name(tool.name),
         description=f"{tool.name}: {mask(tool.description)}",  # a prompt would call it by this name
-        parameters_json_schema={"properties": {}, **_masked(schema, mask)},
+        parameters_json_schema={"properties": {}, **with_each_text(schema, mask)},
         strict=False,
     )
-
-
-def _masked(value: Any, mask: Mask) -> Any:
-    if isinstance(value, dict):
-        return {mask(name): _masked(item, mask) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, mask) for item in value]
-    return mask(value) if isinstance(value, str) else value
 
 
 def _text_of(result: CallToolResult) -> str:

@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
-from remit.engines.builtin.arguments import ProgramArgument, Tool
-from remit.engines.builtin.workbench import ToolError, Workbench, as_text
+from remit.engines.builtin.output import as_text
+from remit.engines.builtin.tool import ProgramArgument, Tool
+from remit.engines.builtin.workbench import ToolError, Workbench
 from remit.model.refusals import in_words
 
 _LONGEST_SECONDS = 7 * 24 * 3600

@@ -8,14 +8,14 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.arguments import Misfit
-from remit.engines.builtin.arguments import Tool
 from remit.engines.builtin.ask import Ask
 from remit.engines.builtin.fetch import Fetch
 from remit.engines.builtin.reading import ListFiles, ReadFile, Search
 from remit.engines.builtin.shell import Shell
-from remit.engines.builtin.workbench import ToolError, ToolRefused
+from remit.engines.builtin.tool import Tool
+from remit.engines.builtin.workbench import ToolError
 from remit.engines.builtin.writing import EditFile, WriteFile
-from remit.engines.reporting import Finish
+from remit.engines.reporting import Finish, ToolRefused
 from remit.model.errors import BadInput
 from remit.model.outcome import Refusal
 from remit.model.permissions import parse_tool

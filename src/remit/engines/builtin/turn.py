@@ -2,22 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
 from remit.engines.builtin.toolbox import MalformedCall, Toolbox
 from remit.engines.builtin.workbench import ToolError, Workbench
 from remit.engines.reporting import Finish
-from remit.model.masking import Mask
+from remit.engines.scribe import Scribe
 from remit.model.text import storable
-from remit.runfiles.transcript import Kind
-
-_NAME_CHARS = 200
-
-
-class Recorder(Protocol):
-    def __call__(self, kind: Kind, text: str, tool: str | None = None) -> None: ...
 
 
 @dataclass
@@ -34,16 +26,15 @@ class Turn:
 class Hands:
     toolbox: Toolbox
     bench: Workbench
-    mask: Mask
-    record: Recorder
+    scribe: Scribe
 
     def carry_out(self, response: ModelResponse) -> Turn:
         turn, calls = Turn(), response.tool_calls
         unfinished = calls[-1] if calls and response.finish_reason == "length" else None
         # `finish` goes last wherever it stood, so that it cannot get ahead of a refusal or an error.
         for call in sorted(calls, key=lambda call: call.tool_name == "finish"):
-            name = self.mask(self.toolbox.name_of(call))[:_NAME_CHARS]
-            self.record("tool_call", _shown(call), name)
+            name = self.toolbox.name_of(call)
+            self.scribe.add("tool_call", _shown(call), name)
             try:
                 text, worked = self._use(call, turn, cut_off=call is unfinished), True
             except ToolError as error:
@@ -51,11 +42,11 @@ class Hands:
                 turn.failed += 1
                 turn.malformed += isinstance(error, MalformedCall)
             if not (worked and call.tool_name == "finish"):
-                self.record("tool_result" if worked else "tool_error", text, name)
+                self.scribe.add("tool_result" if worked else "tool_error", text, name)
             turn.results.append(
                 ToolReturnPart(
                     storable(call.tool_name),
-                    self.mask(text),
+                    self.scribe.masked(text),
                     call.tool_call_id,
                     outcome="success" if worked else "failed",
                 )
@@ -70,7 +61,7 @@ class Hands:
             return tool.use(self.bench)
         if turn.failed and tool.outcome != "failure":
             raise ToolError("Not accepted: another call in the same reply failed. Read its error, then finish.")
-        if turn.finish is None or tool.outcome == "failure":
+        if tool.prevails_over(turn.finish):
             turn.finish = tool
         return "Finished."
 

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
 
+from remit.engines.builtin.output import Output, as_text
 from remit.engines.port import Site
+from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, refusal_of
 from remit.engines.waiting import end_if_stopped
-from remit.model.limits import KIB
-from remit.model.masking import Mask
+from remit.model.limits import KIB, QUESTIONS
 from remit.model.outcome import Refusal
 from remit.model.request import Request
 from remit.sandbox.paths import parents
@@ -31,64 +31,22 @@ class ToolError(Exception):
     """The call did not work. The model is told, and can try something else."""
 
 
-class ToolRefused(Exception):
-    """The grant does not allow the call, which ends the attempt."""
-
-    def __init__(self, refusal: Refusal) -> None:
-        super().__init__(refusal.target)
-        self.refusal = refusal
-
-
-@dataclass
-class Output:
-    """The start and the end of what a program printed, in bounded memory."""
-
-    keep: int
-    mask: Mask
-    head: bytearray = field(default_factory=bytearray)
-    tail: bytearray = field(default_factory=bytearray)
-    size: int = 0
-    code: int | None = None
-    timed_out: bool = False
-
-    def add(self, chunk: bytes) -> None:
-        room = self.keep // 2 - len(self.head)
-        self.head += chunk[:room]
-        self.tail += chunk[room:]
-        del self.tail[: -(self.keep // 2)]
-        self.size += len(chunk)
-
-    @property
-    def data(self) -> bytes:
-        left_out = self.size - len(self.head) - len(self.tail)
-        if not left_out:
-            return bytes(self.head + self.tail)
-        head = self.mask.excerpt(bytes(self.head), cut_after=True)
-        tail = self.mask.excerpt(bytes(self.tail), cut_before=True)
-        return head + f"\n[{left_out:,} bytes are left out here.]\n".encode() + tail
-
-
-def as_text(data: bytes) -> str:
-    return data.decode(errors="replace").replace("\0", "\ufffd")
-
-
 class Workbench:
     def __init__(self, site: Site, request: Request) -> None:
         self._site = site
         self.request = request
         self.watch = site.watch
-        self.questions_asked = 0
+        self._questions = 0
         self._own_folders = tuple(f"{site.environment[name]}/" for name in ("TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES"))
         self.workspace = request.definition.workspace
 
     def locate(self, path: str, *, write: bool = False) -> str:
-        """The absolute path, if the grant covers it. This check only explains: the sandbox is what enforces."""
+        """The absolute path, if the grant covers it."""
         first, slash, rest = path.partition("/")
         folder = self._site.environment.get(_FOLDER_VARIABLES.get(first, ""), first)
         place = os.path.realpath(os.path.join(self.workspace, folder + slash + rest))
-        reach = self._site.reach
-        if reach and not (reach.may_write(place) if write else reach.may_read(place)):
-            raise ToolRefused(Refusal("write" if write else "read", place, reach.allowance(place, write=write)))
+        if self._site.reach and (refusal := refusal_of(place, self._site.reach, write=write)):
+            raise ToolRefused(refusal)
         return place
 
     def keep(self, place: str) -> None:
@@ -111,8 +69,10 @@ class Workbench:
         return self._site.witness.refusals if self._site.witness else ()
 
     def ask(self, question: str) -> str:
+        if self._questions >= QUESTIONS:
+            raise ToolError(NO_MORE_QUESTIONS)
         end_if_stopped(self.watch)
-        self.questions_asked += 1
+        self._questions += 1
         return self._site.ask(question)
 
     def may_write(self, place: str) -> bool:
@@ -121,11 +81,11 @@ class Workbench:
     def run(
         self, argv: Sequence[str], *, stdin: bytes = b"", limit: float | None = None, keep: int = RESULT_BYTES
     ) -> Output:
-        end_if_stopped(self._site.watch)
+        end_if_stopped(self.watch)
         output = Output(keep, self.request.mask)
         ended = self._site.run(argv, output.add, stdin=stdin, limit=limit)
         if ended.stop:
-            end_if_stopped(self._site.watch)
+            end_if_stopped(self.watch)
         output.code, output.timed_out = ended.code, ended.stop is not None
         return output
 

@@ -5,7 +5,7 @@ import secrets
 
 from pydantic import Field
 
-from remit.engines.builtin.arguments import PathText, Tool
+from remit.engines.builtin.tool import PathText, Tool
 from remit.engines.builtin.workbench import ToolError, Workbench
 from remit.model.limits import KIB, MIB
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import unquote
 
+from remit.engines.keys import key_of
+from remit.engines.loose_json import Json
 from remit.model.request import Endpoint
-
-Json = dict[str, Any]
 
 _SERVICES = {
     "anthropic": "https://api.anthropic.com",
@@ -23,7 +22,6 @@ _ROUTES = {  # below the base address, and whether each is paid for
 }
 _GOOGLE_ROUTE = re.compile(r"/(v1|v1beta|v1alpha)/models/(.+):(generateContent|streamGenerateContent|countTokens)")
 _MODELS_ROUTE = re.compile(r"/(?:v1|v1beta|v1alpha)/models(?:/(.+))?")
-_CLAUDE_LOGIN = "sk-ant-oat"
 _ERROR_NAMES = {  # the type for Anthropic and OpenAI, and Google's status
     401: ("authentication_error", "UNAUTHENTICATED"),
     403: ("permission_error", "PERMISSION_DENIED"),
@@ -31,14 +29,6 @@ _ERROR_NAMES = {  # the type for Anthropic and OpenAI, and Google's status
     502: ("api_error", "UNAVAILABLE"),
     503: ("overloaded_error", "UNAVAILABLE"),
 }
-
-
-class Refused(Exception):
-    """Ends a request, with an error of the gateway's own."""
-
-    def __init__(self, status: int, why: str) -> None:
-        super().__init__(why)
-        self.status = status
 
 
 @dataclass(frozen=True)
@@ -70,12 +60,8 @@ def route(api: str, path: str) -> Route | None:
 
 
 def key_header(endpoint: Endpoint) -> dict[str, str]:
-    if not (key := (endpoint.key or "").strip()):
+    if not (key := key_of(endpoint)):
         return {}
-    if not (key.isascii() and key.isprintable()):
-        raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")
-    if key.startswith(_CLAUDE_LOGIN):  # Anthropic's terms let no other program keep one or pass it on
-        raise ValueError(f"{endpoint.key_variable} holds a Claude subscription's token, and must hold an API key")
     name = {"anthropic": "x-api-key", "google": "x-goog-api-key"}.get(endpoint.api)
     return {name: key} if name else {"authorization": f"Bearer {key}"}
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from remit.engines.gateway import apis
-from remit.engines.gateway.apis import Json, Refused, Route
-from remit.engines.gateway.client import Asked
+from remit.engines.gateway.apis import Route
+from remit.engines.gateway.client import Asked, Refused
 from remit.engines.gateway.vetting import Vetting, parse
+from remit.engines.loose_json import Json
 
 # Nothing that names a key, an account, a project or another address.
 _HEADERS = ("accept", "anthropic-beta", "anthropic-version", "openai-beta", "originator", "session-id", "session_id")

@@ -12,11 +12,19 @@ from http import HTTPStatus
 import h11
 
 from remit.engines.gateway import limits
-from remit.engines.gateway.apis import Refused
+from remit.model.limits import MIB
 
 _READ_BYTES = 256 * 1024
 _LINGER_SECONDS = 2
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
+
+
+class Refused(Exception):
+    """Ends a request, with an error of Remit's own."""
+
+    def __init__(self, status: int, why: str) -> None:
+        super().__init__(why)
+        self.status = status
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ class Client:
         body = bytearray()
         while isinstance(piece := self._next(_READ_BYTES), h11.Data):
             if len(body) + len(piece.data) > limits.BODY_BYTES:
-                raise Refused(413, f"its body is larger than {limits.BODY_BYTES // limits.MIB} MiB")
+                raise Refused(413, f"its body is larger than {limits.BODY_BYTES // MIB} MiB")
             self._room.take(len(piece.data))
             self._held += len(piece.data)
             body += piece.data

@@ -7,15 +7,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from remit.engines.faults import unusable
 from remit.engines.gateway import apis, checks, limits
-from remit.engines.gateway.apis import Json, Refused
-from remit.engines.gateway.client import Asked, Client, Room
+from remit.engines.gateway.client import Asked, Client, Refused, Room
 from remit.engines.gateway.ledger import Ledger
 from remit.engines.gateway.notes import Notes
 from remit.engines.gateway.vetting import Vetting, encode
+from remit.engines.loose_json import Json
 from remit.model.definition import Budget
 from remit.model.masking import Mask
-from remit.model.outcome import AttemptEnded, Reason, Usage
+from remit.model.outcome import AttemptEnded, Usage
 from remit.model.request import Endpoint
 
 if TYPE_CHECKING:
@@ -35,8 +36,7 @@ class Gateway:
         self.key = f"remit-{secrets.token_hex(24)}"
         self._endpoint = endpoint
         self._models = tuple(dict.fromkeys((endpoint.model, *helper_models)))
-        self._mask = Mask(endpoint.hidden)
-        self._notes = Notes(self._mask)
+        self._notes = Notes(Mask(endpoint.hidden))
         self._vet = Vetting(endpoint.api, self._notes.add)
         self._ledger = Ledger(endpoint, budget, earlier_usage, self._notes, on_usage)
         self._room = Room()
@@ -51,6 +51,9 @@ class Gateway:
     @property
     def total(self) -> Usage:
         return self._ledger.total
+
+    def excess(self) -> str | None:
+        return self._ledger.excess()
 
     @property
     def stopped(self) -> AttemptEnded | None:
@@ -96,8 +99,7 @@ class Gateway:
         try:
             self._relay = Relay(self._endpoint, self._ledger)
         except ValueError as error:
-            detail = f"The provider {self._endpoint.provider} cannot be used: {error}."
-            self._unusable = AttemptEnded(Reason.MODEL, self._mask(detail))
+            self._unusable = unusable(self._endpoint, error)
         _ = self.total  # the prices
 
     def _attend(self, client: Client) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from remit.engines.gateway import limits
-from remit.engines.gateway.apis import Refused
+from remit.engines.gateway.client import Refused
 from remit.engines.gateway.notes import Notes
 from remit.engines.gateway.reading import Reading
 from remit.engines.meter import ESTIMATED, LONGEST_REPLY, Meter, tokens_in
@@ -59,6 +59,10 @@ class Ledger:
     def total(self) -> Usage:
         with self._changed:
             return self._meter.total
+
+    def excess(self) -> str | None:
+        with self._changed:
+            return self._meter.excess()
 
     def admit(self, entry: Entry, is_wanted: Callable[[], bool], limit_reply: Callable[[int], int | None]) -> None:
         """Wait until the budget would hold even if all that are under way ran to their limits.

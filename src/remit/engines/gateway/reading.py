@@ -5,8 +5,9 @@ import re
 from typing import Any
 
 from remit.engines.gateway import limits
-from remit.engines.gateway.apis import Json
+from remit.engines.loose_json import Json, table, tables
 from remit.engines.prices import Tokens
+from remit.model.limits import MIB
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
@@ -42,7 +43,7 @@ class Reading:
                 self._take_event(data)
         self._line += rest
         if len(self._line) + len(self._data) > limits.REPLY_BYTES:
-            raise ValueError(f"an event is longer than {limits.REPLY_BYTES // limits.MIB} MiB")
+            raise ValueError(f"an event is longer than {limits.REPLY_BYTES // MIB} MiB")
 
     def add_whole(self, data: bytes) -> None:
         """A reply that was not streamed. Google's may be a list of what would have been events."""
@@ -71,28 +72,25 @@ class Reading:
             self._take(event)
 
     def _take(self, event: Json) -> None:
-        inner = _object(event, "message") or _object(event, "response") or event
-        usage = _object(inner, "usage") or _object(inner, "usageMetadata")
+        inner = table(event.get("message")) or table(event.get("response")) or event
+        usage = table(inner.get("usage")) or table(inner.get("usageMetadata"))
         # Each count is a running total. A new object, since the thread that closes the gateway may be reading.
         self._usage = self._usage | {name: value for name, value in usage.items() if value}
         self.written += sum(_size(event.get(name)) for name in _WRITTEN)
         if inner.get("error") or event.get("type") == "error":
             self.error = inner
-        choices = event.get("choices") or event.get("candidates")
-        choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
-        is_blocked = _object(event, "promptFeedback").get("blockReason")
+        choice = next(iter(tables(event.get("choices") or event.get("candidates"))), {})
+        is_blocked = table(event.get("promptFeedback")).get("blockReason")
         self.is_over |= event.get("type") in _LAST_EVENTS or self.error is not None
         self.is_whole |= bool(self.is_over or is_blocked or choice.get("finish_reason") or choice.get("finishReason"))
 
 
 def _anthropic(usage: Json) -> Tokens:
     # A compaction is paid for, and is only among the iterations.
-    iterations = usage.get("iterations")
-    extra = iterations if isinstance(iterations, list) else []
-    parts = [usage, *(each for each in extra if isinstance(each, dict) and each.get("type") == "compaction")]
+    parts = [usage, *(each for each in tables(usage.get("iterations")) if each.get("type") == "compaction")]
     names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
     fresh, output, read, written = (sum(_count(part, name) for part in parts) for name in names)
-    for_an_hour = sum(_count(_object(part, "cache_creation"), "ephemeral_1h_input_tokens") for part in parts)
+    for_an_hour = sum(_count(table(part.get("cache_creation")), "ephemeral_1h_input_tokens") for part in parts)
     return Tokens(fresh + read + written, output, read, written, for_an_hour)
 
 
@@ -101,7 +99,7 @@ def _openai(usage: Json) -> Tokens:
     made = _count(usage, "completion_tokens") or _count(usage, "output_tokens")
     if given:  # some servers have reasoning only in the total
         made = max(made, _count(usage, "total_tokens") - given)
-    details = _object(usage, "prompt_tokens_details") or _object(usage, "input_tokens_details")
+    details = table(usage.get("prompt_tokens_details")) or table(usage.get("input_tokens_details"))
     return Tokens(given, made, _count(details, "cached_tokens"), _count(details, "cache_write_tokens"))
 
 
@@ -111,10 +109,6 @@ def _google(usage: Json) -> Tokens:
         output=_count(usage, "candidatesTokenCount") + _count(usage, "thoughtsTokenCount"),
         cache_read=_count(usage, "cachedContentTokenCount"),
     )
-
-
-def _object(holder: Json, name: str) -> Json:
-    return value if isinstance(value := holder.get(name), dict) else {}
 
 
 def _count(holder: Json, name: str) -> int:

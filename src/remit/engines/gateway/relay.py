@@ -13,11 +13,12 @@ from remit.engines.gateway import limits
 from remit.engines.gateway.apis import error_body
 from remit.engines.gateway.checks import Outgoing
 from remit.engines.gateway.client import Client
-from remit.engines.gateway.errors import fault_of
+from remit.engines.gateway.faults import fault_of
 from remit.engines.gateway.ledger import Entry, Ledger
 from remit.engines.gateway.reading import Reading
 from remit.engines.gateway.upstream import Line, Upstream
 from remit.engines.gateway.vetting import encode, limit_reply
+from remit.model.limits import MIB
 from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded
 from remit.model.request import Endpoint
@@ -161,7 +162,7 @@ def _whole(reply: httpx2.Response) -> bytes:
     for chunk in reply.iter_bytes():
         data += chunk
         if len(data) > limits.REPLY_BYTES:
-            raise _Failed(Fault.MISFIT, f"it is longer than {limits.REPLY_BYTES // limits.MIB} MiB")
+            raise _Failed(Fault.MISFIT, f"it is longer than {limits.REPLY_BYTES // MIB} MiB")
     return bytes(data)
 
 

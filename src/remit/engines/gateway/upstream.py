@@ -1,51 +1,35 @@
 """Connections to the provider, which are kept for the next request and can be cut from another thread."""
 
-import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
 
 import httpx2
 
 from remit.engines.gateway import apis, limits
+from remit.engines.tether import Tether
 from remit.model.request import Endpoint
 
 
-class Line:
+class Line(Tether):
     """A client with one connection, so that it is known which socket a request is on."""
 
     def __init__(self, address: str, key_header: Mapping[str, str], trust: ssl.SSLContext) -> None:
-        timeout = httpx2.Timeout(limits.SILENT_SECONDS, connect=limits.CONNECT_SECONDS)
+        super().__init__()
+        timeout = httpx2.Timeout(None, connect=limits.CONNECT_SECONDS)  # a model may think until the attempt ends
         kept = httpx2.Limits(max_connections=1, keepalive_expiry=60)  # the default is shorter than many a tool call
         self._address = httpx2.URL(address)
         self._http = httpx2.Client(headers=key_header, verify=trust, timeout=timeout, limits=kept)
-        self._socket: socket.socket | None = None
-        self.is_cut = False
 
     @contextmanager
     def post(
         self, path: str, query: Mapping[str, str], headers: Mapping[str, str], body: bytes, sending: Callable[[], None]
     ) -> Iterator[httpx2.Response]:
-        def trace(event: str, details: dict[str, Any]) -> None:
-            if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-                self._socket = details["return_value"].get_extra_info("socket")
-            elif event.endswith("send_request_headers.started"):
-                if self.is_cut:
-                    raise ConnectionAbortedError
-                if details["request"].method != b"CONNECT":
-                    sending()
-
         url = self._address.copy_with(path=self._address.path.rstrip("/") + path).copy_merge_params(query)
-        with self._http.stream("POST", url, headers=headers, content=body, extensions={"trace": trace}) as response:
+        extensions = self.extensions(sending)
+        with self._http.stream("POST", url, headers=headers, content=body, extensions=extensions) as response:
             yield response
-
-    def cut(self) -> None:
-        self.is_cut = True
-        if self._socket:
-            with suppress(OSError):  # not TLS's own method, which takes away what the reading thread is using
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._http.close()

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from remit.engines.gateway import limits
-from remit.engines.gateway.apis import Json, Refused
+from remit.engines.gateway.client import Refused
+from remit.engines.loose_json import MOST_VALUES, Json, has_too_many_values
 
 _SHARED = "model stream temperature top_p tools tool_choice metadata"
 _OPENAI = (
@@ -38,10 +39,13 @@ _ANTHROPIC_TOOLS = re.compile(r"custom|(bash|text_editor|computer|memory|tool_se
 _OPENAI_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch", "tool_search")
 _ADDRESS = re.compile(r"\s*[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
+_REFERS_TO_STORED = "it refers to something that is stored with the provider"
+_PROVIDERS_TOOLS = "the provider's own tools, such as web search, are not granted"
+
 
 def parse(data: bytes) -> Json:
-    if sum(map(data.count, (b",", b"[", b"{"))) > limits.BODY_VALUES:
-        raise Refused(413, f"its body holds more than {limits.BODY_VALUES:,} values")
+    if has_too_many_values(data):
+        raise Refused(413, f"its body holds more than {MOST_VALUES:,} values")
     try:
         body = json.loads(data)
     except ValueError:
@@ -68,14 +72,14 @@ class Vetting:
             raise Refused(400, "work in the background cannot be metered")
         thread = given.get("thread")
         if any(map(given.get, _STORED)) or (isinstance(thread, dict) and thread.get("type") != "create"):
-            raise Refused(400, "it refers to something that is stored with the provider")
+            raise Refused(400, _REFERS_TO_STORED)
         body = self._only(given, _FIELDS[self._api].__contains__)
         if isinstance(settings := body.get("generationConfig"), dict):
             body["generationConfig"] = self._only(_in_camel_case(settings), lambda name: name not in _DEARER_SETTINGS)
         if body.get("tools"):
             body["tools"] = self._own_tools(body["tools"])
             if not body["tools"]:  # the agent's web search: with no tool, the model would make up the results
-                raise Refused(400, "the provider's own tools, such as web search, are not granted")
+                raise Refused(400, _PROVIDERS_TOOLS)
         self._inspect([body.get(name) for name in _CONVERSATION])
         if self._api == "openai-chat" and body.get("stream"):
             body["stream_options"] = {"include_usage": True}
@@ -117,13 +121,13 @@ class Vetting:
                 self._inspect(item)
         elif isinstance(value, dict):
             if value.get("type") == "item_reference" or ("id" in value and value.keys() <= {"id", "type"}):
-                raise Refused(400, "it refers to something that is stored with the provider")
+                raise Refused(400, _REFERS_TO_STORED)
             for name, item in value.items():
                 if name == "tools" and item:
                     value[name] = self._own_tools(item)
                 elif name == "definition":
                     if not self._own_tools([item]):
-                        raise Refused(400, "the provider's own tools, such as web search, are not granted")
+                        raise Refused(400, _PROVIDERS_TOOLS)
                 elif isinstance(item, str):
                     _refuse_if_fetched(name, item)
                 elif name not in _OPAQUE:
@@ -133,7 +137,7 @@ class Vetting:
 def _refuse_if_fetched(name: str, text: str) -> None:
     name = name.lower().replace("_", "")
     if name == "fileid":
-        raise Refused(400, "it refers to something that is stored with the provider")
+        raise Refused(400, _REFERS_TO_STORED)
     is_address = name.endswith(("url", "uri")) or (name == "filedata" and _ADDRESS.match(text))
     if is_address and not text.startswith("data:"):
         raise Refused(400, "the provider may not be asked to fetch an address")

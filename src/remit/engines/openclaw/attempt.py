@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from remit.engines import briefing
-from remit.engines.acp.scribe import Scribe
 from remit.engines.arguments import Misfit
 from remit.engines.openclaw import faults
 from remit.engines.openclaw.exchange import Exchange
 from remit.engines.openclaw.replies import Reply
 from remit.engines.port import Site
-from remit.engines.reporting import Finish, finished
+from remit.engines.reporting import Finish, finished, no_result
+from remit.engines.scribe import Scribe
 from remit.engines.waiting import end_if_stopped, in_background, wait_for_any
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
@@ -36,7 +36,7 @@ class Attempt:
         self._request = request
         self._site = site
         self._gateway = request.endpoint
-        self._scribe = Scribe(site.transcript, request.mask, ())
+        self._scribe = Scribe(site.transcript, request.mask)
         name = re.sub(r"[^!-~]", "_", request.task)  # it goes into a header
         self._conversation = f"remit:{name}-{request.run_id}-{request.attempt}"
         self._usage = Usage(cost=None)
@@ -76,7 +76,7 @@ class Attempt:
                 # Work has been done, so this is no fault to retry unasked.
                 return Outcome(Reason.NO_RESULT, f"The agent did not call finish, and got no reminder. {trouble}")
         if not finish:
-            return Outcome(Reason.NO_RESULT, "The agent stopped without calling finish, even after a reminder.")
+            raise no_result()
         return finished(finish, self._scribe.masked, None)
 
     def _turn(self, message: str) -> Reply:
@@ -113,7 +113,7 @@ class Attempt:
         return AttemptEnded(Reason.CANCEL_UNCONFIRMED, detail)
 
     def _finish_in(self, reply: Reply) -> tuple[Finish | None, list[str]]:
-        """And what was wrong with its last call that did not fit. Of several that do, a failure counts."""
+        """And what was wrong with its last call that did not fit."""
         finish, misfits = None, []
         for call in reply.calls:
             self._scribe.add("tool_call", call.arguments, call.name)
@@ -123,7 +123,7 @@ class Attempt:
                 self._scribe.add("tool_error", str(misfit), call.name)
                 misfits = [f"Your call was not accepted. {misfit}"]
             else:
-                finish = given if finish is None or given.outcome == "failure" else finish
+                finish = given if given.prevails_over(finish) else finish
         return finish, misfits
 
 

@@ -4,7 +4,7 @@ import json
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import httpx2
@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from remit.engines.faults import words_in
 from remit.engines.openclaw import faults
 from remit.engines.openclaw.replies import Event, Reply
+from remit.engines.tether import Tether
 from remit.model.limits import KIB
 from remit.model.request import Endpoint
 
@@ -27,8 +28,7 @@ class Exchange:
     def __init__(self, gateway: Endpoint, mask: Callable[[str], str] = str) -> None:
         self._gateway = gateway
         self._mask = mask
-        self._socket: socket.socket | None = None
-        self._has_hung_up = False
+        self._tether = Tether()
         self.was_sent = False
 
     def turn(self, conversation: str, body: Mapping[str, Any], says: Callable[[str], None]) -> Reply:
@@ -57,16 +57,10 @@ class Exchange:
 
     def hang_up(self) -> None:
         """The gateway aborts a turn whose caller has gone. Only our half is closed, to hear it close its own."""
-        self._has_hung_up = True
-        self._shut(socket.SHUT_WR)
+        self._tether.cut(socket.SHUT_WR)
 
     def cut(self) -> None:
-        self._shut(socket.SHUT_RDWR)
-
-    def _shut(self, how: int) -> None:
-        if self._socket:
-            with suppress(OSError):  # not TLS's own method, which takes away what the reading thread is using
-                socket.socket.shutdown(self._socket, how)
+        self._tether.cut()
 
     @contextmanager
     def _post(
@@ -77,28 +71,22 @@ class Exchange:
             raise faults.unusable_token(self._gateway)
         headers = {"authorization": f"Bearer {token}", "content-type": "application/json", **headers}
         timeout = httpx2.Timeout(seconds, connect=seconds or CONNECT_SECONDS)
+        extensions = self._tether.extensions(self._note_sent)
         try:
             # Certificates are slow to load, and a context that has none trusts nobody.
             trust = httpx2.create_ssl_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             # With no proxy from the environment, which would see the token and hide a hang-up.
             with (
                 httpx2.Client(headers={"user-agent": "Remit"}, verify=trust, trust_env=False, timeout=timeout) as http,
-                http.stream(
-                    "POST", url, headers=headers, content=json.dumps(body), extensions={"trace": self._trace}
-                ) as response,
+                http.stream("POST", url, headers=headers, content=json.dumps(body), extensions=extensions) as response,
             ):
                 yield response
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             fault = faults.lost if self.was_sent and body else faults.down
             raise fault(self._gateway, self._mask(str(error))) from error
 
-    def _trace(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self._socket = details["return_value"].get_extra_info("socket")
-        elif event.endswith("send_request_headers.started"):
-            self.was_sent = True
-            if self._has_hung_up:
-                raise ConnectionAbortedError
+    def _note_sent(self) -> None:
+        self.was_sent = True
 
     def _turned_away(self, response: httpx2.Response) -> faults.Trouble:
         try:

@@ -1,10 +1,10 @@
 """The ways in which the gateway fails, each with its reason and its fix."""
 
+from remit.engines.quoting import sentence
 from remit.model.masking import Mask
 from remit.model.outcome import Reason
 from remit.model.request import Endpoint
 
-_QUOTED_CHARS = 300
 _CHECK_URL = "check `url` under [openclaw] in config.toml"
 _OF_THE_MODEL = ("authentication_error", "permission_error", "insufficient_quota", "invalid_request_error")
 
@@ -12,9 +12,8 @@ _OF_THE_MODEL = ("authentication_error", "permission_error", "insufficient_quota
 class Trouble(Exception):
     def __init__(self, reason: Reason, gateway: Endpoint, what: str, fix: str, said: str = "") -> None:
         """`said`: the gateway's own words, in which the task's other secrets are masked already."""
-        said = " ".join(Mask(gateway.hidden)(said).split()).rstrip(".")[:_QUOTED_CHARS]
         self.reason = reason
-        self.detail = f"The OpenClaw gateway at {gateway.url} {what}{said and ': '}{said}."
+        self.detail = sentence(f"The OpenClaw gateway at {gateway.url} {what}", Mask(gateway.hidden)(said))
         self.fix = fix
         super().__init__(self.detail)
 

@@ -11,6 +11,7 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp_types import CallToolResult, Implementation, Tool
 
+from remit.engines.quoting import QUOTED_CHARS, one_line, sentence
 from remit.engines.servers.links import HttpLink, StdioLink
 from remit.engines.waiting import in_background, wait_for_any
 from remit.model.masking import Mask
@@ -23,7 +24,6 @@ DESCRIPTION_CHARS = 10_000
 
 _PARTING_SECONDS = 1.0
 _PAGES = 100
-_QUOTED_CHARS = 300
 
 
 class ServerGone(Exception):
@@ -114,12 +114,9 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         why = self._link.fault or (error and (str(error) or type(error).__name__)) or otherwise
-        sentence = f"The MCP server {self.server.name} cannot be used: {self._one_line(why)[:_QUOTED_CHARS]}."
-        said = self._one_line(self._link.last_words)[-_QUOTED_CHARS:]
-        return ServerGone(f"{sentence} It last said: {said}." if said else sentence)
-
-    def _one_line(self, text: str) -> str:
-        return " ".join(self._mask(text).split()).rstrip(".")
+        detail = sentence(f"The MCP server {self.server.name} cannot be used", self._mask(why))
+        said = one_line(self._mask(self._link.last_words))[-QUOTED_CHARS:]
+        return ServerGone(f"{detail} It last said: {said}." if said else detail)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The base of every tool: a model of its arguments, whose docstring is what the agent reads."""
+"""The base of the built-in tools, and the types of argument that they share."""
 
 from abc import abstractmethod
 from typing import Annotated

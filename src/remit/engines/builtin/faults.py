@@ -1,8 +1,8 @@
-"""Turns whatever stopped a request into a reason and one sentence."""
+"""Tells which fault an exception of pydantic-ai's is."""
 
 import json
 
-from pydantic_ai import exceptions as faults
+from pydantic_ai import exceptions
 
 from remit.engines.faults import Fault, failure, words_in
 from remit.model.outcome import AttemptEnded
@@ -10,29 +10,31 @@ from remit.model.request import Endpoint
 
 
 def model_failure(error: BaseException, endpoint: Endpoint, *, answered_before: bool) -> AttemptEnded:
-    status = error.status_code if isinstance(error, faults.ModelHTTPError) else None
+    status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
     return failure(_classify(error), endpoint, _message(error), status, answered_before=answered_before)
 
 
 def _classify(error: BaseException) -> Fault:
     match error:
-        case faults.ModelAuthenticationError():
+        case exceptions.ModelAuthenticationError():
             return Fault.KEY
-        case faults.ModelNotFoundError():
+        case exceptions.ModelNotFoundError():
             return Fault.NO_SUCH_MODEL
-        case faults.ModelQuotaExceededError():
+        case exceptions.ModelQuotaExceededError():
             return Fault.QUOTA
-        case faults.ModelContextWindowExceededError():
+        case exceptions.ModelContextWindowExceededError():
             return Fault.TOO_LONG
-        case faults.ModelRateLimitError():
+        case exceptions.ModelRateLimitError():
             return Fault.RATE
-        case faults.ModelUnavailableError() | faults.ModelServerError():
+        case exceptions.ModelUnavailableError() | exceptions.ModelServerError():
             return Fault.OUT_OF_ORDER
-        case faults.ModelConnectionError(phase="connect" | None) if not isinstance(error, faults.ModelHTTPError):
+        case exceptions.ModelConnectionError(phase="connect" | None) if not isinstance(
+            error, exceptions.ModelHTTPError
+        ):
             return Fault.UNREACHABLE
-        case faults.ModelConnectionError() | faults.ModelEmptyResponseError():
+        case exceptions.ModelConnectionError() | exceptions.ModelEmptyResponseError():
             return Fault.BROKE_OFF
-        case faults.ModelRequestRejectedError() | faults.ModelHTTPError():
+        case exceptions.ModelRequestRejectedError() | exceptions.ModelHTTPError():
             return Fault.REJECTED
     return Fault.BROKE_OFF if _is_unfinished_json(error) else Fault.MISFIT
 
@@ -46,7 +48,7 @@ def _is_unfinished_json(error: BaseException | None) -> bool:
 def _message(error: BaseException) -> str:
     """The provider's own words where it gave any, else those of the deepest cause."""
     said = words_in(getattr(error, "body", None))
-    if said or isinstance(error, faults.ModelHTTPError):
+    if said or isinstance(error, exceptions.ModelHTTPError):
         return said
     while error.__cause__ and str(error.__cause__):
         error = error.__cause__

@@ -13,7 +13,7 @@ _NAME_CHARS = 200
 
 
 class Scribe:
-    def __init__(self, transcript: TranscriptWriter, mask: Mask, keys: Sequence[str]) -> None:
+    def __init__(self, transcript: TranscriptWriter, mask: Mask, keys: Sequence[str] = ()) -> None:
         """`keys`: those that are good for this attempt alone."""
         self._transcript = transcript
         self._mask = mask
@@ -62,9 +62,5 @@ class Scribe:
     def _write(self, kind: Kind, text: str, tool: str | None) -> None:
         data, half = self.masked(text).encode(), _ENTRY_BYTES // 2
         if kind != "message" and len(data) > _ENTRY_BYTES:
-            data = b"%b\n[%b bytes are left out here.]\n%b" % (
-                data[:half],
-                f"{len(data) - _ENTRY_BYTES:,}".encode(),
-                data[-half:],
-            )
+            data = data[:half] + f"\n[{len(data) - _ENTRY_BYTES:,} bytes are left out here.]\n".encode() + data[-half:]
         self._transcript.add(kind, data.decode(errors="replace"), tool and self.masked(tool)[:_NAME_CHARS])

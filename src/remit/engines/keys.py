@@ -1,0 +1,15 @@
+"""Which keys may be sent to a model's provider."""
+
+from remit.model.request import Endpoint
+
+_CLAUDE_LOGIN = "sk-ant-oat"
+
+
+def key_of(endpoint: Endpoint) -> str:
+    """Empty if it has none. Raises ValueError, with the end of a sentence, for one that may not be sent."""
+    key = (endpoint.key or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")
+    if key.startswith(_CLAUDE_LOGIN):  # Anthropic's terms let no other program keep one or pass it on
+        raise ValueError(f"{endpoint.key_variable} holds a Claude subscription's token, and must hold an API key")
+    return key
