@@ -1,9 +1,6 @@
 """Sends one message to a configured channel, or opens one pull request, with the secrets that it needs."""
 
-import tempfile
-import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,16 +10,12 @@ from remit.config import Config
 from remit.home import Home, line_made_once
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused
-from remit.model.ids import new_id
 from remit.model.outcome import AttemptEnded
-from remit.model.repository import GITHUB
 from remit.model.secrets import Secret
-from remit.runfiles import layout
+from remit.repository.faults import Unavailable
 
 if TYPE_CHECKING:
     from remit.runfiles.artifacts import Kept
-
-_PUBLISHING_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -52,32 +45,11 @@ def open_pull_request(
     bundle: "Kept | None",
 ) -> Result:
     """It blocks. The access of the task's owner is checked afresh. With no `bundle`, the branch is in the home."""
-    from remit.repository.git import Git
-    from remit.repository.github.api import Api, Unavailable
-    from remit.repository.github.entry import enter
-    from remit.repository.github.publishing import PullRequest, publish
-    from remit.repository.github.unpacking import unpack_for
-    from remit.repository.mirror import Mirror
+    from remit.repository.github.delivering import deliver
 
-    deadline, data = time.monotonic() + _PUBLISHING_SECONDS, delivery.data
-
-    def check() -> None:
-        if is_called_off():
-            raise Unavailable("It was called off.")
-        if time.monotonic() > deadline:
-            raise Unavailable(f"It took over {_PUBLISHING_SECONDS} s.")
-
-    wanted = PullRequest(data["branch"], data["commit"], data["base"], delivery.title, delivery.body)
     try:
-        access = vault.github_access(home, config.github, data["owner"], owners, first_owners)
-        with closing(Api(access.api, home.rate_limits, check, patience=0)) as api:
-            entry = enter(api, access, delivery.channel.removeprefix(GITHUB), needs_write=True, to_publish=True)
-            if bundle is None:
-                return Opened(publish(entry, Git(check, home.branch(delivery.run_id or "")), wanted))
-            with tempfile.TemporaryDirectory(f"-{new_id()}", "push", layout.scratch(home)) as folder:
-                git, mirror = Git(check, folder), Mirror(home, data["owner"], delivery.channel, check).folder
-                unpack_for(entry, git, bundle, mirror)
-                return Opened(publish(entry, git, wanted))
+        access = vault.github_access(home, config.github, delivery.data["owner"], owners, first_owners)
+        return Opened(deliver(home, access, delivery, bundle, is_called_off))
     except Unavailable as fault:
         return TryLater(str(fault), fault.after)
     except AttemptEnded as refusal:

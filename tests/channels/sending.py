@@ -1,8 +1,9 @@
 from datetime import UTC, datetime
 
 from remit.channels.port import Message
-from remit.channels.send import new_signing_key, send
+from remit.channels.send import send
 from remit.channels.settings import ChannelSettings
+from remit.channels.signing import new_signing_key
 
 KEY = new_signing_key()
 

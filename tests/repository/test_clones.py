@@ -170,6 +170,14 @@ def test_work_past_the_limit_fails_the_run_however_well_it_compresses(world, sho
     assert "over 100 MiB" in run["message"]
 
 
+def test_work_is_kept_when_the_folder_of_runs_is_a_link_to_elsewhere(world, shop):
+    (elsewhere := world.root / "other" / "disk").mkdir(parents=True)
+    (world.home.root / "runs").rmdir()
+    (world.home.root / "runs").symlink_to(elsewhere)
+    run = world.ran(repository=str(shop), shell="echo new > lid.txt")
+    assert fetched(shop, run, "git show $branch:lid.txt") == "new"
+
+
 def test_what_the_base_holds_is_not_packed(world, shop):
     base = sh(shop, "head -c 99999 /dev/urandom > big; git add big; git commit -qm Big; touch new; git rev-parse @")
     command = ["sh", "-ec", _GATHER, "sh", shop, base]

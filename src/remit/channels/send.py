@@ -7,10 +7,7 @@ from remit.channels.addresses import is_web_address, secret_value
 from remit.channels.courier import dispatch
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.channels.settings import ChannelSettings
-from remit.channels.signing import new_signing_key
 from remit.model.errors import BadInput
-
-__all__ = ["new_signing_key", "ping", "send"]
 
 WEBHOOK_SECONDS = 30.0
 SERVICE_SECONDS = 60.0

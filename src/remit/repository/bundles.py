@@ -4,13 +4,13 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from remit.model.ids import short
 from remit.model.outcome import Work
 from remit.repository.git import Git, Sink
+from remit.repository.mirror import init_on_mirror
 
 
 def bundle_name(run_id: str) -> str:
@@ -30,12 +30,7 @@ def fetch_hint(run_id: str, work: Work) -> str:
 
 def unpack(git: Git, bundle: BinaryIO, mirror: Path, fetch: Callable[[list[str]], None]) -> None:
     """Make `git`'s repository. What the bundle rests on comes from the mirror, and failing that from `fetch`."""
-    assert git.folder
-    git("init", "--quiet", "--bare", "--template=")
-    if (mirror / "objects").is_dir():
-        Path(git.folder, "objects/info/alternates").write_text(f"{mirror / 'objects'}\n")
-        with suppress(FileNotFoundError):
-            shutil.copyfile(mirror / "shallow", f"{git.folder}/shallow")
+    init_on_mirror(git, mirror)
     with open(path := f"{git.folder}/kept.bundle", "w+b") as file:
         shutil.copyfileobj(bundle, file)
         file.seek(0)

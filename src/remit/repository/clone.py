@@ -7,14 +7,16 @@ from dataclasses import dataclass
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import Repository, is_branch
+from remit.repository.faults import Unavailable, Unreachable
 from remit.repository.git import IDENTITY, Git, GitFailed, TooLarge
 from remit.repository.mirror import Mirror
-from remit.repository.sources import Source, refusal
+from remit.repository.sources import Source
 
 _DAMAGED = re.compile(
     r"corrupt|bad object|object file .* is empty|unable to read|nonexistent object|missing object|bad config|bad ref"
     r"|did not send all necessary objects|does not match index|not a git repository: '.*/mirrors/"
 )
+_ABSENT = re.compile(r"not (appear to be )?a git repository|repository '.*' not found|is this a git repository")
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,16 @@ def make_clone(repository: Repository, source: Source, mirror: Mirror, folder: s
             shutil.rmtree(folder, ignore_errors=True)
             return _clone(repository, source, mirror, folder, event_branch)
     except GitFailed as failure:
-        raise refusal(repository, failure) from failure
+        raise _unfetched(repository, failure) from failure
     except TooLarge as error:
-        detail = f"{repository.source} is larger than the task's `limits.temp`."
-        raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail) from error
+        raise Unreachable(f"{repository.source} is larger than the task's `limits.temp`.") from error
+
+
+def _unfetched(repository: Repository, failure: GitFailed) -> AttemptEnded:
+    if _ABSENT.search(failure.said):
+        return AttemptEnded(Reason.NO_REPOSITORY, f"There is no repository at {repository.source}. {failure.quoted}")
+    detail = f"{repository.source} could not be fetched. {failure.quoted}"
+    return Unavailable(detail) if failure.is_passing else Unreachable(detail)
 
 
 def _clone(repository: Repository, source: Source, mirror: Mirror, folder: str, event_branch: str | None) -> Clone:

@@ -11,7 +11,7 @@ from remit.repository.git import Check, GitFailed, bounded
 from remit.sandbox.watch import Watch
 
 _GATHER = r"""
-clone=$1 base=$2 here=$PWD own=$PWD/own
+clone=$1 base=$2 here=$PWD own=$PWD/own tab=$(printf '\t')
 cat >source-tips
 head=$(git --git-dir="$clone/.git" rev-parse --quiet --verify 'HEAD^{commit}' 2>/dev/null) || head=
 {
@@ -41,11 +41,11 @@ git add --update --ignore-errors 2>/dev/null || true
     git config --file .gitmodules --get-regexp '\.path$' | sed 's/^submodule\..*\.path //'
 } >"$here/submodules" 2>/dev/null
 git ls-files --stage | grep ^160000 | cut -f2 | grep -vxFf "$here/submodules" |
-    sed "s/^/0 $base\t/" | git update-index --index-info
+    sed "s/^/0 $base$tab/" | git update-index --index-info
 last=
-while nested=$(git ls-files --others --exclude-standard | grep '/"\?$') && [ "$nested" != "$last" ]; do
+while nested=$(git ls-files --others --exclude-standard | grep -E '/"?$') && [ "$nested" != "$last" ]; do
     last=$nested
-    printf '%s\n' "$nested" | sed "s|/\(\"\?\)\$|/.remit-placeholder\1|; s|^|100644 $base\t|" |
+    printf '%s\n' "$nested" | sed -E "s|/(\"?)\$|/.remit-placeholder\1|; s|^|100644 $base$tab|" |
         git update-index --index-info
 done
 git -c core.fsmonitor=false -c advice.addEmbeddedRepo=false add --all --ignore-errors || [ $? = 1 ]

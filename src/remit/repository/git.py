@@ -1,6 +1,7 @@
 """Git on the host. It works only in repositories that Remit made, with settings that Remit gives it."""
 
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -11,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from typing import IO, Self
 
 from remit.model.limits import GIB, KIB, MIB
-from remit.model.outcome import AttemptEnded, Reason
 from remit.model.safe_text import printable
+from remit.repository.faults import Unreachable
 from remit.sandbox.lifeline import ended_with_us
 
 Check = Callable[[], None]
@@ -48,12 +49,21 @@ _CERTIFICATES = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAP
 _ANSWER_BYTES = 64 * MIB
 _SAID_BYTES = 8 * KIB
 _MEMORY_BYTES = 4 * GIB
+_PASSING = re.compile(
+    r"returned error: (429|5\d\d)|HTTP (429|5\d\d)|timed out|too slow|early EOF|Connection reset|unexpected disconnect"
+    r"|Empty reply|Temporary failure",
+    re.IGNORECASE,
+)
 
 
 class GitFailed(Exception):
     def __init__(self, said: str, code: int | None = None) -> None:
         super().__init__(said)
         self.said, self.code = said, code
+
+    @property
+    def is_passing(self) -> bool:
+        return bool(_PASSING.search(self.said))
 
     @property
     def quoted(self) -> str:
@@ -131,7 +141,7 @@ class Git:
     def _started(self, arguments: tuple[str, ...], stdin: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
         environment = self._environment()
         if not (program := shutil.which("git", path=environment["PATH"])):
-            raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, "A repository needs git, which is not installed.")
+            raise Unreachable("A repository needs git, which is not installed.")
         limits = f"ulimit -d {_MEMORY_BYTES // KIB} 2>/dev/null; "
         limits += f"ulimit -f {self.largest_file // 512 + 1} 2>/dev/null; " if self.largest_file else ""
         with (

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from remit.model.limits import KIB
-from remit.model.outcome import AttemptEnded, Reason
+from remit.repository.faults import Unreachable
 from remit.repository.git import Check, Git, GitFailed
 from remit.sandbox.paths import within, within_any
 
@@ -17,16 +17,18 @@ def folders_of(source: str, check: Check) -> tuple[str, ...]:
     if not within(own, source):
         is_worktree = os.path.dirname(own) == f"{common}/worktrees" and _named_in(f"{own}/gitdir", own) == entry
         if not (is_worktree or (common == own and _is_submodules(own, source, check))):
-            raise _refused(
+            raise Unreachable(
                 f"The .git of {source} leads to a git folder that does not point back at it. If it is a worktree "
                 "that was moved, run `git worktree repair` there. Otherwise make that git folder the source."
             )
     elif not within(common, source):
-        raise _refused(f"{own}/commondir leads to another repository, as git never has it do there. Delete that file.")
+        raise Unreachable(
+            f"{own}/commondir leads to another repository, as git never has it do there. Delete that file."
+        )
     folders = tuple(dict.fromkeys((source, own, common)))
     for line in _text_of(alternates := f"{common}/objects/info/alternates").split("\n"):
         if line and not line.startswith("#") and not within_any(_resolved(line, f"{common}/objects"), folders):
-            raise _refused(
+            raise Unreachable(
                 f"{source} borrows objects from another repository, which is not read. "
                 f"If you meant it to, run `git repack -a -d` there. Then delete {alternates}."
             )
@@ -55,7 +57,3 @@ def _text_of(path: str) -> str:
         with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             return os.fsdecode((file.read(64 * KIB) or b"").partition(b"\0")[0])
     return ""
-
-
-def _refused(detail: str) -> AttemptEnded:
-    return AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail)

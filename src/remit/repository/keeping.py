@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +13,7 @@ from remit.repository.clone import Clone
 from remit.repository.gathering import Gathered
 from remit.repository.git import Git, GitFailed, TooLarge, bounded
 from remit.repository.leaks import Object, Secrets, leak_in, objects_named
+from remit.repository.mirror import init_on_mirror
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 _KINDS = {"A": "added", "D": "deleted"}
@@ -26,7 +26,9 @@ def keep(
     assert git.folder
     folder, git = git.folder, git.at(draft := f"{git.folder}.new")
     try:
-        _make_repository(git, Path(draft), Path(clone.mirror))
+        shutil.rmtree(draft, ignore_errors=True)
+        os.makedirs(draft)
+        init_on_mirror(git, Path(clone.mirror))
         git("index-pack", "--stdin", "--strict", given=pack)
         commit = _commit(git, clone, found, branch)
         leak = leak_in(git, _new_objects(git, clone, commit), clone.commit, commit, secrets)
@@ -41,16 +43,6 @@ def keep(
         shutil.rmtree(draft, ignore_errors=True)
     fetch = shlex.join(["git", "fetch", folder, f"{branch}:{branch}"])
     return Work(clone.branch, clone.commit, files, count, diff, branch, commit, fetch), None
-
-
-def _make_repository(git: Git, folder: Path, mirror: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    git("init", "--quiet", "--bare", "--template=")
-    # Relative, so that Remit's home can be moved.
-    (folder / "objects/info/alternates").write_text(os.path.relpath(mirror / "objects", folder / "objects") + "\n")
-    with suppress(FileNotFoundError):
-        shutil.copyfile(mirror / "shallow", folder / "shallow")
 
 
 def _commit(git: Git, clone: Clone, found: Gathered, branch: str) -> str:

@@ -14,6 +14,7 @@ from remit.repository.git import POLL_SECONDS, Check, Git
 
 REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
+_INIT = ("init", "--quiet", "--bare", "--template=")
 _HALF_MADE = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
 
 
@@ -63,7 +64,19 @@ class Mirror:
             for name in names:
                 if name.endswith(".lock") or (name.startswith(_HALF_MADE) and not holds_refs):
                     Path(folder, name).unlink()
-        self.git("init", "--quiet", "--bare", "--template=")
+        self.git(*_INIT)
+
+
+def init_on_mirror(git: Git, mirror: Path) -> None:
+    """Make `git`'s repository, which borrows the mirror's objects if there is a mirror."""
+    assert git.folder
+    git(*_INIT)
+    if (borrowed := mirror / "objects").is_dir():
+        # Relative, so that Remit's home can be moved. Git follows it from where the folder really is.
+        own = Path(git.folder, "objects").resolve()
+        (own / "info/alternates").write_text(os.path.relpath(borrowed.resolve(), own) + "\n")
+        with suppress(FileNotFoundError):
+            shutil.copyfile(mirror / "shallow", f"{git.folder}/shallow")
 
 
 def _takes(lock: int) -> bool:

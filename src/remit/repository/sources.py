@@ -12,19 +12,13 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.model.people import Person
 from remit.model.repository import Repository
 from remit.repository.cell import Cell
-from remit.repository.git import Check, GitFailed, bounded
+from remit.repository.faults import Unreachable
+from remit.repository.git import Check, bounded
 from remit.repository.git_folders import folders_of
 from remit.repository.mirror import REFS, Mirror
 from remit.sandbox.watch import Watch
 
 _FETCH = ("fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--")
-_PASSING = re.compile(
-    r"returned error: (429|5\d\d)|HTTP (429|5\d\d)|timed out|too slow|early EOF|Connection reset|unexpected disconnect"
-    r"|Empty reply|Temporary failure",
-    re.IGNORECASE,
-)
-_ABSENT = re.compile(r"not (appear to be )?a git repository|repository '.*' not found|is this a git repository")
-
 _AS_BUNDLE = """
 there() { git -c 'safe.directory=*' -C "$source" "$@"; }
 source=$1
@@ -57,13 +51,12 @@ class Remote:
     largest_file: int | None
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
     as_account: bool = False
-    default: str | None = None
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
         git = replace(mirror.git, settings=self.settings, as_account=self.as_account, largest_file=self.largest_file)
         git(*_FETCH, self.url, *REFS)
-        if self.default or not needs_default:
-            return self.default
+        if not needs_default:
+            return None
         named = re.match(r"ref: refs/heads/(.+)\tHEAD", git("ls-remote", "--symref", "--", self.url, "HEAD"))
         return named[1] if named else None
 
@@ -107,7 +100,7 @@ def source_of(repository: Repository, owner: Person, cell: Cell, watch: Watch, c
     url = repository.source
     if repository.is_local:
         if os.path.realpath(url) != url:
-            raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"{url} now leads through a link, unlike at approval.")
+            raise Unreachable(f"{url} now leads through a link, unlike at approval.")
         if not os.path.isdir(url):
             raise AttemptEnded(Reason.NO_REPOSITORY, f"The repository {url} is gone.")
         if owner.is_admin:
@@ -129,19 +122,7 @@ def _pinned(repository: Repository, member: Person) -> dict[str, str]:
     try:
         found = [address for address in map(as_address, look_up(host)) if address]
     except OSError as error:
-        raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"The host {host} was not found.") from error
+        raise Unreachable(f"The host {host} was not found.") from error
     if not (allowed := [each for each in found if allows_address(member.bounds.network, host, each, port)]):
-        detail = f"{host} is at a private address, which is not among the hosts that an admin has given you."
-        raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail)
+        raise Unreachable(f"{host} is at a private address, which is not among the hosts that an admin has given you.")
     return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(each), None) for each in allowed)}"}
-
-
-def is_passing(failure: GitFailed) -> bool:
-    return bool(_PASSING.search(failure.said))
-
-
-def refusal(repository: Repository, failure: GitFailed) -> AttemptEnded:
-    if _ABSENT.search(failure.said):
-        return AttemptEnded(Reason.NO_REPOSITORY, f"There is no repository at {repository.source}. {failure.quoted}")
-    reason = Reason.UNAVAILABLE if is_passing(failure) else Reason.REPOSITORY_UNREACHABLE
-    return AttemptEnded(reason, f"{repository.source} could not be fetched. {failure.quoted}")

@@ -1,1 +1,1 @@
-"""What a run leaves on disk: its transcript and artifacts."""
+"""Files in Remit's home: what a run leaves there, undo, and what backups and retention do with them."""

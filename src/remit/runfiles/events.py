@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from remit.model.errors import Refused
+from remit.runfiles.locks import sync
 
 
 def write_event(path: str, body: bytes) -> None:
@@ -17,11 +18,7 @@ def write_event(path: str, body: bytes) -> None:
             stream.flush()
             os.fsync(stream.fileno())
         for folder in file.parents[:3]:
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync(folder)
     except OSError as error:
         remove_event(path)
         raise Refused(f"The event could not be stored: {error.strerror}. Send it again.", code="not-stored") from error

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import BinaryIO
 
 from remit.home import Home
-from remit.model.limits import NOTES_BYTES
+from remit.model.limits import MIB, NOTES_BYTES
 from remit.runfiles import layout
 from remit.runfiles.mirrors import mirror_held, mirror_under
 
@@ -19,7 +19,6 @@ FORMAT = 1
 LONGEST_NAME = 768
 """In bytes. With the home's own path before it, any system can still make it."""
 
-_CHUNK = 1 << 20
 _NAMED = 20
 
 
@@ -114,7 +113,7 @@ class _Packer:
         """As many bytes as the header says, even if the file has grown or shrunk since."""
         left = size
         while left:
-            left -= self._stream.write(os.read(descriptor, min(left, _CHUNK)) or bytes(min(left, _CHUNK)))
+            left -= self._stream.write(os.read(descriptor, min(left, MIB)) or bytes(min(left, MIB)))
         self._stream.write(bytes(-size % tarfile.BLOCKSIZE))
         self.packed.files += 1
 

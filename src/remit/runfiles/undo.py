@@ -24,6 +24,10 @@ class Step:
     why: str | None = None
     """Why it is left."""
 
+    @property
+    def is_a_change(self) -> bool:
+        return self.action in ("restore", "remove")
+
 
 def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
     # Later commits may rest on git's new objects, and an unused one does no harm.
@@ -39,7 +43,7 @@ def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[S
     # Half of a repository put back is a broken one.
     moved_on = {_repository(path) for path, step in steps.items() if step.action == "leave"} - {None}
     for path, step in steps.items():
-        if step.action in ("remove", "restore") and _repository(path) in moved_on:
+        if step.is_a_change and _repository(path) in moved_on:
             steps[path] = Step(path, "leave", "its repository has been used since")
     lost = {
         _likeness(changed[path].before)
@@ -48,10 +52,10 @@ def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[S
     } - {None}
     for path, step in steps.items():
         after = changed[path].after
-        if step.action in ("remove", "restore") and after and _may_be_all_that_is_left(after, lost):
+        if step.is_a_change and after and _may_be_all_that_is_left(after, lost):
             steps[path] = Step(path, "leave", "it may be the only copy of a file that cannot be put back")
     for path, step in reversed(steps.items()):
-        if step.action in ("remove", "restore") and changed[path].before.kind != "folder" and _holds_more(path, steps):
+        if step.is_a_change and changed[path].before.kind != "folder" and _holds_more(path, steps):
             steps[path] = Step(path, "leave", "it holds other files")
     return list(steps.values())
 
@@ -61,7 +65,7 @@ def carry_out_undo(record: Record, may_write: Callable[[str], bool] = bool) -> l
     steps = {step.path: step for step in plan_undo(record, may_write)}
     for is_clearing in (True, False):
         for path in sorted(steps, reverse=is_clearing):
-            if steps[path].action not in ("remove", "restore"):
+            if not steps[path].is_a_change:
                 continue
             try:
                 (_clear if is_clearing else _restore)(record, path, record.entries[path])

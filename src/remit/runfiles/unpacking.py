@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from remit.model.errors import BadInput, Refused
+from remit.model.limits import MIB
 from remit.runfiles import layout
 from remit.runfiles.packing import FORMAT, LABEL, LONGEST_NAME, may_be_a_link
 from remit.runfiles.room import amount, room_in
@@ -65,7 +66,7 @@ def _extract(file: Path, source: BinaryIO, folder: Path) -> datetime:
             while member := archive.next():
                 _place(archive, member, folder)
                 archive.members.clear()  # type: ignore[attr-defined]  # or it would hold every one
-        while stream.read(1 << 20):  # the checksum is at the very end
+        while stream.read(MIB):  # the checksum is at the very end
             pass
     if not (folder / layout.STORE).exists():
         raise ValueError("it holds no store")

@@ -20,9 +20,9 @@ import httpx2
 
 from remit.model.durations import format_duration
 from remit.model.limits import MIB
-from remit.model.outcome import AttemptEnded, Reason
 from remit.model.payloads import Part
 from remit.model.safe_text import printable
+from remit.repository.faults import Unavailable, Unreachable
 from remit.repository.git import POLL_SECONDS, Check
 
 for _library in ("httpx2", "httpcore2"):
@@ -34,12 +34,6 @@ _ANSWER_BYTES = 16 * MIB
 _REDIRECTS = 5
 _UNSAID_WAIT = 60.0
 _LONGEST_WAIT = 3600.0
-
-
-class Unavailable(AttemptEnded):
-    def __init__(self, detail: str, after: float | None = None) -> None:
-        super().__init__(Reason.UNAVAILABLE, detail)
-        self.after = after
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,7 @@ class Api:
         while True:
             if not url.lower().startswith(f"{self._url}/") or redirects > _REDIRECTS:
                 detail = "GitHub's answer led away from its API, or in a circle. Check `[github]` in config.toml."
-                raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail)
+                raise Unreachable(detail)
             self._wait_out(marker)
             answer = self._exchange(method, url, token, body)
             if (wait := _wait_asked(answer)) is not None:

@@ -6,6 +6,7 @@ import time
 from base64 import urlsafe_b64encode
 
 from remit.model.outcome import AttemptEnded, Reason
+from remit.repository.faults import Unreachable
 from remit.repository.github.api import Answer, Api
 
 _TO_READ = {"contents": "read", "metadata": "read"}
@@ -37,7 +38,7 @@ class App:
             detail = f"GitHub does not take the App's key. Check `app`, the key and the clock. {answer.quoted}"
             raise AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
         if answer.status >= 300:
-            raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"The App was given no access. {answer.quoted}")
+            raise Unreachable(f"The App was given no access. {answer.quoted}")
         return answer
 
 

@@ -5,13 +5,11 @@ import re
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
-from remit.model.outcome import AttemptEnded, Reason
 from remit.model.payloads import Part
 from remit.model.repository import OWN_BRANCHES, is_branch
+from remit.repository.faults import Unavailable, Unreachable
 from remit.repository.git import Git, GitFailed
-from remit.repository.github.api import Unavailable
 from remit.repository.github.entry import Entry
-from remit.repository.sources import is_passing
 
 _PAGES = 50
 _NO_CONNECTION = re.compile(r"Could not resolve|Failed to connect|Couldn't connect")
@@ -42,7 +40,7 @@ def publish(entry: Entry, git: Git, wanted: PullRequest) -> str:
         why = f"The plan of {entry.name} has no draft pull requests, and Remit opens no other kind."
     else:
         why = answer.quoted
-    raise _refused(f"{why} The branch is pushed, so you can open one at {by_hand}")
+    raise Unreachable(f"{why} The branch is pushed, so you can open one at {by_hand}")
 
 
 def _existing(entry: Entry, branch: str) -> str | None:
@@ -50,28 +48,28 @@ def _existing(entry: Entry, branch: str) -> str | None:
     page = f"/pulls?{query}"
     for _ in range(_PAGES):
         if (answer := entry.call("GET", page)).status != 200:
-            raise _refused(f"The pull requests of {entry.name} could not be listed. {answer.quoted}")
+            raise Unreachable(f"The pull requests of {entry.name} could not be listed. {answer.quoted}")
         for pull in answer.body.items:
             if pull["head.ref"].text == branch and pull["head.repo.full_name"].text.lower() == entry.name.lower():
                 return _link(entry, pull)
         if not answer.next_page:
             return None
         page = answer.next_page
-    raise _refused(f"GitHub listed over {_PAGES} pages of pull requests for one branch.")
+    raise Unreachable(f"GitHub listed over {_PAGES} pages of pull requests for one branch.")
 
 
 def _push(entry: Entry, git: Git, wanted: PullRequest) -> None:
     if not (wanted.branch.startswith(OWN_BRANCHES) and is_branch(wanted.branch) and wanted.commit.isalnum()):
-        raise _refused(f"Remit pushes only branches under {OWN_BRANCHES}.")
+        raise Unreachable(f"Remit pushes only branches under {OWN_BRANCHES}.")
     if not os.path.isdir(git.folder or ""):
-        raise _refused("The run's branch is no longer in Remit's home.")
+        raise Unreachable("The run's branch is no longer in Remit's home.")
     push = ("push", "--no-verify", "--no-follow-tags", "--", entry.url, f"{wanted.commit}:refs/heads/{wanted.branch}")
     try:
         entry.with_git(lambda token: replace(git, settings=token)(*push))
     except GitFailed as failure:
         detail = f"{wanted.branch} could not be pushed. {failure.quoted}"
-        may_pass = is_passing(failure) or _NO_CONNECTION.search(failure.said)
-        raise (Unavailable(detail) if may_pass else _refused(detail)) from failure
+        may_pass = failure.is_passing or _NO_CONNECTION.search(failure.said)
+        raise (Unavailable(detail) if may_pass else Unreachable(detail)) from failure
 
 
 def _link(entry: Entry, pull: Part) -> str:
@@ -79,7 +77,3 @@ def _link(entry: Entry, pull: Part) -> str:
     if not (number := pull["number"].of_type(int)):
         raise Unavailable("GitHub gave a pull request with no number.")
     return f"{entry.host}/{entry.name}/pull/{number}"
-
-
-def _refused(detail: str) -> AttemptEnded:
-    return AttemptEnded(Reason.REPOSITORY_UNREACHABLE, detail)
