@@ -42,8 +42,9 @@ def approve(name, *options):
 
 
 def serve_until_it_has_run(name):
-    announce("serve")
-    server = subprocess.Popen([*REMIT, "serve"], stdin=subprocess.DEVNULL)
+    serve = ["serve", "--port", "0", "--no-link"]  # any free port, as your own Remit may have the usual one
+    announce(*serve)
+    server = subprocess.Popen([*REMIT, *serve], stdin=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 120
         while server.poll() is None and time.monotonic() < deadline:
@@ -62,14 +63,15 @@ def main():
     own_config = Home.locate().config
     with tempfile.TemporaryDirectory(prefix="remit-demo-") as home:
         os.environ |= {"REMIT_HOME": home, "REMIT_DATABASE_URL": "", "REMIT_DATABASE_URL_FILE": "", "REMIT_TOKEN": ""}
-        if own_config.exists():
-            shutil.copy(own_config, home)
         remit("apply", "examples/git-digest.yaml")
         approve("git-digest", "--enable")
         run = serve_until_it_has_run("git-digest")
         remit("receipt", run)
         remit("artifact", run, "digest.md")
 
+        # For its model. A server that had this config would also send your heartbeat.
+        if own_config.exists():
+            shutil.copy(own_config, home)
         if not Config.load(Home(Path(home))).agent.model:
             print(NO_MODEL)
             return
