@@ -14,7 +14,7 @@ from remit.model.records import NoticeKind
 from remit.model.task import State
 from tests.support.model_server import ModelServer, call, finish
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
@@ -34,7 +34,7 @@ def follow(remit, script):
     """As a reader would, who says yes when asked and stops the server after a moment."""
     script = re.sub(r"^(remit (?:approve|delete) \S+)", r"\1 --yes", script, flags=re.MULTILINE)
     script = re.sub(r"^(.*?) +# fails$", r"\1 && exit 9 || test $? = 1", script, flags=re.MULTILINE)
-    serve = "remit serve > .log & until grep -q Serving .log; do sleep 0.1; done; kill $!; wait $!"
+    serve = "remit serve --port 0 > .log & until grep -q Serving .log; do sleep 0.1; done; kill $!; wait $!"
     script = re.sub(r"^remit serve.*", serve, script, flags=re.MULTILINE)
     done = subprocess.run(["sh", "-ec", script], cwd=remit.work, env=remit.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -57,12 +57,12 @@ def test_the_readmes_first_task(remit):
 
 
 def test_the_repair_of_a_refusal(remit):
-    follow(remit, blocks("docs/refusals.md", "sh")[0])
+    follow(remit, blocks("docs/permissions.md", "sh")[0])
     assert [run["status"] for run in remit.runs("report")] == ["succeeded", "denied"]
 
 
 def test_tokens_and_people(remit):
-    assert "remit_" in follow(remit, "\n".join(blocks("docs/people.md", "sh")))
+    assert "remit_" in follow(remit, "\n".join(blocks("docs/server.md", "sh")))
     assert remit.json("user", "list")[1]["disabled_at"]
 
 
@@ -99,13 +99,35 @@ def test_the_json_has_the_fields_that_are_listed(world):
     world.approved()
     run = world.run()
     for name, document in {"Task": world.task(), "Run": run, "Grant": run["grant"]}.items():
-        row = re.search(rf"^\| {name} \|.*\|(.*)\|$", text("docs/commands.md"), re.MULTILINE)[1]
+        row = re.search(rf"^\| {name} \|(.*)\|$", text("docs/commands.md"), re.MULTILINE)[1]
         assert re.findall(r"`(\w+)`", row) == list(document)
 
 
+def links(page):
+    """The file and the anchor of each relative link, including those within the page."""
+    for link in re.findall(r"\]\(([^):]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", text(page), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+
+
 def test_links_lead_somewhere():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", text(page)):
-            assert (page.parent / target).exists()
-            headings = re.findall(r"^#+ (.*)", text(page.parent / target), re.MULTILINE) if anchor else []
-            assert not anchor or anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]
+    broken = [
+        f"{page.name}: {target.name}#{anchor}"
+        for page in PAGES
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
