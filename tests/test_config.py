@@ -23,6 +23,7 @@ def load(world, text):
         ("[servers.notes]\ncomand = ['notes']", "Did you mean 'command'?"),
         ("[servers.notes]\ncommand = 'notes --all'", "servers.notes.command: must be a list"),
         ("[servers.notes]\ncommand = ['./notes']", "full path"),
+        ("[servers.notes]\ncommand = ['notes']\nenv = {'' = 'x'}", "a variable with no name"),
         ("[servers.'my.notes']\ncommand = ['notes']", "a server's name"),
         ("[servers.notes]\nurl = 'http://127.0.0.1'\nsecrets = ['TOKEN']", "`bearer_secret`"),
         ("[servers.notes]\nurl = 'http://me:dummy@127.0.0.1'", "keep passwords out"),

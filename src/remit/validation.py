@@ -1,13 +1,16 @@
 """Strict sections for the config and the manifest, and their faults in plain words."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from remit.model.errors import BadInput
 from remit.model.secrets import check_secret_name
 from remit.model.spelling import did_you_mean
+from remit.model.text import is_storable
 
 Location = tuple[str | int, ...]
 
@@ -26,14 +29,30 @@ _EXPECTED = {
 }
 
 
-def secret_name(name: str) -> str:
+@contextmanager
+def as_value_error(lead: str = "") -> Iterator[None]:
+    """For a validator that calls one of the model's parsers. Pydantic gives a place only to a ValueError."""
     try:
-        return check_secret_name(name)
+        yield
     except BadInput as error:
-        raise ValueError(f"give the secret's name, not its value: {error.message}") from error
+        raise ValueError(lead + error.message) from error
+
+
+def secret_name(name: str) -> str:
+    with as_value_error("give the secret's name, not its value: "):
+        return check_secret_name(name)
+
+
+def check_program(command: Sequence[str], env: Mapping[str, str]) -> None:
+    """The `command` and `env` of an agent, or of an MCP server."""
+    if not command or not re.fullmatch(r"~?/.+|[^/]+", command[0]):
+        raise ValueError("the `command` must start with a program on your PATH, or with a full path.")
+    if not all(map(is_storable, [*command, *env, *env.values()])) or "=" in "".join(env) or "" in env:
+        raise ValueError("no program can be given a NUL, or a variable with no name or with `=` in it.")
 
 
 SecretName = Annotated[str, AfterValidator(secret_name)]
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Section(BaseModel):

@@ -65,7 +65,7 @@ def seal(home: Home, owner: str, name: str, value: str, *, existing: Secret | No
     """`existing` is any stored secret, which the key must fit. Call it in a write transaction: it may make the key."""
     check_key(home, existing)
     if not existing and (not os.path.exists(key_file(home)) or _cipher(home) is None):
-        _make_key(key_file(home))
+        signpost.write_privately(key_file(home), b64encode(os.urandom(_KEY_BYTES)).decode())
     cipher, nonce = _require_cipher(home), os.urandom(_NONCE_BYTES)
     return b64encode(nonce + cipher.encrypt(nonce, value.encode(), _label(owner, name))).decode()
 
@@ -123,22 +123,3 @@ def _unusable(home: Home, how: str) -> Refused:
     else:
         fix = "Restore it from a backup, or else delete every secret with `remit secret delete` and set them again."
     return Refused(f"The key to the stored secrets, {key_file(home)}, {how}. {fix}", code="secret-key")
-
-
-def _make_key(path: Path) -> None:
-    """Whole and on the disk before anything is encrypted with it."""
-    draft = path.with_name(f"{path.name}.new")
-    try:
-        draft.unlink(missing_ok=True)
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(b64encode(os.urandom(_KEY_BYTES)) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-    except OSError as error:
-        raise Refused(f"The key for secrets, {path}, cannot be made: {error.strerror}.", code="secret-key") from error

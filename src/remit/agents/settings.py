@@ -1,26 +1,22 @@
 """An agent under [agents.NAME] in the config. The presets have the same form."""
 
 import json
-import re
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from remit.model.agents import PLACEHOLDER, PLACEHOLDERS, AgentProgram
 from remit.model.spelling import did_you_mean
 from remit.model.text import is_storable
-from remit.validation import Section
+from remit.validation import AnyCase, Section, check_program
 
-_Api = Annotated[
-    Literal["anthropic", "openai-responses", "openai-chat", "google"],
-    BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
-]
+ModelApi = Annotated[Literal["anthropic", "openai-responses", "openai-chat", "google"], AnyCase]
 
 
 class AgentSettings(Section):
     command: list[str]
-    apis: list[_Api]
+    apis: list[ModelApi]
     install: str | None = None
     helper_models: list[str] = Field(default_factory=list)
     env: dict[str, str] = Field(default_factory=dict)
@@ -34,13 +30,12 @@ class AgentSettings(Section):
 
     @model_validator(mode="after")
     def _can_be_started(self) -> Self:
-        if not self.command or not re.fullmatch(r"~?/.+|[^/]+", self.command[0]):
-            raise ValueError("the `command` must start with a program on your PATH, or with a full path.")
+        check_program(self.command, self.env)
         if not self.apis:
             raise ValueError("`apis` must name at least one API that it speaks.")
         texts = [*self.command, *self.env, *self.env.values(), *self.files, *self.files.values()]
-        if not all(map(is_storable, texts)) or "=" in "".join(self.env) or "" in self.env:
-            raise ValueError("no program can be given a NUL, or a variable with no name or with `=` in it.")
+        if not all(map(is_storable, texts)):
+            raise ValueError("none of the `files` can hold a NUL.")
         for path in map(PurePosixPath, self.files):
             if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0] == "~":
                 raise ValueError(f"write each of the `files` from its home, as .tool/settings.json, not {path}.")

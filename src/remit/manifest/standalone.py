@@ -9,7 +9,9 @@ from pathlib import Path
 from pydantic import PrivateAttr
 
 from remit.agents.choice import agent_named, presets
-from remit.config import Agent, Config, Provider
+from remit.config import Config
+from remit.config.providers import Provider, endpoint_of
+from remit.config.sections import Agent
 from remit.home import Home
 from remit.manifest.builder import Builder
 from remit.manifest.keys import TaskKeys
@@ -69,7 +71,7 @@ class AnyConfig(Config):
         if self.knows(model):
             return super().endpoint(model)
         name = model.partition(":")[0]
-        endpoint = Config.model_construct(providers={name: Provider.model_construct(url="unknown")}).endpoint(model)
+        endpoint = endpoint_of(model, {name: Provider.model_construct(url="unknown")})
         if model == _DEFAULT_MODEL:
             self.trusted["setting"].add("agent.model")
         else:
