@@ -6,8 +6,8 @@ from jsonschema import Draft7Validator
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from remit.manifest.glossary import CHOICES, MEANINGS
-from remit.manifest.keys import TaskKeys
+from remit.manifest.glossary import MEANINGS
+from remit.manifest.keys import CHOICES, TaskKeys
 from remit.manifest.schema import manifest_schema
 
 ROOT = Path(__file__).parents[2]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from remit.control import inspect
+from remit.manifest import counting, files
 from remit.model import limits
 from remit.model.errors import BadInput
 
@@ -152,3 +153,18 @@ def test_the_longest_prompt_and_script_are_taken(world):
     world.apply(agent={"prompt": "x" * limits.PROMPT_CHARS, "model": "ollama:q"})
     world.approved(shell="#" * (limits.ARGUMENT_BYTES - 8) + "\necho ok")
     assert world.run()["summary"] == "ok"
+
+
+@pytest.mark.parametrize("item", ["- ab\n", '- "\\ud83d\\ude42"\n'])
+def test_values_are_counted_before_they_are_read(monkeypatch, item):
+    monkeypatch.setattr(counting, "MANIFEST_VALUES", 10)
+    assert [counting.line_past_the_most_values(item.encode() * count) for count in (9, 10)] == [None, 10]
+    assert counting.line_past_the_most_values(b"text: |\n" + b"  - a, b\n" * 20) is None
+
+
+def test_no_file_is_read_in_a_folder_that_has_too_many(world, monkeypatch):
+    monkeypatch.setattr(files, "_MOST_FILES", 2)
+    for name in "abc":
+        (world.work / f"{name}.yaml").write_text("[")
+    listing = files.list_files([world.work])
+    assert (listing.files, ["holds over 2" in each.message for each in listing.faults]) == ([], [True])

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
+from remit.manifest.counting import line_past_the_most_values
 from remit.manifest.places import FileFault
 from remit.model.limits import MANIFEST_DEPTH, MANIFEST_VALUES
 
@@ -18,6 +19,7 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 _NEEDS_QUOTES = re.compile(r":\s+[*@`%!&]|:\s.*:(\s|$)|:\s+[\[{\"'].*[]}\"']\s*[^\s,#]")
 _HARD_SPACE = re.compile(rb'^[ -]*+(?:"?[\w.-]+"?: *)?\xc2\xa0', re.MULTILINE)
 _QUOTE_IT = "If this is meant as text, quote it."
+_TOO_MANY = f"more than {MANIFEST_VALUES:,} values. Split the manifest."
 
 
 class LinedMap(dict[str, Any]):
@@ -34,6 +36,8 @@ class LinedList(list[Any]):
 
 def parse_document(content: bytes, filename: str, advance: Callable[[int, int], None] | None = None) -> Any:
     """`advance` is told how many lines have been read, and of how many."""
+    if line := line_past_the_most_values(content):
+        raise FileFault(filename, line, _TOO_MANY)
     try:
         stream = YAML(typ="safe", pure=True).parse(content)
         return _Builder(_watched(stream, content.count(b"\n") + 1, advance) if advance else stream, filename).document()
@@ -156,7 +160,7 @@ class _Builder:
     def _count(self, event: Any, values: int) -> None:
         self._values += values
         if self._values > MANIFEST_VALUES:
-            raise self._fault(event, f"more than {MANIFEST_VALUES:,} values. Split the manifest.")
+            raise self._fault(event, _TOO_MANY)
 
     def _fault(self, event: Any, message: str) -> FileFault:
         return FileFault(self._filename, event.start_mark.line + 1, message)

@@ -29,9 +29,11 @@ def list_files(paths: Sequence[Path]) -> Listing:
             listing.named.add(seen.setdefault(os.path.realpath(path), path))
             continue
         try:
-            listing.folders[path] = [seen.setdefault(os.path.realpath(file), file) for file in _under(path)]
+            found = list(_under(path))
         except FileFault as fault:
             listing.faults.append(fault)
+        else:
+            listing.folders[path] = [seen.setdefault(os.path.realpath(file), file) for file in found]
     listing.files = list(seen.values())
     return listing
 

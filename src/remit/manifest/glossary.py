@@ -1,12 +1,5 @@
 """What each key of a task means, for an editor to show."""
 
-CHOICES = {
-    "after.on": ("success", "failure", "complete"),
-    "approval": ("required", "none"),
-    "notify.when": ("failure", "report", "always", "never"),
-    "overlap": ("skip", "queue", "allow"),
-}
-
 MEANINGS = {
     "description": "Free text.",
     "schedule": "When it runs: five cron fields, or words like `every 15m` or `weekdays at 9am`. With none, by hand.",

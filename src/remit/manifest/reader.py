@@ -22,7 +22,7 @@ from remit.model.spelling import did_you_mean, nearest
 from remit.model.task import check_name
 from remit.validation import Location, dotted
 
-TOP_KEYS = ("tasks", "defaults", "$schema")
+_TOP_KEYS = ("tasks", "defaults", "$schema")
 _SHAPE = "A manifest has `tasks`, a map from each task's name to its keys, and may have `defaults`."
 
 Faults = list[tuple[Location, str]]
@@ -42,7 +42,7 @@ class Manifest:
 
     def __init__(self, path: Path, advance: Callable[[int, int], None] | None = None) -> None:
         content = content_of(path)
-        self.path, self.source, self.digest = path, source_of(path), digest_of(content)
+        self.path, self.source, self.digest = path, source_of(path), hashlib.sha256(content).hexdigest()
         self.size = len(content)
         self._document = parse_document(content, str(path), advance)
         self.likely_cause = hard_space_in(content, str(path))
@@ -66,9 +66,9 @@ class Manifest:
 
     def faults(self) -> Iterator[FileFault]:
         """Those that lie outside its tasks."""
-        unknown = [key for key in self._top if key not in TOP_KEYS]
+        unknown = [key for key in self._top if key not in _TOP_KEYS]
         for key in unknown:
-            hint = did_you_mean(key, TOP_KEYS[:2], _SHAPE)
+            hint = did_you_mean(key, _TOP_KEYS[:2], _SHAPE)
             yield FileFault(self.path, self._top.lines[key], f"unknown key. {hint}", None, (key,))
         if not self._top:
             yield FileFault(self.path, 1, f"there are no tasks here. {_SHAPE}")
@@ -92,10 +92,6 @@ class Manifest:
                 self._blamed_on_defaults.add(fault)
         is_silently_faulty = found and not faults
         return Proposal(name, text, place, source) if text and not is_silently_faulty else None, faults
-
-
-def digest_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def read_keys(

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from functools import cache
 from itertools import count
 
 from remit.model.errors import BadInput
@@ -15,7 +14,7 @@ class Keyring:
     def __init__(self, held: Collection[str], reveal: Callable[[str], str]) -> None:
         self.new: dict[str, str] = {}
         self._held = held
-        self._reveal = cache(reveal)
+        self._reveal = reveal
         self._names: dict[str, dict[str, str]] = defaultdict(dict)
 
     def keep(self, wanted: str, value: str) -> str:

@@ -5,19 +5,21 @@ from datetime import UTC, datetime, timedelta
 
 from remit.manifest.importers.job import Job, Unusable, mark_of
 from remit.manifest.importers.work import duration
+from remit.model.instants import rfc3339
+from remit.schedule.base import EPOCH
 from remit.schedule.cronfields import FIELDS, HOUR, MINUTE, WEEKDAY, Field
+from remit.schedule.parse import LONGEST_TEXT
 
 _NEVER = re.compile(r"\S+ \S+ 3[01] (?:0?2|feb) \*")
 _RANDOM = re.compile(r"(\w*)~(\w*)(?:/([1-9][0-9]?))?")
 _STEPPED = re.compile(r"(?:\*|(\w+)-(\w+))/([0-9]{1,6})")
 _RANGE = re.compile(r"(\w+)-(\w+)(?:/\w+)?")
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def set_cron(job: Job, place: str, expression: str) -> None:
     """Five fields or a shorthand, as cron reads them."""
     parts = expression.lower().split()
-    if len(expression) > 500:
+    if len(expression) > LONGEST_TEXT:
         raise Unusable(place, "is too long to be a schedule.")
     if _NEVER.fullmatch(" ".join(parts)):
         return
@@ -57,14 +59,14 @@ def set_interval(job: Job, place: str, milliseconds: int) -> None:
 
 
 def set_once(job: Job, place: str, written: str) -> None:
-    job.keys |= {"schedule": f"once at {instant(place, written).isoformat().replace('+00:00', 'Z')}"}
+    job.keys["schedule"] = f"once at {rfc3339(instant(place, written))}"
 
 
 def instant(place: str, written: str) -> datetime:
     """ISO 8601, in UTC unless it has an offset; or milliseconds since 1970."""
     try:
         if re.fullmatch(r"[0-9]{11,14}", written):
-            return _EPOCH + timedelta(milliseconds=int(written))
+            return EPOCH + timedelta(milliseconds=int(written))
         moment = datetime.fromisoformat(written.upper())
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):

@@ -1,0 +1,180 @@
+"""The kinds of value that a key can hold, each read from its text."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from remit.model.chains import pattern
+from remit.model.durations import parse_duration
+from remit.model.errors import BadInput
+from remit.model.hosts import parse_network
+from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
+from remit.model.permissions import parse_tool
+from remit.model.repository import parse_branch
+from remit.model.secrets import check_secret_name
+from remit.model.sizes import parse_size
+from remit.model.spelling import did_you_mean
+from remit.model.worker import parse_label
+from remit.schedule import resolve_timezone
+from remit.validation import as_value_error
+
+_LINE_CHARS = 4096
+
+
+def _text(value: Any, most: int = ARGUMENT_BYTES) -> str:
+    if not isinstance(value, str):
+        raise ValueError("needs a value." if value is None else "must be text. If it starts with [ or {, quote it.")
+    if "\0" in value:
+        raise ValueError("holds a NUL character.")
+    if len(value) > most:
+        raise ValueError(f"is {len(value):,} characters long; the limit is {most:,}.")
+    return value
+
+
+def _filled(value: Any, most: int = ARGUMENT_BYTES) -> str:
+    if not _text(value, most).strip():
+        raise ValueError("is empty.")
+    return str(value)
+
+
+def _argument(value: Any) -> str:
+    if len(_text(value).encode()) > ARGUMENT_BYTES:
+        raise ValueError(f"is over the limit of {ARGUMENT_BYTES:,} bytes.")
+    return str(value)
+
+
+def _parsed(parse: Callable[[str], object]) -> PlainValidator:
+    def validate(value: Any) -> object:
+        with as_value_error():
+            return parse(_filled(value, _LINE_CHARS).strip())
+
+    return PlainValidator(validate)
+
+
+def one_of(words: tuple[str, ...]) -> PlainValidator:
+    def choose(text: str) -> str:
+        if text.lower() not in words:
+            choices = f"It can be: {', '.join(words)}."
+            raise BadInput(f"{text[:80]!r} is not known. {did_you_mean(text, words, choices)}")
+        return text.lower()
+
+    return _parsed(choose)
+
+
+def _listed(value: Any) -> Any:
+    """One item may be written without brackets."""
+    items = [value] if isinstance(value, str) else value
+    if isinstance(items, list | dict) and len(items) > LIST_ITEMS:
+        raise ValueError(f"has {len(items):,} entries; the limit is {LIST_ITEMS}.")
+    return items
+
+
+def _command(value: Any) -> str | tuple[str, ...]:
+    if not isinstance(value, list):
+        if re.match(r"#!(?!/bin/sh\s*\n)", _filled(value)):
+            raise ValueError("a script is run by /bin/sh, whatever its #! line. Use a list: [bash, -ec, SCRIPT].")
+        return _argument(value)
+    if not value or _filled(value[0]).startswith("-"):
+        raise ValueError("a list must start with a program. If this is a shell test in brackets, quote it.")
+    return tuple(map(_argument, _listed(value)))
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,255}", name):
+        raise ValueError("a variable's name is letters, digits and _, and does not start with a digit.")
+    if name.startswith("REMIT_") and name != "REMIT_HOME":
+        raise ValueError("names that start with REMIT_ are set by Remit.")
+    return name
+
+
+def _variables(variables: dict[str, str]) -> dict[str, str]:
+    if re.search(r"\$\{?PATH\b", variables.get("PATH", "")):
+        raise ValueError("$PATH is not expanded here. Extend it in the script: PATH=bin:$PATH")
+    return variables
+
+
+def _network(value: Any) -> tuple[str, ...]:
+    entries = [_text(each).strip() for each in _listed(value if isinstance(value, list) else [value])]
+    with as_value_error():
+        return () if [each.lower() for each in entries] == ["none"] else parse_network(entries)
+
+
+def _or_none(parse: Callable[[str], object]) -> PlainValidator:
+    return _parsed(lambda text: "none" if text.lower() == "none" else parse(text))
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", digits := _ungrouped(text)):
+        raise BadInput("must be a whole number from 1, or `none`.")
+    return int(digits)
+
+
+def _glob(pattern: str) -> str:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or ".." in path.parts or pattern.startswith("~"):
+        raise BadInput(f"{pattern[:80]!r} leads out of the workspace. Have the task copy it to $REMIT_ARTIFACTS.")
+    if not path.parts or any("**" in part and part != "**" for part in path.parts):
+        raise BadInput(f"{pattern[:80]!r} is not a pattern. Write it like reports/*.md or out/**/*.csv.")
+    return pattern
+
+
+def _pattern(value: Any) -> str:
+    with as_value_error():
+        pattern(_filled(value, _LINE_CHARS))
+    return str(value)
+
+
+def _pool(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
+        raise BadInput("a pool's name is up to 64 letters, digits, - _ and .")
+    return name.lower()
+
+
+def short_for(key: str) -> BeforeValidator:
+    """A map of which only this key matters may be written as that key's value."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | list) else value)
+
+
+def _ungrouped(value: Any) -> Any:
+    grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
+    return value.replace(",", "") if grouped else value
+
+
+def _dollars(value: Any) -> Any:
+    return value.removeprefix("$") if isinstance(value, str) else value
+
+
+Line = Annotated[str, _parsed(str)]
+Lines = Annotated[list[Line], BeforeValidator(_listed)]
+Description = Annotated[str, PlainValidator(lambda value: _text(value, DESCRIPTION_CHARS))]
+Prompt = Annotated[str, PlainValidator(lambda value: _filled(value, PROMPT_CHARS))]
+Sought = Annotated[str, PlainValidator(lambda value: _filled(value, _LINE_CHARS))]
+"""Text to look for, whose blanks count."""
+Pattern = Annotated[str, PlainValidator(_pattern)]
+Command = Annotated[str | tuple[str, ...], PlainValidator(_command)]
+
+Duration = Annotated[timedelta, _parsed(parse_duration)]
+DurationOrNone = Annotated[timedelta | Literal["none"], _or_none(parse_duration)]
+SizeOrNone = Annotated[int | Literal["none"], _or_none(parse_size)]
+CountOrNone = Annotated[int | Literal["none"], _or_none(_count)]
+Dollars = Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_dollars)]
+Tokens = Annotated[int, Field(gt=0, le=10**12), BeforeValidator(_ungrouped)]
+
+Zone = Annotated[str, _parsed(resolve_timezone)]
+Branch = Annotated[str, _parsed(parse_branch)]
+Pool = Annotated[str, _parsed(_pool)]
+Label = Annotated[str, _parsed(parse_label)]
+
+Hosts = Annotated[tuple[str, ...], PlainValidator(_network)]
+Tools = Annotated[list[Annotated[str, _parsed(parse_tool)]], BeforeValidator(_listed)]
+SecretNames = Annotated[list[Annotated[str, _parsed(check_secret_name)]], BeforeValidator(_listed)]
+Globs = Annotated[list[Annotated[str, _parsed(_glob)]], BeforeValidator(_listed)]
+Variables = Annotated[
+    dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, PlainValidator(_argument)]],
+    BeforeValidator(_listed),
+    AfterValidator(_variables),
+]
