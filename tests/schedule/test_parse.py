@@ -114,6 +114,8 @@ def test_the_description_says_what_happens(text, description):
         ("daily at 1 and 5pm", "morning or evening"),
         ("every other day at 9", "does not name days"),
         ("mon-wed-fri at 9", "does not name days"),
+        ("every week", "Add a day and a time"),
+        ("Monthly", "Add a day and a time"),
         ("weekly at 9", "does not name days"),
         ("monthly at 9", "which days"),
         ("monthly on 32 at 9", "1 to 31"),

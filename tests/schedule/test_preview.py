@@ -57,3 +57,8 @@ def test_many_times_in_a_repeated_hour_share_one_note(text):
     (note,) = notes(text, "2027-10-30 20:00", count=1000)
     assert "each time from 02:00 to 02:59 comes twice" in note
     assert "real time" in note
+
+
+def test_an_interval_of_whole_days_says_what_it_counts_from():
+    assert ["midnight UTC" in note for note in notes("every 7d", "2027-01-01")] == [True]
+    assert notes("every 36h", "2027-01-01") == ()

@@ -44,10 +44,14 @@ def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> 
     return [_missed(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
 
 
+def these_slots(count: int) -> str:
+    """In the message of a run that stands for them all."""
+    return "this slot" if count == 1 else f"{count:,} slots, of which this is the latest"
+
+
 def _missed(task: Task, latest: datetime, count: int, now: datetime) -> Run:
     run = replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
-    slots = "this slot" if count == 1 else f"{count:,} slots, of which this is the latest"
-    return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {slots}."), now)
+    return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {these_slots(count)}."), now)
 
 
 def is_set_in_the_past(old: Definition | None, new: Definition, now: datetime) -> bool:

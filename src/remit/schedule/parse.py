@@ -54,6 +54,10 @@ def _parse(text: str, zone: ZoneInfo) -> Schedule:
         raise BadInput(f"{text!r} needs a date and a time, as in 'once at 2027-03-01 09:00'.")
     if found := _DAYS_THEN_TIMES.fullmatch(text) or _TIMES_THEN_DAYS.fullmatch(text):
         return parse_phrase(found["days"], found["times"], zone)
+    if text in ("weekly", "every week", "each week"):
+        raise BadInput("Add a day and a time, as in 'every monday at 9:00'.")
+    if text in ("monthly", "every month", "each month"):
+        raise BadInput("Add a day and a time, as in 'monthly on 1 at 9:00'.")
     if names_days(text):
         raise BadInput(f"Add a time of day, as in '{text} at 9:00'.")
     raise BadInput(

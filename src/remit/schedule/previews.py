@@ -1,12 +1,13 @@
-"""A schedule's next times, with a note wherever a clock change touches one."""
+"""A schedule's next times, with a note wherever they may surprise, as when a clock change touches one."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from remit.model.errors import BadInput
 from remit.schedule.base import SECOND, Schedule
 from remit.schedule.clock import ClockChange, changes_between, instants_showing, wall_time
+from remit.schedule.interval import Interval
 from remit.schedule.times import format_time
 
 MOST_TIMES = 1000
@@ -27,7 +28,14 @@ def preview(schedule: Schedule, after: datetime, count: int = 5) -> Preview:
     times: list[datetime] = []
     while len(times) < count and (slot := schedule.next_after(times[-1] if times else after)):
         times.append(slot)
-    return Preview(schedule.description, schedule.timezone, tuple(times), _notes(schedule, times))
+    notes = (*_whole_days_note(schedule), *_notes(schedule, times))
+    return Preview(schedule.description, schedule.timezone, tuple(times), notes)
+
+
+def _whole_days_note(schedule: Schedule) -> list[str]:
+    if not isinstance(schedule, Interval) or schedule.length % timedelta(days=1):
+        return []
+    return ["It counts from midnight UTC on Thursday 1 January 1970. For a local time, write such as 'daily at 9:00'."]
 
 
 def _notes(schedule: Schedule, times: list[datetime]) -> tuple[str, ...]:
