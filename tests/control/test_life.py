@@ -191,3 +191,20 @@ def test_taking_a_name_from_another_manifest_is_pointed_out(world):
     world.apply_text("tasks: {backup: {shell: one}}", "first.yaml")
     [applied] = world.apply_text("tasks: {backup: {shell: two}}", "second.yaml")
     assert applied.taken_from == str(world.work / "first.yaml")
+
+
+def test_a_task_with_the_longest_name_can_be_duplicated(world):
+    world.approved(name := "n" * 64)
+    copies = [propose.duplicate(world.session, name, None, None).name for _ in range(2)]
+    assert copies == [f"{name[:59]}-copy", f"{name[:57]}-copy-2"]
+
+
+def test_many_are_approved_together_or_not_at_all(world):
+    world.apply(**{name: {"shell": "true", "permissions": {"unconfined": True}} for name in ("a", "b", "c")})
+    accepted = offers(world.session, None, Terms())
+    lifecycle.delete(world.session, "c")
+    with pytest.raises(Refused, match="c has been deleted"):
+        approve(world.session, accepted, enable=True)
+    assert world.state("a") == ("draft", None)
+    approve(world.session, accepted[:2], enable=True)
+    assert [each.action for each in inspect.audit(world.session, "b", 5)] == ["enabled", "approved", "created"]

@@ -98,3 +98,10 @@ def test_review_warns_both_tasks_when_one_may_change_a_script_that_the_other_run
     assert warnings("caller", "writer") == (expected if script else [[], []])
     world.approve("writer")
     assert warnings("caller") == (expected[:1] if script else [[]])
+
+
+def test_a_dump_whose_failure_a_pipe_would_hide_is_warned_of(world):
+    dump = "pg_dump shop | gzip > $TMPDIR/shop.gz"
+    assert "If pg_dump fails" in str(reviewed(world, shell=dump).warnings)
+    for sound in (["bash", "-eo", "pipefail", "-c", dump], "pg_dump shop || exit 2"):
+        assert reviewed(world, shell=sound).warnings == []

@@ -166,3 +166,15 @@ def test_a_key_is_found_under_any_of_its_names(world, monkeypatch):
     secrets.put(world.session, "GOOGLE_API_KEY", "first-dummy-key")
     world.apply(job=AGENT | {"model": "google:gemini-2.5-flash"})
     assert reviewed(world).policies["model key"] == "your secret GOOGLE_API_KEY"
+
+
+def test_a_key_is_not_kept_without_the_address_that_it_is_for(world, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-proxys-dummy-key")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://proxy.example")
+    world.apply(job={"prompt": "Say hello.", "model": "anthropic:any"})
+    assert "Approval does not keep ANTHROPIC_API_KEY" in str(reviewed(world).warnings)
+    world.approve()
+    assert secrets.listed(world.session) == []
+    world.configure('[providers.anthropic]\nurl = "http://proxy.example"')
+    world.approve()
+    assert secrets.find(world.session, "ANTHROPIC_API_KEY").tasks == ("job",)

@@ -4,7 +4,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from remit.closing.changes import save_change
-from remit.control.approve import Offer, grant_offer
+from remit.control.granting import grant_all
+from remit.control.offer import Offer
 from remit.control.session import Session
 from remit.model.errors import BadInput
 from remit.model.revision import Revision
@@ -38,7 +39,7 @@ def amend(session: Session, tx: Transaction, before: Task, revision: Revision, *
     session.record(tx, draft, "changed", **detail)
     if offer is None:
         return draft
-    ready = grant_offer(session, tx, replace(offer, task=draft), enable=False)
+    [ready] = grant_all(session, tx, [replace(offer, task=draft)])
     return save_change(tx, ready, _restored(before, ready, tx.now))
 
 

@@ -1,6 +1,5 @@
 """Approval in two steps: an offer, which a person reviews, and a grant of exactly that offer."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,22 +7,21 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from remit.closing.changes import with_expiry_applied
 from remit.control import coding_agents, lifecycle
-from remit.control.model_key import ModelKey, find_model_key, keep_model_key
+from remit.control.granting import grant_all
+from remit.control.model_key import find_model_key
+from remit.control.offer import Offer as Offer
 from remit.control.server_tools import described_tools
 from remit.control.session import Session, needs
 from remit.manifest.paths import Paths, real_path
 from remit.model.actor import Scope
 from remit.model.confinement import Confinement
 from remit.model.durations import parse_duration
-from remit.model.errors import BadInput, Forbidden, Refused
-from remit.model.grant import Grant, Rights, amend
+from remit.model.errors import BadInput
+from remit.model.grant import Right, Rights, amend, rights_in
 from remit.model.hosts import parse_network
-from remit.model.ids import new_id
 from remit.model.people import Person
 from remit.model.permissions import Permissions, parse_tool
-from remit.model.records import NoticeKind
 from remit.model.request import Authority
 from remit.model.secrets import check_no_clash, check_secret_name
 from remit.model.task import State, Task
@@ -41,31 +39,6 @@ class Terms:
     allow: Rights = field(default_factory=Rights)
     deny: Rights = field(default_factory=Rights)
     expires: timedelta | Literal["never"] | None = None
-
-
-@dataclass(frozen=True)
-class Offer:
-    task: Task
-    authority: Authority
-    expires_at: datetime | None
-    model_key: ModelKey | None = None
-    lasts: timedelta | None = None
-    """What `expires_at` was counted from now by, if it was."""
-
-    @property
-    def fingerprint(self) -> str:
-        """For a surface that cannot hold the offer while a person reads it."""
-        task, expiry = self.task, self.lasts or self.expires_at
-        shown = (
-            task.id,
-            task.revision.digest,
-            task.revision.number,
-            task.grant,
-            self.authority,
-            self.model_key,
-            expiry,
-        )
-        return hashlib.sha256(repr(shown).encode(errors="backslashreplace")).hexdigest()
 
 
 def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
@@ -89,6 +62,17 @@ def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
 
 def read_expiry(text: str | None) -> timedelta | Literal["never"] | None:
     return None if text is None else "never" if text.lower() == "never" else parse_duration(text)
+
+
+def rights_held(task: Task) -> list[Right]:
+    return rights_in(_held(task))
+
+
+def terms_for(session: Session, task: Task, wanted: Sequence[Right], expires: str | None) -> Terms:
+    """For a form, which says what a grant is to hold, and not how it is to differ."""
+    held = rights_held(task)
+    allow = read_rights(session, Rights.of([each for each in wanted if each not in held]), allow=True)
+    return Terms(allow, Rights.of([each for each in held if each not in wanted]), read_expiry(expires or None))
 
 
 def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision: int | None = None) -> list[Offer]:
@@ -121,14 +105,12 @@ def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> lis
             confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
             choose_sandbox(session.config.sandbox.use).check(confinement)
     with session.changing() as tx:
-        return [grant_offer(session, tx, offer, enable) for offer in accepted]
+        tasks = grant_all(session, tx, accepted)
+        return [lifecycle.enable_unless_spent(session, tx, task) for task in tasks] if enable else tasks
 
 
-def beyond_bounds(person: Person, offer: Offer) -> str | None:
-    definition = offer.task.definition
-    if excess := person.excess(offer.authority.permissions, definition.workspace, definition.repository):
-        return f"{offer.task.name} asks for more than an admin has let you grant: {', '.join(excess)}."
-    return None
+def _held(task: Task) -> Permissions:
+    return task.grant.authority.permissions if task.grant else task.definition.permissions
 
 
 def _surroundings(session: Session, person: Person) -> Authority:
@@ -142,9 +124,8 @@ def _surroundings(session: Session, person: Person) -> Authority:
 
 
 def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authority, terms: Terms) -> Offer:
-    held = task.grant.authority.permissions if task.grant else task.definition.permissions
     try:
-        permissions = amend(held, terms.allow, terms.deny)
+        permissions = amend(_held(task), terms.allow, terms.deny)
         check_no_clash(permissions.secrets, task.definition.env)
         if permissions.pull_request and not task.definition.is_on_github:
             raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")
@@ -163,20 +144,3 @@ def _expiry(tx: Transaction, task: Task, terms: Terms) -> datetime | None:
     # Neither a repair nor an edit quietly makes a grant permanent.
     last = task.grant or tx.grants.latest(task.id)
     return last.expires_at if last and not last.revoked_at and not last.has_expired(tx.now) else None
-
-
-def grant_offer(session: Session, tx: Transaction, offer: Offer, enable: bool) -> Task:
-    task = session.find_to_change(tx, offer.task.id, offer.task.revision.number)
-    if task.grant != offer.task.grant:
-        raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
-    if objection := beyond_bounds(tx.owners.named(task.owner), offer):
-        raise Forbidden(objection, code="beyond-bounds")
-    grant = Grant(new_id(), task.revision.number, offer.authority, session.actor.name, tx.now, offer.expires_at)
-    keep_model_key(session, tx, offer.model_key)
-    tx.grants.add(task.id, grant)
-    task = with_expiry_applied(tx, task).approved(grant)
-    tx.tasks.save([task])
-    if offer.task.state is State.DRAFT and not offer.task.check_at:
-        tx.inbox.withdraw(task.id, NoticeKind.REMINDER, tx.now, session.actor.name)
-    session.record(tx, task, "approved", grant=grant.id, permissions=grant.authority.permissions.to_json())
-    return lifecycle.enable_unless_spent(session, tx, task) if enable else task

@@ -11,7 +11,6 @@ from remit import vault
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
-from remit.model.records import Change
 from remit.runfiles import layout
 from remit.runfiles.locks import folder_lock, sync
 from remit.runfiles.packing import Packed, pack
@@ -69,7 +68,7 @@ def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
         raise Refused(f"No backup was written to {path}: {error.strerror}{about}.", code="no-backup") from error
     # A home whose disk is full is the one that most needs its backup.
     with suppress(StoreUnavailable), session.store.write() as tx:
-        tx.audit.add([Change.by(session.actor, "backed-up", tx.now, file=ascii(str(path))[1:-1])])
+        session.note(tx, "backed-up", file=ascii(str(path))[1:-1])
     return Backup(path, path.stat().st_size, made_at, packed, vault.key_file(home).exists())
 
 

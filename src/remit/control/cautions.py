@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from remit.control import openclaw
-from remit.control.approve import Offer
+from remit.control.offer import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
 from remit.control.workers import lack_of_worker
@@ -25,6 +25,7 @@ from remit.schedule.due import schedule_of
 
 _SLOTS_COMPARED = 50
 _UNDER_HOME = re.compile(r'(?:(?<![\w/])~|\$\{?HOME\}?"?)/([\w./-]+)')
+_PIPED_DUMP = re.compile(r"\b(pg_dump(?:all)?|mysqldump|mariadb-dump|mongodump)\b[^\n;|]{0,1000}\|(?!\|)")
 
 
 def width_warnings(offer: Offer) -> list[str]:
@@ -99,6 +100,15 @@ def surprises(offer: Offer) -> Iterator[str]:
         yield f"git cannot see the repository from its subfolder. Add {repository} to `read`, or make it the workspace."
 
 
+def script_warnings(definition: Definition) -> Iterator[str]:
+    script = "" if isinstance(definition.work, AgentWork) else " ".join(definition.work.argv)
+    if (found := _PIPED_DUMP.search(script)) and "pipefail" not in script:
+        yield (
+            f"If {found[1]} fails, the run still succeeds: only the end of a pipeline counts. "
+            "Write to a file first, or use a list: [bash, -eo, pipefail, -c, SCRIPT]."
+        )
+
+
 def changes_from(last: Grant, requested_then: Permissions, offer: Offer, now: datetime) -> Iterator[str]:
     """What a person had done to the last grant that this one does not repeat."""
     if last.has_expired(now) and offer.expires_at is None:
@@ -146,8 +156,7 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
     warnings = []
     if not has_price(endpoint):
         warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
-    provider = session.config.providers.get(endpoint.provider)
-    if endpoint.key_variable and endpoint.url and not (provider and provider.url):
+    if endpoint.key_variable and session.config.has_url_from_environment(endpoint):
         warnings.append(
             f"The address of {endpoint.provider} comes from your environment. Where that is not set, as in a service, "
             f"the key goes to the usual address. Put `url` under [providers.{endpoint.provider}] in config.toml."

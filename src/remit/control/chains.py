@@ -37,7 +37,8 @@ def of_tasks(session: Session, name: str | None) -> list[Branch[Task]]:
     if found and found.id not in {task.id for task in tasks.values()}:
         return [Branch(found.as_of(tx.now), [])]
     roots = [Links(parents, tasks).line_to(found.name)[-1]] if found else sorted(tasks.keys() - parents.keys())
-    return [_grown(root, {name: task.as_of(tx.now) for name, task in tasks.items()}, children) for root in roots]
+    current = {name: task.as_of(tx.now) for name, task in tasks.items()}
+    return [_grown(root, current, children) for root in roots]
 
 
 @needs(Scope.READ)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from remit.control import planning, propose
 from remit.control.planning import Applied
+from remit.control.reconciling import judge
 from remit.control.session import Session, needs
 from remit.manifest import Reading, read_manifests
 from remit.manifest.places import FileFault
@@ -33,7 +34,7 @@ class Checked:
 def check(session: Session, paths: Sequence[Path], progress: Progress | None = None) -> Checked:
     reading = propose.read(session, paths, progress)
     with session.store.read() as tx:
-        results, faults = propose.judge(session, tx, reading)
+        results, faults = judge(session, tx, reading)
     return Checked(reading, faults, [] if faults else results)
 
 

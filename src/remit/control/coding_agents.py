@@ -4,9 +4,9 @@ import os
 import shlex
 import shutil
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from remit.agents.choice import check_model, check_tools, program_named
+from remit.control.offer import Offer
 from remit.control.session import Session
 from remit.model.agents import BUILTIN
 from remit.model.confinement import Confinement
@@ -16,9 +16,6 @@ from remit.model.outcome import AttemptEnded
 from remit.model.request import Authority
 from remit.sandbox.reach import Reach
 from remit.sandbox.toolchains import find_toolchains
-
-if TYPE_CHECKING:
-    from remit.control.approve import Offer
 
 
 def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
@@ -41,7 +38,7 @@ def pinned(session: Session, definition: Definition, authority: Authority) -> Au
     return authority
 
 
-def policies(offer: "Offer") -> dict[str, str]:
+def policies(offer: Offer) -> dict[str, str]:
     if not (program := offer.authority.agent) or program.gateway:
         return {}
     held = "nothing confines them" if offer.authority.permissions.unconfined else "the sandbox holds them to the grant"
@@ -52,7 +49,7 @@ def policies(offer: "Offer") -> dict[str, str]:
     } | ({"agent listens": "on one port of 127.0.0.1, to talk to itself"} if program.listens else {})
 
 
-def warnings(session: Session, offer: "Offer") -> list[str]:
+def warnings(session: Session, offer: Offer) -> list[str]:
     program, work = offer.authority.agent, offer.task.definition.work
     if not program or not isinstance(work, AgentWork):
         return []
@@ -73,7 +70,7 @@ def warnings(session: Session, offer: "Offer") -> list[str]:
     return found
 
 
-def _can_start(session: Session, offer: "Offer", name: str) -> bool:
+def _can_start(session: Session, offer: Offer, name: str) -> bool:
     authority = offer.authority
     if not (place := shutil.which(name, path=authority.path)) or authority.permissions.unconfined:
         return bool(place)

@@ -22,7 +22,6 @@ from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.text import storable
 from remit.model.values import replace
-from remit.presence import wake_workers
 from remit.store import Store, Transaction
 
 _RETRY_SECONDS = 60
@@ -64,7 +63,6 @@ def receive(
         if plan.run.status.is_live:
             keep(tx)
     store.cabinet.remove_events(plan.displaced)
-    wake_workers(home)
     return Answer(plan.run, is_new=True)
 
 
@@ -139,3 +137,4 @@ def _record(tx: Transaction, plan: _Plan, arrival: Arrival, excerpt: str) -> Non
     tx.events.drop(plan.displaced)
     tx.events.add(run, arrival.name, len(arrival.body))
     follow_through(tx, [run], tasks)
+    tx.concerns_others = True

@@ -1,13 +1,11 @@
 """The switch that stops everything."""
 
-from remit.closing.changes import cancel_run
-from remit.closing.slots import fire_due
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import DESCRIPTION_CHARS
 from remit.model.outcome import Reason
-from remit.model.records import Change, Halt
+from remit.model.records import Halt
 from remit.model.text import storable
 from remit.store import Transaction
 
@@ -15,13 +13,15 @@ from remit.store import Transaction
 @needs(Scope.ADMIN)
 def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
     """Cancel every live run, and turn away every new one. Gives the halt, and how many it cancelled."""
+    from remit.closing.changes import cancel_run  # every listing loads this module
+
     if reason and len(reason) > DESCRIPTION_CHARS:
         raise BadInput(f"A reason is at most {DESCRIPTION_CHARS:,} characters.")
     with session.changing() as tx:
         if current := tx.halts.current():
             return current, 0
         tx.halts.begin(begun := Halt(session.actor.name, tx.now, storable(reason or "") or None))
-        tx.audit.add([Change.by(session.actor, "halted", tx.now, reason=begun.reason)])
+        session.note(tx, "halted", reason=begun.reason)
         live = tx.runs.live()
         tasks = tx.tasks.by_ids({run.task_id for run in live})
         for run in live:
@@ -32,6 +32,8 @@ def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
 @needs(Scope.ADMIN)
 def lift(session: Session) -> bool:
     """Whether it was halted."""
+    from remit.closing.slots import fire_due
+
     with session.changing() as tx:
         if tx.halts.current() is None:
             return False
@@ -39,7 +41,7 @@ def lift(session: Session) -> bool:
         while any(fire_due(tx, tx.now)) or tx.tasks.due(tx.now, 1):
             pass
         tx.halts.lift()
-        tx.audit.add([Change.by(session.actor, "halt-lifted", tx.now)])
+        session.note(tx, "halt-lifted")
         return True
 
 

@@ -57,6 +57,8 @@ def _from_environment(session: Session, tx: Transaction, endpoint: Endpoint, var
     source = f"{variable}, from where Remit runs the task"
     if not endpoint.key:
         return ModelKey(variable, source, f"{variable} is not set here, nor as a secret: remit secret set {variable}")
+    if session.config.has_url_from_environment(endpoint):
+        return ModelKey(variable, source, f"Approval does not keep {variable}, as a service would lack its address.")
     try:
         check_secret_name(variable)
         check_secret_value(endpoint.key)

@@ -13,7 +13,6 @@ from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.grant import Rights, amend
 from remit.model.outcome import Reason
 from remit.model.people import Person, check_person_name
-from remit.model.records import Change
 from remit.model.spelling import did_you_mean
 from remit.model.task import State, Task
 from remit.sandbox.paths import within
@@ -131,7 +130,4 @@ def _is_beyond(tx: Transaction, task: Task, person: Person, *, was_admin: bool) 
 
 def _record(session: Session, tx: Transaction, action: str, person: Person) -> None:
     role = "admin" if person.is_admin else "member"
-    change = Change.by(
-        session.actor, action, tx.now, person=person.name, role=role, permissions=person.bounds.to_json()
-    )
-    tx.audit.add([replace(change, owner=owner) for owner in dict.fromkeys((change.owner, person.name))])
+    session.note(tx, action, also_for=person.name, person=person.name, role=role, permissions=person.bounds.to_json())

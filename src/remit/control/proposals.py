@@ -1,10 +1,12 @@
 """Looking at what models have proposed, and allowing or rejecting it."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from remit.closing.changes import with_expiry_applied
 from remit.closing.proposals import close_proposals
 from remit.control import amending, documents, lifecycle
+from remit.control.granting import expect_grant
 from remit.control.inspect import Overview, overviews_in
 from remit.control.proposal_text import diff_of
 from remit.control.review import Review, reviews
@@ -85,8 +87,8 @@ def allow(session: Session, prefix: str, basis: str | None = None) -> Decided:
         allowed = _close(session, tx, proposal, task, Standing.ALLOWED)
         detail = {"proposal": proposal.id, "proposer": proposal.proposer}
         if proposal.definition:
-            if basis not in (None, task.grant.id if task.grant and task.has_live_grant(tx.now) else NO_GRANT):
-                raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
+            if basis is not None:
+                _expect_basis(task, basis, tx.now)
             revision = amending.next_revision(task, proposal.definition, proposal.proposer, tx.now)
             task = amending.amend(session, tx, task, revision, **detail)
         elif is_needed(proposal.action, task, None, tx.now):
@@ -127,6 +129,11 @@ def _find(session: Session, tx: Transaction, prefix: str) -> ProposedChange:
     owner = session.actor.owner
     found = the_one(prefix, lambda start: tx.proposals.by_prefix(owner, start, 2), "proposal", "remit inbox")
     return replace(found, status=found.standing(tx.now))
+
+
+def _expect_basis(task: Task, basis: str, now: datetime) -> None:
+    """A grant that has expired is no basis, as nothing of it would be carried over."""
+    expect_grant(task if task.has_live_grant(now) else replace(task, grant=None), None if basis == NO_GRANT else basis)
 
 
 def _close(session: Session, tx: Transaction, proposal: ProposedChange, task: Task, status: Standing) -> ProposedChange:

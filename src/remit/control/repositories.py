@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from remit import vault
-from remit.control.approve import Offer
+from remit.control.offer import Offer
 from remit.control.session import Session
 from remit.model.outcome import AttemptEnded
 from remit.model.repository import TOKEN_SECRET, GitHubAccess, branches_of

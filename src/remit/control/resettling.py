@@ -19,7 +19,7 @@ from remit.model.records import Change
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.tokens import TokenKind
-from remit.schedule.due import schedule_of
+from remit.schedule.due import schedule_of, these_slots
 from remit.store import Store, Transaction
 from remit.store.copies import Withdrawn
 from remit.store.marks import Mark
@@ -59,7 +59,7 @@ def resettle_database(session: Session, *, nothing_ran: bool = False) -> Resettl
     with session.changing() as tx:
         tx.marks.put(Mark.TABLES, tx.marks.table_numbers())
         if nothing_ran:
-            tx.audit.add([Change.by(session.actor, "database-copied", tx.now)])
+            session.note(tx, "database-copied")
             return Resettled()
         return resettle(tx, session.actor.name, tx.pages.figures.latest_time() or tx.now, None)
 
@@ -131,8 +131,7 @@ def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
         span, upcoming = schedule.slots_between(task.next_run_at, tx.now), schedule.next_after(tx.now)
     except BadInput:
         return task, 0  # The scheduler cannot read it either, and sets it aside.
-    slots = "this slot" if span.count == 1 else f"{span.count:,} slots, of which this is the latest"
-    detail = f"The store was restored from a backup that was made before {slots}, so it may have run."
+    detail = f"The store was restored from a backup that was made before {these_slots(span.count)}, so it may have run."
     run = Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
     run = replace(run.finished(Outcome(Reason.RESTORED, detail, advice=_CHECK), tx.now), missed_count=span.count)
     tx.runs.add(tx.runs.for_unused_slots([run]))

@@ -8,9 +8,10 @@ from datetime import datetime
 from pathlib import Path
 
 from remit.control.resettling import Resettled, resettle
+from remit.control.session import require_scope
 from remit.home import Home
 from remit.model.actor import Actor, Scope
-from remit.model.errors import Forbidden, Refused
+from remit.model.errors import Refused
 from remit.model.ids import is_id, new_id, short
 from remit.model.records import Change, Halt
 from remit.runfiles import layout, shelves, signpost
@@ -53,8 +54,7 @@ def restore(
     home: Home, actor: Actor, file: Path, agree: Callable[[Offer], bool], clock: Clock | None = None
 ) -> Restored:
     """All is made ready in scratch. Only then is the home touched."""
-    if not actor.holds(Scope.ADMIN):
-        raise Forbidden(f"This needs the scope {Scope.ADMIN}, which {actor.name} does not hold.")
+    require_scope(actor, Scope.ADMIN)
     home.create()
     with alone(home):
         take_back(home)

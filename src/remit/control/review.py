@@ -6,17 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from remit.control import coding_agents, repositories, server_tools
-from remit.control.approve import Offer, beyond_bounds
 from remit.control.cautions import (
     agent_warnings,
     changes_from,
     holds_home,
     pace_warnings,
+    script_warnings,
     secret_warnings,
     surprises,
     width_warnings,
     worker_warnings,
 )
+from remit.control.offer import Offer, beyond_bounds
 from remit.control.policies import policies
 from remit.control.session import Session, needs
 from remit.control.tampering import Neighbours
@@ -87,6 +88,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
             *server_tools.warnings(offer.authority),
             *caveats,
             *surprises(offer),
+            *script_warnings(definition),
             *secret_warnings(session, offer),
             *coding_agents.warnings(session, offer),
             *repositories.warnings(session, offer),

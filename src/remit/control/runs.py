@@ -40,7 +40,9 @@ def fire(
         run = replace(_as_recovery(tx, task, run) if missed else run, reserved_for=reserved_for)
         [run] = gated(tx, [run], {task.id: task})
         if missed and run.outcome:  # which would use up the slot's one chance
-            raise Refused(f"{task.name} is running. Try again when it has finished.", code="busy")
+            is_busy = run.outcome.reason in (Reason.OVERLAP, Reason.CONCURRENCY)
+            why = f"{task.name} is running. Try again when it has finished." if is_busy else run.message
+            raise Refused(why or "", code="busy")
         record_fired(tx, [run], {task.id: task})
         session.record(tx, task, "ran", run=run.id)
         return run, True

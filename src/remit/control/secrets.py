@@ -9,7 +9,6 @@ from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
-from remit.model.records import Change
 from remit.model.repository import TOKEN_SECRET
 from remit.model.secrets import Secret, check_secret_name, check_secret_value
 from remit.model.spelling import did_you_mean
@@ -45,7 +44,7 @@ def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
     sealed = keys.seal(session.home, tx, owner, name, check_secret_value(value))
     action = "secret-replaced" if name in tx.secrets.owned_by(owner) else "secret-set"
     tx.secrets.put(Secret(owner, name, sealed, session.actor.name, tx.now))
-    tx.audit.add([Change.by(session.actor, action, tx.now, secret=name)])
+    session.note(tx, action, secret=name)
 
 
 @needs(Scope.APPROVE)
@@ -54,7 +53,7 @@ def delete(session: Session, name: str) -> None:
     with session.changing() as tx:
         _require(name, tx.secrets.owned_by(session.actor.owner))
         tx.secrets.delete(session.actor.owner, name)
-        tx.audit.add([Change.by(session.actor, "secret-deleted", tx.now, secret=name)])
+        session.note(tx, "secret-deleted", secret=name)
 
 
 @needs(Scope.APPROVE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -64,8 +64,7 @@ class Session:
             raise Refused("Nothing can run, since `workers` is 0 in config.toml.", code="workers-off")
 
     def require(self, scope: Scope) -> None:
-        if not self.actor.holds(scope):
-            raise Forbidden(f"This needs the scope {scope}, which {self.actor.name} does not hold.")
+        require_scope(self.actor, scope)
 
     @contextmanager
     def changing(self) -> Iterator[Transaction]:
@@ -85,6 +84,11 @@ class Session:
 
     def record(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
         tx.audit.add([Change.of(task, self.actor.name, action, tx.now, **detail)])
+
+    def note(self, tx: Transaction, action: str, *, also_for: str | None = None, **detail: Any) -> None:
+        """Record what is about no one task. Whoever it was done to, or for, has it in their trail too."""
+        change = Change.by(self.actor, action, tx.now, **detail)
+        tx.audit.add([change, *([replace(change, owner=also_for)] if also_for and also_for != change.owner else [])])
 
     def is_abandoned(self, tx: Transaction, run: Run) -> bool:
         """Whether the run needs a worker, and none is there that would take it."""
@@ -116,6 +120,12 @@ class Session:
         expect_revision(task, revision)
         return task
 
+    def find_all_to_change(self, tx: Transaction, ids: Sequence[str]) -> list[Task]:
+        """In one query. Any that is not there to be changed is refused as `find_to_change` refuses it."""
+        stored = (task for task in tx.tasks.by_ids(ids).values() if task.owner == self.actor.owner)
+        found = {task.id: task for task in stored if task.state is not State.DELETED}
+        return [found.get(each) or self.find_to_change(tx, each) for each in ids]
+
     def find_run(self, tx: Transaction, prefix: str) -> Run:
         """By the start of its id; or by a task's name, for that task's live run or else its latest."""
         owner, prefix = self.actor.owner, storable(prefix)
@@ -124,6 +134,11 @@ class Session:
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]
         return the_one(prefix, lambda start: tx.runs.by_prefix(owner, start, 2), "run", "remit runs")
+
+
+def require_scope(actor: Actor, scope: Scope) -> None:
+    if not actor.holds(scope):
+        raise Forbidden(f"This needs the scope {scope}, which {actor.name} does not hold.")
 
 
 def needs(scope: Scope) -> Callable[[Callable[Concatenate[Session, P], T]], Callable[Concatenate[Session, P], T]]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from remit.control.approve import Offer
+from remit.control.offer import Offer
 from remit.model.definition import Definition, ShellWork
 from remit.model.task import Task
 from remit.sandbox.paths import within_any

@@ -12,7 +12,6 @@ from remit.model.errors import BadInput, Forbidden, NotFound, Refused
 from remit.model.ids import new_id, short
 from remit.model.limits import NAME_CHARS
 from remit.model.people import Person
-from remit.model.records import Change
 from remit.model.tokens import USUAL_LIFE, Token, TokenKind, digest_of, new_token_text
 from remit.store import Transaction
 
@@ -43,9 +42,9 @@ def create(
 
 
 @needs(Scope.ADMIN)
-def listed(session: Session) -> list[Listed]:
+def listed(session: Session, *, ended_too: bool = True) -> list[Listed]:
     """Everyone's, newest first, with the browsers that are signed in."""
-    return _listed(session, None)
+    return [each for each in _listed(session, None) if ended_too or each.status == "live"]
 
 
 @needs(Scope.ADMIN)
@@ -60,7 +59,8 @@ def create_own(
 
 
 def list_own(session: Session) -> list[Listed]:
-    return _listed(session, in_person(session))
+    """The live ones."""
+    return [each for each in _listed(session, in_person(session)) if each.status == "live"]
 
 
 def revoke_own(session: Session, name_or_id: str) -> Listed:
@@ -131,7 +131,5 @@ def _revoke(session: Session, wanted: str, owner: str | None) -> Listed:
 
 
 def record(session: Session, tx: Transaction, action: str, token: Token) -> None:
-    """In its owner's trail too: nobody acts for a person without their being able to see it."""
-    detail = {"token": token.name, "person": token.owner, "scopes": " ".join(sorted(token.scopes))}
-    change = Change.by(session.actor, action, tx.now, **detail)
-    tx.audit.add([replace(change, owner=owner) for owner in dict.fromkeys((change.owner, token.owner))])
+    scopes = " ".join(sorted(token.scopes))
+    session.note(tx, action, also_for=token.owner, token=token.name, person=token.owner, scopes=scopes)

@@ -8,9 +8,12 @@ from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.outcome import Status
+from remit.model.records import Change
 from remit.model.run import Run
 from remit.presence import node_of
 from remit.runfiles.undo import Step
+
+_LOOKED_THROUGH = 1_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,16 @@ def plan(session: Session, prefix: str) -> Undoing:
 @needs(Scope.APPROVE)
 def undo(session: Session, prefix: str) -> Undoing:
     return _on_its_nodes(session, prefix, session.actor.name)
+
+
+@needs(Scope.READ)
+def undone(session: Session, run: Run) -> Change | None:
+    """When it was last undone, and by whom, if that is among its task's recent history."""
+    if not (run.outcome and run.outcome.changes):
+        return None
+    with session.store.read() as tx:
+        recent = tx.audit.newest(session.actor.owner, _LOOKED_THROUGH, run.task_id)
+    return next((each for each in recent if each.action == "undid" and each.detail["run"] == run.id), None)
 
 
 def _on_its_nodes(session: Session, prefix: str, actor: str | None) -> Undoing:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from remit.config.providers import URL_VARIABLES
 from remit.control.database_url import FILE_VARIABLE, database_url
 from remit.control.service.manager import Manager
 from remit.home import Home
@@ -70,8 +71,7 @@ def text_for(manager: Manager, name: str, home: Home, arguments: Sequence[str]) 
 def left_behind() -> list[str]:
     """The variables that bear on Remit here, and are kept out of the file because they may hold a password."""
     proxies = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-    addresses = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_BASE_URL")
-    return sorted(name for name, value in os.environ.items() if value and name.upper() in (*proxies, *addresses))
+    return sorted(name for name, value in os.environ.items() if value and name.upper() in (*proxies, *URL_VARIABLES))
 
 
 def left_behind_of_postgres() -> list[str]:

@@ -18,7 +18,6 @@ from remit.control.workers import on_this_node
 from remit.home import Home
 from remit.model.actor import Scope
 from remit.model.errors import Refused
-from remit.model.records import Change
 from remit.model.worker import Role
 
 START_SECONDS = 10.0
@@ -89,7 +88,7 @@ def install(
     if is_new := files.keep_url(home) | (not ours or ours.text != text):
         files.write(path, text)
         with session.changing() as tx:
-            tx.audit.add([Change.by(session.actor, "service-installed", tx.now, file=str(path))])
+            session.note(tx, "service-installed", file=str(path))
     manager.start(path, afresh=is_new and ours is not None)
     if linger:
         manager.outlast_logout()

@@ -2,6 +2,7 @@
 
 from remit.control import propose
 from remit.control.session import Session, needs
+from remit.control.storing import carry_out
 from remit.control.tools.arguments import CreateTask
 from remit.control.tools.results import Changed, TaskSummary
 from remit.model.actor import Scope
@@ -18,7 +19,7 @@ def create(session: Session, given: CreateTask) -> Changed:
     wanted = propose.from_keys(session, given.name.strip(), {key: value for key, value in keys.items() if value})
     with session.changing() as tx:
         if not (task := tx.tasks.by_names(session.actor.owner, [wanted.name]).get(wanted.name)):
-            task = propose.carry_out(session, tx, [wanted])[0].task
+            task = carry_out(session, tx, [wanted])[0].task
             return Changed(outcome="created", message=_standing(task), task=TaskSummary.of(task))
     # Only its own work counts as a repeat, or a model could test guesses at what another task runs.
     if (task.revision.text, task.revision.author) != (wanted.text, session.actor.name):

@@ -1,10 +1,10 @@
 """All that a model can learn from a tool. Nothing here holds a prompt, a command or what a run printed."""
 
-from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from remit.control.documents.common import instant
 from remit.model.instants import rfc3339
 from remit.model.run import Run
 from remit.model.task import Task
@@ -42,8 +42,8 @@ class RunSummary(Result):
             status=run.status,
             reason=run.outcome.reason.word if run.outcome and run.outcome.reason else None,
             due_at=rfc3339(run.due_at),
-            started_at=_instant(run.started_at),
-            finished_at=_instant(run.finished_at),
+            started_at=instant(run.started_at),
+            finished_at=instant(run.finished_at),
         )
 
 
@@ -74,7 +74,7 @@ class TaskSummary(Result):
             schedule=definition.schedule,
             schedule_in_words=schedule.description if schedule else None,
             timezone=definition.timezone,
-            next_run_at=_instant(task.next_run_at),
+            next_run_at=instant(task.next_run_at),
         )
 
 
@@ -103,7 +103,3 @@ class Changed(Result):
     task: TaskSummary = Field(description="As it is now.")
     proposal_id: str | None = None
     expires_at: str | None = Field(default=None, description="When the proposal lapses.")
-
-
-def _instant(instant: datetime | None) -> str | None:
-    return rfc3339(instant) if instant else None

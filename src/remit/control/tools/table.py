@@ -43,10 +43,6 @@ class Tool:
     def is_read_only(self) -> bool:
         return self.scope is Scope.READ
 
-    @property
-    def needs_yes(self) -> bool:
-        return issubclass(self.arguments, arguments.ChangeTask)
-
 
 _TOOLS = (
     Tool(
