@@ -2,7 +2,7 @@
 
     python -m tests.limits [PART OF A NAME ...]
 
-All of them take a few minutes, and 2 GiB of the temporary folder. The tests try the limits that are not here.
+All of them take about ten minutes, and 2 GiB of the temporary folder. The tests try the limits that are not here.
 """
 
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from remit.model.errors import RemitError
 from remit.model.limits import MIB
-from tests.limits import bodies, imports, manifests, runs
+from tests.limits import bodies, clones, imports, logs, manifests, models, runs
 from tests.support.world import World
 
 
@@ -51,7 +51,7 @@ def _try(limit, amount, root):
 
 
 def main(parts):
-    limits = [*manifests.LIMITS, *imports.LIMITS, *runs.LIMITS, *bodies.LIMITS]
+    limits = [each for part in (manifests, imports, runs, clones, models, bodies, logs) for each in part.LIMITS]
     if not (chosen := [each for each in limits if any(part in each.name for part in parts or [""])]):
         sys.exit("No limit has such a name.")
     results = [passes(each, each.most + past) for each in chosen for past in ((0, 1) if each.words else (0,))]

@@ -75,6 +75,8 @@ LIMITS = (
     Limit("manifest bytes", 8 * MIB, "limit of 8 MiB", applied(padded), 30),
     Limit("manifest levels", 16, "more than 16 deep", parsed(lambda n: "[" * n + "]" * n)),
     Limit("manifest values", 1_000_000, "1,000,000 values", parsed(lambda n: "- ab\n" * (n - 1)), 90, 384),
+    shape("too many values", 1_000_001, lambda n: "- ab\n" * n, 5),
+    shape("too many values, as JSON", 1_000_001, lambda n: json.dumps(["🙂", *["ab"] * n]), 5),
     Limit("manifest MiB, filled in", 64, "over 64 MiB", applied(expanded), 60, 512),
     Limit("manifest files", 20_000, "over 20,000", files, 30),
     Limit("task KiB", 1024, "limit of 1 MiB", task(definition_of), 10),
