@@ -139,3 +139,23 @@ def test_help_loads_nothing_heavy(remit):
     assert all(f"\n  {name} " in done.stdout for name in COMMANDS)
     assert "typer" in done.stderr
     assert not any(name in done.stderr for name in ("sqlalchemy", "pydantic"))
+
+
+def test_list_loads_only_what_it_shows(remit):
+    remit("add", "job", "--shell", "true", "--schedule", "every 5m")
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); import remit.__main__"
+    done = subprocess.run([sys.executable, "-c", code, "list"], env=remit.env, capture_output=True, text=True)
+    loaded = set(done.stderr.split())
+    assert "every 5m" in done.stdout and "sqlalchemy" in loaded
+    assert not loaded & {"pydantic", "remit.config", "remit.manifest", "remit.schedule", "remit.scheduler"}
+
+
+def test_a_verdict_has_a_line_of_its_own_where_both_streams_meet(remit):
+    remit.approved(shell="printf ok")
+    argv = [sys.executable, "-m", "remit", "run", "job"]
+    done = subprocess.run(argv, env=remit.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.stdout.startswith("ok\njob succeeded")
+
+
+def test_a_misspelt_command_is_answered_in_whole_sentences(remit):
+    assert remit("lisst", expect=2).stderr.endswith("Did you mean 'list'? See: remit --help\n")

@@ -2,12 +2,13 @@ import pytest
 
 from remit.cli.terminal import Terminal
 from tests.support.in_process import commands
+from tests.support.model_server import call, finish
 
 
 @pytest.fixture
 def cli(world, monkeypatch, capsys):
     monkeypatch.chdir(world.work)
-    for name in ("define", "grants", "runs"):
+    for name in ("define", "grants", "runs", "undo"):
         monkeypatch.setattr(f"remit.cli.commands.{name}.open_session", lambda: world.session)
     return commands(capsys)
 
@@ -31,3 +32,12 @@ def test_lines_for_a_pipe_are_not_held_back_behind_those_for_standard_error(tmp_
         monkeypatch.setattr("sys.stdout", stream)
         Terminal(False).quote("A summary.")
         assert "A summary." in (tmp_path / "out").read_text()
+
+
+def test_a_receipt_offers_undo_until_it_has_been_done(world, model, cli):
+    model.play(call("write_file", path="new.txt", content="x"), finish())
+    world.approved(confined=True, prompt="Write.", model="scripted:any", permissions={"write": ["."]})
+    world.run()
+    assert "remit undo" in cli("receipt job")
+    cli("undo job --yes")
+    assert "It was undone by" in (said := cli("receipt job")) and "remit undo" not in said

@@ -137,8 +137,10 @@ def test_a_question_an_undo_and_the_spend(world, model, person):
     assert person.get("/spend").count(f"${world.runs()[0]['usage']['cost']:.2f}") >= 5
     assert "[tool_call write_file]" in person.get(f"{run_page}/transcript")
     assert "new.txt" in person.get(f"{run_page}/undo") and (world.work / "new.txt").exists()
+    assert f"{run_page}/undo" in person.get(run_page)
     person.post(f"{run_page}/undo", 200)
     assert not (world.work / "new.txt").exists()
+    assert "Undone by" in person.get(run_page) and f"{run_page}/undo" not in person.get(run_page)
 
 
 def test_what_waits_for_a_decision_stays_on_top(world, person):

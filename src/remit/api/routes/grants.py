@@ -10,8 +10,8 @@ from remit.api.shapes.tasks import Review, Task
 from remit.control import documents, inspect, pages
 from remit.control.approve import Terms, approve, offers, read_expiry, read_rights
 from remit.control.documents import Document
+from remit.control.granting import expect_grant
 from remit.control.review import reviews
-from remit.model.errors import Refused
 from remit.model.grant import Rights
 
 router = Routes("Grants")
@@ -59,9 +59,8 @@ def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
     deny = read_rights(session, _rights(body.deny), allow=False)
     [offer] = offers(session, [task], Terms(allow, deny, read_expiry(body.expires)), body.expected_revision)
     # From here on, approving itself makes sure that the grant is still the offer's.
-    held = offer.task.grant
-    if "expected_grant" in body.model_fields_set and body.expected_grant != (held.id if held else None):
-        raise Refused(f"The grant for {offer.task.name} changed during review. Look at it again.", code="stale-grant")
+    if "expected_grant" in body.model_fields_set:
+        expect_grant(offer.task, body.expected_grant)
     return task_document(session, approve(session, [offer], enable=body.enable)[0])
 
 

@@ -57,7 +57,7 @@ def list_tokens(
     everything: Annotated[bool, Query(alias="all", description="Revoked and expired ones too.")] = False,
 ) -> Document:
     """Everyone's, with the browsers that are signed in."""
-    found = [each for each in tokens.listed(session) if everything or each.status == "live"]
+    found = tokens.listed(session, ended_too=everything)
     return page(sliced(found, window, lambda each: f"{each.token.created_at} {each.token.id}", descending=True), _token)
 
 

@@ -15,6 +15,7 @@ from remit.control import chains, documents, inspect
 from remit.control import runs as run_control
 from remit.control.inspect import Receipt
 from remit.control.session import Session
+from remit.control.undo import undone
 from remit.model.ids import short
 
 _CANCEL_WAIT_SECONDS = 30
@@ -39,7 +40,7 @@ def receipt(run: RunId, as_json: Json = False) -> None:
     if as_json:
         out.document(documents.receipt(found))
     else:
-        print_receipt(out, found, chains.of_runs(session, found.run.id))
+        print_receipt(out, found, chains.of_runs(session, found.run.id), undone(session, found.run))
     _warn_if_abandoned(session, [found], as_json)
 
 

@@ -38,7 +38,11 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
     elif kept.tasks:
         out.tell(f"Set the secret {name}. It is used by {', '.join(kept.tasks)}.")
     else:
-        out.tell(f"Set the secret {name}. To give it to a task, name it in `permissions.secrets`.")
+        out.tell(f"Set the secret {name}. No task uses it yet.")
+        out.tell(
+            "A run can read it if `permissions.secrets` names it. Do not name a key that Remit itself uses, "
+            "for a model, GitHub or an MCP server: those stay outside the sandbox."
+        )
 
 
 @group.command("list")

@@ -49,7 +49,7 @@ def list_tokens(
 ) -> None:
     """List everyone's tokens, and the browsers that are signed in."""
     out = Terminal(as_json)
-    found = [each for each in tokens.listed(open_session()) if everything or each.status == "live"]
+    found = tokens.listed(open_session(), ended_too=everything)
     if as_json:
         out.document([documents.token(each.token, each.status) for each in found])
     elif not found:

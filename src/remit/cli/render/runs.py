@@ -14,6 +14,7 @@ from remit.model.asking import QUOTE
 from remit.model.delivery import Delivery
 from remit.model.ids import short
 from remit.model.outcome import Changes, Outcome, Status
+from remit.model.records import Change
 from remit.model.run import Attempt, Run
 from remit.model.safe_text import printable
 from remit.model.wording import counted, took, usage
@@ -47,7 +48,7 @@ def print_message(out: Terminal, message: str) -> None:
             out.tell(printable(line))
 
 
-def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
+def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: Change | None) -> None:
     run, grant, outcome = receipt.run, receipt.grant, receipt.run.outcome or Outcome()
     verdict(out, run)
     if receipt.stranded:
@@ -94,7 +95,10 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run]) -> None:
     if run.trigger.is_event and (receipt.attempts or run.status.is_live):
         out.suggest("The event", f"remit webhook {run.task} --event {short(run.id)}")
     suggest_fetch(out, run)
-    suggest_undo(out, run)
+    if undone:
+        out.tell(f"It was undone by {undone.actor}, {words.local(undone.at)}.")
+    else:
+        suggest_undo(out, run)
     if outcome.artifacts:
         out.suggest("An artifact", f"remit artifact {short(run.id)} FILE")
 

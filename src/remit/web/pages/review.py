@@ -7,7 +7,7 @@ from typing import Any
 from starlette.responses import Response
 
 from remit.control import dashboard, inspect
-from remit.control.approve import Offer, Terms, approve, offers, read_expiry, read_rights
+from remit.control.approve import Offer, approve, offers, read_expiry, read_rights, rights_held, terms_for
 from remit.control.repairs import as_last_granted, rights_lacked
 from remit.control.review import reviews
 from remit.http.errors import status_of
@@ -30,13 +30,13 @@ def review(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     run = inspect.receipt(visit.session, visit.query("repair")).run if visit.query("repair") else None
     lacked, as_before = rights_lacked(task, run) if run else [], as_last_granted(visit.session, task)
-    wanted = as_before if as_before is not None and visit.query("as-before") else [*_held(task), *lacked]
+    wanted = as_before if as_before is not None and visit.query("as-before") else [*rights_held(task), *lacked]
     try:
         offer = _offer(visit, task, wanted)
         return _review(visit, task, offer, repair=run if lacked else None, can_repeat=as_before not in (None, wanted))
     except BadInput as error:
         return _review(
-            visit, task, _offer(visit, task, _held(task)), notice=f"Those terms cannot be had. {error.message}"
+            visit, task, _offer(visit, task, rights_held(task)), notice=f"Those terms cannot be had. {error.message}"
         )
 
 
@@ -44,13 +44,13 @@ def review(visit: Visit) -> Response:
 def decide(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     if task.revision.number != visit.revision:
-        return _review(visit, task, _offer(visit, task, _held(task)), status=409, notice=CHANGED)
+        return _review(visit, task, _offer(visit, task, rights_held(task)), status=409, notice=CHANGED)
     wanted, errors = _wanted(visit)
     offer = None
     with _noting(errors, "rights"):
         offer = _offer(visit, task, wanted, None if "expires" in errors else visit.field("expires").strip())
     if errors or not offer:
-        shown = offer or _offer(visit, task, _held(task))
+        shown = offer or _offer(visit, task, rights_held(task))
         return _review(visit, task, shown, status=400, errors=errors, ticked=wanted)
     if visit.field("do") not in ("approve", "enable"):
         return _review(visit, task, offer)
@@ -64,10 +64,6 @@ def decide(visit: Visit) -> Response:
     return go_to(
         f"/tasks/{task.id}", "enabled" if visit.field("do") == "enable" and approved.next_run_at else "approved"
     )
-
-
-def _held(task: Task) -> list[Right]:
-    return rights_in(task.grant.authority.permissions if task.grant else task.definition.permissions)
 
 
 def _wanted(visit: Visit) -> tuple[list[Right], dict[str, str]]:
@@ -92,14 +88,11 @@ def _noting(errors: dict[str, str], field: str) -> Iterator[None]:
 
 
 def _offer(visit: Visit, task: Task, wanted: list[Right], expires: str | None = None) -> Offer:
-    session, held = visit.session, _held(task)
-    allow = read_rights(session, Rights.of([each for each in wanted if each not in held]), allow=True)
-    terms = Terms(allow, Rights.of([each for each in held if each not in wanted]), read_expiry(expires or None))
-    return offers(session, [task.id], terms, task.revision.number)[0]
+    return offers(visit.session, [task.id], terms_for(visit.session, task, wanted, expires), task.revision.number)[0]
 
 
 def _review(visit: Visit, task: Task, offer: Offer, ticked: list[Right] | None = None, **more: Any) -> Response:
-    [found], held, offered = reviews(visit.session, [offer]), _held(task), rights_in(offer.authority.permissions)
+    [found], held, offered = reviews(visit.session, [offer]), rights_held(task), rights_in(offer.authority.permissions)
     return visit.render(
         "review.html",
         review=found,

@@ -26,6 +26,7 @@ def run(visit: Visit) -> Response:
         timeline=documents.timeline(receipt),
         chain=chains.of_runs(session, found.id),
         sheet=sheet_of(inspect.transcript(session, found), whole_number(asked) if asked else None),
+        undone=undo.undone(session, found),
         can_repair=bool(rights_lacked(inspect.task(session, found.task_id).task, found)),
         is_abandoned=found.status.is_live and inspect.is_abandoned(session, found.id),
     )

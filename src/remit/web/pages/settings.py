@@ -38,7 +38,7 @@ def _settings(
         "settings.html",
         status,
         secrets=secrets.listed(session),
-        tokens=[each.token for each in tokens.list_own(session) if each.status == "live"],
+        tokens=[each.token for each in tokens.list_own(session)],
         scopes=[scope for scope in Scope if session.actor.holds(scope)],
         channels=channels,
         errors=errors,
