@@ -2,17 +2,14 @@
 
 import select
 import socket
-import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.watch import Stop, Watch
-
-T = TypeVar("T")
 
 _LONGEST_POLL_SECONDS = 3600.0
 
@@ -23,20 +20,6 @@ def end_if_stopped(watch: Watch) -> None:
             raise AttemptEnded(Reason.REQUESTED, "The agent was cancelled before it finished.")
         case Stop.TIMEOUT:
             raise AttemptEnded(Reason.TIMEOUT, "The agent had not finished when its time ran out.")
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Not by an executor, which would hold up the process's exit while a thread is stuck looking up a name."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
 
 
 def wait_for_any(futures: Sequence[Future[Any]], watch: Watch | None, seconds: float = float("inf")) -> None:

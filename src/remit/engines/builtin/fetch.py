@@ -6,7 +6,8 @@ from remit.engines.builtin.download import BODY_BYTES, Download, download
 from remit.engines.builtin.tool import Tool
 from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench
 from remit.engines.reporting import ToolRefused
-from remit.engines.waiting import end_if_stopped, in_background, wait_for_any
+from remit.engines.waiting import end_if_stopped, wait_for_any
+from remit.http_client import in_background
 from remit.model.hosts import ANY
 from remit.model.limits import MIB
 from remit.sandbox.egress.dial import Dialler, HostRefused, look_up

@@ -18,6 +18,7 @@ from remit.engines.gateway.ledger import Entry, Ledger
 from remit.engines.gateway.reading import Reading
 from remit.engines.gateway.upstream import Line, Upstream
 from remit.engines.gateway.vetting import encode, limit_reply
+from remit.http_client import at_most
 from remit.model.limits import MIB
 from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded
@@ -158,12 +159,9 @@ class Relay:
 
 
 def _whole(reply: httpx2.Response) -> bytes:
-    data = bytearray()
-    for chunk in reply.iter_bytes():
-        data += chunk
-        if len(data) > limits.REPLY_BYTES:
-            raise _Failed(Fault.MISFIT, f"it is longer than {limits.REPLY_BYTES // MIB} MiB")
-    return bytes(data)
+    if (data := at_most(limits.REPLY_BYTES, reply.iter_bytes())) is None:
+        raise _Failed(Fault.MISFIT, f"it is longer than {limits.REPLY_BYTES // MIB} MiB")
+    return data
 
 
 def _error_in(reading: Reading) -> _Failed | None:

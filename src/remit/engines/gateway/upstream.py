@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import httpx2
 
 from remit.engines.gateway import apis, limits
-from remit.engines.tether import Tether
+from remit.http_client import Tether
 from remit.model.request import Endpoint
 
 

@@ -13,7 +13,8 @@ from remit.engines.openclaw.replies import Reply
 from remit.engines.port import Site
 from remit.engines.reporting import Finish, finished, no_result
 from remit.engines.scribe import Scribe
-from remit.engines.waiting import end_if_stopped, in_background, wait_for_any
+from remit.engines.waiting import end_if_stopped, wait_for_any
+from remit.http_client import in_background
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request

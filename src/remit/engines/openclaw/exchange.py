@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from remit.engines.faults import words_in
 from remit.engines.openclaw import faults
 from remit.engines.openclaw.replies import Event, Reply
-from remit.engines.tether import Tether
+from remit.http_client import Tether
 from remit.model.limits import KIB
 from remit.model.request import Endpoint
 

@@ -13,7 +13,8 @@ from mcp_types import CallToolResult, Implementation, Tool
 
 from remit.engines.quoting import QUOTED_CHARS, one_line, sentence
 from remit.engines.servers.links import HttpLink, StdioLink
-from remit.engines.waiting import in_background, wait_for_any
+from remit.engines.waiting import wait_for_any
+from remit.http_client import in_background
 from remit.model.masking import Mask
 from remit.model.request import Authority
 from remit.model.servers import ServerTool, ToolServer, digest_of
@@ -28,6 +29,10 @@ _PAGES = 100
 
 class ServerGone(Exception):
     """Its message is a sentence that holds no secret."""
+
+
+class ServerDown(ServerGone):
+    """For the moment, as far as can be told."""
 
 
 class CallFailed(Exception):
@@ -116,7 +121,8 @@ class Connection:
         why = self._link.fault or (error and (str(error) or type(error).__name__)) or otherwise
         detail = sentence(f"The MCP server {self.server.name} cannot be used", self._mask(why))
         said = one_line(self._mask(self._link.last_words))[-QUOTED_CHARS:]
-        return ServerGone(f"{detail} It last said: {said}." if said else detail)
+        kind = ServerDown if self._link.is_outage(error, answered_before=self._listed.done()) else ServerGone
+        return kind(f"{detail} It last said: {said}." if said else detail)
 
 
 @contextmanager

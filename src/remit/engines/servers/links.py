@@ -25,7 +25,7 @@ MESSAGE_BYTES = 16 * MIB
 _TOO_LONG = f"it sent a message of over {MESSAGE_BYTES // MIB} MiB"
 _KEPT_ERROR_BYTES = 4 * KIB
 _CONNECT_SECONDS = 30.0
-_OUT_OF_REACH = (401, 403, 404, 410, 502, 503, 504)
+_TURNED_AWAY, _NOT_THERE, _DOWN = (401, 403), (404, 410), (502, 503, 504)
 
 Streams = tuple[Any, Any]
 
@@ -34,6 +34,10 @@ class Link:
     fault: str | None = None
     """Why the server is of no more use."""
     last_words: str = ""
+
+    def is_outage(self, error: BaseException | None, *, answered_before: bool) -> bool:
+        """Whether the server may well come back as it was."""
+        return False
 
     def dismiss(self) -> None:
         """Start to end whatever was started."""
@@ -116,6 +120,12 @@ class StdioLink(Link):
 class HttpLink(Link):
     def __init__(self, server: ToolServer) -> None:
         self._server = server
+        self._status = 0
+
+    def is_outage(self, error: BaseException | None, *, answered_before: bool) -> bool:
+        if not self.fault:
+            return error is None or isinstance(error, httpx2.TransportError)
+        return self._status in _DOWN or (answered_before and self._status in _NOT_THERE)  # a restart loses the session
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
@@ -138,7 +148,8 @@ class HttpLink(Link):
     async def _inspect(self, response: httpx2.Response) -> None:
         """The SDK reports a lost session or a rejected token as it does any error in a call."""
         if response.request.method == "POST":
-            self.fault = f"it answered HTTP {response.status_code}" if response.status_code in _OUT_OF_REACH else None
+            self._status = status = response.status_code
+            self.fault = f"it answered HTTP {status}" if status in (*_TURNED_AWAY, *_NOT_THERE, *_DOWN) else None
         if response.headers.get("content-encoding", "identity") != "identity":
             raise httpx2.DecodingError("it compressed its answer, although it was asked not to")
         if not (response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")):

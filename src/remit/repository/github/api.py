@@ -2,31 +2,25 @@
 
 import hashlib
 import json
-import logging
 import math
 import os
-import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import Any
 from urllib.parse import urljoin
 
 import httpx2
 
+from remit.http_client import at_most, waited_for
 from remit.model.durations import format_duration
 from remit.model.limits import MIB
 from remit.model.payloads import Part
 from remit.model.safe_text import printable
 from remit.repository.faults import Unavailable, Unreachable
 from remit.repository.git import POLL_SECONDS, Check
-
-for _library in ("httpx2", "httpcore2"):
-    logging.getLogger(_library).setLevel(logging.WARNING)
 
 _HEADERS = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28", "user-agent": "Remit"}
 _SECONDS = 30.0
@@ -101,36 +95,22 @@ class Api:
             time.sleep(min(left, POLL_SECONDS))
 
     def _exchange(self, method: str, url: str, token: str, body: Any) -> Answer:
-        """In a thread, so that a cancel waits for no name server and no slow answer."""
-        results: SimpleQueue[Answer | Exception] = SimpleQueue()
-
-        def exchange() -> None:
-            try:
-                self._client = self._client or httpx2.Client(timeout=_SECONDS, headers=_HEADERS)
-                with self._client.stream(method, url, json=body, headers={"authorization": f"Bearer {token}"}) as got:
-                    results.put(_read(got, url, token))
-            except Exception as error:
-                results.put(error)
+        def exchange() -> Answer:
+            self._client = self._client or httpx2.Client(timeout=_SECONDS, headers=_HEADERS)
+            with self._client.stream(method, url, json=body, headers={"authorization": f"Bearer {token}"}) as got:
+                return _read(got, url, token)
 
         self._check()
-        threading.Thread(target=exchange, name="remit-github", daemon=True).start()
-        deadline = time.monotonic() + _SECONDS
-        while time.monotonic() < deadline:
-            with suppress(Empty):
-                if isinstance(result := results.get(timeout=POLL_SECONDS), Answer):
-                    return result
-                # Not in the library's words, which can quote a header.
-                raise Unavailable(f"No answer could be had from {self._url} ({type(result).__name__}).")
-            self._check()
-        raise Unavailable(f"{self._url} did not answer within {_SECONDS:g} s.")
+        if not (asked := waited_for(exchange, _SECONDS, self._check)).done():
+            raise Unavailable(f"{self._url} did not answer within {_SECONDS:g} s.")
+        if error := asked.exception():  # not in the library's words, which can quote a header
+            raise Unavailable(f"No answer could be had from {self._url} ({type(error).__name__}).")
+        return asked.result()
 
 
 def _read(response: httpx2.Response, url: str, token: str) -> Answer:
-    content = bytearray()
-    for chunk in response.iter_bytes():
-        content += chunk
-        if len(content) > _ANSWER_BYTES:
-            raise OverflowError
+    if (content := at_most(_ANSWER_BYTES, response.iter_bytes())) is None:
+        raise OverflowError
     try:
         body = json.loads(content.replace(token.encode(), b"[token]"))
     except (ValueError, RecursionError):

@@ -1,0 +1,81 @@
+"""What httpx leaves to its caller: a deadline for a whole request, ending one from outside, and a bounded read."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+
+for _library in ("httpx2", "httpcore2"):
+    logging.getLogger(_library).setLevel(logging.WARNING)  # below this they log addresses, which can hold tokens
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Not by an executor, which would hold up the process's exit while a thread is stuck looking up a name."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def waited_for(work: Callable[[], T], seconds: float, check: Callable[[], None] = lambda: None) -> Future[T]:
+    """Done, unless the time ran out. A timeout of httpx's covers only one read, and no name lookup.
+
+    `check` is called often, and may raise.
+    """
+    future, deadline = in_background(work), time.monotonic() + seconds
+    while not wait([future], _POLL_SECONDS).done and time.monotonic() < deadline:
+        check()
+    return future
+
+
+def at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
+    """All of them, or None if they come to more bytes."""
+    content = bytearray()
+    for chunk in chunks:
+        content += chunk
+        if len(content) > limit:
+            return None
+    return bytes(content)
+
+
+class Tether:
+    """Lets one thread end the request that another is waiting on, in a client with one connection at a time."""
+
+    def __init__(self) -> None:
+        self._socket: socket.socket | None = None
+        self.is_cut = False
+
+    def extensions(self, sending: Callable[[], None] = lambda: None) -> dict[str, Any]:
+        """For each request. `sending` is called just before its first byte goes out, and may raise."""
+
+        def trace(event: str, details: dict[str, Any]) -> None:
+            if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+                self._socket = details["return_value"].get_extra_info("socket")
+            elif event.endswith("send_request_headers.started"):
+                if self.is_cut:
+                    raise ConnectionAbortedError
+                if details["request"].method != b"CONNECT":
+                    sending()
+
+        return {"trace": trace}
+
+    def cut(self, how: int = socket.SHUT_RDWR) -> None:
+        """Nothing is sent after this."""
+        self.is_cut = True
+        if self._socket:
+            with suppress(OSError):  # not TLS's own method, which takes away what the reading thread is using
+                socket.socket.shutdown(self._socket, how)
