@@ -169,8 +169,9 @@ def test_a_server_that_turns_us_away_or_has_gone(world, agent, http):
 
     during, before = agent.attempt(turn_away), agent.attempt(finish())
     assert during.detail == before.detail == "The MCP server notes cannot be used: it answered HTTP 401."
+    assert during.reason is before.reason is Reason.TOOL_UNAVAILABLE
     http.token = TOKEN
-    assert (agent.attempt(go).reason, agent.attempt(finish()).reason) == (Reason.TOOL_UNAVAILABLE,) * 2
+    assert (agent.attempt(go).reason, agent.attempt(finish()).reason) == (Reason.UNAVAILABLE,) * 2
     assert agent.server.requests == []
 
 

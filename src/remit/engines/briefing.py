@@ -116,7 +116,8 @@ def _limits(request: Request) -> list[str]:
     # The home folder and its parents are never granted by being the workspace.
     workspace = request.definition.workspace
     holds_home = f"{request.authority.user_home}/".startswith(f"{workspace.rstrip('/')}/")
-    readable = [*([] if holds_home else ["the workspace"]), *granted.read, *granted.write]
+    named = dict.fromkeys((*granted.read, *granted.write))
+    readable = [*named] if holds_home else ["the workspace", *(path for path in named if path != workspace)]
     elsewhere = ", except in the workspace" if request.definition.repository else ""
     writable = [*(["the workspace"] if request.definition.repository else []), *granted.write]
     return [

@@ -13,7 +13,7 @@ from pydantic_ai.tools import ToolDefinition
 from remit.engines.builtin.output import Output, as_text
 from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench
 from remit.engines.loose_json import with_each_text
-from remit.engines.servers.connection import CallFailed, Connection, ServerGone, connected
+from remit.engines.servers.connection import CallFailed, Connection, ServerDown, ServerGone, connected
 from remit.engines.waiting import end_if_stopped
 from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Reason
@@ -83,7 +83,8 @@ def _ending_if_gone(watch: Watch) -> Iterator[None]:
         yield
     except ServerGone as gone:
         end_if_stopped(watch)
-        raise AttemptEnded(Reason.TOOL_UNAVAILABLE, str(gone)) from gone
+        reason = Reason.UNAVAILABLE if isinstance(gone, ServerDown) else Reason.TOOL_UNAVAILABLE
+        raise AttemptEnded(reason, str(gone)) from gone
 
 
 def _safe_name(name: str) -> str:
