@@ -2,7 +2,7 @@
 
     python -m tests.limits [PART OF A NAME ...]
 
-All of them take about ten minutes, and 2 GiB of the temporary folder. The tests try the limits that are not here.
+All of them take several minutes, and 2 GiB of the temporary folder. The tests try the limits that are not here.
 """
 
 import os
