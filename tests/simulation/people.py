@@ -106,7 +106,7 @@ class People:
             where, headers = (session.store, session.home), {"idempotency-key": key}
             sender = sender_to(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
             self._sim.machine.process.on_commit = partial(self._wishes.send_event, body)
-            answer = events.receive(*where, sender, body, "sender", lambda _: None)
+            answer = events.receive(session.store, sender, body, "sender", lambda _: None)
             self._sim.oracle.answered(task, f"event {key}", answer.run)
 
         return self._ask(f"send {task.name} the event {key}", command)

@@ -13,12 +13,12 @@ from pathlib import Path
 import pytest
 
 from remit import vault
-from remit.control import deliveries, halt, inspect, lifecycle, runs, secrets, tokens
+from remit.control import deliveries, halt, inspect, lifecycle, people, runs, secrets, tokens
 from remit.control.access import authenticate
 from remit.control.backup import back_up
 from remit.control.restore import restore
 from remit.control.session import Session
-from remit.model.actor import Scope
+from remit.model.actor import Actor, Scope
 from remit.model.errors import BadInput, Forbidden, Refused, Unauthenticated
 from remit.model.outcome import Reason
 from remit.store import Store
@@ -158,6 +158,17 @@ def test_what_was_revoked_since_stays_revoked_if_the_old_store_can_say(world, fi
     if not is_lost:
         with pytest.raises(Unauthenticated):
             authenticate(world.store, world.home, revoked)
+
+
+def test_a_person_who_was_disabled_since_stays_so(world, file):
+    people.add(world.session, "anna", admin=True)
+    owner, world.session = world.session, Session(world.store, world.home, Actor("anna", "anna"))
+    world.enabled()
+    back_up(owner, file)
+    people.disable(owner, "anna")
+    put_back(world, file)
+    assert [bool(each.disabled_at) for each in people.listed(world.session)] == [False, True]
+    assert (world.state(), world.task()["next_run_at"]) == (("needs_attention", "owner-disabled"), None)
 
 
 def test_a_halt_that_was_set_since_stays(world, file):

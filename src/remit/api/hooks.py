@@ -72,7 +72,7 @@ async def _receive(task: str, trigger: Trigger, request: Request, response: Resp
     sender = await anyio.to_thread.run_sync(sender_to, *place, task, trigger, request.headers, bearer_of(request))
     async with _turn(request, sender):
         body = await read_body(request, EVENT_BYTES)
-        answer = await anyio.to_thread.run_sync(events.receive, *place, sender, body, address, charge)
+        answer = await anyio.to_thread.run_sync(events.receive, service.store, sender, body, address, charge)
     response.status_code = 202 if answer.is_new else 200
     if not (run := answer.run):
         return Acknowledgement(run=None, status="ignored", reason=None, duplicate=False, message=answer.why_ignored)

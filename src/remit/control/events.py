@@ -7,7 +7,6 @@ from remit.closing.changes import follow_through
 from remit.closing.firing import gated, record_fired
 from remit.control.senders import Sender
 from remit.control.session import Session, needs
-from remit.home import Home
 from remit.model import payloads
 from remit.model.actor import Scope
 from remit.model.asking import QUOTED_CHARS
@@ -42,9 +41,7 @@ class _Plan:
     """The finished runs whose bodies make room for this one's."""
 
 
-def receive(
-    store: Store, home: Home, sender: Sender, body: bytes, address: str, charge: Callable[[int], None]
-) -> Answer:
+def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Callable[[int], None]) -> Answer:
     """`charge` is told of each event that is rightly signed, with the bytes that it is about to store."""
     sender.check(body)
     arrival, excerpt = _read(sender, body, address)

@@ -14,6 +14,7 @@ from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
 from remit.model.instants import rfc3339
 from remit.model.outcome import Outcome, Reason
+from remit.model.people import Person
 from remit.model.proposal import Standing
 from remit.model.records import Change
 from remit.model.run import Run, Trigger
@@ -90,6 +91,8 @@ def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdraw
             tx.audit.add([Change.of(save_change(tx, task, task.revoked()), actor, "revoked", tx.now)])
             done.grants += 1
     for owner in people:
+        if withdrawn and owner in withdrawn.people:
+            _keep_disabled(tx, tx.owners.named(owner))
         close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), Standing.VOID, actor)
         done.deliveries += _bury_pending(tx, owner)
     for worker in tx.workers.all():
@@ -137,6 +140,14 @@ def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
     tx.runs.add(tx.runs.for_unused_slots([run]))
     tx.spent_slots.add({(task.owner, task.id): [(task.next_run_at, span.latest)]}, tx.now)
     return task.planned(upcoming, tx.now), span.count
+
+
+def _keep_disabled(tx: Transaction, person: Person) -> None:
+    if person.disabled_at or person.is_first:
+        return
+    tx.owners.save(replace(person, disabled_at=tx.now))
+    approved = (task for task in tx.tasks.owned_by(person.name) if task.state is not State.DRAFT)
+    tx.tasks.save([task.needing_attention(Reason.OWNER_DISABLED) for task in approved])
 
 
 def _bury_pending(tx: Transaction, owner: str) -> int:

@@ -62,13 +62,16 @@ class Withdrawn(NamedTuple):
     tokens: set[str]
     grants: set[str]
     tasks: set[str]
+    people: set[str]
+    """The names of those who are disabled."""
 
 
 def withdrawn_in(path: Path) -> Withdrawn | None:
     """None if it cannot say. One that is about to be replaced may be missing, damaged or of another format."""
     revoked = "SELECT id FROM {} WHERE revoked_at IS NOT NULL".format
     with suppress(sqlite3.Error), read_only(path) as store:
-        queries = (revoked("tokens"), revoked("grants"), "SELECT id FROM tasks")
+        disabled = "SELECT name FROM owners WHERE disabled_at IS NOT NULL"
+        queries = (revoked("tokens"), revoked("grants"), "SELECT id FROM tasks", disabled)
         return Withdrawn(*({row[0] for row in store.execute(each)} for each in queries))
     return None
 
