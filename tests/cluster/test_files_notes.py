@@ -7,9 +7,8 @@ from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.model.worker import Role
 from remit.runfiles.merging import merged
 from remit.runfiles.notes import FOLDER, Changes, Note, changes_in, lay_out
-from remit.scheduler.execute import Executor
 from remit.scheduler.ferry import ferry
-from remit.scheduler.runners import Runner
+from remit.scheduler.ferry.execute import FerryingExecutor
 from remit.store.notes import notes_of
 from tests.cluster.test_files import claimed
 from tests.support.cli import wait_for
@@ -73,14 +72,14 @@ def test_past_the_limit_what_fits_is_stored_so_the_next_run_can_start(shared):
 def test_only_an_attempt_with_notes_waits_for_them(shared):
     shared.enable_all(job={"shell": 'touch "$REMIT_NOTES/a"'}, plain={})
     shared.run()
-    executor = Executor(shared.store, shared.home, shared.session.config, new_id())
+    executor = FerryingExecutor(shared.store, shared.home, shared.session.config, new_id())
     for name, runners in (("job", 0), ("plain", 1)):
         run, cargo = shared.fire(name), claimed(shared)
         with shared.store.write() as tx:
             executor.look_ahead(tx, [run])
         executor.start(cargo.attempt, cargo.request)
         assert cargo.attempt in executor.held
-        assert sum(isinstance(each, Runner) for each in executor.runners) == runners
+        assert len(executor.lines) == 1 + runners
     executor.close()
 
 

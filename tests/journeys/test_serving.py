@@ -43,8 +43,9 @@ def test_a_server_takes_up_what_the_command_line_changes(remit):
     assert "No scheduler is running" in remit("show", "job").stdout
 
 
-def test_several_schedulers_run_each_slot_once(remit):
-    keys = {"shell": 'echo "$REMIT_TASK $REMIT_DUE_AT" >> log', "schedule": "every 1s", "permissions": UNCONFINED}
+def test_several_schedulers_run_each_slot_once_and_none_early(remit):
+    script = 'date +%s; echo "$REMIT_TASK $REMIT_DUE_AT" >> log'
+    keys = {"shell": script, "schedule": "every 1s", "permissions": UNCONFINED}
     remit("apply", remit.manifest(**{f"task-{number}": keys for number in range(10)}))
     servers = [remit.serve() for _ in range(2)]
     remit("approve", "--all", "--yes", "--enable")
@@ -57,6 +58,8 @@ def test_several_schedulers_run_each_slot_once(remit):
     ran = [f"{run['task']} {run['due_at']}" for run in runs if run["status"] == "succeeded"]
     assert sorted(log.read_text().splitlines()) == sorted(set(ran))
     assert {run["status"] for run in runs} <= {"succeeded", "skipped", "missed", "queued"}
+    for run in runs:
+        assert not run["summary"] or int(run["summary"]) >= datetime.fromisoformat(run["due_at"]).timestamp()
 
 
 @pytest.mark.parametrize("where", ["bubblewrap", "landlock", "unconfined"])

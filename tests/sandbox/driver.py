@@ -4,7 +4,7 @@ import os
 import pickle
 import sys
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from remit.model.confinement import Confinement
@@ -66,7 +66,7 @@ def perform(job):
             job.cancel_on = None
             os.write(cancel, b".")
 
-    command = replace(job.command, env={**job.command.env, "RUNNER": str(os.getpid())})
+    command = job.command._replace(env={**job.command.env, "RUNNER": str(os.getpid())})
     try:
         witness = Witness(Reach(job.confinement, job.system)) if job.sandbox else None
         scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}

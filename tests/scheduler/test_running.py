@@ -164,7 +164,7 @@ def test_an_outcome_outlasts_a_store_that_is_failing(world, monkeypatch):
             raise StoreUnavailable("The disk is full.")
         return settled
 
-    monkeypatch.setattr("remit.scheduler.loop.settle", failing_settle)
+    monkeypatch.setattr("remit.scheduler.sweeper.settle", failing_settle)
     with world.serving():
         run_id = held(world)
         (world.work / "go").touch()

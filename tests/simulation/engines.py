@@ -153,6 +153,8 @@ class _Runner:
         return self._descriptor
 
     def send(self, message):
+        if isinstance(message, Job) and message.not_before > self.machine.monotonic():
+            self.machine.wait(message.not_before - self.machine.monotonic())
         if isinstance(message, Job) and not self.is_dead:
             self.work = self.engines.begin(self, message.request)
         elif self.work and message is None:

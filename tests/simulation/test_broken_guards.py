@@ -7,7 +7,7 @@ import pytest
 from remit.closing import changes
 from remit.model import retries
 from remit.model.grant import Grant
-from remit.scheduler import loop, settle
+from remit.scheduler import settle, sweeper
 from remit.store.queue import Queue
 from remit.store.records import Audit
 from remit.store.runs import Runs
@@ -45,7 +45,7 @@ def any_lease_settles_a_run(patch):
             inner.setattr(tx.queue, "leased", lambda _: {a.lease: held[a.run_id] for a in outcomes if a.run_id in held})
             return settle.settle(tx, outcomes)
 
-    patch.setattr(loop, "settle", settle_whoever_holds_it)
+    patch.setattr(sweeper, "settle", settle_whoever_holds_it)
 
 
 def cut_off_work_is_retried_whether_or_not_that_is_safe(patch):
@@ -65,7 +65,7 @@ def messages_are_stored_a_commit_after_the_end(patch):
             inner.setattr(changes, "tell", lambda _, *about: put_off.append(about))
             return settle.settle(tx, outcomes)
 
-    patch.setattr(loop, "settle", tell_then_settle)
+    patch.setattr(sweeper, "settle", tell_then_settle)
 
 
 def a_pause_is_not_recorded(patch):

@@ -50,7 +50,7 @@ def test_a_task_in_another_zone_runs_when_its_preview_said(world, cli):
 def test_a_pause_that_comes_while_a_sweep_is_claiming_is_not_lost(world, monkeypatch):
     world.enabled()
     world.advance(minutes=1)
-    sweep, pausing = sys.modules["remit.scheduler.loop"], []
+    sweep, pausing = sys.modules["remit.scheduler.sweeper"], []
     admit = sweep.admit
     with ThreadPoolExecutor(1) as person:
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any, Self
 
 from remit.model.agents import BUILTIN
@@ -16,6 +17,7 @@ from remit.model.people import NO_WORKSPACE
 from remit.model.permissions import Limits, Permissions
 from remit.model.policies import After, Notify
 from remit.model.repository import Repository
+from remit.model.values import assembled
 
 OPENCLAW = "openclaw"
 
@@ -200,21 +202,13 @@ class Definition:
             work = AgentWork(data["prompt"], data.get("model", ""), OPENCLAW, UNMETERED)
         else:
             work = AgentWork(data["prompt"], data["model"], data["agent"], Budget(**data["budget"]))
-        return cls(
-            work=work,
-            workspace=data.get("workspace", NO_WORKSPACE),
-            timezone=data["timezone"],
-            schedule=data.get("schedule"),
-            description=data.get("description"),
-            env=data.get("env", {}),
-            permissions=Permissions.from_json(data["permissions"]),
-            timeout=None if data["timeout"] == "none" else parse_duration(data["timeout"]),
-            overlap=data["overlap"],
-            pause_after=data["pause_after"],
-            artifacts=tuple(data.get("artifacts", ())),
-            limits=Limits.from_json(data["limits"]),
+        fields = {
+            "work": work,
+            "workspace": data.get("workspace", NO_WORKSPACE),
+            "env": data.get("env", {}),
             **{key: _READERS[key](data[key]) for key in data.keys() & _READERS.keys()},
-        )
+        }
+        return assembled(cls, fields)
 
 
 def _command(written: str | list[str]) -> ShellWork:
@@ -225,16 +219,21 @@ def _unless_usual(duration: timedelta, usual: timedelta, *, shown: bool) -> str 
     return format_duration(duration) if shown or duration != usual else None
 
 
+_duration = lru_cache(maxsize=64)(parse_duration)
 _READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("grace", "retry_delay", "approval_timeout", "expect_success_within"), parse_duration),
+    **dict.fromkeys(("grace", "retry_delay", "approval_timeout", "expect_success_within"), _duration),
     **dict.fromkeys(("precheck", "verify"), _command),
-    **dict.fromkeys(("retries", "concurrency"), int),
+    **dict.fromkeys(("retries", "concurrency", "pause_after"), int),
     **dict.fromkeys(("idempotent", "approval", "webhook"), bool),
     "after": After.from_json,
     "github": GitHub.from_json,
     "notify": Notify.from_json,
     "repository": Repository.from_json,
-    **dict.fromkeys(("pool", "runs_on"), str),
+    **dict.fromkeys(("timezone", "schedule", "description", "overlap", "pool", "runs_on"), str),
+    "permissions": Permissions.from_json,
+    "limits": Limits.from_json,
+    "artifacts": tuple,
+    "timeout": lambda timeout: None if timeout == "none" else _duration(timeout),
     "daily_cap": lambda cap: None if cap == "none" else cap,
 }
-"""For the keys that are left out when they have their default."""
+"""A key that is left out has its default."""

@@ -14,6 +14,8 @@ from remit.model.values import replace
 
 UNATTENDED = timedelta(seconds=10)
 """A scheduler acts on a deadline well within this. Anything left longer had no scheduler."""
+LEAD = timedelta(milliseconds=10)
+"""How long before its slot a run may be recorded and claimed. It is made ready, and starts on the slot."""
 DAY = timedelta(hours=24)
 
 _ROUNDING = 1e-9

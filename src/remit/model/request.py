@@ -18,6 +18,7 @@ from remit.model.servers import ServerTool, ToolServer
 if TYPE_CHECKING:
     from remit.model.secrets import Secret
 
+_NO_MASK = Mask({})
 _SHORTEST_KEY = 8
 """Anything shorter is a placeholder, such as local servers are given."""
 
@@ -140,6 +141,8 @@ class Request:
 
     @cached_property
     def mask(self) -> Mask:
+        if not (self.secrets or self.servers or self.github or self.endpoint):
+            return _NO_MASK
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
         hidden |= {"GitHub token": self.github.token} if self.github and self.github.token else {}
         return Mask(hidden | (self.endpoint.hidden if self.endpoint else {}) | dict(self.secrets))

@@ -7,8 +7,6 @@ from functools import cached_property, lru_cache
 
 from remit.model.definition import Definition
 
-# A run reads its task when it is fired, started and settled, in quick succession.
-_parsed = lru_cache(maxsize=2048)(Definition.from_text)
 _LONGEST_REMEMBERED = 4096
 
 
@@ -21,8 +19,16 @@ class Revision:
 
     @cached_property
     def definition(self) -> Definition:
-        return _parsed(self.text) if len(self.text) <= _LONGEST_REMEMBERED else Definition.from_text(self.text)
+        return Definition.from_text(self.text)
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
+
+
+_remembered = lru_cache(maxsize=2048)(Revision)
+
+
+def stored_revision(number: int, text: str, author: str, created_at: datetime) -> Revision:
+    """A run reads its task when it is fired, started and settled, in quick succession. The text is parsed once."""
+    return (_remembered if len(text) <= _LONGEST_REMEMBERED else Revision)(number, text, author, created_at)

@@ -9,6 +9,7 @@ from remit.home import Home
 from remit.model.ids import new_id
 
 _spare: list[str] = []
+_SPARES_ID = new_id()
 
 
 def remove_spare() -> None:
@@ -23,6 +24,7 @@ class Scratch:
         self.root = root = home.scratch(run_id)
         self.home, self.temp, self.artifacts = f"{root}/home", f"{root}/tmp", root if plain else f"{root}/artifacts"
         self._inner = () if plain else (self.home, self.temp, self.artifacts)
+        self._is_bare = False
 
     def create(self) -> None:
         if _spare and not self._inner:
@@ -32,12 +34,18 @@ class Scratch:
             os.mkdir(folder, 0o700)
         return None
 
-    def recycle(self) -> None:
-        """A plain command's folder, if it is empty, is kept for the next: renaming is far cheaper than making."""
+    def is_bare(self) -> bool:
+        """Once its processes have ended: whether it is a plain command's folder, and empty."""
         with suppress(OSError):
-            if not (self._inner or _spare or os.listdir(self.root)):
+            self._is_bare = self._is_bare or not (self._inner or os.listdir(self.root))
+        return self._is_bare
+
+    def recycle(self) -> None:
+        """A bare folder is kept for the next plain command: renaming is far cheaper than making."""
+        if not _spare and self.is_bare():
+            with suppress(OSError):
                 # Not under the run's name, which its next attempt may want in another runner.
-                os.rename(self.root, spare := f"{os.path.dirname(self.root)}/spare-{new_id()}")
+                os.rename(self.root, spare := f"{self.root.rpartition('/')[0]}/spare-{_SPARES_ID}")
                 return _spare.append(spare)
         return self.remove()
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
@@ -34,10 +35,18 @@ class TranscriptWriter:
         self._path = path
         self._file: BinaryIO | None = None
         self._written = 0
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._tail: deque[tuple[float, Kind, bytes, str | None]] = deque()
         self._tail_bytes = 0
         self.dropped_bytes = 0
+
+    @cached_property
+    def _decoder(self) -> codecs.IncrementalDecoder:
+        return codecs.getincrementaldecoder("utf-8")("replace")
+
+    @property
+    def is_open(self) -> bool:
+        """From its first entry."""
+        return self._file is not None
 
     def output(self, chunk: bytes, kind: Printed = "output") -> None:
         """Record what a process printed. A character may be split across chunks."""

@@ -3,6 +3,7 @@
 import gc
 import os
 import pickle
+import select
 import signal
 import sys
 from contextlib import suppress
@@ -30,6 +31,8 @@ def main(descriptor: int, sandbox: str) -> None:
     gc.set_threshold(100_000)  # At the usual 700, a quarter of the time to load an agent goes to looking for garbage.
     with Connection(descriptor) as worker, suppress(EOFError, ConnectionError):
         while True:
+            # Asleep in a read, it would also be woken each time that the worker takes its answer.
+            select.select([descriptor], [], [])
             if isinstance(job := worker.recv(), Job):
                 _answer(worker, job, execute(job, worker))
     remove_spare()

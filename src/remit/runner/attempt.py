@@ -27,7 +27,10 @@ def execute(job: Job, worker: Connection) -> Outcome:
     if job.request.definition.repository:
         job = _in_its_clone(job)
     timeout = job.request.definition.timeout
-    site = LocalSite(job, Watch(worker.fileno(), timeout.total_seconds() if timeout else None), worker)
+    watch = Watch(worker.fileno(), timeout.total_seconds() if timeout else None, job.not_before)
+    if job.request.definition.is_agent:  # a command waits just before it is spawned
+        watch.await_start()
+    site = LocalSite(job, watch, worker)
     try:
         site.prepare()
     except Exception as error:
@@ -41,7 +44,7 @@ def execute(job: Job, worker: Connection) -> Outcome:
 def _in_its_clone(job: Job) -> Job:
     """To the engines and the sandbox, the clone is the workspace."""
     definition = replace(job.request.definition, workspace=f"{job.home.scratch(job.request.run_id)}/clone")
-    return replace(job, request=replace(job.request, definition=definition))
+    return job._replace(request=replace(job.request, definition=definition))
 
 
 def _run_engine(request: Request, site: LocalSite) -> Outcome:
@@ -79,6 +82,8 @@ def _engine_for(request: Request) -> Engine:
 
 def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
     definition, reach = job.request.definition, site.reach
+    if site.scratch.is_bare() and not (definition.artifacts or site.transcript.is_open or job.request.attempt > 1):
+        return outcome
     may_read = reach.may_read if reach else lambda _: True
     keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), may_read, mask=job.request.mask)
     warnings = list(outcome.warnings)

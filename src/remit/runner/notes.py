@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 
 from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
 from remit.model.outcome import AttemptEnded, Reason
@@ -17,6 +18,9 @@ def open_notes(folder: str) -> None:
 
 def check_notes(folder: str) -> None:
     """Nothing is ever removed to make room: what a task has noted may be all that keeps it from repeating itself."""
+    with suppress(OSError):
+        if not os.listdir(folder):
+            return
     size = 0
     for count, status in enumerate(files_in([folder]), 1):
         size += status.st_size if stat.S_ISREG(status.st_mode) else 0

@@ -11,7 +11,6 @@ import shutil
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 
 from remit.model.confinement import Confinement
@@ -97,7 +96,7 @@ class Bubblewrap:
                 raise ValueError("embedded null byte")
             packed = in_memory(os.fsencode("\0".join(options) + "\0"), cleanup)
             argv = ("bwrap", "--args", str(packed), "--", *launch.argv)
-            prepare = partial(protect_devices, replace(launch, program=self._program, argv=argv, env={}), cleanup)
+            prepare = partial(protect_devices, launch._replace(program=self._program, argv=argv, env={}), cleanup)
             traps = Filter(bubblewrap_traps(any_host=any_host, listens=listens))
             return spawn_by_thread(prepare, traps, (*descriptors, seccomp, status, packed), released)
 
@@ -167,4 +166,4 @@ def protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
     if not os.path.samestat(os.fstat(launch.stdin), null):
         return launch
     cleanup.callback(os.close, stdin := os.open(os.devnull, os.O_RDONLY))
-    return replace(launch, stdin=stdin)
+    return launch._replace(stdin=stdin)

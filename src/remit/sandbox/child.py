@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import libc, tree
@@ -25,8 +26,7 @@ class Loopback:
     """Once, on a port that the kernel chooses, for a program that talks to itself that way."""
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """A command whose program has been found, and the descriptors that it starts with."""
 
     program: str
@@ -39,7 +39,7 @@ class Launch:
     """The most that it may have."""
     own_stdout: int | None = None
     """With this, `output` gets only its errors."""
-    loopback: Loopback = field(default_factory=Loopback)
+    loopback: Loopback = Loopback()
 
     @property
     def stdout(self) -> int:
@@ -103,14 +103,14 @@ def spawn_unconfined(launch: Launch) -> int:
     """Start it in a session of its own, at half the cost of `spawn`. It gets any descriptor that is inheritable."""
     if sys.platform != "linux":  # where posix_spawn may not know how to start a session
         return spawn(launch)
-    descriptors = ((launch.stdin, 0), (launch.stdout, 1), (launch.output, 2))
+    copy = os.POSIX_SPAWN_DUP2
     try:
         os.chdir(launch.cwd)
         return os.posix_spawn(
             launch.program,
             list(launch.argv),
             launch.env,
-            file_actions=[(os.POSIX_SPAWN_DUP2, source, target) for source, target in descriptors],
+            file_actions=((copy, launch.stdin, 0), (copy, launch.stdout, 1), (copy, launch.output, 2)),
             setsid=True,
             setsigmask=(),
             setsigdef=_ignored_signals(),

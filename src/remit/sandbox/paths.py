@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from remit.model.descriptors import path_of
 
 ONLY_TO_NAME: int = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK)
 
 _MOST_LINKS = 40
+_LONGEST_REMEMBERED = 200
 
 
 def within(path: str, folder: str) -> bool:
@@ -19,10 +21,19 @@ def within_any(path: str, folders: Iterable[str]) -> bool:
     return any(path.startswith(folder) and within(path, folder) for folder in folders)
 
 
-def parents(path: str) -> Iterator[str]:
+def parents(path: str) -> Iterable[str]:
     """Nearest first, ending with the root."""
+    return _remembered_parents(path) if len(path) <= _LONGEST_REMEMBERED else _parents(path)
+
+
+def _parents(path: str) -> Iterator[str]:
     while len(path) > 1:
         yield (path := path.rpartition("/")[0] or "/")
+
+
+@lru_cache(maxsize=512)  # each start asks about the same few dozen, many times over
+def _remembered_parents(path: str) -> tuple[str, ...]:
+    return tuple(_parents(path))
 
 
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:

@@ -6,10 +6,12 @@ The calling process must be a subreaper with no other children: every descendant
 import errno
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import tree
@@ -40,8 +42,7 @@ class Attached:
     """Called often, and whenever a waker is readable. It may raise, which ends the program too."""
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     argv: tuple[str, ...]
     env: Mapping[str, str]
     cwd: str
@@ -51,8 +52,7 @@ class Command:
     attached: Attached | None = None
 
 
-@dataclass(frozen=True)
-class Exit:
+class Exit(NamedTuple):
     code: int | None
     """As a shell reports it: 128+N for signal N. None when Remit ended the command."""
     stop: Stop | None = None
@@ -71,20 +71,23 @@ def run_process(
     """`limit` is a timeout in seconds for this command alone. `meanwhile` is called often, and may raise to end it."""
     if (sandbox is None) != (witness is None):
         raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a witness.")
-    if stop := watch.stop():
-        return Exit(None, stop)
     if not os.path.isdir(command.cwd):
         raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
+    watch.await_start()
+    if stop := watch.stop():
+        return Exit(None, stop)
     try:
         with Streams(command.stdin, on_output) as streams, closing(_start(command, streams, sandbox, witness)) as child:
+            are_any_left = True
             try:
                 tree.tie_to_our_life(child.pid)
                 streams.attach(child)
-                ending = _follow(child, streams, watch, limit, meanwhile, command.attached)
+                ending, are_any_left = _follow(child, streams, watch, limit, meanwhile, command.attached)
                 if ending.stop:
                     _ask_to_stop(child, streams)
             finally:
-                _leave_nothing(child)
+                if are_any_left or sys.platform != "linux":  # elsewhere, there are ties to undo too
+                    _leave_nothing(child)
             streams.drain()
             if ending.code is not None and (held := child.confirm_start()):
                 on_output(held)
@@ -107,14 +110,14 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
     )
     if attached := command.attached:
         env = {**launch.env, **attached.variables}
-        launch = replace(launch, env=env, stdin=attached.stdin, own_stdout=attached.stdout, loopback=attached.loopback)
+        launch = launch._replace(env=env, stdin=attached.stdin, own_stdout=attached.stdout, loopback=attached.loopback)
     try:
         return start(launch)
     except NotRunnable as failure:
         if failure.number != errno.ENOEXEC:
             raise
     # A script with no #! line, which execvp, and so bubblewrap, gives to the shell.
-    return start(replace(launch, program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
+    return start(launch._replace(program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
 
 
 def _follow(
@@ -124,21 +127,23 @@ def _follow(
     limit: float | None,
     meanwhile: Callable[[], None],
     attached: Attached | None,
-) -> Exit:
+) -> tuple[Exit, bool]:
+    """How it ended, and whether any of its processes are left."""
     deadline = time.monotonic() + (float("inf") if limit is None else limit)
     streams.wake_on(child.pid, watch.fileno(), *(attached.wakers if attached else ()))
     while True:
         remaining = watch.remaining()
         streams.pump(min(_REAP_INTERVAL, deadline - time.monotonic(), GRACE if remaining is None else remaining))
-        if (status := tree.reap()[0].get(child.pid)) is not None:
+        ended, are_any_left = tree.reap()
+        if (status := ended.get(child.pid)) is not None:
             code = os.waitstatus_to_exitcode(status)
-            return Exit(code if code >= 0 else 128 - code)
+            return Exit(code if code >= 0 else 128 - code), are_any_left
         if stop := watch.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
             streams.stop_waking()
-            return Exit(None, stop)
+            return Exit(None, stop), True
         meanwhile()
         if attached and attached.is_done():
-            return Exit(None)
+            return Exit(None), True
 
 
 def _ask_to_stop(child: Child, streams: Streams) -> None:

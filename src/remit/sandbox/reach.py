@@ -94,7 +94,7 @@ class Reach:
             if not self._is_hidden_from(granted, path):
                 access = max(access, Access.NAMES if root_only and granted == "/" else self._grants[granted])
         for public in lineage & self._public:
-            if not self._is_in_home_below(public, path):
+            if lineage.isdisjoint(self.homes) or not self._is_in_home_below(public, path):
                 access = max(access, Access.NAMES if root_only else Access.READ)
         return Access.READ if access is Access.WRITE and not lineage.isdisjoint(code_paths()) else access
 

@@ -13,15 +13,21 @@ class Stop(Enum):
 class Watch:
     """A deadline, and a descriptor that turns readable when the attempt is cancelled or Remit has died."""
 
-    def __init__(self, descriptor: int, timeout: float | None) -> None:
+    def __init__(self, descriptor: int, timeout: float | None, not_before: float = 0.0) -> None:
         self._descriptor = descriptor
-        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self._not_before = not_before
+        self._deadline = None if timeout is None else max(time.monotonic(), not_before) + timeout
 
     def fileno(self) -> int:
         return self._descriptor
 
     def remaining(self) -> float | None:
         return None if self._deadline is None else max(0.0, self._deadline - time.monotonic())
+
+    def await_start(self) -> None:
+        """Or until it is called off."""
+        if (left := self._not_before - time.monotonic()) > 0:
+            select.select([self._descriptor], [], [], left)
 
     def stop(self) -> Stop | None:
         if select.select([self._descriptor], [], [], 0)[0]:

@@ -29,8 +29,9 @@ _SPENT = Outcome(
 
 
 class DiskWatch:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, is_the_only_one: bool) -> None:
         self._home = home
+        self._is_the_only_one = is_the_only_one
         self._told_at = -math.inf
         self._owes_all_clear = False
 
@@ -44,6 +45,10 @@ class DiskWatch:
             log.info("%s Runs start again.", room.message)
             self._owes_all_clear = False
         return room if room.holds_starts else None
+
+    def shortage_for_all(self) -> Room | None:
+        """None too where another node may have room."""
+        return self.shortage() if self._is_the_only_one else None
 
 
 def give_way(tx: Transaction, until: datetime, room: Room) -> list[Run]:

@@ -1,4 +1,4 @@
-"""One worker: a single thread that sleeps until there is something to do, then does it in one transaction."""
+"""One worker: a single thread that sleeps until there is something to do, then has it done in one sweep."""
 
 import logging
 import math
@@ -12,34 +12,32 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from remit import presence
-from remit.closing.changes import cancel_run
-from remit.closing.slots import fire_due
 from remit.config import Config, LiveConfig
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import new_id
-from remit.model.outcome import Reason
 from remit.model.run import Run
 from remit.model.worker import Role, Worker
-from remit.runfiles.room import Room, room_in
-from remit.scheduler import errands, holding, timers
-from remit.scheduler.admit import Admission, admit
+from remit.runfiles.room import room_in
 from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
+from remit.scheduler.holding import DiskWatch
 from remit.scheduler.housekeeper import Housekeeper
 from remit.scheduler.mailroom import Mailroom
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, release
-from remit.scheduler.settle import record_questions, settle
+from remit.scheduler.sweeper import Sweeper
 from remit.scheduler.tally import Sweep
 from remit.scheduler.upkeep import Upkeep
-from remit.store import Store, StoreUnavailable, Transaction
+from remit.store import Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
 WARM_AHEAD = timedelta(seconds=2)
 KEPT_WARM = 8
 RETRY_SECONDS = 1.0
+GATHER_SECONDS = 0.003
+"""With runs waiting, how long those that have ended wait for others to share their commit."""
 
 
 class Loop:
@@ -56,31 +54,25 @@ class Loop:
         self._role = role
         self._config = LiveConfig(home, config)
         self._doorbell = presence.Doorbell(home, self.id)
-        self._executor = Executor(store, home, config, self.id)
-        self._dispatcher = self._choose_dispatcher()
-        self._upkeep = Upkeep(store, home, self.id, self._dispatcher)
+        self._dispatcher, self._executor = self._equip(config)
+        disk = DiskWatch(home, is_the_only_one=not me.node)
+        self._upkeep = Upkeep(store, home, self.id, self._dispatcher, disk)
         self._mailroom = Mailroom(store, home, self._config, self.id, role, self._doorbell.ring)
-        self._disk = holding.DiskWatch(home)
         self._housekeeper = Housekeeper(store, home, config, own_disk_only=role is Role.WORKER)
-        self._cutoff = store.clock()
-        self._slots: list[datetime] = []
-        self._timer: datetime | None = None
+        self._sweeper = Sweeper(store, me, self._config, self._dispatcher, self._executor, self._mailroom, disk)
+        self._lead = self._dispatcher.lead if role is Role.SERVE else timedelta(0)
         self._upkeep_at = 0.0
-        self._minds_the_time = True
-        self._rung = True
-        self._backlog = False
-        self._has_errands = False
-        self._draining = False
-        self._aborted_by: str | None = None
         self._trouble: str | None = None
 
-    def _choose_dispatcher(self) -> Dispatcher:
-        if not self._store.is_shared:
-            return LocalDispatcher(self._store, self._me)
+    def _equip(self, config: Config) -> tuple[Dispatcher, Executor]:
+        store, home = self._store, self._home
+        if not store.is_shared:
+            return LocalDispatcher(store, self._me), Executor(store, home, config, self.id)
         from remit.scheduler.dispatch.distributed import DistributedDispatcher
+        from remit.scheduler.ferry.execute import FerryingExecutor
 
-        wake = self._doorbell.ring
-        return DistributedDispatcher(self._store, self._home, self._me, self._config, wake, lambda: self._has_room)
+        dispatcher = DistributedDispatcher(store, home, self._me, self._config, self._doorbell.ring, self._has_room)
+        return dispatcher, FerryingExecutor(store, home, config, self.id)
 
     def __enter__(self) -> Self:
         """Sign on, and settle what lost workers left."""
@@ -90,6 +82,7 @@ class Loop:
                 time.sleep(SECOND_LOOK_SECONDS)
                 self._recovered += self._keep_up()
         except BaseException:
+            self._executor.close()
             self._dispatcher.close()
             self._doorbell.close()
             raise
@@ -112,20 +105,21 @@ class Loop:
 
     def drain(self) -> None:
         """Start nothing more, and return once the runs in hand are settled. Safe in a signal handler."""
-        self._draining, self._upkeep_at = True, 0.0
+        self._sweeper.is_draining, self._upkeep_at = True, 0.0
         self._doorbell.ring()
 
     def abort(self, actor: str) -> None:
         """Drain, and cancel the runs in hand. Safe in a signal handler."""
-        self._aborted_by = actor
+        self._sweeper.aborted_by = actor
         self.drain()
 
     def run(self, observe: Callable[[Sweep], None]) -> None:
         """Work until done, telling `observe` of each sweep."""
+        sweeper = self._sweeper
         observe(Sweep(finished=self._recovered))
         while True:
             try:
-                if time.monotonic() >= self._upkeep_at or (self._timer and self._timer <= self._store.clock()):
+                if time.monotonic() >= self._upkeep_at or (sweeper.timer and sweeper.timer <= self._store.clock()):
                     observe(Sweep(finished=self._keep_up()))
                 if self._has_work():
                     observe(self._sweep())
@@ -134,15 +128,25 @@ class Loop:
                 if not (self.running or self._role.stays):
                     raise
                 self._report(error.message)
-                self._rung = True
+                sweeper.is_rung = True
                 time.sleep(RETRY_SECONDS)
-                if self._aborted_by:
+                if sweeper.aborted_by:
                     raise
             if self._is_done():
                 break
             self._wait()
-        if self._role is Role.TICK and not self._draining:
-            self._housekeeper.tidy(lambda _: not self._draining)
+        if self._role is Role.TICK and not sweeper.is_draining:
+            self._housekeeper.tidy(lambda _: not sweeper.is_draining)
+
+    def _sweep(self) -> Sweep:
+        """Just before a slot it is made as of that slot, so that the commit and the runner's work make no run late."""
+        now, sweeper = self._store.clock(), self._sweeper
+        if sweeper.is_due(now) or not sweeper.is_due(now + self._lead):
+            return sweeper.sweep()
+        until = time.monotonic() + (sweeper.slots[0] - now).total_seconds()
+        sweep = sweeper.sweep(as_of=sweeper.slots[0])
+        time.sleep(max(0.0, until - time.monotonic()))  # or the next would seem to find the clock set back
+        return sweep
 
     def _report(self, trouble: str | None) -> None:
         """Once when the store fails, and once when it is back."""
@@ -151,121 +155,62 @@ class Loop:
         self._trouble = trouble
 
     def _is_done(self) -> bool:
-        has_more = self._role.stays or self._has_errands or self._backlog or self._is_due(self._store.clock())
-        if self.running or (has_more and not self._draining) or (self._rung and self._aborted_by):
+        sweeper = self._sweeper
+        has_more = self._role.stays or sweeper.has_errands or sweeper.has_backlog or sweeper.is_due(self._store.clock())
+        if (has_more and not sweeper.is_draining) or self.running or (sweeper.is_rung and sweeper.aborted_by):
             self._mailroom.stay_open()
             return False
-        return bool(self._aborted_by) or self._mailroom.can_close(self._store.clock())
+        return bool(sweeper.aborted_by) or self._mailroom.can_close(self._store.clock())
 
-    @property
     def _has_room(self) -> bool:
-        return self._executor.free > 0 and not self._draining
+        return self._executor.free > 0 and not self._sweeper.is_draining
 
     def _has_work(self) -> bool:
-        can_start, now = self._backlog and self._has_room, self._store.clock()
-        return self._rung or self._executor.has_news or can_start or self._is_due(now) or self._mailroom.is_due(now)
-
-    def _is_due(self, now: datetime) -> bool:
-        return bool(self._slots) and not self._draining and self._slots[0] <= self._horizon(now)
-
-    def _horizon(self, now: datetime) -> datetime:
-        return min(now, self._cutoff) if self._role is Role.TICK else now
-
-    def _sweep(self) -> Sweep:
-        rung, self._rung = self._rung, False
-        sweep, executor, post, shortage = Sweep(), self._executor, None, self._disk.shortage()
-        with self._store.write() as tx:
-            term = self._dispatcher.term
-            sweep.add_ended(settle(tx, executor.outcomes))
-            sweep.asking = record_questions(tx, executor.questions)
-            if rung:
-                self._hear_from_people(tx)
-            if self._role.fires_slots and not self._draining and (rung or self._is_due(tx.now)):
-                self._fire(tx, sweep, None if tx.is_shared else shortage)  # other nodes may have room
-            admitted = self._admit(tx, may_start=not (self._draining or shortage))
-            sweep.started = [claim.run for claim in admitted.claims]
-            executor.look_ahead(tx, sweep.started)
-            sweep.finished += admitted.refused
-            sweep.held_tasks = admitted.held_tasks
-            if self._minds_the_time and (rung or tx.concerns_others or self._mailroom.is_due(tx.now)):
-                self._timer = timers.next_time(tx)
-            if rung or tx.concerns_others or self._mailroom.is_due(tx.now):
-                post = self._mailroom.sort(tx)
-        executor.clear_news()
-        for claim in admitted.claims:
-            executor.start(claim.attempt, claim.request, lambda: term is not None and term == self._dispatcher.term)
-        if post:
-            self._mailroom.dispatch(post)
-        return sweep
-
-    def _fire(self, tx: Transaction, sweep: Sweep, shortage: Room | None) -> None:
-        sweep.finished += holding.give_way(tx, self._horizon(tx.now), shortage) if shortage else []
-        fired, displaced = fire_due(tx, self._horizon(tx.now))
-        sweep.fired = holding.pass_over_spent(tx, fired)
-        sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
-        self._slots = tx.tasks.next_slots(max(1, self._me.places))
-
-    def _admit(self, tx: Transaction, *, may_start: bool) -> Admission:
-        lined_up = self._dispatcher.line_up(tx)
-        if not (may_start and self._me.places):
-            self._backlog = self._has_errands = False  # each upkeep has another look
-            return Admission()
-        admitted = admit(tx, self._dispatcher, self._executor.free, self._me, self._config)
-        admitted.held_tasks |= lined_up.held_tasks
-        admitted.may_have_more |= admitted.has_moved_a_line and self._dispatcher.line_up(tx).has_more
-        # A run that was turned away may have fired a child.
-        self._backlog = admitted.may_have_more or bool(admitted.refused)
-        if self._role is Role.RUN:
-            self._backlog |= errands.take_on(tx, self.id, admitted.held_tasks)
-            self._has_errands = errands.are_left(tx, self.id)
-        return admitted
-
-    def _hear_from_people(self, tx: Transaction) -> None:
-        """Pass cancels and answers on to the runners."""
-        held = [attempt.run_id for attempt in self._executor.held]
-        if actor := self._aborted_by:
-            reason = Reason.REQUESTED if self._role is Role.RUN else Reason.SHUTDOWN
-            idle = [(each.run, each.task) for each in tx.queue.reserved(self.id) if not each.run.is_executing]
-            for run, task in (*tx.queue.leased(held).values(), *idle):
-                cancel_run(tx, run, task, reason, actor)
-        self._executor.relay({lease: run for lease, (run, _) in tx.queue.leased(held).items()})
+        if self._sweeper.is_rung or self._executor.has_news or (self._sweeper.has_backlog and self._has_room()):
+            return True
+        now = self._store.clock()
+        return self._sweeper.is_due(now + self._lead) or self._mailroom.is_due(now)
 
     def _keep_up(self) -> list[Run]:
+        sweeper = self._sweeper
         self._executor.tidy()
-        self._me = replace(self._me, is_draining=self._draining)
-        shortage = None if self._store.is_shared else self._disk.shortage()
-        done = self._upkeep.make_round(self._me, self._executor.held, shortage)
-        if self._role is Role.WORKER and not self._draining:  # it sees no slot coming, so it is always ready for one
+        self._me = replace(self._me, is_draining=sweeper.is_draining)
+        done = self._upkeep.make_round(self._me, self._executor.held)
+        if self._role is Role.WORKER and not sweeper.is_draining:  # it sees no slot coming, so is always ready for one
             self._executor.warm(KEPT_WARM, lambda: self._me.sandbox is not None)
         self._upkeep_at = time.monotonic() + min(done.pause, self._mailroom.beat())
-        self._minds_the_time, self._timer, self._rung = done.minds_the_time, None, True
+        sweeper.minds_the_time, sweeper.timer, sweeper.is_rung = done.minds_the_time, None, True
         return done.finished
 
     def _wait(self) -> None:
-        now = self._store.clock()
-        timer = (self._timer - now).total_seconds() if self._timer else math.inf
-        delays = [self._upkeep_at - time.monotonic(), self._prepare_for_next_slot(now), timer, self._mailroom.wait(now)]
+        now, timer = self._store.clock(), self._sweeper.timer
+        to_timer = (timer - now).total_seconds() if timer else math.inf
+        delays = [self._upkeep_at - time.monotonic(), self._prepare_for_slot(now), to_timer, self._mailroom.wait(now)]
         self._listen(0 if self._has_work() else min(delays))
+        if self._sweeper.has_backlog and self._executor.has_news:
+            until = time.monotonic() + GATHER_SECONDS
+            while self._executor.free * 2 < self._me.places and (left := until - time.monotonic()) > 0:
+                self._listen(left)
 
     def _listen(self, seconds: float) -> None:
-        poll, runners = select.poll(), {runner.fileno(): runner for runner in self._executor.runners}
-        for descriptor in (self._doorbell.fileno(), *runners):
+        poll, lines = select.poll(), self._executor.lines
+        for descriptor in (self._doorbell.fileno(), *lines):
             poll.register(descriptor, select.POLLIN)
         for descriptor, _ in poll.poll(max(0, seconds) * 1000):
-            if descriptor in runners:
-                self._executor.collect(runners[descriptor])
+            if descriptor in lines:
+                self._executor.collect(descriptor)
             else:
                 self._doorbell.clear()
-                self._rung = True
+                self._sweeper.is_rung = True
 
-    def _prepare_for_next_slot(self, now: datetime) -> float:
+    def _prepare_for_slot(self, now: datetime) -> float:
         """Warm runners if a slot is near. Seconds until that, or the slot itself, needs us."""
-        if not self._slots or self._draining or self._role is not Role.SERVE:
+        if not (slots := self._sweeper.slots) or self._sweeper.is_draining or self._role is not Role.SERVE:
             return presence.BEAT_SECONDS
-        if near := sum(slot <= now + WARM_AHEAD for slot in self._slots):
+        if near := sum(slot <= now + WARM_AHEAD for slot in slots):
             self._executor.warm(near, self._is_confined_work_near)
             now = self._store.clock()
-        return (self._slots[0] - (now if near else now + WARM_AHEAD)).total_seconds()
+        return (slots[0] - now - (self._lead if near else WARM_AHEAD)).total_seconds()
 
     def _is_confined_work_near(self) -> bool:
         with suppress(StoreUnavailable), self._store.read() as tx:

@@ -15,27 +15,36 @@ from remit.sandbox.tree import end_marked
 from remit.store import Store, StoreUnavailable
 
 
-def cut_off(store: Store, home: Home, attempt: Attempt, reason: Reason, *, has_lapsed: bool = False) -> Outcome:
-    """End whatever is left of the run's processes, and say as much as is known."""
-    # Whoever settled it has cleared up, and what bears the run's name now is its next attempt.
-    if not store.is_shared and _is_settled(store, attempt):
+def cut_off_unless_settled(store: Store, home: Home, attempt: Attempt, reason: Reason) -> Outcome:
+    """Whoever settled it has cleared up, and what bears the run's name now is its next attempt."""
+    if _is_settled(store, attempt):
         return Outcome(reason)
-    run_id = attempt.run_id
-    # A shared store may be out of reach, and is not asked. There, each attempt's notes have a path of their own.
-    end_marked(f"REMIT_NOTES={home.notes('')}" if store.is_shared and has_lapsed else f"REMIT_RUN_ID={run_id}")
-    Scratch(home, run_id).remove()
-    sandbox, usage = read_progress(home.progress(run_id))
-    return Outcome(reason, sandbox=sandbox, usage=usage, changes=changes_in(read_record(home.undo(run_id)), None))
+    return _cut_off(home, attempt, reason, f"REMIT_RUN_ID={attempt.run_id}")
+
+
+def cut_off_in_berth(berth: Home, attempt: Attempt, reason: Reason, *, has_lapsed: bool) -> Outcome:
+    """A shared store may be out of reach, and is not asked. There, each attempt's notes have a path of their own."""
+    mark = f"REMIT_NOTES={berth.notes('')}" if has_lapsed else f"REMIT_RUN_ID={attempt.run_id}"
+    return _cut_off(berth, attempt, reason, mark)
 
 
 def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
     """For the attempt of a worker that is lost, which may have been on another node."""
-    home = Berth(home.root, attempt.run_id, attempt.lease) if store.is_shared else home
-    outcome = cut_off(store, home, attempt, Reason.WORKER_LOST)
+    if not store.is_shared:
+        return cut_off_unless_settled(store, home, attempt, Reason.WORKER_LOST)
+    berth = Berth(home.root, attempt.run_id, attempt.lease)
+    outcome = cut_off_in_berth(berth, attempt, Reason.WORKER_LOST, has_lapsed=False)
     sandbox, usage = store.cabinet.progress(attempt)
-    if isinstance(home, Berth):
-        home.clear()
+    berth.clear()
     return replace(outcome, sandbox=sandbox, usage=usage)
+
+
+def _cut_off(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome:
+    """End whatever is left of the run's processes, and say as much as is known."""
+    end_marked(mark)
+    Scratch(home, run_id := attempt.run_id).remove()
+    sandbox, usage = read_progress(home.progress(run_id))
+    return Outcome(reason, sandbox=sandbox, usage=usage, changes=changes_in(read_record(home.undo(run_id)), None))
 
 
 def _is_settled(store: Store, attempt: Attempt) -> bool:

@@ -7,7 +7,6 @@ from remit import presence
 from remit.home import Home
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
-from remit.runfiles.room import Room
 from remit.scheduler import holding, plan, timers
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.marks import end_runners
@@ -27,17 +26,20 @@ class Round:
 
 
 class Upkeep:
-    def __init__(self, store: Store, home: Home, worker_id: str, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, store: Store, home: Home, worker_id: str, dispatcher: Dispatcher, disk: holding.DiskWatch
+    ) -> None:
         self._store = store
         self._home = home
         self._dispatcher = dispatcher
+        self._disk = disk
         self._lookout = Lookout(home, worker_id)
 
     @property
     def wants_second_look(self) -> bool:
         return self._lookout.wants_second_look
 
-    def make_round(self, me: Worker, held: Collection[Attempt], shortage: Room | None) -> Round:
+    def make_round(self, me: Worker, held: Collection[Attempt]) -> Round:
         done = Round(pause=min(presence.BEAT_SECONDS, me.lease / 4))
         with self._dispatcher.signing_on(me) as tx:
             workers = tx.workers.all()
@@ -48,7 +50,7 @@ class Upkeep:
                 for worker in losses.frozen:
                     unreserve(tx, worker)
                 sound, unheld = losses.sound, self._dispatcher.abandoned(tx, losses.sound)
-                self._pass_time(tx, done, shortage)
+                self._pass_time(tx, done)
             else:
                 sound, unheld = set(), tx.attempts.open(me.id)
         # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
@@ -56,8 +58,9 @@ class Upkeep:
         done.finished += self._settle_lost([each for each in unheld if each.lease not in leases], {me.id, *sound})
         return done
 
-    def _pass_time(self, tx: Transaction, done: Round, shortage: Room | None) -> None:
-        done.finished += holding.lapse(tx, shortage) if shortage else []
+    def _pass_time(self, tx: Transaction, done: Round) -> None:
+        if shortage := self._disk.shortage_for_all():
+            done.finished += holding.lapse(tx, shortage)
         overtaken, more = timers.pass_time(tx)
         done.finished += overtaken
         more |= plan.follow_clock_back(tx) | plan.stop_lapsed(tx)

@@ -29,8 +29,11 @@ class Attempts(Repository):
         _INSERT.write(self._connection, [vars(attempt) for attempt in new])
 
     def end(self, ended: Sequence[Attempt]) -> None:
-        names = ("status", "reason", "exit_code", "ended_at")
-        rows = [{"run": one.run_id, "held": one.lease} | {name: getattr(one, name) for name in names} for one in ended]
+        rows = [
+            {"run": one.run_id, "held": one.lease, "ended_at": one.ended_at}
+            | {"status": one.status, "reason": one.reason, "exit_code": one.exit_code}
+            for one in ended
+        ]
         _END.write(self._connection, rows)
 
     def of_runs(self, run_ids: Collection[str]) -> list[Attempt]:

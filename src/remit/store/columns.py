@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, CheckConstraint, Column, Dialect, Index, Integer, Text, TypeDecorator, text
@@ -14,6 +15,16 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
+@lru_cache(maxsize=64)  # the rows of one transaction share a few
+def _as_number(value: datetime | None) -> int | None:
+    return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+
+@lru_cache(maxsize=64)
+def _as_instant(value: int | None) -> datetime | None:
+    return None if value is None else _EPOCH + value * _MICROSECOND
+
+
 class Instant(TypeDecorator[datetime]):
     """Microseconds since the epoch: the same order and precision on every database."""
 
@@ -21,10 +32,10 @@ class Instant(TypeDecorator[datetime]):
     cache_ok = True
 
     def bind_processor(self, dialect: Dialect) -> Callable[[datetime | None], int | None]:
-        return lambda value: None if value is None else (value - _EPOCH) // _MICROSECOND
+        return _as_number
 
     def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[int | None], datetime | None]:
-        return lambda value: None if value is None else _EPOCH + value * _MICROSECOND
+        return _as_instant
 
 
 class Word(TypeDecorator[StrEnum]):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from remit.home import Home
 from remit.model.errors import Refused
+from remit.model.gate import LEAD
 from remit.presence import wake_workers
 from remit.runfiles.locks import share
 from remit.runfiles.swap import take_back
@@ -65,9 +66,9 @@ class Store:
         """One consistent view, which holds nobody up."""
         return self._transaction("read")
 
-    def write(self) -> AbstractContextManager[Transaction]:
-        """Writers take turns, so what one reads stays true until it commits."""
-        return self._transaction("write")
+    def write(self, as_of: datetime | None = None) -> AbstractContextManager[Transaction]:
+        """Writers take turns, so what one reads stays true until it commits. `as_of` is its time, if that is near."""
+        return self._transaction("write", as_of)
 
     def beside(self) -> AbstractContextManager[Transaction]:
         """For bulk that no rule depends on. In a shared store it does not wait for a turn, nor keep others waiting."""
@@ -83,9 +84,12 @@ class Store:
         self._let_go()
 
     @contextmanager
-    def _transaction(self, mode: Mode) -> Iterator[Transaction]:
+    def _transaction(self, mode: Mode, as_of: datetime | None = None) -> Iterator[Transaction]:
         with self.backend.begin(mode) as (connection, now):
-            yield (tx := self._kind(connection, self._given_clock() if self._given_clock else now, self._home))
+            now = self._given_clock() if self._given_clock else now
+            if as_of and now < as_of <= now + LEAD:
+                now = as_of
+            yield (tx := self._kind(connection, now, self._home))
             if mode != "read":
                 tx.prepare_commit()
         if tx.concerns_others and not self.is_shared:

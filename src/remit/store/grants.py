@@ -13,18 +13,21 @@ from remit.model.grant import Grant
 from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.model.servers import ServerTool
+from remit.model.values import assembled
 from remit.store.repository import Repository
 from remit.store.schema import grants, tolerated
 
-GRANT_COLUMNS = grants.c["id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at"]
+_FIELDS = ("id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at")
+GRANT_COLUMNS = grants.c[_FIELDS]
 _BY_IDS = select(*GRANT_COLUMNS).where(grants.c.id.in_(bindparam("keys")))
 _LATEST = select(*GRANT_COLUMNS).where(grants.c.task_id == bindparam("task")).order_by(grants.c.seq.desc()).limit(1)
 _INSERT = insert(grants)
 
 
 def grant_from(values: Sequence[Any]) -> Grant:
-    grant_id, revision, authority, *rest = values
-    return Grant(grant_id, revision, _authority(authority), *rest)
+    fields = dict(zip(_FIELDS, values, strict=True))
+    fields["authority"] = _authority(fields["authority"])
+    return assembled(Grant, fields)
 
 
 @lru_cache(maxsize=256)

@@ -54,7 +54,7 @@ class _Plan:
 
     def arguments(self, parameters: Mapping[str, Any]) -> Any:
         given = {**self._constants, **parameters} if self._constants else parameters
-        values = _converted([given[name] for name in self._names], self._binds)
+        values = _converted(list(map(given.__getitem__, self._names)), self._binds)
         return values if self._by_position else dict(zip(self._names, values, strict=True))
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Executable, bindparam, func, insert, literal_column, select, update
 
 from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage, Work
 from remit.model.run import NO_STORY, Cancellation, Event, Run, Story, Trigger
+from remit.model.values import assembled
 from remit.store.prepared import Prepared
 from remit.store.repository import Repository, has_prefix, unindexed
 from remit.store.schema import runs, tasks
@@ -21,6 +23,7 @@ _CHANGEABLE = (
     *("status", "grant_id", "missed_count", "attempts", "message", "reserved_for"),
     *("start_at", "start_by", "timed_at", "started_at", "finished_at"),
 )
+_fixed_of, _changeable_of = attrgetter(*_FIXED), attrgetter(*_CHANGEABLE)
 _OWN = (*_FIXED, *_CHANGEABLE)
 RUN_COLUMNS = (
     *runs.c[_OWN],
@@ -131,12 +134,12 @@ class Runs(Repository):
 
 def _fixed(run: Run) -> dict[str, Any]:
     slot = run.due_at if run.trigger is Trigger.SCHEDULE else None
-    return {name: getattr(run, name) for name in _FIXED} | {"slot": slot}
+    return dict(zip(_FIXED, _fixed_of(run), strict=True), slot=slot)
 
 
 def _changeable(run: Run) -> dict[str, Any]:
     outcome, cancellation, story = run.outcome or run.so_far, run.cancellation, run.story
-    return {name: getattr(run, name) for name in _CHANGEABLE} | {
+    return dict(zip(_CHANGEABLE, _changeable_of(run), strict=True)) | {
         "reason": run.outcome and run.outcome.reason,
         "story": None
         if story is NO_STORY
@@ -189,9 +192,7 @@ def run_from(row: Sequence[Any]) -> Run:
     task, outcome, story, *cancellation = row[len(_OWN) : len(RUN_COLUMNS)]
     own = dict(zip(_OWN, row, strict=False))
     own["outcome" if own["finished_at"] else "so_far"] = outcome and _outcome(outcome)
-    return Run(
-        **own,
-        task=task,
-        story=_story(**story) if story else NO_STORY,
-        cancellation=Cancellation(*cancellation) if cancellation[0] else None,
-    )
+    own["task"] = task
+    own["story"] = _story(**story) if story else NO_STORY
+    own["cancellation"] = Cancellation(*cancellation) if cancellation[0] else None
+    return assembled(Run, own)

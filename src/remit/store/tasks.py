@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, cast
 
 from sqlalchemy import bindparam, exists, func, insert, or_, select, update
 
-from remit.model.revision import Revision
+from remit.model.revision import Revision, stored_revision
 from remit.model.task import Incident, State, Task
+from remit.model.values import assembled
 from remit.store.grants import GRANT_COLUMNS, grant_from
 from remit.store.prepared import Prepared
 from remit.store.repository import Repository, unindexed
@@ -19,6 +21,7 @@ _CHANGEABLE = (
     *("source", "state", "state_reason", "next_run_at", "planned_at"),
     *("resumes_to", "paused_for", "failures", "check_at"),
 )
+_changeable_of = attrgetter(*_CHANGEABLE)
 _OWN = (*_FIXED, *_CHANGEABLE, "incident", "has_children")
 _CHILD = tasks.alias("child")
 _HAS_CHILDREN = exists().where(_CHILD.c.owner == tasks.c.owner, _CHILD.c.after == tasks.c.held_name).correlate(tasks)
@@ -129,13 +132,14 @@ class Tasks(Repository):
 
 
 def _changeable(task: Task) -> dict[str, Any]:
-    after = None if task.state is State.DELETED else task.definition.after
-    return {name: getattr(task, name) for name in _CHANGEABLE} | {
+    definition = task.definition
+    after = None if task.state is State.DELETED else definition.after
+    return dict(zip(_CHANGEABLE, _changeable_of(task), strict=True)) | {
         "incident": task.incident and vars(task.incident),
         "after": after and after.task,
-        "pool": task.definition.pool,
-        "runs_on": task.definition.runs_on,
-        "queues": task.definition.overlap == "queue",
+        "pool": definition.pool,
+        "runs_on": definition.runs_on,
+        "queues": definition.overlap == "queue",
         "held_name": None if task.state is State.DELETED else task.name,
         "revision": task.revision.number,
         "grant_id": task.grant.id if task.grant else None,
@@ -146,8 +150,6 @@ def _changeable(task: Task) -> dict[str, Any]:
 def task_from(row: Sequence[Any]) -> Task:
     own = dict(zip(_OWN, row, strict=False))
     own["incident"] = own["incident"] and Incident(**own["incident"])
-    return Task(
-        **own,
-        revision=Revision(*row[_REVISION_AT:_GRANT_AT]),
-        grant=grant_from(row[_GRANT_AT:]) if row[_GRANT_AT] else None,
-    )
+    own["revision"] = stored_revision(*row[_REVISION_AT:_GRANT_AT])
+    own["grant"] = grant_from(row[_GRANT_AT:]) if row[_GRANT_AT] else None
+    return assembled(Task, own)

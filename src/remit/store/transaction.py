@@ -1,7 +1,7 @@
 """One transaction, and the collections that can be reached in it."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from sqlalchemy import Connection
 
@@ -21,6 +21,7 @@ from remit.store.proposals import Proposals
 from remit.store.queue import Queue
 from remit.store.records import Audit, Halts, Inbox
 from remit.store.replies import Replies
+from remit.store.repository import Repository
 from remit.store.runs import Runs
 from remit.store.secrets import Secrets
 from remit.store.spent import SpentSlots
@@ -34,8 +35,51 @@ if TYPE_CHECKING:
     from remit.store.files import Files
 
 
+_Kind = TypeVar("_Kind", bound=Repository)
+
+
+class _Collection(Generic[_Kind]):
+    """Made when it is first used, as a transaction uses few of them."""
+
+    def __init__(self, kind: type[_Kind]) -> None:
+        self._kind = kind
+
+    def __set_name__(self, _owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, tx: "Transaction", _owner: type) -> _Kind:
+        made = vars(tx)[self._name] = self._kind(tx._connection)
+        return made
+
+
 class Transaction:
     is_shared = False
+    owners = _Collection(Owners)
+    tasks = _Collection(Tasks)
+    grants = _Collection(Grants)
+    runs = _Collection(Runs)
+    queue = _Collection(Queue)
+    attempts = _Collection(Attempts)
+    workers = _Collection(Workers)
+    nodes = _Collection(Nodes)
+    marks = _Collection(Marks)
+    waiting = _Collection(Waiting)
+    inbox = _Collection(Inbox)
+    audit = _Collection(Audit)
+    secrets = _Collection(Secrets)
+    starts = _Collection(Starts)
+    outbox = _Collection(Outbox)
+    halts = _Collection(Halts)
+    tokens = _Collection(Tokens)
+    hooks = _Collection(Hooks)
+    events = _Collection(Events)
+    proposals = _Collection(Proposals)
+    replies = _Collection(Replies)
+    pages = _Collection(Pages)
+    arrivals = _Collection(Arrivals)
+    history = _Collection(History)
+    leftovers = _Collection(Leftovers)
+    spent_slots = _Collection(SpentSlots)
 
     def __init__(self, connection: Connection, now: datetime, home: Home) -> None:
         self._connection = connection
@@ -44,32 +88,6 @@ class Transaction:
         """Where the runs' files are."""
         self.concerns_others = False
         """Something has been left for whichever worker is free, or for a later time."""
-        self.owners = Owners(connection)
-        self.tasks = Tasks(connection)
-        self.grants = Grants(connection)
-        self.runs = Runs(connection)
-        self.queue = Queue(connection)
-        self.attempts = Attempts(connection)
-        self.workers = Workers(connection)
-        self.nodes = Nodes(connection)
-        self.marks = Marks(connection)
-        self.waiting = Waiting(connection)
-        self.inbox = Inbox(connection)
-        self.audit = Audit(connection)
-        self.secrets = Secrets(connection)
-        self.starts = Starts(connection)
-        self.outbox = Outbox(connection)
-        self.halts = Halts(connection)
-        self.tokens = Tokens(connection)
-        self.hooks = Hooks(connection)
-        self.events = Events(connection)
-        self.proposals = Proposals(connection)
-        self.replies = Replies(connection)
-        self.pages = Pages(connection)
-        self.arrivals = Arrivals(connection)
-        self.history = History(connection)
-        self.leftovers = Leftovers(connection)
-        self.spent_slots = SpentSlots(connection)
 
     @property
     def files(self) -> "Files":

@@ -7,7 +7,7 @@ from tests.simulation.oracle.endings import Endings
 from tests.simulation.oracle.history import History
 from tests.simulation.oracle.outcomes import Outcomes
 from tests.simulation.oracle.records import Records
-from tests.simulation.oracle.slots import Slots
+from tests.simulation.oracle.slots import LEAD, Slots
 from tests.simulation.oracle.starts import Starts
 from tests.simulation.oracle.verdicts import require
 from tests.simulation.oracle.wishes import Wishes
@@ -59,13 +59,20 @@ class Oracle:
             self._sim.count("commits that changed a record")
             self._tell(thread.process)
             for judge in self._judges:
-                judge.check_commit(self._sim.machine.wall, thread)
+                judge.check_commit(self._time_of_commit(), thread)
+
+    def _time_of_commit(self):
+        """A server records a slot's runs a moment ahead, as of that slot."""
+        wall = self._sim.machine.wall
+        as_of = max([wall, *(run.created_at for run in self.records.runs.added)])
+        require(3, as_of - wall <= LEAD, "a run was recorded more than 10 ms before its time.")
+        return as_of
 
     def _check_start(self, work, event):
         key = f"{work.request.run_id}#{work.request.attempt}"
         require(4, self.work.setdefault(key, work) is work, f"{work.name} was started twice.")
         self._starts.check_start(work, key, event)
-        self._slots.check_start(work)
+        self._slots.check_start(work, self._sim.machine.wall)
         self._sim.count(f"started: {'retry' if work.request.attempt > 1 else work.request.trigger}")
 
     def check_at_rest(self):

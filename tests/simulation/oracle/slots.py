@@ -6,6 +6,9 @@ from tests.simulation.calendars import HOUR, PATTERNS, slots_of
 from tests.simulation.machine import instant, micros
 from tests.simulation.oracle.verdicts import require
 
+LEAD = 10_000
+"""In microseconds."""
+
 
 class Slots:
     def __init__(self, oracle, season, count):
@@ -32,7 +35,9 @@ class Slots:
         require(3, not fired, "a slot was fired for a task that is not enabled.")
         for _, row in self._records.tasks.written:
             if row.state == "enabled" and row.id not in self._owed_after:
-                self._owed_after[row.id] = slots_of(self._wishes.tasks[row.id].keys.get("schedule"), self._season), now
+                slots = slots_of(self._wishes.tasks[row.id].keys.get("schedule"), self._season)
+                ahead = slots[bisect_right(slots, now) : bisect_right(slots, now + LEAD)]
+                self._owed_after[row.id] = slots, max([now, *(at for at in ahead if (row.id, at) in self._recorded)])
         for run in self._records.ended_runs():
             is_explained = run.status == "succeeded" or (run.reason and run.message)
             require(3, is_explained, f"{run.id[:6]} is {run.status}, and does not say why.")
@@ -62,8 +67,10 @@ class Slots:
     def _is_by_the_clock(self, run):
         return self._wishes.tasks[run.task_id].keys_for(run).get("schedule") in PATTERNS
 
-    def check_start(self, work):
+    def check_start(self, work, now):
         request = work.request
+        is_early = request.trigger == "schedule" and micros(request.due_at) > max(now, self._lived_until + LEAD)
+        require(3, not is_early, f"{work.name} started before its slot.")
         if request.trigger in ("schedule", "recovery"):
             slot = request.task_id, micros(request.due_at), request.trigger
             first = self._ran.setdefault(slot, request.run_id)

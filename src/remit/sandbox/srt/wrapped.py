@@ -6,7 +6,6 @@ import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
@@ -52,9 +51,9 @@ class Wrapped(Child):
         self._complaints, writer = os.pipe()
         cleanup.callback(os.close, self._complaints)
         os.set_blocking(self._complaints, False)
-        outer = replace(launch, program=argv[0], argv=argv, env=variables, cwd="/")
+        outer = launch._replace(program=argv[0], argv=argv, env=variables, cwd="/")
         try:
-            super().__init__(spawn(replace(outer, output=writer, own_stdout=launch.stdout)))
+            super().__init__(spawn(outer._replace(output=writer, own_stdout=launch.stdout)))
         finally:
             os.close(writer)
         self._cleanup = cleanup.pop_all()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from remit import presence
 from remit.closing.load import load_for, stated_in
@@ -27,6 +28,8 @@ _RESTATE_SECONDS = 3600
 
 
 class DistributedDispatcher:
+    lead = timedelta(0)  # any worker would start it at once
+
     def __init__(
         self,
         store: Store,

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from remit.model.gate import LEAD
 from remit.model.run import Attempt
 from remit.model.worker import Role, Worker
 from remit.presence import BEAT_SECONDS
@@ -13,6 +14,8 @@ from remit.store import Queued, Store, Transaction
 
 
 class LocalDispatcher:
+    lead = LEAD
+
     def __init__(self, store: Store, me: Worker) -> None:
         self._store = store
         self._me = me

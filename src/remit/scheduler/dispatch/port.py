@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import AbstractContextManager
+from datetime import timedelta
 from typing import NamedTuple, Protocol
 
 from remit.model.run import Attempt
@@ -17,6 +18,9 @@ class LinedUp(NamedTuple):
 
 
 class Dispatcher(Protocol):
+    lead: timedelta
+    """How far ahead of a slot a server sweeps."""
+
     def signing_on(self, worker: Worker) -> AbstractContextManager[Transaction]:
         """A transaction in which the worker is registered, or its entry brought up to date."""
 
