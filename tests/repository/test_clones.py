@@ -178,6 +178,14 @@ def test_work_is_kept_when_the_folder_of_runs_is_a_link_to_elsewhere(world, shop
     assert fetched(shop, run, "git show $branch:lid.txt") == "new"
 
 
+def test_what_verify_writes_is_no_part_of_the_work_and_can_still_be_an_artifact(confined, shop):
+    checks = "echo 97 > coverage.txt; echo spoilt > lid.txt; git commit -qam Check; exit 1"
+    run = confined.ran(repository=str(shop), shell="echo new > lid.txt", verify=checks, artifacts=["coverage.txt"])
+    assert (run["reason"], [each["path"] for each in run["changes"]]) == ("verify-failed", ["lid.txt"])
+    assert fetched(shop, run, "git show $branch:lid.txt") == "new"
+    assert [each["name"] for each in run["artifacts"]] == ["changes.patch", "coverage.txt"]
+
+
 def test_what_the_base_holds_is_not_packed(world, shop):
     base = sh(shop, "head -c 99999 /dev/urandom > big; git add big; git commit -qm Big; touch new; git rev-parse @")
     command = ["sh", "-ec", _GATHER, "sh", shop, base]

@@ -61,7 +61,11 @@ def _work_between_checks(request: Request, site: LocalSite) -> Outcome:
     if definition.precheck and (outcome := precheck(definition.precheck, request, site)):
         return outcome
     outcome = _engine_for(request)(request, site)
-    return verify(definition.verify, outcome, request, site) if definition.verify and not outcome.reason else outcome
+    if outcome.reason or not definition.verify:
+        return outcome
+    if site.cloning:
+        site.cloning.gather()  # now, as the caches and reports that a check writes are no part of the work
+    return verify(definition.verify, outcome, request, site)
 
 
 def _engine_for(request: Request) -> Engine:

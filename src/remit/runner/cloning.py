@@ -3,8 +3,10 @@
 import dataclasses
 import os
 import tempfile
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from remit.model.durations import format_duration
 from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
@@ -18,7 +20,7 @@ from remit.model.wording import counted
 from remit.repository.cell import Cell
 from remit.repository.clone import Clone, make_clone
 from remit.repository.events import branch_of
-from remit.repository.gathering import gather
+from remit.repository.gathering import Gathered, gather
 from remit.repository.git import Check, Git, GitFailed, TooLarge
 from remit.repository.keeping import keep
 from remit.repository.leaks import Secrets
@@ -32,6 +34,7 @@ from remit.sandbox.watch import Stop, Watch
 
 PATCH = "changes.patch"
 
+_NOT_KEPT = (GitFailed, TooLarge, AttemptEnded, OSError)
 _PATIENCE = 65.0
 """Enough for the minute that a secondary rate limit lasts."""
 
@@ -44,6 +47,9 @@ class Cloning:
         self._scratch = job.home.scratch(request.run_id)
         self._cell = Cell(sandbox, request.authority, request.definition.limits, str(job.home.root), self._scratch)
         self.patch_folder: str | None = None
+        self._found: tuple[Gathered, IO[bytes]] | Exception | None = None
+        self._open = ExitStack()
+        self._seconds_left: float | None = KEEPING_SECONDS
         with ExitStack() as cleanup:
             self._clone = self._make(cleanup)
 
@@ -84,21 +90,43 @@ class Cloning:
         if stop:
             raise AttemptEnded(Reason.REQUESTED)
 
-    def with_work(self, outcome: Outcome) -> Outcome:
-        """It has time of its own, and goes on through a cancel, but not once the worker is gone."""
-        if outcome.reason is Reason.CANCEL_UNCONFIRMED:
-            return outcome  # its processes may still be at work
-        warnings: list[str] = []
+    def gather(self) -> None:
+        """What is written after the first call is no part of the work. `with_work` reports any failure."""
+        if self._found is None:
+            try:
+                with self._own_time() as (watch, check):
+                    # With no name, so that nothing in the sandbox can change it; unbuffered, as git reads on from it.
+                    pack = tempfile.TemporaryFile(dir=os.path.dirname(self._scratch), buffering=0)  # noqa: SIM115
+                    self._found = gather(self._clone, self._cell, self._open.enter_context(pack), watch, check), pack
+            except _NOT_KEPT as error:
+                self._found = error
+
+    @contextmanager
+    def _own_time(self) -> Iterator[tuple[Watch, Check]]:
+        """It goes on through a cancel, but not once the worker is gone."""
         with worker_gone(self._watch.fileno()) as gone:
-            watch = Watch(gone, KEEPING_SECONDS)
+            watch = Watch(gone, self._seconds_left)
 
             def check() -> None:
                 if watch.stop():
                     raise AttemptEnded(Reason.TIMEOUT, f"That took over {KEEPING_SECONDS} s.")
 
+            yield watch, check
+            self._seconds_left = watch.remaining()
+
+    def with_work(self, outcome: Outcome) -> Outcome:
+        warnings: list[str] = []
+        with self._open:
+            if outcome.reason is Reason.CANCEL_UNCONFIRMED:
+                return outcome  # its processes may still be at work
+            self.gather()
+            assert self._found
+            if isinstance(self._found, Exception):
+                return _without_work(outcome, self._found)
             try:
-                work, leak = self._keep(watch, check, warnings)
-            except (GitFailed, TooLarge, AttemptEnded, OSError) as error:
+                with self._own_time() as (_, check):
+                    work, leak = self._keep(*self._found, check, warnings)
+            except _NOT_KEPT as error:
                 self.patch_folder = None
                 return _without_work(outcome, error)
         if leak:
@@ -109,22 +137,19 @@ class Cloning:
                 warnings.append(said)
         return replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
 
-    def _keep(self, watch: Watch, check: Check, warnings: list[str]) -> tuple[Work, str | None]:
+    def _keep(self, found: Gathered, pack: IO[bytes], check: Check, warnings: list[str]) -> tuple[Work, str | None]:
         request, clone = self._job.request, self._clone
-        # With no name, so that nothing in the sandbox can change it; unbuffered, as git reads on from where it is.
-        with tempfile.TemporaryFile(dir=os.path.dirname(self._scratch), buffering=0) as pack:
-            found = gather(clone, self._cell, pack, watch, check)
-            if found.complaint:
-                warnings.append(f"Some files in the clone were not kept. {found.complaint}")
-            if found.strays:
-                strays = counted(found.strays, "commit")
-                warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
-            if (found.head, found.tree) == (clone.commit, clone.tree):
-                return Work(clone.branch, clone.commit), None
-            self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
-            git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, PATCH)
-            branch = branches_of(request.task) + request.run_id
-            kept = keep(git, clone, found, pack, branch, patch, _secrets_of(request))
+        if found.complaint:
+            warnings.append(f"Some files in the clone were not kept. {found.complaint}")
+        if found.strays:
+            strays = counted(found.strays, "commit")
+            warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
+        if (found.head, found.tree) == (clone.commit, clone.tree):
+            return Work(clone.branch, clone.commit), None
+        self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
+        git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, PATCH)
+        branch = branches_of(request.task) + request.run_id
+        kept = keep(git, clone, found, pack, branch, patch, _secrets_of(request))
         if not patch.exists():
             warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
         return kept
