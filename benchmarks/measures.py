@@ -29,14 +29,20 @@ def serving(subject: Subject) -> Iterator[psutil.Process]:
         server.wait()
 
 
-def burst(subject: Subject, count: int = BURST_TASKS) -> float:
-    """Runs a second, from the slot to the last stored result."""
+def load_burst(subject: Subject, count: int) -> int:
+    """Gives the slot."""
     slot = int(time.time() + LEAD_SECONDS + count * LEAD_FOR_EACH)
     subject.load([Job(["/bin/true", str(number)], at=slot) for number in range(count)])
     if slot - time.time() < 3:
         raise SystemExit("Loading took so long that the server would start late. Raise LEAD_SECONDS.")
+    return slot
+
+
+def burst(subject: Subject, count: int = BURST_TASKS) -> float:
+    """Runs a second, from the slot to the last stored result."""
+    slot = load_burst(subject, count)
     with serving(subject):
-        _wait_for(subject, count)
+        wait_for_runs(subject, count)
     return count / (max(record.finished_at for record in subject.records()) - slot)
 
 
@@ -45,13 +51,13 @@ def lateness(subject: Subject) -> float:
     subject.load(not_due_for_hours(BYSTANDERS))
     subject.load([Job(["/bin/date", "+%s.%N"], every=2)])
     with serving(subject):
-        _wait_for(subject, LATENESS_SLOTS + 2)
+        wait_for_runs(subject, LATENESS_SLOTS + 2)
     # The first slots may have come due before the server was up.
     starts = sorted(float(record.output) for record in subject.records())[2:]
     return 1000 * statistics.median(start % 2 for start in starts)
 
 
-def _wait_for(subject: Subject, runs: int) -> None:
+def wait_for_runs(subject: Subject, runs: int) -> None:
     deadline = time.monotonic() + 300
     while subject.finished() < runs:
         if time.monotonic() > deadline:
@@ -64,7 +70,7 @@ def chain(subject: Subject) -> float:
     clock = ["/bin/date", "+%s.%N"]
     subject.load([Job(clock, every=1, then=clock)])
     with serving(subject):
-        _wait_for(subject, 2 * (CHAIN_SLOTS + 2))
+        wait_for_runs(subject, 2 * (CHAIN_SLOTS + 2))
     readings = sorted(float(record.output) for record in subject.records())[4:]
     gaps = [later - earlier for earlier, later in zip(readings[::2], readings[1::2], strict=False)]
     return 1000 * statistics.median(gaps)
