@@ -20,6 +20,7 @@ from remit.model.grant import Grant, rights_in
 from remit.model.money import dollars
 from remit.model.permissions import Permissions
 from remit.model.task import Task
+from remit.sandbox.paths import entries
 from remit.schedule import preview
 from remit.schedule.due import schedule_of
 
@@ -29,7 +30,25 @@ _PIPED_DUMP = re.compile(r"\b(pg_dump(?:all)?|mysqldump|mariadb-dump|mongodump)\
 
 
 def width_warnings(offer: Offer) -> list[str]:
-    return [*_wide_rights(offer), *_wide_events(offer)]
+    return [*_wide_rights(offer), *_open_checkouts(offer), *_wide_events(offer)]
+
+
+def _open_checkouts(offer: Offer) -> Iterator[str]:
+    """Those that a write path is, holds directly or lies in the .git of, and the one around the workspace."""
+    permissions, definition = offer.authority.permissions, offer.task.definition
+    if not definition.is_agent or permissions.unconfined:
+        return
+    workspace, homes_own = Path(definition.workspace), Path(offer.authority.user_home, ".git")
+    for path in map(Path, permissions.write):
+        folders = [path, workspace, *workspace.parents, *(Path(each) for each in entries(str(path)))]
+        nearby = (folder / ".git" for folder in folders)
+        held = (each for each in nearby if each.is_relative_to(path) and each != homes_own and os.path.exists(each))
+        is_part = path.name in ("hooks", "config") and path.parent.name == ".git"
+        if found := path if is_part or path.name == ".git" else next(held, None):
+            yield (
+                f"It may write to {found}, and so set hooks or settings that your next git command there runs with no "
+                "sandbox. The safe way is `repository:`, which gives it a clone of its own."
+            )
 
 
 def _wide_events(offer: Offer) -> Iterator[str]:
