@@ -12,6 +12,8 @@ from typing import Self
 
 from remit.model.errors import BadInput
 
+STORE, CONFIG, MIRRORS, WEBHOOK_KEY = "remit.db", "config.toml", "mirrors", "webhook.key"
+
 
 @dataclass(frozen=True)
 class Home:
@@ -26,7 +28,7 @@ class Home:
 
     def __reduce__(self) -> tuple[Callable[[str], "Home"], tuple[str]]:
         # One goes to a runner with every job, and rebuilding its Path each time is measurable.
-        return _at, (str(self.root),)
+        return home_at, (str(self.root),)
 
     def create(self) -> None:
         try:
@@ -41,11 +43,11 @@ class Home:
 
     @property
     def database(self) -> Path:
-        return self.root / "remit.db"
+        return self.root / STORE
 
     @property
     def config(self) -> Path:
-        return self.root / "config.toml"
+        return self.root / CONFIG
 
     @property
     def workers(self) -> Path:
@@ -57,7 +59,7 @@ class Home:
 
     @property
     def mirrors(self) -> Path:
-        return self.root / "mirrors"
+        return self.root / MIRRORS
 
     @property
     def rate_limits(self) -> Path:
@@ -92,7 +94,7 @@ class Home:
 
 
 @cache
-def _at(root: str) -> Home:
+def home_at(root: str) -> Home:
     return Home(Path(root))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from remit import vault
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.config import Config
-from remit.home import Home, line_made_once
+from remit.home import WEBHOOK_KEY, Home, line_made_once
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded
@@ -62,7 +62,7 @@ def signing_key(home: Home) -> str:
     """For webhooks that name no secret of their own. It is made on first use."""
     from remit.channels.signing import new_signing_key
 
-    path = home.root / "webhook.key"
+    path = home.root / WEBHOOK_KEY
     try:
         return line_made_once(path, new_signing_key)
     except (OSError, ValueError) as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from remit.home import Home, _at
+from remit.home import Home, home_at
 from remit.runfiles import shelves
 
 PREFIXES = ("files-", "notes-")
@@ -46,4 +46,4 @@ class Berth(Home):
 
 
 def _berth(root: str, run_id: str, lease: str) -> Berth:
-    return Berth(_at(root).root, run_id, lease)
+    return Berth(home_at(root).root, run_id, lease)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from remit.home import Home
+from remit.home import CONFIG, WEBHOOK_KEY, Home
+from remit.home import MIRRORS as MIRRORS
+from remit.home import STORE as STORE
 
-STORE = "remit.db"
-FILES = ("config.toml", "secrets.key", "webhook.key")
-MIRRORS = "mirrors"
+FILES = (CONFIG, "secrets.key", WEBHOOK_KEY)
 FOLDERS = ("runs", "notes", MIRRORS)
 """With the store, all that a backup draws on. The rest is caches, scratch and signs of life."""
 

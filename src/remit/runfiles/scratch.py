@@ -14,7 +14,7 @@ _SPARES_ID = new_id()
 
 def remove_spare() -> None:
     while _spare:
-        _remove_tree(_spare.pop())
+        remove_tree(_spare.pop())
 
 
 class Scratch:
@@ -55,10 +55,10 @@ class Scratch:
                 os.rmdir(folder)
         except OSError:
             if os.path.lexists(self.root):
-                _remove_tree(self.root)
+                remove_tree(self.root)
 
 
-def _remove_tree(folder: str) -> None:
+def remove_tree(folder: str) -> None:
     try:
         shutil.rmtree(folder)
     except (OSError, RecursionError):

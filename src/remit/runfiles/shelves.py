@@ -7,7 +7,7 @@ from pathlib import Path
 
 from remit.home import Home
 from remit.model.ids import is_id
-from remit.runfiles.scratch import _remove_tree
+from remit.runfiles.scratch import remove_tree
 
 SHELVES = tuple(f"{number:02x}" for number in range(256))
 
@@ -72,7 +72,7 @@ def remove(path: str | Path) -> None:
     except FileNotFoundError:
         return
     except OSError:
-        _remove_tree(str(path))
+        remove_tree(str(path))
 
 
 def strip(home: Home, run_id: str) -> None:
