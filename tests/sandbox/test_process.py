@@ -182,7 +182,7 @@ os.register_at_fork(before=lambda: os._exit(1))
 def test_importing_loads_no_sandbox_library():
     source = "import sys, remit.sandbox.process, remit.sandbox.toolchains; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", source], text=True).split()
-    assert "remit.sandbox.choose" in loaded
+    assert "remit.sandbox.port" in loaded
     assert not {"pyseccomp", "py_landlock"} & set(loaded)
 
 

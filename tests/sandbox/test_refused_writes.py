@@ -31,12 +31,15 @@ def refused(world, result):
         ("cd folder; echo x > ../../outside/new", "outside/new", "outside"),
         ("sh -c 'sh -c \"touch $W/outside/file\"'", "outside/file", "outside/file"),
         ("ln -s $W/outside/file $TMPDIR/link; echo x > $TMPDIR/link", "outside/file", "outside/file"),
-        ("mkdir $W/outside/new", "outside/new", "outside"),
+        ("mkdir $W/outside/new", "outside/new", "outside"),  # which would fail if the folder were made for it
+        ("mkdir -p backups", "workspace/backups", "workspace/backups"),
+        ("mkdir -p $W/outside/new", "outside/new", "outside/new"),
+        ("mkdir -p backup-2030-01-07", "workspace/backup-2030-01-07", "workspace"),
         ("mkdir -p $W/outside/folder/new/deeper", None, "outside/folder"),
         (
-            f'{PY} \'import os; os.makedirs(os.environ["W"] + "/outside/folder/new")\'',
+            f'{PY} \'import os; os.makedirs(os.environ["W"] + "/outside/folder/new", exist_ok=True)\'',
             "outside/folder/new",
-            "outside/folder",
+            "outside/folder/new",
         ),
         ("cp file $W/outside/", None, "outside"),
         ("mkdir $W/home/backups", "home/backups", "home/backups"),
@@ -113,7 +116,7 @@ def test_node_gives_up_on_a_folder_that_it_may_not_make(world, sandbox):
         "fs.mkdirSync(process.env.W + '/outside/folder/a/b', {recursive: true})",
     )
     result = world.run(sandbox, (node, "-e", source), toolchains=[node], timeout=30)
-    assert (result.code, refused(world, result)) == (1, [("outside/folder/a", "outside/folder")])
+    assert (result.code, refused(world, result)) == (1, [("outside/folder/a", "outside/folder/a")])
 
 
 def test_a_flood_of_refusals_stays_bounded(world, sandbox):

@@ -55,6 +55,8 @@ def test_a_write_path_that_holds_remits_home_is_given_entry_by_entry(world, srt)
     world.write("out/fil[e]")
     assert f"directly in {world / 'out'} or {world / 'out/data'}," in caveats(world, write=["out"])
     assert "fil[e]" in caveats(world, write=["out"])
+    world.write("home/diar[y]")
+    assert "diar[y]" in caveats(world, read=["home"])
     script = "for name in file folder/new new data/new 'fil[e]'; do (echo > $name) 2> /dev/null && echo $name; done"
     assert world.run(srt, script, workspace="out", write=["out"]).output.split() == ["file", "folder/new"]
 

@@ -60,12 +60,7 @@ class Meter:
         return max(tokens, _SHORTEST_REPLY)
 
     def _with(self, total: Usage, tokens: Tokens, model: str | None) -> Usage:
-        price = self._cost(tokens, model)
-        return Usage(
-            total.input_tokens + tokens.input,
-            total.output_tokens + tokens.output,
-            None if total.cost is None or price is None else round(total.cost + price, 10),
-        )
+        return total + Usage(tokens.input, tokens.output, self._cost(tokens, model))
 
     def _cost(self, tokens: Tokens, model: str | None) -> float | None:
         # A helper with no known price costs what the endpoint's model does, or one call would lift the dollar budget.
@@ -74,7 +69,7 @@ class Meter:
 
     def _of_the_run(self, total: Usage) -> tuple[int, float | None]:
         """Tokens and dollars, with those of the earlier attempts."""
-        used = sum(each.input_tokens + each.output_tokens for each in (self._earlier, total))
+        used = self._earlier.tokens + total.tokens
         return used, None if total.cost is None else round(total.cost + (self._earlier.cost or 0), 10)
 
     def _excess(self, total: Usage) -> str | None:

@@ -1,16 +1,19 @@
 """For each reason, what happened and what to do about it."""
 
+import shlex
 from dataclasses import replace
 
 from remit.model.ids import short
 from remit.model.outcome import Outcome, Reason
-from remit.model.refusals import in_words, repair
+from remit.model.refusals import in_words, repair, targets
 
 _LOGS = "Read the transcript: remit logs {run}"
 _APPROVE = "Approve it again: remit approve {task}"
 _CHECK = "Check what it had done before you run it again: remit logs {run}"
 _LIFT = "If it still is: remit halt --lift"
 _AGAIN = "To start it again: remit run {task}"
+_EDIT = ": remit edit {task}"
+_SHARED_TEMP = ("/tmp", "/var/tmp")
 
 _WORDS = {
     Reason.WORKSPACE_UNREACHABLE: ("The workspace cannot be reached.", "Restore it, or change it: remit edit {task}"),
@@ -78,14 +81,18 @@ _WORDS = {
 }
 
 
-def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool) -> str | None:
+def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool, manifest: str | None = None) -> str | None:
+    """`manifest`: the file that the task was applied from, which `remit edit` would leave behind."""
     if outcome.reason is None:
         return _despite_refusals(outcome, task)
-    advice = (outcome.advice or _WORDS[outcome.reason][1]).format(task=task, run=short(run_id))
+    advice = outcome.advice or _WORDS[outcome.reason][1]
+    if manifest and _EDIT in advice:
+        advice = advice.replace("To raise", "Raise").replace(_EDIT, " in {file}, then: remit apply {file}")
+    advice = advice.format(task=task, run=short(run_id), file=shlex.quote(manifest or ""))
     if outcome.reason is Reason.PERMISSION:
         resume = f"remit resume {task}" if is_agent else None
         if command := repair(outcome, task):
-            advice = f"To allow it: {' && '.join(filter(None, (command, resume)))}"
+            advice = f"{_own_temp_first(outcome)}To allow it: {' && '.join(filter(None, (command, resume)))}"
         elif resume:
             advice = f"No narrow grant would mend that. Change the task, or let it try again: {resume}"
     elif outcome.unreadable:
@@ -101,8 +108,23 @@ def happened(outcome: Outcome) -> str:
 def _despite_refusals(outcome: Outcome, task: str) -> str | None:
     if not outcome.refusals:
         return None
-    advice = f" If it needs to: {command}" if (command := repair(outcome, task)) else ""
-    return _one_line(f"It succeeded, though it was not allowed to {in_words(outcome.refusals)}.{advice}")
+    lost = [each for each in outcome.refusals if each.thrown_away]
+    refused = [each for each in outcome.refusals if not each.thrown_away]
+    faults = [f"{targets(lost)} was made in its private home, which is thrown away"] if lost else []
+    faults += [f"it was not allowed to {in_words(refused)}"] if refused else []
+    said = f"It succeeded, though {', and '.join(faults)}. {_own_temp_first(outcome)}"
+    if not all(each.allow for each in lost):
+        said += "To keep a file, put it in a folder that is a write path, or in $REMIT_ARTIFACTS. "
+    if command := repair(outcome, task):
+        said += f"{'If it needs to' if refused else 'To keep it from now on'}: {command}"
+    return _one_line(said.rstrip())
+
+
+def _own_temp_first(outcome: Outcome) -> str:
+    """To grant /tmp would open every other program's temporary files."""
+    allowed = (each.allow for each in outcome.refusals if each.kind == "write" and each.allow)
+    is_shared = any(path in _SHARED_TEMP or path.rpartition("/")[0] in _SHARED_TEMP for path in allowed)
+    return "For temporary files, have it use $TMPDIR or mktemp, which need no grant. " if is_shared else ""
 
 
 def _one_line(message: str) -> str:

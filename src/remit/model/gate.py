@@ -50,11 +50,11 @@ def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, hal
     if live >= LIVE_RUNS:
         return run.finished(Outcome(Reason.OVERLAP, f"{LIVE_RUNS} of its runs were already waiting."), now)
     if definition.overlap != "queue" and not run.start_at and ahead >= definition.concurrency:
-        return run.finished(_crowded(definition), now)
+        return run.finished(_crowded(definition), now, manifest=task.source)
     if run.start_at or not definition.approval:
         return run
     if excess := over_allowance(definition, used, reservation(run, definition)):
-        return _turned_away(run, excess, now)
+        return _turned_away(run, task, excess, now)
     return _held_if_need_be(run, task, now)
 
 
@@ -65,8 +65,8 @@ def while_waiting(run: Run, task: Task, now: datetime) -> Run:
         detail = (
             f"No worker with the label {label} took it within its grace (to add one: remit worker --label {label})."
         )
-        return _turned_away(run, Outcome(reason, detail, advice="To run it now: remit run {task} --missed"), now)
-    return _turned_away(run, Outcome(reason), now) if reason else run
+        return _turned_away(run, task, Outcome(reason, detail, advice="To run it now: remit run {task} --missed"), now)
+    return _turned_away(run, task, Outcome(reason), now) if reason else run
 
 
 def at_start(run: Run, task: Task, load: Load, now: datetime) -> Run | None:
@@ -81,11 +81,11 @@ def at_start(run: Run, task: Task, load: Load, now: datetime) -> Run | None:
         if definition.overlap == "queue" or run.attempts or run.story.count("allowed"):
             return None
         full = Outcome(Reason.CONCURRENCY, f"The pool {definition.pool} was full.")
-        return run.finished(_crowded(definition) if is_crowded else full, now)
+        return run.finished(_crowded(definition) if is_crowded else full, now, manifest=task.source)
     if load.is_behind and not run.attempts and definition.overlap != "skip":
         return None
     if excess := over_allowance(definition, load, reservation(run, definition)):
-        return _turned_away(run, excess, now)
+        return _turned_away(run, task, excess, now)
     run = _held_if_need_be(run, task, now)
     return run if run.awaits_approval else run.started(task.require_grant(now), now)
 
@@ -144,7 +144,7 @@ def _crowded(definition: Definition) -> Outcome:
     return Outcome(Reason.CONCURRENCY, f"{definition.concurrency} of its runs were already going.")
 
 
-def _turned_away(run: Run, why: Outcome, now: datetime) -> Run:
+def _turned_away(run: Run, task: Task, why: Outcome, now: datetime) -> Run:
     """A run that has had an attempt is not skipped: it ends as that attempt did."""
     if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
         by_hand, event = "To start it by hand: remit run {task}", "Its event is in: remit webhook {task} --event {run}"
@@ -152,6 +152,6 @@ def _turned_away(run: Run, why: Outcome, now: datetime) -> Run:
     elif why.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET) and run.trigger.is_event:
         why = replace(why, advice="The event will not run, unless it is sent again with a new key: remit why {task}")
     if run.so_far is None:
-        return run.finished(why, now)
+        return run.finished(why, now, manifest=task.source)
     warning = f"It was not tried again. {happened(why)}"
-    return run.finished(replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now)
+    return run.finished(replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now, manifest=task.source)

@@ -107,6 +107,14 @@ class Usage:
     cost: float | None = 0.0
     """Dollars; None when the model has no known price."""
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost is None or other.cost is None else round(self.cost + other.cost, 10)
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+
 
 @dataclass(frozen=True)
 class Refusal:
@@ -117,6 +125,8 @@ class Refusal:
     """What a grant must name to allow it; None when no grant can."""
     made_up: bool = False
     """The target is a temporary file, with another name each time."""
+    thrown_away: bool = False
+    """The write succeeded, but in the run's private home. The target is the place that it stood for."""
 
 
 @dataclass(frozen=True)
@@ -191,6 +201,12 @@ class Outcome:
 
     def because(self, reason: Reason) -> "Outcome":
         return replace(self, reason=reason, detail=None)
+
+    def without_work(self, detail: str) -> "Outcome":
+        """A success whose work is lost is none. Any other outcome keeps its reason."""
+        if self.reason:
+            return replace(self, warnings=(*self.warnings, detail))
+        return replace(self, reason=Reason.WORK_NOT_KEPT, detail=detail, nothing_to_report=False)
 
 
 class AttemptEnded(Exception):

@@ -19,12 +19,18 @@ def identity(refusal: Refusal) -> str:
     if refusal.kind == "host":
         return f"host {refusal.target}"
     target = f"{refusal.target.rpartition('/')[0]}/*" if refusal.made_up else refusal.target
-    return f"{refusal.kind} {storable(_STAMP.sub('#', target)[:500])}"
+    kind = "thrown-away" if refusal.thrown_away else refusal.kind
+    return f"{kind} {storable(_STAMP.sub('#', target)[:500])}"
+
+
+def is_stamped(name: str) -> bool:
+    """Whether it seems to hold a date or a process id, and so to differ in the next run."""
+    return bool(_STAMP.search(name))
 
 
 def judged(outcome: Outcome, tolerated: Collection[str]) -> Outcome:
     """A failure is a denial if it met a refusal that no successful run of its grant has met."""
-    new = [each for each in outcome.refusals if identity(each) not in tolerated]
+    new = [each for each in outcome.refusals if identity(each) not in tolerated and not each.thrown_away]
     # A precheck that was kept from looking has not found that there is nothing to do.
     has_failed = outcome.status is Status.FAILED or outcome.reason is Reason.NOTHING_TO_DO
     if not new or not has_failed or outcome.reason in _NOT_THE_RUNS_DOING:
@@ -35,8 +41,12 @@ def judged(outcome: Outcome, tolerated: Collection[str]) -> Outcome:
 
 
 def in_words(refusals: Sequence[Refusal]) -> str:
-    first, more = refusals[0], len(refusals) - 1
-    return f"{_VERBS.get(first.kind, first.kind)} {first.target}" + (f" (and {more:,} more)" if more else "")
+    return f"{_VERBS.get(refusals[0].kind, refusals[0].kind)} {targets(refusals)}"
+
+
+def targets(refusals: Sequence[Refusal]) -> str:
+    more = len(refusals) - 1
+    return refusals[0].target + (f" (and {more:,} more)" if more else "")
 
 
 def repair(outcome: Outcome, task: str) -> str | None:

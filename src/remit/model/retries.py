@@ -19,12 +19,7 @@ _CUT_OFF = {Reason.TIMEOUT, Reason.WORKER_LOST, Reason.MEMORY_LIMIT, Reason.PROC
 
 
 def with_earlier_usage(run: Run, outcome: Outcome) -> Outcome:
-    if run.so_far is None:
-        return outcome
-    one, other = run.so_far.usage, outcome.usage
-    cost = None if one.cost is None or other.cost is None else round(one.cost + other.cost, 10)
-    usage = Usage(one.input_tokens + other.input_tokens, one.output_tokens + other.output_tokens, cost)
-    return replace(outcome, usage=usage)
+    return replace(outcome, usage=run.so_far.usage + outcome.usage) if run.so_far else outcome
 
 
 def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -> Run | None:
@@ -48,4 +43,4 @@ def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -
 def _has_no_budget_left(definition: Definition, usage: Usage) -> bool:
     if not isinstance(work := definition.work, AgentWork):
         return False
-    return (usage.cost or 0) >= work.budget.run or usage.input_tokens + usage.output_tokens >= work.budget.tokens
+    return (usage.cost or 0) >= work.budget.run or usage.tokens >= work.budget.tokens

@@ -147,12 +147,12 @@ class Run:
     def with_event(self, name: str, now: datetime, actor: str | None = None, **changes: Any) -> Self:
         return replace(self, story=replace(self.story, events=(*self.story.events, Event(now, name, actor)), **changes))
 
-    def finished(self, outcome: Outcome, now: datetime, *, is_agent: bool = False) -> Self:
+    def finished(self, outcome: Outcome, now: datetime, *, is_agent: bool = False, manifest: str | None = None) -> Self:
         if outcome.status is Status.CANCELLED and self.cancellation:
             outcome = outcome.because(self.cancellation.reason)
         if outcome.summary:
             outcome = replace(outcome, summary=storable(outcome.summary))
-        message = storable(explain(outcome, self.task, self.id, is_agent=is_agent) or "") or None
+        message = storable(explain(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest) or "") or None
         missed = max(1, self.missed_count) if outcome.status is Status.MISSED else 0
         return self._moved(
             outcome.status, outcome=outcome, so_far=None, message=message, missed_count=missed, finished_at=now

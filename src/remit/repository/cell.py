@@ -10,8 +10,8 @@ from remit.model.permissions import Limits, Permissions
 from remit.model.request import Authority
 from remit.repository.git import NO_SETTINGS, PLAIN, Check, GitFailed
 from remit.runfiles.folders import folder_at, open_in
-from remit.sandbox.choose import Sandbox
 from remit.sandbox.gauge import Gauge
+from remit.sandbox.port import Sandbox
 from remit.sandbox.process import Command, run_process
 from remit.sandbox.reach import Reach
 from remit.sandbox.watch import Watch

@@ -73,6 +73,10 @@ class GitFailed(Exception):
         return f'Git said: "{" ".join(telling[:2])[:400] or f"exit status {self.code}"}"'
 
 
+def as_sentence(error: Exception) -> str:
+    return error.quoted if isinstance(error, GitFailed) else f"{str(error).rstrip('.')}."
+
+
 class TooLarge(Exception):
     pass
 

@@ -1,8 +1,6 @@
 """The commands that come before and after the work: `precheck` and `verify`."""
 
 from dataclasses import replace
-from functools import partial
-from typing import IO
 
 from remit.engines.shell import run_command
 from remit.model.definition import ShellWork
@@ -10,16 +8,26 @@ from remit.model.limits import TRANSCRIPT_HEAD_BYTES
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 from remit.runfiles.transcript import Printed
+from remit.runner.crashes import TAIL_BYTES, ends_in_a_crash
 from remit.runner.site import LocalSite
 
 
 def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | None:
     """None if the work is to go on. What it printed is then the work's input."""
+    tail = b""
+
+    def keep(chunk: bytes) -> None:
+        nonlocal tail
+        file.write(chunk[: max(0, TRANSCRIPT_HEAD_BYTES - file.tell())])
+        tail = (tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
+
     with site.new_input() as file:
-        outcome = run_command(work, request, site, "precheck", partial(_keep, file))
+        outcome = run_command(work, request, site, "precheck", keep)
         if outcome.reason is None:
             site.take_input(file, "precheck")
             return None
+    if outcome.exit_code == 1 and ends_in_a_crash(tail):
+        return replace(outcome, reason=Reason.PRECHECK_FAILED, detail="Its precheck crashed with an uncaught error.")
     if outcome.exit_code == 1:
         return Outcome(Reason.NOTHING_TO_DO, summary=outcome.summary)
     return _failed(outcome, Reason.PRECHECK_FAILED, "precheck")
@@ -35,10 +43,6 @@ def verify(work: ShellWork, claimed: Outcome, request: Request, site: LocalSite)
     last_words = f' It ended with "{failed.summary.splitlines()[-1][:300]}".' if failed.summary else ""
     detail = failed.detail and failed.detail + last_words
     return replace(claimed, reason=failed.reason, detail=detail, nothing_to_report=False)
-
-
-def _keep(file: IO[bytes], chunk: bytes) -> None:
-    file.write(chunk[: max(0, TRANSCRIPT_HEAD_BYTES - file.tell())])
 
 
 def _failed(outcome: Outcome, reason: Reason, step: Printed) -> Outcome:

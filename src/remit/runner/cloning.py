@@ -21,7 +21,7 @@ from remit.repository.cell import Cell
 from remit.repository.clone import Clone, make_clone
 from remit.repository.events import branch_of
 from remit.repository.gathering import Gathered, gather
-from remit.repository.git import Check, Git, GitFailed, TooLarge
+from remit.repository.git import Check, Git, GitFailed, TooLarge, as_sentence
 from remit.repository.keeping import keep
 from remit.repository.leaks import Secrets
 from remit.repository.mirror import Mirror
@@ -29,7 +29,8 @@ from remit.repository.sources import Source, source_of
 from remit.runfiles.events import read_event
 from remit.runner.job import Job
 from remit.runner.line import worker_gone
-from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
+from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.port import Sandbox, SandboxUnavailable
 from remit.sandbox.watch import Stop, Watch
 
 PATCH = "changes.patch"
@@ -132,7 +133,7 @@ class Cloning:
         if leak:
             said = f"Its work holds a secret, in {leak}, so it is kept only as a masked patch, and is never pushed."
             if self._job.request.authority.permissions.pull_request and not outcome.reason:
-                outcome = replace(outcome, reason=Reason.WORK_NOT_KEPT, detail=said, nothing_to_report=False)
+                outcome = outcome.without_work(said)
             else:
                 warnings.append(said)
         return replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
@@ -161,12 +162,8 @@ def _secrets_of(request: Request) -> Secrets:
 
 
 def _without_work(outcome: Outcome, error: Exception) -> Outcome:
-    """A success whose work is lost is none."""
     if isinstance(error, TooLarge):
         why = f"It comes to over {WORK_BYTES // MIB} MiB. Add what it builds or downloads to .gitignore."
     else:
-        why = error.quoted if isinstance(error, GitFailed) else f"{str(error).rstrip('.')}."
-    detail = f"Its work in the clone could not be kept. {why}"
-    if outcome.reason:
-        return replace(outcome, warnings=(*outcome.warnings, detail))
-    return replace(outcome, reason=Reason.WORK_NOT_KEPT, detail=detail, nothing_to_report=False)
+        why = as_sentence(error)
+    return outcome.without_work(f"Its work in the clone could not be kept. {why}")

@@ -12,6 +12,10 @@ from remit.sandbox.witness import Witness
 TAIL_BYTES = 16 * 1024
 
 _MOST = 5
+_NO_SHARED_MEMORY = (
+    "It tried to write to /dev/shm, as Python's multiprocessing does, and Landlock has no private one to give it. "
+    "If that is the cause, install bubblewrap, which has."
+)
 _QUOTES = "'\"`\u2018\u2019"
 _BARE = re.compile(rf"(?<![\w/.:~-])(?:/|\.\./)[^\s{_QUOTES}:,;()<>\[\]{{}}]+")
 _QUOTED = re.compile(rf"[{_QUOTES}]((?:/|\.\./)[^{_QUOTES}\n]+)[{_QUOTES}]")
@@ -26,9 +30,11 @@ def with_hints(failure: Outcome, output: str, witness: Witness, private_home: st
     named = _paths_in(output, reach, private_home)
     # On its way to a refused write, a program can stumble on any folder above it.
     reads = [path for path in named if not any(within(each.target, path) for each in refusals if each.kind == "write")]
-    links = _unseen_links(named, reach) if failure.sandbox in ("bubblewrap", "srt") else []
+    notes = _unseen_links(named, reach) if failure.sandbox in ("bubblewrap", "srt") else []
+    if failure.sandbox == "landlock" and witness.wanted_shared_memory:
+        notes.append(_NO_SHARED_MEMORY)
     return replace(
-        failure, refusals=refusals, unreadable=_unreadable(reads, reach), warnings=(*failure.warnings, *links)
+        failure, refusals=refusals, unreadable=_unreadable(reads, reach), warnings=(*failure.warnings, *notes)
     )
 
 

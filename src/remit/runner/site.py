@@ -20,10 +20,11 @@ from remit.runner.hints import TAIL_BYTES, with_hints
 from remit.runner.job import Job, Question
 from remit.runner.line import ask_worker
 from remit.runner.notes import check_notes, open_notes
-from remit.runner.private_home import link_granted
-from remit.sandbox.choose import Sandbox, SandboxUnavailable, choose_sandbox
+from remit.runner.private_home import PrivateHome
+from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.gauge import Gauge
 from remit.sandbox.paths import can_enter
+from remit.sandbox.port import Sandbox, SandboxUnavailable
 from remit.sandbox.process import Attached, Command, Exit, run_process
 from remit.sandbox.reach import Reach
 from remit.sandbox.watch import Watch
@@ -59,6 +60,7 @@ class LocalSite:
         self.usage = Usage()
         self._gauge = Gauge(definition.limits, [self.scratch.root])
         self._failed_output = b""
+        self._private_home: PrivateHome | None = None
 
     @property
     def sandbox_name(self) -> str:
@@ -107,8 +109,10 @@ class LocalSite:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
         self.reach = Reach(confinement)
         self.witness = Witness(self.reach, self.journal, self.journal.made() if self.journal else ())
-        granted = (*authority.permissions.read, *authority.permissions.write, self._workspace)
-        link_granted(self.scratch.home, authority.user_home, granted, self.reach)
+        self._private_home = PrivateHome(self.scratch.home, self.reach)
+        self._private_home.link((*authority.permissions.read, *authority.permissions.write, self._workspace))
+        if authority.permissions.write or authority.permissions.network:  # or no commit could outlast the run
+            self._private_home.lend_git_identity()
 
     def run(
         self,
@@ -199,6 +203,10 @@ class LocalSite:
             if outcome.status is Status.FAILED:
                 output = f"{self._failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"
                 outcome = with_hints(outcome, output, witness, self.scratch.home)
+        if self._private_home and not outcome.reason:
+            program = self._job.request.authority.agent
+            if lost := self._private_home.losses(program.files if program else ()):
+                outcome = replace(outcome, refusals=(*outcome.refusals, *lost))
         return outcome
 
     def _look(self) -> None:

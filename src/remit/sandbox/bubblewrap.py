@@ -17,9 +17,9 @@ from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import libc
 from remit.sandbox.child import Child, Launch, NotRunnable
-from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.filters import denials
 from remit.sandbox.mounts import mount_arguments
+from remit.sandbox.port import SandboxUnavailable, takes_no_new_entries
 from remit.sandbox.probe import why_broken
 from remit.sandbox.reach import Access, Reach
 from remit.sandbox.supervised import NEEDS, Filter, Supervised, spawn_by_thread
@@ -57,12 +57,7 @@ class Bubblewrap:
         """It can hold a run to any grant."""
 
     def caveats(self, reach: Reach) -> list[str]:
-        return [
-            f"Nothing can be created, renamed or removed directly in {home}, though the files and folders there can "
-            "be changed. Give the task a folder inside it for new files."
-            for home in reach.open_homes()
-            if reach.access(home) is Access.WRITE
-        ]
+        return [takes_no_new_entries(home) for home in reach.open_homes() if reach.access(home) is Access.WRITE]
 
     def start(self, launch: Launch, witness: Witness) -> Child:
         status, status_writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
@@ -83,8 +78,7 @@ class Bubblewrap:
     def _spawn(self, launch: Launch, witness: Witness, status: int, released: threading.Event) -> tuple[int, int]:
         reach, any_host, listens = witness.reach, witness.permissions.any_host, launch.loopback.may_listen
         with ExitStack() as cleanup:
-            used_paths = [launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")]
-            options, descriptors = mount_arguments(reach, launch.cwd, used_paths)
+            options, descriptors = mount_arguments(reach, launch.cwd, launch.used_paths)
             for descriptor in descriptors:
                 cleanup.callback(os.close, descriptor)
             seccomp = in_memory(denials(any_host=any_host, listens=listens, namespaces=True), cleanup)

@@ -45,6 +45,10 @@ class Launch(NamedTuple):
     def stdout(self) -> int:
         return self.output if self.own_stdout is None else self.own_stdout
 
+    @property
+    def used_paths(self) -> list[str]:
+        return [self.program, self.cwd, *self.env.get("PATH", "").split(":")]
+
 
 class NotRunnable(Exception):
     """The program could not be executed. As in a shell, that is the command's own failure."""

@@ -3,37 +3,16 @@
 import os
 import sys
 from functools import cache
-from typing import Protocol
 
-from remit.model.confinement import Confinement
-from remit.model.errors import BadInput, Refused
-from remit.sandbox.child import Child, Launch
-from remit.sandbox.reach import Reach
-from remit.sandbox.witness import Witness
+from remit.model.errors import BadInput
+from remit.sandbox.port import Sandbox, SandboxUnavailable
+
+__all__ = ["SANDBOXES", "SandboxUnavailable", "choose_sandbox"]
 
 SANDBOXES = ("bubblewrap", "landlock")
 """Those that `auto` tries on Linux."""
 
 _LAST_RESORT = "To run a task with no sandbox at all, give it `permissions: {unconfined: true}`."
-
-
-class SandboxUnavailable(Refused):
-    code = "sandbox-unavailable"
-
-
-class Sandbox(Protocol):
-    name: str
-    blind_spot: str | None
-    """For the receipt, if its witness is not shown each write."""
-
-    def check(self, confinement: Confinement) -> None:
-        """Raise SandboxUnavailable, with the fix, if it cannot hold a run to this."""
-
-    def caveats(self, reach: Reach) -> list[str]:
-        """Where this sandbox gives less than the grant reads as, in sentences for review."""
-
-    def start(self, launch: Launch, witness: Witness) -> Child:
-        """Start the program confined, or raise."""
 
 
 @cache

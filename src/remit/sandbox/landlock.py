@@ -17,8 +17,8 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import libc
 from remit.sandbox.backstops import set_backstops
 from remit.sandbox.child import Child, Launch
-from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.filters import denials
+from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.probe import why_broken
 from remit.sandbox.reach import Access, Reach
 from remit.sandbox.ruleset import Ruleset

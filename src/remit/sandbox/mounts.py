@@ -94,8 +94,6 @@ def _made_up(path: str, mount: Mount) -> list[str]:
 
 
 def _links(reach: Reach, used_paths: Iterable[str], plan: dict[str, Mount]) -> dict[str, str]:
-    """Mounts are made at resolved paths, so the links by which a run knows them must be there too."""
-    confinement = reach.confinement
-    paths = {*used_paths, *confinement.authority.toolchains, *confinement.private, confinement.authority.user_home}
+    paths = reach.known_paths(used_paths)
     paths.update(link for home in reach.open_homes() for link in visible_links(home))
     return reach.system.links() | links_to(paths - plan.keys())  # what is mounted has no link on the way

@@ -5,6 +5,7 @@ import re
 import select
 import signal
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from remit.model.confinement import Confinement
@@ -12,7 +13,7 @@ from remit.model.outcome import AttemptEnded
 from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.sandbox.child import Launch, NotRunnable
-from remit.sandbox.choose import Sandbox
+from remit.sandbox.port import Sandbox
 from remit.sandbox.reach import Reach
 from remit.sandbox.streams import CHUNK_BYTES
 from remit.sandbox.witness import Witness
@@ -27,18 +28,27 @@ def why_broken(sandbox: Sandbox) -> str | None:
     """Waits for its own child alone, so it is safe in a process that has others."""
     if tuple(map(int, re.findall(r"\d+", release := os.uname().release)[:2])) < _OLDEST_KERNEL:
         return f"this is Linux {release}"
+    return in_a_folder(_try, sandbox)
+
+
+def in_a_folder(trial: Callable[[Sandbox, str], str | None], sandbox: Sandbox) -> str | None:
+    """What went wrong in a trial, which is given a temporary folder."""
     try:
         with tempfile.TemporaryDirectory(prefix="remit-probe-") as folder:
-            return _try(sandbox, os.path.realpath(folder))
+            return trial(sandbox, os.path.realpath(folder))
     except (AttemptEnded, NotRunnable, OSError) as error:
         return str(error).rstrip(".")
 
 
 def _try(sandbox: Sandbox, folder: str) -> str | None:
-    authority = Authority(Permissions(), os.defpath, (), user_home="")
-    witness = Witness(Reach(Confinement(authority, workspace=folder, remit_home=folder, private=(folder,))))
+    witness = with_no_grant(workspace=folder, remit_home=folder, private=folder)
     problem = try_command(sandbox, ("/bin/sh", "-ec", _SCRIPT), witness)
     return problem or (None if witness.refusals else "a refused write went unseen")
+
+
+def with_no_grant(*, workspace: str, remit_home: str, private: str) -> Witness:
+    authority = Authority(Permissions(), os.defpath, (), user_home="")
+    return Witness(Reach(Confinement(authority, workspace, remit_home, (private,))))
 
 
 def try_command(sandbox: Sandbox, argv: tuple[str, ...], witness: Witness) -> str | None:

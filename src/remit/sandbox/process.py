@@ -16,7 +16,7 @@ from typing import NamedTuple
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import tree
 from remit.sandbox.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
-from remit.sandbox.choose import Sandbox
+from remit.sandbox.port import Sandbox
 from remit.sandbox.streams import Streams
 from remit.sandbox.watch import Stop, Watch
 from remit.sandbox.witness import Witness

@@ -1,6 +1,7 @@
 """Which paths a run may read and write. The sandboxes and the agent's file tools take their rules from here."""
 
 import os
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cached_property
 
@@ -77,7 +78,7 @@ class Reach:
             return None
         # The first missing folder will do, since a run's start makes it.
         in_home = missing > 0 and lineage[missing] in self.homes
-        is_made = (missing > 1 or (in_home and is_folder)) and can_be_made(lineage[missing - 1])
+        is_made = (missing > 1 or (missing == 1 and is_folder)) and can_be_made(lineage[missing - 1])
         nearest = lineage[missing - is_made]
         return None if nearest == "/" or (in_home and not is_made) or self._is_hidden_from(nearest, path) else nearest
 
@@ -113,6 +114,11 @@ class Reach:
     def open_homes(self) -> list[str]:
         """The home folders that are granted: all but their hidden entries, present or to come."""
         return [home for home in self.homes if self.access(home) >= Access.READ and os.path.isdir(home)]
+
+    def known_paths(self, used: Iterable[str]) -> set[str]:
+        """The names by which a run knows things. Rules are for resolved paths, so the links in these need their own."""
+        authority = self.confinement.authority
+        return {*used, *authority.toolchains, *self.confinement.private, authority.user_home}
 
     def open(self, path: str) -> int | None:
         """An O_PATH descriptor for a sandbox to build on, so that no link can be slipped in later. None: skip it."""

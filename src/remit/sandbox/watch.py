@@ -4,6 +4,8 @@ import select
 import time
 from enum import Enum, auto
 
+_SELECT_LIMIT = 1024
+
 
 class Stop(Enum):
     TIMEOUT = auto()
@@ -27,9 +29,17 @@ class Watch:
     def await_start(self) -> None:
         """Or until it is called off."""
         if (left := self._not_before - time.monotonic()) > 0:
-            select.select([self._descriptor], [], [], left)
+            if self._descriptor < _SELECT_LIMIT:
+                select.select([self._descriptor], [], [], left)
+            elif not self._is_readable(int(left * 1000)):  # which waits only for whole milliseconds
+                time.sleep(max(0.0, self._not_before - time.monotonic()))
 
     def stop(self) -> Stop | None:
-        if select.select([self._descriptor], [], [], 0)[0]:
+        if self._is_readable(0):
             return Stop.CANCELLED
         return Stop.TIMEOUT if self.remaining() == 0 else None
+
+    def _is_readable(self, milliseconds: int) -> bool:
+        poll = select.poll()  # a new one, as threads cannot share it
+        poll.register(self._descriptor, select.POLLIN)
+        return bool(poll.poll(milliseconds))

@@ -1,6 +1,7 @@
 """What one attempt's processes try to do: lists what is refused, and keeps what is about to change."""
 
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,12 +10,14 @@ from typing import NamedTuple, Protocol
 
 from remit.model.limits import REFUSALS
 from remit.model.outcome import Refusal
+from remit.model.refusals import is_stamped
 from remit.sandbox.incidental import is_cache, is_database, is_gits_habit
 from remit.sandbox.origins import Origins
 from remit.sandbox.paths import entries, within
 from remit.sandbox.reach import Access, Reach
 
 _MOST_STEPS = 10_000
+_PARENTS_OPTION = re.compile(r"-[a-zA-Z]*p|--p")
 
 
 class Act(Enum):
@@ -31,6 +34,8 @@ class Act(Enum):
     REMOVE = auto()
     MOVE = auto()
     SWAP = auto()
+    SHARE_MEMORY = auto()
+    """No grant has a say in that."""
 
 
 class Write(NamedTuple):
@@ -49,7 +54,7 @@ class Caller(Protocol):
     def sees(self, path: str) -> bool: ...
 
 
-class Keeper(Protocol):
+class Recorder(Protocol):
     def keep(self, path: str, thread: int | None = None) -> None:
         """Remember the path as it is, since this thread is about to change it."""
 
@@ -61,16 +66,17 @@ class DeletionRefused(Exception):
 
 
 class Witness:
-    """With a keeper it serves an agent, whose changes can be undone and who deletes only if the grant says so."""
+    """With a recorder it serves an agent, whose changes can be undone and who deletes only if the grant says so."""
 
-    def __init__(self, reach: Reach, keeper: Keeper | None = None, made: Iterable[str] = ()) -> None:
+    def __init__(self, reach: Reach, recorder: Recorder | None = None, made: Iterable[str] = ()) -> None:
         """`made`: the paths that earlier attempts of the run made."""
         self.reach = reach
         self.permissions = reach.confinement.authority.permissions
         self.overflowed = False
+        self.wanted_shared_memory = False
         self.databases: set[str] = set()
         """SQLite asks to write to any that it opens, and makes do with reading."""
-        self._keeper = keeper
+        self._recorder = recorder
         self._lock = threading.Lock()
         self._refusals: dict[tuple[str, str], Refusal] = {}
         self._on_the_way: set[str] = set()
@@ -96,6 +102,10 @@ class Witness:
                 self._refusals.pop(("write", step), None)
         self.refuse(Refusal("write", path, self.reach.allowance(needs, write=True, is_folder=is_folder), made_up))
 
+    def offers_alone(self, folder: Write, caller: Caller) -> bool:
+        """Whether a repair names this new folder, and not the one that would hold it. A home is too wide for that."""
+        return os.path.dirname(folder.path) in self.reach.homes or _can_be_ready(folder, caller)
+
     def lets_pass(self, folder: str, thread: int) -> bool:
         """For a folder that may be only a step towards another, which will then take its place as the refusal."""
         if (thread, folder) in self._let_pass or len(self._let_pass) > _MOST_STEPS:
@@ -107,11 +117,14 @@ class Witness:
         return True
 
     def missed(self) -> None:
-        if self._keeper:
-            self._keeper.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
+        if self._recorder:
+            self._recorder.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
 
     def see(self, write: Write, caller: Caller) -> None:
         """Called just before the kernel judges the write. Raises DeletionRefused to stop it."""
+        if write.act is Act.SHARE_MEMORY:
+            self.wanted_shared_memory = True
+            return
         makes, exists = write.act in (Act.CREATE, Act.MAKE_FOLDER), os.path.lexists(write.path)
         if makes and exists and not caller.sees(write.path):
             # Under bubblewrap what lies outside seems to be missing, so `cp` takes a folder there for a file to make.
@@ -121,8 +134,8 @@ class Witness:
         paths = [path for path in (write.path, write.to) if path and not is_cache(path)]
         if [path for path in paths if not self._is_allowed(write, path, caller)]:
             return
-        if self._keeper and write.act is not Act.TOUCH and not all(map(self.reach.is_private, paths)):
-            self._follow(write, self._keeper, caller.thread)
+        if self._recorder and write.act is not Act.TOUCH and not all(map(self.reach.is_private, paths)):
+            self._follow(write, self._recorder, caller.thread)
 
     def _is_allowed(self, write: Write, path: str, caller: Caller) -> bool:
         needs_folder = write.act in (Act.REMOVE, Act.MOVE, Act.SWAP)
@@ -133,10 +146,11 @@ class Witness:
             self.databases.update([path] if len(self.databases) < REFUSALS else [])
         elif not is_gits_habit(path, caller.command_line, is_slight=write.act in (Act.TOUCH, Act.LINK)):
             needs = folder if needs_folder and self.reach.allowance(path, write=True) else path
-            self.refuse_write(path, needs, made_up=write.made_up, is_folder=write.act is Act.MAKE_FOLDER)
+            is_folder = write.act is Act.MAKE_FOLDER and self.offers_alone(write, caller)
+            self.refuse_write(path, needs, made_up=write.made_up, is_folder=is_folder)
         return False
 
-    def _follow(self, write: Write, keeper: Keeper, thread: int) -> None:
+    def _follow(self, write: Write, recorder: Recorder, thread: int) -> None:
         trees = [write.path, write.to] if write.act is Act.SWAP else [write.path] if write.to else []
         within_trees = sorted({below for tree in trees for below in _below(tree)}) or [""]
         if write.act is Act.REMOVE:
@@ -149,13 +163,20 @@ class Witness:
             self._origins.make(write.path)
         for path in (root + below for below in within_trees for root in (write.path, write.to) if root):
             if not self.reach.is_private(path) and not is_cache(path):
-                keeper.keep(path, thread)
+                recorder.keep(path, thread)
 
     def _check_deletion(self, paths: list[str], thread: int) -> None:
         for path in () if self.permissions.delete else paths:
             if not (is_cache(path) or self._origins.loses_nothing(path, thread)):
                 self.refuse(Refusal("delete", path, "delete"))
                 raise DeletionRefused
+
+
+def _can_be_ready(folder: Write, caller: Caller) -> bool:
+    """A granted folder is made before the run starts. That helps if its name lasts, and it may be there already."""
+    program, *words = caller.command_line()
+    insists = os.path.basename(program) == "mkdir" and not any(map(_PARENTS_OPTION.match, words))
+    return not (insists or folder.made_up or is_stamped(os.path.basename(folder.path)))
 
 
 def _below(root: str) -> Iterator[str]:

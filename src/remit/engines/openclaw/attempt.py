@@ -99,10 +99,7 @@ class Attempt:
         reply = turn.result()
         self._scribe.end_message()
         if used := reply.usage:
-            so_far = self._usage
-            self._usage = Usage(
-                so_far.input_tokens + used.input_tokens, so_far.output_tokens + used.output_tokens, None
-            )
+            self._usage += Usage(used.input_tokens, used.output_tokens, None)
             self._site.record_usage(self._usage)
         if reply.error:
             raise faults.failed(self._gateway, reply.error.code, self._scribe.masked(reply.error.message))

@@ -18,9 +18,9 @@ from remit.sandbox import tree
 from remit.sandbox.backstops import set_backstops
 from remit.sandbox.bubblewrap import in_memory, protect_devices
 from remit.sandbox.child import Launch, spawn
-from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.filters import denials
 from remit.sandbox.paths import links_to, visible_links, within, within_any
+from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.reach import Access
 from remit.sandbox.srt.rules import Rules
 from remit.sandbox.srt.runtime import SHELL, Runtime
@@ -37,7 +37,7 @@ _MOUNTS = {"--tmpfs": 1, "--bind": 2, "--ro-bind": 2}
 
 
 class Linux:
-    caveats = ()
+    caveats = ("Under srt, `df` gives the right figures only for a granted folder, and not for /.",)
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -113,7 +113,7 @@ def _additions(arguments: Sequence[str], rules: Rules, launch: Launch, address: 
     for path in rules.writable:
         if not os.path.isdir(path) and _is_in_read_path(path, rules) and path not in rules.read_only:
             added += ["--bind", path, path]
-    links = rules.links([launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")])
+    links = rules.links(launch.used_paths)
     for link, text in (links | links_to(link for home in rules.homes for link in visible_links(home))).items():
         added += ["--symlink", text, link] if is_made_up(link) else []
     added += ["--dir", cwd] if is_made_up(cwd := os.path.realpath(launch.cwd)) else []

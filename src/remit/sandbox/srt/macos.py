@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 from remit.model.hosts import allows_host
 from remit.sandbox.child import Launch, spawn
-from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.paths import within, within_any
+from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.reach import Access
 from remit.sandbox.srt.rules import Rules, is_speakable
 from remit.sandbox.srt.runtime import Runtime
@@ -48,9 +48,7 @@ class MacOS:
     def start(self, launch: Launch, rules: Rules, door: Door, cleanup: ExitStack) -> Wrapped:
         port = door.open(socket.create_server((LOOPBACK, 0)))[1]
         script, variables = launcher(launch, port, any_host=door.any_host)
-        argv = self.command_line(
-            script, rules, port, [launch.program, launch.cwd, *launch.env.get("PATH", "").split(":")]
-        )
+        argv = self.command_line(script, rules, port, launch.used_paths)
         return Wrapped(
             launch, ["/usr/bin/env", *argv[1:]], variables, cleanup, lambda it: spawn(it, keep=[launch.output])
         )

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.paths import entries, links_to, parents, within_any
+from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.reach import Access, Reach
 
 _UNSPEAKABLE = re.compile(r"[*?\[\]\x00-\x1f\ud800-\udfff]|__GLOBSTAR")
@@ -53,10 +53,7 @@ class Rules:
         return list(filter(is_speakable, allowed))
 
     def links(self, used_paths: Iterable[str]) -> dict[str, str]:
-        """Rules name resolved paths, so the links by which a run knows them need rules too."""
-        confinement = self.reach.confinement
-        paths = {*used_paths, *confinement.authority.toolchains, *confinement.private, confinement.authority.user_home}
-        return self.reach.system.links() | links_to(paths)
+        return self.reach.system.links() | links_to(self.reach.known_paths(used_paths))
 
 
 def is_speakable(path: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from remit.sandbox.choose import SandboxUnavailable
+from remit.sandbox.port import SandboxUnavailable
 
 PACKAGE, VERSION = "@anthropic-ai/sandbox-runtime", "0.0.78"
 """One version alone: what holds a run on macOS is known only from reading the profile that this one writes."""

@@ -8,9 +8,9 @@ from contextlib import ExitStack, suppress
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.child import Child, Launch, NotRunnable
-from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.paths import spelling_on_disk
-from remit.sandbox.reach import Reach
+from remit.sandbox.port import SandboxUnavailable, takes_no_new_entries
+from remit.sandbox.reach import Access, Reach
 from remit.sandbox.srt.rules import Rules
 from remit.sandbox.srt.runtime import Runtime
 from remit.sandbox.srt.trial import why_broken
@@ -54,10 +54,9 @@ class Srt:
         if permissions.write and "shell" in (permissions.tools or ()):
             caveats.append("Undo covers the agent's file tools, but not what its commands change.")
         if rules.split:
-            caveats.append(
-                f"Nothing can be created, renamed or removed directly in {' or '.join(rules.split)}, though the files "
-                "and folders there can be changed. Give the task a folder inside it for new files."
-            )
+            caveats.append(takes_no_new_entries(" or ".join(rules.split)))
+        if sys.platform == "linux":  # where a home that is only read is given entry by entry too
+            rules.entries_of(rules.homes, Access.READ)
         if rules.left_out:
             names = ", ".join(map(ascii, rules.left_out[:5])) + (" and more" if rules.left_out[5:] else "")
             caveats.append(f"srt cannot make a rule for {names}, so a run cannot change or may not see that.")

@@ -3,19 +3,11 @@
 import os
 import shutil
 import socket
-import tempfile
 
-from remit.model.confinement import Confinement
-from remit.model.outcome import AttemptEnded
-from remit.model.permissions import Permissions
-from remit.model.request import Authority
-from remit.sandbox.child import NotRunnable
-from remit.sandbox.choose import Sandbox
-from remit.sandbox.probe import try_command
-from remit.sandbox.reach import Reach
+from remit.sandbox.port import Sandbox
+from remit.sandbox.probe import in_a_folder, try_command, with_no_grant
 from remit.sandbox.srt.runtime import SHELL
 from remit.sandbox.variables import LOOPBACK
-from remit.sandbox.witness import Witness
 
 _SCRIPT = """
 never() { if (eval "$2") > /dev/null 2>&1; then echo "a test command could $1"; exit 1; fi; }
@@ -30,17 +22,16 @@ never "reach a port that was not granted" ": < /dev/tcp/$0/$1"
 
 
 def why_broken(sandbox: Sandbox) -> str | None:
-    try:
-        with tempfile.TemporaryDirectory(prefix="remit-probe-") as made, socket.create_server((LOOPBACK, 0)) as server:
-            folder = os.path.realpath(made)
-            workspace, home = f"{folder}/work", f"{folder}/work/remit"
-            os.makedirs(f"{home}/own")
-            with open(f"{folder}/file", "w") as file:
-                file.write("text\n")
-            for each in (workspace, home):
-                shutil.copy(file.name, each)
-            authority = Authority(Permissions(), os.defpath, (), user_home="")
-            witness = Witness(Reach(Confinement(authority, workspace, home, private=(f"{home}/own",))))
-            return try_command(sandbox, (SHELL, "-ec", _SCRIPT, LOOPBACK, str(server.getsockname()[1])), witness)
-    except (AttemptEnded, NotRunnable, OSError) as error:
-        return str(error).rstrip(".")
+    return in_a_folder(_try, sandbox)
+
+
+def _try(sandbox: Sandbox, folder: str) -> str | None:
+    workspace, home = f"{folder}/work", f"{folder}/work/remit"
+    os.makedirs(f"{home}/own")
+    with open(f"{folder}/file", "w") as file:
+        file.write("text\n")
+    for each in (workspace, home):
+        shutil.copy(file.name, each)
+    witness = with_no_grant(workspace=workspace, remit_home=home, private=f"{home}/own")
+    with socket.create_server((LOOPBACK, 0)) as server:
+        return try_command(sandbox, (SHELL, "-ec", _SCRIPT, LOOPBACK, str(server.getsockname()[1])), witness)

@@ -4,6 +4,7 @@ import os
 import select
 import socket
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -94,8 +95,10 @@ class Door:
         for each in (listener, stopped):
             poll.register(each, select.POLLIN)
         while stopped.fileno() not in dict(poll.poll()):
-            with suppress(OSError):
+            try:
                 connection = listener.accept()[0]
                 connection.setblocking(True)
                 self._proxy.serve(connection)
                 on_use()
+            except OSError:
+                time.sleep(0.1)  # out of descriptors, the listener stays readable

@@ -94,6 +94,14 @@ class Call:
             raise failure(errno.EFAULT)
         return content
 
+    def fill(self, index: int, content: bytes) -> None:
+        """Write to the buffer that this argument points to."""
+        memory = self._open_own("mem", os.O_WRONLY)
+        with suppress(OSError, OverflowError):
+            if os.pwrite(memory, content, self.arguments[index]) == len(content):
+                return
+        raise failure(errno.EFAULT)
+
     def text(self, index: int) -> bytes:
         text, terminated, _ = (content := self._read(index, _PATH_MAX)).partition(b"\0")
         if not terminated:
@@ -142,7 +150,11 @@ class Call:
         return None if within_any(found, KERNEL_FOLDERS) else found
 
     def sees(self, path: str) -> bool:
-        return os.path.lexists(f"/proc/{self.thread}/root{path}")
+        return os.path.lexists(self.as_seen(path))
+
+    def as_seen(self, path: str) -> str:
+        """Our way to what the run has at this resolved path."""
+        return f"/proc/{self.thread}/root{path.rstrip('/') or '/.'}"
 
     def command_line(self) -> list[str]:
         return os.fsdecode(os.read(self._open_own("cmdline", os.O_RDONLY), 65536)).split("\0")

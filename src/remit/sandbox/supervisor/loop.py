@@ -18,7 +18,7 @@ from remit.sandbox.backstops import set_backstops
 from remit.sandbox.child import Loopback
 from remit.sandbox.filters import Rule, by_number
 from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.supervisor import metadata, processes, sockets, split_folders, writes
+from remit.sandbox.supervisor import disks, metadata, processes, sockets, split_folders, writes
 from remit.sandbox.supervisor.call import Call, Deferred, Opened, Proceed, pass_unread, respond
 from remit.sandbox.tree import KILL_PATIENCE
 from remit.sandbox.witness import Witness
@@ -34,7 +34,8 @@ _END_OF_SET_UP = by_number({"prctl": Rule("prctl", (filters.equals(0, _PR_SET_SE
 
 @cache
 def bubblewrap_traps(*, any_host: bool, listens: bool) -> bytes:
-    return filters.traps([*writes.rules(), *sockets.rules(any_host, listens), *_END_OF_SET_UP.values()])
+    others = [*disks.CALLS.values(), *_END_OF_SET_UP.values()]
+    return filters.traps([*writes.rules(), *sockets.rules(any_host, listens), *others])
 
 
 @cache
@@ -118,6 +119,9 @@ class Supervisor:
     def _handle(self, call: Call) -> Opened | None:
         if call.number in sockets.CALLS:
             return self._sockets.handle(call)
+        if call.number in disks.CALLS:
+            disks.handle(call)
+            return None
         if call.number in _END_OF_SET_UP:  # it ends twice: in the namespace's first process, and in the command's
             set_backstops(call.thread, self._most_processes)
         if writes.observe(call, self._witness):

@@ -65,7 +65,7 @@ def _passes_unseen_folder(call: Call, folder: str, witness: Witness) -> bool:
     if not rest:
         return witness.lets_pass(folder, call.thread)
     goal = os.path.realpath(os.path.join(folder, rest))
-    witness.refuse_write(goal, goal, is_folder=True)
+    witness.refuse_write(goal, goal, is_folder=witness.offers_alone(Write(Act.MAKE_FOLDER, goal), call))
     return False
 
 
@@ -73,14 +73,20 @@ def _write(act: Act, path: str | None, *, made_up: bool = False) -> list[Write]:
     return [Write(act, path, made_up=made_up)] if path else []
 
 
+def _start(call: Call, name: Name) -> int:
+    return AT_FDCWD if name[0] is None else call.integer(name[0])
+
+
 def _place(call: Call, name: Name, *, follow: bool = False) -> str | None:
-    return call.place(AT_FDCWD if name[0] is None else call.integer(name[0]), call.text(name[1]), follow=follow)
+    return call.place(_start(call, name), call.text(name[1]), follow=follow)
 
 
 def _open(call: Call, name: Name, flags: int, mode: int) -> list[Write]:
     if not flags & _WRITING or flags & os.O_PATH:
         return []
-    path = _place(call, name, follow=not flags & (os.O_NOFOLLOW | os.O_EXCL))
+    if (text := call.text(name[1])).startswith(b"/dev/shm/") and b"/../" not in text:
+        return [Write(Act.SHARE_MEMORY, os.fsdecode(text))]
+    path = call.place(_start(call, name), text, follow=not flags & (os.O_NOFOLLOW | os.O_EXCL))
     if flags & os.O_TMPFILE == os.O_TMPFILE:
         return _write(Act.TOUCH, path)
     if path and os.path.lexists(path):

@@ -1,0 +1,36 @@
+"""What each sandbox offers."""
+
+from typing import Protocol
+
+from remit.model.confinement import Confinement
+from remit.model.errors import Refused
+from remit.sandbox.child import Child, Launch
+from remit.sandbox.reach import Reach
+from remit.sandbox.witness import Witness
+
+
+class SandboxUnavailable(Refused):
+    code = "sandbox-unavailable"
+
+
+class Sandbox(Protocol):
+    name: str
+    blind_spot: str | None
+    """For the receipt, if its witness is not shown each write."""
+
+    def check(self, confinement: Confinement) -> None:
+        """Raise SandboxUnavailable, with the fix, if it cannot hold a run to this."""
+
+    def caveats(self, reach: Reach) -> list[str]:
+        """Where this sandbox gives less than the grant reads as, in sentences for review."""
+
+    def start(self, launch: Launch, witness: Witness) -> Child:
+        """Start the program confined, or raise."""
+
+
+def takes_no_new_entries(folder: str) -> str:
+    """The caveat for a write path that a sandbox has to give entry by entry."""
+    return (
+        f"Nothing can be created, renamed or removed directly in {folder}, though the files and folders there can "
+        "be changed. Give the task a folder inside it for new files."
+    )

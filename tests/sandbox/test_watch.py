@@ -1,0 +1,24 @@
+import fcntl
+import os
+import resource
+import time
+from contextlib import ExitStack
+
+from remit.sandbox.watch import Stop, Watch
+
+
+def test_a_descriptor_past_what_select_takes_is_watched():
+    with ExitStack() as cleanup:
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+        cleanup.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        reader, writer = os.pipe()
+        high = fcntl.fcntl(reader, fcntl.F_DUPFD, 1500)
+        for each in (reader, writer, high):
+            cleanup.callback(os.close, each)
+        watch = Watch(high, None, start := time.monotonic() + 0.0025)
+        watch.await_start()
+        assert (time.monotonic() >= start, watch.stop()) == (True, None)
+        os.write(writer, b".")
+        (watch := Watch(high, None, time.monotonic() + 3600)).await_start()
+        assert watch.stop() is Stop.CANCELLED
