@@ -6,7 +6,8 @@ from remit import presence
 from remit.control import inspect, undo
 from remit.control.undo_elsewhere import undo_on
 from remit.model.errors import Refused
-from remit.model.worker import Role
+from remit.model.worker import Role, Worker
+from remit.store.undoings import PATIENCE_SECONDS
 from tests.support.model_server import call
 
 
@@ -39,3 +40,16 @@ def test_the_asker_is_told_of_an_error_on_the_node_that_has_the_files(shared, mo
     run, laptop = shared.fire(), shared.another_node()
     with shared.loop(Role.WORKER), pytest.raises(Refused, match=r"met an error: .* Permission denied"):
         undo_on(laptop.session, presence.node_of(shared.home), run, None)
+
+
+def test_a_request_that_its_asker_could_not_withdraw_lapses(shared):
+    shared.approved()
+    run = shared.fire()
+    with shared.store.write() as tx:
+        tx.undoings.ask("node", run.id, "killed")
+    shared.execute(f"UPDATE procrastinate_events SET at = at - interval '{PATIENCE_SECONDS + 1} s'")
+    with shared.store.write() as tx:
+        fresh = tx.undoings.ask("node", run.id, "waiting")
+        taken = tx.undoings.take("node", tx.workers.enrol(Worker("back", Role.WORKER, 0)))
+    assert [wish.actor for wish in taken] == ["waiting"]
+    assert shared.execute("SELECT id FROM undoings") == [(fresh,)]

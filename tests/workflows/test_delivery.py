@@ -169,3 +169,14 @@ def test_a_channel_can_be_tried(world, hook):
     hook.status = 404
     with pytest.raises(Refused, match="404"):
         deliveries.try_channel(world.session, "ops")
+
+
+def test_an_error_of_remits_own_does_not_hold_a_channel(world, hook, monkeypatch):
+    world.approved(notify=ALWAYS)
+    with monkeypatch.context() as patched:
+        patched.setattr("remit.scheduler.courier.post", lambda *_: {}[hook.url])
+        run_and_sweep(world)
+    [waiting] = deliveries.listed(world.session, 1)
+    assert (waiting.status, waiting.error) == ("pending", "Remit met an error of its own (KeyError).")
+    world.minute()
+    assert statuses(world) == ["delivered"]

@@ -9,8 +9,8 @@ from remit.model.ids import short
 from remit.model.run import Run
 from remit.runfiles.undo import Step
 from remit.store.shared import shared
+from remit.store.undoings import PATIENCE_SECONDS
 
-_PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.1
 
 
@@ -25,7 +25,7 @@ def undo_on(session: Session, node: str, run: Run, actor: str | None) -> list[St
         raise absent
     with session.store.beside() as tx:
         wish_id = shared(tx).undoings.ask(node, run.id, actor)
-    answer, deadline = None, time.monotonic() + _PATIENCE_SECONDS
+    answer, deadline = None, time.monotonic() + PATIENCE_SECONDS
     try:
         while answer is None and time.monotonic() < deadline and _is_attended(session, node):
             time.sleep(_POLL_SECONDS)

@@ -93,6 +93,8 @@ class Courier:
                 result = post(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
         except RemitError as error:  # a channel or secret that is missing may yet be put back
             result = TryLater(error.message, parts_sent=one.parts_sent)
+        except Exception as error:  # with no result its channel would stay busy. Its text may hold an address.
+            result = TryLater(f"Remit met an error of its own ({type(error).__name__}).", parts_sent=one.parts_sent)
         self._results[one.id] = result
         self._ring()
 

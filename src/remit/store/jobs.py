@@ -48,6 +48,12 @@ class Jobs:
         """False if a worker has taken it."""
         return self._manager.cancel_job_by_id(job_id, delete_job=True, connection=self._driver)
 
+    def age(self, job_id: int) -> float:
+        """Seconds since it was queued, by the database's clock."""
+        age = "SELECT extract(epoch FROM clock_timestamp() - min(at)) FROM procrastinate_events WHERE job_id = %s"
+        [(seconds,)] = self._driver.execute(age, [job_id])
+        return float(seconds)
+
     def stalled(self) -> list[Taken]:
         """Those of workers that have been struck off, or are silent past any lease."""
         found = _result_of(self._manager.get_stalled_jobs(seconds_since_heartbeat=LONGEST_LEASE_SECONDS))

@@ -13,6 +13,9 @@ from remit.store.schema import undoings
 if TYPE_CHECKING:
     from remit.store.jobs import Jobs
 
+PATIENCE_SECONDS = 120
+"""How long its asker waits. One that was killed cannot withdraw its request, so after this that lapses by itself."""
+
 
 class Wish(NamedTuple):
     id: str
@@ -35,6 +38,8 @@ class Undoings(Repository):
         """Their jobs end here, so that none is carried out again, long after, by a worker that comes back."""
         wishes = []
         while job := self._jobs().take([queue_for(node=node)], heartbeat_id):
+            if self._jobs().age(job.id) > PATIENCE_SECONDS:
+                self._connection.execute(delete(undoings).where(undoings.c.id == job.subject))
             self._jobs().finish(job.id)
             wanted = select(*undoings.c[Wish._fields]).where(undoings.c.id == job.subject)
             wishes += [Wish(*row) for row in self._rows(wanted)]
