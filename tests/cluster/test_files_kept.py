@@ -13,7 +13,7 @@ from remit.scheduler import mailroom
 from remit.scheduler.courier import Courier
 from remit.scheduler.deliver import claim_due
 from remit.scheduler.retention.passes import make_pass
-from remit.store import cabinet, moving
+from remit.store import intake, moving
 from remit.store.files import File, Kind
 from tests.repository.checkouts import ENV, make_checkout, proposing, sh
 from tests.support.cli import wait_for
@@ -125,15 +125,15 @@ def test_a_local_home_is_taken_in_and_every_difference_is_named(shared):
         file.write('{"half')
     moving.make_way(shared.store, "node")
     moving.copy_rows(local.home.database, shared.store, "node", lambda *_: None)
-    assert len(cabinet.differences(shared.store, local.home)) == 6
+    assert len(list(intake.compare_all(shared.store, local.home))) == 6
 
     for _ in range(2):
         told = []
-        cabinet.take_in(shared.store, local.home, lambda *counts, told=told: told.append(counts))
-        assert (told, cabinet.differences(shared.store, local.home)) == ([(1, 2), (2, 2)], [])
+        intake.copy_all(shared.store, local.home, lambda *counts, told=told: told.append(counts))
+        assert (told, list(intake.compare_all(shared.store, local.home))) == ([(1, 2), (2, 2)], [])
     assert shared.output(run) == "said\n"
     assert b"+new" in inspect.artifact(shared.session, run["id"], "changes.patch")[1].open("rb").read()
 
     shared.execute("UPDATE chunks SET data = overlay(data placing '!' from 1)")
-    named = [Path(each.split()[0]).name for each in cabinet.differences(shared.store, local.home)]
+    named = [Path(each.split()[0]).name for each in intake.compare_all(shared.store, local.home)]
     assert named == ["transcript.jsonl", "event", "changes.patch", "work.git", "n"]

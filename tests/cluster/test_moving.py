@@ -16,7 +16,7 @@ from remit.home import Home
 from remit.model.errors import Forbidden, Refused
 from remit.model.run import Attempt
 from remit.posting import signing_key
-from remit.store import Store, cabinet
+from remit.store import Store, intake
 from remit.store import moving as rows
 from tests.support.model_server import call, finish
 from tests.support.served import member
@@ -138,7 +138,7 @@ def test_a_move_that_is_cut_off_leaves_one_store_in_use(world, url, monkeypatch)
     world.approved(shell="echo printed")
     node = Home(world.root / "node")
     node.create()
-    for module, step in ((cabinet, "differences"), (Path, "rename")):
+    for module, step in ((intake, "compare_all"), (Path, "rename")):
         run = world.run()
         with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
             patched.setattr(module, step, cut_off)

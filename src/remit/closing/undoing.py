@@ -14,7 +14,7 @@ def undo_here(store: Store, run_id: str, actor: str | None) -> list[Step]:
         run = tx.runs.by_ids([run_id])[run_id]
         may_write = partial(tx.owners.named(run.owner).may_grant_path, write=True)
     steps = (carry_out_undo if actor else plan_undo)(read_record(tx.home.undo(run_id)), may_write)
-    if actor and (count := sum(step.action in ("restore", "remove") for step in steps)):
+    if actor and (count := sum(step.is_a_change for step in steps)):
         with store.write() as tx:
             task = tx.tasks.by_ids([run.task_id])[run.task_id]
             tx.audit.add([Change.of(task, actor, "undid", tx.now, run=run_id, paths=count)])

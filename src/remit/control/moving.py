@@ -17,7 +17,7 @@ from remit.model.records import Change
 from remit.presence import node_of
 from remit.runfiles import layout, shelves, signpost
 from remit.runfiles.locks import alone, sync
-from remit.store import Store, cabinet
+from remit.store import Store
 from remit.store.condition import has_workers
 from remit.store.marks import Mark
 
@@ -74,7 +74,7 @@ def move(
 
 
 def _copy(home: Home, target: Store, actor: Actor, stage: Stage) -> tuple[dict[str, int], int]:
-    from remit.store import moving
+    from remit.store import intake, moving
 
     moving.make_way(target, node := node_of(home))
     with stage("Copying rows") as on_progress:
@@ -83,8 +83,8 @@ def _copy(home: Home, target: Store, actor: Actor, stage: Stage) -> tuple[dict[s
         differing = moving.tables_that_differ(target, copied, on_progress)
     _require_same([f"The table {name} differs from its copy." for name in differing])
     with stage("Copying files") as on_progress:
-        cabinet.take_in(target, home, on_progress)
-    _require_same(cabinet.differences(target, home))
+        intake.copy_all(target, home, on_progress)
+    _require_same(list(intake.compare_all(target, home)))
     queued = moving.offer_queued_runs(target)
     with target.write() as tx:
         keys.bring_along(home, tx)

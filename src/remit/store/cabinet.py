@@ -1,7 +1,7 @@
 """A run's files as their readers see them: in the home with SQLite, and in the store when that is shared."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Protocol
 
 from remit.home import Home
@@ -14,10 +14,9 @@ from remit.runfiles.progress import read_progress
 from remit.runfiles.transcript import TranscriptReader
 
 if TYPE_CHECKING:
-    from remit.store.database import Store
-    from remit.store.transaction import Transaction
+    from remit.store.streams import Filing
 
-KeepEvent = Callable[["Transaction"], None]
+KeepEvent = Callable[["Filing"], None]
 
 
 class Cabinet(Protocol):
@@ -69,7 +68,7 @@ class LocalCabinet:
     @contextmanager
     def new_event(self, run_id: str, body: bytes) -> Iterator[KeepEvent]:
         write_event(self._home.event(run_id), body)
-        kept: list[Transaction] = []
+        kept: list[Filing] = []
         try:
             yield kept.append
         finally:
@@ -86,36 +85,3 @@ class LocalCabinet:
 
     def remove_stored(self, holders: Collection[str]) -> None:
         pass
-
-
-def cabinet_of(store: "Store", home: Home) -> Cabinet:
-    if not store.is_shared:
-        return LocalCabinet(home)
-    from remit.store.shared_cabinet import SharedCabinet
-
-    return SharedCabinet(home, store.read, store)
-
-
-def cabinet_in(tx: "Transaction") -> Cabinet:
-    if not tx.is_shared:
-        return LocalCabinet(tx.home)
-    from remit.store.shared_cabinet import SharedCabinet
-
-    return SharedCabinet(tx.home, lambda: nullcontext(tx))
-
-
-def take_in(store: "Store", home: Home, on_progress: Callable[[int, int], None]) -> None:
-    """Copy a local home's run files and notes into a shared store that has its rows. It can be repeated.
-
-    `on_progress` is told how many folders are done, and how many there are.
-    """
-    from remit.store.intake import copy_all
-
-    copy_all(store, home, on_progress)
-
-
-def differences(store: "Store", home: Home) -> list[str]:
-    """A sentence for each of the home's run files and notes that the shared store does not hold, byte for byte."""
-    from remit.store.intake import compare_all
-
-    return list(compare_all(store, home))

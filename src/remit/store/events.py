@@ -5,11 +5,10 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, delete, false, func, insert, select, true, update
 
-from remit.model.gate import DAY
 from remit.model.run import Run
 from remit.model.secrets import Secret
 from remit.model.task import Task
-from remit.store.repository import Repository
+from remit.store.repository import Repository, in_a_day_of
 from remit.store.schema import events, hooks, runs
 
 _IS_KEPT = (events.c.task_id == bindparam("task")) & (events.c.is_kept == true())
@@ -45,7 +44,7 @@ class Events(Repository):
 
     def in_last_day(self, task_id: str, now: datetime) -> tuple[int, datetime]:
         """How many there have been, and when the first came."""
-        recent = (events.c.received_at > now - DAY) & (events.c.received_at < now + DAY)
+        recent = in_a_day_of(events.c.received_at, now)
         totals = select(func.count(), func.min(events.c.received_at)).where(events.c.task_id == task_id, recent)
         count, first = self._rows(totals)[0]
         return count, first or now

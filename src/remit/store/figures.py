@@ -11,11 +11,10 @@ from sqlalchemy import ColumnElement, Executable, bindparam, func, select, true
 from remit.model.agents import BUILTIN
 from remit.model.definition import OPENCLAW
 from remit.model.delivery import DeliveryStatus
-from remit.model.gate import DAY
 from remit.model.outcome import Status
 from remit.model.task import State, Task
 from remit.store.columns import AsJson
-from remit.store.repository import Repository, unindexed
+from remit.store.repository import Repository, in_a_day_of, unindexed
 from remit.store.runs import IS_LIVE
 from remit.store.schema import changes, deliveries, revisions, runs, starts, tasks
 from remit.store.tasks import TASKS, task_from
@@ -99,7 +98,7 @@ class Figures(Repository):
 
     def day_cost(self, owner: str, now: datetime) -> float:
         """One owner's part of what the budget for all tasks counts."""
-        in_a_day = (starts.c.at > now - DAY) & (starts.c.at < now + DAY)
+        in_a_day = in_a_day_of(starts.c.at, now)
         return float(self._value(select(func.sum(starts.c.cost)).join(tasks).where(in_a_day, _of(tasks, owner))) or 0)
 
     def mark(self) -> Mark:

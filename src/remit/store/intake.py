@@ -11,7 +11,7 @@ from typing import BinaryIO
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import is_id, new_id
-from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
+from remit.model.limits import MIB
 from remit.model.outcome import AttemptEnded, Work
 from remit.presence import node_of
 from remit.repository.bundles import bundle_name, make_bundle
@@ -21,19 +21,20 @@ from remit.runfiles.notes import changes_in
 from remit.runfiles.transcript import whole_length
 from remit.store.database import Store
 from remit.store.files import File, Kind, only_id, undo_id
-from remit.store.notes import merge_notes, notes_of
+from remit.store.notes import NOTES_RULE, merge_notes, notes_of
 from remit.store.streams import StoredFile, Upload
 
 _PAGE = 200
 
 
 def copy_all(store: Store, home: Home, on_progress: Callable[[int, int], None]) -> None:
+    """Into a store that has the home's rows. It can be repeated. `on_progress` is told of folders done, and in all."""
     task_ids, done = _noted(home), 0
     total = len(task_ids) + sum(map(len, _pages(home)))
     for run_ids in _pages(home):
         with store.beside() as tx:
             tx.files.discard(run_ids)
-        upload, works = Upload(store), _works(store, home, run_ids)
+        upload, works = Upload(store.beside), _works(store, home, run_ids)
         for run_id in run_ids:
             try:
                 _copy_run(upload, home, run_id, works.get(run_id))
@@ -50,6 +51,7 @@ def copy_all(store: Store, home: Home, on_progress: Callable[[int, int], None]) 
 
 
 def compare_all(store: Store, home: Home) -> Iterator[str]:
+    """A sentence for each of the home's run files and notes that the store does not hold, byte for byte."""
     for run_ids in _pages(home):
         works = _works(store, home, run_ids)
         with store.read() as tx:
@@ -149,7 +151,7 @@ def _compare_notes(store: Store, folder: str, task_id: str) -> Iterator[str]:
             for name, note, content in notes_of(tx, task_id)
         }
     changes = changes_in(folder, stored, thorough=True)
-    limits = f"Notes must be readable, and within {NOTES_BYTES // MIB} MiB and {NOTES_FILES:,} files."
+    limits = f"Notes {NOTES_RULE}."
     for name in sorted({*changes.written, *changes.gone, *changes.unread}):
         path = os.fsencode(os.path.join(folder, name)).decode(errors="backslashreplace")
         yield (

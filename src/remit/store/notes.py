@@ -1,26 +1,26 @@
 """A task's notes in a shared store."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from remit.model.ids import new_id
+from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
 from remit.runfiles.merging import merged
 from remit.runfiles.notes import Changes, Note
 from remit.store.files import File, Kind, cut
+from remit.store.streams import Filing
 
-if TYPE_CHECKING:
-    from remit.store.transaction import Transaction
+NOTES_RULE = f"must be readable, and within {NOTES_BYTES // MIB} MiB and {NOTES_FILES:,} files"
 
 
-def notes_of(tx: "Transaction", task_id: str) -> list[tuple[str, Note, bytes]]:
+def notes_of(tx: Filing, task_id: str) -> list[tuple[str, Note, bytes]]:
     """By name. They are never over the limit, so they fit in memory."""
     found = _listed(tx, task_id)
     contents = tx.files.contents([each.id for each in found.values()])
     return [(name, _note(file), contents[file.id]) for name, file in sorted(found.items())]
 
 
-def merge_notes(tx: "Transaction", task_id: str, known: Mapping[str, Note], changes: Changes) -> dict[str, Note]:
+def merge_notes(tx: Filing, task_id: str, known: Mapping[str, Note], changes: Changes) -> dict[str, Note]:
     """Gives those of the written that there was room for."""
     tx.files.hold_notes(task_id)
     found = _listed(tx, task_id)
@@ -33,7 +33,7 @@ def merge_notes(tx: "Transaction", task_id: str, known: Mapping[str, Note], chan
     return {name: note for name, note in changes.written.items() if after.get(name) == note}
 
 
-def _listed(tx: "Transaction", task_id: str) -> dict[str, File]:
+def _listed(tx: Filing, task_id: str) -> dict[str, File]:
     return {unquote(each.name, errors="surrogateescape"): each for each in tx.files.of([task_id], Kind.NOTE)}
 
 

@@ -14,7 +14,8 @@ from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.store.queue import Queue, Queued
 from remit.store.repository import Repository
-from remit.store.schema import offers, tasks
+from remit.store.schema import offers
+from remit.store.waiting import Waiting
 
 if TYPE_CHECKING:
     from remit.store.jobs import Jobs, Taken
@@ -27,7 +28,6 @@ _JOB_IDS = select(offers).where(_OF_RUNS)
 _SET = update(offers).where(offers.c.run_id == bindparam("run"))
 _INSERT = insert(offers)
 _ANY_HELD = select(exists().where(offers.c.job_id.is_(None)))
-_LABELS = select(tasks.c.id, tasks.c.runs_on).where(tasks.c.id.in_(bindparam("keys")))
 
 
 def queue_for(label: str | None = None, *, worker: str | None = None, node: str | None = None) -> str:
@@ -112,7 +112,7 @@ class Offers(Repository):
     def _enqueue(self, runs: Collection[Run], *, were_held: bool = False) -> dict[str, int]:
         if not runs:
             return {}
-        labels = {row.id: row.runs_on for row in self._rows_for(_LABELS, {run.task_id for run in runs})}
+        labels = Waiting(self._connection).labels_of({run.task_id for run in runs})
         wanted = [
             (queue_for(labels[run.task_id], worker=run.reserved_for), run.id, _priority(run, were_held)) for run in runs
         ]

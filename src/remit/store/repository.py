@@ -1,10 +1,13 @@
 """What the store's collections share."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, Row
+
+from remit.model.gate import DAY
 
 AnyRow = Row[*tuple[Any, ...]]
 _IN_LIST = 500
@@ -31,6 +34,11 @@ class Repository:
 def has_prefix(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
     """For hexadecimal ids. A range uses the index, where LIKE may not."""
     return column.between(prefix, prefix + "g")
+
+
+def in_a_day_of(column: ColumnElement[datetime], now: datetime) -> ColumnElement[bool]:
+    # A clock that is set back a little lifts no cap, and one that was years ahead does not hold it for years.
+    return (column > now - DAY) & (column < now + DAY)
 
 
 def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:

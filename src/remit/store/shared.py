@@ -1,6 +1,7 @@
 """A transaction on a store that machines share. Its commit also carries the jobs and the news that others need."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ from remit.store.undoings import Undoings
 from remit.store.workers import Workers, worker_from
 
 if TYPE_CHECKING:
+    from remit.store.cabinet import Cabinet
     from remit.store.jobs import Jobs
 
 TO_SCHEDULERS, TO_HOLDERS = "remit_changes", "remit_cancels_and_answers"
@@ -47,6 +49,12 @@ class SharedTransaction(Transaction):
         from remit.store.jobs import Jobs  # Procrastinate takes long to load, and most commands queue nothing
 
         return Jobs(driver_of(self._connection))
+
+    @property
+    def cabinet(self) -> "Cabinet":
+        from remit.store.shared_cabinet import SharedCabinet
+
+        return SharedCabinet(self.home, lambda: nullcontext(self))
 
     def prepare_commit(self) -> None:
         self.offers.follow_runs()

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from remit.home import Home
 from remit.model.errors import Refused
@@ -17,19 +16,15 @@ from remit.runfiles.progress import progress_in, read_progress
 from remit.store.cabinet import KeepEvent
 from remit.store.errors import StoreUnavailable
 from remit.store.files import File, Kind, only_id
-from remit.store.streams import Reading, StoredFile, StoredTranscript, Upload
-
-if TYPE_CHECKING:
-    from remit.store.database import Store
-    from remit.store.transaction import Transaction
+from remit.store.streams import Begin, Filing, StoredFile, StoredTranscript, Upload
 
 
 class SharedCabinet:
-    def __init__(self, home: Home, reading: Reading, store: "Store | None" = None) -> None:
-        """Without the store, it only reads."""
+    def __init__(self, home: Home, reading: Begin, writing: Begin | None = None) -> None:
+        """Without `writing`, it only reads."""
         self._home = home
         self._reading = reading
-        self._store = store
+        self._writing = writing
 
     def transcript(self, run_id: str) -> StoredTranscript:
         return StoredTranscript(self._reading, run_id)
@@ -64,10 +59,10 @@ class SharedCabinet:
     @contextmanager
     def new_event(self, run_id: str, body: bytes) -> Iterator[KeepEvent]:
         """It goes in as a draft, so that the store's lock is held only for giving it to its run."""
-        assert self._store
-        draft, upload, is_kept = new_id(), Upload(self._store), False
+        assert self._writing
+        draft, upload, is_kept = new_id(), Upload(self._writing), False
 
-        def keep(tx: "Transaction") -> None:
+        def keep(tx: Filing) -> None:
             nonlocal is_kept
             tx.files.adopt(draft, run_id)
             is_kept = True
@@ -85,18 +80,18 @@ class SharedCabinet:
 
     def remove_events(self, run_ids: Collection[str]) -> None:
         """If this fails, retention has them later."""
-        assert self._store
+        assert self._writing
         if run_ids:
-            with suppress(StoreUnavailable), self._store.beside() as tx:
+            with suppress(StoreUnavailable), self._writing() as tx:
                 tx.files.discard(run_ids, Kind.EVENT)
 
     def branch(self, run_id: str) -> Kept | None:
         return self._find(run_id, Kind.BRANCH)
 
     def remove_stored(self, holders: Collection[str]) -> None:
-        assert self._store
+        assert self._writing
         if holders:
-            with self._store.beside() as tx:
+            with self._writing() as tx:
                 tx.files.discard(holders)
 
     def _find(self, run_id: str, *kinds: Kind, name: str | None = None) -> StoredFile | None:

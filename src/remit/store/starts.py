@@ -3,10 +3,9 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import delete, func, insert, select, update
 
-from remit.model.gate import DAY
-from remit.store.repository import Repository, unindexed
+from remit.store.repository import Repository, in_a_day_of, unindexed
 from remit.store.schema import starts, tasks
 
 
@@ -22,12 +21,16 @@ class Starts(Repository):
 
     def of_task(self, task_id: str, now: datetime) -> tuple[int, float]:
         """How many there have been in the last day, and their cost."""
-        totals = select(func.count(), func.sum(starts.c.cost)).where(starts.c.task_id == task_id, _in_a_day_of(now))
+        totals = select(func.count(), func.sum(starts.c.cost)).where(
+            starts.c.task_id == task_id, in_a_day_of(starts.c.at, now)
+        )
         count, cost = self._rows(totals)[0]
         return count, cost or 0.0
 
     def oldest(self, task_id: str | None, now: datetime) -> datetime | None:
-        wanted = select(starts.c.at).where(_in_a_day_of(now), *([starts.c.task_id == task_id] if task_id else []))
+        wanted = select(starts.c.at).where(
+            in_a_day_of(starts.c.at, now), *([starts.c.task_id == task_id] if task_id else [])
+        )
         return next((row.at for row in self._rows(wanted.order_by(starts.c.at).limit(1))), None)
 
     def costs(self, owner: str, since: datetime, until: datetime, but_leases: Collection[str]) -> dict[str, float]:
@@ -41,9 +44,4 @@ class Starts(Repository):
         return {row[0]: row[1] for row in self._rows(spent.group_by(starts.c.task_id))}
 
     def cost_of_all(self, now: datetime) -> float:
-        return float(self._rows(select(func.sum(starts.c.cost)).where(_in_a_day_of(now)))[0][0] or 0.0)
-
-
-def _in_a_day_of(now: datetime) -> ColumnElement[bool]:
-    # A clock that is set back a little lifts no cap, and one that was years ahead does not hold it for years.
-    return (starts.c.at > now - DAY) & (starts.c.at < now + DAY)
+        return float(self._rows(select(func.sum(starts.c.cost)).where(in_a_day_of(starts.c.at, now)))[0][0] or 0.0)

@@ -4,28 +4,35 @@ import io
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, BinaryIO
+from datetime import datetime
+from typing import Any, BinaryIO, Protocol
 
 from remit.model.errors import Refused
 from remit.model.limits import MIB
 from remit.runfiles.transcript import TranscriptReader
-from remit.store.files import CHUNK_BYTES, Chunk, File, Kind, only_id
-
-if TYPE_CHECKING:
-    from remit.store.database import Store
-    from remit.store.transaction import Transaction
-
-Reading = Callable[[], AbstractContextManager["Transaction"]]
+from remit.store.files import CHUNK_BYTES, Chunk, File, Files, Kind, only_id
 
 BATCH_BYTES = 4 * MIB
 _BATCH_FILES = 500
 
 
+class Filing(Protocol):
+    """What files need of a transaction."""
+
+    now: datetime
+
+    @property
+    def files(self) -> Files: ...
+
+
+Begin = Callable[[], AbstractContextManager[Filing]]
+
+
 class Upload:
     """It writes whenever it holds a batch. The rest is for `finish`, in a transaction of the caller's."""
 
-    def __init__(self, store: "Store") -> None:
-        self._store = store
+    def __init__(self, writing: Begin) -> None:
+        self._writing = writing
         self._files: list[File] = []
         self._chunks: list[Chunk] = []
         self._held = 0
@@ -44,10 +51,10 @@ class Upload:
             self.flush()
 
     def flush(self) -> None:
-        with self._store.beside() as tx:
+        with self._writing() as tx:
             self.finish(tx)
 
-    def finish(self, tx: "Transaction") -> None:
+    def finish(self, tx: Filing) -> None:
         tx.files.add(self._files, self._chunks, tx.now)
         self._files, self._chunks, self._held = [], [], 0
 
@@ -56,7 +63,7 @@ class Upload:
 class StoredFile:
     """It is read as a path is."""
 
-    reading: Reading
+    reading: Begin
     file: File
 
     @property
@@ -68,7 +75,7 @@ class StoredFile:
 
 
 class StoredTranscript(TranscriptReader):
-    def __init__(self, reading: Reading, run_id: str) -> None:
+    def __init__(self, reading: Begin, run_id: str) -> None:
         super().__init__("")
         self._reading = reading
         self._file = File(only_id(run_id, Kind.TRANSCRIPT), run_id, Kind.TRANSCRIPT)
@@ -87,7 +94,7 @@ class StoredTranscript(TranscriptReader):
 
 
 class _Content(io.RawIOBase):
-    def __init__(self, reading: Reading, file: File) -> None:
+    def __init__(self, reading: Begin, file: File) -> None:
         self._reading = reading
         self._file = file
         self._at = 0

@@ -98,9 +98,9 @@ class Transaction:
 
     @property
     def cabinet(self) -> "Cabinet":
-        from remit.store.cabinet import cabinet_in
+        from remit.store.cabinet import LocalCabinet
 
-        return cabinet_in(self)
+        return LocalCabinet(self.home)
 
     def prepare_commit(self) -> None:
         """The last that is done in a transaction that writes."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from remit import presence
 from remit.home import Home
 from remit.model.ids import new_id
-from remit.model.limits import KEEPING_SECONDS, MIB, NOTES_BYTES, NOTES_FILES
+from remit.model.limits import KEEPING_SECONDS
 from remit.model.outcome import Artifact, AttemptEnded, Outcome, Reason
 from remit.model.values import replace
 from remit.model.wording import counted
@@ -21,7 +21,7 @@ from remit.scheduler.ferry.cargo import Cargo, confirm
 from remit.scheduler.ferry.patience import GivenUp, Patience
 from remit.store import Store, StoreUnavailable
 from remit.store.files import File, Kind, undo_id
-from remit.store.notes import merge_notes
+from remit.store.notes import NOTES_RULE, merge_notes
 from remit.store.streams import Upload
 
 _BUNDLE = "work.bundle"
@@ -58,8 +58,7 @@ def store_notes(store: Store, cargo: Cargo, *, is_last: bool) -> None:
                 del cargo.notes[name]
             cargo.notes |= taken
     if is_last and (left_out := len(changes.written) - len(taken) + len(changes.unread)):
-        limits = f"They must be readable, and within {NOTES_BYTES // MIB} MiB and {NOTES_FILES:,} files."
-        cargo.warnings.append(f"Its notes were stored without {counted(left_out, 'change')}. {limits}")
+        cargo.warnings.append(f"Its notes were stored without {counted(left_out, 'change')}. They {NOTES_RULE}.")
 
 
 def has_bulk(cargo: Cargo, outcome: Outcome) -> bool:
@@ -103,7 +102,7 @@ def _without_branch(outcome: Outcome, why: str) -> Outcome:
 
 def _store_bulk(store: Store, home: Home, cargo: Cargo, outcome: Outcome) -> None:
     """It goes in as a draft, and takes the place of an earlier attempt's all at once."""
-    run_id, berth, draft, upload = cargo.attempt.run_id, cargo.berth, new_id(), Upload(store)
+    run_id, berth, draft, upload = cargo.attempt.run_id, cargo.berth, new_id(), Upload(store.beside)
     has_branch, undo = bool(outcome.work and outcome.work.branch), undo_id(run_id, presence.node_of(home))
     try:
         for artifact in outcome.artifacts:
