@@ -69,5 +69,6 @@ COMMANDS = {
     "backup": Listing(_KEEP, "backup:backup", "Save the store and the runs' files, while Remit runs."),
     "restore": Listing(_KEEP, "backup:restore", "Put a backup in place."),
     "move": Listing(_KEEP, "moving:move", "Move this home's store from SQLite to PostgreSQL."),
+    "migrate": Listing(_KEEP, "moving:migrate", "Upgrade a PostgreSQL store to this Remit's format."),
     "resettle": Listing(_KEEP, "moving:resettle", "See that a restored PostgreSQL database replays nothing."),
 }

@@ -1,6 +1,5 @@
 """Brings a restored store up to now. Whatever it had still to do may have been done since, so none of it is."""
 
-import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -23,6 +22,7 @@ from remit.model.tokens import TokenKind
 from remit.schedule.due import schedule_of, these_slots
 from remit.store import Store, Transaction
 from remit.store.copies import Withdrawn
+from remit.store.errors import in_use
 from remit.store.marks import Mark
 
 _CHECK = "Check whether it did before you run it: remit run {task}"
@@ -67,12 +67,9 @@ def resettle_database(session: Session, *, nothing_ran: bool = False) -> Resettl
 
 def require_no_others(store: Store) -> None:
     """On any machine. The store must have been used by one thread only."""
-    for pause in (0, 0.1, 0.4):  # the server takes a moment to see that a process has gone
-        time.sleep(pause)
-        with store.read() as tx:
-            if not tx.marks.other_connections():
-                return
-    raise Refused(f"Remit is running on {store.place}. Stop it on every node, and try again.", code="in-use")
+    with store.read() as tx:
+        if tx.marks.has_company():
+            raise in_use(store.place)
 
 
 def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdrawn | None) -> Resettled:

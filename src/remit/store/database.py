@@ -35,10 +35,12 @@ class Store:
         url: str | None = None,
         clock: Clock | None = None,
         thorough: bool = False,
+        upgrade: bool = False,
     ) -> None:
         """Open the store, making it if there is none: in PostgreSQL at `url`, or else in the file at `path`.
 
         `thorough` checks a file for damage however large it is. With no `clock`, the database's is used.
+        A file of an older format is always upgraded, and a shared store only with `upgrade`.
         """
         self.is_shared = bool(url)
         self._path = path
@@ -48,7 +50,9 @@ class Store:
         try:
             take_back(self._home)
             self.backend, self._kind = (
-                _shared(url, first_owner) if url else (Sqlite(path, first_owner, thorough=thorough), Transaction)
+                _shared(url, first_owner, upgrade)
+                if url
+                else (Sqlite(path, first_owner, thorough=thorough), Transaction)
             )
         except BaseException:
             self._let_go()
@@ -58,9 +62,13 @@ class Store:
 
     @property
     def cabinet(self) -> "Cabinet":
-        from remit.store.cabinet import cabinet_of
+        from remit.store.cabinet import LocalCabinet
 
-        return cabinet_of(self, self._home)
+        if not self.is_shared:
+            return LocalCabinet(self._home)
+        from remit.store.shared_cabinet import SharedCabinet
+
+        return SharedCabinet(self._home, self.read, self.beside)
 
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent view, which holds nobody up."""
@@ -96,7 +104,7 @@ class Store:
             wake_workers(self._home)
 
 
-def _shared(url: str, first_owner: str) -> tuple[Backend, type[Transaction]]:
+def _shared(url: str, first_owner: str, upgrade: bool) -> tuple[Backend, type[Transaction]]:
     from importlib.util import find_spec
 
     if not (find_spec("psycopg") and find_spec("procrastinate")):
@@ -111,7 +119,7 @@ def _shared(url: str, first_owner: str) -> tuple[Backend, type[Transaction]]:
 
     database = Postgres(url)
     try:
-        prepare(database, first_owner)
+        prepare(database, first_owner, upgrade=upgrade)
     except BaseException:
         database.engine.dispose()
         raise

@@ -39,6 +39,24 @@ class StoreUnavailable(Refused):
     code = "store-unavailable"
 
 
+class StoreOutdated(Refused):
+    """A shared one. Other nodes may still be using it, and Remit can make no copy of it."""
+
+    code = "store-outdated"
+
+    def __init__(self, place: str, version: str) -> None:
+        super().__init__(
+            f"The store {place} has an older format ({version}; this Remit's is {VERSION}), and has been left as it "
+            "is. Older nodes cannot use it once it is upgraded. Stop every node, take a dump with pg_dump, and "
+            "then: remit migrate"
+        )
+        self.place, self.version = place, version
+
+
+def in_use(place: str) -> Refused:
+    return Refused(f"Remit is running on {place}. Stop it on every node, and try again.", code="in-use")
+
+
 def too_new(place: str, version: str) -> Refused:
     return Refused(
         f"The store {place} was written by a newer version of Remit (format {version}; this one reads up to "

@@ -1,8 +1,9 @@
 """The few facts about a shared store that its nodes must agree on."""
 
+import time
 from enum import StrEnum
 
-from sqlalchemy import delete, insert, select, text
+from sqlalchemy import delete, func, insert, select, text
 
 from remit.store.repository import Repository
 from remit.store.schema import marks
@@ -40,6 +41,11 @@ class Marks(Repository):
         """A replica and pg_upgrade keep PostgreSQL's numbers for tables. Those made from a dump get new ones."""
         return str(self._rows(_TABLE_NUMBERS)[0][0])
 
-    def other_connections(self) -> int:
-        """Remit's, this process's included."""
-        return int(self._rows(_OTHERS)[0][0])
+    def has_company(self) -> bool:
+        """Whether Remit has another connection to the database, from any machine or from this process."""
+        for pause in (0, 0.1, 0.4):  # the server takes a moment to see that a process has gone
+            time.sleep(pause)
+            self._connection.execute(select(func.pg_stat_clear_snapshot()))
+            if not self._rows(_OTHERS)[0][0]:
+                return False
+        return True

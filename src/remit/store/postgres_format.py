@@ -4,7 +4,8 @@ from sqlalchemy import Connection, text
 
 from remit.model.errors import Refused
 from remit.model.people import Person
-from remit.store.errors import too_new
+from remit.store.errors import StoreOutdated, in_use, too_new
+from remit.store.marks import Marks
 from remit.store.people import Owners
 from remit.store.postgres import Postgres, driver_of
 from remit.store.schema import VERSION, metadata
@@ -14,22 +15,28 @@ _UNSORTED = text(
     "SELECT table_name, column_name FROM information_schema.columns "
     "WHERE table_schema = current_schema() AND data_type = 'text' AND collation_name IS DISTINCT FROM 'C'"
 )
+_BEATING = text(
+    "SELECT count(*) FROM workers JOIN procrastinate_workers AS beats ON beats.id = workers.heartbeat_id "
+    "WHERE extract(epoch FROM clock_timestamp() - last_heartbeat) < (about ->> 'lease')::float8"
+)
 
 
-def prepare(database: Postgres, first_owner: str) -> None:
+def prepare(database: Postgres, first_owner: str, *, upgrade: bool) -> None:
+    """An empty database is set up. One of an older format is refused, without `upgrade`."""
     with database.begin("read") as (connection, _):
-        if version_in(connection, database.place) == VERSION:
+        if not _needs_work(connection, database.place, upgrade):
             return
-    from remit.store.migrations import is_known, migrate
+    from remit.store.migrations import migrate
 
     with database.begin("write") as (connection, _):
-        if (version := version_in(connection, database.place)) == VERSION:
+        if not _needs_work(connection, database.place, upgrade):
             return  # another process has done it meanwhile
-        if version and not is_known(version):
-            raise too_new(database.place, version)
+        version = version_in(connection, database.place)
         if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
             raise Refused(f"{database.place} has the encoding {encoding}. Make it with: createdb -E UTF8 -T template0")
         connection.execute(text("SET LOCAL lock_timeout = '1min'"))
+        if version:
+            _keep_others_out(connection, database.place)
         migrate(connection)
         _sort_as_sqlite_does(connection)
         if not version:
@@ -47,6 +54,25 @@ def version_in(connection: Connection, place: str) -> str | None:
             code="store-foreign",
         )
     return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+
+
+def _needs_work(connection: Connection, place: str, upgrade: bool) -> bool:
+    if not (version := version_in(connection, place)) or version == VERSION:
+        return not version
+    from remit.store.migrations import is_known
+
+    if not is_known(version):
+        raise too_new(place, version)
+    if not upgrade:
+        raise StoreOutdated(place, version)
+    return True
+
+
+def _keep_others_out(connection: Connection, place: str) -> None:
+    """Whoever opens the store reads its version first. A worker that is cut off has no connection, but a lease."""
+    connection.execute(text("LOCK TABLE alembic_version"))
+    if Marks(connection).has_company() or connection.scalar(_BEATING):
+        raise in_use(place)
 
 
 def _sort_as_sqlite_does(connection: Connection) -> None:

@@ -1,5 +1,6 @@
-"""move, resettle."""
+"""move, migrate, resettle."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -9,12 +10,13 @@ from remit.cli.options import Json, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.restoring import print_resettled, warn_of_what_is_undone
 from remit.cli.terminal import Terminal
-from remit.control import halt, moving, resettling
+from remit.control import halt, migrating, moving, resettling
 from remit.control.database_url import VARIABLE, database_url
 from remit.control.opening import open_in
 from remit.control.service import install as service
-from remit.home import Home
-from remit.model.errors import BadInput
+from remit.home import Home, account_name
+from remit.model.actor import Actor
+from remit.model.errors import BadInput, Forbidden
 from remit.model.wording import counted
 
 _URL = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
@@ -51,6 +53,25 @@ def move(
     out.warn(f"From now on every command in this home needs {VARIABLE}.")
     if service.status(home).installed:
         out.warn("So does its service. With that set: remit service install")
+
+
+def migrate(yes: Yes = False, as_json: Json = False) -> None:
+    """Stop every node and take a dump first. Remit makes no copy, and an older Remit cannot use it afterwards."""
+    home, out = Home.locate(), Terminal(as_json)
+    if os.environ.get("REMIT_TOKEN"):
+        raise Forbidden("A token cannot be checked in a store of an older format, so this does not take REMIT_TOKEN.")
+    home.create()
+
+    def agree(place: str) -> bool:
+        return yes or out.confirm(f"Upgrade {place}? Only a dump that you have taken can bring it back.")
+
+    done = migrating.migrate(home, database_url(), Actor(account_name(), ""), agree)
+    if as_json:
+        out.document(vars(done))
+    elif done.was:
+        out.tell(f"Upgraded {done.place} from format {done.was} to {done.format}. Start each node with this Remit.")
+    else:
+        out.tell(f"{done.place} has this Remit's format already.")
 
 
 def resettle(

@@ -31,7 +31,7 @@ def database(installation: Installation, url: str, open_session: Callable[[], Se
     elif server.age == "newer":
         yield failure(f"{server.place} was written by a newer version of Remit.", "Upgrade Remit.")
     elif server.age == "older":
-        fix = "Stop every node, and take a dump, as Remit makes no copy. Then any command upgrades it: remit list"
+        fix = "Stop every node, and take a dump, as Remit makes no copy. Then upgrade it: remit migrate"
         yield warning(f"{server.place} has an older format.", fix)
     else:
         (session := open_session()).require(Scope.ADMIN)
