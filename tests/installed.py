@@ -58,7 +58,8 @@ def use(program, folder):
     log = folder / "log"
     with log.open("w") as file, subprocess.Popen([program, "serve", "--port", "0"], stdout=file, **options) as server:
         try:
-            link = wait_for(lambda: re.search(r"http://\S+link=\S+", log.read_text()))[0]
+            wait_for(lambda: "Serving" in log.read_text())
+            link = remit("open")["url"]
             browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))
             site, overview = link.partition("/sign-in")[0], browser.open(link).read().decode()
             for path in (*re.findall(r'"(/static/[^"]+)"', overview), "/tasks/fix/review", "/api/v1/docs"):

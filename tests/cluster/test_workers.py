@@ -10,9 +10,13 @@ from remit.control import documents, inspect, metrics, review, why, workers
 from remit.control.approve import Terms, offers
 from remit.control.doctor.findings import Installation
 from remit.control.doctor.scheduler import scheduler
+from remit.control.service import files
+from remit.control.service import install as service
+from remit.model.errors import Refused
 from remit.model.worker import Role
 from tests.api.routes import checked
-from tests.support.cli import wait_for
+from tests.operations.conftest import stand_ins, system  # noqa: F401
+from tests.support.cli import Remit, wait_for
 from tests.support.pages import Person
 from tests.support.served import member
 
@@ -121,3 +125,31 @@ def test_health_is_that_of_this_nodes_scheduler(shared):
     other = shared.another_node()
     with other.loop(Role.SERVE):
         assert [metrics.scheduler_lives(each.store, each.home) for each in (shared, other)] == [False, True]
+
+
+def test_a_node_with_no_sandbox_takes_no_runs_unless_that_is_meant(shared, tmp_path):
+    shared.approved(confined=True)
+    shared.fire()
+    (tmp_path / "bare").mkdir()
+    bare, lacking = Remit(tmp_path / "bare", shared.url), {"REMIT_SANDBOX": "srt", "PATH": str(tmp_path)}
+    bare.configure("[api]\nport = 0")
+    for command in ("worker", "serve", "tick"):
+        error = bare.json(command, env=lacking, expect=3)["error"]
+        assert error["code"] == "sandbox-unavailable"
+        assert error["message"].endswith(f"remit {command} --even-without-sandbox")
+    assert shared.outcomes() == ["queued"]
+    bare("tick", "--even-without-sandbox", env=lacking)
+    assert shared.outcomes() == ["sandbox-unavailable"]
+
+
+def test_nor_does_its_service(shared, system, monkeypatch):  # noqa: F811
+    def broken(_):
+        raise Refused("Install one.")
+
+    monkeypatch.setattr("remit.sandbox.choose.choose_sandbox", broken)
+    with pytest.raises(Refused, match=r"Install one\..* remit service install --worker --even-without-sandbox$"):
+        service.install(shared.session, None, files.arguments_for(True, ()))
+    service.install(shared.session, None, files.arguments_for(True, (), even_without_sandbox=True))
+    assert "remit worker --even-without-sandbox\n" in files.of_home(service.this_machines(), shared.home).text
+    shared.configure("[scheduler]\nworkers = 0")  # a server that takes no runs needs none
+    service.install(shared.session)

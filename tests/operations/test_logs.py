@@ -1,14 +1,16 @@
 import json
 import logging
 import os
+import pty
 import re
 import warnings
 from contextlib import closing
 from datetime import datetime
 
 import httpx2
+import pytest
 
-from remit.cli.server_log import is_journal, server_log
+from remit.cli.server_log import server_log
 from remit.control import runs, tokens
 from remit.control.approve import Terms, approve, offers
 from remit.control.session import Session
@@ -73,8 +75,8 @@ def test_what_libraries_say_becomes_json(capfd, monkeypatch):
     assert (failed["event"], failed["traceback"]) == ("http", "ValueError: why")
 
 
-def test_a_service_logs_no_link_and_a_server_with_no_scheduler_is_healthy(remit):
-    server = remit.start("serve", "--no-link", "--no-scheduler", "--port", 0)
+def test_a_file_gets_no_link_and_a_server_with_no_scheduler_is_healthy(remit):
+    server = remit.start("serve", "--no-scheduler", "--port", 0)
     url = wait_for(lambda: re.search(r" at (http://\S+) ", server.log.read_text()))[1]
     assert "remit open" in server.log.read_text()
     assert "sign-in" not in server.log.read_text()
@@ -82,10 +84,10 @@ def test_a_service_logs_no_link_and_a_server_with_no_scheduler_is_healthy(remit)
     assert (answer.status_code, answer.json()) == (200, {"store": "ok", "scheduler": "off"})
 
 
-def test_the_journal_is_known_by_its_stream(tmp_path, monkeypatch):
-    with (tmp_path / "stream").open("w") as stream:
-        monkeypatch.setattr("sys.stdout", stream)
-        status = os.fstat(stream.fileno())
-        for inode, expected in ((status.st_ino, True), (status.st_ino + 1, False)):
-            monkeypatch.setenv("JOURNAL_STREAM", f"{status.st_dev}:{inode}")
-            assert is_journal(to_stderr=False) is expected
+@pytest.mark.parametrize(("options", "expected"), [((), "/sign-in?link="), (("--no-link",), "remit open")])
+def test_a_terminal_gets_a_link_unless_it_is_not_wanted(remit, options, expected):
+    controller, terminal = pty.openpty()
+    remit.start("serve", "--no-scheduler", "--port", 0, *options, stdout=terminal)
+    os.close(terminal)
+    with open(controller) as shown:
+        assert expected in shown.readline()

@@ -24,7 +24,7 @@ def test_a_task_from_an_empty_page_to_its_deletion(remit, page):
     with ModelServer(call("shell", command='echo 3 issues > "$REMIT_ARTIFACTS/count.txt"'), Hang()) as model:
         remit.configure(model.provider("scripted") + '[agent]\nmodel = "scripted:any"\n[api]\nport = 0')
         server = remit.serve()
-        link = re.search(r"http://\S+link=\S+", server.log.read_text())[0]
+        link = remit.json("open")["url"]
         port = re.search(r":(\d+)/", link)[1]
 
         page.goto(link)

@@ -46,6 +46,12 @@ RunId = Annotated[
     ),
 ]
 Port = Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="Listen here, and not on 7420.")]
+EvenWithoutSandbox = Annotated[
+    bool,
+    typer.Option(
+        "--even-without-sandbox", help="Take a shared store's runs though no sandbox works here. Confined ones fail."
+    ),
+]
 Revision = Annotated[int | None, typer.Option(metavar="N", help="Fail unless the task is at this revision.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, max=10**9, help="Show at most this many.")]
 Manifests = Annotated[

@@ -54,10 +54,8 @@ def _as_json(record: logging.LogRecord) -> Iterator[str]:
     return (f"{line}\n" for line in JsonFormatter().lines(record))
 
 
-def is_journal(*, to_stderr: bool) -> bool:
-    """Whether systemd keeps what is logged. The variable alone is no proof, as a desktop's terminals inherit it."""
-    status = os.fstat((sys.stderr if to_stderr else sys.stdout).fileno())
-    return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
+def is_at_a_terminal(*, to_stderr: bool) -> bool:
+    return (sys.stderr if to_stderr else sys.stdout).isatty()
 
 
 @contextmanager

@@ -10,12 +10,13 @@ import typer
 
 from remit.cli import run_log
 from remit.cli.exits import NOT_SUCCEEDED, status_of
-from remit.cli.server_log import is_journal, server_log
+from remit.cli.server_log import is_at_a_terminal, server_log
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.config import Config
 from remit.control import halt, keys, signing_in
 from remit.control.session import Session
+from remit.control.workers import require_sandbox
 from remit.home import Home
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, RemitError
@@ -31,20 +32,28 @@ log = logging.getLogger(__name__)
 
 
 def serve_until_stopped(
-    session: Session, port: int | None, as_json: bool, *, scheduling: bool = True, link: bool = True
+    session: Session,
+    port: int | None,
+    as_json: bool,
+    *,
+    scheduling: bool = True,
+    link: bool = True,
+    even_without_sandbox: bool = False,
 ) -> None:
     session.require(Scope.ADMIN)
     config, tally = session.config, Tally()
     workers, scheduling = config.scheduler.workers if scheduling else 0, scheduling and session.has_workers
     if not config.api.enabled and (port is not None or not scheduling):
         raise BadInput("The API is switched off in config.toml, so there is nothing to listen for.")
+    if scheduling and not even_without_sandbox:
+        require_sandbox(session, Role.SERVE)
     with server_log(to_stderr=as_json, structured=_is_structured(config)), ExitStack() as stack:
         door = doorway(session.home, config, port, scheduling=scheduling)
         url = stack.enter_context(door) if config.api.enabled else None
         place = f"{session.store.place if session.store.is_shared else session.home.root}{f' at {url}' if url else ''}"
         serving = event("serving", home=str(session.home.root), url=url, workers=workers)
         # A log that is kept or collected has other readers, and a link would sign any of them in.
-        if url and link and not _is_structured(config) and not is_journal(to_stderr=as_json):
+        if url and link and not _is_structured(config) and is_at_a_terminal(to_stderr=as_json):
             log.info("To see it in a browser, once: %s", signing_in.link(session, url=url))
         elif url and not _is_structured(config):
             log.info("To see it in a browser: remit open")
@@ -63,9 +72,13 @@ def serve_until_stopped(
         Terminal(as_json).document(vars(tally))
 
 
-def work_until_stopped(session: Session, labels: Sequence[str], workers: int | None, as_json: bool) -> None:
+def work_until_stopped(
+    session: Session, labels: Sequence[str], workers: int | None, as_json: bool, *, even_without_sandbox: bool
+) -> None:
     session.require(Scope.ADMIN)
     session.config = config = session.config.for_worker(labels, workers)
+    if not even_without_sandbox:
+        require_sandbox(session, Role.WORKER)
     places, held = config.scheduler.workers, config.scheduler.labels
     with_labels = f", with the labels {', '.join(held)}" if held else ""
     greeting = f"Working for {session.store.place}, {counted(places, 'run')} at a time{with_labels}. Ctrl-C stops."
@@ -77,9 +90,11 @@ def work_until_stopped(session: Session, labels: Sequence[str], workers: int | N
         Terminal(as_json).document(vars(tally))
 
 
-def sweep_once(session: Session, as_json: bool) -> None:
+def sweep_once(session: Session, as_json: bool, *, even_without_sandbox: bool) -> None:
     session.require(Scope.SWEEP)
     session.require_workers()
+    if not even_without_sandbox:
+        require_sandbox(session, Role.TICK)
     with server_log(to_stderr=as_json, structured=_is_structured(session.config)):
         tally = _work(session, Role.TICK, None)
         _log_counts("Swept", tally, session.config, as_json)

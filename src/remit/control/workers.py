@@ -8,11 +8,14 @@ from datetime import datetime, timedelta
 from remit import presence
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
+from remit.model.errors import Refused
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.wording import counted
 from remit.model.worker import Worker
 from remit.store import Transaction
+
+EVEN_WITHOUT_SANDBOX = "--even-without-sandbox"
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,22 @@ def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
         ],
         [Unserved(label, runs, why) for label, runs in queued if (why := lack_of_worker(tx, workers, label))],
     )
+
+
+def require_sandbox(session: Session, command: str) -> None:
+    """Of a node that is to take a shared store's runs. With none it would fail them faster than others take them."""
+    if not session.store.is_shared or not session.config.scheduler.workers:
+        return
+    from remit.sandbox.choose import choose_sandbox
+
+    try:
+        choose_sandbox(session.config.sandbox.use)
+    except Refused as error:
+        raise Refused(
+            f"No sandbox works on this node, so it would take confined runs from the others and fail them. "
+            f"{error.message} If no task is confined: remit {command} {EVEN_WITHOUT_SANDBOX}",
+            code=error.code,
+        ) from error
 
 
 def on_this_node(tx: Transaction) -> list[Worker]:

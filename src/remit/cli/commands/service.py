@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.options import Json, Yes
+from remit.cli.options import EvenWithoutSandbox, Json, Yes
 from remit.cli.terminal import Terminal
 from remit.control.service import files
 from remit.control.service import install as service
@@ -25,6 +25,7 @@ def install(
     labels: Annotated[
         list[str] | None, typer.Option("--label", metavar="LABEL", help="The worker's. Repeatable.")
     ] = None,
+    even_without_sandbox: EvenWithoutSandbox = False,
     only_print: Annotated[bool, typer.Option("--print", help="Print the file, and change nothing.")] = False,
     no_linger: Annotated[bool, typer.Option("--no-linger", help="Do not ask to run while logged out.")] = False,
     yes: Yes = False,
@@ -32,7 +33,7 @@ def install(
 ) -> None:
     """Start `remit serve` now, and keep it running: a systemd user unit, or a launchd agent."""
     out, home = Terminal(as_json), Home.locate()
-    arguments = files.arguments_for(worker, labels or ())
+    arguments = files.arguments_for(worker, labels or (), even_without_sandbox=even_without_sandbox)
     path, text = service.file_for(home, name, arguments)
     if only_print:
         return out.document({"file": str(path), "text": text}) if as_json else print(text, end="")

@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote
 from remit.config.providers import URL_VARIABLES
 from remit.control.database_url import FILE_VARIABLE, database_url
 from remit.control.service.manager import Manager
+from remit.control.workers import EVEN_WITHOUT_SANDBOX
 from remit.home import Home
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import MIB
@@ -44,14 +45,15 @@ def service_name(written: str | None) -> str:
     return f"remit-{name}" if name else "remit"
 
 
-def arguments_for(is_worker: bool, labels: Sequence[str]) -> tuple[str, ...]:
+def arguments_for(is_worker: bool, labels: Sequence[str], *, even_without_sandbox: bool = False) -> tuple[str, ...]:
     if labels and not is_worker:
         raise BadInput("--label goes with --worker. A server's are `labels`, under [scheduler] in config.toml.")
     try:
         parsed = dict.fromkeys(parse_label(each) for written in labels for each in written.split(","))
     except BadInput as error:
         raise BadInput(f"--label: {error.message}") from error
-    return ("worker", *(f"--label={each}" for each in parsed)) if is_worker else SERVE
+    arguments = ("worker", *(f"--label={each}" for each in parsed)) if is_worker else SERVE
+    return (*arguments, EVEN_WITHOUT_SANDBOX) if even_without_sandbox else arguments
 
 
 def text_for(manager: Manager, name: str, home: Home, arguments: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from remit.control.service.launchd import Launchd
 from remit.control.service.manager import Manager
 from remit.control.service.systemd import Systemd
 from remit.control.session import Session, needs
-from remit.control.workers import on_this_node
+from remit.control.workers import EVEN_WITHOUT_SANDBOX, on_this_node, require_sandbox
 from remit.home import Home
 from remit.model.actor import Scope
 from remit.model.errors import Refused
@@ -78,6 +78,8 @@ def install(
         session.config.for_worker((), None)
     elif not session.config.api.enabled:
         session.require_workers()
+    if EVEN_WITHOUT_SANDBOX not in arguments:
+        require_sandbox(session, f"service install{' --worker' if role is Role.WORKER else ''}")
     manager.require()
     ours = _require_ours(manager, home, path)
     if not (ours and manager.is_running(path)) and _is_up(session, role):
