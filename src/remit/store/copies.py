@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,26 @@ LOCK_WAIT_SECONDS = 30
 
 def read_only(path: Path) -> "closing[sqlite3.Connection]":
     """Even closing a writable connection can change the file."""
-    return closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=LOCK_WAIT_SECONDS))
+    return closing(connect_to_read(path))
+
+
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    """On a full disk too. There SQLite keeps the log's index in memory, and still takes its locks."""
+    connect, uri = partial(sqlite3.connect, uri=True, timeout=LOCK_WAIT_SECONDS), f"{path.as_uri()}?mode=ro"
+    connection = connect(uri)
+    try:
+        connection.execute("PRAGMA schema_version")  # the first read makes the index
+    except sqlite3.Error as error:
+        connection.close()
+        if not has_no_room_for_index(error):
+            raise
+        return connect(f"{uri}&readonly_shm=1")
+    return connection
+
+
+def has_no_room_for_index(error: BaseException | None) -> bool:
+    """Whoever is first to open the store makes a file beside it, even to read."""
+    return getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 def copy_store(path: Path, target: Path) -> None:
