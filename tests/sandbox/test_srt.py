@@ -1,15 +1,21 @@
 """Where srt differs from the other sandboxes. The rest of this folder runs on it too."""
 
+import errno
 import json
 import socket
+import threading
+from contextlib import ExitStack
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from remit.model.outcome import Reason
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 from remit.sandbox.reach import Reach
+from remit.sandbox.srt import wrapped
 from remit.sandbox.srt.runtime import PACKAGE, VERSION
+from remit.sandbox.witness import Witness
 from tests.sandbox.world import ROOT, python
 from tests.support.web import Website
 
@@ -109,3 +115,20 @@ def test_what_rests_on_seeing_each_call_is_refused(world, srt):
         check(tools=("shell",))
     with pytest.raises(SandboxUnavailable, match="cannot confine a coding agent"):
         check(coding=True, delete=True)
+
+
+def test_the_door_pauses_while_descriptors_have_run_out(world, monkeypatch):
+    class Starved(socket.socket):
+        def accept(self):
+            if not pauses:
+                raise OSError(errno.EMFILE, "Too many open files")
+            return super().accept()
+
+    pauses, used = [], threading.Event()
+    monkeypatch.setattr(wrapped, "time", SimpleNamespace(sleep=pauses.append))
+    with ExitStack() as cleanup:
+        door = wrapped.Door(Witness(Reach(world.confinement())), cleanup)
+        address = door.open(Starved(fileno=socket.create_server(("127.0.0.1", 0)).detach()), used.set)
+        cleanup.enter_context(socket.create_connection(address))
+        assert used.wait(30)
+    assert len(pauses) == 1
