@@ -4,6 +4,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -12,27 +14,47 @@ from benchmarks.homes import filled
 from benchmarks.measures import serving
 from benchmarks.rounds import in_turn, row, verdict
 from benchmarks.subjects import Job, Remit
+from remit.home import Home
+from remit.runfiles.ledger import Ledger
+from remit.runfiles.locks import folder_lock
 
-TASKS, RUNS, SETTLING_SECONDS, IDLE_SECONDS = 100_000, 1_000_000, 45, 120
+TASKS, RUNS, IDLE_SECONDS = 100_000, 1_000_000, 120
 LISTED = 10
 
 
 def idle() -> list[str]:
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:
-        remit = filled(Path(folder, "idle").resolve(), TASKS, RUNS, days=30).remit
-        with serving(remit) as server:
-            while "Serving" not in remit.log.read_text():
-                time.sleep(1)
-            time.sleep(SETTLING_SECONDS)
-            before = _cpu_seconds(server)
-            time.sleep(IDLE_SECONDS)
-            cpu = 100 * (_cpu_seconds(server) - before) / IDLE_SECONDS
-            memory = sum(each.memory_info().rss for each in _tree(server)) / 2**20
+        cpu, memory = _at_rest(filled(Path(folder, "idle").resolve(), TASKS, RUNS, days=30).remit)
     label = f"Idle with {TASKS:,} tasks and {RUNS:,} runs"
     return [
         f"| {label}, % of a core | {cpu:.2f} | | | Under 0.2: {verdict(cpu < 0.2)} |",
         f"| {label}, MiB | {memory:.0f} | | | Under 120: {verdict(memory < 120)} |",
     ]
+
+
+def _at_rest(remit: Remit) -> tuple[float, float]:
+    """Two quiet minutes, and retention's hourly review spread over its hour."""
+    home = Home(remit.database.parent)
+    with serving(remit) as server:
+        # The runs were put there behind its back, so it has first to measure them all.
+        _wait_for_retention(home, lambda ledger: ledger.measured >= RUNS)
+        time.sleep(5)
+        before = _cpu_seconds(server)
+        time.sleep(IDLE_SECONDS)
+        quiet = (_cpu_seconds(server) - before) / IDLE_SECONDS
+
+        before, began = _cpu_seconds(server), time.monotonic()
+        with folder_lock(home.root / "runs"):
+            replace(Ledger.read(home), reviewed=0.0).write(home)
+        _wait_for_retention(home, lambda ledger: ledger.reviewed)
+        review = _cpu_seconds(server) - before - quiet * (time.monotonic() - began)
+        print(f"Quiet: {100 * quiet:.3f}%. A review: {review:.2f} s.", file=sys.stderr)
+        return 100 * (quiet + review / 3600), sum(each.memory_info().rss for each in _tree(server)) / 2**20
+
+
+def _wait_for_retention(home: Home, is_done: Callable[[Ledger], object]) -> None:
+    while not ((ledger := Ledger.read(home)) and is_done(ledger) and not ledger.chores):
+        time.sleep(1)
 
 
 def commands() -> list[str]:
