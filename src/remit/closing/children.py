@@ -59,7 +59,7 @@ def _if_it_follows(
         is_passed_over = why_not_fired(child.definition.after, parent.status, output, search)
     except TooSlow:
         run = _called_for(tx, child, parent, None)
-        return run.finished(_TOO_SLOW, tx.now) if run and not run.outcome else run
+        return run.finished(_TOO_SLOW, tx.now, manifest=child.source) if run and not run.outcome else run
     return None if is_passed_over else _called_for(tx, child, parent, task.incident)
 
 

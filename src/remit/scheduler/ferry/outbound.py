@@ -14,7 +14,7 @@ from remit.model.outcome import Artifact, AttemptEnded, Outcome, Reason
 from remit.model.values import replace
 from remit.model.wording import counted
 from remit.repository.bundles import bundle_name, fetch_hint, make_bundle
-from remit.repository.git import Git, GitFailed
+from remit.repository.git import Git, GitFailed, as_sentence
 from remit.runfiles import shelves
 from remit.runfiles.notes import changes_in
 from remit.scheduler.ferry.cargo import Cargo, confirm
@@ -84,20 +84,16 @@ def _with_bundle(cargo: Cargo, outcome: Outcome) -> Outcome:
             file.seek(0)
             bundle = Artifact(bundle_name(run_id), size, hashlib.file_digest(file, "sha256").hexdigest())
     except (GitFailed, AttemptEnded, OSError) as error:
-        return _without_branch(outcome, error.quoted if isinstance(error, GitFailed) else f"{str(error).rstrip('.')}.")
+        return _without_branch(outcome, as_sentence(error))
     artifacts = (*(each for each in outcome.artifacts if each.name != bundle.name), bundle)
     return replace(outcome, artifacts=artifacts, work=replace(work, fetch=fetch_hint(run_id, work)))
 
 
 def _without_branch(outcome: Outcome, why: str) -> Outcome:
-    """A success whose work is lost is none."""
     if not (outcome.work and outcome.work.branch):
         return outcome
-    detail = f"Its branch could not be stored. {why}"
     outcome = replace(outcome, work=replace(outcome.work, branch=None, commit=None, fetch=None))
-    if outcome.reason:
-        return replace(outcome, warnings=(*outcome.warnings, detail))
-    return replace(outcome, reason=Reason.WORK_NOT_KEPT, detail=detail, nothing_to_report=False)
+    return outcome.without_work(f"Its branch could not be stored. {why}")
 
 
 def _store_bulk(store: Store, home: Home, cargo: Cargo, outcome: Outcome) -> None:
