@@ -15,6 +15,7 @@ from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
 from remit.model.secrets import Secret
 from remit.runfiles import signpost
+from remit.runfiles.durable import write_privately
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -65,7 +66,7 @@ def seal(home: Home, owner: str, name: str, value: str, *, existing: Secret | No
     """`existing` is any stored secret, which the key must fit. Call it in a write transaction: it may make the key."""
     check_key(home, existing)
     if not existing and (not os.path.exists(key_file(home)) or _cipher(home) is None):
-        signpost.write_privately(key_file(home), b64encode(os.urandom(_KEY_BYTES)).decode())
+        write_privately(key_file(home), b64encode(os.urandom(_KEY_BYTES)).decode())
     cipher, nonce = _require_cipher(home), os.urandom(_NONCE_BYTES)
     return b64encode(nonce + cipher.encrypt(nonce, value.encode(), _label(owner, name))).decode()
 

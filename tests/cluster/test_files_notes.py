@@ -6,7 +6,7 @@ from remit.model.ids import new_id
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.model.worker import Role
 from remit.runfiles.merging import merged
-from remit.runfiles.notes import FOLDER, Changes, Note, changes_in, lay_out
+from remit.runfiles.notes import FOLDER, Edits, Note, edits_in, lay_out
 from remit.scheduler.ferry import ferry
 from remit.scheduler.ferry.execute import FerryingExecutor
 from remit.store.notes import notes_of
@@ -85,19 +85,19 @@ def test_only_an_attempt_with_notes_waits_for_them(shared):
 
 def test_a_merge_leaves_a_tree_that_is_within_the_limits():
     link = Note(0o120000, 0, 4, "link")
-    assert merged({"a": link}, {}, Changes({"a/b": file()})) == {"a": FOLDER, "a/b": file()}
-    assert merged({"a": FOLDER, "a/b": file(), "ab": file()}, {}, Changes({"a": link})) == {"a": link, "ab": file()}
+    assert merged({"a": link}, {}, Edits({"a/b": file()})) == {"a": FOLDER, "a/b": file()}
+    assert merged({"a": FOLDER, "a/b": file(), "ab": file()}, {}, Edits({"a": link})) == {"a": link, "ab": file()}
     theirs = {"a": FOLDER, "a/new": file()}
-    assert merged(theirs, {"a": FOLDER}, Changes(gone=["a"])) == theirs
+    assert merged(theirs, {"a": FOLDER}, Edits(gone=["a"])) == theirs
     full = {str(number): file() for number in range(NOTES_FILES)}
-    assert merged(full, {}, Changes({"more": file(), "0": file(2)})) == full | {"0": file(2)}
-    assert merged({"a": file(NOTES_BYTES)}, {}, Changes({"b": file(), "a": file(5)})) == {"a": file(5), "b": file()}
+    assert merged(full, {}, Edits({"more": file(), "0": file(2)})) == full | {"0": file(2)}
+    assert merged({"a": file(NOTES_BYTES)}, {}, Edits({"b": file(), "a": file(5)})) == {"a": file(5), "b": file()}
 
 
 def test_a_folder_that_has_become_a_link_is_neither_read_nor_taken_for_empty(tmp_path):
     known = lay_out(folder := str(tmp_path / "notes"), [("a", file(), b"x")])
     os.mkfifo(f"{folder}/pipe")
-    assert not changes_in(folder, known, thorough=False)
+    assert not edits_in(folder, known, thorough=False)
     os.rename(folder, tmp_path / "elsewhere")
     os.symlink(tmp_path / "elsewhere", folder)
-    assert changes_in(folder, known, thorough=True) == Changes(unread={""})
+    assert edits_in(folder, known, thorough=True) == Edits(unread={""})

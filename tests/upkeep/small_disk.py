@@ -74,6 +74,19 @@ def main(root):
     with closing(sqlite3.connect(world.home.database)) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
+    # With nobody at the store, SQLite has no room even for the index that a reader needs.
+    world.store.backend.engine.dispose()
+    fill(filler, but=0)
+    before = world.home.database.read_bytes()
+    assert [task["name"] for task in remit.json("list")] == ["job"]
+    remit("backup", root / "last.tar.gz")
+    with world.store.read():
+        assert world.runs() == runs
+    assert refusal(lambda: world.approved("other")).code == "disk-full"
+    assert world.home.database.read_bytes() == before
+    filler.unlink()
+    world.approved("other")
+
     (old := small / "old").mkdir()
     with closing(sqlite3.connect(old / "remit.db")) as connection:
         connection.executescript(min(Path(__file__).parents[1].glob("store/formats/*.sql")).read_text())

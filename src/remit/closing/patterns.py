@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 
-from remit.model.chains import pattern
+from remit.model.patterns import pattern
 
 SECONDS = 2
 """For all the children of one run."""

@@ -12,7 +12,8 @@ from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
 from remit.runfiles import layout
-from remit.runfiles.locks import folder_lock, sync
+from remit.runfiles.durable import sync
+from remit.runfiles.locks import folder_lock
 from remit.runfiles.packing import Packed, pack
 from remit.store import StoreUnavailable
 

@@ -10,7 +10,7 @@ from remit.model.errors import Refused
 from remit.model.ids import new_id, short
 from remit.model.secrets import Secret
 from remit.runfiles import layout
-from remit.runfiles.signpost import write_privately
+from remit.runfiles.durable import write_privately
 from remit.store import Store, Transaction
 from remit.store.marks import Mark
 

@@ -16,7 +16,8 @@ from remit.model.ids import new_id, short
 from remit.model.records import Change
 from remit.presence import node_of
 from remit.runfiles import layout, shelves, signpost
-from remit.runfiles.locks import alone, sync
+from remit.runfiles.durable import sync
+from remit.runfiles.locks import alone
 from remit.store import Store
 from remit.store.condition import has_workers
 from remit.store.marks import Mark

@@ -15,8 +15,9 @@ from remit.model.errors import Refused
 from remit.model.ids import is_id, new_id, short
 from remit.model.records import Change, Halt
 from remit.runfiles import layout, shelves, signpost
+from remit.runfiles.durable import sync
 from remit.runfiles.ledger import Ledger
-from remit.runfiles.locks import alone, sync
+from remit.runfiles.locks import alone
 from remit.runfiles.swap import surprises, swap, take_back
 from remit.runfiles.unpacking import Unpacked, damaged, unpack
 from remit.store import Store, StoreDamaged, Transaction

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from remit.model.chains import pattern
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput
 from remit.model.hosts import parse_network
 from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
+from remit.model.patterns import pattern
 from remit.model.permissions import parse_tool
 from remit.model.repository import parse_branch
 from remit.model.secrets import check_secret_name

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from functools import lru_cache
-from typing import Any
 
 from remit.model.errors import BadInput
 from remit.model.limits import CHAIN_DEPTH, CHAIN_FAN_OUT
@@ -53,17 +51,3 @@ def why_not_fired(
     if after.matches and not search(after.matches, output().strip()):
         return f"its output did not match {after.matches}"
     return None
-
-
-@lru_cache(maxsize=128)
-def pattern(text: str) -> Any:
-    """RE2, whose time is linear in the output."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(text, options)
-    except re2.error as error:
-        why = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
-        raise BadInput(f"this is not a pattern ({why[:200]}). It is RE2: no lookarounds or backreferences.") from error

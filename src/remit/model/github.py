@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from remit.model.errors import BadInput
+from remit.model.patterns import pattern
 from remit.model.spelling import did_you_mean
 
 PULL_EVENTS = ("pull_request.opened", "pull_request.labeled", "pull_request.updated")
@@ -120,8 +121,6 @@ def _any_among(wanted: tuple[str, ...], *names: str) -> bool:
 
 
 def _matches(glob: str, branch: str) -> bool:
-    from remit.model.chains import pattern
-
     wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
     parts = re.split(r"(\*\*/|\*\*|\*)", glob)
     return bool(pattern("".join(wild.get(part) or re.escape(part) for part in parts)).fullmatch(branch))

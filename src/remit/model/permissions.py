@@ -11,6 +11,7 @@ from remit.model.hosts import ANY
 from remit.model.limits import GIB
 from remit.model.sizes import format_size, parse_size
 from remit.model.spelling import did_you_mean
+from remit.model.values import assembled
 
 AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "shell", "fetch", "ask")
 """The tools that `permissions.tools` can narrow. `finish` is always there."""
@@ -93,16 +94,8 @@ class Permissions:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(
-            read=tuple(data.get("read", ())),
-            write=tuple(data.get("write", ())),
-            network=(ANY,) if data.get("network") == ANY else tuple(data.get("network", ())),
-            tools=tuple(data["tools"]) if "tools" in data else None,
-            unconfined=data["unconfined"],
-            secrets=tuple(data["secrets"]),
-            delete=data.get("delete", False),
-            pull_request=data.get("pull_request", False),
-        )
+        fields = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
+        return assembled(cls, fields | {"network": (ANY,)} if data.get("network") == ANY else fields)
 
 
 @dataclass(frozen=True)
@@ -119,8 +112,8 @@ class Limits:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        memory, temp = (None if data[key] == "none" else parse_size(data[key]) for key in ("memory", "temp"))
-        return cls(memory, None if data["processes"] == "none" else data["processes"], temp)
+        limits = {key: each if key == "processes" else parse_size(each) for key, each in data.items() if each != "none"}
+        return assembled(cls, limits)
 
 
 CONFINED_LIMITS = Limits(memory=8 * GIB, processes=4096, temp=16 * GIB)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from remit.model.errors import Refused
-from remit.runfiles.locks import sync
+from remit.runfiles.durable import sync
 
 
 def write_event(path: str, body: bytes) -> None:

@@ -46,14 +46,6 @@ def alone(home: Home) -> Iterator[None]:
         os.close(descriptor)
 
 
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _open_lock(home: Home) -> int:
     try:
         return os.open(home.root / "store.lock", os.O_RDONLY | os.O_CREAT, 0o600)

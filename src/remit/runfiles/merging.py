@@ -4,10 +4,10 @@ import stat
 from collections.abc import Iterable, Mapping
 
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
-from remit.runfiles.notes import FOLDER, Changes, Note, above
+from remit.runfiles.notes import FOLDER, Edits, Note, above
 
 
-def merged(stored: Mapping[str, Note], known: Mapping[str, Note], changes: Changes) -> dict[str, Note]:
+def merged(stored: Mapping[str, Note], known: Mapping[str, Note], changes: Edits) -> dict[str, Note]:
     """What is to be stored. The later of two writes to a file wins, and a write wins over a removal.
 
     It stays within the limits, or every later run would fail before it could remove anything. What grows least is

@@ -31,7 +31,7 @@ FOLDER = Note(stat.S_IFDIR)
 
 
 @dataclass
-class Changes:
+class Edits:
     """Since the copy was last known. All is by path within the folder."""
 
     written: dict[str, Note] = field(default_factory=dict)
@@ -65,10 +65,10 @@ def lay_out(folder: str, notes: Iterable[tuple[str, Note, bytes]]) -> dict[str, 
     return known
 
 
-def changes_in(folder: str, known: Mapping[str, Note], *, thorough: bool) -> Changes:
+def edits_in(folder: str, known: Mapping[str, Note], *, thorough: bool) -> Edits:
     """Unless it is `thorough`, a file with the same size, mode and time is not read."""
     root = os.path.join(os.path.realpath(os.path.dirname(folder)), os.path.basename(folder))
-    changes, room = Changes(), _MOST_BYTES
+    changes, room = Edits(), _MOST_BYTES
     found = dict(islice(_walk(root, changes.unread), _MOST_ENTRIES))
     if len(found) == _MOST_ENTRIES:
         changes.unread.add("")

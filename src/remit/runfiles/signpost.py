@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from remit.home import Home
-from remit.model.errors import Refused
-from remit.model.ids import new_id
-from remit.runfiles.locks import sync
+from remit.runfiles.durable import write_privately
 
 
 class Signpost(NamedTuple):
@@ -33,18 +31,3 @@ def read(home: Home) -> Signpost | None:
 
 def write(home: Home, signpost: Signpost) -> None:
     write_privately(path_of(home), json.dumps(signpost._asdict()))
-
-
-def write_privately(path: Path, line: str) -> None:
-    """Whole or not at all, and for this account's eyes alone."""
-    draft = path.with_name(f".{path.name}.{new_id()}")
-    try:
-        with open(draft, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            print(line, file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(path)
-        sync(path.parent)
-    except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
-        raise Refused(f"{path} cannot be written: {error.strerror}.", code="store-unavailable") from error

@@ -13,7 +13,8 @@ from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import is_id, new_id
 from remit.runfiles import layout
-from remit.runfiles.locks import folder_lock, sync
+from remit.runfiles.durable import sync
+from remit.runfiles.locks import folder_lock
 from remit.runfiles.shelves import SHELVES, names_in
 
 PLAN = "restoring.json"

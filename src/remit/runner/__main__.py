@@ -18,9 +18,10 @@ from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 from remit.sandbox.tree import become_subreaper
 
 
-def main(descriptor: int, sandbox: str) -> None:
+def main(inherited: int, sandbox: str) -> None:
     become_subreaper()
-    os.set_inheritable(descriptor, False)
+    descriptor = os.dup(inherited)  # low enough for `select`, and closed to commands
+    os.close(inherited)
     # A service manager signals every process at once. The worker decides what that means for a run.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)

@@ -158,10 +158,14 @@ def _ignored_signals() -> list[int]:
     return [int(number) for number in signal.valid_signals() if signal.getsignal(number) is signal.SIG_IGN]
 
 
+def no_process(error: OSError) -> AttemptEnded:
+    return AttemptEnded(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
+
+
 def _not_started(error: OSError, launch: Launch) -> Exception:
     if error.filename == launch.cwd:
         detail = f"The workspace {launch.cwd} cannot be entered: {error.strerror}."
         return AttemptEnded(Reason.WORKSPACE_UNREACHABLE, detail)
     if error.filename == launch.program and error.errno and error.errno not in (errno.EAGAIN, errno.ENOMEM):
         return NotRunnable(error.errno)
-    return AttemptEnded(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
+    return no_process(error)

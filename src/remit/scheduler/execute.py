@@ -12,6 +12,7 @@ from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt, Run
 from remit.runner.job import Job, Question
+from remit.sandbox.child import no_process
 from remit.scheduler.provide import provided
 from remit.scheduler.remains import cut_off_unless_settled
 from remit.scheduler.runners import Runner
@@ -39,7 +40,7 @@ def _time_to_confirm(request: Request) -> float:
 
 
 def _not_started(error: OSError) -> Outcome:
-    return Outcome(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
+    return Outcome((ended := no_process(error)).reason, ended.detail)
 
 
 class Executor:

@@ -90,7 +90,9 @@ def _next_step(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
     # A precheck often notes what it has seen. Finding nothing the second time does not make the failure go away.
     if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason is not Reason.PRECHECK_FAILED:
         outcome = replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
-    return run.finished(with_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent)
+    return run.finished(
+        with_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent, manifest=task.source
+    )
 
 
 def _meter(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:

@@ -11,7 +11,7 @@ from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.records import Halt
 from remit.runfiles import layout
-from remit.runfiles.locks import sync
+from remit.runfiles.durable import sync
 from remit.runfiles.room import amount, room_in
 
 COPIES_KEPT = 3

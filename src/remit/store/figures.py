@@ -17,11 +17,10 @@ from remit.store.columns import AsJson
 from remit.store.repository import Repository, in_a_day_of, unindexed
 from remit.store.runs import IS_LIVE
 from remit.store.schema import changes, deliveries, revisions, runs, starts, tasks
-from remit.store.tasks import TASKS, task_from
+from remit.store.tasks import CURRENT, TASKS, task_from
 
 _RECENT = 1_000
 _KEYS = AsJson(revisions.c.definition)
-_CURRENT = tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision))
 _MAY_RUN = tasks.c.state.not_in([State.DELETED, State.COMPLETED])
 _ENDS = select(runs.c.owner, runs.c.status, func.count()).where(runs.c.finished_at.is_not(None))
 # The first key keeps the indexes by owner and status out of the plan, which would pass over every run.
@@ -132,7 +131,7 @@ class Figures(Repository):
     def agent_uses(self) -> list[AgentUse]:
         """Not of OpenClaw, which reaches its models by itself."""
         keys = (tasks.c.owner, _KEYS["agent"].as_string().label("agent"), _KEYS["model"].as_string().label("model"))
-        wanted = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(_CURRENT)
+        wanted = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(CURRENT)
         wanted = wanted.where(_MAY_RUN, keys[1] != OPENCLAW)
         return [AgentUse(*row) for row in self._rows(wanted.group_by(*keys).order_by(*keys))]
 
@@ -142,7 +141,7 @@ class Figures(Repository):
         return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.owner, tasks.c.name))]
 
     def channels_in_use(self) -> Collection[str]:
-        lists = select(_KEYS["notify", "to"].as_string()).select_from(_CURRENT).where(_MAY_RUN).distinct()
+        lists = select(_KEYS["notify", "to"].as_string()).select_from(CURRENT).where(_MAY_RUN).distinct()
         return {name for row in self._rows(lists) for name in json.loads(row[0] or "[]")}
 
     def _value(self, statement: Executable) -> Any:

@@ -12,9 +12,8 @@ from remit.model.records import WAIT_FOR_A_PERSON
 from remit.model.run import Trigger
 from remit.model.task import State
 from remit.store.repository import Repository, unindexed
+from remit.store.runs import WORKED
 from remit.store.schema import deliveries, metadata, notices, runs, tasks, workers
-
-_WORKED = (Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
 
 
 class Entry(NamedTuple):
@@ -106,8 +105,8 @@ def _is_needed() -> ColumnElement[bool]:
     is_cancelled = runs.c.status == Status.CANCELLED
     is_last_to_work = (
         (runs.c.attempts > 0)
-        & (runs.c.status.in_(_WORKED) | is_cancelled)
-        & ~later.where(other.c.status.in_(_WORKED), other.c.attempts > 0)
+        & (runs.c.status.in_(WORKED) | is_cancelled)
+        & ~later.where(other.c.status.in_(WORKED), other.c.attempts > 0)
         & ~(is_cancelled & later.where(other.c.status == Status.CANCELLED, other.c.attempts > 0))
     )
     is_pending = unindexed(deliveries.c.status) == DeliveryStatus.PENDING

@@ -17,7 +17,7 @@ from remit.presence import node_of
 from remit.repository.bundles import bundle_name, make_bundle
 from remit.repository.git import Git, GitFailed
 from remit.runfiles import layout, shelves
-from remit.runfiles.notes import changes_in
+from remit.runfiles.notes import edits_in
 from remit.runfiles.transcript import whole_length
 from remit.store.database import Store
 from remit.store.files import File, Kind, only_id, undo_id
@@ -43,7 +43,7 @@ def copy_all(store: Store, home: Home, on_progress: Callable[[int, int], None]) 
         upload.flush()
         on_progress(done := done + len(run_ids), total)
     for task_id in task_ids:
-        changes = changes_in(home.notes(task_id), {}, thorough=True)
+        changes = edits_in(home.notes(task_id), {}, thorough=True)
         with store.beside() as tx:
             tx.files.discard([task_id])
             merge_notes(tx, task_id, {}, changes)
@@ -150,7 +150,7 @@ def _compare_notes(store: Store, folder: str, task_id: str) -> Iterator[str]:
             name: note._replace(digest=note.digest and hashlib.sha256(content).hexdigest())
             for name, note, content in notes_of(tx, task_id)
         }
-    changes = changes_in(folder, stored, thorough=True)
+    changes = edits_in(folder, stored, thorough=True)
     limits = f"Notes {NOTES_RULE}."
     for name in sorted({*changes.written, *changes.gone, *changes.unread}):
         path = os.fsencode(os.path.join(folder, name)).decode(errors="backslashreplace")

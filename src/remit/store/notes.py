@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 from remit.model.ids import new_id
 from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
 from remit.runfiles.merging import merged
-from remit.runfiles.notes import Changes, Note
+from remit.runfiles.notes import Edits, Note
 from remit.store.files import File, Kind, cut
 from remit.store.streams import Filing
 
@@ -20,7 +20,7 @@ def notes_of(tx: Filing, task_id: str) -> list[tuple[str, Note, bytes]]:
     return [(name, _note(file), contents[file.id]) for name, file in sorted(found.items())]
 
 
-def merge_notes(tx: Filing, task_id: str, known: Mapping[str, Note], changes: Changes) -> dict[str, Note]:
+def merge_notes(tx: Filing, task_id: str, known: Mapping[str, Note], changes: Edits) -> dict[str, Note]:
     """Gives those of the written that there was room for."""
     tx.files.hold_notes(task_id)
     found = _listed(tx, task_id)

@@ -30,6 +30,7 @@ RUN_COLUMNS = (
     tasks.c.name,
     *runs.c["outcome", "story", "cancel_reason", "cancelled_by", "cancelled_at"],
 )
+WORKED = (Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
 IS_LIVE = runs.c.status.in_([literal_column(f"'{status}'") for status in RUN_MOVES])
 RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
@@ -118,8 +119,7 @@ class Runs(Repository):
 
     def last_worked(self, task_id: str, limit: int) -> list[Run]:
         """Its latest runs that got as far as the work, and ended."""
-        ended = [Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS]
-        wanted = RUNS.where(runs.c.task_id == task_id, unindexed(runs.c.status).in_(ended), runs.c.attempts > 0)
+        wanted = RUNS.where(runs.c.task_id == task_id, unindexed(runs.c.status).in_(WORKED), runs.c.attempts > 0)
         return self._runs(wanted.order_by(_NEWEST).limit(limit))
 
     def latest_slot(self, task_id: str, until: datetime) -> datetime | None:

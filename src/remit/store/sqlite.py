@@ -7,13 +7,20 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
+from sqlalchemy.exc import DBAPIError
 
 from remit.model.limits import KIB, MIB
 from remit.model.people import Person
 from remit.runfiles.locks import folder_lock
 from remit.store.backend import Mode
-from remit.store.copies import LOCK_WAIT_SECONDS, keep_before_migration, read_only
+from remit.store.copies import (
+    LOCK_WAIT_SECONDS,
+    connect_to_read,
+    has_no_room_for_index,
+    keep_before_migration,
+    read_only,
+)
 from remit.store.errors import StoreDamaged, too_new, translated
 from remit.store.people import Owners
 from remit.store.schema import VERSION
@@ -33,13 +40,24 @@ class Sqlite:
 
     @contextmanager
     def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
-        with translated(self._path), self.engine.begin() as connection:
+        with translated(self._path), self._connect(mode) as connection, connection.begin():
             connection.connection.cursor().execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
             # Read after the wait for the lock, so that time never runs backwards from one writer to the next.
             yield connection, self.clock()
 
     def clock(self) -> datetime:
         return datetime.now(UTC)
+
+    def _connect(self, mode: Mode) -> Connection:
+        try:
+            return self.engine.connect()
+        except DBAPIError as error:
+            if mode != "read" or not has_no_room_for_index(error.orig):
+                raise
+        # For one transaction, as no connection of this process can write while it lasts, nor one opened meanwhile.
+        engine = create_engine("sqlite://", creator=lambda: connect_to_read(self._path), poolclass=NullPool)
+        event.listen(engine, "close", lambda *_: self.engine.dispose())
+        return engine.connect()
 
 
 def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:

@@ -19,7 +19,7 @@ from remit.home import Home
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import MIB
 from remit.model.worker import parse_label
-from remit.runfiles.signpost import write_privately
+from remit.runfiles.durable import write_privately
 
 SERVE = ("serve", "--no-link")
 _CARRIED = ("LANG", "TZ", "REMIT_SANDBOX", "SSL_CERT_FILE", "SSL_CERT_DIR", "PYTHONUSERBASE")

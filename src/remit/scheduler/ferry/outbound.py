@@ -16,7 +16,7 @@ from remit.model.wording import counted
 from remit.repository.bundles import bundle_name, fetch_hint, make_bundle
 from remit.repository.git import Git, GitFailed, as_sentence
 from remit.runfiles import shelves
-from remit.runfiles.notes import changes_in
+from remit.runfiles.notes import edits_in
 from remit.scheduler.ferry.cargo import Cargo, confirm
 from remit.scheduler.ferry.patience import GivenUp, Patience
 from remit.store import Store, StoreUnavailable
@@ -49,7 +49,7 @@ def store_notes(store: Store, cargo: Cargo, *, is_last: bool) -> None:
     with cargo.notes_lock:
         if cargo.outcome and not is_last:
             return  # its folder may be gone by now
-        changes, taken = changes_in(cargo.berth.notes(), cargo.notes, thorough=is_last), {}
+        changes, taken = edits_in(cargo.berth.notes(), cargo.notes, thorough=is_last), {}
         if changes:
             with store.beside() as tx:
                 taken = merge_notes(tx, cargo.request.task_id, cargo.notes, changes)
