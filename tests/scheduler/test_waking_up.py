@@ -39,10 +39,10 @@ def test_it_does_not_clear_up_after_an_attempt_that_is_settled_since_a_retry_may
     run = world.fire()
     world.tick()
 
-    remains.cut_off(world.store, world.home, *attempts, Reason.WORKER_LOST)
+    remains.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
     with world.store.write() as tx:
         settle(tx, {attempts[0]: Outcome(Reason.WORKER_LOST)})
-    remains.cut_off(world.store, world.home, *attempts, Reason.WORKER_LOST)
+    remains.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
 
     assert ended == [f"REMIT_RUN_ID={run.id}"]
 
