@@ -8,15 +8,17 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.measures import BURST_TASKS, load_burst, serving, wait_for_runs
+from benchmarks.measures import load_burst, serving, wait_for_runs
 from benchmarks.subjects import Remit
 
+RUNS = {None: 5_000, "bubblewrap": 1_000, "landlock": 1_000}
+"""Enough that the 10 ms in which the kernel reports a process's time does not show."""
 _PARTS = ("the server", "its runners", "the commands and their sandbox", "idle, or the kernel's own")
 
 
 def rows() -> list[str]:
     table = []
-    for sandbox in (None, "bubblewrap", "landlock"):
+    for sandbox in RUNS:
         medians = map(statistics.median, zip(*(_shares(sandbox) for _ in range(3)), strict=True))
         said = ", ".join(f"{part} {share:.2f}" for part, share in zip(_PARTS, medians, strict=True))
         table.append(f"| Processor time of a run, {sandbox or 'unconfined'}, ms | {said} | | | |")
@@ -25,14 +27,14 @@ def rows() -> list[str]:
 
 def _shares(sandbox: str | None) -> list[float]:
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:
-        slot = load_burst(remit := Remit(Path(folder).resolve(), sandbox), BURST_TASKS)
+        slot = load_burst(remit := Remit(Path(folder).resolve(), sandbox), RUNS[sandbox])
         with serving(remit) as server:
             time.sleep(slot - time.time() - 0.1)
             before = _seconds_used(server)
-            wait_for_runs(remit, BURST_TASKS)
+            wait_for_runs(remit, RUNS[sandbox])
             used = [after - earlier for after, earlier in zip(_seconds_used(server), before, strict=True)]
         whole = os.cpu_count() * (max(record.finished_at for record in remit.records()) - slot)
-    return [1000 * seconds / BURST_TASKS for seconds in (*used, whole - sum(used))]
+    return [1000 * seconds / RUNS[sandbox] for seconds in (*used, whole - sum(used))]
 
 
 def _seconds_used(server: psutil.Process) -> tuple[float, float, float]:

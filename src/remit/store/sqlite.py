@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from remit.model.limits import KIB, MIB
+from remit.model.limits import MIB
 from remit.model.people import Person
 from remit.runfiles.locks import folder_lock
 from remit.store.backend import Mode
@@ -25,7 +25,8 @@ from remit.store.errors import StoreDamaged, too_new, translated
 from remit.store.people import Owners
 from remit.store.schema import VERSION
 
-_CACHE_BYTES = 16 * MIB
+_CHECKPOINT_PAGES = 3_000
+"""Three times the usual. Each checkpoint stalls a burst, and in a large store it has more pages to sync."""
 _LOG_BYTES = 16 * MIB
 """What the log is cut back to, after a long read such as a backup has let it grow."""
 ALWAYS_CHECKED_BYTES = 16 * MIB
@@ -83,7 +84,7 @@ def _engine(path: Path) -> Engine:
             "journal_mode = WAL",
             "synchronous = FULL",
             "foreign_keys = ON",
-            f"cache_size = -{_CACHE_BYTES // KIB}",
+            f"wal_autocheckpoint = {_CHECKPOINT_PAGES}",
             f"journal_size_limit = {_LOG_BYTES}",
         ):
             connection.execute(f"PRAGMA {pragma}")
