@@ -17,7 +17,6 @@ from typing import Any
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _IN_A_MANIFEST = 25_000
-_DBOS_HISTORY = "(SELECT updated_at / 1e3 AS finished_at, '' AS output FROM workflow_status WHERE status = 'SUCCESS')"
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ class Peer:
     def __init__(self, folder: Path, name: str) -> None:
         self.name, self._database = name, folder / "jobs.db"
         self._command = [sys.executable, "-m", f"benchmarks.peers.with_{name.lower()}", str(self._database)]
-        self._history = _DBOS_HISTORY if name == "DBOS" else "history"
+        self._history = "workflow_status WHERE status = 'SUCCESS'" if name == "DBOS" else "history"
 
     def load(self, jobs: list[Job]) -> None:
         subprocess.run([*self._command, "load"], input=json.dumps([vars(job) for job in jobs]), text=True, check=True)
@@ -129,8 +128,10 @@ class Peer:
         return _count(self._database, self._history)
 
     def records(self) -> list[Record]:
+        if self.name == "DBOS":
+            return [Record(float(end), "") for end in Path(f"{self._database}.ends").read_text().split()]
         with closing(sqlite3.connect(self._database)) as connection:
-            return [Record(*row) for row in connection.execute(f"SELECT finished_at, output FROM {self._history}")]
+            return [Record(*row) for row in connection.execute("SELECT finished_at, output FROM history")]
 
 
 def _schedule(job: Job) -> str:
