@@ -137,6 +137,7 @@ def test_a_node_with_no_sandbox_takes_no_runs_unless_that_is_meant(shared, tmp_p
         error = bare.json(command, env=lacking, expect=3)["error"]
         assert error["code"] == "sandbox-unavailable"
         assert error["message"].endswith(f"remit {command} --even-without-sandbox")
+    assert bare.json("serve", "--no-scheduler", env=lacking, expect=3)["error"]["code"] == "sandbox-unavailable"
     assert shared.outcomes() == ["queued"]
     bare("tick", "--even-without-sandbox", env=lacking)
     assert shared.outcomes() == ["sandbox-unavailable"]

@@ -20,6 +20,13 @@ def test_a_backup_that_is_thrown_away_is_told_once_and_repaired(confined):
     assert (world.run()["refusals"], (backups / "x").read_text()) == ([], "kept\n")
 
 
+def test_a_write_to_a_folder_that_only_the_real_home_has_is_explained(world):
+    (old := world.root / "user/old").mkdir(parents=True)
+    receipt = world.ran(shell="date > ~/old/today")
+    assert receipt["status"] == "failed"
+    assert any(f"which lacks {old}. To write to yours" in warning for warning in receipt["warnings"])
+
+
 def test_losses_beside_a_link_or_in_its_place_are_found(world):
     (user := world.root / "user").joinpath("code/shop").mkdir(parents=True)
     (user / "list.txt").touch()

@@ -45,7 +45,7 @@ def serve_until_stopped(
     workers, scheduling = config.scheduler.workers if scheduling else 0, scheduling and session.has_workers
     if not config.api.enabled and (port is not None or not scheduling):
         raise BadInput("The API is switched off in config.toml, so there is nothing to listen for.")
-    if scheduling and not even_without_sandbox:
+    if not even_without_sandbox:  # with no scheduler too, as its sweeps take runs
         require_sandbox(session, Role.SERVE)
     with server_log(to_stderr=as_json, structured=_is_structured(config)), ExitStack() as stack:
         door = doorway(session.home, config, port, scheduling=scheduling)

@@ -7,6 +7,7 @@ import sys
 import threading
 
 from remit.control.session import Session, needs
+from remit.control.workers import EVEN_WITHOUT_SANDBOX
 from remit.model.actor import Scope
 from remit.model.errors import Refused, TooMany
 
@@ -37,7 +38,7 @@ def _tick(session: Session) -> bytes:
     variables = {name: value for name, value in os.environ.items() if name != "REMIT_TOKEN"}
     try:
         return subprocess.run(
-            [sys.executable, "-P", "-m", "remit", "tick", "--json"],
+            [sys.executable, "-P", "-m", "remit", "tick", "--json", EVEN_WITHOUT_SANDBOX],  # `serve` has seen to that
             env=variables | {"REMIT_HOME": str(session.home.root)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -33,6 +33,8 @@ def with_hints(failure: Outcome, output: str, witness: Witness, private_home: st
     notes = _unseen_links(named, reach) if failure.sandbox in ("bubblewrap", "srt") else []
     if failure.sandbox == "landlock" and witness.wanted_shared_memory:
         notes.append(_NO_SHARED_MEMORY)
+    if private_home in output:
+        notes += _folders_left_at_home(named, reach)
     return replace(
         failure, refusals=refusals, unreadable=_unreadable(reads, reach), warnings=(*failure.warnings, *notes)
     )
@@ -53,6 +55,17 @@ def _unreadable(paths: list[str], reach: Reach) -> tuple[str, ...]:
     narrow = [path for path in paths if path.count("/") > 1 and not any(within(home, path) for home in reach.homes)]
     closed = [path for path in narrow if os.path.exists(path) and not reach.may_read(path)]
     return outermost(filter(None, (reach.allowance(path, write=False) for path in closed)))[:_MOST]
+
+
+def _folders_left_at_home(paths: set[str], reach: Reach) -> list[str]:
+    """A new file under `~` fails with no refusal, if its folder is only in the real home."""
+    home = reach.confinement.authority.user_home
+    folders = {os.path.dirname(path) for path in paths if not os.path.exists(path)} - {home}
+    closed = (each for each in folders if within(each, home) and os.path.isdir(each) and not reach.may_read(each))
+    return [
+        f"In a run, ~ is a private home, which lacks {folder}. To write to yours, add it to `permissions.write`."
+        for folder in sorted(each for each in closed if reach.allowance(each, write=True))[:_MOST]
+    ]
 
 
 def _unseen_links(paths: set[str], reach: Reach) -> list[str]:
