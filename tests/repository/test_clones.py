@@ -186,6 +186,13 @@ def test_what_verify_writes_is_no_part_of_the_work_and_can_still_be_an_artifact(
     assert [each["name"] for each in run["artifacts"]] == ["changes.patch", "coverage.txt"]
 
 
+def test_taking_the_work_before_verify_uses_none_of_the_runs_room(world, shop):
+    run = world.ran(
+        repository=str(shop), shell="head -c 3000000 /dev/urandom > big", verify="true", limits={"temp": "5MiB"}
+    )
+    assert (run["status"], [each["path"] for each in run["changes"]]) == ("succeeded", ["big"])
+
+
 def test_what_the_base_holds_is_not_packed(world, shop):
     base = sh(shop, "head -c 99999 /dev/urandom > big; git add big; git commit -qm Big; touch new; git rev-parse @")
     command = ["sh", "-ec", _GATHER, "sh", shop, base]

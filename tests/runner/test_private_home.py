@@ -54,3 +54,8 @@ def test_git_has_an_identity_that_any_other_overrides(confined):
     settings.write_text("[user]\nname = Owner\nemail = owner@example.com\n")
     receipt = confined.ran(shell=commit, permissions={"write": ["."], "read": ["~/.config/git"]})
     assert receipt["summary"] == "Owner <owner@example.com>"
+    (confined.root / "user/.gitconfig").symlink_to(settings.rename(confined.root / "user/dotfile"))
+    receipt = confined.ran(shell=commit, permissions={"write": ["."], "read": ["~/.gitconfig"]})
+    assert receipt["summary"] == "Owner <owner@example.com>"
+    receipt = confined.ran(shell=commit, env={"EMAIL": "ops@example.com"}, permissions={"write": ["."]})
+    assert receipt["summary"] == "Remit <ops@example.com>"

@@ -21,5 +21,7 @@ def test_so_does_a_descriptor(world, supervised):
 
 
 def test_a_folder_that_the_run_cannot_see_has_no_figures(world, bubblewrap):
+    (world.root / "outside/top").symlink_to("/")
+    assert world.run(bubblewrap, "stat -f $W/outside/top || stat -f /nowhere/..").code == 1
     result = world.run(bubblewrap, "df $W/outside")
     assert (result.code, "No such file" in result.output) == (1, True)

@@ -195,6 +195,14 @@ def test_nobody_is_asked_to_allow_a_run_that_is_past_the_cap(world):
     assert (world.outcomes(), world.notices()) == (["succeeded", "daily-cap"], ["failure"])
 
 
+def test_but_a_live_run_that_may_find_nothing_does_not_use_the_cap_up(world):
+    world.approved(daily_cap=1, approval="required", overlap="queue")
+    decide.allow(world.session, *fire(world, "job"))
+    start(world)
+    fire(world, "job")
+    assert world.outcomes() == ["running", "waiting"]
+
+
 def test_a_halt_that_costs_a_one_shot_its_slot_is_told(world):
     world.enable_all(once={"schedule": "once at 2030-01-07 08:01"}, often={"schedule": "every 1m"})
     halt.halt(world.session)

@@ -29,7 +29,8 @@ def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> li
         live = tx.runs.live_of(run.task_id) if run.task_id in occupied else []
         ahead = sum(_is_ahead(other, run, tx.now) for other in live)
         task = tasks[run.task_id]
-        passed.append(at_firing(run, task, tx.now, live=len(live), ahead=ahead, halted=halted, used=_used(tx, task)))
+        used = Load() if live else _used(tx, task)  # a live run may yet give back what it has reserved
+        passed.append(at_firing(run, task, tx.now, live=len(live), ahead=ahead, halted=halted, used=used))
     return passed
 
 

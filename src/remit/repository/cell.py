@@ -10,6 +10,7 @@ from remit.model.permissions import Limits, Permissions
 from remit.model.request import Authority
 from remit.repository.git import NO_SETTINGS, PLAIN, Check, GitFailed
 from remit.runfiles.folders import folder_at, open_in
+from remit.runfiles.scratch import remove_tree
 from remit.sandbox.gauge import Gauge
 from remit.sandbox.port import Sandbox
 from remit.sandbox.process import Command, run_process
@@ -52,10 +53,12 @@ class Cell:
             gauge.check()
 
         ended = run_process(command, sink, watch, sandbox=self.sandbox, witness=witness, meanwhile=meanwhile)
+        said = _said_in(folder)
+        remove_tree(folder)  # or it would count towards the run's temporary files
         check()
         if ended.code != 0:
-            raise GitFailed(_said_in(folder), ended.code)
-        return _said_in(folder)
+            raise GitFailed(said, ended.code)
+        return said
 
 
 def _said_in(path: str) -> str:

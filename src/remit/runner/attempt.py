@@ -64,7 +64,8 @@ def _work_between_checks(request: Request, site: LocalSite) -> Outcome:
     if outcome.reason or not definition.verify:
         return outcome
     if site.cloning:
-        site.cloning.gather()  # now, as the caches and reports that a check writes are no part of the work
+        with site.watch.stopped_clock():
+            site.cloning.gather()  # now, as the caches and reports that a check writes are no part of the work
     return verify(definition.verify, outcome, request, site)
 
 

@@ -14,9 +14,6 @@ _OF_TOOLS = frozenset(
     ("go", "Library", "snap", "node_modules", "perl5", "R", "nltk_data", "scikit_learn_data", "tensorflow_datasets")
 )
 """Caches that are not hidden."""
-_GIT_SETTINGS = (".gitconfig", ".config/git/config")
-# The system's settings are read once more, so that an identity there comes first too.
-_GIT_IDENTITY = b"[user]\n\tname = Remit\n\temail = remit@localhost\n[include]\n\tpath = /etc/gitconfig\n"
 
 
 class PrivateHome:
@@ -37,11 +34,15 @@ class PrivateHome:
             os.symlink(path, link)
             self._links.add(link)
 
-    def lend_git_identity(self) -> None:
-        """Or git would refuse to commit. The owner's settings, if granted, and a repository's own come first."""
-        if not any(os.access(f"{self._folder}/{name}", os.F_OK) for name in _GIT_SETTINGS):
-            with open(f"{self._folder}/{_GIT_SETTINGS[0]}", "xb", buffering=0) as file:
-                file.write(_GIT_IDENTITY)
+    def lend_git_identity(self, environment: dict[str, str]) -> None:
+        """Or git would refuse to commit. It is given as the system's settings, so that any other comes first."""
+        own, link = os.path.realpath(f"{self._user_home}/.gitconfig"), f"{self._folder}/.gitconfig"
+        if os.path.isfile(own) and self._reach.may_read(own) and not os.path.lexists(link):
+            os.symlink(own, link)  # it is often a link itself, and a grant names where that leads
+        email = "" if "EMAIL" in environment else "\temail = remit@localhost\n"
+        with open(lent := f"{self._folder}/.git-identity", "x") as file:
+            file.write(f"[user]\n\tname = Remit\n{email}[include]\n\tpath = /etc/gitconfig\n")
+        environment.setdefault("GIT_CONFIG_SYSTEM", lent)
 
     def losses(self, ours: Iterable[str] = ()) -> tuple[Refusal, ...]:
         """What the run left in sight, once its processes have ended. `ours`: files that Remit put there for it."""
@@ -64,6 +65,6 @@ class PrivateHome:
 
     def _loss(self, path: str) -> Refusal:
         meant = os.path.join(self._user_home, os.path.relpath(path, self._folder))
-        allow = self._reach.allowance(meant, write=True, is_folder=os.path.isdir(path))
+        allow = self._reach.allowance(meant, write=True, is_folder=os.path.isdir(path) and not os.path.islink(path))
         is_granted = allow in self._reach.confinement.authority.permissions.write
         return Refusal("write", meant, None if is_granted else allow, thrown_away=True)

@@ -112,7 +112,7 @@ class LocalSite:
         self._private_home = PrivateHome(self.scratch.home, self.reach)
         self._private_home.link((*authority.permissions.read, *authority.permissions.write, self._workspace))
         if authority.permissions.write or authority.permissions.network:  # or no commit could outlast the run
-            self._private_home.lend_git_identity()
+            self._private_home.lend_git_identity(self.environment)
 
     def run(
         self,

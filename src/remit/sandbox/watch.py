@@ -2,6 +2,8 @@
 
 import select
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 
 _SELECT_LIMIT = 1024
@@ -33,6 +35,14 @@ class Watch:
                 select.select([self._descriptor], [], [], left)
             elif not self._is_readable(int(left * 1000)):  # which waits only for whole milliseconds
                 time.sleep(max(0.0, self._not_before - time.monotonic()))
+
+    @contextmanager
+    def stopped_clock(self) -> Iterator[None]:
+        """For work of Remit's own, which does not count towards the timeout."""
+        began = time.monotonic()
+        yield
+        if self._deadline is not None:
+            self._deadline += time.monotonic() - began
 
     def stop(self) -> Stop | None:
         if self._is_readable(0):

@@ -60,7 +60,6 @@ class Loop:
         self._mailroom = Mailroom(store, home, self._config, self.id, role, self._doorbell.ring)
         self._housekeeper = Housekeeper(store, home, config, own_disk_only=role is Role.WORKER)
         self._sweeper = Sweeper(store, me, self._config, self._dispatcher, self._executor, self._mailroom, disk)
-        self._lead = self._dispatcher.lead if role is Role.SERVE else timedelta(0)
         self._upkeep_at = 0.0
         self._trouble: str | None = None
 
@@ -137,6 +136,11 @@ class Loop:
             self._wait()
         if self._role is Role.TICK and not sweeper.is_draining:
             self._housekeeper.tidy(lambda _: not sweeper.is_draining)
+
+    @property
+    def _lead(self) -> timedelta:
+        """None with a run in hand, which might end in that moment and yet be taken for an overlap."""
+        return self._dispatcher.lead if self._role is Role.SERVE and not self.running else timedelta(0)
 
     def _sweep(self) -> Sweep:
         """Just before a slot it is made as of that slot, so that the commit and the runner's work make no run late."""

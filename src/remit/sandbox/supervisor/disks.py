@@ -27,12 +27,17 @@ def handle(call: Call) -> None:
     call.fill(1, figures.raw)
 
 
+def _is_there(call: Call, path: str) -> bool:
+    """For the run, as it spelt it. The machine may have links that the run has not."""
+    return call.sees(path) if path.startswith("/") else os.path.lexists(f"/proc/{call.thread}/cwd/{path}")
+
+
 def _stood_for(call: Call) -> str | None:
     """None if the kernel's own answer is right: the run has the real thing there, or nothing."""
     try:
         if CALLS[call.number].syscall == "fstatfs":
             path = call.place(call.integer(0), b"", follow=False) if call.integer(0) >= 0 else None
-        elif (asked := call.text(0)) and asked not in _SELINUX:
+        elif (asked := call.text(0)) and asked not in _SELINUX and _is_there(call, os.fsdecode(asked)):
             path = call.place(AT_FDCWD, asked, follow=True)
         else:
             return None
