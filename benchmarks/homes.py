@@ -13,11 +13,13 @@ from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
 
+from benchmarks.rounds import verdict
 from benchmarks.subjects import Remit, not_due_for_hours
 
 SECOND_TASKS, SECOND_RUNS = 5, 50
 ROUNDS = 200
-_DAY_MICROSECONDS = 86_400 * 10**6
+_HISTORY_MICROSECONDS = 30 * 86_400 * 10**6
+"""Within retention's age, or the server would remove runs while it is measured."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,8 @@ def compared(label: str, large: Callable[[], bytes], small: Callable[[], bytes])
     """The table's row. The two take turns, as a shared machine's speed drifts."""
     rounds = [(_milliseconds(large), _milliseconds(small)) for _ in range(ROUNDS + 10)][10:]
     ours, base = map(statistics.median, zip(*rounds, strict=True))
-    verdict = "met" if ours <= 2 * base else "MISSED"
-    return f"| {label}, ms | {ours:.1f} | With 100: {base:.1f} | {ours / base:.2f} | ratio 2 or less: {verdict} |"
+    target = f"2 or less: {verdict(ours <= 2 * base)}"
+    return f"| {label}, ms | {ours:.1f} | With 100: {base:.1f} | {ours / base:.2f} | {target} |"
 
 
 def _milliseconds(ask: Callable[[], bytes]) -> float:
@@ -67,21 +69,21 @@ def _milliseconds(ask: Callable[[], bytes]) -> float:
     return 1000 * (time.perf_counter() - began)
 
 
-def filled(folder: Path, tasks: int, runs: int, days: int = 100) -> Filled:
+def filled(folder: Path, tasks: int, runs: int) -> Filled:
     folder.mkdir()
     first = Remit(folder)
     first.json("user", "add", "second", "--admin")
     second = Remit(folder, token=first.token("loading", "admin", "--user", "second"))
     for owner, task_count, run_count in ((second, SECOND_TASKS, SECOND_RUNS), (first, tasks, runs)):
         owner.load(not_due_for_hours(task_count))
-        _copy_run(first.database, owner.json("run", "task-0")["id"], run_count - 1, days)
+        _copy_run(first.database, owner.json("run", "task-0")["id"], run_count - 1)
     reading = ("reading", "schedule.read")
     return Filled(first, tasks, first.token(*reading), first.token(*reading, "--user", "second"))
 
 
-def _copy_run(database: Path, run_id: str, copies: int, days: int) -> None:
-    """A real run and its attempt, dealt out to its owner's tasks in turn, over the last days."""
-    step = days * _DAY_MICROSECONDS // copies
+def _copy_run(database: Path, run_id: str, copies: int) -> None:
+    """A real run and its attempt, dealt out to its owner's tasks in turn."""
+    step = _HISTORY_MICROSECONDS // copies
     earlier = "{} - copy.age".format
     with closing(sqlite3.connect(database)) as store, store:
         store.execute("PRAGMA cache_size = -500000")

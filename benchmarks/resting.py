@@ -24,7 +24,7 @@ LISTED = 10
 
 def idle() -> list[str]:
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:
-        cpu, memory = _at_rest(filled(Path(folder, "idle").resolve(), TASKS, RUNS, days=30).remit)
+        cpu, memory = _at_rest(filled(Path(folder, "idle").resolve(), TASKS, RUNS).remit)
     label = f"Idle with {TASKS:,} tasks and {RUNS:,} runs"
     return [
         f"| {label}, % of a core | {cpu:.2f} | | | Under 0.2: {verdict(cpu < 0.2)} |",
