@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from benchmarks.rounds import verdict
 from benchmarks.subjects import SYSTEM_PATH
 from remit.agents.choice import program_named
 from remit.engines.acp.desk import Desk
@@ -34,7 +35,9 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
 def rows() -> list[str]:
-    subprocess.run([Path(__file__).parents[1] / "tests" / "agents" / "install", INSTALLED], check=True)
+    subprocess.run(
+        [Path(__file__).parents[1] / "tests" / "agents" / "install", INSTALLED], stdout=sys.stderr, check=True
+    )
     return [_row(agent) for agent in AGENTS]
 
 
@@ -42,9 +45,9 @@ def _row(agent: Real) -> str:
     pairs = [(_under_remit(agent), _in_a_namespace(agent)) for _ in range(PAIRS + 1)][1:]
     ours, bare = map(statistics.median, zip(*pairs, strict=True))
     added = statistics.median(one - other for one, other in pairs)
-    verdict = "met" if added < 1 else "MISSED"
+    target = f"adds {added:.2f}, under 1: {verdict(added < 1)}"
     label = f"{agent.name}: start to first request, s"
-    return f"| {label} | {ours:.2f} | Bare: {bare:.2f} | {ours / bare:.2f} | adds {added:.2f}, under 1: {verdict} |"
+    return f"| {label} | {ours:.2f} | Bare: {bare:.2f} | {ours / bare:.2f} | {target} |"
 
 
 def _under_remit(agent: Real) -> float:

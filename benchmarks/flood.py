@@ -11,6 +11,7 @@ from datetime import datetime
 from itertools import cycle
 from pathlib import Path
 
+from benchmarks.rounds import verdict
 from benchmarks.subjects import Job, Remit
 
 SENDERS = 16
@@ -40,9 +41,9 @@ def rows() -> list[str]:
     ours, base = _lateness(runs, flooded), _lateness(runs, quiet)
     label = f"Start lateness under {answers.total() / SPELLS / SPELL_SECONDS:,.0f} bad requests/s"
     median, usual = statistics.median(ours), statistics.median(base)
-    verdict = "met" if median < 25 else "MISSED"
+    target = f"under 25: {verdict(median < 25)}"
     return [
-        f"| {label}, median, ms | {median:.1f} | With none: {usual:.1f} | {median / usual:.2f} | under 25: {verdict} |",
+        f"| {label}, median, ms | {median:.1f} | With none: {usual:.1f} | {median / usual:.2f} | {target} |",
         f"| {label}, worst, ms | {max(ours):.1f} | With none: {max(base):.1f} | {max(ours) / max(base):.2f} | |",
     ]
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from http.client import HTTPConnection
 from multiprocessing.connection import Connection
 
+from benchmarks.rounds import verdict
 from remit.engines.gateway import Gateway
 from remit.model.definition import Budget
 from remit.model.outcome import Usage
@@ -48,7 +49,7 @@ def _row(body: bytes, *doors: tuple[int, str]) -> str:
     direct, through = (statistics.median(times) for times in zip(*pairs, strict=True))
     added = statistics.median(slow - fast for fast, slow in pairs)
     label = f"First token through the gateway, request of {len(body) / 1000:.0f} kB, ms"
-    target = f"adds under 10: {'met' if added < 10 else 'MISSED'}, {added:.1f}"
+    target = f"adds under 10: {verdict(added < 10)}, {added:.1f}"
     return f"| {label} | {through:.1f} | Directly: {direct:.1f} | {through / direct:.2f} | {target} |"
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.rounds import verdict
 from benchmarks.subjects import Remit
 
 LARGE, SMALL = 10_000, 1_000
@@ -26,7 +27,7 @@ def _row(label: str, text_of: Callable[[int], str], *command: str) -> str:
     """The two sizes take turns, as a shared machine's speed drifts."""
     rounds = [[_seconds(command, text_of, count) for count in (LARGE, SMALL)] for _ in range(ROUNDS)]
     large, small = map(statistics.median, zip(*rounds, strict=True))
-    target = f"ratio {MOST_RATIO} or less: {'met' if large <= MOST_RATIO * small else 'MISSED'}"
+    target = f"ratio {MOST_RATIO} or less: {verdict(large <= MOST_RATIO * small)}"
     return f"| {label}, s | {large:.1f} | With 1,000: {small:.1f} | {large / small:.2f} | {target} |"
 
 

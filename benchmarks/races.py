@@ -11,11 +11,12 @@ from benchmarks.rounds import Figures, in_turn, row
 from benchmarks.subjects import Peer, Remit
 
 PEERS = ("APScheduler", "Huey", "DBOS")
+ROUNDS = 7
 _BARE = "Bare spawning"
 
 
 def burst() -> list[str]:
-    figures = _beside(measures.burst, PEERS, 3, {_BARE: lambda folder: bare.rate(folder, None)})
+    figures = _beside(measures.burst, PEERS, ROUNDS, {_BARE: lambda folder: bare.rate(folder, None)})
     draw(figures, "Runs a second, of 1,000 due at once", Path("docs/burst.svg"))
     fastest = max(PEERS, key=lambda name: statistics.median(figures[name]))
     return [
@@ -26,7 +27,7 @@ def burst() -> list[str]:
 
 def growth() -> list[str]:
     sizes = {f"{count:,}": lambda folder, n=count: n / measures.burst(Remit(folder), n) for count in (10_000, 1_000)}
-    seconds = in_turn(sizes, 3)
+    seconds = in_turn(sizes, ROUNDS)
     return [row("10,000 at once, s", seconds["10,000"], "1,000", seconds["1,000"], most=11)]
 
 
@@ -45,7 +46,7 @@ def confined(sandbox: str) -> list[str]:
         "Remit": lambda folder: measures.burst(Remit(folder, sandbox)),
         "Bare": lambda at: bare.rate(at, sandbox),
     }
-    ours, theirs = in_turn(subjects, 3).values()
+    ours, theirs = in_turn(subjects, ROUNDS).values()
     return [row(f"1,000 in {sandbox}, runs/s", ours, "The bare sandbox", theirs, least=0.7)]
 
 
