@@ -32,7 +32,9 @@ def sample(server):
         with suppress(psutil.NoSuchProcess):
             words = process.cmdline()
             part = "server" if process is server else next((_PARTS[each] for each in words if each in _PARTS), "other")
-            figures = process.memory_info().rss / 2**20, process.num_fds(), process.num_threads()
+            # Without mapped files: the kernel may drop their pages at any time, which would hide a leak.
+            memory = process.memory_info()
+            figures = (memory.rss - memory.shared) / 2**20, process.num_fds(), process.num_threads()
             for measure, figure in zip(ALLOWED_GROWTH, figures, strict=True):
                 totals[part, measure] += figure
     return totals
