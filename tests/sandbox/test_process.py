@@ -186,10 +186,28 @@ def test_importing_loads_no_sandbox_library():
     assert not {"pyseccomp", "py_landlock"} & set(loaded)
 
 
-def test_a_python_built_for_old_systems_confines_a_run(world, sandbox):
+def test_a_python_built_for_old_systems_runs_a_command(world, anywhere):
     prelude = """
 from remit.sandbox.filters import denials
 denials.cache_clear()
-del os.memfd_create, os.pidfd_open
+for name in ("memfd_create", "pidfd_open"):
+    vars(os).pop(name, None)
+def without_sessions(*arguments, setsid, **options):
+    raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
+os.posix_spawn = without_sessions
 """
-    assert world.run(sandbox, "echo ran", prelude=prelude).output == "ran\n"
+    assert world.run(anywhere, "echo ran", prelude=prelude).output == "ran\n"
+
+
+def test_without_close_range_a_command_starts_and_inherits_nothing(world, supervised):
+    """Python then lists its descriptors between fork and exec, and beside a carve-out Landlock's filter traps that."""
+    prelude = """
+import errno, pyseccomp
+old = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+old.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "close_range")
+old.load()
+os.dup2(os.open("/", os.O_RDONLY), 9)
+"""
+    world.put_remit_home("out/remit")
+    result = world.run(supervised, "true <&9 || echo closed", workspace="out", write=["out"], prelude=prelude)
+    assert result.output.endswith("closed\n"), result

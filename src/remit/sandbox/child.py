@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -105,8 +104,6 @@ def find_program(name: str, path: str, cwd: str, reach: Reach | None) -> str:
 
 def spawn_unconfined(launch: Launch) -> int:
     """Start it in a session of its own, at half the cost of `spawn`. It gets any descriptor that is inheritable."""
-    if sys.platform != "linux":  # where posix_spawn may not know how to start a session
-        return spawn(launch)
     copy = os.POSIX_SPAWN_DUP2
     try:
         os.chdir(launch.cwd)
@@ -119,14 +116,16 @@ def spawn_unconfined(launch: Launch) -> int:
             setsigmask=(),
             setsigdef=_ignored_signals(),
         )
+    except NotImplementedError:  # a Python that was built for old systems, such as conda's, has no `setsid`
+        return spawn(launch)
     except OSError as error:
         raise _not_started(error, launch) from None
     finally:
         os.chdir("/")
 
 
-def spawn(launch: Launch, *, keep: Sequence[int] = (), prepare: Callable[[], None] | None = None) -> int:
-    """Start it in a session of its own, with no descriptor but its streams and `keep`."""
+def spawn(launch: Launch, *, keep: Sequence[int] | None = (), prepare: Callable[[], None] | None = None) -> int:
+    """Start it in a session of its own, with no descriptor but its streams and `keep`. None leaves it to `prepare`."""
     for number in _ignored_signals():
         # A handler that does nothing ignores as well, and exec resets it. `signal.signal` needs the main thread.
         libc.library.signal(number, libc.library.getpid)
@@ -140,7 +139,8 @@ def spawn(launch: Launch, *, keep: Sequence[int] = (), prepare: Callable[[], Non
             stdin=launch.stdin,
             stdout=launch.stdout,
             stderr=launch.output,
-            pass_fds=keep,
+            close_fds=keep is not None,
+            pass_fds=keep or (),
             start_new_session=True,
             preexec_fn=prepare,
         )

@@ -13,6 +13,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from queue import SimpleQueue
 
 from remit.sandbox import libc
@@ -68,6 +69,7 @@ def spawn_by_fork(launch: Launch, confine: Callable[[], int]) -> tuple[int, int]
 
     def prepare() -> None:
         try:
+            _withhold_descriptors()
             theirs.sendmsg([b" "], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, bytes(ctypes.c_int(confine())))])
         except Exception as error:
             theirs.send(str(error).encode())
@@ -76,11 +78,18 @@ def spawn_by_fork(launch: Launch, confine: Callable[[], int]) -> tuple[int, int]
     ours, theirs = socket.socketpair()
     with ours, theirs:
         try:
-            pid = spawn(launch, prepare=prepare)
+            pid = spawn(launch, keep=None, prepare=prepare)
         except subprocess.SubprocessError:
             theirs.close()
             raise OSError(ours.recv(1000).decode().strip() or "no reason was given") from None
         return pid, socket.recv_fds(ours, 1, 1)[1][0]
+
+
+def _withhold_descriptors() -> None:
+    """Popen would do this under the filter, where some Pythons open a folder for it, and nobody yet answers."""
+    for descriptor in {*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2}:
+        with suppress(OSError):  # the listing's own is closed by now
+            os.set_inheritable(descriptor, False)
 
 
 def spawn_by_thread(
