@@ -18,7 +18,8 @@ import psutil
 from remit.control import signing_in
 from tests.endurance.installation import Installation
 
-ALLOWED_GROWTH = {"MiB": 3, "descriptors": 1, "threads": 1}
+ALLOWED_GROWTH = {"MiB": 3, "descriptors": 2, "threads": 1}
+"""Two descriptors are the store's second connection, which opens whenever retention first meets the scheduler."""
 _CONFIG = '[scheduler]\nworkers = 2\n[retention]\nruns = 20\nage = "3m"'
 _PARTS = {"remit.server": "HTTP child", "remit.runner": "runners"}
 _API = ("tasks", "runs", "tasks/plain", "inbox", "deliveries", "audit", "workers")

@@ -76,7 +76,9 @@ def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:
 def _engine(path: Path) -> Engine:
     # The driver is told to begin nothing by itself, so that the store can say what kind of transaction it wants.
     arguments = {"isolation_level": None, "timeout": LOCK_WAIT_SECONDS}
-    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args=arguments, pool_reset_on_return=None)
+    url = URL.create("sqlite", database=str(path))
+    # The last one used goes first. If they took turns, each one's commit would empty the others' page caches.
+    engine = create_engine(url, connect_args=arguments, pool_reset_on_return=None, pool_use_lifo=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
