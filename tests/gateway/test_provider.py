@@ -113,9 +113,16 @@ def test_a_silent_model_is_left_alone_until_the_attempt_ends():
         assert (reply.status_code, reply.request.extensions["timeout"]["read"]) == (200, None)
 
 
-def tunnel(listener, asked, port):
-    """A proxy for one connection, which it joins to the test's server whatever is asked."""
-    with suppress(OSError), listener.accept()[0] as near, socket.create_connection(("127.0.0.1", port)) as far:
+def proxy(listener, asked, port, tunnels):
+    """Joins each connection to the test's server, whatever is asked."""
+    with suppress(OSError):
+        while True:
+            tunnels.append(threading.Thread(target=tunnel, args=(listener.accept()[0], asked, port), daemon=True))
+            tunnels[-1].start()
+
+
+def tunnel(near, asked, port):
+    with suppress(OSError), near, socket.create_connection(("127.0.0.1", port)) as far:
         asked.append(near.recv(65536))
         near.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
         while data := (ready := select.select([near, far], [], [])[0][0]).recv(65536):
@@ -142,11 +149,10 @@ def test_a_certificate_that_is_not_trusted_is_sent_no_key(secure, open_door):
 
 
 def test_the_proxy_and_certificate_variables_are_honoured(secure, monkeypatch):
-    (server, authority), asked = secure, []
+    (server, authority), asked, tunnels = secure, [], []
     server.play("Hello.", Pause("A long reply."))
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        proxy = threading.Thread(target=tunnel, args=(listener, asked, server.port), daemon=True)
-        proxy.start()
+        threading.Thread(target=proxy, args=(listener, asked, server.port, tunnels), daemon=True).start()
         monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{listener.getsockname()[1]}")
         monkeypatch.setenv("SSL_CERT_FILE", authority)
         door = Door(server, "openai-chat")
@@ -154,6 +160,7 @@ def test_the_proxy_and_certificate_variables_are_honoured(secure, monkeypatch):
         paused = door.send(stream=True).getresponse()
         paused.readline()
         door.close()
-        proxy.join(30)
-    assert not proxy.is_alive()
+        listener.shutdown(socket.SHUT_RDWR)
+    tunnels[-1].join(30)
+    assert not tunnels[-1].is_alive()
     assert asked[0].startswith(b"CONNECT 127.0.0.1:") and KEY.encode() not in asked[0]
