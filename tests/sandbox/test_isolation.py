@@ -109,7 +109,11 @@ def test_no_signal_is_sent_through_a_descriptor(world, any_kernel, bystander):
         f"r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, {bystander.pid}); fcntl.fcntl(r, 10, signal.SIGTERM); "
         "fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'x')"
     )
-    by_pidfd = attempt(f"signal.pidfd_send_signal(os.pidfd_open({bystander.pid}), signal.SIGCONT)")
+    # By their numbers, since conda's Python has neither pidfd_open nor pidfd_send_signal.
+    by_pidfd = attempt(
+        "import ctypes; call = ctypes.CDLL(None).syscall; "
+        f"failed = call(424, call(434, {bystander.pid}, 0), signal.SIGCONT, None, 0)\n    if failed: raise OSError"
+    )
     assert world.run(any_kernel, by_pidfd).output == "refused\n"
     assert world.run(None, by_pidfd).output == "done\n"
     assert world.run(any_kernel, signal_on_input).code == 0
