@@ -18,7 +18,7 @@ import psutil
 from remit.control import signing_in
 from tests.endurance.installation import Installation
 
-ALLOWED_GROWTH = {"MiB": 3, "descriptors": 2, "threads": 1}
+ALLOWED_GROWTH = {"MiB": 2, "descriptors": 2, "threads": 1}
 """Two descriptors are the store's second connection, which opens whenever retention first meets the scheduler."""
 _CONFIG = '[scheduler]\nworkers = 2\n[retention]\nruns = 20\nage = "3m"'
 _PARTS = {"remit.server": "HTTP child", "remit.runner": "runners"}
@@ -42,11 +42,11 @@ def sample(server):
 
 
 def levels(samples):
-    """The first quarter is for warming up. Of the rest, the levels in the first and in the last fifth.
+    """The levels in the first and in the last fifth of the second half. Until then SQLite's page caches are filling.
 
     A level is the lower quartile: a leak raises that, and work in hand does not.
     """
-    warm = samples[len(samples) // 4 :]
+    warm = samples[len(samples) // 2 :]
     early, late = warm[: len(warm) // 5], warm[-(len(warm) // 5) :]
     keys = sorted({key for each in warm for key in each})
     return {key: tuple(quantiles(each.get(key, 0) for each in span)[0] for span in (early, late)) for key in keys}

@@ -8,4 +8,4 @@ def test_warming_up_and_work_in_hand_are_not_growth():
 
 
 def test_a_slow_leak_is():
-    assert grown([{MEMORY: 80 + n / 200, DESCRIPTORS: 12 + n // 200} for n in range(1200)]) == [DESCRIPTORS, MEMORY]
+    assert grown([{MEMORY: 80 + n / 200, DESCRIPTORS: 12 + n // 150} for n in range(1200)]) == [DESCRIPTORS, MEMORY]
