@@ -1,5 +1,7 @@
 """A grant, from manifest to receipt, on each sandbox."""
 
+import time
+
 import pytest
 
 from tests.agents.real import INSTALLED
@@ -74,6 +76,7 @@ def test_a_service_with_a_bare_path_gives_the_same_result_as_the_terminal(remit)
     remit.approved(shell="greet", schedule="every 1s", enable=True)
     by_hand = remit.run()
     remit.env |= {"PATH": "/usr/bin:/bin", "LANG": "C", "HOME": "/"}
+    time.sleep(1)  # until a slot is due
     assert remit.json("tick")["succeeded"] == 1
     assert remit.runs()[0]["summary"] == by_hand["summary"] == f"{terminal} C.UTF-8"
 
