@@ -161,6 +161,7 @@ def test_the_proxy_and_certificate_variables_are_honoured(secure, monkeypatch):
         paused.readline()
         door.close()
         listener.shutdown(socket.SHUT_RDWR)
-    tunnels[-1].join(30)
-    assert not tunnels[-1].is_alive()
+    for each in tunnels:
+        each.join(30)
+        assert not each.is_alive()
     assert asked[0].startswith(b"CONNECT 127.0.0.1:") and KEY.encode() not in asked[0]
