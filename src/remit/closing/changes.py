@@ -113,9 +113,9 @@ def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Tas
 def _tolerate(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[Notice]:
     """Remember refusals that a run did without, and tell its owner of those that are new."""
     assert run.grant_id
-    known = tx.grants.tolerated(run.grant_id)
-    new = {identity(each) for each in outcome.refusals} - known
-    if not new or len(known) >= _MOST_TOLERATED:
+    accepted = tx.grants.accepted(run.grant_id)
+    new = {identity(each) for each in outcome.refusals if each not in accepted}
+    if not new or len(accepted.met) >= _MOST_TOLERATED:
         return []
     tx.grants.tolerate(run.grant_id, new)
     # Names that differ in every run must not fill the inbox.

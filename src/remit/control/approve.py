@@ -13,6 +13,7 @@ from remit.control.model_key import find_model_key
 from remit.control.offer import Offer as Offer
 from remit.control.server_tools import described_tools
 from remit.control.session import Session, needs
+from remit.engines.pipelines import find_pipeline_shell
 from remit.manifest.paths import Paths, real_path
 from remit.model.actor import Scope
 from remit.model.confinement import Confinement
@@ -120,7 +121,8 @@ def _surroundings(session: Session, person: Person) -> Authority:
     folders = [each for each in searched.split(os.pathsep) if os.path.isabs(each)]
     path, user_home = os.pathsep.join(dict.fromkeys(folders)), os.path.realpath(Path.home())
     os.umask(umask := os.umask(0o077))
-    return Authority(Permissions(), path, find_toolchains(path, user_home, str(session.home.root)), user_home, umask)
+    toolchains = find_toolchains(path, user_home, str(session.home.root))
+    return Authority(Permissions(), path, toolchains, user_home, umask, pipeline_shell=find_pipeline_shell())
 
 
 def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authority, terms: Terms) -> Offer:

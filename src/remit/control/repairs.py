@@ -13,8 +13,7 @@ from remit.model.task import State, Task
 def rights_lacked(task: Task, run: Run) -> list[Right]:
     """None once the task has another grant, since a person has then looked at it."""
     is_current = task.grant and task.grant.id == run.grant_id and task.state is not State.DELETED
-    wanted = lacked(run.outcome) if is_current and run.outcome else []
-    return [(kind, "" if kind == "delete" else what) for kind, what in wanted]
+    return lacked(run.outcome) if is_current and run.outcome else []
 
 
 @needs(Scope.READ)

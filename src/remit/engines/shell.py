@@ -4,6 +4,7 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 
+from remit.engines.pipelines import argv_of
 from remit.engines.port import Site
 from remit.model.definition import ShellWork
 from remit.model.durations import format_duration
@@ -35,8 +36,9 @@ def run_command(
                 also(chunk)
             tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
+    argv = argv_of(work, request.authority.pipeline_shell)
     try:
-        ended = site.run(work.argv, lambda chunk: keep(masked.add(chunk)))
+        ended = site.run(argv, lambda chunk: keep(masked.add(chunk)))
     except AttemptEnded as cut_short:
         keep(masked.end())
         return Outcome(cut_short.reason, cut_short.detail, _summary(tail))

@@ -4,8 +4,8 @@ import shlex
 from dataclasses import replace
 
 from remit.model.ids import short
-from remit.model.outcome import Outcome, Reason
-from remit.model.refusals import in_words, repair, targets
+from remit.model.outcome import Outcome, Reason, Status
+from remit.model.refusals import in_words, lacked, repair, to_ignore
 
 _LOGS = "Read the transcript: remit logs {run}"
 _APPROVE = "Approve it again: remit approve {task}"
@@ -13,7 +13,6 @@ _CHECK = "Check what it had done before you run it again: remit logs {run}"
 _LIFT = "If it still is: remit halt --lift"
 _AGAIN = "To start it again: remit run {task}"
 _EDIT = ": remit edit {task}"
-_SHARED_TEMP = ("/tmp", "/var/tmp")
 
 _WORDS = {
     Reason.WORKSPACE_UNREACHABLE: ("The workspace cannot be reached.", "Restore it, or change it: remit edit {task}"),
@@ -92,12 +91,14 @@ def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool, manifes
     if outcome.reason is Reason.PERMISSION:
         resume = f"remit resume {task}" if is_agent else None
         if command := repair(outcome, task):
-            advice = f"{_own_temp_first(outcome)}To allow it: {' && '.join(filter(None, (command, resume)))}"
+            advice = f"To allow it: {' && '.join(filter(None, (command, resume)))}"
         elif resume:
             advice = f"No narrow grant would mend that. Change the task, or let it try again: {resume}"
-    elif outcome.unreadable:
-        command = repair(replace(outcome, refusals=()), task)
-        advice = f"It named {outcome.unreadable[0]}, which it may not read. If that is the cause: {command}"
+        if ignore := " ".join(f"--ignore {shlex.quote(each)}" for each in to_ignore(outcome)):
+            advice = f"If its work is done without that, `remit approve {task} {ignore}` accepts it. {advice}"
+    elif outcome.status is Status.FAILED and (command := repair(_reads_alone(outcome), task)):
+        first = next(what for _, what in lacked(_reads_alone(outcome)))
+        advice = f"It may not read {first}. If that is the cause: {command}"
     return _one_line(f"{happened(outcome)} {advice}")
 
 
@@ -108,23 +109,12 @@ def happened(outcome: Outcome) -> str:
 def _despite_refusals(outcome: Outcome, task: str) -> str | None:
     if not outcome.refusals:
         return None
-    lost = [each for each in outcome.refusals if each.thrown_away]
-    refused = [each for each in outcome.refusals if not each.thrown_away]
-    faults = [f"{targets(lost)} was made in its private home, which is thrown away"] if lost else []
-    faults += [f"it was not allowed to {in_words(refused)}"] if refused else []
-    said = f"It succeeded, though {', and '.join(faults)}. {_own_temp_first(outcome)}"
-    if not all(each.allow for each in lost):
-        said += "To keep a file, put it in a folder that is a write path, or in $REMIT_ARTIFACTS. "
-    if command := repair(outcome, task):
-        said += f"{'If it needs to' if refused else 'To keep it from now on'}: {command}"
-    return _one_line(said.rstrip())
+    said = f"It succeeded, though it was not allowed to {in_words(outcome.refusals)}."
+    return _one_line(f"{said} If it needs to: {command}" if (command := repair(outcome, task)) else said)
 
 
-def _own_temp_first(outcome: Outcome) -> str:
-    """To grant /tmp would open every other program's temporary files."""
-    allowed = (each.allow for each in outcome.refusals if each.kind == "write" and each.allow)
-    is_shared = any(path in _SHARED_TEMP or path.rpartition("/")[0] in _SHARED_TEMP for path in allowed)
-    return "For temporary files, have it use $TMPDIR or mktemp, which need no grant. " if is_shared else ""
+def _reads_alone(outcome: Outcome) -> Outcome:
+    return replace(outcome, refusals=tuple(each for each in outcome.refusals if each.kind == "read"))
 
 
 def _one_line(message: str) -> str:

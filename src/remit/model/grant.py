@@ -10,11 +10,23 @@ from remit.model.errors import BadInput
 from remit.model.hosts import ANY, parse_network
 from remit.model.permissions import Permissions, in_tool_order
 from remit.model.request import Authority
+from remit.model.sockets import parse_ports
+from remit.model.values import assembled
 
 Right = tuple[str, str]
 """A kind, as in `--allow-KIND`, and its object."""
 
-_FIELDS = {"read": "read", "write": "write", "host": "network", "secret": "secrets", "tool": "tools"}
+_FIELDS = {
+    "read": "read",
+    "write": "write",
+    "host": "network",
+    "socket": "sockets",
+    "listen": "listen",
+    "secret": "secrets",
+    "tool": "tools",
+}
+_SWITCHES = {"delete": "delete", "pull-request": "pull_request", "processes": "processes"}
+_OF_THE_SANDBOX = ("read", "write", "network", "sockets", "listen", "processes", "delete")
 
 
 @dataclass(frozen=True)
@@ -44,24 +56,26 @@ class Rights:
     secrets: tuple[str, ...] = ()
     delete: bool = False
     pull_request: bool = False
+    sockets: tuple[str, ...] = ()
+    listen: tuple[str, ...] = ()
+    processes: bool = False
 
     @classmethod
     def of(cls, rights: Collection[Right]) -> Self:
         named = {field: tuple(what for its, what in rights if its == kind) for kind, field in _FIELDS.items()}
-        kinds = {kind for kind, _ in rights}
-        return cls(**named, delete="delete" in kinds, pull_request="pull-request" in kinds)
+        switches = {field: any(its == kind for its, _ in rights) for kind, field in _SWITCHES.items()}
+        return assembled(cls, {**named, **switches})
 
 
 def rights_in(permissions: Permissions) -> list[Right]:
     named = [(kind, what) for kind, field in _FIELDS.items() for what in getattr(permissions, field) or ()]
-    switches = {"delete": permissions.delete, "pull-request": permissions.pull_request}
-    return [*named, *((kind, "") for kind, is_on in switches.items() if is_on)]
+    return [*named, *((kind, "") for kind, field in _SWITCHES.items() if getattr(permissions, field))]
 
 
 def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
     if allow == deny == Rights():
         return permissions
-    if permissions.unconfined and any(each.read or each.write or each.network or each.delete for each in (allow, deny)):
+    if permissions.unconfined and any(getattr(each, field) for each in (allow, deny) for field in _OF_THE_SANDBOX):
         raise BadInput("an unconfined task has no paths or network to allow or deny. Change its definition instead.")
     if permissions.tools is None and (allow.delete or deny.delete):
         raise BadInput("`delete` is for agents: a shell task may delete within its write paths.")
@@ -71,6 +85,9 @@ def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
         write=_amend_paths("write", permissions.write, allow.write, deny.write),
         network=_amend_network(permissions.network, allow.network, deny.network),
         secrets=tuple(sorted(_amend_names("secrets", permissions.secrets, allow.secrets, deny.secrets))),
+        sockets=_amend_paths("socket", permissions.sockets, allow.sockets, deny.sockets),
+        listen=parse_ports(_amend_names("ports", permissions.listen, allow.listen, deny.listen)),
+        processes=(permissions.processes or allow.processes) and not deny.processes,
         delete=(permissions.delete or allow.delete) and not deny.delete,
         pull_request=(permissions.pull_request or allow.pull_request) and not deny.pull_request,
         tools=_amend_tools(permissions.tools, allow.tools, deny.tools),

@@ -119,14 +119,30 @@ class Usage:
 @dataclass(frozen=True)
 class Refusal:
     kind: str
-    """`read`, `write`, `delete`, `host` or `tool`."""
+    """`read`, `write`, `delete`, `host`, `socket`, `listen`, `processes`, `signal` or `tool`."""
     target: str
     allow: str | None = None
     """What a grant must name to allow it; None when no grant can."""
     made_up: bool = False
     """The target is a temporary file, with another name each time."""
-    thrown_away: bool = False
-    """The write succeeded, but in the run's private home. The target is the place that it stood for."""
+    incidental: bool = False
+    """Programs try this in passing and do without, so it does not count against a success."""
+    is_hidden_in_home: bool = False
+    """The target lies in a hidden entry of the home folder, which a grant of that folder leaves out."""
+
+
+@dataclass(frozen=True)
+class Watching:
+    """How closely a confined attempt was watched, and what that cost."""
+
+    was_watched: bool
+    calls: int = 0
+    """How many were trapped."""
+    interrupted: int = 0
+    """How many of those a signal cut short."""
+    assists: tuple[str, ...] = ()
+    """The groups of calls that Remit made for it, as the kernel's rules could not express its grant."""
+    printed_refusal: bool = False
 
 
 @dataclass(frozen=True)
@@ -194,6 +210,10 @@ class Outcome:
     advice: str | None = None
     """In place of what its reason usually calls for."""
     work: Work | None = None
+    is_verified: bool = False
+    """Its `verify` command passed."""
+    watching: Watching | None = None
+    """None if it was not confined."""
 
     @property
     def status(self) -> Status:

@@ -12,6 +12,7 @@ from remit.model.hosts import allows_host, covers_entry, spelled
 from remit.model.limits import NAME_CHARS
 from remit.model.permissions import Permissions
 from remit.model.repository import Repository
+from remit.model.sockets import port_in_words
 
 NO_WORKSPACE = "/"
 """Anyone may work here, since being the workspace never grants a parent of the home folder."""
@@ -31,7 +32,7 @@ class Person:
     is_first: bool = False
     """The account that Remit runs as is theirs, and so are the keys in its environment."""
     bounds: Permissions = Permissions()
-    """The folders and hosts that an admin has given them. An admin needs none."""
+    """The folders, hosts and other rights that an admin has given them. An admin needs none."""
     disabled_at: datetime | None = None
 
     @property
@@ -41,6 +42,9 @@ class Person:
     def may_grant_path(self, path: str, *, write: bool) -> bool:
         given = self.bounds.write if write else (*self.bounds.read, *self.bounds.write)
         return self.is_admin or any(PurePosixPath(path).is_relative_to(each) for each in given)
+
+    def may_grant_socket(self, path: str) -> bool:
+        return self.is_admin or any(PurePosixPath(path).is_relative_to(each) for each in self.bounds.sockets)
 
     def may_work_in(self, workspace: str) -> bool:
         return workspace == NO_WORKSPACE or self.may_grant_path(workspace, write=False)
@@ -69,5 +73,10 @@ class Person:
         yield from (f"reading {path}" for path in permissions.read if not self.may_grant_path(path, write=False))
         yield from (f"writing to {path}" for path in permissions.write if not self.may_grant_path(path, write=True))
         yield from (f"reaching {host}" for host in permissions.network if not covers_entry(self.bounds.network, host))
+        yield from (f"connecting to {path}" for path in permissions.sockets if not self.may_grant_socket(path))
+        ports = (port for port in permissions.listen if port not in self.bounds.listen)
+        yield from (f"listening on {port_in_words(port)}" for port in ports)
+        if permissions.processes and not self.bounds.processes:
+            yield "seeing other processes"
         # A server runs outside the sandbox, with all of the account's rights.
         yield from (f"the MCP tool {tool}" for tool in permissions.server_tools)

@@ -34,7 +34,12 @@ def in_tool_order(tools: Iterable[str]) -> tuple[str, ...]:
 
 def can_be_made(write_path: str) -> bool:
     """A missing write path is made, as a folder, when a run starts; but not one that is named like a file."""
-    return not PurePosixPath(write_path).suffix
+    return not PurePosixPath(write_path).suffix and not is_pattern(write_path)
+
+
+def is_pattern(write_path: str) -> bool:
+    """Whether the path's last name has a `*`, which stands for any text."""
+    return "*" in write_path.rpartition("/")[2]
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,12 @@ class Permissions:
     """Whether an agent may delete files that it did not make."""
     pull_request: bool = False
     """Whether Remit pushes a run's branch, and opens a draft pull request for it."""
+    sockets: tuple[str, ...] = ()
+    """The Unix sockets that it may connect to, or folders of them. An abstract one starts with `@`."""
+    listen: tuple[str, ...] = ()
+    """The ports of the machine's loopback that it may listen on. `0` is any that the kernel chooses."""
+    processes: bool = False
+    """Whether it may see other processes."""
 
     @property
     def any_host(self) -> bool:
@@ -72,6 +83,9 @@ class Permissions:
             *(["delete"] if self.delete else []),
             *(["pull request"] if self.pull_request else []),
             *([f"network {' '.join(self.network)}"] if self.network else []),
+            *(f"socket {path}" for path in self.sockets),
+            *([f"listen {' '.join(self.listen)}"] if self.listen else []),
+            *(["processes"] if self.processes else []),
             *([f"secrets {' '.join(self.secrets)}"] if self.secrets else []),
             *([f"tools {' '.join(self.tools) or 'none'}"] if self.tools is not None else []),
         ]
@@ -85,6 +99,10 @@ class Permissions:
             "read": list(self.read),
             "write": list(self.write),
             "network": ANY if self.any_host else list(self.network),
+            # Left out when empty, so that a definition which has none of these keeps its digest.
+            **({"sockets": list(self.sockets)} if self.sockets else {}),
+            **({"listen": list(self.listen)} if self.listen else {}),
+            **({"processes": True} if self.processes else {}),
             **tools,
             "secrets": list(self.secrets),
             **({} if self.tools is None else {"delete": self.delete}),

@@ -1,73 +1,127 @@
-"""When a refusal is to blame for a failure, and the command that mends it."""
+"""When a refusal makes a run `denied`, and the command that mends it."""
 
 import re
 import shlex
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from remit.model.grant import Right
 from remit.model.outcome import Outcome, Reason, Refusal, Status
 from remit.model.text import storable
 from remit.model.values import replace
 
-_STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
+STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
+"""A date or a process id in a name."""
+
 _NOT_THE_RUNS_DOING = (Reason.UNAVAILABLE, Reason.TOOL_UNAVAILABLE, Reason.MODEL, Reason.INTERNAL_ERROR)
-_VERBS = {"tool": "use the tool", "host": "reach", "write": "write to"}
+_VERBS = {
+    "tool": "use the tool",
+    "host": "reach",
+    "write": "write to",
+    "socket": "connect to",
+    "listen": "listen on",
+    "processes": "see other",
+}
+_SWITCHES = ("delete", "processes")
+"""Rights that have no object."""
+_MOST_IGNORES = 5
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """The refusals that do not count against a grant's runs."""
+
+    met: Collection[str] = ()
+    """The identities of those that its successful runs have met."""
+    ignored: Collection[str] = ()
+    """The targets that its owner named with --ignore."""
+
+    def __contains__(self, refusal: Refusal) -> bool:
+        return identity(refusal) in self.met or any(is_named_by(each, refusal) for each in self.ignored)
 
 
 def identity(refusal: Refusal) -> str:
-    """The same from one run to the next, though the name holds a date, a process id or random letters."""
-    if refusal.kind == "host":
-        return f"host {refusal.target}"
+    """A text that is the same in every run, though the name holds a date, a process id or random letters."""
+    if refusal.kind in ("host", "listen"):
+        return f"{refusal.kind} {refusal.target}"
     target = f"{refusal.target.rpartition('/')[0]}/*" if refusal.made_up else refusal.target
-    kind = "thrown-away" if refusal.thrown_away else refusal.kind
-    return f"{kind} {storable(_STAMP.sub('#', target)[:500])}"
+    return f"{refusal.kind} {storable(STAMP.sub('#', target)[:500])}"
+
+
+def is_named_by(ignored: str, refusal: Refusal) -> bool:
+    """Whether a target given to --ignore covers the refusal. A folder covers what is in it, and a host its ports."""
+    if not ignored.startswith("/"):
+        return ignored in (refusal.target, refusal.target.rpartition(":")[0])
+    if refusal.made_up and ignored.rpartition("/")[0] == refusal.target.rpartition("/")[0]:
+        return True
+    named, target = (STAMP.sub("#", each) for each in (ignored, refusal.target))
+    return PurePosixPath(target).is_relative_to(named) or fnmatchcase(refusal.target, ignored)
 
 
 def is_stamped(name: str) -> bool:
-    """Whether it seems to hold a date or a process id, and so to differ in the next run."""
-    return bool(_STAMP.search(name))
+    """Whether the name seems to hold a date or a process id, and so to differ in the next run."""
+    return bool(STAMP.search(name))
 
 
-def judged(outcome: Outcome, tolerated: Collection[str]) -> Outcome:
-    """A failure is a denial if it met a refusal that no successful run of its grant has met."""
-    new = [each for each in outcome.refusals if identity(each) not in tolerated and not each.thrown_away]
+def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
+    """The outcome, made a denial if a refusal that is not accepted may have kept the run from its work."""
+    new = [each for each in outcome.refusals if each not in accepted]
     # A precheck that was kept from looking has not found that there is nothing to do.
     has_failed = outcome.status is Status.FAILED or outcome.reason is Reason.NOTHING_TO_DO
-    if not new or not has_failed or outcome.reason in _NOT_THE_RUNS_DOING:
+    if outcome.status is Status.SUCCEEDED:
+        blamed = [] if outcome.is_verified else [each for each in new if not each.incidental]
+        happened = "The command exited with status 0." if outcome.exit_code == 0 else "The agent reported success."
+    elif has_failed and outcome.reason not in _NOT_THE_RUNS_DOING:
+        blamed = [each for each in new if not (each.incidental and each.kind in ("read", "processes"))]
+        happened = outcome.detail or ""
+    else:
         return outcome
-    detail = f"{outcome.detail or ''} It was not allowed to {in_words(new)}.".lstrip()
-    needed = tuple(each if each in new else replace(each, allow=None) for each in outcome.refusals)
-    return replace(outcome, reason=Reason.PERMISSION, detail=detail, refusals=needed)
+    if not blamed:
+        return outcome
+    needed = (each if each in new else replace(each, allow=None, incidental=True) for each in outcome.refusals)
+    return replace(
+        outcome,
+        reason=Reason.PERMISSION,
+        detail=f"{happened} It was not allowed to {in_words(blamed)}.".lstrip(),
+        refusals=tuple(needed),
+        nothing_to_report=False,
+    )
 
 
 def in_words(refusals: Sequence[Refusal]) -> str:
-    return f"{_VERBS.get(refusals[0].kind, refusals[0].kind)} {targets(refusals)}"
-
-
-def targets(refusals: Sequence[Refusal]) -> str:
-    more = len(refusals) - 1
-    return refusals[0].target + (f" (and {more:,} more)" if more else "")
+    first, more = refusals[0], len(refusals) - 1
+    return f"{_VERBS.get(first.kind, first.kind)} {first.target}" + (f" (and {more:,} more)" if more else "")
 
 
 def repair(outcome: Outcome, task: str) -> str | None:
-    """The command that grants what it lacked."""
-    options = [
-        "--allow-delete" if kind == "delete" else f"--allow-{kind} {shlex.quote(what)}"
-        for kind, what in lacked(outcome)
-    ]
+    """The command that grants what the run lacked."""
+    options = [f"--allow-{kind} {shlex.quote(what)}" if what else f"--allow-{kind}" for kind, what in lacked(outcome)]
     return f"remit approve {task} {' '.join(options)}" if options else None
 
 
-def lacked(outcome: Outcome) -> list[tuple[str, str]]:
+def to_ignore(outcome: Outcome) -> list[str]:
+    """The targets to accept, for a command that was denied only because of its refusals. Empty if they are many."""
+    if outcome.reason is not Reason.PERMISSION or outcome.exit_code != 0:
+        return []
+    targets = list(dict.fromkeys(each.target for each in outcome.refusals if not each.incidental))
+    return targets if len(targets) <= _MOST_IGNORES else []
+
+
+def lacked(outcome: Outcome) -> list[Right]:
     """Each kind of right, and its object: what was refused, or what a failure seems to have wanted."""
-    wanted = [(each.kind, each.allow) for each in outcome.refusals if each.allow]
+    wanted = [(each.kind, "" if each.kind in _SWITCHES else each.allow) for each in outcome.refusals if each.allow]
     wanted = list(dict.fromkeys([*wanted, *(("read", path) for path in outcome.unreadable)]))
-    folders = [PurePosixPath(what) for kind, what in wanted if kind == "write"]
+    paths = {kind: {what for its, what in wanted if its == kind} for kind in ("read", "write")}
+    hidden = {each.allow for each in outcome.refusals if each.is_hidden_in_home}
 
     def is_covered(kind: str, what: str) -> bool:
-        path = PurePosixPath(what)
-        return kind in ("read", "write") and any(
-            each in path.parents or (kind, each) == ("read", path) for each in folders
-        )
+        if kind not in paths:
+            return False
+        above = set(map(str, PurePosixPath(what).parents))
+        if what in hidden:
+            above = {each for each in above if "/." in each}
+        return not above.isdisjoint(paths["write"] | paths[kind]) or (kind == "read" and what in paths["write"])
 
     return [(kind, what) for kind, what in wanted if not is_covered(kind, what)]

@@ -84,6 +84,10 @@ class Authority:
     """The MCP tools among its permissions, as their servers described them."""
     agent: AgentProgram | None = None
     """None for a shell task and the built-in agent."""
+    pipeline_shell: tuple[str, ...] = ()
+    """The shell, with its options, for an inline script that has a pipeline. Empty: only a last stage counts."""
+    ignored: tuple[str, ...] = ()
+    """The targets whose refusal its owner has accepted."""
 
     def allows_gateway(self, gateway: Endpoint) -> bool:
         return self.agent == gateway.as_gateway()
@@ -133,6 +137,12 @@ class Request:
     first_owners_sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
     """As `sealed`, for the GitHub App's key."""
     github: GitHubAccess | None = None
+    is_watched: bool = True
+    """Whether its file calls are trapped, so that each refusal is named."""
+    assists: tuple[str, ...] = ()
+    """The groups of calls that Remit had to make for earlier runs of its grant."""
+    tolerated: frozenset[str] = frozenset()
+    """The identities of the refusals that successful runs of its grant have met."""
 
     @property
     def may_need_secrets(self) -> bool:

@@ -36,7 +36,7 @@ def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | No
 def verify(work: ShellWork, claimed: Outcome, request: Request, site: LocalSite) -> Outcome:
     checked = run_command(work, request, site, "verify")
     if checked.reason is None:
-        return claimed
+        return replace(claimed, is_verified=True)
     if checked.reason is Reason.UNAVAILABLE:  # which would be retried as if no work had been done
         checked = replace(checked, reason=Reason.VERIFY_FAILED)
     failed = _failed(checked, Reason.VERIFY_FAILED, "verify")

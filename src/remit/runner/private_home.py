@@ -1,19 +1,10 @@
 """A confined run's home is a private folder, which is thrown away. This keeps that from being a surprise."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Iterable
 
-from remit.model.limits import REFUSALS
-from remit.model.outcome import Refusal
-from remit.sandbox.paths import entries, outermost, parents, within
+from remit.sandbox.paths import entries, outermost, within
 from remit.sandbox.reach import Reach
-
-_OF_TOOLS = frozenset(
-    ("go", "Library", "snap", "node_modules", "perl5", "R", "nltk_data", "scikit_learn_data", "tensorflow_datasets")
-)
-"""Caches that are not hidden."""
 
 
 class PrivateHome:
@@ -43,28 +34,3 @@ class PrivateHome:
         with open(lent := f"{self._folder}/.git-identity", "x") as file:
             file.write(f"[user]\n\tname = Remit\n{email}[include]\n\tpath = /etc/gitconfig\n")
         environment.setdefault("GIT_CONFIG_SYSTEM", lent)
-
-    def losses(self, ours: Iterable[str] = ()) -> tuple[Refusal, ...]:
-        """What the run left in sight, once its processes have ended. `ours`: files that Remit put there for it."""
-        placed = self._links.union(os.path.normpath(f"{self._folder}/{name}") for name in ours)
-        left = () if os.path.islink(self._folder) else islice(self._left_in(self._folder, placed), REFUSALS)
-        return tuple(self._loss(path) for path in sorted(left))
-
-    def _left_in(self, folder: str, placed: set[str]) -> Iterator[str]:
-        with suppress(OSError), os.scandir(folder) as found:
-            for entry in found:
-                if entry.name.startswith(".") or (folder == self._folder and entry.name in _OF_TOOLS):
-                    continue
-                # A link of ours can have been replaced, as `sed -i` and `mv` do.
-                if entry.path in placed and (entry.is_symlink() or entry.path not in self._links):
-                    continue
-                if entry.is_dir(follow_symlinks=False) and any(entry.path in parents(each) for each in placed):
-                    yield from self._left_in(entry.path, placed)
-                else:
-                    yield entry.path
-
-    def _loss(self, path: str) -> Refusal:
-        meant = os.path.join(self._user_home, os.path.relpath(path, self._folder))
-        allow = self._reach.allowance(meant, write=True, is_folder=os.path.isdir(path) and not os.path.islink(path))
-        is_granted = allow in self._reach.confinement.authority.permissions.write
-        return Refusal("write", meant, None if is_granted else allow, thrown_away=True)

@@ -203,10 +203,6 @@ class LocalSite:
             if outcome.status is Status.FAILED:
                 output = f"{self._failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"
                 outcome = with_hints(outcome, output, witness, self.scratch.home)
-        if self._private_home and not outcome.reason:
-            program = self._job.request.authority.agent
-            if lost := self._private_home.losses(program.files if program else ()):
-                outcome = replace(outcome, refusals=(*outcome.refusals, *lost))
         return outcome
 
     def _look(self) -> None:

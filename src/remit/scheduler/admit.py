@@ -101,6 +101,11 @@ def _claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
     request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
     if definition.is_metered:
         tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))
+    if not authority.permissions.unconfined and run.grant_id:
+        history = tx.grants.watch_history(run.grant_id)
+        is_watched = history.must_watch(definition, authority.permissions, by_hand=run.trigger.is_by_hand)
+        tolerated = tx.grants.tolerated(run.grant_id)
+        request = replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
     if request.may_need_secrets:
         request = replace(request, sealed=tx.secrets.owned_by(task.owner))
     if definition.repository:
@@ -109,9 +114,9 @@ def _claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
     if run.trigger is Trigger.CHAIN and run.parent:
         request = replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
     if definition.is_agent:
-        history = tuple(map(_earlier, tx.runs.last_worked(task.id, _RUNS_REMEMBERED)))
+        earlier = tuple(map(_earlier, tx.runs.last_worked(task.id, _RUNS_REMEMBERED)))
         spent, is_first = run.so_far.usage if run.so_far else None, tx.owners.named(task.owner).is_first
-        request = replace(request, history=history, spent=spent, is_first_owners=is_first)
+        request = replace(request, history=earlier, spent=spent, is_first_owners=is_first)
     return Claim(run, attempt, request)
 
 

@@ -31,6 +31,10 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
             continue
         run, task = leased[attempt.lease]
         outcome = _as_recorded(tx, run, outcome)
+        if outcome.watching and run.grant_id:
+            history = tx.grants.watch_history(run.grant_id)
+            if (after := history.after(outcome)) != history:
+                tx.grants.save_watch_history(run.grant_id, after)
         attempts.append(
             replace(attempt, ended_at=tx.now, status=outcome.status, reason=outcome.reason, exit_code=outcome.exit_code)
         )
@@ -66,7 +70,7 @@ def _as_recorded(tx: Transaction, run: Run, outcome: Outcome) -> Outcome:
         return outcome.because(run.cancellation.reason)
     if (outcome.refusals or outcome.unreadable) and not (owner := tx.owners.named(run.owner)).is_admin:
         outcome = _within_bounds(outcome, owner)
-    return judged(outcome, tx.grants.tolerated(run.grant_id)) if outcome.refusals and run.grant_id else outcome
+    return judged(outcome, tx.grants.accepted(run.grant_id)) if outcome.refusals and run.grant_id else outcome
 
 
 def _within_bounds(outcome: Outcome, owner: Person) -> Outcome:

@@ -6,22 +6,26 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from remit.model.agents import AgentProgram
 from remit.model.grant import Grant
 from remit.model.permissions import Permissions
+from remit.model.refusals import Accepted
 from remit.model.request import Authority
 from remit.model.servers import ServerTool
 from remit.model.values import assembled
+from remit.model.watching import WatchHistory
 from remit.store.repository import Repository
-from remit.store.schema import grants, tolerated
+from remit.store.schema import grants, tolerated, watch_histories
 
 _FIELDS = ("id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at")
 GRANT_COLUMNS = grants.c[_FIELDS]
 _BY_IDS = select(*GRANT_COLUMNS).where(grants.c.id.in_(bindparam("keys")))
 _LATEST = select(*GRANT_COLUMNS).where(grants.c.task_id == bindparam("task")).order_by(grants.c.seq.desc()).limit(1)
 _INSERT = insert(grants)
+_TOLERATED = select(tolerated.c.refusal).where(tolerated.c.grant_id == bindparam("grant"))
+_WATCH_HISTORY = select(watch_histories).where(watch_histories.c.grant_id == bindparam("grant"))
 
 
 def grant_from(values: Sequence[Any]) -> Grant:
@@ -36,9 +40,8 @@ def _authority(text: str) -> Authority:
     permissions = Permissions.from_json(data["permissions"])
     tools = tuple(ServerTool(**each) for each in data["server_tools"])
     agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
-    return Authority(
-        permissions, data["path"], tuple(data["toolchains"]), data["user_home"], data["umask"], tools, agent
-    )
+    lists: dict[str, Any] = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
+    return Authority(**data | lists | {"permissions": permissions, "server_tools": tools, "agent": agent})
 
 
 class Grants(Repository):
@@ -53,8 +56,19 @@ class Grants(Repository):
         """Whatever its revision, and revoked or not."""
         return next(map(grant_from, self._rows(_LATEST, task=task_id)), None)
 
-    def tolerated(self, grant_id: str) -> set[str]:
-        return {row.refusal for row in self._rows(select(tolerated).where(tolerated.c.grant_id == grant_id))}
+    def tolerated(self, grant_id: str) -> frozenset[str]:
+        return frozenset(row.refusal for row in self._rows(_TOLERATED, grant=grant_id))
+
+    def accepted(self, grant_id: str) -> Accepted:
+        return Accepted(self.tolerated(grant_id), self.by_ids([grant_id])[grant_id].authority.ignored)
+
+    def watch_history(self, grant_id: str) -> WatchHistory:
+        rows = self._rows(_WATCH_HISTORY, grant=grant_id)
+        return WatchHistory(rows[0].is_costly, rows[0].needs_look, tuple(rows[0].assists)) if rows else WatchHistory()
+
+    def save_watch_history(self, grant_id: str, history: WatchHistory) -> None:
+        self._connection.execute(delete(watch_histories).where(watch_histories.c.grant_id == grant_id))
+        self._connection.execute(insert(watch_histories).values(grant_id=grant_id, **vars(history)))
 
     def tolerate(self, grant_id: str, refusals: Collection[str]) -> None:
         self._write(insert(tolerated), [{"grant_id": grant_id, "refusal": each} for each in refusals])

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Column, ColumnElement, Select, Table, delete, exists, func, select, tuple_
+from sqlalchemy import Column, ColumnElement, Select, Table, delete, exists, func, or_, select, tuple_
 
 from remit.model.delivery import DeliveryStatus
 from remit.model.outcome import RUN_MOVES
@@ -26,6 +26,7 @@ from remit.store.schema import (
     tasks,
     tokens,
     tolerated,
+    watch_histories,
 )
 from remit.store.spent import SPENT
 
@@ -64,14 +65,16 @@ class Leftovers(Repository):
         return self._remove_some(tokens, (tokens.c.revoked_at < cutoff) | (tokens.c.expires_at < cutoff), limit)
 
     def outworn_grants(self) -> list[str]:
-        """Those that have refusals on record, and that no run will start or end under."""
+        """The grants that have refusals or a watch history on record, and that no run will start or end under."""
         is_current = exists().where(tasks.c.id == grants.c.task_id, tasks.c.grant_id == grants.c.id)
         is_in_use = exists().where(runs.c.task_id == grants.c.task_id, IS_LIVE)
-        found = select(grants.c.id).where(grants.c.id.in_(select(tolerated.c.grant_id)), ~is_current, ~is_in_use)
+        has_records = or_(*(grants.c.id.in_(select(table.c.grant_id)) for table in _OF_GRANTS))
+        found = select(grants.c.id).where(has_records, ~is_current, ~is_in_use)
         return [row.id for row in self._rows(found)]
 
-    def remove_tolerated(self, grant_id: str) -> None:
-        self._connection.execute(delete(tolerated).where(tolerated.c.grant_id == grant_id))
+    def remove_of_grant(self, grant_id: str) -> None:
+        for table in _OF_GRANTS:
+            self._connection.execute(delete(table).where(table.c.grant_id == grant_id))
 
     def deleted_before(self, cutoff: datetime, only: str | None = None) -> list[str]:
         """Deleted tasks that nobody has touched since, and that nothing waits on."""
@@ -92,7 +95,7 @@ class Leftovers(Repository):
         """One batch of what refers to a task that has no runs left. True once only `remove_task` remains."""
         outworn = select(grants.c.id).where(grants.c.task_id == task_id)
         tests = [(table, table.c.task_id == task_id) for table in _of_tasks() if table.name not in _LAST]
-        tests += [(tolerated, tolerated.c.grant_id.in_(outworn))]
+        tests += [(table, table.c.grant_id.in_(outworn)) for table in _OF_GRANTS]
         tests += [(changes, (changes.c.task_id == task_id) & (changes.c.action != "deleted"))]
         return all(self._remove_some(table, test, limit) < limit for table, test in tests)
 
@@ -118,6 +121,7 @@ class Leftovers(Repository):
         return self._connection.execute(delete(table).where(tuple_(*keys).in_(some))).rowcount
 
 
+_OF_GRANTS = (tolerated, watch_histories)
 _LAST = ("changes", "grants", "revisions")
 """Without these a task could not be read, or told to be long deleted."""
 

@@ -8,7 +8,19 @@ from typing import Any
 
 from sqlalchemy import Executable, bindparam, func, insert, literal_column, select, update
 
-from remit.model.outcome import RUN_MOVES, Artifact, Changes, FileChange, Outcome, Reason, Refusal, Status, Usage, Work
+from remit.model.outcome import (
+    RUN_MOVES,
+    Artifact,
+    Changes,
+    FileChange,
+    Outcome,
+    Reason,
+    Refusal,
+    Status,
+    Usage,
+    Watching,
+    Work,
+)
 from remit.model.run import NO_STORY, Cancellation, Event, Run, Story, Trigger
 from remit.model.values import assembled
 from remit.store.prepared import Prepared
@@ -158,6 +170,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
         "artifacts": [vars(artifact) for artifact in outcome.artifacts],
         "changes": outcome.changes and asdict(outcome.changes),
         "work": outcome.work and asdict(outcome.work),
+        "watching": outcome.watching and vars(outcome.watching),
     }
 
 
@@ -165,12 +178,13 @@ def _outcome(data: dict[str, Any]) -> Outcome:
     typed: dict[str, Any] = {
         "reason": data["reason"] and Reason(data["reason"]),
         "usage": Usage(**data["usage"]),
-        "refusals": tuple(Refusal(**refusal) for refusal in data["refusals"]),
+        "refusals": tuple(assembled(Refusal, refusal) for refusal in data["refusals"]),
         "artifacts": tuple(Artifact(**artifact) for artifact in data["artifacts"]),
         "warnings": tuple(data["warnings"]),
         "unreadable": tuple(data["unreadable"]),
         "changes": data["changes"] and _changes(**data["changes"]),
         "work": data.get("work") and _work(**data["work"]),
+        "watching": data.get("watching") and _watching(**data["watching"]),
     }
     return Outcome(**(data | typed))
 
@@ -181,6 +195,10 @@ def _changes(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]
 
 def _work(files: list[dict[str, str]], **rest: Any) -> Work:
     return Work(files=tuple(FileChange(**each) for each in files), **rest)
+
+
+def _watching(assists: list[str], **rest: Any) -> Watching:
+    return Watching(assists=tuple(assists), **rest)
 
 
 def _story(events: list[list[Any]], incidents: list[list[str]], **rest: Any) -> Story:

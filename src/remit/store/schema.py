@@ -28,7 +28,7 @@ from remit.model.tokens import TokenKind
 from remit.model.worker import Role
 from remit.store.columns import Instant, Word, one_of, partial_index, sequence, sparse_index
 
-VERSION = "0003"
+VERSION = "0004"
 """The latest migration. Known here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -132,6 +132,15 @@ tolerated = Table(  # the refusals that a successful run of a grant has met
     metadata,
     Column("grant_id", Text, ForeignKey("grants.id", name="tolerated_grant"), primary_key=True),
     Column("refusal", Text, primary_key=True),
+)
+
+watch_histories = Table(
+    "watch_histories",
+    metadata,
+    Column("grant_id", Text, ForeignKey("grants.id", name="watch_histories_grant"), primary_key=True),
+    Column("is_costly", Boolean, nullable=False),
+    Column("needs_look", Boolean, nullable=False),
+    Column("assists", JSON, nullable=False),
 )
 
 runs = Table(

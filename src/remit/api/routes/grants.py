@@ -1,5 +1,7 @@
 """Reviewing and approving."""
 
+from typing import Any
+
 from remit.api.paging import Paging, page
 from remit.api.parsing import Body, Names
 from remit.api.routes.tasks import task_document
@@ -67,5 +69,5 @@ def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
 def _rights(given: RightsChange | None) -> Rights:
     if given is None:
         return Rights()
-    lists = {name: tuple(names) for name, names in given if isinstance(names, list)}
+    lists: dict[str, Any] = {name: tuple(names) for name, names in given if isinstance(names, list)}
     return Rights(**lists, delete=given.delete, pull_request=given.pull_request)

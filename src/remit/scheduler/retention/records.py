@@ -37,7 +37,7 @@ def guards(this: Pass) -> Iterator[None]:
         outworn = tx.leftovers.outworn_grants()
     for grant_id in outworn:
         with this.store.write() as tx:
-            tx.leftovers.remove_tolerated(grant_id)
+            tx.leftovers.remove_of_grant(grant_id)
         this.other_writes += 1
         yield
 
