@@ -65,6 +65,15 @@ def test_standalone_still_finds_what_the_files_alone_show(cli, write):
     assert [each[1] for each in places(cli("check a.yaml --standalone --json", expect=2))] == [3, 4, 5, 16, 18, 19]
 
 
+def test_standalone_judges_sockets_and_patterns_without_looking_for_them(cli, write):
+    sound = "{sockets: [/no/db.sock, /dev/log, '@bus'], listen: [0], write: [/no/report-*.csv]}"
+    write("a.yaml", f"tasks:\n  a:\n    shell: date\n    permissions: {sound}\n")
+    assert cli("check a.yaml --standalone --json")["valid"]
+    write("a.yaml", "tasks:\n  a:\n    shell: date\n    permissions: {sockets: [/], write: [/no/*]}\n")
+    faults = cli("check a.yaml --standalone --json", expect=2)["faults"]
+    assert {each["key"] for each in faults} == {"permissions.sockets", "permissions.write"}
+
+
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("examples/*.yaml")), ids=lambda path: path.name)
 def test_the_examples_pass_standalone(cli, write, path):
     write("a.yaml", path.read_text())

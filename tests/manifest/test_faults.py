@@ -49,7 +49,7 @@ def refusal(world, text):
         ("permissions: {read: [missing]}", "missing does not exist"),
         ("permissions: {read: ['*.log']}", "Wildcards"),
         ("permissions: {write: [no/such/folder]}", "does not exist"),
-        ("permissions: {write: [report.md]}", "Create it first"),
+        ("permissions: {write: [no/report.md]}", "Create it first"),
         ("permissions: {write: [../remit-home/remit.db]}", "Remit's home"),
         ("permissions: {network: [https://shop.example/health]}", "Leave out any scheme"),
         ("limits: {memory: 512}", "a number and a unit"),

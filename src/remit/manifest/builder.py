@@ -20,6 +20,7 @@ from remit.model.hosts import ANY
 from remit.model.people import NO_WORKSPACE
 from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
 from remit.model.secrets import check_no_clash
+from remit.model.sockets import ABSTRACT
 from remit.schedule import local_timezone, parse_schedule
 from remit.schedule.once import Once
 from remit.validation import Section
@@ -144,13 +145,30 @@ class Builder:
         with at("permissions", "secrets"):
             check_no_clash(secrets, keys.env or {})
         if merged.unconfined:
-            if asked.read or asked.write or asked.network not in (None, (ANY,)) or asked.delete is False:
+            names_some = asked.read or asked.write or asked.sockets or asked.listen
+            if names_some or asked.network not in (None, (ANY,)) or False in (asked.delete, asked.processes):
                 raise Fault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
             return Permissions(tools=tools, secrets=secrets, unconfined=True)
-        read, write = (self._paths(kind, getattr(merged, kind) or [], workspace) for kind in ("read", "write"))
         return Permissions(
-            read, write, merged.network or (), tools, secrets=secrets, delete=is_agent and bool(merged.delete)
+            read=self._paths("read", merged.read or [], workspace),
+            write=self._paths("write", merged.write or [], workspace),
+            network=merged.network or (),
+            tools=tools,
+            secrets=secrets,
+            delete=is_agent and bool(merged.delete),
+            sockets=self._sockets(merged.sockets or [], workspace),
+            listen=merged.listen or (),
+            processes=bool(merged.processes),
         )
+
+    def _sockets(self, written: list[str], workspace: Path | None) -> tuple[str, ...]:
+        sockets = set()
+        for index, each in enumerate(written):
+            if workspace is None and not each.startswith(("/", "~", ABSTRACT)):
+                raise Fault(("permissions", "sockets", index), "with a `repository`, give a socket by its full path.")
+            with at("permissions", "sockets", index):
+                sockets.add(self.paths.socket(each, workspace or self.folder))
+        return tuple(sorted(sockets))
 
     def _paths(self, kind: str, written: list[str], workspace: Path | None) -> tuple[str, ...]:
         paths = set()

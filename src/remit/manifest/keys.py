@@ -20,6 +20,9 @@ class PermissionKeys(Section):
     read: values.Lines | None = None
     write: values.Lines | None = None
     network: values.Hosts | None = None
+    sockets: values.Lines | None = None
+    listen: values.Ports | None = None
+    processes: bool | None = None
     tools: values.Tools | None = None
     secrets: values.SecretNames | None = None
     delete: bool | None = None

@@ -8,15 +8,23 @@ from pathlib import Path
 from remit.home import Home
 from remit.model.errors import BadInput
 from remit.model.people import Person
-from remit.model.permissions import can_be_made
+from remit.model.permissions import is_pattern
+from remit.model.sockets import ABSTRACT, check_abstract_name
 from remit.model.text import is_storable
+from remit.sandbox.paths import within, within_any
 from remit.sandbox.reach import ungrantable
+
+_UNEXPANDED = "*?$"
 
 
 def real_path(written: str, base: Path) -> str:
     if not is_storable(written):
         raise BadInput("a path cannot hold a NUL, or bytes that are not UTF-8.")
     return os.path.realpath(base / os.path.expanduser(written))
+
+
+def real_socket(written: str, base: Path) -> str:
+    return check_abstract_name(written) if written.startswith(ABSTRACT) else real_path(written, base)
 
 
 @dataclass(frozen=True)
@@ -48,15 +56,51 @@ class Paths:
             raise self._outside(written, write=write)
         if os.path.exists(self._grantable(path, write=write)):
             return path
-        if any(sign in written for sign in "*?$"):
-            raise BadInput(f"{path} does not exist. Wildcards and variables are not expanded here: name the folder.")
-        if not (write and can_be_made(path) and os.path.isdir(os.path.dirname(path))):
+        can_appear = write and os.path.isdir(os.path.dirname(path))
+        if can_appear and is_pattern(path):
+            return path
+        if any(sign in (os.path.dirname(written) if write and is_pattern(path) else written) for sign in _UNEXPANDED):
+            but = ", but for a * in the last name" if write else ""
+            raise BadInput(
+                f"{path} does not exist. Wildcards and variables are not expanded here{but}: name the folder."
+            )
+        if write and is_pattern(path):
+            raise BadInput(f"{os.path.dirname(path)} is not a folder, and a pattern needs one. Create it first.")
+        if not can_appear:
             raise BadInput(f"{path} does not exist. Create it first, or name the folder that will hold it.")
+        return path
+
+    def socket(self, written: str, base: Path) -> str:
+        """A socket, a folder of them or an abstract name. It need not exist, since its server may be down."""
+        if not self.person.may_grant_socket(path := real_socket(written, base)):
+            given = ", ".join(self.person.bounds.sockets) or "there are none"
+            raise BadInput(f"{written[:200]} is outside the sockets that an admin has given you ({given}).")
+        if self._grantable_socket(path).startswith(ABSTRACT):
+            return path
+        if os.path.exists(path):
+            if not (os.path.isdir(path) or Path(path).is_socket()):
+                raise BadInput(f"{path} is neither a socket nor a folder.")
+        elif any(sign in written for sign in _UNEXPANDED):
+            raise BadInput(
+                f"{path} does not exist. Wildcards and variables are not expanded here: name the socket or its folder."
+            )
         return path
 
     def _grantable(self, path: str, *, write: bool) -> str:
         if objection := ungrantable(path, str(self.home.root), write=write):
             raise BadInput(objection)
+        folder, name = os.path.split(path)
+        if write and is_pattern(path) and not name.strip("*."):
+            raise BadInput(f"{path} is too wide for a pattern. Give more of the name, or name the folder, {folder}.")
+        return path
+
+    def _grantable_socket(self, path: str) -> str:
+        if path == "/":
+            raise BadInput("/ would take in every socket on the machine. Name a socket, or the folder that holds it.")
+        if within(path, os.path.realpath(self.home.root)):
+            raise BadInput(f"{path} is in Remit's home, which no confined run may reach.")
+        if within_any(path, ("/proc", "/sys")):
+            raise BadInput(f"{path} belongs to the kernel, and holds no socket.")
         return path
 
     def _outside(self, written: str, *, write: bool) -> BadInput:

@@ -15,13 +15,15 @@ from remit.config.sections import Agent
 from remit.home import Home
 from remit.manifest.builder import Builder
 from remit.manifest.keys import TaskKeys
-from remit.manifest.paths import Paths, real_path
+from remit.manifest.paths import Paths, real_path, real_socket
 from remit.model.agents import BUILTIN
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.people import Person
 from remit.model.request import Endpoint
 from remit.model.servers import ToolServer, server_of
+from remit.sandbox.installation import code_paths
+from remit.sandbox.paths import within_any
 
 _DEFAULT_MODEL = "default:model"
 
@@ -34,7 +36,12 @@ class _AnyPaths(Paths):
         return self.workspace(written, base)
 
     def granted(self, written: str, base: Path, *, write: bool) -> str:
-        return self.workspace(written, base)
+        path = real_path(written, base)
+        # Where Remit's code lies here says nothing of the other machine.
+        return self._grantable(path, write=write and not within_any(path, code_paths()))
+
+    def socket(self, written: str, base: Path) -> str:
+        return self._grantable_socket(real_socket(written, base))
 
 
 class AnyConfig(Config):

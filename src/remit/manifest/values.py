@@ -17,6 +17,7 @@ from remit.model.permissions import parse_tool
 from remit.model.repository import parse_branch
 from remit.model.secrets import check_secret_name
 from remit.model.sizes import parse_size
+from remit.model.sockets import parse_ports
 from remit.model.spelling import did_you_mean
 from remit.model.worker import parse_label
 from remit.schedule import resolve_timezone
@@ -103,6 +104,11 @@ def _network(value: Any) -> tuple[str, ...]:
         return () if [each.lower() for each in entries] == ["none"] else parse_network(entries)
 
 
+def _ports(value: Any) -> tuple[str, ...]:
+    with as_value_error():
+        return parse_ports([_text(each) for each in _listed(value if isinstance(value, list) else [value])])
+
+
 def _or_none(parse: Callable[[str], object]) -> PlainValidator:
     return _parsed(lambda text: "none" if text.lower() == "none" else parse(text))
 
@@ -170,6 +176,7 @@ Pool = Annotated[str, _parsed(_pool)]
 Label = Annotated[str, _parsed(parse_label)]
 
 Hosts = Annotated[tuple[str, ...], PlainValidator(_network)]
+Ports = Annotated[tuple[str, ...], PlainValidator(_ports)]
 Tools = Annotated[list[Annotated[str, _parsed(parse_tool)]], BeforeValidator(_listed)]
 SecretNames = Annotated[list[Annotated[str, _parsed(check_secret_name)]], BeforeValidator(_listed)]
 Globs = Annotated[list[Annotated[str, _parsed(_glob)]], BeforeValidator(_listed)]

@@ -8,9 +8,9 @@ from typing import Self
 
 from remit.model.errors import BadInput
 from remit.model.hosts import ANY, parse_network
-from remit.model.permissions import Permissions, in_tool_order
+from remit.model.permissions import Permissions, covers_path, in_tool_order
 from remit.model.request import Authority
-from remit.model.sockets import parse_ports
+from remit.model.sockets import covers_socket, parse_ports
 from remit.model.values import assembled
 
 Right = tuple[str, str]
@@ -76,7 +76,10 @@ def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
     if allow == deny == Rights():
         return permissions
     if permissions.unconfined and any(getattr(each, field) for each in (allow, deny) for field in _OF_THE_SANDBOX):
-        raise BadInput("an unconfined task has no paths or network to allow or deny. Change its definition instead.")
+        raise BadInput(
+            "an unconfined task has no paths or network, nor any other limit of the sandbox, to allow or deny. "
+            "Change its definition instead."
+        )
     if permissions.tools is None and (allow.delete or deny.delete):
         raise BadInput("`delete` is for agents: a shell task may delete within its write paths.")
     return replace(
@@ -97,11 +100,17 @@ def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
 def _amend_paths(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:
     kept = sorted({*held, *allow} - {*deny})
     for path in deny:
-        if wider := next((each for each in kept if PurePosixPath(path).is_relative_to(each)), None):
+        if wider := next((each for each in kept if _covers(kind, each, path)), None):
             raise BadInput(f"{path} lies inside {wider}, which stays granted. Deny that, and allow what is needed.")
         if path not in held:
             raise BadInput(f"{path} is not among the {kind} paths ({', '.join(held) or 'there are none'}).")
     return tuple(kept)
+
+
+def _covers(kind: str, held: str, path: str) -> bool:
+    if kind == "socket":
+        return covers_socket(held, path)
+    return covers_path(held, path) if kind == "write" else PurePosixPath(path).is_relative_to(held)
 
 
 def _amend_network(held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from remit.model.hosts import allows_host, covers_entry, spelled
 from remit.model.limits import NAME_CHARS
 from remit.model.permissions import Permissions
 from remit.model.repository import Repository
-from remit.model.sockets import port_in_words
+from remit.model.sockets import covers_socket, port_in_words
 
 NO_WORKSPACE = "/"
 """Anyone may work here, since being the workspace never grants a parent of the home folder."""
@@ -44,7 +44,7 @@ class Person:
         return self.is_admin or any(PurePosixPath(path).is_relative_to(each) for each in given)
 
     def may_grant_socket(self, path: str) -> bool:
-        return self.is_admin or any(PurePosixPath(path).is_relative_to(each) for each in self.bounds.sockets)
+        return self.is_admin or any(covers_socket(each, path) for each in self.bounds.sockets)
 
     def may_work_in(self, workspace: str) -> bool:
         return workspace == NO_WORKSPACE or self.may_grant_path(workspace, write=False)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any, Self
 
@@ -40,6 +41,15 @@ def can_be_made(write_path: str) -> bool:
 def is_pattern(write_path: str) -> bool:
     """Whether the path's last name has a `*`, which stands for any text."""
     return "*" in write_path.rpartition("/")[2]
+
+
+def covers_path(write_path: str, path: str) -> bool:
+    """Whether `path` is the write path, or an entry that its pattern matches, or lies inside either."""
+    if not is_pattern(write_path):
+        return path == write_path or path.startswith(write_path.rstrip("/") + "/")
+    folder, _, pattern = write_path.rpartition("/")
+    name = path.removeprefix(f"{folder}/").partition("/")[0]
+    return path.startswith(f"{folder}/") and fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
 @dataclass(frozen=True)
