@@ -55,13 +55,50 @@ def test_an_agents_spending_is_warned_of(world):
         assert words in warnings
 
 
-def test_what_would_not_work_as_in_a_terminal_is_warned_of(world):
+def test_a_workspace_is_too_wide_only_for_a_task_with_no_paths(world):
+    for permissions in ({"read": "/usr"}, {"write": "job.log"}):
+        assert reviewed(world, shell="date", workspace="~", permissions=permissions).warnings == []
+
+
+def test_git_in_a_subfolder_is_warned_of_and_a_path_in_the_home_is_not(world):
     (world.root / "user" / "backups").mkdir()
     (world.work / ".git").mkdir()
     (world.work / "ops").mkdir()
     keys = {"shell": 'git log > ~/backups/log; cp a "$HOME"/backups', "workspace": "ops"}
-    assert [each.split()[3] for each in reviewed(world, **keys).warnings] == ["~/backups/log", "~/backups", "the"]
-    assert reviewed(world, **keys, permissions={"write": "~/backups", "read": ".."}).warnings == []
+    [warning] = reviewed(world, **keys).warnings
+    assert warning.startswith("git cannot see the repository")
+    assert reviewed(world, **keys, permissions={"read": ".."}).warnings == []
+
+
+def test_it_says_what_each_write_path_is_and_how_long_the_cache_lasts(world):
+    found = reviewed(world, shell="date", permissions={"write": ["a", "b.txt", "c-*.csv", "remit.yaml"]})
+    assert [line.removeprefix(f"{world.work}/") for line in found.allowed["write"]] == [
+        "a (a folder that will be made), deleting included",
+        "b.txt (a file that it may make), deleting included",
+        "c-*.csv (every entry of that folder that matches, present or to come), deleting included",
+        "remit.yaml, deleting included",
+        "its own temp ($TMPDIR), artifacts and notes folders",
+        "its own cache for tools, which lasts between its runs",
+    ]
+    keys = {"github": {"events": ["pull_request.opened"], "forks": True}}
+    assert "lasts for one run" in reviewed(world, shell="date", **keys).allowed["write"][-1]
+
+
+def test_a_pattern_is_warned_of_for_what_it_matches(world, monkeypatch):
+    for folder in ("bin", "shop/.git"):
+        (world.work / folder).mkdir(parents=True)
+    for name in (".bashrc", ".vimrc", "src"):
+        (world.root / "user" / name).touch()
+    monkeypatch.setenv("PATH", f"{world.work}/bin:/usr/bin:/bin")
+
+    def warnings(pattern, **work):
+        return " ".join(reviewed(world, **work or {"shell": "date"}, permissions={"write": pattern}).warnings)
+
+    assert warnings("~/*rc").endswith("It may read and change .bashrc, .vimrc.")
+    assert warnings("~/s*") == warnings("c*") == ""
+    assert "on your PATH" in warnings("b*") and "on your PATH" in warnings("bin/*.sh")
+    assert "all of your home folder" in warnings("../us*")
+    assert f"{world.work}/shop/.git, and so set hooks" in warnings("sh*", prompt="Look", model="anthropic:made-up")
 
 
 def test_it_says_what_the_last_grant_had_that_this_one_lacks(world):
@@ -82,10 +119,11 @@ def test_it_says_what_the_last_grant_had_that_this_one_lacks(world):
         ("cat tools/run.sh; echo tools/run.sh > $TMPDIR/a", None),
     ],
 )
-def test_review_warns_both_tasks_when_one_may_change_a_script_that_the_other_runs(world, shell, script):
+@pytest.mark.parametrize("write", ["tools", "to*", "tools/*.sh"])
+def test_review_warns_both_tasks_when_one_may_change_a_script_that_the_other_runs(world, shell, script, write):
     (world.work / "tools").mkdir()
     (world.work / "tools/run.sh").touch()
-    world.apply(caller={"shell": shell}, writer={"shell": "true", "permissions": {"write": ["tools"]}})
+    world.apply(caller={"shell": shell}, writer={"shell": "true", "permissions": {"write": [write]}})
 
     def warnings(*names):
         return [each.warnings for each in reviews(world.session, offers(world.session, names, Terms()))]
@@ -100,8 +138,22 @@ def test_review_warns_both_tasks_when_one_may_change_a_script_that_the_other_run
     assert warnings("caller") == (expected[:1] if script else [[]])
 
 
-def test_a_dump_whose_failure_a_pipe_would_hide_is_warned_of(world):
-    dump = "pg_dump shop | gzip > $TMPDIR/shop.gz"
-    assert "If pg_dump fails" in str(reviewed(world, shell=dump).warnings)
-    for sound in (["bash", "-eo", "pipefail", "-c", dump], "pg_dump shop || exit 2"):
-        assert reviewed(world, shell=sound).warnings == []
+@pytest.mark.parametrize(
+    ("keys", "is_piped"),
+    [
+        ({"shell": "pg_dump shop | gzip > $TMPDIR/shop.gz"}, True),
+        ({"shell": "date", "verify": "ls | grep -q a"}, True),
+        ({"shell": "pg_dump shop || echo 'a | b'"}, False),
+        ({"shell": ["bash", "-c", "ls | wc"]}, False),
+    ],
+)
+def test_a_pipeline_has_its_shell_named_or_else_a_warning(world, monkeypatch, keys, is_piped):
+    found = reviewed(world, **keys)
+    shell = found.offer.authority.pipeline_shell[0]
+    assert found.policies.get("pipelines", "").startswith(f"run by {shell}; any stage") is is_piped
+    assert found.warnings == []
+
+    monkeypatch.setattr("remit.control.approve.find_pipeline_shell", tuple)
+    found = reviewed(world, **keys)
+    assert "pipelines" not in found.policies
+    assert ["Only the last stage" in each for each in found.warnings] == [True] * is_piped

@@ -45,6 +45,15 @@ def test_lists_are_paged_and_hold_no_work_or_output(world, model):
     assert "unknown key" in refusal(world.session, "list", search="private").message
 
 
+def test_a_draft_may_request_sockets_ports_and_processes(world):
+    use(world.session, "create", name="job", shell="true", sockets=["db.sock"], listen=[0, "81"], processes=True)
+    task = world.task()
+    found = task["definition"]["permissions"]
+    assert (found["sockets"], found["listen"], found["processes"]) == ([f"{world.work}/db.sock"], ["0", "81"], True)
+    assert task["grant"] is None
+    assert "not a port" in refusal(world.session, "create", name="other", shell="true", listen=[70000]).message
+
+
 def test_a_draft_may_request_paths_and_hosts(world):
     (world.work / "out").mkdir()
     wanted = {"name": "new", "shell": "true", "write": ["out"], "hosts": ["example.org"], "model": None, "read": []}

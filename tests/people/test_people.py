@@ -77,6 +77,8 @@ def test_a_member_with_no_folder_can_still_run_a_command(world, second):
         {"network": ["files.example.org"]},
         {"network": ["files.example.org:22"]},
         {"network": ["127.0.0.1"]},
+        {"listen": [0]},
+        {"processes": True},
     ],
 )
 def test_a_member_cannot_grant_past_their_bounds(second, permissions):
@@ -109,6 +111,39 @@ def test_paths_outside_are_refused_alike_whether_or_not_they_exist(world, second
             propose.add(second, "job", {"shell": "true"} | keys)
     with pytest.raises(BadInput, match="outside the folders"):
         read_rights(second, Rights(read=(path,)), allow=True)
+
+
+@pytest.mark.parametrize(
+    "entry", ["own.sock", "{work}", "{work}/missing", "{work}/remit.yaml", "link", "@db/more", "/"]
+)
+def test_sockets_outside_are_refused_alike_whatever_is_there(world, second, entry):
+    people.change(world.session, "second", allow=Rights(sockets=("@db", f"{world.root}/second/run")))
+    (world.work / "remit.yaml").touch()
+    (world.root / "second" / "link").symlink_to(world.work)
+    entry, second = entry.format(work=world.work), replace(second)
+    with pytest.raises(BadInput, match=f"{entry} is outside the sockets"):
+        propose.add(second, "job", {"shell": "true", "permissions": {"sockets": [entry]}})
+    with pytest.raises(BadInput, match=f"^{entry} is outside the sockets"):
+        read_rights(second, Rights(sockets=(entry,)), allow=True)
+
+
+@pytest.mark.parametrize("taken", [Rights(sockets=("@db",)), Rights(listen=("8080",)), Rights(processes=True)])
+def test_a_member_has_sockets_ports_and_processes_only_while_given_them(world, second, taken):
+    given = Rights(sockets=("@db", str(world.work)), listen=("8080",), processes=True)
+    people.change(world.session, "second", allow=given)
+    permissions = {"sockets": ["@db", f"{world.work}/db.sock"], "listen": [8080], "processes": True}
+    assert grant(replace(second), permissions=permissions).grant
+    assert people.change(world.session, "second", deny=taken)[1] == 1
+    with pytest.raises(Forbidden, match="more than an admin has let you grant"):
+        approve(second, offers(second, ["job"], Terms()), enable=False)
+
+
+def test_a_member_grants_patterns_within_their_folders_and_is_given_none(world, second):
+    assert grant(second, permissions={"write": ["report-*.csv"]}).grant
+    with pytest.raises(BadInput, match="outside the folders"):
+        grant(second, "wide", permissions={"write": [f"{world.root}/second*"]})
+    with pytest.raises(BadInput, match="is a pattern"):
+        people.change(world.session, "second", allow=Rights(write=(f"{world.work}/a-*",)))
 
 
 def test_a_folder_to_read_is_not_one_to_write(world, second):

@@ -1,7 +1,8 @@
 import pytest
 
 from remit.model.advice import explain
-from remit.model.outcome import Outcome, Reason
+from remit.model.outcome import Outcome, Reason, Refusal
+from remit.model.refusals import Accepted, judged
 from remit.web.markdown import markdown
 from remit.web.messages import message
 
@@ -59,3 +60,25 @@ def test_advice_for_a_terminal_reads_as_a_sentence(said, read):
 def test_no_reason_for_a_runs_end_sends_its_reader_to_a_terminal():
     advice = [message(explain(Outcome(reason), "job", "ab12", is_agent=True)).striptags() for reason in Reason]
     assert [each for each in advice if "remit " in each or "--" in each] == []
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refusal("write", "/srv/a. b: `c` <d>.log", "/srv/a. b: `c` <d>.log"),
+        Refusal("write", "/srv/r-2030.csv", "/srv/r-*.csv"),
+        Refusal("host", "a.example:443", "a.example"),
+        Refusal("socket", "@bus", "@bus"),
+        Refusal("listen", "127.0.0.1:8080", "8080"),
+        Refusal("processes", "processes", "processes"),
+        Refusal("signal", "4321"),
+    ],
+)
+def test_the_advice_for_a_denied_success_has_links_for_both_ways_out(refusal):
+    outcome = judged(Outcome(exit_code=0, refusals=(refusal,)), Accepted())
+    shown = message(explain(outcome, "job", "ab12", is_agent=False))
+    last = "To allow it, review the task." if refusal.allow else "No narrow grant would mend that. Change the task."
+    assert shown.striptags().endswith(
+        f"If its work is done without that, review the task and ignore the refusal. {last}"
+    )
+    assert shown.count("<a ") == 2 and "<d>" not in shown and "remit " not in shown.striptags()

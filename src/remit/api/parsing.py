@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Annotated, Any
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 from starlette.requests import Request
 
 from remit.model.errors import BadInput
@@ -21,6 +21,14 @@ _DIGITS = 18
 _TOO_DEEP = f"The body is nested more than {_DEPTH} deep."
 
 Names = Annotated[list[str], Field(default_factory=list, max_length=LIST_ITEMS)]
+_Port = Annotated[
+    str,
+    BeforeValidator(
+        lambda port: str(port) if isinstance(port, int | float) else port, json_schema_input_type=int | str
+    ),
+]
+Ports = Annotated[list[_Port], Field(default_factory=list, max_length=LIST_ITEMS)]
+"""Each a number or its text."""
 
 
 class Body(Section):

@@ -9,22 +9,24 @@ from typing import Literal
 
 from remit.control import coding_agents, lifecycle
 from remit.control.granting import grant_all
+from remit.control.ignoring import ignored_after
 from remit.control.model_key import find_model_key
 from remit.control.offer import Offer as Offer
 from remit.control.server_tools import described_tools
 from remit.control.session import Session, needs
 from remit.engines.pipelines import find_pipeline_shell
-from remit.manifest.paths import Paths, real_path
+from remit.manifest.paths import Paths, real_path, real_socket
 from remit.model.actor import Scope
 from remit.model.confinement import Confinement
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput
-from remit.model.grant import Right, Rights, amend, rights_in
+from remit.model.grant import Grant, Right, Rights, amend, rights_in
 from remit.model.hosts import parse_network
 from remit.model.people import Person
 from remit.model.permissions import Permissions, parse_tool
 from remit.model.request import Authority
 from remit.model.secrets import check_no_clash, check_secret_name
+from remit.model.sockets import parse_ports
 from remit.model.task import State, Task
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.toolchains import find_toolchains
@@ -40,6 +42,9 @@ class Terms:
     allow: Rights = field(default_factory=Rights)
     deny: Rights = field(default_factory=Rights)
     expires: timedelta | Literal["never"] | None = None
+    ignore: tuple[str, ...] = ()
+    """Targets, as typed, whose refusal is not to count against a run."""
+    no_ignore: tuple[str, ...] = ()
 
 
 def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
@@ -50,6 +55,7 @@ def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
             return tuple(real_path(each, session.folder) for each in written)
         return tuple(Paths(session.home, session.person).granted(each, session.folder, write=write) for each in written)
 
+    socket = Paths(session.home, session.person).socket if allow else real_socket
     return Rights(
         read=paths(typed.read, write=False),
         write=paths(typed.write, write=True),
@@ -58,6 +64,9 @@ def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
         secrets=tuple(map(check_secret_name, typed.secrets)),
         delete=typed.delete,
         pull_request=typed.pull_request,
+        sockets=tuple(socket(each, session.folder) for each in typed.sockets),
+        listen=parse_ports(typed.listen),
+        processes=typed.processes,
     )
 
 
@@ -69,11 +78,26 @@ def rights_held(task: Task) -> list[Right]:
     return rights_in(_held(task))
 
 
-def terms_for(session: Session, task: Task, wanted: Sequence[Right], expires: str | None) -> Terms:
+def targets_ignored(session: Session, task: Task) -> list[str]:
+    """The ignored targets that the task's next grant starts with."""
+    with session.store.read() as tx:
+        last = _last_grant(tx, task)
+    return list(last.authority.ignored if last else ())
+
+
+def terms_for(
+    session: Session, task: Task, wanted: Sequence[Right], ignored: Sequence[str], expires: str | None
+) -> Terms:
     """For a form, which says what a grant is to hold, and not how it is to differ."""
-    held = rights_held(task)
+    held, ignored_now = rights_held(task), targets_ignored(session, task)
     allow = read_rights(session, Rights.of([each for each in wanted if each not in held]), allow=True)
-    return Terms(allow, Rights.of([each for each in held if each not in wanted]), read_expiry(expires or None))
+    return Terms(
+        allow,
+        Rights.of([each for each in held if each not in wanted]),
+        read_expiry(expires or None),
+        ignore=tuple(each for each in ignored if each not in ignored_now),
+        no_ignore=tuple(each for each in ignored_now if each not in ignored),
+    )
 
 
 def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision: int | None = None) -> list[Offer]:
@@ -114,6 +138,11 @@ def _held(task: Task) -> Permissions:
     return task.grant.authority.permissions if task.grant else task.definition.permissions
 
 
+def _last_grant(tx: Transaction, task: Task) -> Grant | None:
+    """Its present grant, or else its latest of any revision."""
+    return task.grant or tx.grants.latest(task.id)
+
+
 def _surroundings(session: Session, person: Person) -> Authority:
     """The approver's PATH, toolchains, home and umask, with no permissions yet."""
     # What is on this process's PATH is readable by a run, and may lie in the account's own folders.
@@ -126,23 +155,28 @@ def _surroundings(session: Session, person: Person) -> Authority:
 
 
 def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authority, terms: Terms) -> Offer:
+    last = _last_grant(tx, task)
+    ignored = last.authority.ignored if last else ()
     try:
         permissions = amend(_held(task), terms.allow, terms.deny)
         check_no_clash(permissions.secrets, task.definition.env)
         if permissions.pull_request and not task.definition.is_on_github:
             raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")
+        if terms.ignore and permissions.unconfined:
+            raise BadInput("an unconfined task is refused nothing, so there is nothing to ignore.")
+        if terms.ignore or terms.no_ignore:
+            ignored = ignored_after(session, tx, task, ignored, terms.ignore, terms.no_ignore)
     except BadInput as error:
         raise BadInput(f"{task.name}: {error.message}") from error
     toolchains = () if permissions.unconfined else surroundings.toolchains
-    authority = replace(surroundings, permissions=permissions, toolchains=toolchains)
+    authority = replace(surroundings, permissions=permissions, toolchains=toolchains, ignored=ignored)
     authority = coding_agents.pinned(session, task.definition, authority)
     lasts = None if terms.expires == "never" else terms.expires
-    return Offer(task, authority, _expiry(tx, task, terms), find_model_key(session, tx, task.definition), lasts)
+    return Offer(task, authority, _expiry(tx, last, terms), find_model_key(session, tx, task.definition), lasts)
 
 
-def _expiry(tx: Transaction, task: Task, terms: Terms) -> datetime | None:
+def _expiry(tx: Transaction, last: Grant | None, terms: Terms) -> datetime | None:
     if terms.expires is not None:
         return None if terms.expires == "never" else tx.now + terms.expires
     # Neither a repair nor an edit quietly makes a grant permanent.
-    last = task.grant or tx.grants.latest(task.id)
     return last.expires_at if last and not last.revoked_at and not last.has_expired(tx.now) else None

@@ -18,19 +18,38 @@ from remit.model.durations import format_duration
 from remit.model.errors import RemitError
 from remit.model.grant import Grant, rights_in
 from remit.model.money import dollars
-from remit.model.permissions import Permissions
+from remit.model.permissions import Permissions, covers_path, is_pattern
 from remit.model.task import Task
-from remit.sandbox.paths import entries
+from remit.sandbox.paths import entries, within_any
+from remit.sandbox.system import home_folders
 from remit.schedule import preview
 from remit.schedule.due import schedule_of
 
 _SLOTS_COMPARED = 50
-_UNDER_HOME = re.compile(r'(?:(?<![\w/])~|\$\{?HOME\}?"?)/([\w./-]+)')
-_PIPED_DUMP = re.compile(r"\b(pg_dump(?:all)?|mysqldump|mariadb-dump|mongodump)\b[^\n;|]{0,1000}\|(?!\|)")
+_NAMES_SHOWN = 5
 
 
 def width_warnings(offer: Offer) -> list[str]:
-    return [*_wide_rights(offer), *_open_checkouts(offer), *_wide_events(offer)]
+    return [*_wide_rights(offer), *_hidden_matches(offer), *_open_checkouts(offer), *_wide_events(offer)]
+
+
+def _places(write_path: str) -> list[str]:
+    """The write path itself or, for a pattern, the entries that it matches now."""
+    if not is_pattern(write_path):
+        return [write_path]
+    return sorted(each.path for each in entries(os.path.dirname(write_path)) if covers_path(write_path, each.path))
+
+
+def _hidden_matches(offer: Offer) -> Iterator[str]:
+    homes = home_folders(offer.authority.user_home)
+    for pattern in filter(is_pattern, offer.authority.permissions.write):
+        names = map(os.path.basename, _places(pattern)) if os.path.dirname(pattern) in homes else ()
+        if hidden := [name for name in names if name.startswith(".")]:
+            more = f" and {len(hidden) - _NAMES_SHOWN:,} more" if hidden[_NAMES_SHOWN:] else ""
+            yield (
+                f"{pattern} matches hidden entries of your home folder, where keys and settings are kept. "
+                f"It may read and change {', '.join(hidden[:_NAMES_SHOWN])}{more}."
+            )
 
 
 def _open_checkouts(offer: Offer) -> Iterator[str]:
@@ -39,7 +58,7 @@ def _open_checkouts(offer: Offer) -> Iterator[str]:
     if not definition.is_agent or permissions.unconfined:
         return
     workspace, homes_own = Path(definition.workspace), Path(offer.authority.user_home, ".git")
-    for path in map(Path, permissions.write):
+    for path in (Path(each) for written in permissions.write for each in _places(written)):
         folders = [path, workspace, *workspace.parents, *(Path(each) for each in entries(str(path)))]
         nearby = (folder / ".git" for folder in folders)
         held = (each for each in nearby if each.is_relative_to(path) and each != homes_own and os.path.exists(each))
@@ -59,6 +78,9 @@ def _wide_events(offer: Offer) -> Iterator[str]:
         "all of your rights": permissions.unconfined,
         "secrets": permissions.secrets,
         "hosts": permissions.network,
+        "sockets": permissions.sockets,
+        "ports to listen on": permissions.listen,
+        "a view of other processes": permissions.processes,
         "write paths": permissions.write,
         "MCP tools": permissions.server_tools,
         "pull requests": permissions.pull_request,
@@ -74,19 +96,19 @@ def _wide_rights(offer: Offer) -> list[str]:
     permissions, definition = offer.authority.permissions, offer.task.definition
     if permissions.unconfined:
         return ["UNCONFINED: there is no sandbox. It has all of your rights, over Remit's own store and keys too."]
+    wide = [("read", path) for path in permissions.read if holds_home(path, offer)]
+    wide += [("write to", path) for path in permissions.write if covers_path(path, offer.authority.user_home)]
     warnings = [
-        f"It may {verb} {path}, which takes in all of your home folder but its hidden entries."
-        for verb, paths in (("read", permissions.read), ("write to", permissions.write))
-        for path in paths
-        if holds_home(path, offer)
+        f"It may {verb} {path}, which takes in all of your home folder but its hidden entries." for verb, path in wide
     ]
-    programs = [Path(os.path.realpath(folder)) for folder in offer.authority.path.split(os.pathsep)]
+    programs = [os.path.realpath(folder) for folder in offer.authority.path.split(os.pathsep)]
     for path in permissions.write:
-        if not holds_home(path, offer) and (folder := next((p for p in programs if p.is_relative_to(path)), None)):
+        searched = (p for p in programs if covers_path(path, p) or (is_pattern(path) and os.path.dirname(path) == p))
+        if ("write to", path) not in wide and (folder := next(searched, None)):
             warnings.append(f"It may write to {folder}, which is on your PATH, and so change programs that you run.")
     if permissions.any_host:
         warnings.append("It may reach any host, on your own network too, and send there whatever it can read.")
-    is_too_wide = holds_home(definition.workspace, offer) and not _covers(permissions, definition.workspace)
+    is_too_wide = holds_home(definition.workspace, offer) and not (permissions.read or permissions.write)
     if is_too_wide and not definition.repository:
         warnings.append(f"Its workspace, {definition.workspace}, is too wide to be granted. Give it `read` paths.")
     return warnings
@@ -96,8 +118,8 @@ def holds_home(path: str, offer: Offer) -> bool:
     return Path(offer.authority.user_home).is_relative_to(path)
 
 
-def _covers(permissions: Permissions, path: str | Path) -> bool:
-    return any(Path(path).is_relative_to(each) for each in (*permissions.read, *permissions.write))
+def _covers(permissions: Permissions, path: str) -> bool:
+    return within_any(path, permissions.read) or any(covers_path(each, path) for each in permissions.write)
 
 
 def surprises(offer: Offer) -> Iterator[str]:
@@ -106,26 +128,10 @@ def surprises(offer: Offer) -> Iterator[str]:
     if permissions.unconfined:
         return
     text = work.prompt if isinstance(work, AgentWork) else " ".join(work.argv)
-    workspace, home = Path(offer.task.definition.workspace), Path(offer.authority.user_home)
-    granted = map(Path, (*permissions.read, *permissions.write, str(workspace)))
-    linked = [each for each in granted if each.is_relative_to(home)]
-    if _covers(permissions, home):
-        linked += home.glob("[!.]*")
-    for written in dict.fromkeys(_UNDER_HOME.findall(text)):
-        if not any(each != home and (home / written).is_relative_to(each) for each in linked):
-            yield f"In a run, ~/{written} lies in a private home that is thrown away. To use yours, grant its folder."
+    workspace = Path(offer.task.definition.workspace)
     repository = next((each for each in (workspace, *workspace.parents) if os.path.exists(each / ".git")), workspace)
-    if re.search(r"\bgit\b", text) and repository != workspace and not _covers(permissions, repository):
+    if re.search(r"\bgit\b", text) and repository != workspace and not _covers(permissions, str(repository)):
         yield f"git cannot see the repository from its subfolder. Add {repository} to `read`, or make it the workspace."
-
-
-def script_warnings(definition: Definition) -> Iterator[str]:
-    script = "" if isinstance(definition.work, AgentWork) else " ".join(definition.work.argv)
-    if (found := _PIPED_DUMP.search(script)) and "pipefail" not in script:
-        yield (
-            f"If {found[1]} fails, the run still succeeds: only the end of a pipeline counts. "
-            "Write to a file first, or use a list: [bash, -eo, pipefail, -c, SCRIPT]."
-        )
 
 
 def changes_from(last: Grant, requested_then: Permissions, offer: Offer, now: datetime) -> Iterator[str]:

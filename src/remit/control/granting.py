@@ -30,7 +30,8 @@ def grant_all(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> l
             tx.inbox.withdraw(task.id, NoticeKind.REMINDER, tx.now, actor)
         tasks.append(task.approved(grant))
         permissions = grant.authority.permissions.to_json()
-        changes.append(Change.of(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions))
+        ignored = {"ignored": list(grant.authority.ignored)} if grant.authority.ignored else {}
+        changes.append(Change.of(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions, **ignored))
     tx.tasks.save(tasks)
     tx.audit.add(changes)
     return tasks

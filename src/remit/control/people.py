@@ -8,11 +8,13 @@ from remit.closing.changes import cancel_run, set_aside
 from remit.control.approve import read_rights
 from remit.control.lifecycle import revoke_grant
 from remit.control.session import Session, needs
+from remit.control.socket_warnings import SocketWarnings, socket_warnings
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.grant import Rights, amend
 from remit.model.outcome import Reason
 from remit.model.people import Person, check_person_name
+from remit.model.permissions import is_pattern
 from remit.model.spelling import did_you_mean
 from remit.model.task import State, Task
 from remit.sandbox.paths import within
@@ -93,6 +95,11 @@ def enable(session: Session, name: str) -> Person:
         return person
 
 
+def warnings_for(person: Person) -> SocketWarnings:
+    """For the admin who sets a member's bounds, about the sockets among them."""
+    return socket_warnings(() if person.is_admin else person.bounds.sockets, os.path.realpath(Path.home()))
+
+
 def find_person(tx: Transaction, name: str) -> Person:
     known = {each.name.lower(): each for each in tx.owners.all()}
     if name.lower() not in known:
@@ -104,8 +111,10 @@ def find_person(tx: Transaction, name: str) -> Person:
 def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> Person:
     allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
     if person.is_admin and allow != Rights():
-        raise BadInput("An admin may grant anything, so folders and hosts would not hold them.")
-    for path in (*allow.read, *allow.write):
+        raise BadInput("An admin may grant anything, so folders, hosts and the like would not hold them.")
+    if pattern := next(filter(is_pattern, allow.write), None):
+        raise BadInput(f"{pattern} is a pattern. Give them a folder, within which they may grant patterns.")
+    for path in (*allow.read, *allow.write, *allow.sockets):
         # Within a folder they may name anything, and the home's hidden entries are only hidden until named.
         if any(within(home, path) for home in home_folders(os.path.realpath(Path.home()))):
             raise BadInput(f"{path} takes in your home folder, with its keys and settings. Give narrower folders.")

@@ -1,27 +1,47 @@
-"""The rights that would mend a refusal, or repeat what a person did to the last grant."""
+"""What would mend or accept a refusal, or repeat what a person did to the last grant."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.grant import Right, rights_in
-from remit.model.refusals import lacked
+from remit.model.refusals import lacked, to_ignore
 from remit.model.run import Run
 from remit.model.task import State, Task
 
 
+@dataclass(frozen=True)
+class Remedies:
+    """What a person can do about a run's refusals."""
+
+    can_repair: bool
+    can_ignore: bool
+
+
 def rights_lacked(task: Task, run: Run) -> list[Right]:
-    """None once the task has another grant, since a person has then looked at it."""
-    is_current = task.grant and task.grant.id == run.grant_id and task.state is not State.DELETED
-    return lacked(run.outcome) if is_current and run.outcome else []
+    return lacked(run.outcome) if _is_under_present_grant(task, run) and run.outcome else []
+
+
+def targets_to_ignore(task: Task, run: Run) -> list[str]:
+    return to_ignore(run.outcome) if _is_under_present_grant(task, run) and run.outcome else []
+
+
+def remedies_for(task: Task, run: Run) -> Remedies:
+    return Remedies(bool(rights_lacked(task, run)), bool(targets_to_ignore(task, run)))
+
+
+def _is_under_present_grant(task: Task, run: Run) -> bool:
+    """Once the task has another grant, a person has looked at it, and nothing more is offered for the run."""
+    return bool(task.grant and task.grant.id == run.grant_id and task.state is not State.DELETED)
 
 
 @needs(Scope.READ)
-def repairable(session: Session, run_ids: Collection[str]) -> set[str]:
+def remedies(session: Session, run_ids: Collection[str]) -> dict[str, Remedies]:
     with session.store.read() as tx:
         runs = [run for run in tx.runs.by_ids(run_ids).values() if run.owner == session.actor.owner]
         tasks = tx.tasks.by_ids({run.task_id for run in runs})
-    return {run.id for run in runs if rights_lacked(tasks[run.task_id], run)}
+    return {run.id: remedies_for(tasks[run.task_id], run) for run in runs}
 
 
 @needs(Scope.READ)

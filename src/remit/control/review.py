@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from remit.control import coding_agents, repositories, server_tools
+from remit.control import coding_agents, pipelines, repositories, server_tools
 from remit.control.cautions import (
     agent_warnings,
     changes_from,
     holds_home,
     pace_warnings,
-    script_warnings,
     secret_warnings,
     surprises,
     width_warnings,
@@ -20,6 +19,7 @@ from remit.control.cautions import (
 from remit.control.offer import Offer, beyond_bounds
 from remit.control.policies import policies
 from remit.control.session import Session, needs
+from remit.control.socket_warnings import socket_warnings
 from remit.control.tampering import Neighbours
 from remit.manifest.writer import to_yaml
 from remit.model.actor import Scope
@@ -29,7 +29,8 @@ from remit.model.diffs import Differ
 from remit.model.errors import RemitError
 from remit.model.hosts import described_entry
 from remit.model.outcome import AttemptEnded
-from remit.model.permissions import Permissions
+from remit.model.permissions import Permissions, can_be_made, is_pattern
+from remit.model.sockets import port_in_words
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.reach import Reach
 from remit.schedule import Preview, preview
@@ -38,8 +39,6 @@ from remit.schedule.due import schedule_of
 _NEVER = (
     "change any task, grant or schedule, or touch Remit's store or code",
     "leave its paths by a link or ..",
-    "see another run's files or secrets, or the variables of the process that starts it",
-    "reach local services through Unix sockets",
 )
 
 
@@ -51,6 +50,8 @@ class Review:
     allowed: dict[str, list[str]]
     never: tuple[str, ...]
     warnings: list[str]
+    grave_warnings: list[str]
+    """Those of the warnings that are shown in red, since the task would have all of its owner's rights."""
     sandbox: str | None
     last_approved: int | None
     diff: list[str]
@@ -71,31 +72,39 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         approved = tx.tasks.revision(task.id, last.revision).definition if last else definition
     schedule = schedule_of(definition)
     sandbox, caveats = _sandbox(session, offer)
+    permissions = offer.authority.permissions
+    # Of a socket that is beyond a member's bounds they are told only that.
+    sockets = socket_warnings(filter(session.person.may_grant_socket, permissions.sockets), offer.authority.user_home)
+    warnings = [
+        *filter(None, [beyond_bounds(session.person, offer)]),
+        *sockets.grave,
+        *width_warnings(offer),
+        *sockets.plain,
+        *(changes_from(last, approved.permissions, offer, tx.now) if last else ()),
+        *neighbours.warnings(offer),
+        *server_tools.warnings(offer.authority),
+        *caveats,
+        *surprises(offer),
+        *pipelines.warnings(offer),
+        *secret_warnings(session, offer),
+        *coding_agents.warnings(session, offer),
+        *repositories.warnings(session, offer),
+        *agent_warnings(session, task),
+        *worker_warnings(session, definition),
+        *pace_warnings(definition, tx.now),
+    ]
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
         policies=repositories.policies(session, offer)
         | dict(policies(definition, session.config, tx.now))
+        | pipelines.policies(offer)
         | ({"model key": offer.model_key.source} if offer.model_key else {})
         | coding_agents.policies(offer),
         allowed=_allowed(offer),
-        never=_never(offer.authority.permissions, has_clone=bool(definition.repository)),
-        warnings=[
-            *filter(None, [beyond_bounds(session.person, offer)]),
-            *width_warnings(offer),
-            *(changes_from(last, approved.permissions, offer, tx.now) if last else ()),
-            *neighbours.warnings(offer),
-            *server_tools.warnings(offer.authority),
-            *caveats,
-            *surprises(offer),
-            *script_warnings(definition),
-            *secret_warnings(session, offer),
-            *coding_agents.warnings(session, offer),
-            *repositories.warnings(session, offer),
-            *agent_warnings(session, task),
-            *worker_warnings(session, definition),
-            *pace_warnings(definition, tx.now),
-        ],
+        never=() if sockets.grave else _never(permissions, has_clone=bool(definition.repository)),
+        warnings=warnings,
+        grave_warnings=warnings if permissions.unconfined else sockets.grave,
         sandbox=sandbox,
         last_approved=last.revision if last else None,
         diff=diff(approved, definition),
@@ -105,12 +114,19 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
 def _never(permissions: Permissions, *, has_clone: bool) -> tuple[str, ...]:
     if permissions.unconfined:
         return ()
+    # Another run may put a secret on a command line.
+    seeing = (
+        "see another run's files, or the variables of another process"
+        if permissions.processes
+        else "see another run's files or secrets, or the variables of the process that starts it"
+    )
+    sockets = f"reach local services through Unix sockets{' that are not named above' if permissions.sockets else ''}"
     hosts = () if permissions.any_host else ("reach a host that is not named above",)
     where = ", outside its clone" if has_clone else ""
     deleting = (
         () if permissions.tools is None or permissions.delete else (f"delete a file that it did not make{where}",)
     )
-    return (*_NEVER, *hosts, *deleting)
+    return (*_NEVER, seeing, sockets, *hosts, *deleting)
 
 
 def diff(old: Definition, new: Definition) -> list[str]:
@@ -129,22 +145,47 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
         return {"everything": ["all that you can read, change, delete and reach"], **secrets, **tools}
     workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
     toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
-    write = [path if os.path.exists(path) else f"{path} (a folder that will be made)" for path in permissions.write]
+    lasts = "for one run, since it takes forks" if definition.github and definition.github.forks else "between its runs"
     clone = ["its own clone, deleting included"] if definition.repository else []
     deleting = ", deleting included" if permissions.delete or not definition.is_agent else ""
     return {
         "read": [*workspace, *permissions.read, "the system's folders", *toolchains],
         "write": [
             *clone,
-            *(f"{path}{deleting}" for path in write),
-            "its private home, temp, artifacts and notes folders",
+            *(f"{_described_write(path)}{deleting}" for path in permissions.write),
+            "its own temp ($TMPDIR), artifacts and notes folders",
+            f"its own cache for tools, which lasts {lasts}",
         ],
         "network": ["any host"]
         if permissions.any_host
         else list(map(described_entry, permissions.network)) or ["none"],
+        **_allowed_locally(permissions),
         **secrets,
         **tools,
     }
+
+
+def _allowed_locally(permissions: Permissions) -> dict[str, list[str]]:
+    """Sockets, ports and processes, each only if it has that right."""
+    ports = map(port_in_words, permissions.listen)
+    allowed = {
+        "sockets": [f"{each} (every socket in it)" if _is_folder(each) else each for each in permissions.sockets],
+        "listen": [f"on {port} of 127.0.0.1, where other programs can reach it" for port in ports],
+        "processes": ["see the others, with their command lines, but not signal them"] if permissions.processes else [],
+    }
+    return {label: lines for label, lines in allowed.items() if lines}
+
+
+def _is_folder(socket: str) -> bool:
+    return os.path.isabs(socket) and os.path.isdir(socket)
+
+
+def _described_write(path: str) -> str:
+    if is_pattern(path):
+        return f"{path} (every entry of that folder that matches, present or to come)"
+    if os.path.exists(path):
+        return path
+    return f"{path} ({'a folder that will be made' if can_be_made(path) else 'a file that it may make'})"
 
 
 def _grouped(paths: tuple[str, ...]) -> list[str]:

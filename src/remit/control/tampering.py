@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from remit.control.offer import Offer
 from remit.model.definition import Definition, ShellWork
+from remit.model.permissions import covers_path
 from remit.model.task import Task
-from remit.sandbox.paths import within_any
 
 _WORD = re.compile(r"[^\s;|&<>()`'\"]+|[\n;|&(`]")
 _SEPARATORS = ("\n", ";", "|", "&", "(", "`")
@@ -44,13 +44,13 @@ class Neighbours:
             f"It runs {script}, which the task {writer.name} may change with no review."
             for script in mine
             for writer, paths in self._writers
-            if writer.id != me.id and within_any(script, paths)
+            if writer.id != me.id and any(covers_path(each, script) for each in paths)
         ]
         found += [
             f"It may change {script}, which the task {caller.name} runs with its own grant."
             for caller, scripts in (self._scripts.values() if write else ())
             for script in scripts
-            if caller.id != me.id and within_any(script, write)
+            if caller.id != me.id and any(covers_path(each, script) for each in write)
         ]
         return found[:_MOST]
 

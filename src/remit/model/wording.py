@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from remit.model.durations import format_duration
 from remit.model.ids import short
-from remit.model.outcome import Usage
+from remit.model.outcome import Outcome, Usage
 from remit.model.permissions import Permissions
 from remit.model.records import Change
 from remit.model.run import Run
@@ -44,6 +44,13 @@ def usage(used: Usage) -> str | None:
     return f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {cost}"
 
 
+def sandbox(outcome: Outcome) -> str | None:
+    """The sandbox that held a run, and whether its file calls were watched."""
+    if not (outcome.sandbox and outcome.watching):
+        return outcome.sandbox
+    return f"{outcome.sandbox}, {'watched' if outcome.watching.was_watched else 'unwatched'}"
+
+
 def detail_of(change: Change) -> str:
     shown = {
         key: short(value) if key in ("grant", "run", "delivery", "proposal") else value
@@ -51,4 +58,5 @@ def detail_of(change: Change) -> str:
     }
     parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]
     granted = Permissions.from_json(change.detail["permissions"]).in_words() if "permissions" in shown else []
-    return ", ".join([*granted, *parts])
+    ignored = [f"ignore {target}" for target in change.detail.get("ignored", ())]
+    return ", ".join([*granted, *ignored, *parts])

@@ -12,6 +12,10 @@ from remit.web.links import Link, link_for
 _LONGEST = 2_000
 _ENDING = re.compile(r"(?P<before>.*\. |)(?P<clause>(?:[^:`]|`[^`]*`)*): (?P<commands>remit [a-z]+.*)")
 _ASIDE = re.compile(r"\((?:type: |(?P<purpose>to [a-z ]+): )?(?P<commands>remit (?:secret set|logs) [\w &]+)\)")
+_IGNORING = re.compile(
+    r"(?P<clause>If its work is done without that), `(?P<command>remit approve \S+ --ignore .*?)` accepts it\. "
+    r"(?=To allow it: |No narrow grant )"
+)
 _DECISION = re.compile(r"To [\w ]+: remit (allow|reject|answer) ")
 _LEADS_ON = re.compile(r"(To|Then|Once|When|If|Or)\b")
 _KEY = re.compile(r"`([^`\n]{1,60})`")
@@ -43,6 +47,14 @@ def _sentences(line: str) -> Markup:
         return _marked(line)
     for pattern, replacement in _REWORDED.items():
         line = re.sub(pattern, replacement, line)
+    if (found := _IGNORING.search(line)) and (link := link_for(found["command"])):
+        ignoring = Markup("{}, {} and ignore the refusal. ").format(found["clause"], link.around(link.words))
+        return _prose(line[: found.start()]) + ignoring + _with_advice(line[found.end() :])
+    return _with_advice(line)
+
+
+def _with_advice(line: str) -> Markup:
+    """With the commands that it ends in as links."""
     found = _ENDING.fullmatch(line)
     if not found or found["clause"].count("(") > found["clause"].count(")"):
         return _prose(line)

@@ -46,6 +46,7 @@ _templates.filters.update(
     detail=wording.detail_of,
     took=wording.took,
     usage=wording.usage,
+    sandbox=wording.sandbox,
     short=short,
     printable=printable,
     markdown=markdown,

@@ -13,8 +13,9 @@ _LINES = (
     *("retry_delay", "budget.run"),
 )
 _TEXTS = ("shell", "prompt")
-_LISTS = ("permissions.read", "permissions.write", "permissions.network", "permissions.secrets", "notify.to")
-_SWITCHES = {"permissions.unconfined": True, "idempotent": True, "approval": "required"}
+_PATHS = ("permissions.read", "permissions.write", "permissions.sockets")
+_LISTS = (*_PATHS, "permissions.network", "permissions.listen", "permissions.secrets", "notify.to")
+_SWITCHES = {"permissions.processes": True, "permissions.unconfined": True, "idempotent": True, "approval": "required"}
 _FOR_AGENTS = ("prompt", "model", "budget.run")
 
 FIELDS = ("name", "kind", *_LINES, *_TEXTS, *_LISTS, *_SWITCHES, "more")
@@ -72,7 +73,7 @@ def _as_field(name: str, value: Any) -> str | None:
 def _from_field(name: str, text: str) -> Any:
     if name in _LISTS:
         # A path may hold a comma or a blank.
-        items = text.split("\n") if name in _LISTS[:2] else text.replace(",", " ").split()
+        items = text.split("\n") if name in _PATHS else text.replace(",", " ").split()
         return [each.strip() for each in items if each.strip()]
     return _SWITCHES[name] if name in _SWITCHES else text if name in _TEXTS else text.strip()
 

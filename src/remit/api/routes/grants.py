@@ -3,7 +3,7 @@
 from typing import Any
 
 from remit.api.paging import Paging, page
-from remit.api.parsing import Body, Names
+from remit.api.parsing import Body, Names, Ports
 from remit.api.routes.tasks import task_document
 from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes.common import Page
@@ -23,6 +23,9 @@ class RightsChange(Body):
     read: Names
     write: Names
     network: Names
+    sockets: Names
+    listen: Ports
+    processes: bool = False
     tools: Names
     secrets: Names
     delete: bool = False
@@ -40,6 +43,9 @@ class Approval(Body):
     allow: RightsChange | None = None
     """More than the present grant has or, for a draft, than it requests."""
     deny: RightsChange | None = None
+    ignore: Names
+    """The targets of `refusals` that are not to count against a run. Later grants keep them."""
+    no_ignore: Names
 
 
 @router.offer("GET /tasks/{task}/review", reviews, Review)
@@ -59,7 +65,8 @@ def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
     """Gives the task, with its new grant."""
     allow = read_rights(session, _rights(body.allow), allow=True)
     deny = read_rights(session, _rights(body.deny), allow=False)
-    [offer] = offers(session, [task], Terms(allow, deny, read_expiry(body.expires)), body.expected_revision)
+    terms = Terms(allow, deny, read_expiry(body.expires), tuple(body.ignore), tuple(body.no_ignore))
+    [offer] = offers(session, [task], terms, body.expected_revision)
     # From here on, approving itself makes sure that the grant is still the offer's.
     if "expected_grant" in body.model_fields_set:
         expect_grant(offer.task, body.expected_grant)
@@ -69,5 +76,5 @@ def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
 def _rights(given: RightsChange | None) -> Rights:
     if given is None:
         return Rights()
-    lists: dict[str, Any] = {name: tuple(names) for name, names in given if isinstance(names, list)}
-    return Rights(**lists, delete=given.delete, pull_request=given.pull_request)
+    fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in given}
+    return Rights(**fields)

@@ -6,7 +6,7 @@ from fastapi import Path, Query
 from pydantic import Field
 
 from remit.api.paging import Paging, page, sliced
-from remit.api.parsing import Body, Names
+from remit.api.parsing import Body, Names, Ports
 from remit.api.routing import Caller, Routes
 from remit.api.shapes.common import Page
 from remit.api.shapes.records import IssuedToken, Person, Token
@@ -32,11 +32,14 @@ class NewToken(Body):
 
 
 class Bounds(Body):
-    """Folders and hosts that a person may grant."""
+    """The folders, hosts and other rights that a person may grant."""
 
     read: Names
     write: Names
     hosts: Names
+    sockets: Names
+    listen: Ports
+    processes: bool = False
 
 
 class NewPerson(Bounds):
@@ -106,4 +109,13 @@ def _token(found: tokens.Listed) -> Document:
 
 
 def _rights(given: Bounds | None) -> Rights:
-    return Rights(tuple(given.read), tuple(given.write), network=tuple(given.hosts)) if given else Rights()
+    if given is None:
+        return Rights()
+    return Rights(
+        read=tuple(given.read),
+        write=tuple(given.write),
+        network=tuple(given.hosts),
+        sockets=tuple(given.sockets),
+        listen=tuple(given.listen),
+        processes=given.processes,
+    )

@@ -13,6 +13,11 @@ class Permissions(Shape):
     read: list[str] | None = None
     write: list[str] | None = None
     network: list[str] | Literal["any"] | None = None
+    sockets: list[str] | None = None
+    """Unix sockets, folders of them, or `@name` for an abstract one."""
+    listen: list[str | int] | None = None
+    """Ports of the server's 127.0.0.1, where `0` is any free one. An answer gives them as text."""
+    processes: bool | None = None
     tools: list[str] | None = None
     secrets: list[str] | None = None
     delete: bool | None = None
@@ -124,6 +129,8 @@ class Grant(Shape):
     id: str
     revision: int
     permissions: Permissions
+    ignored: list[str]
+    """The targets whose refusal does not count against a run."""
     path: str
     """The `PATH` that its runs get."""
     toolchains: list[str]

@@ -63,6 +63,9 @@ class Person(Shape):
     read: list[str]
     write: list[str]
     hosts: list[str]
+    sockets: list[str]
+    listen: list[str]
+    processes: bool
     disabled_at: Instant | None
 
 

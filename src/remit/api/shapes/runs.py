@@ -32,6 +32,7 @@ class Usage(Shape):
 
 class Refusal(Shape):
     kind: str
+    """`read`, `write`, `delete`, `host`, `socket`, `listen`, `processes`, `signal` or `tool`."""
     target: str
 
 
@@ -104,6 +105,8 @@ class Run(Shape):
     nothing_to_report: bool
     missed_count: int
     sandbox: str | None
+    watched: bool | None
+    """Whether its file calls were watched, which names each refusal. Null if it was unconfined, or that is unknown."""
     attempts: list[Attempt]
     timeline: list[Moment]
     usage: Usage

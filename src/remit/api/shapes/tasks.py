@@ -27,6 +27,7 @@ class Review(Task):
     """A task, with all that approving it would grant."""
 
     permissions: Permissions
+    ignored: list[str]
     path: str
     expires_at: Instant | None
     description: str | None
@@ -36,6 +37,8 @@ class Review(Task):
     allowed: dict[str, list[str]]
     never: list[str]
     warnings: list[str]
+    grave_warnings: list[str]
+    """Those of the `warnings` to show in red, since the task would have all of its owner's rights."""
     sandbox: str | None
     last_approved: int | None
     diff: str | None

@@ -37,6 +37,11 @@ def approve(
     allow_read: Annotated[Many, typer.Option(metavar="PATH", help="Also let it read this.")] = None,
     allow_write: Annotated[Many, typer.Option(metavar="PATH", help="Also let it write here.")] = None,
     allow_host: Annotated[Many, typer.Option(metavar="HOST", help="Also let it reach this host, or `any`.")] = None,
+    allow_socket: Annotated[Many, typer.Option(metavar="PATH", help="Also let it connect to this Unix socket.")] = None,
+    allow_listen: Annotated[
+        Many, typer.Option(metavar="PORT", help="Also let it listen here; 0 for a free port.")
+    ] = None,
+    allow_processes: Annotated[bool, typer.Option("--allow-processes", help="Let it see other processes.")] = False,
     allow_secret: Annotated[Many, typer.Option(metavar="NAME", help="Also give it this secret.")] = None,
     allow_delete: Annotated[bool, typer.Option("--allow-delete", help="Let the agent delete existing files.")] = False,
     allow_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Also let the agent use this tool.")] = None,
@@ -44,10 +49,15 @@ def approve(
     deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read path.")] = None,
     deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write path.")] = None,
     deny_host: Annotated[Many, typer.Option(metavar="HOST", help="Take away this host; `any` for all.")] = None,
+    deny_socket: Annotated[Many, typer.Option(metavar="PATH", help="Take away this socket.")] = None,
+    deny_listen: Annotated[Many, typer.Option(metavar="PORT", help="Take away this port.")] = None,
+    deny_processes: Annotated[bool, typer.Option("--deny-processes", help="Take away seeing processes.")] = False,
     deny_secret: Annotated[Many, typer.Option(metavar="NAME", help="Take away this secret.")] = None,
     deny_delete: Annotated[bool, typer.Option("--deny-delete", help="Take away deleting.")] = False,
     deny_tool: Annotated[Many, typer.Option(metavar="TOOL", help="Take away this tool.")] = None,
     deny_pull_request: Annotated[bool, typer.Option("--deny-pull-request", help="Take away pull requests.")] = False,
+    ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Let a run succeed though refused this.")] = None,
+    no_ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Stop ignoring this.")] = None,
     revision: Revision = None,
     yes: Yes = False,
     as_json: Json = False,
@@ -58,11 +68,32 @@ def approve(
     if revision is not None and len(names or ()) != 1:
         raise BadInput("--revision goes with one task's name.")
     session, out = open_session(), Terminal(as_json)
-    allow = _rights(allow_read, allow_write, allow_tool, allow_host, allow_secret, allow_delete, allow_pull_request)
-    deny = _rights(deny_read, deny_write, deny_tool, deny_host, deny_secret, deny_delete, deny_pull_request)
-    terms = Terms(
-        read_rights(session, allow, allow=True), read_rights(session, deny, allow=False), read_expiry(expires)
+    allow = Rights(
+        read=_all(allow_read),
+        write=_all(allow_write),
+        network=_all(allow_host),
+        sockets=_all(allow_socket),
+        listen=_all(allow_listen),
+        processes=allow_processes,
+        secrets=_all(allow_secret),
+        delete=allow_delete,
+        tools=_all(allow_tool),
+        pull_request=allow_pull_request,
     )
+    deny = Rights(
+        read=_all(deny_read),
+        write=_all(deny_write),
+        network=_all(deny_host),
+        sockets=_all(deny_socket),
+        listen=_all(deny_listen),
+        processes=deny_processes,
+        secrets=_all(deny_secret),
+        delete=deny_delete,
+        tools=_all(deny_tool),
+        pull_request=deny_pull_request,
+    )
+    allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
+    terms = Terms(allow, deny, read_expiry(expires), _all(ignore), _all(no_ignore))
     offered = offers(session, names or None, terms, revision)
     approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
     if offered and not approved:
@@ -77,6 +108,5 @@ def approve(
     warn_if_unserved(out, session, approved)
 
 
-def _rights(read: Many, write: Many, tools: Many, hosts: Many, secrets: Many, delete: bool, pulls: bool) -> Rights:
-    places = tuple(read or ()), tuple(write or ())
-    return Rights(*places, tuple(tools or ()), tuple(hosts or ()), tuple(secrets or ()), delete, pulls)
+def _all(given: Many) -> tuple[str, ...]:
+    return tuple(given or ())

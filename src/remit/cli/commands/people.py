@@ -18,6 +18,9 @@ Who = Annotated[str, typer.Argument(metavar="NAME")]
 Read = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading within this folder.")]
 Write = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading and writing within this folder.")]
 Host = Annotated[Many, typer.Option(metavar="HOST", help="They may grant this host, or `any`.")]
+Socket = Annotated[Many, typer.Option(metavar="PATH", help="They may grant this Unix socket, or those in this folder.")]
+Listen = Annotated[Many, typer.Option(metavar="PORT", help="They may grant listening on this port; 0 for a free one.")]
+Processes = Annotated[bool, typer.Option("--allow-processes", help="They may grant seeing other processes.")]
 
 
 @group.command()
@@ -27,13 +30,18 @@ def add(
     allow_read: Read = None,
     allow_write: Write = None,
     allow_host: Host = None,
+    allow_socket: Socket = None,
+    allow_listen: Listen = None,
+    allow_processes: Processes = False,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Add a person, who will have tasks and secrets of their own."""
     out = Terminal(as_json)
-    person = people.add(open_session(), name, admin=admin, allow=_rights(allow_read, allow_write, allow_host))
+    allow = _rights(allow_read, allow_write, allow_host, allow_socket, allow_listen, allow_processes)
+    person = people.add(open_session(), name, admin=admin, allow=allow)
     _report(out, person, "Added")
+    _warn_of_sockets(out, person)
     if not as_json:
         out.suggest("A token for them", f"remit token create NAME --user {person.name} --scope schedule.read")
 
@@ -45,16 +53,24 @@ def set_bounds(
     allow_read: Read = None,
     allow_write: Write = None,
     allow_host: Host = None,
+    allow_socket: Socket = None,
+    allow_listen: Listen = None,
+    allow_processes: Processes = False,
     deny_read: Annotated[Many, typer.Option(metavar="PATH", help="Take away this read folder.")] = None,
     deny_write: Annotated[Many, typer.Option(metavar="PATH", help="Take away this write folder.")] = None,
     deny_host: Annotated[Many, typer.Option(metavar="HOST", help="Take away this host; `any` for all.")] = None,
+    deny_socket: Annotated[Many, typer.Option(metavar="PATH", help="Take away this socket.")] = None,
+    deny_listen: Annotated[Many, typer.Option(metavar="PORT", help="Take away this port.")] = None,
+    deny_processes: Annotated[bool, typer.Option("--deny-processes", help="Take away seeing processes.")] = False,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Change what a person may grant. Their grants that lie beyond it are revoked."""
-    allow, deny = _rights(allow_read, allow_write, allow_host), _rights(deny_read, deny_write, deny_host)
+    allow = _rights(allow_read, allow_write, allow_host, allow_socket, allow_listen, allow_processes)
+    deny = _rights(deny_read, deny_write, deny_host, deny_socket, deny_listen, deny_processes)
     out, (person, revoked) = Terminal(as_json), people.change(open_session(), name, admin=admin, allow=allow, deny=deny)
     _report(out, person, "Set")
+    _warn_of_sockets(out, person)
     if revoked:
         out.warn(f"That has stopped {counted(revoked, 'task')} of theirs, which may not have so much now.")
 
@@ -84,8 +100,21 @@ def enable(name: Who, yes: Yes = False, as_json: Json = False) -> None:
     _report(Terminal(as_json), people.enable(open_session(), name), "Enabled")
 
 
-def _rights(read: Many, write: Many, hosts: Many) -> Rights:
-    return Rights(tuple(read or ()), tuple(write or ()), network=tuple(hosts or ()))
+def _rights(read: Many, write: Many, hosts: Many, sockets: Many, ports: Many, processes: bool) -> Rights:
+    return Rights(
+        read=tuple(read or ()),
+        write=tuple(write or ()),
+        network=tuple(hosts or ()),
+        sockets=tuple(sockets or ()),
+        listen=tuple(ports or ()),
+        processes=processes,
+    )
+
+
+def _warn_of_sockets(out: Terminal, person: Person) -> None:
+    found = people.warnings_for(person)
+    for warning in (*found.grave, *found.plain):
+        out.tell(f"Warning: {warning}", "bold red" if warning in found.grave else "yellow")
 
 
 def _role(person: Person) -> str:

@@ -24,7 +24,9 @@ def print_review(out: Terminal, review: Review) -> None:
     out.fields(review.policies.items())
     out.heading("It may")
     out.fields(row for label, values in review.allowed.items() for row in labelled(label, values))
-    out.fields([("sandbox", review.sandbox), ("until", words.moment(expires_at) if expires_at else "revoked")])
+    ignored = [f"a refusal of {target}" for target in review.offer.authority.ignored]
+    until = words.moment(expires_at) if expires_at else "revoked"
+    out.fields([("sandbox", review.sandbox), *labelled("ignores", ignored), ("until", until)])
     if review.never:
         out.heading("It may never")
         for line in review.never:
@@ -38,6 +40,5 @@ def print_review(out: Terminal, review: Review) -> None:
 
 def print_warnings(out: Terminal, review: Review, *, named: bool = False) -> None:
     label = f"Warning for {review.offer.task.name}" if named else "Warning"
-    style = "bold red" if review.offer.authority.permissions.unconfined else "yellow"
     for warning in review.warnings:
-        out.tell(f"{label}: {warning}", style)
+        out.tell(f"{label}: {warning}", "bold red" if warning in review.grave_warnings else "yellow")

@@ -17,7 +17,7 @@ from remit.model.outcome import Changes, Outcome, Status
 from remit.model.records import Change
 from remit.model.run import Attempt, Run
 from remit.model.safe_text import printable
-from remit.model.wording import counted, took, usage
+from remit.model.wording import counted, sandbox, took, usage
 
 _CHANGES_SHOWN = 50
 
@@ -68,7 +68,7 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
             ("from", run.origin if run.trigger.is_event else None),
             ("revision", str(run.revision)),
             ("grant", words.grant(grant)),
-            ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else outcome.sandbox),
+            ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else sandbox(outcome)),
             ("began at", f"{outcome.work.base} ({outcome.work.base_commit[:12]})" if outcome.work else None),
             ("branch", outcome.work.branch if outcome.work else None),
             ("pull request", receipt.pull_request.link if receipt.pull_request else None),

@@ -28,6 +28,7 @@ def task_details(out: Terminal, overview: Overview, drift: Drift | None = None) 
             ("revision", f"{task.revision.number}, by {task.revision.author}, {words.local(task.revision.created_at)}"),
             ("grant", words.grant(grant)),
             *labelled("allows", grant.authority.permissions.in_words() if grant else []),
+            *labelled("ignores", grant.authority.ignored if grant else []),
             ("expires", words.moment(grant.expires_at) if grant and grant.expires_at else None),
             ("manifest", task.source),
             ("drift", (drift.message, "yellow") if drift else None),

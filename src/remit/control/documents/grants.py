@@ -10,6 +10,7 @@ def grant(found: Grant) -> Document:
         "id": found.id,
         "revision": found.revision,
         "permissions": found.authority.permissions.to_json(),
+        "ignored": list(found.authority.ignored),
         "path": found.authority.path,
         "toolchains": list(found.authority.toolchains),
         "grantor": found.grantor,

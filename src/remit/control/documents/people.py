@@ -19,6 +19,9 @@ def person(found: Person) -> Document:
         "read": list(bounds.read),
         "write": list(bounds.write),
         "hosts": list(bounds.network),
+        "sockets": list(bounds.sockets),
+        "listen": list(bounds.listen),
+        "processes": bounds.processes,
         "disabled_at": instant(found.disabled_at),
     }
 

@@ -43,6 +43,7 @@ def receipt(found: Receipt) -> Document:
         "nothing_to_report": outcome.nothing_to_report,
         "missed_count": run.missed_count,
         "sandbox": outcome.sandbox,
+        "watched": outcome.watching.was_watched if outcome.watching else None,
         "attempts": [_attempt(each) for each in found.attempts],
         "timeline": [{"at": instant(at), "event": event, "actor": actor} for at, event, actor in timeline(found)],
         "usage": vars(outcome.usage),

@@ -47,6 +47,7 @@ def revision(found: Revision) -> Document:
 def review(found: "Review", overview: Overview) -> Document:
     return task(overview) | {
         "permissions": found.offer.authority.permissions.to_json(),
+        "ignored": list(found.offer.authority.ignored),
         "path": found.offer.authority.path,
         "expires_at": instant(found.offer.expires_at),
         "description": found.preview.description if found.preview else None,
@@ -55,6 +56,7 @@ def review(found: "Review", overview: Overview) -> Document:
         "allowed": found.allowed,
         "never": list(found.never),
         "warnings": found.warnings,
+        "grave_warnings": found.grave_warnings,
         "sandbox": found.sandbox,
         "last_approved": found.last_approved,
         "diff": "\n".join(found.diff) or None,

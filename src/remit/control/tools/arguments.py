@@ -34,6 +34,7 @@ _ID = "The task's id, from schedule_list. Never its name."
 Id = Annotated[str, BeforeValidator(_an_id)]
 Cursor = Annotated[str | None, Field(max_length=1000, description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, Field(ge=1, le=100, description="How many at most.")]
+Port = Annotated[int, BeforeValidator(_a_number)]
 Zone = Annotated[str | None, Field(max_length=200, description="An IANA name, such as Europe/Berlin.")]
 
 
@@ -94,6 +95,9 @@ class CreateTask(Arguments):
     read: list[str] | None = Field(None, description="Further existing paths that it needs to read.")
     write: list[str] | None = Field(None, description="Paths that it needs to write to. It has none otherwise.")
     hosts: list[str] | None = Field(None, description="Hosts that it needs to reach. It has no network otherwise.")
+    sockets: list[str] | None = Field(None, description="Unix sockets that it needs, such as a local database's.")
+    listen: list[Port] | None = Field(None, description="Ports of 127.0.0.1 on which other programs must reach it.")
+    processes: bool | None = Field(None, description="True if it needs to see other processes, as pgrep does.")
     timeout: str | None = Field(None, description="How long a run may take, such as 10m. 30m if left out.")
 
 

@@ -9,11 +9,14 @@ from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.task import State, Task
 
+_PERMISSIONS = {"hosts": "network"} | {key: key for key in ("read", "write", "sockets", "listen", "processes")}
+"""The arguments that request a permission, each with its key in a manifest."""
+
 
 @needs(Scope.WRITE)
 def create(session: Session, given: CreateTask) -> Changed:
-    keys = given.model_dump(exclude_none=True, exclude={"name", "read", "write", "hosts"})
-    requested = {"read": given.read, "write": given.write, "network": given.hosts}
+    keys = given.model_dump(exclude_none=True, exclude={"name", *_PERMISSIONS})
+    requested = {key: getattr(given, argument) for argument, key in _PERMISSIONS.items()}
     # Many models send an empty text or list for what they mean to leave out.
     keys["permissions"] = {key: value for key, value in requested.items() if value}
     wanted = propose.from_keys(session, given.name.strip(), {key: value for key, value in keys.items() if value})

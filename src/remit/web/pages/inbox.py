@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from remit.control import dashboard, decide, inbox, pages, proposals
-from remit.control.repairs import repairable
+from remit.control.repairs import remedies
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.records import STAY_UNTIL_DECIDED
@@ -21,8 +21,8 @@ def notices(visit: Visit) -> Response:
     # What waits for a decision comes first, however much has arrived since.
     first = [] if visit.query("cursor") else dashboard.undecided(visit.session, _AT_ONCE)
     shown = [*first, *(each for each in listing.items if each not in first)]
-    repairs = repairable(visit.session, {each.run_id for each in listing.items if each.run_id})
-    return visit.render("inbox.html", listing=listing, notices=shown, stay=STAY_UNTIL_DECIDED, repairs=repairs)
+    offered = remedies(visit.session, {each.run_id for each in listing.items if each.run_id})
+    return visit.render("inbox.html", listing=listing, notices=shown, stay=STAY_UNTIL_DECIDED, remedies=offered)
 
 
 @site.post("/inbox/read")

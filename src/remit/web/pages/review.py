@@ -7,12 +7,23 @@ from typing import Any
 from starlette.responses import Response
 
 from remit.control import dashboard, inspect
-from remit.control.approve import Offer, approve, offers, read_expiry, read_rights, rights_held, terms_for
-from remit.control.repairs import as_last_granted, rights_lacked
+from remit.control.approve import (
+    Offer,
+    Terms,
+    approve,
+    offers,
+    read_expiry,
+    read_rights,
+    rights_held,
+    targets_ignored,
+    terms_for,
+)
+from remit.control.repairs import as_last_granted, rights_lacked, targets_to_ignore
 from remit.control.review import reviews
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Right, Rights, rights_in
+from remit.model.run import Run
 from remit.model.task import Task
 from remit.web.routing import Site
 from remit.web.visit import Visit, go_to
@@ -21,36 +32,42 @@ site = Site()
 
 CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
 
-_KINDS = ("read", "write", "host", "secret", "tool")
-_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "can_repeat": False}
+_KINDS = ("read", "write", "host", "socket", "listen", "secret", "tool")
+_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "accepted": None, "can_repeat": False}
 
 
 @site.get("/tasks/{target}/review")
 def review(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
-    run = inspect.receipt(visit.session, visit.query("repair")).run if visit.query("repair") else None
+    run, accepted = _run_named(visit, "repair"), _run_named(visit, "ignore")
     lacked, as_before = rights_lacked(task, run) if run else [], as_last_granted(visit.session, task)
     wanted = as_before if as_before is not None and visit.query("as-before") else [*rights_held(task), *lacked]
+    to_ignore = targets_to_ignore(task, accepted) if accepted else []
     try:
-        offer = _offer(visit, task, wanted)
-        return _review(visit, task, offer, repair=run if lacked else None, can_repeat=as_before not in (None, wanted))
-    except BadInput as error:
         return _review(
-            visit, task, _offer(visit, task, rights_held(task)), notice=f"Those terms cannot be had. {error.message}"
+            visit,
+            task,
+            _offer(visit, task, wanted, [*targets_ignored(visit.session, task), *to_ignore]),
+            repair=run if lacked else None,
+            accepted=accepted if to_ignore else None,
+            can_repeat=as_before not in (None, wanted),
         )
+    except BadInput as error:
+        return _review(visit, task, _unchanged(visit, task), notice=f"Those terms cannot be had. {error.message}")
 
 
 @site.post("/tasks/{target}/review")
 def decide(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     if task.revision.number != visit.revision:
-        return _review(visit, task, _offer(visit, task, rights_held(task)), status=409, notice=CHANGED)
+        return _review(visit, task, _unchanged(visit, task), status=409, notice=CHANGED)
     wanted, errors = _wanted(visit)
+    ignored = [*visit.form.getlist("ignored"), *filter(None, [visit.field("ignore").strip()])]
     offer = None
     with _noting(errors, "rights"):
-        offer = _offer(visit, task, wanted, None if "expires" in errors else visit.field("expires").strip())
+        offer = _offer(visit, task, wanted, ignored, None if "expires" in errors else visit.field("expires").strip())
     if errors or not offer:
-        shown = offer or _offer(visit, task, rights_held(task))
+        shown = offer or _unchanged(visit, task)
         return _review(visit, task, shown, status=400, errors=errors, ticked=wanted)
     if visit.field("do") not in ("approve", "enable"):
         return _review(visit, task, offer)
@@ -64,6 +81,10 @@ def decide(visit: Visit) -> Response:
     return go_to(
         f"/tasks/{task.id}", "enabled" if visit.field("do") == "enable" and approved.next_run_at else "approved"
     )
+
+
+def _run_named(visit: Visit, parameter: str) -> Run | None:
+    return inspect.receipt(visit.session, visit.query(parameter)).run if visit.query(parameter) else None
 
 
 def _wanted(visit: Visit) -> tuple[list[Right], dict[str, str]]:
@@ -87,12 +108,18 @@ def _noting(errors: dict[str, str], field: str) -> Iterator[None]:
         errors[field] = error.message
 
 
-def _offer(visit: Visit, task: Task, wanted: list[Right], expires: str | None = None) -> Offer:
-    return offers(visit.session, [task.id], terms_for(visit.session, task, wanted, expires), task.revision.number)[0]
+def _offer(visit: Visit, task: Task, wanted: list[Right], ignored: list[str], expires: str | None = None) -> Offer:
+    terms = terms_for(visit.session, task, wanted, ignored, expires)
+    return offers(visit.session, [task.id], terms, task.revision.number)[0]
+
+
+def _unchanged(visit: Visit, task: Task) -> Offer:
+    return offers(visit.session, [task.id], Terms(), task.revision.number)[0]
 
 
 def _review(visit: Visit, task: Task, offer: Offer, ticked: list[Right] | None = None, **more: Any) -> Response:
     [found], held, offered = reviews(visit.session, [offer]), rights_held(task), rights_in(offer.authority.permissions)
+    ignored_now = targets_ignored(visit.session, task)
     return visit.render(
         "review.html",
         review=found,
@@ -100,6 +127,9 @@ def _review(visit: Visit, task: Task, offer: Offer, ticked: list[Right] | None =
         held=held,
         rights=list(dict.fromkeys([*held, *offered])),
         ticked=offered if ticked is None else [*ticked, *(each for each in offered if each not in held)],
+        ignored_now=ignored_now,
+        ignored=list(dict.fromkeys([*ignored_now, *offer.authority.ignored])),
+        ticked_ignored=offer.authority.ignored,
         is_reachable=dashboard.can_reach_workspace(task),
         **(_USUAL | more),
     )

@@ -3,7 +3,7 @@
 from starlette.responses import Response, StreamingResponse
 
 from remit.control import chains, dashboard, documents, inspect, pages, runs, undo
-from remit.control.repairs import rights_lacked
+from remit.control.repairs import remedies_for
 from remit.http.downloads import attachment, download
 from remit.web.routing import Site
 from remit.web.transcript import as_text, sheet_of
@@ -27,7 +27,7 @@ def run(visit: Visit) -> Response:
         chain=chains.of_runs(session, found.id),
         sheet=sheet_of(inspect.transcript(session, found), whole_number(asked) if asked else None),
         undone=undo.undone(session, found),
-        can_repair=bool(rights_lacked(inspect.task(session, found.task_id).task, found)),
+        remedies=remedies_for(inspect.task(session, found.task_id).task, found),
         is_abandoned=found.status.is_live and inspect.is_abandoned(session, found.id),
     )
 

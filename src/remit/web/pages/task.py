@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from starlette.responses import Response
 
 from remit.control import chains, dashboard, drift, hooks, inspect, lifecycle, pages, propose, runs
-from remit.control.repairs import rights_lacked
+from remit.control.repairs import remedies_for
 from remit.control.review import diff
 from remit.control.session import Session
 from remit.control.why import why
@@ -32,12 +32,14 @@ def task(visit: Visit) -> Response:
     ran = [each.run for each in reversed(recent) if each.run.started_at and each.run.outcome]
     is_chained = found.has_children or found.definition.after
     has_hook = found.definition.takes_events and found.state is not State.DELETED
+    remedies = remedies_for(found, ran[-1]) if ran and ran[-1].status.is_failure else None
     return visit.render(
         "task.html",
         task=found,
         recent=recent,
         why=why(session, found.id),
-        repair=ran[-1] if ran and ran[-1].status.is_failure and rights_lacked(found, ran[-1]) else None,
+        refused=ran[-1] if remedies and (remedies.can_repair or remedies.can_ignore) else None,
+        remedies=remedies,
         hook=hooks.describe(session, found.id) if has_hook else None,
         drift=drift.of_task(session, found),
         missed=dashboard.slot_to_recover(session, found),
