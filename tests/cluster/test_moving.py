@@ -15,6 +15,7 @@ from remit.control.session import Session
 from remit.home import Home
 from remit.model.errors import Forbidden, Refused
 from remit.model.run import Attempt
+from remit.model.watching import WatchHistory
 from remit.posting import signing_key
 from remit.store import Store, intake
 from remit.store import moving as rows
@@ -87,6 +88,16 @@ def test_all_of_a_home_arrives_and_goes_on(world, model, url):
     other.tick()
     assert [each["summary"] for each in world.runs()] == ["1", "2"]
     assert [each["status"] for name in ("lost", "queued") for each in world.runs(name)] == ["ambiguous", "succeeded"]
+
+
+def test_a_grants_watch_history_arrives(world, url):
+    grant, history = world.approved(confined=True).grant, WatchHistory(True, False, ("rename",))
+    with world.store.write() as tx:
+        tx.grants.save_watch_history(grant.id, history)
+    assert move(world, url).rows["watch_histories"] == 1
+    reopen(world, url)
+    with world.store.read() as tx:
+        assert tx.grants.watch_history(grant.id) == history
 
 
 def test_an_earlier_format_by_the_command(remit, postgres):

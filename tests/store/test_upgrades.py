@@ -6,9 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from remit.control import lifecycle
+from remit.control import inspect, lifecycle
 from remit.control.session import Session
+from remit.model.watching import WatchHistory
 from remit.store import Store
+from tests.support.in_process import commands
+from tests.support.pages import Person
+from tests.support.served import served
 
 FORMATS = sorted(Path(__file__).with_name("formats").glob("*.sql"))
 
@@ -27,21 +31,45 @@ def contents(database, like=None):
     return tables, rows
 
 
-@pytest.mark.sqlite
-@pytest.mark.parametrize("dump", FORMATS, ids=lambda path: path.stem)
-def test_an_earlier_store_is_upgraded_whole(world, dump):
+def open_dump(world, dump):
+    """Gives its tables and rows as they were before it was opened."""
     world.store.close()
     world.home.database.unlink()
     with closing(sqlite3.connect(world.home.database)) as connection:
         connection.executescript(dump.read_text())
-    tables, before = contents(world.home.database)
-
+    before = contents(world.home.database)
     world.store = Store(world.home.database, "unused", clock=world.store.clock)
     world.session = Session(world.store, world.home, world.session.actor)
+    return before
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("dump", FORMATS, ids=lambda path: path.stem)
+def test_an_earlier_store_is_upgraded_whole(world, dump):
+    tables, before = open_dump(world, dump)
 
     assert contents(world.home.database, tables)[1] == before
     assert world.session.person.is_admin
-    assert [(run["task"], run["status"]) for run in world.runs(None)] == [("check", "succeeded"), ("repair", "failed")]
+    ran = [(run["task"], run["status"]) for run in world.runs(None)]
+    assert ran[:2] == [("check", "succeeded"), ("repair", "failed")] and len(ran) == len(before["runs"])
     lifecycle.resume(world.session, "check")
     world.advance(hours=1)
     assert world.tick().succeeded == 1
+
+
+@pytest.mark.sqlite
+def test_a_confined_task_of_format_0003_keeps_its_grant_and_its_receipt(world, monkeypatch, capsys):
+    open_dump(world, FORMATS[0].with_name("0003.sql"))
+    grant = inspect.task(world.session, "archive").task.grant
+    assert (grant.authority.pipeline_shell, grant.authority.ignored) == ((), ())
+    with world.store.read() as tx:
+        assert len(tx.grants.tolerated(grant.id)) == 1 and tx.grants.watch_history(grant.id) == WatchHistory()
+
+    [run] = world.runs("archive")
+    assert (run["status"], run["sandbox"], run["watched"]) == ("succeeded", "bubblewrap", None)
+    assert run["refusals"] == [{"kind": "write", "target": "/home/owner/archive"}]
+    monkeypatch.setenv("REMIT_HOME", str(world.home.root))
+    assert "write /home/owner/archive" in commands(capsys)("receipt archive")
+    with served(world) as http:
+        assert "/home/owner/archive" in Person(http).get(f"/runs/{run['id']}")
+    assert world.approve("archive").grant.authority.pipeline_shell

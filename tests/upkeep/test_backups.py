@@ -21,6 +21,7 @@ from remit.control.session import Session
 from remit.model.actor import Actor, Scope
 from remit.model.errors import BadInput, Forbidden, Refused, Unauthenticated
 from remit.model.outcome import Reason
+from remit.model.watching import WatchHistory
 from remit.store import Store
 from remit.store.copies import copy_store
 from tests.repository.checkouts import make_checkout, sh
@@ -84,6 +85,18 @@ def test_a_home_comes_back_whole_and_what_it_replaces_is_kept(world, file):
         assert vault.reveal(world.home, tx.secrets.owned_by("owner"), ["TOKEN"]) == {"TOKEN": "a-long-enough-value"}
     assert {"remit.db", later} <= {path.name for path in done.kept.rglob("*")}
     assert inspect.audit(world.session, None, 1)[0].action == "restored"
+
+
+def test_a_grants_watch_history_comes_back(world, file):
+    grant, history = world.approved(confined=True).grant, WatchHistory(True, False, ("rename",))
+    with world.store.write() as tx:
+        tx.grants.save_watch_history(grant.id, history)
+    back_up(world.session, file)
+    with world.store.write() as tx:
+        tx.grants.save_watch_history(grant.id, WatchHistory())
+    put_back(world, file)
+    with world.store.read() as tx:
+        assert tx.grants.watch_history(grant.id) == history
 
 
 def test_a_backup_overwrites_nothing_unasked_and_is_for_admins(world, file):
