@@ -13,6 +13,7 @@ from typing import Self
 from remit.model.errors import BadInput
 
 STORE, CONFIG, MIRRORS, WEBHOOK_KEY = "remit.db", "config.toml", "mirrors", "webhook.key"
+TASK_TEMP = "temp"
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ class Home:
 
     def notes(self, task_id: str) -> str:
         return f"{self.root}/notes/{task_id}"
+
+    def task_temp(self, task_id: str) -> str:
+        return f"{self.root}/{TASK_TEMP}/{task_id}"
 
     def undo(self, run_id: str) -> str:
         return self._run(run_id, "undo")

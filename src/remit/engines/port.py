@@ -53,6 +53,7 @@ class Site(Protocol):
         stdin: bytes = b"",
         limit: float | None = None,
         attached: Attached | None = None,
+        on_errors: Callable[[bytes], None] | None = None,
     ) -> Exit:
         """Run a program in the workspace, under the grant. None of its processes is left when this returns."""
 

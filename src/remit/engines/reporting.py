@@ -1,5 +1,6 @@
 """What any agent has to say to Remit, by `finish` and `ask`, and the outcomes that come of what it does."""
 
+import os
 from collections.abc import Callable
 from typing import Literal
 
@@ -8,6 +9,7 @@ from pydantic import Field
 from remit.engines.arguments import Arguments
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
+from remit.sandbox.allowances import read_refusal, write_allowance
 from remit.sandbox.reach import Reach
 
 NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
@@ -40,11 +42,16 @@ class ToolRefused(Exception):
         self.refusal = refusal
 
 
+def resolved(path: str, reach: Reach | None) -> str:
+    """The path with no links in it, as the run sees it."""
+    return (reach and reach.view.resolve(path)) or os.path.realpath(path)
+
+
 def refusal_of(place: str, reach: Reach, *, write: bool) -> Refusal | None:
     """None if the grant covers a file tool's call. This only explains: the sandbox is what enforces."""
     if reach.may_write(place) if write else reach.may_read(place):
         return None
-    return Refusal("write" if write else "read", place, reach.allowance(place, write=write))
+    return Refusal("write", place, write_allowance(reach, place)) if write else read_refusal(reach, place)
 
 
 def no_result(what: str = "stopped without calling finish") -> AttemptEnded:

@@ -23,10 +23,16 @@ def run_shell(request: Request, site: Site) -> Outcome:
 
 
 def run_command(
-    work: ShellWork, request: Request, site: Site, kind: Printed, also: Callable[[bytes], object] | None = None
+    work: ShellWork,
+    request: Request,
+    site: Site,
+    kind: Printed,
+    also: Callable[[bytes], object] | None = None,
+    also_errors: Callable[[bytes], object] | None = None,
 ) -> Outcome:
-    """What it prints goes to the transcript as this kind, and to `also`."""
-    tail, masked, timeout = b"", request.mask.stream(), request.definition.timeout
+    """What it prints goes to the transcript as this kind, and to `also`. Its errors alone go to `also_errors` too."""
+    tail, timeout = b"", request.definition.timeout
+    output, errors = request.mask.stream(), request.mask.stream()
 
     def keep(chunk: bytes) -> None:
         nonlocal tail
@@ -36,13 +42,18 @@ def run_command(
                 also(chunk)
             tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
+    def keep_errors(chunk: bytes) -> None:
+        if also_errors:
+            also_errors(chunk)
+        keep(errors.add(chunk))
+
     argv = argv_of(work, request.authority.pipeline_shell)
     try:
-        ended = site.run(argv, lambda chunk: keep(masked.add(chunk)))
+        ended = site.run(argv, lambda chunk: keep(output.add(chunk)), on_errors=keep_errors if also_errors else None)
     except AttemptEnded as cut_short:
-        keep(masked.end())
+        keep(output.end() + errors.end())
         return Outcome(cut_short.reason, cut_short.detail, _summary(tail))
-    keep(masked.end())
+    keep(output.end() + errors.end())
     summary = _summary(tail)
     if ended.stop is Stop.TIMEOUT and timeout:
         return Outcome(Reason.TIMEOUT, f"It ran past its timeout of {format_duration(timeout)}.", summary)

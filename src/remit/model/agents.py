@@ -8,6 +8,7 @@ from typing import Any, Self
 BUILTIN = "builtin"
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 PLACEHOLDERS = ("url", "key", "model", "api", "home", "workspace", "folders")
+_SHARED_FOLDERS = (".config", ".local/share", ".local/state", ".cache")
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class AgentProgram:
     helper_models: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    """By path within its private home."""
+    """By path within `{{home}}`, the private folder for its settings."""
     session: str = "{}"
     """JSON: the `_meta` of its session."""
     patience: float = 20
@@ -35,6 +36,18 @@ class AgentProgram:
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         sequences = {name: tuple(data[name]) for name in ("command", "apis", "helper_models")}
         return cls(**{**data, **sequences})
+
+    @property
+    def places_in_home(self) -> tuple[str, ...]:
+        """Where under $HOME it looks for its `files` and keeps its state, if nothing tells it of `{{home}}`."""
+        if any("home" in PLACEHOLDER.findall(text) for text in (*self.command, *self.env.values(), self.session)):
+            return ()
+        places = []
+        for path in self.files:
+            shared = next((each for each in _SHARED_FOLDERS if path.startswith(f"{each}/")), "")
+            tool = path.removeprefix(shared).lstrip("/").partition("/")[0]
+            places += [f"{shared}/{tool}".lstrip("/"), *(f"{each}/{tool.lstrip('.')}" for each in _SHARED_FOLDERS)]
+        return tuple(dict.fromkeys(places))
 
     @property
     def missing(self) -> str:

@@ -1,6 +1,7 @@
 """What the operating system is asked to hold a run to."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Self
 
 from remit.model.agents import BUILTIN
@@ -16,6 +17,12 @@ class Confinement:
     private: tuple[str, ...] = ()
     """The run's own writable folders. They lie inside `remit_home`, and are all of it that a run can reach."""
     has_coding_agent: bool = False
+    own_temp: Mapping[str, str] = field(default_factory=dict)
+    """For /tmp and /dev/shm, the task's own folder that a sandbox with namespaces mounts there."""
+    redirects: Mapping[str, str] = field(default_factory=dict)
+    """For each place in the home folder where a coding agent keeps its settings, the private one that it gets."""
+    made_folders: tuple[str, ...] = ()
+    """The write paths that were missing, and have just been made as folders."""
 
     @classmethod
     def of(cls, definition: Definition, authority: Authority, remit_home: str, private: tuple[str, ...] = ()) -> Self:

@@ -115,6 +115,11 @@ class Definition:
         return self.repository.in_words if self.repository else self.workspace
 
     @property
+    def is_from_crontab(self) -> bool:
+        """By the mark that an import leaves in the description."""
+        return "Imported from crontab (job " in (self.description or "")
+
+    @property
     def takes_events(self) -> bool:
         return self.webhook or self.github is not None
 

@@ -49,6 +49,8 @@ def covers_path(write_path: str, path: str) -> bool:
         return path == write_path or path.startswith(write_path.rstrip("/") + "/")
     folder, _, pattern = write_path.rpartition("/")
     name = path.removeprefix(f"{folder}/").partition("/")[0]
+    if name.startswith(".") and not pattern.startswith("."):  # as in a shell
+        return False
     return path.startswith(f"{folder}/") and fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 

@@ -131,7 +131,7 @@ class Request:
     sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
     """Its owner's secrets, encrypted. The worker opens those that are needed, and a runner gets none of these."""
     is_first_owners: bool = False
-    """Only then may its model have a key from the worker's environment."""
+    """Only then may its model have a key from the worker's environment, and its git the account's settings."""
     owner: Person | None = None
     """For a task with a repository, which is fetched with no more than their rights."""
     first_owners_sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)

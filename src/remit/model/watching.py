@@ -25,10 +25,10 @@ class WatchHistory:
         if (seen := outcome.watching) is None:
             return self
         made_many = outcome.status is Status.SUCCEEDED and seen.calls >= MANY_CALLS
-        is_suspect = outcome.status.is_failure or seen.printed_refusal
         return WatchHistory(
             self.is_costly or (seen.was_watched and (made_many or seen.interrupted > 0)),
-            outcome.status is Status.DENIED if seen.was_watched else is_suspect,
+            seen.printed_refusal
+            or (outcome.status is Status.DENIED if seen.was_watched else outcome.status.is_failure),
             tuple(sorted({*self.assists, *seen.assists})),
         )
 

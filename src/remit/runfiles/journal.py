@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from remit.model.limits import GIB, KIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES, UNDO_PATHS
 from remit.model.text import storable
@@ -76,6 +77,7 @@ class Journal:
         self.new_contents: dict[str, bytes] = {}
         """Of small files, for the diff. They may hold secrets, so they are never stored."""
         self._lock = threading.RLock()
+        self._file: BinaryIO | None = None
         self._unsettled: dict[str, tuple[float, int | None, Stamp]] = {}
         self._names: dict[tuple[int, ...], set[str]] = defaultdict(set)
         """By inode, since a change through one hard link is a change to all."""
@@ -121,6 +123,12 @@ class Journal:
             with self._lock, suppress(OSError):
                 if everything or self._is_done_with(path):
                     self._end(path)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._file:
+                self._file.close()
+            self._file = None
 
     def note_gap(self, why: str) -> None:
         with self._lock, suppress(OSError):
@@ -175,9 +183,10 @@ class Journal:
         self.record.entries[path] = entry
 
     def _append(self, line: dict[str, object]) -> None:
-        self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self.record.folder / "journal.jsonl").open("a") as file:
-            file.write(json.dumps(line) + "\n")
+        if not self._file:
+            self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._file = (self.record.folder / "journal.jsonl").open("ab", buffering=0)
+        self._file.write(json.dumps(line).encode() + b"\n")
 
 
 def _stamp(path: str) -> Stamp:

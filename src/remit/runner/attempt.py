@@ -37,7 +37,7 @@ def execute(job: Job, worker: Connection) -> Outcome:
         outcome = _ended_by(error, job.request)
     else:
         outcome = _with_files(_run_engine(job.request, site), job, site)
-    site.scratch.recycle()
+    site.close()
     return job.request.mask.outcome(outcome)
 
 

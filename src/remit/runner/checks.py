@@ -8,26 +8,28 @@ from remit.model.limits import TRANSCRIPT_HEAD_BYTES
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 from remit.runfiles.transcript import Printed
-from remit.runner.crashes import TAIL_BYTES, ends_in_a_crash
 from remit.runner.site import LocalSite
 
 
 def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | None:
     """None if the work is to go on. What it printed is then the work's input."""
-    tail = b""
+    has_complained = False
 
     def keep(chunk: bytes) -> None:
-        nonlocal tail
         file.write(chunk[: max(0, TRANSCRIPT_HEAD_BYTES - file.tell())])
-        tail = (tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
+
+    def note_errors(chunk: bytes) -> None:
+        nonlocal has_complained
+        has_complained |= bool(chunk.strip())
 
     with site.new_input() as file:
-        outcome = run_command(work, request, site, "precheck", keep)
+        outcome = run_command(work, request, site, "precheck", keep, note_errors)
         if outcome.reason is None:
             site.take_input(file, "precheck")
             return None
-    if outcome.exit_code == 1 and ends_in_a_crash(tail):
-        return replace(outcome, reason=Reason.PRECHECK_FAILED, detail="Its precheck crashed with an uncaught error.")
+    if outcome.exit_code == 1 and has_complained:
+        detail = "Its precheck exited with status 1 and printed an error, which counts as a failure."
+        return replace(outcome, reason=Reason.PRECHECK_FAILED, detail=detail)
     if outcome.exit_code == 1:
         return Outcome(Reason.NOTHING_TO_DO, summary=outcome.summary)
     return _failed(outcome, Reason.PRECHECK_FAILED, "precheck")

@@ -2,30 +2,29 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from functools import cache
 
 from remit.home import account_name
 from remit.model.instants import rfc3339
 from remit.model.request import Request
 from remit.runfiles.scratch import Scratch
-from remit.sandbox.toolchains import toolchain_variables
-from remit.sandbox.variables import sandbox_variables
 
 
-def environment_for(request: Request, scratch: Scratch, notes: str) -> dict[str, str]:
-    authority = request.authority
-    if not authority.permissions.unconfined:
-        base = {"HOME": scratch.home, "TMPDIR": scratch.temp, **toolchain_variables(authority)}
-        base |= sandbox_variables(authority.permissions)
-    elif request.definition.is_agent:
-        base = {"HOME": authority.user_home, "TMPDIR": scratch.temp, **_account()}
-    else:
-        base = {"HOME": authority.user_home, **_account()}
+def environment_for(request: Request, scratch: Scratch, notes: str, for_sandbox: Mapping[str, str]) -> dict[str, str]:
+    authority, definition = request.authority, request.definition
+    account = _account_name()
+    base = {"HOME": authority.user_home, "USER": account, "LOGNAME": account, "SHELL": _shell(definition.is_agent)}
+    if authority.permissions.unconfined:
+        base |= _runtime_folder() | ({"TMPDIR": scratch.temp} if definition.is_agent else {})
     return {
         **base,
+        **for_sandbox,
+        # In a crontab, the zone is only that of the schedule.
+        **({} if definition.is_from_crontab else {"TZ": definition.timezone}),
         "PATH": authority.path,
         "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-        **request.definition.env,
+        **definition.env,
         **request.secrets,
         "REMIT_RUN_ID": request.run_id,
         "REMIT_TASK": request.task,
@@ -37,7 +36,16 @@ def environment_for(request: Request, scratch: Scratch, notes: str) -> dict[str,
     }
 
 
+_account_name = cache(account_name)
+
+
 @cache
-def _account() -> dict[str, str]:
+def _shell(is_agent: bool) -> str:
+    """cron's, or the one that models write for."""
+    return "/bin/bash" if is_agent and os.path.exists("/bin/bash") else "/bin/sh"
+
+
+@cache
+def _runtime_folder() -> dict[str, str]:
     runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
-    return {"USER": account_name()} | ({"XDG_RUNTIME_DIR": runtime} if os.path.isdir(runtime) else {})
+    return {"XDG_RUNTIME_DIR": runtime} if os.path.isdir(runtime) else {}

@@ -1,77 +1,93 @@
-"""What a failure's own words give away. A refused read is not seen, but the program usually names the path."""
+"""Finds refusals in what a command printed, for when Remit did not see the call or cannot tell that it mattered."""
 
 import os
 import re
 from dataclasses import replace
 
 from remit.model.outcome import Outcome, Refusal
-from remit.sandbox.paths import links_on_the_way, outermost, within
+from remit.sandbox.allowances import read_allowance, read_refusal, write_allowance
+from remit.sandbox.incidental import is_cache, is_home_cache
+from remit.sandbox.paths import outermost, within, within_any
 from remit.sandbox.reach import Access, Reach
-from remit.sandbox.witness import Witness
+from remit.sandbox.system import KERNEL_FOLDERS
+from remit.sandbox.witness import Witness, would_work
 
 TAIL_BYTES = 16 * 1024
 
 _MOST = 5
-_NO_SHARED_MEMORY = (
-    "It tried to write to /dev/shm, as Python's multiprocessing does, and Landlock has no private one to give it. "
-    "If that is the cause, install bubblewrap, which has."
-)
+_MOST_LINES, _LONGEST_LINE = 50, 4096
+_READ_ONLY = (b"ead-only file system", b"EROFS")
+_REFUSED = (*_READ_ONLY, b"ermission denied", b"peration not permitted", b"EACCES", b"EPERM")
 _QUOTES = "'\"`\u2018\u2019"
 _BARE = re.compile(rf"(?<![\w/.:~-])(?:/|\.\./)[^\s{_QUOTES}:,;()<>\[\]{{}}]+")
 _QUOTED = re.compile(rf"[{_QUOTES}]((?:/|\.\./)[^{_QUOTES}\n]+)[{_QUOTES}]")
 _BETWEEN_COLONS = re.compile(r"(?:^|: |open |to |create )((?:/|\.\./)[^:\n]+)(?::|$)", re.MULTILINE)
+_REFUSED_PATH = re.compile(
+    rf"[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}](?: failed)?: (?:Read-only|Permission|Operation)"
+    rf"|(?:system|denied|permitted)(?:: |, \w+ )[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}]"
+    r"|(?:^|: )(?:cannot \w+ )?([^:]+): (?:Cannot \w+: )?(?:Read-only|Permission|Operation)"
+)
+"""As the shells, coreutils, tar, rsync, Python and Node put it."""
 
 
-def with_hints(failure: Outcome, output: str, witness: Witness, private_home: str) -> Outcome:
+class Complaints:
+    """Picks the lines that read as a refusal out of a command's output."""
+
+    def __init__(self) -> None:
+        self.lines: list[bytes] = []
+        self._unfinished = b""
+
+    def add(self, chunk: bytes) -> None:
+        if len(self.lines) >= _MOST_LINES:
+            return
+        finished, _, unfinished = (self._unfinished + chunk).rpartition(b"\n")
+        self._unfinished = unfinished[-_LONGEST_LINE:]
+        if any(phrase in finished for phrase in _REFUSED):
+            found = (line for line in finished.split(b"\n") if any(phrase in line for phrase in _REFUSED))
+            self.lines += [line[-_LONGEST_LINE:] for line in found][:_MOST_LINES]
+
+    def report(self, witness: Witness) -> None:
+        """Tell the witness of each path in them that the grant withholds, and that would be open with no sandbox."""
+        for line in self.lines:
+            if found := _REFUSED_PATH.search(os.fsdecode(line).replace("\0", "")):
+                path = os.path.join(witness.reach.confinement.workspace, found[1] or found[2] or found[3])
+                is_write = any(phrase in line for phrase in _READ_ONLY)
+                if refusal := _refusal_at(os.path.realpath(path), witness.reach, is_write=is_write):
+                    witness.refuse(refusal)
+
+
+def with_hints(failure: Outcome, output: str, witness: Witness) -> Outcome:
+    """A failure, with the databases that it could not write to and the unreadable paths that it ends by naming."""
     reach, refusals = witness.reach, failure.refusals
-    if "readonly database" in output:
-        folders = {path: reach.allowance(os.path.dirname(path), write=True) for path in sorted(witness.databases)}
+    if "readonly database" in output or "unable to open database" in output:
+        folders = {path: write_allowance(reach, path, changes_entry=True) for path in sorted(witness.databases)}
         refusals += tuple(Refusal("write", path, folder) for path, folder in folders.items())
-    named = _paths_in(output, reach, private_home)
     # On its way to a refused write, a program can stumble on any folder above it.
-    reads = [path for path in named if not any(within(each.target, path) for each in refusals if each.kind == "write")]
-    notes = _unseen_links(named, reach) if failure.sandbox in ("bubblewrap", "srt") else []
-    if failure.sandbox == "landlock" and witness.wanted_shared_memory:
-        notes.append(_NO_SHARED_MEMORY)
-    if private_home in output:
-        notes += _folders_left_at_home(named, reach)
-    return replace(
-        failure, refusals=refusals, unreadable=_unreadable(reads, reach), warnings=(*failure.warnings, *notes)
-    )
+    reads = [path for path in _paths_in(output, reach) if not any(within(each.target, path) for each in refusals)]
+    return replace(failure, refusals=refusals, unreadable=_unreadable(reads, reach))
 
 
-def _paths_in(output: str, reach: Reach, private_home: str) -> set[str]:
-    confinement = reach.confinement
+def _refusal_at(path: str, reach: Reach, *, is_write: bool) -> Refusal | None:
+    if reach.may_write(path) or is_cache(path) or within_any(path, KERNEL_FOLDERS):
+        return None
+    if not is_write and os.path.exists(path) and not reach.may_read(path):
+        return read_refusal(reach, path, incidental="/." in path) if would_work(path, os.R_OK) else None
+    if not would_work(path if os.path.lexists(path) else os.path.dirname(path), os.W_OK):
+        return None
+    allow = write_allowance(reach, path)
+    return Refusal("write", path, allow, False, is_home_cache(path, reach), reach.is_hidden_in_home(path))
+
+
+def _paths_in(output: str, reach: Reach) -> set[str]:
     named = {found for pattern in (_BARE, _QUOTED, _BETWEEN_COLONS) for found in pattern.findall(output)}
     named |= {each.rstrip(".") for each in named if not each.endswith("/..")}
-    paths = {os.path.normpath(os.path.join(confinement.workspace, each)) for each in named if "\0" not in each}
-    user_home = confinement.authority.user_home
-    return {user_home + path.removeprefix(private_home) if within(path, private_home) else path for path in paths}
+    return {os.path.normpath(os.path.join(reach.confinement.workspace, each)) for each in named if "\0" not in each}
 
 
 def _unreadable(paths: list[str], reach: Reach) -> tuple[str, ...]:
     """Those that exist, and that a grant could allow and this one does not."""
     # The rest are too wide to be what was wanted, and too wide to suggest.
     narrow = [path for path in paths if path.count("/") > 1 and not any(within(home, path) for home in reach.homes)]
-    closed = [path for path in narrow if os.path.exists(path) and not reach.may_read(path)]
-    return outermost(filter(None, (reach.allowance(path, write=False) for path in closed)))[:_MOST]
-
-
-def _folders_left_at_home(paths: set[str], reach: Reach) -> list[str]:
-    """A new file under `~` fails with no refusal, if its folder is only in the real home."""
-    home = reach.confinement.authority.user_home
-    folders = {os.path.dirname(path) for path in paths if not os.path.exists(path)} - {home}
-    closed = (each for each in folders if within(each, home) and os.path.isdir(each) and not reach.may_read(each))
-    return [
-        f"In a run, ~ is a private home, which lacks {folder}. To write to yours, add it to `permissions.write`."
-        for folder in sorted(each for each in closed if reach.allowance(each, write=True))[:_MOST]
-    ]
-
-
-def _unseen_links(paths: set[str], reach: Reach) -> list[str]:
-    links = {link for path in paths for link in links_on_the_way(path)} - reach.system.links().keys()
-    unseen = sorted(link for link in links if reach.access(link) is Access.NONE and reach.allowance(link, write=False))
-    return [
-        f"The link {link} lies outside the grant, so the run cannot see it. Use {os.path.realpath(link)}."
-        for link in unseen[:_MOST]
-    ]
+    # Not as the run sees it: the machine's /tmp may be hidden behind the run's own.
+    closed = [path for path in narrow if os.path.exists(path) and reach.access(os.path.realpath(path)) < Access.READ]
+    return outermost(filter(None, (read_allowance(reach, path) for path in closed if path != os.devnull)))[:_MOST]

@@ -2,29 +2,27 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import IO, TYPE_CHECKING
 
 from remit.engines.port import Input
-from remit.model.confinement import Confinement
-from remit.model.limits import PROMPT_INPUT_CHARS, REFUSALS
-from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Usage
-from remit.model.permissions import can_be_made
+from remit.model.limits import PROMPT_INPUT_CHARS
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.values import replace
 from remit.runfiles.output import output_of
 from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
+from remit.runner.confining import Confining
 from remit.runner.environment import environment_for
-from remit.runner.hints import TAIL_BYTES, with_hints
+from remit.runner.hints import TAIL_BYTES
 from remit.runner.job import Job, Question
 from remit.runner.line import ask_worker
 from remit.runner.notes import check_notes, open_notes
-from remit.runner.private_home import PrivateHome
-from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.gauge import Gauge
 from remit.sandbox.paths import can_enter
-from remit.sandbox.port import Sandbox, SandboxUnavailable
+from remit.sandbox.port import Sandbox
 from remit.sandbox.process import Attached, Command, Exit, run_process
 from remit.sandbox.reach import Reach
 from remit.sandbox.watch import Watch
@@ -50,7 +48,7 @@ class LocalSite:
         self.scratch = Scratch(job.home, request.run_id, plain=is_plain)
         self.transcript = TranscriptWriter(job.home.transcript(job.request.run_id))
         self.watch = watch
-        self.environment = environment_for(request, self.scratch, self._notes)
+        self.environment: dict[str, str] = {}
         self.input: Input | None = None
         self.reach: Reach | None = None
         self.sandbox: Sandbox | None = None
@@ -60,7 +58,7 @@ class LocalSite:
         self.usage = Usage()
         self._gauge = Gauge(definition.limits, [self.scratch.root])
         self._failed_output = b""
-        self._private_home: PrivateHome | None = None
+        self._confining: Confining | None = None
 
     @property
     def sandbox_name(self) -> str:
@@ -79,40 +77,37 @@ class LocalSite:
             self.transcript.add("attempt", f"Attempt {attempt}.")
         self.scratch.create()
         open_notes(self._notes)
+        if self._job.request.definition.is_agent:
+            from remit.runfiles.journal import Journal
+
+            self.journal = Journal(self._job.home.undo(self._job.request.run_id), self._job.request.mask)
+        for_sandbox = {} if authority.permissions.unconfined else self._confine()
+        self.environment = environment_for(self._job.request, self.scratch, self._notes, for_sandbox)
         if parent := self._job.request.parent:
             with self.new_input() as file:
                 file.write(output_of(self._job.home.transcript(parent.run_id), parent.summary).encode(errors="replace"))
                 self.take_input(file, "parent")
         if self._has_event:
             self._take_event()
-        if self._job.request.definition.is_agent:
-            from remit.runfiles.journal import Journal
-
-            self.journal = Journal(self._job.home.undo(self._job.request.run_id), self._job.request.mask)
-        if not authority.permissions.unconfined:
-            self._confine()
         if repository:
             from remit.runner.cloning import Cloning
 
             self.cloning = Cloning(self._job, self.sandbox, self.watch)
 
-    def _confine(self) -> None:
-        authority = self._job.request.authority
-        for path in authority.permissions.write:
-            _make_if_missing(path)
-        private = (self.scratch.root, self._notes)
-        confinement = Confinement.of(self._job.request.definition, authority, str(self._job.home.root), private)
-        try:
-            self.sandbox = choose_sandbox(self._job.sandbox)
-            self.sandbox.check(confinement)
-        except SandboxUnavailable as error:
-            raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
-        self.reach = Reach(confinement)
-        self.witness = Witness(self.reach, self.journal, self.journal.made() if self.journal else ())
-        self._private_home = PrivateHome(self.scratch.home, self.reach)
-        self._private_home.link((*authority.permissions.read, *authority.permissions.write, self._workspace))
-        if authority.permissions.write or authority.permissions.network:  # or no commit could outlast the run
-            self._private_home.lend_git_identity(self.environment)
+    def close(self) -> None:
+        if self._confining:
+            self._confining.close()
+        if self.journal:
+            self.journal.close()
+        self.scratch.recycle()
+
+    def _confine(self) -> dict[str, str]:
+        """Gives the variables that fit programs to the sandbox."""
+        self._confining = confining = Confining(self._job, self.scratch, self._notes, self.journal)
+        self.sandbox, self.reach, self.witness = confining.sandbox, confining.reach, confining.witness
+        folders = [self.scratch.root, *self.reach.view.mounted.values()]
+        self._gauge = Gauge(self._gauge.limits, folders, [confining.own.cache], self.witness.shared_memory)
+        return confining.open()
 
     def run(
         self,
@@ -122,24 +117,28 @@ class LocalSite:
         stdin: bytes = b"",
         limit: float | None = None,
         attached: Attached | None = None,
+        on_errors: Callable[[bytes], None] | None = None,
     ) -> Exit:
         command = Command(tuple(argv), self.environment, self._workspace, stdin, self._gauge.limits.processes, attached)
         tail = b""
 
-        def pass_on(chunk: bytes) -> None:
+        def pass_on(receiver: Callable[[bytes], None], chunk: bytes) -> None:
             nonlocal tail
             tail = (tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
-            on_output(chunk)
+            if self._confining and not self._job.request.definition.is_agent:
+                self._confining.complaints.add(chunk)
+            receiver(chunk)
 
         try:
             ended = run_process(
                 command,
-                pass_on,
+                partial(pass_on, on_output),
                 self.watch,
                 sandbox=self.sandbox,
                 witness=self.witness,
                 limit=limit,
                 meanwhile=self._look,
+                on_errors=on_errors and partial(pass_on, on_errors),
             )
         finally:
             if self.journal:
@@ -194,16 +193,10 @@ class LocalSite:
             from remit.runfiles.changes import changes_in
 
             outcome = replace(outcome, changes=changes_in(self.journal.record, self.journal.new_contents))
-        if witness := self.witness:
-            outcome = replace(outcome, refusals=tuple(dict.fromkeys((*outcome.refusals, *witness.refusals))))
-            if self.sandbox and self.sandbox.blind_spot:
-                outcome = replace(outcome, warnings=(*outcome.warnings, self.sandbox.blind_spot))
-            if witness.overflowed:
-                outcome = replace(outcome, warnings=(*outcome.warnings, f"Only {REFUSALS} refusals are listed."))
-            if outcome.status is Status.FAILED:
-                output = f"{self._failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"
-                outcome = with_hints(outcome, output, witness, self.scratch.home)
-        return outcome
+        if not self._confining:
+            return outcome
+        said = f"{self._failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"
+        return self._confining.with_findings(outcome, said)
 
     def _look(self) -> None:
         if self._gauge.check():
@@ -214,14 +207,3 @@ class LocalSite:
     def record_usage(self, total: Usage) -> None:
         self.usage = total
         write_progress(self._job.home.progress(self._job.request.run_id), self.sandbox_name, total)
-
-
-def _make_if_missing(path: str) -> None:
-    if os.path.lexists(path) or not can_be_made(path) or os.path.realpath(path) != path:
-        return
-    try:
-        os.mkdir(path)
-    except FileExistsError:
-        pass
-    except OSError as error:
-        raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"{path} cannot be made: {error.strerror}.") from error

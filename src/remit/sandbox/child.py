@@ -22,7 +22,7 @@ class Loopback:
     services: Mapping[int, Callable[[socket.socket], None]] = field(default_factory=dict)
     """By port, what takes over a connection to it."""
     may_listen: bool = False
-    """Once, on a port that the kernel chooses, for a program that talks to itself that way."""
+    """Once, on a port that the kernel chooses, even where the run has no loopback of its own."""
 
 
 class Launch(NamedTuple):
@@ -52,9 +52,11 @@ class Launch(NamedTuple):
 class NotRunnable(Exception):
     """The program could not be executed. As in a shell, that is the command's own failure."""
 
-    def __init__(self, number: int, why: str | None = None) -> None:
-        super().__init__(why or ("not found" if number == errno.ENOENT else f"cannot be run: {os.strerror(number)}"))
-        self.number = number
+    def __init__(self, number: int, withheld: str | None = None) -> None:
+        """`withheld`: the program, if it is there and the grant does not allow reading it."""
+        why = f"the grant does not allow reading {withheld}" if withheld else os.strerror(number)
+        super().__init__("not found" if number == errno.ENOENT else f"cannot be run: {why}")
+        self.number, self.withheld = number, withheld
         self.code = 127 if number == errno.ENOENT else 126
 
 
@@ -62,7 +64,7 @@ class Child:
     """A started process. A sandbox overrides what it does differently."""
 
     is_wrapper = False
-    """Whether this is the sandbox's own program, which takes the command with it when it exits."""
+    """Whether the sandbox's own program takes all of the command's processes with it when it exits."""
 
     def __init__(self, pid: int) -> None:
         self.pid = pid
@@ -75,13 +77,11 @@ class Child:
         tree.send(self.pid, signal.SIGSTOP)
         return {self.pid}
 
-    def sift(self, chunk: bytes) -> bytes:
-        """The part of a chunk of output that is known to be the command's."""
-        return chunk
+    def confirm_start(self) -> None:
+        """After its exit: raise if the command never ran."""
 
-    def confirm_start(self) -> bytes:
-        """After its exit: raise if the command never ran, else give any output that was held back."""
-        return b""
+    def release(self) -> None:
+        """Tell the sandbox's own processes that they may go."""
 
     def close(self) -> None:
         """Release whatever served it."""
@@ -94,7 +94,7 @@ def find_program(name: str, path: str, cwd: str, reach: Reach | None) -> str:
         if not name or not os.access(candidate, os.F_OK):
             continue
         if reach and not reach.may_read(candidate):
-            failure = NotRunnable(errno.EACCES, f"cannot be run: the grant does not allow reading {candidate}")
+            failure = NotRunnable(errno.EACCES, candidate)
         elif os.path.isfile(candidate) and os.access(candidate, os.X_OK):
             return candidate
         else:

@@ -39,10 +39,6 @@ _SIDE_DOORS = (
     *("setns", "mount", "umount2", "pivot_root", "chroot", "open_by_handle_at", "quotactl", "quotactl_fd"),
     *("open_tree", "move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr"),
 )
-_SHARED_IPC = (
-    *("shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl"),
-    *("msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"),
-)
 _NEWER_THAN_REVIEWED = sorted({*range(451, 512)} - {453, 454, 455, 456, 462})  # but for shadow stacks, futexes, mseal
 
 
@@ -67,9 +63,10 @@ def by_number(by_name: Mapping[str, T]) -> dict[int, T]:
 
 
 @cache
-def denials(*, any_host: bool, listens: bool, namespaces: bool) -> bytes:
+def denials(*, any_host: bool, namespaces: bool, supervised: bool = True) -> bytes:
     """A compiled filter. Without `namespaces` it also closes what they, and read-only mounts, would have."""
-    rules = [*_side_doors(), *_sockets(any_host, listens), *(() if namespaces else _beyond_landlock())]
+    rules = [*_side_doors(), *_sockets(any_host), *(() if namespaces else _beyond_landlock())]
+    rules += () if supervised else _all_but_tcp()
     return _compile((pyseccomp.ERRNO(rule.error), rule) for rule in rules)
 
 
@@ -94,25 +91,14 @@ def _side_doors() -> Iterator[Rule]:
     yield Rule("seccomp", (Arg(1, MASKED_EQ, NEW_LISTENER, NEW_LISTENER),))
 
 
-def _sockets(any_host: bool, listens: bool) -> Iterator[Rule]:
+def _sockets(any_host: bool) -> Iterator[Rule]:
     yield Rule("socketpair", (Arg(0, NE, socket.AF_UNIX),), errno.EACCES)
     # One of a datagram pair can be pointed at any Unix socket on the machine.
     for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
         yield Rule("socketpair", (Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, kind),), errno.EACCES)
-    yield Rule("socket", (Arg(0, LT, socket.AF_INET),), errno.EACCES)
-    yield Rule("socket", (Arg(0, GE, socket.AF_NETLINK + 1),), errno.EACCES)
-    for family in {*range(socket.AF_INET + 1, socket.AF_NETLINK)} - {socket.AF_INET6}:
-        yield Rule("socket", (Arg(0, EQ, family),), errno.EACCES)
     if any_host:
-        # Resolvers list the machine's addresses through the routing protocol.
-        yield Rule("socket", (Arg(0, EQ, socket.AF_NETLINK), Arg(2, NE, socket.NETLINK_ROUTE)), errno.EACCES)
         return
     # What is left is TCP, whose sockets the supervisor makes and connects. These are the other ways to use one.
-    yield Rule("socket", (Arg(0, EQ, socket.AF_NETLINK),), errno.EACCES)
-    for kind in {*range(SOCKET_TYPE_MASK + 1)} - {socket.SOCK_STREAM}:
-        yield Rule("socket", (Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, kind),), errno.EACCES)
-    if not listens:  # else the supervisor answers these too
-        yield from (Rule(name, error=errno.EACCES) for name in ("bind", "listen"))
     for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
         yield Rule(name, (Arg(flags, MASKED_EQ, socket.MSG_FASTOPEN, socket.MSG_FASTOPEN),), errno.EOPNOTSUPP)
     # A route among a packet's options would send it first to an address that was never checked.
@@ -121,8 +107,17 @@ def _sockets(any_host: bool, listens: bool) -> Iterator[Rule]:
     yield Rule("ioctl", (Arg(1, MASKED_EQ, 0xFFFFFFF0, _INTERFACE_IOCTLS),), errno.EACCES)
 
 
+def _all_but_tcp() -> Iterator[Rule]:
+    yield Rule("socket", (Arg(0, LT, socket.AF_INET),), errno.EACCES)
+    yield Rule("socket", (Arg(0, GE, socket.AF_INET6 + 1),), errno.EACCES)
+    for family in range(socket.AF_INET + 1, socket.AF_INET6):
+        yield Rule("socket", (Arg(0, EQ, family),), errno.EACCES)
+    for kind in {*range(SOCKET_TYPE_MASK + 1)} - {socket.SOCK_STREAM}:
+        yield Rule("socket", (Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, kind),), errno.EACCES)
+
+
 def _beyond_landlock() -> Iterator[Rule]:
-    yield from map(Rule, _SHARED_IPC)
+    yield from map(Rule, ("mq_open", "mq_unlink"))
     for name, flags in (("open", 1), ("openat", 2)):
         # Landlock checks nothing when a file is opened for neither reading nor writing, nor O_TRUNC before ABI 3.
         yield Rule(name, (Arg(flags, MASKED_EQ, os.O_ACCMODE, os.O_ACCMODE),), errno.EACCES)

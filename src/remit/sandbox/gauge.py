@@ -8,7 +8,7 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from remit.model.outcome import AttemptEnded, Reason
@@ -29,9 +29,12 @@ _OWN_SHARE = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILI
 
 
 class Gauge:
-    def __init__(self, limits: Limits, folders: Sequence[str]) -> None:
+    def __init__(
+        self, limits: Limits, folders: Sequence[str], caches: Sequence[str] = (), files: Collection[str] = ()
+    ) -> None:
+        """`caches` may be large, so they are looked through only now and then. `files` may grow as the run goes on."""
         self.limits = limits
-        self._folders = folders
+        self._folders, self._caches, self._files = folders, caches, files
         self._processes_at = self._files_at = time.monotonic() + _INTERVAL
 
     def check(self) -> bool:
@@ -42,20 +45,22 @@ class Gauge:
         self._check_processes(pids)
         self._processes_at = started + min(_pause_after(started), _LONGEST_INTERVAL)
         if (started := time.monotonic()) >= self._files_at:
-            self.check_files(pids if sys.platform == "linux" else ())
+            self.check_files(pids if sys.platform == "linux" else (), self._caches)
             self._files_at = started + _pause_after(started)
         return True
 
-    def check_files(self, pids: Sequence[int] = ()) -> None:
+    def check_files(self, pids: Sequence[int] = (), caches: Sequence[str] = ()) -> None:
         if not (limit := self.limits.temp):
             return
         total, seen = 0, set()
-        for status in _temporary_files(self._folders, pids):
+        for status in _temporary_files([*self._folders, *caches], list(self._files), pids):
             if (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))
                 total += max(status.st_blocks * _BLOCK_BYTES, _SMALLEST_FILE_BYTES)
             if total > limit:
-                raise AttemptEnded(Reason.TEMP_LIMIT, f"Its temporary files passed its limit of {format_size(limit)}.")
+                lasting = f" Those of its /tmp last, in {self._folders[1]}." if self._folders[1:] else ""
+                detail = f"Its temporary files passed its limit of {format_size(limit)}.{lasting}"
+                raise AttemptEnded(Reason.TEMP_LIMIT, detail)
 
     def _check_processes(self, pids: Sequence[int]) -> None:
         memory, most = self.limits.memory, self.limits.processes
@@ -99,13 +104,17 @@ def files_in(folders: Sequence[str]) -> Iterator[os.stat_result]:
                     pending.append(entry.path)
 
 
-def _temporary_files(folders: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
+def _temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
     """Those in the run's own folders and its own /dev/shm, and those that it holds open with no name."""
     pending = list(folders)
     with suppress(OSError):
-        if pids and not os.path.samefile(shared := f"/proc/{pids[-1]}/root/dev/shm", "/dev/shm"):
-            pending.append(shared)
+        known = (os.path.samefile(f"/proc/{pids[-1]}/root/dev/shm", each) for each in ("/dev/shm", *folders))
+        if pids and not any(known):
+            pending.append(f"/proc/{pids[-1]}/root/dev/shm")
     yield from files_in(pending)
+    for path in files:
+        with suppress(OSError):
+            yield os.lstat(path)
     for entry in (entry for pid in pids for entry in entries(f"/proc/{pid}/fd")):
         with suppress(OSError):
             if stat.S_ISREG((status := entry.stat()).st_mode) and not status.st_nlink:

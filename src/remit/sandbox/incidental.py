@@ -1,21 +1,77 @@
-"""Writes that programs try in passing and do without. They are no refusal to report, and no change to undo."""
+"""Tells what a job asked for from what programs try in passing and do without."""
 
 import os
 import re
 from collections.abc import Callable
+from typing import Protocol
+
+from remit.sandbox.paths import within, within_any
+from remit.sandbox.reach import Reach
 
 _CACHES = re.compile(
-    r"/(?:__pycache__|\.pytest_cache|pytest-cache-files-[^/]*|\.hypothesis)(?:/|$)"
+    r"/(?:__pycache__|\.pytest_cache|pytest-cache-files-[^/]*|\.hypothesis|node_modules/\.cache)(?:/|$)"
     r"|/\.git/opencode$"  # where OpenCode notes its name for a repository
-    r"|^/(?:tmp/hsperfdata_|var/cache/fontconfig)"
+    r"|^/(?:tmp/hsperfdata_|tmp/\.java_pid|var/cache/fontconfig)"
 )
+_HOME_CACHES = re.compile(
+    r"\.(?:cache|fontconfig|pki|wget-hsts|lesshst|\w+_history|local/share/(?:pki|applications))(?:/|$)"
+)
+"""Tools that ignore $XDG_CACHE_HOME try these in the home folder."""
+_NAME_SERVICES = re.compile(
+    r"/nscd/|/systemd/(?:userdb|resolve)/|/sss/pipes/|/nslcd/|/winbindd?/|/avahi-daemon/socket$|/gssproxy|\.kcm-socket$"
+)
+_BROWSERS = ("chrom", "headless_shell", "firefox", "ThreadPool", "D-Bus thread")
+_SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
+_STATE_OF_THE_SYSTEM = ("/run", "/var/cache", "/var/lib", "/etc")
 _SQLITE = b"SQLite format 3\0"
 _LOOKING = ("status", "diff", "describe")
 _OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
 
 
+class Caller(Protocol):
+    """The process that made a call."""
+
+    thread: int
+
+    def command_line(self) -> list[str]: ...
+
+    def program(self) -> str:
+        """The name of the file that it executes: for a script, that of its interpreter."""
+
+    def named_paths(self) -> set[str]:
+        """Where the words of its command line lead."""
+
+
 def is_cache(path: str) -> bool:
+    """Whether a write there is neither a refusal to list nor a change to undo."""
     return bool(_CACHES.search(path))
+
+
+def is_home_cache(path: str, reach: Reach) -> bool:
+    return any(within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in reach.homes)
+
+
+def is_name_service(socket: str) -> bool:
+    """Whether the C library tries this socket to look up users or hosts, and then falls back on files."""
+    return bool(_NAME_SERVICES.search(socket))
+
+
+def is_browser(caller: Caller) -> bool:
+    """A browser greets every service of the desktop as it starts."""
+    return caller.program().startswith(_BROWSERS)
+
+
+def is_asked_for(path: str, caller: Caller) -> bool:
+    """Whether the job itself named the path: a shell opens nothing else, and other programs are given it."""
+    return caller.program() in _SHELLS or within_any(path, caller.named_paths() - {"/"})
+
+
+def is_probe(path: str, reach: Reach, *, is_listing: bool) -> bool:
+    """Whether programs look there of their own accord: for settings, the system's state, or the root of a project."""
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    if "/." in path or within_any(path, _STATE_OF_THE_SYSTEM) or (folder == path and not is_listing):
+        return True
+    return within(reach.confinement.workspace, folder)
 
 
 def is_database(path: str) -> bool:
@@ -26,7 +82,7 @@ def is_database(path: str) -> bool:
 
 
 def is_gits_habit(path: str, command_line: Callable[[], list[str]], *, is_slight: bool) -> bool:
-    """It links objects where it can, and copies them otherwise. Even when it only looks, it refreshes its index."""
+    """git links objects where it can, and copies them otherwise. Even when it only looks, it refreshes its index."""
     if not path.endswith("/index.lock"):
         return is_slight and "git/objects/" in path
     words = iter(command_line()[1:])

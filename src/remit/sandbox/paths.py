@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from remit.model.descriptors import path_of
+from remit.model.permissions import covers_path
 
 ONLY_TO_NAME: int = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK)
 
@@ -40,6 +41,16 @@ def outermost(paths: Iterable[str]) -> tuple[str, ...]:
     """Those that lie inside no other, sorted."""
     given = set(paths)
     return tuple(sorted(path for path in given if given.isdisjoint(parents(path))))
+
+
+def entry_towards(path: str, folder: str) -> str:
+    """The entry of `folder` that is, or holds, a path inside it."""
+    return os.path.join(folder, path[len(folder) :].lstrip("/").partition("/")[0])
+
+
+def matches(path: str, pattern: str) -> bool:
+    """Whether the path is one of the entries that a write path's pattern stands for."""
+    return path.rpartition("/")[0] == pattern.rpartition("/")[0] and covers_path(pattern, path)
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:

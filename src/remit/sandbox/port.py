@@ -17,6 +17,8 @@ class Sandbox(Protocol):
     name: str
     blind_spot: str | None
     """For the receipt, if its witness is not shown each write."""
+    has_own_temp: bool
+    """Whether it can give a task a /tmp and a /dev/shm of its own."""
 
     def check(self, confinement: Confinement) -> None:
         """Raise SandboxUnavailable, with the fix, if it cannot hold a run to this."""

@@ -18,7 +18,7 @@ from remit.sandbox.reach import Reach
 from remit.sandbox.streams import CHUNK_BYTES
 from remit.sandbox.witness import Witness
 
-_SCRIPT = "true 2> /dev/null > /unseen || : > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
+_SCRIPT = "true 2> /dev/null > ../unseen || : > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
 _PATIENCE = 30
 _OLDEST_KERNEL = (5, 14)
 """The first in which a supervisor can answer a call with a descriptor, as it does for every socket."""
@@ -41,7 +41,8 @@ def in_a_folder(trial: Callable[[Sandbox, str], str | None], sandbox: Sandbox) -
 
 
 def _try(sandbox: Sandbox, folder: str) -> str | None:
-    witness = with_no_grant(workspace=folder, remit_home=folder, private=folder)
+    os.mkdir(own := f"{folder}/own")
+    witness = with_no_grant(workspace=own, remit_home=own, private=own)
     problem = try_command(sandbox, ("/bin/sh", "-ec", _SCRIPT), witness)
     return problem or (None if witness.refusals else "a refused write went unseen")
 
@@ -64,9 +65,9 @@ def try_command(sandbox: Sandbox, argv: tuple[str, ...], witness: Witness) -> st
         said, poll = b"", select.poll()
         poll.register(reader, select.POLLIN)
         while (ready := poll.poll(_PATIENCE * 1000)) and (chunk := os.read(reader, CHUNK_BYTES)):
-            said += child.sift(chunk)
+            said += chunk
         if not ready:
             os.killpg(child.pid, signal.SIGKILL)
         status = os.waitpid(child.pid, 0)[1]
-        said += child.confirm_start()
+        child.confirm_start()
     return (said.decode(errors="replace").strip() or "a test command did not finish") if status else None

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import tree
+from remit.sandbox.allowances import read_refusal
 from remit.sandbox.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
 from remit.sandbox.port import Sandbox
 from remit.sandbox.streams import Streams
@@ -67,8 +68,12 @@ def run_process(
     witness: Witness | None = None,
     limit: float | None = None,
     meanwhile: Callable[[], None] = lambda: None,
+    on_errors: Callable[[bytes], None] | None = None,
 ) -> Exit:
-    """`limit` is a timeout in seconds for this command alone. `meanwhile` is called often, and may raise to end it."""
+    """`limit` is a timeout in seconds for this command alone. `meanwhile` is called often, and may raise to end it.
+
+    What the command prints as errors goes to `on_errors` if that is given, and otherwise with its output.
+    """
     if (sandbox is None) != (witness is None):
         raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a witness.")
     if not os.path.isdir(command.cwd):
@@ -77,11 +82,14 @@ def run_process(
     if stop := watch.stop():
         return Exit(None, stop)
     try:
-        with Streams(command.stdin, on_output) as streams, closing(_start(command, streams, sandbox, witness)) as child:
+        with (
+            Streams(command.stdin, on_output, on_errors) as streams,
+            closing(_start(command, streams, sandbox, witness)) as child,
+        ):
             are_any_left = True
             try:
                 tree.tie_to_our_life(child.pid)
-                streams.attach(child)
+                streams.attach()
                 ending, are_any_left = _follow(child, streams, watch, limit, meanwhile, command.attached)
                 if ending.stop:
                     _ask_to_stop(child, streams)
@@ -89,8 +97,8 @@ def run_process(
                 if are_any_left or sys.platform != "linux":  # elsewhere, there are ties to undo too
                     _leave_nothing(child)
             streams.drain()
-            if ending.code is not None and (held := child.confirm_start()):
-                on_output(held)
+            if ending.code is not None:
+                child.confirm_start()
             return ending
     except NotRunnable as failure:
         on_output(os.fsencode(f"remit: {command.argv[0]}: {failure}\n"))
@@ -101,13 +109,16 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
     def start(launch: Launch) -> Child:
         return sandbox.start(launch, witness) if sandbox and witness else Child(spawn_unconfined(launch))
 
-    program = find_program(
-        command.argv[0], command.env.get("PATH", os.defpath), command.cwd, witness.reach if witness else None
-    )
+    try:
+        path = command.env.get("PATH", os.defpath)
+        program = find_program(command.argv[0], path, command.cwd, witness.reach if witness else None)
+    except NotRunnable as failure:
+        if witness and failure.withheld:
+            witness.refuse(read_refusal(witness.reach, os.path.realpath(failure.withheld)))
+        raise
     env = tree.marked(command.env)
-    launch = Launch(
-        program, command.argv, env, command.cwd, streams.child_stdin, streams.child_output, command.processes
-    )
+    descriptors = streams.child_stdin, streams.child_errors
+    launch = Launch(program, command.argv, env, command.cwd, *descriptors, command.processes, streams.child_output)
     if attached := command.attached:
         env = {**launch.env, **attached.variables}
         launch = launch._replace(env=env, stdin=attached.stdin, own_stdout=attached.stdout, loopback=attached.loopback)
@@ -116,7 +127,7 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
     except NotRunnable as failure:
         if failure.number != errno.ENOEXEC:
             raise
-    # A script with no #! line, which execvp, and so bubblewrap, gives to the shell.
+    # A script with no #! line, which execvp gives to the shell.
     return start(launch._replace(program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
 
 
@@ -155,13 +166,14 @@ def _ask_to_stop(child: Child, streams: Streams) -> None:
         tree.send(pid, signal.SIGTERM)
         tree.send(pid, signal.SIGCONT)
     deadline = time.monotonic() + GRACE
-    while tree.reap()[1] and (not child.is_wrapper or living()) and time.monotonic() < deadline:
+    while tree.reap()[1] and (not spared or living()) and time.monotonic() < deadline:
         pause = time.monotonic() + 0.02
         while (left := pause - time.monotonic()) > 0:
             streams.pump(left)
 
 
 def _leave_nothing(child: Child) -> None:
+    child.release()
     if not tree.end_descendants(child.pid, _WRAPPER_SECONDS if child.is_wrapper else 0):
         left = ", ".join(str(process.pid) for process in tree.descendants()[:10]) or "unknown"
         raise AttemptEnded(Reason.CANCEL_UNCONFIRMED, f"Some of the run's processes could not be killed (ids: {left}).")

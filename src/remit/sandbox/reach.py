@@ -8,10 +8,11 @@ from functools import cached_property
 from remit.model.confinement import Confinement
 from remit.model.descriptors import path_of
 from remit.model.outcome import AttemptEnded, Reason
-from remit.model.permissions import can_be_made
+from remit.model.permissions import is_pattern
 from remit.sandbox.installation import code_paths
-from remit.sandbox.paths import ONLY_TO_NAME, entries, parents, within, within_any
-from remit.sandbox.system import KERNEL_FOLDERS, System, home_folders
+from remit.sandbox.paths import ONLY_TO_NAME, entries, entry_towards, matches, parents, within, within_any
+from remit.sandbox.system import KERNEL_FOLDERS, SHARED_MEMORY, System, home_folders
+from remit.sandbox.view import View
 
 
 class Access(IntEnum):
@@ -26,8 +27,8 @@ def ungrantable(path: str, remit_home: str, *, write: bool) -> str | None:
     """Why no grant can allow this resolved path; None if one can."""
     if within(path, os.path.realpath(remit_home)):
         return f"{path} is in Remit's home, which no confined run may reach."
-    if within_any(path, KERNEL_FOLDERS):
-        return f"{path} belongs to the kernel: nothing in /proc, /sys or /dev can be granted."
+    if within_any(path, KERNEL_FOLDERS) and not _is_open_to_grants(path, write=write):
+        return f"{path} belongs to the kernel. Of /proc, /sys and /dev, a grant can only read /sys and use /dev/shm."
     if write and within_any(path, code_paths()):
         return f"{path} is part of Remit's own code, which no confined run may change."
     return None
@@ -37,22 +38,27 @@ class Reach:
     """Raises AttemptEnded if the workspace or a granted path has been swapped for a link since approval."""
 
     def __init__(self, confinement: Confinement, system: System | None = None) -> None:
-        authority = confinement.authority
+        authority, permissions = confinement.authority, confinement.authority.permissions
         self.confinement = confinement
         self.system = system or System()
         self.remit_home = os.path.realpath(confinement.remit_home)
         self.homes = home_folders(authority.user_home)
-        self._private = {self._in_remit_home(folder) for folder in confinement.private}
-        self._reviewed = {confinement.workspace, *authority.permissions.read, *authority.permissions.write}
+        self._private = set(map(self._in_remit_home, (*confinement.private, *confinement.own_temp.values())))
+        self.patterns = [path for path in permissions.write if is_pattern(path)]
+        written = [path for path in permissions.write if path not in self.patterns]
+        self._reviewed = {confinement.workspace, *permissions.read, *written}
         self.require_unswapped()
-        self._public = self.system.public(network=bool(authority.permissions.network))
+        self._public = self.system.public(network=bool(permissions.network))
         implied = [confinement.workspace, *(path for path in authority.toolchains if not _is_diverted(path))]
-        grants = {
+        self._grants = {
             **{path: Access.READ for path in implied if not self._must_be_named(path)},
-            **dict.fromkeys(authority.permissions.read, Access.READ),
-            **dict.fromkeys(authority.permissions.write, Access.WRITE),
+            **dict.fromkeys(permissions.read, Access.READ),
+            **dict.fromkeys(written, Access.WRITE),
         }
-        self._grants = {path: access for path, access in grants.items() if os.path.exists(path)}
+        self._files = {path for path in written if os.path.isfile(path)}.union(confinement.made_folders)
+        self.missing = {path for path in written if not os.path.lexists(path)}
+        """The write paths that the run itself may make."""
+        self.view = self._view()
 
     def require_unswapped(self) -> None:
         for path in self._reviewed:
@@ -68,42 +74,50 @@ class Reach:
     def is_private(self, path: str) -> bool:
         return within_any(path, self._private)
 
-    def allowance(self, path: str, *, write: bool, is_folder: bool = False) -> str | None:
-        """The narrowest path that a grant could name to allow this access; None when there is none that is narrow."""
-        if "\0" in path or ungrantable(path := os.path.realpath(path), self.remit_home, write=write):
-            return None
-        lineage = (path, *parents(path))
-        missing = next(depth for depth, each in enumerate(lineage) if os.path.exists(each))
-        if missing and not write:
-            return None
-        # The first missing folder will do, since a run's start makes it.
-        in_home = missing > 0 and lineage[missing] in self.homes
-        is_made = (missing > 1 or (missing == 1 and is_folder)) and can_be_made(lineage[missing - 1])
-        nearest = lineage[missing - is_made]
-        return None if nearest == "/" or (in_home and not is_made) or self._is_hidden_from(nearest, path) else nearest
-
     def access(self, path: str) -> Access:
-        """The rule itself, for a path with no links in it."""
+        """The rule itself, for a path on the machine with no links in it."""
         lineage = {path, *parents(path)}
         if not self._private.isdisjoint(lineage):
             return Access.WRITE
-        if self.remit_home in lineage or not lineage.isdisjoint(KERNEL_FOLDERS):
+        if self.remit_home in lineage:
             return Access.NONE
+        is_kernels = not lineage.isdisjoint(KERNEL_FOLDERS)
         root_only = not self._root_only.isdisjoint(lineage)
-        access = Access.NONE
+        matched = filter(self._matches, lineage) if self.patterns else ()
+        access = Access.WRITE if any(not self._is_hidden_from(each, path) for each in matched) else Access.NONE
         for granted in lineage.intersection(self._grants):
-            if not self._is_hidden_from(granted, path):
+            if not (self._is_hidden_from(granted, path) or (is_kernels and granted == "/")):
                 access = max(access, Access.NAMES if root_only and granted == "/" else self._grants[granted])
         for public in lineage & self._public:
             if lineage.isdisjoint(self.homes) or not self._is_in_home_below(public, path):
                 access = max(access, Access.NAMES if root_only else Access.READ)
+        if is_kernels and not _is_open_to_grants(path, write=access is Access.WRITE):
+            return Access.NONE
         return Access.READ if access is Access.WRITE and not lineage.isdisjoint(code_paths()) else access
+
+    def may_list(self, folder: str) -> bool:
+        """A pattern opens its folder's names, since a job finds the matching files by listing it."""
+        return self.access(folder) >= Access.NAMES or any(os.path.dirname(each) == folder for each in self.patterns)
+
+    def may_change_entry(self, path: str) -> bool:
+        """Whether the run may create, replace and remove this name. A folder that is granted alone stays in place."""
+        if self.access(path) is not Access.WRITE or path in self._around_carve_outs:
+            return False
+        is_named = self.is_granted_by_name(path) or self._matches(path)
+        return is_named or self.access(os.path.dirname(path)) is Access.WRITE
+
+    def is_granted_by_name(self, path: str) -> bool:
+        """Whether it is a write path that is a file, or is yet to be made, in a folder that is not one."""
+        is_named = path in self._files or path in self.missing
+        return is_named and self.access(os.path.dirname(path)) is not Access.WRITE
 
     def regions(self) -> dict[str, Access]:
         """Every existing path whose access differs from its folder's, parents first."""
-        edges = {*self._grants, *self._public, *self._private, *self._root_only, *self.homes}
-        edges.update(code_paths(), KERNEL_FOLDERS, [self.remit_home])
+        edges = set(self.edges)
         edges.update(entry.path for home in self.open_homes() for entry in entries(home) if entry.name.startswith("."))
+        for pattern in self.patterns:
+            found = (entry for entry in entries(os.path.dirname(pattern)) if matches(entry.path, pattern))
+            edges.update(entry.path for entry in found if not entry.is_symlink())
         regions: dict[str, Access] = {}
         for path in sorted(edges):
             outside = next((regions[parent] for parent in parents(path) if parent in regions), Access.NONE)
@@ -111,9 +125,18 @@ class Reach:
                 regions[path] = access
         return regions
 
+    @cached_property
+    def edges(self) -> frozenset[str]:
+        """The paths whose access may differ from their folder's, but for a home's hidden entries and patterns."""
+        others = (*self.homes, *code_paths(), *KERNEL_FOLDERS, self.remit_home)
+        return frozenset((*self._grants, *self._public, *self._private, *self._root_only, *others))
+
     def open_homes(self) -> list[str]:
         """The home folders that are granted: all but their hidden entries, present or to come."""
         return [home for home in self.homes if self.access(home) >= Access.READ and os.path.isdir(home)]
+
+    def is_hidden_in_home(self, path: str) -> bool:
+        return any(path.startswith(os.path.join(home, ".")) for home in self.homes)
 
     def known_paths(self, used: Iterable[str]) -> set[str]:
         """The names by which a run knows things. Rules are for resolved paths, so the links in these need their own."""
@@ -133,20 +156,41 @@ class Reach:
             raise _swapped(path)
         return None
 
+    def _view(self) -> View:
+        """A run has the machine's /tmp if it is granted, or if the run is to make something there for others to see."""
+        confinement, authority = self.confinement, self.confinement.authority
+        needed = {*self._grants, *self._reviewed, *self.homes, *self.patterns, self.remit_home}
+        needed.update(authority.permissions.sockets, authority.toolchains)
+        to_make = {os.path.dirname(path) for path in (*self.missing, *self.patterns)}
+        mounted = {
+            folder: self._in_remit_home(own)
+            for folder, own in confinement.own_temp.items()
+            if folder not in needed and folder not in to_make and self.access(folder) < Access.READ
+        }
+        real = {entry_towards(path, folder) for folder in mounted for path in needed if within(path, folder)}
+        return View(mounted, real, {seen: self._in_remit_home(own) for seen, own in confinement.redirects.items()})
+
     @cached_property
     def _root_only(self) -> frozenset[str]:
         return self.system.root_only()
+
+    @cached_property
+    def _around_carve_outs(self) -> set[str]:
+        """The folders that must keep their names, as moving one would take what it holds out from under its rule."""
+        kept = (*self.homes, self.remit_home, *code_paths(), *self._private)
+        return {each for path in kept for each in (path, *parents(path))}
+
+    def _matches(self, path: str) -> bool:
+        return any(matches(path, pattern) for pattern in self.patterns)
 
     def _in_remit_home(self, folder: str) -> str:
         """Remit has made these folders itself, so only the way to its home can hold a link."""
         return self.remit_home + folder.removeprefix(self.confinement.remit_home)
 
     def _may(self, path: str, needed: Access) -> bool:
-        if "\0" in path or not os.path.isabs(path):
+        if "\0" in path or not os.path.isabs(path) or (seen := self.view.resolve(path)) is None:
             return False
-        resolved = os.path.realpath(path)
-        # At a loop of links realpath gives up, and may return a path that still has links in it.
-        return resolved == os.devnull or (not _is_diverted(resolved) and self.access(resolved) >= needed)
+        return seen == os.devnull or self.access(self.view.host_path(seen)) >= needed
 
     def _must_be_named(self, path: str) -> bool:
         return path in self._public or any(within(home, path) for home in self.homes)
@@ -158,6 +202,10 @@ class Reach:
         # Some system accounts have a folder of programs for a home, which is nobody's private place.
         homes = [home for home in self.homes if within(path, home) and not home.endswith(("/bin", "/sbin"))]
         return any(home != public and within(home, public) for home in homes)
+
+
+def _is_open_to_grants(kernel_path: str, *, write: bool) -> bool:
+    return within(kernel_path, SHARED_MEMORY) or (within(kernel_path, "/sys") and not write)
 
 
 def _is_diverted(path: str) -> bool:

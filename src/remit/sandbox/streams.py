@@ -7,22 +7,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
-from remit.sandbox.child import Child
-
 CHUNK_BYTES = 64 * 1024
 _LARGEST_PIPE_CHUNKS = 256
 
 
 class Streams:
-    def __init__(self, stdin: bytes, on_output: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, stdin: bytes, on_output: Callable[[bytes], None], on_errors: Callable[[bytes], None] | None = None
+    ) -> None:
+        """With `on_errors`, the command's errors come by a pipe of their own, and go there."""
         self._unsent = memoryview(stdin)
-        self._on_output = on_output
         self._poll = select.poll()
         self._longest_wait = float("inf")
-        self._output, self.child_output = os.pipe()
+        output, self.child_output = os.pipe()
+        errors, self.child_errors = os.pipe() if on_errors else (output, self.child_output)
+        self._receivers = {errors: on_errors or on_output, output: on_output}
         # With nothing to send it is not an empty pipe: ripgrep and others would search that instead of the folder.
         self.child_stdin, self._input = os.pipe() if stdin else (os.open(os.devnull, os.O_RDONLY), -1)
-        self._open = {self._output, self.child_output, self.child_stdin, self._input} - {-1}
+        self._open = {output, errors, self.child_output, self.child_errors, self.child_stdin, self._input} - {-1}
 
     def __enter__(self) -> Self:
         return self
@@ -31,14 +33,14 @@ class Streams:
         for descriptor in self._open:
             os.close(descriptor)
 
-    def attach(self, child: Child) -> None:
-        self._sift = child.sift
+    def attach(self) -> None:
+        """Once the command has started."""
         # Our copy of its output stays open, so that its exit wakes us once, and not again for the end of the file.
         self._open.remove(self.child_stdin)
         os.close(self.child_stdin)
-        for descriptor in self._open - {self.child_output}:
+        for descriptor in self._open - {self.child_output, self.child_errors}:
             os.set_blocking(descriptor, False)
-            self._poll.register(descriptor, select.POLLIN if descriptor == self._output else select.POLLOUT)
+            self._poll.register(descriptor, select.POLLIN if descriptor in self._receivers else select.POLLOUT)
 
     def wake_on(self, pid: int, *descriptors: int) -> None:
         """From now `pump` also returns when this process exits or one of these turns readable."""
@@ -59,25 +61,24 @@ class Streams:
     def pump(self, timeout: float) -> None:
         """Wait for something to happen, and move at most one chunk each way."""
         for descriptor, _ in self._poll.poll(max(0.0, min(timeout, self._longest_wait)) * 1000):
-            if descriptor == self._output:
-                self._receive()
+            if descriptor in self._receivers:
+                self._receive(descriptor)
             elif descriptor == self._input:
                 self._send()
 
     def drain(self) -> None:
         """Pass on what is left in the pipe. A process outside the tree may hold it open, so never wait."""
-        for _ in range(_LARGEST_PIPE_CHUNKS):
-            if not self._receive():
-                return
+        for descriptor in self._receivers:
+            for _ in range(_LARGEST_PIPE_CHUNKS):
+                if not self._receive(descriptor):
+                    break
 
-    def _receive(self) -> bool:
+    def _receive(self, descriptor: int) -> bool:
         try:
-            chunk = os.read(self._output, CHUNK_BYTES)
+            chunk = os.read(descriptor, CHUNK_BYTES)
         except BlockingIOError:
             return False
-        if passed := self._sift(chunk):
-            for start in range(0, len(passed), CHUNK_BYTES):
-                self._on_output(passed[start : start + CHUNK_BYTES])
+        self._receivers[descriptor](chunk)
         return True
 
     def _send(self) -> None:

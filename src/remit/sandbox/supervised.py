@@ -1,4 +1,4 @@
-"""Two ways to start a program under a filter whose trapped calls a supervisor answers."""
+"""Starts a program under Landlock and seccomp, in any namespaces, with a supervisor to answer its trapped calls."""
 
 # ruff: noqa: E402
 import sys
@@ -11,15 +11,20 @@ import os
 import signal
 import socket
 import subprocess
-import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from queue import SimpleQueue
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
-from remit.sandbox import libc
+from py_landlock import RulesetFd, restrict_self
+
+from remit.sandbox import libc, tree
+from remit.sandbox.backstops import set_backstops
 from remit.sandbox.child import Child, Launch, spawn
-from remit.sandbox.filters import NEW_LISTENER, syscall_number
+from remit.sandbox.filters import NEW_LISTENER, denials, syscall_number
+from remit.sandbox.namespaces import Namespaces
+from remit.sandbox.ruleset import DEVICE_RIGHTS, Ruleset
 from remit.sandbox.supervisor.loop import Supervisor
+from remit.sandbox.supervisor.traps import TrapSet, compile_traps
+from remit.sandbox.witness import Witness
 
 NEEDS = (
     "it needs Linux 5.14 or later; seccomp user notification, which nothing else may be using on Remit; and "
@@ -28,6 +33,7 @@ NEEDS = (
 
 _SECCOMP, _SET_MODE_FILTER, _WAIT_KILLABLE = syscall_number("seccomp"), 1, 32
 _INSTRUCTION_BYTES = 8
+_PID_FOLLOWS = b"\0"
 
 
 class Filter(ctypes.Structure):
@@ -51,70 +57,98 @@ class Filter(ctypes.Structure):
 
 
 class Supervised(Child):
-    def __init__(self, pid: int, listener: int, supervise: Callable[[int], Supervisor]) -> None:
+    def __init__(self, pid: int, namespaces: Namespaces | None, cleanup: ExitStack) -> None:
         super().__init__(pid)
-        try:
-            self._supervisor = supervise(listener)
-        except (OSError, RuntimeError) as error:
-            os.killpg(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-            raise OSError(f"its supervisor did not start ({error})") from None
+        self.is_wrapper = namespaces is not None and namespaces.has_own_pids
+        self._namespaces, self._cleanup = namespaces, cleanup
+
+    def hold_wrappers(self) -> set[int]:
+        return {each.pid for each in tree.descendants() if self._namespaces and each.group == self._namespaces.pid}
+
+    def release(self) -> None:
+        if self._namespaces:
+            self._namespaces.release()
 
     def close(self) -> None:
-        self._supervisor.close()
+        self._cleanup.close()
 
 
-def spawn_by_fork(launch: Launch, confine: Callable[[], int]) -> tuple[int, int]:
-    """The process and its listener, which `confine` gives. That runs between fork and exec, so it takes no lock."""
+def start_supervised(launch: Launch, witness: Witness, ruleset: Ruleset, bwrap: str | None) -> Supervised:
+    """Raises OSError or LandlockError if the sandbox cannot be set up."""
+    with ExitStack() as cleanup, ExitStack() as at_start:
+        namespaces = Namespaces(bwrap, ruleset) if bwrap else None
+        if namespaces:
+            cleanup.callback(namespaces.close)
+        traps = Filter(compile_traps(TrapSet.of(ruleset, witness.traps)))
+        denied = Filter(denials(any_host=witness.permissions.any_host, namespaces=bool(namespaces)))
+        at_start.callback(os.close, rules := ruleset.create())
+        if namespaces:
+            namespaces.wait_until_ready()
+        line, for_listener = socket.socketpair()
+        at_start.enter_context(for_listener)
+        try:
+            cleanup.callback(Supervisor(line, witness, launch.loopback, ruleset, namespaces).close)
+        except RuntimeError as error:
+            line.close()
+            raise OSError(f"its supervisor did not start ({error})") from None
 
-    def prepare() -> None:
+        def prepare(tell_pid: Callable[[int], object]) -> None:
+            set_backstops(os.getpid(), launch.processes)
+            if namespaces:
+                namespaces.enter(launch, tell_pid)
+                ruleset.allow(rules, "/dev/pts", DEVICE_RIGHTS)
+            ruleset.allow_proc(rules)
+            listener = _confine(rules, traps, denied)
+            for_listener.sendmsg([b" "], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, bytes(ctypes.c_int(listener)))])
+
+        return Supervised(_spawn_by_fork(launch, prepare), namespaces, cleanup.pop_all())
+
+
+def _spawn_by_fork(launch: Launch, prepare: Callable[[Callable[[int], object]], None]) -> int:
+    """`prepare` runs between fork and exec, so it takes no lock. It may hand on to another process, and tell its id."""
+
+    def in_fork() -> None:
         try:
             _withhold_descriptors()
-            theirs.sendmsg([b" "], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, bytes(ctypes.c_int(confine())))])
+            prepare(lambda pid: os.write(writer, _PID_FOLLOWS + b"%d\n" % pid))
         except Exception as error:
-            theirs.send(str(error).encode())
+            os.write(writer, f"{error}\n".encode())
             raise
 
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
+    reader, writer = os.pipe()
+    with open(reader, "rb") as said:
         try:
-            pid = spawn(launch, keep=None, prepare=prepare)
+            pid = spawn(launch, keep=None, prepare=in_fork)
         except subprocess.SubprocessError:
-            theirs.close()
-            raise OSError(ours.recv(1000).decode().strip() or "no reason was given") from None
-        return pid, socket.recv_fds(ours, 1, 1)[1][0]
+            pid = None
+        finally:
+            os.close(writer)
+        lines = said.read().splitlines()
+    if pid is None:
+        complaint = b" ".join(line for line in lines if not line.startswith(_PID_FOLLOWS))
+        raise OSError(complaint.decode() or "no reason was given")
+    if not lines:
+        return pid
+    os.waitpid(pid, 0)
+    return int(lines[0].removeprefix(_PID_FOLLOWS))
+
+
+def _confine(rules: RulesetFd, traps: Filter, denied: Filter) -> int:
+    # With this set, no program can get back the capabilities that are dropped, not even for root.
+    libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
+    with suppress(OSError):  # at the first unknown capability, or at once without CAP_SETPCAP
+        for capability in range(64):
+            libc.prctl(libc.PR_CAPBSET_DROP, capability)
+    libc.drop_capabilities()
+    libc.prctl(libc.PR_SET_PDEATHSIG, signal.SIGKILL)
+    restrict_self(rules, None)
+    listener = traps.listen()
+    denied.load()
+    return listener
 
 
 def _withhold_descriptors() -> None:
-    """Popen would do this under the filter, where some Pythons open a folder for it, and nobody yet answers."""
+    """Popen would do this under the filter, where some Pythons open a folder for it."""
     for descriptor in {*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2}:
         with suppress(OSError):  # the listing's own is closed by now
             os.set_inheritable(descriptor, False)
-
-
-def spawn_by_thread(
-    prepare: Callable[[], Launch], traps: Filter, keep: Sequence[int], released: threading.Event
-) -> tuple[int, int]:
-    """The process and its listener, at half the cost of a fork: a thread takes on the filter and passes it down.
-
-    The thread stays until it is released, since a signal on the death of a parent follows the thread that was one.
-    """
-    result: SimpleQueue[tuple[int, int] | Exception] = SimpleQueue()
-
-    def start() -> None:
-        listener = None
-        try:
-            launch = prepare()
-            listener = traps.listen()
-            result.put((spawn(launch, keep=keep), listener))
-        except Exception as error:
-            if listener is not None:
-                os.close(listener)
-            result.put(error)
-        else:
-            released.wait()
-
-    threading.Thread(target=start, name="parent", daemon=True).start()
-    if isinstance(started := result.get(), Exception):
-        raise started
-    return started

@@ -12,8 +12,12 @@ from functools import lru_cache
 from remit.sandbox.paths import entries, links_to, visible_links
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
+TEMP, SHARED_MEMORY = "/tmp", "/dev/shm"
+SHARED_TEMP = frozenset(map(os.path.realpath, (TEMP, "/var/tmp", SHARED_MEMORY)))
+SHARED_FOLDERS = SHARED_TEMP | frozenset(map(os.path.realpath, ("/run", "/run/lock", "/var/lock", "/var/log")))
+"""Many programs keep files side by side in these."""
 PROCESSOR_FACTS = "/sys/devices/system/cpu"
-DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx")
 RESOLVER = "/etc/resolv.conf"
 
 _RESCAN_SECONDS = 10

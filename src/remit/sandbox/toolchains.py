@@ -31,7 +31,6 @@ _INSTALLATIONS = {
 _SHARED = ("/opt", "/tmp", "/var", "/run", "/private", "/private/tmp", "/private/var", "/Applications", "/Library")
 _SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", "Library", "Library/Application Support")
 _RUSTUP = ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")  # it stops if one is not there
-_HOME_VARIABLES = {".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT", ".nodenv": "NODENV_ROOT", ".asdf": "ASDF_DATA_DIR"}
 
 
 def find_toolchains(path: str, user_home: str, remit_home: str, program: str | None = None) -> tuple[str, ...]:
@@ -58,17 +57,10 @@ def find_toolchains(path: str, user_home: str, remit_home: str, program: str | N
 
 
 def toolchain_variables(authority: Authority) -> dict[str, str]:
-    """Where tools find what they would look for under HOME, which is private in a run."""
-    variables = {}
-    for path in authority.toolchains:
-        folder, name = os.path.split(path)
-        if name == "settings.toml" and os.path.join(folder, "toolchains") in authority.toolchains:
-            variables["RUSTUP_HOME"] = folder
-        elif name == "shims" and (variable := _HOME_VARIABLES.get(os.path.basename(folder))):
-            variables[variable] = folder
-        elif name == "site-packages" and within(path, base := os.path.join(authority.user_home, ".local")):
-            variables["PYTHONUSERBASE"] = base
-    return variables
+    """Where rustup is, which the approver may have moved out of the home folder."""
+    settings = (path.rpartition("/")[0] for path in authority.toolchains if path.endswith("/settings.toml"))
+    home = next((folder for folder in settings if f"{folder}/toolchains" in authority.toolchains), None)
+    return {"RUSTUP_HOME": home} if home else {}
 
 
 def _folder_needs(folder: str, user_home: str, system: list[str]) -> Iterator[str]:

@@ -9,17 +9,13 @@ PROXY_URL = "http://{}:{}".format(*PROXY)
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 
 
-def sandbox_variables(permissions: Permissions) -> dict[str, str]:
-    return _CACHES if permissions.any_host else _CACHES | _NETWORK
+def sandbox_variables(permissions: Permissions, *, has_loopback: bool = True) -> dict[str, str]:
+    """`has_loopback`: the run can connect to this machine without the proxy, as it must to reach its own servers."""
+    return _ALWAYS if permissions.any_host else _ALWAYS | _NETWORK | (_DIRECT if has_loopback else {})
 
 
-# These would fail, or complain, if they could not keep a cache in the workspace.
-_CACHES = {
-    "GIT_OPTIONAL_LOCKS": "0",
-    "MYPY_CACHE_DIR": "~/.cache/mypy",
-    "PYTEST_ADDOPTS": "-o cache_dir=~/.cache/pytest",
-    "RUFF_CACHE_DIR": "~/.cache/ruff",
-}
+_ALWAYS = {"GIT_OPTIONAL_LOCKS": "0"}
+_DIRECT = dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1,0.0.0.0")
 # Even with no network at all, so that the receipt can name the host that was wanted.
 _NETWORK = {
     **dict.fromkeys(PROXY_VARIABLES, PROXY_URL),

@@ -2,21 +2,34 @@
 
 import os
 import re
+import stat
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from remit.model.limits import REFUSALS
 from remit.model.outcome import Refusal
-from remit.model.refusals import is_stamped
-from remit.sandbox.incidental import is_cache, is_database, is_gits_habit
+from remit.model.refusals import Accepted
+from remit.model.values import replace
+from remit.sandbox.allowances import read_refusal, write_allowance
+from remit.sandbox.incidental import (
+    Caller,
+    is_asked_for,
+    is_cache,
+    is_database,
+    is_gits_habit,
+    is_home_cache,
+    is_probe,
+)
 from remit.sandbox.origins import Origins
-from remit.sandbox.paths import entries, within
+from remit.sandbox.paths import entries, within, within_any
 from remit.sandbox.reach import Access, Reach
+from remit.sandbox.system import KERNEL_FOLDERS
 
-_MOST_STEPS = 10_000
 _PARENTS_OPTION = re.compile(r"-[a-zA-Z]*p|--p")
 
 
@@ -25,6 +38,7 @@ class Act(Enum):
     MAKE_FOLDER = auto()
     CHANGE = auto()
     """Its content or mode."""
+    TRUNCATE = auto()
     OPEN_BOTH_WAYS = auto()
     """For reading and writing. It may do only the one."""
     LINK = auto()
@@ -34,8 +48,6 @@ class Act(Enum):
     REMOVE = auto()
     MOVE = auto()
     SWAP = auto()
-    SHARE_MEMORY = auto()
-    """No grant has a say in that."""
 
 
 class Write(NamedTuple):
@@ -46,14 +58,6 @@ class Write(NamedTuple):
     """Its name is a random one."""
 
 
-class Caller(Protocol):
-    thread: int
-
-    def command_line(self) -> list[str]: ...
-
-    def sees(self, path: str) -> bool: ...
-
-
 class Recorder(Protocol):
     def keep(self, path: str, thread: int | None = None) -> None:
         """Remember the path as it is, since this thread is about to change it."""
@@ -61,26 +65,53 @@ class Recorder(Protocol):
     def note_gap(self, why: str) -> None: ...
 
 
-class DeletionRefused(Exception):
-    pass
+@dataclass
+class Traps:
+    """Which of an attempt's calls are trapped, and how that has gone."""
+
+    is_watched: bool = True
+    assists: set[str] = field(default_factory=set)
+    """The groups of calls that the supervisor has had to make for runs of this grant."""
+    calls: int = 0
+    interrupted: int = 0
+
+
+class WriteStopped(Exception):
+    """The sandbox would allow the call, and Remit does not."""
 
 
 class Witness:
     """With a recorder it serves an agent, whose changes can be undone and who deletes only if the grant says so."""
 
-    def __init__(self, reach: Reach, recorder: Recorder | None = None, made: Iterable[str] = ()) -> None:
-        """`made`: the paths that earlier attempts of the run made."""
+    def __init__(
+        self,
+        reach: Reach,
+        recorder: Recorder | None = None,
+        made: Iterable[str] = (),
+        *,
+        traps: Traps | None = None,
+        accepted: Accepted | None = None,
+    ) -> None:
+        """`made`: the paths that earlier attempts of the run made.
+
+        With `accepted`, any other refusal that counts against the run also stops it from destroying older files.
+        """
         self.reach = reach
         self.permissions = reach.confinement.authority.permissions
+        self.traps = traps or Traps()
+        self.recorder = recorder
         self.overflowed = False
-        self.wanted_shared_memory = False
+        self.protects_files = False
+        self.protected: list[str] = []
+        """The first few files that were kept from the run for that reason."""
         self.databases: set[str] = set()
         """SQLite asks to write to any that it opens, and makes do with reading."""
-        self._recorder = recorder
+        self.shared_memory: dict[str, int] = {}
+        """The files that the run has made in the machine's /dev/shm, with their inodes."""
+        self._accepted = accepted
+        self._began = time.time()
         self._lock = threading.Lock()
         self._refusals: dict[tuple[str, str], Refusal] = {}
-        self._on_the_way: set[str] = set()
-        self._let_pass: set[tuple[int, str]] = set()
         self._origins = Origins(made)
 
     @property
@@ -88,80 +119,121 @@ class Witness:
         with self._lock:
             return tuple(self._refusals.values())
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: Refusal, *, may_be_withdrawn: bool = False) -> None:
+        # An agent is told what its commands were refused, and reports on its own work.
+        if self.recorder and not (refusal.kind == "write" and self.reach.access(refusal.target) is Access.READ):
+            refusal = replace(refusal, incidental=True)
         with self._lock:
-            if len(self._refusals) < REFUSALS:
-                self._refusals.setdefault((refusal.kind, refusal.target), refusal)
-            elif (refusal.kind, refusal.target) not in self._refusals:
+            key, known = (refusal.kind, refusal.target), self._refusals.get((refusal.kind, refusal.target))
+            if not known and len(self._refusals) >= REFUSALS and not self._make_room_for(refusal):
                 self.overflowed = True
+            elif not known or known.incidental > refusal.incidental:
+                self._refusals[key] = refusal
+        if self._accepted is not None and not (may_be_withdrawn or refusal.incidental or refusal in self._accepted):
+            self.protects_files = True
 
-    def refuse_write(self, path: str, needs: str, *, made_up: bool = False, is_folder: bool = False) -> None:
+    def withdraw(self, is_moot: Callable[[Refusal], bool]) -> None:
+        """Forget the refusals of something that the run has since made for itself."""
         with self._lock:
-            for step in [step for step in self._on_the_way if within(path, step)]:
-                self._on_the_way.remove(step)
-                self._refusals.pop(("write", step), None)
-        self.refuse(Refusal("write", path, self.reach.allowance(needs, write=True, is_folder=is_folder), made_up))
+            self._refusals = {key: each for key, each in self._refusals.items() if not is_moot(each)}
 
-    def offers_alone(self, folder: Write, caller: Caller) -> bool:
-        """Whether a repair names this new folder, and not the one that would hold it. A home is too wide for that."""
-        return os.path.dirname(folder.path) in self.reach.homes or _can_be_ready(folder, caller)
-
-    def lets_pass(self, folder: str, thread: int) -> bool:
-        """For a folder that may be only a step towards another, which will then take its place as the refusal."""
-        if (thread, folder) in self._let_pass or len(self._let_pass) > _MOST_STEPS:
-            return False  # Node would go up and down the same steps for ever.
-        self._let_pass.add((thread, folder))
-        if not any(within(each.target, folder) for each in self.refusals):
-            self.refuse_write(folder, folder)
-            self._on_the_way.add(folder)
-        return True
+    def refuse_write(self, write: Write, path: str, caller: Caller) -> None:
+        reach = self.reach
+        allow = write_allowance(
+            reach,
+            path,
+            changes_entry=write.act in (Act.REMOVE, Act.MOVE, Act.SWAP),
+            is_folder=write.act is Act.MAKE_FOLDER and _tolerates_folder(caller),
+            made_up=write.made_up,
+        )
+        is_slight = is_home_cache(path, reach)
+        self.refuse(Refusal("write", path, allow, write.made_up, is_slight, reach.is_hidden_in_home(path)))
 
     def missed(self) -> None:
-        if self._recorder:
-            self._recorder.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
+        if self.recorder:
+            self.recorder.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
+
+    def see_read(self, path: str, caller: Caller, *, is_listing: bool = False, executes: bool = False) -> None:
+        """Called just before the kernel judges a read."""
+        reach = self.reach
+        if reach.access(path) >= Access.READ or not would_work(path, os.R_OK) or is_cache(path):
+            return
+        if os.path.isdir(path) and reach.may_list(path):
+            return
+        if executes or is_asked_for(path, caller):
+            self.refuse(read_refusal(reach, path))
+        elif not (within_any(path, KERNEL_FOLDERS) or any(within(home, path) for home in reach.homes)):
+            self.refuse(read_refusal(reach, path, incidental=is_probe(path, reach, is_listing=is_listing)))
 
     def see(self, write: Write, caller: Caller) -> None:
-        """Called just before the kernel judges the write. Raises DeletionRefused to stop it."""
-        if write.act is Act.SHARE_MEMORY:
-            self.wanted_shared_memory = True
-            return
+        """Called just before the kernel judges a write. Raises WriteStopped."""
         makes, exists = write.act in (Act.CREATE, Act.MAKE_FOLDER), os.path.lexists(write.path)
-        if makes and exists and not caller.sees(write.path):
-            # Under bubblewrap what lies outside seems to be missing, so `cp` takes a folder there for a file to make.
-            write = write._replace(act=Act.TOUCH)
-        elif exists == makes or not os.path.isdir(os.path.dirname(write.to or write.path)):
+        if exists == makes or not os.path.isdir(os.path.dirname(write.to or write.path)):
             return  # It would fail under any grant.
         paths = [path for path in (write.path, write.to) if path and not is_cache(path)]
         if [path for path in paths if not self._is_allowed(write, path, caller)]:
             return
-        if self._recorder and write.act is not Act.TOUCH and not all(map(self.reach.is_private, paths)):
-            self._follow(write, self._recorder, caller.thread)
+        if self.protects_files:
+            self._protect(write)
+        if not all(map(self.reach.is_private, paths)):
+            self.record(write, caller.thread)
 
-    def _is_allowed(self, write: Write, path: str, caller: Caller) -> bool:
-        needs_folder = write.act in (Act.REMOVE, Act.MOVE, Act.SWAP)
-        folder = os.path.dirname(path)
-        if all(self.reach.access(each) is Access.WRITE for each in ([path, folder] if needs_folder else [path])):
-            return True
-        if write.act is Act.OPEN_BOTH_WAYS and self.reach.access(path) is Access.READ and is_database(path):
-            self.databases.update([path] if len(self.databases) < REFUSALS else [])
-        elif not is_gits_habit(path, caller.command_line, is_slight=write.act in (Act.TOUCH, Act.LINK)):
-            needs = folder if needs_folder and self.reach.allowance(path, write=True) else path
-            is_folder = write.act is Act.MAKE_FOLDER and self.offers_alone(write, caller)
-            self.refuse_write(path, needs, made_up=write.made_up, is_folder=is_folder)
-        return False
-
-    def _follow(self, write: Write, recorder: Recorder, thread: int) -> None:
-        trees = [write.path, write.to] if write.act is Act.SWAP else [write.path] if write.to else []
-        within_trees = sorted({below for tree in trees for below in _below(tree)}) or [""]
+    def record(self, write: Write, thread: int) -> None:
+        """For a write that the grant allows: keep what it will change. Raises WriteStopped for a deletion."""
+        if not self.recorder or write.act is Act.TOUCH:
+            return
+        if write.to:
+            self._record_move(write, self.recorder, thread)
+            return
+        if is_cache(write.path):
+            return
         if write.act is Act.REMOVE:
             self._check_deletion([write.path], thread)
-        elif write.act is Act.MOVE and self.reach.is_private(write.to):
+        elif write.act in (Act.CREATE, Act.MAKE_FOLDER):
+            self._origins.make(write.path)
+        self.recorder.keep(write.path, thread)
+
+    def _make_room_for(self, refusal: Refusal) -> bool:
+        """A flood of incidental refusals must not hide one that counts."""
+        spare = (key for key, each in self._refusals.items() if each.incidental)
+        if refusal.incidental or not (key := next(spare, None)):
+            return False
+        del self._refusals[key]
+        self.overflowed = True
+        return True
+
+    def _is_allowed(self, write: Write, path: str, caller: Caller) -> bool:
+        reach = self.reach
+        changes_entry = write.act in (Act.CREATE, Act.MAKE_FOLDER, Act.REMOVE, Act.MOVE, Act.SWAP)
+        if reach.may_change_entry(path) if changes_entry else reach.access(path) is Access.WRITE:
+            return True
+        if write.act is Act.OPEN_BOTH_WAYS and reach.access(path) is Access.READ and is_database(path):
+            self.databases.update([path] if len(self.databases) < REFUSALS else [])
+        elif is_gits_habit(path, caller.command_line, is_slight=write.act in (Act.TOUCH, Act.LINK)):
+            pass
+        elif would_work(os.path.dirname(path) if changes_entry else path, os.W_OK, or_owned=not changes_entry):
+            self.refuse_write(write, path, caller)
+        return False
+
+    def _protect(self, write: Write) -> None:
+        """A script that goes on after a refused copy would otherwise remove the original."""
+        path = write.to if write.act is Act.MOVE else write.path
+        if write.act not in (Act.REMOVE, Act.MOVE, Act.TRUNCATE) or not os.path.lexists(path):
+            return
+        status = os.lstat(path)
+        is_old = stat.S_ISREG(status.st_mode) and status.st_size and status.st_mtime < self._began
+        if is_old and not (self.reach.is_private(path) or is_cache(path)):
+            self.protected += [path] if path not in self.protected and len(self.protected) < REFUSALS else []
+            raise WriteStopped
+
+    def _record_move(self, write: Write, recorder: Recorder, thread: int) -> None:
+        trees = [write.path, write.to] if write.act is Act.SWAP else [write.path]
+        within_trees = sorted({below for tree in trees for below in _below(tree)})
+        if write.act is Act.MOVE and self.reach.is_private(write.to):
             self._check_deletion([write.path + below for below in within_trees], thread)
         elif write.act is Act.MOVE:
             self._origins.move(write.path, write.to, within_trees, thread, is_own=self.reach.is_private(write.path))
-        elif write.act in (Act.CREATE, Act.MAKE_FOLDER):
-            self._origins.make(write.path)
-        for path in (root + below for below in within_trees for root in (write.path, write.to) if root):
+        for path in (root + below for below in within_trees for root in (write.path, write.to)):
             if not self.reach.is_private(path) and not is_cache(path):
                 recorder.keep(path, thread)
 
@@ -169,14 +241,21 @@ class Witness:
         for path in () if self.permissions.delete else paths:
             if not (is_cache(path) or self._origins.loses_nothing(path, thread)):
                 self.refuse(Refusal("delete", path, "delete"))
-                raise DeletionRefused
+                raise WriteStopped
 
 
-def _can_be_ready(folder: Write, caller: Caller) -> bool:
-    """A granted folder is made before the run starts. That helps if its name lasts, and it may be there already."""
-    program, *words = caller.command_line()
-    insists = os.path.basename(program) == "mkdir" and not any(map(_PARENTS_OPTION.match, words))
-    return not (insists or folder.made_up or is_stamped(os.path.basename(folder.path)))
+def would_work(path: str, mode: int, *, or_owned: bool = False) -> bool:
+    """Whether it would work with no sandbox. If not, it is the machine that says no."""
+    if not os.path.lexists(path):
+        return False
+    return os.geteuid() == 0 or os.access(path, mode) or (or_owned and os.lstat(path).st_uid == os.geteuid())
+
+
+def _tolerates_folder(caller: Caller) -> bool:
+    """Whether the program would do the same if the folder that it makes were there already."""
+    if (program := caller.program()) == "mkdir":
+        return any(map(_PARENTS_OPTION.match, caller.command_line()[1:]))
+    return program not in ("cp", "mv")
 
 
 def _below(root: str) -> Iterator[str]:

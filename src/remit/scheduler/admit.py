@@ -106,6 +106,8 @@ def _claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
         is_watched = history.must_watch(definition, authority.permissions, by_hand=run.trigger.is_by_hand)
         tolerated = tx.grants.tolerated(run.grant_id)
         request = replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
+    if definition.is_agent or not authority.permissions.unconfined:
+        request = replace(request, is_first_owners=tx.owners.named(task.owner).is_first)
     if request.may_need_secrets:
         request = replace(request, sealed=tx.secrets.owned_by(task.owner))
     if definition.repository:
@@ -115,8 +117,7 @@ def _claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
         request = replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
     if definition.is_agent:
         earlier = tuple(map(_earlier, tx.runs.last_worked(task.id, _RUNS_REMEMBERED)))
-        spent, is_first = run.so_far.usage if run.so_far else None, tx.owners.named(task.owner).is_first
-        request = replace(request, history=earlier, spent=spent, is_first_owners=is_first)
+        request = replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
     return Claim(run, attempt, request)
 
 

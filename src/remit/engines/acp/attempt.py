@@ -44,7 +44,7 @@ class _Attempt:
     def __init__(self, request: Request, site: Site, cleanup: ExitStack) -> None:
         work, program, endpoint = request.definition.work, request.authority.agent, request.endpoint
         assert isinstance(work, AgentWork) and program and endpoint
-        self._site = site
+        self._site, self._places_in_home = site, program.places_in_home
         granted = request.authority.permissions
         earlier = request.spent or Usage()
         self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, site.record_usage)
@@ -96,11 +96,11 @@ class _Attempt:
 
     def _talk(self) -> Finish:
         site, program, wire = self._site, self._program, self._wire
-        write_files(program.files, site.scratch.home)
+        write_files(program.files, self._places_in_home, site.scratch.home)
         if site.journal and not site.witness:
             site.journal.note_gap("It ran unconfined, where its changes are not seen.")
         attached = Attached(
-            variables(program, site.environment, site.scratch.home),
+            variables(program, site, finds_files_by_home=bool(self._places_in_home)),
             wire.its_stdin,
             wire.its_stdout,
             Loopback(self._doors.services, program.listens),

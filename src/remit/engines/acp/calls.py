@@ -13,7 +13,7 @@ from remit.engines.acp.desk import NAME
 from remit.engines.acp.wire import Nonsense
 from remit.engines.loose_json import Json, table, tables, text
 from remit.engines.port import Site
-from remit.engines.reporting import ToolRefused, refusal_of
+from remit.engines.reporting import ToolRefused, refusal_of, resolved
 from remit.engines.scribe import Scribe
 from remit.model.hosts import canonical_host, spelled
 from remit.model.limits import MIB
@@ -139,8 +139,8 @@ class Calls:
         return next((each for each in deletions if each.kind == "delete" and each.target in places), None)
 
     def _place(self, path: str) -> str:
-        path = self._site.scratch.home + path[1:] if path.startswith("~/") else path
-        return os.path.realpath(os.path.join(self._workspace, path))
+        path = self._site.environment["HOME"] + path[1:] if path.startswith("~/") else path
+        return resolved(os.path.join(self._workspace, path), self._site.reach)
 
 
 def _edits(content: list[Json]) -> str:

@@ -1,9 +1,9 @@
-"""Fills in an agent's placeholders, and puts its settings in its private home."""
+"""Fills in an agent's placeholders, and puts its settings in a private folder."""
 
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,14 +36,13 @@ def filled(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
     )
 
 
-def write_files(files: Mapping[str, str], home: str) -> None:
-    """Never through a link: one may lead to the owner's own settings, or have been left by a precheck."""
+def write_files(files: Mapping[str, str], folders: Sequence[str], home: str) -> None:
+    """Never through a link, which a precheck may have left."""
+    for name in folders:
+        _make_folders(home, name if name not in files else os.path.dirname(name))
     for name, content in files.items():
         path = Path(home, name)
-        for folder in reversed(path.parents[: len(Path(name).parts)]):
-            if folder.is_symlink() or not folder.is_dir():
-                folder.unlink(missing_ok=True)
-                folder.mkdir(0o700)
+        _make_folders(home, os.path.dirname(name))
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
@@ -51,7 +50,18 @@ def write_files(files: Mapping[str, str], home: str) -> None:
             file.write(content)
 
 
-def variables(program: AgentProgram, environment: Mapping[str, str], home: str) -> dict[str, str]:
+def _make_folders(home: str, name: str) -> None:
+    path = Path(home, name)
+    for folder in (*reversed(path.parents[: len(Path(name).parts)]), path):
+        if folder.is_symlink() or not folder.is_dir():
+            folder.unlink(missing_ok=True)
+            folder.mkdir(0o700)
+
+
+def variables(program: AgentProgram, site: Site, *, finds_files_by_home: bool) -> dict[str, str]:
     """Those that it gets beyond the run's own. No proxy knows the way to the gateway."""
+    environment = site.environment
     direct = ",".join(filter(None, (environment.get("no_proxy") or environment.get("NO_PROXY"), LOOPBACK)))
-    return {"HOME": home, "no_proxy": direct, "NO_PROXY": direct, **program.env}
+    # In a sandbox, its settings appear in the real home.
+    home = {"HOME": site.scratch.home} if finds_files_by_home and not site.reach else {}
+    return {**home, "no_proxy": direct, "NO_PROXY": direct, **program.env}

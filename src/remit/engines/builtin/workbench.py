@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from remit.engines.builtin.output import Output, as_text
 from remit.engines.port import Site
-from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, refusal_of
+from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, refusal_of, resolved
 from remit.engines.waiting import end_if_stopped
 from remit.model.limits import KIB, QUESTIONS
 from remit.model.outcome import Refusal
@@ -44,7 +44,7 @@ class Workbench:
         """The absolute path, if the grant covers it."""
         first, slash, rest = path.partition("/")
         folder = self._site.environment.get(_FOLDER_VARIABLES.get(first, ""), first)
-        place = os.path.realpath(os.path.join(self.workspace, folder + slash + rest))
+        place = resolved(os.path.join(self.workspace, folder + slash + rest), self._site.reach)
         if self._site.reach and (refusal := refusal_of(place, self._site.reach, write=write)):
             raise ToolRefused(refusal)
         return place

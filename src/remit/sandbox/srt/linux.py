@@ -14,11 +14,11 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from remit.sandbox import tree
+from remit.sandbox import libc, tree
 from remit.sandbox.backstops import set_backstops
-from remit.sandbox.bubblewrap import in_memory, protect_devices
 from remit.sandbox.child import Launch, spawn
 from remit.sandbox.filters import denials
+from remit.sandbox.namespaces import in_memory
 from remit.sandbox.paths import links_to, visible_links, within, within_any
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.reach import Access
@@ -33,6 +33,8 @@ _AWAIT_RELAY = (
     f"until {{ : < /dev/tcp/127.0.0.1/{_PORT}; }} 2> /dev/null; do "
     '[ $SECONDS -lt 30 ] || { echo "socat did not start." >&2; exit 1; }; sleep 0.005; done'
 )
+_CLONE_NEWNS = 0x20000
+_MS_RDONLY, _MS_NOSUID, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 0x1, 0x2, 0x20, 0x1000, 0x4000, 0x80000
 _MOUNTS = {"--tmpfs": 1, "--bind": 2, "--ro-bind": 2}
 
 
@@ -53,7 +55,7 @@ class Linux:
         script, variables = launcher(launch, _PORT, any_host=door.any_host)
         # Its own filter would leave datagram sockets and keyrings open, root with capabilities, and /proc showing
         # other ids than the command knows. Ours goes on in a second sandbox, out of which the relays are not reached.
-        side_doors = in_memory(denials(any_host=False, listens=True, namespaces=True), cleanup)
+        side_doors = in_memory(denials(any_host=False, namespaces=True, supervised=False), cleanup)
         inner = [self._bwrap, "--unshare-user", "--dev-bind", "/", "/", "--cap-drop", "ALL"]
         inner += ["--seccomp", str(side_doors), SHELL, "-c", script]
         argv = self._runtime.wrap(
@@ -66,7 +68,7 @@ class Linux:
 
         def prepare() -> None:
             set_backstops(os.getpid(), launch.processes)
-            os.dup2(protect_devices(launch, ExitStack()).stdin, 0)
+            os.dup2(_protect_devices(launch, ExitStack()).stdin, 0)
 
         try:
             keep = (launch.output, side_doors)
@@ -93,6 +95,24 @@ class Linux:
             "allowAllUnixSockets": True,  # leaves its filter out, for ours
             "ripgrepConfig": {"command": "/bin/true"},  # it would search only its own folder
         }
+
+
+def _protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
+    """bwrap binds the machine's own /dev/null, whose owner could change its mode for everyone.
+
+    On a read-only mount a device can still be written to, and bwrap's binds inherit the flag. This changes the mounts
+    of the calling thread alone.
+    """
+    if (null := os.stat(os.devnull)).st_uid != os.geteuid():
+        return launch
+    libc.call("unshare", _CLONE_NEWNS)
+    libc.call("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
+    libc.call("mount", b"/dev", b"/dev", None, _MS_BIND | _MS_REC, None)
+    libc.call("mount", None, b"/dev", None, _MS_BIND | _MS_REMOUNT | _MS_RDONLY | _MS_NOSUID, None)
+    if not os.path.samestat(os.fstat(launch.stdin), null):
+        return launch
+    cleanup.callback(os.close, stdin := os.open(os.devnull, os.O_RDONLY))
+    return launch._replace(stdin=stdin)
 
 
 def _is_in_read_path(path: str, rules: Rules) -> bool:

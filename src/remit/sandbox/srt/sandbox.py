@@ -34,6 +34,7 @@ def working_srt() -> "Srt":
 class Srt:
     name = "srt"
     blind_spot: str | None = UNSEEN
+    has_own_temp = False
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

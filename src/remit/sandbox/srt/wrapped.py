@@ -59,13 +59,12 @@ class Wrapped(Child):
             os.close(writer)
         self._cleanup = cleanup.pop_all()
 
-    def confirm_start(self) -> bytes:
+    def confirm_start(self) -> None:
         said = ""
         with suppress(BlockingIOError):
             said = os.read(self._complaints, _LONGEST_COMPLAINT).decode(errors="replace")
         if _ENTERED not in said.splitlines():
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, said.strip() or "srt ended before it ran the command.")
-        return b""
 
     def close(self) -> None:
         self._cleanup.close()

@@ -12,36 +12,22 @@ import os
 import re
 import struct
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
-from typing import NoReturn, Self
+from typing import NamedTuple, NoReturn, Self
 
-from remit.sandbox import libc
-from remit.sandbox.paths import within_any
-from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.system import KERNEL_FOLDERS
+from remit.sandbox import libc, tree
+from remit.sandbox.supervisor.signatures import AT_FDCWD
+from remit.sandbox.view import View
 
-AT_FDCWD = -100
-AT_SYMLINK_NOFOLLOW = 0x100
-AT_SYMLINK_FOLLOW = 0x400
-AT_EMPTY_PATH = 0x1000
-
-_RECEIVE, _SEND, _IS_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
-_NOTIFICATION = struct.Struct("=QIIiIQ6Q")
-_BLANK = bytes(_NOTIFICATION.size)
-_RESPONSE = struct.Struct("=QqiI")
-_CONTINUE, _ADD_AND_SEND = 1, 2
-_OPENAT2, _RESOLVE_NO_MAGICLINKS = 437, 2
-_PATH_MAX = 4096
-
-_OWN_FILE = re.compile(rb"(?:/proc/(?:self|thread-self)/(fd/\d+|cwd)|/dev/(fd/\d+))(?:/+(.*))?", re.DOTALL)
-_STANDARD_STREAMS = {b"/dev/stdin": b"/dev/fd/0", b"/dev/stdout": b"/dev/fd/1", b"/dev/stderr": b"/dev/fd/2"}
-
-
-Name = tuple[int | None, int]
-"""The indexes of the arguments that hold a folder's descriptor, if there is one, and a path."""
+RECEIVE, SEND, _IS_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
+NOTIFICATION = struct.Struct("=QI4xi12x6Q")
+"""The call's id, its thread, its number and its arguments."""
+RESPONSE = struct.Struct("=QqiI")
+CONTINUE, _SET_NUMBER, _ADD_AND_SEND = 1, 1, 2
+PATH_MAX = 4096
+_MOST_WORDS = 200
 
 
 class Deferred(Exception):
@@ -52,31 +38,48 @@ class Proceed(Exception):
     """Let the kernel carry out the call in the run."""
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(NamedTuple):
     """The call's result is this descriptor, handed over to the run."""
 
     descriptor: int
     close_on_exec: bool
 
 
-def pass_unread(listener: int) -> tuple[int, int, bytes]:
-    """The next call's number and thread, and the answer that lets it go on. It costs half of what a `Call` does."""
-    fields = _NOTIFICATION.unpack(fcntl.ioctl(listener, _RECEIVE, _BLANK))
-    return fields[3], fields[1], _RESPONSE.pack(fields[0], 0, 0, _CONTINUE)
+Result = Opened | int | None
+"""What a handler returns once it has made a call. It raises OSError to fail the call, or Proceed."""
 
 
-def respond(listener: int, answer: bytes) -> None:
-    fcntl.ioctl(listener, _SEND, answer)
+class Memory:
+    """Reads the memory of a run's processes, through one buffer. It is for a single thread."""
+
+    def __init__(self) -> None:
+        self._buffer = ctypes.create_string_buffer(PATH_MAX + 1)
+        self._ours = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), PATH_MAX)
+        self._theirs = (ctypes.c_size_t * 2)()
+        self._read = libc.library["process_vm_readv"]
+        self._one, self._none = ctypes.c_long(1), ctypes.c_long(0)
+
+    def read(self, thread: int, address: int, size: int) -> bytes | None:
+        """For at most PATH_MAX bytes."""
+        self._theirs[0], self._theirs[1] = address, size
+        count = self._read(thread, self._ours, self._one, self._theirs, self._one, self._none)
+        return ctypes.string_at(self._buffer, size) if count == size else None
+
+    def text(self, thread: int, address: int) -> bytes | None:
+        """None if there is no text to be read there, of at most PATH_MAX bytes."""
+        for size in (256, PATH_MAX):  # most are short, and a second page costs as much again
+            self._theirs[0], self._theirs[1] = address, size
+            if (count := self._read(thread, self._ours, self._one, self._theirs, self._one, self._none)) <= 0:
+                return None
+            if len(text := self._buffer.value) < count:
+                return text
+        return None
 
 
 class Call:
-    def __init__(self, listener: int) -> None:
-        received = bytearray(_NOTIFICATION.size)
-        fcntl.ioctl(listener, _RECEIVE, received)
-        fields: tuple[int, ...] = _NOTIFICATION.unpack(received)
-        self._id, self.thread, self.number, self.arguments = fields[0], fields[1], fields[3], fields[6:]
-        self._listener = listener
+    def __init__(self, listener: int, fields: Sequence[int], memory: Memory, view: View) -> None:
+        self._id, self.thread, self.number, self.arguments = fields[0], fields[1], fields[2], fields[3:]
+        self._listener, self._memory, self._view = listener, memory, view
         self._descriptors: list[int] = []
 
     def __enter__(self) -> Self:
@@ -87,12 +90,16 @@ class Call:
             os.close(descriptor)
 
     def integer(self, index: int) -> int:
-        return ctypes.c_int(self.arguments[index]).value
+        return signed(self.arguments[index])
 
     def memory(self, index: int, size: int) -> bytes:
-        if len(content := self._read(index, size)) < size:
-            raise failure(errno.EFAULT)
-        return content
+        if size <= PATH_MAX and (content := self._memory.read(self.thread, self.arguments[index], size)) is not None:
+            return content
+        memory = self._open_own("mem", os.O_RDONLY)
+        with suppress(OSError, OverflowError):
+            if len(content := os.pread(memory, size, self.arguments[index])) == size:
+                return content
+        raise failure(errno.EFAULT)
 
     def fill(self, index: int, content: bytes) -> None:
         """Write to the buffer that this argument points to."""
@@ -103,67 +110,56 @@ class Call:
         raise failure(errno.EFAULT)
 
     def text(self, index: int) -> bytes:
-        text, terminated, _ = (content := self._read(index, _PATH_MAX)).partition(b"\0")
-        if not terminated:
-            raise failure(errno.ENAMETOOLONG if len(content) == _PATH_MAX else errno.EFAULT)
-        return text
+        """Raises PermissionError if the process has closed its memory to us."""
+        if (text := self._memory.text(self.thread, self.arguments[index])) is not None:
+            return text
+        memory = self._open_own("mem", os.O_RDONLY)  # some containers allow only this way
+        try:
+            content = os.pread(memory, PATH_MAX, self.arguments[index])
+        except (OSError, OverflowError):
+            content = b""
+        if b"\0" not in content:
+            raise failure(errno.ENAMETOOLONG if len(content) == PATH_MAX else errno.EFAULT)
+        return content.partition(b"\0")[0]
+
+    def status(self, field: bytes) -> bytes:
+        """The last word of a line of the caller's /proc/PID/status."""
+        if not (line := re.search(rb"\n%s:.*\s(\S+)\n" % field, tree.read_about(self.thread, "status"))):
+            raise failure(errno.ESRCH)
+        return line[1]
 
     def umask(self) -> int:
-        status = os.read(self._open_own("status", os.O_RDONLY), 4096)
-        if not (line := re.search(rb"\nUmask:\s*([0-7]+)", status)):
-            raise failure(errno.ESRCH)
-        return int(line[1], 8)
+        return int(self.status(b"Umask"), 8)
 
     def file(self, descriptor: int) -> int:
         """An O_PATH descriptor of ours for one of the run's."""
         try:
-            return self._open_own("cwd" if descriptor == AT_FDCWD else f"fd/{descriptor}", os.O_PATH)
+            return self._open_own(proc_entry(descriptor), os.O_PATH)
         except FileNotFoundError:
             raise failure(errno.EBADF) from None
 
-    def resolve(self, folder: int, path: bytes, *, follow: bool = True) -> int:
-        """An O_PATH descriptor for what the run means by this path."""
-        # Here /proc/self is the runner, so such a start is translated, and such a link further on is refused.
-        if (own := _OWN_FILE.fullmatch(_STANDARD_STREAMS.get(path, path))) and (follow or own[3]):
-            start = self._open_own((own[1] or own[2]).decode(), os.O_PATH)
-            if not (path := own[3]):
-                return start
-        else:
-            start = AT_FDCWD if path.startswith(b"/") else self.file(folder)
-        how = struct.pack("=3Q", os.O_PATH | os.O_CLOEXEC | (0 if follow else os.O_NOFOLLOW), 0, _RESOLVE_NO_MAGICLINKS)
-        return self.keep(libc.call("syscall", _OPENAT2, start, path, how, len(how)))
-
-    def place(self, folder: int, path: bytes, *, follow: bool) -> str | None:
-        """Where the path leads on this machine, whatever the run can see of it. None: to a pipe, a device or such."""
-        if own := _OWN_FILE.fullmatch(_STANDARD_STREAMS.get(path, path)):
-            start, path = self._link((own[1] or own[2]).decode()), own[3] or b""
-        else:
-            start = "/" if path.startswith(b"/") else self._link("cwd" if folder == AT_FDCWD else f"fd/{folder}")
-        spelled = os.path.join(start, os.fsdecode(path))
-        if not start.startswith("/") or within_any(os.path.normpath(spelled), KERNEL_FOLDERS):
-            return None
-        parent, name = os.path.split(spelled.rstrip("/"))
-        if (follow and path) or name in ("", ".", ".."):
-            found = os.path.realpath(spelled)
-        else:
-            found = os.path.join(os.path.realpath(parent), name)
-        return None if within_any(found, KERNEL_FOLDERS) else found
-
-    def sees(self, path: str) -> bool:
-        return os.path.lexists(self.as_seen(path))
-
-    def as_seen(self, path: str) -> str:
-        """Our way to what the run has at this resolved path."""
-        return f"/proc/{self.thread}/root{path.rstrip('/') or '/.'}"
-
     def command_line(self) -> list[str]:
-        return os.fsdecode(os.read(self._open_own("cmdline", os.O_RDONLY), 65536)).split("\0")
+        return os.fsdecode(tree.read_about(self.thread, "cmdline")).removesuffix("\0").split("\0")
+
+    def program(self) -> str:
+        with suppress(OSError):
+            if (name := os.path.basename(os.readlink(f"/proc/{self.thread}/exe"))) not in ("busybox", "coreutils"):
+                return name
+        return os.path.basename(self.command_line()[0])
+
+    def named_paths(self) -> set[str]:
+        start, words = os.readlink(f"/proc/{self.thread}/cwd"), self.command_line()[1:]
+        values = [word.partition("=")[2] if word.startswith("-") else word for word in words[-_MOST_WORDS:]]
+        if not any(values) and self.program() in ("ls", "find", "du", "tree"):
+            values = ["."]
+        found = (self._view.resolve(each, start) for each in values if 0 < len(each) < PATH_MAX)
+        return {each for each in found if each}
 
     def defer(self, work: Callable[[], None]) -> NoReturn:
         """Make the call in a thread of its own, as it may take long. `work` raises OSError to fail it."""
         later = copy(self)
         later._listener = os.dup(self._listener)
-        later._descriptors = [later._listener]
+        later._descriptors, self._descriptors = [later._listener, *self._descriptors], []
 
         def finish() -> None:
             with later, suppress(FileNotFoundError):
@@ -181,23 +177,19 @@ class Call:
         self._descriptors.append(descriptor)
         return descriptor
 
-    def answer(self, *, error: int = 0, proceed: bool = False) -> None:
-        respond(self._listener, _RESPONSE.pack(self._id, 0, -error, _CONTINUE if proceed else 0))
+    def answer(self, value: int = 0, *, error: int = 0, proceed: bool = False) -> None:
+        fcntl.ioctl(self._listener, SEND, RESPONSE.pack(self._id, value, -error, CONTINUE if proceed else 0))
 
     def hand_over(self, opened: Opened) -> None:
-        flags = os.O_CLOEXEC if opened.close_on_exec else 0
-        request = struct.pack("=Q4I", self._id, _ADD_AND_SEND, opened.descriptor, 0, flags)
-        fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, request)
+        self._add(_ADD_AND_SEND, opened.descriptor, 0, os.O_CLOEXEC if opened.close_on_exec else 0)
 
-    def _link(self, name: str) -> str:
-        return os.readlink(f"/proc/{self.thread}/{name}")
+    def replace_descriptor(self, number: int, ours: int) -> None:
+        """Put one of ours in the place of one of the run's."""
+        flags = re.search(rb"flags:\s*([0-7]+)", tree.read_about(self.thread, f"fdinfo/{number}"))
+        self._add(_SET_NUMBER, ours, number, int(flags[1], 8) & os.O_CLOEXEC if flags else 0)
 
-    def _read(self, index: int, size: int) -> bytes:
-        memory = self._open_own("mem", os.O_RDONLY)
-        try:
-            return os.pread(memory, size, self.arguments[index])
-        except (OSError, OverflowError):
-            return b""
+    def _add(self, how: int, ours: int, number: int, flags: int) -> None:
+        fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, struct.pack("=Q4I", self._id, how, ours, number, flags))
 
     def _open_own(self, name: str, flags: int) -> int:
         descriptor = self.keep(os.open(f"/proc/{self.thread}/{name}", flags))
@@ -206,8 +198,14 @@ class Call:
         return descriptor
 
 
-Handler = Callable[[Call, Ruleset], Opened | None]
-"""Makes the call and returns, or raises OSError to fail it, or raises Proceed."""
+def signed(argument: int) -> int:
+    """An `int` argument's value."""
+    return ((argument & 0xFFFFFFFF) ^ 0x80000000) - 0x80000000
+
+
+def proc_entry(descriptor: int) -> str:
+    """The name under /proc/PID of the file that a descriptor stands for."""
+    return "cwd" if descriptor == AT_FDCWD else f"fd/{descriptor}"
 
 
 def failure(number: int) -> OSError:

@@ -9,65 +9,54 @@ import errno
 import fcntl
 import os
 import select
+import socket
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cached_property
 
-from remit.sandbox import filters, libc
-from remit.sandbox.backstops import set_backstops
+from remit.sandbox import libc
 from remit.sandbox.child import Loopback
-from remit.sandbox.filters import Rule, by_number
+from remit.sandbox.namespaces import Namespaces
 from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.supervisor import disks, metadata, processes, sockets, split_folders, writes
-from remit.sandbox.supervisor.call import Call, Deferred, Opened, Proceed, pass_unread, respond
+from remit.sandbox.supervisor import shared_ipc, sockets
+from remit.sandbox.supervisor.call import (
+    CONTINUE,
+    NOTIFICATION,
+    RECEIVE,
+    RESPONSE,
+    SEND,
+    Call,
+    Deferred,
+    Memory,
+    Opened,
+    Proceed,
+    Result,
+)
+from remit.sandbox.supervisor.files import Files
+from remit.sandbox.supervisor.processes import Processes
+from remit.sandbox.supervisor.screen import Screen
+from remit.sandbox.supervisor.signatures import BY_NUMBER, Operation
 from remit.sandbox.tree import KILL_PATIENCE
-from remit.sandbox.witness import Witness
+from remit.sandbox.witness import Witness, WriteStopped
 
 _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
-_PR_SET_SECCOMP = 22
-
-_FOR_LANDLOCK = by_number(metadata.HANDLERS | processes.HANDLERS)
-_FOR_SPLIT_FOLDERS = _FOR_LANDLOCK | by_number(split_folders.HANDLERS)
-_END_OF_SET_UP = by_number({"prctl": Rule("prctl", (filters.equals(0, _PR_SET_SECCOMP),)), "seccomp": Rule("seccomp")})
-"""The last thing that bubblewrap does, before it runs the command, is to load our other filter."""
-
-
-@cache
-def bubblewrap_traps(*, any_host: bool, listens: bool) -> bytes:
-    others = [*disks.CALLS.values(), *_END_OF_SET_UP.values()]
-    return filters.traps([*writes.rules(), *sockets.rules(any_host, listens), *others])
-
-
-@cache
-def landlock_traps(*, any_host: bool, listens: bool, signals: bool, split: bool) -> bytes:
-    """Those for split folders include every open, so they cost most."""
-    files = writes.rules(every_open=split)
-    return filters.traps([*files, *sockets.rules(any_host, listens), *processes.rules(signals=signals)])
+_BLANK = bytes(NOTIFICATION.size)
 
 
 class Supervisor:
-    """Owns the listener. Once that is closed, every trapped call fails."""
+    """Takes the listener of a command's filter from `line`, and owns it. Once that is closed, trapped calls fail."""
 
     def __init__(
-        self,
-        listener: int,
-        witness: Witness,
-        loopback: Loopback,
-        ruleset: Ruleset | None = None,
-        most_processes: int | None = None,
+        self, line: socket.socket, witness: Witness, loopback: Loopback, ruleset: Ruleset, namespaces: Namespaces | None
     ) -> None:
-        """Under bubblewrap there is no ruleset, and the limit on processes is set from here."""
-        self._most_processes = most_processes
-        os.set_inheritable(listener, False)
-        with suppress(OSError):  # faster, where the kernel has it
-            fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR)
-        self._listener = listener
-        self._witness = witness
-        self._ruleset = ruleset
-        self._handlers = _FOR_SPLIT_FOLDERS if ruleset and ruleset.falls_short else _FOR_LANDLOCK
-        self._sockets = sockets.Sockets(witness, loopback)
+        self._witness, self._loopback, self._ruleset, self._namespaces = witness, loopback, ruleset, namespaces
+        self._mounts = list(namespaces.mounts) if namespaces else []
+        self._processes = Processes(witness, namespaces.pid if namespaces and namespaces.has_own_pids else None)
+        self._ipc = shared_ipc.SharedIpc()
+        self._memory = Memory()
         self._closing = os.eventfd(0)
-        self._thread = threading.Thread(target=self._serve, name="supervisor", daemon=True)
+        self._thread = threading.Thread(target=self._serve, args=(line,), name="supervisor", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -76,56 +65,93 @@ class Supervisor:
         if not self._thread.is_alive():
             os.close(self._closing)
 
-    def _serve(self) -> None:
+    @cached_property
+    def _files(self) -> Files:
+        return Files(self._ruleset, self._witness, self._processes, self._mounts)
+
+    @cached_property
+    def _sockets(self) -> sockets.Sockets:
+        namespaces = self._namespaces
+        private_socket = namespaces.new_socket if namespaces and namespaces.has_own_network else None
+        return sockets.Sockets(self._witness, self._loopback, self._ruleset.abi, private_socket)
+
+    def _serve(self, line: socket.socket) -> None:
+        libc.drop_capabilities()  # what it does for the run, it does with no more privilege than the run has
+        with line:
+            if not (received := socket.recv_fds(line, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]):
+                return
+        os.set_inheritable(listener := received[0], False)
         try:
-            libc.drop_capabilities()  # what it does for the run, it does with no more privilege than the run has
-            poll = select.poll()
-            poll.register(self._listener, select.POLLIN)
-            poll.register(self._closing, select.POLLIN)
-            waiting, is_setting_up = [(self._listener, select.POLLIN)], self._ruleset is None
-            while poll.poll() == waiting:
-                try:
-                    if is_setting_up:
-                        is_setting_up = self._pass_set_up()
-                    else:
-                        with Call(self._listener) as call:
-                            self._answer(call)
-                except (FileNotFoundError, InterruptedError):
-                    pass  # the caller was killed or interrupted meanwhile
+            with suppress(OSError):  # faster, where the kernel has it
+                fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR)
+            self._answer_all(listener)
         finally:
-            os.close(self._listener)
-            self._sockets.close()
+            os.close(listener)
+            self._ipc.close()
+            if "_sockets" in vars(self):
+                self._sockets.close()
 
-    def _pass_set_up(self) -> bool:
-        """Let one of bubblewrap's own hundred or so calls go on, unread. False if it was the last."""
-        number, thread, go_on = pass_unread(self._listener)
-        if is_last := number in _END_OF_SET_UP:
-            set_backstops(thread, self._most_processes)
-        respond(self._listener, go_on)
-        return not is_last
+    def _answer_all(self, listener: int) -> None:
+        poll = select.poll()
+        poll.register(listener, select.POLLIN)
+        poll.register(self._closing, select.POLLIN)
+        waiting, traps, next_id = [(listener, select.POLLIN)], self._witness.traps, None
+        screen = Screen(self._ruleset, self._witness, self._memory, self._mounts)
+        makes_changes = not self._ruleset.has_mounts
+        # With nothing to keep or to redirect, a change that is made here anyway needs no screening first.
+        changes_at_once = not (self._witness.recorder or self._ruleset.reach.view.redirected)
+        ioctl, unpack, pack, passes = fcntl.ioctl, NOTIFICATION.unpack, RESPONSE.pack, screen.passes
+        while poll.poll() == waiting:
+            try:
+                fields = unpack(ioctl(listener, RECEIVE, _BLANK))
+                # Ids go up by one, so a gap is a call that a signal cut short before it was received.
+                traps.interrupted += fields[0] != next_id and next_id is not None
+                traps.calls += 1
+                next_id = fields[0] + 1
+                signature, is_plain = BY_NUMBER.get(fields[2]), False
+                is_change = makes_changes and signature is not None and signature.operation is Operation.CHANGE
+                if is_change and changes_at_once:
+                    is_plain = not self._witness.protects_files
+                elif signature:
+                    try:
+                        is_plain = passes(fields[1], signature, fields[3:])
+                    except WriteStopped:
+                        ioctl(listener, SEND, pack(fields[0], 0, -errno.EPERM, 0))
+                        continue
+                    if is_plain and not is_change:
+                        ioctl(listener, SEND, pack(fields[0], 0, 0, CONTINUE))
+                        continue
+                    if signature.second or signature.operation is Operation.MAKE_LINK:
+                        screen.forget()
+                self._answer(listener, fields, is_change=is_change, is_plain=is_plain)
+            except (FileNotFoundError, InterruptedError):
+                pass  # the caller was killed or interrupted meanwhile
 
-    def _answer(self, call: Call) -> None:
-        try:
-            if opened := self._handle(call):
-                return call.hand_over(opened)
-        except Deferred:
-            return None
-        except Proceed:
-            return call.answer(proceed=True)
-        except OSError as error:
-            return call.answer(error=error.errno or errno.EPERM)
-        return call.answer()
+    def _answer(self, listener: int, fields: Sequence[int], *, is_change: bool, is_plain: bool) -> None:
+        with Call(listener, fields, self._memory, self._ruleset.reach.view) as call:
+            try:
+                if is_change:
+                    result = self._files.change(call, BY_NUMBER[call.number], is_plain=is_plain)
+                else:
+                    result = self._handle(call)
+                if isinstance(result, Opened):
+                    return call.hand_over(result)
+            except Deferred:
+                return None
+            except Proceed:
+                return call.answer(proceed=True)
+            except WriteStopped:
+                return call.answer(error=errno.EPERM)
+            except OSError as error:
+                return call.answer(error=error.errno or errno.EPERM)
+            return call.answer(result or 0)
 
-    def _handle(self, call: Call) -> Opened | None:
+    def _handle(self, call: Call) -> Result:
+        if signature := BY_NUMBER.get(call.number):
+            return self._files.handle(call, signature)
         if call.number in sockets.CALLS:
             return self._sockets.handle(call)
-        if call.number in disks.CALLS:
-            disks.handle(call)
-            return None
-        if call.number in _END_OF_SET_UP:  # it ends twice: in the namespace's first process, and in the command's
-            set_backstops(call.thread, self._most_processes)
-        if writes.observe(call, self._witness):
-            return None
-        if self._ruleset and (handler := self._handlers.get(call.number)):
-            return handler(call, self._ruleset)
-        raise Proceed
+        if call.number in shared_ipc.BY_NUMBER:
+            return self._ipc.handle(call)
+        self._processes.handle(call)
+        return None

@@ -7,61 +7,60 @@ assert sys.platform == "linux"
 
 import errno
 import os
+import re
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 
 from remit.model.descriptors import path_of
 from remit.sandbox import libc
 from remit.sandbox.paths import handle
-from remit.sandbox.reach import Access
-from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.supervisor.call import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, Call, Handler, failure
+from remit.sandbox.reach import Access, Reach
+from remit.sandbox.supervisor.call import Call, failure, proc_entry
+from remit.sandbox.supervisor.signatures import AT_EMPTY_PATH, AT_FDCWD, Signature
 
 _LARGEST_ATTRIBUTE = 64 * 1024
-
-Change = Callable[[Call, int, str], None]
-"""Takes the call, the index of its first argument after those that name the file, and a handle on the file."""
-
-
-@dataclass(frozen=True)
-class Target:
-    """Which of a call's arguments name the file."""
-
-    descriptor: int | None = None
-    path: int | None = None
-    flags: int | None = None
-    follow: bool = True
-    path_is_optional: bool = False
-
-    def read(self, call: Call) -> tuple[int, bytes | None, bool]:
-        """A descriptor, a path from it unless it is the file itself, and whether a last link is followed."""
-        start = AT_FDCWD if self.descriptor is None else call.integer(self.descriptor)
-        flags = 0 if self.flags is None else call.integer(self.flags)
-        if self.path is None or (self.path_is_optional and not call.arguments[self.path]):
-            if start < 0:
-                raise failure(errno.EBADF)
-            return start, None, False
-        if not (path := call.text(self.path)) and flags & AT_EMPTY_PATH:
-            return start, None, False
-        return start, path, self.follow and not flags & AT_SYMLINK_NOFOLLOW
-
-    def open(self, call: Call) -> int:
-        start, path, follow = self.read(call)
-        return call.file(start) if path is None else call.resolve(start, path, follow=follow)
+_OWN_FILE = re.compile(rb"(?:/proc/(?:self|thread-self)|/dev)/fd/(\d{1,9})(?:/+(.*))?", re.DOTALL)
+_STANDARD_STREAMS = {b"/dev/stdin": b"/dev/fd/0", b"/dev/stdout": b"/dev/fd/1", b"/dev/stderr": b"/dev/fd/2"}
 
 
-def _handle(target: Target, change: Change, call: Call, ruleset: Ruleset) -> None:
-    file = target.open(call)
-    if ruleset.reach.access(path := path_of(file)) is Access.WRITE or _is_nameless(file, path):
-        change(call, (target.path or 0) + 1, handle(file))
-    elif path != os.devnull or change is not _set_times:  # scripts touch a log file that may be /dev/null
-        raise failure(errno.EACCES)
+def change_if_allowed(call: Call, signature: Signature, reach: Reach) -> bool:
+    """Make the call on the file that it names, as the kernel finds it with no namespaces. False if it is refused."""
+    file, is_descriptor = _open_target(call, signature)
+    path = path_of(file)
+    if reach.access(path) is Access.WRITE or (is_descriptor and _is_nameless(file, path)):
+        change(call, signature, file)
+        return True
+    return path == os.devnull and _CHANGES[signature.call] is _set_times  # scripts touch a log file that may be that
+
+
+def change(call: Call, signature: Signature, file: int) -> None:
+    _CHANGES[signature.call](call, signature.next_argument, handle(file))
+
+
+def _open_target(call: Call, signature: Signature) -> tuple[int, bool]:
+    """An O_PATH descriptor, and whether the run named the file by a descriptor of its own."""
+    (folder_at, path_at), flags = signature.name, signature.flags(call.arguments)
+    folder = AT_FDCWD if folder_at is None else call.integer(folder_at)
+    if path_at is None or (signature.call in ("utimensat", "futimesat") and not call.arguments[path_at]):
+        if folder < 0:
+            raise failure(errno.EBADF)
+        return call.file(folder), True
+    if not (path := call.text(path_at)):
+        if not flags & AT_EMPTY_PATH:
+            raise failure(errno.ENOENT)
+        return call.file(folder), True
+    follow = signature.follows(flags)
+    # Here /proc/self is the runner, so such a start is translated.
+    if (own := _OWN_FILE.fullmatch(_STANDARD_STREAMS.get(path, path))) and (follow or own[2]):
+        if not (path := own[2]):
+            return call.file(int(own[1])), True
+        folder = int(own[1])
+    start = b"" if path.startswith(b"/") else os.fsencode(f"/proc/{call.thread}/{proc_entry(folder)}/")
+    return call.keep(os.open(start + path, os.O_PATH | (0 if follow else os.O_NOFOLLOW))), False
 
 
 def _is_nameless(file: int, path: str) -> bool:
-    return path.startswith("pipe:") or (path.endswith(" (deleted)") and not os.fstat(file).st_nlink)
+    return path.startswith(("pipe:", "socket:")) or (path.endswith(" (deleted)") and not os.fstat(file).st_nlink)
 
 
 def _set_mode(call: Call, first: int, file: str) -> None:
@@ -98,25 +97,14 @@ def _set_length(call: Call, first: int, file: str) -> None:
     libc.call("truncate", file.encode(), call.arguments[first])
 
 
-_PATH, _LINK, _DESCRIPTOR = Target(path=0), Target(path=0, follow=False), Target(descriptor=0)
-CALLS: dict[str, tuple[Target, Change]] = {
-    "chmod": (_PATH, _set_mode),
-    "fchmod": (_DESCRIPTOR, _set_mode),
-    "fchmodat": (Target(0, 1), _set_mode),
-    "chown": (_PATH, _set_owner),
-    "lchown": (_LINK, _set_owner),
-    "fchown": (_DESCRIPTOR, _set_owner),
-    "fchownat": (Target(0, 1, flags=4), _set_owner),
-    "utime": (_PATH, _set_times_in_seconds),
-    "utimes": (_PATH, _set_times_in_microseconds),
-    "futimesat": (Target(0, 1, path_is_optional=True), _set_times_in_microseconds),
-    "utimensat": (Target(0, 1, flags=3, path_is_optional=True), _set_times),
-    "setxattr": (_PATH, _set_attribute),
-    "lsetxattr": (_LINK, _set_attribute),
-    "fsetxattr": (_DESCRIPTOR, _set_attribute),
-    "removexattr": (_PATH, _remove_attribute),
-    "lremovexattr": (_LINK, _remove_attribute),
-    "fremovexattr": (_DESCRIPTOR, _remove_attribute),
-    "truncate": (_PATH, _set_length),
+_CHANGES: dict[str, Callable[[Call, int, str], None]] = {
+    **dict.fromkeys(("chmod", "fchmod", "fchmodat"), _set_mode),
+    **dict.fromkeys(("chown", "lchown", "fchown", "fchownat"), _set_owner),
+    "utime": _set_times_in_seconds,
+    **dict.fromkeys(("utimes", "futimesat"), _set_times_in_microseconds),
+    "utimensat": _set_times,
+    **dict.fromkeys(("setxattr", "lsetxattr", "fsetxattr"), _set_attribute),
+    **dict.fromkeys(("removexattr", "lremovexattr", "fremovexattr"), _remove_attribute),
+    "truncate": _set_length,
 }
-HANDLERS: dict[str, Handler] = {name: partial(_handle, *how) for name, how in CALLS.items()}
+"""Each takes the call, the index of its first argument after those that name the file, and a handle on the file."""

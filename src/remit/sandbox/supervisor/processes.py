@@ -1,4 +1,4 @@
-"""Calls that act on another process, which must be one of the run's own."""
+"""Calls that look at or act on another process, which must be one of the run's own."""
 
 # ruff: noqa: E402
 import sys
@@ -8,34 +8,82 @@ assert sys.platform == "linux"
 import errno
 import fcntl
 import os
-from functools import partial
+from collections.abc import Callable
+from typing import NoReturn
 
 from pyseccomp import NE, Arg
 
+from remit.model.outcome import Refusal
 from remit.sandbox import tree
-from remit.sandbox.filters import Rule, equals
-from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.supervisor.call import Call, Handler, Proceed, failure
+from remit.sandbox.filters import Rule, by_number, equals
+from remit.sandbox.supervisor.call import Call, Proceed, failure
+from remit.sandbox.witness import Witness
 
 _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 15, 0x8901, 0x8902
 _IOPRIO_WHO_PROCESS = 1
 
 _SCHEDULING = ("prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
-_SIGNALLING = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
+_SIGNALLING = ("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
+_KILL = by_number({"kill": "kill"})
 
 
-def rules(*, signals: bool) -> list[Rule]:
-    """`signals`: Landlock is too old to keep them inside the run."""
+def rules(*, watched: bool, own_pids: bool, scoped: bool) -> list[Rule]:
+    """`own_pids`: a namespace hides other processes. `scoped`: Landlock keeps signals inside the run."""
+    # Signal 0 asks whether a process is there, which the kernel would answer falsely.
+    kill = Rule("kill") if watched or not (own_pids or scoped) else Rule("kill", (equals(1, 0),))
+    if own_pids:
+        return [kill]
     scheduling = [*(Rule(name, (Arg(0, NE, 0),)) for name in _SCHEDULING), Rule("setpriority"), Rule("ioprio_set")]
-    if not signals:
-        return scheduling
+    if scoped:
+        return [kill, *scheduling]
     return [
+        kill,
         *scheduling,
         *map(Rule, (*_SIGNALLING, "pidfd_send_signal")),
         # A descriptor's owner is sent SIGIO, or any signal that F_SETSIG names.
         *(Rule("fcntl", (equals(1, command),)) for command in (fcntl.F_SETOWN, _F_SETOWN_EX)),
         *(Rule("ioctl", (equals(1, request),)) for request in (_FIOSETOWN, _SIOCSPGRP)),
     ]
+
+
+class Processes:
+    def __init__(self, witness: Witness, first_in_namespace: int | None) -> None:
+        """`first_in_namespace`: if the run has its own process ids, the machine's id of the process that made them."""
+        self._witness, self._first = witness, first_in_namespace
+
+    def handle(self, call: Call) -> None:
+        if call.number not in _KILL:
+            return _HANDLERS[call.number](call)
+        target, number = call.integer(0), call.integer(1)
+        if not self.is_another(call, abs(target)) or target in (0, -1):
+            if self._first:
+                raise Proceed
+            return _proceed_if_own(target)
+        if number:
+            self._witness.refuse(Refusal("signal", f"process {abs(target)}"))
+            raise failure(errno.EPERM)
+        if not self._witness.permissions.processes:
+            self.refuse_look(error=errno.EPERM)
+        return os.kill(target, 0)
+
+    def is_another(self, call: Call, pid: int) -> bool:
+        """Whether the id, as the run gives it, is that of a process of the machine's which is not the run's."""
+        if not tree.look_up(pid) or tree.is_descendant(pid):
+            return False
+        if not self._first:
+            return True
+        # A later one may only share its id with a process of the run's that has ended.
+        is_own = pid > 2 and os.path.exists(f"/proc/{call.thread}/root/proc/{pid}")
+        return not is_own and _started_at(pid) <= _started_at(self._first)
+
+    def refuse_look(self, *, incidental: bool = False, error: int = errno.EACCES) -> NoReturn:
+        self._witness.refuse(Refusal("processes", "processes", "processes", incidental=incidental))
+        raise failure(error)
+
+
+def _started_at(pid: int) -> int:
+    fields = tree.read_about(pid, "stat").rpartition(b") ")[2].split()
+    return int(fields[19]) if fields else 0
 
 
 def _proceed_if_own(target: int) -> None:
@@ -49,33 +97,31 @@ def _proceed_if_own(target: int) -> None:
     raise failure(errno.EPERM if target == -1 or tree.look_up(-target) else errno.ESRCH)
 
 
-def _first_argument(call: Call, _: Ruleset) -> None:
-    _proceed_if_own(call.integer(0))
-
-
-def _priority(of_process: int, call: Call, _: Ruleset) -> None:
+def _priority(of_process: int, call: Call) -> None:
     sign = {of_process: 1, of_process + 1: -1}.get(call.integer(0))  # a process, a group, else all of a user's
     if sign is None or call.integer(1) < 0:
         raise failure(errno.EPERM)
     _proceed_if_own(sign * call.integer(1))
 
 
-def _set_owner(call: Call, _: Ruleset) -> None:
+def _set_owner(call: Call) -> None:
     if call.integer(1) != fcntl.F_SETOWN:
         raise failure(errno.EPERM)
     _proceed_if_own(call.integer(2))
 
 
-def _refuse(number: int, _call: Call, _: Ruleset) -> None:
+def _refuse(number: int) -> None:
     raise failure(number)
 
 
-HANDLERS: dict[str, Handler] = {
-    **dict.fromkeys((*_SCHEDULING, *_SIGNALLING), _first_argument),
-    "setpriority": partial(_priority, os.PRIO_PROCESS),
-    "ioprio_set": partial(_priority, _IOPRIO_WHO_PROCESS),
-    "fcntl": _set_owner,
-    # These name the process in memory or by a descriptor, either of which could be swapped after a check.
-    "ioctl": partial(_refuse, errno.EPERM),
-    "pidfd_send_signal": partial(_refuse, errno.ENOSYS),
-}
+_HANDLERS: dict[int, Callable[[Call], None]] = by_number(
+    {
+        **dict.fromkeys((*_SCHEDULING, *_SIGNALLING), lambda call: _proceed_if_own(call.integer(0))),
+        "setpriority": lambda call: _priority(os.PRIO_PROCESS, call),
+        "ioprio_set": lambda call: _priority(_IOPRIO_WHO_PROCESS, call),
+        "fcntl": _set_owner,
+        # These name the process in memory or by a descriptor, either of which could be swapped after a check.
+        "ioctl": lambda _: _refuse(errno.EPERM),
+        "pidfd_send_signal": lambda _: _refuse(errno.ENOSYS),
+    }
+)

@@ -26,10 +26,11 @@ _CHORES: dict[str, Callable[[Pass], Iterator[None]]] = {
     "guards": records.guards,
     "deleted tasks": records.deleted_tasks,
     "strays": strays.elsewhere,
+    "temp": strays.task_temps,
     "shelves": strays.among_runs,
     "stored strays": stored.strays,
 }
-_ON_ITS_OWN_DISK = ("strays", "shelves")
+_ON_ITS_OWN_DISK = ("strays", "temp", "shelves")
 
 
 def make_pass(

@@ -71,6 +71,7 @@ def _purge_some(this: Pass, task_id: str) -> bool:
     this.ledger.measured = min(this.ledger.measured, last_run)
     if is_gone:
         shelves.remove(this.home.notes(task_id))
+        shelves.remove(this.home.task_temp(task_id))
         this.store.cabinet.remove_stored([task_id])
         this.removed["deleted task"] += 1
     return is_gone

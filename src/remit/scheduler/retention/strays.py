@@ -1,15 +1,18 @@
 """Files in the home that no row accounts for, as a crash leaves them. Only names that Remit gives out are touched."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
 from remit import presence
+from remit.home import TASK_TEMP
 from remit.model.ids import is_id, new_id
 from remit.model.wording import counted
 from remit.model.worker import Role, Worker
 from remit.runfiles import berth, layout, shelves
 from remit.runfiles.mirrors import last_used, mirror_held, mirror_under
+from remit.runfiles.task_temp import TaskTemp
 from remit.scheduler.retention.runs import is_measured
 from remit.scheduler.retention.terms import PAGE, STRAYS, UNUSED_MIRRORS, Pass
 from remit.store.history import Entry
@@ -99,6 +102,19 @@ def elsewhere(this: Pass) -> Iterator[None]:
     for name in filter(is_id, shelves.names_in(home.workers)):
         if not presence.is_present(home, Worker(name, Role.RUN, 0.0)):
             shelves.remove_if_left(home.workers / name)
+
+
+def task_temps(this: Pass) -> Iterator[None]:
+    """Ages out the /tmp of tasks that no longer run, and removes that of those that are gone."""
+    for ids in _pages(list(filter(is_id, shelves.names_in(this.home.root / TASK_TEMP)))):
+        with this.store.read() as tx:
+            known = tx.leftovers.known_tasks(ids)
+        for task_id in ids:
+            if task_id in known:
+                TaskTemp(this.home.task_temp(task_id)).tidy(time.time())
+            else:
+                shelves.remove_if_left(this.home.task_temp(task_id))
+            yield
 
 
 def _watch(this: Pass, place: str, unknown: set[str]) -> Iterator[None]:

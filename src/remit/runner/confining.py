@@ -1,0 +1,137 @@
+"""Sets up what confines one attempt: its sandbox, its reach, its witness and its own folders."""
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from remit.model.confinement import Confinement
+from remit.model.limits import REFUSALS
+from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Watching
+from remit.model.permissions import can_be_made
+from remit.model.refusals import Accepted
+from remit.model.values import replace
+from remit.runfiles.scratch import Scratch
+from remit.runfiles.task_temp import TaskTemp
+from remit.runner.caches import cache_variables, link_granted_caches
+from remit.runner.git_settings import git_variables
+from remit.runner.hints import Complaints, with_hints
+from remit.runner.job import Job
+from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.port import SandboxUnavailable
+from remit.sandbox.reach import Reach
+from remit.sandbox.system import SHARED_MEMORY, TEMP
+from remit.sandbox.toolchains import toolchain_variables
+from remit.sandbox.variables import sandbox_variables
+from remit.sandbox.witness import Traps, Witness
+
+if TYPE_CHECKING:
+    from remit.runfiles.journal import Journal
+
+
+class Confining:
+    """Raises AttemptEnded if the attempt cannot be confined."""
+
+    def __init__(self, job: Job, scratch: Scratch, notes: str, journal: "Journal | None") -> None:
+        request, definition = job.request, job.request.definition
+        self._request, self._scratch = request, scratch
+        # What a stranger's code leaves must not reach the next run.
+        takes_forks = bool(definition.github and definition.github.forks)
+        self.own = TaskTemp(f"{scratch.root}/own" if takes_forks else job.home.task_temp(request.task_id))
+        self._short_link: str | None = None
+        self.complaints = Complaints()
+        made = tuple(filter(_make_if_missing, request.authority.permissions.write))
+        private = (scratch.root, notes, self.own.cache)
+        confinement = Confinement.of(definition, request.authority, str(job.home.root), private)
+        try:
+            self.sandbox = choose_sandbox(job.sandbox)
+            self.sandbox.check(confinement)
+        except SandboxUnavailable as error:
+            raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
+        own_temp = {os.path.realpath(TEMP): self.own.temp, os.path.realpath(SHARED_MEMORY): self.own.shared_memory}
+        own_temp = {seen: own for seen, own in own_temp.items() if self.sandbox.has_own_temp and os.path.isdir(seen)}
+        self.reach = Reach(replace(confinement, own_temp=own_temp, redirects=self._redirects(), made_folders=made))
+        is_judged = not (definition.is_agent or definition.verify)
+        self.witness = Witness(
+            self.reach,
+            journal,
+            journal.made() if journal else (),
+            traps=Traps(request.is_watched and not self.sandbox.blind_spot, set(request.assists)),
+            accepted=Accepted(request.tolerated, request.authority.ignored) if is_judged else None,
+        )
+
+    def open(self) -> dict[str, str]:
+        """Make the run's own folders, and give the variables that lead to them."""
+        request, reach = self._request, self.reach
+        self.own.open()
+        link_granted_caches(self.own.cache, reach)
+        as_owner = request.is_first_owners and not (request.definition.is_agent or request.definition.repository)
+        return {
+            "TMPDIR": self._short_way_to(self._scratch.temp),
+            **sandbox_variables(request.authority.permissions, has_loopback=not self.sandbox.blind_spot),
+            **toolchain_variables(request.authority),
+            **cache_variables(self.own.cache, reach),
+            **git_variables(self._scratch.root, reach, dict(request.definition.env), as_owner=as_owner),
+        }
+
+    def close(self) -> None:
+        if self._short_link:
+            with suppress(OSError):
+                os.unlink(self._short_link)
+        self.own.close()
+
+    def with_findings(self, outcome: Outcome, failed_output: str) -> Outcome:
+        witness, traps = self.witness, self.witness.traps
+        if not traps.is_watched:
+            self.complaints.report(witness)
+        refusals = witness.refusals
+        if self._request.definition.is_agent and not outcome.reason and self._request.trigger != "manual":
+            refusals = tuple(each for each in refusals if each.kind not in ("read", "processes"))
+        assists = tuple(sorted(traps.assists))
+        outcome = replace(
+            outcome,
+            refusals=tuple(dict.fromkeys((*outcome.refusals, *refusals))),
+            warnings=(*outcome.warnings, *self._warnings()),
+            watching=Watching(traps.is_watched, traps.calls, traps.interrupted, assists, bool(self.complaints.lines)),
+        )
+        return with_hints(outcome, failed_output, witness) if outcome.status is Status.FAILED else outcome
+
+    def _warnings(self) -> list[str]:
+        witness, warnings = self.witness, list(filter(None, [self.sandbox.blind_spot]))
+        if witness.overflowed:
+            warnings.append(f"Only {REFUSALS} refusals are listed.")
+        if protected := witness.protected:
+            more = f" and {len(protected) - 1:,} more" if protected[1:] else ""
+            warnings.append(f"After a refusal, Remit kept it from removing or overwriting {protected[0]}{more}.")
+        if self.complaints.lines and not (witness.traps.is_watched or self.sandbox.blind_spot):
+            warnings.append("It was not watched, and printed what reads as a refusal. Its next run will be watched.")
+        return warnings
+
+    def _redirects(self) -> dict[str, str]:
+        program, home = self._request.authority.agent, self._request.authority.user_home
+        places = program.places_in_home if program else ()
+        return {os.path.join(home, place): os.path.join(self._scratch.home, place) for place in places}
+
+    def _short_way_to(self, folder: str) -> str:
+        """A socket's path holds only about 100 bytes, and programs make theirs a few folders below $TMPDIR."""
+        link = f"{os.path.realpath(TEMP)}/.remit-{os.urandom(5).hex()}"
+        if self.sandbox.blind_spot:
+            return folder
+        try:
+            os.symlink(os.path.dirname(folder), host := self.reach.view.host_path(link))
+        except OSError:
+            return folder
+        self._short_link = host
+        return f"{link}/{os.path.basename(folder)}"
+
+
+def _make_if_missing(path: str) -> bool:
+    """Whether it has been made."""
+    if os.path.lexists(path) or not can_be_made(path) or os.path.realpath(path) != path:
+        return False
+    try:
+        os.mkdir(path)
+    except FileExistsError:
+        return False
+    except OSError as error:
+        raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"{path} cannot be made: {error.strerror}.") from error
+    return True

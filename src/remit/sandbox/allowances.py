@@ -1,0 +1,77 @@
+"""Finds the narrowest path that a grant could name to allow a refused read or write, tonight and on later nights."""
+
+import os
+import re
+
+from remit.model.outcome import Refusal
+from remit.model.permissions import can_be_made
+from remit.model.refusals import STAMP
+from remit.sandbox.paths import entries, entry_towards, matches, parents
+from remit.sandbox.reach import Reach, ungrantable
+from remit.sandbox.system import SHARED_FOLDERS
+
+_FIXED_START = re.compile(r"\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3}")
+"""Of a temporary file's name, the part that is unlikely to be random."""
+
+
+def read_refusal(reach: Reach, path: str, *, incidental: bool = False) -> Refusal:
+    return Refusal("read", path, read_allowance(reach, path), False, incidental, reach.is_hidden_in_home(path))
+
+
+def read_allowance(reach: Reach, path: str) -> str | None:
+    if "\0" in path or ungrantable(path := os.path.realpath(path), reach.remit_home, write=False):
+        return None
+    if path == "/" or not os.path.exists(path):
+        return None
+    # git needs all of a repository, and would be refused one file after another.
+    checkout, is_in_git, _ = f"{path}/".partition("/.git/")
+    return (f"{checkout}/.git" if checkout in reach.homes else checkout or None) if is_in_git else path
+
+
+def write_allowance(
+    reach: Reach, path: str, *, changes_entry: bool = False, is_folder: bool = False, made_up: bool = False
+) -> str | None:
+    """None when no grant can allow it.
+
+    `changes_entry`: it is to be removed or renamed. `is_folder`: it is a new folder that may be made ahead of the run.
+    """
+    if "\0" in path or ungrantable(path, reach.remit_home, write=True):
+        return None
+    lineage = (path, *parents(path))
+    missing = next(depth for depth, each in enumerate(lineage) if os.path.lexists(each))
+    if not (missing or changes_entry):
+        return None if path == "/" or _is_wide(reach, path) else _lasting_name(reach, path, made_up)
+    folder = lineage[max(missing, 1)]
+    entry = entry_towards(path, folder)
+    is_made = bool(missing) and (missing > 1 or is_folder) and can_be_made(entry) and not made_up
+    if is_made and not STAMP.search(os.path.basename(entry)):
+        return entry  # a run's start makes it
+    if not _is_wide(reach, folder):
+        return folder
+    if folder == "/":
+        return None
+    if (name := _lasting_name(reach, entry, made_up)) != entry:
+        return name
+    if os.path.isdir(entry) or (missing and can_be_made(entry)):
+        # By its plain name it would be a folder that stays in place. A pattern leaves that to the run.
+        others = (each for each in entries(folder) if each.path != entry and matches(each.path, f"{entry}*"))
+        return entry if reach.is_hidden_in_home(entry) and next(others, None) else f"{entry}*"
+    return entry
+
+
+def _is_wide(reach: Reach, folder: str) -> bool:
+    """Whether the folder holds too much of other programs' to be offered."""
+    return folder == "/" or folder in reach.homes or folder in SHARED_FOLDERS
+
+
+def _lasting_name(reach: Reach, path: str, made_up: bool) -> str | None:
+    """The path or, in a wide folder where its name will differ next time, a pattern for it."""
+    folder, name = os.path.split(path)
+    if not _is_wide(reach, folder):
+        return path
+    if made_up:
+        start = _FIXED_START.match(name)
+        pattern = f"{start[0]}*" if start else ""
+    else:
+        pattern = STAMP.sub("*", name)
+    return os.path.join(folder, pattern) if pattern.strip("*.") else None
