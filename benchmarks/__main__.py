@@ -9,7 +9,20 @@ from functools import partial
 from pathlib import Path
 
 import remit
-from benchmarks import agents, capacity, cluster, flood, gateway, importing, lists, overview, profile, races, resting
+from benchmarks import (
+    agents,
+    capacity,
+    cluster,
+    file_work,
+    flood,
+    gateway,
+    importing,
+    lists,
+    overview,
+    profile,
+    races,
+    resting,
+)
 
 PARTS: dict[str, Callable[[], list[str]]] = {
     "burst": races.burst,
@@ -18,6 +31,7 @@ PARTS: dict[str, Callable[[], list[str]]] = {
     "chain": races.chain,
     "bubblewrap": partial(races.confined, "bubblewrap"),
     "landlock": partial(races.confined, "landlock"),
+    "files": file_work.rows,
     "profile": profile.rows,
     "idle": resting.idle,
     "commands": resting.commands,

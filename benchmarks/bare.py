@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from py_landlock import get_abi_version, restrict_self
@@ -17,9 +18,12 @@ from remit.model.confinement import Confinement
 from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.runfiles.scratch import Scratch
+from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox import libc
+from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.filters import denials
-from remit.sandbox.mounts import mount_arguments
+from remit.sandbox.mounts import mount_arguments, plan_mounts
+from remit.sandbox.port import own_temp_in
 from remit.sandbox.reach import Reach
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervised import Filter
@@ -42,17 +46,30 @@ def _confined(folder: Path, sandbox: str) -> Callable[[], int]:
     (scratch := Scratch(home, "run")).create()
     os.mkdir(notes := home.notes("task"))
     authority = Authority(Permissions(), SYSTEM_PATH, (), str(Path.home()))
-    reach = Reach(Confinement(authority, str(work), str(home.root), (scratch.root, notes)))
+    (own := TaskTemp(home.task_temp("task"))).open()
+    own_temp = own_temp_in(choose_sandbox(sandbox), own.temp, own.shared_memory)
+    private = (scratch.root, notes, own.cache)
+    reach = Reach(Confinement(authority, str(work), str(home.root), private, own_temp=own_temp))
     return _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
 
 
 def _bubblewrap(reach: Reach) -> Callable[[], int]:
-    mounts, descriptors = mount_arguments(reach, reach.confinement.workspace, ["/bin/true"])
-    (seccomp := Path(reach.remit_home, "filter")).write_bytes(denials(any_host=False, listens=False, namespaces=True))
+    ruleset = Ruleset(reach, get_abi_version(), has_mounts=True)
+    mounts, descriptors = mount_arguments(ruleset, plan_mounts(ruleset), ExitStack())
+    (seccomp := Path(reach.remit_home, "filter")).write_bytes(denials(any_host=False, namespaces=True))
 
     def spawn() -> int:
         with seccomp.open("rb") as file:
-            argv = ["bwrap", *_ISOLATION.split(), *mounts, "--seccomp", str(file.fileno()), "/bin/true"]
+            argv = [
+                "bwrap",
+                *_ISOLATION.split(),
+                *mounts,
+                "--proc",
+                "/proc",
+                "--seccomp",
+                str(file.fileno()),
+                "/bin/true",
+            ]
             return subprocess.call(argv, pass_fds=[*descriptors, file.fileno()])
 
     return spawn
@@ -60,8 +77,8 @@ def _bubblewrap(reach: Reach) -> Callable[[], int]:
 
 def _landlock(reach: Reach) -> Callable[[], int]:
     """Landlock holds one thread and its children, so each start has a thread of its own."""
-    rules = Ruleset(reach).create(get_abi_version())
-    seccomp = Filter(denials(any_host=False, listens=False, namespaces=False))
+    rules = Ruleset(reach, get_abi_version(), has_mounts=False).create()
+    seccomp = Filter(denials(any_host=False, namespaces=False))
 
     def confined(statuses: list[int]) -> None:
         libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)

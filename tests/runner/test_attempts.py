@@ -24,11 +24,12 @@ def test_a_run_inherits_nothing(world, monkeypatch):
     world.approved("unconfined", shell=["env"])
     confined, unconfined = (variables(world, world.run(name)) for name in ("confined", "unconfined"))
     common = {"HOME", "PATH", "LANG", "REMIT_RUN_ID", "REMIT_TASK", "REMIT_DUE_AT", "REMIT_ARTIFACTS"}
-    common |= {"REMIT_NOTES", "REMIT_INPUT", "REMIT_PARENT_STATUS"}
-    assert set(confined) - {"PWD"} == {*common, "TMPDIR", "OWN", *sandbox_variables(Permissions())}
-    assert set(unconfined) - {"XDG_RUNTIME_DIR"} == {*common, "USER"}
+    common |= {"REMIT_NOTES", "REMIT_INPUT", "REMIT_PARENT_STATUS", "USER", "LOGNAME", "SHELL", "TZ"}
+    caches = {name for name, value in confined.items() if confined["REMIT_CACHE"] in value} | {"PYTEST_ADDOPTS"}
+    assert set(confined) - {"PWD"} - caches == {*common, "TMPDIR", "OWN", *sandbox_variables(Permissions())}
+    assert set(unconfined) - {"XDG_RUNTIME_DIR"} == common
     assert (unconfined["HOME"], confined["REMIT_DUE_AT"]) == (os.environ["HOME"], "2030-01-07T08:00:30Z")
-    assert confined["HOME"] != os.environ["HOME"]
+    assert confined["HOME"] == os.environ["HOME"]
 
 
 @pytest.mark.parametrize(
@@ -118,9 +119,7 @@ def test_artifacts_are_bounded(world):
 
 
 def test_private_folders_are_removed_whatever_is_left_in_them(world):
-    world.approved(
-        shell='mkdir -p "$HOME/a/b"; touch "$HOME/a/b/c" "$TMPDIR/t"; chmod 0 "$HOME/a/b" "$HOME/a"', confined=True
-    )
+    world.approved(shell='cd "$TMPDIR"; mkdir -p a/b; touch a/b/c t; chmod 0 a/b a', confined=True)
     assert world.run()["status"] == "succeeded"
     assert list((world.home.root / "scratch").iterdir()) == []
 

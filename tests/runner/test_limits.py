@@ -12,7 +12,8 @@ HOG = f"{PY} 'import time; held = b\"x\" * (40 << 20); time.sleep(60)'"
         ({"memory": "100MB"}, f"{HOG} & {HOG} & {HOG} & wait", "memory-limit"),
         ({"processes": "20"}, "for n in $(seq 30); do setsid sleep 60 & done; wait", "process-limit"),
         ({"temp": "1 MiB"}, "head -c 2M /dev/zero > $TMPDIR/big", "temp-limit"),
-        ({"temp": "1m"}, "exec 5> ~/big; rm ~/big; head -c 2M /dev/zero >&5; sleep 60", "temp-limit"),
+        ({"temp": "1m"}, "head -c 2M /dev/zero > $XDG_CACHE_HOME/big; sleep 60", "temp-limit"),
+        ({"temp": "1m"}, "exec 5> $TMPDIR/big; rm $TMPDIR/big; head -c 2M /dev/zero >&5; sleep 60", "temp-limit"),
     ],
 )
 def test_a_run_past_a_limit_is_ended_and_told_which(confined, limits, script, reason):

@@ -43,7 +43,7 @@ def supervised(request):
     return working(request.param)
 
 
-@pytest.fixture(params=[*SUPERVISED, "landlock-abi4", "landlock-abi2"])
+@pytest.fixture(params=[*SUPERVISED, "bubblewrap-abi4", "landlock-abi4", "landlock-abi2"])
 def any_kernel(request):
     """Also Landlock as Ubuntu 24.04 and Debian 12 have it."""
     return working(request.param)

@@ -15,7 +15,7 @@ from remit.sandbox.reach import Reach
 from remit.sandbox.system import System
 from remit.sandbox.tree import become_subreaper
 from remit.sandbox.watch import Stop, Watch
-from remit.sandbox.witness import Witness
+from remit.sandbox.witness import Traps, Witness
 
 KEPT_BYTES = 4_000_000
 
@@ -30,6 +30,7 @@ class Job:
     limit: float | None = None
     cancel_on: bytes | None = None
     """Cancel once this has been printed."""
+    watched: bool = True
     prelude: str = ""
     """Python to run in the runner first. It may replace `sandbox` or `on_output`."""
 
@@ -51,6 +52,10 @@ def sandbox_named(name):
         from remit.sandbox.landlock import working_landlock
 
         return working_landlock(int(name.removeprefix("landlock-abi")))
+    if name and name.startswith("bubblewrap-abi"):
+        from remit.sandbox.bubblewrap import working_bubblewrap
+
+        return working_bubblewrap(int(name.removeprefix("bubblewrap-abi")))
     return name and choose_sandbox(name)
 
 
@@ -68,7 +73,7 @@ def perform(job):
 
     command = job.command._replace(env={**job.command.env, "RUNNER": str(os.getpid())})
     try:
-        witness = Witness(Reach(job.confinement, job.system)) if job.sandbox else None
+        witness = Witness(Reach(job.confinement, job.system), traps=Traps(job.watched)) if job.sandbox else None
         scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}
         exec(job.prelude, scope)
         watch = Watch(cancelled, job.timeout)

@@ -68,12 +68,13 @@ def test_an_unknown_name_is_bad_input():
 @pytest.mark.parametrize(
     ("name", "fault"),
     [
-        ("bubblewrap", "sandbox._program = '/no/such/bwrap'"),
-        ("bubblewrap", "import remit.sandbox.bubblewrap as b; b._ISOLATION += ('--ro-bind', '/no/such', '/x')"),
+        ("bubblewrap", "sandbox._bwrap = '/no/such/bwrap'"),
+        ("bubblewrap", "import remit.sandbox.namespaces as n; n.mount_arguments = lambda *_: (['--bind'], [])"),
+        ("bubblewrap", "import remit.sandbox.namespaces as n; n._NEW_IPC = -1"),
         ("srt", "sandbox._system._bwrap = '/bin/false'"),
         ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
-        ("landlock", "import remit.sandbox.landlock as l; l.restrict_self = lambda *_: os.close(-1)"),
-        ("landlock", "import remit.sandbox.landlock as l; l.denials = lambda **_: b'nonsense'"),
+        ("landlock", "import remit.sandbox.supervised as s; s.restrict_self = lambda *_: os.close(-1)"),
+        ("landlock", "import remit.sandbox.supervised as s; s.denials = lambda **_: b'nonsense'"),
     ],
 )
 def test_a_failed_set_up_is_never_the_commands_exit(world, request, name, fault):
@@ -86,10 +87,11 @@ def test_a_plain_grant_has_no_caveats(world, supervised):
     assert choose_sandbox(supervised).caveats(Reach(world.confinement(write=["out"], read=["home"]))) == []
 
 
-def test_bubblewrap_admits_that_a_home_takes_no_new_files(world, bubblewrap):
-    (caveat,) = choose_sandbox(bubblewrap).caveats(Reach(world.confinement(write=["home"])))
-    assert f"directly in {world / 'home'}" in caveat
-    assert world.run(bubblewrap, "echo > $W/home/new", write=["home"]).code == 2
+def test_review_admits_that_new_programs_in_a_home_must_wait(world, supervised):
+    (caveat,) = choose_sandbox(supervised).caveats(Reach(world.confinement(write=["home"])))
+    assert f"created in {world / 'home'}" in caveat
+    assert world.run(supervised, "cp /bin/true ../home/new; ../home/new", write=["home"]).code == 126
+    assert world.run(supervised, "../home/new", write=["home"]).code == 0
 
 
 def test_landlock_admits_that_new_programs_beside_a_carve_out_must_wait(world, landlock):

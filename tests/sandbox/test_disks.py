@@ -1,4 +1,4 @@
-"""A run that watches a disk gets that disk's figures, or none."""
+"""A run that watches a disk gets that disk's figures."""
 
 import os
 
@@ -20,8 +20,5 @@ def test_so_does_a_descriptor(world, supervised):
     assert world.run(supervised, python(source)).output == f"{size('/')}\n"
 
 
-def test_a_folder_that_the_run_cannot_see_has_no_figures(world, bubblewrap):
-    (world.root / "outside/top").symlink_to("/")
-    assert world.run(bubblewrap, "stat -f $W/outside/top || stat -f /nowhere/..").code == 1
-    result = world.run(bubblewrap, "df $W/outside")
-    assert (result.code, "No such file" in result.output) == (1, True)
+def test_so_does_a_folder_that_the_run_may_not_read(world, supervised):
+    assert world.run(supervised, "df -B1 --output=size $W/outside").output.split()[1] == str(size(world.root))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from unittest.mock import ANY
 
@@ -10,6 +11,7 @@ import pytest
 import remit
 from remit.model.outcome import Reason
 from remit.sandbox.system import System
+from tests.sandbox.conftest import working
 from tests.sandbox.world import Driver, World, snapshot
 from tests.support.programs import need_program
 
@@ -99,7 +101,7 @@ def test_hard_link_does_not_make_a_file_writable(world, sandbox):
 
 
 def test_no_write_succeeds_and_vanishes(world, sandbox):
-    script = "for folder in / /tmp /dev $W $REMIT/runs $TMPDIR; do mktemp -p $folder || :; done"
+    script = "for folder in / /var/tmp /dev $W $REMIT/runs $TMPDIR; do mktemp -p $folder || :; done"
     made = [line for line in world.run(sandbox, script).output.splitlines() if line.startswith("/")]
     assert [Path(path).parent for path in made] == [world.private]
 
@@ -128,7 +130,48 @@ def test_a_grant_may_name_a_file_or_nothing(world, sandbox):
     assert world.run(sandbox, "cat $W/outside/file > $W/out/file", **grant).code == 0
     assert (world / "out/file").read_text() == "outside"
     assert fails(world.run(sandbox, "cat $W/outside/folder/file", **grant))
-    assert fails(world.run(sandbox, "echo > $W/out/absent", **grant))
+    assert fails(world.run(sandbox, "echo > $W/out/other", **grant))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo > other.log",
+        "echo > .job-1.log",
+        "mv job-0.log other.log",
+        "ln -s ../outside/file state",
+        "ln -s file job-1.log; echo >> job-1.log",
+        "ln -s ../outside $TMPDIR/link; mv -T $TMPDIR/link state",
+        "ln file job-1.log",
+        "chmod 600 file",
+        "cat file",
+        "mkdir job-1.log; " + py('os.chmod("../file", 0o600, dir_fd=os.open("job-1.log", os.O_DIRECTORY))'),
+        py('os.chmod("file", 0o600, dir_fd=os.open(".", os.O_DIRECTORY))'),
+    ],
+)
+def test_a_pattern_or_a_name_grants_nothing_beside_it(world, any_kernel, script):
+    grant = {"write": ["out/job-*.log", "out/state"]}
+    assert world.run(any_kernel, "cd ../out; echo > job-0.log; echo > state; rm state", **grant).code == 0
+    before = (world / "out/file").stat()
+    assert fails(world.run(any_kernel, f"cd ../out; {script}", **grant))
+    assert ((after := (world / "out/file").stat()).st_ctime_ns, after.st_size) == (before.st_ctime_ns, before.st_size)
+    assert not (world / "out/state").is_symlink()
+
+
+def test_ordinary_work_on_the_first_landlock(world):
+    test_ordinary_work(world, working("bubblewrap-abi1"))
+
+
+@pytest.mark.parametrize("script", ["cat $W/outside/file", "ls $W", "echo > $W/outside/pipe", "cat $REMIT/remit.db"])
+def test_its_own_tmp_opens_nothing_of_the_machines_that_is_mounted_there(driver, bubblewrap, script):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        world = World(Path(folder), driver)
+        os.mkfifo(world / "outside/pipe")
+        reader = os.open(world / "outside/pipe", os.O_RDONLY | os.O_NONBLOCK)
+        assert world.run(bubblewrap, "echo own > /tmp/file; cat /tmp/file").output == "own\n"
+        assert fails(world.run(bubblewrap, script))
+        assert world.run(None, script).code == 0
+        os.close(reader)
 
 
 def test_write_path_inside_a_read_path_and_the_reverse(world, sandbox):

@@ -4,11 +4,16 @@ import os
 import platform
 import socket
 import subprocess
+import tempfile
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, suppress
 
+import psutil
 import pytest
 
 from tests.sandbox.world import python
+from tests.support.cli import wait_for
 
 ON_A_PROCESS = {
     "kill": "os.kill(pid, signal.SIGCONT)",
@@ -89,6 +94,115 @@ def test_unix_sockets_are_refused(world, sandbox, monkeypatch, network, way):
         send = attempt(f"socket.{maker}.sendto(b'hi', {address!r})")
         assert world.run(sandbox, send, network=network, write=["workspace"]).output == "refused\n"
         assert world.run(None, send).output == "done\n"
+
+
+@pytest.fixture
+def services(world):
+    """Two Unix sockets of other programs, in a folder that the run may write to."""
+    with socket.socket(socket.AF_UNIX) as granted, socket.socket(socket.AF_UNIX) as other:
+        for name, server in (("granted", granted), ("other", other)):
+            with chdir(world / "out"):
+                server.bind(name)
+            server.listen(1000)
+            server.setblocking(False)
+        yield granted, other
+
+
+def connect(name):
+    return f"s = socket.socket(socket.AF_UNIX); s.connect({name!r})"
+
+
+@pytest.mark.parametrize("network", [False, True])
+@pytest.mark.parametrize(
+    "statements",
+    [
+        connect("other"),
+        f"os.symlink('other', 'link'); {connect('link')}",
+        f"o = socket.socket(socket.AF_UNIX); o.bind('own'); os.rename('other', 'own'); o.listen(); {connect('own')}",
+        f"o = socket.socket(socket.AF_UNIX); o.bind('own'); o.listen(); os.rename('other', 'own'); {connect('own')}",
+    ],
+)
+def test_a_granted_socket_opens_no_other(world, any_kernel, services, network, statements):
+    grant = {"workspace": "out", "write": ["out"], "sockets": (str(world / "out/granted"),), "network": network}
+    assert world.run(any_kernel, attempt(connect("granted")), **grant).output == "done\n"
+    assert world.run(any_kernel, attempt(f"{statements}; s.send(b'hi')"), **grant).output == "refused\n"
+    with suppress(BlockingIOError):
+        assert services[1].accept()[0].recv(2) == b""
+
+
+def test_swapping_a_socket_or_an_address_reaches_no_other(world, any_kernel, services):
+    source = """
+import ctypes, os, socket, struct, threading
+libc, address = ctypes.CDLL(None), ctypes.create_string_buffer(110)
+tcp, unix, number = socket.socket(), socket.socket(socket.AF_UNIX), os.dup(0)
+forms = [(tcp, struct.pack("=H", socket.AF_INET) + bytes([0, 0, 127, 0, 0, 1])), (unix, b"\\1\\0other\\0")]
+def swap():
+    while True:
+        for each, packed in forms:
+            libc.dup2(each.fileno(), number); ctypes.memmove(address, packed, 8)
+threading.Thread(target=swap, daemon=True).start()
+for _ in range(500):
+    libc.connect(number, address, 16)
+"""
+    assert world.run(any_kernel, python(source), workspace="out", write=["out"], network=True).code == 0
+    with pytest.raises(BlockingIOError):
+        services[1].accept()
+
+
+def test_a_granted_datagram_socket_opens_no_other(world, any_kernel):
+    with socket.socket(socket.AF_UNIX, 2) as granted, socket.socket(socket.AF_UNIX, 2) as other, chdir(world / "out"):
+        granted.bind("granted"), other.bind("other")
+        send = attempt("s = socket.socket(socket.AF_UNIX, 2); s.connect('granted'); s.sendmsg([b'hi'], [], 0, 'other')")
+        world.run(any_kernel, send, workspace="out", sockets=(str(world / "out/granted"),))
+        assert granted.recv(2, socket.MSG_DONTWAIT) == b"hi"
+        with pytest.raises(BlockingIOError):
+            other.recv(2, socket.MSG_DONTWAIT)
+
+
+@pytest.mark.parametrize("is_granted", [False, True])
+def test_only_a_granted_port_of_loopback_is_open_to_other_programs(world, any_kernel, is_granted):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    source = f"""import os, socket, time
+try: server = socket.create_server(("", {port}))
+finally: open("../out/ready", "w").close()
+while os.path.exists("../out/ready"): time.sleep(0.01)"""
+    listen = (str(port if is_granted else port - 1),)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(world.run, any_kernel, python(source), write=["out"], listen=listen)
+        wait_for((world / "out/ready").exists)
+        listening = [each.laddr for each in psutil.net_connections("tcp") if each.status == "LISTEN"]
+        (world / "out/ready").unlink()
+        running.result()
+    assert [each.ip for each in listening if each.port == port] == ["127.0.0.1"] * is_granted
+
+
+def test_an_unbound_socket_cannot_listen(world, any_kernel):
+    assert world.run(any_kernel, attempt("socket.socket().listen()"), listen=("0",)).output == "refused\n"
+
+
+@pytest.mark.parametrize("watched", [True, False])
+@pytest.mark.parametrize("action", ON_A_PROCESS)
+def test_seeing_other_processes_is_not_touching_them(world, any_kernel, bystander, action, watched):
+    grant = {"processes": True, "watched": watched}
+    look = attempt(f"assert '{bystander.pid}' in os.listdir('/proc'); open('/proc/{bystander.pid}/cmdline')")
+    assert world.run(any_kernel, look, **grant).output == "done\n"
+    touch = attempt(f"pid = {bystander.pid}; {ON_A_PROCESS[action]}")
+    assert world.run(any_kernel, touch, **grant).output == "refused\n"
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_other_processes_cannot_be_listed_without_the_right(world, any_kernel, watched):
+    assert world.run(any_kernel, attempt("os.listdir('/proc')"), watched=watched).output == "refused\n"
+
+
+def test_another_programs_terminal_and_shared_memory_are_closed(world, any_kernel):
+    ours, its = os.openpty()
+    with open(ours), open(its), tempfile.NamedTemporaryFile(dir="/dev/shm") as memory:
+        for path in (os.ttyname(its), memory.name):
+            use = attempt(f"os.open({path!r}, os.O_RDWR | os.O_NOCTTY)")
+            assert world.run(any_kernel, use).output == "refused\n"
+            assert world.run(None, use).output == "done\n"
 
 
 def test_socketpair_works(world, sandbox):

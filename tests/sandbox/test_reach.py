@@ -5,6 +5,8 @@ import sys
 import pytest
 
 import remit
+from remit.model.permissions import can_be_made
+from remit.sandbox.allowances import read_allowance, write_allowance
 from remit.sandbox.reach import Reach, ungrantable
 from remit.sandbox.system import System
 from tests.sandbox.world import World
@@ -40,7 +42,7 @@ def world(tmp_path):
         ("home/.profile", ""),
         ("home/.new", ""),
         ("home/.hidden/file", "r"),
-        ("absent/file", ""),
+        ("absent/file", "rw"),
         ("/usr/bin/env", "r"),
         ("/proc/self/environ", ""),
         ("/dev/null", "rw"),
@@ -77,7 +79,9 @@ def test_a_home_inside_a_system_folder_is_not_the_systems(world):
         ("/no-such-file", True, None),
         ("out/exit/file", False, "outside/file"),
         ("home/.hidden/new", True, "home/.hidden"),
-        ("home/.new", True, None),
+        ("home/.new", True, "home/.new*"),
+        ("home/.pro", True, "home/.pro"),
+        ("home/db-2030-01-07.gz", True, "home/db-*.gz"),
         ("out/remit/remit.db", False, None),
         ("/proc/self/environ", False, None),
         (CODE, True, None),
@@ -86,9 +90,10 @@ def test_a_home_inside_a_system_folder_is_not_the_systems(world):
 )
 def test_allowance_names_a_grant_that_works(world, path, write, needed):
     path = str(world / path)
-    assert Reach(world.confinement()).allowance(path, write=write) == (needed and str(world / needed))
+    allowance = write_allowance if write else read_allowance
+    assert allowance(Reach(world.confinement()), path) == (needed and str(world / needed))
     if needed:
-        if not (world / needed).exists():
+        if not (world / needed).exists() and can_be_made(needed):
             (world / needed).mkdir()  # as the start of a run does
         repaired = Reach(world.confinement(**{"write" if write else "read": [needed]}))
         assert repaired.may_write(path) if write else repaired.may_read(path)
@@ -98,7 +103,10 @@ def test_allowance_names_a_grant_that_works(world, path, write, needed):
     ("path", "write", "why"),
     [
         ("/data/remit/runs", False, "Remit's home"),
-        ("/sys/kernel", False, "kernel"),
+        ("/sys/kernel", True, "kernel"),
+        ("/sys/kernel", False, None),
+        ("/proc/1", False, "kernel"),
+        ("/dev/shm/state", True, None),
         ("/dev", True, "kernel"),
         (CODE, True, "Remit's own code"),
         (CODE, False, None),

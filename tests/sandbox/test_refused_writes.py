@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from remit.model.limits import REFUSALS
-from tests.sandbox.world import PYTHON
+from remit.model.permissions import can_be_made
+from tests.sandbox.world import PYTHON, ROOT
 from tests.support.programs import need_program
 
 PY = '"$PYTHON" -ISc'
@@ -42,8 +43,8 @@ def refused(world, result):
             "outside/folder/new",
         ),
         ("cp file $W/outside/", None, "outside"),
-        ("mkdir $W/home/backups", "home/backups", "home/backups"),
-        ("echo x > $W/home/report.txt", "home/report.txt", None),
+        ("mkdir $W/home/backups", "home/backups", "home/backups*"),
+        ("echo x > $W/home/report.txt", "home/report.txt", "home/report.txt"),
         ("rm file", "workspace/file", "workspace"),
         ("chmod 600 file", "workspace/file", "workspace/file"),
         ("truncate -s 0 file", "workspace/file", "workspace/file"),
@@ -67,7 +68,7 @@ def test_it_is_named(world, sandbox, script, target, allow):
     assert seen == (target or seen)
     assert repair in ([allow] if target else [allow, f"{allow}/new", f"{allow}/file"])
     if allow:
-        if not (world / repair).exists():
+        if not (world / repair).exists() and can_be_made(repair):
             (world / repair).mkdir()
         again = world.run(sandbox, script.replace("ln -s $W", "ln -sf $W"), write=["out", repair])
         assert again.refusals == ()
@@ -78,7 +79,7 @@ def test_it_is_named(world, sandbox, script, target, allow):
     [
         "mkdir -p folder $TMPDIR/a/b $W/out/a/b; rm -f missing; mkdir folder || true",
         "echo x > /dev/null; echo x > /dev/stdout; echo x > /dev/stderr; echo x > /proc/self/comm || true",
-        "echo x > no/such/folder || true; cat file $W/outside/file || true",
+        "echo x > no/such/folder || true; cat file $W/outside/absent || true",
         "cat <<END\ntext\nEND\nmktemp; mktemp -d; sort file; cp -a folder $TMPDIR; tar cf $W/out/a.tar .",
     ],
 )
@@ -98,11 +99,11 @@ def test_ordinary_tools_raise_no_false_alarm(world, sandbox):
         git status --short; git diff; git log --oneline; git -C folder describe --always --dirty
         git clone -q . $TMPDIR/c
         {PYTHON} -c 'import module, tempfile, ssl, getpass, socket; tempfile.mkstemp(); socket.getfqdn()'
-        {sys.executable} -m pytest -q -W error -p no:hypothesispytest
+        {sys.executable} -m pytest -q -W error -o cache_dir=$TMPDIR/pytest -p no:hypothesispytest
         {programs[1]} -e 'require("os").userInfo(); require("fs").readFileSync("file")'
         curl -fsS file://$PWD/file
     """
-    installed = [sys.prefix, *(os.path.dirname(os.path.dirname(each)) for each in programs)]
+    installed = [sys.prefix, ROOT / "src", *(os.path.dirname(os.path.dirname(each)) for each in programs)]
     result = world.run(sandbox, script, toolchains=[each for each in installed if each != "/usr"])
     assert (result.code, result.refusals) == (0, ()), result.output
     assert "1 passed" in result.output

@@ -56,12 +56,12 @@ def test_a_link_to_a_data_file_or_folder_grants_nothing(world):
     assert found_on(world, str(world / "bin")) == (str(world / "bin"),)
 
 
-def test_variables_point_tools_past_the_private_home(world):
+def test_rustup_is_told_where_the_approver_had_it(world):
     for path in (".cargo/bin/rustup", ".rustup/settings.toml", ".rustup/toolchains/x", ".pyenv/shims/python"):
         world.write(f"home/{path}")
     toolchains = found_on(world, f"{world.user_home}/.cargo/bin:{world.user_home}/.pyenv/shims")
     variables = toolchain_variables(world.confinement(toolchains=toolchains).authority)
-    assert variables == {"RUSTUP_HOME": f"{world.user_home}/.rustup", "PYENV_ROOT": f"{world.user_home}/.pyenv"}
+    assert variables == {"RUSTUP_HOME": f"{world.user_home}/.rustup"}
 
 
 def test_a_tool_linked_from_its_own_venv_runs(world, sandbox):

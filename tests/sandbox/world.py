@@ -5,6 +5,7 @@ import pickle
 import select
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -92,6 +93,8 @@ class World:
         self.write(f"{path}/runs/2/tmp/file", "another run's")
         self.private = self.remit_home / "runs/1/tmp"
         self.private.mkdir(parents=True)
+        self.own_temp = self.remit_home / "temp/1/tmp"
+        (self.own_temp / self.root.parts[2]).mkdir(parents=True)  # the mount point, which a snapshot would notice
 
     def write(self, path, text="", mode=0o644):
         file = self.root / path
@@ -100,15 +103,17 @@ class World:
         file.chmod(mode)
         return file
 
-    def confinement(self, *, read=(), write=(), network=False, workspace="workspace", toolchains=()):
+    def confinement(self, *, read=(), write=(), network=False, workspace="workspace", toolchains=(), **rights):
         read, write, toolchains = (tuple(str(self / path) for path in paths) for paths in (read, write, toolchains))
-        permissions = Permissions(read, write, ("any",) if network is True else tuple(network or ()))
+        permissions = Permissions(read, write, ("any",) if network is True else tuple(network or ()), **rights)
         authority = Authority(permissions, PATH, python_toolchain() + toolchains, str(self.user_home))
         return Confinement(authority, str(self / workspace), str(self.remit_home), (str(self.private),))
 
     def run(self, sandbox, script, *, env=None, stdin=b"", **options):
         job = {name: options.pop(name) for name in list(options) if name in Job.__dataclass_fields__}
         confinement = self.confinement(**options)
+        if sandbox and sandbox.startswith("bubblewrap"):
+            confinement = replace(confinement, own_temp={"/tmp": str(self.own_temp)})
         private = str(self.private)
         env = sandbox_variables(confinement.authority.permissions) | (env or {}) if sandbox else env
         env = {"PATH": PATH, "W": str(self.root), "REMIT": str(self.remit_home), "PYTHON": PYTHON, **(env or {})}

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from remit.control import coding_agents, pipelines, repositories, server_tools
 from remit.control.cautions import (
@@ -28,11 +28,15 @@ from remit.model.definition import Definition
 from remit.model.diffs import Differ
 from remit.model.errors import RemitError
 from remit.model.hosts import described_entry
+from remit.model.limits import TEMP_DAYS
 from remit.model.outcome import AttemptEnded
 from remit.model.permissions import Permissions, can_be_made, is_pattern
 from remit.model.sockets import port_in_words
+from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.port import own_temp_in
 from remit.sandbox.reach import Reach
+from remit.sandbox.system import TEMP
 from remit.schedule import Preview, preview
 from remit.schedule.due import schedule_of
 
@@ -71,7 +75,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         last = tx.grants.latest(task.id)
         approved = tx.tasks.revision(task.id, last.revision).definition if last else definition
     schedule = schedule_of(definition)
-    sandbox, caveats = _sandbox(session, offer)
+    sandbox, caveats, has_own_temp = _sandbox(session, offer)
     permissions = offer.authority.permissions
     # Of a socket that is beyond a member's bounds they are told only that.
     sockets = socket_warnings(filter(session.person.may_grant_socket, permissions.sockets), offer.authority.user_home)
@@ -101,7 +105,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         | pipelines.policies(offer)
         | ({"model key": offer.model_key.source} if offer.model_key else {})
         | coding_agents.policies(offer),
-        allowed=_allowed(offer),
+        allowed=_allowed(offer, has_own_temp=has_own_temp),
         never=() if sockets.grave else _never(permissions, has_clone=bool(definition.repository)),
         warnings=warnings,
         grave_warnings=warnings if permissions.unconfined else sockets.grave,
@@ -134,7 +138,7 @@ def diff(old: Definition, new: Definition) -> list[str]:
     return list(Differ().hunks(before, after, context=2, end=""))
 
 
-def _allowed(offer: Offer) -> dict[str, list[str]]:
+def _allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
     authority, definition = offer.authority, offer.task.definition
     permissions = authority.permissions
     built_in = [tool for tool in permissions.tools or () if tool not in permissions.server_tools]
@@ -145,7 +149,9 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
         return {"everything": ["all that you can read, change, delete and reach"], **secrets, **tools}
     workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
     toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
-    lasts = "for one run, since it takes forks" if definition.github and definition.github.forks else "between its runs"
+    lasts = "for one run, since it takes forks" if definition.takes_forks else "between its runs"
+    ages = "" if definition.takes_forks else f"; a file goes after {TEMP_DAYS} days untouched"
+    own_temp = [f"its own /tmp, not the machine's, which lasts {lasts}{ages}"] if has_own_temp else []
     clone = ["its own clone, deleting included"] if definition.repository else []
     deleting = ", deleting included" if permissions.delete or not definition.is_agent else ""
     return {
@@ -155,6 +161,7 @@ def _allowed(offer: Offer) -> dict[str, list[str]]:
             *(f"{_described_write(path)}{deleting}" for path in permissions.write),
             "its own temp ($TMPDIR), artifacts and notes folders",
             f"its own cache for tools, which lasts {lasts}",
+            *own_temp,
         ],
         "network": ["any host"]
         if permissions.any_host
@@ -198,12 +205,14 @@ def _grouped(paths: tuple[str, ...]) -> list[str]:
     ]
 
 
-def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str]]:
+def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str], bool]:
+    """Its name, its caveats, and whether it gives this task a /tmp of its own."""
     if offer.authority.permissions.unconfined:
-        return "none", []
+        return "none", [], False
     try:
-        sandbox = choose_sandbox(session.config.sandbox.use)
+        sandbox, own = choose_sandbox(session.config.sandbox.use), TaskTemp(session.home.task_temp(offer.task.id))
         confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
-        return sandbox.name, sandbox.caveats(Reach(confinement))
+        reach = Reach(replace(confinement, own_temp=own_temp_in(sandbox, own.temp, own.shared_memory)))
+        return sandbox.name, sandbox.caveats(reach), os.path.realpath(TEMP) in reach.view.mounted
     except (RemitError, AttemptEnded) as error:
-        return None, [str(error)]
+        return None, [str(error)], False

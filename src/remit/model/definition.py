@@ -124,6 +124,11 @@ class Definition:
         return self.webhook or self.github is not None
 
     @property
+    def takes_forks(self) -> bool:
+        """Whether a stranger's code may run in it, which must leave nothing for the next run."""
+        return self.github is not None and self.github.forks
+
+    @property
     def starts_by_itself(self) -> bool:
         """On a schedule, after a parent or on an event."""
         return bool(self.schedule or self.after or self.takes_events)

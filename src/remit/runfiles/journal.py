@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,11 +25,14 @@ OVERFLOW = f"It touched more than {UNDO_PATHS:,} paths. The rest were not kept, 
 _SHOWN_BYTES = 16 * MIB
 _HASHED_BYTES = 4 * GIB
 _QUIET_SECONDS = 0.05
+_QUIET_SECONDS_IF_NEW = 1.0
+"""Many a new file is gone by then, and nobody else has had time to edit it."""
 _BUSY_THREAD_SECONDS = 2.0
 _SETTLING_SECONDS = 0.05
 
 
 Stamp = tuple[int, ...]
+_ABSENT = FileState()
 
 
 @dataclass
@@ -78,6 +82,7 @@ class Journal:
         """Of small files, for the diff. They may hold secrets, so they are never stored."""
         self._lock = threading.RLock()
         self._file: BinaryIO | None = None
+        self._has_links = False
         self._unsettled: dict[str, tuple[float, int | None, Stamp]] = {}
         self._names: dict[tuple[int, ...], set[str]] = defaultdict(set)
         """By inode, since a change through one hard link is a change to all."""
@@ -98,31 +103,50 @@ class Journal:
 
     def keep(self, path: str, thread: int | None = None) -> None:
         with self._lock:
-            if path not in self.record.entries and len(self.record.entries) >= UNDO_PATHS:
+            is_known = path in self.record.entries
+            if not is_known and len(self.record.entries) >= UNDO_PATHS:
                 return self.note_gap(OVERFLOW)
-            if self._mask(path) != storable(path):
+            if not is_known and self._mask(path) != storable(path):
                 return self.note_gap("A file's name held a secret, so its change was not kept.")
             try:
                 stamp = _stamp(path)
-                others = [each for each in self._names.get(stamp[:2], ()) if each != path and _stamp(each) == stamp]
+                names = self._names[stamp[:2]] if stamp else set()
+                others = [each for each in names if each != path and _stamp(each) == stamp]
                 for name in (*others, path):
-                    if name not in self._unsettled:
+                    if not (is_known or stamp):
+                        self._write(name, Entry(_ABSENT))
+                    elif name not in self._unsettled:
                         self._begin(name, others)
                     self._unsettled[name] = (time.monotonic(), thread, stamp)
-                if stamp:
-                    self._names[stamp[:2]].add(path)
+                names.add(path)
             except OSError as error:
                 self.note_gap(f"Not every change could be kept: {error.strerror or 'a path moved meanwhile'}.")
 
+    def is_in_hand(self, path: str, thread: int) -> bool:
+        """Whether the run is still at work on a file that it made, which then needs no `keep`. It is far cheaper."""
+        with self._lock:
+            if path not in self._unsettled or self.record.entries[path].before is not _ABSENT or self._has_links:
+                return False
+            self._unsettled[path] = (time.monotonic(), thread, self._unsettled[path][2])
+            return True
+
+    def note_hard_link(self) -> None:
+        self._has_links = True
+
     def settle(self, *, everything: bool) -> None:
         """Note how the run has left the paths that it is done with: all of them, when none of its processes is left."""
-        deadline = time.monotonic() + _SETTLING_SECONDS
-        for path in list(self._unsettled):
-            if not everything and time.monotonic() > deadline:
+        began, entries = time.monotonic(), self.record.entries
+        for path, (touched_at, _, _) in self._unsettled.copy().items():
+            if not everything and began - touched_at < _QUIET_SECONDS_IF_NEW and entries[path].before is _ABSENT:
+                continue
+            if not everything and time.monotonic() > began + _SETTLING_SECONDS:
                 return
-            with self._lock, suppress(OSError):
-                if everything or self._is_done_with(path):
-                    self._end(path)
+            with self._lock:
+                try:
+                    if everything or self._is_done_with(path):
+                        self._end(path)
+                except OSError:
+                    continue
 
     def close(self) -> None:
         with self._lock:
@@ -134,7 +158,7 @@ class Journal:
         with self._lock, suppress(OSError):
             if why not in self.record.gaps:
                 self.record.gaps.append(why)
-                self._append({"gap": why})
+                self._append(json.dumps({"gap": why}))
 
     def _begin(self, path: str, other_names: list[str]) -> None:
         entry = self.record.entries.get(path)
@@ -179,14 +203,20 @@ class Journal:
         return time.monotonic() - touched_at > wait and not is_open_for_writing(path)
 
     def _write(self, path: str, entry: Entry) -> None:
-        self._append({"path": path, **vars(entry)})
+        before, after = _as_json(entry.before), _as_json(entry.after)
+        self._append(f'{{"path": {json.dumps(path)}, "before": {before}, "after": {after}}}')
         self.record.entries[path] = entry
 
-    def _append(self, line: dict[str, object]) -> None:
+    def _append(self, line: str) -> None:
         if not self._file:
             self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file = (self.record.folder / "journal.jsonl").open("ab", buffering=0)
-        self._file.write(json.dumps(line).encode() + b"\n")
+        self._file.write(f"{line}\n".encode())
+
+
+@lru_cache(maxsize=16)  # nearly all are the same two
+def _as_json(state: FileState | None) -> str:
+    return json.dumps(state)
 
 
 def _stamp(path: str) -> Stamp:

@@ -26,6 +26,11 @@ class Scratch:
         self._inner = () if plain else (self.home, self.temp, self.artifacts)
         self._is_bare = False
 
+    @property
+    def short_link(self) -> str:
+        """Where a confined run has a link to the folder."""
+        return f"{os.path.realpath('/tmp')}/.remit-{self.root[-10:]}"
+
     def create(self) -> None:
         if _spare and not self._inner:
             with suppress(OSError):

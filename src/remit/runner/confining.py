@@ -10,6 +10,7 @@ from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Watching
 from remit.model.permissions import can_be_made
 from remit.model.refusals import Accepted
 from remit.model.values import replace
+from remit.model.wording import counted
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.task_temp import TaskTemp
 from remit.runner.caches import cache_variables, link_granted_caches
@@ -17,9 +18,8 @@ from remit.runner.git_settings import git_variables
 from remit.runner.hints import Complaints, with_hints
 from remit.runner.job import Job
 from remit.sandbox.choose import choose_sandbox
-from remit.sandbox.port import SandboxUnavailable
+from remit.sandbox.port import SandboxUnavailable, own_temp_in
 from remit.sandbox.reach import Reach
-from remit.sandbox.system import SHARED_MEMORY, TEMP
 from remit.sandbox.toolchains import toolchain_variables
 from remit.sandbox.variables import sandbox_variables
 from remit.sandbox.witness import Traps, Witness
@@ -34,9 +34,7 @@ class Confining:
     def __init__(self, job: Job, scratch: Scratch, notes: str, journal: "Journal | None") -> None:
         request, definition = job.request, job.request.definition
         self._request, self._scratch = request, scratch
-        # What a stranger's code leaves must not reach the next run.
-        takes_forks = bool(definition.github and definition.github.forks)
-        self.own = TaskTemp(f"{scratch.root}/own" if takes_forks else job.home.task_temp(request.task_id))
+        self.own = TaskTemp(f"{scratch.root}/own" if definition.takes_forks else job.home.task_temp(request.task_id))
         self._short_link: str | None = None
         self.complaints = Complaints()
         made = tuple(filter(_make_if_missing, request.authority.permissions.write))
@@ -47,8 +45,7 @@ class Confining:
             self.sandbox.check(confinement)
         except SandboxUnavailable as error:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
-        own_temp = {os.path.realpath(TEMP): self.own.temp, os.path.realpath(SHARED_MEMORY): self.own.shared_memory}
-        own_temp = {seen: own for seen, own in own_temp.items() if self.sandbox.has_own_temp and os.path.isdir(seen)}
+        own_temp = own_temp_in(self.sandbox, self.own.temp, self.own.shared_memory)
         self.reach = Reach(replace(confinement, own_temp=own_temp, redirects=self._redirects(), made_folders=made))
         is_judged = not (definition.is_agent or definition.verify)
         self.witness = Witness(
@@ -66,7 +63,7 @@ class Confining:
         link_granted_caches(self.own.cache, reach)
         as_owner = request.is_first_owners and not (request.definition.is_agent or request.definition.repository)
         return {
-            "TMPDIR": self._short_way_to(self._scratch.temp),
+            "TMPDIR": self._short_way_to_temp(),
             **sandbox_variables(request.authority.permissions, has_loopback=not self.sandbox.blind_spot),
             **toolchain_variables(request.authority),
             **cache_variables(self.own.cache, reach),
@@ -102,6 +99,9 @@ class Confining:
         if protected := witness.protected:
             more = f" and {len(protected) - 1:,} more" if protected[1:] else ""
             warnings.append(f"After a refusal, Remit kept it from removing or overwriting {protected[0]}{more}.")
+        if (cut_short := witness.traps.interrupted) and witness.traps.is_watched and not witness.recorder:
+            calls = counted(cut_short, "call")
+            warnings.append(f"A signal arrived during {calls} that Remit was watching, which can make a call fail.")
         if self.complaints.lines and not (witness.traps.is_watched or self.sandbox.blind_spot):
             warnings.append("It was not watched, and printed what reads as a refusal. Its next run will be watched.")
         return warnings
@@ -111,17 +111,20 @@ class Confining:
         places = program.places_in_home if program else ()
         return {os.path.join(home, place): os.path.join(self._scratch.home, place) for place in places}
 
-    def _short_way_to(self, folder: str) -> str:
+    def _short_way_to_temp(self) -> str:
         """A socket's path holds only about 100 bytes, and programs make theirs a few folders below $TMPDIR."""
-        link = f"{os.path.realpath(TEMP)}/.remit-{os.urandom(5).hex()}"
+        scratch = self._scratch
         if self.sandbox.blind_spot:
-            return folder
+            return scratch.temp
+        link = self.reach.view.host_path(scratch.short_link)
+        with suppress(OSError):
+            os.unlink(link)  # left by an attempt that was cut off
         try:
-            os.symlink(os.path.dirname(folder), host := self.reach.view.host_path(link))
+            os.symlink(scratch.root, link)
         except OSError:
-            return folder
-        self._short_link = host
-        return f"{link}/{os.path.basename(folder)}"
+            return scratch.temp
+        self._short_link = link
+        return scratch.short_link + scratch.temp.removeprefix(scratch.root)
 
 
 def _make_if_missing(path: str) -> bool:

@@ -23,9 +23,9 @@ _BARE = re.compile(rf"(?<![\w/.:~-])(?:/|\.\./)[^\s{_QUOTES}:,;()<>\[\]{{}}]+")
 _QUOTED = re.compile(rf"[{_QUOTES}]((?:/|\.\./)[^{_QUOTES}\n]+)[{_QUOTES}]")
 _BETWEEN_COLONS = re.compile(r"(?:^|: |open |to |create )((?:/|\.\./)[^:\n]+)(?::|$)", re.MULTILINE)
 _REFUSED_PATH = re.compile(
-    rf"[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}](?: failed)?: (?:Read-only|Permission|Operation)"
+    rf"[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}](?: failed| for \w+)?: (?:Read-only|Permission|Operation)"
     rf"|(?:system|denied|permitted)(?:: |, \w+ )[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}]"
-    r"|(?:^|: )(?:cannot \w+ )?([^:]+): (?:Cannot \w+: )?(?:Read-only|Permission|Operation)"
+    rf"|(?:^|: )(?:cannot \w+ )?([^:{_QUOTES}]+): (?:Cannot \w+: )?(?:Read-only|Permission|Operation)"
 )
 """As the shells, coreutils, tar, rsync, Python and Node put it."""
 
@@ -50,7 +50,8 @@ class Complaints:
         """Tell the witness of each path in them that the grant withholds, and that would be open with no sandbox."""
         for line in self.lines:
             if found := _REFUSED_PATH.search(os.fsdecode(line).replace("\0", "")):
-                path = os.path.join(witness.reach.confinement.workspace, found[1] or found[2] or found[3])
+                named = found[1] or found[2] or found[3]
+                path = os.path.join(witness.reach.confinement.workspace, named)
                 is_write = any(phrase in line for phrase in _READ_ONLY)
                 if refusal := _refusal_at(os.path.realpath(path), witness.reach, is_write=is_write):
                     witness.refuse(refusal)

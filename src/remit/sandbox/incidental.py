@@ -5,14 +5,16 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-from remit.sandbox.paths import within, within_any
+from remit.sandbox.paths import entries, within, within_any
 from remit.sandbox.reach import Reach
 
 _CACHES = re.compile(
     r"/(?:__pycache__|\.pytest_cache|pytest-cache-files-[^/]*|\.hypothesis|node_modules/\.cache)(?:/|$)"
     r"|/\.git/opencode$"  # where OpenCode notes its name for a repository
-    r"|^/(?:tmp/hsperfdata_|tmp/\.java_pid|var/cache/fontconfig)"
+    r"|^/(?:tmp/hsperfdata_|tmp/\.java_pid|var/cache/fontconfig|usr/lib/chromium/extensions$)"
 )
+_IN_EVERY_CACHE = ("cache", ".hypothesis", "opencode", "hsperfdata", ".java_pid", "chromium")
+"""One of these is in each of those paths, and is far quicker to look for."""
 _HOME_CACHES = re.compile(
     r"\.(?:cache|fontconfig|pki|wget-hsts|lesshst|\w+_history|local/share/(?:pki|applications))(?:/|$)"
 )
@@ -20,7 +22,12 @@ _HOME_CACHES = re.compile(
 _NAME_SERVICES = re.compile(
     r"/nscd/|/systemd/(?:userdb|resolve)/|/sss/pipes/|/nslcd/|/winbindd?/|/avahi-daemon/socket$|/gssproxy|\.kcm-socket$"
 )
-_BROWSERS = ("chrom", "headless_shell", "firefox", "ThreadPool", "D-Bus thread")
+_BROWSERS = ("chrom", "headless_shell", "firefox")
+_BROWSERS_HOSTS = re.compile(
+    r"(?:(?:accounts|clients\d|android\.clients|mtalk|www)\.google\.com|www\.gstatic\.com|[\w.-]+\.gvt\d\.com"
+    r"|(?:update|clientservices|safebrowsing|content-autofill|[\w-]+-pa)\.googleapis\.com"
+    r"|[\w.-]+\.(?:services\.mozilla\.com|mozilla\.net|firefox\.com))(?::\d+)?"
+)
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
 _STATE_OF_THE_SYSTEM = ("/run", "/var/cache", "/var/lib", "/etc")
 _SQLITE = b"SQLite format 3\0"
@@ -44,7 +51,7 @@ class Caller(Protocol):
 
 def is_cache(path: str) -> bool:
     """Whether a write there is neither a refusal to list nor a change to undo."""
-    return bool(_CACHES.search(path))
+    return any(word in path for word in _IN_EVERY_CACHE) and bool(_CACHES.search(path))
 
 
 def is_home_cache(path: str, reach: Reach) -> bool:
@@ -61,17 +68,28 @@ def is_browser(caller: Caller) -> bool:
     return caller.program().startswith(_BROWSERS)
 
 
+def is_browsers_own_host(target: str) -> bool:
+    """Whether a browser calls this host of its maker's by itself, for updates and such."""
+    return bool(_BROWSERS_HOSTS.fullmatch(target))
+
+
 def is_asked_for(path: str, caller: Caller) -> bool:
     """Whether the job itself named the path: a shell opens nothing else, and other programs are given it."""
     return caller.program() in _SHELLS or within_any(path, caller.named_paths() - {"/"})
 
 
-def is_probe(path: str, reach: Reach, *, is_listing: bool) -> bool:
-    """Whether programs look there of their own accord: for settings, the system's state, or the root of a project."""
+def is_probe(path: str, reach: Reach, caller: Caller, *, is_listing: bool) -> bool:
+    """Whether programs look there of their own accord: for settings, modules, or the root of a project."""
     folder = path if os.path.isdir(path) else os.path.dirname(path)
     if "/." in path or within_any(path, _STATE_OF_THE_SYSTEM) or (folder == path and not is_listing):
         return True
+    if is_listing and caller.program().startswith(("python", "pypy")) and _holds_modules(folder):
+        return True  # each import lists every folder on sys.path, and one that it needed would fail aloud
     return within(reach.confinement.workspace, folder)
+
+
+def _holds_modules(folder: str) -> bool:
+    return any(each.name.endswith(".py") or os.path.exists(f"{each.path}/__init__.py") for each in entries(folder))
 
 
 def is_database(path: str) -> bool:

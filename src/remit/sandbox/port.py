@@ -1,11 +1,13 @@
 """What each sandbox offers."""
 
+import os
 from typing import Protocol
 
 from remit.model.confinement import Confinement
 from remit.model.errors import Refused
 from remit.sandbox.child import Child, Launch
 from remit.sandbox.reach import Reach
+from remit.sandbox.system import SHARED_MEMORY, TEMP
 from remit.sandbox.witness import Witness
 
 
@@ -28,6 +30,12 @@ class Sandbox(Protocol):
 
     def start(self, launch: Launch, witness: Witness) -> Child:
         """Start the program confined, or raise."""
+
+
+def own_temp_in(sandbox: Sandbox, temp: str, shared_memory: str) -> dict[str, str]:
+    """For each of the machine's folders that this sandbox can cover, the task's own that goes there."""
+    places = {os.path.realpath(TEMP): temp, os.path.realpath(SHARED_MEMORY): shared_memory}
+    return {seen: own for seen, own in places.items() if sandbox.has_own_temp and os.path.isdir(seen)}
 
 
 def takes_no_new_entries(folder: str) -> str:

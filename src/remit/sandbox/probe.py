@@ -1,7 +1,6 @@
 """Finds out whether a sandbox works here in the only reliable way: by running a command in it."""
 
 import os
-import re
 import select
 import signal
 import tempfile
@@ -16,6 +15,7 @@ from remit.sandbox.child import Launch, NotRunnable
 from remit.sandbox.port import Sandbox
 from remit.sandbox.reach import Reach
 from remit.sandbox.streams import CHUNK_BYTES
+from remit.sandbox.system import kernel_version
 from remit.sandbox.witness import Witness
 
 _SCRIPT = "true 2> /dev/null > ../unseen || : > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
@@ -26,8 +26,8 @@ _OLDEST_KERNEL = (5, 14)
 
 def why_broken(sandbox: Sandbox) -> str | None:
     """Waits for its own child alone, so it is safe in a process that has others."""
-    if tuple(map(int, re.findall(r"\d+", release := os.uname().release)[:2])) < _OLDEST_KERNEL:
-        return f"this is Linux {release}"
+    if kernel_version() < _OLDEST_KERNEL:
+        return f"this is Linux {os.uname().release}"
     return in_a_folder(_try, sandbox)
 
 

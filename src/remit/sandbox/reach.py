@@ -8,7 +8,7 @@ from functools import cached_property
 from remit.model.confinement import Confinement
 from remit.model.descriptors import path_of
 from remit.model.outcome import AttemptEnded, Reason
-from remit.model.permissions import is_pattern
+from remit.model.permissions import can_be_made, is_pattern
 from remit.sandbox.installation import code_paths
 from remit.sandbox.paths import ONLY_TO_NAME, entries, entry_towards, matches, parents, within, within_any
 from remit.sandbox.system import KERNEL_FOLDERS, SHARED_MEMORY, System, home_folders
@@ -72,7 +72,7 @@ class Reach:
         return self._may(path, Access.WRITE)
 
     def is_private(self, path: str) -> bool:
-        return within_any(path, self._private)
+        return path.startswith(self.remit_home) and within_any(path, self._private)
 
     def access(self, path: str) -> Access:
         """The rule itself, for a path on the machine with no links in it."""
@@ -161,7 +161,7 @@ class Reach:
         confinement, authority = self.confinement, self.confinement.authority
         needed = {*self._grants, *self._reviewed, *self.homes, *self.patterns, self.remit_home}
         needed.update(authority.permissions.sockets, authority.toolchains)
-        to_make = {os.path.dirname(path) for path in (*self.missing, *self.patterns)}
+        to_make = {os.path.dirname(path) for path in (*self.missing, *self.patterns) if not can_be_made(path)}
         mounted = {
             folder: self._in_remit_home(own)
             for folder, own in confinement.own_temp.items()

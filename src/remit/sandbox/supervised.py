@@ -79,7 +79,7 @@ def start_supervised(launch: Launch, witness: Witness, ruleset: Ruleset, bwrap: 
         namespaces = Namespaces(bwrap, ruleset) if bwrap else None
         if namespaces:
             cleanup.callback(namespaces.close)
-        traps = Filter(compile_traps(TrapSet.of(ruleset, witness.traps)))
+        traps = Filter(compile_traps(TrapSet.of(ruleset, witness)))
         denied = Filter(denials(any_host=witness.permissions.any_host, namespaces=bool(namespaces)))
         at_start.callback(os.close, rules := ruleset.create())
         if namespaces:

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import stat
 import sys
 import time
@@ -52,6 +53,10 @@ class System:
     def links(self) -> dict[str, str]:
         """Those by which programs know the system's folders, and those in the root."""
         return _links((*self.folders, *self.network_files), _period())
+
+
+def kernel_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 def home_folders(user_home: str) -> tuple[str, ...]:

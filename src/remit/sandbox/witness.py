@@ -19,6 +19,7 @@ from remit.sandbox.allowances import read_refusal, write_allowance
 from remit.sandbox.incidental import (
     Caller,
     is_asked_for,
+    is_browsers_own_host,
     is_cache,
     is_database,
     is_gits_habit,
@@ -62,6 +63,11 @@ class Recorder(Protocol):
     def keep(self, path: str, thread: int | None = None) -> None:
         """Remember the path as it is, since this thread is about to change it."""
 
+    def is_in_hand(self, path: str, thread: int) -> bool:
+        """Whether the run is still at work on a file that it made, which then needs no `keep`."""
+
+    def note_hard_link(self) -> None: ...
+
     def note_gap(self, why: str) -> None: ...
 
 
@@ -101,6 +107,7 @@ class Witness:
         self.traps = traps or Traps()
         self.recorder = recorder
         self.overflowed = False
+        self.has_browser = False
         self.protects_files = False
         self.protected: list[str] = []
         """The first few files that were kept from the run for that reason."""
@@ -120,6 +127,8 @@ class Witness:
             return tuple(self._refusals.values())
 
     def refuse(self, refusal: Refusal, *, may_be_withdrawn: bool = False) -> None:
+        if self.has_browser and refusal.kind == "host" and is_browsers_own_host(refusal.target):
+            refusal = replace(refusal, allow=None, incidental=True)
         # An agent is told what its commands were refused, and reports on its own work.
         if self.recorder and not (refusal.kind == "write" and self.reach.access(refusal.target) is Access.READ):
             refusal = replace(refusal, incidental=True)
@@ -163,7 +172,7 @@ class Witness:
         if executes or is_asked_for(path, caller):
             self.refuse(read_refusal(reach, path))
         elif not (within_any(path, KERNEL_FOLDERS) or any(within(home, path) for home in reach.homes)):
-            self.refuse(read_refusal(reach, path, incidental=is_probe(path, reach, is_listing=is_listing)))
+            self.refuse(read_refusal(reach, path, incidental=is_probe(path, reach, caller, is_listing=is_listing)))
 
     def see(self, write: Write, caller: Caller) -> None:
         """Called just before the kernel judges a write. Raises WriteStopped."""
@@ -189,9 +198,12 @@ class Witness:
             return
         if write.act is Act.REMOVE:
             self._check_deletion([write.path], thread)
+        elif write.act is Act.LINK:
+            self.recorder.note_hard_link()
         elif write.act in (Act.CREATE, Act.MAKE_FOLDER):
             self._origins.make(write.path)
-        self.recorder.keep(write.path, thread)
+        if not self.recorder.is_in_hand(write.path, thread):
+            self.recorder.keep(write.path, thread)
 
     def _make_room_for(self, refusal: Refusal) -> bool:
         """A flood of incidental refusals must not hide one that counts."""
@@ -229,12 +241,13 @@ class Witness:
     def _record_move(self, write: Write, recorder: Recorder, thread: int) -> None:
         trees = [write.path, write.to] if write.act is Act.SWAP else [write.path]
         within_trees = sorted({below for tree in trees for below in _below(tree)})
-        if write.act is Act.MOVE and self.reach.is_private(write.to):
+        roots = [root for root in (write.path, write.to) if not self.reach.is_private(root)]
+        if write.act is Act.MOVE and write.to not in roots:
             self._check_deletion([write.path + below for below in within_trees], thread)
         elif write.act is Act.MOVE:
-            self._origins.move(write.path, write.to, within_trees, thread, is_own=self.reach.is_private(write.path))
-        for path in (root + below for below in within_trees for root in (write.path, write.to)):
-            if not self.reach.is_private(path) and not is_cache(path):
+            self._origins.move(write.path, write.to, within_trees, thread, is_own=write.path not in roots)
+        for path in (root + below for below in within_trees for root in roots):
+            if not (is_cache(path) or recorder.is_in_hand(path, thread)):
                 recorder.keep(path, thread)
 
     def _check_deletion(self, paths: list[str], thread: int) -> None:

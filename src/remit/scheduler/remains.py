@@ -1,5 +1,6 @@
 """Clears up after an attempt whose runner cannot."""
 
+import os
 from contextlib import suppress
 
 from remit.home import Home
@@ -42,7 +43,9 @@ def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
 def _cut_off(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome:
     """End whatever is left of the run's processes, and say as much as is known."""
     end_marked(mark)
-    Scratch(home, run_id := attempt.run_id).remove()
+    (scratch := Scratch(home, run_id := attempt.run_id)).remove()
+    with suppress(OSError):
+        os.unlink(scratch.short_link)
     sandbox, usage = read_progress(home.progress(run_id))
     return Outcome(reason, sandbox=sandbox, usage=usage, changes=changes_in(read_record(home.undo(run_id)), None))
 

@@ -37,6 +37,7 @@ class Assistant:
     def __init__(self, ruleset: Ruleset, traps: Traps, mounts: Collection[str]) -> None:
         self._ruleset, self._reach, self._view = ruleset, ruleset.reach, ruleset.reach.view
         self._needed, self._mounts = traps.assists, mounts
+        self._unmounted = {each for each in self._view.real if each not in mounts}
 
     def assist(self, file_call: FileCall) -> Result:
         call, signature, flags, place, second = file_call
@@ -66,11 +67,18 @@ class Assistant:
                 raise Proceed
         return None
 
+    def _is_apart(self, place: Place) -> bool:
+        """Whether the run's mounts lack the file, or have another in its place."""
+        is_unmounted = place.seen in self._unmounted and self._reach.is_granted_by_name(place.host)
+        return is_unmounted or self._view.is_redirected(place.seen)
+
     def _misses(self, place: Place, needed: Access) -> bool:
-        return self._ruleset.access(place.seen) < needed <= self._reach.access(place.host)
+        is_missed = self._is_apart(place) or self._ruleset.access(place.seen) < needed
+        return is_missed and needed <= self._reach.access(place.host)
 
     def _misses_entry(self, place: Place) -> bool:
-        return self._view.is_redirected(place.seen) or self._ruleset.access(os.path.dirname(place.seen)) < Access.WRITE
+        is_elsewhere = place.seen in self._view.real or self._view.is_redirected(place.seen)
+        return is_elsewhere or self._ruleset.access(os.path.dirname(place.seen)) < Access.WRITE
 
     def _entry(self, call: Call, place: Place) -> tuple[int, bytes]:
         """The folder and the name of an entry that the run may change, and that the kernel would not let it."""
@@ -95,7 +103,7 @@ class Assistant:
                 opened = os.open(name, flags | os.O_EXCL, file_call.mode & ~call.umask(), dir_fd=folder)
             except FileExistsError:
                 opened = self._open_existing(file_call)
-        elif self._view.is_redirected(place.seen):
+        elif self._is_apart(place):
             raise failure(errno.ENOENT)
         else:
             raise Proceed
@@ -106,7 +114,7 @@ class Assistant:
         call, _, flags, place, _ = file_call
         reach, kind = self._reach, os.lstat(place.host).st_mode
         is_redirected = self._view.is_redirected(place.seen)
-        _require(is_redirected or not flags & os.O_PATH)
+        _require(self._is_apart(place) or not flags & os.O_PATH)
         if flags & EXCLUSIVE == EXCLUSIVE:
             raise failure(errno.EEXIST)
         if stat.S_ISDIR(kind):
@@ -160,6 +168,7 @@ class Assistant:
     def _unmount(self, place: Place) -> None:
         """A file of the machine's in the run's own /tmp would go on showing as it was."""
         if place.seen in self._view.real:
+            self._unmounted.add(place.seen)
             with suppress(OSError):
                 point = mount_point_of(place.seen, self._view)
                 os.rmdir(point) if os.path.isdir(point) else os.unlink(point)
@@ -167,10 +176,7 @@ class Assistant:
     def _look(self, file_call: FileCall) -> Result:
         """Answers from the machine's file where the run's mounts would have none, or would call it read-only."""
         call, signature, _, place, _ = file_call
-        first, view = signature.next_argument, self._view
-        is_apart = view.is_redirected(place.seen) or (
-            place.seen in view.real and self._reach.is_granted_by_name(place.host)
-        )
+        first, is_apart = signature.next_argument, self._is_apart(place)
         if signature.operation is Operation.ACCESS:
             mode = call.integer(first)
             is_closed = within_any(place.seen, ("/proc", self._reach.remit_home))

@@ -13,9 +13,9 @@ import re
 import struct
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from copy import copy
-from typing import NamedTuple, NoReturn, Self
+from typing import NamedTuple, NoReturn
 
 from remit.sandbox import libc, tree
 from remit.sandbox.supervisor.signatures import AT_FDCWD
@@ -82,10 +82,7 @@ class Call:
         self._listener, self._memory, self._view = listener, memory, view
         self._descriptors: list[int] = []
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for descriptor in self._descriptors:
             os.close(descriptor)
 
@@ -134,7 +131,7 @@ class Call:
     def file(self, descriptor: int) -> int:
         """An O_PATH descriptor of ours for one of the run's."""
         try:
-            return self._open_own(proc_entry(descriptor), os.O_PATH)
+            return self.keep(os.open(f"/proc/{self.thread}/{proc_entry(descriptor)}", os.O_PATH))
         except FileNotFoundError:
             raise failure(errno.EBADF) from None
 
@@ -162,7 +159,7 @@ class Call:
         later._descriptors, self._descriptors = [later._listener, *self._descriptors], []
 
         def finish() -> None:
-            with later, suppress(FileNotFoundError):
+            with closing(later), suppress(FileNotFoundError):
                 try:
                     work()
                 except OSError as error:

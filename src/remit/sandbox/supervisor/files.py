@@ -13,10 +13,10 @@ from contextlib import suppress
 from remit.sandbox.paths import within, within_any
 from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.supervisor import metadata
 from remit.sandbox.supervisor.assists import Assistant
 from remit.sandbox.supervisor.call import Call, Proceed, Result, failure
 from remit.sandbox.supervisor.kernel_files import KernelFiles
+from remit.sandbox.supervisor.metadata import Changer
 from remit.sandbox.supervisor.places import FileCall, read_file_call
 from remit.sandbox.supervisor.processes import Processes
 from remit.sandbox.supervisor.shared_temp import SharedTemp
@@ -32,6 +32,7 @@ class Files:
         self._assistant = Assistant(ruleset, witness.traps, mounts)
         self._kernel_files = KernelFiles(witness, processes, has_namespaces=ruleset.has_mounts)
         self._shared_temp = SharedTemp(witness)
+        self._changer = Changer(ruleset.reach)
 
     def handle(self, call: Call, signature: Signature) -> Result:
         try:
@@ -54,7 +55,7 @@ class Files:
         if not is_plain:
             with suppress(Proceed):
                 return self.handle(call, signature)
-        if metadata.change_if_allowed(call, signature, self._reach):
+        if self._changer.change_if_allowed(call, signature):
             return None
         if is_plain:
             with suppress(Proceed):

@@ -47,8 +47,11 @@ class KernelFiles:
         call, _, flags, (seen, *_), _ = file_call
         witness, may_see = self._witness, self._witness.permissions.processes
         found = _OF_A_PROCESS.fullmatch(seen)
-        if seen == "/proc" and opens and not may_see:
-            self._processes.refuse_look(incidental=is_browser(call))
+        if seen == "/proc" and opens:
+            # A browser holds /proc open only to look at itself, and does not start if it cannot.
+            witness.has_browser |= (by_browser := is_browser(call))
+            if not (may_see or by_browser):
+                self._processes.refuse_look()
         if found and found[1] != "self" and not may_see and self._processes.is_another(call, int(found[1])):
             # Without namespaces `stat` tells the truth. Many programs ask after process 1, to tell a container.
             _proceed_if(not (opens or self._has_namespaces))

@@ -17,6 +17,7 @@ from functools import cached_property
 
 from remit.sandbox import libc
 from remit.sandbox.child import Loopback
+from remit.sandbox.filters import syscall_number
 from remit.sandbox.namespaces import Namespaces
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor import shared_ipc, sockets
@@ -37,11 +38,18 @@ from remit.sandbox.supervisor.files import Files
 from remit.sandbox.supervisor.processes import Processes
 from remit.sandbox.supervisor.screen import Screen
 from remit.sandbox.supervisor.signatures import BY_NUMBER, Operation
+from remit.sandbox.supervisor.traps import CHANGES_OF_FOLDER
+from remit.sandbox.system import kernel_version
 from remit.sandbox.tree import KILL_PATIENCE
 from remit.sandbox.witness import Witness, WriteStopped
 
 _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 _BLANK = bytes(NOTIFICATION.size)
+_CHANGES = frozenset(number for number, each in BY_NUMBER.items() if each.operation is Operation.CHANGE)
+_CHANGES_OF_FOLDER = frozenset(map(syscall_number, CHANGES_OF_FOLDER))
+_MAY_MOVE_LINKS = (Operation.RENAME, Operation.HARD_LINK, Operation.MAKE_LINK, Operation.REMOVE)
+_RECEIVING_ENDS_WITH_THE_RUN = kernel_version() >= (6, 11)
+"""Before that it would wait for ever, so each call has to be polled for first."""
 
 
 class Supervisor:
@@ -92,59 +100,64 @@ class Supervisor:
                 self._sockets.close()
 
     def _answer_all(self, listener: int) -> None:
+        """This is all that a plain call costs, so it makes as few calls of its own as it can."""
         poll = select.poll()
         poll.register(listener, select.POLLIN)
         poll.register(self._closing, select.POLLIN)
-        waiting, traps, next_id = [(listener, select.POLLIN)], self._witness.traps, None
-        screen = Screen(self._ruleset, self._witness, self._memory, self._mounts)
-        makes_changes = not self._ruleset.has_mounts
-        # With nothing to keep or to redirect, a change that is made here anyway needs no screening first.
-        changes_at_once = not (self._witness.recorder or self._ruleset.reach.view.redirected)
+        waiting, witness, traps, next_id = [(listener, select.POLLIN)], self._witness, self._witness.traps, None
+        screen = Screen(self._ruleset, witness, self._memory, self._mounts)
+        # Landlock does not judge modes and times, so with no read-only mounts each such change is made here.
+        changes = () if self._ruleset.has_mounts else _CHANGES
+        is_screened = bool(witness.recorder or self._ruleset.reach.view.redirected)
         ioctl, unpack, pack, passes = fcntl.ioctl, NOTIFICATION.unpack, RESPONSE.pack, screen.passes
-        while poll.poll() == waiting:
+        may_block = False
+        while may_block or poll.poll() == waiting:
             try:
                 fields = unpack(ioctl(listener, RECEIVE, _BLANK))
-                # Ids go up by one, so a gap is a call that a signal cut short before it was received.
-                traps.interrupted += fields[0] != next_id and next_id is not None
-                traps.calls += 1
-                next_id = fields[0] + 1
-                signature, is_plain = BY_NUMBER.get(fields[2]), False
-                is_change = makes_changes and signature is not None and signature.operation is Operation.CHANGE
-                if is_change and changes_at_once:
-                    is_plain = not self._witness.protects_files
-                elif signature:
+                may_block, call_id, number = _RECEIVING_ENDS_WITH_THE_RUN, fields[0], fields[2]
+                if call_id != next_id and next_id is not None:  # ids go up by one
+                    traps.interrupted += 1
+                traps.calls, next_id, is_plain = traps.calls + 1, call_id + 1, False
+                if number in _CHANGES_OF_FOLDER:
+                    screen.forget_working_folders()
+                    is_plain = True
+                elif number in changes and not is_screened:
+                    is_plain = not witness.protects_files
+                elif signature := BY_NUMBER.get(number):
                     try:
                         is_plain = passes(fields[1], signature, fields[3:])
                     except WriteStopped:
-                        ioctl(listener, SEND, pack(fields[0], 0, -errno.EPERM, 0))
+                        ioctl(listener, SEND, pack(call_id, 0, -errno.EPERM, 0))
                         continue
-                    if is_plain and not is_change:
-                        ioctl(listener, SEND, pack(fields[0], 0, 0, CONTINUE))
-                        continue
-                    if signature.second or signature.operation is Operation.MAKE_LINK:
+                    if not is_plain and signature.operation in _MAY_MOVE_LINKS:
                         screen.forget()
-                self._answer(listener, fields, is_change=is_change, is_plain=is_plain)
+                if is_plain and number not in changes:
+                    ioctl(listener, SEND, pack(call_id, 0, 0, CONTINUE))
+                else:
+                    self._answer(listener, fields, is_change=number in changes, is_plain=is_plain)
             except (FileNotFoundError, InterruptedError):
-                pass  # the caller was killed or interrupted meanwhile
+                may_block = False  # the caller was killed or interrupted meanwhile, or was the last
 
     def _answer(self, listener: int, fields: Sequence[int], *, is_change: bool, is_plain: bool) -> None:
-        with Call(listener, fields, self._memory, self._ruleset.reach.view) as call:
-            try:
-                if is_change:
-                    result = self._files.change(call, BY_NUMBER[call.number], is_plain=is_plain)
-                else:
-                    result = self._handle(call)
-                if isinstance(result, Opened):
-                    return call.hand_over(result)
-            except Deferred:
-                return None
-            except Proceed:
-                return call.answer(proceed=True)
-            except WriteStopped:
-                return call.answer(error=errno.EPERM)
-            except OSError as error:
-                return call.answer(error=error.errno or errno.EPERM)
-            return call.answer(result or 0)
+        call = Call(listener, fields, self._memory, self._ruleset.reach.view)
+        try:
+            if is_change:
+                result = self._files.change(call, BY_NUMBER[call.number], is_plain=is_plain)
+            else:
+                result = self._handle(call)
+            if isinstance(result, Opened):
+                return call.hand_over(result)
+        except Deferred:
+            return None
+        except Proceed:
+            return call.answer(proceed=True)
+        except WriteStopped:
+            return call.answer(error=errno.EPERM)
+        except OSError as error:
+            return call.answer(error=error.errno or errno.EPERM)
+        finally:
+            call.close()
+        return call.answer(result or 0)
 
     def _handle(self, call: Call) -> Result:
         if signature := BY_NUMBER.get(call.number):

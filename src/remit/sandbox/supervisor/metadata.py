@@ -5,13 +5,14 @@ import sys
 
 assert sys.platform == "linux"
 
+import ctypes
 import errno
 import os
 import re
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 
-from remit.model.descriptors import path_of
 from remit.sandbox import libc
 from remit.sandbox.paths import handle
 from remit.sandbox.reach import Access, Reach
@@ -23,14 +24,25 @@ _OWN_FILE = re.compile(rb"(?:/proc/(?:self|thread-self)|/dev)/fd/(\d{1,9})(?:/+(
 _STANDARD_STREAMS = {b"/dev/stdin": b"/dev/fd/0", b"/dev/stdout": b"/dev/fd/1", b"/dev/stderr": b"/dev/fd/2"}
 
 
-def change_if_allowed(call: Call, signature: Signature, reach: Reach) -> bool:
-    """Make the call on the file that it names, as the kernel finds it with no namespaces. False if it is refused."""
-    file, is_descriptor = _open_target(call, signature)
-    path = path_of(file)
-    if reach.access(path) is Access.WRITE or (is_descriptor and _is_nameless(file, path)):
-        change(call, signature, file)
-        return True
-    return path == os.devnull and _CHANGES[signature.call] is _set_times  # scripts touch a log file that may be that
+class Changer:
+    """Makes these calls for a run that has no read-only mounts, on the file as the kernel finds it."""
+
+    def __init__(self, reach: Reach) -> None:
+        self._reach = reach
+        self._is_writable = lru_cache(maxsize=4096)(self._is_writable_throughout)
+        self._holders = {os.path.dirname(path) for path in (*reach.edges, *reach.patterns)} | {*reach.homes}
+
+    def change_if_allowed(self, call: Call, signature: Signature) -> bool:
+        file, is_descriptor = _open_target(call, signature)
+        path = os.readlink(handle(file))
+        is_allowed = self._is_writable(path.rpartition("/")[0]) or self._reach.access(path) is Access.WRITE
+        if is_allowed or (is_descriptor and _is_nameless(file, path)):
+            change(call, signature, file)
+            return True
+        return path == os.devnull and _CHANGES[signature.call] is _set_times  # scripts touch a log that may be that
+
+    def _is_writable_throughout(self, folder: str) -> bool:
+        return folder.startswith("/") and folder not in self._holders and self._reach.access(folder) is Access.WRITE
 
 
 def change(call: Call, signature: Signature, file: int) -> None:
@@ -51,7 +63,8 @@ def _open_target(call: Call, signature: Signature) -> tuple[int, bool]:
         return call.file(folder), True
     follow = signature.follows(flags)
     # Here /proc/self is the runner, so such a start is translated.
-    if (own := _OWN_FILE.fullmatch(_STANDARD_STREAMS.get(path, path))) and (follow or own[2]):
+    own = path[:1] == b"/" and _OWN_FILE.fullmatch(_STANDARD_STREAMS.get(path, path))
+    if own and (follow or own[2]):
         if not (path := own[2]):
             return call.file(int(own[1])), True
         folder = int(own[1])
@@ -68,11 +81,13 @@ def _set_mode(call: Call, first: int, file: str) -> None:
 
 
 def _set_owner(call: Call, first: int, file: str) -> None:
-    libc.call("chown", file.encode(), call.integer(first), call.integer(first + 1))
+    owner, group = call.integer(first), call.integer(first + 1)
+    os.chown(file, owner if owner == -1 else owner & 0xFFFFFFFF, group if group == -1 else group & 0xFFFFFFFF)
 
 
 def _set_times(call: Call, first: int, file: str) -> None:
-    libc.call("utimensat", AT_FDCWD, file.encode(), call.memory(first, 32) if call.arguments[first] else None, 0)
+    if libc.library.utimensat(AT_FDCWD, file.encode(), call.memory(first, 32) if call.arguments[first] else None, 0):
+        raise failure(ctypes.get_errno())
 
 
 def _set_times_in_microseconds(call: Call, first: int, file: str) -> None:

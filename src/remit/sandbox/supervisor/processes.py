@@ -60,7 +60,8 @@ class Processes:
                 raise Proceed
             return _proceed_if_own(target)
         if number:
-            self._witness.refuse(Refusal("signal", f"process {abs(target)}"))
+            name = tree.read_about(abs(target), "comm").decode(errors="replace").strip()
+            self._witness.refuse(Refusal("signal", f"process {name}"))
             raise failure(errno.EPERM)
         if not self._witness.permissions.processes:
             self.refuse_look(error=errno.EPERM)
@@ -68,7 +69,8 @@ class Processes:
 
     def is_another(self, call: Call, pid: int) -> bool:
         """Whether the id, as the run gives it, is that of a process of the machine's which is not the run's."""
-        if not tree.look_up(pid) or tree.is_descendant(pid):
+        # The way up from a process of the run's is lost if it, or a parent, ends just then.
+        if tree.is_descendant(pid) or tree.is_descendant(pid) or not tree.look_up(pid):
             return False
         if not self._first:
             return True

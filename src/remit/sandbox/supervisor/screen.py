@@ -1,6 +1,6 @@
 """Picks out, at the least cost, the trapped file calls that the grant plainly allows. Nearly all are.
 
-What is known of each folder is remembered, so most calls cost one read of the path and one or two `readlink`s. A stale
+What is known of each folder is remembered, so a call costs one read of the path and at most two `readlink`s. A stale
 answer can at worst leave a refusal unnamed: the kernel still judges every call that is let through.
 """
 
@@ -11,16 +11,17 @@ assert sys.platform == "linux"
 
 import ctypes
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from remit.sandbox import libc
-from remit.sandbox.paths import parents, within_any
+from remit.sandbox.paths import entries, entry_towards, parents, within, within_any
 from remit.sandbox.reach import Access
-from remit.sandbox.ruleset import Ruleset
+from remit.sandbox.ruleset import RENAME_ABI, Ruleset
 from remit.sandbox.supervisor.call import Memory
-from remit.sandbox.supervisor.signatures import AT_FDCWD, WRITING_FLAGS, Name, Operation, Signature
+from remit.sandbox.supervisor.signatures import AT_FDCWD, AT_SYMLINK_NOFOLLOW, WRITING_FLAGS, Operation, Signature
 from remit.sandbox.supervisor.writes import act_of_change
 from remit.sandbox.system import DEVICES, KERNEL_FOLDERS
 from remit.sandbox.witness import Act, Witness, Write
@@ -30,6 +31,7 @@ _CWD = AT_FDCWD & 0xFFFFFFFF
 _DEVICES = frozenset(map(os.fsencode, DEVICES))
 _NOT_NAMES = frozenset((b"", b".", b".."))
 _OPEN, _CHANGE, _STAT, _ACCESS = Operation.OPEN, Operation.CHANGE, Operation.STAT, Operation.ACCESS
+_READ, _WRITE = int(Access.READ), int(Access.WRITE)
 _LOOKS = (_STAT, _ACCESS, Operation.READ_LINK)
 _ACTS = {Operation.MAKE_FOLDER: Act.MAKE_FOLDER, Operation.REMOVE: Act.REMOVE}
 
@@ -43,6 +45,12 @@ class Folder(NamedTuple):
     """The names in it that may have another access."""
     is_private: bool
     mount: str
+    is_plain: bool
+    """Whether opening the place itself needs no closer look either."""
+    is_lasting: bool
+
+
+Entry = tuple[Folder, bytes]
 
 
 class Screen:
@@ -50,7 +58,9 @@ class Screen:
         reach, view = ruleset.reach, ruleset.reach.view
         self._ruleset, self._witness, self._text, self._mounts = ruleset, witness, memory.text, set(mounts)
         self._folders: dict[tuple[bytes, bytes], Folder] = {}
-        self._readable: set[bytes] = set()
+        self._entries: dict[tuple[bytes, bytes], Entry] = {}
+        """Those that were seen not to be links."""
+        self._working_folders: dict[int, bytes] = {}
         self._exceptions: dict[str, set[bytes]] = defaultdict(set)
         for path in (*reach.edges, *ruleset.split, *view.mounted, *view.real, *view.redirected):
             folder, name = os.path.split(path)
@@ -61,113 +71,126 @@ class Screen:
         self._read_link, self._scrap = libc.library["readlink"], ctypes.create_string_buffer(1)
 
     def forget(self) -> None:
-        """For when a link may have taken the place of a folder."""
+        """For when a link may have taken the place of a folder or a file."""
         self._folders.clear()
-        self._readable.clear()
+        self._entries.clear()
+        self._working_folders.clear()
+
+    def forget_working_folders(self) -> None:
+        self._working_folders.clear()
 
     def passes(self, thread: int, signature: Signature, arguments: Sequence[int]) -> bool:
         """Whether the call can be left to the kernel with no more ado. Raises WriteStopped."""
-        operation, name = signature.operation, signature.name
-        if name.path is None or not arguments[name.path]:
-            return operation is _CHANGE and self._passes_descriptor(thread, signature, arguments)
-        if (path := self._text(thread, arguments[name.path])) is None:
+        _, operation, (folder_at, path_at), flags_at, flags, _ = signature
+        if path_at is None or not arguments[path_at]:
+            path = self._start(thread, folder_at, arguments) if operation is _CHANGE else None
+            return path is not None and self._passes_write(
+                thread, signature, arguments, b"/", path, AT_SYMLINK_NOFOLLOW
+            )
+        if (path := self._text(thread, arguments[path_at])) is None:
             return False
-        flags = signature.flags(arguments)
-        if operation is _OPEN:
-            if path in _DEVICES:
-                return True
-            if not flags & WRITING_FLAGS:
-                return path in self._readable or self._passes_read(thread, name, arguments, path, flags)
-        elif operation in _LOOKS:
-            if operation is _ACCESS and arguments[name.path + 1] & os.W_OK:
-                return self._entry(thread, name, arguments, path, Access.WRITE, follow=True) is not None
-            if self._looks_everywhere and not path.startswith(b"/"):
-                return False
-            return not path.startswith(self._false_places) or path.startswith(self._true_places)
-        elif operation is Operation.EXECUTE:
-            return path in self._readable or self._passes_read(thread, name, arguments, path, 0)
-        return self._passes_write(thread, signature, arguments, path, flags)
+        if flags_at is not None:
+            flags = arguments[flags_at]
+        if operation in _LOOKS and not (operation is _ACCESS and arguments[path_at + 1] & os.W_OK):
+            if path.startswith(self._false_places):
+                return path.startswith(self._true_places)
+            return not self._looks_everywhere or path[:1] == b"/"
+        if (start := b"/" if path[:1] == b"/" else self._start(thread, folder_at, arguments)) is None:
+            return False
+        if operation is _OPEN and flags & WRITING_FLAGS:
+            return path in _DEVICES or self._passes_write(thread, signature, arguments, start, path, flags)
+        if operation is _OPEN or operation is Operation.EXECUTE:
+            found = self._entry(start, path, follow=not flags & os.O_NOFOLLOW)
+            return (found is not None and found[0].access >= _READ) or self._is_readable_throughout(start, path)
+        if operation is _ACCESS:
+            return (found := self._entry(start, path, follow=True)) is not None and found[0].access == _WRITE
+        return self._passes_write(thread, signature, arguments, start, path, flags)
 
-    def _passes_read(self, thread: int, name: Name, arguments: Sequence[int], path: bytes, flags: int) -> bool:
-        found = self._entry(thread, name, arguments, path, Access.READ, follow=not flags & os.O_NOFOLLOW)
-        if found is None:
-            found = self._through_link(thread, name, arguments, path)
-        if found and path.startswith(b"/") and found[0].access == Access.READ:
-            self._readable.add(path) if len(self._readable) < _MOST_REMEMBERED else self.forget()
-        return found is not None
-
-    def _through_link(
-        self, thread: int, name: Name, arguments: Sequence[int], path: bytes
-    ) -> tuple[Folder, bytes] | None:
-        """For a folder, or a link such as most libraries are: whether what it leads to is readable throughout."""
-        start = self._start(thread, name, arguments, path)
-        folder = None if start is None else self._folder(start, path)
-        return (folder, b"") if folder and folder.access >= Access.READ else None
+    def _is_readable_throughout(self, start: bytes, path: bytes) -> bool:
+        """For a folder, or a link such as most libraries are."""
+        folder = self._folders.get((start, path)) or self._folder(start, path)
+        return path in _DEVICES or (folder is not None and folder.is_plain and folder.access >= _READ)
 
     def _passes_write(
-        self, thread: int, signature: Signature, arguments: Sequence[int], path: bytes, flags: int
+        self, thread: int, signature: Signature, arguments: Sequence[int], start: bytes, path: bytes, flags: int
     ) -> bool:
-        witness, operation = self._witness, signature.operation
-        found = self._entry(thread, signature.name, arguments, path, Access.WRITE, follow=signature.follows(flags))
-        if found is None or witness.protects_files:
+        witness, found = self._witness, self._entry(start, path, follow=signature.follows(flags))
+        if found is None or found[0].access != _WRITE or witness.protects_files:
             return False
-        folder, name = found
-        if second := signature.second:
-            new = self._text(thread, arguments[second.path or 0])
-            to = new and self._entry(thread, second, arguments, new, Access.WRITE, follow=False)
-            is_unrecorded = to and (not witness.recorder or (folder.is_private and to[0].is_private))
-            return bool(to and is_unrecorded and to[0].mount == folder.mount)
-        if operation is Operation.MAKE_LINK:
+        folder, file = found
+        if signature.second:
+            return self._passes_second_name(thread, signature, arguments, found, flags)
+        if signature.operation is Operation.MAKE_LINK:
             self.forget()
-        if witness.recorder and not folder.is_private:
-            return self._record(thread, signature, flags, os.fsdecode(folder.host + name))
-        return True
+        return not witness.recorder or folder.is_private or self._record(thread, signature, flags, os.fsdecode(file))
 
-    def _passes_descriptor(self, thread: int, signature: Signature, arguments: Sequence[int]) -> bool:
-        path = self._start(thread, signature.name, arguments, b"") or b""
-        return path.startswith(b"/") and self._passes_write(thread, signature, arguments, path, 0x100)
+    def _passes_second_name(
+        self, thread: int, signature: Signature, arguments: Sequence[int], old: Entry, flags: int
+    ) -> bool:
+        folder_at, path_at = signature.second or signature.name
+        path = self._text(thread, arguments[path_at or 0])
+        start = path and (b"/" if path[:1] == b"/" else self._start(thread, folder_at, arguments))
+        new = self._entry(start, path, follow=False) if start and path else None
+        if new is None or new[0].access != _WRITE or new[0].mount != old[0].mount:
+            return False
+        if not self._witness.recorder or (old[0].is_private and new[0].is_private):
+            return True
+        if signature.operation is not Operation.RENAME or flags or old[1] == new[1] or not _is_plain_file(old[1]):
+            return False
+        self._witness.record(Write(Act.MOVE, os.fsdecode(old[1]), os.fsdecode(new[1])), thread)
+        return True
 
     def _record(self, thread: int, signature: Signature, flags: int, path: str) -> bool:
-        if (operation := signature.operation) is _OPEN and flags & os.O_TMPFILE == os.O_TMPFILE:
+        witness, operation = self._witness, signature.operation
+        if operation is _OPEN and flags & os.O_TMPFILE == os.O_TMPFILE:
             return False
+        act = act_of_change(signature) if operation is _CHANGE else _ACTS.get(operation, Act.CREATE)
+        if act is Act.TOUCH or (
+            act is not Act.REMOVE and witness.recorder and witness.recorder.is_in_hand(path, thread)
+        ):
+            return True
         exists = os.access(path, os.F_OK, follow_symlinks=False)
-        if operation is _OPEN:
-            act = Act.CHANGE if exists else Act.CREATE
-            is_futile = bool(flags & os.O_EXCL) if exists else not flags & os.O_CREAT
-        else:
-            act = act_of_change(signature) if operation is _CHANGE else _ACTS.get(operation, Act.CREATE)
-            is_futile = exists == (act in (Act.CREATE, Act.MAKE_FOLDER))
+        if operation is _OPEN and exists and not flags & os.O_EXCL:
+            act = Act.CHANGE
+        is_futile = exists == (act in (Act.CREATE, Act.MAKE_FOLDER)) or (
+            act is Act.CREATE and _only_opens(signature, flags)
+        )
         if not is_futile:
-            self._witness.record(Write(act, path), thread)
+            witness.record(Write(act, path), thread)
         return True
 
-    def _entry(
-        self, thread: int, name: Name, arguments: Sequence[int], path: bytes, needed: int, *, follow: bool
-    ) -> tuple[Folder, bytes] | None:
-        """The folder and the last name, if that is an ordinary entry of a folder with this access."""
+    def _entry(self, start: bytes, path: bytes, *, follow: bool) -> Entry | None:
+        """The folder and the path on the machine, if it names an ordinary entry of that folder."""
+        if follow and (known := self._entries.get((start, path))):
+            return known
         spelled, slash, last = path.rpartition(b"/")
-        if last in _NOT_NAMES or (start := self._start(thread, name, arguments, path)) is None:
-            return None
         folder = self._folders.get((start, spelled + slash)) or self._folder(start, spelled + slash)
-        if not folder or folder.access < needed or last in folder.exceptions:
+        if folder is None or last in folder.exceptions:
             return None
-        return None if follow and self._read_link(folder.host + last, self._scrap, 1) >= 0 else (folder, last)
+        entry = folder, folder.host + last
+        if follow:
+            if self._read_link(entry[1], self._scrap, 1) >= 0:
+                return None
+            if folder.is_lasting and len(self._entries) < _MOST_REMEMBERED:
+                self._entries[start, path] = entry
+        return entry
 
-    def _start(self, thread: int, name: Name, arguments: Sequence[int], path: bytes) -> bytes | None:
-        if path[:1] == b"/":
-            return b"/"
-        descriptor = _CWD if name.folder is None else arguments[name.folder] & 0xFFFFFFFF
+    def _start(self, thread: int, folder_at: int | None, arguments: Sequence[int]) -> bytes | None:
+        """The path of what a descriptor stands for."""
+        descriptor = _CWD if folder_at is None else arguments[folder_at] & 0xFFFFFFFF
         try:
-            if descriptor == _CWD:
-                return os.readlink(b"/proc/%d/cwd" % thread)
-            return os.readlink(b"/proc/%d/fd/%d" % (thread, descriptor))
+            if descriptor != _CWD:
+                found = os.readlink(b"/proc/%d/fd/%d" % (thread, descriptor))
+            elif (found := self._working_folders.get(thread, b"")) == b"":
+                found = os.readlink(b"/proc/%d/cwd" % thread)
+                if self._witness.traps.is_watched:  # or a change of folder would go unseen
+                    self._working_folders[thread] = found
         except OSError:
             return None
+        return found if found[:1] == b"/" else None
 
     def _folder(self, start: bytes, spelled: bytes) -> Folder | None:
-        if known := self._folders.get((start, spelled)):
-            return known
-        ruleset, reach, view = self._ruleset, self._ruleset.reach, self._ruleset.reach.view
+        reach, view = self._ruleset.reach, self._ruleset.reach.view
         links: list[str] = []
 
         def read_link(seen: str) -> str | None:
@@ -176,18 +199,39 @@ class Screen:
             links.extend([seen] if (text := view.read_link(seen)) else ())
             return text
 
-        seen = start.startswith(b"/") and view.resolve(os.fsdecode(spelled), os.fsdecode(start), read_link=read_link)
+        seen = view.resolve(os.fsdecode(spelled), os.fsdecode(start), read_link=read_link)
         if not seen or (within_any(seen, KERNEL_FOLDERS) and not within_any(seen, view.mounted)):
             return None
-        host = view.host_path(seen)
-        access = Access.NONE if host in reach.homes else min(reach.access(host), ruleset.access(seen))
-        if host in reach.confinement.made_folders and not spelled.endswith(b"/"):
-            access = Access.NONE  # the run may have meant a file
-        mount = seen if ruleset.abi < 2 else next((each for each in (seen, *parents(seen)) if each in self._mounts), "")
-        exceptions = frozenset(self._exceptions.get(seen, ()))
-        folder = Folder(os.fsencode(host.rstrip("/") + "/"), access, exceptions, reach.is_private(host), mount)
-        if not any(reach.access(view.host_path(link)) is Access.WRITE for link in links if not reach.is_private(link)):
-            self._folders[start, spelled] = folder
-        if len(self._folders) > _MOST_REMEMBERED:
+        # The run could point one of its own links elsewhere, by a rename that is let through unread.
+        is_lasting = not any(reach.access(link) is Access.WRITE for link in links if not reach.is_private(link))
+        if len(self._folders) + len(self._working_folders) > _MOST_REMEMBERED:
             self.forget()
+        if (folder := self._describe(seen, is_lasting=is_lasting)) and is_lasting:
+            self._folders[start, spelled] = folder
         return folder
+
+    def _describe(self, seen: str, *, is_lasting: bool) -> Folder | None:
+        """None for a place that only a closer look can judge."""
+        ruleset, reach, view = self._ruleset, self._ruleset.reach, self._ruleset.reach.view
+        host, exceptions = view.host_path(seen), self._exceptions.get(seen, set())
+        for own in view.mounted:  # which must not pass off the machine's entries as absent
+            if seen == own:
+                exceptions = exceptions | {os.fsencode(entry.name) for entry in entries(own)}
+            elif within(seen, own) and not os.path.lexists(view.host_path(entry_towards(seen, own))):
+                return None
+        access = Access.NONE if host in reach.homes else min(reach.access(host), ruleset.access(seen))
+        mount = next((each for each in (seen, *parents(seen)) if each in self._mounts or ruleset.abi < RENAME_ABI), "")
+        is_plain = not (seen in view.mounted or reach.is_granted_by_name(host))
+        prefix = os.fsencode(host.rstrip("/") + "/")
+        return Folder(prefix, int(access), _NOT_NAMES | exceptions, reach.is_private(host), mount, is_plain, is_lasting)
+
+
+def _only_opens(signature: Signature, flags: int) -> bool:
+    return signature.operation is _OPEN and not flags & os.O_CREAT
+
+
+def _is_plain_file(path: bytes) -> bool:
+    try:
+        return stat.S_ISREG(os.lstat(path).st_mode)
+    except OSError:
+        return False

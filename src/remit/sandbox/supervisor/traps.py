@@ -17,10 +17,12 @@ from remit.sandbox.filters import Rule
 from remit.sandbox.ruleset import RENAME_ABI, SIGNAL_SCOPE_ABI, Ruleset
 from remit.sandbox.supervisor import processes, shared_ipc
 from remit.sandbox.supervisor.signatures import AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, SIGNATURES, Operation, Signature
-from remit.sandbox.witness import Traps
+from remit.sandbox.witness import Witness
 
 FILES, LISTINGS, RENAMES = "files", "listings", "renames"
 """The groups of calls that the supervisor may have to make for a run. A run that needs FILES is always watched."""
+
+CHANGES_OF_FOLDER = ("chdir", "fchdir")
 
 _LOOKS = (Operation.STAT, Operation.ACCESS, Operation.READ_LINK)
 
@@ -28,6 +30,7 @@ _LOOKS = (Operation.STAT, Operation.ACCESS, Operation.READ_LINK)
 class TrapSet(NamedTuple):
     is_watched: bool
     assists: frozenset[str]
+    keeps_undo: bool
     has_mounts: bool
     has_own_pids: bool
     scopes_signals: bool
@@ -37,15 +40,16 @@ class TrapSet(NamedTuple):
     """The kernel may not find some of the run's files at all."""
 
     @classmethod
-    def of(cls, ruleset: Ruleset, traps: Traps) -> Self:
-        """Adds to `traps` what the grant is known to need."""
-        reach, view = ruleset.reach, ruleset.reach.view
+    def of(cls, ruleset: Ruleset, witness: Witness) -> Self:
+        """A run that the supervisor must help throughout is marked as watched."""
+        traps, reach, view = witness.traps, ruleset.reach, ruleset.reach.view
         needs = {LISTINGS: ruleset.misses_listings, RENAMES: ruleset.abi < RENAME_ABI}
         assists = traps.assists | {group for group, is_needed in needs.items() if is_needed}
         traps.is_watched |= ruleset.misses_writes or FILES in assists
         return cls(
             traps.is_watched,
             frozenset(() if traps.is_watched else assists),
+            witness.recorder is not None,
             ruleset.has_mounts,
             ruleset.has_mounts and not reach.confinement.authority.permissions.processes,
             ruleset.abi >= SIGNAL_SCOPE_ABI,
@@ -59,6 +63,7 @@ def compile_traps(chosen: TrapSet) -> bytes:
     files = [Rule(each.call, tuple(tests)) for each in SIGNATURES for tests in _when_trapped(each, chosen)]
     others = [
         *map(Rule, ("socket", "connect", "bind", "listen")),
+        *map(Rule, CHANGES_OF_FOLDER if chosen.is_watched else ()),
         Rule("sendto", (Arg(4, NE, 0),)),
         *processes.rules(watched=chosen.is_watched, own_pids=chosen.has_own_pids, scoped=chosen.scopes_signals),
         *(() if chosen.has_mounts else map(Rule, shared_ipc.CALLS)),
@@ -72,7 +77,9 @@ def _when_trapped(signature: Signature, chosen: TrapSet) -> Iterator[Collection[
     if operation in _LOOKS:
         yield from _when_look_is_trapped(signature, chosen)
     elif operation is Operation.CHANGE:
-        if not chosen.has_mounts or (chosen.is_watched and (chosen.misses_writes or signature.call == "fchmod")):
+        # A descriptor of a file that may not be changed is rare, and the mount refuses it. Undo must see a new mode.
+        changes_mode = chosen.keeps_undo and signature.call in ("fchmod", "fsetxattr")
+        if not chosen.has_mounts or (chosen.is_watched and (chosen.misses_writes or changes_mode)):
             yield ()
         elif chosen.is_watched and signature.name.path is not None:
             yield (Arg(signature.name.path, NE, 0),)

@@ -16,7 +16,8 @@ from remit.sandbox.supervisor.signatures import EXCLUSIVE, WRITING_FLAGS, Operat
 from remit.sandbox.witness import Act, Write
 
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
-_ACTS = {"chmod": Act.CHANGE, "fchmod": Act.CHANGE, "fchmodat": Act.CHANGE, "truncate": Act.TRUNCATE}
+# An access list, which is an extended attribute, sets the mode too.
+_ACTS = dict.fromkeys(("chmod", "fchmod", "fchmodat", "setxattr", "fsetxattr"), Act.CHANGE) | {"truncate": Act.TRUNCATE}
 _RANDOM_NAME = re.compile(r"(?:^|[._-]|tmp|temp|sed)[A-Za-z0-9_]{6,}(?:\.\w{1,8})?$|[0-9A-Z].{0,7}(?:\.\w{1,8})?$")
 
 
