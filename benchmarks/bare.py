@@ -56,20 +56,12 @@ def _confined(folder: Path, sandbox: str) -> Callable[[], int]:
 def _bubblewrap(reach: Reach) -> Callable[[], int]:
     ruleset = Ruleset(reach, get_abi_version(), has_mounts=True)
     mounts, descriptors = mount_arguments(ruleset, plan_mounts(ruleset), ExitStack())
+    options = [*_ISOLATION.split(), *mounts, "--proc", "/proc"]
     (seccomp := Path(reach.remit_home, "filter")).write_bytes(denials(any_host=False, namespaces=True))
 
     def spawn() -> int:
         with seccomp.open("rb") as file:
-            argv = [
-                "bwrap",
-                *_ISOLATION.split(),
-                *mounts,
-                "--proc",
-                "/proc",
-                "--seccomp",
-                str(file.fileno()),
-                "/bin/true",
-            ]
+            argv = ["bwrap", *options, "--seccomp", str(file.fileno()), "/bin/true"]
             return subprocess.call(argv, pass_fds=[*descriptors, file.fileno()])
 
     return spawn

@@ -70,7 +70,8 @@ def test_git_in_a_subfolder_is_warned_of_and_a_path_in_the_home_is_not(world):
     assert reviewed(world, **keys, permissions={"read": ".."}).warnings == []
 
 
-def test_it_says_what_each_write_path_is_and_how_long_the_cache_lasts(world):
+def test_it_says_what_each_write_path_is_and_how_long_the_cache_lasts(world, monkeypatch):
+    monkeypatch.setenv("REMIT_SANDBOX", "landlock")
     found = reviewed(world, shell="date", permissions={"write": ["a", "b.txt", "c-*.csv", "remit.yaml"]})
     assert [line.removeprefix(f"{world.work}/") for line in found.allowed["write"]] == [
         "a (a folder that will be made), deleting included",
@@ -94,7 +95,7 @@ def test_a_pattern_is_warned_of_for_what_it_matches(world, monkeypatch):
     def warnings(pattern, **work):
         return " ".join(reviewed(world, **work or {"shell": "date"}, permissions={"write": pattern}).warnings)
 
-    assert warnings("~/*rc").endswith("It may read and change .bashrc, .vimrc.")
+    assert warnings("~/.*rc").endswith("It may read and change .bashrc, .vimrc.")
     assert warnings("~/s*") == warnings("c*") == ""
     assert "on your PATH" in warnings("b*") and "on your PATH" in warnings("bin/*.sh")
     assert "all of your home folder" in warnings("../us*")

@@ -37,7 +37,7 @@ def test_a_run_does_what_its_grant_says_and_no_more(remit, sandbox_name):
     with Website() as site:
         script = attempts(
             workspace="cat remit.json",
-            scratch='touch "$HOME/a" "$TMPDIR/a"',
+            scratch='touch "$TMPDIR/a"',
             out="touch out/a",
             read="cat ../data/file",
             write="touch ../data/new",

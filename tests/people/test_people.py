@@ -56,7 +56,8 @@ def test_a_member_works_in_their_folder_and_reads_nothing_of_the_accounts(world,
     (tools / "private").write_text("the account's own")
     monkeypatch.setenv("PATH", f"{tools}:/usr/bin:/bin")
     grant(second, shell=f"echo made > file; ! cat {tools}/private", permissions={"write": ["."]})
-    assert run(world, second).status == "succeeded"
+    assert ((ran := run(world, second)).status, ran.outcome.exit_code) == ("denied", 0)
+    assert [(each.kind, each.allow) for each in ran.outcome.refusals] == [("read", None)]
     assert (world.root / "second" / "file").read_text() == "made\n"
 
 
@@ -64,7 +65,7 @@ def test_a_member_with_no_folder_can_still_run_a_command(world, second):
     people.change(world.session, "second", deny=Rights(write=(str(world.root / "second"),)))
     (world.work / "file").write_text("private")
     grant(bare := replace(second), shell=f"! cat {world.work}/file")
-    assert run(world, bare).status == "succeeded"
+    assert ((ran := run(world, bare)).outcome.exit_code, len(ran.outcome.refusals)) == (0, 1)
 
 
 @pytest.mark.parametrize(

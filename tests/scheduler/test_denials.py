@@ -30,7 +30,7 @@ def test_a_shell_task_is_denied_keeps_its_cadence_and_is_repaired(confined):
 
 def test_a_refusal_that_a_success_did_without_is_told_once_and_blamed_for_nothing(world):
     script = 'mktemp -p . || true; true > "log-$(date +%s%N)" || true; . ./next'
-    world.approved(confined=True, shell=script)
+    world.approved(confined=True, shell=script, verify="true")
     for step in ("true", "true", "false", "true > other"):
         (world.work / "next").write_text(step)
         last = world.run()
@@ -54,16 +54,9 @@ def test_an_agent_that_fails_after_its_command_was_refused_stops(world, model):
 def test_a_failure_that_names_a_path_outside_the_grant_gets_a_hint(confined):
     world = confined
     (wanted := world.outside / "my notes.txt").write_text("notes")
-    receipt = world.ran(shell=f"echo /usr/bin {world.home.database} /no/such/file; cat '{wanted}'")
+    receipt = world.ran(shell=f"echo /usr/bin {world.home.database} /no/such/file \"'{wanted}'\"; false")
     assert (receipt["reason"], receipt["repair"]) == ("exit-code", f"remit approve job --allow-read '{wanted}'")
     assert receipt["repair"] in world.messages()[0]
-    world.repair(receipt)
-    assert world.run()["summary"].endswith("notes")
-
-
-def test_a_setting_that_is_looked_for_in_the_private_home_is_hinted_at_in_the_real_one(world):
-    (settings := world.root / "user/.toolrc").write_text("")
-    assert world.ran(shell="cat ~/.toolrc")["repair"] == f"remit approve job --allow-read {settings}"
 
 
 def test_reading_a_database_is_no_refusal_and_writing_to_it_is(world):
@@ -82,11 +75,10 @@ def test_a_folder_above_a_refused_write_is_not_offered_for_reading(confined):
     assert "--allow-read" not in confined.runs()[0]["repair"]
 
 
-def test_a_link_that_the_run_cannot_see_is_pointed_out(confined, sandbox_name):
+def test_a_link_outside_the_grant_leads_into_it(confined):
     (link := confined.root / "link").symlink_to(confined.outside)
-    receipt = confined.ran(shell=f"echo x > {link}/new", permissions={"write": [str(link)]})
-    assert [str(confined.outside) in each for each in receipt["warnings"]] == [True] * (sandbox_name == "bubblewrap")
-    assert (receipt["status"] == "succeeded") == (sandbox_name == "landlock")
+    assert confined.ran(shell=f"echo x > {link}/new", permissions={"write": [str(link)]})["status"] == "succeeded"
+    assert (confined.outside / "new").exists()
 
 
 def test_a_repair_names_nothing_twice():

@@ -169,7 +169,9 @@ class Witness:
             return
         if os.path.isdir(path) and reach.may_list(path):
             return
-        if executes or is_asked_for(path, caller):
+        if within(path, reach.remit_home):  # which no job's work needs, and no grant can give
+            self.refuse(read_refusal(reach, path, incidental=True))
+        elif executes or is_asked_for(path, caller):
             self.refuse(read_refusal(reach, path))
         elif not (within_any(path, KERNEL_FOLDERS) or any(within(home, path) for home in reach.homes)):
             self.refuse(read_refusal(reach, path, incidental=is_probe(path, reach, caller, is_listing=is_listing)))
