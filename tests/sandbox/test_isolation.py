@@ -254,6 +254,18 @@ def test_a_run_has_no_privileges(world, sandbox):
     assert set(status.values()) == {0}
 
 
+def test_root_sees_each_files_real_owner(world, supervised):
+    owner = 4321 if os.geteuid() == 0 else os.geteuid()
+    os.chown(world / "workspace/file", owner, -1)
+    assert world.run(supervised, "stat -c %u file").output == f"{owner}\n"
+
+
+def test_a_supervisor_that_breaks_down_is_not_taken_for_the_commands_result(world, supervised):
+    fault = "import remit.sandbox.supervisor.files as f; f.Files.handle = lambda *_: 1 / 0"
+    result = world.run(supervised, "true > ../outside/new || :", prelude=fault)
+    assert (result.code, "ZeroDivisionError" in result.detail) == (None, True)
+
+
 def test_the_supervisor_lends_no_privilege(world, landlock):
     world.put_remit_home("out/remit")
     world.write("out/locked", "secret", 0o000)

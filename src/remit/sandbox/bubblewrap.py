@@ -11,6 +11,7 @@ import shutil
 from remit.sandbox.landlock import Landlock, offered_abi
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.probe import why_broken
+from remit.sandbox.reach import Reach
 from remit.sandbox.supervised import NEEDS
 
 
@@ -30,3 +31,16 @@ def working_bubblewrap(abi: int | None = None) -> "Bubblewrap":
 
 class Bubblewrap(Landlock):
     name = "bubblewrap"
+
+    def caveats(self, reach: Reach) -> list[str]:
+        """Only root can show other users and groups in a user namespace."""
+        permissions, own = reach.confinement.authority.permissions, (os.geteuid(), os.getegid())
+        granted = (path for path in (*permissions.read, *permissions.write) if os.path.exists(path))
+        foreign = [path for path in granted if ((status := os.stat(path)).st_uid, status.st_gid) != own]
+        if not (foreign and permissions.write and own[0]):
+            return super().caveats(reach)
+        return [
+            *super().caveats(reach),
+            f"{foreign[0]} has another owner or group, which a run under bubblewrap sees as nobody. If a copy or an "
+            'archive must keep it, set `use = "landlock"` under [sandbox] in config.toml.',
+        ]

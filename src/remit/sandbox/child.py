@@ -77,8 +77,8 @@ class Child:
         tree.send(self.pid, signal.SIGSTOP)
         return {self.pid}
 
-    def confirm_start(self) -> None:
-        """After its exit: raise if the command never ran."""
+    def confirm(self) -> None:
+        """After its exit: raise if the command never ran, or if its sandbox broke down."""
 
     def release(self) -> None:
         """Tell the sandbox's own processes that they may go."""

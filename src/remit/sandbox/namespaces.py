@@ -11,19 +11,23 @@ assert sys.platform == "linux"
 
 import json
 import os
+import re
 import signal
 import socket
 import struct
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import cache
 
 from remit.sandbox import libc
 from remit.sandbox.child import Launch, NotRunnable, spawn
 from remit.sandbox.filters import syscall_number
 from remit.sandbox.mounts import mount_arguments, plan_mounts
 from remit.sandbox.ruleset import Ruleset
+from remit.sandbox.tree import read_about
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
+_SET_IDS = 1 << 6 | 1 << 7 | 1 << 31  # CAP_SETGID, CAP_SETUID and CAP_SETFCAP
 _CLONE_PARENT = 0x8000
 _CLONE, _PIDFD_OPEN, _MOUNT_SETATTR = map(syscall_number, ("clone", "pidfd_open", "mount_setattr"))
 _AT_FDCWD, _MOUNT_ATTR_NODEV, _MS_NOSUID, _MS_NOEXEC = -100, 4, 2, 8
@@ -64,6 +68,12 @@ class Namespaces:
         options += ["--unshare-user", "--unshare-ipc", "--die-with-parent", "--info-fd", str(info), "--chdir", "/"]
         options += ["--unshare-net"] if self.has_own_network else []
         options += ["--cap-drop", "ALL"]
+        # bubblewrap would map root alone, and an archive would then say that all other files are nobody's.
+        self._maps_done = None
+        if _may_map_all_ids():
+            done, wait = pipe(to_us=False)
+            self._maps_done = self._open.enter_context(open(done, "wb", buffering=0))  # noqa: SIM115
+            options, descriptors = [*options, "--userns-block-fd", str(wait)], [*descriptors, wait]
         options += ["--unshare-pid", "--proc", "/proc", "--cap-add", "CAP_SYS_ADMIN"] if self.has_own_pids else []
         can_number = self.has_own_pids and os.access(_LAST_PID, os.W_OK)
         theirs.callback(os.close, stdout := os.open(_LAST_PID if can_number else os.devnull, os.O_WRONLY))
@@ -79,12 +89,16 @@ class Namespaces:
 
     def wait_until_ready(self) -> None:
         """Raises OSError with bubblewrap's complaint."""
+        facts = self._facts.read()
+        if facts and self._maps_done:
+            _map_all_ids(json.loads(facts)["child-pid"])
+            self._maps_done.close()
         complaint = b""
         while (line := self._said.readline()) != _READY:
             if not line:
                 raise OSError(complaint.decode(errors="replace").strip() or "it ended with no word")
             complaint += line
-        self._member = libc.call("syscall", _PIDFD_OPEN, json.load(self._facts)["child-pid"], 0)
+        self._member = libc.call("syscall", _PIDFD_OPEN, json.loads(facts)["child-pid"], 0)
         self._open.callback(os.close, self._member)
 
     def enter(self, launch: Launch, tell_pid: Callable[[int], object]) -> None:
@@ -137,6 +151,19 @@ class Namespaces:
         self._open.close()
         with suppress(ChildProcessError):  # a runner has collected it by now
             os.waitpid(self.pid, 0)
+
+
+@cache
+def _may_map_all_ids() -> bool:
+    capabilities = re.search(rb"CapEff:\s*(\w+)", read_about(os.getpid(), "status"))
+    return os.geteuid() == 0 and capabilities is not None and int(capabilities[1], 16) & _SET_IDS == _SET_IDS
+
+
+def _map_all_ids(pid: int) -> None:
+    for name in ("uid_map", "gid_map"):
+        ours = [line.split() for line in read_about(os.getpid(), name).splitlines()]
+        with open(f"/proc/{pid}/{name}", "wb", buffering=0) as file:
+            file.write(b"".join(b"%s %s %s\n" % (first, first, count) for first, _, count in ours))
 
 
 def in_memory(content: bytes, cleanup: ExitStack) -> int:

@@ -69,5 +69,5 @@ def try_command(sandbox: Sandbox, argv: tuple[str, ...], witness: Witness) -> st
         if not ready:
             os.killpg(child.pid, signal.SIGKILL)
         status = os.waitpid(child.pid, 0)[1]
-        child.confirm_start()
+        child.confirm()
     return (said.decode(errors="replace").strip() or "a test command did not finish") if status else None

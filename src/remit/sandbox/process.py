@@ -98,7 +98,7 @@ def run_process(
                     _leave_nothing(child)
             streams.drain()
             if ending.code is not None:
-                child.confirm_start()
+                child.confirm()
             return ending
     except NotRunnable as failure:
         on_output(os.fsencode(f"remit: {command.argv[0]}: {failure}\n"))

@@ -57,10 +57,14 @@ class Filter(ctypes.Structure):
 
 
 class Supervised(Child):
-    def __init__(self, pid: int, namespaces: Namespaces | None, cleanup: ExitStack) -> None:
+    def __init__(self, pid: int, supervisor: Supervisor, namespaces: Namespaces | None, cleanup: ExitStack) -> None:
         super().__init__(pid)
         self.is_wrapper = namespaces is not None and namespaces.has_own_pids
-        self._namespaces, self._cleanup = namespaces, cleanup
+        self._supervisor, self._namespaces, self._cleanup = supervisor, namespaces, cleanup
+
+    def confirm(self) -> None:
+        if fault := self._supervisor.fault:
+            raise fault
 
     def hold_wrappers(self) -> set[int]:
         return {each.pid for each in tree.descendants() if self._namespaces and each.group == self._namespaces.pid}
@@ -87,10 +91,11 @@ def start_supervised(launch: Launch, witness: Witness, ruleset: Ruleset, bwrap: 
         line, for_listener = socket.socketpair()
         at_start.enter_context(for_listener)
         try:
-            cleanup.callback(Supervisor(line, witness, launch.loopback, ruleset, namespaces).close)
+            supervisor = Supervisor(line, witness, launch.loopback, ruleset, namespaces)
         except RuntimeError as error:
             line.close()
             raise OSError(f"its supervisor did not start ({error})") from None
+        cleanup.callback(supervisor.close)
 
         def prepare(tell_pid: Callable[[int], object]) -> None:
             set_backstops(os.getpid(), launch.processes)
@@ -101,7 +106,7 @@ def start_supervised(launch: Launch, witness: Witness, ruleset: Ruleset, bwrap: 
             listener = _confine(rules, traps, denied)
             for_listener.sendmsg([b" "], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, bytes(ctypes.c_int(listener)))])
 
-        return Supervised(_spawn_by_fork(launch, prepare), namespaces, cleanup.pop_all())
+        return Supervised(_spawn_by_fork(launch, prepare), supervisor, namespaces, cleanup.pop_all())
 
 
 def _spawn_by_fork(launch: Launch, prepare: Callable[[Callable[[int], object]], None]) -> int:

@@ -59,7 +59,7 @@ class Wrapped(Child):
             os.close(writer)
         self._cleanup = cleanup.pop_all()
 
-    def confirm_start(self) -> None:
+    def confirm(self) -> None:
         said = ""
         with suppress(BlockingIOError):
             said = os.read(self._complaints, _LONGEST_COMPLAINT).decode(errors="replace")

@@ -63,6 +63,8 @@ class Supervisor:
         self._processes = Processes(witness, namespaces.pid if namespaces and namespaces.has_own_pids else None)
         self._ipc = shared_ipc.SharedIpc()
         self._memory = Memory()
+        self.fault: Exception | None = None
+        """What stopped it early. Every trapped call has failed since."""
         self._closing = os.eventfd(0)
         self._thread = threading.Thread(target=self._serve, args=(line,), name="supervisor", daemon=True)
         self._thread.start()
@@ -93,6 +95,8 @@ class Supervisor:
             with suppress(OSError):  # faster, where the kernel has it
                 fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR)
             self._answer_all(listener)
+        except Exception as error:
+            self.fault = error
         finally:
             os.close(listener)
             self._ipc.close()

@@ -17,6 +17,7 @@ from remit.sandbox import libc
 from remit.sandbox.paths import handle
 from remit.sandbox.reach import Access, Reach
 from remit.sandbox.supervisor.call import Call, failure, proc_entry
+from remit.sandbox.supervisor.places import NO_MAGIC_LINKS, open_restricted
 from remit.sandbox.supervisor.signatures import AT_EMPTY_PATH, AT_FDCWD, Signature
 
 _LARGEST_ATTRIBUTE = 64 * 1024
@@ -68,8 +69,13 @@ def _open_target(call: Call, signature: Signature) -> tuple[int, bool]:
         if not (path := own[2]):
             return call.file(int(own[1])), True
         folder = int(own[1])
-    start = b"" if path.startswith(b"/") else os.fsencode(f"/proc/{call.thread}/{proc_entry(folder)}/")
-    return call.keep(os.open(start + path, os.O_PATH | (0 if follow else os.O_NOFOLLOW))), False
+    if not follow and b"/" not in path:  # the usual case, with no link to follow and a call fewer
+        beside = b"/proc/%d/%s/%s" % (call.thread, proc_entry(folder).encode(), path)
+        return call.keep(os.open(beside, os.O_PATH | os.O_NOFOLLOW)), False
+    start = AT_FDCWD if path.startswith(b"/") else call.file(folder)
+    # One of /proc's links further on would lead to a file of the runner's, or into another namespace.
+    flags = os.O_PATH | (0 if follow else os.O_NOFOLLOW)
+    return call.keep(open_restricted(start, path, flags, NO_MAGIC_LINKS)), False
 
 
 def _is_nameless(file: int, path: str) -> bool:

@@ -17,7 +17,8 @@ from remit.sandbox.supervisor.signatures import AT_EMPTY_PATH, AT_FDCWD, Name, O
 from remit.sandbox.view import View
 
 OWN_PROCESS = "/proc/self"
-_OPENAT2, _RESOLVE_NO_SYMLINKS, _RESOLVE_IN_ROOT = 437, 4, 0x10
+NO_MAGIC_LINKS, _NO_LINKS, _IN_ROOT = 2, 4, 0x10
+_OPENAT2 = 437
 
 
 class Place(NamedTuple):
@@ -66,9 +67,14 @@ def find_place(call: Call, view: View, path: str, folder: int = AT_FDCWD, *, fol
 def open_exactly(call: Call, path: str, flags: int = os.O_PATH, *, as_seen: bool = False) -> int:
     """A descriptor that lasts until the call is answered. With `as_seen`, it is on the run's own mounts."""
     root = call.keep(os.open(f"/proc/{call.thread}/root", os.O_PATH)) if as_seen else AT_FDCWD
-    resolve = _RESOLVE_NO_SYMLINKS | (_RESOLVE_IN_ROOT if as_seen else 0)
-    how = struct.pack("=3Q", flags | os.O_CLOEXEC | os.O_NOFOLLOW, 0, resolve)
-    return call.keep(libc.call("syscall", _OPENAT2, root, os.fsencode(path), how, len(how)))
+    rules = _NO_LINKS | (_IN_ROOT if as_seen else 0)
+    return call.keep(open_restricted(root, os.fsencode(path), flags | os.O_NOFOLLOW, rules))
+
+
+def open_restricted(folder: int, path: bytes, flags: int, rules: int) -> int:
+    """`openat2`, with `rules` on how the path may be resolved."""
+    how = struct.pack("=3Q", flags | os.O_CLOEXEC, 0, rules)
+    return libc.call("syscall", _OPENAT2, folder, path, how, len(how))
 
 
 def _named(call: Call, name: Name, view: View, *, follow: bool, may_be_empty: bool) -> Place:
