@@ -24,12 +24,14 @@ def git_variables(folder: str, reach: Reach, environment: dict[str, str], *, as_
     home, permissions = reach.confinement.authority.user_home, reach.confinement.authority.permissions
     variables = {}
     present = [path for name in (*_GLOBAL, *_LISTS.values()) if os.path.exists(path := f"{home}/{name}")]
-    if not all(map(reach.may_read, present)):
-        variables["GIT_CONFIG_GLOBAL"] = _write(f"{folder}/git-settings", _global(folder, reach, as_owner=as_owner))
+    email = [] if "EMAIL" in environment else [("user.email", "remit@localhost")]
+    fallback = [("user.name", "Remit"), *email, ("include.path", "/etc/gitconfig")]
+    if not all(map(reach.may_read, present)) or not (as_owner or present):
+        # Gemini CLI has its commands ignore the system's settings.
+        settings = [*(() if as_owner else fallback), *_global(folder, reach, as_owner=as_owner)]
+        variables["GIT_CONFIG_GLOBAL"] = _write(f"{folder}/git-settings", settings)
     if permissions.write or permissions.network or not as_owner:  # or no commit could outlast the run
         # As the system's settings, so that any other identity comes first.
-        email = [] if "EMAIL" in environment else [("user.email", "remit@localhost")]
-        fallback = [("user.name", "Remit"), *email, ("include.path", "/etc/gitconfig")]
         variables["GIT_CONFIG_SYSTEM"] = _write(f"{folder}/git-identity", fallback)
     return variables
 
