@@ -57,6 +57,9 @@ class Site(Protocol):
     ) -> Exit:
         """Run a program in the workspace, under the grant. None of its processes is left when this returns."""
 
+    def find_refusals_in(self, printed: bytes) -> None:
+        """Tell the witness of the refusals in what an agent's command printed, if the run is not watched."""
+
     def ask(self, question: str) -> str:
         """Wait for the owner's answer. Raises AttemptEnded if none comes."""
 

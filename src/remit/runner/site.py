@@ -150,6 +150,11 @@ class LocalSite:
             check_notes(self._notes)
         return ended
 
+    def find_refusals_in(self, printed: bytes) -> None:
+        if self._confining and not self._confining.witness.traps.is_watched:
+            self._confining.complaints.add(printed + b"\n")
+            self._confining.complaints.report(self._confining.witness)
+
     def new_input(self) -> IO[bytes]:
         """A file that the run cannot have prepared: it has a random name, in a folder that cannot be replaced."""
         import tempfile
