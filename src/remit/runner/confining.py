@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from remit.model.confinement import Confinement
 from remit.model.limits import REFUSALS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Watching
-from remit.model.permissions import can_be_made
+from remit.model.permissions import can_be_made, covers_path
 from remit.model.refusals import Accepted
 from remit.model.values import replace
 from remit.model.wording import counted
@@ -18,6 +18,7 @@ from remit.runner.git_settings import git_variables
 from remit.runner.hints import Complaints, with_hints
 from remit.runner.job import Job
 from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.paths import within
 from remit.sandbox.port import SandboxUnavailable, own_temp_in
 from remit.sandbox.reach import Reach
 from remit.sandbox.toolchains import toolchain_variables
@@ -83,10 +84,12 @@ class Confining:
         refusals = witness.refusals
         if self._request.definition.is_agent and not outcome.reason and self._request.trigger != "manual":
             refusals = tuple(each for each in refusals if each.kind not in ("read", "processes"))
+        named = {(each.kind, each.target) for each in outcome.refusals}
+        refusals = tuple(each for each in refusals if (each.kind, each.target) not in named)
         assists = tuple(sorted(traps.assists))
         outcome = replace(
             outcome,
-            refusals=tuple(dict.fromkeys((*outcome.refusals, *refusals))),
+            refusals=(*outcome.refusals, *refusals),
             warnings=(*outcome.warnings, *self._warnings()),
             watching=Watching(traps.is_watched, traps.calls, traps.interrupted, assists, bool(self.complaints.lines)),
         )
@@ -107,9 +110,19 @@ class Confining:
         return warnings
 
     def _redirects(self) -> dict[str, str]:
-        program, home = self._request.authority.agent, self._request.authority.user_home
-        places = program.places_in_home if program else ()
-        return {os.path.join(home, place): os.path.join(self._scratch.home, place) for place in places}
+        """In a place that is granted for writing, only the agent's own files are private."""
+        authority, redirects = self._request.authority, dict[str, str]()
+        if not (program := authority.agent):
+            return redirects
+        home = authority.user_home
+        hidden = [path for path in authority.permissions.write if path.startswith(f"{os.path.realpath(home)}/.")]
+        for place in program.places_in_home:
+            is_granted = any(covers_path(path, os.path.realpath(f"{home}/{place}")) for path in hidden)
+            for name in [each for each in program.files if within(each, place)] if is_granted else [place]:
+                folder, last = os.path.split(spelled := os.path.join(home, name))
+                both = (spelled, os.path.join(os.path.realpath(folder), last))
+                redirects |= dict.fromkeys(both, os.path.join(self._scratch.home, name))
+        return redirects
 
     def _short_way_to_temp(self) -> str:
         """A socket's path holds only about 100 bytes, and programs make theirs a few folders below $TMPDIR."""

@@ -168,7 +168,9 @@ class Reach:
             if folder not in needed and folder not in to_make and self.access(folder) < Access.READ
         }
         real = {entry_towards(path, folder) for folder in mounted for path in needed if within(path, folder)}
-        return View(mounted, real, {seen: self._in_remit_home(own) for seen, own in confinement.redirects.items()})
+        redirected = {seen: self._in_remit_home(own) for seen, own in confinement.redirects.items()}
+        kept = [path for path in needed if within_any(os.path.dirname(path), redirected)]
+        return View(mounted, real, redirected, kept)
 
     @cached_property
     def _root_only(self) -> frozenset[str]:

@@ -9,7 +9,11 @@ _MOST_LINKS = 40
 
 
 class View:
-    def __init__(self, mounted: Mapping[str, str], real: Collection[str], redirected: Mapping[str, str]) -> None:
+    def __init__(
+        self, mounted: Mapping[str, str], real: Collection[str], redirected: Mapping[str, str], kept: Collection[str]
+    ) -> None:
+        """`kept`: the paths inside redirected folders that stay the machine's."""
+        self._kept = kept
         self.mounted = mounted
         """For each folder of the machine's that the run has its own of, where that lies."""
         self.real = real
@@ -21,14 +25,14 @@ class View:
 
     def host_path(self, seen: str) -> str:
         """Where a path of the run's really lies."""
-        if seen.startswith(self._prefixes):
+        if seen.startswith(self._prefixes) and not within_any(seen, self._kept):
             for root, place in reversed(self._moved.items()):
                 if within(seen, root) and (root in self.redirected or not within_any(seen, self.real)):
                     return place + seen[len(root) :]
         return seen
 
     def is_redirected(self, seen: str) -> bool:
-        return within_any(seen, self.redirected)
+        return within_any(seen, self.redirected) and not within_any(seen, self._kept)
 
     def resolve(
         self, path: str, start: str = "/", *, follow: bool = True, read_link: Callable[[str], str | None] | None = None
