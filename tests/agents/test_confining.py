@@ -4,6 +4,7 @@ import json
 import socket
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
 from remit.control import runs
@@ -54,7 +55,7 @@ def test_with_an_open_network_its_services_want_their_keys(agent, world, permiss
     run = agent.ran(script, permissions=permissions, env={"no_proxy": "example.com"})
     status, keyless, home, direct = json.loads(run["summary"])
     assert (status, keyless, direct) == (200, [401, 401], "example.com,127.0.0.1")
-    assert home.startswith(str(world.home.root))
+    assert home == str(world.root / "user")
 
 
 def test_a_file_tool_that_never_asks_is_denied_and_the_repair_works(confined, agent):
@@ -66,9 +67,8 @@ def test_a_file_tool_that_never_asks_is_denied_and_the_repair_works(confined, ag
     """)
     assert (run["status"], run["refusals"], place.exists()) == ("denied", [{"kind": "write", "target": str(place)}], 0)
     assert confined.state()[0] == "needs_attention"
-    if run["sandbox"] == "landlock":
-        confined.repair(run)
-        assert (confined.run()["status"], place.read_text()) == ("succeeded", "written\n")
+    confined.repair(run)
+    assert (confined.run()["status"], place.read_text()) == ("succeeded", "written\n")
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,11 @@ def test_a_file_tool_that_never_asks_is_denied_and_the_repair_works(confined, ag
     [
         ('permit(begin("read", "../user"))', "--allow-read"),
         ('call = begin("delete", "old"); os.system("rm old"); end(call)', "--allow-delete"),
-        ('call = begin("fetch", url="SITE"); post("SITE", {}); end(call)', "--allow-host localhost:"),
+        ('call = begin("fetch", url="SITE"); os.system("curl -s SITE"); end(call)', "--allow-host 127.0.0.1:"),
+        (
+            'call = begin("fetch", url="SITE"); os.system("curl -s --noproxy x SITE"); end(call)',
+            "--allow-host localhost:",
+        ),
     ],
 )
 def test_any_other_tool_of_its_own_that_is_refused_denies_the_run(agent, world, script, repair):
@@ -87,9 +91,39 @@ def test_any_other_tool_of_its_own_that_is_refused_denies_the_run(agent, world, 
     assert repair in run["repair"]
 
 
-def test_a_refused_command_is_listed_and_the_agent_may_go_on(agent, world):
-    run = agent.ran('shell("touch new"), end(begin("read", "/nowhere", command="cat /nowhere")), finish()')
-    assert (run["status"], run["refusals"]) == ("succeeded", [{"kind": "write", "target": str(world.work / "new")}])
+def test_a_command_that_writes_where_it_may_only_read_denies_the_run_once_it_has_finished(confined, agent):
+    run = agent.ran('shell("touch new"), finish("Went on.")')
+    assert (run["status"], run["summary"]) == ("denied", "Went on.")
+    assert run["refusals"] == [{"kind": "write", "target": str(confined.work / "new")}]
+    confined.repair(run)
+    assert (confined.run()["status"], (confined.work / "new").exists()) == ("succeeded", True)
+
+
+def test_any_other_refused_command_is_listed_and_leaves_a_success_standing(confined, agent):
+    file, new, settings = confined.outside / "file", confined.outside / "new", confined.root / "user" / ".bashrc"
+    settings.touch()
+    run = agent.ran(f"""
+        shell("touch {new}"), shell("cat ~/.bashrc"), shell("pgrep cron")
+        os.system("cat {file}"), end(begin("read", "{file}", command="cat {file}")), finish()
+    """)
+    assert run["status"] == "succeeded"
+    assert [(each["kind"], each["target"]) for each in run["refusals"]] == [
+        ("write", str(new)),
+        ("read", str(settings)),
+        ("processes", "processes"),
+        ("read", str(file)),
+    ]
+
+
+def test_what_it_looks_for_by_itself_is_not_listed_but_what_its_precheck_was_refused_is(confined, agent):
+    for name in (".bashrc", ".profile", "AGENTS.md"):
+        (confined.root / "user" / name).touch()
+    run = agent.ran(
+        'os.system("cat ~/.bashrc ~/AGENTS.md >&2; pgrep cron >&2"), end(begin("read", "remit.yaml")), finish()',
+        env={"AT_START": f'os.system("cat {confined.outside}/file >&2; pgrep cron >&2")'},
+        precheck="cat ~/.profile || true",
+    )
+    assert run["refusals"] == [{"kind": "read", "target": str(confined.root / "user" / ".profile")}]
 
 
 def test_its_settings_are_never_written_through_a_link(agent, world):
@@ -103,29 +137,37 @@ def test_its_settings_are_never_written_through_a_link(agent, world):
 
 LISTEN = """
     import socket
-    def tried(address):
+    def tried():
         try:
-            return socket.create_server(address)
+            own = socket.create_server(("127.0.0.1", 0))
         except OSError as error:
             return error.errno
-    results = [tried(address) for address in (("0.0.0.0", 0), ("127.0.0.1", 1), ("127.0.0.1", 0), ("127.0.0.1", 0))]
-    if not isinstance(own := results[2], int):
+        held.append(own)
         socket.create_connection(own.getsockname()).sendall(b"heard")
-        results[2] = own.accept()[0].recv(5).decode()
-    try:
-        socket.socket().listen()
-    except OSError as error:
-        finish([*results, error.errno])
+        return own.accept()[0].recv(5).decode()
+    held = []
+    results = [tried(), tried()]
+    print(json.dumps([each.getsockname()[1] for each in held]), file=open("ports", "w"), flush=True)
+    while not os.path.exists("tried"):
+        time.sleep(0.02)
+    finish(results)
 """
 
 
-def test_one_that_listens_gets_one_loopback_port(confined, agent):
-    agent.configure("listens = true")
-    assert json.loads(agent.ran(LISTEN)["summary"]) == [13, 98, "heard", 13, 13]
-
-
-def test_no_other_may_listen(agent):
-    assert json.loads(agent.ran(LISTEN)["summary"]) == [13] * 5
+@pytest.mark.parametrize("listens", [True, False])
+def test_only_one_that_listens_gets_a_port_of_the_machines(confined, agent, sandbox_name, listens):
+    agent.configure(f"listens = {json.dumps(listens)}")
+    agent.approved(LISTEN, permissions={"write": ["."]})
+    with confined.serving():
+        confined.fire()
+        ports = waiting_at(confined, "ports")
+        listening = {each.laddr.port for each in psutil.net_connections("tcp") if each.status == "LISTEN"}
+        (confined.work / "tried").touch()
+        wait_for(lambda: confined.outcomes() == ["succeeded"])
+    # With namespaces, its ports are on a loopback of its own.
+    expected = ["heard", "heard"] if sandbox_name == "bubblewrap" else ["heard" if listens else 13, 13]
+    assert json.loads(confined.runs()[0]["summary"]) == expected
+    assert len(listening.intersection(ports)) == (sandbox_name == "landlock" and listens)
 
 
 def test_secrets_are_masked_however_they_are_split(agent, world):

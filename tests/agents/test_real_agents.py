@@ -22,7 +22,7 @@ from tests.support.world import World
 GUIDANCE = "Indent with three spaces."
 # It counts the keys, since the transcript would mask one. The brackets keep it from finding itself.
 LOOK = f"""
-everything() {{ env; cat /proc/*/environ /proc/*/cmdline; grep -ar . "$HOME" "$TMPDIR" .; }} 2> /dev/null
+everything() {{ env; cat /proc/*/environ /proc/*/cmdline; grep -ar . "$TMPDIR/.." .; }} 2> /dev/null
 echo real $(everything | grep -ac '[{KEY[0]}]{KEY[1:]}') own $(everything | grep -acE 'remit-[0-9a-f]{{48}}')
 """
 
@@ -94,6 +94,7 @@ def test_it_edits_and_commits_and_never_sees_the_key(scene):
         agent.shell("git add greeting.txt && git commit -qm 'Add a greeting'"),
         agent.shell("sh look.sh"),
         agent.remit("finish", outcome="success", summary="It is added."),
+        permissions={"processes": True},
     )
     run = world.run()
     assert (run["status"], run["summary"], run["refusals"]) == ("succeeded", "It is added.", []), run["message"]

@@ -30,7 +30,8 @@ def test_a_run_commits_in_its_clone_and_the_users_checkout_is_untouched(confined
         verify="grep new lid.txt",
         artifacts=["build/*"],
     )
-    assert (run["status"], run["refusals"], run["warnings"]) == ("succeeded", [], [])
+    refused = [{"kind": "read", "target": str(path)} for path in (shop / "untracked.txt", confined.work / "remit.yaml")]
+    assert (run["status"], run["refusals"], run["warnings"]) == ("succeeded", refused, [])
     assert contents(shop) == before
     assert [(each["kind"], each["path"]) for each in run["changes"]] == [
         ("added", "left.bin"),

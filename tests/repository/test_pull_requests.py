@@ -21,6 +21,7 @@ from tests.support.model_server import finish
 
 PUSH, CREATE, LIST = "POST .*git-receive-pack", "POST .*/pulls", "GET .*/pulls"
 DOWN = 503, {"message": "Service Unavailable"}, {"Retry-After": "60"}
+SEES_PROCESSES = {"pull_request": True, "processes": True}
 
 
 def sent(world):
@@ -35,7 +36,7 @@ def pushed(github):
 def test_the_app_opens_a_draft_with_tokens_that_are_narrow_and_that_no_run_sees(confined, by_app):
     looks = """env; cat /proc/$PPID/environ /proc/$PPID/cmdline 2>&1 || true
         grep -rI '' .. --exclude-dir=objects; echo 'Fixes #1, @anna ```'"""
-    proposing(confined, shell=f"echo new > lid.txt; git tag v9; git branch other; {looks}")
+    proposing(confined, shell=f"echo new > lid.txt; git tag v9; git branch other; {looks}", permissions=SEES_PROCESSES)
     seen = []
     by_app.before[PUSH] = lambda: seen.extend(each.as_dict(["cmdline"]) for each in psutil.Process().children(True))
     refs = by_app.git("show-ref")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from remit.engines.arguments import Arguments
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
 from remit.sandbox.allowances import read_refusal, write_allowance
+from remit.sandbox.paths import entry_towards, within
 from remit.sandbox.reach import Reach
 
 NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
@@ -50,8 +52,23 @@ def resolved(path: str, reach: Reach | None) -> str:
 def refusal_of(place: str, reach: Reach, *, write: bool) -> Refusal | None:
     """None if the grant covers a file tool's call. This only explains: the sandbox is what enforces."""
     if reach.may_write(place) if write else reach.may_read(place):
+        if not _is_behind_own_temp(place, reach):
+            return None
+    elif not write and os.path.isdir(place) and reach.may_list(place):
         return None
-    return Refusal("write", place, write_allowance(reach, place)) if write else read_refusal(reach, place)
+    if not write:
+        return read_refusal(reach, place)
+    return Refusal("write", place, write_allowance(reach, place), is_hidden_in_home=reach.is_hidden_in_home(place))
+
+
+def _is_behind_own_temp(place: str, reach: Reach) -> bool:
+    """Whether the path leads into an entry of the machine's /tmp, which the run's own /tmp lacks."""
+    view = reach.view
+    folder = next((each for each in view.mounted if place != each and within(place, each)), None)
+    if not folder or view.is_redirected(place):
+        return False
+    entry = entry_towards(place, folder)
+    return view.host_path(entry) != entry and not os.path.lexists(view.host_path(entry)) and os.access(entry, os.R_OK)
 
 
 def no_result(what: str = "stopped without calling finish") -> AttemptEnded:
@@ -70,7 +87,8 @@ def finished(finish: Finish, mask: Callable[[str], str], excess: str | None) -> 
 
 
 def refused(refusal: Refusal, mask: Callable[[str], str]) -> Outcome:
-    masked = Refusal(refusal.kind, mask(refusal.target), refusal.allow and mask(refusal.allow))
+    allow = refusal.allow and mask(refusal.allow)
+    masked = replace(refusal, target=mask(refusal.target), allow=allow, incidental=False)
     detail = f"The agent tried to {_tried(masked)}, which its grant does not allow."
     return Outcome(Reason.PERMISSION, detail, refusals=(masked,))
 

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any, Self
 
 BUILTIN = "builtin"
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-PLACEHOLDERS = ("url", "key", "model", "api", "home", "workspace", "folders")
+PLACEHOLDERS = ("url", "key", "model", "api", "home", "real_home", "workspace", "folders")
 _SHARED_FOLDERS = (".config", ".local/share", ".local/state", ".cache")
+_IN_HOME = re.compile(r"\{\{\s*home\s*\}\}([\w./-]*)")
+_RUNTIMES = re.compile(r"(?:python|node|npx|bunx?|deno|uvx?|pipx|java|ruby|go|cargo|docker|env|(?:ba|z)?sh)[\d.]*")
+"""Programs that start an agent, and whose own folders are none of its."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,32 @@ class AgentProgram:
         return cls(**{**data, **sequences})
 
     @property
+    def files_in_home(self) -> tuple[str, ...]:
+        """Those of its `files` that it finds by $HOME, since nothing gives it their place in `{{home}}`."""
+        told = self._told_places
+        return tuple(path for path in self.files if not any(PurePosixPath(path).is_relative_to(each) for each in told))
+
+    @property
     def places_in_home(self) -> tuple[str, ...]:
-        """Where under $HOME it looks for its `files` and keeps its state, if nothing tells it of `{{home}}`."""
-        if any("home" in PLACEHOLDER.findall(text) for text in (*self.command, *self.env.values(), self.session)):
-            return ()
-        places = []
-        for path in self.files:
-            shared = next((each for each in _SHARED_FOLDERS if path.startswith(f"{each}/")), "")
-            tool = path.removeprefix(shared).lstrip("/").partition("/")[0]
-            places += [f"{shared}/{tool}".lstrip("/"), *(f"{each}/{tool.lstrip('.')}" for each in _SHARED_FOLDERS)]
+        """The files and folders under $HOME where it is taken to keep its settings and its state."""
+        places = [_outermost_place(path) for path in self.files_in_home]
+        names = [PurePosixPath(place).name.lstrip(".") for place in places]
+        if self.command and (places or not self._told_folders):
+            program = PurePosixPath(self.command[0]).name
+            names += [name for name in (self.name, program) if not _RUNTIMES.fullmatch(name)]
+            names += [PurePosixPath(_outermost_place(path)).name.lstrip(".") for path in self.files]
+        places += [place for name in names for place in (f".{name}", *(f"{each}/{name}" for each in _SHARED_FOLDERS))]
         return tuple(dict.fromkeys(places))
+
+    @property
+    def _told_places(self) -> list[str]:
+        """The paths within `{{home}}` that it is given. `{{home}}` itself is the empty one."""
+        texts = (*self.command, *self.env.values(), self.session)
+        return [found.strip("/") for text in texts for found in _IN_HOME.findall(text)]
+
+    @property
+    def _told_folders(self) -> list[str]:
+        return [place for place in self._told_places if place not in self.files]
 
     @property
     def missing(self) -> str:
@@ -62,3 +82,10 @@ class AgentProgram:
         if not re.fullmatch(r"\w[\w.:/@+-]*", model):  # it goes into settings files, and onto command lines
             return f"for {self.name}, a model's name can hold only letters, digits and `_.:/@+-`."
         return None
+
+
+def _outermost_place(path: str) -> str:
+    """The entry of the home folder, or of a folder that tools share there, that holds one of an agent's files."""
+    path = str(PurePosixPath(path))
+    shared = next((f"{each}/" for each in _SHARED_FOLDERS if path.startswith(f"{each}/")), "")
+    return shared + path.removeprefix(shared).partition("/")[0]

@@ -7,7 +7,7 @@ from remit.engines import briefing
 from remit.engines.acp.desk import Desk
 from remit.engines.acp.dialogue import Dialogue, GaveUp
 from remit.engines.acp.doors import Doors
-from remit.engines.acp.home import filled, places, variables, write_files
+from remit.engines.acp.home import filled, make_shared_folders, places, variables, write_files
 from remit.engines.acp.vigil import Vigil
 from remit.engines.acp.wire import Nonsense, Wire
 from remit.engines.gateway import Gateway, base_path
@@ -44,7 +44,7 @@ class _Attempt:
     def __init__(self, request: Request, site: Site, cleanup: ExitStack) -> None:
         work, program, endpoint = request.definition.work, request.authority.agent, request.endpoint
         assert isinstance(work, AgentWork) and program and endpoint
-        self._site, self._places_in_home = site, program.places_in_home
+        self._site, self._as_granted = site, program
         granted = request.authority.permissions
         earlier = request.spent or Usage()
         self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, site.record_usage)
@@ -60,13 +60,15 @@ class _Attempt:
         workspace = request.definition.workspace
         self._dialogue = Dialogue(program, site, workspace, wire, desk, doors.open(desk.serve), scribe)
         # The protocol has no place for standing instructions but the prompt.
-        told = briefing.instructions(request, site.environment), briefing.prompt(work.prompt, request, site.input)
+        told = briefing.instructions(request, site), briefing.prompt(work.prompt, request, site.input)
         self._dialogue.begin("\n\n---\n".join(told), self._vigil.end_if_cut_off)
 
     def run(self) -> Outcome:
         outcome = self._outcome()
         self._gateway.close()  # which counts what was cut off
         self._dialogue.calls.drop_open()
+        if self._dialogue.session:
+            self._dialogue.calls.probes.forget_rest()
         self._scribe.end_message()
         self._vigil.copy_notes()
         self._site.record_usage(self._gateway.total)
@@ -96,11 +98,12 @@ class _Attempt:
 
     def _talk(self) -> Finish:
         site, program, wire = self._site, self._program, self._wire
-        write_files(program.files, self._places_in_home, site.scratch.home)
+        make_shared_folders(self._as_granted.places_in_home, site)
+        write_files(program.files, site.scratch.home)
         if site.journal and not site.witness:
             site.journal.note_gap("It ran unconfined, where its changes are not seen.")
         attached = Attached(
-            variables(program, site, finds_files_by_home=bool(self._places_in_home)),
+            variables(program, site, finds_files_by_home=bool(self._as_granted.files_in_home)),
             wire.its_stdin,
             wire.its_stdout,
             Loopback(self._doors.services, program.listens),

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from remit.engines.acp.desk import NAME
+from remit.engines.acp.probes import Probes
 from remit.engines.acp.wire import Nonsense
 from remit.engines.loose_json import Json, table, tables, text
 from remit.engines.port import Site
@@ -19,6 +20,7 @@ from remit.model.hosts import canonical_host, spelled
 from remit.model.limits import MIB
 from remit.model.outcome import Refusal
 from remit.model.text import is_storable
+from remit.sandbox.variables import LOOPBACK
 
 _OPEN_CALLS = 1_000
 _OPEN_CHARS = 64 * MIB
@@ -75,6 +77,7 @@ class Calls:
         self._site = site
         self._workspace = workspace
         self._scribe = scribe
+        self.probes = Probes(site.witness)
         self._open: dict[str, _Call] = {}
         self._open_chars = 0
 
@@ -100,6 +103,10 @@ class Calls:
             return
         self._record(call)
         if is_over:
+            has_command = any(each.is_command for each in (call, *self._open.values()))
+            self.probes.see_call(call.given or call.title, has_command=has_command)
+            if call.is_command:
+                self._site.find_refusals_in((call.printed or call.result).encode(errors="replace"))
             printed = self._scribe.cut_short(call.printed) if len(call.printed) >= _PRINTED_CHARS else call.printed
             self._scribe.add(
                 "tool_result" if status == "completed" else "tool_error", printed or call.result, call.name
@@ -158,6 +165,7 @@ def _spellings(url: str) -> list[str]:
     try:
         parts = urlsplit(url)
         host = canonical_host(parts.hostname or "") or ""
-        return [host, *(spelled(host, port) for port in (parts.port, 80, 443))]
+        hosts = (host, LOOPBACK, "::1") if host == "localhost" else (host,)  # which is reached with no proxy
+        return [*hosts, *(spelled(each, port) for each in hosts for port in (parts.port, 80, 443))]
     except ValueError:
         return []

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from remit.engines.acp.calls import Calls
 from remit.engines.acp.desk import Desk, Errand
+from remit.engines.acp.home import restore_variables_for_commands
 from remit.engines.acp.wire import Nonsense, Wire
 from remit.engines.arguments import Misfit
 from remit.engines.briefing import REMINDER
@@ -87,6 +88,8 @@ class Dialogue:
         if not (session := text(opened.get("sessionId"))):
             raise Nonsense("opened a session with no id")
         self.session = session
+        self.calls.probes.forget_start()
+        restore_variables_for_commands(self._site)
         self._prompt(self._first_prompt)
 
     def _prompt(self, words: str) -> None:

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +14,16 @@ from remit.model.agents import PLACEHOLDER, AgentProgram
 from remit.model.request import Request
 from remit.sandbox.variables import LOOPBACK
 
+_FOLDER_VARIABLES = frozenset(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"))
+_RESTORING_SCRIPT = "bash-env"
+
 
 def places(request: Request, site: Site) -> dict[str, str]:
     granted, workspace = request.authority.permissions, request.definition.workspace
     own = (site.scratch.temp, site.scratch.artifacts, site.environment["REMIT_NOTES"])
     folders = [path for path in (*own, *granted.read, *granted.write) if os.path.isdir(path) and path != workspace]
-    return {"home": site.scratch.home, "workspace": workspace, "folders": json.dumps(folders)}
+    homes = {"home": site.scratch.home, "real_home": site.environment["HOME"]}
+    return {**homes, "workspace": workspace, "folders": json.dumps(folders)}
 
 
 def filled(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
@@ -36,10 +42,17 @@ def filled(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
     )
 
 
-def write_files(files: Mapping[str, str], folders: Sequence[str], home: str) -> None:
+def make_shared_folders(places_in_home: Sequence[str], site: Site) -> None:
+    """Make ~/.config and the like, if they are missing, so that the agent's private folders can appear in them."""
+    for folder in dict.fromkeys(map(os.path.dirname, places_in_home)):
+        _make_folders(site.scratch.home, folder)
+    for place in site.reach.view.redirected if site.reach else ():
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(place), 0o700)
+
+
+def write_files(files: Mapping[str, str], home: str) -> None:
     """Never through a link, which a precheck may have left."""
-    for name in folders:
-        _make_folders(home, name if name not in files else os.path.dirname(name))
     for name, content in files.items():
         path = Path(home, name)
         _make_folders(home, os.path.dirname(name))
@@ -62,6 +75,27 @@ def variables(program: AgentProgram, site: Site, *, finds_files_by_home: bool) -
     """Those that it gets beyond the run's own. No proxy knows the way to the gateway."""
     environment = site.environment
     direct = ",".join(filter(None, (environment.get("no_proxy") or environment.get("NO_PROXY"), LOOPBACK)))
-    # In a sandbox, its settings appear in the real home.
-    home = {"HOME": site.scratch.home} if finds_files_by_home and not site.reach else {}
-    return {**home, "no_proxy": direct, "NO_PROXY": direct, **program.env}
+    # With no SHLVL, a bash whose input is a socket takes itself for a remote shell, and runs ~/.bashrc.
+    given = {"no_proxy": direct, "NO_PROXY": direct, "SHLVL": "1"}
+    if finds_files_by_home and not site.reach:  # in a sandbox, its settings appear in the real home
+        given["HOME"] = site.scratch.home
+    if not _FOLDER_VARIABLES.isdisjoint((*given, *program.env)):
+        given["BASH_ENV"] = f"{site.scratch.root}/{_RESTORING_SCRIPT}"
+    return {**given, **program.env}
+
+
+def restore_variables_for_commands(site: Site) -> None:
+    """Have each bash that starts from now on put back the run's own $HOME and $XDG_ folders.
+
+    An agent that is given others passes them on to its commands. Until it has opened a session, a bash may be what
+    starts the agent itself.
+    """
+    environment = site.environment
+    lines = [
+        f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}"
+        for name in (*sorted(_FOLDER_VARIABLES), "BASH_ENV")
+    ]
+    lines += ['. "$BASH_ENV"'] if environment.get("BASH_ENV") else []
+    path = f"{site.scratch.root}/{_RESTORING_SCRIPT}"
+    with suppress(FileExistsError), open(path, "x", errors="surrogateescape") as file:
+        print(*lines, sep="\n", file=file)

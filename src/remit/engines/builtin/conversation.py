@@ -45,7 +45,7 @@ class Conversation:
         self._mask = request.mask
         self._scribe = Scribe(site.transcript, request.mask)
         self._meter = Meter(endpoint, work.budget, request.spent or Usage())
-        self._instructions = storable(briefing.instructions(request, site.environment))
+        self._instructions = storable(briefing.instructions(request, site))
         self._prompt = briefing.prompt(work.prompt, request, site.input)
         self._messages: list[ModelMessage] = []
         self._malformed_replies = 0

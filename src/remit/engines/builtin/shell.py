@@ -23,6 +23,7 @@ class Shell(Tool):
         bench.note_unseen_changes()
         earlier = bench.refusals
         output = bench.run(("/bin/sh", "-c", "--", self.command), limit=self.timeout or None)
+        bench.find_refusals_in(output.data)
         text = as_text(output.data)
         if refused := [each for each in bench.refusals if each not in earlier]:
             text = f"{text}\n[The grant did not allow it to {in_words(refused)}.]".lstrip("\n")
