@@ -46,7 +46,7 @@ class Landlock:
 
     def __init__(self, abi: int, bwrap: str | None = None) -> None:
         self.abi, self._bwrap = abi, bwrap
-        self.has_own_temp = bwrap is not None
+        self.has_own_temp = self.has_own_shared_memory = bwrap is not None
 
     def check(self, confinement: Confinement) -> None:
         """It can hold a run to any grant."""

@@ -20,7 +20,9 @@ class Sandbox(Protocol):
     blind_spot: str | None
     """For the receipt, if its witness is not shown each write."""
     has_own_temp: bool
-    """Whether it can give a task a /tmp and a /dev/shm of its own."""
+    """Whether it can give a task a /tmp of its own."""
+    has_own_shared_memory: bool
+    """The same, for /dev/shm."""
 
     def check(self, confinement: Confinement) -> None:
         """Raise SandboxUnavailable, with the fix, if it cannot hold a run to this."""
@@ -34,8 +36,8 @@ class Sandbox(Protocol):
 
 def own_temp_in(sandbox: Sandbox, temp: str, shared_memory: str) -> dict[str, str]:
     """For each of the machine's folders that this sandbox can cover, the task's own that goes there."""
-    places = {os.path.realpath(TEMP): temp, os.path.realpath(SHARED_MEMORY): shared_memory}
-    return {seen: own for seen, own in places.items() if sandbox.has_own_temp and os.path.isdir(seen)}
+    places = ((TEMP, temp, sandbox.has_own_temp), (SHARED_MEMORY, shared_memory, sandbox.has_own_shared_memory))
+    return {os.path.realpath(seen): own for seen, own, can_cover in places if can_cover and os.path.isdir(seen)}
 
 
 def takes_no_new_entries(folder: str) -> str:
