@@ -89,8 +89,6 @@ class Assistant:
     def _open(self, file_call: FileCall) -> Opened:
         call, _, flags, place, _ = file_call
         is_listing = bool(flags & os.O_DIRECTORY)
-        if place.host in self._reach.confinement.made_folders and not (is_listing or place.has_slash):
-            self._give_way_to_file(place, flags)
         if flags & os.O_TMPFILE == os.O_TMPFILE:
             _require(self._misses(place, Access.WRITE))
             opened = os.open(".", flags, file_call.mode & ~call.umask(), dir_fd=open_exactly(call, place.host))
@@ -130,8 +128,12 @@ class Assistant:
         _require(stat.S_IFMT(os.fstat(file).st_mode) == stat.S_IFMT(kind))
         return os.open(handle(file), flags & ~(os.O_CREAT | os.O_NOFOLLOW | os.O_PATH))
 
-    def _give_way_to_file(self, place: Place, flags: int) -> None:
+    def give_way_to_file(self, file_call: FileCall) -> None:
         """A missing write path is made as a folder. If the run takes it for a file, it was meant to be one."""
+        _, signature, flags, place, _ = file_call
+        is_for_file = signature.operation is Operation.OPEN and not (flags & os.O_DIRECTORY or place.has_slash)
+        if not is_for_file or place.host not in self._reach.confinement.made_folders:
+            return
         if not os.path.isdir(place.host) or os.listdir(place.host):
             return
         if flags & os.O_CREAT:

@@ -46,6 +46,7 @@ class Files:
         self._shared_temp.check(file_call)
         if handled := self._shared_temp.handle(file_call):
             return handled[0]
+        self._assistant.give_way_to_file(file_call)
         with suppress(OSError):  # A path has gone meanwhile, and the kernel will tell the run so.
             self._observe(file_call)
         return self._assistant.assist(file_call)
