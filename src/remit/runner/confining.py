@@ -37,7 +37,6 @@ class Confining:
         self._request, self._scratch = request, scratch
         self.own = TaskTemp(f"{scratch.root}/own" if definition.takes_forks else job.home.task_temp(request.task_id))
         self._short_link: str | None = None
-        self.complaints = Complaints()
         made = tuple(filter(_make_if_missing, request.authority.permissions.write))
         private = (scratch.root, notes, self.own.cache)
         confinement = Confinement.of(definition, request.authority, str(job.home.root), private)
@@ -46,6 +45,7 @@ class Confining:
             self.sandbox.check(confinement)
         except SandboxUnavailable as error:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
+        self.complaints = Complaints(can_grant_patterns=not self.sandbox.blind_spot)
         own_temp = own_temp_in(self.sandbox, self.own.temp, self.own.shared_memory)
         self.reach = Reach(replace(confinement, own_temp=own_temp, redirects=self._redirects(), made_folders=made))
         is_judged = not (definition.is_agent or definition.verify)

@@ -33,7 +33,8 @@ _REFUSED_PATH = re.compile(
 class Complaints:
     """Picks the lines that read as a refusal out of a command's output."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, can_grant_patterns: bool = True) -> None:
+        self._can_grant_patterns = can_grant_patterns
         self.lines: list[bytes] = []
         self._unfinished = b""
 
@@ -52,8 +53,11 @@ class Complaints:
             if found := _REFUSED_PATH.search(os.fsdecode(line).replace("\0", "")):
                 named = found[1] or found[2] or found[3]
                 path = os.path.join(witness.reach.confinement.workspace, named)
+                if found[3] and " " in named and "/" not in named and not os.path.lexists(path):
+                    continue  # words, such as "could not create socket"
                 is_write = any(phrase in line for phrase in _READ_ONLY)
-                if refusal := _refusal_at(os.path.realpath(path), witness.reach, is_write=is_write):
+                is_folder = not self._can_grant_patterns and b"mkdir" in line
+                if refusal := _refusal_at(os.path.realpath(path), witness.reach, is_write, is_folder):
                     witness.refuse(refusal)
 
 
@@ -68,14 +72,14 @@ def with_hints(failure: Outcome, output: str, witness: Witness) -> Outcome:
     return replace(failure, refusals=refusals, unreadable=_unreadable(reads, reach))
 
 
-def _refusal_at(path: str, reach: Reach, *, is_write: bool) -> Refusal | None:
+def _refusal_at(path: str, reach: Reach, is_write: bool, is_folder: bool) -> Refusal | None:
     if reach.may_write(path) or is_cache(path) or within_any(path, KERNEL_FOLDERS):
         return None
     if not is_write and os.path.exists(path) and not reach.may_read(path):
         return read_refusal(reach, path, incidental="/." in path) if would_work(path, os.R_OK) else None
     if not would_work(path if os.path.lexists(path) else os.path.dirname(path), os.W_OK):
         return None
-    allow = write_allowance(reach, path)
+    allow = write_allowance(reach, path, is_folder=is_folder)
     return Refusal("write", path, allow, False, is_home_cache(path, reach), reach.is_hidden_in_home(path))
 
 
