@@ -91,9 +91,9 @@ def test_a_granted_file_that_is_missing_can_be_made_and_undone(confined, model, 
     run = confined.ran(**TASK, permissions={"write": [name]})
     absent, _, _, seen = model.requests[-1].results
     assert (run["status"], run["refusals"], "No such file" in absent, seen) == ("succeeded", [], True, "two")
-    assert [each["path"] for each in run["changes"]] == [str(confined.work / name)]
+    assert run["changes"] == [{"kind": "added", "path": str(confined.work / name)}]
     undo(confined.session, run["id"])
-    assert not (confined.work / name).is_file()
+    assert not (confined.work / name).exists()
 
 
 def test_a_pattern_opens_the_same_names_to_both(confined, model):
