@@ -122,7 +122,7 @@ def test_tasks_run_to_their_timeout_their_limit_and_their_branch(tmp_path):
 def test_auto_takes_srt_and_trusts_it_only_after_a_trial(srt):
     source = """
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.srt.runtime import Runtime
+from remit.sandbox.srt.macos import MacOS
 def show(name):
     try:
         choose_sandbox(name)
@@ -130,8 +130,8 @@ def show(name):
         print(problem)
 show("landlock")
 show("auto")
-wrap = Runtime.wrap
-Runtime.wrap = lambda *given: ["env", *wrap(*given)[-3:]]  # without sandbox-exec and its profile
+wrap = MacOS.command_line
+MacOS.command_line = lambda *given: ["env", *wrap(*given)[-3:]]  # without sandbox-exec and its profile
 show("auto")
 """
     landlock, absent, idle = as_macos(source).splitlines()

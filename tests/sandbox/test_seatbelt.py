@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -22,9 +23,15 @@ GRANTS = {
 }
 
 
+def with_sockets(confinement, sockets):
+    authority = confinement.authority
+    permissions = replace(authority.permissions, sockets=tuple(map(str, sockets)))
+    return replace(confinement, authority=replace(authority, permissions=permissions))
+
+
 class Profile:
-    def __init__(self, world, **grant):
-        self.reach, runtime = Reach(world.confinement(**grant)), Runtime.find()
+    def __init__(self, world, sockets=(), **grant):
+        self.reach, runtime = Reach(with_sockets(world.confinement(**grant), sockets)), Runtime.find()
         self.rules = Rules(self.reach, (*runtime.code, str(world / "outside/folder")))
         argv = MacOS(runtime).command_line("true", self.rules, PORT, [str(world / "link/file")])
         stack = [[]]
@@ -74,6 +81,7 @@ def test_it_allows_what_the_grant_does_and_no_more(world, grant):
     for path in (*present, *to_come):
         access = profile.reach.access(str(path))
         assert profile.allows("file-read-data", path) == (access >= Access.READ), path
+        assert profile.allows("file-read-metadata", path), f"{path} would seem absent"
         holder = str(next(each for each in (path, *path.parents) if each.exists()))
         withheld = holder in profile.rules.split or path.is_relative_to(world / "outside/folder")
         assert profile.allows("file-write-data", path) == (access is Access.WRITE and not withheld), path
@@ -87,11 +95,36 @@ def test_it_allows_what_the_grant_does_and_no_more(world, grant):
     assert all(profile.allows("file-read-data", path) for path in ("/usr/bin/env", "/dev/null", world / "link"))
 
 
+def network_rules(profile, kind):
+    return {
+        (form[1], str(form[2][2]))
+        for form in profile.forms
+        if str(form[1]).startswith("network") and form[2][1] == kind
+    }
+
+
 def test_the_proxys_port_is_all_of_the_network_even_with_any(world):
-    network = [form for form in Profile(world, network=True).forms if str(form[1]).startswith("network")]
-    assert {(form[1], form[2][2]) for form in network} == {
+    profile = Profile(world, network=True)
+    assert {form[2][1] for form in profile.forms if str(form[1]).startswith("network")} == {"ip", "unix-socket"}
+    assert network_rules(profile, "ip") == {
         (f"network-{way}", f"localhost:{PORT}") for way in ("bind", "inbound", "outbound")
     }
+
+
+@pytest.mark.parametrize("granted", [[], ["outside/database.sock"]])
+def test_its_sockets_are_those_that_are_granted_and_those_in_its_own_folders(world, granted):
+    sockets = [world / name for name in granted]
+    assert network_rules(Profile(world, sockets), "unix-socket") == {
+        (f"network-{way}", str(["subpath", str(path)]))
+        for way in ("bind", "outbound")
+        for path in (*sockets, world.private)
+    }
+
+
+@pytest.mark.parametrize("name", ["@bus", "/run/a[1].sock"])
+def test_a_socket_that_it_has_no_rule_for_is_refused(world, name):
+    with pytest.raises(SandboxUnavailable, match="cannot grant the socket"):
+        MacOS(Runtime.find()).check(Rules(Reach(with_sockets(world.confinement(), [name])), ()))
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import socket
 import threading
 from contextlib import ExitStack
@@ -41,9 +42,9 @@ def test_another_program_or_version_is_refused_with_the_fix(world, monkeypatch, 
         choose_sandbox.__wrapped__("srt")
 
 
-@pytest.mark.parametrize("name", ["ou[t]", "ou*", "ou?", "a\nb", "caf\udce9"])
+@pytest.mark.parametrize("name", ["ou[t]", "o*/ut", "ou?", "a\nb", "caf\udce9"])
 def test_a_path_that_it_would_misread_is_refused(world, srt, name):
-    (world / name).mkdir()
+    (world / name).mkdir(parents=True)
     result = world.run(srt, "echo ran", write=[name])
     assert (result.reason, result.output) == (Reason.SANDBOX_UNAVAILABLE, "")
     assert "Rename it" in result.detail
@@ -61,8 +62,8 @@ def test_a_write_path_that_holds_remits_home_is_given_entry_by_entry(world, srt)
     world.write("out/fil[e]")
     assert f"directly in {world / 'out'} or {world / 'out/data'}," in caveats(world, write=["out"])
     assert "fil[e]" in caveats(world, write=["out"])
-    world.write("home/diar[y]")
-    assert "diar[y]" in caveats(world, read=["home"])
+    world.write("home/diar[y]", "read")
+    assert world.run(srt, "cat $W/home/diar?y?", read=["home"]).output == "read"
     script = "for name in file folder/new new data/new 'fil[e]'; do (echo > $name) 2> /dev/null && echo $name; done"
     assert world.run(srt, script, workspace="out", write=["out"]).output.split() == ["file", "folder/new"]
 
@@ -95,9 +96,9 @@ def test_no_socket_gets_out(world, srt, kind):
 
 
 def test_the_relays_which_have_no_filter_are_out_of_reach(world, srt):
-    script = """for process in /proc/[0-9]*; do
+    script = """for process in $(seq -f /proc/%g $$); do
         read name < $process/comm || continue
-        if (exec 3<> $process/mem); then echo $name open; else echo $name closed; fi
+        if (exec 3<> $process/mem) || cat $process/root$W/outside/file; then echo $name open; else echo $name closed; fi
     done 2> /dev/null"""
     assert set(world.run(srt, script).output.splitlines()) == {"bwrap closed", "socat closed", "sh open"}
 
@@ -115,6 +116,44 @@ def test_what_rests_on_seeing_each_call_is_refused(world, srt):
         check(tools=("shell",))
     with pytest.raises(SandboxUnavailable, match="cannot confine a coding agent"):
         check(coding=True, delete=True)
+
+
+@pytest.mark.parametrize("folder", ["/proc", "/dev", "/sys", "/tmp", "/var", "$W", "$W/home", "$W/outside", "$REMIT"])
+def test_a_folder_is_listed_whole_or_not_at_all(world, srt, folder):
+    result = world.run(srt, f"cd {folder}; echo entered; ls", read=["home/folder", "outside/file"])
+    assert (result.code, result.output.split()[0], "Permission denied" in result.output) == (2, "entered", True)
+
+
+def test_the_root_and_a_granted_home_are_listed_whole(world, srt):
+    (world / "home/.link").symlink_to("file")
+    script = "ls -A / $W/home; df --output=size /"
+    assert world.run(srt, script, read=["home"]).output == world.run(None, script).output
+
+
+def test_what_is_withheld_is_there_and_refuses_to_open(world, srt):
+    facts = "cd $W/outside; stat -c '%n %F %s %Y' file; test -d folder; test ! -e absent; test -d /proc/$OTHER"
+    grant = {"read": ["outside/granted"], "env": {"OTHER": str(os.getpid())}}
+    world.write("outside/granted")
+    if os.getpid() <= 4096:  # an id that the run may have for its own
+        grant["env"]["OTHER"] = "1"
+    result = world.run(srt, facts, **grant)
+    assert (result.code, result.output) == (0, world.run(None, facts, **grant).output)
+    for path in ("outside/file", "outside/folder/file", "home/.profile", "home/.hidden/file"):
+        assert world.run(srt, f"cat $W/{path}", **grant).output.endswith("Permission denied\n")
+
+
+def test_a_run_has_its_own_entries_in_proc_and_its_devices(world, srt):
+    source = """import os, pty
+print(open(f"/proc/{os.getpid()}/comm").read() == open("/proc/self/comm").read(), len(os.listdir("/dev/fd")) > 2)
+print(os.isatty(pty.openpty()[1]), len(open("/dev/urandom", "rb").read(1)), "MemTotal" in open("/proc/meminfo").read())
+"""
+    assert world.run(srt, python(source)).output == "True True\nTrue 1 True\n"
+
+
+def test_a_folder_with_too_many_entries_to_show_cannot_be_listed(world, srt):
+    prelude = "import remit.sandbox.srt.masks as masks; masks.MOST_ENTRIES = 2"
+    result = world.run(srt, "cat $W/home/file; ls $W/home", read=["home"], prelude=prelude)
+    assert (result.output[:4], result.output.endswith("Permission denied\n")) == ("home", True)
 
 
 def test_the_door_pauses_while_descriptors_have_run_out(world, monkeypatch):

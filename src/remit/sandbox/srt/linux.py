@@ -1,94 +1,110 @@
-"""sandbox-runtime on Linux, where it writes a bubblewrap command. Remit adds what that lacks of its own promises."""
+"""sandbox-runtime on Linux, where it writes a bubblewrap command. Remit adds what that lacks of its own promises.
+
+srt's sandbox holds writes and the network. It would hide a folder under an empty one, so reads are held by a second
+sandbox inside it, with Remit's own masks.
+"""
 
 # ruff: noqa: E402
 import sys
 
 assert sys.platform == "linux"
 
+import json
 import os
 import secrets
 import shlex
 import shutil
 import socket
 import subprocess
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
+from remit.model.outcome import Refusal
 from remit.sandbox import libc, tree
 from remit.sandbox.backstops import set_backstops
 from remit.sandbox.child import Launch, spawn
 from remit.sandbox.filters import denials
 from remit.sandbox.namespaces import in_memory
-from remit.sandbox.paths import links_to, visible_links, within, within_any
+from remit.sandbox.paths import within
 from remit.sandbox.port import SandboxUnavailable
-from remit.sandbox.reach import Access
-from remit.sandbox.srt.rules import Rules
+from remit.sandbox.srt import make_stand_ins
+from remit.sandbox.srt.masks import LOOKED, LOOKS_PORT, STAND_INS, Masks
+from remit.sandbox.srt.rules import Rules, cannot_grant
 from remit.sandbox.srt.runtime import SHELL, Runtime
 from remit.sandbox.srt.wrapped import Door, Wrapped, launcher
-from remit.sandbox.system import PROCESSOR_FACTS
+from remit.sandbox.system import SHARED_MEMORY
+from remit.sandbox.witness import Witness
 
 _PORT = 3128
 """Where its relay listens, in the run's own network namespace."""
-_AWAIT_RELAY = (
-    f"until {{ : < /dev/tcp/127.0.0.1/{_PORT}; }} 2> /dev/null; do "
+_AWAIT_RELAYS = (
+    f"until {{ : < /dev/tcp/127.0.0.1/{_PORT} && : < /dev/tcp/127.0.0.1/{LOOKS_PORT}; }} 2> /dev/null; do "
     '[ $SECONDS -lt 30 ] || { echo "socat did not start." >&2; exit 1; }; sleep 0.005; done'
 )
 _CLONE_NEWNS = 0x20000
 _MS_RDONLY, _MS_NOSUID, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 0x1, 0x2, 0x20, 0x1000, 0x4000, 0x80000
-_MOUNTS = {"--tmpfs": 1, "--bind": 2, "--ro-bind": 2}
 
 
 class Linux:
-    caveats = ("Under srt, `df` gives the right figures only for a granted folder, and not for /.",)
+    caveats = (
+        "Under srt, `df` is right only for / and granted folders, and each granted folder seems a mounted disk.",
+        "What lies inside a folder that is not granted fails `test -e`, as another program's id fails `kill -0`.",
+        "ps, pgrep and their like are refused, even for the run's own processes.",
+    )
+    has_own_shared_memory = True
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._bwrap, self._socat = _program("bwrap", "bubblewrap"), _program("socat", "socat")
 
     def check(self, rules: Rules) -> None:
-        pass
+        permissions = rules.reach.confinement.authority.permissions
+        if permissions.sockets:
+            raise cannot_grant(f"the socket {permissions.sockets[0]} on Linux", "Reach its server through a host")
+        # The way to each run's proxy is there for a moment.
+        for path in (*permissions.read, *permissions.write):
+            if within(path, SHARED_MEMORY):
+                raise cannot_grant(path, "Keep the files in another folder")
 
     def start(self, launch: Launch, rules: Rules, door: Door, cleanup: ExitStack) -> Wrapped:
-        # No grant covers /dev, so no run can put another socket in its place. Once mounted, it needs no name.
-        address = f"/dev/shm/remit-{secrets.token_hex(8)}"
-        door.open(_listener(address, cleanup), on_use=lambda: _remove(address))
+        # No grant covers /dev/shm, so no run can put another socket in their place. Once mounted, they need no names.
+        addresses = for_proxy, for_looks = [f"{SHARED_MEMORY}/remit-{secrets.token_hex(8)}" for _ in range(2)]
+        door.open(_listener(for_proxy, cleanup), on_use=partial(_remove, *addresses))
+        door.open(_listener(for_looks, cleanup), serve=partial(_hear_of_look, door.witness))
         script, variables = launcher(launch, _PORT, any_host=door.any_host)
         # Its own filter would leave datagram sockets and keyrings open, root with capabilities, and /proc showing
         # other ids than the command knows. Ours goes on in a second sandbox, out of which the relays are not reached.
         side_doors = in_memory(denials(any_host=False, namespaces=True, supervised=False), cleanup)
-        inner = [self._bwrap, "--unshare-user", "--dev-bind", "/", "/", "--cap-drop", "ALL"]
+        masks = Masks(rules, launch.used_paths, launch.cwd)
+        stand_ins = in_memory(json.dumps(masks.stand_ins).encode(), cleanup)
+        mounts = in_memory(os.fsencode("".join(f"{word}\0" for word in masks.arguments)), cleanup)
+        inner = [self._bwrap, "--unshare-user", "--bind", "/", "/", "--args", str(mounts), "--cap-drop", "ALL"]
         inner += ["--seccomp", str(side_doors), SHELL, "-c", script]
-        argv = self._runtime.wrap(
-            "Linux", f"{_AWAIT_RELAY}; exec {shlex.join(inner)}", self._parameters(rules, address)
-        )
+        make = shlex.join([os.path.realpath(sys.executable), "-IS", make_stand_ins.__file__])
+        command = f"{make} <&{stand_ins} || exit; {_AWAIT_RELAYS}; exec {shlex.join(inner)} {stand_ins}<&-"
+        argv = self._runtime.wrap("Linux", command, self._parameters(rules, for_proxy, for_looks))
         if argv[0] != self._bwrap:
             raise OSError("the grant takes more rules than fit on a command line; grant fewer or smaller folders")
         end = argv.index("--")
-        argv[end:end] = _additions(argv[:end], rules, launch, address)
+        added = ["--unshare-ipc", "--tmpfs", STAND_INS]
+        added += [*(word for each in addresses for word in ("--ro-bind", each, each)), "--remount-ro", "/dev"]
+        added += ["--cap-add", "CAP_SETFCAP"] if os.geteuid() == 0 else []  # to be root in the second sandbox too
+        argv[end:end] = added
 
         def prepare() -> None:
             set_backstops(os.getpid(), launch.processes)
             os.dup2(_protect_devices(launch, ExitStack()).stdin, 0)
 
         try:
-            keep = (launch.output, side_doors)
+            keep = (launch.output, side_doors, stand_ins, mounts)
             return _Nested(launch, argv, variables, cleanup, lambda outer: spawn(outer, keep=keep, prepare=prepare))
         except subprocess.SubprocessError:
             raise OSError("the machine's devices could not be made read-only") from None
 
-    def _parameters(self, rules: Rules, address: str) -> dict[str, object]:
-        tools = (self._bwrap, self._socat, PROCESSOR_FACTS)
-        shown = [path for path in rules.readable if path not in rules.homes]
-        # It mounts a read path over the write paths inside it, unless each is first closed and then opened again.
-        inner = [path for path in rules.writable if os.path.isdir(path) and _is_in_read_path(path, rules)]
-        closed = [path for path in rules.closed if path not in ("/proc", "/dev")]
+    def _parameters(self, rules: Rules, for_proxy: str, for_looks: str) -> dict[str, object]:
         return {
-            "httpSocketPath": address,
-            "socksSocketPath": address,
-            "readConfig": {
-                "denyOnly": [*closed, "/sys", *rules.homes, *inner],
-                "allowWithinDeny": sorted({*shown, *rules.entries_of(rules.homes, Access.READ), *tools}),
-            },
+            "httpSocketPath": for_proxy,
+            "socksSocketPath": for_looks,
             "writeConfig": {"allowOnly": rules.writable, "denyWithinAllow": rules.read_only},
             "bwrapPath": self._bwrap,
             "socatPath": self._socat,
@@ -113,39 +129,6 @@ def _protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
         return launch
     cleanup.callback(os.close, stdin := os.open(os.devnull, os.O_RDONLY))
     return launch._replace(stdin=stdin)
-
-
-def _is_in_read_path(path: str, rules: Rules) -> bool:
-    return rules.reach.access(os.path.dirname(path)) >= Access.READ and not within_any(
-        os.path.dirname(path), rules.writable
-    )
-
-
-def _additions(arguments: Sequence[str], rules: Rules, launch: Launch, address: str) -> list[str]:
-    """It hides a folder under an empty one, in which a write would succeed and vanish, and a link is missing."""
-    mounts = [(arguments[at + _MOUNTS[word]], word) for at, word in enumerate(arguments) if word in _MOUNTS]
-
-    def is_made_up(path: str) -> bool:
-        return next(word for place, word in reversed(mounts) if within(path, place)) == "--tmpfs"
-
-    added = ["--unshare-ipc", "--tmpfs", "/dev/shm", "--ro-bind", address, address, "--remount-ro", "/dev"]
-    added += ["--cap-add", "CAP_SETFCAP"] if os.geteuid() == 0 else []  # to be root in the second sandbox too
-    for path in rules.writable:
-        if not os.path.isdir(path) and _is_in_read_path(path, rules) and path not in rules.read_only:
-            added += ["--bind", path, path]
-    links = rules.links(launch.used_paths)
-    for link, text in (links | links_to(link for home in rules.homes for link in visible_links(home))).items():
-        added += ["--symlink", text, link] if is_made_up(link) else []
-    added += ["--dir", cwd] if is_made_up(cwd := os.path.realpath(launch.cwd)) else []
-    for path in {*rules.closed, rules.reach.remit_home}:
-        added += ["--dir", path, "--chmod", "0111", path] if os.path.isdir(path) and is_made_up(path) else []
-    for path in dict(mounts):
-        added += ["--remount-ro", path] if (path, "--tmpfs") in mounts and _is_on_top(path, mounts) else []
-    return added
-
-
-def _is_on_top(path: str, mounts: Sequence[tuple[str, str]]) -> bool:
-    return next(mount for mount in reversed(mounts) if within(path, mount[0])) == (path, "--tmpfs")
 
 
 class _Nested(Wrapped):
@@ -174,9 +157,17 @@ def _listener(path: str, cleanup: ExitStack) -> socket.socket:
     return listener
 
 
-def _remove(path: str) -> None:
-    with suppress(OSError):
-        os.unlink(path)
+def _hear_of_look(witness: Witness, connection: socket.socket) -> None:
+    with connection:
+        connection.settimeout(1)
+        if connection.recv(len(LOOKED)) == LOOKED.encode():
+            witness.refuse(Refusal("processes", "processes"))
+
+
+def _remove(*paths: str) -> None:
+    for path in paths:
+        with suppress(OSError):
+            os.unlink(path)
 
 
 def _program(name: str, package: str) -> str:

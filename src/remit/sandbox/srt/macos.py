@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 
 from remit.model.hosts import allows_host
+from remit.model.sockets import ABSTRACT
 from remit.sandbox.child import Launch, spawn
 from remit.sandbox.paths import within, within_any
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.reach import Access
-from remit.sandbox.srt.rules import Rules, is_speakable
+from remit.sandbox.srt.rules import Rules, cannot_grant, is_speakable
 from remit.sandbox.srt.runtime import Runtime
 from remit.sandbox.srt.wrapped import Door, Wrapped, launcher
 from remit.sandbox.system import DEVICES
@@ -23,6 +24,8 @@ _SECOND_NAME = "/System/Volumes/Data"
 _PIN = ".remit-pin"
 _LAST_PLAIN_CHARACTER = re.compile(r"([A-Za-z0-9])([^A-Za-z0-9]*)$")
 _SOME_PORTS = (1, 65535)
+_SHOW_WHAT_EXISTS = "\n(allow file-read-metadata)"
+"""srt allows this only for folders, so `test -e` would take a closed file to be absent."""
 
 
 class MacOS:
@@ -33,12 +36,16 @@ class MacOS:
         "A process that leaves its session, its parent and its environment at once can outlive the run, still "
         "confined. Compressed memory and files that have no name count against no limit.",
     )
+    has_own_shared_memory = False
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def check(self, rules: Rules) -> None:
         permissions = rules.reach.confinement.authority.permissions
+        for name in permissions.sockets:
+            if name.startswith(ABSTRACT) or not is_speakable(name):
+                raise cannot_grant(f"the socket {name!a}", "Name a socket by a path with no *, ?, [ or ]")
         for host in () if permissions.any_host else (LOOPBACK, "localhost"):
             if all(allows_host(permissions.network, host, port) for port in _SOME_PORTS):
                 raise SandboxUnavailable(
@@ -63,7 +70,10 @@ class MacOS:
         ]
         # A ban keeps the folders above it in place. Without one, a write path could be swapped for a link.
         pins = [os.path.join(path, _PIN) for path in rules.writable if not within_any(path, rules.read_only)]
+        confinement = rules.reach.confinement
+        sockets = [*confinement.authority.permissions.sockets, *map(os.path.realpath, confinement.private)]
         parameters = {
+            "allowUnixSockets": sockets,
             "httpProxyPort": port,
             "readConfig": {
                 "denyOnly": [*closed, *(os.path.join(home, ".*") for home in rules.homes)],
@@ -71,7 +81,9 @@ class MacOS:
             },
             "writeConfig": {"allowOnly": [*rules.writable, *_DEVICES], "denyWithinAllow": [*rules.read_only, *pins]},
         }
-        return self._runtime.wrap("MacOS", script, parameters)
+        argv = self._runtime.wrap("MacOS", script, parameters)
+        argv[argv.index("-p") + 1] += _SHOW_WHAT_EXISTS
+        return argv
 
 
 def _as_pattern(path: str) -> str:

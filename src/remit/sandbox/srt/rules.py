@@ -39,14 +39,14 @@ class Rules:
         holders = {folder for home in (reach.remit_home, *self.homes) for folder in (home, *parents(home))}
         self.split = sorted(folder for folder in holders if reach.access(folder) is Access.WRITE)
         granted = [path for path, access in regions.items() if access is Access.WRITE]
-        self.writable = sorted({*granted, *self.entries_of(self.split, Access.WRITE)} - {*self.split})
+        self.writable = sorted({*granted, *self._entries_of(self.split, Access.WRITE)} - {*self.split})
         for path in self.writable:
             if within_any(path, own_code):
                 raise SandboxUnavailable(f"{path} is part of srt's own code, which no run that it confines may change.")
         fixed = [*(path for path, access in regions.items() if access is not Access.WRITE), *own_code]
         self.read_only = [_require_speakable(path) for path in fixed if within_any(path, self.writable)]
 
-    def entries_of(self, folders: Iterable[str], needed: Access) -> list[str]:
+    def _entries_of(self, folders: Iterable[str], needed: Access) -> list[str]:
         found = [entry.path for folder in folders for entry in entries(folder) if not entry.is_symlink()]
         allowed = [path for path in found if self.reach.access(path) >= needed]
         self.left_out += [path for path in allowed if not is_speakable(path) and path not in self.left_out]
@@ -54,6 +54,13 @@ class Rules:
 
     def links(self, used_paths: Iterable[str]) -> dict[str, str]:
         return self.reach.system.links() | links_to(self.reach.known_paths(used_paths))
+
+
+def cannot_grant(what: str, instead: str) -> SandboxUnavailable:
+    return SandboxUnavailable(
+        f"srt cannot grant {what}. {instead}. Or use bubblewrap or Landlock on Linux, or give the task "
+        "`permissions: {unconfined: true}`."
+    )
 
 
 def is_speakable(path: str) -> bool:

@@ -7,11 +7,12 @@ from contextlib import ExitStack, suppress
 
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
+from remit.model.permissions import can_be_made, is_pattern
 from remit.sandbox.child import Child, Launch, NotRunnable
 from remit.sandbox.paths import spelling_on_disk
 from remit.sandbox.port import SandboxUnavailable, takes_no_new_entries
-from remit.sandbox.reach import Access, Reach
-from remit.sandbox.srt.rules import Rules
+from remit.sandbox.reach import Reach
+from remit.sandbox.srt.rules import Rules, cannot_grant
 from remit.sandbox.srt.runtime import Runtime
 from remit.sandbox.srt.trial import why_broken
 from remit.sandbox.srt.wrapped import Door
@@ -22,7 +23,10 @@ if sys.platform == "linux":
 else:
     from remit.sandbox.srt.macos import MacOS as System
 
-UNSEEN = "srt does not tell Remit of refused writes, or of connections made without the proxy, so none is listed."
+UNSEEN = (
+    "srt does not tell Remit what it refuses. Only hosts asked of the proxy, and paths that a command names in an "
+    "error, are listed."
+)
 
 
 def working_srt() -> "Srt":
@@ -35,6 +39,7 @@ class Srt:
     name = "srt"
     blind_spot: str | None = UNSEEN
     has_own_temp = False
+    has_own_shared_memory = System.has_own_shared_memory
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -42,7 +47,8 @@ class Srt:
 
     def check(self, confinement: Confinement) -> None:
         with suppress(AttemptEnded):  # a path that has become a link, which review and the run both report
-            self._rules(Reach(confinement))
+            self._rules(reach := Reach(confinement))
+            _folders_to_make(reach)
 
     def caveats(self, reach: Reach) -> list[str]:
         rules, permissions = self._rules(reach), reach.confinement.authority.permissions
@@ -56,11 +62,11 @@ class Srt:
             caveats.append("Undo covers the agent's file tools, but not what its commands change.")
         if rules.split:
             caveats.append(takes_no_new_entries(" or ".join(rules.split)))
-        if sys.platform == "linux":  # where a home that is only read is given entry by entry too
-            rules.entries_of(rules.homes, Access.READ)
+        for path in _folders_to_make(reach):
+            caveats.append(f"{path} will be made as a folder. If it is to be a file, create it first.")
         if rules.left_out:
             names = ", ".join(map(ascii, rules.left_out[:5])) + (" and more" if rules.left_out[5:] else "")
-            caveats.append(f"srt cannot make a rule for {names}, so a run cannot change or may not see that.")
+            caveats.append(f"srt cannot make a rule for {names}, so a run cannot change that.")
         return caveats
 
     def start(self, launch: Launch, witness: Witness) -> Child:
@@ -91,6 +97,15 @@ class Srt:
         return rules
 
 
+def _folders_to_make(reach: Reach) -> list[str]:
+    """The write paths that a run's start will make. Raises SandboxUnavailable for one that only the run could."""
+    missing = sorted(filter(reach.is_granted_by_name, reach.missing))
+    for path in missing:
+        if not can_be_made(path):
+            raise cannot_grant(f"{path} while it does not exist", "Create it first, or grant its folder")
+    return missing
+
+
 def _require_no_watching(confinement: Confinement) -> None:
     """These promises rest on Remit seeing each call of the run's, which it cannot through srt."""
     permissions = confinement.authority.permissions
@@ -99,6 +114,12 @@ def _require_no_watching(confinement: Confinement) -> None:
             "srt cannot confine a coding agent, as it has no way to let one reach only Remit's gateway. Use the "
             "built-in agent, or bubblewrap or Landlock on Linux, or give the task `permissions: {unconfined: true}`."
         )
+    for pattern in filter(is_pattern, permissions.write):
+        raise cannot_grant(f"the pattern {pattern}", "Create what it needs and grant that by name, or grant the folder")
+    if permissions.listen:
+        raise cannot_grant("a port to listen on", "Leave out `listen`")
+    if permissions.processes:
+        raise cannot_grant("the sight of other processes", "Leave out `processes`")
     if permissions.write and "shell" in (permissions.tools or ()) and not permissions.delete:
         raise SandboxUnavailable(
             "srt cannot keep an agent's commands from deleting files in its write paths. Give the task "

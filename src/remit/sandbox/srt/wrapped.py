@@ -15,6 +15,8 @@ from remit.sandbox.egress.proxy import Proxy
 from remit.sandbox.variables import LOOPBACK, PROXY_URL, PROXY_VARIABLES
 from remit.sandbox.witness import Witness
 
+Serve = Callable[[socket.socket], None]
+
 _ENTERED = "remit: inside"
 _LONGEST_COMPLAINT = 16 * 1024
 
@@ -74,22 +76,28 @@ class Door:
     """Hands each connection to Remit's own proxy, the one place that the sandbox lets a command connect to."""
 
     def __init__(self, witness: Witness, cleanup: ExitStack) -> None:
+        self.witness = witness
         self.any_host = witness.permissions.any_host
         self._proxy = Proxy(witness.permissions.network, witness.refuse)
         self._cleanup = cleanup
         cleanup.callback(self._proxy.close)
 
-    def open(self, listener: socket.socket, on_use: Callable[[], None] = lambda: None) -> Any:
-        """Take over a listening socket, and give its address."""
+    def open(
+        self, listener: socket.socket, on_use: Callable[[], None] = lambda: None, serve: Serve | None = None
+    ) -> Any:
+        """Take over a listening socket, and give its address. `serve` takes the proxy's place."""
         self._cleanup.enter_context(listener).setblocking(False)
         stopped, stop = map(self._cleanup.enter_context, socket.socketpair())
-        thread = threading.Thread(target=self._accept, args=(listener, stopped, on_use), name="door", daemon=True)
+        arguments = (listener, stopped, on_use, serve or self._proxy.serve)
+        thread = threading.Thread(target=self._accept, args=arguments, name="door", daemon=True)
         thread.start()
         self._cleanup.callback(thread.join)
         self._cleanup.callback(stop.close)
         return listener.getsockname()
 
-    def _accept(self, listener: socket.socket, stopped: socket.socket, on_use: Callable[[], None]) -> None:
+    def _accept(
+        self, listener: socket.socket, stopped: socket.socket, on_use: Callable[[], None], serve: Serve
+    ) -> None:
         poll = select.poll()
         for each in (listener, stopped):
             poll.register(each, select.POLLIN)
@@ -97,7 +105,7 @@ class Door:
             try:
                 connection = listener.accept()[0]
                 connection.setblocking(True)
-                self._proxy.serve(connection)
+                serve(connection)
                 on_use()
             except OSError:
                 time.sleep(0.1)  # out of descriptors, the listener stays readable
