@@ -1,0 +1,61 @@
+"""The check: a confined job does what it does bare, or it is told no, loses nothing, and names a repair that works."""
+
+import re
+import subprocess
+
+from tests.differential.effects import list_differences, list_losses
+
+MOST_REPAIRS = 4
+_TOO_WIDE = re.compile(r"--allow-(?:host any|(?:read|write) '?/(?:tmp/?\*?)?'?)(?: |$)")
+_MOST_SHOWN = 8
+
+
+class Fault(AssertionError):
+    def __init__(self, kind, *details):
+        super().__init__("\n".join([kind, *details]))
+        self.kind = kind
+
+
+def run_nights_bare(machine):
+    machine.restore()
+    return [machine.run_bare(night) for night in range(1, machine.job.nights + 1)]
+
+
+def check(machine, bare_nights, most_repairs=MOST_REPAIRS):
+    """Raises Fault, or gives the repairs that it took. After each, the nights start again from the same files."""
+    repairs = []
+    while refused := _find_refused_night(machine, bare_nights, repairs):
+        if not refused.repair:
+            raise _fault("It did not succeed, and names no repair.", refused, repairs)
+        if refused.repair in repairs or len(repairs) == most_repairs:
+            raise _fault("Its repairs do not mend it.", refused, repairs)
+        if _TOO_WIDE.search(refused.repair):
+            raise _fault("Its repair is too wide.", refused, repairs)
+        try:
+            machine.repair(refused.repair)
+        except subprocess.CalledProcessError as error:
+            raise _fault("Its repair is not accepted.", refused, repairs, [error.stderr.decode()]) from None
+        repairs.append(refused.repair)
+    return repairs
+
+
+def _find_refused_night(machine, bare_nights, repairs):
+    """The first night that did not end as it does bare, and says so. None if all did the same."""
+    machine.restore()
+    for number, bare in enumerate(bare_nights, 1):
+        night = machine.run_confined(number)
+        differences = list_differences(bare.after, night.after)
+        if night.seems_well == bare.seems_well and not differences:
+            continue
+        if night.seems_well:
+            details = [f"night {number}", *(differences or [f"bare: {bare.report}"])]
+            raise _fault("It succeeded as a different job.", night, repairs, details)
+        if losses := list_losses(night.before, bare.after, night.after):
+            raise _fault("It lost data.", night, repairs, [f"night {number}", *losses])
+        return night
+    return None
+
+
+def _fault(kind, night, repairs, details=()):
+    history = [f"after: {each}" for each in repairs]
+    return Fault(kind, *details[:_MOST_SHOWN], *history, night.report.rstrip()[-2000:], f"repair: {night.repair}")
