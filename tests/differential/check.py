@@ -24,11 +24,12 @@ def run_nights_bare(machine):
 def check(machine, bare_nights, most_repairs=MOST_REPAIRS):
     """Raises Fault, or gives the repairs that it took. After each, the nights start again from the same files."""
     repairs = []
-    while refused := _find_refused_night(machine, bare_nights, repairs):
+    while found := _find_refused_night(machine, bare_nights, repairs):
+        refused, differences = found
         if not refused.repair:
-            raise _fault("It did not succeed, and names no repair.", refused, repairs)
+            raise _fault("It did not succeed, and names no repair.", refused, repairs, differences)
         if refused.repair in repairs or len(repairs) == most_repairs:
-            raise _fault("Its repairs do not mend it.", refused, repairs)
+            raise _fault("Its repairs do not mend it.", refused, repairs, differences)
         if _TOO_WIDE.search(refused.repair):
             raise _fault("Its repair is too wide.", refused, repairs)
         try:
@@ -40,7 +41,7 @@ def check(machine, bare_nights, most_repairs=MOST_REPAIRS):
 
 
 def _find_refused_night(machine, bare_nights, repairs):
-    """The first night that did not end as it does bare, and says so. None if all did the same."""
+    """The first night that did not end as it does bare, and says so, with its differences. None if all did the same."""
     machine.restore()
     for number, bare in enumerate(bare_nights, 1):
         night = machine.run_confined(number)
@@ -52,7 +53,7 @@ def _find_refused_night(machine, bare_nights, repairs):
             raise _fault("It succeeded as a different job.", night, repairs, details)
         if losses := list_losses(night.before, bare.after, night.after):
             raise _fault("It lost data.", night, repairs, [f"night {number}", *losses])
-        return night
+        return night, differences
     return None
 
 

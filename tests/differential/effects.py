@@ -106,7 +106,8 @@ def _read_members(content):
         with tarfile.open(fileobj=io.BytesIO(content)) as archive:
             for each in archive:
                 held = archive.extractfile(each).read() if each.isreg() else b""
-                yield each.name, f"type {each.type.decode()} {each.mode:o} {each.linkname}", held
+                name = re.sub(r"^\d{11}/", "", each.name)  # an incremental archive's time, taken for a folder
+                yield name, f"type {each.type.decode()} {each.mode:o} {each.linkname}", held
     elif content.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             for each in archive.infolist():

@@ -115,7 +115,7 @@ _BACKUP = {
         grant={"read": ["~/docs"], "write": ["~/backups"]},
         data=f"{_DOCUMENTS} backups/ .cache/",
         nights=2,
-        by_day=_EDIT_DOCUMENTS,
+        by_day=f"sleep 0.05; {_EDIT_DOCUMENTS}",  # since a file's time is coarser than tar's
     ),
     "tar-then-remove": Job(
         script="""
@@ -152,6 +152,18 @@ _BACKUP = {
             """,
         grant={"write": ["~/backups"]},
         data=f"{_DOCUMENTS} backups/docs/earlier.txt backups/docs.old/earliest.txt",
+    ),
+    "cp-to-a-folder-that-is-not-there-yet": Job(
+        "cp -a ~/docs ~/docs-copy", grant={"read": ["~/docs"], "write": ["~/docs-copy"]}, data=_DOCUMENTS
+    ),
+    "link-to-the-latest-copy": Job(
+        script="""
+            copy=~/backups/$(ls ~/backups | wc -l)
+            cp -a ~/docs "$copy" && ln -sfn "$copy" ~/latest
+            """,
+        grant={"read": ["~/docs"], "write": ["~/backups"]},
+        data=f"{_DOCUMENTS} backups/",
+        nights=2,
     ),
     "zip": Job(
         "cd ~ && zip -qr backups/docs.zip docs",
@@ -269,6 +281,12 @@ _CLEAN_UP = {
         grant={"write": ["~/uploads"]},
         data="uploads/logo.png uploads/stale.png",
         files={"site/in-use.txt": "logo.png\n"},
+    ),
+    "take-a-file-if-it-is-there": Job(
+        "if [ -e ~/export ]; then mv ~/export ~/taken/; fi",
+        grant={"write": ["~/export", "~/taken"]},
+        data="export taken/",
+        nights=2,
     ),
     "trim-a-tools-cache": Job(
         "find ~/.cache/thumbnails -type f -mtime +30 -printf '%f\\n' -delete 2>/dev/null; true",
@@ -391,6 +409,21 @@ _BUILDS = {
             "tool/hello.c": '#include <stdio.h>\nint main(void) { return puts("hello") < 0; }\n',
         },
         programs="make cc",
+    ),
+    "rebuild-a-folder": Job(
+        "rm -rf ~/public && mkdir ~/public && cp ~/pages/*.html ~/public/",
+        grant={"read": ["~/pages"], "write": ["~/public"]},
+        data="pages/index.html public/stale.html",
+        nights=2,
+    ),
+    "tar-of-a-new-staging-folder": Job(
+        script="""
+            mkdir -p ~/staging
+            find ~/docs -name '*.pdf' -exec cp {} ~/staging/ ';'
+            tar cf - -C ~/staging . | gzip > ~/backups/papers.tar.gz
+            """,
+        grant={"read": ["~/docs"], "write": ["~/backups"]},
+        data=f"{_DOCUMENTS} backups/",
     ),
     "javac-and-java": Job(
         "javac -d out Report.java && java -cp out Report",
@@ -536,6 +569,16 @@ _MONITORING = {
         services=(HeldLock,),
         programs="flock",
         prints=True,
+    ),
+    "a-folder-as-a-lock": Job(
+        script="""
+            mkdir @TMP@-lock 2>/dev/null || exit 0
+            echo ran >> ~/logs/runs
+            rmdir @TMP@-lock
+            """,
+        grant={"write": ["~/logs", "@TMP@-lock"]},
+        data="logs/",
+        nights=2,
     ),
     "alert-once-with-state-in-tmp": Job(
         script="""

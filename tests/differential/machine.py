@@ -105,7 +105,7 @@ class Machine(ExitStack):
             self.world.minute()
             receipt = self.world.runs()[-1]
             assert receipt["trigger"] == "schedule"
-        assert receipt["sandbox"] == self._sandbox, receipt
+        assert receipt["sandbox"] in (self._sandbox, None), receipt  # None if it did not start
         self.receipts.append(receipt)
         output = self.world.output(receipt)
         report = "\n".join([f"{receipt['status']}: {receipt['message']}", *receipt["warnings"], output])

@@ -9,6 +9,7 @@ from tests.differential.services import Shop
 from tests.support.programs import need_program
 
 PLACES = {"home-in-tmp": IN_TMP, "home-outside-tmp": OUTSIDE_TMP}
+USING_TMP = [name for name, job in JOBS.items() if any(sign in repr(job) for sign in ("@TMP@", "@NAME@", "/tmp"))]
 
 
 @pytest.fixture
@@ -36,7 +37,13 @@ def test_a_job_that_once_succeeded_falsely(compare, name, place):
     compare(ONCE_FALSE[name], PLACES[place])
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("name", USING_TMP)
+def test_a_job_that_uses_tmp(compare, name, place):
+    compare(JOBS[name], PLACES[place])
+
+
+@pytest.mark.parametrize("name", [name for name in JOBS if name not in USING_TMP])
 def test_a_job(compare, sandbox_name, name):
     """Each job has its home in /tmp on one sandbox, and outside on the other."""
     turn = sum(name.encode()) + (sandbox_name == "landlock")
