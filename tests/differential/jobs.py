@@ -638,8 +638,13 @@ BUSY = {
         setup=_NUMBERS,
         nights=3,
     ),
+}
+"""These make so many calls that Remit stops watching them after the first night."""
+
+_LATE = {
     "archive-what-arrives-later": Job(
-        script=f"""{_SORT_LINES}
+        script="""
+            date +%Y >> ~/sorted/log
             for file in ~/sorted/*.csv; do
                 [ -f "$file" ] || continue
                 cp "$file" ~/archive/
@@ -648,21 +653,20 @@ BUSY = {
             """,
         grant={"write": ["~/sorted"]},
         data="sorted/ archive/",
-        setup=_NUMBERS,
         nights=2,
         by_day="echo 'the only copy' > sorted/late.csv",
     ),
     "collect-what-arrives-later": Job(
-        script=f"""{_SORT_LINES}
+        script="""
+            date +%Y >> ~/sorted/log
             cp ~/inbox/late.csv ~/sorted/ 2>/dev/null || true
             """,
         grant={"write": ["~/sorted"]},
         data="sorted/ inbox/",
-        setup=_NUMBERS,
         nights=2,
         by_day="echo 'a late order' > inbox/late.csv",
     ),
 }
-"""These make so many calls that Remit stops watching them after the first night."""
+"""These meet their first refusal on a later night. Were they too busy to be watched, Remit would miss it."""
 
-JOBS = _BACKUP | _DATABASES | _CLEAN_UP | _LOG_ROTATION | _GIT | _BUILDS | _TESTS | _MONITORING | _MAIL
+JOBS = _BACKUP | _DATABASES | _CLEAN_UP | _LOG_ROTATION | _GIT | _BUILDS | _TESTS | _MONITORING | _MAIL | _LATE

@@ -188,7 +188,7 @@ def test_the_machines_files_in_tmp_do_not_seem_absent(confined, anywhere, in_tmp
     [
         ("echo x > {0}.out; cat {0}.out; rm {0}.out", ".out"),
         ("echo x > {0}.$$$$; cat {0}.$$$$; rm {0}.$$$$", ".*"),
-        ("mkdir {0}; echo x > {0}/file; cat {0}/file; rm -r {0}", "*"),
+        ("mkdir {0}; echo x > {0}/file; cat {0}/file; rm -r {0}", ""),
     ],
 )
 def test_with_no_namespaces_tmp_is_granted_by_the_name(confined, in_tmp, script, suffix):

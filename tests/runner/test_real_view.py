@@ -69,6 +69,38 @@ def test_a_missing_file_can_be_a_write_path(confined, home, anywhere, name):
     assert os.listdir(home) == [name]
 
 
+@pytest.mark.parametrize(
+    ("script", "made"),
+    [
+        ("test ! -e ~/new", None),
+        ("mkdir ~/new; rmdir ~/new; mkdir ~/new; touch ~/new/a", ["a"]),
+        ("rm -rf ~/new; mkdir -p ~/new/bin; cp /bin/true ~/new/bin; ~/new/bin/true", ["bin"]),
+        ("cp -a data ~/new", ["a", "b"]),
+        ("cp -a data ~/new/", ["a", "b"]),
+        ("cp data/a ~/new", "a"),
+        ("cp data/a $TMPDIR; mv $TMPDIR/a ~/new", "a"),
+        ("cp data/a ~/new/", ["a"]),
+        ("cp data/a $TMPDIR; mv $TMPDIR/a ~/new/", ["a"]),
+        ("cp data/* ~/new", ["a", "b"]),
+        ("date > ~/new/a", ["a"]),
+        ("cd ~/new; ls; touch a", ["a"]),
+        ("tar c -C data a | tar x -C ~/new", ["a"]),
+    ],
+)
+def test_a_missing_write_path_is_absent_until_it_is_made_or_used_as_a_folder(confined, home, script, made):
+    write(confined.work / "data/a", "a"), write(confined.work / "data/b", "b")
+    succeeded(confined.ran(shell=script, permissions={"write": ["~/new"]}))
+    new = home / "new"
+    assert (sorted(os.listdir(new)) if new.is_dir() else new.read_text() if new.exists() else None) == made
+
+
+def test_tar_can_start_from_a_folder_above_what_is_granted(confined, home):
+    write(home / "docs/a"), write(home / "diary", "withheld")
+    assert succeeded(confined.ran(shell="tar c -C ~ docs | tar t", permissions={"read": ["~/docs"]})) == "docs/\ndocs/a"
+    receipt = confined.ran(shell="tar c -C ~ . | tar xO", permissions={"read": ["~/docs"]})
+    assert ("withheld" in receipt["summary"], refused(receipt)) == (False, [("read", str(home / "diary"))])
+
+
 def test_a_file_that_is_granted_alone_can_be_replaced_and_removed(confined, home, anywhere):
     write(home / "state.txt", "old")
     script = """

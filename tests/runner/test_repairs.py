@@ -168,7 +168,7 @@ def test_a_folder_that_is_removed_and_made_again(confined, home):
 
 def test_a_copy_that_would_land_elsewhere_if_its_folder_were_made_for_it(confined, home):
     write(confined.work / "data/file")
-    succeeded(repaired(confined, confined.ran(shell="cp -r data ~/copy"), "--allow-write", home / "copy*"))
+    succeeded(repaired(confined, confined.ran(shell="cp -r data ~/copy"), "--allow-write", home / "copy"))
     assert os.listdir(home / "copy") == ["file"]
 
 

@@ -19,6 +19,7 @@ def settled(confined):
         confined.minute()
         return confined.runs()[-1]
 
+    (confined.work / "other").mkdir()
     confined.enabled(confined=True, shell=BUSY, permissions={"write": ["out", "other"]})
     assert ((first := night())["status"], first["watched"]) == ("succeeded", True)
     confined.night = night

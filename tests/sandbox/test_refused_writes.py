@@ -32,7 +32,7 @@ def refused(world, result):
         ("cd folder; echo x > ../../outside/new", "outside/new", "outside"),
         ("sh -c 'sh -c \"touch $W/outside/file\"'", "outside/file", "outside/file"),
         ("ln -s $W/outside/file $TMPDIR/link; echo x > $TMPDIR/link", "outside/file", "outside/file"),
-        ("mkdir $W/outside/new", "outside/new", "outside"),  # which would fail if the folder were made for it
+        ("mkdir $W/outside/new", "outside/new", "outside/new"),
         ("mkdir -p backups", "workspace/backups", "workspace/backups"),
         ("mkdir -p $W/outside/new", "outside/new", "outside/new"),
         ("mkdir -p backup-2030-01-07", "workspace/backup-2030-01-07", "workspace"),
@@ -43,7 +43,7 @@ def refused(world, result):
             "outside/folder/new",
         ),
         ("cp file $W/outside/", None, "outside"),
-        ("mkdir $W/home/backups", "home/backups", "home/backups*"),
+        ("mkdir $W/home/backups", "home/backups", "home/backups"),
         ("echo x > $W/home/report.txt", "home/report.txt", "home/report.txt"),
         ("rm file", "workspace/file", "workspace"),
         ("chmod 600 file", "workspace/file", "workspace/file"),

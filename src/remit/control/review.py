@@ -192,7 +192,7 @@ def _described_write(path: str) -> str:
         return f"{path} (every entry of that folder that matches, present or to come)"
     if os.path.exists(path):
         return path
-    return f"{path} ({'a folder that will be made' if can_be_made(path) else 'a file that it may make'})"
+    return f"{path} ({'a folder or file that it may make' if can_be_made(path) else 'a file that it may make'})"
 
 
 def _grouped(paths: tuple[str, ...]) -> list[str]:

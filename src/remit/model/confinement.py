@@ -21,8 +21,8 @@ class Confinement:
     """For /tmp and /dev/shm, the task's own folder that a sandbox with namespaces mounts there."""
     redirects: Mapping[str, str] = field(default_factory=dict)
     """For each place in the home folder where a coding agent keeps its settings, the private one that it gets."""
-    made_folders: tuple[str, ...] = ()
-    """The write paths that were missing, and have just been made as folders."""
+    placeholders: tuple[str, ...] = ()
+    """The write paths that were missing. An empty folder stands in for each, until the run makes something there."""
 
     @classmethod
     def of(cls, definition: Definition, authority: Authority, remit_home: str, private: tuple[str, ...] = ()) -> Self:

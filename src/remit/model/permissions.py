@@ -34,7 +34,7 @@ def in_tool_order(tools: Iterable[str]) -> tuple[str, ...]:
 
 
 def can_be_made(write_path: str) -> bool:
-    """A missing write path is made, as a folder, when a run starts; but not one that is named like a file."""
+    """Whether a missing write path is made as a folder when a run uses it as one. Not if it is named like a file."""
     return not PurePosixPath(write_path).suffix and not is_pattern(write_path)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from remit.model.confinement import Confinement
 from remit.model.limits import REFUSALS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Watching
-from remit.model.permissions import can_be_made, covers_path
+from remit.model.permissions import covers_path
 from remit.model.refusals import Accepted
 from remit.model.values import replace
 from remit.model.wording import counted
@@ -19,6 +19,7 @@ from remit.runner.hints import Complaints, with_hints
 from remit.runner.job import Job
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.paths import within
+from remit.sandbox.placeholders import make_placeholder, remove_if_unused
 from remit.sandbox.port import SandboxUnavailable, own_temp_in
 from remit.sandbox.reach import Reach
 from remit.sandbox.toolchains import toolchain_variables
@@ -37,7 +38,6 @@ class Confining:
         self._request, self._scratch = request, scratch
         self.own = TaskTemp(f"{scratch.root}/own" if definition.takes_forks else job.home.task_temp(request.task_id))
         self._short_link: str | None = None
-        made = tuple(filter(_make_if_missing, request.authority.permissions.write))
         private = (scratch.root, notes, self.own.cache)
         confinement = Confinement.of(definition, request.authority, str(job.home.root), private)
         try:
@@ -45,9 +45,11 @@ class Confining:
             self.sandbox.check(confinement)
         except SandboxUnavailable as error:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
-        self.complaints = Complaints(can_grant_patterns=not self.sandbox.blind_spot)
+        self.complaints = Complaints()
+        written, is_hidden = request.authority.permissions.write, not self.sandbox.blind_spot
+        made = tuple(path for path in written if make_placeholder(path, is_hidden=is_hidden))
         own_temp = own_temp_in(self.sandbox, self.own.temp, self.own.shared_memory)
-        self.reach = Reach(replace(confinement, own_temp=own_temp, redirects=self._redirects(), made_folders=made))
+        self.reach = Reach(replace(confinement, own_temp=own_temp, redirects=self._redirects(), placeholders=made))
         is_judged = not (definition.is_agent or definition.verify)
         self.witness = Witness(
             self.reach,
@@ -76,6 +78,8 @@ class Confining:
             with suppress(OSError):
                 os.unlink(self._short_link)
         self.own.close()
+        for path in self.reach.confinement.placeholders:
+            remove_if_unused(path)
 
     def with_findings(self, outcome: Outcome, failed_output: str) -> Outcome:
         witness, traps = self.witness, self.witness.traps
@@ -138,16 +142,3 @@ class Confining:
             return scratch.temp
         self._short_link = link
         return scratch.short_link + scratch.temp.removeprefix(scratch.root)
-
-
-def _make_if_missing(path: str) -> bool:
-    """Whether it has been made."""
-    if os.path.lexists(path) or not can_be_made(path) or os.path.realpath(path) != path:
-        return False
-    try:
-        os.mkdir(path)
-    except FileExistsError:
-        return False
-    except OSError as error:
-        raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"{path} cannot be made: {error.strerror}.") from error
-    return True

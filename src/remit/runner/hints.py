@@ -33,8 +33,7 @@ _REFUSED_PATH = re.compile(
 class Complaints:
     """Picks the lines that read as a refusal out of a command's output."""
 
-    def __init__(self, *, can_grant_patterns: bool = True) -> None:
-        self._can_grant_patterns = can_grant_patterns
+    def __init__(self) -> None:
         self.lines: list[bytes] = []
         self._unfinished = b""
 
@@ -56,7 +55,7 @@ class Complaints:
                 if found[3] and " " in named and "/" not in named and not os.path.lexists(path):
                     continue  # words, such as "could not create socket"
                 is_write = any(phrase in line for phrase in _READ_ONLY)
-                is_folder = not self._can_grant_patterns and b"mkdir" in line
+                is_folder = b"mkdir" in line
                 if refusal := _refusal_at(os.path.realpath(path), witness.reach, is_write, is_folder):
                     witness.refuse(refusal)
 

@@ -23,40 +23,52 @@ def read_allowance(reach: Reach, path: str) -> str | None:
         return None
     if path == "/" or not os.path.exists(path):
         return None
-    # git needs all of a repository, and would be refused one file after another.
-    checkout, is_in_git, _ = f"{path}/".partition("/.git/")
-    return (f"{checkout}/.git" if checkout in reach.homes else checkout or None) if is_in_git else path
+    return _repository_around(reach, path, write=False) or path
 
 
 def write_allowance(
-    reach: Reach, path: str, *, changes_entry: bool = False, is_folder: bool = False, made_up: bool = False
+    reach: Reach,
+    path: str,
+    *,
+    changes_entry: bool = False,
+    is_folder: bool = False,
+    is_link: bool = False,
+    made_up: bool = False,
 ) -> str | None:
-    """None when no grant can allow it.
-
-    `changes_entry`: it is to be removed or renamed. `is_folder`: it is a new folder that may be made ahead of the run.
-    """
+    """None when no grant can allow it. `changes_entry`: it is to be removed or renamed. The others say what is made."""
     if "\0" in path or ungrantable(path, reach.remit_home, write=True):
         return None
+    if repository := _repository_around(reach, path, write=True):
+        return repository
     lineage = (path, *parents(path))
     missing = next(depth for depth, each in enumerate(lineage) if os.path.lexists(each))
     if not (missing or changes_entry):
         return None if path == "/" or _is_wide(reach, path) else _lasting_name(reach, path, made_up)
     folder = lineage[max(missing, 1)]
     entry = entry_towards(path, folder)
-    is_made = bool(missing) and (missing > 1 or is_folder) and can_be_made(entry) and not made_up
-    if is_made and not STAMP.search(os.path.basename(entry)):
-        return entry  # a run's start makes it
+    is_new_folder = bool(missing) and (missing > 1 or is_folder) and can_be_made(entry)
+    if is_new_folder and not made_up and not STAMP.search(os.path.basename(entry)):
+        return entry
     if not _is_wide(reach, folder):
         return folder
     if folder == "/":
         return None
     if (name := _lasting_name(reach, entry, made_up)) != entry:
         return name
-    if os.path.isdir(entry) or (missing and can_be_made(entry)):
-        # By its plain name it would be a folder that stays in place. A pattern leaves that to the run.
+    # By its plain name a folder would stay in place, and a link would grant what it leads to.
+    if is_link or os.path.isdir(entry) or os.path.islink(entry):
         others = (each for each in entries(folder) if each.path != entry and matches(each.path, f"{entry}*"))
-        return entry if reach.is_hidden_in_home(entry) and next(others, None) else f"{entry}*"
+        return None if reach.is_hidden_in_home(entry) and next(others, None) else f"{entry}*"
     return entry
+
+
+def _repository_around(reach: Reach, path: str, *, write: bool) -> str | None:
+    """git needs all of a repository, and would be refused one file after another."""
+    for folder in (each for each in (path, *parents(path)) if each.endswith(".git")):
+        if os.path.isdir(f"{folder}/objects") and not _is_wide(reach, folder):
+            checkout, name = os.path.split(folder)
+            return checkout if name == ".git" and not (write or _is_wide(reach, checkout)) else folder
+    return None
 
 
 def _is_wide(reach: Reach, folder: str) -> bool:

@@ -19,6 +19,11 @@ _HOME_CACHES = re.compile(
     r"\.(?:cache|fontconfig|pki|wget-hsts|lesshst|\w+_history|local/share/(?:pki|applications))(?:/|$)"
 )
 """Tools that ignore $XDG_CACHE_HOME try these in the home folder."""
+_ACCOUNTS = re.compile(
+    r"\.(?:msmtprc|mailrc|muttrc|fetchmailrc|mbsyncrc|my\.cnf|pgpass|pg_service\.conf|s3cfg|ssh|aws|kube|gnupg"
+    r"|config/(?:msmtp|rclone|gh|gcloud))(?:/|$)"
+)
+"""A program that looks for one of these settings cannot do its work without."""
 _NAME_SERVICES = re.compile(
     r"/nscd/|/systemd/(?:userdb|resolve)/|/sss/pipes/|/nslcd/|/winbindd?/|/avahi-daemon/socket$|/gssproxy|\.kcm-socket$"
 )
@@ -73,14 +78,29 @@ def is_browsers_own_host(target: str) -> bool:
     return bool(_BROWSERS_HOSTS.fullmatch(target))
 
 
+def is_shell(caller: Caller) -> bool:
+    return caller.program() in _SHELLS
+
+
 def is_asked_for(path: str, caller: Caller) -> bool:
     """Whether the job itself named the path: a shell opens nothing else, and other programs are given it."""
-    return caller.program() in _SHELLS or within_any(path, caller.named_paths() - {"/"})
+    return is_shell(caller) or within_any(path, caller.named_paths() - {"/"})
+
+
+def is_way_in(folder: str, reach: Reach, caller: Caller) -> bool:
+    """Whether tar opens the folder as its -C, to reach a granted path inside. It cannot do without."""
+    confinement, permissions = reach.confinement, reach.confinement.authority.permissions
+    granted = (confinement.workspace, *permissions.read, *permissions.write)
+    if caller.program() != "tar" or within(folder, reach.remit_home):
+        return False
+    return folder in caller.named_paths() and any(within(path, folder) for path in granted)
 
 
 def is_probe(path: str, reach: Reach, caller: Caller, *, is_listing: bool) -> bool:
     """Whether programs look there of their own accord: for settings, modules, or the root of a project."""
     folder = path if os.path.isdir(path) else os.path.dirname(path)
+    if any(within(path, home) and _ACCOUNTS.match(path, len(home) + 1) for home in reach.homes):
+        return False
     if "/." in path or within_any(path, _STATE_OF_THE_SYSTEM) or (folder == path and not is_listing):
         return True
     if is_listing and caller.program().startswith(("python", "pypy")) and _holds_modules(folder):

@@ -55,7 +55,7 @@ class Reach:
             **dict.fromkeys(permissions.read, Access.READ),
             **dict.fromkeys(written, Access.WRITE),
         }
-        self._files = {path for path in written if os.path.isfile(path)}.union(confinement.made_folders)
+        self._files = {path for path in written if os.path.isfile(path)}.union(confinement.placeholders)
         self.missing = {path for path in written if not os.path.lexists(path)}
         """The write paths that the run itself may make."""
         self.view = self._view()

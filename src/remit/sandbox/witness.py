@@ -1,7 +1,6 @@
 """What one attempt's processes try to do: lists what is refused, and keeps what is about to change."""
 
 import os
-import re
 import stat
 import threading
 import time
@@ -25,13 +24,12 @@ from remit.sandbox.incidental import (
     is_gits_habit,
     is_home_cache,
     is_probe,
+    is_way_in,
 )
 from remit.sandbox.origins import Origins
 from remit.sandbox.paths import entries, within, within_any
 from remit.sandbox.reach import Access, Reach
 from remit.sandbox.system import KERNEL_FOLDERS
-
-_PARENTS_OPTION = re.compile(r"-[a-zA-Z]*p|--p")
 
 
 class Act(Enum):
@@ -39,7 +37,7 @@ class Act(Enum):
     MAKE_FOLDER = auto()
     CHANGE = auto()
     """Its content or mode."""
-    TRUNCATE = auto()
+    OVERWRITE = auto()
     OPEN_BOTH_WAYS = auto()
     """For reading and writing. It may do only the one."""
     LINK = auto()
@@ -57,6 +55,7 @@ class Write(NamedTuple):
     to: str = ""
     made_up: bool = False
     """Its name is a random one."""
+    is_link: bool = False
 
 
 class Recorder(Protocol):
@@ -146,13 +145,14 @@ class Witness:
         with self._lock:
             self._refusals = {key: each for key, each in self._refusals.items() if not is_moot(each)}
 
-    def refuse_write(self, write: Write, path: str, caller: Caller) -> None:
+    def refuse_write(self, write: Write, path: str) -> None:
         reach = self.reach
         allow = write_allowance(
             reach,
             path,
             changes_entry=write.act in (Act.REMOVE, Act.MOVE, Act.SWAP),
-            is_folder=write.act is Act.MAKE_FOLDER and _tolerates_folder(caller),
+            is_folder=write.act is Act.MAKE_FOLDER,
+            is_link=write.is_link,
             made_up=write.made_up,
         )
         is_slight = is_home_cache(path, reach)
@@ -167,7 +167,7 @@ class Witness:
         reach = self.reach
         if reach.access(path) >= Access.READ or not would_work(path, os.R_OK) or is_cache(path):
             return
-        if os.path.isdir(path) and reach.may_list(path):
+        if os.path.isdir(path) and (reach.may_list(path) or is_way_in(path, reach, caller) or caller.program() == "df"):
             return
         if within(path, reach.remit_home):  # which no job's work needs, and no grant can give
             self.refuse(read_refusal(reach, path, incidental=True))
@@ -219,20 +219,22 @@ class Witness:
     def _is_allowed(self, write: Write, path: str, caller: Caller) -> bool:
         reach = self.reach
         changes_entry = write.act in (Act.CREATE, Act.MAKE_FOLDER, Act.REMOVE, Act.MOVE, Act.SWAP)
-        if reach.may_change_entry(path) if changes_entry else reach.access(path) is Access.WRITE:
+        # A link in the place of a write path would lead its owner, or the next run, elsewhere.
+        is_barred = write.is_link and path == (write.to or write.path) and reach.is_granted_by_name(path)
+        if not is_barred and (reach.may_change_entry(path) if changes_entry else reach.access(path) is Access.WRITE):
             return True
         if write.act is Act.OPEN_BOTH_WAYS and reach.access(path) is Access.READ and is_database(path):
             self.databases.update([path] if len(self.databases) < REFUSALS else [])
         elif is_gits_habit(path, caller.command_line, is_slight=write.act in (Act.TOUCH, Act.LINK)):
             pass
         elif would_work(os.path.dirname(path) if changes_entry else path, os.W_OK, or_owned=not changes_entry):
-            self.refuse_write(write, path, caller)
+            self.refuse_write(write, path)
         return False
 
     def _protect(self, write: Write) -> None:
         """A script that goes on after a refused copy would otherwise remove the original."""
         path = write.to if write.act is Act.MOVE else write.path
-        if write.act not in (Act.REMOVE, Act.MOVE, Act.TRUNCATE) or not os.path.lexists(path):
+        if write.act not in (Act.REMOVE, Act.MOVE, Act.OVERWRITE, Act.OPEN_BOTH_WAYS) or not os.path.lexists(path):
             return
         status = os.lstat(path)
         is_old = stat.S_ISREG(status.st_mode) and status.st_size and status.st_mtime < self._began
@@ -264,13 +266,6 @@ def would_work(path: str, mode: int, *, or_owned: bool = False) -> bool:
     if not os.path.lexists(path):
         return False
     return os.geteuid() == 0 or os.access(path, mode) or (or_owned and os.lstat(path).st_uid == os.geteuid())
-
-
-def _tolerates_folder(caller: Caller) -> bool:
-    """Whether the program would do the same if the folder that it makes were there already."""
-    if (program := caller.program()) == "mkdir":
-        return any(map(_PARENTS_OPTION.match, caller.command_line()[1:]))
-    return program not in ("cp", "mv")
 
 
 def _below(root: str) -> Iterator[str]:

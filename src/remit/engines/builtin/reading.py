@@ -44,7 +44,7 @@ class ReadFile(Tool):
 
     def use(self, bench: Workbench) -> str:
         start = (str(self.start_line), str(self.skip_bytes + 1))
-        data = bench.script(_READ, bench.locate_file(self.path), *start, _ONE_TOO_MANY)
+        data = bench.script(_READ, bench.locate(self.path), *start, _ONE_TOO_MANY)
         if not data:
             return "[The file is empty.]" if start == ("1", "1") else "[The file ends before that.]"
         page = _first_page(data)

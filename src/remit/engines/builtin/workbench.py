@@ -49,18 +49,6 @@ class Workbench:
             raise ToolRefused(refusal)
         return place
 
-    def is_yet_to_be_made(self, place: str) -> bool:
-        """Whether it is a missing write path. That stands as an empty folder until the run takes it for a file."""
-        reach = self._site.reach
-        is_made = reach is not None and self._site.sees_writes and place in reach.confinement.made_folders
-        return is_made and os.path.isdir(place) and not os.listdir(place)
-
-    def locate_file(self, path: str, *, write: bool = False) -> str:
-        """As `locate`, for a file that is to be read or edited."""
-        if self.is_yet_to_be_made(place := self.locate(path, write=write)):
-            raise ToolError(f"No such file or folder: {place}")
-        return place
-
     def keep(self, place: str) -> None:
         """Before a file tool changes it. A witness that sees the write does so by itself."""
         is_own = place.startswith(self._own_folders) or (self._site.reach and self._site.reach.is_private(place))

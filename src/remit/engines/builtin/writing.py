@@ -11,7 +11,6 @@ from remit.model.limits import KIB, MIB
 
 EDITABLE_BYTES = 16 * MIB
 
-_CREATE = 'cat >"$1"'
 _WRITE = """
 [ ! -e "$1" ] || need_file "$1"
 [ -d "${1%/*}/" ] || mkdir -p "${1%/*}"
@@ -47,7 +46,7 @@ class WriteFile(Tool):
         if self.path.endswith("/"):
             raise ToolError("The path names a folder. Give the file's name too.")
         bench.keep(place)
-        bench.script(_CREATE if bench.is_yet_to_be_made(place) else _WRITE, place, stdin=data)
+        bench.script(_WRITE, place, stdin=data)
         return f"Wrote {len(data):,} bytes to {place}."
 
 
@@ -60,7 +59,7 @@ class EditFile(Tool):
     replace_all: bool = False
 
     def use(self, bench: Workbench) -> str:
-        place = bench.locate_file(self.path, write=True)
+        place = bench.locate(self.path, write=True)
         edited, count = self._edit(_load(bench, place))
         beside = os.path.join(os.path.dirname(place), f"remit-edit-{secrets.token_hex(8)}")
         bench.keep(place)

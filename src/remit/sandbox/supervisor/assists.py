@@ -12,14 +12,17 @@ assert sys.platform == "linux"
 import ctypes
 import errno
 import os
+import re
 import stat
 from collections.abc import Collection
 from contextlib import suppress
 
 from remit.sandbox import libc
 from remit.sandbox.filters import syscall_number
+from remit.sandbox.incidental import is_way_in
 from remit.sandbox.mounts import mount_point_of
 from remit.sandbox.paths import handle, parents, within_any
+from remit.sandbox.placeholders import is_placeholder
 from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import RENAME_ABI, Ruleset
 from remit.sandbox.supervisor import metadata
@@ -27,20 +30,24 @@ from remit.sandbox.supervisor.call import Call, Opened, Proceed, Result, failure
 from remit.sandbox.supervisor.places import FileCall, Place, open_exactly
 from remit.sandbox.supervisor.signatures import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_FOLLOW, EXCLUSIVE, Operation
 from remit.sandbox.supervisor.traps import FILES, LISTINGS, RENAMES
-from remit.sandbox.witness import Traps
+from remit.sandbox.witness import Witness
 
 _RENAMEAT2, _NEWFSTATAT, _STATX = map(syscall_number, ("renameat2", "newfstatat", "statx"))
 _STAT_BYTES, _STATX_BYTES = 144 if os.uname().machine == "x86_64" else 128, 256
 
 
 class Assistant:
-    def __init__(self, ruleset: Ruleset, traps: Traps, mounts: Collection[str]) -> None:
+    def __init__(self, ruleset: Ruleset, witness: Witness, mounts: Collection[str]) -> None:
         self._ruleset, self._reach, self._view = ruleset, ruleset.reach, ruleset.reach.view
-        self._needed, self._mounts = traps.assists, mounts
+        self._needed, self._mounts = witness.traps.assists, mounts
+        self._may_replace = not witness.recorder
         self._unmounted = {each for each in self._view.real if each not in mounts}
 
     def assist(self, file_call: FileCall) -> Result:
         call, signature, flags, place, second = file_call
+        if signature.operation in (Operation.REMOVE, Operation.RENAME) and self._would_seem_read_only(place):
+            self._needed.add(FILES)
+            raise failure(errno.ENOENT)
         match signature.operation:
             case Operation.OPEN:
                 return self._open(file_call)
@@ -52,6 +59,8 @@ class Assistant:
                 os.mkfifo(name, file_call.mode & ~call.umask(), dir_fd=folder)
             case Operation.MAKE_LINK if not self._reach.is_granted_by_name(place.host):
                 folder, name = self._entry(call, place)
+                if os.path.islink(place.host) and self._may_replace and _forces_link(call):
+                    os.unlink(name, dir_fd=folder)  # or it would go by a random name, which no grant has
                 os.symlink(call.text(0), name, dir_fd=folder)
             case Operation.REMOVE:
                 libc.call("unlinkat", *self._entry(call, place), flags)
@@ -66,6 +75,10 @@ class Assistant:
             case _:
                 raise Proceed
         return None
+
+    def _would_seem_read_only(self, place: Place) -> bool:
+        """Whether a read-only mount would refuse a file that is not even there. Programs pass over only the latter."""
+        return self._ruleset.has_mounts and not os.path.lexists(place.host) and self._misses_entry(place)
 
     def _is_apart(self, place: Place) -> bool:
         """Whether the run's mounts lack the file, or have another in its place."""
@@ -116,7 +129,8 @@ class Assistant:
         if flags & EXCLUSIVE == EXCLUSIVE:
             raise failure(errno.EEXIST)
         if stat.S_ISDIR(kind):
-            _require(not flags & os.O_CREAT and reach.may_list(place.host) and not self._ruleset.access(place.seen))
+            may_open = reach.may_list(place.host) or is_way_in(place.host, reach, call)
+            _require(may_open and not flags & os.O_CREAT and not self._ruleset.access(place.seen))
         else:
             needed = Access.WRITE if flags & (os.O_ACCMODE | os.O_TRUNC) else Access.READ
             _require(stat.S_ISREG(kind) and not place.has_slash and self._misses(place, needed))
@@ -128,19 +142,31 @@ class Assistant:
         _require(stat.S_IFMT(os.fstat(file).st_mode) == stat.S_IFMT(kind))
         return os.open(handle(file), flags & ~(os.O_CREAT | os.O_NOFOLLOW | os.O_PATH))
 
-    def give_way_to_file(self, file_call: FileCall) -> None:
-        """A missing write path is made as a folder. If the run takes it for a file, it was meant to be one."""
-        _, signature, flags, place, _ = file_call
-        is_for_file = signature.operation is Operation.OPEN and not (flags & os.O_DIRECTORY or place.has_slash)
-        if not is_for_file or place.host not in self._reach.confinement.made_folders:
-            return
-        if not os.path.isdir(place.host) or os.listdir(place.host):
-            return
-        if flags & os.O_CREAT:
-            os.rmdir(place.host)
-            self._unmount(place)
-        elif not flags & os.O_PATH:
+    def pass_placeholder(self, file_call: FileCall) -> bool:
+        """Have the call meet what it would if a missing write path had no stand-in. True if that has made the call."""
+        call, signature, flags, place, second = file_call
+        operation, placeholders = signature.operation, self._reach.confinement.placeholders
+        if second and second.host in placeholders and is_placeholder(second.host):
+            is_meant_as_folder = second.has_slash and not os.path.isdir(place.host)
+            os.utime(second.host, follow_symlinks=False) if is_meant_as_folder else self._remove_placeholder(second)
+        if place.host not in placeholders or not is_placeholder(place.host):
+            return False
+        opens = operation is Operation.OPEN and not flags & os.O_PATH
+        if operation is Operation.MAKE_FOLDER:
+            os.chmod(handle(open_exactly(call, place.host)), file_call.mode & ~call.umask())
+            os.utime(place.host, follow_symlinks=False)
+            return True
+        if operation in (Operation.MAKE_LINK, Operation.MAKE_NODE) or (opens and flags & os.O_CREAT):
+            self._remove_placeholder(place)
+        elif operation is Operation.ENTER or (opens and flags & os.O_DIRECTORY) or _copies_into(call, place):
+            os.utime(place.host, follow_symlinks=False)
+        else:
             raise failure(errno.ENOENT)
+        return False
+
+    def _remove_placeholder(self, place: Place) -> None:
+        os.rmdir(place.host)
+        self._unmount(place)
 
     def _give_second_name(self, file_call: FileCall, new: Place) -> None:
         call, signature, flags, old, _ = file_call
@@ -204,6 +230,19 @@ class Assistant:
 def _entry(call: Call, place: Place) -> tuple[int, bytes]:
     folder, name = os.path.split(place.host)
     return open_exactly(call, folder, os.O_PATH | os.O_DIRECTORY), os.fsencode(name) + b"/" * place.has_slash
+
+
+def _copies_into(call: Call, target: Place) -> bool:
+    """Whether a program that copies or moves files can only mean the target as the folder to put them in."""
+    if call.program() not in ("cp", "mv", "ln", "install"):
+        return False
+    sources = [each for each in call.named_paths() - {target.seen} if os.path.lexists(each)]
+    is_told = any(word.startswith(("-t", "--target-directory")) for word in call.command_line())
+    return is_told or len(sources) > 1 or (target.has_slash and not any(map(os.path.isdir, sources)))
+
+
+def _forces_link(call: Call) -> bool:
+    return call.program() == "ln" and any(re.match(r"-[a-zA-Z]*f|--force", word) for word in call.command_line()[1:])
 
 
 def _require(condition: object) -> None:

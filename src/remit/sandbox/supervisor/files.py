@@ -29,7 +29,7 @@ from remit.sandbox.witness import Act, Witness, Write
 class Files:
     def __init__(self, ruleset: Ruleset, witness: Witness, processes: Processes, mounts: Collection[str]) -> None:
         self._witness, self._reach = witness, ruleset.reach
-        self._assistant = Assistant(ruleset, witness.traps, mounts)
+        self._assistant = Assistant(ruleset, witness, mounts)
         self._kernel_files = KernelFiles(witness, processes, has_namespaces=ruleset.has_mounts)
         self._shared_temp = SharedTemp(witness)
         self._changer = Changer(ruleset.reach)
@@ -46,7 +46,8 @@ class Files:
         self._shared_temp.check(file_call)
         if handled := self._shared_temp.handle(file_call):
             return handled[0]
-        self._assistant.give_way_to_file(file_call)
+        if self._assistant.pass_placeholder(file_call):
+            return None
         with suppress(OSError):  # A path has gone meanwhile, and the kernel will tell the run so.
             self._observe(file_call)
         return self._assistant.assist(file_call)

@@ -17,7 +17,6 @@ from functools import cached_property
 
 from remit.sandbox import libc
 from remit.sandbox.child import Loopback
-from remit.sandbox.filters import syscall_number
 from remit.sandbox.namespaces import Namespaces
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor import shared_ipc, sockets
@@ -38,7 +37,6 @@ from remit.sandbox.supervisor.files import Files
 from remit.sandbox.supervisor.processes import Processes
 from remit.sandbox.supervisor.screen import Screen
 from remit.sandbox.supervisor.signatures import BY_NUMBER, Operation
-from remit.sandbox.supervisor.traps import CHANGES_OF_FOLDER
 from remit.sandbox.system import kernel_version
 from remit.sandbox.tree import KILL_PATIENCE
 from remit.sandbox.witness import Witness, WriteStopped
@@ -46,7 +44,6 @@ from remit.sandbox.witness import Witness, WriteStopped
 _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 _BLANK = bytes(NOTIFICATION.size)
 _CHANGES = frozenset(number for number, each in BY_NUMBER.items() if each.operation is Operation.CHANGE)
-_CHANGES_OF_FOLDER = frozenset(map(syscall_number, CHANGES_OF_FOLDER))
 _MAY_MOVE_LINKS = (Operation.RENAME, Operation.HARD_LINK, Operation.MAKE_LINK, Operation.REMOVE)
 _RECEIVING_ENDS_WITH_THE_RUN = kernel_version() >= (6, 11)
 """Before that it would wait for ever, so each call has to be polled for first."""
@@ -122,10 +119,7 @@ class Supervisor:
                 if call_id != next_id and next_id is not None:  # ids go up by one
                     traps.interrupted += 1
                 traps.calls, next_id, is_plain = traps.calls + 1, call_id + 1, False
-                if number in _CHANGES_OF_FOLDER:
-                    screen.forget_working_folders()
-                    is_plain = True
-                elif number in changes and not is_screened:
+                if number in changes and not is_screened:
                     is_plain = not witness.protects_files
                 elif signature := BY_NUMBER.get(number):
                     try:

@@ -32,7 +32,8 @@ _DEVICES = frozenset(map(os.fsencode, DEVICES))
 _NOT_NAMES = frozenset((b"", b".", b".."))
 _OPEN, _CHANGE, _STAT, _ACCESS = Operation.OPEN, Operation.CHANGE, Operation.STAT, Operation.ACCESS
 _READ, _WRITE = int(Access.READ), int(Access.WRITE)
-_LOOKS = (_STAT, _ACCESS, Operation.READ_LINK)
+_ENTER = Operation.ENTER
+_LOOKS = (_ENTER, _STAT, _ACCESS, Operation.READ_LINK)
 _ACTS = {Operation.MAKE_FOLDER: Act.MAKE_FOLDER, Operation.REMOVE: Act.REMOVE}
 
 
@@ -67,6 +68,7 @@ class Screen:
             self._exceptions[folder].add(os.fsencode(name))
         self._false_places = tuple(map(os.fsencode, ("/proc/", *view.mounted, *view.redirected)))
         self._true_places = tuple(os.fsencode(f"{each}/") for each in view.real if not view.redirected)
+        self._placeholders = {os.fsencode(os.path.basename(each)) for each in reach.confinement.placeholders}
         self._looks_everywhere = bool(view.redirected)
         self._read_link, self._scrap = libc.library["readlink"], ctypes.create_string_buffer(1)
 
@@ -76,12 +78,13 @@ class Screen:
         self._entries.clear()
         self._working_folders.clear()
 
-    def forget_working_folders(self) -> None:
-        self._working_folders.clear()
-
     def passes(self, thread: int, signature: Signature, arguments: Sequence[int]) -> bool:
         """Whether the call can be left to the kernel with no more ado. Raises WriteStopped."""
         _, operation, (folder_at, path_at), flags_at, flags, _ = signature
+        if operation is _ENTER:
+            self._working_folders.clear()
+            if path_at is None:
+                return True
         if path_at is None or not arguments[path_at]:
             path = self._start(thread, folder_at, arguments) if operation is _CHANGE else None
             return path is not None and self._passes_write(
@@ -92,6 +95,8 @@ class Screen:
         if flags_at is not None:
             flags = arguments[flags_at]
         if operation in _LOOKS and not (operation is _ACCESS and arguments[path_at + 1] & os.W_OK):
+            if self._placeholders and path.rstrip(b"/").rpartition(b"/")[2] in self._placeholders:
+                return False
             if path.startswith(self._false_places):
                 return path.startswith(self._true_places)
             return not self._looks_everywhere or path[:1] == b"/"
@@ -221,7 +226,9 @@ class Screen:
                 return None
         access = Access.NONE if host in reach.homes else min(reach.access(host), ruleset.access(seen))
         mount = next((each for each in (seen, *parents(seen)) if each in self._mounts or ruleset.abi < RENAME_ABI), "")
-        is_plain = not (seen in view.mounted or reach.is_granted_by_name(host))
+        is_plain = not (
+            seen in view.mounted or reach.is_granted_by_name(host) or host in reach.confinement.placeholders
+        )
         prefix = os.fsencode(host.rstrip("/") + "/")
         return Folder(prefix, int(access), _NOT_NAMES | exceptions, reach.is_private(host), mount, is_plain, is_lasting)
 

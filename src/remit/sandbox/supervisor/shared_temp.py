@@ -11,15 +11,15 @@ assert sys.platform == "linux"
 
 import errno
 import os
-import shlex
+import re
 from contextlib import suppress
 
 from remit.model.outcome import Refusal
 from remit.sandbox import libc
 from remit.sandbox.allowances import read_refusal
-from remit.sandbox.incidental import Caller, is_asked_for, is_cache
+from remit.sandbox.incidental import Caller, is_asked_for, is_cache, is_shell
 from remit.sandbox.paths import entries, entry_towards, handle, matches, within
-from remit.sandbox.reach import Access
+from remit.sandbox.reach import Access, Reach
 from remit.sandbox.supervisor.call import Opened, Result, failure
 from remit.sandbox.supervisor.places import FileCall, Place, open_exactly
 from remit.sandbox.supervisor.signatures import AT_FDCWD, AT_SYMLINK_FOLLOW, EXCLUSIVE, Operation
@@ -27,6 +27,8 @@ from remit.sandbox.supervisor.traps import FILES
 from remit.sandbox.supervisor.writes import writes_of
 from remit.sandbox.system import SHARED_MEMORY, SHARED_TEMP
 from remit.sandbox.witness import Witness
+
+_LONGEST_SCRIPT = 256 * 1024
 
 
 class SharedTemp:
@@ -62,10 +64,14 @@ class SharedTemp:
         if self._reach.may_list(folder):
             return
         has_own = folder in self._view.mounted
-        for pattern in _patterns_in(folder, caller):
-            if not has_own or any(matches(entry.path, pattern) for entry in entries(folder)):
-                self._witness.refuse(Refusal("write", pattern, pattern))
-                raise failure(errno.EACCES)
+        patterns = _patterns_in(folder, caller, self._reach)
+        meant = [
+            each for each in patterns if not has_own or any(matches(entry.path, each) for entry in entries(folder))
+        ]
+        for pattern in meant:
+            self._witness.refuse(Refusal("write", pattern, pattern))
+        if meant:
+            raise failure(errno.EACCES)
 
     def _check_hidden(self, file_call: FileCall, place: Place) -> None:
         folder = next((each for each in self._view.mounted if within(place.seen, each)), None)
@@ -81,7 +87,7 @@ class SharedTemp:
         if operation is Operation.MAKE_FOLDER and call.program() == "mkdir":
             is_meant = True
         if is_meant and writes and os.access(entry, os.W_OK):
-            self._witness.refuse_write(writes[-1], place.seen, call)
+            self._witness.refuse_write(writes[-1], place.seen)
         elif is_meant and not writes and os.path.lexists(place.seen):
             self._witness.refuse(read_refusal(self._reach, place.seen))
         else:
@@ -119,13 +125,16 @@ class SharedTemp:
         return (None,)
 
 
-def _patterns_in(folder: str, caller: Caller) -> list[str]:
-    """The patterns for entries of the folder that stand on a command line: in a shell's script, or after -name."""
-    words = caller.command_line()[1:]
-    if folder in caller.named_paths():
+def _patterns_in(folder: str, caller: Caller, reach: Reach) -> list[str]:
+    """The patterns for entries of the folder that a shell's script has, or that follow `find`'s -name."""
+    words, named = caller.command_line()[1:], caller.named_paths()
+    if folder in named:
         return [f"{folder}/{word}" for word in words if "*" in word and "/" not in word and word.strip("*.")]
-    with suppress(ValueError):
-        words = [each for word in words for each in shlex.shlex(word, posix=True, punctuation_chars=True)]
-    return [
-        word for word in words if "*" in word and os.path.dirname(word) == folder and word[len(folder) :].strip("/*.")
-    ]
+    for path in named if is_shell(caller) else ():
+        if os.path.isfile(script := reach.view.host_path(path)) and reach.may_read(path):
+            with suppress(OSError), open(script, errors="replace") as file:
+                words.append(file.read(_LONGEST_SCRIPT))
+    text = re.sub("[\"']", "", " ".join(words))
+    names = re.findall(rf"(?<![\w/.]){re.escape(folder)}/([^\s;|&<>()/]*\*[^\s;|&<>()/]*)", text)
+    patterns = (re.sub(r"(?:\$\{?\w+\}?|[*?])+", "*", name) for name in names)
+    return [f"{folder}/{each}" for each in patterns if each.strip("*.")]

@@ -29,6 +29,7 @@ class Operation(Enum):
     HARD_LINK = auto()
     CHANGE = auto()
     """Of mode, owner, times, extended attributes or length."""
+    ENTER = auto()
     STAT = auto()
     ACCESS = auto()
     READ_LINK = auto()
@@ -67,7 +68,7 @@ class Signature(NamedTuple):
         return self.operation in _FOLLOWING and not flags & AT_SYMLINK_NOFOLLOW
 
 
-_FOLLOWING = (Operation.EXECUTE, Operation.CHANGE, Operation.STAT, Operation.ACCESS)
+_FOLLOWING = (Operation.EXECUTE, Operation.CHANGE, Operation.ENTER, Operation.STAT, Operation.ACCESS)
 _PATH, _AT, _DESCRIPTOR = Name(None, 0), Name(0, 1), Name(0, None)
 SIGNATURES = (
     Signature("open", Operation.OPEN, _PATH, 1),
@@ -101,6 +102,8 @@ SIGNATURES = (
     Signature("futimesat", Operation.CHANGE, _AT),
     Signature("fchownat", Operation.CHANGE, _AT, 4),
     Signature("utimensat", Operation.CHANGE, _AT, 3),
+    Signature("chdir", Operation.ENTER, _PATH),
+    Signature("fchdir", Operation.ENTER, _DESCRIPTOR),
     Signature("stat", Operation.STAT, _PATH),
     Signature("lstat", Operation.STAT, _PATH, fixed_flags=AT_SYMLINK_NOFOLLOW),
     Signature("newfstatat", Operation.STAT, _AT, 3),

@@ -27,6 +27,7 @@ CALLS = by_number({name: name for name in ("socket", "connect", "bind", "listen"
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 _LONGEST_ADDRESS = 128
+_NETLINK_SOCK_DIAG = 4
 _NOT_TCP = {socket.IPPROTO_ICMP: "ping", socket.IPPROTO_ICMPV6: "ping", socket.IPPROTO_UDP: "UDP"}
 """The C library also asks for UDP, only to sort addresses. It names no protocol when it does."""
 
@@ -66,7 +67,7 @@ class Sockets:
         if self._any_host:
             return self._with_any_host(call, held, address, binds=name == "bind")
         if not held:
-            raise failure(errno.EINVAL if name == "bind" else errno.EISCONN)
+            raise Proceed if name == "bind" else failure(errno.EISCONN)  # `listen` takes only what was bound here
         return (self._tcp.bind if name == "bind" else self._tcp.connect)(call, held, address)
 
     def close(self) -> None:
@@ -80,6 +81,9 @@ class Sockets:
             return self._held.make(family, kind)
         if family == socket.AF_UNIX and base == socket.SOCK_DGRAM:
             return self._held.make(family, kind - base + socket.SOCK_SEQPACKET, is_datagram=True)
+        if (family, protocol) == (socket.AF_NETLINK, _NETLINK_SOCK_DIAG) and self._witness.permissions.processes:
+            ours = socket.socket(family, kind & ~socket.SOCK_CLOEXEC, protocol)  # by which `ss` lists the machine's
+            return Opened(call.keep(ours.detach()), close_on_exec=bool(kind & socket.SOCK_CLOEXEC))
         if self._any_host:
             # Resolvers list the machine's addresses through the routing protocol.
             if (family, protocol) == (socket.AF_NETLINK, socket.NETLINK_ROUTE):

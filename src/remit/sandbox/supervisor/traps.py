@@ -22,8 +22,6 @@ from remit.sandbox.witness import Witness
 FILES, LISTINGS, RENAMES = "files", "listings", "renames"
 """The groups of calls that the supervisor may have to make for a run. A run that needs FILES is always watched."""
 
-CHANGES_OF_FOLDER = ("chdir", "fchdir")
-
 _LOOKS = (Operation.STAT, Operation.ACCESS, Operation.READ_LINK)
 
 
@@ -37,7 +35,7 @@ class TrapSet(NamedTuple):
     misses_writes: bool
     """The supervisor makes some of the run's files and folders, and so has to change their modes and times too."""
     misses_paths: bool
-    """The kernel may not find some of the run's files at all."""
+    """The kernel would not find some of the run's files, or would find a placeholder."""
 
     @classmethod
     def of(cls, ruleset: Ruleset, witness: Witness) -> Self:
@@ -45,7 +43,7 @@ class TrapSet(NamedTuple):
         traps, reach, view = witness.traps, ruleset.reach, ruleset.reach.view
         needs = {LISTINGS: ruleset.misses_listings, RENAMES: ruleset.abi < RENAME_ABI}
         assists = traps.assists | {group for group, is_needed in needs.items() if is_needed}
-        traps.is_watched |= ruleset.misses_writes or FILES in assists
+        traps.is_watched |= ruleset.misses_writes or FILES in assists or bool(reach.confinement.placeholders)
         return cls(
             traps.is_watched,
             frozenset(() if traps.is_watched else assists),
@@ -54,7 +52,7 @@ class TrapSet(NamedTuple):
             ruleset.has_mounts and not reach.confinement.authority.permissions.processes,
             ruleset.abi >= SIGNAL_SCOPE_ABI,
             ruleset.misses_writes,
-            bool(view.redirected) or any(map(reach.is_granted_by_name, view.real)),
+            bool(view.redirected or reach.confinement.placeholders) or any(map(reach.is_granted_by_name, view.real)),
         )
 
 
@@ -63,7 +61,6 @@ def compile_traps(chosen: TrapSet) -> bytes:
     files = [Rule(each.call, tuple(tests)) for each in SIGNATURES for tests in _when_trapped(each, chosen)]
     others = [
         *map(Rule, ("socket", "connect", "bind", "listen")),
-        *map(Rule, CHANGES_OF_FOLDER if chosen.is_watched else ()),
         Rule("sendto", (Arg(4, NE, 0),)),
         *processes.rules(watched=chosen.is_watched, own_pids=chosen.has_own_pids, scoped=chosen.scopes_signals),
         *(() if chosen.has_mounts else map(Rule, shared_ipc.CALLS)),
@@ -79,7 +76,9 @@ def _when_trapped(signature: Signature, chosen: TrapSet) -> Iterator[Collection[
     elif operation is Operation.CHANGE:
         # A descriptor of a file that may not be changed is rare, and the mount refuses it. Undo must see a new mode.
         changes_mode = chosen.keeps_undo and signature.call in ("fchmod", "fsetxattr")
-        if not chosen.has_mounts or (chosen.is_watched and (chosen.misses_writes or changes_mode)):
+        if not chosen.has_mounts or (
+            chosen.is_watched and (chosen.misses_writes or chosen.misses_paths or changes_mode)
+        ):
             yield ()
         elif chosen.is_watched and signature.name.path is not None:
             yield (Arg(signature.name.path, NE, 0),)

@@ -17,7 +17,9 @@ from remit.sandbox.witness import Act, Write
 
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 # An access list, which is an extended attribute, sets the mode too.
-_ACTS = dict.fromkeys(("chmod", "fchmod", "fchmodat", "setxattr", "fsetxattr"), Act.CHANGE) | {"truncate": Act.TRUNCATE}
+_ACTS = dict.fromkeys(("chmod", "fchmod", "fchmodat", "setxattr", "fsetxattr"), Act.CHANGE) | {
+    "truncate": Act.OVERWRITE
+}
 _RANDOM_NAME = re.compile(r"(?:^|[._-]|tmp|temp|sed)[A-Za-z0-9_]{6,}(?:\.\w{1,8})?$|[0-9A-Z].{0,7}(?:\.\w{1,8})?$")
 
 
@@ -34,7 +36,7 @@ def writes_of(file_call: FileCall) -> list[Write]:
         case Operation.MAKE_FOLDER:
             return [Write(Act.MAKE_FOLDER, path, made_up=_is_made_up(path, file_call.mode == 0o700))]
         case Operation.MAKE_NODE | Operation.MAKE_LINK:
-            return [Write(Act.CREATE, path)]
+            return [Write(Act.CREATE, path, is_link=signature.operation is Operation.MAKE_LINK)]
         case Operation.REMOVE:
             return [Write(Act.REMOVE, path)]
         case Operation.CHANGE:
@@ -44,7 +46,8 @@ def writes_of(file_call: FileCall) -> list[Write]:
         case Operation.RENAME if second and second.host != path:
             if flags & _RENAME_NOREPLACE and os.path.lexists(second.host):
                 return []
-            return [Write(Act.SWAP if flags & _RENAME_EXCHANGE else Act.MOVE, path, second.host)]
+            act = Act.SWAP if flags & _RENAME_EXCHANGE else Act.MOVE
+            return [Write(act, path, second.host, is_link=os.path.islink(path))]
     return []
 
 
@@ -57,9 +60,9 @@ def _opening(file_call: FileCall) -> list[Write]:
         return [Write(Act.CREATE, path, made_up=_is_made_up(path, is_like_mkstemp))] if flags & os.O_CREAT else []
     if flags & EXCLUSIVE == EXCLUSIVE or os.path.isdir(path) or not flags & (os.O_ACCMODE | os.O_TRUNC):
         return []
-    if flags & os.O_TRUNC:
-        return [Write(Act.TRUNCATE, path)]
-    return [Write(Act.OPEN_BOTH_WAYS if flags & (os.O_ACCMODE | os.O_APPEND) == os.O_RDWR else Act.CHANGE, path)]
+    if flags & os.O_APPEND and not flags & os.O_TRUNC:
+        return [Write(Act.CHANGE, path)]
+    return [Write(Act.OPEN_BOTH_WAYS if flags & (os.O_ACCMODE | os.O_TRUNC) == os.O_RDWR else Act.OVERWRITE, path)]
 
 
 def _is_made_up(path: str, is_made_like_one: bool) -> bool:
