@@ -94,6 +94,11 @@ def test_a_missing_write_path_is_absent_until_it_is_made_or_used_as_a_folder(con
     assert (sorted(os.listdir(new)) if new.is_dir() else new.read_text() if new.exists() else None) == made
 
 
+@pytest.mark.parametrize("listing", ["find .", "du -s *"])
+def test_a_missing_write_path_does_not_vanish_from_under_a_listing(confined, listing):
+    succeeded(confined.ran(shell=f"found=$({listing}); echo $found > out/list", permissions={"write": ["out"]}))
+
+
 def test_tar_can_start_from_a_folder_above_what_is_granted(confined, home):
     write(home / "docs/a"), write(home / "diary", "withheld")
     assert succeeded(confined.ran(shell="tar c -C ~ docs | tar t", permissions={"read": ["~/docs"]})) == "docs/\ndocs/a"

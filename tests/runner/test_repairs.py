@@ -172,6 +172,14 @@ def test_a_copy_that_would_land_elsewhere_if_its_folder_were_made_for_it(confine
     assert os.listdir(home / "copy") == ["file"]
 
 
+def test_a_link_that_is_moved_each_night(confined, home):
+    receipt = confined.ran(shell="ln -sfn backup-$$ ~/latest", permissions={"write": ["~/latest"]})
+    succeeded(repaired(confined, receipt, "--allow-write", home / "latest*"))
+    first = os.readlink(home / "latest")
+    succeeded(confined.run())
+    assert os.readlink(home / "latest") != first
+
+
 def test_a_sensor_in_sys(confined):
     path = "/sys/devices/virtual/net/lo/mtu"
     receipt = confined.ran(shell="cat /sys/class/net/lo/mtu || true")

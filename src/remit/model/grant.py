@@ -8,7 +8,7 @@ from typing import Self
 
 from remit.model.errors import BadInput
 from remit.model.hosts import ANY, parse_network
-from remit.model.permissions import Permissions, covers_path, in_tool_order
+from remit.model.permissions import Permissions, covers_path, in_tool_order, is_pattern
 from remit.model.request import Authority
 from remit.model.sockets import covers_socket, parse_ports
 from remit.model.values import assembled
@@ -98,7 +98,10 @@ def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
 
 
 def _amend_paths(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:
-    kept = sorted({*held, *allow} - {*deny})
+    # A path that is granted by name cannot become a link, so a pattern that matches it takes its place.
+    patterns = [each for each in allow if kind == "write" and is_pattern(each)]
+    replaced = {path for path in held if any(path != each and covers_path(each, path) for each in patterns)}
+    kept = sorted({*held, *allow} - replaced - {*deny})
     for path in deny:
         if wider := next((each for each in kept if _covers(kind, each, path)), None):
             raise BadInput(f"{path} lies inside {wider}, which stays granted. Deny that, and allow what is needed.")

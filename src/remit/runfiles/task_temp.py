@@ -3,10 +3,13 @@
 import fcntl
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from remit.model.limits import CACHE_BYTES, TEMP_DAYS
 from remit.runfiles import shelves
+from remit.runfiles.locks import folder_lock
 
 _MODES = {"tmp": 0o1777, "shm": 0o1777, "cache": 0o700}
 _DAY = 24 * 3600
@@ -21,7 +24,7 @@ class TaskTemp:
     def open(self) -> None:
         """Make the folders, and keep them from being tidied until `close`."""
         os.makedirs(self.root, 0o700, exist_ok=True)
-        self.tidy(time.time())
+        self.age_out(time.time())
         self._lock = os.open(self.root, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_SH)
         for name, mode in _MODES.items():
@@ -31,25 +34,27 @@ class TaskTemp:
                 os.mkdir(folder, 0o700)
             os.chmod(folder, mode)
 
-    def close(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
-            self.tidy(None)
+    def close(self, mount_points: Iterable[str] = ()) -> None:
+        """Unless another run is using it, remove these empty files and folders, and a cache that is too large."""
+        if self._lock is None:
+            return
+        os.close(self._lock)
+        self._lock = None
+        with suppress(OSError), folder_lock(Path(self.root), wait=False):
+            if shelves.size_in(self.cache) > CACHE_BYTES:
+                shelves.remove(self.cache)  # all of it, since tools are confused by a part of theirs
+            for path in mount_points:
+                with suppress(OSError):
+                    if os.path.isdir(path) and not os.path.islink(path):
+                        os.rmdir(path)
+                    elif os.path.islink(path) or not os.path.getsize(path):
+                        os.unlink(path)
 
-    def tidy(self, now: float | None) -> None:
-        """Unless a run is using it: given the time, remove what has aged out, or else empty too large a cache."""
-        with suppress(OSError):
-            lock = os.open(self.root, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if now is not None:
-                    for folder in (self.temp, self.shared_memory):
-                        _remove_untouched(folder, now - TEMP_DAYS * _DAY)
-                elif shelves.size_in(self.cache) > CACHE_BYTES:
-                    shelves.remove(self.cache)  # all of it, since tools are confused by a part of theirs
-            finally:
-                os.close(lock)
+    def age_out(self, now: float) -> None:
+        """Remove what has gone untouched for too long, unless a run is using it."""
+        with suppress(OSError), folder_lock(Path(self.root), wait=False):
+            for folder in (self.temp, self.shared_memory):
+                _remove_untouched(folder, now - TEMP_DAYS * _DAY)
 
 
 def _remove_untouched(top: str, cutoff: float) -> None:

@@ -77,7 +77,7 @@ class Confining:
         if self._short_link:
             with suppress(OSError):
                 os.unlink(self._short_link)
-        self.own.close()
+        self.own.close(map(self.reach.view.mount_point_of, self.reach.view.real))
         for path in self.reach.confinement.placeholders:
             remove_if_unused(path)
 

@@ -56,16 +56,10 @@ def mount_arguments(ruleset: Ruleset, plan: dict[str, Mount], cleanup: ExitStack
     return arguments, descriptors
 
 
-def mount_point_of(entry: str, view: View) -> str:
-    """Where in the run's own /tmp one of the machine's entries is mounted."""
-    folder, name = os.path.split(entry)
-    return f"{view.mounted[folder]}/{name}"
-
-
 def _clear_mount_points(view: View) -> None:
     """An earlier run may have left anything there, such as a link that bubblewrap would follow."""
     for entry in view.real:
-        point = mount_point_of(entry, view)
+        point = view.mount_point_of(entry)
         fits = os.path.exists(entry) and os.path.isdir(point) == os.path.isdir(entry)
         if os.path.lexists(point) and (os.path.islink(point) or os.path.islink(entry) or not fits):
             with suppress(FileNotFoundError):

@@ -31,6 +31,11 @@ class View:
                     return place + seen[len(root) :]
         return seen
 
+    def mount_point_of(self, entry: str) -> str:
+        """Where in the run's own /tmp one of the `real` entries is mounted."""
+        folder, name = os.path.split(entry)
+        return f"{self.mounted[folder]}/{name}"
+
     def is_redirected(self, seen: str) -> bool:
         return within_any(seen, self.redirected) and not within_any(seen, self._kept)
 

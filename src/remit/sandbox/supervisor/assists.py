@@ -20,7 +20,6 @@ from contextlib import suppress
 from remit.sandbox import libc
 from remit.sandbox.filters import syscall_number
 from remit.sandbox.incidental import is_way_in
-from remit.sandbox.mounts import mount_point_of
 from remit.sandbox.paths import handle, parents, within_any
 from remit.sandbox.placeholders import is_placeholder
 from remit.sandbox.reach import Access
@@ -149,9 +148,13 @@ class Assistant:
         if second and second.host in placeholders and is_placeholder(second.host):
             is_meant_as_folder = second.has_slash and not os.path.isdir(place.host)
             os.utime(second.host, follow_symlinks=False) if is_meant_as_folder else self._remove_placeholder(second)
+        opens = operation is Operation.OPEN and not flags & os.O_PATH
+        for inside in (each for each in placeholders if os.path.dirname(each) == place.host and is_placeholder(each)):
+            # A listing shows it, so it must not then seem to vanish. Python lists its folder at every import.
+            if opens and self._reach.may_list(place.host) and not call.program().startswith("python"):
+                os.utime(inside, follow_symlinks=False)
         if place.host not in placeholders or not is_placeholder(place.host):
             return False
-        opens = operation is Operation.OPEN and not flags & os.O_PATH
         if operation is Operation.MAKE_FOLDER:
             os.chmod(handle(open_exactly(call, place.host)), file_call.mode & ~call.umask())
             os.utime(place.host, follow_symlinks=False)
@@ -198,7 +201,7 @@ class Assistant:
         if place.seen in self._view.real:
             self._unmounted.add(place.seen)
             with suppress(OSError):
-                point = mount_point_of(place.seen, self._view)
+                point = self._view.mount_point_of(place.seen)
                 os.rmdir(point) if os.path.isdir(point) else os.unlink(point)
 
     def _look(self, file_call: FileCall) -> Result:

@@ -56,19 +56,27 @@ Entry = tuple[Folder, bytes]
 
 class Screen:
     def __init__(self, ruleset: Ruleset, witness: Witness, memory: Memory, mounts: Sequence[str]) -> None:
-        reach, view = ruleset.reach, ruleset.reach.view
+        reach, view, placeholders = ruleset.reach, ruleset.reach.view, ruleset.reach.confinement.placeholders
         self._ruleset, self._witness, self._text, self._mounts = ruleset, witness, memory.text, set(mounts)
         self._folders: dict[tuple[bytes, bytes], Folder] = {}
         self._entries: dict[tuple[bytes, bytes], Entry] = {}
         """Those that were seen not to be links."""
         self._working_folders: dict[int, bytes] = {}
         self._exceptions: dict[str, set[bytes]] = defaultdict(set)
-        for path in (*reach.edges, *ruleset.split, *view.mounted, *view.real, *view.redirected):
+        self._around_placeholders = {each for path in placeholders for each in (path, os.path.dirname(path))}
+        for path in (
+            *reach.edges,
+            *self._around_placeholders,
+            *ruleset.split,
+            *view.mounted,
+            *view.real,
+            *view.redirected,
+        ):
             folder, name = os.path.split(path)
             self._exceptions[folder].add(os.fsencode(name))
         self._false_places = tuple(map(os.fsencode, ("/proc/", *view.mounted, *view.redirected)))
         self._true_places = tuple(os.fsencode(f"{each}/") for each in view.real if not view.redirected)
-        self._placeholders = {os.fsencode(os.path.basename(each)) for each in reach.confinement.placeholders}
+        self._placeholders = {os.fsencode(os.path.basename(each)) for each in placeholders}
         self._looks_everywhere = bool(view.redirected)
         self._read_link, self._scrap = libc.library["readlink"], ctypes.create_string_buffer(1)
 
@@ -226,9 +234,7 @@ class Screen:
                 return None
         access = Access.NONE if host in reach.homes else min(reach.access(host), ruleset.access(seen))
         mount = next((each for each in (seen, *parents(seen)) if each in self._mounts or ruleset.abi < RENAME_ABI), "")
-        is_plain = not (
-            seen in view.mounted or reach.is_granted_by_name(host) or host in reach.confinement.placeholders
-        )
+        is_plain = not (seen in view.mounted or reach.is_granted_by_name(host) or host in self._around_placeholders)
         prefix = os.fsencode(host.rstrip("/") + "/")
         return Folder(prefix, int(access), _NOT_NAMES | exceptions, reach.is_private(host), mount, is_plain, is_lasting)
 

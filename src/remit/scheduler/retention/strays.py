@@ -111,7 +111,7 @@ def task_temps(this: Pass) -> Iterator[None]:
             known = tx.leftovers.known_tasks(ids)
         for task_id in ids:
             if task_id in known:
-                TaskTemp(this.home.task_temp(task_id)).tidy(time.time())
+                TaskTemp(this.home.task_temp(task_id)).age_out(time.time())
             else:
                 shelves.remove_if_left(this.home.task_temp(task_id))
             yield
