@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from importlib.metadata import version
 from itertools import pairwise
@@ -27,8 +27,8 @@ from tests.agents.real import INSTALLED
 from tests.support.model_server import ModelServer, call, finish
 from tests.support.world import World
 
-ROUNDS = int(os.environ.get("ROUNDS", 7))
-FILES = int(os.environ.get("FILES", 1_500))
+ROUNDS = 7
+FILES = 1_500
 STEPS = {
     "git clone": "git clone -q --no-hardlinks source out/clone",
     "tar": "mkdir out/unpacked; tar xf source.tar --no-same-owner -C out/unpacked",
@@ -47,12 +47,18 @@ _TARGETS = {
 }
 
 Readings = list[float]
+Furnish = Callable[[Path], None]
 
 
 def rows() -> list[str]:
+    """With SQLite's own setting, and then with no wait for the disk, which is the worst case for watching."""
+    return [*_rows("File work", "FULL"), *_rows("File work with no syncs", "OFF")]
+
+
+def _rows(label: str, synchronous: str) -> list[str]:
     subprocess.run([Path(__file__).parents[1] / "tests/agents/install", INSTALLED], stdout=sys.stderr, check=True)
     remit = {"settled": partial(_shell, settled=True), "watched": _shell, "an agent with undo": _agent}
-    subjects: dict[str, Callable[[Path], Readings]] = {
+    subjects: dict[str, Callable[[Path, Furnish], Readings]] = {
         "bare": _bare,
         "sandbox-runtime 0.0.78": _in_srt,
         f"nono-py {version('nono-py')}": _in_nono,
@@ -61,7 +67,7 @@ def rows() -> list[str]:
     steps: dict[str, list[list[float]]] = {name: [] for name in subjects}
 
     def measure(name: str, folder: Path) -> float:
-        readings = subjects[name](folder)
+        readings = subjects[name](folder, partial(_furnish, synchronous=synchronous))
         steps[name].append([1000 * (later - earlier) for earlier, later in pairwise(readings)])
         return 1000 * (readings[-1] - readings[0])
 
@@ -71,18 +77,18 @@ def rows() -> list[str]:
         print(f"{name}:", ", ".join(f"{step} {ms:.0f}" for step, ms in medians), file=sys.stderr)
     targets = {f"{how}, {sandbox}": most for (how, sandbox), most in _TARGETS.items()}
     return [
-        row(f"File work, {name}, ms", totals[name], "Bare", totals["bare"], most=targets.get(name))
+        row(f"{label}, {name}, ms", totals[name], "Bare", totals["bare"], most=targets.get(name))
         for name in list(subjects)[1:]
     ]
 
 
-def _furnish(work: Path) -> None:
+def _furnish(work: Path, synchronous: str) -> None:
     chance = random.Random(1)
     for number in range(FILES):
         (file := work / f"source/tree/part-{number // 25}/file-{number}.txt").parent.mkdir(parents=True, exist_ok=True)
         file.write_text(chance.randbytes(chance.randrange(100, 4000)).hex())
     commits = "INSERT INTO orders VALUES (random());\n" * (FILES * 4 // 3)
-    (work / "commits.sql").write_text(f"PRAGMA synchronous = OFF; CREATE TABLE orders (id);\n{commits}")
+    (work / "commits.sql").write_text(f"PRAGMA synchronous = {synchronous}; CREATE TABLE orders (id);\n{commits}")
     commit = "git -c user.name=Bench -c user.email=bench@example.com commit -qm all"
     script = f"mkdir -p out; tar cf source.tar -C source tree; cd source; git init -q; git add .; {commit}; git gc -q"
     subprocess.run(["sh", "-ec", script], cwd=work, env=_environment(work), check=True)
@@ -101,23 +107,24 @@ def _readings(printed: str | bytes, work: Path) -> Readings:
     return list(map(float, words))
 
 
-def _bare(work: Path, *wrapper: str | Path, path: str = SYSTEM_PATH) -> Readings:
-    _furnish(work)
+def _bare(work: Path, furnish: Furnish, *wrapper: str | Path, path: str = SYSTEM_PATH) -> Readings:
+    furnish(work)
     (work / "job.sh").write_text(SCRIPT)
     command, environment = [*wrapper, "sh", "-e", "job.sh"], _environment(work) | {"PATH": path}
     return _readings(subprocess.run(command, cwd=work, env=environment, stdout=subprocess.PIPE).stdout, work)
 
 
-def _in_srt(work: Path) -> Readings:
+def _in_srt(work: Path, furnish: Furnish) -> Readings:
     files = {"denyRead": [], "allowWrite": [str(work / "out")], "denyWrite": []}
     settings = {"filesystem": files, "network": {"allowedDomains": [], "deniedDomains": []}}
     settings["ripgrep"] = {"command": "/bin/true"}  # which it would only use to look for files to protect
     (file := work / "srt.json").write_text(json.dumps(settings))
-    return _bare(work, INSTALLED / "bin/srt", "--settings", file, "--", path=f"{SYSTEM_PATH}:{INSTALLED}/bin")
+    srt = INSTALLED / "bin/srt", "--settings", file, "--"
+    return _bare(work, furnish, *srt, path=f"{SYSTEM_PATH}:{INSTALLED}/bin")
 
 
-def _in_nono(work: Path) -> Readings:
-    _furnish(work)
+def _in_nono(work: Path, furnish: Furnish) -> Readings:
+    furnish(work)
     rights = nono_py.CapabilitySet()
     for folder in ("/usr", "/etc", "/proc", str(work)):
         rights.allow_path(folder, nono_py.AccessMode.READ)
@@ -127,9 +134,9 @@ def _in_nono(work: Path) -> Readings:
     return _readings(done.stdout, work)
 
 
-def _shell(folder: Path, sandbox: str, *, settled: bool = False) -> Readings:
+def _shell(folder: Path, furnish: Furnish, sandbox: str, *, settled: bool = False) -> Readings:
     with _as_owner(folder, sandbox), closing((world := World(folder)).store):
-        _furnish(world.work)
+        furnish(world.work)
         world.enabled(confined=True, shell=f"rm -rf out/*; sync\n{SCRIPT}", permissions={"write": ["out"]})
         for _ in range(1 + settled):
             world.minute()
@@ -139,22 +146,25 @@ def _shell(folder: Path, sandbox: str, *, settled: bool = False) -> Readings:
     return _readings(receipt["summary"], world.work)
 
 
-def _agent(folder: Path, sandbox: str) -> Readings:
+def _agent(folder: Path, furnish: Furnish, sandbox: str) -> Readings:
     steps = call("shell", command=f"set -e\n{SCRIPT}"), finish()
     with _as_owner(folder, sandbox), closing((world := World(folder)).store), ModelServer(*steps) as model:
-        _furnish(world.work)
+        furnish(world.work)
         world.configure(model.provider("scripted"))
         world.approved(confined=True, prompt="Work.", model="scripted:any", permissions={"write": ["out"]})
         with world.serving():
             world.fire()
+            deadline = time.monotonic() + 120
+            while len(model.requests) < 2 and time.monotonic() < deadline:
+                time.sleep(0.01)
             while not (receipt := world.runs()[-1])["finished_at"]:
-                time.sleep(0.05 if len(model.requests) > 1 else 0.2)
+                time.sleep(0.01)
             ended = time.time()
     if receipt["status"] != "succeeded" or not receipt["undo"] or receipt["undo"]["partial"]:
         raise SystemExit(f"It was {receipt['status']}, and its undo is {receipt['undo']}. {receipt['message']}")
     return [*_readings(model.requests[-1].results[-1], world.work), ended]
 
 
-def _as_owner(folder: Path, sandbox: str) -> object:
+def _as_owner(folder: Path, sandbox: str) -> AbstractContextManager[object]:
     (folder / "user").mkdir()
     return patch.dict(os.environ, HOME=str(folder / "user"), PATH=SYSTEM_PATH, REMIT_SANDBOX=sandbox)

@@ -74,7 +74,7 @@ def test_it_says_what_each_write_path_is_and_how_long_the_cache_lasts(world, mon
     monkeypatch.setenv("REMIT_SANDBOX", "landlock")
     found = reviewed(world, shell="date", permissions={"write": ["a", "b.txt", "c-*.csv", "remit.yaml"]})
     assert [line.removeprefix(f"{world.work}/") for line in found.allowed["write"]] == [
-        "a (a folder or file that it may make), deleting included",
+        "a (a folder that will be made, or a file if it makes one), deleting included",
         "b.txt (a file that it may make), deleting included",
         "c-*.csv (every entry of that folder that matches, present or to come), deleting included",
         "remit.yaml, deleting included",

@@ -192,7 +192,8 @@ def _described_write(path: str) -> str:
         return f"{path} (every entry of that folder that matches, present or to come)"
     if os.path.exists(path):
         return path
-    return f"{path} ({'a folder or file that it may make' if can_be_made(path) else 'a file that it may make'})"
+    what = "a folder that will be made, or a file if it makes one" if can_be_made(path) else "a file that it may make"
+    return f"{path} ({what})"
 
 
 def _grouped(paths: tuple[str, ...]) -> list[str]:

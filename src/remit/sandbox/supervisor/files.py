@@ -15,6 +15,7 @@ from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor.assists import Assistant
 from remit.sandbox.supervisor.call import Call, Proceed, Result, failure
+from remit.sandbox.supervisor.callers import Callers
 from remit.sandbox.supervisor.kernel_files import KernelFiles
 from remit.sandbox.supervisor.metadata import Changer
 from remit.sandbox.supervisor.places import FileCall, read_file_call
@@ -27,12 +28,14 @@ from remit.sandbox.witness import Act, Witness, Write
 
 
 class Files:
-    def __init__(self, ruleset: Ruleset, witness: Witness, processes: Processes, mounts: Collection[str]) -> None:
+    def __init__(
+        self, ruleset: Ruleset, witness: Witness, processes: Processes, callers: Callers, mounts: Collection[str]
+    ) -> None:
         self._witness, self._reach = witness, ruleset.reach
         self._assistant = Assistant(ruleset, witness, mounts)
         self._kernel_files = KernelFiles(witness, processes, has_namespaces=ruleset.has_mounts)
         self._shared_temp = SharedTemp(witness)
-        self._changer = Changer(ruleset.reach)
+        self._changer = Changer(ruleset.reach, callers)
 
     def handle(self, call: Call, signature: Signature) -> Result:
         try:

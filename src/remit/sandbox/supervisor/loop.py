@@ -33,6 +33,7 @@ from remit.sandbox.supervisor.call import (
     Proceed,
     Result,
 )
+from remit.sandbox.supervisor.callers import Callers
 from remit.sandbox.supervisor.files import Files
 from remit.sandbox.supervisor.processes import Processes
 from remit.sandbox.supervisor.screen import Screen
@@ -59,7 +60,7 @@ class Supervisor:
         self._mounts = list(namespaces.mounts) if namespaces else []
         self._processes = Processes(witness, namespaces.pid if namespaces and namespaces.has_own_pids else None)
         self._ipc = shared_ipc.SharedIpc()
-        self._memory = Memory()
+        self._memory, self._callers = Memory(), Callers(is_watched=witness.traps.is_watched)
         self.fault: Exception | None = None
         """What stopped it early. Every trapped call has failed since."""
         self._closing = os.eventfd(0)
@@ -74,7 +75,7 @@ class Supervisor:
 
     @cached_property
     def _files(self) -> Files:
-        return Files(self._ruleset, self._witness, self._processes, self._mounts)
+        return Files(self._ruleset, self._witness, self._processes, self._callers, self._mounts)
 
     @cached_property
     def _sockets(self) -> sockets.Sockets:
@@ -97,6 +98,7 @@ class Supervisor:
         finally:
             os.close(listener)
             self._ipc.close()
+            self._callers.close()
             if "_sockets" in vars(self):
                 self._sockets.close()
 
@@ -106,7 +108,7 @@ class Supervisor:
         poll.register(listener, select.POLLIN)
         poll.register(self._closing, select.POLLIN)
         waiting, witness, traps, next_id = [(listener, select.POLLIN)], self._witness, self._witness.traps, None
-        screen = Screen(self._ruleset, witness, self._memory, self._mounts)
+        screen = Screen(self._ruleset, witness, self._callers, self._mounts)
         # Landlock does not judge modes and times, so with no read-only mounts each such change is made here.
         changes = () if self._ruleset.has_mounts else _CHANGES
         is_screened = bool(witness.recorder or self._ruleset.reach.view.redirected)

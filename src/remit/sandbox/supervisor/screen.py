@@ -20,19 +20,20 @@ from remit.sandbox import libc
 from remit.sandbox.paths import entries, entry_towards, parents, within, within_any
 from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import RENAME_ABI, Ruleset
-from remit.sandbox.supervisor.call import Memory
-from remit.sandbox.supervisor.signatures import AT_FDCWD, AT_SYMLINK_NOFOLLOW, WRITING_FLAGS, Operation, Signature
+from remit.sandbox.supervisor.callers import Callers
+from remit.sandbox.supervisor.signatures import AT_FDCWD, EXCLUSIVE, WRITING_FLAGS, Operation, Signature
 from remit.sandbox.supervisor.writes import act_of_change
 from remit.sandbox.system import DEVICES, KERNEL_FOLDERS
 from remit.sandbox.witness import Act, Witness, Write
 
 _MOST_REMEMBERED = 20_000
-_CWD = AT_FDCWD & 0xFFFFFFFF
 _DEVICES = frozenset(map(os.fsencode, DEVICES))
 _NOT_NAMES = frozenset((b"", b".", b".."))
 _OPEN, _CHANGE, _STAT, _ACCESS = Operation.OPEN, Operation.CHANGE, Operation.STAT, Operation.ACCESS
 _READ, _WRITE = int(Access.READ), int(Access.WRITE)
-_ENTER = Operation.ENTER
+_ENTER, _EXECUTE, _MAKE_LINK = Operation.ENTER, Operation.EXECUTE, Operation.MAKE_LINK
+_MAY_FOLLOW = (_CHANGE, Operation.HARD_LINK)
+_FILE_NAMES = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 _LOOKS = (_ENTER, _STAT, _ACCESS, Operation.READ_LINK)
 _ACTS = {Operation.MAKE_FOLDER: Act.MAKE_FOLDER, Operation.REMOVE: Act.REMOVE}
 
@@ -55,13 +56,13 @@ Entry = tuple[Folder, bytes]
 
 
 class Screen:
-    def __init__(self, ruleset: Ruleset, witness: Witness, memory: Memory, mounts: Sequence[str]) -> None:
+    def __init__(self, ruleset: Ruleset, witness: Witness, callers: Callers, mounts: Sequence[str]) -> None:
         reach, view, placeholders = ruleset.reach, ruleset.reach.view, ruleset.reach.confinement.placeholders
-        self._ruleset, self._witness, self._text, self._mounts = ruleset, witness, memory.text, set(mounts)
+        self._ruleset, self._witness, self._callers, self._mounts = ruleset, witness, callers, set(mounts)
+        self._text, self._path_of = callers.text, callers.path_of
         self._folders: dict[tuple[bytes, bytes], Folder] = {}
         self._entries: dict[tuple[bytes, bytes], Entry] = {}
         """Those that were seen not to be links."""
-        self._working_folders: dict[int, bytes] = {}
         self._exceptions: dict[str, set[bytes]] = defaultdict(set)
         self._around_placeholders = {each for path in placeholders for each in (path, os.path.dirname(path))}
         for path in (
@@ -84,40 +85,46 @@ class Screen:
         """For when a link may have taken the place of a folder or a file."""
         self._folders.clear()
         self._entries.clear()
-        self._working_folders.clear()
+        self._callers.forget_working_folders()
 
     def passes(self, thread: int, signature: Signature, arguments: Sequence[int]) -> bool:
         """Whether the call can be left to the kernel with no more ado. Raises WriteStopped."""
         _, operation, (folder_at, path_at), flags_at, flags, _ = signature
+        folder = AT_FDCWD if folder_at is None else arguments[folder_at]
+        path = self._text(thread, arguments[path_at]) if path_at is not None and arguments[path_at] else None
         if operation is _ENTER:
-            self._working_folders.clear()
-            if path_at is None:
-                return True
-        if path_at is None or not arguments[path_at]:
-            path = self._start(thread, folder_at, arguments) if operation is _CHANGE else None
-            return path is not None and self._passes_write(
-                thread, signature, arguments, b"/", path, AT_SYMLINK_NOFOLLOW
-            )
-        if (path := self._text(thread, arguments[path_at])) is None:
-            return False
+            self._callers.forget_working_folders()
+        elif operation is _EXECUTE:
+            self._callers.forget_memory(thread)
+        if path is None:
+            if operation is not _CHANGE or (path_at is not None and arguments[path_at]):
+                return path_at is None
+            file = self._path_of(thread, folder)
+            return file is not None and self._passes_write(thread, signature, arguments, b"/", file, follow=False)
         if flags_at is not None:
             flags = arguments[flags_at]
-        if operation in _LOOKS and not (operation is _ACCESS and arguments[path_at + 1] & os.W_OK):
-            if self._placeholders and path.rstrip(b"/").rpartition(b"/")[2] in self._placeholders:
-                return False
-            if path.startswith(self._false_places):
-                return path.startswith(self._true_places)
-            return not self._looks_everywhere or path[:1] == b"/"
-        if (start := b"/" if path[:1] == b"/" else self._start(thread, folder_at, arguments)) is None:
+        if operation in _LOOKS and not (operation is _ACCESS and arguments[signature.next_argument] & os.W_OK):
+            return self._passes_look(path)
+        if (start := b"/" if path[:1] == b"/" else self._path_of(thread, folder)) is None:
             return False
-        if operation is _OPEN and flags & WRITING_FLAGS:
-            return path in _DEVICES or self._passes_write(thread, signature, arguments, start, path, flags)
-        if operation is _OPEN or operation is Operation.EXECUTE:
-            found = self._entry(start, path, follow=not flags & os.O_NOFOLLOW)
-            return (found is not None and found[0].access >= _READ) or self._is_readable_throughout(start, path)
-        if operation is _ACCESS:
-            return (found := self._entry(start, path, follow=True)) is not None and found[0].access == _WRITE
-        return self._passes_write(thread, signature, arguments, start, path, flags)
+        if operation is _OPEN:
+            follow = not flags & os.O_NOFOLLOW and flags & EXCLUSIVE != EXCLUSIVE
+            if flags & WRITING_FLAGS:
+                return path in _DEVICES or self._passes_write(thread, signature, arguments, start, path, follow=follow)
+        elif operation is _ACCESS:
+            return (found := self._entry(start, path, True)) is not None and found[0].access == _WRITE
+        elif not (follow := operation is _EXECUTE):
+            follow = operation in _MAY_FOLLOW and signature.follows(flags)
+            return self._passes_write(thread, signature, arguments, start, path, follow=follow)
+        found = self._entry(start, path, follow)
+        return (found is not None and found[0].access >= _READ) or self._is_readable_throughout(start, path)
+
+    def _passes_look(self, path: bytes) -> bool:
+        if self._placeholders and path.rstrip(b"/").rpartition(b"/")[2] in self._placeholders:
+            return False
+        if path.startswith(self._false_places):
+            return path.startswith(self._true_places)
+        return not self._looks_everywhere or path[:1] == b"/"
 
     def _is_readable_throughout(self, start: bytes, path: bytes) -> bool:
         """For a folder, or a link such as most libraries are."""
@@ -125,25 +132,28 @@ class Screen:
         return path in _DEVICES or (folder is not None and folder.is_plain and folder.access >= _READ)
 
     def _passes_write(
-        self, thread: int, signature: Signature, arguments: Sequence[int], start: bytes, path: bytes, flags: int
+        self, thread: int, signature: Signature, arguments: Sequence[int], start: bytes, path: bytes, *, follow: bool
     ) -> bool:
-        witness, found = self._witness, self._entry(start, path, follow=signature.follows(flags))
+        witness, found = self._witness, self._entry(start, path, follow)
         if found is None or found[0].access != _WRITE or witness.protects_files:
             return False
-        folder, file = found
         if signature.second:
-            return self._passes_second_name(thread, signature, arguments, found, flags)
-        if signature.operation is Operation.MAKE_LINK:
+            return self._passes_second_name(thread, signature, arguments, found, signature.flags(arguments))
+        if signature.operation is _MAKE_LINK:
             self.forget()
-        return not witness.recorder or folder.is_private or self._record(thread, signature, flags, os.fsdecode(file))
+        if not witness.recorder or found[0].is_private:
+            return True
+        return self._record(thread, signature, signature.flags(arguments), found[1].decode(*_FILE_NAMES))
 
     def _passes_second_name(
         self, thread: int, signature: Signature, arguments: Sequence[int], old: Entry, flags: int
     ) -> bool:
         folder_at, path_at = signature.second or signature.name
         path = self._text(thread, arguments[path_at or 0])
-        start = path and (b"/" if path[:1] == b"/" else self._start(thread, folder_at, arguments))
-        new = self._entry(start, path, follow=False) if start and path else None
+        start = path and (
+            b"/" if path[:1] == b"/" else self._path_of(thread, AT_FDCWD if folder_at is None else arguments[folder_at])
+        )
+        new = self._entry(start, path, False) if start and path else None
         if new is None or new[0].access != _WRITE or new[0].mount != old[0].mount:
             return False
         if not self._witness.recorder or (old[0].is_private and new[0].is_private):
@@ -172,7 +182,7 @@ class Screen:
             witness.record(Write(act, path), thread)
         return True
 
-    def _entry(self, start: bytes, path: bytes, *, follow: bool) -> Entry | None:
+    def _entry(self, start: bytes, path: bytes, follow: bool) -> Entry | None:
         """The folder and the path on the machine, if it names an ordinary entry of that folder."""
         if follow and (known := self._entries.get((start, path))):
             return known
@@ -187,20 +197,6 @@ class Screen:
             if folder.is_lasting and len(self._entries) < _MOST_REMEMBERED:
                 self._entries[start, path] = entry
         return entry
-
-    def _start(self, thread: int, folder_at: int | None, arguments: Sequence[int]) -> bytes | None:
-        """The path of what a descriptor stands for."""
-        descriptor = _CWD if folder_at is None else arguments[folder_at] & 0xFFFFFFFF
-        try:
-            if descriptor != _CWD:
-                found = os.readlink(b"/proc/%d/fd/%d" % (thread, descriptor))
-            elif (found := self._working_folders.get(thread, b"")) == b"":
-                found = os.readlink(b"/proc/%d/cwd" % thread)
-                if self._witness.traps.is_watched:  # or a change of folder would go unseen
-                    self._working_folders[thread] = found
-        except OSError:
-            return None
-        return found if found[:1] == b"/" else None
 
     def _folder(self, start: bytes, spelled: bytes) -> Folder | None:
         reach, view = self._ruleset.reach, self._ruleset.reach.view
@@ -217,7 +213,7 @@ class Screen:
             return None
         # The run could point one of its own links elsewhere, by a rename that is let through unread.
         is_lasting = not any(reach.access(link) is Access.WRITE for link in links if not reach.is_private(link))
-        if len(self._folders) + len(self._working_folders) > _MOST_REMEMBERED:
+        if len(self._folders) > _MOST_REMEMBERED:
             self.forget()
         if (folder := self._describe(seen, is_lasting=is_lasting)) and is_lasting:
             self._folders[start, spelled] = folder

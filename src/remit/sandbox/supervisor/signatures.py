@@ -75,6 +75,7 @@ SIGNATURES = (
     Signature("openat", Operation.OPEN, _AT, 2),
     Signature("creat", Operation.OPEN, _PATH, fixed_flags=os.O_CREAT | os.O_WRONLY | os.O_TRUNC),
     Signature("execve", Operation.EXECUTE, _PATH),
+    Signature("execveat", Operation.EXECUTE, _AT, 4),
     Signature("mkdir", Operation.MAKE_FOLDER, _PATH),
     Signature("mkdirat", Operation.MAKE_FOLDER, _AT),
     Signature("mknod", Operation.MAKE_NODE, _PATH),
