@@ -40,6 +40,6 @@ def test_srt_refuses_what_it_cannot_hold_and_admits_what_it_cannot_see(world, mo
     model.play(edits, call("finish", outcome="success", summary="Done."))
     receipt = world.ran(**task, permissions={"write": ".", "delete": True})
     assert (receipt["status"], receipt["sandbox"], (world.work / "unseen").exists()) == ("succeeded", "srt", True)
-    assert "refused writes" in receipt["warnings"][0]
+    assert "does not tell Remit what it refuses" in receipt["warnings"][0]
     assert [each["path"] for each in receipt["changes"]] == [str(world.work / "notes")]
     assert "under srt" in receipt["undo"]["why"][0]
