@@ -108,8 +108,7 @@ def test_no_write_succeeds_and_vanishes(world, sandbox):
 
 def test_the_machines_devices_are_read_only_to_their_owner(world, bubblewrap):
     flags = py("print(*(os.statvfs(device).f_flag & os.ST_RDONLY for device in (0, os.devnull)))")
-    is_owner = os.stat(os.devnull).st_uid == os.geteuid()
-    assert world.run(bubblewrap, flags).output == ("1 1\n" if is_owner else world.run(None, flags).output)
+    assert world.run(bubblewrap, flags).output == "1 1\n"
 
 
 @pytest.mark.parametrize("remit_home", ["out/.remit", "out/folder/deep/remit"])

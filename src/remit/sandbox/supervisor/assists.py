@@ -21,7 +21,6 @@ from remit.sandbox import libc
 from remit.sandbox.filters import syscall_number
 from remit.sandbox.incidental import is_way_in
 from remit.sandbox.paths import handle, parents, within_any
-from remit.sandbox.placeholders import is_placeholder
 from remit.sandbox.reach import Access
 from remit.sandbox.ruleset import RENAME_ABI, Ruleset
 from remit.sandbox.supervisor import metadata
@@ -63,7 +62,7 @@ class Assistant:
                 os.symlink(call.text(0), name, dir_fd=folder)
             case Operation.REMOVE:
                 libc.call("unlinkat", *self._entry(call, place), flags)
-                self._unmount(place)
+                self.unmount(place)
             case Operation.RENAME | Operation.HARD_LINK if second:
                 self._give_second_name(file_call, second)
             case Operation.CHANGE if self._misses(place, Access.WRITE):
@@ -141,36 +140,6 @@ class Assistant:
         _require(stat.S_IFMT(os.fstat(file).st_mode) == stat.S_IFMT(kind))
         return os.open(handle(file), flags & ~(os.O_CREAT | os.O_NOFOLLOW | os.O_PATH))
 
-    def pass_placeholder(self, file_call: FileCall) -> bool:
-        """Have the call meet what it would if a missing write path had no stand-in. True if that has made the call."""
-        call, signature, flags, place, second = file_call
-        operation, placeholders = signature.operation, self._reach.confinement.placeholders
-        if second and second.host in placeholders and is_placeholder(second.host):
-            is_meant_as_folder = second.has_slash and not os.path.isdir(place.host)
-            os.utime(second.host, follow_symlinks=False) if is_meant_as_folder else self._remove_placeholder(second)
-        opens = operation is Operation.OPEN and not flags & os.O_PATH
-        for inside in (each for each in placeholders if os.path.dirname(each) == place.host and is_placeholder(each)):
-            # A listing shows it, so it must not then seem to vanish. Python lists its folder at every import.
-            if opens and self._reach.may_list(place.host) and not call.program().startswith("python"):
-                os.utime(inside, follow_symlinks=False)
-        if place.host not in placeholders or not is_placeholder(place.host):
-            return False
-        if operation is Operation.MAKE_FOLDER:
-            os.chmod(handle(open_exactly(call, place.host)), file_call.mode & ~call.umask())
-            os.utime(place.host, follow_symlinks=False)
-            return True
-        if operation in (Operation.MAKE_LINK, Operation.MAKE_NODE) or (opens and flags & os.O_CREAT):
-            self._remove_placeholder(place)
-        elif operation is Operation.ENTER or (opens and flags & os.O_DIRECTORY) or _copies_into(call, place):
-            os.utime(place.host, follow_symlinks=False)
-        else:
-            raise failure(errno.ENOENT)
-        return False
-
-    def _remove_placeholder(self, place: Place) -> None:
-        os.rmdir(place.host)
-        self._unmount(place)
-
     def _give_second_name(self, file_call: FileCall, new: Place) -> None:
         call, signature, flags, old, _ = file_call
         reach, moves = self._reach, signature.operation is Operation.RENAME
@@ -183,8 +152,8 @@ class Assistant:
         _require(is_missed or self._mount_of(old) != self._mount_of(new))
         if moves:
             libc.call("syscall", _RENAMEAT2, *_entry(call, old), *_entry(call, new), flags)
-            self._unmount(old)
-            self._unmount(new)
+            self.unmount(old)
+            self.unmount(new)
         else:
             source = os.fsencode(handle(open_exactly(call, old.host)))
             libc.call("linkat", AT_FDCWD, source, *_entry(call, new), AT_SYMLINK_FOLLOW)
@@ -196,8 +165,8 @@ class Assistant:
             return os.path.dirname(place.seen)
         return next((each for each in parents(place.seen) if each in self._mounts), None)
 
-    def _unmount(self, place: Place) -> None:
-        """A file of the machine's in the run's own /tmp would go on showing as it was."""
+    def unmount(self, place: Place) -> None:
+        """For a removed file of the machine's, which the run's own /tmp would go on showing as it was."""
         if place.seen in self._view.real:
             self._unmounted.add(place.seen)
             with suppress(OSError):
@@ -233,15 +202,6 @@ class Assistant:
 def _entry(call: Call, place: Place) -> tuple[int, bytes]:
     folder, name = os.path.split(place.host)
     return open_exactly(call, folder, os.O_PATH | os.O_DIRECTORY), os.fsencode(name) + b"/" * place.has_slash
-
-
-def _copies_into(call: Call, target: Place) -> bool:
-    """Whether a program that copies or moves files can only mean the target as the folder to put them in."""
-    if call.program() not in ("cp", "mv", "ln", "install"):
-        return False
-    sources = [each for each in call.named_paths() - {target.seen} if os.path.lexists(each)]
-    is_told = any(word.startswith(("-t", "--target-directory")) for word in call.command_line())
-    return is_told or len(sources) > 1 or (target.has_slash and not any(map(os.path.isdir, sources)))
 
 
 def _forces_link(call: Call) -> bool:

@@ -18,6 +18,7 @@ from remit.sandbox.supervisor.call import Call, Proceed, Result, failure
 from remit.sandbox.supervisor.callers import Callers
 from remit.sandbox.supervisor.kernel_files import KernelFiles
 from remit.sandbox.supervisor.metadata import Changer
+from remit.sandbox.supervisor.missing_paths import MissingPaths
 from remit.sandbox.supervisor.places import FileCall, read_file_call
 from remit.sandbox.supervisor.processes import Processes
 from remit.sandbox.supervisor.shared_temp import SharedTemp
@@ -34,6 +35,7 @@ class Files:
         self._witness, self._reach = witness, ruleset.reach
         self._assistant = Assistant(ruleset, witness, mounts)
         self._kernel_files = KernelFiles(witness, processes, has_namespaces=ruleset.has_mounts)
+        self._missing_paths = MissingPaths(ruleset.reach, self._assistant.unmount)
         self._shared_temp = SharedTemp(witness)
         self._changer = Changer(ruleset.reach, callers)
 
@@ -49,7 +51,7 @@ class Files:
         self._shared_temp.check(file_call)
         if handled := self._shared_temp.handle(file_call):
             return handled[0]
-        if self._assistant.pass_placeholder(file_call):
+        if self._missing_paths.prepare(file_call):
             return None
         with suppress(OSError):  # A path has gone meanwhile, and the kernel will tell the run so.
             self._observe(file_call)
