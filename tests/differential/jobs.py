@@ -638,13 +638,8 @@ BUSY = {
         setup=_NUMBERS,
         nights=3,
     ),
-}
-"""These make so many calls that Remit stops watching them after the first night."""
-
-_LATE = {
     "archive-what-arrives-later": Job(
-        script="""
-            date +%Y >> ~/sorted/log
+        script=f"""{_SORT_LINES}
             for file in ~/sorted/*.csv; do
                 [ -f "$file" ] || continue
                 cp "$file" ~/archive/
@@ -653,9 +648,14 @@ _LATE = {
             """,
         grant={"write": ["~/sorted"]},
         data="sorted/ archive/",
+        setup=_NUMBERS,
         nights=2,
         by_day="echo 'the only copy' > sorted/late.csv",
     ),
+}
+"""These make so many calls that Remit stops watching them after the first night."""
+
+_LATE = {
     "collect-what-arrives-later": Job(
         script="""
             date +%Y >> ~/sorted/log
@@ -667,6 +667,6 @@ _LATE = {
         by_day="echo 'a late order' > inbox/late.csv",
     ),
 }
-"""These meet their first refusal on a later night. Were they too busy to be watched, Remit would miss it."""
+"""It first meets a refusal on a later night, and hides it. Were it too busy to be watched, Remit would miss that."""
 
 JOBS = _BACKUP | _DATABASES | _CLEAN_UP | _LOG_ROTATION | _GIT | _BUILDS | _TESTS | _MONITORING | _MAIL | _LATE

@@ -106,7 +106,7 @@ def test_an_unconfined_task_sets_aside_the_defaults_for_the_sandbox(world):
         ({"write": ["$HOME/a-*"]}, "not expanded"),
         ({"write": ["report-$DAY.csv"]}, "not expanded"),
         ({"write": ["../remit-home/remit*"]}, "Remit's home"),
-        ({"read": ["remit.*"]}, "not expanded"),
+        ({"read": ["report-*"]}, "matches nothing"),
         ({"read": ["missing.txt"]}, "does not exist"),
     ],
 )

@@ -32,7 +32,8 @@ def test_a_command_that_goes_on_after_a_refusal_is_denied(confined, script, kind
 def test_the_owner_can_accept_a_refusal(confined):
     receipt = confined.ran(shell=QUIET_WRITE)
     confined.repair({"repair": receipt["message"].split("`")[1]})
-    assert confined.run()["status"] == "succeeded"
+    receipt = confined.run()
+    assert (receipt["status"], receipt["repair"]) == ("succeeded", None)
     assert confined.notices() == ["failure", "recovery"]
     assert not (confined.outside / "stamp").exists()
 
@@ -61,6 +62,32 @@ def test_caches_and_name_lookups_are_incidental(confined):
     succeeded(confined.ran(shell=script))
     receipt = confined.ran(shell="mkdir -p ~/.cache/tool 2> /dev/null || true")
     assert (receipt["status"], len(receipt["refusals"])) == ("succeeded", 1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "glob.glob(home + '/*.json')",
+        "open(home + '/state.json')",
+        "open(home + '/.cache/job/state', 'w')",
+        "os.remove(home + '/.cache/job/state')",
+    ],
+)
+def test_what_a_script_does_in_the_home_is_not_incidental(confined, home, source):
+    for name in ("state.json", ".cache/job/state", "stray.py"):
+        write(home / name)
+    script = f"import glob, os\nhome = os.environ['HOME']\ntry: {source}\nexcept OSError: pass"
+    write(home / "work/job.py", script)
+    assert confined.ran(shell=f"{PYTHON} job.py", workspace=str(home / "work"))["status"] == "denied"
+
+
+def test_common_settings_and_the_root_of_a_project_are_incidental(confined, home):
+    for name in (".netrc", "package.json", "pyproject.toml"):
+        write(home / name)
+    source = "for name in '.netrc', 'package.json', 'pyproject.toml':\n try: open(f'../{name}')\n except OSError: pass"
+    write(home / "work/job.py", source)
+    receipt = confined.ran(shell=f"{PYTHON} job.py", workspace=str(home / "work"))
+    assert (receipt["status"], len(receipt["refusals"])) == ("succeeded", 3)
 
 
 def test_a_folder_that_python_searches_for_modules_is_incidental(confined):

@@ -59,6 +59,13 @@ print(server.accept()[0].recv(5).decode())"""
     assert succeeded(receipt) == "hello"
 
 
+def test_an_ssh_agent_of_its_own(confined):
+    need_program("ssh-agent")
+    script = """eval "$(ssh-agent)" > /dev/null; ssh-keygen -qN '' -C own -f "$TMPDIR/key"; ssh-add -q "$TMPDIR/key"
+        ssh-add -l"""
+    assert " own " in succeeded(confined.ran(shell=script))
+
+
 def test_a_pseudo_terminal(confined):
     need_program("script")
     source = "import os, pty; ours, its = pty.openpty(); os.write(its, b'a\\n'); print(os.read(ours, 9))"
@@ -134,6 +141,12 @@ def test_tmp_is_the_tasks_own_and_lasts(confined, anywhere, in_tmp, folder):
     assert not os.path.exists(path)
 
 
+@on_bubblewrap
+def test_a_run_by_hand_is_told_that_others_will_not_find_what_it_left_in_tmp(confined, in_tmp):
+    assert confined.ran(shell=f"echo $$ > {in_tmp}.pid")["warnings"] == []
+    assert f"It left {in_tmp}.csv in its own /tmp" in confined.ran(shell=f"seq 100 > {in_tmp}.csv")["warnings"][0]
+
+
 def test_review_says_whose_tmp_it_is(confined, sandbox_name):
     def says_so(**keys):
         confined.apply(job={"shell": "true", **keys})
@@ -172,6 +185,7 @@ def test_a_granted_path_under_tmp_is_the_real_one(confined, anywhere, in_tmp):
         ("if [ -f {0}.flag ]; then cat {0}.flag; fi", "--allow-read", ".flag"),
         ("flock -n {0}.flag cat {0}.flag", "--allow-write", ".flag"),
         ("for each in {0}.fl*; do cat $each 2> /dev/null || :; done", "--allow-write", ".fl*"),
+        (python("import glob; [print(open(x).read()) for x in glob.glob('{0}.fl*')]"), "--allow-write", ".fl*"),
         ("mkdir -p {0}; touch {0}/new; cat {0}/file", "--allow-write", ""),
     ],
 )

@@ -106,6 +106,35 @@ def test_tar_can_start_from_a_folder_above_what_is_granted(confined, home):
     assert ("withheld" in receipt["summary"], refused(receipt)) == (False, [("read", str(home / "diary"))])
 
 
+def test_borg_can_go_through_the_folders_above_what_is_granted(confined, home, anywhere):
+    write(home / "docs/a")
+    script = f"""export BORG_REPO=$TMPDIR/repository BORG_BASE_DIR=$TMPDIR; {need_program("borg")} init -e none
+        borg create ::nightly ~/docs; borg list --short ::nightly"""
+    assert f"{home}/docs/a"[1:] in confined.ran(shell=script, permissions={"read": ["~/docs"]})["summary"]
+
+
+def test_a_pattern_lets_a_backup_read_the_hidden_entries_of_the_home(confined, home, anywhere):
+    write(home / "docs/a", "a"), write(home / ".profile", "b")
+    script = "cp -r ~/. copy; cat copy/docs/a copy/.profile copy/.later/c; touch ~/.profile 2> /dev/null"
+    confined.approved(confined=True, shell=script, permissions={"read": ["~", "~/.*"], "write": ["copy"]})
+    write(home / ".later/c", "c")
+    assert ((receipt := confined.run())["summary"], refused(receipt)) == ("abc", [("write", str(home / ".profile"))])
+
+
+def test_a_pattern_for_reading_gives_only_what_it_matches(confined, in_tmp, anywhere):
+    write(in_tmp.with_suffix(".csv"), "granted"), write(in_tmp.with_suffix(".key"), "withheld")
+    granted = {"read": [f"{in_tmp}*.csv"]}
+    assert succeeded(confined.ran(shell=f"cat {in_tmp}*.csv", permissions=granted)) == "granted"
+    receipt = confined.ran(shell=f"cat {in_tmp}.k*", permissions=granted)
+    assert (receipt["status"], "withheld" in receipt["summary"]) == ("denied", False)
+
+
+def test_a_backup_that_meets_remits_home_is_told_to_leave_it_out(confined):
+    receipt = confined.ran(shell=f"ls {confined.home.root}")
+    assert (receipt["status"], receipt["repair"]) == ("failed", None)
+    assert "remit backup" in receipt["warnings"][0]
+
+
 def test_a_file_that_is_granted_alone_can_be_replaced_and_removed(confined, home, anywhere):
     write(home / "state.txt", "old")
     script = """
@@ -151,12 +180,15 @@ def test_git_commits_as_its_owner_would_and_sees_none_of_their_credentials(confi
     assert succeeded(confined.ran(shell=script, permissions={"write": ["."]})) == "Remit <remit@localhost>"
     write(home / ".gitconfig", '[include]\npath = more\n[url "https://me:hunter22@example.com/"]\ninsteadOf = x:\n')
     write(home / "more", '[user]\nname = "An \\"Odd\\" Owner"\nemail = owner@example.com\n')
+    with (home / "more").open("a") as more:
+        more.write('[alias]\nci = commit\nup = !curl -u me:hunter22\n[url "git@example.com:"]\ninsteadOf = y:\n')
     write(home / ".config/git/ignore", "*.env\n")
     write(confined.work / "local.env")
     script += "; git ls-files '*.env'; git config --global --includes --list"
     said = succeeded(confined.ran(shell=script, permissions={"write": ["."]}))
     assert said.startswith('An "Odd" Owner <owner@example.com>\n')
     assert "hunter22" not in said
+    assert {"alias.ci=commit", "url.git@example.com:.insteadof=y:"} <= set(said.splitlines())
     assert "local.env" not in said
     granted = {"write": ["."], "read": ["~/.gitconfig", "~/more"]}
     assert "hunter22" in succeeded(confined.ran(shell=script, permissions=granted))

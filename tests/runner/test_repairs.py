@@ -78,6 +78,14 @@ def test_another_process_does_not_seem_absent(confined, daemon, sandbox_name):
     assert succeeded(receipt) == "UP"
 
 
+def test_another_process_does_not_seem_to_have_no_files_open(confined):
+    with write(confined.work / "upload").open() as file, subprocess.Popen(["sleep", "60"], stdin=file) as user:
+        script = f"ls /proc/{user.pid}/fd > /dev/null 2>&1 || true"
+        receipt = confined.ran(shell=script, permissions={"processes": True})
+        user.kill()
+    assert (receipt["status"], refused(receipt), receipt["repair"]) == ("denied", [("read", "/proc/*/fd")], None)
+
+
 def test_a_look_at_listening_ports(confined):
     with socket.create_server(("127.0.0.1", 0)) as server:
         script = f"grep -ci ':{server.getsockname()[1]:04x} 00000000:0000 0A' /proc/net/tcp || echo DOWN"
@@ -125,14 +133,14 @@ for name in ("~/.toolrc", "~/.config/tool/tool.toml", "~/.absent"):
     except OSError: pass"""
     write(confined.work / "tool.py", source)
     receipt = confined.ran(shell="/usr/bin/python3 tool.py")
-    assert (receipt["status"], refused(receipt)) == ("succeeded", [("read", str(each)) for each in files])
+    assert (receipt["status"], refused(receipt)) == ("denied", [("read", str(each)) for each in files])
     confined.repair(receipt)
     assert succeeded(confined.run()) == "a\nb"
 
 
-def test_a_failure_beside_an_unread_settings_file_stays_a_failure(confined, home):
-    settings = write(home / ".toolrc")
-    write(confined.work / "tool.py", "import os\nopen(os.environ['HOME'] + '/.toolrc')")
+def test_a_failure_beside_a_common_settings_file_stays_a_failure(confined, home):
+    settings = write(home / ".npmrc")
+    write(confined.work / "tool.py", "import os\nopen(os.environ['HOME'] + '/.npmrc')")
     receipt = confined.ran(shell="/usr/bin/python3 tool.py 2> /dev/null")
     assert (receipt["reason"], receipt["message"].endswith(receipt["repair"])) == ("exit-code", True)
     succeeded(repaired(confined, receipt, "--allow-read", settings))
@@ -150,6 +158,14 @@ def test_git_in_a_subfolder(confined):
     (confined.work / "sub").mkdir()
     receipt = confined.ran(shell="git rev-parse --show-prefix", workspace="sub")
     assert succeeded(repaired(confined, receipt, "--allow-read", confined.work)) == "sub/"
+
+
+def test_a_folder_that_the_command_names_is_not_offered_piece_by_piece(confined, home):
+    for name in ("a/file", "b/file"):
+        write(confined.work / "site" / name, "new"), write(home / "mirror" / name, "old")
+    receipt = confined.ran(shell="cp -r site/. ~/mirror")
+    succeeded(repaired(confined, receipt, "--allow-write", home / "mirror"))
+    assert (home / "mirror/b/file").read_text() == "new"
 
 
 def test_a_dated_file_in_the_home(confined, home):

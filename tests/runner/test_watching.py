@@ -1,5 +1,7 @@
 """A grant that is costly to watch goes unwatched on schedule, and is held just the same."""
 
+import os
+
 import pytest
 
 from remit.model.outcome import Outcome, Reason, Watching
@@ -38,10 +40,8 @@ def test_a_small_job_stays_watched(confined):
 
 
 def test_a_busy_job_goes_with_no_file_call_trapped_but_by_hand(settled):
-    assert (settled.night("mkdir out/a; mv out/log out/a; ls out; rm -r out/a")["watched"], calls_trapped(settled)) == (
-        False,
-        0,
-    )
+    assert settled.night("mkdir out/a; mv out/log out/a; ls out; rm -r out/a")["watched"] is False
+    assert calls_trapped(settled) == len(["sh", "seq", "mkdir", "mv", "ls", "rm"])  # the start of each
     assert settled.run()["watched"] is True
     assert settled.night()["watched"] is False
 
@@ -66,6 +66,25 @@ def test_a_printed_refusal_is_named_and_the_next_run_is_watched(settled, script)
         assert (receipt["status"], receipt["watched"]) == ("denied", is_watched)
         assert refused(receipt) == [("write", str(settled.outside / "new"))]
     assert [settled.night()["watched"] for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("redirect", [">> out/job.log 2>&1", "2> out/job.log"])
+def test_a_refusal_that_goes_to_a_log_is_named_but_not_one_of_an_earlier_night(settled, redirect):
+    write(settled.work / "out/job.log", f"touch: cannot touch '{settled.outside}/old': Permission denied\n")
+    receipt = settled.night(f"sh -c 'touch ../outside/new; true' {redirect}")
+    assert (receipt["status"], receipt["watched"]) == ("denied", False)
+    assert refused(receipt) == [("write", str(settled.outside / "new"))]
+
+
+@pytest.mark.parametrize("redirect", ["", ">> out/job.log 2>&1"])
+@pytest.mark.parametrize(
+    "then", ["rm other/a/only", "rm -r other/a", "find other -type f -delete", "truncate -s 0 other/a/only"]
+)
+def test_an_unwatched_script_that_goes_on_after_a_refusal_loses_nothing(settled, then, redirect):
+    os.utime(only := write(settled.work / "other/a/only", "the only copy"), (1, 1))
+    receipt = settled.night(f"sh -c 'touch out/lock; cp {only} ../outside; {then}; rm out/lock' {redirect}")
+    assert (receipt["watched"], refused(receipt)) == (False, [("write", str(settled.outside / "only"))])
+    assert (only.read_text(), (settled.work / "out/lock").exists()) == ("the only copy", False)
 
 
 def test_the_run_after_an_unwatched_failure_is_watched(settled):

@@ -20,7 +20,7 @@ from remit.model.grant import Grant, rights_in
 from remit.model.money import dollars
 from remit.model.permissions import Permissions, covers_path, is_pattern
 from remit.model.task import Task
-from remit.sandbox.paths import entries, within_any
+from remit.sandbox.paths import entries, matching
 from remit.sandbox.system import home_folders
 from remit.schedule import preview
 from remit.schedule.due import schedule_of
@@ -33,22 +33,21 @@ def width_warnings(offer: Offer) -> list[str]:
     return [*_wide_rights(offer), *_hidden_matches(offer), *_open_checkouts(offer), *_wide_events(offer)]
 
 
-def _places(write_path: str) -> list[str]:
-    """The write path itself or, for a pattern, the entries that it matches now."""
-    if not is_pattern(write_path):
-        return [write_path]
-    return sorted(each.path for each in entries(os.path.dirname(write_path)) if covers_path(write_path, each.path))
+def _places(granted: str) -> list[str]:
+    """The path itself or, for a pattern, the entries that it matches now."""
+    return matching(granted) if is_pattern(granted) else [granted]
 
 
 def _hidden_matches(offer: Offer) -> Iterator[str]:
-    homes = home_folders(offer.authority.user_home)
-    for pattern in filter(is_pattern, offer.authority.permissions.write):
+    homes, permissions = home_folders(offer.authority.user_home), offer.authority.permissions
+    for pattern in filter(is_pattern, (*permissions.read, *permissions.write)):
+        verb = "read and change" if pattern in permissions.write else "read"
         names = map(os.path.basename, _places(pattern)) if os.path.dirname(pattern) in homes else ()
         if hidden := [name for name in names if name.startswith(".")]:
             more = f" and {len(hidden) - _NAMES_SHOWN:,} more" if hidden[_NAMES_SHOWN:] else ""
             yield (
                 f"{pattern} matches hidden entries of your home folder, where keys and settings are kept. "
-                f"It may read and change {', '.join(hidden[:_NAMES_SHOWN])}{more}."
+                f"It may {verb} {', '.join(hidden[:_NAMES_SHOWN])}{more}."
             )
 
 
@@ -96,7 +95,7 @@ def _wide_rights(offer: Offer) -> list[str]:
     permissions, definition = offer.authority.permissions, offer.task.definition
     if permissions.unconfined:
         return ["UNCONFINED: there is no sandbox. It has all of your rights, over Remit's own store and keys too."]
-    wide = [("read", path) for path in permissions.read if holds_home(path, offer)]
+    wide = [("read", path) for path in permissions.read if covers_path(path, offer.authority.user_home)]
     wide += [("write to", path) for path in permissions.write if covers_path(path, offer.authority.user_home)]
     warnings = [
         f"It may {verb} {path}, which takes in all of your home folder but its hidden entries." for verb, path in wide
@@ -119,7 +118,7 @@ def holds_home(path: str, offer: Offer) -> bool:
 
 
 def _covers(permissions: Permissions, path: str) -> bool:
-    return within_any(path, permissions.read) or any(covers_path(each, path) for each in permissions.write)
+    return any(covers_path(each, path) for each in (*permissions.read, *permissions.write))
 
 
 def surprises(offer: Offer) -> Iterator[str]:

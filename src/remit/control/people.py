@@ -112,7 +112,7 @@ def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> P
     allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
     if person.is_admin and allow != Rights():
         raise BadInput("An admin may grant anything, so folders, hosts and the like would not hold them.")
-    if pattern := next(filter(is_pattern, allow.write), None):
+    if pattern := next(filter(is_pattern, (*allow.read, *allow.write)), None):
         raise BadInput(f"{pattern} is a pattern. Give them a folder, within which they may grant patterns.")
     for path in (*allow.read, *allow.write, *allow.sockets):
         # Within a folder they may name anything, and the home's hidden entries are only hidden until named.

@@ -155,7 +155,7 @@ def _allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
     clone = ["its own clone, deleting included"] if definition.repository else []
     deleting = ", deleting included" if permissions.delete or not definition.is_agent else ""
     return {
-        "read": [*workspace, *permissions.read, "the system's folders", *toolchains],
+        "read": [*workspace, *map(_described_read, permissions.read), "the system's folders", *toolchains],
         "write": [
             *clone,
             *(f"{_described_write(path)}{deleting}" for path in permissions.write),
@@ -185,6 +185,10 @@ def _allowed_locally(permissions: Permissions) -> dict[str, list[str]]:
 
 def _is_folder(socket: str) -> bool:
     return os.path.isabs(socket) and os.path.isdir(socket)
+
+
+def _described_read(path: str) -> str:
+    return f"{path} (every entry of that folder that matches when a run starts)" if is_pattern(path) else path
 
 
 def _described_write(path: str) -> str:

@@ -143,7 +143,7 @@ def _limits(request: Request) -> list[str]:
     return [
         f"You may read: {', '.join([*readable, 'those three folders'])}, and the system's programs.",
         f"You may write only: {', '.join([*writable, 'those three folders'])}.",
-        *(["In those paths, * stands for any text within one name."] if any(map(is_pattern, granted.write)) else []),
+        *(["In those paths, * stands for any text within one name."] if any(map(is_pattern, named)) else []),
         *(
             [f"You may not delete files that were there before this run{elsewhere}."]
             if granted.write and not granted.delete

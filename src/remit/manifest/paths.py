@@ -11,7 +11,7 @@ from remit.model.people import Person
 from remit.model.permissions import is_pattern
 from remit.model.sockets import ABSTRACT, check_abstract_name
 from remit.model.text import is_storable
-from remit.sandbox.paths import within, within_any
+from remit.sandbox.paths import matching, within, within_any
 from remit.sandbox.reach import ungrantable
 
 _UNEXPANDED = "*?$"
@@ -56,17 +56,19 @@ class Paths:
             raise self._outside(written, write=write)
         if os.path.exists(self._grantable(path, write=write)):
             return path
-        can_appear = write and os.path.isdir(os.path.dirname(path))
-        if can_appear and is_pattern(path):
-            return path
-        if any(sign in (os.path.dirname(written) if write and is_pattern(path) else written) for sign in _UNEXPANDED):
-            but = ", but for a * in the last name" if write else ""
+        has_folder = os.path.isdir(os.path.dirname(path))
+        if has_folder and is_pattern(path):
+            if write or matching(path):
+                return path
+            raise BadInput(f"{path} matches nothing. Wildcards in a read path must match something already.")
+        if any(sign in (os.path.dirname(written) if is_pattern(path) else written) for sign in _UNEXPANDED):
             raise BadInput(
-                f"{path} does not exist. Wildcards and variables are not expanded here{but}: name the folder."
+                f"{path} does not exist. Wildcards and variables are not expanded here, but for a * in the last name: "
+                "name the folder."
             )
-        if write and is_pattern(path):
+        if is_pattern(path):
             raise BadInput(f"{os.path.dirname(path)} is not a folder, and a pattern needs one. Create it first.")
-        if not can_appear:
+        if not (write and has_folder):
             raise BadInput(f"{path} does not exist. Create it first, or name the folder that will hold it.")
         return path
 

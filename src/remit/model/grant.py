@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import PurePosixPath
 from typing import Self
 
 from remit.model.errors import BadInput
@@ -99,7 +98,7 @@ def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
 
 def _amend_paths(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:
     # A path that is granted by name cannot become a link, so a pattern that matches it takes its place.
-    patterns = [each for each in allow if kind == "write" and is_pattern(each)]
+    patterns = [each for each in allow if kind != "socket" and is_pattern(each)]
     replaced = {path for path in held if any(path != each and covers_path(each, path) for each in patterns)}
     kept = sorted({*held, *allow} - replaced - {*deny})
     for path in deny:
@@ -111,9 +110,7 @@ def _amend_paths(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny:
 
 
 def _covers(kind: str, held: str, path: str) -> bool:
-    if kind == "socket":
-        return covers_socket(held, path)
-    return covers_path(held, path) if kind == "write" else PurePosixPath(path).is_relative_to(held)
+    return covers_socket(held, path) if kind == "socket" else covers_path(held, path)
 
 
 def _amend_network(held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:

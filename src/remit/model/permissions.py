@@ -38,16 +38,16 @@ def can_be_made(write_path: str) -> bool:
     return not PurePosixPath(write_path).suffix and not is_pattern(write_path)
 
 
-def is_pattern(write_path: str) -> bool:
+def is_pattern(granted: str) -> bool:
     """Whether the path's last name has a `*`, which stands for any text."""
-    return "*" in write_path.rpartition("/")[2]
+    return "*" in granted.rpartition("/")[2]
 
 
-def covers_path(write_path: str, path: str) -> bool:
-    """Whether `path` is the write path, or an entry that its pattern matches, or lies inside either."""
-    if not is_pattern(write_path):
-        return path == write_path or path.startswith(write_path.rstrip("/") + "/")
-    folder, _, pattern = write_path.rpartition("/")
+def covers_path(granted: str, path: str) -> bool:
+    """Whether `path` is the granted path, or an entry that its pattern matches, or lies inside either."""
+    if not is_pattern(granted):
+        return path == granted or path.startswith(granted.rstrip("/") + "/")
+    folder, _, pattern = granted.rpartition("/")
     name = path.removeprefix(f"{folder}/").partition("/")[0]
     if name.startswith(".") and not pattern.startswith("."):  # as in a shell
         return False

@@ -79,7 +79,9 @@ def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
     else:
         return outcome
     if not blamed:
-        return outcome
+        unwanted = [each for each in outcome.refusals if any(is_named_by(name, each) for name in accepted.ignored)]
+        kept = (replace(each, allow=None) if each in unwanted else each for each in outcome.refusals)
+        return replace(outcome, refusals=tuple(kept)) if unwanted and not has_failed else outcome
     needed = (each if each in new else replace(each, allow=None, incidental=True) for each in outcome.refusals)
     return replace(
         outcome,

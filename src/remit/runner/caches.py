@@ -3,7 +3,8 @@
 import os
 from contextlib import suppress
 
-from remit.sandbox.paths import outermost, within
+from remit.model.permissions import is_pattern
+from remit.sandbox.paths import matching, outermost, within
 from remit.sandbox.reach import Access, Reach
 
 _PLACES = {
@@ -39,7 +40,8 @@ def link_granted_caches(cache: str, reach: Reach) -> None:
     """Let a tool that looks in $XDG_CACHE_HOME find what the grant gives it in ~/.cache, such as a model."""
     permissions = reach.confinement.authority.permissions
     usual = os.path.join(reach.confinement.authority.user_home, ".cache")
-    for path in outermost(each for each in (*permissions.read, *permissions.write) if within(each, usual)):
+    granted = (each for each in (*permissions.read, *permissions.write) if within(each, usual))
+    for path in outermost(path for each in granted for path in (matching(each) if is_pattern(each) else [each])):
         link = cache + path.removeprefix(usual)
         # An earlier run may have left a link on the way.
         if path != usual and os.path.realpath(folder := os.path.dirname(link)) == folder:

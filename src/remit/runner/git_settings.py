@@ -1,6 +1,7 @@
 """Keeps git working in a run that may not read its owner's settings. git would stop at a file that it cannot open."""
 
 import os
+import re
 import shutil
 import subprocess
 from contextlib import suppress
@@ -13,9 +14,12 @@ _LISTS = {"excludesfile": ".config/git/ignore", "attributesfile": ".config/git/a
 _LENT_SECTIONS = (
     *("user", "author", "committer", "core", "init", "commit", "tag", "gpg", "pull", "push", "fetch", "merge"),
     *("rebase", "branch", "diff", "log", "format", "pretty", "status", "gc", "pack", "safe", "filter", "i18n"),
+    *("alias", "url"),
 )
-"""These decide what git does with files and commits. Those that can hold a credential or an address are left out."""
+"""These decide what git does with files and commits. Those that are made for credentials are left out."""
 _NEVER_LENT = ("core.sshcommand", "core.askpass", "core.gitproxy", "format.headers")
+_MAY_HOLD_A_CREDENTIAL = re.compile(r"^alias\..*\n(?:!|-c )|https?://[^/\s]*@|://[^/\s]*:[^/\s]*@")
+"""An alias that runs a command or changes a setting, and an address with a login in it."""
 _SECONDS = 10
 
 
@@ -65,6 +69,7 @@ def _lent(git: str, path: str, _changed: int, home: str, workspace: str) -> list
             (key, value if has_value else "true")
             for key, has_value, value in pairs
             if key.partition(".")[0] in _LENT_SECTIONS and key not in _NEVER_LENT
+            if not _MAY_HOLD_A_CREDENTIAL.search(f"{key}\n{value}")
         ]
     return []
 

@@ -126,7 +126,7 @@ class LocalSite:
             nonlocal tail
             tail = (tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
             if self._confining and not self._job.request.definition.is_agent:
-                self._confining.complaints.add(chunk)
+                self._confining.witness.complaints.output.add(chunk)
             receiver(chunk)
 
         try:
@@ -152,8 +152,8 @@ class LocalSite:
 
     def find_refusals_in(self, printed: bytes) -> None:
         if self._confining and not self._confining.witness.traps.is_watched:
-            self._confining.complaints.add(printed + b"\n")
-            self._confining.complaints.report(self._confining.witness)
+            self._confining.witness.complaints.output.add(printed + b"\n")
+            self._confining.witness.refuse_printed()
 
     def new_input(self) -> IO[bytes]:
         """A file that the run cannot have prepared: it has a random name, in a folder that cannot be replaced."""

@@ -2,13 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 from remit.model.outcome import Refusal
 from remit.model.permissions import can_be_made
 from remit.model.refusals import STAMP
-from remit.sandbox.paths import entries, entry_towards, matches, parents
+from remit.sandbox.paths import entries, entry_towards, matches, parents, within
 from remit.sandbox.reach import Reach, ungrantable
-from remit.sandbox.system import SHARED_FOLDERS
 
 _FIXED_START = re.compile(r"\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3}")
 """Of a temporary file's name, the part that is unlikely to be random."""
@@ -43,13 +43,13 @@ def write_allowance(
     lineage = (path, *parents(path))
     missing = next(depth for depth, each in enumerate(lineage) if os.path.lexists(each))
     if not (missing or changes_entry):
-        return None if path == "/" or _is_wide(reach, path) else _lasting_name(reach, path, made_up)
+        return None if path == "/" or reach.is_wide(path) else _lasting_name(reach, path, made_up)
     folder = lineage[max(missing, 1)]
     entry = entry_towards(path, folder)
     is_new_folder = bool(missing) and (missing > 1 or is_folder) and can_be_made(entry)
     if is_new_folder and not made_up and not STAMP.search(os.path.basename(entry)):
         return entry
-    if not _is_wide(reach, folder):
+    if not reach.is_wide(folder):
         return folder
     if folder == "/":
         return None
@@ -62,24 +62,30 @@ def write_allowance(
     return entry
 
 
+def whole_folder(reach: Reach, refusal: Refusal, named: Iterable[str], earlier: Iterable[Refusal]) -> str | None:
+    """A folder that the command names, once it is plain that the job works through it and not on one part."""
+    holders = [path for path in named if path != refusal.allow and within(refusal.allow or "", path)]
+    if not holders or reach.is_wide(folder := max(holders, key=len)) or any(within(h, folder) for h in reach.homes):
+        return None
+    permissions = reach.confinement.authority.permissions
+    granted = permissions.write if refusal.kind == "write" else permissions.read
+    parts = (*granted, *(each.allow for each in earlier if each.kind == refusal.kind and not each.incidental))
+    return folder if any(part and part != refusal.allow and within(part, folder) for part in parts) else None
+
+
 def _repository_around(reach: Reach, path: str, *, write: bool) -> str | None:
     """git needs all of a repository, and would be refused one file after another."""
     for folder in (each for each in (path, *parents(path)) if each.endswith(".git")):
-        if os.path.isdir(f"{folder}/objects") and not _is_wide(reach, folder):
+        if os.path.isdir(f"{folder}/objects") and not reach.is_wide(folder):
             checkout, name = os.path.split(folder)
-            return checkout if name == ".git" and not (write or _is_wide(reach, checkout)) else folder
+            return checkout if name == ".git" and not (write or reach.is_wide(checkout)) else folder
     return None
-
-
-def _is_wide(reach: Reach, folder: str) -> bool:
-    """Whether the folder holds too much of other programs' to be offered."""
-    return folder == "/" or folder in reach.homes or folder in SHARED_FOLDERS
 
 
 def _lasting_name(reach: Reach, path: str, made_up: bool) -> str | None:
     """The path or, in a wide folder where its name will differ next time, a pattern for it."""
     folder, name = os.path.split(path)
-    if not _is_wide(reach, folder):
+    if not reach.is_wide(folder):
         return path
     if made_up:
         start = _FIXED_START.match(name)

@@ -37,7 +37,7 @@ class Bubblewrap(Landlock):
         permissions, own = reach.confinement.authority.permissions, (os.geteuid(), os.getegid())
         granted = (path for path in (*permissions.read, *permissions.write) if os.path.exists(path))
         foreign = [path for path in granted if ((status := os.stat(path)).st_uid, status.st_gid) != own]
-        if not (foreign and permissions.write and own[0]):
+        if not (foreign and own[0]):
             return super().caveats(reach)
         return [
             *super().caveats(reach),

@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _BINARY_TREE = 2
 _TIOCLINUX = 0x541C
+_PR_SET_DUMPABLE = 4
 _CLONE_NEWUSER = 0x10000000
 SOCKET_TYPE_MASK = 0xF
 _ROUTING_OPTIONS = (
@@ -66,7 +67,8 @@ def by_number(by_name: Mapping[str, T]) -> dict[int, T]:
 def denials(*, any_host: bool, namespaces: bool, supervised: bool = True) -> bytes:
     """A compiled filter. Without `namespaces` it also closes what they, and read-only mounts, would have."""
     rules = [*_side_doors(), *_sockets(any_host), *(() if namespaces else _beyond_landlock())]
-    rules += () if supervised else _all_but_tcp()
+    # ssh-agent and its kin close their memory, which would close their calls to the supervisor. This one succeeds idly.
+    rules += [Rule("prctl", (equals(0, _PR_SET_DUMPABLE), equals(1, 0)), 0)] if supervised else _all_but_tcp()
     return _compile((pyseccomp.ERRNO(rule.error), rule) for rule in rules)
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-from remit.sandbox.paths import entries, within, within_any
+from remit.sandbox.paths import entries, entry_towards, parents, within, within_any
 from remit.sandbox.reach import Reach
 
 _CACHES = re.compile(
@@ -19,11 +19,19 @@ _HOME_CACHES = re.compile(
     r"\.(?:cache|fontconfig|pki|wget-hsts|lesshst|\w+_history|local/share/(?:pki|applications))(?:/|$)"
 )
 """Tools that ignore $XDG_CACHE_HOME try these in the home folder."""
-_ACCOUNTS = re.compile(
-    r"\.(?:msmtprc|mailrc|muttrc|fetchmailrc|mbsyncrc|my\.cnf|pgpass|pg_service\.conf|s3cfg|ssh|aws|kube|gnupg"
-    r"|config/(?:msmtp|rclone|gh|gcloud))(?:/|$)"
+_COMMON_SETTINGS = re.compile(
+    r"\.(?:gitconfig|gitattributes|netrc|npmrc|npm|yarnrc[.\w]*|node_\w+|pip|pydistutils\.cfg|local/lib/python[\d.]+"
+    r"|inputrc|editrc|terminfo|fonts[.\w]*|icons|themes|Xauthority|Xdefaults|hotspotrc|hotspot_compiler|java"
+    r"|config/(?:git|pip|fontconfig|user-dirs\.dirs|[\w-]*mimeapps\.list|gtk-[\d.]+|dconf|pulse|chromium|google-chrome)"
+    r"|local/share/(?:fonts|mime|icons|flatpak|glib-2\.0|vulkan))(?:/|$)"
 )
-"""A program that looks for one of these settings cannot do its work without."""
+"""Many programs try these in the home folder, and do the same work or fail aloud. Any other may change the work."""
+_PROJECT_FILES = re.compile(
+    r"package(?:-lock)?\.json|node_modules|[jt]sconfig[\w.-]*\.json|pnpm-workspace\.yaml|Cargo\.toml|go\.(?:mod|work)"
+    r"|(?:pyproject|uv|ruff|rust-toolchain|rustfmt)\.toml|setup\.cfg|(?:tox|pytest|mypy)\.ini|Gemfile"
+    r"|\.(?:git|hg|\w*ignore|editorconfig|\w+-version|tool-versions|nvmrc|cargo|browserslistrc)"
+)
+"""Tools look for these in every folder above their own, to find the root of a project."""
 _NAME_SERVICES = re.compile(
     r"/nscd/|/systemd/(?:userdb|resolve)/|/sss/pipes/|/nslcd/|/winbindd?/|/avahi-daemon/socket$|/gssproxy|\.kcm-socket$"
 )
@@ -33,6 +41,10 @@ _BROWSERS_HOSTS = re.compile(
     r"|(?:update|clientservices|safebrowsing|content-autofill|[\w-]+-pa)\.googleapis\.com"
     r"|[\w.-]+\.(?:services\.mozilla\.com|mozilla\.net|firefox\.com))(?::\d+)?"
 )
+_ARCHIVERS = ("tar", "bsdtar", "borg", "restic", "kopia", "duplicity")
+_SCRIPT_LANGUAGES = ("python", "pypy", "perl", "ruby", "php")
+"""A glob of theirs finds nothing in a folder that it cannot list, and says no more."""
+_BUNDLERS = ("node", "esbuild", "bun", "deno")
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
 _STATE_OF_THE_SYSTEM = ("/run", "/var/cache", "/var/lib", "/etc")
 _SQLITE = b"SQLite format 3\0"
@@ -53,6 +65,8 @@ class Caller(Protocol):
     def named_paths(self) -> set[str]:
         """Where the words of its command line lead."""
 
+    def working_folder(self) -> str: ...
+
 
 def is_cache(path: str) -> bool:
     """Whether a write there is neither a refusal to list nor a change to undo."""
@@ -61,6 +75,12 @@ def is_cache(path: str) -> bool:
 
 def is_home_cache(path: str, reach: Reach) -> bool:
     return any(within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in reach.homes)
+
+
+def is_cache_write(path: str, reach: Reach, *, removes: bool = False) -> bool:
+    """Whether it only adds to a cache in the home. A job that clears one, or keeps its state there, is at its work."""
+    is_rewritten = "/.cache/" in path and "/fontconfig/" not in path and os.path.isfile(path)
+    return is_home_cache(path, reach) and not (removes or is_rewritten)
 
 
 def is_name_service(socket: str) -> bool:
@@ -88,24 +108,50 @@ def is_asked_for(path: str, caller: Caller) -> bool:
 
 
 def is_way_in(folder: str, reach: Reach, caller: Caller) -> bool:
-    """Whether tar opens the folder as its -C, to reach a granted path inside. It cannot do without."""
-    confinement, permissions = reach.confinement, reach.confinement.authority.permissions
-    granted = (confinement.workspace, *permissions.read, *permissions.write)
-    if caller.program() != "tar" or within(folder, reach.remit_home):
+    """Whether an archiver opens the folder only to reach a granted path inside. It cannot do without."""
+    names = {caller.program(), *map(os.path.basename, caller.command_line()[:2])}
+    if names.isdisjoint(_ARCHIVERS) or within(folder, reach.remit_home) or not reach.leads_to_grant(folder):
         return False
-    return folder in caller.named_paths() and any(within(path, folder) for path in granted)
+    return any(within(path, folder) for path in caller.named_paths())
+
+
+def is_bundler(caller: Caller) -> bool:
+    """It lists every folder up to the root, to resolve an import."""
+    return caller.program() in _BUNDLERS
+
+
+def is_looked_for(path: str, reach: Reach) -> bool:
+    """Whether programs try to read this of their own accord: common settings, or what marks the root of a project."""
+    home = next((each for each in reach.homes if within(path, each)), None)
+    if home and (_COMMON_SETTINGS.match(path, len(home) + 1) or is_home_cache(path, reach)):
+        return True
+    if not home and within_any(path, _STATE_OF_THE_SYSTEM):
+        return True
+    above = next((each for each in parents(path) if reach.leads_to_grant(each)), "/")
+    name = os.path.basename(entry_towards(path, above))
+    return bool(_PROJECT_FILES.fullmatch(name))
 
 
 def is_probe(path: str, reach: Reach, caller: Caller, *, is_listing: bool) -> bool:
-    """Whether programs look there of their own accord: for settings, modules, or the root of a project."""
-    folder = path if os.path.isdir(path) else os.path.dirname(path)
-    if any(within(path, home) and _ACCOUNTS.match(path, len(home) + 1) for home in reach.homes):
-        return False
-    if "/." in path or within_any(path, _STATE_OF_THE_SYSTEM) or (folder == path and not is_listing):
+    """Whether the program reads there of its own accord, and not for the job."""
+    if is_looked_for(path, reach):
         return True
-    if is_listing and caller.program().startswith(("python", "pypy")) and _holds_modules(folder):
-        return True  # each import lists every folder on sys.path, and one that it needed would fail aloud
-    return within(reach.confinement.workspace, folder)
+    if not os.path.isdir(path):
+        return False
+    if not is_listing:
+        return True
+    if caller.program().startswith(_SCRIPT_LANGUAGES):
+        return caller.program().startswith(("python", "pypy")) and _is_searched_for_modules(path, reach, caller)
+    return reach.leads_to_grant(path)
+
+
+def _is_searched_for_modules(folder: str, reach: Reach, caller: Caller) -> bool:
+    """Each import lists every folder on sys.path, and one that it needed would fail aloud."""
+    if not reach.is_wide(folder):
+        return _holds_modules(folder) or folder == caller.working_folder()
+    if scripts := [os.path.dirname(path) for path in caller.named_paths() if os.path.isfile(path)]:
+        return folder in scripts
+    return folder == caller.working_folder()
 
 
 def _holds_modules(folder: str) -> bool:

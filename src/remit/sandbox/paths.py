@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from remit.model.descriptors import path_of
@@ -49,8 +50,14 @@ def entry_towards(path: str, folder: str) -> str:
 
 
 def matches(path: str, pattern: str) -> bool:
-    """Whether the path is one of the entries that a write path's pattern stands for."""
+    """Whether the path is one of the entries that a pattern stands for."""
     return path.rpartition("/")[0] == pattern.rpartition("/")[0] and covers_path(pattern, path)
+
+
+def matching(pattern: str) -> list[str]:
+    """The entries that a pattern matches now. Links are left out, since it grants nothing that they lead to."""
+    found = (entry for entry in entries(os.path.dirname(pattern)) if matches(entry.path, pattern))
+    return sorted(entry.path for entry in found if not entry.is_symlink())
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:
@@ -104,3 +111,22 @@ def handle(descriptor: int) -> str:
 
 def can_enter(folder: str) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.X_OK)
+
+
+def would_work(path: str, mode: int, *, or_owned: bool = False) -> bool:
+    """Whether it would work with no sandbox. If not, it is the machine that says no."""
+    if not os.path.lexists(path):
+        return False
+    return os.geteuid() == 0 or os.access(path, mode) or (or_owned and os.lstat(path).st_uid == os.geteuid())
+
+
+def below(root: str) -> Iterator[str]:
+    """What to add to the path to name each thing in its tree, starting with itself."""
+    yield ""
+    pending = [root] if os.path.isdir(root) and not os.path.islink(root) else []
+    while pending:
+        for entry in entries(pending.pop()):
+            yield entry.path[len(root) :]
+            with suppress(OSError):
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)

@@ -109,6 +109,8 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
     def start(launch: Launch) -> Child:
         return sandbox.start(launch, witness) if sandbox and witness else Child(spawn_unconfined(launch))
 
+    if witness:
+        witness.complaints.await_output = streams.await_output
     try:
         path = command.env.get("PATH", os.defpath)
         program = find_program(command.argv[0], path, command.cwd, witness.reach if witness else None)

@@ -10,8 +10,8 @@ from remit.model.descriptors import path_of
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.permissions import can_be_made, is_pattern
 from remit.sandbox.installation import code_paths
-from remit.sandbox.paths import ONLY_TO_NAME, entries, entry_towards, matches, parents, within, within_any
-from remit.sandbox.system import KERNEL_FOLDERS, SHARED_MEMORY, System, home_folders
+from remit.sandbox.paths import ONLY_TO_NAME, entries, entry_towards, matches, matching, parents, within, within_any
+from remit.sandbox.system import KERNEL_FOLDERS, SHARED_FOLDERS, SHARED_MEMORY, System, home_folders
 from remit.sandbox.view import View
 
 
@@ -46,13 +46,16 @@ class Reach:
         self._private = set(map(self._in_remit_home, (*confinement.private, *confinement.own_temp.values())))
         self.patterns = [path for path in permissions.write if is_pattern(path)]
         written = [path for path in permissions.write if path not in self.patterns]
-        self._reviewed = {confinement.workspace, *permissions.read, *written}
+        self._read_patterns = [path for path in permissions.read if is_pattern(path) and not os.path.lexists(path)]
+        read = [path for path in permissions.read if path not in self._read_patterns]
+        self._reviewed = {confinement.workspace, *read, *written}
         self.require_unswapped()
         self._public = self.system.public(network=bool(permissions.network))
         implied = [confinement.workspace, *(path for path in authority.toolchains if not _is_diverted(path))]
         self._grants = {
             **{path: Access.READ for path in implied if not self._must_be_named(path)},
-            **dict.fromkeys(permissions.read, Access.READ),
+            **{path: Access.READ for pattern in self._read_patterns for path in matching(pattern)},
+            **dict.fromkeys(read, Access.READ),
             **dict.fromkeys(written, Access.WRITE),
         }
         self._files = {path for path in written if os.path.isfile(path)}.union(confinement.placeholders)
@@ -97,7 +100,16 @@ class Reach:
 
     def may_list(self, folder: str) -> bool:
         """A pattern opens its folder's names, since a job finds the matching files by listing it."""
-        return self.access(folder) >= Access.NAMES or any(os.path.dirname(each) == folder for each in self.patterns)
+        patterns = (*self.patterns, *self._read_patterns)
+        return self.access(folder) >= Access.NAMES or any(os.path.dirname(each) == folder for each in patterns)
+
+    def leads_to_grant(self, folder: str) -> bool:
+        """Whether the workspace or a granted path is this folder, or lies inside it."""
+        return any(within(path, folder) for path in self._reviewed)
+
+    def is_wide(self, folder: str) -> bool:
+        """Whether the folder holds too much of other programs' to be offered as a repair."""
+        return folder == "/" or folder in self.homes or folder in SHARED_FOLDERS
 
     def may_change_entry(self, path: str) -> bool:
         """Whether the run may create, replace and remove this name. A folder that is granted alone stays in place."""
@@ -115,9 +127,7 @@ class Reach:
         """Every existing path whose access differs from its folder's, parents first."""
         edges = set(self.edges)
         edges.update(entry.path for home in self.open_homes() for entry in entries(home) if entry.name.startswith("."))
-        for pattern in self.patterns:
-            found = (entry for entry in entries(os.path.dirname(pattern)) if matches(entry.path, pattern))
-            edges.update(entry.path for entry in found if not entry.is_symlink())
+        edges.update(path for pattern in self.patterns for path in matching(pattern))
         regions: dict[str, Access] = {}
         for path in sorted(edges):
             outside = next((regions[parent] for parent in parents(path) if parent in regions), Access.NONE)

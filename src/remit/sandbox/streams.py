@@ -3,12 +3,16 @@
 import os
 import select
 import sys
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
 CHUNK_BYTES = 64 * 1024
 _LARGEST_PIPE_CHUNKS = 256
+_PATIENCE = 0.25
+"""Seconds. A process that prints without end may keep a pipe from ever being empty."""
 
 
 class Streams:
@@ -17,6 +21,7 @@ class Streams:
     ) -> None:
         """With `on_errors`, the command's errors come by a pipe of their own, and go there."""
         self._unsent = memoryview(stdin)
+        self._passing_on = threading.Lock()
         self._poll = select.poll()
         self._longest_wait = float("inf")
         output, self.child_output = os.pipe()
@@ -73,12 +78,24 @@ class Streams:
                 if not self._receive(descriptor):
                     break
 
+    def await_output(self) -> None:
+        """For another thread: wait until the pipes are empty, and all that was in them has been passed on."""
+        unread, deadline = select.poll(), time.monotonic() + _PATIENCE
+        for descriptor in self._receivers:
+            unread.register(descriptor, select.POLLIN)
+        while time.monotonic() < deadline:
+            with self._passing_on:
+                if not any(events & select.POLLIN for _, events in unread.poll(0)):
+                    return
+            time.sleep(0.0002)
+
     def _receive(self, descriptor: int) -> bool:
-        try:
-            chunk = os.read(descriptor, CHUNK_BYTES)
-        except BlockingIOError:
-            return False
-        self._receivers[descriptor](chunk)
+        with self._passing_on:
+            try:
+                chunk = os.read(descriptor, CHUNK_BYTES)
+            except BlockingIOError:
+                return False
+            self._receivers[descriptor](chunk)
         return True
 
     def _send(self) -> None:

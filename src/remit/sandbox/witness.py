@@ -4,8 +4,7 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
@@ -14,20 +13,22 @@ from remit.model.limits import REFUSALS
 from remit.model.outcome import Refusal
 from remit.model.refusals import Accepted
 from remit.model.values import replace
-from remit.sandbox.allowances import read_refusal, write_allowance
+from remit.sandbox.allowances import read_refusal, whole_folder, write_allowance
 from remit.sandbox.incidental import (
     Caller,
     is_asked_for,
     is_browsers_own_host,
+    is_bundler,
     is_cache,
+    is_cache_write,
     is_database,
     is_gits_habit,
-    is_home_cache,
     is_probe,
     is_way_in,
 )
 from remit.sandbox.origins import Origins
-from remit.sandbox.paths import entries, within, within_any
+from remit.sandbox.paths import below, within, within_any, would_work
+from remit.sandbox.printed import Complaints
 from remit.sandbox.reach import Access, Reach
 from remit.sandbox.system import KERNEL_FOLDERS
 
@@ -105,6 +106,7 @@ class Witness:
         self.permissions = reach.confinement.authority.permissions
         self.traps = traps or Traps()
         self.recorder = recorder
+        self.complaints = Complaints()
         self.overflowed = False
         self.has_browser = False
         self.protects_files = False
@@ -119,6 +121,11 @@ class Witness:
         self._lock = threading.Lock()
         self._refusals: dict[tuple[str, str], Refusal] = {}
         self._origins = Origins(made)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether its refusals alone can keep the run from succeeding."""
+        return self._accepted is not None
 
     @property
     def refusals(self) -> tuple[Refusal, ...]:
@@ -140,23 +147,27 @@ class Witness:
         if self._accepted is not None and not (may_be_withdrawn or refusal.incidental or refusal in self._accepted):
             self.protects_files = True
 
+    def refuse_printed(self) -> None:
+        for refusal in self.complaints.refusals(self.reach):
+            self.refuse(refusal)
+
     def withdraw(self, is_moot: Callable[[Refusal], bool]) -> None:
         """Forget the refusals of something that the run has since made for itself."""
         with self._lock:
             self._refusals = {key: each for key, each in self._refusals.items() if not is_moot(each)}
 
-    def refuse_write(self, write: Write, path: str) -> None:
-        reach = self.reach
+    def refuse_write(self, write: Write, path: str, caller: Caller) -> None:
+        reach, removes = self.reach, write.act in (Act.REMOVE, Act.MOVE, Act.SWAP)
         allow = write_allowance(
             reach,
             path,
-            changes_entry=write.act in (Act.REMOVE, Act.MOVE, Act.SWAP),
+            changes_entry=removes,
             is_folder=write.act is Act.MAKE_FOLDER,
             is_link=write.is_link,
             made_up=write.made_up,
         )
-        is_slight = is_home_cache(path, reach)
-        self.refuse(Refusal("write", path, allow, write.made_up, is_slight, reach.is_hidden_in_home(path)))
+        is_slight = is_cache_write(path, reach, removes=removes)
+        self._refuse_to(caller, Refusal("write", path, allow, write.made_up, is_slight, reach.is_hidden_in_home(path)))
 
     def missed(self) -> None:
         if self.recorder:
@@ -172,9 +183,12 @@ class Witness:
         if within(path, reach.remit_home):  # which no job's work needs, and no grant can give
             self.refuse(read_refusal(reach, path, incidental=True))
         elif executes or is_asked_for(path, caller):
-            self.refuse(read_refusal(reach, path))
-        elif not (within_any(path, KERNEL_FOLDERS) or any(within(home, path) for home in reach.homes)):
-            self.refuse(read_refusal(reach, path, incidental=is_probe(path, reach, caller, is_listing=is_listing)))
+            self._refuse_to(caller, read_refusal(reach, path))
+        elif not within_any(path, KERNEL_FOLDERS):
+            is_slight = is_probe(path, reach, caller, is_listing=is_listing)
+            is_usual = not is_listing or is_bundler(caller) or caller.program().startswith("python")
+            if not (is_slight and is_usual and any(within(home, path) for home in reach.homes)):
+                self._refuse_to(caller, read_refusal(reach, path, incidental=is_slight))
 
     def see(self, write: Write, caller: Caller) -> None:
         """Called just before the kernel judges a write. Raises WriteStopped."""
@@ -185,7 +199,7 @@ class Witness:
         if [path for path in paths if not self._is_allowed(write, path, caller)]:
             return
         if self.protects_files:
-            self._protect(write)
+            self.protect(write)
         if not all(map(self.reach.is_private, paths)):
             self.record(write, caller.thread)
 
@@ -206,6 +220,23 @@ class Witness:
             self._origins.make(write.path)
         if not self.recorder.is_in_hand(write.path, thread):
             self.recorder.keep(write.path, thread)
+
+    def protect(self, write: Write) -> None:
+        """A script that goes on after a refused copy would otherwise remove the original. Raises WriteStopped."""
+        path = write.to if write.act is Act.MOVE else write.path
+        if write.act not in (Act.REMOVE, Act.MOVE, Act.OVERWRITE, Act.OPEN_BOTH_WAYS) or not os.path.lexists(path):
+            return
+        status = os.lstat(path)
+        is_old = stat.S_ISREG(status.st_mode) and status.st_size and status.st_mtime < self._began
+        if is_old and not (self.reach.is_private(path) or is_cache(path)):
+            self.protected += [path] if path not in self.protected and len(self.protected) < REFUSALS else []
+            raise WriteStopped
+
+    def _refuse_to(self, caller: Caller, refusal: Refusal) -> None:
+        if not refusal.incidental and len(self._refusals) < REFUSALS:
+            folder = whole_folder(self.reach, refusal, caller.named_paths(), self.refusals)
+            refusal = replace(refusal, allow=folder or refusal.allow)
+        self.refuse(refusal)
 
     def _make_room_for(self, refusal: Refusal) -> bool:
         """A flood of incidental refusals must not hide one that counts."""
@@ -228,29 +259,18 @@ class Witness:
         elif is_gits_habit(path, caller.command_line, is_slight=write.act in (Act.TOUCH, Act.LINK)):
             pass
         elif would_work(os.path.dirname(path) if changes_entry else path, os.W_OK, or_owned=not changes_entry):
-            self.refuse_write(write, path)
+            self.refuse_write(write, path, caller)
         return False
-
-    def _protect(self, write: Write) -> None:
-        """A script that goes on after a refused copy would otherwise remove the original."""
-        path = write.to if write.act is Act.MOVE else write.path
-        if write.act not in (Act.REMOVE, Act.MOVE, Act.OVERWRITE, Act.OPEN_BOTH_WAYS) or not os.path.lexists(path):
-            return
-        status = os.lstat(path)
-        is_old = stat.S_ISREG(status.st_mode) and status.st_size and status.st_mtime < self._began
-        if is_old and not (self.reach.is_private(path) or is_cache(path)):
-            self.protected += [path] if path not in self.protected and len(self.protected) < REFUSALS else []
-            raise WriteStopped
 
     def _record_move(self, write: Write, recorder: Recorder, thread: int) -> None:
         trees = [write.path, write.to] if write.act is Act.SWAP else [write.path]
-        within_trees = sorted({below for tree in trees for below in _below(tree)})
+        within_trees = sorted({each for tree in trees for each in below(tree)})
         roots = [root for root in (write.path, write.to) if not self.reach.is_private(root)]
         if write.act is Act.MOVE and write.to not in roots:
-            self._check_deletion([write.path + below for below in within_trees], thread)
+            self._check_deletion([write.path + each for each in within_trees], thread)
         elif write.act is Act.MOVE:
             self._origins.move(write.path, write.to, within_trees, thread, is_own=write.path not in roots)
-        for path in (root + below for below in within_trees for root in roots):
+        for path in (root + each for each in within_trees for root in roots):
             if not (is_cache(path) or recorder.is_in_hand(path, thread)):
                 recorder.keep(path, thread)
 
@@ -259,22 +279,3 @@ class Witness:
             if not (is_cache(path) or self._origins.loses_nothing(path, thread)):
                 self.refuse(Refusal("delete", path, "delete"))
                 raise WriteStopped
-
-
-def would_work(path: str, mode: int, *, or_owned: bool = False) -> bool:
-    """Whether it would work with no sandbox. If not, it is the machine that says no."""
-    if not os.path.lexists(path):
-        return False
-    return os.geteuid() == 0 or os.access(path, mode) or (or_owned and os.lstat(path).st_uid == os.geteuid())
-
-
-def _below(root: str) -> Iterator[str]:
-    """What to add to the path to name each thing in its tree, starting with itself."""
-    yield ""
-    pending = [root] if os.path.isdir(root) and not os.path.islink(root) else []
-    while pending:
-        for entry in entries(pending.pop()):
-            yield entry.path[len(root) :]
-            with suppress(OSError):
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)

@@ -114,7 +114,7 @@ def _require_no_watching(confinement: Confinement) -> None:
             "srt cannot confine a coding agent, as it has no way to let one reach only Remit's gateway. Use the "
             "built-in agent, or bubblewrap or Landlock on Linux, or give the task `permissions: {unconfined: true}`."
         )
-    for pattern in filter(is_pattern, permissions.write):
+    for pattern in filter(is_pattern, (*permissions.read, *permissions.write)):
         raise cannot_grant(f"the pattern {pattern}", "Create what it needs and grant that by name, or grant the folder")
     if permissions.listen:
         raise cannot_grant("a port to listen on", "Leave out `listen`")

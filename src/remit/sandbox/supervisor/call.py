@@ -119,6 +119,15 @@ class Call:
             raise failure(errno.ENAMETOOLONG if len(content) == PATH_MAX else errno.EFAULT)
         return content.partition(b"\0")[0]
 
+    def texts(self, index: int) -> list[bytes]:
+        """The list that this argument points to, such as a command line, as far as it can be read."""
+        found: list[bytes] = []
+        while pointer := self._memory.read(self.thread, self.arguments[index] + 8 * len(found), 8):
+            if (text := self._memory.text(self.thread, int.from_bytes(pointer, sys.byteorder))) is None:
+                break
+            found.append(text)
+        return found
+
     def status(self, field: bytes) -> bytes:
         """The last word of a line of the caller's /proc/PID/status."""
         if not (line := re.search(rb"\n%s:.*\s(\S+)\n" % field, tree.read_about(self.thread, "status"))):
@@ -144,8 +153,11 @@ class Call:
                 return name
         return os.path.basename(self.command_line()[0])
 
+    def working_folder(self) -> str:
+        return os.readlink(f"/proc/{self.thread}/cwd")
+
     def named_paths(self) -> set[str]:
-        start, words = os.readlink(f"/proc/{self.thread}/cwd"), self.command_line()[1:]
+        start, words = self.working_folder(), self.command_line()[1:]
         values = [word.partition("=")[2] if word.startswith("-") else word for word in words[-_MOST_WORDS:]]
         if not any(values) and self.program() in ("ls", "find", "du", "tree"):
             values = ["."]

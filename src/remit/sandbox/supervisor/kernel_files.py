@@ -57,6 +57,8 @@ class KernelFiles:
             _proceed_if(not (opens or self._has_namespaces))
             self._processes.refuse_look(incidental=found[1] == "1" and not is_asked_for(seen, call))
         _proceed_if(not opens)
+        if found and found[2] == "/fd" and found[1] != "self" and self._processes.is_another(call, int(found[1])):
+            self._refuse_open_files(seen)
         if flags & WRITING_FLAGS:
             if not found and os.access(seen, os.W_OK):
                 witness.refuse(Refusal("write", seen))
@@ -68,6 +70,13 @@ class KernelFiles:
             seen = f"/proc/{call.status(b'NStgid').decode()}{seen.removeprefix(OWN_PROCESS)}"
         witness.traps.assists.add(LISTINGS)
         return _reopened(call, open_exactly(call, seen, os.O_PATH | os.O_DIRECTORY, as_seen=True), flags)
+
+    def _refuse_open_files(self, folder: str) -> None:
+        """Landlock hides where another process's descriptors lead, so `lsof` would call a busy file free."""
+        if os.access(folder, os.R_OK):
+            self._witness.refuse(Refusal("read", "/proc/*/fd"))
+            self._witness.traps.assists.add(FILES)
+            raise failure(errno.EACCES)
 
     def _open_table(self, file_call: FileCall, table: re.Match[str]) -> Opened:
         """The machine's mounts, or its network. Every write path would seem a mounted disk, and every port free."""

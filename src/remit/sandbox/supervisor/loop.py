@@ -17,6 +17,7 @@ from functools import cached_property
 
 from remit.sandbox import libc
 from remit.sandbox.child import Loopback
+from remit.sandbox.filters import syscall_number
 from remit.sandbox.namespaces import Namespaces
 from remit.sandbox.ruleset import Ruleset
 from remit.sandbox.supervisor import shared_ipc, sockets
@@ -38,11 +39,13 @@ from remit.sandbox.supervisor.files import Files
 from remit.sandbox.supervisor.processes import Processes
 from remit.sandbox.supervisor.screen import Screen
 from remit.sandbox.supervisor.signatures import BY_NUMBER, Operation
+from remit.sandbox.supervisor.unwatched import see_start
 from remit.sandbox.system import kernel_version
 from remit.sandbox.tree import KILL_PATIENCE
 from remit.sandbox.witness import Witness, WriteStopped
 
 _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
+_EXECVE = syscall_number("execve")
 _BLANK = bytes(NOTIFICATION.size)
 _CHANGES = frozenset(number for number, each in BY_NUMBER.items() if each.operation is Operation.CHANGE)
 _MAY_MOVE_LINKS = (Operation.RENAME, Operation.HARD_LINK, Operation.MAKE_LINK, Operation.REMOVE)
@@ -98,6 +101,8 @@ class Supervisor:
         finally:
             os.close(listener)
             self._ipc.close()
+            with suppress(OSError):
+                self._witness.complaints.close_logs()
             self._callers.close()
             if "_sockets" in vars(self):
                 self._sockets.close()
@@ -113,7 +118,7 @@ class Supervisor:
         changes = () if self._ruleset.has_mounts else _CHANGES
         is_screened = bool(witness.recorder or self._ruleset.reach.view.redirected)
         ioctl, unpack, pack, passes = fcntl.ioctl, NOTIFICATION.unpack, RESPONSE.pack, screen.passes
-        may_block = False
+        may_block, start_of_unwatched = False, None if traps.is_watched else _EXECVE
         while may_block or poll.poll() == waiting:
             try:
                 fields = unpack(ioctl(listener, RECEIVE, _BLANK))
@@ -121,7 +126,9 @@ class Supervisor:
                 if call_id != next_id and next_id is not None:  # ids go up by one
                     traps.interrupted += 1
                 traps.calls, next_id, is_plain = traps.calls + 1, call_id + 1, False
-                if number in changes and not is_screened:
+                if number == start_of_unwatched:
+                    pass
+                elif number in changes and not is_screened:
                     is_plain = not witness.protects_files
                 elif signature := BY_NUMBER.get(number):
                     try:
@@ -160,6 +167,8 @@ class Supervisor:
         return call.answer(result or 0)
 
     def _handle(self, call: Call) -> Result:
+        if call.number == _EXECVE and not self._witness.traps.is_watched:
+            see_start(call, self._witness)
         if signature := BY_NUMBER.get(call.number):
             return self._files.handle(call, signature)
         if call.number in sockets.CALLS:

@@ -17,8 +17,8 @@ from contextlib import suppress
 from remit.model.outcome import Refusal
 from remit.sandbox import libc
 from remit.sandbox.allowances import read_refusal
-from remit.sandbox.incidental import Caller, is_asked_for, is_cache, is_shell
-from remit.sandbox.paths import entries, entry_towards, handle, matches, within
+from remit.sandbox.incidental import Caller, is_asked_for, is_cache
+from remit.sandbox.paths import entry_towards, handle, matching, within
 from remit.sandbox.reach import Access, Reach
 from remit.sandbox.supervisor.call import Opened, Result, failure
 from remit.sandbox.supervisor.places import FileCall, Place, open_exactly
@@ -61,13 +61,11 @@ class SharedTemp:
 
     def _check_listing(self, folder: str, caller: Caller) -> None:
         """A job that looks for files by a pattern means those that other programs have left."""
-        if self._reach.may_list(folder):
-            return
         has_own = folder in self._view.mounted
+        if self._reach.may_list(folder) and not has_own:
+            return
         patterns = _patterns_in(folder, caller, self._reach)
-        meant = [
-            each for each in patterns if not has_own or any(matches(entry.path, each) for entry in entries(folder))
-        ]
+        meant = [each for each in patterns if not has_own or set(matching(each)).difference(self._view.real)]
         for pattern in meant:
             self._witness.refuse(Refusal("write", pattern, pattern))
         if meant:
@@ -87,7 +85,7 @@ class SharedTemp:
         if operation is Operation.MAKE_FOLDER and call.program() == "mkdir":
             is_meant = True
         if is_meant and writes and os.access(entry, os.W_OK):
-            self._witness.refuse_write(writes[-1], place.seen)
+            self._witness.refuse_write(writes[-1], place.seen, call)
         elif is_meant and not writes and os.path.lexists(place.seen):
             self._witness.refuse(read_refusal(self._reach, place.seen))
         else:
@@ -126,15 +124,16 @@ class SharedTemp:
 
 
 def _patterns_in(folder: str, caller: Caller, reach: Reach) -> list[str]:
-    """The patterns for entries of the folder that a shell's script has, or that follow `find`'s -name."""
+    """The patterns for entries of the folder that a script has, or that follow `find`'s -name."""
     words, named = caller.command_line()[1:], caller.named_paths()
     if folder in named:
         return [f"{folder}/{word}" for word in words if "*" in word and "/" not in word and word.strip("*.")]
-    for path in named if is_shell(caller) else ():
+    for path in named:
         if os.path.isfile(script := reach.view.host_path(path)) and reach.may_read(path):
             with suppress(OSError), open(script, errors="replace") as file:
                 words.append(file.read(_LONGEST_SCRIPT))
     text = re.sub("[\"']", "", " ".join(words))
-    names = re.findall(rf"(?<![\w/.]){re.escape(folder)}/([^\s;|&<>()/]*\*[^\s;|&<>()/]*)", text)
+    # The second is as in Python's Path("/tmp").glob("x-*").
+    names = re.findall(rf"(?<![\w/.]){re.escape(folder)}(?:/|\)\.glob\()([^\s;,|&<>()/]*\*[^\s;,|&<>()/]*)", text)
     patterns = (re.sub(r"(?:\$\{?\w+\}?|[*?])+", "*", name) for name in names)
     return [f"{folder}/{each}" for each in patterns if each.strip("*.")]

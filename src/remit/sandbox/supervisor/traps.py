@@ -36,6 +36,7 @@ class TrapSet(NamedTuple):
     """The supervisor makes some of the run's files and folders, and so has to change their modes and times too."""
     misses_paths: bool
     """The kernel would not find some of the run's files, or would find a placeholder."""
+    sees_starts: bool
 
     @classmethod
     def of(cls, ruleset: Ruleset, witness: Witness) -> Self:
@@ -53,6 +54,7 @@ class TrapSet(NamedTuple):
             ruleset.abi >= SIGNAL_SCOPE_ABI,
             ruleset.misses_writes,
             bool(view.redirected or reach.confinement.placeholders) or any(map(reach.is_granted_by_name, view.real)),
+            witness.is_judged and not traps.is_watched,
         )
 
 
@@ -62,6 +64,7 @@ def compile_traps(chosen: TrapSet) -> bytes:
     others = [
         *map(Rule, ("socket", "connect", "bind", "listen")),
         Rule("sendto", (Arg(4, NE, 0),)),
+        *([Rule("execve")] if chosen.sees_starts else ()),
         *processes.rules(watched=chosen.is_watched, own_pids=chosen.has_own_pids, scoped=chosen.scopes_signals),
         *(() if chosen.has_mounts else map(Rule, shared_ipc.CALLS)),
     ]
