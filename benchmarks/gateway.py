@@ -17,7 +17,7 @@ from remit.model.request import Endpoint
 from tests.support.model_server import ModelServer
 
 PAIRS = 200
-MODEL = "claude-sonnet-4-5"
+MODEL = "claude-sonnet-5-5"
 KEY = "sk-bench-Zq81xWv47LmNp02RtYb65Kd"
 TURNS = (1, 100)  # of about 4 kB each, so the longer conversation is about 100,000 tokens
 

@@ -5,7 +5,7 @@ tasks:
     prompt: |
       Fetch https://shop.example/news and brief the team in five bullet points at most.
       Leave out what your last briefings have covered.
-    model: anthropic:claude-sonnet-4-5
+    model: anthropic:claude-sonnet-5-5
     permissions: {tools: [fetch], network: [shop.example]}
     budget: {run: 0.25}
     retries: 2

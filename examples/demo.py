@@ -18,7 +18,7 @@ REMIT = [sys.executable, "-m", "remit"]
 NO_MODEL = """
 To see an agent brief you on the same history, name a model and give its key:
 
-  REMIT_MODEL=anthropic:claude-sonnet-4-5 ANTHROPIC_API_KEY=... make demo
+  REMIT_MODEL=anthropic:claude-sonnet-5-5 ANTHROPIC_API_KEY=... make demo
   REMIT_MODEL=ollama:qwen3 make demo
 
 docs/agents.md has the other providers."""

@@ -11,7 +11,7 @@ tasks:
   diagnose:
     after: {task: health, on: failure}
     prompt: Find the cause in /var/log/shop. Begin your summary with RESTART if a restart would fix it.
-    model: anthropic:claude-sonnet-4-5
+    model: anthropic:claude-sonnet-5-5
     permissions: {read: [/var/log/shop]}
     budget: {run: 0.50, day: 3}
     idempotent: true   # it only reads, so it may be tried again if it is cut off

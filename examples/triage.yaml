@@ -5,7 +5,7 @@ tasks:
       events: [issue.labeled]
       labels: [bug]
     prompt: Find the code that this issue is about. Say what the likely cause is, and what the report leaves out.
-    model: anthropic:claude-sonnet-4-5
+    model: anthropic:claude-sonnet-5-5
     # Anyone may have written the issue, so the agent can only read.
     permissions: {tools: [read_file, list_files, search]}
     budget: {run: 0.25, day: 3}

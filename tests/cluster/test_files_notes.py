@@ -72,7 +72,7 @@ def test_past_the_limit_what_fits_is_stored_so_the_next_run_can_start(shared):
 def test_only_an_attempt_with_notes_waits_for_them(shared):
     shared.enable_all(job={"shell": 'touch "$REMIT_NOTES/a"'}, plain={})
     shared.run()
-    executor = FerryingExecutor(shared.store, shared.home, shared.session.config, new_id())
+    executor = FerryingExecutor(shared.store, shared.home, lambda: shared.session.config, new_id())
     for name, runners in (("job", 0), ("plain", 1)):
         run, cargo = shared.fire(name), claimed(shared)
         with shared.store.write() as tx:

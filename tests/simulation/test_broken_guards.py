@@ -20,7 +20,7 @@ def the_gate_takes_an_expired_grant_for_a_live_one(patch):
 
 
 def an_engine_gets_what_was_requested_and_not_what_was_granted(patch):
-    def as_requested(request, _home):
+    def as_requested(request, _home, _config):
         return replace(request, authority=replace(request.authority, permissions=request.definition.permissions))
 
     patch.setattr("remit.scheduler.execute.provided", as_requested)

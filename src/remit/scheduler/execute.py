@@ -44,12 +44,13 @@ def _not_started(error: OSError) -> Outcome:
 
 
 class Executor:
-    def __init__(self, store: Store, home: Home, config: Config, worker_id: str) -> None:
+    def __init__(self, store: Store, home: Home, config: Callable[[], Config], worker_id: str) -> None:
         self._store = store
         self._home = home
         self._worker_id = worker_id
-        self._places = config.scheduler.workers
-        self._sandbox = config.sandbox.use
+        self._config = config
+        self._places = config().scheduler.workers
+        self._sandbox = config().sandbox.use
         self._runners: dict[int, Runner] = {}
         """By descriptor: the idle and the busy."""
         self._idle: list[Runner] = []
@@ -92,7 +93,7 @@ class Executor:
     def start(self, attempt: Attempt, request: Request, still_holds: Callable[[], bool] = lambda: True) -> None:
         """`still_holds` is asked at the last moment whether the worker has kept its lease since the claim."""
         try:
-            request = provided(request, self._home)
+            request = provided(request, self._home, self._config)
         except AttemptEnded as ended:
             self.outcomes[attempt] = Outcome(ended.reason, ended.detail)
         except OSError as error:

@@ -54,7 +54,7 @@ class Loop:
         self._role = role
         self._config = LiveConfig(home, config)
         self._doorbell = presence.Doorbell(home, self.id)
-        self._dispatcher, self._executor = self._equip(config)
+        self._dispatcher, self._executor = self._equip()
         disk = DiskWatch(home, is_the_only_one=not me.node)
         self._upkeep = Upkeep(store, home, self.id, self._dispatcher, disk)
         self._mailroom = Mailroom(store, home, self._config, self.id, role, self._doorbell.ring)
@@ -63,14 +63,14 @@ class Loop:
         self._upkeep_at = 0.0
         self._trouble: str | None = None
 
-    def _equip(self, config: Config) -> tuple[Dispatcher, Executor]:
-        store, home = self._store, self._home
+    def _equip(self) -> tuple[Dispatcher, Executor]:
+        store, home, config = self._store, self._home, self._config
         if not store.is_shared:
             return LocalDispatcher(store, self._me), Executor(store, home, config, self.id)
         from remit.scheduler.dispatch.distributed import DistributedDispatcher
         from remit.scheduler.ferry.execute import FerryingExecutor
 
-        dispatcher = DistributedDispatcher(store, home, self._me, self._config, self._doorbell.ring, self._has_room)
+        dispatcher = DistributedDispatcher(store, home, self._me, config, self._doorbell.ring, self._has_room)
         return dispatcher, FerryingExecutor(store, home, config, self.id)
 
     def __enter__(self) -> Self:

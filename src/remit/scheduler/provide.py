@@ -1,5 +1,6 @@
 """Adds to a request what only the worker has: its secrets' values, its model's endpoint, and ways to sign in."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from remit import vault
@@ -12,34 +13,28 @@ from remit.model.request import Request
 from remit.model.servers import ToolServer
 
 
-def provided(request: Request, home: Home) -> Request:
+def provided(request: Request, home: Home, config: Callable[[], Config]) -> Request:
     if not request.may_need_secrets:
         return request
     try:
         secrets = vault.reveal(home, request.sealed, request.authority.permissions.secrets)
         if isinstance(work := request.definition.work, AgentWork):
-            request = _for_an_agent(request, work, home)
+            request = _for_an_agent(request, work, home, config())
     except Refused as error:
         raise AttemptEnded(Reason.SECRET_MISSING, error.message) from error
     if request.definition.is_on_github:
-        request = _for_github(request, home)
+        request = _for_github(request, home, config())
     return replace(request, secrets=secrets, sealed={}, first_owners_sealed={})
 
 
-def _for_github(request: Request, home: Home) -> Request:
+def _for_github(request: Request, home: Home, config: Config) -> Request:
     assert request.owner
-    try:
-        settings = Config.load(home).github
-    except BadInput as error:
-        raise AttemptEnded(Reason.GITHUB_SIGN_IN, f"The config cannot be read: {error.message}") from error
-    access = vault.github_access(home, settings, request.owner.name, request.sealed, request.first_owners_sealed)
+    access = vault.github_access(home, config.github, request.owner.name, request.sealed, request.first_owners_sealed)
     return replace(request, github=access)
 
 
-def _for_an_agent(request: Request, work: AgentWork, home: Home) -> Request:
+def _for_an_agent(request: Request, work: AgentWork, home: Home, config: Config) -> Request:
     try:
-        # Read afresh, so that a provider or server added since this worker started is known to it.
-        config = Config.load(home)
         endpoint = config.endpoint_for(work)
     except BadInput as error:
         raise AttemptEnded(

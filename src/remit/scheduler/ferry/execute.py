@@ -1,6 +1,6 @@
 """With a shared store, an attempt's files are fetched before its runner has it, and stored before it is settled."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from remit.config import Config
 from remit.home import Home
@@ -14,9 +14,9 @@ from remit.store import Store, Transaction
 
 
 class FerryingExecutor(Executor):
-    def __init__(self, store: Store, home: Home, config: Config, worker_id: str) -> None:
+    def __init__(self, store: Store, home: Home, config: Callable[[], Config], worker_id: str) -> None:
         super().__init__(store, home, config, worker_id)
-        self._ferry = Ferry(store, home, config.scheduler.lease.total_seconds() / 4)
+        self._ferry = Ferry(store, home, config().scheduler.lease.total_seconds() / 4)
         self._without_notes: set[str] = set()
         self._fetching: dict[Attempt, tuple[Work, Cargo]] = {}
         self._running: dict[Attempt, Cargo] = {}
