@@ -9,6 +9,7 @@ from pydantic import Field
 from remit.agents.settings import ModelApi
 from remit.config.sections import Address
 from remit.model.errors import BadInput
+from remit.model.example_model import EXAMPLE_MODEL
 from remit.model.request import Endpoint, Price
 from remit.model.spelling import did_you_mean
 from remit.validation import Section
@@ -48,7 +49,7 @@ def endpoint_of(model: str, configured: Mapping[str, Provider]) -> Endpoint:
     """Where `provider:name` is reached, with its key if this process's environment has one."""
     written, _, model_name = model.partition(":")
     if not written or not model_name or any(letter.isspace() for letter in model):
-        raise BadInput(f"{model[:80]!r} is not a model. Write provider:name, as in anthropic:claude-sonnet-4-5.")
+        raise BadInput(f"{model[:80]!r} is not a model. Write provider:name, as in {EXAMPLE_MODEL}.")
     name = _name_of(written, configured)
     given, usual = configured.get(name) or Provider.model_construct(), _WELL_KNOWN.get(name, _Usual())
     url = given.url or os.environ.get(usual.url_variable) or usual.url

@@ -3,13 +3,14 @@
 from remit import vault
 from remit.control.session import Session
 from remit.model.errors import BadInput
+from remit.model.example_model import EXAMPLE_MODEL
 from remit.model.request import Endpoint
 
 
 def endpoint_for(session: Session, model: str | None) -> Endpoint:
     if not (model := (model or "").strip() or session.config.agent.model):
         raise BadInput(
-            "No model is named. Set `model` under [agent] in config.toml, as in anthropic:claude-sonnet-4-5.",
+            f"No model is named. Set `model` under [agent] in config.toml, as in {EXAMPLE_MODEL}.",
             code="no-model",
         )
     endpoint = session.config.endpoint(model)

@@ -16,6 +16,7 @@ from remit.manifest.paths import Paths
 from remit.manifest.repository import repository_of
 from remit.model.agents import BUILTIN
 from remit.model.definition import OPENCLAW, UNMETERED, AgentWork, Definition, ShellWork
+from remit.model.example_model import EXAMPLE_MODEL
 from remit.model.hosts import ANY
 from remit.model.people import NO_WORKSPACE
 from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
@@ -115,9 +116,7 @@ class Builder:
         pinned = before.model if isinstance(before, AgentWork) else None
         model = keys.model or pinned or self.config.agent.model
         if not model:
-            raise Fault(
-                ("prompt",), "needs a `model`, such as anthropic:claude-sonnet-4-5, or a default in config.toml."
-            )
+            raise Fault(("prompt",), f"needs a `model`, such as {EXAMPLE_MODEL}, or a default in config.toml.")
         with at("model"):
             endpoint = self.config.endpoint(model)
             check_model(agent, self.config.agents, endpoint)

@@ -5,6 +5,7 @@ import re
 from remit.manifest.faults import Fault
 from remit.manifest.keys import LimitKeys, PermissionKeys, TaskKeys
 from remit.model.definition import OPENCLAW
+from remit.model.example_model import EXAMPLE_MODEL
 
 
 def is_for_openclaw(keys: TaskKeys) -> bool:
@@ -32,7 +33,7 @@ def for_the_gateway(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKe
             ("repository",), "cannot be given to OpenClaw, which works in its own workspace. Use another agent."
         )
     if meant.model and not re.fullmatch(r"[!-~][ -~]{0,199}", meant.model):
-        raise Fault(("model",), "write it as OpenClaw does, as in anthropic/claude-sonnet-4-5.")
+        raise Fault(("model",), f"write it as OpenClaw does, as in {EXAMPLE_MODEL.replace(':', '/')}.")
     kept: dict[str, object] = {"model": meant.model, "limits": None}
     if not (keys.precheck or keys.verify):
         for place, given in (

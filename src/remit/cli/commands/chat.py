@@ -25,6 +25,7 @@ from remit.control.tools.table import TOOLS
 from remit.engines.silence import libraries_silenced
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, RemitError
+from remit.model.example_model import EXAMPLE_MODEL
 from remit.model.safe_text import printable
 from remit.model.task import State
 
@@ -43,7 +44,7 @@ def chat(
 
 def talk(out: Terminal, session: Session, first: str, model: str | None) -> None:
     if not (model or session.config.agent.model):
-        raise BadInput("Name a model, as in --model anthropic:claude-sonnet-4-5, or as `model` under [agent].")
+        raise BadInput(f"Name a model, as in --model {EXAMPLE_MODEL}, or as `model` under [agent].")
     conversation = Conversation(session, model, confirm=lambda question: _confirm(out, question))
     if out.can_ask:
         with suppress(ImportError):

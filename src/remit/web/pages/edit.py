@@ -8,6 +8,7 @@ from remit.control import drafting, inspect, pages, propose
 from remit.control.review import diff
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused, RemitError
+from remit.model.example_model import EXAMPLE_MODEL
 from remit.model.task import Task
 from remit.schedule import local_timezone
 from remit.web.rendering import html
@@ -100,4 +101,5 @@ def _form(
     except BadInput:  # the preview says what is wrong with the config
         more["model"] = None
     usual: dict[str, Any] = {"errors": {}, "conflict": None, "revision": task and task.revision.number}
+    usual["example_model"] = EXAMPLE_MODEL
     return visit.render("edit.html", fields=fields, task=task, **_timing(visit, fields, task), **(usual | more))
