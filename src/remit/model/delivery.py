@@ -39,6 +39,8 @@ class Delivery:
     status: DeliveryStatus = DeliveryStatus.PENDING
     next_try_at: datetime | None = None
     """None while an earlier message of its task to its channel is pending, so that they arrive in order."""
+    not_before: datetime | None = None
+    """Until when the destination asked to be left alone."""
     tries: int = 0
     parts_sent: int = 0
     worker: str | None = None
