@@ -20,7 +20,10 @@ _PAIRS = select(*RUN_COLUMNS, *TASK_COLUMNS).select_from(TASK_TABLES.join(runs, 
 _OTHER = runs.alias()
 _HAS_COMPANY = exists().where(
     _OTHER.c.task_id == runs.c.task_id,
-    or_(*(_OTHER.c.status == status for status in (Status.RUNNING, Status.WAITING, Status.RETRYING))),
+    or_(
+        *(_OTHER.c.status == status for status in (Status.RUNNING, Status.WAITING, Status.RETRYING)),
+        (_OTHER.c.status == Status.QUEUED) & (_OTHER.c.attempts > 0),
+    ),
 )
 _WITH_COMPANY = _PAIRS.add_columns(_HAS_COMPANY)
 _NOW = bindparam("now", type_=runs.c.start_at.type)
@@ -71,7 +74,7 @@ class Queued(NamedTuple):
     run: Run
     task: Task
     has_company: bool
-    """Whether another run of the task is past the queue."""
+    """Whether a run of the task is past the queue, or is back in it for a retry."""
 
 
 class Queue(Repository):
