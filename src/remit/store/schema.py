@@ -28,7 +28,7 @@ from remit.model.tokens import TokenKind
 from remit.model.worker import Role
 from remit.store.columns import Instant, Word, one_of, partial_index, sequence, sparse_index
 
-VERSION = "0004"
+VERSION = "0005"
 """The latest migration. Known here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -181,7 +181,15 @@ runs = Table(
     one_of("status", Status, "runs_status"),
     CheckConstraint("(finished_at IS NULL OR status = 'succeeded') = (reason IS NULL)", name="runs_reason"),
     CheckConstraint("started_at IS NULL OR grant_id IS NOT NULL", name="runs_granted"),
-    sparse_index("runs_key", "task_id", "key", unique=True),
+    sparse_index("runs_key", "task_id", "key"),
+    partial_index(
+        "runs_key_taken",
+        "task_id",
+        "key",
+        where="key IS NOT NULL AND (finished_at IS NULL OR attempts > 0)",
+        unique=True,
+    ),
+    partial_index("runs_queued", "owner", "seq", where="status = 'queued'"),
     sparse_index("runs_parent", "parent"),
     sparse_index("runs_timed", "status", "timed_at"),
     Index("runs_task", "task_id", "seq"),
@@ -232,6 +240,7 @@ deliveries = Table(
     Column("data", JSON, nullable=False),
     Column("status", Word(DeliveryStatus), nullable=False),
     Column("next_try_at", Instant),
+    Column("not_before", Instant),  # when a Retry-After ends
     Column("tries", Integer, nullable=False),
     Column("parts_sent", Integer, nullable=False),
     Column("worker", Text),
