@@ -69,6 +69,7 @@ MEANINGS = {
     "budget.run": "Dollars for one run. By default, 1.",
     "budget.day": "Dollars for a day. By default, 10.",
     "budget.tokens": "Tokens for one run. By default, 2,000,000.",
+    "ignore": "Targets whose refusal does not count against a run: full paths, hosts or sockets. It gives no right.",
     "pause_after": "Failures in a row that pause it. By default, 3.",
     "artifacts": "Patterns for workspace files to keep with each run, such as out/*.csv.",
 }

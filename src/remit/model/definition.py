@@ -104,6 +104,8 @@ class Definition:
     notify: Notify | None = None
     expect_success_within: timedelta | None = None
     repository: Repository | None = None
+    ignore: tuple[str, ...] = ()
+    """The targets whose refusal it asks its grant to accept."""
 
     @property
     def is_on_github(self) -> bool:
@@ -178,6 +180,7 @@ class Definition:
             "repository": self.repository and self.repository.to_json(),
             "env": dict(sorted(self.env.items())) or None,
             "permissions": self.permissions.to_json(),
+            "ignore": list(self.ignore) or None,
             "limits": self.limits.to_json(),
             "timeout": format_duration(self.timeout) if self.timeout else "none",
             "grace": format_duration(self.grace) if self.grace else None,
@@ -243,6 +246,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "permissions": Permissions.from_json,
     "limits": Limits.from_json,
     "artifacts": tuple,
+    "ignore": tuple,
     "timeout": lambda timeout: None if timeout == "none" else _duration(timeout),
     "daily_cap": lambda cap: None if cap == "none" else cap,
 }
