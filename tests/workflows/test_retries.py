@@ -2,8 +2,11 @@ import pytest
 
 from remit.control import lifecycle, runs, undo
 from remit.model.outcome import Outcome, Reason
-from remit.model.worker import Role
+from remit.model.worker import Role, Worker
+from remit.scheduler.admit import admit
+from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.settle import settle
+from remit.scheduler.timers import pass_time
 from tests.support.model_server import HttpError, call, finish, reply
 
 COUNT = 'echo x >> "$REMIT_NOTES/n"; n=$(wc -l < "$REMIT_NOTES/n"); echo try $n; echo $n > "$REMIT_ARTIFACTS/n"; '
@@ -33,6 +36,24 @@ def test_retries_double_their_delay_and_the_failure_child_waits_for_the_last(wor
     assert [each["event"] for each in run["timeline"]].count("retrying") == 2
     assert ([each["name"] for each in run["artifacts"]], run["warnings"]) == (["n"], [])
     assert [each["summary"] for each in world.runs("child")] == ["try 3"]
+
+
+def test_an_older_queued_run_does_not_start_beside_a_retry_that_is_back_in_the_queue(world):
+    world.enabled(schedule="every 1h", retries=1, retry_delay="1s")
+    world.advance(hours=1)
+    [slot] = world.fire_due()
+    with world.loop(Role.RUN) as by_hand:
+        runs.fire(world.session, "job", reserved_for=by_hand.id)
+        with world.store.write() as tx:
+            me = Worker(by_hand.id, Role.RUN, 0.0)
+            [claim] = admit(tx, LocalDispatcher(world.store, me), 1, me, lambda: world.session.config).claims
+            settle(tx, {claim.attempt: Outcome(Reason.EXIT_CODE)})
+        world.advance(seconds=1)
+        with world.store.write() as tx:
+            pass_time(tx)
+        assert world.outcomes() == ["queued", "queued"]
+        assert world.claim() == []
+    assert world.receipt(slot.id)["reason"] == "overlap"
 
 
 def test_a_run_by_hand_sees_its_retries_through(world):
