@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 import threading
 from dataclasses import dataclass
 from email import message_from_bytes, policy
@@ -96,17 +97,28 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Mailbox:
-    """An SMTP server. `replies`, such as "451 later", refuse the next messages; the rest are kept in `messages`."""
+    """An SMTP server. `replies`, such as "451 later", refuse the next messages; the rest are kept in `messages`.
 
-    def __init__(self, *replies):
+    With a `certificate` it speaks TLS: from the start if `mode` is "ssl", or else after STARTTLS.
+    """
+
+    def __init__(self, *replies, certificate=None, mode="starttls"):
+        self._tls, self._mode = certificate and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), mode
+        if certificate:
+            certificate.configure_cert(self._tls)
         self.replies, self.messages, self.recipients = list(replies), [], []
 
     def __enter__(self):
         self._loop = loop = asyncio.new_event_loop()
-        listening = loop.create_server(lambda: SMTP(self, hostname="localhost", loop=loop), "127.0.0.1", 0)
+        at_once, later = (self._tls, None) if self._mode == "ssl" else (None, self._tls)
+        listening = loop.create_server(
+            lambda: SMTP(self, hostname="localhost", loop=loop, tls_context=later), "127.0.0.1", 0, ssl=at_once
+        )
         self._server = loop.run_until_complete(listening)
         self.port = self._server.sockets[0].getsockname()[1]
         self.url = f"mailto://127.0.0.1:{self.port}?from=remit@example.com&to=team@example.com"
+        if self._tls:
+            self.url = f"{self.url.replace('mailto', 'mailtos')}&mode={self._mode}"
         self._thread = threading.Thread(target=loop.run_forever, daemon=True)
         self._thread.start()
         return self

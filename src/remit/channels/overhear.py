@@ -1,6 +1,7 @@
 """An Apprise plugin says only whether it succeeded. Why it failed is overheard in the libraries below it."""
 
 import smtplib
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +10,7 @@ from unittest.mock import patch
 from requests import Response, Session
 
 from remit.channels.answers import http_failure, smtp_failure
+from remit.channels.certificates import untrusted
 from remit.channels.port import Rejected, TryLater
 
 
@@ -18,7 +20,7 @@ class Throttled(Exception):
 
 @contextmanager
 def overheard_failures() -> Iterator[list[TryLater | Rejected]]:
-    """This changes both libraries for the whole process, so it is for the courier's alone."""
+    """This changes those libraries for the whole process, so it is for the courier's alone."""
     failures: list[TryLater | Rejected] = []
     http_send, smtp_reply = Session.send, smtplib.SMTP.getreply
 
@@ -36,5 +38,20 @@ def overheard_failures() -> Iterator[list[TryLater | Rejected]]:
             failures.append(smtp_failure(code))
         return code, words
 
-    with patch.object(Session, "send", send), patch.object(smtplib.SMTP, "getreply", getreply):
+    def overheard(handshake: Any) -> Any:
+        def do_handshake(*arguments: Any, **options: Any) -> None:
+            try:
+                handshake(*arguments, **options)
+            except ssl.SSLCertVerificationError as error:
+                failures.append(untrusted(error))
+                raise
+
+        return do_handshake
+
+    with (
+        patch.object(Session, "send", send),
+        patch.object(smtplib.SMTP, "getreply", getreply),
+        patch.object(ssl.SSLSocket, "do_handshake", overheard(ssl.SSLSocket.do_handshake)),
+        patch.object(ssl.SSLObject, "do_handshake", overheard(ssl.SSLObject.do_handshake)),
+    ):
         yield failures

@@ -9,6 +9,7 @@ from apprise import Apprise, AppriseAsset, NotifyType
 from apprise.logger import quiet_logs
 from apprise.plugins import url_to_dict
 
+from remit.channels.certificates import system_authorities_trusted
 from remit.channels.dialects import dialect_of
 from remit.channels.overhear import Throttled, overheard_failures
 from remit.channels.parts import titled_parts
@@ -49,7 +50,7 @@ def deliver(address: str, message: Message, parts_sent: int, on_part: Callable[[
         return Rejected(error.message)
     parts = titled_parts(message.title, message.body, dialect.title_fits, dialect.fits)
     for title, body in parts[parts_sent:]:
-        with quiet_logs(), overheard_failures() as failures:
+        with quiet_logs(), system_authorities_trusted(), overheard_failures() as failures:
             try:
                 arrived = dialect.send(title, body, _KINDS.get(message.event, NotifyType.INFO))
             except Throttled:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import httpx2
 
 from remit.channels.answers import http_failure, too_slow
+from remit.channels.certificates import client_context, untrusted
 from remit.channels.port import Rejected, Result, Sent, TryLater
 from remit.http_client import Tether, waited_for
 
@@ -16,7 +17,7 @@ def request(method: str, url: str, headers: Mapping[str, str], body: bytes | Non
 
     def exchange() -> Result:
         with (
-            httpx2.Client(timeout=seconds, headers={"user-agent": "Remit"}) as client,
+            httpx2.Client(timeout=seconds, headers={"user-agent": "Remit"}, verify=client_context() or True) as client,
             client.stream(method, url, headers=headers, content=body, extensions=tether.extensions()) as answer,
         ):
             return Sent() if answer.is_success else http_failure(answer.status_code, answer.headers.get("retry-after"))
@@ -36,7 +37,7 @@ def _fault(error: BaseException, seconds: float) -> TryLater | Rejected:
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return TryLater("its TLS certificate is not trusted.")
+            return untrusted(cause)
         if isinstance(cause, socket.gaierror):
             return TryLater("its host name was not found.")
         if isinstance(cause, ConnectionRefusedError):

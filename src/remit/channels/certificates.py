@@ -1,0 +1,58 @@
+"""Which certificates a channel trusts, and what to say of one that it does not."""
+
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from remit.channels.port import TryLater
+
+_OUT_OF_DATE = (9, 10)
+_FOR_ANOTHER_HOST = (62, 64)
+"""OpenSSL's codes. Its words are not quoted, as they may repeat the address."""
+
+
+def untrusted(error: ssl.SSLCertVerificationError) -> TryLater:
+    if error.verify_code in _OUT_OF_DATE:
+        return TryLater("its TLS certificate has expired, or is not valid yet.")
+    if error.verify_code in _FOR_ANOTHER_HOST:
+        return TryLater("its TLS certificate is for another host name.")
+    advice = _fault_in_file() or "To trust its authority, set SSL_CERT_FILE or SSL_CERT_DIR where Remit runs."
+    return TryLater(f"its TLS certificate is not trusted. {advice}")
+
+
+def client_context() -> ssl.SSLContext | None:
+    """For httpx, which would read only one of the two variables. None if neither is set."""
+    return ssl.create_default_context() if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR") else None
+
+
+@contextmanager
+def system_authorities_trusted() -> Iterator[None]:
+    """Adds the system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`, to every TLS connection.
+
+    Apprise's plugins each make their own context, mostly from certifi alone. This changes `ssl` for the whole process,
+    so it is for the courier's alone.
+    """
+
+    def trusting(wrap: Any) -> Any:
+        def wrapped(context: ssl.SSLContext, *arguments: Any, **options: Any) -> Any:
+            context.set_default_verify_paths()
+            return wrap(context, *arguments, **options)
+
+        return wrapped
+
+    methods = {name: trusting(getattr(ssl.SSLContext, name)) for name in ("wrap_socket", "wrap_bio")}
+    with patch.multiple(ssl.SSLContext, **methods):
+        yield
+
+
+def _fault_in_file() -> str | None:
+    """OpenSSL passes over a file that it cannot use, without a word."""
+    try:
+        if path := os.environ.get("SSL_CERT_FILE"):
+            ssl.create_default_context(cafile=path)
+    except OSError:
+        return f"SSL_CERT_FILE names {path}, from which no certificate can be read."
+    return None
