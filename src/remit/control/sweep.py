@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+from remit.control.open_files import with_original_limit
 from remit.control.session import Session, needs
 from remit.control.workers import EVEN_WITHOUT_SANDBOX
 from remit.model.actor import Scope
@@ -36,9 +37,10 @@ def sweep(session: Session) -> dict[str, int]:
 def _tick(session: Session) -> bytes:
     """In a process and a session of its own, so that its runs outlive both the caller and the server."""
     variables = {name: value for name, value in os.environ.items() if name != "REMIT_TOKEN"}
+    command = [sys.executable, "-P", "-m", "remit", "tick", "--json", EVEN_WITHOUT_SANDBOX]  # `serve` has seen to that
     try:
         return subprocess.run(
-            [sys.executable, "-P", "-m", "remit", "tick", "--json", EVEN_WITHOUT_SANDBOX],  # `serve` has seen to that
+            with_original_limit(command),
             env=variables | {"REMIT_HOME": str(session.home.root)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

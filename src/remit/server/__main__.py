@@ -16,11 +16,14 @@ def _leave_with_parent() -> None:
 def main(descriptor: str, url: str, log_format: str, role: str) -> None:
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     from remit.app import open_store
+    from remit.control.open_files import raise_limit
     from remit.http.service import Service
     from remit.model.errors import RemitError
+    from remit.server.connections import FILES_WANTED
     from remit.server.json_log import JsonFormatter, event
     from remit.server.listener import Listener
 
+    raise_limit(FILES_WANTED)
     logging.basicConfig(format="%(asctime)s  %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     if log_format == "json":
         logging.root.handlers[0].setFormatter(JsonFormatter())

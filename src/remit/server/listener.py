@@ -1,14 +1,25 @@
 """uvicorn, on a socket that is already open."""
 
+import asyncio
+import logging
+import math
+import socket
+import time
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
 from remit.http.service import Service
 from remit.server.app import Application
-from remit.server.connections import Connection
+from remit.server.connections import ACCEPTED_AT_ONCE, Connection
+from remit.server.json_log import event
+
+log = logging.getLogger(__name__)
 
 _CLOSING_SECONDS = 3
+_BACKLOG = 2048
+_QUIET_SECONDS = 600
 
 
 class Listener(uvicorn.Server):
@@ -17,6 +28,7 @@ class Listener(uvicorn.Server):
         options = uvicorn.Config(
             Application(service, scheduling=scheduling),
             http=Connection,
+            backlog=ACCEPTED_AT_ONCE,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -27,6 +39,22 @@ class Listener(uvicorn.Server):
         )
         super().__init__(options)
         self._service = service
+        self._warned_at = -math.inf
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_exception_handler(self._report)
+        await super().startup(sockets)
+        # asyncio has one number for how many it accepts at once and how many the kernel keeps waiting.
+        for each in sockets or ():
+            each.listen(_BACKLOG)
+
+    def _report(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """asyncio tries a failed accept again by itself, and would log a traceback each time."""
+        if "socket" not in context or not isinstance(error := context.get("exception"), OSError):
+            loop.default_exception_handler(context)
+        elif time.monotonic() - self._warned_at > _QUIET_SECONDS:
+            self._warned_at = time.monotonic()
+            log.warning("New connections have to wait: %s.", error.strerror, extra=event("http"))
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.stop()
