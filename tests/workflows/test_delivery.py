@@ -110,6 +110,71 @@ def test_sends_that_were_cut_off_do_not_lengthen_the_wait_after_a_failure(world,
     assert (statuses(world), len(hook.requests)) == (["delivered"], 3)
 
 
+def fail_for_hours(world, hook, *names):
+    """Leaves each task's first message with an hour to wait, and the channel working."""
+    hook.status = 503
+    for name in names:
+        world.approved(name, shell=". ./step", notify="ops")
+        (world.work / "step").write_text("false")
+        run_and_sweep(world, name)
+    for _ in range(8):
+        world.advance(hours=1)
+        world.tick()
+    (world.work / "step").write_text("true")
+    hook.status = 200
+    hook.requests.clear()
+
+
+def titles(hook):
+    return [request.json["data"]["title"] for request in hook.requests]
+
+
+def test_a_new_message_ends_the_backoff_of_those_before_it_and_follows_them(world, hook):
+    fail_for_hours(world, hook, "job")
+    run_and_sweep(world)
+    assert titles(hook) == ["job: failed", "job has recovered"]
+
+
+def test_a_message_made_just_before_the_channel_recovers_waits_only_seconds(world, hook):
+    fail_for_hours(world, hook, "job")
+    hook.statuses += [503, 503]
+    run_and_sweep(world)
+    for seconds in (1, 4):
+        world.advance(seconds=seconds)
+        world.tick()
+    assert titles(hook) == ["job: failed"] * 3 + ["job has recovered"]
+
+
+@pytest.mark.parametrize("sign", ["message", "test"])
+def test_any_message_that_arrives_ends_the_backoff_of_other_tasks(world, hook, sign):
+    fail_for_hours(world, hook, "a", "b")
+    world.approved(notify=ALWAYS)
+    world.fire() if sign == "message" else deliveries.try_channel(world.session, "ops")
+    world.tick()
+    assert (sorted(titles(hook)[1:]), set(statuses(world))) == (["a: failed", "b: failed"], {"delivered"})
+
+
+def test_messages_that_a_working_channel_keeps_refusing_cost_one_try_for_each_that_arrives(world, hook):
+    fail_for_hours(world, hook, "a", "b")
+    world.approved(notify=ALWAYS)
+    hook.statuses += [200, 500, 200, 500]
+    run_and_sweep(world)
+    run_and_sweep(world)
+    assert (titles(hook)[::2], sorted(titles(hook)[1::2])) == (["job"] * 2, ["a: failed", "b: failed"])
+
+
+def test_a_new_message_waits_out_a_retry_after_and_no_more(world, hook):
+    fail_for_hours(world, hook, "job")
+    hook.statuses.append((429, {"Retry-After": 90}))
+    world.advance(hours=1)
+    world.tick()
+    run_and_sweep(world)
+    world.minute()
+    assert len(hook.requests) == 1
+    world.minute()
+    assert statuses(world) == ["delivered"] * 2
+
+
 def test_a_dead_letter_is_listed_and_can_be_resent(world, hook):
     hook.statuses.append(410)
     world.approved(notify=ALWAYS)

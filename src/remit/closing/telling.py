@@ -131,6 +131,7 @@ def _detail(task: Task, run: Run | None) -> dict[str, Any]:
 def post(tx: Transaction, delivery: Delivery) -> None:
     tx.outbox.add(delivery)
     tx.outbox.move_up(delivery, tx.now)
+    tx.outbox.retry_line(delivery, tx.now)
     why = f"{PENDING_DELIVERIES:,} newer messages were waiting behind it."
     bury(tx, [each.dead(why) for each in tx.outbox.beyond(delivery, PENDING_DELIVERIES)])
     tx.concerns_others = True

@@ -35,6 +35,7 @@ def resend(session: Session, prefixes: Sequence[str] | None) -> list[Delivery]:
         tx.outbox.save(revived := [each.revived(tx.now) for each in dead])
         for each in revived:
             tx.outbox.move_up(each, tx.now)
+            tx.outbox.retry_line(each, tx.now)
             tx.inbox.withdraw(each.task_id, NoticeKind.UNDELIVERED, tx.now, session.actor.name)
             session.record(tx, session.find(tx, each.task_id), "resent", delivery=each.id, channel=each.channel)
         return revived
@@ -48,7 +49,7 @@ def channels(session: Session) -> dict[str, str]:
 
 @needs(Scope.APPROVE)
 def try_channel(session: Session, written: str) -> str:
-    """Send a message at once, and past the outbox. Gives the channel's name."""
+    """Send a message at once, past the outbox, and if it arrives retry those that wait. Gives the channel."""
     name = session.config.channel_name(written)
     with session.store.read() as tx:
         sealed = tx.secrets.of_channels()
@@ -56,6 +57,8 @@ def try_channel(session: Session, written: str) -> str:
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
     if not isinstance(result := posting.post(session.home, session.config, name, sealed, message), Sent):
         raise Refused(f"The test did not reach {name}. {result.why}", code="undelivered")
+    with session.changing() as tx:
+        tx.outbox.retry_channel(name, tx.now)
     return name
 
 

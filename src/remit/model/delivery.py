@@ -9,6 +9,8 @@ from typing import Any, Self
 LIFETIME = timedelta(hours=24)
 """News any older would mislead."""
 LONGEST_WAIT = timedelta(hours=1)
+SHORT_WAIT = timedelta(seconds=4)
+"""A wait with no more than this left is not cut short."""
 PULL_REQUEST = "pull_request"
 """The event of a delivery that goes to a repository, and not to a channel."""
 
@@ -66,11 +68,17 @@ class Delivery:
     def delivered(self, now: datetime) -> Self:
         return replace(self._ended(DeliveryStatus.DELIVERED, None), delivered_at=now)
 
-    def put_off(self, why: str, asked: float | None, parts_sent: int, now: datetime) -> Self:
+    def put_off(
+        self, why: str, asked: float | None, parts_sent: int, now: datetime, newest_behind: datetime | None = None
+    ) -> Self:
+        """`newest_behind`: when the last message in its line was made. It waits no longer than that one would alone."""
         wait = _WAITS[max(0, self.tries - 1)] if self.tries <= len(_WAITS) else LONGEST_WAIT
-        wait = min(max(wait, timedelta(seconds=asked or 0)), LONGEST_WAIT)
+        if newest_behind and newest_behind <= now:
+            wait = min(wait, next((each for each in _WAITS if each > now - newest_behind), LONGEST_WAIT))
+        not_before = now + min(timedelta(seconds=asked), LONGEST_WAIT) if asked else None
+        next_try_at = min(max(now + wait, not_before or now), self.expires_at)
         return replace(
-            self, worker=None, error=why, parts_sent=parts_sent, next_try_at=min(now + wait, self.expires_at)
+            self, worker=None, error=why, parts_sent=parts_sent, next_try_at=next_try_at, not_before=not_before
         )
 
     def expired(self) -> Self:

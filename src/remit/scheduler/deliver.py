@@ -53,7 +53,8 @@ def record_results(tx: Transaction, worker: str, results: Mapping[str, Result]) 
         if not (delivery := tx.outbox.claimed_by(worker, delivery_id)):
             continue
         if isinstance(result, TryLater):
-            tx.outbox.save([after := delivery.put_off(result.why, result.after, result.parts_sent, tx.now)])
+            behind = tx.outbox.newest_behind(delivery)
+            tx.outbox.save([after := delivery.put_off(result.why, result.after, result.parts_sent, tx.now, behind)])
         elif isinstance(result, Opened):
             _end(tx, after := delivery.opened(result.link, tx.now))
         else:
@@ -67,4 +68,5 @@ def _end(tx: Transaction, ended: Delivery) -> None:
         bury(tx, [ended])
     else:
         tx.outbox.save([ended])
+        tx.outbox.retry_channel(ended.channel, tx.now)
     tx.outbox.move_up(ended, tx.now)

@@ -6,7 +6,7 @@ from typing import cast
 
 from sqlalchemy import ColumnElement, Executable, bindparam, func, insert, select, update
 
-from remit.model.delivery import LONGEST_WAIT, Delivery, DeliveryStatus
+from remit.model.delivery import LONGEST_WAIT, SHORT_WAIT, Delivery, DeliveryStatus
 from remit.store.repository import Repository, has_prefix
 from remit.store.schema import deliveries, tasks
 
@@ -15,7 +15,10 @@ DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq")
 )
 _OF_RUNS = DELIVERIES.where(deliveries.c.run_id.in_(bindparam("keys"))).order_by(deliveries.c.seq)
 _NEXT_TRY = select(func.min(deliveries.c.next_try_at)).where(deliveries.c.next_try_at.is_not(None))
-_CHANGEABLE = ("status", "next_try_at", "tries", "parts_sent", "worker", "error", "expires_at", "delivered_at", "data")
+_CHANGEABLE = (
+    *("status", "next_try_at", "not_before", "tries", "parts_sent", "worker", "error"),
+    *("expires_at", "delivered_at", "data"),
+)
 _UPDATE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
 
 
@@ -35,6 +38,19 @@ class Outbox(Repository):
         ):
             first = select(func.min(deliveries.c.seq)).where(_in_line(last)).scalar_subquery()
             self._connection.execute(update(deliveries).where(deliveries.c.seq == first).values(next_try_at=now))
+
+    def retry_line(self, last: Delivery, now: datetime) -> None:
+        """End the backoff of the first in this one's line, so that those behind it need not wait that out."""
+        self._retry_one(_in_line(last), now)
+
+    def retry_channel(self, channel: str, now: datetime) -> None:
+        """End the backoff of one message, as the channel works. If that one arrives, it is the next one's turn."""
+        self._retry_one(deliveries.c.channel == channel, now)
+
+    def newest_behind(self, first: Delivery) -> datetime | None:
+        """When the last that waits in this one's line was made."""
+        waiting = select(deliveries.c.created_at).where(_in_line(first), deliveries.c.next_try_at.is_(None))
+        return next((row.created_at for row in self._rows(waiting.order_by(deliveries.c.seq.desc()).limit(1))), None)
 
     def beyond(self, last: Delivery, most: int) -> list[Delivery]:
         """Those that wait in this one's line, but for the newest `most`."""
@@ -81,6 +97,14 @@ class Outbox(Repository):
         wanted = DELIVERIES.where(tasks.c.owner == owner, *([deliveries.c.status == status] if status else []))
         wanted = wanted.where(has_prefix(deliveries.c.id, prefix)) if prefix else wanted
         return self._found(wanted.order_by(deliveries.c.seq.desc()).limit(limit))
+
+    def _retry_one(self, among: ColumnElement[bool], now: datetime) -> None:
+        """The one that has been tried least. A `Retry-After` still holds."""
+        is_backing_off = (deliveries.c.next_try_at > now + SHORT_WAIT) & deliveries.c.worker.is_(None)
+        can_be_sooner = deliveries.c.not_before.is_(None) | (deliveries.c.not_before < deliveries.c.next_try_at)
+        wanted = select(*deliveries.c["id", "not_before"]).where(among, is_backing_off, can_be_sooner)
+        for row in self._rows(wanted.order_by(deliveries.c.tries, deliveries.c.next_try_at).limit(1)):
+            self._write(_UPDATE, [{"delivery": row.id, "next_try_at": max(now, row.not_before or now)}])
 
     def _found(self, statement: Executable) -> list[Delivery]:
         return [Delivery(**row._asdict()) for row in self._rows(statement)]
