@@ -9,6 +9,7 @@ from remit.control.approve import Terms, approve, offers
 from remit.control.senders import sender_to
 from remit.control.session import Session
 from remit.model.actor import Actor
+from remit.model.errors import Refused
 from remit.model.grant import Rights
 from remit.model.run import Trigger
 from remit.model.worker import Role
@@ -107,7 +108,8 @@ class People:
             sender = sender_to(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
             self._sim.machine.process.on_commit = partial(self._wishes.send_event, body)
             answer = events.receive(session.store, sender, body, "sender", lambda _: None)
-            self._sim.oracle.answered(task, f"event {key}", answer.run)
+            if not answer.is_new:
+                self._sim.oracle.key_was_repeated(answer.run)
 
         return self._ask(f"send {task.name} the event {key}", command)
 
@@ -139,9 +141,14 @@ class People:
         key = None if missed else self._dice.choice((None, None, "k1", "k2"))
 
         def fire(session, **options):
-            run, _ = runs.fire(session, task.id, key=key, missed=missed, **options)
-            if key:
-                self._sim.oracle.answered(task, key, run)
+            try:
+                run, is_new = runs.fire(session, task.id, key=key, missed=missed, **options)
+            except Refused as refusal:
+                if refusal.code == "recovered":
+                    self._sim.oracle.missed_slot_was_refused(task)
+                raise
+            if not is_new:
+                self._sim.oracle.key_was_repeated(run)
 
         words = f"{verb} {task.name}{' --missed' * missed}{f' --key {key}' * bool(key)}"
         return self._ask(words, lambda session: see_through(session, partial(fire, session)))

@@ -95,7 +95,7 @@ def slot_to_recover(session: Session, task: Task) -> Run | None:
     """Its latest missed slot, unless that has had its run."""
     with session.store.read() as tx:
         missed = tx.runs.last_missed_slot(task.id)
-        return None if not missed or tx.runs.by_key(task.id, RECOVERY_KEY + missed.id) else missed
+        return None if not missed or tx.runs.holding_key(task.id, RECOVERY_KEY + missed.id) else missed
 
 
 def can_reach_workspace(task: Task) -> bool:

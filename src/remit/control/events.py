@@ -93,7 +93,7 @@ def _plan(
     task = sender.task(tx)
     # Filters can be slow, so they are tried again under the lock only if they have changed.
     github = None if filtered_for and filtered_for.revision == task.revision else task.definition.github
-    if arrival.key and (existing := tx.runs.by_key(task.id, arrival.key)):
+    if arrival.key and (existing := tx.runs.holding_key(task.id, arrival.key)):
         return Answer(existing)
     if arrival.happening and github and (why := github.why_not(arrival.happening)):
         return Answer(None, why_ignored=why)
@@ -108,7 +108,7 @@ def _plan(
     run = Run.of(task, arrival.trigger, arrival.origin, tx.now, tx.now)
     run = replace(run, id=run_id, key=arrival.key, start_by=tx.now + task.definition.grace_off_schedule)
     [run] = gated(tx, [run], {task.id: task})
-    # A skipped run would use up the key, and the sender could not try again.
+    # This soon passes, so the sender is told to try again.
     if run.outcome and run.outcome.reason is Reason.OVERLAP and len(tx.runs.live_of(task.id)) >= LIVE_RUNS:
         raise TooMany(f"{LIVE_RUNS} runs of {task.name} are waiting. Send the event again later.", _RETRY_SECONDS)
     return _Plan(run, task, _room_for(tx, task, len(arrival.body)) if run.status.is_live else [])

@@ -27,11 +27,11 @@ _OWN_KEYS = (RECOVERY_KEY, CHAIN_KEY, *EVENT_KEYS)
 def fire(
     session: Session, name: str, *, key: str | None = None, missed: bool = False, reserved_for: str | None = None
 ) -> tuple[Run, bool]:
-    """The run, and whether it is new: a key that was used before gives the run that it made then."""
+    """The run, and whether it is new: a key that has been used up gives the run that holds it."""
     _check_key(key, missed)
     with session.changing() as tx:
         task = session.find_to_change(tx, name)
-        if key and (existing := tx.runs.by_key(task.id, key)):
+        if key and (existing := tx.runs.holding_key(task.id, key)):
             return existing, False
         task.require_grant(tx.now)
         refuse_if_halted(tx)
@@ -39,7 +39,7 @@ def fire(
         reserved_for = reserved_for and for_run_by_hand(tx, task, reserved_for)
         run = replace(_as_recovery(tx, task, run) if missed else run, reserved_for=reserved_for)
         [run] = gated(tx, [run], {task.id: task})
-        if missed and run.outcome:  # which would use up the slot's one chance
+        if missed and run.outcome:  # nothing is recorded, and the slot can be asked for again
             is_busy = run.outcome.reason in (Reason.OVERLAP, Reason.CONCURRENCY)
             why = f"{task.name} is running. Try again when it has finished." if is_busy else run.message
             raise Refused(why or "", code="busy")
@@ -83,6 +83,6 @@ def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
     if missed is None:
         raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
     key = RECOVERY_KEY + missed.id
-    if earlier := tx.runs.by_key(task.id, key):
+    if earlier := tx.runs.holding_key(task.id, key):
         raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
     return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

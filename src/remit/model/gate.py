@@ -147,10 +147,13 @@ def _crowded(definition: Definition) -> Outcome:
 def _turned_away(run: Run, task: Task, why: Outcome, now: datetime) -> Run:
     """A run that has had an attempt is not skipped: it ends as that attempt did."""
     if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
-        by_hand, event = "To start it by hand: remit run {task}", "Its event is in: remit webhook {task} --event {run}"
+        by_hand, event = (
+            "To start it by hand: remit run {task}",
+            "Send the event again. It is in: remit webhook {task} --event {run}",
+        )
         why = replace(why, advice=event if run.trigger.is_event else by_hand)
     elif why.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET) and run.trigger.is_event:
-        why = replace(why, advice="The event will not run, unless it is sent again with a new key: remit why {task}")
+        why = replace(why, advice="Send the event again, with the same key, when there is room: remit why {task}")
     if run.so_far is None:
         return run.finished(why, now, manifest=task.source)
     warning = f"It was not tried again. {happened(why)}"

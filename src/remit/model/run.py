@@ -121,6 +121,17 @@ class Run:
         """Whether a worker holds an attempt of it."""
         return self.status is Status.RUNNING or self.awaits_answer
 
+    @property
+    def holds_its_key(self) -> bool:
+        """Whether a repeat of its key, or of its missed slot, must make no other run.
+
+        One that ended before it started has done nothing, and frees it. But one that a restore ended may have started
+        since the backup, and a sender's repeat must not put a rejected run to a person again.
+        """
+        if self.outcome is None or self.attempts or self.status is Status.AMBIGUOUS:
+            return True
+        return self.outcome.reason is Reason.REJECTED and self.trigger is not Trigger.RECOVERY
+
     def started(self, grant: Grant, now: datetime) -> Self:
         started_at = self.started_at or now
         return self._moved(Status.RUNNING, grant_id=grant.id, started_at=started_at, attempts=self.attempts + 1)

@@ -6,7 +6,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Executable, bindparam, func, insert, literal_column, select, update
+from sqlalchemy import ColumnElement, Executable, bindparam, func, insert, literal_column, select, update
 
 from remit.model.outcome import (
     RUN_MOVES,
@@ -86,13 +86,14 @@ class Runs(Repository):
     def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
         return self._runs(RUNS.where(unindexed(runs.c.owner) == owner, has_prefix(runs.c.id, prefix)).limit(limit))
 
-    def by_key(self, task_id: str, key: str) -> Run | None:
-        return next(iter(self._runs(RUNS.where(runs.c.task_id == task_id, runs.c.key == key))), None)
+    def holding_key(self, task_id: str, key: str) -> Run | None:
+        """The run that has used the key up. Only the latest with that key can have."""
+        latest = self._latest(task_id, runs.c.key == key)
+        return latest if latest and latest.holds_its_key else None
 
     def last_keyed(self, task_id: str, prefix: str) -> Run | None:
         """The latest whose key is this and then an id."""
-        keyed = select(func.max(runs.c.seq + 0)).where(runs.c.task_id == task_id, has_prefix(runs.c.key, prefix))
-        return next(iter(self._runs(RUNS.where(runs.c.seq == keyed.correlate(None).scalar_subquery()))), None)
+        return self._latest(task_id, has_prefix(runs.c.key, prefix))
 
     def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Run]:
         wanted = RUNS.where(runs.c.task_id == task_id if task_id else runs.c.owner == owner)
@@ -139,6 +140,10 @@ class Runs(Repository):
 
     def slots_used_after(self, task_id: str, now: datetime) -> set[datetime]:
         return {row.slot for row in self._rows(_USED_AFTER, task=task_id, now=now)}
+
+    def _latest(self, task_id: str, has_key: ColumnElement[bool]) -> Run | None:
+        keyed = select(func.max(runs.c.seq + 0)).where(runs.c.task_id == task_id, has_key)
+        return next(iter(self._runs(RUNS.where(runs.c.seq == keyed.correlate(None).scalar_subquery()))), None)
 
     def _runs(self, statement: Executable, **parameters: Any) -> list[Run]:
         return [run_from(row) for row in self._rows(statement, **parameters)]

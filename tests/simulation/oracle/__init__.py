@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tests.simulation.oracle.endings import Endings
 from tests.simulation.oracle.history import History
+from tests.simulation.oracle.keys import Keys
 from tests.simulation.oracle.outcomes import Outcomes
 from tests.simulation.oracle.records import Records
 from tests.simulation.oracle.slots import LEAD, Slots
@@ -23,8 +24,9 @@ class Oracle:
         self.claims, self.work = {}, {}
         """Both by attempt."""
         self._starts, self._slots = Starts(self), Slots(self, sim.season, sim.count)
-        self._endings = Endings(self, sim.count)
-        self._judges = self._starts, self._slots, Outcomes(self), self._endings, History(self, sim.theme.runs_kept)
+        self._endings, self._keys = Endings(self, sim.count), Keys(self, sim.count)
+        history = History(self, sim.theme.runs_kept)
+        self._judges = self._starts, self._slots, self._keys, Outcomes(self), self._endings, history
 
     def started(self, work):
         event = Path(self._sim.home.event(work.request.run_id))
@@ -33,8 +35,11 @@ class Oracle:
     def sent(self, channel, message, *, accepted, rejected):
         self._to_judge.append(partial(self._endings.check_send, channel, message, accepted, rejected))
 
-    def answered(self, task, key, run):
-        self._to_judge.append(partial(self._slots.check_answer, task, key, run))
+    def key_was_repeated(self, run):
+        self._to_judge.append(partial(self._keys.check_repeat, run))
+
+    def missed_slot_was_refused(self, task):
+        self._to_judge.append(partial(self._keys.check_refusal, task))
 
     def logged(self, record):
         is_hidden_error = record.getMessage().startswith("Retention could not finish")

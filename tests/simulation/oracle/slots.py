@@ -1,4 +1,4 @@
-"""Promise 3, and its like for keys. The slots come from the simulation's own calendars."""
+"""Promise 3. The slots come from the simulation's own calendars."""
 
 from bisect import bisect_left, bisect_right
 
@@ -17,7 +17,7 @@ class Slots:
         """For each enabled task, the time up to which all is accounted for."""
         self._lived_until = 0
         """The clock has been set back from here. A slot before it is not owed again, but must still not run twice."""
-        self._recorded, self._ran, self._answers = set(), {}, {}
+        self._recorded, self._ran = set(), {}
 
     def clock_goes_back(self, now):
         self._lived_until = max(self._lived_until, now)
@@ -75,12 +75,6 @@ class Slots:
             slot = request.task_id, micros(request.due_at), request.trigger
             first = self._ran.setdefault(slot, request.run_id)
             require(3, first == request.run_id, f"{work.name} is for the slot that {first[:6]} has run.")
-
-    def check_answer(self, task, key, run):
-        if (task.id, key) in self._answers:
-            self._count("keys repeated")
-        first = self._answers.setdefault((task.id, key), run.id)
-        require(3, first == run.id, f"the key {key} of {task.name} has made two runs.")
 
     def is_planned(self, now):
         """Each enabled task waits for its first slot from now that has had no run."""
