@@ -6,7 +6,7 @@ Of a worker on another node, only its heartbeat tells.
 import errno
 import os
 import socket
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -61,7 +61,14 @@ def is_present(home: Home, worker: Worker) -> bool:
 
 
 def has_server(home: Home, workers: Iterable[Worker]) -> bool:
-    return any(each.role is Role.SERVE and _is_at_work(home, each) for each in workers)
+    """Whether one is firing slots."""
+    return any(each.role is Role.SERVE and not each.is_draining and _is_at_work(home, each) for each in workers)
+
+
+def is_draining(home: Home, workers: Collection[Worker]) -> bool:
+    """Whether the only servers are ones that finish the runs in hand, and start no more."""
+    servers = [each for each in workers if each.role is Role.SERVE and _is_at_work(home, each)]
+    return bool(servers) and all(each.is_draining for each in servers)
 
 
 def takers(home: Home, workers: Iterable[Worker], label: str | None) -> list[Worker]:

@@ -113,7 +113,7 @@ def test_a_line_that_never_ends_starves_no_other_task(shared):
             taken = offers.take(["default"], as_shared(tx).workers.heartbeat_of(loop.id), 4)
             tx.runs.save([each.run for each in taken if each.task.name == "other"])
     node(shared, "[scheduler]\nworkers = 1").tick()
-    assert (shared.work / "log").read_text().split() == ["line", "line", "other", "line"]
+    assert (shared.work / "log").read_text().split() == ["line", "other", "line", "line"]
 
 
 def test_the_strictest_budget_holds_on_a_node_that_states_none(shared, model):

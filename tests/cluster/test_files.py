@@ -15,8 +15,6 @@ from remit.model.worker import Role, Worker
 from remit.runfiles.berth import Berth
 from remit.runfiles.progress import write_progress
 from remit.runfiles.transcript import TranscriptWriter
-from remit.scheduler.admit import admit
-from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.ferry import inbound, live, outbound
 from remit.scheduler.ferry.cargo import Cargo, LeaseLost
 from remit.scheduler.ferry.patience import Patience
@@ -43,7 +41,7 @@ def claimed(node):
     worker = Worker(new_id(), Role.WORKER, 0.0)
     with node.store.write() as tx:
         pass_time(tx)
-        [claim] = admit(tx, LocalDispatcher(node.store, worker), 1, worker, lambda: node.session.config).claims
+        [claim] = node.admit(tx, worker, 1)
     return Cargo(claim.attempt, claim.request, Berth(node.home.root, claim.run.id, claim.attempt.lease))
 
 

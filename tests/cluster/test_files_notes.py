@@ -4,7 +4,7 @@ import os
 
 from remit.model.ids import new_id
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
-from remit.model.worker import Role
+from remit.model.worker import Role, Worker
 from remit.runfiles.merging import merged
 from remit.runfiles.notes import FOLDER, Edits, Note, edits_in, lay_out
 from remit.scheduler.ferry import ferry
@@ -72,12 +72,14 @@ def test_past_the_limit_what_fits_is_stored_so_the_next_run_can_start(shared):
 def test_only_an_attempt_with_notes_waits_for_them(shared):
     shared.enable_all(job={"shell": 'touch "$REMIT_NOTES/a"'}, plain={})
     shared.run()
-    executor = FerryingExecutor(shared.store, shared.home, lambda: shared.session.config, new_id())
+    executor = FerryingExecutor(
+        shared.store, shared.home, lambda: shared.session.config, Worker(new_id(), Role.WORKER, 0.0)
+    )
     for name, runners in (("job", 0), ("plain", 1)):
         run, cargo = shared.fire(name), claimed(shared)
         with shared.store.write() as tx:
             executor.look_ahead(tx, [run])
-        executor.start(cargo.attempt, cargo.request)
+        executor.start(cargo.attempt, cargo.request, "owner", lambda: True)
         assert cargo.attempt in executor.held
         assert len(executor.lines) == 1 + runners
     executor.close()

@@ -124,7 +124,7 @@ def test_a_run_with_no_worker_at_all_says_so(world):
 def test_health_is_that_of_this_nodes_scheduler(shared):
     other = shared.another_node()
     with other.loop(Role.SERVE):
-        assert [metrics.scheduler_lives(each.store, each.home) for each in (shared, other)] == [False, True]
+        assert [metrics.scheduler_health(each.store, each.home) for each in (shared, other)] == ["down", "ok"]
 
 
 def test_a_node_with_no_sandbox_takes_no_runs_unless_that_is_meant(shared, tmp_path):

@@ -45,7 +45,7 @@ def test_health_follows_the_scheduler_and_the_store(world, http, monkeypatch):
 
 def test_a_flood_shares_one_look_even_if_the_store_hangs(http, monkeypatch):
     looks, released, anyone = [], threading.Event(), http.anonymous()
-    monkeypatch.setattr(metrics, "scheduler_lives", lambda *_: looks.append(1) or released.wait(60))
+    monkeypatch.setattr(metrics, "scheduler_health", lambda *_: looks.append(1) or (released.wait(60) and "ok"))
     monkeypatch.setattr(monitoring, "PATIENCE_SECONDS", 0.05)
     monkeypatch.setattr(monitoring, "FRESH_SECONDS", 3600)
     assert {health(anyone) for _ in range(20)} == {(503, "down", "unknown")}

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager
 from copy import copy
 from datetime import UTC, datetime, timedelta
@@ -25,6 +26,7 @@ from remit.scheduler.admit import admit
 from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.loop import Loop
 from remit.scheduler.tally import Tally
+from remit.scheduler.turns import Turns
 from remit.store import Store
 from tests.support.stores import place_new_store
 
@@ -146,7 +148,11 @@ class World:
         """Take runs through the gate, as a worker that then starts nothing."""
         me = Worker(worker, Role.TICK, 0.0)
         with self.store.write() as tx:
-            return admit(tx, LocalDispatcher(self.store, me), free, me, lambda: self.session.config).claims
+            return self.admit(tx, me, free)
+
+    def admit(self, tx, worker, free):
+        equipment = LocalDispatcher(self.store, worker), Turns(worker), worker, lambda: self.session.config
+        return admit(tx, *equipment, free=free, in_hand=Counter()).claims
 
     def run(self, name="job", **options):
         with self.loop(Role.RUN) as loop:

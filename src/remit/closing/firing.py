@@ -27,10 +27,11 @@ def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> li
     passed = []
     for run in runs:
         live = tx.runs.live_of(run.task_id) if run.task_id in occupied else []
-        ahead = sum(_is_ahead(other, run, tx.now) for other in live)
+        ahead = [other for other in live if _is_ahead(other, run, tx.now)]
         task = tasks[run.task_id]
         used = Load() if live else _used(tx, task)  # a live run may yet give back what it has reserved
-        passed.append(at_firing(run, task, tx.now, live=len(live), ahead=ahead, halted=halted, used=used))
+        run = at_firing(run, task, tx.now, live=len(live), ahead=len(ahead), halted=halted, used=used)
+        passed.append(run)
     return passed
 
 

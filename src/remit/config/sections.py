@@ -12,7 +12,7 @@ from remit.model.errors import BadInput
 from remit.model.hosts import spelled
 from remit.model.limits import GIB
 from remit.model.sizes import parse_size
-from remit.model.worker import LEASE_SECONDS, LONGEST_LEASE_SECONDS, parse_label
+from remit.model.worker import CEILING, LEASE_SECONDS, LONGEST_LEASE_SECONDS, parse_label
 from remit.validation import AnyCase, Section, as_value_error
 
 MOST_WORKERS = 256
@@ -54,6 +54,11 @@ class Scheduler(Section):
     lease: Annotated[timedelta, _parsed(_lease)] = timedelta(seconds=LEASE_SECONDS)
     heartbeat: Address | None = Field(default=None, repr=False)
     heartbeat_every: _Duration = timedelta(minutes=1)
+
+    @property
+    def ceiling(self) -> int:
+        """The most runs at a time, where long ones give up their places. 0 if `workers` is set, as that is the most."""
+        return 0 if "workers" in self.model_fields_set else CEILING
 
 
 class Api(Section):

@@ -60,9 +60,10 @@ class Config(Section):
     def for_worker(self, labels: Iterable[str], workers: int | None) -> Self:
         """With the labels added, and `workers` if that is given."""
         given = self.scheduler
-        if not (workers := workers or given.workers):
+        if not (workers or given.workers):
             raise BadInput("`workers` is 0 in config.toml. Say how many runs to take at a time: --workers 8")
-        changes = {"labels": sorted({*given.labels, *map(parse_label, labels)}), "workers": workers}
+        changes: dict[str, object] = {"labels": sorted({*given.labels, *map(parse_label, labels)})}
+        changes |= {"workers": workers} if workers else {}
         return self.model_copy(update={"scheduler": given.model_copy(update=changes)})
 
     def pool_size(self, name: str) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from remit import presence
 from remit.control.session import Session, needs
-from remit.control.workers import stranded
+from remit.control.workers import lack_of_scheduler, stranded
 from remit.model.actor import Scope
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
@@ -125,6 +125,12 @@ def audit(session: Session, name: str | None, limit: int) -> list[Change]:
 def scheduler_is_alive(session: Session) -> bool:
     with session.store.read() as tx:
         return presence.has_server(session.home, tx.workers.all())
+
+
+def why_nothing_starts(session: Session) -> str | None:
+    """With the fix. None if a scheduler is at work."""
+    with session.store.read() as tx:
+        return lack_of_scheduler(tx)
 
 
 def is_abandoned(session: Session, run_id: str) -> bool:

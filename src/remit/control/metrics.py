@@ -8,6 +8,7 @@ from shutil import disk_usage
 from typing import Any, NamedTuple
 
 from remit import presence
+from remit.closing.waiting import late_runs
 from remit.config import Config
 from remit.control.session import Session, needs
 from remit.control.workers import Fleet, fleet_in, on_this_node
@@ -50,13 +51,15 @@ class Finishes:
         return counts
 
 
-def scheduler_lives(store: Store, home: Home) -> bool | None:
-    """None if the store does not answer, for whatever reason. Anyone may ask.
+def scheduler_health(store: Store, home: Home) -> str | None:
+    """`ok`, `late`, `draining` or `down`; None if the store does not answer, for whatever reason. Anyone may ask.
 
-    Of this node alone, so that its supervisor is not soothed by another's.
+    Of this node's scheduler alone, so that its supervisor is not soothed by another's.
     """
     with suppress(Exception), store.read() as tx:
-        return presence.has_server(home, on_this_node(tx))
+        if presence.has_server(home, workers := on_this_node(tx)):
+            return "late" if late_runs(tx)[0] else "ok"
+        return "draining" if presence.is_draining(home, workers) else "down"
     return None
 
 
@@ -66,8 +69,10 @@ def measure(session: Session, finishes: Finishes, config: Config) -> list[Figure
     owner = None if session.actor.holds(Scope.ADMIN) else session.actor.owner
     with session.store.read() as tx:
         ended = _each((each for each in Status if not each.is_live), finishes.so_far(tx, owner))
+        is_draining = presence.is_draining(tx.home, tx.workers.all())
         return [
             _one("scheduler_alive", "1 if a scheduler is at work.", presence.has_server(tx.home, tx.workers.all())),
+            _one("scheduler_draining", "1 if the only scheduler finishes its runs, and starts no more.", is_draining),
             _one("halted", "1 while Remit is halted.", tx.halts.current() is not None),
             Figure("runs_finished_total", "Runs that have ended since this server's first scrape.", ended, "status"),
             *_totals(tx, owner),
@@ -107,7 +112,9 @@ def _of_workers(fleet: Fleet) -> Iterator[Figure]:
     states = _each(("live", "draining", "silent"), Counter(each.state for each in fleet.workers))
     yield Figure("workers", "Workers, by state.", states, "state")
     taking = [each for each in fleet.workers if each.state == "live" and each.worker.takes(None)]
-    yield _one("worker_places", "Runs that live workers can have at once.", sum(each.worker.places for each in taking))
+    yield _one(
+        "worker_places", "Runs that live workers can have at once.", sum(each.worker.most_runs for each in taking)
+    )
     yield _one("worker_places_used", "Runs that they have.", sum(each.running for each in taking))
     labels = Counter(label for each in taking for label in each.worker.labels)
     yield Figure("workers_labelled", "Live workers that have the label.", labels, "label")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
-from remit import presence
 from remit.closing.load import load_for
 from remit.closing.patterns import Searcher, TooSlow
+from remit.closing.waiting import lack_of_worker
 from remit.control import halt
 from remit.control.address import is_served
 from remit.control.session import Session, needs
-from remit.control.workers import lack_of_worker, stranded
+from remit.control.workers import lack_of_scheduler, stranded
 from remit.model.actor import Scope
 from remit.model.advice import happened
 from remit.model.asking import event_of
@@ -147,8 +147,8 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
             yield f"A run would be skipped now. {excess.detail}{ages}"
     if task.check_at:
         yield f"If it has no success by {_local(task.check_at)}, you will be told."
-    if definition.starts_by_itself and not presence.has_server(tx.home, tx.workers.all()):
-        yield "No scheduler is running, so nothing starts by itself. Start one: remit serve"
+    if definition.starts_by_itself and (lack := lack_of_scheduler(tx)):
+        yield lack
     elif definition.takes_events and not is_served(session):
         yield "No server is listening, so no event can arrive. See [api] in config.toml."
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from remit import presence
+from remit.closing.waiting import DRAINING, NO_FREE_PLACE, lacks_only_a_place
+from remit.closing.waiting import lack_of_worker as lack_of_worker
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import Refused
@@ -93,20 +95,28 @@ def on_this_node(tx: Transaction) -> list[Worker]:
     return [each for each in tx.workers.all() if each.node == node]
 
 
-def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
-    """Why nothing would start a run with this `runs_on`, and the fix. None if something would."""
-    if presence.takers(tx.home, workers, label):
+def lack_of_scheduler(tx: Transaction) -> str | None:
+    """Why nothing starts by itself, and the fix. None if a scheduler is at work."""
+    if presence.has_server(tx.home, workers := tx.workers.all()):
         return None
-    if label:
-        return f"No live worker has the label {label}. Start one that has: remit worker --label {label}"
-    return f"No live worker is taking runs. Start one: remit {'worker' if tx.is_shared else 'serve'}"
+    if presence.is_draining(tx.home, workers):
+        return f"{DRAINING} Start another: remit serve"
+    return "No scheduler is running, so nothing starts by itself. Start one: remit serve"
 
 
 def stranded(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:
-    """By id, why each of the queued runs that no worker would take cannot start."""
+    """By id, why each of the queued runs cannot start: no worker would take it, or none has a free place."""
     if not (queued := [run for run in runs if run.status is Status.QUEUED]):
         return {}
     workers, labels = tx.workers.all(), tx.waiting.labels_of({run.task_id for run in queued})
     present = {each.id for each in workers if presence.is_present(tx.home, each)}
     lacks = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
-    return {run.id: why for run in queued if run.reserved_for not in present and (why := lacks[labels[run.task_id]])}
+    open_to_all = [run for run in queued if run.reserved_for not in present]
+    found = {run.id: why for run in open_to_all if (why := lacks[labels[run.task_id]])}
+    running = Counter(attempt.worker for attempt in tx.attempts.open())
+    is_full = {
+        label: all(running[each.id] >= each.places for each in presence.takers(tx.home, workers, label))
+        for label in lacks
+    }
+    crowded = tx.queue.among([run.id for run in open_to_all if run.id not in found and is_full[labels[run.task_id]]])
+    return found | {run.id: NO_FREE_PLACE for run, task, _ in crowded.values() if lacks_only_a_place(tx, run, task)}

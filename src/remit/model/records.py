@@ -15,6 +15,7 @@ class NoticeKind(StrEnum):
     RESULT = "result"
     FAILURE = "failure"
     MISSED = "missed"
+    LATE = "late"
     REFUSAL = "refusal"
     RECOVERY = "recovery"
     ATTENTION = "attention"

@@ -1,6 +1,7 @@
 """A Remit process that can hold leases."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -8,6 +9,12 @@ from remit.model.errors import BadInput
 
 LEASE_SECONDS = 20.0
 LONGEST_LEASE_SECONDS = 600.0
+LONG_RUN_SECONDS = 10.0
+"""Unless `workers` is set, a run gives up its place once it has gone on for this long."""
+CEILING = 128
+"""The most runs that a worker then has at a time."""
+OPEN_TO_ANY_OWNER = 64
+"""Past this many, it takes runs only of owners who have fewer than it has places, so that one cannot shut all out."""
 
 
 class Role(StrEnum):
@@ -42,12 +49,20 @@ class Worker:
     is_draining: bool = False
     lease: float = LEASE_SECONDS
     """The seconds of silence after which it loses its runs."""
+    ceiling: int = 0
+    """How many it may have with the long ones, if those give up their places."""
+    has_left_store: bool = False
+    """It has closed the store for a newer Remit's sake, and reports on its runs by files."""
     silence: float = field(default=0.0, compare=False)
     """Seconds since its last sign of life."""
 
     @property
     def is_frozen(self) -> bool:
-        return self.silence > self.lease
+        return self.silence > self.lease and not self.has_left_store
+
+    @property
+    def most_runs(self) -> int:
+        return self.ceiling or self.places
 
     def is_fit_for(self, label: str | None) -> bool:
         return self.places > 0 and (label is None or label in self.labels)
@@ -55,6 +70,11 @@ class Worker:
     def takes(self, label: str | None) -> bool:
         """Whether it would start a run that is open to any worker with this label."""
         return self.role is not Role.RUN and not self.is_draining and self.is_fit_for(label)
+
+
+def owner_has_room(worker: Worker, in_hand: Counter[str], owner: str) -> bool:
+    """Whether the worker may take another run of this owner. `in_hand` counts its runs by owner."""
+    return not worker.ceiling or in_hand.total() < OPEN_TO_ANY_OWNER or in_hand[owner] < worker.places
 
 
 def parse_label(text: str) -> str:

@@ -1,5 +1,6 @@
 """Takes queued runs through the gate and claims them. Nothing is spawned until this has committed."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -14,12 +15,14 @@ from remit.model.request import Earlier, Request
 from remit.model.run import Attempt, Run, Trigger
 from remit.model.task import Task
 from remit.model.values import replace
-from remit.model.worker import Worker
+from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.dispatch.port import Dispatcher
+from remit.scheduler.turns import Turns
 from remit.store import Queued, Transaction
 
 _NO_LOAD = Load()
 _RUNS_REMEMBERED = 3
+_REFUSED_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -40,18 +43,35 @@ class Admission:
     has_moved_a_line: bool = False
     """A run has gone ahead that others may have been waiting behind."""
 
+    @property
+    def progress(self) -> int:
+        """Grows with each page that is worth following with another in the same transaction."""
+        return len(self.claims) + len(self.held_tasks) + len(self.full_pools) + min(len(self.refused), _REFUSED_AT_ONCE)
+
 
 def admit(
-    tx: Transaction, dispatcher: Dispatcher, free: int, worker: Worker, config: Callable[[], Config]
+    tx: Transaction,
+    dispatcher: Dispatcher,
+    turns: Turns,
+    worker: Worker,
+    config: Callable[[], Config],
+    *,
+    free: int,
+    in_hand: Counter[str],
 ) -> Admission:
-    """Up to `free` runs, oldest first."""
-    done = Admission(may_have_more=not free)
+    """Claim up to `free` runs. `in_hand` counts those that the worker has already, by owner."""
+    done = Admission(may_have_more=True)
     while wanted := free - len(done.claims):
-        held = len(done.held_tasks) + len(done.full_pools)
-        page = dispatcher.next_runs(tx, wanted, done.held_tasks, done.full_pools)
+        before, claimed = done.progress, len(done.claims)
+        by_owner = in_hand + Counter(claim.run.owner for claim in done.claims)
+        if chosen := turns.choose(tx, wanted, by_owner, done.held_tasks, done.full_pools):
+            page = dispatcher.take(tx, chosen)
+        else:
+            page = dispatcher.take_unchosen(tx, wanted) if by_owner.total() < OPEN_TO_ANY_OWNER else []
         _admit_page(tx, page, worker, config, done)
-        done.may_have_more = len(page) == wanted
-        if len(done.held_tasks) + len(done.full_pools) == held:
+        turns.note_started(tx, (claim.run for claim in done.claims[claimed:]))
+        done.may_have_more = bool(page)
+        if done.progress == before:
             break
     return done
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from remit.model.limits import KEEPING_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt, Run
+from remit.model.worker import LONG_RUN_SECONDS, Worker
 from remit.runner.job import Job, Question
 from remit.sandbox.child import no_process
 from remit.scheduler.provide import provided
@@ -30,6 +32,9 @@ class Work:
     home: Home
     """As its runner sees it."""
     still_holds: Callable[[], bool]
+    owner: str
+    long_at: float
+    """When it will have gone on for long enough to give up its place."""
     give_up_at: float = math.inf
     cancelled: bool = False
     is_asking: bool = False
@@ -44,12 +49,11 @@ def _not_started(error: OSError) -> Outcome:
 
 
 class Executor:
-    def __init__(self, store: Store, home: Home, config: Callable[[], Config], worker_id: str) -> None:
+    def __init__(self, store: Store, home: Home, config: Callable[[], Config], me: Worker) -> None:
         self._store = store
         self._home = home
-        self._worker_id = worker_id
+        self._me = me
         self._config = config
-        self._places = config().scheduler.workers
         self._sandbox = config().sandbox.use
         self._runners: dict[int, Runner] = {}
         """By descriptor: the idle and the busy."""
@@ -72,7 +76,23 @@ class Executor:
 
     @property
     def free(self) -> int:
-        return self._places - len(self._busy)
+        """How many more runs it can take now."""
+        working, now = self._working(), time.monotonic()
+        places_used = sum(work.long_at > now for work in working)
+        return max(0, min(self._me.places - places_used, self._me.most_runs - len(working)))
+
+    @property
+    def by_owner(self) -> Counter[str]:
+        return Counter(work.owner for work in self._working())
+
+    def seconds_to_free_place(self) -> float:
+        """Until the next run has gone on for long enough to give up its place."""
+        now = time.monotonic()
+        return min((work.long_at - now for work in self._working() if work.long_at > now), default=math.inf)
+
+    def _working(self) -> list[Work]:
+        """The runs in hand that are not waiting for a person. Another thread may ask."""
+        return [work for work in list(self._busy.values()) if not work.is_asking]
 
     @property
     def held(self) -> list[Attempt]:
@@ -90,7 +110,7 @@ class Executor:
         """What is started from now is made ready, and waits out the rest of this."""
         self._not_before = time.monotonic() + seconds
 
-    def start(self, attempt: Attempt, request: Request, still_holds: Callable[[], bool] = lambda: True) -> None:
+    def start(self, attempt: Attempt, request: Request, owner: str, still_holds: Callable[[], bool]) -> None:
         """`still_holds` is asked at the last moment whether the worker has kept its lease since the claim."""
         try:
             request = provided(request, self._home, self._config)
@@ -99,7 +119,8 @@ class Executor:
         except OSError as error:
             self.outcomes[attempt] = _not_started(error)
         else:
-            self._set_out(Work(attempt, request, self._home, still_holds))
+            long_at = time.monotonic() + LONG_RUN_SECONDS if self._me.ceiling else math.inf
+            self._set_out(Work(attempt, request, self._home, still_holds, owner, long_at))
 
     def _set_out(self, work: Work) -> None:
         self._begin(work)
@@ -185,7 +206,7 @@ class Executor:
             runner.has_exited(wait=CONFIRM_SECONDS)
 
     def _new_runner(self, sandbox: str | None) -> Runner:
-        runner = Runner(self._worker_id, sandbox)
+        runner = Runner(self._me.id, sandbox)
         self._runners[runner.fileno()] = runner
         return runner
 

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from remit.config import Config, LiveConfig
+from remit.config import Config
 from remit.home import Home
 from remit.store import Store
 
@@ -16,12 +16,12 @@ _REST = 2
 
 
 class Housekeeper:
-    def __init__(self, store: Store, home: Home, config: Config, *, own_disk_only: bool = False) -> None:
+    def __init__(self, store: Store, home: Home, config: Callable[[], Config], *, own_disk_only: bool = False) -> None:
         """`own_disk_only` is for a worker: what a shared store keeps is for the servers' settings to say."""
         self._own_disk_only = own_disk_only
         self._store = store
         self._home = home
-        self._config = LiveConfig(home, config)
+        self._config = config
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="housekeeper", daemon=True)
         self._fault: str | None = None

@@ -58,7 +58,7 @@ class Loop:
         disk = DiskWatch(home, is_the_only_one=not me.node)
         self._upkeep = Upkeep(store, home, self.id, self._dispatcher, disk)
         self._mailroom = Mailroom(store, home, self._config, self.id, role, self._doorbell.ring)
-        self._housekeeper = Housekeeper(store, home, config, own_disk_only=role is Role.WORKER)
+        self._housekeeper = Housekeeper(store, home, self._config, own_disk_only=role is Role.WORKER)
         self._sweeper = Sweeper(store, me, self._config, self._dispatcher, self._executor, self._mailroom, disk)
         self._upkeep_at = 0.0
         self._trouble: str | None = None
@@ -66,12 +66,12 @@ class Loop:
     def _equip(self) -> tuple[Dispatcher, Executor]:
         store, home, config = self._store, self._home, self._config
         if not store.is_shared:
-            return LocalDispatcher(store, self._me), Executor(store, home, config, self.id)
+            return LocalDispatcher(store, self._me), Executor(store, home, config, self._me)
         from remit.scheduler.dispatch.distributed import DistributedDispatcher
         from remit.scheduler.ferry.execute import FerryingExecutor
 
         dispatcher = DistributedDispatcher(store, home, self._me, config, self._doorbell.ring, self._has_room)
-        return dispatcher, FerryingExecutor(store, home, config, self.id)
+        return dispatcher, FerryingExecutor(store, home, config, self._me)
 
     def __enter__(self) -> Self:
         """Sign on, and settle what lost workers left."""
@@ -190,6 +190,7 @@ class Loop:
         now, timer = self._store.clock(), self._sweeper.timer
         to_timer = (timer - now).total_seconds() if timer else math.inf
         delays = [self._upkeep_at - time.monotonic(), self._prepare_for_slot(now), to_timer, self._mailroom.wait(now)]
+        delays += [self._executor.seconds_to_free_place()] if self._sweeper.has_backlog else []
         self._listen(0 if self._has_work() else min(delays))
         if self._sweeper.has_backlog and self._executor.has_news:
             until = time.monotonic() + GATHER_SECONDS
@@ -226,4 +227,6 @@ class Loop:
 def _introduce(store: Store, home: Home, config: Config, role: Role, sandbox: str | None) -> Worker:
     settings, node = config.scheduler, presence.node_of(home) if store.is_shared else None
     about = socket.gethostname(), node, tuple(sorted(set(settings.labels))), sandbox, settings.workers
-    return Worker(new_id(), role, time.monotonic(), *about, lease=settings.lease.total_seconds())
+    return Worker(
+        new_id(), role, time.monotonic(), *about, lease=settings.lease.total_seconds(), ceiling=settings.ceiling
+    )

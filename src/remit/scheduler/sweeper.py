@@ -16,6 +16,7 @@ from remit.scheduler.execute import Executor
 from remit.scheduler.mailroom import Mailroom
 from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.tally import Sweep
+from remit.scheduler.turns import Turns
 from remit.store import Store, Transaction
 
 
@@ -37,6 +38,7 @@ class Sweeper:
         self._executor = executor
         self._mailroom = mailroom
         self._disk = disk
+        self._turns = Turns(me)
         self._cutoff = store.clock()
         self.slots: list[datetime] = []
         """The next few."""
@@ -75,8 +77,12 @@ class Sweeper:
                 post = self._mailroom.sort(tx)
         executor.clear_news()
         executor.hold_for(self._seconds_early(tx.now, sweep.started))
+
+        def still_holds() -> bool:
+            return term is not None and term == self._dispatcher.term
+
         for claim in admitted.claims:
-            executor.start(claim.attempt, claim.request, lambda: term is not None and term == self._dispatcher.term)
+            executor.start(claim.attempt, claim.request, claim.run.owner, still_holds)
         if post:
             self._mailroom.dispatch(post)
         return sweep
@@ -102,7 +108,8 @@ class Sweeper:
         if not (may_start and self._me.places):
             self.has_backlog = self.has_errands = False  # each upkeep has another look
             return Admission()
-        admitted = admit(tx, self._dispatcher, self._executor.free, self._me, self._config)
+        free, in_hand = self._executor.free, self._executor.by_owner
+        admitted = admit(tx, self._dispatcher, self._turns, self._me, self._config, free=free, in_hand=in_hand)
         admitted.held_tasks |= lined_up.held_tasks
         admitted.may_have_more |= admitted.has_moved_a_line and self._dispatcher.line_up(tx).has_more
         # A run that was turned away may have fired a child.

@@ -9,6 +9,7 @@ from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
 from remit.scheduler import holding, plan, timers
 from remit.scheduler.dispatch.port import Dispatcher
+from remit.scheduler.late import LateRunAlerts
 from remit.scheduler.marks import end_runners
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release, unreserve
 from remit.scheduler.remains import left_by
@@ -34,6 +35,7 @@ class Upkeep:
         self._dispatcher = dispatcher
         self._disk = disk
         self._lookout = Lookout(home, worker_id)
+        self._late = LateRunAlerts()
 
     @property
     def wants_second_look(self) -> bool:
@@ -63,6 +65,7 @@ class Upkeep:
             done.finished += holding.lapse(tx, shortage)
         overtaken, more = timers.pass_time(tx)
         done.finished += overtaken
+        self._late.check(tx, shortage.message if shortage else None)
         more |= plan.follow_clock_back(tx) | plan.stop_lapsed(tx)
         tx.outbox.follow_clock_back(tx.now)
         done.pause = 0 if more else min(done.pause, SECOND_LOOK_SECONDS) if self.wants_second_look else done.pause

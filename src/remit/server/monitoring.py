@@ -26,7 +26,7 @@ class Monitoring:
     def __init__(self, service: Service, *, scheduling: bool) -> None:
         self._service = service
         self._scheduling = scheduling
-        self._look: asyncio.Task[bool | None] | None = None
+        self._look: asyncio.Task[str | None] | None = None
         self._looked_at = -math.inf
         self._finishes = metrics.Finishes()
         # Each has one thread of its own, so that neither waits behind other requests, nor holds them up.
@@ -42,17 +42,17 @@ class Monitoring:
     async def _health(self) -> Response:
         """Anyone may ask, so all who ask share one look a second."""
         if self._look is None or (self._look.done() and time.monotonic() - self._looked_at >= FRESH_SECONDS):
-            self._look, self._looked_at = asyncio.create_task(self._is_alive()), time.monotonic()
+            self._look, self._looked_at = asyncio.create_task(self._look_at_scheduler()), time.monotonic()
         if not self._look.done():
             await asyncio.wait([self._look], timeout=max(0, self._looked_at + PATIENCE_SECONDS - time.monotonic()))
-        alive = self._look.result() if self._look.done() else None
-        scheduler = "ok" if alive else "off" if not self._scheduling else "unknown" if alive is None else "down"
-        body = {"store": "down" if alive is None else "ok", "scheduler": scheduler}
-        return JSONResponse(body, 503 if "down" in body.values() else 200)
+        found = self._look.result() if self._look.done() else None
+        scheduler = found if self._scheduling or found in ("ok", "late") else "off"
+        body = {"store": "ok" if found else "down", "scheduler": scheduler or "unknown"}
+        return JSONResponse(body, 503 if {"down", "draining"} & set(body.values()) else 200)
 
-    async def _is_alive(self) -> bool | None:
+    async def _look_at_scheduler(self) -> str | None:
         store, home = self._service.store, self._service.home
-        return await anyio.to_thread.run_sync(metrics.scheduler_lives, store, home, limiter=self._looking)
+        return await anyio.to_thread.run_sync(metrics.scheduler_health, store, home, limiter=self._looking)
 
     async def _metrics(self, request: Request) -> Response:
         try:

@@ -21,10 +21,11 @@ if TYPE_CHECKING:
     from remit.store.jobs import Jobs, Taken
 
 _MIDDLE_OF_TIME, _MOST = datetime(2050, 1, 1, tzinfo=UTC), 2**31 - 1
-_JOBS = table("procrastinate_jobs", column("id"))
+_JOBS = table("procrastinate_jobs", column("id"), column("priority"))
 _OF_RUNS = offers.c.run_id.in_(bindparam("keys"))
 _END = delete(offers).where(_OF_RUNS).returning(offers.c.job_id, exists().where(_JOBS.c.id == offers.c.job_id))
 _JOB_IDS = select(offers).where(_OF_RUNS)
+_PUT_FIRST = update(_JOBS).where(_JOBS.c.id.in_(select(offers.c.job_id).where(_OF_RUNS))).values(priority=_MOST)
 _SET = update(offers).where(offers.c.run_id == bindparam("run"))
 _INSERT = insert(offers)
 _ANY_HELD = select(exists().where(offers.c.job_id.is_(None)))
@@ -63,6 +64,11 @@ class Offers(Repository):
         self._write(_INSERT, [{"run_id": run.id, "job_id": job_ids.get(run.id)} for run in queued])
         held = (run for run in changed.values() if run.is_executing)
         self.concerns_holders |= any(run.cancellation or run.story.answer is not None for run in held)
+
+    def put_first(self, run_ids: Sequence[str]) -> None:
+        """Have the next take give these runs, whatever their age."""
+        self.follow_runs()
+        self._connection.execute(_PUT_FIRST, {"keys": list(run_ids)})
 
     def take(self, queues: Sequence[str], heartbeat_id: int, wanted: int) -> list[Queued]:
         """Those that have not been saved by the time of the commit, or of the next take, are held."""

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
-from sqlalchemy import Executable, Select, bindparam, case, exists, func, or_, select
+from sqlalchemy import Executable, bindparam, case, exists, func, or_, select
 
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store.prepared import Prepared
+from remit.store.ready import passing_over
 from remit.store.repository import Repository
 from remit.store.runs import IS_LIVE, RUN_COLUMNS, run_from
 from remit.store.schema import attempts, offers, runs, tasks
@@ -32,7 +33,6 @@ _READY = (
     .order_by(runs.c.seq)
     .limit(bindparam("limit"))
 )
-_OPEN_TO_ALL = _READY.where(runs.c.reserved_for.is_(None))
 _AWAITS_APPROVAL = (runs.c.status == Status.WAITING) & (runs.c.attempts == 0)
 _IS_TIMED = runs.c.status.in_([Status.QUEUED, Status.WAITING, Status.RETRYING]) & runs.c.timed_at.is_not(None)
 _OVERTAKEN_BY_TIME = _WITH_COMPANY.where(
@@ -51,7 +51,7 @@ _NEXT_TIME = select(
     )
 ).where(_IS_TIMED)
 _TIMED_LATER = _WITH_COMPANY.where(_IS_TIMED, runs.c.timed_at > _NOW)
-_NEXT_UP = Prepared(_OPEN_TO_ALL.where(tasks.c.runs_on.is_(None)))
+_ONE = Prepared(_WITH_COMPANY.where(runs.c.id == bindparam("run")))
 _AMONG = _WITH_COMPANY.where(runs.c.id.in_(bindparam("keys")))
 _WITH_LEASE = _PAIRS.add_columns(attempts.c.lease).join(
     attempts, (attempts.c.run_id == runs.c.id) & attempts.c.ended_at.is_(None)
@@ -78,21 +78,6 @@ class Queued(NamedTuple):
 
 
 class Queue(Repository):
-    def oldest(
-        self,
-        now: datetime,
-        limit: int,
-        reserved_for: str | None = None,
-        but_tasks: Collection[str] = (),
-        but_pools: Collection[str] = (),
-        labels: Collection[str] = (),
-    ) -> list[Queued]:
-        """Those that are ready to start. A run that is passed over keeps its task's later ones behind it."""
-        if not (reserved_for or but_tasks or but_pools or labels):
-            return list(map(_queued, _NEXT_UP.rows(self._connection, {"now": now, "limit": limit})))
-        is_ours = tasks.c.runs_on.is_(None) | tasks.c.runs_on.in_(labels)
-        return self._queued(_ready(reserved_for, but_tasks, but_pools).where(is_ours), now=now, limit=limit)
-
     def held(
         self,
         now: datetime,
@@ -101,18 +86,25 @@ class Queue(Repository):
         but_tasks: Collection[str],
         but_pools: Collection[str],
     ) -> list[Queued]:
-        """As `oldest`, of those that have no job, whatever their label."""
+        """The oldest that are ready to start and have no job, whatever their label."""
         has_no_job = runs.c.id.in_(select(offers.c.run_id).where(offers.c.job_id.is_(None)))
-        return self._queued(_ready(reserved_for, but_tasks, but_pools).where(has_no_job), now=now, limit=limit)
+        ready = _READY.where(runs.c.reserved_for == reserved_for, has_no_job)
+        return self._queued(passing_over(ready, but_tasks, but_pools), now=now, limit=limit)
 
     def among(self, run_ids: Collection[str]) -> dict[str, Queued]:
         """Those of the runs that are queued."""
-        found = map(_queued, self._rows_for(_AMONG, run_ids))
+        found = map(_queued, self._of_runs(_ONE, _AMONG, run_ids))
         return {each.run.id: each for each in found if each.run.status is Status.QUEUED}
 
     def overtaken_by_time(self, now: datetime, limit: int) -> list[Queued]:
         """Those whose time to start, or to be allowed, has run out; and those whose retry has come due."""
         return self._queued(_OVERTAKEN_BY_TIME, now=now, limit=limit)
+
+    def ready_since(self, cutoff: datetime, after_run: str | None, limit: int) -> list[Queued]:
+        """Those that were ready to start by `cutoff`, oldest first, from the one after `after_run`."""
+        is_later = runs.c.seq > func.coalesce(_ITS_PLACE, 0)
+        has_waited = func.coalesce(runs.c.start_at, runs.c.timed_at, runs.c.created_at) <= _NOW
+        return self._queued(_READY.where(is_later, has_waited), now=cutoff, run=after_run or "", limit=limit)
 
     def timed_later_than(self, now: datetime) -> list[Queued]:
         return self._queued(_TIMED_LATER, now=now)
@@ -136,27 +128,16 @@ class Queue(Repository):
 
     def leased(self, run_ids: Collection[str]) -> dict[str, tuple[Run, Task]]:
         """Those of the runs that have an open attempt, under its lease."""
-        rows: Iterable[Sequence[Any]]
-        if self._connection.dialect.name == "sqlite":  # where a prepared statement for each is the quicker
-            rows = (row for run_id in run_ids for row in _LEASED.rows(self._connection, {"run": run_id}))
-        else:
-            rows = self._rows_for(_LEASED_AMONG, run_ids)
+        rows = self._of_runs(_LEASED, _LEASED_AMONG, run_ids)
         return {row[-1]: (run_from(row), task_from(row[_TASK_AT:-1])) for row in rows}
+
+    def _of_runs(self, one: Prepared, many: Executable, run_ids: Collection[str]) -> Iterable[Sequence[Any]]:
+        if self._connection.dialect.name == "sqlite":  # where a prepared statement for each is the quicker
+            return (row for run_id in run_ids for row in one.rows(self._connection, {"run": run_id}))
+        return self._rows_for(many, run_ids)
 
     def _queued(self, statement: Executable, **parameters: Any) -> list[Queued]:
         return list(map(_queued, self._rows(statement, **parameters)))
-
-
-def _ready(
-    reserved_for: str | None, but_tasks: Collection[str], but_pools: Collection[str]
-) -> Select[*tuple[Any, ...]]:
-    ready = _READY.where(runs.c.reserved_for == reserved_for)
-    if but_tasks:
-        ready = ready.where(runs.c.task_id.not_in(but_tasks) | (runs.c.attempts > 0))
-    if but_pools:
-        would_be_skipped = ~tasks.c.queues & (runs.c.attempts == 0)
-        ready = ready.where(tasks.c.pool.is_(None) | tasks.c.pool.not_in(but_pools) | would_be_skipped)
-    return ready
 
 
 def _queued(row: Sequence[Any]) -> Queued:

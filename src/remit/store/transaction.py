@@ -19,6 +19,7 @@ from remit.store.pages import Pages
 from remit.store.people import Owners, Tokens
 from remit.store.proposals import Proposals
 from remit.store.queue import Queue
+from remit.store.ready import Ready
 from remit.store.records import Audit, Halts, Inbox
 from remit.store.replies import Replies
 from remit.store.repository import Repository
@@ -59,6 +60,7 @@ class Transaction:
     grants = _Collection(Grants)
     runs = _Collection(Runs)
     queue = _Collection(Queue)
+    ready = _Collection(Ready)
     attempts = _Collection(Attempts)
     workers = _Collection(Workers)
     nodes = _Collection(Nodes)

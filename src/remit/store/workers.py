@@ -9,7 +9,7 @@ from remit.model.worker import Worker
 from remit.store.repository import AnyRow, Repository
 from remit.store.schema import workers
 
-_ABOUT = ("host", "node", "labels", "sandbox", "places", "is_draining", "lease")
+_ABOUT = ("host", "node", "labels", "sandbox", "places", "is_draining", "lease", "ceiling", "has_left_store")
 _ALL = select(workers)
 _UPDATE = update(workers).where(workers.c.id == bindparam("worker"))
 
@@ -32,5 +32,7 @@ class Workers(Repository):
 
 
 def worker_from(row: AnyRow, beat: float, now: float) -> Worker:
-    about = row.about or {}
-    return Worker(row.id, row.role, beat, **about | {"labels": tuple(about.get("labels", ()))}, silence=now - beat)
+    # A newer Remit, to which this one is handing over, may say more of itself.
+    about: dict[str, Any] = {name: value for name, value in (row.about or {}).items() if name in _ABOUT}
+    about["labels"] = tuple(about.get("labels", ()))
+    return Worker(row.id, row.role, beat, **about, silence=now - beat)

@@ -116,6 +116,8 @@ class Worker(Shape):
     """Null if it has none, and for a `tick` or a `run`."""
     running: int
     places: int
+    most_runs: int
+    """More than `places`, unless `workers` is set, as a long run gives up its place."""
     draining: bool
     last_seen: Instant | None
 

@@ -32,7 +32,7 @@ def allow(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
         return
     _report(out, session, decide.allow(session, waiting), "Allowed")
     if not inspect.scheduler_is_alive(session):
-        out.warn("No scheduler is running. To start it now: remit tick")
+        out.warn("No scheduler is starting runs. To start it now: remit tick")
 
 
 def reject(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:

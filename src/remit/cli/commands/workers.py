@@ -32,7 +32,7 @@ def _row(seen: Seen) -> list[Line]:
         (worker.host or "-", "bold"),
         worker.role,
         (seen.state, _COLOURS[seen.state]),
-        f"{seen.running} of {worker.places}",
+        f"{seen.running} of {worker.most_runs}",
         worker.sandbox or "-",
         words.relative(seen.last_seen) if seen.last_seen else "-",
         ", ".join(worker.labels) or "-",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from remit import presence
+from remit.closing.waiting import DRAINING, MORE_PLACES, late_runs, ready_at
 from remit.control import halt
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
 from remit.control.service import install as service
@@ -25,14 +26,19 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
     with session.store.read() as tx:
         workers, halted, states = tx.workers.all(), tx.halts.current(), tx.pages.figures.tasks_by_state(None)
         late = tx.now - (tx.pages.figures.first_slot(None) or tx.now)
-        fleet = fleet_in(tx, None)
+        fleet, waiting = fleet_in(tx, None), late_runs(tx)[0]
     overdue = f"a slot fell due {span(late.total_seconds())} ago" if late > _OVERDUE else None
     standing = service.status(home)
     if presence.has_server(home, workers):
         if overdue:
-            yield failure(f"A scheduler is alive, yet {overdue}.", "It may be stopping. If not, restart it.")
+            yield failure(f"A scheduler is alive, yet {overdue}.", "remit service restart")
+        elif waiting and not fleet.unserved:
+            first = f"{waiting[0].run.task} has waited {span((tx.now - ready_at(waiting[0].run)).total_seconds())}"
+            yield warning(f"Runs are late: {first} for a free place.", MORE_PLACES)
         else:
             yield ok(f"A scheduler is alive, with {counted(states[State.ENABLED], 'enabled task')}.")
+    elif presence.is_draining(home, workers):
+        yield failure(DRAINING, "Its log says why. To go on with the schedule, start another: remit serve")
     elif any(each.role is Role.SERVE and presence.is_present(home, each) for each in workers):
         yield failure("The scheduler is frozen.", "If Ctrl-Z stopped it, type `fg` there. Otherwise restart it.")
     elif installation.loaded and not installation.loaded.scheduler.workers:

@@ -46,6 +46,7 @@ def worker(seen: "Seen") -> Document:
         "sandbox": found.sandbox,
         "running": seen.running,
         "places": found.places,
+        "most_runs": found.most_runs,
         "draining": found.is_draining,
         "last_seen": instant(seen.last_seen),
     }

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,8 @@ from remit.model.worker import parse_label
 from remit.runfiles.durable import write_privately
 
 SERVE = ("serve", "--no-link")
-_CARRIED = ("LANG", "TZ", "REMIT_SANDBOX", "SSL_CERT_FILE", "SSL_CERT_DIR", "PYTHONUSERBASE")
+_CARRIED = ("LANG", "TZ", "REMIT_SANDBOX", "PYTHONUSERBASE")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 _STAMP = re.compile(r"^.*Written by `remit service install` for (\S+) \((\w+)\).*\n?", re.MULTILINE)
 
@@ -142,7 +143,12 @@ def _url_file(home: Home) -> Path:
 
 def _carried() -> dict[str, str]:
     """By name, so that no key can come along. A relative folder would mean another place to the service."""
-    lists = {name: filter(os.path.isabs, os.environ.get(name, "").split(os.pathsep)) for name in _SEARCH_PATHS}
+    lists: dict[str, Iterable[str]] = {
+        name: filter(os.path.isabs, os.environ.get(name, "").split(os.pathsep)) for name in _SEARCH_PATHS
+    }
+    lists |= {
+        name: map(os.path.abspath, filter(None, os.environ.get(name, "").split(os.pathsep))) for name in _CERTIFICATES
+    }
     variables = {name: os.pathsep.join(dict.fromkeys(folders)) for name, folders in lists.items()}
     variables |= {name: os.environ.get(name, "") for name in _CARRIED}
     return {name: value for name, value in variables.items() if value}

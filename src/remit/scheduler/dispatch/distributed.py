@@ -1,7 +1,7 @@
 """Across machines, each ready run is a Procrastinate job, and each worker a Procrastinate worker."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -95,9 +95,15 @@ class DistributedDispatcher:
                 offers.renew(list(ready.values()))
                 return LinedUp(frozenset(held_tasks), bool(ready))
 
-    def next_runs(
-        self, tx: Transaction, wanted: int, held_tasks: Collection[str], full_pools: Collection[str]
-    ) -> list[Queued]:
+    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
+        shared(tx).offers.put_first(chosen)
+        return self._take(tx, len(chosen))
+
+    def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
+        """This also clears away the jobs that have outlived their runs."""
+        return self._take(tx, wanted)
+
+    def _take(self, tx: Transaction, wanted: int) -> list[Queued]:
         if self._lease.term is None or not (heartbeat_id := shared(tx).workers.heartbeat_of(self._me.id)):
             return []
         if taken := shared(tx).offers.take(self._queues, heartbeat_id, wanted):

@@ -1,13 +1,13 @@
 """On one machine, each worker reads the queue for itself, and renews its lease as it signs on."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from remit.model.gate import LEAD
 from remit.model.run import Attempt
-from remit.model.worker import Role, Worker
+from remit.model.worker import Worker
 from remit.presence import BEAT_SECONDS
 from remit.scheduler.dispatch.port import LinedUp
 from remit.store import Queued, Store, Transaction
@@ -43,11 +43,11 @@ class LocalDispatcher:
             tx.workers.beat(self._me)
         return LinedUp()
 
-    def next_runs(
-        self, tx: Transaction, wanted: int, held_tasks: Collection[str], full_pools: Collection[str]
-    ) -> list[Queued]:
-        reserved_for = self._me.id if self._me.role is Role.RUN else None
-        return tx.queue.oldest(tx.now, wanted, reserved_for, held_tasks, full_pools, self._me.labels)
+    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
+        return list(tx.queue.among(chosen).values())
+
+    def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
+        return []
 
     def abandoned(self, tx: Transaction, sound_workers: Collection[str]) -> list[Attempt]:
         return [each for each in tx.attempts.open() if each.worker not in sound_workers]

@@ -1,6 +1,6 @@
 """A dispatcher says only which runs to look at. The gate and the lease in the store decide what starts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import NamedTuple, Protocol
@@ -27,10 +27,11 @@ class Dispatcher(Protocol):
     def line_up(self, tx: Transaction) -> LinedUp:
         """Put forward the runs that have waited and may now start."""
 
-    def next_runs(
-        self, tx: Transaction, wanted: int, held_tasks: Collection[str], full_pools: Collection[str]
-    ) -> list[Queued]:
-        """Oldest first. Those that are left unchanged keep their place."""
+    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
+        """The queued runs with these ids, for this worker to start. Those that it leaves unchanged keep their place."""
+
+    def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
+        """Whatever is still on offer to this worker when it has found nothing to choose."""
 
     @property
     def term(self) -> int | None:

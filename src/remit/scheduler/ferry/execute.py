@@ -6,6 +6,7 @@ from remit.config import Config
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt, Run
+from remit.model.worker import Worker
 from remit.scheduler.execute import Executor, Work
 from remit.scheduler.ferry.cargo import Cargo
 from remit.scheduler.ferry.ferry import Ferry
@@ -14,13 +15,13 @@ from remit.store import Store, Transaction
 
 
 class FerryingExecutor(Executor):
-    def __init__(self, store: Store, home: Home, config: Callable[[], Config], worker_id: str) -> None:
-        super().__init__(store, home, config, worker_id)
-        self._ferry = Ferry(store, home, config().scheduler.lease.total_seconds() / 4)
+    def __init__(self, store: Store, home: Home, config: Callable[[], Config], me: Worker) -> None:
+        super().__init__(store, home, config, me)
+        self._ferry = Ferry(store, home, me.lease / 4)
         self._without_notes: set[str] = set()
         self._fetching: dict[Attempt, tuple[Work, Cargo]] = {}
         self._running: dict[Attempt, Cargo] = {}
-        self._storing: set[Attempt] = set()
+        self._storing: dict[Attempt, Work] = {}
         self._called_off: list[Attempt] = []
         """Before they began. That is heard in the middle of a sweep, so they are news for the next."""
 
@@ -29,9 +30,8 @@ class FerryingExecutor(Executor):
         while self._called_off:
             self.outcomes[self._called_off.pop()] = Outcome(Reason.REQUESTED)
 
-    @property
-    def free(self) -> int:
-        return super().free - len(self._fetching) - len(self._storing)
+    def _working(self) -> list[Work]:
+        return [*super()._working(), *(work for work, _ in list(self._fetching.values())), *self._storing.values()]
 
     @property
     def held(self) -> list[Attempt]:
@@ -62,7 +62,7 @@ class FerryingExecutor(Executor):
 
     def _end(self, work: Work, outcome: Outcome) -> None:
         if self._ferry.bring_back(self._running.pop(work.attempt), outcome):
-            self._storing.add(work.attempt)
+            self._storing[work.attempt] = work
         else:
             super()._end(work, outcome)
 
@@ -89,7 +89,7 @@ class FerryingExecutor(Executor):
         """False if it was fetched in vain."""
         if (attempt := cargo.attempt) in self._storing:
             assert cargo.outcome
-            self._storing.remove(attempt)
+            del self._storing[attempt]
             self.outcomes[attempt] = cargo.outcome
             return True
         if not (fetched := self._fetching.pop(attempt, None)):
