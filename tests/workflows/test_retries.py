@@ -3,8 +3,6 @@ import pytest
 from remit.control import lifecycle, runs, undo
 from remit.model.outcome import Outcome, Reason
 from remit.model.worker import Role, Worker
-from remit.scheduler.admit import admit
-from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.settle import settle
 from remit.scheduler.timers import pass_time
 from tests.support.model_server import HttpError, call, finish, reply
@@ -46,7 +44,7 @@ def test_an_older_queued_run_does_not_start_beside_a_retry_that_is_back_in_the_q
         runs.fire(world.session, "job", reserved_for=by_hand.id)
         with world.store.write() as tx:
             me = Worker(by_hand.id, Role.RUN, 0.0)
-            [claim] = admit(tx, LocalDispatcher(world.store, me), 1, me, lambda: world.session.config).claims
+            [claim] = world.admit(tx, me, 1)
             settle(tx, {claim.attempt: Outcome(Reason.EXIT_CODE)})
         world.advance(seconds=1)
         with world.store.write() as tx:

@@ -19,7 +19,7 @@ from remit.model.errors import BadInput
 _KINDS = {
     "failure": NotifyType.FAILURE,
     "recovery": NotifyType.SUCCESS,
-    **dict.fromkeys(("attention", "approval", "question", "missed", "watchdog"), NotifyType.WARNING),
+    **dict.fromkeys(("attention", "approval", "question", "missed", "late", "watchdog"), NotifyType.WARNING),
 }
 _WOULD_CHANGE_THE_TEXT = ("format", "overflow", "emojis")
 

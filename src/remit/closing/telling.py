@@ -23,6 +23,7 @@ _TITLES = {
     NoticeKind.RESULT: "{task}",
     NoticeKind.FAILURE: "{task}: {status}",
     NoticeKind.MISSED: "{task} was missed",
+    NoticeKind.LATE: "{task} is late",
     NoticeKind.RECOVERY: "{task} has recovered",
     NoticeKind.ATTENTION: "{task} has stopped",
     NoticeKind.APPROVAL: "{task} is waiting for approval",

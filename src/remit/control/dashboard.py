@@ -27,6 +27,7 @@ class Pulse:
 
     now: datetime
     has_scheduler: bool
+    is_draining: bool
     halt: Halt | None
     unread: int
     room: Room
@@ -52,8 +53,9 @@ class Spend:
 @needs(Scope.READ)
 def pulse(session: Session) -> Pulse:
     with session.store.read() as tx:
-        has_scheduler = presence.has_server(session.home, tx.workers.all())
-        return Pulse(tx.now, has_scheduler, tx.halts.current(), tx.inbox.count_open(session.actor.owner), room(session))
+        workers = tx.workers.all()
+        scheduler = presence.has_server(session.home, workers), presence.is_draining(session.home, workers)
+        return Pulse(tx.now, *scheduler, tx.halts.current(), tx.inbox.count_open(session.actor.owner), room(session))
 
 
 @needs(Scope.READ)

@@ -1,5 +1,6 @@
 """The one gate. Every run passes it when it is fired, and again in the transaction that starts each attempt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -37,8 +38,19 @@ class Load:
     budget_of_all: float | None = None
 
 
-def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, halted: bool, used: Load = Load()) -> Run:
+def at_firing(
+    run: Run,
+    task: Task,
+    now: datetime,
+    *,
+    live: int,
+    ahead: int,
+    halted: bool,
+    used: Load = Load(),
+    unstarted: Sequence[Run] = (),
+) -> Run:
     """`live`: the task's other live runs. `ahead`: those of them that would run before this one, or beside it.
+    `unstarted` are those ahead that are still queued for their first attempt.
 
     `used` is weighed before a person is asked, so that nobody allows a run only to see it skipped.
     """
@@ -50,7 +62,7 @@ def at_firing(run: Run, task: Task, now: datetime, *, live: int, ahead: int, hal
     if live >= LIVE_RUNS:
         return run.finished(Outcome(Reason.OVERLAP, f"{LIVE_RUNS} of its runs were already waiting."), now)
     if definition.overlap != "queue" and not run.start_at and ahead >= definition.concurrency:
-        return run.finished(_crowded(definition), now, manifest=task.source)
+        return run.finished(_behind(run, ahead, unstarted, definition), now, manifest=task.source)
     if run.start_at or not definition.approval:
         return run
     if excess := over_allowance(definition, used, reservation(run, definition)):
@@ -138,6 +150,16 @@ def _held_if_need_be(run: Run, task: Task, now: datetime) -> Run:
     return run.held_for_approval(now + task.definition.approval_timeout, now)
 
 
+def _behind(run: Run, ahead: int, unstarted: Sequence[Run], definition: Definition) -> Outcome:
+    """A run that has yet to get a place is no overlap: the slot behind it is missed for want of one."""
+    if ahead - len(unstarted) >= definition.concurrency:
+        return _crowded(definition)
+    if run.trigger is Trigger.SCHEDULE and any(each.trigger is Trigger.SCHEDULE for each in unstarted):
+        detail = "The run of an earlier slot was still waiting for a place."
+        return Outcome(Reason.NO_CAPACITY, detail, advice="To see what holds the places: remit workers")
+    return replace(_crowded(definition), detail="An earlier run of it was still waiting to start.")
+
+
 def _crowded(definition: Definition) -> Outcome:
     if definition.overlap == "skip":
         return Outcome(Reason.OVERLAP)
@@ -147,10 +169,8 @@ def _crowded(definition: Definition) -> Outcome:
 def _turned_away(run: Run, task: Task, why: Outcome, now: datetime) -> Run:
     """A run that has had an attempt is not skipped: it ends as that attempt did."""
     if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
-        by_hand, event = (
-            "To start it by hand: remit run {task}",
-            "Send the event again. It is in: remit webhook {task} --event {run}",
-        )
+        by_hand = "To start it by hand: remit run {task}"
+        event = "Send the event again. It is in: remit webhook {task} --event {run}"
         why = replace(why, advice=event if run.trigger.is_event else by_hand)
     elif why.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET) and run.trigger.is_event:
         why = replace(why, advice="Send the event again, with the same key, when there is room: remit why {task}")

@@ -37,6 +37,8 @@ class Mailroom:
         self._home = home
         self._worker = worker
         self._role = role
+        self.fires_slots = role.fires_slots
+        """A worker that does not leaves messages to a server if there is one, and sends no heartbeat."""
         self._courier = Courier(store, home, config, ring)
         self._next_try: datetime | None = None
         self._closes_at = math.inf
@@ -58,7 +60,7 @@ class Mailroom:
                 self._courier.call_off(pull_request.id)
         busy = self._courier.channels_busy_but_for(results)
         self._next_try = tx.outbox.next_try(busy)
-        if self._next_try and not self._role.fires_slots and presence.has_server(self._home, tx.workers.all()):
+        if self._next_try and not self.fires_slots and presence.has_server(self._home, tx.workers.all()):
             self._next_try = None
         claimed = claim_due(tx, self._worker, busy) if self.is_due(tx.now) else []
         if self.is_due(tx.now):
@@ -73,7 +75,7 @@ class Mailroom:
 
     def beat(self) -> float:
         """Seconds until the next heartbeat, which says that slots are being fired."""
-        return self._courier.beat() if self._role.fires_slots else math.inf
+        return self._courier.beat() if self.fires_slots else math.inf
 
     def can_close(self, now: datetime) -> bool:
         """Asked once the worker has nothing else to do."""

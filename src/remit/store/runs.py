@@ -161,14 +161,14 @@ def _changeable(run: Run) -> dict[str, Any]:
         "story": None
         if story is NO_STORY
         else vars(story) | {"events": [(at.isoformat(), *rest) for at, *rest in story.events]},
-        "outcome": outcome and _outcome_json(outcome),
+        "outcome": outcome and outcome_json(outcome),
         "cancel_reason": cancellation and cancellation.reason,
         "cancelled_by": cancellation and cancellation.actor,
         "cancelled_at": cancellation and cancellation.at,
     }
 
 
-def _outcome_json(outcome: Outcome) -> dict[str, Any]:
+def outcome_json(outcome: Outcome) -> dict[str, Any]:
     return vars(outcome) | {
         "usage": vars(outcome.usage),
         "refusals": [vars(refusal) for refusal in outcome.refusals],
@@ -179,7 +179,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _outcome(data: dict[str, Any]) -> Outcome:
+def outcome_from(data: dict[str, Any]) -> Outcome:
     typed: dict[str, Any] = {
         "reason": data["reason"] and Reason(data["reason"]),
         "usage": Usage(**data["usage"]),
@@ -214,7 +214,7 @@ def _story(events: list[list[Any]], incidents: list[list[str]], **rest: Any) -> 
 def run_from(row: Sequence[Any]) -> Run:
     task, outcome, story, *cancellation = row[len(_OWN) : len(RUN_COLUMNS)]
     own = dict(zip(_OWN, row, strict=False))
-    own["outcome" if own["finished_at"] else "so_far"] = outcome and _outcome(outcome)
+    own["outcome" if own["finished_at"] else "so_far"] = outcome and outcome_from(outcome)
     own["task"] = task
     own["story"] = _story(**story) if story else NO_STORY
     own["cancellation"] = Cancellation(*cancellation) if cancellation[0] else None
