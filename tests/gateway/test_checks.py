@@ -237,8 +237,9 @@ def test_connections_and_notes_are_bounded(open_door):
     pairs = [socket.socketpair() for _ in range(limits.CONNECTIONS + 1)]
     for ours, _ in pairs:
         gateway.serve(ours)
-    assert pairs[-1][1].recv(1) == b""
-    assert "turned away" in gateway.notes[0]
+    pairs[-1][1].sendall(b"GET / HTTP/1.1\r\nHost: here\r\n\r\n")
+    pairs[0][1].close()
+    assert pairs[-1][1].recv(12) == b"HTTP/1.1 401", "the one past the limit has waited its turn"
     for _, theirs in pairs:
         theirs.close()
     eventually(lambda: all(ours.fileno() < 0 for ours, _ in pairs))

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import select
 import socket
 import ssl
 import subprocess
@@ -206,13 +207,15 @@ def test_a_faulty_request_goes_nowhere(door, monkeypatch, sent, status):
     assert not way.names.asked and not any(each.allow for each in way.refusals)
 
 
-def test_connections_are_limited_and_their_places_come_back(door, site, monkeypatch):
+def test_connections_past_the_limit_wait_their_turn(door, site, monkeypatch):
     monkeypatch.setattr(proxy, "CONNECTIONS", 1)
     way, url = door(LOCAL), f"http://{LOCAL}:{site.port}/"
     first = way.send("")
-    assert way.curl(url).returncode
+    second = way.send(f"GET {url} HTTP/1.0\r\n\r\n")
+    assert not select.select([second], [], [], 0.2)[0]
     first.shutdown(socket.SHUT_WR)
     until_closed(first)
+    assert until_closed(second).endswith(b"hello")
     assert way.curl(url).stdout == b"hello"
 
 

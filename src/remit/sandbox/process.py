@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox import tree
 from remit.sandbox.allowances import read_refusal
 from remit.sandbox.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
+from remit.sandbox.connections import more_descriptors
 from remit.sandbox.port import Sandbox
 from remit.sandbox.streams import Streams
 from remit.sandbox.watch import Stop, Watch
@@ -85,6 +86,7 @@ def run_process(
         with (
             Streams(command.stdin, on_output, on_errors) as streams,
             closing(_start(command, streams, sandbox, witness)) as child,
+            more_descriptors() if sandbox or command.attached else nullcontext(),
         ):
             are_any_left = True
             try:

@@ -18,6 +18,7 @@ from remit.engines.gateway.client import Client, Refused, Room
 from remit.engines.loose_json import Json, table, text
 from remit.engines.reporting import Finish, Question
 from remit.model.limits import MIB
+from remit.sandbox.connections import ConnectionQueue
 from remit.sandbox.variables import LOOPBACK
 
 NAME = "remit"
@@ -47,6 +48,7 @@ class Desk:
         self._room = Room()
         self._lock = threading.Lock()
         self._connections: set[socket.socket] = set()
+        self._queue = ConnectionQueue(_CONNECTIONS, self._attend, "desk")
         self._new: SimpleQueue[Errand] = SimpleQueue()
         self._closed: Future[None] = Future()
 
@@ -66,13 +68,10 @@ class Desk:
 
     def serve(self, connection: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        with self._lock:
-            if self._closed.done() or len(self._connections) >= _CONNECTIONS:
-                return connection.close()
-            self._connections.add(connection)
-        return threading.Thread(target=self._attend, args=(connection,), name="desk", daemon=True).start()
+        self._queue.add(connection)
 
     def close(self) -> None:
+        self._queue.close()
         with self._lock:
             self._closed.set_result(None)
             os.close(self.bell)
@@ -82,6 +81,11 @@ class Desk:
                     connection.shutdown(socket.SHUT_RDWR)
 
     def _attend(self, connection: socket.socket) -> None:
+        with self._lock:
+            if self._closed.done():
+                connection.close()
+                return
+            self._connections.add(connection)
         try:
             with suppress(OSError):
                 connection.settimeout(_KEY_SECONDS)

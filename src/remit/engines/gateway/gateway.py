@@ -18,6 +18,7 @@ from remit.model.definition import Budget
 from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Usage
 from remit.model.request import Endpoint
+from remit.sandbox.connections import ConnectionQueue
 
 if TYPE_CHECKING:
     from remit.engines.gateway.relay import Relay
@@ -42,6 +43,7 @@ class Gateway:
         self._room = Room()
         self._lock = threading.Lock()
         self._clients: set[Client] = set()
+        self._queue = ConnectionQueue(limits.CONNECTIONS, self._attend, "gateway")
         self._is_closed = False
         self._relay: Relay | None = None
         self._unusable: AttemptEnded | None = None
@@ -71,19 +73,12 @@ class Gateway:
 
     def serve(self, connection: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        client = Client(connection, self._room)
-        with self._lock:
-            if not self._is_closed and len(self._clients) < limits.CONNECTIONS:
-                self._clients.add(client)
-                threading.Thread(target=self._attend, args=(client,), name="gateway", daemon=True).start()
-                return
-            if not self._is_closed:
-                self._notes.add(f"The gateway turned away a connection: {limits.CONNECTIONS} were open already.")
-        connection.close()
+        self._queue.add(connection)
 
     def close(self) -> None:
         """End every connection and request. `total` is then final, and counts what was cut off."""
         self._preparing.join()
+        self._queue.close()
         with self._lock:
             self._is_closed = True
             for client in self._clients:
@@ -102,7 +97,13 @@ class Gateway:
             self._unusable = unusable(self._endpoint, error)
         _ = self.total  # the prices
 
-    def _attend(self, client: Client) -> None:
+    def _attend(self, connection: socket.socket) -> None:
+        client = Client(connection, self._room)
+        with self._lock:
+            if self._is_closed:
+                connection.close()
+                return
+            self._clients.add(client)
         try:
             with suppress(OSError):  # the agent has hung up, or the gateway has closed
                 while self._take_request(client) and client.go_on():

@@ -5,7 +5,6 @@ The run's resolver is told to ask over TCP, so that its questions arrive here. N
 
 import socket
 import struct
-import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +21,7 @@ from remit.model.hosts import (
     refusal_of_address,
 )
 from remit.model.outcome import Refusal
+from remit.sandbox.connections import ConnectionQueue
 from remit.sandbox.egress.dial import Resolver, look_up
 
 _HEADER = struct.Struct("!6H")
@@ -41,7 +41,7 @@ class Direct:
         self._on_refusal = on_refusal
         self._resolve = resolve
         self._names: dict[Address, frozenset[str]] = defaultdict(frozenset)
-        self._places = threading.Semaphore(_AT_ONCE)
+        self._queue = ConnectionQueue(_AT_ONCE, self._attend, "names")
 
     def allows(self, address: Address, port: int) -> bool:
         by_name = (allows_address(self._network, name, address, port) for name in self._names.get(address, ()))
@@ -55,10 +55,7 @@ class Direct:
 
     def serve_names(self, client: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        if self._places.acquire(blocking=False):
-            threading.Thread(target=self._attend, args=(client,), name="names", daemon=True).start()
-        else:
-            client.close()
+        self._queue.add(client)
 
     def _attend(self, client: socket.socket) -> None:
         client.settimeout(_SILENT_SECONDS)
@@ -66,7 +63,6 @@ class Direct:
             while query := stream.read(int.from_bytes(stream.read(2))):
                 reply = self._reply(query)
                 client.sendall(len(reply).to_bytes(2) + reply)
-        self._places.release()
 
     def _reply(self, query: bytes) -> bytes:
         labels, at = [], _HEADER.size

@@ -3,12 +3,14 @@
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from remit.model.outcome import Refusal
+from remit.sandbox.connections import ConnectionQueue, share_of_descriptors
 from remit.sandbox.egress.dial import Dialler, Resolver, look_up
 
-CONNECTIONS = 200
-"""At once. Each takes a thread and two descriptors, of which a process often has only 1,024."""
+CONNECTIONS = 1_000
+"""At once, if there are descriptors enough. Each takes two, and a thread. The rest wait."""
 
 
 class Proxy:
@@ -19,21 +21,15 @@ class Proxy:
         self._dialler = Dialler(network, resolve)
         self._on_refusal = on_refusal
         self._reporting = threading.Lock()
-        self._places = threading.Semaphore(CONNECTIONS)
+        self._queue = ConnectionQueue(share_of_descriptors(5, CONNECTIONS), self._attend, "egress")
 
     def serve(self, client: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        if not self._places.acquire(blocking=False):
-            client.close()
-            return
-        try:
-            self._dialler.hold(client)
-            threading.Thread(target=self._attend, args=(client,), name="egress", daemon=True).start()
-        except (OSError, RuntimeError):  # closed, or out of threads
-            self._let_go(client)
+        self._queue.add(client)
 
     def close(self) -> None:
         """End every connection. A thread that is looking up a name is left to finish, and dials nothing."""
+        self._queue.close()
         with self._reporting:
             self._dialler.hang_up()
 
@@ -41,15 +37,13 @@ class Proxy:
         try:
             from remit.sandbox.egress.requests import answer  # most runs never connect, and h11 is slow to import
 
-            answer(client, self._dialler, self._report)
+            with suppress(ConnectionAbortedError):  # the run has ended
+                self._dialler.hold(client)
+                answer(client, self._dialler, self._report)
         finally:
-            self._let_go(client)
+            self._dialler.release(client)
 
     def _report(self, refusal: Refusal) -> None:
         with self._reporting:
             if not self._dialler.has_hung_up:
                 self._on_refusal(refusal)
-
-    def _let_go(self, client: socket.socket) -> None:
-        self._places.release()
-        self._dialler.release(client)

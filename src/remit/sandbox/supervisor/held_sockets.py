@@ -14,9 +14,11 @@ import socket
 from contextlib import suppress
 from dataclasses import dataclass
 
+from remit.sandbox.connections import share_of_descriptors
 from remit.sandbox.supervisor.call import Call, Opened
 
-_MOST = 256
+_MOST = 4_096
+"""Past this the oldest goes, which the run has most likely closed."""
 _OPTIONS = (
     *((socket.SOL_SOCKET, each) for each in (socket.SO_REUSEADDR, socket.SO_REUSEPORT, socket.SO_KEEPALIVE)),
     *((socket.SOL_SOCKET, each) for each in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO, socket.SO_LINGER)),
@@ -40,6 +42,7 @@ class Held:
 class HeldSockets:
     def __init__(self) -> None:
         self._held: dict[int, Held] = {}
+        self._most = share_of_descriptors(4, _MOST)
 
     def make(self, family: int, kind: int, protocol: int = 0, *, is_datagram: bool = False) -> Opened:
         """`kind` has the flags that the run gave."""
@@ -83,7 +86,7 @@ class HeldSockets:
             self.drop(held)
 
     def _hold(self, held: Held) -> None:
-        if len(self._held) >= _MOST:
+        if len(self._held) >= self._most:
             self.drop(next(iter(self._held.copy().values())))
         self._held[held.inode] = held
 
