@@ -5,7 +5,7 @@ import sys
 from functools import cache
 
 from remit.model.errors import BadInput
-from remit.sandbox.port import Sandbox, SandboxUnavailable
+from remit.sandbox.port import LISTENER_TAKEN, Sandbox, SandboxUnavailable
 
 __all__ = ["SANDBOXES", "SandboxUnavailable", "choose_sandbox"]
 
@@ -13,6 +13,11 @@ SANDBOXES = ("bubblewrap", "landlock")
 """Those that `auto` tries on Linux."""
 
 _LAST_RESORT = "To run a task with no sandbox at all, give it `permissions: {unconfined: true}`."
+_NO_LISTENER = (
+    f"Neither bubblewrap nor Landlock can work here: {LISTENER_TAKEN}. On WSL 2 that is its init, with mirrored "
+    "networking: set `networkingMode=nat` under [wsl2] in %UserProfile%\\.wslconfig, then run `wsl --shutdown` in "
+    "Windows. Elsewhere, start Remit outside the container or sandbox that holds it."
+)
 
 
 @cache
@@ -28,6 +33,8 @@ def choose_sandbox(preference: str) -> Sandbox:
         try:
             return _working(name)
         except SandboxUnavailable as problem:
+            if LISTENER_TAKEN in problem.message:
+                raise SandboxUnavailable(f"{_NO_LISTENER} {_LAST_RESORT}") from None
             problems.append(problem.message)
     if preference != "auto":
         problems.append('Or let Remit choose, with `use = "auto"` under [sandbox] and REMIT_SANDBOX unset.')

@@ -10,6 +10,8 @@ from remit.sandbox.reach import Reach
 from remit.sandbox.system import SHARED_MEMORY, TEMP
 from remit.sandbox.witness import Witness
 
+LISTENER_TAKEN = "a process above Remit already holds a seccomp listener, and Linux allows only one (EBUSY)"
+
 
 class SandboxUnavailable(Refused):
     code = "sandbox-unavailable"

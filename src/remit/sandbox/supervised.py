@@ -21,6 +21,7 @@ from remit.sandbox.backstops import set_backstops
 from remit.sandbox.child import Child, Launch, spawn
 from remit.sandbox.filters import NEW_LISTENER, denials, syscall_number
 from remit.sandbox.namespaces import Namespaces
+from remit.sandbox.port import LISTENER_TAKEN
 from remit.sandbox.ruleset import DEVICE_RIGHTS, Ruleset
 from remit.sandbox.supervisor.loop import Supervisor
 from remit.sandbox.supervisor.traps import TrapSet, compile_traps
@@ -48,6 +49,12 @@ class Filter(ctypes.Structure):
         return libc.call("syscall", _SECCOMP, _SET_MODE_FILTER, flags, ctypes.byref(self))
 
     def listen(self) -> int:
+        try:
+            return self._load_with_listener()
+        except OSError as error:
+            raise OSError(LISTENER_TAKEN) if error.errno == errno.EBUSY else error from None
+
+    def _load_with_listener(self) -> int:
         try:
             return self.load(NEW_LISTENER | _WAIT_KILLABLE)
         except OSError as error:
