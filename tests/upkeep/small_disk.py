@@ -1,6 +1,7 @@
 """A real server on a real disk that fills. Run in a mount namespace of its own, with an empty folder to work in."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from remit.control import disk
 from remit.control.backup import back_up
 from remit.model.errors import Refused
 from remit.model.worker import Role
+from remit.runfiles import reserve
 from remit.store import Store
 from tests.support.cli import Remit, wait_for
 from tests.support.world import World
@@ -53,8 +55,17 @@ def main(root):
         succeeded = world.outcomes().count("succeeded")
 
         fill(filler, but=0)
-        wait_for(lambda: "nothing can be stored" in server.log.read_text())
-        assert refusal(lambda: world.approved("other")).code == "disk-full"
+        missed = len(world.outcomes())
+        wait_for(lambda: len(world.outcomes()) > missed)
+        assert "nothing can be stored" not in server.log.read_text()
+
+        shutil.rmtree(world.home.root / reserve.FOLDER)
+        with world.store.read() as tx:  # a reader keeps the log from being reused
+            tx.tasks.by_ids(["none"])
+            fill(filler, but=0)
+            refusal(lambda: [world.execute(f"UPDATE tasks SET failures = {each % 2}") for each in range(1, 10_000)])
+            wait_for(lambda: "nothing can be stored" in server.log.read_text())
+            assert refusal(lambda: world.approved("other")).code == "disk-full"
         assert "No backup was written" in refusal(lambda: back_up(world.session, small / "backup")).message
         assert back_up(world.session, root / "rescued.tar.gz").bytes
         assert world.outcomes().count("succeeded") == succeeded
@@ -76,6 +87,7 @@ def main(root):
 
     # With nobody at the store, SQLite has no room even for the index that a reader needs.
     world.store.backend.engine.dispose()
+    shutil.rmtree(world.home.root / reserve.FOLDER)
     fill(filler, but=0)
     before = world.home.database.read_bytes()
     assert [task["name"] for task in remit.json("list")] == ["job"]

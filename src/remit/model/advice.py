@@ -72,10 +72,12 @@ _WORDS = {
     Reason.SCHEDULER_DOWN: ("No scheduler was running.", "To run the latest missed slot: remit run {task} --missed"),
     Reason.NO_CAPACITY: (
         "No worker took it within its grace.",
-        "Raise `workers` in the config. To run it now: remit run {task} --missed",
+        "If `workers` is set in the config, raise it. To run it now: remit run {task} --missed",
     ),
     Reason.WORKER_LOST: ("Remit stopped in the middle of this run, so its result is unknown.", _CHECK),
     Reason.RESTORED: ("The store was restored from an earlier backup, so its result is unknown.", _CHECK),
+    Reason.DISK_FULL: ("Remit stopped it part way, as the disk was full.", f"Make room. {_CHECK}"),
+    Reason.CUT_OFF_BY_ERROR: ("Remit met an error of its own, which cut the run off.", _CHECK),
     Reason.CANCEL_UNCONFIRMED: ("It was told to stop and did not confirm that it had.", _CHECK),
 }
 

@@ -98,6 +98,8 @@ class Reason(StrEnum):
     WORKER_LOST = "worker-lost", Status.AMBIGUOUS
     RESTORED = "restored", Status.AMBIGUOUS
     CANCEL_UNCONFIRMED = "cancel-unconfirmed", Status.AMBIGUOUS
+    DISK_FULL = "disk-full", Status.AMBIGUOUS
+    CUT_OFF_BY_ERROR = "cut-off:internal-error", Status.AMBIGUOUS
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,10 @@ _ORDINARY = {
     *(Reason.EXIT_CODE, Reason.AGENT_FAILED, Reason.NO_RESULT, Reason.VERIFY_FAILED, Reason.PRECHECK_FAILED),
     *(Reason.UNAVAILABLE, Reason.WORKSPACE_UNREACHABLE, Reason.REPOSITORY_UNREACHABLE),
 }
-_CUT_OFF = {Reason.TIMEOUT, Reason.WORKER_LOST, Reason.MEMORY_LIMIT, Reason.PROCESS_LIMIT, Reason.TEMP_LIMIT}
+_CUT_OFF = {
+    *(Reason.TIMEOUT, Reason.MEMORY_LIMIT, Reason.PROCESS_LIMIT, Reason.TEMP_LIMIT),
+    *(Reason.WORKER_LOST, Reason.DISK_FULL, Reason.CUT_OFF_BY_ERROR),
+}
 """Not an unconfirmed cancel, whose processes may still be at work."""
 
 

@@ -12,6 +12,7 @@ from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
 from remit.model.masking import Mask, MaskedStream
 from remit.model.outcome import Artifact
 from remit.runfiles.folders import folder_at, open_in
+from remit.runfiles.room import Allowance
 
 _MOST_WARNINGS = 20
 _NO_ROOM = f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
@@ -24,6 +25,8 @@ class ArtifactKeeper:
         self._may_read = may_read
         self._kept: dict[str, Artifact] = {}
         self._room = ARTIFACT_BYTES
+        self._allowance = Allowance(destination)
+        self._own_folders: set[Path] = set()
         self._seen: set[Path] = set()
         self._left_out: list[str] = []
         self._masked_files: list[str] = []
@@ -37,6 +40,8 @@ class ArtifactKeeper:
         return (*_first(self._left_out, "were not kept"), *_first(self._masked_files, "had a secret masked"))
 
     def keep_folder(self, folder: str) -> None:
+        """One of the run's own, which is removed afterwards."""
+        self._own_folders.add(Path(folder))
         if os.access(folder, os.F_OK) and (names := os.listdir(folder)) and not os.path.islink(folder):
             self._keep_all(Path(folder), [Path(folder, name) for name in sorted(names)])
 
@@ -100,8 +105,15 @@ class ArtifactKeeper:
                 return "it is not an ordinary file"
             if status.st_size > self._room:
                 return _NO_ROOM
+            if not self._allowance.take(status.st_size, is_moved=root in self._own_folders):
+                return "Remit's disk has too little room"
             target, masked = Path(self._destination, name), self._mask.stream()
-            artifact, is_binary = _copy(source, status.st_size, target, name, masked)
+            try:
+                artifact, is_binary = _copy(source, status.st_size, target, name, masked)
+            except OSError as error:
+                if not isinstance(error, FileExistsError):
+                    target.unlink(missing_ok=True)
+                raise
         if masked.has_masked:
             if is_binary or artifact.bytes > self._room:
                 target.unlink()

@@ -7,7 +7,7 @@ from remit.model.diffs import Differ
 from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, GIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES
 from remit.model.outcome import Changes, FileChange
 from remit.runfiles.filestate import FileState
-from remit.runfiles.journal import SHOWN_FILE_BYTES, Entry, Record
+from remit.runfiles.journal import NO_ROOM, SHOWN_FILE_BYTES, Entry, Record
 
 _COMPARED_LINES = 20_000
 """In all."""
@@ -37,7 +37,8 @@ def _kind(entry: Entry) -> str:
 def _gaps(record: Record, changed: Mapping[str, Entry]) -> Iterator[str]:
     if unkept := [path for path, entry in changed.items() if not record.can_restore(entry.before)]:
         limits = f"{UNDO_FILE_BYTES // MIB} MiB a file and {UNDO_BYTES // GIB} GiB a run"
-        yield f"What was in {_some(unkept)} was not kept. Undo keeps ordinary files, up to {limits}."
+        rule = "" if NO_ROOM in record.gaps else f" Undo keeps ordinary files, up to {limits}."
+        yield f"What was in {_some(unkept)} was not kept.{rule}"
     if unfinished := [path for path, entry in changed.items() if entry.after is None]:
         yield f"It is not known how the run left {_some(unfinished)}."
 

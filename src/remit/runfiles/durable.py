@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from remit.model.errors import Refused
 from remit.model.ids import new_id
@@ -14,6 +15,17 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def append_whole(file: BinaryIO, data: bytes) -> None:
+    """Add to an unbuffered file. If that raises OSError, as on a full disk, none of it has been added."""
+    left = memoryview(data)
+    try:
+        while left:
+            left = left[file.write(left) :]
+    except OSError:
+        file.truncate(file.seek(len(left) - len(data), os.SEEK_END))
+        raise
 
 
 def write_privately(path: Path, line: str) -> None:

@@ -7,7 +7,7 @@ import json
 import os
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,11 +17,16 @@ from typing import BinaryIO
 
 from remit.model.limits import GIB, KIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES, UNDO_PATHS
 from remit.model.text import storable
+from remit.runfiles.durable import append_whole
 from remit.runfiles.filestate import FileState, is_hashed, is_open_for_writing, is_still, state_of
+from remit.runfiles.room import Allowance
 
 SHOWN_FILE_BYTES = 512 * KIB
 OVERFLOW = f"It touched more than {UNDO_PATHS:,} paths. The rest were not kept, and undo removes no file."
+NO_ROOM = "Remit's disk was too full to keep what some files held."
 
+_UNRECORDED = "Remit's disk was full, so not every change was recorded."
+_RETRY_SECONDS = 0.1
 _SHOWN_BYTES = 16 * MIB
 _HASHED_BYTES = 4 * GIB
 _QUIET_SECONDS = 0.05
@@ -82,6 +87,10 @@ class Journal:
         """Of small files, for the diff. They may hold secrets, so they are never stored."""
         self._lock = threading.RLock()
         self._file: BinaryIO | None = None
+        self._unwritten: deque[bytes] = deque()
+        """Lines that wait for room. Their order is kept, so the file is always true as far as it goes."""
+        self._retry_at = 0.0
+        self._allowance = Allowance(folder)
         self._has_links = False
         self._unsettled: dict[str, tuple[float, int | None, Stamp]] = {}
         self._names: dict[tuple[int, ...], set[str]] = defaultdict(set)
@@ -148,14 +157,17 @@ class Journal:
                 except OSError:
                     continue
 
-    def close(self) -> None:
+    def close(self) -> str | None:
+        """Gives a further gap, if some of the record could not be written."""
         with self._lock:
+            self._flush()
             if self._file:
                 self._file.close()
             self._file = None
+            return _UNRECORDED if self._unwritten else None
 
     def note_gap(self, why: str) -> None:
-        with self._lock, suppress(OSError):
+        with self._lock:
             if why not in self.record.gaps:
                 self.record.gaps.append(why)
                 self._append(json.dumps({"gap": why}))
@@ -175,12 +187,24 @@ class Journal:
         chunks: list[bytes] = []
         state = state_of(path, chunks.append, min(UNDO_FILE_BYTES, self._room))
         if is_hashed(state) and not (copy := self.record.old_content(state)).exists():
+            if self._allowance.take(state.size) and self._store(chunks, copy):
+                self._room -= state.size
+            else:
+                self.note_gap(NO_ROOM)
+        return state
+
+    def _store(self, chunks: list[bytes], copy: Path) -> bool:
+        draft = copy.with_name("draft")
+        try:
             self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with (draft := copy.with_name("draft")).open("wb") as file:
+            with draft.open("wb") as file:
                 file.writelines(chunks)
             draft.replace(copy)
-            self._room -= state.size
-        return state
+        except OSError:
+            with suppress(OSError):
+                draft.unlink()
+            return False
+        return True
 
     def _end(self, path: str) -> None:
         self._write(path, Entry(self.record.entries[path].before, self._look_at(path)))
@@ -208,10 +232,20 @@ class Journal:
         self.record.entries[path] = entry
 
     def _append(self, line: str) -> None:
-        if not self._file:
-            self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._file = (self.record.folder / "journal.jsonl").open("ab", buffering=0)
-        self._file.write(f"{line}\n".encode())
+        self._unwritten.append(f"{line}\n".encode())
+        if len(self._unwritten) == 1 or time.monotonic() >= self._retry_at:
+            self._flush()
+
+    def _flush(self) -> None:
+        try:
+            while self._unwritten:
+                if not self._file:
+                    self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    self._file = (self.record.folder / "journal.jsonl").open("ab", buffering=0)
+                append_whole(self._file, self._unwritten[0])
+                self._unwritten.popleft()
+        except OSError:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
 
 
 @lru_cache(maxsize=16)  # nearly all are the same two

@@ -1,16 +1,19 @@
 """An attempt's sandbox and usage so far, on disk, for the receipt of a run that is cut off."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from remit.model.outcome import Usage
 
 
 def write_progress(path: str, sandbox: str | None, usage: Usage) -> None:
+    """A full disk is no reason to end the attempt, whose outcome has the same figures."""
     draft = Path(f"{path}.new")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.write_text(json.dumps({"sandbox": sandbox, "usage": vars(usage)}))
-    draft.replace(path)
+    with suppress(OSError):
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps({"sandbox": sandbox, "usage": vars(usage)}))
+        draft.replace(path)
 
 
 def read_progress(path: str) -> tuple[str | None, Usage]:

@@ -10,6 +10,8 @@ from pathlib import Path
 from remit.model.limits import CACHE_BYTES, TEMP_DAYS
 from remit.runfiles import shelves
 from remit.runfiles.locks import folder_lock
+from remit.runfiles.own_files import files_below, trim
+from remit.runfiles.room import Use, room_in
 
 _MODES = {"tmp": 0o1777, "shm": 0o1777, "cache": 0o700}
 _DAY = 24 * 3600
@@ -49,6 +51,20 @@ class TaskTemp:
                         os.rmdir(path)
                     elif os.path.islink(path) or not os.path.getsize(path):
                         os.unlink(path)
+
+    def make_room(self) -> list[str]:
+        """If these folders are what fills the disk, and no run is using them, clear them. Says what was removed."""
+        root, said = Path(self.root), []
+        if not (room := room_in(root)).holds_starts:
+            return []
+        with suppress(OSError), folder_lock(root, wait=False):
+            cached = sum((Use.of(status) for _, status in files_below([self.cache])), Use())
+            if room.is_filled_by(cached, cached):
+                shelves.remove(self.cache)
+                said.append(f"Its cache was emptied of {cached}, as Remit's disk was full.")
+            if (removed := trim(root, [self.temp, self.shared_memory], {})) != Use():
+                said.append(f"Remit's disk was full, so {removed} went from the task's own /tmp and /dev/shm.")
+        return said
 
     def age_out(self, now: float) -> None:
         """Remove what has gone untouched for too long, unless a run is using it."""

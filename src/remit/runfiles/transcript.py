@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
+from remit.runfiles.durable import append_whole
+from remit.runfiles.room import Use, room_in
 
 Printed = Literal["output", "precheck", "verify"]
 _LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
@@ -29,7 +32,10 @@ class Entry:
 
 
 class TranscriptWriter:
-    """Writes the start at once, holds the latest entries after that, and adds those on closing."""
+    """Writes the start at once, holds the latest entries after that, and adds those on closing.
+
+    While the disk is full it holds entries in the same way. It never raises for that, so the job goes on.
+    """
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -37,16 +43,20 @@ class TranscriptWriter:
         self._written = 0
         self._tail: deque[tuple[float, Kind, bytes, str | None]] = deque()
         self._tail_bytes = 0
+        self._folder = Path(path).parent
+        self._gap_bytes = 0
+        """Left out since the last entry that was written."""
+        self._is_short_of_room = False
         self.dropped_bytes = 0
+        """Left out because the transcript is too long."""
+        self.lost_bytes = 0
+        """Left out because they could not be written."""
+        self.has_entries = False
+        """Other than the number of the attempt."""
 
     @cached_property
     def _decoder(self) -> codecs.IncrementalDecoder:
         return codecs.getincrementaldecoder("utf-8")("replace")
-
-    @property
-    def is_open(self) -> bool:
-        """From its first entry."""
-        return self._file is not None
 
     def output(self, chunk: bytes, kind: Printed = "output") -> None:
         """Record what a process printed. A character may be split across chunks."""
@@ -56,35 +66,72 @@ class TranscriptWriter:
         self._record(kind, text.encode(errors="replace"), tool)
 
     def close(self) -> None:
-        if self.dropped_bytes:
-            self._write(time.time(), "note", f"{self.dropped_bytes:,} bytes are left out here.".encode(), None)
-        while self._tail:
-            self._write(*self._tail.popleft())
+        self._write_held()
+        if self._tail:
+            self._is_short_of_room = True
+            while self._tail:
+                self._drop_oldest()
+            self._write_held()
         if unfinished := self._decoder.decode(b"", final=True):
             self._write(time.time(), "output", unfinished.encode(), None)
         if self._file:
-            self._file.close()
+            with suppress(OSError):
+                self._file.close()
 
     def _record(self, kind: Kind, data: bytes, tool: str | None) -> None:
-        if self._written < TRANSCRIPT_HEAD_BYTES:
-            self._write(time.time(), kind, data, tool)
-            return
+        self.has_entries |= kind != "attempt"
         self._tail.append((time.time(), kind, data, tool))
         self._tail_bytes += _weight(data)
+        if self._written < TRANSCRIPT_HEAD_BYTES:
+            self._write_held()
+        self._is_short_of_room = self._written < TRANSCRIPT_HEAD_BYTES
         while self._tail_bytes > TRANSCRIPT_TAIL_BYTES and len(self._tail) > 1:
-            oldest = self._tail.popleft()[2]
-            self._tail_bytes -= _weight(oldest)
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        oldest = self._tail.popleft()[2]
+        self._tail_bytes -= _weight(oldest)
+        self._gap_bytes += len(oldest)
+        if self._is_short_of_room:
+            self.lost_bytes += len(oldest)
+        else:
             self.dropped_bytes += len(oldest)
 
-    def _write(self, at: float, kind: Kind, data: bytes, tool: str | None) -> None:
+    def _write_held(self) -> None:
+        """As far as the disk has room."""
+        if self._gap_bytes:
+            why = ", as Remit's disk was full" if self._is_short_of_room else ""
+            # Only along with what follows it, or each entry that is dropped could get a note.
+            if self._tail and not self._has_room(2 * len(self._tail[0][2])):
+                return
+            if not self._write(
+                time.time(), "note", f"{self._gap_bytes:,} bytes are left out here{why}.".encode(), None
+            ):
+                return
+            self._gap_bytes = 0
+        while self._tail and self._write(*self._tail[0]):
+            self._tail_bytes -= _weight(self._tail.popleft()[2])
+
+    def _has_room(self, size: int) -> bool:
+        return room_in(self._folder).fits(Use(size))
+
+    def _write(self, at: float, kind: Kind, data: bytes, tool: str | None) -> bool:
+        """False if it cannot be written, which leaves the file as it was."""
+        state = self._decoder.getstate()
         text = self._decoder.decode(data) if kind in PRINTED else data.decode()
         entry = {"at": round(at, 3), "kind": kind, "text": text} | ({"tool": tool} if tool else {})
-        if self._file is None:
-            os.makedirs(os.path.dirname(self._path), exist_ok=True)
-            self._file = open(self._path, "a+b")  # noqa: SIM115
-            _drop_unfinished_line(self._file)
-        self._written += self._file.write(json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n")
-        self._file.flush()
+        line = json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
+        with suppress(OSError):
+            if self._file is None:
+                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+                self._file = open(self._path, "a+b", buffering=0)  # noqa: SIM115
+                _drop_unfinished_line(self._file)
+            if self._has_room(len(line)):
+                append_whole(self._file, line)
+                self._written += len(line)
+                return True
+        self._decoder.setstate(state)
+        return False
 
 
 def _drop_unfinished_line(file: BinaryIO) -> None:

@@ -17,7 +17,8 @@ from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.values import replace
 from remit.runfiles.artifacts import ArtifactKeeper
-from remit.runner.checks import precheck, verify
+from remit.runfiles.room import is_for_lack_of_room
+from remit.runner.checks import MAKE_ROOM, precheck, verify
 from remit.runner.job import Job
 from remit.runner.site import LocalSite
 from remit.sandbox.watch import Watch
@@ -34,11 +35,10 @@ def execute(job: Job, worker: Connection) -> Outcome:
     try:
         site.prepare()
     except Exception as error:
-        outcome = _ended_by(error, job.request)
+        outcome = _ended_by(error, job.request, site)
     else:
         outcome = _with_files(_run_engine(job.request, site), job, site)
-    site.close()
-    return job.request.mask.outcome(outcome)
+    return job.request.mask.outcome(site.close(outcome))
 
 
 def _in_its_clone(job: Job) -> Job:
@@ -51,7 +51,7 @@ def _run_engine(request: Request, site: LocalSite) -> Outcome:
     try:
         outcome = _work_between_checks(request, site)
     except Exception as error:
-        outcome = _ended_by(error, request)
+        outcome = _ended_by(error, request, site)
     outcome = site.with_findings(outcome)
     return site.cloning.with_work(outcome) if site.cloning else outcome
 
@@ -87,13 +87,12 @@ def _engine_for(request: Request) -> Engine:
 
 def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
     definition, reach = job.request.definition, site.reach
-    if site.scratch.is_bare() and not (definition.artifacts or site.transcript.is_open or job.request.attempt > 1):
+    if site.scratch.is_bare() and not (definition.artifacts or job.request.attempt > 1):
         return outcome
     may_read = reach.may_read if reach else lambda _: True
     keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), may_read, mask=job.request.mask)
     warnings = list(outcome.warnings)
     try:
-        site.transcript.close()
         if job.request.attempt > 1:  # those of the last attempt are the ones that are kept
             shutil.rmtree(job.home.artifacts(job.request.run_id), ignore_errors=True)
         if site.cloning and site.cloning.patch_folder:
@@ -107,8 +106,6 @@ def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
         warnings.append(f"The search for artifacts was stopped after {ARTIFACT_SEARCH_SECONDS} s. Narrow the patterns.")
     except (OSError, RecursionError) as error:
         warnings.append(f"Not all of the run's files could be kept: {error}.")
-    if site.transcript.dropped_bytes:
-        warnings.append(f"{site.transcript.dropped_bytes:,} bytes from the middle of the transcript were not kept.")
     return replace(outcome, artifacts=keeper.artifacts, warnings=(*warnings, *keeper.warnings))
 
 
@@ -131,8 +128,14 @@ def _time_limit(seconds: int) -> Iterator[None]:
         signal.alarm(0)
 
 
-def _ended_by(error: Exception, request: Request) -> Outcome:
+def _ended_by(error: Exception, request: Request, site: LocalSite) -> Outcome:
     if isinstance(error, AttemptEnded):
         return Outcome(error.reason, error.detail)
-    fault = "".join(traceback.format_exception_only(error)).strip()
-    return Outcome(Reason.INTERNAL_ERROR, f"Remit met an error of its own: {request.mask(fault)[:1000]}.")
+    if is_for_lack_of_room(error):
+        if site.has_begun:
+            return Outcome(Reason.DISK_FULL)
+        return Outcome(Reason.UNAVAILABLE, "It could not start, as the disk was full.", advice=MAKE_ROOM)
+    fault = request.mask("".join(traceback.format_exception_only(error)).strip())[:1000]
+    if site.has_begun:
+        return Outcome(Reason.CUT_OFF_BY_ERROR, f"Remit met an error of its own, which cut the run off: {fault}.")
+    return Outcome(Reason.INTERNAL_ERROR, f"Remit met an error of its own: {fault}.")

@@ -7,26 +7,36 @@ from remit.model.definition import ShellWork
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
+from remit.runfiles.room import is_for_lack_of_room
 from remit.runfiles.transcript import Printed
 from remit.runner.site import LocalSite
+
+MAKE_ROOM = "Make room, then: remit run {task}"
 
 
 def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | None:
     """None if the work is to go on. What it printed is then the work's input."""
-    has_complained = False
+    has_complained, printed = False, bytearray()
 
     def keep(chunk: bytes) -> None:
-        file.write(chunk[: max(0, TRANSCRIPT_HEAD_BYTES - file.tell())])
+        printed.extend(chunk[: max(0, TRANSCRIPT_HEAD_BYTES - len(printed))])
 
     def note_errors(chunk: bytes) -> None:
         nonlocal has_complained
         has_complained |= bool(chunk.strip())
 
-    with site.new_input() as file:
-        outcome = run_command(work, request, site, "precheck", keep, note_errors)
-        if outcome.reason is None:
-            site.take_input(file, "precheck")
-            return None
+    outcome = run_command(work, request, site, "precheck", keep, note_errors)
+    if outcome.reason is None:
+        try:
+            with site.new_input() as file:
+                file.write(printed)
+                site.take_input(file, "precheck")
+        except OSError as error:
+            if not is_for_lack_of_room(error):
+                raise
+            detail = "The disk was full, so what its precheck printed could not be kept, and the work did not start."
+            return Outcome(Reason.UNAVAILABLE, detail, outcome.summary, advice=MAKE_ROOM)
+        return None
     if outcome.exit_code == 1 and has_complained:
         detail = "Its precheck exited with status 1 and printed an error, which counts as a failure."
         return replace(outcome, reason=Reason.PRECHECK_FAILED, detail=detail)

@@ -6,18 +6,20 @@ from contextlib import suppress
 
 from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
 from remit.model.outcome import AttemptEnded, Reason
+from remit.runfiles.own_files import files_below
 from remit.sandbox.gauge import files_in
 
 
-def open_notes(folder: str) -> None:
-    try:
+def open_notes(folder: str) -> dict[str, int]:
+    """Gives the size of each thing that is in it."""
+    with suppress(FileExistsError):
         os.mkdir(folder, 0o700)
-    except FileExistsError:
-        check_notes(folder)
+    check_notes(folder)
+    return {path: status.st_size for path, status in files_below([folder])}
 
 
 def check_notes(folder: str) -> None:
-    """Nothing is ever removed to make room: what a task has noted may be all that keeps it from repeating itself."""
+    """Nothing is removed to keep to the limits: what a task has noted may be what keeps it from repeating itself."""
     with suppress(OSError):
         if not os.listdir(folder):
             return

@@ -11,10 +11,13 @@ from remit.model.limits import PROMPT_INPUT_CHARS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.values import replace
 from remit.runfiles.output import output_of
+from remit.runfiles.own_files import trim
 from remit.runfiles.progress import write_progress
+from remit.runfiles.room import Use
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
 from remit.runner.confining import Confining
+from remit.runner.disk_gauge import DiskGauge
 from remit.runner.environment import environment_for
 from remit.runner.hints import TAIL_BYTES
 from remit.runner.job import Job, Question
@@ -57,6 +60,9 @@ class LocalSite:
         self.cloning: Cloning | None = None
         self.usage = Usage()
         self._gauge = Gauge(definition.limits, [self.scratch.root])
+        self._disk = DiskGauge(job.home.root, [self.scratch.root, self._notes])
+        self._earlier_notes: dict[str, int] | None = None
+        self._has_run_a_program = False
         self._failed_output = b""
         self._confining: Confining | None = None
 
@@ -68,6 +74,11 @@ class LocalSite:
     def sees_writes(self) -> bool:
         return self.sandbox is not None and not self.sandbox.blind_spot
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether any of the work may have been done."""
+        return self._has_run_a_program or self.transcript.has_entries
+
     def prepare(self) -> None:
         authority, repository = self._job.request.authority, self._job.request.definition.repository
         if not repository and not can_enter(self._workspace):
@@ -76,7 +87,7 @@ class LocalSite:
         if (attempt := self._job.request.attempt) > 1:
             self.transcript.add("attempt", f"Attempt {attempt}.")
         self.scratch.create()
-        open_notes(self._notes)
+        self._earlier_notes = open_notes(self._notes)
         if self._job.request.definition.is_agent:
             from remit.runfiles.journal import Journal
 
@@ -94,12 +105,29 @@ class LocalSite:
 
             self.cloning = Cloning(self._job, self.sandbox, self.watch)
 
-    def close(self) -> None:
+    def close(self, outcome: Outcome) -> Outcome:
+        """Clear up, and add what a full disk has cost. The records are finished last, when there is most room."""
         if self._confining:
             self._confining.close()
-        if self.journal:
-            self.journal.close()
         self.scratch.recycle()
+        warnings = self._confining.own.make_room() if self._confining else []
+        home, earlier = self._job.home.root, self._earlier_notes
+        if earlier is not None and (removed := trim(home, [self._notes], earlier)) != Use():
+            said = f"What it added to its notes had filled Remit's disk, so {removed} went from them."
+            if outcome.reason and outcome.reason is not Reason.NOTHING_TO_DO:
+                warnings.append(said)
+            else:
+                outcome = replace(outcome, reason=Reason.NOTES_LIMIT, detail=said, nothing_to_report=False)
+        if self.journal and (gap := self.journal.close()) and (changes := outcome.changes):
+            outcome = replace(outcome, changes=replace(changes, gaps=(*changes.gaps, gap)))
+        self.transcript.close()
+        if dropped := self.transcript.dropped_bytes:
+            warnings.append(f"{dropped:,} bytes from the middle of the transcript were not kept.")
+        if lost := self.transcript.lost_bytes:
+            warnings.append(
+                f"{lost:,} bytes of its output were lost, as Remit's disk was full or could not be written."
+            )
+        return replace(outcome, warnings=(*outcome.warnings, *warnings)) if warnings else outcome
 
     def _confine(self) -> dict[str, str]:
         """Gives the variables that fit programs to the sandbox."""
@@ -107,6 +135,7 @@ class LocalSite:
         self.sandbox, self.reach, self.witness = confining.sandbox, confining.reach, confining.witness
         folders = [self.scratch.root, *self.reach.view.mounted.values()]
         self._gauge = Gauge(self._gauge.limits, folders, [confining.own.cache], self.witness.shared_memory)
+        self._disk = DiskGauge(self._job.home.root, [self.scratch.root, self._notes, confining.own.root])
         return confining.open()
 
     def run(
@@ -129,6 +158,7 @@ class LocalSite:
                 self._confining.witness.complaints.output.add(chunk)
             receiver(chunk)
 
+        had_run_a_program, self._has_run_a_program = self._has_run_a_program, True
         try:
             ended = run_process(
                 command,
@@ -140,12 +170,18 @@ class LocalSite:
                 meanwhile=self._look,
                 on_errors=on_errors and partial(pass_on, on_errors),
             )
+        except AttemptEnded as error:
+            if error.reason is Reason.SANDBOX_UNAVAILABLE and had_run_a_program:
+                raise AttemptEnded(Reason.CUT_OFF_BY_ERROR, f"It was cut off part way. {error.detail}") from error
+            raise
         finally:
             if self.journal:
                 self.journal.settle(everything=True)
         if ended.code:
             self._failed_output = (self._failed_output + tail)[-TAIL_BYTES:]
         if not ended.stop:
+            if self._job.request.definition.is_agent:  # it goes on, and so would keep the disk full
+                self._disk.check()
             self._gauge.check_files()
             check_notes(self._notes)
         return ended
@@ -205,6 +241,7 @@ class LocalSite:
 
     def _look(self) -> None:
         if self._gauge.check():
+            self._disk.check()
             check_notes(self._notes)
         if self.journal and self.sees_writes:
             self.journal.settle(everything=False)

@@ -43,17 +43,17 @@ class Gauge:
             return False
         pids = [] if self.limits == Limits() else [process.pid for process in tree.descendants() if process.alive]
         self._check_processes(pids)
-        self._processes_at = started + min(_pause_after(started), _LONGEST_INTERVAL)
+        self._processes_at = started + min(pause_after(started), _LONGEST_INTERVAL)
         if (started := time.monotonic()) >= self._files_at:
             self.check_files(pids if sys.platform == "linux" else (), self._caches)
-            self._files_at = started + _pause_after(started)
+            self._files_at = started + pause_after(started)
         return True
 
     def check_files(self, pids: Sequence[int] = (), caches: Sequence[str] = ()) -> None:
         if not (limit := self.limits.temp):
             return
         total, seen = 0, set()
-        for status in _temporary_files([*self._folders, *caches], list(self._files), pids):
+        for status in temporary_files([*self._folders, *caches], list(self._files), pids):
             if (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))
                 total += max(status.st_blocks * _BLOCK_BYTES, _SMALLEST_FILE_BYTES)
@@ -90,7 +90,7 @@ def _own_share(pid: int) -> int:
     return 1024 * _sum(_OWN_SHARE, tree.read_about(pid, "smaps_rollup")) if sys.platform == "linux" else 0
 
 
-def _pause_after(started: float) -> float:
+def pause_after(started: float) -> float:
     return max(_INTERVAL, (time.monotonic() - started) / _SHARE_OF_TIME)
 
 
@@ -104,7 +104,7 @@ def files_in(folders: Sequence[str]) -> Iterator[os.stat_result]:
                     pending.append(entry.path)
 
 
-def _temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
+def temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
     """Those in the run's own folders and its own /dev/shm, and those that it holds open with no name."""
     pending = list(folders)
     with suppress(OSError):

@@ -13,6 +13,7 @@ from remit.model.gate import while_waiting
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
+from remit.runfiles.reserve import fill_reserve
 from remit.runfiles.room import Room, room_in
 from remit.store import Transaction
 
@@ -36,8 +37,8 @@ class DiskWatch:
         self._owes_all_clear = False
 
     def shortage(self) -> Room | None:
-        """None while runs may start. The log is told when that changes."""
-        room = room_in(self._home.root)
+        """None while runs may start. The log is told when that changes, and the store's reserve is kept filled."""
+        fill_reserve(room := room_in(self._home.root))
         if room.holds_starts and not self._owes_all_clear and time.monotonic() - self._told_at > _QUIET_SECONDS:
             log.warning("%s", room.message)
             self._told_at, self._owes_all_clear = time.monotonic(), True

@@ -11,7 +11,9 @@ from remit.runfiles.berth import Berth
 from remit.runfiles.changes import changes_in
 from remit.runfiles.journal import read_record
 from remit.runfiles.progress import read_progress
+from remit.runfiles.room import room_in
 from remit.runfiles.scratch import Scratch
+from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.tree import end_marked
 from remit.store import Store, StoreUnavailable
 
@@ -20,7 +22,8 @@ def cut_off_unless_settled(store: Store, home: Home, attempt: Attempt, reason: R
     """Whoever settled it has cleared up, and what bears the run's name now is its next attempt."""
     if _is_settled(store, attempt):
         return Outcome(reason)
-    return _cut_off(home, attempt, reason, f"REMIT_RUN_ID={attempt.run_id}")
+    outcome = _cut_off(home, attempt, reason, f"REMIT_RUN_ID={attempt.run_id}")
+    return replace(outcome, warnings=tuple(_make_room(store, home, attempt)))
 
 
 def cut_off_in_berth(berth: Home, attempt: Attempt, reason: Reason, *, has_lapsed: bool) -> Outcome:
@@ -37,7 +40,7 @@ def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
     outcome = cut_off_in_berth(berth, attempt, Reason.WORKER_LOST, has_lapsed=False)
     sandbox, usage = store.cabinet.progress(attempt)
     berth.clear()
-    return replace(outcome, sandbox=sandbox, usage=usage)
+    return replace(outcome, sandbox=sandbox, usage=usage, warnings=tuple(_make_room(store, home, attempt)))
 
 
 def _cut_off(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome:
@@ -48,6 +51,16 @@ def _cut_off(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome
         os.unlink(scratch.short_link)
     sandbox, usage = read_progress(home.progress(run_id))
     return Outcome(reason, sandbox=sandbox, usage=usage, changes=changes_in(read_record(home.undo(run_id)), None))
+
+
+def _make_room(store: Store, home: Home, attempt: Attempt) -> list[str]:
+    """Its task's /tmp or cache could otherwise keep every run from starting."""
+    if room_in(home.root).holds_starts:
+        with suppress(StoreUnavailable):
+            with store.read() as tx:
+                run = tx.runs.by_ids([attempt.run_id]).get(attempt.run_id)
+            return TaskTemp(home.task_temp(run.task_id)).make_room() if run else []
+    return []
 
 
 def _is_settled(store: Store, attempt: Attempt) -> bool:

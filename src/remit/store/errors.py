@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy.exc import DBAPIError
 
 from remit.model.errors import Refused
+from remit.runfiles.reserve import release_piece
 from remit.runfiles.room import room_in
 from remit.store.schema import VERSION
 
@@ -75,6 +76,7 @@ def translated(path: Path) -> Iterator[None]:
         if primary_code in _DAMAGE:
             raise StoreDamaged(path, str(cause)) from error
         if primary_code in _PASSING - {sqlite3.SQLITE_BUSY} and room_in(path.parent).holds_starts:
+            release_piece(path.parent)  # for the next try
             # SQLite has several codes for it, and calls some of them an I/O error.
             raise StoreUnavailable(
                 f"The disk of {path.parent} is full, so nothing can be stored and no run starts. Make room.",
