@@ -109,6 +109,15 @@ def test_a_damaged_copy_is_not_put_back(scene):
     assert (scene.undo(), (scene.folder / "a").read_text()) == ({"a": "leave"}, "new")
 
 
+def test_a_path_that_an_earlier_undo_only_cleared_is_put_back(scene):
+    (scene.folder / "file").write_text("old")
+    (path := scene.change("file")[0]).unlink()
+    path.symlink_to("elsewhere")
+    scene.changes()
+    path.unlink()
+    assert scene.undo() == {"file": "restore"} and path.read_text() == "old"
+
+
 def test_past_the_limit_of_paths_nothing_is_removed(scene, monkeypatch):
     monkeypatch.setattr(journals, "UNDO_PATHS", 1)
     (scene.folder / "original").write_text("old")

@@ -1,11 +1,12 @@
 """Undoing a run on the node that has its files, whoever asks."""
 
+from contextlib import suppress
 from functools import partial
 
 from remit.model.records import Change
 from remit.runfiles.journal import read_record
 from remit.runfiles.undo import Step, carry_out_undo, plan_undo
-from remit.store import Store
+from remit.store import Store, StoreUnavailable
 
 
 def undo_here(store: Store, run_id: str, actor: str | None) -> list[Step]:
@@ -15,7 +16,10 @@ def undo_here(store: Store, run_id: str, actor: str | None) -> list[Step]:
         may_write = partial(tx.owners.named(run.owner).may_grant_path, write=True)
     steps = (carry_out_undo if actor else plan_undo)(read_record(tx.home.undo(run_id)), may_write)
     if actor and (count := sum(step.is_a_change for step in steps)):
-        with store.write() as tx:
+        has_gaps = bool(run.outcome and run.outcome.changes and run.outcome.changes.gaps)
+        is_partial = has_gaps or any(step.action == "leave" for step in steps)
+        # The files have changed by now, so the answer must say so even if a full disk keeps it off the record.
+        with suppress(StoreUnavailable), store.write() as tx:
             task = tx.tasks.by_ids([run.task_id])[run.task_id]
-            tx.audit.add([Change.of(task, actor, "undid", tx.now, run=run_id, paths=count)])
+            tx.audit.add([Change.of(task, actor, "undid", tx.now, run=run_id, paths=count, partial=is_partial)])
     return steps

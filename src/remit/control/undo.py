@@ -7,13 +7,14 @@ from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
-from remit.model.outcome import Status
+from remit.model.outcome import Changes, Status
 from remit.model.records import Change
 from remit.model.run import Run
 from remit.presence import node_of
 from remit.runfiles.undo import Step
 
 _LOOKED_THROUGH = 1_000
+_NO_RECORD = "The record of its changes is not in Remit's home."
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,23 @@ class Undoing:
 
     def paths(self, action: str) -> list[str]:
         return [step.path for step in self.steps if step.action == action]
+
+    @property
+    def count(self) -> int:
+        """How many paths it puts back or removes."""
+        return sum(step.is_a_change for step in self.steps)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether anything that the run changed stays, or may stay, as it is."""
+        return bool(self.gaps or self.paths("leave"))
+
+    def require_effect(self) -> "Undoing":
+        """Raises Refused if there was something to put back, and none of it was."""
+        if self.is_partial and not self.count:
+            left = (f"{step.path} was left alone: {step.why}." for step in self.steps if step.action == "leave")
+            raise Refused(f"Nothing was put back. {next(left, None) or self.gaps[0]}", code="not-undone")
+        return self
 
 
 @needs(Scope.READ)
@@ -56,7 +74,9 @@ def _on_its_nodes(session: Session, prefix: str, actor: str | None) -> Undoing:
             from remit.control.undo_elsewhere import undo_on
 
             steps += undo_on(session, node, run, actor)
-    return Undoing(run, steps, run.outcome.changes.gaps if run.outcome and run.outcome.changes else ())
+    changes = (run.outcome and run.outcome.changes) or Changes()
+    is_lost = not steps and any("/.git/objects/" not in each.path for each in changes.files)
+    return Undoing(run, steps, (*changes.gaps, _NO_RECORD) if is_lost else changes.gaps)
 
 
 def _undoable(session: Session, prefix: str) -> tuple[Run, list[str | None]]:

@@ -47,7 +47,7 @@ DIFF_CHARS = 100_000
 CHANGES_LISTED = 1_000
 UNDO_FILE_BYTES = 64 * MIB
 UNDO_BYTES = 1 * GIB  # all of one run's old contents together
-UNDO_PATHS = 50_000
+UNDO_PATHS = 500_000
 
 WORK_BYTES = 100 * MIB  # all that a run adds to its clone, uncompressed
 PATCH_BYTES = 128 * MIB

@@ -1,19 +1,18 @@
 """Puts back what a run changed, and leaves alone whatever has been edited since."""
 
 import os
-import shutil
 import stat
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from remit.model.ids import new_id
 from remit.runfiles.filestate import FileState, is_hashed, is_still, state_of
 from remit.runfiles.folders import folder_at, open_in
 from remit.runfiles.journal import OVERFLOW, Entry, Record
+from remit.runfiles.overwriting import overwrite
 
 _EDITED = "it has been edited since"
+_ONLY_COPY = "it may be the only copy of a file that cannot be put back"
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[S
     for path, step in steps.items():
         after = changed[path].after
         if step.is_a_change and after and _may_be_all_that_is_left(after, lost):
-            steps[path] = Step(path, "leave", "it may be the only copy of a file that cannot be put back")
+            steps[path] = Step(path, "leave", _ONLY_COPY)
     for path, step in reversed(steps.items()):
         if step.is_a_change and changed[path].before.kind != "folder" and _holds_more(path, steps):
             steps[path] = Step(path, "leave", "it holds other files")
@@ -63,26 +62,51 @@ def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[S
 def carry_out_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
     """Each path is checked again just before it is changed."""
     steps = {step.path: step for step in plan_undo(record, may_write)}
-    for is_clearing in (True, False):
-        for path in sorted(steps, reverse=is_clearing):
-            if not steps[path].is_a_change:
-                continue
+
+    def carry_out(act: Callable[[Record, str, Entry], None], paths: Iterable[str]) -> None:
+        for path in (each for each in paths if steps[each].is_a_change):
             try:
-                (_clear if is_clearing else _restore)(record, path, record.entries[path])
+                act(record, path, record.entries[path])
             except OSError as error:
                 steps[path] = replace(steps[path], action="leave", why=error.strerror or str(error))
+
+    # Removing comes first, to make room. But a file that the run moved goes only once it is back in its old place.
+    to_restore = {path: record.entries[path].before for path, step in steps.items() if step.action == "restore"}
+    moved = _moved_files(record, steps, to_restore)
+    last = {*moved, *(each for path in moved for each in _folders_above(path) if each not in to_restore)} & steps.keys()
+    carry_out(_clear, sorted(steps.keys() - last, reverse=True))
+    carry_out(_restore, sorted(to_restore))
+    not_back = {_likeness(before) for path, before in to_restore.items() if steps[path].action == "leave"}
+    steps |= {path: Step(path, "leave", _ONLY_COPY) for path, content in moved.items() if content in not_back}
+    carry_out(_clear, sorted(last, reverse=True))
     return list(steps.values())
+
+
+def _moved_files(record: Record, steps: dict[str, Step], to_restore: dict[str, FileState]) -> dict[str, str]:
+    """The added files that hold what is to be restored elsewhere, and are in nothing's way, with their hashes."""
+    wanted = {_likeness(before) for before in to_restore.values()}
+    replaced = {path for path, before in to_restore.items() if before.kind != "folder"}
+    added = ((path, record.entries[path].after) for path, step in steps.items() if step.action == "remove")
+    return {
+        path: after.content
+        for path, after in added
+        if after and after.kind == "file" and after.content in wanted and replaced.isdisjoint(_folders_above(path))
+    }
+
+
+def _folders_above(path: str) -> list[str]:
+    return [path[:place] for place, letter in enumerate(path) if letter == "/" and place]
 
 
 def _step(record: Record, path: str, entry: Entry) -> Step:
     try:
-        if _is_diverted(path) and entry.before.kind != "none":
+        if (is_diverted := _is_diverted(path)) and entry.before.kind != "none":
             return Step(path, "leave", "a folder above it has become a link")
-        if _is_diverted(path) or is_still(path, entry.before):
+        if is_diverted or is_still(path, entry.before):
             return Step(path, "none")
         if entry.after is None:
             return Step(path, "leave", "the run was cut off while it was changing it")
-        if not is_still(path, entry.after):
+        if not (is_still(path, entry.after) or _is_half_undone(path, entry)):
             return Step(path, "leave", _EDITED)
     except OSError as error:
         return Step(path, "leave", error.strerror)
@@ -124,13 +148,18 @@ def _stays_in_place(entry: Entry) -> bool:
     return kinds in ({"folder"}, {"file"})
 
 
+def _is_half_undone(path: str, entry: Entry) -> bool:
+    """Whether an earlier undo has cleared the path, and then failed to put back what had been there."""
+    return entry.before.kind != "none" and not _stays_in_place(entry) and not os.path.lexists(path)
+
+
 def _require(path: str, state: FileState | None) -> None:
     if state is None or _is_diverted(path) or not is_still(path, state):
         raise OSError(_EDITED)
 
 
 def _clear(_: Record, path: str, entry: Entry) -> None:
-    if entry.after and entry.after.kind != "none" and not _stays_in_place(entry):
+    if entry.after and entry.after.kind != "none" and not (_stays_in_place(entry) or _is_half_undone(path, entry)):
         _require(path, entry.after)
         with folder_at(os.path.dirname(path)) as folder:
             (os.rmdir if entry.after.kind == "folder" else os.unlink)(os.path.basename(path), dir_fd=folder)
@@ -166,23 +195,5 @@ def _set_mode(folder: int, name: str, mode: int) -> None:
 def _write_back(kept: str, folder: int, name: str, before: FileState) -> None:
     if state_of(kept).content != before.content:
         raise OSError("the copy that was kept is damaged")
-    with suppress(FileNotFoundError):
-        status = os.lstat(name, dir_fd=folder)
-        is_ours = (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid())
-        # A new file would lose its other names, its owner or its group.
-        if status.st_nlink > 1 or not is_ours or not os.access(".", os.W_OK, dir_fd=folder):
-            return _copy(kept, open_in(folder, name, os.O_WRONLY | os.O_TRUNC))
-    descriptor = open_in(folder, draft := f".remit-undo-{new_id()}", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-    try:
-        _copy(kept, descriptor)
-        return os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    except OSError:
-        os.unlink(draft, dir_fd=folder)
-        raise
-
-
-def _copy(kept: str, descriptor: int) -> None:
-    with open(descriptor, "wb") as target, open(kept, "rb") as source:
-        shutil.copyfileobj(source, target)
-        target.flush()
-        os.fsync(descriptor)
+    with open(kept, "rb") as source:
+        overwrite(folder, name, source, before.size, before.mode)

@@ -148,3 +148,5 @@ class Undoing(Shape):
     removed: list[str]
     left_alone: list[LeftAlone]
     partial: bool
+    """Something that the run changed is not put back. `left_alone` and `why` say what."""
+    why: list[str]

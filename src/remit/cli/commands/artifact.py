@@ -1,6 +1,8 @@
 """artifact."""
 
+import errno
 import io
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -15,6 +17,8 @@ from remit.control import inspect
 from remit.model.errors import BadInput
 from remit.model.safe_text import printable
 from remit.runfiles.artifacts import Kept
+from remit.runfiles.folders import folder_at
+from remit.runfiles.overwriting import overwrite
 
 
 def artifact(
@@ -25,7 +29,7 @@ def artifact(
 ) -> None:
     """It is checked against the hash on the receipt first. Piped or saved, it is byte for byte what the run left."""
     kept, source = inspect.artifact(open_session(), run, file)
-    path = _save(source, output) if output else source if isinstance(source, Path) else None
+    path = _save(source, kept.bytes, output) if output else source if isinstance(source, Path) else None
     if as_json:
         Terminal(as_json).document(vars(kept) | {"path": path and str(path)})
     elif output:
@@ -39,13 +43,20 @@ def artifact(
             shutil.copyfileobj(content, sys.stdout.buffer)
 
 
-def _save(source: Kept, output: Path) -> Path:
+def _save(source: Kept, size: int, output: Path) -> Path:
+    target = output / source.name if output.is_dir() else output
     try:
-        if isinstance(source, Path):
-            return Path(shutil.copy(source, output)).absolute()
-        target = output / source.name if output.is_dir() else output
-        with source.open("rb") as content, target.open("wb") as copy:
-            shutil.copyfileobj(content, copy)
+        with source.open("rb") as content:
+            if target.exists() and not target.is_file():  # a pipe or a device
+                with target.open("wb") as stream:
+                    shutil.copyfileobj(content, stream)
+                return target.absolute()
+            if target.exists() and not os.access(target, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            mode = source.stat().st_mode & 0o777 if isinstance(source, Path) else 0o666
+            os.umask(umask := os.umask(0o077))
+            with folder_at(str((real := Path(os.path.realpath(target))).parent)) as folder:
+                overwrite(folder, real.name, content, size, mode & ~umask)
     except OSError as error:
         raise BadInput(f"{output} cannot be written: {error.strerror or error}.") from error
     return target.absolute()

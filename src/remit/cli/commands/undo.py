@@ -1,6 +1,9 @@
 """undo."""
 
+import typer
+
 from remit.app import open_session
+from remit.cli.exits import NOT_SUCCEEDED
 from remit.cli.options import Json, RunId, Yes
 from remit.cli.terminal import Terminal
 from remit.control import documents
@@ -13,20 +16,33 @@ _SHOWN = 200
 
 
 def undo(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
-    """Whatever has been edited since the run is left alone."""
+    """Whatever has been edited since the run is left alone. It exits 1 unless all is as it was before the run."""
     session, out = open_session(), Terminal(as_json)
-    planned = undoing.plan(session, run)
-    if not yes and (count := len(planned.paths("restore")) + len(planned.paths("remove"))):
-        out.require_terminal()
-        _print(out, planned, {"restore": "restore", "remove": "remove", "leave": "leave"})
-        out.require_yes(f"Undo run {short(planned.run.id)} in {counted(count, 'path')}?", "Nothing was undone.")
-    done = undoing.undo(session, planned.run.id)
+    if not yes:
+        run = _confirm(out, undoing.plan(session, run))
+    done = undoing.undo(session, run)
     if as_json:
         out.document(documents.undoing(done))
-    elif len(done.paths("none")) == len(done.steps) and not done.gaps:
+    elif not (done.count or done.is_partial):
         out.say("Everything is already as it was before the run.")
     else:
         _print(out, done, {"restore": "restored", "remove": "removed", "leave": "left alone"})
+        if done.is_partial:
+            out.warn(
+                f"Only part was put back: {counted(done.count, 'path')}." if done.count else "Nothing was put back."
+            )
+    if done.is_partial:
+        raise typer.Exit(NOT_SUCCEEDED)
+
+
+def _confirm(out: Terminal, planned: Undoing) -> str:
+    """Gives the id of the run that was shown."""
+    if planned.count:
+        out.require_terminal()
+        _print(out, planned, {"restore": "restore", "remove": "remove", "leave": "leave"})
+        question = f"Undo run {short(planned.run.id)} in {counted(planned.count, 'path')}?"
+        out.require_yes(question, "Nothing was undone.")
+    return planned.run.id
 
 
 def _print(out: Terminal, found: Undoing, labels: dict[str, str]) -> None:

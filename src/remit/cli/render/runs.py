@@ -96,7 +96,8 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
         out.suggest("The event", f"remit webhook {run.task} --event {short(run.id)}")
     suggest_fetch(out, run)
     if undone:
-        out.tell(f"It was undone by {undone.actor}, {words.local(undone.at)}.")
+        how = "partly undone" if undone.detail.get("partial") else "undone"
+        out.tell(f"It was {how} by {undone.actor}, {words.local(undone.at)}.")
     else:
         suggest_undo(out, run)
     if outcome.artifacts:
@@ -105,7 +106,8 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
 
 def suggest_undo(out: Terminal, run: Run) -> None:
     if run.outcome and run.outcome.changes and (count := run.outcome.changes.count):
-        out.suggest(f"To put back {counted(count, 'file')}", f"remit undo {short(run.id)}")
+        what = "what was kept" if run.outcome.changes.gaps else counted(count, "file")
+        out.suggest(f"To put back {what}", f"remit undo {short(run.id)}")
 
 
 def suggest_fetch(out: Terminal, run: Run) -> None:

@@ -88,7 +88,8 @@ def undoing(found: "Undoing") -> Document:
         "restored": found.paths("restore"),
         "removed": found.paths("remove"),
         "left_alone": [{"path": step.path, "why": step.why} for step in found.steps if step.action == "leave"],
-        "partial": bool(found.gaps or found.paths("leave")),
+        "partial": found.is_partial,
+        "why": list(found.gaps),
     }
 
 

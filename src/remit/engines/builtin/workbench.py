@@ -79,6 +79,10 @@ class Workbench:
         self._questions += 1
         return self._site.ask(question)
 
+    def host_path(self, place: str) -> str:
+        """Where it really lies, which differs in the run's own /tmp."""
+        return self._site.reach.view.host_path(place) if self._site.reach else place
+
     def may_write(self, place: str) -> bool:
         return self._site.reach is None or self._site.reach.may_write(place)
 

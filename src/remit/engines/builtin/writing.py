@@ -2,19 +2,23 @@
 
 import os
 import secrets
+import stat
+from pathlib import Path
 
 from pydantic import Field
 
 from remit.engines.builtin.tool import PathText, Tool
 from remit.engines.builtin.workbench import ToolError, Workbench
 from remit.model.limits import KIB, MIB
+from remit.runfiles.overwriting import can_be_replaced
+from remit.runfiles.room import room_in
 
 EDITABLE_BYTES = 16 * MIB
 
-_WRITE = """
-[ ! -e "$1" ] || need_file "$1"
+_CREATE = """
+[ ! -e "$1" ] || { need_file "$1"; fail "The file appeared meanwhile, and was left alone: $1"; }
 [ -d "${1%/*}/" ] || mkdir -p "${1%/*}"
-cat >"$1"
+cat >"$1" || { rm -f "$1"; fail "Nothing was written."; }
 """
 
 _LOAD = """
@@ -25,14 +29,29 @@ echo $size
 cat "$1"
 """
 
-# A full disk or a timeout leaves the old file whole. A file that is granted by name can be a mount point, though.
-_REPLACE = """
-trap 'rm -f "$2"' EXIT
+# In both of these, $2 is the new size. The file is made that long before any of it is changed.
+_IN_PLACE = """
 [ -w "$1" ] || fail "The file is read-only: $1"
-cp -p "$1" "$2"
-cat >"$2"
-mv -f "$2" "$1" 2>/dev/null || cat "$2" >"$1"
+cut_to() { dd if=/dev/null of="$1" bs=1 seek="$2" 2>/dev/null; }
+in_place() {
+    old=$(($(wc -c <"$1")))
+    [ "$2" -le $old ] || head -c $(($2 - old)) /dev/zero >>"$1" || { cut_to "$1" $old; fail "The file is as it was."; }
+    cat 1<>"$1"
+    cut_to "$1" "$2"
+}
 """
+_OVERWRITE = _IN_PLACE + 'in_place "$1" "$2"'
+# Even a timeout leaves the old file whole. A file that is granted by name can be a mount point, though.
+_REPLACE = (
+    _IN_PLACE
+    + """
+trap 'rm -f "$3"' EXIT
+trap 'exit 1' TERM
+(umask 077 && cat >"$3") || fail "The file is as it was."
+chmod "$4" "$3"
+mv -f "$3" "$1" 2>/dev/null || in_place "$1" "$2" <"$3"
+"""
+)
 
 
 class WriteFile(Tool):
@@ -45,8 +64,7 @@ class WriteFile(Tool):
         place, data = bench.locate(self.path, write=True), self.content.encode()
         if self.path.endswith("/"):
             raise ToolError("The path names a folder. Give the file's name too.")
-        bench.keep(place)
-        bench.script(_WRITE, place, stdin=data)
+        _save(bench, place, data)
         return f"Wrote {len(data):,} bytes to {place}."
 
 
@@ -61,12 +79,7 @@ class EditFile(Tool):
     def use(self, bench: Workbench) -> str:
         place = bench.locate(self.path, write=True)
         edited, count = self._edit(_load(bench, place))
-        beside = os.path.join(os.path.dirname(place), f"remit-edit-{secrets.token_hex(8)}")
-        bench.keep(place)
-        if bench.may_write(beside):
-            bench.script(_REPLACE, place, beside, stdin=edited)
-        else:
-            bench.script(_WRITE, place, stdin=edited)
+        _save(bench, place, edited)
         return f"Replaced {count:,} {'occurrence' if count == 1 else 'occurrences'} in {place}."
 
     def _edit(self, data: bytes) -> tuple[bytes, int]:
@@ -86,6 +99,22 @@ class EditFile(Tool):
         if len(data) + count * (len(new) - len(old)) > 2 * EDITABLE_BYTES:
             raise ToolError(f"The file would grow past {2 * EDITABLE_BYTES:,} bytes.")
         return data.replace(old, new), count
+
+
+def _save(bench: Workbench, place: str, data: bytes) -> None:
+    """If there is no room, the file stays as it was. It keeps its mode, owner, attributes and other names."""
+    real, beside = bench.host_path(place), os.path.join(os.path.dirname(place), f"remit-edit-{secrets.token_hex(8)}")
+    bench.keep(place)
+    if not os.path.isfile(real):
+        bench.script(_CREATE, place, stdin=data)
+    elif bench.may_write(beside) and can_be_replaced(real):
+        mode = f"{stat.S_IMODE(os.stat(real).st_mode):o}"
+        bench.script(_REPLACE, place, str(len(data)), beside, mode, stdin=data)
+    elif (room := room_in(Path(real))).total and room.free < len(data):
+        # Where a disk copies on write, even the part that is overwritten takes new room.
+        raise ToolError("No space left on device. The file is as it was.")
+    else:
+        bench.script(_OVERWRITE, place, str(len(data)), stdin=data)
 
 
 def _load(bench: Workbench, place: str) -> bytes:
