@@ -6,7 +6,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, bindparam, func, insert, literal_column, select, update
+from sqlalchemy import ColumnElement, Executable, FromClause, bindparam, func, insert, literal_column, select, update
 
 from remit.model.outcome import (
     RUN_MOVES,
@@ -43,7 +43,14 @@ RUN_COLUMNS = (
     *runs.c["outcome", "story", "cancel_reason", "cancelled_by", "cancelled_at"],
 )
 WORKED = (Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
-IS_LIVE = runs.c.status.in_([literal_column(f"'{status}'") for status in RUN_MOVES])
+
+
+def has_status(table: FromClause, *statuses: Status) -> ColumnElement[bool]:
+    """Written out, as a partial index names a status: SQLite plans afresh each time that one is given as a value."""
+    return table.c.status.in_([literal_column(f"'{status}'") for status in statuses])
+
+
+IS_LIVE = has_status(runs, *RUN_MOVES)
 RUNS = select(*RUN_COLUMNS).join(tasks, tasks.c.id == runs.c.task_id)
 _NEWEST = runs.c.seq.desc()
 _LIVE_OF = RUNS.where(runs.c.task_id == bindparam("task"), IS_LIVE).order_by(runs.c.seq + 0)
@@ -100,7 +107,7 @@ class Runs(Repository):
         return self._runs(wanted.order_by(_NEWEST).limit(limit))
 
     def last_missed_slot(self, task_id: str) -> Run | None:
-        wanted = RUNS.where(runs.c.task_id == task_id, runs.c.status == Status.MISSED, runs.c.slot.is_not(None))
+        wanted = RUNS.where(runs.c.task_id == task_id, has_status(runs, Status.MISSED), runs.c.slot.is_not(None))
         return next(iter(self._runs(wanted.order_by(_NEWEST).limit(1))), None)
 
     def last_of(self, task_ids: Collection[str]) -> dict[str, Run]:
