@@ -9,6 +9,7 @@ from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.config import Config
 from remit.home import WEBHOOK_KEY, Home, line_made_once
 from remit.model.delivery import Delivery
+from remit.model.destinations import github_moved
 from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded
 from remit.model.secrets import Secret
@@ -47,6 +48,8 @@ def open_pull_request(
     """It blocks. The access of the task's owner is checked afresh. With no `bundle`, the branch is in the home."""
     from remit.repository.github.delivering import deliver
 
+    if moved := github_moved(delivery.data.get("github", ()), (config.github.url, config.github.api_url)):
+        return TryLater(moved)
     try:
         access = vault.github_access(home, config.github, delivery.data["owner"], owners, first_owners)
         return Opened(deliver(home, access, delivery, bundle, is_called_off))

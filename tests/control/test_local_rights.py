@@ -109,7 +109,7 @@ def test_an_approval_adds_them_and_takes_them_away(world, monkeypatch):
     assert (held.sockets, held.listen, held.processes) == ((f"{world.work}/db.sock", "@a", "@a/b"), ("0", "80"), True)
     held = changed(world, deny=Rights(sockets=("db.sock", "@a/b"), listen=("080",), processes=True))
     assert (held.sockets, held.listen, held.processes) == (("@a",), ("0",), False)
-    assert reviewed(world, read=["/usr"]).warnings[0].endswith("--allow-listen 0 --allow-socket @a")
+    assert reviewed(world, read=["/usr"]).warnings[0].endswith("--deny-socket @a --deny-listen 0")
 
 
 def test_a_denial_that_would_not_hold_is_refused(world, monkeypatch):

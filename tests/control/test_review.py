@@ -102,12 +102,12 @@ def test_a_pattern_is_warned_of_for_what_it_matches(world, monkeypatch):
     assert f"{world.work}/shop/.git, and so set hooks" in warnings("sh*", prompt="Look", model="anthropic:made-up")
 
 
-def test_it_says_what_the_last_grant_had_that_this_one_lacks(world):
+def test_it_says_how_to_undo_what_is_carried_from_the_last_grant(world):
     world.approved(confined=True, permissions={"read": "/usr"})
     world.approve(allow=Rights(write=(str(world.work),)), deny=Rights(read=("/usr",)))
     widened, narrowed = reviewed(world, shell="date", permissions={"read": "/usr"}).warnings
-    assert widened.endswith(f"--allow-write {world.work}")
-    assert narrowed.endswith("--deny-read /usr")
+    assert widened.endswith(f"--deny-write {world.work}")
+    assert narrowed.endswith("--allow-read /usr")
 
 
 @pytest.mark.parametrize(

@@ -139,15 +139,24 @@ def test_approval_is_of_the_expiry_that_was_shown(world, person):
     assert world.state() == ("needs_attention", "grant-expired")
 
 
-def test_the_changes_to_the_last_grant_can_be_made_again(world, person):
+def test_the_changes_to_the_last_grant_are_carried_and_can_be_dropped(world, person):
     keys = {"shell": "true", "permissions": {"network": ["a.example", "b.example"]}}
     world.apply(job=keys)
     world.approve(allow=Rights(network=("c.example",)), deny=Rights(network=("a.example",)))
     world.apply(job=keys | {"description": "Edited"})
     page = person.get("/tasks/job/review")
     assert "was narrowed" in page and "--deny" not in page
-    again = person.get(re.search(r'href="([^"]+)">Make the same changes', page)[1])
-    assert re.findall(r'value="host:([\w.]+)" checked', again) == ["b.example", "c.example"]
+    assert re.findall(r'value="host:([\w.]+)" checked', page) == ["b.example", "c.example"]
+    assert 'value="host:a.example">' in page and "was narrowed, so this one leaves out host a.example" in person.get(
+        "/review"
+    )
+    afresh = person.get(re.search(r'href="([^"]+)">Start from its request', page)[1])
+    ticked, seen = (
+        re.findall(r'value="(host:[\w.]+)" checked', afresh),
+        re.search(r'name="seen" value="(\w+)"', afresh)[1],
+    )
+    person.post("/tasks/job/review", revision=2, seen=seen, right=ticked, do="approve")
+    assert world.task()["grant"]["permissions"]["network"] == ["a.example", "b.example"]
 
 
 @pytest.mark.parametrize("path", ["/new", "/describe"])

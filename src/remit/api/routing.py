@@ -16,6 +16,8 @@ from starlette.responses import Response
 
 from remit.api import idempotency, parsing
 from remit.api.parsing import Body
+from remit.api.shapes.brief import AFTER_A_CHANGE
+from remit.control.disclosure import disclosed
 from remit.control.session import Session, scope_of
 from remit.http.bodies import read_body
 from remit.http.service import service_of
@@ -47,6 +49,8 @@ class Rules:
     """None: any token will do."""
     changes: bool
     repeat: Repeat
+    kind: str | None = None
+    """Of the document that a change answers with, if reading all of that takes a scope."""
 
 
 def reply(document: Any, status: int = 200) -> Response:
@@ -69,6 +73,7 @@ class Routes(APIRouter):
     ) -> Callable[[F], F]:
         """`route` is a method and a path. It needs the scope of `use_case`, and gives a document of that shape."""
         method, path = route.split()
+        kind, shape = (None, shape) if method == "GET" else AFTER_A_CHANGE.get(shape, (None, shape))
 
         def declare(function: F) -> F:
             # Left to FastAPI, the document would be validated and encoded on the one thread that serves everybody.
@@ -77,7 +82,7 @@ class Routes(APIRouter):
                 return found if isinstance(found := function(**arguments), Response) else reply(found, status)
 
             endpoint: Any = function if iscoroutinefunction(function) else encoding
-            endpoint.rules = Rules(scope_of(use_case) if use_case else None, method != "GET", repeat)
+            endpoint.rules = Rules(scope_of(use_case) if use_case else None, method != "GET", repeat, kind)
             summary = function.__name__.replace("_", " ").capitalize()
             self.add_api_route(
                 path, endpoint, methods=[method], response_model=shape, status_code=status, summary=summary, **options
@@ -103,7 +108,9 @@ class Guarded(APIRoute):
             if self.rules.scope:
                 session.require(self.rules.scope)
             parsing.check_address(request, self._parameters)
-            return await (self._change(request, session, handler) if self.rules.changes else handler(request))
+            if not self.rules.changes:
+                return await handler(request)
+            return self._disclosed(session, await self._change(request, session, handler))
 
         return guarded
 
@@ -124,6 +131,14 @@ class Guarded(APIRoute):
         if not is_keyed:
             return await answer()
         return await idempotency.once(request, session, found, answer, keep=self.rules.repeat == "replayed")
+
+    def _disclosed(self, session: Session, response: Response) -> Response:
+        """Last of all, since a reply that is replayed may have been made for a token that held more."""
+        if session.may_read or not self.rules.kind:
+            return response
+        brief = reply(disclosed(session, self.rules.kind, json.loads(bytes(response.body))), response.status_code)
+        brief.headers.update({name: value for name, value in response.headers.items() if name not in brief.headers})
+        return brief
 
     @cached_property
     def _parameters(self) -> list[str]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from remit.cli.render import words
 from remit.cli.terminal import Span, Terminal
 from remit.control import documents, halt, inspect
+from remit.control.disclosure import disclosed
 from remit.control.session import Session
 from remit.model.task import State, Task
 
 
 def report_change(out: Terminal, session: Session, task: Task, verb: str) -> None:
     if out.as_json:
-        out.document(documents.task(inspect.overviews(session, [task])[0]))
+        out.document(disclosed(session, "task", documents.task(inspect.overviews(session, [task])[0])))
     else:
         state_line(out, task, verb)
         next_step(out, task)
@@ -28,7 +29,7 @@ def state_line(out: Terminal, task: Task, verb: str) -> None:
 def next_step(out: Terminal, task: Task) -> None:
     name, scheduled = task.name, task.definition.starts_by_itself
     if task.state is State.DRAFT:
-        out.suggest("Review and approve it", f"remit approve {name}{' --enable' if scheduled else ''}")
+        out.suggest("Review and approve it", task.approve_command)
     elif task.state is State.READY or (task.state is State.ENABLED and not scheduled):
         out.suggest("Run it now", f"remit run {name}")
         if scheduled:

@@ -8,7 +8,7 @@ from remit.cli.terminal import Terminal
 from remit.control.approve import Offer, approve
 from remit.control.review import reviews
 from remit.control.session import Session
-from remit.model.task import Task
+from remit.model.task import State, Task
 
 
 def review_and_approve(
@@ -18,7 +18,7 @@ def review_and_approve(
     if yes:
         approved = approve(session, offers, enable=enable)
         for task, found in () if out.as_json else zip(approved, reviews(session, offers), strict=True):
-            state_line(out, task, "Approved")
+            _report(out, found.offer, task, enable=enable)
             print_warnings(out, found, named=len(offers) > 1)
         return approved
     approved = []
@@ -26,7 +26,18 @@ def review_and_approve(
         out.require_terminal()
         print_review(out, found)
         offer, task = found.offer, found.offer.task
-        if out.confirm(f"Approve{' and enable' if enable else ''} {task.name}, revision {task.revision.number}?"):
+        verb = "Approve and enable" if enable and not offer.keeps_pause else "Approve"
+        if out.confirm(f"{verb} {task.name}, revision {task.revision.number}?"):
             approved += approve(session, [offer], enable=enable)
-            state_line(out, approved[-1], "Approved")
+            _report(out, offer, approved[-1], enable=enable)
     return approved
+
+
+def _report(out: Terminal, offer: Offer, task: Task, *, enable: bool) -> None:
+    state_line(out, task, "Approved")
+    if task.paused_for and (enable or offer.task.state is State.DRAFT):
+        out.tell(
+            f"{task.name} stays paused: it was {task.pause_in_words}. To go on: remit resume {task.name}", "yellow"
+        )
+    elif offer.task.paused_for and not task.paused_for:
+        out.tell(f"{task.name} was {offer.task.pause_in_words}, and is not paused any more.", "yellow")

@@ -14,7 +14,8 @@ def intend_pull_request(tx: Transaction, run: Run, work: Work) -> None:
     """For a run that succeeded. A cancel that came too late to stop it still stops this."""
     if run.cancellation or not (work.branch and work.count and run.grant_id):
         return
-    if not tx.grants.by_ids([run.grant_id])[run.grant_id].authority.permissions.pull_request:
+    authority = tx.grants.by_ids([run.grant_id])[run.grant_id].authority
+    if not authority.permissions.pull_request:
         return
     definition = tx.tasks.revision(run.task_id, run.revision).definition
     assert definition.repository
@@ -23,7 +24,8 @@ def intend_pull_request(tx: Transaction, run: Run, work: Work) -> None:
     words = pull_requests.title(run, work, definition), pull_requests.body(run)
     data = {"owner": run.owner, "grant": run.grant_id, "branch": work.branch, "commit": work.commit, "base": work.base}
     about = run.task_id, run.task, run.id, definition.repository.source, PULL_REQUEST
-    post(tx, Delivery(new_id(), *about, *words, data, tx.now, tx.now + LIFETIME))
+    pinned = {"github": list(authority.github)}
+    post(tx, Delivery(new_id(), *about, *words, data | pinned, tx.now, tx.now + LIFETIME))
 
 
 def objection_to(tx: Transaction, delivery: Delivery) -> str | None:

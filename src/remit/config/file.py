@@ -18,7 +18,10 @@ _OVERRIDES = {"REMIT_SANDBOX": ("sandbox", "use"), "REMIT_MODEL": ("agent", "mod
 
 def read(path: Path, shape: type[S]) -> S:
     """A file that is not there is an empty one."""
-    data = _tables_in(path)
+    return checked(_tables_in(path), path, shape)
+
+
+def checked(data: dict[str, Any], path: Path, shape: type[S]) -> S:
     overridden = {place: variable for variable, place in _OVERRIDES.items() if os.environ.get(variable)}
     for (section, key), variable in overridden.items():
         if isinstance(data.setdefault(section, {}), dict):

@@ -2,30 +2,120 @@
 
 import logging
 import os
+import threading
+import time
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
+from remit.config.file import checked
 from remit.config.whole import Config
 from remit.home import Home
 from remit.model.errors import BadInput
 
+log = logging.getLogger(__name__)
+
+SETTLE_SECONDS = 2.0
+"""How long a file that has lost settings must stay as it is to be taken as whole."""
+_HANDED_DOWN = "REMIT_SERVER_CONFIG"
+_VARIABLE_BYTES = 120_000
+
+
+class _Stamp(NamedTuple):
+    inode: int = 0
+    size: int = 0
+    modified_ns: int = 0
+    changed_ns: int = 0
+
 
 class LiveConfig:
-    """The config as it is now, for a worker. While the file is at fault, the last that was sound holds."""
+    """The config as it is now, for a worker. While the file is at fault, empty or half saved, the last one holds."""
 
     def __init__(self, home: Home, first: Config) -> None:
         self._home = home
         self._config = first
-        self._stamp: tuple[int, ...] | None = None
+        self._lock = threading.Lock()
+        self._judged: _Stamp | None = None
+        self._seen: tuple[_Stamp | None, float] = None, 0.0
+        self._fault: str | None = None
 
     def __call__(self) -> Config:
+        with self._lock:
+            if (stamp := _stamp_of(self._home)) != self._judged:
+                self._judged = stamp if self._judge(stamp) else None
+            return self._config
+
+    def _judge(self, stamp: _Stamp) -> bool:
+        """Take the file's config if it is sound and whole. False if it must be looked at again."""
+        if stamp != self._seen[0]:
+            self._seen = stamp, time.monotonic()
         try:
-            status = os.stat(self._home.config)
-            stamp: tuple[int, ...] = (status.st_ino, status.st_size, status.st_mtime_ns)
-        except OSError:
-            stamp = ()
-        if stamp != self._stamp:
-            self._stamp = stamp
-            try:
-                self._config = Config.load(self._home)
-            except BadInput as error:
-                logging.getLogger(__name__).warning("%s The config from before still holds.", error.message)
+            config = Config.load(self._home)
+        except BadInput as error:
+            self._warn(error.message)
+            return not isinstance(error.__cause__, OSError)  # as for want of descriptors, which passes by itself
+        if _stamp_of(self._home) != stamp:
+            return False
+        if not set(_settings_in(self._config)) <= set(_settings_in(config)):
+            unchanged_for = max(
+                time.monotonic() - self._seen[1], time.time() - stamp.changed_ns / 1e9 if stamp.size else 0
+            )
+            if unchanged_for < SETTLE_SECONDS:
+                return False
+            if not stamp.size:  # which is what a save leaves on a full disk
+                self._warn(f"{self._home.config} is empty or gone. To have the defaults, leave a comment in it.")
+                return True
+        self._config, self._fault = config, None
+        return True
+
+    def _warn(self, fault: str) -> None:
+        if fault != self._fault:
+            log.warning("%s The config from before still holds.", fault)
+        self._fault = fault
+
+
+class LastSoundConfig:
+    """The config for a server's requests: the file's or, while that is at fault, the last that was sound."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._config: Config | None = None
+        if (text := os.environ.pop(_HANDED_DOWN, None)) is not None:
+            with suppress(BadInput, tomllib.TOMLDecodeError):
+                self._config = checked(tomllib.loads(text), home.config, Config)
+
+    def __call__(self) -> Config:
+        """If the server has handed down none, a fault raises BadInput: the defaults are not what anybody chose."""
+        if self._config is None:
+            return Config.load(self._home)
+        with suppress(BadInput):
+            self._config = Config.load(self._home)
         return self._config
+
+
+def handed_down(home: Home) -> dict[str, str]:
+    """The variables that give today's config to a server's HTTP process, which may start after a bad edit."""
+    try:
+        text = home.config.read_text("utf-8-sig") if os.path.lexists(home.config) else ""
+    except (OSError, ValueError):
+        return {}
+    return {_HANDED_DOWN: text} if len(text.encode()) <= _VARIABLE_BYTES and "\0" not in text else {}
+
+
+def _stamp_of(home: Home) -> _Stamp:
+    try:
+        status = os.stat(home.config)
+    except OSError:
+        return _Stamp()
+    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _settings_in(config: Config) -> Iterator[tuple[str, ...]]:
+    return _keys(config.model_dump(exclude_unset=True, warnings=False))
+
+
+def _keys(table: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    for key, value in table.items():
+        yield (key,)
+        yield from ((key, *inner) for inner in (_keys(value) if isinstance(value, dict) else ()))

@@ -18,11 +18,11 @@ def authenticate(store: Store, home: Home, text: str, kind: TokenKind = TokenKin
 def renewed(session: Session) -> Session:
     """For a surface that outlasts a request: the token, its owner and the config are looked at afresh."""
     if session.actor.token_id is None:
-        return Session(session.store, session.home, session.actor)
+        return replace(session)
     with session.store.read() as tx:
         now = actor_of(tx, tx.tokens.by_id(session.actor.token_id))
     kept = frozenset(scope for scope in Scope if now.holds(scope) and session.actor.holds(scope))
-    return Session(session.store, session.home, replace(session.actor, scopes=kept))
+    return replace(session, actor=replace(session.actor, scopes=kept))
 
 
 def find_token(tx: Transaction, text: str, kind: TokenKind) -> Token | None:

@@ -7,6 +7,7 @@ from remit.closing.changes import save_change
 from remit.control.granting import grant_all
 from remit.control.offer import Offer
 from remit.control.session import Session
+from remit.model.carrying import as_granted
 from remit.model.errors import BadInput
 from remit.model.revision import Revision
 from remit.model.task import INTERRUPTED, State, Task
@@ -27,7 +28,8 @@ def offer_to_carry_over(task: Task, revision: Revision, now: datetime) -> Offer 
     """The present grant, as it was widened or narrowed, for the new revision. None if there is no live one."""
     if not (task.grant and task.has_live_grant(now)):
         return None
-    return Offer(replace(task, revision=revision), task.grant.authority, task.grant.expires_at)
+    carried = as_granted(task.grant, task.definition)
+    return Offer(replace(task, revision=revision), task.grant.authority, task.grant.expires_at, carried=carried)
 
 
 def amend(session: Session, tx: Transaction, before: Task, revision: Revision, **detail: str) -> Task:

@@ -7,16 +7,19 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from remit.control import coding_agents, lifecycle
+from remit.control import coding_agents, destinations, lifecycle
+from remit.control.carrying import check_fit, starting_point
 from remit.control.granting import grant_all
 from remit.control.ignoring import ignored_after
 from remit.control.model_key import find_model_key
 from remit.control.offer import Offer as Offer
+from remit.control.planning import Applied
 from remit.control.server_tools import described_tools
 from remit.control.session import Session, needs
 from remit.engines.pipelines import find_pipeline_shell
 from remit.manifest.paths import Paths, real_path, real_socket
 from remit.model.actor import Scope
+from remit.model.carrying import as_requested, denied_after
 from remit.model.confinement import Confinement
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput
@@ -25,8 +28,8 @@ from remit.model.hosts import parse_network
 from remit.model.people import Person
 from remit.model.permissions import Permissions, parse_tool
 from remit.model.request import Authority
-from remit.model.secrets import check_no_clash, check_secret_name
-from remit.model.sockets import parse_ports
+from remit.model.secrets import check_secret_name
+from remit.model.sockets import ABSTRACT, parse_ports
 from remit.model.task import State, Task
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.toolchains import find_toolchains
@@ -37,7 +40,7 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 @dataclass(frozen=True)
 class Terms:
-    """How a new grant is to differ from the task's present one or, if it has none, from what it requests."""
+    """How a new grant is to differ from the task's present one or, for a draft, from what is carried over to it."""
 
     allow: Rights = field(default_factory=Rights)
     deny: Rights = field(default_factory=Rights)
@@ -45,26 +48,33 @@ class Terms:
     ignore: tuple[str, ...] = ()
     """Targets, as typed, whose refusal is not to count against a run."""
     no_ignore: tuple[str, ...] = ()
+    as_requested: bool = False
+    """Start from what the task requests, without any change that was made to its grants."""
 
 
-def read_rights(session: Session, typed: Rights, *, allow: bool) -> Rights:
-    """Rights as typed, with paths taken from the current folder. One to be denied need not exist any more."""
+def read_rights(session: Session, typed: Rights, *, allow: bool, task: Task | None = None) -> Rights:
+    """Rights as typed, for the task if there is one. One to be denied need not exist any more."""
 
-    def paths(written: Sequence[str], *, write: bool) -> tuple[str, ...]:
-        if not allow:
-            return tuple(real_path(each, session.folder) for each in written)
-        return tuple(Paths(session.home, session.person).granted(each, session.folder, write=write) for each in written)
+    def path(written: str, *, write: bool) -> str:
+        base = session.base_of(written, task)
+        return (
+            Paths(session.home, session.person).granted(written, base, write=write)
+            if allow
+            else real_path(written, base)
+        )
 
     socket = Paths(session.home, session.person).socket if allow else real_socket
     return Rights(
-        read=paths(typed.read, write=False),
-        write=paths(typed.write, write=True),
+        read=tuple(path(each, write=False) for each in typed.read),
+        write=tuple(path(each, write=True) for each in typed.write),
         tools=tuple(map(parse_tool, typed.tools)),
         network=parse_network(typed.network),
         secrets=tuple(map(check_secret_name, typed.secrets)),
         delete=typed.delete,
         pull_request=typed.pull_request,
-        sockets=tuple(socket(each, session.folder) for each in typed.sockets),
+        sockets=tuple(
+            socket(each, session.base_of("/" if each.startswith(ABSTRACT) else each, task)) for each in typed.sockets
+        ),
         listen=parse_ports(typed.listen),
         processes=typed.processes,
     )
@@ -74,23 +84,24 @@ def read_expiry(text: str | None) -> timedelta | Literal["never"] | None:
     return None if text is None else "never" if text.lower() == "never" else parse_duration(text)
 
 
-def rights_held(task: Task) -> list[Right]:
-    return rights_in(_held(task))
-
-
-def targets_ignored(session: Session, task: Task) -> list[str]:
-    """The ignored targets that the task's next grant starts with."""
+def task_to_approve(session: Session, name: str, revision: int | None) -> Task:
     with session.store.read() as tx:
-        last = _last_grant(tx, task)
-    return list(last.authority.ignored if last else ())
+        return session.find_to_change(tx, name, revision)
+
+
+def held_by(session: Session, task: Task) -> tuple[list[Right], list[str]]:
+    """The rights and the ignored targets that the task's next grant starts with."""
+    with session.store.read() as tx:
+        start = starting_point(session, tx, task)
+    return rights_in(start.permissions), list(start.ignored)
 
 
 def terms_for(
     session: Session, task: Task, wanted: Sequence[Right], ignored: Sequence[str], expires: str | None
 ) -> Terms:
     """For a form, which says what a grant is to hold, and not how it is to differ."""
-    held, ignored_now = rights_held(task), targets_ignored(session, task)
-    allow = read_rights(session, Rights.of([each for each in wanted if each not in held]), allow=True)
+    held, ignored_now = held_by(session, task)
+    allow = read_rights(session, Rights.of([each for each in wanted if each not in held]), allow=True, task=task)
     return Terms(
         allow,
         Rights.of([each for each in held if each not in wanted]),
@@ -100,15 +111,18 @@ def terms_for(
     )
 
 
-def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision: int | None = None) -> list[Offer]:
-    """For the named tasks or, given None, for all that lack a live grant."""
+def offers(
+    session: Session, names: Sequence[str] | None, terms: Terms, revision: int | None = None, *, in_bulk: bool = False
+) -> list[Offer]:
+    """For the named tasks or, given None, for all that lack a live grant. `in_bulk`: no person gave those names."""
     with session.store.read() as tx:
         if names is None:
             tasks = [task for task in tx.tasks.owned_by(session.actor.owner) if not task.has_live_grant(tx.now)]
         else:
             tasks = [session.find_to_change(tx, name, revision) for name in names]
-        here = _surroundings(session, person := tx.owners.named(session.actor.owner))
-        made = [_offer(session, tx, task, here, terms) for task in {task.id: task for task in tasks}.values()]
+        here, in_bulk = _surroundings(session, person := tx.owners.named(session.actor.owner)), in_bulk or names is None
+        unique = {task.id: task for task in tasks}.values()
+        made = [_offer(session, tx, task, here, terms, in_bulk=in_bulk) for task in unique]
     if not person.is_admin:
         return made
     # Outside the transaction, since it asks each MCP server.
@@ -116,31 +130,32 @@ def offers(session: Session, names: Sequence[str] | None, terms: Terms, revision
     return [replace(offer, authority=authority) for offer, authority in zip(made, authorities, strict=True)]
 
 
-def due_for_review(tasks: Iterable[Task], *, unattended: bool) -> list[str]:
-    """The drafts among them. Starting a service again must not undo a revocation, so that takes a person."""
-    drafts = [task for task in tasks if task.state is State.DRAFT]
-    return [task.id for task in drafts if not (unattended and task.state_reason == "revoked")]
+def due_for_review(session: Session, applied: Iterable[Applied], *, unattended: bool) -> list[str]:
+    """The drafts among them. Starting a service again must not undo a revocation, even after an edit."""
+    drafts = [each.task.id for each in applied if each.task.state is State.DRAFT]
+    if not unattended:
+        return drafts
+    with session.store.read() as tx:
+        return [each for each in drafts if not ((last := tx.grants.latest(each)) and last.revoked_at)]
 
 
 @needs(Scope.APPROVE)
 def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> list[Task]:
-    """All of them or none."""
+    """All of them or none. Enabling ends a pause only for a task that was named."""
     for offer in accepted:
         if not offer.authority.permissions.unconfined:
             confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
             choose_sandbox(session.config.sandbox.use).check(confinement)
     with session.changing() as tx:
         tasks = grant_all(session, tx, accepted)
-        return [lifecycle.enable_unless_spent(session, tx, task) for task in tasks] if enable else tasks
+        return [_enabled(session, tx, *each) for each in zip(accepted, tasks, strict=True)] if enable else tasks
 
 
-def _held(task: Task) -> Permissions:
-    return task.grant.authority.permissions if task.grant else task.definition.permissions
-
-
-def _last_grant(tx: Transaction, task: Task) -> Grant | None:
-    """Its present grant, or else its latest of any revision."""
-    return task.grant or tx.grants.latest(task.id)
+def _enabled(session: Session, tx: Transaction, offer: Offer, task: Task) -> Task:
+    # By the task as it is now, since it may have been paused during the review.
+    if replace(offer, task=task).keeps_pause:
+        return lifecycle.stay_paused(session, tx, task)
+    return lifecycle.enable_unless_spent(session, tx, task)
 
 
 def _surroundings(session: Session, person: Person) -> Authority:
@@ -154,14 +169,15 @@ def _surroundings(session: Session, person: Person) -> Authority:
     return Authority(Permissions(), path, toolchains, user_home, umask, pipeline_shell=find_pipeline_shell())
 
 
-def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authority, terms: Terms) -> Offer:
-    last = _last_grant(tx, task)
-    ignored = last.authority.ignored if last else ()
+def _offer(
+    session: Session, tx: Transaction, task: Task, surroundings: Authority, terms: Terms, *, in_bulk: bool
+) -> Offer:
+    definition = task.definition
+    start = as_requested(definition) if terms.as_requested else starting_point(session, tx, task)
+    ignored = start.ignored
     try:
-        permissions = amend(_held(task), terms.allow, terms.deny)
-        check_no_clash(permissions.secrets, task.definition.env)
-        if permissions.pull_request and not task.definition.is_on_github:
-            raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")
+        permissions = amend(start.permissions, terms.allow, terms.deny)
+        check_fit(definition, permissions)
         if terms.ignore and permissions.unconfined:
             raise BadInput("an unconfined task is refused nothing, so there is nothing to ignore.")
         if terms.ignore or terms.no_ignore:
@@ -169,10 +185,12 @@ def _offer(session: Session, tx: Transaction, task: Task, surroundings: Authorit
     except BadInput as error:
         raise BadInput(f"{task.name}: {error.message}") from error
     toolchains = () if permissions.unconfined else surroundings.toolchains
-    authority = replace(surroundings, permissions=permissions, toolchains=toolchains, ignored=ignored)
-    authority = coding_agents.pinned(session, task.definition, authority)
+    denied = denied_after(start, permissions, definition.permissions, surroundings.user_home)
+    authority = replace(surroundings, permissions=permissions, toolchains=toolchains, ignored=ignored, denied=denied)
+    authority = destinations.pinned(session, definition, coding_agents.pinned(session, definition, authority))
     lasts = None if terms.expires == "never" else terms.expires
-    return Offer(task, authority, _expiry(tx, last, terms), find_model_key(session, tx, task.definition), lasts)
+    expires_at = _expiry(tx, task.grant or tx.grants.latest(task.id), terms)
+    return Offer(task, authority, expires_at, find_model_key(session, tx, definition), lasts, start, in_bulk)
 
 
 def _expiry(tx: Transaction, last: Grant | None, terms: Terms) -> datetime | None:

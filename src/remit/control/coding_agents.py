@@ -13,21 +13,27 @@ from remit.model.confinement import Confinement
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput
 from remit.model.outcome import AttemptEnded
+from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.sandbox.reach import Reach
 from remit.sandbox.toolchains import find_toolchains
 
 
-def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
+def check_permissions(session: Session, definition: Definition, permissions: Permissions) -> None:
     if definition.is_for_openclaw:
-        if authority.permissions.secrets and not (definition.precheck or definition.verify):
+        if permissions.secrets and not (definition.precheck or definition.verify):
             raise BadInput("a secret would reach only a `precheck` or `verify`, and not OpenClaw.")
+    elif isinstance(work := definition.work, AgentWork) and work.agent != BUILTIN:
+        check_tools(work.agent, session.config.agents, permissions.tools or ())
+
+
+def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
+    check_permissions(session, definition, authority.permissions)
+    if definition.is_for_openclaw:
         return replace(authority, agent=session.config.openclaw.endpoint().as_gateway())
     if not isinstance(work := definition.work, AgentWork) or work.agent == BUILTIN:
         return authority
-    # The config may have changed since the task was applied, and an approval can change its tools.
     program = program_named(work.agent, session.config.agents)
-    check_tools(work.agent, session.config.agents, authority.permissions.tools or ())
     first, *arguments = program.command
     first = authority.user_home + first[1:] if first.startswith("~/") else first
     authority = replace(authority, agent=replace(program, command=(first, *arguments)))
@@ -54,8 +60,7 @@ def warnings(session: Session, offer: Offer) -> list[str]:
     if not program or not isinstance(work, AgentWork):
         return []
     if program.gateway:
-        before = offer.task.grant and offer.task.grant.authority.agent
-        return [f"The gateway has changed. It was {before.gateway}."] if before and before != program else []
+        return []
     found = []
     if not _can_start(session, offer, program.command[0]):
         if not session.person.is_admin:

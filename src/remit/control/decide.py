@@ -35,7 +35,7 @@ def allow(session: Session, prefix: str) -> Run:
         if not run.outcome:
             run = run.allowed(session.actor.name, tx.now + task.definition.grace_off_schedule, tx.now)
             _record(session, tx, run, task, "allowed")
-    return _unless_too_late(run, None)
+    return _unless_too_late(session, run, None)
 
 
 @needs(Scope.APPROVE)
@@ -46,7 +46,7 @@ def reject(session: Session, prefix: str) -> Run:
             rejected = Outcome(Reason.REJECTED, f"{session.actor.name} rejected it.")
             run = run.with_event("rejected", tx.now, session.actor.name).finished(rejected, tx.now)
             _record(session, tx, run, task, "rejected")
-    return _unless_too_late(run, Reason.REJECTED)
+    return _unless_too_late(session, run, Reason.REJECTED)
 
 
 @needs(Scope.APPROVE)
@@ -71,7 +71,7 @@ def _awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[
     if not run.awaits_approval:
         hint = f" It has a question: remit answer {short(run.id)} 'TEXT'" if run.awaits_answer else ""
         raise Refused(
-            f"Run {short(run.id)} is not waiting for approval: it is {_stands(run)}{hint}", code="not-waiting"
+            f"Run {short(run.id)} is not waiting for approval: it is {_stands(session, run)}{hint}", code="not-waiting"
         )
     task = session.find(tx, run.task_id)
     if (run := while_waiting(run, task, tx.now)).outcome:
@@ -104,11 +104,11 @@ def _record(session: Session, tx: Transaction, run: Run, task: Task, action: str
     session.record(tx, task, action, run=run.id)
 
 
-def _unless_too_late(run: Run, wanted: Reason | None) -> Run:
+def _unless_too_late(session: Session, run: Run, wanted: Reason | None) -> Run:
     if run.outcome and run.outcome.reason is not wanted:
-        raise Refused(f"It is too late: run {short(run.id)} is {_stands(run)}", code="not-waiting")
+        raise Refused(f"It is too late: run {short(run.id)} is {_stands(session, run)}", code="not-waiting")
     return run
 
 
-def _stands(run: Run) -> str:
-    return f"{run.status}. {run.message or ''}".strip()
+def _stands(session: Session, run: Run) -> str:
+    return f"{run.status}. {run.message}" if run.message and session.may_read else f"{run.status}."

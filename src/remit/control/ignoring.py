@@ -20,40 +20,42 @@ def ignored_after(
 ) -> tuple[str, ...]:
     """The `held` targets, with the typed ones added and dropped."""
     refusals = [each for run in tx.runs.last_worked(task.id, 1) if run.outcome for each in run.outcome.refusals]
-    targets = {*held, *(_to_add(session, typed, refusals) for typed in ignore)}
-    targets -= {_to_drop(session, typed, sorted(targets)) for typed in no_ignore}
+    targets = {*held, *(_to_add(session, task, typed, refusals) for typed in ignore)}
+    targets -= {_to_drop(session, task, typed, sorted(targets)) for typed in no_ignore}
     if len(targets) > IGNORED_TARGETS:
         raise BadInput(f"a grant can ignore at most {IGNORED_TARGETS} targets. Name a folder in place of its files.")
     return tuple(sorted(targets))
 
 
-def _to_add(session: Session, typed: str, refusals: Sequence[Refusal]) -> str:
+def _to_add(session: Session, task: Task, typed: str, refusals: Sequence[Refusal]) -> str:
     """The first reading that covers a refusal of the latest run, or else the likeliest."""
     if any(typed == each.target for each in refusals):
         return _checked(typed)
-    readings = _readings(session, typed)
+    readings = _readings(session, task, typed)
     covering = (reading for reading in readings if any(is_named_by(reading, each) for each in refusals))
     return _checked(next(covering, readings[0]))
 
 
-def _to_drop(session: Session, typed: str, held: Sequence[str]) -> str:
+def _to_drop(session: Session, task: Task, typed: str, held: Sequence[str]) -> str:
     if typed in held:
         return typed
-    if found := next((each for each in _readings(session, typed) if each in held), None):
+    if found := next((each for each in _readings(session, task, typed) if each in held), None):
         return found
     raise BadInput(f"{typed[:200]} is not among the ignored targets ({', '.join(held) or 'there are none'}).")
 
 
-def _readings(session: Session, typed: str) -> list[str]:
-    """What it may stand for, likeliest first. A bare word may be a host, or a file in the current folder."""
+def _readings(session: Session, task: Task, typed: str) -> list[str]:
+    """What it may stand for, likeliest first. A bare word may be a host, or the name of a file."""
     if _checked(typed).startswith(ABSTRACT):
         return [typed]
-    resolved = real_path(typed, session.folder)
-    unresolved = os.path.normpath(session.folder / os.path.expanduser(typed))
+    is_path = "/" in typed or typed.startswith("~") or typed in (".", "..")
+    if not is_path and session.is_remote and task.definition.repository:
+        return [typed, typed.lower()]
+    resolved = real_path(typed, base := session.base_of(typed, task))
+    unresolved = os.path.normpath(base / os.path.expanduser(typed))
     # Where a link outside their bounds leads is not for a member to learn.
     may_know = session.person.may_grant_path(resolved, write=False) or session.person.may_grant_socket(resolved)
     paths = [resolved, unresolved] if may_know else [unresolved]
-    is_path = "/" in typed or typed.startswith("~") or typed in (".", "..")
     return paths if is_path else [typed, typed.lower(), *paths]
 
 

@@ -78,6 +78,15 @@ def enable_unless_spent(session: Session, tx: Transaction, task: Task) -> Task:
     return task if _is_spent(tx, task) else _move(session, tx, task, "enabled", _enabled)
 
 
+def stay_paused(session: Session, tx: Transaction, task: Task) -> Task:
+    """For a paused task that has a new grant, and so needs attention no longer if its last one had expired."""
+    is_mended = task.state is State.NEEDS_ATTENTION and task.state_reason == Reason.GRANT_EXPIRED
+    if not is_mended:
+        return task
+    tx.inbox.withdraw(task.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
+    return save_change(tx, task, task.resumed(None, tx.now))
+
+
 def carry_out(session: Session, tx: Transaction, task: Task, action: Action, **detail: str) -> Task:
     """A pause, resume or cancel that a model asked for, and a person has said yes to."""
     moves = {

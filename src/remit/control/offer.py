@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from remit.control.model_key import ModelKey
+from remit.model.carrying import Carried
 from remit.model.people import Person
 from remit.model.request import Authority
 from remit.model.task import Task
@@ -18,6 +19,15 @@ class Offer:
     model_key: ModelKey | None = None
     lasts: timedelta | None = None
     """What `expires_at` was counted from now by, if it was."""
+    carried: Carried | None = None
+    """What it was made from, before a person's terms."""
+    in_bulk: bool = False
+    """Its task was not named, but came along with others."""
+
+    @property
+    def keeps_pause(self) -> bool:
+        """Whether enabling passes its task over."""
+        return self.in_bulk and self.task.paused_for is not None
 
     @property
     def fingerprint(self) -> str:

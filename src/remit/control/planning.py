@@ -9,6 +9,7 @@ from remit.control.session import Session
 from remit.manifest import Proposal
 from remit.manifest.files import located
 from remit.manifest.places import Place, fault_at
+from remit.model.carrying import as_granted, stating
 from remit.model.chains import Links
 from remit.model.errors import BadInput
 from remit.model.ids import new_id
@@ -30,6 +31,11 @@ class Applied:
     taken_from: str | None = None
     """Another manifest, in which a task of this name was defined differently."""
     before: Task | None = None
+
+    @property
+    def keeps_grant(self) -> bool:
+        """Whether it changed only to request exactly what it had been granted."""
+        return self.change == "changed" and self.task.grant is not None
 
 
 def plan(
@@ -107,4 +113,8 @@ def _planned(session: Session, before: Task | None, proposal: Proposal, now: dat
     revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
     old, new = before.source, task.source
     taken_from = old if old and new and old != new and located(old) != located(new) else None
+    if task.grant and proposal.text == stating(task.definition, as_granted(task.grant, task.definition)).to_text():
+        # It only puts in writing what a person has approved, as an export does.
+        grant = replace(task.grant, id=new_id(), revision=revision.number, granted_at=now)
+        return Applied(replace(task, revision=revision, grant=grant), "changed", False, taken_from, before)
     return Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from, before)

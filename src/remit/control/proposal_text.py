@@ -12,6 +12,8 @@ from remit.model.proposal import Action, ProposedChange
 from remit.model.task import State, Task
 from remit.schedule.due import next_slot, schedule_of
 
+_ONLY_PROPOSED = "A yes only puts this in your inbox. The task stays as it is until you have reviewed it."
+
 
 def diff_of(old: Definition, new: str | None) -> list[str]:
     return diff(old, Definition.from_text(new)) if new else []
@@ -21,7 +23,13 @@ def question(action: Action, task: Task, definition: str | None, now: datetime) 
     if action is not Action.UPDATE:
         return _described(action, task, definition, now, f"remit show {task.name}")
     described = _described(action, task, definition, now, "the review will show all of it")
-    return f"{described}\nA yes only puts this in your inbox. The task stays as it is until you have reviewed it."
+    return f"{described}\n{_ONLY_PROPOSED}"
+
+
+def brief_question(action: Action, task: Task) -> str:
+    """It says nothing of what the task does, or when."""
+    effects = {Action.UPDATE: _ONLY_PROPOSED, Action.CANCEL: "This cannot be undone."}
+    return f"{_asked(action, task)}\n{effects.get(action, f'To see the task: remit show {task.name}')}"
 
 
 def notice(proposal: ProposedChange, task: Task, now: datetime) -> str:
@@ -36,12 +44,13 @@ def notice(proposal: ProposedChange, task: Task, now: datetime) -> str:
     return "\n".join(lines)
 
 
-def _described(action: Action, task: Task, definition: str | None, now: datetime, rest_is_at: str) -> str:
+def _asked(action: Action, task: Task) -> str:
     verb = {Action.UPDATE: "change", Action.CANCEL: "delete"}.get(action, action)
-    lines = [
-        f"A model asks to {verb} {task.name}, revision {task.revision.number}, which is {task.state}.",
-        f"Its schedule: {_cadence(task.definition)}.",
-    ]
+    return f"A model asks to {verb} {task.name}, revision {task.revision.number}, which is {task.state}."
+
+
+def _described(action: Action, task: Task, definition: str | None, now: datetime, rest_is_at: str) -> str:
+    lines = [_asked(action, task), f"Its schedule: {_cadence(task.definition)}."]
     if definition:
         if (cadence := _cadence(Definition.from_text(definition))) != _cadence(task.definition):
             lines.append(f"Its new schedule: {cadence}.")

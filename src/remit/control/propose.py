@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from remit.control import planning, pruning
+from remit.control.carrying import definition_as_granted
+from remit.control.disclosure import without_kept_values
 from remit.control.planning import Applied as Applied
 from remit.control.reconciling import Plan as Plan
 from remit.control.reconciling import reconcile
@@ -22,6 +24,7 @@ from remit.model.actor import Scope
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import NAME_CHARS
+from remit.model.repository import is_path
 from remit.model.task import Task, check_name
 from remit.store import Transaction
 
@@ -84,8 +87,11 @@ def revise(session: Session, name: str, keys: Mapping[str, Any], revision: int) 
 @needs(Scope.WRITE)
 def from_keys(session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None) -> Proposal:
     """The definition that they make. Nothing is stored."""
+    if session.is_remote and session.person.is_admin and (earlier is None or earlier.repository):
+        _require_full_paths(keys)
     folder = _folder_of(session, earlier)
-    return read_keys(name, keys, folder, Paths(session.home, session.person), session.config, earlier)
+    with without_kept_values(session, earlier):
+        return read_keys(name, keys, folder, Paths(session.home, session.person), session.config, earlier)
 
 
 @needs(Scope.WRITE)
@@ -108,7 +114,9 @@ def duplicate(session: Session, name: str, new_name: str | None, revision: int |
         expect_revision(original, revision)
         new_name = check_name(new_name or _copy_name(session, tx, original.name))
         _require_free(session, tx, new_name)
-        copy = planning.created(session, new_name, original.revision.text, None, tx.now)
+        granted = definition_as_granted(session, tx, original)
+        text = original.revision.text if granted == original.definition else granted.to_text()
+        copy = planning.created(session, new_name, text, None, tx.now)
         refuse(planning.faults_in_chains(session, tx, [(copy, lambda _: copy.name)]))
         tx.tasks.add([copy])
         session.record(tx, copy, "created", copy_of=original.name)
@@ -117,6 +125,19 @@ def duplicate(session: Session, name: str, new_name: str | None, revision: int |
 
 def _folder_of(session: Session, earlier: Definition | None) -> Path:
     return Path(earlier.workspace) if earlier and not earlier.repository else session.folder
+
+
+def _require_full_paths(keys: Mapping[str, Any]) -> None:
+    """A task's place is not to be found from wherever its server was started."""
+    repository = keys.get("repository")
+    source = repository.get("source") if isinstance(repository, Mapping) else repository
+    for key, written in (("workspace", keys.get("workspace")), ("repository", source)):
+        path = written.strip() if isinstance(written, str) else ""
+        if path and not path.startswith(("/", "~")) and (key == "workspace" or is_path(path)):
+            hint = " For one on GitHub, write github:owner/name." if key == "repository" else ""
+            error = BadInput(f"{key}: give the full path of {path[:200]!r} on the server.{hint}")
+            error.key = key
+            raise error
 
 
 def _stamp(session: Session, reading: Reading, results: Sequence[Applied]) -> None:

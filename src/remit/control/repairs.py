@@ -1,11 +1,11 @@
-"""What would mend or accept a refusal, or repeat what a person did to the last grant."""
+"""What would mend or accept a refusal."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
-from remit.model.grant import Right, rights_in
+from remit.model.grant import Right
 from remit.model.refusals import lacked, to_ignore
 from remit.model.run import Run
 from remit.model.task import State, Task
@@ -42,16 +42,3 @@ def remedies(session: Session, run_ids: Collection[str]) -> dict[str, Remedies]:
         runs = [run for run in tx.runs.by_ids(run_ids).values() if run.owner == session.actor.owner]
         tasks = tx.tasks.by_ids({run.task_id for run in runs})
     return {run.id: remedies_for(tasks[run.task_id], run) for run in runs}
-
-
-@needs(Scope.READ)
-def as_last_granted(session: Session, task: Task) -> list[Right] | None:
-    """What a draft requests, widened and narrowed as its last grant was. None if that changes nothing."""
-    with session.store.read() as tx:
-        if task.grant or not (last := tx.grants.latest(task.id)):
-            return None
-        asked = rights_in(tx.tasks.revision(task.id, last.revision).definition.permissions)
-    granted, now = rights_in(last.authority.permissions), rights_in(task.definition.permissions)
-    kept = [each for each in now if each in granted or each not in asked]
-    wanted = [*kept, *(each for each in granted if each not in (*asked, *now))]
-    return None if wanted == now else wanted

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from remit.control import coding_agents, pipelines, repositories, server_tools
+from remit.control import carrying, coding_agents, destinations, pipelines, repositories, server_tools
 from remit.control.cautions import (
     agent_warnings,
-    changes_from,
     holds_home,
     pace_warnings,
     secret_warnings,
@@ -27,6 +26,7 @@ from remit.model.confinement import Confinement
 from remit.model.definition import Definition
 from remit.model.diffs import Differ
 from remit.model.errors import RemitError
+from remit.model.grant import Right
 from remit.model.hosts import described_entry
 from remit.model.limits import TEMP_DAYS
 from remit.model.outcome import AttemptEnded
@@ -52,6 +52,10 @@ class Review:
     preview: Preview | None
     policies: dict[str, str]
     allowed: dict[str, list[str]]
+    added: list[Right]
+    """What it grants beyond the request."""
+    withheld: list[Right]
+    """What of the request it does not grant."""
     never: tuple[str, ...]
     warnings: list[str]
     grave_warnings: list[str]
@@ -84,7 +88,8 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         *sockets.grave,
         *width_warnings(offer),
         *sockets.plain,
-        *(changes_from(last, approved.permissions, offer, tx.now) if last else ()),
+        *(carrying.warnings(last, offer, tx.now) if last else ()),
+        *(destinations.warnings(last.authority, offer) if last else ()),
         *neighbours.warnings(offer),
         *server_tools.warnings(offer.authority),
         *caveats,
@@ -97,15 +102,19 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         *worker_warnings(session, definition),
         *pace_warnings(definition, tx.now),
     ]
+    added, withheld = carrying.differences(offer)
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
         policies=repositories.policies(session, offer)
         | dict(policies(definition, session.config, tx.now))
         | pipelines.policies(offer)
+        | destinations.policies(offer)
         | ({"model key": offer.model_key.source} if offer.model_key else {})
         | coding_agents.policies(offer),
         allowed=_allowed(offer, has_own_temp=has_own_temp),
+        added=added,
+        withheld=withheld,
         never=() if sockets.grave else _never(permissions, has_clone=bool(definition.repository)),
         warnings=warnings,
         grave_warnings=warnings if permissions.unconfined else sockets.grave,

@@ -51,7 +51,7 @@ def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
 def delete(session: Session, name: str) -> None:
     """It needs no key, so that it is the way on when the key is lost."""
     with session.changing() as tx:
-        _require(name, tx.secrets.owned_by(session.actor.owner))
+        _require(session, name, tx.secrets.owned_by(session.actor.owner))
         tx.secrets.delete(session.actor.owner, name)
         session.note(tx, "secret-deleted", secret=name)
 
@@ -59,7 +59,7 @@ def delete(session: Session, name: str) -> None:
 @needs(Scope.APPROVE)
 def find(session: Session, name: str) -> Listed:
     by_name = {each.secret.name: each for each in _listed(session)}
-    _require(name, by_name)
+    _require(session, name, by_name)
     return by_name[name]
 
 
@@ -76,9 +76,9 @@ def _listed(session: Session) -> list[Listed]:
     return [Listed(secret, tuple(task for task in uses if name in uses[task])) for name, secret in held.items()]
 
 
-def _require(name: str, held: Collection[str]) -> None:
+def _require(session: Session, name: str, held: Collection[str]) -> None:
     if check_secret_name(name) not in held:
-        hint = did_you_mean(name, list(held), "See them all: remit secret list")
+        hint = did_you_mean(name, list(held) if session.may_read else [], "See them all: remit secret list")
         raise NotFound(f"There is no secret named {name}. {hint}")
 
 

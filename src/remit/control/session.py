@@ -1,5 +1,6 @@
 """One actor's way in to the store."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -35,13 +36,24 @@ class Session:
     store: Store
     home: Home
     actor: Actor
+    server_config: "Callable[[], Config] | None" = None
+    """For a request to a server: the config that holds there."""
 
     @cached_property
     def config(self) -> "Config":
         """Read on demand, so that a fault in it never stands in the way of pausing or revoking."""
         from remit.config import Config
 
-        return Config.load(self.home)
+        return self.server_config() if self.server_config else Config.load(self.home)
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether the actor is elsewhere, so that this process's folder means nothing to them."""
+        return self.server_config is not None
+
+    @property
+    def may_read(self) -> bool:
+        return self.actor.holds(Scope.READ)
 
     @cached_property
     def person(self) -> Person:
@@ -50,9 +62,19 @@ class Session:
 
     @property
     def folder(self) -> Path:
-        """Where a new task works, and what a relative path starts from."""
+        """Where a new task works unless it says otherwise."""
         given = (*self.person.bounds.write, *self.person.bounds.read, NO_WORKSPACE)
         return Path.cwd() if self.person.is_admin else Path(given[0])
+
+    def base_of(self, written: str, task: Task | None) -> Path:
+        """What a typed path starts from: the current folder in a shell, and from elsewhere the task's workspace."""
+        if os.path.isabs(os.path.expanduser(storable(written))):
+            return Path("/")
+        if self.is_remote and task and not task.definition.repository:
+            return Path(task.definition.workspace)
+        if self.is_remote and (task or self.person.is_admin):
+            raise BadInput(f"there is no workspace for {written[:200]!r} to start from. Give its full path.")
+        return self.folder
 
     @property
     def has_workers(self) -> bool:
@@ -109,7 +131,7 @@ class Session:
         task = (tx.tasks.by_ids([wanted]) if is_id(wanted) else tx.tasks.by_names(owner, [wanted])).get(wanted)
         task = task if task and task.owner == owner else tx.tasks.last_deleted(owner, wanted)
         if task is None:
-            hint = did_you_mean(wanted, tx.tasks.names(owner), "See them all: remit list")
+            hint = did_you_mean(wanted, tx.tasks.names(owner) if self.may_read else [], "See them all: remit list")
             raise NotFound(f"There is no task named {wanted[:80]!r}. {hint}")
         return task
 

@@ -26,6 +26,9 @@ def store(session: Session, tx: Transaction, results: Sequence[Applied]) -> None
     tx.tasks.add([each.task for each in results if each.change == "created"])
     tx.tasks.add_revisions([each.task for each in results if each.change == "changed"])
     for each in results:
+        if each.keeps_grant and each.task.grant and each.before and each.before.grant:
+            tx.grants.add(each.task.id, each.task.grant)
+            tx.grants.tolerate(each.task.grant.id, tx.grants.tolerated(each.before.grant.id))
         if each.before and each.before != each.task:
             save_change(tx, each.before, each.task)
     changes = [each for each in results if each.change != "unchanged"]

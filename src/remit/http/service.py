@@ -1,8 +1,11 @@
 """What the surfaces of one server share."""
 
+from dataclasses import replace
+
 from starlette.requests import Request
 
 from remit.config import Config, LiveConfig
+from remit.config.live import LastSoundConfig
 from remit.control.access import authenticate
 from remit.control.session import Session
 from remit.home import Home
@@ -24,6 +27,7 @@ class Service:
         self.url = url
         """Where it is reached, with no slash at the end."""
         self.config = LiveConfig(home, Config())
+        self._sound_config = LastSoundConfig(home)
         self.is_closing = False
         """A stream ends when it sees this."""
         self._requests = Allowances(REQUESTS)
@@ -32,7 +36,7 @@ class Service:
 
     def session(self, token: str, kind: TokenKind = TokenKind.BEARER) -> Session:
         """It reads the store, so call it from a thread."""
-        session = authenticate(self.store, self.home, token, kind)
+        session = replace(authenticate(self.store, self.home, token, kind), server_config=self._sound_config)
         self._requests.spend(session.actor.token_id or "")
         return session
 

@@ -7,7 +7,9 @@ from remit.manifest.faults import Fault, at
 from remit.manifest.github import github_of
 from remit.manifest.keys import BudgetKeys, TaskKeys
 from remit.model.definition import Budget, Definition, ShellWork
+from remit.model.limits import IGNORED_TARGET_CHARS, IGNORED_TARGETS
 from remit.model.policies import After, Notify
+from remit.model.sockets import ABSTRACT
 
 _AGENT_DAILY_CAP = 100
 _ALLOWED_AT_ONCE = 4
@@ -42,6 +44,7 @@ class Flow:
             or Definition.approval_timeout,
             "notify": self._notify(keys, is_agent),
             "expect_success_within": keys.expect_success_within,
+            "ignore": _ignore(keys.ignore or []),
         }
 
     def _notify(self, keys: TaskKeys, is_agent: bool) -> Notify | None:
@@ -74,6 +77,17 @@ def _overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict[str, 
     if (own.concurrency or 1) > 1:
         raise Fault(("concurrency",), "needs `overlap: allow` or `overlap: queue`.")
     return {"overlap": overlap}
+
+
+def _ignore(targets: list[str]) -> tuple[str, ...]:
+    if len(set(targets)) > IGNORED_TARGETS:
+        raise Fault(("ignore",), f"may have at most {IGNORED_TARGETS} targets. Name a folder in place of its files.")
+    for index, target in enumerate(targets):
+        if len(target) > IGNORED_TARGET_CHARS:
+            raise Fault(("ignore", index), f"may be at most {IGNORED_TARGET_CHARS:,} characters long.")
+        if target.startswith("~") or ("/" in target and not target.startswith(("/", ABSTRACT))):
+            raise Fault(("ignore", index), "give a path in full, as the run's receipt does.")
+    return tuple(sorted(set(targets)))
 
 
 def _after(keys: TaskKeys) -> After | None:

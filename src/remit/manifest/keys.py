@@ -92,6 +92,7 @@ class TaskKeys(Section):
     repository: Annotated[RepositoryKeys | None, values.short_for("source")] = None
     env: values.Variables | None = None
     permissions: PermissionKeys | None = None
+    ignore: values.Lines | None = None
     limits: LimitKeys | None = None
     timeout: values.DurationOrNone | None = None
     grace: values.Duration | None = None

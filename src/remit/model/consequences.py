@@ -41,7 +41,7 @@ def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_ag
 def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
     if outcome.reason is Reason.GRANT_EXPIRED:
         return task.as_of(now)
-    if outcome.reason in (Reason.PERMISSION, Reason.TOOL_UNAVAILABLE) and task.definition.is_agent:
+    if outcome.reason is Reason.TOOL_UNAVAILABLE or (outcome.reason is Reason.PERMISSION and task.definition.is_agent):
         return task.needing_attention(outcome.reason)
     if outcome.status not in (Status.SUCCEEDED, Status.FAILED) or outcome.reason is Reason.UNAVAILABLE:
         return task

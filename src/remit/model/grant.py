@@ -71,6 +71,16 @@ def rights_in(permissions: Permissions) -> list[Right]:
     return [*named, *((kind, "") for kind, field in _SWITCHES.items() if getattr(permissions, field))]
 
 
+def without(permissions: Permissions, rights: Collection[Right]) -> Permissions:
+    """Less exactly these rights, whatever else would cover them."""
+    left = replace(permissions, **vars(Rights.of([each for each in rights_in(permissions) if each not in rights])))
+    return replace(left, tools=None) if permissions.tools is None else left
+
+
+def right_in_words(right: Right) -> str:
+    return " ".join(filter(None, right))
+
+
 def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
     if allow == deny == Rights():
         return permissions

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
+from remit.model.destinations import SERVICES, Destination, plain_address
 from remit.model.masking import Mask
 from remit.model.outcome import Usage
 from remit.model.people import Person
@@ -57,6 +58,10 @@ class Endpoint:
         """What is to be masked."""
         return {"model key": self.key} if self.key and len(self.key) >= _SHORTEST_KEY else {}
 
+    @property
+    def destination(self) -> Destination:
+        return Destination(plain_address(self.url or SERVICES[self.api]), self.api, self.key_variables)
+
     def as_gateway(self) -> AgentProgram:
         """What a grant pins of OpenClaw's."""
         return AgentProgram(self.provider, (), (self.api,), gateway=f"{self.url} with the secret {self.key_variable}")
@@ -88,6 +93,12 @@ class Authority:
     """The shell, with its options, for an inline script that has a pipeline. Empty: only a last stage counts."""
     ignored: tuple[str, ...] = ()
     """The targets whose refusal its owner has accepted."""
+    denied: tuple[tuple[str, str], ...] | None = None
+    """The rights that a person took away, under this revision or an earlier one. None if it does not record them."""
+    provider: Destination | None = None
+    """Where its model is reached. None if it has none of Remit's, or if the grant does not pin it."""
+    github: tuple[str, ...] = ()
+    """The addresses of GitHub and of its API. Empty if it has no repository there, or does not pin them."""
 
     def allows_gateway(self, gateway: Endpoint) -> bool:
         return self.agent == gateway.as_gateway()

@@ -26,7 +26,7 @@ class State(StrEnum):
 
 
 TASK_MOVES = {
-    State.DRAFT: {State.DRAFT, State.READY, State.DELETED},
+    State.DRAFT: {State.DRAFT, State.READY, State.PAUSED, State.DELETED},
     State.READY: {State.ENABLED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
     State.ENABLED: {State.PAUSED, State.COMPLETED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
     State.PAUSED: {State.ENABLED, State.READY, State.COMPLETED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
@@ -93,7 +93,7 @@ class Task:
     resumes_to: State | None = None
     """Its state before it was first interrupted."""
     paused_for: str | None = None
-    """Why it was paused, kept while it also needs attention."""
+    """Why it was paused, kept while it also needs attention or is a draft again."""
     failures: int = 0
     """Failures in a row that count towards auto-pause."""
     incident: Incident | None = None
@@ -111,6 +111,16 @@ class Task:
         watched = self.state in (State.READY, State.ENABLED, State.PAUSED)
         return self.grant.expires_at if self.grant and watched else None
 
+    @property
+    def pause_in_words(self) -> str | None:
+        return self.paused_for and f"paused {'after failures' if self.paused_for == 'failures' else 'on request'}"
+
+    @property
+    def approve_command(self) -> str:
+        """The command to suggest for a draft. It does not end a pause."""
+        enables = self.definition.starts_by_itself and not self.paused_for
+        return f"remit approve {self.name}{' --enable' if enables else ''}"
+
     def has_live_grant(self, now: datetime) -> bool:
         return self.grant is not None and not self.grant.has_expired(now)
 
@@ -123,13 +133,17 @@ class Task:
 
     def revised(self, revision: Revision) -> Self:
         check_at = revision.created_at + REMIND_AFTER
-        return self._moved(State.DRAFT, "changed", revision=revision, grant=None, failures=0, check_at=check_at)
+        return self._drafted("changed", revision=revision, check_at=check_at)
 
     def approved(self, grant: Grant) -> Self:
-        return self._moved(State.READY, grant=grant) if self.state is State.DRAFT else replace(self, grant=grant)
+        if self.state is not State.DRAFT:
+            return replace(self, grant=grant)
+        if self.paused_for:
+            return self._moved(State.PAUSED, self.paused_for, grant=grant, **self._pause)
+        return self._moved(State.READY, grant=grant)
 
     def revoked(self) -> Self:
-        return self._moved(State.DRAFT, "revoked", grant=None, failures=0)
+        return self._drafted("revoked")
 
     def enabled(self, first_slot: datetime | None, now: datetime) -> Self:
         return self._moved(State.ENABLED, failures=0).watched_from(now).planned(first_slot, now)
@@ -166,6 +180,13 @@ class Task:
     def as_of(self, now: datetime) -> Self:
         """The task once the expiry of its grant is taken into account, whether or not a scheduler has seen it."""
         return self.needing_attention("grant-expired") if self.lapses_at and self.lapses_at <= now else self
+
+    @property
+    def _pause(self) -> dict[str, Any]:
+        return {"paused_for": self.paused_for, "resumes_to": self.resumes_to} if self.paused_for else {}
+
+    def _drafted(self, reason: str, **changes: Any) -> Self:
+        return self._moved(State.DRAFT, reason, grant=None, failures=0, **self._pause, **changes)
 
     def _moved(self, state: State, reason: str | None = None, **changes: Any) -> Self:
         if state not in TASK_MOVES[self.state]:

@@ -140,6 +140,12 @@ class Figures(Repository):
         wanted = TASKS.where(_MAY_RUN, _KEYS["agent"].as_string() != BUILTIN)
         return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.owner, tasks.c.name))]
 
+    def approved_with_destinations(self) -> list[Task]:
+        """Those with a grant that have a model or a repository."""
+        reaches_out = _KEYS["agent"].as_string().is_not(None) | _KEYS["repository"].as_string().is_not(None)
+        wanted = TASKS.where(_MAY_RUN, tasks.c.grant_id.is_not(None), reaches_out)
+        return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.owner, tasks.c.name))]
+
     def channels_in_use(self) -> Collection[str]:
         lists = select(_KEYS["notify", "to"].as_string()).select_from(CURRENT).where(_MAY_RUN).distinct()
         return {name for row in self._rows(lists) for name in json.loads(row[0] or "[]")}

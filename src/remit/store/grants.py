@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from remit.model.agents import AgentProgram
+from remit.model.destinations import Destination
 from remit.model.grant import Grant
 from remit.model.permissions import Permissions
 from remit.model.refusals import Accepted
@@ -41,7 +42,12 @@ def _authority(text: str) -> Authority:
     tools = tuple(ServerTool(**each) for each in data["server_tools"])
     agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
     lists: dict[str, Any] = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
-    return Authority(**data | lists | {"permissions": permissions, "server_tools": tools, "agent": agent})
+    denied = None if data.get("denied") is None else tuple(map(tuple, data["denied"]))
+    provider = data.get("provider") and Destination(
+        **data["provider"] | {"key_names": tuple(data["provider"]["key_names"])}
+    )
+    parsed = {"permissions": permissions, "server_tools": tools, "agent": agent, "denied": denied, "provider": provider}
+    return Authority(**data | lists | parsed)
 
 
 class Grants(Repository):

@@ -20,7 +20,7 @@ _DECISION = re.compile(r"To [\w ]+: remit (allow|reject|answer) ")
 _LEADS_ON = re.compile(r"(To|Then|Once|When|If|Or)\b")
 _KEY = re.compile(r"`([^`\n]{1,60})`")
 _REWORDED = {
-    r"^(The last grant .*?) To (repeat that:|give it one, add) --.*": r"\1",
+    r"^(The last grant .*?) To (undo that:|give it one, add) --.*": r"\1",
     r"^(The value is empty\.) Give it on standard input.*": r"\1",
     r"^There is more: remit allow \w+$": "There is more on the proposal's page.",
     r" is in: remit inbox$": " is in the inbox: remit inbox",

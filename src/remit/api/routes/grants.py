@@ -10,7 +10,8 @@ from remit.api.shapes.common import Page
 from remit.api.shapes.definitions import ListedGrant
 from remit.api.shapes.tasks import Review, Task
 from remit.control import documents, inspect, pages
-from remit.control.approve import Terms, approve, offers, read_expiry, read_rights
+from remit.control.approve import Terms, approve, offers, read_expiry, read_rights, task_to_approve
+from remit.control.disclosure import without_details
 from remit.control.documents import Document
 from remit.control.granting import expect_grant
 from remit.control.review import reviews
@@ -38,14 +39,17 @@ class Approval(Body):
     expected_grant: str | None = None
     """The id of the review's `grant`, or null if it had none. If this key is given, nothing is done under another."""
     enable: bool = False
+    """It ends a pause too."""
     expires: str | None = None
     """Such as `90d`, or `never`. By default, when the grant before it would have."""
     allow: RightsChange | None = None
-    """More than the present grant has or, for a draft, than it requests."""
+    """More than its review shows. A relative path starts from the task's workspace."""
     deny: RightsChange | None = None
     ignore: Names
     """The targets of `refusals` that are not to count against a run. Later grants keep them."""
     no_ignore: Names
+    as_requested: bool = False
+    """Start from what the task requests, without what was allowed, denied or ignored before."""
 
 
 @router.offer("GET /tasks/{task}/review", reviews, Review)
@@ -63,14 +67,16 @@ def list_grants(session: Caller, task: TaskName, window: Paging) -> Document:
 @router.offer("POST /tasks/{task}/grants", approve, Task, 201)
 def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
     """Gives the task, with its new grant."""
-    allow = read_rights(session, _rights(body.allow), allow=True)
-    deny = read_rights(session, _rights(body.deny), allow=False)
-    terms = Terms(allow, deny, read_expiry(body.expires), tuple(body.ignore), tuple(body.no_ignore))
-    [offer] = offers(session, [task], terms, body.expected_revision)
-    # From here on, approving itself makes sure that the grant is still the offer's.
-    if "expected_grant" in body.model_fields_set:
-        expect_grant(offer.task, body.expected_grant)
-    return task_document(session, approve(session, [offer], enable=body.enable)[0])
+    found, expires = task_to_approve(session, task, body.expected_revision), read_expiry(body.expires)
+    with without_details(session, found.name):
+        allow = read_rights(session, _rights(body.allow), allow=True, task=found)
+        deny = read_rights(session, _rights(body.deny), allow=False, task=found)
+        terms = Terms(allow, deny, expires, tuple(body.ignore), tuple(body.no_ignore), body.as_requested)
+        [offer] = offers(session, [found.id], terms, body.expected_revision)
+        # From here on, approving itself makes sure that the grant is still the offer's.
+        if "expected_grant" in body.model_fields_set:
+            expect_grant(offer.task, body.expected_grant)
+        return task_document(session, approve(session, [offer], enable=body.enable)[0])
 
 
 def _rights(given: RightsChange | None) -> Rights:

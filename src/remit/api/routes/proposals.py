@@ -6,6 +6,7 @@ from remit.api.routing import Caller, Id, Routes
 from remit.api.shapes.common import Page
 from remit.api.shapes.tasks import DecidedProposal, ExaminedProposal, Proposal
 from remit.control import proposals
+from remit.control.disclosure import without_details
 from remit.control.documents import Document
 
 router = Routes("Proposals")
@@ -32,7 +33,8 @@ def get_proposal(session: Caller, proposal: Id) -> Document:
 @router.offer("POST /proposals/{proposal}/allow", proposals.allow, DecidedProposal)
 def allow_proposal(session: Caller, proposal: Id, body: Allowing) -> Document:
     """It also needs the scope of what was proposed: `schedule.cancel` to delete, else `schedule.write`."""
-    return proposals.document(proposals.allow(session, proposal, body.basis))
+    with without_details(session, proposal):
+        return proposals.document(proposals.allow(session, proposal, body.basis))
 
 
 @router.offer("POST /proposals/{proposal}/reject", proposals.reject, DecidedProposal)

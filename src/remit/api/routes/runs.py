@@ -10,16 +10,19 @@ from remit.api.paging import Paging, page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, OfTask, Routes, RunId, TaskName, reply
 from remit.api.shapes import runs as shapes
+from remit.api.shapes.brief import ChangedRun
 from remit.api.shapes.common import Page
 from remit.control import chains, decide, documents, inspect, pages, runs, undo
+from remit.control.disclosure import without_details
 from remit.control.documents import Document
 from remit.control.session import Session
+from remit.model.errors import Refused
 from remit.model.outcome import Status
 from remit.model.run import Run
 
 router = Routes("Runs")
 
-_REPEATED = {200: {"model": shapes.Run, "description": "The run that this key started before"}}
+_REPEATED = {200: {"model": ChangedRun, "description": "The run that this key started before"}}
 
 
 class Start(Body):
@@ -41,7 +44,8 @@ def start_run(
     ] = None,
 ) -> Response:
     """Queues it for a worker and answers at once. A run that a guard turns away is `skipped`, with the reason."""
-    run, is_new = runs.fire(session, task, key=key, missed=body.missed)
+    with without_details(session, task, of=Refused):
+        run, is_new = runs.fire(session, task, key=key, missed=body.missed)
     return reply(_document(session, run), 201 if is_new else 200)
 
 
@@ -100,7 +104,8 @@ def plan_undo(session: Caller, run: RunId) -> Document:
 @router.offer("POST /runs/{run}/undo", undo.undo, shapes.Undoing)
 def undo_run(session: Caller, run: RunId) -> Document:
     """Puts back the files that an agent changed, but for those that have changed again since."""
-    return documents.undoing(undo.undo(session, run))
+    with without_details(session, run, of=Refused):
+        return documents.undoing(undo.undo(session, run))
 
 
 def _document(session: Session, run: Run) -> Document:

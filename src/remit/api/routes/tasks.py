@@ -12,9 +12,11 @@ from remit.api.shapes import tasks as shapes
 from remit.api.shapes.common import Page
 from remit.api.shapes.definitions import Keys, Revision
 from remit.control import chains, documents, inspect, lifecycle, pages, propose, why
+from remit.control.disclosure import without_details
 from remit.control.documents import Document
 from remit.control.session import Session
-from remit.model.task import State, Task
+from remit.model.errors import Refused
+from remit.model.task import State, Task, check_name
 
 router = Routes("Tasks")
 
@@ -79,7 +81,8 @@ def delete_task(session: Caller, task: TaskName, expected_revision: int | None =
 
 def _offer_move(use_case: Callable[[Session, str, int | None], Task], description: str) -> None:
     def move(session: Caller, task: TaskName, body: Expecting) -> Document:
-        return task_document(session, use_case(session, task, body.expected_revision))
+        with without_details(session, task, of=Refused):
+            return task_document(session, use_case(session, task, body.expected_revision))
 
     move.__name__, move.__doc__ = f"{use_case.__name__}_task", description
     router.offer(f"POST /tasks/{{task}}/{use_case.__name__}", use_case, shapes.Task)(move)
@@ -94,7 +97,9 @@ _offer_move(lifecycle.revoke, "Takes its grant away, cancels its live runs, and 
 @router.offer("POST /tasks/{task}/duplicate", propose.duplicate, shapes.Task, 201)
 def duplicate_task(session: Caller, task: TaskName, body: Copy) -> Document:
     """The copy is a draft."""
-    return task_document(session, propose.duplicate(session, task, body.name, body.expected_revision))
+    name = body.name and check_name(body.name)
+    with without_details(session, task):
+        return task_document(session, propose.duplicate(session, task, name, body.expected_revision))
 
 
 @router.offer("GET /tasks/{task}/why", why.why, shapes.Why)

@@ -92,6 +92,8 @@ class Definition(Shape):
     """In place of a workspace: a folder on the server, a git URL or `github:owner/name`."""
     env: dict[str, str] | None = None
     permissions: Permissions | None = None
+    ignore: list[str] | None = None
+    """The targets whose refusal is not to count against a run."""
     limits: Limits | None = None
     timeout: str | None = None
     """Every duration is written like `90s`, `1h30m` or `7d`."""
@@ -131,6 +133,8 @@ class Grant(Shape):
     permissions: Permissions
     ignored: list[str]
     """The targets whose refusal does not count against a run."""
+    model_address: str | None
+    """Where its model is reached, if it pins that."""
     path: str
     """The `PATH` that its runs get."""
     toolchains: list[str]

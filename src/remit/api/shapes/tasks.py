@@ -13,6 +13,8 @@ class Task(Shape):
     owner: str
     state: State
     state_reason: str | None
+    paused_for: str | None
+    """`requested` or `failures` while it is paused, or is a draft that approving leaves paused."""
     revision: int
     digest: str
     source: str | None
@@ -35,6 +37,10 @@ class Review(Task):
     times: list[Instant]
     policies: dict[str, str]
     allowed: dict[str, list[str]]
+    added: list[str]
+    """The rights that it grants beyond the request, such as `host example.com`."""
+    withheld: list[str]
+    """Those of the request that it does not grant."""
     never: list[str]
     warnings: list[str]
     grave_warnings: list[str]

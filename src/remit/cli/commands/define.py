@@ -18,7 +18,7 @@ from remit.cli.progress import progress_bar
 from remit.cli.render.applied import diff_of, print_plan, warn_of_passed_over, warn_of_plan, warn_of_stopped
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
-from remit.control import documents, inspect, propose
+from remit.control import carrying, documents, inspect, propose
 from remit.control.approve import Terms, offers
 from remit.control.propose import Applied, Plan
 from remit.control.session import Session
@@ -35,7 +35,7 @@ def apply(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """All of it applies, or none. Applying never approves anything, even with --yes."""
+    """All of it applies, or none. Applying never gives a right, even with --yes."""
     session, out = open_session(), Terminal(as_json)
     with progress_bar("Reading") as progress:
         reading = propose.read(session, paths, progress)
@@ -98,10 +98,10 @@ def duplicate(
 
 
 def export(names: Names = None, as_json: Json = False) -> None:
-    """All of them, unless some are named. Applying the result changes nothing."""
+    """All of them, unless some are named. Each requests what it has been granted, so applying the result stops none."""
     session = open_session()
     found = [inspect.task(session, name) for name in names] if names else inspect.tasks(session)
-    manifest = manifest_of({each.task.name: each.task.definition for each in found})
+    manifest = manifest_of(carrying.exported(session, [each.task for each in found]))
     if as_json:
         Terminal(as_json).document(manifest)
     else:

@@ -12,6 +12,7 @@ from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import documents, inspect
 from remit.control.approve import Terms, offers, read_expiry, read_rights
+from remit.control.disclosure import disclosed
 from remit.control.review import reviews
 from remit.model.errors import BadInput, Refused
 from remit.model.grant import Rights
@@ -32,7 +33,7 @@ def review(name: Name, as_json: Json = False) -> None:
 def approve(
     names: Names = None,
     everything: Annotated[bool, typer.Option("--all", help="Every task that has no live grant.")] = False,
-    enable: Annotated[bool, typer.Option("--enable", help="Start its schedule too.")] = False,
+    enable: Annotated[bool, typer.Option("--enable", help="Start its schedule too; if paused, only by name.")] = False,
     expires: Annotated[str | None, typer.Option(metavar="90d", help="How long the grant lasts, or `never`.")] = None,
     allow_read: Annotated[Many, typer.Option(metavar="PATH", help="Also let it read this.")] = None,
     allow_write: Annotated[Many, typer.Option(metavar="PATH", help="Also let it write here.")] = None,
@@ -58,11 +59,14 @@ def approve(
     deny_pull_request: Annotated[bool, typer.Option("--deny-pull-request", help="Take away pull requests.")] = False,
     ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Let a run succeed though refused this.")] = None,
     no_ignore: Annotated[Many, typer.Option(metavar="TARGET", help="Stop ignoring this.")] = None,
+    as_requested: Annotated[
+        bool, typer.Option("--as-requested", help="Drop all that was allowed, denied or ignored before.")
+    ] = False,
     revision: Revision = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """A new grant starts from the task's present one or, for a draft, from what it requests."""
+    """A new grant starts from the task's present one or, for a draft, from its request as you last changed that."""
     if bool(names) == everything:
         raise BadInput("Name the tasks to approve, or pass --all.")
     if revision is not None and len(names or ()) != 1:
@@ -93,17 +97,17 @@ def approve(
         pull_request=deny_pull_request,
     )
     allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
-    terms = Terms(allow, deny, read_expiry(expires), _all(ignore), _all(no_ignore))
+    terms = Terms(allow, deny, read_expiry(expires), _all(ignore), _all(no_ignore), as_requested)
     offered = offers(session, names or None, terms, revision)
     approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
     if offered and not approved:
         raise Refused("Nothing was approved.", code="declined")
     if as_json:
-        found = [documents.task(each) for each in inspect.overviews(session, approved)]
+        found = [disclosed(session, "task", documents.task(each)) for each in inspect.overviews(session, approved)]
         out.document(found[0] if len(names or ()) == 1 else found)
     elif not offered:
         out.say("Every task has a live grant.")
-    elif len(approved) == 1:
+    elif len(approved) == 1 and not (approved[0].paused_for and (enable or offered[0].task.grant is None)):
         next_step(out, approved[0])
     warn_if_unserved(out, session, approved)
 

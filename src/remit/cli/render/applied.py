@@ -57,6 +57,8 @@ def print_applied(out: Terminal, results: Sequence[Applied]) -> None:
         ],
     )
     for each in results:
+        if each.keeps_grant:
+            out.say(f"{each.task.name} keeps its grant, since it now requests exactly what it had been granted.")
         if each.taken_from:
             out.warn(f"This replaces the {each.task.name} of {each.taken_from}. To keep both, give one another name.")
 

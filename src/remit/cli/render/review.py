@@ -22,6 +22,8 @@ def print_review(out: Terminal, review: Review) -> None:
     elif not task.definition.starts_by_itself:
         out.fields([("schedule", "none: it runs by hand")])
     out.fields(review.policies.items())
+    if task.paused_for:
+        out.fields([("pause", f"it was {task.pause_in_words}, and stays so until it is resumed or enabled by name")])
     out.heading("It may")
     out.fields(row for label, values in review.allowed.items() for row in labelled(label, values))
     ignored = [f"a refusal of {target}" for target in review.offer.authority.ignored]

@@ -29,6 +29,7 @@ def task_details(out: Terminal, overview: Overview, drift: Drift | None = None) 
             ("grant", words.grant(grant)),
             *labelled("allows", grant.authority.permissions.in_words() if grant else []),
             *labelled("ignores", grant.authority.ignored if grant else []),
+            ("model at", grant.authority.provider.in_words if grant and grant.authority.provider else None),
             ("expires", words.moment(grant.expires_at) if grant and grant.expires_at else None),
             ("manifest", task.source),
             ("drift", (drift.message, "yellow") if drift else None),

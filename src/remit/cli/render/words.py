@@ -8,7 +8,7 @@ from remit.model import wording
 from remit.model.grant import Grant
 from remit.model.ids import short
 from remit.model.run import Run
-from remit.model.task import Task
+from remit.model.task import State, Task
 
 _COLOURS = {
     **dict.fromkeys(("enabled", "succeeded", "result", "recovery", "delivered"), "green"),
@@ -25,7 +25,8 @@ def coloured(word: str, reason: str | None = None) -> Span:
 
 
 def state(task: Task) -> Span:
-    return coloured(task.state, task.state_reason)
+    is_also_paused = task.state is State.DRAFT and task.paused_for
+    return coloured(task.state, f"{task.state_reason}, paused" if is_also_paused else task.state_reason)
 
 
 def status(run: Run) -> Span:

@@ -11,6 +11,7 @@ def grant(found: Grant) -> Document:
         "revision": found.revision,
         "permissions": found.authority.permissions.to_json(),
         "ignored": list(found.authority.ignored),
+        "model_address": found.authority.provider and found.authority.provider.address,
         "path": found.authority.path,
         "toolchains": list(found.authority.toolchains),
         "grantor": found.grantor,

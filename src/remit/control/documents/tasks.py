@@ -6,6 +6,7 @@ from remit.control.documents.common import Document, instant
 from remit.control.documents.grants import grant
 from remit.control.documents.runs import receipt
 from remit.control.inspect import Overview
+from remit.model.grant import right_in_words
 from remit.model.instants import rfc3339
 from remit.model.revision import Revision
 from remit.model.task import Task
@@ -24,6 +25,7 @@ def task(overview: Overview) -> Document:
         "owner": found.owner,
         "state": found.state,
         "state_reason": found.state_reason,
+        "paused_for": found.paused_for,
         "revision": found.revision.number,
         "digest": found.revision.digest,
         "source": found.source,
@@ -54,6 +56,8 @@ def review(found: "Review", overview: Overview) -> Document:
         "times": [rfc3339(time) for time in found.preview.times] if found.preview else [],
         "policies": found.policies,
         "allowed": found.allowed,
+        "added": list(map(right_in_words, found.added)),
+        "withheld": list(map(right_in_words, found.withheld)),
         "never": list(found.never),
         "warnings": found.warnings,
         "grave_warnings": found.grave_warnings,

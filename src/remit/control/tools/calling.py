@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from remit.control.access import renewed
+from remit.control.disclosure import disclosed
 from remit.control.session import Session
 from remit.control.tools import changing
 from remit.control.tools.changing import Question
-from remit.control.tools.results import Changed, Result
+from remit.control.tools.results import BriefTask, Changed, Result
 from remit.control.tools.table import SCOPES, TOOLS, Tool
+from remit.control.tools.wishes import Wish
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, NotFound, Refused, RemitError
 
@@ -20,7 +22,7 @@ def for_a_model(session: Session, through: str, scopes: Collection[Scope] = SCOP
         raise BadInput(f"No tool has a use for {beyond[0]}. The scopes are {', '.join(sorted(SCOPES))}.")
     actor = session.actor
     held = frozenset(filter(actor.holds, scopes))
-    return Session(session.store, session.home, replace(actor, name=f"{actor.name} through {through}", scopes=held))
+    return replace(session, actor=replace(actor, name=f"{actor.name} through {through}", scopes=held))
 
 
 def offered(session: Session) -> list[Tool]:
@@ -37,20 +39,27 @@ def call(session: Session, name: str, given: Mapping[str, Any], *, can_ask: bool
     """A question is for the person, and goes to `answer` with what they said."""
     session, tool = _ready(session, name)
     found = tool.use_case(session, tool.arguments.checked(_without_nulls(given)))
-    if isinstance(found, Result):
-        return found
-    return changing.ask(session, name, found) if can_ask else changing.carry_on(session, found, None)
+    if isinstance(found, Wish):
+        answered = changing.ask(session, name, found) if can_ask else changing.carry_on(session, found, None)
+        return _disclosed(session, answered) if isinstance(answered, Changed) else answered
+    return _disclosed(session, found) if isinstance(found, Changed) else found
 
 
 def answer(session: Session, question: Question, *, yes: bool) -> Changed:
     session, _ = _ready(session, question.tool)
     if not yes:
-        return changing.decline(session, question.wish)
-    return changing.carry_on(session, question.wish, session.actor.owner)
+        return _disclosed(session, changing.decline(session, question.wish))
+    return _disclosed(session, changing.carry_on(session, question.wish, session.actor.owner))
 
 
 def failure(error: RemitError) -> dict[str, Any]:
     return {"error": {"code": error.code, "message": error.message}}
+
+
+def _disclosed(session: Session, changed: Changed) -> Changed:
+    if session.may_read:
+        return changed
+    return changed.model_copy(update={"task": BriefTask(**disclosed(session, "task", changed.task.model_dump()))})
 
 
 def _ready(session: Session, name: str) -> tuple[Session, Tool]:

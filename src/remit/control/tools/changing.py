@@ -42,6 +42,8 @@ def ask(session: Session, tool: str, wish: Wish) -> Question | Changed:
             if same := _proposed_before(tx, wish):
                 return _proposed(task, same[0])
             _require_room(tx, task)
+        if not session.may_read:  # the question goes to whoever holds the token
+            return Question(tool, wish, proposal_text.brief_question(wish.action, task))
         return Question(tool, wish, proposal_text.question(wish.action, task, wish.definition, tx.now))
 
 

@@ -33,5 +33,4 @@ def create(session: Session, given: CreateTask) -> Changed:
 def _standing(task: Task) -> str:
     if task.state is not State.DRAFT:
         return f"{task.name} was made earlier, and a person has reviewed it since."
-    command = f"remit approve {task.name}{' --enable' if task.definition.starts_by_itself else ''}"
-    return f"{task.name} is a draft, and does not run until a person has reviewed it: {command}"
+    return f"{task.name} is a draft, and does not run until a person has reviewed it: {task.approve_command}"

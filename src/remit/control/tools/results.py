@@ -78,6 +78,15 @@ class TaskSummary(Result):
         )
 
 
+class BriefTask(Result):
+    """For a token that may not list tasks."""
+
+    id: str
+    name: str
+    state: str
+    revision: int
+
+
 class Tasks(Result):
     tasks: list[TaskSummary]
     next_cursor: str | None
@@ -100,6 +109,6 @@ class Times(Result):
 class Changed(Result):
     outcome: Ending
     message: str = Field(description="What happened, and what the person can do next.")
-    task: TaskSummary = Field(description="As it is now.")
+    task: TaskSummary | BriefTask = Field(description="As it is now.")
     proposal_id: str | None = None
     expires_at: str | None = Field(default=None, description="When the proposal lapses.")

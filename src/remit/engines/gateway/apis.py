@@ -7,14 +7,9 @@ from urllib.parse import unquote
 
 from remit.engines.keys import key_of
 from remit.engines.loose_json import Json
+from remit.model.destinations import SERVICES
 from remit.model.request import Endpoint
 
-_SERVICES = {
-    "anthropic": "https://api.anthropic.com",
-    "openai-chat": "https://api.openai.com/v1",
-    "openai-responses": "https://api.openai.com/v1",
-    "google": "https://generativelanguage.googleapis.com",
-}
 _ROUTES = {  # below the base address, and whether each is paid for
     "anthropic": {"/v1/messages": True, "/v1/messages/count_tokens": False},
     "openai-chat": {"/chat/completions": True},
@@ -46,7 +41,7 @@ def base_path(api: str) -> str:
 
 
 def address(endpoint: Endpoint) -> str:
-    return endpoint.url or _SERVICES[endpoint.api]
+    return endpoint.url or SERVICES[endpoint.api]
 
 
 def route(api: str, path: str) -> Route | None:

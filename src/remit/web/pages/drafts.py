@@ -1,5 +1,7 @@
 """Reviewing and approving many drafts at once, as they stand."""
 
+from collections.abc import Sequence
+
 from starlette.responses import Response
 
 from remit.control import pages
@@ -7,7 +9,7 @@ from remit.control.approve import Terms, approve, offers
 from remit.control.review import reviews
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
-from remit.model.task import State
+from remit.model.task import State, Task
 from remit.web.pages.review import CHANGED
 from remit.web.routing import Site
 from remit.web.visit import Visit, go_to
@@ -28,16 +30,18 @@ def approve_many(visit: Visit) -> Response:
     if not seen:
         return _many(visit, 400, "Tick the tasks that you approve.")
     try:
-        offered = offers(visit.session, list(seen), Terms())
+        offered = offers(visit.session, list(seen), Terms(), in_bulk=True)
         if changed := [each.task.name for each in offered if each.fingerprint != seen.get(each.task.id)]:
             return _many(visit, 409, f"{', '.join(changed)}: {CHANGED}")
-        approve(visit.session, offered, enable=visit.field("do") == "enable")
+        approved = approve(visit.session, offered, enable=visit.field("do") == "enable")
     except (BadInput, Refused) as error:
         return _many(visit, status_of(error), error.message)
+    if paused := [task for task in approved if task.paused_for]:
+        return _many(visit, paused=paused)
     return go_to("/", "approved")
 
 
-def _many(visit: Visit, status: int = 200, notice: str | None = None) -> Response:
+def _many(visit: Visit, status: int = 200, notice: str | None = None, paused: Sequence[Task] = ()) -> Response:
     listing, offered = pages.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
     ids, faults = [each.task.id for each in listing.items], dict[str, str]()
     try:
@@ -49,4 +53,6 @@ def _many(visit: Visit, status: int = 200, notice: str | None = None) -> Respons
             except (BadInput, Refused) as error:
                 faults[task.name] = error.message
     found = list(reviews(visit.session, offered))
-    return visit.render("review_many.html", status, reviews=found, listing=listing, faults=faults, notice=notice)
+    return visit.render(
+        "review_many.html", status, reviews=found, listing=listing, faults=faults, notice=notice, paused=paused
+    )

@@ -11,14 +11,13 @@ from remit.control.approve import (
     Offer,
     Terms,
     approve,
+    held_by,
     offers,
     read_expiry,
     read_rights,
-    rights_held,
-    targets_ignored,
     terms_for,
 )
-from remit.control.repairs import as_last_granted, rights_lacked, targets_to_ignore
+from remit.control.repairs import rights_lacked, targets_to_ignore
 from remit.control.review import reviews
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
@@ -33,24 +32,23 @@ site = Site()
 CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
 
 _KINDS = ("read", "write", "host", "socket", "listen", "secret", "tool")
-_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "accepted": None, "can_repeat": False}
+_USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "accepted": None}
 
 
 @site.get("/tasks/{target}/review")
 def review(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     run, accepted = _run_named(visit, "repair"), _run_named(visit, "ignore")
-    lacked, as_before = rights_lacked(task, run) if run else [], as_last_granted(visit.session, task)
-    wanted = as_before if as_before is not None and visit.query("as-before") else [*rights_held(task), *lacked]
+    lacked, requested = rights_lacked(task, run) if run else [], _requested(task)
+    held, ignored = requested if visit.query("as-requested") else held_by(visit.session, task)
     to_ignore = targets_to_ignore(task, accepted) if accepted else []
     try:
         return _review(
             visit,
             task,
-            _offer(visit, task, wanted, [*targets_ignored(visit.session, task), *to_ignore]),
+            _offer(visit, task, [*held, *lacked], [*ignored, *to_ignore]),
             repair=run if lacked else None,
             accepted=accepted if to_ignore else None,
-            can_repeat=as_before not in (None, wanted),
         )
     except BadInput as error:
         return _review(visit, task, _unchanged(visit, task), notice=f"Those terms cannot be had. {error.message}")
@@ -61,7 +59,7 @@ def decide(visit: Visit) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     if task.revision.number != visit.revision:
         return _review(visit, task, _unchanged(visit, task), status=409, notice=CHANGED)
-    wanted, errors = _wanted(visit)
+    wanted, errors = _wanted(visit, task)
     ignored = [*visit.form.getlist("ignored"), *filter(None, [visit.field("ignore").strip()])]
     offer = None
     with _noting(errors, "rights"):
@@ -83,17 +81,21 @@ def decide(visit: Visit) -> Response:
     )
 
 
+def _requested(task: Task) -> tuple[list[Right], list[str]]:
+    return rights_in(task.definition.permissions), list(task.definition.ignore)
+
+
 def _run_named(visit: Visit, parameter: str) -> Run | None:
     return inspect.receipt(visit.session, visit.query(parameter)).run if visit.query(parameter) else None
 
 
-def _wanted(visit: Visit) -> tuple[list[Right], dict[str, str]]:
+def _wanted(visit: Visit, task: Task) -> tuple[list[Right], dict[str, str]]:
     """The rights that are ticked or typed, and the faults in the fields."""
     wanted = [(kind, what) for kind, _, what in (each.partition(":") for each in visit.form.getlist("right"))]
     errors: dict[str, str] = {}
     for kind in (each for each in _KINDS if visit.field(each).strip()):
         with _noting(errors, kind):
-            read_rights(visit.session, Rights.of([typed := (kind, visit.field(kind).strip())]), allow=True)
+            read_rights(visit.session, Rights.of([typed := (kind, visit.field(kind).strip())]), allow=True, task=task)
             wanted.append(typed)
     with _noting(errors, "expires"):
         read_expiry(visit.field("expires").strip() or None)
@@ -118,14 +120,18 @@ def _unchanged(visit: Visit, task: Task) -> Offer:
 
 
 def _review(visit: Visit, task: Task, offer: Offer, ticked: list[Right] | None = None, **more: Any) -> Response:
-    [found], held, offered = reviews(visit.session, [offer]), rights_held(task), rights_in(offer.authority.permissions)
-    ignored_now = targets_ignored(visit.session, task)
+    [found], offered = reviews(visit.session, [offer]), rights_in(offer.authority.permissions)
+    held, ignored_now = held_by(visit.session, task)
+    asked, asked_ignored = _requested(task)
     return visit.render(
         "review.html",
         review=found,
         task=task,
         held=held,
-        rights=list(dict.fromkeys([*held, *offered])),
+        offered=offered,
+        asked=asked,
+        is_as_requested=(set(offered), set(offer.authority.ignored)) == (set(asked), set(asked_ignored)),
+        rights=list(dict.fromkeys([*held, *offered, *found.withheld])),
         ticked=offered if ticked is None else [*ticked, *(each for each in offered if each not in held)],
         ignored_now=ignored_now,
         ignored=list(dict.fromkeys([*ignored_now, *offer.authority.ignored])),

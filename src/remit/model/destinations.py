@@ -1,0 +1,53 @@
+"""Where a task's key and work are sent. A task only names these places, so its grant pins what the names meant."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+SERVICES = {
+    "anthropic": "https://api.anthropic.com",
+    "openai-chat": "https://api.openai.com/v1",
+    "openai-responses": "https://api.openai.com/v1",
+    "google": "https://generativelanguage.googleapis.com",
+}
+"""Each API's own service."""
+
+_URL = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?:[^/?#]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)")
+_USUAL_PORTS = {"http://": ":80", "https://": ":443"}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A model's provider. The default is one that the config did not have."""
+
+    address: str = ""
+    api: str = ""
+    key_names: tuple[str, ...] = ()
+    """The secrets or variables that its key may come from."""
+
+    @property
+    def in_words(self) -> str:
+        key = f"the key {' or '.join(self.key_names)}" if self.key_names else "no key"
+        return f"{self.address} ({self.api} API, {key})" if self.address else "no address"
+
+
+def plain_address(url: str) -> str:
+    """In one spelling, and without a password or a query, which may hold a key."""
+    parts = _URL.match(url.strip())
+    assert parts
+    scheme = (parts["scheme"] or "").lower()
+    return scheme + parts["host"].lower().removesuffix(_USUAL_PORTS.get(scheme, "")) + parts["path"].rstrip("/")
+
+
+def github_in_words(addresses: Sequence[str]) -> str:
+    return f"{addresses[0]} (API {addresses[1]})"
+
+
+def github_moved(pinned: Sequence[str], found: Sequence[str]) -> str | None:
+    """What to say if GitHub is not where a grant has pinned it."""
+    if not pinned or tuple(pinned) == tuple(found):
+        return None
+    return (
+        f"Its grant is for GitHub at {github_in_words(pinned)}, but config.toml has {github_in_words(found)}, "
+        "so nothing was sent."
+    )
