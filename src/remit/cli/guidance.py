@@ -51,8 +51,8 @@ def warn_if_halted(out: Terminal, session: Session) -> None:
 def warn_if_unserved(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:
     warn_if_halted(out, session)
     waiting = (task.next_run_at or (task.state is State.ENABLED and task.definition.takes_events) for task in tasks)
-    if (always or any(waiting)) and not inspect.scheduler_is_alive(session):
-        out.warn("No scheduler is running, so nothing runs on schedule. Start one: remit serve")
+    if (always or any(waiting)) and (why := inspect.why_nothing_starts(session)):
+        out.warn(why)
 
 
 def suggest_approving_all(out: Terminal) -> None:

@@ -30,6 +30,8 @@ def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_ag
     messages: list[_Message] = []
     if run.status is Status.SUCCEEDED or outcome.reason is Reason.NOTHING_TO_DO:
         after, messages = _well(after, outcome, now, by_agent)
+    elif _is_behind_a_waiting_run(run, outcome):
+        pass  # that run alerts, once it is a minute late
     elif alert := _alert_for(outcome):
         after, messages = _unwell(after, run, outcome, alert, stopped=after.state is not task.state)
     elif outcome.reason in _NO_CHANCE and run.trigger is Trigger.SCHEDULE and task.state is State.COMPLETED:
@@ -66,6 +68,10 @@ def _well(task: Task, outcome: Outcome, now: datetime, by_agent: bool) -> tuple[
     if by_agent and not outcome.reason and not outcome.nothing_to_report:
         messages.append((NoticeKind.RESULT, outcome.summary or f"{task.name} succeeded."))
     return task, messages
+
+
+def _is_behind_a_waiting_run(run: Run, outcome: Outcome) -> bool:
+    return outcome.reason is Reason.NO_CAPACITY and run.finished_at == run.created_at
 
 
 def _alert_for(outcome: Outcome) -> Alert | None:

@@ -103,9 +103,12 @@ def plan_undo(session: Caller, run: RunId) -> Document:
 
 @router.offer("POST /runs/{run}/undo", undo.undo, shapes.Undoing)
 def undo_run(session: Caller, run: RunId) -> Document:
-    """Puts back the files that an agent changed, but for those that have changed again since."""
+    """Puts back the files that an agent changed, but for those that have changed again since.
+
+    `partial` says that some were not put back. If none was, it answers 409 `not-undone`.
+    """
     with without_details(session, run, of=Refused):
-        return documents.undoing(undo.undo(session, run))
+        return documents.undoing(undo.undo(session, run).require_effect())
 
 
 def _document(session: Session, run: Run) -> Document:
