@@ -98,7 +98,7 @@ def _plan(
     if arrival.happening and github and (why := github.why_not(arrival.happening)):
         return Answer(None, why_ignored=why)
     if (task.resumes_to or task.state) in (State.DRAFT, State.READY):
-        mend = f"remit enable {task.name}" if task.grant else f"remit approve {task.name} --enable"
+        mend = f"remit enable {task.name}" if task.grant else task.approve_command
         raise Refused(f"{task.name} is not enabled. Send the event again after: {mend}", code="not-enabled")
     count, first = tx.events.in_last_day(task.id, tx.now)
     if count >= EVENTS_A_DAY:

@@ -22,13 +22,6 @@ class Task:
     def keys_for(self, run):
         return self.revisions[run.revision - 1]
 
-    def edit(self, keys):
-        self.revisions.append(keys)
-        self.withdraw()
-
-    def withdraw(self):
-        self.offer, self.was_enabled, self.is_paused = None, False, False
-
 
 class Wishes:
     def __init__(self, records):
@@ -43,6 +36,15 @@ class Wishes:
     def add(self, name, keys):
         [row] = self._records.tasks.added
         self.tasks[row.id] = Task(row.id, name, [keys])
+
+    def edit(self, task, keys):
+        task.revisions.append(keys)
+        self._withdraw(task)
+
+    def _withdraw(self, task):
+        """A pause outlasts the grant, also one that the scheduler made."""
+        task.offer, task.is_paused = None, task.is_paused or bool(self._records.tasks[task.id].paused_for)
+        task.was_enabled &= task.is_paused
 
     def approve(self, offers, enable):
         for offer in offers:
@@ -60,7 +62,7 @@ class Wishes:
         task.is_paused = False
 
     def revoke(self, task):
-        task.withdraw()
+        self._withdraw(task)
         self.cancelled |= {run.id for run in self._records.runs.values() if run.task_id == task.id}
 
     def delete(self, task):
