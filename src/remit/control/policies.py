@@ -7,6 +7,7 @@ from remit.config import Config
 from remit.control import openclaw
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
+from remit.model.errors import BadInput
 from remit.model.github import GitHub
 from remit.model.money import dollars
 from remit.model.permissions import Limits
@@ -60,8 +61,7 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
     if definition.is_for_openclaw:
         yield from openclaw.policies(config)
     elif isinstance(work := definition.work, AgentWork):
-        budget = work.budget
-        yield "budget", f"{dollars(budget.run)} and {budget.tokens:,} tokens a run; {dollars(budget.day)} in 24 hours"
+        yield "budget", _budget_in_words(work, config)
     if within := definition.expect_success_within:
         yield "watchdog", f"alerts after {format_duration(within)} with no success"
     if (notify := definition.notify) and notify.to and notify.when != "never":
@@ -102,3 +102,15 @@ def _retries(definition: Definition) -> str:
     cut_off = "even" if definition.idempotent else "but not"
     delay = format_duration(definition.retry_delay)
     return f"{definition.retries}, after {delay} and then twice as long each time, {cut_off} if it was cut off"
+
+
+def _budget_in_words(work: AgentWork, config: Config) -> str:
+    from remit.engines.prices import costs_money
+
+    budget = work.budget
+    try:
+        tokens = budget.token_limit(costs_money=costs_money(config.endpoint(work.model)))
+    except BadInput:  # review says what is wrong with its model
+        tokens = budget.tokens
+    run = " a run, with no limit on tokens" if tokens is None else f" and {tokens:,} tokens a run"
+    return f"{dollars(budget.run)}{run}; {dollars(budget.day)} in 24 hours"

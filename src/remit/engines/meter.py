@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from remit.engines.prices import Tokens, cost, has_price
+from remit.engines.prices import Tokens, cost, costs_money, has_price
 from remit.model.definition import Budget
 from remit.model.money import dollars
 from remit.model.outcome import AttemptEnded, Reason, Usage
@@ -28,6 +28,7 @@ class Meter:
         """`earlier`: what the run's other attempts have used of the budget."""
         self._endpoint = endpoint
         self._budget = budget
+        self._token_limit = budget.token_limit(costs_money=costs_money(endpoint))
         self._earlier = earlier
         self.total = Usage(cost=0.0 if has_price(endpoint) else None)
         self.estimated = False
@@ -54,7 +55,7 @@ class Meter:
     def affordable_reply(self, model: str | None = None) -> int:
         """The most tokens that the next reply should run to."""
         used, spent = self._of_the_run(self.total)
-        tokens = self._budget.tokens - used
+        tokens = LONGEST_REPLY if self._token_limit is None else self._token_limit - used
         if spent is not None and (each := self._cost(Tokens(output=1), model)):
             tokens = min(tokens, math.ceil((self._budget.run - spent) / each))
         return max(tokens, _SHORTEST_REPLY)
@@ -76,6 +77,6 @@ class Meter:
         used, spent = self._of_the_run(total)
         if spent is not None and spent > self._budget.run:
             return f"spent {dollars(spent)} of a budget of {dollars(self._budget.run)}"
-        if used > self._budget.tokens:
-            return f"used {'about ' if self.estimated else ''}{used:,} tokens of a budget of {self._budget.tokens:,}"
+        if self._token_limit is not None and used > self._token_limit:
+            return f"used {'about ' if self.estimated else ''}{used:,} tokens of a budget of {self._token_limit:,}"
         return None

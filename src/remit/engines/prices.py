@@ -24,6 +24,11 @@ def has_price(endpoint: Endpoint) -> bool:
     return cost(endpoint, Tokens(input=1, output=1)) is not None
 
 
+def costs_money(endpoint: Endpoint) -> bool:
+    """Whether a budget in dollars bounds its use."""
+    return bool(cost(endpoint, Tokens(input=1, output=1)))
+
+
 def cost(endpoint: Endpoint, tokens: Tokens) -> float | None:
     """Dollars for one request; None when the model has no known price."""
     if price := endpoint.price:

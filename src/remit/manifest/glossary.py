@@ -68,7 +68,7 @@ MEANINGS = {
     "budget": "What an agent may spend.",
     "budget.run": "Dollars for one run. By default, 1.",
     "budget.day": "Dollars for a day. By default, 10.",
-    "budget.tokens": "Tokens for one run. By default, 2,000,000.",
+    "budget.tokens": "Tokens for one run. The default, 2,000,000, holds only if the model is free or has no price.",
     "ignore": "Targets whose refusal does not count against a run: full paths, hosts or sockets. It gives no right.",
     "pause_after": "Failures in a row that pause it. By default, 3.",
     "artifacts": "Patterns for workspace files to keep with each run, such as out/*.csv.",

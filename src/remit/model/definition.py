@@ -29,6 +29,13 @@ class Budget:
     tokens: int = 2_000_000
     day: float = 10.0
 
+    def token_limit(self, *, costs_money: bool) -> int | None:
+        """The default number holds only where dollars cannot: for a model that is free, or has no known price.
+
+        A stored definition does not say whether that number was written or filled in, so both mean the default.
+        """
+        return None if costs_money and self.tokens == Budget.tokens else self.tokens
+
 
 UNMETERED = Budget(run=1e-12, tokens=sys.maxsize, day=math.inf)
 """For work whose cost is never known. It reserves as good as nothing, and is never used up, as 0 would be at once."""
