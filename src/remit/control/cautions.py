@@ -8,11 +8,12 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
+from remit.closing.waiting import lack_of_worker
 from remit.control import openclaw
 from remit.control.offer import Offer
+from remit.control.retirements import retirement
 from remit.control.secrets import reveal
 from remit.control.session import Session
-from remit.control.workers import lack_of_worker
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
@@ -169,15 +170,16 @@ def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
 def agent_warnings(session: Session, task: Task) -> list[str]:
     if not isinstance(work := task.definition.work, AgentWork):
         return []
+    retired = retirement(session.config, work.agent, work.model, session.store.clock().date())
+    warnings = [retired] if retired else []
     if task.definition.is_for_openclaw:
-        return list(openclaw.warnings(session))
+        return [*warnings, *openclaw.warnings(session)]
     from remit.engines.prices import has_price
 
     try:
         endpoint = session.config.endpoint(work.model)
     except RemitError as error:
         return [f"The model {work.model} cannot be used: {error.message}"]
-    warnings = []
     if not has_price(endpoint):
         warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
     if endpoint.key_variable and session.config.has_url_from_environment(endpoint):

@@ -1,15 +1,19 @@
-"""Whether each model that a task names has its key, and can be reached."""
+"""Whether each model that a task names has its key, can be reached, and is still offered."""
 
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from remit import vault
 from remit.channels.addresses import host_of
 from remit.channels.port import Sent
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, warning
+from remit.control.retirements import retirement
 from remit.control.session import Session
+from remit.model.agents import BUILTIN
+from remit.model.definition import OPENCLAW, AgentWork
 from remit.model.errors import BadInput, RemitError
 from remit.model.request import Endpoint
 from remit.model.wording import counted
@@ -30,6 +34,34 @@ class _Account:
 
 
 def models(installation: Installation) -> Iterator[Finding]:
+    yield from _providers(installation)
+    yield from _retirements(installation)
+
+
+def _retirements(installation: Installation) -> Iterator[Finding]:
+    session, config = installation.session, installation.loaded
+    if not config:
+        return
+    today = (session.store.clock() if session else datetime.now(UTC)).date()
+    if config.agent.model and (said := retirement(config, BUILTIN, config.agent.model, today)):
+        fix = "Change `model` under [agent] in config.toml, or REMIT_MODEL."
+        yield warning(f"{config.agent.model} (the default): {said}", fix)
+    if not session:
+        return
+    with session.store.read() as tx:
+        uses, others = tx.pages.figures.agent_uses(), tx.pages.figures.tasks_of_other_agents()
+    for task in others:
+        if isinstance(work := task.definition.work, AgentWork) and work.agent == OPENCLAW:
+            uses.append(AgentUse(task.owner, OPENCLAW, work.model, 1, int(bool(task.grant))))
+    retired: dict[tuple[str, str, str], list[AgentUse]] = {}
+    for use in uses:
+        if said := retirement(config, use.agent, use.model, today):
+            retired.setdefault((use.owner, use.model, said), []).append(use)
+    for (_, model, said), its_uses in retired.items():
+        yield about(session, model, its_uses, warning(said, "Change each task's `model`, and approve it again."))
+
+
+def _providers(installation: Installation) -> Iterator[Finding]:
     if session := installation.session:
         with session.store.read() as tx:
             uses = tx.pages.figures.agent_uses()

@@ -1,0 +1,55 @@
+"""Whether a model's maker has retired it or announced that it will, by the dates that ship with pydantic-ai."""
+
+from datetime import date
+from importlib import import_module
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from remit.model.request import Endpoint
+
+if TYPE_CHECKING:
+    from pydantic_ai.profiles import ModelDeprecation
+
+_MAKERS = {"anthropic": "Anthropic", "openai": "OpenAI", "google": "Google"}
+_TABLES = {
+    "anthropic": "ANTHROPIC_MODEL_DEPRECATIONS",
+    "openai": "OPENAI_MODEL_DEPRECATIONS",
+    "google": "GEMINI_API_MODEL_DEPRECATIONS",
+}
+
+
+def retirement_at(endpoint: Endpoint, today: date) -> str | None:
+    """As `retirement_of`, for a server that is the model's maker or may stand before it."""
+    host = urlsplit(endpoint.url or "").hostname or ""
+    # Azure has dates of its own, and any server can speak the chat API and call a model what it likes.
+    is_openais = endpoint.provider == "openai" or host.endswith(".openai.com")
+    if host.endswith(".azure.com") or (endpoint.api == "openai-chat" and not is_openais):
+        return None
+    return retirement_of(endpoint.api.partition("-")[0], endpoint.model, today)
+
+
+def retirement_of(maker: str, model: str, today: date) -> str | None:
+    """What has become of the model, or will, and what replaces it, in sentences. None for a current model."""
+    if not (found := _deprecation(maker, model)):
+        return None
+    who, when = _MAKERS[maker], found.retirement_date
+    if when is None:
+        said = f"{who} has deprecated {model}, and will retire it."
+    else:
+        then = f"{found.rerouted_to} answers in its place" if found.rerouted_to else "requests for it fail"
+        if when <= today:
+            said = f"{who} retired {model} on {when}, so {then}."
+        else:
+            said = f"{who} retires {model} on {when}, after which {then}."
+    return f"{said} It recommends {found.replacement}." if found.replacement else said
+
+
+def _deprecation(maker: str, model: str) -> "ModelDeprecation | None":
+    # Not by `ModelProfile.deprecation`, which these tables feed: that loads the provider's SDK, and takes seconds.
+    # A test compares the two. A pydantic-ai that has moved them costs the warning, and not the review.
+    try:
+        table = getattr(import_module("pydantic_ai.providers._model_deprecations"), _TABLES[maker])
+    except (ImportError, AttributeError, KeyError):
+        return None
+    found: ModelDeprecation | None = table.get(model.removeprefix("models/"))
+    return found
