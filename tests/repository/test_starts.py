@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from itertools import product
 
 import psutil
 import pytest
@@ -10,8 +11,10 @@ import pytest
 from remit.control import people, runs, secrets
 from remit.model.errors import Forbidden
 from remit.model.grant import Rights
+from remit.repository.git import Git, GitFailed
 from tests.repository.checkouts import become_member, make_checkout, proposing, sh
 from tests.support.cli import wait_for
+from tests.support.outages import OUTAGES, unreachable
 
 
 def refused(world, reason, words):
@@ -53,6 +56,44 @@ def test_the_owners_token_must_be_live_and_have_the_rights(world, by_token):
     refused(world, "repository-unreachable", "does not exist, or your token may not see it")
     by_token.expire_tokens()
     refused(world, "github-sign-in", "may have expired")
+
+
+def test_a_narrow_token_of_a_user_who_may_push_is_found_out_before_the_model_is_asked(model, world, github):
+    secrets.put(world.session, "GITHUB_TOKEN", github.token_of("anna", contents="read"))
+    proposing(world, shell=None, prompt="Mend it.", model="scripted:any")
+    refused(world, "repository-unreachable", "Your token may not push to acme/shop")
+    assert model.requests == []
+    proposing(world, permissions={})
+    assert world.run()["status"] == "succeeded"
+
+
+def test_the_rehearsal_of_a_push_sends_nothing_and_an_outage_in_it_passes(world, by_token):
+    refs = by_token.git("for-each-ref")
+    by_token.after["POST .*git-upload-pack"] = lambda: by_token.after.update({"info/refs": lambda: (503, b"")})
+    proposing(world, shell="true")
+    world.fire()
+    world.tick()
+    world.minute()
+    assert [each["reason"] for each in world.runs()[0]["attempts"]] == ["unavailable", None]
+    assert (by_token.git("for-each-ref"), [each for each in by_token.calls if "receive" in each.path]) == (refs, [])
+
+
+@pytest.mark.parametrize(("scheme", "outage"), [*product(("http", "https"), OUTAGES), ("git", "refused")])
+def test_a_source_that_cannot_be_reached_is_unavailable(scheme, outage):
+    with unreachable(outage) as address, pytest.raises(GitFailed) as failed:
+        Git(lambda: None, settings={"http.proxy": ""}, as_account=scheme == "git")(
+            "ls-remote", f"{scheme}://{address}/shop.git"
+        )
+    assert failed.value.is_passing, failed.value.said
+
+
+def test_a_source_that_is_down_pauses_nothing(world):
+    with unreachable("refused") as address:
+        world.approved(repository=f"http://{address}/shop.git", schedule="@daily", enable=True, pause_after=1)
+        world.fire()
+        world.tick()
+        world.minute()
+    assert (world.outcomes(), world.state()[0]) == (["unavailable"], "enabled")
 
 
 def test_the_app_must_be_set_up(world, by_app):

@@ -71,9 +71,10 @@ class GitHub(Loopback):
         self.url = f"http://127.0.0.1:{self.port}"
         self.api = f"{self.url}/api/v3"
 
-    def token_of(self, login, permission="write"):
+    def token_of(self, login, permission="write", **narrowed):
+        """`narrowed` are the permissions of a fine-grained token."""
         self.collaborators[login] = permission
-        self.tokens[token := f"ghp_{secrets.token_hex(18)}"] = Token({}, login)
+        self.tokens[token := f"ghp_{secrets.token_hex(18)}"] = Token(narrowed, login)
         return token
 
     def expire_tokens(self):
@@ -123,7 +124,8 @@ class GitHub(Loopback):
         if not self._level(token, "metadata"):
             return _NOT_FOUND
         if not rest:
-            rights = {"pull": True, "push": self._level(token, "contents") > 1}
+            user = Token({}, token.login) if token.login else token  # however narrow their token is
+            rights = {"pull": True, "push": self._level(user, "contents") > 1}
             about = {"id": REPOSITORY, "full_name": self.name, "archived": False, "permissions": rights}
             return 200, about | {"default_branch": self.git("symbolic-ref", "--short", "HEAD")}
         if login := re.fullmatch(r"/collaborators/([^/]+)/permission", rest):
@@ -197,7 +199,9 @@ class GitHub(Loopback):
         return token if (token := self.tokens.get(text)) and token.expires > time.time() else None
 
     def _level(self, token, name):
-        return _LEVELS[self.collaborators.get(token.login) if token.login else token.permissions.get(name)]
+        if not token.login:
+            return _LEVELS[token.permissions.get(name)]
+        return min(_LEVELS[self.collaborators.get(token.login)], _LEVELS[token.permissions.get(name, "write")])
 
 
 def _step(steps, call):

@@ -4,6 +4,7 @@ import os
 import re
 import select
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -51,7 +52,10 @@ _SAID_BYTES = 8 * KIB
 _MEMORY_BYTES = 4 * GIB
 _PASSING = re.compile(
     r"returned error: (429|5\d\d)|HTTP (429|5\d\d)|timed out|too slow|early EOF|Connection reset|unexpected disconnect"
-    r"|Empty reply|Temporary failure",
+    r"|Empty reply|Temporary failure|Could not resolve|Failed to connect|Could(n't| not) connect|unable to connect"
+    r"|unable to look up|Connection (refused|closed by)|Network is (unreachable|down)|No route to host|Host is down"
+    r"|(Recv|Send) failure|Broken pipe|CONNECT (aborted|tunnel failed, response 5)|HTTP code 5\d\d from proxy"
+    r"|non-properly terminated|Error in the (pull|push) function|SSL_ERROR_SYSCALL|unexpected eof",
     re.IGNORECASE,
 )
 
@@ -63,7 +67,7 @@ class GitFailed(Exception):
 
     @property
     def is_passing(self) -> bool:
-        return bool(_PASSING.search(self.said))
+        return bool(_PASSING.search(self.said)) or self.code == -signal.SIGPIPE  # the server hung up
 
     @property
     def quoted(self) -> str:

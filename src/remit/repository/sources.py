@@ -12,7 +12,7 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.model.people import Person
 from remit.model.repository import Repository
 from remit.repository.cell import Cell
-from remit.repository.faults import Unreachable
+from remit.repository.faults import Unavailable, Unreachable
 from remit.repository.git import Check, bounded
 from remit.repository.git_folders import folders_of
 from remit.repository.mirror import REFS, Mirror
@@ -122,7 +122,7 @@ def _pinned(repository: Repository, member: Person) -> dict[str, str]:
     try:
         found = [address for address in map(as_address, look_up(host)) if address]
     except OSError as error:
-        raise Unreachable(f"The host {host} was not found.") from error
+        raise Unavailable(f"The host {host} was not found.") from error
     if not (allowed := [each for each in found if allows_address(member.bounds.network, host, each, port)]):
         raise Unreachable(f"{host} is at a private address, which is not among the hosts that an admin has given you.")
     return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(each), None) for each in allowed)}"}

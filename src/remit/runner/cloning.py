@@ -61,7 +61,7 @@ class Cloning:
         if excess := owner.excess_in(repository):
             raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"An admin has not allowed you {excess}.")
         source: Source
-        event_branch = None
+        entry = event_branch = None
         if (name := repository.on_github) and (access := request.github):
             from remit.repository.github.api import Api
             from remit.repository.github.entry import enter
@@ -81,7 +81,12 @@ class Cloning:
                     cell = replace(cell, sandbox=choose_sandbox(self._job.sandbox))
             source = source_of(repository, owner, cell, self._watch, self._check)
         mirror = Mirror(home, owner.name, repository.source, self._check)
-        return make_clone(repository, source, mirror, request.definition.workspace, event_branch)
+        clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
+        if entry and not entry.renew and request.authority.permissions.pull_request:  # an App's rights are known
+            from remit.repository.github.publishing import check_push
+
+            check_push(entry, mirror.git, clone.commit, branches_of(request.task) + request.run_id)
+        return clone
 
     def _check(self) -> None:
         if (stop := self._watch.stop()) is Stop.TIMEOUT and (timeout := self._job.request.definition.timeout):

@@ -1,7 +1,6 @@
 """Pushes a run's branch and opens a draft pull request. Each step can be repeated, so a crash anywhere is harmless."""
 
 import os
-import re
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
@@ -12,7 +11,6 @@ from remit.repository.git import Git, GitFailed
 from remit.repository.github.entry import Entry
 
 _PAGES = 50
-_NO_CONNECTION = re.compile(r"Could not resolve|Failed to connect|Couldn't connect")
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,19 @@ def publish(entry: Entry, git: Git, wanted: PullRequest) -> str:
     raise Unreachable(f"{why} The branch is pushed, so you can open one at {by_hand}")
 
 
+def check_push(entry: Entry, git: Git, commit: str, branch: str) -> None:
+    """Rehearse the push, which sends nothing. The API tells what a token's user may do, and not what the token may."""
+    try:
+        entry.with_git(lambda token: replace(git, settings=token)(*_push_of(entry, commit, branch, "--dry-run")))
+    except GitFailed as failure:
+        if failure.is_passing:
+            raise Unavailable(f"GitHub did not say whether your token may push. {failure.quoted}") from failure
+        raise Unreachable(
+            f"Your token may not push to {entry.name}, which a pull request takes. Give it write access to Contents "
+            f"and Pull requests there. {failure.quoted}"
+        ) from failure
+
+
 def _existing(entry: Entry, branch: str) -> str | None:
     query = urlencode({"head": f"{entry.name.partition('/')[0]}:{branch}", "state": "all", "per_page": 100})
     page = f"/pulls?{query}"
@@ -63,13 +74,16 @@ def _push(entry: Entry, git: Git, wanted: PullRequest) -> None:
         raise Unreachable(f"Remit pushes only branches under {OWN_BRANCHES}.")
     if not os.path.isdir(git.folder or ""):
         raise Unreachable("The run's branch is no longer in Remit's home.")
-    push = ("push", "--no-verify", "--no-follow-tags", "--", entry.url, f"{wanted.commit}:refs/heads/{wanted.branch}")
+    push = _push_of(entry, wanted.commit, wanted.branch)
     try:
         entry.with_git(lambda token: replace(git, settings=token)(*push))
     except GitFailed as failure:
         detail = f"{wanted.branch} could not be pushed. {failure.quoted}"
-        may_pass = failure.is_passing or _NO_CONNECTION.search(failure.said)
-        raise (Unavailable(detail) if may_pass else Unreachable(detail)) from failure
+        raise (Unavailable(detail) if failure.is_passing else Unreachable(detail)) from failure
+
+
+def _push_of(entry: Entry, commit: str, branch: str, *options: str) -> tuple[str, ...]:
+    return "push", "--no-verify", "--no-follow-tags", *options, "--", entry.url, f"{commit}:refs/heads/{branch}"
 
 
 def _link(entry: Entry, pull: Part) -> str:
