@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
+_KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
+"""Seconds, and a count. The first two are one option, by its names on Linux and macOS."""
 
 for _library in ("httpx2", "httpcore2"):
     logging.getLogger(_library).setLevel(logging.WARNING)  # below this they log addresses, which can hold tokens
@@ -52,6 +54,20 @@ def at_most(limit: int, chunks: Iterable[bytes]) -> bytes | None:
     return bytes(content)
 
 
+def probe_when_idle(connection: socket.socket) -> None:
+    """Have the kernel find out a dead connection, as after a laptop's sleep. It would otherwise pass for a slow one."""
+    with suppress(OSError):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _KEEPALIVE.items():
+            if hasattr(socket, name):
+                connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+
+
+def is_sending(event: str, details: dict[str, Any]) -> bool:
+    """Whether this event of httpx's trace is the start of a request to the server itself, and not to a proxy."""
+    return event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT"
+
+
 class Tether:
     """Lets one thread end the request that another is waiting on, in a client with one connection at a time."""
 
@@ -64,11 +80,12 @@ class Tether:
 
         def trace(event: str, details: dict[str, Any]) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-                self._socket = details["return_value"].get_extra_info("socket")
+                self._socket = connection = details["return_value"].get_extra_info("socket")
+                probe_when_idle(connection)
             elif event.endswith("send_request_headers.started"):
                 if self.is_cut:
                     raise ConnectionAbortedError
-                if details["request"].method != b"CONNECT":
+                if is_sending(event, details):
                     sending()
 
         return {"trace": trace}

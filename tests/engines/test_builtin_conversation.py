@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import pytest
 
+from remit.engines.builtin import providers
 from remit.model.definition import Budget
 from remit.model.limits import AGENT_SUMMARY_CHARS
 from remit.model.outcome import Reason, Refusal, Usage
 from remit.model.request import Price
 from tests.engines.agent import KEY
 from tests.support.model_server import APIS, Call, CutOff, Hang, HttpError, Page, call, finish, reply
+from tests.support.outages import OUTAGES, unreachable
 
 TOUCH = call("shell", command="echo x >> touched")
 every_api = pytest.mark.parametrize("api", APIS)
@@ -190,13 +192,27 @@ def test_a_passing_overload_is_retried(agent, api):
 
 
 @every_api
-def test_a_server_that_is_not_there_is_the_model_s_fault(agent, api):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{deaf.getsockname()[1]}"
-        outcome = agent.attempt(api=api, url=f"http://{address}")
-    assert outcome.reason is Reason.MODEL
-    assert f"could not be reached at {address}" in outcome.detail
+@pytest.mark.parametrize("outage", [*OUTAGES, "no such name", "proxy down"])
+def test_a_provider_that_cannot_be_reached_is_unavailable(agent, api, outage, monkeypatch):
+    def not_found(*_, **__):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(providers, "_RETRIES", 0)
+    with unreachable(outage if outage in OUTAGES else "refused") as address:
+        if outage == "proxy down":
+            monkeypatch.setenv("https_proxy", f"http://{address}")
+        if outage not in OUTAGES:
+            monkeypatch.setattr(socket, "getaddrinfo", not_found)
+        outcome = agent.attempt(api=api, url=f"http://{address}" if outage in OUTAGES else "https://model.invalid")
+    assert outcome.reason is Reason.UNAVAILABLE, outcome.detail
+    assert outage != "refused" or f"could not be reached at {address}" in outcome.detail
+
+
+def test_a_timeout_while_it_is_still_connecting_is_not_the_task_s(agent):
+    with unreachable("silent") as address:
+        attempts = (agent.attempt(url=f"http://{address}", timeout=seconds) for seconds in (0.3, 3, 30))
+        outcome = next(each for each in attempts if each.reason is not Reason.TIMEOUT)  # a busy machine starts late
+    assert outcome.reason is Reason.UNAVAILABLE and "no connection before the task's timeout" in outcome.detail
 
 
 @pytest.mark.parametrize("key", [f"{KEY}\n{KEY}", f"sk-ant-oat01-{KEY}"])

@@ -70,7 +70,7 @@ def test_a_redirect_is_not_followed(server, open_door):
     assert other.url() not in said
 
 
-def test_a_server_that_is_not_there_is_the_model_s_fault_unless_it_has_answered(open_door):
+def test_a_server_that_is_not_there_is_unavailable_whether_or_not_it_has_answered(open_door):
     with ModelServer("Hello.") as server:
         answered = open_door(url=server.url())
         answered.post()
@@ -79,7 +79,7 @@ def test_a_server_that_is_not_there_is_the_model_s_fault_unless_it_has_answered(
         deaf.bind(("127.0.0.1", 0))
         never = open_door(url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
         assert [never.post()[0], answered.post()[0]] == [502, 502]
-    assert [never.gateway.failure.reason, answered.gateway.failure.reason] == [Reason.MODEL, Reason.UNAVAILABLE]
+    assert [never.gateway.failure.reason, answered.gateway.failure.reason] == [Reason.UNAVAILABLE] * 2
     assert "could not be reached at 127.0.0.1" in never.gateway.failure.detail
     assert (len(never.totals), len(answered.totals)) == (0, 1)
 

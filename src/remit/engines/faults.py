@@ -25,14 +25,25 @@ class Fault(Enum):
     MISFIT = auto()
 
 
-def failure(fault: Fault, endpoint: Endpoint, said: str, status: int | None, *, answered_before: bool) -> AttemptEnded:
-    reason, what = _meaning(fault, endpoint, answered_before)
+class NoConnection(AttemptEnded):
+    """The provider could not be reached, or hung up without a word."""
+
+
+def failure(fault: Fault, endpoint: Endpoint, said: str, status: int | None) -> AttemptEnded:
+    reason, what = _meaning(fault, endpoint)
     http = f" (HTTP {status})" if status else ""
     detail = sentence(f"The provider {endpoint.provider} {what}{http}", Mask(endpoint.hidden)(said))
     if endpoint.key_is_stored and fault is Fault.KEY:
         # Mending the variable, which is what one would try, changes nothing.
         detail += f" That is your stored secret (to replace it: remit secret set {endpoint.key_variable})."
+    if fault is Fault.UNREACHABLE:  # a wrong address looks the same as an outage
+        return NoConnection(reason, f"{detail} If that lasts, check its address with `remit doctor`.")
     return AttemptEnded(reason, detail)
+
+
+def never_connected(endpoint: Endpoint) -> AttemptEnded:
+    """For an attempt whose time ran out while it was still connecting, which is no fault of the task's."""
+    return failure(Fault.UNREACHABLE, endpoint, "there was no connection before the task's timeout", None)
 
 
 def unusable(endpoint: Endpoint, error: Exception) -> AttemptEnded:
@@ -48,7 +59,7 @@ def words_in(body: object) -> str:
     return str(body or "")
 
 
-def _meaning(fault: Fault, endpoint: Endpoint, answered_before: bool) -> tuple[Reason, str]:
+def _meaning(fault: Fault, endpoint: Endpoint) -> tuple[Reason, str]:
     match fault:
         case Fault.KEY if endpoint.key:
             return Reason.MODEL, f"did not accept the key in {endpoint.key_variable}"
@@ -65,8 +76,7 @@ def _meaning(fault: Fault, endpoint: Endpoint, answered_before: bool) -> tuple[R
         case Fault.OUT_OF_ORDER:
             return Reason.UNAVAILABLE, "is overloaded or out of order"
         case Fault.UNREACHABLE:
-            # A server that has answered this attempt is at the right address, and may well come back.
-            return Reason.UNAVAILABLE if answered_before else Reason.MODEL, f"could not be reached{_at(endpoint)}"
+            return Reason.UNAVAILABLE, f"could not be reached{_at(endpoint)}"
         case Fault.BROKE_OFF:
             return Reason.UNAVAILABLE, "broke off its reply"
         case Fault.REJECTED:

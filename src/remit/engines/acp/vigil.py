@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from remit.engines.acp.wire import Nonsense
+from remit.engines.faults import NoConnection
 from remit.engines.gateway import Gateway
 from remit.engines.scribe import Scribe
 from remit.model.outcome import AttemptEnded, Reason
@@ -40,7 +41,9 @@ class Vigil:
         # Some agents try again for ever.
         self._failing_since = self._failing_since if self._failure else now
         self._failure, self._failures = failure, self._failures + 1 if failure else 0
-        is_passing = failure and failure.reason is Reason.UNAVAILABLE
+        # With no work to lose, waiting for the network is left to the task's own retries.
+        is_unstarted = isinstance(failure, NoConnection) and not self._gateway.total.tokens
+        is_passing = failure and failure.reason is Reason.UNAVAILABLE and not is_unstarted
         if failure and (now - self._failing_since > OUTAGE_SECONDS if is_passing else self._failures >= REJECTIONS):
             raise failure
 

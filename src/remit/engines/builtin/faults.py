@@ -9,9 +9,9 @@ from remit.model.outcome import AttemptEnded
 from remit.model.request import Endpoint
 
 
-def model_failure(error: BaseException, endpoint: Endpoint, *, answered_before: bool) -> AttemptEnded:
+def model_failure(error: BaseException, endpoint: Endpoint) -> AttemptEnded:
     status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
-    return failure(_classify(error), endpoint, _message(error), status, answered_before=answered_before)
+    return failure(_classify(error), endpoint, _message(error), status)
 
 
 def _classify(error: BaseException) -> Fault:

@@ -13,12 +13,13 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.faults import model_failure
+from remit.engines.builtin.http import ProviderClient
 from remit.engines.builtin.providers import build_model, request_settings
-from remit.engines.faults import unusable
+from remit.engines.faults import never_connected, unusable
 from remit.engines.waiting import end_if_stopped
 from remit.model.durations import LONGEST
 from remit.model.request import Endpoint
-from remit.sandbox.watch import Watch
+from remit.sandbox.watch import Stop, Watch
 
 _TIMEOUT_MARGIN = 60.0  # the SDK's own timeout must never come before the task's
 _REPLY_LIMIT = re.compile(r"max_?(completion|output|new)?_?tokens|in the completion", re.IGNORECASE)
@@ -29,10 +30,10 @@ class Line:
         self._endpoint = endpoint
         self._parameters = ModelRequestParameters(function_tools=list(tools))
         self._watch = watch
-        self._answered = False
         self._rejected_limit: int | None = None
         try:
-            self._model = build_model(endpoint)
+            self._client = ProviderClient()
+            self._model = build_model(endpoint, self._client.http)
         except (ValueError, OSError, ImportError) as error:
             raise unusable(endpoint, error) from error
 
@@ -44,6 +45,7 @@ class Line:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._loop.run_until_complete(self._model.__aexit__(None, None, None))
+        self._loop.run_until_complete(self._client.http.aclose())
         self._loop.close()
 
     def ask(self, messages: Sequence[ModelMessage], reply_tokens: int) -> ModelResponse:
@@ -53,11 +55,12 @@ class Line:
         try:
             response = self._loop.run_until_complete(asyncio.wait_for(request, self._watch.remaining()))
         except (Exception, asyncio.CancelledError) as error:
+            if self._watch.stop() is Stop.TIMEOUT and self._client.never_connected:
+                raise never_connected(self._endpoint) from error
             end_if_stopped(self._watch)
-            raise model_failure(error, self._endpoint, answered_before=self._answered) from error
+            raise model_failure(error, self._endpoint) from error
         finally:
             self._loop.remove_reader(self._watch.fileno())
-        self._answered = True
         return response
 
     async def _request_within(self, messages: Sequence[ModelMessage], reply_tokens: int) -> ModelResponse:

@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
@@ -14,9 +15,9 @@ _RETRIES = 2
 _ANTHROPIC_REPLY_TOKENS = 21_000  # its API needs a limit, and this is the most that it advises without streaming
 
 
-def build_model(endpoint: Endpoint) -> Model:
+def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     builders = {"anthropic": _anthropic, "google": _google, "openai-responses": _responses, "openai-chat": _chat}
-    return builders[endpoint.api](endpoint, key_of(endpoint) or _NO_KEY)
+    return builders[endpoint.api](endpoint, key_of(endpoint) or _NO_KEY, http)
 
 
 def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | None) -> ModelSettings:
@@ -32,39 +33,45 @@ def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | 
     return settings
 
 
-def _anthropic(endpoint: Endpoint, key: str) -> Model:
+def _anthropic(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    return AnthropicModel(endpoint.model, provider=AnthropicProvider(api_key=key, base_url=endpoint.url))
+    return AnthropicModel(
+        endpoint.model, provider=AnthropicProvider(api_key=key, base_url=endpoint.url, http_client=http)
+    )
 
 
-def _google(endpoint: Endpoint, key: str) -> Model:
+def _google(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
-    return GoogleModel(endpoint.model, provider=GoogleProvider(api_key=key, base_url=endpoint.url))
+    return GoogleModel(endpoint.model, provider=GoogleProvider(api_key=key, base_url=endpoint.url, http_client=http))
 
 
-def _responses(endpoint: Endpoint, key: str) -> Model:
+def _responses(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    return OpenAIResponsesModel(endpoint.model, provider=OpenAIProvider(api_key=key, base_url=endpoint.url))
+    return OpenAIResponsesModel(
+        endpoint.model, provider=OpenAIProvider(api_key=key, base_url=endpoint.url, http_client=http)
+    )
 
 
-def _chat(endpoint: Endpoint, key: str) -> Model:
+def _chat(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.ollama import OllamaProvider
     from pydantic_ai.providers.openai import OpenAIProvider
 
     if endpoint.provider == "ollama":
-        return OpenAIChatModel(endpoint.model, provider=OllamaProvider(api_key=key, base_url=endpoint.url))
+        return OpenAIChatModel(
+            endpoint.model, provider=OllamaProvider(api_key=key, base_url=endpoint.url, http_client=http)
+        )
     # Compatible servers all know `max_tokens`, and some ignore the newer name that OpenAI's own models insist on.
     is_openai = endpoint.url is None or (urlsplit(endpoint.url).hostname or "").endswith((".openai.com", ".azure.com"))
     return OpenAIChatModel(
         endpoint.model,
-        provider=OpenAIProvider(api_key=key, base_url=endpoint.url),
+        provider=OpenAIProvider(api_key=key, base_url=endpoint.url, http_client=http),
         profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=is_openai),
     )

@@ -19,7 +19,7 @@ from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
 from remit.model.servers import ServerTool, digest_of, server_of
-from remit.sandbox.watch import Watch
+from remit.sandbox.watch import Stop, Watch
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,12 @@ class ServerCall:
 class ServerTools:
     def __init__(self, connections: Mapping[str, Connection], request: Request, watch: Watch) -> None:
         self._connections, self._watch = connections, watch
-        listed = {name: tool for each in connections.values() for name, tool in each.tools(watch).items()}
+        try:
+            listed = {name: tool for each in connections.values() for name, tool in each.tools(watch).items()}
+        except ServerDown as down:
+            if watch.stop() is Stop.TIMEOUT:  # before the task had begun, so it is not what was too slow
+                raise AttemptEnded(Reason.UNAVAILABLE, str(down)) from down
+            raise
         self.names = {alias: name for name in listed for alias in (name, _safe_name(name))}
         """From what a model may call each tool, granted or not, to `server.tool`."""
         self.definitions = []

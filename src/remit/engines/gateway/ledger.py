@@ -43,7 +43,7 @@ class Ledger:
         self._endpoint = endpoint
         self._budget = budget
         self._earlier = earlier
-        self._notes = notes
+        self.notes = notes
         self._on_usage = on_usage
         self._changed = threading.Condition()
         self._open: list[Entry] = []
@@ -106,7 +106,7 @@ class Ledger:
                 return
             self._meter.add(tokens, entry.model)
             if self._meter.total.cost is not None and not has_price(replace(self._endpoint, model=entry.model)):
-                self._notes.add(f"{entry.model} has no known price, so it is priced as {self._endpoint.model}.")
+                self.notes.add(f"{entry.model} has no known price, so it is priced as {self._endpoint.model}.")
             self.stopped = self.stopped or self._meter.stop()
             self._on_usage(self._meter.total)  # with the lock held, so that totals arrive in order
 
@@ -126,7 +126,7 @@ class Ledger:
         if is_whole and reported.input and (reported.output or not reading.written):
             return reported
         self._meter.estimated = True
-        self._notes.add(ESTIMATED if is_whole else _CUT_OFF)
+        self.notes.add(ESTIMATED if is_whole else _CUT_OFF)
         output = reported.output or tokens_in(reading.written)
         if not is_whole:
             unseen = math.ceil((time.monotonic() - sent_at) * _UNSEEN_TOKENS_A_SECOND)

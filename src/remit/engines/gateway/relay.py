@@ -1,6 +1,7 @@
 """Takes a request that has been checked to the provider, and its reply back."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from functools import partial
 
 import httpx2
 
-from remit.engines.faults import Fault, failure, words_in
+from remit.engines.faults import Fault, failure, never_connected, words_in
 from remit.engines.gateway import limits
 from remit.engines.gateway.apis import error_body
 from remit.engines.gateway.checks import Outgoing
@@ -21,11 +22,12 @@ from remit.engines.gateway.vetting import encode, limit_reply
 from remit.http_client import at_most
 from remit.model.limits import MIB
 from remit.model.masking import Mask
-from remit.model.outcome import AttemptEnded
+from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint
 
 _HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry", "anthropic-ratelimit-")
-_UNREACHED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
+_UNREAD_SECONDS = 10
+"""A connection that is dropped sooner, with no word of a reply, is taken not to have reached a model."""
 
 
 class _Failed(Exception):
@@ -41,8 +43,11 @@ class Relay:
         self._ledger = ledger
         self._mask = Mask(endpoint.hidden)
         self._upstream = Upstream(endpoint)
-        self._answered = False
+        self._has_sent = False
         self.failure: AttemptEnded | None = None
+        """Why the last request to the task's own model failed."""
+        self.outage: AttemptEnded | None = None
+        """Set while the task's own model is unavailable, and no request is with it."""
 
     def carry(self, request: Outgoing, client: Client) -> None:
         lines: list[Line] = []
@@ -70,10 +75,17 @@ class Relay:
         self._upstream.close()
 
     def _exchange(self, request: Outgoing, client: Client, entry: Entry, line: Line) -> None:
-        sending = partial(self._ledger.sending, entry)
-        has_started = False
+        def sending() -> None:
+            self._ledger.sending(entry)
+            if self._is_own(entry):
+                self._has_sent, self.outage = True, None
+
+        if self._is_own(entry) and not self._has_sent:
+            self.outage = self.outage or never_connected(self._endpoint)
+        has_answered = has_started = False
         try:
             with line.post(request.route.path, request.query, request.headers, encode(request.body), sending) as reply:
+                has_answered = True
                 if not reply.is_success:
                     self._pass_error(reply, client, entry)
                 elif "text/event-stream" in reply.headers.get("content-type", "").lower():
@@ -83,7 +95,9 @@ class Relay:
                     self._pass_whole(reply, client, entry)
             return
         except httpx2.RequestError as error:
-            failed = _Failed(Fault.UNREACHABLE if isinstance(error, _UNREACHED) else Fault.BROKE_OFF, error)
+            if not (has_answered or line.is_cut) and _was_dropped_unread(request, entry):
+                entry.sent_at = None  # or an agent's retries would use up the budget during an outage
+            failed = _Failed(Fault.BROKE_OFF if has_answered or entry.sent_at else Fault.UNREACHABLE, error)
         except _Failed as error:
             failed = error
         if line.is_cut:  # not the provider's doing
@@ -142,20 +156,28 @@ class Relay:
 
     def _conclude(self, entry: Entry, failed: _Failed | None) -> AttemptEnded | None:
         endpoint = replace(self._endpoint, model=entry.model)
-        ended = None
-        if failed:
-            ended = failure(failed.fault, endpoint, str(failed), failed.status, answered_before=self._answered)
-        else:
-            self._answered = True
-        if entry.is_paid:  # many servers cannot count tokens, and agents do without
+        ended = failure(failed.fault, endpoint, str(failed), failed.status) if failed else None
+        if self._is_own(entry):
             self.failure = ended
+            self.outage = ended if ended and ended.reason is Reason.UNAVAILABLE else None
+        elif ended and entry.is_paid:
+            self._ledger.notes.add(f"A request to the helper model {entry.model} failed. {ended}")
         self._ledger.settle(entry)
         return ended
+
+    def _is_own(self, entry: Entry) -> bool:
+        """Whether it asks the task's own model to write. Agents do without their helpers, and without token counts."""
+        return entry.is_paid and entry.model == self._endpoint.model
 
     def _headers(self, reply: httpx2.Response) -> Iterator[tuple[str, str]]:
         for name, value in reply.headers.items():
             if name.startswith(_HEADERS) and value.isascii() and value.isprintable():
                 yield name, self._mask(value)
+
+
+def _was_dropped_unread(request: Outgoing, entry: Entry) -> bool:
+    """For a request with no reply at all. A provider begins a stream as it takes the request on."""
+    return entry.sent_at is None or request.streams or time.monotonic() - entry.sent_at < _UNREAD_SECONDS
 
 
 def _whole(reply: httpx2.Response) -> bytes:

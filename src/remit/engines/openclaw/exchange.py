@@ -20,6 +20,7 @@ from remit.model.request import Endpoint
 CONNECT_SECONDS = 10.0
 EVENT_BYTES = 4096 * KIB
 _ERROR_BYTES = 16 * KIB
+_DEAD_END_SECONDS = 2.0
 
 
 class Exchange:
@@ -72,6 +73,7 @@ class Exchange:
         headers = {"authorization": f"Bearer {token}", "content-type": "application/json", **headers}
         timeout = httpx2.Timeout(seconds, connect=seconds or CONNECT_SECONDS)
         extensions = self._tether.extensions(self._note_sent)
+        has_answered = False
         try:
             # Certificates are slow to load, and a context that has none trusts nobody.
             trust = httpx2.create_ssl_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -80,9 +82,11 @@ class Exchange:
                 httpx2.Client(headers={"user-agent": "Remit"}, verify=trust, trust_env=False, timeout=timeout) as http,
                 http.stream("POST", url, headers=headers, content=json.dumps(body), extensions=extensions) as response,
             ):
+                has_answered = True
                 yield response
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-            fault = faults.lost if self.was_sent and body else faults.down
+            may_have_begun = self.was_sent and body and (has_answered or self._tether.is_cut or not _is_dead_end(url))
+            fault = faults.lost if may_have_begun else faults.down
             raise fault(self._gateway, self._mask(str(error))) from error
 
     def _note_sent(self) -> None:
@@ -94,3 +98,17 @@ class Exchange:
         except (ValueError, RecursionError, httpx2.HTTPError):
             said = ""
         return faults.turned_away(self._gateway, response.status_code, self._mask(said))
+
+
+def _is_dead_end(url: str) -> bool:
+    """Whether it hangs up on a caller that has sent nothing, as a tunnel or a published port with no gateway does.
+
+    A gateway waits for a request, and answers one before it begins the turn.
+    """
+    address = httpx2.URL(url)
+    port = address.port or (443 if address.scheme == "https" else 80)
+    try:
+        with socket.create_connection((address.host, port), _DEAD_END_SECONDS) as connection:
+            return not connection.recv(1)
+    except OSError as error:
+        return isinstance(error, ConnectionResetError)

@@ -7,14 +7,21 @@ from remit.model.request import Endpoint
 
 _CHECK_URL = "check `url` under [openclaw] in config.toml"
 _OF_THE_MODEL = ("authentication_error", "permission_error", "insufficient_quota", "invalid_request_error")
+_OUTAGES = ("upstream provider timeout", "upstream provider error", "upstream provider overloaded")
+"""Its messages for a provider that is down. The first also stands for one that cannot be reached."""
+_NOT_PASSED_ON = (429, 502, 503, 521, 522, 523, 530)  # the last four are Cloudflare's
+_GIVEN_UP_ON = (504, 524)
 
 
 class Trouble(Exception):
-    def __init__(self, reason: Reason, gateway: Endpoint, what: str, fix: str, said: str = "") -> None:
+    def __init__(
+        self, reason: Reason, gateway: Endpoint, what: str, fix: str, said: str = "", *, in_a_turn: bool = False
+    ) -> None:
         """`said`: the gateway's own words, in which the task's other secrets are masked already."""
         self.reason = reason
         self.detail = sentence(f"The OpenClaw gateway at {gateway.url} {what}", Mask(gateway.hidden)(said))
         self.fix = fix
+        self.in_a_turn = in_a_turn
         super().__init__(self.detail)
 
 
@@ -35,7 +42,7 @@ def down(gateway: Endpoint, said: str) -> Trouble:
 
 
 def turned_away(gateway: Endpoint, status: int, said: str) -> Trouble:
-    """No turn began."""
+    """No turn began, unless a proxy gave up waiting for it."""
     if status in (401, 403):
         return Trouble(Reason.MODEL, gateway, f"refused the token (HTTP {status})", _new_token(gateway), said)
     if status in (404, 405):
@@ -43,13 +50,17 @@ def turned_away(gateway: Endpoint, status: int, said: str) -> Trouble:
         return Trouble(Reason.MODEL, gateway, f"has its /v1/responses endpoint switched off (HTTP {status})", fix)
     if status == 400:
         return Trouble(Reason.MODEL, gateway, "rejected the request", "Check the task's `model`.", said)
-    if status in (429, 502, 503):
-        return Trouble(Reason.UNAVAILABLE, gateway, f"takes no turns now (HTTP {status})", "Try again later.", said)
+    if status in (*_NOT_PASSED_ON, *_GIVEN_UP_ON):
+        what = f"takes no turns now (HTTP {status})"
+        return Trouble(Reason.UNAVAILABLE, gateway, what, "Try again later.", said, in_a_turn=status in _GIVEN_UP_ON)
     return Trouble(Reason.MODEL, gateway, f"does not answer as OpenClaw does (HTTP {status})", f"Please {_CHECK_URL}.")
 
 
 def failed(gateway: Endpoint, code: str, said: str) -> Trouble:
-    """Never `unavailable`, which is retried unasked: the gateway does not say how much of the turn was done."""
+    """The gateway does not say how much of the turn was done."""
+    if code == "rate_limit_error" or said in _OUTAGES:
+        fix = "This usually passes. Look in OpenClaw at what it had done, before you run it again."
+        return Trouble(Reason.UNAVAILABLE, gateway, "found its model unavailable", fix, said, in_a_turn=True)
     if code in _OF_THE_MODEL:
         fix = "Check the task's `model`, and OpenClaw's keys: openclaw models status"
         return Trouble(Reason.MODEL, gateway, "could not use its model", fix, said)

@@ -11,6 +11,7 @@ import anyio
 import httpx2
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
@@ -25,7 +26,8 @@ MESSAGE_BYTES = 16 * MIB
 _TOO_LONG = f"it sent a message of over {MESSAGE_BYTES // MIB} MiB"
 _KEPT_ERROR_BYTES = 4 * KIB
 _CONNECT_SECONDS = 30.0
-_TURNED_AWAY, _NOT_THERE, _DOWN = (401, 403), (404, 410), (502, 503, 504)
+_TURNED_AWAY, _NOT_THERE, _BUSY = (401, 403), (404, 410), (408, 429)
+_DOWN = (502, 503, 504, *range(520, 531))  # the last are Cloudflare's, for a server that it cannot reach
 
 Streams = tuple[Any, Any]
 
@@ -124,7 +126,8 @@ class HttpLink(Link):
 
     def is_outage(self, error: BaseException | None, *, answered_before: bool) -> bool:
         if not self.fault:
-            return error is None or isinstance(error, httpx2.TransportError)
+            is_busy = not answered_before and (self._status in _BUSY or self._status >= 500)
+            return is_busy or error is None or isinstance(error, httpx2.TransportError | ConnectionClosedError)
         return self._status in _DOWN or (answered_before and self._status in _NOT_THERE)  # a restart loses the session
 
     @asynccontextmanager
