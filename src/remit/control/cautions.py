@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -17,7 +16,6 @@ from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition
 from remit.model.durations import format_duration
 from remit.model.errors import RemitError
-from remit.model.grant import Grant, rights_in
 from remit.model.money import dollars
 from remit.model.permissions import Permissions, covers_path, is_pattern
 from remit.model.task import Task
@@ -134,23 +132,6 @@ def surprises(offer: Offer) -> Iterator[str]:
         yield f"git cannot see the repository from its subfolder. Add {repository} to `read`, or make it the workspace."
 
 
-def changes_from(last: Grant, requested_then: Permissions, offer: Offer, now: datetime) -> Iterator[str]:
-    """What a person had done to the last grant that this one does not repeat."""
-    if last.has_expired(now) and offer.expires_at is None:
-        yield "The last grant had an expiry, and this one has none. To give it one, add --expires."
-    if last.revision == offer.task.revision.number or offer.authority.permissions.unconfined:
-        return
-    granted, asked, offered = map(_rights, (last.authority.permissions, requested_then, offer.authority.permissions))
-    if lost := sorted(granted - asked - offered):
-        yield f"The last grant was widened, and this one is not. To repeat that: --allow-{' --allow-'.join(lost)}"
-    if regained := sorted((asked - granted) & offered):
-        yield f"The last grant was narrowed, and this one is not. To repeat that: --deny-{' --deny-'.join(regained)}"
-
-
-def _rights(permissions: Permissions) -> set[str]:
-    return {f"{kind} {shlex.quote(what)}" if what else kind for kind, what in rights_in(permissions)}
-
-
 def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
     permissions, key = offer.authority.permissions, offer.model_key
     if permissions.secrets and permissions.any_host:
@@ -185,7 +166,7 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
     if endpoint.key_variable and session.config.has_url_from_environment(endpoint):
         warnings.append(
             f"The address of {endpoint.provider} comes from your environment. Where that is not set, as in a service, "
-            f"the key goes to the usual address. Put `url` under [providers.{endpoint.provider}] in config.toml."
+            f"its runs are stopped. Put `url` under [providers.{endpoint.provider}] in config.toml."
         )
     if work.budget.run > (for_all := session.config.budget.day):
         warnings.append(f"It can never start: a run may cost more than {dollars(for_all)}, the [budget] for all tasks.")

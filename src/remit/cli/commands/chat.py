@@ -132,7 +132,9 @@ def _review_all(out: Terminal, session: Session, changes: dict[str, Changed]) ->
 def _review_draft(out: Terminal, session: Session, changed: Changed, *, can_approve: bool) -> None:
     offered = offers(session, [changed.task.id], Terms(), changed.task.revision)
     if can_approve:
-        approved = review_and_approve(out, session, offered, enable=bool(changed.task.schedule), yes=False)
+        approved = review_and_approve(
+            out, session, offered, enable=bool(offered[0].task.definition.schedule), yes=False
+        )
         warn_if_unserved(out, session, approved)
     else:
         print_review(out, next(reviews(session, offered)))

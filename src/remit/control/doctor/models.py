@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from remit import vault
 from remit.channels.addresses import host_of
 from remit.channels.port import Sent
+from remit.control.doctor.destinations import moved
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, warning
 from remit.control.retirements import retirement
 from remit.control.session import Session
@@ -62,6 +63,7 @@ def _retirements(installation: Installation) -> Iterator[Finding]:
 
 
 def _providers(installation: Installation) -> Iterator[Finding]:
+    yield from (elsewhere := moved(installation)).findings
     if session := installation.session:
         with session.store.read() as tx:
             uses = tx.pages.figures.agent_uses()
@@ -77,6 +79,7 @@ def _providers(installation: Installation) -> Iterator[Finding]:
             yield about(session, use.model, [use], failure(error.message, fix))
         else:
             accounts.setdefault((use.owner, endpoint.provider), _Account(use.owner, endpoint)).uses.append(use)
+    accounts = {key: account for key, account in accounts.items() if key not in elsewhere.accounts}
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         found = pool.map(lambda account: _look_at(session, account), accounts.values())
         for account, finding in zip(accounts.values(), found, strict=True):

@@ -65,6 +65,8 @@ def save(visit: Visit) -> Response:
             return _form(visit, fields, task, error, revision=seen)
         changes = diff(pages.revision(session, task_id, seen).definition, task.definition)
         return _form(visit, fields, task, status=409, conflict=changes)
+    if applied.keeps_grant:
+        return go_to(f"/tasks/{task_id}")
     return go_to(f"/tasks/{task_id}", "stopped" if applied.stopped else applied.change)
 
 
