@@ -14,6 +14,7 @@ from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded
 from remit.model.secrets import Secret
 from remit.repository.faults import Unavailable
+from remit.runfiles import signpost
 
 if TYPE_CHECKING:
     from remit.runfiles.artifacts import Kept
@@ -66,6 +67,12 @@ def signing_key(home: Home) -> str:
     from remit.channels.signing import new_signing_key
 
     path = home.root / WEBHOOK_KEY
+    if not path.exists() and signpost.read(home):  # a key of this node's own would sign what no receiver accepts
+        raise Refused(
+            "This node lacks the key that signs webhooks. Copy secrets.key here from the first node's home, with "
+            "mode 600, and then: remit doctor",
+            code="signing-key",
+        )
     try:
         return line_made_once(path, new_signing_key)
     except (OSError, ValueError) as error:
