@@ -39,6 +39,9 @@ class LiveConfig:
         self._judged: _Stamp | None = None
         self._seen: tuple[_Stamp | None, float] = None, 0.0
         self._fault: str | None = None
+        self._settings: set[tuple[str, ...]] = set()
+        """Those that the file had. `first` may have more, from the command line."""
+        self()
 
     def __call__(self) -> Config:
         with self._lock:
@@ -57,7 +60,9 @@ class LiveConfig:
             return not isinstance(error.__cause__, OSError)  # as for want of descriptors, which passes by itself
         if _stamp_of(self._home) != stamp:
             return False
-        if not set(_settings_in(self._config)) <= set(_settings_in(config)):
+        settings = set(_keys(config.model_dump(exclude_unset=True, warnings=False)))
+        # Retention cannot be undone, and a number that is cut short is still a number.
+        if not self._settings <= settings or (self._settings and config.retention != self._config.retention):
             unchanged_for = max(
                 time.monotonic() - self._seen[1], time.time() - stamp.changed_ns / 1e9 if stamp.size else 0
             )
@@ -66,7 +71,7 @@ class LiveConfig:
             if not stamp.size:  # which is what a save leaves on a full disk
                 self._warn(f"{self._home.config} is empty or gone. To have the defaults, leave a comment in it.")
                 return True
-        self._config, self._fault = config, None
+        self._config, self._settings, self._fault = config, settings, None
         return True
 
     def _warn(self, fault: str) -> None:
@@ -109,10 +114,6 @@ def _stamp_of(home: Home) -> _Stamp:
     except OSError:
         return _Stamp()
     return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-def _settings_in(config: Config) -> Iterator[tuple[str, ...]]:
-    return _keys(config.model_dump(exclude_unset=True, warnings=False))
 
 
 def _keys(table: dict[str, Any]) -> Iterator[tuple[str, ...]]:
