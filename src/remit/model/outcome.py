@@ -216,6 +216,8 @@ class Outcome:
     """Its `verify` command passed."""
     watching: Watching | None = None
     """None if it was not confined."""
+    may_have_acted: bool = False
+    """Work may have been done although no usage shows it, so it is not tried again unasked."""
 
     @property
     def status(self) -> Status:

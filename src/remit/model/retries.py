@@ -31,7 +31,8 @@ def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -
     if outcome.reason is None or run.cancellation or _has_no_budget_left(definition, total.usage):
         return None
     used = run.attempts - 1 - run.story.had_spare_retry
-    if outcome.reason is Reason.UNAVAILABLE and not outcome.usage.input_tokens and not run.story.had_spare_retry:
+    has_begun = outcome.usage.input_tokens or outcome.may_have_acted
+    if outcome.reason is Reason.UNAVAILABLE and not has_begun and not run.story.had_spare_retry:
         run, delay = (
             replace(run, story=replace(run.story, had_spare_retry=True)),
             min(definition.retry_delay, _SPARE_DELAY),
@@ -46,4 +47,5 @@ def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -
 def _has_no_budget_left(definition: Definition, usage: Usage) -> bool:
     if not isinstance(work := definition.work, AgentWork):
         return False
-    return (usage.cost or 0) >= work.budget.run or usage.tokens >= work.budget.tokens
+    tokens = work.budget.token_limit(costs_money=bool(usage.cost))
+    return (usage.cost or 0) >= work.budget.run or (tokens is not None and usage.tokens >= tokens)

@@ -64,8 +64,13 @@ class Gateway:
 
     @property
     def failure(self) -> AttemptEnded | None:
-        """Why the last request to the provider failed."""
+        """Why the last request to the task's own model failed."""
         return self._relay.failure if self._relay else self._unusable
+
+    @property
+    def outage(self) -> AttemptEnded | None:
+        """Set while the task's own model is unavailable, and no request is with it."""
+        return self._relay.outage if self._relay else None
 
     @property
     def notes(self) -> tuple[str, ...]:
