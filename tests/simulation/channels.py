@@ -15,6 +15,8 @@ class Channels:
         if sim.is_stormy:
             answer = self._dice.choices(list(_ANSWERS), list(_ANSWERS.values()))[0]
             seconds = self._dice.choice((0, 0, 0.2, 4))
+        if "channels" in sim.outages:
+            answer, seconds = "is down", 0
         sim.note(f"{channel} is sent {message.id[:6]} and {answer}")
         sim.oracle.sent(channel, message, accepted=answer.startswith("accepts"), rejected=answer == "rejects")
         if answer != "accepts":

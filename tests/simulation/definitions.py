@@ -44,8 +44,10 @@ def make_up(sim, dice, parents, text):
     if has("notify"):
         to = dice.sample(channels.NAMES, pick((1, 1, 2)))
         keys["notify"] = {"to": to, "when": pick(("always", "always", "report", "failure"))}
-    if dice.random() < 0.2:
-        keys |= pick(({"pause_after": 1}, {"expect_success_within": "1m"}))
+    if has("pause_after"):
+        keys["pause_after"] = 1
+    if has("watchdog"):
+        keys["expect_success_within"] = "1m"
     return keys
 
 

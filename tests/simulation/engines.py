@@ -16,6 +16,7 @@ _ENDINGS = {
     "is unavailable": 1,
     "finds nothing to do": 1,
     "cannot start": 0.5,
+    "is cut off by a full disk": 0.5,
     "is refused": 0.7,
     "loses its runner": 1.5,
     "hangs": 0.4,
@@ -28,6 +29,7 @@ _REASONS = {
     "is unavailable": Reason.UNAVAILABLE,
     "finds nothing to do": Reason.NOTHING_TO_DO,
     "cannot start": Reason.SECRET_MISSING,
+    "is cut off by a full disk": Reason.DISK_FULL,
     "is refused": Reason.PERMISSION,
     "goes unanswered": Reason.QUESTION_UNANSWERED,
     "is cancelled": Reason.REQUESTED,
@@ -40,11 +42,16 @@ class Work:
     request: object
     runner: object
     ending: str
+    began_at: int
     ends_at: float
     outcome: Outcome | None = None
     """What its runner reported."""
     is_cut_off: bool = False
     is_settled_as_reported: bool = False
+
+    @property
+    def is_asking(self):
+        return self.ending == "goes unanswered"
 
     @property
     def name(self):
@@ -66,11 +73,17 @@ class Engines:
     def begin(self, runner, request):
         sim, ending, seconds = self._sim, "succeeds", 0
         if sim.is_stormy:
-            ending = self._dice.choices(list(_ENDINGS), list(_ENDINGS.values()))[0]
+            weights = _ENDINGS | sim.theme.endings
+            ending = self._dice.choices(list(weights), list(weights.values()))[0]
             seconds = self._dice.choice(sim.theme.run_seconds)
         if ending == "asks" and not request.definition.is_agent:
             ending = "succeeds"
-        work = Work(request, runner, ending, math.inf if ending == "hangs" else sim.machine.uptime + seconds * SECOND)
+        if request.definition.is_agent and "provider" in sim.outages:
+            ending, seconds = "is unavailable", 0
+        elif ending == "asks":
+            seconds = min(seconds, 2)
+        now = sim.machine.uptime
+        work = Work(request, runner, ending, now, math.inf if ending == "hangs" else now + seconds * SECOND)
         self.going.append(work)
         sim.note(f"{runner.process.name} starts {work.name}")
         sim.oracle.started(work)
@@ -159,7 +172,7 @@ class _Runner:
             self.work = self.engines.begin(self, message.request)
         elif self.work and message is None:
             self.engines.cancel(self.work)
-        elif self.work and self.work.ending == "goes unanswered":
+        elif self.work and self.work.is_asking:
             self.engines.steer(self.work, "succeeds", 0)
 
     def receive(self):

@@ -90,6 +90,32 @@ class Hazards:
         self._sim.later(self._dice.choice((4, 12)), partial(setattr, self._sim, "disk_is_full", False))
         return True
 
+    def lose_provider(self):
+        return self._outage("provider")
+
+    def lose_channels(self):
+        return self._outage("channels")
+
+    def _outage(self, what):
+        if what in (outages := self._sim.outages):
+            return False
+        self._sim.inject(f"no way to the {what}, for {(seconds := self._dice.choice((8, 30, 90)))} s")
+        outages.add(what)
+        self._sim.later(seconds, partial(outages.discard, what))
+        return True
+
+    def mistype_config(self):
+        """Nothing may come of it, as the config from before still holds."""
+        self._sim.inject("typo in the config")
+        self._sim.write_config(typo=self._dice.choice(("[providers", "scheduler.wokers = 2")))
+        self._sim.later(self._dice.choice((4, 30)), self._sim.write_config)
+        return True
+
+    def wait(self):
+        """Nobody does anything for a while."""
+        self._sim.run_for(self._dice.choice(self._sim.theme.waits))
+        return True
+
     def jump_ahead(self):
         sim, now = self._sim, self._machine.wall
         spans = [self._dice.choice((7 * SECOND, 90 * SECOND, HOUR // 2, 2 * HOUR, 7 * HOUR, 25 * HOUR))]

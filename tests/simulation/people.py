@@ -36,31 +36,49 @@ class People:
         return self._ask(f"add {name} {_shown(keys)}", lambda session: propose.add(session, name, keys), effect)
 
     def edit(self):
-        if not (task := self._task()):
+        paused = self._task(lambda row: row.state == "paused", or_any=False) if self._dice.random() < 0.7 else None
+        if not (task := paused or self._task()):
             return False
         keys, seen = self._keys(task.name), len(task.revisions)
         if self._dice.random() < 0.5:  # only the wording, so that the same slots come under another revision
             work = "shell" if "shell" in task.keys else "prompt"
             keys = task.keys | {work: next(self._texts)}
         command = partial(propose.revise, name=task.id, keys=keys, revision=seen)
-        return self._ask(f"edit {task.name} {_shown(keys)}", command, partial(task.edit, keys))
+        return self._ask(f"edit {task.name} {_shown(keys)}", command, partial(self._wishes.edit, task, keys))
 
     def approve(self, tasks=None):
-        enable, extra = bool(tasks) or self._dice.random() < 0.85, self._dice.random() < 0.3
+        enable = bool(tasks) or self._dice.random() < 0.85
         if not (tasks := tasks or [self._task(lambda row: row.state in ("draft", "needs_attention"))])[0]:
             return False
+        allow = deny = ()
+        if self._sim.chance_of_feature("amendment"):
+            if len(tasks) == 1 and self._dice.random() < 0.5:
+                deny = (self._dice.choice(sorted(tasks[0].requested_hosts | tasks[0].added_hosts)),)
+            else:
+                allow = (self._dice.choice(("a.example", "c.example", "c.example")),)
+        return self._approve(tasks, enable, allow, deny)
+
+    def approve_all(self):
+        return any(row.state == "draft" for row in self._records.tasks.values()) and self._approve(None, True)
+
+    def _approve(self, tasks, enable, allow=(), deny=()):
         seconds = self._dice.choice((4, 12, 30)) if self._sim.chance_of_feature("expiry") else None
-        terms = Terms(Rights(network=("c.example",) * extra), expires=timedelta(seconds=seconds) if seconds else None)
+        expires = timedelta(seconds=seconds) if seconds else None
+        terms = Terms(Rights(network=allow), Rights(network=deny), expires)
         reading = self._dice.choice((0, 0, 0, 2)) if self._sim.is_stormy else 0
 
         def command(session):
-            shown = offers(session, [task.id for task in tasks], terms)
+            shown = offers(session, tasks and [task.id for task in tasks], terms)
+            for offer in shown:
+                self._sim.oracle.offered(offer, terms)
             self._sim.machine.wait(reading)
-            self._sim.machine.process.on_commit = partial(self._wishes.approve, shown, enable)
+            self._sim.machine.process.on_commit = partial(self._wishes.approve, shown, enable, in_bulk=not tasks)
             approve(session, shown, enable=enable)
 
-        names = " ".join(task.name for task in tasks)
-        return self._ask(f"approve {names}{' --enable' * enable}{f' --expires {seconds}s' * bool(seconds)}", command)
+        words = [task.name for task in tasks] if tasks else ["--all"]
+        words += [*(f"--allow-host {each}" for each in allow), *(f"--deny-host {each}" for each in deny)]
+        words += ["--enable"] * enable + [f"--expires {seconds}s"] * bool(seconds)
+        return self._ask(f"approve {' '.join(words)}", command)
 
     def revoke(self):
         return self._move("revoke", self._task(lambda row: row.grant_id))
@@ -99,7 +117,7 @@ class People:
     def send_event(self):
         if not (task := self._task(lambda row: self._wishes.tasks[row.id].keys.get("webhook"), or_any=False)):
             return False
-        key, body = f"e{self._dice.randrange(4)}", next(self._texts).encode()
+        key, body = f"e{self._dice.choice((0, 0, 0, 1, 2))}", next(self._texts).encode()
 
         def command(session):
             if task.id not in self._secrets:
@@ -138,7 +156,7 @@ class People:
             return False
         has_missed = any(row.task_id == task.id and row.status == "missed" for row in self._records.runs.values())
         missed = self._dice.random() < (0.6 if has_missed else 0.04)
-        key = None if missed else self._dice.choice((None, None, "k1", "k2"))
+        key = None if missed else self._dice.choice((None, None, "k1", "k1", "k2"))
 
         def fire(session, **options):
             try:

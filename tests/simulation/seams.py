@@ -13,7 +13,9 @@ from types import SimpleNamespace
 import remit.scheduler.loop
 import remit.scheduler.retention.passes  # noqa: F401 (loaded lazily, which would be too late to patch it)
 from remit import posting, presence
+from remit.config.sections import Scheduler
 from remit.model.ids import new_id
+from remit.model.worker import CEILING
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.room import Room, room_in
 from remit.sandbox.choose import choose_sandbox
@@ -67,6 +69,8 @@ def install(patch, sim):
     replace(posting.post, sim.channels.post)
     replace(choose_sandbox, lambda _: SimpleNamespace(check=lambda _: None))
     replace(find_toolchains, lambda *_: ())
+    if sim.long_runs_give_way:  # as when `workers` is not set, but with fewer than eight places to fill
+        patch.setattr(Scheduler, "ceiling", CEILING)
     patch.setattr(sys.modules[new_id.__module__], "os", SimpleNamespace(urandom=sim.dice("ids").randbytes))
 
 

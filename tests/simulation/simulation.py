@@ -54,7 +54,7 @@ class Simulation:
         self.seed, self.theme = seed, theme_of(seed)
         self.trace, self.counts = [], Counter()
         self.is_stormy = self.disk_is_full = False
-        self.committed = None
+        self.outages, self.committed = set(), None
         self._dice, self._features = self.dice("steps"), FEATURES | self.theme.features
         self._planned, self._last = [], None
         self.season = self._dice.choice(SEASONS)
@@ -74,14 +74,19 @@ class Simulation:
         stack.callback(self.machine.switch_off)
 
     def _configure(self):
+        self.places, self.long_runs_give_way = self._dice.choice(self.theme.places), self._dice.random() < 0.5
+        self.write_config()
+        self.config = Config.load(self.home)
+
+    def write_config(self, typo=""):
         self.home.config.write_text(
-            f"scheduler.workers = {self._dice.choice((1, 2, 4))}\n"
+            f"scheduler.workers = {self.places}\n"
             f"pools.{POOL} = {POOL_SIZE}\n"
             f"retention = {{runs = {self.theme.runs_kept or 1}, age = '1d'}}\n"
             "providers.local.url = 'https://model.invalid'\n"
             + "".join(f"channels.{name}.webhook = 'https://{name}.invalid'\n" for name in channels.NAMES)
+            + typo
         )
-        self.config = Config.load(self.home)
 
     def dice(self, purpose):
         return Random(f"{self.seed} {purpose}")
@@ -99,6 +104,7 @@ class Simulation:
     def inject(self, fault, process=None):
         self.count(f"fault: {fault.partition(',')[0]}")
         self.note(f"! {fault}: {process.name}" if process else f"! {fault}")
+        self.oracle.places.forget_waits()
         if process:
             process.is_troubled = True
 
@@ -138,6 +144,7 @@ class Simulation:
         self.note("the storm is over")
         self.is_stormy = self.disk_is_full = False
         self._planned.clear()
+        self.outages.clear()
         for process in self.machine.processes:
             self.hazards.thaw(process)
         left = set(self.oracle.live_runs())
@@ -164,6 +171,10 @@ class Simulation:
 
         self._run_until(what, is_settled)
 
+    def run_for(self, seconds):
+        until = self.machine.uptime + seconds * SECOND
+        self._run_until("time passes", lambda: self.machine.uptime >= until)
+
     def _run_until(self, what, is_done):
         for _ in range(_STEPS_TO_SETTLE):
             if is_done():
@@ -177,7 +188,8 @@ class Simulation:
         self.count("steps")
         if not machine.runnable():
             soonest = min(machine.next_waking(), self.engines.next_end(), *(at for at, _ in self._planned))
-            machine.pass_time(int(max(0, min(soonest - machine.uptime, 5 * SECOND))))
+            self.oracle.places.check_idle(span := int(max(0, min(soonest - machine.uptime, 5 * SECOND))))
+            machine.pass_time(span)
         for entry in [each for each in self._planned if each[0] <= machine.uptime]:
             self._planned.remove(entry)
             entry[1]()

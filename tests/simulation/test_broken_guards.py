@@ -5,9 +5,19 @@ from dataclasses import replace
 import pytest
 
 from remit.closing import changes
-from remit.model import retries
+from remit.config import Config
+from remit.control import carrying
+from remit.control.offer import Offer
+from remit.model import consequences, gate, retries
+from remit.model.errors import BadInput
 from remit.model.grant import Grant
+from remit.model.outcome import AttemptEnded, Outcome, Reason
+from remit.model.run import Run
 from remit.scheduler import settle, sweeper
+from remit.scheduler.execute import Executor
+from remit.scheduler.late import LateRunAlerts
+from remit.scheduler.provide import provided
+from remit.store.outbox import Outbox
 from remit.store.queue import Queue
 from remit.store.records import Audit
 from remit.store.runs import Runs
@@ -73,19 +83,75 @@ def a_pause_is_not_recorded(patch):
     patch.setattr(Audit, "add", lambda self, new: add(self, [each for each in new if each.action != "paused"]))
 
 
+def a_run_that_never_started_holds_its_key(patch):
+    patch.setattr(Run, "holds_its_key", True)
+
+
+def a_new_message_leaves_the_backoff_as_it_is(patch):
+    patch.setattr(Outbox, "retry_line", lambda *_: None)
+
+
+def approving_in_bulk_ends_a_pause(patch):
+    patch.setattr(Offer, "keeps_pause", False)
+
+
+def a_revision_starts_from_its_request_alone(patch):
+    patch.setattr(carrying, "carry", lambda _last, _approved, new, *_, **__: carrying.as_requested(new))
+
+
+def an_unreachable_provider_counts_towards_a_pause(patch):
+    judged = consequences._judged
+
+    def as_the_models_fault(task, outcome, now):
+        return judged(task, outcome.because(Reason.MODEL) if outcome.reason is Reason.UNAVAILABLE else outcome, now)
+
+    patch.setattr(consequences, "_judged", as_the_models_fault)
+
+
+def each_agent_reads_the_config_afresh(patch):
+    def with_the_file(request, home, _config):
+        try:
+            return provided(request, home, lambda: Config.load(home))
+        except BadInput as error:
+            raise AttemptEnded(Reason.MODEL, error.message) from error
+
+    patch.setattr("remit.scheduler.execute.provided", with_the_file)
+
+
+def long_and_waiting_runs_keep_their_places(patch):
+    patch.setattr(Executor, "free", property(lambda self: max(0, self._me.places - len(self._busy))))
+
+
+def a_late_run_alerts_nobody(patch):
+    patch.setattr(LateRunAlerts, "check", lambda *_: None)
+
+
+def a_slot_behind_one_that_never_started_is_an_overlap(patch):
+    patch.setattr(gate, "_behind", lambda *_: Outcome(Reason.OVERLAP))
+
+
 BREAKAGES = [
-    (the_gate_takes_an_expired_grant_for_a_live_one, "grants", 1),
-    (an_engine_gets_what_was_requested_and_not_what_was_granted, "grants", 2),
-    (a_slot_is_not_unique, "clocks", 3),
-    (any_lease_settles_a_run, "leases", 4),
-    (cut_off_work_is_retried_whether_or_not_that_is_safe, "leases", 4),
-    (messages_are_stored_a_commit_after_the_end, "chains", 5),
-    (a_pause_is_not_recorded, "mixed", 6),
+    (the_gate_takes_an_expired_grant_for_a_live_one, "grants", 1, "expired grant"),
+    (an_engine_gets_what_was_requested_and_not_what_was_granted, "grants", 2, "other than what was approved"),
+    (a_slot_is_not_unique, "clocks", 3, "for the slot that"),
+    (any_lease_settles_a_run, "leases", 4, ""),
+    (cut_off_work_is_retried_whether_or_not_that_is_safe, "leases", 4, "repeats work"),
+    (messages_are_stored_a_commit_after_the_end, "chains", 5, ""),
+    (a_pause_is_not_recorded, "mixed", 6, "nobody is named"),
+    (a_run_that_never_started_holds_its_key, "keys", 3, "has used up"),
+    (a_new_message_leaves_the_backoff_as_it_is, "outages", 5, "waits out the backoff"),
+    (approving_in_bulk_ends_a_pause, "revisions", 1, "nobody ended its pause"),
+    (a_revision_starts_from_its_request_alone, "revisions", 2, "was left with"),
+    (an_unreachable_provider_counts_towards_a_pause, "outages", 4, "passes by itself"),
+    (each_agent_reads_the_config_afresh, "outages", 4, "yet is failed"),
+    (long_and_waiting_runs_keep_their_places, "places", 3, "a place is free"),
+    (a_late_run_alerts_nobody, "places", 3, "nobody has been told"),
+    (a_slot_behind_one_that_never_started_is_an_overlap, "places", 3, "called an overlap"),
 ]
 
 
-@pytest.mark.parametrize(("breakage", "theme", "promise"), BREAKAGES, ids=[b[0].__name__ for b in BREAKAGES])
-def test_it_is_caught_when(monkeypatch, breakage, theme, promise):
+@pytest.mark.parametrize(("breakage", "theme", "promise", "words"), BREAKAGES, ids=[b[0].__name__ for b in BREAKAGES])
+def test_it_is_caught_when(monkeypatch, breakage, theme, promise, words):
     breakage(monkeypatch)
 
     with pytest.raises(Failure) as caught:
@@ -93,4 +159,5 @@ def test_it_is_caught_when(monkeypatch, breakage, theme, promise):
             simulate(seed)
 
     assert caught.value.promise == promise, caught.value
+    assert words in caught.value.verdict, caught.value
     assert f"python -m tests.simulation {seed} 1" in str(caught.value)

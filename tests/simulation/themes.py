@@ -6,6 +6,7 @@ ACTIONS = {
     "add": 1,
     "edit": 2,
     "approve": 4,
+    "approve_all": 1,
     "revoke": 1,
     "pause": 1,
     "resume": 2,
@@ -24,6 +25,10 @@ ACTIONS = {
     "freeze": 1,
     "stall": 0.5,
     "fill_disk": 0.2,
+    "lose_provider": 0.3,
+    "lose_channels": 0.3,
+    "mistype_config": 0.4,
+    "wait": 0.2,
     "jump_ahead": 1.5,
     "jump_back": 1,
 }
@@ -43,7 +48,10 @@ FEATURES = {
     "daily_cap": 0.15,
     "approval": 0.15,
     "grace": 0.3,
+    "pause_after": 0.1,
+    "watchdog": 0.1,
     "expiry": 0.15,
+    "amendment": 0.3,
 }
 """The chance that a task, or its grant, has each."""
 
@@ -58,6 +66,11 @@ class Theme:
     faults: float = 0.08
     """The chance of one at each commit."""
     run_seconds: tuple = (0, 0, 0.5, 2, 7, 25)
+    endings: dict = field(default_factory=dict)
+    """Weights, of the ways in which an engine ends."""
+    waits: tuple = (12,)
+    """The seconds that a `wait` may last."""
+    places: tuple = (1, 2, 4)
     servers: int = 1
     runs_kept: int | None = None
     """Of each task. With None, retention is kept waiting."""
@@ -107,6 +120,41 @@ THEMES = [
         opening=("jump_ahead", "jump_ahead"),
         run_seconds=(0, 0, 0.5),
         runs_kept=1,
+    ),
+    Theme(
+        "places",
+        {"fire": 8, "wait": 1, "edit": 0.5, "jump_ahead": 0.5, "jump_back": 0.5},
+        {"agent": 0.5, "interval": 0.4, "overlap": 0.15, "pool": 0.05, "approval": 0.03, "expiry": 0.03, "notify": 0.1},
+        opening=("fire", "fire", "wait"),
+        faults=0.01,
+        run_seconds=(25, 100, 100),
+        endings={"asks": 10},
+        waits=(20, 85),
+        places=(1,),
+    ),
+    Theme(
+        "outages",
+        {"fire": 12, "wait": 2, "lose_provider": 2, "lose_channels": 2, "mistype_config": 4},
+        {"agent": 0.7, "notify": 0.9, "retries": 0.4, "pause_after": 0.6, "interval": 0.25, "approval": 0.03},
+        opening=("lose_channels", "lose_provider", "fire", "wait"),
+        faults=0.03,
+        run_seconds=(0, 0, 0.5),
+        waits=(8,),
+    ),
+    Theme(
+        "revisions",
+        {"edit": 8, "approve": 8, "approve_all": 8, "pause": 3, "revoke": 2},
+        {"amendment": 0.7, "pause_after": 0.3, "notify": 0.1},
+        opening=("pause", "edit"),
+        run_seconds=(0, 0.5),
+    ),
+    Theme(
+        "keys",
+        {"send_event": 14, "fire": 10, "cancel": 8, "pause": 2, "halt": 1},
+        {"webhook": 0.9, "daily_cap": 0.5, "approval": 0.3, "grace": 0.9, "interval": 0.25, "notify": 0.1},
+        opening=("send_event", "send_event"),
+        run_seconds=(0, 0.5, 7),
+        places=(1,),
     ),
 ]
 

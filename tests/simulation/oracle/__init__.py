@@ -3,10 +3,13 @@
 from functools import partial
 from pathlib import Path
 
+from tests.simulation.oracle.approvals import Approvals
 from tests.simulation.oracle.endings import Endings
 from tests.simulation.oracle.history import History
 from tests.simulation.oracle.keys import Keys
+from tests.simulation.oracle.messages import Messages
 from tests.simulation.oracle.outcomes import Outcomes
+from tests.simulation.oracle.places import Places
 from tests.simulation.oracle.records import Records
 from tests.simulation.oracle.slots import LEAD, Slots
 from tests.simulation.oracle.starts import Starts
@@ -25,8 +28,12 @@ class Oracle:
         """Both by attempt."""
         self._starts, self._slots = Starts(self), Slots(self, sim.season, sim.count)
         self._endings, self._keys = Endings(self, sim.count), Keys(self, sim.count)
-        history = History(self, sim.theme.runs_kept)
-        self._judges = self._starts, self._slots, self._keys, Outcomes(self), self._endings, history
+        self._messages, self.places = Messages(self, sim.count), Places(self, sim)
+        self._approvals = Approvals(self, sim.count)
+        self._judges = (
+            *(self._approvals, self._starts, self._slots, self._keys, self.places, Outcomes(self, sim.count)),
+            *(self._endings, self._messages, History(self, sim.theme.runs_kept)),
+        )
 
     def started(self, work):
         event = Path(self._sim.home.event(work.request.run_id))
@@ -34,6 +41,11 @@ class Oracle:
 
     def sent(self, channel, message, *, accepted, rejected):
         self._to_judge.append(partial(self._endings.check_send, channel, message, accepted, rejected))
+        if accepted:
+            self._to_judge.append(partial(self._messages.check_arrival, message))
+
+    def offered(self, offer, terms):
+        self._to_judge.append(partial(self._approvals.check_offer, offer, terms))
 
     def key_was_repeated(self, run):
         self._to_judge.append(partial(self._keys.check_repeat, run))

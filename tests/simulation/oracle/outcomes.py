@@ -2,13 +2,13 @@
 
 from tests.simulation.oracle.verdicts import require
 
-_CUT_OFF = ("timeout", "worker-lost")
+_CUT_OFF = ("timeout", "worker-lost", "disk-full")
 _ORDINARY = ("exit-code", "unavailable")
 
 
 class Outcomes:
-    def __init__(self, oracle):
-        self._oracle, self._records = oracle, oracle.records
+    def __init__(self, oracle, count):
+        self._oracle, self._records, self._count = oracle, oracle.records, count
 
     def check_commit(self, _now, thread):
         records = self._records
@@ -18,6 +18,9 @@ class Outcomes:
         for attempt in records.attempts.added:
             if attempt.number > 1:
                 self._check_retry(attempt)
+        for before, task in records.tasks.changed:
+            if task.state_reason == "failures" and before.state == "enabled":
+                self._check_auto_pause(task)
         for _, run in records.runs.written:
             if run.attempts:
                 self._check_run(run, records.attempts[f"{run.id}#{run.attempts}"])
@@ -28,7 +31,7 @@ class Outcomes:
         name, work = f"{attempt.run_id[:6]}#{attempt.number}", self._oracle.work.get(attempt.pk)
         holder = self._oracle.claims[attempt.pk].process
         require(4, not work or work.outcome or work.is_cut_off, f"{name} was settled while its work goes on.")
-        if attempt.status == "ambiguous":
+        if attempt.status == "ambiguous" and attempt.reason != "disk-full":
             has_cause = holder.is_troubled or (work and work.is_cut_off and attempt.reason == "cancel-unconfirmed")
             require(4, has_cause, f"{name} is ambiguous, though nothing befell it or its worker.")
             return
@@ -40,6 +43,21 @@ class Outcomes:
         )
         require(4, is_true, f"{name} is {attempt.status}, but its engine said {reported.reason or reported.status}.")
         work.is_settled_as_reported = True
+        if attempt.reason == "unavailable":
+            self._check_it_is_retried(attempt)
+
+    def _check_it_is_retried(self, attempt):
+        run, claim = self._records.runs[attempt.run_id], self._oracle.claims[attempt.pk]
+        is_as_it_was = claim.task.offer is claim.offer and not claim.offer.expires_at and not run.cancelled_by
+        has_retries = attempt.number <= max(1, claim.keys.get("retries", 0))
+        if is_as_it_was and has_retries and self._records.tasks[run.task_id].state == "enabled":
+            self._count("retries owed for an unreachable provider")
+            require(4, not run.finished_at, f"{run.id[:6]} was unavailable, and was not tried again.")
+
+    def _check_auto_pause(self, task):
+        ended = [run for run in self._records.ended_runs() if run.task_id == task.id and run.status == "failed"]
+        has_cause = any(run.reason != "unavailable" for run in ended)
+        require(4, has_cause, f"{task.name} was paused for a fault that passes by itself.")
 
     def _check_retry(self, attempt):
         keys, name = self._oracle.claims[attempt.pk].keys, f"{attempt.run_id[:6]}#{attempt.number}"

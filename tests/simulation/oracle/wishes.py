@@ -1,6 +1,6 @@
 """What people have asked for and granted, in the order in which their commands took effect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -14,10 +14,16 @@ class Task:
     was_enabled: bool = False
     is_paused: bool = False
     is_deleted: bool = False
+    added_hosts: set = field(default_factory=set)
+    denied_hosts: set = field(default_factory=set)
 
     @property
     def keys(self):
         return self.revisions[-1]
+
+    @property
+    def requested_hosts(self):
+        return set(self.keys["permissions"]["network"])
 
     def keys_for(self, run):
         return self.revisions[run.revision - 1]
@@ -46,11 +52,13 @@ class Wishes:
         task.offer, task.is_paused = None, task.is_paused or bool(self._records.tasks[task.id].paused_for)
         task.was_enabled &= task.is_paused
 
-    def approve(self, offers, enable):
+    def approve(self, offers, enable, in_bulk):
         for offer in offers:
-            self.tasks[offer.task.id].offer = offer
-            if enable:
-                self.enable(self.tasks[offer.task.id])
+            task, granted = self.tasks[offer.task.id], set(offer.authority.permissions.network)
+            task.offer, task.added_hosts = offer, granted - task.requested_hosts
+            task.denied_hosts = (task.denied_hosts | task.requested_hosts) - granted
+            if enable and not (in_bulk and (task.is_paused or self._records.tasks.before(task.id).paused_for)):
+                self.enable(task)
 
     def enable(self, task):
         task.was_enabled, task.is_paused = True, False
@@ -63,6 +71,7 @@ class Wishes:
 
     def revoke(self, task):
         self._withdraw(task)
+        task.added_hosts = set()
         self.cancelled |= {run.id for run in self._records.runs.values() if run.task_id == task.id}
 
     def delete(self, task):
