@@ -1,4 +1,4 @@
-"""Promises 1 and 2, across revisions: a pause, and what a person added to a grant or took from it, stay as they were."""
+"""Promises 1 and 2, across revisions: a pause holds, as does what was added to a grant or taken from it."""
 
 from tests.simulation.oracle.verdicts import require
 
