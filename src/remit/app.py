@@ -1,6 +1,8 @@
 """Wiring: from this process's environment to a session on the store."""
 
 import os
+import time
+from collections.abc import Callable
 
 from remit.control.access import authenticate
 from remit.control.database_url import database_url
@@ -9,17 +11,41 @@ from remit.control.session import Session
 from remit.home import Home, account_name
 from remit.model.actor import Actor
 from remit.model.worker import Role
+from remit.presence import wake_workers
 from remit.store import Store
+from remit.store.identity import StoreInOlderUse
+
+_HANDOVER_SECONDS = 15
 
 
-def open_store(*, thorough: bool = False, restored_too: bool = False) -> tuple[Store, Home]:
-    home = Home.locate()
+def open_store(*, thorough: bool = False, restored_too: bool = False, patient: bool = True) -> tuple[Store, Home]:
+    """If `patient`, it waits a little for an older server that is about to hand over."""
+    home, deadline = Home.locate(), time.monotonic() + _HANDOVER_SECONDS
     home.create()
-    return open_in(home, database_url(), thorough=thorough, restored_too=restored_too), home
+    while True:
+        try:
+            return open_in(home, database_url(), thorough=thorough, restored_too=restored_too), home
+        except StoreInOlderUse:
+            if not patient or time.monotonic() > deadline or not any(home.restarts.glob("*")):
+                raise
+            wake_workers(home)  # which has each look at its files
+            time.sleep(0.5)
 
 
 def open_session(*, thorough: bool = False, restored_too: bool = False) -> Session:
     return session_on(*open_store(thorough=thorough, restored_too=restored_too))
+
+
+def open_session_after(ask_for_store: Callable[[], None]) -> Session:
+    """For a server that takes over. If the store must be upgraded, the older one is first asked to leave it."""
+    from remit.config import Config
+
+    Config.load(Home.locate())  # it could not come back, so a fault here must be found before
+    try:
+        return session_on(*open_store(patient=False))
+    except StoreInOlderUse:
+        ask_for_store()
+        return open_session()
 
 
 def session_on(store: Store, home: Home) -> Session:

@@ -59,6 +59,18 @@ class Home:
         return self.root / "servers"
 
     @property
+    def restarts(self) -> Path:
+        return self.root / "restarts"
+
+    @property
+    def handover(self) -> Path:
+        return self.root / "handover"
+
+    @property
+    def service_log(self) -> Path:
+        return self.root / "service.log"
+
+    @property
     def mirrors(self) -> Path:
         return self.root / MIRRORS
 

@@ -27,7 +27,7 @@ class Doorbell:
         return self._descriptor
 
     def ring(self) -> None:
-        _ring(self._path)
+        ring(self._path)
 
     def clear(self) -> None:
         with suppress(BlockingIOError):
@@ -45,7 +45,12 @@ def node_of(home: Home) -> str:
 
 def wake_workers(home: Home) -> None:
     for path in home.workers.glob("*"):
-        _ring(path)
+        ring(path)
+
+
+def live_workers(home: Home) -> set[str]:
+    """The ids of the workers of this home, found without the store."""
+    return {path.name for path in home.workers.glob("*") if ring(path, b"")}
 
 
 def is_dead(home: Home, worker: Worker) -> bool:
@@ -53,7 +58,7 @@ def is_dead(home: Home, worker: Worker) -> bool:
     pipe = home.workers / worker.id
     if worker.node and not (worker.host == socket.gethostname() and pipe.exists()):
         return False
-    return not _ring(pipe, b"")
+    return not ring(pipe, b"")
 
 
 def is_present(home: Home, worker: Worker) -> bool:
@@ -86,8 +91,8 @@ def _is_at_work(home: Home, worker: Worker) -> bool:
     return not worker.is_frozen and not is_dead(home, worker)
 
 
-def _ring(path: Path, signal: bytes = b"!") -> bool:
-    """Whether anyone is there."""
+def ring(path: Path, signal: bytes = b"!") -> bool:
+    """Write to a named pipe, without waiting. Whether anyone holds it open."""
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:

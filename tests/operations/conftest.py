@@ -12,9 +12,10 @@ if [ -e "$here/refused" ] && echo "$call" | grep -qf "$here/refused"; then echo 
 case $call in
 systemctl*FragmentPath*) cat "$here/fragment" 2> /dev/null || true ;;
 systemctl*is-active*) test -e "$here/active" ;;
-systemctl*start\ *|launchctl\ bootstrap*) : > "$here/active" ;;
+systemctl*start\ *|launchctl\ bootstrap*) : > "$here/active"; rm -f "$here/ended" ;;
+launchctl\ kill*) : > "$here/ended" ;;
 systemctl*disable*|launchctl\ bootout*) rm -f "$here/active" ;;
-launchctl\ print\ gui/*/*) test -e "$here/active" && echo "state = running" ;;
+launchctl\ print\ gui/*/*) test -e "$here/active" && { test -e "$here/ended" || echo "state = running"; } ;;
 loginctl*enable-linger*) : > "$here/lingers" ;;
 loginctl*show-user*) test -e "$here/lingers" && echo yes || echo no ;;
 timedatectl*) cat "$here/ntp" 2> /dev/null || echo yes ;;

@@ -10,6 +10,8 @@ import pytest
 from remit.control.service import install as service
 from remit.control.service import systemd
 from remit.control.service.launchd import Launchd
+from remit.control.service.log import LOG_BYTES, rotate_log
+from remit.control.service.restart import restart
 from remit.home import Home, account_name
 from remit.model.errors import BadInput, Forbidden, Refused
 from remit.model.worker import Role
@@ -167,7 +169,7 @@ def test_the_agent_is_a_property_list(world, mac, name):
     agent = plistlib.loads(service.file_for(Home(world.root / f"<&>{name}"), None)[1].encode())
     assert agent["EnvironmentVariables"]["REMIT_HOME"] == f"{world.root}/<&>{name}"
     assert agent["ProgramArguments"] == [sys.executable, "-P", "-m", "remit", "serve", "--no-link"]
-    assert (agent["KeepAlive"], agent["ExitTimeOut"]) == ({"SuccessfulExit": False}, 2100)
+    assert (agent["KeepAlive"], agent["ExitTimeOut"]) == ({"SuccessfulExit": False}, 60)
 
 
 def test_an_agents_life(world, system, mac, monkeypatch):
@@ -177,9 +179,37 @@ def test_an_agents_life(world, system, mac, monkeypatch):
     assert system.changes() == loaded
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     service.install(world.session)
-    assert system.changes() == [f"launchctl bootout {domain}/remit", *loaded]
+    # launchd would kill the runs in hand a minute after a bootout, so the server is first given its own time to end.
+    stopped = [f"launchctl kill SIGTERM {domain}/remit", f"launchctl bootout {domain}/remit"]
+    assert system.changes() == [*stopped, *loaded]
     assert service.uninstall(world.home) == mac
-    assert (system.changes(), mac.exists()) == ([f"launchctl bootout {domain}/remit"], False)
+    assert (system.changes(), mac.exists()) == (stopped, False)
+
+
+def test_restart_has_the_manager_start_a_service_that_cannot_hand_over(world, system, unit):
+    assert refusal(restart, world.home).code == "not-serving"
+    service.install(world.session)
+    system.changes()
+    assert restart(world.home).handed_over == 0
+    assert system.changes()[-1] == "systemctl --user restart remit.service"
+
+
+def test_the_log_is_rotated_under_those_that_append_to_it(world):
+    with world.home.service_log.open("ab", buffering=0) as file:
+        for generation in b"abcde":
+            file.write(bytes([generation]))
+            file.truncate(LOG_BYTES + 1)
+            rotate_log(world.home)
+        file.write(b"now")
+        rotate_log(world.home)
+    logs = sorted(world.home.root.glob("service.log*"))
+    assert [each.read_bytes()[:3].rstrip(b"\0") for each in logs] == [b"now", b"e", b"d", b"c"]
+
+
+def test_a_relative_path_to_certificates_means_the_same_to_the_service(world, system, monkeypatch):
+    monkeypatch.chdir(world.work)
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    assert f'"SSL_CERT_FILE={world.work}/ca.pem"' in service.file_for(world.home, None)[1]
 
 
 def test_the_commands_reach_a_service_whose_store_is_damaged(remit, stand_ins):

@@ -2,33 +2,43 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import typer
 
+from remit.app import open_session, open_session_after
 from remit.cli import run_log
 from remit.cli.exits import NOT_SUCCEEDED, status_of
 from remit.cli.server_log import is_at_a_terminal, server_log
-from remit.cli.signals import on_stop_signal
+from remit.cli.server_process import ServerProcess
 from remit.cli.terminal import Terminal
 from remit.config import Config
 from remit.control import halt, keys, signing_in
+from remit.control.service.log import rotate_log
 from remit.control.session import Session
-from remit.control.workers import require_sandbox
+from remit.control.workers import EVEN_WITHOUT_SANDBOX, require_sandbox
 from remit.home import Home
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, RemitError
 from remit.model.wording import counted
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
+from remit.scheduler.no_scheduler import NoScheduler
 from remit.scheduler.runners import sandbox_in_use
 from remit.scheduler.tally import Sweep, Tally
-from remit.server.doorway import doorway
+from remit.server.doorway import Port, doorway
+from remit.server.handover import Handover
 from remit.server.json_log import event
+from remit.server.predecessor import predecessor
 
 log = logging.getLogger(__name__)
+
+
+def server_session(*, thorough: bool = False) -> Session:
+    rotate_log(Home.locate())  # a server that fails at each start writes there too
+    before = predecessor()
+    return open_session_after(before.ask_for_store) if before else open_session(thorough=thorough)
 
 
 def serve_until_stopped(
@@ -41,15 +51,19 @@ def serve_until_stopped(
     even_without_sandbox: bool = False,
 ) -> None:
     session.require(Scope.ADMIN)
-    config, tally = session.config, Tally()
+    config, before = session.config, predecessor()
+    flags = {f"--port={port}": port is not None, "--no-scheduler": not scheduling, "--no-link": True}
     workers, scheduling = config.scheduler.workers if scheduling else 0, scheduling and session.has_workers
     if not config.api.enabled and (port is not None or not scheduling):
         raise BadInput("The API is switched off in config.toml, so there is nothing to listen for.")
     if not even_without_sandbox:  # with no scheduler too, as its sweeps take runs
         require_sandbox(session, Role.SERVE)
-    with server_log(to_stderr=as_json, structured=_is_structured(config)), ExitStack() as stack:
-        door = doorway(session.home, config, port, scheduling=scheduling)
-        url = stack.enter_context(door) if config.api.enabled else None
+    with _staying(session, Role.SERVE, flags | {EVEN_WITHOUT_SANDBOX: even_without_sandbox}, as_json) as process:
+        inherited = Port(*before.port) if before and before.port else None
+        if not config.api.enabled and inherited:
+            os.close(inherited.descriptor)
+        door = doorway(session.home, config, port, scheduling=scheduling, inherited=inherited)
+        url = process.listen(door) if config.api.enabled else None
         place = f"{session.store.place if session.store.is_shared else session.home.root}{f' at {url}' if url else ''}"
         serving = event("serving", home=str(session.home.root), url=url, workers=workers)
         # A log that is kept or collected has other readers, and a link would sign any of them in.
@@ -59,17 +73,13 @@ def serve_until_stopped(
             log.info("To see it in a browser: remit open")
         if scheduling:
             greeting = f"Serving {place} with {counted(workers, 'worker')}. Ctrl-C stops."
-            tally = _work(session, Role.SERVE, lambda: log.info("%s", greeting, extra=serving))
+            _work(session, Role.SERVE, process, lambda: log.info("%s", greeting, extra=serving))
         else:
-            stopped = threading.Event()
-            with on_stop_signal(stopped.set):
+            with process.at_work(idle := NoScheduler(session.store)):
                 log.info(
                     "Serving %s with no scheduler, so nothing starts by itself. Ctrl-C stops.", place, extra=serving
                 )
-                stopped.wait()
-        _log_counts("Stopped", tally, config, as_json)
-    if as_json:
-        Terminal(as_json).document(vars(tally))
+                idle.run()
 
 
 def work_until_stopped(
@@ -79,15 +89,13 @@ def work_until_stopped(
     session.config = config = session.config.for_worker(labels, workers)
     if not even_without_sandbox:
         require_sandbox(session, Role.WORKER)
+    flags = {f"--label={each}": True for each in labels} | {f"--workers={workers}": workers is not None}
     places, held = config.scheduler.workers, config.scheduler.labels
     with_labels = f", with the labels {', '.join(held)}" if held else ""
     greeting = f"Working for {session.store.place}, {counted(places, 'run')} at a time{with_labels}. Ctrl-C stops."
     working = event("working", home=str(session.home.root), workers=places, labels=held)
-    with server_log(to_stderr=as_json, structured=_is_structured(config)):
-        tally = _work(session, Role.WORKER, lambda: log.info("%s", greeting, extra=working))
-        _log_counts("Stopped", tally, config, as_json)
-    if as_json:
-        Terminal(as_json).document(vars(tally))
+    with _staying(session, Role.WORKER, flags | {EVEN_WITHOUT_SANDBOX: even_without_sandbox}, as_json) as process:
+        _work(session, Role.WORKER, process, lambda: log.info("%s", greeting, extra=working))
 
 
 def sweep_once(session: Session, as_json: bool, *, even_without_sandbox: bool) -> None:
@@ -96,29 +104,41 @@ def sweep_once(session: Session, as_json: bool, *, even_without_sandbox: bool) -
     if not even_without_sandbox:
         require_sandbox(session, Role.TICK)
     with server_log(to_stderr=as_json, structured=_is_structured(session.config)):
-        tally = _work(session, Role.TICK, None)
-        _log_counts("Swept", tally, session.config, as_json)
+        with closing(process := ServerProcess(session.actor.name, None)):
+            _work(session, Role.TICK, process, lambda: None)
+        _log_counts("Swept", process.tally, session.config, as_json)
     if as_json:
-        Terminal(as_json).document(vars(tally))
+        Terminal(as_json).document(vars(process.tally))
 
 
-def _work(session: Session, role: Role, greet: Callable[[], None] | None) -> Tally:
-    tally, stopping, is_structured = Tally(), False, _is_structured(session.config)
+@contextmanager
+def _staying(session: Session, role: Role, flags: dict[str, bool], as_json: bool) -> Iterator[ServerProcess]:
+    """The log and the end of a server or worker. `flags` says which of them a new one would be given."""
+    arguments = [flag for flag, is_given in (flags | {"--json": as_json}).items() if is_given]
+    handover = Handover(session.home, role, [role.value, *arguments])
+    with closing(process := ServerProcess(session.actor.name, handover)):
+        with server_log(to_stderr=as_json, structured=_is_structured(session.config)):
+            try:
+                yield process
+            except Exception as error:
+                if not handover.has_handed_over:
+                    raise
+                # The new server is sound, and would die with this process.
+                log.error("The old server could not finish its runs: %s", error, extra=event("error", code="internal"))
+            finally:
+                process.stop_listening()
+            verb = "Handed over" if handover.has_handed_over else "Stopped"
+            _log_counts(verb, process.tally, session.config, as_json)
+        if as_json and not predecessor():
+            Terminal(as_json).document(vars(process.tally))
+        handover.end()
 
-    def stop() -> None:
-        nonlocal stopping
-        if stopping:
-            log.info("Cancelling %s.", counted(loop.running, "run"), extra=event("cancelling", runs=loop.running))
-            loop.abort(session.actor.name)
-        else:
-            if loop.running:
-                waiting = f"Waiting for {counted(loop.running, 'run')} to finish. Stop again to cancel."
-                log.info("%s", waiting, extra=event("draining", runs=loop.running))
-            loop.drain()
-        stopping = True
+
+def _work(session: Session, role: Role, process: ServerProcess, greet: Callable[[], None]) -> None:
+    is_structured = _is_structured(session.config)
 
     def observe(sweep: Sweep) -> None:
-        tally.add(sweep)
+        process.tally.add(sweep)
         if is_structured:
             if sweep.finished or sweep.retrying or sweep.started:
                 log.info("", extra={"events": run_log.events_of(sweep)})
@@ -128,23 +148,24 @@ def _work(session: Session, role: Role, greet: Callable[[], None] | None) -> Tal
     keys.require_to_work(session.store, session.home)
     stays_to_run = role.stays and session.config.scheduler.workers > 0
     sandbox = sandbox_in_use(session.config.sandbox.use) if stays_to_run else None
-    with Loop(session.store, session.home, session.config, role, sandbox) as loop, on_stop_signal(stop):
-        if greet:
-            greet()
+    halted = halt.current(session)
+    loop = Loop(session.store, session.home, session.config, role, sandbox, process.is_outdated)
+    with loop, process.at_work(loop):
+        greet()
         if stays_to_run and not sandbox:
-            log.warning(
-                "No sandbox works here, so confined runs will fail. See: remit doctor", extra=event("no-sandbox")
-            )
-        if halted := halt.current(session):
+            no_sandbox = "No sandbox works here, so confined runs will fail. See: remit doctor"
+            log.warning(no_sandbox, extra=event("no-sandbox"))
+        if halted:
             log.warning("%s", halt.in_words(halted), extra=event("halted"))
         loop.run(observe)
-    return tally
 
 
 def _log_counts(verb: str, tally: Tally, config: Config, as_json: bool) -> None:
     if not as_json or _is_structured(config):
         counts = ", ".join(f"{count:,} {name}" for name, count in vars(tally).items() if count)
-        log.info("%s: %s.", verb, counts or "nothing was due", extra=event(verb.lower(), **vars(tally)))
+        log.info(
+            "%s: %s.", verb, counts or "nothing was due", extra=event(verb.lower().replace(" ", "-"), **vars(tally))
+        )
 
 
 def _is_structured(config: Config) -> bool:
@@ -157,6 +178,8 @@ def failure_as_event(as_json: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if before := predecessor():
+            before.say_failed(error.message if isinstance(error, RemitError) else f"{type(error).__name__}: {error}")
         is_structured = False
         with suppress(RemitError):
             is_structured = _is_structured(Config.load(Home.locate()))

@@ -30,7 +30,10 @@ def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> li
         ahead = [other for other in live if _is_ahead(other, run, tx.now)]
         task = tasks[run.task_id]
         used = Load() if live else _used(tx, task)  # a live run may yet give back what it has reserved
-        run = at_firing(run, task, tx.now, live=len(live), ahead=len(ahead), halted=halted, used=used)
+        unstarted = [other for other in ahead if other.status is Status.QUEUED and not other.attempts]
+        run = at_firing(
+            run, task, tx.now, live=len(live), ahead=len(ahead), halted=halted, used=used, unstarted=unstarted
+        )
         passed.append(run)
     return passed
 

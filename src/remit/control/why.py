@@ -25,7 +25,7 @@ from remit.store import Transaction
 
 _LOOKED_THROUGH = 200
 _STATES = {
-    State.DRAFT: "It is a draft, so it cannot run, even by hand. To review it: remit approve {name} --enable",
+    State.DRAFT: "It is a draft, so it cannot run, even by hand. To review it: {approve}",
     State.READY: "It is approved but not enabled, so it runs only by hand. To enable it: remit enable {name}",
     State.PAUSED: "It is paused ({reason}), so it runs only by hand. To go on: remit resume {name}",
     State.NEEDS_ATTENTION: "It has stopped ({reason}); the inbox says how to mend it. Then: remit resume {name}",
@@ -124,7 +124,9 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
         yield lack
     if task.state is not State.ENABLED:
         reason = {"requested": "by a person", "failures": "after failures in a row"}.get(task.state_reason or "")
-        yield _STATES[task.state].format(name=task.name, reason=reason or task.state_reason)
+        yield _STATES[task.state].format(
+            name=task.name, reason=reason or task.state_reason, approve=task.approve_command
+        )
         return
     if task.next_run_at:
         slot, is_overdue = _local(task.next_run_at), tx.now - task.next_run_at > UNATTENDED

@@ -17,8 +17,9 @@ from remit.runner.job import Job, Question
 from remit.sandbox.child import no_process
 from remit.scheduler.provide import provided
 from remit.scheduler.remains import cut_off_unless_settled
-from remit.scheduler.runners import Runner
+from remit.scheduler.runners import NEVER_STARTED, Runner
 from remit.store import Store, Transaction
+from remit.store.handover_files import Orders
 
 IDLE_SECONDS = 30.0
 CONFIRM_SECONDS = 20.0
@@ -146,18 +147,18 @@ class Executor:
     def _cut_off(self, work: Work, reason: Reason) -> Outcome:
         return cut_off_unless_settled(self._store, work.home, work.attempt, reason)
 
-    def relay(self, runs: Mapping[str, Run]) -> None:
-        """Pass on the cancels and answers that these runs hold. They are given by lease."""
+    def relay(self, by_lease: Mapping[str, Orders]) -> None:
+        """Pass cancels and answers on to the runners."""
         for runner, work in self._busy.items():
-            if not (run := runs.get(work.attempt.lease)) or work.cancelled:
+            if not (orders := by_lease.get(work.attempt.lease)) or work.cancelled:
                 continue
-            if work.is_asking and not run.cancellation and run.story.answer is not None:
-                work.is_asking = False
-                runner.send(run.story.answer)
-            elif run.cancellation:
+            if orders.is_cancelled:
                 work.cancelled = True
                 work.give_up_at = min(work.give_up_at, time.monotonic() + _time_to_confirm(work.request))
                 runner.send(None)
+            elif work.is_asking and orders.answer is not None:
+                work.is_asking = False
+                runner.send(orders.answer)
 
     def collect(self, line: int) -> None:
         runner = self._runners[line]
@@ -170,7 +171,8 @@ class Executor:
         else:
             self._end(work, outcome or self._cut_off(work, Reason.WORKER_LOST))
         # One that has held a secret, or a process that would not die, is not used again.
-        if work and outcome and not work.request.may_need_secrets and outcome.reason is not Reason.CANCEL_UNCONFIRMED:
+        is_sound = outcome and outcome is not NEVER_STARTED and outcome.reason is not Reason.CANCEL_UNCONFIRMED
+        if work and is_sound and not work.request.may_need_secrets:
             self._idle.append(runner)
         else:
             self._dismiss(runner)

@@ -4,6 +4,7 @@ import logging
 import math
 import select
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,11 +18,13 @@ from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import new_id
 from remit.model.run import Run
+from remit.model.wording import counted
 from remit.model.worker import Role, Worker
 from remit.runfiles.room import room_in
 from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
+from remit.scheduler.handover import Reporter
 from remit.scheduler.holding import DiskWatch
 from remit.scheduler.housekeeper import Housekeeper
 from remit.scheduler.mailroom import Mailroom
@@ -30,6 +33,8 @@ from remit.scheduler.sweeper import Sweeper
 from remit.scheduler.tally import Sweep
 from remit.scheduler.upkeep import Upkeep
 from remit.store import Store, StoreUnavailable
+from remit.store.handover_files import HandoverFiles
+from remit.store.identity import StoreReplaced
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +48,16 @@ GATHER_SECONDS = 0.003
 class Loop:
     """A server fires slots for as long as it lives, and a tick those due now. A worker and a run by hand fire none."""
 
-    def __init__(self, store: Store, home: Home, config: Config, role: Role, sandbox: str | None = None) -> None:
-        """`sandbox` is only for others to see."""
+    def __init__(
+        self,
+        store: Store,
+        home: Home,
+        config: Config,
+        role: Role,
+        sandbox: str | None = None,
+        is_outdated: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`sandbox` is only for others to see. `is_outdated` says whether Remit's files have changed."""
         if role is Role.RUN and (room := room_in(home.root)).holds_starts:
             raise Refused(room.message, code="disk-full")
         self._me = me = _introduce(store, home, config, role, sandbox)
@@ -62,6 +75,9 @@ class Loop:
         self._sweeper = Sweeper(store, me, self._config, self._dispatcher, self._executor, self._mailroom, disk)
         self._upkeep_at = 0.0
         self._trouble: str | None = None
+        self._is_outdated = is_outdated
+        self._must_leave_store = False
+        self.has_left_store = threading.Event()
 
     def _equip(self) -> tuple[Dispatcher, Executor]:
         store, home, config = self._store, self._home, self._config
@@ -102,10 +118,20 @@ class Loop:
     def running(self) -> int:
         return len(self._executor.held)
 
+    @property
+    def unfinished(self) -> int:
+        """The runs that it would wait for before it stops: a server also stays for those of an older one."""
+        return self.running + (self._sweeper.inherited if self._role.stays else 0)
+
     def drain(self) -> None:
         """Start nothing more, and return once the runs in hand are settled. Safe in a signal handler."""
         self._sweeper.is_draining, self._upkeep_at = True, 0.0
         self._doorbell.ring()
+
+    def leave_store(self) -> None:
+        """Drain, and finish the runs in hand without the store, if that is SQLite. Safe in any thread."""
+        self._must_leave_store = not self._store.is_shared
+        self.drain()
 
     def abort(self, actor: str) -> None:
         """Drain, and cancel the runs in hand. Safe in a signal handler."""
@@ -117,12 +143,19 @@ class Loop:
         sweeper = self._sweeper
         observe(Sweep(finished=self._recovered))
         while True:
+            self._look_at_code()
             try:
+                if self._must_leave_store:
+                    return self._finish_without_store(self._leave_store())
                 if time.monotonic() >= self._upkeep_at or (sweeper.timer and sweeper.timer <= self._store.clock()):
                     observe(Sweep(finished=self._keep_up()))
                 if self._has_work():
                     observe(self._sweep())
                     self._report(None)
+            except StoreReplaced:
+                if self.running:  # nobody could cancel them, and their results would have nowhere to go
+                    log.warning("Ending %s, as the store has gone.", counted(self.running, "run"))
+                raise
             except StoreUnavailable as error:
                 if not (self.running or self._role.stays):
                     raise
@@ -136,6 +169,32 @@ class Loop:
             self._wait()
         if self._role is Role.TICK and not sweeper.is_draining:
             self._housekeeper.tidy(lambda _: not sweeper.is_draining)
+        return None
+
+    def _look_at_code(self) -> None:
+        if (is_outdated := self._is_outdated()) != self._sweeper.is_outdated:
+            self._sweeper.is_outdated, self._upkeep_at = is_outdated, 0.0
+            if self._role is Role.TICK:  # the next tick takes over
+                self.leave_store()
+
+    def _leave_store(self) -> Reporter:
+        self._housekeeper.stop()
+        self._me = replace(self._me, is_draining=True, has_left_store=True)
+        with self._dispatcher.signing_on(self._me) as tx:
+            reporter = Reporter(tx, self._executor)
+            tx.outbox.release(self.id, tx.now)
+        self._store.leave()
+        HandoverFiles(self._home).add_worker(self.id)
+        self.has_left_store.set()
+        return reporter
+
+    def _finish_without_store(self, reporter: Reporter) -> None:
+        while True:
+            self._executor.tidy()
+            reporter.exchange(cancel_all=bool(self._sweeper.aborted_by))
+            if not (self.running and HandoverFiles(self._home).workers()):  # or the home has gone
+                return
+            self._listen(RETRY_SECONDS)
 
     @property
     def _lead(self) -> timedelta:
@@ -161,13 +220,13 @@ class Loop:
     def _is_done(self) -> bool:
         sweeper = self._sweeper
         has_more = self._role.stays or sweeper.has_errands or sweeper.has_backlog or sweeper.is_due(self._store.clock())
-        if (has_more and not sweeper.is_draining) or self.running or (sweeper.is_rung and sweeper.aborted_by):
+        if (has_more and not sweeper.is_draining) or self.unfinished or (sweeper.is_rung and sweeper.aborted_by):
             self._mailroom.stay_open()
             return False
         return bool(sweeper.aborted_by) or self._mailroom.can_close(self._store.clock())
 
     def _has_room(self) -> bool:
-        return self._executor.free > 0 and not self._sweeper.is_draining
+        return self._executor.free > 0 and self._sweeper.takes_runs
 
     def _has_work(self) -> bool:
         if self._sweeper.is_rung or self._executor.has_news or (self._sweeper.has_backlog and self._has_room()):
@@ -178,9 +237,10 @@ class Loop:
     def _keep_up(self) -> list[Run]:
         sweeper = self._sweeper
         self._executor.tidy()
-        self._me = replace(self._me, is_draining=sweeper.is_draining)
+        self._me = replace(self._me, is_draining=not sweeper.takes_runs)
+        self._mailroom.fires_slots = self._role.fires_slots and sweeper.takes_runs
         done = self._upkeep.make_round(self._me, self._executor.held)
-        if self._role is Role.WORKER and not sweeper.is_draining:  # it sees no slot coming, so is always ready for one
+        if self._role is Role.WORKER and sweeper.takes_runs:  # it sees no slot coming, so is always ready for one
             self._executor.warm(KEPT_WARM, lambda: self._me.sandbox is not None)
         self._upkeep_at = time.monotonic() + min(done.pause, self._mailroom.beat())
         sweeper.minds_the_time, sweeper.timer, sweeper.is_rung = done.minds_the_time, None, True
@@ -213,7 +273,8 @@ class Loop:
         if not (slots := self._sweeper.slots) or self._sweeper.is_draining or self._role is not Role.SERVE:
             return presence.BEAT_SECONDS
         if near := sum(slot <= now + WARM_AHEAD for slot in slots):
-            self._executor.warm(near, self._is_confined_work_near)
+            if self._sweeper.takes_runs:
+                self._executor.warm(near, self._is_confined_work_near)
             now = self._store.clock()
         return (slots[0] - now - (self._lead if near else WARM_AHEAD)).total_seconds()
 

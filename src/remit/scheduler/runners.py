@@ -9,7 +9,8 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from remit.model.outcome import Outcome
+from remit.model.outcome import Outcome, Reason
+from remit.runner.code_version import loaded_version
 from remit.runner.job import Job, Question
 from remit.sandbox.tree import end_tree
 from remit.scheduler.marks import WORKER_MARK
@@ -20,13 +21,19 @@ _PASSED_ON = {
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
 }
 
+NEVER_STARTED = Outcome(
+    Reason.UNAVAILABLE,
+    "Remit's runner ended before it took the job, as it does while Remit is being upgraded. No work began.",
+    advice="If it happens again, see the server's log, and restart it: remit service restart",
+)
+
 
 class Runner:
     def __init__(self, worker_id: str, sandbox: str | None = None) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno()), sandbox or ""],
+                [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno()), sandbox or "", loaded_version()],
                 cwd="/",
                 env=bare_environment() | {WORKER_MARK: worker_id},
                 stdin=subprocess.DEVNULL,
@@ -36,22 +43,27 @@ class Runner:
             )
             self._connection = Connection(ours.detach())
         self.idle_since = time.monotonic()
+        self._last_sent_a_job = self._died_unread = False
 
     def fileno(self) -> int:
         return self._connection.fileno()
 
     def send(self, job: Job | str | None) -> None:
         """Text answers a question, and None cancels the job in hand. `receive` tells if the runner has died."""
-        with suppress(ConnectionError):
+        self._last_sent_a_job = isinstance(job, Job)
+        try:
             self._connection.send_bytes(pickle.dumps(job))
+        except ConnectionError:
+            self._died_unread = True
 
     def receive(self) -> Outcome | Question | None:
-        """None if the runner has died."""
+        """None if the runner has died after taking its job."""
         self.idle_since = time.monotonic()
         try:
             outcome: Outcome | Question = self._connection.recv()
-        except (EOFError, OSError):
-            return None
+        except (EOFError, OSError) as error:
+            self._died_unread |= isinstance(error, ConnectionResetError)  # as a socket says if data was left in it
+            return NEVER_STARTED if self._died_unread and self._last_sent_a_job else None
         return outcome
 
     def dismiss(self) -> None:

@@ -13,6 +13,7 @@ from remit.scheduler import errands, holding, timers
 from remit.scheduler.admit import Admission, admit
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
+from remit.scheduler.handover import orders_for, take_reports
 from remit.scheduler.mailroom import Mailroom
 from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.tally import Sweep
@@ -48,8 +49,16 @@ class Sweeper:
         """Another process may have changed anything."""
         self.has_backlog = False
         self.has_errands = False
+        self.inherited = 0
+        """How many runs are still going under workers that have left the store."""
         self.is_draining = False
+        self.is_outdated = False
+        """Remit's files have changed, so a runner would not be this worker's match. Slots are still fired."""
         self.aborted_by: str | None = None
+
+    @property
+    def takes_runs(self) -> bool:
+        return not (self.is_draining or self.is_outdated)
 
     def is_due(self, now: datetime) -> bool:
         return bool(self.slots) and not self.is_draining and self.slots[0] <= self._horizon(now)
@@ -65,9 +74,12 @@ class Sweeper:
             sweep.asking = record_questions(tx, executor.questions)
             if rung:
                 self._hear_from_people(tx)
+                ended, asking, self.inherited = take_reports(tx)
+                sweep.add_ended(ended)
+                sweep.asking += asking
             if self._me.role.fires_slots and not self.is_draining and (rung or self.is_due(tx.now)):
                 self._fire(tx, sweep)
-            admitted = self._admit(tx, may_start=has_room and not self.is_draining)
+            admitted = self._admit(tx, may_start=has_room and self.takes_runs)
             sweep.started = [claim.run for claim in admitted.claims]
             executor.look_ahead(tx, sweep.started)
             sweep.finished += admitted.refused
@@ -127,4 +139,4 @@ class Sweeper:
             idle = [(each.run, each.task) for each in tx.queue.reserved(self._me.id) if not each.run.is_executing]
             for run, task in (*tx.queue.leased(held).values(), *idle):
                 cancel_run(tx, run, task, reason, actor)
-        self._executor.relay({lease: run for lease, (run, _) in tx.queue.leased(held).items()})
+        self._executor.relay({lease: orders_for(run) for lease, (run, _) in tx.queue.leased(held).items()})

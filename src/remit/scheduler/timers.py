@@ -45,9 +45,7 @@ def _follow_clock_back(tx: Transaction) -> None:
 
 
 def _remind(tx: Transaction, task: Task) -> Task:
-    message = (
-        f"{task.name} has been a draft for a day, and does not run. To review it: remit approve {task.name} --enable"
-    )
+    message = f"{task.name} has been a draft for a day, and does not run. To review it: {task.approve_command}"
     tell(tx, task, [Notice.of(task, NoticeKind.REMINDER, message, tx.now)])
     return replace(task, check_at=None)
 

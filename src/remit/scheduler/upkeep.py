@@ -15,6 +15,7 @@ from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release, unres
 from remit.scheduler.remains import left_by
 from remit.scheduler.settle import settle
 from remit.store import Store, Transaction
+from remit.store.handover_files import HandoverFiles
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Upkeep:
         self._dispatcher = dispatcher
         self._disk = disk
         self._lookout = Lookout(home, worker_id)
+        self._reports = HandoverFiles(home)
         self._late = LateRunAlerts()
 
     @property
@@ -58,6 +60,8 @@ class Upkeep:
         # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
         leases = {attempt.lease for attempt in held}
         done.finished += self._settle_lost([each for each in unheld if each.lease not in leases], {me.id, *sound})
+        for gone in set(self._reports.workers()) - {each.id for each in workers} if done.minds_the_time else ():
+            self._reports.remove_worker(gone)
         return done
 
     def _pass_time(self, tx: Transaction, done: Round) -> None:
@@ -75,6 +79,6 @@ class Upkeep:
             return []
         for worker in {attempt.worker for attempt in attempts} - sound:
             end_runners(worker)
-        outcomes = {each: left_by(self._store, self._home, each) for each in attempts}
+        outcomes = {each: self._reports.outcome(each) or left_by(self._store, self._home, each) for each in attempts}
         with self._store.write() as tx:
             return [run for run in settle(tx, outcomes) if run.outcome]

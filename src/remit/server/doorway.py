@@ -5,6 +5,7 @@ In a process of its own, no request can take the scheduler's time. And a server 
 
 import errno
 import logging
+import os
 import select
 import socket
 import subprocess
@@ -13,9 +14,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from remit.addresses import USUAL_PORT, advertised
 from remit.config import Config
+from remit.config.live import handed_down
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.server.json_log import event
@@ -33,19 +36,44 @@ _STOPPED = (
 )
 
 
+class Port(NamedTuple):
+    """A listening socket, with the host and port that were asked for."""
+
+    descriptor: int
+    host: str
+    wanted: int | None
+
+
 @contextmanager
-def doorway(home: Home, config: Config, port: int | None, *, scheduling: bool) -> Iterator[str]:
-    """Gives the server's address."""
-    api = config.api
-    with _listening(api.host, api.port if port is None else port) as listening:
+def doorway(
+    home: Home, config: Config, port: int | None, *, scheduling: bool, inherited: Port | None = None
+) -> Iterator[tuple[str, Port]]:
+    """Gives the server's address and its port. `inherited` is that of the server that this one takes over from."""
+    api, wanted = config.api, config.api.port if port is None else port
+    with (inherited and _adopted(inherited, api.host, wanted)) or _listening(api.host, wanted) as listening:
         url = api.url_at(listening.getsockname()[1])
-        porter = _Porter(listening, url, config.log.format, "scheduling" if scheduling else "listening")
+        porter = _Porter(
+            listening, handed_down(home), url, config.log.format, "scheduling" if scheduling else "listening"
+        )
         with advertised(home, url):
             porter.start()
             try:
-                yield url
+                yield url, Port(listening.fileno(), api.host, wanted)
             finally:
                 porter.close()
+
+
+def _adopted(inherited: Port, host: str, wanted: int | None) -> socket.socket | None:
+    """None if the config now names another port."""
+    listening = socket.socket(fileno=inherited.descriptor)
+    number = USUAL_PORT if wanted is None else wanted
+    is_same_port = wanted == inherited.wanted or number == listening.getsockname()[1]
+    if is_same_port and host == inherited.host:
+        return listening
+    listening.close()
+    if is_same_port:
+        raise Refused("A new `host` under [api] needs the port to be free. Stop the server, and start it again.")
+    return None
 
 
 def _listening(host: str, port: int | None) -> socket.socket:
@@ -66,9 +94,10 @@ def _listening(host: str, port: int | None) -> socket.socket:
 
 
 class _Porter(threading.Thread):
-    def __init__(self, listening: socket.socket, *arguments: str) -> None:
+    def __init__(self, listening: socket.socket, variables: dict[str, str], *arguments: str) -> None:
         super().__init__(name="porter", daemon=True)
         self._listening = listening
+        self._variables = variables
         self._command = [sys.executable, "-P", "-m", "remit.server", str(listening.fileno()), *arguments]
         self._closed, self._closer = socket.socketpair()
 
@@ -107,6 +136,7 @@ class _Porter(threading.Thread):
                 # Each sees the end of the socket when the other dies, however that happens.
                 server = subprocess.Popen(
                     self._command,
+                    env=os.environ | self._variables,
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     pass_fds=[self._listening.fileno()],

@@ -16,7 +16,8 @@ from remit.runfiles.locks import share
 from remit.runfiles.swap import take_back
 from remit.store.backend import Backend, Mode
 from remit.store.copies import copy_store
-from remit.store.errors import translated
+from remit.store.errors import StoreUnavailable, translated
+from remit.store.identity import StoreReplaced, identity_of
 from remit.store.sqlite import Sqlite
 from remit.store.transaction import Transaction
 
@@ -47,6 +48,8 @@ class Store:
         self._home = Home(path.parent)
         self._given_clock = clock
         self._let_go = weakref.finalize(self, os.close, share(self._home))
+        self._lock_file = self._home.root / "store.lock"
+        self._lock_identity, self._has_left = identity_of(self._lock_file), False
         try:
             take_back(self._home)
             self.backend, self._kind = (
@@ -91,8 +94,17 @@ class Store:
         self.backend.engine.dispose()
         self._let_go()
 
+    def leave(self) -> None:
+        """Close it, and refuse all further use, so that a newer Remit may change its format."""
+        self._has_left = True
+        self.close()
+
     @contextmanager
     def _transaction(self, mode: Mode, as_of: datetime | None = None) -> Iterator[Transaction]:
+        if self._has_left:
+            raise StoreUnavailable(f"This process has left the store {self.place} to a newer Remit.")
+        if identity_of(self._lock_file) != self._lock_identity:
+            raise StoreReplaced(str(self._home.root))
         with self.backend.begin(mode) as (connection, now):
             now = self._given_clock() if self._given_clock else now
             if as_of and now < as_of <= now + LEAD:

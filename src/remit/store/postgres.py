@@ -16,6 +16,7 @@ from remit.model.errors import BadInput
 from remit.store.backend import Mode
 from remit.store.copies import LOCK_WAIT_SECONDS
 from remit.store.errors import StoreUnavailable
+from remit.store.identity import StoreReplaced
 
 Driver = psycopg.Connection[tuple[Any, ...]]
 
@@ -37,10 +38,12 @@ _DEFAULTS = {
 }
 # Every query is written for an index. A plan that was cached while a table was small must not scan it once it is large.
 _SETTINGS = "SET enable_seqscan = off; SET jit = off; SET client_encoding = 'UTF8'; SET lock_timeout = '2s'"
+# A table that is made from a dump gets a new number. A replica and pg_upgrade keep it.
+_NOW_AND_TABLE = "SELECT clock_timestamp(), to_regclass('marks')::oid"
 _BEGIN: dict[Mode, str] = {
-    "read": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT clock_timestamp()",
-    "beside": "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT clock_timestamp()",
-    "write": f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_TURN}); SELECT clock_timestamp()",
+    "read": f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_NOW_AND_TABLE}",
+    "beside": f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW_AND_TABLE}",
+    "write": f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_TURN}); {_NOW_AND_TABLE}",
 }
 # The server's own idle_in_transaction_session_timeout misses a client that stops in the middle of a batch.
 _EVICT = f"""
@@ -64,6 +67,7 @@ class Postgres:
             use_native_hstore=False,
         )
         self._last_reading = datetime.now(UTC), time.monotonic()
+        self._table_number: int | None = None
 
     def connect(self) -> Driver:
         try:
@@ -81,9 +85,12 @@ class Postgres:
     @contextmanager
     def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
         with self.translated():
-            connection, now = self._begun(mode)
+            connection, now, table_number = self._begun(mode)
             self._last_reading = now, time.monotonic()
             with _handed_back(connection):
+                self._table_number = self._table_number or table_number
+                if table_number != self._table_number:
+                    raise StoreReplaced(self.place)
                 yield connection, now
                 driver_of(connection).commit()
 
@@ -106,14 +113,14 @@ class Postgres:
                 raise StoreUnavailable(f"The store {self.place} cannot be used just now: {said}.") from error
             raise
 
-    def _begun(self, mode: Mode) -> tuple[Connection, datetime]:
+    def _begun(self, mode: Mode) -> tuple[Connection, datetime, int | None]:
         deadline, is_stale = time.monotonic() + LOCK_WAIT_SECONDS, False
         while True:
             connection = self.engine.connect()
             driver = driver_of(connection)
             try:
-                [(now,)] = driver.execute(_BEGIN[mode].encode(), prepare=False).set_result(-1).fetchall()
-                return connection, now.astimezone(UTC)
+                [(now, table_number)] = driver.execute(_BEGIN[mode].encode(), prepare=False).set_result(-1).fetchall()
+                return connection, now.astimezone(UTC), table_number
             except psycopg.errors.LockNotAvailable:
                 with _handed_back(connection):
                     driver.rollback()

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, cast
 
 from sqlalchemy import Executable, bindparam, case, exists, func, or_, select
 
-from remit.model.outcome import Status
+from remit.model.outcome import RUN_MOVES, Status
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store.prepared import Prepared
 from remit.store.ready import passing_over
 from remit.store.repository import Repository
-from remit.store.runs import IS_LIVE, RUN_COLUMNS, run_from
+from remit.store.runs import IS_LIVE, RUN_COLUMNS, has_status, run_from
 from remit.store.schema import attempts, offers, runs, tasks
 from remit.store.tasks import TASK_COLUMNS, TASK_TABLES, task_from
 
@@ -21,32 +21,30 @@ _PAIRS = select(*RUN_COLUMNS, *TASK_COLUMNS).select_from(TASK_TABLES.join(runs, 
 _OTHER = runs.alias()
 _HAS_COMPANY = exists().where(
     _OTHER.c.task_id == runs.c.task_id,
-    or_(
-        *(_OTHER.c.status == status for status in (Status.RUNNING, Status.WAITING, Status.RETRYING)),
-        (_OTHER.c.status == Status.QUEUED) & (_OTHER.c.attempts > 0),
-    ),
+    has_status(_OTHER, *RUN_MOVES),
+    ~has_status(_OTHER, Status.QUEUED) | (_OTHER.c.attempts > 0),
 )
 _WITH_COMPANY = _PAIRS.add_columns(_HAS_COMPANY)
 _NOW = bindparam("now", type_=runs.c.start_at.type)
 _READY = (
-    _WITH_COMPANY.where(runs.c.status == Status.QUEUED, runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
+    _WITH_COMPANY.where(has_status(runs, Status.QUEUED), runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
     .order_by(runs.c.seq)
     .limit(bindparam("limit"))
 )
-_AWAITS_APPROVAL = (runs.c.status == Status.WAITING) & (runs.c.attempts == 0)
-_IS_TIMED = runs.c.status.in_([Status.QUEUED, Status.WAITING, Status.RETRYING]) & runs.c.timed_at.is_not(None)
+_AWAITS_APPROVAL = has_status(runs, Status.WAITING) & (runs.c.attempts == 0)
+_IS_TIMED = has_status(runs, Status.QUEUED, Status.WAITING, Status.RETRYING) & runs.c.timed_at.is_not(None)
 _OVERTAKEN_BY_TIME = _WITH_COMPANY.where(
     or_(
-        (runs.c.status == Status.QUEUED) & (runs.c.start_by < _NOW),
+        has_status(runs, Status.QUEUED) & (runs.c.start_by < _NOW),
         _AWAITS_APPROVAL & (runs.c.start_by <= _NOW),
-        (runs.c.status == Status.RETRYING) & (runs.c.start_at <= _NOW),
+        has_status(runs, Status.RETRYING) & (runs.c.start_at <= _NOW),
     )
 ).limit(bindparam("limit"))
 _NEXT_TIME = select(
     func.min(
         case(
             (_AWAITS_APPROVAL, runs.c.start_by),
-            ((runs.c.status == Status.RETRYING) | (runs.c.start_at > _NOW), runs.c.start_at),
+            (has_status(runs, Status.RETRYING) | (runs.c.start_at > _NOW), runs.c.start_at),
         )
     )
 ).where(_IS_TIMED)
@@ -61,7 +59,7 @@ _LEASED_AMONG = _WITH_LEASE.where(runs.c.id.in_(bindparam("keys")))
 
 
 _ITS_PLACE = select(_OTHER.c.seq).where(_OTHER.c.id == bindparam("run")).scalar_subquery()
-_IS_READY = (runs.c.status == Status.QUEUED) & (runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
+_IS_READY = has_status(runs, Status.QUEUED) & (runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
 _AROUND = Prepared(
     select(
         func.count().filter((runs.c.attempts > 0) & (runs.c.id != bindparam("run"))),
@@ -123,7 +121,7 @@ class Queue(Repository):
 
     def executing_in(self, pool: str) -> int:
         counted = select(func.count()).select_from(runs.join(attempts, attempts.c.run_id == runs.c.id))
-        is_open = runs.c.status.in_([Status.RUNNING, Status.WAITING]) & attempts.c.ended_at.is_(None)
+        is_open = has_status(runs, Status.RUNNING, Status.WAITING) & attempts.c.ended_at.is_(None)
         return int(self._rows(counted.where(is_open, attempts.c.pool == pool))[0][0])
 
     def leased(self, run_ids: Collection[str]) -> dict[str, tuple[Run, Task]]:

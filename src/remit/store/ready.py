@@ -9,14 +9,15 @@ from sqlalchemy import Select, bindparam, exists, func, literal_column, select
 from remit.model.outcome import Status
 from remit.store.prepared import Prepared
 from remit.store.repository import Repository
+from remit.store.runs import has_status
 from remit.store.schema import offers, owners, runs, tasks
 
-# Written out, since a database uses a partial index only if it can see that the condition is the index's own.
+# Not by `has_status`: a database uses a partial index only if it can see that the condition is the index's own.
 _IS_QUEUED = runs.c.status == literal_column(f"'{Status.QUEUED}'")
 _NOW = bindparam("now", type_=runs.c.start_at.type)
 _OTHER = runs.alias()
 _HAS_SIBLINGS = exists().where(
-    _OTHER.c.task_id == runs.c.task_id, _OTHER.c.status == Status.QUEUED, _OTHER.c.seq != runs.c.seq
+    _OTHER.c.task_id == runs.c.task_id, has_status(_OTHER, Status.QUEUED), _OTHER.c.seq != runs.c.seq
 )
 _COLUMNS = (runs.c.seq, runs.c.id, runs.c.task_id, _HAS_SIBLINGS)
 _READY = (

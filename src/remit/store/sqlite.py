@@ -3,16 +3,20 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
+from remit.addresses import listening_at
+from remit.home import Home
 from remit.model.limits import MIB
 from remit.model.people import Person
+from remit.presence import live_workers
 from remit.runfiles.locks import folder_lock
+from remit.runfiles.reserve import draw_on_reserve
 from remit.store.backend import Mode
 from remit.store.copies import (
     LOCK_WAIT_SECONDS,
@@ -22,6 +26,8 @@ from remit.store.copies import (
     read_only,
 )
 from remit.store.errors import StoreDamaged, too_new, translated
+from remit.store.handover_files import HandoverFiles
+from remit.store.identity import StoreInOlderUse, StoreReplaced, identity_of
 from remit.store.people import Owners
 from remit.store.schema import VERSION
 
@@ -38,16 +44,27 @@ class Sqlite:
         self._path = path
         self.place = str(path)
         self.engine = open_database(path, first_owner, thorough=thorough)
+        self._file = identity_of(path)
 
     @contextmanager
     def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
+        self._require_same_file()
+        is_short_of_room = mode != "read" and draw_on_reserve(self._path.parent).holds_starts
         with translated(self._path), self._connect(mode) as connection, connection.begin():
+            if is_short_of_room:
+                with suppress(sqlite3.OperationalError):  # so that the log is reused, and does not grow
+                    connection.connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)")
             connection.connection.cursor().execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
             # Read after the wait for the lock, so that time never runs backwards from one writer to the next.
             yield connection, self.clock()
 
     def clock(self) -> datetime:
         return datetime.now(UTC)
+
+    def _require_same_file(self) -> None:
+        """SQLite would go on with a deleted file through its old connections, and with the new one through others."""
+        if identity_of(self._path) != self._file:
+            raise StoreReplaced(self.place)
 
     def _connect(self, mode: Mode) -> Connection:
         try:
@@ -62,6 +79,7 @@ class Sqlite:
 
 
 def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:
+    draw_on_reserve(path.parent)
     with translated(path):
         if not path.exists():
             with _folder_lock(path.parent):
@@ -126,8 +144,15 @@ def _upgrade(path: Path, version: str) -> None:
         raise too_new(str(path), version)
     with _folder_lock(path.parent):
         if version_of(path, check=True) == version:  # unless another process has done it meanwhile
+            _require_no_older_remit(path)
             keep_before_migration(path, version)
             _migrate(path)
+
+
+def _require_no_older_remit(path: Path) -> None:
+    home = Home(path.parent)
+    if live_workers(home) - set(HandoverFiles(home).workers()) or listening_at(home):
+        raise StoreInOlderUse(path)
 
 
 def _migrate(path: Path, first_owner: str | None = None) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.options import EvenWithoutSandbox, Json, Port, Yes
-from remit.cli.serving import failure_as_event, serve_until_stopped, sweep_once, work_until_stopped
+from remit.cli.serving import failure_as_event, serve_until_stopped, server_session, sweep_once, work_until_stopped
 from remit.config import MOST_WORKERS
 
 
@@ -20,10 +20,10 @@ def serve(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them."""
+    """Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them. SIGHUP hands over to a new process."""
     with failure_as_event(as_json):
         serve_until_stopped(
-            open_session(thorough=True),
+            server_session(thorough=True),
             port,
             as_json,
             scheduling=not no_scheduler,
@@ -45,10 +45,10 @@ def worker(
 ) -> None:
     """It fires no slots and serves no pages, so `remit serve` must be running somewhere.
 
-    Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them.
+    Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them. SIGHUP hands over to a new process.
     """
     with failure_as_event(as_json):
-        work_until_stopped(open_session(), label or (), workers, as_json, even_without_sandbox=even_without_sandbox)
+        work_until_stopped(server_session(), label or (), workers, as_json, even_without_sandbox=even_without_sandbox)
 
 
 def tick(even_without_sandbox: EvenWithoutSandbox = False, yes: Yes = False, as_json: Json = False) -> None:

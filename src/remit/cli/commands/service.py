@@ -1,4 +1,4 @@
-"""service install, service status, service uninstall."""
+"""service install, service status, service restart, service uninstall."""
 
 import os
 from typing import Annotated
@@ -8,8 +8,11 @@ import typer
 from remit.app import open_session
 from remit.cli.options import EvenWithoutSandbox, Json, Yes
 from remit.cli.terminal import Terminal
+from remit.closing.waiting import DRAINING
 from remit.control.service import files
 from remit.control.service import install as service
+from remit.control.service.pipes import able_to_hand_over
+from remit.control.service.restart import restart as restart_servers
 from remit.home import Home
 from remit.model.actor import Scope
 
@@ -50,6 +53,21 @@ def status(as_json: Json = False) -> None:
 
 
 @group.command()
+def restart(yes: Yes = False, as_json: Json = False) -> None:
+    """Hand over to a new server, which takes the schedule and the port at once. The old one finishes its runs."""
+    out, home = Terminal(as_json), _home()
+    if not able_to_hand_over(home) and ((standing := service.status(home)).running or standing.draining):
+        out.tell(_WAITING)
+    done = restart_servers(home)
+    if as_json:
+        out.document(vars(done))
+    elif done.handed_over:
+        out.tell("Restarted. Runs that were in hand go on under the old process until they finish.")
+    else:
+        out.tell("Started the service.")
+
+
+@group.command()
 def uninstall(yes: Yes = False, as_json: Json = False) -> None:
     """Stop the service, once the runs in hand have finished, and remove it. Tasks and history stay."""
     out, home = Terminal(as_json), _home()
@@ -74,16 +92,19 @@ def _home() -> Home:
 def _show(out: Terminal, standing: service.Standing) -> None:
     if out.as_json:
         return out.document(vars(standing))
+    if standing.draining:
+        out.warn(DRAINING)
     if not standing.installed:
         out.tell(f"There is no service for {standing.home}.")
         return out.suggest("Install one", "remit service install")
     state = ("running", "green") if standing.running else ("not running", "red")
+    state = ("draining", "yellow") if standing.draining else state
     out.say(f"The {standing.manager} service is installed, and ", state, ".")
     out.fields([("Home", standing.home), ("File", standing.file), ("Address", standing.url), ("Log", standing.log)])
     for warning in standing.warnings:
         out.warn(warning)
     if standing.url:
         out.suggest("Sign in", "remit open")
-    elif not standing.running:
+    elif not (standing.running or standing.draining):
         out.suggest("Start it", f"remit service install{' --worker' if standing.is_worker else ''}")
     return None

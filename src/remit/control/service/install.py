@@ -9,7 +9,7 @@ from pathlib import Path
 
 from remit import presence
 from remit.addresses import listening_at
-from remit.control.service import files
+from remit.control.service import files, pipes
 from remit.control.service.launchd import Launchd
 from remit.control.service.manager import Manager
 from remit.control.service.systemd import Systemd
@@ -29,6 +29,8 @@ class Standing:
     home: str
     installed: bool = False
     running: bool = False
+    draining: bool = False
+    """The home's server has been told to stop, and is finishing the runs in hand."""
     is_worker: bool = False
     """It runs `remit worker`, and not `remit serve`."""
     file: str | None = None
@@ -53,7 +55,8 @@ def file_for(home: Home, name: str | None, arguments: Sequence[str] = files.SERV
 def status(home: Home) -> Standing:
     """This and `uninstall` take no session: a service must be within reach when its store is not."""
     manager = this_machines()
-    standing = Standing(manager.name, str(home.root))
+    is_draining = bool(pipes.servers_in(home, pipes.DRAINING)) and not pipes.able_to_hand_over(home)
+    standing = Standing(manager.name, str(home.root), draining=is_draining)
     if not (ours := files.of_home(manager, home)):
         return standing
     standing = replace(standing, installed=True, file=str(ours.path), log=manager.log_command(ours.path, home))
@@ -154,6 +157,7 @@ def _require_unedited(ours: files.Written) -> None:
 def _is_up(session: Session, role: Role) -> bool:
     """In this home."""
     with session.store.read() as tx:
-        if any(each.role is role and presence.is_present(session.home, each) for each in on_this_node(tx)):
+        workers = [each for each in on_this_node(tx) if each.role is role and not each.is_draining]
+        if any(presence.is_present(session.home, each) for each in workers):
             return True
     return role is Role.SERVE and listening_at(session.home) is not None

@@ -5,12 +5,15 @@ import plistlib
 import re
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from remit.control.service.manager import RESTART_SECONDS, STOP_SECONDS, answer, ask
 from remit.home import Home
 from remit.model.errors import Refused
+
+_EXIT_SECONDS = 60
+"""launchd is reported to wait no longer than this for a process that it stops, whatever it is asked."""
 
 
 class Launchd:
@@ -27,9 +30,9 @@ class Launchd:
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             "ThrottleInterval": RESTART_SECONDS,
-            "ExitTimeOut": STOP_SECONDS,
-            "StandardOutPath": _log(home),
-            "StandardErrorPath": _log(home),
+            "ExitTimeOut": _EXIT_SECONDS,
+            "StandardOutPath": str(home.service_log),
+            "StandardErrorPath": str(home.service_log),
         }
         return plistlib.dumps(agent, sort_keys=False).decode()
 
@@ -60,16 +63,16 @@ class Launchd:
     def stop(self, path: Path) -> None:
         if self._described(path) is None:
             return
-        deadline = time.monotonic() + STOP_SECONDS + 60
+        # Booted out, it would be killed after a minute. Told to stop, it ends well, and is not started again.
+        if self.is_running(path) and answer("launchctl", "kill", "SIGTERM", _target(path)) is not None:
+            _wait_while(lambda: self.is_running(path), STOP_SECONDS)
         try:
-            ask("launchctl", "bootout", _target(path), seconds=STOP_SECONDS + 60)
+            ask("launchctl", "bootout", _target(path), seconds=2 * _EXIT_SECONDS)
         except Refused as error:
             if "in progress" not in error.message:
                 raise
-        while self._described(path) is not None:  # bootout may return while the runs in hand go on
-            if time.monotonic() > deadline:
-                raise Refused(f"launchd has not stopped {path.stem}. Try again.", code="service-manager")
-            time.sleep(0.5)
+        if not _wait_while(lambda: self._described(path) is not None, 2 * _EXIT_SECONDS):  # bootout may return early
+            raise Refused(f"launchd has not stopped {path.stem}. Try again.", code="service-manager")
 
     def forget(self, path: Path) -> None:
         """launchd keeps nothing of an agent that has been booted out."""
@@ -81,14 +84,20 @@ class Launchd:
         return "It runs only while you are logged in and the Mac is awake. To start at boot, turn on automatic login."
 
     def log_command(self, path: Path, home: Home) -> str:
-        return f"tail {shlex.quote(_log(home))}"
+        return f"tail {shlex.quote(str(home.service_log))}"
 
     def _described(self, path: Path) -> str | None:
         return answer("launchctl", "print", _target(path))
 
 
-def _log(home: Home) -> str:
-    return str(home.root / "service.log")
+def _wait_while(condition: Callable[[], bool], seconds: float) -> bool:
+    """False if the time ran out."""
+    deadline = time.monotonic() + seconds
+    while condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.5)
+    return True
 
 
 def _domain() -> str:

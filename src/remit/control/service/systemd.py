@@ -19,6 +19,7 @@ StartLimitIntervalSec=0
 [Service]
 Type=exec
 ExecStart=:{command}
+ExecReload=/bin/sh -c 'kill -HUP $MAINPID'
 {environment}
 SyslogIdentifier={name}
 Restart=on-failure

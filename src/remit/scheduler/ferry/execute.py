@@ -12,6 +12,7 @@ from remit.scheduler.ferry.cargo import Cargo
 from remit.scheduler.ferry.ferry import Ferry
 from remit.scheduler.remains import cut_off_in_berth
 from remit.store import Store, Transaction
+from remit.store.handover_files import Orders
 
 
 class FerryingExecutor(Executor):
@@ -69,13 +70,13 @@ class FerryingExecutor(Executor):
     def _cut_off(self, work: Work, reason: Reason) -> Outcome:
         return cut_off_in_berth(work.home, work.attempt, reason, has_lapsed=not work.still_holds())
 
-    def relay(self, runs: Mapping[str, Run]) -> None:
+    def relay(self, by_lease: Mapping[str, Orders]) -> None:
         for attempt, (_, cargo) in list(self._fetching.items()):
-            if (run := runs.get(attempt.lease)) and run.cancellation:
+            if by_lease.get(attempt.lease, Orders()).is_cancelled:
                 cargo.is_lost = True
                 del self._fetching[attempt]
                 self._called_off.append(attempt)
-        super().relay(runs)
+        super().relay(by_lease)
 
     def collect(self, line: int) -> None:
         if line != self._ferry.fileno():

@@ -1,0 +1,89 @@
+"""Connects a running worker to what can end it: signals, and a handover to a new server."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+from remit.cli.signals import on_signals, on_stop_signal
+from remit.model.errors import Refused
+from remit.model.wording import counted
+from remit.runner.code_version import CodeWatch
+from remit.scheduler.loop import Loop
+from remit.scheduler.no_scheduler import NoScheduler
+from remit.scheduler.tally import Tally
+from remit.server import waiter
+from remit.server.doorway import Port
+from remit.server.handover import Handover, Server
+from remit.server.json_log import event
+
+log = logging.getLogger(__name__)
+
+_LEAVING_SECONDS = 30
+
+
+class ServerProcess:
+    def __init__(self, actor: str, handover: Handover | None) -> None:
+        """A tick has no `handover`."""
+        self.tally = Tally()
+        self.is_outdated = handover.is_outdated if handover else CodeWatch().has_changed
+        self._actor = actor
+        self._handover = handover
+        self._signals, self._listening = ExitStack(), ExitStack()
+        self._port: Port | None = None
+        self._is_stopping = False
+
+    def listen(self, doorway: AbstractContextManager[tuple[str, Port]]) -> str:
+        """Gives the server's address."""
+        url, self._port = self._listening.enter_context(doorway)
+        return url
+
+    def stop_listening(self) -> None:
+        self._port = None
+        self._listening.close()
+
+    @contextmanager
+    def at_work(self, loop: Loop | NoScheduler) -> Iterator[None]:
+        """From here until `close`, signals no longer kill this process."""
+        if not (handover := self._handover):
+            self._signals.enter_context(on_stop_signal(lambda: self._stop(loop)))
+            yield
+            return
+
+        def hear(number: int) -> None:
+            handover.hear(meaning := waiter.meaning_of(number, handover.if_no_terminal))
+            if meaning == "stop":
+                self._stop(loop)
+
+        self._signals.enter_context(on_signals(waiter.SIGNALS, hear))
+        server = Server(lambda: self._stand_down(loop), lambda: self._leave_store(loop), lambda: self._port)
+        with handover.watching(server):
+            yield
+        if loop.has_left_store.is_set() and not (handover.has_handed_over or self._is_stopping):
+            raise Refused("This server left the store to a newer Remit, which then failed to start.")
+
+    def close(self) -> None:
+        self._signals.close()
+
+    def _stop(self, loop: Loop | NoScheduler) -> None:
+        if self._is_stopping:
+            log.info("Cancelling %s.", counted(loop.unfinished, "run"), extra=event("cancelling", runs=loop.unfinished))
+            loop.abort(self._actor)
+        else:
+            if loop.unfinished:
+                waiting = f"Waiting for {counted(loop.unfinished, 'run')} to finish. Stop again to cancel."
+                log.info("%s", waiting, extra=event("draining", runs=loop.unfinished))
+            loop.drain()
+        self._is_stopping = True
+
+    def _stand_down(self, loop: Loop | NoScheduler) -> None:
+        if loop.running:
+            finishing = f"The new one has taken over. This one finishes {counted(loop.running, 'run')}."
+            log.info("%s", finishing, extra=event("draining", runs=loop.running))
+        # Older code may not understand what newer code stores, even in the same format.
+        loop.leave_store() if self.is_outdated() else loop.drain()
+        self.stop_listening()
+
+    def _leave_store(self, loop: Loop | NoScheduler) -> None:
+        self.stop_listening()
+        loop.leave_store()
+        loop.has_left_store.wait(_LEAVING_SECONDS)

@@ -1,0 +1,44 @@
+"""Has this home's servers hand over to new ones. It takes no session, as the store may be of an older format."""
+
+import time
+from dataclasses import dataclass
+
+from remit.control.service import files, pipes
+from remit.control.service.install import this_machines
+from remit.home import Home
+from remit.model.errors import Refused
+
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Restarted:
+    home: str
+    handed_over: int
+    """How many servers and workers did. With none, it was the service manager that started one."""
+
+
+def restart(home: Home) -> Restarted:
+    """Returns once the new ones are at work. If one cannot start, the old one goes on, and this is refused."""
+    if not (asked := pipes.able_to_hand_over(home)):
+        _start_service(home)
+        return Restarted(str(home.root), 0)
+    for pipe in asked:
+        pipes.ask_to_restart(pipe)
+    for pipe in asked:
+        while pipes.is_held(pipe):
+            if failure := pipes.failure_of(pipe):
+                raise Refused(f"The new server did not start, so the old one stays. {failure}", code="restart-failed")
+            time.sleep(_POLL_SECONDS)
+    if not pipes.able_to_hand_over(home):
+        raise Refused("The server stopped, and no new one has started. Its log says why.", code="restart-failed")
+    return Restarted(str(home.root), len(asked))
+
+
+def _start_service(home: Home) -> None:
+    manager = this_machines()
+    if not (ours := files.of_home(manager, home)):
+        state = "is draining" if pipes.servers_in(home, pipes.DRAINING) else "has no server that can hand over"
+        raise Refused(f"{home.root} {state}, and has no service. Start a server: remit serve", code="not-serving")
+    manager.require()
+    manager.start(ours.path, afresh=True)

@@ -1,0 +1,56 @@
+"""What the first server's process becomes once it has handed over and finished its runs.
+
+A service manager, a container or a shell knows only that process. So it stays, passes signals on to the servers that
+came after it, and ends as the last of them does. This file is run as a script, and imports nothing of Remit's.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOPPED = b"stopped\n"
+"""What a server says on the lifeline when it ends because it was told to."""
+
+
+def has_terminal() -> bool:
+    with suppress(OSError):
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+        return True
+    return False
+
+
+def without_terminal() -> str:
+    """What a hang-up will mean once this process has no terminal: `stop`, `ignore` or `restart`."""
+    if not has_terminal():
+        return "restart"
+    return "ignore" if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else "stop"  # ignored under nohup
+
+
+def meaning_of(number: int, if_no_terminal: str) -> str:
+    """A hang-up that comes while the terminal is still there was sent by a person, who wants a restart."""
+    return "stop" if number != signal.SIGHUP else "restart" if has_terminal() else if_no_terminal
+
+
+def pass_on(group: int, meaning: str) -> None:
+    if meaning != "ignore":
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGTERM if meaning == "stop" else signal.SIGHUP)
+
+
+def wait(lifeline: int, group: int, if_no_terminal: str) -> int:
+    """The exit status, once no server holds the other end of the lifeline."""
+    for number in SIGNALS:
+        signal.signal(number, lambda number, _: pass_on(group, meaning_of(number, if_no_terminal)))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # in a container, every orphan becomes this process's child
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    with open(lifeline, "rb") as said:
+        return 0 if STOPPED in said.read() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(wait(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]))

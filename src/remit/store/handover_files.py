@@ -1,0 +1,77 @@
+"""The files by which a worker that has left the store reports on its runs, and hears of cancels and answers.
+
+An older and a newer Remit meet here, so later releases must go on reading and writing these forms.
+"""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from remit.home import Home
+from remit.model.outcome import Outcome
+from remit.model.run import Attempt
+from remit.runfiles.durable import write_privately
+from remit.store.runs import outcome_from, outcome_json
+
+
+class Asked(NamedTuple):
+    number: int
+    """Among all of the run's questions, from 1."""
+    text: str
+    seconds: float
+
+
+class Orders(NamedTuple):
+    is_cancelled: bool = False
+    answer: str | None = None
+    questions: int = 0
+    """How many the run has asked. The answer is to the last of them."""
+
+
+class HandoverFiles:
+    def __init__(self, home: Home) -> None:
+        self._folder = home.handover
+
+    def workers(self) -> list[str]:
+        """The ids of those that have left the store."""
+        with suppress(OSError):
+            return os.listdir(self._folder)
+        return []
+
+    def add_worker(self, worker_id: str) -> None:
+        (self._folder / worker_id).mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def remove_worker(self, worker_id: str) -> None:
+        shutil.rmtree(self._folder / worker_id, ignore_errors=True)
+
+    def outcome(self, attempt: Attempt) -> Outcome | None:
+        return outcome_from(data) if (data := self._read(attempt, "outcome")) else None
+
+    def put_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
+        self._write(attempt, "outcome", outcome_json(outcome))
+
+    def question(self, attempt: Attempt) -> Asked | None:
+        return Asked(**data) if (data := self._read(attempt, "question")) else None
+
+    def put_question(self, attempt: Attempt, question: Asked) -> None:
+        self._write(attempt, "question", question._asdict())
+
+    def orders(self, attempt: Attempt) -> Orders:
+        return Orders(**(self._read(attempt, "orders") or {}))
+
+    def put_orders(self, attempt: Attempt, orders: Orders) -> None:
+        self._write(attempt, "orders", orders._asdict())
+
+    def _read(self, attempt: Attempt, kind: str) -> Any:
+        with suppress(FileNotFoundError):
+            return json.loads(self._path(attempt, kind).read_bytes())
+        return None
+
+    def _write(self, attempt: Attempt, kind: str, data: dict[str, Any]) -> None:
+        write_privately(self._path(attempt, kind), json.dumps(data))
+
+    def _path(self, attempt: Attempt, kind: str) -> Path:
+        return self._folder / attempt.worker / f"{attempt.lease}.{kind}"

@@ -1,0 +1,46 @@
+"""A server whose home or store is no longer the one that it opened starts nothing more, and exits."""
+
+import shutil
+
+import pytest
+
+from remit.model.worker import Role
+from remit.store.identity import StoreReplaced
+from tests.operations.serving import Scene
+from tests.support.cli import processes_of
+
+
+@pytest.mark.sqlite
+def test_a_restore_into_a_new_home_leaves_one_server(remit):
+    scene = Scene(remit)
+    [long] = remit.runs("long")
+    remit("backup", backup := remit.root / "remit.tar.gz")
+    remit.home.rename(aside := remit.root / "aside")
+    shutil.rmtree(aside, ignore_errors=True)
+    assert scene.server.wait(60) == 3
+    assert "removed or replaced" in scene.log and not processes_of(long["id"])
+    remit("restore", backup, "--yes")
+    assert len(remit.json("list")) == 2
+
+
+@pytest.mark.sqlite
+def test_a_store_that_is_swapped_for_a_copy_is_not_used(world):
+    world.enabled(shell="touch ran")
+    with pytest.raises(StoreReplaced), world.loop(Role.TICK) as loop:
+        world.store.copy_to(copy := world.root / "copy.db")
+        copy.replace(world.home.database)
+        world.advance(minutes=1)
+        loop.run(lambda _: None)
+    assert not (world.work / "ran").exists()
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("what", ["home", "tables"])
+def test_a_node_notices_too(world, what):
+    if what == "home":
+        shutil.rmtree(world.home.root)
+        world.home.create()
+    else:  # as pg_restore --clean does
+        world.execute("CREATE TABLE loaded AS TABLE marks; DROP TABLE marks; ALTER TABLE loaded RENAME TO marks")
+    with pytest.raises(StoreReplaced):
+        world.tick()
