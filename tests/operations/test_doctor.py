@@ -110,6 +110,14 @@ def test_the_scheduler(world, system, ask, monkeypatch):
         assert ask("scheduler").startswith("failure: The scheduler is frozen")
 
 
+def test_runs_that_are_late(world, ask):
+    world.approved()
+    world.fire()
+    world.advance(minutes=2)
+    with world.loop(Role.SERVE):
+        assert ask("scheduler").startswith("warning: Runs are late: job has waited 2m")
+
+
 def test_the_clock(world, system, ask, monkeypatch):
     world.approved()
     assert ask("clock").startswith("ok: The time zone is UTC, and the clock is synchronised.")
