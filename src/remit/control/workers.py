@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from remit import presence
-from remit.closing.waiting import DRAINING, NO_FREE_PLACE, lacks_only_a_place
-from remit.closing.waiting import lack_of_worker
+from remit.closing.waiting import DRAINING, NO_FREE_PLACE, lack_of_worker, lacks_only_a_place
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import Refused
