@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import cast
+from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Executable, bindparam, func, insert, select, update
+from sqlalchemy import Executable, bindparam, func, insert, select, update
 
 from remit.model.delivery import LONGEST_WAIT, SHORT_WAIT, Delivery, DeliveryStatus
 from remit.store.repository import Repository, has_prefix
@@ -14,12 +14,38 @@ DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq")
     tasks
 )
 _OF_RUNS = DELIVERIES.where(deliveries.c.run_id.in_(bindparam("keys"))).order_by(deliveries.c.seq)
-_NEXT_TRY = select(func.min(deliveries.c.next_try_at)).where(deliveries.c.next_try_at.is_not(None))
 _CHANGEABLE = (
     *("status", "next_try_at", "not_before", "tries", "parts_sent", "worker", "error"),
     *("expires_at", "delivered_at", "data"),
 )
 _UPDATE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
+
+_NOW = bindparam("now", type_=deliveries.c.next_try_at.type)
+_LATER = bindparam("later", type_=deliveries.c.next_try_at.type)
+_HAS_ITS_TIME = deliveries.c.next_try_at.is_not(None)
+_IS_FREE = deliveries.c.channel.not_in(bindparam("busy"))
+_DUE = DELIVERIES.where(deliveries.c.next_try_at <= _NOW, _IS_FREE).order_by(deliveries.c.next_try_at).limit(1)
+_NEXT_TRY = select(func.min(deliveries.c.next_try_at)).where(_HAS_ITS_TIME)
+_NEXT_TRY_IF_FREE = _NEXT_TRY.where(_IS_FREE)
+_CLAIMED = DELIVERIES.where(deliveries.c.id == bindparam("delivery"), deliveries.c.worker == bindparam("holder"))
+_BROUGHT_BACK = update(deliveries).where(deliveries.c.next_try_at > _LATER).values(next_try_at=_NOW)
+
+_TO_CHANNEL = deliveries.c.channel == bindparam("to")
+_IN_LINE = (deliveries.c.status == DeliveryStatus.PENDING) & (deliveries.c.task_id == bindparam("of")) & _TO_CHANNEL
+_HEAD = select(deliveries.c.id).where(_IN_LINE, _HAS_ITS_TIME).limit(1)
+_FIRST = select(func.min(deliveries.c.seq)).where(_IN_LINE).scalar_subquery()
+_MOVE_UP = update(deliveries).where(deliveries.c.seq == _FIRST).values(next_try_at=_NOW)
+_BEHIND = select(deliveries.c.seq).where(_IN_LINE, ~_HAS_ITS_TIME).order_by(deliveries.c.seq.desc())
+_NEWEST_BEHIND = _BEHIND.with_only_columns(deliveries.c.created_at).limit(1)
+_BEYOND = DELIVERIES.where(deliveries.c.seq.in_(_BEHIND.offset(bindparam("most"))))
+_BACKING_OFF = (
+    select(*deliveries.c["id", "not_before"])
+    .where(deliveries.c.next_try_at > _LATER, deliveries.c.worker.is_(None))
+    .where(deliveries.c.not_before.is_(None) | (deliveries.c.not_before < deliveries.c.next_try_at))
+    .order_by(deliveries.c.tries, deliveries.c.next_try_at)
+    .limit(1)
+)
+_BACKING_OFF_IN_LINE, _BACKING_OFF_ON_CHANNEL = _BACKING_OFF.where(_IN_LINE), _BACKING_OFF.where(_TO_CHANNEL)
 
 
 class Outbox(Repository):
@@ -33,41 +59,31 @@ class Outbox(Repository):
 
     def move_up(self, last: Delivery, now: datetime) -> None:
         """Make the first in this one's line due, unless one of them already has its time."""
-        if not self._rows(
-            select(deliveries.c.id).where(_in_line(last), deliveries.c.next_try_at.is_not(None)).limit(1)
-        ):
-            first = select(func.min(deliveries.c.seq)).where(_in_line(last)).scalar_subquery()
-            self._connection.execute(update(deliveries).where(deliveries.c.seq == first).values(next_try_at=now))
+        if not self._rows(_HEAD, **_line_of(last)):
+            self._connection.execute(_MOVE_UP, {"now": now, **_line_of(last)})
 
     def retry_line(self, last: Delivery, now: datetime) -> None:
         """End the backoff of the first in this one's line, so that those behind it need not wait that out."""
-        self._retry_one(_in_line(last), now)
+        self._retry_one(_BACKING_OFF_IN_LINE, now, **_line_of(last))
 
     def retry_channel(self, channel: str, now: datetime) -> None:
         """End the backoff of one message, as the channel works. If that one arrives, it is the next one's turn."""
-        self._retry_one(deliveries.c.channel == channel, now)
+        self._retry_one(_BACKING_OFF_ON_CHANNEL, now, to=channel)
 
     def newest_behind(self, first: Delivery) -> datetime | None:
         """When the last that waits in this one's line was made."""
-        waiting = select(deliveries.c.created_at).where(_in_line(first), deliveries.c.next_try_at.is_(None))
-        return next((row.created_at for row in self._rows(waiting.order_by(deliveries.c.seq.desc()).limit(1))), None)
+        return next((row.created_at for row in self._rows(_NEWEST_BEHIND, **_line_of(first))), None)
 
     def beyond(self, last: Delivery, most: int) -> list[Delivery]:
         """Those that wait in this one's line, but for the newest `most`."""
-        waiting = select(deliveries.c.seq).where(_in_line(last), deliveries.c.next_try_at.is_(None))
-        return self._found(
-            DELIVERIES.where(deliveries.c.seq.in_(waiting.order_by(deliveries.c.seq.desc()).offset(most)))
-        )
+        return self._found(_BEYOND, most=most, **_line_of(last))
 
     def due(self, now: datetime, but_channels: Collection[str]) -> Delivery | None:
-        due = DELIVERIES.where(deliveries.c.next_try_at <= now, deliveries.c.channel.not_in(but_channels))
-        return next(iter(self._found(due.order_by(deliveries.c.next_try_at).limit(1))), None)
+        return next(iter(self._found(_DUE, now=now, busy=list(but_channels))), None)
 
     def next_try(self, but_channels: Collection[str]) -> datetime | None:
-        return cast(
-            datetime | None,
-            self._rows(_NEXT_TRY.where(deliveries.c.channel.not_in(but_channels)) if but_channels else _NEXT_TRY)[0][0],
-        )
+        rows = self._rows(_NEXT_TRY_IF_FREE, busy=list(but_channels)) if but_channels else self._rows(_NEXT_TRY)
+        return cast(datetime | None, rows[0][0])
 
     def release(self, worker: str, now: datetime) -> None:
         """What it was sending may or may not have arrived, and is sent again under the same id.
@@ -78,8 +94,7 @@ class Outbox(Repository):
         self._connection.execute(held.values(worker=None, next_try_at=now, tries=deliveries.c.tries - 1))
 
     def follow_clock_back(self, now: datetime) -> None:
-        ahead = update(deliveries).where(deliveries.c.next_try_at > now + LONGEST_WAIT)
-        self._connection.execute(ahead.values(next_try_at=now))
+        self._connection.execute(_BROUGHT_BACK, {"now": now, "later": now + LONGEST_WAIT})
 
     def of_runs(self, run_ids: Collection[str]) -> list[Delivery]:
         return [Delivery(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]
@@ -88,8 +103,7 @@ class Outbox(Repository):
         return self._found(DELIVERIES.where(deliveries.c.id == delivery_id))[0]
 
     def claimed_by(self, worker: str, delivery_id: str) -> Delivery | None:
-        held = DELIVERIES.where(deliveries.c.id == delivery_id, deliveries.c.worker == worker)
-        return next(iter(self._found(held)), None)
+        return next(iter(self._found(_CLAIMED, delivery=delivery_id, holder=worker)), None)
 
     def newest(
         self, owner: str, limit: int | None, status: DeliveryStatus | None = None, prefix: str = ""
@@ -98,18 +112,14 @@ class Outbox(Repository):
         wanted = wanted.where(has_prefix(deliveries.c.id, prefix)) if prefix else wanted
         return self._found(wanted.order_by(deliveries.c.seq.desc()).limit(limit))
 
-    def _retry_one(self, among: ColumnElement[bool], now: datetime) -> None:
+    def _retry_one(self, backing_off: Executable, now: datetime, **parameters: str) -> None:
         """The one that has been tried least. A `Retry-After` still holds."""
-        is_backing_off = (deliveries.c.next_try_at > now + SHORT_WAIT) & deliveries.c.worker.is_(None)
-        can_be_sooner = deliveries.c.not_before.is_(None) | (deliveries.c.not_before < deliveries.c.next_try_at)
-        wanted = select(*deliveries.c["id", "not_before"]).where(among, is_backing_off, can_be_sooner)
-        for row in self._rows(wanted.order_by(deliveries.c.tries, deliveries.c.next_try_at).limit(1)):
+        for row in self._rows(backing_off, later=now + SHORT_WAIT, **parameters):
             self._write(_UPDATE, [{"delivery": row.id, "next_try_at": max(now, row.not_before or now)}])
 
-    def _found(self, statement: Executable) -> list[Delivery]:
-        return [Delivery(**row._asdict()) for row in self._rows(statement)]
+    def _found(self, statement: Executable, **parameters: Any) -> list[Delivery]:
+        return [Delivery(**row._asdict()) for row in self._rows(statement, **parameters)]
 
 
-def _in_line(last: Delivery) -> ColumnElement[bool]:
-    is_pending = deliveries.c.status == DeliveryStatus.PENDING
-    return is_pending & (deliveries.c.task_id == last.task_id) & (deliveries.c.channel == last.channel)
+def _line_of(delivery: Delivery) -> dict[str, str]:
+    return {"of": delivery.task_id, "to": delivery.channel}
