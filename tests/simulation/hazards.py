@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 
 from remit.model.worker import LEASE_SECONDS, Role
@@ -21,12 +22,17 @@ class Hazards:
 
     @contextmanager
     def working_as(self, role):
-        with Loop(self._sim.store, self._sim.home, self._sim.config, role) as loop:
-            self._machine.process.loop = loop
+        process, store = self._machine.process, copy(self._sim.store)
+        store.close = lambda: None  # all processes share its connections
+        with Loop(store, self._sim.home, self._sim.config, role, is_outdated=lambda: process.is_outdated) as loop:
+            process.loop = loop
             yield loop
 
     def servers(self):
         return [each for each in self._machine.processes if each.is_alive and each.name.startswith("serve")]
+
+    def servers_at_work(self):
+        return [each for each in self.servers() if each.loop and not (each.is_frozen or each.is_leaving)]
 
     def serve(self):
         return len(self.servers()) < _MOST_SERVERS and self._launch(Role.SERVE)
@@ -45,6 +51,40 @@ class Hazards:
             process.loop.abort(process.person)
         process.is_leaving = True
         return True
+
+    def restart(self):
+        return self._hand_over("restart")
+
+    def upgrade(self):
+        return self._hand_over(self._dice.choice(("upgrade", "upgrade with a migration")))
+
+    def _hand_over(self, kind):
+        """In the order of `remit.server.handover`. It is no trouble to the old server, whose runs must end honestly."""
+        if not (old := self._worker(among=self.servers_at_work())):
+            return False
+        self._sim.inject(f"{kind}, of {old.name}")
+        old.is_leaving, old.is_outdated = True, kind != "restart"
+
+        def ask_for_store():
+            if "migration" in kind and old.is_alive:
+                old.loop.leave_store()
+                self._machine.wait(30, lambda: old.loop.has_left_store.is_set() or not old.is_alive)
+
+        def stand_down():
+            if old.is_alive:
+                old.loop.leave_store() if old.is_outdated else old.loop.drain()
+
+        return self._launch(Role.SERVE, ask_for_store, stand_down)
+
+    def replace_store(self):
+        """By a copy of itself, so that the oracle's account of it goes on."""
+        if not (opened := [each for each in self._machine.processes if each.is_alive]):
+            return False
+        self._sim.inject("store replaced")
+        for process in opened:
+            process.is_troubled = process.is_leaving = True
+            process.lost_store_at = process.lost_store_at or self._machine.uptime
+        return self._launch(Role.SERVE)
 
     def crash(self):
         if not (process := self._worker()):
@@ -145,16 +185,19 @@ class Hazards:
         self._machine.wall += span
         return True
 
-    def _launch(self, role):
+    def _launch(self, role, before=lambda: None, once_serving=lambda: None):
         def program():
+            before()
             with self.working_as(role) as loop:
+                once_serving()
                 loop.run(lambda _: None)
 
         self._sim.note(f"{self._machine.launch(role.value, 'operator', program).name} is started")
         return True
 
-    def _worker(self):
+    def _worker(self, among=None):
         """Mostly one with work in hand."""
-        workers = [each for each in self._machine.processes if each.is_alive and each.loop and not each.is_frozen]
+        among = self._machine.processes if among is None else among
+        workers = [each for each in among if each.is_alive and each.loop and not each.is_frozen]
         weights = [20 if each.loop.running else 1 for each in workers]
         return self._dice.choices(workers, weights)[0] if workers else None

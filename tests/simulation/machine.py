@@ -26,6 +26,10 @@ class Process:
         self.is_alive, self.is_frozen, self.is_leaving = True, False, False
         self.is_troubled = False
         """It has met a fault, which may cost it its runs."""
+        self.is_outdated = False
+        """Remit's files have changed since it was started."""
+        self.lost_store_at = None
+        """The uptime at which the store that it had opened was replaced."""
         self.loop = None
         self.on_commit = None
         """What its next commit means to the person who asked for it."""

@@ -17,13 +17,16 @@ from remit.config.sections import Scheduler
 from remit.model.ids import new_id
 from remit.model.worker import CEILING
 from remit.runfiles.locks import folder_lock
+from remit.runfiles.reserve import draw_on_reserve
 from remit.runfiles.room import Room, room_in
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.toolchains import find_toolchains
 from remit.sandbox.tree import end_marked
 from remit.scheduler.runners import Runner
+from remit.store.identity import identity_of
 
 _SIMULATED = ("remit.closing", "remit.control", "remit.presence", "remit.scheduler", "remit.store")
+_identity_of = cache(identity_of)
 
 
 def install(patch, sim):
@@ -63,7 +66,9 @@ def install(patch, sim):
     replace(threading, SimpleNamespace(Thread=partial(_Thread, machine), Event=partial(_Event, machine)))
     replace(doorbell, Doorbell)
     replace(folder_lock, lock)
-    replace(room_in, lambda folder: Room(folder, 0 if sim.disk_is_full else 2, 2, 1))
+    replace(identity_of, lambda path: None if machine.process.lost_store_at else _identity_of(path))
+    for measure in (room_in, draw_on_reserve):
+        replace(measure, lambda folder: Room(folder, 0 if sim.disk_is_full else 2, 2, 1))
     replace(Runner, sim.engines.runner_class())
     replace(end_marked, sim.engines.end_marked)
     replace(posting.post, sim.channels.post)

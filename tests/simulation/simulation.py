@@ -104,7 +104,7 @@ class Simulation:
     def inject(self, fault, process=None):
         self.count(f"fault: {fault.partition(',')[0]}")
         self.note(f"! {fault}: {process.name}" if process else f"! {fault}")
-        self.oracle.places.forget_waits()
+        self.oracle.fault_came()
         if process:
             process.is_troubled = True
 
@@ -188,7 +188,7 @@ class Simulation:
         self.count("steps")
         if not machine.runnable():
             soonest = min(machine.next_waking(), self.engines.next_end(), *(at for at, _ in self._planned))
-            self.oracle.places.check_idle(span := int(max(0, min(soonest - machine.uptime, 5 * SECOND))))
+            self.oracle.check_idle(span := int(max(0, min(soonest - machine.uptime, 5 * SECOND))))
             machine.pass_time(span)
         for entry in [each for each in self._planned if each[0] <= machine.uptime]:
             self._planned.remove(entry)

@@ -17,6 +17,7 @@ from remit.scheduler import settle, sweeper
 from remit.scheduler.execute import Executor
 from remit.scheduler.late import LateRunAlerts
 from remit.scheduler.provide import provided
+from remit.store.handover_files import HandoverFiles
 from remit.store.outbox import Outbox
 from remit.store.queue import Queue
 from remit.store.records import Audit
@@ -130,6 +131,14 @@ def a_slot_behind_one_that_never_started_is_an_overlap(patch):
     patch.setattr(gate, "_behind", lambda *_: Outcome(Reason.OVERLAP))
 
 
+def a_handover_loses_the_old_servers_outcomes(patch):
+    patch.setattr(HandoverFiles, "put_outcome", lambda *_: None)
+
+
+def a_server_waits_for_a_replaced_store_to_come_back(patch):
+    patch.setattr("remit.scheduler.loop.StoreReplaced", ZeroDivisionError)
+
+
 BREAKAGES = [
     (the_gate_takes_an_expired_grant_for_a_live_one, "grants", 1, "expired grant"),
     (an_engine_gets_what_was_requested_and_not_what_was_granted, "grants", 2, "other than what was approved"),
@@ -147,6 +156,8 @@ BREAKAGES = [
     (long_and_waiting_runs_keep_their_places, "places", 3, "a place is free"),
     (a_late_run_alerts_nobody, "places", 3, "nobody has been told"),
     (a_slot_behind_one_that_never_started_is_an_overlap, "places", 3, "called an overlap"),
+    (a_handover_loses_the_old_servers_outcomes, "handovers", 4, "nothing befell it"),
+    (a_server_waits_for_a_replaced_store_to_come_back, "handovers", 3, "was replaced"),
 ]
 
 

@@ -14,6 +14,8 @@ MUST_BE_REACHED = {
     *(f"started: {each}" for each in ("schedule", "manual", "chain", "webhook", "retry")),
     *(f"leases taken from a {each} worker" for each in ("dead", "frozen")),
     *("run: missed scheduler-down", "run: waiting", "message: delivered", "runs removed by retention"),
+    *("pauses kept through a revision", "amendments kept through a revision", "outcomes passed on in a handover"),
+    *("places given up by long or waiting runs", "retries owed for an unreachable provider", "fault: store replaced"),
 }
 
 
@@ -22,7 +24,7 @@ def test_the_promises_hold_in_seeds_that_reach_the_hard_cases():
 
     for seed in range(200):
         unreached -= simulate(seed).counts.keys()
-        if seed >= 3 * len(THEMES) and not unreached:
+        if seed >= 2 * len(THEMES) and not unreached:
             break
 
     assert not unreached

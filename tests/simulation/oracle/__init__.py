@@ -11,6 +11,7 @@ from tests.simulation.oracle.messages import Messages
 from tests.simulation.oracle.outcomes import Outcomes
 from tests.simulation.oracle.places import Places
 from tests.simulation.oracle.records import Records
+from tests.simulation.oracle.servers import Servers
 from tests.simulation.oracle.slots import LEAD, Slots
 from tests.simulation.oracle.starts import Starts
 from tests.simulation.oracle.verdicts import require
@@ -28,11 +29,12 @@ class Oracle:
         """Both by attempt."""
         self._starts, self._slots = Starts(self), Slots(self, sim.season, sim.count)
         self._endings, self._keys = Endings(self, sim.count), Keys(self, sim.count)
-        self._messages, self.places = Messages(self, sim.count), Places(self, sim)
+        self._messages, self._places = Messages(self, sim.count), Places(self, sim)
+        self._servers = Servers(self, sim)
         self._approvals = Approvals(self, sim.count)
         self._judges = (
-            *(self._approvals, self._starts, self._slots, self._keys, self.places, Outcomes(self, sim.count)),
-            *(self._endings, self._messages, History(self, sim.theme.runs_kept)),
+            *(self._servers, self._approvals, self._starts, self._slots, self._keys, self._places),
+            *(Outcomes(self, sim.count), self._endings, self._messages, History(self, sim.theme.runs_kept)),
         )
 
     def started(self, work):
@@ -59,6 +61,15 @@ class Oracle:
 
     def clock_goes_back(self):
         self._slots.clock_goes_back(self._sim.machine.wall)
+
+    def fault_came(self):
+        self._places.forget_waits()
+        self._servers.forget_waits()
+
+    def check_idle(self, span):
+        """No process has anything to do for this long."""
+        self._places.check_idle(span)
+        self._servers.check_idle(span)
 
     def check_step(self, committed):
         """A commit is the last thing in its step."""

@@ -35,7 +35,9 @@ class Outcomes:
             has_cause = holder.is_troubled or (work and work.is_cut_off and attempt.reason == "cancel-unconfirmed")
             require(4, has_cause, f"{name} is ambiguous, though nothing befell it or its worker.")
             return
-        require(4, settler is holder, f"{name} was settled by one that did not hold its lease.")
+        if has_reported := holder.loop.has_left_store.is_set():
+            self._count("outcomes passed on in a handover")
+        require(4, settler is holder or has_reported, f"{name} was settled by one that did not hold its lease.")
         require(4, work and work.outcome and not work.is_cut_off, f"{name} was cut off, yet is {attempt.status}.")
         reported = work.outcome
         is_true = attempt.status == reported.status and (

@@ -23,9 +23,8 @@ class Places:
         self._passed_over.clear()
 
     def check_idle(self, span):
-        """No process has anything to do for this long."""
         sim = self._sim
-        servers = [each for each in sim.hazards.servers() if each.loop and not (each.is_frozen or each.is_leaving)]
+        servers = sim.hazards.servers_at_work()
         ready = self._ready() if servers and not sim.disk_is_full else []
         has_room = ready and any(self._free_places(each) > 0 for each in servers)
         self._waited = Counter({run.id: self._waited[run.id] + span for run in ready})
