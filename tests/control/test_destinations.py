@@ -86,3 +86,11 @@ def test_openclaws_gateway_is_pinned(world, model, other):
 
 def test_an_address_is_pinned_in_one_spelling_and_without_its_credentials():
     assert plain_address("HTTPS://me:word@Models.Example:443/v1/?key=word") == "https://models.example/v1"
+
+
+def test_approving_with_no_review_still_says_that_it_has_moved(remit, other):
+    remit.configure(other.provider("scripted", "anthropic"))
+    remit.approved(**AGENT)
+    remit.configure(other.provider("scripted"))
+    done = remit("approve", "job", "--yes")
+    assert f"now go to {other.url()}" in done.stdout + done.stderr

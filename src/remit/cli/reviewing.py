@@ -16,8 +16,9 @@ def review_and_approve(
 ) -> list[Task]:
     """The tasks that were approved."""
     if yes:
+        reviewed = [] if out.as_json else list(reviews(session, offers))  # first, as each compares with the last grant
         approved = approve(session, offers, enable=enable)
-        for task, found in () if out.as_json else zip(approved, reviews(session, offers), strict=True):
+        for task, found in zip(approved, reviewed, strict=False):
             _report(out, found.offer, task, enable=enable)
             print_warnings(out, found, named=len(offers) > 1)
         return approved

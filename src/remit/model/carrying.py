@@ -103,6 +103,8 @@ def carry(last: Grant, approved: Definition, new: Definition, check: Check, *, h
             check(wider := amend(permissions, Rights.of([right]), Rights()), right)
             permissions = wider
         except BadInput as error:
+            if error.code == "bad-config":  # which says nothing about the right
+                raise
             dropped[right] = error.message
     return Carried(permissions, _ignored(last, approved, new), denied, dropped, regained)
 
