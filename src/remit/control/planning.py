@@ -113,8 +113,10 @@ def _planned(session: Session, before: Task | None, proposal: Proposal, now: dat
     revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
     old, new = before.source, task.source
     taken_from = old if old and new and old != new and located(old) != located(new) else None
-    if task.grant and proposal.text == stating(task.definition, as_granted(task.grant, task.definition)).to_text():
+    held = task.grant and as_granted(task.grant, task.definition)
+    if task.grant and held and proposal.text == stating(task.definition, held).to_text():
         # It only puts in writing what a person has approved, as an export does.
-        grant = replace(task.grant, id=new_id(), revision=revision.number, granted_at=now)
+        authority = replace(task.grant.authority, denied=held.denied)
+        grant = replace(task.grant, id=new_id(), authority=authority, revision=revision.number, granted_at=now)
         return Applied(replace(task, revision=revision, grant=grant), "changed", False, taken_from, before)
     return Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from, before)

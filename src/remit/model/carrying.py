@@ -66,11 +66,11 @@ def as_requested(definition: Definition) -> Carried:
 def as_granted(grant: Grant, approved: Definition) -> Carried:
     """`approved` is the definition of the grant's revision."""
     authority = grant.authority
-    denied = authority.denied
-    if denied is None:
-        lacking = Coverage(authority.user_home).lacking
-        denied = tuple(lacking(rights_in(approved.permissions), rights_in(authority.permissions)))
-    return Carried(authority.permissions, authority.ignored, denied)
+    coverage, held = Coverage(authority.user_home), rights_in(authority.permissions)
+    withheld = coverage.lacking(rights_in(approved.permissions), held)
+    # What was left out only for an earlier denial is not one more.
+    taken = (each for each in withheld if not coverage.conflicts(each, authority.denied, held))
+    return Carried(authority.permissions, authority.ignored, (*authority.denied, *taken))
 
 
 def stating(definition: Definition, carried: Carried) -> Definition:

@@ -93,8 +93,8 @@ class Authority:
     """The shell, with its options, for an inline script that has a pipeline. Empty: only a last stage counts."""
     ignored: tuple[str, ...] = ()
     """The targets whose refusal its owner has accepted."""
-    denied: tuple[tuple[str, str], ...] | None = None
-    """The rights that a person took away, under this revision or an earlier one. None if it does not record them."""
+    denied: tuple[tuple[str, str], ...] = ()
+    """The rights that a person took away, under this revision or an earlier one."""
     provider: Destination | None = None
     """Where its model is reached. None if it has none of Remit's, or if the grant does not pin it."""
     github: tuple[str, ...] = ()

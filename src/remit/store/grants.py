@@ -42,7 +42,7 @@ def _authority(text: str) -> Authority:
     tools = tuple(ServerTool(**each) for each in data["server_tools"])
     agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
     lists: dict[str, Any] = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
-    denied = None if data.get("denied") is None else tuple(map(tuple, data["denied"]))
+    denied = tuple(map(tuple, data.get("denied") or ()))
     provider = data.get("provider") and Destination(
         **data["provider"] | {"key_names": tuple(data["provider"]["key_names"])}
     )
