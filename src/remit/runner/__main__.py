@@ -13,12 +13,16 @@ from remit.model.outcome import Outcome
 from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import remove_spare
 from remit.runner.attempt import execute
+from remit.runner.code_version import version_on_disk
 from remit.runner.job import Job
+from remit.runner.preloading import preload_soon
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 from remit.sandbox.tree import become_subreaper
 
 
-def main(inherited: int, sandbox: str) -> None:
+def main(inherited: int, sandbox: str, workers_version: str) -> None:
+    if version_on_disk() != workers_version:
+        return  # its job is left unread, from which the worker knows that nothing began
     become_subreaper()
     descriptor = os.dup(inherited)  # low enough for `select`, and closed to commands
     os.close(inherited)
@@ -35,6 +39,8 @@ def main(inherited: int, sandbox: str) -> None:
             # Asleep in a read, it would also be woken each time that the worker takes its answer.
             select.select([descriptor], [], [])
             if isinstance(job := worker.recv(), Job):
+                if not job.request.authority.permissions.unconfined:
+                    preload_soon()
                 _answer(worker, job, execute(job, worker))
     remove_spare()
     gc.freeze()  # or Python would search an agent's libraries for garbage on its way out
@@ -50,4 +56,4 @@ def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2])
+    main(int(sys.argv[1]), *sys.argv[2:])
