@@ -60,6 +60,20 @@ def test_a_new_server_that_cannot_start_leaves_the_old_one_at_work(remit):
     wait_for(lambda: not scene.later_servers())
 
 
+def test_a_new_server_that_dies_is_started_again_while_the_old_one_drains(remit):
+    scene = Scene(remit)
+    remit("service", "restart")
+    [new] = scene.later_servers()
+    new.kill()
+    wait_for(lambda: scene.log.count("Serving") == 3)
+    assert scene.goes_on_beating() and remit.runs("long", "running")
+    [newer] = scene.later_servers()
+    scene.finish_long_run()
+    wait_for(lambda: "Handed over" in scene.log)
+    newer.kill()
+    assert scene.server.wait(60) == 1  # so that a service manager starts another
+
+
 def test_a_plain_drain_shows_everywhere(remit, stand_ins):
     remit.env["PATH"] = stand_ins.before(remit.env["PATH"])
     scene = Scene(remit)

@@ -54,14 +54,15 @@ class Upkeep:
                 for worker in losses.frozen:
                     unreserve(tx, worker)
                 sound, unheld = losses.sound, self._dispatcher.abandoned(tx, losses.sound)
+                for gone in set(self._reports.workers()) - {each.id for each in workers}:
+                    if not tx.attempts.open(gone):
+                        self._reports.remove_worker(gone)
                 self._pass_time(tx, done)
             else:
                 sound, unheld = set(), tx.attempts.open(me.id)
         # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
         leases = {attempt.lease for attempt in held}
         done.finished += self._settle_lost([each for each in unheld if each.lease not in leases], {me.id, *sound})
-        for gone in set(self._reports.workers()) - {each.id for each in workers} if done.minds_the_time else ():
-            self._reports.remove_worker(gone)
         return done
 
     def _pass_time(self, tx: Transaction, done: Round) -> None:

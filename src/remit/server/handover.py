@@ -20,6 +20,7 @@ from remit import presence
 from remit.control.service.log import rotate_log
 from remit.control.service.pipes import DRAINING, RestartPipe, servers_in
 from remit.home import Home
+from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.runner.code_version import CodeWatch, version_on_disk
 from remit.server import waiter
@@ -102,7 +103,9 @@ class Handover:
         """After a clean stop, or any end that follows a handover. The first server's process does not return then."""
         if self._predecessor and not self.has_handed_over:
             self._predecessor.say_stopped()
-        elif self._own_end and self._servers_end and self._successor and self.has_handed_over:
+        elif self._own_end and self._servers_end and self.has_handed_over:
+            if not self._successor:
+                raise Refused(f"The new {self._noun} has died, and no other would start.", code="restart-failed")
             self._servers_end.close()
             self._become_waiter(self._own_end.detach(), self._successor.pid)
 
@@ -132,7 +135,7 @@ class Handover:
             return None
         if self.has_handed_over:
             # A service manager sees only this process, and would not notice until its runs had ended.
-            has_died = self._successor and self._successor.poll() and not servers_in(self._home, self._role)
+            has_died = (not self._successor or self._successor.poll()) and not servers_in(self._home, self._role)
             return f"The new {self._noun} has died." if has_died else None
         if not self._code.has_changed(presence.BEAT_SECONDS):
             return None
@@ -147,7 +150,6 @@ class Handover:
             failure = self._start_successor(server)
         except OSError as error:
             failure = f"{self._command[0]}: {error.strerror}."
-        self._retry_at = time.monotonic() + _RETRY_SECONDS
         if failure is None:
             assert self._successor
             self.has_handed_over = True
@@ -155,7 +157,9 @@ class Handover:
                 self._successor.send_signal(signal.SIGTERM if self._is_stopping else signal.SIGHUP)
             server.stand_down()
             pipe.withdraw()
-        elif not self._is_stopping:
+            return
+        self._successor, self._retry_at = None, time.monotonic() + _RETRY_SECONDS
+        if not self._is_stopping:
             pipe.report(failure)
             log.warning("The new %s did not start. %s", self._noun, failure, extra=event("restart-failed"))
 
