@@ -221,6 +221,34 @@ def test_line_end_attributes_are_no_work_and_commits_left_behind_are_a_warning(w
     assert run["warnings"] == ["Only the branch that it left checked out is kept, which leaves out 2 commits."]
 
 
+def test_a_run_cannot_read_a_commit_that_the_source_has_dropped(world, shop):
+    sh(shop, "echo hunter2 >password; git add password; git commit -qm Oops; git rev-parse HEAD >../dropped")
+    world.approved(repository=str(shop), shell=f"git show {(shop.parent / 'dropped').read_text().strip()}:password")
+    assert "hunter2" in world.output(world.run())
+    sh(shop, "git reset -q --hard HEAD^")
+    assert "hunter2" not in world.output(run := world.run()) and run["reason"] == "exit-code"
+
+
+def test_a_run_is_told_of_work_left_in_a_stash_or_a_submodule(world, shop):
+    sh(
+        shop,
+        """
+        git init -q ../part; git -C ../part -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m One
+        for name in bare clean dirty; do git -c protocol.file.allow=always submodule -q add $PWD/../part $name; done
+        git commit -qm Parts
+        """,
+    )
+    script = """
+        git -c protocol.file.allow=always submodule -q update --init clean dirty
+        touch aside; git stash -qu; touch bare/new dirty/new
+    """
+    world.approved(repository=str(shop), shell=script)
+    assert world.run()["warnings"] == [
+        "What it left in `git stash` is not kept.",
+        "Its changes in 2 submodules are not kept.",
+    ]
+
+
 def test_submodules_stay_empty_and_lfs_files_stay_pointers(world, shop):
     sh(
         shop,

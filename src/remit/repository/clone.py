@@ -65,9 +65,10 @@ def _clone(repository: Repository, source: Source, mirror: Mirror, folder: str, 
         raise AttemptEnded(Reason.NO_REPOSITORY, f"{repository.source} has {lacks if tips else 'no commits yet'}.")
     settings = {**IDENTITY, "gc.auto": "0", "maintenance.auto": "false"}
     options = [f"--branch={branch}", *(f"--config={key}={value}" for key, value in settings.items())]
-    # Copies, as a run could write to the mirror through a hard link. Nothing here needs to outlast a crash.
+    # Not a copy of the mirror's files, which still hold what the source has dropped, such as a secret that was once
+    # committed. Nothing here needs to outlast a crash.
     git = Git(mirror.git.check, settings={"core.fsync": "none"})
-    git("clone", "--quiet", "--no-hardlinks", "--template=", *options, "--", str(mirror.folder), folder)
+    git("clone", "--quiet", "--no-local", "--template=", *options, "--", str(mirror.folder), folder)
     git.at(f"{folder}/.git")("config", "remote.origin.url", source.url)
     for usual in ("hooks", "info"):
         os.makedirs(f"{folder}/.git/{usual}", exist_ok=True)

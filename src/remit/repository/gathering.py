@@ -58,7 +58,13 @@ cut -f2 "$here/changed" | git hash-object --no-filters --stdin-paths 2>/dev/null
 tree=$(git write-tree)
 strays=$({ cat "$here/own-tips" "$here/source-tips"; echo "^${head:-$base}"; } |
     git rev-list --count --ignore-missing --stdin 2>/dev/null) || strays=0
-echo "${head:-$base} $tree $strays"
+stashes=$(grep -c '' "$clone/.git/logs/refs/stash" 2>/dev/null) || stashes=0
+submodules=$(sort -u "$here/submodules" | while IFS= read -r path; do
+    if [ -e "$path/.git" ]; then git diff-files --name-only --ignore-submodules=none -- "$path"
+    elif [ -d "$path" ] && [ -n "$(git ls-files --stage -- "$path" | grep ^160000)" ]; then ls -A "./$path" | head -n 1
+    fi
+done 2>/dev/null | grep -c '') || submodules=0
+echo "${head:-$base} $tree $strays $stashes $submodules"
 {
     echo "$tree"
     [ -z "$head" ] || echo "$head"
@@ -66,7 +72,7 @@ echo "${head:-$base} $tree $strays"
     ! git cat-file -e "$base" 2>/dev/null || printf '^%s\n' "$base" "$base^{tree}"
 } | git pack-objects --revs --stdout --quiet
 """
-_IDS = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (\d+)\n")
+_IDS = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (\d+) (\d+) (\d+)\n")
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,8 @@ class Gathered:
     """Its files as they were left, but for those that git ignores."""
     strays: int
     """How many of its commits `head` does not lead to."""
+    stashes: int
+    changed_submodules: int
     complaint: str | None
 
 
@@ -84,7 +92,8 @@ def gather(clone: Clone, cell: Cell, pack: IO[bytes], watch: Watch, check: Check
     known = "".join(f"^{tip}\n" for tip in clone.tips).encode()
     said = cell.run(_GATHER, [clone.folder, clone.commit], bounded(pack.write, WORK_BYTES), watch, check, given=known)
     pack.seek(0)
-    if not (ids := _IDS.fullmatch(pack.readline(100))):
+    if not (ids := _IDS.fullmatch(pack.readline(200))):
         raise GitFailed(said)
     errors = "\n".join(line for line in said.splitlines() if line.startswith("error:"))
-    return Gathered(ids[1].decode(), ids[2].decode(), int(ids[3]), GitFailed(errors).quoted if errors else None)
+    complaint = GitFailed(errors).quoted if errors else None
+    return Gathered(ids[1].decode(), ids[2].decode(), int(ids[3]), int(ids[4]), int(ids[5]), complaint)

@@ -150,6 +150,10 @@ class Cloning:
         if found.strays:
             strays = counted(found.strays, "commit")
             warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
+        if found.stashes:
+            warnings.append("What it left in `git stash` is not kept.")
+        if found.changed_submodules:
+            warnings.append(f"Its changes in {counted(found.changed_submodules, 'submodule')} are not kept.")
         if (found.head, found.tree) == (clone.commit, clone.tree):
             return Work(clone.branch, clone.commit), None
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
