@@ -29,7 +29,7 @@ AGENTS = (
     Real(
         "claude-code",
         "anthropic",
-        "claude-sonnet-4-5",
+        "claude-sonnet-5-5",
         lambda command: call("Bash", command=command),
         lambda path, text: call("Write", file_path=path, content=text),
         lambda tool, **given: call(f"mcp__remit__{tool}", **given),
@@ -45,7 +45,7 @@ AGENTS = (
     Real(
         "gemini",
         "google",
-        "gemini-2.5-pro",
+        "gemini-3.8-flash",
         lambda command: call("run_shell_command", command=command),
         lambda path, text: call("write_file", file_path=path, content=text),
         lambda tool, **given: call(f"mcp_remit_{tool}", **given),

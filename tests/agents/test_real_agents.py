@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,10 +13,11 @@ import psutil
 import pytest
 
 from remit.control import runs
+from remit.engines.acp import vigil
 from tests.agents.conftest import KEY, entries
 from tests.agents.real import AGENTS, INSTALLED, Real, script
 from tests.support.cli import wait_for
-from tests.support.model_server import ModelServer, reply
+from tests.support.model_server import Hang, HttpError, ModelServer, reply
 from tests.support.programs import missing, need_program
 from tests.support.world import World
 
@@ -101,6 +103,7 @@ def test_it_edits_and_commits_and_never_sees_the_key(scene):
     assert scene.has_the_servers_count(run)
     assert {request.key for request in scene.server.requests} == {KEY}
     assert any(GUIDANCE in request.text for request in scene.server.requests)
+    assert "safeguards" not in scene.world.output(run)  # which Claude Code sends in the mode `auto`
     recorded = [each for each in entries(world, run) if each.kind != "note"]
     assert [(each.kind, each.tool) for each in recorded] == [
         ("prompt", None),
@@ -114,6 +117,28 @@ def test_it_edits_and_commits_and_never_sees_the_key(scene):
         "Add a greeting",
         "greeting.txt\n",
     ]
+
+
+@pytest.mark.parametrize("scene", [AGENTS[1]], ids=["codex"], indirect=True)
+def test_the_session_that_makes_a_title_can_neither_act_nor_end_the_run(scene):
+    agent, helped = scene.agent, threading.Event()
+
+    def step(request):
+        if request.model != agent.model:
+            if not request.results:
+                return agent.shell("touch by-the-helper")
+            if [each.model for each in scene.server.requests].count(request.model) > vigil.REJECTIONS:
+                helped.set()
+            return HttpError(404)
+        if request.results:
+            return agent.remit("finish", outcome="success", summary="Done.")
+        return Hang(agent.shell("touch by-the-model"), release=helped)
+
+    scene.approved("landlock")
+    scene.server.play(step)
+    run = scene.world.run()
+    assert (run["status"], run["refusals"]) == ("succeeded", []), run["message"]
+    assert [each["path"] for each in run["changes"]] == ["by-the-model"]
 
 
 def test_a_write_outside_the_grant_is_denied(scene):

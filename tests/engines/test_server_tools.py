@@ -4,7 +4,9 @@ import json
 import os
 import re
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler
 
 import psutil
 import pytest
@@ -12,11 +14,15 @@ import pytest
 from remit.control import lifecycle, secrets, server_tools
 from remit.control.approve import Terms, offers
 from remit.control.session import Session
+from remit.engines.servers.connection import ServerDown, connected
 from remit.model.errors import BadInput, Refused
 from remit.model.outcome import Reason, Refusal
+from remit.model.servers import ToolServer
 from tests.support import old_tool_server, tool_server
 from tests.support.cli import processes_of, wait_for
 from tests.support.model_server import APIS, ModelServer, call, finish, reply
+from tests.support.outages import OUTAGES, unreachable
+from tests.support.web import Loopback
 
 TOKEN = "dummy-a1b2c3d4e5f60718293a4b5c"
 TASK = {"prompt": "Count.", "model": "scripted:small"}
@@ -173,6 +179,27 @@ def test_a_server_that_turns_us_away_or_has_gone(world, agent, http):
     http.token = TOKEN
     assert (agent.attempt(go).reason, agent.attempt(finish()).reason) == (Reason.UNAVAILABLE,) * 2
     assert agent.server.requests == []
+
+
+@pytest.mark.parametrize("outage", [*OUTAGES, 429, 500])
+def test_a_server_that_is_out_of_reach_or_busy_at_the_start_is_only_down(outage):
+    with ExitStack() as stack:
+        if outage in OUTAGES:
+            url = f"http://{stack.enter_context(unreachable(outage))}/mcp"
+        else:
+            url = f"http://127.0.0.1:{stack.enter_context(Loopback(answering(outage))).port}/mcp"
+        [connection] = stack.enter_context(connected([ToolServer("notes", url=url)], None, {})).values()
+        with pytest.raises(ServerDown):
+            connection.tools()
+
+
+def answering(status):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.send_error(status)
+
+    return Handler
 
 
 def test_a_command_that_was_not_approved_is_never_started(world, agent, http):

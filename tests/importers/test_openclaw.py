@@ -17,7 +17,7 @@ def test_an_agents_turn(world, bring):
         "timezone": "Europe/Berlin",
         "prompt": "Sum up the night.",
         "agent": "openclaw",
-        "model": "anthropic/claude-sonnet-4-5",
+        "model": "anthropic/claude-sonnet-5-5",
         "workspace": "~",
         "permissions": {"unconfined": True},
         "daily_cap": "none",
@@ -35,7 +35,7 @@ def test_an_agents_turn(world, bring):
         gateway.turns = [finishes(text="A quiet night.")]
         connect(world, gateway.url)
         assert "A quiet night." in bring.output(imported)
-    assert gateway.requests[0][0]["x-openclaw-model"] == "anthropic/claude-sonnet-4-5"
+    assert gateway.requests[0][0]["x-openclaw-model"] == "anthropic/claude-sonnet-5-5"
 
 
 def test_commands(world, bring, monkeypatch):

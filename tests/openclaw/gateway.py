@@ -17,6 +17,7 @@ class Turn:
     error: tuple[str, str] | None = None
     then: str = "ends"
     """Or, after its text: `works` until its caller hangs up, `freezes`, or `dies`."""
+    tokens: tuple[int, int] = (100, 10)
     reached: threading.Event = field(default_factory=threading.Event)
 
 
@@ -73,7 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
             if turn.finish:
                 output.append({"type": "function_call", "name": "finish", "arguments": json.dumps(turn.finish)})
             status = "failed" if turn.error else "completed"
-            response = {"status": status, "output": output, "usage": {"input_tokens": 100, "output_tokens": 10}}
+            usage = {"input_tokens": turn.tokens[0], "output_tokens": turn.tokens[1]}
+            response = {"status": status, "output": output, "usage": usage}
             if turn.error:
                 response |= {"output": [], "error": dict(zip(("code", "message"), turn.error, strict=True))}
             self._event(status, response=response)

@@ -8,13 +8,15 @@ from remit.control.approve import Terms, offers
 from remit.control.doctor.examine import agents, models
 from remit.control.doctor.findings import Installation
 from remit.control.review import reviews
-from remit.engines.openclaw import attempt, run_openclaw
+from remit.engines.openclaw import attempt, exchange, run_openclaw
+from remit.engines.openclaw.faults import Trouble
 from remit.model.outcome import Reason, Status
 from remit.model.request import Request
 from remit.model.values import replace
 from remit.sandbox.watch import Watch
 from tests.openclaw.gateway import Turn, finishes
 from tests.openclaw.installed import TOKEN
+from tests.support.outages import OUTAGES, unreachable
 
 TURN = {"prompt": "Sum up the night.", "agent": "openclaw"}
 
@@ -103,6 +105,25 @@ def test_each_fault_has_its_reason_and_fix(take, gateway):
     assert told(take()).endswith("gateway.http.endpoints.responses.enabled true")
     gateway.close()
     assert told(take()).startswith("unavailable: ") and "openclaw gateway status" in take().advice
+
+
+@pytest.mark.parametrize("outage", [*OUTAGES, "silent"])
+def test_a_gateway_that_cannot_be_reached_is_unavailable(world, gateway, outage, monkeypatch):
+    monkeypatch.setattr(exchange, "CONNECT_SECONDS", 0.05 if outage == "silent" else 30)
+    with unreachable(outage) as address, pytest.raises(Trouble) as trouble:
+        endpoint = replace(world.session.config.openclaw.endpoint(), url=f"http://{address}", key=TOKEN)
+        exchange.Exchange(endpoint).turn("one", {"input": "Hello."}, print)
+    assert (trouble.value.reason, trouble.value.in_a_turn) == (Reason.UNAVAILABLE, False)
+
+
+def test_an_outage_of_its_provider_pauses_nothing_and_is_retried_only_as_the_task_says(world, gateway):
+    gateway.turns = [Turn(error=("api_error", "upstream provider timeout"), tokens=(0, 0))] * 3
+    world.approved(**TURN, retries=1, retry_delay="1s", schedule="@daily", enable=True, pause_after=1)
+    world.fire()
+    world.tick()
+    world.minute()
+    assert [each["reason"] for each in world.runs()[0]["attempts"]] == ["unavailable"] * 2
+    assert (world.outcomes(), world.state()[0]) == (["unavailable"], "enabled")
 
 
 def test_stopping(take, gateway, monkeypatch):

@@ -182,7 +182,7 @@ def test_a_member_never_spends_the_key_in_the_servers_environment(world, second,
     with ModelServer(finish("success", "Done.")) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url("anthropic"))
         monkeypatch.setenv("ANTHROPIC_API_KEY", "the-first-owners-key")
-        grant(second, prompt="Look.", model="anthropic:claude-sonnet-4-5")
+        grant(second, prompt="Look.", model="anthropic:claude-sonnet-5-5")
         assert secrets.listed(second) == []
         assert run(world, second).outcome.reason == "secret-missing"
         secrets.put(second, "ANTHROPIC_API_KEY", "the-seconds-own-key")

@@ -49,7 +49,7 @@ def test_failed_starts_pause_a_task(world):
 
 
 def test_a_missing_key_fails_the_start(world):
-    world.approved(prompt="Look", model="anthropic:claude-sonnet-4-5")
+    world.approved(prompt="Look", model="anthropic:claude-sonnet-5-5")
     run = world.run()
     assert run["reason"] == "secret-missing"
     assert "ANTHROPIC_API_KEY" in run["message"]

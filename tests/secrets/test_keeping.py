@@ -18,7 +18,7 @@ from remit.model.grant import Rights
 from remit.model.people import Person
 from tests.support.cli import PROGRAM
 
-AGENT = {"prompt": "Look.", "model": "anthropic:claude-sonnet-4-5"}
+AGENT = {"prompt": "Look.", "model": "anthropic:claude-sonnet-5-5"}
 
 
 def reviewed(world):
@@ -164,7 +164,7 @@ def test_a_key_is_found_under_any_of_its_names(world, monkeypatch):
     for name in ("GEMINI_API_KEY", "GOOGLE_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     secrets.put(world.session, "GOOGLE_API_KEY", "first-dummy-key")
-    world.apply(job=AGENT | {"model": "google:gemini-2.5-flash"})
+    world.apply(job=AGENT | {"model": "google:gemini-3.8-flash"})
     assert reviewed(world).policies["model key"] == "your secret GOOGLE_API_KEY"
 
 

@@ -22,6 +22,7 @@ from remit.model.request import Request
 from remit.sandbox.child import Loopback, NotRunnable, find_program
 from remit.sandbox.process import Attached
 from remit.sandbox.variables import LOOPBACK
+from remit.sandbox.watch import Stop
 
 _UNEXPLAINED = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
 _MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
@@ -112,6 +113,8 @@ class _Attempt:
         )
         ended = site.run(program.command, self._scribe.errs, attached=attached)
         if ended.stop:
+            if site.watch.stop() is Stop.TIMEOUT and (outage := self._gateway.outage):
+                raise outage
             end_if_stopped(site.watch)
         if self._dialogue.finish:
             return self._dialogue.finish

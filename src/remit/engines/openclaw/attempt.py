@@ -56,7 +56,7 @@ class Attempt:
         try:
             outcome = self._talk()
         except faults.Trouble as trouble:
-            outcome = Outcome(trouble.reason, trouble.detail, advice=trouble.fix)
+            outcome = Outcome(trouble.reason, trouble.detail, advice=trouble.fix, may_have_acted=trouble.in_a_turn)
         except AttemptEnded as ended:
             outcome = Outcome(ended.reason, ended.detail)
         if outcome.detail:
@@ -95,6 +95,8 @@ class Attempt:
                     exchange.cut()
                     wait_for_any([turn], None, 1)  # so that it writes no more to the transcript
                     raise self._unconfirmed()
+            elif watch.stop() is Stop.TIMEOUT:
+                raise faults.down(self._gateway, "there was no connection before the task's timeout")
             end_if_stopped(watch)
         reply = turn.result()
         self._scribe.end_message()
