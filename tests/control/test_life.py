@@ -187,6 +187,17 @@ def test_an_edit_does_not_make_a_grant_permanent(world):
     assert world.approved(shell="date").grant.expires_at == expires_at
 
 
+def test_a_grant_that_has_expired_is_renewed_for_the_term_that_was_chosen(world):
+    world.approved()
+    world.approve(expires=timedelta(days=7))
+    world.advance(days=6)
+    world.approved(shell="date")
+    world.advance(days=3)
+    assert world.approve().grant.expires_at == world.now + timedelta(days=7)
+    world.advance(days=8)
+    assert world.approve(expires="never").grant.expires_at is None
+
+
 def test_taking_a_name_from_another_manifest_is_pointed_out(world):
     world.apply_text("tasks: {backup: {shell: one}}", "first.yaml")
     [applied] = world.apply_text("tasks: {backup: {shell: two}}", "second.yaml")

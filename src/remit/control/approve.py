@@ -23,7 +23,7 @@ from remit.model.carrying import as_requested, denied_after
 from remit.model.confinement import Confinement
 from remit.model.durations import parse_duration
 from remit.model.errors import BadInput
-from remit.model.grant import Grant, Right, Rights, amend, rights_in
+from remit.model.grant import Right, Rights, amend, rights_in
 from remit.model.hosts import parse_network
 from remit.model.people import Person
 from remit.model.permissions import Permissions, parse_tool
@@ -188,13 +188,18 @@ def _offer(
     denied = denied_after(start, permissions, definition.permissions, surroundings.user_home)
     authority = replace(surroundings, permissions=permissions, toolchains=toolchains, ignored=ignored, denied=denied)
     authority = destinations.pinned(session, definition, coding_agents.pinned(session, definition, authority))
-    lasts = None if terms.expires == "never" else terms.expires
-    expires_at = _expiry(tx, task.grant or tx.grants.latest(task.id), terms)
+    expires_at, lasts = _expiry(tx, task, terms)
     return Offer(task, authority, expires_at, find_model_key(session, tx, definition), lasts, start, in_bulk)
 
 
-def _expiry(tx: Transaction, last: Grant | None, terms: Terms) -> datetime | None:
-    if terms.expires is not None:
-        return None if terms.expires == "never" else tx.now + terms.expires
-    # Neither a repair nor an edit quietly makes a grant permanent.
-    return last.expires_at if last and not last.revoked_at and not last.has_expired(tx.now) else None
+def _expiry(tx: Transaction, task: Task, terms: Terms) -> tuple[datetime | None, timedelta | None]:
+    """When the grant would end, and the term if that is counted from now. Only `never` makes a grant permanent."""
+    last = task.grant or tx.grants.latest(task.id)
+    if isinstance(terms.expires, timedelta):
+        return tx.now + terms.expires, terms.expires
+    if terms.expires == "never" or not (last and last.expires_at):
+        return None, None
+    if not (last.revoked_at or last.has_expired(tx.now)):
+        return last.expires_at, None
+    term = timedelta(seconds=round((last.expires_at - tx.grants.first_given(task.id, last.expires_at)).total_seconds()))
+    return tx.now + term, term

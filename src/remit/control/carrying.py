@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from pathlib import Path
 
 from remit.control import coding_agents
@@ -63,11 +62,9 @@ def differences(offer: Offer) -> tuple[list[Right], list[Right]]:
     return [each for each in offered if each not in asked], Coverage(offer.authority.user_home).lacking(asked, offered)
 
 
-def warnings(last: Grant, offer: Offer, now: datetime) -> Iterator[str]:
+def warnings(last: Grant, offer: Offer) -> Iterator[str]:
     """What becomes of the changes that a person made to the last grant."""
     task = offer.task
-    if last.has_expired(now) and offer.expires_at is None:
-        yield "The last grant had an expiry, and this one has none. To give it one, add --expires."
     if not (carried := offer.carried) or (task.grant and task.grant.revision == task.revision.number):
         return
     (added, withheld), start = differences(offer), rights_in(carried.permissions)

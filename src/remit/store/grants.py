@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from remit.model.agents import AgentProgram
 from remit.model.destinations import Destination
@@ -61,6 +61,11 @@ class Grants(Repository):
     def latest(self, task_id: str) -> Grant | None:
         """Whatever its revision, and revoked or not."""
         return next(map(grant_from, self._rows(_LATEST, task=task_id)), None)
+
+    def first_given(self, task_id: str, expires_at: datetime) -> datetime:
+        """When the task first had a grant with this expiry. Later ones only carried it over."""
+        alike = (grants.c.task_id == task_id) & (grants.c.expires_at == expires_at)
+        return cast(datetime, self._rows(select(func.min(grants.c.granted_at)).where(alike))[0][0])
 
     def tolerated(self, grant_id: str) -> frozenset[str]:
         return frozenset(row.refusal for row in self._rows(_TOLERATED, grant=grant_id))
