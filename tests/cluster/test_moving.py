@@ -80,6 +80,7 @@ def test_all_of_a_home_arrives_and_goes_on(world, model, url):
     assert undo.undo(world.session, before[0]["id"]).paths("remove") == [str(world.work / "new.txt")]
     world.url = url
     other = world.another_node()
+    (other.home.root / "secrets.key").write_bytes((world.home.root / "secrets.key").read_bytes())
     open_in(other.home, url).close()
     assert (other.output(before[1]), signing_key(other.home)) == ("1\n", key)
     assert inspect.artifact(other.session, before[1]["id"], "count")[1].open("rb").read() == b"1\n"

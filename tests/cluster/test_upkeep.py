@@ -9,7 +9,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from remit import vault
-from remit.control import backup, deliveries, hooks, resettling, secrets
+from remit.control import backup, deliveries, halt, hooks, keys, lifecycle, resettling, secrets
 from remit.control.database_url import database_url as named_url
 from remit.control.doctor.findings import Installation
 from remit.control.doctor.store import store as check_store
@@ -68,11 +68,57 @@ def test_every_node_signs_with_one_key(shared):
         for node in (shared, other):
             open_in(node.home, shared.url).close()
             node.configure(f'[channels.ops]\nwebhook = "{hook.url}"')
+        assert "Copy secrets.key" in refusal(keys.require_to_work, other.store, other.home).message
+        assert refusal(deliveries.try_channel, other.session, "ops") and "lacks the key that signs" in doctor(other)
+        shutil.copy(vault.key_file(shared.home), vault.key_file(other.home))
+        for node in (shared, other):
+            open_in(node.home, shared.url).close()
             deliveries.try_channel(node.session, "ops")
     for request in hook.wait_for(2):
         Webhook(deliveries.signing_key(shared.session)).verify(request.body, request.headers)
     assert [each.read_text().strip() for each in (other.home.root / "replaced").iterdir()] == [its_own]
     assert refusal(open_in, other.home, None).code == "moved"
+
+
+def dump_of(postgres, url):
+    return subprocess.run([postgres.program("pg_dump"), url], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("is_in_clear", [False, True])
+def test_no_dump_has_the_signing_key(shared, postgres, is_in_clear):
+    key = signing_key(shared.home)
+    if is_in_clear:  # as format 0003 kept it
+        shared.execute(f"INSERT INTO marks VALUES ('signing-key', '{key}')")
+        (shared.home.root / "webhook.key").unlink()
+    open_in(shared.home, shared.url).close()
+    assert signing_key(shared.home) == key and key[6:30] not in dump_of(postgres, shared.url)
+
+    other, third = shared.another_node(), shared.another_node()
+    secrets.put(other.session, "FIRST", "under-a-key-of-its-own")
+    for node in (shared, third):
+        shutil.copy(vault.key_file(other.home), vault.key_file(node.home))
+        open_in(node.home, shared.url).close()
+    assert signing_key(third.home) == key
+
+
+def test_resettling_carries_over_from_the_old_database(shared, postgres):
+    shared.enable_all(job={"schedule": "every 1m"}, gone={}, kept={"schedule": "every 1m"})
+    secrets.put(shared.session, "TOKEN", "the-value-that-leaked")
+    old_url, url = shared.url, postgres.empty_database()
+    script = dump_of(postgres, old_url)
+    subprocess.run([postgres.program("psql"), url], input=script, text=True, check=True, capture_output=True)
+    lifecycle.pause(shared.session, "job")
+    lifecycle.delete(shared.session, "gone")
+    secrets.put(shared.session, "TOKEN", "the-value-since-then")
+    shared.url = url
+    node = shared.another_node()
+    shutil.copy(vault.key_file(shared.home), vault.key_file(node.home))
+    assert refusal(lambda: resettling.resettle_database(node.session, old_url=url)).code == "same-store"
+
+    carried = resettling.resettle_database(node.session, old_url=old_url).carried_over
+    assert (carried.paused, carried.deleted, halt.current(node.session)) == (["job"], ["gone"], None)
+    assert (node.state(), node.state("kept")) == (("paused", "requested"), ("enabled", None))
+    assert secrets.reveal(node.session, ["TOKEN"]) == {"TOKEN": "the-value-since-then"}
 
 
 @pytest.mark.parametrize("nothing_ran", [False, True])
@@ -97,6 +143,7 @@ def test_a_dump_is_restored_and_replays_nothing(shared, postgres, nothing_ran):
     resettling.resettle_database(node.session, nothing_ran=nothing_ran)
 
     open_in(node.home, url).close()
+    assert halt.lift(node.session) is not nothing_ran
     node.tick()
     after = "succeeded" if nothing_ran else "restored"
     assert (node.outcomes(), node.outcomes("queued"), node.output(ran)) == (["succeeded", after], [after], "once\n")

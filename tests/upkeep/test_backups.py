@@ -73,7 +73,7 @@ def test_a_home_comes_back_whole_and_what_it_replaces_is_kept(world, file):
     assert (stat.S_IMODE(file.stat().st_mode), made.has_keys, made.packed.left_out) == (0o600, True, 1)
     with tarfile.open(file) as archive:
         tops = {name.split("/")[0] for name in archive.getnames()}
-    assert tops == {"remit-backup.json", "remit.db", "config.toml", "secrets.key", "runs", "notes"}
+    assert tops == {"remit-backup.json", "remit.db", "config.toml", "keys.sealed", "runs", "notes"}
     later = by_hand(world)
     world.home.config.unlink()
     vault.key_file(world.home).unlink()
@@ -246,7 +246,7 @@ SPOILT = [
     (lambda content: content[:-4], "damaged"),
     (lambda content: content[:-8] + bytes(4) + content[-4:], "damaged"),
     (with_store(lambda tar: tar.replace(b"SQLite format 3", b"SQLite format 9")), "store is not sound"),
-    (with_members(label=json.dumps({"format": 2}).encode()), "newer version"),
+    (with_members(label=json.dumps({"format": 3}).encode()), "newer version"),
     (with_members(label=b"[]"), "not a backup"),
     (with_members(("runs/../../../../work/out", FILE)), "no place"),
     (with_members(("/runs/out", FILE)), "no place"),

@@ -1,5 +1,6 @@
 """The keys that sign webhooks."""
 
+import hashlib
 from base64 import b64decode, b64encode
 from contextlib import suppress
 from secrets import token_bytes
@@ -11,6 +12,11 @@ _PREFIX = "whsec_"
 
 def new_signing_key() -> str:
     return _PREFIX + b64encode(token_bytes(32)).decode()
+
+
+def digest_of(key: bytes) -> str:
+    """Tells whether two homes have one signing key, and is of no use for signing."""
+    return hashlib.sha256(b"remit signing key\0" + key.strip()).hexdigest()
 
 
 def key_bytes(key: str) -> bytes:

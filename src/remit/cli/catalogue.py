@@ -68,6 +68,7 @@ COMMANDS = {
     "service": Listing(_KEEP, "service:group", "Have the system keep Remit running."),
     "backup": Listing(_KEEP, "backup:backup", "Save the store and the runs' files, while Remit runs."),
     "restore": Listing(_KEEP, "backup:restore", "Put a backup in place."),
+    "recovery-key": Listing(_KEEP, "backup:recovery_key", "Show the key that opens the secrets in backups."),
     "move": Listing(_KEEP, "moving:move", "Move this home's store from SQLite to PostgreSQL."),
     "migrate": Listing(_KEEP, "moving:migrate", "Upgrade a PostgreSQL store to this Remit's format."),
     "resettle": Listing(_KEEP, "moving:resettle", "See that a restored PostgreSQL database replays nothing."),

@@ -11,7 +11,7 @@ _LINE_BYTES = 4096  # a terminal silently drops the rest of a longer line
 _PASTE_SECONDS = 0.1
 
 
-def ask_hidden(question: str) -> bytes:
+def ask_hidden(question: str, *, many_lines: bool = False) -> bytes:
     """Unlike `getpass`, it refuses a paste that would be cut short, and leaves none of it for the shell to run."""
     terminal = sys.stdin.fileno()
     before, hidden = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
@@ -23,10 +23,12 @@ def ask_hidden(question: str) -> bytes:
         hidden[3] &= ~termios.ICANON  # so that a last line with no ending can be read too
         termios.tcsetattr(terminal, termios.TCSANOW, hidden)
         while select.select([terminal], [], [], _PASTE_SECONDS)[0] and (rest := os.read(terminal, _LINE_BYTES)):
-            more = more or rest.strip()
+            more += rest
     finally:
         termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
         print(file=sys.stderr)
-    if more or len(line) >= _LINE_BYTES:
+    if many_lines:
+        return line + more
+    if more.strip() or len(line) >= _LINE_BYTES:
         raise BadInput("That is more than a terminal takes as one line. Use a file: remit secret set NAME < file")
     return line

@@ -1,13 +1,15 @@
 """One file that holds a home, made while Remit runs."""
 
 import os
+import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from remit import vault
+from remit.control import backup_keys, recovery
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
@@ -17,6 +19,8 @@ from remit.runfiles.locks import folder_lock
 from remit.runfiles.packing import Packed, pack
 from remit.store import StoreUnavailable
 
+_DRAFT_PREFIX = ".remit-backup-"
+
 
 @dataclass(frozen=True)
 class Backup:
@@ -25,6 +29,8 @@ class Backup:
     made_at: datetime
     packed: Packed
     has_keys: bool
+    """The home has keys or credentials, and they are in it under the recovery key."""
+    is_key_shown: bool
 
 
 @needs(Scope.ADMIN)
@@ -51,15 +57,21 @@ def place_for(session: Session, file: Path) -> Path:
 def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
     path, home = place_for(session, file), session.home
     _require_free(path, replace)
+    key, why_not = None, ""
     try:
-        with tempfile.TemporaryDirectory(prefix=".remit-backup-", dir=path.parent) as aside:
-            copy, draft = Path(aside, layout.STORE), Path(aside, "draft")
+        key = recovery.current_key(home)
+    except Refused as error:
+        why_not = error.message
+    try:
+        with _draft_folder(path.parent) as aside:
+            copy, draft = aside / layout.STORE, aside / "draft"
             draft.touch(mode=0o600)
             # The lock keeps retention from removing the files of a run that is in the copy.
             with folder_lock(home.root / "runs"), draft.open("wb") as output:
                 made_at = session.store.clock()
                 session.store.copy_to(copy)
-                packed = pack(home, str(copy), made_at, output)
+                files, sealed = backup_keys.seal(home, copy, key)
+                packed = pack(home, copy, files, made_at, output)
             sync(draft)
             _require_free(path, replace)
             draft.replace(path)
@@ -69,8 +81,27 @@ def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
         raise Refused(f"No backup was written to {path}: {error.strerror}{about}.", code="no-backup") from error
     # A home whose disk is full is the one that most needs its backup.
     with suppress(StoreUnavailable), session.store.write() as tx:
-        session.note(tx, "backed-up", file=ascii(str(path))[1:-1])
-    return Backup(path, path.stat().st_size, made_at, packed, vault.key_file(home).exists())
+        session.note(tx, "backed-up", file=ascii(str(path))[1:-1], of=made_at.isoformat())
+    if sealed.files and not key:
+        packed.left_out += 1
+        packed.warnings.append(f"The credentials in {', '.join(sealed.files)} were left out. {why_not}")
+    has_keys = bool(key and sealed.files)
+    return Backup(path, path.stat().st_size, made_at, packed, has_keys, not key or recovery.is_shown(home, key))
+
+
+@contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    """A private folder, locked while it is in use. Those that killed backups left beside it are removed first."""
+    for left in parent.glob(f"{_DRAFT_PREFIX}*"):
+        with suppress(OSError):
+            if left.is_symlink() or not left.is_dir() or left.stat().st_uid != os.getuid():
+                continue
+            # An empty one may be another backup's, which is about to lock it.
+            if (names := os.listdir(left)) and all(name.startswith(("draft", layout.STORE)) for name in names):
+                with folder_lock(left, wait=False):
+                    shutil.rmtree(left)
+    with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=parent) as folder, folder_lock(Path(folder)):
+        yield Path(folder)
 
 
 def _require_free(path: Path, replace: bool) -> None:

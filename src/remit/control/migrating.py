@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
+from remit.control import signing_key
 from remit.control.database_url import VARIABLE
 from remit.control.session import require_scope
 from remit.home import Home, account_name
@@ -12,6 +13,7 @@ from remit.model.errors import Refused
 from remit.model.records import Change
 from remit.store import Store
 from remit.store.errors import StoreOutdated
+from remit.store.marks import Mark
 from remit.store.schema import VERSION
 
 
@@ -40,6 +42,8 @@ def migrate(home: Home, url: str | None, actor: Actor, agree: Callable[[str], bo
     if not agree(place):
         raise Refused("Nothing was changed.", code="declined")
     with closing(Store(home.database, account_name(), url=url, upgrade=True)) as store, store.write() as tx:
+        if Mark.SIGNING_KEY in tx.marks.all():
+            signing_key.share(home, tx)
         detail = {"from": was, "to": VERSION}
         tx.audit.add(
             [Change(each.name, None, None, None, actor.name, "migrated", tx.now, detail) for each in tx.owners.all()]

@@ -4,7 +4,7 @@ import os
 import shlex
 from contextlib import suppress
 
-from remit.control import keys
+from remit.control import signing_key
 from remit.control.database_url import VARIABLE
 from remit.home import Home, account_name
 from remit.model.errors import Refused
@@ -76,14 +76,14 @@ def _join(store: Store, home: Home, restored_too: bool) -> None:
             "node, and see that nothing is replayed: remit resettle",
             code="restored",
         )
-    if Mark.ARRIVING in marks or not {Mark.TABLES, Mark.SIGNING_KEY} <= marks.keys():
+    if Mark.ARRIVING in marks or Mark.TABLES not in marks or signing_key.needs_sharing(home, marks):
         with store.write() as tx:
             if Mark.ARRIVING in marks:
                 tx.marks.remove(Mark.ARRIVING)
-            for mark, value in {Mark.TABLES: numbers, Mark.SIGNING_KEY: keys.own_signing_key(home)}.items():
-                if mark not in tx.marks.all():
-                    tx.marks.put(mark, value)
+            if Mark.TABLES not in tx.marks.all():
+                tx.marks.put(Mark.TABLES, numbers)
+            signing_key.share(home, tx)
             marks = tx.marks.all()
-    keys.take_signing_key(home, marks[Mark.SIGNING_KEY])
+    signing_key.take(home, marks)
     if not found or found.place != store.place:
         signpost.write(home, signpost.Signpost(store.place, found.kept if found else None))

@@ -1,33 +1,36 @@
 """Brings a restored store up to now. Whatever it had still to do may have been done since, so none of it is."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from remit.closing.changes import save_change
 from remit.closing.proposals import close_proposals
 from remit.closing.telling import bury, stop_asking
+from remit.control.carrying_over import CarriedOver, OldStore, all_tasks, carry_over, read_old_store
+from remit.control.restored_secrets import carry_over_secrets
 from remit.control.session import Session, needs
 from remit.model.actor import SCHEDULER, Scope
 from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
 from remit.model.instants import rfc3339
 from remit.model.outcome import Outcome, Reason
-from remit.model.people import Person
 from remit.model.proposal import Standing
-from remit.model.records import Change
+from remit.model.records import Change, Halt
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.tokens import TokenKind
 from remit.schedule.due import schedule_of, these_slots
 from remit.store import Store, Transaction
-from remit.store.copies import Withdrawn
 from remit.store.errors import in_use
 from remit.store.marks import Mark
+from remit.store.old_store import reading_database
 
 _CHECK = "Check whether it did before you run it: remit run {task}"
 _CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
 _UNSENT = "The store was restored from a backup that was made while it was pending, so it may have been sent."
+_UNKNOWN = (
+    "it was restored from a backup and {}, so tasks that were paused, deleted or narrowed since would run as before"
+)
 
 
 @dataclass
@@ -40,7 +43,8 @@ class Resettled:
     tokens: int = 0
     grants: int = 0
     knows_revocations: bool = False
-    """The store that it replaces could be read, and has a past in common with it."""
+    """The store that it replaces could be read, and went on from the backup."""
+    carried_over: CarriedOver = field(default_factory=CarriedOver)
 
 
 @needs(Scope.ADMIN)
@@ -54,15 +58,24 @@ def require_resettleable(session: Session) -> None:
 
 
 @needs(Scope.ADMIN)
-def resettle_database(session: Session, *, nothing_ran: bool = False) -> Resettled:
-    """Once PostgreSQL's own tools have restored it. The store that it replaced is not there to be asked."""
+def resettle_database(session: Session, *, nothing_ran: bool = False, old_url: str | None = None) -> Resettled:
+    """Once PostgreSQL's own tools have restored it. `old_url` is the database that it replaces, if that is there."""
     require_resettleable(session)
+    if nothing_ran and old_url:
+        raise BadInput("With --nothing-ran the old database has nothing to add. Name only one of them.")
     with session.changing() as tx:
         tx.marks.put(Mark.TABLES, tx.marks.table_numbers())
         if nothing_ran:
             session.note(tx, "database-copied")
             return Resettled()
-        return resettle(tx, session.actor.name, tx.pages.figures.latest_time() or tx.now, None)
+        made_at, old = tx.pages.figures.latest_time() or tx.now, None
+        if old_url:
+            with reading_database(old_url, tx) as old_tx:
+                old = read_old_store(old_tx, tx, made_at)
+        done = resettle(tx, session.actor.name, made_at, old, "" if old else "the old database was not named")
+        if old and old.is_later:
+            done.carried_over.secrets = carry_over_secrets(tx, old, session.home, session.home)
+        return done
 
 
 def require_no_others(store: Store) -> None:
@@ -72,24 +85,22 @@ def require_no_others(store: Store) -> None:
             raise in_use(store.place)
 
 
-def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdrawn | None) -> Resettled:
-    """It fires no child and posts no message."""
+def resettle(
+    tx: Transaction, actor: str, made_at: datetime, old: OldStore | None, why_not: str, *, revive: bool = False
+) -> Resettled:
+    """It fires no child and posts no message. `why_not` says why the old store could not be read, if so."""
     done = Resettled(runs=_end_live_runs(tx, actor))
-    people = [person.name for person in tx.owners.all()]
-    tasks = [task for owner in people for task in tx.tasks.owned_by(owner, with_deleted=True)]
+    people, tasks = [person.name for person in tx.owners.all()], all_tasks(tx)
     for task in (each for each in tasks if each.state is not State.DELETED):
         task, slots = _past_its_slots(tx, task)
         done.slots += slots
         if task.check_at and task.check_at <= tx.now:
             task = replace(task, check_at=None).watched_from(tx.now)
         tx.tasks.save([task])
-        if withdrawn and task.grant and task.grant.id in withdrawn.grants:
-            tx.grants.revoke_all(task.id, tx.now)
-            tx.audit.add([Change.of(save_change(tx, task, task.revoked()), actor, "revoked", tx.now)])
-            done.grants += 1
+    if old:
+        done.carried_over = carry_over(tx, actor, old, revive=revive)
+        done.grants = len(done.carried_over.revoked)
     for owner in people:
-        if withdrawn and owner in withdrawn.people:
-            _keep_disabled(tx, tx.owners.named(owner))
         close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), Standing.VOID, actor)
         done.deliveries += _bury_pending(tx, owner)
     for worker in tx.workers.all():
@@ -98,8 +109,13 @@ def resettle(tx: Transaction, actor: str, made_at: datetime, withdrawn: Withdraw
         from remit.store.moving import withdraw_undoings
 
         withdraw_undoings(tx)
-    done.tokens = _revoke_tokens(tx, withdrawn.tokens if withdrawn else set())
-    done.knows_revocations = withdrawn is not None and any(task.id in withdrawn.tasks for task in tasks)
+    done.tokens = _revoke_tokens(tx, old.revoked_tokens if old else set())
+    done.knows_revocations = bool(old and old.is_later)
+    if old and old.halt:
+        _halt(tx, actor, old.halt)
+    elif tasks and (revive or not done.knows_revocations):
+        why = "--revive was given" if revive else why_not or "the old store did not go on from that backup"
+        _halt(tx, actor, Halt(actor, tx.now, _UNKNOWN.format(why)))
     tx.audit.add(
         [Change(owner, None, None, None, actor, "restored", tx.now, {"of": rfc3339(made_at)}) for owner in people]
     )
@@ -139,12 +155,12 @@ def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
     return task.planned(upcoming, tx.now), span.count
 
 
-def _keep_disabled(tx: Transaction, person: Person) -> None:
-    if person.disabled_at or person.is_first:
-        return
-    tx.owners.save(replace(person, disabled_at=tx.now))
-    approved = (task for task in tx.tasks.owned_by(person.name) if task.state is not State.DRAFT)
-    tx.tasks.save([task.needing_attention(Reason.OWNER_DISABLED) for task in approved])
+def _halt(tx: Transaction, actor: str, halt: Halt) -> None:
+    if not tx.halts.current():
+        tx.halts.begin(halt)
+        tx.audit.add(
+            [Change(tx.owners.first().name, None, None, None, actor, "halted", tx.now, {"reason": halt.reason})]
+        )
 
 
 def _bury_pending(tx: Transaction, owner: str) -> int:

@@ -1,19 +1,26 @@
 """Putting a backup in place. It takes no session, since the store that it replaces may be past opening."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from remit.channels.signing import digest_of
+from remit.control import backup_keys, recovery
+from remit.control.backup_keys import Sealed
+from remit.control.carrying_over import OldStore, read_old_store
 from remit.control.resettling import Resettled, resettle
+from remit.control.restored_secrets import carry_over_secrets, remove_unreadable
 from remit.control.session import require_scope
-from remit.home import Home
+from remit.home import CONFIG, WEBHOOK_KEY, Home
 from remit.model.actor import Actor, Scope
-from remit.model.errors import Refused
+from remit.model.errors import BadInput, Refused
 from remit.model.ids import is_id, new_id, short
-from remit.model.records import Change, Halt
+from remit.model.records import Halt
+from remit.model.recovery_key import RecoveryKey, recovery_keys_in
 from remit.runfiles import layout, shelves, signpost
 from remit.runfiles.durable import sync
 from remit.runfiles.ledger import Ledger
@@ -21,8 +28,9 @@ from remit.runfiles.locks import alone
 from remit.runfiles.swap import surprises, swap, take_back
 from remit.runfiles.unpacking import Unpacked, damaged, unpack
 from remit.store import Store, StoreDamaged, Transaction
-from remit.store.copies import halt_in, withdrawn_in
+from remit.store.condition import check_whole
 from remit.store.database import Clock
+from remit.store.old_store import reading_file
 
 _PAGE = 500
 _LEAVING = (
@@ -39,6 +47,20 @@ class Offer:
     tasks: int
     warnings: tuple[str, ...] = ()
     """Of links, and of what is not Remit's, among the things that it would replace."""
+    is_locked: bool = False
+    """It has keys or credentials, and no recovery key that opens them has been found."""
+
+
+@dataclass
+class Lost:
+    """What did not come back, and must be set again."""
+
+    secrets: list[str] = field(default_factory=list)
+    webhooks: list[str] = field(default_factory=list)
+    """The tasks whose senders need a new secret."""
+    settings: list[str] = field(default_factory=list)
+    """Of config.toml."""
+    signing_key: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,13 +70,27 @@ class Restored:
     kept: Path | None
     """Where what it replaced now is."""
     halt: Halt | None
-    """The backup's own, or one that was set since."""
+    """The backup's own, one that was set since, or one for want of the old store."""
+    lost: Lost
+    is_config_changed: bool
+    """The config that it replaced was different."""
 
 
 def restore(
-    home: Home, actor: Actor, file: Path, agree: Callable[[Offer], bool], clock: Clock | None = None
+    home: Home,
+    actor: Actor,
+    file: Path,
+    agree: Callable[[Offer], bool],
+    clock: Clock | None = None,
+    *,
+    recovery_key: str | None = None,
+    ask_for_key: Callable[[], str] | None = None,
+    revive: bool = False,
 ) -> Restored:
-    """All is made ready in scratch. Only then is the home touched."""
+    """All is made ready in scratch. Only then is the home touched.
+
+    `recovery_key` is as a person pasted it. `ask_for_key` is called only if one is needed, and may give nothing.
+    """
     require_scope(actor, Scope.ADMIN)
     home.create()
     with alone(home):
@@ -63,6 +99,12 @@ def restore(
         with _staging(home) as staged:
             found = unpack(file, staged.root)
             offer = _checked(staged, file, found, clock)
+            try:
+                sealed = backup_keys.read_sealed(staged)
+            except ValueError as error:
+                raise damaged(file, "its keys cannot be read") from error
+            locked, given = _unlock(home, staged, sealed, recovery_key, ask_for_key) if sealed else (None, None)
+            offer = replace(offer, is_locked=bool(locked))
             if offer.is_whole:
                 offer = replace(offer, warnings=tuple(surprises(home)))
             if (left := signpost.read(home)) and not home.database.exists():
@@ -70,7 +112,7 @@ def restore(
             if not agree(offer):
                 raise Refused("Nothing was restored.", code="declined")
             with alone(home):
-                return _put_in_place(home, staged, actor, offer, clock)
+                return _put_in_place(home, staged, actor, offer, clock, locked, given, revive)
     except OSError as error:
         raise Refused(
             f"Nothing was restored, as {home.root} could not take the backup: {error.strerror}.", code="not-restored"
@@ -102,12 +144,52 @@ def _checked(staged: Home, file: Path, found: Unpacked, clock: Clock | None) -> 
     return Offer(found.made_at, found.is_whole, tasks)
 
 
-def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: Clock | None) -> Restored:
+def _unlock(
+    home: Home, staged: Home, sealed: Sealed, typed: str | None, ask: Callable[[], str] | None
+) -> tuple[Sealed | None, RecoveryKey | None]:
+    """Opens the backup's keys. Gives what stays sealed, if anything does, and the key that a person gave."""
+    if typed is None:
+        if backup_keys.unseal(staged, sealed, recovery.known_keys(home)) or not sealed.files:
+            return None, None
+        if not (sealed.token and ask and (typed := ask().strip())):
+            return sealed, None
+    if not (keys := recovery_keys_in(typed)):
+        raise BadInput(
+            "That is not a recovery key, so nothing was restored. One is REMIT and eight groups of five letters and "
+            "digits. Look for a letter that is wrong or missing.",
+            code="bad-recovery-key",
+        )
+    if not (key := backup_keys.unseal(staged, sealed, keys)):
+        raise BadInput(
+            "That recovery key is not this backup's, so nothing was restored. Give the one that its home had when it "
+            "was made, or give none to restore everything but the secrets.",
+            code="wrong-recovery-key",
+        )
+    return None, key
+
+
+def _put_in_place(
+    home: Home,
+    staged: Home,
+    actor: Actor,
+    offer: Offer,
+    clock: Clock | None,
+    locked: Sealed | None,
+    given: RecoveryKey | None,
+    revive: bool,
+) -> Restored:
     os.stat(staged.database)  # or, if scratch has been cleared while we asked, an empty store would be made
+    _keep_own_keys(home, staged)
     with closing(Store(staged.database, "", clock=clock)) as store, store.write() as tx:
-        resettled = resettle(tx, actor.name, offer.made_at, withdrawn_in(home.database))
-        halt = _still_halted(tx, actor, halt_in(home.database))
+        old, why_not = _read_old(home, staged, tx, offer.made_at)
+        resettled = resettle(tx, actor.name, offer.made_at, old, why_not, revive=revive)
+        if old and old.is_later and not revive:
+            resettled.carried_over.secrets = carry_over_secrets(tx, old, home, staged)
+        halt, lost = tx.halts.current(), _give_up(tx, staged, actor, locked) if locked else Lost()
         others = (*layout.FILES, *layout.FOLDERS) if offer.is_whole else tuple(_unknown_to(tx, home))
+    if given:
+        others += recovery.remember(home, staged, given)
+    is_config_changed = offer.is_whole and _content(home.config) not in (None, _content(staged.root / CONFIG))
     # Or retention would at once remove from an old backup the very history that was wanted.
     Ledger.begun(min(offer.made_at, tx.now), tx.now).write(staged)
     names = (*layout.OF_THE_STORE, *others)
@@ -116,14 +198,41 @@ def _put_in_place(home: Home, staged: Home, actor: Actor, offer: Offer, clock: C
         sync(each)
     swap(home, staged.root, names, kept)
     home.create()
-    return Restored(offer, resettled, kept if _holds_something(kept) else None, halt)
+    return Restored(offer, resettled, kept if _holds_something(kept) else None, halt, lost, is_config_changed)
 
 
-def _still_halted(tx: Transaction, actor: Actor, since: Halt | None) -> Halt | None:
-    if since and not tx.halts.current():
-        tx.halts.begin(since)
-        tx.audit.add([Change.by(actor, "halted", tx.now, reason=since.reason)])
-    return tx.halts.current()
+def _keep_own_keys(home: Home, staged: Home) -> None:
+    """Where the backup gives no key, the home's stays: it may open the secrets, and receivers may know it."""
+    for name in set(layout.FILES) - {CONFIG}:
+        if (home.root / name).is_file() and not (path := staged.root / name).exists():
+            path.touch(mode=0o600)
+            shutil.copyfile(home.root / name, path)
+
+
+def _read_old(home: Home, staged: Home, tx: Transaction, made_at: datetime) -> tuple[OldStore | None, str]:
+    """What the store that is being replaced can tell, and why it cannot tell all, if it cannot."""
+    if not home.database.exists():
+        return None, "the old store is not here"
+    old = None
+    try:
+        with reading_file(home.database, staged.root / "old", tx.now) as old_tx:
+            old = read_old_store(old_tx, tx, made_at)
+        check_whole(home.database)
+    except Exception:  # a damaged store can fail in any way, and is the usual reason for a restore
+        return old and replace(old, is_later=False), "the old store could not be read"
+    return old, ""
+
+
+def _give_up(tx: Transaction, staged: Home, actor: Actor, locked: Sealed) -> Lost:
+    own = _content(staged.root / WEBHOOK_KEY)
+    has_signing_key = locked.signing_key_digest in (None, own and digest_of(own))
+    return Lost(*remove_unreadable(tx, staged, actor.name), locked.settings, not has_signing_key)
+
+
+def _content(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes() if path.is_file() else None
+    return None
 
 
 def _unknown_to(tx: Transaction, home: Home) -> Iterator[str]:

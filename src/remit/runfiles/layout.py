@@ -10,6 +10,11 @@ FILES = (CONFIG, "secrets.key", WEBHOOK_KEY)
 FOLDERS = ("runs", "notes", MIRRORS)
 """With the store, all that a backup draws on. The rest is caches, scratch and signs of life."""
 
+SEALED = "keys.sealed"
+"""In a backup, it has those of the FILES that only the recovery key may open."""
+RECOVERY_KEYS, RECOVERY_SHOWN = "recovery.key", "recovery.shown"
+"""These are never in a backup."""
+
 LEDGER = "retention.json"
 OF_THE_STORE = (STORE, f"{STORE}-wal", f"{STORE}-shm", LEDGER)
 """These make sense only with each other."""

@@ -5,8 +5,10 @@ import json
 import os
 import stat
 import tarfile
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import BinaryIO
 
 from remit.home import Home
@@ -15,7 +17,7 @@ from remit.runfiles import layout
 from remit.runfiles.mirrors import mirror_held, mirror_under
 
 LABEL = "remit-backup.json"
-FORMAT = 1
+FORMAT = 2
 LONGEST_NAME = 768
 """In bytes. With the home's own path before it, any system can still make it."""
 
@@ -35,15 +37,19 @@ def may_be_a_link(name: str) -> bool:
     return name.startswith("notes/") and name.count("/") >= 2
 
 
-def pack(home: Home, store_copy: str, made_at: datetime, output: BinaryIO) -> Packed:
+def pack(home: Home, store_copy: Path, files: Mapping[str, bytes], made_at: datetime, output: BinaryIO) -> Packed:
+    """`files` stand for the home's config and keys. It removes the store's copy, so that a kill leaves less behind."""
     label = json.dumps({"format": FORMAT, "made_at": made_at.isoformat()}).encode()
     with gzip.GzipFile("", "wb", 1, output) as stream:
         packer = _Packer(home, stream)
-        packer.header(LABEL, tarfile.REGTYPE, 0o600, made_at.timestamp(), len(label))
-        stream.write(label + bytes(-len(label) % tarfile.BLOCKSIZE))
-        packer.add(layout.STORE, os.open(store_copy, os.O_RDONLY))
-        for name in (*layout.FILES, *layout.FOLDERS):
-            # Through a link, as to a config among one's dotfiles.
+        packer.add_bytes(LABEL, label, made_at)
+        descriptor = os.open(store_copy, os.O_RDONLY)
+        store_copy.unlink()
+        packer.add(layout.STORE, descriptor)
+        for name, content in files.items():
+            packer.add_bytes(name, content, made_at)
+            packer.packed.files += 1
+        for name in layout.FOLDERS:
             if name != layout.MIRRORS and (home.root / name).exists():
                 packer.add(name, os.open(home.root / name, os.O_RDONLY | os.O_NONBLOCK))
         packer.add_mirrors(made_at)
@@ -64,6 +70,10 @@ class _Packer:
         member = tarfile.TarInfo(name)
         member.type, member.mode, member.mtime, member.size, member.linkname = kind, mode, int(changed_at), size, target
         self._stream.write(member.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape"))
+
+    def add_bytes(self, name: str, content: bytes, changed_at: datetime) -> None:
+        self.header(name, tarfile.REGTYPE, 0o600, changed_at.timestamp(), len(content))
+        self._stream.write(content + bytes(-len(content) % tarfile.BLOCKSIZE))
 
     def add(self, name: str, descriptor: int) -> None:
         try:

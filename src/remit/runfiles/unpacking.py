@@ -91,7 +91,7 @@ def _place(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> N
     if parts[0] in layout.FOLDERS:
         is_known = member.isdir() or (member.isfile() and len(parts) > 1) or (member.issym() and may_be_a_link(name))
     else:
-        is_known = member.isfile() and name in (layout.STORE, *layout.FILES)
+        is_known = member.isfile() and name in (layout.STORE, layout.SEALED, *layout.FILES)
     if not is_known or {"", ".", ".."} & set(parts) or len(os.fsencode(name)) > LONGEST_NAME:
         raise ValueError(f"{name[:200]!a} has no place in a backup")
     if os.path.realpath(path.parent) != str(path.parent) or not path.parent.is_dir():

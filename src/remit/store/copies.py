@@ -1,15 +1,13 @@
 """Copies of the store's file, each as of one commit. Writers go on meanwhile."""
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from remit.home import Home
 from remit.model.errors import Refused
-from remit.model.records import Halt
 from remit.runfiles import layout
 from remit.runfiles.durable import sync
 from remit.runfiles.room import amount, room_in
@@ -76,32 +74,22 @@ def keep_before_migration(path: Path, version: str) -> None:
         raise _not_upgraded(path, f"it cannot write to {folder} ({error.strerror}). Mend that") from error
 
 
-class Withdrawn(NamedTuple):
-    """The ids of a store's revoked tokens and grants, and of all its tasks."""
+def rewrite_authorities(copy: Path, rewrite: Callable[[str, str], str | None]) -> dict[str, str]:
+    """Changes grants' authorities in a copy, and leaves no trace of what they were. Gives the old texts by grant.
 
-    tokens: set[str]
-    grants: set[str]
-    tasks: set[str]
-    people: set[str]
-    """The names of those who are disabled."""
-
-
-def withdrawn_in(path: Path) -> Withdrawn | None:
-    """None if it cannot say. One that is about to be replaced may be missing, damaged or of another format."""
-    revoked = "SELECT id FROM {} WHERE revoked_at IS NOT NULL".format
-    with suppress(sqlite3.Error), read_only(path) as store:
-        disabled = "SELECT name FROM owners WHERE disabled_at IS NOT NULL"
-        queries = (revoked("tokens"), revoked("grants"), "SELECT id FROM tasks", disabled)
-        return Withdrawn(*({row[0] for row in store.execute(each)} for each in queries))
-    return None
-
-
-def halt_in(path: Path) -> Halt | None:
-    """None too if it cannot say."""
-    with suppress(sqlite3.Error, TypeError, OverflowError), read_only(path) as store:
-        for actor, at, reason in store.execute("SELECT actor, at, reason FROM halts"):
-            return Halt(actor, datetime.fromtimestamp(0, UTC) + timedelta(microseconds=at), reason)
-    return None
+    `rewrite` is given a grant's id and its text. Raises OSError if the copy cannot be written.
+    """
+    try:
+        with closing(sqlite3.connect(copy)) as store:
+            found = store.execute("SELECT id, authority FROM grants")
+            changed = [(new, grant, old) for grant, old in found if (new := rewrite(grant, old) or old) != old]
+            with store:
+                store.executemany("UPDATE grants SET authority = ? WHERE id = ?", [each[:2] for each in changed])
+            if changed:
+                store.execute("VACUUM")
+    except sqlite3.Error as error:
+        raise OSError(0, str(error)) from error
+    return {grant: old for _, grant, old in changed}
 
 
 def _not_upgraded(path: Path, why: str) -> Refused:

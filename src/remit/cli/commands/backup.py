@@ -1,27 +1,38 @@
-"""backup, restore."""
+"""backup, restore, recovery-key."""
 
+import codecs
 import os
+import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from remit.app import open_session
+from remit.cli.hidden_input import ask_hidden
 from remit.cli.options import Json, Yes
 from remit.cli.render import words
-from remit.cli.render.restoring import print_resettled, warn_of_what_is_undone
+from remit.cli.render.restoring import print_resettled, warn_of_what_is_lost, warn_of_what_is_undone
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.control import backup as backing_up
+from remit.control import recovery
 from remit.control import restore as restoring
 from remit.control.database_url import VARIABLE, database_url
 from remit.control.halt import in_words
 from remit.home import Home, account_name
 from remit.model.actor import Actor
-from remit.model.errors import Refused
+from remit.model.errors import BadInput, Refused
 from remit.model.instants import rfc3339
+from remit.model.recovery_key import RecoveryKey
 from remit.model.wording import counted
 from remit.runfiles.room import amount
+
+_KEY_VARIABLE = "REMIT_RECOVERY_KEY"
+_KEY_FILE_BYTES = 64 * 1024
+_KEY_FILE = f"A file with the recovery key, or - for standard input. {_KEY_VARIABLE} works too."
+_REVIVE = "Bring back tasks and secrets as they were, even if deleted, paused or narrowed since. It starts halted."
 
 
 def backup(
@@ -29,7 +40,7 @@ def backup(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """It holds the config, the notes and the key to your secrets too, so keep it as safe as they are."""
+    """Its secrets open only with the recovery key. Its tasks, transcripts and notes are not encrypted."""
     session, out = open_session(), Terminal(as_json)
     path = backing_up.place_for(session, file)
     if (replaces := path.exists()) and not yes and out.can_ask:
@@ -43,17 +54,40 @@ def backup(
         out.warn(f"{more:,} more were left out.")
     if as_json:
         about = {"file": str(path), "bytes": made.bytes, "made_at": rfc3339(made.made_at), "replaced": replaces}
-        out.document(about | {"files": made.packed.files, "left_out": made.packed.left_out, "keys": made.has_keys})
+        about |= {"files": made.packed.files, "left_out": made.packed.left_out, "keys": made.has_keys}
+        out.document(about | {"recovery_key_shown": made.is_key_shown})
+    else:
+        size = f"{counted(made.packed.files, 'file')}, {amount(made.bytes)}"
+        out.tell(f"{'Replaced' if replaces else 'Wrote'} {path}: {size}.")
+    if made.is_key_shown:
         return
-    out.tell(
-        f"{'Replaced' if replaces else 'Wrote'} {path}: {counted(made.packed.files, 'file')}, {amount(made.bytes)}."
-    )
-    if made.has_keys:
-        out.warn("It holds your secrets and the key to them, and is not encrypted. Keep it as safe as they are.")
+    if out.can_ask and not as_json and not recovery.is_in_a_run():
+        _print_key(out, recovery.show(session))
+    else:  # what is printed here goes to a log, a mail or a transcript
+        Terminal(as_json, stderr=True).warn(recovery.NOT_SHOWN)
+
+
+def recovery_key(
+    new: Annotated[bool, typer.Option("--new", help="Replace it, for the backups that are made from now on.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Keep it away from this machine and from the backups, such as in a password manager."""
+    out, key = Terminal(as_json), recovery.show(open_session(), new=new)
+    if as_json:
+        out.document({"recovery_key": key.text})
+    elif sys.stdout.isatty():
+        _print_key(out, key)
+    else:
+        print(key.text)
+    if new:
+        Terminal(as_json, stderr=True).warn("Earlier backups still open with the earlier key, and not with this one.")
 
 
 def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `remit backup` made.", readable=False)],
+    recovery_key_file: Annotated[str | None, typer.Option(metavar="FILE", help=_KEY_FILE)] = None,
+    revive: Annotated[bool, typer.Option("--revive", help=_REVIVE)] = False,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -63,6 +97,8 @@ def restore(
     def agree(offer: restoring.Offer) -> bool:
         for warning in offer.warnings:
             out.warn(warning)
+        if offer.is_locked:
+            out.warn(f"Its secrets need the recovery key. To give it: --recovery-key-file FILE, or {_KEY_VARIABLE}.")
         what = (
             "the store, config, keys, notes and runs' files"
             if offer.is_whole
@@ -70,8 +106,10 @@ def restore(
         )
         return yes or out.confirm(f"The backup is sound: {_named(offer)}. It replaces {what} in {home.root}. Go on?")
 
+    typed, ask = _given_key(recovery_key_file), _ask_for_key if out.can_ask and not yes else None
     with on_stop_signal(_interrupt):
-        done = restoring.restore(home, actor, Path(os.path.expanduser(file)), agree)
+        path = Path(os.path.expanduser(file))
+        done = restoring.restore(home, actor, path, agree, recovery_key=typed, ask_for_key=ask, revive=revive)
     resettled, kept = done.resettled, str(done.kept) if done.kept else None
     if as_json:
         out.document(
@@ -81,16 +119,50 @@ def restore(
                 "kept": kept,
                 "halted": bool(done.halt),
                 "warnings": list(done.offer.warnings),
+                "lost": asdict(done.lost),
             }
-            | vars(resettled)
+            | asdict(resettled)
         )
     else:
         out.tell(f"Restored {_named(done.offer)}.")
         print_resettled(out, resettled)
         out.fields([("Replaced", kept and f"What was here is in {kept} until you remove it.")])
+    if done.is_config_changed:
+        out.warn(f"config.toml has changed since the backup. Compare it with the one that it replaced, in {kept}.")
+    warn_of_what_is_lost(out, done.lost)
     warn_of_what_is_undone(out, resettled)
     if done.halt:
         out.warn(in_words(done.halt))
+
+
+def _print_key(out: Terminal, key: RecoveryKey) -> None:
+    out.heading("Your recovery key")
+    out.say((f"  {key.text}", "bold cyan"))
+    out.say()
+    out.warn(
+        "Keep it away from this machine and from the backups, such as in a password manager. If this home is lost, "
+        "only this key brings back the secrets in its backups. To see it again: remit recovery-key"
+    )
+
+
+def _given_key(file: str | None) -> str | None:
+    """The file's name is never shown, since it may be the key itself, typed in the wrong place."""
+    if file is None:
+        return os.environ.get(_KEY_VARIABLE, "")[:_KEY_FILE_BYTES].strip() or None
+    if file == "-" and sys.stdin.isatty():
+        return _ask_for_key() or None
+    try:
+        with open(0 if file == "-" else os.path.expanduser(file), "rb", closefd=file != "-") as source:
+            content = source.read(_KEY_FILE_BYTES)
+    except OSError as error:
+        raise BadInput(f"The file that --recovery-key-file names cannot be read: {error.strerror}.") from None
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8", errors="replace")
+
+
+def _ask_for_key() -> str:
+    question = "The backup's recovery key (or Enter, to go on without its secrets): "
+    return ask_hidden(question, many_lines=True).decode(errors="replace").strip()
 
 
 def _actor() -> Actor:

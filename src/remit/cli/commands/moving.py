@@ -1,6 +1,7 @@
 """move, migrate, resettle."""
 
 import os
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -20,6 +21,8 @@ from remit.model.errors import BadInput, Forbidden
 from remit.model.wording import counted
 
 _URL = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
+_OLD_VARIABLE = "REMIT_OLD_DATABASE_URL"
+_OLD = f"The database that it replaces, to carry over what was paused, deleted or narrowed. Or set {_OLD_VARIABLE}."
 
 
 def move(
@@ -78,6 +81,7 @@ def resettle(
     nothing_ran: Annotated[
         bool, typer.Option("--nothing-ran", help="Every node was stopped before the dump, so go on from it as it is.")
     ] = False,
+    old: Annotated[str | None, typer.Option(metavar="URL", help=_OLD)] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -89,10 +93,11 @@ def resettle(
     )
     if not yes:
         out.require_yes(what.format(session.store.place), "Nothing was changed.")
-    done = resettling.resettle_database(session, nothing_ran=nothing_ran)
+    old_url = old or os.environ.get(_OLD_VARIABLE, "").strip() or None
+    done = resettling.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
     halted = halt.current(session)
     if as_json:
-        out.document(vars(done) | {"halted": bool(halted)})
+        out.document(asdict(done) | {"halted": bool(halted)})
     else:
         out.tell(f"{session.store.place} can be used again.")
         print_resettled(out, done)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from remit.control import keys
+from remit.control import keys, signing_key
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
 from remit.control.session import Session
 from remit.model.actor import Scope
@@ -49,6 +49,10 @@ def _key(session: Session) -> Iterator[Finding]:
         except Refused as error:
             found, first = told(Verdict.FAILURE, error, ""), tx.marks.all().get(Mark.KEY_HOST)
             yield failure(found.message, f"{found.fix} The first was {first}." if first else found.fix or "")
+    try:
+        signing_key.require_if_used(session.home)
+    except Refused as error:
+        yield told(Verdict.FAILURE, error, "")
 
 
 def _settings(server: Server) -> Iterator[Finding]:

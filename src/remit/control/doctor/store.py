@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from remit.config import Config
-from remit.control import keys
+from remit.control import keys, recovery
 from remit.control.database_url import database_url
 from remit.control.doctor.database import database
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
@@ -71,6 +71,8 @@ def _existing(installation: Installation, open_session: Callable[[], Session]) -
             keys.check(home, tx)
         except Refused as error:
             yield told(Verdict.FAILURE, error, "Restore it from a backup.")
+    if recovery.awaits_showing(home):
+        yield told(Verdict.WARNING, recovery.NOT_SHOWN, "")
 
 
 def _openness(installation: Installation) -> Iterator[Finding]:

@@ -1,0 +1,105 @@
+"""The webhook signing key of a shared store. The database has only its digest, and a copy sealed with secrets.key."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from remit import vault
+from remit.channels.signing import digest_of, new_signing_key
+from remit.home import WEBHOOK_KEY, Home
+from remit.model.errors import BadInput, Refused
+from remit.model.ids import new_id, short
+from remit.model.secrets import Secret
+from remit.runfiles import layout
+from remit.runfiles.durable import write_privately
+from remit.store import Transaction
+from remit.store.marks import Mark
+
+
+def needs_sharing(home: Home, marks: Mapping[str, str]) -> bool:
+    """Whether `share` has anything to do."""
+    if Mark.SIGNING_KEY in marks or Mark.SIGNING_KEY_DIGEST not in marks:
+        return True
+    return Mark.SIGNING_KEY_SEALED not in marks and vault.key_file(home).exists() and bool(_held(home, marks))
+
+
+def share(home: Home, tx: Transaction) -> None:
+    """Settles which key the store has, and seals it for the other nodes if this one can. In a write transaction."""
+    marks = tx.marks.all()
+    if Mark.SIGNING_KEY_DIGEST not in marks:
+        key = marks.get(Mark.SIGNING_KEY) or _own(home) or new_signing_key()
+        _install(home, key)
+        tx.marks.put(Mark.SIGNING_KEY_DIGEST, digest_of(key.encode()))
+        tx.marks.remove(Mark.SIGNING_KEY_SEALED)
+    tx.marks.remove(Mark.SIGNING_KEY)
+    if Mark.SIGNING_KEY_SEALED not in (marks := tx.marks.all()) and (held := _held(home, marks)):
+        with suppress(Refused):  # it is left to a node that has the right secrets.key
+            sealed = vault.seal(home, "", Mark.SIGNING_KEY_SEALED, held, existing=proof_of_secrets_key(tx))
+            tx.marks.put(Mark.SIGNING_KEY_SEALED, sealed)
+
+
+def seal_again(home: Home, tx: Transaction) -> None:
+    """For when this home's secrets.key has just become the store's. The copy may have been sealed with another."""
+    if Mark.SIGNING_KEY_DIGEST in (marks := tx.marks.all()) and not _unsealed(home, marks):
+        tx.marks.remove(Mark.SIGNING_KEY_SEALED)
+        share(home, tx)
+
+
+def take(home: Home, marks: Mapping[str, str]) -> None:
+    """Puts the store's key where this home's senders look for it. If it cannot, they are left with none."""
+    if not _held(home, marks):
+        _install(home, _unsealed(home, marks))
+
+
+def require_if_used(home: Home) -> None:
+    """Refuses if this node lacks the key, and its config has a channel that is signed with it."""
+    if _own(home):
+        return
+    from remit import posting
+    from remit.config import Config
+
+    with suppress(BadInput):
+        if any(channel.webhook and not channel.secret for channel in Config.load(home).channels.values()):
+            posting.signing_key(home)
+
+
+def proof_of_secrets_key(tx: Transaction) -> Secret | None:
+    """Something that only the store's secrets.key opens."""
+    if tx.is_shared and (sealed := tx.marks.all().get(Mark.SECRETS_KEY)):
+        return Secret("", Mark.SECRETS_KEY, sealed, "", tx.now)
+    return tx.secrets.latest()
+
+
+def _own(home: Home) -> str | None:
+    with suppress(OSError, ValueError):
+        return (home.root / WEBHOOK_KEY).read_text().strip()
+    return None
+
+
+def _held(home: Home, marks: Mapping[str, str]) -> str | None:
+    """This home's key, if it is the store's."""
+    own = _own(home)
+    return own if own and digest_of(own.encode()) == marks.get(Mark.SIGNING_KEY_DIGEST) else None
+
+
+def _unsealed(home: Home, marks: Mapping[str, str]) -> str | None:
+    with suppress(Refused, KeyError):
+        name = Mark.SIGNING_KEY_SEALED
+        return vault.reveal(home, {name: Secret("", name, marks[name], "", datetime.now(UTC))}, [name])[name]
+    return None
+
+
+def _install(home: Home, key: str | None) -> None:
+    """A key that it replaces is kept."""
+    path = home.root / WEBHOOK_KEY
+    if (own := _own(home)) == key:
+        return
+    with suppress(OSError):
+        if own is not None:
+            layout.replaced(home).mkdir(mode=0o700, exist_ok=True)
+            os.link(path, layout.replaced(home) / f"webhook-{short(new_id())}.key")
+        if not key:
+            path.unlink()
+    if key:
+        write_privately(path, key)
