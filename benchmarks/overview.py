@@ -15,4 +15,5 @@ def rows() -> list[str]:
 def _signed_in(home: Filled, port: int) -> Callable[[], bytes]:
     connection = HTTPConnection("127.0.0.1", port)
     connection.request("GET", "/sign-in?" + home.remit.json("open")["url"].partition("?")[2])
-    return get(port, "/", {"Cookie": connection.getresponse().headers["Set-Cookie"].partition(";")[0]})
+    headers = connection.getresponse().headers
+    return get(port, headers["Location"], {"Cookie": headers["Set-Cookie"].partition(";")[0]})

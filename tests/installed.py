@@ -61,12 +61,14 @@ def use(program, folder):
             wait_for(lambda: "Serving" in log.read_text())
             link = remit("open")["url"]
             browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))
-            site, overview = link.partition("/sign-in")[0], browser.open(link).read().decode()
-            for path in (*re.findall(r'"(/static/[^"]+)"', overview), "/tasks/fix/review", "/api/v1/docs"):
+            site, opened = link.partition("/sign-in")[0], browser.open(link)
+            pages, overview = opened.url, opened.read().decode()
+            for path in (*re.findall(r'"(/static/[^"]+)"', overview), "/api/v1/docs"):
                 assert browser.open(site + path).read(), path
+            assert browser.open(f"{pages}tasks/fix/review").read()
             [run, *_] = wait_for(lambda: [run for run in remit("runs", "hello") if run["status"] == "succeeded"])
             assert run["sandbox"] in ("bubblewrap", "landlock")
-            assert "hello from a sandbox" in browser.open(f"{site}/runs/{run['id']}").read().decode()
+            assert "hello from a sandbox" in browser.open(f"{pages}runs/{run['id']}").read().decode()
         finally:
             server.terminate()
 

@@ -35,9 +35,9 @@ def test_links_cookies_and_tokens_do_not_stand_in_for_each_other(world, http, pe
     link = signing_in.link(world.session, url=http.url).partition("link=")[2]
     for text in (cookie, link):
         assert http.anonymous(Authorization=f"Bearer {text}").get("/api/v1/tasks").status_code == 401
-    assert person.client.get("/api/v1/tasks").status_code == 401
+    assert person.client.get(f"{http.url}/api/v1/tasks").status_code == 401
     for text in (http.token(), link):
-        assert http.anonymous(Cookie=f"{name}={text}").get("/").status_code == 401
+        assert http.anonymous(Cookie=f"{name}={text}").get(f"{person.key}/").status_code == 401
     assert http.anonymous().get("/sign-in", params={"link": http.token()}).status_code == 401
 
 
@@ -102,9 +102,9 @@ def test_a_member_has_no_halt_switch_and_no_admins_scopes(world, http):
 
 def test_signing_out_ends_the_cookie_wherever_it_is(http, person):
     copy = http.anonymous(Cookie="=".join(*person.client.cookies.items()))
-    assert copy.get("/").status_code == 200
+    assert copy.get(f"{person.key}/").status_code == 200
     person.post("/sign-out")
-    assert copy.get("/").status_code == 401
+    assert copy.get(f"{person.key}/").status_code == 401
 
 
 @pytest.mark.parametrize("path", ["/", "/nothing", "/sign-in"])

@@ -75,12 +75,13 @@ def issue(
     kind: TokenKind,
     scopes: frozenset[Scope],
     life: timedelta | None,
+    text: str | None = None,
 ) -> Issued:
     if person.disabled_at:
         raise Refused(f"{person.name} has been disabled: remit user enable {person.name}", code="owner-disabled")
     if beyond := sorted(scopes - person.scopes):
         raise Forbidden(f"Only an admin can hold the scope {beyond[0]}, and {person.name} is not one.")
-    text, expires_at = new_token_text(), tx.now + life if life else None
+    text, expires_at = text or new_token_text(), tx.now + life if life else None
     tx.tokens.add(token := Token(new_id(), person.name, name, kind, digest_of(text), scopes, by, tx.now, expires_at))
     return Issued(token, text)
 

@@ -10,11 +10,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from remit.control.signing_in import credential_of
 from remit.http.bodies import read_body
 from remit.http.errors import status_of
 from remit.http.service import Service, service_of
 from remit.model.errors import BadInput, Forbidden, RemitError, Unauthenticated
 from remit.model.tokens import TokenKind
+from remit.web.page_key import key_of, with_key
 from remit.web.rendering import html
 from remit.web.visit import Form, Visit
 
@@ -51,22 +53,23 @@ def cookie_name(service: Service) -> str:
 
 async def answer(request: Request, handler: Handler, *, changes: bool) -> Response:
     service, visit = service_of(request), None
-    cookie = request.cookies.get(cookie_name(service), "")
+    key = key_of(request)
+    credential = credential_of(request.cookies.get(cookie_name(service), ""), key)
     try:
-        visit = Visit(request, await run_in_threadpool(service.session, cookie, TokenKind.BROWSER), cookie)
+        visit = Visit(request, await run_in_threadpool(service.session, credential, TokenKind.BROWSER), credential)
         if request.method == "POST":
             visit.form = _form(body := await read_body(request))
             if not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
                 raise Forbidden("That form did not come from this sign-in. Load the page again.", code="forgery")
             if changes:
                 service.charge(visit.session.actor.owner, len(body))
-        return await run_in_threadpool(handler, visit)
+        return with_key(await run_in_threadpool(handler, visit), key)
     except Unauthenticated:
-        return html("sign_in.html", 401)
+        return html("sign_in.html", 401, may_resume=request.method == "GET")
     except RemitError as error:
         if visit is None or status_of(error) >= 500:
-            return html("trouble.html", status_of(error), message=error.message)
-        return await run_in_threadpool(visit.render, "error.html", status_of(error), error=error)
+            return with_key(html("trouble.html", status_of(error), message=error.message), key)
+        return with_key(await run_in_threadpool(visit.render, "error.html", status_of(error), error=error), key)
 
 
 def _form(body: bytes) -> Form:

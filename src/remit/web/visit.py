@@ -23,13 +23,14 @@ Form = ImmutableMultiDict[str, str]
 class Visit:
     request: Request
     session: Session
-    cookie: str = field(repr=False)
+    credential: str = field(repr=False)
+    """Its cookie and its page key together."""
     form: Form = field(default_factory=Form)
 
     @property
     def csrf(self) -> str:
         """Only a page that this browser was sent can know it."""
-        return hmac.new(self.cookie.encode(), b"form", hashlib.sha256).hexdigest()
+        return hmac.new(self.credential.encode(), b"form", hashlib.sha256).hexdigest()
 
     @property
     def target(self) -> str:

@@ -7,6 +7,7 @@ from remit.control import signing_in
 from remit.http.errors import status_of
 from remit.http.service import service_of
 from remit.model.errors import RemitError
+from remit.web.page_key import keyed
 from remit.web.rendering import html
 from remit.web.routing import Site, cookie_name
 from remit.web.visit import Visit, go_to
@@ -19,13 +20,13 @@ def sign_in(request: Request) -> Response:
     if not link or request.method != "GET":
         return html("sign_in.html")
     try:
-        issued = signing_in.sign_in(service.store, service.home, link, request.cookies.get(cookie_name(service), ""))
+        browser = signing_in.sign_in(service.store, service.home, link, request.cookies.get(cookie_name(service), ""))
     except RemitError as error:
         return html("sign_in.html", status_of(error), message=error.message)
-    response, life = go_to("/"), int(signing_in.BROWSER_LIFE.total_seconds())
+    response, life = go_to(keyed("/", browser.key)), int(signing_in.BROWSER_LIFE.total_seconds())
     is_secure = service.url.startswith("https:")
-    if issued:
-        response.set_cookie(cookie_name(service), issued.text, life, secure=is_secure, httponly=True, samesite="lax")
+    if browser.is_new:
+        response.set_cookie(cookie_name(service), browser.cookie, life, secure=is_secure, httponly=True, samesite="lax")
     return response
 
 

@@ -41,8 +41,9 @@ let latest;
 async function showPreview() {
   latest?.abort();
   const { signal } = (latest = new AbortController());
+  const address = editor.getAttribute("action").replace(/^(\/~\w+)\/.*/, "$1/preview");
   try {
-    const answer = await fetch("/preview", { method: "POST", body: new URLSearchParams(new FormData(editor)), signal });
+    const answer = await fetch(address, { method: "POST", body: new URLSearchParams(new FormData(editor)), signal });
     if (!answer.ok) throw new Error(answer.statusText);
     preview.replaceChildren(...new DOMParser().parseFromString(await answer.text(), "text/html").body.childNodes);
   } catch {
