@@ -13,7 +13,8 @@ LOOKS = (("light", 1280), ("dark", 375))
 
 
 def sign_in(page, http):
-    page.goto(signing_in.link(http.world.session, url=http.url))
+    """Gives the pages' address with its key, at which no sign-in page answers first."""
+    return page.goto(signing_in.link(http.world.session, url=http.url)).url.rstrip("/")
 
 
 def faults_of(page, name):
@@ -35,11 +36,12 @@ def faults_of(page, name):
 def test_every_page_fits_and_axe_finds_nothing_serious(world, page, http):
     page.goto(http.url)
     faults = faults_of(page, "sign-in")
-    sign_in(page, http)
+    pages = sign_in(page, http)
     faults += faults_of(page, "empty")
     with furnish(world) as paths:
         for name, path in (paths | {"api": "/api/v1/docs"}).items():
-            assert page.goto(http.url + path).status == (404 if name.startswith("missing") else 200)
+            site = http.url if name == "api" else pages
+            assert page.goto(site + path).status == (404 if name.startswith("missing") else 200)
             faults += faults_of(page, name)
             if name != "api":
                 assert not re.search(r"remit (?!serve|worker)[a-z]+|--(yes|allow)", page.inner_text("main")), name
@@ -58,9 +60,9 @@ def test_hostile_text_runs_nothing_and_loads_nothing(world, model, page, http):
         world.approved(prompt=attack, description=attack, model="scripted:any", env={"ATTACK": attack})
         run, asked = world.run(), []
         page.on("request", lambda request: asked.append(request.url))
-        sign_in(page, http)
+        pages = sign_in(page, http)
         for path in ("/tasks/job", "/tasks/job/edit", "/tasks/job/review", "/tasks/job/revisions/1", "/inbox", "/runs"):
-            assert "window.pwned" in page.goto(http.url + path).text()
+            assert "window.pwned" in page.goto(pages + path).text()
             assert page.locator("main :is(script, img, [onload], [onerror], [href^=javascript])").count() == 0
         page.goto(f"{http.url}/?q={attack}")
         page.goto(f"{http.url}/runs/{run['id']}")
