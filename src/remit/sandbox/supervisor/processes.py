@@ -59,6 +59,8 @@ class Processes:
             if self._first:
                 raise Proceed
             return _proceed_if_own(target)
+        if number and self._first and not _could_be_signalled(target):
+            raise Proceed  # it means one of its own that has ended, whose id is also in use on the machine
         if number:
             name = tree.read_about(abs(target), "comm").decode(errors="replace").strip()
             self._witness.refuse(Refusal("signal", f"process {name}"))
@@ -81,6 +83,15 @@ class Processes:
     def refuse_look(self, *, incidental: bool = False, error: int = errno.EACCES) -> NoReturn:
         self._witness.refuse(Refusal("processes", "processes", "processes", incidental=incidental))
         raise failure(error)
+
+
+def _could_be_signalled(target: int) -> bool:
+    """Whether, with no sandbox, a signal to this process or group would reach a program of the machine's."""
+    try:
+        os.kill(target, 0)
+    except OSError:
+        return False
+    return bool(tree.read_about(abs(target), "cmdline"))  # the kernel's threads have none
 
 
 def _started_at(pid: int) -> int:
