@@ -70,9 +70,9 @@ def test_a_pool_is_shared_and_only_tasks_that_queue_wait_for_it(world):
     )
     fire(world, "a", "b", "d", "c", "e")
     claims = start(world, 3)
-    assert [world.outcomes(name)[0] for name in "abcde"] == ["running", "running", "concurrency", "queued", "queued"]
+    assert [world.outcomes(name)[0] for name in "abcde"] == ["running", "running", "concurrency", "queued", "running"]
     end(world, claims[:1])
-    assert [claim.run.task for claim in start(world)] == ["d", "e"]
+    assert [claim.run.task for claim in start(world)] == ["d"]
 
 
 def test_a_retry_is_not_held_behind_an_older_run_that_waits_for_it(world):
