@@ -30,7 +30,7 @@ def requested(world, **permissions):
         ),
         ({"permissions": {"unconfined": True}}, "446fd97f6e9400f9a0e5bda8902c90679efc7af467b91fb6d8d654f3d25b012f"),
         (
-            {"shell": None, "prompt": "Look.", "model": "anthropic:claude-sonnet-5-5"},
+            {"shell": None, "prompt": "Look.", "model": "anthropic:claude-sonnet-4-5"},
             "621ef12fb5fe9b989a19e203fc734bf85fbe2563b2d75957bf6d8a2946712243",
         ),
     ],
