@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 MANIFEST = {
     "tasks": {
         "hello": {"schedule": "every 1s", "shell": "echo hello from a sandbox"},
-        "fix": {"agent": "claude-code", "model": "anthropic:claude-sonnet-4-5", "prompt": "Fix the flaky test."},
+        "fix": {"agent": "claude-code", "model": "anthropic:claude-sonnet-5-5", "prompt": "Fix the flaky test."},
     }
 }
 

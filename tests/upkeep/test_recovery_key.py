@@ -13,13 +13,15 @@ from remit.config import Config
 from remit.config.redaction import redact_config
 from remit.control import deliveries, hooks, inspect, recovery, secrets
 from remit.control.backup import back_up
+from remit.control.doctor.findings import Installation
+from remit.control.doctor.store import store
 from remit.control.restore import Lost, restore
 from remit.model.errors import BadInput, Refused
 from remit.model.recovery_key import RecoveryKey, recovery_keys_in
 from remit.runfiles.locks import folder_lock
 from tests.support.in_process import commands
 from tests.support.terminal import at_terminal
-from tests.upkeep.test_backups import put_back, reopen
+from tests.upkeep.test_backups import OLD_FORMAT, put_back, reopen
 
 KEY = r"REMIT(?:-[A-Z2-7]{5}){8}"
 CONFIG = """
@@ -160,24 +162,32 @@ def test_what_a_killed_backup_left_is_removed_and_a_live_ones_is_not(world):
     assert sorted(path.name[14:] for path in world.root.glob(".remit-backup-*")) == ["live", "mine"]
 
 
+def fixes(world):
+    return [each.fix for each in store(Installation(world.home), lambda: world.session) if each.fix]
+
+
+def test_doctor_names_a_released_backup_until_it_is_replaced(world):
+    shutil.copy(OLD_FORMAT / "0003-backup.tar.gz", file := world.root / "déjà.tar.gz")
+    with world.store.write() as tx:
+        world.session.note(tx, "backed-up", file=ascii(str(file))[1:-1])
+    assert "delete those" in fixes(world)[0]
+    recovery.show(world.session)
+    back_up(world.session, file, replace=True)
+    assert fixes(world) == []
+
+
 def test_an_unattended_backup_never_prints_the_key_and_doctor_asks_for_it(world, monkeypatch, capsys):
-    from remit.control.doctor.findings import Installation
-    from remit.control.doctor.store import store
-
-    def fixes():
-        return [each.fix for each in store(Installation(world.home), lambda: world.session) if each.fix]
-
     remit, file = commands(capsys), world.root / "backup.tar.gz"
     monkeypatch.setattr("remit.cli.commands.backup.open_session", lambda: world.session)
     secrets.put(world.session, "TOKEN", "hush-secret-value")
     said = remit(f"backup {file}")
     assert "remit recovery-key" in said and not re.search(KEY, said)
-    assert fixes()[0].endswith("remit recovery-key")
+    assert fixes(world)[0].endswith("remit recovery-key")
     with monkeypatch.context() as patched, pytest.raises(Refused, match="transcript"):
         patched.setenv("REMIT_RUN_ID", "a-run")
         remit("recovery-key")
     (saved := world.root / "key.txt").write_text(remit("recovery-key"), encoding="utf-16")
-    assert fixes() == [] and "recovery" not in remit(f"backup {file} --yes").replace(str(file), "")
+    assert fixes(world) == [] and "recovery" not in remit(f"backup {file} --yes").replace(str(file), "")
     assert stat.S_IMODE(os.stat(world.home.root / "recovery.key").st_mode) == 0o600
 
     monkeypatch.setenv("REMIT_HOME", str(world.root / "new-home"))

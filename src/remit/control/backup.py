@@ -17,7 +17,9 @@ from remit.runfiles import layout
 from remit.runfiles.durable import sync
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.packing import Packed, pack
+from remit.runfiles.unpacking import has_keys_in_clear
 from remit.store import StoreUnavailable
+from remit.store.restoring import Restoring
 
 _DRAFT_PREFIX = ".remit-backup-"
 
@@ -87,6 +89,15 @@ def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
         packed.warnings.append(f"The credentials in {', '.join(sealed.files)} were left out. {why_not}")
     has_keys = bool(key and sealed.files)
     return Backup(path, path.stat().st_size, made_at, packed, has_keys, not key or recovery.is_shown(home, key))
+
+
+@needs(Scope.ADMIN)
+def unsealed_backups(session: Session) -> list[Path]:
+    """The backups in the audit trail that still exist, and that hold the keys in clear."""
+    with session.store.read() as tx:
+        made = Restoring.within(tx).changes_named("backed-up")
+    names = {each.detail["file"].encode().decode("unicode_escape") for each in made if "of" not in each.detail}
+    return [path for path in map(Path, sorted(names)) if has_keys_in_clear(path)]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import os
 import shutil
 import tarfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -49,6 +50,17 @@ def unpack(file: Path, folder: Path) -> Unpacked:
             return Unpacked(_extract(file, source, Path(os.path.realpath(folder))), is_whole=True)
         except _DAMAGE as error:
             raise damaged(file, str(error)) from error
+
+
+def has_keys_in_clear(file: Path) -> bool:
+    """Whether it is a backup from before they were sealed. It reads only the label."""
+    with suppress(OSError, KeyError, TypeError, *_DAMAGE):
+        if file.is_file():
+            with tarfile.open(file, "r|gz") as archive:
+                first = archive.next()
+                label = archive.extractfile(first) if first and first.name == LABEL else None
+                return label is not None and json.loads(label.read(_LABEL_BYTES))["format"] == 1
+    return False
 
 
 def damaged(file: Path, fault: str) -> BadInput:

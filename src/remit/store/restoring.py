@@ -34,7 +34,8 @@ class Restoring(Repository):
         )
 
     def last_change(self) -> Change | None:
-        latest = CHANGES.where(changes.c.action != SPENT).order_by(changes.c.seq.desc()).limit(1)
+        # A dump of an older format is migrated before it is resettled, which is no part of its past.
+        latest = CHANGES.where(changes.c.action.not_in([SPENT, "migrated"])).order_by(changes.c.seq.desc()).limit(1)
         return next(iter(self._changes(latest)), None)
 
     def has_change(self, change: Change) -> bool:

@@ -91,9 +91,11 @@ def resettle(
     what = (
         "Go on from {} as it is?" if nothing_ran else "Give up all that {} had still to do, as it may have been done?"
     )
+    old_url = old or os.environ.get(_OLD_VARIABLE, "").strip() or None
+    if not (old_url or nothing_ran):
+        what = f"No old database is named with --old, so Remit will start halted. {what}"
     if not yes:
         out.require_yes(what.format(session.store.place), "Nothing was changed.")
-    old_url = old or os.environ.get(_OLD_VARIABLE, "").strip() or None
     done = resettling.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
     halted = halt.current(session)
     if as_json:

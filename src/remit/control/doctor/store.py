@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from remit.config import Config
 from remit.control import keys, recovery
+from remit.control.backup import unsealed_backups
 from remit.control.database_url import database_url
 from remit.control.doctor.database import database
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
@@ -73,6 +74,12 @@ def _existing(installation: Installation, open_session: Callable[[], Session]) -
             yield told(Verdict.FAILURE, error, "Restore it from a backup.")
     if recovery.awaits_showing(home):
         yield told(Verdict.WARNING, recovery.NOT_SHOWN, "")
+    if unsealed := unsealed_backups(session):
+        more = f", as do {len(unsealed) - 1:,} more" if unsealed[1:] else ""
+        yield warning(
+            f"The backup {unsealed[0]} holds the key to your secrets in clear{more}.",
+            "Make a new backup, and delete those that an earlier Remit made: remit backup FILE",
+        )
 
 
 def _openness(installation: Installation) -> Iterator[Finding]:
