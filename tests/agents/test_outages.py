@@ -1,9 +1,16 @@
 """A provider that cannot be reached costs nothing, is retried as the task says, and pauses nothing."""
 
+import asyncio
+import socket
+from contextlib import closing
+
 import pytest
 
 from remit.engines.acp import vigil
+from remit.engines.builtin.http import ProviderClient
+from remit.engines.gateway.upstream import Upstream
 from remit.model.outcome import Reason, Usage
+from remit.model.request import Endpoint
 from tests.gateway.conftest import open_door  # noqa: F401
 from tests.gateway.door import both_ways, eventually
 from tests.support.model_server import Hang, HttpError
@@ -66,3 +73,23 @@ def test_a_helpers_failure_is_noted_and_neither_counts_nor_hides_that_of_the_mod
     assert door.gateway.failure is None and "helper model tiny failed" in door.gateway.notes[0]
     server.play(HttpError(404), "A title.")
     assert (door.post()[0], door.post({"model": "tiny"})[0], door.gateway.failure.reason) == (404, 200, Reason.MODEL)
+
+
+def test_a_connection_to_a_provider_is_probed_while_it_is_silent(server):
+    def is_probed(reply):
+        connection = reply.extensions["network_stream"].get_extra_info("socket")
+        return bool(connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+
+    async def of_the_built_in_agent():
+        async with (
+            ProviderClient().http as http,
+            http.stream("POST", f"{server.url()}/chat/completions", json={}) as reply,
+        ):
+            return is_probed(reply)
+
+    with (
+        closing(Upstream(Endpoint("own", "openai-chat", "any", server.url()))) as upstream,
+        upstream.line() as line,
+        line.post("/chat/completions", {}, {}, b"{}", lambda: None) as reply,
+    ):
+        assert is_probed(reply) and asyncio.run(of_the_built_in_agent())
