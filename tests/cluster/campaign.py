@@ -158,7 +158,9 @@ class Campaign(ExitStack):
         begun_ids, by_id = {run_id for run_id, _, _ in begun}, {run.id: run for run in runs}
         assert {by_id[each].status for each in begun_ids - ended} <= {"ambiguous"}
         assert {by_id[each].status for each in ended} <= {"succeeded", "ambiguous"}
-        assert {run.status for run in runs if run.id not in begun_ids} <= {"skipped", "missed", "ambiguous"}
+        # A run whose runner was ended before it had read its job is known not to have begun.
+        not_begun = [run for run in runs if run.id not in begun_ids and run.outcome.reason != "unavailable"]
+        assert {run.status for run in not_begun} <= {"skipped", "missed", "ambiguous"}
         assert self.lines("over") == []
         assert 0 < sum(task == "capped" for _, task, _ in begun) <= DAILY_CAP
         for name, first in self._first_slots.items():
@@ -166,7 +168,8 @@ class Campaign(ExitStack):
             slots = int((max(run.due_at for run in own) - first).total_seconds()) + 1
             assert (name, sum(run.missed_count or 1 for run in own)) == (name, slots)
         for run in [run for run in runs if run.status == "succeeded"][:200]:
-            assert [entry.text for entry in inspect.transcript(self._session, run).read()] == [f"{run.id}\n"]
+            entries = inspect.transcript(self._session, run).read()
+            assert [entry.text for entry in entries if entry.kind != "attempt"] == [f"{run.id}\n"]
         left = "SELECT (SELECT count(*) FROM procrastinate_jobs) + (SELECT count(*) FROM procrastinate_workers)"
         with self._session.store.backend.begin("read") as (connection, _):
             assert connection.exec_driver_sql(left).scalar() == 0

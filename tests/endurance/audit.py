@@ -51,9 +51,11 @@ def slots(seen):
 def keys(seen):
     answered = Counter((task, run_id) for (task, _), ids in seen.answers.items() for run_id in ids)
     stored = Counter((run.task, run.id) for run in seen.runs if run.task in ("hook", "by-hand"))
-    yield from (f"{key} was answered with {ids}" for key, ids in seen.answers.items() if len(ids) > 1)
+    # A run that ends before it starts frees its key, as when `remit run` is killed between the two.
+    freed = {run.id for run in seen.runs if run.outcome and not run.attempts}
+    yield from (f"{key} was answered with {ids}" for key, ids in seen.answers.items() if len(set(ids) - freed) > 1)
     yield from (f"{each} was accepted, and has no run of its own" for each in answered - stored)
-    yield from (f"{each} was made by no key" for each in stored - answered)
+    yield from (f"{each} was made by no key" for each in stored - answered if each[1] not in freed)
     sent = {f"{run_id} {key}" for (_, key), ids in seen.answers.items() for run_id in ids}
     read = {line.split()[0]: line for line in seen.lines["events"]}
     for run in (run for run in seen.runs if run.task == "hook" and run.status != "ambiguous"):

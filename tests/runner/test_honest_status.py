@@ -5,6 +5,8 @@ import os
 import pytest
 
 from remit.control.approve import Terms, approve, offers
+from remit.model.outcome import Refusal
+from remit.model.refusals import identity
 from remit.model.values import replace
 from tests.runner.receipts import PYTHON, python, refused, repaired, succeeded, write
 from tests.support.programs import need_program
@@ -52,7 +54,7 @@ def test_verify_has_the_last_word(confined):
 def test_what_a_successful_run_of_the_grant_has_met_stays_accepted(confined):
     grant = confined.approved(confined=True, shell=QUIET_WRITE).grant
     with confined.store.write() as tx:
-        tx.grants.tolerate(grant.id, [f"write {confined.outside}/stamp"])
+        tx.grants.tolerate(grant.id, [identity(Refusal("write", f"{confined.outside}/stamp"))])
     assert confined.run()["status"] == "succeeded"
 
 

@@ -116,7 +116,7 @@ def test_a_run_that_a_restore_ended_holds_its_key_as_it_may_have_run(world):
     world.approved(enable=True, webhook=True)
     run, _ = send(world)
     with world.store.write() as tx:
-        resettle(tx, "tester", tx.now, None)
+        resettle(tx, "tester", tx.now, None, "There was none.")
     assert send(world)[0].id == run.id
 
 

@@ -68,7 +68,12 @@ def a_job_that_prints_goes_on(world, _):
 
     def fill_for_a_while():
         fill(filler, but=0)
-        threading.Thread(target=lambda: wait_for((world.work / "printed").exists) and filler.unlink()).start()
+        threading.Thread(target=make_room).start()
+
+    def make_room():
+        wait_for((world.work / "printed").exists)
+        filler.write_bytes(b"")  # or the job might find it gone before its room is free
+        filler.unlink()
 
     script = f"{WAITS}; seq 400000; touch printed; while [ -e {filler} ]; do sleep 0.02; done; echo last"
     run = ran(world, "recovers", fill_for_a_while, shell=script, permissions={"unconfined": True})

@@ -23,7 +23,7 @@ _PASSED_ON = {
 
 NEVER_STARTED = Outcome(
     Reason.UNAVAILABLE,
-    "Remit's runner ended before it took the job, as it does while Remit is being upgraded. No work began.",
+    "Remit's runner ended before it took the job, as when it is killed or Remit is being upgraded. No work began.",
     advice="If it happens again, see the server's log, and restart it: remit service restart",
 )
 

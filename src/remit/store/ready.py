@@ -10,7 +10,7 @@ from remit.model.outcome import Status
 from remit.store.prepared import Prepared
 from remit.store.repository import Repository
 from remit.store.runs import has_status
-from remit.store.schema import offers, owners, runs, tasks
+from remit.store.schema import offers, runs, tasks
 
 # Not by `has_status`: a database uses a partial index only if it can see that the condition is the index's own.
 _IS_QUEUED = runs.c.status == literal_column(f"'{Status.QUEUED}'")
@@ -26,7 +26,7 @@ _READY = (
     .where(_IS_QUEUED, runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
 )
 _HAS_A_JOB = ~exists().where(offers.c.run_id == runs.c.id, offers.c.job_id.is_(None))
-_OWNERS = Prepared(select(owners.c.name).where(exists().where(_IS_QUEUED, runs.c.owner == owners.c.name)))
+_NEXT_OWNER = Prepared(select(func.min(runs.c.owner)).where(_IS_QUEUED, runs.c.owner > bindparam("after")))
 _NEWEST = Prepared(select(func.max(runs.c.seq)))
 
 
@@ -51,8 +51,11 @@ class Wanted(NamedTuple):
 
 class Ready(Repository):
     def owners(self) -> list[str]:
-        """The names of those who have a queued run."""
-        return [name for (name,) in _OWNERS.rows(self._connection, {})]
+        """The names of those who have a queued run, found with one step in the index for each."""
+        names = [""]
+        while name := _NEXT_OWNER.rows(self._connection, {"after": names[-1]})[0][0]:
+            names.append(name)
+        return names[1:]
 
     def newest_number(self) -> int:
         return int(_NEWEST.rows(self._connection, {})[0][0])
