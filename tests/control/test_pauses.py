@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from remit.control import lifecycle
-from remit.control.approve import Terms, approve, due_for_review, offers
+from remit.control.approve import Terms, approve, offers
+from tests.support.in_process import commands
 from tests.support.pages import Person
 
 JOB = {"shell": "true", "schedule": "every 1m", "permissions": {"unconfined": True}}
@@ -59,12 +60,15 @@ def test_a_pause_after_failures_lasts_too(world):
     assert world.state() == ("paused", "failures")
 
 
-def test_a_service_does_not_undo_a_revocation_after_an_edit(world):
+def test_approving_unseen_does_not_undo_a_revocation_even_after_an_edit(world, monkeypatch, capsys):
+    monkeypatch.setenv("REMIT_HOME", str(world.home.root))
     world.enabled()
     lifecycle.revoke(world.session, "job")
-    applied = world.apply(job=JOB | {"shell": "date"})
-    assert due_for_review(world.session, applied, unattended=True) == []
-    assert due_for_review(world.session, applied, unattended=False) == [world.task()["id"]]
+    world.apply(job=JOB | {"shell": "date"}, other=JOB)
+    assert "job stays a draft, since its grant was revoked" in commands(capsys)("approve --all --enable --yes")
+    assert [world.state(name)[0] for name in ("job", "other")] == ["draft", "enabled"]
+    assert "Its last grant was revoked." in commands(capsys)("approve job --yes")
+    assert world.state()[0] == "ready"
 
 
 def test_the_page_for_many_leaves_it_paused_and_says_so(world, http):

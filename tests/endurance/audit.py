@@ -13,7 +13,9 @@ def repeats(seen):
     for run in seen.runs:
         # Only a failure that the command itself wrote down allows another attempt.
         allowed = 3 if run.task == "idempotent" else 1 + failed[run.id] * (run.task == "retried")
-        if not (begun[run.id] <= run.attempts <= allowed and (ended[run.id] <= 1 or run.task == "idempotent")):
+        # An attempt whose runner died before it read its job began nothing, and gets one more.
+        is_within = begun[run.id] <= min(allowed, run.attempts) and run.attempts <= allowed + run.story.had_spare_retry
+        if not (is_within and (ended[run.id] <= 1 or run.task == "idempotent")):
             yield f"{run.task} {run.id} began {begun[run.id]} and ended {ended[run.id]} of {run.attempts} attempts"
     starts = (line.split() for line in set(seen.lines["begun"]))
     slots = Counter((task, due) for _, task, due in starts if task in seen.slots or task == "edited")
@@ -32,6 +34,8 @@ def outcomes(seen):
             honest = {"failed"} if failed[run.id] == begun[run.id] else set()
         else:
             honest = {"skipped", "missed", *(["cancelled"] if run.task == "by-hand" else [])}
+        if run.outcome and run.outcome.reason == "unavailable" and begun[run.id] == failed[run.id]:
+            continue
         if run.status not in honest and not (run.status == "ambiguous" and run.attempts):
             yield f"{run.task} {run.id} is {run.status}, having begun {begun[run.id]} times: {run.message}"
     approved = {f"{each.run.id} {each.grant.revision}" for each in seen.receipts if each.grant}

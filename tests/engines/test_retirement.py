@@ -69,6 +69,11 @@ def test_the_dates_are_those_of_pydantic_ais_profiles(provider, api, model, word
     assert words in said and str(announced.retirement_date or "") in said and (announced.replacement or "") in said
 
 
+@pytest.mark.parametrize("alias", ["claude-3-5-haiku-latest", "claude-sonnet-4-0", "claude-opus-4-1"])
+def test_an_alias_is_retired_with_its_model(alias):
+    assert "retired" in retirement_at(Endpoint("anthropic", "anthropic", alias), TODAY)
+
+
 def test_another_server_may_use_any_name():
     assert retirement_at(Endpoint("local", "openai-chat", "gpt-4", "http://127.0.0.1:1/v1"), TODAY) is None
     assert retirement_at(Endpoint("openai", "openai-responses", "gpt-5", "https://a.openai.azure.com"), TODAY) is None

@@ -168,6 +168,18 @@ def test_a_clock_set_back_repeats_nothing_even_after_an_edit(world):
     ]
 
 
+def test_a_slot_that_was_claimed_ahead_is_not_counted_as_missed_too(world):
+    world.enabled()
+    world.advance(seconds=30)
+    world.fire_due()
+    world.advance(milliseconds=-5)
+    lifecycle.pause(world.session, "job")
+    lifecycle.resume(world.session, "job")
+    world.advance(minutes=3, seconds=1)
+    world.tick()
+    assert [count for _, _, count in summary(world)] == [0, 2, 0]
+
+
 def test_a_clock_that_leaps_ahead_and_is_put_right_wedges_nothing(world):
     world.enabled()
     with world.serving():

@@ -58,6 +58,19 @@ def test_an_earlier_store_is_upgraded_whole(world, dump):
 
 
 @pytest.mark.sqlite
+def test_a_task_that_was_paused_and_then_edited_in_format_0003_stays_paused(world, tmp_path):
+    edited = """
+        UPDATE tasks SET state = 'draft', state_reason = 'changed', grant_id = NULL, next_run_at = NULL,
+            paused_for = NULL, resumes_to = NULL WHERE name IN ('check', 'archive');
+        INSERT INTO changes (owner, task_id, actor, action, detail, at)
+            SELECT owner, id, owner, 'paused', '{}', created_at FROM tasks WHERE name = 'check';
+    """
+    (dump := tmp_path / "edited.sql").write_text(FORMATS[0].with_name("0003.sql").read_text() + edited)
+    open_dump(world, dump)
+    assert [world.task(name)["paused_for"] for name in ("check", "archive")] == ["requested", None]
+
+
+@pytest.mark.sqlite
 def test_a_confined_task_of_format_0003_keeps_its_grant_and_its_receipt(world, monkeypatch, capsys):
     open_dump(world, FORMATS[0].with_name("0003.sql"))
     grant = inspect.task(world.session, "archive").task.grant

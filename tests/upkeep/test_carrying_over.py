@@ -29,7 +29,7 @@ def hosts(world, name):
 
 
 def test_pauses_deletions_and_narrowings_stay(world, backup):
-    names = ("kept", "paused", "deleted", "denied", "edited", "guarded", "drafted", "expiring", "widened")
+    names = ("kept", "paused", "deleted", "denied", "edited", "guarded", "drafted", "expiring", "widened", "mended")
     world.enable_all(**dict.fromkeys(names, CONFINED))
     back_up(world.session, backup)
     lifecycle.pause(world.session, "paused")
@@ -37,25 +37,52 @@ def test_pauses_deletions_and_narrowings_stay(world, backup):
     world.approve("denied", deny=Rights(network=("b.example",)))
     world.approve("expiring", expires=timedelta(hours=1))
     world.approve("widened", allow=Rights(network=("c.example",)))
-    fewer = CONFINED | {"shell": "echo later", "permissions": {"network": ["a.example"]}}
-    world.apply(edited=fewer, guarded=CONFINED | {"approval": "required"}, drafted=fewer)
-    for name in ("edited", "guarded"):
+    fewer, mended = CONFINED | {"permissions": {"network": ["a.example"]}}, CONFINED | {"shell": "echo mended"}
+    world.apply(edited=fewer, guarded=CONFINED | {"approval": "required"}, drafted=fewer, mended=mended)
+    for name in ("edited", "guarded", "mended"):
         world.approve(name, enable=True)
 
     for _ in range(2):  # the second time, from what the first left
         done = put_back(world, backup)
         assert done.halt is None and "deleted" not in inspect.task_names(world.session)
         assert world.state("paused") == ("paused", "requested")
-        assert [world.state(name)[0] for name in ("guarded", "drafted")] == ["draft", "draft"]
+        assert [world.state(name)[0] for name in ("guarded", "drafted", "mended")] == ["draft"] * 3
         assert [hosts(world, name) for name in ("denied", "edited")] == [["a.example"]] * 2
         assert hosts(world, "widened") == hosts(world, "kept") == ["a.example", "b.example"]
         assert world.task("expiring")["grant"]["expires_at"]
-        assert inspect.task(world.session, "edited").task.definition.work.command == "true"
+        assert inspect.task(world.session, "mended").task.definition.work.command == "true"
     carried = done.resettled.carried_over
     assert (carried.paused, carried.deleted) == (["paused"], ["deleted"])
     assert carried.narrowed == ["denied", "edited", "expiring"]
     world.apply(denied=CONFINED | {"shell": "echo again"})
     assert world.approve("denied").grant.authority.permissions.network == ("a.example",)
+
+
+@pytest.mark.parametrize("was_approved", [True, False])
+def test_a_right_that_was_requested_and_denied_since_stays_denied(world, backup, was_approved):
+    world.apply(job=CONFINED)
+    if was_approved:
+        world.approve()
+    back_up(world.session, backup)
+    wider = CONFINED | {"permissions": {"network": ["a.example", "b.example", "c.example"]}}
+    world.apply(job=wider)
+    world.approve(deny=Rights(network=("c.example",)))
+    put_back(world, backup)
+    world.apply(job=wider)
+    assert world.approve().grant.authority.permissions.network == ("a.example", "b.example")
+
+
+def test_a_new_key_does_not_go_to_the_old_provider_and_what_was_made_since_is_named(world, backup, model):
+    world.enabled(prompt="Look.", model="scripted:any")
+    back_up(world.session, backup)
+    world.home.config.write_text(world.home.config.read_text().replace("127.0.0.1", "localhost"))
+    world.configure("")
+    world.approve()
+    world.approved("newer")
+    secrets.put(world.session, "NEW_KEY", "for-the-new-address")
+    carried = put_back(world, backup).resettled.carried_over
+    assert (carried.changed, carried.gone) == (["job"], ["task newer", "secret NEW_KEY"])
+    assert world.state() == ("draft", "changed")
 
 
 def test_a_task_stays_deleted_when_the_old_store_has_forgotten_it(world, backup):

@@ -176,6 +176,12 @@ def test_doctor_names_a_released_backup_until_it_is_replaced(world):
     assert fixes(world) == []
 
 
+def test_restoring_a_released_backup_warns_of_its_keys_and_doctor_goes_on_doing_so(world):
+    shutil.copy(OLD_FORMAT / "0003-backup.tar.gz", file := world.root / "old.tar.gz")
+    assert "in clear" in put_back(world, file).offer.warnings[-1]
+    assert "delete those" in fixes(world)[-1]
+
+
 def test_an_unattended_backup_never_prints_the_key_and_doctor_asks_for_it(world, monkeypatch, capsys):
     remit, file = commands(capsys), world.root / "backup.tar.gz"
     monkeypatch.setattr("remit.cli.commands.backup.open_session", lambda: world.session)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from remit.cli.guidance import state_line
 from remit.cli.render.review import print_review, print_warnings
 from remit.cli.terminal import Terminal
-from remit.control.approve import Offer, approve
+from remit.control.approve import Offer, approve, revoked_among
 from remit.control.review import reviews
 from remit.control.session import Session
 from remit.model.task import State, Task
@@ -16,6 +16,10 @@ def review_and_approve(
 ) -> list[Task]:
     """The tasks that were approved."""
     if yes:
+        revoked = {each.task.id: each.task.name for each in revoked_among(session, offers)}
+        for name in revoked.values():
+            out.warn(f"{name} stays a draft, since its grant was revoked. To approve it, name it: remit approve {name}")
+        offers = [each for each in offers if each.task.id not in revoked]
         reviewed = [] if out.as_json else list(reviews(session, offers))  # first, as each compares with the last grant
         approved = approve(session, offers, enable=enable)
         for task, found in zip(approved, reviewed, strict=False):

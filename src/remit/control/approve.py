@@ -130,13 +130,16 @@ def offers(
     return [replace(offer, authority=authority) for offer, authority in zip(made, authorities, strict=True)]
 
 
-def due_for_review(session: Session, applied: Iterable[Applied], *, unattended: bool) -> list[str]:
-    """The drafts among them. Starting a service again must not undo a revocation, even after an edit."""
-    drafts = [each.task.id for each in applied if each.task.state is State.DRAFT]
-    if not unattended:
-        return drafts
+def due_for_review(applied: Iterable[Applied]) -> list[str]:
+    return [each.task.id for each in applied if each.task.state is State.DRAFT]
+
+
+def revoked_among(session: Session, offered: Sequence[Offer]) -> list[Offer]:
+    """Those that came along with others, and whose last grant was revoked. Only a review or a name undoes that."""
     with session.store.read() as tx:
-        return [each for each in drafts if not ((last := tx.grants.latest(each)) and last.revoked_at)]
+        return [
+            each for each in offered if each.in_bulk and (last := tx.grants.latest(each.task.id)) and last.revoked_at
+        ]
 
 
 @needs(Scope.APPROVE)

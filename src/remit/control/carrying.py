@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from remit.control import coding_agents
@@ -62,9 +63,13 @@ def differences(offer: Offer) -> tuple[list[Right], list[Right]]:
     return [each for each in offered if each not in asked], Coverage(offer.authority.user_home).lacking(asked, offered)
 
 
-def warnings(last: Grant, offer: Offer) -> Iterator[str]:
+def warnings(last: Grant, offer: Offer, now: datetime) -> Iterator[str]:
     """What becomes of the changes that a person made to the last grant."""
     task = offer.task
+    if last.revoked_at:
+        yield "Its last grant was revoked."
+    elif last.has_expired(now):
+        yield f"Its last grant has expired, and this one {'renews it' if offer.expires_at else 'has no expiry'}."
     if not (carried := offer.carried) or (task.grant and task.grant.revision == task.revision.number):
         return
     (added, withheld), start = differences(offer), rights_in(carried.permissions)

@@ -9,13 +9,15 @@ from remit.closing.changes import save_change
 from remit.model.gate import DAY
 from remit.model.grant import Grant
 from remit.model.ids import new_id
-from remit.model.narrowing import common_grant, common_permissions, has_same_terms
+from remit.model.narrowing import common_grant, common_permissions, has_same_addresses, has_same_terms
 from remit.model.outcome import Outcome, Reason
 from remit.model.people import Person
 from remit.model.records import Change, Halt
+from remit.model.revision import Revision
 from remit.model.run import Run
 from remit.model.secrets import Secret
 from remit.model.task import State, Task
+from remit.model.tokens import Token, TokenKind
 from remit.store import Transaction
 from remit.store.restoring import KeyedRun, Restoring
 
@@ -35,6 +37,8 @@ class OldStore:
     """By task, whatever the revision, and revoked or not."""
     revoked_grants: set[str]
     revoked_tokens: set[str]
+    live_tokens: dict[str, str]
+    """The names of those that programs use, by id."""
     secrets: dict[tuple[str, str], Secret]
     """By owner and name, with the tasks' webhook secrets."""
     lost_secrets: set[tuple[str, str]]
@@ -53,9 +57,11 @@ class CarriedOver:
     narrowed: list[str] = field(default_factory=list)
     revoked: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
-    """Tasks whose schedule, triggers or limits were changed since. They are drafts."""
+    """Tasks that were changed since in more than their rights. They are drafts."""
     people: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    """What was made since, and so is not in the backup, such as `task nightly`."""
 
 
 def read_old_store(old: Transaction, restored: Transaction, made_at: datetime) -> OldStore:
@@ -67,6 +73,7 @@ def read_old_store(old: Transaction, restored: Transaction, made_at: datetime) -
         {task.id: last for task in tasks.values() if (last := task.grant or old.grants.latest(task.id))},
         queries.revoked_grants(),
         {token.id for token in old.tokens.of(None) if token.revoked_at},
+        {each.id: each.name for each in old.tokens.of(None) if _is_in_use(each, old.now)},
         {(secret.owner, secret.name): secret for secret, _ in all_secrets(old)},
         _lost_secrets(queries),
         old.halts.current(),
@@ -103,9 +110,26 @@ def carry_over(tx: Transaction, actor: str, old: OldStore, *, revive: bool) -> C
             _restrict_task(tx, actor, task, old, done)
     if revive:
         _hold_to_bounds(tx, actor, done)
+    done.gone = _made_since(tx, old, tasks)
     Restoring.within(tx).add_starts(old.starts, tasks, tx.now)
     _use_up_keys(tx, old.keyed_runs, tasks)
     return done
+
+
+def _made_since(tx: Transaction, old: OldStore, tasks: dict[str, Task]) -> list[str]:
+    people, tokens = {each.name for each in tx.owners.all()}, {each.id for each in tx.tokens.of(None)}
+    secrets = {(secret.owner, secret.name) for secret, _ in all_secrets(tx)}
+    new_tasks = (each for each in old.tasks.values() if each.id not in tasks and each.state is not State.DELETED)
+    return [
+        *(f"task {label(tx, each.owner, each.name)}" for each in new_tasks),
+        *(f"secret {label(tx, *each)}" for each in old.secrets if each not in secrets and each[1].isidentifier()),
+        *(f"person {name}" for name in old.people if name not in people),
+        *(f"token {name}" for token_id, name in old.live_tokens.items() if token_id not in tokens),
+    ]
+
+
+def _is_in_use(token: Token, now: datetime) -> bool:
+    return token.kind is TokenKind.BEARER and token.status(now) == "live"
 
 
 def _lost_secrets(old: Restoring) -> set[tuple[str, str]]:
@@ -162,14 +186,20 @@ def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, done:
     # Even for a draft, since its next grant starts from its last.
     narrowed = _narrow(tx, actor, task, last, old.last_grants.get(task.id)) if old.is_later and last else None
     task = narrowed or task
+    if old.is_later and not last:
+        _keep_denials(tx, task, old.last_grants.get(task.id))
     if not task.grant:
         if was_revoked:
             tx.grants.revoke_all(task.id, tx.now)
     elif was_revoked:
         _revoke(tx, actor, task)
         done.revoked.append(name)
-    elif old.is_later and not (later.grant and has_same_terms(task.definition, later.definition)):
-        _revoke(tx, actor, task)
+    elif old.is_later and not (
+        later.grant
+        and has_same_terms(task.definition, later.definition)
+        and has_same_addresses(task.grant, later.grant)
+    ):
+        _return_to_draft(tx, actor, task)
         done.changed.append(name)
     elif narrowed:
         done.narrowed.append(name)
@@ -213,6 +243,22 @@ def _use_up_keys(tx: Transaction, found: list[KeyedRun], tasks: dict[str, Task])
 def _revoke(tx: Transaction, actor: str, task: Task) -> None:
     tx.grants.revoke_all(task.id, tx.now)
     _change(tx, actor, task, task.revoked(), "revoked")
+
+
+def _return_to_draft(tx: Transaction, actor: str, task: Task) -> None:
+    """By a new revision of the same text. Nobody revoked its grant, so the next one starts from that as usual."""
+    draft = task.revised(Revision(task.revision.number + 1, task.revision.text, actor, tx.now))
+    tx.tasks.add_revisions([draft])
+    _change(tx, actor, task, draft, "changed")
+
+
+def _keep_denials(tx: Transaction, task: Task, later: Grant | None) -> None:
+    """For a task that the backup has never approved. A revoked grant gives nothing, and its denials are carried."""
+    if later and later.authority.denied:
+        permissions = common_permissions(task.definition.permissions, later.authority.permissions)
+        authority = replace(later.authority, permissions=permissions)
+        tx.grants.add(task.id, replace(later, id=new_id(), revision=task.revision.number, authority=authority))
+        tx.grants.revoke_all(task.id, tx.now)
 
 
 def _narrow(tx: Transaction, actor: str, task: Task, last: Grant, later: Grant | None) -> Task | None:

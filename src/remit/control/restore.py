@@ -19,20 +19,21 @@ from remit.home import CONFIG, WEBHOOK_KEY, Home
 from remit.model.actor import Actor, Scope
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import is_id, new_id, short
-from remit.model.records import Halt
+from remit.model.records import Change, Halt
 from remit.model.recovery_key import RecoveryKey, recovery_keys_in
 from remit.runfiles import layout, shelves, signpost
 from remit.runfiles.durable import sync
 from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import alone
 from remit.runfiles.swap import surprises, swap, take_back
-from remit.runfiles.unpacking import Unpacked, damaged, unpack
+from remit.runfiles.unpacking import Unpacked, damaged, has_keys_in_clear, unpack
 from remit.store import Store, StoreDamaged, Transaction
 from remit.store.condition import check_whole
 from remit.store.database import Clock
 from remit.store.old_store import reading_file
 
 _PAGE = 500
+_IN_CLEAR = "{} holds the key to your secrets in clear. Make a new backup, and delete this one."
 _LEAVING = (
     "This takes the home off {}, and back to SQLite. Stop every other node for good, or both would run every slot."
 )
@@ -49,6 +50,8 @@ class Offer:
     """Of links, and of what is not Remit's, among the things that it would replace."""
     is_locked: bool = False
     """It has keys or credentials, and no recovery key that opens them has been found."""
+    clear_file: Path | None = None
+    """The backup, if it holds its keys in clear."""
 
 
 @dataclass
@@ -107,6 +110,8 @@ def restore(
             offer = replace(offer, is_locked=bool(locked))
             if offer.is_whole:
                 offer = replace(offer, warnings=tuple(surprises(home)))
+            if has_keys_in_clear(file):
+                offer = replace(offer, clear_file=file.absolute(), warnings=(*offer.warnings, _IN_CLEAR.format(file)))
             if (left := signpost.read(home)) and not home.database.exists():
                 offer = replace(offer, warnings=(*offer.warnings, _LEAVING.format(left.place)))
             if not agree(offer):
@@ -185,6 +190,9 @@ def _put_in_place(
         resettled = resettle(tx, actor.name, offer.made_at, old, why_not, revive=revive)
         if old and old.is_later and not revive:
             resettled.carried_over.secrets = carry_over_secrets(tx, old, home, staged)
+        if offer.clear_file:  # a backup does not record its own making, so the doctor would lose sight of it
+            detail = {"file": ascii(str(offer.clear_file))[1:-1]}
+            tx.audit.add([Change(tx.owners.first().name, None, None, None, actor.name, "backed-up", tx.now, detail)])
         halt, lost = tx.halts.current(), _give_up(tx, staged, actor, locked) if locked else Lost()
         others = (*layout.FILES, *layout.FOLDERS) if offer.is_whole else tuple(_unknown_to(tx, home))
     if given:

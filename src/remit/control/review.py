@@ -88,7 +88,7 @@ def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
         *sockets.grave,
         *width_warnings(offer),
         *sockets.plain,
-        *(carrying.warnings(last, offer) if last else ()),
+        *(carrying.warnings(last, offer, tx.now) if last else ()),
         *(destinations.warnings(last.authority, offer) if last else ()),
         *neighbours.warnings(offer),
         *server_tools.warnings(offer.authority),

@@ -1,5 +1,6 @@
 """Whether a model's maker has retired it or announced that it will, by the dates that ship with pydantic-ai."""
 
+import re
 from datetime import date
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -51,5 +52,8 @@ def _deprecation(maker: str, model: str) -> "ModelDeprecation | None":
         table = getattr(import_module("pydantic_ai.providers._model_deprecations"), _TABLES[maker])
     except (ImportError, AttributeError, KeyError):
         return None
+    if maker == "anthropic" and model not in table:  # the table has each dated name, and not all of their aliases
+        dated = re.compile(rf"{re.escape(re.sub(r'-(latest|0)$', '', model))}-\d{{8}}")
+        model = max(filter(dated.fullmatch, table), default=model)
     found: ModelDeprecation | None = table.get(model.removeprefix("models/"))
     return found

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from remit.model.carrying import Coverage, as_granted, denied_after
-from remit.model.definition import AgentWork, Definition, ShellWork
+from remit.model.definition import Definition
 from remit.model.grant import Grant
 from remit.model.hosts import covers_entry
 from remit.model.permissions import Permissions
@@ -48,6 +48,7 @@ def common_grant(earlier: Grant, approved: Definition, later: Grant) -> Grant:
     permissions, denied = common_permissions(held, later.authority.permissions, user_home), earlier.authority.denied
     if permissions != held:
         denied = denied_after(as_granted(earlier, approved), permissions, approved.permissions, user_home)
+    denied += tuple(each for each in later.authority.denied if each not in denied)
     authority = replace(
         earlier.authority,
         permissions=permissions,
@@ -60,16 +61,19 @@ def common_grant(earlier: Grant, approved: Definition, later: Grant) -> Grant:
 
 
 def has_same_terms(one: Definition, other: Definition) -> bool:
-    """Whether they differ only in their work and their rights, and not in when, where or within what limits it runs."""
+    """Whether they differ only in their rights, and not in what runs, or when, where or within what limits."""
     if one.permissions.unconfined and not other.permissions.unconfined:
         return False
-    work: AgentWork | ShellWork = other.work
-    if isinstance(one.work, AgentWork) and isinstance(work, AgentWork):
-        work = replace(work, prompt=one.work.prompt)
-    elif isinstance(one.work, ShellWork) and isinstance(work, ShellWork):
-        work = one.work
-    free = {name: getattr(one, name) for name in ("permissions", "description", "env", "artifacts", "ignore")}
-    return replace(other, work=work, **free) == one
+    free = {name: getattr(one, name) for name in ("permissions", "description", "artifacts", "ignore")}
+    return replace(other, **free) == one
+
+
+def has_same_addresses(earlier: Grant, later: Grant) -> bool:
+    """Whether the earlier grant sends keys only where the later one does. The keys of today were set for that."""
+    pins = (
+        (each.provider, each.github, each.agent and each.agent.gateway) for each in (earlier.authority, later.authority)
+    )
+    return all(then == now or not now for then, now in zip(*pins, strict=True))
 
 
 def _common(one: Sequence[str], other: Sequence[str], covers: Callable[[str, str], bool]) -> tuple[str, ...]:

@@ -32,7 +32,10 @@ def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> 
         return []
     first: datetime | None = task.next_run_at
     # After a clock was set back and then right, the plan lies before slots that are done with, or before the task.
-    if done := [each for each in (latest_used, task.created_at) if each and task.next_run_at < each <= now]:
+    # So does that of a task that is enabled again just after its slot was claimed ahead.
+    done = [task.created_at] if task.next_run_at < task.created_at <= now else []
+    done += [latest_used] if latest_used and task.next_run_at <= latest_used <= now else []
+    if done:
         first = schedule.next_after(max(done))
     if first is None or first > now:
         return []

@@ -15,14 +15,23 @@ from remit.app import open_session
 from remit.cli.guidance import next_step, report_change, suggest_approving_all
 from remit.cli.options import Json, Manifests, Name, Names, Revision, Yes
 from remit.cli.progress import progress_bar
-from remit.cli.render.applied import diff_of, print_plan, warn_of_passed_over, warn_of_plan, warn_of_stopped
+from remit.cli.render.applied import (
+    diff_of,
+    print_applied,
+    print_plan,
+    warn_of_passed_over,
+    warn_of_plan,
+    warn_of_stopped,
+)
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
 from remit.control import carrying, documents, inspect, propose
 from remit.control.approve import Terms, offers
+from remit.control.disclosure import disclosed
 from remit.control.propose import Applied, Plan
 from remit.control.session import Session
 from remit.manifest.writer import manifest_of, to_yaml
+from remit.model.actor import Scope
 from remit.model.errors import BadInput, RemitError
 from remit.model.task import State
 from remit.model.wording import counted
@@ -51,7 +60,7 @@ def apply(
         plan = propose.plan(session, reading, prune=True)
         agreed, asked = plan.pruned, bool(plan.pruned) and not yes
         if asked:
-            print_plan(out, plan)
+            print_plan(out, plan) if session.may_read else print_applied(out, plan.results)
             warn_of_plan(out, plan, is_done=False)
             out.require_yes(f"Apply this, and delete {counted(len(agreed), 'task')} for good?", "Nothing was changed.")
     done = propose.apply_read(session, reading, prune=agreed)
@@ -66,6 +75,7 @@ def apply(
 def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
     """Opens $VISUAL or $EDITOR. If the edit cannot be applied, the file is kept."""
     session, out = open_session(), Terminal(as_json)
+    session.require(Scope.READ)
     task = inspect.task_to_change(session, name, revision)
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not out.can_ask:
@@ -112,9 +122,12 @@ def _show(out: Terminal, session: Session, plan: Plan, *, is_done: bool) -> None
     if out.as_json:
         overviews = inspect.overviews(session, [each.task for each in plan.results])
         pairs = zip(overviews, plan.results, strict=True)
-        out.document([documents.task(task) | _planned(each, plan, is_done) for task, each in pairs])
-    else:
+        whole = (documents.task(task) | _planned(each, plan, is_done) for task, each in pairs)
+        out.document([disclosed(session, "task", each) | {"change": each["change"]} for each in whole])
+    elif session.may_read:
         print_plan(out, plan)
+    else:
+        print_applied(out, plan.results)
     warn_of_plan(out, plan, is_done=is_done)
 
 

@@ -100,14 +100,16 @@ def approve(
     terms = Terms(allow, deny, read_expiry(expires), _all(ignore), _all(no_ignore), as_requested)
     offered = offers(session, names or None, terms, revision)
     approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
-    if offered and not approved:
+    if offered and not approved and not yes:
         raise Refused("Nothing was approved.", code="declined")
     if as_json:
         found = [disclosed(session, "task", documents.task(each)) for each in inspect.overviews(session, approved)]
         out.document(found[0] if len(names or ()) == 1 else found)
     elif not offered:
         out.say("Every task has a live grant.")
-    elif len(approved) == 1 and not (approved[0].paused_for and (enable or offered[0].task.grant is None)):
+    elif len(approved) == 1 and not (
+        approved[0].paused_for and (enable or len(offered) > 1 or not offered[0].task.grant)
+    ):
         next_step(out, approved[0])
     warn_if_unserved(out, session, approved)
 

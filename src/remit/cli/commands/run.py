@@ -20,7 +20,8 @@ from remit.cli.render import words
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.control import inspect, runs
+from remit.control import documents, inspect, runs
+from remit.control.disclosure import disclosed
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.ids import short
@@ -63,6 +64,8 @@ def run(
         fired, is_new = runs.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
         if not is_new:
             aside.warn(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
+        if not session.may_read:
+            return _run_unseen(aside, session, loop, fired)
         is_over = settled.is_set if is_new and fired.reserved_for else lambda: _is_left(session, fired)
         # In a thread, so that a slow reader cannot keep this worker from renewing its lease.
         printer = threading.Thread(target=_stream, args=(session, fired, is_over, as_json), daemon=True)
@@ -75,6 +78,20 @@ def run(
     found = _with_its_pull_request(session, fired)
     report_ending(aside, session, found)
     if found.run.status is not Status.SUCCEEDED:
+        raise typer.Exit(NOT_SUCCEEDED)
+    return None
+
+
+def _run_unseen(aside: Terminal, session: Session, loop: Loop, fired: Run) -> None:
+    """For a token that may start a run, but not read what it prints. One that goes to a worker is not waited for."""
+    seen = [fired]
+    loop.run(lambda sweep: seen.extend(run for run in (*sweep.retrying, *sweep.finished) if run.id == fired.id))
+    [receipt] = inspect.receipts(session, seen[-1:])
+    if aside.as_json:
+        aside.document(disclosed(session, "run", documents.receipt(receipt)))
+    else:
+        aside.tell(f"Run {short(fired.id)} of {fired.task}: {receipt.run.status}.")
+    if receipt.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
 
 

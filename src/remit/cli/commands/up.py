@@ -17,12 +17,12 @@ def up(paths: Manifests, port: Port = None, yes: Yes = False, as_json: Json = Fa
     with progress_bar("Reading") as progress:
         reading = propose.read(session, paths, progress)
     warn_of_passed_over(out, reading.passed_over)
-    if not yes and due_for_review(session, propose.plan(session, reading).results, unattended=False):
+    if not yes and due_for_review(propose.plan(session, reading).results):
         out.require_terminal()
     results = propose.apply_read(session, reading).results
     print_applied(out, results)
     out.say()
-    drafts = due_for_review(session, results, unattended=yes)
+    drafts = due_for_review(results)
     approved = review_and_approve(out, session, offers(session, drafts, Terms(), in_bulk=True), enable=True, yes=yes)
     running_again = {task.id for task in approved}
     warn_of_stopped(out, [each for each in results if each.task.id not in running_again])

@@ -32,6 +32,7 @@ def print_resettled(out: Terminal, resettled: Resettled) -> None:
         ("Drafts", carried.changed, "edited since, so the backup's version needs your approval."),
         ("People", carried.people, "disabled or narrowed since, and still so."),
         ("Secrets", carried.secrets, "deleted or replaced since, and still so."),
+        ("Gone", carried.gone, "made since the backup, so only the store that it replaced has them."),
     )
     out.fields([(label, f"{_some_of(names)}: {what}" if names else None) for label, names, what in named])
 

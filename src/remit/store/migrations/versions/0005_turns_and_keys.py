@@ -1,4 +1,4 @@
-"""Queued runs by owner, keys that a run which never started gives back, and a delivery's Retry-After."""
+"""Queued runs by owner, keys that an unstarted run gives back, a delivery's Retry-After, and drafts' pauses."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,6 +15,15 @@ def upgrade() -> None:
     )
     _index_runs("runs_queued", ["owner", "seq"], "status = 'queued'")
     op.add_column("deliveries", sa.Column("not_before", sa.BigInteger()))
+    # An edit used to forget a pause, but the audit trail has it.
+    last_move = """
+        SELECT CASE WHEN action <> 'paused' THEN NULL WHEN actor = 'scheduler' THEN 'failures' ELSE 'requested' END
+        FROM changes WHERE task_id = tasks.id AND action IN ('paused', 'resumed', 'enabled') ORDER BY seq DESC LIMIT 1
+    """
+    op.execute(
+        f"UPDATE tasks SET paused_for = ({last_move}), resumes_to = 'enabled' "
+        f"WHERE state = 'draft' AND ({last_move}) IS NOT NULL"
+    )
 
 
 def _index_runs(name: str, columns: list[str], where: str, *, unique: bool = False) -> None:
