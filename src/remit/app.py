@@ -38,14 +38,16 @@ def open_session(*, thorough: bool = False, restored_too: bool = False) -> Sessi
 
 def open_session_after(ask_for_store: Callable[[], None]) -> Session:
     """For a server that takes over. If the store must be upgraded, the older one is first asked to leave it."""
-    from remit.config import Config
+    from remit.config.live import LastSoundConfig
 
-    Config.load(Home.locate())  # it could not come back, so a fault here must be found before
+    config = LastSoundConfig(Home.locate())()  # the older one could not come back, so a fault must be found before
     try:
-        return session_on(*open_store(patient=False))
+        session = session_on(*open_store(patient=False))
     except StoreInOlderUse:
         ask_for_store()
-        return open_session()
+        session = open_session()
+    session.config = config
+    return session
 
 
 def session_on(store: Store, home: Home) -> Session:

@@ -84,8 +84,11 @@ def test_a_plain_drain_shows_everywhere(remit, stand_ins):
     assert "draining" in remit("doctor", expect=1).stdout
     assert remit.json("service", "status")["draining"]
     assert "is draining" in remit("service", "restart", expect=3).stderr
+
+    remit.start("serve", "--port", scene.url.rpartition(":")[2])
+    assert scene.goes_on_beating() and scene.health() == (200, "ok")
     scene.finish_long_run()
-    assert scene.server.wait(60) == 0
+    assert scene.server.wait(60) == 0 and remit.runs("long", "succeeded")
 
 
 def test_a_second_stop_cancels_the_old_servers_runs_too(remit):

@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from remit.control import halt, metrics, runs
 from remit.control.approve import Terms, approve, offers
 from remit.model.worker import Role
+from remit.runfiles.room import Room
 from remit.server import monitoring
 from tests.support.receivers import Hook
 from tests.support.served import member
@@ -41,6 +42,13 @@ def test_health_follows_the_scheduler_and_the_store(world, http, monkeypatch):
     world.store.close()
     world.home.database.write_bytes(b"damaged" * 1000)
     assert health(anyone) == (503, "down", "unknown")
+
+
+def test_a_full_disk_is_not_healthy(world, http, monkeypatch):
+    monkeypatch.setattr(metrics, "room_in", lambda folder: Room(folder, 0, 2, 1))
+    with world.loop(Role.SERVE):
+        answer = http.anonymous().get("/healthz")
+    assert (answer.status_code, answer.json()["scheduler"]) == (503, "disk-full")
 
 
 def test_a_flood_shares_one_look_even_if_the_store_hangs(http, monkeypatch):

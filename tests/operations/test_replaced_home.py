@@ -1,6 +1,8 @@
 """A server whose home or store is no longer the one that it opened starts nothing more, and exits."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -18,7 +20,7 @@ def test_a_restore_into_a_new_home_leaves_one_server(remit):
     remit.home.rename(aside := remit.root / "aside")
     shutil.rmtree(aside, ignore_errors=True)
     assert scene.server.wait(60) == 3
-    assert "removed or replaced" in scene.log and not processes_of(long["id"])
+    assert "removed or replaced" in scene.log and not processes_of(long["id"]) and not remit.home.exists()
     remit("restore", backup, "--yes")
     assert len(remit.json("list")) == 2
 
@@ -32,6 +34,16 @@ def test_a_store_that_is_swapped_for_a_copy_is_not_used(world):
         world.advance(minutes=1)
         loop.run(lambda _: None)
     assert not (world.work / "ran").exists()
+
+
+@pytest.mark.sqlite
+def test_a_store_that_is_written_over_with_an_earlier_copy_is_not_used(world):
+    world.enabled(shell="touch ran")
+    world.store.copy_to(copy := world.root / "copy.db")
+    with pytest.raises(StoreReplaced), world.loop(Role.TICK) as loop:
+        with closing(sqlite3.connect(copy)) as earlier, closing(sqlite3.connect(world.home.database)) as live:
+            earlier.backup(live)
+        loop.run(lambda _: None)
 
 
 @pytest.mark.postgres

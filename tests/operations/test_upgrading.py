@@ -3,12 +3,18 @@
 import re
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import remit as package
+from remit import presence
+from remit.home import Home
+from remit.model.outcome import Outcome, Reason
+from remit.runner.__main__ import _unless_upgraded
+from remit.runner.code_version import version_on_disk
 from remit.runner.preloading import LATE_MODULES
 from remit.scheduler import runners
 from remit.store.schema import VERSION
@@ -62,6 +68,7 @@ def test_a_server_hands_over_to_a_newer_remit_and_its_runs_go_on(remit):
         scene = Scene(remit, agent=agent, endless={"shell": "sleep 600"} | UNCONFINED)
         asking = remit.wait_for_run("agent", "waiting")["id"]
 
+        remit.configure("[typo")
         upgrade(site)
         assert len(remit.json("list")) == 4 and store_format(remit) == "9000"
         assert scene.goes_on_beating() and scene.health() == (200, "ok")
@@ -91,6 +98,26 @@ def test_no_command_upgrades_a_store_that_an_older_remit_is_using(remit):
     (remit.work / "finish").touch()
     assert by_hand.wait(60) == 0
     assert remit.json("list", env=newer)[0]["last_run"]["status"] == "succeeded"
+
+
+def test_a_tick_that_is_upgraded_under_has_its_run_stored(remit):
+    remit.env |= install_copy(site := remit.root / "site")
+    shell = "touch begun; until [ -e finish ]; do sleep 0.1; done"
+    remit.approved(shell=shell, schedule="every 1s", enable=True, **UNCONFINED)
+    time.sleep(1)
+    tick = remit.start("tick", "--json")
+    wait_for((remit.work / "begun").exists)
+    upgrade(site)
+    wait_for(lambda: presence.wake_workers(Home(remit.home)) or any((remit.home / "handover").glob("*")))
+    remit("pause", "job")
+    (remit.work / "finish").touch()
+    assert tick.wait(60) == 0 and '"succeeded": 1' in tick.log.read_text()
+
+
+def test_an_engine_that_is_replaced_as_it_is_imported_is_no_error_of_the_runs():
+    failed = Outcome(Reason.INTERNAL_ERROR, "ModuleNotFoundError")
+    assert _unless_upgraded(failed, version_on_disk()) is failed
+    assert _unless_upgraded(failed, "another").reason is Reason.UNAVAILABLE
 
 
 def test_a_runner_of_another_version_starts_nothing_and_the_run_is_tried_again(world, monkeypatch):

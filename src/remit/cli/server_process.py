@@ -26,6 +26,8 @@ class ServerProcess:
         """A tick has no `handover`."""
         self.tally = Tally()
         self.is_outdated = handover.is_outdated if handover else CodeWatch().has_changed
+        self.has_left_store = False
+        """Of a tick, whose files changed while it had runs in hand."""
         self._actor = actor
         self._handover = handover
         self._signals, self._listening = ExitStack(), ExitStack()
@@ -47,6 +49,7 @@ class ServerProcess:
         if not (handover := self._handover):
             self._signals.enter_context(on_stop_signal(lambda: self._stop(loop)))
             yield
+            self.has_left_store = loop.has_left_store.is_set() and not self._is_stopping
             return
 
         def hear(number: int) -> None:
@@ -55,7 +58,9 @@ class ServerProcess:
                 self._stop(loop)
 
         self._signals.enter_context(on_signals(waiter.SIGNALS, hear))
-        server = Server(lambda: self._stand_down(loop), lambda: self._leave_store(loop), lambda: self._port)
+        server = Server(
+            lambda: self._stand_down(loop), lambda: self._leave_store(loop), self.stop_listening, lambda: self._port
+        )
         with handover.watching(server):
             yield
         if loop.has_left_store.is_set() and not (handover.has_handed_over or self._is_stopping):

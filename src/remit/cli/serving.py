@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
@@ -16,6 +17,7 @@ from remit.cli.terminal import Terminal
 from remit.config import Config
 from remit.control import halt, keys, signing_in
 from remit.control.service.log import rotate_log
+from remit.control.service.pipes import take_port_from_draining
 from remit.control.session import Session
 from remit.control.workers import EVEN_WITHOUT_SANDBOX, require_sandbox
 from remit.home import Home
@@ -62,6 +64,8 @@ def serve_until_stopped(
         inherited = Port(*before.port) if before and before.port else None
         if not config.api.enabled and inherited:
             os.close(inherited.descriptor)
+        if not before:
+            take_port_from_draining(session.home)
         door = doorway(session.home, config, port, scheduling=scheduling, inherited=inherited)
         url = process.listen(door) if config.api.enabled else None
         place = f"{session.store.place if session.store.is_shared else session.home.root}{f' at {url}' if url else ''}"
@@ -106,7 +110,11 @@ def sweep_once(session: Session, as_json: bool, *, even_without_sandbox: bool) -
     with server_log(to_stderr=as_json, structured=_is_structured(session.config)):
         with closing(process := ServerProcess(session.actor.name, None)):
             _work(session, Role.TICK, process, lambda: None)
-        _log_counts("Swept", process.tally, session.config, as_json)
+        if not process.has_left_store:
+            _log_counts("Swept", process.tally, session.config, as_json)
+    if process.has_left_store:  # its runs' results are in files, for the newer Remit to store
+        flags = [EVEN_WITHOUT_SANDBOX] * even_without_sandbox + ["--json"] * as_json
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "remit", "tick", *flags])
     if as_json:
         Terminal(as_json).document(vars(process.tally))
 

@@ -11,10 +11,18 @@ from remit.model.worker import Worker
 from remit.store import Queued, Transaction
 
 LATE = timedelta(minutes=1)
-NO_FREE_PLACE = "It waits for a place: every worker has all the runs that it can take. See: remit workers"
+NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. To see them: remit runs"
 MORE_PLACES = "Spread the tasks' times or, if `workers` is set in config.toml, raise it or remove it."
 DRAINING = "The scheduler is draining: it finishes the runs in hand, and starts no more."
 _PAGE = 64
+
+
+def draining_in_words(workers: Sequence[Worker]) -> tuple[str, str]:
+    """What the only servers are doing, and the fix."""
+    if any(each.is_outdated for each in workers):
+        why = "Remit's files have changed, and no new server has started yet."
+        return f"{DRAINING} {why}", "To see why: remit service restart"
+    return DRAINING, "To go on with the schedule, start another: remit serve"
 
 
 def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
@@ -23,8 +31,9 @@ def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None
         return None
     if label:
         return f"No live worker has the label {label}. Start one that has: remit worker --label {label}"
-    draining = ", as the scheduler is draining" if presence.is_draining(tx.home, workers) else ""
-    return f"No live worker is taking runs{draining}. Start one: remit {'worker' if tx.is_shared else 'serve'}"
+    if not tx.is_shared and presence.is_draining(tx.home, workers):
+        return " ".join(draining_in_words(workers))
+    return f"No live worker is taking runs. Start one: remit {'worker' if tx.is_shared else 'serve'}"
 
 
 def ready_at(run: Run) -> datetime:

@@ -20,6 +20,8 @@ SETTLE_SECONDS = 2.0
 """How long a file that has lost settings must stay as it is to be taken as whole."""
 _HANDED_DOWN = "REMIT_SERVER_CONFIG"
 _VARIABLE_BYTES = 120_000
+_SOUND_TEXTS: dict[Home, str] = {}
+"""The last that this process has seen."""
 
 
 class _Stamp(NamedTuple):
@@ -86,9 +88,8 @@ class LastSoundConfig:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._config: Config | None = None
-        if (text := os.environ.pop(_HANDED_DOWN, None)) is not None:
-            with suppress(BadInput, tomllib.TOMLDecodeError):
-                self._config = checked(tomllib.loads(text), home.config, Config)
+        if (text := os.environ.pop(_HANDED_DOWN, None)) is not None and (config := _parsed(text, home)):
+            self._config, _SOUND_TEXTS[home] = config, text
 
     def __call__(self) -> Config:
         """If the server has handed down none, a fault raises BadInput: the defaults are not what anybody chose."""
@@ -100,12 +101,19 @@ class LastSoundConfig:
 
 
 def handed_down(home: Home) -> dict[str, str]:
-    """The variables that give today's config to a server's HTTP process, which may start after a bad edit."""
-    try:
+    """The variables that give a server's last sound config to a process that it starts, perhaps after a bad edit."""
+    with suppress(OSError, ValueError):
         text = home.config.read_text("utf-8-sig") if os.path.lexists(home.config) else ""
-    except (OSError, ValueError):
-        return {}
-    return {_HANDED_DOWN: text} if len(text.encode()) <= _VARIABLE_BYTES and "\0" not in text else {}
+        if home not in _SOUND_TEXTS or (text and text != _SOUND_TEXTS[home]):
+            _SOUND_TEXTS.update({home: text} if _parsed(text, home) else {})
+    sound = _SOUND_TEXTS.get(home)
+    return {} if sound is None or len(sound.encode()) > _VARIABLE_BYTES or "\0" in sound else {_HANDED_DOWN: sound}
+
+
+def _parsed(text: str, home: Home) -> Config | None:
+    with suppress(BadInput, tomllib.TOMLDecodeError):
+        return checked(tomllib.loads(text), home.config, Config)
+    return None
 
 
 def _stamp_of(home: Home) -> _Stamp:

@@ -17,6 +17,7 @@ from remit.model.actor import Scope
 from remit.model.delivery import DeliveryStatus
 from remit.model.outcome import Status
 from remit.model.task import State
+from remit.runfiles.room import room_in
 from remit.store import Store, Transaction
 from remit.store.figures import Mark
 
@@ -52,13 +53,13 @@ class Finishes:
 
 
 def scheduler_health(store: Store, home: Home) -> str | None:
-    """`ok`, `late`, `draining` or `down`; None if the store does not answer, for whatever reason. Anyone may ask.
+    """`ok`, `late`, `disk-full`, `draining` or `down`; None if the store does not answer. Anyone may ask.
 
     Of this node's scheduler alone, so that its supervisor is not soothed by another's.
     """
     with suppress(Exception), store.read() as tx:
         if presence.has_server(home, workers := on_this_node(tx)):
-            return "late" if late_runs(tx)[0] else "ok"
+            return "disk-full" if room_in(home.root).holds_starts else "late" if late_runs(tx)[0] else "ok"
         return "draining" if presence.is_draining(home, workers) else "down"
     return None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from remit import presence
-from remit.closing.waiting import DRAINING, NO_FREE_PLACE, lack_of_worker, lacks_only_a_place
+from remit.closing.waiting import NO_FREE_PLACE, draining_in_words, lack_of_worker, lacks_only_a_place
 from remit.control.session import Session, needs
 from remit.model.actor import Scope
 from remit.model.errors import Refused
@@ -14,6 +14,7 @@ from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.wording import counted
 from remit.model.worker import Worker
+from remit.runfiles.room import room_in
 from remit.store import Transaction
 
 EVEN_WITHOUT_SANDBOX = "--even-without-sandbox"
@@ -99,7 +100,7 @@ def lack_of_scheduler(tx: Transaction) -> str | None:
     if presence.has_server(tx.home, workers := tx.workers.all()):
         return None
     if presence.is_draining(tx.home, workers):
-        return f"{DRAINING} Start another: remit serve"
+        return " ".join(draining_in_words(workers))
     return "No scheduler is running, so nothing starts by itself. Start one: remit serve"
 
 
@@ -112,6 +113,8 @@ def stranded(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:
     lacks = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
     open_to_all = [run for run in queued if run.reserved_for not in present]
     found = {run.id: why for run in open_to_all if (why := lacks[labels[run.task_id]])}
+    if not tx.is_shared and (room := room_in(tx.home.root)).holds_starts:
+        return dict.fromkeys((run.id for run in queued), room.message) | found
     running = Counter(attempt.worker for attempt in tx.attempts.open())
     is_full = {
         label: all(running[each.id] >= each.places for each in presence.takers(tx.home, workers, label))

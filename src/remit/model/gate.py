@@ -156,7 +156,7 @@ def _behind(run: Run, ahead: int, unstarted: Sequence[Run], definition: Definiti
         return _crowded(definition)
     if run.trigger is Trigger.SCHEDULE and any(each.trigger is Trigger.SCHEDULE for each in unstarted):
         detail = "The run of an earlier slot was still waiting for a place."
-        return Outcome(Reason.NO_CAPACITY, detail, advice="To see what holds the places: remit workers")
+        return Outcome(Reason.NO_CAPACITY, detail, advice="To see what holds it up: remit why {task}")
     return replace(_crowded(definition), detail="An earlier run of it was still waiting to start.")
 
 

@@ -51,6 +51,8 @@ class Worker:
     """The seconds of silence after which it loses its runs."""
     ceiling: int = 0
     """How many it may have with the long ones, if those give up their places."""
+    is_outdated: bool = False
+    """It drains because Remit's files have changed, and no new one has taken over yet."""
     has_left_store: bool = False
     """It has closed the store for a newer Remit's sake, and reports on its runs by files."""
     silence: float = field(default=0.0, compare=False)

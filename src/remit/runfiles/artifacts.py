@@ -11,7 +11,7 @@ from remit.model.errors import Refused
 from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
 from remit.model.masking import Mask, MaskedStream
 from remit.model.outcome import Artifact
-from remit.runfiles.folders import folder_at, open_in
+from remit.runfiles.folders import folder_at, make_run_folder, open_in
 from remit.runfiles.room import Allowance
 
 _MOST_WARNINGS = 20
@@ -136,7 +136,7 @@ def _open_without_links(real: Path) -> BinaryIO:
 
 def _copy(source: BinaryIO, most: int, target: Path, name: str, masked: MaskedStream) -> tuple[Artifact, bool]:
     """What was written, and whether it is binary."""
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_run_folder(target.parent)
     digest, size, is_binary = hashlib.sha256(), 0, False
     with target.open("xb") as file:
         for chunk in _chunks(source, most, masked):

@@ -1,9 +1,19 @@
-"""Reaching a folder that a run may be rearranging, from outside its sandbox."""
+"""Making the folders for a run's files, and reaching one that a run may be rearranging from outside its sandbox."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
+
+_IN_A_HOME = re.compile(r"(.*)/(?:runs/[0-9a-f]{2}|scratch)/(?:files-)?[0-9a-f]{20}(?:/|$)")
+
+
+def make_run_folder(path: str | os.PathLike[str], mode: int = 0o777) -> None:
+    """As `os.makedirs`, but never the home itself. One that has been moved away must not come back as a stub."""
+    if in_a_home := _IN_A_HOME.match(os.fspath(path)):
+        os.stat(in_a_home[1])
+    os.makedirs(path, mode, exist_ok=True)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from remit.model.limits import GIB, KIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES, UNDO_
 from remit.model.text import storable
 from remit.runfiles.durable import append_whole
 from remit.runfiles.filestate import FileState, is_hashed, is_open_for_writing, is_still, state_of
+from remit.runfiles.folders import make_run_folder
 from remit.runfiles.room import Allowance
 
 SHOWN_FILE_BYTES = 512 * KIB
@@ -196,7 +197,7 @@ class Journal:
     def _store(self, chunks: list[bytes], copy: Path) -> bool:
         draft = copy.with_name("draft")
         try:
-            self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_run_folder(self.record.folder, 0o700)
             with draft.open("wb") as file:
                 file.writelines(chunks)
             draft.replace(copy)
@@ -240,7 +241,7 @@ class Journal:
         try:
             while self._unwritten:
                 if not self._file:
-                    self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    make_run_folder(self.record.folder, 0o700)
                     self._file = (self.record.folder / "journal.jsonl").open("ab", buffering=0)
                 append_whole(self._file, self._unwritten[0])
                 self._unwritten.popleft()

@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from remit.model.outcome import Usage
+from remit.runfiles.folders import make_run_folder
 
 
 def write_progress(path: str, sandbox: str | None, usage: Usage) -> None:
     """A full disk is no reason to end the attempt, whose outcome has the same figures."""
     draft = Path(f"{path}.new")
     with suppress(OSError):
-        draft.parent.mkdir(parents=True, exist_ok=True)
+        make_run_folder(draft.parent)
         draft.write_text(json.dumps({"sandbox": sandbox, "usage": vars(usage)}))
         draft.replace(path)
 

@@ -15,6 +15,7 @@ from typing import BinaryIO, Literal, get_args
 
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
 from remit.runfiles.durable import append_whole
+from remit.runfiles.folders import make_run_folder
 from remit.runfiles.room import Use, room_in
 
 Printed = Literal["output", "precheck", "verify"]
@@ -123,7 +124,7 @@ class TranscriptWriter:
         line = json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
         with suppress(OSError):
             if self._file is None:
-                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+                make_run_folder(os.path.dirname(self._path))
                 self._file = open(self._path, "a+b", buffering=0)  # noqa: SIM115
                 _drop_unfinished_line(self._file)
             if self._has_room(len(line)):

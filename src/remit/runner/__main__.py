@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from remit.model.outcome import Outcome
+from remit.model.outcome import Outcome, Reason
 from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import remove_spare
 from remit.runner.attempt import execute
@@ -41,9 +41,17 @@ def main(inherited: int, sandbox: str, workers_version: str) -> None:
             if isinstance(job := worker.recv(), Job):
                 if not job.request.authority.permissions.unconfined:
                     preload_soon()
-                _answer(worker, job, execute(job, worker))
+                _answer(worker, job, _unless_upgraded(execute(job, worker), workers_version))
     remove_spare()
     gc.freeze()  # or Python would search an agent's libraries for garbage on its way out
+
+
+def _unless_upgraded(outcome: Outcome, workers_version: str) -> Outcome:
+    """An engine is imported once its job is known, which fails if Remit's files are being replaced just then."""
+    if outcome.reason is not Reason.INTERNAL_ERROR or version_on_disk() == workers_version:
+        return outcome
+    detail, advice = "Remit was being upgraded as it started. No work began.", "To run it now: remit run {task}"
+    return Outcome(Reason.UNAVAILABLE, detail, advice=advice)
 
 
 def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:

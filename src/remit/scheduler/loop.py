@@ -68,7 +68,7 @@ class Loop:
         self._config = LiveConfig(home, config)
         self._doorbell = presence.Doorbell(home, self.id)
         self._dispatcher, self._executor = self._equip()
-        disk = DiskWatch(home, is_the_only_one=not me.node)
+        self._disk = disk = DiskWatch(home, is_the_only_one=not me.node)
         self._upkeep = Upkeep(store, home, self.id, self._dispatcher, disk)
         self._mailroom = Mailroom(store, home, self._config, self.id, role, self._doorbell.ring)
         self._housekeeper = Housekeeper(store, home, self._config, own_disk_only=role is Role.WORKER)
@@ -238,11 +238,14 @@ class Loop:
         sweeper = self._sweeper
         self._executor.tidy()
         self._me = replace(self._me, is_draining=not sweeper.takes_runs)
+        self._me = replace(self._me, is_outdated=sweeper.is_outdated and not sweeper.is_draining)
         self._mailroom.fires_slots = self._role.fires_slots and sweeper.takes_runs
         done = self._upkeep.make_round(self._me, self._executor.held)
         if self._role is Role.WORKER and sweeper.takes_runs:  # it sees no slot coming, so is always ready for one
             self._executor.warm(KEPT_WARM, lambda: self._me.sandbox is not None)
-        self._upkeep_at = time.monotonic() + min(done.pause, self._mailroom.beat())
+        # The heartbeat says that slots are being run, which they are not on a full disk.
+        to_heartbeat = math.inf if self._disk.shortage() else self._mailroom.beat()
+        self._upkeep_at = time.monotonic() + min(done.pause, to_heartbeat)
         sweeper.minds_the_time, sweeper.timer, sweeper.is_rung = done.minds_the_time, None, True
         return done.finished
 

@@ -42,9 +42,10 @@ def _for_an_agent(request: Request, work: AgentWork, home: Home, config: Config)
     try:
         endpoint = config.endpoint_for(work)
     except BadInput as error:
-        raise AttemptEnded(
-            Reason.MODEL, f"The model {work.model or work.agent} cannot be used: {error.message}"
-        ) from error
+        # A provider that was there at the approval has been edited out of the config, and may be put back.
+        was_there = request.authority.provider and request.authority.provider.address
+        detail = f"The model {work.model or work.agent} cannot be used: {error.message}"
+        raise AttemptEnded(Reason.UNAVAILABLE if was_there else Reason.MODEL, detail) from error
     if (pinned := request.authority.provider) and pinned != endpoint.destination:
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, _provider_moved(pinned, endpoint, config))
     endpoint = vault.with_key(home, endpoint, request.sealed, is_first_owner=request.is_first_owners)

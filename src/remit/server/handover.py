@@ -17,8 +17,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from remit import presence
+from remit.config.live import handed_down
 from remit.control.service.log import rotate_log
-from remit.control.service.pipes import DRAINING, RestartPipe, servers_in
+from remit.control.service.pipes import DRAINING, GIVE_UP_PORT, RESTART, RestartPipe, servers_in
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.worker import Role
@@ -44,6 +45,7 @@ class Server:
     """Give up the schedule and the port, and finish the runs in hand."""
     leave_store: Callable[[], None]
     """Finish them without the store. It returns once that is closed."""
+    stop_listening: Callable[[], None]
     port: Callable[[], tuple[int, str, int | None] | None]
 
 
@@ -58,6 +60,8 @@ class Handover:
         self._servers_end: socket.socket | None = None
         if not self._predecessor:
             self._own_end, self._servers_end = socket.socketpair()
+        self._home_status = os.stat(home.root / "store.lock")
+        self._config = handed_down(home)
         self._code = CodeWatch()
         self._pipe: RestartPipe | None = None
         self._successor: subprocess.Popen[bytes] | None = None
@@ -93,7 +97,8 @@ class Handover:
 
     def hear(self, meaning: str) -> None:
         """Take note of a signal, and pass it on to any later servers. Safe in a signal handler."""
-        self._is_stopping |= meaning == "stop"
+        if meaning == "stop":  # closing the terminal after Ctrl-C is no wish to cancel the runs
+            self._is_stopping, self.if_no_terminal = True, "ignore"
         if self._own_end and self._successor:
             waiter.pass_on(self._successor.pid, meaning if self.has_handed_over or meaning == "stop" else "ignore")
         if self._pipe:
@@ -120,15 +125,21 @@ class Handover:
 
     def _watch(self, server: Server, pipe: RestartPipe) -> None:
         while not self._is_over:
-            is_asked = pipe.wait(_SETTLE_SECONDS if self.has_handed_over else presence.BEAT_SECONDS)
+            asked = pipe.wait(_SETTLE_SECONDS if self.has_handed_over else presence.BEAT_SECONDS)
             rotate_log(self._home)
+            self._config = handed_down(self._home)
             if self._is_stopping:
                 pipe.rename(DRAINING)
-            elif not self._is_over and (why := self._reason_to_start(is_asked)):
+                if GIVE_UP_PORT in asked:
+                    server.stop_listening()
+                    pipe.withdraw()
+            elif not self._is_over and (why := self._reason_to_start(RESTART in asked)):
                 log.info("%s Starting a new %s.", why, self._noun, extra=event("restarting"))
                 self._hand_over(server, pipe)
 
     def _reason_to_start(self, is_asked: bool) -> str | None:
+        if not self._is_in_own_home():
+            return None
         if is_asked and not self.has_handed_over:
             return "A restart was asked for."
         if time.monotonic() < self._retry_at:
@@ -143,6 +154,11 @@ class Handover:
         while seen != (seen := version_on_disk()) and not (self._is_over or self._is_stopping):
             time.sleep(_SETTLE_SECONDS)
         return None if self._is_over or self._is_stopping else "Remit's files have changed."
+
+    def _is_in_own_home(self) -> bool:
+        with suppress(OSError):
+            return os.path.samestat(self._home_status, os.stat(self._home.root / "store.lock"))
+        return False
 
     def _hand_over(self, server: Server, pipe: RestartPipe) -> None:
         version = version_on_disk()
@@ -190,12 +206,15 @@ class Handover:
     def _spawn(self, link: int, port: tuple[int, str, int | None] | None) -> subprocess.Popen[bytes]:
         lifeline = self._servers_end.fileno() if self._servers_end else self._predecessor and self._predecessor.lifeline
         assert isinstance(lifeline, int)
+        given = {VARIABLE: json.dumps({"link": link, "lifeline": lifeline, "port": port})}
+        # A restart is for the config's sake, and fails on a typo. After an upgrade the schedule must go on.
+        given |= self._config if self._code.has_changed() or self.has_handed_over else {}
         # It inherits this thread's mask, and so is not killed by a hang-up that comes before it is ready.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
         try:
             self._successor = subprocess.Popen(
                 self._command,
-                env=os.environ | {VARIABLE: json.dumps({"link": link, "lifeline": lifeline, "port": port})},
+                env=os.environ | given,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[link, lifeline, *(port[:1] if port else ())],
                 start_new_session=not self._predecessor,  # all later servers share a group, for signals to be passed to

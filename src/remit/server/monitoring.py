@@ -46,9 +46,9 @@ class Monitoring:
         if not self._look.done():
             await asyncio.wait([self._look], timeout=max(0, self._looked_at + PATIENCE_SECONDS - time.monotonic()))
         found = self._look.result() if self._look.done() else None
-        scheduler = found if self._scheduling or found in ("ok", "late") else "off"
+        scheduler = found if self._scheduling or found in ("ok", "late", "disk-full") else "off"
         body = {"store": "ok" if found else "down", "scheduler": scheduler or "unknown"}
-        return JSONResponse(body, 503 if {"down", "draining"} & set(body.values()) else 200)
+        return JSONResponse(body, 503 if {"down", "draining", "disk-full"} & set(body.values()) else 200)
 
     async def _look_at_scheduler(self) -> str | None:
         store, home = self._service.store, self._service.home

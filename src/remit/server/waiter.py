@@ -41,8 +41,15 @@ def pass_on(group: int, meaning: str) -> None:
 
 def wait(lifeline: int, group: int, if_no_terminal: str) -> int:
     """The exit status, once no server holds the other end of the lifeline."""
+
+    def hear(number: int, _: object) -> None:
+        nonlocal if_no_terminal
+        pass_on(group, meaning := meaning_of(number, if_no_terminal))
+        if meaning == "stop":
+            if_no_terminal = "ignore"
+
     for number in SIGNALS:
-        signal.signal(number, lambda number, _: pass_on(group, meaning_of(number, if_no_terminal)))
+        signal.signal(number, hear)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # in a container, every orphan becomes this process's child
     with suppress(ChildProcessError):

@@ -6,11 +6,24 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from remit.model.worker import Worker
+from remit.store.prepared import Prepared
 from remit.store.repository import AnyRow, Repository
 from remit.store.schema import workers
 
-_ABOUT = ("host", "node", "labels", "sandbox", "places", "is_draining", "lease", "ceiling", "has_left_store")
+_ABOUT = (
+    "host",
+    "node",
+    "labels",
+    "sandbox",
+    "places",
+    "is_draining",
+    "lease",
+    "ceiling",
+    "has_left_store",
+    "is_outdated",
+)
 _ALL = select(workers)
+_BEAT = Prepared(select(workers.c.beat).where(workers.c.id == bindparam("worker")))
 _UPDATE = update(workers).where(workers.c.id == bindparam("worker"))
 
 
@@ -18,6 +31,9 @@ class Workers(Repository):
     def beat(self, worker: Worker) -> None:
         """Register the worker, or renew it, and with it all of its leases."""
         self._put(worker, beat=worker.beat)
+
+    def beat_of(self, worker_id: str) -> float | None:
+        return next((float(beat) for (beat,) in _BEAT.rows(self._connection, {"worker": worker_id})), None)
 
     def remove(self, worker_id: str) -> None:
         self._connection.execute(delete(workers).where(workers.c.id == worker_id))

@@ -56,7 +56,11 @@ def status(as_json: Json = False) -> None:
 def restart(yes: Yes = False, as_json: Json = False) -> None:
     """Hand over to a new server, which takes the schedule and the port at once. The old one finishes its runs."""
     out, home = Terminal(as_json), _home()
-    if not able_to_hand_over(home) and ((standing := service.status(home)).running or standing.draining):
+    if (
+        not able_to_hand_over(home)
+        and (standing := service.status(home)).installed
+        and (standing.running or standing.draining)
+    ):
         out.tell(_WAITING)
     done = restart_servers(home)
     if as_json:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from remit import presence
-from remit.closing.waiting import DRAINING, MORE_PLACES, late_runs, ready_at
+from remit.closing.waiting import MORE_PLACES, draining_in_words, late_runs, ready_at
 from remit.control import halt
 from remit.control.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
 from remit.control.service import install as service
@@ -38,7 +38,7 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
         else:
             yield ok(f"A scheduler is alive, with {counted(states[State.ENABLED], 'enabled task')}.")
     elif presence.is_draining(home, workers):
-        yield failure(DRAINING, "Its log says why. To go on with the schedule, start another: remit serve")
+        yield failure(*draining_in_words(workers))
     elif any(each.role is Role.SERVE and presence.is_present(home, each) for each in workers):
         yield failure("The scheduler is frozen.", "If Ctrl-Z stopped it, type `fg` there. Otherwise restart it.")
     elif installation.loaded and not installation.loaded.scheduler.workers:
@@ -54,6 +54,8 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
         fix = f"See why with `{standing.log}`, and then start it: remit service install --worker"
         yield failure("This node's worker is installed as a service, but is not running.", fix)
     for each in fleet.unserved:
+        if not each.label and presence.is_draining(home, workers):
+            continue
         fault, _, fix = each.message.rpartition(". Start")
         # With no label, it is only what a machine that cron drives looks like between two ticks.
         yield Finding(Verdict.FAILURE if each.label else Verdict.WARNING, f"{fault}.", f"Start{fix}")

@@ -15,6 +15,7 @@ from remit.control.session import Session
 from remit.home import account_name
 from remit.model.actor import Scope
 from remit.model.errors import BadInput, Refused
+from remit.presence import live_workers
 from remit.runfiles.room import amount
 from remit.runfiles.swap import PLAN
 from remit.store import StoreDamaged, StoreUnavailable
@@ -59,7 +60,9 @@ def _existing(installation: Installation, open_session: Callable[[], Session]) -
         return
     if age == "older":
         check_whole(home.database)
-        yield warning(f"{home.database} has an older format.", "Any other command brings it up to date: remit list")
+        first = "Stop the older Remit that is using it. " if live_workers(home) else ""
+        fix = f"{first}Any other command brings it up to date: remit list"
+        yield warning(f"{home.database} has an older format.", fix)
         return
     session = open_session()
     session.require(Scope.ADMIN)

@@ -2,6 +2,7 @@
 
 import os
 import select
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from remit.presence import ring
 
 DRAINING = "draining"
 """Takes the place of the role in a pipe's name, once its server has been told to stop."""
-_RESTART, _WAKE = b"r", b"!"
+RESTART, GIVE_UP_PORT, _WAKE = b"r", b"p", b"!"
+_PORT_SECONDS = 10
 
 
 class RestartPipe:
@@ -27,14 +29,14 @@ class RestartPipe:
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_NONBLOCK)
         self.rename(role)
 
-    def wait(self, seconds: float) -> bool:
-        """Whether a restart has been asked for."""
+    def wait(self, seconds: float) -> bytes:
+        """What has been asked for, if anything."""
         poll = select.poll()
         poll.register(self._descriptor, select.POLLIN)
-        return bool(poll.poll(seconds * 1000)) and _RESTART in os.read(self._descriptor, 65536)
+        return os.read(self._descriptor, 65536) if poll.poll(seconds * 1000) else b""
 
     def request(self) -> None:
-        self._write(_RESTART)
+        self._write(RESTART)
 
     def wake(self) -> None:
         self._write(_WAKE)
@@ -76,7 +78,15 @@ def is_held(pipe: Path) -> bool:
 
 def ask_to_restart(pipe: Path) -> None:
     _failure_file(pipe).unlink(missing_ok=True)
-    ring(pipe, _RESTART)
+    ring(pipe, RESTART)
+
+
+def take_port_from_draining(home: Home) -> None:
+    """Has any server that is draining stop listening, so that a new one can."""
+    asked = [pipe for pipe in servers_in(home, DRAINING) if ring(pipe, GIVE_UP_PORT)]
+    deadline = time.monotonic() + _PORT_SECONDS
+    while any(map(is_held, asked)) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def failure_of(pipe: Path) -> str | None:

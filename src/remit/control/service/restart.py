@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from remit.addresses import listening_at
 from remit.control.service import files, pipes
 from remit.control.service.install import this_machines
 from remit.home import Home
@@ -38,7 +39,13 @@ def restart(home: Home) -> Restarted:
 def _start_service(home: Home) -> None:
     manager = this_machines()
     if not (ours := files.of_home(manager, home)):
-        state = "is draining" if pipes.servers_in(home, pipes.DRAINING) else "has no server that can hand over"
-        raise Refused(f"{home.root} {state}, and has no service. Start a server: remit serve", code="not-serving")
+        fix = "Start one: remit serve"
+        if pipes.servers_in(home, pipes.DRAINING):
+            state = "has only a server that is draining"
+        elif listening_at(home):
+            state, fix = "has a server that is too old to hand over", "Stop it, and then: remit serve"
+        else:
+            state = "has no server"
+        raise Refused(f"{home.root} {state}, and no service. {fix}", code="not-serving")
     manager.require()
     manager.start(ours.path, afresh=True)

@@ -11,14 +11,17 @@ assert sys.platform == "linux"
 
 import os
 import socket
+import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from remit.sandbox.connections import share_of_descriptors
 from remit.sandbox.supervisor.call import Call, Opened
 
 _MOST = 4_096
 """Past this the oldest goes, which the run has most likely closed."""
+_YOUNG_SECONDS = 5
+"""One that is younger may be about to connect, as in a burst of threads. Three times as many of those are kept."""
 _OPTIONS = (
     *((socket.SOL_SOCKET, each) for each in (socket.SO_REUSEADDR, socket.SO_REUSEPORT, socket.SO_KEEPALIVE)),
     *((socket.SOL_SOCKET, each) for each in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO, socket.SO_LINGER)),
@@ -37,6 +40,7 @@ class Held:
     """The run asked for a Unix datagram socket, which could send to any address. It got one that must be connected."""
     bound: str | None = None
     """What the run has bound it to: a path, an abstract name or a port."""
+    made_at: float = field(default_factory=time.monotonic)
 
 
 class HeldSockets:
@@ -86,8 +90,11 @@ class HeldSockets:
             self.drop(held)
 
     def _hold(self, held: Held) -> None:
-        if len(self._held) >= self._most:
-            self.drop(next(iter(self._held.copy().values())))
+        while len(self._held) >= self._most:
+            oldest = next(iter(self._held.copy().values()))
+            if time.monotonic() - oldest.made_at < _YOUNG_SECONDS and len(self._held) < 3 * self._most:
+                break
+            self.drop(oldest)
         self._held[held.inode] = held
 
 

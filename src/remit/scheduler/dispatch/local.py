@@ -11,6 +11,7 @@ from remit.model.worker import Worker
 from remit.presence import BEAT_SECONDS
 from remit.scheduler.dispatch.port import LinedUp
 from remit.store import Queued, Store, Transaction
+from remit.store.identity import StoreReplaced
 
 
 class LocalDispatcher:
@@ -21,6 +22,7 @@ class LocalDispatcher:
         self._me = me
         self._signed_on_at = me.beat
         """The last beat that is known to have been committed."""
+        self._has_signed_on = False
         self._lapses = 0
 
     @property
@@ -31,12 +33,14 @@ class LocalDispatcher:
     @contextmanager
     def signing_on(self, worker: Worker) -> Iterator[Transaction]:
         with self._store.write() as tx:
+            self._require_own_past(tx)
             tx.workers.beat(renewed := replace(worker, beat=time.monotonic()))
             yield tx
         self._note_beat(renewed)
-        self._signed_on_at = renewed.beat
+        self._signed_on_at, self._has_signed_on = renewed.beat, True
 
     def line_up(self, tx: Transaction) -> LinedUp:
+        self._require_own_past(tx)
         # Back from a long wait or a freeze: a claim made now must not look abandoned.
         if time.monotonic() - self._signed_on_at > min(BEAT_SECONDS, self._me.lease / 4):
             self._note_beat(replace(self._me, beat=time.monotonic()))
@@ -54,6 +58,11 @@ class LocalDispatcher:
 
     def close(self) -> None:
         """It holds nothing open."""
+
+    def _require_own_past(self, tx: Transaction) -> None:
+        """An earlier copy that is written over the store, as by SQLite's `.restore`, lacks this worker's last beat."""
+        if self._has_signed_on and (tx.workers.beat_of(self._me.id) or 0.0) < self._signed_on_at:
+            raise StoreReplaced(self._store.place)
 
     def _note_beat(self, renewed: Worker) -> None:
         self._lapses, self._me = self.term, renewed
