@@ -42,6 +42,20 @@ def test_a_file_that_stays_empty_does_not_bring_the_defaults(home, monkeypatch, 
     assert caplog.text.count("The config from before still holds") == 1
 
 
+def test_a_misspelt_provider_pauses_no_task(world, model):
+    model.play(finish())
+    world.enabled(prompt="Go.", model="scripted:any", pause_after=1)
+    world.home.config.write_text((sound := world.home.config.read_text()).replace("scripted", "scriptd"))
+    world.configure("")
+    world.minute()
+    world.advance(seconds=10)
+    world.tick()
+    assert (world.outcomes(), world.state()[0]) == (["unavailable"], "enabled")
+    world.home.config.write_text(sound)
+    world.configure("")
+    assert world.minute().succeeded == 1
+
+
 def test_a_typo_before_the_first_request_stops_neither_agents_nor_the_api(remit):
     with ModelServer(finish()) as model:
         remit.configure(sound := f"[api]\nport = 0\n{model.provider('scripted')}")

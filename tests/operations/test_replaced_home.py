@@ -2,11 +2,14 @@
 
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 
+from remit.model.outcome import Reason
 from remit.model.worker import Role
+from remit.scheduler.remains import cut_off_unless_settled
 from remit.store.identity import StoreReplaced
 from tests.operations.serving import Scene
 from tests.support.cli import processes_of
@@ -44,6 +47,18 @@ def test_a_store_that_is_written_over_with_an_earlier_copy_is_not_used(world):
         with closing(sqlite3.connect(copy)) as earlier, closing(sqlite3.connect(world.home.database)) as live:
             earlier.backup(live)
         loop.run(lambda _: None)
+
+
+@pytest.mark.sqlite
+def test_a_worker_whose_store_is_replaced_ends_no_process_of_the_runs_next_attempt(world):
+    world.approved()
+    world.fire()
+    [claim] = world.claim()
+    world.store.copy_to(copy := world.root / "copy.db")
+    copy.replace(world.home.database)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"REMIT_RUN_ID": claim.run.id}) as next_attempt:
+        cut_off_unless_settled(world.store, world.home, claim.attempt, Reason.WORKER_LOST)
+    assert next_attempt.returncode == 0
 
 
 @pytest.mark.postgres

@@ -2,6 +2,8 @@
 
 import resource
 
+import pytest
+
 from tests.support.web import Website
 
 CLIENT = """
@@ -19,9 +21,10 @@ print("Its limit was", usual)
 """
 
 
-def test_all_are_served_and_the_command_keeps_its_own_limit(remit):
+@pytest.mark.parametrize("hard", [resource.getrlimit(resource.RLIMIT_NOFILE)[1], 1024], ids=["usual", "low"])
+def test_all_are_served_and_the_command_keeps_its_own_limit(remit, hard):
     def lower_limit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (256, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
 
     (remit.work / "client.py").write_text(CLIENT)
     with Website() as site:

@@ -16,6 +16,7 @@ from remit.runfiles.scratch import Scratch
 from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.tree import end_marked
 from remit.store import Store, StoreUnavailable
+from remit.store.identity import StoreReplaced
 
 
 def cut_off_unless_settled(store: Store, home: Home, attempt: Attempt, reason: Reason) -> Outcome:
@@ -64,6 +65,8 @@ def _make_room(store: Store, home: Home, attempt: Attempt) -> list[str]:
 
 
 def _is_settled(store: Store, attempt: Attempt) -> bool:
-    with suppress(StoreUnavailable), store.read() as tx:
-        return attempt.lease not in tx.queue.leased([attempt.run_id])
-    return False
+    try:
+        with store.read() as tx:
+            return attempt.lease not in tx.queue.leased([attempt.run_id])
+    except StoreUnavailable as error:
+        return isinstance(error, StoreReplaced)  # whoever has the new store settles it
