@@ -47,6 +47,8 @@ class Places:
                 others = [each for each in runs.values() if each.task_id == run.task_id and each is not run]
                 ahead = [each for each in others if not (runs.before(each.pk) or each).finished_at]
                 ahead += [before for each in ahead if (before := runs.before(each.pk))]
+                # A child can be fired, stand before this slot, and be turned away, all in one commit.
+                ahead += [each for each in others if each in runs.added and each.trigger == "chain"]
                 has_cause = any(each.attempts or each.status == "waiting" or not each.slot for each in ahead)
                 require(3, has_cause, f"{run.id[:6]} is called an overlap, behind a slot that never started.")
 
