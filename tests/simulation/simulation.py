@@ -112,7 +112,10 @@ class Simulation:
         self._planned.append((self.machine.uptime + seconds * SECOND, act))
 
     def set_up(self):
-        for _ in range(self._dice.choice((2, 3, 3, 4))):
+        wanted = self._dice.choice((2, 3, 3, 4))
+        for tried in range(20):  # some definitions are invalid, and are refused
+            if tried >= wanted and self.oracle.wishes.existing():
+                break
             self.people.add()
             self._run_until("a task is added", lambda: not self.machine.threads)
         require(None, self.oracle.wishes.existing(), "no task was accepted.")
