@@ -15,7 +15,7 @@ import re
 import signal
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cache
 
@@ -36,12 +36,16 @@ _READY = b"remit: ready\n"
 # The ids go on from the machine's. From 2 in every run, a stale lock file would always name a living process.
 _HOLD = 'read -r first; echo "$first" 2>&-; echo "remit: ready" >&2; read -r _'
 _SOCKETS_AT_ONCE = 16
+_MARKS = ("REMIT_RUN_ID", "REMIT_NOTES")
+"""By which a worker finds a dead runner's processes. Killed as it starts, bubblewrap leaves a child that never ends."""
 
 
 class Namespaces:
     """Starts to make them. They last, with every process in them, until `release`."""
 
-    def __init__(self, program: str, ruleset: Ruleset) -> None:
+    def __init__(self, program: str, ruleset: Ruleset, env: Mapping[str, str]) -> None:
+        """`env` is the command's."""
+        self._marks = {name: env[name] for name in _MARKS if name in env}
         permissions = ruleset.reach.confinement.authority.permissions
         self.has_own_pids, self.has_own_network = not permissions.processes, not permissions.any_host
         self.mounts = plan_mounts(ruleset)
@@ -80,8 +84,9 @@ class Namespaces:
         packed = in_memory(os.fsencode("\0".join(options) + "\0"), theirs)
         argv = ("bwrap", "--args", str(packed), "--", "/bin/sh", "-c", _HOLD)
         try:
-            launch = Launch(program, argv, {}, "/", stdin, errors, own_stdout=stdout)
-            self.pid = spawn(launch, keep=(*descriptors, info, packed))
+            launch = Launch(program, argv, self._marks, "/", stdin, errors, own_stdout=stdout)
+            # With both ends of that pipe, it is not killed by writing there if the runner has just died.
+            self.pid = spawn(launch, keep=(*descriptors, info, facts, packed))
         except NotRunnable as error:
             raise OSError(f"{program}: {error}") from None
         with suppress(BrokenPipeError):

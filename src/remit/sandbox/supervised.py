@@ -87,7 +87,7 @@ class Supervised(Child):
 def start_supervised(launch: Launch, witness: Witness, ruleset: Ruleset, bwrap: str | None) -> Supervised:
     """Raises OSError or LandlockError if the sandbox cannot be set up."""
     with ExitStack() as cleanup, ExitStack() as at_start:
-        namespaces = Namespaces(bwrap, ruleset) if bwrap else None
+        namespaces = Namespaces(bwrap, ruleset, launch.env) if bwrap else None
         if namespaces:
             cleanup.callback(namespaces.close)
         traps = Filter(compile_traps(TrapSet.of(ruleset, witness)))
