@@ -47,6 +47,10 @@ class Home:
         return self.root / STORE
 
     @property
+    def lock_file(self) -> Path:
+        return self.root / "store.lock"
+
+    @property
     def config(self) -> Path:
         return self.root / CONFIG
 

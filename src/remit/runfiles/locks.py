@@ -48,6 +48,6 @@ def alone(home: Home) -> Iterator[None]:
 
 def _open_lock(home: Home) -> int:
     try:
-        return os.open(home.root / "store.lock", os.O_RDONLY | os.O_CREAT, 0o600)
+        return os.open(home.lock_file, os.O_RDONLY | os.O_CREAT, 0o600)
     except OSError as error:
         raise Refused(f"{home.root} cannot be used: {error.strerror}.", code="store-unavailable") from error

@@ -237,8 +237,8 @@ class Loop:
     def _keep_up(self) -> list[Run]:
         sweeper = self._sweeper
         self._executor.tidy()
-        self._me = replace(self._me, is_draining=not sweeper.takes_runs)
-        self._me = replace(self._me, is_outdated=sweeper.is_outdated and not sweeper.is_draining)
+        is_outdated = sweeper.is_outdated and not sweeper.is_draining
+        self._me = replace(self._me, is_draining=not sweeper.takes_runs, is_outdated=is_outdated)
         self._mailroom.fires_slots = self._role.fires_slots and sweeper.takes_runs
         done = self._upkeep.make_round(self._me, self._executor.held)
         if self._role is Role.WORKER and sweeper.takes_runs:  # it sees no slot coming, so is always ready for one

@@ -27,6 +27,7 @@ from remit.runner.code_version import CodeWatch, version_on_disk
 from remit.server import waiter
 from remit.server.json_log import event
 from remit.server.predecessor import VARIABLE, predecessor
+from remit.store.identity import identity_of
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ _SETTLE_SECONDS = 1.0
 """How long the files must stay as they are before an installation counts as finished."""
 _RETRY_SECONDS = 10.0
 _START_SECONDS = 120.0
-"""For a new server to be serving, or to ask for the store. Upgrading that takes as long as it takes."""
+"""How long a new server has to start serving, or to ask for the store. An upgrade of the store is not timed."""
 
 
 @dataclass
@@ -60,7 +61,7 @@ class Handover:
         self._servers_end: socket.socket | None = None
         if not self._predecessor:
             self._own_end, self._servers_end = socket.socketpair()
-        self._home_status = os.stat(home.root / "store.lock")
+        self._home_identity = identity_of(home.lock_file)
         self._config = handed_down(home)
         self._code = CodeWatch()
         self._pipe: RestartPipe | None = None
@@ -156,8 +157,8 @@ class Handover:
         return None if self._is_over or self._is_stopping else "Remit's files have changed."
 
     def _is_in_own_home(self) -> bool:
-        with suppress(OSError):
-            return os.path.samestat(self._home_status, os.stat(self._home.root / "store.lock"))
+        with suppress(Refused):
+            return identity_of(self._home.lock_file) == self._home_identity
         return False
 
     def _hand_over(self, server: Server, pipe: RestartPipe) -> None:

@@ -48,7 +48,7 @@ class Store:
         self._home = Home(path.parent)
         self._given_clock = clock
         self._let_go = weakref.finalize(self, os.close, share(self._home))
-        self._lock_file = self._home.root / "store.lock"
+        self._lock_file = self._home.lock_file
         self._lock_identity, self._has_left = identity_of(self._lock_file), False
         try:
             take_back(self._home)
