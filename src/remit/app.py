@@ -37,7 +37,7 @@ def open_session(*, thorough: bool = False, restored_too: bool = False) -> Sessi
 
 
 def open_session_after(ask_for_store: Callable[[], None]) -> Session:
-    """For a server that takes over. If the store must be upgraded, the older one is first asked to leave it."""
+    """Open a new server's session in a handover. If the store must be upgraded, the old server first leaves it."""
     from remit.config.live import LastSoundConfig
 
     config = LastSoundConfig(Home.locate())()  # the older one could not come back, so a fault must be found before

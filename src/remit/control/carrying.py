@@ -92,7 +92,7 @@ def warnings(last: Grant, offer: Offer, now: datetime) -> Iterator[str]:
 
 
 def _check_grantable(session: Session, person: Person, right: Right) -> None:
-    """As if it were typed today: bounds, links and the config may all have changed."""
+    """Raise BadInput unless the person could grant this right today. Bounds, links and the config may have changed."""
     kind, what = right
     alone = amend(Permissions(tools=()), Rights.of([right]), Rights())
     if person.excess(alone, NO_WORKSPACE):

@@ -40,7 +40,7 @@ class OldStore:
     live_tokens: dict[str, str]
     """The names of those that programs use, by id."""
     secrets: dict[tuple[str, str], Secret]
-    """By owner and name, with the tasks' webhook secrets."""
+    """Every secret, tasks' webhook secrets included, by owner and name."""
     lost_secrets: set[tuple[str, str]]
     """Those that it lacks because an earlier restore had no key to them, and not because a person deleted them."""
     halt: Halt | None

@@ -37,7 +37,7 @@ class Session:
     home: Home
     actor: Actor
     server_config: "Callable[[], Config] | None" = None
-    """For a request to a server: the config that holds there."""
+    """Gives the server's last sound config, in a session that answers a request. None reads config.toml."""
 
     @cached_property
     def config(self) -> "Config":

@@ -40,7 +40,7 @@ def share(home: Home, tx: Transaction) -> None:
 
 
 def seal_again(home: Home, tx: Transaction) -> None:
-    """For when this home's secrets.key has just become the store's. The copy may have been sealed with another."""
+    """Encrypt the store's copy of the signing key anew, once this home's secrets.key has become the store's."""
     if Mark.SIGNING_KEY_DIGEST in (marks := tx.marks.all()) and not _unsealed(home, marks):
         tx.marks.remove(Mark.SIGNING_KEY_SEALED)
         share(home, tx)

@@ -29,7 +29,7 @@ class Carried:
     dropped: dict[Right, str] = field(default_factory=dict)
     """The additions that are not carried, each with the reason."""
     regained: dict[Right, str] = field(default_factory=dict)
-    """What was taken away, and cannot be kept from this revision, each with the reason."""
+    """The denied rights that this revision gets all the same, each with the reason."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ _LENT_SECTIONS = (
     *("rebase", "branch", "diff", "log", "format", "pretty", "status", "gc", "pack", "safe", "filter", "i18n"),
     *("alias", "url"),
 )
-"""These decide what git does with files and commits. Those that are made for credentials are left out."""
+"""The owner's git settings that a run is given: those about files and commits, and none made for credentials."""
 _NEVER_LENT = ("core.sshcommand", "core.askpass", "core.gitproxy", "format.headers")
 _MAY_HOLD_A_CREDENTIAL = re.compile(r"^alias\..*\n(?:!|-c )|https?://[^/\s]*@|://[^/\s]*:[^/\s]*@")
 """An alias that runs a command or changes a setting, and an address with a login in it."""

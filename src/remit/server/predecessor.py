@@ -25,7 +25,7 @@ class Predecessor:
             os.set_inheritable(descriptor, False)
         self._link = socket.socket(fileno=link)
         self.lifeline = lifeline
-        """Its other end is held by the first server's process."""
+        """A socket to the first server's process, by which each learns that the other has ended."""
         self.port = port
         self.was_hung_up = False
         """A restart was asked for before this server was ready for one."""

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STOPPED = b"stopped\n"
-"""What a server says on the lifeline when it ends because it was told to."""
+"""What a later server writes to this process after a clean stop, so that this one exits with 0."""
 
 
 def has_terminal() -> bool:
