@@ -174,6 +174,15 @@ def test_process_ids_differ_from_run_to_run(confined):
     assert succeeded(confined.run()) is None
 
 
+@pytest.mark.parametrize("seed", [1, 999, 32767])
+def test_a_runs_process_ids_are_far_from_those_in_use(seed):
+    """Or `kill -0` on a child that has ended would be a look at another process, and deny the run."""
+    from remit.sandbox.namespaces import first_process_id
+
+    first = first_process_id([*range(1, 9_000), *range(29_000, 32_769)], seed)
+    assert 10_000 < first < 20_000
+
+
 def test_git_commits_as_its_owner_would_and_sees_none_of_their_credentials(confined, home):
     subprocess.run([need_program("git"), "init", "-q", confined.work], check=True)
     script = "git add -A; git commit -q --allow-empty -m x; git log -1 --format='%an <%ae>'"

@@ -18,6 +18,7 @@ import struct
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cache
+from itertools import pairwise
 
 from remit.sandbox import libc
 from remit.sandbox.child import Launch, NotRunnable, spawn
@@ -33,7 +34,6 @@ _CLONE, _PIDFD_OPEN, _MOUNT_SETATTR = map(syscall_number, ("clone", "pidfd_open"
 _AT_FDCWD, _MOUNT_ATTR_NODEV, _MS_NOSUID, _MS_NOEXEC = -100, 4, 2, 8
 _LAST_PID = "/proc/sys/kernel/ns_last_pid"
 _READY = b"remit: ready\n"
-# The ids go on from the machine's. From 2 in every run, a stale lock file would always name a living process.
 _HOLD = 'read -r first; echo "$first" 2>&-; echo "remit: ready" >&2; read -r _'
 _SOCKETS_AT_ONCE = 16
 _MARKS = ("REMIT_RUN_ID", "REMIT_NOTES")
@@ -90,7 +90,7 @@ class Namespaces:
         except NotRunnable as error:
             raise OSError(f"{program}: {error}") from None
         with suppress(BrokenPipeError):
-            self._hold.write(b"%d\n" % self.pid)
+            self._hold.write(b"%d\n" % first_process_id(_machine_ids(), self.pid))
 
     def wait_until_ready(self) -> None:
         """Raises OSError with bubblewrap's complaint."""
@@ -156,6 +156,28 @@ class Namespaces:
         self._open.close()
         with suppress(ChildProcessError):  # a runner has collected it by now
             os.waitpid(self.pid, 0)
+
+
+def first_process_id(taken: list[int], seed: int) -> int:
+    """Chooses where a run's process ids start: well inside the longest stretch between the ids that are `taken`.
+
+    If a process of the run's had the id of one of the machine's, `kill -0` could mean either. `seed` varies the start,
+    since with the same ids in every run a stale lock file would always name a living process.
+    """
+    low, high = max(pairwise(sorted(taken)), key=lambda gap: gap[1] - gap[0])
+    quarter = max((high - low) // 4, 1)
+    return low + quarter + seed % quarter
+
+
+def _machine_ids() -> list[int]:
+    """The ids of the machine's processes, and the limit that all are below."""
+    return [*(int(name) for name in os.listdir("/proc") if name.isdigit()), _process_id_limit()]
+
+
+@cache
+def _process_id_limit() -> int:
+    with open("/proc/sys/kernel/pid_max", "rb") as file:
+        return int(file.read())
 
 
 @cache

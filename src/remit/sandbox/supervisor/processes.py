@@ -50,6 +50,7 @@ class Processes:
     def __init__(self, witness: Witness, first_in_namespace: int | None) -> None:
         """`first_in_namespace`: if the run has its own process ids, the machine's id of the process that made them."""
         self._witness, self._first = witness, first_in_namespace
+        self._own_ids: set[int] = set()
 
     def handle(self, call: Call) -> None:
         if call.number not in _KILL:
@@ -71,14 +72,15 @@ class Processes:
 
     def is_another(self, call: Call, pid: int) -> bool:
         """Whether the id, as the run gives it, is that of a process of the machine's which is not the run's."""
+        # An id that has meant one of the run's processes still does once that has ended, as in `while kill -0 $!`.
+        if self._first and pid > 2 and (pid in self._own_ids or os.path.exists(f"/proc/{call.thread}/root/proc/{pid}")):
+            self._own_ids.add(pid)
+            return False
         # The way up from a process of the run's is lost if it, or a parent, ends just then.
         if tree.is_descendant(pid) or tree.is_descendant(pid) or not tree.look_up(pid):
             return False
-        if not self._first:
-            return True
         # A later one may only share its id with a process of the run's that has ended.
-        is_own = pid > 2 and os.path.exists(f"/proc/{call.thread}/root/proc/{pid}")
-        return not is_own and _started_at(pid) <= _started_at(self._first)
+        return not self._first or _started_at(pid) <= _started_at(self._first)
 
     def refuse_look(self, *, incidental: bool = False, error: int = errno.EACCES) -> NoReturn:
         self._witness.refuse(Refusal("processes", "processes", "processes", incidental=incidental))
