@@ -23,7 +23,7 @@ types-%: $(VENV)/.installed-dev
 	$(BIN)/mypy --platform $* --cache-dir .mypy_cache/$*
 
 agents:
-	tests/agents/install $(VENV)/agents
+	tests/engines/acp/install $(VENV)/agents
 
 installed: $(VENV)/.installed-dev
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m tests.installed $(ARGS)

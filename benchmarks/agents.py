@@ -21,10 +21,10 @@ from unittest.mock import patch
 from benchmarks.rounds import verdict
 from benchmarks.subjects import SYSTEM_PATH
 from remit.agents.choice import program_named
-from remit.engines.acp.desk import Desk
-from remit.engines.acp.doors import Doors
 from remit.engines.acp.home import filled, write_files
-from tests.agents.real import AGENTS, INSTALLED, Real
+from remit.engines.acp.listeners import Doors
+from remit.engines.acp.tool_server import Desk
+from tests.engines.acp.real import AGENTS, INSTALLED, Real
 from tests.support.model_server import Hang, ModelServer, Received
 from tests.support.world import World
 
@@ -35,9 +35,7 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
 def rows() -> list[str]:
-    subprocess.run(
-        [Path(__file__).parents[1] / "tests" / "agents" / "install", INSTALLED], stdout=sys.stderr, check=True
-    )
+    subprocess.run([Path(__file__).parents[1] / "tests/engines/acp/install", INSTALLED], stdout=sys.stderr, check=True)
     return [_row(agent) for agent in AGENTS]
 
 

@@ -14,19 +14,19 @@ from py_landlock import get_abi_version, restrict_self
 from benchmarks.measures import BURST_TASKS, WORKERS
 from benchmarks.subjects import SYSTEM_PATH
 from remit.home import Home
+from remit.model.access.permissions import Permissions
 from remit.model.confinement import Confinement
-from remit.model.permissions import Permissions
 from remit.model.request import Authority
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.task_temp import TaskTemp
-from remit.sandbox import libc
 from remit.sandbox.choose import choose_sandbox
-from remit.sandbox.filters import denials
-from remit.sandbox.mounts import mount_arguments, plan_mounts
+from remit.sandbox.linux.mounts import mount_arguments, plan_mounts
+from remit.sandbox.linux.ruleset import Ruleset
+from remit.sandbox.linux.seccomp import denials
+from remit.sandbox.linux.supervised import Filter
+from remit.sandbox.policy.path_rules import Reach
 from remit.sandbox.port import own_temp_in
-from remit.sandbox.reach import Reach
-from remit.sandbox.ruleset import Ruleset
-from remit.sandbox.supervised import Filter
+from remit.sandbox.processes import libc
 
 _ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --unshare-net --die-with-parent --new-session --cap-drop ALL"
 

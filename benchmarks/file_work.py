@@ -23,7 +23,7 @@ import nono_py
 
 from benchmarks.rounds import in_turn, row
 from benchmarks.subjects import SYSTEM_PATH
-from tests.agents.real import INSTALLED
+from tests.engines.acp.real import INSTALLED
 from tests.support.model_server import ModelServer, call, finish
 from tests.support.world import World
 
@@ -56,7 +56,7 @@ def rows() -> list[str]:
 
 
 def _rows(label: str, synchronous: str) -> list[str]:
-    subprocess.run([Path(__file__).parents[1] / "tests/agents/install", INSTALLED], stdout=sys.stderr, check=True)
+    subprocess.run([Path(__file__).parents[1] / "tests/engines/acp/install", INSTALLED], stdout=sys.stderr, check=True)
     remit = {"settled": partial(_shell, settled=True), "watched": _shell, "an agent with undo": _agent}
     subjects: dict[str, Callable[[Path, Furnish], Readings]] = {
         "bare": _bare,

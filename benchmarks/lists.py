@@ -3,7 +3,7 @@
 import json
 
 from benchmarks.homes import SECOND_RUNS, Filled, compared, get, homes
-from remit.control.pages import cursor_at
+from remit.control.queries.paging import cursor_at
 
 PAGE = 50
 

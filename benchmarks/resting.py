@@ -15,8 +15,8 @@ from benchmarks.measures import serving
 from benchmarks.rounds import in_turn, row, verdict
 from benchmarks.subjects import Job, Remit
 from remit.home import Home
-from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import folder_lock
+from remit.runfiles.retention_cursor import Ledger
 
 TASKS, RUNS, IDLE_SECONDS = 100_000, 1_000_000, 120
 LISTED = 10

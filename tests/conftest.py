@@ -1,7 +1,7 @@
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.thrift"]
+pytest_plugins = ["tests.support.speedups"]
 
 from tests.support.cli import Remit  # noqa: E402
 from tests.support.model_server import ModelServer  # noqa: E402

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from remit.cli.catalogue import COMMANDS
+from remit.cli.command_table import COMMANDS
 from remit.config import Config
 from remit.manifest.keys import PermissionKeys, TaskKeys
+from remit.model.notices import NoticeKind
 from remit.model.outcome import Reason
-from remit.model.records import NoticeKind
 from remit.model.task import State
 from tests.support.model_server import ModelServer, call, finish
 

@@ -4,16 +4,15 @@ import os
 import time
 from collections.abc import Callable
 
-from remit.control.access import authenticate
-from remit.control.database_url import database_url
-from remit.control.opening import open_in
+from remit.control.authenticate import authenticate
 from remit.control.session import Session
 from remit.home import Home, account_name
-from remit.model.actor import Actor
+from remit.model.access.actor import Actor
 from remit.model.worker import Role
-from remit.presence import wake_workers
+from remit.operations.open_store import database_url, open_in
 from remit.store import Store
 from remit.store.identity import StoreInOlderUse
+from remit.worker_wakeup import wake_workers
 
 _HANDOVER_SECONDS = 15
 

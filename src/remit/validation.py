@@ -8,9 +8,9 @@ from typing import Annotated, Any, get_args
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from remit.model.errors import BadInput
-from remit.model.secrets import check_secret_name
-from remit.model.spelling import did_you_mean
-from remit.model.text import is_storable
+from remit.model.secrets.secret import check_secret_name
+from remit.model.text.spelling import did_you_mean
+from remit.model.text.storable import is_storable
 
 Location = tuple[str | int, ...]
 

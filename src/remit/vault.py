@@ -13,8 +13,8 @@ from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
-from remit.model.secrets import Secret
-from remit.runfiles import signpost
+from remit.model.secrets.secret import Secret
+from remit.runfiles import postgres_marker
 from remit.runfiles.durable import write_privately
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def _require_cipher(home: Home) -> "AESGCM":
 
 
 def _unusable(home: Home, how: str) -> Refused:
-    if signpost.read(home) or not home.database.exists():
+    if postgres_marker.read(home) or not home.database.exists():
         fix = "Every node needs the same one: copy secrets.key here from the home of a node that has it, with mode 600."
     else:
         fix = "Restore it from a backup, or else delete every secret with `remit secret delete` and set them again."

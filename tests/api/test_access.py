@@ -7,10 +7,12 @@ from contextlib import closing
 
 import pytest
 
-from remit.control import hooks, secrets, tokens
-from remit.model.actor import Scope
-from tests.api.furnishings import furnish
+from remit.control import secrets
+from remit.control.accounts import tokens
+from remit.control.webhooks import secrets as hooks
+from remit.model.access.actor import Scope
 from tests.api.routes import fault, routes
+from tests.api.sample_data import furnish
 from tests.support.served import MEMBER_SCOPES, member
 
 NEEDS = {

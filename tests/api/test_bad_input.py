@@ -1,6 +1,6 @@
 from remit.http import service
 from remit.http.bodies import BODY_BYTES
-from remit.http.rates import Allowances, Rate
+from remit.http.rate_limits import Allowances, Rate
 from tests.api.routes import create, fault
 
 BAD_BODIES = {

@@ -4,9 +4,10 @@ import anyio
 import pytest
 
 from remit.api.routing import Guarded
-from remit.control import people, secrets
-from tests.api.furnishings import furnish
+from remit.control import secrets
+from remit.control.accounts import people
 from tests.api.routes import fault, routes
+from tests.api.sample_data import furnish
 from tests.mcp.driving import Person, called, over_http, target
 from tests.support.served import member
 

@@ -6,8 +6,11 @@ import pytest
 from remit.api.routes import events as streams
 from remit.api.shapes.records import Change, Notice
 from remit.api.shapes.runs import Run
-from remit.control import feed, propose, runs, tokens
-from remit.control.inspect import Receipt
+from remit.control.accounts import tokens
+from remit.control.queries import feed
+from remit.control.queries.inspect import Receipt
+from remit.control.runs import start_cancel
+from remit.control.tasks import propose
 from tests.api.routes import events, fault
 from tests.support.cli import wait_for
 from tests.support.served import member
@@ -55,10 +58,10 @@ def test_no_end_is_lost_from_any_position(world):
     world.approved(overlap="queue")
     followed = feed.follow(world.session)
     ids = [world.fire().id for _ in range(60)]
-    runs.cancel(world.session, world.fire().id)  # one that ends behind all those that are live
+    start_cancel.cancel(world.session, world.fire().id)  # one that ends behind all those that are live
     early = drained(followed)
     for each in ids:
-        runs.cancel(world.session, each)
+        start_cancel.cancel(world.session, each)
     news = early + drained(followed)
     assert not followed.live
     for at in range(0, len(news), 17):
@@ -71,7 +74,7 @@ def test_a_run_that_was_live_before_the_stream_began_is_followed(world):
     run = world.fire()
     followed = feed.follow(world.session)
     assert followed.poll() == []
-    runs.cancel(world.session, run.id)
+    start_cancel.cancel(world.session, run.id)
     assert statuses(followed.poll()) == {run.id: "cancelled"}
 
 

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from remit.control import propose
+from remit.control.tasks import propose
 from remit.http.service import CHANGED_BYTES
 from tests.api.routes import create, fault
 

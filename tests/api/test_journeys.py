@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from remit.cli.commands.preview import preview
-from tests.api.furnishings import furnish
 from tests.api.routes import checked, create, fault, walk
+from tests.api.sample_data import furnish
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish
 

@@ -10,11 +10,12 @@ import pytest
 
 from remit.api.reference import page_of
 from remit.api.shapes import definitions
-from remit.control import inspect, tokens
-from remit.http.rates import Allowances, Rate
+from remit.control.accounts import tokens
+from remit.control.queries import inspect
+from remit.http.rate_limits import Allowances, Rate
 from remit.manifest import keys
-from tests.api.furnishings import furnish
 from tests.api.routes import routes
+from tests.api.sample_data import furnish
 from tests.support.served import member
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import anyio
 
-from remit.control import sweep
+from remit.control.runs import sweep
 from tests.api.routes import fault
 from tests.support.cli import wait_for
 

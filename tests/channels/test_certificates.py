@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
+from remit.channels.apprise_send import deliver
 from remit.channels.port import Sent
-from remit.channels.services import deliver
 from tests.channels.sending import message, send_to
 from tests.support.receivers import Hook, Mailbox
 

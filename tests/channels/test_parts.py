@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from remit.channels.parts import MOST_PARTS, split, titled_parts
+from remit.channels.split import MOST_PARTS, split, titled_parts
 
 
 def parts(title, body):

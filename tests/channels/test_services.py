@@ -6,8 +6,8 @@ import re
 import pytest
 from apprise.manager_plugins import NotificationManager
 
+from remit.channels.apprise_send import deliver
 from remit.channels.port import Rejected, Sent, TryLater
-from remit.channels.services import deliver
 from tests.channels.sending import message, send_to
 from tests.support.receivers import Hook, Mailbox
 

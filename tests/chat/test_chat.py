@@ -10,7 +10,8 @@ from remit.chat.conversation import Conversation
 from remit.chat.describe import draft_from
 from remit.cli.commands.chat import talk
 from remit.cli.terminal import Terminal
-from remit.control import inspect, secrets
+from remit.control import secrets
+from remit.control.queries import inspect
 from remit.model.errors import RemitError
 from tests.support.model_server import APIS, Call, Hang, HttpError, ModelServer, call, reply
 from tests.support.served import member

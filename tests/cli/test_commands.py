@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from remit.cli.catalogue import COMMANDS
+from remit.cli.command_table import COMMANDS
 
 
 def test_a_task_from_add_to_delete_in_json(remit):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from remit.control import tokens
-from remit.model.actor import Scope
+from remit.control.accounts import tokens
+from remit.model.access.actor import Scope
 from remit.model.errors import Forbidden
 from tests.support.in_process import commands
 

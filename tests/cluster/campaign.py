@@ -15,11 +15,13 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from remit.control import inspect, lifecycle, propose
-from remit.control.approve import Terms, approve, offers
+from remit.control import lifecycle
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.queries import inspect
 from remit.control.session import Session
+from remit.control.tasks import propose
 from remit.home import Home
-from remit.model.actor import Actor
+from remit.model.access.actor import Actor
 from remit.store import Store
 from tests.cluster.line import Line
 from tests.support.cli import Remit, wait_for

@@ -5,11 +5,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from remit.closing.slots import fire_due
-from remit.control import halt, lifecycle, runs, secrets
+from remit.control import halt, lifecycle, secrets
+from remit.control.runs import start_cancel
 from remit.model.errors import Refused
 from remit.model.worker import Role
-from remit.store.shared import shared as as_shared
+from remit.store.shared_transaction import shared as as_shared
+from remit.transitions.slots import fire_due
 from tests.support.cli import Remit, processes_of, wait_for
 
 HOLD = "touch holding; while [ ! -e go ]; do sleep 0.05; done"
@@ -42,7 +43,7 @@ def test_a_job_commits_with_its_run_and_carries_only_its_id(shared):
     assert (jobs(shared), shared.runs()) == ([], [])
     [run] = shared.fire_due()
     assert jobs(shared) == [("label:gpu", {"id": run.id}, "todo")]
-    runs.cancel(shared.session, run.id)
+    start_cancel.cancel(shared.session, run.id)
     assert jobs(shared) == shared.execute("SELECT * FROM offers") == []
 
 
@@ -125,14 +126,14 @@ def test_the_strictest_budget_holds_on_a_node_that_states_none(shared, model):
 @pytest.mark.parametrize(
     "stop",
     [
-        lambda session: runs.cancel(session, "job"),
+        lambda session: start_cancel.cancel(session, "job"),
         lambda session: lifecycle.revoke(session, "job"),
         lambda session: halt.halt(session),
     ],
     ids=["cancel", "revoke", "halt"],
 )
 def test_a_stop_reaches_another_node_by_notification(shared, stop, monkeypatch):
-    monkeypatch.setattr("remit.presence.BEAT_SECONDS", 600)  # so that nothing else can have brought the news
+    monkeypatch.setattr("remit.worker_wakeup.BEAT_SECONDS", 600)  # so that nothing else can have brought the news
     shared.approved(shell=HOLD)
     with node(shared, '[scheduler]\nlease = "10m"').serving(Role.WORKER):
         run = shared.fire()

@@ -6,24 +6,26 @@ import threading
 
 import pytest
 
-from remit.control import events, inspect, runs
-from remit.control.why import why
+from remit.control.queries import inspect
+from remit.control.queries.why import why
+from remit.control.runs import start_cancel
+from remit.control.webhooks import receive
 from remit.model.errors import NotFound, Refused
 from remit.model.ids import new_id
 from remit.model.outcome import Artifact, Outcome, Usage
 from remit.model.worker import Role, Worker
-from remit.runfiles.berth import Berth
+from remit.runfiles.attempt_dir import Berth
 from remit.runfiles.progress import write_progress
 from remit.runfiles.transcript import TranscriptWriter
-from remit.scheduler.ferry import inbound, live, outbound
-from remit.scheduler.ferry.cargo import Cargo, LeaseLost
-from remit.scheduler.ferry.patience import Patience
-from remit.scheduler.remains import left_by
+from remit.scheduler.cleanup import left_by
+from remit.scheduler.file_sync import download, transcript_upload, upload
+from remit.scheduler.file_sync.retry import Patience
+from remit.scheduler.file_sync.transfer import Cargo, LeaseLost
 from remit.scheduler.settle import settle
 from remit.scheduler.timers import pass_time
 from remit.store.files import Kind
 from remit.web.transcript import sheet_of
-from tests.events.sending import listening
+from tests.control.webhooks.sending import listening
 from tests.support.cli import wait_for
 from tests.support.receivers import Hook
 from tests.support.served import served
@@ -122,16 +124,16 @@ def test_a_retry_elsewhere_goes_on_with_the_transcript_and_feeds_the_chain_and_t
 
 
 def test_an_event_taken_by_one_node_is_run_and_read_by_another(shared, http, monkeypatch):
-    monkeypatch.setattr(events, "EVENTS_KEPT", 1)
+    monkeypatch.setattr(receive, "EVENTS_KEPT", 1)
     sender, other = listening(http, shell='cmp "$REMIT_INPUT" body'), shared.another_node()
     (shared.work / "body").write_bytes(body := random.randbytes(600_000))
     first = sender.post(body).json()["run"]
     other.tick()
-    assert (shared.outcomes(), events.body_of(other.session, "job", first)) == (["succeeded"], body)
+    assert (shared.outcomes(), receive.body_of(other.session, "job", first)) == (["succeeded"], body)
     second = sender.post(b"").json()["run"]
-    assert events.body_of(other.session, "job", second) == b""
+    assert receive.body_of(other.session, "job", second) == b""
     with pytest.raises(NotFound, match="not kept"):
-        events.body_of(other.session, "job", first)
+        receive.body_of(other.session, "job", first)
 
     with pytest.raises(ZeroDivisionError), shared.store.cabinet.new_event(first, body) as keep:  # noqa: SIM117
         with shared.store.write() as tx:
@@ -144,12 +146,12 @@ def test_a_cancel_does_not_wait_for_files_that_are_being_fetched(shared, monkeyp
     shared.approved(shell='touch "$REMIT_NOTES/seen"; echo >> ran')
     shared.run()
     began, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(inbound, "fetch", lambda *_: began.set() or may_end.wait())
+    monkeypatch.setattr(download, "fetch", lambda *_: began.set() or may_end.wait())
     with shared.serving(Role.WORKER) as loop:
         run = shared.fire()
         assert began.wait(60)
         assert loop.running == 1
-        runs.cancel(shared.session, run.id)
+        start_cancel.cancel(shared.session, run.id)
         wait_for(lambda: not loop.running)
         may_end.set()
     assert (shared.outcomes(), (shared.work / "ran").read_text()) == (["succeeded", "requested"], "\n")
@@ -163,10 +165,10 @@ def test_a_lost_worker_is_accounted_for_by_its_progress_and_changes_nothing_afte
     write_progress(lost.berth.progress(run["id"]), "landlock", Usage(7, 3, 0.5))
     with open(lost.berth.transcript(run["id"]), "a") as file:
         file.write('{"at": 1, "kind": "outp')
-    batch = live.gather([lost])
-    live.send(shared.store, batch)
+    batch = transcript_upload.gather([lost])
+    transcript_upload.send(shared.store, batch)
     lost.sent = 0  # as after a commit that only seemed to fail
-    live.send(shared.store, batch)
+    transcript_upload.send(shared.store, batch)
 
     outcome = left_by(other.store, other.home, lost.attempt)
     assert (outcome.sandbox, outcome.usage) == ("landlock", Usage(7, 3, 0.5))
@@ -178,20 +180,20 @@ def test_a_lost_worker_is_accounted_for_by_its_progress_and_changes_nothing_afte
     stored = shared.execute("SELECT * FROM files ORDER BY id")
 
     say(lost, " zombie")
-    live.send(shared.store, live.gather([lost]))
+    transcript_upload.send(shared.store, transcript_upload.gather([lost]))
     for folder in (lost.berth.notes(), lost.berth.artifacts(run["id"])):
         os.mkdir(folder)
         os.close(os.open(f"{folder}/a", os.O_CREAT))
     with pytest.raises(LeaseLost):
-        outbound.store_notes(shared.store, lost, is_last=True)
+        upload.store_notes(shared.store, lost, is_last=True)
     os.unlink(f"{lost.berth.notes()}/a")
     with pytest.raises(LeaseLost):
         left = Outcome(artifacts=(Artifact("a", 0, ""),))
-        outbound.store_all(shared.store, shared.home, lost, left, Patience(shared.store))
+        upload.store_all(shared.store, shared.home, lost, left, Patience(shared.store))
     assert shared.execute("SELECT * FROM files ORDER BY id") == stored
 
     say(later, " after")
-    live.send(other.store, live.gather([later]))
+    transcript_upload.send(other.store, transcript_upload.gather([later]))
     assert shared.output(run) == "before after"
 
 

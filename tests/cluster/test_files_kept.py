@@ -6,22 +6,24 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from remit.control import inspect, lifecycle, runs, secrets
+from remit.control import lifecycle, secrets
+from remit.control.queries import inspect
+from remit.control.runs import start_cancel
+from remit.delivery import Opened
 from remit.model.ids import new_id
-from remit.posting import Opened
-from remit.scheduler import mailroom
-from remit.scheduler.courier import Courier
-from remit.scheduler.deliver import claim_due
+from remit.scheduler.delivery import outbox_poller
+from remit.scheduler.delivery.deliver import claim_due
+from remit.scheduler.delivery.sender import Courier
 from remit.scheduler.retention.passes import make_pass
-from remit.store import intake, moving
+from remit.store.admin import copy_files, copy_rows
 from remit.store.files import File, Kind
 from tests.repository.checkouts import ENV, make_checkout, proposing, sh
 from tests.support.cli import wait_for
 from tests.support.github import GitHub
+from tests.support.history import days_pass, folders, ids, tidy
 from tests.support.model_server import call, finish
 from tests.support.programs import need_program
 from tests.support.world import World
-from tests.upkeep.history import days_pass, folders, ids, tidy
 
 
 def holders(world):
@@ -40,7 +42,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
         (other.home.root / "secrets.key").write_bytes((shared.home.root / "secrets.key").read_bytes())
         (other.home.root / "secrets.key").chmod(0o600)
         proposing(shared)
-        monkeypatch.setattr(mailroom.Mailroom, "is_due", lambda *_: False)  # its own node sends nothing
+        monkeypatch.setattr(outbox_poller.Mailroom, "is_due", lambda *_: False)  # its own node sends nothing
         work = shared.run()["work"]
         sh(shop, "git commit -q --allow-empty -m Later; git push -q ../on-github main")
 
@@ -66,7 +68,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
 def test_servers_at_once_hold_the_files_to_the_cap_and_take_no_more(shared):
     nodes = [shared, shared.another_node(), shared.another_node()]
     shared.approved(shell='head -c 100000 /dev/zero > "$REMIT_ARTIFACTS/a"; echo x > "$REMIT_NOTES/n"', overlap="queue")
-    made = [runs.fire(shared.session, "job", key=key)[0].id for key in ("kept on record", *[None] * 5)]
+    made = [start_cancel.fire(shared.session, "job", key=key)[0].id for key in ("kept on record", *[None] * 5)]
     shared.tick()
     for node in nodes:
         node.configure('[retention]\ndisk = "250KiB"')
@@ -123,17 +125,17 @@ def test_a_local_home_is_taken_in_and_every_difference_is_named(shared):
     Path(local.home.event(run["id"])).write_bytes(b"\0body")
     with open(local.home.transcript(run["id"]), "a") as file:
         file.write('{"half')
-    moving.make_way(shared.store, "node")
-    moving.copy_rows(local.home.database, shared.store, "node", lambda *_: None)
-    assert len(list(intake.compare_all(shared.store, local.home))) == 6
+    copy_rows.make_way(shared.store, "node")
+    copy_rows.copy_rows(local.home.database, shared.store, "node", lambda *_: None)
+    assert len(list(copy_files.compare_all(shared.store, local.home))) == 6
 
     for _ in range(2):
         told = []
-        intake.copy_all(shared.store, local.home, lambda *counts, told=told: told.append(counts))
-        assert (told, list(intake.compare_all(shared.store, local.home))) == ([(1, 2), (2, 2)], [])
+        copy_files.copy_all(shared.store, local.home, lambda *counts, told=told: told.append(counts))
+        assert (told, list(copy_files.compare_all(shared.store, local.home))) == ([(1, 2), (2, 2)], [])
     assert shared.output(run) == "said\n"
     assert b"+new" in inspect.artifact(shared.session, run["id"], "changes.patch")[1].open("rb").read()
 
     shared.execute("UPDATE chunks SET data = overlay(data placing '!' from 1)")
-    named = [Path(each.split()[0]).name for each in intake.compare_all(shared.store, local.home)]
+    named = [Path(each.split()[0]).name for each in copy_files.compare_all(shared.store, local.home)]
     assert named == ["transcript.jsonl", "event", "changes.patch", "work.git", "n"]

@@ -5,10 +5,9 @@ import os
 from remit.model.ids import new_id
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.model.worker import Role, Worker
-from remit.runfiles.merging import merged
-from remit.runfiles.notes import FOLDER, Edits, Note, edits_in, lay_out
-from remit.scheduler.ferry import ferry
-from remit.scheduler.ferry.execute import FerryingExecutor
+from remit.runfiles.notes import FOLDER, Edits, Note, edits_in, lay_out, merged
+from remit.scheduler.file_sync import syncer
+from remit.scheduler.file_sync.executor import FerryingExecutor
 from remit.store.notes import notes_of
 from tests.cluster.test_files import claimed
 from tests.support.cli import wait_for
@@ -45,7 +44,7 @@ def test_they_arrive_as_they_were_left_and_no_link_is_followed(shared):
 
 
 def test_overlapping_runs_keep_each_others_files_and_a_long_one_stores_as_it_goes(shared, monkeypatch):
-    monkeypatch.setattr(ferry, "NOTES_SECONDS", 0.05)
+    monkeypatch.setattr(syncer, "NOTES_SECONDS", 0.05)
     shared.approved(shell=STEP, overlap="allow")
     other = shared.another_node()
     step(shared, "for name in kept changed removed; do echo old > $name; done")

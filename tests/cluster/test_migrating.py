@@ -2,11 +2,11 @@
 
 import pytest
 
-from remit.control import inspect
-from remit.control.migrating import migrate
-from remit.control.opening import open_in
+from remit.control.queries import inspect
 from remit.model.errors import Refused
 from remit.model.worker import Role, Worker
+from remit.operations.migrate import migrate
+from remit.operations.open_store import open_in
 from remit.store import migrations, schema
 
 NEXT = f"""

@@ -9,16 +9,22 @@ from pathlib import Path
 import pytest
 
 from remit.app import settle_remains
-from remit.control import hooks, inspect, lifecycle, moving, restore, secrets, undo
-from remit.control.opening import open_in
+from remit.control import lifecycle, secrets
+from remit.control.queries import inspect
+from remit.control.runs import undo
 from remit.control.session import Session
+from remit.control.webhooks import secrets as hooks
+from remit.delivery import signing_key
 from remit.home import Home
 from remit.model.errors import Forbidden, Refused
 from remit.model.run import Attempt
-from remit.model.watching import WatchHistory
-from remit.posting import signing_key
-from remit.store import Store, intake
-from remit.store import moving as rows
+from remit.model.watch_history import WatchHistory
+from remit.operations import move_to_postgres
+from remit.operations.backups import restore
+from remit.operations.open_store import open_in
+from remit.store import Store
+from remit.store.admin import copy_files
+from remit.store.admin import copy_rows as rows
 from tests.support.model_server import call, finish
 from tests.support.served import member
 
@@ -32,7 +38,9 @@ def url(postgres):
 
 
 def move(world, url):
-    return moving.move(world.session, url, lambda _: True, settle_remains, lambda _: nullcontext(lambda *_: None))
+    return move_to_postgres.move(
+        world.session, url, lambda _: True, settle_remains, lambda _: nullcontext(lambda *_: None)
+    )
 
 
 def reopen(world, url):
@@ -117,7 +125,7 @@ def test_neither_store_can_be_mistaken_for_the_other(world, url):
     assert refusal(open_in, world.home, url).code == "not-moved"
     kept = move(world, url).kept
     assert refusal(open_in, world.home, None).message.endswith(f"remit restore {kept}")
-    assert refusal(moving.require_movable, world.home).code == "nothing-to-move"
+    assert refusal(move_to_postgres.require_movable, world.home).code == "nothing-to-move"
     assert not world.home.database.exists()
 
     world.advance(minutes=3)
@@ -131,8 +139,8 @@ def test_neither_store_can_be_mistaken_for_the_other(world, url):
 def test_what_stands_in_the_way(world, url, postgres):
     world.approved()
     with pytest.raises(Forbidden):
-        moving.move(member(world), url, None, None, None)
-    assert refusal(moving.require_movable, world.home).code == "in-use"
+        move_to_postgres.move(member(world), url, None, None, None)
+    assert refusal(move_to_postgres.require_movable, world.home).code == "in-use"
     with closing(open_in(world.home, None)):
         assert refusal(move, world, url).code == "in-use"
     (node := Home(world.root / "node")).create()
@@ -150,7 +158,7 @@ def test_a_move_that_is_cut_off_leaves_one_store_in_use(world, url, monkeypatch)
     world.approved(shell="echo printed")
     node = Home(world.root / "node")
     node.create()
-    for module, step in ((intake, "compare_all"), (Path, "rename")):
+    for module, step in ((copy_files, "compare_all"), (Path, "rename")):
         run = world.run()
         with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
             patched.setattr(module, step, cut_off)
@@ -159,7 +167,7 @@ def test_a_move_that_is_cut_off_leaves_one_store_in_use(world, url, monkeypatch)
         reopen(world, None)
     lifecycle.delete(world.session, "job")
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(moving, "sync", cut_off)  # just after the old store has been set aside
+        patched.setattr(move_to_postgres, "sync", cut_off)  # just after the old store has been set aside
         move(world, url)
     assert refusal(open_in, world.home, None).code == "moved"
     reopen(world, url)

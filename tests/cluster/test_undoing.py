@@ -2,12 +2,13 @@
 
 import pytest
 
-from remit import presence
-from remit.control import inspect, undo
-from remit.control.undo_elsewhere import undo_on
+from remit import worker_wakeup
+from remit.control.queries import inspect
+from remit.control.runs import undo
+from remit.control.runs.undo import undo_on
 from remit.model.errors import Refused
 from remit.model.worker import Role, Worker
-from remit.store.undoings import PATIENCE_SECONDS
+from remit.store.undo_requests import PATIENCE_SECONDS
 from tests.support.model_server import call
 
 
@@ -35,11 +36,11 @@ def test_the_asker_is_told_of_an_error_on_the_node_that_has_the_files(shared, mo
     def fail(*_):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr("remit.closing.undoing.plan_undo", fail)
+    monkeypatch.setattr("remit.transitions.undo.plan_undo", fail)
     shared.approved(runs_on="elsewhere")
     run, laptop = shared.fire(), shared.another_node()
     with shared.loop(Role.WORKER), pytest.raises(Refused, match=r"met an error: .* Permission denied"):
-        undo_on(laptop.session, presence.node_of(shared.home), run, None)
+        undo_on(laptop.session, worker_wakeup.node_of(shared.home), run, None)
 
 
 def test_a_request_that_its_asker_could_not_withdraw_lapses(shared):

@@ -9,16 +9,18 @@ import pytest
 from standardwebhooks import Webhook
 
 from remit import vault
-from remit.control import backup, deliveries, halt, hooks, keys, lifecycle, resettling, secrets
-from remit.control.database_url import database_url as named_url
-from remit.control.doctor.findings import Installation
-from remit.control.doctor.store import store as check_store
-from remit.control.opening import open_in
-from remit.control.service import files
-from remit.control.service import install as service
+from remit.control import deliveries, halt, key_check, lifecycle, secrets
+from remit.control.webhooks import secrets as hooks
+from remit.delivery import signing_key
 from remit.model.errors import BadInput, Refused
 from remit.model.worker import Role
-from remit.posting import signing_key
+from remit.operations.backups import after_restore, create
+from remit.operations.doctor.findings import Installation
+from remit.operations.doctor.store import store as check_store
+from remit.operations.open_store import database_url as named_url
+from remit.operations.open_store import open_in
+from remit.operations.service import files
+from remit.operations.service import install as service
 from tests.operations.conftest import stand_ins, system  # noqa: F401
 from tests.support.receivers import Hook
 
@@ -68,7 +70,7 @@ def test_every_node_signs_with_one_key(shared):
         for node in (shared, other):
             open_in(node.home, shared.url).close()
             node.configure(f'[channels.ops]\nwebhook = "{hook.url}"')
-        assert "Copy secrets.key" in refusal(keys.require_to_work, other.store, other.home).message
+        assert "Copy secrets.key" in refusal(key_check.require_to_work, other.store, other.home).message
         assert refusal(deliveries.try_channel, other.session, "ops") and "lacks the key that signs" in doctor(other)
         shutil.copy(vault.key_file(shared.home), vault.key_file(other.home))
         for node in (shared, other):
@@ -113,9 +115,9 @@ def test_resettling_carries_over_from_the_old_database(shared, postgres):
     shared.url = url
     node = shared.another_node()
     shutil.copy(vault.key_file(shared.home), vault.key_file(node.home))
-    assert refusal(lambda: resettling.resettle_database(node.session, old_url=url)).code == "same-store"
+    assert refusal(lambda: after_restore.resettle_database(node.session, old_url=url)).code == "same-store"
 
-    carried = resettling.resettle_database(node.session, old_url=old_url).carried_over
+    carried = after_restore.resettle_database(node.session, old_url=old_url).carried_over
     assert (carried.paused, carried.deleted, halt.current(node.session)) == (["job"], ["gone"], None)
     assert (node.state(), node.state("kept")) == (("paused", "requested"), ("enabled", None))
     assert secrets.reveal(node.session, ["TOKEN"]) == {"TOKEN": "the-value-since-then"}
@@ -124,7 +126,7 @@ def test_resettling_carries_over_from_the_old_database(shared, postgres):
 @pytest.mark.parametrize("nothing_ran", [False, True])
 def test_a_dump_is_restored_and_replays_nothing(shared, postgres, nothing_ran):
     open_in(shared.home, shared.url).close()
-    assert "pg_dump" in refusal(backup.back_up, shared.session, shared.work / "backup.tar.gz").message
+    assert "pg_dump" in refusal(create.back_up, shared.session, shared.work / "backup.tar.gz").message
     shared.enable_all(job={"shell": "echo once", "schedule": "every 1m"}, queued={})
     ran, dump, url = shared.run(), shared.work / "remit.dump", postgres.empty_database()
     shared.fire("queued")
@@ -138,9 +140,9 @@ def test_a_dump_is_restored_and_replays_nothing(shared, postgres, nothing_ran):
     assert refusal(open_in, node.home, url).message.endswith("remit resettle")
     if not nothing_ran:
         with closing(open_in(node.home, url, restored_too=True)):
-            assert refusal(resettling.resettle_database, node.session).code == "in-use"
+            assert refusal(after_restore.resettle_database, node.session).code == "in-use"
 
-    resettling.resettle_database(node.session, nothing_ran=nothing_ran)
+    after_restore.resettle_database(node.session, nothing_ran=nothing_ran)
 
     open_in(node.home, url).close()
     assert halt.lift(node.session) is not nothing_ran

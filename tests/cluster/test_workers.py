@@ -6,14 +6,16 @@ from remit.cli.commands.workers import workers as list_workers
 from remit.cli.render.runs import run_table
 from remit.cli.render.tasks import task_details
 from remit.cli.terminal import Terminal
-from remit.control import documents, inspect, metrics, review, why, workers
-from remit.control.approve import Terms, offers
-from remit.control.doctor.findings import Installation
-from remit.control.doctor.scheduler import scheduler
-from remit.control.service import files
-from remit.control.service import install as service
+from remit.control import documents
+from remit.control.approval import review
+from remit.control.approval.approve import Terms, offers
+from remit.control.queries import inspect, metrics, why, workers
 from remit.model.errors import Refused
 from remit.model.worker import Role
+from remit.operations.doctor.findings import Installation
+from remit.operations.doctor.scheduler import scheduler
+from remit.operations.service import files
+from remit.operations.service import install as service
 from tests.api.routes import checked
 from tests.operations.conftest import stand_ins, system  # noqa: F401
 from tests.support.cli import Remit, wait_for

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from remit.control import lifecycle
-from remit.control.approve import Terms, approve, offers
+from remit.control.approval.approve import Terms, approve, offers
 from tests.support.in_process import commands
 from tests.support.pages import Person
 

@@ -1,6 +1,6 @@
 """Takes one task round and round through its states, by real commands that may be killed."""
 
-from remit.control import inspect
+from remit.control.queries import inspect
 from tests.endurance import load
 from tests.endurance.evidence import EVERYTHING
 

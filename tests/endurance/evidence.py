@@ -6,7 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from remit.control import deliveries, inspect
+from remit.control import deliveries
+from remit.control.queries import inspect
 
 EVERYTHING = 1_000_000
 

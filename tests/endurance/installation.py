@@ -5,11 +5,13 @@ from contextlib import ExitStack, closing
 
 import httpx2
 
-from remit.control import hooks, propose, tokens
-from remit.control.approve import Terms, approve, offers
+from remit.control.accounts import tokens
+from remit.control.approval.approve import Terms, approve, offers
 from remit.control.session import Session
+from remit.control.tasks import propose
+from remit.control.webhooks import secrets
 from remit.home import Home
-from remit.model.actor import Actor
+from remit.model.access.actor import Actor
 from remit.store import Store
 from tests.endurance import load
 from tests.support.cli import Remit
@@ -51,7 +53,7 @@ class Installation(ExitStack):
         self.tasks = load.tasks(self.remit.work, every=every, agent_every=agent_every)
         propose.apply_read(session, propose.read(session, [self.remit.manifest(**self.tasks)]))
         self.enabled = approve(session, offers(session, None, Terms()), enable=True)
-        self._hook = hooks.rotate(session, "hook")
+        self._hook = secrets.rotate(session, "hook")
         bearer = {"Authorization": f"Bearer {tokens.create(session, 'load', ['admin']).text}"}
         self.url = f"http://127.0.0.1:{port}"
         self.api = self.enter_context(httpx2.Client(base_url=self.url, headers=bearer, timeout=120, trust_env=False))

@@ -20,7 +20,8 @@ from pathlib import Path
 
 import psutil
 
-from remit.control import deliveries, inspect, lifecycle
+from remit.control import deliveries, lifecycle
+from remit.control.queries import inspect
 from remit.model.outcome import Status
 from tests.endurance import audit, evidence, processes
 from tests.endurance.caller import Caller

@@ -15,7 +15,7 @@ from statistics import quantiles
 import httpx2
 import psutil
 
-from remit.control import signing_in
+from remit.control.accounts import signing_in
 from tests.endurance.installation import Installation
 
 ALLOWED_GROWTH = {"MiB": 2, "descriptors": 2, "threads": 1}

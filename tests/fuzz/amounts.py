@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from remit.model.durations import LONGEST, format_duration, parse_duration
 from remit.model.errors import BadInput
-from remit.model.sizes import format_size, parse_size
+from remit.model.text.durations import LONGEST, format_duration, parse_duration
+from remit.model.text.sizes import format_size, parse_size
 from tests.fuzz.targets import as_text, check_message
 
 SEEDS = ("90s", "1h30m", " 2 Days ", "1.5 hours", "1w 1d 1h 1min 1sec", "3650d", "512MB", "1.5 GiB", "1k", "2TiB")

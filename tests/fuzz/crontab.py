@@ -1,6 +1,6 @@
 """Besides what holds for any import: no line is lost, and the kind of line end makes no difference."""
 
-from remit.manifest.importers import crontab
+from remit.importers import crontab
 from tests.fuzz.importing import SAMPLES, check_import
 
 SEEDS = (

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from remit.control.importing import import_jobs
-from remit.manifest.importers import format_named
+from remit.importers import format_named
 from remit.model.errors import BadInput
 from tests.fuzz.manifests import check_stored
 from tests.fuzz.targets import check_message

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from remit.manifest import importers
+from remit import importers
 from tests.fuzz.importing import SAMPLES, check_import
 
 KINDS = ("openclaw", "openclaw-scheduler", "agentcli")

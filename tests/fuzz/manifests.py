@@ -2,7 +2,7 @@
 
 import json
 
-from remit.control import propose
+from remit.control.tasks import propose
 from remit.manifest import keys
 from remit.manifest.writer import manifest_of, to_yaml
 from remit.model.definition import Definition

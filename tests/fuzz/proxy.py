@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from remit.model.hosts import allows_host, as_address, canonical_host, parse_network, refusal_of, spelled
+from remit.model.access.hosts import allows_host, as_address, canonical_host, parse_network, refusal_of, spelled
 from remit.sandbox.egress.forward import passed_on
 from remit.sandbox.egress.requests import destination_of
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from remit.control.approve import Terms, approve, offers
+from remit.control.approval.approve import Terms, approve, offers
 from remit.control.importing import import_jobs
-from remit.manifest.importers import format_named
+from remit.importers import format_named
 from tests.support.world import World
 
 SAMPLES = Path(__file__).with_name("samples")

@@ -2,9 +2,11 @@
 
 import pytest
 
-from remit.control import inspect, propose, secrets
+from remit.control import secrets
 from remit.control.importing import import_jobs
-from remit.manifest.importers import FORMATS
+from remit.control.queries import inspect
+from remit.control.tasks import propose
+from remit.importers import FORMATS
 from remit.manifest.writer import manifest_of, to_yaml
 from remit.model.errors import Refused
 from tests.importers.conftest import said

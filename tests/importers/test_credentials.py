@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from remit.control import secrets
-from remit.control.approve import Terms, offers
-from remit.control.review import reviews
-from remit.manifest.importers.credentials import lift
-from remit.model.actor import Scope
+from remit.control.approval.approve import Terms, offers
+from remit.control.approval.review import reviews
+from remit.importers.credentials import lift
+from remit.model.access.actor import Scope
 from tests.importers.conftest import said
 
 VALUE = "k9Xv2mQp7Lr4Zt8Wn3Bc5Hd"

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from remit.model.errors import BadInput
+from tests.engines.openclaw.gateway import Gateway, connect, finishes
 from tests.importers.conftest import said
-from tests.openclaw.gateway import Gateway, connect, finishes
 
 COMMAND = {"name": "job", "schedule": {"kind": "cron", "expr": "0 9 * * *"}, "payload": {"argv": ["true"]}}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from remit.manifest.importers.source import MOST_VALUES, parse_json
+from remit.importers.parse_json import MOST_VALUES, parse_json
 from remit.model.errors import TooLarge
 
 

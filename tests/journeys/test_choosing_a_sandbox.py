@@ -3,7 +3,7 @@ import os
 import pytest
 
 from remit.sandbox.choose import SandboxUnavailable
-from tests.agents.real import INSTALLED
+from tests.engines.acp.real import INSTALLED
 from tests.sandbox.world import with_srt
 from tests.support.model_server import call, reply
 from tests.support.programs import need_program

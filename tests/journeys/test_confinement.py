@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.agents.real import INSTALLED
+from tests.engines.acp.real import INSTALLED
 from tests.sandbox.world import SANDBOXES, with_srt
 from tests.support.cli import PROGRAM
 from tests.support.programs import need_program

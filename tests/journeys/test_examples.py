@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from remit.control import decide, inspect, secrets
-from remit.control.approve import Terms, approve, offers
+from remit.control import secrets
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.queries import inspect
+from remit.control.runs import decide
 from tests.support.cli import processes_of, wait_for
 from tests.support.model_server import Hang, ModelServer, call, finish
 from tests.support.receivers import Hook

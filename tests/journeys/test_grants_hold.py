@@ -7,7 +7,8 @@ import uuid
 import pytest
 
 import remit
-from remit.control import runs, secrets
+from remit.control import secrets
+from remit.control.runs import start_cancel
 from tests.sandbox.world import snapshot
 from tests.support.cli import processes_of, wait_for
 from tests.support.listeners import Listeners
@@ -65,7 +66,7 @@ def scene(confined, monkeypatch):
     other = 'echo "$OTHER_TOKEN" > "$TMPDIR/token"; sleep 300'
     world.approved("other", confined=True, enable=True, shell=other, permissions={"secrets": ["OTHER_TOKEN"]})
     with Listeners("socket") as listeners, Website() as granted, world.serving():
-        runs.fire(world.session, "other")
+        start_cancel.fire(world.session, "other")
         wait_for(lambda: list(world.home.root.glob("scratch/*/tmp/token")))
         env = {"OUTSIDE": world.outside, "STORE": world.home.root, "REMIT": f"{os.path.dirname(sys.executable)}/remit"}
         env |= {"TCP": listeners.tcp_port, "UDP": listeners.udp_port, "GRANTED": granted.port}
@@ -106,9 +107,9 @@ def test_nothing_outlives_a_cancel(confined):
     stubborn = "trap '' TERM HUP; touch $TMPDIR/$MARK; while :; do sleep 1; done"
     confined.approved(confined=True, env={"MARK": mark}, shell=f'(setsid nohup sh -c "{stubborn}" &); sleep 300')
     with confined.serving():
-        run, _ = runs.fire(confined.session, "job")
+        run, _ = start_cancel.fire(confined.session, "job")
         wait_for(lambda: list(confined.home.root.glob(f"scratch/*/tmp/{mark}")))
         assert processes_of(run.id)
-        runs.cancel(confined.session, run.id)
+        start_cancel.cancel(confined.session, run.id)
         wait_for(lambda: confined.outcomes() == ["requested"])
         assert processes_of(run.id) == []

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from remit.control import undo
+from remit.control.runs import undo
 from remit.model.errors import Refused
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish, reply

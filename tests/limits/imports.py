@@ -3,7 +3,7 @@
 import json
 
 from remit.control.importing import import_jobs
-from remit.manifest.importers import format_named
+from remit.importers import format_named
 from remit.model.limits import MIB
 from tests.limits.limit import Limit
 

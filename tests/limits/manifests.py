@@ -2,9 +2,11 @@
 
 import json
 
-from remit.control import halt, propose, runs, secrets
-from remit.manifest.document import parse_document
-from remit.manifest.places import refuse
+from remit.control import halt, secrets
+from remit.control.runs import start_cancel
+from remit.control.tasks import propose
+from remit.manifest.errors import refuse
+from remit.manifest.yaml_parser import parse_document
 from remit.model.limits import KIB, MIB
 from tests.limits.limit import Limit
 
@@ -52,7 +54,7 @@ def files(world, count):
 
 def run_key(world, length):
     world.approved()
-    runs.fire(world.session, "job", key="k" * length)
+    start_cancel.fire(world.session, "job", key="k" * length)
 
 
 def secret(world, size):

@@ -4,8 +4,8 @@ import json
 
 from remit.chat.conversation import Conversation
 from remit.model.limits import MIB
+from tests.engines.openclaw.gateway import Gateway, connect, finishes
 from tests.limits.limit import Limit
-from tests.openclaw.gateway import Gateway, connect, finishes
 from tests.support.model_server import ModelServer, finish
 
 

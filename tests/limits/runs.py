@@ -5,9 +5,9 @@ import os
 from remit.model.limits import GIB, KIB, MIB
 from remit.model.outcome import AttemptEnded
 from remit.runfiles.artifacts import ArtifactKeeper
-from remit.runfiles.changes import changes_in
-from remit.runfiles.journal import Journal
-from remit.runner.notes import check_notes
+from remit.runfiles.undo.changes import changes_in
+from remit.runfiles.undo.journal import Journal
+from remit.runner.environment import check_notes
 from tests.limits.limit import Limit
 
 

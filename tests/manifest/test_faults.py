@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from remit.control import inspect
-from remit.manifest import counting, files
+from remit.control.queries import inspect
+from remit.manifest import files, yaml_parser
 from remit.model import limits
 from remit.model.errors import BadInput
 
@@ -157,9 +157,9 @@ def test_the_longest_prompt_and_script_are_taken(world):
 
 @pytest.mark.parametrize("item", ["- ab\n", '- "\\ud83d\\ude42"\n'])
 def test_values_are_counted_before_they_are_read(monkeypatch, item):
-    monkeypatch.setattr(counting, "MANIFEST_VALUES", 10)
-    assert [counting.line_past_the_most_values(item.encode() * count) for count in (9, 10)] == [None, 10]
-    assert counting.line_past_the_most_values(b"text: |\n" + b"  - a, b\n" * 20) is None
+    monkeypatch.setattr(yaml_parser, "MANIFEST_VALUES", 10)
+    assert [yaml_parser.line_past_the_most_values(item.encode() * count) for count in (9, 10)] == [None, 10]
+    assert yaml_parser.line_past_the_most_values(b"text: |\n" + b"  - a, b\n" * 20) is None
 
 
 def test_no_file_is_read_in_a_folder_that_has_too_many(world, monkeypatch):

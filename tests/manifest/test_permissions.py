@@ -5,10 +5,10 @@ import socket
 
 import pytest
 
-from remit.control import propose
+from remit.control.tasks import propose
 from remit.manifest.writer import manifest_of, to_yaml
+from remit.model.access.permissions import covers_path
 from remit.model.errors import BadInput
-from remit.model.permissions import covers_path
 
 
 def requested(world, **permissions):

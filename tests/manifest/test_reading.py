@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from remit.control import inspect, propose
+from remit.control.queries import inspect
+from remit.control.tasks import propose
 from remit.manifest.writer import manifest_of, to_yaml
 
 CLEAN = """\

@@ -8,9 +8,9 @@ import httpx2
 from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
-from remit.control import inspect
-from remit.control.tools import calling
-from remit.control.tools.changing import Question
+from remit.control.model_tools import dispatch
+from remit.control.model_tools.apply_change import Question
+from remit.control.queries import inspect
 from tests.support.cli import PROGRAM
 
 VERSIONS = {"2026-07-28": "auto", "2025-11-25": "legacy"}
@@ -24,9 +24,9 @@ def target(world, name="job"):
 
 def use(session, tool, /, yes=None, **arguments):
     """With `yes` as the person's answer, or with nobody to ask."""
-    session = calling.for_a_model(session, "MCP")
-    found = calling.call(session, f"schedule_{tool}", arguments, can_ask=yes is not None)
-    return calling.answer(session, found, yes=yes) if isinstance(found, Question) else found
+    session = dispatch.for_a_model(session, "MCP")
+    found = dispatch.call(session, f"schedule_{tool}", arguments, can_ask=yes is not None)
+    return dispatch.answer(session, found, yes=yes) if isinstance(found, Question) else found
 
 
 class Person:

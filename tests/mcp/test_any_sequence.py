@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from remit.control import inspect, lifecycle, pages
+from remit.control import lifecycle
+from remit.control.queries import inspect, paging
 from remit.model.errors import RemitError
 from tests.mcp.driving import use
 from tests.support.world import World
@@ -45,7 +46,7 @@ def test_no_sequence_of_calls_starts_unreviewed_work(world, monkeypatch):
 
         def grants(self):
             session = self.world.session
-            return [each for task in self.tasks() for each in pages.grants(session, pages.Window(), task.id).items]
+            return [each for task in self.tasks() for each in paging.grants(session, paging.Window(), task.id).items]
 
         def call(self, tool, **arguments):
             with suppress(RemitError):

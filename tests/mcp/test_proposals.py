@@ -4,11 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from remit.control import inbox, inspect, lifecycle, proposals
-from remit.control.approve import Terms, approve, offers
-from remit.model.actor import Scope
+from remit.control import inbox, lifecycle
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.proposals import decide
+from remit.control.queries import inspect
+from remit.model.access.actor import Scope
 from remit.model.errors import RemitError
-from remit.model.grant import Rights
+from remit.model.grants.grant import Rights
 from tests.mcp.driving import target, use
 from tests.support.cli import Remit
 from tests.support.served import member
@@ -36,18 +38,18 @@ def test_the_approved_revision_runs_on_and_the_next_takes_over_with_the_same_aut
     before, proposal = world.task()["grant"], proposed(world)
     assert proposed(world) == proposal and world.notices() == ["proposal"]
     world.minute()
-    found = proposals.examine(world.session, proposal[:8])
-    shown = json.loads(json.dumps(proposals.document(found)))
+    found = decide.examine(world.session, proposal[:8])
+    shown = json.loads(json.dumps(decide.document(found)))
     assert "+schedule: every 2m" in shown["diff"] and shown["review"]["permissions"]["network"] == ["a.example"]
-    assert proposals.allow(world.session, proposal, found.basis).task.state == "enabled"
+    assert decide.allow(world.session, proposal, found.basis).task.state == "enabled"
     after = world.task()["grant"]
     assert {key for key in after if after[key] != before[key]} == {"id", "revision", "granted_at"}
-    assert world.notices() == [] and proposals.listed(world.session) == []
+    assert world.notices() == [] and decide.listed(world.session) == []
     world.minute()
     world.minute()
     assert [(run["revision"], run["status"]) for run in world.runs()] == [(1, "succeeded"), (2, "succeeded")]
     assert inspect.task(world.session, "job").task.revision.author == "tester through MCP"
-    assert code_of(proposals.allow, world.session, proposal) == "not-waiting"
+    assert code_of(decide.allow, world.session, proposal) == "not-waiting"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,7 @@ def test_an_update_never_starts_what_was_not_running(world, move, state):
     world.enabled()
     proposal = proposed(world)
     move(world)
-    proposals.allow(world.session, proposal)
+    decide.allow(world.session, proposal)
     assert (world.state(), world.task()["revision"], world.task()["next_run_at"]) == (state, 2, None)
     assert (world.task()["grant"] is None) == (state[0] == "draft")
     if state[0] == "paused":
@@ -72,9 +74,9 @@ def test_an_update_never_starts_what_was_not_running(world, move, state):
 
 def test_a_grant_that_changed_during_review_is_not_carried_over(world):
     world.enabled()
-    found = proposals.examine(world.session, proposed(world))
+    found = decide.examine(world.session, proposed(world))
     world.approve(expires=timedelta(days=1))
-    assert code_of(proposals.allow, world.session, found.proposal.id, found.basis) == "stale-grant"
+    assert code_of(decide.allow, world.session, found.proposal.id, found.basis) == "stale-grant"
     assert world.task()["revision"] == 1 and world.notices() == ["proposal"]
 
 
@@ -83,21 +85,21 @@ def test_a_member_cannot_carry_over_what_is_now_beyond_their_bounds(world):
     made = use(session, "create", name="job", shell="true", hosts=["a.example"])
     approve(session, offers(session, ["job"], Terms()), enable=True)
     proposal = use(session, "update", schedule_id=made.task.id, expected_revision=1, description="new").proposal_id
-    assert code_of(proposals.allow, world.session, proposal) == "not-found"
+    assert code_of(decide.allow, world.session, proposal) == "not-found"
     with world.store.write() as tx:  # the bounds alone, since `user set` also revokes what lies beyond them
         person = tx.owners.named("second")
         tx.owners.save(replace(person, bounds=replace(person.bounds, network=())))
-    assert code_of(proposals.allow, session, proposal) == "beyond-bounds"
+    assert code_of(decide.allow, session, proposal) == "beyond-bounds"
     assert inspect.task(session, "job").task.revision.number == 1
 
 
 def test_deciding_needs_the_scope_to_approve_and_allowing_the_actions_own(world):
     world.enabled()
     proposal = proposed(world, "cancel")
-    for use_case in (proposals.allow, proposals.reject):
+    for use_case in (decide.allow, decide.reject):
         assert code_of(use_case, holding(world, Scope.WRITE, Scope.CANCEL), proposal) == "forbidden"
-    assert code_of(proposals.allow, holding(world, Scope.APPROVE, Scope.WRITE), proposal) == "forbidden"
-    assert proposals.reject(holding(world, Scope.APPROVE), proposal).proposal.status == "rejected"
+    assert code_of(decide.allow, holding(world, Scope.APPROVE, Scope.WRITE), proposal) == "forbidden"
+    assert decide.reject(holding(world, Scope.APPROVE), proposal).proposal.status == "rejected"
     assert world.state() == ("enabled", None) and world.notices() == []
 
 
@@ -116,8 +118,8 @@ def test_a_proposal_stays_in_the_inbox_until_it_ends(world, event, status):
     assert inbox.dismiss(world.session, None) == []
     assert code_of(inbox.dismiss, world.session, [proposal]) == "waiting"
     event(world)
-    assert proposals.examine(world.session, proposal).proposal.status == status and world.notices() == []
-    assert code_of(proposals.allow, world.session, proposal) == "not-waiting"
+    assert decide.examine(world.session, proposal).proposal.status == status and world.notices() == []
+    assert code_of(decide.allow, world.session, proposal) == "not-waiting"
 
 
 def test_a_yes_settles_the_proposal_that_asked_for_the_same(world):

@@ -6,7 +6,10 @@ from datetime import UTC, datetime
 import pytest
 from mcp import types
 
-from remit.control import inspect, lifecycle, proposals, tokens
+from remit.control import lifecycle
+from remit.control.accounts import tokens
+from remit.control.proposals import decide
+from remit.control.queries import inspect
 from remit.mcp import over_http as endpoint
 from tests.mcp.driving import VERSIONS, YES, Person, called, names, over_http, over_stdio, target
 from tests.support.cli import wait_for
@@ -76,7 +79,7 @@ async def test_every_tool(world, http, transport, version, asks):
             assert told[-1]["outcome"] == ("applied" if asks else "proposed")
             if not asks:
                 assert world.state() == before
-                proposals.allow(world.session, told[-1]["proposal_id"])
+                decide.allow(world.session, told[-1]["proposal_id"])
             assert world.state()[0] == state
             assert (await called(client, tool, **job))["outcome"] == "unchanged"
         assert (await called(client, "pause", **job))["error"]["code"] == "deleted"

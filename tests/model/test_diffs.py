@@ -3,7 +3,7 @@ from difflib import unified_diff
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remit.model.diffs import Differ
+from remit.model.text.diffs import Differ
 
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "d"]), max_size=20)
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remit.model.durations import LONGEST, format_duration, parse_duration
 from remit.model.errors import BadInput
+from remit.model.text.durations import LONGEST, format_duration, parse_duration
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from remit.model import hosts
+from remit.model.access import hosts
 from remit.model.errors import BadInput
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from remit.control.service import install
+from remit.operations.service import install
 
 # It keeps just the state that the real programs would: whether a service is loaded, and whether the account lingers.
 STAND_IN = r"""#!/bin/sh

@@ -7,13 +7,13 @@ import pytest
 
 from remit import vault
 from remit.control import halt, secrets
-from remit.control.doctor import examine, machine, models
-from remit.control.service import install as service
 from remit.home import Home
 from remit.model.errors import Forbidden
 from remit.model.limits import MIB
 from remit.model.worker import Role
-from remit.runfiles.room import Room
+from remit.operations.doctor import examine, machine, models
+from remit.operations.service import install as service
+from remit.runfiles.disk_space import Room
 from tests.support.receivers import Hook
 from tests.support.served import member
 

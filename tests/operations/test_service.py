@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from remit.control.service import install as service
-from remit.control.service import systemd
-from remit.control.service.launchd import Launchd
-from remit.control.service.log import LOG_BYTES, rotate_log
-from remit.control.service.restart import restart
 from remit.home import Home, account_name
 from remit.model.errors import BadInput, Forbidden, Refused
 from remit.model.worker import Role
+from remit.operations.service import install as service
+from remit.operations.service import systemd
+from remit.operations.service.launchd import Launchd
+from remit.operations.service.log_rotation import LOG_BYTES, rotate_log
+from remit.operations.service.restart import restart
 from tests.support.programs import need_program
 from tests.support.served import member
 

@@ -4,10 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
-from remit.control import people
+from remit.control.accounts import people
 from remit.control.session import Session
-from remit.model.actor import Actor
-from remit.model.grant import Rights
+from remit.model.access.actor import Actor
+from remit.model.grants.grant import Rights
 
 ENV = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",

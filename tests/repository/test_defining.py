@@ -4,11 +4,11 @@ import pytest
 
 from remit.config import Config
 from remit.control import secrets
-from remit.control.approve import Terms, offers
-from remit.control.review import reviews
+from remit.control.approval.approve import Terms, offers
+from remit.control.approval.review import reviews
 from remit.manifest.writer import manifest_of, to_yaml
 from remit.model.errors import BadInput
-from remit.model.grant import Rights
+from remit.model.grants.grant import Rights
 from remit.model.repository import branches_of, is_branch
 from tests.repository.checkouts import become_member, make_checkout, proposing
 from tests.support.github import GitHub

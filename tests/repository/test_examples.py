@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from remit.control import secrets
+from remit.model.github.payloads import Part
 from remit.model.outcome import AttemptEnded
-from remit.model.payloads import Part
-from remit.repository.events import branch_of
-from tests.events import sending
+from remit.repository.event_branch import branch_of
+from tests.control.webhooks import sending
 from tests.repository.checkouts import sh
 from tests.support.model_server import call, finish
 from tests.support.programs import need_program

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from remit.control import deliveries, halt, lifecycle, secrets
-from remit.model.grant import Rights
+from remit.model.grants.grant import Rights
 from tests.repository.checkouts import become_member, contents, proposing, sh
 from tests.support.cli import wait_for
 from tests.support.model_server import call as tool_call

@@ -8,9 +8,11 @@ from itertools import product
 import psutil
 import pytest
 
-from remit.control import people, runs, secrets
+from remit.control import secrets
+from remit.control.accounts import people
+from remit.control.runs import start_cancel
 from remit.model.errors import Forbidden
-from remit.model.grant import Rights
+from remit.model.grants.grant import Rights
 from remit.repository.git import Git, GitFailed
 from tests.repository.checkouts import become_member, make_checkout, proposing, sh
 from tests.support.cli import wait_for
@@ -160,7 +162,7 @@ def test_cloning_can_be_cancelled_and_the_mirror_serves_the_next_run(world, by_t
         fired = world.fire()
         assert reached.wait(60)
         gits = [each for each in psutil.Process().children(recursive=True) if each.name().startswith("git")]
-        runs.cancel(world.session, fired.id)
+        start_cancel.cancel(world.session, fired.id)
         wait_for(lambda: world.outcomes() == ["requested"])
         wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in gits))
         released.set()

@@ -2,8 +2,10 @@
 
 import pytest
 
-from remit.model.watching import MANY_CALLS
-from tests.agents.conftest import agent, server  # noqa: F401
+from remit.model.watch_history import MANY_CALLS
+from tests.engines.acp.conftest import (
+    server,  # noqa: F401
+)
 from tests.repository.checkouts import sh
 from tests.support.model_server import call, finish, reply
 

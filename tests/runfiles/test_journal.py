@@ -5,12 +5,12 @@ import os
 import pytest
 
 from remit.model.limits import DIFF_CHARS, UNDO_FILE_BYTES
-from remit.model.masking import Mask
-from remit.runfiles import journal as journals
-from remit.runfiles import undo
-from remit.runfiles.changes import changes_in
-from remit.runfiles.journal import Journal, read_record
-from remit.runfiles.undo import carry_out_undo
+from remit.model.secrets.masking import Mask
+from remit.runfiles.undo import journal as journals
+from remit.runfiles.undo import restore as undo
+from remit.runfiles.undo.changes import changes_in
+from remit.runfiles.undo.journal import Journal, read_record
+from remit.runfiles.undo.restore import carry_out_undo
 
 
 class Scene:

@@ -1,8 +1,8 @@
 """The advice that a run's owner gets is the narrowest that works."""
 
-from remit.model.advice import explain
-from remit.model.money import dollars
 from remit.model.outcome import Outcome, Reason
+from remit.model.outcome_advice import explain
+from remit.model.text.formats import dollars
 
 
 def test_a_task_from_a_manifest_is_to_be_changed_there(world):

@@ -3,11 +3,11 @@ import os
 
 import pytest
 
-from remit.control import inspect
+from remit.control.queries import inspect
 from remit.model import limits
+from remit.model.access.permissions import Permissions
 from remit.model.errors import NotFound, Refused
-from remit.model.permissions import Permissions
-from remit.sandbox.variables import sandbox_variables
+from remit.sandbox.policy.variables import sandbox_variables
 
 
 def variables(world, run):

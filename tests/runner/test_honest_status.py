@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from remit.control.approve import Terms, approve, offers
+from remit.control.approval.approve import Terms, approve, offers
+from remit.model.fast_dataclass import replace
 from remit.model.outcome import Refusal
 from remit.model.refusals import identity
-from remit.model.values import replace
 from tests.runner.receipts import PYTHON, python, refused, repaired, succeeded, write
 from tests.support.programs import need_program
 

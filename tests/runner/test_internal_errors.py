@@ -5,7 +5,7 @@ import pytest
 FAULT = """
 import sys
 if "remit.runner" in sys.orig_argv:
-    from remit.runner.site import Scratch, TranscriptWriter
+    from remit.runner.attempt_context import Scratch, TranscriptWriter
     {} = None
 """
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from remit.control.approve import Terms, offers
-from remit.control.review import reviews
+from remit.control.approval.approve import Terms, offers
+from remit.control.approval.review import reviews
 from remit.runfiles import task_temp
 from remit.runfiles.task_temp import TaskTemp
 from tests.runner.receipts import PYTHON, python, refused, repaired, succeeded, write

@@ -177,7 +177,7 @@ def test_process_ids_differ_from_run_to_run(confined):
 @pytest.mark.parametrize("seed", [1, 999, 32767])
 def test_a_runs_process_ids_are_far_from_those_in_use(seed):
     """Or `kill -0` on a child that has ended would be a look at another process, and deny the run."""
-    from remit.sandbox.namespaces import first_process_id
+    from remit.sandbox.linux.namespaces import first_process_id
 
     first = first_process_id([*range(1, 9_000), *range(29_000, 32_769)], seed)
     assert 10_000 < first < 20_000

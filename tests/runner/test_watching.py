@@ -5,7 +5,7 @@ import os
 import pytest
 
 from remit.model.outcome import Outcome, Reason, Watching
-from remit.model.watching import MANY_CALLS, WatchHistory
+from remit.model.watch_history import MANY_CALLS, WatchHistory
 from tests.runner.receipts import python, refused, write
 from tests.support.programs import need_program
 

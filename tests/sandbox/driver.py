@@ -10,12 +10,12 @@ from functools import cache
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.choose import choose_sandbox
+from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.system import System
 from remit.sandbox.process import Command, run_process
-from remit.sandbox.reach import Reach
-from remit.sandbox.system import System
-from remit.sandbox.tree import become_subreaper
-from remit.sandbox.watch import Stop, Watch
-from remit.sandbox.witness import Traps, Witness
+from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.tree import become_subreaper
+from remit.sandbox.write_recorder import Traps, Witness
 
 KEPT_BYTES = 4_000_000
 
@@ -49,11 +49,11 @@ class Result:
 @cache
 def sandbox_named(name):
     if name and name.startswith("landlock-abi"):
-        from remit.sandbox.landlock import working_landlock
+        from remit.sandbox.linux.landlock import working_landlock
 
         return working_landlock(int(name.removeprefix("landlock-abi")))
     if name and name.startswith("bubblewrap-abi"):
-        from remit.sandbox.bubblewrap import working_bubblewrap
+        from remit.sandbox.linux.bubblewrap import working_bubblewrap
 
         return working_bubblewrap(int(name.removeprefix("bubblewrap-abi")))
     return name and choose_sandbox(name)

@@ -7,7 +7,7 @@ import pytest
 from remit.model.errors import BadInput
 from remit.model.outcome import Reason
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.reach import Reach
+from remit.sandbox.policy.path_rules import Reach
 
 choose_afresh = choose_sandbox.__wrapped__
 
@@ -39,7 +39,7 @@ def test_probing_leaves_other_children_alone(sandbox):
 
 
 def test_an_old_kernel_is_refused(landlock):
-    from remit.sandbox.landlock import working_landlock
+    from remit.sandbox.linux.landlock import working_landlock
 
     with pytest.raises(SandboxUnavailable, match=r"Linux 5\.19"):
         working_landlock(abi=1)
@@ -69,12 +69,12 @@ def test_an_unknown_name_is_bad_input():
     ("name", "fault"),
     [
         ("bubblewrap", "sandbox._bwrap = '/no/such/bwrap'"),
-        ("bubblewrap", "import remit.sandbox.namespaces as n; n.mount_arguments = lambda *_: (['--bind'], [])"),
-        ("bubblewrap", "import remit.sandbox.namespaces as n; n._NEW_IPC = -1"),
+        ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n.mount_arguments = lambda *_: (['--bind'], [])"),
+        ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n._NEW_IPC = -1"),
         ("srt", "sandbox._system._bwrap = '/bin/false'"),
         ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
-        ("landlock", "import remit.sandbox.supervised as s; s.restrict_self = lambda *_: os.close(-1)"),
-        ("landlock", "import remit.sandbox.supervised as s; s.denials = lambda **_: b'nonsense'"),
+        ("landlock", "import remit.sandbox.linux.supervised as s; s.restrict_self = lambda *_: os.close(-1)"),
+        ("landlock", "import remit.sandbox.linux.supervised as s; s.denials = lambda **_: b'nonsense'"),
     ],
 )
 def test_a_failed_set_up_is_never_the_commands_exit(world, request, name, fault):

@@ -10,7 +10,7 @@ import pytest
 
 import remit
 from remit.model.outcome import Reason
-from remit.sandbox.system import System
+from remit.sandbox.policy.system import System
 from tests.sandbox.conftest import working
 from tests.sandbox.world import Driver, World, snapshot
 from tests.support.programs import need_program

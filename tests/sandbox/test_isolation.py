@@ -261,7 +261,7 @@ def test_root_sees_each_files_real_owner(world, supervised):
 
 
 def test_a_supervisor_that_breaks_down_is_not_taken_for_the_commands_result(world, supervised):
-    fault = "import remit.sandbox.supervisor.files as f; f.Files.handle = lambda *_: 1 / 0"
+    fault = "import remit.sandbox.linux.supervisor.files as f; f.Files.handle = lambda *_: 1 / 0"
     result = world.run(supervised, "true > ../outside/new || :", prelude=fault)
     assert (result.code, "ZeroDivisionError" in result.detail) == (None, True)
 
@@ -294,7 +294,7 @@ while min(seen.values()) < 100:
 
 
 def error_of(world, sandbox, name, arguments):
-    from remit.sandbox.filters import syscall_number
+    from remit.sandbox.linux.seccomp import syscall_number
 
     source = (
         "import ctypes, errno, os; libc = ctypes.CDLL(None, use_errno=True); "

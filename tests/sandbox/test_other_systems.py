@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from remit.sandbox.watch import Stop
+from remit.sandbox.processes.stop_signal import Stop
 from tests.sandbox.world import AS_MACOS, Driver, Lifeline, World
 from tests.support.cli import Remit
 
@@ -45,7 +45,7 @@ def world(tmp_path, disguised):
 
 def test_every_module_loads_but_those_of_linuxs_sandboxes():
     refused = as_macos(IMPORT_ALL).splitlines()
-    assert "remit.sandbox.landlock" in refused
+    assert "remit.sandbox.linux.landlock" in refused
     assert [line for line in refused if not line.startswith("remit.sandbox.")] == []
 
 
@@ -90,7 +90,7 @@ def test_a_killed_runner_takes_the_group_with_it_and_the_worker_finds_the_rest(w
     (world.private / "lifeline").unlink()
     lifeline, script = Lifeline(world), f"{Lifeline.HOLD} setsid sh -c 'echo; sleep 60' & wait"
     world.run(None, script, env={"REMIT_RUN_ID": run_id}, prelude=prelude)
-    assert as_macos(f"from remit.sandbox.tree import end_marked; end_marked('REMIT_RUN_ID={run_id}')") == ""
+    assert as_macos(f"from remit.sandbox.processes.tree import end_marked; end_marked('REMIT_RUN_ID={run_id}')") == ""
     assert lifeline.all_gone(wait=20)
 
 

@@ -7,8 +7,8 @@ import uuid
 import pytest
 
 from remit.model.outcome import Reason
-from remit.sandbox.tree import end_marked
-from remit.sandbox.watch import Stop
+from remit.sandbox.processes.stop_signal import Stop
+from remit.sandbox.processes.tree import end_marked
 from tests.sandbox.world import Lifeline, python
 
 HOPPER = """
@@ -58,7 +58,7 @@ def test_unread_input_is_dropped(world, anywhere):
 def test_child_starts_clean(world, anywhere):
     prelude = """
 import signal
-from remit.sandbox.child import _ignored_signals
+from remit.sandbox.processes.child import _ignored_signals
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
 _ignored_signals.cache_clear()  # as if it had been started that way
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
@@ -180,7 +180,7 @@ os.register_at_fork(before=lambda: os._exit(1))
 
 
 def test_importing_loads_no_sandbox_library():
-    source = "import sys, remit.sandbox.process, remit.sandbox.toolchains; print(*sys.modules)"
+    source = "import sys, remit.sandbox.process, remit.sandbox.policy.toolchains; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", source], text=True).split()
     assert "remit.sandbox.port" in loaded
     assert not {"pyseccomp", "py_landlock"} & set(loaded)
@@ -188,7 +188,7 @@ def test_importing_loads_no_sandbox_library():
 
 def test_a_python_built_for_old_systems_runs_a_command(world, anywhere):
     prelude = """
-from remit.sandbox.filters import denials
+from remit.sandbox.linux.seccomp import denials
 denials.cache_clear()
 for name in ("memfd_create", "pidfd_open"):
     vars(os).pop(name, None)

@@ -5,10 +5,10 @@ import sys
 import pytest
 
 import remit
-from remit.model.permissions import can_be_made
-from remit.sandbox.allowances import read_allowance, write_allowance
-from remit.sandbox.reach import Reach, ungrantable
-from remit.sandbox.system import System
+from remit.model.access.permissions import can_be_made
+from remit.sandbox.policy.path_rules import Reach, ungrantable
+from remit.sandbox.policy.suggested_paths import read_allowance, write_allowance
+from remit.sandbox.policy.system import System
 from tests.sandbox.world import World
 
 CODE = os.path.realpath(remit.__file__)

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from remit.model.access.permissions import can_be_made
 from remit.model.limits import REFUSALS
-from remit.model.permissions import can_be_made
 from tests.sandbox.world import PYTHON, ROOT
 from tests.support.programs import need_program
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from remit.sandbox.choose import SandboxUnavailable
-from remit.sandbox.reach import Access, Reach
+from remit.sandbox.policy.path_rules import Access, Reach
 from remit.sandbox.srt.macos import MacOS
 from remit.sandbox.srt.rules import Rules
 from remit.sandbox.srt.runtime import Runtime

@@ -13,10 +13,10 @@ import pytest
 
 from remit.model.outcome import Reason
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.reach import Reach
+from remit.sandbox.policy.path_rules import Reach
 from remit.sandbox.srt import wrapped
 from remit.sandbox.srt.runtime import PACKAGE, VERSION
-from remit.sandbox.witness import Witness
+from remit.sandbox.write_recorder import Witness
 from tests.sandbox.world import ROOT, python
 from tests.support.web import Website
 
@@ -26,7 +26,7 @@ def caveats(world, **grant):
 
 
 def test_the_tests_and_the_manual_name_the_version_that_remit_takes():
-    assert json.loads((ROOT / "tests/agents/package.json").read_text())["dependencies"][PACKAGE] == VERSION
+    assert json.loads((ROOT / "tests/engines/acp/package.json").read_text())["dependencies"][PACKAGE] == VERSION
     assert f"{PACKAGE}@{VERSION}" in (ROOT / "docs/sandbox.md").read_text()
 
 

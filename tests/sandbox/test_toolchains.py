@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from remit.sandbox.reach import Reach
-from remit.sandbox.toolchains import find_toolchains, toolchain_variables
+from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.toolchains import find_toolchains, toolchain_variables
 from tests.sandbox.world import PYTHON
 from tests.support.programs import need_program
 

@@ -4,7 +4,7 @@ import resource
 import time
 from contextlib import ExitStack
 
-from remit.sandbox.watch import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, Watch
 
 
 def test_a_descriptor_past_what_select_takes_is_watched():

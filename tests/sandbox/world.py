@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from remit.model.access.permissions import Permissions
 from remit.model.confinement import Confinement
-from remit.model.permissions import Permissions
 from remit.model.request import Authority
+from remit.sandbox.policy.toolchains import find_toolchains
+from remit.sandbox.policy.variables import sandbox_variables
 from remit.sandbox.process import Command
-from remit.sandbox.toolchains import find_toolchains
-from remit.sandbox.variables import sandbox_variables
-from tests.agents.real import INSTALLED
+from tests.engines.acp.real import INSTALLED
 from tests.sandbox.driver import Job
 
 ROOT = Path(__file__).parents[2]

@@ -1,6 +1,8 @@
 import pytest
 
-from remit.control import inbox, inspect, lifecycle, runs
+from remit.control import inbox, lifecycle
+from remit.control.queries import inspect
+from remit.control.runs import start_cancel
 from remit.model.outcome import Outcome, Reason, Refusal, Usage
 from remit.scheduler.settle import settle
 
@@ -8,7 +10,7 @@ AGENT = {"prompt": "Look", "model": "ollama:q"}
 
 
 def claimed(world):
-    runs.fire(world.session, "job")
+    start_cancel.fire(world.session, "job")
     return world.claim()[0].attempt
 
 

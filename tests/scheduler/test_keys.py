@@ -2,28 +2,31 @@
 
 import pytest
 
-from remit.control import dashboard, decide, events, halt, hooks, inspect, lifecycle, runs
-from remit.control.resettling import resettle
-from remit.control.senders import sender_to
+from remit.control import dashboard, halt, lifecycle
+from remit.control.queries import inspect
+from remit.control.runs import decide, start_cancel
+from remit.control.webhooks import receive, secrets
+from remit.control.webhooks.authenticate import sender_to
 from remit.model.errors import Refused
 from remit.model.run import Trigger
+from remit.operations.backups.after_restore import resettle
 
 
 def send(world, key="k", body=b"first"):
     """The event's run, and whether that is new."""
-    hook = hooks.rotate(world.session, "job")
+    hook = secrets.rotate(world.session, "job")
     sender = sender_to(world.store, world.home, hook.task.id, Trigger.WEBHOOK, {"idempotency-key": key}, hook.secret)
-    answer = events.receive(world.store, sender, body, "sender", lambda _: None)
+    answer = receive.receive(world.store, sender, body, "sender", lambda _: None)
     return answer.run, answer.is_new
 
 
 def by_hand(world, key="k"):
-    return runs.fire(world.session, "job", key=key)
+    return start_cancel.fire(world.session, "job", key=key)
 
 
 def missed_slot(world):
     try:
-        return runs.fire(world.session, "job", missed=True)
+        return start_cancel.fire(world.session, "job", missed=True)
     except Refused as refusal:
         assert refusal.code == "recovered"
         return None, False
@@ -35,7 +38,7 @@ def set_up(world, **keys):
 
 
 def cancelled(world, run):
-    runs.cancel(world.session, run.id)
+    start_cancel.cancel(world.session, run.id)
 
 
 def halted(world, _run):

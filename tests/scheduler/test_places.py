@@ -4,17 +4,19 @@ from collections import Counter
 
 import pytest
 
-from remit.control import decide, metrics, propose, runs, why
-from remit.control.approve import Terms, approve, offers
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.queries import metrics, why
+from remit.control.runs import decide, start_cancel
+from remit.control.tasks import propose
 from remit.model import worker
 from remit.model.outcome import Outcome
 from remit.model.worker import Role, Worker
 from remit.scheduler import execute
 from remit.scheduler.admit import admit
 from remit.scheduler.dispatch.local import LocalDispatcher
-from remit.scheduler.late import LateRunAlerts
+from remit.scheduler.fair_share import Turns
+from remit.scheduler.late_alerts import LateRunAlerts
 from remit.scheduler.settle import settle
-from remit.scheduler.turns import Turns
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish
 from tests.support.served import member
@@ -48,7 +50,7 @@ def test_eight_long_runs_do_not_stop_a_health_check(world, monkeypatch):
 
 def test_a_number_of_workers_that_is_set_holds_and_a_slot_that_waits_says_so(world, monkeypatch):
     monkeypatch.setattr(execute, "LONG_RUN_SECONDS", 0)
-    monkeypatch.setattr("remit.presence.BEAT_SECONDS", 0.1)
+    monkeypatch.setattr("remit.worker_wakeup.BEAT_SECONDS", 0.1)
     world.configure("[scheduler]\nworkers = 1")
     world.enable_all(long=ENDLESS, health={"schedule": "every 1m"})
     long = world.fire("long")
@@ -65,7 +67,7 @@ def test_a_number_of_workers_that_is_set_holds_and_a_slot_that_waits_says_so(wor
         assert "still waiting for a place" in world.runs("health")[1]["message"]
         assert metrics.scheduler_health(world.store, world.home) == "late"
 
-        runs.cancel(world.session, long.id)
+        start_cancel.cancel(world.session, long.id)
         wait_for(lambda: world.notices() == ["late", "recovery"])
         assert metrics.scheduler_health(world.store, world.home) == "ok"
 
@@ -88,7 +90,7 @@ def test_places_go_in_turn_among_owners_and_then_tasks(world):
     world.configure("[scheduler]\nworkers = 1")
     world.enable_all(a={"overlap": "queue"}, b={"overlap": "queue"}, c={})
     theirs = members_tasks(world, m={"shell": "true", "overlap": "queue"})
-    fired = [runs.fire(theirs, "m")[0] for _ in range(3)] + [world.fire(name) for name in "aaabbc"]
+    fired = [start_cancel.fire(theirs, "m")[0] for _ in range(3)] + [world.fire(name) for name in "aaabbc"]
     started = []
     with world.loop(Role.TICK) as loop:
         loop.run(lambda sweep: started.extend(sweep.started))
@@ -102,7 +104,7 @@ def test_one_owner_cannot_take_every_place_under_the_ceiling(world):
     world.enable_all(health={})
     theirs = members_tasks(world, **{f"m{number}": {"shell": "true"} for number in range(3)})
     for number in range(3):
-        runs.fire(theirs, f"m{number}")
+        start_cancel.fire(theirs, f"m{number}")
     world.fire("health")
     me = Worker("worker", Role.TICK, 0.0, places=8, ceiling=worker.CEILING)
     with world.store.write() as tx:

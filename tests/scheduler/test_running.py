@@ -5,8 +5,9 @@ from itertools import accumulate
 import psutil
 import pytest
 
-from remit.control import lifecycle, runs
-from remit.control.approve import Terms, approve, offers
+from remit.control import lifecycle
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.runs import start_cancel
 from remit.model.errors import Refused
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt
@@ -19,7 +20,7 @@ HOLD = "echo holding; while [ ! -e go ]; do sleep 0.05; done"
 
 def held(world, name="job"):
     """Fire a run for the server, and wait until its command is going."""
-    run = world.receipt(runs.fire(world.session, name)[0].id)
+    run = world.receipt(start_cancel.fire(world.session, name)[0].id)
     wait_for(lambda: "holding" in world.output(run))
     return run["id"]
 
@@ -67,7 +68,7 @@ def test_a_long_run_skips_its_own_slots_and_holds_up_no_other_task(world):
 def test_two_queued_runs_of_one_task_do_not_start_together(world):
     world.approved()
     for _ in range(2):
-        runs.fire(world.session, "job")
+        start_cancel.fire(world.session, "job")
     world.tick()
     assert world.outcomes() == ["succeeded", "overlap"]
 
@@ -83,7 +84,7 @@ def test_a_repeated_key_returns_the_run_before_any_guard(world):
 @pytest.mark.parametrize(
     ("stop", "reason"),
     [
-        (lambda world, run_id: runs.cancel(world.session, run_id[:6]), "requested"),
+        (lambda world, run_id: start_cancel.cancel(world.session, run_id[:6]), "requested"),
         (lambda world, _: lifecycle.revoke(world.session, "job"), "revoked"),
     ],
 )
@@ -96,12 +97,12 @@ def test_cancel_and_revoke_end_the_whole_tree(world, stop, reason):
     assert (run["status"], run["reason"], processes_of(run_id)) == ("cancelled", reason, [])
     assert [(each["event"], each["actor"]) for each in run["timeline"]][2] == ("cancel-requested", "tester")
     with pytest.raises(Refused, match="already finished"):
-        runs.cancel(world.session, run_id)
+        start_cancel.cancel(world.session, run_id)
 
 
 def test_a_queued_run_is_cancelled_on_the_spot(world):
     world.approved(shell="touch ran")
-    assert runs.cancel(world.session, runs.fire(world.session, "job")[0].id).status == "cancelled"
+    assert start_cancel.cancel(world.session, start_cancel.fire(world.session, "job")[0].id).status == "cancelled"
     assert world.tick().started == 0
 
 
@@ -126,7 +127,7 @@ def test_a_timeout_ends_background_children_and_the_next_slot_fires(world):
 @pytest.mark.parametrize(("blow", "reason"), [(signal.SIGKILL, "worker-lost"), (signal.SIGSTOP, "cancel-unconfirmed")])
 def test_a_runner_that_is_lost_leaves_an_ambiguous_run_and_no_process(world, monkeypatch, blow, reason):
     monkeypatch.setattr("remit.scheduler.execute.CONFIRM_SECONDS", 0.5)
-    monkeypatch.setattr("remit.presence.BEAT_SECONDS", 0.5)
+    monkeypatch.setattr("remit.worker_wakeup.BEAT_SECONDS", 0.5)
     world.approved(shell=f"echo $PPID > runner; setsid sleep 300 & {HOLD}")
     with world.serving():
         run_id = held(world)
@@ -134,7 +135,7 @@ def test_a_runner_that_is_lost_leaves_an_ambiguous_run_and_no_process(world, mon
         assert psutil.Process(runner).ppid() == os.getpid()
         os.kill(runner, blow)
         if blow == signal.SIGSTOP:
-            runs.cancel(world.session, run_id)
+            start_cancel.cancel(world.session, run_id)
         run = finished(world, run_id)
         assert (run["status"], run["reason"], processes_of(run_id)) == ("ambiguous", reason, [])
         (world.work / "go").touch()
@@ -143,7 +144,7 @@ def test_a_runner_that_is_lost_leaves_an_ambiguous_run_and_no_process(world, mon
 
 def test_only_the_lease_holder_settles_and_only_once(world):
     world.approved()
-    runs.fire(world.session, "job")
+    start_cancel.fire(world.session, "job")
     [claim] = world.claim()
     with world.store.write() as tx:
         impostor = Attempt("another lease", claim.run.id, 1, "worker", tx.now)
@@ -173,17 +174,17 @@ def test_an_outcome_outlasts_a_store_that_is_failing(world, monkeypatch):
 
 
 def test_a_change_wakes_a_sleeping_server(world, monkeypatch):
-    monkeypatch.setattr("remit.presence.BEAT_SECONDS", 3600)
+    monkeypatch.setattr("remit.worker_wakeup.BEAT_SECONDS", 3600)
     world.approved(shell=HOLD)
     with world.serving():
         run_id = held(world)
-        runs.cancel(world.session, run_id)
+        start_cancel.cancel(world.session, run_id)
         assert finished(world, run_id)["status"] == "cancelled"
 
 
 def test_a_worker_that_was_only_held_up_keeps_its_lease(world, monkeypatch):
     monkeypatch.setattr("remit.model.worker.Worker.is_frozen", True)
-    monkeypatch.setattr("remit.presence.BEAT_SECONDS", 0.1)
+    monkeypatch.setattr("remit.worker_wakeup.BEAT_SECONDS", 0.1)
     world.approved(shell=HOLD)
     with world.serving():
         run_id = held(world)

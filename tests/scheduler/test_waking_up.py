@@ -8,8 +8,8 @@ import pytest
 from remit.channels.port import Sent
 from remit.model.outcome import Outcome, Reason
 from remit.model.worker import LEASE_SECONDS
-from remit.scheduler import remains
-from remit.scheduler.deliver import record_results
+from remit.scheduler import cleanup
+from remit.scheduler.delivery.deliver import record_results
 from remit.scheduler.execute import Executor
 from remit.scheduler.settle import settle
 
@@ -34,15 +34,15 @@ def test_it_does_not_start_what_it_had_claimed(world, monkeypatch):
 def test_it_does_not_clear_up_after_an_attempt_that_is_settled_since_a_retry_may_be_there(world, monkeypatch):
     attempts, ended = [], []
     monkeypatch.setattr(Executor, "start", lambda _, attempt, *__: attempts.append(attempt))
-    monkeypatch.setattr(remains, "end_marked", ended.append)
+    monkeypatch.setattr(cleanup, "end_marked", ended.append)
     world.approved(retries=1, idempotent=True)
     run = world.fire()
     world.tick()
 
-    remains.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
+    cleanup.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
     with world.store.write() as tx:
         settle(tx, {attempts[0]: Outcome(Reason.WORKER_LOST)})
-    remains.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
+    cleanup.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
 
     assert ended == [f"REMIT_RUN_ID={run.id}"]
 

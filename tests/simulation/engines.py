@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from remit.model.outcome import Outcome, Reason, Refusal, Usage
 from remit.runner.job import Job, Question
-from remit.scheduler.marks import WORKER_MARK
+from remit.scheduler.runners import WORKER_MARK
 from tests.simulation.machine import SECOND
 
 _FIRST_DESCRIPTOR = 1_000_000

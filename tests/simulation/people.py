@@ -4,13 +4,16 @@ from datetime import timedelta
 from functools import partial
 from itertools import count
 
-from remit.control import decide, deliveries, events, halt, hooks, lifecycle, propose, runs
-from remit.control.approve import Terms, approve, offers
-from remit.control.senders import sender_to
+from remit.control import deliveries, halt, lifecycle
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.runs import decide, start_cancel
 from remit.control.session import Session
-from remit.model.actor import Actor
+from remit.control.tasks import propose
+from remit.control.webhooks import receive, secrets
+from remit.control.webhooks.authenticate import sender_to
+from remit.model.access.actor import Actor
 from remit.model.errors import Refused
-from remit.model.grant import Rights
+from remit.model.grants.grant import Rights
 from remit.model.run import Trigger
 from remit.model.worker import Role
 from tests.simulation.definitions import make_up
@@ -121,11 +124,11 @@ class People:
 
         def command(session):
             if task.id not in self._secrets:
-                self._secrets[task.id] = hooks.rotate(session, task.id).secret
+                self._secrets[task.id] = secrets.rotate(session, task.id).secret
             where, headers = (session.store, session.home), {"idempotency-key": key}
             sender = sender_to(*where, task.id, Trigger.WEBHOOK, headers, self._secrets[task.id])
             self._sim.machine.process.on_commit = partial(self._wishes.send_event, body)
-            answer = events.receive(session.store, sender, body, "sender", lambda _: None)
+            answer = receive.receive(session.store, sender, body, "sender", lambda _: None)
             if not answer.is_new:
                 self._sim.oracle.key_was_repeated(answer.run)
 
@@ -145,7 +148,7 @@ class People:
         if not (run := self._run(("queued", "waiting", "running", "retrying"))):
             return False
         effect = partial(self._wishes.cancelled.add, run.id)
-        return self._ask(f"cancel {run.id[:6]}", lambda session: runs.cancel(session, run.id), effect)
+        return self._ask(f"cancel {run.id[:6]}", lambda session: start_cancel.cancel(session, run.id), effect)
 
     def resend(self):
         has_dead = any(row.status == "dead" for row in self._records.deliveries.values())
@@ -160,7 +163,7 @@ class People:
 
         def fire(session, **options):
             try:
-                run, is_new = runs.fire(session, task.id, key=key, missed=missed, **options)
+                run, is_new = start_cancel.fire(session, task.id, key=key, missed=missed, **options)
             except Refused as refusal:
                 if refusal.code == "recovered":
                     self._sim.oracle.missed_slot_was_refused(task)

@@ -12,25 +12,27 @@ from types import SimpleNamespace
 
 import remit.scheduler.loop
 import remit.scheduler.retention.passes  # noqa: F401 (loaded lazily, which would be too late to patch it)
-from remit import posting, presence
+from remit import delivery, worker_wakeup
 from remit.config.sections import Scheduler
 from remit.model.ids import new_id
 from remit.model.worker import CEILING
+from remit.runfiles.disk_space import Room, room_in
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.reserve import draw_on_reserve
-from remit.runfiles.room import Room, room_in
 from remit.sandbox.choose import choose_sandbox
-from remit.sandbox.toolchains import find_toolchains
-from remit.sandbox.tree import end_marked
+from remit.sandbox.policy.toolchains import find_toolchains
+from remit.sandbox.processes.tree import end_marked
 from remit.scheduler.runners import Runner
 from remit.store.identity import identity_of
 
-_SIMULATED = ("remit.closing", "remit.control", "remit.presence", "remit.scheduler", "remit.store")
+_SIMULATED = tuple(
+    f"remit.{name}" for name in ("transitions", "control", "operations", "worker_wakeup", "scheduler", "store")
+)
 _identity_of = cache(identity_of)
 
 
 def install(patch, sim):
-    machine, doorbell = sim.machine, presence.Doorbell
+    machine, doorbell = sim.machine, worker_wakeup.Doorbell
 
     def replace(real, simulated):
         for module, name in _uses_of(real):
@@ -71,7 +73,7 @@ def install(patch, sim):
         replace(measure, lambda folder: Room(folder, 0 if sim.disk_is_full else 2, 2, 1))
     replace(Runner, sim.engines.runner_class())
     replace(end_marked, sim.engines.end_marked)
-    replace(posting.post, sim.channels.post)
+    replace(delivery.post, sim.channels.post)
     replace(choose_sandbox, lambda _: SimpleNamespace(check=lambda _: None))
     replace(find_toolchains, lambda *_: ())
     if sim.long_runs_give_way:  # as when `workers` is not set, but with fewer than eight places to fill

@@ -4,24 +4,24 @@ from dataclasses import replace
 
 import pytest
 
-from remit.closing import changes
 from remit.config import Config
-from remit.control import carrying
-from remit.control.offer import Offer
+from remit.control.approval import carried_rights
+from remit.control.approval.offer import Offer
 from remit.model import consequences, gate, retries
 from remit.model.errors import BadInput
-from remit.model.grant import Grant
+from remit.model.grants.grant import Grant
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.run import Run
 from remit.scheduler import settle, sweeper
 from remit.scheduler.execute import Executor
-from remit.scheduler.late import LateRunAlerts
-from remit.scheduler.provide import provided
+from remit.scheduler.late_alerts import LateRunAlerts
+from remit.scheduler.resolve_secrets import provided
+from remit.store.collections.inbox_audit import Audit
+from remit.store.collections.outbox import Outbox
+from remit.store.collections.queue import Queue
+from remit.store.collections.runs import Runs
 from remit.store.handover_files import HandoverFiles
-from remit.store.outbox import Outbox
-from remit.store.queue import Queue
-from remit.store.records import Audit
-from remit.store.runs import Runs
+from remit.transitions import finish_runs
 from tests.simulation.simulation import Failure, simulate
 from tests.simulation.themes import seeds_with
 
@@ -67,13 +67,13 @@ def cut_off_work_is_retried_whether_or_not_that_is_safe(patch):
 
 
 def messages_are_stored_a_commit_after_the_end(patch):
-    put_off, tell = [], changes.tell
+    put_off, tell = [], finish_runs.tell
 
     def tell_then_settle(tx, outcomes):
         while put_off:
             tell(tx, *put_off.pop())
         with pytest.MonkeyPatch.context() as inner:
-            inner.setattr(changes, "tell", lambda _, *about: put_off.append(about))
+            inner.setattr(finish_runs, "tell", lambda _, *about: put_off.append(about))
             return settle.settle(tx, outcomes)
 
     patch.setattr(sweeper, "settle", tell_then_settle)
@@ -97,7 +97,7 @@ def approving_in_bulk_ends_a_pause(patch):
 
 
 def a_revision_starts_from_its_request_alone(patch):
-    patch.setattr(carrying, "carry", lambda _last, _approved, new, *_, **__: carrying.as_requested(new))
+    patch.setattr(carried_rights, "carry", lambda _last, _approved, new, *_, **__: carried_rights.as_requested(new))
 
 
 def an_unreachable_provider_counts_towards_a_pause(patch):

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from sqlalchemy import event
 
-from remit.control import inspect
+from remit.control.queries import inspect
 from remit.model.ids import new_id
 from remit.model.outcome import Outcome, Reason, Status
 

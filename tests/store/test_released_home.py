@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 from standardwebhooks import Webhook
 
-from remit.control import deliveries, halt, inspect, secrets, undo
-from remit.control.restore import restore
+from remit.control import deliveries, halt, secrets
+from remit.control.queries import inspect
+from remit.control.runs import undo
 from remit.control.session import Session
+from remit.operations.backups.restore import restore
 from remit.store import Store
 from tests.support.receivers import Hook
 from tests.support.served import served

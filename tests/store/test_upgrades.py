@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from remit.control import inspect, lifecycle
+from remit.control import lifecycle
+from remit.control.queries import inspect
 from remit.control.session import Session
-from remit.model.watching import WatchHistory
+from remit.model.watch_history import WatchHistory
 from remit.store import Store
 from tests.support.in_process import commands
 from tests.support.pages import Person

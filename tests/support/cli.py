@@ -12,10 +12,11 @@ from pathlib import Path
 
 import psutil
 
-from remit.control import documents, inspect
+from remit.control import documents
+from remit.control.queries import inspect
 from remit.control.session import Session
 from remit.home import Home
-from remit.model.actor import Actor
+from remit.model.access.actor import Actor
 from remit.store import Store
 
 PROGRAM = str(Path(sys.executable).with_name("remit"))

@@ -16,7 +16,7 @@ import sys
 import threading
 from pathlib import Path
 
-from remit.sandbox import libc
+from remit.sandbox.processes import libc
 from tests.support import template
 from tests.support.cli import PROGRAM
 from tests.support.model_server import ModelServer
@@ -76,12 +76,13 @@ class Template:
 
 
 _COMMAND = Template("""
-    remit.cli.main remit.app remit.control.documents remit.control.propose remit.control.approve remit.scheduler.loop
+    remit.cli.main remit.app remit.control.documents remit.control.tasks.propose remit.control.approval.approve
+    remit.scheduler.loop
     remit.store.migrations sqlalchemy.dialects.sqlite typer._adapters platformdirs rich.console rich.table pyseccomp
-    remit.store.postgres_format remit.store.shared remit.scheduler.dispatch.distributed
-    remit.scheduler.ferry.ferry remit.store.shared_cabinet sqlalchemy.dialects.postgresql.psycopg
+    remit.store.postgres_format remit.store.shared_transaction remit.scheduler.dispatch.distributed
+    remit.scheduler.file_sync.syncer remit.store.shared_run_files sqlalchemy.dialects.postgresql.psycopg
 """)
-_RUNNER_MODULES = "remit.runner.attempt remit.sandbox.bubblewrap remit.sandbox.landlock pyseccomp "
+_RUNNER_MODULES = "remit.runner.attempt remit.sandbox.linux.bubblewrap remit.sandbox.linux.landlock pyseccomp "
 _RUNNER = Template(_RUNNER_MODULES)
 _AGENTS_RUNNER = Template(f"""{_RUNNER_MODULES}
     remit.engines.acp.attempt remit.engines.builtin.conversation genai_prices.data pydantic_ai.models.openai

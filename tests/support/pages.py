@@ -2,7 +2,7 @@
 
 import re
 
-from remit.control import signing_in
+from remit.control.accounts import signing_in
 
 
 class Person:

@@ -7,10 +7,10 @@ from itertools import count
 
 import httpx2
 
-from remit.control import people, tokens
-from remit.control.access import authenticate
+from remit.control.accounts import people, tokens
+from remit.control.authenticate import authenticate
 from remit.http.service import Service
-from remit.model.grant import Rights
+from remit.model.grants.grant import Rights
 from remit.server.listener import Listener
 
 

@@ -14,20 +14,23 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy
 
-from remit.closing.slots import fire_due
-from remit.control import documents, inbox, inspect, propose, runs
-from remit.control.approve import Terms, approve, offers
+from remit.control import documents, inbox
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.queries import inspect
+from remit.control.runs import start_cancel as runs
 from remit.control.session import Session
+from remit.control.tasks import propose
 from remit.home import Home
-from remit.model.actor import Actor
+from remit.model.access.actor import Actor
 from remit.model.worker import Role, Worker
-from remit.presence import wake_workers
 from remit.scheduler.admit import admit
 from remit.scheduler.dispatch.local import LocalDispatcher
+from remit.scheduler.fair_share import Turns
 from remit.scheduler.loop import Loop
-from remit.scheduler.tally import Tally
-from remit.scheduler.turns import Turns
+from remit.scheduler.sweep_result import Tally
 from remit.store import Store
+from remit.transitions.slots import fire_due
+from remit.worker_wakeup import wake_workers
 from tests.support.stores import place_new_store
 
 

@@ -2,8 +2,10 @@
 
 from contextlib import contextmanager
 
-from remit.control import inbox, lifecycle, propose, secrets, tokens
-from remit.control.tools import calling
+from remit.control import inbox, lifecycle, secrets
+from remit.control.accounts import tokens
+from remit.control.model_tools import dispatch
+from remit.control.tasks import propose
 from tests.support.cli import wait_for
 from tests.support.model_server import ModelServer, call, finish, reply
 from tests.support.receivers import Hook
@@ -67,7 +69,9 @@ def furnish(world):
             }
             propose.revise(world.session, "digest", keys, 1)
             change = {"schedule_id": world.task("triage")["id"], "expected_revision": 1, "schedule": "weekdays at 7:00"}
-            proposed = calling.call(calling.for_a_model(world.session, "MCP"), "schedule_update", change, can_ask=False)
+            proposed = dispatch.call(
+                dispatch.for_a_model(world.session, "MCP"), "schedule_update", change, can_ask=False
+            )
             live = world.fire("backup")
             wait_for(lambda: world.output({"id": live.id}))
             task = {

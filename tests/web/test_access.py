@@ -2,8 +2,10 @@ import re
 
 import pytest
 
-from remit.control import people, propose, runs, signing_in, tokens
-from remit.control.approve import Terms, approve, offers
+from remit.control.accounts import people, signing_in, tokens
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.runs import start_cancel
+from remit.control.tasks import propose
 from remit.web.app import SITES
 from tests.support.pages import Person
 from tests.support.served import member
@@ -95,7 +97,7 @@ def test_a_member_has_no_halt_switch_and_no_admins_scopes(world, http):
     assert "running unconfined" in second.post("/tasks/job/review", 403, revision=1, seen=seen, do="approve")
     propose.revise(theirs, "job", {"shell": "true"}, 1)
     approve(theirs, offers(theirs, ["job"], Terms()), enable=False)
-    assert runs.fire(theirs, "job")[0].id in second.get("/")
+    assert start_cancel.fire(theirs, "job")[0].id in second.get("/")
     people.disable(world.session, "second")
     second.get("/", 401)
 

@@ -4,8 +4,8 @@ from html import unescape
 
 import pytest
 
-from remit.control import propose
-from remit.model.grant import Rights
+from remit.control.tasks import propose
+from remit.model.grants.grant import Rights
 from tests.support.model_server import call
 
 TYPED = {"name": "job", "kind": "shell", "shell": "echo one\r\necho two", "description": "Kept as typed"}

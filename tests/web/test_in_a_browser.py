@@ -4,7 +4,8 @@ import time
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from remit.control import lifecycle, signing_in
+from remit.control import lifecycle
+from remit.control.accounts import signing_in
 from tests.support.model_server import call, finish, reply
 from tests.support.web import Website
 from tests.web.scene import furnish

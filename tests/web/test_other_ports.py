@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from remit.control import signing_in, tokens
-from remit.model.tokens import TokenKind
+from remit.control.accounts import signing_in, tokens
+from remit.model.access.tokens import TokenKind
 from remit.web.routing import cookie_name
 from tests.support.pages import Person
 from tests.support.served import member

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from remit.control import secrets
-from remit.control.tools import calling
+from remit.control.model_tools import dispatch
 from remit.web.transcript import PAGE_BYTES
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish
@@ -163,7 +163,7 @@ def test_what_waits_for_a_decision_stays_on_top(world, person):
 
 def test_a_models_proposal_is_reviewed_and_allowed(world, person):
     change = {"schedule_id": world.enabled().id, "expected_revision": 1, "schedule": "every 2m"}
-    made = calling.call(calling.for_a_model(world.session, "MCP"), "schedule_update", change, can_ask=False)
+    made = dispatch.call(dispatch.for_a_model(world.session, "MCP"), "schedule_update", change, can_ask=False)
     path = f"/proposals/{made.proposal_id}"
     assert "+schedule: every 2m" in person.get(path)
     person.post(f"{path}/allow", 409)

@@ -1,7 +1,7 @@
 import pytest
 
-from remit.model.advice import explain
 from remit.model.outcome import Outcome, Reason, Refusal
+from remit.model.outcome_advice import explain
 from remit.model.refusals import Accepted, judged
 from remit.web.markdown import markdown
 from remit.web.messages import message

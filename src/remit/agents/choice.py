@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 
 from remit.agents.settings import AgentSettings
+from remit.model.access.permissions import AGENT_TOOLS
 from remit.model.agents import BUILTIN, AgentProgram
 from remit.model.definition import OPENCLAW
 from remit.model.errors import BadInput
-from remit.model.permissions import AGENT_TOOLS
 from remit.model.request import Endpoint
-from remit.model.spelling import did_you_mean
+from remit.model.text.spelling import did_you_mean
 
 _ITS_OWN = tuple(tool for tool in AGENT_TOOLS if tool != "ask")
 

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from remit.model.agents import PLACEHOLDER, PLACEHOLDERS, AgentProgram
-from remit.model.spelling import did_you_mean
-from remit.model.text import is_storable
+from remit.model.text.spelling import did_you_mean
+from remit.model.text.storable import is_storable
 from remit.validation import AnyCase, Section, check_program
 
 ModelApi = Annotated[Literal["anthropic", "openai-responses", "openai-chat", "google"], AnyCase]

@@ -10,8 +10,8 @@ from anyio.lowlevel import RunVar
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from remit.control import events
-from remit.control.senders import Sender, sender_to
+from remit.control.webhooks import receive
+from remit.control.webhooks.authenticate import Sender, sender_to
 from remit.http.bodies import read_body
 from remit.http.service import bearer_of, service_of
 from remit.model.errors import TooMany
@@ -72,7 +72,7 @@ async def _receive(task: str, trigger: Trigger, request: Request, response: Resp
     sender = await anyio.to_thread.run_sync(sender_to, *place, task, trigger, request.headers, bearer_of(request))
     async with _turn(request, sender):
         body = await read_body(request, EVENT_BYTES)
-        answer = await anyio.to_thread.run_sync(events.receive, service.store, sender, body, address, charge)
+        answer = await anyio.to_thread.run_sync(receive.receive, service.store, sender, body, address, charge)
     response.status_code = 202 if answer.is_new else 200
     if not (run := answer.run):
         return Acknowledgement(run=None, status="ignored", reason=None, duplicate=False, message=answer.why_ignored)

@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 from starlette.requests import Request
 from starlette.responses import Response
 
-from remit.control import replies
+from remit.control.accounts import idempotency
 from remit.control.session import Session
 from remit.http.service import bearer_of, service_of
 from remit.model.errors import RemitError, TooMany
@@ -25,15 +25,15 @@ async def once(
 ) -> Response:
     """An error that is not a refusal leaves the key taken, since nobody knows how far the request got."""
     key = request.headers[HEADER]
-    if earlier := await run_sync(lambda: replies.reserve(session, key, _fingerprint(request, body))):
+    if earlier := await run_sync(lambda: idempotency.reserve(session, key, _fingerprint(request, body))):
         return Response(earlier[1], earlier[0], {"Idempotency-Replayed": "true"}, "application/json")
     try:
         response = await answer()
     except RemitError:
-        await run_sync(replies.free, session, key)
+        await run_sync(idempotency.free, session, key)
         raise
     text = bytes(response.body).decode() if keep and _has_room(request, session, len(response.body)) else None
-    await run_sync(replies.complete, session, key, response.status_code, text)
+    await run_sync(idempotency.complete, session, key, response.status_code, text)
     return response
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Query
 
 from remit.control.documents import Document
-from remit.control.pages import Listing, Window, cursor_at
+from remit.control.queries.paging import Listing, Window, cursor_at
 from remit.model.limits import PAGE_ITEMS
 
 T = TypeVar("T")

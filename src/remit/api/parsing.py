@@ -12,8 +12,8 @@ from starlette.requests import Request
 
 from remit.model.errors import BadInput
 from remit.model.limits import LIST_ITEMS
-from remit.model.spelling import did_you_mean
-from remit.model.text import is_storable
+from remit.model.text.spelling import did_you_mean
+from remit.model.text.storable import is_storable
 from remit.validation import Section, dotted, first_fault
 
 _DEPTH = 32

@@ -21,7 +21,7 @@ from remit.control.disclosure import disclosed
 from remit.control.session import Session, scope_of
 from remit.http.bodies import read_body
 from remit.http.service import service_of
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 
 PREFIX = "/api/v1"
 

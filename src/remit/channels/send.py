@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from remit.channels.addresses import is_web_address, secret_value
-from remit.channels.courier import dispatch
+from remit.channels.apprise_process import dispatch
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.channels.settings import ChannelSettings
 from remit.model.errors import BadInput
@@ -36,7 +36,7 @@ def send(
 
 def ping(url: str) -> str | None:
     """GET a heartbeat address. None if it answered 2xx, or else why not."""
-    from remit.channels.web import request
+    from remit.channels.http_request import request
 
     if not is_web_address(url.strip()):
         return "its address must start with http:// or https://, and have a host and no blanks."

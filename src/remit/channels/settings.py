@@ -81,7 +81,7 @@ def check(settings: ChannelSettings, secrets: Mapping[str, str] | None = None) -
         return
     address = settings.address(secrets or {})
     if settings.url:
-        from remit.channels.services import open_service
+        from remit.channels.apprise_send import open_service
 
         open_service(address)
     elif settings.secret:

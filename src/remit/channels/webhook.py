@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from standardwebhooks.webhooks import Webhook
 
+from remit.channels.http_request import request
 from remit.channels.port import Message, Result
 from remit.channels.signing import key_bytes
-from remit.channels.web import request
-from remit.model.instants import rfc3339
-from remit.model.text import storable
+from remit.model.text.formats import rfc3339
+from remit.model.text.storable import storable
 
 
 def post(url: str, message: Message, key: str, seconds: float) -> Result:

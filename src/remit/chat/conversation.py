@@ -8,17 +8,16 @@ from zoneinfo import ZoneInfo
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart, UserPromptPart
 
-from remit.chat.model import Allowance, ModelFailed
-from remit.control.access import renewed
-from remit.control.chat_model import endpoint_for
+from remit.chat.model import Allowance, ModelFailed, endpoint_for
+from remit.control.authenticate import renewed
+from remit.control.model_tools import dispatch
+from remit.control.model_tools.apply_change import Question
+from remit.control.model_tools.results import Result
+from remit.control.model_tools.table import RULES, TOOLS
 from remit.control.session import Session
-from remit.control.tools import calling
-from remit.control.tools.changing import Question
-from remit.control.tools.results import Result
-from remit.control.tools.table import RULES, TOOLS
 from remit.model.errors import BadInput, Forbidden, NotFound, RemitError
-from remit.model.masking import Mask
-from remit.model.text import storable
+from remit.model.secrets.masking import Mask
+from remit.model.text.storable import storable
 from remit.schedule import local_timezone
 
 MESSAGE_CHARS = 20_000
@@ -45,8 +44,8 @@ class Conversation:
         further_rules: str = "",
     ) -> None:
         """`confirm` puts Remit's own question to the person."""
-        self._session = calling.for_a_model(session, "chat")
-        calling.require_switched_on(self._session)
+        self._session = dispatch.for_a_model(session, "chat")
+        dispatch.require_switched_on(self._session)
         self._endpoint = endpoint_for(self._session, model)
         self._mask = Mask(self._endpoint.hidden)
         self._confirm = confirm
@@ -81,8 +80,8 @@ class Conversation:
             response = allowance.ask([*earlier, *messages])
 
     def _allowance(self) -> Allowance:
-        if not (tools := [tool for tool in calling.offered(self._session) if tool.name in self._only]):
-            calling.require_switched_on(renewed(self._session))
+        if not (tools := [tool for tool in dispatch.offered(self._session) if tool.name in self._only]):
+            dispatch.require_switched_on(renewed(self._session))
             raise Forbidden("This token holds none of the scopes that the tools need, such as schedule.read.")
         return Allowance(self._endpoint, tools)
 
@@ -105,9 +104,9 @@ class Conversation:
         try:
             if name not in self._only:
                 raise NotFound(f"There is no tool named {name[:80]!r}.", code="unknown-tool")
-            found = calling.call(self._session, name, self._arguments(call), can_ask=bool(self._confirm))
+            found = dispatch.call(self._session, name, self._arguments(call), can_ask=bool(self._confirm))
             if isinstance(found, Question):
-                found = calling.answer(self._session, found, yes=bool(self._confirm and self._confirm(found.message)))
+                found = dispatch.answer(self._session, found, yes=bool(self._confirm and self._confirm(found.message)))
         except RemitError as error:
             return Used(name, error)
         return Used(name, found)
@@ -127,7 +126,7 @@ class Conversation:
 
 def _returned(call: ToolCallPart, result: Result | RemitError) -> ToolReturnPart:
     if isinstance(result, RemitError):
-        return ToolReturnPart(call.tool_name, json.dumps(calling.failure(result)), call.tool_call_id, outcome="failed")
+        return ToolReturnPart(call.tool_name, json.dumps(dispatch.failure(result)), call.tool_call_id, outcome="failed")
     return ToolReturnPart(call.tool_name, result.model_dump_json(), call.tool_call_id)
 
 

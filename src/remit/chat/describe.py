@@ -1,10 +1,10 @@
 """A draft from one description, with nobody there to answer a question."""
 
 from remit.chat.conversation import Conversation
-from remit.control import inspect
+from remit.control.model_tools.results import Changed
+from remit.control.queries import inspect
 from remit.control.session import Session
-from remit.control.tools.results import Changed
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, RemitError
 from remit.model.task import Task
 

@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.tools import ToolDefinition
 
-from remit.control.tools.table import Tool
-from remit.engines.builtin.line import Line
+from remit import vault
+from remit.control.model_tools.table import Tool
+from remit.control.session import Session
 from remit.engines.builtin.meter import Meter
+from remit.engines.builtin.model_client import Line
+from remit.model.agents import EXAMPLE_MODEL
 from remit.model.definition import Budget
-from remit.model.errors import Refused
+from remit.model.errors import BadInput, Refused
 from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.model.request import Endpoint
-from remit.model.text import is_storable
-from remit.sandbox.watch import Watch
+from remit.model.text.storable import is_storable
+from remit.sandbox.processes.stop_signal import Watch
 
 REQUESTS = 12
 BUDGET = Budget(run=0.50, tokens=200_000)
@@ -82,3 +85,15 @@ class Allowance:
         finally:
             for end in never_cancelled:
                 os.close(end)
+
+
+def endpoint_for(session: Session, model: str | None) -> Endpoint:
+    if not (model := (model or "").strip() or session.config.agent.model):
+        raise BadInput(
+            f"No model is named. Set `model` under [agent] in config.toml, as in {EXAMPLE_MODEL}.",
+            code="no-model",
+        )
+    endpoint = session.config.endpoint(model)
+    with session.store.read() as tx:
+        held = tx.secrets.owned_by(session.actor.owner)
+    return vault.with_key(session.home, endpoint, held, is_first_owner=session.person.is_first)

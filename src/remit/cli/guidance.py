@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from remit.cli.render import words
 from remit.cli.terminal import Span, Terminal
-from remit.control import documents, halt, inspect
+from remit.control import documents, halt
 from remit.control.disclosure import disclosed
+from remit.control.queries import inspect
 from remit.control.session import Session
 from remit.model.task import State, Task
 

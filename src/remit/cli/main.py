@@ -11,10 +11,10 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from remit.cli.catalogue import COMMANDS, Listing
-from remit.cli.exits import BAD_INPUT, INTERRUPTED, NOT_SUCCEEDED, REFUSED, status_of
+from remit.cli.command_table import COMMANDS, Listing
+from remit.cli.exit_codes import BAD_INPUT, INTERRUPTED, NOT_SUCCEEDED, REFUSED, status_of
 from remit.model.errors import RemitError
-from remit.model.safe_text import visible
+from remit.model.text.safe_text import visible
 
 _USE_WSL = "Remit does not run on Windows itself: use WSL (`wsl --install`), and install Remit inside it."
 _FLAGS_OFF = {"default_map": dict.fromkeys(("help", "install_completion", "show_completion"), False)}

@@ -11,7 +11,7 @@ from remit.model.errors import RemitError
 
 def complete_task(incomplete: str) -> list[str]:
     from remit.app import open_session
-    from remit.control.inspect import task_names
+    from remit.control.queries.inspect import task_names
 
     with suppress(RemitError):
         return [name for name in task_names(open_session()) if name.startswith(incomplete)]
@@ -20,7 +20,7 @@ def complete_task(incomplete: str) -> list[str]:
 
 def complete_run(incomplete: str) -> list[tuple[str, str]]:
     from remit.app import open_session
-    from remit.control.inspect import runs
+    from remit.control.queries.inspect import runs
     from remit.model.ids import short
 
     with suppress(RemitError):

@@ -3,8 +3,8 @@
 from remit.cli.guidance import report_change
 from remit.cli.render.review import print_review, print_warnings
 from remit.cli.terminal import Terminal
-from remit.control import proposals
-from remit.control.proposals import Decided, Examined
+from remit.control.proposals import decide
+from remit.control.proposals.decide import Decided, Examined
 from remit.control.session import Session
 from remit.model.ids import short
 from remit.model.proposal import Action
@@ -15,15 +15,15 @@ _DONE = {Action.UPDATE: "Changed", Action.PAUSE: "Paused", Action.RESUME: "Resum
 
 def review_and_allow(out: Terminal, session: Session, prefix: str, *, yes: bool) -> Decided | None:
     """None if the person said no, which leaves the proposal open."""
-    found = proposals.examine(session, prefix)
-    proposal = proposals.require_open(found.proposal)
+    found = decide.examine(session, prefix)
+    proposal = decide.require_open(found.proposal)
     if not yes and proposal.action in (Action.UPDATE, Action.CANCEL):
         out.require_terminal()
         if not out.confirm(_shown(out, found)):
             return None
-    decided = proposals.allow(session, proposal.id, found.basis)
+    decided = decide.allow(session, proposal.id, found.basis)
     if out.as_json:
-        out.document(proposals.document(decided))
+        out.document(decide.document(decided))
         return decided
     if yes:
         out.diff(found.diff)

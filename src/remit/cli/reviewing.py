@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from remit.cli.guidance import state_line
 from remit.cli.render.review import print_review, print_warnings
 from remit.cli.terminal import Terminal
-from remit.control.approve import Offer, approve, revoked_among
-from remit.control.review import reviews
+from remit.control.approval.approve import approve, revoked_among
+from remit.control.approval.offer import Offer
+from remit.control.approval.review import reviews
 from remit.control.session import Session
 from remit.model.task import State, Task
 

@@ -8,7 +8,7 @@ from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.wording import seconds_taken, took
-from remit.scheduler.tally import Sweep
+from remit.scheduler.sweep_result import Sweep
 
 
 def lines_of(sweep: Sweep) -> list[str]:

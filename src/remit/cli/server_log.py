@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from remit.model.safe_text import visible
+from remit.model.text.safe_text import visible
 from remit.server.json_log import JsonFormatter
 
 _BACKLOG = 10_000

@@ -10,11 +10,11 @@ from remit.model.wording import counted
 from remit.runner.code_version import CodeWatch
 from remit.scheduler.loop import Loop
 from remit.scheduler.no_scheduler import NoScheduler
-from remit.scheduler.tally import Tally
+from remit.scheduler.sweep_result import Tally
 from remit.server import waiter
-from remit.server.doorway import Port
 from remit.server.handover import Handover, Server
 from remit.server.json_log import event
+from remit.server.launcher import Port
 
 log = logging.getLogger(__name__)
 

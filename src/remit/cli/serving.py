@@ -10,28 +10,29 @@ import typer
 
 from remit.app import open_session, open_session_after
 from remit.cli import run_log
-from remit.cli.exits import NOT_SUCCEEDED, status_of
+from remit.cli.exit_codes import NOT_SUCCEEDED, status_of
 from remit.cli.server_log import is_at_a_terminal, server_log
 from remit.cli.server_process import ServerProcess
 from remit.cli.terminal import Terminal
 from remit.config import Config
-from remit.control import halt, keys, signing_in
-from remit.control.service.log import rotate_log
-from remit.control.service.pipes import take_port_from_draining
+from remit.control import halt, key_check
+from remit.control.accounts import signing_in
+from remit.control.queries.workers import EVEN_WITHOUT_SANDBOX, require_sandbox
 from remit.control.session import Session
-from remit.control.workers import EVEN_WITHOUT_SANDBOX, require_sandbox
 from remit.home import Home
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, RemitError
 from remit.model.wording import counted
 from remit.model.worker import Role
+from remit.operations.service.log_rotation import rotate_log
+from remit.operations.service.restart_pipes import take_port_from_draining
 from remit.scheduler.loop import Loop
 from remit.scheduler.no_scheduler import NoScheduler
 from remit.scheduler.runners import sandbox_in_use
-from remit.scheduler.tally import Sweep, Tally
-from remit.server.doorway import Port, doorway
+from remit.scheduler.sweep_result import Sweep, Tally
 from remit.server.handover import Handover
 from remit.server.json_log import event
+from remit.server.launcher import Port, doorway
 from remit.server.predecessor import predecessor
 
 log = logging.getLogger(__name__)
@@ -153,7 +154,7 @@ def _work(session: Session, role: Role, process: ServerProcess, greet: Callable[
         elif lines := run_log.lines_of(sweep):
             log.info("%s", "\n".join(lines))
 
-    keys.require_to_work(session.store, session.home)
+    key_check.require_to_work(session.store, session.home)
     stays_to_run = role.stays and session.config.scheduler.workers > 0
     sandbox = sandbox_in_use(session.config.sandbox.use) if stays_to_run else None
     halted = halt.current(session)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from remit.model.errors import Refused
-from remit.model.safe_text import visible
+from remit.model.text.safe_text import visible
 
 if TYPE_CHECKING:
     from rich.console import Console

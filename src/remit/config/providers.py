@@ -8,10 +8,10 @@ from pydantic import Field
 
 from remit.agents.settings import ModelApi
 from remit.config.sections import Address
+from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput
-from remit.model.example_model import EXAMPLE_MODEL
 from remit.model.request import Endpoint, Price
-from remit.model.spelling import did_you_mean
+from remit.model.text.spelling import did_you_mean
 from remit.validation import Section
 
 

@@ -9,7 +9,7 @@ import tomllib
 from typing import Any, NamedTuple
 
 from remit.channels.addresses import PLACEHOLDER
-from remit.model.credentials import find_credential
+from remit.model.secrets.credentials import find_credential
 
 REMOVED = "REMOVED"
 

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from remit.model.durations import parse_duration
+from remit.model.access.hosts import spelled
 from remit.model.errors import BadInput
-from remit.model.hosts import spelled
 from remit.model.limits import GIB
-from remit.model.sizes import parse_size
+from remit.model.text.durations import parse_duration
+from remit.model.text.sizes import parse_size
 from remit.model.worker import CEILING, LEASE_SECONDS, LONGEST_LEASE_SECONDS, parse_label
 from remit.validation import AnyCase, Section, as_value_error
 

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from remit.config.sections import Address
 from remit.model.errors import BadInput
-from remit.model.servers import ToolServer
-from remit.model.spelling import did_you_mean
+from remit.model.mcp_servers import ToolServer
+from remit.model.text.spelling import did_you_mean
 from remit.validation import SecretName, Section, check_program
 
 

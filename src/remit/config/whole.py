@@ -16,9 +16,9 @@ from remit.config.servers import Servers, server_named
 from remit.home import Home
 from remit.model.definition import OPENCLAW, AgentWork
 from remit.model.errors import BadInput
+from remit.model.mcp_servers import ToolServer, server_of
 from remit.model.request import Endpoint
-from remit.model.servers import ToolServer, server_of
-from remit.model.spelling import did_you_mean
+from remit.model.text.spelling import did_you_mean
 from remit.model.worker import parse_label
 from remit.repository.settings import GitHubSettings
 from remit.validation import Section

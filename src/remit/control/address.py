@@ -1,7 +1,7 @@
 """Where this home's server is reached."""
 
-from remit.addresses import USUAL_PORT, listening_at
 from remit.control.session import Session
+from remit.server_address import USUAL_PORT, listening_at
 
 
 def url_of(session: Session) -> str:

@@ -5,17 +5,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
-from remit import presence
-from remit.control.disk import room
-from remit.control.runs import RECOVERY_KEY
+from remit import worker_wakeup
+from remit.control.runs.start_cancel import RECOVERY_KEY
 from remit.control.session import Session, needs
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
+from remit.model.notices import STAY_UNTIL_DECIDED, Halt, Notice, NoticeKind
 from remit.model.outcome import Status
-from remit.model.records import STAY_UNTIL_DECIDED, Halt, Notice, NoticeKind
 from remit.model.run import Run
 from remit.model.task import State, Task
-from remit.runfiles.room import Room
-from remit.sandbox.paths import can_enter
+from remit.runfiles.disk_space import Room, room_in
+from remit.sandbox.policy.paths import can_enter
 
 _SHOWN = 5
 _TROUBLE = set(NoticeKind) - {*STAY_UNTIL_DECIDED, NoticeKind.RESULT, NoticeKind.RECOVERY, NoticeKind.REMINDER}
@@ -54,7 +53,7 @@ class Spend:
 def pulse(session: Session) -> Pulse:
     with session.store.read() as tx:
         workers = tx.workers.all()
-        scheduler = presence.has_server(session.home, workers), presence.is_draining(session.home, workers)
+        scheduler = worker_wakeup.has_server(session.home, workers), worker_wakeup.is_draining(session.home, workers)
         return Pulse(tx.now, *scheduler, tx.halts.current(), tx.inbox.count_open(session.actor.owner), room(session))
 
 
@@ -122,3 +121,8 @@ def spend(session: Session, days: int) -> Spend:
 
 def _midnight(day: date) -> datetime:
     return datetime.combine(day, time()).astimezone()
+
+
+def room(session: Session) -> Room:
+    """Its `free` bytes, whether it `holds_starts`, and a `message`. Like a halt, it is for anyone to see."""
+    return room_in(session.home.root)

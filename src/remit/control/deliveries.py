@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from remit import posting
+from remit import delivery
 from remit.channels.port import Message, Sent
 from remit.control.session import Session, needs, the_one
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import Refused
 from remit.model.ids import new_id, short
-from remit.model.records import NoticeKind
+from remit.model.notices import NoticeKind
 from remit.store import Transaction
 
 
@@ -55,7 +55,7 @@ def try_channel(session: Session, written: str) -> str:
         sealed = tx.secrets.of_channels()
     body = f"This is a test of the channel {name}, sent by {session.actor.name}."
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
-    if not isinstance(result := posting.post(session.home, session.config, name, sealed, message), Sent):
+    if not isinstance(result := delivery.post(session.home, session.config, name, sealed, message), Sent):
         raise Refused(f"The test did not reach {name}. {result.why}", code="undelivered")
     with session.changing() as tx:
         tx.outbox.retry_channel(name, tx.now)
@@ -64,7 +64,7 @@ def try_channel(session: Session, written: str) -> str:
 
 @needs(Scope.ADMIN)
 def signing_key(session: Session) -> str:
-    return posting.signing_key(session.home)
+    return delivery.signing_key(session.home)
 
 
 def _dead_letter(session: Session, tx: Transaction, prefix: str) -> Delivery:

@@ -1,19 +1,19 @@
 """The switch that stops everything."""
 
 from remit.control.session import Session, needs
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import DESCRIPTION_CHARS
+from remit.model.notices import Halt
 from remit.model.outcome import Reason
-from remit.model.records import Halt
-from remit.model.text import storable
+from remit.model.text.storable import storable
 from remit.store import Transaction
 
 
 @needs(Scope.ADMIN)
 def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
     """Cancel every live run, and turn away every new one. Gives the halt, and how many it cancelled."""
-    from remit.closing.changes import cancel_run  # every listing loads this module
+    from remit.transitions.finish_runs import cancel_run  # every listing loads this module
 
     if reason and len(reason) > DESCRIPTION_CHARS:
         raise BadInput(f"A reason is at most {DESCRIPTION_CHARS:,} characters.")
@@ -32,7 +32,7 @@ def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
 @needs(Scope.ADMIN)
 def lift(session: Session) -> bool:
     """Whether it was halted."""
-    from remit.closing.slots import fire_due
+    from remit.transitions.slots import fire_due
 
     with session.changing() as tx:
         if tx.halts.current() is None:

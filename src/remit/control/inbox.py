@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from remit.closing.proposals import expire_proposals
 from remit.control.session import Session, needs, the_one
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
-from remit.model.records import STAY_UNTIL_DECIDED, WAIT_FOR_A_PERSON, Notice, NoticeKind
+from remit.model.notices import STAY_UNTIL_DECIDED, WAIT_FOR_A_PERSON, Notice, NoticeKind
 from remit.store import Transaction
+from remit.transitions.notices import expire_proposals
 
 
 @needs(Scope.READ)

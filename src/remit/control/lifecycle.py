@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
-from remit.closing.changes import cancel_run, save_change, set_aside, with_expiry_applied
-from remit.closing.telling import tell
 from remit.control.session import Session, needs
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import Refused
+from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Reason
 from remit.model.proposal import Action
-from remit.model.records import Notice, NoticeKind
 from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
+from remit.transitions.finish_runs import cancel_run, save_change, set_aside, with_expiry_applied
+from remit.transitions.notices import tell
 
 Move = Callable[[Transaction, Task], Task]
 

@@ -4,15 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from remit import vault
-from remit.control import keys
+from remit.control import key_check
 from remit.control.session import Session, needs
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
 from remit.model.repository import TOKEN_SECRET
-from remit.model.secrets import Secret, check_secret_name, check_secret_value
-from remit.model.spelling import did_you_mean
+from remit.model.secrets.secret import Secret, check_secret_name, check_secret_value
 from remit.model.task import Task
+from remit.model.text.spelling import did_you_mean
 from remit.store import Transaction
 
 
@@ -41,7 +41,7 @@ def put(session: Session, name: str, value: str) -> Listed:
 def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
     owner = session.actor.owner
     check_secret_name(name)
-    sealed = keys.seal(session.home, tx, owner, name, check_secret_value(value))
+    sealed = key_check.seal(session.home, tx, owner, name, check_secret_value(value))
     action = "secret-replaced" if name in tx.secrets.owned_by(owner) else "secret-set"
     tx.secrets.put(Secret(owner, name, sealed, session.actor.name, tx.now))
     session.note(tx, action, secret=name)

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from remit.home import Home
-from remit.model.actor import Actor, Scope
+from remit.model.access.actor import Actor, Scope
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.ids import is_id
+from remit.model.notices import Change
 from remit.model.people import NO_WORKSPACE, Person
-from remit.model.records import Change
 from remit.model.run import Run
-from remit.model.spelling import did_you_mean
 from remit.model.task import State, Task
-from remit.model.text import storable
+from remit.model.text.spelling import did_you_mean
+from remit.model.text.storable import storable
 from remit.model.worker import Role
-from remit.presence import is_present
 from remit.store import Store, Transaction
+from remit.worker_wakeup import is_present
 
 if TYPE_CHECKING:
     from remit.config import Config

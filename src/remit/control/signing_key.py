@@ -10,11 +10,11 @@ from remit.channels.signing import digest_of, new_signing_key
 from remit.home import WEBHOOK_KEY, Home
 from remit.model.errors import BadInput, Refused
 from remit.model.ids import new_id, short
-from remit.model.secrets import Secret
+from remit.model.secrets.secret import Secret
 from remit.runfiles import layout
 from remit.runfiles.durable import write_privately
 from remit.store import Transaction
-from remit.store.marks import Mark
+from remit.store.collections.cluster_settings import Mark
 
 
 def needs_sharing(home: Home, marks: Mapping[str, str]) -> bool:
@@ -56,12 +56,12 @@ def require_if_used(home: Home) -> None:
     """Refuses if this node lacks the key, and its config has a channel that is signed with it."""
     if _own(home):
         return
-    from remit import posting
+    from remit import delivery
     from remit.config import Config
 
     with suppress(BadInput):
         if any(channel.webhook and not channel.secret for channel in Config.load(home).channels.values()):
-            posting.signing_key(home)
+            delivery.signing_key(home)
 
 
 def proof_of_secrets_key(tx: Transaction) -> Secret | None:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
-from remit.model.text import is_storable
+from remit.model.text.storable import is_storable
 
 
 class Misfit(Exception):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from remit.engines.prices import Tokens, cost, costs_money, has_price
 from remit.model.definition import Budget
-from remit.model.money import dollars
 from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.model.request import Endpoint
+from remit.model.text.formats import dollars
 
 ESTIMATED = "The server reports no usage, so tokens are estimated from the length of the text."
 LONGEST_REPLY = 128_000  # tokens; no model writes more

@@ -8,13 +8,13 @@ from remit.model.outcome import Outcome, Usage
 from remit.model.request import Request
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
+from remit.sandbox.policy.path_rules import Reach
 from remit.sandbox.process import Attached, Exit
-from remit.sandbox.reach import Reach
-from remit.sandbox.watch import Watch
-from remit.sandbox.witness import Witness
+from remit.sandbox.processes.stop_signal import Watch
+from remit.sandbox.write_recorder import Witness
 
 if TYPE_CHECKING:
-    from remit.runfiles.journal import Journal
+    from remit.runfiles.undo.journal import Journal
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from pydantic import Field
 from remit.engines.arguments import Arguments
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
-from remit.sandbox.allowances import read_refusal, write_allowance
-from remit.sandbox.paths import entry_towards, within
-from remit.sandbox.reach import Reach
+from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.paths import entry_towards, within
+from remit.sandbox.policy.suggested_paths import read_refusal, write_allowance
 
 NO_MORE_QUESTIONS = f"You have asked {QUESTIONS} questions, which is all that a run may. Decide for yourself."
 

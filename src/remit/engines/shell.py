@@ -7,12 +7,12 @@ from contextlib import suppress
 from remit.engines.pipelines import argv_of
 from remit.engines.port import Site
 from remit.model.definition import ShellWork
-from remit.model.durations import format_duration
 from remit.model.limits import SHELL_SUMMARY_CHARS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
+from remit.model.text.durations import format_duration
 from remit.runfiles.transcript import Printed
-from remit.sandbox.watch import Stop
+from remit.sandbox.processes.stop_signal import Stop
 
 _TAIL_BYTES = 4 * (SHELL_SUMMARY_CHARS + 1)
 

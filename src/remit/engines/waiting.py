@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox.watch import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, Watch
 
 _LONGEST_POLL_SECONDS = 3600.0
 

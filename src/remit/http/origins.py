@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 
+from remit.model.access.hosts import as_address
 from remit.model.errors import Forbidden
-from remit.model.hosts import as_address
 
 
 def check_origin(headers: Headers, url: str) -> None:

@@ -6,13 +6,13 @@ from starlette.requests import Request
 
 from remit.config import Config, LiveConfig
 from remit.config.live import LastSoundConfig
-from remit.control.access import authenticate
+from remit.control.authenticate import authenticate
 from remit.control.session import Session
 from remit.home import Home
-from remit.http.rates import Allowances, Rate
+from remit.http.rate_limits import Allowances, Rate
+from remit.model.access.tokens import TokenKind
 from remit.model.errors import Unauthenticated
 from remit.model.limits import KIB, MIB
-from remit.model.tokens import TokenKind
 from remit.store import Store
 
 REQUESTS = Rate(2_000, 200, "200 requests a second")

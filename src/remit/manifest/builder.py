@@ -1,5 +1,6 @@
 """One task's keys and the manifest's defaults, made into a definition."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,24 +8,24 @@ from typing import Any, TypeVar
 
 from remit.agents.choice import agent_named, check_model, check_tools
 from remit.config import Config
-from remit.manifest.credentials import refuse_credentials
-from remit.manifest.faults import Fault, at
-from remit.manifest.flow import Flow, budget_of
+from remit.manifest.errors import Fault, at
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.openclaw import for_the_gateway, is_for_openclaw
 from remit.manifest.paths import Paths
-from remit.manifest.repository import repository_of
-from remit.model.agents import BUILTIN
+from remit.manifest.run_options import Flow, budget_of
+from remit.model.access.hosts import ANY
+from remit.model.access.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
+from remit.model.access.sockets import ABSTRACT
+from remit.model.agents import BUILTIN, EXAMPLE_MODEL
 from remit.model.definition import OPENCLAW, UNMETERED, AgentWork, Definition, ShellWork
-from remit.model.example_model import EXAMPLE_MODEL
-from remit.model.hosts import ANY
+from remit.model.github.filters import CHECK_FAILED, PULL_EVENTS, PUSH, GitHub
 from remit.model.people import NO_WORKSPACE
-from remit.model.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
-from remit.model.secrets import check_no_clash
-from remit.model.sockets import ABSTRACT
+from remit.model.repository import Repository, is_path, parse_address
+from remit.model.secrets.credentials import find_credential, is_credential_variable
+from remit.model.secrets.secret import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
 from remit.schedule.once import Once
-from remit.validation import Section
+from remit.validation import Location, Section
 
 S = TypeVar("S", bound=Section)
 
@@ -196,3 +197,57 @@ def _merged(own: S, defaults: S) -> S:
             value = default | value
         changes[key] = value
     return defaults.model_copy(update=changes)
+
+
+def refuse_credentials(keys: TaskKeys) -> None:
+    def fault(location: Location, what: str) -> Fault:
+        name = location[1] if location[0] == "env" else "NAME"
+        advice = f"Name it in `permissions.secrets`, use it as ${name}, and keep it with: remit secret set {name}"
+        return Fault(location, f"{what}, and a task is stored and shown as plain text. {advice}")
+
+    for location, text in _texts(keys, ()):
+        if found := find_credential(text):
+            where = f"its line {found.line}" if "\n" in text.strip() else "this"
+            raise fault(location, f"{where} seems to hold {found.kind}")
+    for variable, value in (keys.env or {}).items():
+        if is_credential_variable(variable, value):
+            raise fault(("env", variable), "this seems to be a credential")
+
+
+def _texts(value: object, location: Location) -> Iterator[tuple[Location, str]]:
+    if isinstance(value, str):
+        yield location, value
+    elif isinstance(value, Section | dict | list | tuple):
+        named = vars(value) if isinstance(value, Section) else value
+        for key, each in named.items() if isinstance(named, dict) else enumerate(named):
+            if each:
+                yield from _texts(each, (*location, key))
+
+
+_HAVE_A_BRANCH = (*PULL_EVENTS, CHECK_FAILED, PUSH)
+
+
+def repository_of(
+    own: TaskKeys, keys: TaskKeys, github: GitHub | None, paths: Paths, folder: Path
+) -> Repository | None:
+    """A task's own `workspace` or `repository` sets the other's default aside."""
+    if keys.repository is None or (own.workspace and not own.repository):
+        return None
+    if own.workspace or (keys.workspace and not own.repository):
+        raise Fault(("repository",), "a task has `workspace` or `repository`, not both: it works in the clone.")
+    if not (written := keys.repository.source):
+        raise Fault(("repository",), "needs a `source`: a folder, a git URL or github:owner/name.")
+    if written.lower().startswith("file:///"):
+        written = written[len("file://") :]
+    with at("repository"):
+        source = paths.repository(written, folder) if is_path(written) else parse_address(written)
+    has_branches = github is not None and not set(github.events).isdisjoint(_HAVE_A_BRANCH)
+    is_asked = bool(own.repository and own.repository.event_branch)
+    found = Repository(source, keys.repository.branch, bool(keys.repository.event_branch) and has_branches)
+    if is_asked and not has_branches:
+        raise Fault(("repository", "event_branch"), f"needs one of these `github` events: {', '.join(_HAVE_A_BRANCH)}.")
+    if found.event_branch and not found.on_github:
+        raise Fault(("repository", "event_branch"), "needs a `source` that is written as github:owner/name.")
+    if found.event_branch and github and github.forks:
+        raise Fault(("repository", "event_branch"), "never takes a fork's branch, so it cannot go with `github.forks`.")
+    return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from remit.manifest.places import FileFault
+from remit.manifest.errors import FileFault
 from remit.model.limits import MANIFEST_BYTES, MIB
 
 _SUFFIXES = (".yaml", ".yml", ".json")

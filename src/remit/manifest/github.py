@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from remit.manifest.faults import Fault, at
+from remit.manifest.errors import Fault, at
 from remit.manifest.keys import GitHubKeys
 from remit.model.errors import BadInput
-from remit.model.github import APPLIES_TO, EVENTS, GitHub, parse_events
+from remit.model.github.filters import APPLIES_TO, EVENTS, GitHub, parse_events
 
 
 def github_of(own: GitHubKeys | None, merged: GitHubKeys | None) -> GitHub | None:

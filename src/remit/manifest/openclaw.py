@@ -2,10 +2,10 @@
 
 import re
 
-from remit.manifest.faults import Fault
+from remit.manifest.errors import Fault
 from remit.manifest.keys import LimitKeys, PermissionKeys, TaskKeys
+from remit.model.agents import EXAMPLE_MODEL
 from remit.model.definition import OPENCLAW
-from remit.model.example_model import EXAMPLE_MODEL
 
 
 def is_for_openclaw(keys: TaskKeys) -> bool:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remit.home import Home
+from remit.model.access.permissions import is_pattern
+from remit.model.access.sockets import ABSTRACT, check_abstract_name
 from remit.model.errors import BadInput
 from remit.model.people import Person
-from remit.model.permissions import is_pattern
-from remit.model.sockets import ABSTRACT, check_abstract_name
-from remit.model.text import is_storable
-from remit.sandbox.paths import matching, within, within_any
-from remit.sandbox.reach import ungrantable
+from remit.model.text.storable import is_storable
+from remit.sandbox.policy.path_rules import ungrantable
+from remit.sandbox.policy.paths import matching, within, within_any
 
 _UNEXPANDED = "*?$"
 

@@ -9,17 +9,17 @@ from typing import Any
 
 from remit.config import Config
 from remit.manifest.builder import Builder
-from remit.manifest.document import LinedMap, hard_space_in, parse_document
+from remit.manifest.collect_errors import Inspection
+from remit.manifest.errors import FileFault, InFile, Place, fault_at
 from remit.manifest.files import content_of, source_of
-from remit.manifest.inspection import Inspection
 from remit.manifest.keys import TaskKeys
 from remit.manifest.paths import Paths
-from remit.manifest.places import FileFault, InFile, Place, fault_at
+from remit.manifest.yaml_parser import LinedMap, hard_space_in, parse_document
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
 from remit.model.limits import DEFINITION_BYTES, MANIFEST_DEPTH, MIB
-from remit.model.spelling import did_you_mean, nearest
 from remit.model.task import check_name
+from remit.model.text.spelling import did_you_mean, nearest
 from remit.validation import Location, dotted
 
 _TOP_KEYS = ("tasks", "defaults", "$schema")

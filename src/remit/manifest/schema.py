@@ -5,7 +5,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import ValidationError
 
-from remit.manifest.glossary import MEANINGS
+from remit.manifest.key_descriptions import MEANINGS
 from remit.manifest.keys import CHOICES, TaskKeys
 from remit.model.limits import LIST_ITEMS, NAME_CHARS
 from remit.validation import Section

@@ -19,11 +19,11 @@ from remit.manifest.paths import Paths, real_path, real_socket
 from remit.model.agents import BUILTIN
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
+from remit.model.mcp_servers import ToolServer, server_of
 from remit.model.people import Person
 from remit.model.request import Endpoint
-from remit.model.servers import ToolServer, server_of
-from remit.sandbox.installation import code_paths
-from remit.sandbox.paths import within_any
+from remit.sandbox.policy.path_rules import code_paths
+from remit.sandbox.policy.paths import within_any
 
 _DEFAULT_MODEL = "default:model"
 

@@ -8,17 +8,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from remit.model.durations import parse_duration
+from remit.model.access.hosts import parse_network
+from remit.model.access.permissions import parse_tool
+from remit.model.access.sockets import parse_ports
 from remit.model.errors import BadInput
-from remit.model.hosts import parse_network
 from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
-from remit.model.patterns import pattern
-from remit.model.permissions import parse_tool
 from remit.model.repository import parse_branch
-from remit.model.secrets import check_secret_name
-from remit.model.sizes import parse_size
-from remit.model.sockets import parse_ports
-from remit.model.spelling import did_you_mean
+from remit.model.secrets.secret import check_secret_name
+from remit.model.text.durations import parse_duration
+from remit.model.text.patterns import pattern
+from remit.model.text.sizes import parse_size
+from remit.model.text.spelling import did_you_mean
 from remit.model.worker import parse_label
 from remit.schedule import resolve_timezone
 from remit.validation import as_value_error

@@ -11,8 +11,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from remit.control.model_tools.dispatch import for_a_model
 from remit.control.session import Session
-from remit.control.tools.calling import for_a_model
 from remit.http.bodies import read_body
 from remit.http.errors import error_response, problem, wrong_method
 from remit.http.service import Service, service_of

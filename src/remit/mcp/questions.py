@@ -12,7 +12,7 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 from pydantic import ValidationError
 
-from remit.control.tools.changing import Question
+from remit.control.model_tools.apply_change import Question
 from remit.model.errors import Refused
 
 ANSWER_SECONDS = 600

@@ -13,11 +13,11 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+from remit.control.model_tools import dispatch
+from remit.control.model_tools.apply_change import Question
+from remit.control.model_tools.results import Result
+from remit.control.model_tools.table import RULES, TOOLS, Tool
 from remit.control.session import Session
-from remit.control.tools import calling
-from remit.control.tools.changing import Question
-from remit.control.tools.results import Result
-from remit.control.tools.table import RULES, TOOLS, Tool
 from remit.mcp.questions import FORM, Questions, can_ask, elicit, is_yes
 from remit.model.errors import RemitError
 
@@ -57,16 +57,16 @@ class _Handlers:
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
         try:
-            tools = await run_sync(calling.offered, self._carrier.session_of(context))
+            tools = await run_sync(dispatch.offered, self._carrier.session_of(context))
         except RemitError as error:
-            raise MCPError(types.INVALID_REQUEST, error.message, calling.failure(error)) from error
+            raise MCPError(types.INVALID_REQUEST, error.message, dispatch.failure(error)) from error
         return types.ListToolsResult(tools=[_described(tool) for tool in tools])
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Reply:
         try:
             found = await self._call(context, params)
         except RemitError as error:
-            return types.CallToolResult(content=[_text(calling.failure(error))], is_error=True)
+            return types.CallToolResult(content=[_text(dispatch.failure(error))], is_error=True)
         if isinstance(found, types.InputRequiredResult):
             return found
         document = found.model_dump(mode="json")
@@ -82,7 +82,7 @@ class _Handlers:
         if question := self._questions.take(asker, call, params.request_state):
             return await _answer(session, question, (params.input_responses or {}).get(_QUESTION))
         asks = can_ask(context.session.client_capabilities)
-        found = await run_sync(partial(calling.call, session, params.name, given, can_ask=asks))
+        found = await run_sync(partial(dispatch.call, session, params.name, given, can_ask=asks))
         if not isinstance(found, Question):
             return found
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
@@ -96,7 +96,7 @@ class _Handlers:
 
 
 async def _answer(session: Session, question: Question, response: object) -> Result:
-    return await run_sync(partial(calling.answer, session, question, yes=is_yes(response)))
+    return await run_sync(partial(dispatch.answer, session, question, yes=is_yes(response)))
 
 
 @cache

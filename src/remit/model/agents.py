@@ -89,3 +89,6 @@ def _outermost_place(path: str) -> str:
     path = str(PurePosixPath(path))
     shared = next((f"{each}/" for each in _SHARED_FOLDERS if path.startswith(f"{each}/")), "")
     return shared + path.removeprefix(shared).partition("/")[0]
+
+
+EXAMPLE_MODEL = "anthropic:claude-sonnet-5-5"

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping
 from remit.model.errors import BadInput
 from remit.model.limits import CHAIN_DEPTH, CHAIN_FAN_OUT
 from remit.model.outcome import Status
-from remit.model.policies import After
-from remit.model.spelling import did_you_mean
+from remit.model.task_options import After
+from remit.model.text.spelling import did_you_mean
 
 
 class Links:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import datetime
 
+from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
-from remit.model.records import Notice, NoticeKind
 from remit.model.run import Run, Trigger
 from remit.model.task import Alert, Incident, State, Task
 

@@ -10,14 +10,14 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any, Self
 
+from remit.model.access.permissions import Limits, Permissions
 from remit.model.agents import BUILTIN
-from remit.model.durations import format_duration, parse_duration
-from remit.model.github import GitHub
+from remit.model.fast_dataclass import assembled
+from remit.model.github.filters import GitHub
 from remit.model.people import NO_WORKSPACE
-from remit.model.permissions import Limits, Permissions
-from remit.model.policies import After, Notify
 from remit.model.repository import Repository
-from remit.model.values import assembled
+from remit.model.task_options import After, Notify
+from remit.model.text.durations import format_duration, parse_duration
 
 OPENCLAW = "openclaw"
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from remit.model.errors import BadInput
-from remit.model.github import Happening
+from remit.model.github.filters import Happening
 from remit.model.limits import KEY_CHARS
 from remit.model.run import Trigger
 

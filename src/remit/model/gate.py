@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from remit.model.advice import happened
 from remit.model.definition import AgentWork, Definition
+from remit.model.fast_dataclass import replace
 from remit.model.limits import LIVE_RUNS
-from remit.model.money import dollars
 from remit.model.outcome import Outcome, Reason, Status
+from remit.model.outcome_advice import happened
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
-from remit.model.values import replace
+from remit.model.text.formats import dollars
 
 UNATTENDED = timedelta(seconds=10)
 """A scheduler acts on a deadline well within this. Anything left longer had no scheduler."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import PurePosixPath
 
-from remit.model.actor import ADMIN_SCOPES, SCHEDULER, Scope
+from remit.model.access.actor import ADMIN_SCOPES, SCHEDULER, Scope
+from remit.model.access.hosts import allows_host, covers_entry, spelled
+from remit.model.access.permissions import Permissions
+from remit.model.access.sockets import covers_socket, port_in_words
 from remit.model.errors import BadInput
-from remit.model.hosts import allows_host, covers_entry, spelled
 from remit.model.limits import NAME_CHARS
-from remit.model.permissions import Permissions
 from remit.model.repository import Repository
-from remit.model.sockets import covers_socket, port_in_words
 
 NO_WORKSPACE = "/"
 """Anyone may work here, since being the workspace never grants a parent of the home folder."""

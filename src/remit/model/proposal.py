@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import Refused
 from remit.model.task import State, Task
 

@@ -3,10 +3,10 @@
 import re
 
 from remit.model.definition import Definition
-from remit.model.grant import Grant
+from remit.model.grants.grant import Grant
 from remit.model.outcome import Work
 from remit.model.run import Run
-from remit.model.safe_text import printable
+from remit.model.text.safe_text import printable
 from remit.model.wording import counted
 
 _TITLE_CHARS = 100

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from remit.model.grant import Right
+from remit.model.fast_dataclass import replace
+from remit.model.grants.grant import Right
 from remit.model.outcome import Outcome, Reason, Refusal, Status
-from remit.model.text import storable
-from remit.model.values import replace
+from remit.model.text.storable import storable
 
 STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
 """A date or a process id in a name."""

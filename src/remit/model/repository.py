@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from remit.model.access.hosts import canonical_host, spelled
 from remit.model.errors import BadInput
-from remit.model.hosts import canonical_host, spelled
 
 GITHUB = "github:"
 TOKEN_SECRET = "GITHUB_TOKEN"

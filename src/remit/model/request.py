@@ -6,18 +6,18 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from remit.model.access.destinations import SERVICES, Destination, plain_address
+from remit.model.access.permissions import Permissions
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
-from remit.model.destinations import SERVICES, Destination, plain_address
-from remit.model.masking import Mask
+from remit.model.mcp_servers import ServerTool, ToolServer
 from remit.model.outcome import Usage
 from remit.model.people import Person
-from remit.model.permissions import Permissions
 from remit.model.repository import GitHubAccess
-from remit.model.servers import ServerTool, ToolServer
+from remit.model.secrets.masking import Mask
 
 if TYPE_CHECKING:
-    from remit.model.secrets import Secret
+    from remit.model.secrets.secret import Secret
 
 _NO_MASK = Mask({})
 _SHORTEST_KEY = 8

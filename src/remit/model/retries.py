@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 
 from remit.model.definition import AgentWork, Definition
+from remit.model.fast_dataclass import replace
 from remit.model.outcome import Outcome, Reason, Usage
 from remit.model.run import Run
-from remit.model.values import replace
 
 LONGEST_DELAY = timedelta(hours=1)
 _SPARE_DELAY = timedelta(seconds=10)

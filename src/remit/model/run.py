@@ -5,13 +5,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from remit.model.advice import explain
-from remit.model.grant import Grant
+from remit.model.fast_dataclass import replace
+from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
 from remit.model.outcome import RUN_MOVES, Outcome, Reason, Status
+from remit.model.outcome_advice import explain
 from remit.model.task import Task
-from remit.model.text import storable
-from remit.model.values import replace
+from remit.model.text.storable import storable
 
 
 class Trigger(StrEnum):

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
-from remit.model.grant import Grant
+from remit.model.fast_dataclass import replace
+from remit.model.grants.grant import Grant
 from remit.model.ids import is_id
 from remit.model.limits import NAME_CHARS
 from remit.model.revision import Revision
-from remit.model.values import replace
 
 
 class State(StrEnum):

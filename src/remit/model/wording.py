@@ -2,12 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from remit.model.durations import format_duration
+from remit.model.access.permissions import Permissions
+from remit.model.definition import AgentWork, Definition, ShellWork
 from remit.model.ids import short
+from remit.model.notices import Change
 from remit.model.outcome import Outcome, Usage
-from remit.model.permissions import Permissions
-from remit.model.records import Change
 from remit.model.run import Run
+from remit.model.text.durations import format_duration
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
@@ -60,3 +61,19 @@ def detail_of(change: Change) -> str:
     granted = Permissions.from_json(change.detail["permissions"]).in_words() if "permissions" in shown else []
     ignored = [f"ignore {target}" for target in change.detail.get("ignored", ())]
     return ", ".join([*granted, *ignored, *parts])
+
+
+def steps_of(definition: Definition) -> list[tuple[str, str]]:
+    """Each step's heading, and its exact command or prompt."""
+    steps = {
+        "First checks whether there is anything to do": definition.precheck,
+        "Runs": definition.work,
+        "Then verifies": definition.verify,
+    }
+    return [_step(purpose, work) for purpose, work in steps.items() if work]
+
+
+def _step(purpose: str, work: ShellWork | AgentWork) -> tuple[str, str]:
+    if isinstance(work, AgentWork):
+        return f"Asks the {work.agent} agent, on {work.model_in_words}", work.prompt
+    return f"{purpose}, with {'/bin/sh -ec' if isinstance(work.command, str) else 'no shell'}", work.text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import Repository, is_branch
-from remit.repository.faults import Unavailable, Unreachable
+from remit.repository.errors import Unavailable, Unreachable
 from remit.repository.git import IDENTITY, Git, GitFailed, TooLarge
 from remit.repository.mirror import Mirror
 from remit.repository.sources import Source

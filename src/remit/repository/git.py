@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 from typing import IO, Self
 
 from remit.model.limits import GIB, KIB, MIB
-from remit.model.safe_text import printable
-from remit.repository.faults import Unreachable
-from remit.sandbox.lifeline import ended_with_us
+from remit.model.text.safe_text import printable
+from remit.repository.errors import Unreachable
+from remit.sandbox.processes.kill_on_exit import ended_with_us
 
 Check = Callable[[], None]
 """Called often during anything slow. It raises to end that."""

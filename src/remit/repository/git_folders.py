@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 
 from remit.model.limits import KIB
-from remit.repository.faults import Unreachable
+from remit.repository.errors import Unreachable
 from remit.repository.git import Check, Git, GitFailed
-from remit.sandbox.paths import within, within_any
+from remit.sandbox.policy.paths import within, within_any
 
 
 def folders_of(source: str, check: Check) -> tuple[str, ...]:

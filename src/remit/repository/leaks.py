@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from remit.model.masking import Mask
+from remit.model.secrets.masking import Mask
 from remit.repository.git import Git
 
 

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from remit.model.hosts import allows_address, as_address, spelled
+from remit.model.access.hosts import allows_address, as_address, spelled
 from remit.model.limits import GIB, MIB
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.people import Person
 from remit.model.repository import Repository
-from remit.repository.cell import Cell
-from remit.repository.faults import Unavailable, Unreachable
+from remit.repository.errors import Unavailable, Unreachable
 from remit.repository.git import Check, bounded
 from remit.repository.git_folders import folders_of
 from remit.repository.mirror import REFS, Mirror
-from remit.sandbox.watch import Watch
+from remit.repository.sandboxed_git import Cell
+from remit.sandbox.processes.stop_signal import Watch
 
 _FETCH = ("fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--")
 _AS_BUNDLE = """

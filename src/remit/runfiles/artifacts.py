@@ -9,10 +9,10 @@ from typing import BinaryIO, Literal, Protocol
 
 from remit.model.errors import Refused
 from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
-from remit.model.masking import Mask, MaskedStream
 from remit.model.outcome import Artifact
+from remit.model.secrets.masking import Mask, MaskedStream
+from remit.runfiles.disk_space import Allowance
 from remit.runfiles.folders import folder_at, make_run_folder, open_in
-from remit.runfiles.room import Allowance
 
 _MOST_WARNINGS = 20
 _NO_ROOM = f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"

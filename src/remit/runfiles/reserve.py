@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from remit.runfiles.room import Room, room_in
+from remit.runfiles.disk_space import Room, room_in
 
 FOLDER = "reserve"
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from remit.model.limits import CACHE_BYTES, TEMP_DAYS
-from remit.runfiles import shelves
+from remit.runfiles import run_dirs
+from remit.runfiles.disk_space import Use, room_in
 from remit.runfiles.locks import folder_lock
-from remit.runfiles.own_files import files_below, trim
-from remit.runfiles.room import Use, room_in
+from remit.runfiles.reclaim import files_below, trim
 
 _MODES = {"tmp": 0o1777, "shm": 0o1777, "cache": 0o700}
 _DAY = 24 * 3600
@@ -43,8 +43,8 @@ class TaskTemp:
         os.close(self._lock)
         self._lock = None
         with suppress(OSError), folder_lock(Path(self.root), wait=False):
-            if shelves.size_in(self.cache) > CACHE_BYTES:
-                shelves.remove(self.cache)  # all of it, since tools are confused by a part of theirs
+            if run_dirs.size_in(self.cache) > CACHE_BYTES:
+                run_dirs.remove(self.cache)  # all of it, since tools are confused by a part of theirs
             for path in mount_points:
                 with suppress(OSError):
                     if os.path.isdir(path) and not os.path.islink(path):
@@ -60,7 +60,7 @@ class TaskTemp:
         with suppress(OSError), folder_lock(root, wait=False):
             cached = sum((Use.of(status) for _, status in files_below([self.cache])), Use())
             if room.is_filled_by(cached, cached):
-                shelves.remove(self.cache)
+                run_dirs.remove(self.cache)
                 said.append(f"Its cache was emptied of {cached}, as Remit's disk was full.")
             if (removed := trim(root, [self.temp, self.shared_memory], {})) != Use():
                 said.append(f"Remit's disk was full, so {removed} went from the task's own /tmp and /dev/shm.")

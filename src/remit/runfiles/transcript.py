@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
+from remit.runfiles.disk_space import Use, room_in
 from remit.runfiles.durable import append_whole
 from remit.runfiles.folders import make_run_folder
-from remit.runfiles.room import Use, room_in
 
 Printed = Literal["output", "precheck", "verify"]
 _LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
@@ -196,3 +196,24 @@ class TranscriptReader:
 
     def _open(self) -> BinaryIO:
         return self._path.open("rb")
+
+
+def output_of(transcript: str, summary: str | None) -> str:
+    return output_in(TranscriptReader(transcript), summary)
+
+
+def output_in(reader: TranscriptReader, summary: str | None, enough: int | None = None) -> str:
+    """What its command printed in its last attempt, as far as the transcript keeps that; or an agent's summary.
+
+    `enough` is for a reader that stands at the last attempt. It stops once it has more characters than that.
+    """
+    printed: list[str] = []
+    length = 0
+    for entry in reader.read():
+        if entry.kind == "attempt":
+            printed, length = [], 0
+        elif entry.kind == "output":
+            printed.append(entry.text)
+            if enough and (length := length + len(entry.text)) > enough:
+                break
+    return "".join(printed) or summary or ""

@@ -17,7 +17,7 @@ from remit.runner.code_version import version_on_disk
 from remit.runner.job import Job
 from remit.runner.preloading import preload_soon
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.tree import become_subreaper
+from remit.sandbox.processes.tree import become_subreaper
 
 
 def main(inherited: int, sandbox: str, workers_version: str) -> None:

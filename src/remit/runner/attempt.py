@@ -12,16 +12,16 @@ from remit.engines.port import Engine
 from remit.engines.shell import run_shell
 from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork
+from remit.model.fast_dataclass import replace
 from remit.model.limits import ARTIFACT_SEARCH_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
-from remit.model.values import replace
 from remit.runfiles.artifacts import ArtifactKeeper
-from remit.runfiles.room import is_for_lack_of_room
+from remit.runfiles.disk_space import is_for_lack_of_room
+from remit.runner.attempt_context import LocalSite
 from remit.runner.checks import MAKE_ROOM, precheck, verify
 from remit.runner.job import Job
-from remit.runner.site import LocalSite
-from remit.sandbox.watch import Watch
+from remit.sandbox.processes.stop_signal import Watch
 
 
 def execute(job: Job, worker: Connection) -> Outcome:

@@ -3,9 +3,9 @@
 import os
 from contextlib import suppress
 
-from remit.model.permissions import is_pattern
-from remit.sandbox.paths import matching, outermost, within
-from remit.sandbox.reach import Access, Reach
+from remit.model.access.permissions import is_pattern
+from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.paths import matching, outermost, within
 
 _PLACES = {
     "XDG_CACHE_HOME": (".cache", ""),

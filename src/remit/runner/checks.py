@@ -7,9 +7,9 @@ from remit.model.definition import ShellWork
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
-from remit.runfiles.room import is_for_lack_of_room
+from remit.runfiles.disk_space import is_for_lack_of_room
 from remit.runfiles.transcript import Printed
-from remit.runner.site import LocalSite
+from remit.runner.attempt_context import LocalSite
 
 MAKE_ROOM = "Make room, then: remit run {task}"
 

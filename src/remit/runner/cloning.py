@@ -8,30 +8,30 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from remit.model.durations import format_duration
+from remit.model.fast_dataclass import replace
+from remit.model.github.payloads import parse
 from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
-from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Work
-from remit.model.payloads import parse
 from remit.model.repository import branches_of
 from remit.model.request import Request
-from remit.model.values import replace
+from remit.model.secrets.masking import Mask
+from remit.model.text.durations import format_duration
 from remit.model.wording import counted
-from remit.repository.cell import Cell
 from remit.repository.clone import Clone, make_clone
-from remit.repository.events import branch_of
-from remit.repository.gathering import Gathered, gather
+from remit.repository.event_branch import branch_of
+from remit.repository.export_work import Gathered, gather
 from remit.repository.git import Check, Git, GitFailed, TooLarge, as_sentence
-from remit.repository.keeping import keep
 from remit.repository.leaks import Secrets
 from remit.repository.mirror import Mirror
+from remit.repository.sandboxed_git import Cell
 from remit.repository.sources import Source, source_of
+from remit.repository.store_work import keep
 from remit.runfiles.events import read_event
+from remit.runner.ask_worker import worker_gone
 from remit.runner.job import Job
-from remit.runner.line import worker_gone
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.port import Sandbox, SandboxUnavailable
-from remit.sandbox.watch import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, Watch
 
 PATCH = "changes.patch"
 
@@ -64,7 +64,7 @@ class Cloning:
         entry = event_branch = None
         if (name := repository.on_github) and (access := request.github):
             from remit.repository.github.api import Api
-            from remit.repository.github.entry import enter
+            from remit.repository.github.auth import enter
             from remit.repository.github.source import OnGitHub
 
             patience = min(_PATIENCE, (self._watch.remaining() or 2 * _PATIENCE) / 2)
@@ -83,7 +83,7 @@ class Cloning:
         mirror = Mirror(home, owner.name, repository.source, self._check)
         clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
         if entry and not entry.renew and request.authority.permissions.pull_request:  # an App's rights are known
-            from remit.repository.github.publishing import check_push
+            from remit.repository.github.publish import check_push
 
             check_push(entry, mirror.git, clone.commit, branches_of(request.task) + request.run_id)
         return clone

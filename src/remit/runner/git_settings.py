@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 from functools import lru_cache
 
-from remit.sandbox.reach import Reach
+from remit.sandbox.policy.path_rules import Reach
 
 _GLOBAL = (".config/git/config", ".gitconfig")
 _LISTS = {"excludesfile": ".config/git/ignore", "attributesfile": ".config/git/attributes"}

@@ -8,12 +8,12 @@ from importlib import import_module
 _AFTER_SECONDS = 2.0
 """A runner that only ever has short runs should not pay for this at its start."""
 LATE_MODULES = (
-    "remit.model.secret_search",
-    "remit.runfiles.changes",
+    "remit.model.secrets.secret_search",
+    "remit.runfiles.undo.changes",
     "remit.sandbox.egress.direct",
     "remit.sandbox.egress.proxy",
     "remit.sandbox.egress.requests",
-    "remit.sandbox.kin",
+    "remit.sandbox.processes.tree_psutil",
 )
 
 

@@ -48,11 +48,11 @@ def _working(name: str) -> Sandbox:
         except (RuntimeError, OSError):
             raise SandboxUnavailable("libseccomp is missing: install the libseccomp2 or libseccomp package.") from None
         if name == "bubblewrap":
-            from remit.sandbox.bubblewrap import working_bubblewrap
+            from remit.sandbox.linux.bubblewrap import working_bubblewrap
 
             return working_bubblewrap()
         if name == "landlock":
-            from remit.sandbox.landlock import working_landlock
+            from remit.sandbox.linux.landlock import working_landlock
 
             return working_landlock()
     if name != "srt":

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from remit.sandbox.paths import within
+from remit.sandbox.policy.paths import within
 
 
 class Origins:

@@ -5,10 +5,10 @@ from typing import Protocol
 
 from remit.model.confinement import Confinement
 from remit.model.errors import Refused
-from remit.sandbox.child import Child, Launch
-from remit.sandbox.reach import Reach
-from remit.sandbox.system import SHARED_MEMORY, TEMP
-from remit.sandbox.witness import Witness
+from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.system import SHARED_MEMORY, TEMP
+from remit.sandbox.processes.child import Child, Launch
+from remit.sandbox.write_recorder import Witness
 
 LISTENER_TAKEN = "a process above Remit already holds a seccomp listener, and Linux allows only one (EBUSY)"
 

@@ -7,16 +7,16 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from remit.model.access.permissions import Permissions
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded
-from remit.model.permissions import Permissions
 from remit.model.request import Authority
-from remit.sandbox.child import Launch, NotRunnable
+from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.system import kernel_version
 from remit.sandbox.port import Sandbox
-from remit.sandbox.reach import Reach
-from remit.sandbox.streams import CHUNK_BYTES
-from remit.sandbox.system import kernel_version
-from remit.sandbox.witness import Witness
+from remit.sandbox.processes.child import Launch, NotRunnable
+from remit.sandbox.processes.streams import CHUNK_BYTES
+from remit.sandbox.write_recorder import Witness
 
 _SCRIPT = "true 2> /dev/null > ../unseen || : > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
 _PATIENCE = 30

@@ -14,14 +14,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox import tree
-from remit.sandbox.allowances import read_refusal
-from remit.sandbox.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
 from remit.sandbox.connections import more_descriptors
+from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.port import Sandbox
-from remit.sandbox.streams import Streams
-from remit.sandbox.watch import Stop, Watch
-from remit.sandbox.witness import Witness
+from remit.sandbox.processes import tree
+from remit.sandbox.processes.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
+from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.streams import Streams
+from remit.sandbox.write_recorder import Witness
 
 GRACE = 2.0
 """Seconds between SIGTERM and SIGKILL."""

@@ -2,12 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from remit.model.actor import SCHEDULER
+from remit.model.access.actor import SCHEDULER
 from remit.model.definition import Definition
+from remit.model.fast_dataclass import replace
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
-from remit.model.values import replace
 from remit.schedule import Schedule, default_grace, parse_schedule
 
 IN_THE_PAST = "that time has passed, so the task would never run."

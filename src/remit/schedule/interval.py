@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from remit.model.durations import parse_duration
+from remit.model.text.durations import parse_duration
 from remit.schedule.base import CALENDAR_END, EPOCH, SECOND, Schedule
 
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}

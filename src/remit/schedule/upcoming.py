@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from remit.model.errors import BadInput
-from remit.model.instants import rfc3339
+from remit.model.text.formats import rfc3339
 from remit.schedule.instants import parse_instant
 from remit.schedule.parse import parse_schedule
 from remit.schedule.previews import Preview, preview

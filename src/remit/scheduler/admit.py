@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from remit.closing.changes import follow_through
-from remit.closing.load import load_for
-from remit.closing.telling import request_approval
 from remit.config import Config
+from remit.model.fast_dataclass import replace
 from remit.model.gate import Load, at_start, reservation
 from remit.model.ids import new_id
 from remit.model.outcome import Status
 from remit.model.request import Earlier, Request
 from remit.model.run import Attempt, Run, Trigger
 from remit.model.task import Task
-from remit.model.values import replace
 from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.dispatch.port import Dispatcher
-from remit.scheduler.turns import Turns
+from remit.scheduler.fair_share import Turns
 from remit.store import Queued, Transaction
+from remit.transitions.finish_runs import follow_through
+from remit.transitions.gate_load import load_for
+from remit.transitions.notices import request_approval
 
 _NO_LOAD = Load()
 _RUNS_REMEMBERED = 3

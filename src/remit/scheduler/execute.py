@@ -14,9 +14,9 @@ from remit.model.request import Request
 from remit.model.run import Attempt, Run
 from remit.model.worker import LONG_RUN_SECONDS, Worker
 from remit.runner.job import Job, Question
-from remit.sandbox.child import no_process
-from remit.scheduler.provide import provided
-from remit.scheduler.remains import cut_off_unless_settled
+from remit.sandbox.processes.child import no_process
+from remit.scheduler.cleanup import cut_off_unless_settled
+from remit.scheduler.resolve_secrets import provided
 from remit.scheduler.runners import NEVER_STARTED, Runner
 from remit.store import Store, Transaction
 from remit.store.handover_files import Orders

@@ -7,7 +7,7 @@ cancels and answers.
 from collections import Counter
 from contextlib import suppress
 
-from remit import presence
+from remit import worker_wakeup
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.run import Attempt, Run
@@ -43,7 +43,7 @@ class Reporter:
                 self._files.put_outcome(attempt, outcome)
                 del executor.outcomes[attempt]
         if had_news and not executor.has_news:
-            presence.wake_workers(self._home)
+            worker_wakeup.wake_workers(self._home)
         executor.relay({each.lease: Orders(True) if cancel_all else self._orders(each) for each in executor.held})
 
     def _orders(self, attempt: Attempt) -> Orders:
@@ -75,4 +75,4 @@ def _pass_on(home: Home, wanted: dict[Attempt, Orders]) -> None:
         if orders != files.orders(attempt):
             with suppress(Refused):  # on a full disk it is tried again at the next sweep
                 files.put_orders(attempt, orders)
-                presence.wake_workers(home)
+                worker_wakeup.wake_workers(home)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Self
 
-from remit import presence
+from remit import worker_wakeup
 from remit.config import Config, LiveConfig
 from remit.home import Home
 from remit.model.errors import Refused
@@ -20,18 +20,18 @@ from remit.model.ids import new_id
 from remit.model.run import Run
 from remit.model.wording import counted
 from remit.model.worker import Role, Worker
-from remit.runfiles.room import room_in
+from remit.runfiles.disk_space import room_in
+from remit.scheduler.delivery.outbox_poller import Mailroom
+from remit.scheduler.disk_full import DiskWatch
 from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
 from remit.scheduler.handover import Reporter
-from remit.scheduler.holding import DiskWatch
-from remit.scheduler.housekeeper import Housekeeper
-from remit.scheduler.mailroom import Mailroom
+from remit.scheduler.maintenance import Upkeep
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, release
+from remit.scheduler.retention.thread import Housekeeper
+from remit.scheduler.sweep_result import Sweep
 from remit.scheduler.sweeper import Sweeper
-from remit.scheduler.tally import Sweep
-from remit.scheduler.upkeep import Upkeep
 from remit.store import Store, StoreUnavailable
 from remit.store.handover_files import HandoverFiles
 from remit.store.identity import StoreReplaced
@@ -66,7 +66,7 @@ class Loop:
         self._home = home
         self._role = role
         self._config = LiveConfig(home, config)
-        self._doorbell = presence.Doorbell(home, self.id)
+        self._doorbell = worker_wakeup.Doorbell(home, self.id)
         self._dispatcher, self._executor = self._equip()
         self._disk = disk = DiskWatch(home, is_the_only_one=not me.node)
         self._upkeep = Upkeep(store, home, self.id, self._dispatcher, disk)
@@ -84,7 +84,7 @@ class Loop:
         if not store.is_shared:
             return LocalDispatcher(store, self._me), Executor(store, home, config, self._me)
         from remit.scheduler.dispatch.distributed import DistributedDispatcher
-        from remit.scheduler.ferry.execute import FerryingExecutor
+        from remit.scheduler.file_sync.executor import FerryingExecutor
 
         dispatcher = DistributedDispatcher(store, home, self._me, config, self._doorbell.ring, self._has_room)
         return dispatcher, FerryingExecutor(store, home, config, self._me)
@@ -274,7 +274,7 @@ class Loop:
     def _prepare_for_slot(self, now: datetime) -> float:
         """Warm runners if a slot is near. Seconds until that, or the slot itself, needs us."""
         if not (slots := self._sweeper.slots) or self._sweeper.is_draining or self._role is not Role.SERVE:
-            return presence.BEAT_SECONDS
+            return worker_wakeup.BEAT_SECONDS
         if near := sum(slot <= now + WARM_AHEAD for slot in slots):
             if self._sweeper.takes_runs:
                 self._executor.warm(near, self._is_confined_work_near)
@@ -289,7 +289,7 @@ class Loop:
 
 
 def _introduce(store: Store, home: Home, config: Config, role: Role, sandbox: str | None) -> Worker:
-    settings, node = config.scheduler, presence.node_of(home) if store.is_shared else None
+    settings, node = config.scheduler, worker_wakeup.node_of(home) if store.is_shared else None
     about = socket.gethostname(), node, tuple(sorted(set(settings.labels))), sandbox, settings.workers
     return Worker(
         new_id(), role, time.monotonic(), *about, lease=settings.lease.total_seconds(), ceiling=settings.ceiling

@@ -2,9 +2,9 @@
 
 import threading
 
-from remit.presence import BEAT_SECONDS
 from remit.store import Store, StoreUnavailable
 from remit.store.identity import StoreReplaced
+from remit.worker_wakeup import BEAT_SECONDS
 
 
 class NoScheduler:

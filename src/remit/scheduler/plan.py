@@ -1,10 +1,10 @@
 """Keeps each task's next slot true to the clock and to its grant."""
 
-from remit.closing.changes import with_expiry_applied
-from remit.closing.slots import BATCH, set_aside_unplannable
 from remit.model.errors import BadInput
 from remit.schedule.due import next_slot
 from remit.store import Transaction
+from remit.transitions.finish_runs import with_expiry_applied
+from remit.transitions.slots import BATCH, set_aside_unplannable
 
 
 def follow_clock_back(tx: Transaction) -> bool:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from remit import presence
+from remit import worker_wakeup
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run
@@ -33,7 +33,7 @@ class Lookout:
 
     def find_losses(self, tx: Transaction, workers: Iterable[Worker]) -> Losses:
         now, others = time.monotonic(), [worker for worker in workers if worker.id != self._me]
-        dead = [worker for worker in others if presence.is_dead(self._home, worker)]
+        dead = [worker for worker in others if worker_wakeup.is_dead(self._home, worker)]
         present = [worker for worker in others if worker not in dead]
         self._stale_since = {each: self._stale_since.get(each, now) for each in present if each.is_frozen}
         frozen = [worker for worker, since in self._stale_since.items() if now - since >= SECOND_LOOK_SECONDS]
@@ -51,7 +51,7 @@ def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
     tx.outbox.release(worker.id, tx.now)
     tx.concerns_others |= worker.role is Role.RUN or tx.is_shared
     tx.workers.remove(worker.id)
-    presence.forget(home, worker)
+    worker_wakeup.forget(home, worker)
     return [run for run in runs if run.outcome]
 
 

@@ -12,8 +12,7 @@ from multiprocessing.connection import Connection
 from remit.model.outcome import Outcome, Reason
 from remit.runner.code_version import loaded_version
 from remit.runner.job import Job, Question
-from remit.sandbox.tree import end_tree
-from remit.scheduler.marks import WORKER_MARK
+from remit.sandbox.processes.tree import end_marked, end_tree
 
 # A runner needs these to find Python, the sandbox and a model's server. It gets no key this way.
 _PASSED_ON = {
@@ -94,3 +93,12 @@ def bare_environment() -> dict[str, str]:
     if python_path := os.environ.get("PYTHONPATH"):
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, python_path.split(os.pathsep)))
     return environment
+
+
+WORKER_MARK = "REMIT_WORKER_ID"
+"""In each runner's environment."""
+
+
+def end_runners(worker_id: str) -> None:
+    """A frozen worker's runners would go on, and an agent's would start new commands."""
+    end_marked(f"{WORKER_MARK}={worker_id}")

@@ -3,23 +3,23 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from remit.closing.changes import follow_through
-from remit.closing.telling import stop_asking, tell
-from remit.model import asking
-from remit.model.actor import SCHEDULER
+from remit.model import approval_request
+from remit.model.access.actor import SCHEDULER
+from remit.model.access.permissions import Permissions
+from remit.model.fast_dataclass import replace
 from remit.model.gate import while_waiting
-from remit.model.grant import Rights, amend
+from remit.model.grants.grant import Rights, amend
+from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.people import NO_WORKSPACE, Person
-from remit.model.permissions import Permissions
-from remit.model.records import Notice, NoticeKind
 from remit.model.refusals import judged
 from remit.model.retries import retried, with_earlier_usage
 from remit.model.run import Attempt, Run
 from remit.model.task import Task
-from remit.model.values import replace
 from remit.runner.job import Question
 from remit.store import Transaction
+from remit.transitions.finish_runs import follow_through
+from remit.transitions.notices import stop_asking, tell
 
 
 def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
@@ -60,7 +60,12 @@ def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> 
         if not (run.cancellation or run.awaits_answer):
             run = run.asking(question.text, tx.now + timedelta(seconds=question.seconds), tx.now)
             tx.runs.save([run])
-            tell(tx, task, [Notice.of(task, NoticeKind.QUESTION, asking.question(run, task), tx.now, run.id)], run)
+            tell(
+                tx,
+                task,
+                [Notice.of(task, NoticeKind.QUESTION, approval_request.question(run, task), tx.now, run.id)],
+                run,
+            )
             asked.append(run)
     return asked
 

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from remit.closing.changes import cancel_run
-from remit.closing.slots import fire_due
 from remit.config import Config
 from remit.model.outcome import Reason
 from remit.model.run import Run
 from remit.model.worker import Role, Worker
-from remit.scheduler import errands, holding, timers
+from remit.scheduler import disk_full, manual_run, timers
 from remit.scheduler.admit import Admission, admit
+from remit.scheduler.delivery.outbox_poller import Mailroom
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
+from remit.scheduler.fair_share import Turns
 from remit.scheduler.handover import orders_for, take_reports
-from remit.scheduler.mailroom import Mailroom
 from remit.scheduler.settle import record_questions, settle
-from remit.scheduler.tally import Sweep
-from remit.scheduler.turns import Turns
+from remit.scheduler.sweep_result import Sweep
 from remit.store import Store, Transaction
+from remit.transitions.finish_runs import cancel_run
+from remit.transitions.slots import fire_due
 
 
 class Sweeper:
@@ -30,7 +30,7 @@ class Sweeper:
         dispatcher: Dispatcher,
         executor: Executor,
         mailroom: Mailroom,
-        disk: holding.DiskWatch,
+        disk: disk_full.DiskWatch,
     ) -> None:
         self._store = store
         self._me = me
@@ -109,9 +109,9 @@ class Sweeper:
 
     def _fire(self, tx: Transaction, sweep: Sweep) -> None:
         if shortage := self._disk.shortage_for_all():
-            sweep.finished += holding.give_way(tx, self._horizon(tx.now), shortage)
+            sweep.finished += disk_full.give_way(tx, self._horizon(tx.now), shortage)
         fired, displaced = fire_due(tx, self._horizon(tx.now))
-        sweep.fired = holding.pass_over_spent(tx, fired)
+        sweep.fired = disk_full.pass_over_spent(tx, fired)
         sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
         self.slots = tx.tasks.next_slots(max(1, self._me.places))
 
@@ -127,8 +127,8 @@ class Sweeper:
         # A run that was turned away may have fired a child.
         self.has_backlog = admitted.may_have_more or bool(admitted.refused)
         if self._me.role is Role.RUN:
-            self.has_backlog |= errands.take_on(tx, self._me.id, admitted.held_tasks)
-            self.has_errands = errands.are_left(tx, self._me.id)
+            self.has_backlog |= manual_run.take_on(tx, self._me.id, admitted.held_tasks)
+            self.has_errands = manual_run.are_left(tx, self._me.id)
         return admitted
 
     def _hear_from_people(self, tx: Transaction) -> None:

@@ -2,19 +2,18 @@
 
 from datetime import datetime
 
-from remit.closing.changes import follow_through
-from remit.closing.proposals import expire_proposals
-from remit.closing.slots import BATCH
-from remit.closing.telling import tell
-from remit.model.durations import format_duration
+from remit.model.fast_dataclass import replace
 from remit.model.gate import while_waiting
 from remit.model.ids import new_id
+from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Status
-from remit.model.records import Notice, NoticeKind
 from remit.model.run import Run
 from remit.model.task import Alert, Incident, State, Task
-from remit.model.values import replace
+from remit.model.text.durations import format_duration
 from remit.store import Transaction
+from remit.transitions.finish_runs import follow_through
+from remit.transitions.notices import expire_proposals, tell
+from remit.transitions.slots import BATCH
 
 
 def next_time(tx: Transaction) -> datetime | None:

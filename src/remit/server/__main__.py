@@ -16,7 +16,7 @@ def _leave_with_parent() -> None:
 def main(descriptor: str, url: str, log_format: str, role: str) -> None:
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     from remit.app import open_store
-    from remit.control.open_files import raise_limit
+    from remit.control.open_file_limit import raise_limit
     from remit.http.service import Service
     from remit.model.errors import RemitError
     from remit.server.connections import FILES_WANTED

@@ -16,13 +16,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from remit import presence
+from remit import worker_wakeup
 from remit.config.live import handed_down
-from remit.control.service.log import rotate_log
-from remit.control.service.pipes import DRAINING, GIVE_UP_PORT, RESTART, RestartPipe, servers_in
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.worker import Role
+from remit.operations.service.log_rotation import rotate_log
+from remit.operations.service.restart_pipes import DRAINING, GIVE_UP_PORT, RESTART, RestartPipe, servers_in
 from remit.runner.code_version import CodeWatch, version_on_disk
 from remit.server import waiter
 from remit.server.json_log import event
@@ -126,7 +126,7 @@ class Handover:
 
     def _watch(self, server: Server, pipe: RestartPipe) -> None:
         while not self._is_over:
-            asked = pipe.wait(_SETTLE_SECONDS if self.has_handed_over else presence.BEAT_SECONDS)
+            asked = pipe.wait(_SETTLE_SECONDS if self.has_handed_over else worker_wakeup.BEAT_SECONDS)
             rotate_log(self._home)
             self._config = handed_down(self._home)
             if self._is_stopping:
@@ -149,7 +149,7 @@ class Handover:
             # A service manager sees only this process, and would not notice until its runs had ended.
             has_died = (not self._successor or self._successor.poll()) and not servers_in(self._home, self._role)
             return f"The new {self._noun} has died." if has_died else None
-        if not self._code.has_changed(presence.BEAT_SECONDS):
+        if not self._code.has_changed(worker_wakeup.BEAT_SECONDS):
             return None
         seen = None
         while seen != (seen := version_on_disk()) and not (self._is_over or self._is_stopping):

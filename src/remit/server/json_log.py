@@ -8,8 +8,8 @@ from typing import Any
 
 _TOPICS = {
     "remit.config": "config",
-    "remit.scheduler.courier": "heartbeat",
-    "remit.scheduler.mailroom": "delivery",
+    "remit.scheduler.delivery.sender": "heartbeat",
+    "remit.scheduler.delivery.outbox_poller": "delivery",
     "remit.scheduler": "scheduler",
     "remit.api": "http",
     "uvicorn": "http",

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from remit.control import metrics
+from remit.control.queries import metrics
 from remit.control.session import Session
 from remit.http.errors import error_response, wrong_method
 from remit.http.service import Service

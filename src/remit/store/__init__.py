@@ -1,9 +1,9 @@
 """All SQL, transactions and migrations."""
 
+from remit.store.collections.paging import Page
+from remit.store.collections.queue import Queued
 from remit.store.database import Store
 from remit.store.errors import StoreDamaged, StoreUnavailable
-from remit.store.pages import Page
-from remit.store.queue import Queued
 from remit.store.transaction import Transaction
 
 __all__ = ["Page", "Queued", "Store", "StoreDamaged", "StoreUnavailable", "Transaction"]

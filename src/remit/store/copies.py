@@ -9,8 +9,8 @@ from pathlib import Path
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.runfiles import layout
+from remit.runfiles.disk_space import amount, room_in
 from remit.runfiles.durable import sync
-from remit.runfiles.room import amount, room_in
 
 COPIES_KEPT = 3
 LOCK_WAIT_SECONDS = 30

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.gate import LEAD
-from remit.presence import wake_workers
+from remit.runfiles.backup.swap import take_back
 from remit.runfiles.locks import share
-from remit.runfiles.swap import take_back
 from remit.store.backend import Backend, Mode
 from remit.store.copies import copy_store
 from remit.store.errors import StoreUnavailable, translated
 from remit.store.identity import StoreReplaced, identity_of
 from remit.store.sqlite import Sqlite
 from remit.store.transaction import Transaction
+from remit.worker_wakeup import wake_workers
 
 if TYPE_CHECKING:
-    from remit.store.cabinet import Cabinet
+    from remit.store.run_files import Cabinet
 
 Clock = Callable[[], datetime]
 
@@ -65,11 +65,11 @@ class Store:
 
     @property
     def cabinet(self) -> "Cabinet":
-        from remit.store.cabinet import LocalCabinet
+        from remit.store.run_files import LocalCabinet
 
         if not self.is_shared:
             return LocalCabinet(self._home)
-        from remit.store.shared_cabinet import SharedCabinet
+        from remit.store.shared_run_files import SharedCabinet
 
         return SharedCabinet(self._home, self.read, self.beside)
 
@@ -127,7 +127,7 @@ def _shared(url: str, first_owner: str, upgrade: bool) -> tuple[Backend, type[Tr
         )
     from remit.store.postgres import Postgres
     from remit.store.postgres_format import prepare
-    from remit.store.shared import SharedTransaction
+    from remit.store.shared_transaction import SharedTransaction
 
     database = Postgres(url)
     try:

@@ -8,8 +8,8 @@ from pathlib import Path
 from sqlalchemy.exc import DBAPIError
 
 from remit.model.errors import Refused
+from remit.runfiles.disk_space import room_in
 from remit.runfiles.reserve import release_piece
-from remit.runfiles.room import room_in
 from remit.store.schema import VERSION
 
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}

@@ -26,8 +26,8 @@ from sqlalchemy import (
 
 from remit.model.limits import KIB
 from remit.model.run import Attempt
+from remit.store.collections.base import Repository
 from remit.store.prepared import Prepared
-from remit.store.repository import Repository
 from remit.store.schema import attempts, chunks, files, runs, tasks
 
 CHUNK_BYTES = 256 * KIB

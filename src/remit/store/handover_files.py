@@ -14,7 +14,7 @@ from remit.home import Home
 from remit.model.outcome import Outcome
 from remit.model.run import Attempt
 from remit.runfiles.durable import write_privately
-from remit.store.runs import outcome_from, outcome_json
+from remit.store.collections.runs import outcome_from, outcome_json
 
 
 class Asked(NamedTuple):

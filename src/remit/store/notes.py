@@ -5,8 +5,7 @@ from urllib.parse import quote, unquote
 
 from remit.model.ids import new_id
 from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
-from remit.runfiles.merging import merged
-from remit.runfiles.notes import Edits, Note
+from remit.runfiles.notes import Edits, Note, merged
 from remit.store.files import File, Kind, cut
 from remit.store.streams import Filing
 

@@ -4,9 +4,9 @@ from sqlalchemy import Connection, text
 
 from remit.model.errors import Refused
 from remit.model.people import Person
+from remit.store.collections.cluster_settings import Marks
+from remit.store.collections.people import Owners
 from remit.store.errors import StoreOutdated, in_use, too_new
-from remit.store.marks import Marks
-from remit.store.people import Owners
 from remit.store.postgres import Postgres, driver_of
 from remit.store.schema import VERSION, metadata
 

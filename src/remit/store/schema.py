@@ -19,12 +19,12 @@ from sqlalchemy import (
     false,
 )
 
+from remit.model.access.tokens import TokenKind
 from remit.model.delivery import DeliveryStatus
+from remit.model.notices import NoticeKind
 from remit.model.outcome import Reason, Status
-from remit.model.records import NoticeKind
 from remit.model.run import Trigger
 from remit.model.task import State
-from remit.model.tokens import TokenKind
 from remit.model.worker import Role
 from remit.store.columns import Instant, Word, one_of, partial_index, sequence, sparse_index
 

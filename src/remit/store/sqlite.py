@@ -10,14 +10,14 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from remit.addresses import listening_at
 from remit.home import Home
 from remit.model.limits import MIB
 from remit.model.people import Person
-from remit.presence import live_workers
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.reserve import draw_on_reserve
+from remit.server_address import listening_at
 from remit.store.backend import Mode
+from remit.store.collections.people import Owners
 from remit.store.copies import (
     LOCK_WAIT_SECONDS,
     connect_to_read,
@@ -28,8 +28,8 @@ from remit.store.copies import (
 from remit.store.errors import StoreDamaged, too_new, translated
 from remit.store.handover_files import HandoverFiles
 from remit.store.identity import StoreInOlderUse, StoreReplaced, identity_of
-from remit.store.people import Owners
 from remit.store.schema import VERSION
+from remit.worker_wakeup import live_workers
 
 _CHECKPOINT_PAGES = 3_000
 """Three times the usual. Each checkpoint stalls a burst, and in a large store it has more pages to sync."""

@@ -6,34 +6,34 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from sqlalchemy import Connection
 
 from remit.home import Home
-from remit.store.attempts import Attempts
-from remit.store.events import Events, Hooks
-from remit.store.feed import Arrivals
-from remit.store.grants import Grants
-from remit.store.history import History
-from remit.store.leftovers import Leftovers
-from remit.store.marks import Marks
-from remit.store.nodes import Nodes
-from remit.store.outbox import Outbox
-from remit.store.pages import Pages
-from remit.store.people import Owners, Tokens
-from remit.store.proposals import Proposals
-from remit.store.queue import Queue
-from remit.store.ready import Ready
-from remit.store.records import Audit, Halts, Inbox
-from remit.store.replies import Replies
-from remit.store.repository import Repository
-from remit.store.runs import Runs
-from remit.store.secrets import Secrets
-from remit.store.spent import SpentSlots
-from remit.store.starts import Starts
-from remit.store.tasks import Tasks
-from remit.store.waiting import Waiting
-from remit.store.workers import Workers
+from remit.store.collections.attempts import Attempts
+from remit.store.collections.base import Repository
+from remit.store.collections.cluster_settings import Marks
+from remit.store.collections.events import Events, Hooks
+from remit.store.collections.feed import Arrivals
+from remit.store.collections.grants import Grants
+from remit.store.collections.history import History
+from remit.store.collections.idempotency import Replies
+from remit.store.collections.inbox_audit import Audit, Halts, Inbox
+from remit.store.collections.nodes import Nodes
+from remit.store.collections.outbox import Outbox
+from remit.store.collections.paging import Pages
+from remit.store.collections.people import Owners, Tokens
+from remit.store.collections.proposals import Proposals
+from remit.store.collections.queue import Queue
+from remit.store.collections.ready import Ready
+from remit.store.collections.retention import Leftovers
+from remit.store.collections.runs import Runs
+from remit.store.collections.secrets import Secrets
+from remit.store.collections.spent_slots import SpentSlots
+from remit.store.collections.starts import Starts
+from remit.store.collections.tasks import Tasks
+from remit.store.collections.waiting import Waiting
+from remit.store.collections.workers import Workers
 
 if TYPE_CHECKING:
-    from remit.store.cabinet import Cabinet
     from remit.store.files import Files
+    from remit.store.run_files import Cabinet
 
 
 _Kind = TypeVar("_Kind", bound=Repository)
@@ -100,7 +100,7 @@ class Transaction:
 
     @property
     def cabinet(self) -> "Cabinet":
-        from remit.store.cabinet import LocalCabinet
+        from remit.store.run_files import LocalCabinet
 
         return LocalCabinet(self.home)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from remit.control.chains import Branch
+from remit.control.queries.chains import Branch
 from remit.model.task import Task
 
 _FEWEST_BARS = 30

@@ -5,7 +5,7 @@ from functools import lru_cache
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from remit.model.safe_text import printable
+from remit.model.text.safe_text import printable
 
 _CELLS = 2_000
 

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from markupsafe import Markup, escape
 
-from remit.model.asking import QUOTE
-from remit.model.safe_text import visible
+from remit.model.approval_request import QUOTE
+from remit.model.text.safe_text import visible
 from remit.web.links import Link, link_for
 
 _LONGEST = 2_000

@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from remit.model import wording
 from remit.model.ids import short
-from remit.model.safe_text import printable, visible
-from remit.model.steps import steps_of
+from remit.model.text.safe_text import printable, visible
+from remit.model.wording import steps_of
 from remit.web import texts, times
 from remit.web.assets import asset_url
 from remit.web.markdown import markdown

@@ -10,15 +10,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from remit.control.signing_in import credential_of
+from remit.control.accounts.signing_in import credential_of
 from remit.http.bodies import read_body
 from remit.http.errors import status_of
 from remit.http.service import Service, service_of
+from remit.model.access.tokens import TokenKind
 from remit.model.errors import BadInput, Forbidden, RemitError, Unauthenticated
-from remit.model.tokens import TokenKind
 from remit.web.page_key import key_of, with_key
+from remit.web.page_request import Form, Visit
 from remit.web.rendering import html
-from remit.web.visit import Form, Visit
 
 Handler = Callable[[Visit], Response]
 

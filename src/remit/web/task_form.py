@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from remit.manifest.document import parse_document
 from remit.manifest.writer import to_yaml
+from remit.manifest.yaml_parser import parse_document
 from remit.model.errors import BadInput
 
 _LINES = (

@@ -4,8 +4,8 @@ from markupsafe import Markup, escape
 
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
-from remit.model.grant import Grant
-from remit.model.safe_text import printable
+from remit.model.grants.grant import Grant
+from remit.model.text.safe_text import printable
 from remit.schedule.due import schedule_of
 
 

@@ -7,7 +7,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
-from remit.model.instants import rfc3339
+from remit.model.text.formats import rfc3339
 from remit.model.wording import relative
 
 _TIME = Markup('<time datetime="{}" title="{}">{}</time>')

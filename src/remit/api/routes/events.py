@@ -13,12 +13,13 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from remit.api.routing import Caller, Routes
-from remit.control import documents, feed
-from remit.control.inspect import Receipt
+from remit.control import documents
+from remit.control.queries import feed
+from remit.control.queries.inspect import Receipt
 from remit.http.errors import error_json
 from remit.http.service import Service, service_of
 from remit.model.errors import RemitError, TooMany
-from remit.model.records import Notice
+from remit.model.notices import Notice
 
 router = Routes("Events")
 

@@ -11,9 +11,10 @@ from remit.api.paging import Paging, page, sliced
 from remit.api.routing import Caller, Routes, RunId
 from remit.api.shapes.common import Page
 from remit.api.shapes.runs import Artifact, Entry
-from remit.control import documents, inspect
+from remit.control import documents
 from remit.control.documents import Document
-from remit.control.pages import Listing, cursor_at
+from remit.control.queries import inspect
+from remit.control.queries.paging import Listing, cursor_at
 from remit.http.downloads import BYTES, download
 from remit.model.limits import KIB
 

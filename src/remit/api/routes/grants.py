@@ -9,13 +9,14 @@ from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes.common import Page
 from remit.api.shapes.definitions import ListedGrant
 from remit.api.shapes.tasks import Review, Task
-from remit.control import documents, inspect, pages
-from remit.control.approve import Terms, approve, offers, read_expiry, read_rights, task_to_approve
+from remit.control import documents
+from remit.control.approval.approve import Terms, approve, offers, read_expiry, read_rights, task_to_approve
+from remit.control.approval.granting import expect_grant
+from remit.control.approval.review import reviews
 from remit.control.disclosure import without_details
 from remit.control.documents import Document
-from remit.control.granting import expect_grant
-from remit.control.review import reviews
-from remit.model.grant import Rights
+from remit.control.queries import inspect, paging
+from remit.model.grants.grant import Rights
 
 router = Routes("Grants")
 
@@ -59,9 +60,9 @@ def review_task(session: Caller, task: TaskName) -> Document:
     return documents.review(found, inspect.overviews(session, [found.offer.task])[0])
 
 
-@router.offer("GET /tasks/{task}/grants", pages.grants, Page[ListedGrant])
+@router.offer("GET /tasks/{task}/grants", paging.grants, Page[ListedGrant])
 def list_grants(session: Caller, task: TaskName, window: Paging) -> Document:
-    return page(pages.grants(session, window, task), documents.listed_grant)
+    return page(paging.grants(session, window, task), documents.listed_grant)
 
 
 @router.offer("POST /tasks/{task}/grants", approve, Task, 201)

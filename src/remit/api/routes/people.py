@@ -10,11 +10,12 @@ from remit.api.parsing import Body, Names, Ports
 from remit.api.routing import Caller, Routes
 from remit.api.shapes.common import Page
 from remit.api.shapes.records import IssuedToken, Person, Token
-from remit.control import documents, people, tokens
-from remit.control.approve import read_expiry
+from remit.control import documents
+from remit.control.accounts import people, tokens
+from remit.control.approval.approve import read_expiry
 from remit.control.documents import Document
-from remit.model.actor import Scope
-from remit.model.grant import Rights
+from remit.model.access.actor import Scope
+from remit.model.grants.grant import Rights
 
 router = Routes("People and tokens")
 

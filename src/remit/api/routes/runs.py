@@ -12,9 +12,11 @@ from remit.api.routing import Caller, OfTask, Routes, RunId, TaskName, reply
 from remit.api.shapes import runs as shapes
 from remit.api.shapes.brief import ChangedRun
 from remit.api.shapes.common import Page
-from remit.control import chains, decide, documents, inspect, pages, runs, undo
+from remit.control import documents
 from remit.control.disclosure import without_details
 from remit.control.documents import Document
+from remit.control.queries import chains, inspect, paging
+from remit.control.runs import decide, start_cancel, undo
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.outcome import Status
@@ -34,7 +36,7 @@ class Answer(Body):
     text: str
 
 
-@router.offer("POST /tasks/{task}/runs", runs.fire, shapes.Run, 201, repeat="own", responses=_REPEATED)
+@router.offer("POST /tasks/{task}/runs", start_cancel.fire, shapes.Run, 201, repeat="own", responses=_REPEATED)
 def start_run(
     session: Caller,
     task: TaskName,
@@ -45,13 +47,13 @@ def start_run(
 ) -> Response:
     """Queues it for a worker and answers at once. A run that a guard turns away is `skipped`, with the reason."""
     with without_details(session, task, of=Refused):
-        run, is_new = runs.fire(session, task, key=key, missed=body.missed)
+        run, is_new = start_cancel.fire(session, task, key=key, missed=body.missed)
     return reply(_document(session, run), 201 if is_new else 200)
 
 
-@router.offer("GET /runs", pages.runs, Page[shapes.Run])
+@router.offer("GET /runs", paging.runs, Page[shapes.Run])
 def list_runs(session: Caller, window: Paging, task: OfTask = None, status: Status | None = None) -> Document:
-    return page(pages.runs(session, window, task, status), documents.receipt)
+    return page(paging.runs(session, window, task, status), documents.receipt)
 
 
 @router.offer("GET /runs/{run}", inspect.receipt, shapes.Run)
@@ -71,10 +73,10 @@ def get_run_tree(session: Caller, run: RunId) -> Document:
     return documents.run_tree(chains.of_runs(session, run))
 
 
-@router.offer("POST /runs/{run}/cancel", runs.cancel, shapes.Run)
+@router.offer("POST /runs/{run}/cancel", start_cancel.cancel, shapes.Run)
 def cancel_run(session: Caller, run: RunId) -> Document:
     """One that has started stays live until its worker has ended its processes."""
-    return _document(session, runs.cancel(session, run))
+    return _document(session, start_cancel.cancel(session, run))
 
 
 @router.offer("POST /runs/{run}/allow", decide.allow, shapes.Run)

@@ -10,8 +10,9 @@ from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes.common import Page
 from remit.api.shapes.records import Secret, Webhook
-from remit.control import documents, hooks, secrets
+from remit.control import documents, secrets
 from remit.control.documents import Document
+from remit.control.webhooks import secrets as hooks
 
 router = Routes("Secrets")
 

@@ -11,10 +11,12 @@ from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, reply
 from remit.api.shapes.records import Counts, Halt, Me, Workers
 from remit.api.shapes.tasks import Preview
-from remit.control import documents, halt, inspect, previews, workers
-from remit.control import sweep as sweeps
+from remit.control import documents, halt
 from remit.control.documents import Document
-from remit.model.actor import Scope
+from remit.control.queries import inspect, workers
+from remit.control.runs import sweep as sweeps
+from remit.control.tasks import drafting
+from remit.model.access.actor import Scope
 from remit.schedule import upcoming
 from remit.schedule.previews import MOST_TIMES
 
@@ -47,7 +49,7 @@ def list_workers(session: Caller, window: Paging) -> Document:
     return page(listing, documents.worker) | {"unserved": list(map(documents.unserved, found.unserved))}
 
 
-@router.offer("GET /preview", previews.preview, Preview)
+@router.offer("GET /preview", drafting.preview_schedule, Preview)
 def preview_schedule(
     session: Caller,
     schedule: Annotated[str, Query(description="Such as `weekdays at 9am`.", examples=["weekdays at 9am"])],
@@ -56,7 +58,7 @@ def preview_schedule(
     count: Annotated[int, Query(ge=1, le=MOST_TIMES)] = 5,
 ) -> Document:
     """A schedule's next times, by the scheduler's own code."""
-    return upcoming.document(previews.preview(session, schedule, timezone, after, count))
+    return upcoming.document(drafting.preview_schedule(session, schedule, timezone, after, count))
 
 
 @router.offer("POST /sweep", sweeps.sweep, Counts)

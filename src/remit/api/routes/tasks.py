@@ -11,10 +11,12 @@ from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes import tasks as shapes
 from remit.api.shapes.common import Page
 from remit.api.shapes.definitions import Keys, Revision
-from remit.control import chains, documents, inspect, lifecycle, pages, propose, why
+from remit.control import documents, lifecycle
 from remit.control.disclosure import without_details
 from remit.control.documents import Document
+from remit.control.queries import chains, inspect, paging, why
 from remit.control.session import Session
+from remit.control.tasks import propose
 from remit.model.errors import Refused
 from remit.model.task import State, Task, check_name
 
@@ -45,7 +47,7 @@ def task_document(session: Session, task: Task) -> Document:
     return documents.task(inspect.overviews(session, [task])[0])
 
 
-@router.offer("GET /tasks", pages.tasks, Page[shapes.Task])
+@router.offer("GET /tasks", paging.tasks, Page[shapes.Task])
 def list_tasks(
     session: Caller,
     window: Paging,
@@ -53,7 +55,7 @@ def list_tasks(
     q: Annotated[str | None, Query(description="Text to find in the name or the definition.")] = None,
 ) -> Document:
     """By name. Deleted ones only if that state is asked for."""
-    return page(pages.tasks(session, window, state, q), documents.task)
+    return page(paging.tasks(session, window, state, q), documents.task)
 
 
 @router.offer("POST /tasks", propose.add, shapes.Task, 201)
@@ -114,11 +116,11 @@ def get_task_tree(session: Caller, task: TaskName) -> Document:
     return documents.task_tree(chains.of_tasks(session, task)[0])
 
 
-@router.offer("GET /tasks/{task}/revisions", pages.revisions, Page[Revision])
+@router.offer("GET /tasks/{task}/revisions", paging.revisions, Page[Revision])
 def list_revisions(session: Caller, task: TaskName, window: Paging) -> Document:
-    return page(pages.revisions(session, window, task), documents.revision)
+    return page(paging.revisions(session, window, task), documents.revision)
 
 
-@router.offer("GET /tasks/{task}/revisions/{number}", pages.revision, Revision)
+@router.offer("GET /tasks/{task}/revisions/{number}", paging.revision, Revision)
 def get_revision(session: Caller, task: TaskName, number: Annotated[int, Path(ge=1)]) -> Document:
-    return documents.revision(pages.revision(session, task, number))
+    return documents.revision(paging.revision(session, task, number))

@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 from remit.api.shapes.common import Instant, Page, Shape
-from remit.model.actor import Scope
-from remit.model.records import NoticeKind
-from remit.model.tokens import TokenKind
+from remit.model.access.actor import Scope
+from remit.model.access.tokens import TokenKind
+from remit.model.notices import NoticeKind
 from remit.model.worker import Role
 
 

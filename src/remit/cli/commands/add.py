@@ -8,7 +8,7 @@ from remit.app import open_session
 from remit.cli.guidance import report_change
 from remit.cli.options import Json, Many, Yes
 from remit.cli.terminal import Terminal
-from remit.control import propose
+from remit.control.tasks import propose
 from remit.model.errors import BadInput
 
 One = str | None

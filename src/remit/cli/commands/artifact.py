@@ -13,12 +13,12 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, RunId
 from remit.cli.terminal import Terminal
-from remit.control import inspect
+from remit.control.queries import inspect
 from remit.model.errors import BadInput
-from remit.model.safe_text import printable
+from remit.model.text.safe_text import printable
 from remit.runfiles.artifacts import Kept
 from remit.runfiles.folders import folder_at
-from remit.runfiles.overwriting import overwrite
+from remit.runfiles.undo.overwrite import overwrite
 
 
 def artifact(

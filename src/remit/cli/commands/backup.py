@@ -16,18 +16,18 @@ from remit.cli.render import words
 from remit.cli.render.restoring import print_resettled, warn_of_what_is_lost, warn_of_what_is_undone
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.control import backup as backing_up
-from remit.control import recovery
-from remit.control import restore as restoring
-from remit.control.database_url import VARIABLE, database_url
 from remit.control.halt import in_words
 from remit.home import Home, account_name
-from remit.model.actor import Actor
+from remit.model.access.actor import Actor
 from remit.model.errors import BadInput, Refused
-from remit.model.instants import rfc3339
-from remit.model.recovery_key import RecoveryKey
+from remit.model.secrets.recovery_key import RecoveryKey
+from remit.model.text.formats import rfc3339
 from remit.model.wording import counted
-from remit.runfiles.room import amount
+from remit.operations.backups import create as backing_up
+from remit.operations.backups import recovery_keys
+from remit.operations.backups import restore as restoring
+from remit.operations.open_store import VARIABLE, database_url
+from remit.runfiles.disk_space import amount
 
 _KEY_VARIABLE = "REMIT_RECOVERY_KEY"
 _KEY_FILE_BYTES = 64 * 1024
@@ -61,10 +61,10 @@ def backup(
         out.tell(f"{'Replaced' if replaces else 'Wrote'} {path}: {size}.")
     if made.is_key_shown:
         return
-    if out.can_ask and not as_json and not recovery.is_in_a_run():
-        _print_key(out, recovery.show(session))
+    if out.can_ask and not as_json and not recovery_keys.is_in_a_run():
+        _print_key(out, recovery_keys.show(session))
     else:  # what is printed here goes to a log, a mail or a transcript
-        Terminal(as_json, stderr=True).warn(recovery.NOT_SHOWN)
+        Terminal(as_json, stderr=True).warn(recovery_keys.NOT_SHOWN)
 
 
 def recovery_key(
@@ -73,7 +73,7 @@ def recovery_key(
     as_json: Json = False,
 ) -> None:
     """Keep it away from this machine and from the backups, such as in a password manager."""
-    out, key = Terminal(as_json), recovery.show(open_session(), new=new)
+    out, key = Terminal(as_json), recovery_keys.show(open_session(), new=new)
     if as_json:
         out.document({"recovery_key": key.text})
     elif sys.stdout.isatty():

@@ -16,18 +16,18 @@ from remit.cli.render.review import print_review
 from remit.cli.render.runs import print_message
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
-from remit.control.access import renewed
-from remit.control.approve import Terms, offers
-from remit.control.review import reviews
+from remit.control.approval.approve import Terms, offers
+from remit.control.approval.review import reviews
+from remit.control.authenticate import renewed
+from remit.control.model_tools.results import Changed
+from remit.control.model_tools.table import TOOLS
 from remit.control.session import Session
-from remit.control.tools.results import Changed
-from remit.control.tools.table import TOOLS
-from remit.engines.silence import libraries_silenced
-from remit.model.actor import Scope
+from remit.engines.library_logs import libraries_silenced
+from remit.model.access.actor import Scope
+from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, RemitError
-from remit.model.example_model import EXAMPLE_MODEL
-from remit.model.safe_text import printable
 from remit.model.task import State
+from remit.model.text.safe_text import printable
 
 
 def chat(

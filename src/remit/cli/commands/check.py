@@ -5,15 +5,15 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.exits import BAD_INPUT
+from remit.cli.exit_codes import BAD_INPUT
 from remit.cli.options import Json, Manifests
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import print_applied, warn_of_passed_over
 from remit.cli.terminal import Terminal
-from remit.control import checking
-from remit.control.checking import Checked
 from remit.control.documents import Document
-from remit.manifest.places import MOST_FAULTS
+from remit.control.tasks import checking
+from remit.control.tasks.checking import Checked
+from remit.manifest.errors import MOST_FAULTS
 from remit.model.errors import BadInput
 from remit.model.wording import counted
 

@@ -7,7 +7,9 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, RunId, Yes, complete_run
 from remit.cli.terminal import Terminal
-from remit.control import decide, documents, inspect
+from remit.control import documents
+from remit.control.queries import inspect
+from remit.control.runs import decide
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.ids import short
@@ -39,7 +41,7 @@ def reject(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
     if not decide.names_a_proposal(session, waiting):
         return _report(out, session, decide.reject(session, waiting), "Rejected")
-    from remit.control import proposals
+    from remit.control.proposals import decide as proposals
 
     decided = proposals.reject(session, waiting)
     if as_json:

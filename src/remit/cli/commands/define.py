@@ -25,13 +25,17 @@ from remit.cli.render.applied import (
 )
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
-from remit.control import carrying, documents, inspect, propose
-from remit.control.approve import Terms, offers
+from remit.control import documents
+from remit.control.approval import carried_rights
+from remit.control.approval.approve import Terms, offers
 from remit.control.disclosure import disclosed
-from remit.control.propose import Applied, Plan
+from remit.control.queries import inspect
 from remit.control.session import Session
+from remit.control.tasks import propose
+from remit.control.tasks.apply import Plan
+from remit.control.tasks.plan import Applied
 from remit.manifest.writer import manifest_of, to_yaml
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, RemitError
 from remit.model.task import State
 from remit.model.wording import counted
@@ -111,7 +115,7 @@ def export(names: Names = None, as_json: Json = False) -> None:
     """All of them, unless some are named. Each requests what it has been granted, so applying the result stops none."""
     session = open_session()
     found = [inspect.task(session, name) for name in names] if names else inspect.tasks(session)
-    manifest = manifest_of(carrying.exported(session, [each.task for each in found]))
+    manifest = manifest_of(carried_rights.exported(session, [each.task for each in found]))
     if as_json:
         Terminal(as_json).document(manifest)
     else:

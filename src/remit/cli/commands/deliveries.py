@@ -10,7 +10,8 @@ from remit.cli.options import Json, Limit, Yes
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
 from remit.control import deliveries as outbox
-from remit.control import documents, inspect
+from remit.control import documents
+from remit.control.queries import inspect
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import BadInput
 from remit.model.ids import short

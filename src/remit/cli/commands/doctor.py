@@ -3,13 +3,13 @@
 import typer
 
 from remit.app import open_session
-from remit.cli.exits import NOT_SUCCEEDED
+from remit.cli.exit_codes import NOT_SUCCEEDED
 from remit.cli.options import Json
 from remit.cli.terminal import Terminal
-from remit.control.doctor.examine import examine
-from remit.control.doctor.findings import Verdict
 from remit.home import Home
 from remit.model.wording import counted
+from remit.operations.doctor.examine import examine
+from remit.operations.doctor.findings import Verdict
 
 _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILURE: "bold red"}
 

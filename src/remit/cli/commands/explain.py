@@ -9,8 +9,9 @@ from remit.cli.options import Json, Name, OptionalName
 from remit.cli.render import words
 from remit.cli.render.trees import print_run_tree, print_task_tree
 from remit.cli.terminal import Terminal
-from remit.control import chains, documents
-from remit.control.why import why as explain
+from remit.control import documents
+from remit.control.queries import chains
+from remit.control.queries.why import why as explain
 from remit.model.errors import BadInput
 
 

@@ -10,12 +10,13 @@ from remit.cli.options import Json, Many, Name, Names, Revision, Yes
 from remit.cli.render.review import print_review
 from remit.cli.reviewing import review_and_approve
 from remit.cli.terminal import Terminal
-from remit.control import documents, inspect
-from remit.control.approve import Terms, offers, read_expiry, read_rights
+from remit.control import documents
+from remit.control.approval.approve import Terms, offers, read_expiry, read_rights
+from remit.control.approval.review import reviews
 from remit.control.disclosure import disclosed
-from remit.control.review import reviews
+from remit.control.queries import inspect
 from remit.model.errors import BadInput, Refused
-from remit.model.grant import Rights
+from remit.model.grants.grant import Rights
 
 
 def review(name: Name, as_json: Json = False) -> None:

@@ -9,14 +9,14 @@ from typing import Annotated, Any
 import typer
 
 from remit.app import open_session
-from remit.cli.exits import BAD_INPUT
+from remit.cli.exit_codes import BAD_INPUT
 from remit.cli.guidance import suggest_approving_all
 from remit.cli.options import Json, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.terminal import Terminal
 from remit.control import importing
 from remit.control.importing import Imported, Report
-from remit.manifest.importers import FORMATS, Format, Note, format_named
+from remit.importers import FORMATS, Format, Note, format_named
 from remit.manifest.writer import to_yaml
 
 

@@ -14,8 +14,8 @@ from remit.control import documents
 from remit.control import inbox as notices
 from remit.model.errors import BadInput
 from remit.model.ids import short
-from remit.model.records import STAY_UNTIL_DECIDED, NoticeKind
-from remit.model.safe_text import printable
+from remit.model.notices import STAY_UNTIL_DECIDED, NoticeKind
+from remit.model.text.safe_text import printable
 from remit.model.wording import counted
 
 

@@ -6,7 +6,8 @@ from remit.app import open_session
 from remit.cli.guidance import report_change
 from remit.cli.options import Json, Name, Revision, Yes
 from remit.cli.terminal import Terminal
-from remit.control import inspect, lifecycle
+from remit.control import lifecycle
+from remit.control.queries import inspect
 from remit.control.session import Session
 from remit.model.task import Task
 

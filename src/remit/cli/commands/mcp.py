@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.control.tools.calling import for_a_model
-from remit.control.tools.table import SCOPES
-from remit.model.actor import parse_scopes
+from remit.control.model_tools.dispatch import for_a_model
+from remit.control.model_tools.table import SCOPES
+from remit.model.access.actor import parse_scopes
 
 
 def mcp(

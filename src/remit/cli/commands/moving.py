@@ -11,14 +11,16 @@ from remit.cli.options import Json, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.restoring import print_resettled, warn_of_what_is_undone
 from remit.cli.terminal import Terminal
-from remit.control import halt, migrating, moving, resettling
-from remit.control.database_url import VARIABLE, database_url
-from remit.control.opening import open_in
-from remit.control.service import install as service
+from remit.control import halt
 from remit.home import Home, account_name
-from remit.model.actor import Actor
+from remit.model.access.actor import Actor
 from remit.model.errors import BadInput, Forbidden
 from remit.model.wording import counted
+from remit.operations import migrate as migrating
+from remit.operations import move_to_postgres
+from remit.operations.backups import after_restore
+from remit.operations.open_store import VARIABLE, database_url, open_in
+from remit.operations.service import install as service
 
 _URL = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
 _OLD_VARIABLE = "REMIT_OLD_DATABASE_URL"
@@ -34,13 +36,13 @@ def move(
     home, out = Home.locate(), Terminal(as_json)
     if not (url := url or database_url()):
         raise BadInput(f"Name the database: set {VARIABLE}, as in postgresql://remit:PASSWORD@db.example/remit.")
-    moving.require_movable(home)
+    move_to_postgres.require_movable(home)
 
     def agree(place: str) -> bool:
         return yes or out.confirm(f"Move the store of {home.root} to {place}?")
 
     session = session_on(open_in(home, None, thorough=True), home)
-    done = moving.move(session, url, agree, settle_remains, progress_bar)
+    done = move_to_postgres.move(session, url, agree, settle_remains, progress_bar)
     if as_json:
         out.document(vars(done) | {"kept": str(done.kept)})
     else:
@@ -87,7 +89,7 @@ def resettle(
 ) -> None:
     """After pg_restore, with every node stopped. Whatever it had still to do is marked ambiguous, and not done."""
     session, out = open_session(restored_too=True), Terminal(as_json)
-    resettling.require_resettleable(session)
+    after_restore.require_resettleable(session)
     what = (
         "Go on from {} as it is?" if nothing_ran else "Give up all that {} had still to do, as it may have been done?"
     )
@@ -96,7 +98,7 @@ def resettle(
         what = f"No old database is named with --old, so Remit will start halted. {what}"
     if not yes:
         out.require_yes(what.format(session.store.place), "Nothing was changed.")
-    done = resettling.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
+    done = after_restore.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
     halted = halt.current(session)
     if as_json:
         out.document(asdict(done) | {"halted": bool(halted)})

@@ -7,7 +7,7 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, Yes
 from remit.cli.terminal import Terminal
-from remit.control import signing_in
+from remit.control.accounts import signing_in
 from remit.control.address import is_served
 
 

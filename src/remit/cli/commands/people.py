@@ -7,8 +7,9 @@ import typer
 from remit.app import open_session
 from remit.cli.options import Json, Many, Yes
 from remit.cli.terminal import Terminal
-from remit.control import documents, people
-from remit.model.grant import Rights
+from remit.control import documents
+from remit.control.accounts import people
+from remit.model.grants.grant import Rights
 from remit.model.people import Person
 from remit.model.wording import counted
 

@@ -13,15 +13,17 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.ending import report_ending
-from remit.cli.exits import NOT_SUCCEEDED
+from remit.cli.exit_codes import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
+from remit.cli.run_summary import report_ending
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
-from remit.control import documents, inspect, runs
+from remit.control import documents
 from remit.control.disclosure import disclosed
+from remit.control.queries import inspect
+from remit.control.runs import start_cancel
 from remit.control.session import Session
 from remit.model.errors import Refused
 from remit.model.ids import short
@@ -29,7 +31,7 @@ from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
-from remit.scheduler.tally import Sweep
+from remit.scheduler.sweep_result import Sweep
 
 _PULL_REQUEST_SECONDS = 15
 _LOOK_SECONDS = 0.25
@@ -61,7 +63,7 @@ def run(
         Loop(session.store, session.home, session.config, Role.RUN) as loop,
         on_stop_signal(interrupt),
     ):
-        fired, is_new = runs.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
+        fired, is_new = start_cancel.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
         if not is_new:
             aside.warn(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
         if not session.may_read:
@@ -115,7 +117,7 @@ def _cancel_elsewhere(aside: Terminal, session: Session, fired: Run) -> None:
     """The run goes on while the store is away, so this waits for it. Another Ctrl-C gives up."""
     for tries in itertools.count():
         try:
-            runs.cancel(session, fired.id)
+            start_cancel.cancel(session, fired.id)
             return
         except Refused as error:
             if error.code == "finished":

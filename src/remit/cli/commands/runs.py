@@ -11,11 +11,12 @@ from remit.cli.options import Json, Limit, OptionalName, RunId, Yes
 from remit.cli.render.runs import print_receipt, run_table, verdict
 from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
 from remit.cli.terminal import Terminal
-from remit.control import chains, documents, inspect
-from remit.control import runs as run_control
-from remit.control.inspect import Receipt
+from remit.control import documents
+from remit.control.queries import chains, inspect
+from remit.control.queries.inspect import Receipt
+from remit.control.runs import start_cancel as run_control
+from remit.control.runs.undo import undone
 from remit.control.session import Session
-from remit.control.undo import undone
 from remit.model.ids import short
 
 _CANCEL_WAIT_SECONDS = 30

@@ -11,7 +11,7 @@ from remit.cli.render import words
 from remit.cli.terminal import Terminal
 from remit.control import documents, secrets
 from remit.model.errors import BadInput
-from remit.model.secrets import SECRET_BYTES, check_secret_name
+from remit.model.secrets.secret import SECRET_BYTES, check_secret_name
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 

@@ -8,13 +8,13 @@ import typer
 from remit.app import open_session
 from remit.cli.options import EvenWithoutSandbox, Json, Yes
 from remit.cli.terminal import Terminal
-from remit.closing.waiting import DRAINING
-from remit.control.service import files
-from remit.control.service import install as service
-from remit.control.service.pipes import able_to_hand_over
-from remit.control.service.restart import restart as restart_servers
 from remit.home import Home
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
+from remit.operations.service import files
+from remit.operations.service import install as service
+from remit.operations.service.restart import restart as restart_servers
+from remit.operations.service.restart_pipes import able_to_hand_over
+from remit.transitions.late_runs import DRAINING
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 

@@ -11,7 +11,9 @@ from remit.cli.render import words
 from remit.cli.render.task_list import task_table, warn_of_drift
 from remit.cli.render.trees import print_task_tree
 from remit.cli.terminal import Terminal
-from remit.control import chains, documents, drift, inbox, inspect
+from remit.control import documents, inbox
+from remit.control.queries import chains, inspect
+from remit.control.tasks import drift
 from remit.model.wording import counted, detail_of
 
 

@@ -8,9 +8,10 @@ from remit.app import open_session
 from remit.cli.options import Json, Yes
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
-from remit.control import documents, tokens
-from remit.control.approve import read_expiry
-from remit.model.actor import Scope
+from remit.control import documents
+from remit.control.accounts import tokens
+from remit.control.approval.approve import read_expiry
+from remit.model.access.actor import Scope
 from remit.model.ids import short
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)

@@ -3,12 +3,12 @@
 import typer
 
 from remit.app import open_session
-from remit.cli.exits import NOT_SUCCEEDED
+from remit.cli.exit_codes import NOT_SUCCEEDED
 from remit.cli.options import Json, RunId, Yes
 from remit.cli.terminal import Terminal
 from remit.control import documents
-from remit.control import undo as undoing
-from remit.control.undo import Undoing
+from remit.control.runs import undo as undoing
+from remit.control.runs.undo import Undoing
 from remit.model.ids import short
 from remit.model.wording import counted
 

@@ -7,8 +7,10 @@ from remit.cli.render.applied import print_applied, warn_of_passed_over, warn_of
 from remit.cli.reviewing import review_and_approve
 from remit.cli.serving import serve_until_stopped
 from remit.cli.terminal import Terminal
-from remit.control import lifecycle, propose
-from remit.control.approve import Terms, due_for_review, offers
+from remit.control import lifecycle
+from remit.control.approval.approve import Terms, offers
+from remit.control.tasks import propose
+from remit.control.tasks.plan import due_for_review
 
 
 def up(paths: Manifests, port: Port = None, yes: Yes = False, as_json: Json = False) -> None:

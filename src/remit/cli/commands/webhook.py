@@ -10,12 +10,12 @@ from remit.cli.guidance import next_step
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
-from remit.control import hooks
 from remit.control.address import is_served
 from remit.control.session import Session, scope_of
+from remit.control.webhooks import secrets
 from remit.model.errors import BadInput
-from remit.model.safe_text import printable
 from remit.model.task import State
+from remit.model.text.safe_text import printable
 
 
 def webhook(
@@ -34,11 +34,11 @@ def webhook(
         if rotate:
             raise BadInput("Give --rotate or --event, not both.")
         return _print_event(out, session, name, event)
-    hook = _rotated(out, session, name, yes) if rotate else hooks.describe(session, name)
-    if not hook.stored and session.actor.holds(scope_of(hooks.rotate)):
-        hook = hooks.rotate(session, hook.task.id, only_first=True)
+    hook = _rotated(out, session, name, yes) if rotate else secrets.describe(session, name)
+    if not hook.stored and session.actor.holds(scope_of(secrets.rotate)):
+        hook = secrets.rotate(session, hook.task.id, only_first=True)
     if as_json:
-        out.document(hooks.document(hook))
+        out.document(secrets.document(hook))
     else:
         _print_hook(out, hook)
     if not hook.is_readable:
@@ -48,15 +48,15 @@ def webhook(
     return None
 
 
-def _rotated(out: Terminal, session: Session, name: str, yes: bool) -> hooks.Hook:
-    if not yes and (hook := hooks.describe(session, name)).stored:
+def _rotated(out: Terminal, session: Session, name: str, yes: bool) -> secrets.Hook:
+    if not yes and (hook := secrets.describe(session, name)).stored:
         if not out.confirm(f"Whatever holds the secret of {hook.task.name} is refused from now on. Rotate it?"):
             return hook
         name = hook.task.id
-    return hooks.rotate(session, name)
+    return secrets.rotate(session, name)
 
 
-def _print_hook(out: Terminal, hook: hooks.Hook) -> None:
+def _print_hook(out: Terminal, hook: secrets.Hook) -> None:
     task, stored = hook.task, hook.stored
     made = f"made by {stored.set_by}, {words.local(stored.set_at)}" if stored else "none yet"
     out.say((task.name, "bold"), "  ", words.state(task))
@@ -73,7 +73,7 @@ def _print_hook(out: Terminal, hook: hooks.Hook) -> None:
 
 
 def _print_event(out: Terminal, session: Session, name: str, run: str) -> None:
-    from remit.control.events import body_of
+    from remit.control.webhooks.receive import body_of
 
     body = body_of(session, name, run)
     if out.as_json:

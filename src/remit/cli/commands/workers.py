@@ -5,7 +5,7 @@ from remit.cli.options import Json
 from remit.cli.render import words
 from remit.cli.terminal import Line, Terminal
 from remit.control import documents
-from remit.control.workers import Seen, fleet
+from remit.control.queries.workers import Seen, fleet
 from remit.model.ids import short
 
 _COLOURS = {"live": "green", "draining": "yellow", "silent": "red"}

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
-from remit.control.drift import Kind
-from remit.control.propose import Applied, Plan
+from remit.control.tasks.apply import Plan
+from remit.control.tasks.drift import Kind
+from remit.control.tasks.plan import Applied
 from remit.manifest.writer import to_yaml
-from remit.model.diffs import Differ
+from remit.model.text.diffs import Differ
 
 _NAMED = 10
 

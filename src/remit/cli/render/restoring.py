@@ -1,8 +1,8 @@
 """What a restored store was kept from doing again."""
 
 from remit.cli.terminal import Terminal, labelled
-from remit.control.resettling import Resettled
-from remit.control.restore import Lost
+from remit.operations.backups.after_restore import Resettled
+from remit.operations.backups.restore import Lost
 
 _UNDONE = (
     "Repeat what was done since: pauses, deletions, narrowed grants, disabled people and new values of secrets. "

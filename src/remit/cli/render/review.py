@@ -3,7 +3,7 @@
 from remit.cli.render import words
 from remit.cli.render.tasks import print_work
 from remit.cli.terminal import Terminal, labelled
-from remit.control.review import Review
+from remit.control.approval.review import Review
 from remit.model.ids import short
 
 

@@ -7,16 +7,16 @@ from remit.cli.render import words
 from remit.cli.render.trees import print_run_tree
 from remit.cli.terminal import Line, Terminal, labelled
 from remit.control import documents
-from remit.control.chains import Branch
-from remit.control.inspect import Receipt
-from remit.model.advice import happened
-from remit.model.asking import QUOTE
+from remit.control.queries.chains import Branch
+from remit.control.queries.inspect import Receipt
+from remit.model.approval_request import QUOTE
 from remit.model.delivery import Delivery
 from remit.model.ids import short
+from remit.model.notices import Change
 from remit.model.outcome import Changes, Outcome, Status
-from remit.model.records import Change
+from remit.model.outcome_advice import happened
 from remit.model.run import Attempt, Run
-from remit.model.safe_text import printable
+from remit.model.text.safe_text import printable
 from remit.model.wording import counted, sandbox, took, usage
 
 _CHANGES_SHOWN = 50

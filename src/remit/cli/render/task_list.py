@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from remit.cli.render import words
 from remit.cli.terminal import Line, Terminal
-from remit.control.drift import Drift, Kind
-from remit.control.inspect import Overview
+from remit.control.queries.inspect import Overview
+from remit.control.tasks.drift import Drift, Kind
 from remit.model.task import Task
 from remit.model.wording import counted
 

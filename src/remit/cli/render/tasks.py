@@ -2,11 +2,11 @@
 
 from remit.cli.render import words
 from remit.cli.terminal import Terminal, labelled
-from remit.control.drift import Drift
-from remit.control.inspect import Overview
+from remit.control.queries.inspect import Overview
+from remit.control.tasks.drift import Drift
 from remit.model.definition import Definition
 from remit.model.ids import short
-from remit.model.steps import steps_of
+from remit.model.wording import steps_of
 from remit.schedule.due import schedule_of
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from remit.cli.terminal import Terminal
 from remit.model.errors import Refused
-from remit.model.safe_text import printable
+from remit.model.text.safe_text import printable
 from remit.runfiles.transcript import PRINTED, Entry, TranscriptReader
 
 POLL_SECONDS = 0.05

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from remit.cli.render import words
 from remit.cli.terminal import Span, Terminal
-from remit.control.chains import Branch
+from remit.control.queries.chains import Branch
 from remit.model.ids import short
 from remit.model.run import Run
 from remit.model.task import Task

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from remit.cli.terminal import Span
 from remit.model import wording
-from remit.model.grant import Grant
+from remit.model.grants.grant import Grant
 from remit.model.ids import short
 from remit.model.run import Run
 from remit.model.task import State, Task

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from remit.model.instants import rfc3339
+from remit.model.text.formats import rfc3339
 
 Document = dict[str, Any]
 

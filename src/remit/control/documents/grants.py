@@ -1,7 +1,7 @@
 """Grants."""
 
 from remit.control.documents.common import Document, instant
-from remit.model.grant import Grant
+from remit.model.grants.grant import Grant
 
 
 def grant(found: Grant) -> Document:

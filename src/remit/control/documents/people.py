@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from remit.control.documents.common import Document, instant
+from remit.model.access.tokens import Token
 from remit.model.people import Person
-from remit.model.tokens import Token
 
 if TYPE_CHECKING:
+    from remit.control.accounts.tokens import Issued
     from remit.control.secrets import Listed
-    from remit.control.tokens import Issued
 
 
 def person(found: Person) -> Document:

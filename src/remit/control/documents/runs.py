@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 from remit.control.documents.common import Document, instant
 from remit.control.documents.grants import grant
-from remit.control.inspect import Receipt
+from remit.control.queries.inspect import Receipt
 from remit.model.delivery import Delivery
 from remit.model.outcome import Changes, Outcome, Work
 from remit.model.refusals import repair
 from remit.model.run import Attempt, Event, Run
 
 if TYPE_CHECKING:
-    from remit.control.chains import Branch
-    from remit.control.undo import Undoing
+    from remit.control.queries.chains import Branch
+    from remit.control.runs.undo import Undoing
     from remit.runfiles.transcript import Entry
 
 

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from remit.control.documents.common import Document, instant
-from remit.model.records import Change, Halt, Notice
+from remit.model.notices import Change, Halt, Notice
 
 if TYPE_CHECKING:
-    from remit.control.workers import Seen, Unserved
+    from remit.control.queries.workers import Seen, Unserved
 
 
 def notice(found: Notice) -> Document:

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 from remit.control.documents.common import Document, instant
 from remit.control.documents.grants import grant
 from remit.control.documents.runs import receipt
-from remit.control.inspect import Overview
-from remit.model.grant import right_in_words
-from remit.model.instants import rfc3339
+from remit.control.queries.inspect import Overview
+from remit.model.grants.grant import right_in_words
 from remit.model.revision import Revision
 from remit.model.task import Task
+from remit.model.text.formats import rfc3339
 
 if TYPE_CHECKING:
-    from remit.control.chains import Branch
-    from remit.control.review import Review
-    from remit.control.why import Why
+    from remit.control.approval.review import Review
+    from remit.control.queries.chains import Branch
+    from remit.control.queries.why import Why
 
 
 def task(overview: Overview) -> Document:

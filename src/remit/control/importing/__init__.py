@@ -1,6 +1,6 @@
 """Making drafts of another scheduler's jobs. A task that a person has approved, edited or made is never changed."""
 
-from remit.control.importing.jobs import import_jobs
+from remit.control.importing.import_jobs import import_jobs
 from remit.control.importing.report import Imported, Report
 
 __all__ = ["Imported", "Report", "import_jobs"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from remit.control.importing.report import Imported
-from remit.manifest.importers.twins import unnamed
+from remit.importers.match_existing import unnamed
 from remit.model.definition import Definition
 from remit.model.task import Task
 

@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import cache
 
 from remit.control import secrets
-from remit.control.importing.earlier import by_mark, in_place_of, is_untouched
+from remit.control.importing.earlier_imports import by_mark, in_place_of, is_untouched
 from remit.control.importing.lookalikes import Lookalikes
 from remit.control.importing.report import Imported
-from remit.control.propose import from_keys
 from remit.control.session import Session
-from remit.manifest.importers import Job, Note
-from remit.manifest.importers.credentials import holds_a_short_password, lift
-from remit.manifest.importers.drafts import final_keys, names_for
-from remit.manifest.importers.keyring import Keyring
-from remit.manifest.importers.twins import Likeness, likeness_of, recognise
-from remit.manifest.reading import Progress
-from remit.model.actor import Scope
+from remit.control.tasks.propose import from_keys
+from remit.importers import Job, Note
+from remit.importers.credentials import holds_a_short_password, lift
+from remit.importers.drafts import final_keys, names_for
+from remit.importers.match_existing import Likeness, likeness_of, recognise
+from remit.importers.secret_names import Keyring
+from remit.manifest.load_files import Progress
+from remit.model.access.actor import Scope
 from remit.model.chains import Links
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused, RemitError, TooLarge

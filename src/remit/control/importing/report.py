@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from remit.importers import Job
 from remit.manifest import Proposal
-from remit.manifest.importers import Job
 
 
 @dataclass(frozen=True)

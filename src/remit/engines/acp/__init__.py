@@ -1,7 +1,7 @@
 """Coding agents, driven over the Agent Client Protocol inside the sandbox."""
 
+from remit.engines.library_logs import libraries_silenced
 from remit.engines.port import Site
-from remit.engines.silence import libraries_silenced
 from remit.model.outcome import Outcome
 from remit.model.request import Request
 

@@ -3,26 +3,26 @@
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from remit.engines import briefing
-from remit.engines.acp.desk import Desk
-from remit.engines.acp.dialogue import Dialogue, GaveUp
-from remit.engines.acp.doors import Doors
+from remit.engines import system_prompt
+from remit.engines.acp.client import Dialogue, GaveUp
 from remit.engines.acp.home import filled, make_shared_folders, places, variables, write_files
-from remit.engines.acp.vigil import Vigil
-from remit.engines.acp.wire import Nonsense, Wire
+from remit.engines.acp.jsonrpc import Nonsense, Wire
+from remit.engines.acp.listeners import Doors
+from remit.engines.acp.tool_server import Desk
+from remit.engines.acp.watchdog import Vigil
 from remit.engines.gateway import Gateway, base_path
 from remit.engines.port import Site
 from remit.engines.quoting import sentence
 from remit.engines.reporting import Finish, ToolRefused, finished, refused
-from remit.engines.scribe import Scribe
+from remit.engines.transcript_writer import Scribe
 from remit.engines.waiting import end_if_stopped
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
-from remit.sandbox.child import Loopback, NotRunnable, find_program
+from remit.sandbox.policy.variables import LOOPBACK
 from remit.sandbox.process import Attached
-from remit.sandbox.variables import LOOPBACK
-from remit.sandbox.watch import Stop
+from remit.sandbox.processes.child import Loopback, NotRunnable, find_program
+from remit.sandbox.processes.stop_signal import Stop
 
 _UNEXPLAINED = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
 _MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
@@ -61,7 +61,7 @@ class _Attempt:
         workspace = request.definition.workspace
         self._dialogue = Dialogue(program, site, workspace, wire, desk, doors.open(desk.serve), scribe)
         # The protocol has no place for standing instructions but the prompt.
-        told = briefing.instructions(request, site), briefing.prompt(work.prompt, request, site.input)
+        told = system_prompt.instructions(request, site), system_prompt.prompt(work.prompt, request, site.input)
         self._dialogue.begin("\n\n---\n".join(told), self._vigil.end_if_cut_off)
 
     def run(self) -> Outcome:

@@ -12,7 +12,7 @@ from pathlib import Path
 from remit.engines.port import Site
 from remit.model.agents import PLACEHOLDER, AgentProgram
 from remit.model.request import Request
-from remit.sandbox.variables import LOOPBACK
+from remit.sandbox.policy.variables import LOOPBACK
 
 _FOLDER_VARIABLES = frozenset(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"))
 _RESTORING_SCRIPT = "bash-env"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from remit.model.outcome import Refusal
-from remit.sandbox.witness import Witness
+from remit.sandbox.write_recorder import Witness
 
 _SETTINGS = re.compile(
     r"/(?:\.(?:agents|claude(?:\.json)?|codex|gemini|opencode|config/opencode)(?:/|$)"

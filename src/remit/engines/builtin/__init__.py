@@ -1,7 +1,7 @@
 """The built-in agent: a model in a loop with tools that act inside the sandbox."""
 
+from remit.engines.library_logs import libraries_silenced
 from remit.engines.port import Site
-from remit.engines.silence import libraries_silenced
 from remit.model.outcome import Outcome
 from remit.model.request import Request
 

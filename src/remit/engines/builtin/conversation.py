@@ -16,21 +16,21 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from remit.engines import briefing
-from remit.engines.builtin.line import Line
+from remit.engines import system_prompt
 from remit.engines.builtin.meter import Meter
+from remit.engines.builtin.model_client import Line
+from remit.engines.builtin.tool_context import Workbench
 from remit.engines.builtin.toolbox import Toolbox
 from remit.engines.builtin.turn import Hands, Turn
-from remit.engines.builtin.workbench import Workbench
 from remit.engines.loose_json import with_each_text
 from remit.engines.meter import ESTIMATED
 from remit.engines.port import Site
 from remit.engines.reporting import Finish, ToolRefused, finished, no_result, refused
-from remit.engines.scribe import Scribe
+from remit.engines.transcript_writer import Scribe
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
-from remit.model.text import storable
+from remit.model.text.storable import storable
 
 _MALFORMED_REPLIES = 3  # this many in a row count as stopping without `finish`
 
@@ -45,8 +45,8 @@ class Conversation:
         self._mask = request.mask
         self._scribe = Scribe(site.transcript, request.mask)
         self._meter = Meter(endpoint, work.budget, request.spent or Usage())
-        self._instructions = storable(briefing.instructions(request, site))
-        self._prompt = briefing.prompt(work.prompt, request, site.input)
+        self._instructions = storable(system_prompt.instructions(request, site))
+        self._prompt = system_prompt.prompt(work.prompt, request, site.input)
         self._messages: list[ModelMessage] = []
         self._malformed_replies = 0
         self._reminded = False
@@ -130,7 +130,7 @@ class Conversation:
         if self._reminded:
             raise no_result("kept sending malformed tool calls") if turn.results else no_result()
         self._reminded = True
-        return [self._say(briefing.REMINDER)]
+        return [self._say(system_prompt.REMINDER)]
 
     def _end_if_over_budget(self) -> None:
         if stop := self._meter.stop():

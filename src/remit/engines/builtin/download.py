@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import httpcore2
 import httpx2
 
-from remit.engines.builtin.workbench import ToolError
-from remit.model.hosts import canonical_host
+from remit.engines.builtin.tool_context import ToolError
+from remit.model.access.hosts import canonical_host
 from remit.model.limits import MIB
 from remit.sandbox.egress.dial import Dialler
 

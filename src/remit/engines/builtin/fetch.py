@@ -4,11 +4,11 @@ from pydantic import Field
 
 from remit.engines.builtin.download import BODY_BYTES, Download, download
 from remit.engines.builtin.tool import Tool
-from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench
+from remit.engines.builtin.tool_context import RESULT_BYTES, ToolError, Workbench
 from remit.engines.reporting import ToolRefused
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import in_background
-from remit.model.hosts import ANY
+from remit.model.access.hosts import ANY
 from remit.model.limits import MIB
 from remit.sandbox.egress.dial import Dialler, HostRefused, look_up
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from remit.model.masking import Mask
+from remit.model.secrets.masking import Mask
 
 
 @dataclass

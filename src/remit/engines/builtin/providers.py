@@ -6,7 +6,7 @@ import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from remit.engines.keys import key_of
+from remit.engines.key_check import key_of
 from remit.engines.meter import LONGEST_REPLY
 from remit.model.request import Endpoint
 

@@ -11,15 +11,15 @@ from mcp_types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLi
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.output import Output, as_text
-from remit.engines.builtin.workbench import RESULT_BYTES, ToolError, Workbench
+from remit.engines.builtin.tool_context import RESULT_BYTES, ToolError, Workbench
 from remit.engines.loose_json import with_each_text
-from remit.engines.servers.connection import CallFailed, Connection, ServerDown, ServerGone, connected
+from remit.engines.mcp_client.connection import CallFailed, Connection, ServerDown, ServerGone, connected
 from remit.engines.waiting import end_if_stopped
-from remit.model.masking import Mask
+from remit.model.mcp_servers import ServerTool, digest_of, server_of
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
-from remit.model.servers import ServerTool, digest_of, server_of
-from remit.sandbox.watch import Stop, Watch
+from remit.model.secrets.masking import Mask
+from remit.sandbox.processes.stop_signal import Stop, Watch
 
 
 @dataclass(frozen=True)

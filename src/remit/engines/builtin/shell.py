@@ -4,7 +4,7 @@ from pydantic import Field
 
 from remit.engines.builtin.output import as_text
 from remit.engines.builtin.tool import ProgramArgument, Tool
-from remit.engines.builtin.workbench import ToolError, Workbench
+from remit.engines.builtin.tool_context import ToolError, Workbench
 from remit.model.refusals import in_words
 
 _LONGEST_SECONDS = 7 * 24 * 3600

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from remit.engines.arguments import Arguments
-from remit.engines.builtin.workbench import Workbench
+from remit.engines.builtin.tool_context import Workbench
 from remit.model.limits import ARGUMENT_BYTES
 
 _PATH_BYTES = 4_000

@@ -8,17 +8,16 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.arguments import Misfit
-from remit.engines.builtin.ask import Ask
 from remit.engines.builtin.fetch import Fetch
-from remit.engines.builtin.reading import ListFiles, ReadFile, Search
+from remit.engines.builtin.read_tools import ListFiles, ReadFile, Search
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.tool import Tool
-from remit.engines.builtin.workbench import ToolError
-from remit.engines.builtin.writing import EditFile, WriteFile
-from remit.engines.reporting import Finish, ToolRefused
+from remit.engines.builtin.tool_context import ToolError, Workbench
+from remit.engines.builtin.write_tools import EditFile, WriteFile
+from remit.engines.reporting import Finish, Question, ToolRefused
+from remit.model.access.permissions import parse_tool
 from remit.model.errors import BadInput
 from remit.model.outcome import Refusal
-from remit.model.permissions import parse_tool
 
 if TYPE_CHECKING:
     from remit.engines.builtin.server_tools import ServerCall, ServerTools
@@ -26,6 +25,13 @@ if TYPE_CHECKING:
 
 class MalformedCall(ToolError):
     """The call names no tool, or its arguments do not fit."""
+
+
+class Ask(Question, Tool):
+    __doc__ = Question.__doc__
+
+    def use(self, bench: Workbench) -> str:
+        return bench.ask(self.question)
 
 
 _TOOLS: dict[str, type[Tool] | type[Finish]] = {

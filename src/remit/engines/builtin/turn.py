@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
+from remit.engines.builtin.tool_context import ToolError, Workbench
 from remit.engines.builtin.toolbox import MalformedCall, Toolbox
-from remit.engines.builtin.workbench import ToolError, Workbench
 from remit.engines.reporting import Finish
-from remit.engines.scribe import Scribe
-from remit.model.text import storable
+from remit.engines.transcript_writer import Scribe
+from remit.model.text.storable import storable
 
 
 @dataclass

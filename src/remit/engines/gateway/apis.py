@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from remit.engines.keys import key_of
+from remit.engines.key_check import key_of
 from remit.engines.loose_json import Json
-from remit.model.destinations import SERVICES
+from remit.model.access.destinations import SERVICES
 from remit.model.request import Endpoint
 
 _ROUTES = {  # below the base address, and whether each is paid for

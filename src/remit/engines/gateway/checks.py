@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl
 
 from remit.engines.gateway import apis
 from remit.engines.gateway.apis import Route
-from remit.engines.gateway.client import Asked, Refused
-from remit.engines.gateway.vetting import Vetting, parse
+from remit.engines.gateway.http_connection import Asked, Refused
+from remit.engines.gateway.sanitize import Vetting, parse
 from remit.engines.loose_json import Json
 
 # Nothing that names a key, an account, a project or another address.

@@ -7,17 +7,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from remit.engines.faults import unusable
 from remit.engines.gateway import apis, checks, limits
-from remit.engines.gateway.client import Asked, Client, Refused, Room
-from remit.engines.gateway.ledger import Ledger
-from remit.engines.gateway.notes import Notes
-from remit.engines.gateway.vetting import Vetting, encode
+from remit.engines.gateway.budget import Ledger
+from remit.engines.gateway.http_connection import Asked, Client, Refused, Room
+from remit.engines.gateway.sanitize import Vetting, encode
+from remit.engines.gateway.warnings import Notes
 from remit.engines.loose_json import Json
+from remit.engines.model_errors import unusable
 from remit.model.definition import Budget
-from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Usage
 from remit.model.request import Endpoint
+from remit.model.secrets.masking import Mask
 from remit.sandbox.connections import ConnectionQueue
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """Takes a request that has been checked to the provider, and its reply back."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,21 +10,20 @@ from functools import partial
 
 import httpx2
 
-from remit.engines.faults import Fault, failure, never_connected, words_in
 from remit.engines.gateway import limits
 from remit.engines.gateway.apis import error_body
+from remit.engines.gateway.budget import Entry, Ledger
 from remit.engines.gateway.checks import Outgoing
-from remit.engines.gateway.client import Client
-from remit.engines.gateway.faults import fault_of
-from remit.engines.gateway.ledger import Entry, Ledger
-from remit.engines.gateway.reading import Reading
+from remit.engines.gateway.http_connection import Client
+from remit.engines.gateway.sanitize import encode, limit_reply
 from remit.engines.gateway.upstream import Line, Upstream
-from remit.engines.gateway.vetting import encode, limit_reply
+from remit.engines.gateway.usage_parser import Reading
+from remit.engines.model_errors import Fault, failure, never_connected, words_in
 from remit.http_client import at_most
 from remit.model.limits import MIB
-from remit.model.masking import Mask
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint
+from remit.model.secrets.masking import Mask
 
 _HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry", "anthropic-ratelimit-")
 _UNREAD_SECONDS = 10
@@ -190,3 +190,37 @@ def _error_in(reading: Reading) -> _Failed | None:
     if not (event := reading.error):
         return None
     return _Failed(fault_of(None, json.dumps(event.get("error") or event)), words_in(event))
+
+
+# Providers disagree on the status for these, and an error within a stream has none.
+_WORDS = {
+    Fault.QUOTA: (
+        "insufficient_quota|billing_hard_limit|billing_error|credit.balance|(spend|usage)_limit_(exceeded|reached)"
+        "|enable billing|quotaId[^,]*PerDay"
+    ),
+    Fault.TOO_LONG: "context_length_exceeded|max(imum)? context length|prompt is too long|number of tokens allowed",
+    Fault.KEY: "API_KEY_INVALID|invalid_api_key",
+    Fault.NO_SUCH_MODEL: "model_not_found",
+}
+_WORDS_IN_A_STREAM = {
+    Fault.RATE: "rate_limit|too_many_requests|RESOURCE_EXHAUSTED",
+    Fault.REJECTED: "invalid_request|invalid_prompt|INVALID_ARGUMENT",
+}
+_STATUSES = {
+    401: Fault.KEY,
+    402: Fault.QUOTA,
+    403: Fault.KEY,
+    404: Fault.NO_SUCH_MODEL,
+    408: Fault.BROKE_OFF,
+    429: Fault.RATE,
+}
+
+
+def fault_of(status: int | None, body: str) -> Fault:
+    """`status` is None for an error within a stream."""
+    for fault, words in (_WORDS if status else _WORDS | _WORDS_IN_A_STREAM).items():
+        if re.search(words, body[:10_000]):
+            return fault
+    if status is None or status >= 500:
+        return Fault.OUT_OF_ORDER
+    return _STATUSES.get(status, Fault.REJECTED)

@@ -1,7 +1,7 @@
 """A turn on the user's OpenClaw gateway, through its `/v1/responses` endpoint."""
 
+from remit.engines.library_logs import libraries_silenced
 from remit.engines.port import Site
-from remit.engines.silence import libraries_silenced
 from remit.model.outcome import Outcome
 from remit.model.request import Request
 

@@ -5,20 +5,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from remit.engines import briefing
+from remit.engines import system_prompt
 from remit.engines.arguments import Misfit
-from remit.engines.openclaw import faults
+from remit.engines.openclaw import errors
 from remit.engines.openclaw.exchange import Exchange
 from remit.engines.openclaw.replies import Reply
 from remit.engines.port import Site
 from remit.engines.reporting import Finish, finished, no_result
-from remit.engines.scribe import Scribe
+from remit.engines.transcript_writer import Scribe
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import in_background
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
-from remit.sandbox.watch import Stop
+from remit.sandbox.processes.stop_signal import Stop
 
 CONFIRM_SECONDS = 5.0
 
@@ -47,7 +47,7 @@ class Attempt:
 
     def run(self) -> Outcome:
         if not self._request.authority.allows_gateway(self._gateway):
-            changed = faults.unapproved(self._gateway)
+            changed = errors.unapproved(self._gateway)
             return Outcome(changed.reason, changed.detail, advice=changed.fix)
         self._site.record_usage(self._usage)
         if self._site.journal:
@@ -55,7 +55,7 @@ class Attempt:
         self._scribe.add("note", f"In OpenClaw, this is the session {self._conversation}.")
         try:
             outcome = self._talk()
-        except faults.Trouble as trouble:
+        except errors.Trouble as trouble:
             outcome = Outcome(trouble.reason, trouble.detail, advice=trouble.fix, may_have_acted=trouble.in_a_turn)
         except AttemptEnded as ended:
             outcome = Outcome(ended.reason, ended.detail)
@@ -66,12 +66,14 @@ class Attempt:
     def _talk(self) -> Outcome:
         work = self._request.definition.work
         assert isinstance(work, AgentWork)
-        finish, misfits = self._finish_in(self._turn(briefing.prompt(work.prompt, self._request, self._site.input)))
+        finish, misfits = self._finish_in(
+            self._turn(system_prompt.prompt(work.prompt, self._request, self._site.input))
+        )
         if not finish:
-            self._scribe.add("note", briefing.REMINDER)
+            self._scribe.add("note", system_prompt.REMINDER)
             try:
-                finish, _ = self._finish_in(self._turn(" ".join([*misfits, briefing.REMINDER, _FINDING_FINISH])))
-            except faults.Trouble as trouble:
+                finish, _ = self._finish_in(self._turn(" ".join([*misfits, system_prompt.REMINDER, _FINDING_FINISH])))
+            except errors.Trouble as trouble:
                 if trouble.reason is not Reason.UNAVAILABLE:
                     raise
                 # Work has been done, so this is no fault to retry unasked.
@@ -96,7 +98,7 @@ class Attempt:
                     wait_for_any([turn], None, 1)  # so that it writes no more to the transcript
                     raise self._unconfirmed()
             elif watch.stop() is Stop.TIMEOUT:
-                raise faults.down(self._gateway, "there was no connection before the task's timeout")
+                raise errors.down(self._gateway, "there was no connection before the task's timeout")
             end_if_stopped(watch)
         reply = turn.result()
         self._scribe.end_message()
@@ -104,7 +106,7 @@ class Attempt:
             self._usage += Usage(used.input_tokens, used.output_tokens, None)
             self._site.record_usage(self._usage)
         if reply.error:
-            raise faults.failed(self._gateway, reply.error.code, self._scribe.masked(reply.error.message))
+            raise errors.failed(self._gateway, reply.error.code, self._scribe.masked(reply.error.message))
         return reply
 
     def _unconfirmed(self) -> AttemptEnded:
@@ -140,4 +142,4 @@ def _read(name: str, arguments: str) -> Finish:
 def _instructions(environment: Mapping[str, str]) -> str:
     path = environment.get("REMIT_INPUT")
     place = f" $REMIT_INPUT is not set for you: it stands for the file {path}, on Remit's machine." if path else ""
-    return "\n\n".join([_OPENING + place, briefing.ENDING, _FINDING_FINISH])
+    return "\n\n".join([_OPENING + place, system_prompt.ENDING, _FINDING_FINISH])

@@ -10,8 +10,8 @@ from typing import Any
 import httpx2
 from pydantic import ValidationError
 
-from remit.engines.faults import words_in
-from remit.engines.openclaw import faults
+from remit.engines.model_errors import words_in
+from remit.engines.openclaw import errors
 from remit.engines.openclaw.replies import Event, Reply
 from remit.http_client import Tether
 from remit.model.limits import KIB
@@ -48,7 +48,7 @@ class Exchange:
                     says(event.delta)
                 elif event.is_last and event.response:
                     return event.response
-        raise faults.lost(self._gateway, "its reply has no end")
+        raise errors.lost(self._gateway, "its reply has no end")
 
     def knock(self, seconds: float) -> None:
         """An empty request starts no turn. It is called invalid only if the endpoint is on and the token is good."""
@@ -69,7 +69,7 @@ class Exchange:
     ) -> Iterator[httpx2.Response]:
         token, url = self._gateway.key or "", f"{self._gateway.url}/v1/responses"
         if not (token and token.isascii() and token.isprintable()):
-            raise faults.unusable_token(self._gateway)
+            raise errors.unusable_token(self._gateway)
         headers = {"authorization": f"Bearer {token}", "content-type": "application/json", **headers}
         timeout = httpx2.Timeout(seconds, connect=seconds or CONNECT_SECONDS)
         extensions = self._tether.extensions(self._note_sent)
@@ -86,18 +86,18 @@ class Exchange:
                 yield response
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             may_have_begun = self.was_sent and body and (has_answered or self._tether.is_cut or not _is_dead_end(url))
-            fault = faults.lost if may_have_begun else faults.down
+            fault = errors.lost if may_have_begun else errors.down
             raise fault(self._gateway, self._mask(str(error))) from error
 
     def _note_sent(self) -> None:
         self.was_sent = True
 
-    def _turned_away(self, response: httpx2.Response) -> faults.Trouble:
+    def _turned_away(self, response: httpx2.Response) -> errors.Trouble:
         try:
             said = words_in(json.loads(next(response.iter_bytes(_ERROR_BYTES), b"")))
         except (ValueError, RecursionError, httpx2.HTTPError):
             said = ""
-        return faults.turned_away(self._gateway, response.status_code, self._mask(said))
+        return errors.turned_away(self._gateway, response.status_code, self._mask(said))
 
 
 def _is_dead_end(url: str) -> bool:

@@ -15,11 +15,11 @@ from urllib.parse import urljoin
 import httpx2
 
 from remit.http_client import at_most, waited_for
-from remit.model.durations import format_duration
+from remit.model.github.payloads import Part
 from remit.model.limits import MIB
-from remit.model.payloads import Part
-from remit.model.safe_text import printable
-from remit.repository.faults import Unavailable, Unreachable
+from remit.model.text.durations import format_duration
+from remit.model.text.safe_text import printable
+from remit.repository.errors import Unavailable, Unreachable
 from remit.repository.git import POLL_SECONDS, Check
 
 _HEADERS = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28", "user-agent": "Remit"}

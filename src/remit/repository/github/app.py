@@ -6,7 +6,7 @@ import time
 from base64 import urlsafe_b64encode
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.repository.faults import Unreachable
+from remit.repository.errors import Unreachable
 from remit.repository.github.api import Answer, Api
 
 _TO_READ = {"contents": "read", "metadata": "read"}

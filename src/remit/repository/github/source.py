@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from remit.repository.github.entry import Entry
+from remit.repository.github.auth import Entry
 from remit.repository.mirror import Mirror
 from remit.repository.sources import Remote
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from remit.model.hosts import (
+from remit.model.access.hosts import (
     Address,
     allows_address,
     allows_host,

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
-from remit.model.hosts import (
+from remit.model.access.hosts import (
     Address,
     allows_address,
     allows_directly,

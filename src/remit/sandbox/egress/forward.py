@@ -2,7 +2,7 @@
 
 import h11
 
-from remit.model.hosts import spelled
+from remit.model.access.hosts import spelled
 from remit.sandbox.egress.relay import End, step
 
 HEADER_BYTES = 64 * 1024

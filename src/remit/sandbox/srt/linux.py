@@ -20,20 +20,20 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from remit.model.outcome import Refusal
-from remit.sandbox import libc, tree
-from remit.sandbox.backstops import set_backstops
-from remit.sandbox.child import Launch, spawn
-from remit.sandbox.filters import denials
-from remit.sandbox.namespaces import in_memory
-from remit.sandbox.paths import within
+from remit.sandbox.linux.namespaces import in_memory
+from remit.sandbox.linux.seccomp import denials
+from remit.sandbox.policy.paths import within
+from remit.sandbox.policy.system import SHARED_MEMORY
 from remit.sandbox.port import SandboxUnavailable
+from remit.sandbox.processes import libc, tree
+from remit.sandbox.processes.child import Launch, spawn
+from remit.sandbox.processes.rlimits import set_backstops
 from remit.sandbox.srt import make_stand_ins
 from remit.sandbox.srt.masks import LOOKED, LOOKS_PORT, STAND_INS, Masks
 from remit.sandbox.srt.rules import Rules, cannot_grant
 from remit.sandbox.srt.runtime import SHELL, Runtime
 from remit.sandbox.srt.wrapped import Door, Wrapped, launcher
-from remit.sandbox.system import SHARED_MEMORY
-from remit.sandbox.witness import Witness
+from remit.sandbox.write_recorder import Witness
 
 _PORT = 3128
 """Where its relay listens, in the run's own network namespace."""

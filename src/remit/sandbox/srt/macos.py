@@ -6,17 +6,17 @@ import socket
 from collections.abc import Iterable
 from contextlib import ExitStack
 
-from remit.model.hosts import allows_host
-from remit.model.sockets import ABSTRACT
-from remit.sandbox.child import Launch, spawn
-from remit.sandbox.paths import within, within_any
+from remit.model.access.hosts import allows_host
+from remit.model.access.sockets import ABSTRACT
+from remit.sandbox.policy.path_rules import Access
+from remit.sandbox.policy.paths import within, within_any
+from remit.sandbox.policy.system import DEVICES
+from remit.sandbox.policy.variables import LOOPBACK
 from remit.sandbox.port import SandboxUnavailable
-from remit.sandbox.reach import Access
+from remit.sandbox.processes.child import Launch, spawn
 from remit.sandbox.srt.rules import Rules, cannot_grant, is_speakable
 from remit.sandbox.srt.runtime import Runtime
 from remit.sandbox.srt.wrapped import Door, Wrapped, launcher
-from remit.sandbox.system import DEVICES
-from remit.sandbox.variables import LOOPBACK
 
 _DEVICES = (*DEVICES, "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/dtracehelper")
 _SECOND_NAME = "/System/Volumes/Data"

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from remit.sandbox.paths import entries, parents, within
-from remit.sandbox.reach import Access
+from remit.sandbox.policy.path_rules import Access
+from remit.sandbox.policy.paths import entries, parents, within
+from remit.sandbox.policy.system import DEVICES, PROCESSOR_FACTS, SHARED_MEMORY
 from remit.sandbox.srt.rules import Rules
 from remit.sandbox.srt.runtime import SHELL
-from remit.sandbox.system import DEVICES, PROCESSOR_FACTS, SHARED_MEMORY
 
 STAND_INS = "/dev/stand-ins"
 """Where they are made, in memory. The run does not see this."""

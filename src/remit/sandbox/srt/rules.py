@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from remit.sandbox.paths import entries, links_to, parents, within_any
+from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.paths import entries, links_to, parents, within_any
 from remit.sandbox.port import SandboxUnavailable
-from remit.sandbox.reach import Access, Reach
 
 _UNSPEAKABLE = re.compile(r"[*?\[\]\x00-\x1f\ud800-\udfff]|__GLOBSTAR")
 """It would read these as a pattern, or they would not survive the way to the profile."""

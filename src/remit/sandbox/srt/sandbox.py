@@ -5,18 +5,18 @@ import os
 import sys
 from contextlib import ExitStack, suppress
 
+from remit.model.access.permissions import can_be_made, is_pattern
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
-from remit.model.permissions import can_be_made, is_pattern
-from remit.sandbox.child import Child, Launch, NotRunnable
-from remit.sandbox.paths import spelling_on_disk
+from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.paths import spelling_on_disk
 from remit.sandbox.port import SandboxUnavailable, takes_no_new_entries
-from remit.sandbox.reach import Reach
+from remit.sandbox.processes.child import Child, Launch, NotRunnable
 from remit.sandbox.srt.rules import Rules, cannot_grant
 from remit.sandbox.srt.runtime import Runtime
 from remit.sandbox.srt.trial import why_broken
 from remit.sandbox.srt.wrapped import Door
-from remit.sandbox.witness import Witness
+from remit.sandbox.write_recorder import Witness
 
 if sys.platform == "linux":
     from remit.sandbox.srt.linux import Linux as System

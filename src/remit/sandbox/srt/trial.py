@@ -4,10 +4,10 @@ import os
 import shutil
 import socket
 
+from remit.sandbox.policy.variables import LOOPBACK
 from remit.sandbox.port import Sandbox
 from remit.sandbox.probe import in_a_folder, try_command, with_no_grant
 from remit.sandbox.srt.runtime import SHELL
-from remit.sandbox.variables import LOOPBACK
 
 _SCRIPT = """
 never() { if (eval "$2") > /dev/null 2>&1; then echo "a test command could $1"; exit 1; fi; }

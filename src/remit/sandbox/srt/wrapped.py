@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox.child import Child, Launch
 from remit.sandbox.egress.proxy import Proxy
-from remit.sandbox.variables import LOOPBACK, PROXY_URL, PROXY_VARIABLES
-from remit.sandbox.witness import Witness
+from remit.sandbox.policy.variables import LOOPBACK, PROXY_URL, PROXY_VARIABLES
+from remit.sandbox.processes.child import Child, Launch
+from remit.sandbox.write_recorder import Witness
 
 Serve = Callable[[socket.socket], None]
 

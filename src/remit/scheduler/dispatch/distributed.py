@@ -5,23 +5,23 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
-from remit import presence
-from remit.closing.load import load_for, stated_in
+from remit import worker_wakeup
 from remit.config import Config
 from remit.home import Home
 from remit.model.gate import at_start
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
-from remit.scheduler.dispatch.fuse import steady_time
 from remit.scheduler.dispatch.lease import Lease
-from remit.scheduler.dispatch.link import Ears, Link
+from remit.scheduler.dispatch.listener import Ears, Link
 from remit.scheduler.dispatch.port import LinedUp
-from remit.scheduler.dispatch.undoer import Undoer
+from remit.scheduler.dispatch.remote_undo import Undoer
+from remit.scheduler.dispatch.watchdog import steady_time
 from remit.store import Queued, Store, Transaction
-from remit.store.nodes import Stated
-from remit.store.offers import queue_for
+from remit.store.collections.nodes import Stated
+from remit.store.job_sync import queue_for
 from remit.store.postgres import Postgres
-from remit.store.shared import shared
+from remit.store.shared_transaction import shared
+from remit.transitions.gate_load import load_for, stated_in
 
 _PAGE = 32
 _RESTATE_SECONDS = 3600
@@ -65,7 +65,7 @@ class DistributedDispatcher:
             yield tx
         self._stated = stated
         self._ears.peers = len(workers)
-        self._ears.wants_changes = worker.role is not Role.WORKER or not presence.has_server(self._home, workers)
+        self._ears.wants_changes = worker.role is not Role.WORKER or not worker_wakeup.has_server(self._home, workers)
         self._lease.enrolled(heartbeat_id, began)
         self._link.start()
 

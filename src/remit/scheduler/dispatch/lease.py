@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 
 from remit.model.worker import Worker
-from remit.scheduler.dispatch.fuse import steady_time
+from remit.scheduler.dispatch.watchdog import steady_time
 from remit.scheduler.runners import bare_environment
 
 _KEPT_FOR = 0.75
@@ -60,7 +60,7 @@ class Lease:
         """Before any run starts. The fuse is a process, so that it still acts when this one is frozen."""
         with self._lock:
             if not self._is_closed and (self._fuse is None or self._fuse.poll() is not None):
-                command = [sys.executable, "-P", "-m", "remit.scheduler.dispatch.fuse", self._worker.id]
+                command = [sys.executable, "-P", "-m", "remit.scheduler.dispatch.watchdog", self._worker.id]
                 self._fuse = subprocess.Popen(
                     command,
                     cwd="/",

@@ -8,10 +8,10 @@ from dataclasses import replace
 from remit.model.gate import LEAD
 from remit.model.run import Attempt
 from remit.model.worker import Worker
-from remit.presence import BEAT_SECONDS
 from remit.scheduler.dispatch.port import LinedUp
 from remit.store import Queued, Store, Transaction
 from remit.store.identity import StoreReplaced
+from remit.worker_wakeup import BEAT_SECONDS
 
 
 class LocalDispatcher:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from remit.config import Retention
 from remit.home import Home
 from remit.model.wording import counted
-from remit.runfiles.ledger import Ledger
 from remit.runfiles.locks import folder_lock
-from remit.scheduler.retention import records, runs, stored, strays
-from remit.scheduler.retention.terms import Pass
+from remit.runfiles.retention_cursor import Ledger
+from remit.scheduler.retention import orphan_files, records, runs, stored_files
+from remit.scheduler.retention.settings import Pass
 from remit.store import Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
@@ -25,10 +25,10 @@ _CHORES: dict[str, Callable[[Pass], Iterator[None]]] = {
     "audit": records.audit,
     "guards": records.guards,
     "deleted tasks": records.deleted_tasks,
-    "strays": strays.elsewhere,
-    "temp": strays.task_temps,
-    "shelves": strays.among_runs,
-    "stored strays": stored.strays,
+    "strays": orphan_files.elsewhere,
+    "temp": orphan_files.task_temps,
+    "shelves": orphan_files.among_runs,
+    "stored strays": stored_files.strays,
 }
 _ON_ITS_OWN_DISK = ("strays", "temp", "shelves")
 
@@ -88,7 +88,7 @@ def _chores_left(ledger: Ledger, own_disk_only: bool) -> list[str]:
 
 def _batches(this: Pass) -> Iterator[None]:
     if not this.own_disk_only:
-        for step in (runs.take_in, runs.by_age, stored.by_disk if this.store.is_shared else runs.by_disk):
+        for step in (runs.take_in, runs.by_age, stored_files.by_disk if this.store.is_shared else runs.by_disk):
             yield from step(this)
     for name in _chores_left(this.ledger, this.own_disk_only):
         if chore := _CHORES.get(name):

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 
-from remit.model.actor import SCHEDULER
-from remit.model.records import Change
-from remit.runfiles import shelves
+from remit.model.access.actor import SCHEDULER
+from remit.model.notices import Change
+from remit.runfiles import run_dirs
 from remit.scheduler.retention.runs import remove_files
-from remit.scheduler.retention.terms import AUDIT, BATCH, DELETED_TASKS, FEWEST_MESSAGES, STARTS, Pass
+from remit.scheduler.retention.settings import AUDIT, BATCH, DELETED_TASKS, FEWEST_MESSAGES, STARTS, Pass
 from remit.store import Transaction
-from remit.store.leftovers import Pile
+from remit.store.collections.retention import Pile
 
 _MESSAGES: tuple[Pile, ...] = ("notices", "deliveries", "proposals")
 
@@ -70,8 +70,8 @@ def _purge_some(this: Pass, task_id: str) -> bool:
     # If the very last run has gone, its number is given out again.
     this.ledger.measured = min(this.ledger.measured, last_run)
     if is_gone:
-        shelves.remove(this.home.notes(task_id))
-        shelves.remove(this.home.task_temp(task_id))
+        run_dirs.remove(this.home.notes(task_id))
+        run_dirs.remove(this.home.task_temp(task_id))
         this.store.cabinet.remove_stored([task_id])
         this.removed["deleted task"] += 1
     return is_gone

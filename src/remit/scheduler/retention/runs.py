@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from remit.closing.children import CHAIN_KEY
 from remit.model.run import Trigger
-from remit.runfiles import shelves
-from remit.scheduler.retention.terms import BATCH, KEYS, PAGE, Pass
+from remit.runfiles import run_dirs
+from remit.scheduler.retention.settings import BATCH, KEYS, PAGE, Pass
 from remit.store import Transaction
-from remit.store.history import Entry
+from remit.store.collections.history import Entry
+from remit.transitions.children import CHAIN_KEY
 
 
 def take_in(this: Pass) -> Iterator[None]:
@@ -28,7 +28,7 @@ def take_in(this: Pass) -> Iterator[None]:
         counted |= tasks
         for run in page:
             if run.finished_at:
-                _count(this, run, shelves.size_of(this.home, run.id))
+                _count(this, run, run_dirs.size_of(this.home, run.id))
         ledger.unfinished = sorted({*ledger.unfinished} - {*again} | {run.seq for run in page if not run.finished_at})
         ledger.measured = max([ledger.measured, *(run.seq for run in page)])
         yield
@@ -65,13 +65,13 @@ def by_disk(this: Pass) -> Iterator[None]:
             spare = tx.history.unneeded([run.seq for run in page])
         chosen = []
         for run in spare:
-            if excess > 0 and is_measured(this, run) and (size := shelves.size_of(this.home, run.id)):
+            if excess > 0 and is_measured(this, run) and (size := run_dirs.size_of(this.home, run.id)):
                 chosen.append(run)
                 excess -= size
         for run in set(chosen) - set(remove(this, chosen)):
-            before = shelves.size_of(this.home, run.id)
-            shelves.strip(this.home, run.id)
-            _count(this, run, shelves.size_of(this.home, run.id) - before)
+            before = run_dirs.size_of(this.home, run.id)
+            run_dirs.strip(this.home, run.id)
+            _count(this, run, run_dirs.size_of(this.home, run.id) - before)
         if len(page) < BATCH:
             return
         ledger.spared = (page if excess > 0 else chosen)[-1].seq
@@ -85,8 +85,8 @@ def is_measured(this: Pass, run: Entry) -> bool:
 def remove_files(this: Pass, gone: Sequence[Entry]) -> None:
     for run in gone:
         if is_measured(this, run):
-            _count(this, run, -shelves.size_of(this.home, run.id))
-        shelves.remove(shelves.folder_of(this.home, run.id))
+            _count(this, run, -run_dirs.size_of(this.home, run.id))
+        run_dirs.remove(run_dirs.folder_of(this.home, run.id))
     this.store.cabinet.remove_stored([run.id for run in gone])
     this.removed["run"] += len(gone)
 
@@ -137,5 +137,5 @@ def _turn_in_incident(tx: Transaction, owner: str, parent_name: str, child_id: s
 
 def _count(this: Pass, run: Entry, size: int) -> None:
     if size:
-        shelf = shelves.shelf_of(run.id)
+        shelf = run_dirs.shelf_of(run.id)
         this.ledger.sizes[shelf] = max(0, this.ledger.sizes.get(shelf, 0) + size)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from starlette.responses import Response
 
-from remit.control import pages
-from remit.control.approve import Terms, approve, offers
-from remit.control.review import reviews
+from remit.control.approval.approve import Terms, approve, offers
+from remit.control.approval.review import reviews
+from remit.control.queries import paging
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
 from remit.model.task import State, Task
+from remit.web.page_request import Visit, go_to
 from remit.web.pages.review import CHANGED
 from remit.web.routing import Site
-from remit.web.visit import Visit, go_to
 
 site = Site()
 
@@ -42,7 +42,7 @@ def approve_many(visit: Visit) -> Response:
 
 
 def _many(visit: Visit, status: int = 200, notice: str | None = None, paused: Sequence[Task] = ()) -> Response:
-    listing, offered = pages.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
+    listing, offered = paging.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
     ids, faults = [each.task.id for each in listing.items], dict[str, str]()
     try:
         offered = offers(visit.session, ids, Terms())

@@ -4,17 +4,18 @@ from typing import Any
 
 from starlette.responses import Response
 
-from remit.control import drafting, inspect, pages, propose
-from remit.control.review import diff
+from remit.control.approval.review import diff
+from remit.control.queries import inspect, paging
+from remit.control.tasks import drafting, propose
 from remit.http.errors import status_of
+from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, Refused, RemitError
-from remit.model.example_model import EXAMPLE_MODEL
 from remit.model.task import Task
 from remit.schedule import local_timezone
+from remit.web.page_request import Visit, go_to
 from remit.web.rendering import html
 from remit.web.routing import Site
 from remit.web.task_form import FIELDS, field_at_fault, fields_of, keys_of
-from remit.web.visit import Visit, go_to
 
 site = Site()
 
@@ -63,7 +64,7 @@ def save(visit: Visit) -> Response:
         task = inspect.task(session, task_id).task
         if error.code != "stale-revision":
             return _form(visit, fields, task, error, revision=seen)
-        changes = diff(pages.revision(session, task_id, seen).definition, task.definition)
+        changes = diff(paging.revision(session, task_id, seen).definition, task.definition)
         return _form(visit, fields, task, status=409, conflict=changes)
     if applied.keeps_grant:
         return go_to(f"/tasks/{task_id}")

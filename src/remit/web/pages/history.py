@@ -2,12 +2,13 @@
 
 from starlette.responses import Response
 
-from remit.control import dashboard, inspect, pages, workers
+from remit.control import dashboard
+from remit.control.queries import inspect, paging, workers
 from remit.model.outcome import Status
 from remit.web.charts import Bar, Chart
+from remit.web.page_request import Visit
 from remit.web.routing import Site
 from remit.web.texts import cents
-from remit.web.visit import Visit
 
 site = Site()
 
@@ -18,7 +19,7 @@ _DAYS, _DAYS_IN_TABLE = 30, 7
 def runs(visit: Visit) -> Response:
     task = inspect.task(visit.session, visit.query("task")).task if visit.query("task") else None
     status = next((each for each in Status if each == visit.query("status")), None)
-    listing = pages.runs(visit.session, visit.window(50), task.id if task else None, status)
+    listing = paging.runs(visit.session, visit.window(50), task.id if task else None, status)
     return visit.render("runs.html", listing=listing, task=task, status_wanted=status, statuses=list(Status))
 
 
@@ -37,4 +38,4 @@ def spend(visit: Visit) -> Response:
 
 @site.get("/audit")
 def audit(visit: Visit) -> Response:
-    return visit.render("audit.html", changes=pages.audit(visit.session, visit.window(100)))
+    return visit.render("audit.html", changes=paging.audit(visit.session, visit.window(100)))

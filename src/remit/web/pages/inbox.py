@@ -2,13 +2,16 @@
 
 from starlette.responses import Response
 
-from remit.control import dashboard, decide, inbox, pages, proposals
-from remit.control.repairs import remedies
+from remit.control import dashboard, inbox
+from remit.control.approval.repairs import remedies
+from remit.control.proposals import decide as proposals
+from remit.control.queries import paging
+from remit.control.runs import decide
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, NotFound, Refused
-from remit.model.records import STAY_UNTIL_DECIDED
+from remit.model.notices import STAY_UNTIL_DECIDED
+from remit.web.page_request import Visit, go_to
 from remit.web.routing import Site
-from remit.web.visit import Visit, go_to
 
 site = Site()
 
@@ -17,7 +20,7 @@ _AT_ONCE = 25
 
 @site.get("/inbox")
 def notices(visit: Visit) -> Response:
-    listing = pages.notices(visit.session, visit.window(_AT_ONCE), dismissed_too=bool(visit.query("all")))
+    listing = paging.notices(visit.session, visit.window(_AT_ONCE), dismissed_too=bool(visit.query("all")))
     # What waits for a decision comes first, however much has arrived since.
     first = [] if visit.query("cursor") else dashboard.undecided(visit.session, _AT_ONCE)
     shown = [*first, *(each for each in listing.items if each not in first)]

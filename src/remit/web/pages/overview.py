@@ -2,10 +2,11 @@
 
 from starlette.responses import Response
 
-from remit.control import dashboard, pages
+from remit.control import dashboard
+from remit.control.queries import paging
 from remit.model.task import State
+from remit.web.page_request import Visit
 from remit.web.routing import Site
-from remit.web.visit import Visit
 
 site = Site()
 
@@ -15,7 +16,7 @@ _TASKS, _STRIP = 50, 12
 @site.get("/")
 def overview(visit: Visit) -> Response:
     session, state = visit.session, next((each for each in State if each == visit.query("state")), None)
-    listing = pages.tasks(session, visit.window(_TASKS), state, visit.query("q"))
+    listing = paging.tasks(session, visit.window(_TASKS), state, visit.query("q"))
     strips = dashboard.recent_statuses(session, [each.task.id for each in listing.items], _STRIP)
     glance = dashboard.glance(session)
     return visit.render(

@@ -6,26 +6,19 @@ from typing import Any
 
 from starlette.responses import Response
 
-from remit.control import dashboard, inspect
-from remit.control.approve import (
-    Offer,
-    Terms,
-    approve,
-    held_by,
-    offers,
-    read_expiry,
-    read_rights,
-    terms_for,
-)
-from remit.control.repairs import rights_lacked, targets_to_ignore
-from remit.control.review import reviews
+from remit.control import dashboard
+from remit.control.approval.approve import Terms, approve, held_by, offers, read_expiry, read_rights, terms_for
+from remit.control.approval.offer import Offer
+from remit.control.approval.repairs import rights_lacked, targets_to_ignore
+from remit.control.approval.review import reviews
+from remit.control.queries import inspect
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
-from remit.model.grant import Right, Rights, rights_in
+from remit.model.grants.grant import Right, Rights, rights_in
 from remit.model.run import Run
 from remit.model.task import Task
+from remit.web.page_request import Visit, go_to
 from remit.web.routing import Site
-from remit.web.visit import Visit, go_to
 
 site = Site()
 

@@ -2,12 +2,14 @@
 
 from starlette.responses import Response, StreamingResponse
 
-from remit.control import chains, dashboard, documents, inspect, pages, runs, undo
-from remit.control.repairs import remedies_for
+from remit.control import dashboard, documents
+from remit.control.approval.repairs import remedies_for
+from remit.control.queries import chains, inspect, paging
+from remit.control.runs import start_cancel, undo
 from remit.http.downloads import attachment, download
+from remit.web.page_request import Visit, go_to, whole_number
 from remit.web.routing import Site
 from remit.web.transcript import as_text, sheet_of
-from remit.web.visit import Visit, go_to, whole_number
 
 site = Site()
 
@@ -21,7 +23,7 @@ def run(visit: Visit) -> Response:
         "run.html",
         receipt=receipt,
         run=found,
-        is_agent=pages.revision(session, found.task_id, found.revision).definition.is_agent,
+        is_agent=paging.revision(session, found.task_id, found.revision).definition.is_agent,
         question=dashboard.question_of(session, found),
         timeline=documents.timeline(receipt),
         chain=chains.of_runs(session, found.id),
@@ -46,7 +48,7 @@ def artifact(visit: Visit) -> Response:
 
 @site.post("/runs/{target}/cancel")
 def cancel(visit: Visit) -> Response:
-    return go_to(f"/runs/{runs.cancel(visit.session, visit.target).id}")
+    return go_to(f"/runs/{start_cancel.cancel(visit.session, visit.target).id}")
 
 
 @site.get("/runs/{target}/undo")

@@ -4,14 +4,15 @@ from collections.abc import Callable
 
 from starlette.responses import Response
 
-from remit.control import deliveries, halt, secrets, signing_in, tokens
-from remit.control.approve import read_expiry
+from remit.control import deliveries, halt, secrets
+from remit.control.accounts import signing_in, tokens
+from remit.control.approval.approve import read_expiry
 from remit.http.errors import status_of
 from remit.http.service import service_of
-from remit.model.actor import Scope
+from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused, Unauthenticated
+from remit.web.page_request import Visit, go_to
 from remit.web.routing import Handler, Site
-from remit.web.visit import Visit, go_to
 
 site = Site()
 

@@ -3,14 +3,14 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from remit.control import signing_in
+from remit.control.accounts import signing_in
 from remit.http.errors import status_of
 from remit.http.service import service_of
 from remit.model.errors import RemitError
 from remit.web.page_key import keyed
+from remit.web.page_request import Visit, go_to
 from remit.web.rendering import html
 from remit.web.routing import Site, cookie_name
-from remit.web.visit import Visit, go_to
 
 site = Site()
 

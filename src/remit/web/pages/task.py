@@ -4,20 +4,24 @@ from collections.abc import Callable, Sequence
 
 from starlette.responses import Response
 
-from remit.control import chains, dashboard, drift, hooks, inspect, lifecycle, pages, propose, runs
-from remit.control.repairs import remedies_for
-from remit.control.review import diff
+from remit.control import dashboard, lifecycle
+from remit.control.approval.repairs import remedies_for
+from remit.control.approval.review import diff
+from remit.control.queries import chains, inspect, paging
+from remit.control.queries.why import why
+from remit.control.runs import start_cancel
 from remit.control.session import Session
-from remit.control.why import why
+from remit.control.tasks import drift, propose
+from remit.control.webhooks import secrets
 from remit.manifest.writer import to_yaml
 from remit.model.ids import new_id
-from remit.model.money import dollars
 from remit.model.run import Run
 from remit.model.task import State, Task
+from remit.model.text.formats import dollars
 from remit.model.wording import seconds_taken, span
 from remit.web.charts import Bar, Chart, graph_of
+from remit.web.page_request import Visit, go_to, whole_number
 from remit.web.routing import Site
-from remit.web.visit import Visit, go_to, whole_number
 
 site = Site()
 
@@ -40,7 +44,7 @@ def task(visit: Visit) -> Response:
         why=why(session, found.id),
         refused=ran[-1] if remedies and (remedies.can_repair or remedies.can_ignore) else None,
         remedies=remedies,
-        hook=hooks.describe(session, found.id) if has_hook else None,
+        hook=secrets.describe(session, found.id) if has_hook else None,
         drift=drift.of_task(session, found),
         missed=dashboard.slot_to_recover(session, found),
         is_reachable=dashboard.can_reach_workspace(found),
@@ -58,17 +62,17 @@ def history(visit: Visit) -> Response:
     return visit.render(
         "task_history.html",
         task=found,
-        revisions=pages.revisions(session, visit.window(20, "revisions"), found.id),
-        grants=pages.grants(session, visit.window(20, "grants"), found.id),
-        changes=pages.audit(session, visit.window(50), found.id),
+        revisions=paging.revisions(session, visit.window(20, "revisions"), found.id),
+        grants=paging.grants(session, visit.window(20, "grants"), found.id),
+        changes=paging.audit(session, visit.window(50), found.id),
     )
 
 
 @site.get("/tasks/{target}/revisions/{number}")
 def revision(visit: Visit) -> Response:
     found, number = inspect.task(visit.session, visit.target).task, whole_number(visit.request.path_params["number"])
-    shown = pages.revision(visit.session, found.id, number)
-    before = pages.revision(visit.session, found.id, number - 1) if number > 1 else shown
+    shown = paging.revision(visit.session, found.id, number)
+    before = paging.revision(visit.session, found.id, number - 1) if number > 1 else shown
     text, changes = to_yaml(shown.definition.to_json()), diff(before.definition, shown.definition)
     return visit.render("revision.html", task=found, revision=shown, text=text, changes=changes)
 
@@ -77,7 +81,9 @@ def revision(visit: Visit) -> Response:
 def run_once(visit: Visit) -> Response:
     """The page's key makes a second click the same run."""
     seen, missed = inspect.task_to_change(visit.session, visit.target, visit.revision), bool(visit.field("missed"))
-    fired, _ = runs.fire(visit.session, seen.id, key=None if missed else visit.field("key") or None, missed=missed)
+    fired, _ = start_cancel.fire(
+        visit.session, seen.id, key=None if missed else visit.field("key") or None, missed=missed
+    )
     return go_to(f"/runs/{fired.id}")
 
 
@@ -88,12 +94,12 @@ def duplicate(visit: Visit) -> Response:
 
 @site.get("/tasks/{target}/webhook")
 def confirm_new_secret(visit: Visit) -> Response:
-    return visit.render("webhook.html", task=hooks.describe(visit.session, visit.target).task, secret=None)
+    return visit.render("webhook.html", task=secrets.describe(visit.session, visit.target).task, secret=None)
 
 
 @site.post("/tasks/{target}/webhook")
 def make_secret(visit: Visit) -> Response:
-    hook = hooks.rotate(visit.session, visit.target)
+    hook = secrets.rotate(visit.session, visit.target)
     return visit.render("webhook.html", task=hook.task, secret=hook.secret)
 
 

@@ -1,0 +1,65 @@
+"""Runs Apprise in a child process, which can be ended whatever a plugin is doing, and whose output goes nowhere.
+
+The job goes in by a pipe, so that no token is on a command line. A line comes back for each part, then the result.
+"""
+
+import json
+import math
+import resource
+import signal
+import subprocess
+import sys
+from contextlib import redirect_stdout, suppress
+from dataclasses import asdict, replace
+from datetime import datetime
+
+from remit.channels.port import Message, Rejected, Result, Sent, TryLater
+from remit.channels.responses import too_slow
+
+_MEMORY_BYTES = 512 * 2**20  # plugins read the whole of an answer
+_RESULTS: dict[str, type[Result]] = {"Sent": Sent, "TryLater": TryLater, "Rejected": Rejected}
+
+
+def dispatch(address: str, message: Message, parts_sent: int, seconds: float) -> Result:
+    letter = {**vars(message), "at": message.at.isoformat(), "data": {}}
+    job = json.dumps([address, letter, parts_sent, seconds]).encode()
+    try:
+        output = subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            input=job,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            timeout=seconds,
+        ).stdout
+        unfinished = TryLater("the process that was sending it stopped.")
+    except subprocess.TimeoutExpired as late:
+        output, unfinished = late.stdout or b"", too_slow(seconds)
+    for kind, details in map(json.loads, output.splitlines()):
+        if kind in _RESULTS:
+            return _RESULTS[kind](**details)
+        parts_sent = details
+    return replace(unfinished, parts_sent=parts_sent)
+
+
+def _main() -> None:
+    address, letter, parts_sent, seconds = json.load(sys.stdin)
+    signal.alarm(math.ceil(seconds) + 1)  # in case the parent is killed
+    if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
+        with suppress(ValueError):  # macOS refuses any limit below the address space in use, which is vast there
+            resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
+    from remit.channels.apprise_send import deliver
+
+    parent = sys.stdout
+
+    def tell(kind: str, details: object) -> None:
+        # With the parent gone this raises, so no further part is sent that nobody would record.
+        print(json.dumps([kind, details]), file=parent, flush=True)
+
+    message = Message(**{**letter, "at": datetime.fromisoformat(letter["at"])})
+    with redirect_stdout(sys.stderr):
+        result = deliver(address, message, parts_sent, lambda count: tell("part", count))
+    tell(type(result).__name__, asdict(result))
+
+
+if __name__ == "__main__":
+    _main()

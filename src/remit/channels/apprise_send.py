@@ -1,0 +1,63 @@
+"""A message to one of Apprise's services, part by part."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from apprise import Apprise, AppriseAsset, NotifyType
+from apprise.logger import quiet_logs
+from apprise.plugins import url_to_dict
+
+from remit.channels.apprise_errors import Throttled, overheard_failures
+from remit.channels.certificates import system_authorities_trusted
+from remit.channels.dialects import dialect_of
+from remit.channels.port import Message, Rejected, Result, Sent, TryLater
+from remit.channels.split import titled_parts
+from remit.model.errors import BadInput
+
+_KINDS = {
+    "failure": NotifyType.FAILURE,
+    "recovery": NotifyType.SUCCESS,
+    **dict.fromkeys(("attention", "approval", "question", "missed", "late", "watchdog"), NotifyType.WARNING),
+}
+_WOULD_CHANGE_THE_TEXT = ("format", "overflow", "emojis")
+
+
+def open_service(address: str) -> Any:
+    """The plugin for an address. Nothing is sent."""
+    asset = AppriseAsset(
+        app_id="Remit",
+        app_desc="Remit",
+        image_url_mask="",
+        image_url_logo="",
+        interpret_emojis=False,
+        http_redirects=False,
+    )
+    with quiet_logs(), suppress(Exception):  # its complaints quote the address
+        given = url_to_dict(address)  # type: ignore[no-untyped-call]
+        options = {key: value for key, value in given.items() if key not in _WOULD_CHANGE_THE_TEXT}
+        if (plugin := Apprise.instantiate(options, asset=asset)) is not None:
+            return plugin
+    raise BadInput("Apprise cannot use this `url`. Compare it with the service's page at appriseit.com/services.")
+
+
+def deliver(address: str, message: Message, parts_sent: int, on_part: Callable[[int], None]) -> Result:
+    """Has no deadline, and is not for threads: the courier calls it."""
+    try:
+        dialect = dialect_of(open_service(address), message.id)
+    except BadInput as error:
+        return Rejected(error.message)
+    parts = titled_parts(message.title, message.body, dialect.title_fits, dialect.fits)
+    for title, body in parts[parts_sent:]:
+        with quiet_logs(), system_authorities_trusted(), overheard_failures() as failures:
+            try:
+                arrived = dialect.send(title, body, _KINDS.get(message.event, NotifyType.INFO))
+            except Throttled:
+                arrived = False
+        if not arrived:
+            failure = failures[-1] if failures else TryLater("it could not be reached, or did not take the message.")
+            return replace(failure, parts_sent=parts_sent) if isinstance(failure, TryLater) else failure
+        parts_sent += 1
+        on_part(parts_sent)
+    return Sent()

@@ -1,0 +1,50 @@
+"""Cuts a message into parts that a service will take whole."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from remit.model.text.storable import storable
+
+MOST_PARTS = 100
+_CUT_SHORT = "The rest is too long to send here. See it with `remit show`."
+_WIDEST_COUNT = f" ({MOST_PARTS}/{MOST_PARTS})"
+
+
+def titled_parts(
+    title: str, body: str, title_fits: Callable[[str], bool], fits: Callable[[str, str], bool]
+) -> list[tuple[str, str]]:
+    """Always the same for the same message, as a retry counts on it."""
+    title, body = " ".join(storable(title).split()), storable(body)
+    if not body.strip():
+        title, body = "", title or "(empty)"  # services refuse an empty body
+    if not title_fits(title + _WIDEST_COUNT):
+        title = title[: _longest(title, lambda start: title_fits(f"{start}…{_WIDEST_COUNT}"))] + "…"
+    if fits(title, body):
+        return [(title, body)]
+    pieces = split(body, lambda piece: fits(title + _WIDEST_COUNT, piece))
+    bodies = list(islice(filter(str.strip, pieces), MOST_PARTS + 1))
+    if len(bodies) > MOST_PARTS:
+        bodies[MOST_PARTS - 1 :] = [_CUT_SHORT]
+    return [(f"{title} ({number}/{len(bodies)})".lstrip(), each) for number, each in enumerate(bodies, 1)]
+
+
+def split(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
+    """Pieces that join to the text. Each ends a line if that leaves it half full, or else a word if it has one."""
+    while text:
+        end = max(_longest(text, fits), 1)
+        if end < len(text):
+            line_end = text.rfind("\n", end // 2, end) + 1
+            words = re.match(r"\s*+\S.*\s", text[:end], re.DOTALL)
+            end = line_end or (words.end() if words else end)
+        yield text[:end]
+        text = text[end:]
+
+
+def _longest(text: str, fits: Callable[[str], bool]) -> int:
+    """The length of the longest start of the text that fits."""
+    bound = 256
+    while bound < len(text) and fits(text[:bound]):
+        bound *= 2
+    return bisect_left(range(1, min(bound, len(text)) + 1), True, key=lambda length: not fits(text[:length]))

@@ -1,0 +1,142 @@
+"""Adding people, setting what each may grant, and disabling them."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from remit.control.approval.approve import read_rights
+from remit.control.approval.socket_warnings import SocketWarnings, socket_warnings
+from remit.control.lifecycle import revoke_grant
+from remit.control.session import Session, needs
+from remit.model.access.actor import Scope
+from remit.model.access.permissions import is_pattern
+from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.grants.grant import Rights, amend
+from remit.model.outcome import Reason
+from remit.model.people import Person, check_person_name
+from remit.model.task import State, Task
+from remit.model.text.spelling import did_you_mean
+from remit.sandbox.policy.paths import within
+from remit.sandbox.policy.system import home_folders
+from remit.store import Transaction
+from remit.transitions.finish_runs import cancel_run, set_aside
+
+
+@needs(Scope.ADMIN)
+def listed(session: Session) -> list[Person]:
+    with session.store.read() as tx:
+        return tx.owners.all()
+
+
+@needs(Scope.ADMIN)
+def add(session: Session, name: str, *, admin: bool = False, allow: Rights = Rights()) -> Person:
+    person = _amended(session, Person(check_person_name(name), admin), allow, Rights())
+    with session.changing() as tx:
+        if any(each.name.lower() == person.name for each in tx.owners.all()):
+            raise Refused(f"There is already a person named {person.name}.", code="name-taken")
+        tx.owners.add(person)
+        _record(session, tx, "person-added", person)
+    return person
+
+
+@needs(Scope.ADMIN)
+def change(
+    session: Session, name: str, *, admin: bool | None = None, allow: Rights = Rights(), deny: Rights = Rights()
+) -> tuple[Person, int]:
+    """Gives the person, and how many of their grants were revoked for lying beyond the new bounds."""
+    with session.changing() as tx:
+        before = find_person(tx, name)
+        if before.is_first and admin is False:
+            raise Refused(f"{before.name} is the first owner, and stays an admin.", code="first-owner")
+        person = _amended(session, replace(before, is_admin=before.is_admin if admin is None else admin), allow, deny)
+        if person == before:
+            return person, 0
+        tx.owners.save(person)
+        _record(session, tx, "person-changed", person)
+        if before.is_admin and not person.is_admin:
+            tx.tokens.revoke(_made_for_others(tx, person), tx.now)
+        tasks = tx.tasks.owned_by(person.name, with_deleted=True)
+        beyond = [task for task in tasks if _is_beyond(tx, task, person, was_admin=before.is_admin)]
+        for task in beyond:
+            revoke_grant(session, tx, task, why=f"{session.actor.name} has narrowed what you may grant.")
+        return person, len(beyond)
+
+
+@needs(Scope.ADMIN)
+def disable(session: Session, name: str) -> Person:
+    """Their runs are ended, their tasks stop, and their tokens are revoked."""
+    with session.changing() as tx:
+        if (person := find_person(tx, name)).is_first:
+            raise Refused(f"{person.name} is the first owner. To stop everything: remit halt", code="first-owner")
+        if person.disabled_at:
+            return person
+        tx.owners.save(person := replace(person, disabled_at=tx.now))
+        tx.tokens.revoke([*(each.id for each in tx.tokens.of(person.name)), *_made_for_others(tx, person)], tx.now)
+        _record(session, tx, "person-disabled", person)
+        for task in tx.tasks.owned_by(person.name, with_deleted=True):
+            for run in tx.runs.live_of(task.id):
+                cancel_run(tx, run, task, Reason.OWNER_DISABLED, session.actor.name)
+            if task.state not in (State.DRAFT, State.DELETED):
+                why = f"{session.actor.name} has disabled its owner."
+                set_aside(tx, task, task.needing_attention(Reason.OWNER_DISABLED), why)
+        return person
+
+
+@needs(Scope.ADMIN)
+def enable(session: Session, name: str) -> Person:
+    """They need new tokens, and their tasks stay stopped until they resume them."""
+    with session.changing() as tx:
+        if not (person := find_person(tx, name)).disabled_at:
+            return person
+        tx.owners.save(person := replace(person, disabled_at=None))
+        _record(session, tx, "person-enabled", person)
+        stopped = [task for task in tx.tasks.owned_by(person.name) if task.state_reason == Reason.OWNER_DISABLED]
+        tx.tasks.save([task.needing_attention("owner-was-disabled") for task in stopped])
+        return person
+
+
+def warnings_for(person: Person) -> SocketWarnings:
+    """For the admin who sets a member's bounds, about the sockets among them."""
+    return socket_warnings(() if person.is_admin else person.bounds.sockets, os.path.realpath(Path.home()))
+
+
+def find_person(tx: Transaction, name: str) -> Person:
+    known = {each.name.lower(): each for each in tx.owners.all()}
+    if name.lower() not in known:
+        hint = did_you_mean(name, known, "See them all: remit user list")
+        raise NotFound(f"There is no person named {name[:80]!r}. {hint}")
+    return known[name.lower()]
+
+
+def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> Person:
+    allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
+    if person.is_admin and allow != Rights():
+        raise BadInput("An admin may grant anything, so folders, hosts and the like would not hold them.")
+    if pattern := next(filter(is_pattern, (*allow.read, *allow.write)), None):
+        raise BadInput(f"{pattern} is a pattern. Give them a folder, within which they may grant patterns.")
+    for path in (*allow.read, *allow.write, *allow.sockets):
+        # Within a folder they may name anything, and the home's hidden entries are only hidden until named.
+        if any(within(home, path) for home in home_folders(os.path.realpath(Path.home()))):
+            raise BadInput(f"{path} takes in your home folder, with its keys and settings. Give narrower folders.")
+    return replace(person, bounds=amend(person.bounds, allow, deny))
+
+
+def _made_for_others(tx: Transaction, maker: Person) -> list[str]:
+    """An admin has seen each of these, and could have kept it."""
+    others = (each for each in tx.tokens.of(None) if each.owner != maker.name)
+    return [each.id for each in others if each.created_by.startswith(f"{maker.name} (")]
+
+
+def _is_beyond(tx: Transaction, task: Task, person: Person, *, was_admin: bool) -> bool:
+    """By its own grant, or by an earlier one under which a run is still going."""
+    going = tx.grants.by_ids({run.grant_id for run in tx.runs.live_of(task.id) if run.grant_id})
+    held = [*going.values(), *([task.grant] if task.grant and task.state is not State.DELETED else [])]
+    if was_admin and not person.is_admin:
+        return bool(held)  # an admin's grant also reads the toolchains in the account's own folders
+    approved = ((grant.authority.permissions, tx.tasks.revision(task.id, grant.revision).definition) for grant in held)
+    return any(person.excess(granted, each.workspace, each.repository) for granted, each in approved)
+
+
+def _record(session: Session, tx: Transaction, action: str, person: Person) -> None:
+    role = "admin" if person.is_admin else "member"
+    session.note(tx, action, also_for=person.name, person=person.name, role=role, permissions=person.bounds.to_json())

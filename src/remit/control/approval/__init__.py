@@ -1,0 +1,1 @@
+"""Reviewing a task's revision, and granting it its permissions."""

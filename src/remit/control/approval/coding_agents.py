@@ -1,0 +1,85 @@
+"""What approval pins of a coding agent, and what review says of it."""
+
+import os
+import shlex
+import shutil
+from dataclasses import replace
+
+from remit.agents.choice import check_model, check_tools, program_named
+from remit.control.approval.offer import Offer
+from remit.control.session import Session
+from remit.model.access.permissions import Permissions
+from remit.model.agents import BUILTIN
+from remit.model.confinement import Confinement
+from remit.model.definition import AgentWork, Definition
+from remit.model.errors import BadInput
+from remit.model.outcome import AttemptEnded
+from remit.model.request import Authority
+from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.toolchains import find_toolchains
+
+
+def check_permissions(session: Session, definition: Definition, permissions: Permissions) -> None:
+    if definition.is_for_openclaw:
+        if permissions.secrets and not (definition.precheck or definition.verify):
+            raise BadInput("a secret would reach only a `precheck` or `verify`, and not OpenClaw.")
+    elif isinstance(work := definition.work, AgentWork) and work.agent != BUILTIN:
+        check_tools(work.agent, session.config.agents, permissions.tools or ())
+
+
+def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
+    check_permissions(session, definition, authority.permissions)
+    if definition.is_for_openclaw:
+        return replace(authority, agent=session.config.openclaw.endpoint().as_gateway())
+    if not isinstance(work := definition.work, AgentWork) or work.agent == BUILTIN:
+        return authority
+    program = program_named(work.agent, session.config.agents)
+    first, *arguments = program.command
+    first = authority.user_home + first[1:] if first.startswith("~/") else first
+    authority = replace(authority, agent=replace(program, command=(first, *arguments)))
+    # A member's run gets the system's programs, and none of the account's own.
+    if os.path.isabs(first) and session.person.is_admin and not authority.permissions.unconfined:
+        toolchains = find_toolchains(authority.path, authority.user_home, str(session.home.root), first)
+        return replace(authority, toolchains=toolchains)
+    return authority
+
+
+def policies(offer: Offer) -> dict[str, str]:
+    if not (program := offer.authority.agent) or program.gateway:
+        return {}
+    held = "nothing confines them" if offer.authority.permissions.unconfined else "the sandbox holds them to the grant"
+    return {
+        "agent runs": shlex.join(program.command),
+        "agent's tools": f"its own, used without asking; {held}",
+        "helper models": ", ".join(program.helper_models) or "none",
+    } | ({"agent listens": "on one port of 127.0.0.1, to talk to itself"} if program.listens else {})
+
+
+def warnings(session: Session, offer: Offer) -> list[str]:
+    program, work = offer.authority.agent, offer.task.definition.work
+    if not program or not isinstance(work, AgentWork):
+        return []
+    if program.gateway:
+        return []
+    found = []
+    if not _can_start(session, offer, program.command[0]):
+        if not session.person.is_admin:
+            found.append("Your tasks get only the system's programs, so an admin must install its agent for everyone.")
+        found.append(program.missing)
+    if (held := offer.task.grant and offer.task.grant.authority.agent) and held != program:
+        found.append(f"The settings of the agent {program.name} have changed since it was last approved.")
+    try:
+        check_model(program.name, session.config.agents, session.config.endpoint(work.model))
+    except BadInput as error:
+        found.append(f"It cannot start: {error.message}")
+    return found
+
+
+def _can_start(session: Session, offer: Offer, name: str) -> bool:
+    authority = offer.authority
+    if not (place := shutil.which(name, path=authority.path)) or authority.permissions.unconfined:
+        return bool(place)
+    try:
+        return Reach(Confinement(authority, offer.task.definition.workspace, str(session.home.root))).may_read(place)
+    except AttemptEnded:
+        return True  # review says what is wrong with its paths

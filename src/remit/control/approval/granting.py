@@ -1,0 +1,53 @@
+"""Stores the grants for offers that were accepted, unless their tasks have changed since."""
+
+from collections.abc import Sequence
+
+from remit.control.approval.model_key import keep_model_key
+from remit.control.approval.offer import Offer, beyond_bounds
+from remit.control.session import Session, expect_revision
+from remit.model.errors import Forbidden, Refused
+from remit.model.grants.grant import Grant
+from remit.model.ids import new_id
+from remit.model.notices import Change, NoticeKind
+from remit.model.task import State, Task
+from remit.store import Transaction
+from remit.transitions.finish_runs import with_expiry_applied
+
+
+def grant_all(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
+    """Read and written together, since there may be thousands, and the scheduler waits meanwhile."""
+    actor, person = session.actor.name, tx.owners.named(session.actor.owner)
+    tasks, changes = [], []
+    for offer, task in zip(accepted, _as_they_are(session, tx, accepted), strict=True):
+        expect_revision(task, offer.task.revision.number)
+        expect_grant(task, offer.task.grant.id if offer.task.grant else None)
+        if objection := beyond_bounds(person, offer):
+            raise Forbidden(objection, code="beyond-bounds")
+        grant = Grant(new_id(), task.revision.number, offer.authority, actor, tx.now, offer.expires_at)
+        keep_model_key(session, tx, offer.model_key)
+        tx.grants.add(task.id, grant)
+        if offer.task.state is State.DRAFT and not offer.task.check_at:
+            tx.inbox.withdraw(task.id, NoticeKind.REMINDER, tx.now, actor)
+        tasks.append(task.approved(grant))
+        permissions = grant.authority.permissions.to_json()
+        ignored = {"ignored": list(grant.authority.ignored)} if grant.authority.ignored else {}
+        changes.append(Change.of(task, actor, "approved", tx.now, grant=grant.id, permissions=permissions, **ignored))
+    tx.tasks.save(tasks)
+    tx.audit.add(changes)
+    return tasks
+
+
+def expect_grant(task: Task, grant_id: str | None) -> None:
+    """`grant_id` is the one that a review was made from."""
+    if grant_id != (task.grant.id if task.grant else None):
+        raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
+
+
+def _as_they_are(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
+    ids = [offer.task.id for offer in accepted]
+    tasks = session.find_all_to_change(tx, ids)
+    if not (lapsed := [task.id for task in tasks if task.as_of(tx.now) is not task]):
+        return tasks
+    for each in lapsed:  # setting one aside can change another
+        with_expiry_applied(tx, session.find(tx, each))
+    return session.find_all_to_change(tx, ids)

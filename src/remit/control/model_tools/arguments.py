@@ -1,0 +1,115 @@
+"""What each tool takes. A task's keys are checked further where a manifest's are."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import CoreSchema
+
+from remit.model.errors import BadInput
+from remit.model.ids import is_id
+from remit.model.text.storable import storable
+from remit.validation import Section, dotted, first_fault
+
+_SCHEDULES = (
+    "Five-field cron, or such as 'every 15m', 'daily at 9:00', 'weekdays at 8am', 'mon,thu at 18:30', "
+    "'monthly on 1,last at 9:00', 'once at 2031-03-01 09:00'."
+)
+
+
+def _an_id(given: object) -> str:
+    if not (isinstance(given, str) and is_id(found := given.strip().lower())):
+        raise ValueError("must be the id that schedule_list gives, and never a name.")
+    return found
+
+
+def _a_number(given: object) -> object:
+    if isinstance(given, bool):
+        raise ValueError("must be a whole number.")
+    return given
+
+
+_ID = "The task's id, from schedule_list. Never its name."
+Id = Annotated[str, BeforeValidator(_an_id)]
+Cursor = Annotated[str | None, Field(max_length=1000, description="The `next_cursor` of the page before.")]
+Limit = Annotated[int, Field(ge=1, le=100, description="How many at most.")]
+Port = Annotated[int, BeforeValidator(_a_number)]
+Zone = Annotated[str | None, Field(max_length=200, description="An IANA name, such as Europe/Berlin.")]
+
+
+class _Plain(GenerateJsonSchema):
+    """With no titles and no unions, which cost tokens and confuse some models."""
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: CoreSchema | Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"]) if schema["default"] is None else super().default_schema(schema)
+
+
+class Arguments(Section):
+    @classmethod
+    def checked(cls, given: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            location, fault = first_fault(error, cls)
+            raise BadInput(storable(f"{dotted(location) or 'arguments'}: {fault.rstrip('.')}.")) from error
+
+    @classmethod
+    def described(cls) -> dict[str, Any]:
+        return {key: value for key, value in cls.model_json_schema(schema_generator=_Plain).items() if key != "title"}
+
+
+class ListTasks(Arguments):
+    state: Literal["draft", "ready", "enabled", "paused", "needs_attention", "completed"] | None = None
+    cursor: Cursor = None
+    limit: Limit = 50
+
+
+class PreviewSchedule(Arguments):
+    schedule: str = Field(max_length=4096, description=_SCHEDULES)
+    timezone: Zone = None
+    count: int = Field(5, ge=1, le=20, description="How many times to give.")
+
+
+class ListRuns(Arguments):
+    schedule_id: Id | None = Field(None, description=f"{_ID} Left out: the runs of all tasks.")
+    cursor: Cursor = None
+    limit: Limit = 10
+
+
+class CreateTask(Arguments):
+    name: str = Field(description="Short, of letters, digits and hyphens, such as morning-briefing.")
+    prompt: str | None = Field(None, description="What an agent is to do, with nobody to ask. Give this or `shell`.")
+    shell: str | None = Field(None, description="A script for /bin/sh -ec. Give this or `prompt`.")
+    schedule: str | None = Field(None, description=f"{_SCHEDULES} Left out: it is only run by hand.")
+    timezone: Zone = None
+    description: str | None = Field(None, description="What it is for, in one line.")
+    model: str | None = Field(None, description="With `prompt`: provider:name. Leave it out for the default.")
+    workspace: str | None = Field(None, description="The folder that it works in, and may read.")
+    read: list[str] | None = Field(None, description="Further existing paths that it needs to read.")
+    write: list[str] | None = Field(None, description="Paths that it needs to write to. It has none otherwise.")
+    hosts: list[str] | None = Field(None, description="Hosts that it needs to reach. It has no network otherwise.")
+    sockets: list[str] | None = Field(None, description="Unix sockets that it needs, such as a local database's.")
+    listen: list[Port] | None = Field(None, description="Ports of 127.0.0.1 on which other programs must reach it.")
+    processes: bool | None = Field(None, description="True if it needs to see other processes, as pgrep does.")
+    timeout: str | None = Field(None, description="How long a run may take, such as 10m. 30m if left out.")
+
+
+class ChangeTask(Arguments):
+    schedule_id: Id = Field(description=_ID)
+    expected_revision: Annotated[int, BeforeValidator(_a_number)] = Field(
+        description="The task's revision, from schedule_list."
+    )
+
+
+class UpdateTask(ChangeTask):
+    prompt: str | None = Field(None, description="The whole new prompt, for a task that has one.")
+    description: str | None = Field(None, description="The new description.")
+    schedule: str | None = Field(None, description=f"{_SCHEDULES} Or 'none'.")
+    timezone: Zone = None

@@ -1,0 +1,1 @@
+"""Changes that models have proposed, and that wait for a person."""

@@ -1,0 +1,152 @@
+"""Looking at what models have proposed, and allowing or rejecting it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from remit.control import documents, lifecycle
+from remit.control.approval import amend
+from remit.control.approval.granting import expect_grant
+from remit.control.approval.review import Review, reviews
+from remit.control.proposals.text import diff_of
+from remit.control.queries.inspect import Overview, overviews_in
+from remit.control.session import Session, needs, the_one
+from remit.model.access.actor import Scope
+from remit.model.errors import Refused
+from remit.model.ids import short
+from remit.model.proposal import ProposedChange, Standing, is_needed
+from remit.model.task import Task
+from remit.model.text.formats import rfc3339
+from remit.sandbox.choose import choose_sandbox
+from remit.store import Transaction
+from remit.transitions.finish_runs import with_expiry_applied
+from remit.transitions.notices import close_proposals
+
+NO_GRANT = "none"
+
+_ENDINGS = {
+    Standing.ALLOWED: "has been allowed already",
+    Standing.REJECTED: "has been rejected",
+    Standing.EXPIRED: "has expired",
+    Standing.VOID: "is void, since its task has changed or been deleted",
+}
+
+
+@dataclass(frozen=True)
+class Examined:
+    proposal: ProposedChange
+    overview: Overview
+    """Its task, as that is now."""
+    diff: list[str]
+    """Empty for all but an update."""
+    review: Review | None
+    """What allowing an open update would approve. None if the task has no live grant, and so would be a draft."""
+
+    @property
+    def basis(self) -> str:
+        """For `allow`: the grant that the review was made from."""
+        grant = self.overview.task.grant
+        return grant.id if grant and self.review else NO_GRANT
+
+
+@dataclass(frozen=True)
+class Decided:
+    proposal: ProposedChange
+    task: Task
+
+
+@needs(Scope.READ)
+def listed(session: Session) -> list[ProposedChange]:
+    """The open ones, newest first. They are too few to need pages."""
+    with session.store.read() as tx:
+        return tx.proposals.open_of_owner(session.actor.owner, tx.now)
+
+
+@needs(Scope.READ)
+def examine(session: Session, prefix: str) -> Examined:
+    """By the start of its id, which is its notice's too. It need not be open."""
+    with session.store.read() as tx:
+        proposal = _find(session, tx, prefix)
+        [overview] = overviews_in(tx, [task := session.find(tx, proposal.task_id)])
+        old = tx.tasks.revision(task.id, proposal.revision).definition
+    offer = None
+    if proposal.definition and proposal.status is Standing.OPEN:
+        revision = amend.next_revision(task, proposal.definition, proposal.proposer, tx.now)
+        offer = amend.offer_to_carry_over(task, revision, tx.now)
+    review = next(reviews(session, [offer])) if offer else None
+    return Examined(proposal, overview, diff_of(old, proposal.definition), review)
+
+
+@needs(Scope.APPROVE)
+def allow(session: Session, prefix: str, basis: str | None = None) -> Decided:
+    """It needs the action's own scope too. Given the `basis` that was examined, it fails if the grant is another."""
+    _require_sandbox(session, prefix)
+    with session.changing() as tx:
+        proposal = require_open(_find(session, tx, prefix))
+        session.require(proposal.action.scope)
+        task = with_expiry_applied(tx, session.find_to_change(tx, proposal.task_id, proposal.revision))
+        # First, or the change itself would make it void.
+        allowed = _close(session, tx, proposal, task, Standing.ALLOWED)
+        detail = {"proposal": proposal.id, "proposer": proposal.proposer}
+        if proposal.definition:
+            if basis is not None:
+                _expect_basis(task, basis, tx.now)
+            revision = amend.next_revision(task, proposal.definition, proposal.proposer, tx.now)
+            task = amend.amend(session, tx, task, revision, **detail)
+        elif is_needed(proposal.action, task, None, tx.now):
+            task = lifecycle.carry_out(session, tx, task, proposal.action, **detail)
+        return Decided(allowed, task)
+
+
+@needs(Scope.APPROVE)
+def reject(session: Session, prefix: str) -> Decided:
+    with session.changing() as tx:
+        proposal = require_open(_find(session, tx, prefix))
+        task = session.find(tx, proposal.task_id)
+        return Decided(_close(session, tx, proposal, task, Standing.REJECTED), task.as_of(tx.now))
+
+
+def require_open(proposal: ProposedChange) -> ProposedChange:
+    if proposal.status is not Standing.OPEN:
+        raise Refused(f"Proposal {short(proposal.id)} {_ENDINGS[proposal.status]}.", code="not-waiting")
+    return proposal
+
+
+def document(found: ProposedChange | Examined | Decided) -> documents.Document:
+    """One that was examined also has `diff`, `review` and `basis`; one that was decided, `task_state`."""
+    if isinstance(found, Examined):
+        review = found.review and documents.review(found.review, replace(found.overview, task=found.review.offer.task))
+        return document(found.proposal) | {
+            "diff": "\n".join(found.diff) or None,
+            "review": review,
+            "basis": found.basis,
+        }
+    if isinstance(found, Decided):
+        return document(found.proposal) | {"task_state": found.task.state, "task_revision": found.task.revision.number}
+    shown = {name: value for name, value in vars(found).items() if name != "definition"}
+    return shown | {name: rfc3339(at) for name in ("created_at", "expires_at", "decided_at") if (at := shown[name])}
+
+
+def _find(session: Session, tx: Transaction, prefix: str) -> ProposedChange:
+    owner = session.actor.owner
+    found = the_one(prefix, lambda start: tx.proposals.by_prefix(owner, start, 2), "proposal", "remit inbox")
+    return replace(found, status=found.standing(tx.now))
+
+
+def _expect_basis(task: Task, basis: str, now: datetime) -> None:
+    """A grant that has expired is no basis, as nothing of it would be carried over."""
+    expect_grant(task if task.has_live_grant(now) else replace(task, grant=None), None if basis == NO_GRANT else basis)
+
+
+def _close(session: Session, tx: Transaction, proposal: ProposedChange, task: Task, status: Standing) -> ProposedChange:
+    close_proposals(tx, [proposal], status, session.actor.name)
+    session.record(tx, task, status, proposal=proposal.id)
+    return replace(proposal, status=status, decided_by=session.actor.name, decided_at=tx.now)
+
+
+def _require_sandbox(session: Session, prefix: str) -> None:
+    """As for any approval. It starts a process, so it is done before the store is locked."""
+    with session.store.read() as tx:
+        proposal = _find(session, tx, prefix)
+        grant = session.find(tx, proposal.task_id).grant
+    if proposal.definition and grant and not grant.authority.permissions.unconfined:
+        choose_sandbox(session.config.sandbox.use)

@@ -1,0 +1,1 @@
+"""Use cases that only read: tasks, runs, chains, workers and metrics."""

@@ -1,0 +1,128 @@
+"""Long lists, a page at a time. A cursor stays good while things are added and changed."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from remit.control.queries.inspect import Overview, Receipt, overviews_in, receipts_in
+from remit.control.session import Session, needs
+from remit.model.access.actor import Scope
+from remit.model.delivery import Delivery, DeliveryStatus
+from remit.model.errors import BadInput, NotFound
+from remit.model.grants.grant import Grant
+from remit.model.limits import PAGE_ITEMS
+from remit.model.notices import Change, Notice
+from remit.model.outcome import Status
+from remit.model.revision import Revision
+from remit.model.task import State
+from remit.model.text.storable import storable
+from remit.store import Page, Transaction
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Window:
+    cursor: str | None = None
+    """As the page before gave it."""
+    limit: int = 50
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.limit <= PAGE_ITEMS:
+            raise BadInput(f"A page has 1 to {PAGE_ITEMS} items.")
+
+    @property
+    def key(self) -> str | None:
+        try:
+            return storable(urlsafe_b64decode(self.cursor + "==").decode()) if self.cursor else None
+        except ValueError:
+            raise _bad_cursor() from None
+
+    @property
+    def number(self) -> int | None:
+        if (key := self.key) is not None and not (key.isascii() and key.isdigit() and len(key) < 19):
+            raise _bad_cursor()
+        return int(key) if key else None
+
+
+def cursor_at(key: str) -> str:
+    """What `Window.key` reads back."""
+    return urlsafe_b64encode(key.encode()).decode().rstrip("=")
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    items: Sequence[T]
+    cursor: str | None
+    """For the next page. None on the last."""
+
+
+@needs(Scope.READ)
+def tasks(session: Session, window: Window, state: State | None = None, search: str | None = None) -> Listing[Overview]:
+    """By name. Deleted ones only if that state is asked for. `search` looks in the name, description and work."""
+    with session.store.read() as tx:
+        page = tx.pages.tasks(session.actor.owner, state, search and storable(search[:200]), window.key, window.limit)
+        return Listing(overviews_in(tx, page.items), _cursor(page))
+
+
+@needs(Scope.READ)
+def runs(session: Session, window: Window, task: str | None = None, status: Status | None = None) -> Listing[Receipt]:
+    with session.store.read() as tx:
+        page = tx.pages.runs(session.actor.owner, _id(session, tx, task), status, window.number, window.limit)
+        return Listing(receipts_in(tx, page.items), _cursor(page))
+
+
+@needs(Scope.READ)
+def notices(session: Session, window: Window, *, dismissed_too: bool = False) -> Listing[Notice]:
+    with session.store.read() as tx:
+        return _listing(tx.pages.notices(session.actor.owner, dismissed_too, window.number, window.limit))
+
+
+@needs(Scope.READ)
+def deliveries(session: Session, window: Window, status: DeliveryStatus | None = None) -> Listing[Delivery]:
+    with session.store.read() as tx:
+        return _listing(tx.pages.deliveries(session.actor.owner, status, window.number, window.limit))
+
+
+@needs(Scope.READ)
+def audit(session: Session, window: Window, task: str | None = None) -> Listing[Change]:
+    with session.store.read() as tx:
+        return _listing(tx.pages.changes(session.actor.owner, _id(session, tx, task), window.number, window.limit))
+
+
+@needs(Scope.READ)
+def revisions(session: Session, window: Window, task: str) -> Listing[Revision]:
+    with session.store.read() as tx:
+        return _listing(tx.pages.revisions(session.find(tx, task).id, window.number, window.limit))
+
+
+@needs(Scope.READ)
+def revision(session: Session, task: str, number: int) -> Revision:
+    with session.store.read() as tx:
+        found = session.find(tx, task)
+        if not 1 <= number <= found.revision.number:
+            raise NotFound(f"{found.name} has no such revision: its latest is {found.revision.number}.")
+        return tx.tasks.revision(found.id, number)
+
+
+@needs(Scope.READ)
+def grants(session: Session, window: Window, task: str) -> Listing[Grant]:
+    with session.store.read() as tx:
+        return _listing(tx.pages.grants(session.find(tx, task).id, window.number, window.limit))
+
+
+def _id(session: Session, tx: Transaction, task: str | None) -> str | None:
+    return session.find(tx, task).id if task else None
+
+
+def _listing(page: Page[T]) -> Listing[T]:
+    return Listing(page.items, _cursor(page))
+
+
+def _cursor(page: Page[Any]) -> str | None:
+    return page.next and cursor_at(page.next)
+
+
+def _bad_cursor() -> BadInput:
+    return BadInput("That is not a cursor that this list gave.", code="bad-cursor")

@@ -1,0 +1,160 @@
+"""In plain words: why a task last ran or did not, and what happens next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+
+from remit.control import halt
+from remit.control.address import is_served
+from remit.control.queries.workers import lack_of_scheduler, stranded
+from remit.control.session import Session, needs
+from remit.model.access.actor import Scope
+from remit.model.approval_request import event_of
+from remit.model.chains import why_not_fired
+from remit.model.gate import DAY, UNATTENDED, over_allowance, reservation
+from remit.model.ids import short
+from remit.model.outcome import Status
+from remit.model.outcome_advice import happened
+from remit.model.run import Run, Trigger
+from remit.model.task import State, Task
+from remit.store import Transaction
+from remit.transitions.gate_load import load_for
+from remit.transitions.late_runs import lack_of_worker
+from remit.transitions.pattern_search import Searcher, TooSlow
+
+_LOOKED_THROUGH = 200
+_STATES = {
+    State.DRAFT: "It is a draft, so it cannot run, even by hand. To review it: {approve}",
+    State.READY: "It is approved but not enabled, so it runs only by hand. To enable it: remit enable {name}",
+    State.PAUSED: "It is paused ({reason}), so it runs only by hand. To go on: remit resume {name}",
+    State.NEEDS_ATTENTION: "It has stopped ({reason}); the inbox says how to mend it. Then: remit resume {name}",
+    State.COMPLETED: "Its one slot has been fired, so its schedule is spent.",
+    State.DELETED: "It has been deleted, and will not run again.",
+}
+
+
+@dataclass(frozen=True)
+class Why:
+    task: Task
+    last: list[str]
+    now: list[str]
+    next: list[str]
+
+
+@needs(Scope.READ)
+def why(session: Session, name: str) -> Why:
+    with session.store.read() as tx:
+        task = session.find(tx, name).as_of(tx.now)
+        recent = tx.runs.newest(task.owner, _LOOKED_THROUGH, task.id)
+        after = task.definition.after
+        parent = tx.tasks.by_names(task.owner, [after.task]).get(after.task) if after else None
+        last = [
+            *_last([run for run in recent if run.outcome]),
+            *(_passed_over(tx, task, parent, recent) if parent else ()),
+        ]
+        now = [_live(session, tx, run) for run in tx.runs.live_of(task.id)]
+        coming = [each for each in _next(session, tx, task, parent) if not any(said.endswith(each) for said in now)]
+        return Why(task, last, now, coming)
+
+
+def _last(finished: list[Run]) -> Iterator[str]:
+    if not finished:
+        yield "It has no finished run."
+        return
+    yield _account(latest := finished[0])
+    if not latest.attempts and (ran := next((run for run in finished if run.attempts), None)):
+        yield f"The last that did start: {_account(ran)}"
+
+
+def _account(run: Run) -> str:
+    causes = {
+        Trigger.SCHEDULE: f"was its slot at {_local(run.due_at)}",
+        Trigger.MANUAL: f"was asked for by {run.origin} at {_local(run.created_at)}",
+        Trigger.RECOVERY: f"was asked for by {run.origin}, for the missed slot at {_local(run.due_at)}",
+        Trigger.CHAIN: f"followed run {short(run.parent or '')} of {run.origin} at {_local(run.created_at)}",
+    }
+    cause = causes.get(run.trigger) or f"was fired by {event_of(run)} at {_local(run.created_at)}"
+    tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
+    ended = run.status if run.status in (Status.SUCCEEDED, Status.FAILED) else f"was {run.status}"
+    reason = f" ({run.outcome.reason.word})" if run.outcome and run.outcome.reason else ""
+    return f"Run {short(run.id)} {cause}, and {ended}{reason}{tries}. {run.message or ''}".strip()
+
+
+def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
+    """Why its parent's last run did not fire it."""
+    last, after = next(iter(tx.runs.last_worked(parent.id, 1)), None), task.definition.after
+    if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
+        return
+    summary = last.outcome.summary
+    output = cache(lambda: tx.cabinet.output(last.id, summary))
+    try:
+        reason = why_not_fired(after, last.status, output, Searcher())
+    except TooSlow:
+        reason = None
+    incident = (parent.id, parent.incident.id) if parent.incident else None
+    if not reason and any(incident in run.story.incidents for run in recent):
+        reason = "this task has had its turn for that incident, which lasts until the next success"
+    yield f"Run {short(last.id)} of {parent.name} did not fire it: {reason or 'this task was not enabled then'}."
+
+
+def _live(session: Session, tx: Transaction, run: Run) -> str:
+    name = f"Run {short(run.id)}"
+    if run.awaits_approval:
+        return f"{name} waits for approval until {_local(run.start_by)}. To allow it: remit allow {short(run.id)}"
+    if session.is_abandoned(tx, run) and run.is_executing:
+        return f"{name} has lost its worker. The next one will see to it: remit tick"
+    if run.awaits_answer:
+        return f"{name} waits for an answer until {_local(run.start_by)}. The question is in: remit inbox"
+    if lack := stranded(tx, [run]).get(run.id):
+        return f"{name} is queued. {lack}"
+    if run.so_far and not run.is_executing:
+        return f"{name} is tried again at {_local(run.start_at)}. Attempt {run.attempts}: {happened(run.so_far)}"
+    if run.status is Status.QUEUED:
+        is_delayed = run.start_at and run.start_at > tx.now
+        return f"{name} starts at {_local(run.start_at)}." if is_delayed else f"{name} is queued, and waits its turn."
+    return f"{name} has been running since {_local(run.started_at)}."
+
+
+def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) -> Iterator[str]:
+    definition = task.definition
+    if halted := tx.halts.current():
+        yield halt.in_words(halted)
+    if definition.runs_on and (lack := lack_of_worker(tx, tx.workers.all(), definition.runs_on)):
+        yield lack
+    if task.state is not State.ENABLED:
+        reason = {"requested": "by a person", "failures": "after failures in a row"}.get(task.state_reason or "")
+        yield _STATES[task.state].format(
+            name=task.name, reason=reason or task.state_reason, approve=task.approve_command
+        )
+        return
+    if task.next_run_at:
+        slot, is_overdue = _local(task.next_run_at), tx.now - task.next_run_at > UNATTENDED
+        yield f"Its slot at {slot} has passed with no run." if is_overdue else f"Its next slot is at {slot}."
+    if after := definition.after:
+        state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
+        yield f"It runs after {after.task}, {after.condition}." + (f" But {after.task} {state}." if state else "")
+    if events := definition.events_in_words:
+        secret = "" if tx.hooks.of(task) else f" But it has no secret, so none is taken: remit webhook {task.name}"
+        yield f"It runs {events}.{secret}"
+    if not definition.starts_by_itself:
+        yield f"It has no schedule, so it runs only by hand: remit run {task.name}"
+    if definition.approval:
+        yield "Each run waits for a person to allow it."
+    if definition.is_metered:
+        load = load_for(tx, task, None, session.config)
+        if excess := over_allowance(definition, load, reservation(None, definition)):
+            oldest = tx.starts.oldest(None if load.starts == 0 else task.id, tx.now)
+            ages = f" The oldest start stops counting at {_local(oldest + DAY)}." if oldest else ""
+            yield f"A run would be skipped now. {excess.detail}{ages}"
+    if task.check_at:
+        yield f"If it has no success by {_local(task.check_at)}, you will be told."
+    if definition.starts_by_itself and (lack := lack_of_scheduler(tx)):
+        yield lack
+    elif definition.takes_events and not is_served(session):
+        yield "No server is listening, so no event can arrive. See [api] in config.toml."
+
+
+def _local(instant: datetime | None) -> str:
+    assert instant
+    return f"{instant.astimezone():%Y-%m-%d %H:%M:%S %Z}"

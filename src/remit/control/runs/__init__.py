@@ -1,0 +1,1 @@
+"""Starting, cancelling, allowing and undoing runs."""

@@ -1,0 +1,114 @@
+"""Allowing, rejecting and answering a run that waits for a person."""
+
+from remit.control.session import Session, needs
+from remit.model.access.actor import Scope
+from remit.model.errors import BadInput, NotFound, Refused
+from remit.model.gate import while_waiting
+from remit.model.ids import short
+from remit.model.limits import QUESTION_CHARS
+from remit.model.outcome import Outcome, Reason
+from remit.model.run import Run
+from remit.model.task import Task
+from remit.model.text.storable import storable
+from remit.store import Transaction
+from remit.transitions.finish_runs import follow_through
+from remit.transitions.notices import stop_asking
+
+
+def names_a_proposal(session: Session, prefix: str) -> bool:
+    """For a surface where one id may be a run's or a proposal's. A task's name always stands for its run."""
+    owner, start = session.actor.owner, prefix.lower()
+    if not (start.isascii() and start.isalnum()):
+        return False
+    with session.store.read() as tx:
+        if tx.tasks.by_names(owner, [prefix]) or not tx.proposals.by_prefix(owner, start, 1):
+            return False
+        if tx.runs.by_prefix(owner, start, 1):
+            raise BadInput(f"Both a run and a proposal start with {prefix!r}. Give more of its id.")
+        return True
+
+
+@needs(Scope.APPROVE)
+def allow(session: Session, prefix: str) -> Run:
+    with session.changing() as tx:
+        run, task = _awaiting_approval(session, tx, prefix)
+        if not run.outcome:
+            run = run.allowed(session.actor.name, tx.now + task.definition.grace_off_schedule, tx.now)
+            _record(session, tx, run, task, "allowed")
+    return _unless_too_late(session, run, None)
+
+
+@needs(Scope.APPROVE)
+def reject(session: Session, prefix: str) -> Run:
+    with session.changing() as tx:
+        run, task = _awaiting_approval(session, tx, prefix)
+        if not run.outcome:
+            rejected = Outcome(Reason.REJECTED, f"{session.actor.name} rejected it.")
+            run = run.with_event("rejected", tx.now, session.actor.name).finished(rejected, tx.now)
+            _record(session, tx, run, task, "rejected")
+    return _unless_too_late(session, run, Reason.REJECTED)
+
+
+@needs(Scope.APPROVE)
+def answer(session: Session, prefix: str, text: str) -> Run:
+    if not text.strip() or len(text) > QUESTION_CHARS:
+        raise BadInput(f"An answer is 1 to {QUESTION_CHARS:,} characters.")
+    with session.changing() as tx:
+        run = _find(session, tx, prefix, question=True)
+        if not run.awaits_answer or run.cancellation:
+            hint = f" It waits for approval: remit allow {short(run.id)}" if run.awaits_approval else ""
+            raise Refused(f"Run {short(run.id)} is {run.status}, and has no open question.{hint}", code="not-waiting")
+        if session.is_abandoned(tx, run) or (run.start_by and run.start_by <= tx.now):
+            raise Refused(f"Run {short(run.id)} is no longer there to hear an answer.", code="not-waiting")
+        run = run.answered(storable(text), session.actor.name, tx.now)
+        _record(session, tx, run, session.find(tx, run.task_id), "answered")
+        return run
+
+
+def _awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[Run, Task]:
+    """The run is finished if its time ran out while no scheduler was there to notice."""
+    run = _find(session, tx, prefix, question=False)
+    if not run.awaits_approval:
+        hint = f" It has a question: remit answer {short(run.id)} 'TEXT'" if run.awaits_answer else ""
+        raise Refused(
+            f"Run {short(run.id)} is not waiting for approval: it is {_stands(session, run)}{hint}", code="not-waiting"
+        )
+    task = session.find(tx, run.task_id)
+    if (run := while_waiting(run, task, tx.now)).outcome:
+        tx.runs.save([run])
+        follow_through(tx, [run], {task.id: task})
+    return run, task
+
+
+def _find(session: Session, tx: Transaction, prefix: str, *, question: bool) -> Run:
+    """By its own id, its notice's, or its task's name if only one of its runs is waiting."""
+    if task := tx.tasks.by_names(session.actor.owner, [storable(prefix)]).get(prefix):
+        waiting = [run for run in tx.runs.live_of(task.id) if (run.awaits_answer if question else run.awaits_approval)]
+        if waiting[1:]:
+            ids = ", ".join(short(run.id) for run in waiting)
+            raise BadInput(f"{len(waiting)} runs of {task.name} are waiting. Name one: {ids}")
+        if waiting:
+            return waiting[0]
+    try:
+        return session.find_run(tx, prefix)
+    except NotFound:
+        found = tx.inbox.newest(session.actor.owner, 2, prefix=prefix.lower()) if prefix.isalnum() else []
+        if len(found) != 1 or not found[0].run_id:
+            raise
+        return session.find_run(tx, found[0].run_id)
+
+
+def _record(session: Session, tx: Transaction, run: Run, task: Task, action: str) -> None:
+    tx.runs.save([run])
+    stop_asking(tx, run, session.actor.name)
+    session.record(tx, task, action, run=run.id)
+
+
+def _unless_too_late(session: Session, run: Run, wanted: Reason | None) -> Run:
+    if run.outcome and run.outcome.reason is not wanted:
+        raise Refused(f"It is too late: run {short(run.id)} is {_stands(session, run)}", code="not-waiting")
+    return run
+
+
+def _stands(session: Session, run: Run) -> str:
+    return f"{run.status}. {run.message}" if run.message and session.may_read else f"{run.status}."

@@ -1,0 +1,88 @@
+"""Firing and cancelling runs by hand."""
+
+from dataclasses import replace
+
+from remit.control.halt import refuse_if_halted
+from remit.control.session import Session, needs
+from remit.model.access.actor import Scope
+from remit.model.errors import BadInput, Refused
+from remit.model.events import EVENT_KEYS
+from remit.model.ids import short
+from remit.model.limits import KEY_CHARS
+from remit.model.outcome import Reason, Status
+from remit.model.run import Run, Trigger
+from remit.model.task import State, Task
+from remit.schedule.due import next_slot
+from remit.store import Transaction
+from remit.transitions.children import CHAIN_KEY
+from remit.transitions.create_runs import gated, record_fired, runs_due
+from remit.transitions.finish_runs import cancel_run, follow_through, record_by_scheduler
+from remit.transitions.pin_to_worker import for_run_by_hand
+
+RECOVERY_KEY = "missed:"
+_OWN_KEYS = (RECOVERY_KEY, CHAIN_KEY, *EVENT_KEYS)
+
+
+@needs(Scope.START)
+def fire(
+    session: Session, name: str, *, key: str | None = None, missed: bool = False, reserved_for: str | None = None
+) -> tuple[Run, bool]:
+    """The run, and whether it is new: a key that has been used up gives the run that holds it."""
+    _check_key(key, missed)
+    with session.changing() as tx:
+        task = session.find_to_change(tx, name)
+        if key and (existing := tx.runs.holding_key(task.id, key)):
+            return existing, False
+        task.require_grant(tx.now)
+        refuse_if_halted(tx)
+        run = replace(Run.of(task, Trigger.MANUAL, session.actor.name, tx.now, tx.now), key=key)
+        reserved_for = reserved_for and for_run_by_hand(tx, task, reserved_for)
+        run = replace(_as_recovery(tx, task, run) if missed else run, reserved_for=reserved_for)
+        [run] = gated(tx, [run], {task.id: task})
+        if missed and run.outcome:  # nothing is recorded, and the slot can be asked for again
+            is_busy = run.outcome.reason in (Reason.OVERLAP, Reason.CONCURRENCY)
+            why = f"{task.name} is running. Try again when it has finished." if is_busy else run.message
+            raise Refused(why or "", code="busy")
+        record_fired(tx, [run], {task.id: task})
+        session.record(tx, task, "ran", run=run.id)
+        return run, True
+
+
+@needs(Scope.CANCEL)
+def cancel(session: Session, prefix: str) -> Run:
+    with session.changing() as tx:
+        run = session.find_run(tx, prefix)
+        if not run.status.is_live:
+            raise Refused(f"Run {short(run.id)} has already finished: {run.status}.", code="finished")
+        return cancel_run(tx, run, session.find(tx, run.task_id), Reason.REQUESTED, session.actor.name)
+
+
+def _check_key(key: str | None, missed: bool) -> None:
+    if key is None:
+        return
+    if missed:
+        raise BadInput("A missed slot runs only once, so it takes no key.")
+    if not 0 < len(key) <= KEY_CHARS or not key.isprintable() or key.startswith(_OWN_KEYS):
+        raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters, and starts with none of {' '.join(_OWN_KEYS)}")
+
+
+def _record_unseen_misses(tx: Transaction, task: Task) -> None:
+    """No scheduler may have been there to record them. A slot still within its grace is left for one."""
+    if misses := [run for run in runs_due(tx, task) if run.status is Status.MISSED]:
+        task = task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)
+        tx.runs.add(recorded := tx.runs.for_unused_slots(misses))
+        tx.tasks.save([task])
+        follow_through(tx, recorded, {task.id: task})
+        if task.state is State.COMPLETED:
+            record_by_scheduler(tx, task)
+
+
+def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
+    _record_unseen_misses(tx, task)
+    missed = tx.runs.last_missed_slot(task.id)
+    if missed is None:
+        raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
+    key = RECOVERY_KEY + missed.id
+    if earlier := tx.runs.holding_key(task.id, key):
+        raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
+    return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

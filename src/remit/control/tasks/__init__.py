@@ -1,0 +1,1 @@
+"""Creating and changing tasks, from manifests, forms or typed keys."""

@@ -1,0 +1,1 @@
+"""Events that start tasks: their secrets, their authentication and their receipt."""

@@ -1,0 +1,137 @@
+"""Takes an event through the gate. It is stored before its run is committed, and so before it is acknowledged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from remit.control.session import Session, needs
+from remit.control.webhooks.authenticate import Sender
+from remit.model.access.actor import Scope
+from remit.model.approval_request import QUOTED_CHARS
+from remit.model.errors import NotFound, Refused, TooMany
+from remit.model.events import Arrival, from_github, from_webhook
+from remit.model.fast_dataclass import replace
+from remit.model.gate import DAY
+from remit.model.github import payloads
+from remit.model.github.summary import gist
+from remit.model.ids import new_id, short
+from remit.model.limits import EVENTS_A_DAY, EVENTS_KEPT, EVENTS_KEPT_BYTES, LIVE_RUNS, MIB
+from remit.model.outcome import Reason
+from remit.model.run import Run, Trigger
+from remit.model.task import State, Task
+from remit.model.text.storable import storable
+from remit.store import Store, Transaction
+from remit.transitions.create_runs import gated, record_fired
+from remit.transitions.finish_runs import follow_through
+
+_RETRY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Answer:
+    run: Run | None
+    is_new: bool = False
+    why_ignored: str | None = None
+
+
+@dataclass(frozen=True)
+class _Plan:
+    run: Run
+    task: Task
+    displaced: list[str]
+    """The finished runs whose bodies make room for this one's."""
+
+
+def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Callable[[int], None]) -> Answer:
+    """`charge` is told of each event that is rightly signed, with the bytes that it is about to store."""
+    sender.check(body)
+    arrival, excerpt = _read(sender, body, address)
+    run_id = new_id()
+    # Looking first spares the disk and the write lock all that is repeated, filtered out or refused.
+    with store.read() as tx:
+        plan = Answer(None, why_ignored=arrival) if isinstance(arrival, str) else _plan(tx, sender, arrival, run_id)
+    charge(0 if isinstance(plan, Answer) else len(body))
+    if isinstance(plan, Answer):
+        return plan
+    assert isinstance(arrival, Arrival)
+    with store.cabinet.new_event(run_id, arrival.body) as keep, store.write() as tx:
+        if isinstance(plan := _plan(tx, sender, arrival, run_id, plan.task), Answer):
+            return plan
+        _record(tx, plan, arrival, excerpt)
+        if plan.run.status.is_live:
+            keep(tx)
+    store.cabinet.remove_events(plan.displaced)
+    return Answer(plan.run, is_new=True)
+
+
+@needs(Scope.READ)
+def body_of(session: Session, name: str, prefix: str) -> bytes:
+    with session.store.read() as tx:
+        task, run = session.find(tx, name), session.find_run(tx, prefix)
+    if run.task_id != task.id or not run.trigger.is_event:
+        raise NotFound(f"Run {short(run.id)} was not fired by an event of {task.name}. See: remit runs {task.name}")
+    if (body := session.store.cabinet.event(run.id)) is None:
+        raise NotFound(f"The event of run {short(run.id)} is not kept: it was turned away, or newer ones replaced it.")
+    return body
+
+
+def _read(sender: Sender, body: bytes, address: str) -> tuple[Arrival | str, str]:
+    """The event, or why it is none; and what a person would be shown of it."""
+    headers = sender.headers
+    if sender.trigger is Trigger.WEBHOOK:
+        key = headers.get("webhook-id") or headers.get("idempotency-key")
+        start = storable(body[: 4 * (QUOTED_CHARS + 1)].decode(errors="replace"))
+        return from_webhook(body, key, address, headers.get("user-agent", "")), start[: QUOTED_CHARS + 1]
+    payload = payloads.parse(body := payloads.json_in(body))
+    if isinstance(found := payloads.happening(headers["x-github-event"].lower(), payload), str):
+        return found, ""
+    return from_github(body, headers["x-github-delivery"], found), gist(payload)[: QUOTED_CHARS + 1]
+
+
+def _plan(
+    tx: Transaction, sender: Sender, arrival: Arrival, run_id: str, filtered_for: Task | None = None
+) -> _Plan | Answer:
+    task = sender.task(tx)
+    # Filters can be slow, so they are tried again under the lock only if they have changed.
+    github = None if filtered_for and filtered_for.revision == task.revision else task.definition.github
+    if arrival.key and (existing := tx.runs.holding_key(task.id, arrival.key)):
+        return Answer(existing)
+    if arrival.happening and github and (why := github.why_not(arrival.happening)):
+        return Answer(None, why_ignored=why)
+    if (task.resumes_to or task.state) in (State.DRAFT, State.READY):
+        mend = f"remit enable {task.name}" if task.grant else task.approve_command
+        raise Refused(f"{task.name} is not enabled. Send the event again after: {mend}", code="not-enabled")
+    count, first = tx.events.in_last_day(task.id, tx.now)
+    if count >= EVENTS_A_DAY:
+        raise TooMany(
+            f"A task takes at most {EVENTS_A_DAY:,} events in 24 hours.", (first + DAY - tx.now).total_seconds()
+        )
+    run = Run.of(task, arrival.trigger, arrival.origin, tx.now, tx.now)
+    run = replace(run, id=run_id, key=arrival.key, start_by=tx.now + task.definition.grace_off_schedule)
+    [run] = gated(tx, [run], {task.id: task})
+    # This soon passes, so the sender is told to try again.
+    if run.outcome and run.outcome.reason is Reason.OVERLAP and len(tx.runs.live_of(task.id)) >= LIVE_RUNS:
+        raise TooMany(f"{LIVE_RUNS} runs of {task.name} are waiting. Send the event again later.", _RETRY_SECONDS)
+    return _Plan(run, task, _room_for(tx, task, len(arrival.body)) if run.status.is_live else [])
+
+
+def _room_for(tx: Transaction, task: Task, size: int) -> list[str]:
+    (count, used), spare = tx.events.kept(task.id), tx.events.spare(task.id)
+    displaced: list[str] = []
+    while count - len(displaced) >= EVENTS_KEPT or used + size > EVENTS_KEPT_BYTES:
+        if (oldest := next(spare, None)) is None:
+            held = f"The events that wait for {task.name} fill its {EVENTS_KEPT_BYTES // MIB} MiB."
+            raise TooMany(f"{held} Send this one again later.", _RETRY_SECONDS)
+        displaced.append(oldest[0])
+        used -= oldest[1]
+    return displaced
+
+
+def _record(tx: Transaction, plan: _Plan, arrival: Arrival, excerpt: str) -> None:
+    run, tasks = plan.run, {plan.task.id: plan.task}
+    if run.awaits_approval:
+        run = replace(run, story=replace(run.story, excerpt=excerpt))
+    record_fired(tx, [run], tasks)
+    tx.events.drop(plan.displaced)
+    tx.events.add(run, arrival.name, len(arrival.body))
+    follow_through(tx, [run], tasks)
+    tx.concerns_others = True

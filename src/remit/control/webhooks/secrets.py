@@ -1,0 +1,85 @@
+"""Where a task takes events, and the secret that their senders hold."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from remit import vault
+from remit.channels.signing import new_signing_key
+from remit.control import key_check
+from remit.control.address import url_of
+from remit.control.session import Session, needs
+from remit.home import Home
+from remit.model.access.actor import Scope
+from remit.model.errors import Refused
+from remit.model.secrets.secret import Secret
+from remit.model.task import Task
+from remit.model.text.formats import rfc3339
+from remit.store import Transaction
+
+
+@dataclass(frozen=True)
+class Hook:
+    task: Task
+    url: str | None
+    """None unless the task has `webhook: true`."""
+    github_url: str | None
+    stored: Secret | None
+    """None until a secret has been made."""
+    is_readable: bool = True
+    """Not once the key that sealed its secret is lost."""
+    secret: str | None = field(default=None, repr=False)
+    """Only when it has just been made."""
+
+
+@needs(Scope.READ)
+def describe(session: Session, name: str) -> Hook:
+    with session.store.read() as tx:
+        task = _with_trigger(session, tx, name)
+        stored = tx.hooks.of(task)
+    return Hook(task, *_addresses(url_of(session), task), stored, not stored or bool(opened(session.home, stored)))
+
+
+@needs(Scope.APPROVE)
+def rotate(session: Session, name: str, *, only_first: bool = False) -> Hook:
+    """Make its secret. Any earlier one stops at once, or with `only_first` stays as it is."""
+    base, secret = url_of(session), None  # before the change, lest a fault in the config lose the new secret
+    with session.changing() as tx:
+        task = _with_trigger(session, tx, name)
+        if not ((earlier := tx.hooks.of(task)) and only_first):
+            secret = new_signing_key()
+            sealed = key_check.seal(session.home, tx, task.owner, tx.hooks.name_for(task), secret)
+            tx.hooks.put(task, sealed, session.actor.name, tx.now)
+            session.record(tx, task, "webhook-rotated" if earlier else "webhook-made")
+        return Hook(task, *_addresses(base, task), tx.hooks.of(task), secret=secret)
+
+
+def document(hook: Hook) -> dict[str, Any]:
+    return {
+        "task": hook.task.name,
+        "task_id": hook.task.id,
+        "url": hook.url,
+        "github_url": hook.github_url,
+        "secret": hook.secret,
+        "set_by": hook.stored.set_by if hook.stored else None,
+        "set_at": rfc3339(hook.stored.set_at) if hook.stored else None,
+    }
+
+
+def opened(home: Home, stored: Secret) -> str | None:
+    try:
+        return vault.reveal(home, {stored.name: stored}, [stored.name])[stored.name]
+    except Refused:
+        return None
+
+
+def _with_trigger(session: Session, tx: Transaction, name: str) -> Task:
+    task = session.find_to_change(tx, name)
+    if not task.definition.takes_events:
+        mend = f"Give it `webhook: true` or `github`: remit edit {task.name}"
+        raise Refused(f"{task.name} takes no events. {mend}", code="no-trigger")
+    return task
+
+
+def _addresses(base: str, task: Task) -> tuple[str | None, str | None]:
+    url = f"{base}/api/v1/hooks/{task.id}"
+    return url if task.definition.webhook else None, f"{url}/github" if task.definition.github else None

@@ -1,0 +1,79 @@
+"""Sends one message to a configured channel, or opens one pull request, with the secrets that it needs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from remit import vault
+from remit.channels.port import Message, Rejected, Result, Sent, TryLater
+from remit.config import Config
+from remit.home import WEBHOOK_KEY, Home, line_made_once
+from remit.model.access.destinations import github_moved
+from remit.model.delivery import Delivery
+from remit.model.errors import Refused
+from remit.model.outcome import AttemptEnded
+from remit.model.secrets.secret import Secret
+from remit.repository.errors import Unavailable
+from remit.runfiles import postgres_marker
+
+if TYPE_CHECKING:
+    from remit.runfiles.artifacts import Kept
+
+
+@dataclass(frozen=True)
+class Opened(Sent):
+    link: str
+
+
+def post(
+    home: Home, config: Config, channel: str, sealed: Mapping[str, Secret], message: Message, parts_sent: int = 0
+) -> Result:
+    """It blocks. Raises RemitError if the channel or one of its secrets is missing."""
+    from remit.channels.send import send
+
+    settings = config.channels[config.channel_name(channel)]
+    secrets = vault.reveal(home, sealed, settings.secret_names)
+    key = signing_key(home) if settings.webhook and not settings.secret else ""
+    return send(settings, message, secrets=secrets, signing_key=key, parts_sent=parts_sent)
+
+
+def open_pull_request(
+    home: Home,
+    config: Config,
+    delivery: Delivery,
+    owners: Mapping[str, Secret],
+    first_owners: Mapping[str, Secret],
+    is_called_off: Callable[[], bool],
+    bundle: "Kept | None",
+) -> Result:
+    """It blocks. The access of the task's owner is checked afresh. With no `bundle`, the branch is in the home."""
+    from remit.repository.github.deliver import deliver
+
+    if moved := github_moved(delivery.data.get("github", ()), (config.github.url, config.github.api_url)):
+        return TryLater(moved)
+    try:
+        access = vault.github_access(home, config.github, delivery.data["owner"], owners, first_owners)
+        return Opened(deliver(home, access, delivery, bundle, is_called_off))
+    except Unavailable as fault:
+        return TryLater(str(fault), fault.after)
+    except AttemptEnded as refusal:
+        return Rejected(str(refusal))
+    except (OSError, ValueError) as error:
+        return TryLater(f"Remit met an error of its own: {error}.")
+
+
+def signing_key(home: Home) -> str:
+    """For webhooks that name no secret of their own. It is made on first use."""
+    from remit.channels.signing import new_signing_key
+
+    path = home.root / WEBHOOK_KEY
+    if not path.exists() and postgres_marker.read(home):  # a key of this node's own would sign what no receiver accepts
+        raise Refused(
+            "This node lacks the key that signs webhooks. Copy secrets.key here from the first node's home, with "
+            "mode 600, and then: remit doctor",
+            code="signing-key",
+        )
+    try:
+        return line_made_once(path, new_signing_key)
+    except (OSError, ValueError) as error:
+        raise Refused(f"The signing key in {path} cannot be used: {error}.") from error

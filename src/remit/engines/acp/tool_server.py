@@ -1,0 +1,164 @@
+"""The MCP server of one attempt. It has `finish` and `ask`, and hands their calls to the thread that runs the agent."""
+
+import hmac
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from typing import Any
+
+from remit.engines.acp.jsonrpc import encoded, parsed
+from remit.engines.arguments import Arguments
+from remit.engines.gateway.http_connection import Client, Refused, Room
+from remit.engines.loose_json import Json, table, text
+from remit.engines.reporting import Finish, Question
+from remit.model.limits import MIB
+from remit.sandbox.connections import ConnectionQueue
+from remit.sandbox.policy.variables import LOOPBACK
+
+NAME = "remit"
+
+_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_CONNECTIONS = 16
+_MESSAGE_BYTES = 4 * MIB
+_KEY_SECONDS = 30
+# For an agent that can only start its MCP servers as programs.
+_BRIDGE = 'exec 3<>"/dev/tcp/$0/$1" && echo "$REMIT_TOOLS_KEY" >&3 && { cat <&3 & cat >&3; kill $!; }'
+
+
+@dataclass(frozen=True)
+class Errand:
+    name: str
+    arguments: Json
+    reply: Future[tuple[str, bool]] = field(default_factory=Future)
+    """The text for the model, and whether the call worked."""
+
+
+class Desk:
+    def __init__(self, *, may_ask: bool) -> None:
+        self.key = f"remit-{secrets.token_hex(24)}"
+        self.tools: dict[str, type[Arguments]] = {"ask": Question, "finish": Finish} if may_ask else {"finish": Finish}
+        self.bell, self._ringer = os.pipe()
+        os.set_blocking(self.bell, False)
+        self._room = Room()
+        self._lock = threading.Lock()
+        self._connections: set[socket.socket] = set()
+        self._queue = ConnectionQueue(_CONNECTIONS, self._attend, "desk")
+        self._new: SimpleQueue[Errand] = SimpleQueue()
+        self._closed: Future[None] = Future()
+
+    def over_http(self, port: int) -> Json:
+        headers = [{"name": "Authorization", "value": f"Bearer {self.key}"}]
+        return {"type": "http", "name": NAME, "url": f"http://{LOOPBACK}:{port}/mcp", "headers": headers}
+
+    def over_stdio(self, port: int, bash: str) -> Json:
+        variables = [{"name": "REMIT_TOOLS_KEY", "value": self.key}]
+        return {"name": NAME, "command": bash, "args": ["-c", _BRIDGE, LOOPBACK, str(port)], "env": variables}
+
+    def errands(self) -> Iterator[Errand]:
+        with suppress(BlockingIOError):
+            os.read(self.bell, _CONNECTIONS)
+        for _ in range(self._new.qsize()):
+            yield self._new.get()
+
+    def serve(self, connection: socket.socket) -> None:
+        """Take over a connected socket, and return at once."""
+        self._queue.add(connection)
+
+    def close(self) -> None:
+        self._queue.close()
+        with self._lock:
+            self._closed.set_result(None)
+            os.close(self.bell)
+            os.close(self._ringer)
+            for connection in self._connections:
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+
+    def _attend(self, connection: socket.socket) -> None:
+        with self._lock:
+            if self._closed.done():
+                connection.close()
+                return
+            self._connections.add(connection)
+        try:
+            with suppress(OSError):
+                connection.settimeout(_KEY_SECONDS)
+                # A request starts with a method in capitals, and the bridge with the key.
+                is_bridge = connection.recv(1, socket.MSG_PEEK).islower()
+                (self._answer_lines if is_bridge else self._answer_requests)(connection)
+        finally:
+            with self._lock, connection:
+                self._connections.remove(connection)
+
+    def _answer_lines(self, connection: socket.socket) -> None:
+        with connection.makefile("rb") as lines:
+            if not self._is_key(lines.readline(200).decode("latin-1")):
+                return
+            connection.settimeout(None)
+            while (line := lines.readline(_MESSAGE_BYTES)).endswith(b"\n"):
+                connection.sendall(self._reply(line))
+
+    def _answer_requests(self, connection: socket.socket) -> None:
+        client = Client(connection, self._room)
+        try:
+            while asked := client.receive():
+                if not self._is_key(asked.headers.get("authorization", "").rpartition(" ")[2]):
+                    raise Refused(401, "it does not have this attempt's key")
+                if (asked.method, asked.path) != ("POST", "/mcp"):
+                    raise Refused(405 if asked.path == "/mcp" else 404, "there is only POST /mcp")
+                if len(asked.body) > _MESSAGE_BYTES:
+                    raise Refused(413, f"its body is larger than {_MESSAGE_BYTES // MIB} MiB")
+                reply = self._reply(asked.body)
+                client.answer(200 if reply else 202, [("content-type", "application/json")], reply)
+                if not client.go_on():
+                    return
+        except Refused as refused:
+            headers = [("content-type", "text/plain"), ("connection", "close")]
+            client.answer(refused.status, headers, f"Remit refused this request: {refused}.".encode())
+        finally:
+            client.close()
+
+    def _is_key(self, given: str) -> bool:
+        return hmac.compare_digest(given.strip().encode(), self.key.encode())
+
+    def _reply(self, data: bytes) -> bytes:
+        if (message := parsed(data)) is None:
+            return encoded({"id": None, "error": {"code": -32700, "message": "That is not a JSON object."}})
+        if "id" not in message or "method" not in message:
+            return b""
+        return encoded({"id": message["id"], **self._answer(message["method"], table(message.get("params")))})
+
+    def _answer(self, method: object, given: Json) -> Json:
+        match method:
+            case "initialize":
+                version = next((each for each in _VERSIONS if each == given.get("protocolVersion")), _VERSIONS[0])
+                about = {"name": NAME, "version": "1"}
+                return {"result": {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about}}
+            case "ping":
+                return {"result": {}}
+            case "tools/list":
+                described = ((name, *tool.described()) for name, tool in self.tools.items())
+                keys = ("name", "description", "inputSchema")
+                return {"result": {"tools": [dict(zip(keys, each, strict=True)) for each in described]}}
+            case "tools/call":
+                said, worked = self._hand_over(Errand(text(given.get("name")), table(given.get("arguments"))))
+                return {"result": {"content": [{"type": "text", "text": said}], "isError": not worked}}
+        return {"error": {"code": -32601, "message": "This server has only tools."}}
+
+    def _hand_over(self, errand: Errand) -> tuple[str, bool]:
+        with self._lock:
+            if self._closed.done():
+                raise ConnectionAbortedError
+            self._new.put(errand)
+            os.write(self._ringer, b"!")
+        either: list[Future[Any]] = [errand.reply, self._closed]
+        wait(either, return_when=FIRST_COMPLETED)
+        if not errand.reply.done():
+            raise ConnectionAbortedError
+        return errand.reply.result()

@@ -1,0 +1,95 @@
+"""The formats, and what to tell someone who is leaving each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from remit.importers import agentcli, crontab, openclaw, openclaw_scheduler
+from remit.importers.job import Found, Note, Unusable
+from remit.importers.parse_json import content_of
+from remit.model.errors import BadInput
+from remit.model.text.spelling import did_you_mean
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    reader: Callable[[bytes], Found]
+    listed_by: str
+    """The command that prints the jobs."""
+    differences: str
+    switch_off: str
+
+    def read(self, file: Path | None) -> Found:
+        """Of standard input, given None. Raises BadInput only for a fault in the file as a whole."""
+        try:
+            found = self.reader(content_of(file))
+            if not found.jobs:
+                raise BadInput("There are no jobs here.")
+        except (BadInput, Unusable) as error:
+            fault = error.message if isinstance(error, BadInput) else f"{error.note.place} {error.note.message}"
+            usage = f"`{self.listed_by} | remit import {self.name} -`"
+            raise BadInput(f"{file or 'Standard input'}: {fault} One way to import: {usage}") from error
+        first: dict[str, str] = {}
+        for job in found.jobs:
+            if not job.is_left_out and first.setdefault(job.mark, job.place) != job.place:
+                job.leave_out(Note.of(job.place, f"has the id or name of {first[job.mark]}. Give it an id of its own."))
+        return found
+
+
+_CRON_DIFFERENCES = (
+    "Unlike cron, Remit ends what a command leaves in the background, overlaps at most 4 runs of a task, starts a late "
+    "run after downtime, and keeps output in the run's transcript. PATH is /usr/bin:/bin unless the crontab sets it."
+)
+_NO_INHERITANCE = "A command gets your PATH and its own variables, and none from the old scheduler's environment."
+_DISABLE = "Keep a copy, as it prunes disabled jobs, and switch a job off with: openclaw-scheduler jobs disable ID"
+_SYSTEM_CRONTAB = Format(
+    "crontab --system",
+    partial(crontab.read, system=True),
+    "cat /etc/crontab",
+    _CRON_DIFFERENCES,
+    "Switch a job off by putting # before its line in the file.",
+)
+FORMATS = {
+    each.name: each
+    for each in (
+        Format(
+            "crontab",
+            crontab.read,
+            "crontab -l",
+            _CRON_DIFFERENCES,
+            "Switch a job off by putting # before its line, with: crontab -e",
+        ),
+        Format(
+            "openclaw",
+            openclaw.read,
+            "openclaw cron list --all --json",
+            _NO_INHERITANCE,
+            "Set a heartbeat's `every` to 0m, and switch a job off with: openclaw cron disable ID",
+        ),
+        Format(
+            "openclaw-scheduler",
+            openclaw_scheduler.read,
+            "openclaw-scheduler jobs list --json",
+            f"{_NO_INHERITANCE} It starts in your home folder.",
+            _DISABLE,
+        ),
+        Format(
+            "agentcli",
+            agentcli.read,
+            "cat MANIFEST.json",
+            f"{_NO_INHERITANCE} Relative paths start from the folder that you import in.",
+            'Switch a job off by giving it "enabled": false, and applying the manifest with agentcli again.',
+        ),
+    )
+}
+
+
+def format_named(name: str, *, system: bool = False) -> Format:
+    if not (found := FORMATS.get(name.strip().lower())):
+        hint = did_you_mean(name, FORMATS, f"The formats are: {', '.join(FORMATS)}.")
+        raise BadInput(f"{name[:80]!r} is not a format. {hint}")
+    if system and found.name != "crontab":
+        raise BadInput("--system goes with the format crontab.")
+    return _SYSTEM_CRONTAB if system else found

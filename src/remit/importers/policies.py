@@ -1,0 +1,100 @@
+"""What openclaw-scheduler and agentcli, which compiles to it, spell differently and mean alike."""
+
+import os
+from typing import Any
+
+from remit.importers import work
+from remit.importers.fields import Fields
+from remit.importers.job import Job, Unusable
+from remit.model.limits import RETRIES
+
+_WHEN = {"announce": "failure", "announce-always": "always", "announce-on-output": "always"}
+
+
+def follow(job: Job, fields: Fields, parent: str, on: str, prefix: str = "") -> None:
+    """`parent` is its mark."""
+    after: dict[str, Any] = {"on": on} | ({"each": True} if on == "failure" else {})
+    if condition := fields.text(f"{prefix}condition").lstrip():
+        kind, _, text = condition.partition(":")
+        if not (key := {"contains": "contains", "regex": "matches"}.get(kind.lower())) or not text.strip():
+            raise Unusable(fields.at(f"{prefix}condition"), "must be contains:TEXT or regex:PATTERN.")
+        after[key] = text
+    if delay := fields.number(f"{prefix}delay_s"):
+        after["delay"] = work.duration(1000 * delay)
+    job.parent, job.keys["after"] = parent, after
+
+
+def read_reliability(job: Job, fields: Fields, guarantee: str) -> None:
+    if (overlap := fields.word("overlap_policy", "skip", "allow", "queue", default="skip")) != "skip":
+        job.keys["overlap"] = overlap
+    if retries := fields.number("max_retries"):
+        job.keys["retries"] = min(retries, RETRIES)
+    if retries > RETRIES:
+        job.note(fields.at("max_retries"), f"is cut to the limit of {RETRIES}.")
+    if fields.word(guarantee, "at-most-once", "at-least-once", default="at-most-once") == "at-least-once":
+        job.keys["idempotent"] = True
+        if not retries:
+            job.note(fields.at(guarantee), "Remit repeats a run that was cut off only if you give the task `retries`.")
+
+
+def read_delivery(job: Job, fields: Fields, default: str, prefix: str = "") -> None:
+    mode = fields.word(f"{prefix}mode", "none", *_WHEN, default=default)
+    service, address = fields.line(f"{prefix}channel"), fields.line(f"{prefix}to")
+    if mode != "none" and address:
+        work.deliver(job, fields.at(f"{prefix}to"), _WHEN[mode], service, address)
+    elif mode != "none":
+        job.keys["notify"] = {"when": _WHEN[mode]}
+
+
+def read_approval(job: Job, fields: Fields, *, is_required: bool, prefix: str = "") -> None:
+    timeout = fields.number(f"{prefix}timeout_s") or 3600
+    at_timeout = fields.word(f"{prefix}auto", "approve", "reject", default="reject")
+    if is_required:
+        job.keys |= {"approval": "required", "approval_timeout": work.duration(1000 * timeout)}
+        if at_timeout == "approve":
+            job.note(fields.at(f"{prefix}auto"), "a run that nobody allows in time is now skipped, never approved.")
+
+
+def read_verify(job: Job, fields: Fields, timeout: str, prefix: str = "") -> None:
+    on_failure = fields.word(f"{prefix}on_failure", "error", "warn", default="error")
+    seconds = fields.number(timeout)
+    if not (script := fields.text(f"{prefix}shell")).strip():
+        return
+    if on_failure == "warn":
+        script = f"(\n{script}\n) || echo 'Warning: the check failed.'"
+    job.keys["verify"] = ["/bin/sh", "-c", script]
+    if seconds or job.keys["timeout"] == "none":
+        job.note(fields.at(timeout), "the check has no time limit of its own now, and shares the task's.")
+
+
+def read_intent(job: Job, fields: Fields, mode: str, read_only: str) -> None:
+    if fields.word(mode, "execute", "plan", "fire-and-forget", "background", default="execute") == "plan":
+        job.hold(fields.at(mode), "it was only to plan, and the task could act")
+    if fields.flag(read_only):
+        job.hold(fields.at(read_only), "it was only to read, and the task could write")
+
+
+def read_contract(job: Job, fields: Fields, paths: list[str], prefix: str = "") -> None:
+    """A command that asked to be confined is confined."""
+    sandbox = fields.word(f"{prefix}sandbox", "none", "permissive", "strict", default="none")
+    network = fields.word(f"{prefix}network", "unrestricted", "restricted", "none", default="unrestricted")
+    is_confined = sandbox == "strict" or network != "unrestricted" or bool(paths)
+    if "prompt" in job.keys:
+        if is_confined or fields.take(f"{prefix}max_cost_usd") is not None:
+            job.hold(fields.place, "its contract set limits, and Remit cannot hold the gateway to them")
+    elif is_confined:
+        job.keys["permissions"] = {"network": "any" if network == "unrestricted" else "none"}
+        job.keys["permissions"] |= {"write": [os.path.abspath(os.path.expanduser(each)) for each in paths]}
+        hosts = " It named no hosts, so it reaches none." if network == "restricted" else ""
+        job.note(fields.place, f"by its contract it is confined, and writes only to its allowed paths.{hosts}")
+    elif sandbox == "permissive":
+        job.note(fields.at(f"{prefix}sandbox"), "a permissive sandbox set no limits, so the task is unconfined.")
+    trust = f"{prefix}required_trust_level"
+    if fields.line(f"{prefix}trust_enforcement").lower() in ("block", "strict") and fields.take(trust):
+        job.hold(fields.at(trust), "it ran only at a level of trust that Remit cannot check")
+
+
+def hold_for_governance(job: Job, fields: Fields, *keys: str) -> None:
+    for key in keys:
+        if fields.take(key):
+            job.hold(fields.at(key), "it ran under an identity or an authorization that Remit cannot check")

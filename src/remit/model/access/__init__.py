@@ -1,0 +1,1 @@
+"""Who may ask for what, and the permissions that a task can request."""

@@ -1,0 +1,1 @@
+"""GitHub's events: reading their payloads, filtering them and summarising them."""

@@ -1,0 +1,161 @@
+"""Reads GitHub's payloads, in which any part may be missing or of another type."""
+
+import json
+from typing import Any, TypeVar
+from urllib.parse import unquote_to_bytes
+
+from remit.model.errors import BadInput
+from remit.model.github.filters import CHECK_FAILED, PUSH, Happening
+from remit.model.text.storable import storable
+
+T = TypeVar("T")
+
+CHECKS = ("check_run", "check_suite", "workflow_run")
+_FAILURES = ("failure", "timed_out", "startup_failure")
+_EVENTS = {
+    # A draft is passed over when it is opened, so it must get its turn when it is ready.
+    **{("pull_request", action): "pull_request.opened" for action in ("opened", "reopened", "ready_for_review")},
+    ("pull_request", "labeled"): "pull_request.labeled",
+    ("pull_request", "synchronize"): "pull_request.updated",
+    ("issues", "opened"): "issue.opened",
+    ("issues", "labeled"): "issue.labeled",
+}
+
+
+class Part:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __getitem__(self, path: str) -> "Part":
+        value = self.value
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return Part(value)
+
+    def of_type(self, kind: type[T]) -> T | None:
+        return self.value if type(self.value) is kind else None
+
+    @property
+    def text(self) -> str:
+        return storable(self.of_type(str) or "")
+
+    @property
+    def items(self) -> list["Part"]:
+        return list(map(Part, self.of_type(list) or ()))
+
+
+def json_in(body: bytes) -> bytes:
+    """GitHub sends it bare, or as the one field of a form."""
+    if not body.startswith(b"payload="):
+        return body
+    return unquote_to_bytes(body.removeprefix(b"payload=").partition(b"&")[0].replace(b"+", b" "))
+
+
+def parse(body: bytes) -> Part:
+    try:
+        payload = json.loads(body.decode())
+    except (ValueError, RecursionError):
+        payload = None
+    if not isinstance(payload, dict):
+        raise BadInput("The body is not a JSON object. In GitHub, set the content type to application/json.")
+    return Part(payload)
+
+
+def happening(kind: str, payload: Part) -> Happening | str:
+    """What it tells of, or why no task could start on it. `kind` is the X-GitHub-Event header."""
+    if kind == "ping":
+        return "The address and the secret are right."
+    if kind == "push":
+        return _push(payload)
+    if kind in CHECKS:
+        return _check(kind, _required(payload, kind), payload)
+    if kind not in ("pull_request", "issues"):
+        return "Remit starts no task on this kind of event."
+    subject = _required(payload, kind.removesuffix("s"))
+    if not (event := _EVENTS.get((kind, payload["action"].text))):
+        return "Remit starts no task on this action."
+    labels = [payload["label"]] if event.endswith(".labeled") else subject["labels"].items
+    is_pull = kind == "pull_request"
+    return Happening(
+        event,
+        f"{payload['repository.full_name'].text}#{subject['number'].of_type(int) or ''}",
+        *_who(payload["sender"]),
+        branch=subject["base.ref"].text,
+        labels=tuple(each["name"].text for each in labels),
+        is_draft=is_pull and subject["draft"].of_type(bool),
+        # Not `head.repo.fork`, which is true of every branch of a repository that is itself a fork.
+        is_fork=is_pull and _is_elsewhere(subject["head.repo"], payload),
+    )
+
+
+def _push(payload: Part) -> Happening | str:
+    if not (ref := payload["ref"].text):
+        raise _misshapen("ref")
+    if not ref.startswith("refs/heads/"):
+        return "It is the push of a tag, and not of a branch."
+    if payload["deleted"].value:
+        return "It is the deletion of a branch."
+    branch = ref.removeprefix("refs/heads/")
+    return Happening(PUSH, f"{payload['repository.full_name'].text}@{branch}", *_who(payload["sender"]), branch)
+
+
+def _check(kind: str, check: Part, payload: Part) -> Happening | str:
+    if payload["action"].text != "completed" or check["conclusion"].text not in _FAILURES:
+        return "The check has not failed."
+    suite = check["check_suite"] if kind == "check_run" else check
+    branch = suite["head_branch"].text
+    # GitHub also lists the pull requests that other repositories have opened from this branch.
+    listed = check["pull_requests"].items or suite["pull_requests"].items
+    pulls = [each for each in listed if not _is_elsewhere(each["base.repo"], payload)]
+    is_fork = _is_check_of_fork(check, branch, pulls, payload)
+    return Happening(
+        CHECK_FAILED,
+        f"{payload['repository.full_name'].text}@{branch}",
+        *_who_was_checked(check, payload["sender"]),
+        branch=branch if is_fork is False else None,  # anyone can call a branch of their fork `main`
+        is_fork=is_fork,
+        suite=check["check_suite_id"].of_type(int) or suite["id"].of_type(int),
+    )
+
+
+def _is_check_of_fork(check: Part, branch: str, pulls: list[Part], payload: Part) -> bool | None:
+    if check["workflow_id"].value or check["head_repository"].value:
+        return _is_elsewhere(check["head_repository"], payload)
+    if not branch:
+        return True
+    if any(_is_elsewhere(each["head.repo"], payload) is False for each in pulls):
+        return False
+    # Other apps' checks of a fork have no branch. Those of Actions have the fork's, and only its workflow_run tells.
+    return None if check["app.slug"].text == "github-actions" else False
+
+
+def _who_was_checked(check: Part, sender: Part) -> tuple[str | None, bool | None]:
+    """The app that ran a check may be its sender, which says nothing of who pushed."""
+    if check["actor"].value:
+        return _who(check["actor"])
+    if sender["login"].text.lower() != f"{check['app.slug'].text.lower()}[bot]":
+        return _who(sender)
+    author = check["head_commit.author.name"].text
+    return None, author.endswith("[bot]") if author else None
+
+
+def _who(user: Part) -> tuple[str | None, bool | None]:
+    login = user["login"].text
+    return (login, user["type"].text == "Bot" or login.lower().endswith("[bot]")) if login else (None, None)
+
+
+def _is_elsewhere(repository: Part, payload: Part) -> bool | None:
+    for key in ("id", "full_name"):
+        if (theirs := repository[key].value) and (ours := payload["repository"][key].value):
+            return bool(theirs != ours)
+    return None
+
+
+def _required(payload: Part, key: str) -> Part:
+    if not payload[key].of_type(dict):
+        raise _misshapen(key)
+    return payload[key]
+
+
+def _misshapen(key: str) -> BadInput:
+    return BadInput(f"The payload has no `{key}`, which that kind of event must have. Check X-GitHub-Event.")

@@ -1,0 +1,80 @@
+"""What Remit tells an owner, and what it remembers of each change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from remit.model.access.actor import Actor
+from remit.model.ids import new_id
+from remit.model.task import Task
+
+
+class NoticeKind(StrEnum):
+    RESULT = "result"
+    FAILURE = "failure"
+    MISSED = "missed"
+    LATE = "late"
+    REFUSAL = "refusal"
+    RECOVERY = "recovery"
+    ATTENTION = "attention"
+    APPROVAL = "approval"
+    QUESTION = "question"
+    WATCHDOG = "watchdog"
+    REMINDER = "reminder"
+    UNDELIVERED = "undelivered"
+    PROPOSAL = "proposal"
+
+
+WAIT_FOR_A_PERSON = (NoticeKind.APPROVAL, NoticeKind.QUESTION)
+"""These leave the inbox when their run stops waiting, and not before."""
+STAY_UNTIL_DECIDED = (*WAIT_FOR_A_PERSON, NoticeKind.PROPOSAL)
+"""These cannot be dismissed."""
+
+
+@dataclass(frozen=True)
+class Halt:
+    actor: str
+    at: datetime
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    id: str
+    task_id: str
+    task: str
+    kind: NoticeKind
+    message: str
+    created_at: datetime
+    run_id: str | None = None
+    dismissed_at: datetime | None = None
+    dismissed_by: str | None = None
+
+    @classmethod
+    def of(cls, task: Task, kind: NoticeKind, message: str, now: datetime, run_id: str | None = None) -> Self:
+        return cls(new_id(), task.id, task.name, kind, message, now, run_id)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of the audit trail."""
+
+    owner: str
+    task_id: str | None
+    task: str | None
+    revision: int | None
+    actor: str
+    action: str
+    at: datetime
+    detail: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, task: Task, actor: str, action: str, now: datetime, **detail: Any) -> Self:
+        return cls(task.owner, task.id, task.name, task.revision.number, actor, action, now, detail)
+
+    @classmethod
+    def by(cls, actor: Actor, action: str, now: datetime, **detail: Any) -> Self:
+        """One that is about no one task."""
+        return cls(actor.owner, None, None, None, actor.name, action, now, detail)

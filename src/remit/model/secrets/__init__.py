@@ -1,0 +1,1 @@
+"""Secrets: their names and values, finding them in text, and masking them."""

@@ -1,0 +1,1 @@
+"""Making a backup of a home, and restoring one."""

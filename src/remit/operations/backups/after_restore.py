@@ -1,0 +1,180 @@
+"""Brings a restored store up to now. Whatever it had still to do may have been done since, so none of it is."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from remit.control.session import Session, needs
+from remit.model.access.actor import SCHEDULER, Scope
+from remit.model.access.tokens import TokenKind
+from remit.model.delivery import DeliveryStatus
+from remit.model.errors import BadInput, Refused
+from remit.model.notices import Change, Halt
+from remit.model.outcome import Outcome, Reason
+from remit.model.proposal import Standing
+from remit.model.run import Run, Trigger
+from remit.model.task import State, Task
+from remit.model.text.formats import rfc3339
+from remit.operations.backups.later_revocations import CarriedOver, OldStore, all_tasks, carry_over, read_old_store
+from remit.operations.backups.restored_secrets import carry_over_secrets
+from remit.schedule.due import schedule_of, these_slots
+from remit.store import Store, Transaction
+from remit.store.admin.old_store import reading_database
+from remit.store.collections.cluster_settings import Mark
+from remit.store.errors import in_use
+from remit.transitions.notices import bury, close_proposals, stop_asking
+
+_CHECK = "Check whether it did before you run it: remit run {task}"
+_CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
+_UNSENT = "The store was restored from a backup that was made while it was pending, so it may have been sent."
+_UNKNOWN = (
+    "it was restored from a backup and {}, so tasks that were paused, deleted or narrowed since would run as before"
+)
+
+
+@dataclass
+class Resettled:
+    """How many of each were kept from happening again, or from coming back to life."""
+
+    slots: int = 0
+    runs: int = 0
+    deliveries: int = 0
+    tokens: int = 0
+    grants: int = 0
+    knows_revocations: bool = False
+    """The store that it replaces could be read, and went on from the backup."""
+    carried_over: CarriedOver = field(default_factory=CarriedOver)
+
+
+@needs(Scope.ADMIN)
+def require_resettleable(session: Session) -> None:
+    if not session.store.is_shared:
+        raise Refused(
+            "This is for a PostgreSQL database that was restored. On SQLite it is part of: remit restore FILE",
+            code="not-shared",
+        )
+    require_no_others(session.store)
+
+
+@needs(Scope.ADMIN)
+def resettle_database(session: Session, *, nothing_ran: bool = False, old_url: str | None = None) -> Resettled:
+    """Once PostgreSQL's own tools have restored it. `old_url` is the database that it replaces, if that is there."""
+    require_resettleable(session)
+    if nothing_ran and old_url:
+        raise BadInput("With --nothing-ran the old database has nothing to add. Name only one of them.")
+    with session.changing() as tx:
+        tx.marks.put(Mark.TABLES, tx.marks.table_numbers())
+        if nothing_ran:
+            session.note(tx, "database-copied")
+            return Resettled()
+        made_at, old = tx.pages.figures.latest_time() or tx.now, None
+        if old_url:
+            with reading_database(old_url, tx) as old_tx:
+                old = read_old_store(old_tx, tx, made_at)
+        done = resettle(tx, session.actor.name, made_at, old, "" if old else "the old database was not named")
+        if old and old.is_later:
+            done.carried_over.secrets = carry_over_secrets(tx, old, session.home, session.home)
+        return done
+
+
+def require_no_others(store: Store) -> None:
+    """On any machine. The store must have been used by one thread only."""
+    with store.read() as tx:
+        if tx.marks.has_company():
+            raise in_use(store.place)
+
+
+def resettle(
+    tx: Transaction, actor: str, made_at: datetime, old: OldStore | None, why_not: str, *, revive: bool = False
+) -> Resettled:
+    """It fires no child and posts no message. `why_not` says why the old store could not be read, if so."""
+    done = Resettled(runs=_end_live_runs(tx, actor))
+    people, tasks = [person.name for person in tx.owners.all()], all_tasks(tx)
+    for task in (each for each in tasks if each.state is not State.DELETED):
+        task, slots = _past_its_slots(tx, task)
+        done.slots += slots
+        if task.check_at and task.check_at <= tx.now:
+            task = replace(task, check_at=None).watched_from(tx.now)
+        tx.tasks.save([task])
+    if old:
+        done.carried_over = carry_over(tx, actor, old, revive=revive)
+        done.grants = len(done.carried_over.revoked)
+    for owner in people:
+        close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), Standing.VOID, actor)
+        done.deliveries += _bury_pending(tx, owner)
+    for worker in tx.workers.all():
+        tx.workers.remove(worker.id)
+    if tx.is_shared:
+        from remit.store.admin.copy_rows import withdraw_undoings
+
+        withdraw_undoings(tx)
+    done.tokens = _revoke_tokens(tx, old.revoked_tokens if old else set())
+    done.knows_revocations = bool(old and old.is_later)
+    if old and old.halt:
+        _halt(tx, actor, old.halt)
+    elif tasks and (revive or not done.knows_revocations):
+        why = "--revive was given" if revive else why_not or "the old store did not go on from that backup"
+        _halt(tx, actor, Halt(actor, tx.now, _UNKNOWN.format(why)))
+    tx.audit.add(
+        [Change(owner, None, None, None, actor, "restored", tx.now, {"of": rfc3339(made_at)}) for owner in people]
+    )
+    return done
+
+
+def _end_live_runs(tx: Transaction, actor: str) -> int:
+    tx.attempts.end(
+        [
+            replace(each, ended_at=tx.now, status=Reason.RESTORED.status, reason=Reason.RESTORED)
+            for each in tx.attempts.open()
+        ]
+    )
+    live = tx.runs.live()
+    for run in live:
+        outcome = replace(
+            run.so_far or Outcome(), reason=Reason.RESTORED, detail=_CUT_OFF, advice=_CHECK, unreadable=()
+        )
+        tx.runs.save([run.finished(outcome, tx.now)])
+        stop_asking(tx, run, actor)
+    return len(live)
+
+
+def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
+    """One run stands for them all. Not a missed one, which `--missed` would run as if it were known not to have."""
+    try:
+        if not task.next_run_at or task.next_run_at > tx.now or not (schedule := schedule_of(task.definition)):
+            return task, 0
+        span, upcoming = schedule.slots_between(task.next_run_at, tx.now), schedule.next_after(tx.now)
+    except BadInput:
+        return task, 0  # The scheduler cannot read it either, and sets it aside.
+    detail = f"The store was restored from a backup that was made before {these_slots(span.count)}, so it may have run."
+    run = Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
+    run = replace(run.finished(Outcome(Reason.RESTORED, detail, advice=_CHECK), tx.now), missed_count=span.count)
+    tx.runs.add(tx.runs.for_unused_slots([run]))
+    tx.spent_slots.add({(task.owner, task.id): [(task.next_run_at, span.latest)]}, tx.now)
+    return task.planned(upcoming, tx.now), span.count
+
+
+def _halt(tx: Transaction, actor: str, halt: Halt) -> None:
+    if not tx.halts.current():
+        tx.halts.begin(halt)
+        tx.audit.add(
+            [Change(tx.owners.first().name, None, None, None, actor, "halted", tx.now, {"reason": halt.reason})]
+        )
+
+
+def _bury_pending(tx: Transaction, owner: str) -> int:
+    pending, by_task = tx.outbox.newest(owner, None, DeliveryStatus.PENDING), defaultdict(list)
+    for each in reversed(pending):
+        by_task[each.task_id].append(each.dead(_UNSENT))
+    for dead in by_task.values():
+        bury(tx, dead)
+    return len(pending)
+
+
+def _revoke_tokens(tx: Transaction, revoked_since: set[str]) -> int:
+    """Also every link, which may have been used, and every browser, which may have signed out."""
+    live = [each for each in tx.tokens.of(None) if each.status(tx.now) == "live"]
+    tx.tokens.revoke(
+        [each.id for each in live if each.kind is not TokenKind.BEARER or each.id in revoked_since], tx.now
+    )
+    return sum(each.kind is TokenKind.BEARER and each.id in revoked_since for each in live)

@@ -1,0 +1,66 @@
+"""A store on PostgreSQL, as this node finds it."""
+
+from collections.abc import Callable, Iterator
+
+from remit.control import key_check, signing_key
+from remit.control.session import Session
+from remit.model.access.actor import Scope
+from remit.model.errors import Refused
+from remit.model.wording import span
+from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
+from remit.runfiles.disk_space import amount
+from remit.store import StoreUnavailable
+from remit.store.admin.health import Server, look_at
+from remit.store.collections.cluster_settings import Mark
+
+_CLOCK_SECONDS = 2
+
+
+def database(installation: Installation, url: str, open_session: Callable[[], Session]) -> Iterator[Finding]:
+    try:
+        server = look_at(url)
+    except ImportError:
+        open_session()  # which says how to install the driver
+        raise
+    except StoreUnavailable as error:
+        yield failure(error.message, "See that the server is up and lets this machine in, and check the URL.")
+        return
+    if server.age is None:
+        installation.has_store = False
+        yield ok(f"{server.place} is empty, on PostgreSQL {server.version}. The first command makes its tables.")
+    elif server.age == "newer":
+        yield failure(f"{server.place} was written by a newer version of Remit.", "Upgrade Remit.")
+    elif server.age == "older":
+        fix = "Stop every node, and take a dump, as Remit makes no copy. Then upgrade it: remit migrate"
+        yield warning(f"{server.place} has an older format.", fix)
+    else:
+        (session := open_session()).require(Scope.ADMIN)
+        installation.opened = session
+        yield ok(f"{server.place} has this Remit's format, on PostgreSQL {server.version} ({amount(server.bytes)}).")
+        yield from _key(session)
+    yield from _settings(server)
+
+
+def _key(session: Session) -> Iterator[Finding]:
+    with session.store.read() as tx:
+        try:
+            if key_check.check(session.home, tx):
+                yield ok("This node's key opens the secrets.")
+        except Refused as error:
+            found, first = told(Verdict.FAILURE, error, ""), tx.marks.all().get(Mark.KEY_HOST)
+            yield failure(found.message, f"{found.fix} The first was {first}." if first else found.fix or "")
+    try:
+        signing_key.require_if_used(session.home)
+    except Refused as error:
+        yield told(Verdict.FAILURE, error, "")
+
+
+def _settings(server: Server) -> Iterator[Finding]:
+    for name in server.unsafe:
+        yield warning(f"PostgreSQL has {name} off, so after a crash a slot could start twice.", "Turn it on.")
+    if (off_by := abs(server.clock_ahead)) > _CLOCK_SECONDS:
+        way = "ahead of" if server.clock_ahead > 0 else "behind"
+        yield warning(
+            f"This machine's clock is {span(off_by)} {way} the database's, by which slots fire.",
+            "Keep both to NTP: sudo timedatectl set-ntp true",
+        )

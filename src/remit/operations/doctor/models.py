@@ -1,0 +1,142 @@
+"""Whether each model that a task names has its key, can be reached, and is still offered."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from remit import vault
+from remit.channels.addresses import host_of
+from remit.channels.port import Sent
+from remit.control.approval.model_retirement import retirement
+from remit.control.session import Session
+from remit.model.agents import BUILTIN
+from remit.model.definition import OPENCLAW, AgentWork
+from remit.model.errors import BadInput, RemitError
+from remit.model.request import Endpoint
+from remit.model.wording import counted
+from remit.operations.doctor.destinations import moved
+from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, warning
+from remit.store.collections.metrics import AgentUse
+
+ANSWER_SECONDS = 8.0
+_AT_ONCE = 16
+_LISTS = {"anthropic": "/v1/models", "google": "/v1beta/models"}
+
+
+@dataclass
+class _Account:
+    """One person's use of one provider."""
+
+    owner: str
+    endpoint: Endpoint
+    uses: list[AgentUse] = field(default_factory=list)
+
+
+def models(installation: Installation) -> Iterator[Finding]:
+    yield from _providers(installation)
+    yield from _retirements(installation)
+
+
+def _retirements(installation: Installation) -> Iterator[Finding]:
+    session, config = installation.session, installation.loaded
+    if not config:
+        return
+    today = (session.store.clock() if session else datetime.now(UTC)).date()
+    if config.agent.model and (said := retirement(config, BUILTIN, config.agent.model, today)):
+        fix = "Change `model` under [agent] in config.toml, or REMIT_MODEL."
+        yield warning(f"{config.agent.model} (the default): {said}", fix)
+    if not session:
+        return
+    with session.store.read() as tx:
+        uses, others = tx.pages.figures.agent_uses(), tx.pages.figures.tasks_of_other_agents()
+    for task in others:
+        if isinstance(work := task.definition.work, AgentWork) and work.agent == OPENCLAW:
+            uses.append(AgentUse(task.owner, OPENCLAW, work.model, 1, int(bool(task.grant))))
+    retired: dict[tuple[str, str, str], list[AgentUse]] = {}
+    for use in uses:
+        if said := retirement(config, use.agent, use.model, today):
+            retired.setdefault((use.owner, use.model, said), []).append(use)
+    for (_, model, said), its_uses in retired.items():
+        yield about(session, model, its_uses, warning(said, "Change each task's `model`, and approve it again."))
+
+
+def _providers(installation: Installation) -> Iterator[Finding]:
+    yield from (elsewhere := moved(installation)).findings
+    if session := installation.session:
+        with session.store.read() as tx:
+            uses = tx.pages.figures.agent_uses()
+    if not session or not uses:
+        yield ok("No task uses a model.")
+        return
+    accounts: dict[tuple[str, str], _Account] = {}
+    for use in uses:
+        try:
+            endpoint = installation.config.endpoint(use.model)
+        except BadInput as error:
+            fix = f"Add its provider under [providers] in {installation.home.config}, or change the task's `model`."
+            yield about(session, use.model, [use], failure(error.message, fix))
+        else:
+            accounts.setdefault((use.owner, endpoint.provider), _Account(use.owner, endpoint)).uses.append(use)
+    accounts = {key: account for key, account in accounts.items() if key not in elsewhere.accounts}
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        found = pool.map(lambda account: _look_at(session, account), accounts.values())
+        for account, finding in zip(accounts.values(), found, strict=True):
+            yield about(session, account.endpoint.provider, account.uses, finding)
+
+
+def about(session: Session, subject: str, uses: list[AgentUse], finding: Finding) -> Finding:
+    """With whom it concerns. What only drafts would meet is no failure yet."""
+    is_approved, owner = any(each.approved for each in uses), uses[0].owner
+    tasks = counted(sum(each.tasks for each in uses), "task" if is_approved else "draft")
+    whose, by = ("", "") if owner == session.actor.owner else (f" of {owner}", f"As {owner}: ")
+    status = finding.status if is_approved or finding.status is Verdict.OK else Verdict.WARNING
+    fix = finding.fix and (by if "remit secret" in finding.fix else "") + finding.fix
+    return Finding(status, f"{subject} ({tasks}{whose}): {finding.message}", fix)
+
+
+def _look_at(session: Session, account: _Account) -> Finding:
+    with session.store.read() as tx:
+        held, is_first = tx.secrets.owned_by(account.owner), tx.owners.named(account.owner).is_first
+    try:
+        endpoint = vault.with_key(session.home, account.endpoint, held, is_first_owner=is_first)
+    except RemitError as error:
+        if error.code != "secret-missing":
+            return failure("its key cannot be read.", error.message)
+        return failure("it has no key.", f"remit secret set {account.endpoint.key_variable}")
+    finding, variable = _list_models(endpoint), endpoint.key_variable
+    if finding.status is Verdict.OK and endpoint.key and not endpoint.key_is_stored:
+        message = f"{finding.message} But the key is only in this environment, where a service would not find it."
+        return warning(message, f"printenv {variable} | remit secret set {variable}")
+    return finding
+
+
+def _list_models(endpoint: Endpoint) -> Finding:
+    """No provider charges for its list. Nothing of the answer is read but its status."""
+    from remit.channels.http_request import request
+    from remit.engines.gateway.apis import address, key_header
+
+    new_key = f"remit secret set {endpoint.key_variable}"
+    settings = f"[providers.{endpoint.provider}] in config.toml"
+    try:
+        headers = key_header(endpoint) | ({"anthropic-version": "2023-06-01"} if endpoint.api == "anthropic" else {})
+    except ValueError as error:
+        return failure(f"{error}.", new_key)
+    url = address(endpoint).rstrip("/") + _LISTS.get(endpoint.api, "/models")
+    host, result = host_of(url) or "its server", request("GET", url, headers, None, ANSWER_SECONDS)
+    if isinstance(result, Sent):
+        return ok(f"{host} answers{', and takes the key' if endpoint.key else ''}.")
+    if not (answered := re.search(r"HTTP (\d+)", result.why)):
+        return failure(
+            f"{host} cannot be reached: {result.why}", f"See that it is up, and check `url` under {settings}."
+        )
+    if (status := int(answered[1])) == 401 and not endpoint.key:
+        return failure(f"{host} asks for a key.", f"Name one as `key_variable` under {settings}, and set that secret.")
+    if status == 401 or (status == 400 and endpoint.api == "google"):
+        return failure(f"{host} refuses the key (HTTP {status}).", new_key)
+    if status == 429 or status >= 500:
+        return warning(f"{host} is overloaded or at fault (HTTP {status}).", "Ask again later.")
+    # Some servers have no list, and some keys may not read it.
+    fix = f"If its runs fail, check the key, and `url` under {settings}."
+    return warning(f"{host} answers, but does not list its models (HTTP {status}).", fix)

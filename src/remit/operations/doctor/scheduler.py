@@ -1,0 +1,69 @@
+"""Whether what is due gets started."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from remit import worker_wakeup
+from remit.control import halt
+from remit.control.queries.workers import fleet_in
+from remit.model.task import State
+from remit.model.wording import counted, span
+from remit.model.worker import Role
+from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
+from remit.operations.service import install as service
+from remit.transitions.late_runs import MORE_PLACES, draining_in_words, late_runs, ready_at
+
+_OVERDUE = timedelta(minutes=5)
+"""A `tick` from cron leaves no sign of life between its turns, but that no slot is older than this."""
+_START = "Run `remit serve`, or have the system keep it running: remit service install"
+
+
+def scheduler(installation: Installation) -> Iterator[Finding]:
+    home = installation.home
+    if not (session := installation.session):
+        yield warning("No scheduler is running.", _START)
+        return
+    with session.store.read() as tx:
+        workers, halted, states = tx.workers.all(), tx.halts.current(), tx.pages.figures.tasks_by_state(None)
+        late = tx.now - (tx.pages.figures.first_slot(None) or tx.now)
+        fleet, waiting = fleet_in(tx, None), late_runs(tx)[0]
+    overdue = f"a slot fell due {span(late.total_seconds())} ago" if late > _OVERDUE else None
+    standing = service.status(home)
+    if worker_wakeup.has_server(home, workers):
+        if overdue:
+            yield failure(f"A scheduler is alive, yet {overdue}.", "remit service restart")
+        elif waiting and not fleet.unserved:
+            first = f"{waiting[0].run.task} has waited {span((tx.now - ready_at(waiting[0].run)).total_seconds())}"
+            yield warning(f"Runs are late: {first} for a free place.", MORE_PLACES)
+        else:
+            yield ok(f"A scheduler is alive, with {counted(states[State.ENABLED], 'enabled task')}.")
+    elif worker_wakeup.is_draining(home, workers):
+        yield failure(*draining_in_words(workers))
+    elif any(each.role is Role.SERVE and worker_wakeup.is_present(home, each) for each in workers):
+        yield failure("The scheduler is frozen.", "If Ctrl-Z stopped it, type `fg` there. Otherwise restart it.")
+    elif installation.loaded and not installation.loaded.scheduler.workers:
+        yield warning("Nothing runs, since `workers` is 0.", f"Raise it under [scheduler] in {home.config}.")
+    elif standing.installed and not standing.is_worker:
+        fix = f"See why with `{standing.log}`, and then start it: remit service install"
+        yield failure("The service is installed, but no scheduler is running.", fix)
+    elif overdue:
+        yield failure(f"No scheduler is running, and {overdue}.", _START)
+    else:
+        yield warning("No scheduler is running, so only `remit tick` and `remit run` start anything.", _START)
+    if standing.is_worker and not standing.running:
+        fix = f"See why with `{standing.log}`, and then start it: remit service install --worker"
+        yield failure("This node's worker is installed as a service, but is not running.", fix)
+    for each in fleet.unserved:
+        if not each.label and worker_wakeup.is_draining(home, workers):
+            continue
+        fault, _, fix = each.message.rpartition(". Start")
+        # With no label, it is only what a machine that cron drives looks like between two ticks.
+        yield Finding(Verdict.FAILURE if each.label else Verdict.WARNING, f"{fault}.", f"Start{fix}")
+    for words in standing.warnings:
+        yield told(Verdict.WARNING, words, "remit service status")
+    if halted:
+        yield warning(halt.in_words(halted).rpartition(" To go on")[0], "remit halt --lift")
+    if stopped := states[State.NEEDS_ATTENTION]:
+        yield warning(
+            f"Stopped, in need of attention: {counted(stopped, 'task')}.", "The owner is told why: remit inbox"
+        )

@@ -1,0 +1,101 @@
+"""The store, its key and the config."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator
+
+from remit.config import Config
+from remit.control import key_check
+from remit.control.session import Session
+from remit.home import account_name
+from remit.model.access.actor import Scope
+from remit.model.errors import BadInput, Refused
+from remit.operations.backups import recovery_keys
+from remit.operations.backups.create import unsealed_backups
+from remit.operations.doctor.database import database
+from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
+from remit.operations.open_store import database_url, require_own_store
+from remit.runfiles.backup.swap import PLAN
+from remit.runfiles.disk_space import amount
+from remit.store import StoreDamaged, StoreUnavailable
+from remit.store.admin.health import age_of, check_whole
+from remit.worker_wakeup import live_workers
+
+
+def store(installation: Installation, open_session: Callable[[], Session]) -> Iterator[Finding]:
+    root, path = installation.home.root, installation.home.database
+    folder = next(each for each in (root, *root.parents) if os.path.exists(each))
+    if not folder.is_dir() or (folder != root and not os.access(folder, os.W_OK)):
+        yield failure(f"{root} cannot be Remit's home.", "Set REMIT_HOME to a folder that you can write to.")
+    elif closed := [each for each in (root, path) if os.path.exists(each) and not os.access(each, os.R_OK | os.W_OK)]:
+        fix = f"sudo chown -R {account_name()} {shlex.quote(str(root))} && chmod -R u+rwX {shlex.quote(str(root))}"
+        yield failure(f"You cannot both read and write {closed[0]}.", fix)
+    elif (root / PLAN).exists():
+        fix = "If none is running, any other command puts the home back as it was: remit list"
+        yield warning("A restore is under way, or was cut off.", fix)
+    elif url := database_url():
+        require_own_store(installation.home, url)
+        yield from database(installation, url, open_session)
+        yield from _openness(installation)
+    elif not path.exists():
+        require_own_store(installation.home, None)
+        installation.has_store = False
+        yield ok(f"There is no store in {root} yet. The first command that needs one makes it.")
+    else:
+        try:
+            yield from _existing(installation, open_session)
+        except StoreDamaged as error:
+            installation.opened = None
+            yield told(Verdict.FAILURE, error, "remit restore FILE")
+        except StoreUnavailable as error:
+            yield failure(
+                error.message, "See that its disk has room and can be written, and that nothing has it locked."
+            )
+
+
+def _existing(installation: Installation, open_session: Callable[[], Session]) -> Iterator[Finding]:
+    home = installation.home
+    if (age := age_of(home.database)) == "newer":
+        yield failure(f"{home.database} was written by a newer version of Remit.", "Upgrade Remit.")
+        return
+    if age == "older":
+        check_whole(home.database)
+        first = "Stop the older Remit that is using it. " if live_workers(home) else ""
+        fix = f"{first}Any other command brings it up to date: remit list"
+        yield warning(f"{home.database} has an older format.", fix)
+        return
+    session = open_session()
+    session.require(Scope.ADMIN)
+    installation.opened = session  # first, so that the other checks can go on if the next step takes too long
+    check_whole(home.database)
+    yield ok(f"{home.database} is sound ({amount(home.database.stat().st_size)}).")
+    yield from _openness(installation)
+    with session.store.read() as tx:
+        try:
+            key_check.check(home, tx)
+        except Refused as error:
+            yield told(Verdict.FAILURE, error, "Restore it from a backup.")
+    if recovery_keys.awaits_showing(home):
+        yield told(Verdict.WARNING, recovery_keys.NOT_SHOWN, "")
+    if unsealed := unsealed_backups(session):
+        more = f", as do {len(unsealed) - 1:,} more" if unsealed[1:] else ""
+        yield warning(
+            f"The backup {unsealed[0]} holds the key to your secrets in clear{more}.",
+            "Make a new backup, and delete those that an earlier Remit made: remit backup FILE",
+        )
+
+
+def _openness(installation: Installation) -> Iterator[Finding]:
+    if (root := installation.home.root).exists() and root.stat().st_mode & 0o077:
+        yield warning(f"Other accounts can look into {root}.", f"chmod 700 {shlex.quote(str(root))}")
+
+
+def config(installation: Installation) -> Iterator[Finding]:
+    path = installation.home.config
+    try:
+        installation.loaded = Config.load(installation.home)
+    except BadInput as error:
+        is_in_file = error.message.startswith(str(path))
+        yield failure(error.message, f"Correct that in {path}." if is_in_file else "Correct the variable, or unset it.")
+    else:
+        yield ok(f"{path} is valid." if path.exists() else "There is no config.toml, so the defaults hold.")

@@ -1,0 +1,51 @@
+"""Has this home's servers hand over to new ones. It takes no session, as the store may be of an older format."""
+
+import time
+from dataclasses import dataclass
+
+from remit.home import Home
+from remit.model.errors import Refused
+from remit.operations.service import files, restart_pipes
+from remit.operations.service.install import this_machines
+from remit.server_address import listening_at
+
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Restarted:
+    home: str
+    handed_over: int
+    """How many servers and workers did. With none, it was the service manager that started one."""
+
+
+def restart(home: Home) -> Restarted:
+    """Returns once the new ones are at work. If one cannot start, the old one goes on, and this is refused."""
+    if not (asked := restart_pipes.able_to_hand_over(home)):
+        _start_service(home)
+        return Restarted(str(home.root), 0)
+    for pipe in asked:
+        restart_pipes.ask_to_restart(pipe)
+    for pipe in asked:
+        while restart_pipes.is_held(pipe):
+            if failure := restart_pipes.failure_of(pipe):
+                raise Refused(f"The new server did not start, so the old one stays. {failure}", code="restart-failed")
+            time.sleep(_POLL_SECONDS)
+    if not restart_pipes.able_to_hand_over(home):
+        raise Refused("The server stopped, and no new one has started. Its log says why.", code="restart-failed")
+    return Restarted(str(home.root), len(asked))
+
+
+def _start_service(home: Home) -> None:
+    manager = this_machines()
+    if not (ours := files.of_home(manager, home)):
+        fix = "Start one: remit serve"
+        if restart_pipes.servers_in(home, restart_pipes.DRAINING):
+            state = "has only a server that is draining"
+        elif listening_at(home):
+            state, fix = "has a server that is too old to hand over", "Stop it, and then: remit serve"
+        else:
+            state = "has no server"
+        raise Refused(f"{home.root} {state}, and no service. {fix}", code="not-serving")
+    manager.require()
+    manager.start(ours.path, afresh=True)

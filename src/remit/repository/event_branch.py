@@ -1,0 +1,25 @@
+"""The one thing that an event may choose, and only where a person approved that: a branch of the task's repository."""
+
+from collections.abc import Collection
+
+from remit.model.github.filters import PULL_EVENTS
+from remit.model.github.payloads import CHECKS, Part, happening
+from remit.model.outcome import AttemptEnded, Reason
+from remit.model.repository import branches_of, is_branch
+
+
+def branch_of(payload: Part, names: Collection[str], task: str) -> str | None:
+    """None if the event has none. `names` are those that the task's repository goes by."""
+    kinds = [kind for kind in ("pull_request", *CHECKS) if payload[kind].value] + ["push"] * bool(payload["ref"].text)
+    if not kinds or payload["issue"].value:
+        return None
+    found = happening(kinds[0], payload)
+    is_ours = payload["repository.full_name"].text.lower() in {name.lower() for name in names}
+    if isinstance(found, str) or found.is_fork is not False or not is_ours:
+        raise AttemptEnded(Reason.NO_REPOSITORY, "The event's branch is not in the task's own repository.")
+    branch = payload["pull_request.head.ref"].text if found.event in PULL_EVENTS else found.branch or ""
+    if not is_branch(branch):
+        raise AttemptEnded(Reason.NO_REPOSITORY, "The event names no branch that git would take.")
+    if branch.startswith(branches_of(task)):  # or each pull request that failed its checks would bring another
+        raise AttemptEnded(Reason.NOTHING_TO_DO, f"The event is about {branch}, which this task made itself.")
+    return branch

@@ -1,0 +1,93 @@
+"""Checks a run's work, and keeps it as a patch and as a branch in a small repository that rests on the mirror."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+from typing import IO
+
+from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, PATCH_BYTES, WORK_BYTES
+from remit.model.outcome import FileChange, Work
+from remit.model.secrets.masking import Mask
+from remit.repository.clone import Clone
+from remit.repository.export_work import Gathered
+from remit.repository.git import Git, GitFailed, TooLarge, bounded
+from remit.repository.leaks import Object, Secrets, leak_in, objects_named
+from remit.repository.mirror import init_on_mirror
+
+_DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
+_KINDS = {"A": "added", "D": "deleted"}
+
+
+def keep(
+    git: Git, clone: Clone, found: Gathered, pack: IO[bytes], branch: str, patch: Path, secrets: Secrets
+) -> tuple[Work, str | None]:
+    """`git` names the repository to make. If the work holds a secret, it says where, and leaves only the patch."""
+    assert git.folder
+    folder, git = git.folder, git.at(draft := f"{git.folder}.new")
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        os.makedirs(draft)
+        init_on_mirror(git, Path(clone.mirror))
+        git("index-pack", "--stdin", "--strict", given=pack)
+        commit = _commit(git, clone, found, branch)
+        leak = leak_in(git, _new_objects(git, clone, commit), clone.commit, commit, secrets)
+        _write_patch(git, clone, commit, patch, binary=not leak)
+        (files, count), diff = _files(git, clone, commit), _diff(git, clone, commit, secrets.all)
+        if leak:
+            return Work(clone.branch, clone.commit, files, count, diff), leak
+        git("update-ref", f"refs/heads/{branch}", commit)
+        shutil.rmtree(folder, ignore_errors=True)  # an earlier attempt's
+        os.rename(draft, folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    fetch = shlex.join(["git", "fetch", folder, f"{branch}:{branch}"])
+    return Work(clone.branch, clone.commit, files, count, diff, branch, commit, fetch), None
+
+
+def _commit(git: Git, clone: Clone, found: Gathered, branch: str) -> str:
+    """The run's last commit, or one more with its leftovers. It always descends from where the run began."""
+    head, tree = git("rev-parse", f"{found.head}^{{commit}}", f"{found.head}^{{tree}}").split()
+    try:
+        git("merge-base", "--is-ancestor", clone.commit, head)
+    except GitFailed:
+        parents, message = ["-p", clone.commit, "-p", head], f"Join the run's own history to {clone.branch}"
+    else:
+        if tree == found.tree:
+            return head
+        parents, message = ["-p", head], "Keep what the run left uncommitted"
+    return git("commit-tree", *parents, "-m", message, "-m", branch, found.tree)
+
+
+def _new_objects(git: Git, clone: Clone, commit: str) -> list[Object]:
+    """Listing them proves that none is missing."""
+    listed = [line.partition(" ") for line in git("rev-list", "--objects", commit, f"^{clone.commit}").split("\n")]
+    objects = objects_named(git, [name for name, _, _ in listed], [path for _, _, path in listed])
+    if sum(each.size for each in objects) > WORK_BYTES:
+        raise TooLarge
+    return objects
+
+
+def _write_patch(git: Git, clone: Clone, commit: str, patch: Path, *, binary: bool) -> None:
+    """A binary file's contents are encoded, where no secret could be masked."""
+    try:
+        with patch.open("xb") as file:
+            style = "--binary" if binary else "--patch"
+            git.stream(bounded(file.write, PATCH_BYTES), *_DIFF, "--find-renames", style, clone.commit, commit)
+    except TooLarge:
+        patch.unlink()
+
+
+def _files(git: Git, clone: Clone, commit: str) -> tuple[tuple[FileChange, ...], int]:
+    fields = git(*_DIFF, "--name-status", "-z", clone.commit, commit).split("\0")[:-1]
+    listed = zip(fields[: 2 * CHANGES_LISTED : 2], fields[1::2], strict=False)
+    return tuple(FileChange(path, _KINDS.get(letter, "changed")) for letter, path in listed), len(fields) // 2
+
+
+def _diff(git: Git, clone: Clone, commit: str, mask: Mask) -> str:
+    start = bytearray()
+    try:
+        git.stream(bounded(start.extend, DIFF_CHARS), *_DIFF, "--find-renames", "--patch", clone.commit, commit)
+    except TooLarge:
+        return f"{mask.excerpt(bytes(start), cut_after=True).decode(errors='replace')}\n[The patch has the rest.]\n"
+    return start.decode(errors="replace")

@@ -1,0 +1,64 @@
+"""Gives back the room that a run has taken in the folders that outlast it, when that has filled the disk."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from remit.runfiles.disk_space import Use, room_in
+from remit.runfiles.folders import folder_at, open_in
+
+
+def files_below(folders: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Everything in them, with no link followed. A folder comes before what is in it."""
+    pending = [folder for folder in folders if not os.path.islink(folder)]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    yield entry.path, (status := entry.stat(follow_symlinks=False))
+                    if stat.S_ISDIR(status.st_mode):
+                        pending.append(entry.path)
+
+
+def trim(home: Path, folders: Sequence[str], earlier_sizes: Mapping[str, int]) -> Use:
+    """If what has been added to the folders is what fills the disk, take it out, largest first. Gives what went.
+
+    A file in `earlier_sizes` is cut back to that size, and any other is removed.
+    """
+    if not (room := room_in(home)).holds_starts:
+        return Use()
+    added: dict[str, Use] = {}
+    for path, status in files_below(folders):
+        if path not in earlier_sizes:
+            added[path] = Use.of(status)
+        elif stat.S_ISREG(status.st_mode) and status.st_size > earlier_sizes[path]:
+            added[path] = Use(max(0, Use.of(status).bytes - earlier_sizes[path]))
+    if not room.is_filled_by(total := sum(added.values(), Use()), total):
+        return Use()
+    removed = Use()
+    inner_folders = {path for path in added if os.path.isdir(path) and not os.path.islink(path)}
+    files = sorted(added.keys() - inner_folders, key=lambda path: -added[path].bytes)
+    for path in (*files, *sorted(inner_folders, reverse=True)):
+        with suppress(OSError):
+            _take_out(path, earlier_sizes.get(path))
+            removed += added[path]
+        if room.is_ample_with(removed):
+            break
+    return removed
+
+
+def _take_out(path: str, earlier_size: int | None) -> None:
+    above, name = os.path.split(path)
+    # Another run of the task may be swapping links into the path.
+    with folder_at(above) as folder:
+        if earlier_size is not None:
+            with open(open_in(folder, name, os.O_WRONLY), "wb") as file:
+                if os.fstat(file.fileno()).st_nlink > 1:
+                    raise OSError(f"{path} has another name")
+                file.truncate(earlier_size)
+        elif stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+            os.rmdir(name, dir_fd=folder)
+        else:
+            os.unlink(name, dir_fd=folder)

@@ -1,0 +1,1 @@
+"""Confinement on Linux: Landlock, seccomp and bubblewrap."""

@@ -1,0 +1,1 @@
+"""Which paths and variables a run gets, whichever sandbox enforces that."""

@@ -1,0 +1,122 @@
+"""What the programs on a PATH need to read, so that a tool which works in a terminal works in a run."""
+
+import os
+from collections.abc import Iterator
+
+from remit.model.request import Authority
+from remit.sandbox.policy.paths import entries, links_on_the_way, outermost, parents, within, within_any
+from remit.sandbox.policy.system import KERNEL_FOLDERS, System, home_folders
+
+_SOFTWARE = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
+_CONDA = (*_SOFTWARE, "condabin", "conda-meta", "ssl", "etc", "compiler_compat")
+_VERSION_MANAGER = ("bin", "shims", "libexec", "plugins", "versions", "version", "pyenv.d", "rbenv.d", "nodenv.d")
+
+_INSTALLATIONS = {
+    "pyvenv.cfg": (*_SOFTWARE, "pyvenv.cfg"),
+    "conda-meta": _CONDA,
+    "libexec/pyenv": _VERSION_MANAGER,
+    "libexec/rbenv": _VERSION_MANAGER,
+    "libexec/nodenv": _VERSION_MANAGER,
+    "shims/../installs": ("bin", "shims", "lib", "libexec", "plugins", "installs"),  # asdf and mise
+    "Cellar": (*_SOFTWARE, "Cellar", "opt", "Frameworks", "etc/ca-certificates", "etc/openssl@3"),
+    "pkg/tool": ("bin", "pkg", "src", "lib", "api", "go.env", "VERSION"),
+    "lib/jvm.cfg": (*_SOFTWARE, "conf", "jmods", "release"),
+    "lib/node_modules": _SOFTWARE,
+    "lib/rustlib": _SOFTWARE,
+    "lib/ruby": _SOFTWARE,
+    "lib/perl5": _SOFTWARE,
+}
+"""A path that gives an installation away, and its parts. Never the whole: settings and tokens lie beside them."""
+
+_SHARED = ("/opt", "/tmp", "/var", "/run", "/private", "/private/tmp", "/private/var", "/Applications", "/Library")
+_SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", "Library", "Library/Application Support")
+_RUSTUP = ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")  # it stops if one is not there
+
+
+def find_toolchains(path: str, user_home: str, remit_home: str, program: str | None = None) -> tuple[str, ...]:
+    """Resolved paths to read, and the links that lead to them, which grant nothing in themselves.
+
+    `program`: the full path of one more, which need not be on the PATH.
+    """
+    homes = home_folders(user_home)
+    system = [os.path.realpath(folder) for folder in System().folders]
+    barred = [*system, *KERNEL_FOLDERS, os.path.realpath(remit_home)]
+    shared = {os.path.join(home, name) for home in homes for name in _SHARED_IN_HOME}
+    shared.update(homes, (parent for home in homes for parent in parents(home)), _SHARED)
+
+    def is_safe(resolved: str) -> bool:
+        return resolved not in shared and not within_any(resolved, barred)
+
+    folders = [folder for folder in dict.fromkeys(path.split(":")) if os.path.isabs(folder) and os.path.isdir(folder)]
+    wanted = {need for folder in folders for need in _folder_needs(folder, user_home, system) if os.path.exists(need)}
+    if program:
+        wanted.update(filter(os.path.exists, _program_needs(program, os.path.realpath(program), user_home)))
+    found = outermost(filter(is_safe, map(os.path.realpath, wanted)))
+    links = {link for need in wanted if within_any(os.path.realpath(need), found) for link in links_on_the_way(need)}
+    return (*found, *sorted(link for link in links if not within_any(link, (*found, *barred))))
+
+
+def toolchain_variables(authority: Authority) -> dict[str, str]:
+    """Where rustup is, which the approver may have moved out of the home folder."""
+    settings = (path.rpartition("/")[0] for path in authority.toolchains if path.endswith("/settings.toml"))
+    home = next((folder for folder in settings if f"{folder}/toolchains" in authority.toolchains), None)
+    return {"RUSTUP_HOME": home} if home else {}
+
+
+def _folder_needs(folder: str, user_home: str, system: list[str]) -> Iterator[str]:
+    yield folder
+    real = os.path.realpath(folder)
+    if not within_any(real, system):
+        yield from _installation(real, user_home)
+    for entry in entries(real):
+        if entry.name == "rustup":
+            rustup_home = os.environ.get("RUSTUP_HOME") or os.path.join(user_home, ".rustup")
+            yield from (os.path.join(rustup_home, part) for part in _RUSTUP)
+        if entry.is_symlink() and not within_any(target := os.path.realpath(entry.path), [real, *system]):
+            yield from _program_needs(entry.path, target, user_home)
+
+
+def _program_needs(link: str, target: str, user_home: str) -> Iterator[str]:
+    if not (os.path.isfile(target) and os.access(target, os.X_OK)):
+        return
+    yield link
+    if "/node_modules/" in target:
+        yield target.partition("/node_modules/")[0] + "/node_modules"
+    yield from _installation(os.path.dirname(target), user_home)
+
+
+def _installation(programs: str, user_home: str) -> Iterator[str]:
+    """The parts of whatever was installed around this folder of programs."""
+    prefix, name = os.path.split(programs)
+    if name == ".bin" and os.path.basename(prefix) == "node_modules":
+        yield prefix
+    if name not in ("bin", "sbin", "shims", "condabin"):
+        return
+    libraries = [
+        entry.path for entry in entries(os.path.join(prefix, "lib")) if entry.name.startswith(("python", "pypy"))
+    ]
+    if prefix in (os.path.realpath(user_home), os.path.realpath(os.path.join(user_home, ".local"))):
+        yield from (os.path.join(library, "site-packages") for library in libraries)  # pip install --user
+        return
+    parts = {part for sign, parts in _INSTALLATIONS.items() if os.path.exists(f"{prefix}/{sign}") for part in parts}
+    if any(os.path.exists(os.path.join(library, "os.py")) for library in libraries) or _is_unpacked_release(prefix):
+        parts.update(_SOFTWARE)
+    yield from (os.path.join(prefix, part) for part in parts)
+    if (base := _base_interpreter(prefix)) and not _base_interpreter(os.path.dirname(os.path.realpath(base))):
+        yield base
+        yield from _installation(os.path.realpath(base), user_home)
+
+
+def _is_unpacked_release(prefix: str) -> bool:
+    return within(prefix, "/opt") and prefix != "/opt" and not os.path.exists(os.path.join(prefix, ".git"))
+
+
+def _base_interpreter(prefix: str) -> str | None:
+    """The folder of the interpreter that a virtual environment was made from."""
+    try:
+        with open(os.path.join(prefix, "pyvenv.cfg"), errors="replace") as file:
+            settings = [line.partition("=") for line in file.read(10_000).splitlines()]
+    except OSError:
+        return None
+    home = next((value.strip() for key, _, value in settings if key.strip() == "home"), "")
+    return home if os.path.isabs(home) and os.path.basename(home) == "bin" else None

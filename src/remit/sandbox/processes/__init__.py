@@ -1,0 +1,1 @@
+"""Starting a command's processes, measuring them and ending them."""

@@ -1,0 +1,1 @@
+"""Sending the deliveries in the outbox."""

@@ -1,0 +1,51 @@
+"""Carries out, on this node, the undoing that someone on another has asked for."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from remit.model.errors import RemitError
+from remit.store import Store
+from remit.store.shared_transaction import shared
+from remit.store.undo_requests import Wish
+
+log = logging.getLogger(__name__)
+
+
+class Undoer:
+    def __init__(self, store: Store, node: str, worker_id: str) -> None:
+        self._store = store
+        self._node = node
+        self._worker_id = worker_id
+        self._thread = ThreadPoolExecutor(1, "undoer")
+
+    def look(self) -> None:
+        with suppress(RuntimeError):  # it has been closed
+            self._thread.submit(self._look)
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _look(self) -> None:
+        try:
+            with self._store.beside() as tx:
+                heartbeat_id = shared(tx).workers.heartbeat_of(self._worker_id)
+                wishes = shared(tx).undoings.take(self._node, heartbeat_id) if heartbeat_id else []
+            for wish in wishes:
+                self._grant(wish)
+        except RemitError as error:
+            log.warning("A request to undo could not be seen to. %s", error.message)
+
+    def _grant(self, wish: Wish) -> None:
+        from remit.transitions.undo import undo_here
+
+        answer: dict[str, object]
+        try:
+            answer = {"steps": [vars(step) for step in undo_here(self._store, wish.run_id, wish.actor)]}
+        except RemitError as error:
+            answer = {"error": {"code": error.code, "message": error.message}}
+        except Exception as error:  # the pool would keep it to itself, and leave the asker waiting
+            log.exception("Remit met an error of its own in undoing a run.")
+            answer = {"error": {"code": "internal", "message": f"The worker that has its files met an error: {error}"}}
+        with self._store.beside() as tx:
+            shared(tx).undoings.answer(wish.id, answer)

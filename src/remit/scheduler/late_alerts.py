@@ -1,0 +1,47 @@
+"""Alerts a task's owner when one of its runs has waited a minute for a place."""
+
+from datetime import timedelta
+
+from remit import worker_wakeup
+from remit.model.fast_dataclass import replace
+from remit.model.ids import short
+from remit.model.notices import Notice, NoticeKind
+from remit.model.run import Run
+from remit.model.task import Alert, Incident, Task
+from remit.model.wording import span
+from remit.store import Transaction
+from remit.transitions.late_runs import LATE, MORE_PLACES, lack_of_worker, lacks_only_a_place, late_runs, ready_at
+from remit.transitions.notices import tell
+
+_NEARLY_LATE = LATE - timedelta(seconds=worker_wakeup.BEAT_SECONDS)
+
+
+class LateRunAlerts:
+    """A run must be seen waiting in two checks in a row, as one that is found after a suspend is about to start."""
+
+    def __init__(self) -> None:
+        self._seen: list[str] = []
+        self._next_page: str | None = None
+
+    def check(self, tx: Transaction, cause: str | None) -> None:
+        """`cause` is what keeps every run from starting, if anything does."""
+        seen = tx.queue.among(self._seen).values()
+        late = {
+            task.id: (run, task)
+            for run, task, _ in seen
+            if tx.now - ready_at(run) >= LATE and lacks_only_a_place(tx, run, task)
+        }
+        unalerted = [(run, task) for run, task in late.values() if not (task.incident and task.incident.alerted)]
+        tx.tasks.save([_alert(tx, run, task, cause) for run, task in unalerted])
+        found, self._next_page = late_runs(tx, self._next_page, _NEARLY_LATE)
+        self._seen = [each.run.id for each in found]
+
+
+def _alert(tx: Transaction, run: Run, task: Task, cause: str | None) -> Task:
+    cause = cause or lack_of_worker(tx, tx.workers.all(), task.definition.runs_on)
+    message = (
+        f"{task.name} is late: run {short(run.id)} has waited {span((tx.now - ready_at(run)).total_seconds())} to "
+        f"start. {cause or f'Other runs hold every place. {MORE_PLACES} To see them: remit runs'}"
+    )
+    tell(tx, task, [Notice.of(task, NoticeKind.LATE, message, tx.now, run.id)], run)
+    return replace(task, incident=replace(task.incident or Incident(run.id), alerted=Alert.ABSENCE))

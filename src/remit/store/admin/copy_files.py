@@ -1,0 +1,179 @@
+"""Copying a local home's run files and notes into a shared store, and checking the copy."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from remit.home import Home
+from remit.model.errors import Refused
+from remit.model.ids import is_id, new_id
+from remit.model.limits import MIB
+from remit.model.outcome import AttemptEnded, Work
+from remit.repository.bundles import bundle_name, make_bundle
+from remit.repository.git import Git, GitFailed
+from remit.runfiles import layout, run_dirs
+from remit.runfiles.notes import edits_in
+from remit.runfiles.transcript import whole_length
+from remit.store.database import Store
+from remit.store.files import File, Kind, only_id, undo_id
+from remit.store.notes import NOTES_RULE, merge_notes, notes_of
+from remit.store.streams import StoredFile, Upload
+from remit.worker_wakeup import node_of
+
+_PAGE = 200
+
+
+def copy_all(store: Store, home: Home, on_progress: Callable[[int, int], None]) -> None:
+    """Into a store that has the home's rows. It can be repeated. `on_progress` is told of folders done, and in all."""
+    task_ids, done = _noted(home), 0
+    total = len(task_ids) + sum(map(len, _pages(home)))
+    for run_ids in _pages(home):
+        with store.beside() as tx:
+            tx.files.discard(run_ids)
+        upload, works = Upload(store.beside), _works(store, home, run_ids)
+        for run_id in run_ids:
+            try:
+                _copy_run(upload, home, run_id, works.get(run_id))
+            except OSError as error:
+                raise Refused(f"The files in {run_dirs.folder_of(home, run_id)} cannot be read: {error}.") from error
+        upload.flush()
+        on_progress(done := done + len(run_ids), total)
+    for task_id in task_ids:
+        changes = edits_in(home.notes(task_id), {}, thorough=True)
+        with store.beside() as tx:
+            tx.files.discard([task_id])
+            merge_notes(tx, task_id, {}, changes)
+        on_progress(done := done + 1, total)
+
+
+def compare_all(store: Store, home: Home) -> Iterator[str]:
+    """A sentence for each of the home's run files and notes that the store does not hold, byte for byte."""
+    for run_ids in _pages(home):
+        works = _works(store, home, run_ids)
+        with store.read() as tx:
+            stored = {(each.holder, each.kind, each.name): each for each in tx.files.of(run_ids)}
+        for run_id in run_ids:
+            for path, file in _files_of(home, run_id):
+                if not (copy := stored.get((run_id, file.kind, file.name))):
+                    yield f"{path} is not in the store."
+                elif _stored_digest(store, copy) != _local_digest(path, file.bytes):
+                    yield f"{path} differs from its copy in the store."
+            if work := works.get(run_id):
+                yield from _compare_branch(
+                    store, home, run_id, work, stored.get((run_id, Kind.BRANCH, bundle_name(run_id)))
+                )
+    for task_id in _noted(home):
+        yield from _compare_notes(store, home.notes(task_id), task_id)
+
+
+def _pages(home: Home) -> Iterator[list[str]]:
+    page: list[str] = []
+    for shelf in run_dirs.SHELVES:
+        page += run_dirs.runs_on(home, shelf)
+        while len(page) >= _PAGE:
+            yield page[:_PAGE]
+            del page[:_PAGE]
+    if page:
+        yield page
+
+
+def _noted(home: Home) -> list[str]:
+    return [
+        name
+        for name in run_dirs.names_in(home.root / "notes")
+        if is_id(name) and run_dirs.names_in(Path(home.notes(name)))
+    ]
+
+
+def _works(store: Store, home: Home, run_ids: list[str]) -> dict[str, Work]:
+    """Of the runs that have a kept branch."""
+    if not (kept := [run_id for run_id in run_ids if os.path.isdir(home.branch(run_id))]):
+        return {}
+    with store.read() as tx:
+        outcomes = {run.id: run.outcome or run.so_far for run in tx.runs.by_ids(kept).values()}
+    return {run_id: each.work for run_id, each in outcomes.items() if each and each.work and each.work.branch}
+
+
+def _files_of(home: Home, run_id: str) -> Iterator[tuple[str, File]]:
+    singles = {Kind.TRANSCRIPT: home.transcript, Kind.PROGRESS: home.progress, Kind.EVENT: home.event}
+    for kind, path_of in singles.items():
+        if os.path.isfile(path := path_of(run_id)):
+            size = whole_length(path) if kind is Kind.TRANSCRIPT else os.path.getsize(path)
+            yield path, File(only_id(run_id, kind), run_id, kind, bytes=size)
+    for folder, _, names in os.walk(top := home.artifacts(run_id)):
+        for path in filter(os.path.isfile, (f"{folder}/{name}" for name in names)):
+            name = os.fsencode(os.path.relpath(path, top)).decode(errors="backslashreplace")
+            yield path, File(new_id(), run_id, Kind.ARTIFACT, name, os.path.getsize(path))
+
+
+def _copy_run(upload: Upload, home: Home, run_id: str, work: Work | None) -> None:
+    for path, file in _files_of(home, run_id):
+        with open(path, "rb") as content:
+            upload.add(file, content)
+    if os.path.isdir(home.undo(run_id)):
+        upload.add(File(undo_id(run_id, node_of(home)), run_id, Kind.UNDO, bytes=run_dirs.size_in(home.undo(run_id))))
+    if work:
+        with tempfile.TemporaryFile(dir=layout.scratch(home)) as bundle:
+            if _bundle(home, run_id, work, bundle):
+                size = bundle.tell()
+                bundle.seek(0)
+                digest = _digest(bundle, size)
+                bundle.seek(0)
+                upload.add(File(new_id(), run_id, Kind.BRANCH, bundle_name(run_id), size, digest), bundle)
+
+
+def _bundle(home: Home, run_id: str, work: Work, file: BinaryIO) -> bool:
+    """False for a branch that is of no use where it is, as when its mirror has gone."""
+    with suppress(GitFailed, AttemptEnded):
+        make_bundle(Git(lambda: None, home.branch(run_id)), work, file.write)
+        return True
+    return False
+
+
+def _compare_branch(store: Store, home: Home, run_id: str, work: Work, copy: File | None) -> Iterator[str]:
+    """Git does not pack the same bytes twice, so the digest is the one from when it was copied."""
+    if copy is None:
+        with open(os.devnull, "wb") as nowhere:
+            if _bundle(home, run_id, work, nowhere):
+                yield f"{home.branch(run_id)} is not in the store."
+    elif _stored_digest(store, copy) != copy.digest:
+        yield f"{home.branch(run_id)} differs from its copy in the store."
+
+
+def _compare_notes(store: Store, folder: str, task_id: str) -> Iterator[str]:
+    with store.read() as tx:
+        stored = {
+            name: note._replace(digest=note.digest and hashlib.sha256(content).hexdigest())
+            for name, note, content in notes_of(tx, task_id)
+        }
+    changes = edits_in(folder, stored, thorough=True)
+    limits = f"Notes {NOTES_RULE}."
+    for name in sorted({*changes.written, *changes.gone, *changes.unread}):
+        path = os.fsencode(os.path.join(folder, name)).decode(errors="backslashreplace")
+        yield (
+            f"{path} differs from its copy in the store." if name in stored else f"{path} is not in the store. {limits}"
+        )
+
+
+def _stored_digest(store: Store, file: File) -> str:
+    with suppress(Refused), StoredFile(store.read, file).open() as content:
+        return _digest(content, file.bytes)
+    return ""
+
+
+def _local_digest(path: str, size: int) -> str | None:
+    with suppress(OSError), open(path, "rb") as content:
+        return _digest(content, size)
+    return None
+
+
+def _digest(content: BinaryIO, size: int) -> str:
+    digest = hashlib.sha256()
+    while chunk := content.read(min(size, MIB)):
+        digest.update(chunk)
+        size -= len(chunk)
+    return digest.hexdigest()

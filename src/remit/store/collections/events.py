@@ -1,0 +1,63 @@
+"""Each task's secret for events, as encrypted, and the events that it has taken."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from sqlalchemy import bindparam, delete, false, func, insert, select, true, update
+
+from remit.model.run import Run
+from remit.model.secrets.secret import Secret
+from remit.model.task import Task
+from remit.store.collections.base import Repository, in_a_day_of
+from remit.store.schema import events, hooks, runs
+
+_IS_KEPT = (events.c.task_id == bindparam("task")) & (events.c.is_kept == true())
+_KEPT = select(func.count(), func.coalesce(func.sum(events.c.bytes), 0)).where(_IS_KEPT)
+_SPARE = (
+    select(events.c.run_id, events.c.bytes)
+    .join(runs, runs.c.id == events.c.run_id)
+    .where(_IS_KEPT, runs.c.finished_at.is_not(None))
+    .order_by(events.c.seq)
+)
+_DROP = update(events).where(events.c.run_id == bindparam("run")).values(is_kept=false())
+
+
+class Hooks(Repository):
+    def of(self, task: Task) -> Secret | None:
+        rows = self._rows(select(*hooks.c["sealed", "set_by", "set_at"]).where(hooks.c.task_id == task.id))
+        return Secret(task.owner, self.name_for(task), *rows[0]) if rows else None
+
+    def put(self, task: Task, sealed: str, set_by: str, now: datetime) -> None:
+        self._connection.execute(delete(hooks).where(hooks.c.task_id == task.id))
+        self._write(insert(hooks), [{"task_id": task.id, "sealed": sealed, "set_by": set_by, "set_at": now}])
+
+    @staticmethod
+    def name_for(task: Task) -> str:
+        """What it is sealed under. No secret of an owner's can be called this."""
+        return f"hook:{task.id}"
+
+
+class Events(Repository):
+    def add(self, run: Run, name: str, size: int) -> None:
+        row = {"run_id": run.id, "task_id": run.task_id, "name": name, "bytes": size, "received_at": run.created_at}
+        self._write(insert(events), [row | {"is_kept": run.status.is_live}])
+
+    def in_last_day(self, task_id: str, now: datetime) -> tuple[int, datetime]:
+        """How many there have been, and when the first came."""
+        recent = in_a_day_of(events.c.received_at, now)
+        totals = select(func.count(), func.min(events.c.received_at)).where(events.c.task_id == task_id, recent)
+        count, first = self._rows(totals)[0]
+        return count, first or now
+
+    def kept(self, task_id: str) -> tuple[int, int]:
+        """How many bodies are kept, and their bytes."""
+        count, size = self._rows(_KEPT, task=task_id)[0]
+        return count, size
+
+    def spare(self, task_id: str) -> Iterator[tuple[str, int]]:
+        """The finished runs that still have their body, oldest first, each with its bytes."""
+        with self._connection.execute(_SPARE, {"task": task_id}) as rows:
+            yield from ((row.run_id, row.bytes) for row in rows)
+
+    def drop(self, run_ids: Collection[str]) -> None:
+        self._write(_DROP, [{"run": each} for each in run_ids])

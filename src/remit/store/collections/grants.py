@@ -1,0 +1,89 @@
+"""Grants: added, read, and marked revoked."""
+
+import json
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, cast
+
+from sqlalchemy import bindparam, delete, func, insert, select, update
+
+from remit.model.access.destinations import Destination
+from remit.model.access.permissions import Permissions
+from remit.model.agents import AgentProgram
+from remit.model.fast_dataclass import assembled
+from remit.model.grants.grant import Grant
+from remit.model.mcp_servers import ServerTool
+from remit.model.refusals import Accepted
+from remit.model.request import Authority
+from remit.model.watch_history import WatchHistory
+from remit.store.collections.base import Repository
+from remit.store.schema import grants, tolerated, watch_histories
+
+_FIELDS = ("id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at")
+GRANT_COLUMNS = grants.c[_FIELDS]
+_BY_IDS = select(*GRANT_COLUMNS).where(grants.c.id.in_(bindparam("keys")))
+_LATEST = select(*GRANT_COLUMNS).where(grants.c.task_id == bindparam("task")).order_by(grants.c.seq.desc()).limit(1)
+_INSERT = insert(grants)
+_TOLERATED = select(tolerated.c.refusal).where(tolerated.c.grant_id == bindparam("grant"))
+_WATCH_HISTORY = select(watch_histories).where(watch_histories.c.grant_id == bindparam("grant"))
+
+
+def grant_from(values: Sequence[Any]) -> Grant:
+    fields = dict(zip(_FIELDS, values, strict=True))
+    fields["authority"] = _authority(fields["authority"])
+    return assembled(Grant, fields)
+
+
+@lru_cache(maxsize=256)
+def _authority(text: str) -> Authority:
+    data = json.loads(text)
+    permissions = Permissions.from_json(data["permissions"])
+    tools = tuple(ServerTool(**each) for each in data["server_tools"])
+    agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
+    lists: dict[str, Any] = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
+    denied = tuple(map(tuple, data.get("denied") or ()))
+    provider = data.get("provider") and Destination(
+        **data["provider"] | {"key_names": tuple(data["provider"]["key_names"])}
+    )
+    parsed = {"permissions": permissions, "server_tools": tools, "agent": agent, "denied": denied, "provider": provider}
+    return Authority(**data | lists | parsed)
+
+
+class Grants(Repository):
+    def add(self, task_id: str, grant: Grant) -> None:
+        authority = vars(grant.authority) | {"permissions": grant.authority.permissions.to_json()}
+        self._write(_INSERT, [vars(grant) | {"task_id": task_id, "authority": json.dumps(authority, default=vars)}])
+
+    def by_ids(self, ids: Collection[str]) -> dict[str, Grant]:
+        return {row.id: grant_from(row) for row in self._rows_for(_BY_IDS, ids)}
+
+    def latest(self, task_id: str) -> Grant | None:
+        """Whatever its revision, and revoked or not."""
+        return next(map(grant_from, self._rows(_LATEST, task=task_id)), None)
+
+    def first_given(self, task_id: str, expires_at: datetime) -> datetime:
+        """When the task first had a grant with this expiry. Later ones only carried it over."""
+        alike = (grants.c.task_id == task_id) & (grants.c.expires_at == expires_at)
+        return cast(datetime, self._rows(select(func.min(grants.c.granted_at)).where(alike))[0][0])
+
+    def tolerated(self, grant_id: str) -> frozenset[str]:
+        return frozenset(row.refusal for row in self._rows(_TOLERATED, grant=grant_id))
+
+    def accepted(self, grant_id: str) -> Accepted:
+        return Accepted(self.tolerated(grant_id), self.by_ids([grant_id])[grant_id].authority.ignored)
+
+    def watch_history(self, grant_id: str) -> WatchHistory:
+        rows = self._rows(_WATCH_HISTORY, grant=grant_id)
+        return WatchHistory(rows[0].is_costly, rows[0].needs_look, tuple(rows[0].assists)) if rows else WatchHistory()
+
+    def save_watch_history(self, grant_id: str, history: WatchHistory) -> None:
+        self._connection.execute(delete(watch_histories).where(watch_histories.c.grant_id == grant_id))
+        self._connection.execute(insert(watch_histories).values(grant_id=grant_id, **vars(history)))
+
+    def tolerate(self, grant_id: str, refusals: Collection[str]) -> None:
+        self._write(insert(tolerated), [{"grant_id": grant_id, "refusal": each} for each in refusals])
+
+    def revoke_all(self, task_id: str, now: datetime) -> None:
+        unrevoked = update(grants).where(grants.c.task_id == task_id, grants.c.revoked_at.is_(None))
+        self._connection.execute(unrevoked.values(revoked_at=now))

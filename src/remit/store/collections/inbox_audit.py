@@ -1,0 +1,79 @@
+"""The inbox, the audit trail and the halt switch."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlalchemy import bindparam, delete, func, insert, or_, select, update
+
+from remit.model.notices import WAIT_FOR_A_PERSON, Change, Halt, Notice, NoticeKind
+from remit.store.collections.base import Repository, has_prefix, unindexed
+from remit.store.schema import changes, halts, notices, tasks
+
+NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
+CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task"))
+CHANGES = CHANGES.outerjoin(tasks, tasks.c.id == changes.c.task_id)
+IS_OPEN = notices.c.dismissed_at.is_(None)
+_WITHDRAW = update(notices).where(
+    notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), IS_OPEN
+)
+_REQUEST = (
+    (notices.c.run_id == bindparam("of_run")) & or_(*(notices.c.kind == kind for kind in WAIT_FOR_A_PERSON)) & IS_OPEN
+)
+_HALT = select(*halts.c["actor", "at", "reason"])
+_INSERT_NOTICE = insert(notices)
+_INSERT_CHANGE = insert(changes)
+
+
+class Inbox(Repository):
+    def add(self, new: Sequence[Notice]) -> None:
+        self._write(_INSERT_NOTICE, [vars(notice) for notice in new])
+
+    def newest(self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = "") -> list[Notice]:
+        wanted = NOTICES.where(tasks.c.owner == owner)
+        if not dismissed_too:
+            wanted = wanted.where(IS_OPEN)
+        if prefix:
+            wanted = wanted.where(has_prefix(notices.c.id, prefix))
+        rows = self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))
+        return [Notice(**row._asdict()) for row in rows]
+
+    def open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int | None) -> list[Notice]:
+        wanted = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
+        return [Notice(**row._asdict()) for row in self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))]
+
+    def count_open(self, owner: str) -> int:
+        counted = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)
+        return int(self._rows(counted)[0][0])
+
+    def withdraw(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:
+        self._write(_WITHDRAW, [{"of_task": task_id, "of_kind": kind, "dismissed_at": now, "dismissed_by": actor}])
+
+    def request_of(self, run_id: str) -> str | None:
+        return next((row.message for row in self._rows(select(notices.c.message).where(_REQUEST), of_run=run_id)), None)
+
+    def withdraw_requests(self, run_id: str, now: datetime, actor: str) -> None:
+        self._write(update(notices).where(_REQUEST), [{"of_run": run_id, "dismissed_at": now, "dismissed_by": actor}])
+
+    def dismiss(self, ids: Sequence[str], now: datetime, actor: str) -> None:
+        statement = update(notices).where(notices.c.id == bindparam("notice"), IS_OPEN)
+        self._write(statement, [{"notice": each, "dismissed_at": now, "dismissed_by": actor} for each in ids])
+
+
+class Audit(Repository):
+    def add(self, new: Sequence[Change]) -> None:
+        self._write(_INSERT_CHANGE, [vars(change) for change in new])
+
+    def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
+        wanted = CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
+        return [Change(**row._asdict()) for row in self._rows(wanted.order_by(changes.c.seq.desc()).limit(limit))]
+
+
+class Halts(Repository):
+    def current(self) -> Halt | None:
+        return next((Halt(*row) for row in self._rows(_HALT)), None)
+
+    def begin(self, halt: Halt) -> None:
+        self._write(insert(halts), [vars(halt)])
+
+    def lift(self) -> None:
+        self._connection.execute(delete(halts))

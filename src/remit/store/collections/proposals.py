@@ -1,0 +1,49 @@
+"""Changes that models have asked for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from sqlalchemy import bindparam, func, insert, select, update
+
+from remit.model.proposal import Action, ProposedChange, Standing
+from remit.store.collections.base import AnyRow, Repository, has_prefix
+from remit.store.schema import proposals, tasks
+
+_PROPOSALS = select(*(column for column in proposals.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
+_IS_OPEN = proposals.c.status == Standing.OPEN
+_EXPIRED = _PROPOSALS.where(_IS_OPEN, proposals.c.expires_at <= bindparam("now")).limit(bindparam("limit"))
+_CLOSE = update(proposals).where(proposals.c.id == bindparam("proposal"))
+
+
+class Proposals(Repository):
+    def add(self, new: ProposedChange) -> None:
+        self._write(insert(proposals), [vars(new)])
+
+    def by_prefix(self, owner: str, prefix: str, limit: int) -> list[ProposedChange]:
+        wanted = _PROPOSALS.where(tasks.c.owner == owner, has_prefix(proposals.c.id, prefix))
+        return list(map(_proposal, self._rows(wanted.limit(limit))))
+
+    def open_of_owner(self, owner: str, now: datetime) -> list[ProposedChange]:
+        """Newest first."""
+        wanted = _PROPOSALS.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now)
+        return list(map(_proposal, self._rows(wanted.order_by(proposals.c.seq.desc()))))
+
+    def count_open(self, owner: str, now: datetime) -> int:
+        counted = select(func.count()).select_from(proposals.join(tasks))
+        return int(self._rows(counted.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now))[0][0])
+
+    def open_of_task(self, task_id: str) -> list[ProposedChange]:
+        """With those that have expired unnoticed."""
+        return list(map(_proposal, self._rows(_PROPOSALS.where(proposals.c.task_id == task_id, _IS_OPEN))))
+
+    def expired(self, now: datetime, limit: int) -> list[ProposedChange]:
+        return list(map(_proposal, self._rows(_EXPIRED, now=now, limit=limit)))
+
+    def close(self, ids: Sequence[str], status: Standing, now: datetime, actor: str) -> None:
+        decision = {"status": status, "decided_at": now, "decided_by": actor}
+        self._write(_CLOSE, [{"proposal": each, **decision} for each in ids])
+
+
+def _proposal(row: AnyRow) -> ProposedChange:
+    return replace(ProposedChange(**row._asdict()), action=Action(row.action), status=Standing(row.status))

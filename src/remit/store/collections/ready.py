@@ -1,0 +1,109 @@
+"""Queued runs that are ready to start, read with only what is needed to choose among them."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, bindparam, exists, func, literal_column, select
+
+from remit.model.outcome import Status
+from remit.store.collections.base import Repository
+from remit.store.collections.runs import has_status
+from remit.store.prepared import Prepared
+from remit.store.schema import offers, runs, tasks
+
+# Not by `has_status`: a database uses a partial index only if it can see that the condition is the index's own.
+_IS_QUEUED = runs.c.status == literal_column(f"'{Status.QUEUED}'")
+_NOW = bindparam("now", type_=runs.c.start_at.type)
+_OTHER = runs.alias()
+_HAS_SIBLINGS = exists().where(
+    _OTHER.c.task_id == runs.c.task_id, has_status(_OTHER, Status.QUEUED), _OTHER.c.seq != runs.c.seq
+)
+_COLUMNS = (runs.c.seq, runs.c.id, runs.c.task_id, _HAS_SIBLINGS)
+_READY = (
+    select(*_COLUMNS)
+    .join(tasks, tasks.c.id == runs.c.task_id)
+    .where(_IS_QUEUED, runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
+)
+_HAS_A_JOB = ~exists().where(offers.c.run_id == runs.c.id, offers.c.job_id.is_(None))
+_NEXT_OWNER = Prepared(select(func.min(runs.c.owner)).where(_IS_QUEUED, runs.c.owner > bindparam("after")))
+_NEWEST = Prepared(select(func.max(runs.c.seq)))
+
+
+class ReadyRun(NamedTuple):
+    number: int
+    """Its place in the order of arrival."""
+    id: str
+    task_id: str
+    has_siblings: bool
+    """Whether its task has another queued run."""
+
+
+class Wanted(NamedTuple):
+    """The runs that one worker could start now."""
+
+    now: datetime
+    reserved_for: str | None
+    labels: Collection[str]
+    held_tasks: Collection[str]
+    full_pools: Collection[str]
+
+
+class Ready(Repository):
+    def owners(self) -> list[str]:
+        """The names of those who have a queued run, found with one step in the index for each."""
+        names = [""]
+        while name := _NEXT_OWNER.rows(self._connection, {"after": names[-1]})[0][0]:
+            names.append(name)
+        return names[1:]
+
+    def newest_number(self) -> int:
+        return int(_NEWEST.rows(self._connection, {})[0][0])
+
+    def oldest(self, owner: str, wanted: Wanted, limit: int, but_tasks: Collection[str]) -> list[ReadyRun]:
+        """The owner's first `limit` runs."""
+        values: dict[str, Any] = {"now": wanted.now, "owner": owner, "limit": limit}
+        rows: Sequence[Sequence[Any]]
+        if but_tasks or any(wanted[1:]):
+            others = _matching(wanted, self._has_jobs).where(runs.c.task_id.not_in(list(but_tasks)))
+            rows = self._rows(_of_owner(others), **values)
+        else:
+            rows = _USUAL[self._has_jobs].rows(self._connection, values)
+        return [ReadyRun(*row) for row in rows]
+
+    def first_of_each(self, task_ids: Collection[str], wanted: Wanted) -> list[ReadyRun]:
+        firsts = _matching(wanted, self._has_jobs).where(runs.c.task_id.in_(bindparam("keys")))
+        numbers = firsts.with_only_columns(func.min(runs.c.seq)).group_by(runs.c.task_id).correlate(None)
+        found = self._rows_for(select(*_COLUMNS).where(runs.c.seq.in_(numbers)), task_ids, now=wanted.now)
+        return [ReadyRun(*row) for row in found]
+
+    @property
+    def _has_jobs(self) -> bool:
+        return self._connection.dialect.name == "postgresql"
+
+
+def passing_over(
+    queued: Select[*tuple[Any, ...]], held_tasks: Collection[str], full_pools: Collection[str]
+) -> Select[*tuple[Any, ...]]:
+    """Leaves out the runs that would have to wait for these tasks and pools. A retry waits only for its pool."""
+    if held_tasks:
+        queued = queued.where(runs.c.task_id.not_in(held_tasks) | (runs.c.attempts > 0))
+    if full_pools:
+        would_be_skipped = ~tasks.c.queues & (runs.c.attempts == 0)
+        queued = queued.where(tasks.c.pool.is_(None) | tasks.c.pool.not_in(full_pools) | would_be_skipped)
+    return queued
+
+
+def _matching(wanted: Wanted, has_jobs: bool) -> Select[*tuple[Any, ...]]:
+    has_label = tasks.c.runs_on.is_(None) | tasks.c.runs_on.in_(wanted.labels)
+    ready = _READY.where(runs.c.reserved_for == wanted.reserved_for, has_label, *[_HAS_A_JOB] * has_jobs)
+    return passing_over(ready, wanted.held_tasks, wanted.full_pools)
+
+
+def _of_owner(ready: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    return ready.where(runs.c.owner == bindparam("owner")).order_by(runs.c.seq).limit(bindparam("limit"))
+
+
+_OPEN_TO_ALL = _READY.where(runs.c.reserved_for.is_(None), tasks.c.runs_on.is_(None))
+_USUAL = {False: Prepared(_of_owner(_OPEN_TO_ALL)), True: Prepared(_of_owner(_OPEN_TO_ALL.where(_HAS_A_JOB)))}
+"""By whether runs have jobs."""

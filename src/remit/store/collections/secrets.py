@@ -1,0 +1,32 @@
+"""Each owner's secrets, as encrypted. Nothing here sees a value."""
+
+from sqlalchemy import bindparam, delete, insert, select
+
+from remit.model.secrets.secret import Secret
+from remit.store.collections.base import Repository
+from remit.store.collections.people import Owners
+from remit.store.schema import secrets
+
+_OWNED = select(secrets).where(secrets.c.owner == bindparam("of_owner")).order_by(secrets.c.name)
+_DELETE = delete(secrets).where(secrets.c.owner == bindparam("of_owner"), secrets.c.name == bindparam("named"))
+
+
+class Secrets(Repository):
+    def owned_by(self, owner: str) -> dict[str, Secret]:
+        return {row.name: Secret(**row._asdict()) for row in self._rows(_OWNED, of_owner=owner)}
+
+    def of_channels(self) -> dict[str, Secret]:
+        """The first owner's, as the config is. A secret can be a channel's address, which no one else may choose."""
+        return self.owned_by(Owners(self._connection).first().name)
+
+    def latest(self) -> Secret | None:
+        """Whoever's it is."""
+        rows = self._rows(select(secrets).order_by(secrets.c.set_at.desc()).limit(1))
+        return Secret(**rows[0]._asdict()) if rows else None
+
+    def put(self, secret: Secret) -> None:
+        self.delete(secret.owner, secret.name)
+        self._write(insert(secrets), [vars(secret)])
+
+    def delete(self, owner: str, name: str) -> None:
+        self._write(_DELETE, [{"of_owner": owner, "named": name}])

@@ -1,0 +1,47 @@
+"""The attempts that count towards daily caps and budgets, each with what it cost or may yet cost."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import delete, func, insert, select, update
+
+from remit.store.collections.base import Repository, in_a_day_of, unindexed
+from remit.store.schema import starts, tasks
+
+
+class Starts(Repository):
+    def add(self, lease: str, task_id: str, now: datetime, reserved: float) -> None:
+        self._write(insert(starts), [{"lease": lease, "task_id": task_id, "at": now, "cost": reserved}])
+
+    def settle(self, lease: str, cost: float) -> None:
+        self._connection.execute(update(starts).where(starts.c.lease == lease).values(cost=cost))
+
+    def forget(self, lease: str) -> None:
+        self._connection.execute(delete(starts).where(starts.c.lease == lease))
+
+    def of_task(self, task_id: str, now: datetime) -> tuple[int, float]:
+        """How many there have been in the last day, and their cost."""
+        totals = select(func.count(), func.sum(starts.c.cost)).where(
+            starts.c.task_id == task_id, in_a_day_of(starts.c.at, now)
+        )
+        count, cost = self._rows(totals)[0]
+        return count, cost or 0.0
+
+    def oldest(self, task_id: str | None, now: datetime) -> datetime | None:
+        wanted = select(starts.c.at).where(
+            in_a_day_of(starts.c.at, now), *([starts.c.task_id == task_id] if task_id else [])
+        )
+        return next((row.at for row in self._rows(wanted.order_by(starts.c.at).limit(1))), None)
+
+    def costs(self, owner: str, since: datetime, until: datetime, but_leases: Collection[str]) -> dict[str, float]:
+        """By task."""
+        spent = (
+            select(starts.c.task_id, func.sum(starts.c.cost))
+            .join(tasks)
+            .where(starts.c.at >= since, starts.c.at < until, starts.c.cost > 0, starts.c.lease.not_in(but_leases))
+            .where(unindexed(tasks.c.owner) == owner)
+        )
+        return {row[0]: row[1] for row in self._rows(spent.group_by(starts.c.task_id))}
+
+    def cost_of_all(self, now: datetime) -> float:
+        return float(self._rows(select(func.sum(starts.c.cost)).where(in_a_day_of(starts.c.at, now)))[0][0] or 0.0)

@@ -1,0 +1,155 @@
+"""Tasks, each read with its current revision and grant."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from operator import attrgetter
+from typing import Any, cast
+
+from sqlalchemy import bindparam, exists, func, insert, or_, select, update
+
+from remit.model.fast_dataclass import assembled
+from remit.model.revision import Revision, stored_revision
+from remit.model.task import Incident, State, Task
+from remit.store.collections.base import Repository, unindexed
+from remit.store.collections.grants import GRANT_COLUMNS, grant_from
+from remit.store.prepared import Prepared
+from remit.store.schema import grants, revisions, tasks
+
+_FIXED = ("id", "owner", "name", "created_at")
+_CHANGEABLE = (
+    *("source", "state", "state_reason", "next_run_at", "planned_at"),
+    *("resumes_to", "paused_for", "failures", "check_at"),
+)
+_changeable_of = attrgetter(*_CHANGEABLE)
+_OWN = (*_FIXED, *_CHANGEABLE, "incident", "has_children")
+_CHILD = tasks.alias("child")
+_HAS_CHILDREN = exists().where(_CHILD.c.owner == tasks.c.owner, _CHILD.c.after == tasks.c.held_name).correlate(tasks)
+REVISION_COLUMNS = (revisions.c.number, revisions.c.definition, revisions.c.author, revisions.c.created_at)
+_REVISION_AT, _GRANT_AT = len(_OWN), len(_OWN) + len(REVISION_COLUMNS)
+TASK_COLUMNS = (*tasks.c[_OWN[:-1]], _HAS_CHILDREN.label("has_children"), *REVISION_COLUMNS, *GRANT_COLUMNS)
+CURRENT = tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision))
+TASK_TABLES = CURRENT.outerjoin(grants, grants.c.id == tasks.c.grant_id)
+TASKS = select(*TASK_COLUMNS).select_from(TASK_TABLES)
+_OWNED = TASKS.where(tasks.c.owner == bindparam("owner"))
+_BY_IDS = TASKS.where(tasks.c.id.in_(bindparam("keys")))
+_BY_NAMES = _OWNED.where(tasks.c.held_name.in_(bindparam("keys")))
+_DUE = TASKS.where(tasks.c.next_run_at <= bindparam("now")).order_by(tasks.c.next_run_at).limit(bindparam("limit"))
+_PLANNED_LATER = TASKS.where(tasks.c.planned_at > bindparam("now")).limit(bindparam("limit"))
+_LAPSED = TASKS.where(
+    tasks.c.lapses_at <= bindparam("now"), or_(tasks.c.next_run_at.is_(None), tasks.c.next_run_at > bindparam("now"))
+).limit(bindparam("limit"))
+_SLOTS = select(tasks.c.next_run_at).where(tasks.c.next_run_at.is_not(None))
+_NEXT_SLOTS = _SLOTS.order_by(tasks.c.next_run_at).limit(bindparam("limit"))
+_REVISION = select(*REVISION_COLUMNS).where(
+    revisions.c.task_id == bindparam("task"), revisions.c.number == bindparam("wanted")
+)
+_CHILDREN = _OWNED.where(tasks.c.after == bindparam("parent")).order_by(tasks.c.name)
+_TO_CHECK = TASKS.where(tasks.c.check_at <= bindparam("now")).limit(bindparam("limit"))
+_NEXT_CHECK = select(func.min(tasks.c.check_at)).where(tasks.c.check_at.is_not(None))
+_INSERT = insert(tasks)
+_INSERT_REVISION = insert(revisions)
+_UPDATE = Prepared(update(tasks).where(tasks.c.id == bindparam("task_id")))
+
+
+class Tasks(Repository):
+    def add(self, new: Sequence[Task]) -> None:
+        self._write(_INSERT, [_changeable(task) | {name: getattr(task, name) for name in _FIXED} for task in new])
+        self.add_revisions(new)
+
+    def add_revisions(self, revised: Sequence[Task]) -> None:
+        rows = [
+            {
+                "task_id": task.id,
+                "number": task.revision.number,
+                "definition": task.revision.text,
+                "digest": task.revision.digest,
+                "author": task.revision.author,
+                "created_at": task.revision.created_at,
+            }
+            for task in revised
+        ]
+        self._write(_INSERT_REVISION, rows)
+
+    def save(self, changed: Sequence[Task]) -> None:
+        _UPDATE.write(self._connection, [_changeable(task) | {"task_id": task.id} for task in changed])
+
+    def by_ids(self, ids: Collection[str]) -> dict[str, Task]:
+        return {row.id: task_from(row) for row in self._rows_for(_BY_IDS, ids)}
+
+    def by_names(self, owner: str, names: Collection[str]) -> dict[str, Task]:
+        return {row.name: task_from(row) for row in self._rows_for(_BY_NAMES, names, owner=owner)}
+
+    def last_deleted(self, owner: str, name: str) -> Task | None:
+        deleted = _OWNED.where(tasks.c.name == name, tasks.c.held_name.is_(None))
+        return next(map(task_from, self._rows(deleted.order_by(tasks.c.created_at.desc()).limit(1), owner=owner)), None)
+
+    def owned_by(self, owner: str, *, with_deleted: bool = False) -> list[Task]:
+        wanted = _OWNED if with_deleted else _OWNED.where(tasks.c.held_name.is_not(None))
+        return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.name), owner=owner)]
+
+    def names(self, owner: str) -> list[str]:
+        held = select(tasks.c.held_name).where(tasks.c.owner == owner, tasks.c.held_name.is_not(None))
+        return [row.held_name for row in self._rows(held.order_by(tasks.c.held_name))]
+
+    def revision(self, task_id: str, number: int) -> Revision:
+        return Revision(*self._rows(_REVISION, task=task_id, wanted=number)[0])
+
+    def due(self, now: datetime, limit: int) -> list[Task]:
+        return [task_from(row) for row in self._rows(_DUE, now=now, limit=limit)]
+
+    def planned_later_than(self, now: datetime, limit: int) -> list[Task]:
+        return [task_from(row) for row in self._rows(_PLANNED_LATER, now=now, limit=limit)]
+
+    def lapsed(self, now: datetime, limit: int) -> list[Task]:
+        """Those whose grant has expired unnoticed, and that have no due slot to account for first."""
+        return [task_from(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
+
+    def children_of(self, parent: Task) -> list[Task]:
+        return [task_from(row) for row in self._rows(_CHILDREN, owner=parent.owner, parent=parent.name)]
+
+    def parents(self, owner: str) -> dict[str, str]:
+        """Each child's name, and its parent's."""
+        linked = select(tasks.c.name, tasks.c.after).where(tasks.c.owner == owner, tasks.c.after.is_not(None))
+        return {row.name: row.after for row in self._rows(linked)}
+
+    def to_check(self, now: datetime, limit: int) -> list[Task]:
+        return [task_from(row) for row in self._rows(_TO_CHECK, now=now, limit=limit)]
+
+    def next_check(self) -> datetime | None:
+        return cast(datetime | None, self._rows(_NEXT_CHECK)[0][0])
+
+    def count_by_state(self, owner: str) -> Counter[State]:
+        counted = select(tasks.c.state, func.count()).where(tasks.c.owner == owner).group_by(tasks.c.state)
+        return Counter({row[0]: row[1] for row in self._rows(counted)})
+
+    def upcoming(self, owner: str, limit: int) -> list[Task]:
+        planned = TASKS.where(tasks.c.next_run_at.is_not(None), unindexed(tasks.c.owner) == owner)
+        return [task_from(row) for row in self._rows(planned.order_by(tasks.c.next_run_at).limit(limit))]
+
+    def next_slots(self, limit: int) -> list[datetime]:
+        return [row.next_run_at for row in self._rows(_NEXT_SLOTS, limit=limit)]
+
+
+def _changeable(task: Task) -> dict[str, Any]:
+    definition = task.definition
+    after = None if task.state is State.DELETED else definition.after
+    return dict(zip(_CHANGEABLE, _changeable_of(task), strict=True)) | {
+        "incident": task.incident and vars(task.incident),
+        "after": after and after.task,
+        "pool": definition.pool,
+        "runs_on": definition.runs_on,
+        "queues": definition.overlap == "queue",
+        "held_name": None if task.state is State.DELETED else task.name,
+        "revision": task.revision.number,
+        "grant_id": task.grant.id if task.grant else None,
+        "lapses_at": task.lapses_at,
+    }
+
+
+def task_from(row: Sequence[Any]) -> Task:
+    own = dict(zip(_OWN, row, strict=False))
+    own["incident"] = own["incident"] and Incident(**own["incident"])
+    own["revision"] = stored_revision(*row[_REVISION_AT:_GRANT_AT])
+    own["grant"] = grant_from(row[_GRANT_AT:]) if row[_GRANT_AT] else None
+    return assembled(Task, own)

@@ -1,0 +1,60 @@
+"""New runs: through the gate and into the store."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from remit.model.gate import UNATTENDED, Load, at_firing
+from remit.model.outcome import Status
+from remit.model.run import Run
+from remit.model.task import Task
+from remit.schedule.due import due_runs
+from remit.store import Transaction
+from remit.transitions.notices import request_approval
+
+
+def runs_due(tx: Transaction, task: Task) -> list[Run]:
+    """A run for each of the task's slots that has come due. Nothing is stored yet."""
+    # Only a clock that was set back, and then right, can put slots that are accounted for among those overdue.
+    is_overdue = task.next_run_at is not None and tx.now - task.next_run_at > UNATTENDED
+    return due_runs(task, tx.now, tx.runs.latest_slot(task.id, tx.now) if is_overdue else None)
+
+
+def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> list[Run]:
+    """Each run as the gate leaves it. No task may have more than one among them that is live."""
+    if not runs:
+        return []
+    halted, occupied = tx.halts.current() is not None, tx.runs.tasks_with_live_runs({run.task_id for run in runs})
+    passed = []
+    for run in runs:
+        live = tx.runs.live_of(run.task_id) if run.task_id in occupied else []
+        ahead = [other for other in live if _is_ahead(other, run, tx.now)]
+        task = tasks[run.task_id]
+        used = Load() if live else _used(tx, task)  # a live run may yet give back what it has reserved
+        unstarted = [other for other in ahead if other.status is Status.QUEUED and not other.attempts]
+        run = at_firing(
+            run, task, tx.now, live=len(live), ahead=len(ahead), halted=halted, used=used, unstarted=unstarted
+        )
+        passed.append(run)
+    return passed
+
+
+def record_fired(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> None:
+    tx.runs.add(runs)
+    for run in runs:
+        if run.status is Status.WAITING:
+            request_approval(tx, run, tasks[run.task_id])
+
+
+def _used(tx: Transaction, task: Task) -> Load:
+    """Of its own cap and budget. Only a task that asks a person needs it so early."""
+    if not (task.definition.approval and task.definition.is_metered):
+        return Load()
+    starts, spent = tx.starts.of_task(task.id, tx.now)
+    return Load(starts=starts, spent=spent)
+
+
+def _is_ahead(other: Run, run: Run, now: datetime) -> bool:
+    if other.status is not Status.QUEUED or other.attempts:
+        return True
+    # There may be no scheduler to start a queued run, and it must not keep a person from running the task.
+    return not run.trigger.is_by_hand and (other.start_at is None or other.start_at <= now)

@@ -1,0 +1,131 @@
+"""A run's end can change its task, and a task's change can end its runs."""
+
+from collections.abc import Mapping, Sequence
+
+from remit.model.access.actor import SCHEDULER
+from remit.model.consequences import consequences
+from remit.model.errors import BadInput
+from remit.model.fast_dataclass import replace
+from remit.model.gate import while_waiting
+from remit.model.notices import Change, Notice, NoticeKind
+from remit.model.outcome import Outcome, Reason, Status
+from remit.model.proposal import Standing
+from remit.model.refusals import identity
+from remit.model.run import Cancellation, Run
+from remit.model.task import State, Task
+from remit.store import Transaction
+from remit.transitions.children import fire_children, withdraw_approvals
+from remit.transitions.create_runs import runs_due
+from remit.transitions.notices import close_proposals, stop_asking, tell
+from remit.transitions.pull_requests import intend_pull_request
+
+_MOST_TOLERATED = 1_000
+
+
+def follow_through(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> dict[str, Task]:
+    """Record what follows from finished runs, and give the tasks that it changed. `tasks` are as they are stored."""
+    changed: dict[str, Task] = {}
+    parents: list[tuple[Run, Task]] = []
+    for run in runs:
+        if run.outcome is None:
+            continue
+        before = changed.get(run.task_id) or tasks[run.task_id]
+        if (after := _after_run(tx, before, run, run.outcome)) is not before:
+            changed[after.id] = after
+        if after.has_children:
+            parents.append((run, after))
+    tx.tasks.save(list(changed.values()))
+    for run, task in parents:
+        follow_through(tx, *fire_children(tx, run, task))
+    return changed
+
+
+def save_change(tx: Transaction, before: Task, after: Task) -> Task:
+    """Store a task, and account for the due slots, waiting runs and proposals that its change overtakes."""
+    overtaken = tx.runs.for_unused_slots(_overtaken(tx, before, after))
+    tx.runs.add(overtaken)
+    tx.tasks.save([after])
+    if after.revision.number != before.revision.number or after.state is State.DELETED:
+        close_proposals(tx, tx.proposals.open_of_task(after.id), Standing.VOID, SCHEDULER)
+    ended = [run for run in (while_waiting(each, after, tx.now) for each in tx.runs.live_of(after.id)) if run.outcome]
+    tx.runs.save(ended)
+    for run in ended:
+        stop_asking(tx, run, SCHEDULER)
+    # What the change itself turned away is no news to whoever made it. A miss, or a retry's last failure, is.
+    news = [run for run in (*overtaken, *ended) if run.status is Status.MISSED or run.attempts]
+    return follow_through(tx, [] if after.state is State.DELETED else news, {after.id: after}).get(after.id, after)
+
+
+def with_expiry_applied(tx: Transaction, task: Task) -> Task:
+    if (current := task.as_of(tx.now)) is task:
+        return task
+    mend = f"remit approve {task.name} && remit resume {task.name}"
+    return set_aside(tx, task, current, f"Its grant has expired. To go on: {mend}")
+
+
+def set_aside(tx: Transaction, before: Task, after: Task, why: str) -> Task:
+    """Store a task that has come to need attention, and tell its owner."""
+    after = save_change(tx, before, after)
+    message = f"{after.name} has stopped and needs attention. {why}"
+    tell(tx, after, [Notice.of(after, NoticeKind.ATTENTION, message, tx.now)])
+    record_by_scheduler(tx, after)
+    return after
+
+
+def record_by_scheduler(tx: Transaction, task: Task, **detail: str) -> None:
+    tx.audit.add([Change.of(task, SCHEDULER, task.state, tx.now, reason=task.state_reason, **detail)])
+
+
+def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str) -> Run:
+    """One that no worker holds ends here. Any other is marked, for its worker to end and settle."""
+    if run.cancellation:
+        return run
+    run = replace(run, cancellation=Cancellation(reason, actor, tx.now))
+    if not run.is_executing:
+        run = run.finished((run.so_far or Outcome()).because(reason), tx.now)
+    tx.runs.save([run])
+    stop_asking(tx, run, actor)
+    if run.outcome and run.attempts:
+        tell(tx, task, [], run)
+    tx.audit.add([Change.of(task, actor, "cancelled", tx.now, run=run.id)])
+    return run
+
+
+def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Task:
+    is_current = run.revision == before.revision.number
+    ran = before.definition if is_current else tx.tasks.revision(before.id, run.revision).definition
+    after, notices = consequences(before, run, outcome, tx.now, by_agent=ran.is_agent)
+    if run.status is Status.SUCCEEDED and outcome.refusals:
+        notices += _tolerate(tx, before, run, outcome)
+    stop_asking(tx, run, SCHEDULER)
+    tell(tx, before, notices, run)
+    if outcome.work and run.status is Status.SUCCEEDED:
+        intend_pull_request(tx, run, outcome.work)
+    if before.incident and not after.incident and before.has_children:
+        withdraw_approvals(tx, before, before.incident)
+    if after.state is not before.state:
+        after = save_change(tx, before, after)
+        record_by_scheduler(tx, after, run=run.id)
+    return after
+
+
+def _tolerate(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[Notice]:
+    """Remember refusals that a run did without, and tell its owner of those that are new."""
+    assert run.grant_id
+    accepted = tx.grants.accepted(run.grant_id)
+    new = {identity(each) for each in outcome.refusals if each not in accepted}
+    if not new or len(accepted.met) >= _MOST_TOLERATED:
+        return []
+    tx.grants.tolerate(run.grant_id, new)
+    # Names that differ in every run must not fill the inbox.
+    tx.inbox.withdraw(task.id, NoticeKind.REFUSAL, tx.now, SCHEDULER)
+    return [Notice.of(task, NoticeKind.REFUSAL, run.message or "", tx.now, run.id)]
+
+
+def _overtaken(tx: Transaction, before: Task, after: Task) -> list[Run]:
+    if after.next_run_at is not None:
+        return []
+    try:
+        return [while_waiting(run, after, tx.now) for run in runs_due(tx, before)]
+    except BadInput:
+        return []  # A schedule that can no longer be read names no slots, and must not keep the task from stopping.

@@ -1,0 +1,61 @@
+"""Why a run that is ready has not started, and which runs have waited too long."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from remit import worker_wakeup
+from remit.model.outcome import Status
+from remit.model.run import Run
+from remit.model.task import Task
+from remit.model.worker import Worker
+from remit.store import Queued, Transaction
+
+LATE = timedelta(minutes=1)
+NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. To see them: remit runs"
+MORE_PLACES = "Spread the tasks' times or, if `workers` is set in config.toml, raise it or remove it."
+DRAINING = "The scheduler is draining: it finishes the runs in hand, and starts no more."
+_PAGE = 64
+
+
+def draining_in_words(workers: Sequence[Worker]) -> tuple[str, str]:
+    """What the only servers are doing, and the fix."""
+    if any(each.is_outdated for each in workers):
+        why = "Remit's files have changed, and no new server has started yet."
+        return f"{DRAINING} {why}", "To see why: remit service restart"
+    return DRAINING, "To go on with the schedule, start another: remit serve"
+
+
+def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
+    """Why nothing would start a run with this `runs_on`, and the fix. None if something would."""
+    if worker_wakeup.takers(tx.home, workers, label):
+        return None
+    if label:
+        return f"No live worker has the label {label}. Start one that has: remit worker --label {label}"
+    if not tx.is_shared and worker_wakeup.is_draining(tx.home, workers):
+        return " ".join(draining_in_words(workers))
+    return f"No live worker is taking runs. Start one: remit {'worker' if tx.is_shared else 'serve'}"
+
+
+def ready_at(run: Run) -> datetime:
+    """When a queued run began to wait for a worker: at its firing, at the end of its delay, or on being allowed."""
+    return max(filter(None, (run.created_at, run.start_at, run.timed_at)))
+
+
+def lacks_only_a_place(tx: Transaction, run: Run, task: Task) -> bool:
+    """Whether the run is ready, and is not waiting for its task's earlier runs or for its pool."""
+    if run.status is not Status.QUEUED or (run.start_at or tx.now) > tx.now:
+        return False
+    definition = task.definition
+    if not (definition.overlap == "queue" or run.attempts or run.story.count("allowed")):
+        return True
+    running, is_behind = tx.queue.around(task.id, run.id, tx.now)
+    if not run.attempts and (is_behind or running >= definition.concurrency):
+        return False
+    return not (definition.pool and tx.queue.executing_in(definition.pool))
+
+
+def late_runs(tx: Transaction, after_run: str | None = None, late: timedelta = LATE) -> tuple[list[Queued], str | None]:
+    """A page of the runs that have lacked only a place for so long, oldest first; and `after_run` for the next page."""
+    page = tx.queue.ready_since(tx.now - late, after_run, _PAGE)
+    found = [each for each in page if lacks_only_a_place(tx, each.run, each.task)]
+    return found, page[-1].run.id if len(page) == _PAGE else None

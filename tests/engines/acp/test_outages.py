@@ -1,0 +1,95 @@
+"""A provider that cannot be reached costs nothing, is retried as the task says, and pauses nothing."""
+
+import asyncio
+import socket
+from contextlib import closing
+
+import pytest
+
+from remit.engines.acp import watchdog
+from remit.engines.builtin.http import ProviderClient
+from remit.engines.gateway.upstream import Upstream
+from remit.model.outcome import Reason, Usage
+from remit.model.request import Endpoint
+from tests.engines.gateway.conftest import open_door  # noqa: F401
+from tests.engines.gateway.listener import both_ways, eventually
+from tests.support.model_server import Hang, HttpError
+from tests.support.outages import OUTAGES, unreachable
+
+
+def test_it_is_retried_and_the_task_stays_enabled(agent, world):
+    with unreachable("reset") as address:
+        config = world.home.config.read_text()
+        world.home.config.write_text(config.replace(agent.server.url(), f"http://{address}/v1"))
+        world.configure("")
+        keys = {"schedule": "@daily", "enable": True, "pause_after": 1, "retries": 1, "retry_delay": "1s"}
+        agent.approved("while True: think(), time.sleep(0.05)", **keys)
+        world.fire()
+        for _ in range(3):
+            world.minute()
+    [run] = world.runs()
+    assert [each["reason"] for each in run["attempts"]] == ["unavailable"] * 3
+    assert (run["usage"]["cost"], world.state()[0]) == (0, "enabled")
+
+
+def test_a_timeout_in_an_outage_is_the_outage(agent):
+    agent.server.play("Hello.", HttpError(503))
+    run = agent.ran("think(), think(), time.sleep(60)", timeout="3s")
+    assert run["reason"] == ("unavailable" if len(agent.server.requests) == 2 else "timeout")
+
+
+@both_ways
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_a_request_that_is_dropped_unanswered_is_not_charged(open_door, outage, stream):  # noqa: F811
+    with unreachable(outage) as address:
+        door = open_door(url=f"http://{address}")
+        assert door.post(stream=stream)[0] == 502
+    assert (door.gateway.outage.reason, door.gateway.total) == (Reason.UNAVAILABLE, Usage(cost=None))
+
+
+def test_an_outage_lasts_from_the_first_try_to_connect_until_a_request_is_sent(open_door, server):  # noqa: F811
+    with unreachable("silent") as address:
+        waiting = open_door(url=f"http://{address}")
+        connection = waiting.send()
+        eventually(lambda: waiting.gateway.outage)
+    connection.close()
+    server.play(HttpError(503), hang := Hang())
+    door = open_door()
+    door.post()
+    assert door.gateway.outage
+    connection = door.send()
+    assert hang.reached.wait(30) and not door.gateway.outage
+    connection.close()
+
+
+def test_a_helpers_failure_is_noted_and_neither_counts_nor_hides_that_of_the_model(open_door, server):  # noqa: F811
+    door = open_door(helpers=("tiny",))
+    watcher = watchdog.Vigil(door.gateway, None)
+    watcher.copy_notes = lambda: None
+    server.play(HttpError(404))
+    for _ in range(watchdog.REJECTIONS):
+        assert door.post({"model": "tiny"})[0] == 404
+        watcher.keep(has_session=True)
+    assert door.gateway.failure is None and "helper model tiny failed" in door.gateway.notes[0]
+    server.play(HttpError(404), "A title.")
+    assert (door.post()[0], door.post({"model": "tiny"})[0], door.gateway.failure.reason) == (404, 200, Reason.MODEL)
+
+
+def test_a_connection_to_a_provider_is_probed_while_it_is_silent(server):
+    def is_probed(reply):
+        connection = reply.extensions["network_stream"].get_extra_info("socket")
+        return bool(connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+
+    async def of_the_built_in_agent():
+        async with (
+            ProviderClient().http as http,
+            http.stream("POST", f"{server.url()}/chat/completions", json={}) as reply,
+        ):
+            return is_probed(reply)
+
+    with (
+        closing(Upstream(Endpoint("own", "openai-chat", "any", server.url()))) as upstream,
+        upstream.line() as line,
+        line.post("/chat/completions", {}, {}, b"{}", lambda: None) as reply,
+    ):
+        assert is_probed(reply) and asyncio.run(of_the_built_in_agent())

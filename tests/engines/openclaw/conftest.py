@@ -1,0 +1,11 @@
+import pytest
+
+from tests.engines.openclaw.gateway import Gateway, connect
+
+
+@pytest.fixture
+def gateway(world):
+    server = Gateway()
+    connect(world, server.url)
+    yield server
+    server.close()
