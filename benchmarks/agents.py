@@ -22,8 +22,8 @@ from benchmarks.rounds import verdict
 from benchmarks.subjects import SYSTEM_PATH
 from remit.agents.choice import program_named
 from remit.engines.acp.home import filled, write_files
-from remit.engines.acp.listeners import Doors
-from remit.engines.acp.tool_server import Desk
+from remit.engines.acp.listeners import LoopbackListeners
+from remit.engines.acp.tool_server import ToolServer
 from tests.engines.acp.real import AGENTS, INSTALLED, Real
 from tests.support.model_server import Hang, ModelServer, Received
 from tests.support.world import World
@@ -80,7 +80,11 @@ def _bare(agent: Real, folder: str) -> float:
     for name in ("home", "tmp", "work"):
         os.mkdir(f"{folder}/{name}")
     home, work, first = f"{folder}/home", f"{folder}/work", Hang()
-    with ModelServer(first) as server, closing(Desk(may_ask=True)) as desk, closing(Doors(listen=True)) as doors:
+    with (
+        ModelServer(first) as server,
+        closing(ToolServer(may_ask=True)) as desk,
+        closing(LoopbackListeners(listen=True)) as doors,
+    ):
         values = {"url": server.url(agent.api), "key": "dummy", "model": agent.model, "api": agent.api}
         program = filled(program_named(agent.name, {}), values | {"home": home, "workspace": work, "folders": "[]"})
         write_files(program.files, home)

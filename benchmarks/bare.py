@@ -24,7 +24,7 @@ from remit.sandbox.linux.mounts import mount_arguments, plan_mounts
 from remit.sandbox.linux.ruleset import Ruleset
 from remit.sandbox.linux.seccomp import denials
 from remit.sandbox.linux.supervised import Filter
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import own_temp_in
 from remit.sandbox.processes import libc
 
@@ -49,11 +49,11 @@ def _confined(folder: Path, sandbox: str) -> Callable[[], int]:
     (own := TaskTemp(home.task_temp("task"))).open()
     own_temp = own_temp_in(choose_sandbox(sandbox), own.temp, own.shared_memory)
     private = (scratch.root, notes, own.cache)
-    reach = Reach(Confinement(authority, str(work), str(home.root), private, own_temp=own_temp))
+    reach = PathRules(Confinement(authority, str(work), str(home.root), private, own_temp=own_temp))
     return _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
 
 
-def _bubblewrap(reach: Reach) -> Callable[[], int]:
+def _bubblewrap(reach: PathRules) -> Callable[[], int]:
     ruleset = Ruleset(reach, get_abi_version(), has_mounts=True)
     mounts, descriptors = mount_arguments(ruleset, plan_mounts(ruleset), ExitStack())
     options = [*_ISOLATION.split(), *mounts, "--proc", "/proc"]
@@ -67,7 +67,7 @@ def _bubblewrap(reach: Reach) -> Callable[[], int]:
     return spawn
 
 
-def _landlock(reach: Reach) -> Callable[[], int]:
+def _landlock(reach: PathRules) -> Callable[[], int]:
     """Landlock holds one thread and its children, so each start has a thread of its own."""
     rules = Ruleset(reach, get_abi_version(), has_mounts=False).create()
     seccomp = Filter(denials(any_host=False, namespaces=False))

@@ -25,7 +25,7 @@ class Opened(Sent):
     link: str
 
 
-def post(
+def send_message(
     home: Home, config: Config, channel: str, sealed: Mapping[str, Secret], message: Message, parts_sent: int = 0
 ) -> Result:
     """It blocks. Raises RemitError if the channel or one of its secrets is missing."""

@@ -68,7 +68,7 @@ def is_sending(event: str, details: dict[str, Any]) -> bool:
     return event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT"
 
 
-class Tether:
+class RequestCanceller:
     """Lets one thread end the request that another is waiting on, in a client with one connection at a time."""
 
     def __init__(self) -> None:

@@ -17,7 +17,7 @@ from remit.model.worker import Role, Worker
 BEAT_SECONDS = 5.0
 
 
-class Doorbell:
+class WakeupPipe:
     def __init__(self, home: Home, worker_id: str) -> None:
         self._path = home.workers / worker_id
         os.mkfifo(self._path, 0o600)

@@ -14,13 +14,13 @@ from remit.model.errors import NotFound, Refused
 from remit.model.ids import new_id
 from remit.model.outcome import Artifact, Outcome, Usage
 from remit.model.worker import Role, Worker
-from remit.runfiles.attempt_dir import Berth
+from remit.runfiles.attempt_dir import AttemptDir
 from remit.runfiles.progress import write_progress
 from remit.runfiles.transcript import TranscriptWriter
 from remit.scheduler.cleanup import left_by
 from remit.scheduler.file_sync import download, transcript_upload, upload
-from remit.scheduler.file_sync.retry import Patience
-from remit.scheduler.file_sync.transfer import Cargo, LeaseLost
+from remit.scheduler.file_sync.retry import StoreRetry
+from remit.scheduler.file_sync.transfer import LeaseLost, Transfer
 from remit.scheduler.settle import settle
 from remit.scheduler.timers import pass_time
 from remit.store.files import Kind
@@ -44,7 +44,7 @@ def claimed(node):
     with node.store.write() as tx:
         pass_time(tx)
         [claim] = node.admit(tx, worker, 1)
-    return Cargo(claim.attempt, claim.request, Berth(node.home.root, claim.run.id, claim.attempt.lease))
+    return Transfer(claim.attempt, claim.request, AttemptDir(node.home.root, claim.run.id, claim.attempt.lease))
 
 
 def say(cargo, text):
@@ -60,7 +60,7 @@ def test_a_transcript_and_artifacts_are_served_by_a_node_that_never_had_them(sha
     )
     run, other = shared.run(), shared.another_node()
     assert (printed := other.output(run)).split() == [str(n) for n in range(1, 200_001)]
-    last_page = sheet_of(other.store.cabinet.transcript(run["id"]), None)
+    last_page = sheet_of(other.store.run_files.transcript(run["id"]), None)
     assert last_page.pages > 1
     assert printed.endswith(last_page.blocks[0].text)
     with served(other) as server:
@@ -135,7 +135,7 @@ def test_an_event_taken_by_one_node_is_run_and_read_by_another(shared, http, mon
     with pytest.raises(NotFound, match="not kept"):
         receive.body_of(other.session, "job", first)
 
-    with pytest.raises(ZeroDivisionError), shared.store.cabinet.new_event(first, body) as keep:  # noqa: SIM117
+    with pytest.raises(ZeroDivisionError), shared.store.run_files.new_event(first, body) as keep:  # noqa: SIM117
         with shared.store.write() as tx:
             keep(tx)
             raise ZeroDivisionError
@@ -189,7 +189,7 @@ def test_a_lost_worker_is_accounted_for_by_its_progress_and_changes_nothing_afte
     os.unlink(f"{lost.berth.notes()}/a")
     with pytest.raises(LeaseLost):
         left = Outcome(artifacts=(Artifact("a", 0, ""),))
-        upload.store_all(shared.store, shared.home, lost, left, Patience(shared.store))
+        upload.store_all(shared.store, shared.home, lost, left, StoreRetry(shared.store))
     assert shared.execute("SELECT * FROM files ORDER BY id") == stored
 
     say(later, " after")

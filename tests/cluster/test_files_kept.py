@@ -13,7 +13,7 @@ from remit.delivery import Opened
 from remit.model.ids import new_id
 from remit.scheduler.delivery import outbox_poller
 from remit.scheduler.delivery.deliver import claim_due
-from remit.scheduler.delivery.sender import Courier
+from remit.scheduler.delivery.sender import DeliverySender
 from remit.scheduler.retention.passes import make_pass
 from remit.store.admin import copy_files, copy_rows
 from remit.store.files import File, Kind
@@ -42,7 +42,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
         (other.home.root / "secrets.key").write_bytes((shared.home.root / "secrets.key").read_bytes())
         (other.home.root / "secrets.key").chmod(0o600)
         proposing(shared)
-        monkeypatch.setattr(outbox_poller.Mailroom, "is_due", lambda *_: False)  # its own node sends nothing
+        monkeypatch.setattr(outbox_poller.OutboxPoller, "is_due", lambda *_: False)  # its own node sends nothing
         work = shared.run()["work"]
         sh(shop, "git commit -q --allow-empty -m Later; git push -q ../on-github main")
 
@@ -51,7 +51,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
         for node in (other, shared):
             github.git("update-ref", "-d", f"refs/heads/{work['branch']}")
             github.pulls.clear()
-            courier = Courier(node.store, node.home, lambda: other.session.config, lambda: None)
+            courier = DeliverySender(node.store, node.home, lambda: other.session.config, lambda: None)
             courier.send(parcel)
             assert list(wait_for(lambda courier=courier: courier.results).values()) == [
                 Opened(github.pulls[0]["html_url"])

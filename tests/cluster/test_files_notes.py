@@ -7,7 +7,7 @@ from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.model.worker import Role, Worker
 from remit.runfiles.notes import FOLDER, Edits, Note, edits_in, lay_out, merged
 from remit.scheduler.file_sync import syncer
-from remit.scheduler.file_sync.executor import FerryingExecutor
+from remit.scheduler.file_sync.executor import SyncingExecutor
 from remit.store.notes import notes_of
 from tests.cluster.test_files import claimed
 from tests.support.cli import wait_for
@@ -71,7 +71,7 @@ def test_past_the_limit_what_fits_is_stored_so_the_next_run_can_start(shared):
 def test_only_an_attempt_with_notes_waits_for_them(shared):
     shared.enable_all(job={"shell": 'touch "$REMIT_NOTES/a"'}, plain={})
     shared.run()
-    executor = FerryingExecutor(
+    executor = SyncingExecutor(
         shared.store, shared.home, lambda: shared.session.config, Worker(new_id(), Role.WORKER, 0.0)
     )
     for name, runners in (("job", 0), ("plain", 1)):

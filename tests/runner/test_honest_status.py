@@ -5,7 +5,7 @@ import os
 import pytest
 
 from remit.control.approval.approve import Terms, approve, offers
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Refusal
 from remit.model.refusals import identity
 from tests.runner.receipts import PYTHON, python, refused, repaired, succeeded, write
@@ -147,7 +147,9 @@ def test_a_script_prints_the_same_with_a_pipeline_and_without(world):
 def test_a_grant_that_pins_no_shell_runs_as_it_was_reviewed(world):
     world.apply(job={"shell": "false | cat", "permissions": {"unconfined": True}})
     [offer] = offers(world.session, ["job"], Terms())
-    approve(world.session, [replace(offer, authority=replace(offer.authority, pipeline_shell=()))], enable=False)
+    approve(
+        world.session, [fast_replace(offer, authority=fast_replace(offer.authority, pipeline_shell=()))], enable=False
+    )
     assert world.run()["status"] == "succeeded"
     world.approve()
     assert world.run()["status"] == "failed"

@@ -9,13 +9,13 @@ from functools import cache
 
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.access_recorder import AccessRecorder, Traps
 from remit.sandbox.choose import choose_sandbox
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import System
 from remit.sandbox.process import Command, run_process
-from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, StopSignal
 from remit.sandbox.processes.tree import become_subreaper
-from remit.sandbox.write_recorder import Traps, Witness
 
 KEPT_BYTES = 4_000_000
 
@@ -73,10 +73,12 @@ def perform(job):
 
     command = job.command._replace(env={**job.command.env, "RUNNER": str(os.getpid())})
     try:
-        witness = Witness(Reach(job.confinement, job.system), traps=Traps(job.watched)) if job.sandbox else None
+        witness = (
+            AccessRecorder(PathRules(job.confinement, job.system), traps=Traps(job.watched)) if job.sandbox else None
+        )
         scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}
         exec(job.prelude, scope)
-        watch = Watch(cancelled, job.timeout)
+        watch = StopSignal(cancelled, job.timeout)
         ending = run_process(
             command, scope["on_output"], watch, sandbox=scope["sandbox"], witness=witness, limit=job.limit
         )

@@ -7,7 +7,7 @@ import pytest
 from remit.model.errors import BadInput
 from remit.model.outcome import Reason
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 
 choose_afresh = choose_sandbox.__wrapped__
 
@@ -84,11 +84,11 @@ def test_a_failed_set_up_is_never_the_commands_exit(world, request, name, fault)
 
 
 def test_a_plain_grant_has_no_caveats(world, supervised):
-    assert choose_sandbox(supervised).caveats(Reach(world.confinement(write=["out"], read=["home"]))) == []
+    assert choose_sandbox(supervised).caveats(PathRules(world.confinement(write=["out"], read=["home"]))) == []
 
 
 def test_review_admits_that_new_programs_in_a_home_must_wait(world, supervised):
-    (caveat,) = choose_sandbox(supervised).caveats(Reach(world.confinement(write=["home"])))
+    (caveat,) = choose_sandbox(supervised).caveats(PathRules(world.confinement(write=["home"])))
     assert f"created in {world / 'home'}" in caveat
     assert world.run(supervised, "cp /bin/true ../home/new; ../home/new", write=["home"]).code == 126
     assert world.run(supervised, "../home/new", write=["home"]).code == 0
@@ -96,7 +96,7 @@ def test_review_admits_that_new_programs_in_a_home_must_wait(world, supervised):
 
 def test_landlock_admits_that_new_programs_beside_a_carve_out_must_wait(world, landlock):
     world.put_remit_home("out/remit")
-    (caveat,) = choose_sandbox(landlock).caveats(Reach(world.confinement(write=["out"])))
+    (caveat,) = choose_sandbox(landlock).caveats(PathRules(world.confinement(write=["out"])))
     assert f"created in {world / 'out'}" in caveat
     assert world.run(landlock, "cp /bin/true new; ./new", workspace="out", write=["out"]).code == 126
     assert world.run(landlock, "./new", workspace="out", write=["out"]).code == 0

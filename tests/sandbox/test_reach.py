@@ -6,7 +6,7 @@ import pytest
 
 import remit
 from remit.model.access.permissions import can_be_made
-from remit.sandbox.policy.path_rules import Reach, ungrantable
+from remit.sandbox.policy.path_rules import PathRules, ungrantable
 from remit.sandbox.policy.suggested_paths import read_allowance, write_allowance
 from remit.sandbox.policy.system import System
 from tests.sandbox.world import World
@@ -50,12 +50,12 @@ def world(tmp_path):
     ],
 )
 def test_rules(world, path, allowed):
-    reach = Reach(world.confinement(read=["home/.hidden"], write=["out", "home", "absent"]))
+    reach = PathRules(world.confinement(read=["home/.hidden"], write=["out", "home", "absent"]))
     assert "r" * reach.may_read(str(world / path)) + "w" * reach.may_write(str(world / path)) == allowed
 
 
 def test_even_the_root_folder_does_not_grant_everything(world):
-    reach = Reach(world.confinement(write=["/"]))
+    reach = PathRules(world.confinement(write=["/"]))
     assert reach.may_write(str(world / "outside/file"))
     assert not reach.may_read("/proc/self/environ")
     assert not reach.may_read(os.path.join(pwd.getpwuid(os.geteuid()).pw_dir, ".any-entry"))
@@ -64,7 +64,7 @@ def test_even_the_root_folder_does_not_grant_everything(world):
 
 
 def test_a_home_inside_a_system_folder_is_not_the_systems(world):
-    reach = Reach(world.confinement(), System(folders=(str(world.root),)))
+    reach = PathRules(world.confinement(), System(folders=(str(world.root),)))
     assert reach.may_read(str(world / "outside/file"))
     assert not reach.may_read(str(world / "home/file"))
 
@@ -90,11 +90,11 @@ def test_a_home_inside_a_system_folder_is_not_the_systems(world):
 def test_allowance_names_a_grant_that_works(world, path, write, needed):
     path = str(world / path)
     allowance = write_allowance if write else read_allowance
-    assert allowance(Reach(world.confinement()), path) == (needed and str(world / needed))
+    assert allowance(PathRules(world.confinement()), path) == (needed and str(world / needed))
     if needed:
         if not (world / needed).exists() and can_be_made(needed):
             (world / needed).mkdir()  # as the start of a run does
-        repaired = Reach(world.confinement(**{"write" if write else "read": [needed]}))
+        repaired = PathRules(world.confinement(**{"write" if write else "read": [needed]}))
         assert repaired.may_write(path) if write else repaired.may_read(path)
 
 

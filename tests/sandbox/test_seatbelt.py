@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from remit.sandbox.choose import SandboxUnavailable
-from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.srt.macos import MacOS
 from remit.sandbox.srt.rules import Rules
 from remit.sandbox.srt.runtime import Runtime
@@ -31,7 +31,7 @@ def with_sockets(confinement, sockets):
 
 class Profile:
     def __init__(self, world, sockets=(), **grant):
-        self.reach, runtime = Reach(with_sockets(world.confinement(**grant), sockets)), Runtime.find()
+        self.reach, runtime = PathRules(with_sockets(world.confinement(**grant), sockets)), Runtime.find()
         self.rules = Rules(self.reach, (*runtime.code, str(world / "outside/folder")))
         argv = MacOS(runtime).command_line("true", self.rules, PORT, [str(world / "link/file")])
         stack = [[]]
@@ -124,12 +124,12 @@ def test_its_sockets_are_those_that_are_granted_and_those_in_its_own_folders(wor
 @pytest.mark.parametrize("name", ["@bus", "/run/a[1].sock"])
 def test_a_socket_that_it_has_no_rule_for_is_refused(world, name):
     with pytest.raises(SandboxUnavailable, match="cannot grant the socket"):
-        MacOS(Runtime.find()).check(Rules(Reach(with_sockets(world.confinement(), [name])), ()))
+        MacOS(Runtime.find()).check(Rules(PathRules(with_sockets(world.confinement(), [name])), ()))
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
 def test_every_port_of_this_machine_is_refused_since_proxies_listen_there(world, host):
     system = MacOS(Runtime.find())
-    system.check(Rules(Reach(world.confinement(network=[f"{host}:8080"])), ()))
+    system.check(Rules(PathRules(world.confinement(network=[f"{host}:8080"])), ()))
     with pytest.raises(SandboxUnavailable, match="Name the port"):
-        system.check(Rules(Reach(world.confinement(network=[host])), ()))
+        system.check(Rules(PathRules(world.confinement(network=[host])), ()))

@@ -12,17 +12,17 @@ from types import SimpleNamespace
 import pytest
 
 from remit.model.outcome import Reason
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.srt import wrapped
 from remit.sandbox.srt.runtime import PACKAGE, VERSION
-from remit.sandbox.write_recorder import Witness
 from tests.sandbox.world import ROOT, python
 from tests.support.web import Website
 
 
 def caveats(world, **grant):
-    return " ".join(choose_sandbox("srt").caveats(Reach(world.confinement(**grant))))
+    return " ".join(choose_sandbox("srt").caveats(PathRules(world.confinement(**grant))))
 
 
 def test_the_tests_and_the_manual_name_the_version_that_remit_takes():
@@ -166,7 +166,7 @@ def test_the_door_pauses_while_descriptors_have_run_out(world, monkeypatch):
     pauses, used = [], threading.Event()
     monkeypatch.setattr(wrapped, "time", SimpleNamespace(sleep=pauses.append))
     with ExitStack() as cleanup:
-        door = wrapped.Door(Witness(Reach(world.confinement())), cleanup)
+        door = wrapped.ProxyListener(AccessRecorder(PathRules(world.confinement())), cleanup)
         address = door.open(Starved(fileno=socket.create_server(("127.0.0.1", 0)).detach()), used.set)
         cleanup.enter_context(socket.create_connection(address))
         assert used.wait(30)

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.toolchains import find_toolchains, toolchain_variables
 from tests.sandbox.world import PYTHON
 from tests.support.programs import need_program
@@ -40,7 +40,7 @@ def test_an_installation_is_readable_and_what_lies_beside_it_is_not(world, layou
     folder, needed, private = LAYOUTS[layout]
     (world.user_home / folder).mkdir(parents=True, exist_ok=True)
     files = {path: str(world.write(f"home/{path}")) for path in needed + private}
-    reach = Reach(world.confinement(toolchains=found_on(world, str(world.user_home / folder))))
+    reach = PathRules(world.confinement(toolchains=found_on(world, str(world.user_home / folder))))
     assert [path for path, file in files.items() if reach.may_read(file)] == needed
 
 

@@ -4,7 +4,7 @@ import resource
 import time
 from contextlib import ExitStack
 
-from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, StopSignal
 
 
 def test_a_descriptor_past_what_select_takes_is_watched():
@@ -16,9 +16,9 @@ def test_a_descriptor_past_what_select_takes_is_watched():
         high = fcntl.fcntl(reader, fcntl.F_DUPFD, 1500)
         for each in (reader, writer, high):
             cleanup.callback(os.close, each)
-        watch = Watch(high, None, start := time.monotonic() + 0.0025)
+        watch = StopSignal(high, None, start := time.monotonic() + 0.0025)
         watch.await_start()
         assert (time.monotonic() >= start, watch.stop()) == (True, None)
         os.write(writer, b".")
-        (watch := Watch(high, None, time.monotonic() + 3600)).await_start()
+        (watch := StopSignal(high, None, time.monotonic() + 3600)).await_start()
         assert watch.stop() is Stop.CANCELLED

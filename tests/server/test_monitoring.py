@@ -10,7 +10,7 @@ from remit.control.approval.approve import Terms, approve, offers
 from remit.control.queries import metrics
 from remit.control.runs import start_cancel
 from remit.model.worker import Role
-from remit.runfiles.disk_space import Room
+from remit.runfiles.disk_space import DiskSpace
 from remit.server import monitoring
 from tests.support.receivers import Hook
 from tests.support.served import member
@@ -47,7 +47,7 @@ def test_health_follows_the_scheduler_and_the_store(world, http, monkeypatch):
 
 
 def test_a_full_disk_is_not_healthy(world, http, monkeypatch):
-    monkeypatch.setattr(metrics, "room_in", lambda folder: Room(folder, 0, 2, 1))
+    monkeypatch.setattr(metrics, "room_in", lambda folder: DiskSpace(folder, 0, 2, 1))
     with world.loop(Role.SERVE):
         answer = http.anonymous().get("/healthz")
     assert (answer.status_code, answer.json()["scheduler"]) == (503, "disk-full")

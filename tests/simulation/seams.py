@@ -16,7 +16,7 @@ from remit import delivery, worker_wakeup
 from remit.config.sections import Scheduler
 from remit.model.ids import new_id
 from remit.model.worker import CEILING
-from remit.runfiles.disk_space import Room, room_in
+from remit.runfiles.disk_space import DiskSpace, room_in
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.reserve import draw_on_reserve
 from remit.sandbox.choose import choose_sandbox
@@ -32,7 +32,7 @@ _identity_of = cache(identity_of)
 
 
 def install(patch, sim):
-    machine, doorbell = sim.machine, worker_wakeup.Doorbell
+    machine, doorbell = sim.machine, worker_wakeup.WakeupPipe
 
     def replace(real, simulated):
         for module, name in _uses_of(real):
@@ -70,10 +70,10 @@ def install(patch, sim):
     replace(folder_lock, lock)
     replace(identity_of, lambda path: None if machine.process.lost_store_at else _identity_of(path))
     for measure in (room_in, draw_on_reserve):
-        replace(measure, lambda folder: Room(folder, 0 if sim.disk_is_full else 2, 2, 1))
+        replace(measure, lambda folder: DiskSpace(folder, 0 if sim.disk_is_full else 2, 2, 1))
     replace(Runner, sim.engines.runner_class())
     replace(end_marked, sim.engines.end_marked)
-    replace(delivery.post, sim.channels.post)
+    replace(delivery.send_message, sim.channels.post)
     replace(choose_sandbox, lambda _: SimpleNamespace(check=lambda _: None))
     replace(find_toolchains, lambda *_: ())
     if sim.long_runs_give_way:  # as when `workers` is not set, but with fewer than eight places to fill

@@ -67,13 +67,13 @@ def cut_off_work_is_retried_whether_or_not_that_is_safe(patch):
 
 
 def messages_are_stored_a_commit_after_the_end(patch):
-    put_off, tell = [], finish_runs.tell
+    put_off, tell = [], finish_runs.notify_owner
 
     def tell_then_settle(tx, outcomes):
         while put_off:
             tell(tx, *put_off.pop())
         with pytest.MonkeyPatch.context() as inner:
-            inner.setattr(finish_runs, "tell", lambda _, *about: put_off.append(about))
+            inner.setattr(finish_runs, "notify_owner", lambda _, *about: put_off.append(about))
             return settle.settle(tx, outcomes)
 
     patch.setattr(sweeper, "settle", tell_then_settle)

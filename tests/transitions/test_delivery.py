@@ -240,7 +240,7 @@ def test_a_channel_can_be_tried(world, hook):
 def test_an_error_of_remits_own_does_not_hold_a_channel(world, hook, monkeypatch):
     world.approved(notify=ALWAYS)
     with monkeypatch.context() as patched:
-        patched.setattr("remit.scheduler.delivery.sender.post", lambda *_: {}[hook.url])
+        patched.setattr("remit.scheduler.delivery.sender.send_message", lambda *_: {}[hook.url])
         run_and_sweep(world)
     [waiting] = deliveries.listed(world.session, 1)
     assert (waiting.status, waiting.error) == ("pending", "Remit met an error of its own (KeyError).")

@@ -9,11 +9,11 @@ import httpx2
 from remit.channels.certificates import client_context, untrusted
 from remit.channels.port import Rejected, Result, Sent, TryLater
 from remit.channels.responses import http_failure, too_slow
-from remit.http_client import Tether, waited_for
+from remit.http_client import RequestCanceller, waited_for
 
 
 def request(method: str, url: str, headers: Mapping[str, str], body: bytes | None, seconds: float) -> Result:
-    tether = Tether()
+    tether = RequestCanceller()
 
     def exchange() -> Result:
         with (

@@ -11,14 +11,14 @@ from remit import vault
 from remit.control.model_tools.table import Tool
 from remit.control.session import Session
 from remit.engines.builtin.meter import Meter
-from remit.engines.builtin.model_client import Line
+from remit.engines.builtin.model_client import ModelClient
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.definition import Budget
 from remit.model.errors import BadInput, Refused
 from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.model.request import Endpoint
 from remit.model.text.storable import is_storable
-from remit.sandbox.processes.stop_signal import Watch
+from remit.sandbox.processes.stop_signal import StopSignal
 
 REQUESTS = 12
 BUDGET = Budget(run=0.50, tokens=200_000)
@@ -76,7 +76,7 @@ class Allowance:
         # A line for each request, so that the time that a person takes to answer does not count.
         never_cancelled = os.pipe()
         try:
-            with Line(self._endpoint, self._tools, Watch(never_cancelled[0], REPLY_SECONDS)) as line:
+            with ModelClient(self._endpoint, self._tools, StopSignal(never_cancelled[0], REPLY_SECONDS)) as line:
                 return line.ask(messages, min(REPLY_TOKENS, self._meter.affordable_reply()))
         except AttemptEnded as ended:
             late = f"The provider {self._endpoint.provider} did not answer within {REPLY_SECONDS} s."

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from remit.config.sections import Address
 from remit.model.errors import BadInput
-from remit.model.mcp_servers import ToolServer
+from remit.model.mcp_servers import McpServer
 from remit.model.text.spelling import did_you_mean
 from remit.validation import SecretName, Section, check_program
 
@@ -45,10 +45,10 @@ def _with_plain_names(servers: dict[str, Server]) -> dict[str, Server]:
 Servers = Annotated[dict[str, Server], AfterValidator(_with_plain_names)]
 
 
-def server_named(name: str, configured: Mapping[str, Server]) -> ToolServer:
+def server_named(name: str, configured: Mapping[str, Server]) -> McpServer:
     """Without the values of its secrets."""
     if not (given := configured.get(name)):
         hint = did_you_mean(name, configured, f"Add it as [servers.{name}].")
         raise BadInput(f"there is no MCP server {name!r} in config.toml. {hint}")
     secret_names = (given.bearer_secret,) if given.bearer_secret else tuple(sorted(set(given.secrets)))
-    return ToolServer(name, tuple(given.command), given.env, given.url, secret_names)
+    return McpServer(name, tuple(given.command), given.env, given.url, secret_names)

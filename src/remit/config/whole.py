@@ -16,7 +16,7 @@ from remit.config.servers import Servers, server_named
 from remit.home import Home
 from remit.model.definition import OPENCLAW, AgentWork
 from remit.model.errors import BadInput
-from remit.model.mcp_servers import ToolServer, server_of
+from remit.model.mcp_servers import McpServer, server_of
 from remit.model.request import Endpoint
 from remit.model.text.spelling import did_you_mean
 from remit.model.worker import parse_label
@@ -83,7 +83,7 @@ class Config(Section):
         except BadInput as error:
             raise BadInput(f"the channel {name} in config.toml cannot be used: {error.message}") from error
 
-    def tool_servers(self, tools: Iterable[str]) -> tuple[ToolServer, ...]:
+    def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
         """The servers of the `server.tool` names among these, without the values of their secrets."""
         names = sorted({server_of(tool) for tool in tools if "." in tool})
         return tuple(server_named(name, self.servers) for name in names)

@@ -13,7 +13,7 @@ from remit.model.notices import STAY_UNTIL_DECIDED, Halt, Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import State, Task
-from remit.runfiles.disk_space import Room, room_in
+from remit.runfiles.disk_space import DiskSpace, room_in
 from remit.sandbox.policy.paths import can_enter
 
 _SHOWN = 5
@@ -29,7 +29,7 @@ class Pulse:
     is_draining: bool
     halt: Halt | None
     unread: int
-    room: Room
+    room: DiskSpace
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,6 @@ def _midnight(day: date) -> datetime:
     return datetime.combine(day, time()).astimezone()
 
 
-def room(session: Session) -> Room:
+def room(session: Session) -> DiskSpace:
     """Its `free` bytes, whether it `holds_starts`, and a `message`. Like a halt, it is for anyone to see."""
     return room_in(session.home.root)

@@ -55,7 +55,7 @@ def try_channel(session: Session, written: str) -> str:
         sealed = tx.secrets.of_channels()
     body = f"This is a test of the channel {name}, sent by {session.actor.name}."
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
-    if not isinstance(result := delivery.post(session.home, session.config, name, sealed, message), Sent):
+    if not isinstance(result := delivery.send_message(session.home, session.config, name, sealed, message), Sent):
         raise Refused(f"The test did not reach {name}. {result.why}", code="undelivered")
     with session.changing() as tx:
         tx.outbox.retry_channel(name, tx.now)

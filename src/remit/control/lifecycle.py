@@ -12,7 +12,7 @@ from remit.model.task import INTERRUPTED, State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
 from remit.transitions.finish_runs import cancel_run, save_change, set_aside, with_expiry_applied
-from remit.transitions.notices import tell
+from remit.transitions.notices import notify_owner
 
 Move = Callable[[Transaction, Task], Task]
 
@@ -60,7 +60,7 @@ def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | Non
     session.record(tx, task, "revoked")
     if why:
         message = f"{task.name} has stopped, because its grant was revoked. {why}"
-        tell(tx, task, [Notice.of(task, NoticeKind.ATTENTION, message, tx.now)])
+        notify_owner(tx, task, [Notice.of(task, NoticeKind.ATTENTION, message, tx.now)])
     return task
 
 

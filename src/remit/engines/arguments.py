@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from remit.model.text.storable import is_storable
 
 
-class Misfit(Exception):
+class InvalidArguments(Exception):
     """A call's arguments are not the tool's. The text is for the model."""
 
 
@@ -30,7 +30,7 @@ class Arguments(BaseModel):
             return cls.model_validate({key: value for key, value in given.items() if value is not None})
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, fault['loc'])) or name}: {fault['msg']}" for fault in error.errors()[:5])
-            raise Misfit(f"The arguments do not fit. {'; '.join(faults)}.") from error
+            raise InvalidArguments(f"The arguments do not fit. {'; '.join(faults)}.") from error
 
     @classmethod
     def described(cls) -> tuple[str, dict[str, Any]]:

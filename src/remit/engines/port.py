@@ -8,10 +8,10 @@ from remit.model.outcome import Outcome, Usage
 from remit.model.request import Request
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.process import Attached, Exit
-from remit.sandbox.processes.stop_signal import Watch
-from remit.sandbox.write_recorder import Witness
+from remit.sandbox.processes.stop_signal import StopSignal
 
 if TYPE_CHECKING:
     from remit.runfiles.undo.journal import Journal
@@ -27,15 +27,15 @@ class Input:
     is_whole: bool
 
 
-class Site(Protocol):
+class AttemptContext(Protocol):
     """The place where one attempt runs: its sandbox, environment, transcript and deadline."""
 
     scratch: Scratch
     transcript: TranscriptWriter
-    watch: Watch
-    reach: Reach | None
+    watch: StopSignal
+    reach: PathRules | None
     """None for an unconfined run."""
-    witness: Witness | None
+    witness: AccessRecorder | None
     journal: "Journal | None"
     """For an agent."""
     environment: dict[str, str]
@@ -67,4 +67,4 @@ class Site(Protocol):
         """Keep the attempt's usage so far, so that the receipt has it even if the attempt is cut off."""
 
 
-Engine = Callable[[Request, Site], Outcome]
+Engine = Callable[[Request, AttemptContext], Outcome]

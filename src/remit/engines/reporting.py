@@ -10,7 +10,7 @@ from pydantic import Field
 from remit.engines.arguments import Arguments
 from remit.model.limits import AGENT_SUMMARY_CHARS, QUESTION_CHARS, QUESTIONS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Refusal
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import entry_towards, within
 from remit.sandbox.policy.suggested_paths import read_refusal, write_allowance
 
@@ -44,12 +44,12 @@ class ToolRefused(Exception):
         self.refusal = refusal
 
 
-def resolved(path: str, reach: Reach | None) -> str:
+def resolved(path: str, reach: PathRules | None) -> str:
     """The path with no links in it, as the run sees it."""
     return (reach and reach.view.resolve(path)) or os.path.realpath(path)
 
 
-def refusal_of(place: str, reach: Reach, *, write: bool) -> Refusal | None:
+def refusal_of(place: str, reach: PathRules, *, write: bool) -> Refusal | None:
     """None if the grant covers a file tool's call. This only explains: the sandbox is what enforces."""
     if reach.may_write(place) if write else reach.may_read(place):
         if not _is_behind_own_temp(place, reach):
@@ -61,7 +61,7 @@ def refusal_of(place: str, reach: Reach, *, write: bool) -> Refusal | None:
     return Refusal("write", place, write_allowance(reach, place), is_hidden_in_home=reach.is_hidden_in_home(place))
 
 
-def _is_behind_own_temp(place: str, reach: Reach) -> bool:
+def _is_behind_own_temp(place: str, reach: PathRules) -> bool:
     """Whether the path leads into an entry of the machine's /tmp, which the run's own /tmp lacks."""
     view = reach.view
     folder = next((each for each in view.mounted if place != each and within(place, each)), None)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from remit.engines.pipelines import argv_of
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.model.definition import ShellWork
 from remit.model.limits import SHELL_SUMMARY_CHARS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
@@ -17,7 +17,7 @@ from remit.sandbox.processes.stop_signal import Stop
 _TAIL_BYTES = 4 * (SHELL_SUMMARY_CHARS + 1)
 
 
-def run_shell(request: Request, site: Site) -> Outcome:
+def run_shell(request: Request, site: AttemptContext) -> Outcome:
     assert isinstance(request.definition.work, ShellWork)
     return run_command(request.definition.work, request, site, "output")
 
@@ -25,7 +25,7 @@ def run_shell(request: Request, site: Site) -> Outcome:
 def run_command(
     work: ShellWork,
     request: Request,
-    site: Site,
+    site: AttemptContext,
     kind: Printed,
     also: Callable[[bytes], object] | None = None,
     also_errors: Callable[[bytes], object] | None = None,

@@ -12,7 +12,7 @@ _ERRORS_BYTES = 4 * KIB
 _NAME_CHARS = 200
 
 
-class Scribe:
+class MaskedTranscript:
     def __init__(self, transcript: TranscriptWriter, mask: Mask, keys: Sequence[str] = ()) -> None:
         """`keys`: those that are good for this attempt alone."""
         self._transcript = transcript

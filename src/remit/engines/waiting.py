@@ -9,12 +9,12 @@ from contextlib import suppress
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, StopSignal
 
 _LONGEST_POLL_SECONDS = 3600.0
 
 
-def end_if_stopped(watch: Watch) -> None:
+def end_if_stopped(watch: StopSignal) -> None:
     match watch.stop():
         case Stop.CANCELLED:
             raise AttemptEnded(Reason.REQUESTED, "The agent was cancelled before it finished.")
@@ -22,7 +22,7 @@ def end_if_stopped(watch: Watch) -> None:
             raise AttemptEnded(Reason.TIMEOUT, "The agent had not finished when its time ran out.")
 
 
-def wait_for_any(futures: Sequence[Future[Any]], watch: Watch | None, seconds: float = float("inf")) -> None:
+def wait_for_any(futures: Sequence[Future[Any]], watch: StopSignal | None, seconds: float = float("inf")) -> None:
     """Return once one of them is done, the watch says stop, or the seconds have passed."""
     deadline = time.monotonic() + seconds
     bell, rope = socket.socketpair()

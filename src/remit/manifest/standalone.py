@@ -19,7 +19,7 @@ from remit.manifest.paths import Paths, real_path, real_socket
 from remit.model.agents import BUILTIN
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
-from remit.model.mcp_servers import ToolServer, server_of
+from remit.model.mcp_servers import McpServer, server_of
 from remit.model.people import Person
 from remit.model.request import Endpoint
 from remit.sandbox.policy.path_rules import code_paths
@@ -62,7 +62,7 @@ class AnyConfig(Config):
     def check_channel(self, name: str) -> None:
         """Its address is in the real config."""
 
-    def tool_servers(self, tools: Iterable[str]) -> tuple[ToolServer, ...]:
+    def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
         for server in (server_of(tool) for tool in tools if "." in tool):
             self.trusted["MCP servers"].add(server)
         return ()

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+__all__ = ["assembled", "fast_replace"]
+
 _Value = TypeVar("_Value")
 
 
@@ -13,10 +15,10 @@ def assembled(kind: type[_Value], fields: dict[str, Any]) -> _Value:
 
 
 if TYPE_CHECKING:
-    from dataclasses import replace as replace
+    from dataclasses import replace as fast_replace
 else:
 
-    def replace(value, /, **changes):
+    def fast_replace(value, /, **changes):
         """`dataclasses.replace` at a tenth of its cost."""
         copy = object.__new__(type(value))
         copy.__dict__.update(value.__dict__, **changes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from remit.model.definition import AgentWork, Definition
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import LIVE_RUNS
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.outcome_advice import happened
@@ -157,7 +157,7 @@ def _behind(run: Run, ahead: int, unstarted: Sequence[Run], definition: Definiti
     if run.trigger is Trigger.SCHEDULE and any(each.trigger is Trigger.SCHEDULE for each in unstarted):
         detail = "The run of an earlier slot was still waiting for a place."
         return Outcome(Reason.NO_CAPACITY, detail, advice="To see what holds it up: remit why {task}")
-    return replace(_crowded(definition), detail="An earlier run of it was still waiting to start.")
+    return fast_replace(_crowded(definition), detail="An earlier run of it was still waiting to start.")
 
 
 def _crowded(definition: Definition) -> Outcome:
@@ -171,10 +171,10 @@ def _turned_away(run: Run, task: Task, why: Outcome, now: datetime) -> Run:
     if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
         by_hand = "To start it by hand: remit run {task}"
         event = "Send the event again. It is in: remit webhook {task} --event {run}"
-        why = replace(why, advice=event if run.trigger.is_event else by_hand)
+        why = fast_replace(why, advice=event if run.trigger.is_event else by_hand)
     elif why.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET) and run.trigger.is_event:
-        why = replace(why, advice="Send the event again, with the same key, when there is room: remit why {task}")
+        why = fast_replace(why, advice="Send the event again, with the same key, when there is room: remit why {task}")
     if run.so_far is None:
         return run.finished(why, now, manifest=task.source)
     warning = f"It was not tried again. {happened(why)}"
-    return run.finished(replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now, manifest=task.source)
+    return run.finished(fast_replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now, manifest=task.source)

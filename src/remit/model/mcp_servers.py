@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class ToolServer:
+class McpServer:
     """It has either a command or a URL."""
 
     name: str

@@ -167,7 +167,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Work:
+class CloneResult:
     """What a run did in its clone."""
 
     base: str
@@ -211,7 +211,7 @@ class Outcome:
     """What the status does not say, such as that an artifact was left out."""
     advice: str | None = None
     """In place of what its reason usually calls for."""
-    work: Work | None = None
+    work: CloneResult | None = None
     is_verified: bool = False
     """Its `verify` command passed."""
     watching: Watching | None = None

@@ -4,7 +4,7 @@ import re
 
 from remit.model.definition import Definition
 from remit.model.grants.grant import Grant
-from remit.model.outcome import Work
+from remit.model.outcome import CloneResult
 from remit.model.run import Run
 from remit.model.text.safe_text import printable
 from remit.model.wording import counted
@@ -14,7 +14,7 @@ _SUMMARY_CHARS = 15_000  # GitHub takes 65,536 for the body, and fencing and def
 _ACTS = re.compile(r"(?i)(@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d))")
 
 
-def title(run: Run, work: Work, definition: Definition) -> str:
+def title(run: Run, work: CloneResult, definition: Definition) -> str:
     summary = run.outcome.summary if run.outcome and definition.is_agent else None
     lines = printable(summary or definition.description or "").strip().splitlines()
     said = lines[0].lstrip("# ") if lines else f"change {counted(work.count, 'file')}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.grants.grant import Right
 from remit.model.outcome import Outcome, Reason, Refusal, Status
 from remit.model.text.storable import storable
@@ -80,10 +80,10 @@ def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
         return outcome
     if not blamed:
         unwanted = [each for each in outcome.refusals if any(is_named_by(name, each) for name in accepted.ignored)]
-        kept = (replace(each, allow=None) if each in unwanted else each for each in outcome.refusals)
-        return replace(outcome, refusals=tuple(kept)) if unwanted and not has_failed else outcome
-    needed = (each if each in new else replace(each, allow=None, incidental=True) for each in outcome.refusals)
-    return replace(
+        kept = (fast_replace(each, allow=None) if each in unwanted else each for each in outcome.refusals)
+        return fast_replace(outcome, refusals=tuple(kept)) if unwanted and not has_failed else outcome
+    needed = (each if each in new else fast_replace(each, allow=None, incidental=True) for each in outcome.refusals)
+    return fast_replace(
         outcome,
         reason=Reason.PERMISSION,
         detail=f"{happened} It was not allowed to {in_words(blamed)}.".lstrip(),

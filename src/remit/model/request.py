@@ -10,7 +10,7 @@ from remit.model.access.destinations import SERVICES, Destination, plain_address
 from remit.model.access.permissions import Permissions
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
-from remit.model.mcp_servers import ServerTool, ToolServer
+from remit.model.mcp_servers import McpServer, ServerTool
 from remit.model.outcome import Usage
 from remit.model.people import Person
 from remit.model.repository import GitHubAccess
@@ -137,7 +137,7 @@ class Request:
     """Its model's, or the OpenClaw gateway."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of those that its grant names."""
-    servers: tuple[ToolServer, ...] = ()
+    servers: tuple[McpServer, ...] = ()
     """The MCP servers whose tools its grant names."""
     sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
     """Its owner's secrets, encrypted. The worker opens those that are needed, and a runner gets none of these."""

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from remit.model.definition import AgentWork, Definition
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Usage
 from remit.model.run import Run
 
@@ -22,7 +22,7 @@ _CUT_OFF = {
 
 
 def with_earlier_usage(run: Run, outcome: Outcome) -> Outcome:
-    return replace(outcome, usage=run.so_far.usage + outcome.usage) if run.so_far else outcome
+    return fast_replace(outcome, usage=run.so_far.usage + outcome.usage) if run.so_far else outcome
 
 
 def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -> Run | None:
@@ -34,7 +34,7 @@ def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -
     has_begun = outcome.usage.input_tokens or outcome.may_have_acted
     if outcome.reason is Reason.UNAVAILABLE and not has_begun and not run.story.had_spare_retry:
         run, delay = (
-            replace(run, story=replace(run.story, had_spare_retry=True)),
+            fast_replace(run, story=fast_replace(run.story, had_spare_retry=True)),
             min(definition.retry_delay, _SPARE_DELAY),
         )
     elif used < definition.retries and outcome.reason in _ORDINARY | (_CUT_OFF if definition.idempotent else set()):

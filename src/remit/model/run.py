@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
 from remit.model.outcome import RUN_MOVES, Outcome, Reason, Status
@@ -45,7 +45,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Story:
+class RunExtras:
     """What only a few runs have."""
 
     events: tuple[Event, ...] = ()
@@ -62,7 +62,7 @@ class Story:
         return sum(event.name == name for event in self.events)
 
 
-NO_STORY = Story()
+NO_STORY = RunExtras()
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Run:
     attempts: int = 0
     reserved_for: str | None = None
     """The only worker that may start it."""
-    story: Story = NO_STORY
+    story: RunExtras = NO_STORY
     cancellation: Cancellation | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
@@ -156,13 +156,15 @@ class Run:
         return self._moved(Status.QUEUED)
 
     def with_event(self, name: str, now: datetime, actor: str | None = None, **changes: Any) -> Self:
-        return replace(self, story=replace(self.story, events=(*self.story.events, Event(now, name, actor)), **changes))
+        return fast_replace(
+            self, story=fast_replace(self.story, events=(*self.story.events, Event(now, name, actor)), **changes)
+        )
 
     def finished(self, outcome: Outcome, now: datetime, *, is_agent: bool = False, manifest: str | None = None) -> Self:
         if outcome.status is Status.CANCELLED and self.cancellation:
             outcome = outcome.because(self.cancellation.reason)
         if outcome.summary:
-            outcome = replace(outcome, summary=storable(outcome.summary))
+            outcome = fast_replace(outcome, summary=storable(outcome.summary))
         message = storable(explain(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest) or "") or None
         missed = max(1, self.missed_count) if outcome.status is Status.MISSED else 0
         return self._moved(
@@ -172,7 +174,7 @@ class Run:
     def _moved(self, status: Status, **changes: Any) -> Self:
         if status not in RUN_MOVES.get(self.status, ()):
             raise ValueError(f"run {self.id} cannot go from {self.status} to {status}")
-        return replace(self, status=status, **changes)
+        return fast_replace(self, status=status, **changes)
 
 
 @dataclass(frozen=True)

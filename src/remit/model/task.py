@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.grants.grant import Grant
 from remit.model.ids import is_id
 from remit.model.limits import NAME_CHARS
@@ -137,7 +137,7 @@ class Task:
 
     def approved(self, grant: Grant) -> Self:
         if self.state is not State.DRAFT:
-            return replace(self, grant=grant)
+            return fast_replace(self, grant=grant)
         if self.paused_for:
             return self._moved(State.PAUSED, self.paused_for, grant=grant, **self._pause)
         return self._moved(State.READY, grant=grant)
@@ -150,20 +150,20 @@ class Task:
 
     def watched_from(self, now: datetime) -> Self:
         within = self.definition.expect_success_within
-        return replace(self, check_at=now + within) if within and self.state is State.ENABLED else self
+        return fast_replace(self, check_at=now + within) if within and self.state is State.ENABLED else self
 
     def planned(self, slot: datetime | None, now: datetime) -> Self:
         """With its next slot set. A schedule that has none left is spent."""
         if slot is None and self.definition.schedule:
             return self._moved(State.COMPLETED)
-        return replace(self, next_run_at=slot, planned_at=now if slot else None)
+        return fast_replace(self, next_run_at=slot, planned_at=now if slot else None)
 
     def paused(self, reason: str) -> Self:
         return self._moved(State.PAUSED, reason, resumes_to=self.resumes_to or self.state, paused_for=reason)
 
     def needing_attention(self, reason: str) -> Self:
         if self.state is State.NEEDS_ATTENTION:
-            return replace(self, state_reason=reason)
+            return fast_replace(self, state_reason=reason)
         resumes_to = self.resumes_to or self.state
         return self._moved(State.NEEDS_ATTENTION, reason, resumes_to=resumes_to, paused_for=self.paused_for)
 
@@ -192,4 +192,4 @@ class Task:
         if state not in TASK_MOVES[self.state]:
             raise Refused(f"{self.name} is {self.state}, and cannot become {state} from there.", code="wrong-state")
         cleared: dict[str, Any] = dict.fromkeys(("next_run_at", "planned_at", "resumes_to", "paused_for", "check_at"))
-        return replace(self, state=state, state_reason=reason, **(cleared | changes))
+        return fast_replace(self, state=state, state_reason=reason, **(cleared | changes))

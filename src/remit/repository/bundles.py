@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from remit.model.ids import short
-from remit.model.outcome import Work
+from remit.model.outcome import CloneResult
 from remit.repository.git import Git, Sink
 from remit.repository.mirror import init_on_mirror
 
@@ -17,12 +17,12 @@ def bundle_name(run_id: str) -> str:
     return f"{run_id}.bundle"
 
 
-def make_bundle(git: Git, work: Work, sink: Sink) -> None:
+def make_bundle(git: Git, work: CloneResult, sink: Sink) -> None:
     """`git` is in the repository that keeps the branch."""
     git.stream(sink, "bundle", "create", "--quiet", "-", f"refs/heads/{work.branch}", f"^{work.base_commit}")
 
 
-def fetch_hint(run_id: str, work: Work) -> str:
+def fetch_hint(run_id: str, work: CloneResult) -> str:
     """It leaves no file behind in the checkout."""
     named = shlex.join(["git", "branch", work.branch or "", work.commit or ""])
     return f"remit artifact {short(run_id)} {bundle_name(run_id)} | git bundle unbundle /dev/stdin && {named}"

@@ -7,8 +7,8 @@ from typing import IO
 from remit.model.limits import WORK_BYTES
 from remit.repository.clone import Clone
 from remit.repository.git import Check, GitFailed, bounded
-from remit.repository.sandboxed_git import Cell
-from remit.sandbox.processes.stop_signal import Watch
+from remit.repository.sandboxed_git import SandboxedGit
+from remit.sandbox.processes.stop_signal import StopSignal
 
 _GATHER = r"""
 clone=$1 base=$2 here=$PWD own=$PWD/own tab=$(printf '\t')
@@ -87,7 +87,7 @@ class Gathered:
     complaint: str | None
 
 
-def gather(clone: Clone, cell: Cell, pack: IO[bytes], watch: Watch, check: Check) -> Gathered:
+def gather(clone: Clone, cell: SandboxedGit, pack: IO[bytes], watch: StopSignal, check: Check) -> Gathered:
     """Leaves the file at the start of the pack."""
     known = "".join(f"^{tip}\n" for tip in clone.tips).encode()
     said = cell.run(_GATHER, [clone.folder, clone.commit], bounded(pack.write, WORK_BYTES), watch, check, given=known)

@@ -11,16 +11,16 @@ from remit.model.request import Authority
 from remit.repository.git import NO_SETTINGS, PLAIN, Check, GitFailed
 from remit.runfiles.folders import folder_at, open_in
 from remit.runfiles.scratch import remove_tree
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import Sandbox
 from remit.sandbox.process import Command, run_process
 from remit.sandbox.processes.resource_monitor import Gauge
-from remit.sandbox.processes.stop_signal import Watch
-from remit.sandbox.write_recorder import Witness
+from remit.sandbox.processes.stop_signal import StopSignal
 
 
 @dataclass(frozen=True)
-class Cell:
+class SandboxedGit:
     sandbox: Sandbox | None
     """None for an unconfined run."""
     authority: Authority
@@ -33,7 +33,7 @@ class Cell:
         script: str,
         arguments: Sequence[str],
         sink: Callable[[bytes], None],
-        watch: Watch,
+        watch: StopSignal,
         check: Check,
         *,
         read: tuple[str, ...] = (),
@@ -43,7 +43,7 @@ class Cell:
         folder = tempfile.mkdtemp(prefix="git-", dir=self.scratch)
         authority = replace(self.authority, permissions=Permissions(read=read))
         confinement = Confinement(authority, folder, self.remit_home, (self.scratch,))
-        witness = Witness(Reach(confinement)) if self.sandbox else None
+        witness = AccessRecorder(PathRules(confinement)) if self.sandbox else None
         environment = NO_SETTINGS | PLAIN | {"PATH": authority.path, "TMPDIR": folder}
         argv = ("/bin/sh", "-ec", f"exec 2>said\n{script}", "sh", *arguments)
         command = Command(argv, environment, folder, given, self.limits.processes)

@@ -15,8 +15,8 @@ from remit.repository.errors import Unavailable, Unreachable
 from remit.repository.git import Check, bounded
 from remit.repository.git_folders import folders_of
 from remit.repository.mirror import REFS, Mirror
-from remit.repository.sandboxed_git import Cell
-from remit.sandbox.processes.stop_signal import Watch
+from remit.repository.sandboxed_git import SandboxedGit
+from remit.sandbox.processes.stop_signal import StopSignal
 
 _FETCH = ("fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--")
 _AS_BUNDLE = """
@@ -67,8 +67,8 @@ class Folder:
 
     url: str
     readable: tuple[str, ...]
-    cell: Cell
-    watch: Watch
+    cell: SandboxedGit
+    watch: StopSignal
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
         known = "".join(f"{tip}\n" for tip in set(mirror.tips().values())).encode()
@@ -95,7 +95,7 @@ class Folder:
         return head.decode(errors="replace").strip().removeprefix("refs/heads/") or None
 
 
-def source_of(repository: Repository, owner: Person, cell: Cell, watch: Watch, check: Check) -> Source:
+def source_of(repository: Repository, owner: Person, cell: SandboxedGit, watch: StopSignal, check: Check) -> Source:
     """For any that is not reached through GitHub's API."""
     url = repository.source
     if repository.is_local:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, PATCH_BYTES, WORK_BYTES
-from remit.model.outcome import FileChange, Work
+from remit.model.outcome import CloneResult, FileChange
 from remit.model.secrets.masking import Mask
 from remit.repository.clone import Clone
 from remit.repository.export_work import Gathered
@@ -21,7 +21,7 @@ _KINDS = {"A": "added", "D": "deleted"}
 
 def keep(
     git: Git, clone: Clone, found: Gathered, pack: IO[bytes], branch: str, patch: Path, secrets: Secrets
-) -> tuple[Work, str | None]:
+) -> tuple[CloneResult, str | None]:
     """`git` names the repository to make. If the work holds a secret, it says where, and leaves only the patch."""
     assert git.folder
     folder, git = git.folder, git.at(draft := f"{git.folder}.new")
@@ -35,14 +35,14 @@ def keep(
         _write_patch(git, clone, commit, patch, binary=not leak)
         (files, count), diff = _files(git, clone, commit), _diff(git, clone, commit, secrets.all)
         if leak:
-            return Work(clone.branch, clone.commit, files, count, diff), leak
+            return CloneResult(clone.branch, clone.commit, files, count, diff), leak
         git("update-ref", f"refs/heads/{branch}", commit)
         shutil.rmtree(folder, ignore_errors=True)  # an earlier attempt's
         os.rename(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     fetch = shlex.join(["git", "fetch", folder, f"{branch}:{branch}"])
-    return Work(clone.branch, clone.commit, files, count, diff, branch, commit, fetch), None
+    return CloneResult(clone.branch, clone.commit, files, count, diff, branch, commit, fetch), None
 
 
 def _commit(git: Git, clone: Clone, found: Gathered, branch: str) -> str:

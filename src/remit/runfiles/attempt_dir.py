@@ -12,7 +12,7 @@ PREFIXES = ("files-", "notes-")
 
 
 @dataclass(frozen=True)
-class Berth(Home):
+class AttemptDir(Home):
     """The home as that attempt's runner sees it. No two attempts share a file, except what undo needs, which stays."""
 
     run_id: str
@@ -45,5 +45,5 @@ class Berth(Home):
         return f"{self.folder}/{name}" if run_id == self.run_id else f"{self.folder}/parent-{name}"
 
 
-def _berth(root: str, run_id: str, lease: str) -> Berth:
-    return Berth(home_at(root).root, run_id, lease)
+def _berth(root: str, run_id: str, lease: str) -> AttemptDir:
+    return AttemptDir(home_at(root).root, run_id, lease)

@@ -39,7 +39,7 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Room:
+class DiskSpace:
     folder: Path
     free: int
     """In bytes, as are the next two."""
@@ -121,14 +121,14 @@ def is_for_lack_of_room(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def room_in(folder: Path) -> Room:
+def room_in(folder: Path) -> DiskSpace:
     """One system call. A file system that gives no size is taken to have room."""
     try:
         disk = os.statvfs(folder)
     except OSError:
-        return Room(folder, 0, 0, 0)
+        return DiskSpace(folder, 0, 0, 0)
     total, files = disk.f_blocks * disk.f_frsize, (disk.f_favail, min(_RESERVED_FILES, disk.f_files))
-    return Room(folder, disk.f_bavail * disk.f_frsize, total, min(_RESERVE, total // 10), *files)
+    return DiskSpace(folder, disk.f_bavail * disk.f_frsize, total, min(_RESERVE, total // 10), *files)
 
 
 def amount(size: int) -> str:

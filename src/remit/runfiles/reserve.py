@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from remit.runfiles.disk_space import Room, room_in
+from remit.runfiles.disk_space import DiskSpace, room_in
 
 FOLDER = "reserve"
 
@@ -14,7 +14,7 @@ _FREE_PIECES = 4
 _FREE_FILES = 4
 
 
-def fill_reserve(room: Room) -> None:
+def fill_reserve(room: DiskSpace) -> None:
     """Make the pieces that are missing, if the disk can spare them."""
     folder, size = room.folder / FOLDER, room.margin // _PIECES
     if not size or room.holds_starts or (folder / str(_PIECES - 1)).exists():
@@ -31,7 +31,7 @@ def fill_reserve(room: Room) -> None:
                     piece.write(os.urandom(size))
 
 
-def draw_on_reserve(home: Path) -> Room:
+def draw_on_reserve(home: Path) -> DiskSpace:
     """Remove pieces until the store has room for a write, and give the room that there then is."""
     while _is_exhausted(room := room_in(home)) and release_piece(home):
         pass
@@ -47,5 +47,5 @@ def release_piece(home: Path) -> bool:
     return False
 
 
-def _is_exhausted(room: Room) -> bool:
+def _is_exhausted(room: DiskSpace) -> bool:
     return room.free < room.margin // _PIECES * _FREE_PIECES or room.free_files < min(_FREE_FILES, room.needed_files)

@@ -25,7 +25,7 @@ Kind = Printed | Literal["attempt", "prompt", "message", "tool_call", "tool_resu
 
 
 @dataclass(frozen=True)
-class Entry:
+class TranscriptEntry:
     at: datetime
     kind: Kind
     text: str
@@ -167,7 +167,7 @@ class TranscriptReader:
         self.entry_at = position
         """The byte at which the last entry given began."""
 
-    def read(self, most_bytes: int | None = None) -> Iterator[Entry]:
+    def read(self, most_bytes: int | None = None) -> Iterator[TranscriptEntry]:
         """It stops after the entry that takes it to `most_bytes`, so each call gets somewhere."""
         if not self.has_more:
             return
@@ -181,7 +181,9 @@ class TranscriptReader:
                     return
                 self.entry_at, self.position = self.position, self.position + len(line)
                 entry = json.loads(line)
-                yield Entry(datetime.fromtimestamp(entry["at"], UTC), entry["kind"], entry["text"], entry.get("tool"))
+                yield TranscriptEntry(
+                    datetime.fromtimestamp(entry["at"], UTC), entry["kind"], entry["text"], entry.get("tool")
+                )
                 if most_bytes is not None and self.position - start >= most_bytes:
                     return
 

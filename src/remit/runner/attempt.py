@@ -12,26 +12,26 @@ from remit.engines.port import Engine
 from remit.engines.shell import run_shell
 from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import ARTIFACT_SEARCH_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.runfiles.artifacts import ArtifactKeeper
 from remit.runfiles.disk_space import is_for_lack_of_room
-from remit.runner.attempt_context import LocalSite
+from remit.runner.attempt_context import LocalAttemptContext
 from remit.runner.checks import MAKE_ROOM, precheck, verify
 from remit.runner.job import Job
-from remit.sandbox.processes.stop_signal import Watch
+from remit.sandbox.processes.stop_signal import StopSignal
 
 
 def execute(job: Job, worker: Connection) -> Outcome:
     if job.request.definition.repository:
         job = _in_its_clone(job)
     timeout = job.request.definition.timeout
-    watch = Watch(worker.fileno(), timeout.total_seconds() if timeout else None, job.not_before)
+    watch = StopSignal(worker.fileno(), timeout.total_seconds() if timeout else None, job.not_before)
     if job.request.definition.is_agent:  # a command waits just before it is spawned
         watch.await_start()
-    site = LocalSite(job, watch, worker)
+    site = LocalAttemptContext(job, watch, worker)
     try:
         site.prepare()
     except Exception as error:
@@ -43,11 +43,11 @@ def execute(job: Job, worker: Connection) -> Outcome:
 
 def _in_its_clone(job: Job) -> Job:
     """To the engines and the sandbox, the clone is the workspace."""
-    definition = replace(job.request.definition, workspace=f"{job.home.scratch(job.request.run_id)}/clone")
-    return job._replace(request=replace(job.request, definition=definition))
+    definition = fast_replace(job.request.definition, workspace=f"{job.home.scratch(job.request.run_id)}/clone")
+    return job._replace(request=fast_replace(job.request, definition=definition))
 
 
-def _run_engine(request: Request, site: LocalSite) -> Outcome:
+def _run_engine(request: Request, site: LocalAttemptContext) -> Outcome:
     try:
         outcome = _work_between_checks(request, site)
     except Exception as error:
@@ -56,7 +56,7 @@ def _run_engine(request: Request, site: LocalSite) -> Outcome:
     return site.cloning.with_work(outcome) if site.cloning else outcome
 
 
-def _work_between_checks(request: Request, site: LocalSite) -> Outcome:
+def _work_between_checks(request: Request, site: LocalAttemptContext) -> Outcome:
     definition = request.definition
     if definition.precheck and (outcome := precheck(definition.precheck, request, site)):
         return outcome
@@ -85,7 +85,7 @@ def _engine_for(request: Request) -> Engine:
     return run_agent
 
 
-def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
+def _with_files(outcome: Outcome, job: Job, site: LocalAttemptContext) -> Outcome:
     definition, reach = job.request.definition, site.reach
     if site.scratch.is_bare() and not (definition.artifacts or job.request.attempt > 1):
         return outcome
@@ -106,7 +106,7 @@ def _with_files(outcome: Outcome, job: Job, site: LocalSite) -> Outcome:
         warnings.append(f"The search for artifacts was stopped after {ARTIFACT_SEARCH_SECONDS} s. Narrow the patterns.")
     except (OSError, RecursionError) as error:
         warnings.append(f"Not all of the run's files could be kept: {error}.")
-    return replace(outcome, artifacts=keeper.artifacts, warnings=(*warnings, *keeper.warnings))
+    return fast_replace(outcome, artifacts=keeper.artifacts, warnings=(*warnings, *keeper.warnings))
 
 
 class _OutOfTime(Exception):
@@ -128,7 +128,7 @@ def _time_limit(seconds: int) -> Iterator[None]:
         signal.alarm(0)
 
 
-def _ended_by(error: Exception, request: Request, site: LocalSite) -> Outcome:
+def _ended_by(error: Exception, request: Request, site: LocalAttemptContext) -> Outcome:
     if isinstance(error, AttemptEnded):
         return Outcome(error.reason, error.detail)
     if is_for_lack_of_room(error):

@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 from typing import IO, TYPE_CHECKING
 
 from remit.engines.port import Input
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import PROMPT_INPUT_CHARS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.runfiles.disk_space import Use
@@ -21,21 +21,21 @@ from remit.runner.environment import check_notes, environment_for, open_notes
 from remit.runner.failure_hints import TAIL_BYTES
 from remit.runner.job import Job, Question
 from remit.runner.sandbox_setup import Confining
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import can_enter
 from remit.sandbox.port import Sandbox
 from remit.sandbox.process import Attached, Command, Exit, run_process
 from remit.sandbox.processes.resource_monitor import Gauge
-from remit.sandbox.processes.stop_signal import Watch
-from remit.sandbox.write_recorder import Witness
+from remit.sandbox.processes.stop_signal import StopSignal
 
 if TYPE_CHECKING:
     from remit.runfiles.undo.journal import Journal
     from remit.runner.cloning import Cloning
 
 
-class LocalSite:
-    def __init__(self, job: Job, watch: Watch, worker: Connection) -> None:
+class LocalAttemptContext:
+    def __init__(self, job: Job, watch: StopSignal, worker: Connection) -> None:
         request, definition = job.request, job.request.definition
         self._job = job
         self._worker = worker
@@ -51,9 +51,9 @@ class LocalSite:
         self.watch = watch
         self.environment: dict[str, str] = {}
         self.input: Input | None = None
-        self.reach: Reach | None = None
+        self.reach: PathRules | None = None
         self.sandbox: Sandbox | None = None
-        self.witness: Witness | None = None
+        self.witness: AccessRecorder | None = None
         self.journal: Journal | None = None
         self.cloning: Cloning | None = None
         self.usage = Usage()
@@ -115,9 +115,9 @@ class LocalSite:
             if outcome.reason and outcome.reason is not Reason.NOTHING_TO_DO:
                 warnings.append(said)
             else:
-                outcome = replace(outcome, reason=Reason.NOTES_LIMIT, detail=said, nothing_to_report=False)
+                outcome = fast_replace(outcome, reason=Reason.NOTES_LIMIT, detail=said, nothing_to_report=False)
         if self.journal and (gap := self.journal.close()) and (changes := outcome.changes):
-            outcome = replace(outcome, changes=replace(changes, gaps=(*changes.gaps, gap)))
+            outcome = fast_replace(outcome, changes=fast_replace(changes, gaps=(*changes.gaps, gap)))
         self.transcript.close()
         if dropped := self.transcript.dropped_bytes:
             warnings.append(f"{dropped:,} bytes from the middle of the transcript were not kept.")
@@ -125,7 +125,7 @@ class LocalSite:
             warnings.append(
                 f"{lost:,} bytes of its output were lost, as Remit's disk was full or could not be written."
             )
-        return replace(outcome, warnings=(*outcome.warnings, *warnings)) if warnings else outcome
+        return fast_replace(outcome, warnings=(*outcome.warnings, *warnings)) if warnings else outcome
 
     def _confine(self) -> dict[str, str]:
         """Gives the variables that fit programs to the sandbox."""
@@ -227,11 +227,11 @@ class LocalSite:
 
     def with_findings(self, outcome: Outcome) -> Outcome:
         """Add what was seen from outside the engine."""
-        outcome = replace(outcome, sandbox=self.sandbox_name, usage=self.usage)
+        outcome = fast_replace(outcome, sandbox=self.sandbox_name, usage=self.usage)
         if self.journal:
             from remit.runfiles.undo.changes import changes_in
 
-            outcome = replace(outcome, changes=changes_in(self.journal.record, self.journal.new_contents))
+            outcome = fast_replace(outcome, changes=changes_in(self.journal.record, self.journal.new_contents))
         if not self._confining:
             return outcome
         said = f"{self._failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from remit.model.access.permissions import is_pattern
-from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.policy.paths import matching, outermost, within
 
 _PLACES = {
@@ -20,7 +20,7 @@ _PLACES = {
 """For each variable, the tool's usual place in the home folder, and its place in the cache."""
 
 
-def cache_variables(cache: str, reach: Reach) -> dict[str, str]:
+def cache_variables(cache: str, reach: PathRules) -> dict[str, str]:
     """A tool whose usual place is granted is left to use that."""
     home = reach.confinement.authority.user_home
 
@@ -36,7 +36,7 @@ def cache_variables(cache: str, reach: Reach) -> dict[str, str]:
     return variables | {"REMIT_CACHE": cache}
 
 
-def link_granted_caches(cache: str, reach: Reach) -> None:
+def link_granted_caches(cache: str, reach: PathRules) -> None:
     """Let a tool that looks in $XDG_CACHE_HOME find what the grant gives it in ~/.cache, such as a model."""
     permissions = reach.confinement.authority.permissions
     usual = os.path.join(reach.confinement.authority.user_home, ".cache")

@@ -9,12 +9,12 @@ from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 from remit.runfiles.disk_space import is_for_lack_of_room
 from remit.runfiles.transcript import Printed
-from remit.runner.attempt_context import LocalSite
+from remit.runner.attempt_context import LocalAttemptContext
 
 MAKE_ROOM = "Make room, then: remit run {task}"
 
 
-def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | None:
+def precheck(work: ShellWork, request: Request, site: LocalAttemptContext) -> Outcome | None:
     """None if the work is to go on. What it printed is then the work's input."""
     has_complained, printed = False, bytearray()
 
@@ -45,7 +45,7 @@ def precheck(work: ShellWork, request: Request, site: LocalSite) -> Outcome | No
     return _failed(outcome, Reason.PRECHECK_FAILED, "precheck")
 
 
-def verify(work: ShellWork, claimed: Outcome, request: Request, site: LocalSite) -> Outcome:
+def verify(work: ShellWork, claimed: Outcome, request: Request, site: LocalAttemptContext) -> Outcome:
     checked = run_command(work, request, site, "verify")
     if checked.reason is None:
         return replace(claimed, is_verified=True)

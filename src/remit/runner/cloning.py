@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.github.payloads import parse
 from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
-from remit.model.outcome import AttemptEnded, Outcome, Reason, Work
+from remit.model.outcome import AttemptEnded, CloneResult, Outcome, Reason
 from remit.model.repository import branches_of
 from remit.model.request import Request
 from remit.model.secrets.masking import Mask
@@ -23,7 +23,7 @@ from remit.repository.export_work import Gathered, gather
 from remit.repository.git import Check, Git, GitFailed, TooLarge, as_sentence
 from remit.repository.leaks import Secrets
 from remit.repository.mirror import Mirror
-from remit.repository.sandboxed_git import Cell
+from remit.repository.sandboxed_git import SandboxedGit
 from remit.repository.sources import Source, source_of
 from remit.repository.store_work import keep
 from remit.runfiles.events import read_event
@@ -31,7 +31,7 @@ from remit.runner.ask_worker import worker_gone
 from remit.runner.job import Job
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.port import Sandbox, SandboxUnavailable
-from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, StopSignal
 
 PATCH = "changes.patch"
 
@@ -41,12 +41,14 @@ _PATIENCE = 65.0
 
 
 class Cloning:
-    def __init__(self, job: Job, sandbox: Sandbox | None, watch: Watch) -> None:
+    def __init__(self, job: Job, sandbox: Sandbox | None, watch: StopSignal) -> None:
         """Raises AttemptEnded with the word for whatever stands in the way."""
         request = job.request
         self._job, self._watch = job, watch
         self._scratch = job.home.scratch(request.run_id)
-        self._cell = Cell(sandbox, request.authority, request.definition.limits, str(job.home.root), self._scratch)
+        self._cell = SandboxedGit(
+            sandbox, request.authority, request.definition.limits, str(job.home.root), self._scratch
+        )
         self.patch_folder: str | None = None
         self._found: tuple[Gathered, IO[bytes]] | Exception | None = None
         self._open = ExitStack()
@@ -78,7 +80,7 @@ class Cloning:
             cell = self._cell
             if repository.is_local and not cell.sandbox:  # a confined run may have written its metadata
                 with suppress(SandboxUnavailable):
-                    cell = replace(cell, sandbox=choose_sandbox(self._job.sandbox))
+                    cell = fast_replace(cell, sandbox=choose_sandbox(self._job.sandbox))
             source = source_of(repository, owner, cell, self._watch, self._check)
         mirror = Mirror(home, owner.name, repository.source, self._check)
         clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
@@ -108,10 +110,10 @@ class Cloning:
                 self._found = error
 
     @contextmanager
-    def _own_time(self) -> Iterator[tuple[Watch, Check]]:
+    def _own_time(self) -> Iterator[tuple[StopSignal, Check]]:
         """It goes on through a cancel, but not once the worker is gone."""
         with worker_gone(self._watch.fileno()) as gone:
-            watch = Watch(gone, self._seconds_left)
+            watch = StopSignal(gone, self._seconds_left)
 
             def check() -> None:
                 if watch.stop():
@@ -141,9 +143,11 @@ class Cloning:
                 outcome = outcome.without_work(said)
             else:
                 warnings.append(said)
-        return replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
+        return fast_replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
 
-    def _keep(self, found: Gathered, pack: IO[bytes], check: Check, warnings: list[str]) -> tuple[Work, str | None]:
+    def _keep(
+        self, found: Gathered, pack: IO[bytes], check: Check, warnings: list[str]
+    ) -> tuple[CloneResult, str | None]:
         request, clone = self._job.request, self._clone
         if found.complaint:
             warnings.append(f"Some files in the clone were not kept. {found.complaint}")
@@ -155,7 +159,7 @@ class Cloning:
         if found.changed_submodules:
             warnings.append(f"Its changes in {counted(found.changed_submodules, 'submodule')} are not kept.")
         if (found.head, found.tree) == (clone.commit, clone.tree):
-            return Work(clone.branch, clone.commit), None
+            return CloneResult(clone.branch, clone.commit), None
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
         git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, PATCH)
         branch = branches_of(request.task) + request.run_id

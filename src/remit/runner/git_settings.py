@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 from functools import lru_cache
 
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 
 _GLOBAL = (".config/git/config", ".gitconfig")
 _LISTS = {"excludesfile": ".config/git/ignore", "attributesfile": ".config/git/attributes"}
@@ -23,7 +23,7 @@ _MAY_HOLD_A_CREDENTIAL = re.compile(r"^alias\..*\n(?:!|-c )|https?://[^/\s]*@|:/
 _SECONDS = 10
 
 
-def git_variables(folder: str, reach: Reach, environment: dict[str, str], *, as_owner: bool) -> dict[str, str]:
+def git_variables(folder: str, reach: PathRules, environment: dict[str, str], *, as_owner: bool) -> dict[str, str]:
     """Writes git's files in `folder`. With `as_owner`, a commit is as the owner's would be, and not Remit's."""
     home, permissions = reach.confinement.authority.user_home, reach.confinement.authority.permissions
     variables = {}
@@ -40,7 +40,7 @@ def git_variables(folder: str, reach: Reach, environment: dict[str, str], *, as_
     return variables
 
 
-def _global(folder: str, reach: Reach, *, as_owner: bool) -> list[tuple[str, str]]:
+def _global(folder: str, reach: PathRules, *, as_owner: bool) -> list[tuple[str, str]]:
     confinement = reach.confinement
     home = confinement.authority.user_home
     files = [path for name in _GLOBAL if os.path.exists(path := f"{home}/{name}")]

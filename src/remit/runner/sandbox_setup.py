@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from remit.model.access.permissions import covers_path
 from remit.model.confinement import Confinement
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import REFUSALS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Watching
 from remit.model.refusals import Accepted
@@ -19,14 +19,14 @@ from remit.runner.caches import cache_variables, link_granted_caches
 from remit.runner.failure_hints import with_hints
 from remit.runner.git_settings import git_variables
 from remit.runner.job import Job
+from remit.sandbox.access_recorder import AccessRecorder, Traps
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.linux.placeholders import make_placeholder, remove_if_unused
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import entries, within
 from remit.sandbox.policy.toolchains import toolchain_variables
 from remit.sandbox.policy.variables import sandbox_variables
 from remit.sandbox.port import SandboxUnavailable, own_temp_in
-from remit.sandbox.write_recorder import Traps, Witness
 
 if TYPE_CHECKING:
     from remit.runfiles.undo.journal import Journal
@@ -55,9 +55,11 @@ class Confining:
         written, is_hidden = request.authority.permissions.write, not self.sandbox.blind_spot
         made = tuple(path for path in written if make_placeholder(path, is_hidden=is_hidden))
         own_temp = own_temp_in(self.sandbox, self.own.temp, self.own.shared_memory)
-        self.reach = Reach(replace(confinement, own_temp=own_temp, redirects=self._redirects(), placeholders=made))
+        self.reach = PathRules(
+            fast_replace(confinement, own_temp=own_temp, redirects=self._redirects(), placeholders=made)
+        )
         is_judged = not (definition.is_agent or definition.verify)
-        self.witness = Witness(
+        self.witness = AccessRecorder(
             self.reach,
             journal,
             journal.made() if journal else (),
@@ -97,7 +99,7 @@ class Confining:
         named = {(each.kind, each.target) for each in outcome.refusals}
         refusals = tuple(each for each in refusals if (each.kind, each.target) not in named)
         assists, has_complained = tuple(sorted(traps.assists)), bool(witness.complaints.lines)
-        outcome = replace(
+        outcome = fast_replace(
             outcome,
             refusals=(*outcome.refusals, *refusals),
             warnings=(*outcome.warnings, *self._warnings(has_failed=outcome.status is Status.FAILED)),

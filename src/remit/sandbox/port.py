@@ -5,10 +5,10 @@ from typing import Protocol
 
 from remit.model.confinement import Confinement
 from remit.model.errors import Refused
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import SHARED_MEMORY, TEMP
 from remit.sandbox.processes.child import Child, Launch
-from remit.sandbox.write_recorder import Witness
 
 LISTENER_TAKEN = "a process above Remit already holds a seccomp listener, and Linux allows only one (EBUSY)"
 
@@ -29,10 +29,10 @@ class Sandbox(Protocol):
     def check(self, confinement: Confinement) -> None:
         """Raise SandboxUnavailable, with the fix, if it cannot hold a run to this."""
 
-    def caveats(self, reach: Reach) -> list[str]:
+    def caveats(self, reach: PathRules) -> list[str]:
         """Where this sandbox gives less than the grant reads as, in sentences for review."""
 
-    def start(self, launch: Launch, witness: Witness) -> Child:
+    def start(self, launch: Launch, witness: AccessRecorder) -> Child:
         """Start the program confined, or raise."""
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from remit.model.outcome import Refusal
 from remit.sandbox.policy.incidental import is_cache, is_cache_write, is_looked_for
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import handle, within_any, would_work
 from remit.sandbox.policy.suggested_paths import read_refusal, write_allowance
 from remit.sandbox.policy.system import KERNEL_FOLDERS
@@ -83,7 +83,7 @@ class Complaints:
             while self._logs:
                 _finish(self._logs.popitem()[1])
 
-    def refusals(self, reach: Reach) -> Iterator[Refusal]:
+    def refusals(self, reach: PathRules) -> Iterator[Refusal]:
         """For each path in the lines that the grant withholds, and that would be open with no sandbox."""
         for line in list(self.lines):
             if found := _REFUSED_PATH.search(os.fsdecode(line).replace("\0", "")):
@@ -111,7 +111,7 @@ def _finish(log: Log) -> None:
         os.close(log.descriptor)
 
 
-def _refusal_at(path: str, reach: Reach, is_write: bool, is_folder: bool) -> Refusal | None:
+def _refusal_at(path: str, reach: PathRules, is_write: bool, is_folder: bool) -> Refusal | None:
     if reach.may_write(path) or is_cache(path) or within_any(path, KERNEL_FOLDERS):
         return None
     if not is_write and os.path.exists(path) and not reach.may_read(path):

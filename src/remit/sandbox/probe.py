@@ -11,12 +11,12 @@ from remit.model.access.permissions import Permissions
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded
 from remit.model.request import Authority
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import kernel_version
 from remit.sandbox.port import Sandbox
 from remit.sandbox.processes.child import Launch, NotRunnable
 from remit.sandbox.processes.streams import CHUNK_BYTES
-from remit.sandbox.write_recorder import Witness
 
 _SCRIPT = "true 2> /dev/null > ../unseen || : > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
 _PATIENCE = 30
@@ -47,12 +47,12 @@ def _try(sandbox: Sandbox, folder: str) -> str | None:
     return problem or (None if witness.refusals else "a refused write went unseen")
 
 
-def with_no_grant(*, workspace: str, remit_home: str, private: str) -> Witness:
+def with_no_grant(*, workspace: str, remit_home: str, private: str) -> AccessRecorder:
     authority = Authority(Permissions(), os.defpath, (), user_home="")
-    return Witness(Reach(Confinement(authority, workspace, remit_home, (private,))))
+    return AccessRecorder(PathRules(Confinement(authority, workspace, remit_home, (private,))))
 
 
-def try_command(sandbox: Sandbox, argv: tuple[str, ...], witness: Witness) -> str | None:
+def try_command(sandbox: Sandbox, argv: tuple[str, ...], witness: AccessRecorder) -> str | None:
     """What it said, if it failed."""
     folder = witness.reach.confinement.workspace
     with ExitStack() as cleanup:

@@ -14,14 +14,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.connections import more_descriptors
 from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.port import Sandbox
 from remit.sandbox.processes import tree
 from remit.sandbox.processes.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
-from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, StopSignal
 from remit.sandbox.processes.streams import Streams
-from remit.sandbox.write_recorder import Witness
 
 GRACE = 2.0
 """Seconds between SIGTERM and SIGKILL."""
@@ -63,10 +63,10 @@ class Exit(NamedTuple):
 def run_process(
     command: Command,
     on_output: Callable[[bytes], None],
-    watch: Watch,
+    watch: StopSignal,
     *,
     sandbox: Sandbox | None = None,
-    witness: Witness | None = None,
+    witness: AccessRecorder | None = None,
     limit: float | None = None,
     meanwhile: Callable[[], None] = lambda: None,
     on_errors: Callable[[bytes], None] | None = None,
@@ -107,7 +107,7 @@ def run_process(
         return Exit(failure.code)
 
 
-def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness: Witness | None) -> Child:
+def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness: AccessRecorder | None) -> Child:
     def start(launch: Launch) -> Child:
         return sandbox.start(launch, witness) if sandbox and witness else Child(spawn_unconfined(launch))
 
@@ -138,7 +138,7 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
 def _follow(
     child: Child,
     streams: Streams,
-    watch: Watch,
+    watch: StopSignal,
     limit: float | None,
     meanwhile: Callable[[], None],
     attached: Attached | None,

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from remit.model.access.actor import SCHEDULER
 from remit.model.definition import Definition
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
@@ -43,7 +43,7 @@ def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> 
     start_by = span.latest + grace_for(task.definition, schedule, span.latest)
     if now > start_by:
         return [_missed(task, span.latest, span.count, now)]
-    latest = replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
+    latest = fast_replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
     return [_missed(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
 
 
@@ -53,7 +53,7 @@ def these_slots(count: int) -> str:
 
 
 def _missed(task: Task, latest: datetime, count: int, now: datetime) -> Run:
-    run = replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
+    run = fast_replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
     return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {these_slots(count)}."), now)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from remit.config import Config
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import Load, at_start, reservation
 from remit.model.ids import new_id
 from remit.model.outcome import Status
@@ -16,7 +16,7 @@ from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.fair_share import Turns
 from remit.store import Queued, Transaction
-from remit.transitions.finish_runs import follow_through
+from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.gate_load import load_for
 from remit.transitions.notices import request_approval
 
@@ -111,7 +111,7 @@ def _admit_page(
         else:
             refused.append(run)
     save()
-    follow_through(tx, refused, {each.task.id: each.task for each in page})
+    apply_consequences(tx, refused, {each.task.id: each.task for each in page})
     done.refused += refused
 
 
@@ -125,19 +125,19 @@ def _claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
         history = tx.grants.watch_history(run.grant_id)
         is_watched = history.must_watch(definition, authority.permissions, by_hand=run.trigger.is_by_hand)
         tolerated = tx.grants.tolerated(run.grant_id)
-        request = replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
+        request = fast_replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
     if definition.is_agent or not authority.permissions.unconfined:
-        request = replace(request, is_first_owners=tx.owners.named(task.owner).is_first)
+        request = fast_replace(request, is_first_owners=tx.owners.named(task.owner).is_first)
     if request.may_need_secrets:
-        request = replace(request, sealed=tx.secrets.owned_by(task.owner))
+        request = fast_replace(request, sealed=tx.secrets.owned_by(task.owner))
     if definition.repository:
         first_owners = tx.secrets.of_channels() if definition.is_on_github else {}
-        request = replace(request, owner=tx.owners.named(task.owner), first_owners_sealed=first_owners)
+        request = fast_replace(request, owner=tx.owners.named(task.owner), first_owners_sealed=first_owners)
     if run.trigger is Trigger.CHAIN and run.parent:
-        request = replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
+        request = fast_replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
     if definition.is_agent:
         earlier = tuple(map(_earlier, tx.runs.last_worked(task.id, _RUNS_REMEMBERED)))
-        request = replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
+        request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
     return Claim(run, attempt, request)
 
 

@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 
 from remit.home import Home
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt
-from remit.runfiles.attempt_dir import Berth
+from remit.runfiles.attempt_dir import AttemptDir
 from remit.runfiles.disk_space import room_in
 from remit.runfiles.progress import read_progress
 from remit.runfiles.scratch import Scratch
@@ -24,7 +24,7 @@ def cut_off_unless_settled(store: Store, home: Home, attempt: Attempt, reason: R
     if _is_settled(store, attempt):
         return Outcome(reason)
     outcome = _cut_off(home, attempt, reason, f"REMIT_RUN_ID={attempt.run_id}")
-    return replace(outcome, warnings=tuple(_make_room(store, home, attempt)))
+    return fast_replace(outcome, warnings=tuple(_make_room(store, home, attempt)))
 
 
 def cut_off_in_berth(berth: Home, attempt: Attempt, reason: Reason, *, has_lapsed: bool) -> Outcome:
@@ -37,11 +37,11 @@ def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
     """For the attempt of a worker that is lost, which may have been on another node."""
     if not store.is_shared:
         return cut_off_unless_settled(store, home, attempt, Reason.WORKER_LOST)
-    berth = Berth(home.root, attempt.run_id, attempt.lease)
+    berth = AttemptDir(home.root, attempt.run_id, attempt.lease)
     outcome = cut_off_in_berth(berth, attempt, Reason.WORKER_LOST, has_lapsed=False)
-    sandbox, usage = store.cabinet.progress(attempt)
+    sandbox, usage = store.run_files.progress(attempt)
     berth.clear()
-    return replace(outcome, sandbox=sandbox, usage=usage, warnings=tuple(_make_room(store, home, attempt)))
+    return fast_replace(outcome, sandbox=sandbox, usage=usage, warnings=tuple(_make_room(store, home, attempt)))
 
 
 def _cut_off(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome:

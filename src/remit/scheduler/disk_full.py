@@ -11,10 +11,10 @@ from remit.model.gate import while_waiting
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
-from remit.runfiles.disk_space import Room, room_in
+from remit.runfiles.disk_space import DiskSpace, room_in
 from remit.runfiles.reserve import fill_reserve
 from remit.store import Transaction
-from remit.transitions.finish_runs import follow_through
+from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.slots import BATCH
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class DiskWatch:
         self._told_at = -math.inf
         self._owes_all_clear = False
 
-    def shortage(self) -> Room | None:
+    def shortage(self) -> DiskSpace | None:
         """None while runs may start. The log is told when that changes, and the store's reserve is kept filled."""
         fill_reserve(room := room_in(self._home.root))
         if room.holds_starts and not self._owes_all_clear and time.monotonic() - self._told_at > _QUIET_SECONDS:
@@ -47,12 +47,12 @@ class DiskWatch:
             self._owes_all_clear = False
         return room if room.holds_starts else None
 
-    def shortage_for_all(self) -> Room | None:
+    def shortage_for_all(self) -> DiskSpace | None:
         """None too where another node may have room."""
         return self.shortage() if self._is_the_only_one else None
 
 
-def give_way(tx: Transaction, until: datetime, room: Room) -> list[Run]:
+def give_way(tx: Transaction, until: datetime, room: DiskSpace) -> list[Run]:
     """A held slot is missed once the next is due. So it is the latest that runs, and none is taken for an overlap."""
     tasks = {task.id: task for task in tx.tasks.due(until, BATCH) if task.definition.overlap != "queue"}
     live = (run for task_id in tx.runs.tasks_with_live_runs(tasks) for run in tx.runs.live_of(task_id))
@@ -60,7 +60,7 @@ def give_way(tx: Transaction, until: datetime, room: Room) -> list[Run]:
     return _record(tx, [run.finished(_no_room(room, None), tx.now) for run in held], tasks)
 
 
-def lapse(tx: Transaction, room: Room) -> list[Run]:
+def lapse(tx: Transaction, room: DiskSpace) -> list[Run]:
     """The held runs whose grace has ended, which would otherwise be put down to a lack of workers."""
     missed, tasks = [], {}
     for run, task, _ in tx.queue.overtaken_by_time(tx.now, _LAPSED_AT_ONCE):
@@ -88,12 +88,12 @@ def _is_held(run: Run) -> bool:
     return run.status is Status.QUEUED and not run.attempts
 
 
-def _no_room(room: Room, advice: str | None) -> Outcome:
+def _no_room(room: DiskSpace, advice: str | None) -> Outcome:
     advice = advice or "To run the latest missed slot: remit run {task} --missed"
     return Outcome(Reason.NO_CAPACITY, f"The disk was full ({room.shortage}).", advice=f"Make room. {advice}")
 
 
 def _record(tx: Transaction, ended: list[Run], tasks: dict[str, Task]) -> list[Run]:
     tx.runs.save(ended)
-    follow_through(tx, ended, tasks)
+    apply_consequences(tx, ended, tasks)
     return ended

@@ -27,7 +27,7 @@ CONFIRM_SECONDS = 20.0
 
 
 @dataclass
-class Work:
+class RunningAttempt:
     attempt: Attempt
     request: Request
     home: Home
@@ -59,7 +59,7 @@ class Executor:
         self._runners: dict[int, Runner] = {}
         """By descriptor: the idle and the busy."""
         self._idle: list[Runner] = []
-        self._busy: dict[Runner, Work] = {}
+        self._busy: dict[Runner, RunningAttempt] = {}
         self._leaving: list[Runner] = []
         self._not_before = 0.0
         self.outcomes: dict[Attempt, Outcome] = {}
@@ -91,7 +91,7 @@ class Executor:
         now = time.monotonic()
         return min((work.long_at - now for work in self._working() if work.long_at > now), default=math.inf)
 
-    def _working(self) -> list[Work]:
+    def _working(self) -> list[RunningAttempt]:
         """The runs in hand that are not waiting for a person. Another thread may ask."""
         return [work for work in list(self._busy.values()) if not work.is_asking]
 
@@ -121,12 +121,12 @@ class Executor:
             self.outcomes[attempt] = _not_started(error)
         else:
             long_at = time.monotonic() + LONG_RUN_SECONDS if self._me.ceiling else math.inf
-            self._set_out(Work(attempt, request, self._home, still_holds, owner, long_at))
+            self._set_out(RunningAttempt(attempt, request, self._home, still_holds, owner, long_at))
 
-    def _set_out(self, work: Work) -> None:
+    def _set_out(self, work: RunningAttempt) -> None:
         self._begin(work)
 
-    def _begin(self, work: Work) -> bool:
+    def _begin(self, work: RunningAttempt) -> bool:
         if not work.still_holds():  # another may have settled it already
             self.outcomes[work.attempt] = Outcome(Reason.WORKER_LOST)
             return False
@@ -141,10 +141,10 @@ class Executor:
         runner.send(Job(work.request, work.home, self._sandbox, self._not_before))
         return True
 
-    def _end(self, work: Work, outcome: Outcome) -> None:
+    def _end(self, work: RunningAttempt, outcome: Outcome) -> None:
         self.outcomes[work.attempt] = outcome
 
-    def _cut_off(self, work: Work, reason: Reason) -> Outcome:
+    def _cut_off(self, work: RunningAttempt, reason: Reason) -> Outcome:
         return cut_off_unless_settled(self._store, work.home, work.attempt, reason)
 
     def relay(self, by_lease: Mapping[str, Orders]) -> None:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from remit import worker_wakeup
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import short
 from remit.model.notices import Notice, NoticeKind
 from remit.model.run import Run
@@ -11,7 +11,7 @@ from remit.model.task import Alert, Incident, Task
 from remit.model.wording import span
 from remit.store import Transaction
 from remit.transitions.late_runs import LATE, MORE_PLACES, lack_of_worker, lacks_only_a_place, late_runs, ready_at
-from remit.transitions.notices import tell
+from remit.transitions.notices import notify_owner
 
 _NEARLY_LATE = LATE - timedelta(seconds=worker_wakeup.BEAT_SECONDS)
 
@@ -43,5 +43,5 @@ def _alert(tx: Transaction, run: Run, task: Task, cause: str | None) -> Task:
         f"{task.name} is late: run {short(run.id)} has waited {span((tx.now - ready_at(run)).total_seconds())} to "
         f"start. {cause or f'Other runs hold every place. {MORE_PLACES} To see them: remit runs'}"
     )
-    tell(tx, task, [Notice.of(task, NoticeKind.LATE, message, tx.now, run.id)], run)
-    return replace(task, incident=replace(task.incident or Incident(run.id), alerted=Alert.ABSENCE))
+    notify_owner(tx, task, [Notice.of(task, NoticeKind.LATE, message, tx.now, run.id)], run)
+    return fast_replace(task, incident=fast_replace(task.incident or Incident(run.id), alerted=Alert.ABSENCE))

@@ -21,15 +21,15 @@ from remit.model.run import Run
 from remit.model.wording import counted
 from remit.model.worker import Role, Worker
 from remit.runfiles.disk_space import room_in
-from remit.scheduler.delivery.outbox_poller import Mailroom
+from remit.scheduler.delivery.outbox_poller import OutboxPoller
 from remit.scheduler.disk_full import DiskWatch
 from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
 from remit.scheduler.handover import Reporter
-from remit.scheduler.maintenance import Upkeep
+from remit.scheduler.maintenance import Maintenance
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, release
-from remit.scheduler.retention.thread import Housekeeper
+from remit.scheduler.retention.thread import RetentionThread
 from remit.scheduler.sweep_result import Sweep
 from remit.scheduler.sweeper import Sweeper
 from remit.store import Store, StoreUnavailable
@@ -66,12 +66,12 @@ class Loop:
         self._home = home
         self._role = role
         self._config = LiveConfig(home, config)
-        self._doorbell = worker_wakeup.Doorbell(home, self.id)
+        self._doorbell = worker_wakeup.WakeupPipe(home, self.id)
         self._dispatcher, self._executor = self._equip()
         self._disk = disk = DiskWatch(home, is_the_only_one=not me.node)
-        self._upkeep = Upkeep(store, home, self.id, self._dispatcher, disk)
-        self._mailroom = Mailroom(store, home, self._config, self.id, role, self._doorbell.ring)
-        self._housekeeper = Housekeeper(store, home, self._config, own_disk_only=role is Role.WORKER)
+        self._upkeep = Maintenance(store, home, self.id, self._dispatcher, disk)
+        self._mailroom = OutboxPoller(store, home, self._config, self.id, role, self._doorbell.ring)
+        self._housekeeper = RetentionThread(store, home, self._config, own_disk_only=role is Role.WORKER)
         self._sweeper = Sweeper(store, me, self._config, self._dispatcher, self._executor, self._mailroom, disk)
         self._upkeep_at = 0.0
         self._trouble: str | None = None
@@ -84,10 +84,10 @@ class Loop:
         if not store.is_shared:
             return LocalDispatcher(store, self._me), Executor(store, home, config, self._me)
         from remit.scheduler.dispatch.distributed import DistributedDispatcher
-        from remit.scheduler.file_sync.executor import FerryingExecutor
+        from remit.scheduler.file_sync.executor import SyncingExecutor
 
         dispatcher = DistributedDispatcher(store, home, self._me, config, self._doorbell.ring, self._has_room)
-        return dispatcher, FerryingExecutor(store, home, config, self._me)
+        return dispatcher, SyncingExecutor(store, home, config, self._me)
 
     def __enter__(self) -> Self:
         """Sign on, and settle what lost workers left."""

@@ -27,7 +27,7 @@ class Round:
     """False for a worker that leaves that to a server. Were all to do it, they would do little else."""
 
 
-class Upkeep:
+class Maintenance:
     def __init__(
         self, store: Store, home: Home, worker_id: str, dispatcher: Dispatcher, disk: disk_full.DiskWatch
     ) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from remit import worker_wakeup
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.store import Transaction
@@ -20,13 +20,13 @@ def take_on(tx: Transaction, worker: str, held_tasks: Collection[str]) -> bool:
         live = tx.runs.live_of(task_id)
         if any(run.attempts and run.start_at and run.start_at > tx.now + PATIENCE for run in live):
             mine = [run for run in live if run.reserved_for == worker and not run.is_executing]
-            tx.runs.save([replace(run, reserved_for=None) for run in mine])
+            tx.runs.save([fast_replace(run, reserved_for=None) for run in mine])
         else:
             near += [run for run in live if run.status in (Status.QUEUED, Status.RETRYING) and not run.reserved_for]
     # With no server, nobody else would start the older runs that ours is queued behind.
     if not near or worker_wakeup.has_server(tx.home, tx.workers.all()):
         return False
-    tx.runs.save([replace(run, reserved_for=worker) for run in near])
+    tx.runs.save([fast_replace(run, reserved_for=worker) for run in near])
     return True
 
 

@@ -10,7 +10,7 @@ from remit.home import Home
 from remit.model.access.destinations import Destination, github_moved
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, Refused
-from remit.model.mcp_servers import ToolServer
+from remit.model.mcp_servers import McpServer
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint, Request
 
@@ -64,7 +64,7 @@ def _provider_moved(pinned: Destination, endpoint: Endpoint, config: Config) -> 
     return f"{said} A service does not see your shell's {variable}: put `url` under [providers.{name}] in config.toml."
 
 
-def _servers(request: Request, home: Home, config: Config) -> tuple[ToolServer, ...]:
+def _servers(request: Request, home: Home, config: Config) -> tuple[McpServer, ...]:
     try:
         servers = config.tool_servers(request.authority.permissions.server_tools)
     except BadInput as error:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from remit.model import approval_request
 from remit.model.access.actor import SCHEDULER
 from remit.model.access.permissions import Permissions
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import while_waiting
 from remit.model.grants.grant import Rights, amend
 from remit.model.notices import Notice, NoticeKind
@@ -18,8 +18,8 @@ from remit.model.run import Attempt, Run
 from remit.model.task import Task
 from remit.runner.job import Question
 from remit.store import Transaction
-from remit.transitions.finish_runs import follow_through
-from remit.transitions.notices import stop_asking, tell
+from remit.transitions.finish_runs import apply_consequences
+from remit.transitions.notices import notify_owner, stop_asking
 
 
 def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
@@ -36,7 +36,9 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
             if (after := history.after(outcome)) != history:
                 tx.grants.save_watch_history(run.grant_id, after)
         attempts.append(
-            replace(attempt, ended_at=tx.now, status=outcome.status, reason=outcome.reason, exit_code=outcome.exit_code)
+            fast_replace(
+                attempt, ended_at=tx.now, status=outcome.status, reason=outcome.reason, exit_code=outcome.exit_code
+            )
         )
         runs.append(_next_step(tx, run, task, outcome))
         definition = task.definition
@@ -45,7 +47,7 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
         tx.concerns_others |= definition.overlap != "skip" or bool(definition.pool) or not runs[-1].outcome
     tx.attempts.end(attempts)
     tx.runs.save(runs)
-    follow_through(tx, runs, {task.id: task for _, task in leased.values()})
+    apply_consequences(tx, runs, {task.id: task for _, task in leased.values()})
     return runs
 
 
@@ -60,7 +62,7 @@ def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> 
         if not (run.cancellation or run.awaits_answer):
             run = run.asking(question.text, tx.now + timedelta(seconds=question.seconds), tx.now)
             tx.runs.save([run])
-            tell(
+            notify_owner(
                 tx,
                 task,
                 [Notice.of(task, NoticeKind.QUESTION, approval_request.question(run, task), tx.now, run.id)],
@@ -85,11 +87,11 @@ def _within_bounds(outcome: Outcome, owner: Person) -> Outcome:
         return not owner.excess(amend(Permissions(tools=()), Rights.of([(kind, what)]), Rights()), NO_WORKSPACE)
 
     refusals = (
-        each if each.allow and is_grantable(each.kind, each.allow) else replace(each, allow=None)
+        each if each.allow and is_grantable(each.kind, each.allow) else fast_replace(each, allow=None)
         for each in outcome.refusals
     )
     unreadable = (path for path in outcome.unreadable if is_grantable("read", path))
-    return replace(outcome, refusals=tuple(refusals), unreadable=tuple(unreadable))
+    return fast_replace(outcome, refusals=tuple(refusals), unreadable=tuple(unreadable))
 
 
 def _next_step(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
@@ -98,7 +100,7 @@ def _next_step(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
         return while_waiting(again, task, tx.now)
     # A precheck often notes what it has seen. Finding nothing the second time does not make the failure go away.
     if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason is not Reason.PRECHECK_FAILED:
-        outcome = replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
+        outcome = fast_replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
     return run.finished(
         with_earlier_usage(run, outcome), tx.now, is_agent=task.definition.is_agent, manifest=task.source
     )

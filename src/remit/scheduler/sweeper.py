@@ -9,7 +9,7 @@ from remit.model.run import Run
 from remit.model.worker import Role, Worker
 from remit.scheduler import disk_full, manual_run, timers
 from remit.scheduler.admit import Admission, admit
-from remit.scheduler.delivery.outbox_poller import Mailroom
+from remit.scheduler.delivery.outbox_poller import OutboxPoller
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
 from remit.scheduler.fair_share import Turns
@@ -29,7 +29,7 @@ class Sweeper:
         config: Callable[[], Config],
         dispatcher: Dispatcher,
         executor: Executor,
-        mailroom: Mailroom,
+        mailroom: OutboxPoller,
         disk: disk_full.DiskWatch,
     ) -> None:
         self._store = store

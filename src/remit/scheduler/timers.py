@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import while_waiting
 from remit.model.ids import new_id
 from remit.model.notices import Notice, NoticeKind
@@ -11,8 +11,8 @@ from remit.model.run import Run
 from remit.model.task import Alert, Incident, State, Task
 from remit.model.text.durations import format_duration
 from remit.store import Transaction
-from remit.transitions.finish_runs import follow_through
-from remit.transitions.notices import expire_proposals, tell
+from remit.transitions.finish_runs import apply_consequences
+from remit.transitions.notices import expire_proposals, notify_owner
 from remit.transitions.slots import BATCH
 
 
@@ -26,7 +26,7 @@ def pass_time(tx: Transaction) -> tuple[list[Run], bool]:
     overtaken = tx.queue.overtaken_by_time(tx.now, BATCH)
     runs = [while_waiting(run, task, tx.now) for run, task, _ in overtaken]
     tx.runs.save([run.queued_again() if run.status is Status.RETRYING else run for run in runs])
-    follow_through(tx, runs, {each.task.id: each.task for each in overtaken})
+    apply_consequences(tx, runs, {each.task.id: each.task for each in overtaken})
     tx.concerns_others |= any(run.status is Status.RETRYING for run in runs)
     unheard_of = tx.tasks.to_check(tx.now, BATCH)
     tx.tasks.save([_remind(tx, task) if task.state is State.DRAFT else _bark(tx, task) for task in unheard_of])
@@ -40,13 +40,13 @@ def _follow_clock_back(tx: Transaction) -> None:
         assert run.timed_at
         back = run.timed_at - tx.now
         start_at, start_by = (each and each - back for each in (run.start_at, run.start_by))
-        tx.runs.save([replace(run, timed_at=tx.now, start_at=start_at, start_by=start_by)])
+        tx.runs.save([fast_replace(run, timed_at=tx.now, start_at=start_at, start_by=start_by)])
 
 
 def _remind(tx: Transaction, task: Task) -> Task:
     message = f"{task.name} has been a draft for a day, and does not run. To review it: {task.approve_command}"
-    tell(tx, task, [Notice.of(task, NoticeKind.REMINDER, message, tx.now)])
-    return replace(task, check_at=None)
+    notify_owner(tx, task, [Notice.of(task, NoticeKind.REMINDER, message, tx.now)])
+    return fast_replace(task, check_at=None)
 
 
 def _bark(tx: Transaction, task: Task) -> Task:
@@ -54,6 +54,8 @@ def _bark(tx: Transaction, task: Task) -> Task:
     within = task.definition.expect_success_within
     assert within
     message = f"{task.name} has had no success for {format_duration(within)}. To find out why: remit why {task.name}"
-    tell(tx, task, [Notice.of(task, NoticeKind.WATCHDOG, message, tx.now)])
+    notify_owner(tx, task, [Notice.of(task, NoticeKind.WATCHDOG, message, tx.now)])
     incident = task.incident or Incident(new_id())
-    return replace(task, check_at=None, incident=replace(incident, alerted=max(incident.alerted, Alert.ABSENCE)))
+    return fast_replace(
+        task, check_at=None, incident=fast_replace(incident, alerted=max(incident.alerted, Alert.ABSENCE))
+    )

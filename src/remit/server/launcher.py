@@ -52,7 +52,7 @@ def doorway(
     api, wanted = config.api, config.api.port if port is None else port
     with (inherited and _adopted(inherited, api.host, wanted)) or _listening(api.host, wanted) as listening:
         url = api.url_at(listening.getsockname()[1])
-        porter = _Porter(
+        porter = _HttpLauncher(
             listening, handed_down(home), url, config.log.format, "scheduling" if scheduling else "listening"
         )
         with advertised(home, url):
@@ -93,7 +93,7 @@ def _listening(host: str, port: int | None) -> socket.socket:
     return _listening(host, 0)
 
 
-class _Porter(threading.Thread):
+class _HttpLauncher(threading.Thread):
     def __init__(self, listening: socket.socket, variables: dict[str, str], *arguments: str) -> None:
         super().__init__(name="porter", daemon=True)
         self._listening = listening

@@ -22,7 +22,7 @@ from remit.store.transaction import Transaction
 from remit.worker_wakeup import wake_workers
 
 if TYPE_CHECKING:
-    from remit.store.run_files import Cabinet
+    from remit.store.run_files import RunFiles
 
 Clock = Callable[[], datetime]
 
@@ -64,14 +64,14 @@ class Store:
         self.place = self.backend.place
 
     @property
-    def cabinet(self) -> "Cabinet":
-        from remit.store.run_files import LocalCabinet
+    def run_files(self) -> "RunFiles":
+        from remit.store.run_files import LocalRunFiles
 
         if not self.is_shared:
-            return LocalCabinet(self._home)
-        from remit.store.shared_run_files import SharedCabinet
+            return LocalRunFiles(self._home)
+        from remit.store.shared_run_files import SharedRunFiles
 
-        return SharedCabinet(self._home, self.read, self.beside)
+        return SharedRunFiles(self._home, self.read, self.beside)
 
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent view, which holds nobody up."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 KeepEvent = Callable[["Filing"], None]
 
 
-class Cabinet(Protocol):
+class RunFiles(Protocol):
     """`store.cabinet` is for use outside any transaction, and `tx.cabinet` reads within that one."""
 
     def transcript(self, run_id: str) -> TranscriptReader: ...
@@ -45,7 +45,7 @@ class Cabinet(Protocol):
         """What the store itself has of these runs or tasks, which are no longer on record."""
 
 
-class LocalCabinet:
+class LocalRunFiles:
     def __init__(self, home: Home) -> None:
         self._home = home
 

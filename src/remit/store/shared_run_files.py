@@ -10,7 +10,7 @@ from remit.model.ids import new_id, short
 from remit.model.outcome import Artifact, Usage
 from remit.model.run import Attempt
 from remit.runfiles.artifacts import Kept, check_hash
-from remit.runfiles.attempt_dir import Berth
+from remit.runfiles.attempt_dir import AttemptDir
 from remit.runfiles.progress import progress_in, read_progress
 from remit.runfiles.transcript import output_in
 from remit.store.errors import StoreUnavailable
@@ -19,7 +19,7 @@ from remit.store.run_files import KeepEvent
 from remit.store.streams import Begin, Filing, StoredFile, StoredTranscript, Upload
 
 
-class SharedCabinet:
+class SharedRunFiles:
     def __init__(self, home: Home, reading: Begin, writing: Begin | None = None) -> None:
         """Without `writing`, it only reads."""
         self._home = home
@@ -43,7 +43,7 @@ class SharedCabinet:
 
     def progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
         """On the attempt's own node, its runner may have had the last word."""
-        here = read_progress(Berth(self._home.root, attempt.run_id, attempt.lease).progress(attempt.run_id))
+        here = read_progress(AttemptDir(self._home.root, attempt.run_id, attempt.lease).progress(attempt.run_id))
         if here[0]:
             return here
         with self._reading() as tx:

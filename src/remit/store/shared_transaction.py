@@ -21,7 +21,7 @@ from remit.store.undo_requests import Undoings
 
 if TYPE_CHECKING:
     from remit.store.jobs import Jobs
-    from remit.store.run_files import Cabinet
+    from remit.store.run_files import RunFiles
 
 TO_SCHEDULERS, TO_HOLDERS = "remit_changes", "remit_cancels_and_answers"
 
@@ -51,10 +51,10 @@ class SharedTransaction(Transaction):
         return Jobs(driver_of(self._connection))
 
     @property
-    def cabinet(self) -> "Cabinet":
-        from remit.store.shared_run_files import SharedCabinet
+    def run_files(self) -> "RunFiles":
+        from remit.store.shared_run_files import SharedRunFiles
 
-        return SharedCabinet(self.home, lambda: nullcontext(self))
+        return SharedRunFiles(self.home, lambda: nullcontext(self))
 
     def prepare_commit(self) -> None:
         self.offers.follow_runs()

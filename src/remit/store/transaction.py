@@ -33,7 +33,7 @@ from remit.store.collections.workers import Workers
 
 if TYPE_CHECKING:
     from remit.store.files import Files
-    from remit.store.run_files import Cabinet
+    from remit.store.run_files import RunFiles
 
 
 _Kind = TypeVar("_Kind", bound=Repository)
@@ -99,10 +99,10 @@ class Transaction:
         return Files(self._connection)
 
     @property
-    def cabinet(self) -> "Cabinet":
-        from remit.store.run_files import LocalCabinet
+    def run_files(self) -> "RunFiles":
+        from remit.store.run_files import LocalRunFiles
 
-        return LocalCabinet(self.home)
+        return LocalRunFiles(self.home)
 
     def prepare_commit(self) -> None:
         """The last that is done in a transaction that writes."""

@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 120
 """How long its asker waits. One that was killed cannot withdraw its request, so after this that lapses by itself."""
 
 
-class Wish(NamedTuple):
+class UndoRequest(NamedTuple):
     id: str
     run_id: str
     actor: str | None
@@ -34,15 +34,15 @@ class Undoings(Repository):
         self._write(insert(undoings), [{"id": wish_id, "run_id": run_id, "actor": actor, "job_id": job_id}])
         return wish_id
 
-    def take(self, node: str, heartbeat_id: int) -> list[Wish]:
+    def take(self, node: str, heartbeat_id: int) -> list[UndoRequest]:
         """Their jobs end here, so that none is carried out again, long after, by a worker that comes back."""
         wishes = []
         while job := self._jobs().take([queue_for(node=node)], heartbeat_id):
             if self._jobs().age(job.id) > PATIENCE_SECONDS:
                 self._connection.execute(delete(undoings).where(undoings.c.id == job.subject))
             self._jobs().finish(job.id)
-            wanted = select(*undoings.c[Wish._fields]).where(undoings.c.id == job.subject)
-            wishes += [Wish(*row) for row in self._rows(wanted)]
+            wanted = select(*undoings.c[UndoRequest._fields]).where(undoings.c.id == job.subject)
+            wishes += [UndoRequest(*row) for row in self._rows(wanted)]
         return wishes
 
     def answer(self, wish_id: str, answer: dict[str, Any]) -> None:

@@ -5,9 +5,9 @@ from functools import cache
 
 from remit.model.access.actor import SCHEDULER
 from remit.model.chains import why_not_fired
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Status
-from remit.model.run import NO_STORY, Run, Story, Trigger
+from remit.model.run import NO_STORY, Run, RunExtras, Trigger
 from remit.model.task import Incident, State, Task
 from remit.store import Transaction
 from remit.transitions.create_runs import gated, record_fired
@@ -28,7 +28,7 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
     """The new runs, and their tasks. `task` is the parent's, with what its run has led to."""
     assert parent.outcome
     summary = parent.outcome.summary
-    output = cache(lambda: tx.cabinet.output(parent.id, summary))
+    output = cache(lambda: tx.run_files.output(parent.id, summary))
     # One that has never been enabled has no triggers, and so nothing to account for.
     children = {each.id: each for each in tx.tasks.children_of(task) if each.state not in (State.DRAFT, State.READY)}
     search = Searcher()
@@ -74,7 +74,7 @@ def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | 
             elif not parent.trigger.is_by_hand:
                 return None
     due_at = tx.now + after.delay if after.delay else tx.now
-    run = replace(
+    run = fast_replace(
         Run.of(child, Trigger.CHAIN, parent.task, due_at, tx.now),
         parent=parent.id,
         key=key,
@@ -82,7 +82,7 @@ def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | 
         timed_at=tx.now if after.delay else None,
         start_by=due_at + child.definition.grace_off_schedule,
         reserved_for=for_child(tx, child, parent.reserved_for),
-        story=Story(incidents=incidents) if incidents else NO_STORY,
+        story=RunExtras(incidents=incidents) if incidents else NO_STORY,
     )
     recovered = _recovered(tx, incidents) if child.definition.approval else None
     return _withdrawn(tx, run, recovered) if recovered else run

@@ -5,24 +5,24 @@ from collections.abc import Mapping, Sequence
 from remit.model.access.actor import SCHEDULER
 from remit.model.consequences import consequences
 from remit.model.errors import BadInput
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import while_waiting
 from remit.model.notices import Change, Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
-from remit.model.proposal import Standing
+from remit.model.proposal import ProposalStatus
 from remit.model.refusals import identity
 from remit.model.run import Cancellation, Run
 from remit.model.task import State, Task
 from remit.store import Transaction
 from remit.transitions.children import fire_children, withdraw_approvals
 from remit.transitions.create_runs import runs_due
-from remit.transitions.notices import close_proposals, stop_asking, tell
+from remit.transitions.notices import close_proposals, notify_owner, stop_asking
 from remit.transitions.pull_requests import intend_pull_request
 
 _MOST_TOLERATED = 1_000
 
 
-def follow_through(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> dict[str, Task]:
+def apply_consequences(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> dict[str, Task]:
     """Record what follows from finished runs, and give the tasks that it changed. `tasks` are as they are stored."""
     changed: dict[str, Task] = {}
     parents: list[tuple[Run, Task]] = []
@@ -36,7 +36,7 @@ def follow_through(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Tas
             parents.append((run, after))
     tx.tasks.save(list(changed.values()))
     for run, task in parents:
-        follow_through(tx, *fire_children(tx, run, task))
+        apply_consequences(tx, *fire_children(tx, run, task))
     return changed
 
 
@@ -46,14 +46,14 @@ def save_change(tx: Transaction, before: Task, after: Task) -> Task:
     tx.runs.add(overtaken)
     tx.tasks.save([after])
     if after.revision.number != before.revision.number or after.state is State.DELETED:
-        close_proposals(tx, tx.proposals.open_of_task(after.id), Standing.VOID, SCHEDULER)
+        close_proposals(tx, tx.proposals.open_of_task(after.id), ProposalStatus.VOID, SCHEDULER)
     ended = [run for run in (while_waiting(each, after, tx.now) for each in tx.runs.live_of(after.id)) if run.outcome]
     tx.runs.save(ended)
     for run in ended:
         stop_asking(tx, run, SCHEDULER)
     # What the change itself turned away is no news to whoever made it. A miss, or a retry's last failure, is.
     news = [run for run in (*overtaken, *ended) if run.status is Status.MISSED or run.attempts]
-    return follow_through(tx, [] if after.state is State.DELETED else news, {after.id: after}).get(after.id, after)
+    return apply_consequences(tx, [] if after.state is State.DELETED else news, {after.id: after}).get(after.id, after)
 
 
 def with_expiry_applied(tx: Transaction, task: Task) -> Task:
@@ -67,7 +67,7 @@ def set_aside(tx: Transaction, before: Task, after: Task, why: str) -> Task:
     """Store a task that has come to need attention, and tell its owner."""
     after = save_change(tx, before, after)
     message = f"{after.name} has stopped and needs attention. {why}"
-    tell(tx, after, [Notice.of(after, NoticeKind.ATTENTION, message, tx.now)])
+    notify_owner(tx, after, [Notice.of(after, NoticeKind.ATTENTION, message, tx.now)])
     record_by_scheduler(tx, after)
     return after
 
@@ -80,13 +80,13 @@ def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str
     """One that no worker holds ends here. Any other is marked, for its worker to end and settle."""
     if run.cancellation:
         return run
-    run = replace(run, cancellation=Cancellation(reason, actor, tx.now))
+    run = fast_replace(run, cancellation=Cancellation(reason, actor, tx.now))
     if not run.is_executing:
         run = run.finished((run.so_far or Outcome()).because(reason), tx.now)
     tx.runs.save([run])
     stop_asking(tx, run, actor)
     if run.outcome and run.attempts:
-        tell(tx, task, [], run)
+        notify_owner(tx, task, [], run)
     tx.audit.add([Change.of(task, actor, "cancelled", tx.now, run=run.id)])
     return run
 
@@ -98,7 +98,7 @@ def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Tas
     if run.status is Status.SUCCEEDED and outcome.refusals:
         notices += _tolerate(tx, before, run, outcome)
     stop_asking(tx, run, SCHEDULER)
-    tell(tx, before, notices, run)
+    notify_owner(tx, before, notices, run)
     if outcome.work and run.status is Status.SUCCEEDED:
         intend_pull_request(tx, run, outcome.work)
     if before.incident and not after.incident and before.has_children:

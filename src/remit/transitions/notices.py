@@ -12,7 +12,7 @@ from remit.model.ids import new_id, short
 from remit.model.limits import AGENT_SUMMARY_CHARS, PENDING_DELIVERIES
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Status
-from remit.model.proposal import ProposedChange, Standing
+from remit.model.proposal import ProposalStatus, ProposedChange
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.task_options import Notify
@@ -36,7 +36,7 @@ _TITLES = {
 _ABOUT_THE_OUTCOME = (NoticeKind.RESULT, NoticeKind.FAILURE, NoticeKind.MISSED, NoticeKind.ATTENTION)
 
 
-def tell(tx: Transaction, task: Task, notices: Sequence[Notice], run: Run | None = None) -> None:
+def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Run | None = None) -> None:
     """`run` is the one that they are about. If it has finished, it may have a report to send, notices or none."""
     tx.inbox.add(notices)
     definition = _as_reviewed(tx, task, run)
@@ -59,12 +59,14 @@ def tell(tx: Transaction, task: Task, notices: Sequence[Notice], run: Run | None
                     storable(body),
                     _detail(task, run),
                 )
-                post(tx, Delivery(new_id(), *about, tx.now, tx.now + LIFETIME))
+                enqueue_delivery(tx, Delivery(new_id(), *about, tx.now, tx.now + LIFETIME))
 
 
 def request_approval(tx: Transaction, run: Run, task: Task) -> None:
     parent = tx.runs.by_ids([run.parent]).get(run.parent) if run.parent else None
-    tell(tx, task, [Notice.of(task, NoticeKind.APPROVAL, approval_request(run, task, parent), tx.now, run.id)], run)
+    notify_owner(
+        tx, task, [Notice.of(task, NoticeKind.APPROVAL, approval_request(run, task, parent), tx.now, run.id)], run
+    )
     tx.concerns_others = True
 
 
@@ -73,7 +75,7 @@ def stop_asking(tx: Transaction, run: Run, actor: str) -> None:
         tx.inbox.withdraw_requests(run.id, tx.now, actor)
 
 
-def bury(tx: Transaction, dead: Sequence[Delivery]) -> None:
+def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
     """Store dead letters of one task, and tell its owner once."""
     if not dead:
         return
@@ -101,7 +103,7 @@ def _report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -
     if not (outcome := run.outcome) or notify.when == "failure":
         return []
     if run.status is Status.SUCCEEDED:
-        output = tx.cabinet.output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
+        output = tx.run_files.output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
         if len(output) > AGENT_SUMMARY_CHARS:
             output = f"{output[:AGENT_SUMMARY_CHARS]}\n[It goes on: remit logs {short(run.id)}]"
         is_worth_it = bool(output.strip()) and not definition.is_agent
@@ -130,19 +132,19 @@ def _detail(task: Task, run: Run | None) -> dict[str, Any]:
     return {"task": task.name, "task_id": task.id, "run": receipt}
 
 
-def post(tx: Transaction, delivery: Delivery) -> None:
+def enqueue_delivery(tx: Transaction, delivery: Delivery) -> None:
     tx.outbox.add(delivery)
     tx.outbox.move_up(delivery, tx.now)
     tx.outbox.retry_line(delivery, tx.now)
     why = f"{PENDING_DELIVERIES:,} newer messages were waiting behind it."
-    bury(tx, [each.dead(why) for each in tx.outbox.beyond(delivery, PENDING_DELIVERIES)])
+    dead_letter(tx, [each.dead(why) for each in tx.outbox.beyond(delivery, PENDING_DELIVERIES)])
     tx.concerns_others = True
 
 
 _BATCH = 100
 
 
-def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: Standing, actor: str) -> None:
+def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: ProposalStatus, actor: str) -> None:
     if ids := [each.id for each in ended]:
         tx.proposals.close(ids, status, tx.now, actor)
         tx.inbox.dismiss(ids, tx.now, actor)
@@ -151,5 +153,5 @@ def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: St
 def expire_proposals(tx: Transaction) -> bool:
     """Whether more may be left."""
     expired = tx.proposals.expired(tx.now, _BATCH)
-    close_proposals(tx, expired, Standing.EXPIRED, SCHEDULER)
+    close_proposals(tx, expired, ProposalStatus.EXPIRED, SCHEDULER)
     return len(expired) == _BATCH

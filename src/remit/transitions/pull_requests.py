@@ -3,14 +3,14 @@
 from remit.model import pull_requests
 from remit.model.delivery import LIFETIME, PULL_REQUEST, Delivery
 from remit.model.ids import new_id
-from remit.model.outcome import Work
+from remit.model.outcome import CloneResult
 from remit.model.run import Run
 from remit.model.task import State
 from remit.store import Transaction
-from remit.transitions.notices import post
+from remit.transitions.notices import enqueue_delivery
 
 
-def intend_pull_request(tx: Transaction, run: Run, work: Work) -> None:
+def intend_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     """For a run that succeeded. A cancel that came too late to stop it still stops this."""
     if run.cancellation or not (work.branch and work.count and run.grant_id):
         return
@@ -25,7 +25,7 @@ def intend_pull_request(tx: Transaction, run: Run, work: Work) -> None:
     data = {"owner": run.owner, "grant": run.grant_id, "branch": work.branch, "commit": work.commit, "base": work.base}
     about = run.task_id, run.task, run.id, definition.repository.source, PULL_REQUEST
     pinned = {"github": list(authority.github)}
-    post(tx, Delivery(new_id(), *about, *words, data | pinned, tx.now, tx.now + LIFETIME))
+    enqueue_delivery(tx, Delivery(new_id(), *about, *words, data | pinned, tx.now, tx.now + LIFETIME))
 
 
 def objection_to(tx: Transaction, delivery: Delivery) -> str | None:

@@ -12,7 +12,7 @@ from remit.model.task import State, Task
 from remit.schedule.due import next_slot
 from remit.store import Transaction
 from remit.transitions.create_runs import gated, record_fired, runs_due
-from remit.transitions.finish_runs import follow_through, set_aside
+from remit.transitions.finish_runs import apply_consequences, set_aside
 
 BATCH = 64
 """Tasks in one transaction: enough to share the cost of a commit, few enough not to delay the first start."""
@@ -38,7 +38,7 @@ def fire_due(tx: Transaction, until: datetime) -> tuple[list[Run], list[Run]]:
     tx.tasks.save(list(tasks.values()))
     spent = [task for task in tasks.values() if task.state is State.COMPLETED]
     tx.audit.add([Change.of(task, SCHEDULER, task.state, tx.now) for task in spent])
-    follow_through(tx, [*displaced, *fired], tasks)
+    apply_consequences(tx, [*displaced, *fired], tasks)
     return fired, displaced
 
 

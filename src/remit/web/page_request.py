@@ -20,7 +20,7 @@ Form = ImmutableMultiDict[str, str]
 
 
 @dataclass
-class Visit:
+class PageRequest:
     request: Request
     session: Session
     credential: str = field(repr=False)

@@ -17,15 +17,15 @@ from remit.http.service import Service, service_of
 from remit.model.access.tokens import TokenKind
 from remit.model.errors import BadInput, Forbidden, RemitError, Unauthenticated
 from remit.web.page_key import key_of, with_key
-from remit.web.page_request import Form, Visit
+from remit.web.page_request import Form, PageRequest
 from remit.web.rendering import html
 
-Handler = Callable[[Visit], Response]
+Handler = Callable[[PageRequest], Response]
 
 _FORM_FIELDS = 2_000
 
 
-class Site:
+class PageRouter:
     def __init__(self) -> None:
         self.routes: list[Route] = []
 
@@ -56,7 +56,9 @@ async def answer(request: Request, handler: Handler, *, changes: bool) -> Respon
     key = key_of(request)
     credential = credential_of(request.cookies.get(cookie_name(service), ""), key)
     try:
-        visit = Visit(request, await run_in_threadpool(service.session, credential, TokenKind.BROWSER), credential)
+        visit = PageRequest(
+            request, await run_in_threadpool(service.session, credential, TokenKind.BROWSER), credential
+        )
         if request.method == "POST":
             visit.form = _form(body := await read_body(request))
             if not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):

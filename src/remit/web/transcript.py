@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from remit.model.limits import KIB
-from remit.runfiles.transcript import PRINTED, Entry, TranscriptReader
+from remit.runfiles.transcript import PRINTED, TranscriptEntry, TranscriptReader
 
 PAGE_BYTES = 128 * KIB
 _BLOCK_CHARS = 2 * PAGE_BYTES
@@ -42,7 +42,7 @@ def as_text(reader: TranscriptReader) -> Iterator[str]:
         yield "".join(map(_as_text, entries))
 
 
-def _as_text(entry: Entry) -> str:
+def _as_text(entry: TranscriptEntry) -> str:
     label = f"{entry.kind} {entry.tool or ''}".strip()
     return entry.text if entry.kind in PRINTED else f"\n[{label}]\n{entry.text}\n"
 

@@ -70,11 +70,11 @@ def test_an_event_that_cannot_be_stored_is_not_acknowledged(http, world):
 
 
 def test_a_commit_that_only_seems_to_fail_leaves_the_run_its_event(world):
-    with suppress(StoreUnavailable), world.store.cabinet.new_event("run", b"news") as keep:
+    with suppress(StoreUnavailable), world.store.run_files.new_event("run", b"news") as keep:
         with world.store.write() as tx:
             keep(tx)
         raise StoreUnavailable("disk I/O error")
-    assert world.store.cabinet.event("run") == b"news"
+    assert world.store.run_files.event("run") == b"news"
 
 
 def test_a_stranger_is_refused_before_the_body(http):

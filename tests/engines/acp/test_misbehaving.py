@@ -7,7 +7,7 @@ import pytest
 
 from remit.control.runs import start_cancel
 from remit.engines.acp import watchdog
-from remit.engines.acp.jsonrpc import Nonsense
+from remit.engines.acp.jsonrpc import ProtocolError
 from remit.model.outcome import AttemptEnded, Reason
 from tests.engines.acp.conftest import entries
 from tests.support.cli import processes_of, wait_for
@@ -90,14 +90,14 @@ def test_usage_outlives_the_runner(agent, world):
 @pytest.mark.parametrize(
     ("has_session", "state", "seconds", "raised"),
     [
-        (False, dict, watchdog.START_SECONDS, Nonsense),
+        (False, dict, watchdog.START_SECONDS, ProtocolError),
         (True, lambda: {"stopped": AttemptEnded(Reason.BUDGET)}, watchdog.LAST_CALL_SECONDS, AttemptEnded),
         (True, lambda: {"failure": AttemptEnded(Reason.UNAVAILABLE)}, watchdog.OUTAGE_SECONDS, AttemptEnded),
     ],
 )
 def test_no_wait_is_endless(has_session, state, seconds, raised):
     gateway, now = SimpleNamespace(stopped=None, failure=None, notes=()), 0
-    watcher = watchdog.Vigil(gateway, None, lambda: now)
+    watcher = watchdog.AgentWatchdog(gateway, None, lambda: now)
     for now in (0, 1, 2, 3, seconds):  # noqa: B007
         vars(gateway).update(state())
         watcher.keep(has_session=has_session)

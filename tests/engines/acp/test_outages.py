@@ -64,7 +64,7 @@ def test_an_outage_lasts_from_the_first_try_to_connect_until_a_request_is_sent(o
 
 def test_a_helpers_failure_is_noted_and_neither_counts_nor_hides_that_of_the_model(open_door, server):  # noqa: F811
     door = open_door(helpers=("tiny",))
-    watcher = watchdog.Vigil(door.gateway, None)
+    watcher = watchdog.AgentWatchdog(door.gateway, None)
     watcher.copy_notes = lambda: None
     server.play(HttpError(404))
     for _ in range(watchdog.REJECTIONS):

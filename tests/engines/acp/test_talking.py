@@ -13,8 +13,8 @@ import pytest
 from acp import schema
 
 from remit.control.runs import decide, start_cancel
-from remit.engines.acp.listeners import Doors
-from remit.engines.acp.tool_server import Desk
+from remit.engines.acp.listeners import LoopbackListeners
+from remit.engines.acp.tool_server import ToolServer
 from remit.engines.system_prompt import REMINDER
 from tests.engines.acp.conftest import KEY, entries
 from tests.support.cli import processes_of, wait_for
@@ -84,7 +84,7 @@ def test_the_official_mcp_client_can_use_the_desk():
             async with Client(streamable_http_client(url, http_client=http)) as client:
                 return (await client.list_tools()).tools, await client.call_tool("ask", {"question": "this"})
 
-    with closing(Desk(may_ask=True)) as desk, closing(Doors(listen=True)) as doors:
+    with closing(ToolServer(may_ask=True)) as desk, closing(LoopbackListeners(listen=True)) as doors:
         threading.Thread(target=answer_one).start()
         tools, result = asyncio.run(use(desk.over_http(doors.open(desk.serve))["url"]))
     assert {each.name: each.input_schema["required"] for each in tools} == {
@@ -99,7 +99,7 @@ def test_doors_close_where_a_listening_socket_cannot_be_shut_down(monkeypatch):
         raise OSError(errno.ENOTCONN, "Socket is not connected")
 
     monkeypatch.setattr(socket.socket, "shutdown", as_on_macos)
-    doors = Doors(listen=True)
+    doors = LoopbackListeners(listen=True)
     with socket.create_connection(("127.0.0.1", doors.open(socket.socket.close))) as caller:
         assert caller.recv(1) == b""
     (closer := threading.Thread(target=doors.close, daemon=True)).start()

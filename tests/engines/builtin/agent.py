@@ -11,7 +11,7 @@ from remit.model.definition import AgentWork, Budget, Definition
 from remit.model.request import Authority, Endpoint, Request
 from remit.runfiles.transcript import TranscriptReader, TranscriptWriter
 from remit.sandbox.process import Exit
-from remit.sandbox.processes.stop_signal import Watch
+from remit.sandbox.processes.stop_signal import StopSignal
 
 KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 
@@ -43,7 +43,7 @@ class Agent:
         self.server.play(*steps)
         path = self.folder / "transcript"
         path.unlink(missing_ok=True)
-        self.transcript, self.watch = TranscriptWriter(path), Watch(self._cancelled, timeout)
+        self.transcript, self.watch = TranscriptWriter(path), StopSignal(self._cancelled, timeout)
         work = AgentWork("Tidy up.", "scripted:small", budget=budget or Budget())
         request = Request(
             run_id="run",

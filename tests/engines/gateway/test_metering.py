@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from remit.engines.gateway.usage_parser import Reading
+from remit.engines.gateway.usage_parser import UsageParser
 from remit.engines.prices import Tokens, cost
 from remit.model.definition import Budget
 from remit.model.outcome import Reason, Usage
@@ -42,7 +42,7 @@ def test_cached_tokens_cost_what_the_provider_charges(server, open_door, api, mo
 
 
 def test_a_compaction_and_an_hour_s_cache_are_paid_for():
-    reading = Reading("anthropic")
+    reading = UsageParser("anthropic")
     reading.add_whole(
         b'{"usage": {"input_tokens": 10, "output_tokens": 5, "cache_creation_input_tokens": 1000,'
         b' "cache_creation": {"ephemeral_1h_input_tokens": 1000}, "iterations": ['
@@ -56,7 +56,7 @@ def test_a_compaction_and_an_hour_s_cache_are_paid_for():
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
 def test_a_stream_is_read_however_it_is_cut_up(end):
     lines = [b": ping", b"", b'data:{"usage": {"prompt_tokens": 7,', b'data: "completion_tokens": 3}}', b""]
-    reading = Reading("openai-chat")
+    reading = UsageParser("openai-chat")
     for byte in end.join([*lines, b"data: [DONE]", b"", b""]):
         reading.add(bytes([byte]))
     assert (reading.reported, reading.is_over) == (Tokens(7, 3), True)

@@ -8,12 +8,12 @@ from remit.control.approval.approve import Terms, offers
 from remit.control.approval.review import reviews
 from remit.engines.openclaw import attempt, exchange, run_openclaw
 from remit.engines.openclaw.errors import Trouble
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Reason, Status
 from remit.model.request import Request
 from remit.operations.doctor.examine import agents, models
 from remit.operations.doctor.findings import Installation
-from remit.sandbox.processes.stop_signal import Watch
+from remit.sandbox.processes.stop_signal import StopSignal
 from tests.engines.openclaw.gateway import Turn, finishes
 from tests.engines.openclaw.installed import TOKEN
 from tests.support.outages import OUTAGES, unreachable
@@ -29,9 +29,9 @@ def take(world, gateway):
 
     def take(*turns, token=TOKEN, timeout=None, cancel=False):
         gateway.turns = list(turns)
-        endpoint = replace(world.session.config.openclaw.endpoint(), key=token)
+        endpoint = fast_replace(world.session.config.openclaw.endpoint(), key=token)
         request = Request("run", "büro", "manual", world.now, task.definition, task.grant.authority, endpoint=endpoint)
-        site = SimpleNamespace(watch=Watch(listening, timeout), environment={}, input=None, journal=None)
+        site = SimpleNamespace(watch=StopSignal(listening, timeout), environment={}, input=None, journal=None)
         site.transcript, site.record_usage = SimpleNamespace(add=lambda *_: None), lambda _: None
         if cancel:
             turns[0].reached = SimpleNamespace(set=lambda: os.write(cancelling, b"!"))
@@ -111,7 +111,7 @@ def test_each_fault_has_its_reason_and_fix(take, gateway):
 def test_a_gateway_that_cannot_be_reached_is_unavailable(world, gateway, outage, monkeypatch):
     monkeypatch.setattr(exchange, "CONNECT_SECONDS", 0.05 if outage == "silent" else 30)
     with unreachable(outage) as address, pytest.raises(Trouble) as trouble:
-        endpoint = replace(world.session.config.openclaw.endpoint(), url=f"http://{address}", key=TOKEN)
+        endpoint = fast_replace(world.session.config.openclaw.endpoint(), url=f"http://{address}", key=TOKEN)
         exchange.Exchange(endpoint).turn("one", {"input": "Hello."}, print)
     assert (trouble.value.reason, trouble.value.in_a_turn) == (Reason.UNAVAILABLE, False)
 
@@ -158,5 +158,5 @@ def test_a_turn_goes_only_to_the_gateway_that_was_approved(world, gateway):
     assert f"It was {gateway.url} with" in " ".join(review.warnings)
     approved = world.approve().grant.authority
     assert approved.allows_gateway(endpoint := world.session.config.openclaw.endpoint())
-    assert not approved.allows_gateway(replace(endpoint, key_variable="ANOTHER"))
-    assert not replace(approved, agent=None).allows_gateway(endpoint)
+    assert not approved.allows_gateway(fast_replace(endpoint, key_variable="ANOTHER"))
+    assert not fast_replace(approved, agent=None).allows_gateway(endpoint)

@@ -93,7 +93,7 @@ def _home() -> Home:
     return Home.locate()
 
 
-def _show(out: Terminal, standing: service.Standing) -> None:
+def _show(out: Terminal, standing: service.ServiceStatus) -> None:
     if out.as_json:
         return out.document(vars(standing))
     if standing.draining:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from remit.cli.terminal import Terminal
 from remit.model.errors import Refused
 from remit.model.text.safe_text import printable
-from remit.runfiles.transcript import PRINTED, Entry, TranscriptReader
+from remit.runfiles.transcript import PRINTED, TranscriptEntry, TranscriptReader
 
 POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 600
@@ -23,7 +23,7 @@ _LABELS = {
 }
 
 
-def follow(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[Entry]:
+def follow(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[TranscriptEntry]:
     away_since = None
     while True:
         over = False
@@ -43,7 +43,7 @@ def follow(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[En
         time.sleep(POLL_SECONDS)
 
 
-def print_transcript(out: Terminal, entries: Iterator[Entry]) -> None:
+def print_transcript(out: Terminal, entries: Iterator[TranscriptEntry]) -> None:
     mid_line = held_return = False
     step = "output"
     for entry in entries:

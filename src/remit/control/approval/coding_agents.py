@@ -15,7 +15,7 @@ from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput
 from remit.model.outcome import AttemptEnded
 from remit.model.request import Authority
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.toolchains import find_toolchains
 
 
@@ -80,6 +80,8 @@ def _can_start(session: Session, offer: Offer, name: str) -> bool:
     if not (place := shutil.which(name, path=authority.path)) or authority.permissions.unconfined:
         return bool(place)
     try:
-        return Reach(Confinement(authority, offer.task.definition.workspace, str(session.home.root))).may_read(place)
+        return PathRules(Confinement(authority, offer.task.definition.workspace, str(session.home.root))).may_read(
+            place
+        )
     except AttemptEnded:
         return True  # review says what is wrong with its paths

@@ -35,7 +35,7 @@ from remit.model.outcome import AttemptEnded
 from remit.model.text.diffs import Differ
 from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.choose import choose_sandbox
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import TEMP
 from remit.sandbox.port import own_temp_in
 from remit.schedule import Preview, preview
@@ -227,7 +227,7 @@ def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str], boo
     try:
         sandbox, own = choose_sandbox(session.config.sandbox.use), TaskTemp(session.home.task_temp(offer.task.id))
         confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
-        reach = Reach(replace(confinement, own_temp=own_temp_in(sandbox, own.temp, own.shared_memory)))
+        reach = PathRules(replace(confinement, own_temp=own_temp_in(sandbox, own.temp, own.shared_memory)))
         return sandbox.name, sandbox.caveats(reach), os.path.realpath(TEMP) in reach.view.mounted
     except (RemitError, AttemptEnded) as error:
         return None, [str(error)], False

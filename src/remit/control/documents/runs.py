@@ -6,14 +6,14 @@ from remit.control.documents.common import Document, instant
 from remit.control.documents.grants import grant
 from remit.control.queries.inspect import Receipt
 from remit.model.delivery import Delivery
-from remit.model.outcome import Changes, Outcome, Work
+from remit.model.outcome import Changes, CloneResult, Outcome
 from remit.model.refusals import repair
 from remit.model.run import Attempt, Event, Run
 
 if TYPE_CHECKING:
     from remit.control.queries.chains import Branch
     from remit.control.runs.undo import Undoing
-    from remit.runfiles.transcript import Entry
+    from remit.runfiles.transcript import TranscriptEntry
 
 
 def receipt(found: Receipt) -> Document:
@@ -72,7 +72,7 @@ def timeline(found: Receipt) -> list[Event]:
     return [Event(run.created_at, "fired", run.origin), *sorted(between, key=lambda event: event.at), *end]
 
 
-def entry(found: "Entry") -> Document:
+def entry(found: "TranscriptEntry") -> Document:
     return vars(found) | {"at": instant(found.at)}
 
 
@@ -110,7 +110,7 @@ def delivery(found: Delivery) -> Document:
     }
 
 
-def _work(found: Work) -> Document:
+def _work(found: CloneResult) -> Document:
     return {name: getattr(found, name) for name in ("base", "base_commit", "branch", "commit", "fetch")}
 
 

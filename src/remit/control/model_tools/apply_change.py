@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from remit.control import lifecycle
-from remit.control.model_tools.requested_change import Wish
+from remit.control.model_tools.requested_change import RequestedChange
 from remit.control.model_tools.results import Changed, Ending, TaskSummary
 from remit.control.proposals import text
 from remit.control.session import Session, expect_revision
@@ -15,8 +15,8 @@ from remit.model.proposal import (
     OPEN_FOR_A_TASK,
     OPEN_FOR_AN_OWNER,
     Action,
+    ProposalStatus,
     ProposedChange,
-    Standing,
     is_needed,
 )
 from remit.model.task import Task
@@ -30,11 +30,11 @@ class Question:
     """It stays with whoever asks it, so a yes can only be for the change that `message` describes."""
 
     tool: str
-    wish: Wish
+    wish: RequestedChange
     message: str
 
 
-def ask(session: Session, tool: str, wish: Wish) -> Question | Changed:
+def ask(session: Session, tool: str, wish: RequestedChange) -> Question | Changed:
     with session.store.read() as tx:
         task = _current(session, tx, wish)
         if not is_needed(wish.action, task, wish.definition, tx.now):
@@ -48,13 +48,13 @@ def ask(session: Session, tool: str, wish: Wish) -> Question | Changed:
         return Question(tool, wish, text.question(wish.action, task, wish.definition, tx.now))
 
 
-def decline(session: Session, wish: Wish) -> Changed:
+def decline(session: Session, wish: RequestedChange) -> Changed:
     with session.store.read() as tx:
         task = session.find(tx, wish.task_id).as_of(tx.now)
     return _result("declined", f"There was no yes, so {task.name} was left as it is.", task)
 
 
-def carry_on(session: Session, wish: Wish, confirmed_by: str | None) -> Changed:
+def carry_on(session: Session, wish: RequestedChange, confirmed_by: str | None) -> Changed:
     """With nobody's yes it becomes a proposal. So does an update, which always needs a review."""
     with session.changing() as tx:
         task = _current(session, tx, wish)
@@ -63,25 +63,25 @@ def carry_on(session: Session, wish: Wish, confirmed_by: str | None) -> Changed:
         same, detail = _proposed_before(tx, wish), {"confirmed_by": confirmed_by} if confirmed_by else {}
         if wish.action is Action.UPDATE or not confirmed_by:
             return _proposed(task, same[0] if same else _propose(session, tx, task, wish, detail))
-        close_proposals(tx, same, Standing.ALLOWED, confirmed_by)
+        close_proposals(tx, same, ProposalStatus.ALLOWED, confirmed_by)
         task = lifecycle.carry_out(session, tx, session.find(tx, task.id), wish.action, **detail)
         return _result("applied", f"{task.name} is now {task.state}.", task)
 
 
-def _current(session: Session, tx: Transaction, wish: Wish) -> Task:
+def _current(session: Session, tx: Transaction, wish: RequestedChange) -> Task:
     task = session.find(tx, wish.task_id)
     expect_revision(task, wish.revision)
     return task.as_of(tx.now)
 
 
-def _proposed_before(tx: Transaction, wish: Wish) -> list[ProposedChange]:
+def _proposed_before(tx: Transaction, wish: RequestedChange) -> list[ProposedChange]:
     return [
         each for each in _open(tx, wish.task_id) if (each.action, each.definition) == (wish.action, wish.definition)
     ]
 
 
 def _open(tx: Transaction, task_id: str) -> list[ProposedChange]:
-    return [each for each in tx.proposals.open_of_task(task_id) if each.standing(tx.now) is Standing.OPEN]
+    return [each for each in tx.proposals.open_of_task(task_id) if each.standing(tx.now) is ProposalStatus.OPEN]
 
 
 def _require_room(tx: Transaction, task: Task) -> None:
@@ -93,10 +93,12 @@ def _require_room(tx: Transaction, task: Task) -> None:
         )
 
 
-def _propose(session: Session, tx: Transaction, task: Task, wish: Wish, detail: dict[str, str]) -> ProposedChange:
+def _propose(
+    session: Session, tx: Transaction, task: Task, wish: RequestedChange, detail: dict[str, str]
+) -> ProposedChange:
     _require_room(tx, task)
     about = (task.id, task.name, wish.revision, wish.action, wish.definition)
-    proposal = ProposedChange(new_id(), *about, Standing.OPEN, session.actor.name, tx.now, tx.now + LIFETIME)
+    proposal = ProposedChange(new_id(), *about, ProposalStatus.OPEN, session.actor.name, tx.now, tx.now + LIFETIME)
     tx.proposals.add(proposal)
     notice = Notice.of(task, NoticeKind.PROPOSAL, text.notice(proposal, task, tx.now), tx.now)
     tx.inbox.add([replace(notice, id=proposal.id)])
@@ -109,7 +111,7 @@ def _proposed(task: Task, proposal: ProposedChange) -> Changed:
     return _result("proposed", message, task, proposal_id=proposal.id, expires_at=rfc3339(proposal.expires_at))
 
 
-def _unchanged(task: Task, wish: Wish) -> Changed:
+def _unchanged(task: Task, wish: RequestedChange) -> Changed:
     return _result("unchanged", f"{task.name} is {'so' if wish.definition else task.state} already.", task)
 
 

@@ -8,7 +8,7 @@ from remit.control.authenticate import renewed
 from remit.control.disclosure import disclosed
 from remit.control.model_tools import apply_change
 from remit.control.model_tools.apply_change import Question
-from remit.control.model_tools.requested_change import Wish
+from remit.control.model_tools.requested_change import RequestedChange
 from remit.control.model_tools.results import BriefTask, Changed, Result
 from remit.control.model_tools.table import SCOPES, TOOLS, Tool
 from remit.control.session import Session
@@ -39,7 +39,7 @@ def call(session: Session, name: str, given: Mapping[str, Any], *, can_ask: bool
     """A question is for the person, and goes to `answer` with what they said."""
     session, tool = _ready(session, name)
     found = tool.use_case(session, tool.arguments.checked(_without_nulls(given)))
-    if isinstance(found, Wish):
+    if isinstance(found, RequestedChange):
         answered = apply_change.ask(session, name, found) if can_ask else apply_change.carry_on(session, found, None)
         return _disclosed(session, answered) if isinstance(answered, Changed) else answered
     return _disclosed(session, found) if isinstance(found, Changed) else found

@@ -14,7 +14,7 @@ _UPDATABLE = {"prompt", "description", "schedule", "timezone"}
 
 
 @dataclass(frozen=True)
-class Wish:
+class RequestedChange:
     action: Action
     task_id: str
     revision: int
@@ -23,22 +23,22 @@ class Wish:
 
 
 @needs(Action.PAUSE.scope)
-def pause(_: Session, given: ChangeTask) -> Wish:
-    return Wish(Action.PAUSE, given.schedule_id, given.expected_revision)
+def pause(_: Session, given: ChangeTask) -> RequestedChange:
+    return RequestedChange(Action.PAUSE, given.schedule_id, given.expected_revision)
 
 
 @needs(Action.RESUME.scope)
-def resume(_: Session, given: ChangeTask) -> Wish:
-    return Wish(Action.RESUME, given.schedule_id, given.expected_revision)
+def resume(_: Session, given: ChangeTask) -> RequestedChange:
+    return RequestedChange(Action.RESUME, given.schedule_id, given.expected_revision)
 
 
 @needs(Action.CANCEL.scope)
-def cancel(_: Session, given: ChangeTask) -> Wish:
-    return Wish(Action.CANCEL, given.schedule_id, given.expected_revision)
+def cancel(_: Session, given: ChangeTask) -> RequestedChange:
+    return RequestedChange(Action.CANCEL, given.schedule_id, given.expected_revision)
 
 
 @needs(Action.UPDATE.scope)
-def update(session: Session, given: UpdateTask) -> Wish:
+def update(session: Session, given: UpdateTask) -> RequestedChange:
     if not (changes := given.model_dump(include=_UPDATABLE, exclude_none=True)):
         raise BadInput("Give at least one of prompt, description, schedule and timezone.")
     with session.store.read() as tx:
@@ -53,4 +53,4 @@ def update(session: Session, given: UpdateTask) -> Wish:
         work = replace(work, prompt=new.work.prompt)
     text = replace(old, work=work, description=new.description, schedule=new.schedule, timezone=new.timezone).to_text()
     amend.require_a_future(task, amend.next_revision(task, text, session.actor.name, tx.now), tx.now)
-    return Wish(Action.UPDATE, task.id, task.revision.number, text)
+    return RequestedChange(Action.UPDATE, task.id, task.revision.number, text)

@@ -28,7 +28,7 @@ class Tool:
     name: str
     title: str
     description: str
-    use_case: Callable[[Session, Any], results.Result | requested_change.Wish]
+    use_case: Callable[[Session, Any], results.Result | requested_change.RequestedChange]
     """One that gives a wish needs a yes."""
     arguments: type[arguments.Arguments]
     result: type[results.Result] = results.Changed

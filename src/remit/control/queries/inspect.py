@@ -103,7 +103,7 @@ def receipt(session: Session, prefix: str) -> Receipt:
 
 @needs(Scope.READ)
 def transcript(session: Session, run: Run) -> TranscriptReader:
-    return session.store.cabinet.transcript(run.id)
+    return session.store.run_files.transcript(run.id)
 
 
 @needs(Scope.READ)
@@ -113,7 +113,7 @@ def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Kept]:
     if name not in kept:
         hint = did_you_mean(name, kept, f"See what it kept: remit receipt {short(run.id)}")
         raise NotFound(f"Run {short(run.id)} has no artifact {name[:80]!r}. {hint}")
-    return kept[name], session.store.cabinet.artifact(run.id, kept[name])
+    return kept[name], session.store.run_files.artifact(run.id, kept[name])
 
 
 @needs(Scope.READ)

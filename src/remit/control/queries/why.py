@@ -87,7 +87,7 @@ def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -
     if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
         return
     summary = last.outcome.summary
-    output = cache(lambda: tx.cabinet.output(last.id, summary))
+    output = cache(lambda: tx.run_files.output(last.id, summary))
     try:
         reason = why_not_fired(after, last.status, output, Searcher())
     except TooSlow:

@@ -11,7 +11,7 @@ from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.text.storable import storable
 from remit.store import Transaction
-from remit.transitions.finish_runs import follow_through
+from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.notices import stop_asking
 
 
@@ -76,7 +76,7 @@ def _awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[
     task = session.find(tx, run.task_id)
     if (run := while_waiting(run, task, tx.now)).outcome:
         tx.runs.save([run])
-        follow_through(tx, [run], {task.id: task})
+        apply_consequences(tx, [run], {task.id: task})
     return run, task
 
 

@@ -16,7 +16,7 @@ from remit.schedule.due import next_slot
 from remit.store import Transaction
 from remit.transitions.children import CHAIN_KEY
 from remit.transitions.create_runs import gated, record_fired, runs_due
-from remit.transitions.finish_runs import cancel_run, follow_through, record_by_scheduler
+from remit.transitions.finish_runs import apply_consequences, cancel_run, record_by_scheduler
 from remit.transitions.pin_to_worker import for_run_by_hand
 
 RECOVERY_KEY = "missed:"
@@ -72,7 +72,7 @@ def _record_unseen_misses(tx: Transaction, task: Task) -> None:
         task = task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)
         tx.runs.add(recorded := tx.runs.for_unused_slots(misses))
         tx.tasks.save([task])
-        follow_through(tx, recorded, {task.id: task})
+        apply_consequences(tx, recorded, {task.id: task})
         if task.state is State.COMPLETED:
             record_by_scheduler(tx, task)
 

@@ -19,7 +19,7 @@ from remit.model.task import REMIND_AFTER, State, Task
 from remit.schedule.due import IN_THE_PAST, is_set_in_the_past
 from remit.store import Transaction
 from remit.transitions.finish_runs import save_change
-from remit.transitions.notices import tell
+from remit.transitions.notices import notify_owner
 
 _HINTED = 20
 """Looking for the nearest name takes a pass over all of them."""
@@ -150,7 +150,7 @@ def store(session: Session, tx: Transaction, results: Sequence[Applied]) -> None
     tx.audit.add([Change.of(each.task, session.actor.name, each.change, tx.now) for each in changes])
     for each in results:
         if each.stopped:
-            tell(tx, each.task, [_stopped(each.task, tx.now)])
+            notify_owner(tx, each.task, [_stopped(each.task, tx.now)])
 
 
 def _stopped(task: Task, now: datetime) -> Notice:

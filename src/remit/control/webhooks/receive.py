@@ -9,7 +9,7 @@ from remit.model.access.actor import Scope
 from remit.model.approval_request import QUOTED_CHARS
 from remit.model.errors import NotFound, Refused, TooMany
 from remit.model.events import Arrival, from_github, from_webhook
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import DAY
 from remit.model.github import payloads
 from remit.model.github.summary import gist
@@ -21,7 +21,7 @@ from remit.model.task import State, Task
 from remit.model.text.storable import storable
 from remit.store import Store, Transaction
 from remit.transitions.create_runs import gated, record_fired
-from remit.transitions.finish_runs import follow_through
+from remit.transitions.finish_runs import apply_consequences
 
 _RETRY_SECONDS = 60
 
@@ -53,13 +53,13 @@ def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Cal
     if isinstance(plan, Answer):
         return plan
     assert isinstance(arrival, Arrival)
-    with store.cabinet.new_event(run_id, arrival.body) as keep, store.write() as tx:
+    with store.run_files.new_event(run_id, arrival.body) as keep, store.write() as tx:
         if isinstance(plan := _plan(tx, sender, arrival, run_id, plan.task), Answer):
             return plan
         _record(tx, plan, arrival, excerpt)
         if plan.run.status.is_live:
             keep(tx)
-    store.cabinet.remove_events(plan.displaced)
+    store.run_files.remove_events(plan.displaced)
     return Answer(plan.run, is_new=True)
 
 
@@ -69,7 +69,7 @@ def body_of(session: Session, name: str, prefix: str) -> bytes:
         task, run = session.find(tx, name), session.find_run(tx, prefix)
     if run.task_id != task.id or not run.trigger.is_event:
         raise NotFound(f"Run {short(run.id)} was not fired by an event of {task.name}. See: remit runs {task.name}")
-    if (body := session.store.cabinet.event(run.id)) is None:
+    if (body := session.store.run_files.event(run.id)) is None:
         raise NotFound(f"The event of run {short(run.id)} is not kept: it was turned away, or newer ones replaced it.")
     return body
 
@@ -106,7 +106,7 @@ def _plan(
             f"A task takes at most {EVENTS_A_DAY:,} events in 24 hours.", (first + DAY - tx.now).total_seconds()
         )
     run = Run.of(task, arrival.trigger, arrival.origin, tx.now, tx.now)
-    run = replace(run, id=run_id, key=arrival.key, start_by=tx.now + task.definition.grace_off_schedule)
+    run = fast_replace(run, id=run_id, key=arrival.key, start_by=tx.now + task.definition.grace_off_schedule)
     [run] = gated(tx, [run], {task.id: task})
     # This soon passes, so the sender is told to try again.
     if run.outcome and run.outcome.reason is Reason.OVERLAP and len(tx.runs.live_of(task.id)) >= LIVE_RUNS:
@@ -129,9 +129,9 @@ def _room_for(tx: Transaction, task: Task, size: int) -> list[str]:
 def _record(tx: Transaction, plan: _Plan, arrival: Arrival, excerpt: str) -> None:
     run, tasks = plan.run, {plan.task.id: plan.task}
     if run.awaits_approval:
-        run = replace(run, story=replace(run.story, excerpt=excerpt))
+        run = fast_replace(run, story=fast_replace(run.story, excerpt=excerpt))
     record_fired(tx, [run], tasks)
     tx.events.drop(plan.displaced)
     tx.events.add(run, arrival.name, len(arrival.body))
-    follow_through(tx, [run], tasks)
+    apply_consequences(tx, [run], tasks)
     tx.concerns_others = True

@@ -1,12 +1,12 @@
 """Coding agents, driven over the Agent Client Protocol inside the sandbox."""
 
 from remit.engines.library_logs import libraries_silenced
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.model.outcome import Outcome
 from remit.model.request import Request
 
 
-def run_coding_agent(request: Request, site: Site) -> Outcome:
+def run_coding_agent(request: Request, site: AttemptContext) -> Outcome:
     with libraries_silenced():
         from remit.engines.acp.attempt import run_attempt
 

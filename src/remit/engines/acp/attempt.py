@@ -4,17 +4,17 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from remit.engines import system_prompt
-from remit.engines.acp.client import Dialogue, GaveUp
+from remit.engines.acp.client import AcpClient, AgentError
 from remit.engines.acp.home import filled, make_shared_folders, places, variables, write_files
-from remit.engines.acp.jsonrpc import Nonsense, Wire
-from remit.engines.acp.listeners import Doors
-from remit.engines.acp.tool_server import Desk
-from remit.engines.acp.watchdog import Vigil
+from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
+from remit.engines.acp.listeners import LoopbackListeners
+from remit.engines.acp.tool_server import ToolServer
+from remit.engines.acp.watchdog import AgentWatchdog
 from remit.engines.gateway import Gateway, base_path
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.engines.quoting import sentence
 from remit.engines.reporting import Finish, ToolRefused, finished, refused
-from remit.engines.transcript_writer import Scribe
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
@@ -28,7 +28,7 @@ _UNEXPLAINED = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, 
 _MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
 
 
-def run_attempt(request: Request, site: Site) -> Outcome:
+def run_attempt(request: Request, site: AttemptContext) -> Outcome:
     program, endpoint = request.authority.agent, request.endpoint
     assert program and endpoint
     if why := program.misfit(endpoint.api, endpoint.model):
@@ -42,7 +42,7 @@ def run_attempt(request: Request, site: Site) -> Outcome:
 
 
 class _Attempt:
-    def __init__(self, request: Request, site: Site, cleanup: ExitStack) -> None:
+    def __init__(self, request: Request, site: AttemptContext, cleanup: ExitStack) -> None:
         work, program, endpoint = request.definition.work, request.authority.agent, request.endpoint
         assert isinstance(work, AgentWork) and program and endpoint
         self._site, self._as_granted = site, program
@@ -50,16 +50,16 @@ class _Attempt:
         earlier = request.spent or Usage()
         self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, site.record_usage)
         cleanup.callback(gateway.close)
-        self._desk = desk = cleanup.enter_context(closing(Desk(may_ask="ask" in (granted.tools or ()))))
-        self._doors = doors = cleanup.enter_context(closing(Doors(listen=granted.any_host)))
-        self._scribe = scribe = Scribe(site.transcript, request.mask, (gateway.key, desk.key))
-        self._wire = wire = cleanup.enter_context(closing(Wire(scribe.errs)))
-        self._vigil = Vigil(gateway, scribe)
+        self._desk = desk = cleanup.enter_context(closing(ToolServer(may_ask="ask" in (granted.tools or ()))))
+        self._doors = doors = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
+        self._scribe = scribe = MaskedTranscript(site.transcript, request.mask, (gateway.key, desk.key))
+        self._wire = wire = cleanup.enter_context(closing(JsonRpcPipe(scribe.errs)))
+        self._vigil = AgentWatchdog(gateway, scribe)
         url = f"http://{LOOPBACK}:{doors.open(gateway.serve)}{base_path(endpoint.api)}"
         values = {"url": url, "key": gateway.key, "model": endpoint.model, "api": endpoint.api}
         self._program = program = filled(program, values | places(request, site))
         workspace = request.definition.workspace
-        self._dialogue = Dialogue(program, site, workspace, wire, desk, doors.open(desk.serve), scribe)
+        self._dialogue = AcpClient(program, site, workspace, wire, desk, doors.open(desk.serve), scribe)
         # The protocol has no place for standing instructions but the prompt.
         told = system_prompt.instructions(request, site), system_prompt.prompt(work.prompt, request, site.input)
         self._dialogue.begin("\n\n---\n".join(told), self._vigil.end_if_cut_off)
@@ -83,10 +83,10 @@ class _Attempt:
         try:
             try:
                 finish = self._talk()
-            except GaveUp as error:
+            except AgentError as error:
                 self._vigil.end_if_cut_off()
                 return self._broken("gave up", str(error))
-        except Nonsense as error:
+        except ProtocolError as error:
             return self._broken(str(error))
         except RecursionError:
             return self._broken("sent a message that is nested too deeply")
@@ -120,7 +120,7 @@ class _Attempt:
             return self._dialogue.finish
         self._dialogue.read()  # its last words
         self._vigil.end_if_cut_off()
-        raise Nonsense(f"exited with status {ended.code}")
+        raise ProtocolError(f"exited with status {ended.code}")
 
     def _is_done(self) -> bool:
         self._dialogue.go_on()

@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable
 
 from remit.engines.acp.home import restore_variables_for_commands
-from remit.engines.acp.jsonrpc import Nonsense, Wire
+from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
 from remit.engines.acp.tool_calls import Calls
-from remit.engines.acp.tool_server import Desk, Errand
-from remit.engines.arguments import Misfit
+from remit.engines.acp.tool_server import ToolCall, ToolServer
+from remit.engines.arguments import InvalidArguments
 from remit.engines.loose_json import Json, table, tables, text
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, Finish, Question, ToolRefused, no_result
 from remit.engines.system_prompt import REMINDER
-from remit.engines.transcript_writer import Scribe
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.agents import AgentProgram
 from remit.model.limits import QUESTIONS
 from remit.model.outcome import AttemptEnded, Reason
@@ -23,13 +23,20 @@ from remit.sandbox.processes.tree import descendants_frozen
 _VERSION = 1
 
 
-class GaveUp(Exception):
+class AgentError(Exception):
     """The agent answered a request with an error."""
 
 
-class Dialogue:
+class AcpClient:
     def __init__(
-        self, program: AgentProgram, site: Site, workspace: str, wire: Wire, desk: Desk, port: int, scribe: Scribe
+        self,
+        program: AgentProgram,
+        site: AttemptContext,
+        workspace: str,
+        wire: JsonRpcPipe,
+        desk: ToolServer,
+        port: int,
+        scribe: MaskedTranscript,
     ) -> None:
         """`port` is the desk's."""
         self._program = program
@@ -74,19 +81,19 @@ class Dialogue:
 
     def _open_session(self, about: Json) -> None:
         if about.get("protocolVersion") != _VERSION:
-            raise Nonsense(f"does not speak version {_VERSION} of the Agent Client Protocol")
+            raise ProtocolError(f"does not speak version {_VERSION} of the Agent Client Protocol")
         if table(table(about.get("agentCapabilities")).get("mcpCapabilities")).get("http"):
             server = self._desk.over_http(self._port)
         elif bash := shutil.which("bash", path="/usr/bin:/bin"):
             server = self._desk.over_stdio(self._port, bash)
         else:
-            raise Nonsense("takes no MCP server over HTTP, and this machine has no bash to carry one")
+            raise ProtocolError("takes no MCP server over HTTP, and this machine has no bash to carry one")
         params = {"cwd": self._workspace, "mcpServers": [server], "_meta": json.loads(self._program.session)}
         self._request("session/new", params, self._start)
 
     def _start(self, opened: Json) -> None:
         if not (session := text(opened.get("sessionId"))):
-            raise Nonsense("opened a session with no id")
+            raise ProtocolError("opened a session with no id")
         self.session = session
         self.calls.probes.forget_start()
         restore_variables_for_commands(self._site)
@@ -125,7 +132,7 @@ class Dialogue:
 
     def _take_answer(self, message: Json) -> None:
         if not self._awaited or message["id"] != self._awaited[0]:
-            raise Nonsense("answered a request that was never made")
+            raise ProtocolError("answered a request that was never made")
         then, self._awaited = self._awaited[1], None
         if (error := message.get("error")) is None:
             then(table(message.get("result")))
@@ -133,7 +140,7 @@ class Dialogue:
             then({})
         else:
             details = table(error).get("data")
-            raise GaveUp(f"{table(error).get('message', error)} {json.dumps(details) if details else ''}")
+            raise AgentError(f"{table(error).get('message', error)} {json.dumps(details) if details else ''}")
 
     def _take_update(self, update: Json) -> None:
         match update.get("sessionUpdate"):
@@ -157,17 +164,17 @@ class Dialogue:
             raise
         answer("allow_once", "allow_always")
 
-    def _run(self, errand: Errand) -> None:
+    def _run(self, errand: ToolCall) -> None:
         self._scribe.add("tool_call", json.dumps(errand.arguments, ensure_ascii=False), errand.name)
         try:
             if errand.name not in self._desk.tools:
-                raise Misfit(f"There is no such tool. The tools are {', '.join(self._desk.tools)}.")
+                raise InvalidArguments(f"There is no such tool. The tools are {', '.join(self._desk.tools)}.")
             call = self._desk.tools[errand.name].read(errand.name, errand.arguments)
             if isinstance(call, Finish):
                 return self._accept(call)  # It gets no reply, to which the model would only be paid to say more.
             assert isinstance(call, Question)
             said, worked = self._ask(call.question), True
-        except Misfit as error:
+        except InvalidArguments as error:
             said, worked = str(error), False
         self._scribe.add("tool_result" if worked else "tool_error", said, errand.name)
         return errand.reply.set_result((self._scribe.masked(said), worked))
@@ -176,13 +183,13 @@ class Dialogue:
         # Only once, since a command in the background may never end.
         if self.calls.are_running and finish.outcome != "failure" and not self._was_held_back:
             self._was_held_back = True
-            raise Misfit("Not accepted: another call is still running. Read its result, then finish.")
+            raise InvalidArguments("Not accepted: another call is still running. Read its result, then finish.")
         self.finish = finish
 
     def _ask(self, question: str) -> str:
         """While this thread waits, nothing takes what the worker sends for a cancel, and nothing watches the limits."""
         if self._questions >= QUESTIONS:
-            raise Misfit(NO_MORE_QUESTIONS)
+            raise InvalidArguments(NO_MORE_QUESTIONS)
         self._questions += 1
         asked_at = time.monotonic()
         with descendants_frozen():

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.model.agents import PLACEHOLDER, AgentProgram
 from remit.model.request import Request
 from remit.sandbox.policy.variables import LOOPBACK
@@ -18,7 +18,7 @@ _FOLDER_VARIABLES = frozenset(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG
 _RESTORING_SCRIPT = "bash-env"
 
 
-def places(request: Request, site: Site) -> dict[str, str]:
+def places(request: Request, site: AttemptContext) -> dict[str, str]:
     granted, workspace = request.authority.permissions, request.definition.workspace
     own = (site.scratch.temp, site.scratch.artifacts, site.environment["REMIT_NOTES"])
     folders = [path for path in (*own, *granted.read, *granted.write) if os.path.isdir(path) and path != workspace]
@@ -42,7 +42,7 @@ def filled(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
     )
 
 
-def make_shared_folders(places_in_home: Sequence[str], site: Site) -> None:
+def make_shared_folders(places_in_home: Sequence[str], site: AttemptContext) -> None:
     """Make ~/.config and the like, if they are missing, so that the agent's private folders can appear in them."""
     for folder in dict.fromkeys(map(os.path.dirname, places_in_home)):
         _make_folders(site.scratch.home, folder)
@@ -71,7 +71,7 @@ def _make_folders(home: str, name: str) -> None:
             folder.mkdir(0o700)
 
 
-def variables(program: AgentProgram, site: Site, *, finds_files_by_home: bool) -> dict[str, str]:
+def variables(program: AgentProgram, site: AttemptContext, *, finds_files_by_home: bool) -> dict[str, str]:
     """Those that it gets beyond the run's own. No proxy knows the way to the gateway."""
     environment = site.environment
     direct = ",".join(filter(None, (environment.get("no_proxy") or environment.get("NO_PROXY"), LOOPBACK)))
@@ -84,7 +84,7 @@ def variables(program: AgentProgram, site: Site, *, finds_files_by_home: bool) -
     return {**given, **program.env}
 
 
-def restore_variables_for_commands(site: Site) -> None:
+def restore_variables_for_commands(site: AttemptContext) -> None:
     """Have each bash that starts from now on put back the run's own $HOME and $XDG_ folders.
 
     An agent that is given others passes them on to its commands. Until it has opened a session, a bash may be what

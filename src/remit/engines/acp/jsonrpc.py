@@ -19,7 +19,7 @@ _PIPE_BYTES = MIB
 _STRAY_LINES = 100
 
 
-class Nonsense(Exception):
+class ProtocolError(Exception):
     """What the agent did that the protocol has no place for, as the end of a sentence."""
 
 
@@ -34,7 +34,7 @@ def encoded(message: Json) -> bytes:
     return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
 
 
-class Wire:
+class JsonRpcPipe:
     def __init__(self, on_stray: Callable[[bytes], None]) -> None:
         """`on_stray` is given each line that is no message, such as a banner."""
         self._on_stray = on_stray
@@ -57,7 +57,7 @@ class Wire:
         self._unsent += encoded(message)
         self._flush()
         if len(self._unsent) > _UNSENT_BYTES:
-            raise Nonsense("kept asking, and did not read the answers")
+            raise ProtocolError("kept asking, and did not read the answers")
 
     def receive(self) -> Iterator[Json]:
         """All that it has written so far, since that fits in one read."""
@@ -74,10 +74,10 @@ class Wire:
                 self._on_stray(bytes(line) + b"\n")
                 self._strays += 1
                 if self._strays > _STRAY_LINES:
-                    raise Nonsense(f"wrote more than {_STRAY_LINES} lines that are not the Agent Client Protocol")
+                    raise ProtocolError(f"wrote more than {_STRAY_LINES} lines that are not the Agent Client Protocol")
         self._partial += rest
         if len(self._partial) > LINE_BYTES:
-            raise Nonsense(f"wrote a line of more than {LINE_BYTES // MIB} MiB")
+            raise ProtocolError(f"wrote a line of more than {LINE_BYTES // MIB} MiB")
 
     def _flush(self) -> None:
         with suppress(BlockingIOError):

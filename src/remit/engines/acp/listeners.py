@@ -9,7 +9,7 @@ from collections.abc import Callable
 from remit.sandbox.policy.variables import LOOPBACK
 
 
-class Doors:
+class LoopbackListeners:
     """A run that may reach any host makes its own connections, so somebody must listen.
 
     Any other is connected by its supervisor. Its ports are then only reserved, and nobody else can connect at all.

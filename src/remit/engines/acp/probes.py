@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from remit.model.outcome import Refusal
-from remit.sandbox.write_recorder import Witness
+from remit.sandbox.access_recorder import AccessRecorder
 
 _SETTINGS = re.compile(
     r"/(?:\.(?:agents|claude(?:\.json)?|codex|gemini|opencode|config/opencode)(?:/|$)"
@@ -17,7 +17,7 @@ _LOOKS = ("read", "processes", "listen")
 
 
 class Probes:
-    def __init__(self, witness: Witness | None) -> None:
+    def __init__(self, witness: AccessRecorder | None) -> None:
         self._witness = witness
         self._asked_for = set(self._refusals)
         """Those of the precheck, and those that a tool call named."""

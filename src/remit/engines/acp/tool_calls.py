@@ -9,13 +9,13 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from remit.engines.acp.jsonrpc import Nonsense
+from remit.engines.acp.jsonrpc import ProtocolError
 from remit.engines.acp.probes import Probes
 from remit.engines.acp.tool_server import NAME
 from remit.engines.loose_json import Json, table, tables, text
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused, refusal_of, resolved
-from remit.engines.transcript_writer import Scribe
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.access.hosts import canonical_host, spelled
 from remit.model.limits import MIB
 from remit.model.outcome import Refusal
@@ -73,7 +73,7 @@ class _Call:
 
 
 class Calls:
-    def __init__(self, site: Site, workspace: str, scribe: Scribe) -> None:
+    def __init__(self, site: AttemptContext, workspace: str, scribe: MaskedTranscript) -> None:
         self._site = site
         self._workspace = workspace
         self._scribe = scribe
@@ -96,7 +96,7 @@ class Calls:
         else:
             self._open_chars += call.size
         if len(self._open) > _OPEN_CALLS or self._open_chars > _OPEN_CHARS:
-            raise Nonsense("began tool calls without end")
+            raise ProtocolError("began tool calls without end")
         # Until then, its arguments may still be arriving.
         is_whole = is_asking or is_over or (status == "in_progress" and bool(call.given or call.paths))
         if call.is_ours or not is_whole:  # Remit records those when it answers them

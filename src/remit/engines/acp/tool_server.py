@@ -14,7 +14,7 @@ from typing import Any
 
 from remit.engines.acp.jsonrpc import encoded, parsed
 from remit.engines.arguments import Arguments
-from remit.engines.gateway.http_connection import Client, Refused, Room
+from remit.engines.gateway.http_connection import BodyQuota, HttpConnection, HttpRefusal
 from remit.engines.loose_json import Json, table, text
 from remit.engines.reporting import Finish, Question
 from remit.model.limits import MIB
@@ -32,24 +32,24 @@ _BRIDGE = 'exec 3<>"/dev/tcp/$0/$1" && echo "$REMIT_TOOLS_KEY" >&3 && { cat <&3 
 
 
 @dataclass(frozen=True)
-class Errand:
+class ToolCall:
     name: str
     arguments: Json
     reply: Future[tuple[str, bool]] = field(default_factory=Future)
     """The text for the model, and whether the call worked."""
 
 
-class Desk:
+class ToolServer:
     def __init__(self, *, may_ask: bool) -> None:
         self.key = f"remit-{secrets.token_hex(24)}"
         self.tools: dict[str, type[Arguments]] = {"ask": Question, "finish": Finish} if may_ask else {"finish": Finish}
         self.bell, self._ringer = os.pipe()
         os.set_blocking(self.bell, False)
-        self._room = Room()
+        self._room = BodyQuota()
         self._lock = threading.Lock()
         self._connections: set[socket.socket] = set()
         self._queue = ConnectionQueue(_CONNECTIONS, self._attend, "desk")
-        self._new: SimpleQueue[Errand] = SimpleQueue()
+        self._new: SimpleQueue[ToolCall] = SimpleQueue()
         self._closed: Future[None] = Future()
 
     def over_http(self, port: int) -> Json:
@@ -60,7 +60,7 @@ class Desk:
         variables = [{"name": "REMIT_TOOLS_KEY", "value": self.key}]
         return {"name": NAME, "command": bash, "args": ["-c", _BRIDGE, LOOPBACK, str(port)], "env": variables}
 
-    def errands(self) -> Iterator[Errand]:
+    def errands(self) -> Iterator[ToolCall]:
         with suppress(BlockingIOError):
             os.read(self.bell, _CONNECTIONS)
         for _ in range(self._new.qsize()):
@@ -105,20 +105,20 @@ class Desk:
                 connection.sendall(self._reply(line))
 
     def _answer_requests(self, connection: socket.socket) -> None:
-        client = Client(connection, self._room)
+        client = HttpConnection(connection, self._room)
         try:
             while asked := client.receive():
                 if not self._is_key(asked.headers.get("authorization", "").rpartition(" ")[2]):
-                    raise Refused(401, "it does not have this attempt's key")
+                    raise HttpRefusal(401, "it does not have this attempt's key")
                 if (asked.method, asked.path) != ("POST", "/mcp"):
-                    raise Refused(405 if asked.path == "/mcp" else 404, "there is only POST /mcp")
+                    raise HttpRefusal(405 if asked.path == "/mcp" else 404, "there is only POST /mcp")
                 if len(asked.body) > _MESSAGE_BYTES:
-                    raise Refused(413, f"its body is larger than {_MESSAGE_BYTES // MIB} MiB")
+                    raise HttpRefusal(413, f"its body is larger than {_MESSAGE_BYTES // MIB} MiB")
                 reply = self._reply(asked.body)
                 client.answer(200 if reply else 202, [("content-type", "application/json")], reply)
                 if not client.go_on():
                     return
-        except Refused as refused:
+        except HttpRefusal as refused:
             headers = [("content-type", "text/plain"), ("connection", "close")]
             client.answer(refused.status, headers, f"Remit refused this request: {refused}.".encode())
         finally:
@@ -147,11 +147,11 @@ class Desk:
                 keys = ("name", "description", "inputSchema")
                 return {"result": {"tools": [dict(zip(keys, each, strict=True)) for each in described]}}
             case "tools/call":
-                said, worked = self._hand_over(Errand(text(given.get("name")), table(given.get("arguments"))))
+                said, worked = self._hand_over(ToolCall(text(given.get("name")), table(given.get("arguments"))))
                 return {"result": {"content": [{"type": "text", "text": said}], "isError": not worked}}
         return {"error": {"code": -32601, "message": "This server has only tools."}}
 
-    def _hand_over(self, errand: Errand) -> tuple[str, bool]:
+    def _hand_over(self, errand: ToolCall) -> tuple[str, bool]:
         with self._lock:
             if self._closed.done():
                 raise ConnectionAbortedError

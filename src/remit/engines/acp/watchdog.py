@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-from remit.engines.acp.jsonrpc import Nonsense
+from remit.engines.acp.jsonrpc import ProtocolError
 from remit.engines.gateway import Gateway
 from remit.engines.model_errors import NoConnection
-from remit.engines.transcript_writer import Scribe
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.outcome import AttemptEnded, Reason
 
 START_SECONDS = 120
@@ -16,8 +16,8 @@ OUTAGE_SECONDS = 300
 REJECTIONS = 3
 
 
-class Vigil:
-    def __init__(self, gateway: Gateway, scribe: Scribe, clock: Callable[[], float] = time.monotonic) -> None:
+class AgentWatchdog:
+    def __init__(self, gateway: Gateway, scribe: MaskedTranscript, clock: Callable[[], float] = time.monotonic) -> None:
         self._gateway = gateway
         self._scribe = scribe
         self._clock = clock
@@ -31,7 +31,7 @@ class Vigil:
         now = self._clock()
         self.copy_notes()
         if not has_session and now - self._started_at > START_SECONDS:
-            raise Nonsense(f"had not opened a session after {START_SECONDS} s")
+            raise ProtocolError(f"had not opened a session after {START_SECONDS} s")
         if stopped := self._gateway.stopped:
             self._stopped_at = now if self._stopped_at is None else self._stopped_at
             if now - self._stopped_at > LAST_CALL_SECONDS:

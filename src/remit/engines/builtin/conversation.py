@@ -18,15 +18,15 @@ from pydantic_ai.messages import (
 
 from remit.engines import system_prompt
 from remit.engines.builtin.meter import Meter
-from remit.engines.builtin.model_client import Line
-from remit.engines.builtin.tool_context import Workbench
+from remit.engines.builtin.model_client import ModelClient
+from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.toolbox import Toolbox
-from remit.engines.builtin.turn import Hands, Turn
+from remit.engines.builtin.turn import ToolRunner, Turn
 from remit.engines.loose_json import with_each_text
 from remit.engines.meter import ESTIMATED
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.engines.reporting import Finish, ToolRefused, finished, no_result, refused
-from remit.engines.transcript_writer import Scribe
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
@@ -36,14 +36,14 @@ _MALFORMED_REPLIES = 3  # this many in a row count as stopping without `finish`
 
 
 class Conversation:
-    def __init__(self, request: Request, site: Site) -> None:
+    def __init__(self, request: Request, site: AttemptContext) -> None:
         work, endpoint = request.definition.work, request.endpoint
         assert isinstance(work, AgentWork) and endpoint
         self._request = request
         self._site = site
         self._endpoint = endpoint
         self._mask = request.mask
-        self._scribe = Scribe(site.transcript, request.mask)
+        self._scribe = MaskedTranscript(site.transcript, request.mask)
         self._meter = Meter(endpoint, work.budget, request.spent or Usage())
         self._instructions = storable(system_prompt.instructions(request, site))
         self._prompt = system_prompt.prompt(work.prompt, request, site.input)
@@ -76,17 +76,17 @@ class Conversation:
             yield Toolbox(granted.tools or (), servers)
 
     def _talk(self, toolbox: Toolbox) -> Finish:
-        hands = Hands(toolbox, Workbench(self._site, self._request), self._scribe)
+        hands = ToolRunner(toolbox, ToolContext(self._site, self._request), self._scribe)
         self._meter.sending(self._instructions)
         for tool in toolbox.definitions:
             self._meter.sending(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
         self._send([self._say(self._prompt)])
-        with Line(self._endpoint, toolbox.definitions, self._site.watch) as line:
+        with ModelClient(self._endpoint, toolbox.definitions, self._site.watch) as line:
             while not (finish := self._take_turn(line, hands)):
                 toolbox.end_if_a_server_is_gone()
         return finish
 
-    def _take_turn(self, line: Line, hands: Hands) -> Finish | None:
+    def _take_turn(self, line: ModelClient, hands: ToolRunner) -> Finish | None:
         response = line.ask(self._messages, self._meter.affordable_reply())
         self._receive(response)
         # A reply that only finishes asks for nothing more, and its report has been paid for.

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from remit.engines.builtin.download import BODY_BYTES, Download, download
 from remit.engines.builtin.tool import Tool
-from remit.engines.builtin.tool_context import RESULT_BYTES, ToolError, Workbench
+from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
 from remit.engines.reporting import ToolRefused
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import in_background
@@ -23,7 +23,7 @@ class Fetch(Tool):
     url: str
     skip_bytes: int = Field(default=0, ge=0, description="Bytes of the text to skip, to get a later page.")
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         end_if_stopped(bench.watch)
         granted = bench.request.authority.permissions
         dialler = Dialler((ANY,) if granted.any_host else granted.network, look_up)
@@ -39,7 +39,7 @@ class Fetch(Tool):
         finally:
             dialler.hang_up()
 
-    def _show(self, got: Download, bench: Workbench) -> str:
+    def _show(self, got: Download, bench: ToolContext) -> str:
         response = got.response
         notes = [f"[Redirected to {str(response.url)[:2000]}]"] if got.was_redirected else []
         kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()[:100]

@@ -19,14 +19,14 @@ from remit.engines.model_errors import never_connected, unusable
 from remit.engines.waiting import end_if_stopped
 from remit.model.request import Endpoint
 from remit.model.text.durations import LONGEST
-from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, StopSignal
 
 _TIMEOUT_MARGIN = 60.0  # the SDK's own timeout must never come before the task's
 _REPLY_LIMIT = re.compile(r"max_?(completion|output|new)?_?tokens|in the completion", re.IGNORECASE)
 
 
-class Line:
-    def __init__(self, endpoint: Endpoint, tools: Sequence[ToolDefinition], watch: Watch) -> None:
+class ModelClient:
+    def __init__(self, endpoint: Endpoint, tools: Sequence[ToolDefinition], watch: StopSignal) -> None:
         self._endpoint = endpoint
         self._parameters = ModelRequestParameters(function_tools=list(tools))
         self._watch = watch

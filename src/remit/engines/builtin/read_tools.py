@@ -4,7 +4,7 @@ from pydantic import Field
 
 from remit.engines.builtin.output import as_text
 from remit.engines.builtin.tool import PathText, ProgramArgument, Tool
-from remit.engines.builtin.tool_context import RESULT_BYTES, ToolError, Workbench
+from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
 
 _ONE_TOO_MANY = str(RESULT_BYTES + 1)  # the extra byte shows that there is more
 _FURTHEST = 2**53
@@ -42,7 +42,7 @@ class ReadFile(Tool):
     start_line: int = Field(default=1, ge=1, le=_FURTHEST, description="The first line to read, counted from 1.")
     skip_bytes: int = Field(default=0, ge=0, le=_FURTHEST, description="Bytes to skip, to page a very long line.")
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         start = (str(self.start_line), str(self.skip_bytes + 1))
         data = bench.script(_READ, bench.locate(self.path), *start, _ONE_TOO_MANY)
         if not data:
@@ -68,7 +68,7 @@ class ListFiles(Tool):
     path: PathText = "."
     recursive: bool = Field(default=False, description="List every file below it instead, except in .git.")
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         data = bench.script(_LIST, bench.locate(self.path), "recursive" if self.recursive else "flat", _ONE_TOO_MANY)
         return _bounded(data, "List a smaller folder.") or "[The folder is empty.]"
 
@@ -80,7 +80,7 @@ class Search(Tool):
     path: PathText = "."
     glob: ProgramArgument = Field(default="*", description="Only files whose name matches, such as *.py.")
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         names = self.glob.removeprefix("**/")
         if "/" in names:
             raise ToolError("The glob matches a file's name alone. Give the folder as the path.")

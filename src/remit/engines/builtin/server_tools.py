@@ -11,7 +11,7 @@ from mcp_types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLi
 from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.output import Output, as_text
-from remit.engines.builtin.tool_context import RESULT_BYTES, ToolError, Workbench
+from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
 from remit.engines.loose_json import with_each_text
 from remit.engines.mcp_client.connection import CallFailed, Connection, ServerDown, ServerGone, connected
 from remit.engines.waiting import end_if_stopped
@@ -19,7 +19,7 @@ from remit.model.mcp_servers import ServerTool, digest_of, server_of
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
 from remit.model.secrets.masking import Mask
-from remit.sandbox.processes.stop_signal import Stop, Watch
+from remit.sandbox.processes.stop_signal import Stop, StopSignal
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ServerCall:
     tool: str
     arguments: dict[str, Any]
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         end_if_stopped(bench.watch)
         with _ending_if_gone(bench.watch):
             try:
@@ -42,7 +42,7 @@ class ServerCall:
 
 
 class ServerTools:
-    def __init__(self, connections: Mapping[str, Connection], request: Request, watch: Watch) -> None:
+    def __init__(self, connections: Mapping[str, Connection], request: Request, watch: StopSignal) -> None:
         self._connections, self._watch = connections, watch
         try:
             listed = {name: tool for each in connections.values() for name, tool in each.tools(watch).items()}
@@ -71,7 +71,7 @@ class ServerTools:
 
 
 @contextmanager
-def server_tools(request: Request, watch: Watch) -> Iterator[ServerTools]:
+def server_tools(request: Request, watch: StopSignal) -> Iterator[ServerTools]:
     configured = {server.name: server.digest for server in request.servers}
     with _ending_if_gone(watch):
         # First, so that a command which nobody approved is never started, and no token goes to a new address.
@@ -83,7 +83,7 @@ def server_tools(request: Request, watch: Watch) -> Iterator[ServerTools]:
 
 
 @contextmanager
-def _ending_if_gone(watch: Watch) -> Iterator[None]:
+def _ending_if_gone(watch: StopSignal) -> Iterator[None]:
     try:
         yield
     except ServerGone as gone:

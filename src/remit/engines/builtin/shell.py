@@ -4,7 +4,7 @@ from pydantic import Field
 
 from remit.engines.builtin.output import as_text
 from remit.engines.builtin.tool import ProgramArgument, Tool
-from remit.engines.builtin.tool_context import ToolError, Workbench
+from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.model.refusals import in_words
 
 _LONGEST_SECONDS = 7 * 24 * 3600
@@ -19,7 +19,7 @@ class Shell(Tool):
     command: ProgramArgument
     timeout: int = Field(default=0, ge=0, le=_LONGEST_SECONDS, description="Seconds until it is ended; 0 for no limit.")
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         bench.note_unseen_changes()
         earlier = bench.refusals
         output = bench.run(("/bin/sh", "-c", "--", self.command), limit=self.timeout or None)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from remit.engines.arguments import Arguments
-from remit.engines.builtin.tool_context import Workbench
+from remit.engines.builtin.tool_context import ToolContext
 from remit.model.limits import ARGUMENT_BYTES
 
 _PATH_BYTES = 4_000
@@ -27,5 +27,5 @@ ProgramArgument = Annotated[str, _at_most(ARGUMENT_BYTES)]
 
 class Tool(Arguments):
     @abstractmethod
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         """The result for the model. Raises ToolError or ToolRefused."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from remit.engines.builtin.output import Output, as_text
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, refusal_of, resolved
 from remit.engines.waiting import end_if_stopped
 from remit.model.limits import KIB, QUESTIONS
@@ -31,8 +31,8 @@ class ToolError(Exception):
     """The call did not work. The model is told, and can try something else."""
 
 
-class Workbench:
-    def __init__(self, site: Site, request: Request) -> None:
+class ToolContext:
+    def __init__(self, site: AttemptContext, request: Request) -> None:
         self._site = site
         self.request = request
         self.watch = site.watch

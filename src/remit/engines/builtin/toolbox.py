@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
-from remit.engines.arguments import Misfit
+from remit.engines.arguments import InvalidArguments
 from remit.engines.builtin.fetch import Fetch
 from remit.engines.builtin.read_tools import ListFiles, ReadFile, Search
 from remit.engines.builtin.shell import Shell
 from remit.engines.builtin.tool import Tool
-from remit.engines.builtin.tool_context import ToolError, Workbench
+from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.engines.builtin.write_tools import EditFile, WriteFile
 from remit.engines.reporting import Finish, Question, ToolRefused
 from remit.model.access.permissions import parse_tool
@@ -30,7 +30,7 @@ class MalformedCall(ToolError):
 class Ask(Question, Tool):
     __doc__ = Question.__doc__
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         return bench.ask(self.question)
 
 
@@ -74,7 +74,7 @@ class Toolbox:
             return self._servers.call(name, _sendable(_arguments(call)))
         try:
             return _TOOLS[name].read(name, _arguments(call))
-        except Misfit as error:
+        except InvalidArguments as error:
             raise MalformedCall(str(error)) from error
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
-from remit.engines.builtin.tool_context import ToolError, Workbench
+from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.engines.builtin.toolbox import MalformedCall, Toolbox
 from remit.engines.reporting import Finish
-from remit.engines.transcript_writer import Scribe
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.text.storable import storable
 
 
@@ -23,10 +23,10 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Hands:
+class ToolRunner:
     toolbox: Toolbox
-    bench: Workbench
-    scribe: Scribe
+    bench: ToolContext
+    scribe: MaskedTranscript
 
     def carry_out(self, response: ModelResponse) -> Turn:
         turn, calls = Turn(), response.tool_calls

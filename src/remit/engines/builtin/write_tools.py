@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from remit.engines.builtin.tool import PathText, Tool
-from remit.engines.builtin.tool_context import ToolError, Workbench
+from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.model.limits import KIB, MIB
 from remit.runfiles.disk_space import room_in
 from remit.runfiles.undo.overwrite import can_be_replaced
@@ -60,7 +60,7 @@ class WriteFile(Tool):
     path: PathText
     content: str
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         place, data = bench.locate(self.path, write=True), self.content.encode()
         if self.path.endswith("/"):
             raise ToolError("The path names a folder. Give the file's name too.")
@@ -76,7 +76,7 @@ class EditFile(Tool):
     new_text: str
     replace_all: bool = False
 
-    def use(self, bench: Workbench) -> str:
+    def use(self, bench: ToolContext) -> str:
         place = bench.locate(self.path, write=True)
         edited, count = self._edit(_load(bench, place))
         _save(bench, place, edited)
@@ -101,7 +101,7 @@ class EditFile(Tool):
         return data.replace(old, new), count
 
 
-def _save(bench: Workbench, place: str, data: bytes) -> None:
+def _save(bench: ToolContext, place: str, data: bytes) -> None:
     """If there is no room, the file stays as it was. It keeps its mode, owner, attributes and other names."""
     real, beside = bench.host_path(place), os.path.join(os.path.dirname(place), f"remit-edit-{secrets.token_hex(8)}")
     bench.keep(place)
@@ -117,7 +117,7 @@ def _save(bench: Workbench, place: str, data: bytes) -> None:
         bench.script(_OVERWRITE, place, str(len(data)), stdin=data)
 
 
-def _load(bench: Workbench, place: str) -> bytes:
+def _load(bench: ToolContext, place: str) -> bytes:
     size, _, data = bench.script(_LOAD, place, str(EDITABLE_BYTES), keep=EDITABLE_BYTES + KIB).partition(b"\n")
     if size != str(len(data)).encode():
         raise ToolError("The file changed while it was being read, and was left alone.")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from remit.engines.gateway import limits
-from remit.engines.gateway.http_connection import Refused
-from remit.engines.gateway.usage_parser import Reading
+from remit.engines.gateway.http_connection import HttpRefusal
+from remit.engines.gateway.usage_parser import UsageParser
 from remit.engines.gateway.warnings import Notes
 from remit.engines.meter import ESTIMATED, LONGEST_REPLY, Meter, tokens_in
 from remit.engines.prices import Tokens, has_price
@@ -29,7 +29,7 @@ class Entry:
     model: str
     is_paid: bool
     size: int
-    reading: Reading
+    reading: UsageParser
     drop_if_abandoned: Callable[[], None]
     reply_limit: int = LONGEST_REPLY
     sent_at: float | None = None
@@ -73,7 +73,7 @@ class Ledger:
             while True:
                 self.stopped = self.stopped or self._meter.stop()
                 if self.stopped:
-                    raise Refused(400, "the run's budget is used up")
+                    raise HttpRefusal(400, "the run's budget is used up")
                 if self._is_closed:
                     raise ConnectionAbortedError
                 worst = [(Tokens(tokens_in(e.size), e.reply_limit), e.model) for e in self._open if e.is_paid]
@@ -93,7 +93,7 @@ class Ledger:
             if self._is_closed:
                 raise ConnectionAbortedError
             if self.stopped:
-                raise Refused(400, "the run's budget is used up")
+                raise HttpRefusal(400, "the run's budget is used up")
             entry.sent_at = time.monotonic()
 
     def settle(self, entry: Entry) -> None:

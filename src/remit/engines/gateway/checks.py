@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl
 
 from remit.engines.gateway import apis
 from remit.engines.gateway.apis import Route
-from remit.engines.gateway.http_connection import Asked, Refused
-from remit.engines.gateway.sanitize import Vetting, parse
+from remit.engines.gateway.http_connection import HttpRefusal, HttpRequest
+from remit.engines.gateway.sanitize import Sanitizer, parse
 from remit.engines.loose_json import Json
 
 # Nothing that names a key, an account, a project or another address.
@@ -31,28 +31,28 @@ class Outgoing:
         return self.body.get("stream") is True or "alt" in self.query
 
 
-def check_key(asked: Asked, key: str) -> None:
+def check_key(asked: HttpRequest, key: str) -> None:
     given = [
         asked.headers.get(name, "").rpartition(" ")[2] for name in ("authorization", "x-api-key", "x-goog-api-key")
     ]
     given += [value for name, value in parse_qsl(asked.query) if name == "key"]
     if not any(hmac.compare_digest(each.encode(), key.encode()) for each in given):
-        raise Refused(401, "it does not have this attempt's key")
+        raise HttpRefusal(401, "it does not have this attempt's key")
 
 
-def outgoing(asked: Asked, api: str, models: Sequence[str], vet: Vetting) -> Outgoing:
+def outgoing(asked: HttpRequest, api: str, models: Sequence[str], vet: Sanitizer) -> Outgoing:
     if asked.method != "POST" or not (route := apis.route(api, asked.path)):
-        raise Refused(404, f"{asked.method[:10]} {asked.path[:100]} is not among the routes that a run may use")
+        raise HttpRefusal(404, f"{asked.method[:10]} {asked.path[:100]} is not among the routes that a run may use")
     if asked.headers.get("content-encoding", "identity").lower() != "identity":
-        raise Refused(415, "its body is compressed")
+        raise HttpRefusal(415, "its body is compressed")
     try:
         body = parse(asked.body)
         model = route.model or body.get("model")
         if not isinstance(model, str) or model not in models:
-            raise Refused(403, f"the model {str(model)[:100]} is not granted, only {', '.join(models)}")
+            raise HttpRefusal(403, f"the model {str(model)[:100]} is not granted, only {', '.join(models)}")
         body = vet(body)
     except RecursionError:
-        raise Refused(400, "its body is nested too deeply") from None
+        raise HttpRefusal(400, "its body is nested too deeply") from None
     headers = {
         name: value
         for name, value in asked.headers.items()

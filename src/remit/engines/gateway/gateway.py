@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from remit.engines.gateway import apis, checks, limits
 from remit.engines.gateway.budget import Ledger
-from remit.engines.gateway.http_connection import Asked, Client, Refused, Room
-from remit.engines.gateway.sanitize import Vetting, encode
+from remit.engines.gateway.http_connection import BodyQuota, HttpConnection, HttpRefusal, HttpRequest
+from remit.engines.gateway.sanitize import Sanitizer, encode
 from remit.engines.gateway.warnings import Notes
 from remit.engines.loose_json import Json
 from remit.engines.model_errors import unusable
@@ -38,11 +38,11 @@ class Gateway:
         self._endpoint = endpoint
         self._models = tuple(dict.fromkeys((endpoint.model, *helper_models)))
         self._notes = Notes(Mask(endpoint.hidden))
-        self._vet = Vetting(endpoint.api, self._notes.add)
+        self._vet = Sanitizer(endpoint.api, self._notes.add)
         self._ledger = Ledger(endpoint, budget, earlier_usage, self._notes, on_usage)
-        self._room = Room()
+        self._room = BodyQuota()
         self._lock = threading.Lock()
-        self._clients: set[Client] = set()
+        self._clients: set[HttpConnection] = set()
         self._queue = ConnectionQueue(limits.CONNECTIONS, self._attend, "gateway")
         self._is_closed = False
         self._relay: Relay | None = None
@@ -103,7 +103,7 @@ class Gateway:
         _ = self.total  # the prices
 
     def _attend(self, connection: socket.socket) -> None:
-        client = Client(connection, self._room)
+        client = HttpConnection(connection, self._room)
         with self._lock:
             if self._is_closed:
                 connection.close()
@@ -118,19 +118,19 @@ class Gateway:
             with self._lock:
                 self._clients.remove(client)
 
-    def _take_request(self, client: Client) -> bool:
+    def _take_request(self, client: HttpConnection) -> bool:
         asked = None
         try:
             if not (asked := client.receive()):
                 return False
             self._answer(asked, client)
-        except Refused as refused:
+        except HttpRefusal as refused:
             if not (asked and asked.method == "HEAD"):  # that is an agent seeing whether anyone is there
                 self._notes.add(f"The gateway refused a request: {refused}.")
             self._say(client, refused.status, f"Remit refused this request: {refused}.")
         return True
 
-    def _answer(self, asked: Asked, client: Client) -> None:
+    def _answer(self, asked: HttpRequest, client: HttpConnection) -> None:
         api = self._endpoint.api
         checks.check_key(asked, self.key)
         if asked.method == "GET" and (listed := apis.models_at(api, asked.path, self._models)):
@@ -143,8 +143,8 @@ class Gateway:
         else:
             self._say(client, 400, str(self._unusable))
 
-    def _say(self, client: Client, status: int, error: str) -> None:
+    def _say(self, client: HttpConnection, status: int, error: str) -> None:
         self._send(client, status, apis.error_body(self._endpoint.api, status, error))
 
-    def _send(self, client: Client, status: int, body: Json) -> None:
+    def _send(self, client: HttpConnection, status: int, body: Json) -> None:
         client.answer(status, [("content-type", "application/json")], encode(body))

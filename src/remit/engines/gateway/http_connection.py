@@ -19,7 +19,7 @@ _LINGER_SECONDS = 2
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
-class Refused(Exception):
+class HttpRefusal(Exception):
     """Ends a request, with an error of Remit's own."""
 
     def __init__(self, status: int, why: str) -> None:
@@ -28,7 +28,7 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True)
-class Asked:
+class HttpRequest:
     method: str
     path: str
     query: str
@@ -36,7 +36,7 @@ class Asked:
     body: bytes
 
 
-class Room:
+class BodyQuota:
     """The memory for requests' bodies, which all connections share."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ class Room:
     def take(self, size: int) -> None:
         with self._lock:
             if size > self._left:
-                raise Refused(503, "too many large requests are in hand at once")
+                raise HttpRefusal(503, "too many large requests are in hand at once")
             self._left -= size
 
     def give_back(self, size: int) -> None:
@@ -54,15 +54,15 @@ class Room:
             self._left += size
 
 
-class Client:
-    def __init__(self, connection: socket.socket, room: Room) -> None:
+class HttpConnection:
+    def __init__(self, connection: socket.socket, room: BodyQuota) -> None:
         self._socket = connection
         self._room = room
         self._held = 0
         self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=limits.HEAD_BYTES)
         self._wants_body = True
 
-    def receive(self) -> Asked | None:
+    def receive(self) -> HttpRequest | None:
         """None when the agent has no more to ask."""
         self._socket.settimeout(limits.SILENT_SECONDS)
         with suppress(OSError):  # only TCP has it
@@ -75,7 +75,7 @@ class Client:
         body = bytearray()
         while isinstance(piece := self._next(_READ_BYTES), h11.Data):
             if len(body) + len(piece.data) > limits.BODY_BYTES:
-                raise Refused(413, f"its body is larger than {limits.BODY_BYTES // MIB} MiB")
+                raise HttpRefusal(413, f"its body is larger than {limits.BODY_BYTES // MIB} MiB")
             self._room.take(len(piece.data))
             self._held += len(piece.data)
             body += piece.data
@@ -84,7 +84,7 @@ class Client:
             name, value = raw_name.decode(), raw_value.decode("latin-1")
             headers[name] = f"{headers[name]},{value}" if name in headers else value
         path, _, query = head.target.decode("latin-1").partition("?")
-        return Asked(head.method.decode(), path, query, headers, bytes(body))
+        return HttpRequest(head.method.decode(), path, query, headers, bytes(body))
 
     def answer(self, status: int, headers: Iterable[tuple[str, str]], body: bytes) -> None:
         closing = [] if self._http.their_state is h11.DONE else [("connection", "close")]
@@ -144,7 +144,7 @@ class Client:
                     raise ConnectionAbortedError
                 self._http.receive_data(data)
         except h11.RemoteProtocolError as error:
-            raise Refused(error.error_status_hint, "it is not sound HTTP, or its headers are too long") from error
+            raise HttpRefusal(error.error_status_hint, "it is not sound HTTP, or its headers are too long") from error
         return event
 
     def _send(self, *events: h11.Event) -> None:

@@ -14,10 +14,10 @@ from remit.engines.gateway import limits
 from remit.engines.gateway.apis import error_body
 from remit.engines.gateway.budget import Entry, Ledger
 from remit.engines.gateway.checks import Outgoing
-from remit.engines.gateway.http_connection import Client
+from remit.engines.gateway.http_connection import HttpConnection
 from remit.engines.gateway.sanitize import encode, limit_reply
 from remit.engines.gateway.upstream import Line, Upstream
-from remit.engines.gateway.usage_parser import Reading
+from remit.engines.gateway.usage_parser import UsageParser
 from remit.engines.model_errors import Fault, failure, never_connected, words_in
 from remit.http_client import at_most
 from remit.model.limits import MIB
@@ -49,7 +49,7 @@ class Relay:
         self.outage: AttemptEnded | None = None
         """Set while the task's own model is unavailable, and no request is with it."""
 
-    def carry(self, request: Outgoing, client: Client) -> None:
+    def carry(self, request: Outgoing, client: HttpConnection) -> None:
         lines: list[Line] = []
 
         def drop_if_abandoned() -> None:
@@ -58,7 +58,7 @@ class Relay:
                 lines[0].cut()
 
         entry = Entry(
-            request.model, request.route.is_paid, request.size, Reading(self._endpoint.api), drop_if_abandoned
+            request.model, request.route.is_paid, request.size, UsageParser(self._endpoint.api), drop_if_abandoned
         )
         self._ledger.admit(entry, client.is_there, partial(limit_reply, request.body))
         try:
@@ -74,7 +74,7 @@ class Relay:
     def close(self) -> None:
         self._upstream.close()
 
-    def _exchange(self, request: Outgoing, client: Client, entry: Entry, line: Line) -> None:
+    def _exchange(self, request: Outgoing, client: HttpConnection, entry: Entry, line: Line) -> None:
         def sending() -> None:
             self._ledger.sending(entry)
             if self._is_own(entry):
@@ -110,7 +110,7 @@ class Relay:
             body = error_body(self._endpoint.api, 502, str(ended))
             client.answer(502, [("content-type", "application/json")], encode(body))
 
-    def _pass_error(self, reply: httpx2.Response, client: Client, entry: Entry) -> None:
+    def _pass_error(self, reply: httpx2.Response, client: HttpConnection, entry: Entry) -> None:
         entry.sent_at = None
         data = _whole(reply)
         body: object = (text := data.decode(errors="replace"))
@@ -122,7 +122,7 @@ class Relay:
         # In the provider's own words, by which agents tell what to do about it.
         client.answer(reply.status_code, self._headers(reply), self._mask.excerpt(data))
 
-    def _pass_whole(self, reply: httpx2.Response, client: Client, entry: Entry) -> None:
+    def _pass_whole(self, reply: httpx2.Response, client: HttpConnection, entry: Entry) -> None:
         data = _whole(reply)
         try:
             entry.reading.add_whole(data)
@@ -134,7 +134,7 @@ class Relay:
         self._conclude(entry, _error_in(entry.reading))
         client.answer(reply.status_code, self._headers(reply), self._mask.excerpt(data))
 
-    def _pass_stream(self, reply: httpx2.Response, client: Client, entry: Entry) -> None:
+    def _pass_stream(self, reply: httpx2.Response, client: HttpConnection, entry: Entry) -> None:
         reading, masked = entry.reading, self._mask.stream()
         client.start(reply.status_code, self._headers(reply))
         for chunk in reply.iter_bytes():
@@ -186,7 +186,7 @@ def _whole(reply: httpx2.Response) -> bytes:
     return data
 
 
-def _error_in(reading: Reading) -> _Failed | None:
+def _error_in(reading: UsageParser) -> _Failed | None:
     if not (event := reading.error):
         return None
     return _Failed(fault_of(None, json.dumps(event.get("error") or event)), words_in(event))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from remit.engines.gateway import limits
-from remit.engines.gateway.http_connection import Refused
+from remit.engines.gateway.http_connection import HttpRefusal
 from remit.engines.loose_json import MOST_VALUES, Json, has_too_many_values
 
 _SHARED = "model stream temperature top_p tools tool_choice metadata"
@@ -45,13 +45,13 @@ _PROVIDERS_TOOLS = "the provider's own tools, such as web search, are not grante
 
 def parse(data: bytes) -> Json:
     if has_too_many_values(data):
-        raise Refused(413, f"its body holds more than {MOST_VALUES:,} values")
+        raise HttpRefusal(413, f"its body holds more than {MOST_VALUES:,} values")
     try:
         body = json.loads(data)
     except ValueError:
         body = None
     if not isinstance(body, dict):
-        raise Refused(400, "its body is not a JSON object")
+        raise HttpRefusal(400, "its body is not a JSON object")
     return body
 
 
@@ -60,7 +60,7 @@ def encode(body: Json) -> bytes:
     return json.dumps(body, separators=(",", ":"), check_circular=False).encode()
 
 
-class Vetting:
+class Sanitizer:
     def __init__(self, api: str, note: Callable[[str], None]) -> None:
         self._api = api
         self._note = note
@@ -69,17 +69,17 @@ class Vetting:
         if self._api == "google":
             given = _in_camel_case(given)
         if given.get("background"):
-            raise Refused(400, "work in the background cannot be metered")
+            raise HttpRefusal(400, "work in the background cannot be metered")
         thread = given.get("thread")
         if any(map(given.get, _STORED)) or (isinstance(thread, dict) and thread.get("type") != "create"):
-            raise Refused(400, _REFERS_TO_STORED)
+            raise HttpRefusal(400, _REFERS_TO_STORED)
         body = self._only(given, _FIELDS[self._api].__contains__)
         if isinstance(settings := body.get("generationConfig"), dict):
             body["generationConfig"] = self._only(_in_camel_case(settings), lambda name: name not in _DEARER_SETTINGS)
         if body.get("tools"):
             body["tools"] = self._own_tools(body["tools"])
             if not body["tools"]:  # the agent's web search: with no tool, the model would make up the results
-                raise Refused(400, _PROVIDERS_TOOLS)
+                raise HttpRefusal(400, _PROVIDERS_TOOLS)
         self._inspect([body.get(name) for name in _CONVERSATION])
         if self._api == "openai-chat" and body.get("stream"):
             body["stream_options"] = {"include_usage": True}
@@ -93,7 +93,7 @@ class Vetting:
     def _own_tools(self, tools: Any) -> list[Json]:
         """Those that the agent itself carries out, in the sandbox."""
         if not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
-            raise Refused(400, "its tools are not a list of objects")
+            raise HttpRefusal(400, "its tools are not a list of objects")
         if self._api == "google":  # one entry can hold several kinds
             tools = [{kind: value} for tool in tools for kind, value in _in_camel_case(tool).items()]
         kept = []
@@ -121,13 +121,13 @@ class Vetting:
                 self._inspect(item)
         elif isinstance(value, dict):
             if value.get("type") == "item_reference" or ("id" in value and value.keys() <= {"id", "type"}):
-                raise Refused(400, _REFERS_TO_STORED)
+                raise HttpRefusal(400, _REFERS_TO_STORED)
             for name, item in value.items():
                 if name == "tools" and item:
                     value[name] = self._own_tools(item)
                 elif name == "definition":
                     if not self._own_tools([item]):
-                        raise Refused(400, _PROVIDERS_TOOLS)
+                        raise HttpRefusal(400, _PROVIDERS_TOOLS)
                 elif isinstance(item, str):
                     _refuse_if_fetched(name, item)
                 elif name not in _OPAQUE:
@@ -137,10 +137,10 @@ class Vetting:
 def _refuse_if_fetched(name: str, text: str) -> None:
     name = name.lower().replace("_", "")
     if name == "fileid":
-        raise Refused(400, _REFERS_TO_STORED)
+        raise HttpRefusal(400, _REFERS_TO_STORED)
     is_address = name.endswith(("url", "uri")) or (name == "filedata" and _ADDRESS.match(text))
     if is_address and not text.startswith("data:"):
-        raise Refused(400, "the provider may not be asked to fetch an address")
+        raise HttpRefusal(400, "the provider may not be asked to fetch an address")
 
 
 def _in_camel_case(fields: Json) -> Json:

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 import httpx2
 
 from remit.engines.gateway import apis, limits
-from remit.http_client import Tether
+from remit.http_client import RequestCanceller
 from remit.model.request import Endpoint
 
 
-class Line(Tether):
+class Line(RequestCanceller):
     """A client with one connection, so that it is known which socket a request is on."""
 
     def __init__(self, address: str, key_header: Mapping[str, str], trust: ssl.SSLContext) -> None:

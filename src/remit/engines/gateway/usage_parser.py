@@ -15,7 +15,7 @@ _WRITTEN = ("delta", "choices", "candidates", "content", "output")
 _MOST_TOKENS = 10**9
 
 
-class Reading:
+class UsageParser:
     def __init__(self, api: str) -> None:
         self._api = api
         self._usage: Json = {}

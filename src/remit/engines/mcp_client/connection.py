@@ -15,10 +15,10 @@ from remit.engines.mcp_client.transports import HttpLink, StdioLink
 from remit.engines.quoting import QUOTED_CHARS, one_line, sentence
 from remit.engines.waiting import wait_for_any
 from remit.http_client import in_background
-from remit.model.mcp_servers import ServerTool, ToolServer, digest_of
+from remit.model.mcp_servers import McpServer, ServerTool, digest_of
 from remit.model.request import Authority
 from remit.model.secrets.masking import Mask
-from remit.sandbox.processes.stop_signal import Watch
+from remit.sandbox.processes.stop_signal import StopSignal
 
 START_SECONDS = 60
 DESCRIPTION_CHARS = 10_000
@@ -42,7 +42,7 @@ class CallFailed(Exception):
 class Connection:
     """Whatever waits here also gives up when the watch says stop, so look at the watch before blaming the server."""
 
-    def __init__(self, server: ToolServer, authority: Authority, marks: Mapping[str, str]) -> None:
+    def __init__(self, server: McpServer, authority: Authority, marks: Mapping[str, str]) -> None:
         self.server = server
         self._mask = Mask(server.secrets)
         try:
@@ -54,7 +54,7 @@ class Connection:
         self._loop = asyncio.new_event_loop()
         self._held = in_background(self._run)
 
-    def tools(self, watch: Watch | None = None) -> dict[str, Tool]:
+    def tools(self, watch: StopSignal | None = None) -> dict[str, Tool]:
         """By their names as `server.tool`."""
         wait_for_any([self._listed, self._held], watch, START_SECONDS)
         if not self._listed.done():
@@ -66,7 +66,7 @@ class Connection:
         digest = digest_of(tool.description, tool.input_schema)
         return ServerTool(name, description, digest, self.server.digest, self._mask(self.server.origin))
 
-    def call(self, tool: str, arguments: dict[str, Any], watch: Watch) -> CallToolResult:
+    def call(self, tool: str, arguments: dict[str, Any], watch: StopSignal) -> CallToolResult:
         self.check()
         answer = asyncio.run_coroutine_threadsafe(self._client.call_tool(tool, arguments), self._loop)
         wait_for_any([answer, self._held], watch)
@@ -127,7 +127,7 @@ class Connection:
 
 @contextmanager
 def connected(
-    servers: Sequence[ToolServer], authority: Authority, marks: Mapping[str, str]
+    servers: Sequence[McpServer], authority: Authority, marks: Mapping[str, str]
 ) -> Iterator[dict[str, Connection]]:
     """They start together and end together. `marks` are further variables for each program."""
     connections: dict[str, Connection] = {}

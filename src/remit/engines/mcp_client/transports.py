@@ -17,7 +17,7 @@ from mcp_types import jsonrpc_message_adapter
 
 from remit.home import account_name
 from remit.model.limits import KIB, MIB
-from remit.model.mcp_servers import ToolServer
+from remit.model.mcp_servers import McpServer
 from remit.model.request import Authority
 from remit.sandbox.long_lived import Keeper
 
@@ -51,7 +51,7 @@ class Link:
 class StdioLink(Link):
     """In place of the SDK's, whose server could outlive us and whose lines have no limit."""
 
-    def __init__(self, server: ToolServer, authority: Authority, marks: Mapping[str, str]) -> None:
+    def __init__(self, server: McpServer, authority: Authority, marks: Mapping[str, str]) -> None:
         home = authority.user_home
         argv = [os.path.join(home, word[2:]) if word.startswith("~/") else word for word in server.command]
         base = {"PATH": authority.path, "HOME": home, "USER": account_name(), "LANG": "C.UTF-8"}
@@ -120,7 +120,7 @@ class StdioLink(Link):
 
 
 class HttpLink(Link):
-    def __init__(self, server: ToolServer) -> None:
+    def __init__(self, server: McpServer) -> None:
         self._server = server
         self._status = 0
 

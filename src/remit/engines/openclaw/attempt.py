@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from remit.engines import system_prompt
-from remit.engines.arguments import Misfit
+from remit.engines.arguments import InvalidArguments
 from remit.engines.openclaw import errors
 from remit.engines.openclaw.exchange import Exchange
 from remit.engines.openclaw.replies import Reply
-from remit.engines.port import Site
+from remit.engines.port import AttemptContext
 from remit.engines.reporting import Finish, finished, no_result
-from remit.engines.transcript_writer import Scribe
+from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped, wait_for_any
 from remit.http_client import in_background
 from remit.model.definition import AgentWork
@@ -32,12 +32,12 @@ _FINDING_FINISH = (
 
 
 class Attempt:
-    def __init__(self, request: Request, site: Site) -> None:
+    def __init__(self, request: Request, site: AttemptContext) -> None:
         assert request.endpoint
         self._request = request
         self._site = site
         self._gateway = request.endpoint
-        self._scribe = Scribe(site.transcript, request.mask)
+        self._scribe = MaskedTranscript(site.transcript, request.mask)
         name = re.sub(r"[^!-~]", "_", request.task)  # it goes into a header
         self._conversation = f"remit:{name}-{request.run_id}-{request.attempt}"
         self._usage = Usage(cost=None)
@@ -121,7 +121,7 @@ class Attempt:
             self._scribe.add("tool_call", call.arguments, call.name)
             try:
                 given = _read(call.name, call.arguments)
-            except Misfit as misfit:
+            except InvalidArguments as misfit:
                 self._scribe.add("tool_error", str(misfit), call.name)
                 misfits = [f"Your call was not accepted. {misfit}"]
             else:
@@ -135,7 +135,7 @@ def _read(name: str, arguments: str) -> Finish:
     except (ValueError, RecursionError):
         given = None
     if name != "finish" or not isinstance(given, dict):
-        raise Misfit("Remit has only the tool `finish`, and its arguments are a JSON object.")
+        raise InvalidArguments("Remit has only the tool `finish`, and its arguments are a JSON object.")
     return Finish.read(name, given)
 
 

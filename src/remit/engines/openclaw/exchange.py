@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from remit.engines.model_errors import words_in
 from remit.engines.openclaw import errors
 from remit.engines.openclaw.replies import Event, Reply
-from remit.http_client import Tether
+from remit.http_client import RequestCanceller
 from remit.model.limits import KIB
 from remit.model.request import Endpoint
 
@@ -29,7 +29,7 @@ class Exchange:
     def __init__(self, gateway: Endpoint, mask: Callable[[str], str] = str) -> None:
         self._gateway = gateway
         self._mask = mask
-        self._tether = Tether()
+        self._tether = RequestCanceller()
         self.was_sent = False
 
     def turn(self, conversation: str, body: Mapping[str, Any], says: Callable[[str], None]) -> Reply:

@@ -11,7 +11,7 @@ from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
 from remit.model.notices import Change, Halt
 from remit.model.outcome import Outcome, Reason
-from remit.model.proposal import Standing
+from remit.model.proposal import ProposalStatus
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.text.formats import rfc3339
@@ -22,7 +22,7 @@ from remit.store import Store, Transaction
 from remit.store.admin.old_store import reading_database
 from remit.store.collections.cluster_settings import Mark
 from remit.store.errors import in_use
-from remit.transitions.notices import bury, close_proposals, stop_asking
+from remit.transitions.notices import close_proposals, dead_letter, stop_asking
 
 _CHECK = "Check whether it did before you run it: remit run {task}"
 _CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
@@ -100,7 +100,7 @@ def resettle(
         done.carried_over = carry_over(tx, actor, old, revive=revive)
         done.grants = len(done.carried_over.revoked)
     for owner in people:
-        close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), Standing.VOID, actor)
+        close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), ProposalStatus.VOID, actor)
         done.deliveries += _bury_pending(tx, owner)
     for worker in tx.workers.all():
         tx.workers.remove(worker.id)
@@ -167,7 +167,7 @@ def _bury_pending(tx: Transaction, owner: str) -> int:
     for each in reversed(pending):
         by_task[each.task_id].append(each.dead(_UNSENT))
     for dead in by_task.values():
-        bury(tx, dead)
+        dead_letter(tx, dead)
     return len(pending)
 
 

@@ -24,7 +24,7 @@ START_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
-class Standing:
+class ServiceStatus:
     manager: str
     home: str
     installed: bool = False
@@ -52,13 +52,13 @@ def file_for(home: Home, name: str | None, arguments: Sequence[str] = files.SERV
     return manager.folder() / f"{wanted}{manager.suffix}", files.text_for(manager, wanted, home, arguments)
 
 
-def status(home: Home) -> Standing:
+def status(home: Home) -> ServiceStatus:
     """This and `uninstall` take no session: a service must be within reach when its store is not."""
     manager = this_machines()
     is_draining = bool(restart_pipes.servers_in(home, restart_pipes.DRAINING)) and not restart_pipes.able_to_hand_over(
         home
     )
-    standing = Standing(manager.name, str(home.root), draining=is_draining)
+    standing = ServiceStatus(manager.name, str(home.root), draining=is_draining)
     if not (ours := files.of_home(manager, home)):
         return standing
     standing = replace(standing, installed=True, file=str(ours.path), log=manager.log_command(ours.path, home))
@@ -75,7 +75,7 @@ def status(home: Home) -> Standing:
 @needs(Scope.ADMIN)
 def install(
     session: Session, name: str | None = None, arguments: Sequence[str] = files.SERVE, *, linger: bool = True
-) -> Standing:
+) -> ServiceStatus:
     """Write its file and start it. One that is running is restarted only if its file has changed."""
     manager, home, (path, text) = this_machines(), session.home, file_for(session.home, name, arguments)
     role = Role(arguments[0])

@@ -7,7 +7,7 @@ from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, GIB, MIB, UNDO_BYTES,
 from remit.model.outcome import Changes, FileChange
 from remit.model.text.diffs import Differ
 from remit.runfiles.undo.filestate import FileState
-from remit.runfiles.undo.journal import NO_ROOM, SHOWN_FILE_BYTES, Entry, Record
+from remit.runfiles.undo.journal import NO_ROOM, SHOWN_FILE_BYTES, JournalEntry, Record
 
 _COMPARED_LINES = 20_000
 """In all."""
@@ -26,15 +26,15 @@ def changes_in(record: Record, new_contents: Mapping[str, bytes] | None) -> Chan
     return Changes(listed, len(files), diff, (*record.gaps, *_gaps(record, changed)))
 
 
-def _is_folder_only(entry: Entry) -> bool:
+def _is_folder_only(entry: JournalEntry) -> bool:
     return entry.after is not None and {entry.before.kind, entry.after.kind} == {"folder", "none"}
 
 
-def _kind(entry: Entry) -> str:
+def _kind(entry: JournalEntry) -> str:
     return "added" if entry.before.kind == "none" else "deleted" if entry.after == FileState() else "changed"
 
 
-def _gaps(record: Record, changed: Mapping[str, Entry]) -> Iterator[str]:
+def _gaps(record: Record, changed: Mapping[str, JournalEntry]) -> Iterator[str]:
     if unkept := [path for path, entry in changed.items() if not record.can_restore(entry.before)]:
         limits = f"{UNDO_FILE_BYTES // MIB} MiB a file and {UNDO_BYTES // GIB} GiB a run"
         rule = "" if NO_ROOM in record.gaps else f" Undo keeps ordinary files, up to {limits}."
@@ -47,7 +47,7 @@ def _some(paths: list[str]) -> str:
     return f"{paths[0]} and {len(paths) - 1:,} more" if paths[1:] else paths[0]
 
 
-def _diff(record: Record, files: Mapping[str, Entry], new_contents: Mapping[str, bytes]) -> str:
+def _diff(record: Record, files: Mapping[str, JournalEntry], new_contents: Mapping[str, bytes]) -> str:
     parts: list[str] = []
     room, lines_left, differ = DIFF_CHARS, _COMPARED_LINES, Differ()
     for path, entry in files.items():

@@ -42,7 +42,7 @@ _ABSENT = FileState()
 
 
 @dataclass
-class Entry:
+class JournalEntry:
     before: FileState
     after: FileState | None = None
     """None while the run may still be at work on it."""
@@ -51,10 +51,10 @@ class Entry:
 @dataclass
 class Record:
     folder: Path
-    entries: dict[str, Entry]
+    entries: dict[str, JournalEntry]
     gaps: list[str]
 
-    def changed(self) -> dict[str, Entry]:
+    def changed(self) -> dict[str, JournalEntry]:
         return {path: entry for path, entry in sorted(self.entries.items()) if entry.before != entry.after}
 
     def old_content(self, state: FileState) -> Path:
@@ -71,7 +71,7 @@ def read_record(folder: str) -> Record:
             if "gap" in line:
                 record.gaps.append(line["gap"])
             else:
-                record.entries[line["path"]] = Entry(
+                record.entries[line["path"]] = JournalEntry(
                     FileState(*line["before"]), line["after"] and FileState(*line["after"])
                 )
     return record
@@ -124,7 +124,7 @@ class Journal:
                 others = [each for each in names if each != path and _stamp(each) == stamp]
                 for name in (*others, path):
                     if not (is_known or stamp):
-                        self._write(name, Entry(_ABSENT))
+                        self._write(name, JournalEntry(_ABSENT))
                     elif name not in self._unsettled:
                         self._begin(name, others)
                     self._unsettled[name] = (time.monotonic(), thread, stamp)
@@ -177,12 +177,12 @@ class Journal:
         entry = self.record.entries.get(path)
         earlier = (self.record.entries[name].before for name in other_names)
         if not entry and (before := next((each for each in earlier if each.kind == "file"), None)):
-            entry = Entry(before)
+            entry = JournalEntry(before)
         if entry and entry.after and entry.after != entry.before and not is_still(path, entry.after):
             self.note_gap("A file was edited by someone else between two of the run's changes. The first one stays.")
         if not entry or (entry.after and not is_still(path, entry.after)):
-            entry = Entry(self._copy(path))
-        self._write(path, Entry(entry.before))
+            entry = JournalEntry(self._copy(path))
+        self._write(path, JournalEntry(entry.before))
 
     def _copy(self, path: str) -> FileState:
         chunks: list[bytes] = []
@@ -208,7 +208,7 @@ class Journal:
         return True
 
     def _end(self, path: str) -> None:
-        self._write(path, Entry(self.record.entries[path].before, self._look_at(path)))
+        self._write(path, JournalEntry(self.record.entries[path].before, self._look_at(path)))
         del self._unsettled[path]
 
     def _look_at(self, path: str) -> FileState:
@@ -227,7 +227,7 @@ class Journal:
         wait = _BUSY_THREAD_SECONDS if _stamp(path) == stamp and thread and _is_busy(thread) else _QUIET_SECONDS
         return time.monotonic() - touched_at > wait and not is_open_for_writing(path)
 
-    def _write(self, path: str, entry: Entry) -> None:
+    def _write(self, path: str, entry: JournalEntry) -> None:
         before, after = _as_json(entry.before), _as_json(entry.after)
         self._append(f'{{"path": {json.dumps(path)}, "before": {before}, "after": {after}}}')
         self.record.entries[path] = entry

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from remit.runfiles.folders import folder_at, open_in
 from remit.runfiles.undo.filestate import FileState, is_hashed, is_still, state_of
-from remit.runfiles.undo.journal import OVERFLOW, Entry, Record
+from remit.runfiles.undo.journal import OVERFLOW, JournalEntry, Record
 from remit.runfiles.undo.overwrite import overwrite
 
 _EDITED = "it has been edited since"
@@ -63,7 +63,7 @@ def carry_out_undo(record: Record, may_write: Callable[[str], bool] = bool) -> l
     """Each path is checked again just before it is changed."""
     steps = {step.path: step for step in plan_undo(record, may_write)}
 
-    def carry_out(act: Callable[[Record, str, Entry], None], paths: Iterable[str]) -> None:
+    def carry_out(act: Callable[[Record, str, JournalEntry], None], paths: Iterable[str]) -> None:
         for path in (each for each in paths if steps[each].is_a_change):
             try:
                 act(record, path, record.entries[path])
@@ -98,7 +98,7 @@ def _folders_above(path: str) -> list[str]:
     return [path[:place] for place, letter in enumerate(path) if letter == "/" and place]
 
 
-def _step(record: Record, path: str, entry: Entry) -> Step:
+def _step(record: Record, path: str, entry: JournalEntry) -> Step:
     try:
         if (is_diverted := _is_diverted(path)) and entry.before.kind != "none":
             return Step(path, "leave", "a folder above it has become a link")
@@ -142,13 +142,13 @@ def _is_diverted(path: str) -> bool:
     return os.path.realpath(folder := os.path.dirname(path)) != folder
 
 
-def _stays_in_place(entry: Entry) -> bool:
+def _stays_in_place(entry: JournalEntry) -> bool:
     """Whether the path is put back with no moment at which nothing is there."""
     kinds = {entry.before.kind, entry.after.kind if entry.after else "none"}
     return kinds in ({"folder"}, {"file"})
 
 
-def _is_half_undone(path: str, entry: Entry) -> bool:
+def _is_half_undone(path: str, entry: JournalEntry) -> bool:
     """Whether an earlier undo has cleared the path, and then failed to put back what had been there."""
     return entry.before.kind != "none" and not _stays_in_place(entry) and not os.path.lexists(path)
 
@@ -158,14 +158,14 @@ def _require(path: str, state: FileState | None) -> None:
         raise OSError(_EDITED)
 
 
-def _clear(_: Record, path: str, entry: Entry) -> None:
+def _clear(_: Record, path: str, entry: JournalEntry) -> None:
     if entry.after and entry.after.kind != "none" and not (_stays_in_place(entry) or _is_half_undone(path, entry)):
         _require(path, entry.after)
         with folder_at(os.path.dirname(path)) as folder:
             (os.rmdir if entry.after.kind == "folder" else os.unlink)(os.path.basename(path), dir_fd=folder)
 
 
-def _restore(record: Record, path: str, entry: Entry) -> None:
+def _restore(record: Record, path: str, entry: JournalEntry) -> None:
     """This process is not confined, and a run may be swapping links into the path, so it goes by descriptors."""
     # A file may have been put back already, through another of its names.
     if (before := entry.before).kind == "none" or (before.kind == "file" and is_still(path, before)):

@@ -10,7 +10,7 @@ import shutil
 
 from remit.sandbox.linux.landlock import Landlock, offered_abi
 from remit.sandbox.linux.supervised import NEEDS
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.probe import why_broken
 
@@ -32,7 +32,7 @@ def working_bubblewrap(abi: int | None = None) -> "Bubblewrap":
 class Bubblewrap(Landlock):
     name = "bubblewrap"
 
-    def caveats(self, reach: Reach) -> list[str]:
+    def caveats(self, reach: PathRules) -> list[str]:
         """Only root can show other users and groups in a user namespace."""
         permissions, own = reach.confinement.authority.permissions, (os.geteuid(), os.getegid())
         granted = (path for path in (*permissions.read, *permissions.write) if os.path.exists(path))

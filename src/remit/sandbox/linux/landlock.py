@@ -9,13 +9,13 @@ from py_landlock import LandlockError, get_abi_version
 
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.ruleset import RENAME_ABI, Ruleset
 from remit.sandbox.linux.supervised import NEEDS, start_supervised
-from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.probe import why_broken
 from remit.sandbox.processes.child import Child, Launch
-from remit.sandbox.write_recorder import Witness
 
 _FIX = "it needs Linux 5.19 or later, with landlock in the lsm= boot parameter"
 
@@ -51,7 +51,7 @@ class Landlock:
     def check(self, confinement: Confinement) -> None:
         """It can hold a run to any grant."""
 
-    def caveats(self, reach: Reach) -> list[str]:
+    def caveats(self, reach: PathRules) -> list[str]:
         return [
             f"A program created in {folder}, or in a new folder there, cannot be executed by the command that made "
             "it. Folders that were already there have no such limit."
@@ -59,12 +59,12 @@ class Landlock:
             if throughout < Access.READ and reach.access(folder) is Access.WRITE and not reach.is_private(folder)
         ]
 
-    def start(self, launch: Launch, witness: Witness) -> Child:
+    def start(self, launch: Launch, witness: AccessRecorder) -> Child:
         try:
             return start_supervised(launch, witness, self._ruleset(witness.reach), self._bwrap)
         except (LandlockError, OSError) as error:
             what = "bubblewrap" if self._bwrap else "Landlock"
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"{what} could not be set up: {error}") from None
 
-    def _ruleset(self, reach: Reach) -> Ruleset:
+    def _ruleset(self, reach: PathRules) -> Ruleset:
         return Ruleset(reach, self.abi, has_mounts=self._bwrap is not None)

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from py_landlock import AccessFs, PathBeneathAttr, RulesetAttr, RulesetFd, Scope, add_rule, create_ruleset
 from py_landlock.abi import ABIVersion, get_supported_fs, get_supported_scope
 
-from remit.sandbox.policy.path_rules import Access, Reach, code_paths
+from remit.sandbox.policy.path_rules import Access, PathRules, code_paths
 from remit.sandbox.policy.paths import entries, parents, within
 from remit.sandbox.policy.system import DEVICES, PROCESSOR_FACTS
 
@@ -37,7 +37,7 @@ _RIGHTS = {
 
 
 class Ruleset:
-    def __init__(self, reach: Reach, abi: int, *, has_mounts: bool) -> None:
+    def __init__(self, reach: PathRules, abi: int, *, has_mounts: bool) -> None:
         """With `has_mounts`, Remit's home and code are carved out by mounts, and split no folder."""
         self.reach, self.abi, self.has_mounts = reach, abi, has_mounts
         self.regions = reach.regions()

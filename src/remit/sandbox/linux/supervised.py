@@ -16,6 +16,7 @@ from contextlib import ExitStack, suppress
 
 from py_landlock import RulesetFd, restrict_self
 
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.namespaces import Namespaces
 from remit.sandbox.linux.ruleset import DEVICE_RIGHTS, Ruleset
 from remit.sandbox.linux.seccomp import NEW_LISTENER, denials, syscall_number
@@ -25,7 +26,6 @@ from remit.sandbox.port import LISTENER_TAKEN
 from remit.sandbox.processes import libc, tree
 from remit.sandbox.processes.child import Child, Launch, spawn
 from remit.sandbox.processes.rlimits import set_backstops
-from remit.sandbox.write_recorder import Witness
 
 NEEDS = (
     "it needs Linux 5.14 or later; seccomp user notification, which nothing else may be using on Remit; and "
@@ -84,7 +84,7 @@ class Supervised(Child):
         self._cleanup.close()
 
 
-def start_supervised(launch: Launch, witness: Witness, ruleset: Ruleset, bwrap: str | None) -> Supervised:
+def start_supervised(launch: Launch, witness: AccessRecorder, ruleset: Ruleset, bwrap: str | None) -> Supervised:
     """Raises OSError or LandlockError if the sandbox cannot be set up."""
     with ExitStack() as cleanup, ExitStack() as at_start:
         namespaces = Namespaces(bwrap, ruleset, launch.env) if bwrap else None

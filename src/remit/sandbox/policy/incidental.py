@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import entries, entry_towards, parents, within, within_any
 
 _CACHES = re.compile(
@@ -73,11 +73,11 @@ def is_cache(path: str) -> bool:
     return any(word in path for word in _IN_EVERY_CACHE) and bool(_CACHES.search(path))
 
 
-def is_home_cache(path: str, reach: Reach) -> bool:
+def is_home_cache(path: str, reach: PathRules) -> bool:
     return any(within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in reach.homes)
 
 
-def is_cache_write(path: str, reach: Reach, *, removes: bool = False) -> bool:
+def is_cache_write(path: str, reach: PathRules, *, removes: bool = False) -> bool:
     """Whether it only adds to a cache in the home. A job that clears one, or keeps its state there, is at its work."""
     is_rewritten = "/.cache/" in path and "/fontconfig/" not in path and os.path.isfile(path)
     return is_home_cache(path, reach) and not (removes or is_rewritten)
@@ -107,7 +107,7 @@ def is_asked_for(path: str, caller: Caller) -> bool:
     return is_shell(caller) or within_any(path, caller.named_paths() - {"/"})
 
 
-def is_way_in(folder: str, reach: Reach, caller: Caller) -> bool:
+def is_way_in(folder: str, reach: PathRules, caller: Caller) -> bool:
     """Whether an archiver opens the folder only to reach a granted path inside. It cannot do without."""
     names = {caller.program(), *map(os.path.basename, caller.command_line()[:2])}
     if names.isdisjoint(_ARCHIVERS) or within(folder, reach.remit_home) or not reach.leads_to_grant(folder):
@@ -120,7 +120,7 @@ def is_bundler(caller: Caller) -> bool:
     return caller.program() in _BUNDLERS
 
 
-def is_looked_for(path: str, reach: Reach) -> bool:
+def is_looked_for(path: str, reach: PathRules) -> bool:
     """Whether programs try to read this of their own accord: common settings, or what marks the root of a project."""
     home = next((each for each in reach.homes if within(path, each)), None)
     if home and (_COMMON_SETTINGS.match(path, len(home) + 1) or is_home_cache(path, reach)):
@@ -132,7 +132,7 @@ def is_looked_for(path: str, reach: Reach) -> bool:
     return bool(_PROJECT_FILES.fullmatch(name))
 
 
-def is_probe(path: str, reach: Reach, caller: Caller, *, is_listing: bool) -> bool:
+def is_probe(path: str, reach: PathRules, caller: Caller, *, is_listing: bool) -> bool:
     """Whether the program reads there of its own accord, and not for the job."""
     if is_looked_for(path, reach):
         return True
@@ -145,7 +145,7 @@ def is_probe(path: str, reach: Reach, caller: Caller, *, is_listing: bool) -> bo
     return reach.leads_to_grant(path)
 
 
-def _is_searched_for_modules(folder: str, reach: Reach, caller: Caller) -> bool:
+def _is_searched_for_modules(folder: str, reach: PathRules, caller: Caller) -> bool:
     """Each import lists every folder on sys.path, and one that it needed would fail aloud."""
     if not reach.is_wide(folder):
         return _holds_modules(folder) or folder == caller.working_folder()

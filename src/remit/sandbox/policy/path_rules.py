@@ -45,7 +45,7 @@ def ungrantable(path: str, remit_home: str, *, write: bool) -> str | None:
     return None
 
 
-class Reach:
+class PathRules:
     """Raises AttemptEnded if the workspace or a granted path has been swapped for a link since approval."""
 
     def __init__(self, confinement: Confinement, system: System | None = None) -> None:

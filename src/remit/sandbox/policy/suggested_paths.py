@@ -7,18 +7,18 @@ from collections.abc import Iterable
 from remit.model.access.permissions import can_be_made
 from remit.model.outcome import Refusal
 from remit.model.refusals import STAMP
-from remit.sandbox.policy.path_rules import Reach, ungrantable
+from remit.sandbox.policy.path_rules import PathRules, ungrantable
 from remit.sandbox.policy.paths import entries, entry_towards, matches, parents, within
 
 _FIXED_START = re.compile(r"\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3}")
 """Of a temporary file's name, the part that is unlikely to be random."""
 
 
-def read_refusal(reach: Reach, path: str, *, incidental: bool = False) -> Refusal:
+def read_refusal(reach: PathRules, path: str, *, incidental: bool = False) -> Refusal:
     return Refusal("read", path, read_allowance(reach, path), False, incidental, reach.is_hidden_in_home(path))
 
 
-def read_allowance(reach: Reach, path: str) -> str | None:
+def read_allowance(reach: PathRules, path: str) -> str | None:
     if "\0" in path or ungrantable(path := os.path.realpath(path), reach.remit_home, write=False):
         return None
     if path == "/" or not os.path.exists(path):
@@ -27,7 +27,7 @@ def read_allowance(reach: Reach, path: str) -> str | None:
 
 
 def write_allowance(
-    reach: Reach,
+    reach: PathRules,
     path: str,
     *,
     changes_entry: bool = False,
@@ -62,7 +62,7 @@ def write_allowance(
     return entry
 
 
-def whole_folder(reach: Reach, refusal: Refusal, named: Iterable[str], earlier: Iterable[Refusal]) -> str | None:
+def whole_folder(reach: PathRules, refusal: Refusal, named: Iterable[str], earlier: Iterable[Refusal]) -> str | None:
     """A folder that the command names, once it is plain that the job works through it and not on one part."""
     holders = [path for path in named if path != refusal.allow and within(refusal.allow or "", path)]
     if not holders or reach.is_wide(folder := max(holders, key=len)) or any(within(h, folder) for h in reach.homes):
@@ -73,7 +73,7 @@ def whole_folder(reach: Reach, refusal: Refusal, named: Iterable[str], earlier: 
     return folder if any(part and part != refusal.allow and within(part, folder) for part in parts) else None
 
 
-def _repository_around(reach: Reach, path: str, *, write: bool) -> str | None:
+def _repository_around(reach: PathRules, path: str, *, write: bool) -> str | None:
     """git needs all of a repository, and would be refused one file after another."""
     for folder in (each for each in (path, *parents(path)) if each.endswith(".git")):
         if os.path.isdir(f"{folder}/objects") and not reach.is_wide(folder):
@@ -82,7 +82,7 @@ def _repository_around(reach: Reach, path: str, *, write: bool) -> str | None:
     return None
 
 
-def _lasting_name(reach: Reach, path: str, made_up: bool) -> str | None:
+def _lasting_name(reach: PathRules, path: str, made_up: bool) -> str | None:
     """The path or, in a wide folder where its name will differ next time, a pattern for it."""
     folder, name = os.path.split(path)
     if not reach.is_wide(folder):

@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.processes import libc, tree
 
 
@@ -87,7 +87,7 @@ class Child:
         """Release whatever served it."""
 
 
-def find_program(name: str, path: str, cwd: str, reach: Reach | None) -> str:
+def find_program(name: str, path: str, cwd: str, reach: PathRules | None) -> str:
     failure = NotRunnable(errno.ENOENT)
     for folder in [""] if "/" in name else path.split(":"):
         candidate = name if name.startswith("/") else os.path.join(cwd, folder, name)

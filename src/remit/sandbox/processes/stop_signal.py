@@ -14,7 +14,7 @@ class Stop(Enum):
     CANCELLED = auto()
 
 
-class Watch:
+class StopSignal:
     """A deadline, and a descriptor that turns readable when the attempt is cancelled or Remit has died."""
 
     def __init__(self, descriptor: int, timeout: float | None, not_before: float = 0.0) -> None:

@@ -20,6 +20,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from remit.model.outcome import Refusal
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.namespaces import in_memory
 from remit.sandbox.linux.seccomp import denials
 from remit.sandbox.policy.paths import within
@@ -32,8 +33,7 @@ from remit.sandbox.srt import make_stand_ins
 from remit.sandbox.srt.masks import LOOKED, LOOKS_PORT, STAND_INS, Masks
 from remit.sandbox.srt.rules import Rules, cannot_grant
 from remit.sandbox.srt.runtime import SHELL, Runtime
-from remit.sandbox.srt.wrapped import Door, Wrapped, launcher
-from remit.sandbox.write_recorder import Witness
+from remit.sandbox.srt.wrapped import ProxyListener, Wrapped, launcher
 
 _PORT = 3128
 """Where its relay listens, in the run's own network namespace."""
@@ -66,7 +66,7 @@ class Linux:
             if within(path, SHARED_MEMORY):
                 raise cannot_grant(path, "Keep the files in another folder")
 
-    def start(self, launch: Launch, rules: Rules, door: Door, cleanup: ExitStack) -> Wrapped:
+    def start(self, launch: Launch, rules: Rules, door: ProxyListener, cleanup: ExitStack) -> Wrapped:
         # No grant covers /dev/shm, so no run can put another socket in their place. Once mounted, they need no names.
         addresses = for_proxy, for_looks = [f"{SHARED_MEMORY}/remit-{secrets.token_hex(8)}" for _ in range(2)]
         door.open(_listener(for_proxy, cleanup), on_use=partial(_remove, *addresses))
@@ -157,7 +157,7 @@ def _listener(path: str, cleanup: ExitStack) -> socket.socket:
     return listener
 
 
-def _hear_of_look(witness: Witness, connection: socket.socket) -> None:
+def _hear_of_look(witness: AccessRecorder, connection: socket.socket) -> None:
     with connection:
         connection.settimeout(1)
         if connection.recv(len(LOOKED)) == LOOKED.encode():

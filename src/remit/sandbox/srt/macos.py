@@ -16,7 +16,7 @@ from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.processes.child import Launch, spawn
 from remit.sandbox.srt.rules import Rules, cannot_grant, is_speakable
 from remit.sandbox.srt.runtime import Runtime
-from remit.sandbox.srt.wrapped import Door, Wrapped, launcher
+from remit.sandbox.srt.wrapped import ProxyListener, Wrapped, launcher
 
 _DEVICES = (*DEVICES, "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/dtracehelper")
 _SECOND_NAME = "/System/Volumes/Data"
@@ -52,7 +52,7 @@ class MacOS:
                     f"Under srt, every port of {host} would take in the proxies of other runs. Name the port."
                 )
 
-    def start(self, launch: Launch, rules: Rules, door: Door, cleanup: ExitStack) -> Wrapped:
+    def start(self, launch: Launch, rules: Rules, door: ProxyListener, cleanup: ExitStack) -> Wrapped:
         port = door.open(socket.create_server((LOOPBACK, 0)))[1]
         script, variables = launcher(launch, port, any_host=door.any_host)
         argv = self.command_line(script, rules, port, launch.used_paths)

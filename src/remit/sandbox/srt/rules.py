@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.policy.paths import entries, links_to, parents, within_any
 from remit.sandbox.port import SandboxUnavailable
 
@@ -15,7 +15,7 @@ _UNSPEAKABLE = re.compile(r"[*?\[\]\x00-\x1f\ud800-\udfff]|__GLOBSTAR")
 class Rules:
     """Raises SandboxUnavailable for a reach that cannot be put in its terms."""
 
-    def __init__(self, reach: Reach, own_code: Sequence[str]) -> None:
+    def __init__(self, reach: PathRules, own_code: Sequence[str]) -> None:
         self.reach = reach
         self.homes = reach.open_homes()
         self.left_out: list[str] = []

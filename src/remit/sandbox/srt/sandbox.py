@@ -8,15 +8,15 @@ from contextlib import ExitStack, suppress
 from remit.model.access.permissions import can_be_made, is_pattern
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import spelling_on_disk
 from remit.sandbox.port import SandboxUnavailable, takes_no_new_entries
 from remit.sandbox.processes.child import Child, Launch, NotRunnable
 from remit.sandbox.srt.rules import Rules, cannot_grant
 from remit.sandbox.srt.runtime import Runtime
 from remit.sandbox.srt.trial import why_broken
-from remit.sandbox.srt.wrapped import Door
-from remit.sandbox.write_recorder import Witness
+from remit.sandbox.srt.wrapped import ProxyListener
 
 if sys.platform == "linux":
     from remit.sandbox.srt.linux import Linux as System
@@ -47,10 +47,10 @@ class Srt:
 
     def check(self, confinement: Confinement) -> None:
         with suppress(AttemptEnded):  # a path that has become a link, which review and the run both report
-            self._rules(reach := Reach(confinement))
+            self._rules(reach := PathRules(confinement))
             _folders_to_make(reach)
 
-    def caveats(self, reach: Reach) -> list[str]:
+    def caveats(self, reach: PathRules) -> list[str]:
         rules, permissions = self._rules(reach), reach.confinement.authority.permissions
         caveats = [*self._system.caveats, UNSEEN]
         if permissions.network:
@@ -69,17 +69,17 @@ class Srt:
             caveats.append(f"srt cannot make a rule for {names}, so a run cannot change that.")
         return caveats
 
-    def start(self, launch: Launch, witness: Witness) -> Child:
+    def start(self, launch: Launch, witness: AccessRecorder) -> Child:
         try:
             rules = self._rules(witness.reach)
             with ExitStack() as cleanup:
-                return self._system.start(launch, rules, Door(witness, cleanup), cleanup)
+                return self._system.start(launch, rules, ProxyListener(witness, cleanup), cleanup)
         except (SandboxUnavailable, OSError, NotRunnable) as error:
             if isinstance(error, NotRunnable) and error.number == errno.E2BIG:
                 raise
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"srt could not be started: {error}") from None
 
-    def _rules(self, reach: Reach) -> Rules:
+    def _rules(self, reach: PathRules) -> Rules:
         _require_no_watching(reach.confinement)
         reach.require_unswapped()
         permissions = reach.confinement.authority.permissions
@@ -97,7 +97,7 @@ class Srt:
         return rules
 
 
-def _folders_to_make(reach: Reach) -> list[str]:
+def _folders_to_make(reach: PathRules) -> list[str]:
     """The write paths that a run's start will make. Raises SandboxUnavailable for one that only the run could."""
     missing = sorted(filter(reach.is_granted_by_name, reach.missing))
     for path in missing:

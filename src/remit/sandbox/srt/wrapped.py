@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.egress.proxy import Proxy
 from remit.sandbox.policy.variables import LOOPBACK, PROXY_URL, PROXY_VARIABLES
 from remit.sandbox.processes.child import Child, Launch
-from remit.sandbox.write_recorder import Witness
 
 Serve = Callable[[socket.socket], None]
 
@@ -72,10 +72,10 @@ class Wrapped(Child):
         self._cleanup.close()
 
 
-class Door:
+class ProxyListener:
     """Hands each connection to Remit's own proxy, the one place that the sandbox lets a command connect to."""
 
-    def __init__(self, witness: Witness, cleanup: ExitStack) -> None:
+    def __init__(self, witness: AccessRecorder, cleanup: ExitStack) -> None:
         self.witness = witness
         self.any_host = witness.permissions.any_host
         self._proxy = Proxy(witness.permissions.network, witness.refuse)

@@ -5,16 +5,16 @@ from collections.abc import Collection, Mapping
 from remit.channels.port import Result, Sent, TryLater
 from remit.delivery import Opened
 from remit.model.delivery import Delivery, DeliveryStatus
-from remit.scheduler.delivery.sender import AT_ONCE, Parcel
+from remit.scheduler.delivery.sender import AT_ONCE, ClaimedDelivery
 from remit.store import Transaction
-from remit.transitions.notices import bury
+from remit.transitions.notices import dead_letter
 from remit.transitions.pull_requests import objection_to
 
 _HELD_BACK_AT_ONCE = 200
 _HALTED_SECONDS = 60
 
 
-def claim_due(tx: Transaction, worker: str, busy_channels: Collection[str]) -> list[Parcel]:
+def claim_due(tx: Transaction, worker: str, busy_channels: Collection[str]) -> list[ClaimedDelivery]:
     """One for each channel, so that a slow one holds up no other."""
     parcels, busy, held_back = [], set(busy_channels), 0
     while len(busy) < AT_ONCE and held_back < _HELD_BACK_AT_ONCE and (due := tx.outbox.due(tx.now, busy)):
@@ -23,7 +23,7 @@ def claim_due(tx: Transaction, worker: str, busy_channels: Collection[str]) -> l
             continue
         tx.outbox.save([claimed := due.claimed(worker, tx.now)])
         owners = tx.secrets.owned_by(due.data["owner"]) if due.is_pull_request else {}
-        parcels.append(Parcel(claimed, tx.secrets.of_channels(), owners))
+        parcels.append(ClaimedDelivery(claimed, tx.secrets.of_channels(), owners))
         busy.add(due.channel)
     return parcels
 
@@ -65,7 +65,7 @@ def record_results(tx: Transaction, worker: str, results: Mapping[str, Result]) 
 
 def _end(tx: Transaction, ended: Delivery) -> None:
     if ended.status is DeliveryStatus.DEAD:
-        bury(tx, [ended])
+        dead_letter(tx, [ended])
     else:
         tx.outbox.save([ended])
         tx.outbox.retry_channel(ended.channel, tx.now)

@@ -14,7 +14,7 @@ from remit.home import Home
 from remit.model.ids import short
 from remit.model.worker import Role
 from remit.scheduler.delivery.deliver import claim_due, must_stop, record_results
-from remit.scheduler.delivery.sender import AT_ONCE, Courier, Parcel
+from remit.scheduler.delivery.sender import AT_ONCE, ClaimedDelivery, DeliverySender
 from remit.store import Store, Transaction
 
 log = logging.getLogger(__name__)
@@ -25,12 +25,12 @@ _SOON = {Role.RUN: timedelta(seconds=5)}
 
 
 @dataclass(frozen=True)
-class Post:
+class DeliveryBatch:
     recorded: dict[str, Result]
-    claimed: list[Parcel]
+    claimed: list[ClaimedDelivery]
 
 
-class Mailroom:
+class OutboxPoller:
     def __init__(
         self, store: Store, home: Home, config: Callable[[], Config], worker: str, role: Role, ring: Callable[[], None]
     ) -> None:
@@ -39,7 +39,7 @@ class Mailroom:
         self._role = role
         self.fires_slots = role.fires_slots
         """A worker that does not leaves messages to a server if there is one, and sends no heartbeat."""
-        self._courier = Courier(store, home, config, ring)
+        self._courier = DeliverySender(store, home, config, ring)
         self._next_try: datetime | None = None
         self._closes_at = math.inf
 
@@ -50,7 +50,7 @@ class Mailroom:
         until_next = (self._next_try - now).total_seconds() if self._next_try else math.inf
         return min(until_next, self._closes_at - time.monotonic())
 
-    def sort(self, tx: Transaction) -> Post:
+    def sort(self, tx: Transaction) -> DeliveryBatch:
         """Record results, and claim what is due. Give the result to `dispatch` once that has committed."""
         results = self._courier.results
         for failed in record_results(tx, self._worker, results):
@@ -66,9 +66,9 @@ class Mailroom:
         if self.is_due(tx.now):
             busy |= {parcel.delivery.channel for parcel in claimed}
             self._next_try = tx.outbox.next_try(busy) if len(busy) < AT_ONCE else None
-        return Post(results, claimed)
+        return DeliveryBatch(results, claimed)
 
-    def dispatch(self, post: Post) -> None:
+    def dispatch(self, post: DeliveryBatch) -> None:
         self._courier.forget(post.recorded)
         for parcel in post.claimed:
             self._courier.send(parcel)

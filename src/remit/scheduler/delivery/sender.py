@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from remit.channels.port import Message, Result, TryLater
 from remit.config import Config
-from remit.delivery import open_pull_request, post
+from remit.delivery import open_pull_request, send_message
 from remit.home import Home
 from remit.model.delivery import Delivery
 from remit.model.errors import RemitError
@@ -21,14 +21,14 @@ AT_ONCE = 16
 
 
 @dataclass(frozen=True)
-class Parcel:
+class ClaimedDelivery:
     delivery: Delivery
     sealed: Mapping[str, Secret]
     owners_sealed: Mapping[str, Secret] = field(default_factory=dict)
     """For a pull request, which is made with the access of its task's owner."""
 
 
-class Courier:
+class DeliverySender:
     def __init__(self, store: Store, home: Home, config: Callable[[], Config], ring: Callable[[], None]) -> None:
         self._store = store
         self._home = home
@@ -63,7 +63,7 @@ class Courier:
     def call_off(self, delivery_id: str) -> None:
         self._called_off.add(delivery_id)
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, parcel: ClaimedDelivery) -> None:
         self._channels[parcel.delivery.id] = parcel.delivery.channel
         if parcel.delivery.is_pull_request:
             self.pull_requests[parcel.delivery.id] = parcel.delivery
@@ -79,18 +79,18 @@ class Courier:
             threading.Thread(target=self._beat, args=(settings.heartbeat,), name="heartbeat", daemon=True).start()
         return max(1.0, self._beat_at - time.monotonic())
 
-    def _send(self, parcel: Parcel, config: Config) -> None:
+    def _send(self, parcel: ClaimedDelivery, config: Config) -> None:
         one = parcel.delivery
         message = Message(one.id, one.event, one.title, one.body, one.created_at, one.data)
         try:
             if one.is_pull_request:
                 secrets = parcel.owners_sealed, parcel.sealed
-                bundle = self._store.cabinet.branch(one.run_id or "")
+                bundle = self._store.run_files.branch(one.run_id or "")
                 result = open_pull_request(
                     self._home, config, one, *secrets, lambda: one.id in self._called_off, bundle
                 )
             else:
-                result = post(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
+                result = send_message(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
         except RemitError as error:  # a channel or secret that is missing may yet be put back
             result = TryLater(error.message, parts_sent=one.parts_sent)
         except Exception as error:  # with no result its channel would stay busy. Its text may hold an address.

@@ -12,7 +12,7 @@ from remit.model.gate import at_start
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
 from remit.scheduler.dispatch.lease import Lease
-from remit.scheduler.dispatch.listener import Ears, Link
+from remit.scheduler.dispatch.listener import Ears, NotificationListener
 from remit.scheduler.dispatch.port import LinedUp
 from remit.scheduler.dispatch.remote_undo import Undoer
 from remit.scheduler.dispatch.watchdog import steady_time
@@ -51,7 +51,7 @@ class DistributedDispatcher:
         self._stated: tuple[Stated | None, float] = None, -math.inf
         self._undoer = Undoer(store, me.node, me.id)
         self._ears = Ears(self._queues, ring, has_room, queue_for(node=me.node), self._undoer.look)
-        self._link = Link(store.backend, self._lease, self._ears)
+        self._link = NotificationListener(store.backend, self._lease, self._ears)
 
     @contextmanager
     def signing_on(self, worker: Worker) -> Iterator[Transaction]:

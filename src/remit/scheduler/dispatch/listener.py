@@ -36,7 +36,7 @@ class Ears:
     peers: int = 1
 
 
-class Link:
+class NotificationListener:
     def __init__(self, database: Postgres, lease: Lease, ears: Ears) -> None:
         self._database = database
         self._lease = lease

@@ -7,7 +7,7 @@ from contextlib import suppress
 from remit.model.errors import RemitError
 from remit.store import Store
 from remit.store.shared_transaction import shared
-from remit.store.undo_requests import Wish
+from remit.store.undo_requests import UndoRequest
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Undoer:
         except RemitError as error:
             log.warning("A request to undo could not be seen to. %s", error.message)
 
-    def _grant(self, wish: Wish) -> None:
+    def _grant(self, wish: UndoRequest) -> None:
         from remit.transitions.undo import undo_here
 
         answer: dict[str, object]

@@ -5,18 +5,18 @@ import shutil
 
 from remit.model.run import Trigger
 from remit.runfiles.notes import lay_out
-from remit.scheduler.file_sync.transfer import Cargo
+from remit.scheduler.file_sync.transfer import Transfer
 from remit.store import Store
 from remit.store.files import Kind, only_id
 from remit.store.notes import notes_of
 from remit.store.streams import StoredFile
 
 
-def has_input(cargo: Cargo) -> bool:
+def has_input(cargo: Transfer) -> bool:
     return bool(cargo.request.parent) or Trigger(cargo.request.trigger).is_event
 
 
-def fetch(store: Store, cargo: Cargo) -> None:
+def fetch(store: Store, cargo: Transfer) -> None:
     berth, request = cargo.berth, cargo.request
     berth.clear()  # of an earlier try
     with store.read() as tx:

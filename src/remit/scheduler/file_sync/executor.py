@@ -8,21 +8,21 @@ from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt, Run
 from remit.model.worker import Worker
 from remit.scheduler.cleanup import cut_off_in_berth
-from remit.scheduler.execute import Executor, Work
-from remit.scheduler.file_sync.syncer import Ferry
-from remit.scheduler.file_sync.transfer import Cargo
+from remit.scheduler.execute import Executor, RunningAttempt
+from remit.scheduler.file_sync.syncer import FileSyncer
+from remit.scheduler.file_sync.transfer import Transfer
 from remit.store import Store, Transaction
 from remit.store.handover_files import Orders
 
 
-class FerryingExecutor(Executor):
+class SyncingExecutor(Executor):
     def __init__(self, store: Store, home: Home, config: Callable[[], Config], me: Worker) -> None:
         super().__init__(store, home, config, me)
-        self._ferry = Ferry(store, home, me.lease / 4)
+        self._ferry = FileSyncer(store, home, me.lease / 4)
         self._without_notes: set[str] = set()
-        self._fetching: dict[Attempt, tuple[Work, Cargo]] = {}
-        self._running: dict[Attempt, Cargo] = {}
-        self._storing: dict[Attempt, Work] = {}
+        self._fetching: dict[Attempt, tuple[RunningAttempt, Transfer]] = {}
+        self._running: dict[Attempt, Transfer] = {}
+        self._storing: dict[Attempt, RunningAttempt] = {}
         self._called_off: list[Attempt] = []
         """Before they began. That is heard in the middle of a sweep, so they are news for the next."""
 
@@ -31,7 +31,7 @@ class FerryingExecutor(Executor):
         while self._called_off:
             self.outcomes[self._called_off.pop()] = Outcome(Reason.REQUESTED)
 
-    def _working(self) -> list[Work]:
+    def _working(self) -> list[RunningAttempt]:
         return [*super()._working(), *(work for work, _ in list(self._fetching.values())), *self._storing.values()]
 
     @property
@@ -47,7 +47,7 @@ class FerryingExecutor(Executor):
         if task_ids := {run.task_id for run in claimed}:
             self._without_notes = task_ids - tx.files.noted(task_ids)
 
-    def _set_out(self, work: Work) -> None:
+    def _set_out(self, work: RunningAttempt) -> None:
         cargo = self._ferry.cargo_of(work.attempt, work.request)
         work.home = cargo.berth
         if self._ferry.fetch(cargo, may_have_notes=work.request.task_id not in self._without_notes):
@@ -55,19 +55,19 @@ class FerryingExecutor(Executor):
         else:
             self._begin_with(work, cargo)
 
-    def _begin_with(self, work: Work, cargo: Cargo) -> bool:
+    def _begin_with(self, work: RunningAttempt, cargo: Transfer) -> bool:
         if has_begun := self._begin(work):
             self._running[work.attempt] = cargo
             self._ferry.follow(cargo)
         return has_begun
 
-    def _end(self, work: Work, outcome: Outcome) -> None:
+    def _end(self, work: RunningAttempt, outcome: Outcome) -> None:
         if self._ferry.bring_back(self._running.pop(work.attempt), outcome):
             self._storing[work.attempt] = work
         else:
             super()._end(work, outcome)
 
-    def _cut_off(self, work: Work, reason: Reason) -> Outcome:
+    def _cut_off(self, work: RunningAttempt, reason: Reason) -> Outcome:
         return cut_off_in_berth(work.home, work.attempt, reason, has_lapsed=not work.still_holds())
 
     def relay(self, by_lease: Mapping[str, Orders]) -> None:
@@ -86,7 +86,7 @@ class FerryingExecutor(Executor):
             if not self._unload(cargo):
                 self._ferry.drop(cargo)
 
-    def _unload(self, cargo: Cargo) -> bool:
+    def _unload(self, cargo: Transfer) -> bool:
         """False if it was fetched in vain."""
         if (attempt := cargo.attempt) in self._storing:
             assert cargo.outcome

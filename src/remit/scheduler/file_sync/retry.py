@@ -22,7 +22,7 @@ class GivenUp(Exception):
     """Its text says why, as a sentence."""
 
 
-class Patience:
+class StoreRetry:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.is_over = threading.Event()

@@ -14,15 +14,15 @@ from functools import partial
 from queue import SimpleQueue
 
 from remit.home import Home
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt
-from remit.runfiles.attempt_dir import Berth
+from remit.runfiles.attempt_dir import AttemptDir
 from remit.scheduler.dispatch.watchdog import steady_time
 from remit.scheduler.file_sync import download, transcript_upload, upload
-from remit.scheduler.file_sync.retry import GivenUp, Patience
-from remit.scheduler.file_sync.transfer import Cargo, LeaseLost
+from remit.scheduler.file_sync.retry import GivenUp, StoreRetry
+from remit.scheduler.file_sync.transfer import LeaseLost, Transfer
 from remit.store import Store
 
 LIVE_SECONDS = 0.25
@@ -30,7 +30,7 @@ NOTES_SECONDS = 3.0
 _CLOSING_SECONDS = 1.0
 
 
-class Ferry:
+class FileSyncer:
     """It turns readable when `arrivals` has something."""
 
     def __init__(self, store: Store, home: Home, trust_seconds: float) -> None:
@@ -38,40 +38,40 @@ class Ferry:
         self._store = store
         self._home = home
         self._trust_seconds = trust_seconds
-        self._patiently = Patience(store)
-        self._coming: deque[Cargo] = deque()
-        self._running: dict[Cargo, None] = {}
-        self._going: deque[Cargo] = deque()
-        self._arrived: deque[Cargo] = deque()
+        self._patiently = StoreRetry(store)
+        self._coming: deque[Transfer] = deque()
+        self._running: dict[Transfer, None] = {}
+        self._going: deque[Transfer] = deque()
+        self._arrived: deque[Transfer] = deque()
         self._bell, self._rope = os.pipe()
         for end in (self._bell, self._rope):
             os.set_blocking(end, False)
         self._ringing = threading.Lock()
         self._wanted = threading.Event()
         self._is_asleep = False
-        self._fetchers, self._storers = Crew("fetcher", 2), Crew("storer", 3)
+        self._fetchers, self._storers = DaemonPool("fetcher", 2), DaemonPool("storer", 3)
         self._clerk = threading.Thread(target=self._attend, name="clerk", daemon=True)
         self._clerk.start()
 
     def fileno(self) -> int:
         return self._bell
 
-    def cargo_of(self, attempt: Attempt, request: Request) -> Cargo:
-        return Cargo(attempt, request, Berth(self._home.root, attempt.run_id, attempt.lease))
+    def cargo_of(self, attempt: Attempt, request: Request) -> Transfer:
+        return Transfer(attempt, request, AttemptDir(self._home.root, attempt.run_id, attempt.lease))
 
-    def fetch(self, cargo: Cargo, *, may_have_notes: bool) -> bool:
+    def fetch(self, cargo: Transfer, *, may_have_notes: bool) -> bool:
         """False if it needs nothing. Otherwise it arrives ready to start, or with an outcome if it cannot."""
         if is_needed := may_have_notes or download.has_input(cargo):
             self._ask(self._coming, cargo)
         return is_needed
 
-    def follow(self, cargo: Cargo) -> None:
+    def follow(self, cargo: Transfer) -> None:
         cargo.notes_due_at = time.monotonic() + NOTES_SECONDS
         self._running[cargo] = None
         if self._is_asleep:
             self._wanted.set()
 
-    def bring_back(self, cargo: Cargo, outcome: Outcome) -> bool:
+    def bring_back(self, cargo: Transfer, outcome: Outcome) -> bool:
         """False if it has left nothing. Otherwise it arrives once all is stored, with the outcome to settle."""
         cargo.outcome = outcome
         del self._running[cargo]
@@ -80,11 +80,11 @@ class Ferry:
         self._ask(self._going, cargo)
         return True
 
-    def drop(self, cargo: Cargo) -> None:
+    def drop(self, cargo: Transfer) -> None:
         """One that has arrived, and is not going to start."""
         self._fetchers.give(cargo.berth.clear)
 
-    def arrivals(self) -> list[Cargo]:
+    def arrivals(self) -> list[Transfer]:
         with suppress(BlockingIOError):
             os.read(self._bell, 65536)
         arrived, oldest = [], steady_time() - self._trust_seconds
@@ -106,18 +106,18 @@ class Ferry:
             os.close(self._bell)
             os.close(self._rope)
 
-    def _ask(self, line: deque[Cargo], cargo: Cargo) -> None:
+    def _ask(self, line: deque[Transfer], cargo: Transfer) -> None:
         line.append(cargo)
         self._wanted.set()
 
-    def _hand_over(self, *cargoes: Cargo) -> None:
+    def _hand_over(self, *cargoes: Transfer) -> None:
         self._arrived.extend(cargoes)
         with self._ringing, suppress(BlockingIOError):
             if cargoes and not self._patiently.is_over.is_set():
                 os.write(self._rope, b"!")
 
     def _attend(self) -> None:
-        look_at, going = 0.0, list[Cargo]()
+        look_at, going = 0.0, list[Transfer]()
         while True:
             self._wanted.clear()
             if self._patiently.is_over.is_set():
@@ -142,7 +142,7 @@ class Ferry:
                 self._wanted.wait(None if self._is_asleep else max(0.0, look_at - time.monotonic()))
                 self._is_asleep = False
 
-    def _check_in(self, coming: list[Cargo]) -> None:
+    def _check_in(self, coming: list[Transfer]) -> None:
         """One question for them all: whose lease stands, and who has notes."""
 
         def ask() -> tuple[float, set[str]]:
@@ -168,7 +168,7 @@ class Ferry:
             ready.append(cargo)
         return self._hand_over(*ready)
 
-    def _fetch(self, cargo: Cargo) -> None:
+    def _fetch(self, cargo: Transfer) -> None:
         try:
             self._patiently(lambda: None if cargo.is_lost else download.fetch(self._store, cargo))
         except GivenUp as error:
@@ -184,20 +184,20 @@ class Ferry:
                 cargo.is_mute = True
                 cargo.warnings.append(f"Not all of its transcript could be stored. {error}")
 
-    def _mind_notes(self, running: list[Cargo]) -> None:
+    def _mind_notes(self, running: list[Transfer]) -> None:
         for cargo in running:
             if time.monotonic() >= cargo.notes_due_at and not cargo.is_lost:
                 cargo.notes_due_at = float("inf")
                 self._fetchers.give(partial(self._store_notes, cargo))
 
-    def _store_notes(self, cargo: Cargo) -> None:
+    def _store_notes(self, cargo: Transfer) -> None:
         try:
             with suppress(GivenUp, LeaseLost):
                 self._patiently(lambda: upload.store_notes(self._store, cargo, is_last=False))
         finally:
             cargo.notes_due_at = time.monotonic() + NOTES_SECONDS
 
-    def _see_off(self, cargo: Cargo) -> None:
+    def _see_off(self, cargo: Transfer) -> None:
         """Its transcript is stored. One that has nothing else need not wait behind another's artifacts."""
         assert cargo.outcome
         if upload.has_bulk(cargo, cargo.outcome):
@@ -207,19 +207,19 @@ class Ferry:
         else:
             self._finish(cargo)
 
-    def _finish(self, cargo: Cargo) -> None:
+    def _finish(self, cargo: Transfer) -> None:
         assert cargo.outcome
         try:
             with suppress(LeaseLost):
                 cargo.outcome = upload.store_all(self._store, self._home, cargo, cargo.outcome, self._patiently)
-            cargo.outcome = replace(cargo.outcome, warnings=(*cargo.outcome.warnings, *cargo.warnings))
+            cargo.outcome = fast_replace(cargo.outcome, warnings=(*cargo.outcome.warnings, *cargo.warnings))
             with suppress(OSError):  # or else retention has it
                 cargo.berth.clear()
         finally:
             self._hand_over(cargo)
 
 
-def _drained(line: deque[Cargo]) -> list[Cargo]:
+def _drained(line: deque[Transfer]) -> list[Transfer]:
     return [line.popleft() for _ in range(len(line))]
 
 
@@ -230,7 +230,7 @@ def _not_fetched(error: GivenUp) -> Outcome:
 log = logging.getLogger(__name__)
 
 
-class Crew:
+class DaemonPool:
     def __init__(self, name: str, size: int) -> None:
         self._errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._threads = [threading.Thread(target=self._work, name=name, daemon=True) for _ in range(size)]

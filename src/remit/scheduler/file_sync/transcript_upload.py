@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from remit.model.limits import MIB
-from remit.scheduler.file_sync.transfer import Cargo, LeaseLost, confirm
+from remit.scheduler.file_sync.transfer import LeaseLost, Transfer, confirm
 from remit.store import Store, Transaction
 from remit.store.files import Chunk, File, Kind, cut, only_id
 from remit.store.streams import BATCH_BYTES
@@ -17,12 +17,12 @@ _SHARE = MIB
 
 
 class News(NamedTuple):
-    cargo: Cargo
+    cargo: Transfer
     lines: bytes
     progress: bytes | None
 
 
-def gather(cargoes: Iterable[Cargo]) -> list[News]:
+def gather(cargoes: Iterable[Transfer]) -> list[News]:
     """One batch."""
     batch: list[News] = []
     size = 0
@@ -56,7 +56,7 @@ def send(store: Store, batch: list[News]) -> None:
             return
 
 
-def _new_lines(cargo: Cargo) -> bytes:
+def _new_lines(cargo: Transfer) -> bytes:
     with suppress(OSError), open(cargo.berth.transcript(cargo.attempt.run_id), "rb") as file:
         file.seek(cargo.sent)
         content = file.read(_SHARE) + file.readline()
@@ -64,7 +64,7 @@ def _new_lines(cargo: Cargo) -> bytes:
     return b""
 
 
-def _new_progress(cargo: Cargo) -> bytes | None:
+def _new_progress(cargo: Transfer) -> bytes | None:
     with suppress(OSError):
         if (content := Path(cargo.berth.progress(cargo.attempt.run_id)).read_bytes()) != cargo.progress:
             return content

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from remit.model.outcome import Outcome
 from remit.model.request import Request
 from remit.model.run import Attempt
-from remit.runfiles.attempt_dir import Berth
+from remit.runfiles.attempt_dir import AttemptDir
 from remit.runfiles.notes import Note
 from remit.store import Transaction
 
@@ -17,10 +17,10 @@ class LeaseLost(Exception):
 
 
 @dataclass(eq=False)
-class Cargo:
+class Transfer:
     attempt: Attempt
     request: Request
-    berth: Berth
+    berth: AttemptDir
     is_fetched: bool = False
     confirmed_at: float = 0.0
     """When the store was last asked whether its lease stands."""
@@ -49,7 +49,7 @@ class Cargo:
         return False
 
 
-def confirm(tx: Transaction, cargoes: list[Cargo]) -> None:
+def confirm(tx: Transaction, cargoes: list[Transfer]) -> None:
     """The last step of every transaction that changes what others can see of these attempts."""
     held = tx.files.hold([each.attempt for each in cargoes])
     if lost := [each for each in cargoes if each.attempt.lease not in held]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from remit import worker_wakeup
 from remit.home import Home
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import new_id
 from remit.model.limits import KEEPING_SECONDS
 from remit.model.outcome import Artifact, AttemptEnded, Outcome, Reason
@@ -17,8 +17,8 @@ from remit.repository.bundles import bundle_name, fetch_hint, make_bundle
 from remit.repository.git import Git, GitFailed, as_sentence
 from remit.runfiles import run_dirs
 from remit.runfiles.notes import edits_in
-from remit.scheduler.file_sync.retry import GivenUp, Patience
-from remit.scheduler.file_sync.transfer import Cargo, confirm
+from remit.scheduler.file_sync.retry import GivenUp, StoreRetry
+from remit.scheduler.file_sync.transfer import Transfer, confirm
 from remit.store import Store, StoreUnavailable
 from remit.store.files import File, Kind, undo_id
 from remit.store.notes import NOTES_RULE, merge_notes
@@ -27,7 +27,7 @@ from remit.store.streams import Upload
 _BUNDLE = "work.bundle"
 
 
-def store_all(store: Store, home: Home, cargo: Cargo, outcome: Outcome, patiently: Patience) -> Outcome:
+def store_all(store: Store, home: Home, cargo: Transfer, outcome: Outcome, patiently: StoreRetry) -> Outcome:
     """The outcome, which then names nothing that is not stored."""
     try:
         if cargo.has_notes():
@@ -41,11 +41,11 @@ def store_all(store: Store, home: Home, cargo: Cargo, outcome: Outcome, patientl
         patiently(lambda: _store_bulk(store, home, cargo, outcome))
     except GivenUp as error:
         cargo.warnings += [f"Its artifacts could not be stored. {error}"] if outcome.artifacts else []
-        return _without_branch(replace(outcome, artifacts=()), str(error))
+        return _without_branch(fast_replace(outcome, artifacts=()), str(error))
     return outcome
 
 
-def store_notes(store: Store, cargo: Cargo, *, is_last: bool) -> None:
+def store_notes(store: Store, cargo: Transfer, *, is_last: bool) -> None:
     with cargo.notes_lock:
         if cargo.outcome and not is_last:
             return  # its folder may be gone by now
@@ -61,13 +61,13 @@ def store_notes(store: Store, cargo: Cargo, *, is_last: bool) -> None:
         cargo.warnings.append(f"Its notes were stored without {counted(left_out, 'change')}. They {NOTES_RULE}.")
 
 
-def has_bulk(cargo: Cargo, outcome: Outcome) -> bool:
+def has_bulk(cargo: Transfer, outcome: Outcome) -> bool:
     """A later attempt may have an earlier one's artifacts to remove."""
     has_undo = cargo.request.definition.is_agent and os.path.isdir(cargo.berth.undo(cargo.attempt.run_id))
     return bool(outcome.artifacts or (outcome.work and outcome.work.branch)) or has_undo or cargo.attempt.number > 1
 
 
-def _with_bundle(cargo: Cargo, outcome: Outcome) -> Outcome:
+def _with_bundle(cargo: Transfer, outcome: Outcome) -> Outcome:
     """Its branch becomes one more artifact, which any node can hand out."""
     if not ((work := outcome.work) and work.branch):
         return outcome
@@ -86,17 +86,17 @@ def _with_bundle(cargo: Cargo, outcome: Outcome) -> Outcome:
     except (GitFailed, AttemptEnded, OSError) as error:
         return _without_branch(outcome, as_sentence(error))
     artifacts = (*(each for each in outcome.artifacts if each.name != bundle.name), bundle)
-    return replace(outcome, artifacts=artifacts, work=replace(work, fetch=fetch_hint(run_id, work)))
+    return fast_replace(outcome, artifacts=artifacts, work=fast_replace(work, fetch=fetch_hint(run_id, work)))
 
 
 def _without_branch(outcome: Outcome, why: str) -> Outcome:
     if not (outcome.work and outcome.work.branch):
         return outcome
-    outcome = replace(outcome, work=replace(outcome.work, branch=None, commit=None, fetch=None))
+    outcome = fast_replace(outcome, work=fast_replace(outcome.work, branch=None, commit=None, fetch=None))
     return outcome.without_work(f"Its branch could not be stored. {why}")
 
 
-def _store_bulk(store: Store, home: Home, cargo: Cargo, outcome: Outcome) -> None:
+def _store_bulk(store: Store, home: Home, cargo: Transfer, outcome: Outcome) -> None:
     """It goes in as a draft, and takes the place of an earlier attempt's all at once."""
     run_id, berth, draft, upload = cargo.attempt.run_id, cargo.berth, new_id(), Upload(store.beside)
     has_branch, undo = bool(outcome.work and outcome.work.branch), undo_id(run_id, worker_wakeup.node_of(home))

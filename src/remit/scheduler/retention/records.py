@@ -72,7 +72,7 @@ def _purge_some(this: Pass, task_id: str) -> bool:
     if is_gone:
         run_dirs.remove(this.home.notes(task_id))
         run_dirs.remove(this.home.task_temp(task_id))
-        this.store.cabinet.remove_stored([task_id])
+        this.store.run_files.remove_stored([task_id])
         this.removed["deleted task"] += 1
     return is_gone
 

@@ -87,7 +87,7 @@ def remove_files(this: Pass, gone: Sequence[Entry]) -> None:
         if is_measured(this, run):
             _count(this, run, -run_dirs.size_of(this.home, run.id))
         run_dirs.remove(run_dirs.folder_of(this.home, run.id))
-    this.store.cabinet.remove_stored([run.id for run in gone])
+    this.store.run_files.remove_stored([run.id for run in gone])
     this.removed["run"] += len(gone)
 
 

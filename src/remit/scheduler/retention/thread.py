@@ -15,7 +15,7 @@ _REST = 2
 """Times as long as each batch took, which leaves the lock and the interpreter to the scheduler."""
 
 
-class Housekeeper:
+class RetentionThread:
     def __init__(self, store: Store, home: Home, config: Callable[[], Config], *, own_disk_only: bool = False) -> None:
         """`own_disk_only` is for a worker: what a shared store keeps is for the servers' settings to say."""
         self._own_disk_only = own_disk_only

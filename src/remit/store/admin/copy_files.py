@@ -12,7 +12,7 @@ from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.ids import is_id, new_id
 from remit.model.limits import MIB
-from remit.model.outcome import AttemptEnded, Work
+from remit.model.outcome import AttemptEnded, CloneResult
 from remit.repository.bundles import bundle_name, make_bundle
 from remit.repository.git import Git, GitFailed
 from remit.runfiles import layout, run_dirs
@@ -89,7 +89,7 @@ def _noted(home: Home) -> list[str]:
     ]
 
 
-def _works(store: Store, home: Home, run_ids: list[str]) -> dict[str, Work]:
+def _works(store: Store, home: Home, run_ids: list[str]) -> dict[str, CloneResult]:
     """Of the runs that have a kept branch."""
     if not (kept := [run_id for run_id in run_ids if os.path.isdir(home.branch(run_id))]):
         return {}
@@ -110,7 +110,7 @@ def _files_of(home: Home, run_id: str) -> Iterator[tuple[str, File]]:
             yield path, File(new_id(), run_id, Kind.ARTIFACT, name, os.path.getsize(path))
 
 
-def _copy_run(upload: Upload, home: Home, run_id: str, work: Work | None) -> None:
+def _copy_run(upload: Upload, home: Home, run_id: str, work: CloneResult | None) -> None:
     for path, file in _files_of(home, run_id):
         with open(path, "rb") as content:
             upload.add(file, content)
@@ -126,7 +126,7 @@ def _copy_run(upload: Upload, home: Home, run_id: str, work: Work | None) -> Non
                 upload.add(File(new_id(), run_id, Kind.BRANCH, bundle_name(run_id), size, digest), bundle)
 
 
-def _bundle(home: Home, run_id: str, work: Work, file: BinaryIO) -> bool:
+def _bundle(home: Home, run_id: str, work: CloneResult, file: BinaryIO) -> bool:
     """False for a branch that is of no use where it is, as when its mirror has gone."""
     with suppress(GitFailed, AttemptEnded):
         make_bundle(Git(lambda: None, home.branch(run_id)), work, file.write)
@@ -134,7 +134,7 @@ def _bundle(home: Home, run_id: str, work: Work, file: BinaryIO) -> bool:
     return False
 
 
-def _compare_branch(store: Store, home: Home, run_id: str, work: Work, copy: File | None) -> Iterator[str]:
+def _compare_branch(store: Store, home: Home, run_id: str, work: CloneResult, copy: File | None) -> Iterator[str]:
     """Git does not pack the same bytes twice, so the digest is the one from when it was copied."""
     if copy is None:
         with open(os.devnull, "wb") as nowhere:

@@ -13,6 +13,7 @@ from remit.model.outcome import (
     RUN_MOVES,
     Artifact,
     Changes,
+    CloneResult,
     FileChange,
     Outcome,
     Reason,
@@ -20,9 +21,8 @@ from remit.model.outcome import (
     Status,
     Usage,
     Watching,
-    Work,
 )
-from remit.model.run import NO_STORY, Cancellation, Event, Run, Story, Trigger
+from remit.model.run import NO_STORY, Cancellation, Event, Run, RunExtras, Trigger
 from remit.store.collections.base import Repository, has_prefix, unindexed
 from remit.store.prepared import Prepared
 from remit.store.schema import runs, tasks
@@ -205,17 +205,17 @@ def _changes(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]
     return Changes(tuple(FileChange(**each) for each in files), count, diff, tuple(gaps))
 
 
-def _work(files: list[dict[str, str]], **rest: Any) -> Work:
-    return Work(files=tuple(FileChange(**each) for each in files), **rest)
+def _work(files: list[dict[str, str]], **rest: Any) -> CloneResult:
+    return CloneResult(files=tuple(FileChange(**each) for each in files), **rest)
 
 
 def _watching(assists: list[str], **rest: Any) -> Watching:
     return Watching(assists=tuple(assists), **rest)
 
 
-def _story(events: list[list[Any]], incidents: list[list[str]], **rest: Any) -> Story:
+def _story(events: list[list[Any]], incidents: list[list[str]], **rest: Any) -> RunExtras:
     read = tuple(Event(datetime.fromisoformat(at), name, actor) for at, name, actor in events)
-    return Story(read, incidents=tuple((task, incident) for task, incident in incidents), **rest)
+    return RunExtras(read, incidents=tuple((task, incident) for task, incident in incidents), **rest)
 
 
 def run_from(row: Sequence[Any]) -> Run:

@@ -10,22 +10,22 @@ from remit.control.queries import paging
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, Refused
 from remit.model.task import State, Task
-from remit.web.page_request import Visit, go_to
+from remit.web.page_request import PageRequest, go_to
 from remit.web.pages.review import CHANGED
-from remit.web.routing import Site
+from remit.web.routing import PageRouter
 
-site = Site()
+site = PageRouter()
 
 _AT_ONCE = 50
 
 
 @site.get("/review")
-def review_many(visit: Visit) -> Response:
+def review_many(visit: PageRequest) -> Response:
     return _many(visit)
 
 
 @site.post("/review")
-def approve_many(visit: Visit) -> Response:
+def approve_many(visit: PageRequest) -> Response:
     seen = dict(each.partition(":")[::2] for each in visit.form.getlist("seen")[:_AT_ONCE])
     if not seen:
         return _many(visit, 400, "Tick the tasks that you approve.")
@@ -41,7 +41,7 @@ def approve_many(visit: Visit) -> Response:
     return go_to("/", "approved")
 
 
-def _many(visit: Visit, status: int = 200, notice: str | None = None, paused: Sequence[Task] = ()) -> Response:
+def _many(visit: PageRequest, status: int = 200, notice: str | None = None, paused: Sequence[Task] = ()) -> Response:
     listing, offered = paging.tasks(visit.session, visit.window(_AT_ONCE), State.DRAFT), []
     ids, faults = [each.task.id for each in listing.items], dict[str, str]()
     try:

@@ -12,23 +12,23 @@ from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, Refused, RemitError
 from remit.model.task import Task
 from remit.schedule import local_timezone
-from remit.web.page_request import Visit, go_to
+from remit.web.page_request import PageRequest, go_to
 from remit.web.rendering import html
-from remit.web.routing import Site
+from remit.web.routing import PageRouter
 from remit.web.task_form import FIELDS, field_at_fault, fields_of, keys_of
 
-site = Site()
+site = PageRouter()
 
 _EXAMPLE = {"name": "disk", "kind": "shell", "shell": "df -h .", "schedule": "daily at 9:00"}
 
 
 @site.get("/new")
-def new(visit: Visit) -> Response:
+def new(visit: PageRequest) -> Response:
     return _form(visit, _blank() | (_EXAMPLE if visit.query("example") else {}), None)
 
 
 @site.post("/new")
-def create(visit: Visit) -> Response:
+def create(visit: PageRequest) -> Response:
     fields = _typed(visit)
     try:
         task = propose.add(visit.session, fields["name"].strip(), keys_of(fields))
@@ -38,7 +38,7 @@ def create(visit: Visit) -> Response:
 
 
 @site.post("/describe")
-def describe(visit: Visit) -> Response:
+def describe(visit: PageRequest) -> Response:
     from remit.chat.describe import draft_from
 
     try:
@@ -49,13 +49,13 @@ def describe(visit: Visit) -> Response:
 
 
 @site.get("/tasks/{target}/edit")
-def edit(visit: Visit) -> Response:
+def edit(visit: PageRequest) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     return _form(visit, fields_of(drafting.fewest_keys(visit.session, task)) | {"name": task.name}, task)
 
 
 @site.post("/tasks/{target}/edit")
-def save(visit: Visit) -> Response:
+def save(visit: PageRequest) -> Response:
     session, fields, seen = visit.session, _typed(visit), visit.revision
     task_id = inspect.task(session, visit.target).task.id
     try:
@@ -72,7 +72,7 @@ def save(visit: Visit) -> Response:
 
 
 @site.post("/preview", changes=False)
-def preview(visit: Visit) -> Response:
+def preview(visit: PageRequest) -> Response:
     task = inspect.task(visit.session, visit.field("task")).task if visit.field("task") else None
     return html("parts/timing.html", **_timing(visit, _typed(visit), task))
 
@@ -81,11 +81,11 @@ def _blank() -> dict[str, str]:
     return dict.fromkeys(FIELDS, "") | {"kind": "shell", "timezone": local_timezone()}
 
 
-def _typed(visit: Visit) -> dict[str, str]:
+def _typed(visit: PageRequest) -> dict[str, str]:
     return {name: visit.field(name) for name in FIELDS}
 
 
-def _timing(visit: Visit, fields: dict[str, str], task: Task | None) -> dict[str, Any]:
+def _timing(visit: PageRequest, fields: dict[str, str], task: Task | None) -> dict[str, Any]:
     try:
         return {"timing": drafting.timing(visit.session, keys_of(fields), task.definition if task else None)}
     except BadInput as error:
@@ -93,7 +93,7 @@ def _timing(visit: Visit, fields: dict[str, str], task: Task | None) -> dict[str
 
 
 def _form(
-    visit: Visit, fields: dict[str, str], task: Task | None, error: RemitError | None = None, **more: Any
+    visit: PageRequest, fields: dict[str, str], task: Task | None, error: RemitError | None = None, **more: Any
 ) -> Response:
     if error:
         at_name = ("name", "A task has that name already.") if error.code == "name-taken" else ("", error.message)

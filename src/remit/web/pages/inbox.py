@@ -10,16 +10,16 @@ from remit.control.runs import decide
 from remit.http.errors import status_of
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.notices import STAY_UNTIL_DECIDED
-from remit.web.page_request import Visit, go_to
-from remit.web.routing import Site
+from remit.web.page_request import PageRequest, go_to
+from remit.web.routing import PageRouter
 
-site = Site()
+site = PageRouter()
 
 _AT_ONCE = 25
 
 
 @site.get("/inbox")
-def notices(visit: Visit) -> Response:
+def notices(visit: PageRequest) -> Response:
     listing = paging.notices(visit.session, visit.window(_AT_ONCE), dismissed_too=bool(visit.query("all")))
     # What waits for a decision comes first, however much has arrived since.
     first = [] if visit.query("cursor") else dashboard.undecided(visit.session, _AT_ONCE)
@@ -29,24 +29,24 @@ def notices(visit: Visit) -> Response:
 
 
 @site.post("/inbox/read")
-def mark_read(visit: Visit) -> Response:
+def mark_read(visit: PageRequest) -> Response:
     """Those that the page showed, and not any that have come since."""
     inbox.dismiss(visit.session, visit.form.getlist("notice"))
     return go_to("/inbox")
 
 
 @site.post("/runs/{target}/allow")
-def allow(visit: Visit) -> Response:
+def allow(visit: PageRequest) -> Response:
     return go_to(f"/runs/{decide.allow(visit.session, visit.target).id}")
 
 
 @site.post("/runs/{target}/reject")
-def reject(visit: Visit) -> Response:
+def reject(visit: PageRequest) -> Response:
     return go_to(f"/runs/{decide.reject(visit.session, visit.target).id}")
 
 
 @site.post("/questions/{target}")
-def answer(visit: Visit) -> Response:
+def answer(visit: PageRequest) -> Response:
     """By the question's notice, and not its run, which may have gone on to ask another."""
     try:
         return go_to(f"/runs/{decide.answer(visit.session, visit.target, visit.field('answer')).id}")
@@ -56,16 +56,16 @@ def answer(visit: Visit) -> Response:
 
 
 @site.get("/proposals/{target}")
-def proposal(visit: Visit) -> Response:
+def proposal(visit: PageRequest) -> Response:
     return visit.render("proposal.html", examined=proposals.examine(visit.session, visit.target))
 
 
 @site.post("/proposals/{target}/allow")
-def allow_proposal(visit: Visit) -> Response:
+def allow_proposal(visit: PageRequest) -> Response:
     return go_to(f"/tasks/{proposals.allow(visit.session, visit.target, visit.field('basis')).task.id}", "allowed")
 
 
 @site.post("/proposals/{target}/reject")
-def reject_proposal(visit: Visit) -> Response:
+def reject_proposal(visit: PageRequest) -> Response:
     proposals.reject(visit.session, visit.target)
     return go_to("/inbox", "rejected")

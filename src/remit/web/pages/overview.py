@@ -5,16 +5,16 @@ from starlette.responses import Response
 from remit.control import dashboard
 from remit.control.queries import paging
 from remit.model.task import State
-from remit.web.page_request import Visit
-from remit.web.routing import Site
+from remit.web.page_request import PageRequest
+from remit.web.routing import PageRouter
 
-site = Site()
+site = PageRouter()
 
 _TASKS, _STRIP = 50, 12
 
 
 @site.get("/")
-def overview(visit: Visit) -> Response:
+def overview(visit: PageRequest) -> Response:
     session, state = visit.session, next((each for each in State if each == visit.query("state")), None)
     listing = paging.tasks(session, visit.window(_TASKS), state, visit.query("q"))
     strips = dashboard.recent_statuses(session, [each.task.id for each in listing.items], _STRIP)
@@ -31,6 +31,6 @@ def overview(visit: Visit) -> Response:
 
 
 @site.get("/pulse")
-def pulse(visit: Visit) -> Response:
+def pulse(visit: PageRequest) -> Response:
     """For a page that does not change by itself, and must still tell the truth about the scheduler."""
     return visit.render("base.html")

@@ -17,10 +17,10 @@ from remit.model.errors import BadInput, Refused
 from remit.model.grants.grant import Right, Rights, rights_in
 from remit.model.run import Run
 from remit.model.task import Task
-from remit.web.page_request import Visit, go_to
-from remit.web.routing import Site
+from remit.web.page_request import PageRequest, go_to
+from remit.web.routing import PageRouter
 
-site = Site()
+site = PageRouter()
 
 CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
 
@@ -29,7 +29,7 @@ _USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "accepte
 
 
 @site.get("/tasks/{target}/review")
-def review(visit: Visit) -> Response:
+def review(visit: PageRequest) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     run, accepted = _run_named(visit, "repair"), _run_named(visit, "ignore")
     lacked, requested = rights_lacked(task, run) if run else [], _requested(task)
@@ -48,7 +48,7 @@ def review(visit: Visit) -> Response:
 
 
 @site.post("/tasks/{target}/review")
-def decide(visit: Visit) -> Response:
+def decide(visit: PageRequest) -> Response:
     task = inspect.task_to_change(visit.session, visit.target, None)
     if task.revision.number != visit.revision:
         return _review(visit, task, _unchanged(visit, task), status=409, notice=CHANGED)
@@ -78,11 +78,11 @@ def _requested(task: Task) -> tuple[list[Right], list[str]]:
     return rights_in(task.definition.permissions), list(task.definition.ignore)
 
 
-def _run_named(visit: Visit, parameter: str) -> Run | None:
+def _run_named(visit: PageRequest, parameter: str) -> Run | None:
     return inspect.receipt(visit.session, visit.query(parameter)).run if visit.query(parameter) else None
 
 
-def _wanted(visit: Visit, task: Task) -> tuple[list[Right], dict[str, str]]:
+def _wanted(visit: PageRequest, task: Task) -> tuple[list[Right], dict[str, str]]:
     """The rights that are ticked or typed, and the faults in the fields."""
     wanted = [(kind, what) for kind, _, what in (each.partition(":") for each in visit.form.getlist("right"))]
     errors: dict[str, str] = {}
@@ -103,16 +103,18 @@ def _noting(errors: dict[str, str], field: str) -> Iterator[None]:
         errors[field] = error.message
 
 
-def _offer(visit: Visit, task: Task, wanted: list[Right], ignored: list[str], expires: str | None = None) -> Offer:
+def _offer(
+    visit: PageRequest, task: Task, wanted: list[Right], ignored: list[str], expires: str | None = None
+) -> Offer:
     terms = terms_for(visit.session, task, wanted, ignored, expires)
     return offers(visit.session, [task.id], terms, task.revision.number)[0]
 
 
-def _unchanged(visit: Visit, task: Task) -> Offer:
+def _unchanged(visit: PageRequest, task: Task) -> Offer:
     return offers(visit.session, [task.id], Terms(), task.revision.number)[0]
 
 
-def _review(visit: Visit, task: Task, offer: Offer, ticked: list[Right] | None = None, **more: Any) -> Response:
+def _review(visit: PageRequest, task: Task, offer: Offer, ticked: list[Right] | None = None, **more: Any) -> Response:
     [found], offered = reviews(visit.session, [offer]), rights_in(offer.authority.permissions)
     held, ignored_now = held_by(visit.session, task)
     asked, asked_ignored = _requested(task)

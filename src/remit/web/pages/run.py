@@ -7,15 +7,15 @@ from remit.control.approval.repairs import remedies_for
 from remit.control.queries import chains, inspect, paging
 from remit.control.runs import start_cancel, undo
 from remit.http.downloads import attachment, download
-from remit.web.page_request import Visit, go_to, whole_number
-from remit.web.routing import Site
+from remit.web.page_request import PageRequest, go_to, whole_number
+from remit.web.routing import PageRouter
 from remit.web.transcript import as_text, sheet_of
 
-site = Site()
+site = PageRouter()
 
 
 @site.get("/runs/{target}")
-def run(visit: Visit) -> Response:
+def run(visit: PageRequest) -> Response:
     session = visit.session
     receipt = inspect.receipt(session, visit.target)
     found, asked = receipt.run, visit.query("page")
@@ -35,27 +35,27 @@ def run(visit: Visit) -> Response:
 
 
 @site.get("/runs/{target}/transcript")
-def transcript(visit: Visit) -> Response:
+def transcript(visit: PageRequest) -> Response:
     found = inspect.receipt(visit.session, visit.target).run
     text = as_text(inspect.transcript(visit.session, found))
     return StreamingResponse(text, headers=attachment(f"{found.task}-{found.id}.txt"), media_type="text/plain")
 
 
 @site.get("/runs/{target}/artifact")
-def artifact(visit: Visit) -> Response:
+def artifact(visit: PageRequest) -> Response:
     return download(*inspect.artifact(visit.session, visit.target, visit.request.query_params.get("name", "")))
 
 
 @site.post("/runs/{target}/cancel")
-def cancel(visit: Visit) -> Response:
+def cancel(visit: PageRequest) -> Response:
     return go_to(f"/runs/{start_cancel.cancel(visit.session, visit.target).id}")
 
 
 @site.get("/runs/{target}/undo")
-def plan_undo(visit: Visit) -> Response:
+def plan_undo(visit: PageRequest) -> Response:
     return visit.render("undo.html", undoing=undo.plan(visit.session, visit.target), is_done=False)
 
 
 @site.post("/runs/{target}/undo")
-def carry_out_undo(visit: Visit) -> Response:
+def carry_out_undo(visit: PageRequest) -> Response:
     return visit.render("undo.html", undoing=undo.undo(visit.session, visit.target), is_done=True)

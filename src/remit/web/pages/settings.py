@@ -11,19 +11,19 @@ from remit.http.errors import status_of
 from remit.http.service import service_of
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused, Unauthenticated
-from remit.web.page_request import Visit, go_to
-from remit.web.routing import Handler, Site
+from remit.web.page_request import PageRequest, go_to
+from remit.web.routing import Handler, PageRouter
 
-site = Site()
+site = PageRouter()
 
 
 @site.get("/settings")
-def show(visit: Visit) -> Response:
+def show(visit: PageRequest) -> Response:
     return _settings(visit)
 
 
 def _settings(
-    visit: Visit,
+    visit: PageRequest,
     status: int = 200,
     *,
     errors: dict[str, str] | None = None,
@@ -52,7 +52,7 @@ def _action(path: str, section: str) -> Callable[[Handler], Handler]:
     """Its fault is shown in its own section, with what was typed."""
 
     def register(handler: Handler) -> Handler:
-        def guarded(visit: Visit) -> Response:
+        def guarded(visit: PageRequest) -> Response:
             try:
                 return handler(visit)
             except Unauthenticated:
@@ -66,53 +66,53 @@ def _action(path: str, section: str) -> Callable[[Handler], Handler]:
 
 
 @_action("/settings/halt", "halt")
-def stop_everything(visit: Visit) -> Response:
+def stop_everything(visit: PageRequest) -> Response:
     halt.halt(visit.session, visit.field("reason").strip() or None)
     return go_to("/settings")
 
 
 @_action("/settings/lift", "halt")
-def lift(visit: Visit) -> Response:
+def lift(visit: PageRequest) -> Response:
     halt.lift(visit.session)
     return go_to("/settings", "lifted")
 
 
 @_action("/settings/secrets", "secrets")
-def set_secret(visit: Visit) -> Response:
+def set_secret(visit: PageRequest) -> Response:
     secrets.put(visit.session, visit.field("secret").strip(), visit.field("value").removesuffix("\n"))
     return go_to("/settings", "secret-set")
 
 
 @site.get("/settings/secrets/{target}/delete")
-def confirm_deleting(visit: Visit) -> Response:
+def confirm_deleting(visit: PageRequest) -> Response:
     return visit.render("delete_secret.html", found=secrets.find(visit.session, visit.target))
 
 
 @_action("/settings/secrets/{target}/delete", "secrets")
-def delete_secret(visit: Visit) -> Response:
+def delete_secret(visit: PageRequest) -> Response:
     secrets.delete(visit.session, visit.target)
     return go_to("/settings", "secret-deleted")
 
 
 @_action("/settings/tokens", "tokens")
-def create_token(visit: Visit) -> Response:
+def create_token(visit: PageRequest) -> Response:
     expires = read_expiry(visit.field("expires").strip() or None)
     issued = tokens.create_own(visit.session, visit.field("token"), visit.form.getlist("scope"), expires)
     return _settings(visit, issued=issued)
 
 
 @_action("/settings/tokens/{target}/revoke", "tokens")
-def revoke_token(visit: Visit) -> Response:
+def revoke_token(visit: PageRequest) -> Response:
     tokens.revoke_own(visit.session, visit.target)
     return go_to("/settings", "token-revoked")
 
 
 @_action("/settings/link", "tokens")
-def make_link(visit: Visit) -> Response:
+def make_link(visit: PageRequest) -> Response:
     return _settings(visit, link=signing_in.link(visit.session, url=service_of(visit.request).url))
 
 
 @_action("/settings/channels", "channels")
-def try_channel(visit: Visit) -> Response:
+def try_channel(visit: PageRequest) -> Response:
     deliveries.try_channel(visit.session, visit.field("channel"))
     return go_to("/settings", "channel-tested")

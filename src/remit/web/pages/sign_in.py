@@ -8,11 +8,11 @@ from remit.http.errors import status_of
 from remit.http.service import service_of
 from remit.model.errors import RemitError
 from remit.web.page_key import keyed
-from remit.web.page_request import Visit, go_to
+from remit.web.page_request import PageRequest, go_to
 from remit.web.rendering import html
-from remit.web.routing import Site, cookie_name
+from remit.web.routing import PageRouter, cookie_name
 
-site = Site()
+site = PageRouter()
 
 
 def sign_in(request: Request) -> Response:
@@ -31,7 +31,7 @@ def sign_in(request: Request) -> Response:
 
 
 @site.post("/sign-out")
-def sign_out(visit: Visit) -> Response:
+def sign_out(visit: PageRequest) -> Response:
     signing_in.sign_out(visit.session)
     response = go_to("/sign-in")
     response.delete_cookie(cookie_name(service_of(visit.request)))

@@ -20,16 +20,16 @@ from remit.model.task import State, Task
 from remit.model.text.formats import dollars
 from remit.model.wording import seconds_taken, span
 from remit.web.charts import Bar, Chart, graph_of
-from remit.web.page_request import Visit, go_to, whole_number
-from remit.web.routing import Site
+from remit.web.page_request import PageRequest, go_to, whole_number
+from remit.web.routing import PageRouter
 
-site = Site()
+site = PageRouter()
 
 _CHARTED = 40
 
 
 @site.get("/tasks/{target}")
-def task(visit: Visit) -> Response:
+def task(visit: PageRequest) -> Response:
     session = visit.session
     found = inspect.task(session, visit.target).task
     recent = inspect.runs(session, found.id, _CHARTED)
@@ -56,7 +56,7 @@ def task(visit: Visit) -> Response:
 
 
 @site.get("/tasks/{target}/history")
-def history(visit: Visit) -> Response:
+def history(visit: PageRequest) -> Response:
     session = visit.session
     found = inspect.task(session, visit.target).task
     return visit.render(
@@ -69,7 +69,7 @@ def history(visit: Visit) -> Response:
 
 
 @site.get("/tasks/{target}/revisions/{number}")
-def revision(visit: Visit) -> Response:
+def revision(visit: PageRequest) -> Response:
     found, number = inspect.task(visit.session, visit.target).task, whole_number(visit.request.path_params["number"])
     shown = paging.revision(visit.session, found.id, number)
     before = paging.revision(visit.session, found.id, number - 1) if number > 1 else shown
@@ -78,7 +78,7 @@ def revision(visit: Visit) -> Response:
 
 
 @site.post("/tasks/{target}/run")
-def run_once(visit: Visit) -> Response:
+def run_once(visit: PageRequest) -> Response:
     """The page's key makes a second click the same run."""
     seen, missed = inspect.task_to_change(visit.session, visit.target, visit.revision), bool(visit.field("missed"))
     fired, _ = start_cancel.fire(
@@ -88,17 +88,17 @@ def run_once(visit: Visit) -> Response:
 
 
 @site.post("/tasks/{target}/duplicate")
-def duplicate(visit: Visit) -> Response:
+def duplicate(visit: PageRequest) -> Response:
     return go_to(f"/tasks/{propose.duplicate(visit.session, visit.target, None, visit.revision).id}", "created")
 
 
 @site.get("/tasks/{target}/webhook")
-def confirm_new_secret(visit: Visit) -> Response:
+def confirm_new_secret(visit: PageRequest) -> Response:
     return visit.render("webhook.html", task=secrets.describe(visit.session, visit.target).task, secret=None)
 
 
 @site.post("/tasks/{target}/webhook")
-def make_secret(visit: Visit) -> Response:
+def make_secret(visit: PageRequest) -> Response:
     hook = secrets.rotate(visit.session, visit.target)
     return visit.render("webhook.html", task=hook.task, secret=hook.secret)
 

@@ -17,6 +17,7 @@ import stat
 from collections.abc import Collection
 from contextlib import suppress
 
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.ruleset import RENAME_ABI, Ruleset
 from remit.sandbox.linux.seccomp import syscall_number
 from remit.sandbox.linux.supervisor import metadata
@@ -28,14 +29,13 @@ from remit.sandbox.policy.incidental import is_way_in
 from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.paths import handle, parents, within_any
 from remit.sandbox.processes import libc
-from remit.sandbox.write_recorder import Witness
 
 _RENAMEAT2, _NEWFSTATAT, _STATX = map(syscall_number, ("renameat2", "newfstatat", "statx"))
 _STAT_BYTES, _STATX_BYTES = 144 if os.uname().machine == "x86_64" else 128, 256
 
 
 class Assistant:
-    def __init__(self, ruleset: Ruleset, witness: Witness, mounts: Collection[str]) -> None:
+    def __init__(self, ruleset: Ruleset, witness: AccessRecorder, mounts: Collection[str]) -> None:
         self._ruleset, self._reach, self._view = ruleset, ruleset.reach, ruleset.reach.view
         self._needed, self._mounts = witness.traps.assists, mounts
         self._may_replace = not witness.recorder

@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from remit.sandbox.access_recorder import AccessRecorder, Act, Write
 from remit.sandbox.linux.ruleset import RENAME_ABI, Ruleset
 from remit.sandbox.linux.supervisor.callers import Callers
 from remit.sandbox.linux.supervisor.signatures import AT_FDCWD, EXCLUSIVE, WRITING_FLAGS, Operation, Signature
@@ -24,7 +25,6 @@ from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.paths import entries, entry_towards, parents, within, within_any
 from remit.sandbox.policy.system import DEVICES, KERNEL_FOLDERS
 from remit.sandbox.processes import libc
-from remit.sandbox.write_recorder import Act, Witness, Write
 
 _MOST_REMEMBERED = 20_000
 _DEVICES = frozenset(map(os.fsencode, DEVICES))
@@ -56,7 +56,7 @@ Entry = tuple[Folder, bytes]
 
 
 class Screen:
-    def __init__(self, ruleset: Ruleset, witness: Witness, callers: Callers, mounts: Sequence[str]) -> None:
+    def __init__(self, ruleset: Ruleset, witness: AccessRecorder, callers: Callers, mounts: Sequence[str]) -> None:
         reach, view, placeholders = ruleset.reach, ruleset.reach.view, ruleset.reach.confinement.placeholders
         self._ruleset, self._witness, self._callers, self._mounts = ruleset, witness, callers, set(mounts)
         self._text, self._path_of = callers.text, callers.path_of

@@ -10,6 +10,7 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 
+from remit.sandbox.access_recorder import AccessRecorder, Act, Write
 from remit.sandbox.linux.ruleset import Ruleset
 from remit.sandbox.linux.supervisor.call import Call, Proceed, Result, failure
 from remit.sandbox.linux.supervisor.callers import Callers
@@ -25,12 +26,11 @@ from remit.sandbox.linux.supervisor.writes import writes_of
 from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.paths import within, within_any
 from remit.sandbox.policy.system import SHARED_MEMORY
-from remit.sandbox.write_recorder import Act, Witness, Write
 
 
 class Files:
     def __init__(
-        self, ruleset: Ruleset, witness: Witness, processes: Processes, callers: Callers, mounts: Collection[str]
+        self, ruleset: Ruleset, witness: AccessRecorder, processes: Processes, callers: Callers, mounts: Collection[str]
     ) -> None:
         self._witness, self._reach = witness, ruleset.reach
         self._assistant = Assistant(ruleset, witness, mounts)

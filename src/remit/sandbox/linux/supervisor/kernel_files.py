@@ -10,6 +10,7 @@ import os
 import re
 
 from remit.model.outcome import Refusal
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.supervisor.call import Call, Opened, Proceed, Result, failure
 from remit.sandbox.linux.supervisor.processes import Processes
 from remit.sandbox.linux.supervisor.resolve_path import OWN_PROCESS, FileCall, open_exactly
@@ -19,7 +20,6 @@ from remit.sandbox.policy.incidental import is_asked_for, is_browser
 from remit.sandbox.policy.paths import entries, handle, within
 from remit.sandbox.policy.system import DEVICES
 from remit.sandbox.processes import tree
-from remit.sandbox.write_recorder import Witness
 
 _OF_A_PROCESS = re.compile(r"/proc/(self|\d{1,9})(/.*)?")
 _TABLE = re.compile(r"/(?:(mountinfo|mounts)|net/(?:((?:tcp|udp|udplite|raw)6?|unix|packet|netlink)|\w+))")
@@ -28,7 +28,7 @@ _TERMINAL = re.compile(r"/dev/pts/(\d+)")
 
 
 class KernelFiles:
-    def __init__(self, witness: Witness, processes: Processes, *, has_namespaces: bool) -> None:
+    def __init__(self, witness: AccessRecorder, processes: Processes, *, has_namespaces: bool) -> None:
         self._witness, self._processes, self._has_namespaces = witness, processes, has_namespaces
 
     def handle(self, file_call: FileCall) -> Result:

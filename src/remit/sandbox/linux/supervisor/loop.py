@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from remit.sandbox.access_recorder import AccessRecorder, WriteStopped
 from remit.sandbox.linux.namespaces import Namespaces
 from remit.sandbox.linux.ruleset import Ruleset
 from remit.sandbox.linux.seccomp import syscall_number
@@ -42,7 +43,6 @@ from remit.sandbox.policy.system import kernel_version
 from remit.sandbox.processes import libc
 from remit.sandbox.processes.child import Loopback
 from remit.sandbox.processes.tree import KILL_PATIENCE
-from remit.sandbox.write_recorder import Witness, WriteStopped
 
 _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 _EXECVE = syscall_number("execve")
@@ -57,7 +57,12 @@ class Supervisor:
     """Takes the listener of a command's filter from `line`, and owns it. Once that is closed, trapped calls fail."""
 
     def __init__(
-        self, line: socket.socket, witness: Witness, loopback: Loopback, ruleset: Ruleset, namespaces: Namespaces | None
+        self,
+        line: socket.socket,
+        witness: AccessRecorder,
+        loopback: Loopback,
+        ruleset: Ruleset,
+        namespaces: Namespaces | None,
     ) -> None:
         self._witness, self._loopback, self._ruleset, self._namespaces = witness, loopback, ruleset, namespaces
         self._mounts = list(namespaces.mounts) if namespaces else []

@@ -19,7 +19,7 @@ from remit.sandbox.linux.supervisor.call import Call, failure, proc_entry
 from remit.sandbox.linux.supervisor.callers import Callers
 from remit.sandbox.linux.supervisor.resolve_path import NO_MAGIC_LINKS, open_restricted
 from remit.sandbox.linux.supervisor.signatures import AT_EMPTY_PATH, AT_FDCWD, Signature
-from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.policy.paths import handle
 from remit.sandbox.processes import libc
 
@@ -31,7 +31,7 @@ _STANDARD_STREAMS = {b"/dev/stdin": b"/dev/fd/0", b"/dev/stdout": b"/dev/fd/1", 
 class Changer:
     """Makes these calls for a run that has no read-only mounts, on the file as the kernel finds it."""
 
-    def __init__(self, reach: Reach, callers: Callers) -> None:
+    def __init__(self, reach: PathRules, callers: Callers) -> None:
         self._reach, self._callers = reach, callers
         self._is_writable = lru_cache(maxsize=4096)(self._is_writable_throughout)
         self._holders = {os.path.dirname(path) for path in (*reach.edges, *reach.patterns)} | {*reach.homes}

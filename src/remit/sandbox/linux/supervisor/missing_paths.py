@@ -13,12 +13,12 @@ from remit.sandbox.linux.placeholders import is_placeholder
 from remit.sandbox.linux.supervisor.call import Call, failure
 from remit.sandbox.linux.supervisor.resolve_path import FileCall, Place, open_exactly
 from remit.sandbox.linux.supervisor.signatures import Operation
-from remit.sandbox.policy.path_rules import Reach
+from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.paths import handle
 
 
 class MissingPaths:
-    def __init__(self, reach: Reach, on_removal: Callable[[Place], None]) -> None:
+    def __init__(self, reach: PathRules, on_removal: Callable[[Place], None]) -> None:
         self._reach, self._on_removal = reach, on_removal
 
     def prepare(self, file_call: FileCall) -> bool:

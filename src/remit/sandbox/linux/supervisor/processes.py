@@ -14,10 +14,10 @@ from typing import NoReturn
 from pyseccomp import NE, Arg
 
 from remit.model.outcome import Refusal
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.seccomp import Rule, by_number, equals
 from remit.sandbox.linux.supervisor.call import Call, Proceed, failure
 from remit.sandbox.processes import tree
-from remit.sandbox.write_recorder import Witness
 
 _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 15, 0x8901, 0x8902
 _IOPRIO_WHO_PROCESS = 1
@@ -47,7 +47,7 @@ def rules(*, watched: bool, own_pids: bool, scoped: bool) -> list[Rule]:
 
 
 class Processes:
-    def __init__(self, witness: Witness, first_in_namespace: int | None) -> None:
+    def __init__(self, witness: AccessRecorder, first_in_namespace: int | None) -> None:
         """`first_in_namespace`: if the run has its own process ids, the machine's id of the process that made them."""
         self._witness, self._first = witness, first_in_namespace
         self._own_ids: set[int] = set()

@@ -15,24 +15,24 @@ import re
 from contextlib import suppress
 
 from remit.model.outcome import Refusal
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.supervisor.call import Opened, Result, failure
 from remit.sandbox.linux.supervisor.resolve_path import FileCall, Place, open_exactly
 from remit.sandbox.linux.supervisor.signatures import AT_FDCWD, AT_SYMLINK_FOLLOW, EXCLUSIVE, Operation
 from remit.sandbox.linux.supervisor.traps import FILES
 from remit.sandbox.linux.supervisor.writes import writes_of
 from remit.sandbox.policy.incidental import Caller, is_asked_for, is_cache
-from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.policy.paths import entry_towards, handle, matching, within
 from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.policy.system import SHARED_MEMORY, SHARED_TEMP
 from remit.sandbox.processes import libc
-from remit.sandbox.write_recorder import Witness
 
 _LONGEST_SCRIPT = 256 * 1024
 
 
 class SharedTemp:
-    def __init__(self, witness: Witness) -> None:
+    def __init__(self, witness: AccessRecorder) -> None:
         self._witness, self._reach, self._view = witness, witness.reach, witness.reach.view
 
     def check(self, file_call: FileCall) -> None:
@@ -123,7 +123,7 @@ class SharedTemp:
         return (None,)
 
 
-def _patterns_in(folder: str, caller: Caller, reach: Reach) -> list[str]:
+def _patterns_in(folder: str, caller: Caller, reach: PathRules) -> list[str]:
     """The patterns for entries of the folder that a script has, or that follow `find`'s -name."""
     words, named = caller.command_line()[1:], caller.named_paths()
     if folder in named:

@@ -13,6 +13,7 @@ from functools import partial
 
 from remit.model.access.hosts import ANY
 from remit.model.outcome import Refusal
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.ruleset import UNIX_SOCKET_ABI
 from remit.sandbox.linux.seccomp import SOCKET_TYPE_MASK, by_number
 from remit.sandbox.linux.supervisor.call import Call, Opened, Proceed, failure
@@ -21,7 +22,6 @@ from remit.sandbox.linux.supervisor.tcp_sockets import TcpSockets, connect_later
 from remit.sandbox.linux.supervisor.unix_sockets import UnixSockets
 from remit.sandbox.processes import libc
 from remit.sandbox.processes.child import Loopback
-from remit.sandbox.write_recorder import Witness
 
 CALLS = by_number({name: name for name in ("socket", "connect", "bind", "listen", "sendto")})
 
@@ -34,7 +34,11 @@ _NOT_TCP = {socket.IPPROTO_ICMP: "ping", socket.IPPROTO_ICMPV6: "ping", socket.I
 
 class Sockets:
     def __init__(
-        self, witness: Witness, loopback: Loopback, abi: int, private_socket: Callable[[int], socket.socket] | None
+        self,
+        witness: AccessRecorder,
+        loopback: Loopback,
+        abi: int,
+        private_socket: Callable[[int], socket.socket] | None,
     ) -> None:
         """`private_socket` makes one on the run's own network, if it has one."""
         self._witness, self._any_host = witness, witness.permissions.any_host

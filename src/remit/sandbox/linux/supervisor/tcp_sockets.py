@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, NoReturn
 from remit.model.access.hosts import Address, as_address, refusal_of
 from remit.model.access.sockets import FREE_PORT, port_in_words
 from remit.model.outcome import Refusal
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.supervisor.call import Call, failure
 from remit.sandbox.linux.supervisor.held_sockets import Held, HeldSockets
 from remit.sandbox.policy.variables import LOOPBACK, PROXY
 from remit.sandbox.processes.child import Loopback
-from remit.sandbox.write_recorder import Witness
 
 if TYPE_CHECKING:
     from remit.sandbox.egress.direct import Direct
@@ -35,7 +35,7 @@ _LISTENING = "0A"
 class TcpSockets:
     def __init__(
         self,
-        witness: Witness,
+        witness: AccessRecorder,
         loopback: Loopback,
         held: HeldSockets,
         private_socket: Callable[[int], socket.socket] | None,

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 from pyseccomp import MASKED_EQ, NE, Arg
 
+from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux import seccomp
 from remit.sandbox.linux.ruleset import RENAME_ABI, SIGNAL_SCOPE_ABI, Ruleset
 from remit.sandbox.linux.seccomp import Rule
@@ -23,7 +24,6 @@ from remit.sandbox.linux.supervisor.signatures import (
     Operation,
     Signature,
 )
-from remit.sandbox.write_recorder import Witness
 
 FILES, LISTINGS, RENAMES = "files", "listings", "renames"
 """The groups of calls that the supervisor may have to make for a run. A run that needs FILES is always watched."""
@@ -45,7 +45,7 @@ class TrapSet(NamedTuple):
     sees_starts: bool
 
     @classmethod
-    def of(cls, ruleset: Ruleset, witness: Witness) -> Self:
+    def of(cls, ruleset: Ruleset, witness: AccessRecorder) -> Self:
         """A run that the supervisor must help throughout is marked as watched."""
         traps, reach, view = witness.traps, ruleset.reach, ruleset.reach.view
         needs = {LISTINGS: ruleset.misses_listings, RENAMES: ruleset.abi < RENAME_ABI}

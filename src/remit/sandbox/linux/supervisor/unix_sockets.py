@@ -17,13 +17,13 @@ from typing import NoReturn
 
 from remit.model.access.sockets import ABSTRACT, covers_socket
 from remit.model.outcome import Refusal
+from remit.sandbox.access_recorder import AccessRecorder, Act, Write
 from remit.sandbox.linux.supervisor.call import Call, Proceed, failure
 from remit.sandbox.linux.supervisor.held_sockets import Held, HeldSockets
 from remit.sandbox.linux.supervisor.resolve_path import find_place, open_exactly
 from remit.sandbox.linux.supervisor.tcp_sockets import connect_later
 from remit.sandbox.policy.incidental import is_browser, is_name_service
 from remit.sandbox.policy.paths import handle, within
-from remit.sandbox.write_recorder import Act, Witness, Write
 
 _LARGEST_DATAGRAM = 256 * 1024
 _LAST_MESSAGES_SECONDS = 1
@@ -31,7 +31,7 @@ _LAST_MESSAGES_SECONDS = 1
 
 class UnixSockets:
     def __init__(
-        self, witness: Witness, held: HeldSockets, private_socket: Callable[[int], socket.socket] | None
+        self, witness: AccessRecorder, held: HeldSockets, private_socket: Callable[[int], socket.socket] | None
     ) -> None:
         self._witness, self._reach, self._held, self._private_socket = witness, witness.reach, held, private_socket
         self._own_files: dict[tuple[int, int], int] = {}

@@ -12,16 +12,16 @@ from contextlib import suppress
 from typing import NoReturn
 
 from remit.fd_path import path_of
+from remit.sandbox.access_recorder import AccessRecorder, Act, Write, WriteStopped
 from remit.sandbox.linux.supervisor.call import Call, Proceed, failure
 from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.paths import below
-from remit.sandbox.write_recorder import Act, Witness, Write, WriteStopped
 
 _DESTROYERS = frozenset((b"rm", b"unlink", b"shred", b"truncate", b"find", b"mv"))
 _ERRORS = 2
 
 
-def see_start(call: Call, witness: Witness) -> NoReturn:
+def see_start(call: Call, witness: AccessRecorder) -> NoReturn:
     """For `execve`. A script that goes on after a refused copy would otherwise remove the original."""
     with suppress(OSError):
         _follow_errors(call, witness)
@@ -36,7 +36,7 @@ def see_start(call: Call, witness: Witness) -> NoReturn:
     raise Proceed
 
 
-def _follow_errors(call: Call, witness: Witness) -> None:
+def _follow_errors(call: Call, witness: AccessRecorder) -> None:
     """As with the `>> job.log 2>&1` that ends most lines of a crontab."""
     reach = witness.reach
     if stat.S_ISREG(os.stat(f"/proc/{call.thread}/fd/{_ERRORS}").st_mode):
@@ -45,7 +45,7 @@ def _follow_errors(call: Call, witness: Witness) -> None:
             witness.complaints.follow(file)
 
 
-def _protect(program: bytes, call: Call, witness: Witness) -> None:
+def _protect(program: bytes, call: Call, witness: AccessRecorder) -> None:
     if not witness.protects_files:
         witness.complaints.catch_up()
         witness.refuse_printed()

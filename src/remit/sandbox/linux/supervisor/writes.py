@@ -11,9 +11,9 @@ assert sys.platform == "linux"
 import os
 import re
 
+from remit.sandbox.access_recorder import Act, Write
 from remit.sandbox.linux.supervisor.resolve_path import FileCall
 from remit.sandbox.linux.supervisor.signatures import EXCLUSIVE, WRITING_FLAGS, Operation, Signature
-from remit.sandbox.write_recorder import Act, Write
 
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 # An access list, which is an extended attribute, sets the mode too.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from remit.model.fast_dataclass import replace
+from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import REFUSALS
 from remit.model.outcome import Refusal
 from remit.model.refusals import Accepted
@@ -26,7 +26,7 @@ from remit.sandbox.policy.incidental import (
     is_probe,
     is_way_in,
 )
-from remit.sandbox.policy.path_rules import Access, Reach
+from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.policy.paths import below, within, within_any, would_work
 from remit.sandbox.policy.suggested_paths import read_refusal, whole_folder, write_allowance
 from remit.sandbox.policy.system import KERNEL_FOLDERS
@@ -86,12 +86,12 @@ class WriteStopped(Exception):
     """The sandbox would allow the call, and Remit does not."""
 
 
-class Witness:
+class AccessRecorder:
     """With a recorder it serves an agent, whose changes can be undone and who deletes only if the grant says so."""
 
     def __init__(
         self,
-        reach: Reach,
+        reach: PathRules,
         recorder: Recorder | None = None,
         made: Iterable[str] = (),
         *,
@@ -134,10 +134,10 @@ class Witness:
 
     def refuse(self, refusal: Refusal, *, may_be_withdrawn: bool = False) -> None:
         if self.has_browser and refusal.kind == "host" and is_browsers_own_host(refusal.target):
-            refusal = replace(refusal, allow=None, incidental=True)
+            refusal = fast_replace(refusal, allow=None, incidental=True)
         # An agent is told what its commands were refused, and reports on its own work.
         if self.recorder and not (refusal.kind == "write" and self.reach.access(refusal.target) is Access.READ):
-            refusal = replace(refusal, incidental=True)
+            refusal = fast_replace(refusal, incidental=True)
         with self._lock:
             key, known = (refusal.kind, refusal.target), self._refusals.get((refusal.kind, refusal.target))
             if not known and len(self._refusals) >= REFUSALS and not self._make_room_for(refusal):
@@ -235,7 +235,7 @@ class Witness:
     def _refuse_to(self, caller: Caller, refusal: Refusal) -> None:
         if not refusal.incidental and len(self._refusals) < REFUSALS:
             folder = whole_folder(self.reach, refusal, caller.named_paths(), self.refusals)
-            refusal = replace(refusal, allow=folder or refusal.allow)
+            refusal = fast_replace(refusal, allow=folder or refusal.allow)
         self.refuse(refusal)
 
     def _make_room_for(self, refusal: Refusal) -> bool:
