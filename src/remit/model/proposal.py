@@ -24,7 +24,7 @@ class Action(StrEnum):
         return Scope.CANCEL if self is Action.CANCEL else Scope.WRITE
 
 
-class ProposalStatus(StrEnum):
+class Standing(StrEnum):
     OPEN = "open"
     ALLOWED = "allowed"
     REJECTED = "rejected"
@@ -44,16 +44,16 @@ class ProposedChange:
     action: Action
     definition: str | None
     """What an update would make it, as that is stored."""
-    status: ProposalStatus
+    status: Standing
     proposer: str
     created_at: datetime
     expires_at: datetime
     decided_by: str | None = None
     decided_at: datetime | None = None
 
-    def standing(self, now: datetime) -> ProposalStatus:
+    def standing(self, now: datetime) -> Standing:
         """Whether or not a scheduler has seen it expire."""
-        return ProposalStatus.EXPIRED if self.status is ProposalStatus.OPEN and self.expires_at <= now else self.status
+        return Standing.EXPIRED if self.status is Standing.OPEN and self.expires_at <= now else self.status
 
 
 def is_needed(action: Action, task: Task, definition: str | None, now: datetime) -> bool:

@@ -9,7 +9,7 @@ from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import while_waiting
 from remit.model.notices import Change, Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
-from remit.model.proposal import ProposalStatus
+from remit.model.proposal import Standing
 from remit.model.refusals import identity
 from remit.model.run import Cancellation, Run
 from remit.model.task import State, Task
@@ -46,7 +46,7 @@ def save_change(tx: Transaction, before: Task, after: Task) -> Task:
     tx.runs.add(overtaken)
     tx.tasks.save([after])
     if after.revision.number != before.revision.number or after.state is State.DELETED:
-        close_proposals(tx, tx.proposals.open_of_task(after.id), ProposalStatus.VOID, SCHEDULER)
+        close_proposals(tx, tx.proposals.open_of_task(after.id), Standing.VOID, SCHEDULER)
     ended = [run for run in (while_waiting(each, after, tx.now) for each in tx.runs.live_of(after.id)) if run.outcome]
     tx.runs.save(ended)
     for run in ended:

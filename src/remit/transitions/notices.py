@@ -12,7 +12,7 @@ from remit.model.ids import new_id, short
 from remit.model.limits import AGENT_SUMMARY_CHARS, PENDING_DELIVERIES
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Status
-from remit.model.proposal import ProposalStatus, ProposedChange
+from remit.model.proposal import ProposedChange, Standing
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.task_options import Notify
@@ -144,7 +144,7 @@ def enqueue_delivery(tx: Transaction, delivery: Delivery) -> None:
 _BATCH = 100
 
 
-def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: ProposalStatus, actor: str) -> None:
+def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: Standing, actor: str) -> None:
     if ids := [each.id for each in ended]:
         tx.proposals.close(ids, status, tx.now, actor)
         tx.inbox.dismiss(ids, tx.now, actor)
@@ -153,5 +153,5 @@ def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: Pr
 def expire_proposals(tx: Transaction) -> bool:
     """Whether more may be left."""
     expired = tx.proposals.expired(tx.now, _BATCH)
-    close_proposals(tx, expired, ProposalStatus.EXPIRED, SCHEDULER)
+    close_proposals(tx, expired, Standing.EXPIRED, SCHEDULER)
     return len(expired) == _BATCH

@@ -3,7 +3,7 @@
 from remit.api.shapes.common import Instant, Shape
 from remit.api.shapes.definitions import After, Definition, Grant, Permissions
 from remit.api.shapes.runs import Run
-from remit.model.proposal import Action, ProposalStatus
+from remit.model.proposal import Action, Standing
 from remit.model.task import State
 
 
@@ -82,7 +82,7 @@ class Proposal(Shape):
     task: str
     revision: int
     action: Action
-    status: ProposalStatus
+    status: Standing
     proposer: str
     created_at: Instant
     expires_at: Instant

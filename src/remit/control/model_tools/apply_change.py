@@ -15,8 +15,8 @@ from remit.model.proposal import (
     OPEN_FOR_A_TASK,
     OPEN_FOR_AN_OWNER,
     Action,
-    ProposalStatus,
     ProposedChange,
+    Standing,
     is_needed,
 )
 from remit.model.task import Task
@@ -63,7 +63,7 @@ def carry_on(session: Session, wish: RequestedChange, confirmed_by: str | None) 
         same, detail = _proposed_before(tx, wish), {"confirmed_by": confirmed_by} if confirmed_by else {}
         if wish.action is Action.UPDATE or not confirmed_by:
             return _proposed(task, same[0] if same else _propose(session, tx, task, wish, detail))
-        close_proposals(tx, same, ProposalStatus.ALLOWED, confirmed_by)
+        close_proposals(tx, same, Standing.ALLOWED, confirmed_by)
         task = lifecycle.carry_out(session, tx, session.find(tx, task.id), wish.action, **detail)
         return _result("applied", f"{task.name} is now {task.state}.", task)
 
@@ -81,7 +81,7 @@ def _proposed_before(tx: Transaction, wish: RequestedChange) -> list[ProposedCha
 
 
 def _open(tx: Transaction, task_id: str) -> list[ProposedChange]:
-    return [each for each in tx.proposals.open_of_task(task_id) if each.standing(tx.now) is ProposalStatus.OPEN]
+    return [each for each in tx.proposals.open_of_task(task_id) if each.standing(tx.now) is Standing.OPEN]
 
 
 def _require_room(tx: Transaction, task: Task) -> None:
@@ -98,7 +98,7 @@ def _propose(
 ) -> ProposedChange:
     _require_room(tx, task)
     about = (task.id, task.name, wish.revision, wish.action, wish.definition)
-    proposal = ProposedChange(new_id(), *about, ProposalStatus.OPEN, session.actor.name, tx.now, tx.now + LIFETIME)
+    proposal = ProposedChange(new_id(), *about, Standing.OPEN, session.actor.name, tx.now, tx.now + LIFETIME)
     tx.proposals.add(proposal)
     notice = Notice.of(task, NoticeKind.PROPOSAL, text.notice(proposal, task, tx.now), tx.now)
     tx.inbox.add([replace(notice, id=proposal.id)])

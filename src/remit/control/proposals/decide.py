@@ -13,7 +13,7 @@ from remit.control.session import Session, needs, the_one
 from remit.model.access.actor import Scope
 from remit.model.errors import Refused
 from remit.model.ids import short
-from remit.model.proposal import ProposalStatus, ProposedChange, is_needed
+from remit.model.proposal import ProposedChange, Standing, is_needed
 from remit.model.task import Task
 from remit.model.text.formats import rfc3339
 from remit.sandbox.choose import choose_sandbox
@@ -24,10 +24,10 @@ from remit.transitions.notices import close_proposals
 NO_GRANT = "none"
 
 _ENDINGS = {
-    ProposalStatus.ALLOWED: "has been allowed already",
-    ProposalStatus.REJECTED: "has been rejected",
-    ProposalStatus.EXPIRED: "has expired",
-    ProposalStatus.VOID: "is void, since its task has changed or been deleted",
+    Standing.ALLOWED: "has been allowed already",
+    Standing.REJECTED: "has been rejected",
+    Standing.EXPIRED: "has expired",
+    Standing.VOID: "is void, since its task has changed or been deleted",
 }
 
 
@@ -69,7 +69,7 @@ def examine(session: Session, prefix: str) -> Examined:
         [overview] = overviews_in(tx, [task := session.find(tx, proposal.task_id)])
         old = tx.tasks.revision(task.id, proposal.revision).definition
     offer = None
-    if proposal.definition and proposal.status is ProposalStatus.OPEN:
+    if proposal.definition and proposal.status is Standing.OPEN:
         revision = amend.next_revision(task, proposal.definition, proposal.proposer, tx.now)
         offer = amend.offer_to_carry_over(task, revision, tx.now)
     review = next(reviews(session, [offer])) if offer else None
@@ -85,7 +85,7 @@ def allow(session: Session, prefix: str, basis: str | None = None) -> Decided:
         session.require(proposal.action.scope)
         task = with_expiry_applied(tx, session.find_to_change(tx, proposal.task_id, proposal.revision))
         # First, or the change itself would make it void.
-        allowed = _close(session, tx, proposal, task, ProposalStatus.ALLOWED)
+        allowed = _close(session, tx, proposal, task, Standing.ALLOWED)
         detail = {"proposal": proposal.id, "proposer": proposal.proposer}
         if proposal.definition:
             if basis is not None:
@@ -102,11 +102,11 @@ def reject(session: Session, prefix: str) -> Decided:
     with session.changing() as tx:
         proposal = require_open(_find(session, tx, prefix))
         task = session.find(tx, proposal.task_id)
-        return Decided(_close(session, tx, proposal, task, ProposalStatus.REJECTED), task.as_of(tx.now))
+        return Decided(_close(session, tx, proposal, task, Standing.REJECTED), task.as_of(tx.now))
 
 
 def require_open(proposal: ProposedChange) -> ProposedChange:
-    if proposal.status is not ProposalStatus.OPEN:
+    if proposal.status is not Standing.OPEN:
         raise Refused(f"Proposal {short(proposal.id)} {_ENDINGS[proposal.status]}.", code="not-waiting")
     return proposal
 
@@ -137,9 +137,7 @@ def _expect_basis(task: Task, basis: str, now: datetime) -> None:
     expect_grant(task if task.has_live_grant(now) else replace(task, grant=None), None if basis == NO_GRANT else basis)
 
 
-def _close(
-    session: Session, tx: Transaction, proposal: ProposedChange, task: Task, status: ProposalStatus
-) -> ProposedChange:
+def _close(session: Session, tx: Transaction, proposal: ProposedChange, task: Task, status: Standing) -> ProposedChange:
     close_proposals(tx, [proposal], status, session.actor.name)
     session.record(tx, task, status, proposal=proposal.id)
     return replace(proposal, status=status, decided_by=session.actor.name, decided_at=tx.now)

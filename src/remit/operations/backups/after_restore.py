@@ -11,7 +11,7 @@ from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
 from remit.model.notices import Change, Halt
 from remit.model.outcome import Outcome, Reason
-from remit.model.proposal import ProposalStatus
+from remit.model.proposal import Standing
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.text.formats import rfc3339
@@ -100,7 +100,7 @@ def resettle(
         done.carried_over = carry_over(tx, actor, old, revive=revive)
         done.grants = len(done.carried_over.revoked)
     for owner in people:
-        close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), ProposalStatus.VOID, actor)
+        close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), Standing.VOID, actor)
         done.deliveries += _bury_pending(tx, owner)
     for worker in tx.workers.all():
         tx.workers.remove(worker.id)

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, func, insert, select, update
 
-from remit.model.proposal import Action, ProposalStatus, ProposedChange
+from remit.model.proposal import Action, ProposedChange, Standing
 from remit.store.collections.base import AnyRow, Repository, has_prefix
 from remit.store.schema import proposals, tasks
 
 _PROPOSALS = select(*(column for column in proposals.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
-_IS_OPEN = proposals.c.status == ProposalStatus.OPEN
+_IS_OPEN = proposals.c.status == Standing.OPEN
 _EXPIRED = _PROPOSALS.where(_IS_OPEN, proposals.c.expires_at <= bindparam("now")).limit(bindparam("limit"))
 _CLOSE = update(proposals).where(proposals.c.id == bindparam("proposal"))
 
@@ -40,10 +40,10 @@ class Proposals(Repository):
     def expired(self, now: datetime, limit: int) -> list[ProposedChange]:
         return list(map(_proposal, self._rows(_EXPIRED, now=now, limit=limit)))
 
-    def close(self, ids: Sequence[str], status: ProposalStatus, now: datetime, actor: str) -> None:
+    def close(self, ids: Sequence[str], status: Standing, now: datetime, actor: str) -> None:
         decision = {"status": status, "decided_at": now, "decided_by": actor}
         self._write(_CLOSE, [{"proposal": each, **decision} for each in ids])
 
 
 def _proposal(row: AnyRow) -> ProposedChange:
-    return replace(ProposedChange(**row._asdict()), action=Action(row.action), status=ProposalStatus(row.status))
+    return replace(ProposedChange(**row._asdict()), action=Action(row.action), status=Standing(row.status))

@@ -9,7 +9,7 @@ from sqlalchemy import Column, ColumnElement, Select, Table, delete, exists, fun
 from remit.model.delivery import DeliveryStatus
 from remit.model.notices import STAY_UNTIL_DECIDED, NoticeKind
 from remit.model.outcome import RUN_MOVES
-from remit.model.proposal import ProposalStatus
+from remit.model.proposal import Standing
 from remit.model.task import State
 from remit.store.collections.base import Repository, unindexed
 from remit.store.collections.history import nth_newest
@@ -139,7 +139,7 @@ def _rules(pile: Pile) -> tuple[Table, Column[Any], ColumnElement[bool]]:
         "notices": notices.c.dismissed_at.is_not(None)
         | notices.c.kind.not_in([*STAY_UNTIL_DECIDED, NoticeKind.ATTENTION]),
         "deliveries": deliveries.c.status != DeliveryStatus.PENDING,
-        "proposals": proposals.c.status != ProposalStatus.OPEN,
+        "proposals": proposals.c.status != Standing.OPEN,
         "changes": changes.c.action != SPENT,
     }[pile]
     # The last row stays, or its number would be given out again, and those who follow the store would miss a row.
