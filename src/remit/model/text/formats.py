@@ -1,6 +1,10 @@
-"""Dollars, as people read them."""
+"""Formats amounts of money and points in time as text."""
 
 from datetime import UTC, datetime
+from typing import NewType
+
+Instant = NewType("Instant", str)
+"""A point in time as RFC 3339 text in UTC, such as `2027-01-02T09:00:00Z`."""
 
 
 def dollars(amount: float) -> str:
@@ -8,5 +12,5 @@ def dollars(amount: float) -> str:
     return f"${whole}.{fraction.rstrip('0'):0<2}"
 
 
-def rfc3339(instant: datetime) -> str:
-    return instant.astimezone(UTC).isoformat().replace("+00:00", "Z")
+def rfc3339(instant: datetime) -> Instant:
+    return Instant(instant.astimezone(UTC).isoformat().replace("+00:00", "Z"))
