@@ -60,7 +60,7 @@ def run_command(
     if ended.code is None:
         return Outcome(Reason.REQUESTED, summary=summary)
     if ended.code:
-        return Outcome(Reason.EXIT_CODE, _failure(ended.code), summary, ended.code)
+        return Outcome(Reason.EXIT_CODE, _failure(ended.code, kind), summary, ended.code)
     return Outcome(summary=summary, exit_code=0)
 
 
@@ -72,8 +72,9 @@ def _summary(tail: bytes) -> str | None:
     return text or None
 
 
-def _failure(code: int) -> str:
+def _failure(code: int, kind: Printed) -> str:
     meaning = {126: " (a program could not be executed)", 127: " (a program was not found)"}.get(code, "")
     with suppress(ValueError):
         meaning = f" ({signal.Signals(code - 128).name})"
-    return f"The command exited with status {code}{meaning}."
+    subject = "The command" if kind == "output" else f"Its {kind}"
+    return f"{subject} exited with status {code}{meaning}."
