@@ -5,11 +5,11 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 from requests import Response, Session
 
 from remit.channels.certificates import untrusted
+from remit.channels.patching import wrap_method
 from remit.channels.port import Rejected, TryLater
 from remit.channels.responses import http_failure, smtp_failure
 
@@ -20,38 +20,37 @@ class Throttled(Exception):
 
 @contextmanager
 def overheard_failures() -> Iterator[list[TryLater | Rejected]]:
-    """This changes those libraries for the whole process, so it is for the courier's alone."""
-    failures: list[TryLater | Rejected] = []
-    http_send, smtp_reply = Session.send, smtplib.SMTP.getreply
+    """Collect the HTTP, SMTP and TLS failures that occur inside the block.
 
-    def send(session: Session, request: Any, **options: Any) -> Response:
-        response = http_send(session, request, **options)
+    This changes those libraries for the whole process, so use it only in the child process that runs Apprise.
+    """
+    failures: list[TryLater | Rejected] = []
+
+    def send(original: Any, session: Session, request: Any, **options: Any) -> Response:
+        response: Response = original(session, request, **options)
         if response.status_code >= 300:
             failures.append(http_failure(response.status_code, response.headers.get("retry-after")))
         if response.status_code == 429:
             raise Throttled
         return response
 
-    def getreply(connection: smtplib.SMTP) -> tuple[int, bytes]:
-        code, words = smtp_reply(connection)
+    def getreply(original: Any, connection: smtplib.SMTP) -> tuple[int, bytes]:
+        code, words = original(connection)
         if code >= 400:
             failures.append(smtp_failure(code))
         return code, words
 
-    def overheard(handshake: Any) -> Any:
-        def do_handshake(*arguments: Any, **options: Any) -> None:
-            try:
-                handshake(*arguments, **options)
-            except ssl.SSLCertVerificationError as error:
-                failures.append(untrusted(error))
-                raise
-
-        return do_handshake
+    def do_handshake(original: Any, *arguments: Any, **options: Any) -> None:
+        try:
+            original(*arguments, **options)
+        except ssl.SSLCertVerificationError as error:
+            failures.append(untrusted(error))
+            raise
 
     with (
-        patch.object(Session, "send", send),
-        patch.object(smtplib.SMTP, "getreply", getreply),
-        patch.object(ssl.SSLSocket, "do_handshake", overheard(ssl.SSLSocket.do_handshake)),
-        patch.object(ssl.SSLObject, "do_handshake", overheard(ssl.SSLObject.do_handshake)),
+        wrap_method(Session, "send", send),
+        wrap_method(smtplib.SMTP, "getreply", getreply),
+        wrap_method(ssl.SSLSocket, "do_handshake", do_handshake),
+        wrap_method(ssl.SSLObject, "do_handshake", do_handshake),
     ):
         yield failures

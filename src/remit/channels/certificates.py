@@ -5,8 +5,8 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
+from remit.channels.patching import wrap_method
 from remit.channels.port import TryLater
 
 _OUT_OF_DATE = (9, 10)
@@ -33,18 +33,14 @@ def system_authorities_trusted() -> Iterator[None]:
     """Adds the system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`, to every TLS connection.
 
     Apprise's plugins each make their own context, mostly from certifi alone. This changes `ssl` for the whole process,
-    so it is for the courier's alone.
+    so use it only in the child process that runs Apprise.
     """
 
-    def trusting(wrap: Any) -> Any:
-        def wrapped(context: ssl.SSLContext, *arguments: Any, **options: Any) -> Any:
-            context.set_default_verify_paths()
-            return wrap(context, *arguments, **options)
+    def wrap(original: Any, context: ssl.SSLContext, *arguments: Any, **options: Any) -> Any:
+        context.set_default_verify_paths()
+        return original(context, *arguments, **options)
 
-        return wrapped
-
-    methods = {name: trusting(getattr(ssl.SSLContext, name)) for name in ("wrap_socket", "wrap_bio")}
-    with patch.multiple(ssl.SSLContext, **methods):
+    with wrap_method(ssl.SSLContext, "wrap_socket", wrap), wrap_method(ssl.SSLContext, "wrap_bio", wrap):
         yield
 
 

@@ -1,15 +1,14 @@
 """Waits for work in another thread, but never past a cancel or the attempt's timeout."""
 
 import select
-import socket
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.wakeup_pipe import WakeupPipe
 
 _LONGEST_POLL_SECONDS = 3600.0
 
@@ -25,18 +24,12 @@ def end_if_stopped(watch: StopSignal) -> None:
 def wait_for_any(futures: Sequence[Future[Any]], watch: StopSignal | None, seconds: float = float("inf")) -> None:
     """Return once one of them is done, the watch says stop, or the seconds have passed."""
     deadline = time.monotonic() + seconds
-    bell, rope = socket.socketpair()
-
-    def ring(_: object) -> None:
-        with suppress(OSError):
-            rope.send(b"!")
-
-    with bell, rope:
+    with WakeupPipe() as wakeup:
         poller = select.poll()
-        for source in (bell, watch) if watch else (bell,):
+        for source in (wakeup, watch) if watch else (wakeup,):
             poller.register(source, select.POLLIN)
         for future in futures:
-            future.add_done_callback(ring)
+            future.add_done_callback(lambda _: wakeup.wake())
         if watch and (remaining := watch.remaining()) is not None:
             deadline = min(deadline, time.monotonic() + remaining)
         while (left := deadline - time.monotonic()) > 0 and not poller.poll(min(left, _LONGEST_POLL_SECONDS) * 1000):

@@ -22,6 +22,7 @@ from remit.home import Home
 from remit.model.errors import Refused
 from remit.server.json_log import event
 from remit.server_address import USUAL_PORT, advertised
+from remit.wakeup_pipe import WakeupPipe
 
 log = logging.getLogger(__name__)
 
@@ -99,10 +100,10 @@ class _HttpLauncher(threading.Thread):
         self._listening = listening
         self._variables = variables
         self._command = [sys.executable, "-P", "-m", "remit.server", str(listening.fileno()), *arguments]
-        self._closed, self._closer = socket.socketpair()
+        self._closing = WakeupPipe()
 
     def run(self) -> None:
-        while self._closed not in select.select([self._listening, self._closed], [], [])[0]:
+        while self._wait_for(self._listening):
             try:
                 why = self._keep_server()
             except OSError as error:
@@ -111,12 +112,17 @@ class _HttpLauncher(threading.Thread):
                 stopped = "The HTTP server has stopped (%s). The next request starts it again."
                 log.warning(stopped, why, extra=event("http-stopped"))
                 self._turn_away_those_waiting()
-                select.select([self._closed], [], [], _RESTART_SECONDS)
+                select.select([self._closing], [], [], _RESTART_SECONDS)
 
     def close(self) -> None:
-        self._closer.close()
+        self._closing.wake()
         self.join()
-        self._closed.close()
+        self._closing.close()
+
+    def _wait_for(self, source: socket.socket) -> bool:
+        """Wait until the socket is readable. False if the launcher has been told to close."""
+        closing = self._closing.fileno()
+        return closing not in select.select([source.fileno(), closing], [], [])[0]
 
     def _turn_away_those_waiting(self) -> None:
         """If it cannot start at all, they would wait for ever."""
@@ -142,7 +148,7 @@ class _HttpLauncher(threading.Thread):
                     pass_fds=[self._listening.fileno()],
                     start_new_session=True,
                 )
-            is_wanted = self._closed not in select.select([ours, self._closed], [], [])[0]
+            is_wanted = self._wait_for(ours)
             server.terminate()
             with suppress(subprocess.TimeoutExpired):
                 server.wait(_LEAVING_SECONDS)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from remit.engines.gateway import limits
-from remit.engines.loose_json import MOST_VALUES
+from remit.model.loose_json import MOST_VALUES
 from remit.model.outcome import Usage
 from tests.engines.gateway.listener import KEY, PATHS, eventually, every_api
 

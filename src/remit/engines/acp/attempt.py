@@ -108,7 +108,7 @@ class _Attempt:
             wire.its_stdin,
             wire.its_stdout,
             Loopback(self._doors.services, program.listens),
-            (wire.receiving, self._desk.bell),
+            (wire.receiving, self._desk.wakeup.fileno()),
             self._is_done,
         )
         ended = site.run(program.command, self._scribe.errs, attached=attached)

@@ -10,13 +10,13 @@ from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
 from remit.engines.acp.tool_calls import Calls
 from remit.engines.acp.tool_server import ToolCall, ToolServer
 from remit.engines.arguments import InvalidArguments
-from remit.engines.loose_json import Json, table, tables, text
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import NO_MORE_QUESTIONS, Finish, Question, ToolRefused, no_result
 from remit.engines.system_prompt import REMINDER
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.agents import AgentProgram
 from remit.model.limits import QUESTIONS
+from remit.model.loose_json import Json, LooseJson
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.processes.tree import descendants_frozen
 
@@ -49,7 +49,7 @@ class AcpClient:
         self.calls = Calls(site, workspace, scribe)
         self.session: str | None = None
         self.finish: Finish | None = None
-        self._awaited: tuple[int, Callable[[Json], None]] | None = None
+        self._awaited: tuple[int, Callable[[LooseJson], None]] | None = None
         self._requests = self._questions = 0
         self._late_answers: list[str] = []
         self._first_prompt = ""
@@ -74,15 +74,15 @@ class AcpClient:
         for message in self._wire.receive():
             self._take(message)
 
-    def _request(self, method: str, params: Json, then: Callable[[Json], None]) -> None:
+    def _request(self, method: str, params: Json, then: Callable[[LooseJson], None]) -> None:
         self._requests += 1
         self._awaited = (self._requests, then)
         self._wire.send(id=self._requests, method=method, params=params)
 
-    def _open_session(self, about: Json) -> None:
-        if about.get("protocolVersion") != _VERSION:
+    def _open_session(self, about: LooseJson) -> None:
+        if about["protocolVersion"].value != _VERSION:
             raise ProtocolError(f"does not speak version {_VERSION} of the Agent Client Protocol")
-        if table(table(about.get("agentCapabilities")).get("mcpCapabilities")).get("http"):
+        if about["agentCapabilities.mcpCapabilities.http"].value:
             server = self._desk.over_http(self._port)
         elif bash := shutil.which("bash", path="/usr/bin:/bin"):
             server = self._desk.over_stdio(self._port, bash)
@@ -91,8 +91,8 @@ class AcpClient:
         params = {"cwd": self._workspace, "mcpServers": [server], "_meta": json.loads(self._program.session)}
         self._request("session/new", params, self._start)
 
-    def _start(self, opened: Json) -> None:
-        if not (session := text(opened.get("sessionId"))):
+    def _start(self, opened: LooseJson) -> None:
+        if not (session := opened["sessionId"].raw_text):
             raise ProtocolError("opened a session with no id")
         self.session = session
         self.calls.probes.forget_start()
@@ -104,13 +104,13 @@ class AcpClient:
         blocks = [{"type": "text", "text": self._scribe.masked(words)}]
         self._request("session/prompt", {"sessionId": self.session, "prompt": blocks}, self._end_turn)
 
-    def _end_turn(self, ended: Json) -> None:
+    def _end_turn(self, ended: LooseJson) -> None:
         self.calls.drop_open()
         self._after_turn()
         if self._late_answers:
             self._prompt("\n\n".join([*self._late_answers, "Go on with the task, and end by calling `finish`."]))
             self._late_answers.clear()
-        elif ended.get("stopReason") == "refusal":
+        elif ended["stopReason"].value == "refusal":
             raise AttemptEnded(Reason.MODEL, "The model refused to go on.")
         elif self._was_reminded:
             raise no_result()
@@ -119,12 +119,12 @@ class AcpClient:
             self._prompt(REMINDER)
 
     def _take(self, message: Json) -> None:
-        method, params = message.get("method"), table(message.get("params"))
+        method, params = message.get("method"), LooseJson(message)["params"]
         if method is None:
             self._take_answer(message)
         elif "id" not in message:
             if method == "session/update":
-                self._take_update(table(params.get("update")))
+                self._take_update(params["update"])
         elif method == "session/request_permission":
             self._permit(message["id"], params)
         else:
@@ -134,31 +134,31 @@ class AcpClient:
         if not self._awaited or message["id"] != self._awaited[0]:
             raise ProtocolError("answered a request that was never made")
         then, self._awaited = self._awaited[1], None
-        if (error := message.get("error")) is None:
-            then(table(message.get("result")))
+        if (error := LooseJson(message)["error"]).value is None:
+            then(LooseJson(message)["result"])
         elif self._late_answers:  # some agents take a cancel for a failure
-            then({})
+            then(LooseJson({}))
         else:
-            details = table(error).get("data")
-            raise AgentError(f"{table(error).get('message', error)} {json.dumps(details) if details else ''}")
+            details = error["data"].value
+            raise AgentError(f"{error.fields.get('message', error.value)} {json.dumps(details) if details else ''}")
 
-    def _take_update(self, update: Json) -> None:
-        match update.get("sessionUpdate"):
+    def _take_update(self, update: LooseJson) -> None:
+        match update["sessionUpdate"].value:
             case "agent_message_chunk":
-                self._scribe.says(text(table(update.get("content")).get("text")))
+                self._scribe.says(update["content.text"].raw_text)
             case "tool_call" | "tool_call_update":
                 self.calls.update(update)
 
-    def _permit(self, request: object, params: Json) -> None:
+    def _permit(self, request: object, params: LooseJson) -> None:
         """Yes for this once, since a yes for always would be written to a settings file in the workspace."""
-        offered = {text(each.get("kind")): each.get("optionId") for each in reversed(tables(params.get("options")))}
+        offered = {option["kind"].raw_text: option["optionId"].value for option in reversed(params["options"].objects)}
 
         def answer(*kinds: str) -> None:
             chosen = [{"outcome": "selected", "optionId": offered[kind]} for kind in kinds if kind in offered]
             self._wire.send(id=request, result={"outcome": chosen[0] if chosen else {"outcome": "cancelled"}})
 
         try:
-            self.calls.update(table(params.get("toolCall")), is_asking=True)
+            self.calls.update(params["toolCall"], is_asking=True)
         except ToolRefused:
             answer("reject_once")
             raise

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from remit.engines.loose_json import Json, has_too_many_values
 from remit.model.limits import MIB
+from remit.model.loose_json import Json, has_too_many_values
 
 LINE_BYTES = 32 * MIB
 _UNSENT_BYTES = 8 * MIB

@@ -1,11 +1,10 @@
 """The loopback addresses at which an agent reaches what Remit serves to it."""
 
-import select
 import socket
-import threading
-import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
+from remit.sandbox.connections import Acceptor
 from remit.sandbox.policy.variables import LOOPBACK
 
 
@@ -18,36 +17,18 @@ class LoopbackListeners:
     def __init__(self, *, listen: bool) -> None:
         self.services: dict[int, Callable[[socket.socket], None]] = {}
         self._listens = listen
-        self._sockets: list[socket.socket] = []
-        self._threads: list[threading.Thread] = []
-        self._closed, self._closer = socket.socketpair()
+        self._cleanup = ExitStack()
 
     def open(self, serve: Callable[[socket.socket], None]) -> int:
         """The port."""
-        self._sockets.append(door := socket.socket())
-        door.bind((LOOPBACK, 0))
-        port: int = door.getsockname()[1]
+        listener = self._cleanup.enter_context(socket.socket())
+        listener.bind((LOOPBACK, 0))
+        port: int = listener.getsockname()[1]
         self.services[port] = serve
         if self._listens:
-            door.listen()
-            door.setblocking(False)
-            self._threads.append(threading.Thread(target=self._admit, args=(door, serve), name="door", daemon=True))
-            self._threads[-1].start()
+            listener.listen()
+            self._cleanup.callback(Acceptor(listener, serve).close)
         return port
 
     def close(self) -> None:
-        self._closer.send(b"!")  # on macOS, shutting a listening socket down would not wake its thread
-        for thread in self._threads:
-            thread.join()
-        for each in (*self._sockets, self._closed, self._closer):
-            each.close()
-
-    def _admit(self, door: socket.socket, serve: Callable[[socket.socket], None]) -> None:
-        poll = select.poll()
-        for each in (door, self._closed):
-            poll.register(each, select.POLLIN)
-        while self._closed.fileno() not in dict(poll.poll()):
-            try:
-                serve(door.accept()[0])
-            except OSError:  # the caller has gone, or descriptors have run out for the moment
-                time.sleep(0.1)
+        self._cleanup.close()

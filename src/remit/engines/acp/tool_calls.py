@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 from remit.engines.acp.jsonrpc import ProtocolError
 from remit.engines.acp.probes import Probes
 from remit.engines.acp.tool_server import NAME
-from remit.engines.loose_json import Json, table, tables, text
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import ToolRefused, refusal_of, resolved
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.access.hosts import canonical_host, spelled
 from remit.model.limits import MIB
+from remit.model.loose_json import LooseJson
 from remit.model.outcome import Refusal
 from remit.model.text.storable import is_storable
 from remit.sandbox.policy.variables import LOOPBACK
@@ -54,22 +54,22 @@ class _Call:
     def size(self) -> int:
         return sum(map(len, (self.title, self.kind, self.given, self.result, self.printed, self.url, *self.paths)))
 
-    def take(self, update: Json) -> None:
-        given, content = table(update.get("rawInput")), tables(update.get("content"))
-        self.title = text(update.get("title")) or self.title
-        self.kind = kind if (kind := text(update.get("kind"))) not in ("", "other") else self.kind
+    def take(self, update: LooseJson) -> None:
+        given, content = update["rawInput"].fields, update["content"].objects
+        self.title = update["title"].raw_text or self.title
+        self.kind = kind if (kind := update["kind"].raw_text) not in ("", "other") else self.kind
         self.given = json.dumps(given, ensure_ascii=False) if given else self.given or _edits(content)
-        self.result = _result(content, update.get("rawOutput")) or self.result
+        self.result = _result(content, update["rawOutput"]) or self.result
         if len(self.printed) < _PRINTED_CHARS:
-            extra = table(update.get("_meta"))
-            self.printed += text(table(extra.get("terminal_output") or extra.get("terminal_output_delta")).get("data"))
-        self.url = text(given.get("url")) or self.url
+            output = update["_meta.terminal_output"]
+            self.printed += (output if output.value else update["_meta.terminal_output_delta"])["data"].raw_text
+        self.url = update["rawInput.url"].raw_text or self.url
         # Codex calls `cat` a read, and `ls` a search. They are commands all the same.
         self.is_command |= self.kind == "execute" or "command" in given
         self.is_ours = "command" not in given and bool(_OURS.match(self.title))
-        named = [each.get("path") for each in (*tables(update.get("locations")), *content)]
-        named += [given.get(argument) for argument in _PATH_ARGUMENTS]
-        self.paths = list(dict.fromkeys(filter(None, map(text, named))))[:_PATHS] or self.paths
+        named = [item["path"].raw_text for item in (*update["locations"].objects, *content)]
+        named += [update["rawInput"][argument].raw_text for argument in _PATH_ARGUMENTS]
+        self.paths = list(dict.fromkeys(filter(None, named)))[:_PATHS] or self.paths
 
 
 class Calls:
@@ -85,9 +85,9 @@ class Calls:
     def are_running(self) -> bool:
         return any(not call.is_ours and (call.title or call.kind) for call in self._open.values())
 
-    def update(self, update: Json, *, is_asking: bool = False) -> None:
+    def update(self, update: LooseJson, *, is_asking: bool = False) -> None:
         """Raises ToolRefused."""
-        name, status = text(update.get("toolCallId"))[:200], update.get("status")
+        name, status = update["toolCallId"].raw_text[:200], update["status"].value
         call = self._open.setdefault(name, _Call())
         self._open_chars -= call.size
         call.take(update)
@@ -150,14 +150,14 @@ class Calls:
         return resolved(os.path.join(self._workspace, path), self._site.reach)
 
 
-def _edits(content: list[Json]) -> str:
-    edits = [{key: each.get(key) for key in ("path", "newText")} for each in content if each.get("type") == "diff"]
+def _edits(content: list[LooseJson]) -> str:
+    edits = [{key: item[key].value for key in ("path", "newText")} for item in content if item["type"].value == "diff"]
     return json.dumps(edits[0] if len(edits) == 1 else edits, ensure_ascii=False) if edits else ""
 
 
-def _result(content: list[Json], raw: object) -> str:
-    said = "\n".join(filter(None, (text(table(each.get("content")).get("text")) for each in content)))
-    return said or text(raw) or (json.dumps(raw, ensure_ascii=False) if raw else "")
+def _result(content: list[LooseJson], raw: LooseJson) -> str:
+    text = "\n".join(filter(None, (item["content.text"].raw_text for item in content)))
+    return text or raw.raw_text or (json.dumps(raw.value, ensure_ascii=False) if raw.value else "")
 
 
 def _spellings(url: str) -> list[str]:

@@ -1,13 +1,10 @@
 """The MCP server of one attempt. It has `finish` and `ask`, and hands their calls to the thread that runs the agent."""
 
 import hmac
-import os
 import secrets
 import socket
-import threading
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any
@@ -15,11 +12,12 @@ from typing import Any
 from remit.engines.acp.jsonrpc import encoded, parsed
 from remit.engines.arguments import Arguments
 from remit.engines.gateway.http_connection import BodyQuota, HttpConnection, HttpRefusal
-from remit.engines.loose_json import Json, table, text
 from remit.engines.reporting import Finish, Question
 from remit.model.limits import MIB
-from remit.sandbox.connections import ConnectionQueue
+from remit.model.loose_json import Json, LooseJson
+from remit.sandbox.connections import ConnectionServer
 from remit.sandbox.policy.variables import LOOPBACK
+from remit.wakeup_pipe import WakeupPipe
 
 NAME = "remit"
 
@@ -43,12 +41,10 @@ class ToolServer:
     def __init__(self, *, may_ask: bool) -> None:
         self.key = f"remit-{secrets.token_hex(24)}"
         self.tools: dict[str, type[Arguments]] = {"ask": Question, "finish": Finish} if may_ask else {"finish": Finish}
-        self.bell, self._ringer = os.pipe()
-        os.set_blocking(self.bell, False)
+        self.wakeup = WakeupPipe()
+        """Readable when `take_calls` has a call to give."""
         self._room = BodyQuota()
-        self._lock = threading.Lock()
-        self._connections: set[socket.socket] = set()
-        self._queue = ConnectionQueue(_CONNECTIONS, self._attend, "desk")
+        self._server = ConnectionServer(self._handle_connection, limit=_CONNECTIONS, thread_name="tool-server")
         self._new: SimpleQueue[ToolCall] = SimpleQueue()
         self._closed: Future[None] = Future()
 
@@ -61,40 +57,24 @@ class ToolServer:
         return {"name": NAME, "command": bash, "args": ["-c", _BRIDGE, LOOPBACK, str(port)], "env": variables}
 
     def errands(self) -> Iterator[ToolCall]:
-        with suppress(BlockingIOError):
-            os.read(self.bell, _CONNECTIONS)
+        self.wakeup.clear()
         for _ in range(self._new.qsize()):
             yield self._new.get()
 
     def serve(self, connection: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        self._queue.add(connection)
+        self._server.serve(connection)
 
     def close(self) -> None:
-        self._queue.close()
-        with self._lock:
-            self._closed.set_result(None)
-            os.close(self.bell)
-            os.close(self._ringer)
-            for connection in self._connections:
-                with suppress(OSError):
-                    connection.shutdown(socket.SHUT_RDWR)
+        self._server.close()
+        self._closed.set_result(None)
+        self.wakeup.close()
 
-    def _attend(self, connection: socket.socket) -> None:
-        with self._lock:
-            if self._closed.done():
-                connection.close()
-                return
-            self._connections.add(connection)
-        try:
-            with suppress(OSError):
-                connection.settimeout(_KEY_SECONDS)
-                # A request starts with a method in capitals, and the bridge with the key.
-                is_bridge = connection.recv(1, socket.MSG_PEEK).islower()
-                (self._answer_lines if is_bridge else self._answer_requests)(connection)
-        finally:
-            with self._lock, connection:
-                self._connections.remove(connection)
+    def _handle_connection(self, connection: socket.socket) -> None:
+        connection.settimeout(_KEY_SECONDS)
+        # A request starts with a method in capitals, and the bridge with the key.
+        is_bridge = connection.recv(1, socket.MSG_PEEK).islower()
+        (self._answer_lines if is_bridge else self._answer_requests)(connection)
 
     def _answer_lines(self, connection: socket.socket) -> None:
         with connection.makefile("rb") as lines:
@@ -132,12 +112,13 @@ class ToolServer:
             return encoded({"id": None, "error": {"code": -32700, "message": "That is not a JSON object."}})
         if "id" not in message or "method" not in message:
             return b""
-        return encoded({"id": message["id"], **self._answer(message["method"], table(message.get("params")))})
+        return encoded({"id": message["id"], **self._answer(message["method"], LooseJson(message)["params"])})
 
-    def _answer(self, method: object, given: Json) -> Json:
+    def _answer(self, method: object, params: LooseJson) -> Json:
         match method:
             case "initialize":
-                version = next((each for each in _VERSIONS if each == given.get("protocolVersion")), _VERSIONS[0])
+                wanted = params["protocolVersion"].value
+                version = wanted if wanted in _VERSIONS else _VERSIONS[0]
                 about = {"name": NAME, "version": "1"}
                 return {"result": {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about}}
             case "ping":
@@ -147,16 +128,13 @@ class ToolServer:
                 keys = ("name", "description", "inputSchema")
                 return {"result": {"tools": [dict(zip(keys, each, strict=True)) for each in described]}}
             case "tools/call":
-                said, worked = self._hand_over(ToolCall(text(given.get("name")), table(given.get("arguments"))))
+                said, worked = self._hand_over(ToolCall(params["name"].raw_text, params["arguments"].fields))
                 return {"result": {"content": [{"type": "text", "text": said}], "isError": not worked}}
         return {"error": {"code": -32601, "message": "This server has only tools."}}
 
     def _hand_over(self, errand: ToolCall) -> tuple[str, bool]:
-        with self._lock:
-            if self._closed.done():
-                raise ConnectionAbortedError
-            self._new.put(errand)
-            os.write(self._ringer, b"!")
+        self._new.put(errand)
+        self.wakeup.wake()
         either: list[Future[Any]] = [errand.reply, self._closed]
         wait(either, return_when=FIRST_COMPLETED)
         if not errand.reply.done():

@@ -22,12 +22,12 @@ from remit.engines.builtin.model_client import ModelClient
 from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.toolbox import Toolbox
 from remit.engines.builtin.turn import ToolRunner, Turn
-from remit.engines.loose_json import with_each_text
 from remit.engines.meter import ESTIMATED
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import Finish, ToolRefused, finished, no_result, refused
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.definition import AgentWork
+from remit.model.loose_json import map_strings
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
 from remit.model.text.storable import storable
@@ -143,5 +143,5 @@ def _sendable(part: ModelResponsePart) -> ModelResponsePart:
         return replace(part, content=storable(part.content))
     if isinstance(part, ToolCallPart):
         call: ToolCallPart = part  # its subclasses each have a fixed name
-        return replace(call, tool_name=storable(call.tool_name), args=with_each_text(call.args, storable))
+        return replace(call, tool_name=storable(call.tool_name), args=map_strings(call.args, storable))
     return part

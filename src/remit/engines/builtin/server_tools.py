@@ -12,9 +12,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.output import Output, as_text
 from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
-from remit.engines.loose_json import with_each_text
 from remit.engines.mcp_client.connection import CallFailed, Connection, ServerDown, ServerGone, connected
 from remit.engines.waiting import end_if_stopped
+from remit.model.loose_json import map_strings
 from remit.model.mcp_servers import ServerTool, digest_of, server_of
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
@@ -104,7 +104,7 @@ def _define(tool: ServerTool, schema: dict[str, Any], mask: Mask) -> ToolDefinit
     return ToolDefinition(
         name=_safe_name(tool.name),
         description=f"{tool.name}: {mask(tool.description)}",  # a prompt would call it by this name
-        parameters_json_schema={"properties": {}, **with_each_text(schema, mask)},
+        parameters_json_schema={"properties": {}, **map_strings(schema, mask)},
         strict=False,
     )
 

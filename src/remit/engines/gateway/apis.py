@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from remit.engines.key_check import key_of
-from remit.engines.loose_json import Json
 from remit.model.access.destinations import SERVICES
+from remit.model.loose_json import Json
 from remit.model.request import Endpoint
 
 _ROUTES = {  # below the base address, and whether each is paid for

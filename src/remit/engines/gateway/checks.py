@@ -9,7 +9,7 @@ from remit.engines.gateway import apis
 from remit.engines.gateway.apis import Route
 from remit.engines.gateway.http_connection import HttpRefusal, HttpRequest
 from remit.engines.gateway.sanitize import Sanitizer, parse
-from remit.engines.loose_json import Json
+from remit.model.loose_json import Json
 
 # Nothing that names a key, an account, a project or another address.
 _HEADERS = ("accept", "anthropic-beta", "anthropic-version", "openai-beta", "originator", "session-id", "session_id")

@@ -4,7 +4,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from remit.engines.gateway import apis, checks, limits
@@ -12,13 +12,13 @@ from remit.engines.gateway.budget import Ledger
 from remit.engines.gateway.http_connection import BodyQuota, HttpConnection, HttpRefusal, HttpRequest
 from remit.engines.gateway.sanitize import Sanitizer, encode
 from remit.engines.gateway.warnings import Notes
-from remit.engines.loose_json import Json
 from remit.engines.model_errors import unusable
 from remit.model.definition import Budget
+from remit.model.loose_json import Json
 from remit.model.outcome import AttemptEnded, Usage
 from remit.model.request import Endpoint
 from remit.model.secrets.masking import Mask
-from remit.sandbox.connections import ConnectionQueue
+from remit.sandbox.connections import ConnectionServer
 
 if TYPE_CHECKING:
     from remit.engines.gateway.relay import Relay
@@ -41,10 +41,7 @@ class Gateway:
         self._vet = Sanitizer(endpoint.api, self._notes.add)
         self._ledger = Ledger(endpoint, budget, earlier_usage, self._notes, on_usage)
         self._room = BodyQuota()
-        self._lock = threading.Lock()
-        self._clients: set[HttpConnection] = set()
-        self._queue = ConnectionQueue(limits.CONNECTIONS, self._attend, "gateway")
-        self._is_closed = False
+        self._server = ConnectionServer(self._handle_connection, limit=limits.CONNECTIONS, thread_name="gateway")
         self._relay: Relay | None = None
         self._unusable: AttemptEnded | None = None
         self._preparing = threading.Thread(target=self._prepare, name="gateway", daemon=True)
@@ -78,16 +75,12 @@ class Gateway:
 
     def serve(self, connection: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        self._queue.add(connection)
+        self._server.serve(connection)
 
     def close(self) -> None:
         """End every connection and request. `total` is then final, and counts what was cut off."""
         self._preparing.join()
-        self._queue.close()
-        with self._lock:
-            self._is_closed = True
-            for client in self._clients:
-                client.cut()
+        self._server.close()
         if self._relay:
             self._relay.close()
         self._ledger.close()
@@ -102,21 +95,10 @@ class Gateway:
             self._unusable = unusable(self._endpoint, error)
         _ = self.total  # the prices
 
-    def _attend(self, connection: socket.socket) -> None:
-        client = HttpConnection(connection, self._room)
-        with self._lock:
-            if self._is_closed:
-                connection.close()
-                return
-            self._clients.add(client)
-        try:
-            with suppress(OSError):  # the agent has hung up, or the gateway has closed
-                while self._take_request(client) and client.go_on():
-                    pass
-        finally:
-            client.close()
-            with self._lock:
-                self._clients.remove(client)
+    def _handle_connection(self, connection: socket.socket) -> None:
+        with closing(HttpConnection(connection, self._room)) as client:
+            while self._take_request(client) and client.go_on():
+                pass
 
     def _take_request(self, client: HttpConnection) -> bool:
         asked = None

@@ -118,15 +118,11 @@ class HttpConnection:
         except (OSError, ValueError):
             return False
 
-    def cut(self) -> None:
-        """From any thread."""
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-
     def close(self) -> None:
+        """Free the last request's memory, and finish sending. The socket's owner then closes the socket."""
         self._free()
         # Closing on bytes that were not read resets the connection, and the agent would never see its error.
-        with self._socket, suppress(OSError):
+        with suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
             self._socket.settimeout(_LINGER_SECONDS)
             until = time.monotonic() + _LINGER_SECONDS

@@ -7,7 +7,7 @@ from typing import Any
 
 from remit.engines.gateway import limits
 from remit.engines.gateway.http_connection import HttpRefusal
-from remit.engines.loose_json import MOST_VALUES, Json, has_too_many_values
+from remit.model.loose_json import MOST_VALUES, Json, has_too_many_values
 
 _SHARED = "model stream temperature top_p tools tool_choice metadata"
 _OPENAI = (

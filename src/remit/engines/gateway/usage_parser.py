@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from remit.engines.gateway import limits
-from remit.engines.loose_json import Json, table, tables
 from remit.engines.prices import Tokens
 from remit.model.limits import MIB
+from remit.model.loose_json import Json, LooseJson
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
@@ -57,7 +57,7 @@ class UsageParser:
     @property
     def reported(self) -> Tokens:
         """Nought for what the provider has not said."""
-        return {"anthropic": _anthropic, "google": _google}.get(self._api, _openai)(self._usage)
+        return {"anthropic": _anthropic, "google": _google}.get(self._api, _openai)(LooseJson(self._usage))
 
     def _take_event(self, data: bytes) -> None:
         if data.strip() == b"[DONE]":
@@ -72,38 +72,40 @@ class UsageParser:
             self._take(event)
 
     def _take(self, event: Json) -> None:
-        inner = table(event.get("message")) or table(event.get("response")) or event
-        usage = table(inner.get("usage")) or table(inner.get("usageMetadata"))
+        loose = LooseJson(event)
+        inner = LooseJson(loose["message"].fields or loose["response"].fields or event)
+        usage = inner["usage"].fields or inner["usageMetadata"].fields
         # Each count is a running total. A new object, since the thread that closes the gateway may be reading.
         self._usage = self._usage | {name: value for name, value in usage.items() if value}
         self.written += sum(_size(event.get(name)) for name in _WRITTEN)
-        if inner.get("error") or event.get("type") == "error":
-            self.error = inner
-        choice = next(iter(tables(event.get("choices") or event.get("candidates"))), {})
-        is_blocked = table(event.get("promptFeedback")).get("blockReason")
+        if inner["error"].value or event.get("type") == "error":
+            self.error = inner.fields
+        choices = LooseJson(event.get("choices") or event.get("candidates")).objects
+        choice = choices[0].fields if choices else {}
+        is_blocked = loose["promptFeedback.blockReason"].value
         self.is_over |= event.get("type") in _LAST_EVENTS or self.error is not None
         self.is_whole |= bool(self.is_over or is_blocked or choice.get("finish_reason") or choice.get("finishReason"))
 
 
-def _anthropic(usage: Json) -> Tokens:
+def _anthropic(usage: LooseJson) -> Tokens:
     # A compaction is paid for, and is only among the iterations.
-    parts = [usage, *(each for each in tables(usage.get("iterations")) if each.get("type") == "compaction")]
+    parts = [usage, *(step for step in usage["iterations"].objects if step["type"].value == "compaction")]
     names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
     fresh, output, read, written = (sum(_count(part, name) for part in parts) for name in names)
-    for_an_hour = sum(_count(table(part.get("cache_creation")), "ephemeral_1h_input_tokens") for part in parts)
+    for_an_hour = sum(_count(part, "cache_creation.ephemeral_1h_input_tokens") for part in parts)
     return Tokens(fresh + read + written, output, read, written, for_an_hour)
 
 
-def _openai(usage: Json) -> Tokens:
+def _openai(usage: LooseJson) -> Tokens:
     given = _count(usage, "prompt_tokens") or _count(usage, "input_tokens")
     made = _count(usage, "completion_tokens") or _count(usage, "output_tokens")
     if given:  # some servers have reasoning only in the total
         made = max(made, _count(usage, "total_tokens") - given)
-    details = table(usage.get("prompt_tokens_details")) or table(usage.get("input_tokens_details"))
+    details = LooseJson(usage["prompt_tokens_details"].fields or usage["input_tokens_details"].fields)
     return Tokens(given, made, _count(details, "cached_tokens"), _count(details, "cache_write_tokens"))
 
 
-def _google(usage: Json) -> Tokens:
+def _google(usage: LooseJson) -> Tokens:
     return Tokens(
         input=_count(usage, "promptTokenCount") + _count(usage, "toolUsePromptTokenCount"),
         output=_count(usage, "candidatesTokenCount") + _count(usage, "thoughtsTokenCount"),
@@ -111,8 +113,8 @@ def _google(usage: Json) -> Tokens:
     )
 
 
-def _count(holder: Json, name: str) -> int:
-    value = holder.get(name)
+def _count(usage: LooseJson, path: str) -> int:
+    value = usage[path].value
     return int(min(value, _MOST_TOKENS)) if isinstance(value, int | float) and value > 0 else 0
 
 

@@ -1,15 +1,13 @@
 """Reads GitHub's payloads, in which any part may be missing or of another type."""
 
 import json
-from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
 from remit.model.errors import BadInput
 from remit.model.github.filters import CHECK_FAILED, PUSH, Happening
-from remit.model.text.storable import storable
+from remit.model.loose_json import LooseJson
 
-T = TypeVar("T")
-
+Part = LooseJson
 CHECKS = ("check_run", "check_suite", "workflow_run")
 _FAILURES = ("failure", "timed_out", "startup_failure")
 _EVENTS = {
@@ -22,28 +20,6 @@ _EVENTS = {
 }
 
 
-class Part:
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __getitem__(self, path: str) -> "Part":
-        value = self.value
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
-        return Part(value)
-
-    def of_type(self, kind: type[T]) -> T | None:
-        return self.value if type(self.value) is kind else None
-
-    @property
-    def text(self) -> str:
-        return storable(self.of_type(str) or "")
-
-    @property
-    def items(self) -> list["Part"]:
-        return list(map(Part, self.of_type(list) or ()))
-
-
 def json_in(body: bytes) -> bytes:
     """GitHub sends it bare, or as the one field of a form."""
     if not body.startswith(b"payload="):
@@ -51,17 +27,17 @@ def json_in(body: bytes) -> bytes:
     return unquote_to_bytes(body.removeprefix(b"payload=").partition(b"&")[0].replace(b"+", b" "))
 
 
-def parse(body: bytes) -> Part:
+def parse(body: bytes) -> LooseJson:
     try:
         payload = json.loads(body.decode())
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
         raise BadInput("The body is not a JSON object. In GitHub, set the content type to application/json.")
-    return Part(payload)
+    return LooseJson(payload)
 
 
-def happening(kind: str, payload: Part) -> Happening | str:
+def happening(kind: str, payload: LooseJson) -> Happening | str:
     """What it tells of, or why no task could start on it. `kind` is the X-GitHub-Event header."""
     if kind == "ping":
         return "The address and the secret are right."
@@ -88,7 +64,7 @@ def happening(kind: str, payload: Part) -> Happening | str:
     )
 
 
-def _push(payload: Part) -> Happening | str:
+def _push(payload: LooseJson) -> Happening | str:
     if not (ref := payload["ref"].text):
         raise _misshapen("ref")
     if not ref.startswith("refs/heads/"):
@@ -99,7 +75,7 @@ def _push(payload: Part) -> Happening | str:
     return Happening(PUSH, f"{payload['repository.full_name'].text}@{branch}", *_who(payload["sender"]), branch)
 
 
-def _check(kind: str, check: Part, payload: Part) -> Happening | str:
+def _check(kind: str, check: LooseJson, payload: LooseJson) -> Happening | str:
     if payload["action"].text != "completed" or check["conclusion"].text not in _FAILURES:
         return "The check has not failed."
     suite = check["check_suite"] if kind == "check_run" else check
@@ -118,7 +94,7 @@ def _check(kind: str, check: Part, payload: Part) -> Happening | str:
     )
 
 
-def _is_check_of_fork(check: Part, branch: str, pulls: list[Part], payload: Part) -> bool | None:
+def _is_check_of_fork(check: LooseJson, branch: str, pulls: list[LooseJson], payload: LooseJson) -> bool | None:
     if check["workflow_id"].value or check["head_repository"].value:
         return _is_elsewhere(check["head_repository"], payload)
     if not branch:
@@ -129,7 +105,7 @@ def _is_check_of_fork(check: Part, branch: str, pulls: list[Part], payload: Part
     return None if check["app.slug"].text == "github-actions" else False
 
 
-def _who_was_checked(check: Part, sender: Part) -> tuple[str | None, bool | None]:
+def _who_was_checked(check: LooseJson, sender: LooseJson) -> tuple[str | None, bool | None]:
     """The app that ran a check may be its sender, which says nothing of who pushed."""
     if check["actor"].value:
         return _who(check["actor"])
@@ -139,19 +115,19 @@ def _who_was_checked(check: Part, sender: Part) -> tuple[str | None, bool | None
     return None, author.endswith("[bot]") if author else None
 
 
-def _who(user: Part) -> tuple[str | None, bool | None]:
+def _who(user: LooseJson) -> tuple[str | None, bool | None]:
     login = user["login"].text
     return (login, user["type"].text == "Bot" or login.lower().endswith("[bot]")) if login else (None, None)
 
 
-def _is_elsewhere(repository: Part, payload: Part) -> bool | None:
+def _is_elsewhere(repository: LooseJson, payload: LooseJson) -> bool | None:
     for key in ("id", "full_name"):
         if (theirs := repository[key].value) and (ours := payload["repository"][key].value):
             return bool(theirs != ours)
     return None
 
 
-def _required(payload: Part, key: str) -> Part:
+def _required(payload: LooseJson, key: str) -> LooseJson:
     if not payload[key].of_type(dict):
         raise _misshapen(key)
     return payload[key]

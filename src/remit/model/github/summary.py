@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from remit.model.github.payloads import CHECKS, Part
+from remit.model.github.payloads import CHECKS
+from remit.model.loose_json import LooseJson
 
 _LINE_CHARS = 500
 _LISTED = 20
@@ -16,7 +17,7 @@ _OF_SUBJECT = (
 _LONG = ("body", "output.summary", "output.text")
 
 
-def gist(payload: Part) -> str:
+def gist(payload: LooseJson) -> str:
     """Each line starts with its place in the payload. Long texts come last, so that a cut takes nothing else."""
     subjects = [key for key in ("issue", "pull_request", *CHECKS) if payload[key].value]
     short = [*_OF_EVENT, *(f"{subject}.{path}" for subject in subjects for path in _OF_SUBJECT)]
@@ -29,7 +30,7 @@ def gist(payload: Part) -> str:
     return "\n".join([*lines, *(f"{path}:\n{payload[path].text}" for path in long if payload[path].text)])
 
 
-def _listed(payload: Part, path: str, *keys: str) -> Iterator[str]:
+def _listed(payload: LooseJson, path: str, *keys: str) -> Iterator[str]:
     items = payload[path].items
     for item in items[:_LISTED]:
         yield f"{path}[]: {' '.join(_line(item[key]) for key in keys)[:_LINE_CHARS]}"
@@ -37,6 +38,6 @@ def _listed(payload: Part, path: str, *keys: str) -> Iterator[str]:
         yield f"{path}[]: and {len(items) - _LISTED:,} more"
 
 
-def _line(part: Part) -> str:
+def _line(part: LooseJson) -> str:
     text = str(part.value).lower() if isinstance(part.value, int) else part.text
     return " ".join(text[:_LINE_CHARS].split())

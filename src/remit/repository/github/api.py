@@ -15,8 +15,8 @@ from urllib.parse import urljoin
 import httpx2
 
 from remit.http_client import at_most, waited_for
-from remit.model.github.payloads import Part
 from remit.model.limits import MIB
+from remit.model.loose_json import LooseJson
 from remit.model.text.durations import format_duration
 from remit.model.text.safe_text import printable
 from remit.repository.errors import Unavailable, Unreachable
@@ -36,7 +36,7 @@ class Answer:
     url: str
     headers: Mapping[str, str]
     next_page: str | None
-    body: Part
+    body: LooseJson
 
     @property
     def said(self) -> str:
@@ -118,7 +118,7 @@ def _read(response: httpx2.Response, url: str, token: str) -> Answer:
             raise
         body = None
     link = response.links.get("next", {}).get("url")
-    return Answer(response.status_code, url, response.headers, link and urljoin(url, link), Part(body))
+    return Answer(response.status_code, url, response.headers, link and urljoin(url, link), LooseJson(body))
 
 
 def _is_rate_limit(answer: Answer) -> bool:

@@ -3,7 +3,6 @@
 import json
 import re
 import time
-from base64 import urlsafe_b64encode
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.repository.errors import Unreachable
@@ -49,10 +48,9 @@ def may_publish(installation: Answer) -> bool:
 def signed_token(app: str, key: str) -> str:
     """A JWT that began a minute ago and ends short of GitHub's ten, as clocks differ."""
     from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
     from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
-    from cryptography.hazmat.primitives.hashes import SHA256
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
+    from jwt import PyJWS
 
     try:
         private = load_pem_private_key(key.replace("\\n", "\n").encode(), None)
@@ -62,9 +60,5 @@ def signed_token(app: str, key: str) -> str:
         raise AttemptEnded(Reason.GITHUB_SIGN_IN, "The App's key is not the .pem file that GitHub makes for an App.")
     now = int(time.time())
     claims = {"iat": now - 60, "exp": now + 480, "iss": int(app) if app.isdecimal() else app}
-    signed = ".".join(_encoded(json.dumps(part).encode()) for part in ({"alg": "RS256", "typ": "JWT"}, claims))
-    return f"{signed}.{_encoded(private.sign(signed.encode(), PKCS1v15(), SHA256()))}"
-
-
-def _encoded(data: bytes) -> str:
-    return urlsafe_b64encode(data).rstrip(b"=").decode()
+    # Not `jwt.encode`, which refuses an App's number as the issuer unless it is a string.
+    return PyJWS().encode(json.dumps(claims).encode(), private, "RS256")

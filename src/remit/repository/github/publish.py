@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
-from remit.model.github.payloads import Part
+from remit.model.loose_json import LooseJson
 from remit.model.repository import OWN_BRANCHES, is_branch
 from remit.repository.errors import Unavailable, Unreachable
 from remit.repository.git import Git, GitFailed
@@ -86,7 +86,7 @@ def _push_of(entry: Entry, commit: str, branch: str, *options: str) -> tuple[str
     return "push", "--no-verify", "--no-follow-tags", *options, "--", entry.url, f"{commit}:refs/heads/{branch}"
 
 
-def _link(entry: Entry, pull: Part) -> str:
+def _link(entry: Entry, pull: LooseJson) -> str:
     """Made here, so that a receipt links to nowhere but GitHub."""
     if not (number := pull["number"].of_type(int)):
         raise Unavailable("GitHub gave a pull request with no number.")

@@ -66,11 +66,6 @@ class Dialler:
                 return self._connect(address, port, _CONNECT_SECONDS_WITH_MORE_TO_TRY)
         return self._connect(allowed[-1], port, CONNECT_SECONDS)
 
-    def hold(self, connection: socket.socket) -> None:
-        with self._lock:
-            self._refuse_if_hung_up()
-            self._held.append(connection)
-
     def release(self, connection: socket.socket) -> None:
         with self._lock:
             with suppress(ValueError):
@@ -93,7 +88,9 @@ class Dialler:
     def _connect(self, address: Address, port: int, seconds: float) -> socket.socket:
         connection = socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
         try:
-            self.hold(connection)
+            with self._lock:
+                self._refuse_if_hung_up()
+                self._held.append(connection)
             connection.settimeout(seconds)
             connection.connect((str(address), port))
             self._refuse_if_hung_up()  # a socket that has not begun to connect cannot be shut down

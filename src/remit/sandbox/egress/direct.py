@@ -21,7 +21,7 @@ from remit.model.access.hosts import (
     refusal_of_address,
 )
 from remit.model.outcome import Refusal
-from remit.sandbox.connections import ConnectionQueue
+from remit.sandbox.connections import ConnectionServer
 from remit.sandbox.egress.dial import Resolver, look_up
 
 _HEADER = struct.Struct("!6H")
@@ -29,7 +29,7 @@ _ANSWER = struct.Struct("!3HIH")
 _REPLY, _SERVER_FAILED, _NO_SUCH_NAME = 0x8180, 2, 3
 _THE_NAME_ASKED, _INTERNET = 0xC000 | _HEADER.size, 1
 _VERSION_BY_TYPE = {1: 4, 28: 6}
-_AT_ONCE = 64
+_CONNECTIONS = 64
 _SILENT_SECONDS = 30
 
 
@@ -41,7 +41,7 @@ class Direct:
         self._on_refusal = on_refusal
         self._resolve = resolve
         self._names: dict[Address, frozenset[str]] = defaultdict(frozenset)
-        self._queue = ConnectionQueue(_AT_ONCE, self._attend, "names")
+        self._server = ConnectionServer(self._handle_connection, limit=_CONNECTIONS, thread_name="dns")
 
     def allows(self, address: Address, port: int) -> bool:
         by_name = (allows_address(self._network, name, address, port) for name in self._names.get(address, ()))
@@ -55,11 +55,11 @@ class Direct:
 
     def serve_names(self, client: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        self._queue.add(client)
+        self._server.serve(client)
 
-    def _attend(self, client: socket.socket) -> None:
+    def _handle_connection(self, client: socket.socket) -> None:
         client.settimeout(_SILENT_SECONDS)
-        with client, client.makefile("rb") as stream, suppress(OSError, IndexError, struct.error):
+        with client.makefile("rb") as stream, suppress(IndexError, struct.error):
             while query := stream.read(int.from_bytes(stream.read(2))):
                 reply = self._reply(query)
                 client.sendall(len(reply).to_bytes(2) + reply)

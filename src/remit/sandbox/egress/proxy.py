@@ -3,10 +3,9 @@
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 from remit.model.outcome import Refusal
-from remit.sandbox.connections import ConnectionQueue, share_of_descriptors
+from remit.sandbox.connections import ConnectionServer, share_of_descriptors
 from remit.sandbox.egress.dial import Dialler, Resolver, look_up
 
 CONNECTIONS = 1_000
@@ -21,27 +20,23 @@ class Proxy:
         self._dialler = Dialler(network, resolve)
         self._on_refusal = on_refusal
         self._reporting = threading.Lock()
-        self._queue = ConnectionQueue(share_of_descriptors(5, CONNECTIONS), self._attend, "egress")
+        limit = share_of_descriptors(5, CONNECTIONS)
+        self._server = ConnectionServer(self._handle_connection, limit=limit, thread_name="egress")
 
     def serve(self, client: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
-        self._queue.add(client)
+        self._server.serve(client)
 
     def close(self) -> None:
         """End every connection. A thread that is looking up a name is left to finish, and dials nothing."""
-        self._queue.close()
+        self._server.close()
         with self._reporting:
             self._dialler.hang_up()
 
-    def _attend(self, client: socket.socket) -> None:
-        try:
-            from remit.sandbox.egress.requests import answer  # most runs never connect, and h11 is slow to import
+    def _handle_connection(self, client: socket.socket) -> None:
+        from remit.sandbox.egress.requests import answer  # most runs never connect, and h11 is slow to import
 
-            with suppress(ConnectionAbortedError):  # the run has ended
-                self._dialler.hold(client)
-                answer(client, self._dialler, self._report)
-        finally:
-            self._dialler.release(client)
+        answer(client, self._dialler, self._report)
 
     def _report(self, refusal: Refusal) -> None:
         with self._reporting:

@@ -24,6 +24,7 @@ from remit.scheduler.file_sync import download, transcript_upload, upload
 from remit.scheduler.file_sync.retry import GivenUp, StoreRetry
 from remit.scheduler.file_sync.transfer import LeaseLost, Transfer
 from remit.store import Store
+from remit.wakeup_pipe import WakeupPipe
 
 LIVE_SECONDS = 0.25
 NOTES_SECONDS = 3.0
@@ -43,10 +44,7 @@ class FileSyncer:
         self._running: dict[Transfer, None] = {}
         self._going: deque[Transfer] = deque()
         self._arrived: deque[Transfer] = deque()
-        self._bell, self._rope = os.pipe()
-        for end in (self._bell, self._rope):
-            os.set_blocking(end, False)
-        self._ringing = threading.Lock()
+        self._wakeup = WakeupPipe()
         self._wanted = threading.Event()
         self._is_asleep = False
         self._fetchers, self._storers = DaemonPool("fetcher", 2), DaemonPool("storer", 3)
@@ -54,7 +52,7 @@ class FileSyncer:
         self._clerk.start()
 
     def fileno(self) -> int:
-        return self._bell
+        return self._wakeup.fileno()
 
     def cargo_of(self, attempt: Attempt, request: Request) -> Transfer:
         return Transfer(attempt, request, AttemptDir(self._home.root, attempt.run_id, attempt.lease))
@@ -85,8 +83,7 @@ class FileSyncer:
         self._fetchers.give(cargo.berth.clear)
 
     def arrivals(self) -> list[Transfer]:
-        with suppress(BlockingIOError):
-            os.read(self._bell, 65536)
+        self._wakeup.clear()
         arrived, oldest = [], steady_time() - self._trust_seconds
         for cargo in _drained(self._arrived):
             if cargo.outcome or cargo.is_lost or cargo.confirmed_at >= oldest:
@@ -102,9 +99,7 @@ class FileSyncer:
         deadline = time.monotonic() + _CLOSING_SECONDS
         for thread in (self._clerk, *self._fetchers.dismiss(), *self._storers.dismiss()):
             thread.join(max(0.0, deadline - time.monotonic()))
-        with self._ringing:
-            os.close(self._bell)
-            os.close(self._rope)
+        self._wakeup.close()
 
     def _ask(self, line: deque[Transfer], cargo: Transfer) -> None:
         line.append(cargo)
@@ -112,9 +107,8 @@ class FileSyncer:
 
     def _hand_over(self, *cargoes: Transfer) -> None:
         self._arrived.extend(cargoes)
-        with self._ringing, suppress(BlockingIOError):
-            if cargoes and not self._patiently.is_over.is_set():
-                os.write(self._rope, b"!")
+        if cargoes:
+            self._wakeup.wake()
 
     def _attend(self) -> None:
         look_at, going = 0.0, list[Transfer]()
