@@ -1,1 +1,1 @@
-"""Git repositories: mirrors, the clone that a run works in, what it leaves, and GitHub."""
+"""Git repositories that tasks work in: mirrors, each attempt's clone, the work that it leaves, and GitHub."""

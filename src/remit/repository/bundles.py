@@ -1,4 +1,4 @@
-"""A kept branch as one file, which can go to another machine. It holds only what its run added."""
+"""Git bundles: a run's branch as one file that can go to another machine, holding only what the run added."""
 
 import os
 import shlex
@@ -18,18 +18,21 @@ def bundle_name(run_id: str) -> str:
 
 
 def make_bundle(git: Git, work: CloneResult, sink: Sink) -> None:
-    """`git` is in the repository that keeps the branch."""
+    """Send a bundle of the run's branch to `sink`. `git` must be in the repository that has the branch."""
     git.stream(sink, "bundle", "create", "--quiet", "-", f"refs/heads/{work.branch}", f"^{work.base_commit}")
 
 
 def fetch_hint(run_id: str, work: CloneResult) -> str:
-    """It leaves no file behind in the checkout."""
-    named = shlex.join(["git", "branch", work.branch or "", work.commit or ""])
-    return f"remit artifact {short(run_id)} {bundle_name(run_id)} | git bundle unbundle /dev/stdin && {named}"
+    """Return a shell command that fetches the run's branch into a checkout, and leaves no file behind there."""
+    create_branch = shlex.join(["git", "branch", work.branch or "", work.commit or ""])
+    return f"remit artifact {short(run_id)} {bundle_name(run_id)} | git bundle unbundle /dev/stdin && {create_branch}"
 
 
 def unpack(git: Git, bundle: BinaryIO, mirror: Path, fetch: Callable[[list[str]], None]) -> None:
-    """Make `git`'s repository. What the bundle rests on comes from the mirror, and failing that from `fetch`."""
+    """Create `git`'s repository from a bundle.
+
+    The commits that the bundle builds on come from the mirror, or else from `fetch`.
+    """
     init_on_mirror(git, mirror)
     with open(path := f"{git.folder}/kept.bundle", "w+b") as file:
         shutil.copyfileobj(bundle, file)

@@ -1,4 +1,4 @@
-"""A fresh clone for one attempt, made before anything of the run's has started."""
+"""Makes the fresh clone in which one attempt works, before any of the run's own programs has started."""
 
 import os
 import re
@@ -12,49 +12,57 @@ from remit.repository.git import IDENTITY, Git, GitFailed, TooLarge
 from remit.repository.mirror import Mirror
 from remit.repository.sources import Source
 
-_DAMAGED = re.compile(
+_DAMAGED_MIRROR = re.compile(
     r"corrupt|bad object|object file .* is empty|unable to read|nonexistent object|missing object|bad config|bad ref"
     r"|did not send all necessary objects|does not match index|not a git repository: '.*/mirrors/"
 )
-_ABSENT = re.compile(r"not (appear to be )?a git repository|repository '.*' not found|is this a git repository")
+_NO_REPOSITORY = re.compile(r"not (appear to be )?a git repository|repository '.*' not found|is this a git repository")
 
 
 @dataclass(frozen=True)
 class Clone:
+    """An attempt's clone, and the branch, commit and tree at which it started."""
+
     folder: str
     mirror: str
     branch: str
     commit: str
     tree: str
     tips: frozenset[str]
-    """Those of the source's branches and tags."""
+    """The ids that the source's branches and tags pointed to."""
 
 
 def make_clone(repository: Repository, source: Source, mirror: Mirror, folder: str, event_branch: str | None) -> Clone:
+    """Update the mirror from the source, and clone it into `folder`. A damaged mirror is rebuilt once.
+
+    Raises AttemptEnded if the repository or the branch cannot be had.
+    """
     try:
         with mirror.held():
             try:
-                return _clone(repository, source, mirror, folder, event_branch)
+                return _update_and_clone(repository, source, mirror, folder, event_branch)
             except GitFailed as failure:
-                if not _DAMAGED.search(failure.said):
+                if not _DAMAGED_MIRROR.search(failure.said):
                     raise
             mirror.start_over()
             shutil.rmtree(folder, ignore_errors=True)
-            return _clone(repository, source, mirror, folder, event_branch)
+            return _update_and_clone(repository, source, mirror, folder, event_branch)
     except GitFailed as failure:
-        raise _unfetched(repository, failure) from failure
+        raise _explain_fetch_failure(repository, failure) from failure
     except TooLarge as error:
         raise Unreachable(f"{repository.source} is larger than the task's `limits.temp`.") from error
 
 
-def _unfetched(repository: Repository, failure: GitFailed) -> AttemptEnded:
-    if _ABSENT.search(failure.said):
+def _explain_fetch_failure(repository: Repository, failure: GitFailed) -> AttemptEnded:
+    if _NO_REPOSITORY.search(failure.said):
         return AttemptEnded(Reason.NO_REPOSITORY, f"There is no repository at {repository.source}. {failure.quoted}")
     detail = f"{repository.source} could not be fetched. {failure.quoted}"
     return Unavailable(detail) if failure.is_passing else Unreachable(detail)
 
 
-def _clone(repository: Repository, source: Source, mirror: Mirror, folder: str, event_branch: str | None) -> Clone:
+def _update_and_clone(
+    repository: Repository, source: Source, mirror: Mirror, folder: str, event_branch: str | None
+) -> Clone:
     chosen = event_branch or repository.branch
     default = source.update(mirror, needs_default=not chosen)
     branch, tips = chosen or default or "", mirror.tips()
@@ -70,7 +78,7 @@ def _clone(repository: Repository, source: Source, mirror: Mirror, folder: str, 
     git = Git(mirror.git.check, settings={"core.fsync": "none"})
     git("clone", "--quiet", "--no-local", "--template=", *options, "--", str(mirror.folder), folder)
     git.at(f"{folder}/.git")("config", "remote.origin.url", source.url)
-    for usual in ("hooks", "info"):
-        os.makedirs(f"{folder}/.git/{usual}", exist_ok=True)
+    for name in ("hooks", "info"):
+        os.makedirs(f"{folder}/.git/{name}", exist_ok=True)
     tree = mirror.git("rev-parse", f"{commit}^{{tree}}")
     return Clone(folder, str(mirror.folder), branch, commit, tree, frozenset(tips.values()))

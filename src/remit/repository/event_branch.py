@@ -1,4 +1,7 @@
-"""The one thing that an event may choose, and only where a person approved that: a branch of the task's repository."""
+"""Finds the branch that a GitHub event is about, for a task that was approved to work on the event's branch.
+
+This is the only thing that an event may choose, and it must be a branch of the task's own repository.
+"""
 
 from collections.abc import Collection
 
@@ -9,7 +12,10 @@ from remit.model.repository import branches_of, is_branch
 
 
 def branch_of(payload: Part, names: Collection[str], task: str) -> str | None:
-    """None if the event has none. `names` are those that the task's repository goes by."""
+    """Return the event's branch, or None if it has none. `names` are the names of the task's repository.
+
+    Raises AttemptEnded if the branch is in another repository, is not valid, or was made by this task.
+    """
     kinds = [kind for kind in ("pull_request", *CHECKS) if payload[kind].value] + ["push"] * bool(payload["ref"].text)
     if not kinds or payload["issue"].value:
         return None

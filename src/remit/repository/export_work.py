@@ -1,4 +1,4 @@
-"""Takes what a run left in its clone out of the sandbox, as two ids and a pack of objects."""
+"""Exports what a run left in its clone from the sandbox, as a commit id, a tree id and a pack of objects."""
 
 import re
 from dataclasses import dataclass
@@ -72,28 +72,37 @@ echo "${head:-$base} $tree $strays $stashes $submodules"
     ! git cat-file -e "$base" 2>/dev/null || printf '^%s\n' "$base" "$base^{tree}"
 } | git pack-objects --revs --stdout --quiet
 """
-_IDS = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (\d+) (\d+) (\d+)\n")
+"""A script that prints one line with the first five fields of `ExportedWork`, and then the pack."""
+_HEADER_LINE = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (\d+) (\d+) (\d+)\n")
 
 
 @dataclass(frozen=True)
 class Gathered:
+    """The state in which a run left its clone."""
+
     head: str
+    """The commit that was checked out."""
     tree: str
-    """Its files as they were left, but for those that git ignores."""
+    """The tree of the files as they were left, except those that git ignores."""
     strays: int
-    """How many of its commits `head` does not lead to."""
+    """How many of the run's commits `head` does not lead to."""
     stashes: int
     changed_submodules: int
     complaint: str | None
+    """A sentence about files that git could not add, if there were any."""
 
 
-def gather(clone: Clone, cell: SandboxedGit, pack: IO[bytes], watch: StopSignal, check: Check) -> Gathered:
-    """Leaves the file at the start of the pack."""
+def gather(
+    clone: Clone, sandboxed_git: SandboxedGit, pack: IO[bytes], stop_signal: StopSignal, check: Check
+) -> Gathered:
+    """Write the run's new objects to `pack`, and leave that file positioned at the start of the pack."""
     known = "".join(f"^{tip}\n" for tip in clone.tips).encode()
-    said = cell.run(_GATHER, [clone.folder, clone.commit], bounded(pack.write, WORK_BYTES), watch, check, given=known)
+    stderr = sandboxed_git.run(
+        _GATHER, [clone.folder, clone.commit], bounded(pack.write, WORK_BYTES), stop_signal, check, given=known
+    )
     pack.seek(0)
-    if not (ids := _IDS.fullmatch(pack.readline(200))):
-        raise GitFailed(said)
-    errors = "\n".join(line for line in said.splitlines() if line.startswith("error:"))
-    complaint = GitFailed(errors).quoted if errors else None
-    return Gathered(ids[1].decode(), ids[2].decode(), int(ids[3]), int(ids[4]), int(ids[5]), complaint)
+    if not (header := _HEADER_LINE.fullmatch(pack.readline(200))):
+        raise GitFailed(stderr)
+    errors = "\n".join(line for line in stderr.splitlines() if line.startswith("error:"))
+    warning = GitFailed(errors).quoted if errors else None
+    return Gathered(header[1].decode(), header[2].decode(), int(header[3]), int(header[4]), int(header[5]), warning)

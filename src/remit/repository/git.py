@@ -1,4 +1,4 @@
-"""Git on the host. It works only in repositories that Remit made, with settings that Remit gives it."""
+"""Runs git on the host, outside the sandbox: only in repositories that Remit made, with settings that Remit gives."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from remit.repository.errors import Unreachable
 from remit.sandbox.processes.kill_on_exit import ended_with_us
 
 Check = Callable[[], None]
-"""Called often during anything slow. It raises to end that."""
+"""A function that is called often during anything slow, and raises to stop it."""
 Sink = Callable[[bytes], object]
 
 IDENTITY = {"user.name": "Remit", "user.email": "remit@localhost"}
@@ -28,8 +28,9 @@ NO_SETTINGS = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
 }
-"""Variables that keep git from the account's and the system's settings, helpers and .netrc."""
+"""Variables that keep git from reading the account's and the system's settings, helpers and .netrc."""
 PLAIN = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+"""Variables for every git command: untranslated messages, no prompts, and no lazy fetches or replaced objects."""
 POLL_SECONDS = 0.05
 
 _SETTINGS = {
@@ -47,10 +48,10 @@ _SETTINGS = {
 }
 _PROXIES = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
 _CERTIFICATES = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
-_ANSWER_BYTES = 64 * MIB
-_SAID_BYTES = 8 * KIB
+_MAX_OUTPUT_BYTES = 64 * MIB
+_MAX_STDERR_BYTES = 8 * KIB
 _MEMORY_BYTES = 4 * GIB
-_PASSING = re.compile(
+_TRANSIENT_FAILURE = re.compile(
     r"returned error: (429|5\d\d)|HTTP (429|5\d\d)|timed out|too slow|early EOF|Connection reset|unexpected disconnect"
     r"|Empty reply|Temporary failure|Could not resolve|Failed to connect|Could(n't| not) connect|unable to connect"
     r"|unable to look up|Connection (refused|closed by)|Network is (unreachable|down)|No route to host|Host is down"
@@ -61,20 +62,23 @@ _PASSING = re.compile(
 
 
 class GitFailed(Exception):
-    def __init__(self, said: str, code: int | None = None) -> None:
-        super().__init__(said)
-        self.said, self.code = said, code
+    """A git command exited with an error."""
+
+    def __init__(self, stderr: str, code: int | None = None) -> None:
+        super().__init__(stderr)
+        self.said, self.code = stderr, code
 
     @property
     def is_passing(self) -> bool:
-        return bool(_PASSING.search(self.said)) or self.code == -signal.SIGPIPE  # the server hung up
+        """Whether the failure looks like a network or server fault that may pass."""
+        return bool(_TRANSIENT_FAILURE.search(self.said)) or self.code == -signal.SIGPIPE  # the server hung up
 
     @property
     def quoted(self) -> str:
-        """Its first words that tell anything, as a sentence."""
+        """A sentence for the user, which quotes git's first two informative lines."""
         lines = [line.strip() for line in printable(self.said.replace("\r", "\n")).splitlines()]
-        telling = [line for line in lines if line and not line.startswith(("hint:", "To ", "Warning:", "warning:"))]
-        return f'Git said: "{" ".join(telling[:2])[:400] or f"exit status {self.code}"}"'
+        informative = [line for line in lines if line and not line.startswith(("hint:", "To ", "Warning:", "warning:"))]
+        return f'Git said: "{" ".join(informative[:2])[:400] or f"exit status {self.code}"}"'
 
 
 def as_sentence(error: Exception) -> str:
@@ -82,52 +86,60 @@ def as_sentence(error: Exception) -> str:
 
 
 class TooLarge(Exception):
-    pass
+    """Git's output, or a run's work, is larger than its limit."""
 
 
-def bounded(sink: Sink, most: int) -> Callable[[bytes], None]:
-    def take(chunk: bytes) -> None:
-        nonlocal most
-        sink(chunk[:most])
-        if (most := most - len(chunk)) < 0:
+def bounded(sink: Sink, max_bytes: int) -> Callable[[bytes], None]:
+    """Wrap `sink` so that it takes at most `max_bytes`, and then raises `SizeLimitExceeded`."""
+
+    def write(chunk: bytes) -> None:
+        nonlocal max_bytes
+        sink(chunk[:max_bytes])
+        if (max_bytes := max_bytes - len(chunk)) < 0:
             raise TooLarge
 
-    return take
+    return write
 
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git commands, as in `git("rev-parse", "HEAD")`. A command that fails raises GitFailed."""
+
     check: Check
     folder: str | None = None
-    """The repository's own, with no working tree."""
+    """The git folder to work in. No working tree is used."""
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """They go by the environment, so that a token is on no command line and in no file."""
+    """Extra git settings. They are passed in the environment, so a token is on no command line and in no file."""
     as_account: bool = False
-    """With the account's own settings, credential helpers and SSH keys."""
+    """Whether to use the account's own settings, credential helpers and SSH keys."""
     largest_file: int | None = None
+    """The most bytes that git may write to one file."""
 
     def at(self, folder: str) -> Self:
         return replace(self, folder=folder)
 
     def __call__(self, *arguments: str, given: bytes | IO[bytes] = b"") -> str:
-        answer = bytearray()
-        self.stream(bounded(answer.extend, _ANSWER_BYTES), *arguments, given=given)
-        return answer.decode(errors="replace").removesuffix("\n")
+        """Run a command, and return its output without the last newline."""
+        output = bytearray()
+        self.stream(bounded(output.extend, _MAX_OUTPUT_BYTES), *arguments, given=given)
+        return output.decode(errors="replace").removesuffix("\n")
 
     def stream(self, sink: Sink, *arguments: str, given: bytes | IO[bytes] = b"") -> None:
+        """Run a command, and send its output to `sink` as it comes."""
         self.check()
-        said = bytearray()
+        stderr = bytearray()
 
-        def hear(chunk: bytes) -> None:
-            said[:] = (said + chunk)[-_SAID_BYTES:]
+        def collect_stderr(chunk: bytes) -> None:
+            stderr[:] = (stderr + chunk)[-_MAX_STDERR_BYTES:]
 
-        with _as_file(given) as stdin, self._started(arguments, stdin) as process:
+        with _as_file(given) as stdin_file, self._spawn(arguments, stdin_file) as process:
             assert process.stdout and process.stderr
-            self._pump(process, {process.stdout.fileno(): sink, process.stderr.fileno(): hear})
+            self._pump(process, {process.stdout.fileno(): sink, process.stderr.fileno(): collect_stderr})
         if process.returncode:
-            raise GitFailed(said.decode(errors="replace"), process.returncode)
+            raise GitFailed(stderr.decode(errors="replace"), process.returncode)
 
     def _pump(self, process: subprocess.Popen[bytes], sinks: dict[int, Sink]) -> None:
+        """Send what the process writes on each pipe to that pipe's sink, until it exits."""
         poll = select.poll()
         for descriptor in sinks:
             poll.register(descriptor, select.POLLIN)
@@ -146,8 +158,8 @@ class Git:
         process.wait()
 
     @contextmanager
-    def _started(self, arguments: tuple[str, ...], stdin: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
-        environment = self._environment()
+    def _spawn(self, arguments: tuple[str, ...], stdin: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+        environment = self._build_environment()
         if not (program := shutil.which("git", path=environment["PATH"])):
             raise Unreachable("A repository needs git, which is not installed.")
         limits = f"ulimit -d {_MEMORY_BYTES // KIB} 2>/dev/null; "
@@ -166,13 +178,13 @@ class Git:
         ):
             yield process
 
-    def _environment(self) -> dict[str, str]:
-        ours, settings = os.environ, _SETTINGS | dict(self.settings)
-        path = os.pathsep.join(filter(os.path.isabs, ours.get("PATH", os.defpath).split(os.pathsep)))
-        account = {name: ours[name] for name in ("HOME", "XDG_RUNTIME_DIR") if name in ours}
+    def _build_environment(self) -> dict[str, str]:
+        inherited, settings = os.environ, _SETTINGS | dict(self.settings)
+        path = os.pathsep.join(filter(os.path.isabs, inherited.get("PATH", os.defpath).split(os.pathsep)))
+        account = {name: inherited[name] for name in ("HOME", "XDG_RUNTIME_DIR") if name in inherited}
         return {
-            **{name: value for name, value in ours.items() if name.upper() in _PROXIES},
-            **{theirs: ours[name] for name, theirs in _CERTIFICATES.items() if name in ours},
+            **{name: value for name, value in inherited.items() if name.upper() in _PROXIES},
+            **{git_name: inherited[name] for name, git_name in _CERTIFICATES.items() if name in inherited},
             **(account if self.as_account else NO_SETTINGS),
             **PLAIN,
             **({"GIT_DIR": self.folder} if self.folder else {}),

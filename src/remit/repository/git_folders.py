@@ -1,4 +1,7 @@
-"""Which folders belong to a local source. A run that may write there can make its metadata name any other."""
+"""Finds the git folders that belong to a local repository.
+
+Its metadata is not trusted, as a run that may write there can make it name any other folder.
+"""
 
 import os
 from contextlib import suppress
@@ -10,24 +13,32 @@ from remit.sandbox.policy.paths import within, within_any
 
 
 def folders_of(source: str, check: Check) -> tuple[str, ...]:
-    """The source and its git folders, as real paths. One that lies outside it counts only if it points back."""
-    entry = f"{source}/.git"
-    own = _named_in(entry, source, "gitdir: ") or (os.path.realpath(entry) if os.path.isdir(entry) else source)
-    common = _named_in(f"{own}/commondir", own) or own
-    if not within(own, source):
-        is_worktree = os.path.dirname(own) == f"{common}/worktrees" and _named_in(f"{own}/gitdir", own) == entry
-        if not (is_worktree or (common == own and _is_submodules(own, source, check))):
+    """Return the source and its git folders, as real paths.
+
+    A git folder outside the source counts only if it points back at the source. Otherwise this raises.
+    """
+    dot_git = f"{source}/.git"
+    git_dir = _read_path_file(dot_git, source, "gitdir: ") or (
+        os.path.realpath(dot_git) if os.path.isdir(dot_git) else source
+    )
+    common_dir = _read_path_file(f"{git_dir}/commondir", git_dir) or git_dir
+    if not within(git_dir, source):
+        is_worktree = (
+            os.path.dirname(git_dir) == f"{common_dir}/worktrees"
+            and _read_path_file(f"{git_dir}/gitdir", git_dir) == dot_git
+        )
+        if not (is_worktree or (common_dir == git_dir and _is_submodule_git_dir(git_dir, source, check))):
             raise Unreachable(
                 f"The .git of {source} leads to a git folder that does not point back at it. If it is a worktree "
                 "that was moved, run `git worktree repair` there. Otherwise make that git folder the source."
             )
-    elif not within(common, source):
+    elif not within(common_dir, source):
         raise Unreachable(
-            f"{own}/commondir leads to another repository, as git never has it do there. Delete that file."
+            f"{git_dir}/commondir leads to another repository, as git never has it do there. Delete that file."
         )
-    folders = tuple(dict.fromkeys((source, own, common)))
-    for line in _text_of(alternates := f"{common}/objects/info/alternates").split("\n"):
-        if line and not line.startswith("#") and not within_any(_resolved(line, f"{common}/objects"), folders):
+    folders = tuple(dict.fromkeys((source, git_dir, common_dir)))
+    for line in _read_text(alternates := f"{common_dir}/objects/info/alternates").split("\n"):
+        if line and not line.startswith("#") and not within_any(_resolve(line, f"{common_dir}/objects"), folders):
             raise Unreachable(
                 f"{source} borrows objects from another repository, which is not read. "
                 f"If you meant it to, run `git repack -a -d` there. Then delete {alternates}."
@@ -35,24 +46,27 @@ def folders_of(source: str, check: Check) -> tuple[str, ...]:
     return folders
 
 
-def _is_submodules(folder: str, source: str, check: Check) -> bool:
+def _is_submodule_git_dir(folder: str, source: str, check: Check) -> bool:
+    """Whether `folder` is a submodule's git folder, whose `core.worktree` points back at `source`."""
     for name in ("config.worktree", "config"):
         if os.path.isfile(path := f"{folder}/{name}"):
             with suppress(GitFailed):
-                return _resolved(Git(check)("config", "--file", path, "--get", "core.worktree"), folder) == source
+                return _resolve(Git(check)("config", "--file", path, "--get", "core.worktree"), folder) == source
     return False
 
 
-def _named_in(path: str, start: str, prefix: str = "") -> str | None:
-    text = _text_of(path).rstrip("\r\n")
-    return _resolved(text.removeprefix(prefix), start) if text and text.startswith(prefix) else None
+def _read_path_file(path: str, start: str, prefix: str = "") -> str | None:
+    """Return the real path that the file at `path` names after `prefix`, taken relative to `start`."""
+    text = _read_text(path).rstrip("\r\n")
+    return _resolve(text.removeprefix(prefix), start) if text and text.startswith(prefix) else None
 
 
-def _resolved(path: str, start: str) -> str:
+def _resolve(path: str, start: str) -> str:
     return os.path.realpath(os.path.join(start, path))
 
 
-def _text_of(path: str) -> str:
+def _read_text(path: str) -> str:
+    """Return the start of a regular file as text, or an empty string if it cannot be read."""
     if os.path.isfile(path):
         with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             return os.fsdecode((file.read(64 * KIB) or b"").partition(b"\0")[0])

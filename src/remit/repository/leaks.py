@@ -1,4 +1,4 @@
-"""Finds where a run's commits hold a secret that was not there before."""
+"""Finds a secret in a run's commits that was not in the repository before."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,14 +8,18 @@ from remit.repository.git import Git
 
 
 class Secrets(NamedTuple):
+    """The masks that find secrets. `all` finds every one."""
+
     all: Mask
     granted: Sequence[Mask]
-    """One for each. Its value may be an ordinary word, which a file held long before."""
+    """One mask for each secret that the run was granted. Its value may be an ordinary word that a file already held."""
     others: Mask
-    """Tokens and keys that the run was never meant to have."""
+    """Finds the tokens and keys that the run was never meant to have."""
 
 
 class Object(NamedTuple):
+    """A git object: its `kind` is blob, tree or commit."""
+
     id: str
     kind: str
     size: int
@@ -23,50 +27,60 @@ class Object(NamedTuple):
 
 
 def objects_named(git: Git, names: Sequence[str], paths: Sequence[str]) -> list[Object]:
-    """Leaves out those that do not exist."""
-    given = "".join(f"{name}\n" for name in names).encode()
-    lines = git("cat-file", "--batch-check", given=given).split("\n")
+    """Return the objects that git knows by these names, each with its path. Those that do not exist are left out."""
+    request = "".join(f"{name}\n" for name in names).encode()
+    lines = git("cat-file", "--batch-check", given=request).split("\n")
     found = ((line.split(" "), path) for line, path in zip(lines, paths, strict=False))
-    return [Object(each[0], each[1], int(each[2]), path) for each, path in found if each[-1].isdecimal()]
+    return [Object(fields[0], fields[1], int(fields[2]), path) for fields, path in found if fields[-1].isdecimal()]
 
 
 def leak_in(git: Git, new: Sequence[Object], base: str, commit: str, secrets: Secrets) -> str | None:
-    """In words. It looks in every file, name and message of every commit, which is more than the patch shows."""
-    if not (suspects := _holding(git, new, secrets.all)):
+    """Describe where the new objects hold a secret, or return None if they hold none.
+
+    Every file, name and message of every commit is searched, which is more than the patch shows.
+    """
+    if not (suspects := _find_objects_with_secret(git, new, secrets.all)):
         return None
     fields = git("diff-tree", "-r", "-M", "--diff-filter=R", "--name-status", "-z", base, commit).split("\0")
     old_names = dict(zip(fields[2::3], fields[1::3], strict=False))
-    paths = [each.path for each in suspects if each.kind != "commit" and "\n" not in old_names.get(each.path, "")]
+    paths = [item.path for item in suspects if item.kind != "commit" and "\n" not in old_names.get(item.path, "")]
     before = objects_named(git, [f"{base}:{old_names.get(path, path)}" for path in paths], paths)
 
-    def leaks() -> Iterator[Object]:
-        yield from _holding(git, suspects, secrets.others)
+    def iter_leaks() -> Iterator[Object]:
+        yield from _find_objects_with_secret(git, suspects, secrets.others)
         for secret in secrets.granted:
-            had_it = {(each.kind, each.path) for each in _holding(git, before, secret)}
-            yield from (each for each in _holding(git, suspects, secret) if (each.kind, each.path) not in had_it)
+            already_there = {(item.kind, item.path) for item in _find_objects_with_secret(git, before, secret)}
+            yield from (
+                item
+                for item in _find_objects_with_secret(git, suspects, secret)
+                if (item.kind, item.path) not in already_there
+            )
 
-    if not (leak := next(leaks(), None)):
+    if not (leak := next(iter_leaks(), None)):
         return None
     return {"blob": leak.path, "tree": f"a file's name in {leak.path or 'the top folder'}"}.get(
         leak.kind, f"the commit {leak.id[:12]}'s message or author"
     )
 
 
-def _holding(git: Git, objects: Sequence[Object], mask: Mask) -> list[Object]:
-    """All in one stream, where each is its kind, a line end, its contents and another line end."""
+def _find_objects_with_secret(git: Git, objects: Sequence[Object], mask: Mask) -> list[Object]:
+    """Return the objects in which the mask finds a secret.
+
+    Git sends them all in one stream, each as its kind, a newline, its contents and another newline.
+    """
     found: list[Object] = []
-    waiting, stream, read = list(reversed(objects)), mask.stream(), 0
+    pending, stream, bytes_read = list(reversed(objects)), mask.stream(), 0
 
-    def take(chunk: bytes) -> None:
-        nonlocal stream, read
+    def scan(chunk: bytes) -> None:
+        nonlocal stream, bytes_read
         while chunk:
-            start, size = len(waiting[-1].kind) + 1, waiting[-1].size
-            part, chunk = chunk[: start + size + 1 - read], chunk[start + size + 1 - read :]
-            stream.add(part[max(0, start - read) :])
-            if (read := read + len(part)) > start + size:
+            start, size = len(pending[-1].kind) + 1, pending[-1].size
+            part, chunk = chunk[: start + size + 1 - bytes_read], chunk[start + size + 1 - bytes_read :]
+            stream.add(part[max(0, start - bytes_read) :])
+            if (bytes_read := bytes_read + len(part)) > start + size:
                 stream.end()
-                found.extend([waiting.pop()] * stream.has_masked)
-                stream, read = mask.stream(), 0
+                found.extend([pending.pop()] * stream.has_masked)
+                stream, bytes_read = mask.stream(), 0
 
-    git.stream(take, "cat-file", "--batch=%(objecttype)", given="".join(f"{each.id}\n" for each in objects).encode())
+    git.stream(scan, "cat-file", "--batch=%(objecttype)", given="".join(f"{item.id}\n" for item in objects).encode())
     return found

@@ -1,4 +1,4 @@
-"""An owner's copy of a repository, so that a run fetches only what is new. Nothing that a run made enters it."""
+"""An owner's local mirror of a repository, so that a run fetches only what is new. Nothing a run made enters it."""
 
 import fcntl
 import hashlib
@@ -15,60 +15,66 @@ from remit.repository.git import POLL_SECONDS, Check, Git
 REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 _INIT = ("init", "--quiet", "--bare", "--template=")
-_HALF_MADE = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
+_TEMPORARY_PREFIXES = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
 
 
 class Mirror:
+    """A bare repository in the home, for one owner and one source."""
+
     def __init__(self, home: Home, owner: str, source: str, check: Check) -> None:
         self.folder = home.mirrors / hashlib.sha256(f"{owner}\0{source}".encode()).hexdigest()[:32]
         self.git = Git(check, str(self.folder))
-        self._in_use = self.folder / "in-use"
+        self._in_use_marker = self.folder / "in-use"
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """By one attempt at a time, and fit for use whatever became of the last."""
+        """Lock the mirror for one attempt, first repairing it if its last user was interrupted."""
         self.folder.parent.mkdir(mode=0o700, exist_ok=True)
         with open(f"{self.folder}.lock", "w") as lock:
-            while not _takes(lock.fileno()):
+            while not _try_lock(lock.fileno()):
                 self.git.check()
                 time.sleep(POLL_SECONDS)
-            if self._in_use.exists() or not (self.folder / "HEAD").exists():
-                self._mend()
-            self._in_use.touch()
+            if self._in_use_marker.exists() or not (self.folder / "HEAD").exists():
+                self._repair()
+            self._in_use_marker.touch()
             yield
-            self._in_use.unlink()
+            self._in_use_marker.unlink()
 
     def start_over(self) -> None:
+        """Replace the mirror with an empty one."""
         shutil.rmtree(self.folder)
-        self._mend()
+        self._repair()
 
     def tips(self) -> dict[str, str]:
-        """Each ref's object."""
+        """Return the id of the object that each ref points to, by ref."""
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)").split("\n")
         return {ref: tip for ref, _, tip in (line.partition(" ") for line in lines if line)}
 
     def end_history_at(self, commits: Collection[str]) -> None:
-        """Before a bundle of a shallow history is fetched, as a bundle cannot say where that ends."""
+        """Record the commits at which a shallow history ends.
+
+        Call this before fetching a bundle of such a history, as a bundle cannot say where it ends.
+        """
         if commits:
             path, draft = self.folder / "shallow", self.folder / "tmp_shallow"
             earlier = path.read_text().split() if path.exists() else []
             draft.write_text("".join(f"{commit}\n" for commit in sorted({*earlier, *commits})))
             draft.replace(path)
 
-    def _mend(self) -> None:
-        """A git that was killed leaves its locks, and half of a pack."""
+    def _repair(self) -> None:
+        """Create the mirror if need be, and remove the locks and partial packs that a killed git leaves."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        self._in_use.touch()
+        self._in_use_marker.touch()
         for folder, _, names in os.walk(self.folder):
             holds_refs = Path(folder).is_relative_to(self.folder / "refs")
             for name in names:
-                if name.endswith(".lock") or (name.startswith(_HALF_MADE) and not holds_refs):
+                if name.endswith(".lock") or (name.startswith(_TEMPORARY_PREFIXES) and not holds_refs):
                     Path(folder, name).unlink()
         self.git(*_INIT)
 
 
 def init_on_mirror(git: Git, mirror: Path) -> None:
-    """Make `git`'s repository, which borrows the mirror's objects if there is a mirror."""
+    """Create `git`'s repository, which borrows the mirror's objects if there is a mirror."""
     assert git.folder
     git(*_INIT)
     if (borrowed := mirror / "objects").is_dir():
@@ -79,7 +85,7 @@ def init_on_mirror(git: Git, mirror: Path) -> None:
             shutil.copyfile(mirror / "shallow", f"{git.folder}/shallow")
 
 
-def _takes(lock: int) -> bool:
+def _try_lock(lock: int) -> bool:
     with suppress(BlockingIOError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True

@@ -1,4 +1,4 @@
-"""Where git reads a repository that Remit did not write: in the sandbox, with no network and no secrets."""
+"""Runs git on a repository that Remit did not write: in the sandbox, with no network and no secrets."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -21,8 +21,10 @@ from remit.sandbox.processes.stop_signal import StopSignal
 
 @dataclass(frozen=True)
 class SandboxedGit:
+    """Runs shell scripts that call git, confined to a scratch folder and the paths that they are given."""
+
     sandbox: Sandbox | None
-    """None for an unconfined run."""
+    """The sandbox to use, or None for an unconfined run."""
     authority: Authority
     limits: Limits
     remit_home: str
@@ -33,37 +35,45 @@ class SandboxedGit:
         script: str,
         arguments: Sequence[str],
         sink: Callable[[bytes], None],
-        watch: StopSignal,
+        stop_signal: StopSignal,
         check: Check,
         *,
         read: tuple[str, ...] = (),
         given: bytes = b"",
     ) -> str:
-        """Its output is data of unknown make, and so are the complaints that this returns."""
+        """Run a script, send its output to `sink`, and return the start of its stderr. Neither can be trusted.
+
+        `read` is the paths that it may read. Raises GitFailed if it exits with an error.
+        """
         folder = tempfile.mkdtemp(prefix="git-", dir=self.scratch)
         authority = replace(self.authority, permissions=Permissions(read=read))
         confinement = Confinement(authority, folder, self.remit_home, (self.scratch,))
-        witness = AccessRecorder(PathRules(confinement)) if self.sandbox else None
+        recorder = AccessRecorder(PathRules(confinement)) if self.sandbox else None
         environment = NO_SETTINGS | PLAIN | {"PATH": authority.path, "TMPDIR": folder}
-        argv = ("/bin/sh", "-ec", f"exec 2>said\n{script}", "sh", *arguments)
+        argv = ("/bin/sh", "-ec", f"exec 2>stderr\n{script}", "sh", *arguments)
         command = Command(argv, environment, folder, given, self.limits.processes)
-        gauge = Gauge(replace(self.limits, temp=None), ())
+        monitor = Gauge(replace(self.limits, temp=None), ())
 
-        def meanwhile() -> None:
-            gauge.check()
+        def check_resources() -> None:
+            monitor.check()
 
-        ended = run_process(command, sink, watch, sandbox=self.sandbox, witness=witness, meanwhile=meanwhile)
-        said = _said_in(folder)
+        result = run_process(
+            command, sink, stop_signal, sandbox=self.sandbox, witness=recorder, meanwhile=check_resources
+        )
+        stderr = _read_stderr(folder)
         remove_tree(folder)  # or it would count towards the run's temporary files
         check()
-        if ended.code != 0:
-            raise GitFailed(said, ended.code)
-        return said
+        if result.code != 0:
+            raise GitFailed(stderr, result.code)
+        return stderr
 
 
-def _said_in(path: str) -> str:
+def _read_stderr(path: str) -> str:
     try:
-        with folder_at(path) as folder, open("said", "rb", opener=lambda name, how: open_in(folder, name, how)) as file:
+        with (
+            folder_at(path) as folder,
+            open("stderr", "rb", opener=lambda name, flags: open_in(folder, name, flags)) as file,
+        ):
             return (file.read(2 * KIB) or b"").decode(errors="replace")
     except OSError:
         return ""

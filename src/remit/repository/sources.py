@@ -1,4 +1,7 @@
-"""Each kind of source, reached with no more than its owner's rights."""
+"""The sources from which a mirror is updated: a remote URL or a local folder.
+
+Each is reached with no more than its owner's rights.
+"""
 
 import os
 import re
@@ -19,34 +22,41 @@ from remit.repository.sandboxed_git import SandboxedGit
 from remit.sandbox.processes.stop_signal import StopSignal
 
 _FETCH = ("fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--")
-_AS_BUNDLE = """
-there() { git -c 'safe.directory=*' -C "$source" "$@"; }
+_BUNDLE_SCRIPT = """
+in_source() { git -c 'safe.directory=*' -C "$source" "$@"; }
 source=$1
 export GIT_CEILING_DIRECTORIES="${source%/*}"
-there cat-file --batch-check='^%(objectname)' >known
-there for-each-ref --format='%(objectname) %(refname)' refs/heads refs/tags >refs
-there symbolic-ref --quiet HEAD || echo
-shallow=$(there rev-parse --path-format=absolute --git-path shallow)
+in_source cat-file --batch-check='^%(objectname)' >known
+in_source for-each-ref --format='%(objectname) %(refname)' refs/heads refs/tags >refs
+in_source symbolic-ref --quiet HEAD || echo
+shallow=$(in_source rev-parse --path-format=absolute --git-path shallow)
 [ ! -f "$shallow" ] || tr '\\n' ' ' <"$shallow"
 echo
 cat refs
 echo
-{ cut -d' ' -f1 refs; grep '^^' known || true; } | there pack-objects --revs --stdout --quiet --delta-base-offset
+{ cut -d' ' -f1 refs; grep '^^' known || true; } | in_source pack-objects --revs --stdout --quiet --delta-base-offset
 """
-"""Prints a line with the branch that is checked out, one with the commits where a shallow history ends, and then a
-bundle, less its first line, of what the mirror lacks."""
+"""A script that exports a local repository.
+
+It prints a line with the branch that is checked out, a line with the commits where a shallow history ends, and then a
+bundle, less its first line, of what the mirror lacks.
+"""
 
 
 class Source(Protocol):
+    """A repository from which a mirror can be updated."""
+
     @property
     def url(self) -> str: ...
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
-        """Bring the mirror up to date. Gives the default branch, if there is one."""
+        """Bring the mirror up to date, and return the default branch, if there is one."""
 
 
 @dataclass(frozen=True)
 class Remote:
+    """A repository that git fetches over the network."""
+
     url: str
     largest_file: int | None
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -57,46 +67,57 @@ class Remote:
         git(*_FETCH, self.url, *REFS)
         if not needs_default:
             return None
-        named = re.match(r"ref: refs/heads/(.+)\tHEAD", git("ls-remote", "--symref", "--", self.url, "HEAD"))
-        return named[1] if named else None
+        match = re.match(r"ref: refs/heads/(.+)\tHEAD", git("ls-remote", "--symref", "--", self.url, "HEAD"))
+        return match[1] if match else None
 
 
 @dataclass(frozen=True)
 class Folder:
-    """Read in the sandbox, where no `.git` file, link or alternate can lead out of what is `readable`."""
+    """A repository on this machine.
+
+    It is read in the sandbox, where no `.git` file, link or alternate can lead out of the `readable` paths.
+    """
 
     url: str
     readable: tuple[str, ...]
-    cell: SandboxedGit
-    watch: StopSignal
+    sandboxed_git: SandboxedGit
+    stop_signal: StopSignal
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
         known = "".join(f"{tip}\n" for tip in set(mirror.tips().values())).encode()
-        path, head, shallow = mirror.folder / "tmp_bundle", bytearray(), bytearray()
+        path, head_line, shallow_line = mirror.folder / "tmp_bundle", bytearray(), bytearray()
         try:
             with path.open("wb") as bundle:
                 bundle.write(b"# v2 git bundle\n")  # so that git can take the file for nothing else
 
-                def take(chunk: bytes) -> None:
-                    for line in (head, shallow):
+                def write(chunk: bytes) -> None:
+                    for line in (head_line, shallow_line):
                         if not line.endswith(b"\n"):
                             part, end, chunk = chunk.partition(b"\n")
                             line.extend(part[: max(0, MIB - len(line))] + end)
                     bundle.write(chunk)
 
-                sink = bounded(take, self.cell.limits.temp or 1024 * GIB)
-                self.cell.run(
-                    _AS_BUNDLE, [self.url], sink, self.watch, mirror.git.check, read=self.readable, given=known
+                sink = bounded(write, self.sandboxed_git.limits.temp or 1024 * GIB)
+                self.sandboxed_git.run(
+                    _BUNDLE_SCRIPT,
+                    [self.url],
+                    sink,
+                    self.stop_signal,
+                    mirror.git.check,
+                    read=self.readable,
+                    given=known,
                 )
-            mirror.end_history_at(re.findall(r"\b[0-9a-f]{40}\b", shallow.decode(errors="replace")))
+            mirror.end_history_at(re.findall(r"\b[0-9a-f]{40}\b", shallow_line.decode(errors="replace")))
             mirror.git(*_FETCH, str(path), *REFS)
         finally:
             path.unlink(missing_ok=True)
-        return head.decode(errors="replace").strip().removeprefix("refs/heads/") or None
+        return head_line.decode(errors="replace").strip().removeprefix("refs/heads/") or None
 
 
-def source_of(repository: Repository, owner: Person, cell: SandboxedGit, watch: StopSignal, check: Check) -> Source:
-    """For any that is not reached through GitHub's API."""
+def source_of(
+    repository: Repository, owner: Person, sandboxed_git: SandboxedGit, stop_signal: StopSignal, check: Check
+) -> Source:
+    """Return the source for a repository that is not reached through GitHub's API."""
     url = repository.source
     if repository.is_local:
         if os.path.realpath(url) != url:
@@ -104,16 +125,23 @@ def source_of(repository: Repository, owner: Person, cell: SandboxedGit, watch: 
         if not os.path.isdir(url):
             raise AttemptEnded(Reason.NO_REPOSITORY, f"The repository {url} is gone.")
         if owner.is_admin:
-            return Folder(url, folders_of(url, check), cell, watch)
-        given = (*owner.bounds.read, *owner.bounds.write)
-        return Folder(url, tuple(path for path in given if os.path.realpath(path) == path), cell, watch)
+            return Folder(url, folders_of(url, check), sandboxed_git, stop_signal)
+        allowed = (*owner.bounds.read, *owner.bounds.write)
+        return Folder(
+            url, tuple(path for path in allowed if os.path.realpath(path) == path), sandboxed_git, stop_signal
+        )
     if owner.is_admin:
-        return Remote(url, cell.limits.temp, as_account=True)
-    return Remote(url, cell.limits.temp, {"http.followRedirects": "false", **_pinned(repository, owner)})
+        return Remote(url, sandboxed_git.limits.temp, as_account=True)
+    return Remote(
+        url, sandboxed_git.limits.temp, {"http.followRedirects": "false", **_pin_addresses(repository, owner)}
+    )
 
 
-def _pinned(repository: Repository, member: Person) -> dict[str, str]:
-    """As for a run's own connections: a name can be pointed anywhere, so git gets only addresses that were checked."""
+def _pin_addresses(repository: Repository, member: Person) -> dict[str, str]:
+    """Return git settings that pin the host to the addresses that this member may reach.
+
+    As for a run's own connections, a name can be pointed anywhere, so git gets only addresses that were checked.
+    """
     from remit.sandbox.egress.dial import look_up
 
     host, port = repository.address
@@ -123,6 +151,8 @@ def _pinned(repository: Repository, member: Person) -> dict[str, str]:
         found = [address for address in map(as_address, look_up(host)) if address]
     except OSError as error:
         raise Unavailable(f"The host {host} was not found.") from error
-    if not (allowed := [each for each in found if allows_address(member.bounds.network, host, each, port)]):
+    if not (
+        allowed := [candidate for candidate in found if allows_address(member.bounds.network, host, candidate, port)]
+    ):
         raise Unreachable(f"{host} is at a private address, which is not among the hosts that an admin has given you.")
-    return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(each), None) for each in allowed)}"}
+    return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(candidate), None) for candidate in allowed)}"}

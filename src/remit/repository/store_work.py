@@ -1,4 +1,7 @@
-"""Checks a run's work, and keeps it as a patch and as a branch in a small repository that rests on the mirror."""
+"""Checks a run's work for secrets, and stores it as a patch and as a branch.
+
+The branch is in a small repository of its own, which borrows the mirror's objects.
+"""
 
 import os
 import shlex
@@ -16,13 +19,16 @@ from remit.repository.leaks import Object, Secrets, leak_in, objects_named
 from remit.repository.mirror import init_on_mirror
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
-_KINDS = {"A": "added", "D": "deleted"}
+_CHANGE_KINDS = {"A": "added", "D": "deleted"}
 
 
 def keep(
-    git: Git, clone: Clone, found: Gathered, pack: IO[bytes], branch: str, patch: Path, secrets: Secrets
+    git: Git, clone: Clone, exported: Gathered, pack: IO[bytes], branch: str, patch: Path, secrets: Secrets
 ) -> tuple[CloneResult, str | None]:
-    """`git` names the repository to make. If the work holds a secret, it says where, and leaves only the patch."""
+    """Write the patch, and create the repository `git.folder` with the run's work on `branch`.
+
+    Returns the result, and where the work holds a secret if it does. In that case only the patch is left.
+    """
     assert git.folder
     folder, git = git.folder, git.at(draft := f"{git.folder}.new")
     try:
@@ -30,10 +36,13 @@ def keep(
         os.makedirs(draft)
         init_on_mirror(git, Path(clone.mirror))
         git("index-pack", "--stdin", "--strict", given=pack)
-        commit = _commit(git, clone, found, branch)
-        leak = leak_in(git, _new_objects(git, clone, commit), clone.commit, commit, secrets)
+        commit = _make_final_commit(git, clone, exported, branch)
+        leak = leak_in(git, _list_new_objects(git, clone, commit), clone.commit, commit, secrets)
         _write_patch(git, clone, commit, patch, binary=not leak)
-        (files, count), diff = _files(git, clone, commit), _diff(git, clone, commit, secrets.all)
+        (files, count), diff = (
+            _list_changed_files(git, clone, commit),
+            _read_diff_excerpt(git, clone, commit, secrets.all),
+        )
         if leak:
             return CloneResult(clone.branch, clone.commit, files, count, diff), leak
         git("update-ref", f"refs/heads/{branch}", commit)
@@ -45,31 +54,34 @@ def keep(
     return CloneResult(clone.branch, clone.commit, files, count, diff, branch, commit, fetch), None
 
 
-def _commit(git: Git, clone: Clone, found: Gathered, branch: str) -> str:
-    """The run's last commit, or one more with its leftovers. It always descends from where the run began."""
-    head, tree = git("rev-parse", f"{found.head}^{{commit}}", f"{found.head}^{{tree}}").split()
+def _make_final_commit(git: Git, clone: Clone, exported: Gathered, branch: str) -> str:
+    """Return the run's last commit, or a new one with what it left uncommitted.
+
+    The commit always descends from the one at which the run began.
+    """
+    head, tree = git("rev-parse", f"{exported.head}^{{commit}}", f"{exported.head}^{{tree}}").split()
     try:
         git("merge-base", "--is-ancestor", clone.commit, head)
     except GitFailed:
         parents, message = ["-p", clone.commit, "-p", head], f"Join the run's own history to {clone.branch}"
     else:
-        if tree == found.tree:
+        if tree == exported.tree:
             return head
         parents, message = ["-p", head], "Keep what the run left uncommitted"
-    return git("commit-tree", *parents, "-m", message, "-m", branch, found.tree)
+    return git("commit-tree", *parents, "-m", message, "-m", branch, exported.tree)
 
 
-def _new_objects(git: Git, clone: Clone, commit: str) -> list[Object]:
-    """Listing them proves that none is missing."""
+def _list_new_objects(git: Git, clone: Clone, commit: str) -> list[Object]:
+    """Return the objects that the run added. Listing them also proves that none is missing."""
     listed = [line.partition(" ") for line in git("rev-list", "--objects", commit, f"^{clone.commit}").split("\n")]
     objects = objects_named(git, [name for name, _, _ in listed], [path for _, _, path in listed])
-    if sum(each.size for each in objects) > WORK_BYTES:
+    if sum(item.size for item in objects) > WORK_BYTES:
         raise TooLarge
     return objects
 
 
 def _write_patch(git: Git, clone: Clone, commit: str, patch: Path, *, binary: bool) -> None:
-    """A binary file's contents are encoded, where no secret could be masked."""
+    """Write the patch, unless it is too large. `binary` includes binary files, in which no secret could be masked."""
     try:
         with patch.open("xb") as file:
             style = "--binary" if binary else "--patch"
@@ -78,13 +90,15 @@ def _write_patch(git: Git, clone: Clone, commit: str, patch: Path, *, binary: bo
         patch.unlink()
 
 
-def _files(git: Git, clone: Clone, commit: str) -> tuple[tuple[FileChange, ...], int]:
+def _list_changed_files(git: Git, clone: Clone, commit: str) -> tuple[tuple[FileChange, ...], int]:
+    """Return the first of the changed files, and the number of them all."""
     fields = git(*_DIFF, "--name-status", "-z", clone.commit, commit).split("\0")[:-1]
     listed = zip(fields[: 2 * CHANGES_LISTED : 2], fields[1::2], strict=False)
-    return tuple(FileChange(path, _KINDS.get(letter, "changed")) for letter, path in listed), len(fields) // 2
+    return tuple(FileChange(path, _CHANGE_KINDS.get(letter, "changed")) for letter, path in listed), len(fields) // 2
 
 
-def _diff(git: Git, clone: Clone, commit: str, mask: Mask) -> str:
+def _read_diff_excerpt(git: Git, clone: Clone, commit: str, mask: Mask) -> str:
+    """Return the start of the diff, for display."""
     start = bytearray()
     try:
         git.stream(bounded(start.extend, DIFF_CHARS), *_DIFF, "--find-renames", "--patch", clone.commit, commit)

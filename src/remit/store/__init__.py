@@ -1,4 +1,4 @@
-"""All SQL, transactions and migrations."""
+"""The store: Remit's database, on SQLite or PostgreSQL. All SQL, transactions and migrations are in this package."""
 
 from remit.store.collections.paging import Page
 from remit.store.collections.queue import Queued

@@ -1,4 +1,4 @@
-"""What a store needs of its database."""
+"""The interface that `Store` needs of a database, which `Sqlite` and `Postgres` implement."""
 
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -6,15 +6,21 @@ from typing import Literal, Protocol
 
 from sqlalchemy import Connection, Engine
 
-Mode = Literal["read", "write", "beside"]
+Mode = Literal["read", "write", "concurrent"]
+"""The kind of transaction, as begun by `Store.read`, `Store.write` and `Store.write_concurrently`."""
 
 
 class Backend(Protocol):
+    """A database that can begin transactions and tell the time."""
+
     engine: Engine
     place: str
-    """In words, with no password."""
+    """Where the database is, for messages. It never includes a password."""
 
     def begin(self, mode: Mode) -> AbstractContextManager[tuple[Connection, datetime]]:
-        """A transaction, and the time once it has its turn. The database's faults are raised as the store's."""
+        """Begin a transaction, and yield its connection and the time once it has any lock that it needs.
+
+        The database's errors are raised as the store's.
+        """
 
     def clock(self) -> datetime: ...

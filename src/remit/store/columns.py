@@ -1,4 +1,4 @@
-"""The kinds of column, check and index that the tables are made of."""
+"""Column types, and helpers for constraints and indexes, from which the schema is built."""
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
@@ -16,26 +16,26 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 @lru_cache(maxsize=64)  # the rows of one transaction share a few
-def _as_number(value: datetime | None) -> int | None:
+def _to_microseconds(value: datetime | None) -> int | None:
     return None if value is None else (value - _EPOCH) // _MICROSECOND
 
 
 @lru_cache(maxsize=64)
-def _as_instant(value: int | None) -> datetime | None:
+def _from_microseconds(value: int | None) -> datetime | None:
     return None if value is None else _EPOCH + value * _MICROSECOND
 
 
 class Instant(TypeDecorator[datetime]):
-    """Microseconds since the epoch: the same order and precision on every database."""
+    """A time, stored as microseconds since the epoch so that order and precision are the same on every database."""
 
     impl = BigInteger
     cache_ok = True
 
     def bind_processor(self, dialect: Dialect) -> Callable[[datetime | None], int | None]:
-        return _as_number
+        return _to_microseconds
 
     def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[int | None], datetime | None]:
-        return _as_instant
+        return _from_microseconds
 
 
 class Word(TypeDecorator[StrEnum]):
@@ -44,41 +44,42 @@ class Word(TypeDecorator[StrEnum]):
     impl = Text
     cache_ok = True
 
-    def __init__(self, words: type[StrEnum]) -> None:
+    def __init__(self, enum: type[StrEnum]) -> None:
         super().__init__()
-        self.words = words
+        self.enum = enum
 
     def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[str | None], StrEnum | None]:
-        members: dict[str | None, StrEnum | None] = {word.value: word for word in self.words}
+        members: dict[str | None, StrEnum | None] = {member.value: member for member in self.enum}
         members[None] = None
         return members.__getitem__
 
 
 class AsJson(FunctionElement[Any]):
-    """Text, read as JSON. PostgreSQL needs a cast for that, which SQLite would take for a cast to a number."""
+    """A text column read as JSON. PostgreSQL needs a cast for that, which SQLite would take for a cast to a number."""
 
     type = JSON()
     inherit_cache = True
 
 
 @compiles(AsJson)
-def _as_json(element: AsJson, compiler: SQLCompiler, **options: Any) -> str:
+def _compile_as_json(element: AsJson, compiler: SQLCompiler, **options: Any) -> str:
     inner = compiler.process(element.clauses, **options)
     return f"({inner}::json)" if compiler.dialect.name == "postgresql" else inner
 
 
 def sequence() -> Column[int]:
-    """Order of arrival, which holds even when the clock is set back."""
+    """Return the `seq` primary key: the order of arrival, which holds even when the clock is set back."""
     return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
 
 
-def one_of(column: str, words: Iterable[str], name: str) -> CheckConstraint:
+def one_of(column: str, values: Iterable[str], name: str) -> CheckConstraint:
+    """Return a constraint that the column has one of these values."""
     # Not IN, for which SQLite builds a temporary table every time that it writes a row.
-    return CheckConstraint(" OR ".join(f"{column} = '{word}'" for word in words), name=name)
+    return CheckConstraint(" OR ".join(f"{column} = '{value}'" for value in values), name=name)
 
 
 def sparse_index(name: str, *columns: str, unique: bool = False) -> Index:
-    """Of only the rows that have a value in the last column."""
+    """Return an index of only the rows that have a value in the last column."""
     return partial_index(name, *columns, where=f"{columns[-1]} IS NOT NULL", unique=unique)
 
 

@@ -1,4 +1,4 @@
-"""Copies of the store's file, each as of one commit. Writers go on meanwhile."""
+"""Reads and copies a SQLite store's file. Each copy is as of one commit, and writers go on meanwhile."""
 
 import sqlite3
 from collections.abc import Callable
@@ -17,12 +17,15 @@ LOCK_WAIT_SECONDS = 30
 
 
 def read_only(path: Path) -> "closing[sqlite3.Connection]":
-    """Even closing a writable connection can change the file."""
+    """Open the file read-only, for a `with` block. Even closing a writable connection can change the file."""
     return closing(connect_to_read(path))
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    """On a full disk too. There SQLite keeps the log's index in memory, and still takes its locks."""
+    """Return a read-only connection, even on a full disk.
+
+    There SQLite keeps the write-ahead log's index in memory, and still takes its locks.
+    """
     connect, uri = partial(sqlite3.connect, uri=True, timeout=LOCK_WAIT_SECONDS), f"{path.as_uri()}?mode=ro"
     connection = connect(uri)
     try:
@@ -36,12 +39,12 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
 
 
 def has_no_room_for_index(error: BaseException | None) -> bool:
-    """Whoever is first to open the store makes a file beside it, even to read."""
+    """Whether SQLite failed to make the log's index file, which whoever opens the store first makes, even to read."""
     return getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 def copy_store(path: Path, target: Path) -> None:
-    """Raises OSError if the fault is not that the store is damaged."""
+    """Copy the store to one self-contained file. Any failure other than damage to the store raises OSError."""
     target.touch(mode=0o600)
     try:
         with read_only(path) as source, closing(sqlite3.connect(target)) as copy:
@@ -52,12 +55,15 @@ def copy_store(path: Path, target: Path) -> None:
 
 
 def keep_before_migration(path: Path, version: str) -> None:
-    """One copy for each format, so that a migration which keeps failing pushes out no others."""
-    folder, room = layout.copies(Home(path.parent)), room_in(path.parent)
+    """Save a copy of the store before it is upgraded, and remove the oldest such copies.
+
+    There is one copy for each format, so that a migration which keeps failing pushes out no others.
+    """
+    folder, space = layout.copies(Home(path.parent)), room_in(path.parent)
     # Once for the copy, and once for the migration's log.
-    needed = 2 * sum(each.stat().st_size for each in (path, Path(f"{path}-wal")) if each.exists())
-    if room.total and room.free < needed:
-        raise _not_upgraded(path, f"that takes {amount(needed)}, and {amount(room.free)} is free. Make room")
+    needed = 2 * sum(file.stat().st_size for file in (path, Path(f"{path}-wal")) if file.exists())
+    if space.total and space.free < needed:
+        raise _no_backup_error(path, f"that takes {amount(needed)}, and {amount(space.free)} is free. Make room")
     draft, copy = folder / "draft", folder / f"remit-{version}.db"
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -71,20 +77,21 @@ def keep_before_migration(path: Path, version: str) -> None:
     except OSError as error:
         with suppress(OSError):
             draft.unlink()
-        raise _not_upgraded(path, f"it cannot write to {folder} ({error.strerror}). Mend that") from error
+        raise _no_backup_error(path, f"it cannot write to {folder} ({error.strerror}). Mend that") from error
 
 
 def rewrite_authorities(copy: Path, rewrite: Callable[[str, str], str | None]) -> dict[str, str]:
-    """Changes grants' authorities in a copy, and leaves no trace of what they were. Gives the old texts by grant.
+    """Rewrite grants' authorities in a copy of the store, leaving no trace of the old texts in the file.
 
-    `rewrite` is given a grant's id and its text. Raises OSError if the copy cannot be written.
+    `rewrite` is given a grant's id and its text, and returns the new text or None. The old texts of those that changed
+    are returned, by grant id. Raises OSError if the copy cannot be written.
     """
     try:
         with closing(sqlite3.connect(copy)) as store:
-            found = store.execute("SELECT id, authority FROM grants")
-            changed = [(new, grant, old) for grant, old in found if (new := rewrite(grant, old) or old) != old]
+            rows = store.execute("SELECT id, authority FROM grants")
+            changed = [(new, grant, old) for grant, old in rows if (new := rewrite(grant, old) or old) != old]
             with store:
-                store.executemany("UPDATE grants SET authority = ? WHERE id = ?", [each[:2] for each in changed])
+                store.executemany("UPDATE grants SET authority = ? WHERE id = ?", [change[:2] for change in changed])
             if changed:
                 store.execute("VACUUM")
     except sqlite3.Error as error:
@@ -92,7 +99,7 @@ def rewrite_authorities(copy: Path, rewrite: Callable[[str, str], str | None]) -
     return {grant: old for _, grant, old in changed}
 
 
-def _not_upgraded(path: Path, why: str) -> Refused:
+def _no_backup_error(path: Path, why: str) -> Refused:
     return Refused(
         f"The store {path} needs upgrading, and has been left as it is. "
         f"Remit copies it first, but {why}, and try again.",

@@ -1,4 +1,4 @@
-"""The store, on SQLite or on PostgreSQL."""
+"""Opens the store, on SQLite or on PostgreSQL, and begins its transactions."""
 
 import os
 import weakref
@@ -28,6 +28,8 @@ Clock = Callable[[], datetime]
 
 
 class Store:
+    """An open store. All reading and writing goes through `read`, `write` or `write_concurrently`."""
+
     def __init__(
         self,
         path: Path,
@@ -38,33 +40,34 @@ class Store:
         thorough: bool = False,
         upgrade: bool = False,
     ) -> None:
-        """Open the store, making it if there is none: in PostgreSQL at `url`, or else in the file at `path`.
+        """Open the store, creating it if there is none: in PostgreSQL at `url`, or else in the file at `path`.
 
-        `thorough` checks a file for damage however large it is. With no `clock`, the database's is used.
-        A file of an older format is always upgraded, and a shared store only with `upgrade`.
+        `thorough` checks a file for damage however large it is. With no `clock`, the database's is used. A file of an
+        older format is always upgraded, and a shared store only with `upgrade`.
         """
         self.is_shared = bool(url)
         self._path = path
         self._home = Home(path.parent)
         self._given_clock = clock
-        self._let_go = weakref.finalize(self, os.close, share(self._home))
+        self._release_home_lock = weakref.finalize(self, os.close, share(self._home))
         self._lock_file = self._home.lock_file
-        self._lock_identity, self._has_left = identity_of(self._lock_file), False
+        self._lock_identity, self._is_handed_over = identity_of(self._lock_file), False
         try:
             take_back(self._home)
-            self.backend, self._kind = (
-                _shared(url, first_owner, upgrade)
+            self.backend, self._transaction_class = (
+                _open_postgres(url, first_owner, upgrade)
                 if url
                 else (Sqlite(path, first_owner, thorough=thorough), Transaction)
             )
         except BaseException:
-            self._let_go()
+            self._release_home_lock()
             raise
         self.clock = clock or self.backend.clock
         self.place = self.backend.place
 
     @property
     def run_files(self) -> "RunFiles":
+        """Access to runs' files, for use outside any transaction."""
         from remit.store.run_files import LocalRunFiles
 
         if not self.is_shared:
@@ -74,34 +77,40 @@ class Store:
         return SharedRunFiles(self._home, self.read, self.beside)
 
     def read(self) -> AbstractContextManager[Transaction]:
-        """One consistent view, which holds nobody up."""
+        """Begin a read-only transaction: one consistent view, which blocks no writer."""
         return self._transaction("read")
 
     def write(self, as_of: datetime | None = None) -> AbstractContextManager[Transaction]:
-        """Writers take turns, so what one reads stays true until it commits. `as_of` is its time, if that is near."""
+        """Begin a transaction under the store's write lock, so that what it reads stays true until it commits.
+
+        `as_of` becomes the transaction's time, if it is at most `LEAD` in the future.
+        """
         return self._transaction("write", as_of)
 
     def beside(self) -> AbstractContextManager[Transaction]:
-        """For bulk that no rule depends on. In a shared store it does not wait for a turn, nor keep others waiting."""
-        return self._transaction("beside")
+        """Begin a transaction for writes that no rule depends on, such as the contents of files.
+
+        In a shared store it does not take the write lock, so it neither waits for other writers nor blocks them.
+        """
+        return self._transaction("concurrent")
 
     def copy_to(self, target: Path) -> None:
-        """Of a store on SQLite. Raises OSError if the copy cannot be written."""
+        """Copy a SQLite store to the file `target`. Raises OSError if the copy cannot be written."""
         with translated(self._path):
             copy_store(self._path, target)
 
     def close(self) -> None:
         self.backend.engine.dispose()
-        self._let_go()
+        self._release_home_lock()
 
     def leave(self) -> None:
-        """Close it, and refuse all further use, so that a newer Remit may change its format."""
-        self._has_left = True
+        """Close the store and refuse all further use, so that a newer Remit may change its format."""
+        self._is_handed_over = True
         self.close()
 
     @contextmanager
     def _transaction(self, mode: Mode, as_of: datetime | None = None) -> Iterator[Transaction]:
-        if self._has_left:
+        if self._is_handed_over:
             raise StoreUnavailable(f"This process has left the store {self.place} to a newer Remit.")
         if identity_of(self._lock_file) != self._lock_identity:
             raise StoreReplaced(str(self._home.root))
@@ -109,14 +118,15 @@ class Store:
             now = self._given_clock() if self._given_clock else now
             if as_of and now < as_of <= now + LEAD:
                 now = as_of
-            yield (tx := self._kind(connection, now, self._home))
+            yield (tx := self._transaction_class(connection, now, self._home))
             if mode != "read":
                 tx.prepare_commit()
         if tx.concerns_others and not self.is_shared:
             wake_workers(self._home)
 
 
-def _shared(url: str, first_owner: str, upgrade: bool) -> tuple[Backend, type[Transaction]]:
+def _open_postgres(url: str, first_owner: str, upgrade: bool) -> tuple[Backend, type[Transaction]]:
+    """Open a PostgreSQL store, and return it with the class of its transactions."""
     from importlib.util import find_spec
 
     if not (find_spec("psycopg") and find_spec("procrastinate")):

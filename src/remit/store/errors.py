@@ -1,4 +1,4 @@
-"""Faults of the store, in words that say what to do."""
+"""The store's errors, with messages that say what to do, and the translation of SQLite's errors into them."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from remit.runfiles.disk_space import room_in
 from remit.runfiles.reserve import release_piece
 from remit.store.schema import VERSION
 
-_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
-_PASSING = {
+_DAMAGE_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+_TRANSIENT_CODES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
@@ -24,6 +24,8 @@ _PASSING = {
 
 
 class StoreDamaged(Refused):
+    """The SQLite file is corrupt, or is not a Remit store."""
+
     code = "store-damaged"
 
     def __init__(self, path: Path, fault: str) -> None:
@@ -35,13 +37,16 @@ class StoreDamaged(Refused):
 
 
 class StoreUnavailable(Refused):
-    """Locked, full, failing or out of reach. Trying again may work."""
+    """The store is locked, full, failing or out of reach. Trying again may work."""
 
     code = "store-unavailable"
 
 
 class StoreOutdated(Refused):
-    """A shared one. Other nodes may still be using it, and Remit can make no copy of it."""
+    """A shared store has an older format.
+
+    It is not upgraded automatically, as other nodes may still be using it and Remit can make no copy of it.
+    """
 
     code = "store-outdated"
 
@@ -68,20 +73,21 @@ def too_new(place: str, version: str) -> Refused:
 
 @contextmanager
 def translated(path: Path) -> Iterator[None]:
+    """Raise SQLite's errors as `StoreDamaged` or `StoreUnavailable`. Any other error passes through."""
     try:
         yield
     except (DBAPIError, sqlite3.Error) as error:
         cause = error.orig if isinstance(error, DBAPIError) else error
         primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-        if primary_code in _DAMAGE:
+        if primary_code in _DAMAGE_CODES:
             raise StoreDamaged(path, str(cause)) from error
-        if primary_code in _PASSING - {sqlite3.SQLITE_BUSY} and room_in(path.parent).holds_starts:
-            release_piece(path.parent)  # for the next try
-            # SQLite has several codes for it, and calls some of them an I/O error.
+        if primary_code in _TRANSIENT_CODES - {sqlite3.SQLITE_BUSY} and room_in(path.parent).holds_starts:
+            release_piece(path.parent)  # frees some reserved space for the next try
+            # SQLite has several codes for a full disk, and calls some of them an I/O error.
             raise StoreUnavailable(
                 f"The disk of {path.parent} is full, so nothing can be stored and no run starts. Make room.",
                 code="disk-full",
             ) from error
-        if primary_code in _PASSING:
+        if primary_code in _TRANSIENT_CODES:
             raise StoreUnavailable(f"The store {path} cannot be used just now: {cause}.") from error
         raise

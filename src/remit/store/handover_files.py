@@ -1,6 +1,7 @@
-"""The files by which a worker that has left the store reports on its runs, and hears of cancels and answers.
+"""The files through which an old worker and its successor talk during a handover.
 
-An older and a newer Remit meet here, so later releases must go on reading and writing these forms.
+The old worker has closed the store, so it reports its runs' outcomes and questions here, and reads cancels and answers.
+An older and a newer Remit meet in these files, so later releases must keep their format.
 """
 
 import json
@@ -18,25 +19,31 @@ from remit.store.collections.runs import outcome_from, outcome_json
 
 
 class Asked(NamedTuple):
+    """A question that a run has asked its owner, who has `seconds` to answer."""
+
     number: int
-    """Among all of the run's questions, from 1."""
+    """Its position among all of the run's questions, from 1."""
     text: str
     seconds: float
 
 
 class Orders(NamedTuple):
+    """What the successor tells the old worker about one attempt."""
+
     is_cancelled: bool = False
     answer: str | None = None
     questions: int = 0
-    """How many the run has asked. The answer is to the last of them."""
+    """How many questions the run has asked. `answer` is to the last of them."""
 
 
 class HandoverFiles:
+    """Reads and writes the home's `handover/` folder, which has a folder for each old worker."""
+
     def __init__(self, home: Home) -> None:
         self._folder = home.handover
 
     def workers(self) -> list[str]:
-        """The ids of those that have left the store."""
+        """Return the ids of the workers that have closed the store for a handover."""
         with suppress(OSError):
             return os.listdir(self._folder)
         return []

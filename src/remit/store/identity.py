@@ -1,4 +1,4 @@
-"""Knowing that a home and its store are still the ones that this process opened."""
+"""Detects that a home or its store has been replaced, or is in use by an older Remit."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,10 @@ from remit.store.errors import StoreUnavailable
 
 
 class StoreReplaced(StoreUnavailable):
-    """Trying again cannot help: another process may be running the same slots from the new store."""
+    """The store was removed or replaced after this process opened it.
+
+    Trying again cannot help: another process may be running the same slots from the new store.
+    """
 
     code = "store-replaced"
 
@@ -20,6 +23,8 @@ class StoreReplaced(StoreUnavailable):
 
 
 class StoreInOlderUse(Refused):
+    """The store needs upgrading, but an older Remit is still using it."""
+
     code = "older-server"
 
     def __init__(self, path: Path) -> None:
@@ -30,7 +35,10 @@ class StoreInOlderUse(Refused):
 
 
 def identity_of(path: Path) -> tuple[int, int] | None:
-    """No other file can get it while this one is open. None if there is no file."""
+    """Return a file's device and inode, or None if it does not exist.
+
+    No other file can get the same identity while this one is open.
+    """
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):

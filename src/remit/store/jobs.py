@@ -1,6 +1,6 @@
-"""Procrastinate's jobs and heartbeats, on a connection of ours, so that they commit together with the runs.
+"""Procrastinate's jobs and heartbeats, used on Remit's own connection so that they commit together with the runs.
 
-Its own worker is not used: that stops its heartbeat while it drains, and exits when the database restarts.
+Procrastinate's own worker is not used: it stops its heartbeat while it drains, and exits when the database restarts.
 """
 
 from collections.abc import Coroutine, Iterable, Sequence
@@ -15,76 +15,93 @@ from remit.model.worker import LONGEST_LEASE_SECONDS
 from remit.store.postgres import Driver
 
 T = TypeVar("T")
-_TASK = "remit"
+_TASK_NAME = "remit"
 
 
 class Taken(NamedTuple):
+    """A Procrastinate job that a worker has taken."""
+
     id: int
     subject: str
-    """The id that it carries."""
+    """The id of the run or undo request that the job is for."""
 
 
 class Jobs:
+    """A synchronous interface to Procrastinate's queue. `heartbeat_id` is a worker's id in Procrastinate."""
+
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
-        self._manager = JobManager(_OnConnection(driver))
+        self._manager = JobManager(_SingleConnectionConnector(driver))
 
-    def enqueue(self, wanted: Sequence[tuple[str, str, int]]) -> list[int]:
-        """Each is a queue, the id for the job to carry, and its priority."""
+    def enqueue(self, new: Sequence[tuple[str, str, int]]) -> list[int]:
+        """Add a job for each (queue, subject, priority), and return the jobs' ids."""
         jobs = [
-            Job(queue=queue, lock=None, queueing_lock=None, task_name=_TASK, task_kwargs={"id": id_}, priority=priority)
-            for queue, id_, priority in wanted
+            Job(
+                queue=queue,
+                lock=None,
+                queueing_lock=None,
+                task_name=_TASK_NAME,
+                task_kwargs={"id": subject},
+                priority=priority,
+            )
+            for queue, subject, priority in new
         ]
         return [job.id or 0 for job in self._manager.batch_defer_jobs(jobs)] if jobs else []
 
     def take(self, queues: Sequence[str], heartbeat_id: int) -> Taken | None:
-        job = _result_of(self._manager.fetch_job(list(queues), heartbeat_id))
-        return _taken(job) if job else None
+        """Take the next job from these queues for a worker, if there is one."""
+        job = _run_coroutine(self._manager.fetch_job(list(queues), heartbeat_id))
+        return _to_fetched_job(job) if job else None
 
     def finish(self, job_id: int) -> None:
-        _result_of(self._manager.finish_job_by_id_async(job_id, Status.SUCCEEDED, delete_job=True))
+        """Delete a job that was taken."""
+        _run_coroutine(self._manager.finish_job_by_id_async(job_id, Status.SUCCEEDED, delete_job=True))
 
     def withdraw(self, job_id: int) -> bool:
-        """False if a worker has taken it."""
+        """Delete a waiting job. Returns False if a worker has already taken it."""
         return self._manager.cancel_job_by_id(job_id, delete_job=True, connection=self._driver)
 
     def age(self, job_id: int) -> float:
-        """Seconds since it was queued, by the database's clock."""
-        age = "SELECT extract(epoch FROM clock_timestamp() - min(at)) FROM procrastinate_events WHERE job_id = %s"
-        [(seconds,)] = self._driver.execute(age, [job_id])
+        """Return the seconds since the job was queued, by the database's clock."""
+        query = "SELECT extract(epoch FROM clock_timestamp() - min(at)) FROM procrastinate_events WHERE job_id = %s"
+        [(seconds,)] = self._driver.execute(query, [job_id])
         return float(seconds)
 
     def stalled(self) -> list[Taken]:
-        """Those of workers that have been struck off, or are silent past any lease."""
-        found = _result_of(self._manager.get_stalled_jobs(seconds_since_heartbeat=LONGEST_LEASE_SECONDS))
-        return list(map(_taken, found))
+        """Return the jobs of workers that are unregistered, or have had no heartbeat for longer than any lease."""
+        found = _run_coroutine(self._manager.get_stalled_jobs(seconds_since_heartbeat=LONGEST_LEASE_SECONDS))
+        return list(map(_to_fetched_job, found))
 
     def are_waiting(self, queues: Sequence[str]) -> bool:
         waiting = "SELECT FROM procrastinate_jobs WHERE status = 'todo' AND queue_name = ANY(%s) LIMIT 1"
         return self._driver.execute(waiting, [list(queues)]).rowcount > 0
 
     def register(self) -> int:
-        return _result_of(self._manager.register_worker())
+        return _run_coroutine(self._manager.register_worker())
 
     def unregister(self, heartbeat_id: int) -> None:
-        _result_of(self._manager.unregister_worker(heartbeat_id))
+        _run_coroutine(self._manager.unregister_worker(heartbeat_id))
 
     def beat(self, heartbeat_id: int) -> bool:
-        """False if the worker has been struck off."""
-        _result_of(self._manager.update_heartbeat(heartbeat_id))
+        """Renew a worker's heartbeat. Returns False if the worker has been unregistered."""
+        _run_coroutine(self._manager.update_heartbeat(heartbeat_id))
         return self._driver.execute("SELECT FROM procrastinate_workers WHERE id = %s", [heartbeat_id]).rowcount > 0
 
 
 def channels_of(queues: Iterable[str]) -> list[str]:
+    """Return the NOTIFY channels on which Procrastinate announces new jobs in these queues."""
     return list(get_channel_for_queues(queues))
 
 
-def _taken(job: Job) -> Taken:
+def _to_fetched_job(job: Job) -> Taken:
     return Taken(job.id or 0, str(job.task_kwargs.get("id")))
 
 
-class _OnConnection(SyncPsycopgConnector):
-    """Much of the manager is offered only as coroutines. On this connector none of them ever suspends."""
+class _SingleConnectionConnector(SyncPsycopgConnector):
+    """A Procrastinate connector that runs every query on one given connection.
+
+    Much of the job manager is offered only as coroutines. On this connector none of them ever suspends.
+    """
 
     def __init__(self, driver: Driver) -> None:
         super().__init__()
@@ -116,7 +133,8 @@ class _OnConnection(SyncPsycopgConnector):
         return self.execute_query_all(query, **arguments)
 
 
-def _result_of(coroutine: Coroutine[Any, Any, T]) -> T:
+def _run_coroutine(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never suspends, without an event loop."""
     try:
         coroutine.send(None)
     except StopIteration as done:

@@ -1,4 +1,4 @@
-"""A task's notes in a shared store."""
+"""Reads and merges a task's notes (the files that it keeps from run to run) in a shared store."""
 
 from collections.abc import Mapping
 from urllib.parse import quote, unquote
@@ -13,34 +13,40 @@ NOTES_RULE = f"must be readable, and within {NOTES_BYTES // MIB} MiB and {NOTES_
 
 
 def notes_of(tx: Filing, task_id: str) -> list[tuple[str, Note, bytes]]:
-    """By name. They are never over the limit, so they fit in memory."""
-    found = _listed(tx, task_id)
-    contents = tx.files.contents([each.id for each in found.values()])
-    return [(name, _note(file), contents[file.id]) for name, file in sorted(found.items())]
+    """Return the name, details and content of each of the task's notes, in order of name.
+
+    Notes are never over the size limit, so they fit in memory.
+    """
+    stored = _list_note_files(tx, task_id)
+    contents = tx.files.contents([file.id for file in stored.values()])
+    return [(name, _note_from_file(file), contents[file.id]) for name, file in sorted(stored.items())]
 
 
 def merge_notes(tx: Filing, task_id: str, known: Mapping[str, Note], changes: Edits) -> dict[str, Note]:
-    """Gives those of the written that there was room for."""
+    """Merge an attempt's edits into the task's stored notes, and return the written notes that there was room for.
+
+    `known` is the notes as the attempt received them.
+    """
     tx.files.hold_notes(task_id)
-    found = _listed(tx, task_id)
-    before = {name: _note(file) for name, file in found.items()}
+    stored = _list_note_files(tx, task_id)
+    before = {name: _note_from_file(file) for name, file in stored.items()}
     after = merged(before, known, changes)
-    tx.files.remove([file.id for name, file in found.items() if after.get(name) != before[name]])
-    new = {name: _file(task_id, name, note) for name, note in after.items() if note != before.get(name)}
+    tx.files.remove([file.id for name, file in stored.items() if after.get(name) != before[name]])
+    new = {name: _file_from_note(task_id, name, note) for name, note in after.items() if note != before.get(name)}
     content = [chunk for name, file in new.items() if file.bytes for chunk in cut(file.id, changes.contents[name])]
     tx.files.add(list(new.values()), content, tx.now)
     return {name: note for name, note in changes.written.items() if after.get(name) == note}
 
 
-def _listed(tx: Filing, task_id: str) -> dict[str, File]:
-    return {unquote(each.name, errors="surrogateescape"): each for each in tx.files.of([task_id], Kind.NOTE)}
+def _list_note_files(tx: Filing, task_id: str) -> dict[str, File]:
+    return {unquote(file.name, errors="surrogateescape"): file for file in tx.files.of([task_id], Kind.NOTE)}
 
 
-def _note(file: File) -> Note:
+def _note_from_file(file: File) -> Note:
     return Note(file.mode, file.modified, file.bytes, file.digest)
 
 
-def _file(task_id: str, name: str, note: Note) -> File:
-    """A name on disk is any bytes, and a column of text is not."""
+def _file_from_note(task_id: str, name: str, note: Note) -> File:
+    """Build the row for a note. Its name is percent-encoded, as a name on disk can be any bytes and a column cannot."""
     text = quote(name, errors="surrogateescape")
     return File(new_id(), task_id, Kind.NOTE, text, note.bytes, note.digest, note.mode, note.modified)

@@ -1,4 +1,7 @@
-"""The store on PostgreSQL. As on SQLite, writers take turns, so every rule that holds there holds across machines."""
+"""The store's PostgreSQL backend.
+
+As on SQLite, writers take one lock in turn, so every rule that holds there holds across machines.
+"""
 
 import time
 from collections.abc import Iterator
@@ -21,14 +24,14 @@ from remit.store.identity import StoreReplaced
 Driver = psycopg.Connection[tuple[Any, ...]]
 
 SILENT_SECONDS = 10
-"""A writer that has its turn and says nothing for this long is frozen or cut off, and is disconnected."""
-_PASSING = (
+"""A writer that has the lock and sends nothing for this long is frozen or cut off, and is disconnected."""
+_TRANSIENT_ERRORS = (
     psycopg.OperationalError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     psycopg.errors.ReadOnlySqlTransaction,  # a standby, during a failover
 )
-_TURN = 0x72656D69
-_DEFAULTS = {
+_WRITE_LOCK = 0x72656D69
+_CONNECTION_DEFAULTS = {
     "application_name": "remit",
     "connect_timeout": 10,
     "keepalives_idle": 5,
@@ -38,25 +41,27 @@ _DEFAULTS = {
 }
 # Every query is written for an index. A plan that was cached while a table was small must not scan it once it is large.
 _SETTINGS = "SET enable_seqscan = off; SET jit = off; SET client_encoding = 'UTF8'; SET lock_timeout = '2s'"
-# A table that is made from a dump gets a new number. A replica and pg_upgrade keep it.
+# A table that is made from a dump gets a new object id. A replica and pg_upgrade keep it.
 _NOW_AND_TABLE = "SELECT clock_timestamp(), to_regclass('marks')::oid"
 _BEGIN: dict[Mode, str] = {
     "read": f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_NOW_AND_TABLE}",
-    "beside": f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW_AND_TABLE}",
-    "write": f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_TURN}); {_NOW_AND_TABLE}",
+    "concurrent": f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW_AND_TABLE}",
+    "write": f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK}); {_NOW_AND_TABLE}",
 }
 # The server's own idle_in_transaction_session_timeout misses a client that stops in the middle of a batch.
 _EVICT = f"""
     SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND objid = {_TURN} AND granted AND datname = current_database()
+    WHERE locktype = 'advisory' AND objid = {_WRITE_LOCK} AND granted AND datname = current_database()
     AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '{SILENT_SECONDS} s'
 """
 
 
 class Postgres:
+    """A `Backend` on a PostgreSQL database, with a pool of connections."""
+
     def __init__(self, url: str) -> None:
-        self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url)
-        self.place = _in_words(self._parameters)
+        self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | _parse_url(url)
+        self.place = _describe_location(self._parameters)
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=self.connect,
@@ -67,9 +72,10 @@ class Postgres:
             use_native_hstore=False,
         )
         self._last_reading = datetime.now(UTC), time.monotonic()
-        self._table_number: int | None = None
+        self._table_oid: int | None = None
 
     def connect(self) -> Driver:
+        """Open a connection that is not part of the pool."""
         try:
             driver = psycopg.connect(autocommit=True, **self._parameters)
         except psycopg.ProgrammingError as error:
@@ -78,51 +84,58 @@ class Postgres:
         return driver
 
     def clock(self) -> datetime:
-        """The database's, as it read in the last transaction, and the time since."""
-        reading, at = self._last_reading
-        return reading + timedelta(seconds=time.monotonic() - at)
+        """Return the database's time: its reading in the last transaction, plus the time since."""
+        reading, read_at = self._last_reading
+        return reading + timedelta(seconds=time.monotonic() - read_at)
 
     @contextmanager
     def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
         with self.translated():
-            connection, now, table_number = self._begun(mode)
+            connection, now, table_oid = self._begin_with_retries(mode)
             self._last_reading = now, time.monotonic()
-            with _handed_back(connection):
-                self._table_number = self._table_number or table_number
-                if table_number != self._table_number:
+            with _release_on_exit(connection):
+                self._table_oid = self._table_oid or table_oid
+                if table_oid != self._table_oid:
                     raise StoreReplaced(self.place)
                 yield connection, now
                 driver_of(connection).commit()
 
     @contextmanager
     def translated(self) -> Iterator[None]:
+        """Raise the driver's errors as `StoreUnavailable` or `BadInput`. Any other error passes through."""
         try:
             yield
         except PoolTimeout as error:
             raise StoreUnavailable(f"The store {self.place} is too busy to be used just now.") from error
         except (DBAPIError, psycopg.Error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
-            said = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
+            detail = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
             if isinstance(cause, psycopg.DataError):
-                raise BadInput(f"The store cannot take that value: {said[:200]}.") from error
+                raise BadInput(f"The store cannot take that value: {detail[:200]}.") from error
             if isinstance(cause, psycopg.errors.InsufficientPrivilege):
-                raise StoreUnavailable(f"The store {self.place} refused: {said}. Make this role its owner.") from error
+                raise StoreUnavailable(
+                    f"The store {self.place} refused: {detail}. Make this role its owner."
+                ) from error
             if isinstance(cause, psycopg.errors.ReadOnlySqlTransaction):
-                self.engine.dispose()  # or they would stay with that server, after its name has moved to the primary
-            if isinstance(cause, _PASSING):
-                raise StoreUnavailable(f"The store {self.place} cannot be used just now: {said}.") from error
+                self.engine.dispose()  # or the pool would stay on the standby after its name moved to the primary
+            if isinstance(cause, _TRANSIENT_ERRORS):
+                raise StoreUnavailable(f"The store {self.place} cannot be used just now: {detail}.") from error
             raise
 
-    def _begun(self, mode: Mode) -> tuple[Connection, datetime, int | None]:
+    def _begin_with_retries(self, mode: Mode) -> tuple[Connection, datetime, int | None]:
+        """Begin a transaction, and return its connection, the time, and the object id of the `marks` table.
+
+        While it waits for the write lock, it disconnects a holder that has gone idle.
+        """
         deadline, is_stale = time.monotonic() + LOCK_WAIT_SECONDS, False
         while True:
             connection = self.engine.connect()
             driver = driver_of(connection)
             try:
-                [(now, table_number)] = driver.execute(_BEGIN[mode].encode(), prepare=False).set_result(-1).fetchall()
-                return connection, now.astimezone(UTC), table_number
+                [(now, table_oid)] = driver.execute(_BEGIN[mode].encode(), prepare=False).set_result(-1).fetchall()
+                return connection, now.astimezone(UTC), table_oid
             except psycopg.errors.LockNotAvailable:
-                with _handed_back(connection):
+                with _release_on_exit(connection):
                     driver.rollback()
                     driver.execute(_EVICT.encode())
                 if time.monotonic() > deadline:
@@ -137,11 +150,13 @@ class Postgres:
 
 
 def driver_of(connection: Connection) -> Driver:
+    """Return the psycopg connection under a SQLAlchemy one."""
     return cast(Driver, connection.connection.driver_connection)
 
 
 @contextmanager
-def _handed_back(connection: Connection) -> Iterator[None]:
+def _release_on_exit(connection: Connection) -> Iterator[None]:
+    """On exit, roll back whatever was not committed, and return the connection to the pool."""
     driver = driver_of(connection)
     try:
         yield
@@ -153,10 +168,10 @@ def _handed_back(connection: Connection) -> Iterator[None]:
         connection.close()
 
 
-def _parsed(url: str) -> dict[str, Any]:
+def _parse_url(url: str) -> dict[str, Any]:
     scheme, _, rest = url.strip().partition("://")
     try:
-        # The name of a driver, as in postgresql+psycopg, is how many keep theirs.
+        # Many people's URLs name a driver, as in postgresql+psycopg.
         if rest and scheme.lower().partition("+")[0] in ("postgresql", "postgres"):
             parameters = conninfo_to_dict(f"postgresql://{rest}")
             # Part of a password that was not encoded would be taken for one of these, and shown in messages.
@@ -170,6 +185,7 @@ def _parsed(url: str) -> dict[str, Any]:
     )
 
 
-def _in_words(parameters: dict[str, Any]) -> str:
+def _describe_location(parameters: dict[str, Any]) -> str:
+    """Return the database's address for messages, without its password."""
     user, host, port, name = (parameters.get(key, "") for key in ("user", "host", "port", "dbname"))
     return f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}"

@@ -1,4 +1,4 @@
-"""Making a PostgreSQL store's tables, and bringing them up to date. Each is one transaction."""
+"""Creates a PostgreSQL store's tables, or upgrades them, in one transaction."""
 
 from sqlalchemy import Connection, text
 
@@ -11,41 +11,41 @@ from remit.store.postgres import Postgres, driver_of
 from remit.store.schema import VERSION, metadata
 
 _TABLES = text("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
-_UNSORTED = text(
+_COLUMNS_TO_COLLATE = text(
     "SELECT table_name, column_name FROM information_schema.columns "
     "WHERE table_schema = current_schema() AND data_type = 'text' AND collation_name IS DISTINCT FROM 'C'"
 )
-_BEATING = text(
+_COUNT_LIVE_WORKERS = text(
     "SELECT count(*) FROM workers JOIN procrastinate_workers AS beats ON beats.id = workers.heartbeat_id "
     "WHERE extract(epoch FROM clock_timestamp() - last_heartbeat) < (about ->> 'lease')::float8"
 )
 
 
 def prepare(database: Postgres, first_owner: str, *, upgrade: bool) -> None:
-    """An empty database is set up. One of an older format is refused, without `upgrade`."""
+    """Create the tables in an empty database. Upgrade an older format if `upgrade` is set, and refuse it otherwise."""
     with database.begin("read") as (connection, _):
-        if not _needs_work(connection, database.place, upgrade):
+        if not _needs_migration(connection, database.place, upgrade):
             return
     from remit.store.migrations import migrate
 
     with database.begin("write") as (connection, _):
-        if not _needs_work(connection, database.place, upgrade):
+        if not _needs_migration(connection, database.place, upgrade):
             return  # another process has done it meanwhile
         version = version_in(connection, database.place)
         if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
             raise Refused(f"{database.place} has the encoding {encoding}. Make it with: createdb -E UTF8 -T template0")
         connection.execute(text("SET LOCAL lock_timeout = '1min'"))
         if version:
-            _keep_others_out(connection, database.place)
+            _require_sole_use(connection, database.place)
         migrate(connection)
-        _sort_as_sqlite_does(connection)
+        _set_byte_collation(connection)
         if not version:
-            _add_procrastinate(connection)
+            _create_procrastinate_tables(connection)
             Owners(connection).add(Person(first_owner, is_admin=True))
 
 
 def version_in(connection: Connection, place: str) -> str | None:
-    """None if it is empty."""
+    """Return the store's format version, or None if the database is empty. Refuses one that is not Remit's."""
     if not (tables := set(connection.scalars(_TABLES))):
         return None
     if not {"alembic_version", "grants", "revisions"} <= tables:
@@ -56,7 +56,7 @@ def version_in(connection: Connection, place: str) -> str | None:
     return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
 
 
-def _needs_work(connection: Connection, place: str, upgrade: bool) -> bool:
+def _needs_migration(connection: Connection, place: str, upgrade: bool) -> bool:
     if not (version := version_in(connection, place)) or version == VERSION:
         return not version
     from remit.store.migrations import is_known
@@ -68,23 +68,29 @@ def _needs_work(connection: Connection, place: str, upgrade: bool) -> bool:
     return True
 
 
-def _keep_others_out(connection: Connection, place: str) -> None:
-    """Whoever opens the store reads its version first. A worker that is cut off has no connection, but a lease."""
+def _require_sole_use(connection: Connection, place: str) -> None:
+    """Block other processes from opening the store, and refuse if any is using it.
+
+    Whoever opens the store reads its version first, so that table is locked. A worker that is cut off has no
+    connection, but still has a lease.
+    """
     connection.execute(text("LOCK TABLE alembic_version"))
-    if Marks(connection).has_company() or connection.scalar(_BEATING):
+    if Marks(connection).has_company() or connection.scalar(_COUNT_LIVE_WORKERS):
         raise in_use(place)
 
 
-def _sort_as_sqlite_does(connection: Connection) -> None:
-    """Pages, and searches by the start of an id or a key, count on the order of bytes."""
-    columns = connection.execute(_UNSORTED).all()
+def _set_byte_collation(connection: Connection) -> None:
+    """Make every text column sort by bytes, as in SQLite. Paging and searches by prefix rely on that order."""
+    columns = connection.execute(_COLUMNS_TO_COLLATE).all()
     for table in metadata.tables:
-        if changes := [f'ALTER "{column}" TYPE text COLLATE "C"' for owner, column in columns if owner == table]:
+        if changes := [
+            f'ALTER "{column}" TYPE text COLLATE "C"' for its_table, column in columns if its_table == table
+        ]:
             connection.execute(text(f'ALTER TABLE "{table}" {", ".join(changes)}'))
 
 
-def _add_procrastinate(connection: Connection) -> None:
-    """Its version is pinned, since a later one may need a migration of ours to apply its own."""
+def _create_procrastinate_tables(connection: Connection) -> None:
+    """Create Procrastinate's tables. Its version is pinned, since a later one may need a migration of ours."""
     from procrastinate.schema import SchemaManager
 
     driver_of(connection).execute(SchemaManager.get_schema().encode(), prepare=False)

@@ -1,4 +1,4 @@
-"""Statements that every run pays for, compiled once and then given straight to the driver.
+"""Prepared statements for the queries that every run needs: compiled once, then given straight to the driver.
 
 SQLAlchemy still writes the SQL and converts the values. What is skipped is its work for each execution, which would be
 a fifth of the scheduler's.
@@ -10,34 +10,37 @@ from typing import Any
 from sqlalchemy import ClauseElement, Connection, Dialect, Select
 from sqlalchemy.sql.compiler import SQLCompiler
 
-_Convert = Callable[[Any], Any]
+_Converter = Callable[[Any], Any]
 
 
 class Prepared:
-    """For a statement with no expanding `IN`."""
+    """A statement that is compiled on first use. It must have no expanding `IN`."""
 
     def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement
-        self._plans: dict[Dialect, _Plan] = {}
+        self._compiled: dict[Dialect, _CompiledStatement] = {}
 
     def rows(self, connection: Connection, parameters: Mapping[str, Any]) -> list[list[Any]]:
-        plan, cursor = self._plan(connection.dialect, parameters), connection.connection.cursor()
-        cursor.execute(plan.sql, plan.arguments(parameters))
-        return [_converted(list(row), plan.results) for row in cursor.fetchall()]
+        """Run the query, and return its rows as plain lists."""
+        compiled, cursor = self._compile(connection.dialect, parameters), connection.connection.cursor()
+        cursor.execute(compiled.sql, compiled.bind(parameters))
+        return [_convert(list(row), compiled.result_converters) for row in cursor.fetchall()]
 
     def write(self, connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Every row, in every call, has the same keys."""
+        """Run the statement once for each row. Every row, in every call, must have the same keys."""
         if rows:
-            plan = self._plan(connection.dialect, rows[0])
-            connection.connection.cursor().executemany(plan.sql, [plan.arguments(row) for row in rows])
+            compiled = self._compile(connection.dialect, rows[0])
+            connection.connection.cursor().executemany(compiled.sql, [compiled.bind(row) for row in rows])
 
-    def _plan(self, dialect: Dialect, parameters: Mapping[str, Any]) -> "_Plan":
-        if dialect not in self._plans:
-            self._plans = {dialect: _Plan(self._statement, dialect, list(parameters))}
-        return self._plans[dialect]
+    def _compile(self, dialect: Dialect, parameters: Mapping[str, Any]) -> "_CompiledStatement":
+        if dialect not in self._compiled:
+            self._compiled = {dialect: _CompiledStatement(self._statement, dialect, list(parameters))}
+        return self._compiled[dialect]
 
 
-class _Plan:
+class _CompiledStatement:
+    """A statement's SQL in one dialect, with the converters for its parameters and its results."""
+
     def __init__(self, statement: ClauseElement, dialect: Dialect, keys: list[str]) -> None:
         compiled = statement.compile(dialect=dialect, column_keys=keys)
         assert isinstance(compiled, SQLCompiler)
@@ -46,25 +49,28 @@ class _Plan:
         self._names = compiled.positiontup or list(compiled.bind_names.values())
         binds = [compiled.binds[name] for name in self._names]
         self._constants = {name: bind.value for name, bind in zip(self._names, binds, strict=True) if not bind.required}
-        self._binds = _converters([bind.type.dialect_impl(dialect).bind_processor(dialect) for bind in binds])
+        self._bind_converters = _index_converters(
+            [bind.type.dialect_impl(dialect).bind_processor(dialect) for bind in binds]
+        )
         columns: list[Any] = list(statement.selected_columns) if isinstance(statement, Select) else []
-        self.results = _converters(
-            [each.type.dialect_impl(dialect).result_processor(dialect, None) for each in columns]
+        self.result_converters = _index_converters(
+            [column.type.dialect_impl(dialect).result_processor(dialect, None) for column in columns]
         )
 
-    def arguments(self, parameters: Mapping[str, Any]) -> Any:
-        given = {**self._constants, **parameters} if self._constants else parameters
-        values = _converted(list(map(given.__getitem__, self._names)), self._binds)
+    def bind(self, parameters: Mapping[str, Any]) -> Any:
+        supplied = {**self._constants, **parameters} if self._constants else parameters
+        values = _convert(list(map(supplied.__getitem__, self._names)), self._bind_converters)
         return values if self._by_position else dict(zip(self._names, values, strict=True))
 
 
-def _converters(found: Sequence[_Convert | None]) -> list[tuple[int, _Convert]]:
-    return [(place, convert) for place, convert in enumerate(found) if convert]
+def _index_converters(converters: Sequence[_Converter | None]) -> list[tuple[int, _Converter]]:
+    """Pair each converter with its position, leaving out the positions that need none."""
+    return [(position, convert) for position, convert in enumerate(converters) if convert]
 
 
-def _converted(values: list[Any], converters: list[tuple[int, _Convert]]) -> list[Any]:
-    """None is NULL, for every type in the schema."""
-    for place, convert in converters:
-        if values[place] is not None:
-            values[place] = convert(values[place])
+def _convert(values: list[Any], converters: list[tuple[int, _Converter]]) -> list[Any]:
+    """Convert the values in place. None is left alone, as it is NULL for every type in the schema."""
+    for position, convert in converters:
+        if values[position] is not None:
+            values[position] = convert(values[position])
     return values

@@ -1,4 +1,4 @@
-"""A run's files as their readers see them: in the home with SQLite, and in the store when that is shared."""
+"""Access to runs' files, wherever they are: in the home with SQLite, and in the database with a shared store."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,36 +16,47 @@ if TYPE_CHECKING:
     from remit.store.streams import Filing
 
 KeepEvent = Callable[["Filing"], None]
+"""A function to call in the transaction that adds an event's run, so that the event's body is kept."""
 
 
 class RunFiles(Protocol):
-    """`store.cabinet` is for use outside any transaction, and `tx.cabinet` reads within that one."""
+    """Reads and removes runs' files.
+
+    `store.run_files` is for use outside any transaction, and `tx.run_files` reads within that transaction.
+    """
 
     def transcript(self, run_id: str) -> TranscriptReader: ...
 
     def output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
-        """With `enough`, it may stop once it has more characters than that."""
+        """Return the run's output as text. With `enough`, reading may stop after that many characters."""
 
     def artifact(self, run_id: str, artifact: Artifact) -> Kept:
-        """Once it is known to be what the receipt says."""
+        """Return an artifact's file, after checking that it is what the receipt says."""
 
-    def progress(self, attempt: Attempt) -> tuple[str | None, Usage]: ...
+    def progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
+        """Return what an attempt had recorded so far: the name of its sandbox, and its usage."""
 
-    def event(self, run_id: str) -> bytes | None: ...
+    def event(self, run_id: str) -> bytes | None:
+        """Return the body of the event that fired the run, if it is still kept."""
 
     def new_event(self, run_id: str, body: bytes) -> AbstractContextManager[KeepEvent]:
-        """The body is safe on entry. It stays if what this gives is called in the transaction that adds its run."""
+        """Store an event's body before its run exists.
+
+        The body is removed on exit, unless the yielded function was called in the transaction that adds the run.
+        """
 
     def remove_events(self, run_ids: Collection[str]) -> None: ...
 
     def branch(self, run_id: str) -> Kept | None:
-        """As a bundle. None if there is none, as when the branch is a repository in the home."""
+        """Return the run's branch as a git bundle, or None if there is none, as when the branch is kept in the home."""
 
     def remove_stored(self, holders: Collection[str]) -> None:
-        """What the store itself has of these runs or tasks, which are no longer on record."""
+        """Remove the files that the database holds for these runs or tasks, which are no longer on record."""
 
 
 class LocalRunFiles:
+    """The `RunFiles` of a SQLite store, which are ordinary files in the home."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
 
@@ -67,12 +78,12 @@ class LocalRunFiles:
     @contextmanager
     def new_event(self, run_id: str, body: bytes) -> Iterator[KeepEvent]:
         write_event(self._home.event(run_id), body)
-        kept: list[Filing] = []
+        committed_in: list[Filing] = []
         try:
-            yield kept.append
+            yield committed_in.append
         finally:
-            # A commit that seems to fail may not have. If it has, the body is a stray for retention.
-            if not kept:
+            # A commit that seems to fail may not have. If it has, retention removes the body later.
+            if not committed_in:
                 self.remove_events([run_id])
 
     def remove_events(self, run_ids: Collection[str]) -> None:

@@ -1,4 +1,8 @@
-"""The tables as they are today. Migrations build them, and a test holds the two together."""
+"""The store's tables in the current format. Migrations build them, and a test checks that the two agree.
+
+A few tables have older names than their queries: `marks` holds cluster settings, `replies` idempotent responses,
+`offers` the runs' Procrastinate jobs, and `hooks` webhook secrets.
+"""
 
 from sqlalchemy import (
     JSON,
@@ -29,11 +33,11 @@ from remit.model.worker import Role
 from remit.store.columns import Instant, Word, one_of, partial_index, sequence, sparse_index
 
 VERSION = "0005"
-"""The latest migration. Known here so that opening a current store need not load Alembic."""
+"""The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
 
-owners = Table(
+owners = Table(  # a person who may own tasks
     "owners",
     metadata,
     sequence(),
@@ -44,7 +48,7 @@ owners = Table(
     UniqueConstraint("name", name="owners_name"),
 )
 
-tokens = Table(
+tokens = Table(  # an API token or a browser's sign-in, kept as a digest
     "tokens",
     metadata,
     sequence(),
@@ -62,13 +66,13 @@ tokens = Table(
     UniqueConstraint("digest", name="tokens_digest"),
 )
 
-tasks = Table(
+tasks = Table(  # a task's current state; its definition is in `revisions`
     "tasks",
     metadata,
     Column("id", Text, primary_key=True),
     Column("owner", Text, ForeignKey("owners.name", name="tasks_owner"), nullable=False),
     Column("name", Text, nullable=False),
-    Column("held_name", Text),  # null once deleted, which frees the name
+    Column("held_name", Text),  # the same as `name`, but null once deleted, which frees the name
     Column("source", Text),
     Column("state", Word(State), nullable=False),
     Column("state_reason", Text),
@@ -99,7 +103,7 @@ tasks = Table(
     Index("tasks_by_state", "owner", "state", "name"),
 )
 
-revisions = Table(
+revisions = Table(  # one immutable version of a task's definition
     "revisions",
     metadata,
     Column("task_id", Text, ForeignKey("tasks.id", name="revisions_task"), primary_key=True),
@@ -110,7 +114,7 @@ revisions = Table(
     Column("created_at", Instant, nullable=False),
 )
 
-grants = Table(
+grants = Table(  # a person's approval of one revision
     "grants",
     metadata,
     sequence(),
@@ -127,14 +131,14 @@ grants = Table(
     Index("grants_task", "task_id", "seq"),
 )
 
-tolerated = Table(  # the refusals that a successful run of a grant has met
+tolerated = Table(  # a refusal that a successful run of a grant has met
     "tolerated",
     metadata,
     Column("grant_id", Text, ForeignKey("grants.id", name="tolerated_grant"), primary_key=True),
     Column("refusal", Text, primary_key=True),
 )
 
-watch_histories = Table(
+watch_histories = Table(  # what a grant's runs have shown about the cost of watching their file calls
     "watch_histories",
     metadata,
     Column("grant_id", Text, ForeignKey("grants.id", name="watch_histories_grant"), primary_key=True),
@@ -143,7 +147,7 @@ watch_histories = Table(
     Column("assists", JSON, nullable=False),
 )
 
-runs = Table(
+runs = Table(  # one firing of a task; once finished, its receipt
     "runs",
     metadata,
     sequence(),
@@ -161,7 +165,7 @@ runs = Table(
     Column("start_by", Instant),
     Column("timed_at", Instant),
     Column("attempts", Integer, nullable=False),
-    Column("story", JSON(none_as_null=True)),
+    Column("story", JSON(none_as_null=True)),  # the run's `RunExtras`
     Column("missed_count", BigInteger, nullable=False),
     Column("reserved_for", Text),
     Column("status", Word(Status), nullable=False),
@@ -198,7 +202,7 @@ runs = Table(
     Index("runs_task_status", "task_id", "status"),
 )
 
-attempts = Table(
+attempts = Table(  # one execution of a run; until it ends, a worker's lease
     "attempts",
     metadata,
     Column("run_id", Text, ForeignKey("runs.id", name="attempts_run"), primary_key=True),
@@ -215,7 +219,7 @@ attempts = Table(
     one_of("status", Status, "attempts_status"),
 )
 
-starts = Table(  # the attempts that count towards a daily cap or budget
+starts = Table(  # an attempt that counts towards a daily cap or budget
     "starts",
     metadata,
     Column("lease", Text, primary_key=True),
@@ -226,7 +230,7 @@ starts = Table(  # the attempts that count towards a daily cap or budget
     Index("starts_by_time", "at"),
 )
 
-deliveries = Table(
+deliveries = Table(  # one outgoing message or action, to one channel
     "deliveries",
     metadata,
     sequence(),
@@ -255,7 +259,7 @@ deliveries = Table(
     Index("deliveries_in_line", "status", "task_id", "channel", "seq"),
 )
 
-halts = Table(  # a row while Remit is halted
+halts = Table(  # who halted Remit, and why; empty unless it is halted
     "halts",
     metadata,
     sequence(),
@@ -264,17 +268,17 @@ halts = Table(  # a row while Remit is halted
     Column("reason", Text),
 )
 
-workers = Table(
+workers = Table(  # a process that starts runs, with its last heartbeat
     "workers",
     metadata,
     Column("id", Text, primary_key=True),
     Column("role", Word(Role), nullable=False),
     Column("beat", Double, nullable=False),
-    Column("about", JSON),
+    Column("about", JSON),  # its host, labels and other details
     Column("heartbeat_id", BigInteger),  # in a shared store, its row among Procrastinate's workers
 )
 
-offers = Table(  # in a shared store, each queued or executing run, with its job unless it is held
+offers = Table(  # in a shared store, a queued or executing run, with its Procrastinate job unless it is held
     "offers",
     metadata,
     Column("run_id", Text, ForeignKey("runs.id", name="offers_run"), primary_key=True),
@@ -282,7 +286,7 @@ offers = Table(  # in a shared store, each queued or executing run, with its job
     partial_index("offers_held", "run_id", where="job_id IS NULL"),
 )
 
-nodes = Table(
+nodes = Table(  # in a shared store, the limits that one machine's config sets on all runs
     "nodes",
     metadata,
     Column("id", Text, primary_key=True),
@@ -291,7 +295,7 @@ nodes = Table(
     Column("seen_at", Instant, nullable=False),
 )
 
-undoings = Table(
+undoings = Table(  # in a shared store, a request that the node with a run's files undo it, and the answer
     "undoings",
     metadata,
     Column("id", Text, primary_key=True),
@@ -302,14 +306,14 @@ undoings = Table(
     Index("undoings_by_run", "run_id"),
 )
 
-marks = Table(  # in a shared store, what its nodes must agree on
+marks = Table(  # in a shared store, a setting that all nodes must agree on
     "marks",
     metadata,
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
 )
 
-notices = Table(
+notices = Table(  # something in the inbox that a task's owner should know or decide
     "notices",
     metadata,
     sequence(),
@@ -327,7 +331,7 @@ notices = Table(
     Index("notices_open", "dismissed_at", "seq"),
 )
 
-changes = Table(
+changes = Table(  # one entry of the audit trail
     "changes",
     metadata,
     sequence(),
@@ -342,7 +346,7 @@ changes = Table(
     Index("changes_by_owner", "owner", "seq"),
 )
 
-secrets = Table(
+secrets = Table(  # an owner's secret, encrypted
     "secrets",
     metadata,
     Column("owner", Text, ForeignKey("owners.name", name="secrets_owner"), primary_key=True),
@@ -352,7 +356,7 @@ secrets = Table(
     Column("set_at", Instant, nullable=False),
 )
 
-hooks = Table(  # the secret with which a task's events are signed
+hooks = Table(  # the encrypted secret with which a task's webhook events are signed
     "hooks",
     metadata,
     Column("task_id", Text, ForeignKey("tasks.id", name="hooks_task"), primary_key=True),
@@ -361,7 +365,7 @@ hooks = Table(  # the secret with which a task's events are signed
     Column("set_at", Instant, nullable=False),
 )
 
-events = Table(  # an event's body is a file beside its run's transcript
+events = Table(  # a received webhook event; its body is a file beside its run's transcript
     "events",
     metadata,
     sequence(),
@@ -376,7 +380,7 @@ events = Table(  # an event's body is a file beside its run's transcript
     Index("events_kept", "task_id", "is_kept", "seq"),
 )
 
-proposals = Table(  # changes that a model has asked for, which wait for a person
+proposals = Table(  # a change that a model has asked for, which a person must decide
     "proposals",
     metadata,
     sequence(),
@@ -396,7 +400,7 @@ proposals = Table(  # changes that a model has asked for, which wait for a perso
     Index("proposals_by_expiry", "status", "expires_at"),
 )
 
-replies = Table(  # what was answered to a request with an idempotency key
+replies = Table(  # the response to an API request that had an idempotency key
     "replies",
     metadata,
     Column("token_id", Text, primary_key=True),
@@ -408,11 +412,12 @@ replies = Table(  # what was answered to a request with an idempotency key
     Index("replies_by_age", "created_at"),
 )
 
-files = Table(  # in a shared store, runs' files and tasks' notes
+files = Table(  # in a shared store, one of a run's files or of a task's notes
     "files",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("holder", Text, nullable=False),  # not a foreign key, so that no bulk is removed under the store's lock
+    # A run's or task's id. Not a foreign key, so that no content is deleted under the store's write lock.
+    Column("holder", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("digest", Text, nullable=False),
@@ -425,7 +430,7 @@ files = Table(  # in a shared store, runs' files and tasks' notes
     Index("files_by_holder", "holder"),
 )
 
-chunks = Table(
+chunks = Table(  # a piece of a stored file's content, from the byte `start`
     "chunks",
     metadata,
     Column("file_id", Text, ForeignKey("files.id", name="chunks_file", ondelete="CASCADE"), primary_key=True),

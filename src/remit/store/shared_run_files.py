@@ -1,4 +1,4 @@
-"""The cabinet of a store that several nodes share."""
+"""Access to runs' files in a shared store, where they are rows in the database."""
 
 import io
 from collections.abc import Collection, Iterator
@@ -20,14 +20,15 @@ from remit.store.streams import Begin, Filing, StoredFile, StoredTranscript, Upl
 
 
 class SharedRunFiles:
-    def __init__(self, home: Home, reading: Begin, writing: Begin | None = None) -> None:
-        """Without `writing`, it only reads."""
+    """The `RunFiles` of a shared store. Without `begin_write`, it can only read."""
+
+    def __init__(self, home: Home, begin_read: Begin, begin_write: Begin | None = None) -> None:
         self._home = home
-        self._reading = reading
-        self._writing = writing
+        self._begin_read = begin_read
+        self._begin_write = begin_write
 
     def transcript(self, run_id: str) -> StoredTranscript:
-        return StoredTranscript(self._reading, run_id)
+        return StoredTranscript(self._begin_read, run_id)
 
     def output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
         reader = self.transcript(run_id)
@@ -35,34 +36,34 @@ class SharedRunFiles:
         return output_in(reader, summary, enough)
 
     def artifact(self, run_id: str, artifact: Artifact) -> Kept:
-        called = f"The artifact {artifact.name} of run {short(run_id)}"
-        if not (found := self._find(run_id, Kind.ARTIFACT, Kind.BRANCH, name=artifact.name)):
-            raise Refused(f"{called} is no longer stored.", code="artifact-damaged")
-        check_hash(found, artifact, called)
+        label = f"The artifact {artifact.name} of run {short(run_id)}"
+        if not (found := self._find_file(run_id, Kind.ARTIFACT, Kind.BRANCH, name=artifact.name)):
+            raise Refused(f"{label} is no longer stored.", code="artifact-damaged")
+        check_hash(found, artifact, label)
         return found
 
     def progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
-        """On the attempt's own node, its runner may have had the last word."""
-        here = read_progress(AttemptDir(self._home.root, attempt.run_id, attempt.lease).progress(attempt.run_id))
-        if here[0]:
-            return here
-        with self._reading() as tx:
+        """Return an attempt's progress. On the attempt's own node its local file comes first, as it may be newer."""
+        local = read_progress(AttemptDir(self._home.root, attempt.run_id, attempt.lease).progress(attempt.run_id))
+        if local[0]:
+            return local
+        with self._begin_read() as tx:
             found = tx.files.by_ids([file_id := only_id(attempt.run_id, Kind.PROGRESS)]).get(file_id)
-            is_its_own = found and found.attempt in (0, attempt.number)
-            return progress_in(tx.files.contents([file_id])[file_id]) if is_its_own else here
+            is_this_attempts = found and found.attempt in (0, attempt.number)
+            return progress_in(tx.files.contents([file_id])[file_id]) if is_this_attempts else local
 
     def event(self, run_id: str) -> bytes | None:
-        with self._reading() as tx:
-            found = tx.files.contents([each.id for each in tx.files.of([run_id], Kind.EVENT)])
+        with self._begin_read() as tx:
+            found = tx.files.contents([file.id for file in tx.files.of([run_id], Kind.EVENT)])
         return next(iter(found.values()), None)
 
     @contextmanager
     def new_event(self, run_id: str, body: bytes) -> Iterator[KeepEvent]:
-        """It goes in as a draft, so that the store's lock is held only for giving it to its run."""
-        assert self._writing
-        draft, upload, is_kept = new_id(), Upload(self._writing), False
+        """Store an event's body as a draft, so that the write lock is held only for giving the draft to its run."""
+        assert self._begin_write
+        draft, upload, is_kept = new_id(), Upload(self._begin_write), False
 
-        def keep(tx: Filing) -> None:
+        def commit_event(tx: Filing) -> None:
             nonlocal is_kept
             tx.files.adopt(draft, run_id)
             is_kept = True
@@ -70,7 +71,7 @@ class SharedRunFiles:
         try:
             upload.add(File(new_id(), draft, Kind.EVENT, bytes=len(body)), io.BytesIO(body))
             upload.flush()
-            yield keep
+            yield commit_event
         except BaseException:
             is_kept = False  # if the commit only seemed to fail, the draft is no longer one, and stays
             raise
@@ -79,21 +80,21 @@ class SharedRunFiles:
                 self.remove_events([draft])
 
     def remove_events(self, run_ids: Collection[str]) -> None:
-        """If this fails, retention has them later."""
-        assert self._writing
+        """Remove events' bodies. If the store is unavailable, retention removes them later."""
+        assert self._begin_write
         if run_ids:
-            with suppress(StoreUnavailable), self._writing() as tx:
+            with suppress(StoreUnavailable), self._begin_write() as tx:
                 tx.files.discard(run_ids, Kind.EVENT)
 
     def branch(self, run_id: str) -> Kept | None:
-        return self._find(run_id, Kind.BRANCH)
+        return self._find_file(run_id, Kind.BRANCH)
 
     def remove_stored(self, holders: Collection[str]) -> None:
-        assert self._writing
+        assert self._begin_write
         if holders:
-            with self._writing() as tx:
+            with self._begin_write() as tx:
                 tx.files.discard(holders)
 
-    def _find(self, run_id: str, *kinds: Kind, name: str | None = None) -> StoredFile | None:
-        with self._reading() as tx:
-            return next((StoredFile(self._reading, each) for each in tx.files.of([run_id], *kinds, name=name)), None)
+    def _find_file(self, run_id: str, *kinds: Kind, name: str | None = None) -> StoredFile | None:
+        with self._begin_read() as tx:
+            return next((StoredFile(self._begin_read, file) for file in tx.files.of([run_id], *kinds, name=name)), None)

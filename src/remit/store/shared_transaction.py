@@ -1,4 +1,7 @@
-"""A transaction on a store that machines share. Its commit also carries the jobs and the news that others need."""
+"""A transaction on a shared (PostgreSQL) store.
+
+Its commit also updates the runs' Procrastinate jobs, and notifies the other workers.
+"""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -23,25 +26,32 @@ if TYPE_CHECKING:
     from remit.store.jobs import Jobs
     from remit.store.run_files import RunFiles
 
-TO_SCHEDULERS, TO_HOLDERS = "remit_changes", "remit_cancels_and_answers"
+TO_SCHEDULERS = "remit_changes"
+"""The NOTIFY channel that tells workers of new work."""
+TO_HOLDERS = "remit_cancels_and_answers"
+"""The NOTIFY channel that tells workers that an executing run has been cancelled, or its question answered."""
 
 _HEARTBEATS = table("procrastinate_workers", column("id"), column("last_heartbeat"))
-_SECONDS = [cast(extract("epoch", each), Double) for each in (_HEARTBEATS.c.last_heartbeat, func.clock_timestamp())]
-_WORKERS = select(workers, *_SECONDS).outerjoin(_HEARTBEATS, _HEARTBEATS.c.id == workers.c.heartbeat_id)
+_HEARTBEAT_AND_NOW = [
+    cast(extract("epoch", instant), Double) for instant in (_HEARTBEATS.c.last_heartbeat, func.clock_timestamp())
+]
+_WORKERS = select(workers, *_HEARTBEAT_AND_NOW).outerjoin(_HEARTBEATS, _HEARTBEATS.c.id == workers.c.heartbeat_id)
 _HEARTBEAT_ID = select(_HEARTBEATS.c.id).where(
     _HEARTBEATS.c.id == workers.c.heartbeat_id, workers.c.id == bindparam("worker")
 )
 
 
 class SharedTransaction(Transaction):
+    """A transaction that also keeps Procrastinate's jobs and heartbeats in step with the store."""
+
     is_shared = True
-    workers: "_Workers"
+    workers: "_SharedWorkerQueries"
 
     def __init__(self, connection: Connection, now: datetime, home: Home) -> None:
         super().__init__(connection, now, home)
         self.offers = Offers(connection, lambda: self.jobs, now)
-        self.runs = _Runs(connection, self.offers)
-        self.workers = _Workers(connection, self)
+        self.runs = _SharedRunQueries(connection, self.offers)
+        self.workers = _SharedWorkerQueries(connection, self)
         self.undoings = Undoings(connection, lambda: self.jobs)
 
     @cached_property
@@ -58,44 +68,51 @@ class SharedTransaction(Transaction):
 
     def prepare_commit(self) -> None:
         self.offers.follow_runs()
-        for channel, is_wanted in ((TO_SCHEDULERS, self.concerns_others), (TO_HOLDERS, self.offers.concerns_holders)):
-            if is_wanted:
+        for channel, should_notify in (
+            (TO_SCHEDULERS, self.concerns_others),
+            (TO_HOLDERS, self.offers.concerns_holders),
+        ):
+            if should_notify:
                 driver_of(self._connection).execute("SELECT pg_notify(%s, '')", [channel])
 
 
 def shared(tx: Transaction) -> SharedTransaction:
+    """Narrow the type of a transaction that is known to be on a shared store."""
     assert isinstance(tx, SharedTransaction)
     return tx
 
 
-class _Runs(Runs):
-    def __init__(self, connection: Connection, offers: Offers) -> None:
+class _SharedRunQueries(Runs):
+    """Run queries that report each added or saved run to `JobSync`."""
+
+    def __init__(self, connection: Connection, job_sync: Offers) -> None:
         super().__init__(connection)
-        self._offers = offers
+        self._job_sync = job_sync
 
     def add(self, new: Sequence[Run]) -> None:
         super().add(new)
-        self._offers.note(new, are_new=True)
+        self._job_sync.note(new, are_new=True)
 
     def save(self, changed: Sequence[Run]) -> None:
         super().save(changed)
-        self._offers.note(changed, are_new=False)
+        self._job_sync.note(changed, are_new=False)
 
 
-class _Workers(Workers):
-    """Each is a Procrastinate worker, and has no heartbeat but that one."""
+class _SharedWorkerQueries(Workers):
+    """Worker queries for a shared store, where a worker's only heartbeat is its Procrastinate worker's."""
 
     def __init__(self, connection: Connection, tx: SharedTransaction) -> None:
         super().__init__(connection)
         self._tx = tx
 
     def enrol(self, worker: Worker) -> int:
-        """The number of its heartbeat, which is a new one if it had been struck off."""
+        """Record the worker and return its Procrastinate id, which is a new one if it had been unregistered."""
         heartbeat_id = self.heartbeat_of(worker.id) or self._tx.jobs.register()
         self._put(worker, beat=0.0, heartbeat_id=heartbeat_id)
         return heartbeat_id
 
     def heartbeat_of(self, worker_id: str) -> int | None:
+        """Return the worker's Procrastinate id, or None if it is not registered there."""
         return next((int(row.id) for row in self._rows(_HEARTBEAT_ID, worker=worker_id)), None)
 
     def remove(self, worker_id: str) -> None:

@@ -1,4 +1,4 @@
-"""Opening the SQLite file: making it, checking it and bringing it up to date."""
+"""The store's SQLite backend: creating, checking and upgrading the file, and beginning transactions on it."""
 
 import os
 import sqlite3
@@ -32,26 +32,34 @@ from remit.store.schema import VERSION
 from remit.worker_wakeup import live_workers
 
 _CHECKPOINT_PAGES = 3_000
-"""Three times the usual. Each checkpoint stalls a burst, and in a large store it has more pages to sync."""
+"""Pages between checkpoints: three times the usual.
+
+Each checkpoint stalls a burst of runs, and in a large store it has more pages to sync.
+"""
 _LOG_BYTES = 16 * MIB
-"""What the log is cut back to, after a long read such as a backup has let it grow."""
+"""The size that the write-ahead log is cut back to, after a long read such as a backup has let it grow."""
 ALWAYS_CHECKED_BYTES = 16 * MIB
-"""A check reads the whole file, so a larger store gets one only when a server starts, or before a migration."""
+"""A store up to this size is checked for damage whenever it is opened.
+
+A check reads the whole file, so a larger store gets one only when a server starts, or before a migration.
+"""
 
 
 class Sqlite:
+    """A `Backend` on one SQLite file."""
+
     def __init__(self, path: Path, first_owner: str, *, thorough: bool) -> None:
         self._path = path
         self.place = str(path)
         self.engine = open_database(path, first_owner, thorough=thorough)
-        self._file = identity_of(path)
+        self._file_identity = identity_of(path)
 
     @contextmanager
     def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
         self._require_same_file()
-        is_short_of_room = mode != "read" and draw_on_reserve(self._path.parent).holds_starts
+        is_disk_low = mode != "read" and draw_on_reserve(self._path.parent).holds_starts
         with translated(self._path), self._connect(mode) as connection, connection.begin():
-            if is_short_of_room:
+            if is_disk_low:
                 with suppress(sqlite3.OperationalError):  # so that the log is reused, and does not grow
                     connection.connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)")
             connection.connection.cursor().execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
@@ -62,8 +70,11 @@ class Sqlite:
         return datetime.now(UTC)
 
     def _require_same_file(self) -> None:
-        """SQLite would go on with a deleted file through its old connections, and with the new one through others."""
-        if identity_of(self._path) != self._file:
+        """Raise if the file has been replaced.
+
+        SQLite would go on with a deleted file through its old connections, and with the new file through others.
+        """
+        if identity_of(self._path) != self._file_identity:
             raise StoreReplaced(self.place)
 
     def _connect(self, mode: Mode) -> Connection:
@@ -72,30 +83,32 @@ class Sqlite:
         except DBAPIError as error:
             if mode != "read" or not has_no_room_for_index(error.orig):
                 raise
-        # For one transaction, as no connection of this process can write while it lasts, nor one opened meanwhile.
+        # The disk is full, so read through a connection that needs no index file. It serves one transaction only,
+        # as no connection of this process can write while it lasts, nor one opened meanwhile.
         engine = create_engine("sqlite://", creator=lambda: connect_to_read(self._path), poolclass=NullPool)
         event.listen(engine, "close", lambda *_: self.engine.dispose())
         return engine.connect()
 
 
 def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:
+    """Return an engine for the file, after creating, checking or upgrading the file as needed."""
     draw_on_reserve(path.parent)
     with translated(path):
         if not path.exists():
-            with _folder_lock(path.parent):
+            with _lock_and_sync(path.parent):
                 if not path.exists():
                     _create(path, first_owner)
         version = version_of(path, check=thorough or path.stat().st_size <= ALWAYS_CHECKED_BYTES)
         if version != VERSION:
             _upgrade(path, version)
-    return _engine(path)
+    return _make_engine(path)
 
 
-def _engine(path: Path) -> Engine:
+def _make_engine(path: Path) -> Engine:
     # The driver is told to begin nothing by itself, so that the store can say what kind of transaction it wants.
     arguments = {"isolation_level": None, "timeout": LOCK_WAIT_SECONDS}
     url = URL.create("sqlite", database=str(path))
-    # The last one used goes first. If they took turns, each one's commit would empty the others' page caches.
+    # Reuse the last connection. If connections took turns, each one's commit would empty the others' page caches.
     engine = create_engine(url, connect_args=arguments, pool_reset_on_return=None, pool_use_lifo=True)
 
     @event.listens_for(engine, "connect")
@@ -113,21 +126,21 @@ def _engine(path: Path) -> Engine:
 
 
 def version_of(path: Path, *, check: bool) -> str:
-    """The store's version."""
+    """Return the store's format version. With `check`, first read the whole file for damage."""
     if path.stat().st_size == 0:
         raise StoreDamaged(path, "the file is empty")
     with read_only(path) as connection:
         if check and (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise StoreDamaged(path, verdict.splitlines()[-1])
-        versioned = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone()
-        row = versioned and connection.execute("SELECT version_num FROM alembic_version").fetchone()
+        has_version_table = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone()
+        row = has_version_table and connection.execute("SELECT version_num FROM alembic_version").fetchone()
     if not row:
         raise StoreDamaged(path, "it has no Remit version mark")
     return str(row[0])
 
 
 def _create(path: Path, first_owner: str) -> None:
-    """Built aside and moved into place, so that a store which exists is whole."""
+    """Create a store under another name and then rename it, so that a store which exists is whole."""
     draft = path.with_name(f"{path.name}.new")
     for leftover in (*path.parent.glob(f"{draft.name}*"), *path.parent.glob(f"{path.name}-???")):
         # A log without its database would be replayed into the new one. It may be wanted, so it is kept.
@@ -142,7 +155,7 @@ def _upgrade(path: Path, version: str) -> None:
 
     if not is_known(version):
         raise too_new(str(path), version)
-    with _folder_lock(path.parent):
+    with _lock_and_sync(path.parent):
         if version_of(path, check=True) == version:  # unless another process has done it meanwhile
             _require_no_older_remit(path)
             keep_before_migration(path, version)
@@ -158,7 +171,7 @@ def _require_no_older_remit(path: Path) -> None:
 def _migrate(path: Path, first_owner: str | None = None) -> None:
     from remit.store.migrations import migrate
 
-    engine = _engine(path)
+    engine = _make_engine(path)
     with engine.begin() as connection:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         migrate(connection)
@@ -168,7 +181,8 @@ def _migrate(path: Path, first_owner: str | None = None) -> None:
 
 
 @contextmanager
-def _folder_lock(folder: Path) -> Iterator[None]:
+def _lock_and_sync(folder: Path) -> Iterator[None]:
+    """Lock the folder, and sync it to disk afterwards."""
     with folder_lock(folder) as descriptor:
         yield
         os.fsync(descriptor)

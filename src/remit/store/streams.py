@@ -1,4 +1,7 @@
-"""Content on its way into and out of a shared store, a little at a time. No transaction waits for the other end."""
+"""Streams files' content into and out of a shared store in batches.
+
+Each batch has its own transaction, so that none stays open while the reader or writer is slow.
+"""
 
 import io
 from collections.abc import Callable
@@ -17,7 +20,7 @@ _BATCH_FILES = 500
 
 
 class Filing(Protocol):
-    """What files need of a transaction."""
+    """The part of a transaction that stored files need."""
 
     now: datetime
 
@@ -29,41 +32,44 @@ Begin = Callable[[], AbstractContextManager[Filing]]
 
 
 class Upload:
-    """It writes whenever it holds a batch. The rest is for `finish`, in a transaction of the caller's."""
+    """Writes files to the store, with a new transaction whenever it has buffered a batch."""
 
-    def __init__(self, writing: Begin) -> None:
-        self._writing = writing
+    def __init__(self, begin_write: Begin) -> None:
+        self._begin_write = begin_write
         self._files: list[File] = []
         self._chunks: list[Chunk] = []
-        self._held = 0
+        self._buffered_bytes = 0
 
     def add(self, file: File, content: BinaryIO | None = None) -> None:
+        """Buffer a file, and `file.bytes` of its content. Raises OSError if the content is shorter."""
         self._files.append(file)
         start = 0
         while content and start < file.bytes:
             if not (data := content.read(min(CHUNK_BYTES, file.bytes - start))):
                 raise OSError(f"{file.name or file.kind} is shorter than it was")
             self._chunks.append(Chunk(file.id, start, data))
-            start, self._held = start + len(data), self._held + len(data)
-            if self._held >= BATCH_BYTES:
+            start, self._buffered_bytes = start + len(data), self._buffered_bytes + len(data)
+            if self._buffered_bytes >= BATCH_BYTES:
                 self.flush()
         if len(self._files) >= _BATCH_FILES:
             self.flush()
 
     def flush(self) -> None:
-        with self._writing() as tx:
+        """Write what is buffered, in a transaction of its own."""
+        with self._begin_write() as tx:
             self.finish(tx)
 
     def finish(self, tx: Filing) -> None:
+        """Write what is buffered, in the caller's transaction."""
         tx.files.add(self._files, self._chunks, tx.now)
-        self._files, self._chunks, self._held = [], [], 0
+        self._files, self._chunks, self._buffered_bytes = [], [], 0
 
 
 @dataclass(frozen=True)
 class StoredFile:
-    """It is read as a path is."""
+    """A file in the store, with the `name` and `open` of a `Path`."""
 
-    reading: Begin
+    begin_read: Begin
     file: File
 
     @property
@@ -71,18 +77,22 @@ class StoredFile:
         return self.file.name.rpartition("/")[2]
 
     def open(self, mode: str = "rb") -> BinaryIO:
-        return io.BufferedReader(_Content(self.reading, self.file), min(4 * CHUNK_BYTES, self.file.bytes + 1))
+        return io.BufferedReader(
+            _StoredFileReader(self.begin_read, self.file), min(4 * CHUNK_BYTES, self.file.bytes + 1)
+        )
 
 
 class StoredTranscript(TranscriptReader):
-    def __init__(self, reading: Begin, run_id: str) -> None:
+    """Reads a run's transcript from the store."""
+
+    def __init__(self, begin_read: Begin, run_id: str) -> None:
         super().__init__("")
-        self._reading = reading
+        self._begin_read = begin_read
         self._file = File(only_id(run_id, Kind.TRANSCRIPT), run_id, Kind.TRANSCRIPT)
 
     @property
     def size(self) -> int:
-        with self._reading() as tx:
+        with self._begin_read() as tx:
             self._file = tx.files.by_ids([self._file.id]).get(self._file.id) or self._file._replace(bytes=0)
         return self._file.bytes
 
@@ -90,14 +100,16 @@ class StoredTranscript(TranscriptReader):
         self.position = self._file.resumed_at if self.size else 0
 
     def _open(self) -> BinaryIO:
-        return io.BufferedReader(_Content(self._reading, self._file), CHUNK_BYTES)
+        return io.BufferedReader(_StoredFileReader(self._begin_read, self._file), CHUNK_BYTES)
 
 
-class _Content(io.RawIOBase):
-    def __init__(self, reading: Begin, file: File) -> None:
-        self._reading = reading
+class _StoredFileReader(io.RawIOBase):
+    """A seekable raw stream over a stored file, which uses one short transaction for each read."""
+
+    def __init__(self, begin_read: Begin, file: File) -> None:
+        self._begin_read = begin_read
         self._file = file
-        self._at = 0
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -106,16 +118,16 @@ class _Content(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._file.bytes)[whence]
-        return self._at
+        self._position = offset + (0, self._position, self._file.bytes)[whence]
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        if (most := min(len(buffer), BATCH_BYTES, self._file.bytes - self._at)) <= 0:
+        if (size := min(len(buffer), BATCH_BYTES, self._file.bytes - self._position)) <= 0:
             return 0
-        with self._reading() as tx:
-            data = tx.files.read(self._file.id, self._at, most)
+        with self._begin_read() as tx:
+            data = tx.files.read(self._file.id, self._position, size)
         if not data:
             raise Refused(f"The run's {self._file.kind} was removed while it was being read.", code="not-kept")
         buffer[: len(data)] = data
-        self._at += len(data)
+        self._position += len(data)
         return len(data)

@@ -1,4 +1,4 @@
-"""One transaction, and the collections that can be reached in it."""
+"""A transaction on the store, through which each collection of queries is reached as `tx.NAME`."""
 
 from datetime import datetime
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -15,6 +15,7 @@ from remit.store.collections.grants import Grants
 from remit.store.collections.history import History
 from remit.store.collections.idempotency import Replies
 from remit.store.collections.inbox_audit import Audit, Halts, Inbox
+from remit.store.collections.metrics import Figures
 from remit.store.collections.nodes import Nodes
 from remit.store.collections.outbox import Outbox
 from remit.store.collections.paging import Pages
@@ -36,73 +37,77 @@ if TYPE_CHECKING:
     from remit.store.run_files import RunFiles
 
 
-_Kind = TypeVar("_Kind", bound=Repository)
+_Q = TypeVar("_Q", bound=Repository)
 
 
-class _Collection(Generic[_Kind]):
-    """Made when it is first used, as a transaction uses few of them."""
+class _LazyCollection(Generic[_Q]):
+    """An attribute that creates its collection on first use, as a transaction uses few of them."""
 
-    def __init__(self, kind: type[_Kind]) -> None:
-        self._kind = kind
+    def __init__(self, queries_class: type[_Q]) -> None:
+        self._queries_class = queries_class
 
     def __set_name__(self, _owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, tx: "Transaction", _owner: type) -> _Kind:
-        made = vars(tx)[self._name] = self._kind(tx._connection)
-        return made
+    def __get__(self, tx: "Transaction", _owner: type) -> _Q:
+        queries = vars(tx)[self._name] = self._queries_class(tx._connection)
+        return queries
 
 
 class Transaction:
+    """One open transaction. `now` is its time, which stays the same throughout."""
+
     is_shared = False
-    owners = _Collection(Owners)
-    tasks = _Collection(Tasks)
-    grants = _Collection(Grants)
-    runs = _Collection(Runs)
-    queue = _Collection(Queue)
-    ready = _Collection(Ready)
-    attempts = _Collection(Attempts)
-    workers = _Collection(Workers)
-    nodes = _Collection(Nodes)
-    marks = _Collection(Marks)
-    waiting = _Collection(Waiting)
-    inbox = _Collection(Inbox)
-    audit = _Collection(Audit)
-    secrets = _Collection(Secrets)
-    starts = _Collection(Starts)
-    outbox = _Collection(Outbox)
-    halts = _Collection(Halts)
-    tokens = _Collection(Tokens)
-    hooks = _Collection(Hooks)
-    events = _Collection(Events)
-    proposals = _Collection(Proposals)
-    replies = _Collection(Replies)
-    pages = _Collection(Pages)
-    arrivals = _Collection(Arrivals)
-    history = _Collection(History)
-    leftovers = _Collection(Leftovers)
-    spent_slots = _Collection(SpentSlots)
+    owners = _LazyCollection(Owners)
+    tasks = _LazyCollection(Tasks)
+    grants = _LazyCollection(Grants)
+    runs = _LazyCollection(Runs)
+    queue = _LazyCollection(Queue)
+    ready = _LazyCollection(Ready)
+    attempts = _LazyCollection(Attempts)
+    workers = _LazyCollection(Workers)
+    nodes = _LazyCollection(Nodes)
+    marks = _LazyCollection(Marks)
+    waiting = _LazyCollection(Waiting)
+    inbox = _LazyCollection(Inbox)
+    audit = _LazyCollection(Audit)
+    secrets = _LazyCollection(Secrets)
+    starts = _LazyCollection(Starts)
+    outbox = _LazyCollection(Outbox)
+    halts = _LazyCollection(Halts)
+    tokens = _LazyCollection(Tokens)
+    hooks = _LazyCollection(Hooks)
+    events = _LazyCollection(Events)
+    proposals = _LazyCollection(Proposals)
+    replies = _LazyCollection(Replies)
+    pages = _LazyCollection(Pages)
+    metrics = _LazyCollection(Figures)
+    arrivals = _LazyCollection(Arrivals)
+    history = _LazyCollection(History)
+    leftovers = _LazyCollection(Leftovers)
+    spent_slots = _LazyCollection(SpentSlots)
 
     def __init__(self, connection: Connection, now: datetime, home: Home) -> None:
         self._connection = connection
         self.now = now
         self.home = home
-        """Where the runs' files are."""
+        """The Remit home, where the runs' files are."""
         self.concerns_others = False
-        """Something has been left for whichever worker is free, or for a later time."""
+        """Set this to wake other workers on commit: there is new work for a free one, or for a later time."""
 
     @property
     def files(self) -> "Files":
-        """Only a shared store has any."""
+        """Queries on stored files. Only a shared store has any."""
         from remit.store.files import Files
 
         return Files(self._connection)
 
     @property
     def run_files(self) -> "RunFiles":
+        """Access to runs' files, for reading within this transaction."""
         from remit.store.run_files import LocalRunFiles
 
         return LocalRunFiles(self.home)
 
     def prepare_commit(self) -> None:
-        """The last that is done in a transaction that writes."""
+        """Do any last work before a writing transaction commits. Only a shared store has any."""

@@ -1,4 +1,4 @@
-"""Requests to undo a run, each a job for the node that has its files, and their answers."""
+"""Queries on requests to undo a run in a shared store. Each is a job for the node that has the run's files."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,14 +14,19 @@ if TYPE_CHECKING:
     from remit.store.jobs import Jobs
 
 PATIENCE_SECONDS = 120
-"""How long its asker waits. One that was killed cannot withdraw its request, so after this that lapses by itself."""
+"""How long the requester waits for an answer.
+
+A requester that was killed cannot withdraw its request, so after this time the request lapses by itself.
+"""
 
 
 class UndoRequest(NamedTuple):
+    """A request that a node undo a run, or only say what undoing it would do."""
+
     id: str
     run_id: str
     actor: str | None
-    """None if only the plan is wanted."""
+    """Who asked for the undo, or None if only the plan is wanted."""
 
 
 class Undoings(Repository):
@@ -30,28 +35,35 @@ class Undoings(Repository):
         self._jobs = jobs
 
     def ask(self, node: str, run_id: str, actor: str | None) -> str:
-        [job_id] = self._jobs().enqueue([(queue_for(node=node), wish_id := new_id(), 0)])
-        self._write(insert(undoings), [{"id": wish_id, "run_id": run_id, "actor": actor, "job_id": job_id}])
-        return wish_id
+        """Queue a request for `node`, and return the request's id."""
+        [job_id] = self._jobs().enqueue([(queue_for(node=node), request_id := new_id(), 0)])
+        self._write(insert(undoings), [{"id": request_id, "run_id": run_id, "actor": actor, "job_id": job_id}])
+        return request_id
 
     def take(self, node: str, heartbeat_id: int) -> list[UndoRequest]:
-        """Their jobs end here, so that none is carried out again, long after, by a worker that comes back."""
-        wishes = []
+        """Take the node's waiting requests, and drop those that have lapsed.
+
+        Their jobs end here, so that none is carried out again, long after, by a worker that comes back.
+        """
+        requests = []
         while job := self._jobs().take([queue_for(node=node)], heartbeat_id):
             if self._jobs().age(job.id) > PATIENCE_SECONDS:
                 self._connection.execute(delete(undoings).where(undoings.c.id == job.subject))
             self._jobs().finish(job.id)
-            wanted = select(*undoings.c[UndoRequest._fields]).where(undoings.c.id == job.subject)
-            wishes += [UndoRequest(*row) for row in self._rows(wanted)]
-        return wishes
+            query = select(*undoings.c[UndoRequest._fields]).where(undoings.c.id == job.subject)
+            requests += [UndoRequest(*row) for row in self._rows(query)]
+        return requests
 
-    def answer(self, wish_id: str, answer: dict[str, Any]) -> None:
-        self._connection.execute(update(undoings).where(undoings.c.id == wish_id).values(answer=answer))
+    def list_ids(self) -> list[str]:
+        return [row.id for row in self._rows(select(undoings.c.id))]
 
-    def answer_to(self, wish_id: str) -> dict[str, Any] | None:
-        return next((row.answer for row in self._rows(select(undoings).where(undoings.c.id == wish_id))), None)
+    def answer(self, request_id: str, answer: dict[str, Any]) -> None:
+        self._connection.execute(update(undoings).where(undoings.c.id == request_id).values(answer=answer))
 
-    def close(self, wish_id: str) -> bool:
-        """Whether it was withdrawn before any worker had taken it."""
-        closed = self._rows(delete(undoings).where(undoings.c.id == wish_id).returning(undoings.c.job_id))
-        return any(self._jobs().withdraw(row.job_id) for row in closed)
+    def answer_to(self, request_id: str) -> dict[str, Any] | None:
+        return next((row.answer for row in self._rows(select(undoings).where(undoings.c.id == request_id))), None)
+
+    def close(self, request_id: str) -> bool:
+        """Delete a request. Returns whether it was withdrawn before any worker had taken it."""
+        removed = self._rows(delete(undoings).where(undoings.c.id == request_id).returning(undoings.c.job_id))
+        return any(self._jobs().withdraw(row.job_id) for row in removed)

@@ -1,4 +1,4 @@
-"""Copying a local home's run files and notes into a shared store, and checking the copy."""
+"""Copies a local home's run files and notes into a shared store, and checks the copy."""
 
 import hashlib
 import os
@@ -24,20 +24,23 @@ from remit.store.notes import NOTES_RULE, merge_notes, notes_of
 from remit.store.streams import StoredFile, Upload
 from remit.worker_wakeup import node_of
 
-_PAGE = 200
+_BATCH_RUNS = 200
 
 
 def copy_all(store: Store, home: Home, on_progress: Callable[[int, int], None]) -> None:
-    """Into a store that has the home's rows. It can be repeated. `on_progress` is told of folders done, and in all."""
-    task_ids, done = _noted(home), 0
-    total = len(task_ids) + sum(map(len, _pages(home)))
-    for run_ids in _pages(home):
+    """Copy the home's files into a store that already has its rows. It is safe to repeat.
+
+    `on_progress` is given the number of folders done, and the total.
+    """
+    task_ids, done = _list_tasks_with_notes(home), 0
+    total = len(task_ids) + sum(map(len, _iter_run_batches(home)))
+    for run_ids in _iter_run_batches(home):
         with store.beside() as tx:
             tx.files.discard(run_ids)
-        upload, works = Upload(store.beside), _works(store, home, run_ids)
+        upload, clone_results = Upload(store.beside), _get_clone_results(store, home, run_ids)
         for run_id in run_ids:
             try:
-                _copy_run(upload, home, run_id, works.get(run_id))
+                _copy_run(upload, home, run_id, clone_results.get(run_id))
             except OSError as error:
                 raise Refused(f"The files in {run_dirs.folder_of(home, run_id)} cannot be read: {error}.") from error
         upload.flush()
@@ -51,37 +54,37 @@ def copy_all(store: Store, home: Home, on_progress: Callable[[int, int], None]) 
 
 
 def compare_all(store: Store, home: Home) -> Iterator[str]:
-    """A sentence for each of the home's run files and notes that the store does not hold, byte for byte."""
-    for run_ids in _pages(home):
-        works = _works(store, home, run_ids)
+    """Yield a sentence for each of the home's run files and notes that the store does not hold, byte for byte."""
+    for run_ids in _iter_run_batches(home):
+        clone_results = _get_clone_results(store, home, run_ids)
         with store.read() as tx:
-            stored = {(each.holder, each.kind, each.name): each for each in tx.files.of(run_ids)}
+            stored = {(record.holder, record.kind, record.name): record for record in tx.files.of(run_ids)}
         for run_id in run_ids:
-            for path, file in _files_of(home, run_id):
+            for path, file in _iter_run_files(home, run_id):
                 if not (copy := stored.get((run_id, file.kind, file.name))):
                     yield f"{path} is not in the store."
-                elif _stored_digest(store, copy) != _local_digest(path, file.bytes):
+                elif _hash_stored_file(store, copy) != _hash_local_file(path, file.bytes):
                     yield f"{path} differs from its copy in the store."
-            if work := works.get(run_id):
+            if work := clone_results.get(run_id):
                 yield from _compare_branch(
                     store, home, run_id, work, stored.get((run_id, Kind.BRANCH, bundle_name(run_id)))
                 )
-    for task_id in _noted(home):
+    for task_id in _list_tasks_with_notes(home):
         yield from _compare_notes(store, home.notes(task_id), task_id)
 
 
-def _pages(home: Home) -> Iterator[list[str]]:
-    page: list[str] = []
-    for shelf in run_dirs.SHELVES:
-        page += run_dirs.runs_on(home, shelf)
-        while len(page) >= _PAGE:
-            yield page[:_PAGE]
-            del page[:_PAGE]
-    if page:
-        yield page
+def _iter_run_batches(home: Home) -> Iterator[list[str]]:
+    batch: list[str] = []
+    for shard in run_dirs.SHELVES:
+        batch += run_dirs.runs_on(home, shard)
+        while len(batch) >= _BATCH_RUNS:
+            yield batch[:_BATCH_RUNS]
+            del batch[:_BATCH_RUNS]
+    if batch:
+        yield batch
 
 
-def _noted(home: Home) -> list[str]:
+def _list_tasks_with_notes(home: Home) -> list[str]:
     return [
         name
         for name in run_dirs.names_in(home.root / "notes")
@@ -89,16 +92,18 @@ def _noted(home: Home) -> list[str]:
     ]
 
 
-def _works(store: Store, home: Home, run_ids: list[str]) -> dict[str, CloneResult]:
-    """Of the runs that have a kept branch."""
+def _get_clone_results(store: Store, home: Home, run_ids: list[str]) -> dict[str, CloneResult]:
+    """Return, by run id, the clone results of those runs that have a kept branch."""
     if not (kept := [run_id for run_id in run_ids if os.path.isdir(home.branch(run_id))]):
         return {}
     with store.read() as tx:
         outcomes = {run.id: run.outcome or run.so_far for run in tx.runs.by_ids(kept).values()}
-    return {run_id: each.work for run_id, each in outcomes.items() if each and each.work and each.work.branch}
+    return {
+        run_id: outcome.work for run_id, outcome in outcomes.items() if outcome and outcome.work and outcome.work.branch
+    }
 
 
-def _files_of(home: Home, run_id: str) -> Iterator[tuple[str, File]]:
+def _iter_run_files(home: Home, run_id: str) -> Iterator[tuple[str, File]]:
     singles = {Kind.TRANSCRIPT: home.transcript, Kind.PROGRESS: home.progress, Kind.EVENT: home.event}
     for kind, path_of in singles.items():
         if os.path.isfile(path := path_of(run_id)):
@@ -111,23 +116,23 @@ def _files_of(home: Home, run_id: str) -> Iterator[tuple[str, File]]:
 
 
 def _copy_run(upload: Upload, home: Home, run_id: str, work: CloneResult | None) -> None:
-    for path, file in _files_of(home, run_id):
+    for path, file in _iter_run_files(home, run_id):
         with open(path, "rb") as content:
             upload.add(file, content)
     if os.path.isdir(home.undo(run_id)):
         upload.add(File(undo_id(run_id, node_of(home)), run_id, Kind.UNDO, bytes=run_dirs.size_in(home.undo(run_id))))
     if work:
         with tempfile.TemporaryFile(dir=layout.scratch(home)) as bundle:
-            if _bundle(home, run_id, work, bundle):
+            if _write_bundle(home, run_id, work, bundle):
                 size = bundle.tell()
                 bundle.seek(0)
-                digest = _digest(bundle, size)
+                digest = _hash_stream(bundle, size)
                 bundle.seek(0)
                 upload.add(File(new_id(), run_id, Kind.BRANCH, bundle_name(run_id), size, digest), bundle)
 
 
-def _bundle(home: Home, run_id: str, work: CloneResult, file: BinaryIO) -> bool:
-    """False for a branch that is of no use where it is, as when its mirror has gone."""
+def _write_bundle(home: Home, run_id: str, work: CloneResult, file: BinaryIO) -> bool:
+    """Write the run's branch to `file` as a bundle. Returns False if that fails, as when its mirror has gone."""
     with suppress(GitFailed, AttemptEnded):
         make_bundle(Git(lambda: None, home.branch(run_id)), work, file.write)
         return True
@@ -135,12 +140,12 @@ def _bundle(home: Home, run_id: str, work: CloneResult, file: BinaryIO) -> bool:
 
 
 def _compare_branch(store: Store, home: Home, run_id: str, work: CloneResult, copy: File | None) -> Iterator[str]:
-    """Git does not pack the same bytes twice, so the digest is the one from when it was copied."""
+    """Check a branch against the digest from when it was copied, as git does not pack the same bytes twice."""
     if copy is None:
         with open(os.devnull, "wb") as nowhere:
-            if _bundle(home, run_id, work, nowhere):
+            if _write_bundle(home, run_id, work, nowhere):
                 yield f"{home.branch(run_id)} is not in the store."
-    elif _stored_digest(store, copy) != copy.digest:
+    elif _hash_stored_file(store, copy) != copy.digest:
         yield f"{home.branch(run_id)} differs from its copy in the store."
 
 
@@ -159,19 +164,19 @@ def _compare_notes(store: Store, folder: str, task_id: str) -> Iterator[str]:
         )
 
 
-def _stored_digest(store: Store, file: File) -> str:
+def _hash_stored_file(store: Store, file: File) -> str:
     with suppress(Refused), StoredFile(store.read, file).open() as content:
-        return _digest(content, file.bytes)
+        return _hash_stream(content, file.bytes)
     return ""
 
 
-def _local_digest(path: str, size: int) -> str | None:
+def _hash_local_file(path: str, size: int) -> str | None:
     with suppress(OSError), open(path, "rb") as content:
-        return _digest(content, size)
+        return _hash_stream(content, size)
     return None
 
 
-def _digest(content: BinaryIO, size: int) -> str:
+def _hash_stream(content: BinaryIO, size: int) -> str:
     digest = hashlib.sha256()
     while chunk := content.read(min(size, MIB)):
         digest.update(chunk)

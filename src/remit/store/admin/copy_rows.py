@@ -1,4 +1,4 @@
-"""Copying a SQLite store's rows into PostgreSQL as they are stored, and reading them back."""
+"""Copies a SQLite store's rows into PostgreSQL as they are stored, and checks the copy."""
 
 import hashlib
 import sqlite3
@@ -25,19 +25,21 @@ Row = tuple[Any, ...]
 OnProgress = Callable[[int, int], None]
 
 _TABLES = [table for table in metadata.sorted_tables if table not in (marks, nodes, workers)]
-"""Parents first. The rest tell only of the processes that are at work."""
+"""The tables to copy, parents first. Those left out describe only the processes that are running."""
 _COPY_BYTES = 4 * MIB
-"""To one COPY. The driver would hold in memory whatever the server had not taken yet."""
-_PAGE = 1_000
+"""The most to send in one COPY. The driver would hold in memory whatever the server had not taken yet."""
+_BATCH_ROWS = 1_000
 
 
 class Copied(NamedTuple):
+    """The number of rows in a table, and a digest of them all."""
+
     rows: int
     digest: str
 
 
 def what_is_in(store: Store) -> str | None:
-    """The name of a table that has more than a new store's."""
+    """Return the name of a table that holds more than it would in a new store, if there is one."""
     with store.backend.begin("read") as (connection, _):
         if connection.scalar(select(func.count()).select_from(owners)) != 1:
             return owners.name
@@ -46,7 +48,7 @@ def what_is_in(store: Store) -> str | None:
 
 
 def make_way(store: Store, node: str) -> None:
-    """Empty it, and mark it as unfit for use until this node's store has arrived."""
+    """Empty the store, and mark it as unfit for use until this node's store has been copied in."""
     with store.backend.begin("write") as (connection, _):
         connection.exec_driver_sql("SET LOCAL lock_timeout = '1min'")
         names = ", ".join(f'"{name}"' for name in (*metadata.tables, "procrastinate_jobs"))
@@ -55,111 +57,119 @@ def make_way(store: Store, node: str) -> None:
 
 
 def copy_rows(path: Path, store: Store, node: str, on_progress: OnProgress) -> dict[str, Copied]:
-    """For each table, what was read. Every attempt becomes this node's, which has the files to undo it."""
+    """Copy every table, and return the digest of each as it was read.
+
+    Every attempt becomes this node's, as this node has the files to undo it.
+    """
     copied: dict[str, Copied] = {}
     with translated(path), read_only(path) as source:
         total = sum(source.execute(f'SELECT count(*) FROM "{table.name}"').fetchone()[0] for table in _TABLES)
         done = 0
         for table in _TABLES:
             digest, before = hashlib.sha256(), done
-            for batch in _batches(_rows_in(source, table, node), digest.update):
-                _write(store, table, batch)
+            for batch in _iter_batches(_read_rows(source, table, node), digest.update):
+                _write_batch(store, table, batch)
                 on_progress(done := done + len(batch), total)
             copied[table.name] = Copied(done - before, digest.hexdigest())
-            _finish(store, table)
+            _finish_table(store, table)
     return copied
 
 
 def tables_that_differ(store: Store, copied: dict[str, Copied], on_progress: OnProgress) -> list[str]:
-    done, total, differing = 0, sum(each.rows for each in copied.values()), []
+    """Read the tables back, and return the names of those that do not match what was copied."""
+    done, total, differing = 0, sum(summary.rows for summary in copied.values()), []
     with store.backend.begin("read") as (connection, _):
         connection.exec_driver_sql("SET LOCAL enable_seqscan = on; SET LOCAL statement_timeout = 0")
         for table in _TABLES:
             digest, before = hashlib.sha256(), done
-            kinds = list(map(_kind, table.c))
-            columns = (f'"{each.name}"::{"int::" if _is(each, Boolean) else ""}{_kind(each)}' for each in table.c)
-            wanted = f'SELECT {", ".join(columns)} FROM "{table.name}" ORDER BY {_key(table)}'
-            with driver_of(connection).cursor().copy(f"COPY ({wanted}) TO STDOUT (FORMAT BINARY)".encode()) as copy:
-                copy.set_types(kinds)
+            types = list(map(_get_copy_type, table.c))
+            columns = (
+                f'"{column.name}"::{"int::" if _has_type(column, Boolean) else ""}{_get_copy_type(column)}'
+                for column in table.c
+            )
+            query = f'SELECT {", ".join(columns)} FROM "{table.name}" ORDER BY {_format_primary_key(table)}'
+            with driver_of(connection).cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT BINARY)".encode()) as copy:
+                copy.set_types(types)
                 for row in copy.rows():
                     digest.update(repr(row).encode())
-                    if not (done := done + 1) % _PAGE:
+                    if not (done := done + 1) % _BATCH_ROWS:
                         on_progress(done, total)
             differing += [table.name] if Copied(done - before, digest.hexdigest()) != copied[table.name] else []
     return differing
 
 
 def offer_queued_runs(store: Store) -> int:
-    """Saving one gives it its job."""
+    """Give each queued run its Procrastinate job, by saving it. Returns how many there were."""
     with store.backend.begin("read") as (connection, _):
         ids = connection.scalars(select(runs.c.id).where(runs.c.status == Status.QUEUED).order_by(runs.c.seq)).all()
-    for start in range(0, len(ids), _PAGE):
+    for start in range(0, len(ids), _BATCH_ROWS):
         with store.write() as tx:
-            found = tx.runs.by_ids(page := ids[start : start + _PAGE])
-            tx.runs.save([found[each] for each in page])
+            found = tx.runs.by_ids(page := ids[start : start + _BATCH_ROWS])
+            tx.runs.save([found[run_id] for run_id in page])
     return len(ids)
 
 
 def withdraw_undoings(tx: Transaction) -> None:
-    """Those that were asked for when a dump was made."""
-    for wish_id in tx.waiting.undoings():
-        shared(tx).undoings.close(wish_id)
+    """Withdraw the undo requests that were waiting when a dump was made."""
+    for request_id in shared(tx).undoings.list_ids():
+        shared(tx).undoings.close(request_id)
 
 
 def fold_log_in(path: Path) -> None:
-    """So that the one file is the whole store."""
+    """Move SQLite's write-ahead log into the main file, so that the one file is the whole store."""
     with translated(path), closing(sqlite3.connect(path)) as source:
         source.execute("PRAGMA journal_mode = DELETE")
 
 
-def _rows_in(source: sqlite3.Connection, table: Table, node: str) -> Iterator[Row]:
-    columns = ", ".join(":node" if each is attempts.c.node else f'"{each.name}"' for each in table.c)
-    return source.execute(f'SELECT {columns} FROM "{table.name}" ORDER BY {_key(table)}', {"node": node})
+def _read_rows(source: sqlite3.Connection, table: Table, node: str) -> Iterator[Row]:
+    columns = ", ".join(":node" if column is attempts.c.node else f'"{column.name}"' for column in table.c)
+    return source.execute(f'SELECT {columns} FROM "{table.name}" ORDER BY {_format_primary_key(table)}', {"node": node})
 
 
-def _batches(rows: Iterator[Row], digest: Callable[[bytes], None]) -> Iterator[list[Row]]:
+def _iter_batches(rows: Iterator[Row], digest: Callable[[bytes], None]) -> Iterator[list[Row]]:
     batch, size = [], 0
     for row in rows:
-        if b"\\x00" in (spelt := repr(row).encode()):  # SQLite takes a NUL, and PostgreSQL does not
-            row = tuple(storable(each) if isinstance(each, str) else each for each in row)
-            spelt = repr(row).encode()
-        digest(spelt)
+        if b"\\x00" in (encoded := repr(row).encode()):  # SQLite takes a NUL, and PostgreSQL does not
+            row = tuple(storable(value) if isinstance(value, str) else value for value in row)
+            encoded = repr(row).encode()
+        digest(encoded)
         batch.append(row)
-        if (size := size + len(spelt)) >= _COPY_BYTES:
+        if (size := size + len(encoded)) >= _COPY_BYTES:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
 
 
-def _write(store: Store, table: Table, batch: list[Row]) -> None:
-    columns = ", ".join(f'"{each.name}"' for each in table.c)
+def _write_batch(store: Store, table: Table, batch: list[Row]) -> None:
+    columns = ", ".join(f'"{column.name}"' for column in table.c)
     with (
-        store.backend.begin("beside") as (connection, _),
+        store.backend.begin("concurrent") as (connection, _),
         driver_of(connection).cursor().copy(f'COPY "{table.name}" ({columns}) FROM STDIN'.encode()) as copy,
     ):
         for row in batch:
             copy.write_row(row)
 
 
-def _finish(store: Store, table: Table) -> None:
-    with store.backend.begin("beside") as (connection, _):
+def _finish_table(store: Store, table: Table) -> None:
+    """Set the table's sequence past the copied rows, and update the planner's statistics."""
+    with store.backend.begin("concurrent") as (connection, _):
         if (counter := table.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(table.name, counter.name)
             connection.execute(select(func.setval(sequence, func.coalesce(func.max(counter), 0) + 1, False)))
         connection.exec_driver_sql(f"SET LOCAL lock_timeout = '1min'; ANALYZE \"{table.name}\"")
 
 
-def _key(table: Table) -> str:
-    return ", ".join(f'"{table.name}"."{each.name}"' for each in table.primary_key)
+def _format_primary_key(table: Table) -> str:
+    return ", ".join(f'"{table.name}"."{column.name}"' for column in table.primary_key)
 
 
-def _kind(column: Column[Any]) -> str:
-    """The type that gives a value as SQLite does."""
-    if _is(column, BigInteger, Integer, Boolean):
+def _get_copy_type(column: Column[Any]) -> str:
+    """Return the PostgreSQL type that gives a value of this column as SQLite does."""
+    if _has_type(column, BigInteger, Integer, Boolean):
         return "int8"
-    return "float8" if _is(column, Double) else "text"
+    return "float8" if _has_type(column, Double) else "text"
 
 
-def _is(column: Column[Any], *types: type) -> bool:
+def _has_type(column: Column[Any], *types: type) -> bool:
     return isinstance(column.type.impl_instance if isinstance(column.type, TypeDecorator) else column.type, types)

@@ -1,4 +1,4 @@
-"""Looking at a store without making, upgrading or changing it."""
+"""Inspects a store without creating, upgrading or changing it."""
 
 import time
 from pathlib import Path
@@ -9,37 +9,38 @@ from remit.store.errors import translated
 from remit.store.schema import VERSION
 from remit.store.sqlite import version_of
 
-_DURABILITY = ("fsync", "synchronous_commit")
+_DURABILITY_SETTINGS = ("fsync", "synchronous_commit")
 
 
 def age_of(path: Path) -> str:
-    """Its format: `current`, `older` or `newer`."""
+    """Return whether a SQLite store's format is `current`, `older` or `newer`."""
     with translated(path):
-        return _age(version_of(path, check=False))
+        return _classify_version(version_of(path, check=False))
 
 
 def check_whole(path: Path) -> None:
-    """It reads all of the file, and refuses one that is damaged."""
+    """Read all of a SQLite store, and raise `StoreDamaged` if it is damaged."""
     with translated(path):
         version_of(path, check=True)
 
 
 def has_tasks(path: Path) -> bool:
-    return _has_any(path, "tasks")
+    return _has_rows(path, "tasks")
 
 
 def has_workers(path: Path) -> bool:
-    """Or the unsettled attempts of dead ones."""
-    return _has_any(path, "workers") or _has_any(path, "attempts WHERE ended_at IS NULL")
+    """Whether a SQLite store has workers on record, or unsettled attempts of dead ones."""
+    return _has_rows(path, "workers") or _has_rows(path, "attempts WHERE ended_at IS NULL")
 
 
 class Server(NamedTuple):
-    """A PostgreSQL database, and the server that it is on."""
+    """Facts about a PostgreSQL database and its server."""
 
     place: str
     version: str
+    """PostgreSQL's version."""
     age: str | None
-    """None if it is empty."""
+    """Whether the store's format is `current`, `older` or `newer`; None if the database is empty."""
     bytes: int
     clock_ahead: float
     """Seconds by which this machine's clock is ahead of the server's."""
@@ -48,7 +49,7 @@ class Server(NamedTuple):
 
 
 def look_at(url: str) -> Server:
-    """Raises ImportError without the `postgres` extra."""
+    """Connect to the database and describe it. Raises ImportError without the `postgres` extra."""
     from remit.store.postgres import Postgres
     from remit.store.postgres_format import version_in
 
@@ -56,27 +57,28 @@ def look_at(url: str) -> Server:
     try:
         with database.begin("read") as (connection, _):
             before = time.time()
-            theirs = connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one().timestamp()
-            ahead = (before + time.time()) / 2 - theirs
+            server_time = connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one().timestamp()
+            ahead = (before + time.time()) / 2 - server_time
             format_ = version_in(connection, database.place)
             size = connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one()
             version, *durability = (
-                connection.exec_driver_sql(f"SHOW {name}").scalar_one() for name in ("server_version", *_DURABILITY)
+                connection.exec_driver_sql(f"SHOW {name}").scalar_one()
+                for name in ("server_version", *_DURABILITY_SETTINGS)
             )
     finally:
         database.engine.dispose()
-    unsafe = [name for name, value in zip(_DURABILITY, durability, strict=True) if value == "off"]
-    return Server(database.place, version.split()[0], format_ and _age(format_), size, ahead, unsafe)
+    unsafe = [name for name, value in zip(_DURABILITY_SETTINGS, durability, strict=True) if value == "off"]
+    return Server(database.place, version.split()[0], format_ and _classify_version(format_), size, ahead, unsafe)
 
 
-def _has_any(path: Path, rows: str) -> bool:
+def _has_rows(path: Path, rows: str) -> bool:
     with translated(path):
         version_of(path, check=False)
         with read_only(path) as store:
             return bool(store.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchone())
 
 
-def _age(version: str) -> str:
+def _classify_version(version: str) -> str:
     if version == VERSION:
         return "current"
     from remit.store.migrations import is_known

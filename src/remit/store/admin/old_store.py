@@ -20,7 +20,10 @@ _IDENTITY = "SELECT pg_postmaster_start_time(), current_database()"
 
 @contextmanager
 def reading_file(path: Path, scratch: Path, now: datetime) -> Iterator[Transaction]:
-    """A store of an older format is read from an upgraded copy in `scratch`, a folder that it makes."""
+    """Open a SQLite store for reading.
+
+    A store of an older format is read from an upgraded copy in `scratch`, a folder that this creates.
+    """
     if version_of(path, check=False) != VERSION:
         scratch.mkdir(mode=0o700)
         copy_store(path, copy := Home(scratch).database)
@@ -33,7 +36,7 @@ def reading_file(path: Path, scratch: Path, now: datetime) -> Iterator[Transacti
 
 @contextmanager
 def reading_database(url: str, restored: Transaction) -> Iterator[Transaction]:
-    """Refuses a database that is not of this format, or is the restored one itself."""
+    """Open a PostgreSQL store for reading. Refuses one that is not of this format, or is the restored one itself."""
     from remit.store.postgres import Postgres
     from remit.store.postgres_format import version_in
 

@@ -1,4 +1,4 @@
-"""The queries that compare a restored store with the one that it replaces."""
+"""Queries that compare a restored store with the one that it replaces, and carry records over."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -16,6 +16,8 @@ from remit.store.transaction import Transaction
 
 
 class KeyedRun(NamedTuple):
+    """A run that was fired with a key, which must still stop a repeat after the restore."""
+
     task_id: str
     key: str
     trigger: Trigger
@@ -24,47 +26,53 @@ class KeyedRun(NamedTuple):
 
 
 class Restoring(Repository):
+    """Queries on either the old store or the restored one."""
+
     @classmethod
     def within(cls, tx: Transaction) -> "Restoring":
         return cls(tx._connection)
 
     def first_change(self) -> Change | None:
         return next(
-            iter(self._changes(CHANGES.where(changes.c.action != SPENT).order_by(changes.c.seq).limit(1))), None
+            iter(self._list_changes(CHANGES.where(changes.c.action != SPENT).order_by(changes.c.seq).limit(1))), None
         )
 
     def last_change(self) -> Change | None:
-        # A dump of an older format is migrated before it is resettled, which is no part of its past.
+        # A dump of an older format is migrated before `remit resettle`, and that entry is no part of its past.
         latest = CHANGES.where(changes.c.action.not_in([SPENT, "migrated"])).order_by(changes.c.seq.desc()).limit(1)
-        return next(iter(self._changes(latest)), None)
+        return next(iter(self._list_changes(latest)), None)
 
     def has_change(self, change: Change) -> bool:
         same = (changes.c.at == change.at, changes.c.action == change.action, changes.c.actor == change.actor)
         return bool(self._rows(select(exists().where(*same)))[0][0])
 
     def changes_named(self, action: str) -> list[Change]:
-        return self._changes(CHANGES.where(changes.c.action == action))
+        """Return the audit trail's entries that have this action."""
+        return self._list_changes(CHANGES.where(changes.c.action == action))
 
     def revoked_grants(self) -> set[str]:
         return {row.id for row in self._rows(select(grants.c.id).where(grants.c.revoked_at.is_not(None)))}
 
     def recent_starts(self, now: datetime) -> list[dict[str, Any]]:
-        """Those that count towards daily caps and budgets."""
+        """Return the rows of `starts` that still count towards daily caps and budgets."""
         return [row._asdict() for row in self._rows(select(starts).where(in_a_day_of(starts.c.at, now)))]
 
-    def add_starts(self, found: Sequence[dict[str, Any]], task_ids: Collection[str], now: datetime) -> None:
-        known = {each["lease"] for each in self.recent_starts(now)}
-        self._write(insert(starts), [row for row in found if row["task_id"] in task_ids and row["lease"] not in known])
+    def add_starts(self, old_starts: Sequence[dict[str, Any]], task_ids: Collection[str], now: datetime) -> None:
+        """Insert those of the old store's starts that belong to `task_ids` and are not here already."""
+        known = {start["lease"] for start in self.recent_starts(now)}
+        self._write(
+            insert(starts), [row for row in old_starts if row["task_id"] in task_ids and row["lease"] not in known]
+        )
 
     def keyed_runs(self, since: datetime) -> list[KeyedRun]:
-        """The runs that an event or a caller fired with a key, and that started."""
-        wanted = select(*runs.c[KeyedRun._fields]).where(
+        """Return the runs that an event or a caller fired with a key, and that started."""
+        query = select(*runs.c[KeyedRun._fields]).where(
             runs.c.key.is_not(None), runs.c.parent.is_(None), runs.c.attempts > 0, runs.c.created_at >= since
         )
-        return [KeyedRun(*row) for row in self._rows(wanted.order_by(runs.c.seq))]
+        return [KeyedRun(*row) for row in self._rows(query.order_by(runs.c.seq))]
 
     def remove_hook(self, task_id: str) -> None:
         self._connection.execute(delete(hooks).where(hooks.c.task_id == task_id))
 
-    def _changes(self, wanted: Any) -> list[Change]:
-        return [Change(**row._asdict()) for row in self._rows(wanted)]
+    def _list_changes(self, query: Any) -> list[Change]:
+        return [Change(**row._asdict()) for row in self._rows(query)]

@@ -1,4 +1,4 @@
-"""Attempts. An open one is a lease, held by its worker."""
+"""Queries on attempts. An attempt that has not ended is "open", and is its worker's lease on the run."""
 
 from collections.abc import Collection, Sequence
 
@@ -29,10 +29,11 @@ class Attempts(Repository):
         _INSERT.write(self._connection, [vars(attempt) for attempt in new])
 
     def end(self, ended: Sequence[Attempt]) -> None:
+        """Record how these attempts ended. An attempt that has already ended is left unchanged."""
         rows = [
-            {"run": one.run_id, "held": one.lease, "ended_at": one.ended_at}
-            | {"status": one.status, "reason": one.reason, "exit_code": one.exit_code}
-            for one in ended
+            {"run": attempt.run_id, "held": attempt.lease, "ended_at": attempt.ended_at}
+            | {"status": attempt.status, "reason": attempt.reason, "exit_code": attempt.exit_code}
+            for attempt in ended
         ]
         _END.write(self._connection, rows)
 
@@ -40,5 +41,6 @@ class Attempts(Repository):
         return [Attempt(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]
 
     def open(self, worker: str | None = None) -> list[Attempt]:
-        wanted = _OPEN.where(attempts.c.worker == worker) if worker else _OPEN
-        return [Attempt(**row._asdict()) for row in self._rows(wanted)]
+        """Return the attempts that have not ended: one worker's, or else everyone's."""
+        query = _OPEN.where(attempts.c.worker == worker) if worker else _OPEN
+        return [Attempt(**row._asdict()) for row in self._rows(query)]

@@ -1,4 +1,4 @@
-"""Each task's secret for events, as encrypted, and the events that it has taken."""
+"""Queries on webhooks: each task's encrypted signing secret, and the events that the task has received."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
@@ -12,14 +12,14 @@ from remit.store.collections.base import Repository, in_a_day_of
 from remit.store.schema import events, hooks, runs
 
 _IS_KEPT = (events.c.task_id == bindparam("task")) & (events.c.is_kept == true())
-_KEPT = select(func.count(), func.coalesce(func.sum(events.c.bytes), 0)).where(_IS_KEPT)
-_SPARE = (
+_KEPT_TOTALS = select(func.count(), func.coalesce(func.sum(events.c.bytes), 0)).where(_IS_KEPT)
+_REMOVABLE = (
     select(events.c.run_id, events.c.bytes)
     .join(runs, runs.c.id == events.c.run_id)
     .where(_IS_KEPT, runs.c.finished_at.is_not(None))
     .order_by(events.c.seq)
 )
-_DROP = update(events).where(events.c.run_id == bindparam("run")).values(is_kept=false())
+_MARK_REMOVED = update(events).where(events.c.run_id == bindparam("run")).values(is_kept=false())
 
 
 class Hooks(Repository):
@@ -33,31 +33,33 @@ class Hooks(Repository):
 
     @staticmethod
     def name_for(task: Task) -> str:
-        """What it is sealed under. No secret of an owner's can be called this."""
+        """Return the name under which the task's secret is sealed. No owner's secret can have such a name."""
         return f"hook:{task.id}"
 
 
 class Events(Repository):
+    """Records received events. An event's body is stored with its run's files."""
+
     def add(self, run: Run, name: str, size: int) -> None:
         row = {"run_id": run.id, "task_id": run.task_id, "name": name, "bytes": size, "received_at": run.created_at}
         self._write(insert(events), [row | {"is_kept": run.status.is_live}])
 
     def in_last_day(self, task_id: str, now: datetime) -> tuple[int, datetime]:
-        """How many there have been, and when the first came."""
+        """Return how many events the task has had in the last day, and when the first came (`now` if none)."""
         recent = in_a_day_of(events.c.received_at, now)
         totals = select(func.count(), func.min(events.c.received_at)).where(events.c.task_id == task_id, recent)
         count, first = self._rows(totals)[0]
         return count, first or now
 
     def kept(self, task_id: str) -> tuple[int, int]:
-        """How many bodies are kept, and their bytes."""
-        count, size = self._rows(_KEPT, task=task_id)[0]
+        """Return how many of the task's events still have their body, and the bytes of those bodies."""
+        count, size = self._rows(_KEPT_TOTALS, task=task_id)[0]
         return count, size
 
     def spare(self, task_id: str) -> Iterator[tuple[str, int]]:
-        """The finished runs that still have their body, oldest first, each with its bytes."""
-        with self._connection.execute(_SPARE, {"task": task_id}) as rows:
+        """Yield the run id and size of each body that is kept for a finished run, oldest first."""
+        with self._connection.execute(_REMOVABLE, {"task": task_id}) as rows:
             yield from ((row.run_id, row.bytes) for row in rows)
 
     def drop(self, run_ids: Collection[str]) -> None:
-        self._write(_DROP, [{"run": each} for each in run_ids])
+        self._write(_MARK_REMOVED, [{"run": run_id} for run_id in run_ids])

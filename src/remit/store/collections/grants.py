@@ -1,4 +1,4 @@
-"""Grants: added, read, and marked revoked."""
+"""Queries on grants, and on what each grant's runs have shown: tolerated refusals, and the cost of watching."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -31,15 +31,15 @@ _WATCH_HISTORY = select(watch_histories).where(watch_histories.c.grant_id == bin
 
 def grant_from(values: Sequence[Any]) -> Grant:
     fields = dict(zip(_FIELDS, values, strict=True))
-    fields["authority"] = _authority(fields["authority"])
+    fields["authority"] = _parse_authority(fields["authority"])
     return assembled(Grant, fields)
 
 
 @lru_cache(maxsize=256)
-def _authority(text: str) -> Authority:
+def _parse_authority(text: str) -> Authority:
     data = json.loads(text)
     permissions = Permissions.from_json(data["permissions"])
-    tools = tuple(ServerTool(**each) for each in data["server_tools"])
+    tools = tuple(ServerTool(**tool) for tool in data["server_tools"])
     agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
     lists: dict[str, Any] = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
     denied = tuple(map(tuple, data.get("denied") or ()))
@@ -59,18 +59,20 @@ class Grants(Repository):
         return {row.id: grant_from(row) for row in self._rows_for(_BY_IDS, ids)}
 
     def latest(self, task_id: str) -> Grant | None:
-        """Whatever its revision, and revoked or not."""
+        """Return the task's newest grant, whatever its revision and even if it is revoked."""
         return next(map(grant_from, self._rows(_LATEST, task=task_id)), None)
 
     def first_given(self, task_id: str, expires_at: datetime) -> datetime:
-        """When the task first had a grant with this expiry. Later ones only carried it over."""
-        alike = (grants.c.task_id == task_id) & (grants.c.expires_at == expires_at)
-        return cast(datetime, self._rows(select(func.min(grants.c.granted_at)).where(alike))[0][0])
+        """Return when the task first had a grant with this expiry. Later grants only carried the expiry over."""
+        has_same_expiry = (grants.c.task_id == task_id) & (grants.c.expires_at == expires_at)
+        return cast(datetime, self._rows(select(func.min(grants.c.granted_at)).where(has_same_expiry))[0][0])
 
     def tolerated(self, grant_id: str) -> frozenset[str]:
+        """Return the identities of the refusals that the grant's successful runs have met."""
         return frozenset(row.refusal for row in self._rows(_TOLERATED, grant=grant_id))
 
     def accepted(self, grant_id: str) -> Accepted:
+        """Return the refusals that do not count against the grant's runs: those tolerated, and those ignored."""
         return Accepted(self.tolerated(grant_id), self.by_ids([grant_id])[grant_id].authority.ignored)
 
     def watch_history(self, grant_id: str) -> WatchHistory:
@@ -82,7 +84,7 @@ class Grants(Repository):
         self._connection.execute(insert(watch_histories).values(grant_id=grant_id, **vars(history)))
 
     def tolerate(self, grant_id: str, refusals: Collection[str]) -> None:
-        self._write(insert(tolerated), [{"grant_id": grant_id, "refusal": each} for each in refusals])
+        self._write(insert(tolerated), [{"grant_id": grant_id, "refusal": refusal} for refusal in refusals])
 
     def revoke_all(self, task_id: str, now: datetime) -> None:
         unrevoked = update(grants).where(grants.c.task_id == task_id, grants.c.revoked_at.is_(None))

@@ -1,4 +1,4 @@
-"""Finished runs as retention needs them: which may go, and their removal with all that hangs on them."""
+"""Retention's queries on runs: finding the old runs that may be removed, and removing them with their rows."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -17,6 +17,8 @@ from remit.store.schema import deliveries, metadata, notices, runs, tasks, worke
 
 
 class Entry(NamedTuple):
+    """The columns of a run that retention decides by. `seq` is its place in the order of arrival."""
+
     seq: int
     id: str
     task_id: str
@@ -30,76 +32,89 @@ class Entry(NamedTuple):
 
 
 class History(Repository):
-    """Lists are oldest first. A collection that is passed in is one batch, short enough for any database."""
+    """Finds and removes old runs.
+
+    Lists are oldest first. A collection that is passed in must be one batch, short enough for any database.
+    """
 
     def after(self, seq: int, limit: int) -> list[Entry]:
-        return self._entries(runs.c.seq > seq, limit=limit)
+        return self._list_records(runs.c.seq > seq, limit=limit)
 
-    def at(self, numbers: Collection[int]) -> list[Entry]:
-        return self._entries(runs.c.seq.in_(numbers))
+    def at(self, seqs: Collection[int]) -> list[Entry]:
+        return self._list_records(runs.c.seq.in_(seqs))
 
     def named(self, ids: Collection[str]) -> list[Entry]:
-        return self._entries(runs.c.id.in_(ids))
+        return self._list_records(runs.c.id.in_(ids))
 
     def of_task(self, task_id: str, limit: int) -> list[Entry]:
-        return self._entries(runs.c.task_id == task_id, limit=limit)
+        return self._list_records(runs.c.task_id == task_id, limit=limit)
 
-    def crowded(self, most: int, among: Collection[str] | None = None) -> list[str]:
-        """The tasks that have more runs than this."""
-        found = select(runs.c.task_id).where(*([] if among is None else [runs.c.task_id.in_(among)]))
-        return [row.task_id for row in self._rows(found.group_by(runs.c.task_id).having(func.count() > most))]
+    def crowded(self, max_runs: int, among: Collection[str] | None = None) -> list[str]:
+        """Return the ids of the tasks that have more than `max_runs` runs."""
+        query = select(runs.c.task_id).where(*([] if among is None else [runs.c.task_id.in_(among)]))
+        return [row.task_id for row in self._rows(query.group_by(runs.c.task_id).having(func.count() > max_runs))]
 
-    def excess(self, task_id: str, most: int, after: int, keys_since: datetime, limit: int) -> list[Entry]:
-        """Its runs that are older than the newest `most`, and that hold no key."""
-        edge = nth_newest(runs, task_id, most).correlate(None).scalar_subquery()
-        beyond = (runs.c.task_id == task_id) & (runs.c.seq > after) & (runs.c.seq < edge)
-        return self._entries(beyond, ~_holds_a_key(keys_since), limit=limit)
+    def excess(self, task_id: str, max_runs: int, after: int, keys_since: datetime, limit: int) -> list[Entry]:
+        """Return the task's runs that are older than its newest `max_runs`, except those that hold a key."""
+        oldest_kept = nth_newest(runs, task_id, max_runs).correlate(None).scalar_subquery()
+        is_excess = (runs.c.task_id == task_id) & (runs.c.seq > after) & (runs.c.seq < oldest_kept)
+        return self._list_records(is_excess, ~_holds_a_key(keys_since), limit=limit)
 
-    def unneeded(self, numbers: Collection[int]) -> list[Entry]:
-        """Those of the runs whose files may go."""
-        return self._entries(runs.c.seq.in_(numbers), ~_is_needed())
+    def unneeded(self, seqs: Collection[int]) -> list[Entry]:
+        """Return those of the given runs whose files may be removed."""
+        return self._list_records(runs.c.seq.in_(seqs), ~_is_needed())
 
-    def removable(self, numbers: Collection[int], keys_since: datetime) -> list[Entry]:
-        """Those that may go altogether."""
+    def removable(self, seqs: Collection[int], keys_since: datetime) -> list[Entry]:
+        """Return those of the given runs that may be removed altogether."""
         other = runs.alias()
         can_be_resent = (deliveries.c.event == PULL_REQUEST) & (unindexed(deliveries.c.status) == DeliveryStatus.DEAD)
-        is_on_record = or_(
+        must_keep_row = or_(
             exists().where(tasks.c.id == runs.c.task_id, tasks.c.state == State.DELETED),
             runs.c.slot.is_not(None) & ~exists().where(other.c.task_id == runs.c.task_id, other.c.slot > runs.c.slot),
-            # It is what keeps its missed slot from being run by hand again.
+            # A recovery run is what keeps its missed slot from being run by hand again.
             (runs.c.trigger == Trigger.RECOVERY) & exists().where(other.c.id == runs.c.parent),
             exists().where(deliveries.c.run_id == runs.c.id, can_be_resent),
             _holds_a_key(keys_since),
         )
-        return self._entries(runs.c.seq.in_(numbers), ~_is_needed(), ~is_on_record)
+        return self._list_records(runs.c.seq.in_(seqs), ~_is_needed(), ~must_keep_row)
 
     def remove(self, ids: Collection[str]) -> None:
-        """Notices and dead letters stay, as they may not have been seen."""
+        """Delete runs and the rows that refer to them.
+
+        Notices and dead letters stay, as they may not have been seen.
+        """
         self._connection.execute(update(notices).where(notices.c.run_id.in_(ids)).values(run_id=None))
-        arrived = unindexed(deliveries.c.status) == DeliveryStatus.DELIVERED
-        self._connection.execute(delete(deliveries).where(deliveries.c.run_id.in_(ids), arrived))
+        is_delivered = unindexed(deliveries.c.status) == DeliveryStatus.DELIVERED
+        self._connection.execute(delete(deliveries).where(deliveries.c.run_id.in_(ids), is_delivered))
         for table in reversed(metadata.sorted_tables):
             for key in table.foreign_keys:
                 if key.column is runs.c.id:
                     self._connection.execute(delete(table).where(key.parent.in_(ids)))
         self._connection.execute(delete(runs).where(runs.c.id.in_(ids)))
 
-    def _entries(self, *tests: ColumnElement[bool], limit: int | None = None) -> list[Entry]:
-        wanted = select(*runs.c[Entry._fields]).where(*tests).order_by(runs.c.seq).limit(limit)
-        return [Entry(*row) for row in self._rows(wanted)]
+    def _list_records(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Entry]:
+        query = select(*runs.c[Entry._fields]).where(*conditions).order_by(runs.c.seq).limit(limit)
+        return [Entry(*row) for row in self._rows(query)]
 
 
-def nth_newest(table: Table, task_id: str, place: int) -> Select[Any]:
-    return select(table.c.seq).where(table.c.task_id == task_id).order_by(table.c.seq.desc()).offset(place - 1).limit(1)
+def nth_newest(table: Table, task_id: str, position: int) -> Select[Any]:
+    """Select the `seq` of the task's row at `position`, where 1 is the newest."""
+    return (
+        select(table.c.seq).where(table.c.task_id == task_id).order_by(table.c.seq.desc()).offset(position - 1).limit(1)
+    )
 
 
 def _holds_a_key(since: datetime) -> ColumnElement[bool]:
-    """An event with no key still counts towards its task's events of the day."""
-    is_event = runs.c.trigger.in_([each for each in Trigger if each.is_event])
+    """Match runs since `since` whose key still stops a repeat.
+
+    An event with no key matches too, as it still counts towards its task's events of the day.
+    """
+    is_event = runs.c.trigger.in_([trigger for trigger in Trigger if trigger.is_event])
     return (runs.c.created_at > since) & (is_event | ((runs.c.trigger == Trigger.MANUAL) & runs.c.key.is_not(None)))
 
 
 def _is_needed() -> ColumnElement[bool]:
+    """Match runs whose files must stay: the live ones, a task's latest results, and those that something waits on."""
     other = runs.alias()
     later = exists().where(other.c.task_id == runs.c.task_id, other.c.seq > runs.c.seq)
     is_cancelled = runs.c.status == Status.CANCELLED
@@ -110,7 +125,7 @@ def _is_needed() -> ColumnElement[bool]:
         & ~(is_cancelled & later.where(other.c.status == Status.CANCELLED, other.c.attempts > 0))
     )
     is_pending = unindexed(deliveries.c.status) == DeliveryStatus.PENDING
-    is_request = notices.c.kind.in_(WAIT_FOR_A_PERSON) & notices.c.dismissed_by.is_(None)  # which has no index
+    is_request = notices.c.kind.in_(WAIT_FOR_A_PERSON) & notices.c.dismissed_by.is_(None)  # `dismissed_by` has no index
     return or_(
         runs.c.finished_at.is_(None),
         ~later.where(other.c.finished_at.is_not(None)),

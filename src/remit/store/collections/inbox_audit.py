@@ -1,4 +1,4 @@
-"""The inbox, the audit trail and the halt switch."""
+"""Queries on the inbox of notices, the audit trail of changes, and the halt switch."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -13,10 +13,10 @@ NOTICES = select(*(column for column in notices.c if column.name != "seq"), task
 CHANGES = select(*(column for column in changes.c if column.name != "seq"), tasks.c.name.label("task"))
 CHANGES = CHANGES.outerjoin(tasks, tasks.c.id == changes.c.task_id)
 IS_OPEN = notices.c.dismissed_at.is_(None)
-_WITHDRAW = update(notices).where(
+_DISMISS_KIND = update(notices).where(
     notices.c.task_id == bindparam("of_task"), notices.c.kind == bindparam("of_kind"), IS_OPEN
 )
-_REQUEST = (
+_IS_OPEN_REQUEST = (
     (notices.c.run_id == bindparam("of_run")) & or_(*(notices.c.kind == kind for kind in WAIT_FOR_A_PERSON)) & IS_OPEN
 )
 _HALT = select(*halts.c["actor", "at", "reason"])
@@ -29,34 +29,42 @@ class Inbox(Repository):
         self._write(_INSERT_NOTICE, [vars(notice) for notice in new])
 
     def newest(self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = "") -> list[Notice]:
-        wanted = NOTICES.where(tasks.c.owner == owner)
+        """Return the owner's notices, newest first. `prefix` keeps only those whose id starts with it."""
+        query = NOTICES.where(tasks.c.owner == owner)
         if not dismissed_too:
-            wanted = wanted.where(IS_OPEN)
+            query = query.where(IS_OPEN)
         if prefix:
-            wanted = wanted.where(has_prefix(notices.c.id, prefix))
-        rows = self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))
+            query = query.where(has_prefix(notices.c.id, prefix))
+        rows = self._rows(query.order_by(notices.c.seq.desc()).limit(limit))
         return [Notice(**row._asdict()) for row in rows]
 
     def open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int | None) -> list[Notice]:
-        wanted = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
-        return [Notice(**row._asdict()) for row in self._rows(wanted.order_by(notices.c.seq.desc()).limit(limit))]
+        query = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
+        return [Notice(**row._asdict()) for row in self._rows(query.order_by(notices.c.seq.desc()).limit(limit))]
 
     def count_open(self, owner: str) -> int:
-        counted = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)
-        return int(self._rows(counted)[0][0])
+        count = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)
+        return int(self._rows(count)[0][0])
 
     def withdraw(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:
-        self._write(_WITHDRAW, [{"of_task": task_id, "of_kind": kind, "dismissed_at": now, "dismissed_by": actor}])
+        """Dismiss the task's open notices of one kind."""
+        self._write(_DISMISS_KIND, [{"of_task": task_id, "of_kind": kind, "dismissed_at": now, "dismissed_by": actor}])
 
     def request_of(self, run_id: str) -> str | None:
-        return next((row.message for row in self._rows(select(notices.c.message).where(_REQUEST), of_run=run_id)), None)
+        """Return the message of the open notice in which this run waits for a person, if there is one."""
+        return next(
+            (row.message for row in self._rows(select(notices.c.message).where(_IS_OPEN_REQUEST), of_run=run_id)), None
+        )
 
     def withdraw_requests(self, run_id: str, now: datetime, actor: str) -> None:
-        self._write(update(notices).where(_REQUEST), [{"of_run": run_id, "dismissed_at": now, "dismissed_by": actor}])
+        """Dismiss the notices in which this run waits for a person."""
+        self._write(
+            update(notices).where(_IS_OPEN_REQUEST), [{"of_run": run_id, "dismissed_at": now, "dismissed_by": actor}]
+        )
 
     def dismiss(self, ids: Sequence[str], now: datetime, actor: str) -> None:
         statement = update(notices).where(notices.c.id == bindparam("notice"), IS_OPEN)
-        self._write(statement, [{"notice": each, "dismissed_at": now, "dismissed_by": actor} for each in ids])
+        self._write(statement, [{"notice": notice_id, "dismissed_at": now, "dismissed_by": actor} for notice_id in ids])
 
 
 class Audit(Repository):
@@ -64,11 +72,13 @@ class Audit(Repository):
         self._write(_INSERT_CHANGE, [vars(change) for change in new])
 
     def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
-        wanted = CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
-        return [Change(**row._asdict()) for row in self._rows(wanted.order_by(changes.c.seq.desc()).limit(limit))]
+        query = CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
+        return [Change(**row._asdict()) for row in self._rows(query.order_by(changes.c.seq.desc()).limit(limit))]
 
 
 class Halts(Repository):
+    """The switch that stops all runs from starting. Its table has a row only while Remit is halted."""
+
     def current(self) -> Halt | None:
         return next((Halt(*row) for row in self._rows(_HALT)), None)
 

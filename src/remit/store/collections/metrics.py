@@ -1,4 +1,7 @@
-"""Counts for metrics and for `doctor`. Each reads an index, the tasks or what is new, and never all of the history."""
+"""Counts and summaries for the metrics endpoint and for `remit doctor`.
+
+Each query reads an index, the tasks or only the new runs, and never all of the history.
+"""
 
 import json
 from collections import Counter
@@ -19,29 +22,41 @@ from remit.store.collections.tasks import CURRENT, TASKS, task_from
 from remit.store.columns import AsJson
 from remit.store.schema import changes, deliveries, revisions, runs, starts, tasks
 
-_RECENT = 1_000
-_KEYS = AsJson(revisions.c.definition)
+_RECENT_ROWS = 1_000
+_DEFINITION = AsJson(revisions.c.definition)
 _MAY_RUN = tasks.c.state.not_in([State.DELETED, State.COMPLETED])
-_ENDS = select(runs.c.owner, runs.c.status, func.count()).where(runs.c.finished_at.is_not(None))
+_FINISHED_COUNTS = select(runs.c.owner, runs.c.status, func.count()).where(runs.c.finished_at.is_not(None))
 # The first key keeps the indexes by owner and status out of the plan, which would pass over every run.
-_ENDS = _ENDS.group_by(unindexed(runs.c.owner), runs.c.owner, runs.c.status)
+_FINISHED_COUNTS = _FINISHED_COUNTS.group_by(unindexed(runs.c.owner), runs.c.owner, runs.c.status)
+_QUEUED_BY_LABEL = (
+    select(tasks.c.runs_on, func.count())
+    .select_from(runs.join(tasks, tasks.c.id == runs.c.task_id))
+    .where(runs.c.status == Status.QUEUED, runs.c.reserved_for.is_(None))
+    .group_by(tasks.c.runs_on)
+)
 
 
 class Mark(NamedTuple):
-    """A place in the history of runs."""
+    """A point in the history of runs, from which those that finish later can be counted."""
 
     seq: int
+    """The newest run's place in the order of arrival, or 0."""
     created_at: datetime | None
     live: frozenset[int]
+    """The `seq` of each run that had not finished."""
 
 
 class Standing(NamedTuple):
+    """Whether a task has an incident open, and when it last succeeded."""
+
     task: str
     is_failing: bool
     last_success: datetime | None
 
 
 class AgentUse(NamedTuple):
+    """How many of an owner's tasks use one agent and model, and how many of those have a grant."""
+
     owner: str
     agent: str
     model: str
@@ -50,112 +65,134 @@ class AgentUse(NamedTuple):
 
 
 class Figures(Repository):
-    """An owner of None means everyone."""
+    """Read-only summaries. Where `owner` is None, they cover every owner."""
 
     def tasks_by_state(self, owner: str | None) -> Counter[State]:
-        return self._counted(select(tasks.c.state, func.count()).where(_of(tasks, owner)).group_by(tasks.c.state))
+        return self._count_groups(
+            select(tasks.c.state, func.count()).where(_is_owned_by(tasks, owner)).group_by(tasks.c.state)
+        )
 
     def failing_tasks(self, owner: str | None) -> int:
         is_failing = (tasks.c.state == State.ENABLED) & tasks.c.incident.is_not(None)
-        return int(self._value(select(func.count()).where(is_failing, _of(tasks, owner))))
+        return int(self._scalar(select(func.count()).where(is_failing, _is_owned_by(tasks, owner))))
 
     def standings(self, owner: str, limit: int) -> list[Standing]:
-        """Of enabled tasks, by name."""
-        won = runs.alias()
-        last = select(func.max(won.c.seq)).where(won.c.task_id == tasks.c.id, won.c.status == Status.SUCCEEDED)
-        wanted = (
+        """Return the health of the owner's enabled tasks, in order of name."""
+        succeeded = runs.alias()
+        last_success = select(func.max(succeeded.c.seq)).where(
+            succeeded.c.task_id == tasks.c.id, succeeded.c.status == Status.SUCCEEDED
+        )
+        query = (
             select(tasks.c.name, tasks.c.incident.is_not(None), runs.c.finished_at)
-            .select_from(tasks.outerjoin(runs, runs.c.seq == last.correlate(tasks).scalar_subquery()))
+            .select_from(tasks.outerjoin(runs, runs.c.seq == last_success.correlate(tasks).scalar_subquery()))
             .where(tasks.c.owner == owner, tasks.c.state == State.ENABLED)
         )
-        return [Standing(*row) for row in self._rows(wanted.order_by(tasks.c.name).limit(limit))]
+        return [Standing(*row) for row in self._rows(query.order_by(tasks.c.name).limit(limit))]
 
     def live_runs(self, owner: str | None) -> Counter[Status]:
-        return self._counted(
-            select(runs.c.status, func.count()).where(IS_LIVE, _of(runs, owner)).group_by(runs.c.status)
+        return self._count_groups(
+            select(runs.c.status, func.count()).where(IS_LIVE, _is_owned_by(runs, owner)).group_by(runs.c.status)
         )
 
+    def count_queued_by_label(self, owner: str | None) -> dict[str | None, int]:
+        """Count the queued runs that are not reserved for one worker, by their task's `runs_on` label."""
+        query = _QUEUED_BY_LABEL.where(unindexed(runs.c.owner) == owner) if owner else _QUEUED_BY_LABEL
+        return {row[0]: row[1] for row in self._rows(query)}
+
     def first_slot(self, owner: str | None) -> datetime | None:
-        wanted = select(func.min(tasks.c.next_run_at)).where(tasks.c.next_run_at.is_not(None), _of(tasks, owner))
-        return cast(datetime | None, self._value(wanted))
+        """Return the earliest slot for which any task is planned."""
+        query = select(func.min(tasks.c.next_run_at)).where(
+            tasks.c.next_run_at.is_not(None), _is_owned_by(tasks, owner)
+        )
+        return cast(datetime | None, self._scalar(query))
 
     def queued_since(self, owner: str | None) -> datetime | None:
+        """Return the earliest time from which a queued run has been ready to start."""
         since = func.min(func.coalesce(runs.c.start_at, runs.c.created_at))
-        return cast(datetime | None, self._value(select(since).where(runs.c.status == Status.QUEUED, _of(runs, owner))))
+        return cast(
+            datetime | None,
+            self._scalar(select(since).where(runs.c.status == Status.QUEUED, _is_owned_by(runs, owner))),
+        )
 
     def undelivered(self, owner: str | None) -> Counter[DeliveryStatus]:
         is_open = deliveries.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.DEAD])
-        wanted = select(deliveries.c.status, func.count()).join(tasks).where(is_open, _of(tasks, owner))
-        return self._counted(wanted.group_by(deliveries.c.status))
+        query = select(deliveries.c.status, func.count()).join(tasks).where(is_open, _is_owned_by(tasks, owner))
+        return self._count_groups(query.group_by(deliveries.c.status))
 
     def troubled_channels(self) -> Counter[tuple[str, DeliveryStatus]]:
-        """Dead letters, and messages that wait after a failed try."""
+        """Count, by channel and status, the dead letters and the messages that wait after a failed try."""
         is_open = deliveries.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.DEAD])
         keys = deliveries.c["channel", "status"]
-        wanted = select(*keys, func.count()).where(is_open, deliveries.c.error.is_not(None)).group_by(*keys)
-        return Counter({(row[0], row[1]): row[2] for row in self._rows(wanted)})
+        query = select(*keys, func.count()).where(is_open, deliveries.c.error.is_not(None)).group_by(*keys)
+        return Counter({(row[0], row[1]): row[2] for row in self._rows(query)})
 
     def day_cost(self, owner: str, now: datetime) -> float:
-        """One owner's part of what the budget for all tasks counts."""
+        """Return one owner's part of the last day's spending, as the budget for all tasks counts it."""
         in_a_day = in_a_day_of(starts.c.at, now)
-        return float(self._value(select(func.sum(starts.c.cost)).join(tasks).where(in_a_day, _of(tasks, owner))) or 0)
+        return float(
+            self._scalar(select(func.sum(starts.c.cost)).join(tasks).where(in_a_day, _is_owned_by(tasks, owner))) or 0
+        )
 
     def mark(self) -> Mark:
         newest = self._rows(select(runs.c.seq, runs.c.created_at).order_by(runs.c.seq.desc()).limit(1))
         seq, created_at = newest[0] if newest else (0, None)
         return Mark(seq, created_at, frozenset(row.seq for row in self._rows(select(runs.c.seq).where(IS_LIVE))))
 
-    def finished_since(self, mark: Mark) -> Counter[tuple[str, Status]]:
-        """By owner and status."""
+    def finished_since(self, cursor: Mark) -> Counter[tuple[str, Status]]:
+        """Count the runs that have finished since `cursor`, by owner and status."""
         # When the newest runs are removed, their numbers are given out again.
-        known = select(runs.c.seq).where(runs.c.seq <= mark.seq, runs.c.created_at <= bindparam("then"))
-        last = self._rows(known.order_by(runs.c.seq.desc()).limit(1), then=mark.created_at)
+        known = select(runs.c.seq).where(runs.c.seq <= cursor.seq, runs.c.created_at <= bindparam("then"))
+        last = self._rows(known.order_by(runs.c.seq.desc()).limit(1), then=cursor.created_at)
         seq = last[0].seq if last else 0
-        were_live = [each for each in mark.live if each <= seq]
+        were_live = [live_seq for live_seq in cursor.live if live_seq <= seq]
         counts: Counter[tuple[str, Status]] = Counter()
         for owner, status, count in (
-            *self._rows(_ENDS.where(runs.c.seq > seq)),
-            *self._rows_for(_ENDS.where(runs.c.seq.in_(bindparam("keys"))), were_live),
+            *self._rows(_FINISHED_COUNTS.where(runs.c.seq > seq)),
+            *self._rows_for(_FINISHED_COUNTS.where(runs.c.seq.in_(bindparam("keys"))), were_live),
         ):
             counts[owner, status] += count
         return counts
 
     def latest_time(self) -> datetime | None:
-        """The furthest that the clock had got, among the last changes and runs."""
+        """Return the latest time on any recent change or run, which is the furthest that the clock has got."""
         newest = (
-            select(column.label("at")).order_by(column.table.c.seq.desc()).limit(_RECENT).subquery()
+            select(column.label("at")).order_by(column.table.c.seq.desc()).limit(_RECENT_ROWS).subquery()
             for column in (changes.c.at, runs.c.created_at)
         )
-        return max(filter(None, (self._value(select(func.max(each.c.at))) for each in newest)), default=None)
+        return max(filter(None, (self._scalar(select(func.max(recent.c.at))) for recent in newest)), default=None)
 
     def agent_uses(self) -> list[AgentUse]:
         """Not of OpenClaw, which reaches its models by itself."""
-        keys = (tasks.c.owner, _KEYS["agent"].as_string().label("agent"), _KEYS["model"].as_string().label("model"))
-        wanted = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(CURRENT)
-        wanted = wanted.where(_MAY_RUN, keys[1] != OPENCLAW)
-        return [AgentUse(*row) for row in self._rows(wanted.group_by(*keys).order_by(*keys))]
+        keys = (
+            tasks.c.owner,
+            _DEFINITION["agent"].as_string().label("agent"),
+            _DEFINITION["model"].as_string().label("model"),
+        )
+        query = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(CURRENT)
+        query = query.where(_MAY_RUN, keys[1] != OPENCLAW)
+        return [AgentUse(*row) for row in self._rows(query.group_by(*keys).order_by(*keys))]
 
     def tasks_of_other_agents(self) -> list[Task]:
-        """Other than the built-in one."""
-        wanted = TASKS.where(_MAY_RUN, _KEYS["agent"].as_string() != BUILTIN)
-        return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.owner, tasks.c.name))]
+        """Return the tasks that may still run and use an agent other than the built-in one."""
+        query = TASKS.where(_MAY_RUN, _DEFINITION["agent"].as_string() != BUILTIN)
+        return [task_from(row) for row in self._rows(query.order_by(tasks.c.owner, tasks.c.name))]
 
     def approved_with_destinations(self) -> list[Task]:
-        """Those with a grant that have a model or a repository."""
-        reaches_out = _KEYS["agent"].as_string().is_not(None) | _KEYS["repository"].as_string().is_not(None)
-        wanted = TASKS.where(_MAY_RUN, tasks.c.grant_id.is_not(None), reaches_out)
-        return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.owner, tasks.c.name))]
+        """Return the tasks that have a grant, may still run, and use a model or a repository."""
+        reaches_out = _DEFINITION["agent"].as_string().is_not(None) | _DEFINITION["repository"].as_string().is_not(None)
+        query = TASKS.where(_MAY_RUN, tasks.c.grant_id.is_not(None), reaches_out)
+        return [task_from(row) for row in self._rows(query.order_by(tasks.c.owner, tasks.c.name))]
 
     def channels_in_use(self) -> Collection[str]:
-        lists = select(_KEYS["notify", "to"].as_string()).select_from(CURRENT).where(_MAY_RUN).distinct()
+        lists = select(_DEFINITION["notify", "to"].as_string()).select_from(CURRENT).where(_MAY_RUN).distinct()
         return {name for row in self._rows(lists) for name in json.loads(row[0] or "[]")}
 
-    def _value(self, statement: Executable) -> Any:
+    def _scalar(self, statement: Executable) -> Any:
         return self._rows(statement)[0][0]
 
-    def _counted(self, statement: Executable) -> Counter[Any]:
+    def _count_groups(self, statement: Executable) -> Counter[Any]:
         return Counter({row[0]: row[1] for row in self._rows(statement)})
 
 
-def _of(table: Any, owner: str | None) -> ColumnElement[bool]:
+def _is_owned_by(table: Any, owner: str | None) -> ColumnElement[bool]:
     return true() if owner is None else unindexed(table.c.owner) == owner

@@ -1,4 +1,4 @@
-"""The limits that each node's config sets on all runs. The strictest hold, wherever a run starts."""
+"""Queries on the limits that each node's config sets on all runs. The strictest apply, wherever a run starts."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -12,17 +12,23 @@ from remit.store.schema import nodes
 
 
 class Stated(NamedTuple):
+    """The pool sizes and the daily budget in one node's config."""
+
     pools: Mapping[str, int]
     day_budget: float | None
 
 
 class Nodes(Repository):
-    """A node counts for a day after it was last seen, so that no limit is lifted by a restart or an outage."""
+    """Stores each node's limits.
 
-    def put(self, node: str, stated: Stated, now: datetime) -> None:
+    A node counts for a day after it was last seen, so that no limit is lifted by a restart or an outage.
+    """
+
+    def put(self, node: str, limits: Stated, now: datetime) -> None:
+        """Replace this node's limits, and drop those of nodes not seen for a day."""
         self._connection.execute(delete(nodes).where((nodes.c.id == node) | (nodes.c.seen_at < now - DAY)))
-        if stated.pools or stated.day_budget:
-            self._write(insert(nodes), [{"id": node, "seen_at": now, **stated._asdict()}])
+        if limits.pools or limits.day_budget:
+            self._write(insert(nodes), [{"id": node, "seen_at": now, **limits._asdict()}])
 
     def stated(self, now: datetime) -> list[Stated]:
         recent = select(*nodes.c[Stated._fields]).where(nodes.c.seen_at >= now - DAY)

@@ -1,4 +1,7 @@
-"""Long lists, a page at a time. Each page starts from a key in an index, so the last costs no more than the first."""
+"""Queries that read long lists a page at a time.
+
+Each page starts from a key in an index, so the last costs no more than the first.
+"""
 
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -28,13 +31,18 @@ _SAMPLE = 1_000
 
 
 class Page(NamedTuple, Generic[T]):
+    """One page of a list."""
+
     items: list[T]
     next: str | None
-    """Where the page after this one starts, if there is one."""
+    """The key from which the next page starts, or None on the last page."""
 
 
 class Pages(Repository):
-    """Newest first, but for tasks, which go by name."""
+    """Lists tasks in order of name, and everything else newest first.
+
+    `after` and `before` take the `next` key of the previous page.
+    """
 
     @property
     def figures(self) -> Figures:
@@ -45,65 +53,74 @@ class Pages(Repository):
         key: Any = (
             tasks.c.name + " " + tasks.c.id if state is State.DELETED else tasks.c.name if state else tasks.c.held_name
         )
-        wanted = TASKS.where(tasks.c.owner == owner, key > (after or ""), *([tasks.c.state == state] if state else []))
+        query = TASKS.where(tasks.c.owner == owner, key > (after or ""), *([tasks.c.state == state] if state else []))
         if search:
-            keys = AsJson(revisions.c.definition)
-            places = (tasks.c.name, *(keys[each].as_string() for each in ("description", "shell", "prompt")))
-            wanted = wanted.where(or_(*(each.icontains(search, autoescape=True) for each in places)))
-        return self._page(wanted.order_by(key), key, limit, lambda row: task_from(row[:-1]))
+            definition = AsJson(revisions.c.definition)
+            searched = (tasks.c.name, *(definition[field].as_string() for field in ("description", "shell", "prompt")))
+            query = query.where(or_(*(text.icontains(search, autoescape=True) for text in searched)))
+        return self._read_page(query.order_by(key), key, limit, lambda row: task_from(row[:-1]))
 
     def runs(self, owner: str, task_id: str | None, status: Status | None, before: int | None, limit: int) -> Page[Run]:
-        tests = [runs.c.task_id == task_id if task_id else runs.c.owner == owner]
+        conditions = [runs.c.task_id == task_id if task_id else runs.c.owner == owner]
         if status and task_id:
-            tests.append(runs.c.status == status)
+            conditions.append(runs.c.status == status)
         elif status:
             # No index has both, and one more would slow every run. So go by the one with fewer runs to pass over.
-            by_status = self._reach(runs.c.status == status, before) <= self._reach(tests[0], before)
-            tests = [_is(runs.c.owner, owner, indexed=not by_status), _is(runs.c.status, status, indexed=by_status)]
-        return self._newest(RUNS.where(*tests), runs.c.seq, before, limit, run_from)
+            by_status = self._sample_depth(runs.c.status == status, before) <= self._sample_depth(conditions[0], before)
+            conditions = [
+                _equals(runs.c.owner, owner, indexed=not by_status),
+                _equals(runs.c.status, status, indexed=by_status),
+            ]
+        return self._read_newest_page(RUNS.where(*conditions), runs.c.seq, before, limit, run_from)
 
     def notices(self, owner: str, dismissed_too: bool, before: int | None, limit: int) -> Page[Notice]:
-        wanted = NOTICES.where(_is(tasks.c.owner, owner, indexed=False), *([] if dismissed_too else [IS_OPEN]))
-        return self._newest(wanted, notices.c.seq, before, limit, _by_name(Notice))
+        query = NOTICES.where(_equals(tasks.c.owner, owner, indexed=False), *([] if dismissed_too else [IS_OPEN]))
+        return self._read_newest_page(query, notices.c.seq, before, limit, _row_converter(Notice))
 
     def deliveries(self, owner: str, status: DeliveryStatus | None, before: int | None, limit: int) -> Page[Delivery]:
-        wanted = DELIVERIES.where(_is(tasks.c.owner, owner, indexed=False))
+        query = DELIVERIES.where(_equals(tasks.c.owner, owner, indexed=False))
         if status:  # the index has them out of order, and nearly all are delivered
-            wanted = wanted.where(_is(deliveries.c.status, status, indexed=status is not DeliveryStatus.DELIVERED))
-        return self._newest(wanted, deliveries.c.seq, before, limit, _by_name(Delivery))
+            query = query.where(_equals(deliveries.c.status, status, indexed=status is not DeliveryStatus.DELIVERED))
+        return self._read_newest_page(query, deliveries.c.seq, before, limit, _row_converter(Delivery))
 
     def changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> Page[Change]:
-        wanted = CHANGES.where(changes.c.task_id == task_id if task_id else changes.c.owner == owner)
-        return self._newest(wanted, changes.c.seq, before, limit, _by_name(Change))
+        query = CHANGES.where(changes.c.task_id == task_id if task_id else changes.c.owner == owner)
+        return self._read_newest_page(query, changes.c.seq, before, limit, _row_converter(Change))
 
     def revisions(self, task_id: str, before: int | None, limit: int) -> Page[Revision]:
-        wanted = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id)
-        return self._newest(wanted, revisions.c.number, before, limit, lambda row: Revision(*row[:-1]))
+        query = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id)
+        return self._read_newest_page(query, revisions.c.number, before, limit, lambda row: Revision(*row[:-1]))
 
     def grants(self, task_id: str, before: int | None, limit: int) -> Page[Grant]:
-        wanted = select(*GRANT_COLUMNS).where(grants.c.task_id == task_id)
-        return self._newest(wanted, grants.c.seq, before, limit, lambda row: grant_from(row[:-1]))
+        query = select(*GRANT_COLUMNS).where(grants.c.task_id == task_id)
+        return self._read_newest_page(query, grants.c.seq, before, limit, lambda row: grant_from(row[:-1]))
 
-    def _reach(self, test: ColumnElement[bool], before: int | None) -> int:
-        """How far back a sample of such runs goes: the rarer they are, the lower. It reads only an index."""
-        newest = select(runs.c.seq).where(test, *([] if before is None else [runs.c.seq < before]))
+    def _sample_depth(self, condition: ColumnElement[bool], before: int | None) -> int:
+        """Return the `seq` that a sample of matching runs goes back to: the rarer they are, the lower.
+
+        It reads only an index.
+        """
+        newest = select(runs.c.seq).where(condition, *([] if before is None else [runs.c.seq < before]))
         return next((row.seq for row in self._rows(newest.order_by(runs.c.seq.desc()).offset(_SAMPLE).limit(1))), 0)
 
-    def _newest(
-        self, wanted: AnySelect, key: ColumnElement[int], before: int | None, limit: int, read: Callable[[AnyRow], T]
+    def _read_newest_page(
+        self, query: AnySelect, key: ColumnElement[int], before: int | None, limit: int, from_row: Callable[[AnyRow], T]
     ) -> Page[T]:
-        return self._page(
-            (wanted if before is None else wanted.where(key < before)).order_by(key.desc()), key, limit, read
+        return self._read_page(
+            (query if before is None else query.where(key < before)).order_by(key.desc()), key, limit, from_row
         )
 
-    def _page(self, wanted: AnySelect, key: ColumnElement[Any], limit: int, read: Callable[[AnyRow], T]) -> Page[T]:
-        rows = self._rows(wanted.add_columns(key.label("page_key")).limit(limit + 1))
-        return Page(list(map(read, rows[:limit])), str(rows[limit - 1][-1]) if rows[limit:] else None)
+    def _read_page(
+        self, query: AnySelect, key: ColumnElement[Any], limit: int, from_row: Callable[[AnyRow], T]
+    ) -> Page[T]:
+        rows = self._rows(query.add_columns(key.label("page_key")).limit(limit + 1))
+        return Page(list(map(from_row, rows[:limit])), str(rows[limit - 1][-1]) if rows[limit:] else None)
 
 
-def _is(column: ColumnElement[Any], value: str, *, indexed: bool) -> ColumnElement[bool]:
+def _equals(column: ColumnElement[Any], value: str, *, indexed: bool) -> ColumnElement[bool]:
     return (column if indexed else unindexed(column)) == value
 
 
-def _by_name(kind: Callable[..., T]) -> Callable[[AnyRow], T]:
+def _row_converter(kind: Callable[..., T]) -> Callable[[AnyRow], T]:
+    """Return a function that builds `kind` from a row's named columns, leaving out the page key."""
     return lambda row: kind(**dict(zip(row._fields[:-1], row, strict=False)))

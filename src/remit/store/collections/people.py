@@ -1,4 +1,4 @@
-"""People, and their tokens."""
+"""Queries on people, who own tasks, and on their tokens."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,9 +14,9 @@ from remit.model.people import Person
 from remit.store.collections.base import AnyRow, Repository
 from remit.store.schema import owners, tokens
 
-_FIRST = select(func.min(owners.alias().c.seq)).scalar_subquery()
-_PEOPLE = select(owners, (owners.c.seq == _FIRST).label("is_first")).order_by(owners.c.seq)
-_NAMED = _PEOPLE.where(owners.c.name == bindparam("named"))
+_FIRST_SEQ = select(func.min(owners.alias().c.seq)).scalar_subquery()
+_PEOPLE = select(owners, (owners.c.seq == _FIRST_SEQ).label("is_first")).order_by(owners.c.seq)
+_BY_NAME = _PEOPLE.where(owners.c.name == bindparam("named"))
 _TOKENS = select(*(column for column in tokens.c if column.name != "seq")).order_by(tokens.c.seq.desc())
 _BY_DIGEST = _TOKENS.where(tokens.c.digest == bindparam("wanted"))
 _BY_ID = _TOKENS.where(tokens.c.id == bindparam("wanted"))
@@ -24,19 +24,20 @@ _BY_ID = _TOKENS.where(tokens.c.id == bindparam("wanted"))
 
 class Owners(Repository):
     def add(self, person: Person) -> None:
-        self._write(insert(owners), [{"name": person.name} | _changeable(person)])
+        self._write(insert(owners), [{"name": person.name} | _changeable_columns(person)])
 
     def save(self, person: Person) -> None:
-        self._connection.execute(update(owners).where(owners.c.name == person.name).values(_changeable(person)))
+        self._connection.execute(update(owners).where(owners.c.name == person.name).values(_changeable_columns(person)))
 
     def first(self) -> Person:
-        return _person(self._rows(_PEOPLE.limit(1))[0])
+        """Return the first owner: the person for whom the store was created."""
+        return _person_from_row(self._rows(_PEOPLE.limit(1))[0])
 
     def named(self, name: str) -> Person:
-        return _person(self._rows(_NAMED, named=name)[0])
+        return _person_from_row(self._rows(_BY_NAME, named=name)[0])
 
     def all(self) -> list[Person]:
-        return list(map(_person, self._rows(_PEOPLE)))
+        return list(map(_person_from_row, self._rows(_PEOPLE)))
 
 
 class Tokens(Repository):
@@ -44,34 +45,34 @@ class Tokens(Repository):
         self._write(insert(tokens), [vars(token) | {"scopes": sorted(token.scopes)}])
 
     def by_digest(self, digest: str) -> Token | None:
-        return next(map(_token, self._rows(_BY_DIGEST, wanted=digest)), None)
+        return next(map(_token_from_row, self._rows(_BY_DIGEST, wanted=digest)), None)
 
     def by_id(self, token_id: str) -> Token | None:
-        return next(map(_token, self._rows(_BY_ID, wanted=token_id)), None)
+        return next(map(_token_from_row, self._rows(_BY_ID, wanted=token_id)), None)
 
     def of(self, owner: str | None) -> list[Token]:
-        """Newest first. Given None, everyone's."""
-        return list(map(_token, self._rows(_TOKENS.where(tokens.c.owner == owner) if owner else _TOKENS)))
+        """Return the owner's tokens, newest first, or everyone's if `owner` is None."""
+        return list(map(_token_from_row, self._rows(_TOKENS.where(tokens.c.owner == owner) if owner else _TOKENS)))
 
     def revoke(self, ids: Sequence[str], now: datetime) -> None:
         live = update(tokens).where(tokens.c.id == bindparam("token"), tokens.c.revoked_at.is_(None))
-        self._write(live, [{"token": each, "revoked_at": now} for each in ids])
+        self._write(live, [{"token": token_id, "revoked_at": now} for token_id in ids])
 
     def forget_sign_ins(self, expired_by: datetime) -> None:
-        """The audit trail keeps who signed in."""
+        """Delete expired tokens other than bearer tokens. The audit trail keeps who signed in."""
         self._connection.execute(
             delete(tokens).where(tokens.c.kind != TokenKind.BEARER, tokens.c.expires_at <= expired_by)
         )
 
 
-def _changeable(person: Person) -> dict[str, Any]:
+def _changeable_columns(person: Person) -> dict[str, Any]:
     return {"is_admin": person.is_admin, "bounds": person.bounds.to_json(), "disabled_at": person.disabled_at}
 
 
-def _person(row: AnyRow) -> Person:
+def _person_from_row(row: AnyRow) -> Person:
     bounds = Permissions.from_json(row.bounds) if row.bounds else Permissions()
     return Person(row.name, row.is_admin, bool(row.is_first), bounds, row.disabled_at)
 
 
-def _token(row: AnyRow) -> Token:
+def _token_from_row(row: AnyRow) -> Token:
     return replace(Token(**row._asdict()), scopes=frozenset(map(Scope, row.scopes)))

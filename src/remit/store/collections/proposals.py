@@ -1,4 +1,4 @@
-"""Changes that models have asked for."""
+"""Queries on proposals: changes to tasks that a model has asked for, and that a person must decide."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,29 +21,29 @@ class Proposals(Repository):
         self._write(insert(proposals), [vars(new)])
 
     def by_prefix(self, owner: str, prefix: str, limit: int) -> list[ProposedChange]:
-        wanted = _PROPOSALS.where(tasks.c.owner == owner, has_prefix(proposals.c.id, prefix))
-        return list(map(_proposal, self._rows(wanted.limit(limit))))
+        query = _PROPOSALS.where(tasks.c.owner == owner, has_prefix(proposals.c.id, prefix))
+        return list(map(_proposal_from_row, self._rows(query.limit(limit))))
 
     def open_of_owner(self, owner: str, now: datetime) -> list[ProposedChange]:
-        """Newest first."""
-        wanted = _PROPOSALS.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now)
-        return list(map(_proposal, self._rows(wanted.order_by(proposals.c.seq.desc()))))
+        """Return the owner's proposals that are undecided and have not expired, newest first."""
+        query = _PROPOSALS.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now)
+        return list(map(_proposal_from_row, self._rows(query.order_by(proposals.c.seq.desc()))))
 
     def count_open(self, owner: str, now: datetime) -> int:
-        counted = select(func.count()).select_from(proposals.join(tasks))
-        return int(self._rows(counted.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now))[0][0])
+        count = select(func.count()).select_from(proposals.join(tasks))
+        return int(self._rows(count.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now))[0][0])
 
     def open_of_task(self, task_id: str) -> list[ProposedChange]:
-        """With those that have expired unnoticed."""
-        return list(map(_proposal, self._rows(_PROPOSALS.where(proposals.c.task_id == task_id, _IS_OPEN))))
+        """Return the task's undecided proposals, including those that have expired and are not yet closed."""
+        return list(map(_proposal_from_row, self._rows(_PROPOSALS.where(proposals.c.task_id == task_id, _IS_OPEN))))
 
     def expired(self, now: datetime, limit: int) -> list[ProposedChange]:
-        return list(map(_proposal, self._rows(_EXPIRED, now=now, limit=limit)))
+        return list(map(_proposal_from_row, self._rows(_EXPIRED, now=now, limit=limit)))
 
     def close(self, ids: Sequence[str], status: Standing, now: datetime, actor: str) -> None:
         decision = {"status": status, "decided_at": now, "decided_by": actor}
-        self._write(_CLOSE, [{"proposal": each, **decision} for each in ids])
+        self._write(_CLOSE, [{"proposal": proposal_id, **decision} for proposal_id in ids])
 
 
-def _proposal(row: AnyRow) -> ProposedChange:
+def _proposal_from_row(row: AnyRow) -> ProposedChange:
     return replace(ProposedChange(**row._asdict()), action=Action(row.action), status=Standing(row.status))

@@ -1,4 +1,4 @@
-"""Queued runs that are ready to start, read with only what is needed to choose among them."""
+"""Queries on the queued runs that are ready to start, which read only what is needed to choose among them."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -27,12 +27,14 @@ _READY = (
 )
 _HAS_A_JOB = ~exists().where(offers.c.run_id == runs.c.id, offers.c.job_id.is_(None))
 _NEXT_OWNER = Prepared(select(func.min(runs.c.owner)).where(_IS_QUEUED, runs.c.owner > bindparam("after")))
-_NEWEST = Prepared(select(func.max(runs.c.seq)))
+_NEWEST_SEQ = Prepared(select(func.max(runs.c.seq)))
 
 
 class ReadyRun(NamedTuple):
+    """A queued run that could start now."""
+
     number: int
-    """Its place in the order of arrival."""
+    """The run's `seq`: its place in the order of arrival."""
     id: str
     task_id: str
     has_siblings: bool
@@ -40,7 +42,7 @@ class ReadyRun(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """The runs that one worker could start now."""
+    """Describes the runs that one worker could start now."""
 
     now: datetime
     reserved_for: str | None
@@ -51,41 +53,47 @@ class Wanted(NamedTuple):
 
 class Ready(Repository):
     def owners(self) -> list[str]:
-        """The names of those who have a queued run, found with one step in the index for each."""
+        """Return the names of the owners who have a queued run, found with one step in the index for each."""
         names = [""]
         while name := _NEXT_OWNER.rows(self._connection, {"after": names[-1]})[0][0]:
             names.append(name)
         return names[1:]
 
     def newest_number(self) -> int:
-        return int(_NEWEST.rows(self._connection, {})[0][0])
+        """Return the `seq` of the newest run of any status."""
+        return int(_NEWEST_SEQ.rows(self._connection, {})[0][0])
 
-    def oldest(self, owner: str, wanted: Wanted, limit: int, but_tasks: Collection[str]) -> list[ReadyRun]:
-        """The owner's first `limit` runs."""
-        values: dict[str, Any] = {"now": wanted.now, "owner": owner, "limit": limit}
+    def oldest(self, owner: str, run_filter: Wanted, limit: int, but_tasks: Collection[str]) -> list[ReadyRun]:
+        """Return the owner's oldest `limit` runs that pass the filter."""
+        values: dict[str, Any] = {"now": run_filter.now, "owner": owner, "limit": limit}
         rows: Sequence[Sequence[Any]]
-        if but_tasks or any(wanted[1:]):
-            others = _matching(wanted, self._has_jobs).where(runs.c.task_id.not_in(list(but_tasks)))
-            rows = self._rows(_of_owner(others), **values)
+        if but_tasks or any(run_filter[1:]):
+            filtered = _select_matching(run_filter, self._has_jobs).where(runs.c.task_id.not_in(list(but_tasks)))
+            rows = self._rows(_limit_to_owner(filtered), **values)
         else:
-            rows = _USUAL[self._has_jobs].rows(self._connection, values)
+            rows = _UNFILTERED[self._has_jobs].rows(self._connection, values)
         return [ReadyRun(*row) for row in rows]
 
-    def first_of_each(self, task_ids: Collection[str], wanted: Wanted) -> list[ReadyRun]:
-        firsts = _matching(wanted, self._has_jobs).where(runs.c.task_id.in_(bindparam("keys")))
-        numbers = firsts.with_only_columns(func.min(runs.c.seq)).group_by(runs.c.task_id).correlate(None)
-        found = self._rows_for(select(*_COLUMNS).where(runs.c.seq.in_(numbers)), task_ids, now=wanted.now)
+    def first_of_each(self, task_ids: Collection[str], run_filter: Wanted) -> list[ReadyRun]:
+        """Return, for each of the tasks, its oldest run that passes the filter."""
+        firsts = _select_matching(run_filter, self._has_jobs).where(runs.c.task_id.in_(bindparam("keys")))
+        seqs = firsts.with_only_columns(func.min(runs.c.seq)).group_by(runs.c.task_id).correlate(None)
+        found = self._rows_for(select(*_COLUMNS).where(runs.c.seq.in_(seqs)), task_ids, now=run_filter.now)
         return [ReadyRun(*row) for row in found]
 
     @property
     def _has_jobs(self) -> bool:
+        """Whether runs have Procrastinate jobs, as they do only in a shared store."""
         return self._connection.dialect.name == "postgresql"
 
 
 def passing_over(
     queued: Select[*tuple[Any, ...]], held_tasks: Collection[str], full_pools: Collection[str]
 ) -> Select[*tuple[Any, ...]]:
-    """Leaves out the runs that would have to wait for these tasks and pools. A retry waits only for its pool."""
+    """Narrow a query to leave out the runs that would have to wait for these tasks and pools.
+
+    A retry waits only for its pool.
+    """
     if held_tasks:
         queued = queued.where(runs.c.task_id.not_in(held_tasks) | (runs.c.attempts > 0))
     if full_pools:
@@ -94,16 +102,19 @@ def passing_over(
     return queued
 
 
-def _matching(wanted: Wanted, has_jobs: bool) -> Select[*tuple[Any, ...]]:
-    has_label = tasks.c.runs_on.is_(None) | tasks.c.runs_on.in_(wanted.labels)
-    ready = _READY.where(runs.c.reserved_for == wanted.reserved_for, has_label, *[_HAS_A_JOB] * has_jobs)
-    return passing_over(ready, wanted.held_tasks, wanted.full_pools)
+def _select_matching(run_filter: Wanted, has_jobs: bool) -> Select[*tuple[Any, ...]]:
+    has_label = tasks.c.runs_on.is_(None) | tasks.c.runs_on.in_(run_filter.labels)
+    ready = _READY.where(runs.c.reserved_for == run_filter.reserved_for, has_label, *[_HAS_A_JOB] * has_jobs)
+    return passing_over(ready, run_filter.held_tasks, run_filter.full_pools)
 
 
-def _of_owner(ready: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+def _limit_to_owner(ready: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
     return ready.where(runs.c.owner == bindparam("owner")).order_by(runs.c.seq).limit(bindparam("limit"))
 
 
 _OPEN_TO_ALL = _READY.where(runs.c.reserved_for.is_(None), tasks.c.runs_on.is_(None))
-_USUAL = {False: Prepared(_of_owner(_OPEN_TO_ALL)), True: Prepared(_of_owner(_OPEN_TO_ALL.where(_HAS_A_JOB)))}
-"""By whether runs have jobs."""
+_UNFILTERED = {
+    False: Prepared(_limit_to_owner(_OPEN_TO_ALL)),
+    True: Prepared(_limit_to_owner(_OPEN_TO_ALL.where(_HAS_A_JOB))),
+}
+"""The prepared query for a filter that restricts nothing, keyed by whether runs have Procrastinate jobs."""

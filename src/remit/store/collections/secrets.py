@@ -1,4 +1,4 @@
-"""Each owner's secrets, as encrypted. Nothing here sees a value."""
+"""Queries on owners' secrets. Values are encrypted before they reach the store."""
 
 from sqlalchemy import bindparam, delete, insert, select
 
@@ -13,14 +13,19 @@ _DELETE = delete(secrets).where(secrets.c.owner == bindparam("of_owner"), secret
 
 class Secrets(Repository):
     def owned_by(self, owner: str) -> dict[str, Secret]:
+        """Return the owner's secrets, by name."""
         return {row.name: Secret(**row._asdict()) for row in self._rows(_OWNED, of_owner=owner)}
 
     def of_channels(self) -> dict[str, Secret]:
-        """The first owner's, as the config is. A secret can be a channel's address, which no one else may choose."""
+        """Return the secrets that channels may use, by name.
+
+        These are the first owner's, as the config is. A secret can be a channel's address, which no one else may
+        choose.
+        """
         return self.owned_by(Owners(self._connection).first().name)
 
     def latest(self) -> Secret | None:
-        """Whoever's it is."""
+        """Return the secret that was set most recently, whoever owns it."""
         rows = self._rows(select(secrets).order_by(secrets.c.set_at.desc()).limit(1))
         return Secret(**rows[0]._asdict()) if rows else None
 

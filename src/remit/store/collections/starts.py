@@ -1,4 +1,4 @@
-"""The attempts that count towards daily caps and budgets, each with what it cost or may yet cost."""
+"""Queries on starts: the attempts that count towards daily caps and budgets, each with its cost."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -11,16 +11,18 @@ from remit.store.schema import starts, tasks
 
 class Starts(Repository):
     def add(self, lease: str, task_id: str, now: datetime, reserved: float) -> None:
+        """Record a start. Until it ends, its cost is `reserved`, the most that it may spend."""
         self._write(insert(starts), [{"lease": lease, "task_id": task_id, "at": now, "cost": reserved}])
 
     def settle(self, lease: str, cost: float) -> None:
+        """Replace the amount reserved for an attempt with what it really cost."""
         self._connection.execute(update(starts).where(starts.c.lease == lease).values(cost=cost))
 
     def forget(self, lease: str) -> None:
         self._connection.execute(delete(starts).where(starts.c.lease == lease))
 
     def of_task(self, task_id: str, now: datetime) -> tuple[int, float]:
-        """How many there have been in the last day, and their cost."""
+        """Return how many starts the task has had in the last day, and their total cost."""
         totals = select(func.count(), func.sum(starts.c.cost)).where(
             starts.c.task_id == task_id, in_a_day_of(starts.c.at, now)
         )
@@ -28,20 +30,22 @@ class Starts(Repository):
         return count, cost or 0.0
 
     def oldest(self, task_id: str | None, now: datetime) -> datetime | None:
-        wanted = select(starts.c.at).where(
+        """Return the time of the oldest start in the last day: of one task, or else of any."""
+        query = select(starts.c.at).where(
             in_a_day_of(starts.c.at, now), *([starts.c.task_id == task_id] if task_id else [])
         )
-        return next((row.at for row in self._rows(wanted.order_by(starts.c.at).limit(1))), None)
+        return next((row.at for row in self._rows(query.order_by(starts.c.at).limit(1))), None)
 
-    def costs(self, owner: str, since: datetime, until: datetime, but_leases: Collection[str]) -> dict[str, float]:
-        """By task."""
-        spent = (
+    def costs(self, owner: str, since: datetime, until: datetime, except_leases: Collection[str]) -> dict[str, float]:
+        """Return what each of the owner's tasks spent from `since` to `until`, apart from `except_leases`."""
+        query = (
             select(starts.c.task_id, func.sum(starts.c.cost))
             .join(tasks)
-            .where(starts.c.at >= since, starts.c.at < until, starts.c.cost > 0, starts.c.lease.not_in(but_leases))
+            .where(starts.c.at >= since, starts.c.at < until, starts.c.cost > 0, starts.c.lease.not_in(except_leases))
             .where(unindexed(tasks.c.owner) == owner)
         )
-        return {row[0]: row[1] for row in self._rows(spent.group_by(starts.c.task_id))}
+        return {row[0]: row[1] for row in self._rows(query.group_by(starts.c.task_id))}
 
     def cost_of_all(self, now: datetime) -> float:
+        """Return what all tasks together have spent or reserved in the last day."""
         return float(self._rows(select(func.sum(starts.c.cost)).where(in_a_day_of(starts.c.at, now)))[0][0] or 0.0)

@@ -1,4 +1,4 @@
-"""Tasks, each read with its current revision and grant."""
+"""Queries on tasks and their revisions. A task is always read with its current revision and grant."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -16,18 +16,18 @@ from remit.store.collections.grants import GRANT_COLUMNS, grant_from
 from remit.store.prepared import Prepared
 from remit.store.schema import grants, revisions, tasks
 
-_FIXED = ("id", "owner", "name", "created_at")
-_CHANGEABLE = (
+_FIXED_FIELDS = ("id", "owner", "name", "created_at")
+_CHANGEABLE_FIELDS = (
     *("source", "state", "state_reason", "next_run_at", "planned_at"),
     *("resumes_to", "paused_for", "failures", "check_at"),
 )
-_changeable_of = attrgetter(*_CHANGEABLE)
-_OWN = (*_FIXED, *_CHANGEABLE, "incident", "has_children")
+_get_changeable_fields = attrgetter(*_CHANGEABLE_FIELDS)
+_PLAIN_FIELDS = (*_FIXED_FIELDS, *_CHANGEABLE_FIELDS, "incident", "has_children")
 _CHILD = tasks.alias("child")
 _HAS_CHILDREN = exists().where(_CHILD.c.owner == tasks.c.owner, _CHILD.c.after == tasks.c.held_name).correlate(tasks)
 REVISION_COLUMNS = (revisions.c.number, revisions.c.definition, revisions.c.author, revisions.c.created_at)
-_REVISION_AT, _GRANT_AT = len(_OWN), len(_OWN) + len(REVISION_COLUMNS)
-TASK_COLUMNS = (*tasks.c[_OWN[:-1]], _HAS_CHILDREN.label("has_children"), *REVISION_COLUMNS, *GRANT_COLUMNS)
+_REVISION_OFFSET, _GRANT_OFFSET = len(_PLAIN_FIELDS), len(_PLAIN_FIELDS) + len(REVISION_COLUMNS)
+TASK_COLUMNS = (*tasks.c[_PLAIN_FIELDS[:-1]], _HAS_CHILDREN.label("has_children"), *REVISION_COLUMNS, *GRANT_COLUMNS)
 CURRENT = tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision))
 TASK_TABLES = CURRENT.outerjoin(grants, grants.c.id == tasks.c.grant_id)
 TASKS = select(*TASK_COLUMNS).select_from(TASK_TABLES)
@@ -47,6 +47,7 @@ _REVISION = select(*REVISION_COLUMNS).where(
 _CHILDREN = _OWNED.where(tasks.c.after == bindparam("parent")).order_by(tasks.c.name)
 _TO_CHECK = TASKS.where(tasks.c.check_at <= bindparam("now")).limit(bindparam("limit"))
 _NEXT_CHECK = select(func.min(tasks.c.check_at)).where(tasks.c.check_at.is_not(None))
+_LABELS = select(tasks.c.id, tasks.c.runs_on).where(tasks.c.id.in_(bindparam("keys")))
 _INSERT = insert(tasks)
 _INSERT_REVISION = insert(revisions)
 _UPDATE = Prepared(update(tasks).where(tasks.c.id == bindparam("task_id")))
@@ -54,10 +55,13 @@ _UPDATE = Prepared(update(tasks).where(tasks.c.id == bindparam("task_id")))
 
 class Tasks(Repository):
     def add(self, new: Sequence[Task]) -> None:
-        self._write(_INSERT, [_changeable(task) | {name: getattr(task, name) for name in _FIXED} for task in new])
+        self._write(
+            _INSERT, [_changeable_columns(task) | {name: getattr(task, name) for name in _FIXED_FIELDS} for task in new]
+        )
         self.add_revisions(new)
 
     def add_revisions(self, revised: Sequence[Task]) -> None:
+        """Insert the current revision of each of these tasks."""
         rows = [
             {
                 "task_id": task.id,
@@ -72,12 +76,13 @@ class Tasks(Repository):
         self._write(_INSERT_REVISION, rows)
 
     def save(self, changed: Sequence[Task]) -> None:
-        _UPDATE.write(self._connection, [_changeable(task) | {"task_id": task.id} for task in changed])
+        _UPDATE.write(self._connection, [_changeable_columns(task) | {"task_id": task.id} for task in changed])
 
     def by_ids(self, ids: Collection[str]) -> dict[str, Task]:
         return {row.id: task_from(row) for row in self._rows_for(_BY_IDS, ids)}
 
     def by_names(self, owner: str, names: Collection[str]) -> dict[str, Task]:
+        """Return the owner's tasks that have these names, by name. Deleted tasks are left out."""
         return {row.name: task_from(row) for row in self._rows_for(_BY_NAMES, names, owner=owner)}
 
     def last_deleted(self, owner: str, name: str) -> Task | None:
@@ -85,56 +90,65 @@ class Tasks(Repository):
         return next(map(task_from, self._rows(deleted.order_by(tasks.c.created_at.desc()).limit(1), owner=owner)), None)
 
     def owned_by(self, owner: str, *, with_deleted: bool = False) -> list[Task]:
-        wanted = _OWNED if with_deleted else _OWNED.where(tasks.c.held_name.is_not(None))
-        return [task_from(row) for row in self._rows(wanted.order_by(tasks.c.name), owner=owner)]
+        query = _OWNED if with_deleted else _OWNED.where(tasks.c.held_name.is_not(None))
+        return [task_from(row) for row in self._rows(query.order_by(tasks.c.name), owner=owner)]
 
     def names(self, owner: str) -> list[str]:
-        held = select(tasks.c.held_name).where(tasks.c.owner == owner, tasks.c.held_name.is_not(None))
-        return [row.held_name for row in self._rows(held.order_by(tasks.c.held_name))]
+        query = select(tasks.c.held_name).where(tasks.c.owner == owner, tasks.c.held_name.is_not(None))
+        return [row.held_name for row in self._rows(query.order_by(tasks.c.held_name))]
 
     def revision(self, task_id: str, number: int) -> Revision:
         return Revision(*self._rows(_REVISION, task=task_id, wanted=number)[0])
 
     def due(self, now: datetime, limit: int) -> list[Task]:
+        """Return the tasks whose next slot has come, earliest first."""
         return [task_from(row) for row in self._rows(_DUE, now=now, limit=limit)]
 
     def planned_later_than(self, now: datetime, limit: int) -> list[Task]:
+        """Return the tasks that were planned later than `now`, which shows that the clock has been set back."""
         return [task_from(row) for row in self._rows(_PLANNED_LATER, now=now, limit=limit)]
 
     def lapsed(self, now: datetime, limit: int) -> list[Task]:
-        """Those whose grant has expired unnoticed, and that have no due slot to account for first."""
+        """Return the tasks whose grant has expired unnoticed, and that have no due slot to account for first."""
         return [task_from(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
 
     def children_of(self, parent: Task) -> list[Task]:
+        """Return the tasks that run `after` this one."""
         return [task_from(row) for row in self._rows(_CHILDREN, owner=parent.owner, parent=parent.name)]
 
     def parents(self, owner: str) -> dict[str, str]:
-        """Each child's name, and its parent's."""
+        """Map the name of each task that runs `after` another to that parent's name."""
         linked = select(tasks.c.name, tasks.c.after).where(tasks.c.owner == owner, tasks.c.after.is_not(None))
         return {row.name: row.after for row in self._rows(linked)}
 
     def to_check(self, now: datetime, limit: int) -> list[Task]:
+        """Return the tasks whose `check_at` has come."""
         return [task_from(row) for row in self._rows(_TO_CHECK, now=now, limit=limit)]
 
     def next_check(self) -> datetime | None:
         return cast(datetime | None, self._rows(_NEXT_CHECK)[0][0])
 
     def count_by_state(self, owner: str) -> Counter[State]:
-        counted = select(tasks.c.state, func.count()).where(tasks.c.owner == owner).group_by(tasks.c.state)
-        return Counter({row[0]: row[1] for row in self._rows(counted)})
+        counts = select(tasks.c.state, func.count()).where(tasks.c.owner == owner).group_by(tasks.c.state)
+        return Counter({row[0]: row[1] for row in self._rows(counts)})
 
     def upcoming(self, owner: str, limit: int) -> list[Task]:
+        """Return the owner's tasks that have a next slot, earliest first."""
         planned = TASKS.where(tasks.c.next_run_at.is_not(None), unindexed(tasks.c.owner) == owner)
         return [task_from(row) for row in self._rows(planned.order_by(tasks.c.next_run_at).limit(limit))]
+
+    def get_labels(self, task_ids: Collection[str]) -> dict[str, str | None]:
+        """Return each task's `runs_on` label, by task id."""
+        return {row.id: row.runs_on for row in self._rows_for(_LABELS, task_ids)}
 
     def next_slots(self, limit: int) -> list[datetime]:
         return [row.next_run_at for row in self._rows(_NEXT_SLOTS, limit=limit)]
 
 
-def _changeable(task: Task) -> dict[str, Any]:
+def _changeable_columns(task: Task) -> dict[str, Any]:
     definition = task.definition
     after = None if task.state is State.DELETED else definition.after
-    return dict(zip(_CHANGEABLE, _changeable_of(task), strict=True)) | {
+    return dict(zip(_CHANGEABLE_FIELDS, _get_changeable_fields(task), strict=True)) | {
         "incident": task.incident and vars(task.incident),
         "after": after and after.task,
         "pool": definition.pool,
@@ -148,8 +162,9 @@ def _changeable(task: Task) -> dict[str, Any]:
 
 
 def task_from(row: Sequence[Any]) -> Task:
-    own = dict(zip(_OWN, row, strict=False))
-    own["incident"] = own["incident"] and Incident(**own["incident"])
-    own["revision"] = stored_revision(*row[_REVISION_AT:_GRANT_AT])
-    own["grant"] = grant_from(row[_GRANT_AT:]) if row[_GRANT_AT] else None
-    return assembled(Task, own)
+    """Build a task from a row of `TASK_COLUMNS`."""
+    fields = dict(zip(_PLAIN_FIELDS, row, strict=False))
+    fields["incident"] = fields["incident"] and Incident(**fields["incident"])
+    fields["revision"] = stored_revision(*row[_REVISION_OFFSET:_GRANT_OFFSET])
+    fields["grant"] = grant_from(row[_GRANT_OFFSET:]) if row[_GRANT_OFFSET] else None
+    return assembled(Task, fields)

@@ -1,4 +1,4 @@
-"""The Remit processes that are, or lately were, at work on this store."""
+"""Queries on workers: the Remit processes that are, or lately were, starting runs from this store."""
 
 import time
 from typing import Any
@@ -10,7 +10,7 @@ from remit.store.collections.base import AnyRow, Repository
 from remit.store.prepared import Prepared
 from remit.store.schema import workers
 
-_ABOUT = (
+_ABOUT_FIELDS = (
     "host",
     "node",
     "labels",
@@ -22,6 +22,7 @@ _ABOUT = (
     "has_left_store",
     "is_outdated",
 )
+"""The fields of `Worker` that are stored together in the JSON column `about`."""
 _ALL = select(workers)
 _BEAT = Prepared(select(workers.c.beat).where(workers.c.id == bindparam("worker")))
 _UPDATE = update(workers).where(workers.c.id == bindparam("worker"))
@@ -29,7 +30,7 @@ _UPDATE = update(workers).where(workers.c.id == bindparam("worker"))
 
 class Workers(Repository):
     def beat(self, worker: Worker) -> None:
-        """Register the worker, or renew it, and with it all of its leases."""
+        """Register the worker or renew its heartbeat, which renews all of its leases."""
         self._put(worker, beat=worker.beat)
 
     def beat_of(self, worker_id: str) -> float | None:
@@ -42,13 +43,14 @@ class Workers(Repository):
         return [worker_from(row, row.beat, time.monotonic()) for row in self._rows(_ALL)]
 
     def _put(self, worker: Worker, **columns: Any) -> None:
-        columns["about"] = {name: getattr(worker, name) for name in _ABOUT}
+        columns["about"] = {name: getattr(worker, name) for name in _ABOUT_FIELDS}
         if not self._connection.execute(_UPDATE, {"worker": worker.id, **columns}).rowcount:
             self._write(insert(workers), [{"id": worker.id, "role": worker.role, **columns}])
 
 
-def worker_from(row: AnyRow, beat: float, now: float) -> Worker:
-    # A newer Remit, to which this one is handing over, may say more of itself.
-    about: dict[str, Any] = {name: value for name, value in (row.about or {}).items() if name in _ABOUT}
+def worker_from(row: AnyRow, heartbeat: float, now: float) -> Worker:
+    """Build a worker from its row. `heartbeat` and `now` must be readings of the same clock."""
+    # A newer Remit, to which this one is handing over, may store fields that this one does not know.
+    about: dict[str, Any] = {name: value for name, value in (row.about or {}).items() if name in _ABOUT_FIELDS}
     about["labels"] = tuple(about.get("labels", ()))
-    return Worker(row.id, row.role, beat, **about, silence=now - beat)
+    return Worker(row.id, row.role, heartbeat, **about, silence=now - heartbeat)
