@@ -8,7 +8,7 @@ from pathlib import Path
 from remit.agents.settings import AgentSettings
 from remit.model.access.permissions import AGENT_TOOLS
 from remit.model.agents import BUILTIN, AgentProgram
-from remit.model.definition import OPENCLAW
+from remit.model.engines import CODING_AGENT, NAMED_ENGINES, find_engine
 from remit.model.errors import BadInput
 from remit.model.request import Endpoint
 from remit.model.text.spelling import did_you_mean
@@ -23,27 +23,32 @@ def presets() -> dict[str, AgentSettings]:
 
 
 def agent_named(written: str, configured: Mapping[str, AgentSettings]) -> str:
-    return BUILTIN if written.strip().lower() == BUILTIN else program_named(written, configured).name
+    """Return the agent's name as it is stored. Raises BadInput if no engine, preset or config entry has it."""
+    name = written.strip().lower()
+    return name if name in NAMED_ENGINES else program_named(written, configured).name
 
 
 def program_named(written: str, configured: Mapping[str, AgentSettings]) -> AgentProgram:
     """One in the config takes the place of a preset of its name."""
     known = presets() | {name.lower(): settings for name, settings in configured.items()}
     if (name := written.strip().lower()) not in known:
-        names = list(dict.fromkeys([BUILTIN, *known, OPENCLAW]))
+        names = list(dict.fromkeys([BUILTIN, *known, *NAMED_ENGINES]))
         otherwise = f"Use one of {', '.join(names)}, or add it under [agents] in config.toml."
         raise BadInput(f"there is no agent {written[:80]!r}. {did_you_mean(name, names, otherwise)}")
     return known[name].program(name)
 
 
 def check_model(agent: str, configured: Mapping[str, AgentSettings], endpoint: Endpoint) -> None:
-    if agent != BUILTIN and (why := program_named(agent, configured).misfit(endpoint.api, endpoint.model)):
+    """Raise BadInput if a coding agent cannot work with the model."""
+    if find_engine(agent) is not CODING_AGENT:
+        return
+    if why := program_named(agent, configured).misfit(endpoint.api, endpoint.model):
         raise BadInput(f"{why} Choose another model, or another agent.")
 
 
 def check_tools(agent: str, configured: Mapping[str, AgentSettings], tools: tuple[str, ...]) -> None:
     """A coding agent has tools of its own, and does not always ask before it uses one."""
-    if agent == BUILTIN:
+    if find_engine(agent) is not CODING_AGENT:
         return
     if of_a_server := next((tool for tool in tools if "." in tool), None):
         raise BadInput(f"only the built-in agent can be given {of_a_server}, or any other tool of an MCP server.")

@@ -9,11 +9,17 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from remit.model.errors import BadInput
-from remit.validation import Section, dotted, first_fault
+from remit.validation import Location, Section, dotted, first_fault
 
 S = TypeVar("S", bound=Section)
 
 _OVERRIDES = {"REMIT_SANDBOX": ("sandbox", "use"), "REMIT_MODEL": ("agent", "model")}
+
+
+class BadOverride(BadInput):
+    """A bad value in one of the environment variables that override the config file."""
+
+    code = "bad-config"
 
 
 def read(path: Path, shape: type[S]) -> S:
@@ -22,16 +28,20 @@ def read(path: Path, shape: type[S]) -> S:
 
 
 def checked(data: dict[str, Any], path: Path, shape: type[S]) -> S:
-    overridden = {place: variable for variable, place in _OVERRIDES.items() if os.environ.get(variable)}
-    for (section, key), variable in overridden.items():
+    overridden: dict[Location, str] = {
+        place: variable for variable, place in _OVERRIDES.items() if os.environ.get(variable)
+    }
+    for variable in overridden.values():
+        section, key = _OVERRIDES[variable]
         if isinstance(data.setdefault(section, {}), dict):
             data[section][key] = os.environ[variable]
     try:
         return shape.model_validate(data)
     except ValidationError as error:
         location, fault = first_fault(error, shape)
-        named = next((variable for place, variable in overridden.items() if place == location), None)
-        raise BadInput(f"{named or f'{path}: {dotted(location)}'}: {fault}", code="bad-config") from error
+        if location in overridden:
+            raise BadOverride(f"{overridden[location]}: {fault}") from error
+        raise BadInput(f"{path}: {dotted(location)}: {fault}", code="bad-config") from error
 
 
 def _tables_in(path: Path) -> dict[str, Any]:

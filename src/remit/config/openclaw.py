@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
-from remit.model.definition import OPENCLAW
+from remit.model.engines import OPENCLAW
 from remit.model.request import Endpoint
 from remit.validation import SecretName, Section
 
@@ -27,4 +27,4 @@ class OpenClaw(Section):
     token_secret: SecretName = "OPENCLAW_GATEWAY_TOKEN"
 
     def endpoint(self, model: str = "") -> Endpoint:
-        return Endpoint(OPENCLAW, "openai-responses", model, self.url, self.token_secret)
+        return Endpoint(OPENCLAW.name, "openai-responses", model, self.url, self.token_secret)

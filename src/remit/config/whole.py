@@ -14,7 +14,8 @@ from remit.config.providers import Provider, endpoint_of, url_variable_of
 from remit.config.sections import Agent, Api, Budget, Log, Retention, Sandbox, Scheduler
 from remit.config.servers import Servers, server_named
 from remit.home import Home
-from remit.model.definition import OPENCLAW, AgentWork
+from remit.model.definition import AgentWork
+from remit.model.engines import REMOTE_AGENTS
 from remit.model.errors import BadInput
 from remit.model.mcp_servers import McpServer, server_of
 from remit.model.request import Endpoint
@@ -24,9 +25,10 @@ from remit.repository.settings import GitHubSettings
 from remit.validation import Section
 
 
-def _without_openclaw(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
-    if OPENCLAW in map(str.lower, agents):
-        raise ValueError("the name openclaw is taken. Give its gateway under [openclaw], or choose another name.")
+def _refuse_taken_names(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
+    for name in map(str.lower, agents):
+        if name in REMOTE_AGENTS:
+            raise ValueError(f"the name {name} is taken. Give its gateway under [{name}], or choose another name.")
     return agents
 
 
@@ -47,7 +49,7 @@ class Config(Section):
     budget: Budget = Field(default_factory=Budget.model_construct)
     pools: _Pools = Field(default_factory=dict)
     providers: dict[str, Provider] = Field(default_factory=dict)
-    agents: Annotated[dict[str, AgentSettings], AfterValidator(_without_openclaw)] = Field(default_factory=dict)
+    agents: Annotated[dict[str, AgentSettings], AfterValidator(_refuse_taken_names)] = Field(default_factory=dict)
     openclaw: OpenClaw = Field(default_factory=OpenClaw.model_construct)
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     github: GitHubSettings = Field(default_factory=GitHubSettings.model_construct)
@@ -89,7 +91,11 @@ class Config(Section):
         return tuple(server_named(name, self.servers) for name in names)
 
     def endpoint_for(self, work: AgentWork) -> Endpoint:
-        return self.openclaw.endpoint(work.model) if work.agent == OPENCLAW else self.endpoint(work.model)
+        """Return where a task's prompt is sent: to its model's provider, or to a remote agent's gateway."""
+        if not work.engine.remote:
+            return self.endpoint(work.model)
+        gateway: Endpoint = getattr(self, work.engine.name).endpoint(work.model)
+        return gateway
 
     def endpoint(self, model: str) -> Endpoint:
         return endpoint_of(model, self.providers)

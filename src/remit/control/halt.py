@@ -55,6 +55,11 @@ def refuse_if_halted(tx: Transaction) -> None:
         raise Refused(in_words(found), code="halted")
 
 
-def in_words(found: Halt) -> str:
+def describe_halt(found: Halt) -> str:
+    """Say who halted Remit and why, without the advice on how to go on."""
     reason = f" ({found.reason})" if found.reason else ""
-    return f"Remit has been HALTED by {found.actor}{reason}, so nothing runs. To go on: remit halt --lift"
+    return f"Remit has been HALTED by {found.actor}{reason}, so nothing runs."
+
+
+def in_words(found: Halt) -> str:
+    return f"{describe_halt(found)} To go on: remit halt --lift"

@@ -10,14 +10,13 @@ from remit.agents.choice import agent_named, check_model, check_tools
 from remit.config import Config
 from remit.manifest.errors import Fault, at
 from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
-from remit.manifest.openclaw import for_the_gateway, is_for_openclaw
 from remit.manifest.paths import Paths
 from remit.manifest.run_options import Flow, budget_of
 from remit.model.access.hosts import ANY
 from remit.model.access.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
 from remit.model.access.sockets import ABSTRACT
 from remit.model.agents import BUILTIN, EXAMPLE_MODEL
-from remit.model.definition import OPENCLAW, UNMETERED, AgentWork, Definition, ShellWork
+from remit.model.definition import UNMETERED, AgentWork, Definition, ShellWork
 from remit.model.github.filters import CHECK_FAILED, PULL_EVENTS, PUSH, GitHub
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository, is_path, parse_address
@@ -41,8 +40,9 @@ class Builder:
         """A task keeps its `earlier` zone and model until the manifest names others, whoever applies it and where."""
         keys = _merged(own, defaults)
         refuse_credentials(keys)
-        if is_a_turn := bool(is_for_openclaw(keys) and keys.prompt and not own.shell):
-            keys = for_the_gateway(own, defaults, keys)
+        remote = keys.engine.remote if keys.prompt and not own.shell else None
+        if remote:
+            keys = remote.restrict_keys(own, defaults, keys)
         timezone = keys.timezone or (earlier.timezone if earlier else self._local_timezone)
         schedule = None if (keys.schedule or "none").lower() in ("none", "manual") else keys.schedule
         takes_events = bool(keys.webhook or (keys.github and keys.github.events))
@@ -65,7 +65,7 @@ class Builder:
             permissions = replace(permissions, pull_request=bool(keys.permissions and keys.permissions.pull_request))
         elif own.permissions and own.permissions.pull_request:
             raise Fault(("permissions", "pull_request"), "needs a `repository` that is written as github:owner/name.")
-        if is_a_turn:
+        if remote:
             permissions = replace(permissions, tools=None)
         elif isinstance(work, AgentWork):
             with at("permissions", "tools"):
@@ -106,18 +106,19 @@ class Builder:
                     raise Fault((key,), "applies only to a task with a `prompt`.")
             return ShellWork(given.shell)
         if not given.prompt:
-            raise Fault((), "needs `shell`, a command to run, or `prompt`, a task for an agent.")
+            raise Fault((), "needs `shell`, a command to run, or `prompt`, a task for an agent.", missing_key="shell")
         if keys.timeout == "none":
             raise Fault(("timeout",), "an agent task must have a timeout.")
-        if is_for_openclaw(keys):
-            return AgentWork(given.prompt, keys.model or "", OPENCLAW, UNMETERED)
+        if keys.engine.remote:
+            return AgentWork(given.prompt, keys.model or "", keys.engine.name, UNMETERED)
         with at("agent"):
             agent = agent_named(keys.agent or BUILTIN, self.config.agents)
-        before = earlier.work if earlier and not earlier.is_for_openclaw else None
+        before = earlier.work if earlier and not earlier.engine.remote else None
         pinned = before.model if isinstance(before, AgentWork) else None
         model = keys.model or pinned or self.config.agent.model
         if not model:
-            raise Fault(("prompt",), f"needs a `model`, such as {EXAMPLE_MODEL}, or a default in config.toml.")
+            problem = f"needs a `model`, such as {EXAMPLE_MODEL}, or a default in config.toml."
+            raise Fault(("prompt",), problem, missing_key="model")
         with at("model"):
             endpoint = self.config.endpoint(model)
             check_model(agent, self.config.agents, endpoint)

@@ -33,7 +33,7 @@ _RESTS_ON = {
 class Inspection:
     def __init__(self, written: Any, doubted: frozenset[str] = frozenset()) -> None:
         """`doubted` are the keys that had to be left out of the defaults."""
-        self.faults: list[tuple[Location, str]] = []
+        self.faults: list[Fault] = []
         self.doubted = set(doubted)
         self.keys = self._sound_part({} if written is None else written)
 
@@ -45,7 +45,7 @@ class Inspection:
             try:
                 return builder.build(self.keys, defaults, earlier)
             except Fault as fault:
-                location, message = fault.location, fault.message
+                location, message, missing_key = fault.location, fault.message, fault.missing_key
             if location and isinstance(location[-1], int):
                 # The list has lost its earlier items, which the file still has.
                 written_at: Location = (*location[:-1], passed.get(location[:-1], 0) + location[-1])
@@ -56,7 +56,7 @@ class Inspection:
                 return None
             met.add(written_at)
             if self.doubted.isdisjoint(_RESTS_ON.get(str(location[0]), ()) if location else ("shell", "prompt")):
-                self.faults.append((written_at, message))
+                self.faults.append(Fault(written_at, message, missing_key))
             self._set_aside(location, defaults)
         return None
 
@@ -64,12 +64,14 @@ class Inspection:
         try:
             return TaskKeys.model_validate(written)
         except ValidationError as error:
-            self.faults += islice(all_faults(error, TaskKeys), _MOST)
+            self.faults += (
+                Fault(location, message) for location, message in islice(all_faults(error, TaskKeys), _MOST)
+            )
         if not isinstance(written, dict) or len(self.faults) == _MOST:
             self.doubted.update(TaskKeys.model_fields)
             return TaskKeys()
         left = {key: dict(value) if isinstance(value, dict) else value for key, value in written.items()}
-        for (key, *inner), _ in self.faults:
+        for key, *inner in (fault.location for fault in self.faults):
             self.doubted.add(nearest(str(key), TaskKeys.model_fields) or "")
             if inner and isinstance(left.get(key), dict):
                 left[key].pop(inner[0], None)
@@ -78,7 +80,7 @@ class Inspection:
         try:
             return TaskKeys.model_validate(left)
         except ValidationError:  # a check of a whole map, which a fault within it had put off
-            faulty = {location[0] for location, _ in self.faults}
+            faulty = {fault.location[0] for fault in self.faults}
             return TaskKeys.model_validate({key: value for key, value in left.items() if key not in faulty})
 
     def _set_aside(self, location: Location, defaults: TaskKeys) -> None:

@@ -22,9 +22,9 @@ class FileFault(BadInput):
         self, file: Path | str, line: int | None, problem: str, task: str | None = None, location: Location = ()
     ) -> None:
         named = dotted((task, *location)) if task is not None else dotted(location)
-        super().__init__(": ".join(filter(None, (f"{file}:{line}" if line else str(file), named, problem))))
-        self.file, self.line, self.problem, self.task = str(file), line, problem, task
-        self.key = dotted(location) or None
+        message = ": ".join(filter(None, (f"{file}:{line}" if line else str(file), named, problem)))
+        super().__init__(message, key=dotted(location) or None, problem=problem)
+        self.file, self.line, self.task = str(file), line, task
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +55,12 @@ class InFile:
         return _lines(self.document, ("defaults", *location))
 
 
-def fault_at(place: Place, location: Location, message: str) -> BadInput:
+def fault_at(place: Place, location: Location, problem: str, missing_key: str | None = None) -> BadInput:
+    """Make the error for a problem with one key, whose message starts with where the key was written."""
     if isinstance(place, InFile):
-        return place.fault(location, message)
-    error = BadInput(f"{place(location)}: {message}")
-    error.key = dotted(location) or None
-    return error
+        return place.fault(location, problem)
+    message = f"{place(location)}: {problem}"
+    return BadInput(message, key=dotted(location) or None, problem=problem, missing_key=missing_key)
 
 
 def refuse(faults: Sequence[BadInput]) -> None:
@@ -69,9 +69,9 @@ def refuse(faults: Sequence[BadInput]) -> None:
         raise faults[0]
     if faults:
         rest = ["There are more. To see them all, use: remit check"] if len(faults) > _TOLD_AT_ONCE else []
-        error = BadInput("\n".join([*(each.message for each in faults[:_TOLD_AT_ONCE]), *rest]))
-        error.key = faults[0].key
-        raise error
+        first, others = faults[0], [*(fault.message for fault in faults[1:_TOLD_AT_ONCE]), *rest]
+        message, problem = "\n".join([first.message, *others]), "\n".join([first.problem, *others])
+        raise BadInput(message, key=first.key, problem=problem)
 
 
 def _lines(node: Any, location: Location) -> list[int]:
@@ -86,10 +86,13 @@ def _lines(node: Any, location: Location) -> list[int]:
 
 
 class Fault(Exception):
-    def __init__(self, location: Location, message: str) -> None:
+    """A problem with one of a task's keys, before it is known in which file and on which line that was written."""
+
+    def __init__(self, location: Location, message: str, missing_key: str | None = None) -> None:
         super().__init__(message)
         self.location = location
         self.message = message
+        self.missing_key = missing_key
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from remit.manifest import values
+from remit.model.agents import BUILTIN
+from remit.model.engines import EngineInfo, find_engine
 from remit.model.limits import LIVE_RUNS, RETRIES
 from remit.validation import Section
 
@@ -111,3 +113,8 @@ class TaskKeys(Section):
     budget: BudgetKeys | None = None
     pause_after: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     artifacts: values.Globs | None = None
+
+    @property
+    def engine(self) -> EngineInfo:
+        """The engine that `agent` chooses, which matters only if the task has a prompt."""
+        return find_engine((self.agent or BUILTIN).lower())

@@ -5,16 +5,15 @@ import re
 from remit.manifest.errors import Fault
 from remit.manifest.keys import LimitKeys, PermissionKeys, TaskKeys
 from remit.model.agents import EXAMPLE_MODEL
-from remit.model.definition import OPENCLAW
+from remit.model.engines import OPENCLAW
 
 
-def is_for_openclaw(keys: TaskKeys) -> bool:
-    return (keys.agent or "").strip().lower() == OPENCLAW
+def restrict_keys(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKeys:
+    """Return the merged `keys` without the defaults that are meant for the manifest's other tasks.
 
-
-def for_the_gateway(own: TaskKeys, defaults: TaskKeys, keys: TaskKeys) -> TaskKeys:
-    """The merged `keys`, without the defaults that are meant for the manifest's other tasks."""
-    meant = keys if is_for_openclaw(defaults) else own
+    Raises Fault for a key that is meant for this task and could not be enforced on the gateway.
+    """
+    meant = keys if defaults.engine is OPENCLAW else own
     permissions, asked = keys.permissions or PermissionKeys(), meant.permissions or PermissionKeys()
     if not permissions.unconfined:
         why = "OpenClaw's gateway is outside the sandbox, so the task needs `permissions: {unconfined: true}`."

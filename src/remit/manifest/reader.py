@@ -10,7 +10,7 @@ from typing import Any
 from remit.config import Config
 from remit.manifest.builder import Builder
 from remit.manifest.collect_errors import Inspection
-from remit.manifest.errors import FileFault, InFile, Place, fault_at
+from remit.manifest.errors import Fault, FileFault, InFile, Place, fault_at
 from remit.manifest.files import content_of, source_of
 from remit.manifest.keys import TaskKeys
 from remit.manifest.paths import Paths
@@ -24,8 +24,6 @@ from remit.validation import Location, dotted
 
 _TOP_KEYS = ("tasks", "defaults", "$schema")
 _SHAPE = "A manifest has `tasks`, a map from each task's name to its keys, and may have `defaults`."
-
-Faults = list[tuple[Location, str]]
 
 
 @dataclass(frozen=True)
@@ -74,8 +72,8 @@ class Manifest:
             yield FileFault(self.path, 1, f"there are no tasks here. {_SHAPE}")
         elif not self.has_tasks and ("tasks" in self._top or not unknown):
             yield FileFault(self.path, self._top.lines.get("tasks", 1), f"there are no named tasks here. {_SHAPE}")
-        for location, problem in self._defaults.faults:
-            yield InFile(self.path, self._document).fault(location, problem)
+        for fault in self._defaults.faults:
+            yield InFile(self.path, self._document).fault(fault.location, fault.message)
 
     def place(self, name: str) -> InFile:
         return InFile(self.path, self._document, name)
@@ -86,10 +84,11 @@ class Manifest:
         text, found = _built(Inspection(self.tasks[name], self._doubted), self._defaults.keys, builder, earlier, source)
         faults = [place.fault((), problem) for problem in _name_faults(name)]
         for fault in found:
-            if fault not in self._blamed_on_defaults or not place.inherits(fault[0]):
-                faults.append(place.fault(*fault))
-            if place.inherits(fault[0]):
-                self._blamed_on_defaults.add(fault)
+            is_inherited, identity = place.inherits(fault.location), (fault.location, fault.message)
+            if not (is_inherited and identity in self._blamed_on_defaults):
+                faults.append(place.fault(fault.location, fault.message))
+            if is_inherited:
+                self._blamed_on_defaults.add(identity)
         is_silently_faulty = found and not faults
         return Proposal(name, text, place, source) if text and not is_silently_faulty else None, faults
 
@@ -104,12 +103,10 @@ def read_keys(
 
     written = _as_text(keys, 1)
     for problem in _name_faults(name):
-        misnamed = fault_at(place, (), problem)
-        misnamed.key = "name"
-        raise misnamed
+        raise BadInput(f"{place(())}: {problem}", key="name", problem=problem)
     text, faults = _built(Inspection(written), TaskKeys(), Builder(folder, paths, config), earlier, None)
     if faults or not text:
-        raise fault_at(place, *faults[0])
+        raise fault_at(place, faults[0].location, faults[0].message, faults[0].missing_key)
     return Proposal(name, text, place)
 
 
@@ -134,14 +131,14 @@ def _name_faults(name: str) -> list[str]:
 
 def _built(
     task: Inspection, defaults: TaskKeys, builder: Builder, earlier: Definition | None, source: str | None
-) -> tuple[str | None, Faults]:
+) -> tuple[str | None, list[Fault]]:
     try:
         if (definition := task.build(builder, defaults, earlier)) is None:
             return None, task.faults
         text = definition.to_text()
         size = len(text.encode()) + len(str(source).encode())
     except UnicodeError:
-        return None, [*task.faults, ((), "a path or value here is not valid UTF-8.")]
+        return None, [*task.faults, Fault((), "a path or value here is not valid UTF-8.")]
     if size > DEFINITION_BYTES:
-        return None, [*task.faults, ((), f"the definition is over the limit of {DEFINITION_BYTES // MIB} MiB.")]
+        return None, [*task.faults, Fault((), f"the definition is over the limit of {DEFINITION_BYTES // MIB} MiB.")]
     return text, task.faults

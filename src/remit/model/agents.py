@@ -1,4 +1,4 @@
-"""A coding agent or an OpenClaw gateway, as a grant pins it."""
+"""A coding agent's program, or a remote agent's gateway, as a grant pins it."""
 
 import re
 from collections.abc import Mapping
@@ -34,7 +34,7 @@ class AgentProgram:
     listens: bool = False
     """It talks to itself through a port."""
     gateway: str | None = None
-    """For OpenClaw, which has no command: where its turns go, and with which secret."""
+    """A remote agent's address and the name of its secret. Such an agent has no command."""
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

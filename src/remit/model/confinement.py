@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from remit.model.agents import BUILTIN
-from remit.model.definition import AgentWork, Definition
+from remit.model.definition import Definition
+from remit.model.engines import CODING_AGENT
 from remit.model.request import Authority
 
 
@@ -26,5 +26,4 @@ class Confinement:
 
     @classmethod
     def of(cls, definition: Definition, authority: Authority, remit_home: str, private: tuple[str, ...] = ()) -> Self:
-        is_coding = isinstance(definition.work, AgentWork) and definition.work.agent != BUILTIN
-        return cls(authority, definition.workspace, remit_home, private, is_coding)
+        return cls(authority, definition.workspace, remit_home, private, definition.engine is CODING_AGENT)

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from remit.model.access.permissions import Limits, Permissions
 from remit.model.agents import BUILTIN
+from remit.model.engines import SHELL, EngineInfo, find_engine
 from remit.model.fast_dataclass import assembled
 from remit.model.github.filters import GitHub
 from remit.model.people import NO_WORKSPACE
@@ -61,16 +62,21 @@ class ShellWork:
 class AgentWork:
     prompt: str
     model: str
-    """For OpenClaw, as OpenClaw writes it, or empty for its own choice."""
+    """Written as `provider:name`. A remote agent's is in that agent's own spelling, or empty to let it choose."""
     agent: str = BUILTIN
     budget: Budget = Budget()
 
     @property
+    def engine(self) -> EngineInfo:
+        return find_engine(self.agent)
+
+    @property
     def model_in_words(self) -> str:
-        return self.model or "OpenClaw's usual model"
+        remote = self.engine.remote
+        return f"{remote.title}'s usual model" if remote and not self.model else self.model
 
     def to_json(self) -> dict[str, Any]:
-        if self.agent == OPENCLAW:
+        if self.engine.remote:
             return {"prompt": self.prompt, "agent": self.agent, "model": self.model or None}
         budget = {"run": self.budget.run, "day": self.budget.day, "tokens": self.budget.tokens}
         return {"prompt": self.prompt, "agent": self.agent, "model": self.model, "budget": budget}
@@ -168,6 +174,10 @@ class Definition:
         return isinstance(self.work, AgentWork)
 
     @property
+    def engine(self) -> EngineInfo:
+        return self.work.engine if isinstance(self.work, AgentWork) else SHELL
+
+    @property
     def is_for_openclaw(self) -> bool:
         return isinstance(self.work, AgentWork) and self.work.agent == OPENCLAW
 
@@ -218,8 +228,8 @@ class Definition:
         work: ShellWork | AgentWork
         if "shell" in data:
             work = _command(data["shell"])
-        elif data["agent"] == OPENCLAW:
-            work = AgentWork(data["prompt"], data.get("model", ""), OPENCLAW, UNMETERED)
+        elif find_engine(data["agent"]).remote:
+            work = AgentWork(data["prompt"], data.get("model", ""), data["agent"], UNMETERED)
         else:
             work = AgentWork(data["prompt"], data["model"], data["agent"], Budget(**data["budget"]))
         fields = {

@@ -2,13 +2,27 @@
 
 
 class RemitError(Exception):
-    code = "error"
-    key: str | None = None
-    """The manifest key that is at fault, for a form to point at."""
+    """The base of all errors that are shown to a person."""
 
-    def __init__(self, message: str, *, code: str | None = None) -> None:
+    code = "error"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        key: str | None = None,
+        problem: str | None = None,
+        missing_key: str | None = None,
+    ) -> None:
         super().__init__(message)
         self.message = message
+        self.key = key
+        """The manifest key that is at fault, in dotted form, for a form to point at."""
+        self.problem = message if problem is None else problem
+        """The message without the file, task or key that it starts with, for showing beside the key's field."""
+        self.missing_key = missing_key
+        """The manifest key that has to be added, if the fault is that one is lacking."""
         if code:
             self.code = code
 

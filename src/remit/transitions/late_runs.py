@@ -25,15 +25,21 @@ def draining_in_words(workers: Sequence[Worker]) -> tuple[str, str]:
     return DRAINING, "To go on with the schedule, start another: remit serve"
 
 
-def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
-    """Why nothing would start a run with this `runs_on`, and the fix. None if something would."""
+def diagnose_lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> tuple[str, str] | None:
+    """Return why no worker would start a run with this `runs_on` label, and the fix, or None if one would."""
     if worker_wakeup.takers(tx.home, workers, label):
         return None
     if label:
-        return f"No live worker has the label {label}. Start one that has: remit worker --label {label}"
+        return f"No live worker has the label {label}.", f"Start one that has: remit worker --label {label}"
     if not tx.is_shared and worker_wakeup.is_draining(tx.home, workers):
-        return " ".join(draining_in_words(workers))
-    return f"No live worker is taking runs. Start one: remit {'worker' if tx.is_shared else 'serve'}"
+        return draining_in_words(workers)
+    return "No live worker is taking runs.", f"Start one: remit {'worker' if tx.is_shared else 'serve'}"
+
+
+def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
+    """Return what `diagnose_lack_of_worker` finds, as one message."""
+    diagnosis = diagnose_lack_of_worker(tx, workers, label)
+    return " ".join(diagnosis) if diagnosis else None
 
 
 def ready_at(run: Run) -> datetime:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
+from remit.manifest.errors import FileFault
 from remit.manifest.writer import to_yaml
 from remit.manifest.yaml_parser import parse_document
 from remit.model.errors import BadInput
@@ -35,7 +36,7 @@ def fields_of(keys: Mapping[str, Any]) -> dict[str, str]:
 
 
 def keys_of(fields: Mapping[str, str]) -> dict[str, Any]:
-    keys = _more(fields["more"])
+    keys = _parse_more_field(fields["more"])
     unused = ("shell",) if fields["kind"] == "prompt" else _FOR_AGENTS
     for name in (*_LINES, *_TEXTS, *_LISTS, *_SWITCHES):
         if name in unused or not fields[name].strip():
@@ -43,20 +44,19 @@ def keys_of(fields: Mapping[str, str]) -> dict[str, Any]:
         outer, _, inner = name.rpartition(".")
         holder = keys.setdefault(outer, {}) if outer else keys
         if not isinstance(holder, dict) or inner in holder:
-            raise _fault("more", f"`{name}` is given here and in its own field. Keep one.")
+            raise BadInput(f"`{name}` is given here and in its own field. Keep one.", key="more")
         holder[inner] = _from_field(name, fields[name])
     return keys
 
 
 def field_at_fault(error: BadInput, fields: Mapping[str, str]) -> tuple[str, str]:
-    """The field to show it beside, and the message less the key's name if the field says that already."""
-    message = error.message.removeprefix(f"{error.key or fields['name'].strip()[:80]}: ")
+    """Return the field to show an error beside, and the text to show. The field is "" for the form as a whole."""
     if error.key == "name":
-        return "name", error.message.partition(": ")[2]
-    if error.key in FIELDS and (fields[error.key] or not fields["more"] or error.key == "more"):
-        return "model" if "needs a `model`" in message else error.key, message[:1].upper() + message[1:]
-    if error.key is None and "needs `shell`" in message:
+        return "name", error.problem
+    if error.missing_key == "shell":
         return fields["kind"] or "shell", "Say what it is to do."
+    if error.key in FIELDS and (fields[error.key] or not fields["more"] or error.key == "more"):
+        return error.missing_key or error.key, error.problem[:1].upper() + error.problem[1:]
     return "more" if error.key else "", error.message
 
 
@@ -78,17 +78,11 @@ def _from_field(name: str, text: str) -> Any:
     return _SWITCHES[name] if name in _SWITCHES else text if name in _TEXTS else text.strip()
 
 
-def _more(text: str) -> dict[str, Any]:
+def _parse_more_field(text: str) -> dict[str, Any]:
     try:
-        keys = parse_document(text.encode(), "Line")
-    except BadInput as error:
-        raise _fault("more", error.message.replace("Line:", "Line ", 1)) from error
+        keys = parse_document(text.encode(), "more")
+    except FileFault as fault:
+        raise BadInput(f"Line {fault.line}: {fault.problem}" if fault.line else fault.problem, key="more") from fault
     if not isinstance(keys, dict | None):
-        raise _fault("more", "Write keys and their values, as in `daily_cap: 10`.")
+        raise BadInput("Write keys and their values, as in `daily_cap: 10`.", key="more")
     return keys or {}
-
-
-def _fault(field: str, message: str) -> BadInput:
-    error = BadInput(message)
-    error.key = field
-    return error

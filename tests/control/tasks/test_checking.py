@@ -109,3 +109,11 @@ def test_standalone_needs_no_home_and_says_what_it_left(tmp_path, monkeypatch, c
 def test_the_cause_of_a_pasted_fault_is_named(cli, write, text, words):
     write("a.yaml", text)
     assert words in cli("check a.yaml", expect=2)
+
+
+def test_standalone_judges_a_task_for_openclaw_by_that_engines_rules(cli, write):
+    task = "tasks:\n  a: {prompt: Look, agent: openclaw, model: anthropic/big, permissions: {unconfined: %s}}\n"
+    write("a.yaml", task % "true")
+    assert "openclaw" not in cli("check a.yaml --standalone")
+    write("a.yaml", task % "false")
+    assert [each["key"] for each in cli("check a.yaml --standalone --json", expect=2)["faults"]] == ["agent"]

@@ -11,8 +11,8 @@ from remit.control.session import Session, needs
 from remit.manifest.paths import Paths
 from remit.model.access.actor import Scope
 from remit.model.access.permissions import Permissions
-from remit.model.agents import BUILTIN
-from remit.model.definition import AgentWork, Definition
+from remit.model.definition import Definition
+from remit.model.engines import CODING_AGENT
 from remit.model.errors import BadInput
 from remit.model.grants.carried_rights import Carried, Coverage, as_granted, as_requested, carry, stating
 from remit.model.grants.grant import Grant, Right, Rights, amend, right_in_words, rights_in
@@ -30,14 +30,13 @@ def starting_point(session: Session, tx: Transaction, task: Task) -> Carried:
     if not (last := tx.grants.latest(task.id)):
         return as_requested(definition)
     approved = tx.tasks.revision(task.id, last.revision).definition
-    is_coding_agent = isinstance(definition.work, AgentWork) and definition.work.agent != BUILTIN
 
     def check(permissions: Permissions, right: Right) -> None:
         check_fit(definition, permissions)
         coding_agents.check_permissions(session, definition, permissions)
         _check_grantable(session, tx.owners.named(task.owner), right)
 
-    return carry(last, approved, definition, check, has_fixed_tools=is_coding_agent)
+    return carry(last, approved, definition, check, has_fixed_tools=definition.engine is CODING_AGENT)
 
 
 def check_fit(definition: Definition, permissions: Permissions) -> None:

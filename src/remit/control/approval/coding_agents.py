@@ -9,9 +9,9 @@ from remit.agents.choice import check_model, check_tools, program_named
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.access.permissions import Permissions
-from remit.model.agents import BUILTIN
 from remit.model.confinement import Confinement
 from remit.model.definition import AgentWork, Definition
+from remit.model.engines import CODING_AGENT
 from remit.model.errors import BadInput
 from remit.model.outcome import AttemptEnded
 from remit.model.request import Authority
@@ -20,18 +20,21 @@ from remit.sandbox.policy.toolchains import find_toolchains
 
 
 def check_permissions(session: Session, definition: Definition, permissions: Permissions) -> None:
-    if definition.is_for_openclaw:
+    """Raise BadInput if the task's agent could not be given these permissions, or not be held to them."""
+    if remote := definition.engine.remote:
         if permissions.secrets and not (definition.precheck or definition.verify):
-            raise BadInput("a secret would reach only a `precheck` or `verify`, and not OpenClaw.")
-    elif isinstance(work := definition.work, AgentWork) and work.agent != BUILTIN:
+            raise BadInput(f"a secret would reach only a `precheck` or `verify`, and not {remote.title}.")
+    elif isinstance(work := definition.work, AgentWork):
         check_tools(work.agent, session.config.agents, permissions.tools or ())
 
 
 def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
     check_permissions(session, definition, authority.permissions)
-    if definition.is_for_openclaw:
-        return replace(authority, agent=session.config.openclaw.endpoint().as_gateway())
-    if not isinstance(work := definition.work, AgentWork) or work.agent == BUILTIN:
+    if not isinstance(work := definition.work, AgentWork):
+        return authority
+    if work.engine.remote:
+        return replace(authority, agent=session.config.endpoint_for(work).as_gateway())
+    if work.engine is not CODING_AGENT:
         return authority
     program = program_named(work.agent, session.config.agents)
     first, *arguments = program.command

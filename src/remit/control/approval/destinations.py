@@ -14,7 +14,7 @@ from remit.model.request import Authority
 def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
     if definition.is_on_github:
         authority = replace(authority, github=(session.config.github.url, session.config.github.api_url))
-    if not isinstance(work := definition.work, AgentWork) or definition.is_for_openclaw:
+    if not isinstance(work := definition.work, AgentWork) or work.engine.remote:
         return authority
     config = session.config
     try:

@@ -22,7 +22,7 @@ class ModelKey:
 
 
 def find_model_key(session: Session, tx: Transaction, definition: Definition) -> ModelKey | None:
-    if not isinstance(work := definition.work, AgentWork) or definition.is_for_openclaw:
+    if not isinstance(work := definition.work, AgentWork) or work.engine.remote:
         return None
     try:
         endpoint = session.config.endpoint(work.model)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from remit.config import Config
-from remit.control.approval import openclaw
 from remit.model.access.permissions import Limits
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput
@@ -34,7 +33,7 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
             "approval",
             f"each run waits up to {format_duration(definition.approval_timeout)} for a person to allow it",
         )
-    then = "the gateway is told to stop" if definition.is_for_openclaw else "all of its processes are ended"
+    then = "the gateway is told to stop" if definition.engine.remote else "all of its processes are ended"
     yield "timeout", f"{format_duration(timeout)}, then {then}" if timeout else "none"
     yield "overlap", _overlap(definition)
     if pool := definition.pool:
@@ -58,8 +57,8 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
     )
     if definition.daily_cap:
         yield "daily cap", f"{definition.daily_cap:,} starts in 24 hours"
-    if definition.is_for_openclaw:
-        yield from openclaw.policies(config)
+    if remote := definition.engine.remote:
+        yield from remote.review_policies(config)
     elif isinstance(work := definition.work, AgentWork):
         yield "budget", _budget_in_words(work, config)
     if within := definition.expect_success_within:

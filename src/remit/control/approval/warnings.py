@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from remit.control.approval import openclaw
 from remit.control.approval.model_retirement import retirement
 from remit.control.approval.offer import Offer
 from remit.control.secrets import reveal
@@ -153,8 +152,8 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
         return []
     retired = retirement(session.config, work.agent, work.model, session.store.clock().date())
     warnings = [retired] if retired else []
-    if task.definition.is_for_openclaw:
-        return [*warnings, *openclaw.warnings(session)]
+    if remote := work.engine.remote:
+        return [*warnings, *remote.review_warnings(session)]
     from remit.engines.prices import has_price
 
     try:

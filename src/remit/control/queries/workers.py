@@ -15,7 +15,13 @@ from remit.model.wording import counted
 from remit.model.worker import Worker
 from remit.runfiles.disk_space import room_in
 from remit.store import Transaction
-from remit.transitions.late_runs import NO_FREE_PLACE, draining_in_words, lack_of_worker, lacks_only_a_place
+from remit.transitions.late_runs import (
+    NO_FREE_PLACE,
+    diagnose_lack_of_worker,
+    draining_in_words,
+    lack_of_worker,
+    lacks_only_a_place,
+)
 
 EVEN_WITHOUT_SANDBOX = "--even-without-sandbox"
 
@@ -38,11 +44,15 @@ class Unserved:
     label: str | None
     runs: int
     why: str
-    """With the fix."""
+    fix: str
+
+    @property
+    def problem(self) -> str:
+        return f"{counted(self.runs, 'queued run')} cannot start. {self.why}"
 
     @property
     def message(self) -> str:
-        return f"{counted(self.runs, 'queued run')} cannot start. {self.why}"
+        return f"{self.problem} {self.fix}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +80,11 @@ def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
             Seen(each, running[each.id], tx.now - timedelta(seconds=max(0, each.silence)) if each.beat else None)
             for each in sorted(workers, key=lambda each: (each.host, each.role, each.id))
         ],
-        [Unserved(label, runs, why) for label, runs in queued if (why := lack_of_worker(tx, workers, label))],
+        [
+            Unserved(label, runs, *diagnosis)
+            for label, runs in queued
+            if (diagnosis := diagnose_lack_of_worker(tx, workers, label))
+        ],
     )
 
 

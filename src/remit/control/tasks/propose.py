@@ -134,9 +134,8 @@ def _require_full_paths(keys: Mapping[str, Any]) -> None:
         path = written.strip() if isinstance(written, str) else ""
         if path and not path.startswith(("/", "~")) and (key == "workspace" or is_path(path)):
             hint = " For one on GitHub, write github:owner/name." if key == "repository" else ""
-            error = BadInput(f"{key}: give the full path of {path[:200]!r} on the server.{hint}")
-            error.key = key
-            raise error
+            problem = f"give the full path of {path[:200]!r} on the server.{hint}"
+            raise BadInput(f"{key}: {problem}", key=key, problem=problem)
 
 
 def _stamp(session: Session, reading: Reading, results: Sequence[Applied]) -> None:

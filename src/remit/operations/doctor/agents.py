@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from remit.agents.choice import program_named
-from remit.model.definition import OPENCLAW, AgentWork
+from remit.model.definition import AgentWork
+from remit.model.engines import CODING_AGENT, find_engine
 from remit.model.errors import BadInput
 from remit.model.task import Task
 from remit.operations.doctor.findings import Finding, Installation, failure, ok
 from remit.operations.doctor.models import about
-from remit.operations.doctor.openclaw import look_at_gateway
 from remit.store.collections.metrics import AgentUse
 
 
 class _Need(NamedTuple):
     agent: str
     program: str | None
-    """None for OpenClaw, or if the config has no such agent."""
+    """The program to look for. A remote agent has none, nor has an agent that the config lacks."""
     path: str = ""
     install: str | None = None
     has_changed: bool = False
@@ -34,8 +34,11 @@ def agents(installation: Installation) -> Iterator[Finding]:
         needs.update((task.owner, bool(task.grant), need) for task in tasks if (need := _need_of(task, installation)))
         for (owner, is_approved, need), count in needs.items():
             use = AgentUse(owner, need.agent, "", count, count * is_approved)
-            is_gateway = need.agent == OPENCLAW and not need.has_changed
-            found = look_at_gateway(session, owner) if is_gateway else _look_for(need, is_approved, installation)
+            remote = find_engine(need.agent).remote
+            if remote and not need.has_changed:
+                found = remote.doctor_check(session, owner)
+            else:
+                found = _look_for(need, is_approved, installation)
             yield about(session, need.agent, [use], found)
     if not needs:
         yield ok("No task uses a coding agent. The built-in one needs nothing installed.")
@@ -45,9 +48,12 @@ def _need_of(task: Task, installation: Installation) -> _Need | None:
     """A grant has pinned the program and the PATH. A draft would get today's."""
     if not isinstance(work := task.definition.work, AgentWork):
         return None
-    if work.agent == OPENCLAW:
-        gateway = installation.config.openclaw.endpoint()
-        return _Need(OPENCLAW, None, has_changed=bool(task.grant and not task.grant.authority.allows_gateway(gateway)))
+    if work.engine.remote:
+        gateway = installation.config.endpoint_for(work)
+        has_changed = bool(task.grant and not task.grant.authority.allows_gateway(gateway))
+        return _Need(work.agent, None, has_changed=has_changed)
+    if work.engine is not CODING_AGENT:
+        return None
     if task.grant:
         program, path = task.grant.authority.agent, task.grant.authority.path
     else:
@@ -60,7 +66,7 @@ def _need_of(task: Task, installation: Installation) -> _Need | None:
 
 def _look_for(need: _Need, is_approved: bool, installation: Installation) -> Finding:
     if need.has_changed:
-        fix = "If [openclaw] in config.toml is as it should be, approve them again: remit approve NAME"
+        fix = f"If [{need.agent}] in config.toml is as it should be, approve them again: remit approve NAME"
         return failure("its gateway is not the one that was approved.", fix)
     if need.program is None:
         return failure("there is no such agent.", f"Add it as [agents.{need.agent}] in {installation.home.config}.")

@@ -12,7 +12,7 @@ from remit.channels.port import Sent
 from remit.control.approval.model_retirement import retirement
 from remit.control.session import Session
 from remit.model.agents import BUILTIN
-from remit.model.definition import OPENCLAW, AgentWork
+from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, RemitError
 from remit.model.request import Endpoint
 from remit.model.wording import counted
@@ -52,8 +52,8 @@ def _retirements(installation: Installation) -> Iterator[Finding]:
     with session.store.read() as tx:
         uses, others = tx.pages.figures.agent_uses(), tx.pages.figures.tasks_of_other_agents()
     for task in others:
-        if isinstance(work := task.definition.work, AgentWork) and work.agent == OPENCLAW:
-            uses.append(AgentUse(task.owner, OPENCLAW, work.model, 1, int(bool(task.grant))))
+        if isinstance(work := task.definition.work, AgentWork) and work.engine.remote:
+            uses.append(AgentUse(task.owner, work.agent, work.model, 1, int(bool(task.grant))))
     retired: dict[tuple[str, str, str], list[AgentUse]] = {}
     for use in uses:
         if said := retirement(config, use.agent, use.model, today):

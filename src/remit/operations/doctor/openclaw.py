@@ -8,7 +8,7 @@ from remit.operations.doctor.findings import Finding, failure, ok
 from remit.operations.doctor.models import ANSWER_SECONDS
 
 
-def look_at_gateway(session: Session, owner: str) -> Finding:
+def check_gateway(session: Session, owner: str) -> Finding:
     from remit.engines.openclaw.exchange import Exchange
 
     gateway = session.config.openclaw.endpoint()

@@ -56,13 +56,12 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
     for each in fleet.unserved:
         if not each.label and worker_wakeup.is_draining(home, workers):
             continue
-        fault, _, fix = each.message.rpartition(". Start")
         # With no label, it is only what a machine that cron drives looks like between two ticks.
-        yield Finding(Verdict.FAILURE if each.label else Verdict.WARNING, f"{fault}.", f"Start{fix}")
+        yield Finding(Verdict.FAILURE if each.label else Verdict.WARNING, each.problem, each.fix)
     for words in standing.warnings:
         yield told(Verdict.WARNING, words, "remit service status")
     if halted:
-        yield warning(halt.in_words(halted).rpartition(" To go on")[0], "remit halt --lift")
+        yield warning(halt.describe_halt(halted), "remit halt --lift")
     if stopped := states[State.NEEDS_ATTENTION]:
         yield warning(
             f"Stopped, in need of attention: {counted(stopped, 'task')}.", "The owner is told why: remit inbox"

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from remit.config import Config
+from remit.config.file import BadOverride
 from remit.control import key_check
 from remit.control.session import Session
 from remit.home import account_name
@@ -94,8 +95,9 @@ def config(installation: Installation) -> Iterator[Finding]:
     path = installation.home.config
     try:
         installation.loaded = Config.load(installation.home)
+    except BadOverride as error:
+        yield failure(error.message, "Correct the variable, or unset it.")
     except BadInput as error:
-        is_in_file = error.message.startswith(str(path))
-        yield failure(error.message, f"Correct that in {path}." if is_in_file else "Correct the variable, or unset it.")
+        yield failure(error.message, f"Correct that in {path}.")
     else:
         yield ok(f"{path} is valid." if path.exists() else "There is no config.toml, so the defaults hold.")
