@@ -6,12 +6,13 @@ This is the only thing that an event may choose, and it must be a branch of the 
 from collections.abc import Collection
 
 from remit.model.github.filters import PULL_EVENTS
-from remit.model.github.payloads import CHECKS, Part, happening
+from remit.model.github.payloads import CHECKS, happening
+from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import branches_of, is_branch
 
 
-def branch_of(payload: Part, names: Collection[str], task: str) -> str | None:
+def branch_of(payload: LooseJson, names: Collection[str], task: str) -> str | None:
     """Return the event's branch, or None if it has none. `names` are the names of the task's repository.
 
     Raises AttemptEnded if the branch is in another repository, is not valid, or was made by this task.
