@@ -74,7 +74,7 @@ def fleet(session: Session) -> Fleet:
 def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
     workers = [each for each in tx.workers.all() if not worker_wakeup.is_dead(tx.home, each)]
     running = Counter(attempt.worker for attempt in tx.attempts.open())
-    queued = sorted(tx.waiting.by_label(owner).items(), key=lambda pair: pair[0] or "")
+    queued = sorted(tx.metrics.count_queued_by_label(owner).items(), key=lambda pair: pair[0] or "")
     return Fleet(
         [
             Seen(each, running[each.id], tx.now - timedelta(seconds=max(0, each.silence)) if each.beat else None)
@@ -122,7 +122,7 @@ def stranded(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:
     """By id, why each of the queued runs cannot start: no worker would take it, or none has a free place."""
     if not (queued := [run for run in runs if run.status is Status.QUEUED]):
         return {}
-    workers, labels = tx.workers.all(), tx.waiting.labels_of({run.task_id for run in queued})
+    workers, labels = tx.workers.all(), tx.tasks.get_labels({run.task_id for run in queued})
     present = {each.id for each in workers if worker_wakeup.is_present(tx.home, each)}
     lacks = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
     open_to_all = [run for run in queued if run.reserved_for not in present]
