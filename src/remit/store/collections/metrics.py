@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, cast
 from sqlalchemy import ColumnElement, Executable, bindparam, func, select, true
 
 from remit.model.agents import BUILTIN
-from remit.model.definition import OPENCLAW
 from remit.model.delivery import DeliveryStatus
+from remit.model.engines import REMOTE_AGENTS
 from remit.model.outcome import Status
 from remit.model.task import State, Task
 from remit.store.collections.base import Repository, in_a_day_of, unindexed
@@ -162,14 +162,14 @@ class Figures(Repository):
         return max(filter(None, (self._scalar(select(func.max(recent.c.at))) for recent in newest)), default=None)
 
     def agent_uses(self) -> list[AgentUse]:
-        """Not of OpenClaw, which reaches its models by itself."""
+        """Count the tasks by owner, agent and model. Remote agents are left out: they reach models by themselves."""
         keys = (
             tasks.c.owner,
             _DEFINITION["agent"].as_string().label("agent"),
             _DEFINITION["model"].as_string().label("model"),
         )
         query = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(CURRENT)
-        query = query.where(_MAY_RUN, keys[1] != OPENCLAW)
+        query = query.where(_MAY_RUN, keys[1].not_in(REMOTE_AGENTS))
         return [AgentUse(*row) for row in self._rows(query.group_by(*keys).order_by(*keys))]
 
     def tasks_of_other_agents(self) -> list[Task]:
