@@ -6,6 +6,7 @@ from remit.model.ids import new_id
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.model.worker import Role, Worker
 from remit.runfiles.notes import FOLDER, Edits, Note, edits_in, lay_out, merged
+from remit.scheduler.claim import Claim
 from remit.scheduler.file_sync import syncer
 from remit.scheduler.file_sync.executor import SyncingExecutor
 from remit.store.notes import notes_of
@@ -78,7 +79,7 @@ def test_only_an_attempt_with_notes_waits_for_them(shared):
         run, cargo = shared.fire(name), claimed(shared)
         with shared.store.write() as tx:
             executor.look_ahead(tx, [run])
-        executor.start(cargo.attempt, cargo.request, "owner", lambda: True)
+        executor.start(Claim(run, cargo.attempt, cargo.request), lambda: True)
         assert cargo.attempt in executor.held
         assert len(executor.lines) == 1 + runners
     executor.close()

@@ -7,7 +7,7 @@ from remit.model.outcome import AttemptEnded
 from remit.runfiles.artifacts import ArtifactKeeper
 from remit.runfiles.undo.changes import changes_in
 from remit.runfiles.undo.journal import Journal
-from remit.runner.environment import check_notes
+from remit.runner.attempt_files import check_notes
 from tests.limits.limit import Limit
 
 

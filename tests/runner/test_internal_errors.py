@@ -5,7 +5,8 @@ import pytest
 FAULT = """
 import sys
 if "remit.runner" in sys.orig_argv:
-    from remit.runner.attempt_context import Scratch, TranscriptWriter
+    from remit.runfiles.scratch import Scratch
+    from remit.runfiles.transcript import TranscriptWriter
     {} = None
 """
 

@@ -1,5 +1,6 @@
 """Secrets in real runs: who gets them, and that nothing written down holds them."""
 
+import pickle
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from remit.control import secrets
 from remit.model.grants.grant import Rights
 from remit.model.secrets.masking import MASK
 from remit.runfiles.artifacts import verified
+from remit.runner.job import Job
+from remit.scheduler.runners import Runner
 from tests.support.model_server import HttpError, ModelServer, call, finish, reply
 
 VALUE, KEY = "hunter2!blue", "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
@@ -30,6 +33,29 @@ def server(world, monkeypatch):
         world.home.config.write_text(server.provider(key_variable="SCRIPTED_KEY"))
         monkeypatch.delenv("SCRIPTED_KEY", raising=False)
         yield server
+
+
+@pytest.mark.parametrize("is_agent", [False, True])
+def test_a_runner_is_sent_nothing_sealed_and_no_value_that_it_does_not_need(world, server, monkeypatch, is_agent):
+    secrets.put(world.session, "OTHER", "not-for-this-run")
+    secrets.put(world.session, "SCRIPTED_KEY", KEY)
+    jobs, send = [], Runner.send
+
+    def record(runner, message):
+        if isinstance(message, Job):
+            jobs.append(pickle.dumps(message))
+        send(runner, message)
+
+    monkeypatch.setattr(Runner, "send", record)
+    server.play(finish("success", "Done."))
+    world.approved(permissions=GRANTED, **({"prompt": "Go.", "model": "scripted:any"} if is_agent else {}))
+    assert world.run()["status"] == "succeeded"
+
+    [job] = jobs
+    with world.store.read() as tx:
+        sealed = [secret.sealed for secret in tx.secrets.owned_by("owner").values()]
+    assert len(sealed) == 3 and not [value for value in (*sealed, "not-for-this-run") if value.encode() in job]
+    assert (VALUE.encode() in job, KEY.encode() in job) == (True, is_agent)
 
 
 def test_a_run_gets_only_what_its_grant_names_and_it_is_masked(world, monkeypatch, sandbox_name):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.sqlite
 def attempt(world, monkeypatch):
     """An agent's, claimed and given to no runner."""
     claimed = []
-    monkeypatch.setattr(Executor, "start", lambda _, attempt, *__: claimed.append(attempt))
+    monkeypatch.setattr(Executor, "start", lambda _, claim, *__: claimed.append(claim.attempt))
     world.configure('[providers.local]\nurl = "https://model.invalid"')
     world.approved(prompt="Look.", model="local:any")
     world.fire()

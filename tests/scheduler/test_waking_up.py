@@ -33,7 +33,7 @@ def test_it_does_not_start_what_it_had_claimed(world, monkeypatch):
 
 def test_it_does_not_clear_up_after_an_attempt_that_is_settled_since_a_retry_may_be_there(world, monkeypatch):
     attempts, ended = [], []
-    monkeypatch.setattr(Executor, "start", lambda _, attempt, *__: attempts.append(attempt))
+    monkeypatch.setattr(Executor, "start", lambda _, claim, *__: attempts.append(claim.attempt))
     monkeypatch.setattr(cleanup, "end_marked", ended.append)
     world.approved(retries=1, idempotent=True)
     run = world.fire()

@@ -15,7 +15,7 @@ from remit.model.run import Run
 from remit.scheduler import settle, sweeper
 from remit.scheduler.execute import Executor
 from remit.scheduler.late_alerts import LateRunAlerts
-from remit.scheduler.resolve_secrets import provided
+from remit.scheduler.resolve_secrets import resolve_secrets
 from remit.store.collections.inbox_audit import Audit
 from remit.store.collections.outbox import Outbox
 from remit.store.collections.queue import Queue
@@ -31,10 +31,10 @@ def the_gate_takes_an_expired_grant_for_a_live_one(patch):
 
 
 def an_engine_gets_what_was_requested_and_not_what_was_granted(patch):
-    def as_requested(request, _home, _config):
+    def as_requested(request, _sealed, _home, _config):
         return replace(request, authority=replace(request.authority, permissions=request.definition.permissions))
 
-    patch.setattr("remit.scheduler.execute.provided", as_requested)
+    patch.setattr("remit.scheduler.execute.resolve_secrets", as_requested)
 
 
 def a_slot_is_not_unique(patch):
@@ -110,13 +110,13 @@ def an_unreachable_provider_counts_towards_a_pause(patch):
 
 
 def each_agent_reads_the_config_afresh(patch):
-    def with_the_file(request, home, _config):
+    def with_the_file(request, sealed, home, _config):
         try:
-            return provided(request, home, lambda: Config.load(home))
+            return resolve_secrets(request, sealed, home, lambda: Config.load(home))
         except BadInput as error:
             raise AttemptEnded(Reason.MODEL, error.message) from error
 
-    patch.setattr("remit.scheduler.execute.provided", with_the_file)
+    patch.setattr("remit.scheduler.execute.resolve_secrets", with_the_file)
 
 
 def long_and_waiting_runs_keep_their_places(patch):

@@ -1,4 +1,4 @@
-"""What every engine is, and what it works with."""
+"""The interface of an engine: a function from a `Request` and an `AttemptContext` to an `Outcome`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Input:
-    """The start of what is in $REMIT_INPUT, or the gist of a GitHub event."""
+    """An attempt's input, as an agent is shown it: the start of $REMIT_INPUT, or a summary of a GitHub event."""
 
     source: str
     """`parent`, `precheck`, `webhook` or `github`."""
@@ -28,22 +28,23 @@ class Input:
 
 
 class AttemptContext(Protocol):
-    """The place where one attempt runs: its sandbox, environment, transcript and deadline."""
+    """What the runner gives an engine to work with: the attempt's sandbox, environment, transcript and deadline."""
 
     scratch: Scratch
     transcript: TranscriptWriter
     watch: StopSignal
     reach: PathRules | None
-    """None for an unconfined run."""
+    """Which paths the run may read and write. None for an unconfined run."""
     witness: AccessRecorder | None
+    """Lists what the run was refused. None for an unconfined run."""
     journal: "Journal | None"
-    """For an agent."""
+    """Keeps the old contents of changed files, for undo. None unless the work is an agent's."""
     environment: dict[str, str]
     input: Input | None
 
     @property
     def sees_writes(self) -> bool:
-        """Whether the witness is shown each write, and so keeps the journal."""
+        """Whether the access recorder is shown each write, and so keeps the journal."""
 
     def run(
         self,
@@ -58,7 +59,7 @@ class AttemptContext(Protocol):
         """Run a program in the workspace, under the grant. None of its processes is left when this returns."""
 
     def find_refusals_in(self, printed: bytes) -> None:
-        """Tell the witness of the refusals in what an agent's command printed, if the run is not watched."""
+        """Record the refusals that an agent's command printed, if the run is not watched."""
 
     def ask(self, question: str) -> str:
         """Wait for the owner's answer. Raises AttemptEnded if none comes."""

@@ -1,10 +1,9 @@
-"""What an engine is given for one attempt, and nothing else."""
+"""What an engine is given for one attempt: the reviewed task, its grant, and only the secrets that it needs."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from remit.model.access.destinations import SERVICES, Destination, plain_address
 from remit.model.access.permissions import Permissions
@@ -16,9 +15,6 @@ from remit.model.people import Person
 from remit.model.repository import GitHubAccess
 from remit.model.secrets.masking import Mask
 
-if TYPE_CHECKING:
-    from remit.model.secrets.secret import Secret
-
 _NO_MASK = Mask({})
 _SHORTEST_KEY = 8
 """Anything shorter is a placeholder, such as local servers are given."""
@@ -26,7 +22,7 @@ _SHORTEST_KEY = 8
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars per million tokens."""
+    """A model's price, in dollars per million tokens."""
 
     input: float
     output: float
@@ -34,20 +30,20 @@ class Price:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Where a model is reached."""
+    """Where a model, or the OpenClaw gateway, is reached, and with which key."""
 
     provider: str
     api: str
     """`anthropic`, `openai-responses`, `openai-chat` or `google`."""
     model: str
-    """The name without its provider."""
+    """The model's name, without its provider."""
     url: str | None = None
-    """None: the API's own service."""
+    """The server's address, or None for the API's own service."""
     key_variable: str | None = None
     """The environment variable that holds the key; None when the server needs no key."""
     key: str | None = field(default=None, repr=False)
     price: Price | None = None
-    """From the config. It takes the place of a known price."""
+    """The price that the config gives, which takes the place of a known one."""
     key_variables: tuple[str, ...] = ()
     """All the names that its key goes by, if there are several."""
     key_is_stored: bool = False
@@ -55,7 +51,7 @@ class Endpoint:
 
     @property
     def hidden(self) -> dict[str, str]:
-        """What is to be masked."""
+        """The secrets to mask, by name: the key, unless it is a placeholder."""
         return {"model key": self.key} if self.key and len(self.key) >= _SHORTEST_KEY else {}
 
     @property
@@ -63,14 +59,14 @@ class Endpoint:
         return Destination(plain_address(self.url or SERVICES[self.api]), self.api, self.key_variables)
 
     def as_gateway(self) -> AgentProgram:
-        """What a grant pins of OpenClaw's."""
+        """Describe this OpenClaw gateway in the form that a grant pins."""
         return AgentProgram(self.provider, (), (self.api,), gateway=f"{self.url} with the secret {self.key_variable}")
 
     def holds_key(self, text: str) -> bool:
         return any(key in text for key in self.hidden.values())
 
     def key_secret(self, secrets: Container[str]) -> str | None:
-        """Which of these secrets is its key."""
+        """Return the name of the secret, among these, that holds the endpoint's key."""
         return next((name for name in (*self.key_variables, self.key_variable) if name and name in secrets), None)
 
 
@@ -80,7 +76,7 @@ class Authority:
 
     permissions: Permissions
     path: str
-    """Their PATH."""
+    """The approver's PATH."""
     toolchains: tuple[str, ...]
     """The folders and files that the programs on that PATH need to read."""
     user_home: str
@@ -88,7 +84,7 @@ class Authority:
     server_tools: tuple[ServerTool, ...] = ()
     """The MCP tools among its permissions, as their servers described them."""
     agent: AgentProgram | None = None
-    """None for a shell task and the built-in agent."""
+    """The coding agent or gateway that was approved. None for a shell task and the built-in agent."""
     pipeline_shell: tuple[str, ...] = ()
     """The shell, with its options, for an inline script that has a pipeline. Empty: only a last stage counts."""
     ignored: tuple[str, ...] = ()
@@ -106,7 +102,7 @@ class Authority:
 
 @dataclass(frozen=True)
 class Earlier:
-    """A finished run that this one is told of."""
+    """A summary of a finished run, for a later run that follows it."""
 
     run_id: str
     task: str
@@ -118,6 +114,11 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Request:
+    """All that an engine is told about one attempt.
+
+    The worker builds it with the claim, and adds the decrypted secrets just before it goes to a runner.
+    """
+
     run_id: str
     task: str
     trigger: str
@@ -125,28 +126,24 @@ class Request:
     due_at: datetime
     definition: Definition
     authority: Authority
-    """Its permissions are the ones in force; the definition's are only what was asked for."""
+    """What the grant allows. These permissions are in force; the definition's are only what was asked for."""
     task_id: str = ""
     attempt: int = 1
     spent: Usage | None = None
-    """By its earlier attempts."""
+    """What the run's earlier attempts have used."""
     parent: Earlier | None = None
     history: tuple[Earlier, ...] = ()
-    """For an agent, its task's last runs, newest first."""
+    """The task's last runs, newest first, if it is an agent's."""
     endpoint: Endpoint | None = None
-    """Its model's, or the OpenClaw gateway."""
+    """The endpoint of an agent's model, or the OpenClaw gateway."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The values of those that its grant names."""
+    """The values of the secrets that the grant names."""
     servers: tuple[McpServer, ...] = ()
     """The MCP servers whose tools its grant names."""
-    sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
-    """Its owner's secrets, encrypted. The worker opens those that are needed, and a runner gets none of these."""
-    is_first_owners: bool = False
-    """Only then may its model have a key from the worker's environment, and its git the account's settings."""
+    is_for_first_owner: bool = False
+    """Whether the task is the first owner's, whose runs alone may use the worker's model keys and git settings."""
     owner: Person | None = None
-    """For a task with a repository, which is fetched with no more than their rights."""
-    first_owners_sealed: Mapping[str, "Secret"] = field(default_factory=dict, repr=False)
-    """As `sealed`, for the GitHub App's key."""
+    """The task's owner, if it has a repository, which is fetched with no more than their rights."""
     github: GitHubAccess | None = None
     is_watched: bool = True
     """Whether its file calls are trapped, so that each refusal is named."""
@@ -156,12 +153,21 @@ class Request:
     """The identities of the refusals that successful runs of its grant have met."""
 
     @property
+    def has_event(self) -> bool:
+        """Whether a webhook or GitHub fired the run, with a body that is its input."""
+        return self.trigger in ("webhook", "github")
+
+    @property
     def may_need_secrets(self) -> bool:
-        """An agent may need them for its model and its MCP servers, whatever its grant names."""
+        """Whether the worker may have to decrypt secrets for this attempt.
+
+        An agent may need them for its model and its MCP servers, whatever its grant names.
+        """
         return bool(self.authority.permissions.secrets) or self.definition.is_agent or self.definition.is_on_github
 
     @cached_property
     def mask(self) -> Mask:
+        """The mask that hides this request's secrets in output."""
         if not (self.secrets or self.servers or self.github or self.endpoint):
             return _NO_MASK
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}

@@ -1,4 +1,4 @@
-"""Takes jobs from the worker's socket until it closes."""
+"""The runner process: it takes jobs from its worker's socket, one at a time, until that closes."""
 
 import gc
 import os
@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from remit.model.outcome import Outcome, Reason
 from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import remove_spare
-from remit.runner.attempt import execute
+from remit.runner.attempt import run_attempt
 from remit.runner.code_version import version_on_disk
 from remit.runner.job import Job
 from remit.runner.preloading import preload_soon
@@ -20,12 +20,13 @@ from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 from remit.sandbox.processes.tree import become_subreaper
 
 
-def main(inherited: int, sandbox: str, workers_version: str) -> None:
-    if version_on_disk() != workers_version:
+def main(worker_socket: int, sandbox: str, worker_version: str) -> None:
+    """Serve the worker. `sandbox` names one to try out ahead of the first job, or is empty."""
+    if version_on_disk() != worker_version:
         return  # its job is left unread, from which the worker knows that nothing began
     become_subreaper()
-    descriptor = os.dup(inherited)  # low enough for `select`, and closed to commands
-    os.close(inherited)
+    descriptor = os.dup(worker_socket)  # low enough for `select`, and closed to commands
+    os.close(worker_socket)
     # A service manager signals every process at once. The worker decides what that means for a run.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
@@ -41,20 +42,23 @@ def main(inherited: int, sandbox: str, workers_version: str) -> None:
             if isinstance(job := worker.recv(), Job):
                 if not job.request.authority.permissions.unconfined:
                     preload_soon()
-                _answer(worker, job, _unless_upgraded(execute(job, worker), workers_version))
+                _send_outcome(worker, job, _unless_upgraded(run_attempt(job, worker), worker_version))
     remove_spare()
     gc.freeze()  # or Python would search an agent's libraries for garbage on its way out
 
 
-def _unless_upgraded(outcome: Outcome, workers_version: str) -> Outcome:
-    """An engine is imported once its job is known, which fails if Remit's files are being replaced just then."""
-    if outcome.reason is not Reason.INTERNAL_ERROR or version_on_disk() == workers_version:
+def _unless_upgraded(outcome: Outcome, worker_version: str) -> Outcome:
+    """Put an internal error down to an upgrade, if Remit's files have changed.
+
+    An engine is imported once its job is known, which fails if the files are being replaced just then.
+    """
+    if outcome.reason is not Reason.INTERNAL_ERROR or version_on_disk() == worker_version:
         return outcome
     detail, advice = "Remit was being upgraded as it started. No work began.", "To run it now: remit run {task}"
     return Outcome(Reason.UNAVAILABLE, detail, advice=advice)
 
 
-def _answer(worker: Connection, job: Job, outcome: Outcome) -> None:
+def _send_outcome(worker: Connection, job: Job, outcome: Outcome) -> None:
     try:
         worker.send_bytes(pickle.dumps(outcome))
     except ConnectionError:

@@ -1,72 +1,103 @@
-"""One attempt from start to finish: prepare the site, run the engine, keep the artifacts, clear up."""
+"""Takes one attempt through its stages in the runner, from making its folders to clearing them away."""
 
-import shutil
-import signal
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from multiprocessing.connection import Connection
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from remit.engines.port import Engine
 from remit.engines.shell import run_shell
 from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork
 from remit.model.fast_dataclass import fast_replace
-from remit.model.limits import ARTIFACT_SEARCH_SECONDS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
-from remit.runfiles.artifacts import ArtifactKeeper
 from remit.runfiles.disk_space import is_for_lack_of_room
+from remit.runner.artifacts import keep_artifacts
 from remit.runner.attempt_context import LocalAttemptContext
-from remit.runner.checks import MAKE_ROOM, precheck, verify
+from remit.runner.attempt_files import AttemptFiles
+from remit.runner.checks import MAKE_ROOM, run_precheck, run_verify
+from remit.runner.environment import build_environment
+from remit.runner.inputs import provide_trigger_input
 from remit.runner.job import Job
+from remit.runner.limit_checks import LimitChecker
+from remit.runner.sandbox_setup import SandboxSetup
 from remit.sandbox.processes.stop_signal import StopSignal
 
+if TYPE_CHECKING:
+    from remit.runner.cloning import AttemptClone
 
-def execute(job: Job, worker: Connection) -> Outcome:
+
+def run_attempt(job: Job, worker: Connection) -> Outcome:
+    """Run a job's attempt, and return its outcome with the secrets masked."""
     if job.request.definition.repository:
-        job = _in_its_clone(job)
-    timeout = job.request.definition.timeout
-    watch = StopSignal(worker.fileno(), timeout.total_seconds() if timeout else None, job.not_before)
-    if job.request.definition.is_agent:  # a command waits just before it is spawned
-        watch.await_start()
-    site = LocalAttemptContext(job, watch, worker)
+        job = _use_clone_as_workspace(job)
+    request, stop_signal = job.request, _start_clock(job, worker)
+    files, sandbox_setup = AttemptFiles(job), None
     try:
-        site.prepare()
+        # 1. Make the attempt's folders.
+        files.open()
+        # 2. Set up its sandbox and its limits.
+        if not request.authority.permissions.unconfined:
+            sandbox_setup = SandboxSetup(job, files)
+        limits = LimitChecker(job, files, sandbox_setup)
+        sandbox_variables = sandbox_setup.open() if sandbox_setup else {}
+        # 3. Give it its environment, its input and its clone.
+        environment = build_environment(request, files, sandbox_variables)
+        context = LocalAttemptContext(job, worker, stop_signal, files, sandbox_setup, limits, environment)
+        provide_trigger_input(job, context)
+        clone = _clone_repository(job, sandbox_setup, stop_signal)
     except Exception as error:
-        outcome = _ended_by(error, job.request, site)
+        outcome = _outcome_of_error(error, request, has_begun=False)
     else:
-        outcome = _with_files(_run_engine(job.request, site), job, site)
-    return job.request.mask.outcome(site.close(outcome))
+        # 4. Do the work: the precheck, the engine, then the verify command.
+        try:
+            outcome = _do_work(request, context, clone, stop_signal)
+        except Exception as error:
+            outcome = _outcome_of_error(error, request, has_begun=context.has_begun)
+        # 5. Record what it did, and keep what it made.
+        outcome = _add_observations(outcome, context, sandbox_setup)
+        outcome = clone.keep_work(outcome) if clone else outcome
+        outcome = keep_artifacts(outcome, job, files, sandbox_setup, clone.patch_folder if clone else None)
+    # 6. Clear up, however far it got.
+    return request.mask.outcome(_clear_up(outcome, files, sandbox_setup))
 
 
-def _in_its_clone(job: Job) -> Job:
-    """To the engines and the sandbox, the clone is the workspace."""
+def _use_clone_as_workspace(job: Job) -> Job:
+    """Point the job's workspace at where its clone will be, so that the engines and the sandbox need not know of it."""
     definition = fast_replace(job.request.definition, workspace=f"{job.home.scratch(job.request.run_id)}/clone")
     return job._replace(request=fast_replace(job.request, definition=definition))
 
 
-def _run_engine(request: Request, site: LocalAttemptContext) -> Outcome:
-    try:
-        outcome = _work_between_checks(request, site)
-    except Exception as error:
-        outcome = _ended_by(error, request, site)
-    outcome = site.with_findings(outcome)
-    return site.cloning.with_work(outcome) if site.cloning else outcome
+def _start_clock(job: Job, worker: Connection) -> StopSignal:
+    """Start the attempt's timeout. An agent whose job came ahead of its slot waits for the slot here."""
+    timeout = job.request.definition.timeout
+    stop_signal = StopSignal(worker.fileno(), timeout.total_seconds() if timeout else None, job.not_before)
+    if job.request.definition.is_agent:  # a command waits just before it is spawned
+        stop_signal.await_start()
+    return stop_signal
 
 
-def _work_between_checks(request: Request, site: LocalAttemptContext) -> Outcome:
+def _clone_repository(job: Job, sandbox_setup: SandboxSetup | None, stop_signal: StopSignal) -> "AttemptClone | None":
+    if not job.request.definition.repository:
+        return None
+    from remit.runner.cloning import AttemptClone
+
+    return AttemptClone(job, sandbox_setup.sandbox if sandbox_setup else None, stop_signal)
+
+
+def _do_work(
+    request: Request, context: LocalAttemptContext, clone: "AttemptClone | None", stop_signal: StopSignal
+) -> Outcome:
     definition = request.definition
-    if definition.precheck and (outcome := precheck(definition.precheck, request, site)):
+    if definition.precheck and (outcome := run_precheck(definition.precheck, request, context)):
         return outcome
-    outcome = _engine_for(request)(request, site)
+    outcome = _engine_for(request)(request, context)
     if outcome.reason or not definition.verify:
         return outcome
-    if site.cloning:
-        with site.watch.stopped_clock():
-            site.cloning.gather()  # now, as the caches and reports that a check writes are no part of the work
-    return verify(definition.verify, outcome, request, site)
+    if clone:
+        with stop_signal.stopped_clock():
+            clone.gather_work()  # first, as the caches and reports that a check writes are no part of the work
+    return run_verify(definition.verify, outcome, request, context)
 
 
 def _engine_for(request: Request) -> Engine:
@@ -85,57 +116,35 @@ def _engine_for(request: Request) -> Engine:
     return run_agent
 
 
-def _with_files(outcome: Outcome, job: Job, site: LocalAttemptContext) -> Outcome:
-    definition, reach = job.request.definition, site.reach
-    if site.scratch.is_bare() and not (definition.artifacts or job.request.attempt > 1):
-        return outcome
-    may_read = reach.may_read if reach else lambda _: True
-    keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), may_read, mask=job.request.mask)
-    warnings = list(outcome.warnings)
-    try:
-        if job.request.attempt > 1:  # those of the last attempt are the ones that are kept
-            shutil.rmtree(job.home.artifacts(job.request.run_id), ignore_errors=True)
-        if site.cloning and site.cloning.patch_folder:
-            keeper.keep_folder(site.cloning.patch_folder)
-        keeper.keep_folder(site.scratch.artifacts)
-        if definition.artifacts:
-            with _time_limit(ARTIFACT_SEARCH_SECONDS):
-                for pattern in definition.artifacts:
-                    keeper.keep_matches(Path(definition.workspace), pattern)
-    except _OutOfTime:
-        warnings.append(f"The search for artifacts was stopped after {ARTIFACT_SEARCH_SECONDS} s. Narrow the patterns.")
-    except (OSError, RecursionError) as error:
-        warnings.append(f"Not all of the run's files could be kept: {error}.")
-    return fast_replace(outcome, artifacts=keeper.artifacts, warnings=(*warnings, *keeper.warnings))
+def _add_observations(outcome: Outcome, context: LocalAttemptContext, sandbox_setup: SandboxSetup | None) -> Outcome:
+    """Add what was seen from outside the engine: the model's usage, the changed files and the sandbox's refusals."""
+    outcome = fast_replace(outcome, sandbox=context.sandbox_name, usage=context.usage)
+    if journal := context.journal:
+        from remit.runfiles.undo.changes import changes_in
+
+        outcome = fast_replace(outcome, changes=changes_in(journal.record, journal.new_contents))
+    return sandbox_setup.add_refusals(outcome, context.failed_output) if sandbox_setup else outcome
 
 
-class _OutOfTime(Exception):
-    pass
+def _clear_up(outcome: Outcome, files: AttemptFiles, sandbox_setup: SandboxSetup | None) -> Outcome:
+    """Remove the attempt's temporary files, then finish its records, which is when the disk has most room."""
+    if sandbox_setup:
+        sandbox_setup.close()
+    files.scratch.recycle()
+    if sandbox_setup and (warnings := sandbox_setup.task_temp.make_room()):
+        outcome = fast_replace(outcome, warnings=(*outcome.warnings, *warnings))
+    return files.close(outcome)
 
 
-@contextmanager
-def _time_limit(seconds: int) -> Iterator[None]:
-    """By a signal, as a pattern can search for ever without yielding a match."""
-
-    def interrupt(*_: object) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGALRM, interrupt)
-    signal.alarm(seconds)
-    try:
-        yield
-    finally:
-        signal.alarm(0)
-
-
-def _ended_by(error: Exception, request: Request, site: LocalAttemptContext) -> Outcome:
+def _outcome_of_error(error: Exception, request: Request, *, has_begun: bool) -> Outcome:
+    """Turn an exception into an outcome. `has_begun` says whether any of the work may have been done."""
     if isinstance(error, AttemptEnded):
         return Outcome(error.reason, error.detail)
     if is_for_lack_of_room(error):
-        if site.has_begun:
+        if has_begun:
             return Outcome(Reason.DISK_FULL)
         return Outcome(Reason.UNAVAILABLE, "It could not start, as the disk was full.", advice=MAKE_ROOM)
     fault = request.mask("".join(traceback.format_exception_only(error)).strip())[:1000]
-    if site.has_begun:
+    if has_begun:
         return Outcome(Reason.CUT_OFF_BY_ERROR, f"Remit met an error of its own, which cut the run off: {fault}.")
     return Outcome(Reason.INTERNAL_ERROR, f"Remit met an error of its own: {fault}.")

@@ -7,7 +7,7 @@ from remit.model.access.permissions import is_pattern
 from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.policy.paths import matching, outermost, within
 
-_PLACES = {
+_CACHE_FOLDERS = {
     "XDG_CACHE_HOME": (".cache", ""),
     "npm_config_cache": (".npm", "npm"),
     "BUN_INSTALL_CACHE_DIR": (".bun/install/cache", "bun"),
@@ -20,28 +20,30 @@ _PLACES = {
 """For each variable, the tool's usual place in the home folder, and its place in the cache."""
 
 
-def cache_variables(cache: str, reach: PathRules) -> dict[str, str]:
-    """A tool whose usual place is granted is left to use that."""
-    home = reach.confinement.authority.user_home
+def cache_variables(cache: str, path_rules: PathRules) -> dict[str, str]:
+    """Return the variables that point tools at the task's cache. A tool whose usual folder is granted keeps that."""
+    home = path_rules.confinement.authority.user_home
 
-    def is_closed(usual: str) -> bool:
-        return reach.access(os.path.join(home, usual)) < (Access.WRITE if usual == ".cache" else Access.READ)
+    def is_denied(usual: str) -> bool:
+        return path_rules.access(os.path.join(home, usual)) < (Access.WRITE if usual == ".cache" else Access.READ)
 
-    variables = {name: f"{cache}/{own}".rstrip("/") for name, (usual, own) in _PLACES.items() if is_closed(usual)}
+    variables = {
+        name: f"{cache}/{folder}".rstrip("/") for name, (usual, folder) in _CACHE_FOLDERS.items() if is_denied(usual)
+    }
     # These would fail, or complain, if they could not keep a cache in the workspace.
     variables |= {"MYPY_CACHE_DIR": f"{cache}/mypy", "RUFF_CACHE_DIR": f"{cache}/ruff"}
     variables["PYTEST_ADDOPTS"] = "-o cache_dir=$REMIT_CACHE/pytest"
-    if is_closed(".m2") and " " not in cache:
+    if is_denied(".m2") and " " not in cache:
         variables["MAVEN_OPTS"] = f"-Dmaven.repo.local={cache}/maven"
     return variables | {"REMIT_CACHE": cache}
 
 
-def link_granted_caches(cache: str, reach: PathRules) -> None:
+def link_granted_caches(cache: str, path_rules: PathRules) -> None:
     """Let a tool that looks in $XDG_CACHE_HOME find what the grant gives it in ~/.cache, such as a model."""
-    permissions = reach.confinement.authority.permissions
-    usual = os.path.join(reach.confinement.authority.user_home, ".cache")
-    granted = (each for each in (*permissions.read, *permissions.write) if within(each, usual))
-    for path in outermost(path for each in granted for path in (matching(each) if is_pattern(each) else [each])):
+    permissions = path_rules.confinement.authority.permissions
+    usual = os.path.join(path_rules.confinement.authority.user_home, ".cache")
+    granted = (entry for entry in (*permissions.read, *permissions.write) if within(entry, usual))
+    for path in outermost(path for entry in granted for path in (matching(entry) if is_pattern(entry) else [entry])):
         link = cache + path.removeprefix(usual)
         # An earlier run may have left a link on the way.
         if path != usual and os.path.realpath(folder := os.path.dirname(link)) == folder:

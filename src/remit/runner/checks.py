@@ -1,7 +1,8 @@
-"""The commands that come before and after the work: `precheck` and `verify`."""
+"""Runs the commands that come before and after the work: `precheck` and `verify`."""
 
 from dataclasses import replace
 
+from remit.engines.port import AttemptContext
 from remit.engines.shell import run_command
 from remit.model.definition import ShellWork
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES
@@ -9,55 +10,59 @@ from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 from remit.runfiles.disk_space import is_for_lack_of_room
 from remit.runfiles.transcript import Printed
-from remit.runner.attempt_context import LocalAttemptContext
+from remit.runner.inputs import provide_input
 
 MAKE_ROOM = "Make room, then: remit run {task}"
 
 
-def precheck(work: ShellWork, request: Request, site: LocalAttemptContext) -> Outcome | None:
-    """None if the work is to go on. What it printed is then the work's input."""
-    has_complained, printed = False, bytearray()
+def run_precheck(work: ShellWork, request: Request, context: AttemptContext) -> Outcome | None:
+    """Run the precheck, and return the attempt's outcome if that ends it.
 
-    def keep(chunk: bytes) -> None:
+    None means that the work goes ahead, with what the precheck printed as its input. Exit status 1 means that there is
+    nothing to do, unless it also printed an error.
+    """
+    has_printed_errors, printed = False, bytearray()
+
+    def collect_output(chunk: bytes) -> None:
         printed.extend(chunk[: max(0, TRANSCRIPT_HEAD_BYTES - len(printed))])
 
     def note_errors(chunk: bytes) -> None:
-        nonlocal has_complained
-        has_complained |= bool(chunk.strip())
+        nonlocal has_printed_errors
+        has_printed_errors |= bool(chunk.strip())
 
-    outcome = run_command(work, request, site, "precheck", keep, note_errors)
+    outcome = run_command(work, request, context, "precheck", collect_output, note_errors)
     if outcome.reason is None:
         try:
-            with site.new_input() as file:
-                file.write(printed)
-                site.take_input(file, "precheck")
+            provide_input(context, bytes(printed), "precheck")
         except OSError as error:
             if not is_for_lack_of_room(error):
                 raise
             detail = "The disk was full, so what its precheck printed could not be kept, and the work did not start."
             return Outcome(Reason.UNAVAILABLE, detail, outcome.summary, advice=MAKE_ROOM)
         return None
-    if outcome.exit_code == 1 and has_complained:
+    if outcome.exit_code == 1 and has_printed_errors:
         detail = "Its precheck exited with status 1 and printed an error, which counts as a failure."
         return replace(outcome, reason=Reason.PRECHECK_FAILED, detail=detail)
     if outcome.exit_code == 1:
         return Outcome(Reason.NOTHING_TO_DO, summary=outcome.summary)
-    return _failed(outcome, Reason.PRECHECK_FAILED, "precheck")
+    return _with_failure_reason(outcome, Reason.PRECHECK_FAILED, "precheck")
 
 
-def verify(work: ShellWork, claimed: Outcome, request: Request, site: LocalAttemptContext) -> Outcome:
-    checked = run_command(work, request, site, "verify")
+def run_verify(work: ShellWork, claimed: Outcome, request: Request, context: AttemptContext) -> Outcome:
+    """Run the verify command, and return the success that the engine `claimed` as either verified or failed."""
+    checked = run_command(work, request, context, "verify")
     if checked.reason is None:
         return replace(claimed, is_verified=True)
     if checked.reason is Reason.UNAVAILABLE:  # which would be retried as if no work had been done
         checked = replace(checked, reason=Reason.VERIFY_FAILED)
-    failed = _failed(checked, Reason.VERIFY_FAILED, "verify")
-    last_words = f' It ended with "{failed.summary.splitlines()[-1][:300]}".' if failed.summary else ""
-    detail = failed.detail and failed.detail + last_words
+    failed = _with_failure_reason(checked, Reason.VERIFY_FAILED, "verify")
+    last_line = f' It ended with "{failed.summary.splitlines()[-1][:300]}".' if failed.summary else ""
+    detail = failed.detail and failed.detail + last_line
     return replace(claimed, reason=failed.reason, detail=detail, nothing_to_report=False)
 
 
-def _failed(outcome: Outcome, reason: Reason, step: Printed) -> Outcome:
+def _with_failure_reason(outcome: Outcome, reason: Reason, step: Printed) -> Outcome:
+    """Give a check's non-zero exit the check's own reason. Any other ending, such as a timeout, keeps its reason."""
     if outcome.reason is Reason.EXIT_CODE and outcome.detail:
         return replace(outcome, reason=reason, detail=outcome.detail.replace("The command", f"Its {step}"))
     return outcome

@@ -1,4 +1,4 @@
-"""An attempt's clone: made before its first command, and emptied of its work after the last."""
+"""Clones a task's repository for one attempt, and afterwards keeps the work done there as a branch and a patch."""
 
 import dataclasses
 import os
@@ -27,149 +27,168 @@ from remit.repository.sandboxed_git import SandboxedGit
 from remit.repository.sources import Source, source_of
 from remit.repository.store_work import keep
 from remit.runfiles.events import read_event
-from remit.runner.ask_worker import worker_gone
 from remit.runner.job import Job
+from remit.runner.worker_connection import watch_worker_death
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.port import Sandbox, SandboxUnavailable
 from remit.sandbox.processes.stop_signal import Stop, StopSignal
 
-PATCH = "changes.patch"
+_PATCH_NAME = "changes.patch"
 
-_NOT_KEPT = (GitFailed, TooLarge, AttemptEnded, OSError)
-_PATIENCE = 65.0
+_KEEPING_ERRORS = (GitFailed, TooLarge, AttemptEnded, OSError)
+_RATE_LIMIT_WAIT_SECONDS = 65.0
 """Enough for the minute that a secondary rate limit lasts."""
 
 
-class Cloning:
-    def __init__(self, job: Job, sandbox: Sandbox | None, watch: StopSignal) -> None:
-        """Raises AttemptEnded with the word for whatever stands in the way."""
+class AttemptClone:
+    """The clone in which one attempt works.
+
+    Constructing it makes the clone, or raises AttemptEnded with the reason why that cannot be done.
+    """
+
+    def __init__(self, job: Job, sandbox: Sandbox | None, stop_signal: StopSignal) -> None:
         request = job.request
-        self._job, self._watch = job, watch
+        self._job, self._stop_signal = job, stop_signal
         self._scratch = job.home.scratch(request.run_id)
-        self._cell = SandboxedGit(
+        self._sandboxed_git = SandboxedGit(
             sandbox, request.authority, request.definition.limits, str(job.home.root), self._scratch
         )
         self.patch_folder: str | None = None
-        self._found: tuple[Gathered, IO[bytes]] | Exception | None = None
-        self._open = ExitStack()
+        """The folder with the patch of its work, once there is one."""
+        self._gathered: tuple[Gathered, IO[bytes]] | Exception | None = None
+        self._open_files = ExitStack()
         self._seconds_left: float | None = KEEPING_SECONDS
         with ExitStack() as cleanup:
-            self._clone = self._make(cleanup)
+            self._clone = self._make_clone(cleanup)
 
-    def _make(self, cleanup: ExitStack) -> Clone:
+    def _make_clone(self, cleanup: ExitStack) -> Clone:
         request, home = self._job.request, self._job.home
         repository, owner = request.definition.repository, request.owner
         assert repository and owner
         if excess := owner.excess_in(repository):
             raise AttemptEnded(Reason.REPOSITORY_UNREACHABLE, f"An admin has not allowed you {excess}.")
         source: Source
-        entry = event_branch = None
+        sign_in = event_branch = None
         if (name := repository.on_github) and (access := request.github):
             from remit.repository.github.api import Api
             from remit.repository.github.auth import enter
             from remit.repository.github.source import OnGitHub
 
-            patience = min(_PATIENCE, (self._watch.remaining() or 2 * _PATIENCE) / 2)
-            api = cleanup.enter_context(closing(Api(access.api, home.rate_limits, self._check, patience)))
-            entry = enter(api, access, name, needs_write=request.authority.permissions.pull_request)
-            source = OnGitHub(entry, request.definition.limits.temp)
+            longest_wait = min(
+                _RATE_LIMIT_WAIT_SECONDS, (self._stop_signal.remaining() or 2 * _RATE_LIMIT_WAIT_SECONDS) / 2
+            )
+            api = cleanup.enter_context(
+                closing(Api(access.api, home.rate_limits, self._raise_if_stopped, longest_wait))
+            )
+            sign_in = enter(api, access, name, needs_write=request.authority.permissions.pull_request)
+            source = OnGitHub(sign_in, request.definition.limits.temp)
             if repository.event_branch and request.trigger == "github":
                 payload = parse(read_event(home.event(request.run_id)) or b"{}")
-                event_branch = branch_of(payload, (name, entry.name), request.task)
+                event_branch = branch_of(payload, (name, sign_in.name), request.task)
         else:
-            cell = self._cell
-            if repository.is_local and not cell.sandbox:  # a confined run may have written its metadata
+            sandboxed_git = self._sandboxed_git
+            if repository.is_local and not sandboxed_git.sandbox:  # a confined run may have written its metadata
                 with suppress(SandboxUnavailable):
-                    cell = fast_replace(cell, sandbox=choose_sandbox(self._job.sandbox))
-            source = source_of(repository, owner, cell, self._watch, self._check)
-        mirror = Mirror(home, owner.name, repository.source, self._check)
+                    sandboxed_git = fast_replace(sandboxed_git, sandbox=choose_sandbox(self._job.sandbox))
+            source = source_of(repository, owner, sandboxed_git, self._stop_signal, self._raise_if_stopped)
+        mirror = Mirror(home, owner.name, repository.source, self._raise_if_stopped)
         clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
-        if entry and not entry.renew and request.authority.permissions.pull_request:  # an App's rights are known
+        if sign_in and not sign_in.renew and request.authority.permissions.pull_request:  # an App's rights are known
             from remit.repository.github.publish import check_push
 
-            check_push(entry, mirror.git, clone.commit, branches_of(request.task) + request.run_id)
+            check_push(sign_in, mirror.git, clone.commit, branches_of(request.task) + request.run_id)
         return clone
 
-    def _check(self) -> None:
-        if (stop := self._watch.stop()) is Stop.TIMEOUT and (timeout := self._job.request.definition.timeout):
+    def _raise_if_stopped(self) -> None:
+        if (stop := self._stop_signal.stop()) is Stop.TIMEOUT and (timeout := self._job.request.definition.timeout):
             raise AttemptEnded(
                 Reason.TIMEOUT, f"Its timeout of {format_duration(timeout)} passed while it was cloning."
             )
         if stop:
             raise AttemptEnded(Reason.REQUESTED)
 
-    def gather(self) -> None:
-        """What is written after the first call is no part of the work. `with_work` reports any failure."""
-        if self._found is None:
+    def gather_work(self) -> None:
+        """Pack up the work in the clone as it stands. Only the first call counts. `keep_work` reports a failure."""
+        if self._gathered is None:
             try:
-                with self._own_time() as (watch, check):
+                with self._keeping_deadline() as (stop_signal, check):
                     # With no name, so that nothing in the sandbox can change it; unbuffered, as git reads on from it.
                     pack = tempfile.TemporaryFile(dir=os.path.dirname(self._scratch), buffering=0)  # noqa: SIM115
-                    self._found = gather(self._clone, self._cell, self._open.enter_context(pack), watch, check), pack
-            except _NOT_KEPT as error:
-                self._found = error
+                    self._gathered = (
+                        gather(
+                            self._clone, self._sandboxed_git, self._open_files.enter_context(pack), stop_signal, check
+                        ),
+                        pack,
+                    )
+            except _KEEPING_ERRORS as error:
+                self._gathered = error
 
     @contextmanager
-    def _own_time(self) -> Iterator[tuple[StopSignal, Check]]:
-        """It goes on through a cancel, but not once the worker is gone."""
-        with worker_gone(self._watch.fileno()) as gone:
-            watch = StopSignal(gone, self._seconds_left)
+    def _keeping_deadline(self) -> Iterator[tuple[StopSignal, Check]]:
+        """Bound a step of keeping the work by what is left of KEEPING_SECONDS, instead of by the run's timeout.
+
+        The step goes on through a cancel, but not once the worker is gone.
+        """
+        with watch_worker_death(self._stop_signal.fileno()) as worker_death:
+            stop_signal = StopSignal(worker_death, self._seconds_left)
 
             def check() -> None:
-                if watch.stop():
+                if stop_signal.stop():
                     raise AttemptEnded(Reason.TIMEOUT, f"That took over {KEEPING_SECONDS} s.")
 
-            yield watch, check
-            self._seconds_left = watch.remaining()
+            yield stop_signal, check
+            self._seconds_left = stop_signal.remaining()
 
-    def with_work(self, outcome: Outcome) -> Outcome:
+    def keep_work(self, outcome: Outcome) -> Outcome:
+        """Store the work and add it to the outcome, or else add why it could not be kept."""
         warnings: list[str] = []
-        with self._open:
+        with self._open_files:
             if outcome.reason is Reason.CANCEL_UNCONFIRMED:
                 return outcome  # its processes may still be at work
-            self.gather()
-            assert self._found
-            if isinstance(self._found, Exception):
-                return _without_work(outcome, self._found)
+            self.gather_work()
+            assert self._gathered
+            if isinstance(self._gathered, Exception):
+                return _without_work(outcome, self._gathered)
             try:
-                with self._own_time() as (_, check):
-                    work, leak = self._keep(*self._found, check, warnings)
-            except _NOT_KEPT as error:
+                with self._keeping_deadline() as (_, check):
+                    work, leak = self._store_work(*self._gathered, check, warnings)
+            except _KEEPING_ERRORS as error:
                 self.patch_folder = None
                 return _without_work(outcome, error)
         if leak:
-            said = f"Its work holds a secret, in {leak}, so it is kept only as a masked patch, and is never pushed."
+            detail = f"Its work holds a secret, in {leak}, so it is kept only as a masked patch, and is never pushed."
             if self._job.request.authority.permissions.pull_request and not outcome.reason:
-                outcome = outcome.without_work(said)
+                outcome = outcome.without_work(detail)
             else:
-                warnings.append(said)
+                warnings.append(detail)
         return fast_replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
 
-    def _keep(
-        self, found: Gathered, pack: IO[bytes], check: Check, warnings: list[str]
+    def _store_work(
+        self, gathered: Gathered, pack: IO[bytes], check: Check, warnings: list[str]
     ) -> tuple[CloneResult, str | None]:
+        """Store the branch and write the patch, adding to `warnings`. Also return where it holds a secret."""
         request, clone = self._job.request, self._clone
-        if found.complaint:
-            warnings.append(f"Some files in the clone were not kept. {found.complaint}")
-        if found.strays:
-            strays = counted(found.strays, "commit")
+        if gathered.complaint:
+            warnings.append(f"Some files in the clone were not kept. {gathered.complaint}")
+        if gathered.strays:
+            strays = counted(gathered.strays, "commit")
             warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
-        if found.stashes:
+        if gathered.stashes:
             warnings.append("What it left in `git stash` is not kept.")
-        if found.changed_submodules:
-            warnings.append(f"Its changes in {counted(found.changed_submodules, 'submodule')} are not kept.")
-        if (found.head, found.tree) == (clone.commit, clone.tree):
+        if gathered.changed_submodules:
+            warnings.append(f"Its changes in {counted(gathered.changed_submodules, 'submodule')} are not kept.")
+        if (gathered.head, gathered.tree) == (clone.commit, clone.tree):
             return CloneResult(clone.branch, clone.commit), None
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
-        git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, PATCH)
+        git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, _PATCH_NAME)
         branch = branches_of(request.task) + request.run_id
-        kept = keep(git, clone, found, pack, branch, patch, _secrets_of(request))
+        kept = keep(git, clone, gathered, pack, branch, patch, _secrets_to_search_for(request))
         if not patch.exists():
             warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
         return kept
 
 
-def _secrets_of(request: Request) -> Secrets:
+def _secrets_to_search_for(request: Request) -> Secrets:
     granted = [Mask({name: value}) for name, value in request.secrets.items()]
     return Secrets(request.mask, granted, dataclasses.replace(request, secrets={}).mask)
 

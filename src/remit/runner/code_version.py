@@ -14,39 +14,44 @@ _FRESH_SECONDS = 1.0
 
 
 def version_on_disk() -> str:
-    """Changes when any file of Remit's does, or when a package beside it is installed or removed."""
-    return str(zlib.crc32(os.fsencode("\n".join(sorted([*_files(remit.__path__[0]), *_packages()])))))
+    """Return a checksum that changes with any file of Remit's, or when a package beside it is installed or removed."""
+    return str(zlib.crc32(os.fsencode("\n".join(sorted([*_describe_files(remit.__path__[0]), *_list_packages()])))))
 
 
 @cache
 def loaded_version() -> str:
-    """As it was when this process first asked."""
+    """Return the version that was on disk when this process first asked."""
     return version_on_disk()
 
 
 class CodeWatch:
+    """Notices when Remit has been upgraded under a running process."""
+
     def __init__(self) -> None:
         self._loaded = self._seen = loaded_version()
         self._seen_at = time.monotonic()
 
     def has_changed(self, fresh_seconds: float = _FRESH_SECONDS) -> bool:
-        """A look takes a few milliseconds, so one that is younger than `fresh_seconds` is used again."""
+        """Whether the files differ from those that were loaded.
+
+        A check takes a few milliseconds, so one that is younger than `fresh_seconds` is used again.
+        """
         if time.monotonic() - self._seen_at >= fresh_seconds:
             self._seen, self._seen_at = version_on_disk(), time.monotonic()
         return self._seen != self._loaded
 
 
-def _files(folder: str) -> Iterator[str]:
+def _describe_files(folder: str) -> Iterator[str]:
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir():
-                yield from _files(entry.path) if entry.name != "__pycache__" else ()
+                yield from _describe_files(entry.path) if entry.name != "__pycache__" else ()
             elif not entry.name.startswith("."):
                 status = entry.stat()
                 yield f"{entry.name} {status.st_size} {status.st_mtime_ns}"
 
 
-def _packages() -> list[str]:
+def _list_packages() -> list[str]:
     with suppress(OSError):
         return [name for name in os.listdir(sysconfig.get_path("purelib")) if name.endswith(".dist-info")]
     return []

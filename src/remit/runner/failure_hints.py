@@ -1,4 +1,7 @@
-"""Finds in a failed command's last words what it may have lacked, for when Remit cannot tell that a call mattered."""
+"""Guesses from the end of a failed command's output which paths it lacked permission for.
+
+This is for when Remit cannot tell that a refused call mattered.
+"""
 
 import os
 import re
@@ -13,33 +16,47 @@ from remit.sandbox.printed_refusals import QUOTES
 
 TAIL_BYTES = 16 * 1024
 
-_MOST = 5
-_BARE = re.compile(rf"(?<![\w/.:~-])(?:/|\.\./)[^\s{QUOTES}:,;()<>\[\]{{}}]+")
-_QUOTED = re.compile(rf"[{QUOTES}]((?:/|\.\./)[^{QUOTES}\n]+)[{QUOTES}]")
-_BETWEEN_COLONS = re.compile(r"(?:^|: |open |to |create )((?:/|\.\./)[^:\n]+)(?::|$)", re.MULTILINE)
+_MOST_HINTS = 5
+_BARE_PATH = re.compile(rf"(?<![\w/.:~-])(?:/|\.\./)[^\s{QUOTES}:,;()<>\[\]{{}}]+")
+_QUOTED_PATH = re.compile(rf"[{QUOTES}]((?:/|\.\./)[^{QUOTES}\n]+)[{QUOTES}]")
+_PATH_BETWEEN_COLONS = re.compile(r"(?:^|: |open |to |create )((?:/|\.\./)[^:\n]+)(?::|$)", re.MULTILINE)
 
 
-def with_hints(failure: Outcome, output: str, witness: AccessRecorder) -> Outcome:
-    """A failure, with the databases that it could not write to and the unreadable paths that it ends by naming."""
-    reach, refusals = witness.reach, failure.refusals
+def add_hints(failure: Outcome, output: str, access_recorder: AccessRecorder) -> Outcome:
+    """Add to a failure the databases that it could not write to, and the unreadable paths that its output names."""
+    path_rules, refusals = access_recorder.reach, failure.refusals
     if "readonly database" in output or "unable to open database" in output:
-        folders = {path: write_allowance(reach, path, changes_entry=True) for path in sorted(witness.databases)}
+        folders = {
+            path: write_allowance(path_rules, path, changes_entry=True) for path in sorted(access_recorder.databases)
+        }
         refusals += tuple(Refusal("write", path, folder) for path, folder in folders.items())
     # On its way to a refused write, a program can stumble on any folder above it.
-    reads = [path for path in _paths_in(output, reach) if not any(within(each.target, path) for each in refusals)]
-    return replace(failure, refusals=refusals, unreadable=_unreadable(reads, reach))
+    reads = [
+        path
+        for path in _find_paths(output, path_rules)
+        if not any(within(refusal.target, path) for refusal in refusals)
+    ]
+    return replace(failure, refusals=refusals, unreadable=_find_unreadable(reads, path_rules))
 
 
-def _paths_in(output: str, reach: PathRules) -> set[str]:
-    named = {found for pattern in (_BARE, _QUOTED, _BETWEEN_COLONS) for found in pattern.findall(output)}
-    named |= {each.rstrip(".") for each in named if not each.endswith("/..")}
-    return {os.path.normpath(os.path.join(reach.confinement.workspace, each)) for each in named if "\0" not in each}
+def _find_paths(output: str, path_rules: PathRules) -> set[str]:
+    named = {found for pattern in (_BARE_PATH, _QUOTED_PATH, _PATH_BETWEEN_COLONS) for found in pattern.findall(output)}
+    named |= {path.rstrip(".") for path in named if not path.endswith("/..")}
+    return {
+        os.path.normpath(os.path.join(path_rules.confinement.workspace, path)) for path in named if "\0" not in path
+    }
 
 
-def _unreadable(paths: list[str], reach: PathRules) -> tuple[str, ...]:
-    """Those that exist, and that a grant could allow and this one does not."""
+def _find_unreadable(paths: list[str], path_rules: PathRules) -> tuple[str, ...]:
+    """Return the read permissions to suggest for those paths that exist, and that this grant does not allow."""
     # The rest are too wide to be what was wanted, and too wide to suggest.
-    narrow = [path for path in paths if path.count("/") > 1 and not any(within(home, path) for home in reach.homes)]
+    narrow = [
+        path for path in paths if path.count("/") > 1 and not any(within(home, path) for home in path_rules.homes)
+    ]
     # Not as the run sees it: the machine's /tmp may be hidden behind the run's own.
-    closed = [path for path in narrow if os.path.exists(path) and reach.access(os.path.realpath(path)) < Access.READ]
-    return outermost(filter(None, (read_allowance(reach, path) for path in closed if path != os.devnull)))[:_MOST]
+    denied = [
+        path for path in narrow if os.path.exists(path) and path_rules.access(os.path.realpath(path)) < Access.READ
+    ]
+    return outermost(filter(None, (read_allowance(path_rules, path) for path in denied if path != os.devnull)))[
+        :_MOST_HINTS
+    ]

@@ -1,4 +1,7 @@
-"""What a worker sends to a runner. It answers with an `Outcome`; a `None` sent meanwhile cancels the job."""
+"""The messages between a worker and a runner.
+
+The worker sends a `Job`, and the runner answers with an `Outcome`. A `None` sent meanwhile cancels the job.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,17 +11,19 @@ from remit.model.request import Request
 
 
 class Job(NamedTuple):
+    """One attempt for a runner to execute."""
+
     request: Request
     home: Home
     sandbox: str
-    """The config's preference."""
+    """Which sandbox the config asks for."""
     not_before: float = 0.0
-    """By the monotonic clock. It is sent a moment ahead of its slot, to be made ready."""
+    """When the work may start, by the monotonic clock. A job is sent a moment ahead of its slot, to be made ready."""
 
 
 @dataclass(frozen=True)
 class Question:
-    """What a runner may send before its outcome. It then waits for the text of an answer."""
+    """An agent's question for its owner. The runner that sends it waits up to `seconds` for the text of an answer."""
 
     text: str
     seconds: float

@@ -19,6 +19,7 @@ LATE_MODULES = (
 
 @cache
 def preload_soon() -> None:
+    """Import the late modules in the background after a short wait. Only the first call does anything."""
     timer = threading.Timer(_AFTER_SECONDS, _preload)
     timer.daemon = True
     timer.start()

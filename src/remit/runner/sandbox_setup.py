@@ -1,10 +1,9 @@
-"""Sets up what confines one attempt: its sandbox, its reach, its witness and its own folders."""
+"""Sets up what confines one attempt, and afterwards reports what the attempt was refused."""
 
 import os
 import stat
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from remit.model.access.permissions import covers_path
 from remit.model.confinement import Confinement
@@ -13,10 +12,10 @@ from remit.model.limits import REFUSALS
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Status, Watching
 from remit.model.refusals import Accepted
 from remit.model.wording import counted
-from remit.runfiles.scratch import Scratch
 from remit.runfiles.task_temp import TaskTemp
+from remit.runner.attempt_files import AttemptFiles
 from remit.runner.caches import cache_variables, link_granted_caches
-from remit.runner.failure_hints import with_hints
+from remit.runner.failure_hints import TAIL_BYTES, add_hints
 from remit.runner.git_settings import git_variables
 from remit.runner.job import Job
 from remit.sandbox.access_recorder import AccessRecorder, Traps
@@ -28,24 +27,26 @@ from remit.sandbox.policy.toolchains import toolchain_variables
 from remit.sandbox.policy.variables import sandbox_variables
 from remit.sandbox.port import SandboxUnavailable, own_temp_in
 
-if TYPE_CHECKING:
-    from remit.runfiles.undo.journal import Journal
-
 _FLAG_BYTES = 12
 """Room for a process id or a time."""
 _CLOCK_TICK = 0.01
 """A file's times come from a coarser clock."""
 
 
-class Confining:
-    """Raises AttemptEnded if the attempt cannot be confined."""
+class SandboxSetup:
+    """One attempt's sandbox, its path rules, the recorder of its accesses, and its task's own /tmp and cache.
 
-    def __init__(self, job: Job, scratch: Scratch, notes: str, journal: "Journal | None") -> None:
-        request, definition = job.request, job.request.definition
+    Constructing it raises AttemptEnded if the attempt cannot be confined.
+    """
+
+    def __init__(self, job: Job, files: AttemptFiles) -> None:
+        request, definition, scratch, journal = job.request, job.request.definition, files.scratch, files.journal
         self._request, self._scratch, self._began = request, scratch, time.time() - _CLOCK_TICK
-        self.own = TaskTemp(f"{scratch.root}/own" if definition.takes_forks else job.home.task_temp(request.task_id))
+        self.task_temp = TaskTemp(
+            f"{scratch.root}/own" if definition.takes_forks else job.home.task_temp(request.task_id)
+        )
         self._short_link: str | None = None
-        private = (scratch.root, notes, self.own.cache)
+        private = (scratch.root, files.notes, self.task_temp.cache)
         confinement = Confinement.of(definition, request.authority, str(job.home.root), private)
         try:
             self.sandbox = choose_sandbox(job.sandbox)
@@ -53,14 +54,16 @@ class Confining:
         except SandboxUnavailable as error:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
         written, is_hidden = request.authority.permissions.write, not self.sandbox.blind_spot
-        made = tuple(path for path in written if make_placeholder(path, is_hidden=is_hidden))
-        own_temp = own_temp_in(self.sandbox, self.own.temp, self.own.shared_memory)
-        self.reach = PathRules(
-            fast_replace(confinement, own_temp=own_temp, redirects=self._redirects(), placeholders=made)
+        placeholders = tuple(path for path in written if make_placeholder(path, is_hidden=is_hidden))
+        own_temp = own_temp_in(self.sandbox, self.task_temp.temp, self.task_temp.shared_memory)
+        self.path_rules = PathRules(
+            fast_replace(
+                confinement, own_temp=own_temp, redirects=self._redirect_agent_files(), placeholders=placeholders
+            )
         )
         is_judged = not (definition.is_agent or definition.verify)
-        self.witness = AccessRecorder(
-            self.reach,
+        self.access_recorder = AccessRecorder(
+            self.path_rules,
             journal,
             journal.made() if journal else (),
             traps=Traps(request.is_watched and not self.sandbox.blind_spot, set(request.assists)),
@@ -68,79 +71,88 @@ class Confining:
         )
 
     def open(self) -> dict[str, str]:
-        """Make the run's own folders, and give the variables that lead to them."""
-        request, reach = self._request, self.reach
-        self.own.open()
-        link_granted_caches(self.own.cache, reach)
-        as_owner = request.is_first_owners and not (request.definition.is_agent or request.definition.repository)
+        """Make the run's own folders, and return the environment variables that fit programs to the sandbox."""
+        request, path_rules = self._request, self.path_rules
+        self.task_temp.open()
+        link_granted_caches(self.task_temp.cache, path_rules)
+        as_owner = request.is_for_first_owner and not (request.definition.is_agent or request.definition.repository)
         return {
-            "TMPDIR": self._short_way_to_temp(),
+            "TMPDIR": self._make_short_temp_path(),
             **sandbox_variables(request.authority.permissions, has_loopback=not self.sandbox.blind_spot),
             **toolchain_variables(request.authority),
-            **cache_variables(self.own.cache, reach),
-            **git_variables(self._scratch.root, reach, dict(request.definition.env), as_owner=as_owner),
+            **cache_variables(self.task_temp.cache, path_rules),
+            **git_variables(self._scratch.root, path_rules, dict(request.definition.env), as_owner=as_owner),
         }
 
     def close(self) -> None:
         if self._short_link:
             with suppress(OSError):
                 os.unlink(self._short_link)
-        self.own.close(map(self.reach.view.mount_point_of, self.reach.view.real))
-        for path in self.reach.confinement.placeholders:
+        self.task_temp.close(map(self.path_rules.view.mount_point_of, self.path_rules.view.real))
+        for path in self.path_rules.confinement.placeholders:
             remove_if_unused(path)
 
-    def with_findings(self, outcome: Outcome, failed_output: str) -> Outcome:
-        witness, traps = self.witness, self.witness.traps
+    def add_refusals(self, outcome: Outcome, failed_output: bytes) -> Outcome:
+        """Add the refusals, the sandbox's warnings and how the run was watched. A failure also gets hints."""
+        recorder, traps = self.access_recorder, self.access_recorder.traps
         if not traps.is_watched:
-            witness.refuse_printed()
-        refusals = witness.refusals
+            recorder.refuse_printed()
+        refusals = recorder.refusals
         if self._request.definition.is_agent and not outcome.reason and self._request.trigger != "manual":
-            refusals = tuple(each for each in refusals if each.kind not in ("read", "processes"))
-        named = {(each.kind, each.target) for each in outcome.refusals}
-        refusals = tuple(each for each in refusals if (each.kind, each.target) not in named)
-        assists, has_complained = tuple(sorted(traps.assists)), bool(witness.complaints.lines)
+            refusals = tuple(refusal for refusal in refusals if refusal.kind not in ("read", "processes"))
+        already_listed = {(refusal.kind, refusal.target) for refusal in outcome.refusals}
+        refusals = tuple(refusal for refusal in refusals if (refusal.kind, refusal.target) not in already_listed)
+        assists, has_complained = tuple(sorted(traps.assists)), bool(recorder.complaints.lines)
         outcome = fast_replace(
             outcome,
             refusals=(*outcome.refusals, *refusals),
-            warnings=(*outcome.warnings, *self._warnings(has_failed=outcome.status is Status.FAILED)),
+            warnings=(*outcome.warnings, *self._list_warnings(has_failed=outcome.status is Status.FAILED)),
             watching=Watching(traps.is_watched, traps.calls, traps.interrupted, assists, has_complained),
         )
-        return with_hints(outcome, failed_output, witness) if outcome.status is Status.FAILED else outcome
+        if outcome.status is not Status.FAILED:
+            return outcome
+        last_output = f"{failed_output.decode(errors='replace')}\n{(outcome.summary or '')[-TAIL_BYTES:]}"
+        return add_hints(outcome, last_output, recorder)
 
-    def _warnings(self, *, has_failed: bool) -> list[str]:
-        witness, warnings = self.witness, list(filter(None, [self.sandbox.blind_spot]))
-        if witness.overflowed:
+    def _list_warnings(self, *, has_failed: bool) -> list[str]:
+        recorder, warnings = self.access_recorder, list(filter(None, [self.sandbox.blind_spot]))
+        if recorder.overflowed:
             warnings.append(f"Only {REFUSALS} refusals are listed.")
-        if has_failed and any(each.target == self.reach.remit_home for each in witness.refusals):
+        if has_failed and any(refusal.target == self.path_rules.remit_home for refusal in recorder.refusals):
             warnings.append(
-                f"No run may read Remit's home, {self.reach.remit_home}. Have the command leave it out, as with "
+                f"No run may read Remit's home, {self.path_rules.remit_home}. Have the command leave it out, as with "
                 "--exclude, and back it up with `remit backup`."
             )
-        if protected := witness.protected:
+        if protected := recorder.protected:
             more = f" and {len(protected) - 1:,} more" if protected[1:] else ""
             warnings.append(f"After a refusal, Remit kept it from removing or overwriting {protected[0]}{more}.")
-        if (cut_short := witness.traps.interrupted) and witness.traps.is_watched and not witness.recorder:
+        if (cut_short := recorder.traps.interrupted) and recorder.traps.is_watched and not recorder.recorder:
             calls = counted(cut_short, "call")
             warnings.append(f"A signal arrived during {calls} that Remit was watching, which can make a call fail.")
-        if witness.complaints.lines and not (witness.traps.is_watched or self.sandbox.blind_spot):
+        if recorder.complaints.lines and not (recorder.traps.is_watched or self.sandbox.blind_spot):
             warnings.append("It was not watched, and printed what reads as a refusal. Its next run will be watched.")
-        if left := self._left_in_own_temp():
+        if left := self._find_file_left_in_temp():
             warnings.append(f"It left {left} in its own /tmp. If another program needs it, add it to the write paths.")
         return warnings
 
-    def _left_in_own_temp(self) -> str | None:
-        """In a run by hand, the first file there that may be meant for someone else: not a lock or a flag."""
-        view = self.reach.view
-        for seen, own in view.mounted.items() if self._request.trigger == "manual" else ():
-            for entry in sorted(entries(own), key=lambda each: each.name) if seen == "/tmp" else ():
+    def _find_file_left_in_temp(self) -> str | None:
+        """Find, in a manual run's own /tmp, the first new file that may be meant for someone else: not a lock or a
+        flag.
+        """
+        view = self.path_rules.view
+        for mount_point, folder in view.mounted.items() if self._request.trigger == "manual" else ():
+            for entry in sorted(entries(folder), key=lambda entry: entry.name) if mount_point == "/tmp" else ():
                 with suppress(OSError):
                     is_new = (status := entry.stat(follow_symlinks=False)).st_ctime >= self._began
                     if is_new and stat.S_ISREG(status.st_mode) and status.st_size > _FLAG_BYTES:
-                        return f"{seen}/{entry.name}"
+                        return f"{mount_point}/{entry.name}"
         return None
 
-    def _redirects(self) -> dict[str, str]:
-        """In a place that is granted for writing, only the agent's own files are private."""
+    def _redirect_agent_files(self) -> dict[str, str]:
+        """Map a coding agent's places in the owner's home to private ones in the scratch folder.
+
+        In a place that is granted for writing, only the agent's own files are private.
+        """
         authority, redirects = self._request.authority, dict[str, str]()
         if not (program := authority.agent):
             return redirects
@@ -148,18 +160,21 @@ class Confining:
         hidden = [path for path in authority.permissions.write if path.startswith(f"{os.path.realpath(home)}/.")]
         for place in program.places_in_home:
             is_granted = any(covers_path(path, os.path.realpath(f"{home}/{place}")) for path in hidden)
-            for name in [each for each in program.files if within(each, place)] if is_granted else [place]:
-                folder, last = os.path.split(spelled := os.path.join(home, name))
-                both = (spelled, os.path.join(os.path.realpath(folder), last))
+            for name in [file for file in program.files if within(file, place)] if is_granted else [place]:
+                folder, last = os.path.split(path_in_home := os.path.join(home, name))
+                both = (path_in_home, os.path.join(os.path.realpath(folder), last))
                 redirects |= dict.fromkeys(both, os.path.join(self._scratch.home, name))
         return redirects
 
-    def _short_way_to_temp(self) -> str:
-        """A socket's path holds only about 100 bytes, and programs make theirs a few folders below $TMPDIR."""
+    def _make_short_temp_path(self) -> str:
+        """Return a short path for $TMPDIR, through a link if one can be made.
+
+        A socket's path holds only about 100 bytes, and programs make theirs a few folders below $TMPDIR.
+        """
         scratch = self._scratch
         if self.sandbox.blind_spot:
             return scratch.temp
-        link = self.reach.view.host_path(scratch.short_link)
+        link = self.path_rules.view.host_path(scratch.short_link)
         with suppress(OSError):
             os.unlink(link)  # left by an attempt that was cut off
         try:

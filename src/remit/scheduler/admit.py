@@ -5,14 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from remit.config import Config
-from remit.model.fast_dataclass import fast_replace
-from remit.model.gate import Load, at_start, reservation
-from remit.model.ids import new_id
+from remit.model.gate import Load, at_start
 from remit.model.outcome import Status
-from remit.model.request import Earlier, Request
-from remit.model.run import Attempt, Run, Trigger
-from remit.model.task import Task
+from remit.model.run import Attempt, Run
 from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
+from remit.scheduler.claim import Claim, make_claim
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.fair_share import Turns
 from remit.store import Queued, Transaction
@@ -21,15 +18,7 @@ from remit.transitions.gate_load import load_for
 from remit.transitions.notices import request_approval
 
 _NO_LOAD = Load()
-_RUNS_REMEMBERED = 3
 _REFUSED_AT_ONCE = 32
-
-
-@dataclass(frozen=True)
-class Claim:
-    run: Run
-    attempt: Attempt
-    request: Request
 
 
 @dataclass
@@ -104,7 +93,7 @@ def _admit_page(
         unsaved.append(run)
         done.has_moved_a_line |= definition.overlap != "skip" or bool(definition.pool)
         if run.status is Status.RUNNING:
-            done.claims.append(claim := _claim(tx, run, task, worker))
+            done.claims.append(claim := make_claim(tx, run, task, worker))
             attempts.append(claim.attempt)
         elif run.status is Status.WAITING:
             request_approval(tx, run, task)
@@ -113,34 +102,3 @@ def _admit_page(
     save()
     apply_consequences(tx, refused, {each.task.id: each.task for each in page})
     done.refused += refused
-
-
-def _claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
-    definition, authority = task.definition, task.require_grant(tx.now).authority
-    attempt = Attempt(new_id(), run.id, run.attempts, worker.id, tx.now, pool=definition.pool, node=worker.node)
-    request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
-    if definition.is_metered:
-        tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))
-    if not authority.permissions.unconfined and run.grant_id:
-        history = tx.grants.watch_history(run.grant_id)
-        is_watched = history.must_watch(definition, authority.permissions, by_hand=run.trigger.is_by_hand)
-        tolerated = tx.grants.tolerated(run.grant_id)
-        request = fast_replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
-    if definition.is_agent or not authority.permissions.unconfined:
-        request = fast_replace(request, is_first_owners=tx.owners.named(task.owner).is_first)
-    if request.may_need_secrets:
-        request = fast_replace(request, sealed=tx.secrets.owned_by(task.owner))
-    if definition.repository:
-        first_owners = tx.secrets.of_channels() if definition.is_on_github else {}
-        request = fast_replace(request, owner=tx.owners.named(task.owner), first_owners_sealed=first_owners)
-    if run.trigger is Trigger.CHAIN and run.parent:
-        request = fast_replace(request, parent=_earlier(tx.runs.by_ids([run.parent])[run.parent]))
-    if definition.is_agent:
-        earlier = tuple(map(_earlier, tx.runs.last_worked(task.id, _RUNS_REMEMBERED)))
-        request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
-    return Claim(run, attempt, request)
-
-
-def _earlier(run: Run) -> Earlier:
-    summary = run.outcome.summary if run.outcome else None
-    return Earlier(run.id, run.task, run.due_at, run.status.value, run.message, summary)

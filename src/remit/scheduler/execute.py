@@ -15,8 +15,9 @@ from remit.model.run import Attempt, Run
 from remit.model.worker import LONG_RUN_SECONDS, Worker
 from remit.runner.job import Job, Question
 from remit.sandbox.processes.child import no_process
+from remit.scheduler.claim import Claim
 from remit.scheduler.cleanup import cut_off_unless_settled
-from remit.scheduler.resolve_secrets import provided
+from remit.scheduler.resolve_secrets import resolve_secrets
 from remit.scheduler.runners import NEVER_STARTED, Runner
 from remit.store import Store, Transaction
 from remit.store.handover_files import Orders
@@ -111,17 +112,18 @@ class Executor:
         """What is started from now is made ready, and waits out the rest of this."""
         self._not_before = time.monotonic() + seconds
 
-    def start(self, attempt: Attempt, request: Request, owner: str, still_holds: Callable[[], bool]) -> None:
+    def start(self, claim: Claim, still_holds: Callable[[], bool]) -> None:
         """`still_holds` is asked at the last moment whether the worker has kept its lease since the claim."""
+        attempt = claim.attempt
         try:
-            request = provided(request, self._home, self._config)
+            request = resolve_secrets(claim.request, claim.sealed, self._home, self._config)
         except AttemptEnded as ended:
             self.outcomes[attempt] = Outcome(ended.reason, ended.detail)
         except OSError as error:
             self.outcomes[attempt] = _not_started(error)
         else:
             long_at = time.monotonic() + LONG_RUN_SECONDS if self._me.ceiling else math.inf
-            self._set_out(RunningAttempt(attempt, request, self._home, still_holds, owner, long_at))
+            self._set_out(RunningAttempt(attempt, request, self._home, still_holds, claim.run.owner, long_at))
 
     def _set_out(self, work: RunningAttempt) -> None:
         self._begin(work)

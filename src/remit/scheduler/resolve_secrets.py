@@ -13,32 +13,39 @@ from remit.model.errors import BadInput, Refused
 from remit.model.mcp_servers import McpServer
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint, Request
+from remit.scheduler.claim import SealedSecrets
 
 
-def provided(request: Request, home: Home, config: Callable[[], Config]) -> Request:
+def resolve_secrets(request: Request, sealed: SealedSecrets, home: Home, config: Callable[[], Config]) -> Request:
+    """Return the request with the secrets that it needs decrypted, and no others.
+
+    Raises AttemptEnded if one is missing, or if the config would send it to an address that the grant did not pin.
+    """
     if not request.may_need_secrets:
         return request
     settings = config()
     if moved := github_moved(request.authority.github, (settings.github.url, settings.github.api_url)):
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, moved)
     try:
-        secrets = vault.reveal(home, request.sealed, request.authority.permissions.secrets)
+        secrets = vault.reveal(home, sealed.owner_secrets, request.authority.permissions.secrets)
         if isinstance(work := request.definition.work, AgentWork):
-            request = _for_an_agent(request, work, home, settings)
+            request = _add_endpoint_and_servers(request, sealed, work, home, settings)
     except Refused as error:
         raise AttemptEnded(Reason.SECRET_MISSING, error.message) from error
     if request.definition.is_on_github:
-        request = _for_github(request, home, settings)
-    return replace(request, secrets=secrets, sealed={}, first_owners_sealed={})
+        request = _add_github_access(request, sealed, home, settings)
+    return replace(request, secrets=secrets)
 
 
-def _for_github(request: Request, home: Home, config: Config) -> Request:
+def _add_github_access(request: Request, sealed: SealedSecrets, home: Home, config: Config) -> Request:
     assert request.owner
-    access = vault.github_access(home, config.github, request.owner.name, request.sealed, request.first_owners_sealed)
+    access = vault.github_access(home, config.github, request.owner.name, sealed.owner_secrets, sealed.instance_secrets)
     return replace(request, github=access)
 
 
-def _for_an_agent(request: Request, work: AgentWork, home: Home, config: Config) -> Request:
+def _add_endpoint_and_servers(
+    request: Request, sealed: SealedSecrets, work: AgentWork, home: Home, config: Config
+) -> Request:
     try:
         endpoint = config.endpoint_for(work)
     except BadInput as error:
@@ -47,26 +54,30 @@ def _for_an_agent(request: Request, work: AgentWork, home: Home, config: Config)
         detail = f"The model {work.model or work.agent} cannot be used: {error.message}"
         raise AttemptEnded(Reason.UNAVAILABLE if was_there else Reason.MODEL, detail) from error
     if (pinned := request.authority.provider) and pinned != endpoint.destination:
-        raise AttemptEnded(Reason.TOOL_UNAVAILABLE, _provider_moved(pinned, endpoint, config))
-    endpoint = vault.with_key(home, endpoint, request.sealed, is_first_owner=request.is_first_owners)
-    return replace(request, endpoint=endpoint, servers=_servers(request, home, config))
+        raise AttemptEnded(Reason.TOOL_UNAVAILABLE, _explain_moved_provider(pinned, endpoint, config))
+    endpoint = vault.with_key(home, endpoint, sealed.owner_secrets, is_first_owner=request.is_for_first_owner)
+    return replace(request, endpoint=endpoint, servers=_resolve_mcp_servers(request, sealed, home, config))
 
 
-def _provider_moved(pinned: Destination, endpoint: Endpoint, config: Config) -> str:
+def _explain_moved_provider(pinned: Destination, endpoint: Endpoint, config: Config) -> str:
     name, variable = endpoint.provider, url_variable_of(endpoint.provider)
     source = f", from {variable}" if config.has_url_from_environment(endpoint) else ""
-    said = (
+    detail = (
         f"Its grant is for {name} at {pinned.in_words}, but where it ran that is {endpoint.destination.in_words}"
         f"{source}, so nothing was sent."
     )
     if not variable or ((given := config.providers.get(name)) and given.url):
-        return f"{said} See [providers.{name}] in config.toml."
-    return f"{said} A service does not see your shell's {variable}: put `url` under [providers.{name}] in config.toml."
+        return f"{detail} See [providers.{name}] in config.toml."
+    return (
+        f"{detail} A service does not see your shell's {variable}: put `url` under [providers.{name}] in config.toml."
+    )
 
 
-def _servers(request: Request, home: Home, config: Config) -> tuple[McpServer, ...]:
+def _resolve_mcp_servers(request: Request, sealed: SealedSecrets, home: Home, config: Config) -> tuple[McpServer, ...]:
     try:
         servers = config.tool_servers(request.authority.permissions.server_tools)
     except BadInput as error:
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, f"A tool cannot be used: {error.message}") from error
-    return tuple(replace(server, secrets=vault.reveal(home, request.sealed, server.secret_names)) for server in servers)
+    return tuple(
+        replace(server, secrets=vault.reveal(home, sealed.owner_secrets, server.secret_names)) for server in servers
+    )

@@ -75,5 +75,5 @@ class Starts:
         is_as_written = all(given.get(name) == keys.get(name) for name in ("shell", "prompt", "workspace", "timeout"))
         is_as_shown = (request.definition, request.authority) == (claim.offer.task.definition, claim.offer.authority)
         require(2, is_as_written and is_as_shown, f"{work.name} was given other than what was approved.")
-        require(2, not (request.secrets or request.sealed), f"{work.name} was given secrets that it has no grant for.")
+        require(2, not request.secrets, f"{work.name} was given secrets that it has no grant for.")
         require(2, event == self._wishes.events.get(request.run_id), f"{work.name} was not given its event.")

@@ -1,4 +1,4 @@
-"""A runner's way to put a question to its task's owner, through the worker, and to notice the worker's death."""
+"""What a runner does with its connection to the worker during a job: ask a question, and notice the worker's death."""
 
 import os
 import pickle
@@ -14,6 +14,10 @@ from remit.runner.job import Question
 
 
 def ask_worker(worker: Connection, question: Question) -> str:
+    """Put a question to the task's owner, through the worker, and wait for the answer.
+
+    Raises AttemptEnded if none comes in time, or if the run is cancelled meanwhile.
+    """
     try:
         worker.send_bytes(pickle.dumps(question))
         if not worker.poll(question.seconds):
@@ -27,21 +31,21 @@ def ask_worker(worker: Connection, question: Question) -> str:
 
 
 @contextmanager
-def worker_gone(line: int) -> Iterator[int]:
-    """A descriptor that turns readable when the worker has died, and not when it only cancels."""
+def watch_worker_death(connection_fd: int) -> Iterator[int]:
+    """Yield a descriptor that turns readable when the worker has died, and not when it only cancels."""
     if sys.platform == "linux":
         with select.epoll() as hang_up:
-            hang_up.register(line, select.EPOLLRDHUP)
+            hang_up.register(connection_fd, select.EPOLLRDHUP)
             yield hang_up.fileno()
         return
-    (reader, writer), worker, done = os.pipe(), os.getppid(), threading.Event()
+    (reader, writer), worker_pid, done = os.pipe(), os.getppid(), threading.Event()
 
-    def look() -> None:
-        while 1 != os.getppid() == worker and not done.wait(0.1):  # an orphan's parent is process 1
+    def poll_parent() -> None:
+        while 1 != os.getppid() == worker_pid and not done.wait(0.1):  # an orphan's parent is process 1
             pass
         os.close(writer)
 
-    threading.Thread(target=look, name="worker", daemon=True).start()
+    threading.Thread(target=poll_parent, name="worker", daemon=True).start()
     try:
         yield reader
     finally:

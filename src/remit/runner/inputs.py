@@ -1,0 +1,43 @@
+"""Gives an attempt its input, in the file $REMIT_INPUT: its parent's output, its event, or its precheck's output."""
+
+from remit.engines.port import AttemptContext, Input
+from remit.model.limits import PROMPT_INPUT_CHARS
+from remit.model.outcome import AttemptEnded, Reason
+from remit.runfiles.transcript import output_of
+from remit.runner.job import Job
+
+
+def provide_trigger_input(job: Job, context: AttemptContext) -> None:
+    """Give the attempt the output of the run that it follows, or the event that fired it, if it has either."""
+    if parent := job.request.parent:
+        output = output_of(job.home.transcript(parent.run_id), parent.summary)
+        provide_input(context, output.encode(errors="replace"), "parent")
+    if job.request.has_event:
+        _provide_event(job, context)
+
+
+def provide_input(context: AttemptContext, content: bytes, source: str) -> None:
+    """Make `content` the attempt's input, unless it is empty and would take the place of another."""
+    import tempfile
+
+    # The run cannot have prepared this file: it has a random name, in a folder that cannot be replaced.
+    with tempfile.NamedTemporaryFile(prefix="input-", dir=context.scratch.root, delete=False) as file:
+        file.write(content)
+    if content or not context.input:
+        start = content[: 4 * PROMPT_INPUT_CHARS].decode(errors="replace")[:PROMPT_INPUT_CHARS]
+        context.input = Input(source, start, is_whole=len(start.encode()) >= len(content))
+        context.environment["REMIT_INPUT"] = file.name
+
+
+def _provide_event(job: Job, context: AttemptContext) -> None:
+    """Give the attempt its own copy of the event, so that it does not see what an earlier attempt did to it."""
+    from remit.model.github.payloads import parse
+    from remit.model.github.summary import gist
+    from remit.runfiles.events import read_event
+
+    request = job.request
+    if (body := read_event(job.home.event(request.run_id))) is None:
+        raise AttemptEnded(Reason.INTERNAL_ERROR, "The file that held its event is gone from Remit's home.")
+    provide_input(context, body, request.trigger)
+    if request.trigger == "github" and request.definition.is_agent:
+        context.input = Input("github", gist(parse(body))[:PROMPT_INPUT_CHARS], is_whole=False)

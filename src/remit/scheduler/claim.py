@@ -1,0 +1,83 @@
+"""A worker's claim on one attempt of a run, with all that it reads from the store in order to start it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from remit.model.fast_dataclass import fast_replace
+from remit.model.gate import reservation
+from remit.model.ids import new_id
+from remit.model.request import Earlier, Request
+from remit.model.run import Attempt, Run, Trigger
+from remit.model.secrets.secret import Secret
+from remit.model.task import Task
+from remit.model.worker import Worker
+from remit.store import Transaction
+
+_RUNS_IN_HISTORY = 3
+
+
+@dataclass(frozen=True)
+class SealedSecrets:
+    """Encrypted secrets, by name. They stay in the worker, which decrypts only those that the attempt needs."""
+
+    owner_secrets: Mapping[str, Secret] = field(default_factory=dict, repr=False)
+    """All the secrets of the task's owner."""
+    instance_secrets: Mapping[str, Secret] = field(default_factory=dict, repr=False)
+    """The secrets that config.toml refers to, such as the GitHub App's key. They belong to the first owner."""
+
+
+_NO_SECRETS = SealedSecrets()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """An attempt that this worker has claimed and is about to start. Only its `request` goes to a runner."""
+
+    run: Run
+    attempt: Attempt
+    request: Request
+    sealed: SealedSecrets = _NO_SECRETS
+
+
+def make_claim(tx: Transaction, run: Run, task: Task, worker: Worker) -> Claim:
+    """Make the next attempt of a run that has passed the gate, and count it against the task's caps and budget.
+
+    The caller stores the attempt.
+    """
+    definition = task.definition
+    attempt = Attempt(new_id(), run.id, run.attempts, worker.id, tx.now, pool=definition.pool, node=worker.node)
+    if definition.is_metered:
+        tx.starts.add(attempt.lease, task.id, tx.now, reservation(run, definition))
+    request = _build_request(tx, run, task)
+    return Claim(run, attempt, request, _read_sealed_secrets(tx, task) if request.may_need_secrets else _NO_SECRETS)
+
+
+def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
+    """Build the engine's request, reading from the store only what this kind of task needs."""
+    definition, authority = task.definition, task.require_grant(tx.now).authority
+    request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
+    if not authority.permissions.unconfined and run.grant_id:
+        history = tx.grants.watch_history(run.grant_id)
+        is_watched = history.must_watch(definition, authority.permissions, by_hand=run.trigger.is_by_hand)
+        tolerated = tx.grants.tolerated(run.grant_id)
+        request = fast_replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
+    if definition.is_agent or not authority.permissions.unconfined:
+        request = fast_replace(request, is_for_first_owner=tx.owners.named(task.owner).is_first)
+    if definition.repository:
+        request = fast_replace(request, owner=tx.owners.named(task.owner))
+    if run.trigger is Trigger.CHAIN and run.parent:
+        request = fast_replace(request, parent=_summarize_run(tx.runs.by_ids([run.parent])[run.parent]))
+    if definition.is_agent:
+        earlier = tuple(map(_summarize_run, tx.runs.last_worked(task.id, _RUNS_IN_HISTORY)))
+        request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
+    return request
+
+
+def _read_sealed_secrets(tx: Transaction, task: Task) -> SealedSecrets:
+    instance_secrets = tx.secrets.of_channels() if task.definition.is_on_github else {}
+    return SealedSecrets(tx.secrets.owned_by(task.owner), instance_secrets)
+
+
+def _summarize_run(run: Run) -> Earlier:
+    summary = run.outcome.summary if run.outcome else None
+    return Earlier(run.id, run.task, run.due_at, run.status.value, run.message, summary)
