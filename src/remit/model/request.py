@@ -59,7 +59,7 @@ class Endpoint:
         return Destination(plain_address(self.url or SERVICES[self.api]), self.api, self.key_variables)
 
     def as_gateway(self) -> AgentProgram:
-        """Describe this OpenClaw gateway in the form that a grant pins."""
+        """Return what a grant pins of a remote agent: its gateway's address and the name of its secret."""
         return AgentProgram(self.provider, (), (self.api,), gateway=f"{self.url} with the secret {self.key_variable}")
 
     def holds_key(self, text: str) -> bool:

@@ -5,9 +5,6 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from remit.engines.port import Engine
-from remit.engines.shell import run_shell
-from remit.model.agents import BUILTIN
-from remit.model.definition import AgentWork
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
@@ -91,29 +88,14 @@ def _do_work(
     definition = request.definition
     if definition.precheck and (outcome := run_precheck(definition.precheck, request, context)):
         return outcome
-    outcome = _engine_for(request)(request, context)
+    engine: Engine = definition.engine.run.load()
+    outcome = engine(request, context)
     if outcome.reason or not definition.verify:
         return outcome
     if clone:
         with stop_signal.stopped_clock():
             clone.gather_work()  # first, as the caches and reports that a check writes are no part of the work
     return run_verify(definition.verify, outcome, request, context)
-
-
-def _engine_for(request: Request) -> Engine:
-    if not request.definition.is_agent:
-        return run_shell
-    if request.definition.is_for_openclaw:
-        from remit.engines.openclaw import run_openclaw
-
-        return run_openclaw
-    if isinstance(work := request.definition.work, AgentWork) and work.agent != BUILTIN:
-        from remit.engines.acp import run_coding_agent
-
-        return run_coding_agent
-    from remit.engines.builtin import run_agent
-
-    return run_agent
 
 
 def _add_observations(outcome: Outcome, context: LocalAttemptContext, sandbox_setup: SandboxSetup | None) -> Outcome:

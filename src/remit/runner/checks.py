@@ -9,7 +9,6 @@ from remit.model.limits import TRANSCRIPT_HEAD_BYTES
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
 from remit.runfiles.disk_space import is_for_lack_of_room
-from remit.runfiles.transcript import Printed
 from remit.runner.inputs import provide_input
 
 MAKE_ROOM = "Make room, then: remit run {task}"
@@ -45,7 +44,7 @@ def run_precheck(work: ShellWork, request: Request, context: AttemptContext) -> 
         return replace(outcome, reason=Reason.PRECHECK_FAILED, detail=detail)
     if outcome.exit_code == 1:
         return Outcome(Reason.NOTHING_TO_DO, summary=outcome.summary)
-    return _with_failure_reason(outcome, Reason.PRECHECK_FAILED, "precheck")
+    return _with_failure_reason(outcome, Reason.PRECHECK_FAILED)
 
 
 def run_verify(work: ShellWork, claimed: Outcome, request: Request, context: AttemptContext) -> Outcome:
@@ -55,14 +54,12 @@ def run_verify(work: ShellWork, claimed: Outcome, request: Request, context: Att
         return replace(claimed, is_verified=True)
     if checked.reason is Reason.UNAVAILABLE:  # which would be retried as if no work had been done
         checked = replace(checked, reason=Reason.VERIFY_FAILED)
-    failed = _with_failure_reason(checked, Reason.VERIFY_FAILED, "verify")
+    failed = _with_failure_reason(checked, Reason.VERIFY_FAILED)
     last_line = f' It ended with "{failed.summary.splitlines()[-1][:300]}".' if failed.summary else ""
     detail = failed.detail and failed.detail + last_line
     return replace(claimed, reason=failed.reason, detail=detail, nothing_to_report=False)
 
 
-def _with_failure_reason(outcome: Outcome, reason: Reason, step: Printed) -> Outcome:
+def _with_failure_reason(outcome: Outcome, reason: Reason) -> Outcome:
     """Give a check's non-zero exit the check's own reason. Any other ending, such as a timeout, keeps its reason."""
-    if outcome.reason is Reason.EXIT_CODE and outcome.detail:
-        return replace(outcome, reason=reason, detail=outcome.detail.replace("The command", f"Its {step}"))
-    return outcome
+    return replace(outcome, reason=reason) if outcome.reason is Reason.EXIT_CODE else outcome

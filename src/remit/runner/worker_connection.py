@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.runner.job import Question
+from remit.wakeup_pipe import WakeupPipe
 
 
 def ask_worker(worker: Connection, question: Question) -> str:
@@ -38,16 +39,16 @@ def watch_worker_death(connection_fd: int) -> Iterator[int]:
             hang_up.register(connection_fd, select.EPOLLRDHUP)
             yield hang_up.fileno()
         return
-    (reader, writer), worker_pid, done = os.pipe(), os.getppid(), threading.Event()
+    death, worker_pid, done = WakeupPipe(), os.getppid(), threading.Event()
 
     def poll_parent() -> None:
         while 1 != os.getppid() == worker_pid and not done.wait(0.1):  # an orphan's parent is process 1
             pass
-        os.close(writer)
+        death.wake()
 
     threading.Thread(target=poll_parent, name="worker", daemon=True).start()
     try:
-        yield reader
+        yield death.fileno()
     finally:
         done.set()
-        os.close(reader)
+        death.close()

@@ -3,7 +3,6 @@
 import logging
 import random
 import select
-import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from remit.scheduler.dispatch.watchdog import steady_time
 from remit.store.jobs import Jobs, channels_of
 from remit.store.postgres import Driver, Postgres
 from remit.store.shared_transaction import TO_HOLDERS, TO_SCHEDULERS
+from remit.wakeup_pipe import WakeupPipe
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class NotificationListener:
         self._database = database
         self._lease = lease
         self._ears = ears
-        self._woken, self._waker = socket.socketpair()
+        self._closing = WakeupPipe()
         self._is_closed = False
         self._thread = threading.Thread(target=self._keep_up, name="link", daemon=True)
 
@@ -51,24 +51,24 @@ class NotificationListener:
 
     def close(self) -> None:
         self._is_closed = True
-        self._waker.close()
+        self._closing.wake()
         if self._thread.ident is None:
-            self._woken.close()
+            self._closing.close()
         else:
             self._thread.join(1)  # it may be waiting on a dead line
 
     def _keep_up(self) -> None:
-        with self._woken:
+        with self._closing:
             while not self._is_closed:
                 try:
                     with self._database.connect() as driver:
                         self._serve(driver)
                 except psycopg.Error as error:
                     log.debug("The link to the store is down: %s", error)
-                    _wait(_RECONNECT_SECONDS, self._woken.fileno())
+                    _wait(_RECONNECT_SECONDS, self._closing.fileno())
                 except Exception:  # without this thread the worker would live on, and never hold a lease again
                     log.exception("Remit met an error of its own in its link to the store.")
-                    _wait(self._lease.beat_seconds, self._woken.fileno())
+                    _wait(self._lease.beat_seconds, self._closing.fileno())
 
     def _serve(self, driver: Driver) -> None:
         ears, jobs = self._ears, Jobs(driver)
@@ -87,7 +87,7 @@ class NotificationListener:
             if (is_news or (heard & of_runs and self._is_there_work(jobs))) and not self._is_closed:
                 ears.ring()
             if not (heard := {each.channel for each in driver.notifies(timeout=0)}):
-                _wait(beat_at - steady_time(), driver.fileno(), self._woken.fileno())
+                _wait(beat_at - steady_time(), driver.fileno(), self._closing.fileno())
 
     def _beat(self, jobs: Jobs) -> bool:
         """Whether the lease has been lost or regained."""
