@@ -1,4 +1,4 @@
-"""The workflows of an agentcli manifest."""
+"""Imports the workflows of an agentcli manifest. Each task, and each task's `on_failure` handler, becomes a job."""
 
 import os
 from typing import Any
@@ -10,53 +10,53 @@ from remit.importers.parse_json import parse_json
 from remit.model.errors import BadInput
 
 _VERSIONS = ("0.1", "0.2")
-_GOVERNANCE = ("authorization", "authorization_proof")
+_GOVERNANCE_KEYS = ("authorization", "authorization_proof")
 
 
 def read(content: bytes) -> Found:
-    found, document = Found(), parse_json(content)
+    parsed, document = Found(), parse_json(content)
     manifest = Fields(document if isinstance(document, dict) else {}, "")
     if "workflows" not in manifest:
         raise BadInput("There are no `workflows` here.")
     if str(manifest.take("version")).strip() not in _VERSIONS:
-        found.notes.append(Note.of("version", f"is not {' or '.join(_VERSIONS)}. Check each task with care."))
+        parsed.notes.append(Note.of("version", f"is not {' or '.join(_VERSIONS)}. Check each task with care."))
     for index, entry in enumerate(manifest.items("workflows")):
         try:
-            _read_workflow(found, Fields(entry, f"workflows[{index}]"))
+            _read_workflow(parsed, Fields(entry, f"workflows[{index}]"))
         except Unusable as fault:
-            with found.job(f"workflows[{index}]") as job:
-                job.leave_out(fault.note)
+            with parsed.job(f"workflows[{index}]") as job:
+                job.leave_out(error.note)
     manifest.pass_over("$schema")
-    found.notes += manifest.unread()
-    return found
+    parsed.notes += manifest.unread()
+    return parsed
 
 
-def _read_workflow(found: Found, workflow: Fields) -> None:
+def _read_workflow(parsed: Found, workflow: Fields) -> None:
     workflow.required("id")
-    workflow.pass_over("name", "model_policy", "identity", "contract", "verify", *_GOVERNANCE)
+    workflow.pass_over("name", "model_policy", "identity", "contract", "verify", *_GOVERNANCE_KEYS)
     for index, entry in enumerate(workflow.items("tasks")):
         place, task_id, handler = workflow.at(f"tasks[{index}]"), "", None
-        with found.job(place) as job:
+        with parsed.job(place) as job:
             task = Fields(entry, place)
             task_id, handler = task.required("id").strip(), task.take("on_failure")
-            _identify(job, workflow, task, task_id)
+            _set_identity(job, workflow, task, task_id)
             _read_trigger(job, workflow, task)
             _read_task(job, workflow, task)
         if handler is not None:
-            with found.job(f"{place}.on_failure") as child:
+            with parsed.job(f"{place}.on_failure") as child:
                 task = Fields(handler, child.place)
-                _identify(child, workflow, task, task.line("id") or f"{task_id}.failure")
-                policies.follow(child, task, _mark(workflow, task_id), "failure")
+                _set_identity(child, workflow, task, task.line("id") or f"{task_id}.failure")
+                policies.follow(child, task, _import_id(workflow, task_id), "failure")
                 _read_task(child, workflow, task)
-    found.notes += workflow.unread()
+    parsed.notes += workflow.unread()
 
 
-def _mark(workflow: Fields, task_id: str) -> str:
+def _import_id(workflow: Fields, task_id: str) -> str:
     return mark_of("agentcli", workflow.line("id"), task_id)
 
 
-def _identify(job: Job, workflow: Fields, task: Fields, task_id: str) -> None:
-    job.name, job.mark = slug(f"{workflow.line('id')} {task_id}"), _mark(workflow, task_id)
+def _set_identity(job: Job, workflow: Fields, task: Fields, task_id: str) -> None:
+    job.name, job.mark = slug(f"{workflow.line('id')} {task_id}"), _import_id(workflow, task_id)
     job.keys |= {"description": name} if (name := task.line("name")) else {}
 
 
@@ -69,10 +69,11 @@ def _read_trigger(job: Job, workflow: Fields, task: Fields) -> None:
         job.keys["timezone"] = schedule.line("tz") or "UTC"
     else:
         on = trigger.word("on", "success", "failure", "complete")
-        policies.follow(job, trigger, _mark(workflow, trigger.required("parent").strip()), on)
+        policies.follow(job, trigger, _import_id(workflow, trigger.required("parent").strip()), on)
 
 
 def _read_task(job: Job, workflow: Fields, task: Fields) -> None:
+    """Read everything about a task but its name and its trigger. Some sections inherit from the workflow's."""
     def inherited(key: str) -> Fields:
         return task.section(key, workflow.take(key))
 
@@ -86,7 +87,7 @@ def _read_task(job: Job, workflow: Fields, task: Fields) -> None:
     policies.read_contract(job, inherited("contract"), inherited("contract").texts("allowed_paths"))
     policies.hold_for_governance(job, inherited("identity"), "ref", "run_as", "auth")
     for holder in (workflow, task):
-        policies.hold_for_governance(job, holder, *_GOVERNANCE)
+        policies.hold_for_governance(job, holder, *_GOVERNANCE_KEYS)
     if not task.flag("enabled", True):
         job.hold(task.at("enabled"), "it was disabled")
     if task.flag("delete_after_run"):
@@ -94,14 +95,15 @@ def _read_task(job: Job, workflow: Fields, task: Fields) -> None:
     job.notes += task.unread()
 
 
-def _read_work(job: Job, task: Fields, workflows_model: Any) -> None:
+def _read_work(job: Job, task: Fields, workflow_model_policy: Any) -> None:
+    """Read what the task runs: a shell command, or a prompt for OpenClaw."""
     target, timeout_ms = task.section("target"), task.section("runtime").number("timeout_ms")
     if "command" in task:
         raise Unusable(task.at("command"), "agentcli refuses this too. Write `shell.program` and `shell.args`.")
     if "shell" in task and "prompt" in task:
         raise Unusable(task.place, "has both `shell` and `prompt`.")
-    usual = "shell" if "shell" in task else "isolated"
-    session = target.word("session_target", "main", "isolated", "shell", default=usual)
+    default = "shell" if "shell" in task else "isolated"
+    session = target.word("session_target", "main", "isolated", "shell", default=default)
     target.pass_over("payload_kind")
     if session == "shell":
         shell = task.section("shell")
@@ -109,7 +111,7 @@ def _read_work(job: Job, task: Fields, workflows_model: Any) -> None:
         folder = shell.line("cwd") and os.path.abspath(os.path.expanduser(shell.line("cwd")))
         work.run_command(job, argv, timeout_ms=timeout_ms, folder=folder or os.getcwd(), env=shell.variables("env"))
     else:
-        policy = task.section("model_policy", workflows_model)
+        policy = task.section("model_policy", workflow_model_policy)
         model = policy.line("model") and "/".join(filter(None, (policy.line("provider"), policy.line("model"))))
         work.run_turn(job, task.required("prompt"), model=model, timeout_ms=timeout_ms)
     work.check_agent(job, target.at("agent_id"), target.line("agent_id"))
@@ -118,8 +120,8 @@ def _read_work(job: Job, task: Fields, workflows_model: Any) -> None:
 
 
 def _read_approval(job: Job, approval: Fields) -> None:
-    usual = "manual" if approval.flag("required") else "auto-approve"
-    policy = approval.word("policy", "manual", "auto-approve", "auto-reject", default=usual)
+    default = "manual" if approval.flag("required") else "auto-approve"
+    policy = approval.word("policy", "manual", "auto-approve", "auto-reject", default=default)
     policies.read_approval(job, approval, is_required=policy != "auto-approve")
     if policy == "auto-reject":
         job.hold(approval.at("policy"), "every run of it was rejected")

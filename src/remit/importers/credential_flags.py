@@ -1,6 +1,7 @@
-"""What comes before a credential in a command, such as `--token ` or `mysql -p`.
+"""Finds likely credentials in text by what comes before them, such as `--token ` or `mysql -p`.
 
-A manifest passes a doubtful case, as a refusal would be final. In an import a needless secret costs nothing.
+This is more suspicious than the check on manifests, which must pass a doubtful case because its refusal is final. In an
+import, a needless secret costs nothing.
 """
 
 import re
@@ -14,21 +15,22 @@ from remit.model.secrets.secret import SHORTEST_SECRET
 # Every repeat is bounded, which keeps the search linear.
 _QUOTES = r"""(?:\\?["']){0,5}+"""
 _BLANKS = r"[ \t]{0,20}+"
-_SURE = (
+_SURE_WORD = (
     r"(?i:passw(?:or)?d|passphrase|(?<!by)(?<!com)pass(?!: )|pwd|[_-]pw|secret|token|bearer"
     r"|(?:api|access|secret|private)[-_]?key(?:_base)?)"
 )
-_DOUBTFUL = r"(?i:key|auth|sig|signature|appid|code|cookie|session|sessionid)"
+_DOUBTFUL_WORD = r"(?i:key|auth|sig|signature|appid|code|cookie|session|sessionid)"
 _NAME = r"(?<![\w$-])(?<!\$\{)[\w-]{0,64}?"
-_IS = rf"(?:=|{_QUOTES}:{_BLANKS}){_QUOTES}"
+_ASSIGN = rf"(?:=|{_QUOTES}:{_BLANKS}){_QUOTES}"
 _FLAG = r"(?<![\w-])--?(?!-?no-)[\w-]{0,64}?"
-_THEN = rf"[ \t]{_BLANKS}(?!-){_QUOTES}"
+_NEXT_ARG = rf"[ \t]{_BLANKS}(?!-){_QUOTES}"
 _LATER = rf"\b[^\n|;]{{0,500}}?\s{_QUOTES}"
 _USER = rf"\b(?:curl|lftp|smbclient){_LATER}(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)=?{_BLANKS}{_QUOTES}"
 _WEBHOOK = r"hooks\.slack\.com/\w{1,20}/|discord(?:app)?\.com/api/(?:v\d\d?/)?webhooks/|webhook\.office\.com/\w{1,20}/"
 
-# A group is the value. Without one, the value follows. Those that know where it ends come first.
-_SHAPES = (
+# Each is a regex, and whether what it finds is surely a credential. If the regex has a group, that is the value.
+# Otherwise the value follows the match. Those with a group come first, as they know where the value ends.
+_PATTERNS = (
     (r"""://[^\s:/"']{0,128}:(?!\d{1,5}[/?])([^\s"'@]{0,256}(?:@[^\s"'@/?]{0,256}){0,4})@(?!sha\d)""", True),
     (r"https?://([\w-]{16,256})@", False),
     (rf"(?:{_WEBHOOK})([\w/@-]{{16,512}})", True),
@@ -37,73 +39,80 @@ _SHAPES = (
     (rf"{_USER}([\w-]{{16,256}}):(?![^\s\"'])", False),
     (rf"{_USER}[\w.@+\\/${{}}-]{{0,64}}[:,%]{_QUOTES}", True),
     (rf"(?i:authorization){_QUOTES}:{_BLANKS}{_QUOTES}(?:[A-Za-z-]{{2,20}}[ \t]{_BLANKS})?+{_QUOTES}", True),
-    (rf"{_NAME}{_SURE}{_IS}", True),
-    (rf"{_FLAG}{_SURE}{_THEN}", True),
+    (rf"{_NAME}{_SURE_WORD}{_ASSIGN}", True),
+    (rf"{_FLAG}{_SURE_WORD}{_NEXT_ARG}", True),
     (rf"\b(?:mysql\w{{0,10}}|mariadb|7z[ar]?){_LATER}-p{_QUOTES}", True),
     (rf"\b(?:sshpass(?=\s{{1,20}}-p)|mongo\w{{0,10}}|(?:docker|podman) login){_LATER}-p{_BLANKS}{_QUOTES}", True),
     (rf"\b(?:sqlcmd|mosquitto_[ps]ub|ipmitool|(?:un)?zip){_LATER}-P{_BLANKS}{_QUOTES}", True),
-    (rf"\b(?:redis-cli{_LATER}-a|ldap[a-z]{{3,6}}{_LATER}-w){_THEN}", True),
-    (rf"{_NAME}{_DOUBTFUL}{_IS}", False),
-    (rf"{_FLAG}{_DOUBTFUL}{_THEN}", False),
+    (rf"\b(?:redis-cli{_LATER}-a|ldap[a-z]{{3,6}}{_LATER}-w){_NEXT_ARG}", True),
+    (rf"{_NAME}{_DOUBTFUL_WORD}{_ASSIGN}", False),
+    (rf"{_FLAG}{_DOUBTFUL_WORD}{_NEXT_ARG}", False),
 )
-_RANDOM = re.compile(r"(?=\D*\d)(?=[^A-Za-z]*[A-Za-z])(?!.*\.[a-z]{2,4}$)[^\s*,]{8,}")
+_LOOKS_RANDOM = re.compile(r"(?=\D*\d)(?=[^A-Za-z]*[A-Za-z])(?!.*\.[a-z]{2,4}$)[^\s*,]{8,}")
 _PATH = re.compile(r"~?\.{0,2}/|~$")
 _BASE64 = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/=]{20,}")
-_IN_PROSE = re.compile(r"""[^\s"'`&]{0,256}""")
-_SHORT = re.compile(
+_VALUE_IN_PROSE = re.compile(r"""[^\s"'`&]{0,256}""")
+_SHORT_PASSWORD = re.compile(
     rf"""(?i:passw(?:or)?d|_pwd|_pass)={_QUOTES}(?!(?i:no|yes|true|false|none)\b)\w[^\s"'$`;&|\\]{{2,4}}(?![^\s"';&|])"""
 )
 
 
 class Label(NamedTuple):
+    """A position in some text where a credential may be, to judge by what comes before it."""
     start: int
-    """Of the value."""
+    """Where the value starts."""
     end: int | None
-    """None if it ends with its word."""
+    """Where the value ends, or None if it ends with its word."""
     is_sure: bool
-    """Otherwise the value must look random: `key=` is often no credential."""
+    """Whether the context alone shows a credential. If not, the value must look random, as after `key=`."""
 
     def fits(self, value: str) -> bool:
+        """Whether `value`, found at this position, is a credential. A short value, a variable or a path is not."""
         if len(value.strip()) < SHORTEST_SECRET or re.match(r"\$(?:[{(]|[A-Z_][A-Z0-9_]*\b)", value):
             return False
         if _PATH.match(value) and not _BASE64.fullmatch(value):
             return False
-        return self.is_sure or bool(_RANDOM.fullmatch(value))
+        return self.is_sure or bool(_LOOKS_RANDOM.fullmatch(value))
 
 
 def labels_in(text: str) -> Iterator[Label]:
-    for pattern, is_sure in _shapes():
-        for found in pattern.finditer(text):
-            yield Label(*found.span(1), is_sure) if pattern.groups else Label(found.end(), None, is_sure)
+    """Yield each position in `text` where a credential may be, in the order of the patterns."""
+    for pattern, is_sure in _compiled_patterns():
+        for match in pattern.finditer(text):
+            yield Label(*match.span(1), is_sure) if pattern.groups else Label(match.end(), None, is_sure)
 
 
 def holds_one(text: str) -> bool:
-    """Of text that no shell reads."""
-    return bool(find_credential(text)) or any(label.fits(_after(label, text)) for label in labels_in(text))
+    """Whether text that no shell reads, such as a variable's value, holds a credential."""
+    return bool(find_credential(text)) or any(candidate.fits(_value_at(candidate, text)) for candidate in labels_in(text))
 
 
 def kind_in_prose(text: str) -> str | None:
-    """Words often follow `token:` in a sentence, so here every value must look random."""
-    if found := find_credential(text):
-        return found.kind
+    """Return the kind of credential that prose seems to hold, if any.
+
+    Ordinary words often follow `token:` in a sentence, so here every value must look random.
+    """
+    if match := find_credential(text):
+        return match.kind
     if re.search(r"[0-9][A-Za-z]|[A-Za-z][0-9]", text):
-        for label in labels_in(text):
-            value = _after(label, text).rstrip(".,;)")
-            is_meant = label.is_sure or re.search(r"[?&][\w-]+=$", text[max(0, label.start - 64) : label.start])
-            if is_meant and label._replace(is_sure=False).fits(value):
+        for candidate in labels_in(text):
+            value = _value_at(candidate, text).rstrip(".,;)")
+            is_labelled = candidate.is_sure or re.search(r"[?&][\w-]+=$", text[max(0, candidate.start - 64) : candidate.start])
+            if is_labelled and candidate._replace(is_sure=False).fits(value):
                 return "a password or a token"
     return None
 
 
 def holds_a_short_one(text: str) -> bool:
-    """One that is too short to be a secret."""
-    return bool(_SHORT.search(text))
+    """Whether `text` seems to set a password that is too short to be stored as a secret."""
+    return bool(_SHORT_PASSWORD.search(text))
 
 
-def _after(label: Label, text: str) -> str:
-    return text[label.start : label.end or (found.end() if (found := _IN_PROSE.match(text, label.start)) else None)]
+def _value_at(candidate: Label, text: str) -> str:
+    end = candidate.end or (match.end() if (match := _VALUE_IN_PROSE.match(text, candidate.start)) else None)
+    return text[candidate.start : end]
 
 
 @cache
-def _shapes() -> list[tuple[re.Pattern[str], bool]]:
-    return [(re.compile(shape), is_sure) for shape, is_sure in _SHAPES]
+def _compiled_patterns() -> list[tuple[re.Pattern[str], bool]]:
+    return [(re.compile(pattern), is_sure) for pattern, is_sure in _PATTERNS]

@@ -1,4 +1,4 @@
-"""A crontab, as Vixie cron and its descendants read it."""
+"""Imports a crontab, as Vixie cron and its descendants read it."""
 
 import re
 from collections import defaultdict
@@ -19,22 +19,23 @@ _SETTING = re.compile(r"""(["']?)([^\s="'*@]+)\1\s*=\s*(.*)""")
 _ENTRY = re.compile(r"-?(@[A-Za-z]{1,20}|[0-9*~][0-9*~,/-]*+(?:\s++[A-Za-z0-9*~,/#-]++){4})\s+(.+)")
 _FLAGS = re.compile(r"(?:-[nqs]{1,3}\s+)*")
 _WORD = re.compile(r"[\w./~$+=-]+")
-_BEFORE_THE_PROGRAM = re.compile(
+_WRAPPER = re.compile(
     r"cd|test|exec|env|nice|ionice|nohup|sudo|flock|timeout|sleep|chronic|source|(?:ba|z|da)?sh|python[0-9.]*|node|php"
     r"|perl|ruby|\.|[0-9]+[smh]?|.*\.lock"
 )
-_OF_CRON_ALONE = ("RANDOM_DELAY", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
+_CRON_ONLY_VARIABLES = ("RANDOM_DELAY", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
 _NOT_AN_ENTRY = "is neither a variable nor a job, which has five time fields and then a command."
 
 
 @dataclass
-class _Settings:
-    """Each holds for the lines below it."""
+class _CrontabSettings:
+    """The variables that a crontab has set so far. Each applies to the lines below it."""
 
     env: dict[str, str]
     zone: str = ""
-    mail: str = ""
-    mail_place: str = ""
+    mail_to: str = ""
+    mail_to_place: str = ""
+    """The line that set MAILTO, for notes."""
     notes: list[Note] = field(default_factory=list)
 
     def set(self, place: str, name: str, value: str) -> None:
@@ -43,13 +44,13 @@ class _Settings:
         if name == "CRON_TZ":
             self.zone = value
         elif name == "MAILTO":
-            self.mail, self.mail_place = value, place
-        elif name in _OF_CRON_ALONE:
+            self.mail_to, self.mail_to_place = value, place
+        elif name in _CRON_ONLY_VARIABLES:
             self.notes.append(Note.of(place, f"{name} is not carried over."))
         elif not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             self.notes.append(Note.of(place, "is not carried over, as a variable's name is letters, digits and _."))
         elif name == "PATH" and re.search(r"\$\{?PATH\b", value):
-            self.env = self.env | {name: ":".join(each for each in value.split(":") if "$" not in each)}
+            self.env = self.env | {name: ":".join(part for part in value.split(":") if "$" not in part)}
             self.notes.append(Note.of(place, "cron expands no variables here, so the parts with a $ are left out."))
         else:
             self.env = self.env | {name: value}
@@ -58,37 +59,38 @@ class _Settings:
 
 
 def read(content: bytes, *, system: bool = False) -> Found:
+    """Parse a crontab. A `system` crontab has a user between each job's time and its command."""
     text = content.decode("utf-8-sig", "surrogateescape")  # a byte that is not UTF-8 costs only its own job
-    settings = _Settings({"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "LOGNAME": account_name()})
-    found = Found(notes=settings.notes)
-    for number, written in enumerate(StringIO(text, newline=None), 1):
-        if not (line := written.strip().lstrip("\ufeff")) or line.startswith("#"):
+    settings = _CrontabSettings({"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "LOGNAME": account_name()})
+    parsed = Found(notes=settings.notes)
+    for number, raw_line in enumerate(StringIO(text, newline=None), 1):
+        if not (line := raw_line.strip().lstrip("\ufeff")) or line.startswith("#"):
             continue
         if "\0" not in line and (setting := _SETTING.fullmatch(line)):
             settings.set(f"line {number}", setting[2], setting[3])
         else:
-            with found.job(f"line {number}") as job:
+            with parsed.job(f"line {number}") as job:
                 _read_entry(job, line, settings, system)
-    _tell_apart([job for job in found.jobs if not job.is_left_out])
-    return found
+    _make_unique([job for job in parsed.jobs if not job.is_left_out])
+    return parsed
 
 
-def _read_entry(job: Job, line: str, settings: _Settings, system: bool) -> None:
+def _read_entry(job: Job, line: str, settings: _CrontabSettings, system: bool) -> None:
     if not is_storable(line):
         raise BadInput("holds a NUL, or is not UTF-8. Save the file as UTF-8.")
     if len(line) > ARGUMENT_BYTES:
         raise BadInput(f"is over the limit of {ARGUMENT_BYTES:,} characters.")
     if not (entry := _ENTRY.fullmatch(line)):
         raise BadInput(_NOT_AN_ENTRY)
-    when, rest = " ".join(entry[1].lower().split()), _after_the_user(job, entry[2], system)
-    flags = found[0] if (found := _FLAGS.match(rest)) else ""
-    command, given = _split_input(rest.removeprefix(flags))
+    when, rest = " ".join(entry[1].lower().split()), _strip_user(job, entry[2], system)
+    flags = match[0] if (match := _FLAGS.match(rest)) else ""
+    command, stdin = _split_input(rest.removeprefix(flags))
     if not command.strip():
         raise BadInput(_NOT_AN_ENTRY)
-    argv = work.with_input([settings.env["SHELL"] or "/bin/sh", "-c", command], given)
-    # Neither the name nor the mark may give a credential away.
+    argv = work.with_input([settings.env["SHELL"] or "/bin/sh", "-c", command], stdin)
+    # Neither the name nor the import id may give a credential away.
     job.mark = mark_of("crontab", when, credentials.hidden(argv))
-    job.name = _program(credentials.hidden(["sh", "-c", command])[-1])
+    job.name = _main_program(credentials.hidden(["sh", "-c", command])[-1])
     if when == "@reboot":
         job.hold(job.place, "@reboot names no time (a start-up script can call `remit run`)")
     else:
@@ -96,13 +98,14 @@ def _read_entry(job: Job, line: str, settings: _Settings, system: bool) -> None:
     job.keys |= {"timezone": settings.zone} if settings.zone else {}
     work.run_command(job, argv, folder=settings.env.get("HOME", ""), env=settings.env)
     job.keys["overlap"] = "skip" if "s" in flags else "allow"
-    if given:
+    if stdin:
         job.note(job.place, "as in cron, what follows its first % is standard input. A percent sign is written \\%.")
-    if settings.mail:
-        work.deliver(job, settings.mail_place, "failure" if "n" in flags else "report", "mail", settings.mail)
+    if settings.mail_to:
+        work.deliver(job, settings.mail_to_place, "failure" if "n" in flags else "report", "mail", settings.mail_to)
 
 
-def _after_the_user(job: Job, rest: str, system: bool) -> str:
+def _strip_user(job: Job, rest: str, system: bool) -> str:
+    """Return the command, after checking and removing a system crontab's user column."""
     user, *command = rest.split(None, 1)
     if not system:
         if command and user in ("root", account_name()):
@@ -116,37 +119,43 @@ def _after_the_user(job: Job, rest: str, system: bool) -> str:
 
 
 def _split_input(text: str) -> tuple[str, str]:
-    """The command and its standard input. A % that no backslash escapes ends the one, and each line of the other."""
+    """Split a job's text into its command and its standard input.
+
+    The first unescaped % ends the command, and each later one ends a line of the input.
+    """
     command, *lines = re.sub(r"\\.|%", lambda sign: {"%": "\n", "\\%": "%"}.get(sign[0], sign[0]), text).split("\n")
-    given = "\n".join(lines)
-    return command, given if given.endswith("\n") or not given else given + "\n"
+    stdin = "\n".join(lines)
+    return command, stdin if stdin.endswith("\n") or not stdin else stdin + "\n"
 
 
-def _program(command: str) -> str:
-    """The first that is more than a way to start another."""
+def _main_program(command: str) -> str:
+    """Return the name of the command's main program, skipping wrappers such as `cd`, `nice` and `python`."""
     for part in re.split(r"&&|\|\||;", command[:1000]):
         words = [word for word in _WORD.findall(part) if not re.match(r"-|\$|\w+=", word)]
         if words and words[0] not in ("cd", "test", "sleep", "source", ".") and not part.lstrip().startswith("["):
             with suppress(StopIteration):
                 names = map(PurePosixPath, words)
-                return slug(next(each.stem for each in names if not _BEFORE_THE_PROGRAM.fullmatch(each.name)))
+                return slug(next(path.stem for path in names if not _WRAPPER.fullmatch(path.name)))
     return "job"
 
 
-def _tell_apart(jobs: list[Job]) -> None:
-    """A name depends on its own line alone, unless another has the same time and command."""
-    alike = defaultdict(list)
+def _make_unique(jobs: list[Job]) -> None:
+    """Leave out repeated jobs, and give each of the rest its own import id and a name that ends with part of it.
+
+    A job's id and name depend on its own line alone, unless another line has the same time and command.
+    """
+    by_id = defaultdict(list)
     for job in jobs:
-        alike[job.mark].append(job)
-    for mark, twins in alike.items():
-        first: dict[str, Job] = {}
-        for job in twins:
-            if (other := first.setdefault(mark_of(job.keys) if len(twins) > 1 else mark, job)) is not job:
+        by_id[job.mark].append(job)
+    for import_id, same_id in by_id.items():
+        distinct: dict[str, Job] = {}
+        for job in same_id:
+            if (other := distinct.setdefault(mark_of(job.keys) if len(same_id) > 1 else import_id, job)) is not job:
                 job.leave_out(Note.of(job.place, f"repeats {other.place}."))
-        taken: dict[str, int] = defaultdict(int)
-        for job in first.values():
-            if len(first) > 1:
-                setting = mark_of(credentials.plain_variables(job.keys["env"]), job.keys.get("timezone"))
-                taken[setting] += 1
-                job.mark = mark_of(mark, setting, taken[setting])
+        counts: dict[str, int] = defaultdict(int)
+        for job in distinct.values():
+            if len(distinct) > 1:
+                settings_hash = mark_of(credentials.plain_variables(job.keys["env"]), job.keys.get("timezone"))
+                counts[settings_hash] += 1
+                job.mark = mark_of(import_id, settings_hash, counts[settings_hash])
             job.name = f"{job.name}-{job.mark[:4]}"

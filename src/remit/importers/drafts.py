@@ -1,4 +1,4 @@
-"""A job's name among the tasks that exist, and its keys as they finally are."""
+"""Chooses the task name for each imported job, and completes the job's manifest keys."""
 
 import re
 from collections import Counter
@@ -9,41 +9,49 @@ from remit.importers.job import Job, without_credential
 from remit.model.ids import is_id
 from remit.model.limits import DESCRIPTION_CHARS
 
-_MARK = re.compile(r"Imported from [\w-]+ \(job ([0-9a-f]{12})\)")
+_IMPORT_ID = re.compile(r"Imported from [\w-]+ \(job ([0-9a-f]{12})\)")
 
 
 def mark_in(description: str | None) -> str | None:
-    return found[1] if (found := _MARK.search(description or "")) else None
+    """Return the import id that `build_task_keys` wrote in a task's description, if any."""
+    return match[1] if (match := _IMPORT_ID.search(description or "")) else None
 
 
 def names_for(jobs: Sequence[Job], imported: Mapping[str, str], taken: Collection[str]) -> dict[str, str]:
-    """By mark, with those that were `imported` before. No name depends on the order of the jobs."""
+    """Return a task name for each import id, including the names of those `imported` before.
+
+    A job whose preferred name is `taken` or contested gets its id appended, so no name depends on the jobs' order.
+    """
     names = dict(imported)
-    wanted = Counter(job.name for job in jobs if job.mark not in names)
+    name_counts = Counter(job.name for job in jobs if job.mark not in names)
     for job in jobs:
-        is_free = wanted[job.name] == 1 and job.name not in taken and not is_id(job.name)
+        is_free = name_counts[job.name] == 1 and job.name not in taken and not is_id(job.name)
         names.setdefault(job.mark, job.name if is_free else f"{job.name[:51]}-{job.mark}")
     return names
 
 
 def final_keys(job: Job, origin: str, parent: str | None, channels: Collection[str]) -> dict[str, Any]:
-    """`parent` is the name of the task that it follows, and `channels` are in lower case."""
+    """Return the job's keys with its description, its parent and its channel filled in. It may add notes to the job.
+
+    A held job loses its trigger. `origin` is the format's name, `parent` is the name of the task that the job follows,
+    and `channels` are the configured channels in lower case.
+    """
     keys: dict[str, Any] = {"description": ""} | job.keys
-    said = [f"Imported from {origin} (job {job.mark})."]
+    sentences = [f"Imported from {origin} (job {job.mark})."]
     if job.held_for:
         schedule, after = keys.pop("schedule", None), keys.pop("after", None)
-        was = f"Its schedule was {schedule}." if schedule else f"It followed {parent}." if after and parent else ""
-        said += [f"It runs only by hand: {'; '.join(job.held_for)}.", was]
+        old_trigger = f"Its schedule was {schedule}." if schedule else f"It followed {parent}." if after and parent else ""
+        sentences += [f"It runs only by hand: {'; '.join(job.held_for)}.", old_trigger]
     elif parent:
         keys["after"] = {"task": parent} | keys["after"]
-    ours = " ".join(filter(None, said))[: DESCRIPTION_CHARS // 2]
-    own, room = without_credential(keys["description"]), DESCRIPTION_CHARS - len(ours) - 1
-    if own != keys["description"] or len(own) > room:
+    footer = " ".join(filter(None, sentences))[: DESCRIPTION_CHARS // 2]
+    description, chars_left = without_credential(keys["description"]), DESCRIPTION_CHARS - len(footer) - 1
+    if description != keys["description"] or len(description) > chars_left:
         job.note(job.place, "its description is not carried over whole, as it is too long or holds a credential.")
-    keys["description"] = f"{own[:room]}\n{ours}".lstrip()
-    if (wanted := job.destination) and wanted.channel in channels:
-        keys["notify"] = {"to": [wanted.channel]} | job.keys["notify"]
-    elif wanted:
-        advice = f"Add [channels.{wanted.channel}] to config.toml, and import again before you approve it."
-        job.note(wanted.place, f"nothing is sent there yet. {advice}")
+    keys["description"] = f"{description[:chars_left]}\n{footer}".lstrip()
+    if (destination := job.destination) and destination.channel in channels:
+        keys["notify"] = {"to": [destination.channel]} | job.keys["notify"]
+    elif destination:
+        advice = f"Add [channels.{destination.channel}] to config.toml, and import again before you approve it."
+        job.note(destination.place, f"nothing is sent there yet. {advice}")
     return keys

@@ -1,4 +1,4 @@
-"""A JSON object that remembers which of its fields were read, so that none is dropped in silence."""
+"""Reads the fields of an imported JSON object by type, and reports those that were never read."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -7,56 +7,65 @@ from typing import Any
 from remit.importers.job import Note, Unusable
 from remit.model.text.storable import is_storable
 
-_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
-_LARGEST = 10**15
-_UNREAD_LISTED = 100
+_BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_NUMBER_LIMIT = 10**15
+_MAX_UNREAD_NOTES = 100
 
 
 class Fields:
-    """Names are found in any letter case. A field that is null is absent."""
+    """A JSON object that remembers which of its fields were read, so that none is dropped in silence.
+
+    Names match in any letter case, and a field that is null is absent. A field of the wrong type raises UnusableJob.
+    `place` is the object's path in the file, such as `jobs[2].payload`.
+    """
 
     def __init__(self, value: Any, place: str) -> None:
         if not isinstance(value, dict):
             raise Unusable(place, "must be an object, in braces.")
         self.place = place
-        self._given: dict[str, tuple[str, Any]] = {}
-        for key, each in value.items():
-            if each is not None and self._given.setdefault(key.strip().lower(), (key, each))[0] != key:
+        self._fields: dict[str, tuple[str, Any]] = {}
+        """Each field's name as written and its value, by its name in lower case."""
+        for key, item in value.items():
+            if item is not None and self._fields.setdefault(key.strip().lower(), (key, item))[0] != key:
                 raise Unusable(self.at(key), "is given twice, in different spellings.")
-        self._read: set[str] = set()
+        self._read_keys: set[str] = set()
         self._sections: dict[str, Fields] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._given)
+        return bool(self._fields)
 
     def __contains__(self, key: str) -> bool:
-        return key.lower() in self._given
+        return key.lower() in self._fields
 
     def __iter__(self) -> Iterator[str]:
-        return (key for key, _ in self._given.values())
+        return (key for key, _ in self._fields.values())
 
     def at(self, key: str) -> str:
+        """Return a field's path in the file, for a note or an error."""
         return f"{self.place}.{key[:200]}".lstrip(".")
 
     def take(self, key: str) -> Any:
-        self._read.add(folded := key.strip().lower())
-        return self._given.get(folded, (key, None))[1]
+        """Return a field's value unchecked, or None if it is absent, and mark it as read."""
+        self._read_keys.add(folded := key.strip().lower())
+        return self._fields.get(folded, (key, None))[1]
 
     def pass_over(self, *keys: str) -> None:
-        """They record what happened, and say nothing of what is to run."""
-        self._read.update(key.lower() for key in keys)
+        """Mark fields as read that need no note, such as those that only record what happened."""
+        self._read_keys.update(key.lower() for key in keys)
 
     def pass_over_defaults(self, defaults: Mapping[str, tuple[Any, ...]]) -> None:
+        """Mark as read each of these fields whose value is one of its defaults."""
         for key in filter(self.__contains__, defaults):
-            value = self._given[key.lower()][1]
+            value = self._fields[key.lower()][1]
             if value in defaults[key] or str(value).strip().lower() in map(str, defaults[key]):
                 self.pass_over(key)
 
     def text(self, key: str) -> str:
-        """As it is written; empty if it is absent."""
-        return "" if (value := self.take(key)) is None else self._text(key, value)
+        """Return a text field as it is written, or an empty string if it is absent."""
+        return "" if (value := self.take(key)) is None else self._check_text(key, value)
 
     def line(self, key: str) -> str:
+        """Return a text field without the white space around it, or an empty string if it is absent."""
         return self.text(key).strip()
 
     def required(self, key: str) -> str:
@@ -64,26 +73,28 @@ class Fields:
             raise Unusable(self.at(key), "is missing.")
         return text
 
-    def word(self, key: str, *words: str, default: str | None = None) -> str:
+    def word(self, key: str, *choices: str, default: str | None = None) -> str:
+        """Return the one of `choices` that the field names, in any letter case. Without a `default` it is required."""
         given = self.line(key).lower()
         if not given and default is not None:
             return default
-        if (word := next((each for each in words if each.lower() == given), None)) is None:
-            raise Unusable(self.at(key), f"must be one of: {', '.join(words)}.")
+        if (word := next((choice for choice in choices if choice.lower() == given), None)) is None:
+            raise Unusable(self.at(key), f"must be one of: {', '.join(choices)}.")
         return word
 
     def flag(self, key: str, default: bool = False) -> bool:
         if (value := self.take(key)) is None:
             return default
-        if (flag := _FLAGS.get(str(value).strip().lower().removesuffix(".0"))) is None:
+        if (flag := _BOOLEANS.get(str(value).strip().lower().removesuffix(".0"))) is None:
             raise Unusable(self.at(key), "must be true or false.")
         return flag
 
     def number(self, key: str, default: int = 0) -> int:
+        """Return a field that must be a whole number, 0 or more."""
         if (value := self.take(key)) is None:
             return default
         with suppress(ValueError, TypeError, OverflowError):
-            if not isinstance(value, bool) and 0 <= (number := float(value)) < _LARGEST and number.is_integer():
+            if not isinstance(value, bool) and 0 <= (number := float(value)) < _NUMBER_LIMIT and number.is_integer():
                 return int(number)
         raise Unusable(self.at(key), "must be a whole number, 0 or more.")
 
@@ -93,31 +104,36 @@ class Fields:
         return value or []
 
     def texts(self, key: str) -> list[str]:
-        return [self._text(key, each) for each in self.items(key)]
+        return [self._check_text(key, item) for item in self.items(key)]
 
     def variables(self, key: str) -> dict[str, str]:
+        """Return a field that must be an object of texts, such as environment variables."""
         if not isinstance(value := self.take(key), dict | None):
             raise Unusable(self.at(key), "must be an object, in braces.")
-        return {name: self._text(f"{key}.{name}", each) for name, each in (value or {}).items()}
+        return {name: self._check_text(f"{key}.{name}", item) for name, item in (value or {}).items()}
 
     def section(self, key: str, defaults: Any = None) -> "Fields":
-        """Empty if it is absent. Its own fields take the place of the defaults, one by one."""
+        """Return a nested object, empty if it is absent.
+
+        Each field that it lacks is taken from the object `defaults`.
+        """
         if key not in self._sections:
             value = {} if (given := self.take(key)) is None else given
             if defaults is not None and isinstance(value, dict):
-                inherited = dict(Fields(defaults, self.at(key))._given.values())
-                value = inherited | {name: each for name, each in value.items() if each is not None}
+                inherited = dict(Fields(defaults, self.at(key))._fields.values())
+                value = inherited | {name: item for name, item in value.items() if item is not None}
             self._sections[key] = Fields(value, self.at(key))
         return self._sections[key]
 
     def unread(self) -> list[Note]:
-        keys = [key for folded, (key, each) in self._given.items() if folded not in self._read and each not in ("", {})]
-        notes = [Note.of(self.at(key), "is not carried over.") for key in keys[:_UNREAD_LISTED]]
+        """Return a note for each field that has a value and was never read, here and in the nested objects."""
+        keys = [key for folded, (key, item) in self._fields.items() if folded not in self._read_keys and item not in ("", {})]
+        notes = [Note.of(self.at(key), "is not carried over.") for key in keys[:_MAX_UNREAD_NOTES]]
         if more := len(keys) - len(notes):
             notes.append(Note.of(self.place, f"has {more:,} more fields that are not carried over."))
         return notes + [note for section in self._sections.values() for note in section.unread()]
 
-    def _text(self, key: str, value: Any) -> str:
+    def _check_text(self, key: str, value: Any) -> str:
         if isinstance(value, bool) or not isinstance(value, str | int):
             raise Unusable(self.at(key), "must be text.")
         if not is_storable(text := str(value)):

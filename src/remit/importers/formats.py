@@ -1,4 +1,4 @@
-"""The formats, and what to tell someone who is leaving each."""
+"""The table of formats that can be imported, with what to tell someone who is leaving each scheduler."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,28 +14,34 @@ from remit.model.text.spelling import did_you_mean
 
 @dataclass(frozen=True)
 class Format:
+    """One scheduler's format: its parser, and advice for the user."""
     name: str
-    reader: Callable[[bytes], Found]
-    listed_by: str
+    parse: Callable[[bytes], Found]
+    list_command: str
     """The command that prints the jobs."""
     differences: str
+    """How Remit runs the jobs differently."""
     switch_off: str
+    """How to disable a job in the old scheduler."""
 
     def read(self, file: Path | None) -> Found:
-        """Of standard input, given None. Raises BadInput only for a fault in the file as a whole."""
+        """Parse the jobs in `file`, or in standard input if it is None.
+
+        It raises BadInput only for a fault in the file as a whole. A faulty job is returned, marked as left out.
+        """
         try:
-            found = self.reader(content_of(file))
-            if not found.jobs:
+            parsed = self.parse(content_of(file))
+            if not parsed.jobs:
                 raise BadInput("There are no jobs here.")
         except (BadInput, Unusable) as error:
             fault = error.message if isinstance(error, BadInput) else f"{error.note.place} {error.note.message}"
-            usage = f"`{self.listed_by} | remit import {self.name} -`"
+            usage = f"`{self.list_command} | remit import {self.name} -`"
             raise BadInput(f"{file or 'Standard input'}: {fault} One way to import: {usage}") from error
-        first: dict[str, str] = {}
-        for job in found.jobs:
-            if not job.is_left_out and first.setdefault(job.mark, job.place) != job.place:
-                job.leave_out(Note.of(job.place, f"has the id or name of {first[job.mark]}. Give it an id of its own."))
-        return found
+        first_places: dict[str, str] = {}
+        for job in parsed.jobs:
+            if not job.is_left_out and first_places.setdefault(job.mark, job.place) != job.place:
+                job.leave_out(Note.of(job.place, f"has the id or name of {first_places[job.mark]}. Give it an id of its own."))
+        return parsed
 
 
 _CRON_DIFFERENCES = (
@@ -43,7 +49,7 @@ _CRON_DIFFERENCES = (
     "run after downtime, and keeps output in the run's transcript. PATH is /usr/bin:/bin unless the crontab sets it."
 )
 _NO_INHERITANCE = "A command gets your PATH and its own variables, and none from the old scheduler's environment."
-_DISABLE = "Keep a copy, as it prunes disabled jobs, and switch a job off with: openclaw-scheduler jobs disable ID"
+_SCHEDULER_SWITCH_OFF = "Keep a copy, as it prunes disabled jobs, and switch a job off with: openclaw-scheduler jobs disable ID"
 _SYSTEM_CRONTAB = Format(
     "crontab --system",
     partial(crontab.read, system=True),
@@ -52,8 +58,8 @@ _SYSTEM_CRONTAB = Format(
     "Switch a job off by putting # before its line in the file.",
 )
 FORMATS = {
-    each.name: each
-    for each in (
+    import_format.name: import_format
+    for import_format in (
         Format(
             "crontab",
             crontab.read,
@@ -73,7 +79,7 @@ FORMATS = {
             openclaw_scheduler.read,
             "openclaw-scheduler jobs list --json",
             f"{_NO_INHERITANCE} It starts in your home folder.",
-            _DISABLE,
+            _SCHEDULER_SWITCH_OFF,
         ),
         Format(
             "agentcli",
@@ -87,9 +93,10 @@ FORMATS = {
 
 
 def format_named(name: str, *, system: bool = False) -> Format:
-    if not (found := FORMATS.get(name.strip().lower())):
+    """Return the format with this name, or raise BadInput. `system` selects the crontab that has a user column."""
+    if not (import_format := FORMATS.get(name.strip().lower())):
         hint = did_you_mean(name, FORMATS, f"The formats are: {', '.join(FORMATS)}.")
         raise BadInput(f"{name[:80]!r} is not a format. {hint}")
-    if system and found.name != "crontab":
+    if system and import_format.name != "crontab":
         raise BadInput("--system goes with the format crontab.")
-    return _SYSTEM_CRONTAB if system else found
+    return _SYSTEM_CRONTAB if system else import_format

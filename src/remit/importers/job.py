@@ -1,4 +1,4 @@
-"""One of another scheduler's jobs, on its way to becoming a task."""
+"""The types that every importer fills in: another scheduler's job, the notes about it, and a file's list of jobs."""
 
 import hashlib
 import json
@@ -17,17 +17,19 @@ MOST_JOBS = 20_000
 
 @dataclass(frozen=True)
 class Note:
+    """A remark for the user about something that was not imported as it was. The field names are its JSON keys."""
     place: str
+    """Where in the file it applies, such as `line 3` or `jobs[0].schedule`."""
     message: str
 
     @classmethod
     def of(cls, place: str, message: str) -> "Note":
-        """Either may quote the file."""
+        """Return a note with any credential hidden, since both texts may quote the file."""
         return cls(without_credential(place), without_credential(message))
 
 
 class Unusable(Exception):
-    """The job cannot become a task."""
+    """Raised when a job cannot become a task. `note` says why."""
 
     def __init__(self, place: str, message: str) -> None:
         super().__init__(message)
@@ -36,6 +38,7 @@ class Unusable(Exception):
 
 @dataclass(frozen=True)
 class Destination:
+    """Where a job sent its results in the old scheduler."""
     place: str
     channel: str
     """The name of the channel in config.toml that stands for it."""
@@ -43,62 +46,72 @@ class Destination:
 
 @dataclass
 class Job:
+    """One of another scheduler's jobs, as it is converted into a task."""
     place: str
+    """Where the job is in the file."""
     name: str = ""
-    """The one that it would like."""
+    """The preferred name for its task."""
     mark: str = ""
-    """What a later import knows it by."""
+    """A hash of what identifies the job in the old scheduler, by which a later import finds its task."""
     keys: dict[str, Any] = field(default_factory=dict)
+    """The task's manifest keys."""
     parent: str | None = None
-    """The mark of the job that it follows."""
+    """The import id of the job that this one follows."""
     destination: Destination | None = None
     notes: list[Note] = field(default_factory=list)
     held_for: list[str] = field(default_factory=list)
-    """Why it must not start by itself."""
+    """The reasons that the task must not start by itself. With any, it gets no trigger."""
     is_left_out: bool = False
 
     def note(self, place: str, message: str) -> None:
         self.notes.append(Note.of(place, message))
 
     def hold(self, place: str, why: str) -> None:
-        """With its trigger the task would do more than the job did, so it gets none."""
+        """Make the task run only by hand, since with its trigger it would do more than the job did."""
         self.held_for.append(without_credential(why))
         self.note(place, f"{why}, so the task runs only by hand.")
 
     def leave_out(self, note: Note) -> None:
+        """Make no task of this job, and replace its notes with the one that says why."""
         self.is_left_out, self.notes = True, [note]
 
 
 @dataclass
 class Found:
+    """The jobs that were read from one file."""
     jobs: list[Job] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    """Those that are about no one job."""
+    """The notes that are about the file and not about one job."""
 
     @contextmanager
     def job(self, place: str) -> Iterator[Job]:
-        """A fault in the block costs that job alone."""
+        """Add a job and yield it to be filled in. UnusableJob or BadInput in the block leaves out that job alone."""
         if len(self.jobs) >= MOST_JOBS:
             raise TooLarge(f"There are more than {MOST_JOBS:,} jobs. Split the file.")
         self.jobs.append(job := Job(place))
         try:
             yield job
         except Unusable as fault:
-            job.leave_out(fault.note)
+            job.leave_out(unusable.note)
         except BadInput as error:
             job.leave_out(Note.of(place, error.message))
 
 
 def mark_of(*identity: object) -> str:
+    """Return 12 hex digits of the hash of some JSON values.
+
+    Import ids are made so and stored, so it must not change.
+    """
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def slug(text: str) -> str:
-    """Short enough for a task's name with a mark after it."""
+    """Turn text into a task name, short enough for an import id to follow. Text with a credential gives `job`."""
     words = "" if kind_in_prose(text) else re.sub(r"[\W_]+", "-", text[:200].lower())
     return words.strip("-")[:48].rstrip("-") or "job"
 
 
 def without_credential(text: str) -> str:
+    """Return text that is safe to show and store, or a placeholder if it seems to hold a credential."""
     kind = kind_in_prose(text)
     return f"(not shown, as it seems to hold {kind})" if kind else storable(text)

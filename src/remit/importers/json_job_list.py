@@ -1,4 +1,4 @@
-"""What the lists of JSON jobs have in common."""
+"""Finds the jobs in a JSON document and names them, for the OpenClaw and openclaw-scheduler formats."""
 
 from typing import Any
 
@@ -7,21 +7,25 @@ from remit.importers.job import Job, Unusable, mark_of, slug
 from remit.model.errors import BadInput
 
 
-def listed(document: Any, *signs: str) -> tuple[list[tuple[str, Any]], Fields]:
-    """Each job with its place, and what else the file holds. An object with one of the signs is a single job."""
+def listed(document: Any, *job_keys: str) -> tuple[list[tuple[str, Any]], Fields]:
+    """Return each job with its place in the file, and the object around the jobs.
+
+    The document may be a list, an object with `jobs` or `job`, or a single job, known by having one of `job_keys`.
+    """
     if isinstance(document, list):
-        return [(f"[{index}]", each) for index, each in enumerate(document)], Fields({}, "")
+        return [(f"[{index}]", entry) for index, entry in enumerate(document)], Fields({}, "")
     envelope = Fields(document if isinstance(document, dict) else {}, "")
     if "jobs" in envelope:
-        return [(f"jobs[{index}]", each) for index, each in enumerate(envelope.items("jobs"))], envelope
+        return [(f"jobs[{index}]", entry) for index, entry in enumerate(envelope.items("jobs"))], envelope
     if "job" in envelope:
         return [("job", envelope.take("job"))], envelope
-    if any(sign in envelope for sign in signs):
+    if any(key in envelope for key in job_keys):
         return [("job", document)], Fields({}, "")
     raise BadInput("There are no jobs of this format here.")
 
 
-def identify(job: Job, kind: str, given_id: str, name: str, fields: Fields) -> None:
+def identify(job: Job, format_name: str, given_id: str, name: str, fields: Fields) -> None:
+    """Set the job's name and import id from its id and name in the old scheduler. It must have one of them."""
     if not (given_id or name):
         raise Unusable(fields.at("name"), "is missing.")
-    job.name, job.mark = slug(name or given_id), mark_of(kind, given_id or name)
+    job.name, job.mark = slug(name or given_id), mark_of(format_name, given_id or name)

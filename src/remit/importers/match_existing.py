@@ -1,4 +1,8 @@
-"""Finds the task of a crontab line that has a credential, on which no mark may depend."""
+"""Matches crontab lines that hold credentials to the tasks that earlier imports made of them.
+
+An import id must not depend on a credential, so it cannot tell apart lines that differ only in one. Such lines are
+matched by comparing fingerprints, which are never stored.
+"""
 
 import json
 import re
@@ -8,49 +12,56 @@ from typing import Any, NamedTuple
 
 from remit.importers.job import Job, mark_of
 
-_REFERENCE = re.compile(r"\$(\{?)\w+_SECRET(?:_\d+)?\b")
-_RENAMING = re.compile(r'export \w+=\\"\$\w+\\"; ')
+_SECRET_REFERENCE = re.compile(r"\$(\{?)\w+_SECRET(?:_\d+)?\b")
+_SECRET_EXPORT = re.compile(r'export \w+=\\"\$\w+\\"; ')
 
 
 class Likeness(NamedTuple):
-    """What a task does, whatever it and its secrets are called. The closest comes first."""
+    """Three hashes of what a task does, whatever it and its secrets are called. The strictest comes first."""
 
     with_values: str
+    """The hash of all its keys but the description, with its secrets' values."""
     without_values: str
+    """The same hash without the secrets' values."""
     line: str
+    """The hash of only its schedule and its command."""
 
 
 def likeness_of(keys: Mapping[str, Any], value_of: Callable[[str], str]) -> Likeness:
-    def text(secrets: list[str]) -> str:
+    """Return the fingerprints of a definition's keys. `value_of` gives a secret's value by its name."""
+    def as_json(secrets: list[str]) -> str:
         rest = {**keys, "description": None, "permissions": {**keys["permissions"], "secrets": secrets}}
         return json.dumps(rest, sort_keys=True)
 
     digests = {name: mark_of(value_of(name)) for name in keys["permissions"]["secrets"]}
     return Likeness(
-        mark_of(re.sub(r"\w+", lambda word: digests.get(word[0], word[0]), text(sorted(digests.values())))),
-        mark_of(unnamed(text([]))),
+        mark_of(re.sub(r"\w+", lambda word: digests.get(word[0], word[0]), as_json(sorted(digests.values())))),
+        mark_of(unnamed(as_json([]))),
         mark_of(unnamed(json.dumps([keys.get("schedule"), keys.get("shell")]))),
     )
 
 
-def unnamed(keys: str) -> str:
-    """Some keys as JSON, without the names that an import chose for their secrets."""
-    return _REFERENCE.sub(r"$\1SECRET", _RENAMING.sub("", keys))
+def unnamed(keys_json: str) -> str:
+    """Remove from the JSON text of some keys the names that an import chose for their secrets."""
+    return _SECRET_REFERENCE.sub(r"$\1SECRET", _SECRET_EXPORT.sub("", keys_json))
 
 
-def recognise(jobs: Sequence[Job], doing: Callable[[Job], Likeness | None], tasks: Mapping[str, Likeness]) -> None:
-    """Gives each job the mark of the task that is most like it. `tasks` is by mark."""
-    sought = {id(job): likeness for job in jobs if (likeness := doing(job))}
-    free, matched = dict(tasks), {}
-    for closeness in range(len(Likeness._fields)):
-        alike: dict[str, dict[str, None]] = defaultdict(dict)
-        for mark, likeness in free.items():
-            alike[likeness[closeness]][mark] = None
-        choices = [(job, alike[sought[id(job)][closeness]]) for job in jobs if id(job) in sought]
-        for job, marks in sorted(choices, key=lambda choice: choice[0].mark not in choice[1]):
-            if marks:
-                matched[id(job)] = mark = job.mark if job.mark in marks else next(iter(marks))
-                del marks[mark], free[mark], sought[id(job)]
+def recognise(jobs: Sequence[Job], fingerprints_of_job: Callable[[Job], Likeness | None], tasks: Mapping[str, Likeness]) -> None:
+    """Give each job the import id of the task that is most like it. `tasks` is keyed by import id.
+
+    Each task goes to at most one job. A job without a match gets a new id if its own went to another job.
+    """
+    unmatched = {id(job): fingerprints for job in jobs if (fingerprints := fingerprints_of_job(job))}
+    free_tasks, matched = dict(tasks), {}
+    for level in range(len(Likeness._fields)):
+        ids_by_hash: dict[str, dict[str, None]] = defaultdict(dict)
+        for import_id, fingerprints in free_tasks.items():
+            ids_by_hash[fingerprints[level]][import_id] = None
+        choices = [(job, ids_by_hash[unmatched[id(job)][level]]) for job in jobs if id(job) in unmatched]
+        for job, import_ids in sorted(choices, key=lambda choice: choice[0].mark not in choice[1]):
+            if import_ids:
+                matched[id(job)] = import_id = job.mark if job.mark in import_ids else next(iter(import_ids))
+                del import_ids[import_id], free_tasks[import_id], unmatched[id(job)]
     claimed = set(matched.values())
     in_use = {*tasks, *(job.mark for job in jobs)}
     for job in jobs:

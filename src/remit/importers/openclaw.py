@@ -1,4 +1,4 @@
-"""The jobs of OpenClaw's own cron, from `jobs.json` or `openclaw cron list --json`."""
+"""Imports the jobs of OpenClaw's own cron, from `jobs.json` or `openclaw cron list --json`."""
 
 from urllib.parse import urlsplit
 
@@ -8,26 +8,27 @@ from remit.importers.job import Found, Job, Note, Unusable, mark_of
 from remit.importers.json_job_list import identify, listed
 from remit.importers.parse_json import parse_json
 
-_HISTORY = ("createdAtMs", "updatedAtMs", "state", "status", "nextRunAtMs", "lastRunAtMs", "lastRunStatus")
-_OF_THE_CONFIG = {"agents", "defaults", "list", "entries"}
-_COMMAND_MS = 600_000
-_PAGING = ("total", "offset", "limit", "nextOffset", "deliveryPreviews")
+_HISTORY_KEYS = ("createdAtMs", "updatedAtMs", "state", "status", "nextRunAtMs", "lastRunAtMs", "lastRunStatus")
+_CONFIG_KEYS = {"agents", "defaults", "list", "entries"}
+_COMMAND_TIMEOUT_MS = 600_000
+_PAGING_KEYS = ("total", "offset", "limit", "nextOffset", "deliveryPreviews")
 
 
 def read(content: bytes) -> Found:
-    found, document = Found(), parse_json(content)
-    if isinstance(document, dict) and document.keys() & _OF_THE_CONFIG and "jobs" not in document:
-        heartbeat.read_config(found, document)
-        return found
+    """Parse a list of OpenClaw's jobs, or the heartbeats if the file is OpenClaw's config."""
+    parsed, document = Found(), parse_json(content)
+    if isinstance(document, dict) and document.keys() & _CONFIG_KEYS and "jobs" not in document:
+        heartbeat.read_config(parsed, document)
+        return parsed
     entries, envelope = listed(document, "payload", "schedule")
     for place, entry in entries:
-        with found.job(place) as job:
+        with parsed.job(place) as job:
             _read_job(job, Fields(entry, place))
     if envelope.flag("hasMore"):
-        found.notes.append(Note.of("hasMore", "this is one page of a longer list. Import the others too."))
-    envelope.pass_over("version", *_PAGING)
-    found.notes += envelope.unread()
-    return found
+        parsed.notes.append(Note.of("hasMore", "this is one page of a longer list. Import the others too."))
+    envelope.pass_over("version", *_PAGING_KEYS)
+    parsed.notes += envelope.unread()
+    return parsed
 
 
 def _read_job(job: Job, fields: Fields) -> None:
@@ -51,7 +52,7 @@ def _read_job(job: Job, fields: Fields) -> None:
         job.hold(fields.at("pacing"), "it could put off its own next run")
     if fields.flag("idleOnly"):
         job.note(fields.at("idleOnly"), "a run no longer waits until the agent is idle.")
-    fields.pass_over(*_HISTORY)
+    fields.pass_over(*_HISTORY_KEYS)
     fields.pass_over_defaults({"wakeMode": ("now",) if "prompt" in job.keys else ("now", "next-heartbeat")})
     job.notes += fields.unread()
 
@@ -60,9 +61,9 @@ def _read_schedule(job: Job, fields: Fields) -> None:
     if isinstance(fields.take("schedule"), str):
         return times.set_croner(job, fields.at("schedule"), fields.required("schedule"))
     schedule = fields.section("schedule")
-    implied = {"expr": "cron", "cron": "cron", "everyMs": "every", "at": "at", "atMs": "at"}
-    usual = next((kind for key, kind in implied.items() if key in schedule), None)
-    kind = schedule.word("kind", "cron", "every", "at", "on-exit", "stream", default=usual)
+    kind_by_key = {"expr": "cron", "cron": "cron", "everyMs": "every", "at": "at", "atMs": "at"}
+    default_kind = next((kind for key, kind in kind_by_key.items() if key in schedule), None)
+    kind = schedule.word("kind", "cron", "every", "at", "on-exit", "stream", default=default_kind)
     if kind == "cron":
         key = "cron" if "cron" in schedule and "expr" not in schedule else "expr"
         times.set_croner(job, schedule.at(key), schedule.required(key))
@@ -81,9 +82,10 @@ def _read_schedule(job: Job, fields: Fields) -> None:
 
 
 def _read_payload(job: Job, payload: Fields) -> None:
-    implied = {"message": "agentTurn", "text": "systemEvent", "argv": "command"}
-    usual = next((kind for key, kind in implied.items() if key in payload), None)
-    kind = payload.word("kind", "agentTurn", "systemEvent", "command", "heartbeat", "script", default=usual)
+    """Read what the job runs: a command, or a prompt for OpenClaw."""
+    kind_by_key = {"message": "agentTurn", "text": "systemEvent", "argv": "command"}
+    default_kind = next((kind for key, kind in kind_by_key.items() if key in payload), None)
+    kind = payload.word("kind", "agentTurn", "systemEvent", "command", "heartbeat", "script", default=default_kind)
     timeout_ms = 1000 * payload.number("timeoutSeconds")
     if kind == "script":
         raise Unusable(payload.at("kind"), "a script of OpenClaw's tool calls can run only in OpenClaw.")
@@ -92,7 +94,7 @@ def _read_payload(job: Job, payload: Fields) -> None:
             raise Unusable(payload.at("argv"), "is missing.")
         folder = payload.line("cwd")
         argv = work.with_input(argv, payload.text("input"))
-        work.run_command(job, argv, timeout_ms=timeout_ms or _COMMAND_MS, folder=folder, env=payload.variables("env"))
+        work.run_command(job, argv, timeout_ms=timeout_ms or _COMMAND_TIMEOUT_MS, folder=folder, env=payload.variables("env"))
         return
     key = "message" if kind == "agentTurn" else "text"
     prompt = heartbeat.PROMPT if kind == "heartbeat" else payload.required(key)
@@ -109,7 +111,7 @@ def _read_delivery(job: Job, fields: Fields) -> None:
     delivery, payload = fields.section("delivery"), fields.section("payload")
     if not delivery:
         # Older files have these in the payload, or in the job itself.
-        delivery = next((each for each in (payload, fields) if "deliver" in each or "to" in each), delivery)
+        delivery = next((part for part in (payload, fields) if "deliver" in part or "to" in part), delivery)
     is_isolated = "message" in payload and fields.line("sessionTarget").lower() != "main"
     is_sent = delivery.flag("deliver", bool(delivery) or is_isolated)
     mode = delivery.word("mode", "none", "announce", "deliver", "webhook", default="announce" if is_sent else "none")
@@ -117,13 +119,13 @@ def _read_delivery(job: Job, fields: Fields) -> None:
     delivery.pass_over("bestEffort", "bestEffortDeliver")
     if mode == "webhook":
         # The rest of the address may be a credential.
-        work.deliver(job, delivery.at("to"), "always", "webhook", f"{_host(address)}-{mark_of(address)[:4]}")
+        work.deliver(job, delivery.at("to"), "always", "webhook", f"{_host_of(address)}-{mark_of(address)[:4]}")
     elif mode != "none":
         address = f"{address} {delivery.line('threadId')}".strip()
         work.deliver(job, delivery.place, "report", service if address else "openclaw", address)
 
 
-def _host(address: str) -> str:
+def _host_of(address: str) -> str:
     try:
         return urlsplit(address).hostname or ""
     except ValueError:

@@ -1,4 +1,4 @@
-"""The flat jobs of openclaw-scheduler: one, or a list."""
+"""Imports the jobs of openclaw-scheduler, a separate program from OpenClaw's own cron. Each is a flat JSON object."""
 
 import shlex
 import sys
@@ -9,9 +9,9 @@ from remit.importers.job import Found, Job, mark_of, slug
 from remit.importers.json_job_list import identify, listed
 from remit.importers.parse_json import parse_json
 
-_KIND = "openclaw-scheduler"
+_FORMAT_NAME = "openclaw-scheduler"
 _SHELL = "/bin/zsh" if sys.platform == "darwin" else "/bin/bash"
-_HISTORY = (
+_HISTORY_KEYS = (
     *("created_at", "updated_at", "next_run_at", "last_run_at", "last_status", "consecutive_errors", "queued_count"),
     *("origin", "delivery_opt_out_reason"),
 )
@@ -33,35 +33,36 @@ _DEFAULTS = {
     "watchdog_self_destruct": (0, 1),
     "trigger_delay_s": (0,),
 }
-_GOVERNANCE = (
+"""Settings that Remit has no key for, with the default values at which they need no note."""
+_GOVERNANCE_KEYS = (
     *("identity", "identity_ref", "identity_run_as"),
     *("authorization", "authorization_ref", "authorization_proof", "authorization_proof_ref"),
 )
-_WATCHDOG_MS = 60_000
-_ENDED = r'"terminal": *true|"status": *"(done|error|interrupted|spawn-warning)"'
+_WATCHDOG_TIMEOUT_MS = 60_000
+_ENDED_STATUS = r'"terminal": *true|"status": *"(done|error|interrupted|spawn-warning)"'
 
 
 def read(content: bytes) -> Found:
-    found = Found()
+    parsed = Found()
     entries, envelope = listed(parse_json(content), "payload_message", "schedule_cron", "watchdog_check_cmd")
     for place, entry in entries:
-        with found.job(place) as job:
+        with parsed.job(place) as job:
             _read_job(job, Fields(entry, place))
     envelope.pass_over("ok", "count")
-    found.notes += envelope.unread()
-    return found
+    parsed.notes += envelope.unread()
+    return parsed
 
 
 def _read_job(job: Job, fields: Fields) -> None:
-    identify(job, _KIND, fields.line("id"), fields.line("name"), fields)
+    identify(job, _FORMAT_NAME, fields.line("id"), fields.line("name"), fields)
     _read_trigger(job, fields)
     _read_work(job, fields)
     policies.read_reliability(job, fields, "delivery_guarantee")
     policies.read_approval(job, fields, is_required=fields.flag("approval_required"), prefix="approval_")
     policies.read_verify(job, fields, "verify_timeout_s", prefix="verify_")
     policies.read_intent(job, fields, "execution_intent", "execution_read_only")
-    policies.read_contract(job, fields, _allowed_paths(fields), prefix="contract_")
-    policies.hold_for_governance(job, fields, *_GOVERNANCE)
+    policies.read_contract(job, fields, _read_allowed_paths(fields), prefix="contract_")
+    policies.hold_for_governance(job, fields, *_GOVERNANCE_KEYS)
     job.keys |= {"pool": slug(pool)} if (pool := fields.line("resource_pool")) else {}
     if not fields.flag("enabled", True):
         job.hold(fields.at("enabled"), "it was disabled")
@@ -69,7 +70,7 @@ def _read_job(job: Job, fields: Fields) -> None:
         times.end_after_one_run(job, fields.at("delete_after_run"))
     elif fields.number("ttl_hours"):
         times.end_after_one_run(job, fields.at("ttl_hours"))
-    fields.pass_over(*_HISTORY)
+    fields.pass_over(*_HISTORY_KEYS)
     fields.pass_over_defaults(_DEFAULTS)
     job.notes += fields.unread()
 
@@ -79,7 +80,7 @@ def _read_trigger(job: Job, fields: Fields) -> None:
     cron, zone = fields.line("schedule_cron"), fields.line("schedule_tz") or "UTC"
     if parent := fields.line("parent_id"):
         on = fields.word("trigger_on", "success", "failure", "complete", default="")
-        policies.follow(job, fields, mark_of(_KIND, parent), on or "success", prefix="trigger_")
+        policies.follow(job, fields, mark_of(_FORMAT_NAME, parent), on or "success", prefix="trigger_")
         if not on:
             job.hold(fields.at("trigger_on"), "it named no outcome of its parent to follow")
         if cron and cron.split() != ["0", "0", "31", "2", "*"]:
@@ -92,12 +93,13 @@ def _read_trigger(job: Job, fields: Fields) -> None:
 
 
 def _read_work(job: Job, fields: Fields) -> None:
+    """Read what the job runs, and where its results go: a watchdog's check, a shell command or a prompt."""
     timeout_ms = fields.number("run_timeout_ms") or 300_000
     # The kind of payload is often wrong, and the scheduler goes by the target.
     target = fields.word("session_target", "main", "isolated", "shell", default="isolated")
     fields.pass_over("payload_kind")
     if fields.word("job_type", "standard", "watchdog", default="standard") == "watchdog":
-        work.run_command(job, [_SHELL, "-c", _watchdog(job, fields)], timeout_ms=min(timeout_ms, _WATCHDOG_MS))
+        work.run_command(job, [_SHELL, "-c", _build_watchdog_script(job, fields)], timeout_ms=min(timeout_ms, _WATCHDOG_TIMEOUT_MS))
         fields.pass_over("payload_message", "delivery_mode")
         if address := fields.line("watchdog_alert_target"):
             service = fields.line("watchdog_alert_channel")
@@ -114,8 +116,11 @@ def _read_work(job: Job, fields: Fields) -> None:
         work.note_conversation(job, fields.at("session_target"))
 
 
-def _watchdog(job: Job, fields: Fields) -> str:
-    """Its check exits 1 if the work is stuck and 2 if it cannot tell, and prints a status once the work has ended."""
+def _build_watchdog_script(job: Job, fields: Fields) -> str:
+    """Return a script that does a watchdog job's check, and set the job's description and precheck.
+
+    The check exits 1 if the watched work is stuck and 2 if it cannot tell. It prints a status once the work has ended.
+    """
     job.keys |= {"description": f"Watches {label}."} if (label := fields.line("watchdog_target_label")) else {}
     disarm = ""
     if fields.flag("watchdog_self_destruct", True):
@@ -126,7 +131,7 @@ def _watchdog(job: Job, fields: Fields) -> str:
     lines = [
         f"said=$(\n{fields.required('watchdog_check_cmd')}\n); code=$?",
         '[ "$code" != 2 ] || exit 0',
-        f'if [ "$code" = 0 ] && grep -Eq {shlex.quote(_ENDED)} <<< "$said"; then echo "$said"; {disarm}exit 0; fi',
+        f'if [ "$code" = 0 ] && grep -Eq {shlex.quote(_ENDED_STATUS)} <<< "$said"; then echo "$said"; {disarm}exit 0; fi',
     ]
     minutes, started = fields.number("watchdog_timeout_min"), fields.line("watchdog_started_at")
     if minutes and started:
@@ -135,7 +140,8 @@ def _watchdog(job: Job, fields: Fields) -> str:
     return "\n".join([*lines, '[ "$code" = 0 ] || { echo "$said"; exit "$code"; }'])
 
 
-def _allowed_paths(fields: Fields) -> list[str]:
+def _read_allowed_paths(fields: Fields) -> list[str]:
+    """Return the contract's allowed paths, which may be a list or the JSON text of one."""
     key = "contract_allowed_paths"
-    given = fields.take(key)
-    return Fields({key: parse_json(given or "[]") if isinstance(given, str) else given}, fields.place).texts(key)
+    value = fields.take(key)
+    return Fields({key: parse_json(value or "[]") if isinstance(value, str) else value}, fields.place).texts(key)

@@ -1,4 +1,4 @@
-"""A file of jobs as bytes, or as JSON."""
+"""Reads a file of jobs and parses it as JSON, within size limits and with errors that say how to mend the file."""
 
 import json
 import re
@@ -14,7 +14,10 @@ MOST_VALUES = 2_000_000  # a small JSON value takes far more memory than its tex
 
 
 def content_of(file: Path | None) -> bytes:
-    """Of standard input, given None."""
+    """Return the content of `file`, or of standard input if it is None.
+
+    Raise BadInput if it cannot be a file of jobs.
+    """
     try:
         with file.open("rb") if file else open(sys.stdin.fileno(), "rb", closefd=False) as stream:
             content = stream.read(FILE_BYTES + 1)
@@ -30,8 +33,8 @@ def content_of(file: Path | None) -> bytes:
 
 
 def parse_json(content: bytes | str) -> Any:
-    marks = sum(map(content.count, ",[{")) if isinstance(content, str) else sum(map(content.count, b",[{"))
-    if marks > MOST_VALUES:
+    value_count = sum(map(content.count, ",[{")) if isinstance(content, str) else sum(map(content.count, b",[{"))
+    if value_count > MOST_VALUES:
         raise TooLarge(f"It holds more than {MOST_VALUES:,} values. Split it.")
     try:
         return json.loads(content, strict=False)
@@ -39,12 +42,13 @@ def parse_json(content: bytes | str) -> Any:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(f"Line {line} is not UTF-8. Save the file as UTF-8.") from error
     except json.JSONDecodeError as error:
-        raise BadInput(f"This is not JSON (line {error.lineno}, column {error.colno}). {_cause_of(error)}") from error
+        raise BadInput(f"This is not JSON (line {error.lineno}, column {error.colno}). {_suggest_fix(error)}") from error
     except (RecursionError, ValueError) as error:
         raise BadInput("This JSON is nested too deeply, or has a number that is too long.") from error
 
 
-def _cause_of(error: json.JSONDecodeError) -> str:
+def _suggest_fix(error: json.JSONDecodeError) -> str:
+    """Return advice for the likely cause of a syntax error."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith("```"):
         return "Remove the ``` lines, which are Markdown."

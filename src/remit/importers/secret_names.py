@@ -1,4 +1,4 @@
-"""Names for the credentials of one import. A secret that exists is used if it is the same, and never replaced."""
+"""Chooses the names of the secrets that one import makes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -7,27 +7,33 @@ from itertools import count
 from remit.model.errors import BadInput
 from remit.model.secrets.secret import check_secret_name, check_secret_value
 
-MOST_SECRETS = 1_000
+MAX_SECRETS = 1_000
 
 
 class Keyring:
-    def __init__(self, held: Collection[str], reveal: Callable[[str], str]) -> None:
+    """Assigns each imported credential a secret's name.
+
+    An existing secret is reused if it has the same value, and is never replaced.
+    """
+    def __init__(self, existing: Collection[str], reveal: Callable[[str], str]) -> None:
         self.new: dict[str, str] = {}
-        self._held = held
+        """The values of the secrets that have to be created, by name."""
+        self._existing = existing
         self._reveal = reveal
-        self._names: dict[str, dict[str, str]] = defaultdict(dict)
+        self._assigned: dict[str, dict[str, str]] = defaultdict(dict)
 
-    def keep(self, wanted: str, value: str) -> str:
-        known = self._names[wanted]
-        if value not in known:
-            if len(self.new) >= MOST_SECRETS:
-                raise BadInput(f"one import makes at most {MOST_SECRETS:,} secrets. Import again for the rest.")
+    def keep(self, preferred: str, value: str) -> str:
+        """Return the name of the secret for `value`: `preferred`, or that with a number if it has another value."""
+        name_by_value = self._assigned[preferred]
+        if value not in name_by_value:
+            if len(self.new) >= MAX_SECRETS:
+                raise BadInput(f"one import makes at most {MAX_SECRETS:,} secrets. Import again for the rest.")
             check_secret_value(value)
-            names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
-            known[value] = name = check_secret_name(next(each for each in names if self._fits(each, value)))
-            if name not in self._held:
+            names = (preferred if number == 1 else f"{preferred}_{number}" for number in count(1))
+            name_by_value[value] = name = check_secret_name(next(name for name in names if self._can_hold(name, value)))
+            if name not in self._existing:
                 self.new[name] = value
-        return known[value]
+        return name_by_value[value]
 
-    def _fits(self, name: str, value: str) -> bool:
-        return value == (self._reveal(name) if name in self._held else self.new.get(name, value))
+    def _can_hold(self, name: str, value: str) -> bool:
+        return value == (self._reveal(name) if name in self._existing else self.new.get(name, value))

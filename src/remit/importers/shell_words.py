@@ -1,4 +1,4 @@
-"""The words of a shell script, each with the quoting that it stands in."""
+"""Splits a shell script into words, and finds the quoting that each stands in."""
 
 import re
 from collections.abc import Iterator
@@ -13,33 +13,38 @@ _COMMENT = re.compile(r"(?<![^\s;])#.*")
 
 
 class Word(NamedTuple):
+    """A stretch of a script with no blank, quote or operator in it."""
     start: int
     end: int
     quote: str | None
-    """None where it cannot be told."""
+    """The quote character around the word: empty if there is none, and None if it cannot be told."""
 
 
 def words_of(script: str) -> Iterator[Word]:
-    nesting, position, is_sure = [""], 0, True
+    """Yield the script's words in order, those in comments too.
+
+    After a here-document, `$'` or a backtick within double quotes, the quoting is no longer known.
+    """
+    open_quotes, position, is_quoting_known = [""], 0, True
     while position < len(script):
-        quote, ahead = nesting[-1], script[position : position + 2]
+        quote, ahead = open_quotes[-1], script[position : position + 2]
         if not quote and (comment := _COMMENT.match(script, position)):
             for word in _WORD["'"].finditer(script, position, comment.end()):
                 yield Word(word.start(), word.end(), "")
             position = comment.end()
-        elif found := _WORD[quote].match(script, position):
-            yield Word(position, found.end(), quote if is_sure else None)
-            position = found.end()
+        elif match := _WORD[quote].match(script, position):
+            yield Word(position, match.end(), quote if is_quoting_known else None)
+            position = match.end()
         else:
             if quote and ahead[0] == quote:
-                nesting.pop()
+                open_quotes.pop()
             elif not quote and ahead[0] in "\"'":
-                is_sure &= script[position - 1 : position + 1] != "$'"
-                nesting.append(ahead[0])
+                is_quoting_known &= script[position - 1 : position + 1] != "$'"
+                open_quotes.append(ahead[0])
             elif (quote != "'" and ahead == "$(") or (not quote and ahead[0] == "("):
-                nesting.append("")
-            elif not quote and ahead[0] == ")" and len(nesting) > 1:
-                nesting.pop()
+                open_quotes.append("")
+            elif not quote and ahead[0] == ")" and len(open_quotes) > 1:
+                open_quotes.pop()
             elif (not quote and ahead == "<<") or (quote == '"' and ahead[0] == "`"):
-                is_sure = False
+                is_quoting_known = False
             position += 2 if quote != "'" and ahead in ("$(", '\\"') else 1

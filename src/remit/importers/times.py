@@ -1,4 +1,4 @@
-"""Other schedulers' times as schedules. None is approximated by one that runs more often."""
+"""Converts other schedulers' times into Remit's schedules. None is approximated by one that runs more often."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -17,7 +17,7 @@ _RANGE = re.compile(r"(\w+)-(\w+)(?:/\w+)?")
 
 
 def set_cron(job: Job, place: str, expression: str) -> None:
-    """Five fields or a shorthand, as cron reads them."""
+    """Set the job's schedule from five fields or a shorthand, as cron reads them. 30 or 31 February sets none."""
     parts = expression.lower().split()
     if len(expression) > LONGEST_TEXT:
         raise Unusable(place, "is too long to be a schedule.")
@@ -25,12 +25,15 @@ def set_cron(job: Job, place: str, expression: str) -> None:
         return
     if len(parts) == len(FIELDS):
         pairs = zip(FIELDS, parts, strict=True)
-        parts = [",".join(_term(job, place, field, term) for term in part.split(",")) for field, part in pairs]
+        parts = [",".join(_convert_term(job, place, field, term) for term in part.split(",")) for field, part in pairs]
     job.keys["schedule"] = " ".join(parts)
 
 
 def set_croner(job: Job, place: str, expression: str) -> None:
-    """As the library of both OpenClaw and openclaw-scheduler reads it: seconds may come first."""
+    """Set the job's schedule from an expression of Croner, the library that OpenClaw and openclaw-scheduler use.
+
+    It differs from cron in allowing a first field of seconds, and in how the two day fields combine.
+    """
     parts = expression.replace("?", "*").split()
     seconds = parts.pop(0) if len(parts) == 6 else "0"
     if every := re.fullmatch(r"\*(?:/([1-6]|1[025]|[23]0))?", seconds) if parts == ["*"] * 5 else None:
@@ -58,44 +61,49 @@ def set_interval(job: Job, place: str, milliseconds: int) -> None:
         job.note(place, "is rounded up to whole seconds.")
 
 
-def set_once(job: Job, place: str, written: str) -> None:
-    job.keys["schedule"] = f"once at {rfc3339(instant(place, written))}"
+def set_once(job: Job, place: str, text: str) -> None:
+    job.keys["schedule"] = f"once at {rfc3339(instant(place, text))}"
 
 
-def instant(place: str, written: str) -> datetime:
-    """ISO 8601, in UTC unless it has an offset; or milliseconds since 1970."""
+def instant(place: str, text: str) -> datetime:
+    """Parse ISO 8601, in UTC unless it has an offset, or milliseconds since 1970."""
     try:
-        if re.fullmatch(r"[0-9]{11,14}", written):
-            return EPOCH + timedelta(milliseconds=int(written))
-        moment = datetime.fromisoformat(written.upper())
+        if re.fullmatch(r"[0-9]{11,14}", text):
+            return EPOCH + timedelta(milliseconds=int(text))
+        moment = datetime.fromisoformat(text.upper())
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
         raise Unusable(place, "must be a date and time, such as 2027-03-01T09:00:00Z.") from None
 
 
 def end_after_one_run(job: Job, place: str) -> None:
+    """Hold a job that was to be deleted after its first run, if its trigger could fire again."""
     schedule = job.keys.get("schedule", "")
     if job.parent or (schedule and not schedule.startswith("once")):
         job.hold(place, "it was to be deleted once it had run, and a task would go on running")
 
 
-def _term(job: Job, place: str, field: Field, term: str) -> str:
-    if found := _RANDOM.fullmatch(term):
-        low = field.number(found[1]) if found[1] else field.low
-        high = field.number(found[2]) if found[2] else field.high
+def _convert_term(job: Job, place: str, field: Field, term: str) -> str:
+    """Rewrite one term of a cron field for Remit: fix a random choice, and drop a step that is longer than its range.
+
+    A range of names that runs backwards holds the job.
+    """
+    if match := _RANDOM.fullmatch(term):
+        low = field.number(match[1]) if match[1] else field.low
+        high = field.number(match[2]) if match[2] else field.high
         # The same choice at each import.
-        choices = range(low, high + 1)[: int(found[3] or 99)] or range(low, low + 1)
+        choices = range(low, high + 1)[: int(match[3] or 99)] or range(low, low + 1)
         chosen = choices[int(mark_of(job.mark, field.name), 16) % len(choices)]
-        fixed = ",".join(map(str, range(chosen, max(chosen, high) + 1, int(found[3] or 99))))
+        fixed = ",".join(map(str, range(chosen, max(chosen, high) + 1, int(match[3] or 99))))
         job.note(place, f"the random {field.name} {term} is now always {fixed}.")
         return fixed
-    if field in (MINUTE, HOUR) and (found := _STEPPED.fullmatch(term)):
-        low, high = map(field.number, found.group(1, 2)) if found[1] else (field.low, field.high)
-        if int(found[3]) > high - low >= 0 and int(found[3]) not in (1, field.cycle):
+    if field in (MINUTE, HOUR) and (match := _STEPPED.fullmatch(term)):
+        low, high = map(field.number, match.group(1, 2)) if match[1] else (field.low, field.high)
+        if int(match[3]) > high - low >= 0 and int(match[3]) not in (1, field.cycle):
             job.note(place, f"the step in {term} is longer than its range, so it has always meant {field.name} {low}.")
             return str(low)
-    if field.names and (found := _RANGE.fullmatch(term)):
-        low, high = map(field.number, found.groups())
+    if field.names and (match := _RANGE.fullmatch(term)):
+        low, high = map(field.number, match.groups())
         if low > high and not (field is WEEKDAY and high == 0):
             job.hold(place, f"the range {term} runs backwards, which schedulers read in different ways")
     return term

@@ -1,1 +1,1 @@
-"""Files in Remit's home: what a run leaves there, undo, and what backups and retention do with them."""
+"""Files in Remit's home folder: runs' transcripts, artifacts, notes and undo data, backups, and disk space."""

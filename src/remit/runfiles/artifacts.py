@@ -1,4 +1,8 @@
-"""Keeping a run's artifacts: copied, hashed, bounded, and never through a link that leads out."""
+"""Collects the files that a run produced as its artifacts, and checks stored ones against their hashes.
+
+Each artifact is copied, hashed and has its secrets masked. Their number and size are limited, and no symlink that leads
+out of the searched folder is followed.
+"""
 
 import hashlib
 import os
@@ -14,132 +18,144 @@ from remit.model.secrets.masking import Mask, MaskedStream
 from remit.runfiles.disk_space import Allowance
 from remit.runfiles.folders import folder_at, make_run_folder, open_in
 
-_MOST_WARNINGS = 20
-_NO_ROOM = f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
+_MAX_WARNINGS = 20
+_OVER_SIZE_LIMIT = f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
 
 
 class ArtifactKeeper:
+    """Copies one attempt's artifacts into `destination`, with a warning for each that is skipped or masked.
+
+    `may_read` says whether the run's grant allows reading a path. Nothing else is copied, listed or named.
+    """
     def __init__(self, destination: str, may_read: Callable[[str], bool], *, mask: Mask | None = None) -> None:
         self._mask = mask or Mask({})
         self._destination = destination
         self._may_read = may_read
-        self._kept: dict[str, Artifact] = {}
-        self._room = ARTIFACT_BYTES
+        self._artifacts: dict[str, Artifact] = {}
+        self._bytes_left = ARTIFACT_BYTES
         self._allowance = Allowance(destination)
-        self._own_folders: set[Path] = set()
+        self._private_folders: set[Path] = set()
         self._seen: set[Path] = set()
-        self._left_out: list[str] = []
-        self._masked_files: list[str] = []
+        self._skip_warnings: list[str] = []
+        self._mask_warnings: list[str] = []
 
     @property
     def artifacts(self) -> tuple[Artifact, ...]:
-        return tuple(self._kept.values())
+        return tuple(self._artifacts.values())
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*_first(self._left_out, "were not kept"), *_first(self._masked_files, "had a secret masked"))
+        return (*_limit_warnings(self._skip_warnings, "were not kept"), *_limit_warnings(self._mask_warnings, "had a secret masked"))
 
     def keep_folder(self, folder: str) -> None:
-        """One of the run's own, which is removed afterwards."""
-        self._own_folders.add(Path(folder))
+        """Collect everything in one of the run's private folders, which the caller removes afterwards."""
+        self._private_folders.add(Path(folder))
         if os.access(folder, os.F_OK) and (names := os.listdir(folder)) and not os.path.islink(folder):
-            self._keep_all(Path(folder), [Path(folder, name) for name in sorted(names)])
+            self._collect_all(Path(folder), [Path(folder, name) for name in sorted(names)])
 
     def keep_matches(self, root: Path, pattern: str) -> None:
+        """Collect the files under `root` that match the glob `pattern`, or warn that there are none."""
         matches = root.glob(f"{pattern}/*" if pattern.endswith("**") else pattern)
         # Even the name of a file in a folder that the run may not read is none of its business.
-        if not self._keep_all(root, (each for each in matches if self._is_in_sight(each))):
-            self._left_out.append(f"No file matched the artifact pattern {pattern}.")
+        if not self._collect_all(root, (path for path in matches if self._is_visible_to_run(path))):
+            self._skip_warnings.append(f"No file matched the artifact pattern {pattern}.")
 
-    def _is_in_sight(self, path: Path) -> bool:
+    def _is_visible_to_run(self, path: Path) -> bool:
         return self._may_read(str(path.parent)) or (not path.is_symlink() and self._may_read(str(path)))
 
-    def _keep_all(self, root: Path, paths: Iterable[Path]) -> bool:
-        """Whether there was any file."""
+    def _collect_all(self, root: Path, paths: Iterable[Path]) -> bool:
+        """Collect the files at or under `paths`, and return whether there were any."""
         found = False
-        for path in self._files(root, paths):
+        for path in self._walk_files(root, paths):
             found = True
             if path in self._seen:
                 continue
             if len(self._seen) >= ARTIFACT_FILES:
-                self._left_out.insert(0, f"Only the first {ARTIFACT_FILES:,} files were taken as artifacts.")
+                self._skip_warnings.insert(0, f"Only the first {ARTIFACT_FILES:,} files were taken as artifacts.")
                 break
             self._seen.add(path)
             name = self._mask(os.fsencode(path.relative_to(root)).decode(errors="backslashreplace"))
             try:
-                objection = self._keep(root, path, name)
+                reason = self._collect_file(root, path, name)
             except OSError as error:
-                objection = error.strerror
-            if objection:
-                self._left_out.append(f"The artifact {name} was not kept: {objection}.")
+                reason = error.strerror
+            if reason:
+                self._skip_warnings.append(f"The artifact {name} was not kept: {reason}.")
         return found
 
-    def _files(self, root: Path, paths: Iterable[Path]) -> Iterator[Path]:
+    def _walk_files(self, root: Path, paths: Iterable[Path]) -> Iterator[Path]:
+        """Yield the files at or under `paths`.
+
+        A folder that cannot or may not be listed is yielded as if it were one.
+        """
         for top in paths:
             pending = [top]
             while pending:
                 path = pending.pop()
                 try:
                     # Nothing is listed that the run could not have listed itself.
-                    is_folder = stat.S_ISDIR(path.lstat().st_mode) and not self._objection(root, path)
+                    is_folder = stat.S_ISDIR(path.lstat().st_mode) and not self._reason_to_skip(root, path)
                     pending += sorted(path.iterdir(), reverse=True) if is_folder else []
                 except OSError:
                     is_folder = False
                 if not is_folder:
                     yield path
 
-    def _objection(self, root: Path, path: Path) -> str | None:
-        real = Path(os.path.realpath(path))
-        if not real.is_relative_to(root):
+    def _reason_to_skip(self, root: Path, path: Path) -> str | None:
+        """Return why `path` may not be collected, or None if it may."""
+        real_path = Path(os.path.realpath(path))
+        if not real_path.is_relative_to(root):
             return "it is a link that leads out"
-        return None if self._may_read(str(real)) else "the grant does not allow reading it"
+        return None if self._may_read(str(real_path)) else "the grant does not allow reading it"
 
-    def _keep(self, root: Path, path: Path, name: str) -> str | None:
-        real = Path(os.path.realpath(path))
-        if objection := self._objection(root, real):
-            return objection
-        name = f"workspace/{name}" if name in self._kept else name
-        with _open_without_links(real) as source:
+    def _collect_file(self, root: Path, path: Path, name: str) -> str | None:
+        """Copy one file as the artifact `name`. Return why it was skipped, or None if it was copied."""
+        real_path = Path(os.path.realpath(path))
+        if reason := self._reason_to_skip(root, real_path):
+            return reason
+        name = f"workspace/{name}" if name in self._artifacts else name
+        with _open_without_links(real_path) as source:
             status = os.fstat(source.fileno())
             if not stat.S_ISREG(status.st_mode):
                 return "it is not an ordinary file"
-            if status.st_size > self._room:
-                return _NO_ROOM
-            if not self._allowance.take(status.st_size, is_moved=root in self._own_folders):
+            if status.st_size > self._bytes_left:
+                return _OVER_SIZE_LIMIT
+            if not self._allowance.take(status.st_size, is_moved=root in self._private_folders):
                 return "Remit's disk has too little room"
             target, masked = Path(self._destination, name), self._mask.stream()
             try:
-                artifact, is_binary = _copy(source, status.st_size, target, name, masked)
+                artifact, is_binary = _copy_masked(source, status.st_size, target, name, masked)
             except OSError as error:
                 if not isinstance(error, FileExistsError):
                     target.unlink(missing_ok=True)
                 raise
         if masked.has_masked:
-            if is_binary or artifact.bytes > self._room:
+            if is_binary or artifact.bytes > self._bytes_left:
                 target.unlink()
-                return "it holds a secret, and masking would corrupt a binary file" if is_binary else _NO_ROOM
-            self._masked_files.append(f"The artifact {name} held a secret, which is masked in the copy that was kept.")
-        self._kept[name] = artifact
-        self._room -= artifact.bytes
+                return "it holds a secret, and masking would corrupt a binary file" if is_binary else _OVER_SIZE_LIMIT
+            self._mask_warnings.append(f"The artifact {name} held a secret, which is masked in the copy that was kept.")
+        self._artifacts[name] = artifact
+        self._bytes_left -= artifact.bytes
         return None
 
 
-def _first(warnings: list[str], what: str) -> list[str]:
-    more = len(warnings) - _MOST_WARNINGS
-    return [*warnings[:_MOST_WARNINGS], *([f"{more} more files {what}."] if more > 0 else [])]
+def _limit_warnings(warnings: list[str], fate: str) -> list[str]:
+    """Return the first few warnings, and then one that counts the rest."""
+    more = len(warnings) - _MAX_WARNINGS
+    return [*warnings[:_MAX_WARNINGS], *([f"{more} more files {fate}."] if more > 0 else [])]
 
 
-def _open_without_links(real: Path) -> BinaryIO:
-    with folder_at(str(real.parent)) as folder:
-        return open(real.name, "rb", opener=lambda name, flags: open_in(folder, name, flags))
+def _open_without_links(real_path: Path) -> BinaryIO:
+    with folder_at(str(real_path.parent)) as folder:
+        return open(real_path.name, "rb", opener=lambda name, flags: open_in(folder, name, flags))
 
 
-def _copy(source: BinaryIO, most: int, target: Path, name: str, masked: MaskedStream) -> tuple[Artifact, bool]:
-    """What was written, and whether it is binary."""
+def _copy_masked(source: BinaryIO, max_bytes: int, target: Path, name: str, masked: MaskedStream) -> tuple[Artifact, bool]:
+    """Write a masked copy of `source` to `target`. Return its artifact, and whether it is binary."""
     make_run_folder(target.parent)
     digest, size, is_binary = hashlib.sha256(), 0, False
     with target.open("xb") as file:
-        for chunk in _chunks(source, most, masked):
+        for chunk in _masked_chunks(source, max_bytes, masked):
             is_binary = is_binary or b"\0" in chunk
             digest.update(chunk)
             size += file.write(chunk)
@@ -148,15 +164,15 @@ def _copy(source: BinaryIO, most: int, target: Path, name: str, masked: MaskedSt
     return Artifact(name, size, digest.hexdigest()), is_binary
 
 
-def _chunks(source: BinaryIO, most: int, masked: MaskedStream) -> Iterator[bytes]:
-    while chunk := source.read(min(MIB, most)):
-        most -= len(chunk)
+def _masked_chunks(source: BinaryIO, max_bytes: int, masked: MaskedStream) -> Iterator[bytes]:
+    while chunk := source.read(min(MIB, max_bytes)):
+        max_bytes -= len(chunk)
         yield masked.add(chunk)
     yield masked.end()
 
 
 class Kept(Protocol):
-    """A path, or what stands for one in a shared store."""
+    """A stored file that can be opened for reading: a `Path`, or a file in a shared store."""
 
     @property
     def name(self) -> str: ...
@@ -165,18 +181,19 @@ class Kept(Protocol):
 
 
 def verified(folder: str, artifact: Artifact) -> Path:
-    """The kept file, once it is known to be what the receipt says."""
+    """Return the path of an artifact in `folder`, after checking it against the hash on its receipt."""
     check_hash(path := Path(folder, artifact.name), artifact, str(path))
     return path
 
 
-def check_hash(kept: Kept, artifact: Artifact, called: str) -> None:
+def check_hash(stored: Kept, artifact: Artifact, display_name: str) -> None:
+    """Raise Refused unless `stored` can be read and has the artifact's hash. The error calls it `display_name`."""
     digest = hashlib.sha256()
     try:
-        with kept.open("rb") as file:
+        with stored.open("rb") as file:
             while chunk := file.read(MIB):
                 digest.update(chunk)
     except OSError as error:
-        raise Refused(f"{called} cannot be read: {error.strerror}.", code="artifact-damaged") from error
+        raise Refused(f"{display_name} cannot be read: {error.strerror}.", code="artifact-damaged") from error
     if digest.hexdigest() != artifact.sha256:
-        raise Refused(f"{called} no longer matches the hash on its receipt.", code="artifact-damaged")
+        raise Refused(f"{display_name} no longer matches the hash on its receipt.", code="artifact-damaged")

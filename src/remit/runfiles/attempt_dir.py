@@ -1,4 +1,4 @@
-"""Where one attempt's files lie on its node while it lasts, when they are kept in a shared store."""
+"""The folders on a node that hold one attempt's files while it runs, when run files live in a shared store."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,42 +8,50 @@ from remit.home import Home, home_at
 from remit.runfiles import run_dirs
 
 PREFIXES = ("files-", "notes-")
-"""Of its folders in scratch. The lease follows."""
+"""How the names of an attempt's folders in scratch/ begin. The attempt's lease follows."""
 
 
 @dataclass(frozen=True)
 class AttemptDir(Home):
-    """The home as that attempt's runner sees it. No two attempts share a file, except what undo needs, which stays."""
+    """A `Home` that redirects a run's files and its task's notes to scratch folders named for the attempt's lease.
+
+    The attempt's runner uses it as its home. No two attempts share a file, except the undo data, which stays in the
+    real home.
+    """
 
     run_id: str
     lease: str
 
     def __reduce__(self) -> tuple[Callable[..., Home], Any]:
-        return _berth, (str(self.root), self.run_id, self.lease)
+        return _unpickle, (str(self.root), self.run_id, self.lease)
 
     @property
     def folder(self) -> str:
-        """It is made by whatever first writes in it."""
+        """The folder for the run's files, such as its transcript. Whatever first writes there creates it."""
         return self.scratch(f"files-{self.lease}")
 
     def notes(self, task_id: str = "") -> str:
         return self.scratch(f"notes-{self.lease}")
 
     def scratch(self, run_id: str) -> str:
-        """What a lost attempt has left here is in no retry's way, though another node has settled it."""
+        """Return a path in scratch/, where this run's own folder is named for the lease.
+
+        So a lost attempt's leftovers are never in a retry's way, even if another node settled that attempt.
+        """
         return super().scratch(self.lease if run_id == self.run_id else run_id)
 
     def undo(self, run_id: str) -> str:
         return Home(self.root).undo(run_id)
 
     def clear(self) -> None:
+        """Remove the attempt's copies of the run's files and of the notes."""
         run_dirs.remove(self.folder)
         run_dirs.remove(self.notes())
 
     def _run(self, run_id: str, name: str) -> str:
-        """The only other run that an attempt looks at is its parent."""
+        """Return the path of a run's file. The only other run whose files an attempt reads is its parent."""
         return f"{self.folder}/{name}" if run_id == self.run_id else f"{self.folder}/parent-{name}"
 
 
-def _berth(root: str, run_id: str, lease: str) -> AttemptDir:
+def _unpickle(root: str, run_id: str, lease: str) -> AttemptDir:
     return AttemptDir(home_at(root).root, run_id, lease)

@@ -1,4 +1,8 @@
-"""How much room the disk of Remit's home has, and what that is enough for."""
+"""Measures the free space on the disk of Remit's home, and decides what that is enough for.
+
+There are two thresholds. Below `DiskSpace.needed` no run starts. Below the smaller `DiskSpace.margin` Remit writes no
+more of runs' files, so that the store can still write.
+"""
 
 import errno
 import os
@@ -8,18 +12,21 @@ from pathlib import Path
 from remit.model.limits import GIB, KIB, MIB
 from remit.model.wording import counted
 
-_RESERVE = 256 * MIB
-"""Or a tenth of a disk that is small. It is left for the runs in hand, and for the store to account for slots."""
-_RESERVED_FILES = 100
-_MARGIN = 8 * MIB
-"""Or a sixteenth of a disk that is small."""
+_NEEDED_BYTES = 256 * MIB
+"""The free space that starts need, or a tenth of a small disk.
+
+It is left for running attempts, and for the store to record slots.
+"""
+_NEEDED_FILES = 100
+_MARGIN_BYTES = 8 * MIB
+"""The free space that only the store may use, or a sixteenth of a small disk."""
 _MARGIN_FILES = 8
 _BLOCK_BYTES = 512
 
 
 @dataclass(frozen=True)
 class Use:
-    """What some files take of a disk."""
+    """The bytes and inodes that some files take up on a disk."""
 
     bytes: int = 0
     files: int = 0
@@ -40,14 +47,15 @@ class Use:
 
 @dataclass(frozen=True)
 class DiskSpace:
+    """One measurement of the disk that holds `folder`. Sizes are in bytes, and `total` is 0 if it is unknown."""
     folder: Path
     free: int
-    """In bytes, as are the next two."""
     total: int
     needed: int
+    """The free space below which no run starts."""
     free_files: int = 0
     needed_files: int = 0
-    """Both are 0 on a disk that does not count its inodes."""
+    """The free inodes below which no run starts. Both counts are 0 on a disk that does not count its inodes."""
 
     @property
     def is_out_of_files(self) -> bool:
@@ -55,34 +63,38 @@ class DiskSpace:
 
     @property
     def margin(self) -> int:
-        """The last bytes, which are for the store. Remit puts no file of a run's there."""
-        return min(_MARGIN, self.total // 16)
+        """The last free bytes, which are for the store. Remit writes no run's file into them."""
+        return min(_MARGIN_BYTES, self.total // 16)
 
-    def fits(self, use: Use) -> bool:
-        """Whether it leaves the margin free."""
-        has_bytes = not self.total or self.free - use.bytes >= self.margin
-        return has_bytes and not (use.files and self.needed_files and self.free_files - use.files < _MARGIN_FILES)
+    def fits(self, usage: Use) -> bool:
+        """Whether writing `usage` would leave the margin free."""
+        has_bytes = not self.total or self.free - usage.bytes >= self.margin
+        return has_bytes and not (usage.files and self.needed_files and self.free_files - usage.files < _MARGIN_FILES)
 
     def is_filled_by(self, total: Use, growth: Use) -> bool:
-        """Whether starts are held because of files that take `total`, and have grown since the disk had room."""
-        by_bytes = _fills(self.free, self.needed, total.bytes, growth.bytes)
-        return by_bytes or _fills(self.free_files, self.needed_files, total.files, growth.files)
+        """Whether the disk is full because of files that take up `total` and have added `growth` since it had space."""
+        by_bytes = _is_cause_of_shortage(self.free, self.needed, total.bytes, growth.bytes)
+        return by_bytes or _is_cause_of_shortage(self.free_files, self.needed_files, total.files, growth.files)
 
     def is_ample_with(self, freed: Use) -> bool:
+        """Whether removing `freed` would leave twice the space and inodes that starts need."""
         return self.free + freed.bytes >= 2 * self.needed and self.free_files + freed.files >= 2 * self.needed_files
 
     @property
     def holds_starts(self) -> bool:
+        """Whether the disk has too little space or too few inodes for a run to start."""
         return self.free < self.needed or self.is_out_of_files
 
     @property
     def shortage(self) -> str:
+        """A clause that says what a full disk lacks."""
         if self.is_out_of_files:
             return "it has run out of inodes"
         return f"{amount(self.free)} is free, and Remit needs {amount(self.needed)}"
 
     @property
     def message(self) -> str:
+        """A sentence for the user about the disk's free space."""
         if not self.holds_starts:
             return f"The disk of {self.folder} has {amount(self.free)} free."
         return (
@@ -91,13 +103,16 @@ class DiskSpace:
         )
 
 
-def _fills(free: int, needed: int, total: int, growth: int) -> bool:
-    """A few small files may be the last straw, but removing them would mend nothing."""
+def _is_cause_of_shortage(free: int, needed: int, total: int, growth: int) -> bool:
+    """Whether files are the cause of a shortage.
+
+    A few small ones may have tipped it, but removing them would not help.
+    """
     return free < needed and 4 * total >= needed and (free + growth >= needed or 4 * growth >= needed)
 
 
 class Allowance:
-    """Decides which of a run's files Remit may keep a copy of, so that keeping them never stops other runs."""
+    """Decides which of a run's files Remit may copy into `folder`, so that the copies never stop other runs."""
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
@@ -105,13 +120,17 @@ class Allowance:
         self._to_be_freed = Use()
 
     def take(self, size: int, *, is_moved: bool = False) -> bool:
-        """`is_moved`: the original is on this disk, and is about to be removed."""
-        room, use = room_in(next(filter(os.path.exists, (self._folder, *self._folder.parents)))), Use(size, 1)
-        taken, freed = self._taken + use, self._to_be_freed + use if is_moved else self._to_be_freed
-        left = Use(room.free, room.free_files) - use + freed
-        is_spare = 4 * left.bytes >= 5 * room.needed and (not room.needed_files or left.files >= 2 * room.needed_files)
-        is_slight = 8 * taken.bytes <= room.margin and (taken.files <= _MARGIN_FILES or not room.is_out_of_files)
-        if not (room.fits(use) and (is_spare or is_slight or not room.total)):
+        """Return whether a copy of `size` bytes may be made, and count it if so.
+
+        It may if the disk stays well above what starts need, or if all copies so far are very small. `is_moved` means
+        that the original is on this disk and is about to be removed.
+        """
+        space, usage = room_in(next(filter(os.path.exists, (self._folder, *self._folder.parents)))), Use(size, 1)
+        taken, freed = self._taken + usage, self._to_be_freed + usage if is_moved else self._to_be_freed
+        left = Use(space.free, space.free_files) - usage + freed
+        leaves_plenty = 4 * left.bytes >= 5 * space.needed and (not space.needed_files or left.files >= 2 * space.needed_files)
+        is_negligible = 8 * taken.bytes <= space.margin and (taken.files <= _MARGIN_FILES or not space.is_out_of_files)
+        if not (space.fits(usage) and (leaves_plenty or is_negligible or not space.total)):
             return False
         self._taken, self._to_be_freed = taken, freed
         return True
@@ -122,15 +141,16 @@ def is_for_lack_of_room(error: BaseException) -> bool:
 
 
 def room_in(folder: Path) -> DiskSpace:
-    """One system call. A file system that gives no size is taken to have room."""
+    """Measure the disk that holds `folder`, in one system call. One that reports no size is taken to have space."""
     try:
         disk = os.statvfs(folder)
     except OSError:
         return DiskSpace(folder, 0, 0, 0)
-    total, files = disk.f_blocks * disk.f_frsize, (disk.f_favail, min(_RESERVED_FILES, disk.f_files))
-    return DiskSpace(folder, disk.f_bavail * disk.f_frsize, total, min(_RESERVE, total // 10), *files)
+    total, files = disk.f_blocks * disk.f_frsize, (disk.f_favail, min(_NEEDED_FILES, disk.f_files))
+    return DiskSpace(folder, disk.f_bavail * disk.f_frsize, total, min(_NEEDED_BYTES, total // 10), *files)
 
 
 def amount(size: int) -> str:
-    unit, name = next((each for each in ((GIB, "GiB"), (MIB, "MiB")) if size >= each[0]), (KIB, "KiB"))
+    """Format a number of bytes for people, as in `1.5 GiB`."""
+    unit, name = next((unit_and_name for unit_and_name in ((GIB, "GiB"), (MIB, "MiB")) if size >= unit_and_name[0]), (KIB, "KiB"))
     return f"{size / unit:,.1f} {name}"

@@ -1,4 +1,4 @@
-"""Writes that outlast a power cut."""
+"""File writes that survive a power cut, or leave nothing half written when the disk is full."""
 
 import os
 from contextlib import suppress
@@ -10,6 +10,7 @@ from remit.model.ids import new_id
 
 
 def sync(path: Path) -> None:
+    """Flush a file, or a folder's list of entries, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -18,26 +19,26 @@ def sync(path: Path) -> None:
 
 
 def append_whole(file: BinaryIO, data: bytes) -> None:
-    """Add to an unbuffered file. If that raises OSError, as on a full disk, none of it has been added."""
-    left = memoryview(data)
+    """Append `data` to an unbuffered file. If that raises OSError, as on a full disk, none of it was added."""
+    remaining = memoryview(data)
     try:
-        while left:
-            left = left[file.write(left) :]
+        while remaining:
+            remaining = remaining[file.write(remaining) :]
     except OSError:
-        file.truncate(file.seek(len(left) - len(data), os.SEEK_END))
+        file.truncate(file.seek(len(remaining) - len(data), os.SEEK_END))
         raise
 
 
 def write_privately(path: Path, line: str) -> None:
-    """Whole or not at all, and for this account's eyes alone."""
-    draft = path.with_name(f".{path.name}.{new_id()}")
+    """Atomically replace `path` with a file of one line that only this account can read, or raise Refused."""
+    temp_file = path.with_name(f".{path.name}.{new_id()}")
     try:
-        with open(draft, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(temp_file, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             print(line, file=file, flush=True)
             os.fsync(file.fileno())
-        draft.replace(path)
+        temp_file.replace(path)
         sync(path.parent)
     except OSError as error:
         with suppress(OSError):
-            draft.unlink()
+            temp_file.unlink()
         raise Refused(f"{path} cannot be written: {error.strerror}.", code="store-unavailable") from error

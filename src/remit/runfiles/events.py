@@ -1,4 +1,4 @@
-"""The body of the event that fired a run."""
+"""Stores the body of the event that fired a run, such as a webhook's, as a file in the run's folder."""
 
 import os
 from contextlib import suppress
@@ -9,7 +9,7 @@ from remit.runfiles.durable import sync
 
 
 def write_event(path: str, body: bytes) -> None:
-    """On the disk when this returns, with the two folders that lead to it."""
+    """Create the run's folder and write the body in it, or raise Refused. Both are on the disk when this returns."""
     file = Path(path)
     try:
         file.parent.mkdir(parents=True)
@@ -32,7 +32,7 @@ def read_event(path: str) -> bytes | None:
 
 
 def remove_event(path: str) -> None:
-    """And its run's folder, if nothing else is there."""
+    """Remove the event's file, and its run's folder if that is then empty."""
     with suppress(OSError):
         Path(path).unlink(missing_ok=True)
         os.rmdir(os.path.dirname(path))

@@ -1,4 +1,8 @@
-"""Making the folders for a run's files, and reaching one that a run may be rearranging from outside its sandbox."""
+"""Creates runs' folders, and opens paths without following symlinks.
+
+Remit works outside the sandbox on folders that a run can change at any moment. So it goes by descriptors, and a symlink
+that the run swaps in cannot redirect it.
+"""
 
 import os
 import re
@@ -10,29 +14,36 @@ _IN_A_HOME = re.compile(r"(.*)/(?:runs/[0-9a-f]{2}|scratch)/(?:files-)?[0-9a-f]{
 
 
 def make_run_folder(path: str | os.PathLike[str], mode: int = 0o777) -> None:
-    """As `os.makedirs`, but never the home itself. One that has been moved away must not come back as a stub."""
-    if in_a_home := _IN_A_HOME.match(os.fspath(path)):
-        os.stat(in_a_home[1])
+    """Create a folder and its parents, but never the home itself.
+
+    A home that was moved away must not return as a stub.
+    """
+    if match := _IN_A_HOME.match(os.fspath(path)):
+        os.stat(match[1])
     os.makedirs(path, mode, exist_ok=True)
 
 
 @contextmanager
 def folder_at(path: str, *, make: bool = False) -> Iterator[int]:
-    """A descriptor, got step by step, so that a link swapped in after any check is not followed."""
+    """Open the folder at an absolute path, following no symlink on the way, and yield its descriptor.
+
+    Each step is opened from the one before, so a link swapped in after any check is not followed. With `make`, missing
+    folders are created.
+    """
     descriptor = os.open("/", os.O_RDONLY)
     try:
         for part in PurePosixPath(path).parts[1:]:
             if make:
                 with suppress(FileExistsError):
                     os.mkdir(part, dir_fd=descriptor)
-            step = os.open(part, getattr(os, "O_PATH", 0) | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
+            child = os.open(part, getattr(os, "O_PATH", 0) | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
             os.close(descriptor)
-            descriptor = step
+            descriptor = child
         yield descriptor
     finally:
         os.close(descriptor)
 
 
 def open_in(folder: int, name: str, flags: int) -> int:
-    """Never through a link, and never waiting at a pipe."""
+    """Open `name` in the folder with this descriptor, without following a symlink or blocking on a named pipe."""
     return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=folder)

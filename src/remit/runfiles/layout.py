@@ -1,4 +1,4 @@
-"""What backups, restores and retention keep in the home, and which of its entries make up its state."""
+"""Names the files and folders in the home that backups, restores and retention work on."""
 
 from pathlib import Path
 
@@ -8,25 +8,30 @@ from remit.home import STORE as STORE
 
 FILES = (CONFIG, "secrets.key", WEBHOOK_KEY)
 FOLDERS = ("runs", "notes", MIRRORS)
-"""With the store, all that a backup draws on. The rest is caches, scratch and signs of life."""
+"""With the store and the config and key files, these are all that a backup holds.
+
+The rest of the home is caches, scratch folders and the files of running processes.
+"""
 
 SEALED = "keys.sealed"
-"""In a backup, it has those of the FILES that only the recovery key may open."""
+"""The file in a backup that holds those config and key files which only the recovery key may open."""
 RECOVERY_KEYS, RECOVERY_SHOWN = "recovery.key", "recovery.shown"
-"""These are never in a backup."""
+"""The recovery keys, and the record of which one was shown to the user. Neither is ever in a backup."""
 
 LEDGER = "retention.json"
 OF_THE_STORE = (STORE, f"{STORE}-wal", f"{STORE}-shm", LEDGER)
-"""These make sense only with each other."""
+"""The SQLite store and the files that describe it, which make sense only together."""
 STAGING_PREFIX = "restoring-"
+"""How the name of a restore's folder in scratch/ begins."""
 
 
 def copies(home: Home) -> Path:
-    """Of the store, from before each migration."""
+    """Return the folder for the copies of the store that are made before each migration."""
     return home.root / "backups"
 
 
 def replaced(home: Home) -> Path:
+    """Return the folder where what has been replaced, as by a restore, is set aside."""
     return home.root / "replaced"
 
 

@@ -1,4 +1,4 @@
-"""Locks on the home. The kernel lets go of each when its holder dies."""
+"""File locks on the home and its folders. The kernel releases a lock when its holder dies."""
 
 import fcntl
 import os
@@ -12,7 +12,7 @@ from remit.model.errors import Refused
 
 @contextmanager
 def folder_lock(folder: Path, *, wait: bool = True) -> Iterator[int]:
-    """Gives the folder's descriptor. Without `wait`, raises BlockingIOError if another has it."""
+    """Lock a folder exclusively, and yield its descriptor. Without `wait`, raise BlockingIOError if it is locked."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -22,7 +22,10 @@ def folder_lock(folder: Path, *, wait: bool = True) -> Iterator[int]:
 
 
 def share(home: Home) -> int:
-    """A descriptor that keeps a restore off for as long as it is open. It waits for one that is under way."""
+    """Take the lock that every user of the store shares, and return the descriptor that holds it.
+
+    No restore can begin until the descriptor is closed. If one is under way, this waits for it.
+    """
     descriptor = _open_lock(home)
     fcntl.flock(descriptor, fcntl.LOCK_SH)
     return descriptor
@@ -30,7 +33,7 @@ def share(home: Home) -> int:
 
 @contextmanager
 def alone(home: Home) -> Iterator[None]:
-    """No other process has the store open, and none can open it meanwhile."""
+    """Keep every other process from opening the store, for a restore. Raise Refused if one has it open."""
     descriptor = _open_lock(home)
     try:
         try:

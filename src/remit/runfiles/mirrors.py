@@ -1,4 +1,8 @@
-"""A kept branch holds only what its run added, and rests on a mirror for the rest. Any other mirror is just a cache."""
+"""Locks the home's git mirrors, and finds which of them a run's stored branch needs.
+
+A stored branch holds only the objects that its run added, and borrows the rest from a mirror. A mirror that no branch
+needs is just a cache.
+"""
 
 import fcntl
 import os
@@ -10,7 +14,7 @@ from remit.home import Home
 
 
 def mirror_under(home: Home, run_id: str) -> str | None:
-    """The name of the one that the run's branch rests on."""
+    """Return the name of the mirror that the run's stored branch borrows objects from, if any."""
     try:
         with open(f"{home.branch(run_id)}/objects/info/alternates") as file:
             return Path(file.readline(4096).strip()).parent.name or None
@@ -19,13 +23,13 @@ def mirror_under(home: Home, run_id: str) -> str | None:
 
 
 def last_used(home: Home, name: str) -> float:
-    """Each attempt empties the lock file as it opens it."""
+    """Return when an attempt last used the mirror. Each attempt truncates the lock file, which sets its time."""
     return (home.mirrors / f"{name}.lock").stat().st_mtime
 
 
 @contextmanager
 def mirror_held(home: Home, name: str, *, wait: bool = True) -> Iterator[Path]:
-    """No attempt fetches into it meanwhile. Without `wait`, raises BlockingIOError if one is doing so."""
+    """Lock a mirror against fetches, and yield its path. Without `wait`, raise BlockingIOError if it is locked."""
     descriptor = os.open(home.mirrors / f"{name}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -1,4 +1,9 @@
-"""A copy of a task's notes on disk. The run may be rearranging it, so no link in it is ever followed."""
+"""Copies a task's notes between a shared store and a folder on disk.
+
+The notes are the files that a task keeps from one run to the next. `write_notes` makes an attempt's copy,
+`scan_changes` finds what the run has changed in it, and `merge_changes` works out what to store. The run may be
+rearranging the copy at any time, so no symlink in it is ever followed.
+"""
 
 import hashlib
 import os
@@ -12,19 +17,20 @@ from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.runfiles.folders import folder_at, open_in
 
 LONGEST_PATH = 2_000
-"""In bytes. With the way to the folder, it must fit in what the kernel takes."""
-# Past the limits, so that what fits can still be chosen from notes that have outgrown them.
-_MOST_ENTRIES, _MOST_BYTES = 2 * NOTES_FILES, 2 * NOTES_BYTES
+"""The longest path within the notes, in bytes. With the folder's own path, it must fit the kernel's limit."""
+# A scan reads past the limits, so that what fits can still be chosen from notes that have outgrown them.
+_MAX_SCANNED_ENTRIES, _MAX_SCANNED_BYTES = 2 * NOTES_FILES, 2 * NOTES_BYTES
 
 
 class Note(NamedTuple):
-    """A file, a folder or a link. The content of a link is where it leads."""
+    """The metadata of a file, a folder or a symlink in a task's notes. The content of a symlink is its target."""
 
     mode: int
     modified: int = 0
-    """A file's time, in nanoseconds."""
+    """A file's modification time, in nanoseconds."""
     bytes: int = 0
     digest: str = ""
+    """The SHA-256 of the content. It is empty for a folder."""
 
 
 FOLDER = Note(stat.S_IFDIR)
@@ -32,83 +38,93 @@ FOLDER = Note(stat.S_IFDIR)
 
 @dataclass
 class Edits:
-    """Since the copy was last known. All is by path within the folder."""
+    """What has changed in a copy of the notes since it was last known. Paths are relative to its folder."""
 
     written: dict[str, Note] = field(default_factory=dict)
     contents: dict[str, bytes] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)
     unread: set[str] = field(default_factory=set)
-    """Too large, unreadable or being written. Neither these nor what is in them count as gone."""
+    """Paths that were too large, unreadable or being written. Neither they nor what is in them count as gone."""
 
     def __bool__(self) -> bool:
         return bool(self.written or self.gone)
 
 
 def lay_out(folder: str, notes: Iterable[tuple[str, Note, bytes]]) -> dict[str, Note]:
-    """Make the folder, and give what it holds. Each folder comes before what is in it."""
+    """Create `folder` with these paths, entries and contents, and return the entries as they are on disk.
+
+    In `notes`, each folder must come before what is in it.
+    """
     os.mkdir(folder, 0o700)
     known, links = {}, []
-    for name, note, content in notes:
-        known[name], path = note, f"{folder}/{name}"
-        if note == FOLDER:
+    for name, entry, content in notes:
+        known[name], path = entry, f"{folder}/{name}"
+        if entry == FOLDER:
             os.mkdir(path)
-        elif stat.S_ISLNK(note.mode):
+        elif stat.S_ISLNK(entry.mode):
             links.append((content, path))  # last, so that nothing is written through one
         else:
             with open(path, "xb") as file:
                 file.write(content)
-            os.chmod(path, stat.S_IMODE(note.mode))
-            os.utime(path, ns=(note.modified, note.modified))
-            known[name] = note._replace(modified=os.stat(path).st_mtime_ns)  # this disk may keep coarser times
+            os.chmod(path, stat.S_IMODE(entry.mode))
+            os.utime(path, ns=(entry.modified, entry.modified))
+            known[name] = entry._replace(modified=os.stat(path).st_mtime_ns)  # this disk may keep coarser times
     for target, path in links:
         os.symlink(target, os.fsencode(path))
     return known
 
 
 def edits_in(folder: str, known: Mapping[str, Note], *, thorough: bool) -> Edits:
-    """Unless it is `thorough`, a file with the same size, mode and time is not read."""
+    """Compare `folder` with the `known` entries.
+
+    Unless `thorough`, a file of the same size, mode and time is not read.
+    """
     root = os.path.join(os.path.realpath(os.path.dirname(folder)), os.path.basename(folder))
-    changes, room = Edits(), _MOST_BYTES
-    found = dict(islice(_walk(root, changes.unread), _MOST_ENTRIES))
-    if len(found) == _MOST_ENTRIES:
+    changes, bytes_left = Edits(), _MAX_SCANNED_BYTES
+    found = dict(islice(_walk(root, changes.unread), _MAX_SCANNED_ENTRIES))
+    if len(found) == _MAX_SCANNED_ENTRIES:
         changes.unread.add("")
-    for name, status in sorted(found.items(), key=lambda each: each[1].st_size):
+    for name, status in sorted(found.items(), key=lambda item: item[1].st_size):
         before = known.get(name)
-        if before and not thorough and before[:3] == (_mode(status), status.st_mtime_ns, status.st_size):
+        if before and not thorough and before[:3] == (_type_and_permissions(status), status.st_mtime_ns, status.st_size):
             continue
         try:
-            note, content = _read(f"{root}/{name}", status, min(room, NOTES_BYTES))
+            entry, content = _read_entry(f"{root}/{name}", status, min(bytes_left, NOTES_BYTES))
         except OSError:
             changes.unread.add(name)
             continue
-        room -= len(content)
-        if note != before:
-            changes.written[name], changes.contents[name] = note, content
-    changes.gone = [name for name in known if name not in found and changes.unread.isdisjoint(["", *above(name)])]
+        bytes_left -= len(content)
+        if entry != before:
+            changes.written[name], changes.contents[name] = entry, content
+    changes.gone = [name for name in known if name not in found and changes.unread.isdisjoint(["", *_parent_folders(name)])]
     return changes
 
 
-def above(name: str) -> list[str]:
-    """The folders that lead to it."""
-    return [name[:place] for place, letter in enumerate(name) if letter == "/"]
+def _parent_folders(name: str) -> list[str]:
+    """Return the folders that lead to a relative path, outermost first."""
+    return [name[:index] for index, character in enumerate(name) if character == "/"]
 
 
 def _walk(root: str, unread: set[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield every file, folder and symlink under `root`.
+
+    Add to `unread` what cannot be listed or has too long a path.
+    """
     pending = [""] if os.path.lexists(root) else []
     while pending:
-        inner = pending.pop()
+        subfolder = pending.pop()
         try:
-            for leaf, status in _entries(f"{root}/{inner}"):
-                if len(os.fsencode(name := os.path.join(inner, leaf))) > LONGEST_PATH:
+            for leaf, status in _list_folder(f"{root}/{subfolder}"):
+                if len(os.fsencode(name := os.path.join(subfolder, leaf))) > LONGEST_PATH:
                     unread.add(name)
                 elif stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
                     pending += [name] if stat.S_ISDIR(status.st_mode) else []
                     yield name, status
         except OSError:
-            unread.add(inner)
+            unread.add(subfolder)
 
 
-def _entries(path: str) -> Iterator[tuple[str, os.stat_result]]:
+def _list_folder(path: str) -> Iterator[tuple[str, os.stat_result]]:
     with folder_at(path) as folder:
         listing = open_in(folder, ".", os.O_RDONLY)
     try:
@@ -118,61 +134,63 @@ def _entries(path: str) -> Iterator[tuple[str, os.stat_result]]:
         os.close(listing)
 
 
-def _read(path: str, listed: os.stat_result, most: int) -> tuple[Note, bytes]:
-    if stat.S_ISDIR(listed.st_mode):
+def _read_entry(path: str, listed_status: os.stat_result, max_bytes: int) -> tuple[Note, bytes]:
+    """Return a path's entry and content. Raise OSError for a file that is too large or is being written."""
+    if stat.S_ISDIR(listed_status.st_mode):
         return FOLDER, b""
     with folder_at(os.path.dirname(path)) as folder:
-        if stat.S_ISLNK(listed.st_mode):
+        if stat.S_ISLNK(listed_status.st_mode):
             target = os.readlink(os.fsencode(os.path.basename(path)), dir_fd=folder)
             return Note(stat.S_IFLNK, 0, len(target), hashlib.sha256(target).hexdigest()), target
         with open(os.path.basename(path), "rb", opener=lambda name, flags: open_in(folder, name, flags)) as file:
-            if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode) or status.st_size > most:
+            if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode) or status.st_size > max_bytes:
                 raise OSError("It is not a file that fits.")
             content = file.read(status.st_size + 1)
             if len(content) != status.st_size or os.fstat(file.fileno()).st_mtime_ns != status.st_mtime_ns:
                 raise OSError("It is being written.")
-    return Note(
-        _mode(status), _storable(status.st_mtime_ns), len(content), hashlib.sha256(content).hexdigest()
-    ), content
+    digest = hashlib.sha256(content).hexdigest()
+    return Note(_type_and_permissions(status), _clamp_time(status.st_mtime_ns), len(content), digest), content
 
 
-def _mode(status: os.stat_result) -> int:
+def _type_and_permissions(status: os.stat_result) -> int:
     return stat.S_IFMT(status.st_mode) | (status.st_mode & 0o777)
 
 
-def _storable(time: int) -> int:
-    """A run can date a file to any year."""
+def _clamp_time(time: int) -> int:
+    """Clamp a time to 64 bits, since a run can date a file to any year."""
     return max(-(2**63), min(time, 2**63 - 1))
 
 
 def merged(stored: Mapping[str, Note], known: Mapping[str, Note], changes: Edits) -> dict[str, Note]:
-    """What is to be stored. The later of two writes to a file wins, and a write wins over a removal.
+    """Return the entries to store, once `changes` to a copy of `known` are applied to what is `stored` by now.
 
-    It stays within the limits, or every later run would fail before it could remove anything. What grows least is
-    taken first.
+    The later of two writes to a file wins, and a write wins over a removal.
+
+    The result stays within the limits, or every later run would fail before it could remove anything. The writes that
+    add least are taken first.
     """
     notes = dict(stored)
     for name in sorted(changes.gone, reverse=True):
-        if name in notes and notes[name].digest == known[name].digest and not _within(notes, name):
+        if name in notes and notes[name].digest == known[name].digest and not _paths_under(notes, name):
             del notes[name]
-    size = _size(notes.values())
-    for name, note in sorted(
-        changes.written.items(), key=lambda each: each[1].bytes - notes.get(each[0], FOLDER).bytes
+    size = _total_bytes(notes.values())
+    for name, entry in sorted(
+        changes.written.items(), key=lambda item: item[1].bytes - notes.get(item[0], FOLDER).bytes
     ):
-        added = {each: FOLDER for each in above(name) if notes.get(each) != FOLDER} | {name: note}
-        displaced = [*(each for each in added if each in notes), *(_within(notes, name) if note != FOLDER else ())]
-        growth = _size(added.values()) - _size(notes[each] for each in displaced)
+        added = {path: FOLDER for path in _parent_folders(name) if notes.get(path) != FOLDER} | {name: entry}
+        displaced = [*(path for path in added if path in notes), *(_paths_under(notes, name) if entry != FOLDER else ())]
+        growth = _total_bytes(added.values()) - _total_bytes(notes[path] for path in displaced)
         if size + growth <= NOTES_BYTES and len(notes) + len(added) - len(displaced) <= NOTES_FILES:
-            for each in displaced:
-                del notes[each]
+            for path in displaced:
+                del notes[path]
             notes |= added
             size += growth
     return notes
 
 
-def _within(notes: Mapping[str, Note], name: str) -> list[str]:
-    return [each for each in notes if each.startswith(f"{name}/")] if notes.get(name) == FOLDER else []
+def _paths_under(notes: Mapping[str, Note], name: str) -> list[str]:
+    return [path for path in notes if path.startswith(f"{name}/")] if notes.get(name) == FOLDER else []
 
 
-def _size(notes: Iterable[Note]) -> int:
-    return sum(note.bytes for note in notes if stat.S_ISREG(note.mode))
+def _total_bytes(notes: Iterable[Note]) -> int:
+    return sum(entry.bytes for entry in notes if stat.S_ISREG(entry.mode))

@@ -1,4 +1,4 @@
-"""A file in a home whose store is on PostgreSQL, so that nothing starts a second store there by mistake."""
+"""The marker file which says that a home's store is on PostgreSQL, so that no second store is started by mistake."""
 
 import json
 import os
@@ -11,10 +11,11 @@ from remit.runfiles.durable import write_privately
 
 
 class Signpost(NamedTuple):
+    """The contents of the marker file. The field names are its JSON keys."""
     place: str
     """The database's URL, with no password."""
     kept: str | None = None
-    """If the home was moved, where in it the SQLite store now is."""
+    """Where in the home the old SQLite store was set aside, if the store was moved from SQLite."""
 
 
 def path_of(home: Home) -> Path:
@@ -22,6 +23,7 @@ def path_of(home: Home) -> Path:
 
 
 def read(home: Home) -> Signpost | None:
+    """Return the home's marker, or None if it has none. A damaged file still counts as a marker."""
     if not os.path.exists(path_of(home)):
         return None
     with suppress(OSError, ValueError, TypeError):
@@ -29,5 +31,5 @@ def read(home: Home) -> Signpost | None:
     return Signpost("PostgreSQL")
 
 
-def write(home: Home, signpost: Signpost) -> None:
-    write_privately(path_of(home), json.dumps(signpost._asdict()))
+def write(home: Home, marker: Signpost) -> None:
+    write_privately(path_of(home), json.dumps(marker._asdict()))

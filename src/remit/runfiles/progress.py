@@ -1,4 +1,4 @@
-"""An attempt's sandbox and usage so far, on disk, for the receipt of a run that is cut off."""
+"""Saves an attempt's sandbox and model usage so far in a file, for the receipt of a run that is cut off."""
 
 import json
 from contextlib import suppress
@@ -9,15 +9,16 @@ from remit.runfiles.folders import make_run_folder
 
 
 def write_progress(path: str, sandbox: str | None, usage: Usage) -> None:
-    """A full disk is no reason to end the attempt, whose outcome has the same figures."""
-    draft = Path(f"{path}.new")
+    """Replace the progress file. An error such as a full disk is ignored, as the outcome has the same figures."""
+    temp_file = Path(f"{path}.new")
     with suppress(OSError):
-        make_run_folder(draft.parent)
-        draft.write_text(json.dumps({"sandbox": sandbox, "usage": vars(usage)}))
-        draft.replace(path)
+        make_run_folder(temp_file.parent)
+        temp_file.write_text(json.dumps({"sandbox": sandbox, "usage": vars(usage)}))
+        temp_file.replace(path)
 
 
 def read_progress(path: str) -> tuple[str | None, Usage]:
+    """Return the saved sandbox and usage. With no file nothing was used; with an unreadable one the cost is unknown."""
     try:
         return progress_in(Path(path).read_bytes())
     except FileNotFoundError:
@@ -27,6 +28,7 @@ def read_progress(path: str) -> tuple[str | None, Usage]:
 
 
 def progress_in(content: bytes) -> tuple[str | None, Usage]:
+    """Return the sandbox and usage in a progress file's content. If it is not JSON, the cost is unknown."""
     try:
         data = json.loads(content)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Gives back the room that a run has taken in the folders that outlast it, when that has filled the disk."""
+"""Frees a full disk by removing what a run added to folders that outlast it, such as its task's notes."""
 
 import os
 import stat
@@ -11,7 +11,7 @@ from remit.runfiles.folders import folder_at, open_in
 
 
 def files_below(folders: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Everything in them, with no link followed. A folder comes before what is in it."""
+    """Yield the path and status of everything in the folders, following no symlink. A folder precedes its contents."""
     pending = [folder for folder in folders if not os.path.islink(folder)]
     while pending:
         with suppress(OSError), os.scandir(pending.pop()) as entries:
@@ -23,11 +23,12 @@ def files_below(folders: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def trim(home: Path, folders: Sequence[str], earlier_sizes: Mapping[str, int]) -> Use:
-    """If what has been added to the folders is what fills the disk, take it out, largest first. Gives what went.
+    """Remove what was added to the folders, largest first, if that is what fills the disk. Return what was freed.
 
-    A file in `earlier_sizes` is cut back to that size, and any other is removed.
+    A file in `earlier_sizes` is truncated to that size, and any other is deleted. It stops once the disk has plenty of
+    space.
     """
-    if not (room := room_in(home)).holds_starts:
+    if not (space := room_in(home)).holds_starts:
         return Use()
     added: dict[str, Use] = {}
     for path, status in files_below(folders):
@@ -35,24 +36,24 @@ def trim(home: Path, folders: Sequence[str], earlier_sizes: Mapping[str, int]) -
             added[path] = Use.of(status)
         elif stat.S_ISREG(status.st_mode) and status.st_size > earlier_sizes[path]:
             added[path] = Use(max(0, Use.of(status).bytes - earlier_sizes[path]))
-    if not room.is_filled_by(total := sum(added.values(), Use()), total):
+    if not space.is_filled_by(total := sum(added.values(), Use()), total):
         return Use()
     removed = Use()
     inner_folders = {path for path in added if os.path.isdir(path) and not os.path.islink(path)}
     files = sorted(added.keys() - inner_folders, key=lambda path: -added[path].bytes)
     for path in (*files, *sorted(inner_folders, reverse=True)):
         with suppress(OSError):
-            _take_out(path, earlier_sizes.get(path))
+            _remove_or_truncate(path, earlier_sizes.get(path))
             removed += added[path]
-        if room.is_ample_with(removed):
+        if space.is_ample_with(removed):
             break
     return removed
 
 
-def _take_out(path: str, earlier_size: int | None) -> None:
-    above, name = os.path.split(path)
+def _remove_or_truncate(path: str, earlier_size: int | None) -> None:
+    parent, name = os.path.split(path)
     # Another run of the task may be swapping links into the path.
-    with folder_at(above) as folder:
+    with folder_at(parent) as folder:
         if earlier_size is not None:
             with open(open_in(folder, name, os.O_WRONLY), "wb") as file:
                 if os.fstat(file.fileno()).st_nlink > 1:

@@ -1,4 +1,7 @@
-"""Files that hold space and inodes on the home's disk, and are removed one by one when the store needs those."""
+"""The reserve: filler files that hold space and inodes on the home's disk, so that the store can write when it fills.
+
+The files, called pieces, are removed one at a time as the store needs their space.
+"""
 
 import os
 from contextlib import suppress
@@ -10,16 +13,19 @@ FOLDER = "reserve"
 
 _PIECES = 16
 _FREE_PIECES = 4
-"""The room that the store is given at a time. A program that goes on filling the disk can take only so much."""
+"""How much space the store is given at a time, in pieces.
+
+A program that goes on filling the disk can take only that much.
+"""
 _FREE_FILES = 4
 
 
-def fill_reserve(room: DiskSpace) -> None:
+def fill_reserve(space: DiskSpace) -> None:
     """Make the pieces that are missing, if the disk can spare them."""
-    folder, size = room.folder / FOLDER, room.margin // _PIECES
-    if not size or room.holds_starts or (folder / str(_PIECES - 1)).exists():
+    folder, size = space.folder / FOLDER, space.margin // _PIECES
+    if not size or space.holds_starts or (folder / str(_PIECES - 1)).exists():
         return
-    if room.free < room.needed + room.margin or (room.needed_files and room.free_files <= room.needed_files + _PIECES):
+    if space.free < space.needed + space.margin or (space.needed_files and space.free_files <= space.needed_files + _PIECES):
         return
     with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -32,14 +38,17 @@ def fill_reserve(room: DiskSpace) -> None:
 
 
 def draw_on_reserve(home: Path) -> DiskSpace:
-    """Remove pieces until the store has room for a write, and give the room that there then is."""
-    while _is_exhausted(room := room_in(home)) and release_piece(home):
+    """Remove pieces until the store has space for a write or none is left, and return the disk's space after that."""
+    while _is_exhausted(space := room_in(home)) and release_piece(home):
         pass
-    return room
+    return space
 
 
 def release_piece(home: Path) -> bool:
-    """False if none is left. The last goes first, which is how `fill_reserve` knows that any is missing."""
+    """Remove one piece, or return False if none is left.
+
+    The highest number goes first, which is how `fill_reserve` knows that any is missing.
+    """
     for number in reversed(range(_PIECES)):
         with suppress(OSError):
             (home / FOLDER / str(number)).unlink()
@@ -47,5 +56,5 @@ def release_piece(home: Path) -> bool:
     return False
 
 
-def _is_exhausted(room: DiskSpace) -> bool:
-    return room.free < room.margin // _PIECES * _FREE_PIECES or room.free_files < min(_FREE_FILES, room.needed_files)
+def _is_exhausted(space: DiskSpace) -> bool:
+    return space.free < space.margin // _PIECES * _FREE_PIECES or space.free_files < min(_FREE_FILES, space.needed_files)

@@ -1,4 +1,7 @@
-"""The runs' folders as retention sees them: on 256 shelves, by the start of their ids."""
+"""Lists, measures and removes runs' folders in the home, mainly for retention.
+
+A run's folder is `runs/SHARD/RUN_ID`, where the shard is the first two of the id's hex digits.
+"""
 
 import os
 import time
@@ -11,9 +14,9 @@ from remit.runfiles.scratch import remove_tree
 
 SHELVES = tuple(f"{number:02x}" for number in range(256))
 
-_LABEL = "task"
-_LEFT_SECONDS = 24 * 3600
-"""A restore waits in scratch for its yes."""
+_TASK_LABEL_FILE = "task"
+_STALE_SECONDS = 24 * 3600
+"""How long a path must be untouched to be stale. It is long, as a restore waits in scratch/ to be confirmed."""
 
 
 def shelf_of(run_id: str) -> str:
@@ -25,14 +28,15 @@ def folder_of(home: Home, run_id: str) -> str:
 
 
 def names_in(folder: Path) -> list[str]:
+    """Return the names in a folder, or none if it cannot be read."""
     try:
         return os.listdir(folder)
     except OSError:
         return []
 
 
-def runs_on(home: Home, shelf: str) -> list[str]:
-    return [name for name in names_in(home.root / "runs" / shelf) if is_id(name) and shelf_of(name) == shelf]
+def runs_on(home: Home, shard: str) -> list[str]:
+    return [name for name in names_in(home.root / "runs" / shard) if is_id(name) and shelf_of(name) == shard]
 
 
 def size_of(home: Home, run_id: str) -> int:
@@ -40,7 +44,7 @@ def size_of(home: Home, run_id: str) -> int:
 
 
 def size_in(top: str) -> int:
-    """As `du` counts."""
+    """Return the bytes that a folder and everything in it take up on the disk, as `du` counts them."""
     size, pending = 0, [top]
     while pending:
         with suppress(OSError), os.scandir(folder := pending.pop()) as entries:
@@ -54,19 +58,23 @@ def size_in(top: str) -> int:
 
 
 def label(home: Home, run_id: str, task_id: str) -> None:
-    """Note that a shared store has had this run on record, so that its folder is not taken for a stray later."""
-    with suppress(OSError), open(f"{folder_of(home, run_id)}/{_LABEL}", "x") as file:
+    """Write the task's id in the run's folder, to show that a shared store has had the run on record.
+
+    Once the run is removed from the store, the folder is then not mistaken for a stray.
+    """
+    with suppress(OSError), open(f"{folder_of(home, run_id)}/{_TASK_LABEL_FILE}", "x") as file:
         file.write(task_id)
 
 
 def labelled_task(home: Home, run_id: str) -> str | None:
-    with suppress(OSError, ValueError), open(f"{folder_of(home, run_id)}/{_LABEL}") as file:
+    """Return the task id that `write_task_label` left in the run's folder, if any."""
+    with suppress(OSError, ValueError), open(f"{folder_of(home, run_id)}/{_TASK_LABEL_FILE}") as file:
         return task_id if is_id(task_id := file.read(100)) else None
     return None
 
 
 def remove(path: str | Path) -> None:
-    """Whatever it is, and never through a link."""
+    """Remove a file or a whole folder, if it exists, without following a symlink."""
     try:
         os.unlink(path)
     except FileNotFoundError:
@@ -76,7 +84,10 @@ def remove(path: str | Path) -> None:
 
 
 def strip(home: Home, run_id: str) -> None:
-    """Its event, its branch and what undo needs stay, as its receipt would mislead without them."""
+    """Remove the bulk of a run's files.
+
+    Its event, branch and undo data stay, as its receipt would mislead without them.
+    """
     remove(home.transcript(run_id))
     remove(home.artifacts(run_id))
     with suppress(OSError):
@@ -84,7 +95,7 @@ def strip(home: Home, run_id: str) -> None:
 
 
 def remove_if_left(path: str | Path) -> None:
-    """Once it has lain untouched for so long that nothing can be about to claim it."""
+    """Remove a path that has been untouched for so long that nothing can be about to use it."""
     with suppress(OSError):
-        if time.time() - os.lstat(path).st_mtime > _LEFT_SECONDS:
+        if time.time() - os.lstat(path).st_mtime > _STALE_SECONDS:
             remove(path)

@@ -1,4 +1,4 @@
-"""A run's private folders, which last only while its attempt does."""
+"""Creates and removes a run's private scratch folders, which last only as long as its attempt."""
 
 import os
 import shutil
@@ -9,54 +9,61 @@ from remit.home import Home
 from remit.model.ids import new_id
 
 _spare: list[str] = []
-_SPARES_ID = new_id()
+"""The empty folder, if any, that this process has kept from one plain command for the next."""
+_SPARE_ID = new_id()
 
 
 def remove_spare() -> None:
+    """Remove the folder that `Scratch.recycle` kept for reuse."""
     while _spare:
         remove_tree(_spare.pop())
 
 
 class Scratch:
-    """Each folder that is made, or mounted, costs a tenth of a short run. So a plain command gets only the one."""
+    """A run's private folder, with a home, a temporary folder and a folder for artifacts in it.
+
+    Each folder that is made or mounted costs a tenth of a short run. So a `plain` command gets only the outer folder,
+    which is also the one for its artifacts.
+    """
 
     def __init__(self, home: Home, run_id: str, *, plain: bool = False) -> None:
         self.root = root = home.scratch(run_id)
         self.home, self.temp, self.artifacts = f"{root}/home", f"{root}/tmp", root if plain else f"{root}/artifacts"
-        self._inner = () if plain else (self.home, self.temp, self.artifacts)
-        self._is_bare = False
+        self._subfolders = () if plain else (self.home, self.temp, self.artifacts)
+        self._is_plain_and_empty = False
 
     @property
     def short_link(self) -> str:
-        """Where a confined run has a link to the folder."""
+        """The short path in /tmp at which a confined run has a symlink to the folder."""
         return f"{os.path.realpath('/tmp')}/.remit-{self.root[-10:]}"
 
     def create(self) -> None:
-        if _spare and not self._inner:
+        if _spare and not self._subfolders:
             with suppress(OSError):
                 return os.rename(_spare.pop(), self.root)
-        for folder in (self.root, *self._inner):
+        for folder in (self.root, *self._subfolders):
             os.mkdir(folder, 0o700)
         return None
 
     def is_bare(self) -> bool:
-        """Once its processes have ended: whether it is a plain command's folder, and empty."""
+        """Whether this is a plain command's folder and is empty. Ask only after the run's processes have ended."""
         with suppress(OSError):
-            self._is_bare = self._is_bare or not (self._inner or os.listdir(self.root))
-        return self._is_bare
+            self._is_plain_and_empty = self._is_plain_and_empty or not (self._subfolders or os.listdir(self.root))
+        return self._is_plain_and_empty
 
     def recycle(self) -> None:
-        """A bare folder is kept for the next plain command: renaming is far cheaper than making."""
+        """Remove the folders, or keep a plain command's empty one for the next: renaming is far cheaper than creating.
+        """
         if not _spare and self.is_bare():
             with suppress(OSError):
                 # Not under the run's name, which its next attempt may want in another runner.
-                os.rename(self.root, spare := f"{self.root.rpartition('/')[0]}/spare-{_SPARES_ID}")
+                os.rename(self.root, spare := f"{self.root.rpartition('/')[0]}/spare-{_SPARE_ID}")
                 return _spare.append(spare)
         return self.remove()
 
     def remove(self) -> None:
         try:
-            for folder in (*self._inner, self.root):
+            for folder in (*self._subfolders, self.root):
                 os.rmdir(folder)
         except OSError:
             if os.path.lexists(self.root):
@@ -64,6 +71,7 @@ class Scratch:
 
 
 def remove_tree(folder: str) -> None:
+    """Remove a folder and everything in it as far as possible, even if it is read-only or very deep."""
     try:
         shutil.rmtree(folder)
     except (OSError, RecursionError):

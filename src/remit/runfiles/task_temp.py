@@ -14,17 +14,22 @@ from remit.runfiles.locks import folder_lock
 from remit.runfiles.reclaim import files_below, trim
 
 _MODES = {"tmp": 0o1777, "shm": 0o1777, "cache": 0o700}
-_DAY = 24 * 3600
+_DAY_SECONDS = 24 * 3600
 
 
 class TaskTemp:
+    """A task's own /tmp, /dev/shm and cache, as three folders in `root`.
+
+    Each run holds a shared lock on `root` from `open` to `close`. Cleaning up needs the exclusive lock, and is skipped
+    while any run is using the folders.
+    """
     def __init__(self, root: str) -> None:
         self.root = root
         self.temp, self.shared_memory, self.cache = (f"{root}/{name}" for name in _MODES)
         self._lock: int | None = None
 
     def open(self) -> None:
-        """Make the folders, and keep them from being tidied until `close`."""
+        """Create the folders, and keep them from being cleaned up until `close`."""
         os.makedirs(self.root, 0o700, exist_ok=True)
         self.age_out(time.time())
         self._lock = os.open(self.root, os.O_RDONLY)
@@ -37,14 +42,14 @@ class TaskTemp:
             os.chmod(folder, mode)
 
     def close(self, mount_points: Iterable[str] = ()) -> None:
-        """Unless another run is using it, remove these empty files and folders, and a cache that is too large."""
+        """Release the lock. Then remove those `mount_points` that are empty, and the cache if it is too large."""
         if self._lock is None:
             return
         os.close(self._lock)
         self._lock = None
         with suppress(OSError), folder_lock(Path(self.root), wait=False):
             if run_dirs.size_in(self.cache) > CACHE_BYTES:
-                run_dirs.remove(self.cache)  # all of it, since tools are confused by a part of theirs
+                run_dirs.remove(self.cache)  # all of it, since a partial cache confuses tools
             for path in mount_points:
                 with suppress(OSError):
                     if os.path.isdir(path) and not os.path.islink(path):
@@ -53,28 +58,32 @@ class TaskTemp:
                         os.unlink(path)
 
     def make_room(self) -> list[str]:
-        """If these folders are what fills the disk, and no run is using them, clear them. Says what was removed."""
-        root, said = Path(self.root), []
-        if not (room := room_in(root)).holds_starts:
+        """Clear the folders if they are what fills the disk, and return a warning for each thing that was removed."""
+        root, warnings = Path(self.root), []
+        if not (space := room_in(root)).holds_starts:
             return []
         with suppress(OSError), folder_lock(root, wait=False):
             cached = sum((Use.of(status) for _, status in files_below([self.cache])), Use())
-            if room.is_filled_by(cached, cached):
+            if space.is_filled_by(cached, cached):
                 run_dirs.remove(self.cache)
-                said.append(f"Its cache was emptied of {cached}, as Remit's disk was full.")
+                warnings.append(f"Its cache was emptied of {cached}, as Remit's disk was full.")
             if (removed := trim(root, [self.temp, self.shared_memory], {})) != Use():
-                said.append(f"Remit's disk was full, so {removed} went from the task's own /tmp and /dev/shm.")
-        return said
+                warnings.append(f"Remit's disk was full, so {removed} went from the task's own /tmp and /dev/shm.")
+        return warnings
 
     def age_out(self, now: float) -> None:
-        """Remove what has gone untouched for too long, unless a run is using it."""
+        """Remove what has gone untouched in /tmp and /dev/shm for too long, unless a run is using them."""
         with suppress(OSError), folder_lock(Path(self.root), wait=False):
             for folder in (self.temp, self.shared_memory):
-                _remove_untouched(folder, now - TEMP_DAYS * _DAY)
+                _remove_untouched(folder, now - TEMP_DAYS * _DAY_SECONDS)
 
 
 def _remove_untouched(top: str, cutoff: float) -> None:
-    """A file that was moved in keeps its old times but for `ctime`. Listing a folder changes its `atime`."""
+    """Remove the files under `top` that were last touched before `cutoff`, and the old folders that are then empty.
+
+    It goes by `ctime`, since a file that was moved in keeps its other times. A folder's `atime` is ignored, since
+    listing the folder changes it.
+    """
     folders, pending = [], [] if os.path.islink(top) else [top]
     while pending:
         with suppress(OSError), os.scandir(pending.pop()) as entries:

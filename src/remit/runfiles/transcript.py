@@ -1,4 +1,8 @@
-"""The transcript: one JSON object a line, written as the attempt goes, and bounded in size."""
+"""Writes and reads a run's transcript: what its attempts printed, or an agent's messages and tool calls.
+
+The file has one JSON object a line, and is written as the attempt goes. If an attempt produces too much, its start and
+its end are kept, with a note of what is left out between them.
+"""
 
 import codecs
 import json
@@ -19,9 +23,11 @@ from remit.runfiles.durable import append_whole
 from remit.runfiles.folders import make_run_folder
 
 Printed = Literal["output", "precheck", "verify"]
-_LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
+"""The kinds of entry that hold what a process printed: the task's command, its precheck or its verify command."""
 PRINTED = get_args(Printed)
 Kind = Printed | Literal["attempt", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
+
+_LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
 
 
 @dataclass(frozen=True)
@@ -33,27 +39,28 @@ class TranscriptEntry:
 
 
 class TranscriptWriter:
-    """Writes the start at once, holds the latest entries after that, and adds those on closing.
+    """Appends one attempt's entries to a transcript, within a limit on their size.
 
-    While the disk is full it holds entries in the same way. It never raises for that, so the job goes on.
+    The first entries are written at once. After those it buffers the latest in memory, and writes them on `close`.
+    While the disk is full it buffers in the same way. It never raises for that, so the job goes on.
     """
 
     def __init__(self, path: str) -> None:
         self._path = path
         self._file: BinaryIO | None = None
-        self._written = 0
+        self._written_bytes = 0
         self._tail: deque[tuple[float, Kind, bytes, str | None]] = deque()
         self._tail_bytes = 0
         self._folder = Path(path).parent
         self._gap_bytes = 0
-        """Left out since the last entry that was written."""
-        self._is_short_of_room = False
+        """The bytes left out since the last entry that was written."""
+        self._is_disk_full = False
         self.dropped_bytes = 0
-        """Left out because the transcript is too long."""
+        """The bytes left out because the transcript is too long."""
         self.lost_bytes = 0
-        """Left out because they could not be written."""
+        """The bytes left out because they could not be written."""
         self.has_entries = False
-        """Other than the number of the attempt."""
+        """Whether anything has been added other than the number of the attempt."""
 
     @cached_property
     def _decoder(self) -> codecs.IncrementalDecoder:
@@ -61,64 +68,64 @@ class TranscriptWriter:
 
     def output(self, chunk: bytes, kind: Printed = "output") -> None:
         """Record what a process printed. A character may be split across chunks."""
-        self._record(kind, chunk, None)
+        self._add_entry(kind, chunk, None)
 
     def add(self, kind: Kind, text: str, tool: str | None = None) -> None:
-        self._record(kind, text.encode(errors="replace"), tool)
+        self._add_entry(kind, text.encode(errors="replace"), tool)
 
     def close(self) -> None:
-        self._write_held()
+        """Write the buffered entries. Those that the disk has no space for are counted as lost."""
+        self._write_buffered()
         if self._tail:
-            self._is_short_of_room = True
+            self._is_disk_full = True
             while self._tail:
                 self._drop_oldest()
-            self._write_held()
+            self._write_buffered()
         if unfinished := self._decoder.decode(b"", final=True):
-            self._write(time.time(), "output", unfinished.encode(), None)
+            self._write_entry(time.time(), "output", unfinished.encode(), None)
         if self._file:
             with suppress(OSError):
                 self._file.close()
 
-    def _record(self, kind: Kind, data: bytes, tool: str | None) -> None:
+    def _add_entry(self, kind: Kind, data: bytes, tool: str | None) -> None:
         self.has_entries |= kind != "attempt"
         self._tail.append((time.time(), kind, data, tool))
-        self._tail_bytes += _weight(data)
-        if self._written < TRANSCRIPT_HEAD_BYTES:
-            self._write_held()
-        self._is_short_of_room = self._written < TRANSCRIPT_HEAD_BYTES
+        self._tail_bytes += _buffer_cost(data)
+        if self._written_bytes < TRANSCRIPT_HEAD_BYTES:
+            self._write_buffered()
+        self._is_disk_full = self._written_bytes < TRANSCRIPT_HEAD_BYTES
         while self._tail_bytes > TRANSCRIPT_TAIL_BYTES and len(self._tail) > 1:
             self._drop_oldest()
 
     def _drop_oldest(self) -> None:
         oldest = self._tail.popleft()[2]
-        self._tail_bytes -= _weight(oldest)
+        self._tail_bytes -= _buffer_cost(oldest)
         self._gap_bytes += len(oldest)
-        if self._is_short_of_room:
+        if self._is_disk_full:
             self.lost_bytes += len(oldest)
         else:
             self.dropped_bytes += len(oldest)
 
-    def _write_held(self) -> None:
-        """As far as the disk has room."""
+    def _write_buffered(self) -> None:
+        """Write a note of any gap, and then the buffered entries, as far as the disk has space."""
         if self._gap_bytes:
-            why = ", as Remit's disk was full" if self._is_short_of_room else ""
-            # Only along with what follows it, or each entry that is dropped could get a note.
-            if self._tail and not self._has_room(2 * len(self._tail[0][2])):
+            why = ", as Remit's disk was full" if self._is_disk_full else ""
+            # The note is written only if the next entry fits too, or each dropped entry could get its own.
+            if self._tail and not self._has_space(2 * len(self._tail[0][2])):
                 return
-            if not self._write(
-                time.time(), "note", f"{self._gap_bytes:,} bytes are left out here{why}.".encode(), None
-            ):
+            note = f"{self._gap_bytes:,} bytes are left out here{why}."
+            if not self._write_entry(time.time(), "note", note.encode(), None):
                 return
             self._gap_bytes = 0
-        while self._tail and self._write(*self._tail[0]):
-            self._tail_bytes -= _weight(self._tail.popleft()[2])
+        while self._tail and self._write_entry(*self._tail[0]):
+            self._tail_bytes -= _buffer_cost(self._tail.popleft()[2])
 
-    def _has_room(self, size: int) -> bool:
+    def _has_space(self, size: int) -> bool:
         return room_in(self._folder).fits(Use(size))
 
-    def _write(self, at: float, kind: Kind, data: bytes, tool: str | None) -> bool:
-        """False if it cannot be written, which leaves the file as it was."""
-        state = self._decoder.getstate()
+    def _write_entry(self, at: float, kind: Kind, data: bytes, tool: str | None) -> bool:
+        """Append one entry, or return False and leave the file as it was."""
+        decoder_state = self._decoder.getstate()
         text = self._decoder.decode(data) if kind in PRINTED else data.decode()
         entry = {"at": round(at, 3), "kind": kind, "text": text} | ({"tool": tool} if tool else {})
         line = json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
@@ -127,48 +134,51 @@ class TranscriptWriter:
                 make_run_folder(os.path.dirname(self._path))
                 self._file = open(self._path, "a+b", buffering=0)  # noqa: SIM115
                 _drop_unfinished_line(self._file)
-            if self._has_room(len(line)):
+            if self._has_space(len(line)):
                 append_whole(self._file, line)
-                self._written += len(line)
+                self._written_bytes += len(line)
                 return True
-        self._decoder.setstate(state)
+        self._decoder.setstate(decoder_state)
         return False
 
 
 def _drop_unfinished_line(file: BinaryIO) -> None:
-    """An attempt that was killed may have left half of one."""
+    """Cut off the half line that a killed attempt may have left at the end of the file."""
     if end := file.tell():
-        file.truncate(_end_of_lines(file, end))
+        file.truncate(_end_of_last_line(file, end))
 
 
 def whole_length(path: str) -> int:
-    """Without half a line at its end."""
+    """Return the transcript's size in bytes, without any unfinished line at its end."""
     with open(path, "rb") as file:
-        return _end_of_lines(file, file.seek(0, os.SEEK_END))
+        return _end_of_last_line(file, file.seek(0, os.SEEK_END))
 
 
-def _end_of_lines(file: BinaryIO, end: int) -> int:
+def _end_of_last_line(file: BinaryIO, end: int) -> int:
     file.seek(start := max(0, end - _LONGEST_LINE))
     return start + file.read().rfind(b"\n") + 1
 
 
-def _weight(data: bytes) -> int:
+def _buffer_cost(data: bytes) -> int:
     # An entry costs memory of its own, or a stream of single bytes would escape the bound.
     return len(data) + 64
 
 
 class TranscriptReader:
-    """Each call to `read` gives the whole entries written since the last."""
+    """Reads a transcript that may still be growing. Each `read` goes on from where the last one stopped."""
 
     def __init__(self, path: str, position: int = 0) -> None:
         self._path = Path(path)
         self.position = position
-        """The byte after the last entry given. From one in the middle of a line, reading starts at the next line."""
+        """The offset after the last entry read. If it is in the middle of a line, reading starts at the next line."""
         self.entry_at = position
-        """The byte at which the last entry given began."""
+        """The offset at which the last entry read began."""
 
     def read(self, most_bytes: int | None = None) -> Iterator[TranscriptEntry]:
-        """It stops after the entry that takes it to `most_bytes`, so each call gets somewhere."""
+        """Yield the whole entries after `position`.
+
+        It stops after the one that reaches `most_bytes`, so it always advances.
+        """
         if not self.has_more:
             return
         with self._open() as file:
@@ -189,7 +199,7 @@ class TranscriptReader:
 
     @property
     def has_more(self) -> bool:
-        """Whether anything has been written past its position, if only half a line."""
+        """Whether anything has been written past `position`, if only half a line."""
         return self.size > self.position
 
     @property
@@ -201,13 +211,15 @@ class TranscriptReader:
 
 
 def output_of(transcript: str, summary: str | None) -> str:
+    """Return a run's output as `read_output` does, from the path of its transcript."""
     return output_in(TranscriptReader(transcript), summary)
 
 
 def output_in(reader: TranscriptReader, summary: str | None, enough: int | None = None) -> str:
-    """What its command printed in its last attempt, as far as the transcript keeps that; or an agent's summary.
+    """Return a run's output: what its command printed in its last attempt, or else `summary`, as for an agent.
 
-    `enough` is for a reader that stands at the last attempt. It stops once it has more characters than that.
+    With `enough`, reading stops once there are more characters than that. Give it only if the reader is positioned at
+    the last attempt.
     """
     printed: list[str] = []
     length = 0

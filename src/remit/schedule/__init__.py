@@ -1,4 +1,7 @@
-"""Schedules: read one, describe it, and find its slots. Every instant is an aware datetime in UTC."""
+"""Parses and describes schedules, and finds their slots: the instants at which a task is due.
+
+Every instant is an aware datetime in UTC. A wall time is a naive datetime, as a zone's clocks show it.
+"""
 
 from remit.schedule.base import Schedule, Span, default_grace
 from remit.schedule.instants import parse_instant

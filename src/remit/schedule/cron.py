@@ -1,4 +1,4 @@
-"""Cron expressions and their `@` shorthands."""
+"""Parses cron expressions and their `@` shorthands, and describes them in English."""
 
 import re
 from datetime import UTC, datetime
@@ -34,24 +34,26 @@ def parse_shorthand(text: str, zone: ZoneInfo) -> Schedule:
 
 
 def parse_cron(text: str, zone: ZoneInfo) -> Schedule:
-    fields = [field.respell(part) for field, part in zip(FIELDS, _five_parts(text), strict=True)]
+    """Parse a lower-case cron expression of five fields. Raise BadInput if it is malformed or never fires."""
+    fields = [field.respell(part) for field, part in zip(FIELDS, _split_five_fields(text), strict=True)]
     try:
         cron = read_cron(fields)
     except CronSimError:  # the fields are each valid, so the day is in none of the months
-        raise _never_fires(text) from None
+        raise _never_fires_error(text) from None
     pattern = Pattern(tuple(sorted(hour * 60 + minute for hour in cron.hours for minute in cron.minutes)), cron)
     if not pattern.ever_matches():
-        raise _never_fires(text)
-    kind = RealTimes if fields[0].startswith("*") or fields[1].startswith("*") else FixedTimes
-    return kind(describe_cron(fields), zone.key, pattern, zone)
+        raise _never_fires_error(text)
+    schedule_class = RealTimes if fields[0].startswith("*") or fields[1].startswith("*") else FixedTimes
+    return schedule_class(describe_cron(fields), zone.key, pattern, zone)
 
 
 def read_cron(fields: list[str]) -> CronSim:
+    """Return cronsim's reading of five fields that `CronField.normalize` has checked."""
     return CronSim(" ".join(fields), datetime.min.replace(tzinfo=UTC))
 
 
 def describe_cron(fields: list[str]) -> str:
-    """cronsim's English, corrected where it would mislead."""
+    """Describe five fields in cronsim's English, corrected where that would mislead."""
     minute, hour, day, month, weekday = fields
     cron = read_cron(fields)
     every_day = cron.days >= set(range(1, 32))
@@ -60,17 +62,17 @@ def describe_cron(fields: list[str]) -> str:
         day = weekday = "*"  # either field may match, and one always does
     plain = [_spell_out_uneven(minute, cron.minutes, 60), _spell_out_uneven(hour, cron.hours, 24), day, month, weekday]
     english = read_cron(plain).explain().replace("day of month", "day of the month")
-    return re.sub(r"\b([2-5])([123])th\b", lambda found: found[1] + found[2] + _ORDINAL_ENDINGS[found[2]], english)
+    return re.sub(r"\b([2-5])([123])th\b", lambda match: match[1] + match[2] + _ORDINAL_ENDINGS[match[2]], english)
 
 
 def _spell_out_uneven(field: str, values: set[int], cycle: int) -> str:
-    """`*/45` is minutes 0 and 45, not every 45th."""
+    """Rewrite a step that does not divide its cycle as a list: `*/45` is minutes 0 and 45, not every 45th."""
     step = field.removeprefix("*/")
     uneven = field != step and step.isdigit() and (cycle % int(step) or len(values) == 1)
     return ",".join(map(str, sorted(values))) if uneven else field
 
 
-def _five_parts(text: str) -> list[str]:
+def _split_five_fields(text: str) -> list[str]:
     parts = text.split()
     if len(parts) in (6, 7):
         raise BadInput(
@@ -82,5 +84,5 @@ def _five_parts(text: str) -> list[str]:
     return parts
 
 
-def _never_fires(text: str) -> BadInput:
+def _never_fires_error(text: str) -> BadInput:
     return BadInput(f"{text!r} never fires: no date has that day, month and day of week. For a month's end, use L.")

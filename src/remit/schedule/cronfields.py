@@ -1,4 +1,4 @@
-"""The five fields of a cron expression: check each, and respell it as cronsim reads it."""
+"""The five fields of a cron expression: checks each, and rewrites it in the form that cronsim reads."""
 
 import re
 from dataclasses import dataclass
@@ -16,45 +16,48 @@ _NTH_WEEKDAY = re.compile(r"(?P<day>[0-9a-z]+?)(?P<which>#[1-5]|l)")
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """One of cron's five fields, with the numbers and names that it accepts."""
     name: str
     low: int
     high: int
-    unit: str = ""  # of a duration, where a step is one
-    cycle: int | None = None  # after how many values the field comes round, if always the same
+    unit: str = ""  # the unit of the interval to suggest in place of a step that is too long
+    cycle: int | None = None  # after how many values the field wraps around, if that is constant
     names: tuple[str, ...] = ()
 
     def respell(self, text: str) -> str:
-        return ",".join(self._term(term) for term in text.split(","))
+        """Check the field's text, and return it with numbers for names and lists for ranges that wrap around."""
+        return ",".join(self._normalize_term(term) for term in text.split(","))
 
     def number(self, text: str) -> int:
+        """Return the value of a number, or of a name such as `mon`. Raise BadInput if the field has no such value."""
         if text.isascii() and text.isdigit() and self.low <= int(text) <= self.high:
             return int(text)
         for number, name in enumerate(self.names, self.low):
             if len(text) >= 3 and name.startswith(text):
                 return number
-        raise self._unreadable(text)
+        raise self._invalid_value_error(text)
 
-    def _term(self, term: str) -> str:
+    def _normalize_term(self, term: str) -> str:
         if self is DAY and term in ("l", "lw"):
             return term
         if self is WEEKDAY and (nth := _NTH_WEEKDAY.fullmatch(term)):
             return f"{self.number(nth['day'])}{nth['which']}"
-        found = _TERM.fullmatch(term)
-        if not found:
-            raise self._unreadable(term)
-        start = self.number(found["start"]) if found["start"] else self.low
-        if found["start"] and not found["end"] and not found["step"]:
+        match = _TERM.fullmatch(term)
+        if not match:
+            raise self._invalid_value_error(term)
+        start = self.number(match["start"]) if match["start"] else self.low
+        if match["start"] and not match["end"] and not match["step"]:
             return str(start)
-        end = self.number(found["end"]) if found["end"] else self.high
+        end = self.number(match["end"]) if match["end"] else self.high
         if self is WEEKDAY and start > end == 0:
             end = 7  # Sunday is both 0 and 7
-        values = self._values(start, end, term)
-        step = self._step(found["step"], len(values), term)
+        values = self._expand_range(start, end, term)
+        step = self._parse_step(match["step"], len(values), term)
         if end < start:
             return ",".join(map(str, values[::step]))
-        return (f"{start}-{end}" if found["start"] else "*") + (f"/{step}" if step > 1 else "")
+        return (f"{start}-{end}" if match["start"] else "*") + (f"/{step}" if step > 1 else "")
 
-    def _values(self, start: int, end: int, term: str) -> list[int]:
+    def _expand_range(self, start: int, end: int, term: str) -> list[int]:
         if start <= end:
             return list(range(start, end + 1))
         if not self.names:
@@ -64,13 +67,13 @@ class Field:
             )
         return [*range(start, self.high + 1), *range(1, end + 1)]
 
-    def _step(self, text: str | None, choices: int, term: str) -> int:
+    def _parse_step(self, text: str | None, range_length: int, term: str) -> int:
         if text is None:
             return 1
         step = int(text)
         if step == 0:
             raise BadInput(f"The step in {term!r} is zero. Give the {self.name} field a step of 1 or more.")
-        if step >= choices and step not in (1, self.cycle):
+        if step >= range_length and step not in (1, self.cycle):
             advice = f"For elapsed time, write 'every {step}{self.unit}'." if self.unit else "List the values instead."
             raise BadInput(
                 f"The step in {term!r} does not mean what it seems: it is too long for its range in the "
@@ -78,7 +81,7 @@ class Field:
             )
         return step
 
-    def _unreadable(self, text: str) -> BadInput:
+    def _invalid_value_error(self, text: str) -> BadInput:
         names = f" or {self.names[0][:3].upper()} to {self.names[-1][:3].upper()}" if self.names else ""
         return BadInput(
             f"{text!r} is not valid in cron's {self.name} field. "

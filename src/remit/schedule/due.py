@@ -1,4 +1,4 @@
-"""Turns the slots that have come due for a task into runs, so that each is accounted for."""
+"""Finds a task's next slot, and turns the slots that have come due into runs, so that each is accounted for."""
 
 from datetime import datetime, timedelta
 
@@ -11,6 +11,7 @@ from remit.model.task import Task
 from remit.schedule import Schedule, default_grace, parse_schedule
 
 IN_THE_PAST = "that time has passed, so the task would never run."
+"""The error for a definition that `is_set_in_the_past`."""
 
 
 def schedule_of(definition: Definition) -> Schedule | None:
@@ -23,41 +24,49 @@ def next_slot(definition: Definition, after: datetime) -> datetime | None:
 
 
 def grace_for(definition: Definition, schedule: Schedule, slot: datetime) -> timedelta:
+    """Return how late `slot` may start: the task's own grace, or the default."""
     return definition.grace or default_grace(schedule, slot)
 
 
 def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> list[Run]:
-    """One missed run for all slots that are too late, then a queued one for the latest if it is within its grace."""
+    """Return the runs to record for the task's slots that are due by `now`.
+
+    The latest slot gets a queued run if it is within its grace. All other slots share one missed run, which comes
+    first. `latest_used` is the latest slot that has already had a run.
+    """
     if task.next_run_at is None or task.next_run_at > now or not (schedule := schedule_of(task.definition)):
         return []
     first: datetime | None = task.next_run_at
-    # After a clock was set back and then right, the plan lies before slots that are done with, or before the task.
-    # So does that of a task that is enabled again just after its slot was claimed ahead.
-    done = [task.created_at] if task.next_run_at < task.created_at <= now else []
-    done += [latest_used] if latest_used and task.next_run_at <= latest_used <= now else []
-    if done:
-        first = schedule.next_after(max(done))
+    # If the clock was set back and then corrected, `next_run_at` may lie before used slots or the task's creation.
+    # It may also be a used slot if the task was enabled again just after that slot was claimed ahead of time.
+    skip_through = [task.created_at] if task.next_run_at < task.created_at <= now else []
+    skip_through += [latest_used] if latest_used and task.next_run_at <= latest_used <= now else []
+    if skip_through:
+        first = schedule.next_after(max(skip_through))
     if first is None or first > now:
         return []
     span = schedule.slots_between(first, now)
     start_by = span.latest + grace_for(task.definition, schedule, span.latest)
     if now > start_by:
-        return [_missed(task, span.latest, span.count, now)]
+        return [_missed_run(task, span.latest, span.count, now)]
     latest = fast_replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, now), start_by=start_by)
-    return [_missed(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
+    return [_missed_run(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
 
 
 def these_slots(count: int) -> str:
-    """In the message of a run that stands for them all."""
+    """Return the words for `count` slots, in the message of the one run that stands for them all."""
     return "this slot" if count == 1 else f"{count:,} slots, of which this is the latest"
 
 
-def _missed(task: Task, latest: datetime, count: int, now: datetime) -> Run:
+def _missed_run(task: Task, latest: datetime, count: int, now: datetime) -> Run:
     run = fast_replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
     return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {these_slots(count)}."), now)
 
 
 def is_set_in_the_past(old: Definition | None, new: Definition, now: datetime) -> bool:
-    """A spent one-shot may stay in its manifest, so only a time that is new must lie ahead."""
+    """Whether `new` changes the schedule to one with no slot left.
+
+    An unchanged schedule passes, so that a one-shot which has run may stay in its manifest.
+    """
     is_new = old is None or (old.schedule, old.timezone) != (new.schedule, new.timezone)
     return is_new and bool(new.schedule) and next_slot(new, now) is None

@@ -1,4 +1,4 @@
-"""Dates and instants as people write them, always with the year first."""
+"""Parses dates and instants as people write them, always with the year first."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, timezone
@@ -26,45 +26,48 @@ def parse_instant(text: str, timezone: str) -> datetime:
 
 
 def read_date_and_time(text: str) -> tuple[date, time | None]:
-    """Read lower-case, single-spaced text. The time has a tzinfo only if an offset was written."""
+    """Parse a date and any time from lower-case, single-spaced text.
+
+    The time has a tzinfo only if an offset was written.
+    """
     if year_last := _YEAR_LAST.match(text):
         raise BadInput(
             f"The date {year_last[0]!r} is ambiguous: some write the day first and some the month. "
             "Write it as YYYY-MM-DD, such as 2027-03-01."
         )
-    found = _DATE_AND_TIME.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
-    if not found:
+    match = _DATE_AND_TIME.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
+    if not match:
         raise BadInput(
             f"{text[:_LONGEST_TEXT]!r} is not a date and time. Write one such as 2027-03-01 09:00 or 2027-03-01T08:00Z."
         )
-    day = _date(found["date"] or found["compact"])
-    if not found["time"]:
+    day = _parse_date(match["date"] or match["compact"])
+    if not match["time"]:
         return day, None
-    return day, parse_time(found["time"]).replace(tzinfo=_offset(found["offset"]) if found["offset"] else None)
+    return day, parse_time(match["time"]).replace(tzinfo=_parse_offset(match["offset"]) if match["offset"] else None)
 
 
 def to_instant(written: datetime, zone: ZoneInfo) -> datetime:
-    """A time without an offset is read in `zone`, by the rule for fixed times."""
+    """Convert a datetime to UTC. One without an offset means when the clocks of `zone` first reach or skip it."""
     if written.tzinfo:
         instant = written.astimezone(UTC)
     else:
         instant = instant_reaching(written.replace(microsecond=0), zone).replace(microsecond=written.microsecond)
     if instant >= CALENDAR_END:
-        raise _out_of_range(written.year)
+        raise _out_of_range_error(written.year)
     return instant
 
 
-def _date(text: str) -> date:
+def _parse_date(text: str) -> date:
     try:
         day = date(*map(int, text.split("-"))) if "-" in text else date.fromisoformat(text)
     except ValueError:
         raise BadInput(f"There is no such date as {text}. Write a real one as YYYY-MM-DD.") from None
     if not EPOCH.year <= day.year < CALENDAR_END.year:
-        raise _out_of_range(day.year)
+        raise _out_of_range_error(day.year)
     return day
 
 
-def _offset(text: str) -> timezone:
+def _parse_offset(text: str) -> timezone:
     if text in ("z", "utc"):
         return UTC
     hours, minutes = int(text[1:3]), int(text[3:].lstrip(":") or 0)
@@ -73,5 +76,5 @@ def _offset(text: str) -> timezone:
     return timezone(timedelta(hours=hours, minutes=minutes) * (-1 if text[0] == "-" else 1))
 
 
-def _out_of_range(year: int) -> BadInput:
+def _out_of_range_error(year: int) -> BadInput:
     return BadInput(f"That time in {year} is out of range. Give one from {EPOCH.year} to {CALENDAR_END.year - 1}.")

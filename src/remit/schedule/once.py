@@ -1,4 +1,4 @@
-"""`once at 2027-03-01 09:00`: a single slot."""
+"""One-shot schedules, such as `once at 2027-03-01 09:00`."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,8 +13,9 @@ from remit.schedule.times import format_time
 
 @dataclass(frozen=True, slots=True)
 class Once(Schedule):
+    """A schedule with a single slot."""
     slot: datetime
-    wall: datetime | None  # as written, unless an offset pinned the instant
+    wall: datetime | None  # the local time as written, or None if it was written with an offset
 
     def fixed_time_in(self, start: datetime, end: datetime) -> datetime | None:
         return self.wall if self.wall and start <= self.wall < end else None
@@ -22,11 +23,12 @@ class Once(Schedule):
     def _next_after(self, instant: datetime) -> datetime | None:
         return self.slot if self.slot > instant else None
 
-    def _count(self, first: datetime, last: datetime) -> int:
+    def _count_slots(self, first: datetime, last: datetime) -> int:
         return 1
 
 
 def parse_once(text: str, zone: ZoneInfo) -> Once:
+    """Parse the date and time that follow `once at`."""
     day, time_of_day = read_date_and_time(text)
     if time_of_day is None:
         raise BadInput(f"Add a time of day, as in 'once at {day} 09:00'.")

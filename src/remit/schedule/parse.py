@@ -1,4 +1,4 @@
-"""Tell the forms of schedule apart."""
+"""Parses a schedule's text: tells which form it has, and passes it to that form's parser."""
 
 import re
 from functools import lru_cache
@@ -29,31 +29,32 @@ def parse_schedule(text: str, timezone: str) -> Schedule:
     if len(text) > LONGEST_TEXT:
         raise BadInput(f"The schedule has {len(text):,} characters. Shorten it to at most {LONGEST_TEXT}.")
     zone = ZoneInfo(resolve_timezone(timezone))
-    return _parse(re.sub(" ?, ?", ",", " ".join(text.lower().split())), zone)
+    return _parse_normalized(re.sub(" ?, ?", ",", " ".join(text.lower().split())), zone)
 
 
-def _parse(text: str, zone: ZoneInfo) -> Schedule:
-    if found := _ONCE.fullmatch(text):
-        return parse_once(found["when"].replace(",", " "), zone)
-    if found := _BARE_DATE.fullmatch(text):
-        raise BadInput(f"To run one time, begin with 'once at', as in {'once at ' + found['when']!r}.")
+def _parse_normalized(text: str, zone: ZoneInfo) -> Schedule:
+    """Parse text that is in lower case, with single spaces and none around commas."""
+    if match := _ONCE.fullmatch(text):
+        return parse_once(match["when"].replace(",", " "), zone)
+    if match := _BARE_DATE.fullmatch(text):
+        raise BadInput(f"To run one time, begin with 'once at', as in {'once at ' + match['when']!r}.")
     if _CRON.fullmatch(text):
         return parse_cron(text, zone)
-    if found := _UNIT_ALONE.fullmatch(text):
-        return parse_interval(f"1 {found['unit']}", zone.key)
-    if found := _INTERVAL.fullmatch(text):
+    if match := _UNIT_ALONE.fullmatch(text):
+        return parse_interval(f"1 {match['unit']}", zone.key)
+    if match := _INTERVAL.fullmatch(text):
         if " at " in text:
             raise BadInput(
                 f"{text!r} mixes elapsed time with a time of day. "
                 "Use an interval alone, as in 'every 2d', or name days, as in 'mon,thu at 9:00'."
             )
-        return parse_interval(found["duration"], zone.key)
+        return parse_interval(match["duration"], zone.key)
     if text.startswith("@") or text == "hourly":
         return parse_shorthand("@" + text.removeprefix("@"), zone)
     if text.startswith("once"):
         raise BadInput(f"{text!r} needs a date and a time, as in 'once at 2027-03-01 09:00'.")
-    if found := _DAYS_THEN_TIMES.fullmatch(text) or _TIMES_THEN_DAYS.fullmatch(text):
-        return parse_phrase(found["days"], found["times"], zone)
+    if match := _DAYS_THEN_TIMES.fullmatch(text) or _TIMES_THEN_DAYS.fullmatch(text):
+        return parse_phrase(match["days"], match["times"], zone)
     if text in ("weekly", "every week", "each week"):
         raise BadInput("Add a day and a time, as in 'every monday at 9:00'.")
     if text in ("monthly", "every month", "each month"):

@@ -1,4 +1,4 @@
-"""Recurring wall times: some minutes of the day, on some days. Zones play no part here."""
+"""Lists and counts the wall times of a recurring schedule. Time zones play no part here."""
 
 from bisect import bisect_left, bisect_right
 from calendar import monthrange
@@ -17,33 +17,36 @@ _SAMPLE_YEARS = date(2000, 1, 1), date(2027, 12, 31)
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
+    """A recurring set of wall times: certain minutes of the day, on the days that a cron expression matches."""
     minutes: tuple[int, ...]  # since midnight, ascending
     days: CronSim  # only asked whether a date matches; its own iteration goes wrong at clock changes
 
     def ever_matches(self) -> bool:
-        return any(self._days(*_SAMPLE_YEARS))
+        """Whether any date matches. None does for 30 February, for example."""
+        return any(self._matching_days(*_SAMPLE_YEARS))
 
     def times_after(self, wall: datetime) -> Iterator[datetime]:
+        """Yield the matching wall times that are later than `wall`, in order."""
         today = wall.date()
-        for day in self._days(today, _LAST_DAY):
+        for day in self._matching_days(today, _LAST_DAY):
             passed = bisect_right(self.minutes, wall.hour * 60 + wall.minute) if day == today else 0
             for index in range(passed, len(self.minutes)):
                 yield datetime.combine(day, time(*divmod(self.minutes[index], 60)))
 
     def count(self, start: datetime, end: datetime) -> int:
-        """The number of times in [start, end), both on whole seconds."""
+        """Return the number of matching wall times in [start, end), both on whole seconds."""
         if start >= end:
             return 0
         first, last, total = start.date(), end.date(), 0
-        for day in self._days(first, last):
-            total += self._earlier_that_day(end) if day == last else len(self.minutes)
-            total -= self._earlier_that_day(start) if day == first else 0
+        for day in self._matching_days(first, last):
+            total += self._count_earlier_that_day(end) if day == last else len(self.minutes)
+            total -= self._count_earlier_that_day(start) if day == first else 0
         return total
 
-    def _earlier_that_day(self, wall: datetime) -> int:
+    def _count_earlier_that_day(self, wall: datetime) -> int:
         return bisect_left(self.minutes, wall.hour * 60 + wall.minute + (wall.second > 0))
 
-    def _days(self, first: date, last: date) -> Iterator[date]:
+    def _matching_days(self, first: date, last: date) -> Iterator[date]:
         for months in range(first.year * 12 + first.month - 1, last.year * 12 + last.month):
             year, month = months // 12, months % 12 + 1
             if month not in self.days.months:

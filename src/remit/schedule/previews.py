@@ -1,4 +1,4 @@
-"""A schedule's next times, with a note wherever they may surprise, as when a clock change touches one."""
+"""Lists a schedule's next slots, with a note wherever they may surprise, as when a clock change touches one."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,6 +15,7 @@ MOST_TIMES = 1000
 
 @dataclass(frozen=True, slots=True)
 class Preview:
+    """A schedule in words, its next slots, and notes on any that may surprise. The field names are its JSON keys."""
     description: str
     timezone: str
     times: tuple[datetime, ...]
@@ -22,13 +23,13 @@ class Preview:
 
 
 def preview(schedule: Schedule, after: datetime, count: int = 5) -> Preview:
-    """The next `count` slots after `after`, or as many as are left."""
+    """Return a preview of the next `count` slots after `after`, or of as many as are left."""
     if not 1 <= count <= MOST_TIMES:
         raise BadInput(f"A preview lists from 1 to {MOST_TIMES} times, not {count}.")
     times: list[datetime] = []
     while len(times) < count and (slot := schedule.next_after(times[-1] if times else after)):
         times.append(slot)
-    notes = (*_whole_days_note(schedule), *_notes(schedule, times))
+    notes = (*_whole_days_note(schedule), *_clock_change_notes(schedule, times))
     return Preview(schedule.description, schedule.timezone, tuple(times), notes)
 
 
@@ -38,16 +39,16 @@ def _whole_days_note(schedule: Schedule) -> list[str]:
     return ["It counts from midnight UTC on Thursday 1 January 1970. For a local time, write such as 'daily at 9:00'."]
 
 
-def _notes(schedule: Schedule, times: list[datetime]) -> tuple[str, ...]:
-    """One note for each clock change, however many of the times it touches."""
+def _clock_change_notes(schedule: Schedule, times: list[datetime]) -> tuple[str, ...]:
+    """Return one note for each clock change that touches the slots, however many it touches."""
     zone = ZoneInfo(schedule.timezone)
     touched: dict[ClockChange, set[datetime]] = {}
     for slot in times:
         wall = wall_time(slot, zone)
-        showings = instants_showing(wall, zone)
-        start, end = showings if len(showings) == 2 else (slot - SECOND, slot)
+        instants = instants_showing(wall, zone)
+        start, end = instants if len(instants) == 2 else (slot - SECOND, slot)
         for change in changes_between(start, end, zone):
-            if len(showings) == 2:
+            if len(instants) == 2:
                 touched.setdefault(change, set()).add(wall)
             elif skipped := schedule.fixed_time_in(change.old, change.new):
                 touched[change] = {skipped}

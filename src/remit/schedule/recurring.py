@@ -1,4 +1,4 @@
-"""A pattern of wall times in a zone, under Debian cron's two rules for clock changes."""
+"""Recurring schedules: a pattern of wall times in a zone, under Debian cron's two rules for clock changes."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,7 +17,7 @@ from remit.schedule.pattern import Pattern
 
 @dataclass(frozen=True, slots=True)
 class FixedTimes(Schedule):
-    """Each time runs once, when the clocks first reach it or jump over it."""
+    """A schedule that names its times of day. Each runs once, when the clocks first reach it or jump over it."""
 
     pattern: Pattern
     zone: ZoneInfo
@@ -32,7 +32,7 @@ class FixedTimes(Schedule):
                 return slot
         return None
 
-    def _count(self, first: datetime, last: datetime) -> int:
+    def _count_slots(self, first: datetime, last: datetime) -> int:
         # The clocks pass each wall time once, so count those, then merge the ones that share the end of a gap.
         total = 1 + self.pattern.count(wall_time(first, self.zone) + SECOND, wall_time(last, self.zone) + SECOND)
         for change in changes_between(first, last, self.zone):
@@ -42,7 +42,10 @@ class FixedTimes(Schedule):
 
 @dataclass(frozen=True, slots=True)
 class RealTimes(Schedule):
-    """Runs whenever the clocks show a matching time: never in a gap, and in both passes of a repeated hour."""
+    """A cron schedule whose minute or hour starts with `*`, which follows real time through clock changes.
+
+    It runs whenever the clocks show a matching time: never in a gap, and in both passes of a repeated hour.
+    """
 
     pattern: Pattern
     zone: ZoneInfo
@@ -50,14 +53,14 @@ class RealTimes(Schedule):
     def _next_after(self, instant: datetime) -> datetime | None:
         candidates: list[datetime] = []
         for wall in self.pattern.times_after(earliest_wall_time_from(instant, self.zone)):
-            showings = instants_showing(wall, self.zone)
-            candidates += (showing for showing in showings if showing > instant)
+            occurrences = instants_showing(wall, self.zone)
+            candidates += (occurrence for occurrence in occurrences if occurrence > instant)
             # A second pass can be overtaken by a later wall time's first pass; a first pass cannot.
-            if showings and showings[0] > instant:
+            if occurrences and occurrences[0] > instant:
                 break
         return min(candidates, default=None)
 
-    def _count(self, first: datetime, last: datetime) -> int:
+    def _count_slots(self, first: datetime, last: datetime) -> int:
         total, start = 0, wall_time(first, self.zone)
         for change in changes_between(first, last, self.zone):
             total += self.pattern.count(start, change.old)

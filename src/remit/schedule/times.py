@@ -1,4 +1,4 @@
-"""Times of day as people write them: `9`, `18:30`, `9:30 pm`, `noon`."""
+"""Parses and formats times of day as people write them: `9`, `18:30`, `9:30 pm`, `noon`."""
 
 import re
 from datetime import time
@@ -14,21 +14,21 @@ _WITHOUT_COLONS = re.compile(r"([0-9]{2})([0-9]{2})([0-9]{2})?")
 
 
 def parse_time(text: str) -> time:
-    """Read lower-case text. Without am or pm the clock has 24 hours."""
+    """Parse a time of day from lower-case text. Without am or pm the clock has 24 hours."""
     if text in _NAMED:
         return _NAMED[text]
     compact = _WITHOUT_COLONS.fullmatch(text)
-    found = _TIME.fullmatch(":".join(filter(None, compact.groups())) if compact else text)
-    if not found:
+    match = _TIME.fullmatch(":".join(filter(None, compact.groups())) if compact else text)
+    if not match:
         raise BadInput(f"{text!r} is not a time of day. Write one such as 9:00, 18:30, 9am or noon.")
-    hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
-    if found["half"]:
+    hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
+    if match["half"]:
         if not 1 <= hour <= 12:
             raise BadInput(f"{text!r} is not a time of day: with am or pm, the hour is from 1 to 12.")
-        hour = hour % 12 + (12 if found["half"] == "p" else 0)
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
     if hour > 23 or minute > 59 or second > 59:
         raise BadInput(f"{text!r} is not a time of day. Give one from 00:00 to 23:59.")
-    return time(hour, minute, second, int((found["fraction"] or "")[:6].ljust(6, "0")))
+    return time(hour, minute, second, int((match["fraction"] or "")[:6].ljust(6, "0")))
 
 
 def format_time(time_of_day: time) -> str:

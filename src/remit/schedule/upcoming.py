@@ -1,4 +1,4 @@
-"""The preview of a schedule that no task has yet, from what was typed."""
+"""Previews a schedule from the text that a user typed, before any task has it."""
 
 from dataclasses import asdict
 from datetime import datetime
@@ -13,15 +13,18 @@ from remit.schedule.zones import local_timezone, resolve_timezone
 
 
 def upcoming(schedule: str, timezone: str | None, after: str | None, count: int, now: datetime) -> Preview:
-    """In this machine's zone and from now, unless told otherwise."""
+    """Parse a schedule and preview it, by default in this machine's zone and from `now`.
+
+    Raise BadInput if it never fires.
+    """
     zone = resolve_timezone(timezone) if timezone else local_timezone()
     start = parse_instant(after, zone) if after else now
-    found = preview(parse_schedule(schedule, zone), start, count)
-    if not found.times:
+    result = preview(parse_schedule(schedule, zone), start, count)
+    if not result.times:
         raise BadInput(f"{schedule!r} never fires: that time has passed.")
-    return found
+    return result
 
 
-def document(found: Preview) -> dict[str, Any]:
-    """Not with the other documents, since `remit preview` has no need to load the store."""
-    return asdict(found) | {"times": [rfc3339(time) for time in found.times]}
+def document(result: Preview) -> dict[str, Any]:
+    """Return a preview as JSON. It is not in `control.documents`, so that `remit preview` need not load the store."""
+    return asdict(result) | {"times": [rfc3339(time) for time in result.times]}

@@ -1,4 +1,4 @@
-"""Names of time zones: the one that was typed, and this machine's."""
+"""Finds the IANA name of a time zone that a user typed, and of this machine's zone."""
 
 import os
 import re
@@ -38,9 +38,9 @@ _ABBREVIATIONS = {
 
 @lru_cache(maxsize=256)
 def resolve_timezone(name: str) -> str:
-    """IANA's spelling of a zone's name, given in any letter case."""
+    """Return IANA's spelling of a zone's name, given in any letter case, or raise BadInput with a suggestion."""
     name = name.strip()
-    if len(name) <= _LONGEST_NAME and _WELL_SPELLED.fullmatch(name) and _loads(name):
+    if len(name) <= _LONGEST_NAME and _WELL_SPELLED.fullmatch(name) and _can_load(name):
         return name
     lowered = name.lower()
     if lowered in _ABBREVIATIONS:
@@ -48,31 +48,31 @@ def resolve_timezone(name: str) -> str:
             f"The time zone {name!r} is an abbreviation, which does not say whose clock changes to follow. "
             f"Use an IANA name, such as {_ABBREVIATIONS[lowered]}."
         )
-    if lowered in _names():
-        return _names()[lowered]
+    if lowered in _zones_by_lower_name():
+        return _zones_by_lower_name()[lowered]
     if _OFFSET.fullmatch(lowered):
         raise BadInput(
             f"{name!r} is an offset, not a time zone, and would not follow clock changes. "
             "Use an IANA name, such as Europe/Berlin or UTC."
         )
-    nearest = _nearest(lowered[:_LONGEST_NAME].replace(" ", "_"))
+    nearest = _find_nearest_zone(lowered[:_LONGEST_NAME].replace(" ", "_"))
     advice = f"Did you mean {nearest}?" if nearest else "Use an IANA name, such as Europe/Berlin or UTC."
     raise BadInput(f"{name[:_LONGEST_NAME]!r} is not a time zone. {advice}")
 
 
 def local_timezone() -> str:
-    """The IANA name of this machine's zone, or of the one that TZ selects."""
-    name = _name_in_environment() or _name_in_system()
+    """Return the IANA name of this machine's zone, or of the one that TZ selects."""
+    name = _zone_from_environment() or _zone_from_system()
     try:
         return "UTC" if name in _UTC_SPELLINGS else resolve_timezone(name)
     except BadInput:
-        found = f" (it is set to {name[:_LONGEST_NAME]!r})" if name else ""
+        detail = f" (it is set to {name[:_LONGEST_NAME]!r})" if name else ""
         raise BadInput(
-            f"This machine's time zone has no usable IANA name{found}. Give a `timezone`, such as Europe/Berlin or UTC."
+            f"This machine's time zone has no usable IANA name{detail}. Give a `timezone`, such as Europe/Berlin or UTC."
         ) from None
 
 
-def _name_in_environment() -> str:
+def _zone_from_environment() -> str:
     # tzlocal passes over a TZ that it does not know, and would name a zone that the user's clock is not in.
     setting = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
     if setting == "/etc/localtime":
@@ -82,7 +82,7 @@ def _name_in_environment() -> str:
     return setting or "UTC"
 
 
-def _name_in_system() -> str:
+def _zone_from_system() -> str:
     import tzlocal
 
     try:
@@ -93,7 +93,7 @@ def _name_in_system() -> str:
     return name or ("UTC" if set(time.tzname) == {"UTC"} else "")
 
 
-def _loads(name: str) -> bool:
+def _can_load(name: str) -> bool:
     try:
         ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -102,13 +102,14 @@ def _loads(name: str) -> bool:
 
 
 @cache
-def _names() -> dict[str, str]:
-    """Every zone by its lower-case name. Slow the first time: it opens each zone's file."""
+def _zones_by_lower_name() -> dict[str, str]:
+    """Return every zone's name by its lower-case form. The first call is slow, as it opens each zone's file."""
     return {name.lower(): name for name in sorted(available_timezones() - _NOT_ZONES)}
 
 
-def _nearest(lowered: str) -> str | None:
-    names = {key: name for key, name in _names().items() if key not in _ABBREVIATIONS}
+def _find_nearest_zone(lowered: str) -> str | None:
+    """Return the zone whose name or city is most like the lower-case text, if any is close."""
+    names = {key: name for key, name in _zones_by_lower_name().items() if key not in _ABBREVIATIONS}
     cities = {key.rpartition("/")[2]: name for key, name in reversed(names.items())}
     city = lowered.rpartition("/")[2]
     if city in cities:

@@ -1,4 +1,4 @@
-"""Reads a backup, to its last byte, into an empty folder. Nothing in it can reach outside that."""
+"""Unpacks a backup into an empty folder, checking it to its last byte. No entry in it can write outside that folder."""
 
 import gzip
 import json
@@ -18,20 +18,26 @@ from remit.runfiles import layout
 from remit.runfiles.backup.write import FORMAT, LABEL, LONGEST_NAME, may_be_a_link
 from remit.runfiles.disk_space import amount, room_in
 
-_GZIP, _SQLITE = b"\x1f\x8b", b"SQLite format 3\0"
+_GZIP_MAGIC, _SQLITE_MAGIC = b"\x1f\x8b", b"SQLite format 3\0"
 _LABEL_BYTES = 4096
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, ValueError, OverflowError, FileExistsError)
+_DAMAGE_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, ValueError, OverflowError, FileExistsError)
+"""The errors that reading a damaged archive can raise."""
 
 
 @dataclass(frozen=True)
 class Unpacked:
+    """What is known of a backup once it has been unpacked."""
     made_at: datetime
     is_whole: bool
-    """Else it is only a store, such as the copy from before a migration."""
+    """False if the file was only a SQLite store, such as the copy made before a migration."""
 
 
 def unpack(file: Path, folder: Path) -> Unpacked:
-    """Raises OSError if the folder cannot take it."""
+    """Unpack a backup, or copy a bare SQLite store, into `folder`.
+
+    It raises BadInput if the file is neither or is damaged, Refused if a newer Remit made it, and OSError if the folder
+    cannot take it.
+    """
     try:
         if file.exists() and not file.is_file():
             raise BadInput(f"{file} is not a file. Name one that `remit backup` made.")
@@ -39,22 +45,22 @@ def unpack(file: Path, folder: Path) -> Unpacked:
     except OSError as error:
         raise BadInput(f"{file} cannot be read: {error.strerror}.") from error
     with source:
-        start, status = source.read(len(_SQLITE)), os.fstat(source.fileno())
+        magic, status = source.read(len(_SQLITE_MAGIC)), os.fstat(source.fileno())
         source.seek(0)
-        if start == _SQLITE:
-            _write(source, folder / layout.STORE, status.st_size, 0o600)
+        if magic == _SQLITE_MAGIC:
+            _write_file(source, folder / layout.STORE, status.st_size, 0o600)
             return Unpacked(datetime.fromtimestamp(status.st_mtime, UTC), is_whole=False)
-        if not start.startswith(_GZIP):
-            raise _not_a_backup(file)
+        if not magic.startswith(_GZIP_MAGIC):
+            raise _not_a_backup_error(file)
         try:
             return Unpacked(_extract(file, source, Path(os.path.realpath(folder))), is_whole=True)
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise damaged(file, str(error)) from error
 
 
 def has_keys_in_clear(file: Path) -> bool:
-    """Whether it is a backup from before they were sealed. It reads only the label."""
-    with suppress(OSError, KeyError, TypeError, *_DAMAGE):
+    """Whether the file is a backup of format 1, whose keys are not sealed. Only its label is read."""
+    with suppress(OSError, KeyError, TypeError, *_DAMAGE_ERRORS):
         if file.is_file():
             with tarfile.open(file, "r|gz") as archive:
                 first = archive.next()
@@ -67,17 +73,18 @@ def damaged(file: Path, fault: str) -> BadInput:
     return BadInput(f"{file} is damaged ({fault}), so nothing was restored. Use another backup.", code="bad-backup")
 
 
-def _not_a_backup(file: Path) -> BadInput:
+def _not_a_backup_error(file: Path) -> BadInput:
     return BadInput(f"{file} is not a backup of Remit's. Name one that `remit backup` made.", code="bad-backup")
 
 
 def _extract(file: Path, source: BinaryIO, folder: Path) -> datetime:
+    """Extract the archive into `folder`, and return when the backup was made."""
     with gzip.GzipFile(fileobj=source) as stream:
         with tarfile.open(fileobj=stream, mode="r|", encoding="utf-8") as archive:
             made_at = _read_label(file, archive)
             while member := archive.next():
-                _place(archive, member, folder)
-                archive.members.clear()  # type: ignore[attr-defined]  # or it would hold every one
+                _extract_member(archive, member, folder)
+                archive.members.clear()  # type: ignore[attr-defined]  # or tarfile keeps them all in memory
         while stream.read(MIB):  # the checksum is at the very end
             pass
     if not (folder / layout.STORE).exists():
@@ -86,6 +93,7 @@ def _extract(file: Path, source: BinaryIO, folder: Path) -> datetime:
 
 
 def _read_label(file: Path, archive: tarfile.TarFile) -> datetime:
+    """Check the label, which is the archive's first member, and return when the backup was made."""
     try:
         first = archive.next()
         content = archive.extractfile(first) if first and first.name == LABEL and first.isfile() else None
@@ -94,17 +102,18 @@ def _read_label(file: Path, archive: tarfile.TarFile) -> datetime:
             raise Refused(f"{file} was made by a newer version of Remit. Upgrade Remit.", code="backup-too-new")
         return datetime.fromisoformat(label["made_at"]).astimezone(UTC)
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise _not_a_backup(file) from None
+        raise _not_a_backup_error(file) from None
 
 
-def _place(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+def _extract_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Extract one member. Raise ValueError if it is not something that Remit puts in a backup."""
     name, parts = member.name, member.name.split("/")
     path = folder.joinpath(*parts)
     if parts[0] in layout.FOLDERS:
-        is_known = member.isdir() or (member.isfile() and len(parts) > 1) or (member.issym() and may_be_a_link(name))
+        is_expected = member.isdir() or (member.isfile() and len(parts) > 1) or (member.issym() and may_be_a_link(name))
     else:
-        is_known = member.isfile() and name in (layout.STORE, layout.SEALED, *layout.FILES)
-    if not is_known or {"", ".", ".."} & set(parts) or len(os.fsencode(name)) > LONGEST_NAME:
+        is_expected = member.isfile() and name in (layout.STORE, layout.SEALED, *layout.FILES)
+    if not is_expected or {"", ".", ".."} & set(parts) or len(os.fsencode(name)) > LONGEST_NAME:
         raise ValueError(f"{name[:200]!a} has no place in a backup")
     if os.path.realpath(path.parent) != str(path.parent) or not path.parent.is_dir():
         raise ValueError(f"{name[:200]!a} is not in a folder of the backup")
@@ -113,12 +122,12 @@ def _place(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> N
     elif member.issym():
         os.symlink(member.linkname, path)
     elif content := archive.extractfile(member):
-        _write(content, path, member.size, 0o600 | (member.mode & 0o777 if len(parts) > 1 else 0))
+        _write_file(content, path, member.size, 0o600 | (member.mode & 0o777 if len(parts) > 1 else 0))
         os.utime(path, (member.mtime, member.mtime))
 
 
-def _write(content: IO[bytes], path: Path, size: int, mode: int) -> None:
-    if (room := room_in(path.parent)).total and size > room.free:
-        raise OSError(0, f"{path.name} alone takes {amount(size)}, and {amount(room.free)} is free")
+def _write_file(content: IO[bytes], path: Path, size: int, mode: int) -> None:
+    if (space := room_in(path.parent)).total and size > space.free:
+        raise OSError(0, f"{path.name} alone takes {amount(size)}, and {amount(space.free)} is free")
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as target:
         shutil.copyfileobj(content, target)

@@ -1,6 +1,7 @@
-"""Puts restored entries in the place of the home's own: all of them or, once Remit has next opened the home, none.
+"""Swaps restored files and folders into the home, in the place of its own.
 
-The home itself is not renamed, since it may be a mount point or hold things that are not Remit's.
+The swap is all or nothing: one that is cut off is rolled back when Remit next opens the home. The home itself is not
+renamed, since it may be a mount point or hold things that are not Remit's.
 """
 
 import json
@@ -18,24 +19,27 @@ from remit.runfiles.locks import folder_lock
 from remit.runfiles.run_dirs import SHELVES, names_in
 
 PLAN = "restoring.json"
-"""There for as long as a swap is half done."""
-_MOST_NAMED = 20
+"""The file that lists what a swap moves. It is in the home only while the swap is half done."""
+_MAX_NAMED = 20
 
 
-def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
-    """The home's entries at these paths go to `kept`, a new folder in `replaced`. The caller is `alone` in the home."""
+def swap(home: Home, staged: Path, names: Sequence[str], set_aside: Path) -> None:
+    """Move the home's entries at the paths `names` to `set_aside`, and those in `staged` to their places.
+
+    `set_aside` is a new folder in replaced/. The caller must hold `lock_home_exclusively`.
+    """
     old = [name for name in names if os.path.lexists(home.root / name)]
     try:
-        kept.parent.mkdir(mode=0o700, exist_ok=True)
-        kept.mkdir(mode=0o700)
-        (draft := staged / PLAN).write_text(json.dumps({"kept": kept.name, "names": list(names), "old": old}))
-        sync(draft)
-        draft.rename(home.root / PLAN)
-        for folder in (kept.parent, home.root):
+        set_aside.parent.mkdir(mode=0o700, exist_ok=True)
+        set_aside.mkdir(mode=0o700)
+        (temp_file := staged / PLAN).write_text(json.dumps({"kept": set_aside.name, "names": list(names), "old": old}))
+        sync(temp_file)
+        temp_file.rename(home.root / PLAN)
+        for folder in (set_aside.parent, home.root):
             sync(folder)
-        for parent in {(kept / name).parent for name in old}:
+        for parent in {(set_aside / name).parent for name in old}:
             parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for source, target in ((home.root, kept), (staged, home.root)):
+        for source, target in ((home.root, set_aside), (staged, home.root)):
             for name in names:
                 if os.path.lexists(source / name):
                     os.rename(source / name, target / name)
@@ -50,33 +54,34 @@ def swap(home: Home, staged: Path, names: Sequence[str], kept: Path) -> None:
 
 
 def surprises(home: Home) -> list[str]:
-    """A sentence for each thing that a whole restore would move, and that is not as Remit made it."""
-    said = [
+    """Return a warning for each thing that a whole restore would move and that is not as Remit made it."""
+    warnings = [
         f"{path} is a link to {os.readlink(path)}. The link goes to replaced/, and the backup's own takes its place, "
         "in the home. What it leads to is left alone."
         for name in (layout.STORE, *layout.FILES, *layout.FOLDERS)
         if (path := home.root / name).is_symlink()
     ]
-    if foreign := sorted(_foreign(home)):
-        more = f" and {len(foreign) - _MOST_NAMED:,} more" if len(foreign) > _MOST_NAMED else ""
-        said.append(f"These are not Remit's, and go to replaced/ too: {', '.join(foreign[:_MOST_NAMED])}{more}.")
-    return said
+    if foreign := sorted(_find_foreign_paths(home)):
+        more = f" and {len(foreign) - _MAX_NAMED:,} more" if len(foreign) > _MAX_NAMED else ""
+        warnings.append(f"These are not Remit's, and go to replaced/ too: {', '.join(foreign[:_MAX_NAMED])}{more}.")
+    return warnings
 
 
-def _foreign(home: Home) -> Iterator[str]:
-    is_ours: dict[str, Callable[[str], bool]] = {
+def _find_foreign_paths(home: Home) -> Iterator[str]:
+    """Yield the paths in the home's runs, notes and mirrors whose names Remit did not give."""
+    name_checks: dict[str, Callable[[str], bool]] = {
         "runs": SHELVES.__contains__,
         "notes": is_id,
         layout.MIRRORS: lambda name: (home.mirrors / f"{name.removesuffix('.lock')}.lock").exists(),
-        **{f"runs/{shelf}": is_id for shelf in SHELVES},
+        **{f"runs/{shard}": is_id for shard in SHELVES},
     }
-    for place, test in is_ours.items():
-        if (folder := home.root / place).resolve() == home.root.resolve() / place:  # nothing behind a link is moved
-            yield from (f"{place}/{name}" for name in names_in(folder) if not test(name))
+    for subfolder, is_ours in name_checks.items():
+        if (folder := home.root / subfolder).resolve() == home.root.resolve() / subfolder:  # nothing behind a link is moved
+            yield from (f"{subfolder}/{name}" for name in names_in(folder) if not is_ours(name))
 
 
 def take_back(home: Home) -> None:
-    """Undo a swap that was cut off, if there is one. It can be cut off itself, and done again."""
+    """Roll back a swap that was cut off, if there is one. It is safe to repeat if it is cut off itself."""
     if not (path := home.root / PLAN).exists():
         return
     try:
@@ -95,6 +100,7 @@ def take_back(home: Home) -> None:
 
 
 def _put_back(home: Home, kept: str, names: list[str], old: list[str]) -> None:
+    """Move the home's own entries back, and the restored ones to scratch/. The other parameters are the plan's keys."""
     folder, was_there = layout.replaced(home) / kept, set(old)
     for name in names:
         was_moved = os.path.lexists(folder / name)

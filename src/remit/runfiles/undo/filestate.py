@@ -1,4 +1,4 @@
-"""What is at a path, in enough detail to tell later whether it is still the same."""
+"""Reads what is at a path, in enough detail to tell later whether it is still the same."""
 
 import fcntl
 import hashlib
@@ -14,16 +14,20 @@ from remit.model.limits import MIB, UNDO_FILE_BYTES
 
 
 class FileState(NamedTuple):
+    """What was at a path at one moment. The default value means that nothing was there."""
     kind: str = "none"
-    """`file`, `link`, `folder`, `other` or `none`."""
+    """One of `file`, `link`, `folder`, `other` and `none`."""
     mode: int = 0
     size: int = 0
     content: str = ""
-    """A file's hash, or its stamp if it is too large to read; a link's text."""
+    """A file's SHA-256, or `@INODE:MTIME` if it was too large or could not be read. For a link, its target."""
 
 
-def state_of(path: str, on_content: Callable[[bytes], object] | None = None, most: int = UNDO_FILE_BYTES) -> FileState:
-    """`on_content` is given all of a file that is hashed."""
+def state_of(path: str, on_content: Callable[[bytes], object] | None = None, max_bytes: int = UNDO_FILE_BYTES) -> FileState:
+    """Return what is at `path`.
+
+    A file of up to `max_bytes` is hashed, and each chunk of it is given to `on_content`.
+    """
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -33,10 +37,10 @@ def state_of(path: str, on_content: Callable[[bytes], object] | None = None, mos
         return FileState("link", content=os.readlink(path))
     if not stat.S_ISREG(status.st_mode):
         return FileState("folder" if stat.S_ISDIR(status.st_mode) else "other", mode)
-    if status.st_size > most or not os.access(path, os.R_OK):
+    if status.st_size > max_bytes or not os.access(path, os.R_OK):
         return FileState("file", mode, status.st_size, f"@{status.st_ino}:{status.st_mtime_ns}")
     digest, size = hashlib.sha256(), 0
-    with _open(path) as file:
+    with _open_without_links(path) as file:
         while chunk := file.read(min(MIB, status.st_size - size)):
             digest.update(chunk)
             size += len(chunk)
@@ -50,17 +54,18 @@ def is_hashed(state: FileState) -> bool:
 
 
 def is_still(path: str, state: FileState) -> bool:
-    return state_of(path, most=state.size if is_hashed(state) else -1) == state
+    """Whether `path` is still as `state` describes it."""
+    return state_of(path, max_bytes=state.size if is_hashed(state) else -1) == state
 
 
 def is_open_for_writing(path: str) -> bool:
-    """By any process, or mapped by one. True when the file system cannot say."""
+    """Whether any process has the file open or mapped for writing. True when the system cannot say."""
     if not os.path.isfile(path) or os.path.islink(path):
         return False
     if sys.platform != "linux":
         return True
     try:
-        with _open(path) as file:
+        with _open_without_links(path) as file:
             # A read lease is refused to a file that has a writer. One that arrives meanwhile must not kill us.
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
@@ -69,8 +74,8 @@ def is_open_for_writing(path: str) -> bool:
     return False
 
 
-def _open(path: str) -> BinaryIO:
-    """Raises OSError if a link has been slipped into the path, which could lead to what the run may not read."""
+def _open_without_links(path: str) -> BinaryIO:
+    """Open a file to read. Raise OSError if its path has a symlink, which could lead to what the run may not read."""
     file = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK))  # noqa: SIM115
     if path_of(file.fileno()) != path:
         file.close()

@@ -1,4 +1,4 @@
-"""Puts back what a run changed, and leaves alone whatever has been edited since."""
+"""Undoes a run: puts back the files that it changed, and leaves alone whatever has been edited since."""
 
 import os
 import stat
@@ -17,11 +17,12 @@ _ONLY_COPY = "it may be the only copy of a file that cannot be put back"
 
 @dataclass(frozen=True)
 class Step:
+    """What undo will do, or has done, with one path."""
     path: str
     action: str
-    """`restore`, `remove`, `leave`, or `none` for what is already as it was."""
+    """One of `restore`, `remove`, `leave`, and `none` for a path that is already as it was."""
     why: str | None = None
-    """Why it is left."""
+    """The reason that the path is left."""
 
     @property
     def is_a_change(self) -> bool:
@@ -29,6 +30,7 @@ class Step:
 
 
 def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
+    """Return what undo would do with each changed path, and change nothing."""
     # Later commits may rest on git's new objects, and an unused one does no harm.
     changed = {
         path: entry
@@ -36,55 +38,56 @@ def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[S
         if not ("/.git/objects/" in path and entry.before.kind == "none")
     }
     steps = {
-        path: _step(record, path, entry) if may_write(path) else Step(path, "leave", "it is outside your folders")
+        path: _plan_step(record, path, entry) if may_write(path) else Step(path, "leave", "it is outside your folders")
         for path, entry in changed.items()
     }
     # Half of a repository put back is a broken one.
-    moved_on = {_repository(path) for path, step in steps.items() if step.action == "leave"} - {None}
+    used_repositories = {_repository_of(path) for path, step in steps.items() if step.action == "leave"} - {None}
     for path, step in steps.items():
-        if step.is_a_change and _repository(path) in moved_on:
+        if step.is_a_change and _repository_of(path) in used_repositories:
             steps[path] = Step(path, "leave", "its repository has been used since")
     lost = {
-        _likeness(changed[path].before)
+        _content_key(changed[path].before)
         for path, step in steps.items()
-        if step.action == "leave" and not _repository(path)
+        if step.action == "leave" and not _repository_of(path)
     } - {None}
     for path, step in steps.items():
         after = changed[path].after
-        if step.is_a_change and after and _may_be_all_that_is_left(after, lost):
+        if step.is_a_change and after and _may_be_only_copy(after, lost):
             steps[path] = Step(path, "leave", _ONLY_COPY)
     for path, step in reversed(steps.items()):
-        if step.is_a_change and changed[path].before.kind != "folder" and _holds_more(path, steps):
+        if step.is_a_change and changed[path].before.kind != "folder" and _has_files_that_stay(path, steps):
             steps[path] = Step(path, "leave", "it holds other files")
     return list(steps.values())
 
 
 def carry_out_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
-    """Each path is checked again just before it is changed."""
+    """Undo the run's changes, and return what was done. Each path is checked again just before it is changed."""
     steps = {step.path: step for step in plan_undo(record, may_write)}
 
-    def carry_out(act: Callable[[Record, str, JournalEntry], None], paths: Iterable[str]) -> None:
-        for path in (each for each in paths if steps[each].is_a_change):
+    def apply_to_paths(action: Callable[[Record, str, JournalEntry], None], paths: Iterable[str]) -> None:
+        for path in (path for path in paths if steps[path].is_a_change):
             try:
-                act(record, path, record.entries[path])
+                action(record, path, record.entries[path])
             except OSError as error:
                 steps[path] = replace(steps[path], action="leave", why=error.strerror or str(error))
 
     # Removing comes first, to make room. But a file that the run moved goes only once it is back in its old place.
     to_restore = {path: record.entries[path].before for path, step in steps.items() if step.action == "restore"}
-    moved = _moved_files(record, steps, to_restore)
-    last = {*moved, *(each for path in moved for each in _folders_above(path) if each not in to_restore)} & steps.keys()
-    carry_out(_clear, sorted(steps.keys() - last, reverse=True))
-    carry_out(_restore, sorted(to_restore))
-    not_back = {_likeness(before) for path, before in to_restore.items() if steps[path].action == "leave"}
-    steps |= {path: Step(path, "leave", _ONLY_COPY) for path, content in moved.items() if content in not_back}
-    carry_out(_clear, sorted(last, reverse=True))
+    moved = _find_moved_files(record, steps, to_restore)
+    their_folders = (folder for path in moved for folder in _folders_above(path) if folder not in to_restore)
+    remove_last = {*moved, *their_folders} & steps.keys()
+    apply_to_paths(_remove_new, sorted(steps.keys() - remove_last, reverse=True))
+    apply_to_paths(_restore_old, sorted(to_restore))
+    not_restored = {_content_key(before) for path, before in to_restore.items() if steps[path].action == "leave"}
+    steps |= {path: Step(path, "leave", _ONLY_COPY) for path, content in moved.items() if content in not_restored}
+    apply_to_paths(_remove_new, sorted(remove_last, reverse=True))
     return list(steps.values())
 
 
-def _moved_files(record: Record, steps: dict[str, Step], to_restore: dict[str, FileState]) -> dict[str, str]:
-    """The added files that hold what is to be restored elsewhere, and are in nothing's way, with their hashes."""
-    wanted = {_likeness(before) for before in to_restore.values()}
+def _find_moved_files(record: Record, steps: dict[str, Step], to_restore: dict[str, FileState]) -> dict[str, str]:
+    """Return the added files that hold what is to be restored elsewhere and are in nothing's way, with their hashes."""
+    wanted = {_content_key(before) for before in to_restore.values()}
     replaced = {path for path, before in to_restore.items() if before.kind != "folder"}
     added = ((path, record.entries[path].after) for path, step in steps.items() if step.action == "remove")
     return {
@@ -95,14 +98,15 @@ def _moved_files(record: Record, steps: dict[str, Step], to_restore: dict[str, F
 
 
 def _folders_above(path: str) -> list[str]:
-    return [path[:place] for place, letter in enumerate(path) if letter == "/" and place]
+    return [path[:index] for index, character in enumerate(path) if character == "/" and index]
 
 
-def _step(record: Record, path: str, entry: JournalEntry) -> Step:
+def _plan_step(record: Record, path: str, entry: JournalEntry) -> Step:
+    """Decide what to do with one path, without regard to the others."""
     try:
-        if (is_diverted := _is_diverted(path)) and entry.before.kind != "none":
+        if (is_behind_symlink := _is_behind_symlink(path)) and entry.before.kind != "none":
             return Step(path, "leave", "a folder above it has become a link")
-        if is_diverted or is_still(path, entry.before):
+        if is_behind_symlink or is_still(path, entry.before):
             return Step(path, "none")
         if entry.after is None:
             return Step(path, "leave", "the run was cut off while it was changing it")
@@ -117,28 +121,32 @@ def _step(record: Record, path: str, entry: JournalEntry) -> Step:
     return Step(path, "leave", "not every change was kept") if OVERFLOW in record.gaps else Step(path, "remove")
 
 
-def _repository(path: str) -> str | None:
+def _repository_of(path: str) -> str | None:
+    """Return the repository whose .git folder holds `path`, if any."""
     top, found, _ = f"{path}/".partition("/.git/")
     return top if found else None
 
 
-def _likeness(state: FileState) -> str | int | None:
-    """What a moved copy of the file would have in common with it."""
+def _content_key(state: FileState) -> str | int | None:
+    """Return what a moved copy of the file would share with it: its hash, or its size if it was not hashed."""
     return None if state.kind != "file" or not state.size else state.content if is_hashed(state) else state.size
 
 
-def _may_be_all_that_is_left(after: FileState, lost: set[str | int | None]) -> bool:
+def _may_be_only_copy(after: FileState, lost: set[str | int | None]) -> bool:
+    """Whether a file may be a moved copy of one that cannot be put back."""
     return after.kind == "file" and (after.content in lost or after.size in lost)
 
 
-def _holds_more(path: str, steps: dict[str, Step]) -> bool:
+def _has_files_that_stay(path: str, steps: dict[str, Step]) -> bool:
+    """Whether `path` is a folder with something in it that undo does not remove."""
     if not os.path.isdir(path) or os.path.islink(path):
         return False
     inside = (steps.get(os.path.join(path, name)) for name in os.listdir(path))
     return any(step is None or step.action != "remove" for step in inside)
 
 
-def _is_diverted(path: str) -> bool:
+def _is_behind_symlink(path: str) -> bool:
+    """Whether a folder above `path` is a symlink."""
     return os.path.realpath(folder := os.path.dirname(path)) != folder
 
 
@@ -154,25 +162,30 @@ def _is_half_undone(path: str, entry: JournalEntry) -> bool:
 
 
 def _require(path: str, state: FileState | None) -> None:
-    if state is None or _is_diverted(path) or not is_still(path, state):
+    """Raise OSError unless `path` is still in this state."""
+    if state is None or _is_behind_symlink(path) or not is_still(path, state):
         raise OSError(_EDITED)
 
 
-def _clear(_: Record, path: str, entry: JournalEntry) -> None:
+def _remove_new(_: Record, path: str, entry: JournalEntry) -> None:
+    """Remove what the run left at `path`, unless the path is to be restored in place."""
     if entry.after and entry.after.kind != "none" and not (_stays_in_place(entry) or _is_half_undone(path, entry)):
         _require(path, entry.after)
         with folder_at(os.path.dirname(path)) as folder:
             (os.rmdir if entry.after.kind == "folder" else os.unlink)(os.path.basename(path), dir_fd=folder)
 
 
-def _restore(record: Record, path: str, entry: JournalEntry) -> None:
-    """This process is not confined, and a run may be swapping links into the path, so it goes by descriptors."""
+def _restore_old(record: Record, path: str, entry: JournalEntry) -> None:
+    """Put back what was at `path` before the run.
+
+    This process is not confined, and a run may be swapping symlinks into the path, so it goes by descriptors.
+    """
     # A file may have been put back already, through another of its names.
     if (before := entry.before).kind == "none" or (before.kind == "file" and is_still(path, before)):
         return None
     _require(path, entry.after if _stays_in_place(entry) else FileState())
-    above, name = os.path.split(path)
-    with folder_at(path if before.kind == "folder" else above, make=True) as folder:
+    parent, name = os.path.split(path)
+    with folder_at(path if before.kind == "folder" else parent, make=True) as folder:
         if before.kind == "link":
             return os.symlink(before.content, name, dir_fd=folder)
         if before.kind == "file" and not (entry.after and entry.after.content == before.content):
@@ -192,8 +205,8 @@ def _set_mode(folder: int, name: str, mode: int) -> None:
         os.close(descriptor)
 
 
-def _write_back(kept: str, folder: int, name: str, before: FileState) -> None:
-    if state_of(kept).content != before.content:
+def _write_back(saved_copy: str, folder: int, name: str, before: FileState) -> None:
+    if state_of(saved_copy).content != before.content:
         raise OSError("the copy that was kept is damaged")
-    with open(kept, "rb") as source:
+    with open(saved_copy, "rb") as source:
         overwrite(folder, name, source, before.size, before.mode)
