@@ -93,8 +93,8 @@ def test_utf_16_is_named_as_the_cause(preview):
 
 
 def test_limits(preview, monkeypatch):
-    monkeypatch.setattr("remit.importers.job.MOST_JOBS", 2)
-    monkeypatch.setattr("remit.importers.parse_json.FILE_BYTES", 5000)
+    monkeypatch.setattr("remit.importers.job.MAX_JOBS", 2)
+    monkeypatch.setattr("remit.importers.parse_json.MAX_FILE_BYTES", 5000)
     variables = "".join(f"V{number}=1\n" for number in range(300))
     cases = {"@daily a\n" * 3: "more than 2 jobs", "#" * 5001: "larger", variables: "variables", "# none": "no jobs"}
     for text, words in cases.items():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from remit.schedule import Span, parse_schedule
+from remit.schedule import SlotSpan, parse_schedule
 from tests.schedule.helpers import seeded, slots, utc
 
 MINUTE = timedelta(minutes=1)
@@ -92,7 +92,7 @@ def test_slots_agree_with_the_walk(zone, change, minute, hour, weekday, probes):
         for span, last in ((earlier, probe), (later, end), (expected, end)):
             if span:
                 before_latest = span[-2] if len(span) > 1 else None
-                assert schedule.slots_between(span[0], last) == Span(len(span), span[-1], before_latest)
+                assert schedule.slots_between(span[0], last) == SlotSpan(len(span), span[-1], before_latest)
 
 
 @pytest.mark.parametrize(

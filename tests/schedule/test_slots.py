@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from remit.schedule import Span, default_grace, parse_schedule
+from remit.schedule import SlotSpan, default_grace, parse_schedule
 from tests.schedule.helpers import seeded, slots, utc
 
 SPARSE = [
@@ -30,14 +30,14 @@ def test_a_span_is_what_repeated_steps_find(text, zone, start_day, days, seconds
     first = schedule.next_after(utc("2010-01-01") + timedelta(days=start_day))
     last = first + timedelta(days=days, seconds=seconds)
     found = [None, first, *slots(schedule, first, last)]
-    assert schedule.slots_between(first, last) == Span(len(found) - 1, found[-1], found[-2])
+    assert schedule.slots_between(first, last) == SlotSpan(len(found) - 1, found[-1], found[-2])
 
 
 @pytest.mark.parametrize(("text", "step"), [("every 1s", 1), ("* * * * *", 60), ("@hourly", 3600)])
 def test_ten_years_of_real_time_are_counted_exactly(text, step):
     first, last, step = utc("2026-01-01"), utc("2036-07-01"), timedelta(seconds=step)
     span = parse_schedule(text, "America/New_York").slots_between(first, last + step / 2)
-    assert span == Span((last - first) // step + 1, last, last - step)
+    assert span == SlotSpan((last - first) // step + 1, last, last - step)
 
 
 def test_fixed_times_lose_one_repeated_hour_a_year():

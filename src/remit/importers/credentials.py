@@ -13,8 +13,14 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
-from remit.importers.credential_flags import Label, holds_a_short_one, holds_one, kind_in_prose, labels_in
-from remit.importers.shell_words import Word, words_of
+from remit.importers.credential_patterns import (
+    Candidate,
+    credential_kind_in_prose,
+    find_candidates,
+    has_credential,
+    sets_short_password,
+)
+from remit.importers.shell_words import ShellWord, split_words
 from remit.model.errors import BadInput
 from remit.model.limits import ARGUMENT_BYTES
 from remit.model.secrets.credentials import find_credential, is_credential_variable
@@ -37,7 +43,9 @@ _QUOTED_VALUE = {
     ('"', '\\"'): re.compile(r'(?:\\[^"]|[^"\\])*+'),
     ('"', "'"): re.compile(r"""(?:\\[^"]|[^"'\\])*+"""),
 }
-_CANNOT_MOVE = "its command holds a credential that cannot be moved safely. Put a variable in its place, and import again."
+_CANNOT_MOVE = (
+    "its command holds a credential that cannot be moved safely. Put a variable in its place, and import again."
+)
 
 
 def lift(keys: Mapping[str, Any], stem: str, assign_secret: AssignSecret) -> dict[str, Any]:
@@ -45,7 +53,7 @@ def lift(keys: Mapping[str, Any], stem: str, assign_secret: AssignSecret) -> dic
 
     A variable's secret is named after the variable, and one from a command after `stem`.
     """
-    if kind := kind_in_prose(keys.get("prompt", "")):
+    if kind := credential_kind_in_prose(keys.get("prompt", "")):
         raise BadInput(f"its prompt seems to hold {kind}, and no secret reaches the gateway. Take it out.")
     variables, secrets = keys.get("env", {}), set()
 
@@ -65,7 +73,7 @@ def lift(keys: Mapping[str, Any], stem: str, assign_secret: AssignSecret) -> dic
     return result
 
 
-def hidden(argv: list[str]) -> list[str]:
+def hide_credentials(argv: list[str]) -> list[str]:
     """Return the command with a placeholder for each credential."""
     return _rewrite_command(argv, "", lambda _: "SECRET")
 
@@ -78,20 +86,23 @@ def plain_variables(env: Mapping[str, str]) -> dict[str, str]:
 def holds_a_short_password(keys: Mapping[str, Any]) -> bool:
     """Whether the keys seem to hold a password that is too short to be a secret, and so stays where it is."""
     variables = (f"{name}={value}" for name, value in keys.get("env", {}).items())
-    return holds_a_short_one("\n".join([*variables, *keys.get("shell", ()), *keys.get("verify", ())]))
+    return sets_short_password("\n".join([*variables, *keys.get("shell", ()), *keys.get("verify", ())]))
 
 
 @lru_cache(maxsize=1024)
 def _is_credential(name: str, value: str) -> bool:
     if len(value.strip()) < SHORTEST_SECRET:
         return False
-    after_name = (candidate for candidate in labels_in(f"{name}=") if candidate.start > len(name))
-    return any(candidate.fits(value) for candidate in after_name) or is_credential_variable(name, value) or holds_one(value)
+    after_name = (candidate for candidate in find_candidates(f"{name}=") if candidate.start > len(name))
+    return (
+        any(candidate.is_credential(value) for candidate in after_name)
+        or is_credential_variable(name, value)
+        or has_credential(value)
+    )
 
 
 def _rewrite_command(argv: list[str], exports: str, secret_for: Callable[[str], str]) -> list[str]:
-    """Return the command with `exports` before it and a variable for each credential, or as it is if neither is needed.
-    """
+    """Return the command with `exports` before it and a variable for each credential. With neither, it is unchanged."""
     is_script = len(argv) == 3 and PurePosixPath(argv[0]).name in _SHELLS and re.fullmatch(r"-[a-z]*c", argv[1])
     # Only a shell can put a variable into an argument.
     shell, script = (argv[:2], argv[2]) if is_script else (["/bin/sh", "-c"], f"exec {shlex.join(argv)}")
@@ -110,25 +121,25 @@ def _rewrite_command(argv: list[str], exports: str, secret_for: Callable[[str], 
 
 
 @lru_cache(maxsize=1)  # a crontab's line is searched for its import id, and again for its name
-def _find_next_credential(script: str) -> tuple[Word, str] | None:
+def _find_next_credential(script: str) -> tuple[ShellWord, str] | None:
     """Return the position and value of a credential in the script, if it has one.
 
     What is around the credential, such as a URL's host, is not included, so that it stays for review.
     """
-    candidates = list(islice(labels_in(script), _MAX_CANDIDATES + 1))
+    candidates = list(islice(find_candidates(script), _MAX_CANDIDATES + 1))
     if known_format := find_credential(script):
-        candidates.append(Label(known_format.start, None, is_sure=True))
+        candidates.append(Candidate(known_format.start, None, is_sure=True))
     if len(candidates) > _MAX_CANDIDATES or (known_format and "PRIVATE KEY" in script):
         raise BadInput(_CANNOT_MOVE)
-    words = list(words_of(script)) if candidates else []
+    words = list(split_words(script)) if candidates else []
     for candidate in candidates:
         index = bisect_right(words, candidate.start, key=lambda word: word.end)
         if index == len(words) or (word := words[index]).start > candidate.start:
             continue
-        span = Word(candidate.start, candidate.end or _find_value_end(script, word, candidate.start), word.quote)
+        span = ShellWord(candidate.start, candidate.end or _find_value_end(script, word, candidate.start), word.quote)
         written = script[span.start : span.end]
         value = escape.sub(r"\1", written) if (escape := _ESCAPE.get(word.quote or "")) else written
-        if candidate.fits(value) and not (escape and written[0] in "$`"):
+        if candidate.is_credential(value) and not (escape and written[0] in "$`"):
             if not _can_move(script, word, span, is_whole=bool(candidate.end)):
                 raise BadInput(_CANNOT_MOVE)
             return span, value
@@ -137,18 +148,22 @@ def _find_next_credential(script: str) -> tuple[Word, str] | None:
     return None
 
 
-def _find_value_end(script: str, word: Word, start: int) -> int:
+def _find_value_end(script: str, word: ShellWord, start: int) -> int:
     """Return where the value that begins at `start`, within `word`, ends."""
     prefix, before = script[word.start : start], script[max(0, word.start - 2) : word.start]
     opener = before if (word.quote, before) == ('"', '\\"') else before[-1:]
     # A quoted value may have blanks in it, as may one in a quoted `--password=…` or `user:…`.
     is_argument = not prefix or prefix[0] == "-" or prefix[-1] in ":,%"
-    if is_argument and (pattern := _QUOTED_VALUE.get((word.quote or "", opener))) and (match := pattern.match(script, start)):
+    if (
+        is_argument
+        and (pattern := _QUOTED_VALUE.get((word.quote or "", opener)))
+        and (match := pattern.match(script, start))
+    ):
         return match.end()
     return match.start() if (match := _NEXT_PARAMETER.search(script, start, word.end)) else word.end
 
 
-def _can_move(script: str, word: Word, span: Word, *, is_whole: bool) -> bool:
+def _can_move(script: str, word: ShellWord, span: ShellWord, *, is_whole: bool) -> bool:
     """Whether the shell takes all of `span` literally, and no part of the credential would stay behind."""
     written, after = script[span.start : span.end], script[span.end : span.end + 2]
     if word.quote is None or (is_whole and span.end > word.end):

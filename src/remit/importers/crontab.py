@@ -8,8 +8,8 @@ from io import StringIO
 from pathlib import PurePosixPath
 
 from remit.home import account_name
-from remit.importers import credentials, times, work
-from remit.importers.job import Found, Job, Note, Unusable, mark_of, slug
+from remit.importers import credentials, schedules, work
+from remit.importers.job import Found, Job, Note, UnusableJob, short_hash, slugify
 from remit.model.errors import BadInput, TooLarge
 from remit.model.limits import ARGUMENT_BYTES, LIST_ITEMS
 from remit.model.text.storable import is_storable
@@ -69,7 +69,7 @@ def read(content: bytes, *, system: bool = False) -> Found:
         if "\0" not in line and (setting := _SETTING.fullmatch(line)):
             settings.set(f"line {number}", setting[2], setting[3])
         else:
-            with parsed.job(f"line {number}") as job:
+            with parsed.add_job(f"line {number}") as job:
                 _read_entry(job, line, settings, system)
     _make_unique([job for job in parsed.jobs if not job.is_left_out])
     return parsed
@@ -87,21 +87,23 @@ def _read_entry(job: Job, line: str, settings: _CrontabSettings, system: bool) -
     command, stdin = _split_input(rest.removeprefix(flags))
     if not command.strip():
         raise BadInput(_NOT_AN_ENTRY)
-    argv = work.with_input([settings.env["SHELL"] or "/bin/sh", "-c", command], stdin)
+    argv = work.pipe_input([settings.env["SHELL"] or "/bin/sh", "-c", command], stdin)
     # Neither the name nor the import id may give a credential away.
-    job.mark = mark_of("crontab", when, credentials.hidden(argv))
-    job.name = _main_program(credentials.hidden(["sh", "-c", command])[-1])
+    job.mark = short_hash("crontab", when, credentials.hide_credentials(argv))
+    job.name = _main_program(credentials.hide_credentials(["sh", "-c", command])[-1])
     if when == "@reboot":
         job.hold(job.place, "@reboot names no time (a start-up script can call `remit run`)")
     else:
-        times.set_cron(job, job.place, when)
+        schedules.set_cron(job, job.place, when)
     job.keys |= {"timezone": settings.zone} if settings.zone else {}
-    work.run_command(job, argv, folder=settings.env.get("HOME", ""), env=settings.env)
+    work.set_command(job, argv, folder=settings.env.get("HOME", ""), env=settings.env)
     job.keys["overlap"] = "skip" if "s" in flags else "allow"
     if stdin:
         job.note(job.place, "as in cron, what follows its first % is standard input. A percent sign is written \\%.")
     if settings.mail_to:
-        work.deliver(job, settings.mail_to_place, "failure" if "n" in flags else "report", "mail", settings.mail_to)
+        work.set_destination(
+            job, settings.mail_to_place, "failure" if "n" in flags else "report", "mail", settings.mail_to
+        )
 
 
 def _strip_user(job: Job, rest: str, system: bool) -> str:
@@ -109,12 +111,14 @@ def _strip_user(job: Job, rest: str, system: bool) -> str:
     user, *command = rest.split(None, 1)
     if not system:
         if command and user in ("root", account_name()):
-            raise Unusable(job.place, f"seems to name the user {user}. For a system crontab, pass --system.")
+            raise UnusableJob(job.place, f"seems to name the user {user}. For a system crontab, pass --system.")
         return rest
     if not command or not re.fullmatch(r"[\w.$-]{1,32}", user):
-        raise Unusable(job.place, "has no user between its time and its command. For a user's crontab, drop --system.")
+        raise UnusableJob(
+            job.place, "has no user between its time and its command. For a user's crontab, drop --system."
+        )
     if user != account_name():
-        raise Unusable(job.place, f"runs as {user}, and Remit as {account_name()}. Import it from that account.")
+        raise UnusableJob(job.place, f"runs as {user}, and Remit as {account_name()}. Import it from that account.")
     return command[0]
 
 
@@ -135,7 +139,7 @@ def _main_program(command: str) -> str:
         if words and words[0] not in ("cd", "test", "sleep", "source", ".") and not part.lstrip().startswith("["):
             with suppress(StopIteration):
                 names = map(PurePosixPath, words)
-                return slug(next(path.stem for path in names if not _WRAPPER.fullmatch(path.name)))
+                return slugify(next(path.stem for path in names if not _WRAPPER.fullmatch(path.name)))
     return "job"
 
 
@@ -150,12 +154,12 @@ def _make_unique(jobs: list[Job]) -> None:
     for import_id, same_id in by_id.items():
         distinct: dict[str, Job] = {}
         for job in same_id:
-            if (other := distinct.setdefault(mark_of(job.keys) if len(same_id) > 1 else import_id, job)) is not job:
+            if (other := distinct.setdefault(short_hash(job.keys) if len(same_id) > 1 else import_id, job)) is not job:
                 job.leave_out(Note.of(job.place, f"repeats {other.place}."))
         counts: dict[str, int] = defaultdict(int)
         for job in distinct.values():
             if len(distinct) > 1:
-                settings_hash = mark_of(credentials.plain_variables(job.keys["env"]), job.keys.get("timezone"))
+                settings_hash = short_hash(credentials.plain_variables(job.keys["env"]), job.keys.get("timezone"))
                 counts[settings_hash] += 1
-                job.mark = mark_of(import_id, settings_hash, counts[settings_hash])
+                job.mark = short_hash(import_id, settings_hash, counts[settings_hash])
             job.name = f"{job.name}-{job.mark[:4]}"

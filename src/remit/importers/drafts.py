@@ -40,7 +40,9 @@ def final_keys(job: Job, origin: str, parent: str | None, channels: Collection[s
     sentences = [f"Imported from {origin} (job {job.mark})."]
     if job.held_for:
         schedule, after = keys.pop("schedule", None), keys.pop("after", None)
-        old_trigger = f"Its schedule was {schedule}." if schedule else f"It followed {parent}." if after and parent else ""
+        old_trigger = (
+            f"Its schedule was {schedule}." if schedule else f"It followed {parent}." if after and parent else ""
+        )
         sentences += [f"It runs only by hand: {'; '.join(job.held_for)}.", old_trigger]
     elif parent:
         keys["after"] = {"task": parent} | keys["after"]

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from remit.importers import agentcli, crontab, openclaw, openclaw_scheduler
-from remit.importers.job import Found, Note, Unusable
-from remit.importers.parse_json import content_of
+from remit.importers.job import Found, Note, UnusableJob
+from remit.importers.parse_json import read_input
 from remit.model.errors import BadInput
 from remit.model.text.spelling import did_you_mean
 
@@ -15,6 +15,7 @@ from remit.model.text.spelling import did_you_mean
 @dataclass(frozen=True)
 class Format:
     """One scheduler's format: its parser, and advice for the user."""
+
     name: str
     parse: Callable[[bytes], Found]
     list_command: str
@@ -30,17 +31,19 @@ class Format:
         It raises BadInput only for a fault in the file as a whole. A faulty job is returned, marked as left out.
         """
         try:
-            parsed = self.parse(content_of(file))
+            parsed = self.parse(read_input(file))
             if not parsed.jobs:
                 raise BadInput("There are no jobs here.")
-        except (BadInput, Unusable) as error:
+        except (BadInput, UnusableJob) as error:
             fault = error.message if isinstance(error, BadInput) else f"{error.note.place} {error.note.message}"
             usage = f"`{self.list_command} | remit import {self.name} -`"
             raise BadInput(f"{file or 'Standard input'}: {fault} One way to import: {usage}") from error
         first_places: dict[str, str] = {}
         for job in parsed.jobs:
             if not job.is_left_out and first_places.setdefault(job.mark, job.place) != job.place:
-                job.leave_out(Note.of(job.place, f"has the id or name of {first_places[job.mark]}. Give it an id of its own."))
+                job.leave_out(
+                    Note.of(job.place, f"has the id or name of {first_places[job.mark]}. Give it an id of its own.")
+                )
         return parsed
 
 
@@ -49,7 +52,9 @@ _CRON_DIFFERENCES = (
     "run after downtime, and keeps output in the run's transcript. PATH is /usr/bin:/bin unless the crontab sets it."
 )
 _NO_INHERITANCE = "A command gets your PATH and its own variables, and none from the old scheduler's environment."
-_SCHEDULER_SWITCH_OFF = "Keep a copy, as it prunes disabled jobs, and switch a job off with: openclaw-scheduler jobs disable ID"
+_SCHEDULER_SWITCH_OFF = (
+    "Keep a copy, as it prunes disabled jobs, and switch a job off with: openclaw-scheduler jobs disable ID"
+)
 _SYSTEM_CRONTAB = Format(
     "crontab --system",
     partial(crontab.read, system=True),

@@ -8,16 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from remit.importers.credential_flags import kind_in_prose
+from remit.importers.credential_patterns import credential_kind_in_prose
 from remit.model.errors import BadInput, TooLarge
 from remit.model.text.storable import storable
 
-MOST_JOBS = 20_000
+MAX_JOBS = 20_000
 
 
 @dataclass(frozen=True)
 class Note:
     """A remark for the user about something that was not imported as it was. The field names are its JSON keys."""
+
     place: str
     """Where in the file it applies, such as `line 3` or `jobs[0].schedule`."""
     message: str
@@ -28,7 +29,7 @@ class Note:
         return cls(without_credential(place), without_credential(message))
 
 
-class Unusable(Exception):
+class UnusableJob(Exception):
     """Raised when a job cannot become a task. `note` says why."""
 
     def __init__(self, place: str, message: str) -> None:
@@ -37,8 +38,9 @@ class Unusable(Exception):
 
 
 @dataclass(frozen=True)
-class Destination:
+class JobDestination:
     """Where a job sent its results in the old scheduler."""
+
     place: str
     channel: str
     """The name of the channel in config.toml that stands for it."""
@@ -47,6 +49,7 @@ class Destination:
 @dataclass
 class Job:
     """One of another scheduler's jobs, as it is converted into a task."""
+
     place: str
     """Where the job is in the file."""
     name: str = ""
@@ -57,7 +60,7 @@ class Job:
     """The task's manifest keys."""
     parent: str | None = None
     """The import id of the job that this one follows."""
-    destination: Destination | None = None
+    destination: JobDestination | None = None
     notes: list[Note] = field(default_factory=list)
     held_for: list[str] = field(default_factory=list)
     """The reasons that the task must not start by itself. With any, it gets no trigger."""
@@ -79,25 +82,26 @@ class Job:
 @dataclass
 class Found:
     """The jobs that were read from one file."""
+
     jobs: list[Job] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     """The notes that are about the file and not about one job."""
 
     @contextmanager
-    def job(self, place: str) -> Iterator[Job]:
+    def add_job(self, place: str) -> Iterator[Job]:
         """Add a job and yield it to be filled in. UnusableJob or BadInput in the block leaves out that job alone."""
-        if len(self.jobs) >= MOST_JOBS:
-            raise TooLarge(f"There are more than {MOST_JOBS:,} jobs. Split the file.")
+        if len(self.jobs) >= MAX_JOBS:
+            raise TooLarge(f"There are more than {MAX_JOBS:,} jobs. Split the file.")
         self.jobs.append(job := Job(place))
         try:
             yield job
-        except Unusable as fault:
-            job.leave_out(unusable.note)
+        except UnusableJob as error:
+            job.leave_out(error.note)
         except BadInput as error:
             job.leave_out(Note.of(place, error.message))
 
 
-def mark_of(*identity: object) -> str:
+def short_hash(*identity: object) -> str:
     """Return 12 hex digits of the hash of some JSON values.
 
     Import ids are made so and stored, so it must not change.
@@ -105,13 +109,13 @@ def mark_of(*identity: object) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def slug(text: str) -> str:
+def slugify(text: str) -> str:
     """Turn text into a task name, short enough for an import id to follow. Text with a credential gives `job`."""
-    words = "" if kind_in_prose(text) else re.sub(r"[\W_]+", "-", text[:200].lower())
+    words = "" if credential_kind_in_prose(text) else re.sub(r"[\W_]+", "-", text[:200].lower())
     return words.strip("-")[:48].rstrip("-") or "job"
 
 
 def without_credential(text: str) -> str:
     """Return text that is safe to show and store, or a placeholder if it seems to hold a credential."""
-    kind = kind_in_prose(text)
+    kind = credential_kind_in_prose(text)
     return f"(not shown, as it seems to hold {kind})" if kind else storable(text)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from remit.importers.job import Job, mark_of
+from remit.importers.job import Job, short_hash
 
 _SECRET_REFERENCE = re.compile(r"\$(\{?)\w+_SECRET(?:_\d+)?\b")
 _SECRET_EXPORT = re.compile(r'export \w+=\\"\$\w+\\"; ')
@@ -29,15 +29,16 @@ class Likeness(NamedTuple):
 
 def likeness_of(keys: Mapping[str, Any], value_of: Callable[[str], str]) -> Likeness:
     """Return the fingerprints of a definition's keys. `value_of` gives a secret's value by its name."""
+
     def as_json(secrets: list[str]) -> str:
         rest = {**keys, "description": None, "permissions": {**keys["permissions"], "secrets": secrets}}
         return json.dumps(rest, sort_keys=True)
 
-    digests = {name: mark_of(value_of(name)) for name in keys["permissions"]["secrets"]}
+    digests = {name: short_hash(value_of(name)) for name in keys["permissions"]["secrets"]}
     return Likeness(
-        mark_of(re.sub(r"\w+", lambda word: digests.get(word[0], word[0]), as_json(sorted(digests.values())))),
-        mark_of(unnamed(as_json([]))),
-        mark_of(unnamed(json.dumps([keys.get("schedule"), keys.get("shell")]))),
+        short_hash(re.sub(r"\w+", lambda word: digests.get(word[0], word[0]), as_json(sorted(digests.values())))),
+        short_hash(unnamed(as_json([]))),
+        short_hash(unnamed(json.dumps([keys.get("schedule"), keys.get("shell")]))),
     )
 
 
@@ -46,7 +47,9 @@ def unnamed(keys_json: str) -> str:
     return _SECRET_REFERENCE.sub(r"$\1SECRET", _SECRET_EXPORT.sub("", keys_json))
 
 
-def recognise(jobs: Sequence[Job], fingerprints_of_job: Callable[[Job], Likeness | None], tasks: Mapping[str, Likeness]) -> None:
+def recognise(
+    jobs: Sequence[Job], fingerprints_of_job: Callable[[Job], Likeness | None], tasks: Mapping[str, Likeness]
+) -> None:
     """Give each job the import id of the task that is most like it. `tasks` is keyed by import id.
 
     Each task goes to at most one job. A job without a match gets a new id if its own went to another job.
@@ -69,5 +72,5 @@ def recognise(jobs: Sequence[Job], fingerprints_of_job: Callable[[Job], Likeness
             job.mark = matched[id(job)]
         elif job.mark in claimed:
             while job.mark in in_use:
-                job.mark = mark_of(job.mark)
+                job.mark = short_hash(job.mark)
             in_use.add(job.mark)

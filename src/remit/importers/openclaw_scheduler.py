@@ -3,10 +3,10 @@
 import shlex
 import sys
 
-from remit.importers import policies, times, work
-from remit.importers.fields import Fields
-from remit.importers.job import Found, Job, mark_of, slug
-from remit.importers.json_job_list import identify, listed
+from remit.importers import policies, schedules, work
+from remit.importers.fields import JsonFields
+from remit.importers.job import Found, Job, short_hash, slugify
+from remit.importers.json_job_list import list_jobs, set_identity
 from remit.importers.parse_json import parse_json
 
 _FORMAT_NAME = "openclaw-scheduler"
@@ -44,104 +44,109 @@ _ENDED_STATUS = r'"terminal": *true|"status": *"(done|error|interrupted|spawn-wa
 
 def read(content: bytes) -> Found:
     parsed = Found()
-    entries, envelope = listed(parse_json(content), "payload_message", "schedule_cron", "watchdog_check_cmd")
+    entries, envelope = list_jobs(parse_json(content), "payload_message", "schedule_cron", "watchdog_check_cmd")
     for place, entry in entries:
-        with parsed.job(place) as job:
-            _read_job(job, Fields(entry, place))
-    envelope.pass_over("ok", "count")
-    parsed.notes += envelope.unread()
+        with parsed.add_job(place) as job:
+            _read_job(job, JsonFields(entry, place))
+    envelope.ignore("ok", "count")
+    parsed.notes += envelope.notes_on_unread()
     return parsed
 
 
-def _read_job(job: Job, fields: Fields) -> None:
-    identify(job, _FORMAT_NAME, fields.line("id"), fields.line("name"), fields)
+def _read_job(job: Job, fields: JsonFields) -> None:
+    set_identity(job, _FORMAT_NAME, fields.stripped("id"), fields.stripped("name"), fields)
     _read_trigger(job, fields)
     _read_work(job, fields)
     policies.read_reliability(job, fields, "delivery_guarantee")
-    policies.read_approval(job, fields, is_required=fields.flag("approval_required"), prefix="approval_")
+    policies.read_approval(job, fields, is_required=fields.boolean("approval_required"), prefix="approval_")
     policies.read_verify(job, fields, "verify_timeout_s", prefix="verify_")
     policies.read_intent(job, fields, "execution_intent", "execution_read_only")
     policies.read_contract(job, fields, _read_allowed_paths(fields), prefix="contract_")
     policies.hold_for_governance(job, fields, *_GOVERNANCE_KEYS)
-    job.keys |= {"pool": slug(pool)} if (pool := fields.line("resource_pool")) else {}
-    if not fields.flag("enabled", True):
-        job.hold(fields.at("enabled"), "it was disabled")
-    if fields.flag("delete_after_run"):
-        times.end_after_one_run(job, fields.at("delete_after_run"))
+    job.keys |= {"pool": slugify(pool)} if (pool := fields.stripped("resource_pool")) else {}
+    if not fields.boolean("enabled", True):
+        job.hold(fields.place_of("enabled"), "it was disabled")
+    if fields.boolean("delete_after_run"):
+        schedules.hold_if_recurring(job, fields.place_of("delete_after_run"))
     elif fields.number("ttl_hours"):
-        times.end_after_one_run(job, fields.at("ttl_hours"))
-    fields.pass_over(*_HISTORY_KEYS)
-    fields.pass_over_defaults(_DEFAULTS)
-    job.notes += fields.unread()
+        schedules.hold_if_recurring(job, fields.place_of("ttl_hours"))
+    fields.ignore(*_HISTORY_KEYS)
+    fields.ignore_defaults(_DEFAULTS)
+    job.notes += fields.notes_on_unread()
 
 
-def _read_trigger(job: Job, fields: Fields) -> None:
-    kind = fields.word("schedule_kind", "cron", "at", default="at" if fields.line("schedule_at") else "cron")
-    cron, zone = fields.line("schedule_cron"), fields.line("schedule_tz") or "UTC"
-    if parent := fields.line("parent_id"):
-        on = fields.word("trigger_on", "success", "failure", "complete", default="")
-        policies.follow(job, fields, mark_of(_FORMAT_NAME, parent), on or "success", prefix="trigger_")
+def _read_trigger(job: Job, fields: JsonFields) -> None:
+    kind = fields.choice("schedule_kind", "cron", "at", default="at" if fields.stripped("schedule_at") else "cron")
+    cron, zone = fields.stripped("schedule_cron"), fields.stripped("schedule_tz") or "UTC"
+    if parent := fields.stripped("parent_id"):
+        on = fields.choice("trigger_on", "success", "failure", "complete", default="")
+        policies.set_parent(job, fields, short_hash(_FORMAT_NAME, parent), on or "success", prefix="trigger_")
         if not on:
-            job.hold(fields.at("trigger_on"), "it named no outcome of its parent to follow")
+            job.hold(fields.place_of("trigger_on"), "it named no outcome of its parent to follow")
         if cron and cron.split() != ["0", "0", "31", "2", "*"]:
-            job.note(fields.at("schedule_cron"), "is not carried over, as the job has a parent.")
+            job.note(fields.place_of("schedule_cron"), "is not carried over, as the job has a parent.")
     elif kind == "at":
-        times.set_once(job, fields.at("schedule_at"), fields.required("schedule_at").strip())
+        schedules.set_once(job, fields.place_of("schedule_at"), fields.required_text("schedule_at").strip())
     else:
-        times.set_croner(job, fields.at("schedule_cron"), fields.required("schedule_cron"))
+        schedules.set_croner(job, fields.place_of("schedule_cron"), fields.required_text("schedule_cron"))
     job.keys["timezone"] = zone
 
 
-def _read_work(job: Job, fields: Fields) -> None:
+def _read_work(job: Job, fields: JsonFields) -> None:
     """Read what the job runs, and where its results go: a watchdog's check, a shell command or a prompt."""
     timeout_ms = fields.number("run_timeout_ms") or 300_000
     # The kind of payload is often wrong, and the scheduler goes by the target.
-    target = fields.word("session_target", "main", "isolated", "shell", default="isolated")
-    fields.pass_over("payload_kind")
-    if fields.word("job_type", "standard", "watchdog", default="standard") == "watchdog":
-        work.run_command(job, [_SHELL, "-c", _build_watchdog_script(job, fields)], timeout_ms=min(timeout_ms, _WATCHDOG_TIMEOUT_MS))
-        fields.pass_over("payload_message", "delivery_mode")
-        if address := fields.line("watchdog_alert_target"):
-            service = fields.line("watchdog_alert_channel")
-            work.deliver(job, fields.at("watchdog_alert_target"), "report", service, address)
+    target = fields.choice("session_target", "main", "isolated", "shell", default="isolated")
+    fields.ignore("payload_kind")
+    if fields.choice("job_type", "standard", "watchdog", default="standard") == "watchdog":
+        work.set_command(
+            job, [_SHELL, "-c", _build_watchdog_script(job, fields)], timeout_ms=min(timeout_ms, _WATCHDOG_TIMEOUT_MS)
+        )
+        fields.ignore("payload_message", "delivery_mode")
+        if address := fields.stripped("watchdog_alert_target"):
+            service = fields.stripped("watchdog_alert_channel")
+            work.set_destination(job, fields.place_of("watchdog_alert_target"), "report", service, address)
     else:
-        message = fields.required("payload_message")
+        message = fields.required_text("payload_message")
         if target == "shell":
-            work.run_command(job, [_SHELL, "-c", message], timeout_ms=timeout_ms)
+            work.set_command(job, [_SHELL, "-c", message], timeout_ms=timeout_ms)
         else:
-            work.run_turn(job, message, model=fields.line("payload_model"), timeout_ms=timeout_ms)
+            work.set_prompt(job, message, model=fields.stripped("payload_model"), timeout_ms=timeout_ms)
         policies.read_delivery(job, fields, "announce", prefix="delivery_")
-    work.check_agent(job, fields.at("agent_id"), fields.line("agent_id"))
+    work.hold_if_other_agent(job, fields.place_of("agent_id"), fields.stripped("agent_id"))
     if target == "main":
-        work.note_conversation(job, fields.at("session_target"))
+        work.note_lost_conversation(job, fields.place_of("session_target"))
 
 
-def _build_watchdog_script(job: Job, fields: Fields) -> str:
+def _build_watchdog_script(job: Job, fields: JsonFields) -> str:
     """Return a script that does a watchdog job's check, and set the job's description and precheck.
 
     The check exits 1 if the watched work is stuck and 2 if it cannot tell. It prints a status once the work has ended.
     """
-    job.keys |= {"description": f"Watches {label}."} if (label := fields.line("watchdog_target_label")) else {}
+    job.keys |= {"description": f"Watches {label}."} if (label := fields.stripped("watchdog_target_label")) else {}
     disarm = ""
-    if fields.flag("watchdog_self_destruct", True):
+    if fields.boolean("watchdog_self_destruct", True):
         job.keys["precheck"], disarm = 'test ! -e "$REMIT_NOTES/disarmed"', 'touch "$REMIT_NOTES/disarmed"; '
         job.note(
-            fields.at("watchdog_self_destruct"), "once the work has ended the task skips its runs. Delete it then."
+            fields.place_of("watchdog_self_destruct"),
+            "once the work has ended the task skips its runs. Delete it then.",
         )
+    ended = shlex.quote(_ENDED_STATUS)
     lines = [
-        f"said=$(\n{fields.required('watchdog_check_cmd')}\n); code=$?",
+        f"said=$(\n{fields.required_text('watchdog_check_cmd')}\n); code=$?",
         '[ "$code" != 2 ] || exit 0',
-        f'if [ "$code" = 0 ] && grep -Eq {shlex.quote(_ENDED_STATUS)} <<< "$said"; then echo "$said"; {disarm}exit 0; fi',
+        f'if [ "$code" = 0 ] && grep -Eq {ended} <<< "$said"; then echo "$said"; {disarm}exit 0; fi',
     ]
-    minutes, started = fields.number("watchdog_timeout_min"), fields.line("watchdog_started_at")
+    minutes, started = fields.number("watchdog_timeout_min"), fields.stripped("watchdog_started_at")
     if minutes and started:
-        deadline = int(times.instant(fields.at("watchdog_started_at"), started).timestamp()) + 60 * minutes
+        started_at = schedules.parse_timestamp(fields.place_of("watchdog_started_at"), started)
+        deadline = int(started_at.timestamp()) + 60 * minutes
         lines.append(f'[ "$(date +%s)" -lt {deadline} ] || {{ echo "Not done after {minutes} minutes."; exit 1; }}')
     return "\n".join([*lines, '[ "$code" = 0 ] || { echo "$said"; exit "$code"; }'])
 
 
-def _read_allowed_paths(fields: Fields) -> list[str]:
+def _read_allowed_paths(fields: JsonFields) -> list[str]:
     """Return the contract's allowed paths, which may be a list or the JSON text of one."""
     key = "contract_allowed_paths"
-    value = fields.take(key)
-    return Fields({key: parse_json(value or "[]") if isinstance(value, str) else value}, fields.place).texts(key)
+    value = fields.raw(key)
+    return JsonFields({key: parse_json(value or "[]") if isinstance(value, str) else value}, fields.place).texts(key)

@@ -9,22 +9,22 @@ from typing import Any
 from remit.model.errors import BadInput, TooLarge
 from remit.model.limits import MIB
 
-FILE_BYTES = 32 * MIB
-MOST_VALUES = 2_000_000  # a small JSON value takes far more memory than its text
+MAX_FILE_BYTES = 32 * MIB
+MAX_VALUES = 2_000_000  # a small JSON value takes far more memory than its text
 
 
-def content_of(file: Path | None) -> bytes:
+def read_input(file: Path | None) -> bytes:
     """Return the content of `file`, or of standard input if it is None.
 
     Raise BadInput if it cannot be a file of jobs.
     """
     try:
         with file.open("rb") if file else open(sys.stdin.fileno(), "rb", closefd=False) as stream:
-            content = stream.read(FILE_BYTES + 1)
+            content = stream.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise BadInput(f"{error.strerror}.") from error
-    if len(content) > FILE_BYTES:
-        raise TooLarge(f"It is larger than the limit of {FILE_BYTES // MIB} MiB. Split it.")
+    if len(content) > MAX_FILE_BYTES:
+        raise TooLarge(f"It is larger than the limit of {MAX_FILE_BYTES // MIB} MiB. Split it.")
     if not content.strip():
         raise BadInput("It is empty.")
     if content.startswith(b"SQLite format 3\0"):
@@ -34,15 +34,17 @@ def content_of(file: Path | None) -> bytes:
 
 def parse_json(content: bytes | str) -> Any:
     value_count = sum(map(content.count, ",[{")) if isinstance(content, str) else sum(map(content.count, b",[{"))
-    if value_count > MOST_VALUES:
-        raise TooLarge(f"It holds more than {MOST_VALUES:,} values. Split it.")
+    if value_count > MAX_VALUES:
+        raise TooLarge(f"It holds more than {MAX_VALUES:,} values. Split it.")
     try:
         return json.loads(content, strict=False)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(f"Line {line} is not UTF-8. Save the file as UTF-8.") from error
     except json.JSONDecodeError as error:
-        raise BadInput(f"This is not JSON (line {error.lineno}, column {error.colno}). {_suggest_fix(error)}") from error
+        raise BadInput(
+            f"This is not JSON (line {error.lineno}, column {error.colno}). {_suggest_fix(error)}"
+        ) from error
     except (RecursionError, ValueError) as error:
         raise BadInput("This JSON is nested too deeply, or has a number that is too long.") from error
 

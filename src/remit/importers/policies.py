@@ -1,68 +1,73 @@
 """Imports the settings that openclaw-scheduler and agentcli share, such as retries, approval and sandbox contracts.
 
 agentcli compiles to openclaw-scheduler, so the two mean the same and only name their fields differently. Each function
-takes the names, or a `prefix` for them, from its caller.
+takes the names, or a `prefix` for them, from its caller. To hold a job is to make its task run only by hand.
 """
 
 import os
 from typing import Any
 
 from remit.importers import work
-from remit.importers.fields import Fields
-from remit.importers.job import Job, Unusable
+from remit.importers.fields import JsonFields
+from remit.importers.job import Job, UnusableJob
 from remit.model.limits import RETRIES
 
 _NOTIFY_WHEN = {"announce": "failure", "announce-always": "always", "announce-on-output": "always"}
 
 
-def follow(job: Job, fields: Fields, parent: str, on: str, prefix: str = "") -> None:
+def set_parent(job: Job, fields: JsonFields, parent: str, on: str, prefix: str = "") -> None:
     """Make the job run after the one whose import id is `parent`, on the outcome `on`, with any condition and delay."""
     after: dict[str, Any] = {"on": on} | ({"each": True} if on == "failure" else {})
     if condition := fields.text(f"{prefix}condition").lstrip():
         kind, _, text = condition.partition(":")
         if not (key := {"contains": "contains", "regex": "matches"}.get(kind.lower())) or not text.strip():
-            raise Unusable(fields.at(f"{prefix}condition"), "must be contains:TEXT or regex:PATTERN.")
+            raise UnusableJob(fields.place_of(f"{prefix}condition"), "must be contains:TEXT or regex:PATTERN.")
         after[key] = text
     if delay := fields.number(f"{prefix}delay_s"):
-        after["delay"] = work.duration(1000 * delay)
+        after["delay"] = work.format_milliseconds(1000 * delay)
     job.parent, job.keys["after"] = parent, after
 
 
-def read_reliability(job: Job, fields: Fields, guarantee_key: str) -> None:
+def read_reliability(job: Job, fields: JsonFields, guarantee_key: str) -> None:
     """Read the job's overlap policy, its retries, and whether a run that was cut off may be repeated."""
-    if (overlap := fields.word("overlap_policy", "skip", "allow", "queue", default="skip")) != "skip":
+    if (overlap := fields.choice("overlap_policy", "skip", "allow", "queue", default="skip")) != "skip":
         job.keys["overlap"] = overlap
     if retries := fields.number("max_retries"):
         job.keys["retries"] = min(retries, RETRIES)
     if retries > RETRIES:
-        job.note(fields.at("max_retries"), f"is cut to the limit of {RETRIES}.")
-    if fields.word(guarantee_key, "at-most-once", "at-least-once", default="at-most-once") == "at-least-once":
+        job.note(fields.place_of("max_retries"), f"is cut to the limit of {RETRIES}.")
+    if fields.choice(guarantee_key, "at-most-once", "at-least-once", default="at-most-once") == "at-least-once":
         job.keys["idempotent"] = True
         if not retries:
-            job.note(fields.at(guarantee_key), "Remit repeats a run that was cut off only if you give the task `retries`.")
+            job.note(
+                fields.place_of(guarantee_key),
+                "Remit repeats a run that was cut off only if you give the task `retries`.",
+            )
 
 
-def read_delivery(job: Job, fields: Fields, default: str, prefix: str = "") -> None:
-    mode = fields.word(f"{prefix}mode", "none", *_NOTIFY_WHEN, default=default)
-    service, address = fields.line(f"{prefix}channel"), fields.line(f"{prefix}to")
+def read_delivery(job: Job, fields: JsonFields, default: str, prefix: str = "") -> None:
+    mode = fields.choice(f"{prefix}mode", "none", *_NOTIFY_WHEN, default=default)
+    service, address = fields.stripped(f"{prefix}channel"), fields.stripped(f"{prefix}to")
     if mode != "none" and address:
-        work.deliver(job, fields.at(f"{prefix}to"), _NOTIFY_WHEN[mode], service, address)
+        work.set_destination(job, fields.place_of(f"{prefix}to"), _NOTIFY_WHEN[mode], service, address)
     elif mode != "none":
         job.keys["notify"] = {"when": _NOTIFY_WHEN[mode]}
 
 
-def read_approval(job: Job, fields: Fields, *, is_required: bool, prefix: str = "") -> None:
+def read_approval(job: Job, fields: JsonFields, *, is_required: bool, prefix: str = "") -> None:
     timeout = fields.number(f"{prefix}timeout_s") or 3600
-    at_timeout = fields.word(f"{prefix}auto", "approve", "reject", default="reject")
+    at_timeout = fields.choice(f"{prefix}auto", "approve", "reject", default="reject")
     if is_required:
-        job.keys |= {"approval": "required", "approval_timeout": work.duration(1000 * timeout)}
+        job.keys |= {"approval": "required", "approval_timeout": work.format_milliseconds(1000 * timeout)}
         if at_timeout == "approve":
-            job.note(fields.at(f"{prefix}auto"), "a run that nobody allows in time is now skipped, never approved.")
+            job.note(
+                fields.place_of(f"{prefix}auto"), "a run that nobody allows in time is now skipped, never approved."
+            )
 
 
-def read_verify(job: Job, fields: Fields, timeout_key: str, prefix: str = "") -> None:
+def read_verify(job: Job, fields: JsonFields, timeout_key: str, prefix: str = "") -> None:
     """Read the command that checks the job's result."""
-    on_failure = fields.word(f"{prefix}on_failure", "error", "warn", default="error")
+    on_failure = fields.choice(f"{prefix}on_failure", "error", "warn", default="error")
     seconds = fields.number(timeout_key)
     if not (script := fields.text(f"{prefix}shell")).strip():
         return
@@ -70,24 +75,24 @@ def read_verify(job: Job, fields: Fields, timeout_key: str, prefix: str = "") ->
         script = f"(\n{script}\n) || echo 'Warning: the check failed.'"
     job.keys["verify"] = ["/bin/sh", "-c", script]
     if seconds or job.keys["timeout"] == "none":
-        job.note(fields.at(timeout_key), "the check has no time limit of its own now, and shares the task's.")
+        job.note(fields.place_of(timeout_key), "the check has no time limit of its own now, and shares the task's.")
 
 
-def read_intent(job: Job, fields: Fields, mode_key: str, read_only_key: str) -> None:
+def read_intent(job: Job, fields: JsonFields, mode_key: str, read_only_key: str) -> None:
     """Hold a job that was only to plan or only to read, since its task could do more."""
-    if fields.word(mode_key, "execute", "plan", "fire-and-forget", "background", default="execute") == "plan":
-        job.hold(fields.at(mode_key), "it was only to plan, and the task could act")
-    if fields.flag(read_only_key):
-        job.hold(fields.at(read_only_key), "it was only to read, and the task could write")
+    if fields.choice(mode_key, "execute", "plan", "fire-and-forget", "background", default="execute") == "plan":
+        job.hold(fields.place_of(mode_key), "it was only to plan, and the task could act")
+    if fields.boolean(read_only_key):
+        job.hold(fields.place_of(read_only_key), "it was only to read, and the task could write")
 
 
-def read_contract(job: Job, fields: Fields, paths: list[str], prefix: str = "") -> None:
-    """Read the job's sandbox contract. A command that asked to be confined is confined, and such a prompt is held."""
-    sandbox = fields.word(f"{prefix}sandbox", "none", "permissive", "strict", default="none")
-    network = fields.word(f"{prefix}network", "unrestricted", "restricted", "none", default="unrestricted")
+def read_contract(job: Job, fields: JsonFields, paths: list[str], prefix: str = "") -> None:
+    """Read the job's sandbox contract. One that sets limits confines a command, and holds a prompt job."""
+    sandbox = fields.choice(f"{prefix}sandbox", "none", "permissive", "strict", default="none")
+    network = fields.choice(f"{prefix}network", "unrestricted", "restricted", "none", default="unrestricted")
     is_confined = sandbox == "strict" or network != "unrestricted" or bool(paths)
     if "prompt" in job.keys:
-        if is_confined or fields.take(f"{prefix}max_cost_usd") is not None:
+        if is_confined or fields.raw(f"{prefix}max_cost_usd") is not None:
             job.hold(fields.place, "its contract set limits, and Remit cannot hold the gateway to them")
     elif is_confined:
         job.keys["permissions"] = {"network": "any" if network == "unrestricted" else "none"}
@@ -95,14 +100,14 @@ def read_contract(job: Job, fields: Fields, paths: list[str], prefix: str = "") 
         hosts = " It named no hosts, so it reaches none." if network == "restricted" else ""
         job.note(fields.place, f"by its contract it is confined, and writes only to its allowed paths.{hosts}")
     elif sandbox == "permissive":
-        job.note(fields.at(f"{prefix}sandbox"), "a permissive sandbox set no limits, so the task is unconfined.")
+        job.note(fields.place_of(f"{prefix}sandbox"), "a permissive sandbox set no limits, so the task is unconfined.")
     trust_key = f"{prefix}required_trust_level"
-    if fields.line(f"{prefix}trust_enforcement").lower() in ("block", "strict") and fields.take(trust_key):
-        job.hold(fields.at(trust_key), "it ran only at a level of trust that Remit cannot check")
+    if fields.stripped(f"{prefix}trust_enforcement").lower() in ("block", "strict") and fields.raw(trust_key):
+        job.hold(fields.place_of(trust_key), "it ran only at a level of trust that Remit cannot check")
 
 
-def hold_for_governance(job: Job, fields: Fields, *keys: str) -> None:
+def hold_for_governance(job: Job, fields: JsonFields, *keys: str) -> None:
     """Hold the job if any of `keys` names an identity or an authorization, which Remit cannot check."""
     for key in keys:
-        if fields.take(key):
-            job.hold(fields.at(key), "it ran under an identity or an authorization that Remit cannot check")
+        if fields.raw(key):
+            job.hold(fields.place_of(key), "it ran under an identity or an authorization that Remit cannot check")

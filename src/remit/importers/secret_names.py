@@ -15,6 +15,7 @@ class Keyring:
 
     An existing secret is reused if it has the same value, and is never replaced.
     """
+
     def __init__(self, existing: Collection[str], reveal: Callable[[str], str]) -> None:
         self.new: dict[str, str] = {}
         """The values of the secrets that have to be created, by name."""

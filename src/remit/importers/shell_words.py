@@ -12,39 +12,40 @@ _WORD = {
 _COMMENT = re.compile(r"(?<![^\s;])#.*")
 
 
-class Word(NamedTuple):
-    """A stretch of a script with no blank, quote or operator in it."""
+class ShellWord(NamedTuple):
+    """A stretch of a script with no blank or quote in it, nor an unquoted operator."""
+
     start: int
     end: int
     quote: str | None
     """The quote character around the word: empty if there is none, and None if it cannot be told."""
 
 
-def words_of(script: str) -> Iterator[Word]:
+def split_words(script: str) -> Iterator[ShellWord]:
     """Yield the script's words in order, those in comments too.
 
     After a here-document, `$'` or a backtick within double quotes, the quoting is no longer known.
     """
-    open_quotes, position, is_quoting_known = [""], 0, True
+    nesting, position, is_quoting_known = [""], 0, True
     while position < len(script):
-        quote, ahead = open_quotes[-1], script[position : position + 2]
+        quote, ahead = nesting[-1], script[position : position + 2]
         if not quote and (comment := _COMMENT.match(script, position)):
             for word in _WORD["'"].finditer(script, position, comment.end()):
-                yield Word(word.start(), word.end(), "")
+                yield ShellWord(word.start(), word.end(), "")
             position = comment.end()
         elif match := _WORD[quote].match(script, position):
-            yield Word(position, match.end(), quote if is_quoting_known else None)
+            yield ShellWord(position, match.end(), quote if is_quoting_known else None)
             position = match.end()
         else:
             if quote and ahead[0] == quote:
-                open_quotes.pop()
+                nesting.pop()
             elif not quote and ahead[0] in "\"'":
                 is_quoting_known &= script[position - 1 : position + 1] != "$'"
-                open_quotes.append(ahead[0])
+                nesting.append(ahead[0])
             elif (quote != "'" and ahead == "$(") or (not quote and ahead[0] == "("):
-                open_quotes.append("")
-            elif not quote and ahead[0] == ")" and len(open_quotes) > 1:
-                open_quotes.pop()
+                nesting.append("")
+            elif not quote and ahead[0] == ")" and len(nesting) > 1:
+                nesting.pop()
             elif (not quote and ahead == "<<") or (quote == '"' and ahead[0] == "`"):
                 is_quoting_known = False
             position += 2 if quote != "'" and ahead in ("$(", '\\"') else 1

@@ -15,7 +15,7 @@ from remit.model.errors import Refused
 from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
 from remit.model.outcome import Artifact
 from remit.model.secrets.masking import Mask, MaskedStream
-from remit.runfiles.disk_space import Allowance
+from remit.runfiles.disk_space import CopyAllowance
 from remit.runfiles.folders import folder_at, make_run_folder, open_in
 
 _MAX_WARNINGS = 20
@@ -27,13 +27,14 @@ class ArtifactKeeper:
 
     `may_read` says whether the run's grant allows reading a path. Nothing else is copied, listed or named.
     """
+
     def __init__(self, destination: str, may_read: Callable[[str], bool], *, mask: Mask | None = None) -> None:
         self._mask = mask or Mask({})
         self._destination = destination
         self._may_read = may_read
         self._artifacts: dict[str, Artifact] = {}
         self._bytes_left = ARTIFACT_BYTES
-        self._allowance = Allowance(destination)
+        self._allowance = CopyAllowance(destination)
         self._private_folders: set[Path] = set()
         self._seen: set[Path] = set()
         self._skip_warnings: list[str] = []
@@ -45,7 +46,10 @@ class ArtifactKeeper:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*_limit_warnings(self._skip_warnings, "were not kept"), *_limit_warnings(self._mask_warnings, "had a secret masked"))
+        return (
+            *_limit_warnings(self._skip_warnings, "were not kept"),
+            *_limit_warnings(self._mask_warnings, "had a secret masked"),
+        )
 
     def keep_folder(self, folder: str) -> None:
         """Collect everything in one of the run's private folders, which the caller removes afterwards."""
@@ -120,7 +124,7 @@ class ArtifactKeeper:
                 return "it is not an ordinary file"
             if status.st_size > self._bytes_left:
                 return _OVER_SIZE_LIMIT
-            if not self._allowance.take(status.st_size, is_moved=root in self._private_folders):
+            if not self._allowance.try_take(status.st_size, is_moved=root in self._private_folders):
                 return "Remit's disk has too little room"
             target, masked = Path(self._destination, name), self._mask.stream()
             try:
@@ -150,7 +154,9 @@ def _open_without_links(real_path: Path) -> BinaryIO:
         return open(real_path.name, "rb", opener=lambda name, flags: open_in(folder, name, flags))
 
 
-def _copy_masked(source: BinaryIO, max_bytes: int, target: Path, name: str, masked: MaskedStream) -> tuple[Artifact, bool]:
+def _copy_masked(
+    source: BinaryIO, max_bytes: int, target: Path, name: str, masked: MaskedStream
+) -> tuple[Artifact, bool]:
     """Write a masked copy of `source` to `target`. Return its artifact, and whether it is binary."""
     make_run_folder(target.parent)
     digest, size, is_binary = hashlib.sha256(), 0, False

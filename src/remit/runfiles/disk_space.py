@@ -48,6 +48,7 @@ class Use:
 @dataclass(frozen=True)
 class DiskSpace:
     """One measurement of the disk that holds `folder`. Sizes are in bytes, and `total` is 0 if it is unknown."""
+
     folder: Path
     free: int
     total: int
@@ -66,7 +67,7 @@ class DiskSpace:
         """The last free bytes, which are for the store. Remit writes no run's file into them."""
         return min(_MARGIN_BYTES, self.total // 16)
 
-    def fits(self, usage: Use) -> bool:
+    def has_space_for(self, usage: Use) -> bool:
         """Whether writing `usage` would leave the margin free."""
         has_bytes = not self.total or self.free - usage.bytes >= self.margin
         return has_bytes and not (usage.files and self.needed_files and self.free_files - usage.files < _MARGIN_FILES)
@@ -76,7 +77,7 @@ class DiskSpace:
         by_bytes = _is_cause_of_shortage(self.free, self.needed, total.bytes, growth.bytes)
         return by_bytes or _is_cause_of_shortage(self.free_files, self.needed_files, total.files, growth.files)
 
-    def is_ample_with(self, freed: Use) -> bool:
+    def has_plenty_after(self, freed: Use) -> bool:
         """Whether removing `freed` would leave twice the space and inodes that starts need."""
         return self.free + freed.bytes >= 2 * self.needed and self.free_files + freed.files >= 2 * self.needed_files
 
@@ -111,7 +112,7 @@ def _is_cause_of_shortage(free: int, needed: int, total: int, growth: int) -> bo
     return free < needed and 4 * total >= needed and (free + growth >= needed or 4 * growth >= needed)
 
 
-class Allowance:
+class CopyAllowance:
     """Decides which of a run's files Remit may copy into `folder`, so that the copies never stop other runs."""
 
     def __init__(self, folder: str) -> None:
@@ -119,7 +120,7 @@ class Allowance:
         self._taken = Use()
         self._to_be_freed = Use()
 
-    def take(self, size: int, *, is_moved: bool = False) -> bool:
+    def try_take(self, size: int, *, is_moved: bool = False) -> bool:
         """Return whether a copy of `size` bytes may be made, and count it if so.
 
         It may if the disk stays well above what starts need, or if all copies so far are very small. `is_moved` means
@@ -128,9 +129,11 @@ class Allowance:
         space, usage = room_in(next(filter(os.path.exists, (self._folder, *self._folder.parents)))), Use(size, 1)
         taken, freed = self._taken + usage, self._to_be_freed + usage if is_moved else self._to_be_freed
         left = Use(space.free, space.free_files) - usage + freed
-        leaves_plenty = 4 * left.bytes >= 5 * space.needed and (not space.needed_files or left.files >= 2 * space.needed_files)
+        leaves_plenty = 4 * left.bytes >= 5 * space.needed and (
+            not space.needed_files or left.files >= 2 * space.needed_files
+        )
         is_negligible = 8 * taken.bytes <= space.margin and (taken.files <= _MARGIN_FILES or not space.is_out_of_files)
-        if not (space.fits(usage) and (leaves_plenty or is_negligible or not space.total)):
+        if not (space.has_space_for(usage) and (leaves_plenty or is_negligible or not space.total)):
             return False
         self._taken, self._to_be_freed = taken, freed
         return True
@@ -152,5 +155,7 @@ def room_in(folder: Path) -> DiskSpace:
 
 def amount(size: int) -> str:
     """Format a number of bytes for people, as in `1.5 GiB`."""
-    unit, name = next((unit_and_name for unit_and_name in ((GIB, "GiB"), (MIB, "MiB")) if size >= unit_and_name[0]), (KIB, "KiB"))
+    unit, name = next(
+        (unit_and_name for unit_and_name in ((GIB, "GiB"), (MIB, "MiB")) if size >= unit_and_name[0]), (KIB, "KiB")
+    )
     return f"{size / unit:,.1f} {name}"

@@ -18,7 +18,7 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def append_whole(file: BinaryIO, data: bytes) -> None:
+def append_all_or_nothing(file: BinaryIO, data: bytes) -> None:
     """Append `data` to an unbuffered file. If that raises OSError, as on a full disk, none of it was added."""
     remaining = memoryview(data)
     try:

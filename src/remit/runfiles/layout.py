@@ -18,8 +18,8 @@ SEALED = "keys.sealed"
 RECOVERY_KEYS, RECOVERY_SHOWN = "recovery.key", "recovery.shown"
 """The recovery keys, and the record of which one was shown to the user. Neither is ever in a backup."""
 
-LEDGER = "retention.json"
-OF_THE_STORE = (STORE, f"{STORE}-wal", f"{STORE}-shm", LEDGER)
+RETENTION_CURSOR = "retention.json"
+OF_THE_STORE = (STORE, f"{STORE}-wal", f"{STORE}-shm", RETENTION_CURSOR)
 """The SQLite store and the files that describe it, which make sense only together."""
 STAGING_PREFIX = "restoring-"
 """How the name of a restore's folder in scratch/ begins."""

@@ -86,7 +86,11 @@ def edits_in(folder: str, known: Mapping[str, Note], *, thorough: bool) -> Edits
         changes.unread.add("")
     for name, status in sorted(found.items(), key=lambda item: item[1].st_size):
         before = known.get(name)
-        if before and not thorough and before[:3] == (_type_and_permissions(status), status.st_mtime_ns, status.st_size):
+        if (
+            before
+            and not thorough
+            and before[:3] == (_type_and_permissions(status), status.st_mtime_ns, status.st_size)
+        ):
             continue
         try:
             entry, content = _read_entry(f"{root}/{name}", status, min(bytes_left, NOTES_BYTES))
@@ -96,7 +100,9 @@ def edits_in(folder: str, known: Mapping[str, Note], *, thorough: bool) -> Edits
         bytes_left -= len(content)
         if entry != before:
             changes.written[name], changes.contents[name] = entry, content
-    changes.gone = [name for name in known if name not in found and changes.unread.isdisjoint(["", *_parent_folders(name)])]
+    changes.gone = [
+        name for name in known if name not in found and changes.unread.isdisjoint(["", *_parent_folders(name)])
+    ]
     return changes
 
 
@@ -178,7 +184,10 @@ def merged(stored: Mapping[str, Note], known: Mapping[str, Note], changes: Edits
         changes.written.items(), key=lambda item: item[1].bytes - notes.get(item[0], FOLDER).bytes
     ):
         added = {path: FOLDER for path in _parent_folders(name) if notes.get(path) != FOLDER} | {name: entry}
-        displaced = [*(path for path in added if path in notes), *(_paths_under(notes, name) if entry != FOLDER else ())]
+        displaced = [
+            *(path for path in added if path in notes),
+            *(_paths_under(notes, name) if entry != FOLDER else ()),
+        ]
         growth = _total_bytes(added.values()) - _total_bytes(notes[path] for path in displaced)
         if size + growth <= NOTES_BYTES and len(notes) + len(added) - len(displaced) <= NOTES_FILES:
             for path in displaced:

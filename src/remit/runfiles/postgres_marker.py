@@ -12,6 +12,7 @@ from remit.runfiles.durable import write_privately
 
 class Signpost(NamedTuple):
     """The contents of the marker file. The field names are its JSON keys."""
+
     place: str
     """The database's URL, with no password."""
     kept: str | None = None

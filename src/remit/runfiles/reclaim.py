@@ -45,7 +45,7 @@ def trim(home: Path, folders: Sequence[str], earlier_sizes: Mapping[str, int]) -
         with suppress(OSError):
             _remove_or_truncate(path, earlier_sizes.get(path))
             removed += added[path]
-        if space.is_ample_with(removed):
+        if space.has_plenty_after(removed):
             break
     return removed
 

@@ -25,7 +25,9 @@ def fill_reserve(space: DiskSpace) -> None:
     folder, size = space.folder / FOLDER, space.margin // _PIECES
     if not size or space.holds_starts or (folder / str(_PIECES - 1)).exists():
         return
-    if space.free < space.needed + space.margin or (space.needed_files and space.free_files <= space.needed_files + _PIECES):
+    if space.free < space.needed + space.margin or (
+        space.needed_files and space.free_files <= space.needed_files + _PIECES
+    ):
         return
     with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -57,4 +59,6 @@ def release_piece(home: Path) -> bool:
 
 
 def _is_exhausted(space: DiskSpace) -> bool:
-    return space.free < space.margin // _PIECES * _FREE_PIECES or space.free_files < min(_FREE_FILES, space.needed_files)
+    return space.free < space.margin // _PIECES * _FREE_PIECES or space.free_files < min(
+        _FREE_FILES, space.needed_files
+    )

@@ -22,6 +22,7 @@ class Ledger:
     The field names are the file's JSON keys. Times are in seconds since the epoch. Runs are given by `seq`, their order
     of arrival. A review is the hourly check of everything that a pass does not look at as new.
     """
+
     believed: float
     """The time according to retention: the system's clock without its jumps."""
     seen: float
@@ -62,7 +63,7 @@ class Ledger:
     def read(cls, home: Home) -> Self | None:
         """Return the home's cursor, or None if its file is missing or damaged."""
         with suppress(OSError, ValueError, TypeError):
-            cursor, blank = cls(**json.loads((home.root / layout.LEDGER).read_bytes())), cls(0.0, 0.0, 0.0)
+            cursor, blank = cls(**json.loads((home.root / layout.RETENTION_CURSOR).read_bytes())), cls(0.0, 0.0, 0.0)
             if all(isinstance(value, type(getattr(blank, name))) for name, value in vars(cursor).items()):
                 return cursor
         return None
@@ -70,8 +71,8 @@ class Ledger:
     def write(self, home: Home) -> None:
         """Save the cursor. An error is ignored, since a full disk is no reason to stop freeing space."""
         with suppress(OSError):
-            (temp_file := home.root / f"{layout.LEDGER}.new").write_text(json.dumps(vars(self)))
-            temp_file.replace(home.root / layout.LEDGER)
+            (temp_file := home.root / f"{layout.RETENTION_CURSOR}.new").write_text(json.dumps(vars(self)))
+            temp_file.replace(home.root / layout.RETENTION_CURSOR)
 
     def follow(self, now: datetime) -> datetime:
         """Advance `believed` towards `now`, and return the time that ages are measured from.

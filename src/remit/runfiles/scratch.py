@@ -52,7 +52,9 @@ class Scratch:
         return self._is_plain_and_empty
 
     def recycle(self) -> None:
-        """Remove the folders, or keep a plain command's empty one for the next: renaming is far cheaper than creating.
+        """Remove the folders, but keep a plain command's empty one for the next.
+
+        Renaming is far cheaper than creating.
         """
         if not _spare and self.is_bare():
             with suppress(OSError):

@@ -23,6 +23,7 @@ class TaskTemp:
     Each run holds a shared lock on `root` from `open` to `close`. Cleaning up needs the exclusive lock, and is skipped
     while any run is using the folders.
     """
+
     def __init__(self, root: str) -> None:
         self.root = root
         self.temp, self.shared_memory, self.cache = (f"{root}/{name}" for name in _MODES)

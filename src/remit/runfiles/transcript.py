@@ -19,7 +19,7 @@ from typing import BinaryIO, Literal, get_args
 
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
 from remit.runfiles.disk_space import Use, room_in
-from remit.runfiles.durable import append_whole
+from remit.runfiles.durable import append_all_or_nothing
 from remit.runfiles.folders import make_run_folder
 
 Printed = Literal["output", "precheck", "verify"]
@@ -121,7 +121,7 @@ class TranscriptWriter:
             self._tail_bytes -= _buffer_cost(self._tail.popleft()[2])
 
     def _has_space(self, size: int) -> bool:
-        return room_in(self._folder).fits(Use(size))
+        return room_in(self._folder).has_space_for(Use(size))
 
     def _write_entry(self, at: float, kind: Kind, data: bytes, tool: str | None) -> bool:
         """Append one entry, or return False and leave the file as it was."""
@@ -135,7 +135,7 @@ class TranscriptWriter:
                 self._file = open(self._path, "a+b", buffering=0)  # noqa: SIM115
                 _drop_unfinished_line(self._file)
             if self._has_space(len(line)):
-                append_whole(self._file, line)
+                append_all_or_nothing(self._file, line)
                 self._written_bytes += len(line)
                 return True
         self._decoder.setstate(decoder_state)

@@ -3,7 +3,7 @@
 Every instant is an aware datetime in UTC. A wall time is a naive datetime, as a zone's clocks show it.
 """
 
-from remit.schedule.base import Schedule, Span, default_grace
+from remit.schedule.base import Schedule, SlotSpan, default_grace
 from remit.schedule.instants import parse_instant
 from remit.schedule.parse import parse_schedule
 from remit.schedule.previews import Preview, preview
@@ -12,7 +12,7 @@ from remit.schedule.zones import local_timezone, resolve_timezone
 __all__ = [
     "Preview",
     "Schedule",
-    "Span",
+    "SlotSpan",
     "default_grace",
     "local_timezone",
     "parse_instant",

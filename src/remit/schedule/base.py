@@ -17,7 +17,7 @@ LONGEST_GRACE = timedelta(hours=6)
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class SlotSpan:
     """A stretch of consecutive slots: how many there are, and the last two."""
 
     count: int
@@ -28,6 +28,7 @@ class Span:
 @dataclass(frozen=True, slots=True)
 class Schedule(ABC):
     """A series of slots, the instants at which a task is due. Slots fall on whole seconds."""
+
     description: str
     timezone: str
 
@@ -38,15 +39,15 @@ class Schedule(ABC):
         slot = self._next_after(max(instant, CALENDAR_START).astimezone(UTC))
         return slot if slot and slot < CALENDAR_END else None
 
-    def slots_between(self, first: datetime, last: datetime) -> Span:
+    def slots_between(self, first: datetime, last: datetime) -> SlotSpan:
         """Count the slots from `first`, itself a slot, up to and including `last`, without visiting each."""
         second = self.next_after(first)
         if second is None or second > last:
-            return Span(1, first, None)
+            return SlotSpan(1, first, None)
         latest = self._latest_slot(second, min(last, CALENDAR_END))
         if latest == second:
-            return Span(2, second, first)
-        return Span(1 + self._count_slots(second, latest), latest, self._latest_slot(second, latest - SECOND))
+            return SlotSpan(2, second, first)
+        return SlotSpan(1 + self._count_slots(second, latest), latest, self._latest_slot(second, latest - SECOND))
 
     def fixed_time_in(self, start: datetime, end: datetime) -> datetime | None:
         """Return the first wall time in [start, end) that the schedule names as a fixed time.

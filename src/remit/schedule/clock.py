@@ -30,8 +30,7 @@ def wall_time(instant: datetime, zone: ZoneInfo) -> datetime:
 
 
 def instants_showing(wall: datetime, zone: ZoneInfo) -> tuple[datetime, ...]:
-    """Return the instants when the clocks show `wall`, in order: none in a gap, two in a repeated hour, otherwise one.
-    """
+    """Return when the clocks show `wall`, in order: never in a gap, twice in a repeated hour, otherwise once."""
     by_old_offset, by_new_offset = _instants_by_both_offsets(wall, zone)
     if by_old_offset == by_new_offset:
         return (by_old_offset,)

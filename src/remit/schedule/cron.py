@@ -9,8 +9,8 @@ from cronsim import CronSim, CronSimError
 from remit.model.errors import BadInput
 from remit.schedule.base import Schedule
 from remit.schedule.cronfields import FIELDS
-from remit.schedule.pattern import Pattern
-from remit.schedule.recurring import FixedTimes, RealTimes
+from remit.schedule.pattern import WallTimePattern
+from remit.schedule.recurring import FixedTimeSchedule, WildcardSchedule
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -35,19 +35,19 @@ def parse_shorthand(text: str, zone: ZoneInfo) -> Schedule:
 
 def parse_cron(text: str, zone: ZoneInfo) -> Schedule:
     """Parse a lower-case cron expression of five fields. Raise BadInput if it is malformed or never fires."""
-    fields = [field.respell(part) for field, part in zip(FIELDS, _split_five_fields(text), strict=True)]
+    fields = [field.normalize(part) for field, part in zip(FIELDS, _split_five_fields(text), strict=True)]
     try:
-        cron = read_cron(fields)
+        cron = to_cronsim(fields)
     except CronSimError:  # the fields are each valid, so the day is in none of the months
         raise _never_fires_error(text) from None
-    pattern = Pattern(tuple(sorted(hour * 60 + minute for hour in cron.hours for minute in cron.minutes)), cron)
+    pattern = WallTimePattern(tuple(sorted(hour * 60 + minute for hour in cron.hours for minute in cron.minutes)), cron)
     if not pattern.ever_matches():
         raise _never_fires_error(text)
-    schedule_class = RealTimes if fields[0].startswith("*") or fields[1].startswith("*") else FixedTimes
+    schedule_class = WildcardSchedule if fields[0].startswith("*") or fields[1].startswith("*") else FixedTimeSchedule
     return schedule_class(describe_cron(fields), zone.key, pattern, zone)
 
 
-def read_cron(fields: list[str]) -> CronSim:
+def to_cronsim(fields: list[str]) -> CronSim:
     """Return cronsim's reading of five fields that `CronField.normalize` has checked."""
     return CronSim(" ".join(fields), datetime.min.replace(tzinfo=UTC))
 
@@ -55,13 +55,13 @@ def read_cron(fields: list[str]) -> CronSim:
 def describe_cron(fields: list[str]) -> str:
     """Describe five fields in cronsim's English, corrected where that would mislead."""
     minute, hour, day, month, weekday = fields
-    cron = read_cron(fields)
+    cron = to_cronsim(fields)
     every_day = cron.days >= set(range(1, 32))
     every_weekday = cron.weekdays >= set(range(7)) or cron.weekdays >= set(range(1, 8))
     if not cron.day_and and (every_day or every_weekday):
         day = weekday = "*"  # either field may match, and one always does
     plain = [_spell_out_uneven(minute, cron.minutes, 60), _spell_out_uneven(hour, cron.hours, 24), day, month, weekday]
-    english = read_cron(plain).explain().replace("day of month", "day of the month")
+    english = to_cronsim(plain).explain().replace("day of month", "day of the month")
     return re.sub(r"\b([2-5])([123])th\b", lambda match: match[1] + match[2] + _ORDINAL_ENDINGS[match[2]], english)
 
 

@@ -15,8 +15,9 @@ _NTH_WEEKDAY = re.compile(r"(?P<day>[0-9a-z]+?)(?P<which>#[1-5]|l)")
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
+class CronField:
     """One of cron's five fields, with the numbers and names that it accepts."""
+
     name: str
     low: int
     high: int
@@ -24,11 +25,11 @@ class Field:
     cycle: int | None = None  # after how many values the field wraps around, if that is constant
     names: tuple[str, ...] = ()
 
-    def respell(self, text: str) -> str:
+    def normalize(self, text: str) -> str:
         """Check the field's text, and return it with numbers for names and lists for ranges that wrap around."""
         return ",".join(self._normalize_term(term) for term in text.split(","))
 
-    def number(self, text: str) -> int:
+    def parse_value(self, text: str) -> int:
         """Return the value of a number, or of a name such as `mon`. Raise BadInput if the field has no such value."""
         if text.isascii() and text.isdigit() and self.low <= int(text) <= self.high:
             return int(text)
@@ -41,14 +42,14 @@ class Field:
         if self is DAY and term in ("l", "lw"):
             return term
         if self is WEEKDAY and (nth := _NTH_WEEKDAY.fullmatch(term)):
-            return f"{self.number(nth['day'])}{nth['which']}"
+            return f"{self.parse_value(nth['day'])}{nth['which']}"
         match = _TERM.fullmatch(term)
         if not match:
             raise self._invalid_value_error(term)
-        start = self.number(match["start"]) if match["start"] else self.low
+        start = self.parse_value(match["start"]) if match["start"] else self.low
         if match["start"] and not match["end"] and not match["step"]:
             return str(start)
-        end = self.number(match["end"]) if match["end"] else self.high
+        end = self.parse_value(match["end"]) if match["end"] else self.high
         if self is WEEKDAY and start > end == 0:
             end = 7  # Sunday is both 0 and 7
         values = self._expand_range(start, end, term)
@@ -89,9 +90,9 @@ class Field:
         )
 
 
-MINUTE = Field("minute", 0, 59, unit="m", cycle=60)
-HOUR = Field("hour", 0, 23, unit="h", cycle=24)
-DAY = Field("day-of-month", 1, 31, unit="d")
-MONTH = Field("month", 1, 12, cycle=12, names=_MONTHS)
-WEEKDAY = Field("day-of-week", 0, 7, cycle=7, names=WEEKDAYS)
+MINUTE = CronField("minute", 0, 59, unit="m", cycle=60)
+HOUR = CronField("hour", 0, 23, unit="h", cycle=24)
+DAY = CronField("day-of-month", 1, 31, unit="d")
+MONTH = CronField("month", 1, 12, cycle=12, names=_MONTHS)
+WEEKDAY = CronField("day-of-week", 0, 7, cycle=7, names=WEEKDAYS)
 FIELDS = (MINUTE, HOUR, DAY, MONTH, WEEKDAY)

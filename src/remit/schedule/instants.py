@@ -21,11 +21,11 @@ _YEAR_LAST = re.compile(r"[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{2,4}\b")
 def parse_instant(text: str, timezone: str) -> datetime:
     """Read RFC 3339, or a date or a local time in `timezone`. A date alone means its first moment."""
     zone = ZoneInfo(resolve_timezone(timezone))
-    day, time_of_day = read_date_and_time(" ".join(text.lower().split()))
+    day, time_of_day = parse_date_and_time(" ".join(text.lower().split()))
     return to_instant(datetime.combine(day, time_of_day or time()), zone)
 
 
-def read_date_and_time(text: str) -> tuple[date, time | None]:
+def parse_date_and_time(text: str) -> tuple[date, time | None]:
     """Parse a date and any time from lower-case, single-spaced text.
 
     The time has a tzinfo only if an offset was written.

@@ -10,9 +10,12 @@ _UNIT_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 @dataclass(frozen=True, slots=True)
-class Interval(Schedule):
-    """A schedule with a slot at each multiple of `length` from the Unix epoch, so its slots depend on its text alone.
+class IntervalSchedule(Schedule):
+    """A schedule with a slot at each multiple of `length` from the Unix epoch.
+
+    So its slots depend on its text alone.
     """
+
     length: timedelta
 
     def _next_after(self, instant: datetime) -> datetime | None:
@@ -23,9 +26,9 @@ class Interval(Schedule):
         return (last - first) // self.length + 1
 
 
-def parse_interval(duration: str, timezone: str) -> Interval:
+def parse_interval(duration: str, timezone: str) -> IntervalSchedule:
     length = parse_duration(duration)
-    return Interval(f"Every {_describe_length(length)}", timezone, length)
+    return IntervalSchedule(f"Every {_describe_length(length)}", timezone, length)
 
 
 def _describe_length(length: timedelta) -> str:

@@ -7,13 +7,14 @@ from zoneinfo import ZoneInfo
 from remit.model.errors import BadInput
 from remit.schedule.base import SECOND, Schedule
 from remit.schedule.clock import wall_time
-from remit.schedule.instants import read_date_and_time, to_instant
+from remit.schedule.instants import parse_date_and_time, to_instant
 from remit.schedule.times import format_time
 
 
 @dataclass(frozen=True, slots=True)
 class Once(Schedule):
     """A schedule with a single slot."""
+
     slot: datetime
     wall: datetime | None  # the local time as written, or None if it was written with an offset
 
@@ -29,7 +30,7 @@ class Once(Schedule):
 
 def parse_once(text: str, zone: ZoneInfo) -> Once:
     """Parse the date and time that follow `once at`."""
-    day, time_of_day = read_date_and_time(text)
+    day, time_of_day = parse_date_and_time(text)
     if time_of_day is None:
         raise BadInput(f"Add a time of day, as in 'once at {day} 09:00'.")
     written = datetime.combine(day, time_of_day.replace(microsecond=0))

@@ -9,7 +9,7 @@ from remit.schedule.base import Schedule
 from remit.schedule.cron import parse_cron, parse_shorthand
 from remit.schedule.interval import parse_interval
 from remit.schedule.once import parse_once
-from remit.schedule.phrases import names_days, parse_phrase
+from remit.schedule.phrases import is_list_of_days, parse_phrase
 from remit.schedule.zones import resolve_timezone
 
 LONGEST_TEXT = 500
@@ -59,7 +59,7 @@ def _parse_normalized(text: str, zone: ZoneInfo) -> Schedule:
         raise BadInput("Add a day and a time, as in 'every monday at 9:00'.")
     if text in ("monthly", "every month", "each month"):
         raise BadInput("Add a day and a time, as in 'monthly on 1 at 9:00'.")
-    if names_days(text):
+    if is_list_of_days(text):
         raise BadInput(f"Add a time of day, as in '{text} at 9:00'.")
     raise BadInput(
         f"{text!r} is not a schedule. Write one such as 'every 15m', 'daily at 9:00', 'mon,thu at 18:30', "

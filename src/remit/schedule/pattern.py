@@ -16,8 +16,9 @@ _SAMPLE_YEARS = date(2000, 1, 1), date(2027, 12, 31)
 
 
 @dataclass(frozen=True, slots=True)
-class Pattern:
+class WallTimePattern:
     """A recurring set of wall times: certain minutes of the day, on the days that a cron expression matches."""
+
     minutes: tuple[int, ...]  # since midnight, ascending
     days: CronSim  # only asked whether a date matches; its own iteration goes wrong at clock changes
 

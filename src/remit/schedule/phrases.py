@@ -4,10 +4,10 @@ import re
 from zoneinfo import ZoneInfo
 
 from remit.model.errors import BadInput
-from remit.schedule.cron import describe_cron, read_cron
+from remit.schedule.cron import describe_cron, to_cronsim
 from remit.schedule.cronfields import WEEKDAY, WEEKDAYS
-from remit.schedule.pattern import Pattern
-from remit.schedule.recurring import FixedTimes
+from remit.schedule.pattern import WallTimePattern
+from remit.schedule.recurring import FixedTimeSchedule
 from remit.schedule.times import parse_time
 
 _SEPARATOR = re.compile(r",(?:and )?| and | ?& ?")
@@ -19,7 +19,7 @@ _DAY_OF_MONTH = re.compile(r"(?:the |day )?(?:(?P<number>[0-9]{1,2})(?:st|nd|rd|
 _GROUPS_OF_DAYS = {"weekday": "1-5", "weekend": "6-7"}
 
 
-def names_days(text: str) -> bool:
+def is_list_of_days(text: str) -> bool:
     """Whether `text` would be a schedule if it only had a time."""
     try:
         _parse_days(text)
@@ -28,14 +28,14 @@ def names_days(text: str) -> bool:
     return True
 
 
-def parse_phrase(days: str, times: str, zone: ZoneInfo) -> FixedTimes:
+def parse_phrase(days: str, times: str, zone: ZoneInfo) -> FixedTimeSchedule:
     """Parse a phrase's two halves, such as `mon,thu` and `9am,18:30`."""
     fields = ["0", "0", *_parse_days(days)]
     minutes = _parse_minutes_of_day(times)
     *others, final = (f"{minute // 60:02}:{minute % 60:02}" for minute in minutes)
     listed = f"{', '.join(others)} and {final}" if others else final
     description = describe_cron(fields).replace("00:00", listed, 1)
-    return FixedTimes(description, zone.key, Pattern(minutes, read_cron(fields)), zone)
+    return FixedTimeSchedule(description, zone.key, WallTimePattern(minutes, to_cronsim(fields)), zone)
 
 
 def _parse_minutes_of_day(text: str) -> tuple[int, ...]:
@@ -83,4 +83,4 @@ def _parse_weekday_term(term: str, phrase: str) -> str:
             f"{phrase!r} does not name days. Before 'at', write daily, weekdays, weekends, "
             "days such as mon,thu or mon-fri, or monthly on 1,last."
         )
-    return WEEKDAY.respell("-".join(names))
+    return WEEKDAY.normalize("-".join(names))

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from remit.model.errors import BadInput
 from remit.schedule.base import SECOND, Schedule
 from remit.schedule.clock import ClockChange, changes_between, instants_showing, wall_time
-from remit.schedule.interval import Interval
+from remit.schedule.interval import IntervalSchedule
 from remit.schedule.times import format_time
 
 MOST_TIMES = 1000
@@ -15,7 +15,8 @@ MOST_TIMES = 1000
 
 @dataclass(frozen=True, slots=True)
 class Preview:
-    """A schedule in words, its next slots, and notes on any that may surprise. The field names are its JSON keys."""
+    """A schedule in words, its next slots, and notes on any that may surprise."""
+
     description: str
     timezone: str
     times: tuple[datetime, ...]
@@ -34,7 +35,7 @@ def preview(schedule: Schedule, after: datetime, count: int = 5) -> Preview:
 
 
 def _whole_days_note(schedule: Schedule) -> list[str]:
-    if not isinstance(schedule, Interval) or schedule.length % timedelta(days=1):
+    if not isinstance(schedule, IntervalSchedule) or schedule.length % timedelta(days=1):
         return []
     return ["It counts from midnight UTC on Thursday 1 January 1970. For a local time, write such as 'daily at 9:00'."]
 

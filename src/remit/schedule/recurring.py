@@ -12,14 +12,14 @@ from remit.schedule.clock import (
     instants_showing,
     wall_time,
 )
-from remit.schedule.pattern import Pattern
+from remit.schedule.pattern import WallTimePattern
 
 
 @dataclass(frozen=True, slots=True)
-class FixedTimes(Schedule):
+class FixedTimeSchedule(Schedule):
     """A schedule that names its times of day. Each runs once, when the clocks first reach it or jump over it."""
 
-    pattern: Pattern
+    pattern: WallTimePattern
     zone: ZoneInfo
 
     def fixed_time_in(self, start: datetime, end: datetime) -> datetime | None:
@@ -41,13 +41,13 @@ class FixedTimes(Schedule):
 
 
 @dataclass(frozen=True, slots=True)
-class RealTimes(Schedule):
+class WildcardSchedule(Schedule):
     """A cron schedule whose minute or hour starts with `*`, which follows real time through clock changes.
 
     It runs whenever the clocks show a matching time: never in a gap, and in both passes of a repeated hour.
     """
 
-    pattern: Pattern
+    pattern: WallTimePattern
     zone: ZoneInfo
 
     def _next_after(self, instant: datetime) -> datetime | None:

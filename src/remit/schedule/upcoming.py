@@ -1,11 +1,10 @@
 """Previews a schedule from the text that a user typed, before any task has it."""
 
-from dataclasses import asdict
 from datetime import datetime
-from typing import Any
+from typing import Annotated, TypedDict
 
 from remit.model.errors import BadInput
-from remit.model.text.formats import rfc3339
+from remit.model.text.formats import Instant, rfc3339
 from remit.schedule.instants import parse_instant
 from remit.schedule.parse import parse_schedule
 from remit.schedule.previews import Preview, preview
@@ -25,6 +24,18 @@ def upcoming(schedule: str, timezone: str | None, after: str | None, count: int,
     return result
 
 
-def document(result: Preview) -> dict[str, Any]:
+class PreviewDocument(TypedDict):
+    description: str
+    timezone: str
+    times: list[Instant]
+    notes: Annotated[list[str], "One for each clock change that touches the times."]
+
+
+def document(result: Preview) -> PreviewDocument:
     """Return a preview as JSON. It is not in `control.documents`, so that `remit preview` need not load the store."""
-    return asdict(result) | {"times": [rfc3339(time) for time in result.times]}
+    return {
+        "description": result.description,
+        "timezone": result.timezone,
+        "times": [rfc3339(time) for time in result.times],
+        "notes": list(result.notes),
+    }

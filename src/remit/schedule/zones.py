@@ -68,7 +68,8 @@ def local_timezone() -> str:
     except BadInput:
         detail = f" (it is set to {name[:_LONGEST_NAME]!r})" if name else ""
         raise BadInput(
-            f"This machine's time zone has no usable IANA name{detail}. Give a `timezone`, such as Europe/Berlin or UTC."
+            f"This machine's time zone has no usable IANA name{detail}. "
+            "Give a `timezone`, such as Europe/Berlin or UTC."
         ) from None
 
 

@@ -27,6 +27,7 @@ _DAMAGE_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, Valu
 @dataclass(frozen=True)
 class Unpacked:
     """What is known of a backup once it has been unpacked."""
+
     made_at: datetime
     is_whole: bool
     """False if the file was only a SQLite store, such as the copy made before a migration."""

@@ -76,7 +76,9 @@ def _find_foreign_paths(home: Home) -> Iterator[str]:
         **{f"runs/{shard}": is_id for shard in SHELVES},
     }
     for subfolder, is_ours in name_checks.items():
-        if (folder := home.root / subfolder).resolve() == home.root.resolve() / subfolder:  # nothing behind a link is moved
+        if (
+            folder := home.root / subfolder
+        ).resolve() == home.root.resolve() / subfolder:  # nothing behind a link is moved
             yield from (f"{subfolder}/{name}" for name in names_in(folder) if not is_ours(name))
 
 

@@ -28,6 +28,7 @@ _MAX_WARNINGS = 20
 @dataclass
 class Packed:
     """How many files went into a backup, and how many were left out."""
+
     files: int = 0
     left_out: int = 0
     warnings: list[str] = field(default_factory=list)
@@ -75,7 +76,9 @@ class _TarWriter:
         self._stream = stream
         self.summary = Packed()
 
-    def _write_header(self, name: str, kind: bytes, mode: int, changed_at: float, size: int = 0, target: str = "") -> None:
+    def _write_header(
+        self, name: str, kind: bytes, mode: int, changed_at: float, size: int = 0, target: str = ""
+    ) -> None:
         member = tarfile.TarInfo(name)
         member.type, member.mode, member.mtime, member.size, member.linkname = kind, mode, int(changed_at), size, target
         self._stream.write(member.tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape"))

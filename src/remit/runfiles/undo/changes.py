@@ -7,13 +7,13 @@ from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, GIB, MIB, UNDO_BYTES,
 from remit.model.outcome import Changes, FileChange
 from remit.model.text.diffs import Differ
 from remit.runfiles.undo.filestate import FileState
-from remit.runfiles.undo.journal import NO_ROOM, SHOWN_FILE_BYTES, JournalEntry, Record
+from remit.runfiles.undo.journal import DISK_FULL_GAP, MAX_DIFF_FILE_BYTES, JournalEntry, UndoRecord
 
 _MAX_COMPARED_LINES = 20_000
 """The most lines that one run's diff compares, over all its files."""
 
 
-def changes_in(record: Record, new_contents: Mapping[str, bytes] | None) -> Changes | None:
+def changes_in(record: UndoRecord, new_contents: Mapping[str, bytes] | None) -> Changes | None:
     """Return what the run changed, or None if there is nothing to report.
 
     There is no diff if `new_contents` is None, as for a run that was cut off.
@@ -38,11 +38,11 @@ def _change_kind(entry: JournalEntry) -> str:
     return "added" if entry.before.kind == "none" else "deleted" if entry.after == FileState() else "changed"
 
 
-def _describe_gaps(record: Record, changed: Mapping[str, JournalEntry]) -> Iterator[str]:
+def _describe_gaps(record: UndoRecord, changed: Mapping[str, JournalEntry]) -> Iterator[str]:
     """Yield a sentence for each reason that some changed files cannot be put back."""
     if not_saved := [path for path, entry in changed.items() if not record.can_restore(entry.before)]:
         limits = f"{UNDO_FILE_BYTES // MIB} MiB a file and {UNDO_BYTES // GIB} GiB a run"
-        rule = "" if NO_ROOM in record.gaps else f" Undo keeps ordinary files, up to {limits}."
+        rule = "" if DISK_FULL_GAP in record.gaps else f" Undo keeps ordinary files, up to {limits}."
         yield f"What was in {_name_first_and_count(not_saved)} was not kept.{rule}"
     if unfinished := [path for path, entry in changed.items() if entry.after is None]:
         yield f"It is not known how the run left {_name_first_and_count(unfinished)}."
@@ -52,7 +52,7 @@ def _name_first_and_count(paths: list[str]) -> str:
     return f"{paths[0]} and {len(paths) - 1:,} more" if paths[1:] else paths[0]
 
 
-def _build_diff(record: Record, files: Mapping[str, JournalEntry], new_contents: Mapping[str, bytes]) -> str:
+def _build_diff(record: UndoRecord, files: Mapping[str, JournalEntry], new_contents: Mapping[str, bytes]) -> str:
     """Return a unified diff of the files, cut at `DIFF_CHARS`. Git's own files are left out."""
     parts: list[str] = []
     chars_left, lines_left, differ = DIFF_CHARS, _MAX_COMPARED_LINES, Differ()
@@ -60,7 +60,7 @@ def _build_diff(record: Record, files: Mapping[str, JournalEntry], new_contents:
         if entry.after is None or "/.git/" in path or _is_folder_only(entry):
             continue
         before, after = entry.before, entry.after
-        is_small = before.kind == "file" and before.size <= SHOWN_FILE_BYTES and record.can_restore(before)
+        is_small = before.kind == "file" and before.size <= MAX_DIFF_FILE_BYTES and record.can_restore(before)
         old = _lines_to_compare(before, record.old_content(before).read_bytes() if is_small else None)
         new = _lines_to_compare(after, new_contents.get(path))
         names = ["/dev/null" if state.kind == "none" else path.replace("\n", "\\n") for state in (before, after)]

@@ -15,6 +15,7 @@ from remit.model.limits import MIB, UNDO_FILE_BYTES
 
 class FileState(NamedTuple):
     """What was at a path at one moment. The default value means that nothing was there."""
+
     kind: str = "none"
     """One of `file`, `link`, `folder`, `other` and `none`."""
     mode: int = 0
@@ -23,7 +24,9 @@ class FileState(NamedTuple):
     """A file's SHA-256, or `@INODE:MTIME` if it was too large or could not be read. For a link, its target."""
 
 
-def state_of(path: str, on_content: Callable[[bytes], object] | None = None, max_bytes: int = UNDO_FILE_BYTES) -> FileState:
+def read_file_state(
+    path: str, on_content: Callable[[bytes], object] | None = None, max_bytes: int = UNDO_FILE_BYTES
+) -> FileState:
     """Return what is at `path`.
 
     A file of up to `max_bytes` is hashed, and each chunk of it is given to `on_content`.
@@ -53,9 +56,9 @@ def is_hashed(state: FileState) -> bool:
     return state.kind == "file" and not state.content.startswith("@")
 
 
-def is_still(path: str, state: FileState) -> bool:
+def is_in_state(path: str, state: FileState) -> bool:
     """Whether `path` is still as `state` describes it."""
-    return state_of(path, max_bytes=state.size if is_hashed(state) else -1) == state
+    return read_file_state(path, max_bytes=state.size if is_hashed(state) else -1) == state
 
 
 def is_open_for_writing(path: str) -> bool:

@@ -18,15 +18,15 @@ from typing import BinaryIO
 
 from remit.model.limits import GIB, KIB, MIB, UNDO_BYTES, UNDO_FILE_BYTES, UNDO_PATHS
 from remit.model.text.storable import storable
-from remit.runfiles.disk_space import Allowance
-from remit.runfiles.durable import append_whole
+from remit.runfiles.disk_space import CopyAllowance
+from remit.runfiles.durable import append_all_or_nothing
 from remit.runfiles.folders import make_run_folder
-from remit.runfiles.undo.filestate import FileState, is_hashed, is_open_for_writing, is_still, state_of
+from remit.runfiles.undo.filestate import FileState, is_hashed, is_in_state, is_open_for_writing, read_file_state
 
-SHOWN_FILE_BYTES = 512 * KIB
+MAX_DIFF_FILE_BYTES = 512 * KIB
 """The largest file whose changes the receipt's diff shows."""
-OVERFLOW = f"It touched more than {UNDO_PATHS:,} paths. The rest were not kept, and undo removes no file."
-NO_ROOM = "Remit's disk was too full to keep what some files held."
+TOO_MANY_PATHS_GAP = f"It touched more than {UNDO_PATHS:,} paths. The rest were not kept, and undo removes no file."
+DISK_FULL_GAP = "Remit's disk was too full to keep what some files held."
 
 _UNWRITTEN_GAP = "Remit's disk was full, so not every change was recorded."
 _RETRY_SECONDS = 0.1
@@ -49,14 +49,16 @@ _ABSENT = FileState()
 @dataclass
 class JournalEntry:
     """One path's state before the run changed it, and after."""
+
     before: FileState
     after: FileState | None = None
     """The state that the run left. It is None while the run may still be changing the path."""
 
 
 @dataclass
-class Record:
+class UndoRecord:
     """The contents of a run's journal, from which its changes are listed and undone."""
+
     folder: Path
     entries: dict[str, JournalEntry]
     gaps: list[str]
@@ -75,9 +77,9 @@ class Record:
         return is_hashed(state) and self.old_content(state).exists() if state.kind == "file" else state.kind != "other"
 
 
-def read_record(folder: str) -> Record:
+def read_record(folder: str) -> UndoRecord:
     """Read the journal in a run's undo folder. A path's last line wins, and a missing journal gives an empty record."""
-    record = Record(Path(folder), {}, [])
+    record = UndoRecord(Path(folder), {}, [])
     with suppress(FileNotFoundError), (record.folder / "journal.jsonl").open("rb") as lines:
         for line in (json.loads(raw) for raw in lines if raw.endswith(b"\n")):
             if "gap" in line:
@@ -107,7 +109,7 @@ class Journal:
         self._unwritten: deque[bytes] = deque()
         """Lines that wait for disk space. Their order is kept, so the file is always true as far as it goes."""
         self._retry_at = 0.0
-        self._allowance = Allowance(folder)
+        self._allowance = CopyAllowance(folder)
         self._has_hard_links = False
         self._in_progress: dict[str, tuple[float, int | None, _FileStamp]] = {}
         """The paths whose final state is still to be read, with when and by which thread each was last touched."""
@@ -119,11 +121,13 @@ class Journal:
         )
         for path, entry in self.record.changed().items():
             with suppress(OSError):
-                if entry.after and is_still(path, entry.after):
+                if entry.after and is_in_state(path, entry.after):
                     self._read_final_state(path)
 
     def made(self) -> list[str]:
-        """Return the paths that the run has added, or none if it has removed any: each might be the removed one, moved.
+        """Return the paths that the run has added.
+
+        If it has also removed a path, return none, as any might be that one, moved.
         """
         entries = self.record.changed()
         has_moved = any(entry.after == FileState() for entry in entries.values())
@@ -134,7 +138,7 @@ class Journal:
         with self._lock:
             is_known = path in self.record.entries
             if not is_known and len(self.record.entries) >= UNDO_PATHS:
-                return self.note_gap(OVERFLOW)
+                return self.note_gap(TOO_MANY_PATHS_GAP)
             if not is_known and self._mask(path) != storable(path):
                 return self.note_gap("A file's name held a secret, so its change was not kept.")
             try:
@@ -209,21 +213,21 @@ class Journal:
         earlier = (self.record.entries[name].before for name in hard_links)
         if not entry and (before := next((state for state in earlier if state.kind == "file"), None)):
             entry = JournalEntry(before)
-        if entry and entry.after and entry.after != entry.before and not is_still(path, entry.after):
+        if entry and entry.after and entry.after != entry.before and not is_in_state(path, entry.after):
             self.note_gap("A file was edited by someone else between two of the run's changes. The first one stays.")
-        if not entry or (entry.after and not is_still(path, entry.after)):
+        if not entry or (entry.after and not is_in_state(path, entry.after)):
             entry = JournalEntry(self._save_old_content(path))
         self._write_entry(path, JournalEntry(entry.before))
 
     def _save_old_content(self, path: str) -> FileState:
         """Return the state of `path`, and save a copy of its content if the limits and the disk allow."""
         chunks: list[bytes] = []
-        state = state_of(path, chunks.append, min(UNDO_FILE_BYTES, self._copy_bytes_left))
+        state = read_file_state(path, chunks.append, min(UNDO_FILE_BYTES, self._copy_bytes_left))
         if is_hashed(state) and not (copy := self.record.old_content(state)).exists():
-            if self._allowance.take(state.size) and self._write_copy(chunks, copy):
+            if self._allowance.try_take(state.size) and self._write_copy(chunks, copy):
                 self._copy_bytes_left -= state.size
             else:
-                self.note_gap(NO_ROOM)
+                self.note_gap(DISK_FULL_GAP)
         return state
 
     def _write_copy(self, chunks: list[bytes], copy: Path) -> bool:
@@ -246,10 +250,10 @@ class Journal:
     def _read_final_state(self, path: str) -> FileState:
         """Return the state of `path`, and keep its content for the diff if it is small."""
         chunks: list[bytes] = []
-        after = state_of(path, chunks.append, min(UNDO_FILE_BYTES, self._hash_bytes_left))
+        after = read_file_state(path, chunks.append, min(UNDO_FILE_BYTES, self._hash_bytes_left))
         self._hash_bytes_left -= after.size if is_hashed(after) else 0
         self._diff_bytes_left += len(self.new_contents.pop(path, b""))
-        if is_hashed(after) and after.size <= min(SHOWN_FILE_BYTES, self._diff_bytes_left):
+        if is_hashed(after) and after.size <= min(MAX_DIFF_FILE_BYTES, self._diff_bytes_left):
             self.new_contents[path] = b"".join(chunks)
             self._diff_bytes_left -= after.size
         return after
@@ -257,7 +261,11 @@ class Journal:
     def _is_done_with(self, path: str) -> bool:
         touched_at, thread, stamp = self._in_progress[path]
         # A call that has been let through may not have been carried out yet.
-        wait = _BUSY_THREAD_SECONDS if _read_stamp(path) == stamp and thread and _is_thread_busy(thread) else _QUIET_SECONDS
+        wait = (
+            _BUSY_THREAD_SECONDS
+            if _read_stamp(path) == stamp and thread and _is_thread_busy(thread)
+            else _QUIET_SECONDS
+        )
         return time.monotonic() - touched_at > wait and not is_open_for_writing(path)
 
     def _write_entry(self, path: str, entry: JournalEntry) -> None:
@@ -276,7 +284,7 @@ class Journal:
                 if not self._file:
                     make_run_folder(self.record.folder, 0o700)
                     self._file = (self.record.folder / "journal.jsonl").open("ab", buffering=0)
-                append_whole(self._file, self._unwritten[0])
+                append_all_or_nothing(self._file, self._unwritten[0])
                 self._unwritten.popleft()
         except OSError:
             self._retry_at = time.monotonic() + _RETRY_SECONDS

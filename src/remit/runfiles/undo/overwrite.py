@@ -26,7 +26,9 @@ def can_be_replaced(path: str) -> bool:
         return False
     is_plain = stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and not status.st_mode & _SPECIAL_BITS
     is_ours = (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid())
-    would_inherit = (folder_status.st_mode & stat.S_ISGID and folder_status.st_gid != status.st_gid) or _has_attributes(folder)
+    would_inherit = (folder_status.st_mode & stat.S_ISGID and folder_status.st_gid != status.st_gid) or _has_attributes(
+        folder
+    )
     can_rename = os.access(folder, os.W_OK) and folder_status.st_dev == status.st_dev
     return is_plain and is_ours and can_rename and not would_inherit and not _has_attributes(path)
 

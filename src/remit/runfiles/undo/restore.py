@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from remit.runfiles.folders import folder_at, open_in
-from remit.runfiles.undo.filestate import FileState, is_hashed, is_still, state_of
-from remit.runfiles.undo.journal import OVERFLOW, JournalEntry, Record
+from remit.runfiles.undo.filestate import FileState, is_hashed, is_in_state, read_file_state
+from remit.runfiles.undo.journal import TOO_MANY_PATHS_GAP, JournalEntry, UndoRecord
 from remit.runfiles.undo.overwrite import overwrite
 
 _EDITED = "it has been edited since"
@@ -18,6 +18,7 @@ _ONLY_COPY = "it may be the only copy of a file that cannot be put back"
 @dataclass(frozen=True)
 class Step:
     """What undo will do, or has done, with one path."""
+
     path: str
     action: str
     """One of `restore`, `remove`, `leave`, and `none` for a path that is already as it was."""
@@ -29,7 +30,7 @@ class Step:
         return self.action in ("restore", "remove")
 
 
-def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
+def plan_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> list[Step]:
     """Return what undo would do with each changed path, and change nothing."""
     # Later commits may rest on git's new objects, and an unused one does no harm.
     changed = {
@@ -61,11 +62,11 @@ def plan_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[S
     return list(steps.values())
 
 
-def carry_out_undo(record: Record, may_write: Callable[[str], bool] = bool) -> list[Step]:
+def carry_out_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> list[Step]:
     """Undo the run's changes, and return what was done. Each path is checked again just before it is changed."""
     steps = {step.path: step for step in plan_undo(record, may_write)}
 
-    def apply_to_paths(action: Callable[[Record, str, JournalEntry], None], paths: Iterable[str]) -> None:
+    def apply_to_paths(action: Callable[[UndoRecord, str, JournalEntry], None], paths: Iterable[str]) -> None:
         for path in (path for path in paths if steps[path].is_a_change):
             try:
                 action(record, path, record.entries[path])
@@ -85,7 +86,7 @@ def carry_out_undo(record: Record, may_write: Callable[[str], bool] = bool) -> l
     return list(steps.values())
 
 
-def _find_moved_files(record: Record, steps: dict[str, Step], to_restore: dict[str, FileState]) -> dict[str, str]:
+def _find_moved_files(record: UndoRecord, steps: dict[str, Step], to_restore: dict[str, FileState]) -> dict[str, str]:
     """Return the added files that hold what is to be restored elsewhere and are in nothing's way, with their hashes."""
     wanted = {_content_key(before) for before in to_restore.values()}
     replaced = {path for path, before in to_restore.items() if before.kind != "folder"}
@@ -101,16 +102,16 @@ def _folders_above(path: str) -> list[str]:
     return [path[:index] for index, character in enumerate(path) if character == "/" and index]
 
 
-def _plan_step(record: Record, path: str, entry: JournalEntry) -> Step:
+def _plan_step(record: UndoRecord, path: str, entry: JournalEntry) -> Step:
     """Decide what to do with one path, without regard to the others."""
     try:
         if (is_behind_symlink := _is_behind_symlink(path)) and entry.before.kind != "none":
             return Step(path, "leave", "a folder above it has become a link")
-        if is_behind_symlink or is_still(path, entry.before):
+        if is_behind_symlink or is_in_state(path, entry.before):
             return Step(path, "none")
         if entry.after is None:
             return Step(path, "leave", "the run was cut off while it was changing it")
-        if not (is_still(path, entry.after) or _is_half_undone(path, entry)):
+        if not (is_in_state(path, entry.after) or _is_half_undone(path, entry)):
             return Step(path, "leave", _EDITED)
     except OSError as error:
         return Step(path, "leave", error.strerror)
@@ -118,7 +119,9 @@ def _plan_step(record: Record, path: str, entry: JournalEntry) -> Step:
         return Step(path, "leave", "what it held was not kept")
     if entry.before.kind != "none":
         return Step(path, "restore")
-    return Step(path, "leave", "not every change was kept") if OVERFLOW in record.gaps else Step(path, "remove")
+    return (
+        Step(path, "leave", "not every change was kept") if TOO_MANY_PATHS_GAP in record.gaps else Step(path, "remove")
+    )
 
 
 def _repository_of(path: str) -> str | None:
@@ -163,11 +166,11 @@ def _is_half_undone(path: str, entry: JournalEntry) -> bool:
 
 def _require(path: str, state: FileState | None) -> None:
     """Raise OSError unless `path` is still in this state."""
-    if state is None or _is_behind_symlink(path) or not is_still(path, state):
+    if state is None or _is_behind_symlink(path) or not is_in_state(path, state):
         raise OSError(_EDITED)
 
 
-def _remove_new(_: Record, path: str, entry: JournalEntry) -> None:
+def _remove_new(_: UndoRecord, path: str, entry: JournalEntry) -> None:
     """Remove what the run left at `path`, unless the path is to be restored in place."""
     if entry.after and entry.after.kind != "none" and not (_stays_in_place(entry) or _is_half_undone(path, entry)):
         _require(path, entry.after)
@@ -175,13 +178,13 @@ def _remove_new(_: Record, path: str, entry: JournalEntry) -> None:
             (os.rmdir if entry.after.kind == "folder" else os.unlink)(os.path.basename(path), dir_fd=folder)
 
 
-def _restore_old(record: Record, path: str, entry: JournalEntry) -> None:
+def _restore_old(record: UndoRecord, path: str, entry: JournalEntry) -> None:
     """Put back what was at `path` before the run.
 
     This process is not confined, and a run may be swapping symlinks into the path, so it goes by descriptors.
     """
     # A file may have been put back already, through another of its names.
-    if (before := entry.before).kind == "none" or (before.kind == "file" and is_still(path, before)):
+    if (before := entry.before).kind == "none" or (before.kind == "file" and is_in_state(path, before)):
         return None
     _require(path, entry.after if _stays_in_place(entry) else FileState())
     parent, name = os.path.split(path)
@@ -206,7 +209,7 @@ def _set_mode(folder: int, name: str, mode: int) -> None:
 
 
 def _write_back(saved_copy: str, folder: int, name: str, before: FileState) -> None:
-    if state_of(saved_copy).content != before.content:
+    if read_file_state(saved_copy).content != before.content:
         raise OSError("the copy that was kept is damaged")
     with open(saved_copy, "rb") as source:
         overwrite(folder, name, source, before.size, before.mode)

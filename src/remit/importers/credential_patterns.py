@@ -57,8 +57,9 @@ _SHORT_PASSWORD = re.compile(
 )
 
 
-class Label(NamedTuple):
+class Candidate(NamedTuple):
     """A position in some text where a credential may be, to judge by what comes before it."""
+
     start: int
     """Where the value starts."""
     end: int | None
@@ -66,7 +67,7 @@ class Label(NamedTuple):
     is_sure: bool
     """Whether the context alone shows a credential. If not, the value must look random, as after `key=`."""
 
-    def fits(self, value: str) -> bool:
+    def is_credential(self, value: str) -> bool:
         """Whether `value`, found at this position, is a credential. A short value, a variable or a path is not."""
         if len(value.strip()) < SHORTEST_SECRET or re.match(r"\$(?:[{(]|[A-Z_][A-Z0-9_]*\b)", value):
             return False
@@ -75,19 +76,21 @@ class Label(NamedTuple):
         return self.is_sure or bool(_LOOKS_RANDOM.fullmatch(value))
 
 
-def labels_in(text: str) -> Iterator[Label]:
+def find_candidates(text: str) -> Iterator[Candidate]:
     """Yield each position in `text` where a credential may be, in the order of the patterns."""
     for pattern, is_sure in _compiled_patterns():
         for match in pattern.finditer(text):
-            yield Label(*match.span(1), is_sure) if pattern.groups else Label(match.end(), None, is_sure)
+            yield Candidate(*match.span(1), is_sure) if pattern.groups else Candidate(match.end(), None, is_sure)
 
 
-def holds_one(text: str) -> bool:
+def has_credential(text: str) -> bool:
     """Whether text that no shell reads, such as a variable's value, holds a credential."""
-    return bool(find_credential(text)) or any(candidate.fits(_value_at(candidate, text)) for candidate in labels_in(text))
+    return bool(find_credential(text)) or any(
+        candidate.is_credential(_value_at(candidate, text)) for candidate in find_candidates(text)
+    )
 
 
-def kind_in_prose(text: str) -> str | None:
+def credential_kind_in_prose(text: str) -> str | None:
     """Return the kind of credential that prose seems to hold, if any.
 
     Ordinary words often follow `token:` in a sentence, so here every value must look random.
@@ -95,20 +98,22 @@ def kind_in_prose(text: str) -> str | None:
     if match := find_credential(text):
         return match.kind
     if re.search(r"[0-9][A-Za-z]|[A-Za-z][0-9]", text):
-        for candidate in labels_in(text):
+        for candidate in find_candidates(text):
             value = _value_at(candidate, text).rstrip(".,;)")
-            is_labelled = candidate.is_sure or re.search(r"[?&][\w-]+=$", text[max(0, candidate.start - 64) : candidate.start])
-            if is_labelled and candidate._replace(is_sure=False).fits(value):
+            is_labelled = candidate.is_sure or re.search(
+                r"[?&][\w-]+=$", text[max(0, candidate.start - 64) : candidate.start]
+            )
+            if is_labelled and candidate._replace(is_sure=False).is_credential(value):
                 return "a password or a token"
     return None
 
 
-def holds_a_short_one(text: str) -> bool:
+def sets_short_password(text: str) -> bool:
     """Whether `text` seems to set a password that is too short to be stored as a secret."""
     return bool(_SHORT_PASSWORD.search(text))
 
 
-def _value_at(candidate: Label, text: str) -> str:
+def _value_at(candidate: Candidate, text: str) -> str:
     end = candidate.end or (match.end() if (match := _VALUE_IN_PROSE.match(text, candidate.start)) else None)
     return text[candidate.start : end]
 

@@ -3,11 +3,11 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from remit.importers.job import Job, Unusable, mark_of
-from remit.importers.work import duration
+from remit.importers.job import Job, UnusableJob, short_hash
+from remit.importers.work import format_milliseconds
 from remit.model.text.formats import rfc3339
 from remit.schedule.base import EPOCH
-from remit.schedule.cronfields import FIELDS, HOUR, MINUTE, WEEKDAY, Field
+from remit.schedule.cronfields import FIELDS, HOUR, MINUTE, WEEKDAY, CronField
 from remit.schedule.parse import LONGEST_TEXT
 
 _NEVER = re.compile(r"\S+ \S+ 3[01] (?:0?2|feb) \*")
@@ -20,7 +20,7 @@ def set_cron(job: Job, place: str, expression: str) -> None:
     """Set the job's schedule from five fields or a shorthand, as cron reads them. 30 or 31 February sets none."""
     parts = expression.lower().split()
     if len(expression) > LONGEST_TEXT:
-        raise Unusable(place, "is too long to be a schedule.")
+        raise UnusableJob(place, "is too long to be a schedule.")
     if _NEVER.fullmatch(" ".join(parts)):
         return
     if len(parts) == len(FIELDS):
@@ -55,17 +55,17 @@ def set_croner(job: Job, place: str, expression: str) -> None:
 
 def set_interval(job: Job, place: str, milliseconds: int) -> None:
     if not milliseconds:
-        raise Unusable(place, "is missing.")
-    job.keys["schedule"] = f"every {duration(milliseconds)}"
+        raise UnusableJob(place, "is missing.")
+    job.keys["schedule"] = f"every {format_milliseconds(milliseconds)}"
     if milliseconds % 1000:
         job.note(place, "is rounded up to whole seconds.")
 
 
 def set_once(job: Job, place: str, text: str) -> None:
-    job.keys["schedule"] = f"once at {rfc3339(instant(place, text))}"
+    job.keys["schedule"] = f"once at {rfc3339(parse_timestamp(place, text))}"
 
 
-def instant(place: str, text: str) -> datetime:
+def parse_timestamp(place: str, text: str) -> datetime:
     """Parse ISO 8601, in UTC unless it has an offset, or milliseconds since 1970."""
     try:
         if re.fullmatch(r"[0-9]{11,14}", text):
@@ -73,37 +73,37 @@ def instant(place: str, text: str) -> datetime:
         moment = datetime.fromisoformat(text.upper())
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
-        raise Unusable(place, "must be a date and time, such as 2027-03-01T09:00:00Z.") from None
+        raise UnusableJob(place, "must be a date and time, such as 2027-03-01T09:00:00Z.") from None
 
 
-def end_after_one_run(job: Job, place: str) -> None:
+def hold_if_recurring(job: Job, place: str) -> None:
     """Hold a job that was to be deleted after its first run, if its trigger could fire again."""
     schedule = job.keys.get("schedule", "")
     if job.parent or (schedule and not schedule.startswith("once")):
         job.hold(place, "it was to be deleted once it had run, and a task would go on running")
 
 
-def _convert_term(job: Job, place: str, field: Field, term: str) -> str:
+def _convert_term(job: Job, place: str, field: CronField, term: str) -> str:
     """Rewrite one term of a cron field for Remit: fix a random choice, and drop a step that is longer than its range.
 
     A range of names that runs backwards holds the job.
     """
     if match := _RANDOM.fullmatch(term):
-        low = field.number(match[1]) if match[1] else field.low
-        high = field.number(match[2]) if match[2] else field.high
+        low = field.parse_value(match[1]) if match[1] else field.low
+        high = field.parse_value(match[2]) if match[2] else field.high
         # The same choice at each import.
         choices = range(low, high + 1)[: int(match[3] or 99)] or range(low, low + 1)
-        chosen = choices[int(mark_of(job.mark, field.name), 16) % len(choices)]
+        chosen = choices[int(short_hash(job.mark, field.name), 16) % len(choices)]
         fixed = ",".join(map(str, range(chosen, max(chosen, high) + 1, int(match[3] or 99))))
         job.note(place, f"the random {field.name} {term} is now always {fixed}.")
         return fixed
     if field in (MINUTE, HOUR) and (match := _STEPPED.fullmatch(term)):
-        low, high = map(field.number, match.group(1, 2)) if match[1] else (field.low, field.high)
+        low, high = map(field.parse_value, match.group(1, 2)) if match[1] else (field.low, field.high)
         if int(match[3]) > high - low >= 0 and int(match[3]) not in (1, field.cycle):
             job.note(place, f"the step in {term} is longer than its range, so it has always meant {field.name} {low}.")
             return str(low)
     if field.names and (match := _RANGE.fullmatch(term)):
-        low, high = map(field.number, match.groups())
+        low, high = map(field.parse_value, match.groups())
         if low > high and not (field is WEEKDAY and high == 0):
             job.hold(place, f"the range {term} runs backwards, which schedulers read in different ways")
     return term
