@@ -88,7 +88,7 @@ class Folder:
         path, head_line, shallow_line = mirror.folder / "tmp_bundle", bytearray(), bytearray()
         try:
             with path.open("wb") as bundle:
-                bundle.write(b"# v2 git bundle\n")  # so that git can take the file for nothing else
+                bundle.write(b"# v2 git bundle\n")  # so that git cannot take the file for anything but a bundle
 
                 def write(chunk: bytes) -> None:
                     for line in (head_line, shallow_line):
@@ -151,8 +151,7 @@ def _pin_addresses(repository: Repository, member: Person) -> dict[str, str]:
         found = [address for address in map(as_address, look_up(host)) if address]
     except OSError as error:
         raise Unavailable(f"The host {host} was not found.") from error
-    if not (
-        allowed := [candidate for candidate in found if allows_address(member.bounds.network, host, candidate, port)]
-    ):
+    allowed = [address for address in found if allows_address(member.bounds.network, host, address, port)]
+    if not allowed:
         raise Unreachable(f"{host} is at a private address, which is not among the hosts that an admin has given you.")
-    return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(candidate), None) for candidate in allowed)}"}
+    return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(address), None) for address in allowed)}"}

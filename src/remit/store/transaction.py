@@ -29,7 +29,6 @@ from remit.store.collections.secrets import Secrets
 from remit.store.collections.spent_slots import SpentSlots
 from remit.store.collections.starts import Starts
 from remit.store.collections.tasks import Tasks
-from remit.store.collections.waiting import Waiting
 from remit.store.collections.workers import Workers
 
 if TYPE_CHECKING:
@@ -68,7 +67,6 @@ class Transaction:
     workers = _LazyCollection(Workers)
     nodes = _LazyCollection(Nodes)
     marks = _LazyCollection(Marks)
-    waiting = _LazyCollection(Waiting)
     inbox = _LazyCollection(Inbox)
     audit = _LazyCollection(Audit)
     secrets = _LazyCollection(Secrets)
@@ -110,4 +108,4 @@ class Transaction:
         return LocalRunFiles(self.home)
 
     def prepare_commit(self) -> None:
-        """Do any last work before a writing transaction commits. Only a shared store has any."""
+        """Do any last work before a writing transaction commits. On SQLite there is none."""

@@ -70,6 +70,7 @@ class History(Repository):
         can_be_resent = (deliveries.c.event == PULL_REQUEST) & (unindexed(deliveries.c.status) == DeliveryStatus.DEAD)
         must_keep_row = or_(
             exists().where(tasks.c.id == runs.c.task_id, tasks.c.state == State.DELETED),
+            # The run of the task's latest slot.
             runs.c.slot.is_not(None) & ~exists().where(other.c.task_id == runs.c.task_id, other.c.slot > runs.c.slot),
             # A recovery run is what keeps its missed slot from being run by hand again.
             (runs.c.trigger == Trigger.RECOVERY) & exists().where(other.c.id == runs.c.parent),
@@ -118,6 +119,7 @@ def _is_needed() -> ColumnElement[bool]:
     other = runs.alias()
     later = exists().where(other.c.task_id == runs.c.task_id, other.c.seq > runs.c.seq)
     is_cancelled = runs.c.status == Status.CANCELLED
+    # The latest run that got as far as its work is kept, and so is a cancelled one that came after it.
     is_last_to_work = (
         (runs.c.attempts > 0)
         & (runs.c.status.in_(WORKED) | is_cancelled)

@@ -134,7 +134,7 @@ class Queue(Repository):
         return {row[-1]: (run_from(row), task_from(row[_TASK_OFFSET:-1])) for row in rows}
 
     def _rows_for_runs(self, by_id: Prepared, by_ids: Executable, run_ids: Collection[str]) -> Iterable[Sequence[Any]]:
-        if self._connection.dialect.name == "sqlite":  # there a prepared statement for each run is quicker
+        if self._connection.dialect.name == "sqlite":  # on SQLite, one prepared query per run is quicker
             return (row for run_id in run_ids for row in by_id.rows(self._connection, {"run": run_id}))
         return self._rows_for(by_ids, run_ids)
 

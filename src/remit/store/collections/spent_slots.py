@@ -63,8 +63,7 @@ def _merge_ranges(ranges: Sequence[Stretch]) -> list[Stretch]:
             disjoint[-1] = (disjoint[-1][0], max(last, disjoint[-1][1]))
         else:
             disjoint.append((first, last))
-    widest_gaps = sorted(
-        range(1, len(disjoint)), key=lambda index: (disjoint[index][0] - disjoint[index - 1][1], index)
-    )[1 - _MAX_RANGES :]
+    by_gap = sorted(range(1, len(disjoint)), key=lambda index: (disjoint[index][0] - disjoint[index - 1][1], index))
+    widest_gaps = by_gap[1 - _MAX_RANGES :]
     edges = [0, *sorted(widest_gaps), len(disjoint)]
     return [(disjoint[start][0], disjoint[end - 1][1]) for start, end in pairwise(edges)]

@@ -122,7 +122,7 @@ class Tasks(Repository):
         return {row.name: row.after for row in self._rows(linked)}
 
     def to_check(self, now: datetime, limit: int) -> list[Task]:
-        """Return the tasks whose `check_at` has come."""
+        """Return the tasks whose owner is due a reminder, as they are still drafts or have not succeeded in time."""
         return [task_from(row) for row in self._rows(_TO_CHECK, now=now, limit=limit)]
 
     def next_check(self) -> datetime | None:
