@@ -15,15 +15,18 @@ from remit.model.secrets.secret import SHORTEST_SECRET
 # Every repeat is bounded, which keeps the search linear.
 _QUOTES = r"""(?:\\?["']){0,5}+"""
 _BLANKS = r"[ \t]{0,20}+"
+# Words that name a credential, such as `password`, and words that only may, such as `key`.
 _SURE_WORD = (
     r"(?i:passw(?:or)?d|passphrase|(?<!by)(?<!com)pass(?!: )|pwd|[_-]pw|secret|token|bearer"
     r"|(?:api|access|secret|private)[-_]?key(?:_base)?)"
 )
 _DOUBTFUL_WORD = r"(?i:key|auth|sig|signature|appid|code|cookie|session|sessionid)"
+# The parts around such a word: in `DB_PASSWORD=` and in `--db-password `.
 _NAME = r"(?<![\w$-])(?<!\$\{)[\w-]{0,64}?"
 _ASSIGN = rf"(?:=|{_QUOTES}:{_BLANKS}){_QUOTES}"
 _FLAG = r"(?<![\w-])--?(?!-?no-)[\w-]{0,64}?"
 _NEXT_ARG = rf"[ \t]{_BLANKS}(?!-){_QUOTES}"
+# From a program's name to one of its later arguments.
 _LATER = rf"\b[^\n|;]{{0,500}}?\s{_QUOTES}"
 _USER = rf"\b(?:curl|lftp|smbclient){_LATER}(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)=?{_BLANKS}{_QUOTES}"
 _WEBHOOK = r"hooks\.slack\.com/\w{1,20}/|discord(?:app)?\.com/api/(?:v\d\d?/)?webhooks/|webhook\.office\.com/\w{1,20}/"
@@ -95,8 +98,8 @@ def credential_kind_in_prose(text: str) -> str | None:
 
     Ordinary words often follow `token:` in a sentence, so here every value must look random.
     """
-    if match := find_credential(text):
-        return match.kind
+    if known_format := find_credential(text):
+        return known_format.kind
     if re.search(r"[0-9][A-Za-z]|[A-Za-z][0-9]", text):
         for candidate in find_candidates(text):
             value = _value_at(candidate, text).rstrip(".,;)")

@@ -31,7 +31,8 @@ class Keyring:
                 raise BadInput(f"one import makes at most {MAX_SECRETS:,} secrets. Import again for the rest.")
             check_secret_value(value)
             names = (preferred if number == 1 else f"{preferred}_{number}" for number in count(1))
-            name_by_value[value] = name = check_secret_name(next(name for name in names if self._can_hold(name, value)))
+            chosen = next(name for name in names if self._can_hold(name, value))
+            name_by_value[value] = name = check_secret_name(chosen)
             if name not in self._existing:
                 self.new[name] = value
         return name_by_value[value]

@@ -13,7 +13,7 @@ from remit.model.limits import GIB, KIB, MIB
 from remit.model.wording import counted
 
 _NEEDED_BYTES = 256 * MIB
-"""The free space that starts need, or a tenth of a small disk.
+"""The free space needed to start a run, or a tenth of a small disk.
 
 It is left for running attempts, and for the store to record slots.
 """
@@ -78,7 +78,7 @@ class DiskSpace:
         return by_bytes or _is_cause_of_shortage(self.free_files, self.needed_files, total.files, growth.files)
 
     def has_plenty_after(self, freed: Use) -> bool:
-        """Whether removing `freed` would leave twice the space and inodes that starts need."""
+        """Whether removing `freed` would leave twice the space and inodes needed to start a run."""
         return self.free + freed.bytes >= 2 * self.needed and self.free_files + freed.files >= 2 * self.needed_files
 
     @property
@@ -123,10 +123,11 @@ class CopyAllowance:
     def try_take(self, size: int, *, is_moved: bool = False) -> bool:
         """Return whether a copy of `size` bytes may be made, and count it if so.
 
-        It may if the disk stays well above what starts need, or if all copies so far are very small. `is_moved` means
-        that the original is on this disk and is about to be removed.
+        It may if the disk stays far from full, or if all copies so far are very small. `is_moved` means that the
+        original is on this disk and is about to be removed.
         """
-        space, usage = room_in(next(filter(os.path.exists, (self._folder, *self._folder.parents)))), Use(size, 1)
+        space = room_in(next(filter(os.path.exists, (self._folder, *self._folder.parents))))
+        usage = Use(size, 1)
         taken, freed = self._taken + usage, self._to_be_freed + usage if is_moved else self._to_be_freed
         left = Use(space.free, space.free_files) - usage + freed
         leaves_plenty = 4 * left.bytes >= 5 * space.needed and (
@@ -155,7 +156,5 @@ def room_in(folder: Path) -> DiskSpace:
 
 def amount(size: int) -> str:
     """Format a number of bytes for people, as in `1.5 GiB`."""
-    unit, name = next(
-        (unit_and_name for unit_and_name in ((GIB, "GiB"), (MIB, "MiB")) if size >= unit_and_name[0]), (KIB, "KiB")
-    )
+    unit, name = (GIB, "GiB") if size >= GIB else (MIB, "MiB") if size >= MIB else (KIB, "KiB")
     return f"{size / unit:,.1f} {name}"

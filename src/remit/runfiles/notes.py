@@ -86,11 +86,7 @@ def edits_in(folder: str, known: Mapping[str, Note], *, thorough: bool) -> Edits
         changes.unread.add("")
     for name, status in sorted(found.items(), key=lambda item: item[1].st_size):
         before = known.get(name)
-        if (
-            before
-            and not thorough
-            and before[:3] == (_type_and_permissions(status), status.st_mtime_ns, status.st_size)
-        ):
+        if before and not thorough and before[:3] == (_mode_of(status), status.st_mtime_ns, status.st_size):
             continue
         try:
             entry, content = _read_entry(f"{root}/{name}", status, min(bytes_left, NOTES_BYTES))
@@ -155,10 +151,10 @@ def _read_entry(path: str, listed_status: os.stat_result, max_bytes: int) -> tup
             if len(content) != status.st_size or os.fstat(file.fileno()).st_mtime_ns != status.st_mtime_ns:
                 raise OSError("It is being written.")
     digest = hashlib.sha256(content).hexdigest()
-    return Note(_type_and_permissions(status), _clamp_time(status.st_mtime_ns), len(content), digest), content
+    return Note(_mode_of(status), _clamp_time(status.st_mtime_ns), len(content), digest), content
 
 
-def _type_and_permissions(status: os.stat_result) -> int:
+def _mode_of(status: os.stat_result) -> int:
     return stat.S_IFMT(status.st_mode) | (status.st_mode & 0o777)
 
 

@@ -35,9 +35,9 @@ _MAX_HASHED_BYTES = 4 * GIB
 _QUIET_SECONDS = 0.05
 """How long the run must have left a path alone before its final state is read."""
 _QUIET_SECONDS_IF_NEW = 1.0
-"""The same for a new file. Many are gone again by then, and nobody else has had time to edit one."""
+"""The wait for a new file. Many are gone again by then, and nobody else has had time to edit one."""
 _BUSY_THREAD_SECONDS = 2.0
-"""The same while the thread that asked to change the path may not yet have done so."""
+"""The wait while the thread that asked to change the path may not yet have done so."""
 _MAX_WORK_SECONDS = 0.05
 """The longest that one call of `record_final_states` works while the run goes on."""
 
@@ -207,7 +207,7 @@ class Journal:
     def _begin_entry(self, path: str, hard_links: list[str]) -> None:
         """Record the state of `path` before a change.
 
-        The earlier one is kept, unless someone else has changed the path since.
+        If the run has changed it before, the first state is kept, unless someone else has changed the path since.
         """
         entry = self.record.entries.get(path)
         earlier = (self.record.entries[name].before for name in hard_links)
@@ -260,12 +260,9 @@ class Journal:
 
     def _is_done_with(self, path: str) -> bool:
         touched_at, thread, stamp = self._in_progress[path]
-        # A call that has been let through may not have been carried out yet.
-        wait = (
-            _BUSY_THREAD_SECONDS
-            if _read_stamp(path) == stamp and thread and _is_thread_busy(thread)
-            else _QUIET_SECONDS
-        )
+        # A system call that the sandbox has let through may not have been carried out yet.
+        may_be_pending = _read_stamp(path) == stamp and thread and _is_thread_busy(thread)
+        wait = _BUSY_THREAD_SECONDS if may_be_pending else _QUIET_SECONDS
         return time.monotonic() - touched_at > wait and not is_open_for_writing(path)
 
     def _write_entry(self, path: str, entry: JournalEntry) -> None:
