@@ -6,7 +6,8 @@ from functools import cache
 from fastapi.routing import iter_route_contexts
 
 from remit.api.app import build
-from remit.api.shapes.common import Error
+from remit.api.shapes.derive import derive_shape
+from remit.http.errors import ErrorDocument
 
 PREFIX = "/api/v1"
 
@@ -31,7 +32,7 @@ def _check_shape(response):
     shapes = (
         each.response_model for each in routes().values() if method in each.methods and each.path_regex.match(path)
     )
-    if shape := next(shapes) if response.is_success else Error:
+    if shape := next(shapes) if response.is_success else derive_shape(ErrorDocument):
         shape.model_validate_json(response.read(), strict=True, extra="forbid")
 
 

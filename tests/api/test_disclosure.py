@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from remit.api.routing import Guarded
+from remit.api.routing import GuardedRoute
 from remit.control import secrets
 from remit.control.accounts import people
 from tests.api.routes import fault, routes
@@ -25,10 +25,14 @@ def job(world):
 
 def test_every_change_is_answered_briefly_or_with_nothing_that_takes_reading():
     changing = [
-        each for each in routes().values() if isinstance(each.original_route, Guarded) and "GET" not in each.methods
+        each
+        for each in routes().values()
+        if isinstance(each.original_route, GuardedRoute) and "GET" not in each.methods
     ]
     whole = (
-        each for each in changing if not each.original_route.rules.kind and each.original_route.rules.scope != "admin"
+        each
+        for each in changing
+        if not each.original_route.policy.brief_kind and each.original_route.policy.scope != "admin"
     )
     assert {each.response_model.__name__ for each in whole} == {"Dismissed", "DecidedProposal", "Webhook", "Counts"}
 

@@ -4,9 +4,10 @@ from itertools import islice
 import pytest
 
 from remit.api.routes import events as streams
-from remit.api.shapes.records import Change, Notice
-from remit.api.shapes.runs import Run
+from remit.api.shapes.derive import derive_shape
 from remit.control.accounts import tokens
+from remit.control.documents.runs import RunDocument
+from remit.control.documents.system import ChangeDocument, NoticeDocument
 from remit.control.queries import feed
 from remit.control.queries.inspect import Receipt
 from remit.control.runs import start_cancel
@@ -15,7 +16,7 @@ from tests.api.routes import events, fault
 from tests.support.cli import wait_for
 from tests.support.served import member
 
-SHAPES = {"run": Run, "notice": Notice, "audit": Change}
+DOCUMENTS = {"run": RunDocument, "notice": NoticeDocument, "audit": ChangeDocument}
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +25,7 @@ def quick_polls(monkeypatch):
 
 
 def gist(event):
-    SHAPES[event["event"]].model_validate(data := event["data"], extra="forbid")
+    derive_shape(DOCUMENTS[event["event"]]).model_validate(data := event["data"], extra="forbid")
     return data.get("status") or data.get("action") or data["kind"]
 
 
@@ -110,7 +111,7 @@ def test_the_stream_is_kept_alive_until_it_must_end(world, http, admin, monkeypa
 
 
 def test_an_owner_has_only_so_many_streams(world, api, admin, monkeypatch):
-    monkeypatch.setattr(streams, "STREAMS", 2)
+    monkeypatch.setattr(streams, "MAX_STREAMS", 2)
     member(world)
     with ExitStack() as stack:
         clients = (admin, admin, api(), api("schedule.read", owner="second"))

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from remit.api.reference import page_of
+from remit.api.reference import render_page
 from remit.api.shapes import definitions
 from remit.control.accounts import tokens
 from remit.control.queries import inspect
@@ -54,7 +54,7 @@ def test_the_reference_escapes_what_it_shows(stranger):
     marked = re.sub(
         r'"(description|summary|title|default|\$ref|type)": "', r"\g<0><i>`<i>`", stranger.get("/openapi.json").text
     )
-    assert "<i>" not in page_of(json.loads(marked))
+    assert "<i>" not in render_page(json.loads(marked))
 
 
 def _operations(pattern, token, task=None):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from remit.control import inbox, lifecycle
+from remit.control import documents, inbox, lifecycle
 from remit.control.approval.approve import Terms, approve, offers
 from remit.control.proposals import decide
 from remit.control.queries import inspect
@@ -39,7 +39,7 @@ def test_the_approved_revision_runs_on_and_the_next_takes_over_with_the_same_aut
     assert proposed(world) == proposal and world.notices() == ["proposal"]
     world.minute()
     found = decide.examine(world.session, proposal[:8])
-    shown = json.loads(json.dumps(decide.document(found)))
+    shown = json.loads(json.dumps(documents.examined_proposal(found)))
     assert "+schedule: every 2m" in shown["diff"] and shown["review"]["permissions"]["network"] == ["a.example"]
     assert decide.allow(world.session, proposal, found.basis).task.state == "enabled"
     after = world.task()["grant"]

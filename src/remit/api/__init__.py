@@ -1,1 +1,1 @@
-"""The REST API: it parses, calls a use case, and answers with its document."""
+"""The REST API: each route parses a request, calls a use case in `control`, and answers with a JSON document."""

@@ -1,4 +1,4 @@
-"""The REST API, put together."""
+"""Assembles the REST API as a FastAPI application."""
 
 from collections import Counter
 from importlib.metadata import version
@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from remit.api import errors, hooks, openapi, reference
 from remit.api.routes import events, files, grants, people, proposals, records, runs, secrets, system, tasks
 
-_ROUTES = (tasks, grants, runs, files, records, proposals, events, hooks, secrets, people, system, reference)
+_ROUTE_MODULES = (tasks, grants, runs, files, records, proposals, events, hooks, secrets, people, system, reference)
 
 
 def build() -> FastAPI:
@@ -19,11 +19,11 @@ def build() -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        # Or variables meant for another program would have it send what is asked of it elsewhere.
+        # Off, or environment variables meant for another program would make FastAPI export its requests.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    for module in _ROUTES:
+    for module in _ROUTE_MODULES:
         app.include_router(module.router)
     app.state.streams = Counter()  # how many each owner has open
-    errors.install(app)
+    errors.install_handlers(app)
     return app

@@ -1,4 +1,4 @@
-"""Where webhooks and GitHub's events arrive. They are authenticated by their task's secret, and not by a token."""
+"""Routes that receive webhooks and GitHub's events. The task's secret authenticates them, rather than a token."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,11 +19,11 @@ from remit.model.limits import EVENT_BYTES, KIB
 from remit.model.run import Trigger
 
 SMALL_BYTES = 128 * KIB
-"""The limit on connections is bound enough for these, so no sender of large ones can hold them up."""
+"""Bodies up to this size are read at once, so large ones cannot hold them up. The limit on connections bounds them."""
 LARGE_AT_ONCE = 8
 TURN_SECONDS = 5
 
-_TURNS: RunVar[dict[bool, anyio.Semaphore]] = RunVar("turns")
+_LARGE_BODY_SLOTS: RunVar[dict[bool, anyio.Semaphore]] = RunVar("large_body_slots")
 
 router = APIRouter(tags=["events"])
 
@@ -36,7 +36,8 @@ class Acknowledgement(BaseModel):
     message: str | None = Field(None, description="Why the event was ignored.")
 
 
-def _described(media_type: str, schema: dict[str, str], *headers: str) -> dict[str, Any]:
+def _route_options(media_type: str, schema: dict[str, str], *headers: str) -> dict[str, Any]:
+    """Build the arguments that describe a route's raw body, headers and answers in the OpenAPI document."""
     parameters = [{"name": name, "in": "header", "schema": {"type": "string"}} for name in headers]
     return {
         "status_code": 202,
@@ -54,23 +55,27 @@ _WEBHOOK_HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature", "Ide
 _GITHUB_HEADERS = ("X-Hub-Signature-256", "X-GitHub-Delivery", "X-GitHub-Event")
 
 
-@router.post("/api/v1/hooks/{task}", **_described("application/octet-stream", {"type": "string"}, *_WEBHOOK_HEADERS))
+@router.post(
+    "/api/v1/hooks/{task}", **_route_options("application/octet-stream", {"type": "string"}, *_WEBHOOK_HEADERS)
+)
 async def receive_webhook(task: str, request: Request, response: Response) -> Acknowledgement:
     """Any body, for the task with this id. Sign it by Standard Webhooks, or send the task's secret as the bearer."""
-    return await _receive(task, Trigger.WEBHOOK, request, response)
+    return await _receive_event(task, Trigger.WEBHOOK, request, response)
 
 
-@router.post("/api/v1/hooks/{task}/github", **_described("application/json", {"type": "object"}, *_GITHUB_HEADERS))
+@router.post("/api/v1/hooks/{task}/github", **_route_options("application/json", {"type": "object"}, *_GITHUB_HEADERS))
 async def receive_github_event(task: str, request: Request, response: Response) -> Acknowledgement:
     """A delivery from GitHub, for the task with this id, signed with the task's secret."""
-    return await _receive(task, Trigger.GITHUB, request, response)
+    return await _receive_event(task, Trigger.GITHUB, request, response)
 
 
-async def _receive(task: str, trigger: Trigger, request: Request, response: Response) -> Acknowledgement:
+async def _receive_event(task: str, trigger: Trigger, request: Request, response: Response) -> Acknowledgement:
     service, address = service_of(request), request.client.host if request.client else "unknown"
-    place, charge = (service.store, service.home), partial(service.charge, task)
-    sender = await anyio.to_thread.run_sync(sender_to, *place, task, trigger, request.headers, bearer_of(request))
-    async with _turn(request, sender):
+    charge = partial(service.charge, task)
+    sender = await anyio.to_thread.run_sync(
+        sender_to, service.store, service.home, task, trigger, request.headers, bearer_of(request)
+    )
+    async with _limit_large_bodies(request, sender):
         body = await read_body(request, EVENT_BYTES)
         answer = await anyio.to_thread.run_sync(receive.receive, service.store, sender, body, address, charge)
     response.status_code = 202 if answer.is_new else 200
@@ -81,19 +86,22 @@ async def _receive(task: str, trigger: Trigger, request: Request, response: Resp
 
 
 @asynccontextmanager
-async def _turn(request: Request, sender: Sender) -> AsyncIterator[None]:
-    """Bounds the memory that bodies take. Senders who are already proven have turns of their own."""
+async def _limit_large_bodies(request: Request, sender: Sender) -> AsyncIterator[None]:
+    """Limit how many large bodies are read at once, to bound the memory that they take.
+
+    Senders whose headers alone prove who they are have slots of their own, which strangers cannot use up.
+    """
     if "transfer-encoding" not in request.headers and int(request.headers.get("content-length", 0)) <= SMALL_BYTES:
         yield
         return
-    if _TURNS.get(None) is None:
-        _TURNS.set({is_proven: anyio.Semaphore(LARGE_AT_ONCE) for is_proven in (False, True)})
-    turns = _TURNS.get()[sender.is_proven]
+    if _LARGE_BODY_SLOTS.get(None) is None:
+        _LARGE_BODY_SLOTS.set({is_proven: anyio.Semaphore(LARGE_AT_ONCE) for is_proven in (False, True)})
+    slots = _LARGE_BODY_SLOTS.get()[sender.is_proven]
     with anyio.move_on_after(TURN_SECONDS) as wait:
-        await turns.acquire()
+        await slots.acquire()
     if wait.cancelled_caught:
         raise TooMany("Too many large events are arriving at once. Send this one again.", TURN_SECONDS)
     try:
         yield
     finally:
-        turns.release()
+        slots.release()

@@ -1,4 +1,4 @@
-"""The OpenAPI document: FastAPI's, with what the guard in front of each route adds."""
+"""Builds the OpenAPI document: FastAPI's own, with the errors, scopes and headers that `GuardedRoute` adds."""
 
 from typing import Any
 
@@ -7,8 +7,9 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 
 from remit.api import idempotency
-from remit.api.routing import Guarded, Rules
-from remit.api.shapes.common import Error
+from remit.api.routing import GuardedRoute, RoutePolicy
+from remit.api.shapes.derive import derive_shape
+from remit.http.errors import ErrorDocument
 from remit.model.limits import KEY_CHARS
 
 INTRODUCTION = (
@@ -17,8 +18,8 @@ INTRODUCTION = (
 )
 _SCHEMAS = "#/components/schemas/"
 _BEARER = {"type": "http", "scheme": "bearer", "description": "A route names the scope that it needs. `admin` has all."}
-_ERROR = {"application/json": {"schema": {"$ref": f"{_SCHEMAS}Error"}}}
-_ERRORS = {
+_ERROR_CONTENT = {"application/json": {"schema": {"$ref": f"{_SCHEMAS}Error"}}}
+_ERROR_STATUSES = {
     "400": "Bad input",
     "401": "No token, or one that is not good",
     "403": "Not for this token, this person or this origin",
@@ -28,7 +29,7 @@ _ERRORS = {
     "429": "Too many; see Retry-After",
     "503": "The store cannot be used just now",
 }
-_KEY = {
+_IDEMPOTENCY_PARAMETER = {
     "name": idempotency.HEADER,
     "in": "header",
     "description": "A repeat within 24 hours is not carried out again.",
@@ -42,26 +43,29 @@ def describe(app: FastAPI) -> dict[str, Any]:
         for method in route.methods or () if route.include_in_schema else ():
             operation = document["paths"][route.path_format][method.lower()]
             operation["responses"].pop("422", None)
-            for status, meaning in _ERRORS.items():
-                operation["responses"].setdefault(status, {"description": meaning}).setdefault("content", _ERROR)
-            if isinstance(route.original_route, Guarded):
-                _add_rules(operation, route.original_route.rules)
+            for status, meaning in _ERROR_STATUSES.items():
+                operation["responses"].setdefault(status, {"description": meaning}).setdefault(
+                    "content", _ERROR_CONTENT
+                )
+            if isinstance(route.original_route, GuardedRoute):
+                _describe_policy(operation, route.original_route.policy)
                 if route.body_field:
                     fields = route.body_field.field_info.annotation.model_fields.values()
-                    operation["requestBody"]["required"] = any(each.is_required() for each in fields)
-    components, error = document["components"], Error.model_json_schema(ref_template=_SCHEMAS + "{model}")
+                    operation["requestBody"]["required"] = any(field.is_required() for field in fields)
+    components = document["components"]
+    error = derive_shape(ErrorDocument).model_json_schema(ref_template=_SCHEMAS + "{model}")
     schemas = components["schemas"] | error.pop("$defs") | {"Error": error}
     components["schemas"] = {name: schemas[name] for name in sorted(schemas) if not name.endswith("ValidationError")}
     components["securitySchemes"] = {"bearer": _BEARER}
     return document
 
 
-def _add_rules(operation: dict[str, Any], rules: Rules) -> None:
-    operation["security"] = [{"bearer": [rules.scope.value] if rules.scope else []}]
+def _describe_policy(operation: dict[str, Any], policy: RoutePolicy) -> None:
+    operation["security"] = [{"bearer": [policy.scope.value] if policy.scope else []}]
     parameters = operation.setdefault("parameters", [])
     for parameter in parameters:
-        # An address or a header has no way to say null.
+        # A URL or a header has no way to say null.
         if choices := parameter["schema"].pop("anyOf", None):
             parameter["schema"] |= choices[0]
-    if rules.changes and rules.repeat != "own":
-        parameters.append(_KEY)
+    if policy.is_change and policy.repeat != "own":
+        parameters.append(_IDEMPOTENCY_PARAMETER)

@@ -1,34 +1,40 @@
-"""Lists, a page at a time."""
+"""Paging for the API's lists: the `cursor` and `limit` parameters, and the document that holds one page."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, TypeVar
+from typing import Annotated, Generic, TypedDict, TypeVar
 
 from fastapi import Depends, Query
 
-from remit.control.documents import Document
 from remit.control.queries.paging import Listing, Window, cursor_at
 from remit.model.limits import PAGE_ITEMS
 
 T = TypeVar("T")
+D = TypeVar("D")
 
 
-async def _window(
+async def _read_window(
     cursor: Annotated[str | None, Query(description="The `next_cursor` of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=PAGE_ITEMS, description="The most items to give.")] = Window.limit,
 ) -> Window:
     return Window(cursor, limit)
 
 
-Paging = Annotated[Window, Depends(_window)]
+Paging = Annotated[Window, Depends(_read_window)]
+"""A route's parameter for the page that the request asks for."""
 
 
-def page(listing: Listing[T], document: Callable[[T], Document]) -> Document:
-    return {"items": list(map(document, listing.items)), "next_cursor": listing.cursor}
+class PageDocument(TypedDict, Generic[D]):
+    items: list[D]
+    next_cursor: Annotated[str | None, "Null on the last page."]
 
 
-def sliced(items: Iterable[T], window: Window, key: Callable[[T], str], *, descending: bool = False) -> Listing[T]:
-    """A page of a short list that a use case gives whole, in the order of a key that no two items share."""
+def page(listing: Listing[T], build_item: Callable[[T], D]) -> PageDocument[D]:
+    return {"items": list(map(build_item, listing.items)), "next_cursor": listing.cursor}
+
+
+def slice_page(items: Iterable[T], window: Window, key: Callable[[T], str], *, descending: bool = False) -> Listing[T]:
+    """Cut one page out of a short list that a use case gives whole. `key` orders the items, and must be unique."""
     rest = sorted(items, key=key, reverse=descending)
     if (last := window.key) is not None:
-        rest = [each for each in rest if (key(each) < last if descending else key(each) > last)]
+        rest = [item for item in rest if (key(item) < last if descending else key(item) > last)]
     return Listing(rest[: window.limit], cursor_at(key(rest[window.limit - 1])) if rest[window.limit :] else None)

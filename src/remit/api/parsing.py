@@ -1,4 +1,7 @@
-"""From a request's bytes to values that any store can hold. No message quotes a value, which may be a secret."""
+"""Parses and checks a request's URL and JSON body, allowing only values that any store can hold.
+
+No error message quotes a value, which may be a secret.
+"""
 
 import json
 import math
@@ -16,9 +19,9 @@ from remit.model.text.spelling import did_you_mean
 from remit.model.text.storable import is_storable
 from remit.validation import Section, dotted, first_fault
 
-_DEPTH = 32
-_DIGITS = 18
-_TOO_DEEP = f"The body is nested more than {_DEPTH} deep."
+_MAX_DEPTH = 32
+_MAX_DIGITS = 18
+_TOO_DEEP = f"The body is nested more than {_MAX_DEPTH} deep."
 
 Names = Annotated[list[str], Field(default_factory=list, max_length=LIST_ITEMS)]
 _Port = Annotated[
@@ -28,19 +31,23 @@ _Port = Annotated[
     ),
 ]
 Ports = Annotated[list[_Port], Field(default_factory=list, max_length=LIST_ITEMS)]
-"""Each a number or its text."""
+"""A list of ports, each given as a number or as text."""
 
 
+# The base of all request bodies. The reference shows their docstrings, and those of their fields.
 class Body(Section):
     model_config = ConfigDict(strict=True, use_attribute_docstrings=True)
 
 
-def check_address(request: Request, known: Collection[str]) -> None:
-    """A misspelt parameter is refused, or a guard that the caller relies on would go unenforced."""
-    given = request.query_params.multi_items()
-    if not is_storable(request.scope["path"] + "".join(value for _, value in given)):
+def check_url(request: Request, known: Collection[str]) -> None:
+    """Refuse a URL that holds a NUL, or a query parameter that is unknown or repeated.
+
+    If a misspelt parameter were ignored, a guard that the caller relies on would go unenforced.
+    """
+    query = request.query_params.multi_items()
+    if not is_storable(request.scope["path"] + "".join(value for _, value in query)):
         raise BadInput("The address holds a NUL.")
-    for name, count in Counter(name for name, _ in given).items():
+    for name, count in Counter(name for name, _ in query).items():
         if name not in known:
             hint = did_you_mean(name, known, f"This route takes {', '.join(known) or 'none'}.")
             raise BadInput(f"The query has an unknown parameter, {name[:80]!r}. {hint}")
@@ -48,65 +55,72 @@ def check_address(request: Request, known: Collection[str]) -> None:
             raise BadInput(f"The query gives {name} more than once.")
 
 
-def parse(raw: bytes) -> dict[str, Any]:
-    """As JSON, whatever type it claims: `curl -d` claims a form. No body at all is an empty object."""
+def parse_body(raw: bytes) -> dict[str, Any]:
+    """Parse a body as a JSON object, whatever type it claims, since `curl -d` claims a form. No body counts as `{}`."""
     try:
         text = raw.decode("utf-8-sig").strip() or "{}"
-        found = json.loads(text, object_pairs_hook=_object, parse_int=_whole, parse_float=_real, parse_constant=_real)
+        fields = json.loads(
+            text,
+            object_pairs_hook=_build_object,
+            parse_int=_parse_int,
+            parse_float=_parse_float,
+            parse_constant=_parse_float,
+        )
     except UnicodeDecodeError:
         raise BadInput("The body is not UTF-8.") from None
     except json.JSONDecodeError as error:
         raise BadInput(f"The body is not JSON: see line {error.lineno}, column {error.colno}.") from None
     except RecursionError:
         raise BadInput(_TOO_DEEP) from None
-    if not isinstance(found, dict):
+    if not isinstance(fields, dict):
         raise BadInput("The body must be a JSON object.")
-    _check(found, 1)
-    return found
+    _check_text_and_depth(fields, 1)
+    return fields
 
 
-def validated(found: dict[str, Any], kind: type[Body] | None) -> Body | None:
-    if kind is None:
-        if found:
+def validate_body(fields: dict[str, Any], body_type: type[Body] | None) -> Body | None:
+    """Check a parsed body against the route's type of body, which is None for a route that takes none."""
+    if body_type is None:
+        if fields:
             raise BadInput("This route takes no body.")
         return None
     try:
-        return kind.model_validate(found)
+        return body_type.model_validate(fields)
     except ValidationError as error:
-        location, fault = first_fault(error, kind)
+        location, fault = first_fault(error, body_type)
         raise BadInput(f"{dotted(location)}: {fault}") from None
 
 
-def refusal_of(error: RequestValidationError) -> BadInput:
-    """For a fault in the path, the query or a header."""
+def to_bad_input(error: RequestValidationError) -> BadInput:
+    """Reword FastAPI's complaint about the path, the query or a header as Remit's own error."""
     fault = error.errors()[0]
     wanted = "is required" if fault["type"] == "missing" else fault["msg"].replace("Input should", "must")
     return BadInput(f"{fault['loc'][-1]}: {wanted}.")
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
         raise BadInput("An object in the body has the same key twice.")
-    return found
+    return fields
 
 
-def _whole(text: str) -> int:
-    if len(text) > _DIGITS:
-        raise BadInput(f"A number in the body has more than {_DIGITS} digits.")
+def _parse_int(text: str) -> int:
+    if len(text) > _MAX_DIGITS:
+        raise BadInput(f"A number in the body has more than {_MAX_DIGITS} digits.")
     return int(text)
 
 
-def _real(text: str) -> float:
+def _parse_float(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise BadInput("A number in the body is not finite.")
     return number
 
 
-def _check(value: Any, depth: int) -> None:
+def _check_text_and_depth(value: Any, depth: int) -> None:
     if isinstance(value, str) and not is_storable(value):
         raise BadInput("Text in the body holds a NUL, or half of a surrogate pair.")
     if isinstance(value, dict | list):
-        if depth > _DEPTH:
+        if depth > _MAX_DEPTH:
             raise BadInput(_TOO_DEEP)
-        for each in (*value, *value.values()) if isinstance(value, dict) else value:
-            _check(each, depth + 1)
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check_text_and_depth(item, depth + 1)

@@ -1,4 +1,4 @@
-"""The OpenAPI document, and a page made from it. They hold nobody's data, so they need no token."""
+"""Serves the OpenAPI document, and the reference page made from it. They hold nobody's data, so need no token."""
 
 import hashlib
 import json
@@ -22,51 +22,54 @@ router = APIRouter(prefix=PREFIX, include_in_schema=False)
 
 _STYLE = files(__package__).joinpath("reference.css").read_text()
 _STYLE_HASH = b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; frame-ancestors 'none'; base-uri 'none'"
+_CONTENT_SECURITY_POLICY = (
+    f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; frame-ancestors 'none'; base-uri 'none'"
+)
 
 
 @router.get("/openapi.json")
 def openapi(request: Request) -> Response:
-    return Response(_rendered(request.app)[0], media_type="application/json")
+    return Response(_render_once(request.app)[0], media_type="application/json")
 
 
 @router.get("/docs")
 def docs(request: Request) -> Response:
-    return HTMLResponse(_rendered(request.app)[1], headers={"Content-Security-Policy": _POLICY})
+    return HTMLResponse(_render_once(request.app)[1], headers={"Content-Security-Policy": _CONTENT_SECURITY_POLICY})
 
 
 @lru_cache(maxsize=1)
-def _rendered(app: FastAPI) -> tuple[str, str]:
-    """Once, since anybody may ask."""
+def _render_once(app: FastAPI) -> tuple[str, str]:
+    """Render the OpenAPI document's JSON and the reference page. They are cached, since anybody may ask for them."""
     document = describe(app)
-    return json.dumps(document), page_of(document)
+    return json.dumps(document), render_page(document)
 
 
-def page_of(document: dict[str, Any]) -> str:
+def render_page(document: dict[str, Any]) -> str:
     sections = defaultdict(list)
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             sections[operation["tags"][0].capitalize()].append((method.upper(), path, operation))
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"prose": _prose, "kind": _kind}
+    environment.filters |= {"prose": _render_prose, "type_name": _render_type}
     template = environment.from_string(files(__package__).joinpath("reference.html").read_text())
     return template.render(document=document, sections=sections, style=Markup(_STYLE))
 
 
-def _prose(text: str) -> Markup:
+def _render_prose(text: str) -> Markup:
+    """Escape a description, and show what it has in backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _kind(schema: dict[str, Any]) -> Markup:
-    """A schema in a few words, with a link to each that has a name."""
+def _render_type(schema: dict[str, Any]) -> Markup:
+    """Sum up a JSON schema in a few words, such as "list of Run", with a link to each named shape."""
     if "$ref" in schema:
         return Markup('<a href="#shape-{0}">{0}</a>').format(schema["$ref"].rpartition("/")[2])
     if "anyOf" in schema:
-        return Markup(" or ").join(map(_kind, schema["anyOf"]))
+        return Markup(" or ").join(map(_render_type, schema["anyOf"]))
     if words := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
         return Markup(" | ").join(Markup("<code>{}</code>").format(word) for word in words)
     if "items" in schema:
-        return "list of " + _kind(schema["items"])
+        return "list of " + _render_type(schema["items"])
     if isinstance(values := schema.get("additionalProperties"), dict):
-        return "map to " + _kind(values)
+        return "map to " + _render_type(values)
     return escape(schema.get("format") or schema.get("type", "any"))

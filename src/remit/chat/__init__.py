@@ -1,1 +1,1 @@
-"""A conversation with a model that has the same tools as an MCP client."""
+"""Lets a person manage tasks by talking to a model, which has the same tools as an MCP client."""

@@ -1,4 +1,4 @@
-"""A conversation in which a model uses the tools for a person."""
+"""The chat loop: sends a person's message to the model, and carries out the tool calls that it makes."""
 
 import json
 from collections.abc import Callable, Collection, Iterator
@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart, UserPromptPart
 
-from remit.chat.model import Allowance, ModelFailed, endpoint_for
+from remit.chat.model import ModelFailed, TurnClient, resolve_endpoint
 from remit.control.authenticate import renewed
 from remit.control.model_tools import dispatch
 from remit.control.model_tools.apply_change import Question
@@ -21,115 +21,128 @@ from remit.model.text.storable import storable
 from remit.schedule import local_timezone
 
 MESSAGE_CHARS = 20_000
-CALLS = 20
-"""In one reply."""
+MAX_CALLS = 20
+"""The most tool calls in one reply of the model."""
 REMEMBERED_CHARS = 60_000
-"""Of earlier turns. The oldest are forgotten first."""
+"""How much of earlier turns is sent again with each message. The oldest turns are forgotten first."""
 
 
 @dataclass(frozen=True)
 class Used:
+    """One tool call of the model's, with its result or the error that refused it."""
+
     tool: str
     result: Result | RemitError
 
 
 class Conversation:
+    """A person's chat with a model that manages tasks for them, with only the scopes that the tools need.
+
+    `confirm` puts Remit's own yes-or-no question about a change to the person. `tool_names` limits the tools that the
+    model may use, and `extra_rules` is added to its instructions.
+    """
+
     def __init__(
         self,
         session: Session,
         model: str | None = None,
         *,
         confirm: Callable[[str], bool] | None = None,
-        only: Collection[str] = tuple(TOOLS),
-        further_rules: str = "",
+        tool_names: Collection[str] = tuple(TOOLS),
+        extra_rules: str = "",
     ) -> None:
-        """`confirm` puts Remit's own question to the person."""
         self._session = dispatch.for_a_model(session, "chat")
         dispatch.require_switched_on(self._session)
-        self._endpoint = endpoint_for(self._session, model)
+        self._endpoint = resolve_endpoint(self._session, model)
         self._mask = Mask(self._endpoint.hidden)
         self._confirm = confirm
-        self._only = only
-        self._further_rules = further_rules
+        self._tool_names = tool_names
+        self._extra_rules = extra_rules
         self._turns: list[list[ModelMessage]] = []
 
     def turn(self, text: str) -> Iterator[str | Used]:
-        """What the model says, and what comes of each of its calls, as they happen."""
+        """Send one message, and yield the model's text and the results of its tool calls as they come."""
         if not text.strip() or len(text) > MESSAGE_CHARS:
             raise BadInput(f"A message is 1 to {MESSAGE_CHARS:,} characters.")
-        allowance, instructions = self._allowance(), self._instructions()
-        earlier = self._remembered()
-        allowance.sending(f"{instructions}{_text_of(earlier)}{text}")
+        client, instructions = self._start_turn(), self._write_instructions()
+        history = self._trim_history()
+        client.count_text(f"{instructions}{_join_text(history)}{text}")
         messages: list[ModelMessage] = [ModelRequest([UserPromptPart(storable(text))], instructions=instructions)]
-        response = allowance.ask([*earlier, *messages])
+        response = client.ask([*history, *messages])
         self._turns.append(messages)
         while True:
-            if len(response.tool_calls) > CALLS:
-                raise ModelFailed(f"The model made over {CALLS} calls at once, so none was carried out.", code="budget")
-            if said := (response.text or "").strip():
-                yield self._mask(said)
-            returned = []
+            if len(response.tool_calls) > MAX_CALLS:
+                raise ModelFailed(
+                    f"The model made over {MAX_CALLS} calls at once, so none was carried out.", code="budget"
+                )
+            if reply := (response.text or "").strip():
+                yield self._mask(reply)
+            results = []
             for call in response.tool_calls:
-                yield (used := self._use(call))
-                returned.append(_returned(call, used.result))
-                allowance.sending(str(returned[-1].content))
+                yield (tool_use := self._call_tool(call))
+                results.append(_to_return_part(call, tool_use.result))
+                client.count_text(str(results[-1].content))
             # Together, since providers reject a conversation in which a call has no result.
-            messages += [response, ModelRequest(returned, instructions=instructions)] if returned else [response]
-            if not returned:
+            messages += [response, ModelRequest(results, instructions=instructions)] if results else [response]
+            if not results:
                 return
-            response = allowance.ask([*earlier, *messages])
+            response = client.ask([*history, *messages])
 
-    def _allowance(self) -> Allowance:
-        if not (tools := [tool for tool in dispatch.offered(self._session) if tool.name in self._only]):
+    def _start_turn(self) -> TurnClient:
+        if not (tools := [tool for tool in dispatch.offered(self._session) if tool.name in self._tool_names]):
             dispatch.require_switched_on(renewed(self._session))
             raise Forbidden("This token holds none of the scopes that the tools need, such as schedule.read.")
-        return Allowance(self._endpoint, tools)
+        return TurnClient(self._endpoint, tools)
 
-    def _instructions(self) -> str:
+    def _write_instructions(self) -> str:
         zone = local_timezone()
         now = self._session.store.clock().astimezone(ZoneInfo(zone))
         return storable(
-            f"{RULES}\n- Write briefly, in plain text.{self._further_rules}\n"
+            f"{RULES}\n- Write briefly, in plain text.{self._extra_rules}\n"
             f"It is {now:%A %Y-%m-%d %H:%M} in {zone}, which is the time zone unless another is named.\n"
             f"A new task works in {self._session.folder} unless another folder is named."
         )
 
-    def _remembered(self) -> list[ModelMessage]:
-        while self._turns[1:] and sum(len(_text_of(turn)) for turn in self._turns) > REMEMBERED_CHARS:
+    def _trim_history(self) -> list[ModelMessage]:
+        """Forget the oldest turns beyond the limit, though never the latest, and return the messages of the rest."""
+        while self._turns[1:] and sum(len(_join_text(turn)) for turn in self._turns) > REMEMBERED_CHARS:
             del self._turns[0]
         return [message for turn in self._turns for message in turn]
 
-    def _use(self, call: ToolCallPart) -> Used:
+    def _call_tool(self, call: ToolCallPart) -> Used:
         name = call.tool_name
         try:
-            if name not in self._only:
+            if name not in self._tool_names:
                 raise NotFound(f"There is no tool named {name[:80]!r}.", code="unknown-tool")
-            found = dispatch.call(self._session, name, self._arguments(call), can_ask=bool(self._confirm))
-            if isinstance(found, Question):
-                found = dispatch.answer(self._session, found, yes=bool(self._confirm and self._confirm(found.message)))
+            result = dispatch.call(self._session, name, self._parse_arguments(call), can_ask=bool(self._confirm))
+            if isinstance(result, Question):
+                result = dispatch.answer(
+                    self._session, result, yes=bool(self._confirm and self._confirm(result.message))
+                )
         except RemitError as error:
             return Used(name, error)
-        return Used(name, found)
+        return Used(name, result)
 
-    def _arguments(self, call: ToolCallPart) -> dict[str, Any]:
+    def _parse_arguments(self, call: ToolCallPart) -> dict[str, Any]:
+        """Parse a call's arguments. A new agent task gets this chat's model if neither it nor the config names one."""
         try:
-            given = json.loads(call.args or "{}") if isinstance(call.args, str) else call.args or {}
+            arguments = json.loads(call.args or "{}") if isinstance(call.args, str) else call.args or {}
         except (ValueError, RecursionError):
-            given = None
-        if not isinstance(given, dict):
+            arguments = None
+        if not isinstance(arguments, dict):
             raise BadInput("The arguments must be a JSON object.")
-        needs_a_model = call.tool_name == "schedule_create" and given.get("prompt") and not given.get("model")
+        needs_a_model = call.tool_name == "schedule_create" and arguments.get("prompt") and not arguments.get("model")
         if needs_a_model and not self._session.config.agent.model:
-            return given | {"model": f"{self._endpoint.provider}:{self._endpoint.model}"}
-        return given
+            return arguments | {"model": f"{self._endpoint.provider}:{self._endpoint.model}"}
+        return arguments
 
 
-def _returned(call: ToolCallPart, result: Result | RemitError) -> ToolReturnPart:
+def _to_return_part(call: ToolCallPart, result: Result | RemitError) -> ToolReturnPart:
     if isinstance(result, RemitError):
         return ToolReturnPart(call.tool_name, json.dumps(dispatch.failure(result)), call.tool_call_id, outcome="failed")
     return ToolReturnPart(call.tool_name, result.model_dump_json(), call.tool_call_id)
 
 
-def _text_of(messages: list[ModelMessage]) -> str:
+def _join_text(messages: list[ModelMessage]) -> str:
     parts = [part for message in messages for part in message.parts]
     return "".join(str(part.args if isinstance(part, ToolCallPart) else getattr(part, "content", "")) for part in parts)

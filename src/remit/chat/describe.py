@@ -1,4 +1,4 @@
-"""A draft from one description, with nobody there to answer a question."""
+"""Has a model make a draft task from one description in plain words, with nobody there to answer questions."""
 
 from remit.chat.conversation import Conversation
 from remit.control.model_tools.results import Changed
@@ -17,17 +17,20 @@ _QUOTED_CHARS = 1_000
 
 
 def draft_from(session: Session, text: str) -> Task:
-    """It waits for the model, so call it from a thread. A question comes as an error with the code `model-asks`."""
+    """Create the draft that `text` describes. This waits for the model, so call it on a thread.
+
+    If the model asks a question instead, that is raised as `BadInput` with the code `model-asks`.
+    """
     session.require(Scope.WRITE)
-    said, fault = "", None
-    for event in Conversation(session, only=_TOOLS, further_rules=_RULES).turn(text):
+    last_reply, last_error = "", None
+    for event in Conversation(session, tool_names=_TOOLS, extra_rules=_RULES).turn(text):
         if isinstance(event, str):
-            said = event
+            last_reply = event
         elif isinstance(event.result, Changed):
             return inspect.task_to_change(session, event.result.task.id, None)
         elif isinstance(event.result, RemitError):
-            fault = event.result
-    asked = f"The model made no draft, and says: {' '.join(said.split())[:_QUOTED_CHARS]}"
-    if fault:
-        raise BadInput(f"{fault.message} {asked}", code=fault.code)
-    raise BadInput(asked, code="model-asks")
+            last_error = event.result
+    no_draft = f"The model made no draft, and says: {' '.join(last_reply.split())[:_QUOTED_CHARS]}"
+    if last_error:
+        raise BadInput(f"{last_error.message} {no_draft}", code=last_error.code)
+    raise BadInput(no_draft, code="model-asks")

@@ -1,7 +1,6 @@
-"""Requests to the model, within what one turn may use."""
+"""Sends a chat's requests to the model, within the limits of one turn."""
 
 import json
-import os
 from collections.abc import Sequence
 
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -19,21 +18,22 @@ from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.model.request import Endpoint
 from remit.model.text.storable import is_storable
 from remit.sandbox.processes.stop_signal import StopSignal
+from remit.wakeup_pipe import WakeupPipe
 
-REQUESTS = 12
+MAX_REQUESTS = 12
 BUDGET = Budget(run=0.50, tokens=200_000)
 REPLY_SECONDS = 120
 REPLY_TOKENS = 8_000
 
 
 class ModelFailed(Refused):
-    """Its code is `model`, `unavailable`, `timeout` or `budget`, as a run's reason would be."""
+    """The model gave no usable reply. As for a run, the code is `model`, `unavailable`, `timeout` or `budget`."""
 
     code = "model"
 
 
-class Allowance:
-    """What is left of one turn."""
+class TurnClient:
+    """Asks the model for replies during one turn of a chat, and stops at the turn's limits of requests and budget."""
 
     def __init__(self, endpoint: Endpoint, tools: Sequence[Tool]) -> None:
         self._endpoint = endpoint
@@ -50,12 +50,15 @@ class Allowance:
         self._meter.sending(str(self._tools))
         self._requests = 0
 
-    def sending(self, text: str) -> None:
-        """In case the server reports no usage."""
+    def count_text(self, text: str) -> None:
+        """Count text that joins the conversation, to estimate usage in case the provider reports none."""
         self._meter.sending(text)
 
     def ask(self, messages: Sequence[ModelMessage]) -> ModelResponse:
-        if excess := self._meter.excess() or (f"made {REQUESTS} requests" if self._requests == REQUESTS else None):
+        """Get the model's next reply, or raise `ModelFailed` if a limit is reached or the reply is unusable."""
+        if excess := self._meter.excess() or (
+            f"made {MAX_REQUESTS} requests" if self._requests == MAX_REQUESTS else None
+        ):
             raise ModelFailed(f"The model was stopped when it had {excess} for one message.", code="budget")
         self._requests += 1
         response = self._request(messages)
@@ -73,21 +76,22 @@ class Allowance:
         return response
 
     def _request(self, messages: Sequence[ModelMessage]) -> ModelResponse:
-        # A line for each request, so that the time that a person takes to answer does not count.
-        never_cancelled = os.pipe()
+        # A client for each request, so that the time that a person takes to answer does not count.
+        never_cancelled = WakeupPipe()
+        stop = StopSignal(never_cancelled.fileno(), REPLY_SECONDS)
         try:
-            with ModelClient(self._endpoint, self._tools, StopSignal(never_cancelled[0], REPLY_SECONDS)) as line:
-                return line.ask(messages, min(REPLY_TOKENS, self._meter.affordable_reply()))
+            with ModelClient(self._endpoint, self._tools, stop) as client:
+                return client.ask(messages, min(REPLY_TOKENS, self._meter.affordable_reply()))
         except AttemptEnded as ended:
-            late = f"The provider {self._endpoint.provider} did not answer within {REPLY_SECONDS} s."
-            why = late if ended.reason is Reason.TIMEOUT else ended.detail
+            timed_out = f"The provider {self._endpoint.provider} did not answer within {REPLY_SECONDS} s."
+            why = timed_out if ended.reason is Reason.TIMEOUT else ended.detail
             raise ModelFailed(why or "The model failed.", code=ended.reason.word) from ended
         finally:
-            for end in never_cancelled:
-                os.close(end)
+            never_cancelled.close()
 
 
-def endpoint_for(session: Session, model: str | None) -> Endpoint:
+def resolve_endpoint(session: Session, model: str | None) -> Endpoint:
+    """Find the address and the key of `model`, or of the config's model if none is named."""
     if not (model := (model or "").strip() or session.config.agent.model):
         raise BadInput(
             f"No model is named. Set `model` under [agent] in config.toml, as in {EXAMPLE_MODEL}.",
@@ -95,5 +99,5 @@ def endpoint_for(session: Session, model: str | None) -> Endpoint:
         )
     endpoint = session.config.endpoint(model)
     with session.store.read() as tx:
-        held = tx.secrets.owned_by(session.actor.owner)
-    return vault.with_key(session.home, endpoint, held, is_first_owner=session.person.is_first)
+        secrets = tx.secrets.owned_by(session.actor.owner)
+    return vault.with_key(session.home, endpoint, secrets, is_first_owner=session.person.is_first)

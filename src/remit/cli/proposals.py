@@ -3,6 +3,7 @@
 from remit.cli.guidance import report_change
 from remit.cli.render.review import print_review, print_warnings
 from remit.cli.terminal import Terminal
+from remit.control import documents
 from remit.control.proposals import decide
 from remit.control.proposals.decide import Decided, Examined
 from remit.control.session import Session
@@ -23,7 +24,7 @@ def review_and_allow(out: Terminal, session: Session, prefix: str, *, yes: bool)
             return None
     decided = decide.allow(session, proposal.id, found.basis)
     if out.as_json:
-        out.document(decide.document(decided))
+        out.document(documents.decided_proposal(decided))
         return decided
     if yes:
         out.diff(found.diff)

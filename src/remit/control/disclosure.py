@@ -1,22 +1,57 @@
-"""What an actor who may change things, but not read them, is told in answer to a change."""
+"""Limits what the answer to a change reveals to an actor who may change things but not read them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, Literal, TypedDict
 
 from remit.control.documents import Document
 from remit.control.session import Session
 from remit.model.definition import AgentWork, Definition
+from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused, RemitError
+from remit.model.outcome import Status
+from remit.model.task import State
 
-_TOLD = {
-    "task": ("id", "name", "state", "revision"),
-    "run": ("id", "task", "task_id", "status", "reason"),
-    "undoing": ("run", "partial"),
-    "delivery": ("id", "status"),
-    "secret": ("name",),
+
+class BriefTaskDocument(TypedDict):
+    id: str
+    name: str
+    state: State
+    revision: int
+
+
+class BriefRunDocument(TypedDict):
+    id: str
+    task: str
+    task_id: str
+    status: Status
+    reason: str | None
+
+
+class BriefUndoingDocument(TypedDict):
+    run: str
+    partial: bool
+
+
+class BriefDeliveryDocument(TypedDict):
+    id: str
+    status: DeliveryStatus
+
+
+class BriefSecretDocument(TypedDict):
+    name: str
+
+
+DocumentKind = Literal["task", "run", "undoing", "delivery", "secret"]
+BRIEF_FORMS: dict[DocumentKind, type] = {
+    "task": BriefTaskDocument,
+    "run": BriefRunDocument,
+    "undoing": BriefUndoingDocument,
+    "delivery": BriefDeliveryDocument,
+    "secret": BriefSecretDocument,
 }
-"""Of each kind of document: enough to know that the change took effect, and to make the next one."""
-_PLAIN = {
+"""The keys that such an actor gets of each document: enough to see that the change took effect, and make the next."""
+_SAFE_CODES = {
     *("not-found", "deleted", "stale-revision", "stale-grant", "not-approved", "grant-expired", "wrong-state"),
     *(
         "forbidden",
@@ -34,24 +69,28 @@ _PLAIN = {
 """The codes of the errors that quote nothing of a definition, a grant or a receipt."""
 
 
-def disclosed(session: Session, kind: str, document: Document) -> Document:
-    return document if session.may_read else {key: document[key] for key in _TOLD[kind]}
+def disclosed(session: Session, kind: DocumentKind, document: Document) -> dict[str, Any]:
+    """Give the whole document to an actor who may read, and its brief form to any other."""
+    return dict(document) if session.may_read else {key: document[key] for key in BRIEF_FORMS[kind].__annotations__}
 
 
 @contextmanager
 def without_details(session: Session, subject: str, *, of: type[RemitError] = RemitError) -> Iterator[None]:
-    """An error keeps its code, but not a message that may quote a grant or a receipt. `of`: only such errors."""
+    """Replace the message of an error of type `of`, which may quote a grant or a receipt, if the actor may not read.
+
+    The error keeps its code.
+    """
     try:
         yield
     except (BadInput, Refused) as error:
-        if isinstance(error, of) and not session.may_read and error.code not in _PLAIN:
+        if isinstance(error, of) and not session.may_read and error.code not in _SAFE_CODES:
             error.message = f"That cannot be done to {subject[:80]}. Only a token with schedule.read is told why."
         raise
 
 
 @contextmanager
 def without_kept_values(session: Session, earlier: Definition | None) -> Iterator[None]:
-    """A fault in a task's new keys may quote the workspace or the model that it keeps from its earlier ones."""
+    """Mask a task's earlier workspace and model in an error about its new keys, if the actor may not read."""
     try:
         yield
     except BadInput as error:

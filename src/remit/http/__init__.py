@@ -1,1 +1,1 @@
-"""What every surface over HTTP shares: who is asking, the limits, and errors as statuses."""
+"""What the API, the web pages and MCP share over HTTP: authentication, limits, and errors as statuses."""

@@ -1,4 +1,4 @@
-"""Reading a request's body, within a limit of size and of time."""
+"""Reads a request's body, within limits of size and time."""
 
 import anyio
 from starlette.requests import ClientDisconnect, Request
@@ -10,19 +10,18 @@ BODY_BYTES = 2 * MIB
 BODY_SECONDS = 30
 
 
-async def read_body(request: Request, most: int = BODY_BYTES) -> bytes:
-    """The only way in which a body is read. Afterwards `request.body()` and `request.json()` give it again."""
-    too_large = TooLarge(f"The body is over the limit of {most // MIB} MiB.")
-    if int(request.headers.get("content-length", 0)) > most:
+async def read_body(request: Request, max_bytes: int = BODY_BYTES) -> bytes:
+    """Read the whole body, or refuse one that is too large or too slow. Every body is read by this function, once."""
+    too_large = TooLarge(f"The body is over the limit of {max_bytes // MIB} MiB.")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
     body = bytearray()
     try:
         with anyio.fail_after(BODY_SECONDS):
             async for chunk in request.stream():
                 body += chunk
-                if len(body) > most:
+                if len(body) > max_bytes:
                     raise too_large
     except (TimeoutError, ClientDisconnect) as error:
         raise BadInput(f"The whole body did not arrive within {BODY_SECONDS} s.", code="incomplete") from error
-    request._body = bytes(body)
-    return request._body
+    return bytes(body)

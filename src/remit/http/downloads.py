@@ -1,4 +1,4 @@
-"""Files that a run made. A browser saves them, and never shows or runs them."""
+"""Serves files that a run made as downloads, so that a browser saves them and never shows or runs them."""
 
 import re
 from collections.abc import Iterator
@@ -10,23 +10,27 @@ from remit.model.limits import KIB
 from remit.model.outcome import Artifact
 from remit.runfiles.artifacts import Kept
 
-BYTES = "application/octet-stream"
+OCTET_STREAM = "application/octet-stream"
 
 
-def download(kept: Artifact, file: Kept) -> Response:
-    headers = attachment(file.name) | {"Content-Length": str(kept.bytes), "ETag": f'"{kept.sha256}"'}
-    return StreamingResponse(_chunks(file, kept.bytes), headers=headers, media_type=BYTES)
+def download(artifact: Artifact, file: Kept) -> Response:
+    """Stream an artifact's file as an attachment."""
+    headers = attachment(file.name) | {"Content-Length": str(artifact.bytes), "ETag": f'"{artifact.sha256}"'}
+    return StreamingResponse(_read_chunks(file, artifact.bytes), headers=headers, media_type=OCTET_STREAM)
 
 
 def attachment(name: str) -> dict[str, str]:
-    """A run chose the name, so none is saved as a hidden file, or with a sign that a shell or a header would act on."""
+    """Build the header that makes a browser save a response under a safe form of `name`.
+
+    A run chose the name, so it must not make a hidden file, or hold a character that a shell or a header would act on.
+    """
     safe = re.sub(r"^[.-]|[^\w.-]", "_", name)
-    plain = re.sub(r"[^\w.-]", "_", safe, flags=re.ASCII)
-    return {"Content-Disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(safe)}"}
+    ascii_only = re.sub(r"[^\w.-]", "_", safe, flags=re.ASCII)
+    return {"Content-Disposition": f"attachment; filename=\"{ascii_only}\"; filename*=UTF-8''{quote(safe)}"}
 
 
-def _chunks(file: Kept, left: int) -> Iterator[bytes]:
+def _read_chunks(file: Kept, remaining: int) -> Iterator[bytes]:
     with file.open("rb") as content:
-        while chunk := content.read(min(left, 256 * KIB)):
-            left -= len(chunk)
+        while chunk := content.read(min(remaining, 256 * KIB)):
+            remaining -= len(chunk)
             yield chunk

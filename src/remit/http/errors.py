@@ -1,8 +1,9 @@
-"""Errors as HTTP answers."""
+"""Turns Remit's errors into HTTP statuses and JSON error responses."""
 
 import json
 import math
 from collections.abc import Iterable
+from typing import Annotated, TypedDict
 
 from starlette.responses import Response
 
@@ -21,12 +22,22 @@ _STATUSES: dict[type[RemitError], int] = {
 }
 
 
+class FaultDocument(TypedDict):
+    code: Annotated[str, "A fixed word, such as `stale-revision`."]
+    message: Annotated[str, "What is wrong and what to do, for a person."]
+
+
+class ErrorDocument(TypedDict):
+    error: FaultDocument
+
+
 def status_of(error: RemitError) -> int:
+    """Choose an error's HTTP status. Any without a status of its own is a refusal in the present state, 409."""
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
 
 
 def error_response(error: RemitError) -> Response:
-    response = problem(status_of(error), error.code, error.message)
+    response = problem_response(status_of(error), error.code, error.message)
     if isinstance(error, TooMany):
         response.headers["Retry-After"] = str(math.ceil(error.retry_after))
     if isinstance(error, Unauthenticated):
@@ -34,16 +45,19 @@ def error_response(error: RemitError) -> Response:
     return response
 
 
-def wrong_method(allowed: Iterable[str], advice: str = "") -> Response:
+def wrong_method(allowed: Iterable[str], message: str = "") -> Response:
+    """Answer 405, naming the methods that are allowed."""
     methods = ", ".join(allowed)
-    response = problem(405, "wrong-method", advice or f"This route takes {methods}.")
+    response = problem_response(405, "wrong-method", message or f"This route takes {methods}.")
     response.headers["Allow"] = methods
     return response
 
 
-def problem(status: int, code: str, message: str) -> Response:
+def problem_response(status: int, code: str, message: str) -> Response:
+    """Answer with an error document, for a failure that has no `RemitError`."""
     return Response(error_json(code, message), status, media_type="application/json")
 
 
 def error_json(code: str, message: str) -> str:
-    return json.dumps({"error": {"code": code, "message": message}})
+    document: ErrorDocument = {"error": {"code": code, "message": message}}
+    return json.dumps(document)

@@ -1,4 +1,4 @@
-"""Keeps out pages of other sites, which a browser lets reach a server on loopback."""
+"""Refuses requests from other sites' pages, which a browser would let reach a server on loopback."""
 
 from urllib.parse import urlsplit
 
@@ -9,18 +9,18 @@ from remit.model.errors import Forbidden
 
 
 def check_origin(headers: Headers, url: str) -> None:
-    """`url` is the server's own address."""
+    """Refuse a request whose `Host` or `Origin` is not this server's. `url` is the server's own address."""
     host, origin = headers.get("host", "").lower(), headers.get("origin")
-    name = _name_in(host)
-    # Another site can point a name of its own at this machine. It cannot do that with an address.
+    name = _parse_hostname(host)
+    # DNS rebinding: another site can point a name of its own at this machine. It cannot do that with an IP address.
     if not (name == "localhost" or as_address(name) or name == urlsplit(url).hostname):
         raise Forbidden("Remit does not answer to that name. Give it as `url` under [api] in config.toml.", code="host")
     if origin is not None and origin.lower() not in (url, f"http://{host}"):
         raise Forbidden("Remit takes no requests from the pages of other sites.", code="origin")
 
 
-def _name_in(host: str) -> str | None:
+def _parse_hostname(host: str) -> str | None:
     try:
-        return None if any(sign in host for sign in "@/\\?#") else urlsplit(f"//{host}").hostname
+        return None if any(character in host for character in "@/\\?#") else urlsplit(f"//{host}").hostname
     except ValueError:
         return None

@@ -1,4 +1,4 @@
-"""Allowances that refill with time."""
+"""Token-bucket rate limiting."""
 
 import threading
 import time
@@ -9,24 +9,28 @@ from remit.model.errors import TooMany
 
 @dataclass(frozen=True)
 class Rate:
+    """The size of a bucket, how fast it refills, and how an error names that limit."""
+
     burst: float
-    each_second: float
-    in_words: str
+    per_second: float
+    description: str
 
 
 class Allowances:
-    """One for each key. A key is someone who has been authenticated, so strangers cannot make this grow."""
+    """Keeps one token bucket for each key. Only authenticated callers have keys, so strangers cannot make it grow."""
 
     def __init__(self, rate: Rate) -> None:
         self._rate = rate
-        self._left: dict[str, tuple[float, float]] = {}
+        self._buckets: dict[str, tuple[float, float]] = {}
+        """By key: what was left in the bucket, and when."""
         self._lock = threading.Lock()
 
     def spend(self, key: str, amount: float = 1) -> None:
+        """Take `amount` from the key's bucket, or raise `TooMany` with the time to wait."""
         rate, now = self._rate, time.monotonic()
         with self._lock:
-            left, then = self._left.get(key, (rate.burst, now))
-            left = min(rate.burst, left + (now - then) * rate.each_second)
+            left, updated_at = self._buckets.get(key, (rate.burst, now))
+            left = min(rate.burst, left + (now - updated_at) * rate.per_second)
             if left < amount:
-                raise TooMany(f"That is past the limit of {rate.in_words}.", (amount - left) / rate.each_second)
-            self._left[key] = (left - amount, now)
+                raise TooMany(f"That is past the limit of {rate.description}.", (amount - left) / rate.per_second)
+            self._buckets[key] = (left - amount, now)

@@ -1,4 +1,4 @@
-"""What the surfaces of one server share."""
+"""The state that all requests to one HTTP server share, and how a request's token becomes a session."""
 
 from dataclasses import replace
 
@@ -21,37 +21,44 @@ CHANGED_BYTES = Rate(128 * MIB, 4 * KIB, "128 MiB of changes at once, and 14 MiB
 
 
 class Service:
+    """Holds the store, the config and the rate limits for the API, the web pages and MCP."""
+
     def __init__(self, store: Store, home: Home, url: str) -> None:
         self.store = store
         self.home = home
         self.url = url
-        """Where it is reached, with no slash at the end."""
+        """The server's address, with no slash at the end."""
         self.config = LiveConfig(home, Config())
         self._sound_config = LastSoundConfig(home)
         self.is_closing = False
-        """A stream ends when it sees this."""
+        """Set when the server is shutting down, so that open streams end."""
         self._requests = Allowances(REQUESTS)
         self._changes = Allowances(CHANGES)
         self._changed_bytes = Allowances(CHANGED_BYTES)
 
     def session(self, token: str, kind: TokenKind = TokenKind.BEARER) -> Session:
-        """It reads the store, so call it from a thread."""
+        """Authenticate a token, and count one request against its limit. This reads the store: call it on a thread."""
         session = replace(authenticate(self.store, self.home, token, kind), server_config=self._sound_config)
         self._requests.spend(session.actor.token_id or "")
         return session
 
     def bearer_session(self, request: Request) -> Session:
+        """Authenticate the token in a request's `Authorization` header, as `session` does."""
         if not (token := bearer_of(request)):
             raise Unauthenticated("Send a token, as in `Authorization: Bearer TOKEN`. To make one: remit token create")
         return self.session(token)
 
     def charge(self, key: str, size: int) -> None:
-        """Before each change, which takes the scheduler's lock and some disk. `key` is a person, or a task."""
+        """Count a change of `size` bytes against the rate limits of `key`, a person or a task, or raise `TooMany`.
+
+        Call it before each change, since a change takes the scheduler's lock and some disk.
+        """
         self._changes.spend(key)
         self._changed_bytes.spend(key, size)
 
 
 def bearer_of(request: Request) -> str | None:
+    """Read the bearer token from a request's `Authorization` header, if it has one."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() or None if scheme.lower() == "bearer" else None
 

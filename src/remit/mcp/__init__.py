@@ -1,1 +1,1 @@
-"""The MCP server, which offers a model the tools in `control/tools`."""
+"""The MCP server, which offers a model the tools in `control/model_tools`."""

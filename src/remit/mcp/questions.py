@@ -1,4 +1,4 @@
-"""Questions that have been put to a person, and how one is put."""
+"""Asks the person behind an MCP client to confirm a change, by MCP's elicitation."""
 
 import secrets
 import time
@@ -16,12 +16,12 @@ from remit.control.model_tools.apply_change import Question
 from remit.model.errors import Refused
 
 ANSWER_SECONDS = 600
-LOOK_SECONDS = 0.25
-"""How often whatever waits looks at whether the server is closing."""
+POLL_SECONDS = 0.25
+"""How often a wait checks whether the server is closing."""
 OPEN_QUESTIONS = 20
-"""For each token. Past that, the oldest is forgotten."""
+"""The most unanswered questions that one token may have. Past that, the oldest is forgotten."""
 
-FORM: dict[str, Any] = {
+CONFIRMATION_FORM: dict[str, Any] = {
     "type": "object",
     # Some clients accept by themselves a form that asks nothing.
     "properties": {"confirm": {"type": "boolean", "title": "Yes, do this", "default": False}},
@@ -29,13 +29,13 @@ FORM: dict[str, Any] = {
 }
 
 
-def is_yes(response: object) -> bool:
+def is_confirmed(response: object) -> bool:
     accepted = isinstance(response, types.ElicitResult) and response.action == "accept" and response.content
     return bool(accepted and accepted.get("confirm") is True)
 
 
 def can_ask(capabilities: types.ClientCapabilities | None) -> bool:
-    """A client that names no mode has forms."""
+    """Say whether a client can show its user a form. One that offers elicitation and names no mode can."""
     elicitation = capabilities.elicitation if capabilities else None
     return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
@@ -43,19 +43,19 @@ def can_ask(capabilities: types.ClientCapabilities | None) -> bool:
 async def elicit(
     context: ServerRequestContext[Any, Any], question: Question, is_closing: Callable[[], bool]
 ) -> types.ElicitResult:
-    """For clients that answer while their call is open."""
+    """Ask the question during the tool call, and wait for the answer. Clients of older protocol versions need this."""
 
-    async def give_up(waiting: anyio.CancelScope) -> None:
+    async def cancel_on_timeout_or_close(waiting: anyio.CancelScope) -> None:
         with anyio.move_on_after(ANSWER_SECONDS):
             while not is_closing():
-                await anyio.sleep(LOOK_SECONDS)
+                await anyio.sleep(POLL_SECONDS)
         waiting.cancel()
 
     response = None
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(give_up, tasks.cancel_scope)
+        tasks.start_soon(cancel_on_timeout_or_close, tasks.cancel_scope)
         with suppress(MCPError, ValidationError):
-            response = await context.session.elicit_form(question.message, FORM, context.request_id)
+            response = await context.session.elicit_form(question.message, CONFIRMATION_FORM, context.request_id)
         tasks.cancel_scope.cancel()
     if response is None:
         raise Refused("No answer came from the person, so nothing was done.", code="unanswered")
@@ -63,28 +63,38 @@ async def elicit(
 
 
 @dataclass(frozen=True)
-class _Open:
-    asker: str | None
-    call: str
+class _PendingQuestion:
+    token_id: str | None
+    call_digest: str
     question: Question
-    until: float
+    expires_at: float
 
 
-class Questions:
-    """For clients that bring the answer in a second call. They hold only a ticket, good once and for that call."""
+class PendingQuestions:
+    """Remembers questions for clients that bring the answer in a second tool call.
+
+    The client holds only a ticket, which is good once, and only for the same token and the same call.
+    """
 
     def __init__(self) -> None:
-        self._open: dict[str, _Open] = {}
+        self._by_ticket: dict[str, _PendingQuestion] = {}
 
-    def put(self, asker: str | None, call: str, question: Question) -> str:
+    def add(self, token_id: str | None, call_digest: str, question: Question) -> str:
+        """Remember a question, and return its ticket."""
         now, ticket = time.monotonic(), secrets.token_urlsafe(24)
-        self._open = {key: each for key, each in self._open.items() if each.until > now}
-        if len(theirs := [key for key, each in self._open.items() if each.asker == asker]) >= OPEN_QUESTIONS:
-            del self._open[theirs[0]]
-        self._open[ticket] = _Open(asker, call, question, now + ANSWER_SECONDS)
+        self._by_ticket = {key: pending for key, pending in self._by_ticket.items() if pending.expires_at > now}
+        own_tickets = [key for key, pending in self._by_ticket.items() if pending.token_id == token_id]
+        if len(own_tickets) >= OPEN_QUESTIONS:
+            del self._by_ticket[own_tickets[0]]
+        self._by_ticket[ticket] = _PendingQuestion(token_id, call_digest, question, now + ANSWER_SECONDS)
         return ticket
 
-    def take(self, asker: str | None, call: str, ticket: str | None) -> Question | None:
-        found = self._open.pop(ticket or "", None)
-        is_good = found and (found.asker, found.call) == (asker, call) and found.until > time.monotonic()
-        return found.question if found and is_good else None
+    def take(self, token_id: str | None, call_digest: str, ticket: str | None) -> Question | None:
+        """Use up a ticket, and return its question if the ticket is valid for this token and call."""
+        pending = self._by_ticket.pop(ticket or "", None)
+        is_valid = (
+            pending
+            and (pending.token_id, pending.call_digest) == (token_id, call_digest)
+            and pending.expires_at > time.monotonic()
+        )
+        return pending.question if pending and is_valid else None

@@ -1,4 +1,4 @@
-"""The tools as an MCP server, whatever carries it."""
+"""Offers the model tools as an MCP server, over any transport."""
 
 import hashlib
 import json
@@ -18,27 +18,28 @@ from remit.control.model_tools.apply_change import Question
 from remit.control.model_tools.results import Result
 from remit.control.model_tools.table import RULES, TOOLS, Tool
 from remit.control.session import Session
-from remit.mcp.questions import FORM, Questions, can_ask, elicit, is_yes
+from remit.mcp.questions import CONFIRMATION_FORM, PendingQuestions, can_ask, elicit, is_confirmed
 from remit.model.errors import RemitError
 
 Context = ServerRequestContext[Any, Any]
 Reply = types.CallToolResult | types.InputRequiredResult
 
-_QUESTION = "confirmation"
+_CONFIRMATION_KEY = "confirmation"
 
 
 @dataclass(frozen=True)
-class Carrier:
-    """What a transport knows of a request."""
+class TransportHooks:
+    """The callbacks by which a transport tells the server about a request."""
 
     session_of: Callable[[Context], Session]
+    """Gives the Remit session that the request acts in."""
     charge: Callable[[Context, int], None] = lambda *_: None
-    """It hears the size of each call that may change something, and can refuse it."""
+    """Counts the size of a call that may change something against a rate limit, and raises to refuse it."""
     is_closing: Callable[[Context], bool] = lambda _: False
 
 
-def build_server(carrier: Carrier) -> Server[Any]:
-    handlers = _Handlers(carrier)
+def build_server(transport: TransportHooks) -> Server[Any]:
+    handlers = _ToolHandlers(transport)
     return Server(
         "remit",
         version=version("remit"),
@@ -50,57 +51,60 @@ def build_server(carrier: Carrier) -> Server[Any]:
     )
 
 
-class _Handlers:
-    def __init__(self, carrier: Carrier) -> None:
-        self._carrier = carrier
-        self._questions = Questions()
+class _ToolHandlers:
+    def __init__(self, transport: TransportHooks) -> None:
+        self._transport = transport
+        self._questions = PendingQuestions()
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
         try:
-            tools = await run_sync(dispatch.offered, self._carrier.session_of(context))
+            tools = await run_sync(dispatch.offered, self._transport.session_of(context))
         except RemitError as error:
             raise MCPError(types.INVALID_REQUEST, error.message, dispatch.failure(error)) from error
-        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
+        return types.ListToolsResult(tools=[_describe_tool(tool) for tool in tools])
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Reply:
         try:
-            found = await self._call(context, params)
+            result = await self._call_or_ask(context, params)
         except RemitError as error:
-            return types.CallToolResult(content=[_text(dispatch.failure(error))], is_error=True)
-        if isinstance(found, types.InputRequiredResult):
-            return found
-        document = found.model_dump(mode="json")
-        return types.CallToolResult(content=[_text(document)], structured_content=document)
+            return types.CallToolResult(content=[_to_text_content(dispatch.failure(error))], is_error=True)
+        if isinstance(result, types.InputRequiredResult):
+            return result
+        document = result.model_dump(mode="json")
+        return types.CallToolResult(content=[_to_text_content(document)], structured_content=document)
 
-    async def _call(self, context: Context, params: types.CallToolRequestParams) -> Result | types.InputRequiredResult:
-        session, given = self._carrier.session_of(context), params.arguments or {}
-        written = json.dumps([params.name, given], sort_keys=True).encode()
+    async def _call_or_ask(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> Result | types.InputRequiredResult:
+        """Carry out a tool call, or ask the person to confirm it first, or act on the answer that it brings."""
+        session, arguments = self._transport.session_of(context), params.arguments or {}
+        encoded_call = json.dumps([params.name, arguments], sort_keys=True).encode()
         if (tool := TOOLS.get(params.name)) and not tool.is_read_only and session.actor.holds(tool.scope):
-            self._carrier.charge(context, len(written))
-        asker, call = session.actor.token_id, hashlib.sha256(written).hexdigest()
+            self._transport.charge(context, len(encoded_call))
+        token_id, call_digest = session.actor.token_id, hashlib.sha256(encoded_call).hexdigest()
         # An answer with no good ticket counts for nothing, and the question is put again.
-        if question := self._questions.take(asker, call, params.request_state):
-            return await _answer(session, question, (params.input_responses or {}).get(_QUESTION))
-        asks = can_ask(context.session.client_capabilities)
-        found = await run_sync(partial(dispatch.call, session, params.name, given, can_ask=asks))
-        if not isinstance(found, Question):
-            return found
+        if question := self._questions.take(token_id, call_digest, params.request_state):
+            return await _apply_answer(session, question, (params.input_responses or {}).get(_CONFIRMATION_KEY))
+        is_interactive = can_ask(context.session.client_capabilities)
+        result = await run_sync(partial(dispatch.call, session, params.name, arguments, can_ask=is_interactive))
+        if not isinstance(result, Question):
+            return result
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            response = await elicit(context, found, partial(self._carrier.is_closing, context))
-            return await _answer(session, found, response)
+            response = await elicit(context, result, partial(self._transport.is_closing, context))
+            return await _apply_answer(session, result, response)
         request = types.ElicitRequest(
-            params=types.ElicitRequestFormParams(message=found.message, requested_schema=FORM)
+            params=types.ElicitRequestFormParams(message=result.message, requested_schema=CONFIRMATION_FORM)
         )
-        ticket = self._questions.put(asker, call, found)
-        return types.InputRequiredResult(input_requests={_QUESTION: request}, request_state=ticket)
+        ticket = self._questions.add(token_id, call_digest, result)
+        return types.InputRequiredResult(input_requests={_CONFIRMATION_KEY: request}, request_state=ticket)
 
 
-async def _answer(session: Session, question: Question, response: object) -> Result:
-    return await run_sync(partial(dispatch.answer, session, question, yes=is_yes(response)))
+async def _apply_answer(session: Session, question: Question, response: object) -> Result:
+    return await run_sync(partial(dispatch.answer, session, question, yes=is_confirmed(response)))
 
 
 @cache
-def _described(tool: Tool) -> types.Tool:
+def _describe_tool(tool: Tool) -> types.Tool:
     return types.Tool(
         name=tool.name,
         title=tool.title,
@@ -117,5 +121,5 @@ def _described(tool: Tool) -> types.Tool:
     )
 
 
-def _text(document: dict[str, Any]) -> types.TextContent:
+def _to_text_content(document: dict[str, Any]) -> types.TextContent:
     return types.TextContent(text=json.dumps(document))

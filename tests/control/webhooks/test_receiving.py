@@ -11,7 +11,7 @@ from standardwebhooks.webhooks import Webhook
 from remit import vault
 from remit.channels import webhook
 from remit.channels.port import Message
-from remit.control import halt, lifecycle
+from remit.control import documents, halt, lifecycle
 from remit.control.accounts import people
 from remit.control.approval.approve import Terms, approve, offers
 from remit.control.authenticate import authenticate
@@ -94,7 +94,7 @@ def test_the_secret_is_shown_once_and_kept_sealed(http, world):
         secrets.rotate(world.session, "plain")
     sender = Sender(http)
     assert secrets.rotate(world.session, "job", only_first=True).secret is None
-    described = secrets.document(secrets.describe(reader, "job"))
+    described = documents.webhook(secrets.describe(reader, "job"))
     assert (described["secret"], described["set_by"], described["url"].endswith(sender.path)) == (None, "tester", True)
     assert not any(sender.secret.encode() in each.read_bytes() for each in world.home.root.glob("remit.db*"))
     vault.key_file(world.home).unlink()

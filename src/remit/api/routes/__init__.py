@@ -1,1 +1,5 @@
-"""The routes. Each parses, calls one use case and gives its document; its docstring is its reference."""
+"""The API's routes. Each parses its request, calls one use case and returns a document.
+
+A route's name and docstring are public: the reference shows them together, as in "List tasks. By name." So are the
+names and docstrings of the bodies that routes take, and of the documents that they return.
+"""

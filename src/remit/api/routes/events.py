@@ -1,4 +1,4 @@
-"""The stream of server-sent events."""
+"""The route that streams changes to runs, new notices and the audit trail as server-sent events."""
 
 import json
 import time
@@ -23,19 +23,20 @@ from remit.model.notices import Notice
 
 router = Routes("Events")
 
-STREAMS = 16
-"""For each owner."""
+MAX_STREAMS = 16
+"""The most streams that one owner may have open."""
 POLL_SECONDS = 0.25
 KEEP_ALIVE_SECONDS = 15
 
-_TYPE = "text/event-stream"
-_STREAM = {200: {"description": "Server-sent events", "content": {_TYPE: {}}}}
+_MEDIA_TYPE = "text/event-stream"
+_STREAM_RESPONSE = {200: {"description": "Server-sent events", "content": {_MEDIA_TYPE: {}}}}
 
 
-async def _place(request: Request, session: Caller) -> AsyncIterator[None]:
+async def _hold_stream_slot(request: Request, session: Caller) -> AsyncIterator[None]:
+    """Count this stream against its owner's limit for as long as it is open."""
     streams, owner = request.app.state.streams, session.actor.owner
-    if streams[owner] >= STREAMS:
-        raise TooMany(f"{owner} has {STREAMS} streams open, which is the limit. Close one.", retry_after=5)
+    if streams[owner] >= MAX_STREAMS:
+        raise TooMany(f"{owner} has {MAX_STREAMS} streams open, which is the limit. Close one.", retry_after=5)
     streams[owner] += 1
     try:
         yield
@@ -43,8 +44,12 @@ async def _place(request: Request, session: Caller) -> AsyncIterator[None]:
         streams[owner] -= 1
 
 
-@router.offer(
-    "GET /events", feed.follow, None, response_class=Response, responses=_STREAM, dependencies=[Depends(_place)]
+@router.declare(
+    "GET /events",
+    feed.follow,
+    response_class=Response,
+    responses=_STREAM_RESPONSE,
+    dependencies=[Depends(_hold_stream_slot)],
 )
 def stream_events(
     request: Request,
@@ -53,26 +58,27 @@ def stream_events(
 ) -> Response:
     """`ready` comes first. Then `run` has a Run that is new or has a new status, `notice` a Notice, and `audit` a
     Change. An Error under `error` is the last, as when the token has been revoked."""
-    events = _events(service_of(request), feed.follow(session, position))
-    return StreamingResponse(events, headers={"X-Accel-Buffering": "no"}, media_type=_TYPE)
+    events = _stream_feed(service_of(request), feed.follow(session, position))
+    return StreamingResponse(events, headers={"X-Accel-Buffering": "no"}, media_type=_MEDIA_TYPE)
 
 
-async def _events(service: Service, followed: feed.Feed) -> AsyncIterator[bytes]:
-    yield format_sse_event(event="ready", data_str="{}", id=followed.position)
+async def _stream_feed(service: Service, source: feed.Feed) -> AsyncIterator[bytes]:
+    yield format_sse_event(event="ready", data_str="{}", id=source.position)
     sent_at = time.monotonic()
     while not service.is_closing:
         try:
-            news = await run_sync(lambda: b"".join(map(_event, followed.poll())))
+            events = await run_sync(lambda: b"".join(map(_format_event, source.poll())))
         except RemitError as error:
             yield format_sse_event(event="error", data_str=error_json(error.code, error.message))
             return
-        if news or time.monotonic() - sent_at >= KEEP_ALIVE_SECONDS:
-            yield news or KEEPALIVE_COMMENT
+        if events or time.monotonic() - sent_at >= KEEP_ALIVE_SECONDS:
+            yield events or KEEPALIVE_COMMENT
             sent_at = time.monotonic()
-        await anyio.sleep(0 if news else POLL_SECONDS)
+        await anyio.sleep(0 if events else POLL_SECONDS)
 
 
-def _event(news: feed.News) -> bytes:
+def _format_event(news: feed.News) -> bytes:
+    document: documents.Document
     if isinstance(item := news.item, Receipt):
         name, document = "run", documents.receipt(item)
     elif isinstance(item, Notice):

@@ -1,25 +1,23 @@
-"""People and their tokens."""
+"""Routes for people and their tokens."""
 
 from typing import Annotated
 
 from fastapi import Path, Query
 from pydantic import Field
 
-from remit.api.paging import Paging, page, sliced
+from remit.api.paging import PageDocument, Paging, page, slice_page
 from remit.api.parsing import Body, Names, Ports
 from remit.api.routing import Caller, Routes
-from remit.api.shapes.common import Page
-from remit.api.shapes.records import IssuedToken, Person, Token
 from remit.control import documents
 from remit.control.accounts import people, tokens
 from remit.control.approval.approve import read_expiry
-from remit.control.documents import Document
+from remit.control.documents.people import IssuedTokenDocument, PersonDocument, TokenDocument
 from remit.model.access.actor import Scope
 from remit.model.grants.grant import Rights
 
 router = Routes("People and tokens")
 
-Who = Annotated[str, Path(description="Their name.")]
+PersonName = Annotated[str, Path(description="Their name.")]
 
 
 class NewToken(Body):
@@ -54,69 +52,72 @@ class PersonChange(Body):
     deny: Bounds | None = None
 
 
-@router.offer("GET /tokens", tokens.listed, Page[Token])
+@router.declare("GET /tokens", tokens.listed)
 def list_tokens(
     session: Caller,
     window: Paging,
-    everything: Annotated[bool, Query(alias="all", description="Revoked and expired ones too.")] = False,
-) -> Document:
+    ended_too: Annotated[bool, Query(alias="all", description="Revoked and expired ones too.")] = False,
+) -> PageDocument[TokenDocument]:
     """Everyone's, with the browsers that are signed in."""
-    found = tokens.listed(session, ended_too=everything)
-    return page(sliced(found, window, lambda each: f"{each.token.created_at} {each.token.id}", descending=True), _token)
+    listed = tokens.listed(session, ended_too=ended_too)
+    listing = slice_page(listed, window, lambda item: f"{item.token.created_at} {item.token.id}", descending=True)
+    return page(listing, _token_document)
 
 
-@router.offer("POST /tokens", tokens.create, IssuedToken, 201, repeat="shown-once")
-def create_token(session: Caller, body: NewToken) -> Document:
+@router.declare("POST /tokens", tokens.create, 201, repeat="shown-once")
+def create_token(session: Caller, body: NewToken) -> IssuedTokenDocument:
     return documents.issued(tokens.create(session, body.name, body.scopes, read_expiry(body.expires), body.owner))
 
 
-@router.offer("DELETE /tokens/{token}", tokens.revoke, Token)
-def revoke_token(session: Caller, token: Annotated[str, Path(description="Its id or name.")]) -> Document:
-    return _token(tokens.revoke(session, token))
+@router.declare("DELETE /tokens/{token}", tokens.revoke)
+def revoke_token(session: Caller, token: Annotated[str, Path(description="Its id or name.")]) -> TokenDocument:
+    return _token_document(tokens.revoke(session, token))
 
 
-@router.offer("GET /people", people.listed, Page[Person])
-def list_people(session: Caller, window: Paging) -> Document:
+@router.declare("GET /people", people.listed)
+def list_people(session: Caller, window: Paging) -> PageDocument[PersonDocument]:
     """By name."""
-    return page(sliced(people.listed(session), window, lambda each: each.name), documents.person)
+    return page(slice_page(people.listed(session), window, lambda person: person.name), documents.person)
 
 
-@router.offer("POST /people", people.add, Person, 201)
-def add_person(session: Caller, body: NewPerson) -> Document:
-    return documents.person(people.add(session, body.name, admin=body.admin, allow=_rights(body)))
+@router.declare("POST /people", people.add, 201)
+def add_person(session: Caller, body: NewPerson) -> PersonDocument:
+    return documents.person(people.add(session, body.name, admin=body.admin, allow=_to_rights(body)))
 
 
-@router.offer("PATCH /people/{person}", people.change, Person)
-def change_person(session: Caller, person: Who, body: PersonChange) -> Document:
+@router.declare("PATCH /people/{person}", people.change)
+def change_person(session: Caller, person: PersonName, body: PersonChange) -> PersonDocument:
     """Their grants that lie beyond the new bounds are revoked."""
-    changed, _ = people.change(session, person, admin=body.admin, allow=_rights(body.allow), deny=_rights(body.deny))
+    changed, _ = people.change(
+        session, person, admin=body.admin, allow=_to_rights(body.allow), deny=_to_rights(body.deny)
+    )
     return documents.person(changed)
 
 
-@router.offer("POST /people/{person}/disable", people.disable, Person)
-def disable_person(session: Caller, person: Who) -> Document:
+@router.declare("POST /people/{person}/disable", people.disable)
+def disable_person(session: Caller, person: PersonName) -> PersonDocument:
     """Ends their runs, stops their tasks and revokes their tokens."""
     return documents.person(people.disable(session, person))
 
 
-@router.offer("POST /people/{person}/enable", people.enable, Person)
-def enable_person(session: Caller, person: Who) -> Document:
+@router.declare("POST /people/{person}/enable", people.enable)
+def enable_person(session: Caller, person: PersonName) -> PersonDocument:
     """They need new tokens, and resume their tasks themselves."""
     return documents.person(people.enable(session, person))
 
 
-def _token(found: tokens.Listed) -> Document:
-    return documents.token(found.token, found.status)
+def _token_document(listed: tokens.Listed) -> TokenDocument:
+    return documents.token(listed.token, listed.status)
 
 
-def _rights(given: Bounds | None) -> Rights:
-    if given is None:
+def _to_rights(bounds: Bounds | None) -> Rights:
+    if bounds is None:
         return Rights()
     return Rights(
-        read=tuple(given.read),
-        write=tuple(given.write),
-        network=tuple(given.hosts),
-        sockets=tuple(given.sockets),
-        listen=tuple(given.listen),
-        processes=given.processes,
+        read=tuple(bounds.read),
+        write=tuple(bounds.write),
+        network=tuple(bounds.hosts),
+        sockets=tuple(bounds.sockets),
+        listen=tuple(bounds.listen),
+        processes=bounds.processes,
     )

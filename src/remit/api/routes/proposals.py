@@ -1,12 +1,11 @@
-"""Changes that models have asked for."""
+"""Routes that list, show, allow and reject proposals: changes to tasks that a model has asked for."""
 
-from remit.api.paging import Paging, page, sliced
+from remit.api.paging import PageDocument, Paging, page, slice_page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Id, Routes
-from remit.api.shapes.common import Page
-from remit.api.shapes.tasks import DecidedProposal, ExaminedProposal, Proposal
+from remit.control import documents
 from remit.control.disclosure import without_details
-from remit.control.documents import Document
+from remit.control.documents.proposals import DecidedProposalDocument, ExaminedProposalDocument, ProposalDocument
 from remit.control.proposals import decide
 
 router = Routes("Proposals")
@@ -17,26 +16,26 @@ class Allowing(Body):
     """As the proposal gave it. Nothing is done if the task's grant has changed since."""
 
 
-@router.offer("GET /proposals", decide.listed, Page[Proposal])
-def list_proposals(session: Caller, window: Paging) -> Document:
+@router.declare("GET /proposals", decide.listed)
+def list_proposals(session: Caller, window: Paging) -> PageDocument[ProposalDocument]:
     """The open ones."""
-    found = sliced(decide.listed(session), window, lambda each: f"{each.created_at} {each.id}", descending=True)
-    return page(found, decide.document)
+    listing = slice_page(decide.listed(session), window, lambda item: f"{item.created_at} {item.id}", descending=True)
+    return page(listing, documents.proposal)
 
 
-@router.offer("GET /proposals/{proposal}", decide.examine, ExaminedProposal)
-def get_proposal(session: Caller, proposal: Id) -> Document:
+@router.declare("GET /proposals/{proposal}", decide.examine)
+def get_proposal(session: Caller, proposal: Id) -> ExaminedProposalDocument:
     """Show this to whoever is to decide."""
-    return decide.document(decide.examine(session, proposal))
+    return documents.examined_proposal(decide.examine(session, proposal))
 
 
-@router.offer("POST /proposals/{proposal}/allow", decide.allow, DecidedProposal)
-def allow_proposal(session: Caller, proposal: Id, body: Allowing) -> Document:
+@router.declare("POST /proposals/{proposal}/allow", decide.allow)
+def allow_proposal(session: Caller, proposal: Id, body: Allowing) -> DecidedProposalDocument:
     """It also needs the scope of what was proposed: `schedule.cancel` to delete, else `schedule.write`."""
     with without_details(session, proposal):
-        return decide.document(decide.allow(session, proposal, body.basis))
+        return documents.decided_proposal(decide.allow(session, proposal, body.basis))
 
 
-@router.offer("POST /proposals/{proposal}/reject", decide.reject, DecidedProposal)
-def reject_proposal(session: Caller, proposal: Id) -> Document:
-    return decide.document(decide.reject(session, proposal))
+@router.declare("POST /proposals/{proposal}/reject", decide.reject)
+def reject_proposal(session: Caller, proposal: Id) -> DecidedProposalDocument:
+    return documents.decided_proposal(decide.reject(session, proposal))

@@ -1,55 +1,64 @@
-"""The inbox, deliveries and the audit trail."""
+"""Routes for the inbox, deliveries and the audit trail."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from fastapi import Query
 
-from remit.api.paging import Paging, page
-from remit.api.routing import Caller, Id, OfTask, Routes
-from remit.api.shapes.common import Page
-from remit.api.shapes.records import Change, Dismissed, Notice
-from remit.api.shapes.runs import Delivery
+from remit.api.paging import PageDocument, Paging, page
+from remit.api.routing import Caller, Id, Routes, TaskFilter
 from remit.control import deliveries, documents, inbox
-from remit.control.documents import Document
+from remit.control.documents.runs import (
+    DeliveryDocument,
+)
+from remit.control.documents.system import (
+    ChangeDocument,
+    NoticeDocument,
+)
 from remit.control.queries import paging
 from remit.model.delivery import DeliveryStatus
 
 router = Routes("Inbox, deliveries and audit")
 
 
-@router.offer("GET /inbox", paging.notices, Page[Notice])
+class DismissedDocument(TypedDict):
+    dismissed: list[str]
+
+
+@router.declare("GET /inbox", paging.notices)
 def list_notices(
     session: Caller,
     window: Paging,
     dismissed_too: Annotated[bool, Query(alias="all", description="Dismissed ones too.")] = False,
-) -> Document:
+) -> PageDocument[NoticeDocument]:
     """Reading a notice does not clear it."""
     return page(paging.notices(session, window, dismissed_too=dismissed_too), documents.notice)
 
 
-@router.offer("POST /inbox/dismiss", inbox.dismiss, Dismissed)
-def dismiss_all_notices(session: Caller) -> Document:
+@router.declare("POST /inbox/dismiss", inbox.dismiss)
+def dismiss_all_notices(session: Caller) -> DismissedDocument:
     """But for those that wait for a person."""
     return {"dismissed": inbox.dismiss(session, None)}
 
 
-@router.offer("POST /inbox/{notice}/dismiss", inbox.dismiss, Dismissed)
-def dismiss_notice(session: Caller, notice: Id) -> Document:
+@router.declare("POST /inbox/{notice}/dismiss", inbox.dismiss)
+def dismiss_notice(session: Caller, notice: Id) -> DismissedDocument:
     return {"dismissed": inbox.dismiss(session, [notice])}
 
 
-@router.offer("GET /deliveries", paging.deliveries, Page[Delivery])
-def list_deliveries(session: Caller, window: Paging, status: DeliveryStatus | None = None) -> Document:
+@router.declare("GET /deliveries", paging.deliveries)
+def list_deliveries(
+    session: Caller, window: Paging, status: DeliveryStatus | None = None
+) -> PageDocument[DeliveryDocument]:
     return page(paging.deliveries(session, window, status), documents.delivery)
 
 
-@router.offer("POST /deliveries/{delivery}/resend", deliveries.resend, Delivery)
-def resend_delivery(session: Caller, delivery: Id) -> Document:
+@router.declare("POST /deliveries/{delivery}/resend", deliveries.resend)
+def resend_delivery(session: Caller, delivery: Id) -> DeliveryDocument:
     """For a dead letter. It keeps its id."""
     return documents.delivery(deliveries.resend(session, [delivery])[0])
 
 
-@router.offer("GET /audit", paging.audit, Page[Change])
-def list_changes(session: Caller, window: Paging, task: OfTask = None) -> Document:
+@router.declare("GET /audit", paging.audit)
+def list_changes(session: Caller, window: Paging, task: TaskFilter = None) -> PageDocument[ChangeDocument]:
     """Who changed what."""
     return page(paging.audit(session, window, task), documents.change)

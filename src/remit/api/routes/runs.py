@@ -1,4 +1,4 @@
-"""Starting runs, looking at them, and dealing with them."""
+"""Routes that start, list, cancel, decide on and undo runs."""
 
 from typing import Annotated
 
@@ -6,15 +6,17 @@ from fastapi import Header
 from starlette.responses import Response
 
 from remit.api import idempotency
-from remit.api.paging import Paging, page
+from remit.api.paging import PageDocument, Paging, page
 from remit.api.parsing import Body
-from remit.api.routing import Caller, OfTask, Routes, RunId, TaskName, reply
-from remit.api.shapes import runs as shapes
-from remit.api.shapes.brief import ChangedRun
-from remit.api.shapes.common import Page
+from remit.api.routing import Caller, Routes, RunId, TaskFilter, TaskName, json_response
+from remit.api.shapes.derive import derive_change_shape
 from remit.control import documents
 from remit.control.disclosure import without_details
-from remit.control.documents import Document
+from remit.control.documents.runs import (
+    RunDocument,
+    RunTreeDocument,
+    UndoingDocument,
+)
 from remit.control.queries import chains, inspect, paging
 from remit.control.runs import decide, start_cancel, undo
 from remit.control.session import Session
@@ -24,7 +26,9 @@ from remit.model.run import Run
 
 router = Routes("Runs")
 
-_REPEATED = {200: {"model": ChangedRun, "description": "The run that this key started before"}}
+_REPEATED_KEY = {
+    200: {"model": derive_change_shape(RunDocument)[1], "description": "The run that this key started before"}
+}
 
 
 class Start(Body):
@@ -36,7 +40,9 @@ class Answer(Body):
     text: str
 
 
-@router.offer("POST /tasks/{task}/runs", start_cancel.fire, shapes.Run, 201, repeat="own", responses=_REPEATED)
+@router.declare(
+    "POST /tasks/{task}/runs", start_cancel.fire, 201, repeat="own", responses=_REPEATED_KEY, document_type=RunDocument
+)
 def start_run(
     session: Caller,
     task: TaskName,
@@ -48,63 +54,65 @@ def start_run(
     """Queues it for a worker and answers at once. A run that a guard turns away is `skipped`, with the reason."""
     with without_details(session, task, of=Refused):
         run, is_new = start_cancel.fire(session, task, key=key, missed=body.missed)
-    return reply(_document(session, run), 201 if is_new else 200)
+    return json_response(_run_document(session, run), 201 if is_new else 200)
 
 
-@router.offer("GET /runs", paging.runs, Page[shapes.Run])
-def list_runs(session: Caller, window: Paging, task: OfTask = None, status: Status | None = None) -> Document:
+@router.declare("GET /runs", paging.runs)
+def list_runs(
+    session: Caller, window: Paging, task: TaskFilter = None, status: Status | None = None
+) -> PageDocument[RunDocument]:
     return page(paging.runs(session, window, task, status), documents.receipt)
 
 
-@router.offer("GET /runs/{run}", inspect.receipt, shapes.Run)
-def get_run(session: Caller, run: RunId) -> Document:
+@router.declare("GET /runs/{run}", inspect.receipt)
+def get_run(session: Caller, run: RunId) -> RunDocument:
     return documents.receipt(inspect.receipt(session, run))
 
 
-@router.offer("GET /runs/{run}/receipt", inspect.receipt, shapes.Run)
-def get_receipt(session: Caller, run: RunId) -> Document:
+@router.declare("GET /runs/{run}/receipt", inspect.receipt)
+def get_receipt(session: Caller, run: RunId) -> RunDocument:
     """The same document as the run. Until `finished_at` is set, it is the story so far."""
     return get_run(session, run)
 
 
-@router.offer("GET /runs/{run}/tree", chains.of_runs, shapes.RunTree)
-def get_run_tree(session: Caller, run: RunId) -> Document:
+@router.declare("GET /runs/{run}/tree", chains.of_runs)
+def get_run_tree(session: Caller, run: RunId) -> RunTreeDocument:
     """From the run that began its chain."""
     return documents.run_tree(chains.of_runs(session, run))
 
 
-@router.offer("POST /runs/{run}/cancel", start_cancel.cancel, shapes.Run)
-def cancel_run(session: Caller, run: RunId) -> Document:
+@router.declare("POST /runs/{run}/cancel", start_cancel.cancel)
+def cancel_run(session: Caller, run: RunId) -> RunDocument:
     """One that has started stays live until its worker has ended its processes."""
-    return _document(session, start_cancel.cancel(session, run))
+    return _run_document(session, start_cancel.cancel(session, run))
 
 
-@router.offer("POST /runs/{run}/allow", decide.allow, shapes.Run)
-def allow_run(session: Caller, run: RunId) -> Document:
+@router.declare("POST /runs/{run}/allow", decide.allow)
+def allow_run(session: Caller, run: RunId) -> RunDocument:
     """For a run that waits for approval."""
-    return _document(session, decide.allow(session, run))
+    return _run_document(session, decide.allow(session, run))
 
 
-@router.offer("POST /runs/{run}/reject", decide.reject, shapes.Run)
-def reject_run(session: Caller, run: RunId) -> Document:
+@router.declare("POST /runs/{run}/reject", decide.reject)
+def reject_run(session: Caller, run: RunId) -> RunDocument:
     """For a run that waits for approval. It is skipped."""
-    return _document(session, decide.reject(session, run))
+    return _run_document(session, decide.reject(session, run))
 
 
-@router.offer("POST /runs/{run}/answer", decide.answer, shapes.Run)
-def answer_run(session: Caller, run: RunId, body: Answer) -> Document:
+@router.declare("POST /runs/{run}/answer", decide.answer)
+def answer_run(session: Caller, run: RunId, body: Answer) -> RunDocument:
     """For an agent that has asked a question."""
-    return _document(session, decide.answer(session, run, body.text))
+    return _run_document(session, decide.answer(session, run, body.text))
 
 
-@router.offer("GET /runs/{run}/undo", undo.plan, shapes.Undoing)
-def plan_undo(session: Caller, run: RunId) -> Document:
+@router.declare("GET /runs/{run}/undo", undo.plan)
+def plan_undo(session: Caller, run: RunId) -> UndoingDocument:
     """What undoing it would do."""
     return documents.undoing(undo.plan(session, run))
 
 
-@router.offer("POST /runs/{run}/undo", undo.undo, shapes.Undoing)
-def undo_run(session: Caller, run: RunId) -> Document:
+@router.declare("POST /runs/{run}/undo", undo.undo)
+def undo_run(session: Caller, run: RunId) -> UndoingDocument:
     """Puts back the files that an agent changed, but for those that have changed again since.
 
     `partial` says that some were not put back. If none was, it answers 409 `not-undone`.
@@ -113,5 +121,5 @@ def undo_run(session: Caller, run: RunId) -> Document:
         return documents.undoing(undo.undo(session, run).require_effect())
 
 
-def _document(session: Session, run: Run) -> Document:
+def _run_document(session: Session, run: Run) -> RunDocument:
     return documents.receipt(inspect.receipts(session, [run])[0])

@@ -1,17 +1,16 @@
-"""An owner's secrets, and those with which a task's events are signed."""
+"""Routes for an owner's secrets, and for the secret that signs a task's webhook events."""
 
 from typing import Annotated
 
 from fastapi import Path
 from pydantic import Field
 
-from remit.api.paging import Paging, page, sliced
+from remit.api.paging import PageDocument, Paging, page, slice_page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, TaskName
-from remit.api.shapes.common import Page
-from remit.api.shapes.records import Secret, Webhook
 from remit.control import documents, secrets
-from remit.control.documents import Document
+from remit.control.documents.people import SecretDocument
+from remit.control.documents.tasks import WebhookDocument
 from remit.control.webhooks import secrets as hooks
 
 router = Routes("Secrets")
@@ -23,32 +22,32 @@ class SecretValue(Body):
     value: str = Field(repr=False)
 
 
-@router.offer("GET /secrets", secrets.listed, Page[Secret])
-def list_secrets(session: Caller, window: Paging) -> Document:
+@router.declare("GET /secrets", secrets.listed)
+def list_secrets(session: Caller, window: Paging) -> PageDocument[SecretDocument]:
     """By name, with the tasks that use each."""
-    return page(sliced(secrets.listed(session), window, lambda each: each.secret.name), documents.secret)
+    return page(slice_page(secrets.listed(session), window, lambda listed: listed.secret.name), documents.secret)
 
 
-@router.offer("PUT /secrets/{secret}", secrets.put, Secret)
-def set_secret(session: Caller, secret: SecretName, body: SecretValue) -> Document:
+@router.declare("PUT /secrets/{secret}", secrets.put)
+def set_secret(session: Caller, secret: SecretName, body: SecretValue) -> SecretDocument:
     return documents.secret(secrets.put(session, secret, body.value))
 
 
-@router.offer("DELETE /secrets/{secret}", secrets.delete, Secret)
-def delete_secret(session: Caller, secret: SecretName) -> Document:
+@router.declare("DELETE /secrets/{secret}", secrets.delete)
+def delete_secret(session: Caller, secret: SecretName) -> SecretDocument:
     """A run that is going keeps its copy."""
-    found = secrets.find(session, secret)
+    deleted = secrets.find(session, secret)
     secrets.delete(session, secret)
-    return documents.secret(found)
+    return documents.secret(deleted)
 
 
-@router.offer("GET /tasks/{task}/webhook", hooks.describe, Webhook)
-def get_webhook(session: Caller, task: TaskName) -> Document:
+@router.declare("GET /tasks/{task}/webhook", hooks.describe)
+def get_webhook(session: Caller, task: TaskName) -> WebhookDocument:
     """Where the task takes events, and whether it has a secret for them."""
-    return hooks.document(hooks.describe(session, task))
+    return documents.webhook(hooks.describe(session, task))
 
 
-@router.offer("POST /tasks/{task}/webhook", hooks.rotate, Webhook, 201, repeat="shown-once")
-def rotate_webhook_secret(session: Caller, task: TaskName) -> Document:
+@router.declare("POST /tasks/{task}/webhook", hooks.rotate, 201, repeat="shown-once")
+def rotate_webhook_secret(session: Caller, task: TaskName) -> WebhookDocument:
     """Makes its secret, and shows it this once. Any earlier one stops at once."""
-    return hooks.document(hooks.rotate(session, task))
+    return documents.webhook(hooks.rotate(session, task))

@@ -1,19 +1,17 @@
-"""Tasks and their revisions."""
+"""Routes for tasks and their revisions."""
 
 from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import Path, Query
 
-from remit.api.paging import Paging, page
+from remit.api.paging import PageDocument, Paging, page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, TaskName
-from remit.api.shapes import tasks as shapes
-from remit.api.shapes.common import Page
-from remit.api.shapes.definitions import Keys, Revision
+from remit.api.shapes.definitions import Keys
 from remit.control import documents, lifecycle
 from remit.control.disclosure import without_details
-from remit.control.documents import Document
+from remit.control.documents.tasks import RevisionDocument, TaskDocument, TaskTreeDocument, WhyDocument
 from remit.control.queries import chains, inspect, paging, why
 from remit.control.session import Session
 from remit.control.tasks import propose
@@ -43,84 +41,86 @@ class Copy(Expecting):
     name: str | None = None
 
 
-def task_document(session: Session, task: Task) -> Document:
+def task_document(session: Session, task: Task) -> TaskDocument:
     return documents.task(inspect.overviews(session, [task])[0])
 
 
-@router.offer("GET /tasks", paging.tasks, Page[shapes.Task])
+@router.declare("GET /tasks", paging.tasks)
 def list_tasks(
     session: Caller,
     window: Paging,
     state: State | None = None,
     q: Annotated[str | None, Query(description="Text to find in the name or the definition.")] = None,
-) -> Document:
+) -> PageDocument[TaskDocument]:
     """By name. Deleted ones only if that state is asked for."""
     return page(paging.tasks(session, window, state, q), documents.task)
 
 
-@router.offer("POST /tasks", propose.add, shapes.Task, 201)
-def create_task(session: Caller, body: NewTask) -> Document:
+@router.declare("POST /tasks", propose.add, 201)
+def create_task(session: Caller, body: NewTask) -> TaskDocument:
     """It is a draft, which cannot run until it has a grant."""
     return task_document(session, propose.add(session, body.name, body.definition))
 
 
-@router.offer("GET /tasks/{task}", inspect.task, shapes.Task)
-def get_task(session: Caller, task: TaskName) -> Document:
+@router.declare("GET /tasks/{task}", inspect.task)
+def get_task(session: Caller, task: TaskName) -> TaskDocument:
     return documents.task(inspect.task(session, task))
 
 
-@router.offer("PUT /tasks/{task}", propose.revise, shapes.Task)
-def revise_task(session: Caller, task: TaskName, body: NewDefinition) -> Document:
+@router.declare("PUT /tasks/{task}", propose.revise)
+def revise_task(session: Caller, task: TaskName, body: NewDefinition) -> TaskDocument:
     """A change makes a new revision and returns the task to `draft`, so an enabled task stops."""
     return task_document(session, propose.revise(session, task, body.definition, body.expected_revision).task)
 
 
-@router.offer("DELETE /tasks/{task}", lifecycle.delete, shapes.Task)
-def delete_task(session: Caller, task: TaskName, expected_revision: int | None = None) -> Document:
+@router.declare("DELETE /tasks/{task}", lifecycle.delete)
+def delete_task(session: Caller, task: TaskName, expected_revision: int | None = None) -> TaskDocument:
     """It is final. The history stays for 30 days, a running run is left alone, and the name is free again."""
     return task_document(session, lifecycle.delete(session, task, expected_revision))
 
 
-def _offer_move(use_case: Callable[[Session, str, int | None], Task], description: str) -> None:
-    def move(session: Caller, task: TaskName, body: Expecting) -> Document:
+def _declare_state_change(use_case: Callable[[Session, str, int | None], Task], description: str) -> None:
+    """Declare the route that changes a task's state by `use_case`. Its path and name come from that function's."""
+
+    def change_state(session: Caller, task: TaskName, body: Expecting) -> TaskDocument:
         with without_details(session, task, of=Refused):
             return task_document(session, use_case(session, task, body.expected_revision))
 
-    move.__name__, move.__doc__ = f"{use_case.__name__}_task", description
-    router.offer(f"POST /tasks/{{task}}/{use_case.__name__}", use_case, shapes.Task)(move)
+    change_state.__name__, change_state.__doc__ = f"{use_case.__name__}_task", description
+    router.declare(f"POST /tasks/{{task}}/{use_case.__name__}", use_case)(change_state)
 
 
-_offer_move(lifecycle.enable, "Starts its schedule and its other triggers. It needs a live grant.")
-_offer_move(lifecycle.pause, "It then runs only by hand.")
-_offer_move(lifecycle.resume, "From the first slot after now. Nothing is made up for.")
-_offer_move(lifecycle.revoke, "Takes its grant away, cancels its live runs, and returns it to `draft`.")
+_declare_state_change(lifecycle.enable, "Starts its schedule and its other triggers. It needs a live grant.")
+_declare_state_change(lifecycle.pause, "It then runs only by hand.")
+_declare_state_change(lifecycle.resume, "From the first slot after now. Nothing is made up for.")
+_declare_state_change(lifecycle.revoke, "Takes its grant away, cancels its live runs, and returns it to `draft`.")
 
 
-@router.offer("POST /tasks/{task}/duplicate", propose.duplicate, shapes.Task, 201)
-def duplicate_task(session: Caller, task: TaskName, body: Copy) -> Document:
+@router.declare("POST /tasks/{task}/duplicate", propose.duplicate, 201)
+def duplicate_task(session: Caller, task: TaskName, body: Copy) -> TaskDocument:
     """The copy is a draft."""
     name = body.name and check_name(body.name)
     with without_details(session, task):
         return task_document(session, propose.duplicate(session, task, name, body.expected_revision))
 
 
-@router.offer("GET /tasks/{task}/why", why.why, shapes.Why)
-def explain_task(session: Caller, task: TaskName) -> Document:
+@router.declare("GET /tasks/{task}/why", why.why)
+def explain_task(session: Caller, task: TaskName) -> WhyDocument:
     """Why it last ran or did not, and what happens next, in sentences."""
     return documents.why(why.why(session, task))
 
 
-@router.offer("GET /tasks/{task}/tree", chains.of_tasks, shapes.TaskTree)
-def get_task_tree(session: Caller, task: TaskName) -> Document:
+@router.declare("GET /tasks/{task}/tree", chains.of_tasks)
+def get_task_tree(session: Caller, task: TaskName) -> TaskTreeDocument:
     """The whole chain that it is in."""
     return documents.task_tree(chains.of_tasks(session, task)[0])
 
 
-@router.offer("GET /tasks/{task}/revisions", paging.revisions, Page[Revision])
-def list_revisions(session: Caller, task: TaskName, window: Paging) -> Document:
+@router.declare("GET /tasks/{task}/revisions", paging.revisions)
+def list_revisions(session: Caller, task: TaskName, window: Paging) -> PageDocument[RevisionDocument]:
     return page(paging.revisions(session, window, task), documents.revision)
 
 
-@router.offer("GET /tasks/{task}/revisions/{number}", paging.revision, Revision)
-def get_revision(session: Caller, task: TaskName, number: Annotated[int, Path(ge=1)]) -> Document:
+@router.declare("GET /tasks/{task}/revisions/{number}", paging.revision)
+def get_revision(session: Caller, task: TaskName, number: Annotated[int, Path(ge=1)]) -> RevisionDocument:
     return documents.revision(paging.revision(session, task, number))

@@ -1,1 +1,1 @@
-"""The shapes of the documents that `control` makes, for OpenAPI. The tests hold every answer to its shape."""
+"""The pydantic models from which the OpenAPI document describes the API's JSON. No answer is validated by them."""

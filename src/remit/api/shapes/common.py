@@ -1,29 +1,15 @@
-"""What other shapes are made of."""
+"""The base of the shapes that are written as models."""
 
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-T = TypeVar("T")
+from remit.api.paging import PageDocument as Page
+
+__all__ = ["Instant", "Page", "Shape"]
+
 Instant = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 
 class Shape(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
-
-
-class Page(Shape, Generic[T]):
-    items: list[T]
-    next_cursor: str | None
-    """Null on the last page."""
-
-
-class Fault(Shape):
-    code: str
-    """A fixed word, such as `stale-revision`."""
-    message: str
-    """What is wrong and what to do, for a person."""
-
-
-class Error(Shape):
-    error: Fault

@@ -1,6 +1,6 @@
 """check."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,7 +10,6 @@ from remit.cli.options import Json, Manifests
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import print_applied, warn_of_passed_over
 from remit.cli.terminal import Terminal
-from remit.control.documents import Document
 from remit.control.tasks import checking
 from remit.control.tasks.checking import Checked
 from remit.manifest.errors import MOST_FAULTS
@@ -60,9 +59,9 @@ def _count(found: Checked) -> str:
     return f"{counted(len(found.faults), 'fault')}.{more}"
 
 
-def _document(found: Checked) -> Document:
+def _document(found: Checked) -> dict[str, Any]:
     planned = {each.task.name: {"change": each.change, "stops": each.stopped} for each in found.results}
-    document: Document = {
+    document: dict[str, Any] = {
         "valid": not found.faults,
         "faults": [
             {"file": each.file, "line": each.line, "task": each.task, "key": each.key, "message": each.problem}

@@ -45,7 +45,7 @@ def reject(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
 
     decided = proposals.reject(session, waiting)
     if as_json:
-        return out.document(proposals.document(decided))
+        return out.document(documents.decided_proposal(decided))
     return out.say(f"Rejected the proposal to {decided.proposal.action} ", (decided.task.name, "bold"), ".")
 
 

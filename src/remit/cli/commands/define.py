@@ -126,7 +126,7 @@ def _show(out: Terminal, session: Session, plan: Plan, *, is_done: bool) -> None
     if out.as_json:
         overviews = inspect.overviews(session, [each.task for each in plan.results])
         pairs = zip(overviews, plan.results, strict=True)
-        whole = (documents.task(task) | _planned(each, plan, is_done) for task, each in pairs)
+        whole = ({**documents.task(task), **_planned(each, plan, is_done)} for task, each in pairs)
         out.document([disclosed(session, "task", each) | {"change": each["change"]} for each in whole])
     elif session.may_read:
         print_plan(out, plan)

@@ -10,6 +10,7 @@ from remit.cli.guidance import next_step
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
+from remit.control import documents
 from remit.control.address import is_served
 from remit.control.session import Session, scope_of
 from remit.control.webhooks import secrets
@@ -38,7 +39,7 @@ def webhook(
     if not hook.stored and session.actor.holds(scope_of(secrets.rotate)):
         hook = secrets.rotate(session, hook.task.id, only_first=True)
     if as_json:
-        out.document(secrets.document(hook))
+        out.document(documents.webhook(hook))
     else:
         _print_hook(out, hook)
     if not hook.is_readable:

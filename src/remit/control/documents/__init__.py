@@ -1,23 +1,33 @@
-"""The JSON that programs get, the same from every surface."""
+"""Builds the JSON documents that the API answers with and that commands print for `--json`.
+
+Each builder is named for its document, as in `documents.task(overview)`, and returns a `TypedDict` that is declared
+beside it. The API's reference is derived from those types (see `remit.api.shapes.derive`), so parts of them are
+public: a class's name without `Document`, its docstring, and any text in a key's `Annotated`.
+"""
 
 from remit.control.documents.common import Document
 from remit.control.documents.grants import grant, listed_grant
 from remit.control.documents.people import issued, person, secret, token
-from remit.control.documents.runs import delivery, entry, receipt, run_tree, timeline, undoing
-from remit.control.documents.system import change, halt, notice, unserved, worker
-from remit.control.documents.tasks import review, revision, task, task_tree, why
+from remit.control.documents.proposals import decided_proposal, examined_proposal, proposal
+from remit.control.documents.runs import artifact, delivery, entry, receipt, run_tree, timeline, undoing
+from remit.control.documents.system import change, halt, notice, unserved_runs, worker
+from remit.control.documents.tasks import review, revision, task, task_tree, webhook, why
 
 __all__ = [
     "Document",
+    "artifact",
     "change",
+    "decided_proposal",
     "delivery",
     "entry",
+    "examined_proposal",
     "grant",
     "halt",
     "issued",
     "listed_grant",
     "notice",
     "person",
+    "proposal",
     "receipt",
     "review",
     "revision",
@@ -28,7 +38,8 @@ __all__ = [
     "timeline",
     "token",
     "undoing",
-    "unserved",
+    "unserved_runs",
+    "webhook",
     "why",
     "worker",
 ]

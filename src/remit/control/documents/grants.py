@@ -1,24 +1,46 @@
-"""Grants."""
+"""The JSON documents of grants."""
 
-from remit.control.documents.common import Document, instant
+from typing import Annotated, TypedDict
+
+from remit.control.documents.common import PermissionsJson, instant
 from remit.model.grants.grant import Grant
+from remit.model.text.formats import Instant, rfc3339
 
 
-def grant(found: Grant) -> Document:
-    """Without its revocation, which would change the receipts that quote it; the audit trail has that."""
+class GrantDocument(TypedDict):
+    id: str
+    revision: int
+    permissions: PermissionsJson
+    ignored: Annotated[list[str], "The targets whose refusal does not count against a run."]
+    model_address: Annotated[str | None, "Where its model is reached, if it pins that."]
+    path: Annotated[str, "The `PATH` that its runs get."]
+    toolchains: list[str]
+    grantor: str
+    granted_at: Instant
+    expires_at: Instant | None
+
+
+def grant(grant: Grant) -> GrantDocument:
+    """Describe a grant as tasks and receipts quote it. Its revocation is left out, so that no receipt changes later."""
+    authority = grant.authority
     return {
-        "id": found.id,
-        "revision": found.revision,
-        "permissions": found.authority.permissions.to_json(),
-        "ignored": list(found.authority.ignored),
-        "model_address": found.authority.provider and found.authority.provider.address,
-        "path": found.authority.path,
-        "toolchains": list(found.authority.toolchains),
-        "grantor": found.grantor,
-        "granted_at": instant(found.granted_at),
-        "expires_at": instant(found.expires_at),
+        "id": grant.id,
+        "revision": grant.revision,
+        "permissions": PermissionsJson(authority.permissions.to_json()),
+        "ignored": list(authority.ignored),
+        "model_address": authority.provider.address if authority.provider else None,
+        "path": authority.path,
+        "toolchains": list(authority.toolchains),
+        "grantor": grant.grantor,
+        "granted_at": rfc3339(grant.granted_at),
+        "expires_at": instant(grant.expires_at),
     }
 
 
-def listed_grant(found: Grant) -> Document:
-    return grant(found) | {"revoked_at": instant(found.revoked_at)}
+class ListedGrantDocument(GrantDocument):
+    revoked_at: Instant | None
+
+
+def listed_grant(listed: Grant) -> ListedGrantDocument:
+    """Describe a grant for the list of a task's grants, which also says when each was revoked."""
+    return {**grant(listed), "revoked_at": instant(listed.revoked_at)}

@@ -1,42 +1,197 @@
-"""Runs, and what belongs to them."""
+"""The JSON documents of runs and of what they leave: attempts, artifacts, deliveries, transcripts and undo."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from remit.control.documents.common import Document, instant
-from remit.control.documents.grants import grant
+from remit.control.documents.common import instant
+from remit.control.documents.grants import GrantDocument, grant
 from remit.control.queries.inspect import Receipt
-from remit.model.delivery import Delivery
-from remit.model.outcome import Changes, CloneResult, Outcome
+from remit.model.delivery import Delivery, DeliveryStatus
+from remit.model.outcome import Artifact, Changes, CloneResult, Outcome, Status
 from remit.model.refusals import repair
-from remit.model.run import Attempt, Event, Run
+from remit.model.run import Attempt, Event, Run, Trigger
+from remit.model.text.formats import Instant, rfc3339
+from remit.runfiles.transcript import Kind, TranscriptEntry
 
 if TYPE_CHECKING:
     from remit.control.queries.chains import Branch
     from remit.control.runs.undo import Undoing
-    from remit.runfiles.transcript import TranscriptEntry
 
 
-def receipt(found: Receipt) -> Document:
-    run = found.run
+class AttemptDocument(TypedDict):
+    number: int
+    status: Status
+    reason: str | None
+    exit_code: int | None
+    started_at: Instant
+    ended_at: Instant | None
+
+
+def _attempt(attempt: Attempt) -> AttemptDocument:
+    return {
+        "number": attempt.number,
+        "status": attempt.status,
+        "reason": attempt.reason.word if attempt.reason else None,
+        "exit_code": attempt.exit_code,
+        "started_at": rfc3339(attempt.started_at),
+        "ended_at": instant(attempt.ended_at),
+    }
+
+
+class WorkDocument(TypedDict):
+    """What a run did in its clone. With no changes, or with a secret in them, it has no branch."""
+
+    base: str
+    base_commit: str
+    branch: str | None
+    commit: str | None
+    fetch: Annotated[str | None, "The command that brings the branch into a checkout, on the server."]
+
+
+def _work(clone: CloneResult) -> WorkDocument:
+    return {
+        "base": clone.base,
+        "base_commit": clone.base_commit,
+        "branch": clone.branch,
+        "commit": clone.commit,
+        "fetch": clone.fetch,
+    }
+
+
+class ArtifactDocument(TypedDict):
+    name: str
+    bytes: int
+    sha256: str
+
+
+def artifact(artifact: Artifact) -> ArtifactDocument:
+    return {"name": artifact.name, "bytes": artifact.bytes, "sha256": artifact.sha256}
+
+
+class DeliveryDocument(TypedDict):
+    id: str
+    to: str
+    status: DeliveryStatus
+    event: str
+    task: str
+    run: str | None
+    title: str
+    tries: int
+    error: str | None
+    created_at: Instant
+    next_try_at: Instant | None
+    delivered_at: Instant | None
+
+
+def delivery(delivery: Delivery) -> DeliveryDocument:
+    return {
+        "id": delivery.id,
+        "to": delivery.channel,
+        "status": delivery.status,
+        "event": delivery.event,
+        "task": delivery.task,
+        "run": delivery.run_id,
+        "title": delivery.title,
+        "tries": delivery.tries,
+        "error": delivery.error,
+        "created_at": rfc3339(delivery.created_at),
+        "next_try_at": instant(delivery.next_try_at),
+        "delivered_at": instant(delivery.delivered_at),
+    }
+
+
+class MomentDocument(TypedDict):
+    at: Instant
+    event: str
+    actor: str | None
+
+
+class UsageDocument(TypedDict):
+    input_tokens: int
+    output_tokens: int
+    cost: Annotated[float | None, "Dollars. Null when the model has no known price."]
+
+
+class RefusalDocument(TypedDict):
+    kind: Annotated[str, "`read`, `write`, `delete`, `host`, `socket`, `listen`, `processes`, `signal` or `tool`."]
+    target: str
+
+
+class FileChangeDocument(TypedDict):
+    path: str
+    kind: str
+
+
+class UndoableDocument(TypedDict):
+    partial: bool
+    why: list[str]
+
+
+class RunDocument(TypedDict):
+    """Once it has finished, this is its receipt."""
+
+    id: str
+    task: str
+    task_id: str
+    revision: int
+    grant: GrantDocument | None
+    trigger: Trigger
+    origin: str
+    parent: str | None
+    key: str | None
+    due_at: Instant
+    start_at: Instant | None
+    started_at: Instant | None
+    finished_at: Instant | None
+    status: Status
+    reason: Annotated[str | None, "One fixed word, for every final status but `succeeded`."]
+    message: str | None
+    repair: Annotated[str | None, "The command that would allow what was refused."]
+    exit_code: int | None
+    summary: str | None
+    nothing_to_report: bool
+    missed_count: int
+    sandbox: str | None
+    watched: Annotated[
+        bool | None,
+        "Whether its file calls were watched, which names each refusal. Null if it was unconfined, or that is unknown.",
+    ]
+    attempts: list[AttemptDocument]
+    timeline: list[MomentDocument]
+    usage: UsageDocument
+    refusals: list[RefusalDocument]
+    changes: list[FileChangeDocument]
+    diff: str | None
+    undo: UndoableDocument | None
+    work: WorkDocument | None
+    pull_request: Annotated[str | None, "Its link, once it is open. Until then it is among the `deliveries`."]
+    artifacts: list[ArtifactDocument]
+    warnings: list[str]
+    deliveries: list[DeliveryDocument]
+
+
+def receipt(receipt: Receipt) -> RunDocument:
+    """Describe a run, finished or not."""
+    run = receipt.run
     outcome = run.outcome or Outcome(usage=(run.so_far or Outcome()).usage)
-    changes, work = outcome.changes or Changes(), outcome.work
+    changes, work, usage = outcome.changes or Changes(), outcome.work, outcome.usage
+    changed_files = (*(work.files if work else ()), *changes.files)
     return {
         "id": run.id,
         "task": run.task,
         "task_id": run.task_id,
         "revision": run.revision,
-        "grant": grant(found.grant) if found.grant else None,
+        "grant": grant(receipt.grant) if receipt.grant else None,
         "trigger": run.trigger,
         "origin": run.origin,
         "parent": run.parent,
         "key": run.key,
-        "due_at": instant(run.due_at),
+        "due_at": rfc3339(run.due_at),
         "start_at": instant(run.start_at),
         "started_at": instant(run.started_at),
         "finished_at": instant(run.finished_at),
         "status": run.status,
-        "reason": outcome.reason and outcome.reason.word,
-        "message": run.message or found.request or found.stranded,
+        "reason": outcome.reason.word if outcome.reason else None,
+        "message": run.message or receipt.request or receipt.stranded,
         "repair": repair(outcome, run.task),
         "exit_code": outcome.exit_code,
         "summary": outcome.summary,
@@ -44,82 +199,82 @@ def receipt(found: Receipt) -> Document:
         "missed_count": run.missed_count,
         "sandbox": outcome.sandbox,
         "watched": outcome.watching.was_watched if outcome.watching else None,
-        "attempts": [_attempt(each) for each in found.attempts],
-        "timeline": [{"at": instant(at), "event": event, "actor": actor} for at, event, actor in timeline(found)],
-        "usage": vars(outcome.usage),
-        "refusals": [{"kind": each.kind, "target": each.target} for each in outcome.refusals],
-        "changes": [vars(each) for each in (*(work.files if work else ()), *changes.files)],
+        "attempts": [_attempt(attempt) for attempt in receipt.attempts],
+        "timeline": [{"at": rfc3339(at), "event": event, "actor": actor} for at, event, actor in timeline(receipt)],
+        "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost": usage.cost},
+        "refusals": [{"kind": refusal.kind, "target": refusal.target} for refusal in outcome.refusals],
+        "changes": [{"path": file.path, "kind": file.kind} for file in changed_files],
         "diff": (work.diff if work else "") + changes.diff or None,
         "undo": {"partial": bool(changes.gaps), "why": list(changes.gaps)} if outcome.changes else None,
-        "work": work and _work(work),
-        "pull_request": found.pull_request and found.pull_request.link,
-        "artifacts": [vars(each) for each in outcome.artifacts],
+        "work": _work(work) if work else None,
+        "pull_request": receipt.pull_request.link if receipt.pull_request else None,
+        "artifacts": list(map(artifact, outcome.artifacts)),
         "warnings": list(outcome.warnings),
-        "deliveries": [delivery(each) for each in found.deliveries],
+        "deliveries": list(map(delivery, receipt.deliveries)),
     }
 
 
-def timeline(found: Receipt) -> list[Event]:
-    run = found.run
+def timeline(receipt: Receipt) -> list[Event]:
+    """List what has happened to a run, in order, from its firing to its end."""
+    run = receipt.run
     between = [*run.story.events]
-    for each in found.attempts:
-        between.append(Event(each.started_at, "started"))
-        if each.ended_at and (each is not found.attempts[-1] or run.so_far):
-            between.append(Event(each.ended_at, "retrying"))
+    for attempt in receipt.attempts:
+        between.append(Event(attempt.started_at, "started"))
+        if attempt.ended_at and (attempt is not receipt.attempts[-1] or run.so_far):
+            between.append(Event(attempt.ended_at, "retrying"))
     if run.cancellation:
         between.append(Event(run.cancellation.at, "cancel-requested", run.cancellation.actor))
     end = [Event(run.finished_at, run.status)] if run.finished_at else []
     return [Event(run.created_at, "fired", run.origin), *sorted(between, key=lambda event: event.at), *end]
 
 
-def entry(found: "TranscriptEntry") -> Document:
-    return vars(found) | {"at": instant(found.at)}
+class EntryDocument(TypedDict):
+    at: Instant
+    kind: Kind
+    text: str
+    tool: str | None
 
 
-def run_tree(branch: "Branch[Run]") -> Document:
-    run, children = branch.node, [run_tree(each) for each in branch.children]
-    reason = run.outcome and run.outcome.reason and run.outcome.reason.word
+def entry(entry: TranscriptEntry) -> EntryDocument:
+    return {"at": rfc3339(entry.at), "kind": entry.kind, "text": entry.text, "tool": entry.tool}
+
+
+class RunTreeDocument(TypedDict):
+    id: str
+    task: str
+    status: Status
+    reason: str | None
+    children: list["RunTreeDocument"]
+
+
+def run_tree(branch: "Branch[Run]") -> RunTreeDocument:
+    """Describe a run and, nested below it, the runs of its chain that it fired."""
+    run, children = branch.node, [run_tree(child) for child in branch.children]
+    reason = run.outcome.reason.word if run.outcome and run.outcome.reason else None
     return {"id": run.id, "task": run.task, "status": run.status, "reason": reason, "children": children}
 
 
-def undoing(found: "Undoing") -> Document:
+class LeftAloneDocument(TypedDict):
+    path: str
+    why: str
+
+
+class UndoingDocument(TypedDict):
+    run: str
+    restored: list[str]
+    removed: list[str]
+    left_alone: list[LeftAloneDocument]
+    partial: Annotated[bool, "Something that the run changed is not put back. `left_alone` and `why` say what."]
+    why: list[str]
+
+
+def undoing(undo: "Undoing") -> UndoingDocument:
+    """Describe what undoing a run did, or would do, to each file."""
     return {
-        "run": found.run.id,
-        "restored": found.paths("restore"),
-        "removed": found.paths("remove"),
-        "left_alone": [{"path": step.path, "why": step.why} for step in found.steps if step.action == "leave"],
-        "partial": found.is_partial,
-        "why": list(found.gaps),
-    }
-
-
-def delivery(found: Delivery) -> Document:
-    return {
-        "id": found.id,
-        "to": found.channel,
-        "status": found.status,
-        "event": found.event,
-        "task": found.task,
-        "run": found.run_id,
-        "title": found.title,
-        "tries": found.tries,
-        "error": found.error,
-        "created_at": instant(found.created_at),
-        "next_try_at": instant(found.next_try_at),
-        "delivered_at": instant(found.delivered_at),
-    }
-
-
-def _work(found: CloneResult) -> Document:
-    return {name: getattr(found, name) for name in ("base", "base_commit", "branch", "commit", "fetch")}
-
-
-def _attempt(found: Attempt) -> Document:
-    return {
-        "number": found.number,
-        "status": found.status,
-        "reason": found.reason and found.reason.word,
-        "exit_code": found.exit_code,
-        "started_at": instant(found.started_at),
-        "ended_at": instant(found.ended_at),
+        "run": undo.run.id,
+        "restored": undo.paths("restore"),
+        "removed": undo.paths("remove"),
+        "left_alone": [{"path": step.path, "why": step.why or ""} for step in undo.steps if step.action == "leave"],
+        "partial": undo.is_partial,
+        "why": list(undo.gaps),
     }

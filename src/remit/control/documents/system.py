@@ -1,56 +1,119 @@
-"""The inbox, the audit trail, the halt and the workers."""
+"""The JSON documents of the inbox, the audit trail, the halt and the workers."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, cast
 
-from remit.control.documents.common import Document, instant
-from remit.model.notices import Change, Halt, Notice
+from remit.control.documents.common import instant
+from remit.model.notices import Change, Halt, Notice, NoticeKind
+from remit.model.text.formats import Instant, rfc3339
+from remit.model.worker import Role
 
 if TYPE_CHECKING:
     from remit.control.queries.workers import Seen, Unserved
 
+_WorkerState = Literal["live", "draining", "silent"]
 
-def notice(found: Notice) -> Document:
+
+class NoticeDocument(TypedDict):
+    id: str
+    kind: NoticeKind
+    task: str
+    run: str | None
+    message: str
+    created_at: Instant
+    dismissed_at: Instant | None
+    dismissed_by: str | None
+
+
+def notice(notice: Notice) -> NoticeDocument:
     return {
-        "id": found.id,
-        "kind": found.kind,
-        "task": found.task,
-        "run": found.run_id,
-        "message": found.message,
-        "created_at": instant(found.created_at),
-        "dismissed_at": instant(found.dismissed_at),
-        "dismissed_by": found.dismissed_by,
+        "id": notice.id,
+        "kind": notice.kind,
+        "task": notice.task,
+        "run": notice.run_id,
+        "message": notice.message,
+        "created_at": rfc3339(notice.created_at),
+        "dismissed_at": instant(notice.dismissed_at),
+        "dismissed_by": notice.dismissed_by,
     }
 
 
-def change(found: Change) -> Document:
-    return vars(found) | {"at": instant(found.at)}
+class ChangeDocument(TypedDict):
+    """One line of the audit trail."""
+
+    owner: str
+    task_id: str | None
+    task: str | None
+    revision: int | None
+    actor: str
+    action: str
+    at: Instant
+    detail: dict[str, Any]
 
 
-def halt(found: Halt | None) -> Document:
+def change(change: Change) -> ChangeDocument:
     return {
-        "halted": bool(found),
-        "by": found and found.actor,
-        "at": found and instant(found.at),
-        "reason": found and found.reason,
+        "owner": change.owner,
+        "task_id": change.task_id,
+        "task": change.task,
+        "revision": change.revision,
+        "actor": change.actor,
+        "action": change.action,
+        "at": rfc3339(change.at),
+        "detail": dict(change.detail),
     }
 
 
-def worker(seen: "Seen") -> Document:
-    found = seen.worker
+class HaltDocument(TypedDict):
+    halted: bool
+    by: str | None
+    at: Instant | None
+    reason: str | None
+
+
+def halt(halt: Halt | None) -> HaltDocument:
+    """Describe the halt that stops all runs, or say that there is none."""
+    if halt is None:
+        return {"halted": False, "by": None, "at": None, "reason": None}
+    return {"halted": True, "by": halt.actor, "at": rfc3339(halt.at), "reason": halt.reason}
+
+
+class WorkerDocument(TypedDict):
+    id: str
+    host: Annotated[str | None, "Only for admins."]
+    role: Role
+    state: Annotated[_WorkerState, "`silent` once it has shown no sign of life for as long as its lease."]
+    labels: list[str]
+    sandbox: Annotated[str | None, "Null if it has none, and for a `tick` or a `run`."]
+    running: int
+    places: int
+    most_runs: Annotated[int, "More than `places`, unless `workers` is set, as a long run gives up its place."]
+    draining: bool
+    last_seen: Instant | None
+
+
+def worker(seen: "Seen") -> WorkerDocument:
+    worker = seen.worker
     return {
-        "id": found.id,
-        "host": found.host or None,
-        "role": found.role,
-        "state": seen.state,
-        "labels": list(found.labels),
-        "sandbox": found.sandbox,
+        "id": worker.id,
+        "host": worker.host or None,
+        "role": worker.role,
+        "state": cast(_WorkerState, seen.state),
+        "labels": list(worker.labels),
+        "sandbox": worker.sandbox,
         "running": seen.running,
-        "places": found.places,
-        "most_runs": found.most_runs,
-        "draining": found.is_draining,
+        "places": worker.places,
+        "most_runs": worker.most_runs,
+        "draining": worker.is_draining,
         "last_seen": instant(seen.last_seen),
     }
 
 
-def unserved(found: "Unserved") -> Document:
-    return {"label": found.label, "runs": found.runs, "message": found.message}
+class UnservedDocument(TypedDict):
+    label: str | None
+    runs: int
+    message: str
+
+
+def unserved_runs(unserved: "Unserved") -> UnservedDocument:
+    """Describe the queued runs with one `runs_on` label that no live worker would take."""
+    return {"label": unserved.label, "runs": unserved.runs, "message": unserved.message}

@@ -1,83 +1,179 @@
-"""Tasks, and what is said of them."""
+"""The JSON documents of tasks, and of their revisions, reviews, explanations, chains and webhooks."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from remit.control.documents.common import Document, instant
-from remit.control.documents.grants import grant
-from remit.control.documents.runs import receipt
+from remit.control.documents.common import AfterJson, DefinitionJson, PermissionsJson, instant
+from remit.control.documents.grants import GrantDocument, grant
+from remit.control.documents.runs import RunDocument, receipt
 from remit.control.queries.inspect import Overview
 from remit.model.grants.grant import right_in_words
 from remit.model.revision import Revision
-from remit.model.task import Task
-from remit.model.text.formats import rfc3339
+from remit.model.task import State, Task
+from remit.model.text.formats import Instant, rfc3339
 
 if TYPE_CHECKING:
     from remit.control.approval.review import Review
     from remit.control.queries.chains import Branch
     from remit.control.queries.why import Why
+    from remit.control.webhooks.secrets import Hook
 
 
-def task(overview: Overview) -> Document:
-    found = overview.task
+class TaskDocument(TypedDict):
+    id: str
+    name: str
+    owner: str
+    state: State
+    state_reason: str | None
+    paused_for: Annotated[
+        str | None, "`requested` or `failures` while it is paused, or is a draft that approving leaves paused."
+    ]
+    revision: int
+    digest: str
+    source: Annotated[str | None, "The manifest that it was last applied from."]
+    definition: DefinitionJson
+    grant: GrantDocument | None
+    next_run_at: Instant | None
+    last_run: RunDocument | None
+
+
+def task(overview: Overview) -> TaskDocument:
+    task = overview.task
     return {
-        "id": found.id,
-        "name": found.name,
-        "owner": found.owner,
-        "state": found.state,
-        "state_reason": found.state_reason,
-        "paused_for": found.paused_for,
-        "revision": found.revision.number,
-        "digest": found.revision.digest,
-        "source": found.source,
-        "definition": found.definition.to_json(),
-        "grant": grant(found.grant) if found.grant else None,
-        "next_run_at": instant(found.next_run_at),
+        "id": task.id,
+        "name": task.name,
+        "owner": task.owner,
+        "state": task.state,
+        "state_reason": task.state_reason,
+        "paused_for": task.paused_for,
+        "revision": task.revision.number,
+        "digest": task.revision.digest,
+        "source": task.source,
+        "definition": DefinitionJson(task.definition.to_json()),
+        "grant": grant(task.grant) if task.grant else None,
+        "next_run_at": instant(task.next_run_at),
         "last_run": receipt(overview.last_run) if overview.last_run else None,
     }
 
 
-def revision(found: Revision) -> Document:
+class RevisionDocument(TypedDict):
+    revision: int
+    digest: str
+    definition: DefinitionJson
+    author: str
+    created_at: Instant
+
+
+def revision(revision: Revision) -> RevisionDocument:
     return {
-        "revision": found.number,
-        "digest": found.digest,
-        "definition": found.definition.to_json(),
-        "author": found.author,
-        "created_at": instant(found.created_at),
+        "revision": revision.number,
+        "digest": revision.digest,
+        "definition": DefinitionJson(revision.definition.to_json()),
+        "author": revision.author,
+        "created_at": rfc3339(revision.created_at),
     }
 
 
-def review(found: "Review", overview: Overview) -> Document:
-    return task(overview) | {
-        "permissions": found.offer.authority.permissions.to_json(),
-        "ignored": list(found.offer.authority.ignored),
-        "path": found.offer.authority.path,
-        "expires_at": instant(found.offer.expires_at),
-        "description": found.preview.description if found.preview else None,
-        "times": [rfc3339(time) for time in found.preview.times] if found.preview else [],
-        "policies": found.policies,
-        "allowed": found.allowed,
-        "added": list(map(right_in_words, found.added)),
-        "withheld": list(map(right_in_words, found.withheld)),
-        "never": list(found.never),
-        "warnings": found.warnings,
-        "grave_warnings": found.grave_warnings,
-        "sandbox": found.sandbox,
-        "last_approved": found.last_approved,
-        "diff": "\n".join(found.diff) or None,
-    }
+class ReviewDocument(TaskDocument):
+    """A task, with all that approving it would grant."""
+
+    permissions: PermissionsJson
+    ignored: list[str]
+    path: str
+    expires_at: Instant | None
+    description: Annotated[str | None, "The schedule, in words."]
+    times: list[Instant]
+    policies: dict[str, str]
+    allowed: dict[str, list[str]]
+    added: Annotated[list[str], "The rights that it grants beyond the request, such as `host example.com`."]
+    withheld: Annotated[list[str], "Those of the request that it does not grant."]
+    never: list[str]
+    warnings: list[str]
+    grave_warnings: Annotated[
+        list[str], "Those of the `warnings` to show in red, since the task would have all of its owner's rights."
+    ]
+    sandbox: str | None
+    last_approved: int | None
+    diff: Annotated[str | None, "From the last approved revision."]
 
 
-def why(found: "Why") -> Document:
+def review(review: "Review", overview: Overview) -> ReviewDocument:
+    authority, preview = review.offer.authority, review.preview
     return {
-        "task": found.task.name,
-        "state": found.task.state,
-        "last": found.last,
-        "now": found.now,
-        "next": found.next,
+        **task(overview),
+        "permissions": PermissionsJson(authority.permissions.to_json()),
+        "ignored": list(authority.ignored),
+        "path": authority.path,
+        "expires_at": instant(review.offer.expires_at),
+        "description": preview.description if preview else None,
+        "times": [rfc3339(time) for time in preview.times] if preview else [],
+        "policies": review.policies,
+        "allowed": review.allowed,
+        "added": list(map(right_in_words, review.added)),
+        "withheld": list(map(right_in_words, review.withheld)),
+        "never": list(review.never),
+        "warnings": review.warnings,
+        "grave_warnings": review.grave_warnings,
+        "sandbox": review.sandbox,
+        "last_approved": review.last_approved,
+        "diff": "\n".join(review.diff) or None,
     }
 
 
-def task_tree(branch: "Branch[Task]") -> Document:
-    found, after = branch.node, branch.node.definition.after
-    children = [task_tree(each) for each in branch.children]
-    return {"name": found.name, "state": found.state, "after": after and after.to_json(), "children": children}
+class WhyDocument(TypedDict):
+    task: str
+    state: State
+    last: list[str]
+    now: list[str]
+    next: list[str]
+
+
+def why(explanation: "Why") -> WhyDocument:
+    """Describe why a task last ran or did not, where it stands now, and what happens next."""
+    return {
+        "task": explanation.task.name,
+        "state": explanation.task.state,
+        "last": explanation.last,
+        "now": explanation.now,
+        "next": explanation.next,
+    }
+
+
+class TaskTreeDocument(TypedDict):
+    name: str
+    state: State
+    after: AfterJson | None
+    children: list["TaskTreeDocument"]
+
+
+def task_tree(branch: "Branch[Task]") -> TaskTreeDocument:
+    """Describe a task and, nested below it, the tasks that run after it."""
+    task, after = branch.node, branch.node.definition.after
+    return {
+        "name": task.name,
+        "state": task.state,
+        "after": AfterJson(after.to_json()) if after else None,
+        "children": [task_tree(child) for child in branch.children],
+    }
+
+
+class WebhookDocument(TypedDict):
+    task: str
+    task_id: str
+    url: str | None
+    github_url: str | None
+    secret: Annotated[str | None, "Only when it has just been made."]
+    set_by: str | None
+    set_at: Instant | None
+
+
+def webhook(hook: "Hook") -> WebhookDocument:
+    """Describe the addresses at which a task takes events, and the secret that signs them."""
+    return {
+        "task": hook.task.name,
+        "task_id": hook.task.id,
+        "url": hook.url,
+        "github_url": hook.github_url,
+        "secret": hook.secret,
+        "set_by": hook.stored.set_by if hook.stored else None,
+        "set_at": rfc3339(hook.stored.set_at) if hook.stored else None,
+    }

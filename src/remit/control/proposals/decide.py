@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from remit.control import documents, lifecycle
+from remit.control import lifecycle
 from remit.control.approval import amend
 from remit.control.approval.granting import expect_grant
 from remit.control.approval.review import Review, reviews
@@ -15,7 +15,6 @@ from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.proposal import ProposedChange, Standing, is_needed
 from remit.model.task import Task
-from remit.model.text.formats import rfc3339
 from remit.sandbox.choose import choose_sandbox
 from remit.store import Transaction
 from remit.transitions.finish_runs import with_expiry_applied
@@ -109,21 +108,6 @@ def require_open(proposal: ProposedChange) -> ProposedChange:
     if proposal.status is not Standing.OPEN:
         raise Refused(f"Proposal {short(proposal.id)} {_ENDINGS[proposal.status]}.", code="not-waiting")
     return proposal
-
-
-def document(found: ProposedChange | Examined | Decided) -> documents.Document:
-    """One that was examined also has `diff`, `review` and `basis`; one that was decided, `task_state`."""
-    if isinstance(found, Examined):
-        review = found.review and documents.review(found.review, replace(found.overview, task=found.review.offer.task))
-        return document(found.proposal) | {
-            "diff": "\n".join(found.diff) or None,
-            "review": review,
-            "basis": found.basis,
-        }
-    if isinstance(found, Decided):
-        return document(found.proposal) | {"task_state": found.task.state, "task_revision": found.task.revision.number}
-    shown = {name: value for name, value in vars(found).items() if name != "definition"}
-    return shown | {name: rfc3339(at) for name in ("created_at", "expires_at", "decided_at") if (at := shown[name])}
 
 
 def _find(session: Session, tx: Transaction, prefix: str) -> ProposedChange:

@@ -1,7 +1,6 @@
 """Where a task takes events, and the secret that their senders hold."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from remit import vault
 from remit.channels.signing import new_signing_key
@@ -13,7 +12,6 @@ from remit.model.access.actor import Scope
 from remit.model.errors import Refused
 from remit.model.secrets.secret import Secret
 from remit.model.task import Task
-from remit.model.text.formats import rfc3339
 from remit.store import Transaction
 
 
@@ -51,18 +49,6 @@ def rotate(session: Session, name: str, *, only_first: bool = False) -> Hook:
             tx.hooks.put(task, sealed, session.actor.name, tx.now)
             session.record(tx, task, "webhook-rotated" if earlier else "webhook-made")
         return Hook(task, *_addresses(base, task), tx.hooks.of(task), secret=secret)
-
-
-def document(hook: Hook) -> dict[str, Any]:
-    return {
-        "task": hook.task.name,
-        "task_id": hook.task.id,
-        "url": hook.url,
-        "github_url": hook.github_url,
-        "secret": hook.secret,
-        "set_by": hook.stored.set_by if hook.stored else None,
-        "set_at": rfc3339(hook.stored.set_at) if hook.stored else None,
-    }
 
 
 def opened(home: Home, stored: Secret) -> str | None:
