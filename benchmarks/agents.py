@@ -21,7 +21,7 @@ from unittest.mock import patch
 from benchmarks.rounds import verdict
 from benchmarks.subjects import SYSTEM_PATH
 from remit.agents.choice import program_named
-from remit.engines.acp.home import filled, write_files
+from remit.engines.acp.agent_settings import fill_placeholders, write_settings_files
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
 from tests.engines.acp.real import AGENTS, INSTALLED, Real
@@ -82,12 +82,14 @@ def _bare(agent: Real, folder: str) -> float:
     home, work, first = f"{folder}/home", f"{folder}/work", Hang()
     with (
         ModelServer(first) as server,
-        closing(ToolServer(may_ask=True)) as desk,
-        closing(LoopbackListeners(listen=True)) as doors,
+        closing(ToolServer(may_ask=True)) as tool_server,
+        closing(LoopbackListeners(listen=True)) as listeners,
     ):
         values = {"url": server.url(agent.api), "key": "dummy", "model": agent.model, "api": agent.api}
-        program = filled(program_named(agent.name, {}), values | {"home": home, "workspace": work, "folders": "[]"})
-        write_files(program.files, home)
+        program = fill_placeholders(
+            program_named(agent.name, {}), values | {"home": home, "workspace": work, "folders": "[]"}
+        )
+        write_settings_files(program.files, home)
         env, pipe = {"PATH": PATH, "HOME": home, "TMPDIR": f"{folder}/tmp", **program.env}, subprocess.PIPE
         began = time.monotonic()
         process = subprocess.Popen(
@@ -103,7 +105,7 @@ def _bare(agent: Real, folder: str) -> float:
 
         send("initialize", protocolVersion=1, clientCapabilities={})
         result()
-        servers = [desk.over_http(doors.open(desk.serve))]
+        servers = [tool_server.describe_for_http(listeners.open(tool_server.serve))]
         send("session/new", cwd=work, mcpServers=servers, _meta=json.loads(program.session))
         send("session/prompt", sessionId=result()["sessionId"], prompt=[{"type": "text", "text": "Finish."}])
         first.reached.wait()

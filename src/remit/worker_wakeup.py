@@ -1,6 +1,7 @@
-"""Each worker holds a named pipe open. Writing to it wakes the worker; finding no reader proves that it is dead.
+"""Wakes workers from other processes, and tells which of them are alive.
 
-Of a worker on another node, only its heartbeat tells.
+Each worker holds a named pipe (a FIFO) open in the home's `workers/` folder. Writing to it wakes the worker, and
+finding no reader proves that the worker is dead. A worker on another node is known only by its heartbeat.
 """
 
 import errno
@@ -18,6 +19,8 @@ BEAT_SECONDS = 5.0
 
 
 class WakeupPipe:
+    """A worker's own end of its named pipe, which is readable from a wake-up until `clear` is called."""
+
     def __init__(self, home: Home, worker_id: str) -> None:
         self._path = home.workers / worker_id
         os.mkfifo(self._path, 0o600)
@@ -39,22 +42,23 @@ class WakeupPipe:
 
 
 def node_of(home: Home) -> str:
-    """What a shared store knows this home by. Unlike a host's name, it lasts as long as the files do."""
+    """Return the id by which a shared store knows this home. Unlike a host's name, it lasts as long as the files do."""
     return line_made_once(home.root / "node", new_id)
 
 
 def wake_workers(home: Home) -> None:
+    """Wake every worker of this home, so that each looks at the store again."""
     for path in home.workers.glob("*"):
         ring(path)
 
 
 def live_workers(home: Home) -> set[str]:
-    """The ids of the workers of this home, found without the store."""
+    """Return the ids of this home's live workers, without opening the store."""
     return {path.name for path in home.workers.glob("*") if ring(path, b"")}
 
 
 def is_dead(home: Home, worker: Worker) -> bool:
-    """Beyond doubt."""
+    """Whether a worker is dead beyond doubt. That is never known of one whose pipe is on another node."""
     pipe = home.workers / worker.id
     if worker.node and not (worker.host == socket.gethostname() and pipe.exists()):
         return False
@@ -62,42 +66,43 @@ def is_dead(home: Home, worker: Worker) -> bool:
 
 
 def is_present(home: Home, worker: Worker) -> bool:
+    """Whether a worker is taken to be alive: not dead, nor, on a shared store, frozen."""
     return not is_dead(home, worker) and not (worker.node and worker.is_frozen)
 
 
 def has_server(home: Home, workers: Iterable[Worker]) -> bool:
-    """Whether one is firing slots."""
-    return any(each.role is Role.SERVE and not each.is_draining and _is_at_work(home, each) for each in workers)
+    """Whether one of these workers is a server that is firing slots."""
+    return any(worker.role is Role.SERVE and not worker.is_draining and _is_working(home, worker) for worker in workers)
 
 
 def is_draining(home: Home, workers: Collection[Worker]) -> bool:
-    """Whether the only servers are ones that finish the runs in hand, and start no more."""
-    servers = [each for each in workers if each.role is Role.SERVE and _is_at_work(home, each)]
-    return bool(servers) and all(each.is_draining for each in servers)
+    """Whether there are servers, and all of them only finish the runs in hand and start no more."""
+    servers = [worker for worker in workers if worker.role is Role.SERVE and _is_working(home, worker)]
+    return bool(servers) and all(worker.is_draining for worker in servers)
 
 
 def takers(home: Home, workers: Iterable[Worker], label: str | None) -> list[Worker]:
-    """Those that would start a run of a task with this `runs_on`."""
-    return [each for each in workers if each.takes(label) and _is_at_work(home, each)]
+    """Return the workers that would start a run of a task with this `runs_on`."""
+    return [worker for worker in workers if worker.takes(label) and _is_working(home, worker)]
 
 
 def forget(home: Home, worker: Worker) -> None:
-    # One that was only frozen or cut off still needs its pipe.
+    """Delete a dead worker's named pipe. A worker that was only frozen or cut off still needs its own."""
     if is_dead(home, worker):
         (home.workers / worker.id).unlink(missing_ok=True)
 
 
-def _is_at_work(home: Home, worker: Worker) -> bool:
+def _is_working(home: Home, worker: Worker) -> bool:
     return not worker.is_frozen and not is_dead(home, worker)
 
 
-def ring(path: Path, signal: bytes = b"!") -> bool:
-    """Write to a named pipe, without waiting. Whether anyone holds it open."""
+def ring(path: Path, data: bytes = b"!") -> bool:
+    """Write to a named pipe without waiting, and return whether anyone holds it open. Empty `data` only checks."""
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
         return error.errno not in (errno.ENXIO, errno.ENOENT)
     with suppress(BlockingIOError, BrokenPipeError):
-        os.write(descriptor, signal)
+        os.write(descriptor, data)
     os.close(descriptor)
     return True

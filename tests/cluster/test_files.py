@@ -47,8 +47,8 @@ def claimed(node):
     return Transfer(claim.attempt, claim.request, AttemptDir(node.home.root, claim.run.id, claim.attempt.lease))
 
 
-def say(cargo, text):
-    writer = TranscriptWriter(cargo.berth.transcript(cargo.attempt.run_id))
+def say(transfer, text):
+    writer = TranscriptWriter(transfer.attempt_dir.transcript(transfer.attempt.run_id))
     writer.add("output", text)
     writer.close()
 
@@ -146,7 +146,7 @@ def test_a_cancel_does_not_wait_for_files_that_are_being_fetched(shared, monkeyp
     shared.approved(shell='touch "$REMIT_NOTES/seen"; echo >> ran')
     shared.run()
     began, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(download, "fetch", lambda *_: began.set() or may_end.wait())
+    monkeypatch.setattr(download, "download_files", lambda *_: began.set() or may_end.wait())
     with shared.serving(Role.WORKER) as loop:
         run = shared.fire()
         assert began.wait(60)
@@ -162,13 +162,13 @@ def test_a_lost_worker_is_accounted_for_by_its_progress_and_changes_nothing_afte
     run, other = {"id": shared.fire().id}, shared.another_node()
     lost = claimed(shared)
     say(lost, "before")
-    write_progress(lost.berth.progress(run["id"]), "landlock", Usage(7, 3, 0.5))
-    with open(lost.berth.transcript(run["id"]), "a") as file:
+    write_progress(lost.attempt_dir.progress(run["id"]), "landlock", Usage(7, 3, 0.5))
+    with open(lost.attempt_dir.transcript(run["id"]), "a") as file:
         file.write('{"at": 1, "kind": "outp')
-    batch = transcript_upload.gather([lost])
-    transcript_upload.send(shared.store, batch)
-    lost.sent = 0  # as after a commit that only seemed to fail
-    transcript_upload.send(shared.store, batch)
+    batch = transcript_upload.gather_batch([lost])
+    transcript_upload.store_batch(shared.store, batch)
+    lost.stored_bytes = 0  # as after a commit that only seemed to fail
+    transcript_upload.store_batch(shared.store, batch)
 
     outcome = left_by(other.store, other.home, lost.attempt)
     assert (outcome.sandbox, outcome.usage) == ("landlock", Usage(7, 3, 0.5))
@@ -180,20 +180,20 @@ def test_a_lost_worker_is_accounted_for_by_its_progress_and_changes_nothing_afte
     stored = shared.execute("SELECT * FROM files ORDER BY id")
 
     say(lost, " zombie")
-    transcript_upload.send(shared.store, transcript_upload.gather([lost]))
-    for folder in (lost.berth.notes(), lost.berth.artifacts(run["id"])):
+    transcript_upload.store_batch(shared.store, transcript_upload.gather_batch([lost]))
+    for folder in (lost.attempt_dir.notes(), lost.attempt_dir.artifacts(run["id"])):
         os.mkdir(folder)
         os.close(os.open(f"{folder}/a", os.O_CREAT))
     with pytest.raises(LeaseLost):
         upload.store_notes(shared.store, lost, is_last=True)
-    os.unlink(f"{lost.berth.notes()}/a")
+    os.unlink(f"{lost.attempt_dir.notes()}/a")
     with pytest.raises(LeaseLost):
         left = Outcome(artifacts=(Artifact("a", 0, ""),))
         upload.store_all(shared.store, shared.home, lost, left, StoreRetry(shared.store))
     assert shared.execute("SELECT * FROM files ORDER BY id") == stored
 
     say(later, " after")
-    transcript_upload.send(other.store, transcript_upload.gather([later]))
+    transcript_upload.store_batch(other.store, transcript_upload.gather_batch([later]))
     assert shared.output(run) == "before after"
 
 

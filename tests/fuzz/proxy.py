@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import h11
 
 from remit.model.access.hosts import allows_host, as_address, canonical_host, parse_network, refusal_of, spelled
-from remit.sandbox.egress.forward import passed_on
-from remit.sandbox.egress.requests import destination_of
+from remit.sandbox.egress.forward import rewrite_request
+from remit.sandbox.egress.requests import parse_target
 
 _LINES = (
     *("CONNECT a.test:443", "CONNECT [2001:db8::1]:22", "CONNECT A.Test.:00443", "GET http://192.0.2.1:8080?a=b#c"),
@@ -51,7 +51,7 @@ ONCE_FAILED = ()
 def check(data, world):
     try:
         request = _request_in(data)
-        written, port, path = destination_of(request)
+        written, port, path = parse_target(request)
     except h11.RemoteProtocolError:
         return
     assert 0 < port < 65536
@@ -88,7 +88,7 @@ def _check_repair(name, port):
 
 
 def _check_passed_on(request, name, port, path):
-    onward = _request_in(h11.Connection(h11.CLIENT).send(passed_on(request, name, port, path)))
+    onward = _request_in(h11.Connection(h11.CLIENT).send(rewrite_request(request, name, port, path)))
     assert (onward.method, onward.target[:1]) == (request.method, b"/")
     hosts = [value.decode() for key, value in onward.headers if key == b"host"]
     assert hosts == [spelled(name, None if port == 80 else port)]

@@ -1,4 +1,4 @@
-"""A tool as a model sees it: a class of arguments, whose docstring is what the agent reads."""
+"""The base class by which a tool is declared to a model, and the model's calls are validated."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -12,7 +12,9 @@ class InvalidArguments(Exception):
     """A call's arguments are not the tool's. The text is for the model."""
 
 
-class Arguments(BaseModel):
+class ToolArguments(BaseModel):
+    """A tool's arguments. A subclass's docstring and fields are what the model reads about the tool."""
+
     # An unknown argument is an error: ignoring `append` or `dry_run` would do what the model did not mean.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -24,7 +26,8 @@ class Arguments(BaseModel):
         return value
 
     @classmethod
-    def read(cls, name: str, given: Mapping[str, Any]) -> Self:
+    def parse(cls, name: str, given: Mapping[str, Any]) -> Self:
+        """Validate the arguments of a call to the tool of this name. Raises InvalidArguments."""
         try:
             # Many models send null for an argument that they mean to leave out.
             return cls.model_validate({key: value for key, value in given.items() if value is not None})
@@ -33,8 +36,8 @@ class Arguments(BaseModel):
             raise InvalidArguments(f"The arguments do not fit. {'; '.join(faults)}.") from error
 
     @classmethod
-    def described(cls) -> tuple[str, dict[str, Any]]:
-        """The description, and the JSON schema."""
+    def describe(cls) -> tuple[str, dict[str, Any]]:
+        """Return the tool's description, and the JSON schema of its arguments."""
         schema = cls.model_json_schema()
         for part in (schema, *schema["properties"].values()):
             part.pop("title")

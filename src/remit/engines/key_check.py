@@ -1,12 +1,15 @@
-"""Which keys may be sent to a model's provider."""
+"""Checks that a key may be sent to a model's provider."""
 
 from remit.model.request import Endpoint
 
 _CLAUDE_LOGIN = "sk-ant-oat"
 
 
-def key_of(endpoint: Endpoint) -> str:
-    """Empty if it has none. Raises ValueError, with the end of a sentence, for one that may not be sent."""
+def get_sendable_key(endpoint: Endpoint) -> str:
+    """Return the endpoint's key, or "" if it has none.
+
+    Raises ValueError, whose text is the end of a sentence, for a key that may not be sent.
+    """
     key = (endpoint.key or "").strip()
     if not (key.isascii() and key.isprintable()):
         raise ValueError(f"the key in {endpoint.key_variable} holds characters that no key has")

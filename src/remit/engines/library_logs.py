@@ -1,4 +1,4 @@
-"""What a library logs would reach a terminal or the scheduler's log with its secrets unmasked."""
+"""Silences libraries' logs and warnings, which would reach a terminal or the scheduler's log with secrets unmasked."""
 
 import logging
 import warnings
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def libraries_silenced() -> Iterator[None]:
+    """Turn off all logging and warnings, for the whole process, until the block ends."""
     before = logging.root.manager.disable
     logging.disable()
     try:

@@ -9,43 +9,45 @@ _MILLION = 1_000_000
 
 
 @dataclass(frozen=True)
-class Tokens:
-    """One request's tokens. The cached ones are part of `input`."""
+class TokenCounts:
+    """The tokens of one request. The cached ones are counted in `input` too."""
 
     input: int = 0
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
     cache_write_hour: int = 0
-    """Those of `cache_write` that are kept for an hour, which costs more."""
+    """The part of `cache_write` that is kept for an hour, which costs more."""
 
 
 def has_price(endpoint: Endpoint) -> bool:
-    return cost(endpoint, Tokens(input=1, output=1)) is not None
+    return compute_cost(endpoint, TokenCounts(input=1, output=1)) is not None
 
 
 def costs_money(endpoint: Endpoint) -> bool:
-    """Whether a budget in dollars bounds its use."""
-    return bool(cost(endpoint, Tokens(input=1, output=1)))
+    """Whether the model has a price above zero, so that a budget in dollars bounds its use."""
+    return bool(compute_cost(endpoint, TokenCounts(input=1, output=1)))
 
 
-def cost(endpoint: Endpoint, tokens: Tokens) -> float | None:
-    """Dollars for one request; None when the model has no known price."""
+def compute_cost(endpoint: Endpoint, tokens: TokenCounts) -> float | None:
+    """Return what one request costs in dollars, or None if the model has no known price."""
     if price := endpoint.price:
         return (tokens.input * price.input + tokens.output * price.output) / _MILLION
     maker = _MAKERS[endpoint.api]
     if endpoint.url is None:
-        return _listed(endpoint.model, tokens, provider_id=maker)
-    if (dollars := _listed(endpoint.model, tokens, provider_api_url=endpoint.url)) is not None:
+        return _compute_listed_cost(endpoint.model, tokens, provider_id=maker)
+    if (dollars := _compute_listed_cost(endpoint.model, tokens, provider_api_url=endpoint.url)) is not None:
         return dollars
     # A well-known provider at another address is a gateway to it. Any other server's price is unknown, however famous
     # its model's name, and a model that its maker gives away need not be free elsewhere.
-    if endpoint.provider == maker and _listed(endpoint.model, Tokens(input=1, output=1), provider_id=maker):
-        return _listed(endpoint.model, tokens, provider_id=maker)
+    if endpoint.provider == maker and _compute_listed_cost(
+        endpoint.model, TokenCounts(input=1, output=1), provider_id=maker
+    ):
+        return _compute_listed_cost(endpoint.model, tokens, provider_id=maker)
     return None
 
 
-def _listed(model: str, tokens: Tokens, **provider: str) -> float | None:
+def _compute_listed_cost(model: str, tokens: TokenCounts, **provider: str) -> float | None:
     from genai_prices import Usage, calc_price  # slow to import, and most commands never need it
 
     usage = Usage(

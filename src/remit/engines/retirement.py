@@ -20,7 +20,7 @@ _TABLES = {
 
 
 def retirement_at(endpoint: Endpoint, today: date) -> str | None:
-    """As `retirement_of`, for a server that is the model's maker or may stand before it."""
+    """Say what has become of an endpoint's model, if the server is the model's maker or may be a gateway to it."""
     host = urlsplit(endpoint.url or "").hostname or ""
     # Azure has dates of its own, and any server can speak the chat API and call a model what it likes.
     is_openais = endpoint.provider == "openai" or host.endswith(".openai.com")
@@ -30,22 +30,22 @@ def retirement_at(endpoint: Endpoint, today: date) -> str | None:
 
 
 def retirement_of(maker: str, model: str, today: date) -> str | None:
-    """What has become of the model, or will, and what replaces it, in sentences. None for a current model."""
-    if not (found := _deprecation(maker, model)):
+    """Say in sentences when a model is retired, and what replaces it. None for a current model."""
+    if not (found := _find_deprecation(maker, model)):
         return None
     who, when = _MAKERS[maker], found.retirement_date
     if when is None:
-        said = f"{who} has deprecated {model}, and will retire it."
+        sentence = f"{who} has deprecated {model}, and will retire it."
     else:
         then = f"{found.rerouted_to} answers in its place" if found.rerouted_to else "requests for it fail"
         if when <= today:
-            said = f"{who} retired {model} on {when}, so {then}."
+            sentence = f"{who} retired {model} on {when}, so {then}."
         else:
-            said = f"{who} retires {model} on {when}, after which {then}."
-    return f"{said} It recommends {found.replacement}." if found.replacement else said
+            sentence = f"{who} retires {model} on {when}, after which {then}."
+    return f"{sentence} It recommends {found.replacement}." if found.replacement else sentence
 
 
-def _deprecation(maker: str, model: str) -> "ModelDeprecation | None":
+def _find_deprecation(maker: str, model: str) -> "ModelDeprecation | None":
     # Not by `ModelProfile.deprecation`, which these tables feed: that loads the provider's SDK, and takes seconds.
     # A test compares the two. A pydantic-ai that has moved them costs the warning, and not the review.
     try:

@@ -1,10 +1,10 @@
-"""Runs a reviewed command."""
+"""The shell engine: runs a reviewed command in the sandbox, and turns its exit status into an outcome."""
 
 import signal
 from collections.abc import Callable
 from contextlib import suppress
 
-from remit.engines.pipelines import argv_of
+from remit.engines.pipelines import build_argv
 from remit.engines.port import AttemptContext
 from remit.model.definition import ShellWork
 from remit.model.limits import SHELL_SUMMARY_CHARS
@@ -17,62 +17,68 @@ from remit.sandbox.processes.stop_signal import Stop
 _TAIL_BYTES = 4 * (SHELL_SUMMARY_CHARS + 1)
 
 
-def run_shell(request: Request, site: AttemptContext) -> Outcome:
+def run_shell(request: Request, context: AttemptContext) -> Outcome:
+    """Execute an attempt of a task that is a command."""
     assert isinstance(request.definition.work, ShellWork)
-    return run_command(request.definition.work, request, site, "output")
+    return run_command(request.definition.work, request, context, "output")
 
 
 def run_command(
     work: ShellWork,
     request: Request,
-    site: AttemptContext,
+    context: AttemptContext,
     kind: Printed,
-    also: Callable[[bytes], object] | None = None,
-    also_errors: Callable[[bytes], object] | None = None,
+    on_output: Callable[[bytes], object] | None = None,
+    on_errors: Callable[[bytes], object] | None = None,
 ) -> Outcome:
-    """What it prints goes to the transcript as this kind, and to `also`. Its errors alone go to `also_errors` too."""
+    """Run a task's command, precheck or verify, and write what it prints to the transcript as entries of this kind.
+
+    `on_output` is given that output too, with secrets masked. `on_errors` is given its standard error alone, unmasked.
+    """
     tail, timeout = b"", request.definition.timeout
     output, errors = request.mask.stream(), request.mask.stream()
 
-    def keep(chunk: bytes) -> None:
+    def record(chunk: bytes) -> None:
         nonlocal tail
         if chunk:
-            site.transcript.output(chunk, kind)
-            if also:
-                also(chunk)
+            context.transcript.output(chunk, kind)
+            if on_output:
+                on_output(chunk)
             tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
-    def keep_errors(chunk: bytes) -> None:
-        if also_errors:
-            also_errors(chunk)
-        keep(errors.add(chunk))
+    def record_errors(chunk: bytes) -> None:
+        if on_errors:
+            on_errors(chunk)
+        record(errors.add(chunk))
 
-    argv = argv_of(work, request.authority.pipeline_shell)
+    argv = build_argv(work, request.authority.pipeline_shell)
     try:
-        ended = site.run(argv, lambda chunk: keep(output.add(chunk)), on_errors=keep_errors if also_errors else None)
-    except AttemptEnded as cut_short:
-        keep(output.end() + errors.end())
-        return Outcome(cut_short.reason, cut_short.detail, _summary(tail))
-    keep(output.end() + errors.end())
-    summary = _summary(tail)
-    if ended.stop is Stop.TIMEOUT and timeout:
+        result = context.run(
+            argv, lambda chunk: record(output.add(chunk)), on_errors=record_errors if on_errors else None
+        )
+    except AttemptEnded as error:
+        record(output.end() + errors.end())
+        return Outcome(error.reason, error.detail, _summarise(tail))
+    record(output.end() + errors.end())
+    summary = _summarise(tail)
+    if result.stop is Stop.TIMEOUT and timeout:
         return Outcome(Reason.TIMEOUT, f"It ran past its timeout of {format_duration(timeout)}.", summary)
-    if ended.code is None:
+    if result.code is None:
         return Outcome(Reason.REQUESTED, summary=summary)
-    if ended.code:
-        return Outcome(Reason.EXIT_CODE, _failure(ended.code, kind), summary, ended.code)
+    if result.code:
+        return Outcome(Reason.EXIT_CODE, _describe_exit(result.code, kind), summary, result.code)
     return Outcome(summary=summary, exit_code=0)
 
 
-def _summary(tail: bytes) -> str | None:
-    """The end of the output, which is where a command says how it went."""
+def _summarise(tail: bytes) -> str | None:
+    """Return the end of the output, which is where a command says how it went."""
     text = tail.decode(errors="replace").rstrip()
     if len(text) > SHELL_SUMMARY_CHARS:
         text = "…" + text[-SHELL_SUMMARY_CHARS + 1 :]
     return text or None
 
 
-def _failure(code: int, kind: Printed) -> str:
+def _describe_exit(code: int, kind: Printed) -> str:
     meaning = {126: " (a program could not be executed)", 127: " (a program was not found)"}.get(code, "")
     with suppress(ValueError):
         meaning = f" ({signal.Signals(code - 128).name})"

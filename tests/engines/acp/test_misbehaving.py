@@ -100,8 +100,8 @@ def test_no_wait_is_endless(has_session, state, seconds, raised):
     watcher = watchdog.AgentWatchdog(gateway, None, lambda: now)
     for now in (0, 1, 2, 3, seconds):  # noqa: B007
         vars(gateway).update(state())
-        watcher.keep(has_session=has_session)
+        watcher.check(has_session=has_session)
     now += 1
     vars(gateway).update(state())
     with pytest.raises(raised):
-        watcher.keep(has_session=has_session)
+        watcher.check(has_session=has_session)

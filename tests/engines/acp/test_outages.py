@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from remit.engines.acp import watchdog
-from remit.engines.builtin.http import ProviderClient
-from remit.engines.gateway.upstream import Upstream
+from remit.engines.builtin.model_client import ProviderClient
+from remit.engines.gateway.upstream import ProviderPool
 from remit.model.outcome import Reason, Usage
 from remit.model.request import Endpoint
 from tests.engines.gateway.conftest import open_door  # noqa: F401
@@ -69,7 +69,7 @@ def test_a_helpers_failure_is_noted_and_neither_counts_nor_hides_that_of_the_mod
     server.play(HttpError(404))
     for _ in range(watchdog.REJECTIONS):
         assert door.post({"model": "tiny"})[0] == 404
-        watcher.keep(has_session=True)
+        watcher.check(has_session=True)
     assert door.gateway.failure is None and "helper model tiny failed" in door.gateway.notes[0]
     server.play(HttpError(404), "A title.")
     assert (door.post()[0], door.post({"model": "tiny"})[0], door.gateway.failure.reason) == (404, 200, Reason.MODEL)
@@ -88,8 +88,8 @@ def test_a_connection_to_a_provider_is_probed_while_it_is_silent(server):
             return is_probed(reply)
 
     with (
-        closing(Upstream(Endpoint("own", "openai-chat", "any", server.url()))) as upstream,
-        upstream.line() as line,
-        line.post("/chat/completions", {}, {}, b"{}", lambda: None) as reply,
+        closing(ProviderPool(Endpoint("own", "openai-chat", "any", server.url()))) as pool,
+        pool.connection() as connection,
+        connection.post("/chat/completions", {}, {}, b"{}", lambda: None) as reply,
     ):
         assert is_probed(reply) and asyncio.run(of_the_built_in_agent())

@@ -67,26 +67,26 @@ def test_what_remit_sends_fits_the_protocols_schema(agent, env):
     assert (session["params"]["_meta"], declined["error"]["code"]) == ({"mine": {"model": "small"}}, -32601)
 
 
-def test_the_official_mcp_client_can_use_the_desk():
+def test_the_official_mcp_client_can_use_the_tool_server():
     from mcp import Client
     from mcp.client.streamable_http import streamable_http_client
 
     def answer_one():
-        [errand] = wait_for(lambda: list(desk.errands()))
-        errand.reply.set_result((f"Yes to {errand.arguments['question']}", True))
+        [tool_call] = wait_for(lambda: list(tool_server.take_calls()))
+        tool_call.reply.set_result((f"Yes to {tool_call.arguments['question']}", True))
 
     async def use(url):
         async with httpx2.AsyncClient(trust_env=False) as http:
             assert (await http.post(url, json={"id": 1, "method": "ping"})).status_code == 401
-            http.headers["Authorization"] = f"Bearer {desk.key}"
+            http.headers["Authorization"] = f"Bearer {tool_server.key}"
             assert (await http.post(f"{url}/other", json={})).status_code == 404
             assert (await http.post(url, content=b"[")).json()["error"]["code"] == -32700
             async with Client(streamable_http_client(url, http_client=http)) as client:
                 return (await client.list_tools()).tools, await client.call_tool("ask", {"question": "this"})
 
-    with closing(ToolServer(may_ask=True)) as desk, closing(LoopbackListeners(listen=True)) as doors:
+    with closing(ToolServer(may_ask=True)) as tool_server, closing(LoopbackListeners(listen=True)) as listeners:
         threading.Thread(target=answer_one).start()
-        tools, result = asyncio.run(use(desk.over_http(doors.open(desk.serve))["url"]))
+        tools, result = asyncio.run(use(tool_server.describe_for_http(listeners.open(tool_server.serve))["url"]))
     assert {each.name: each.input_schema["required"] for each in tools} == {
         "ask": ["question"],
         "finish": ["outcome", "summary"],
@@ -94,15 +94,15 @@ def test_the_official_mcp_client_can_use_the_desk():
     assert (result.content[0].text, result.is_error) == ("Yes to this", False)
 
 
-def test_doors_close_where_a_listening_socket_cannot_be_shut_down(monkeypatch):
+def test_listeners_close_where_a_listening_socket_cannot_be_shut_down(monkeypatch):
     def as_on_macos(*_):
         raise OSError(errno.ENOTCONN, "Socket is not connected")
 
     monkeypatch.setattr(socket.socket, "shutdown", as_on_macos)
-    doors = LoopbackListeners(listen=True)
-    with socket.create_connection(("127.0.0.1", doors.open(socket.socket.close))) as caller:
+    listeners = LoopbackListeners(listen=True)
+    with socket.create_connection(("127.0.0.1", listeners.open(socket.socket.close))) as caller:
         assert caller.recv(1) == b""
-    (closer := threading.Thread(target=doors.close, daemon=True)).start()
+    (closer := threading.Thread(target=listeners.close, daemon=True)).start()
     closer.join(30)
     assert not closer.is_alive()
 

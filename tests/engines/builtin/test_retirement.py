@@ -9,7 +9,7 @@ from pydantic_ai.providers import _model_deprecations as deprecations
 
 from remit.control.approval.approve import Terms, offers
 from remit.control.approval.review import reviews
-from remit.engines.builtin.http import ProviderClient
+from remit.engines.builtin.model_client import ProviderClient
 from remit.engines.builtin.providers import build_model
 from remit.engines.prices import costs_money
 from remit.engines.retirement import retirement_at

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from remit.engines.gateway.usage_parser import UsageParser
-from remit.engines.prices import Tokens, cost
+from remit.engines.prices import TokenCounts, compute_cost
 from remit.model.definition import Budget
 from remit.model.outcome import Reason, Usage
 from remit.model.request import Endpoint, Price
@@ -48,9 +48,9 @@ def test_a_compaction_and_an_hour_s_cache_are_paid_for():
         b' "cache_creation": {"ephemeral_1h_input_tokens": 1000}, "iterations": ['
         b'{"type": "compaction", "input_tokens": 90, "output_tokens": 15}, {"type": "message", "input_tokens": 10}]}}'
     )
-    assert reading.reported == Tokens(1100, 20, 0, 1000, 1000)
+    assert reading.reported == TokenCounts(1100, 20, 0, 1000, 1000)
     haiku = Endpoint("anthropic", "anthropic", "claude-haiku-4-5")
-    assert cost(haiku, reading.reported) == pytest.approx((100 + 1000 * 2 + 20 * 5) / 1e6)
+    assert compute_cost(haiku, reading.reported) == pytest.approx((100 + 1000 * 2 + 20 * 5) / 1e6)
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
@@ -59,7 +59,7 @@ def test_a_stream_is_read_however_it_is_cut_up(end):
     reading = UsageParser("openai-chat")
     for byte in end.join([*lines, b"data: [DONE]", b"", b""]):
         reading.add(bytes([byte]))
-    assert (reading.reported, reading.is_over) == (Tokens(7, 3), True)
+    assert (reading.reported, reading.is_over) == (TokenCounts(7, 3), True)
 
 
 def test_a_helper_is_priced_as_itself_and_one_with_no_price_does_not_lift_the_budget(server, open_door):

@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from remit.engines.gateway import limits
-from remit.engines.gateway.upstream import Upstream
+from remit.engines.gateway.upstream import ProviderPool
 from remit.model.outcome import Reason
 from remit.model.request import Endpoint
 from tests.engines.gateway.listener import KEY, Door, both_ways, eventually, every_api
@@ -106,9 +106,9 @@ def test_a_reply_without_end_is_given_up(server, open_door, monkeypatch, stream)
 def test_a_silent_model_is_left_alone_until_the_attempt_ends():
     with (
         ModelServer("Hello.") as server,
-        closing(Upstream(Endpoint("own", "openai-chat", "any", server.url()))) as upstream,
-        upstream.line() as line,
-        line.post("/chat/completions", {}, {}, b'{"messages": []}', lambda: None) as reply,
+        closing(ProviderPool(Endpoint("own", "openai-chat", "any", server.url()))) as pool,
+        pool.connection() as connection,
+        connection.post("/chat/completions", {}, {}, b'{"messages": []}', lambda: None) as reply,
     ):
         assert (reply.status_code, reply.request.extensions["timeout"]["read"]) == (200, None)
 

@@ -6,8 +6,9 @@ from remit.model.outcome import Outcome
 from remit.model.request import Request
 
 
-def run_coding_agent(request: Request, site: AttemptContext) -> Outcome:
+def run_coding_agent(request: Request, context: AttemptContext) -> Outcome:
+    """Execute an attempt of a task whose `agent` is a coding agent."""
     with libraries_silenced():
         from remit.engines.acp.attempt import run_attempt
 
-        return run_attempt(request, site)
+        return run_attempt(request, context)

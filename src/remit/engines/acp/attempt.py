@@ -1,19 +1,25 @@
-"""One attempt of a coding agent: set up what it talks to, run it in the sandbox, and say how that ended."""
+"""One attempt of a coding agent: sets up the gateway and tools that it talks to, runs it, and reports the outcome."""
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from remit.engines import system_prompt
+from remit.engines.acp.agent_settings import (
+    build_variables,
+    fill_placeholders,
+    list_path_placeholders,
+    make_shared_folders,
+    write_settings_files,
+)
 from remit.engines.acp.client import AcpClient, AgentError
-from remit.engines.acp.home import filled, make_shared_folders, places, variables, write_files
 from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
 from remit.engines.acp.listeners import LoopbackListeners
 from remit.engines.acp.tool_server import ToolServer
 from remit.engines.acp.watchdog import AgentWatchdog
 from remit.engines.gateway import Gateway, base_path
 from remit.engines.port import AttemptContext
-from remit.engines.quoting import sentence
-from remit.engines.reporting import Finish, ToolRefused, finished, refused
+from remit.engines.quoting import quote_in_sentence
+from remit.engines.reporting import Finish, ToolRefused, outcome_of_finish, outcome_of_refusal
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped
 from remit.model.definition import AgentWork
@@ -24,114 +30,132 @@ from remit.sandbox.process import Attached
 from remit.sandbox.processes.child import Loopback, NotRunnable, find_program
 from remit.sandbox.processes.stop_signal import Stop
 
-_UNEXPLAINED = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
+_REASONS_THAT_STDERR_MAY_EXPLAIN = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
 _MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
 
 
-def run_attempt(request: Request, site: AttemptContext) -> Outcome:
+def run_attempt(request: Request, context: AttemptContext) -> Outcome:
+    """Check that the granted agent can still run, then run it to an outcome."""
     program, endpoint = request.authority.agent, request.endpoint
     assert program and endpoint
     if why := program.misfit(endpoint.api, endpoint.model):
         return Outcome(Reason.MODEL, f"The config has changed: {why}")
     try:
-        find_program(program.command[0], site.environment["PATH"], request.definition.workspace, site.reach)
+        find_program(program.command[0], context.environment["PATH"], request.definition.workspace, context.reach)
     except NotRunnable:
         return Outcome(Reason.TOOL_UNAVAILABLE, program.missing)
     with ExitStack() as cleanup:
-        return _Attempt(request, site, cleanup).run()
+        return _CodingAgentAttempt(request, context, cleanup).run()
 
 
-class _Attempt:
-    def __init__(self, request: Request, site: AttemptContext, cleanup: ExitStack) -> None:
+class _CodingAgentAttempt:
+    """Connects the parts that a coding agent needs, each of which `cleanup` closes afterwards."""
+
+    def __init__(self, request: Request, context: AttemptContext, cleanup: ExitStack) -> None:
         work, program, endpoint = request.definition.work, request.authority.agent, request.endpoint
         assert isinstance(work, AgentWork) and program and endpoint
-        self._site, self._as_granted = site, program
+        self._context, self._granted_program = context, program
         granted = request.authority.permissions
         earlier = request.spent or Usage()
-        self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, site.record_usage)
+        self._gateway = gateway = Gateway(endpoint, work.budget, earlier, program.helper_models, context.record_usage)
         cleanup.callback(gateway.close)
-        self._desk = desk = cleanup.enter_context(closing(ToolServer(may_ask="ask" in (granted.tools or ()))))
-        self._doors = doors = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
-        self._scribe = scribe = MaskedTranscript(site.transcript, request.mask, (gateway.key, desk.key))
-        self._wire = wire = cleanup.enter_context(closing(JsonRpcPipe(scribe.errs)))
-        self._vigil = AgentWatchdog(gateway, scribe)
-        url = f"http://{LOOPBACK}:{doors.open(gateway.serve)}{base_path(endpoint.api)}"
+        self._tool_server = tool_server = cleanup.enter_context(
+            closing(ToolServer(may_ask="ask" in (granted.tools or ())))
+        )
+        self._listeners = listeners = cleanup.enter_context(closing(LoopbackListeners(listen=granted.any_host)))
+        self._transcript = transcript = MaskedTranscript(
+            context.transcript, request.mask, (gateway.key, tool_server.key)
+        )
+        self._pipe = pipe = cleanup.enter_context(closing(JsonRpcPipe(transcript.add_stderr)))
+        self._watchdog = AgentWatchdog(gateway, transcript)
+        url = f"http://{LOOPBACK}:{listeners.open(gateway.serve)}{base_path(endpoint.api)}"
         values = {"url": url, "key": gateway.key, "model": endpoint.model, "api": endpoint.api}
-        self._program = program = filled(program, values | places(request, site))
+        self._program = program = fill_placeholders(program, values | list_path_placeholders(request, context))
         workspace = request.definition.workspace
-        self._dialogue = AcpClient(program, site, workspace, wire, desk, doors.open(desk.serve), scribe)
+        self._client = AcpClient(
+            program, context, workspace, pipe, tool_server, listeners.open(tool_server.serve), transcript
+        )
         # The protocol has no place for standing instructions but the prompt.
-        told = system_prompt.instructions(request, site), system_prompt.prompt(work.prompt, request, site.input)
-        self._dialogue.begin("\n\n---\n".join(told), self._vigil.end_if_cut_off)
+        texts = (
+            system_prompt.build_instructions(request, context),
+            system_prompt.build_prompt(work.prompt, request, context.input),
+        )
+        self._client.start("\n\n---\n".join(texts), self._watchdog.raise_gateway_error)
 
     def run(self) -> Outcome:
-        outcome = self._outcome()
+        outcome = self._run_to_outcome()
         self._gateway.close()  # which counts what was cut off
-        self._dialogue.calls.drop_open()
-        if self._dialogue.session:
-            self._dialogue.calls.probes.forget_rest()
-        self._scribe.end_message()
-        self._vigil.copy_notes()
-        self._site.record_usage(self._gateway.total)
-        if outcome.reason in _UNEXPLAINED and not self._dialogue.finish and (errors := self._scribe.last_errors()):
-            self._scribe.add("note", f"The last that the agent printed, outside the protocol:\n{errors}")
+        self._client.calls.close_open_calls()
+        if self._client.session_id:
+            self._client.calls.probes.withdraw_remaining_probes()
+        self._transcript.end_message()
+        self._watchdog.copy_notes()
+        self._context.record_usage(self._gateway.total)
+        if (
+            outcome.reason in _REASONS_THAT_STDERR_MAY_EXPLAIN
+            and not self._client.finish
+            and (errors := self._transcript.stderr_tail())
+        ):
+            self._transcript.add("note", f"The last that the agent printed, outside the protocol:\n{errors}")
         if outcome.detail:
-            self._scribe.add("note", outcome.detail)
+            self._transcript.add("note", outcome.detail)
         return replace(outcome, usage=self._gateway.total)
 
-    def _outcome(self) -> Outcome:
+    def _run_to_outcome(self) -> Outcome:
         try:
             try:
-                finish = self._talk()
+                finish = self._run_agent()
             except AgentError as error:
-                self._vigil.end_if_cut_off()
-                return self._broken("gave up", str(error))
+                self._watchdog.raise_gateway_error()
+                return self._outcome_of_breakdown("gave up", str(error))
         except ProtocolError as error:
-            return self._broken(str(error))
+            return self._outcome_of_breakdown(str(error))
         except RecursionError:
-            return self._broken("sent a message that is nested too deeply")
+            return self._outcome_of_breakdown("sent a message that is nested too deeply")
         except ToolRefused as error:
-            return refused(error.refusal, self._scribe.masked)
+            return outcome_of_refusal(error.refusal, self._transcript.mask)
         except AttemptEnded as ended:
             return Outcome(ended.reason, ended.detail)
         self._gateway.close()  # the reply that called `finish` may not have been counted yet
-        return finished(finish, self._scribe.masked, self._gateway.excess())
+        return outcome_of_finish(finish, self._transcript.mask, self._gateway.excess())
 
-    def _talk(self) -> Finish:
-        site, program, wire = self._site, self._program, self._wire
-        make_shared_folders(self._as_granted.places_in_home, site)
-        write_files(program.files, site.scratch.home)
-        if site.journal and not site.witness:
-            site.journal.note_gap("It ran unconfined, where its changes are not seen.")
+    def _run_agent(self) -> Finish:
+        """Run the agent's program until it calls `finish`. Any other ending raises."""
+        context, program, pipe = self._context, self._program, self._pipe
+        make_shared_folders(self._granted_program.places_in_home, context)
+        write_settings_files(program.files, context.scratch.home)
+        if context.journal and not context.witness:
+            context.journal.note_gap("It ran unconfined, where its changes are not seen.")
         attached = Attached(
-            variables(program, site, finds_files_by_home=bool(self._as_granted.files_in_home)),
-            wire.its_stdin,
-            wire.its_stdout,
-            Loopback(self._doors.services, program.listens),
-            (wire.receiving, self._desk.wakeup.fileno()),
-            self._is_done,
+            build_variables(program, context, finds_files_by_home=bool(self._granted_program.files_in_home)),
+            pipe.agent_stdin,
+            pipe.agent_stdout,
+            Loopback(self._listeners.services, program.listens),
+            (pipe.reader, self._tool_server.wakeup.fileno()),
+            self._poll_agent,
         )
-        ended = site.run(program.command, self._scribe.errs, attached=attached)
+        ended = context.run(program.command, self._transcript.add_stderr, attached=attached)
         if ended.stop:
-            if site.watch.stop() is Stop.TIMEOUT and (outage := self._gateway.outage):
+            if context.watch.stop() is Stop.TIMEOUT and (outage := self._gateway.outage):
                 raise outage
-            end_if_stopped(site.watch)
-        if self._dialogue.finish:
-            return self._dialogue.finish
-        self._dialogue.read()  # its last words
-        self._vigil.end_if_cut_off()
+            end_if_stopped(context.watch)
+        if self._client.finish:
+            return self._client.finish
+        self._client.read_messages()  # what the agent wrote just before it exited
+        self._watchdog.raise_gateway_error()
         raise ProtocolError(f"exited with status {ended.code}")
 
-    def _is_done(self) -> bool:
-        self._dialogue.go_on()
-        if self._dialogue.finish:
+    def _poll_agent(self) -> bool:
+        """Handle what the agent has sent, and return whether it has finished. The sandbox's wait loop calls this."""
+        self._client.process_pending()
+        if self._client.finish:
             return True
-        self._vigil.keep(has_session=bool(self._dialogue.session))
+        self._watchdog.check(has_session=bool(self._client.session_id))
         return False
 
-    def _broken(self, what: str, said: str = "") -> Outcome:
-        """An agent that cannot open a session will do no better next time, so its task stops."""
-        detail = sentence(f"The agent {self._program.name} {what}", self._scribe.masked(said))
-        if self._dialogue.session:
+    def _outcome_of_breakdown(self, what: str, message: str = "") -> Outcome:
+        """Report an agent that failed. If it opened no session it will do no better next time, so its task stops."""
+        detail = quote_in_sentence(f"The agent {self._program.name} {what}", self._transcript.mask(message))
+        if self._client.session_id:
             return Outcome(Reason.AGENT_FAILED, detail)
         return Outcome(Reason.TOOL_UNAVAILABLE, detail, advice=_MEND)

@@ -1,17 +1,17 @@
-"""Remit's side of the protocol: open a session, send the prompt, and answer the agent until it has finished."""
+"""Remit's side of the Agent Client Protocol (ACP), by which it drives a coding agent."""
 
 import json
 import shutil
 import time
 from collections.abc import Callable
 
-from remit.engines.acp.home import restore_variables_for_commands
+from remit.engines.acp.agent_settings import restore_variables_for_commands
 from remit.engines.acp.jsonrpc import JsonRpcPipe, ProtocolError
-from remit.engines.acp.tool_calls import Calls
+from remit.engines.acp.tool_calls import ToolCallTracker
 from remit.engines.acp.tool_server import ToolCall, ToolServer
 from remit.engines.arguments import InvalidArguments
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import NO_MORE_QUESTIONS, Finish, Question, ToolRefused, no_result
+from remit.engines.reporting import NO_MORE_QUESTIONS, AskArguments, Finish, ToolRefused, no_result_error
 from remit.engines.system_prompt import REMINDER
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.model.agents import AgentProgram
@@ -28,134 +28,143 @@ class AgentError(Exception):
 
 
 class AcpClient:
+    """Opens a session with an agent, sends the prompt, and answers the agent until it calls `finish`.
+
+    It has no thread of its own: call `process_pending` whenever the pipe or the tool server has something.
+    """
+
     def __init__(
         self,
         program: AgentProgram,
-        site: AttemptContext,
+        context: AttemptContext,
         workspace: str,
-        wire: JsonRpcPipe,
-        desk: ToolServer,
-        port: int,
-        scribe: MaskedTranscript,
+        pipe: JsonRpcPipe,
+        tool_server: ToolServer,
+        tool_server_port: int,
+        transcript: MaskedTranscript,
     ) -> None:
-        """`port` is the desk's."""
         self._program = program
-        self._site = site
+        self._context = context
         self._workspace = workspace
-        self._wire = wire
-        self._desk = desk
-        self._port = port
-        self._scribe = scribe
-        self.calls = Calls(site, workspace, scribe)
-        self.session: str | None = None
+        self._pipe = pipe
+        self._tool_server = tool_server
+        self._tool_server_port = tool_server_port
+        self._transcript = transcript
+        self.calls = ToolCallTracker(context, workspace, transcript)
+        self.session_id: str | None = None
         self.finish: Finish | None = None
         self._awaited: tuple[int, Callable[[LooseJson], None]] | None = None
-        self._requests = self._questions = 0
+        self._request_count = self._question_count = 0
         self._late_answers: list[str] = []
         self._first_prompt = ""
         self._after_turn: Callable[[], None] = lambda: None
-        self._was_reminded = self._was_held_back = False
+        self._was_reminded = self._was_finish_rejected = False
 
-    def begin(self, prompt: str, after_turn: Callable[[], None]) -> None:
-        """`after_turn` may raise, if there is no use in another."""
+    def start(self, prompt: str, after_turn: Callable[[], None]) -> None:
+        """Begin the handshake, after which the prompt is sent. `after_turn` may raise if another turn is no use."""
         self._first_prompt, self._after_turn = prompt, after_turn
-        # With no files or terminal on offer, it uses its own, inside the sandbox.
-        self._request("initialize", {"protocolVersion": _VERSION, "clientCapabilities": {}}, self._open_session)
+        # With no files or terminal on offer, the agent uses its own, inside the sandbox.
+        self._send_request("initialize", {"protocolVersion": _VERSION, "clientCapabilities": {}}, self._open_session)
 
-    def go_on(self) -> None:
-        # Taken first, so that all which it wrote before one of these is read before that is answered.
-        errands = list(self._desk.errands())
-        self.read()
-        for errand in errands:
+    def process_pending(self) -> None:
+        """Handle the agent's messages so far, and then its calls of Remit's tools."""
+        # Taken first, so that whatever the agent wrote before making a call is read before the call is answered.
+        calls = list(self._tool_server.take_calls())
+        self.read_messages()
+        for call in calls:
             if not self.finish:
-                self._run(errand)
+                self._run_tool_call(call)
 
-    def read(self) -> None:
-        for message in self._wire.receive():
-            self._take(message)
+    def read_messages(self) -> None:
+        for message in self._pipe.receive():
+            self._handle_message(message)
 
-    def _request(self, method: str, params: Json, then: Callable[[LooseJson], None]) -> None:
-        self._requests += 1
-        self._awaited = (self._requests, then)
-        self._wire.send(id=self._requests, method=method, params=params)
+    def _send_request(self, method: str, params: Json, on_result: Callable[[LooseJson], None]) -> None:
+        self._request_count += 1
+        self._awaited = (self._request_count, on_result)
+        self._pipe.send(id=self._request_count, method=method, params=params)
 
-    def _open_session(self, about: LooseJson) -> None:
-        if about["protocolVersion"].value != _VERSION:
+    def _open_session(self, capabilities: LooseJson) -> None:
+        if capabilities["protocolVersion"].value != _VERSION:
             raise ProtocolError(f"does not speak version {_VERSION} of the Agent Client Protocol")
-        if about["agentCapabilities.mcpCapabilities.http"].value:
-            server = self._desk.over_http(self._port)
+        if capabilities["agentCapabilities.mcpCapabilities.http"].value:
+            server = self._tool_server.describe_for_http(self._tool_server_port)
         elif bash := shutil.which("bash", path="/usr/bin:/bin"):
-            server = self._desk.over_stdio(self._port, bash)
+            server = self._tool_server.describe_for_stdio(self._tool_server_port, bash)
         else:
             raise ProtocolError("takes no MCP server over HTTP, and this machine has no bash to carry one")
         params = {"cwd": self._workspace, "mcpServers": [server], "_meta": json.loads(self._program.session)}
-        self._request("session/new", params, self._start)
+        self._send_request("session/new", params, self._on_session_opened)
 
-    def _start(self, opened: LooseJson) -> None:
+    def _on_session_opened(self, opened: LooseJson) -> None:
         if not (session := opened["sessionId"].raw_text):
             raise ProtocolError("opened a session with no id")
-        self.session = session
-        self.calls.probes.forget_start()
-        restore_variables_for_commands(self._site)
-        self._prompt(self._first_prompt)
+        self.session_id = session
+        self.calls.probes.withdraw_start_up_probes()
+        restore_variables_for_commands(self._context)
+        self._send_prompt(self._first_prompt)
 
-    def _prompt(self, words: str) -> None:
-        self._scribe.add("prompt", words)
-        blocks = [{"type": "text", "text": self._scribe.masked(words)}]
-        self._request("session/prompt", {"sessionId": self.session, "prompt": blocks}, self._end_turn)
+    def _send_prompt(self, text: str) -> None:
+        self._transcript.add("prompt", text)
+        blocks = [{"type": "text", "text": self._transcript.mask(text)}]
+        self._send_request("session/prompt", {"sessionId": self.session_id, "prompt": blocks}, self._on_turn_ended)
 
-    def _end_turn(self, ended: LooseJson) -> None:
-        self.calls.drop_open()
+    def _on_turn_ended(self, ended: LooseJson) -> None:
+        self.calls.close_open_calls()
         self._after_turn()
         if self._late_answers:
-            self._prompt("\n\n".join([*self._late_answers, "Go on with the task, and end by calling `finish`."]))
+            self._send_prompt("\n\n".join([*self._late_answers, "Go on with the task, and end by calling `finish`."]))
             self._late_answers.clear()
         elif ended["stopReason"].value == "refusal":
             raise AttemptEnded(Reason.MODEL, "The model refused to go on.")
         elif self._was_reminded:
-            raise no_result()
+            raise no_result_error()
         else:
             self._was_reminded = True
-            self._prompt(REMINDER)
+            self._send_prompt(REMINDER)
 
-    def _take(self, message: Json) -> None:
+    def _handle_message(self, message: Json) -> None:
         method, params = message.get("method"), LooseJson(message)["params"]
         if method is None:
-            self._take_answer(message)
+            self._handle_response(message)
         elif "id" not in message:
             if method == "session/update":
-                self._take_update(params["update"])
+                self._handle_update(params["update"])
         elif method == "session/request_permission":
-            self._permit(message["id"], params)
+            self._answer_permission_request(message["id"], params)
         else:
-            self._wire.send(id=message["id"], error={"code": -32601, "message": "Remit does not offer that."})
+            self._pipe.send(id=message["id"], error={"code": -32601, "message": "Remit does not offer that."})
 
-    def _take_answer(self, message: Json) -> None:
+    def _handle_response(self, message: Json) -> None:
         if not self._awaited or message["id"] != self._awaited[0]:
             raise ProtocolError("answered a request that was never made")
-        then, self._awaited = self._awaited[1], None
+        on_result, self._awaited = self._awaited[1], None
         if (error := LooseJson(message)["error"]).value is None:
-            then(LooseJson(message)["result"])
+            on_result(LooseJson(message)["result"])
         elif self._late_answers:  # some agents take a cancel for a failure
-            then(LooseJson({}))
+            on_result(LooseJson({}))
         else:
             details = error["data"].value
             raise AgentError(f"{error.fields.get('message', error.value)} {json.dumps(details) if details else ''}")
 
-    def _take_update(self, update: LooseJson) -> None:
+    def _handle_update(self, update: LooseJson) -> None:
         match update["sessionUpdate"].value:
             case "agent_message_chunk":
-                self._scribe.says(update["content.text"].raw_text)
+                self._transcript.add_message_chunk(update["content.text"].raw_text)
             case "tool_call" | "tool_call_update":
                 self.calls.update(update)
 
-    def _permit(self, request: object, params: LooseJson) -> None:
-        """Yes for this once, since a yes for always would be written to a settings file in the workspace."""
+    def _answer_permission_request(self, request: object, params: LooseJson) -> None:
+        """Allow a tool call unless the grant rules it out.
+
+        It is allowed for this once where possible, since a yes for always would be written to a settings file in the
+        workspace.
+        """
         offered = {option["kind"].raw_text: option["optionId"].value for option in reversed(params["options"].objects)}
 
         def answer(*kinds: str) -> None:
             chosen = [{"outcome": "selected", "optionId": offered[kind]} for kind in kinds if kind in offered]
-            self._wire.send(id=request, result={"outcome": chosen[0] if chosen else {"outcome": "cancelled"}})
+            self._pipe.send(id=request, result={"outcome": chosen[0] if chosen else {"outcome": "cancelled"}})
 
         try:
             self.calls.update(params["toolCall"], is_asking=True)
@@ -164,38 +173,43 @@ class AcpClient:
             raise
         answer("allow_once", "allow_always")
 
-    def _run(self, errand: ToolCall) -> None:
-        self._scribe.add("tool_call", json.dumps(errand.arguments, ensure_ascii=False), errand.name)
+    def _run_tool_call(self, call: ToolCall) -> None:
+        self._transcript.add("tool_call", json.dumps(call.arguments, ensure_ascii=False), call.name)
         try:
-            if errand.name not in self._desk.tools:
-                raise InvalidArguments(f"There is no such tool. The tools are {', '.join(self._desk.tools)}.")
-            call = self._desk.tools[errand.name].read(errand.name, errand.arguments)
-            if isinstance(call, Finish):
-                return self._accept(call)  # It gets no reply, to which the model would only be paid to say more.
-            assert isinstance(call, Question)
-            said, worked = self._ask(call.question), True
+            if call.name not in self._tool_server.tools:
+                raise InvalidArguments(f"There is no such tool. The tools are {', '.join(self._tool_server.tools)}.")
+            arguments = self._tool_server.tools[call.name].parse(call.name, call.arguments)
+            if isinstance(arguments, Finish):
+                # No reply is sent, since the model would only be paid to say more.
+                return self._accept_finish(arguments)
+            assert isinstance(arguments, AskArguments)
+            text, succeeded = self._ask_owner(arguments.question), True
         except InvalidArguments as error:
-            said, worked = str(error), False
-        self._scribe.add("tool_result" if worked else "tool_error", said, errand.name)
-        return errand.reply.set_result((self._scribe.masked(said), worked))
+            text, succeeded = str(error), False
+        self._transcript.add("tool_result" if succeeded else "tool_error", text, call.name)
+        return call.reply.set_result((self._transcript.mask(text), succeeded))
 
-    def _accept(self, finish: Finish) -> None:
+    def _accept_finish(self, finish: Finish) -> None:
         # Only once, since a command in the background may never end.
-        if self.calls.are_running and finish.outcome != "failure" and not self._was_held_back:
-            self._was_held_back = True
+        if self.calls.has_running_calls and finish.outcome != "failure" and not self._was_finish_rejected:
+            self._was_finish_rejected = True
             raise InvalidArguments("Not accepted: another call is still running. Read its result, then finish.")
         self.finish = finish
 
-    def _ask(self, question: str) -> str:
-        """While this thread waits, nothing takes what the worker sends for a cancel, and nothing watches the limits."""
-        if self._questions >= QUESTIONS:
+    def _ask_owner(self, question: str) -> str:
+        """Put a question to the owner, with the agent's processes frozen until the answer comes.
+
+        They are frozen because, while this thread waits, nothing takes what the worker sends for a cancel, and nothing
+        watches the limits.
+        """
+        if self._question_count >= QUESTIONS:
             raise InvalidArguments(NO_MORE_QUESTIONS)
-        self._questions += 1
+        self._question_count += 1
         asked_at = time.monotonic()
         with descendants_frozen():
-            answer = self._site.ask(question)
+            answer = self._context.ask(question)
             if time.monotonic() - asked_at > self._program.patience:
                 # It would wake to find that the call had timed out, and go on without the answer.
-                self._wire.send(method="session/cancel", params={"sessionId": self.session})
+                self._pipe.send(method="session/cancel", params={"sessionId": self.session_id})
                 self._late_answers.append(f"You asked: {question}\n\nThe task's owner has answered: {answer}")
         return answer

@@ -20,60 +20,62 @@ _STRAY_LINES = 100
 
 
 class ProtocolError(Exception):
-    """What the agent did that the protocol has no place for, as the end of a sentence."""
+    """The agent broke the protocol. The text says how, as the end of a sentence that starts with the agent's name."""
 
 
-def parsed(line: bytes | bytearray) -> Json | None:
+def parse_message(line: bytes | bytearray) -> Json | None:
+    """Parse a JSON object, or return None if the line is anything else or too large."""
     with suppress(ValueError, RecursionError):
         if not has_too_many_values(line) and isinstance(message := json.loads(line), dict):
             return message
     return None
 
 
-def encoded(message: Json) -> bytes:
+def encode_message(message: Json) -> bytes:
     return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
 
 
 class JsonRpcPipe:
+    """The pipes to an agent's stdin and from its stdout. `on_stray` is given each line that is no message."""
+
     def __init__(self, on_stray: Callable[[bytes], None]) -> None:
-        """`on_stray` is given each line that is no message, such as a banner."""
         self._on_stray = on_stray
-        self.its_stdin, self._sending = os.pipe()
-        self.receiving, self.its_stdout = os.pipe()
-        for ours in (self._sending, self.receiving):
-            os.set_blocking(ours, False)
+        self.agent_stdin, self._writer = os.pipe()
+        self.reader, self.agent_stdout = os.pipe()
+        for descriptor in (self._writer, self.reader):
+            os.set_blocking(descriptor, False)
             if sys.platform == "linux":
                 with suppress(OSError):
-                    fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+                    fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._unsent = bytearray()
         self._partial = bytearray()
-        self._strays = 0
+        self._stray_lines = 0
 
     def close(self) -> None:
-        for end in (self.its_stdin, self._sending, self.receiving, self.its_stdout):
+        for end in (self.agent_stdin, self._writer, self.reader, self.agent_stdout):
             os.close(end)
 
     def send(self, **message: object) -> None:
-        self._unsent += encoded(message)
+        self._unsent += encode_message(message)
         self._flush()
         if len(self._unsent) > _UNSENT_BYTES:
             raise ProtocolError("kept asking, and did not read the answers")
 
     def receive(self) -> Iterator[Json]:
-        """All that it has written so far, since that fits in one read."""
+        """Yield every message that the agent has written so far. One read is enough, as it empties the pipe."""
         self._flush()
         try:
-            *ends, rest = os.read(self.receiving, _PIPE_BYTES).split(b"\n")
+            *ends, rest = os.read(self.reader, _PIPE_BYTES).split(b"\n")
         except BlockingIOError:
             return
         for end in ends:
             line, self._partial = self._partial + end, bytearray()
-            if (message := parsed(line)) and ("method" in message or "id" in message):
+            if (message := parse_message(line)) and ("method" in message or "id" in message):
                 yield message
             elif line.strip():
                 self._on_stray(bytes(line) + b"\n")
-                self._strays += 1
-                if self._strays > _STRAY_LINES:
+                self._stray_lines += 1
+                if self._stray_lines > _STRAY_LINES:
                     raise ProtocolError(f"wrote more than {_STRAY_LINES} lines that are not the Agent Client Protocol")
         self._partial += rest
         if len(self._partial) > LINE_BYTES:
@@ -82,4 +84,4 @@ class JsonRpcPipe:
     def _flush(self) -> None:
         with suppress(BlockingIOError):
             if self._unsent:
-                del self._unsent[: os.write(self._sending, self._unsent)]
+                del self._unsent[: os.write(self._writer, self._unsent)]

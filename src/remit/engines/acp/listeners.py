@@ -1,4 +1,4 @@
-"""The loopback addresses at which an agent reaches what Remit serves to it."""
+"""The loopback ports at which a coding agent reaches the model gateway and Remit's tools."""
 
 import socket
 from collections.abc import Callable
@@ -9,9 +9,10 @@ from remit.sandbox.policy.variables import LOOPBACK
 
 
 class LoopbackListeners:
-    """A run that may reach any host makes its own connections, so somebody must listen.
+    """Gives each of an attempt's services a port on 127.0.0.1.
 
-    Any other is connected by its supervisor. Its ports are then only reserved, and nobody else can connect at all.
+    A run that may reach any host makes its own connections, so `listen` must be set for it. Any other run is connected
+    to `services` by its supervisor. The ports are then only reserved, and nobody else can connect at all.
     """
 
     def __init__(self, *, listen: bool) -> None:
@@ -20,7 +21,7 @@ class LoopbackListeners:
         self._cleanup = ExitStack()
 
     def open(self, serve: Callable[[socket.socket], None]) -> int:
-        """The port."""
+        """Take a free port whose connections go to `serve`, and return its number."""
         listener = self._cleanup.enter_context(socket.socket())
         listener.bind((LOOPBACK, 0))
         port: int = listener.getsockname()[1]

@@ -7,40 +7,46 @@ from collections.abc import Callable
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
 
-_SETTINGS = re.compile(
+_SETTINGS_PATH = re.compile(
     r"/(?:\.(?:agents|claude(?:\.json)?|codex|gemini|opencode|config/opencode)(?:/|$)"
     r"|(?:\.(?:bashrc|bash_profile|bash_login|profile|zshenv|zshrc|env|gitconfig|gitignore|ignore|npmrc)|\.config/git/\w+"
     r"|(?:AGENTS|CLAUDE|GEMINI)(?:\.\w+)?\.md)$)"
 )
 """Agents look for these at any time, in the home folder and in each folder above the workspace."""
-_LOOKS = ("read", "processes", "listen")
+_START_UP_KINDS = ("read", "processes", "listen")
 
 
-class Probes:
-    def __init__(self, witness: AccessRecorder | None) -> None:
-        self._witness = witness
-        self._asked_for = set(self._refusals)
-        """Those of the precheck, and those that a tool call named."""
+class ProbeFilter:
+    """Withdraws the refusals that come of an agent's own looking around, and not of the task's work."""
 
-    def forget_start(self) -> None:
-        """For when it has opened a session. It has had no prompt yet, and so has run no command."""
-        self._forget(lambda each: each.kind in _LOOKS)
+    def __init__(self, access_recorder: AccessRecorder | None) -> None:
+        self._access_recorder = access_recorder
+        self._deliberate = set(self._refusals)
+        """The refusals that stay: those of the precheck, and those that a tool call named."""
 
-    def see_call(self, arguments: str, *, has_command: bool) -> None:
-        """For a tool call that has ended. `has_command`: it was a command, or one is still running."""
-        for each in self._refusals:
-            if has_command if each.kind == "processes" else os.path.basename(each.target) in arguments:
-                self._asked_for.add(each)
-        self._forget(lambda each: each.kind == "processes")
+    def withdraw_start_up_probes(self) -> None:
+        """Withdraw the probes of the agent's start. Call this when it has a session, but no prompt yet."""
+        self._forget(lambda refusal: refusal.kind in _START_UP_KINDS)
 
-    def forget_rest(self) -> None:
-        """For when it has ended. Asked to stop, an agent looks among all processes for its own."""
-        self._forget(lambda each: each.kind == "processes" or (each.kind == "read" and _SETTINGS.search(each.target)))
+    def note_ended_call(self, arguments: str, *, has_command: bool) -> None:
+        """Keep the refusals that an ended tool call explains. `has_command`: it was a command, or one is running."""
+        for refusal in self._refusals:
+            if has_command if refusal.kind == "processes" else os.path.basename(refusal.target) in arguments:
+                self._deliberate.add(refusal)
+        self._forget(lambda refusal: refusal.kind == "processes")
+
+    def withdraw_remaining_probes(self) -> None:
+        """Withdraw the remaining probes of an agent that has ended. Asked to stop, it looks among all processes."""
+        self._forget(
+            lambda refusal: (
+                refusal.kind == "processes" or (refusal.kind == "read" and _SETTINGS_PATH.search(refusal.target))
+            )
+        )
 
     def _forget(self, is_probe: Callable[[Refusal], object]) -> None:
-        if self._witness:
-            self._witness.withdraw(lambda each: bool(is_probe(each)) and each not in self._asked_for)
+        if self._access_recorder:
+            self._access_recorder.withdraw(lambda refusal: bool(is_probe(refusal)) and refusal not in self._deliberate)
 
     @property
     def _refusals(self) -> tuple[Refusal, ...]:
-        return self._witness.refusals if self._witness else ()
+        return self._access_recorder.refusals if self._access_recorder else ()

@@ -11,23 +11,28 @@ from remit.model.outcome import AttemptEnded, Reason
 
 START_SECONDS = 120
 LAST_CALL_SECONDS = 5
-"""In which the reply that passed the budget can still call `finish`."""
+"""How long the agent has to call `finish` after the reply that passed the budget."""
 OUTAGE_SECONDS = 300
 REJECTIONS = 3
 
 
 class AgentWatchdog:
-    def __init__(self, gateway: Gateway, scribe: MaskedTranscript, clock: Callable[[], float] = time.monotonic) -> None:
+    """Watches a coding agent's start and its gateway, and raises the error that ends the attempt."""
+
+    def __init__(
+        self, gateway: Gateway, transcript: MaskedTranscript, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self._gateway = gateway
-        self._scribe = scribe
+        self._transcript = transcript
         self._clock = clock
         self._started_at = clock()
         self._stopped_at: float | None = None
         self._failure: AttemptEnded | None = None
         self._failing_since = 0.0
-        self._failures = self._notes = 0
+        self._failure_count = self._notes_copied = 0
 
-    def keep(self, *, has_session: bool) -> None:
+    def check(self, *, has_session: bool) -> None:
+        """Raise if the agent is too slow to start, is past its budget, or keeps failing to get an answer."""
         now = self._clock()
         self.copy_notes()
         if not has_session and now - self._started_at > START_SECONDS:
@@ -40,19 +45,23 @@ class AgentWatchdog:
             return
         # Some agents try again for ever.
         self._failing_since = self._failing_since if self._failure else now
-        self._failure, self._failures = failure, self._failures + 1 if failure else 0
+        self._failure, self._failure_count = failure, self._failure_count + 1 if failure else 0
         # With no work to lose, waiting for the network is left to the task's own retries.
         is_unstarted = isinstance(failure, NoConnection) and not self._gateway.total.tokens
-        is_passing = failure and failure.reason is Reason.UNAVAILABLE and not is_unstarted
-        if failure and (now - self._failing_since > OUTAGE_SECONDS if is_passing else self._failures >= REJECTIONS):
+        is_outage = failure and failure.reason is Reason.UNAVAILABLE and not is_unstarted
+        if failure and (now - self._failing_since > OUTAGE_SECONDS if is_outage else self._failure_count >= REJECTIONS):
             raise failure
 
-    def end_if_cut_off(self) -> None:
-        """When the agent has stopped. It takes the gateway's refusals for its own failure, or for the end of a turn."""
+    def raise_gateway_error(self) -> None:
+        """Raise the gateway's reason, if it has one, for an agent that has stopped.
+
+        An agent takes the gateway's refusals for its own failure, or for the end of a turn.
+        """
         if ended := self._gateway.stopped or self._gateway.failure:
             raise ended
 
     def copy_notes(self) -> None:
-        for note in self._gateway.notes[self._notes :]:
-            self._scribe.add("note", note)
-            self._notes += 1
+        """Write the gateway's new notes to the transcript."""
+        for note in self._gateway.notes[self._notes_copied :]:
+            self._transcript.add("note", note)
+            self._notes_copied += 1

@@ -6,8 +6,9 @@ from remit.model.outcome import Outcome
 from remit.model.request import Request
 
 
-def run_agent(request: Request, site: AttemptContext) -> Outcome:
+def run_agent(request: Request, context: AttemptContext) -> Outcome:
+    """Execute an attempt of a task whose work is a prompt for the built-in agent."""
     with libraries_silenced():
-        from remit.engines.builtin.conversation import Conversation  # importing pydantic-ai can warn too
+        from remit.engines.builtin.conversation import BuiltinAttempt  # importing pydantic-ai can warn too
 
-        return Conversation(request, site).hold()
+        return BuiltinAttempt(request, context).run()

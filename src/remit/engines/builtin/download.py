@@ -1,4 +1,4 @@
-"""One GET with its redirects, over connections that a dialler has checked."""
+"""Downloads a URL for the fetch tool, following redirects, over connections that a dialler has checked."""
 
 import socket
 import ssl
@@ -26,6 +26,8 @@ _FAILURES = (
 
 @dataclass(frozen=True)
 class Download:
+    """The last response to a GET, with its body. `is_cut` says that the body was longer than the limit."""
+
     response: httpx2.Response
     body: bytes
     is_cut: bool
@@ -33,7 +35,7 @@ class Download:
 
     @property
     def text(self) -> str:
-        """In the charset that the server names, or else UTF-8. Raises ToolError for one such as `hex`."""
+        """The body in the charset that the server names, or else UTF-8. Raises ToolError for one such as `hex`."""
         try:
             return self.body.decode(self.response.encoding or "utf-8", errors="replace")
         except (LookupError, ValueError) as error:
@@ -41,29 +43,31 @@ class Download:
 
 
 def download(url: str, dialler: Dialler) -> Download:
-    """Raises HostRefused or ToolError. It has no timeout: the dialler's `hang_up` ends it."""
+    """GET a URL. Raises HostRefused or ToolError. There is no timeout: the dialler's `hang_up` ends it."""
     try:
-        with httpx2.Client(transport=_Transport(dialler), headers=_HEADERS, trust_env=False, timeout=None) as client:
+        with httpx2.Client(
+            transport=_DiallerTransport(dialler), headers=_HEADERS, trust_env=False, timeout=None
+        ) as client:
             request = client.build_request("GET", url)
             # By hand, as httpx would read the whole body of each redirect, however long.
             for redirects in range(REDIRECTS + 1):
-                _check(request.url)
+                _check_url(request.url)
                 with closing(client.send(request, stream=True)) as response:
                     if response.next_request is None:
-                        return Download(response, *_read(response), was_redirected=redirects > 0)
+                        return Download(response, *_read_body(response), was_redirected=redirects > 0)
                     request = response.next_request
     except _FAILURES as error:
         raise ToolError(f"It could not be fetched: {str(error)[:500].rstrip('.') or type(error).__name__}.") from error
     raise ToolError(f"It was redirected more than {REDIRECTS} times.")
 
 
-def _check(url: httpx2.URL) -> None:
+def _check_url(url: httpx2.URL) -> None:
     has_port = url.port is None or 0 < url.port < 65536
     if url.scheme not in ("http", "https") or not has_port or not canonical_host(url.raw_host.decode()):
         raise ToolError(f"{str(url)[:200]!r} is not a URL with http:// or https:// and a host.")
 
 
-def _read(response: httpx2.Response) -> tuple[bytes, bool]:
+def _read_body(response: httpx2.Response) -> tuple[bytes, bool]:
     body = bytearray()
     for chunk in response.iter_bytes():  # unpacked a megabyte at a time
         body += chunk
@@ -72,21 +76,23 @@ def _read(response: httpx2.Response) -> tuple[bytes, bool]:
     return bytes(body), False
 
 
-class _Transport(httpx2.BaseTransport):
+class _DiallerTransport(httpx2.BaseTransport):
+    """An httpx transport whose every connection is made by a dialler."""
+
     def __init__(self, dialler: Dialler) -> None:
-        self._pool = httpcore2.ConnectionPool(network_backend=_Backend(dialler))
+        self._pool = httpcore2.ConnectionPool(network_backend=_DiallerBackend(dialler))
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         url = request.url
         target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
         response = self._pool.handle_request(httpcore2.Request("GET", target, headers=request.headers.raw))
-        return httpx2.Response(response.status, headers=response.headers, stream=_Body(response))
+        return httpx2.Response(response.status, headers=response.headers, stream=_ResponseStream(response))
 
     def close(self) -> None:
         self._pool.close()
 
 
-class _Body(httpx2.SyncByteStream):
+class _ResponseStream(httpx2.SyncByteStream):
     def __init__(self, response: httpcore2.Response) -> None:
         self._response = response
 
@@ -97,7 +103,7 @@ class _Body(httpx2.SyncByteStream):
         self._response.close()
 
 
-class _Backend(httpcore2.NetworkBackend):
+class _DiallerBackend(httpcore2.NetworkBackend):
     def __init__(self, dialler: Dialler) -> None:
         self._dialler = dialler
 
@@ -109,10 +115,10 @@ class _Backend(httpcore2.NetworkBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore2.SOCKET_OPTION] | None = None,
     ) -> httpcore2.NetworkStream:
-        return _Stream(self._dialler, self._dialler.dial(host, port))
+        return _DialledStream(self._dialler, self._dialler.dial(host, port))
 
 
-class _Stream(httpcore2.NetworkStream):
+class _DialledStream(httpcore2.NetworkStream):
     def __init__(self, dialler: Dialler, dialled: socket.socket) -> None:
         self._dialler, self._dialled = dialler, dialled
         self._socket = dialled.dup()  # TLS takes its socket over, and the dialler must still be able to hang up

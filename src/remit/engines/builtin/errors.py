@@ -1,42 +1,42 @@
-"""Tells which fault an exception of pydantic-ai's is."""
+"""Turns pydantic-ai's exceptions into the errors that end an attempt."""
 
 import json
 
 from pydantic_ai import exceptions
 
-from remit.engines.model_errors import Fault, failure, words_in
+from remit.engines.model_errors import ModelFault, describe_fault, extract_error_message
 from remit.model.outcome import AttemptEnded
 from remit.model.request import Endpoint
 
 
-def model_failure(error: BaseException, endpoint: Endpoint) -> AttemptEnded:
+def describe_model_error(error: BaseException, endpoint: Endpoint) -> AttemptEnded:
     status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
-    return failure(_classify(error), endpoint, _message(error), status)
+    return describe_fault(_classify(error), endpoint, _find_message(error), status)
 
 
-def _classify(error: BaseException) -> Fault:
+def _classify(error: BaseException) -> ModelFault:
     match error:
         case exceptions.ModelAuthenticationError():
-            return Fault.KEY
+            return ModelFault.KEY
         case exceptions.ModelNotFoundError():
-            return Fault.NO_SUCH_MODEL
+            return ModelFault.NO_SUCH_MODEL
         case exceptions.ModelQuotaExceededError():
-            return Fault.QUOTA
+            return ModelFault.QUOTA
         case exceptions.ModelContextWindowExceededError():
-            return Fault.TOO_LONG
+            return ModelFault.TOO_LONG
         case exceptions.ModelRateLimitError():
-            return Fault.RATE
+            return ModelFault.RATE
         case exceptions.ModelUnavailableError() | exceptions.ModelServerError():
-            return Fault.OUT_OF_ORDER
+            return ModelFault.OUT_OF_ORDER
         case exceptions.ModelConnectionError(phase="connect" | None) if not isinstance(
             error, exceptions.ModelHTTPError
         ):
-            return Fault.UNREACHABLE
+            return ModelFault.UNREACHABLE
         case exceptions.ModelConnectionError() | exceptions.ModelEmptyResponseError():
-            return Fault.BROKE_OFF
+            return ModelFault.BROKE_OFF
         case exceptions.ModelRequestRejectedError() | exceptions.ModelHTTPError():
-            return Fault.REJECTED
-    return Fault.BROKE_OFF if _is_unfinished_json(error) else Fault.MISFIT
+            return ModelFault.REJECTED
+    return ModelFault.BROKE_OFF if _is_unfinished_json(error) else ModelFault.MALFORMED_REPLY
 
 
 def _is_unfinished_json(error: BaseException | None) -> bool:
@@ -45,11 +45,11 @@ def _is_unfinished_json(error: BaseException | None) -> bool:
     return isinstance(error, json.JSONDecodeError) and error.doc.lstrip()[:1] in ("", "{")
 
 
-def _message(error: BaseException) -> str:
-    """The provider's own words where it gave any, else those of the deepest cause."""
-    said = words_in(getattr(error, "body", None))
-    if said or isinstance(error, exceptions.ModelHTTPError):
-        return said
+def _find_message(error: BaseException) -> str:
+    """Return the provider's own words where it gave any, and otherwise those of the deepest cause."""
+    message = extract_error_message(getattr(error, "body", None))
+    if message or isinstance(error, exceptions.ModelHTTPError):
+        return message
     while error.__cause__ and str(error.__cause__):
         error = error.__cause__
     return str(error)

@@ -1,12 +1,14 @@
-"""Reads the usage in the model's responses, and estimates it where there is none."""
+"""Meters the built-in agent's and the chat's use of a model, from pydantic-ai's responses."""
 
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 
 from remit.engines import meter
-from remit.engines.prices import Tokens
+from remit.engines.prices import TokenCounts
 
 
 class Meter(meter.Meter):
+    """A meter that reads the usage in each response, and estimates it from the text where there is none."""
+
     _conversation_bytes = 0
 
     def sending(self, text: str) -> None:
@@ -14,11 +16,12 @@ class Meter(meter.Meter):
         self._conversation_bytes += len(text.encode(errors="replace"))
 
     def count(self, response: ModelResponse) -> None:
-        reported, reply_bytes = response.usage, _size(response)
-        self.estimated |= reported.input_tokens <= 0 or (reported.output_tokens <= 0 and reply_bytes > 0)
-        tokens = Tokens(
-            input=max(reported.input_tokens, 0) or meter.tokens_in(self._conversation_bytes),
-            output=max(reported.output_tokens, 0) or meter.tokens_in(reply_bytes),
+        """Add a response's tokens to the total."""
+        reported, reply_bytes = response.usage, _measure_reply(response)
+        self.is_estimated |= reported.input_tokens <= 0 or (reported.output_tokens <= 0 and reply_bytes > 0)
+        tokens = TokenCounts(
+            input=max(reported.input_tokens, 0) or meter.estimate_tokens(self._conversation_bytes),
+            output=max(reported.output_tokens, 0) or meter.estimate_tokens(reply_bytes),
             cache_read=max(reported.cache_read_tokens, 0),
             cache_write=max(reported.cache_write_tokens, 0),
         )
@@ -26,7 +29,7 @@ class Meter(meter.Meter):
         self.add(tokens)
 
 
-def _size(response: ModelResponse) -> int:
+def _measure_reply(response: ModelResponse) -> int:
     texts = [part.content for part in response.parts if isinstance(part, TextPart | ThinkingPart)]
     texts += [f"{part.tool_name}{part.args}" for part in response.parts if isinstance(part, ToolCallPart)]
     return sum(len(text.encode(errors="replace")) for text in texts)

@@ -1,4 +1,4 @@
-"""What a program printed, as a model is shown it."""
+"""Bounds what a program printed, for a model to read."""
 
 from dataclasses import dataclass, field
 
@@ -6,10 +6,10 @@ from remit.model.secrets.masking import Mask
 
 
 @dataclass
-class Output:
-    """The start and the end of what a program printed, in bounded memory."""
+class ProgramOutput:
+    """The start and the end of what a program printed, `limit` bytes in all, and how the program ended."""
 
-    keep: int
+    limit: int
     mask: Mask
     head: bytearray = field(default_factory=bytearray)
     tail: bytearray = field(default_factory=bytearray)
@@ -18,14 +18,15 @@ class Output:
     timed_out: bool = False
 
     def add(self, chunk: bytes) -> None:
-        room = self.keep // 2 - len(self.head)
+        room = self.limit // 2 - len(self.head)
         self.head += chunk[:room]
         self.tail += chunk[room:]
-        del self.tail[: -(self.keep // 2)]
+        del self.tail[: -(self.limit // 2)]
         self.size += len(chunk)
 
     @property
     def data(self) -> bytes:
+        """The output, with a note in place of any middle that was left out."""
         left_out = self.size - len(self.head) - len(self.tail)
         if not left_out:
             return bytes(self.head + self.tail)
@@ -34,5 +35,6 @@ class Output:
         return head + f"\n[{left_out:,} bytes are left out here.]\n".encode() + tail
 
 
-def as_text(data: bytes) -> str:
+def decode_text(data: bytes) -> str:
+    """Decode bytes as UTF-8, replacing what is invalid and any NUL."""
     return data.decode(errors="replace").replace("\0", "\ufffd")

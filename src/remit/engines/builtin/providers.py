@@ -6,7 +6,7 @@ import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from remit.engines.key_check import key_of
+from remit.engines.key_check import get_sendable_key
 from remit.engines.meter import LONGEST_REPLY
 from remit.model.request import Endpoint
 
@@ -16,11 +16,17 @@ _ANTHROPIC_REPLY_TOKENS = 21_000  # its API needs a limit, and this is the most 
 
 
 def build_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
-    builders = {"anthropic": _anthropic, "google": _google, "openai-responses": _responses, "openai-chat": _chat}
-    return builders[endpoint.api](endpoint, key_of(endpoint) or _NO_KEY, http)
+    builders = {
+        "anthropic": _build_anthropic,
+        "google": _build_google,
+        "openai-responses": _build_openai_responses,
+        "openai-chat": _build_openai_chat,
+    }
+    return builders[endpoint.api](endpoint, get_sendable_key(endpoint) or _NO_KEY, http)
 
 
-def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | None) -> ModelSettings:
+def build_request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | None) -> ModelSettings:
+    """Return the settings of one request. `reply_tokens` limits the reply, and None asks for no limit of Remit's."""
     settings = ModelSettings(timeout=timeout, max_retries=_RETRIES)
     if endpoint.api == "google":  # its server keeps a deadline of its own
         settings["extra_headers"] = {"X-Server-Timeout": f"{timeout:.0f}"}
@@ -33,7 +39,7 @@ def request_settings(endpoint: Endpoint, *, timeout: float, reply_tokens: int | 
     return settings
 
 
-def _anthropic(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
+def _build_anthropic(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
@@ -42,14 +48,14 @@ def _anthropic(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     )
 
 
-def _google(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
+def _build_google(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
     return GoogleModel(endpoint.model, provider=GoogleProvider(api_key=key, base_url=endpoint.url, http_client=http))
 
 
-def _responses(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
+def _build_openai_responses(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -58,7 +64,7 @@ def _responses(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     )
 
 
-def _chat(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
+def _build_openai_chat(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.ollama import OllamaProvider

@@ -1,9 +1,9 @@
-"""The tools that look: read_file, list_files and search."""
+"""The built-in agent's tools that only read: read_file, list_files and search."""
 
 from pydantic import Field
 
-from remit.engines.builtin.output import as_text
-from remit.engines.builtin.tool import PathText, ProgramArgument, Tool
+from remit.engines.builtin.output import decode_text
+from remit.engines.builtin.tool import BuiltinTool, PathText, ProgramArgument
 from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
 
 _ONE_TOO_MANY = str(RESULT_BYTES + 1)  # the extra byte shows that there is more
@@ -35,64 +35,66 @@ find "$1" -type d -name .git -prune -o -type f -name "$3" \\
 """
 
 
-class ReadFile(Tool):
+class ReadFile(BuiltinTool):
     """Read a text file. A long one comes a page at a time, and the page says how to get the next."""
 
     path: PathText
     start_line: int = Field(default=1, ge=1, le=_FURTHEST, description="The first line to read, counted from 1.")
     skip_bytes: int = Field(default=0, ge=0, le=_FURTHEST, description="Bytes to skip, to page a very long line.")
 
-    def use(self, bench: ToolContext) -> str:
+    def run(self, context: ToolContext) -> str:
         start = (str(self.start_line), str(self.skip_bytes + 1))
-        data = bench.script(_READ, bench.locate(self.path), *start, _ONE_TOO_MANY)
+        data = context.run_script(_READ, context.resolve_granted_path(self.path), *start, _ONE_TOO_MANY)
         if not data:
             return "[The file is empty.]" if start == ("1", "1") else "[The file ends before that.]"
         page = _first_page(data)
-        shown = bench.request.mask.excerpt(page, cut_before=bool(self.skip_bytes), cut_after=len(page) < len(data))
-        text = as_text(shown)
+        shown = context.request.mask.excerpt(page, cut_before=bool(self.skip_bytes), cut_after=len(page) < len(data))
+        text = decode_text(shown)
         notes = [] if text.encode() == shown else ["[Bytes that are not UTF-8 text are shown as \ufffd.]"]
         if len(page) < len(data):
-            notes.append(f"[The file goes on. Read on with {self._after(page)}.]")
+            notes.append(f"[The file goes on. Read on with {self._next_page_arguments(page)}.]")
         return "\n".join([text, *notes])
 
-    def _after(self, page: bytes) -> str:
+    def _next_page_arguments(self, page: bytes) -> str:
         if self.skip_bytes or not page.endswith(b"\n"):
             return f"start_line={self.start_line}, skip_bytes={self.skip_bytes + len(page)}"
         lines = page.count(b"\n")
         return f"start_line={self.start_line + lines}"
 
 
-class ListFiles(Tool):
+class ListFiles(BuiltinTool):
     """List a folder. The names of folders end in a slash."""
 
     path: PathText = "."
     recursive: bool = Field(default=False, description="List every file below it instead, except in .git.")
 
-    def use(self, bench: ToolContext) -> str:
-        data = bench.script(_LIST, bench.locate(self.path), "recursive" if self.recursive else "flat", _ONE_TOO_MANY)
-        return _bounded(data, "List a smaller folder.") or "[The folder is empty.]"
+    def run(self, context: ToolContext) -> str:
+        data = context.run_script(
+            _LIST, context.resolve_granted_path(self.path), "recursive" if self.recursive else "flat", _ONE_TOO_MANY
+        )
+        return _format_first_page(data, "List a smaller folder.") or "[The folder is empty.]"
 
 
-class Search(Tool):
+class SearchFiles(BuiltinTool):
     """Find the lines that match a pattern in a file, or in the text files below a folder, except in .git."""
 
     pattern: ProgramArgument = Field(description="A POSIX extended regular expression, as for grep -E.")
     path: PathText = "."
     glob: ProgramArgument = Field(default="*", description="Only files whose name matches, such as *.py.")
 
-    def use(self, bench: ToolContext) -> str:
+    def run(self, context: ToolContext) -> str:
         names = self.glob.removeprefix("**/")
         if "/" in names:
             raise ToolError("The glob matches a file's name alone. Give the folder as the path.")
-        data = bench.script(_SEARCH, bench.locate(self.path), self.pattern, names, _ONE_TOO_MANY)
-        *cut, rest = _bounded(data, "Narrow the search.").split(_LINE_CUT)
-        masked = [as_text(bench.request.mask.excerpt(each.encode(), cut_after=True)) for each in cut]
+        data = context.run_script(_SEARCH, context.resolve_granted_path(self.path), self.pattern, names, _ONE_TOO_MANY)
+        *cut, rest = _format_first_page(data, "Narrow the search.").split(_LINE_CUT)
+        masked = [decode_text(context.request.mask.excerpt(piece.encode(), cut_after=True)) for piece in cut]
         lines = _LINE_CUT.join([*masked, rest]).split("\n")
-        return "\n".join(line.removeprefix(f"{bench.workspace}/") for line in lines) or "[No line matches.]"
+        return "\n".join(line.removeprefix(f"{context.workspace}/") for line in lines) or "[No line matches.]"
 
 
 def _first_page(data: bytes) -> bytes:
-    """Whole lines if there are any, and otherwise whole characters."""
+    """Return as much as fits in a result: whole lines if there are any, and otherwise whole characters."""
     if len(data) <= RESULT_BYTES:
         return data
     if line_end := data.rfind(b"\n", 0, RESULT_BYTES) + 1:
@@ -101,6 +103,6 @@ def _first_page(data: bytes) -> bytes:
     return data[: next(starts, RESULT_BYTES)]
 
 
-def _bounded(data: bytes, advice: str) -> str:
+def _format_first_page(data: bytes, advice: str) -> str:
     page = _first_page(data)
-    return as_text(page) + (f"[The rest is left out. {advice}]" if len(page) < len(data) else "")
+    return decode_text(page) + (f"[The rest is left out. {advice}]" if len(page) < len(data) else "")

@@ -1,16 +1,16 @@
-"""The shell tool."""
+"""The built-in agent's shell tool."""
 
 from pydantic import Field
 
-from remit.engines.builtin.output import as_text
-from remit.engines.builtin.tool import ProgramArgument, Tool
+from remit.engines.builtin.output import decode_text
+from remit.engines.builtin.tool import BuiltinTool, ProgramArgument
 from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.model.refusals import in_words
 
 _LONGEST_SECONDS = 7 * 24 * 3600
 
 
-class Shell(Tool):
+class Shell(BuiltinTool):
     """Run a command with /bin/sh in the workspace, and get what it printed.
 
     Each call is a new shell with no input, and whatever it leaves running is ended when it exits.
@@ -19,13 +19,13 @@ class Shell(Tool):
     command: ProgramArgument
     timeout: int = Field(default=0, ge=0, le=_LONGEST_SECONDS, description="Seconds until it is ended; 0 for no limit.")
 
-    def use(self, bench: ToolContext) -> str:
-        bench.note_unseen_changes()
-        earlier = bench.refusals
-        output = bench.run(("/bin/sh", "-c", "--", self.command), limit=self.timeout or None)
-        bench.find_refusals_in(output.data)
-        text = as_text(output.data)
-        if refused := [each for each in bench.refusals if each not in earlier]:
+    def run(self, context: ToolContext) -> str:
+        context.note_unseen_changes()
+        earlier = context.refusals
+        output = context.run(("/bin/sh", "-c", "--", self.command), limit=self.timeout or None)
+        context.find_refusals_in(output.data)
+        text = decode_text(output.data)
+        if refused := [refusal for refusal in context.refusals if refusal not in earlier]:
             text = f"{text}\n[The grant did not allow it to {in_words(refused)}.]".lstrip("\n")
         if output.timed_out:
             raise ToolError(f"{text}\n[The command was ended after {self.timeout} s.]".lstrip("\n"))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from remit.engines.arguments import Arguments
+from remit.engines.arguments import ToolArguments
 from remit.engines.builtin.tool_context import ToolContext
 from remit.model.limits import ARGUMENT_BYTES
 
@@ -25,7 +25,9 @@ PathText = Annotated[str, _at_most(_PATH_BYTES), Field(description="Absolute, or
 ProgramArgument = Annotated[str, _at_most(ARGUMENT_BYTES)]
 
 
-class Tool(Arguments):
+class BuiltinTool(ToolArguments):
+    """A tool of the built-in agent. An instance is one call, with its validated arguments as fields."""
+
     @abstractmethod
-    def use(self, bench: ToolContext) -> str:
-        """The result for the model. Raises ToolError or ToolRefused."""
+    def run(self, context: ToolContext) -> str:
+        """Carry out the call, and return the result for the model. Raises ToolError or ToolRefused."""

@@ -1,12 +1,13 @@
-"""What every tool works through: paths checked against the grant, and programs run in the sandbox."""
+"""What the built-in tools work through: paths checked against the grant, and programs run in the sandbox."""
 
 import os
 from collections.abc import Sequence
 from itertools import takewhile
 
-from remit.engines.builtin.output import Output, as_text
+from remit.engines.builtin.output import ProgramOutput, decode_text
+from remit.engines.file_access import find_path_refusal, resolve_path
 from remit.engines.port import AttemptContext
-from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused, refusal_of, resolved
+from remit.engines.reporting import NO_MORE_QUESTIONS, ToolRefused
 from remit.engines.waiting import end_if_stopped
 from remit.model.limits import KIB, QUESTIONS
 from remit.model.outcome import Refusal
@@ -28,78 +29,87 @@ need_file() { need_path "$1"; [ -f "$1" ] || fail "Not a regular file: $1"; }
 
 
 class ToolError(Exception):
-    """The call did not work. The model is told, and can try something else."""
+    """A tool call did not work. The model is told, and can try something else."""
 
 
 class ToolContext:
-    def __init__(self, site: AttemptContext, request: Request) -> None:
-        self._site = site
+    """The built-in tools' access to one attempt: its paths, sandbox, undo journal and owner."""
+
+    def __init__(self, context: AttemptContext, request: Request) -> None:
+        self._context = context
         self.request = request
-        self.watch = site.watch
-        self._questions = 0
-        self._own_folders = tuple(f"{site.environment[name]}/" for name in ("TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES"))
+        self.stop_signal = context.watch
+        self._question_count = 0
+        self._own_folders = tuple(
+            f"{context.environment[name]}/" for name in ("TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES")
+        )
         self.workspace = request.definition.workspace
 
-    def locate(self, path: str, *, write: bool = False) -> str:
-        """The absolute path, if the grant covers it."""
+    def resolve_granted_path(self, path: str, *, write: bool = False) -> str:
+        """Turn a model's path into an absolute one with no links. Raises ToolRefused unless the grant covers it."""
         first, slash, rest = path.partition("/")
-        folder = self._site.environment.get(_FOLDER_VARIABLES.get(first, ""), first)
-        place = resolved(os.path.join(self.workspace, folder + slash + rest), self._site.reach)
-        if self._site.reach and (refusal := refusal_of(place, self._site.reach, write=write)):
+        folder = self._context.environment.get(_FOLDER_VARIABLES.get(first, ""), first)
+        resolved = resolve_path(os.path.join(self.workspace, folder + slash + rest), self._context.reach)
+        if self._context.reach and (refusal := find_path_refusal(resolved, self._context.reach, write=write)):
             raise ToolRefused(refusal)
-        return place
+        return resolved
 
-    def keep(self, place: str) -> None:
-        """Before a file tool changes it. A witness that sees the write does so by itself."""
-        is_own = place.startswith(self._own_folders) or (self._site.reach and self._site.reach.is_private(place))
-        if (journal := self._site.journal) and not self._site.sees_writes and not is_own:
-            for path in (place, *takewhile(lambda folder: not os.path.lexists(folder), parents(place))):
+    def save_for_undo(self, resolved: str) -> None:
+        """Have the journal keep a file before a tool changes it, unless the sandbox sees writes and does so itself."""
+        is_own = resolved.startswith(self._own_folders) or (
+            self._context.reach and self._context.reach.is_private(resolved)
+        )
+        if (journal := self._context.journal) and not self._context.sees_writes and not is_own:
+            for path in (resolved, *takewhile(lambda folder: not os.path.lexists(folder), parents(resolved))):
                 journal.keep(path)
 
     def note_unseen_changes(self) -> None:
-        if not (journal := self._site.journal) or self._site.sees_writes:
+        """Note in the journal that undo is incomplete, if a command is to run where its writes are not seen."""
+        if not (journal := self._context.journal) or self._context.sees_writes:
             return
-        if not self._site.witness:
+        if not self._context.witness:
             journal.note_gap("It ran commands unconfined, where their changes are not seen.")
-        elif self._site.witness.permissions.write:
+        elif self._context.witness.permissions.write:
             journal.note_gap("It ran commands under srt, where their changes are not seen.")
 
     @property
     def refusals(self) -> tuple[Refusal, ...]:
-        return self._site.witness.refusals if self._site.witness else ()
+        return self._context.witness.refusals if self._context.witness else ()
 
     def find_refusals_in(self, printed: bytes) -> None:
-        if self._site.witness:
-            self._site.find_refusals_in(printed)
+        if self._context.witness:
+            self._context.find_refusals_in(printed)
 
     def ask(self, question: str) -> str:
-        if self._questions >= QUESTIONS:
+        """Put a question to the task's owner, and wait for the answer."""
+        if self._question_count >= QUESTIONS:
             raise ToolError(NO_MORE_QUESTIONS)
-        end_if_stopped(self.watch)
-        self._questions += 1
-        return self._site.ask(question)
+        end_if_stopped(self.stop_signal)
+        self._question_count += 1
+        return self._context.ask(question)
 
-    def host_path(self, place: str) -> str:
-        """Where it really lies, which differs in the run's own /tmp."""
-        return self._site.reach.view.host_path(place) if self._site.reach else place
+    def host_path(self, resolved: str) -> str:
+        """Return where a path of the run's lies on the machine, which differs in the run's own /tmp."""
+        return self._context.reach.view.host_path(resolved) if self._context.reach else resolved
 
-    def may_write(self, place: str) -> bool:
-        return self._site.reach is None or self._site.reach.may_write(place)
+    def may_write(self, resolved: str) -> bool:
+        return self._context.reach is None or self._context.reach.may_write(resolved)
 
     def run(
-        self, argv: Sequence[str], *, stdin: bytes = b"", limit: float | None = None, keep: int = RESULT_BYTES
-    ) -> Output:
-        end_if_stopped(self.watch)
-        output = Output(keep, self.request.mask)
-        ended = self._site.run(argv, output.add, stdin=stdin, limit=limit)
+        self, argv: Sequence[str], *, stdin: bytes = b"", limit: float | None = None, output_limit: int = RESULT_BYTES
+    ) -> ProgramOutput:
+        """Run a program in the sandbox for at most `limit` seconds, and keep `output_limit` bytes of its output."""
+        end_if_stopped(self.stop_signal)
+        output = ProgramOutput(output_limit, self.request.mask)
+        ended = self._context.run(argv, output.add, stdin=stdin, limit=limit)
         if ended.stop:
-            end_if_stopped(self.watch)
+            end_if_stopped(self.stop_signal)
         output.code, output.timed_out = ended.code, ended.stop is not None
         return output
 
-    def script(self, text: str, *arguments: str, stdin: bytes = b"", keep: int = 2 * RESULT_BYTES) -> bytes:
+    def run_script(self, text: str, *arguments: str, stdin: bytes = b"", output_limit: int = 2 * RESULT_BYTES) -> bytes:
         """Run one of the tools' fixed scripts. The model's words reach it only as arguments and input."""
-        output = self.run(("/bin/sh", "-ec", _PRELUDE + text, "sh", *arguments), stdin=stdin, keep=keep)
+        output = self.run(("/bin/sh", "-ec", _PRELUDE + text, "sh", *arguments), stdin=stdin, output_limit=output_limit)
         if output.code != 0:
-            raise ToolError(as_text(output.data[-RESULT_BYTES:]).strip() or f"It failed with status {output.code}.")
+            raise ToolError(decode_text(output.data[-RESULT_BYTES:]).strip() or f"It failed with status {output.code}.")
         return output.data

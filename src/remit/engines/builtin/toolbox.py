@@ -1,4 +1,4 @@
-"""Which tools the agent is offered, and what a call to one means."""
+"""The tools that the built-in agent is offered, and the parsing of its calls to them."""
 
 import json
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.arguments import InvalidArguments
 from remit.engines.builtin.fetch import Fetch
-from remit.engines.builtin.read_tools import ListFiles, ReadFile, Search
+from remit.engines.builtin.read_tools import ListFiles, ReadFile, SearchFiles
 from remit.engines.builtin.shell import Shell
-from remit.engines.builtin.tool import Tool
+from remit.engines.builtin.tool import BuiltinTool
 from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.engines.builtin.write_tools import EditFile, WriteFile
-from remit.engines.reporting import Finish, Question, ToolRefused
+from remit.engines.reporting import AskArguments, Finish, ToolRefused
 from remit.model.access.permissions import parse_tool
 from remit.model.errors import BadInput
 from remit.model.outcome import Refusal
@@ -27,19 +27,19 @@ class MalformedCall(ToolError):
     """The call names no tool, or its arguments do not fit."""
 
 
-class Ask(Question, Tool):
-    __doc__ = Question.__doc__
+class Ask(AskArguments, BuiltinTool):
+    __doc__ = AskArguments.__doc__
 
-    def use(self, bench: ToolContext) -> str:
-        return bench.ask(self.question)
+    def run(self, context: ToolContext) -> str:
+        return context.ask(self.question)
 
 
-_TOOLS: dict[str, type[Tool] | type[Finish]] = {
+_TOOLS: dict[str, type[BuiltinTool] | type[Finish]] = {
     "read_file": ReadFile,
     "write_file": WriteFile,
     "edit_file": EditFile,
     "list_files": ListFiles,
-    "search": Search,
+    "search": SearchFiles,
     "shell": Shell,
     "fetch": Fetch,
     "ask": Ask,
@@ -48,37 +48,40 @@ _TOOLS: dict[str, type[Tool] | type[Finish]] = {
 
 
 class Toolbox:
+    """One attempt's granted tools, built-in and of MCP servers, with their `definitions` for the model."""
+
     def __init__(self, granted: Sequence[str], servers: "ServerTools | None") -> None:
         self._granted = {*granted, "finish"}
         self._servers = servers
         self._server_names = servers.names if servers else {}
-        self.definitions = [_define(name) for name in _TOOLS if name in self._granted]
+        self.definitions = [_define_tool(name) for name in _TOOLS if name in self._granted]
         self.definitions += servers.definitions if servers else []
 
     def name_of(self, call: ToolCallPart) -> str:
-        """As a grant names it."""
+        """Return the name of a call's tool as a grant spells it."""
         return self._server_names.get(call.tool_name, call.tool_name)
 
     def end_if_a_server_is_gone(self) -> None:
         if self._servers:
             self._servers.end_if_gone()
 
-    def parse(self, call: ToolCallPart) -> "Tool | ServerCall | Finish":
+    def parse(self, call: ToolCallPart) -> "BuiltinTool | ServerCall | Finish":
+        """Validate a model's call. Raises MalformedCall, or ToolRefused for a tool that is not granted."""
         name = self.name_of(call)
         if name not in _TOOLS and name not in self._server_names:
             offered = ", ".join(definition.name for definition in self.definitions)
             raise MalformedCall(f"There is no such tool. The tools are {offered}.")
         if name not in self._granted:
-            raise ToolRefused(Refusal("tool", name, _if_grantable(name)))
+            raise ToolRefused(Refusal("tool", name, _grantable_name(name)))
         if self._servers and name not in _TOOLS:
-            return self._servers.call(name, _sendable(_arguments(call)))
+            return self._servers.call(name, _check_sendable(_decode_arguments(call)))
         try:
-            return _TOOLS[name].read(name, _arguments(call))
+            return _TOOLS[name].parse(name, _decode_arguments(call))
         except InvalidArguments as error:
             raise MalformedCall(str(error)) from error
 
 
-def _arguments(call: ToolCallPart) -> dict[str, Any]:
+def _decode_arguments(call: ToolCallPart) -> dict[str, Any]:
     try:
         given = json.loads(call.args or "{}") if isinstance(call.args, str) else call.args or {}
     except (ValueError, RecursionError) as error:
@@ -88,7 +91,7 @@ def _arguments(call: ToolCallPart) -> dict[str, Any]:
     return given
 
 
-def _sendable(arguments: dict[str, Any]) -> dict[str, Any]:
+def _check_sendable(arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
     except (ValueError, RecursionError) as error:
@@ -96,13 +99,13 @@ def _sendable(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _if_grantable(name: str) -> str | None:
+def _grantable_name(name: str) -> str | None:
     try:
         return parse_tool(name)
     except BadInput:
         return None
 
 
-def _define(name: str) -> ToolDefinition:
-    description, schema = _TOOLS[name].described()
+def _define_tool(name: str) -> ToolDefinition:
+    description, schema = _TOOLS[name].describe()
     return ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)

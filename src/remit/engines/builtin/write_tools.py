@@ -1,4 +1,4 @@
-"""The tools that change files: write_file and edit_file."""
+"""The built-in agent's tools that change files: write_file and edit_file."""
 
 import os
 import secrets
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from remit.engines.builtin.tool import PathText, Tool
+from remit.engines.builtin.tool import BuiltinTool, PathText
 from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.model.limits import KIB, MIB
 from remit.runfiles.disk_space import room_in
@@ -54,21 +54,21 @@ mv -f "$3" "$1" 2>/dev/null || in_place "$1" "$2" <"$3"
 )
 
 
-class WriteFile(Tool):
+class WriteFile(BuiltinTool):
     """Write a text file, replacing all that it held. Missing folders are made."""
 
     path: PathText
     content: str
 
-    def use(self, bench: ToolContext) -> str:
-        place, data = bench.locate(self.path, write=True), self.content.encode()
+    def run(self, context: ToolContext) -> str:
+        resolved, data = context.resolve_granted_path(self.path, write=True), self.content.encode()
         if self.path.endswith("/"):
             raise ToolError("The path names a folder. Give the file's name too.")
-        _save(bench, place, data)
-        return f"Wrote {len(data):,} bytes to {place}."
+        _save_file(context, resolved, data)
+        return f"Wrote {len(data):,} bytes to {resolved}."
 
 
-class EditFile(Tool):
+class EditFile(BuiltinTool):
     """Replace one exact piece of a text file, and leave the rest as it is."""
 
     path: PathText
@@ -76,14 +76,14 @@ class EditFile(Tool):
     new_text: str
     replace_all: bool = False
 
-    def use(self, bench: ToolContext) -> str:
-        place = bench.locate(self.path, write=True)
-        edited, count = self._edit(_load(bench, place))
-        _save(bench, place, edited)
-        return f"Replaced {count:,} {'occurrence' if count == 1 else 'occurrences'} in {place}."
+    def run(self, context: ToolContext) -> str:
+        resolved = context.resolve_granted_path(self.path, write=True)
+        edited, count = self._edit(_load_file(context, resolved))
+        _save_file(context, resolved, edited)
+        return f"Replaced {count:,} {'occurrence' if count == 1 else 'occurrences'} in {resolved}."
 
     def _edit(self, data: bytes) -> tuple[bytes, int]:
-        """Works on bytes, so that nothing outside the match can change."""
+        """Return the edited content and the count of replacements. On bytes, so nothing outside a match can change."""
         if b"\0" in data:
             raise ToolError("The file is binary, or text in an encoding such as UTF-16, and cannot be edited.")
         if not (self.old_text + self.new_text).isascii() and not _is_utf8(data):
@@ -101,24 +101,29 @@ class EditFile(Tool):
         return data.replace(old, new), count
 
 
-def _save(bench: ToolContext, place: str, data: bytes) -> None:
-    """If there is no room, the file stays as it was. It keeps its mode, owner, attributes and other names."""
-    real, beside = bench.host_path(place), os.path.join(os.path.dirname(place), f"remit-edit-{secrets.token_hex(8)}")
-    bench.keep(place)
+def _save_file(context: ToolContext, resolved: str, data: bytes) -> None:
+    """Write a file, which keeps its mode, owner, attributes and other names. With no room, it stays as it was."""
+    real, temporary = (
+        context.host_path(resolved),
+        os.path.join(os.path.dirname(resolved), f"remit-edit-{secrets.token_hex(8)}"),
+    )
+    context.save_for_undo(resolved)
     if not os.path.isfile(real):
-        bench.script(_CREATE, place, stdin=data)
-    elif bench.may_write(beside) and can_be_replaced(real):
+        context.run_script(_CREATE, resolved, stdin=data)
+    elif context.may_write(temporary) and can_be_replaced(real):
         mode = f"{stat.S_IMODE(os.stat(real).st_mode):o}"
-        bench.script(_REPLACE, place, str(len(data)), beside, mode, stdin=data)
+        context.run_script(_REPLACE, resolved, str(len(data)), temporary, mode, stdin=data)
     elif (room := room_in(Path(real))).total and room.free < len(data):
         # Where a disk copies on write, even the part that is overwritten takes new room.
         raise ToolError("No space left on device. The file is as it was.")
     else:
-        bench.script(_OVERWRITE, place, str(len(data)), stdin=data)
+        context.run_script(_OVERWRITE, resolved, str(len(data)), stdin=data)
 
 
-def _load(bench: ToolContext, place: str) -> bytes:
-    size, _, data = bench.script(_LOAD, place, str(EDITABLE_BYTES), keep=EDITABLE_BYTES + KIB).partition(b"\n")
+def _load_file(context: ToolContext, resolved: str) -> bytes:
+    size, _, data = context.run_script(
+        _LOAD, resolved, str(EDITABLE_BYTES), output_limit=EDITABLE_BYTES + KIB
+    ).partition(b"\n")
     if size != str(len(data)).encode():
         raise ToolError("The file changed while it was being read, and was left alone.")
     return data

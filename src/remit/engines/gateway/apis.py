@@ -1,11 +1,11 @@
-"""What differs between the APIs on the outside: addresses, routes, keys, errors and lists of models."""
+"""What differs between the providers' APIs on the outside: addresses, routes, keys, errors and lists of models."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from remit.engines.key_check import key_of
+from remit.engines.key_check import get_sendable_key
 from remit.model.access.destinations import SERVICES
 from remit.model.loose_json import Json
 from remit.model.request import Endpoint
@@ -28,24 +28,27 @@ _ERROR_NAMES = {  # the type for Anthropic and OpenAI, and Google's status
 
 @dataclass(frozen=True)
 class Route:
+    """A path of a provider's API to which an agent may POST, and whether the provider charges for it."""
+
     path: str
-    """Below the endpoint's address. Only `model` comes from the client, and is checked before this is used."""
+    """The path below the endpoint's address. Only `model` comes from the client, and is checked before this is used."""
     is_paid: bool
     model: str | None = None
-    """Google has it in the path."""
+    """The model, where the path names it, as Google's do."""
 
 
 def base_path(api: str) -> str:
-    """What an agent's base URL has after its host and port."""
+    """Return what an agent's base URL has after its host and port."""
     return "/v1" if api.startswith("openai") else ""
 
 
 def address(endpoint: Endpoint) -> str:
+    """Return the endpoint's base URL, which by default is that of its API's maker."""
     return endpoint.url or SERVICES[endpoint.api]
 
 
-def route(api: str, path: str) -> Route | None:
-    """For a POST."""
+def match_route(api: str, path: str) -> Route | None:
+    """Find the route of a POST to this path, or return None if an agent may not use the path."""
     if api != "google":
         routes = _ROUTES[api].items()
         return next((Route(known, is_paid) for known, is_paid in routes if path == base_path(api) + known), None)
@@ -55,13 +58,15 @@ def route(api: str, path: str) -> Route | None:
 
 
 def key_header(endpoint: Endpoint) -> dict[str, str]:
-    if not (key := key_of(endpoint)):
+    """Return the header that carries the endpoint's key. Raises ValueError for a key that may not be sent."""
+    if not (key := get_sendable_key(endpoint)):
         return {}
     name = {"anthropic": "x-api-key", "google": "x-goog-api-key"}.get(endpoint.api)
     return {name: key} if name else {"authorization": f"Bearer {key}"}
 
 
-def error_body(api: str, status: int, message: str) -> Json:
+def build_error_body(api: str, status: int, message: str) -> Json:
+    """Build the body of an error in the form that this API's clients expect."""
     kind, google_status = _ERROR_NAMES.get(status, ("invalid_request_error", "INVALID_ARGUMENT"))
     if api == "anthropic":
         return {"type": "error", "error": {"type": kind, "message": message}}
@@ -70,19 +75,19 @@ def error_body(api: str, status: int, message: str) -> Json:
     return {"error": {"type": kind, "code": None, "param": None, "message": message}}
 
 
-def models_at(api: str, path: str, models: Sequence[str]) -> Json | None:
-    """The answer to a GET of the list of models, or of one of them."""
+def answer_models_query(api: str, path: str, models: Sequence[str]) -> Json | None:
+    """Answer a GET of the list of models, or of one of them. None for any other path or model."""
     if not (match := _MODELS_ROUTE.fullmatch(unquote(path))):
         return None
     if match[1]:
-        return _described(api, match[1]) if match[1] in models else None
-    listed = [_described(api, model) for model in models]
+        return _describe_model(api, match[1]) if match[1] in models else None
+    listed = [_describe_model(api, model) for model in models]
     if api == "anthropic":
         return {"data": listed, "has_more": False, "first_id": models[0], "last_id": models[-1]}
     return {"models": listed} if api == "google" else {"object": "list", "data": listed}
 
 
-def _described(api: str, model: str) -> Json:
+def _describe_model(api: str, model: str) -> Json:
     if api == "anthropic":
         return {"type": "model", "id": model, "display_name": model, "created_at": "1970-01-01T00:00:00Z"}
     if api == "google":

@@ -1,4 +1,4 @@
-"""Decides whether a request may go to the provider, and in what form."""
+"""Decides whether an agent's request may go from the gateway to the provider, and in what form."""
 
 import hmac
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 from remit.engines.gateway import apis
 from remit.engines.gateway.apis import Route
 from remit.engines.gateway.http_connection import HttpRefusal, HttpRequest
-from remit.engines.gateway.sanitize import Sanitizer, parse
+from remit.engines.gateway.sanitize import Sanitizer, parse_body
 from remit.model.loose_json import Json
 
 # Nothing that names a key, an account, a project or another address.
@@ -18,7 +18,9 @@ _QUERIES = (("alt", "sse"), ("beta", "true"))
 
 
 @dataclass(frozen=True)
-class Outgoing:
+class CheckedRequest:
+    """A request that may go to the provider, with only the headers, query and fields that are allowed."""
+
     route: Route
     model: str
     query: dict[str, str]
@@ -27,36 +29,40 @@ class Outgoing:
     size: int
 
     @property
-    def streams(self) -> bool:
+    def is_streamed(self) -> bool:
         return self.body.get("stream") is True or "alt" in self.query
 
 
-def check_key(asked: HttpRequest, key: str) -> None:
+def check_key(incoming: HttpRequest, key: str) -> None:
+    """Raise HttpRefusal unless the request has the attempt's key, in any place where one of the APIs puts a key."""
     given = [
-        asked.headers.get(name, "").rpartition(" ")[2] for name in ("authorization", "x-api-key", "x-goog-api-key")
+        incoming.headers.get(name, "").rpartition(" ")[2] for name in ("authorization", "x-api-key", "x-goog-api-key")
     ]
-    given += [value for name, value in parse_qsl(asked.query) if name == "key"]
-    if not any(hmac.compare_digest(each.encode(), key.encode()) for each in given):
+    given += [value for name, value in parse_qsl(incoming.query) if name == "key"]
+    if not any(hmac.compare_digest(candidate.encode(), key.encode()) for candidate in given):
         raise HttpRefusal(401, "it does not have this attempt's key")
 
 
-def outgoing(asked: HttpRequest, api: str, models: Sequence[str], vet: Sanitizer) -> Outgoing:
-    if asked.method != "POST" or not (route := apis.route(api, asked.path)):
-        raise HttpRefusal(404, f"{asked.method[:10]} {asked.path[:100]} is not among the routes that a run may use")
-    if asked.headers.get("content-encoding", "identity").lower() != "identity":
+def check_request(incoming: HttpRequest, api: str, models: Sequence[str], sanitize: Sanitizer) -> CheckedRequest:
+    """Check a request's route and model, and sanitize the rest. Raises HttpRefusal."""
+    if incoming.method != "POST" or not (route := apis.match_route(api, incoming.path)):
+        raise HttpRefusal(
+            404, f"{incoming.method[:10]} {incoming.path[:100]} is not among the routes that a run may use"
+        )
+    if incoming.headers.get("content-encoding", "identity").lower() != "identity":
         raise HttpRefusal(415, "its body is compressed")
     try:
-        body = parse(asked.body)
+        body = parse_body(incoming.body)
         model = route.model or body.get("model")
         if not isinstance(model, str) or model not in models:
             raise HttpRefusal(403, f"the model {str(model)[:100]} is not granted, only {', '.join(models)}")
-        body = vet(body)
+        body = sanitize(body)
     except RecursionError:
         raise HttpRefusal(400, "its body is nested too deeply") from None
     headers = {
         name: value
-        for name, value in asked.headers.items()
+        for name, value in incoming.headers.items()
         if (name in _HEADERS or name.startswith(_ABOUT_THE_CLIENT)) and value.isascii() and value.isprintable()
     }
-    query = dict(pair for pair in parse_qsl(asked.query) if pair in _QUERIES)
-    return Outgoing(route, model, query, headers | {"content-type": "application/json"}, body, len(asked.body))
+    query = dict(pair for pair in parse_qsl(incoming.query) if pair in _QUERIES)
+    return CheckedRequest(route, model, query, headers | {"content-type": "application/json"}, body, len(incoming.body))

@@ -1,4 +1,4 @@
-"""One attempt's gateway: a thread for each connection that it is given."""
+"""The gateway's server, which takes a coding agent's requests to its model."""
 
 import secrets
 import socket
@@ -8,11 +8,11 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from remit.engines.gateway import apis, checks, limits
-from remit.engines.gateway.budget import Ledger
+from remit.engines.gateway.budget import BudgetGuard
 from remit.engines.gateway.http_connection import BodyQuota, HttpConnection, HttpRefusal, HttpRequest
-from remit.engines.gateway.sanitize import Sanitizer, encode
-from remit.engines.gateway.warnings import Notes
-from remit.engines.model_errors import unusable
+from remit.engines.gateway.notes import GatewayNotes
+from remit.engines.gateway.sanitize import Sanitizer, encode_body
+from remit.engines.model_errors import describe_unusable
 from remit.model.definition import Budget
 from remit.model.loose_json import Json
 from remit.model.outcome import AttemptEnded, Usage
@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 
 
 class Gateway:
+    """An HTTP server that stands between one attempt's coding agent and the model's provider.
+
+    The agent is given `key`, which is good only here. The gateway checks each request, sends it on with the real key,
+    and counts its tokens against the budget. It has no listener: it is handed each connection.
+    """
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -37,10 +43,10 @@ class Gateway:
         self.key = f"remit-{secrets.token_hex(24)}"
         self._endpoint = endpoint
         self._models = tuple(dict.fromkeys((endpoint.model, *helper_models)))
-        self._notes = Notes(Mask(endpoint.hidden))
-        self._vet = Sanitizer(endpoint.api, self._notes.add)
-        self._ledger = Ledger(endpoint, budget, earlier_usage, self._notes, on_usage)
-        self._room = BodyQuota()
+        self._notes = GatewayNotes(Mask(endpoint.hidden))
+        self._sanitize = Sanitizer(endpoint.api, self._notes.add)
+        self._budget_guard = BudgetGuard(endpoint, budget, earlier_usage, self._notes, on_usage)
+        self._quota = BodyQuota()
         self._server = ConnectionServer(self._handle_connection, limit=limits.CONNECTIONS, thread_name="gateway")
         self._relay: Relay | None = None
         self._unusable: AttemptEnded | None = None
@@ -49,15 +55,16 @@ class Gateway:
 
     @property
     def total(self) -> Usage:
-        return self._ledger.total
+        return self._budget_guard.total
 
     def excess(self) -> str | None:
-        return self._ledger.excess()
+        """Say how the budget has been passed, as the end of a sentence. None while the budget holds."""
+        return self._budget_guard.excess()
 
     @property
     def stopped(self) -> AttemptEnded | None:
-        """Set once the budget is passed. The reply that passed it is still delivered, and no other request goes out."""
-        return self._ledger.stopped
+        """The error for a passed budget. The reply that passed it is still delivered, and no other request goes out."""
+        return self._budget_guard.stopped
 
     @property
     def failure(self) -> AttemptEnded | None:
@@ -66,12 +73,13 @@ class Gateway:
 
     @property
     def outage(self) -> AttemptEnded | None:
-        """Set while the task's own model is unavailable, and no request is with it."""
+        """The error while the task's own model is unavailable, and no request is with it."""
         return self._relay.outage if self._relay else None
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._notes.said
+        """What the gateway has left out, refused or estimated so far, for the transcript."""
+        return self._notes.texts
 
     def serve(self, connection: socket.socket) -> None:
         """Take over a connected socket, and return at once."""
@@ -83,50 +91,51 @@ class Gateway:
         self._server.close()
         if self._relay:
             self._relay.close()
-        self._ledger.close()
+        self._budget_guard.close()
 
     def _prepare(self) -> None:
         """Load what is slow to load while the agent is starting."""
         from remit.engines.gateway.relay import Relay
 
         try:
-            self._relay = Relay(self._endpoint, self._ledger)
+            self._relay = Relay(self._endpoint, self._budget_guard)
         except ValueError as error:
-            self._unusable = unusable(self._endpoint, error)
+            self._unusable = describe_unusable(self._endpoint, error)
         _ = self.total  # the prices
 
     def _handle_connection(self, connection: socket.socket) -> None:
-        with closing(HttpConnection(connection, self._room)) as client:
-            while self._take_request(client) and client.go_on():
+        with closing(HttpConnection(connection, self._quota)) as client:
+            while self._handle_request(client) and client.prepare_for_next():
                 pass
 
-    def _take_request(self, client: HttpConnection) -> bool:
-        asked = None
+    def _handle_request(self, client: HttpConnection) -> bool:
+        """Read and answer one request. False if the agent has no more."""
+        incoming = None
         try:
-            if not (asked := client.receive()):
+            if not (incoming := client.receive()):
                 return False
-            self._answer(asked, client)
-        except HttpRefusal as refused:
-            if not (asked and asked.method == "HEAD"):  # that is an agent seeing whether anyone is there
-                self._notes.add(f"The gateway refused a request: {refused}.")
-            self._say(client, refused.status, f"Remit refused this request: {refused}.")
+            self._route_request(incoming, client)
+        except HttpRefusal as refusal:
+            if not (incoming and incoming.method == "HEAD"):  # that is an agent seeing whether anyone is there
+                self._notes.add(f"The gateway refused a request: {refusal}.")
+            self._send_error(client, refusal.status, f"Remit refused this request: {refusal}.")
         return True
 
-    def _answer(self, asked: HttpRequest, client: HttpConnection) -> None:
+    def _route_request(self, incoming: HttpRequest, client: HttpConnection) -> None:
         api = self._endpoint.api
-        checks.check_key(asked, self.key)
-        if asked.method == "GET" and (listed := apis.models_at(api, asked.path, self._models)):
-            self._send(client, 200, listed)
+        checks.check_key(incoming, self.key)
+        if incoming.method == "GET" and (listed := apis.answer_models_query(api, incoming.path, self._models)):
+            self._send_json(client, 200, listed)
             return
-        request = checks.outgoing(asked, api, self._models, self._vet)
+        request = checks.check_request(incoming, api, self._models, self._sanitize)
         self._preparing.join()
         if self._relay:
-            self._relay.carry(request, client)
+            self._relay.relay_request(request, client)
         else:
-            self._say(client, 400, str(self._unusable))
+            self._send_error(client, 400, str(self._unusable))
 
-    def _say(self, client: HttpConnection, status: int, error: str) -> None:
-        self._send(client, status, apis.error_body(self._endpoint.api, status, error))
+    def _send_error(self, client: HttpConnection, status: int, error: str) -> None:
+        self._send_json(client, status, apis.build_error_body(self._endpoint.api, status, error))
 
-    def _send(self, client: HttpConnection, status: int, body: Json) -> None:
-        client.answer(status, [("content-type", "application/json")], encode(body))
+    def _send_json(self, client: HttpConnection, status: int, body: Json) -> None:
+        client.answer(status, [("content-type", "application/json")], encode_body(body))

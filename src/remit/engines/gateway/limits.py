@@ -1,4 +1,4 @@
-"""What bounds the gateway's memory, threads and time."""
+"""The limits on the gateway's memory, threads and time."""
 
 from remit.model.limits import KIB, MIB
 

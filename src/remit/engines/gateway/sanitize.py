@@ -1,4 +1,4 @@
-"""Makes of a request's body one that only has the model write. What is not known to be harmless does not go out."""
+"""Trims a request's body so that it only has the model write. What is not known to be harmless does not go out."""
 
 import json
 import re
@@ -43,7 +43,8 @@ _REFERS_TO_STORED = "it refers to something that is stored with the provider"
 _PROVIDERS_TOOLS = "the provider's own tools, such as web search, are not granted"
 
 
-def parse(data: bytes) -> Json:
+def parse_body(data: bytes) -> Json:
+    """Parse a request's body. Raises HttpRefusal unless it is a JSON object of a bearable size."""
     if has_too_many_values(data):
         raise HttpRefusal(413, f"its body holds more than {MOST_VALUES:,} values")
     try:
@@ -55,57 +56,65 @@ def parse(data: bytes) -> Json:
     return body
 
 
-def encode(body: Json) -> bytes:
-    """Written afresh, so that the provider cannot read it otherwise, as it might a key that is given twice."""
+def encode_body(body: Json) -> bytes:
+    """Write a body afresh, so that the provider cannot read it otherwise, as it might a key that is given twice."""
     return json.dumps(body, separators=(",", ":"), check_circular=False).encode()
 
 
 class Sanitizer:
-    def __init__(self, api: str, note: Callable[[str], None]) -> None:
+    """Drops a body's unknown fields and the provider's own tools, and notes each for the transcript.
+
+    It raises HttpRefusal for a request that has the provider fetch an address, use what it has stored, or work in the
+    background.
+    """
+
+    def __init__(self, api: str, add_note: Callable[[str], None]) -> None:
         self._api = api
-        self._note = note
+        self._add_note = add_note
 
     def __call__(self, given: Json) -> Json:
         if self._api == "google":
-            given = _in_camel_case(given)
+            given = _to_camel_case(given)
         if given.get("background"):
             raise HttpRefusal(400, "work in the background cannot be metered")
         thread = given.get("thread")
         if any(map(given.get, _STORED)) or (isinstance(thread, dict) and thread.get("type") != "create"):
             raise HttpRefusal(400, _REFERS_TO_STORED)
-        body = self._only(given, _FIELDS[self._api].__contains__)
+        body = self._keep_fields(given, _FIELDS[self._api].__contains__)
         if isinstance(settings := body.get("generationConfig"), dict):
-            body["generationConfig"] = self._only(_in_camel_case(settings), lambda name: name not in _DEARER_SETTINGS)
+            body["generationConfig"] = self._keep_fields(
+                _to_camel_case(settings), lambda name: name not in _DEARER_SETTINGS
+            )
         if body.get("tools"):
-            body["tools"] = self._own_tools(body["tools"])
+            body["tools"] = self._keep_agents_tools(body["tools"])
             if not body["tools"]:  # the agent's web search: with no tool, the model would make up the results
                 raise HttpRefusal(400, _PROVIDERS_TOOLS)
-        self._inspect([body.get(name) for name in _CONVERSATION])
+        self._check_conversation([body.get(name) for name in _CONVERSATION])
         if self._api == "openai-chat" and body.get("stream"):
             body["stream_options"] = {"include_usage": True}
         return body
 
-    def _only(self, fields: Json, is_allowed: Callable[[str], bool]) -> Json:
+    def _keep_fields(self, fields: Json, is_allowed: Callable[[str], bool]) -> Json:
         for name in [name for name, value in fields.items() if value and not is_allowed(name)][: limits.NOTES]:
-            self._note(f"The gateway left the field {name[:80]} out of the agent's requests.")
+            self._add_note(f"The gateway left the field {name[:80]} out of the agent's requests.")
         return {name: value for name, value in fields.items() if is_allowed(name)}
 
-    def _own_tools(self, tools: Any) -> list[Json]:
-        """Those that the agent itself carries out, in the sandbox."""
+    def _keep_agents_tools(self, tools: Any) -> list[Json]:
+        """Keep the tools that the agent itself carries out, in the sandbox."""
         if not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
             raise HttpRefusal(400, "its tools are not a list of objects")
         if self._api == "google":  # one entry can hold several kinds
-            tools = [{kind: value} for tool in tools for kind, value in _in_camel_case(tool).items()]
+            tools = [{kind: value} for tool in tools for kind, value in _to_camel_case(tool).items()]
         kept = []
         for tool in tools:
-            if not self._is_own(tool):
+            if not self._is_agents_tool(tool):
                 kind = str(tool.get("type") or next(iter(tool), ""))
-                self._note(f"The gateway withheld the provider's own tool {kind[:80]} from the model.")
+                self._add_note(f"The gateway withheld the provider's own tool {kind[:80]} from the model.")
             else:
-                kept.append(tool | {"tools": self._own_tools(tool["tools"])} if "tools" in tool else tool)
+                kept.append(tool | {"tools": self._keep_agents_tools(tool["tools"])} if "tools" in tool else tool)
         return kept
 
-    def _is_own(self, tool: Json) -> bool:
+    def _is_agents_tool(self, tool: Json) -> bool:
         if self._api == "google":
             return "functionDeclarations" in tool
         if self._api == "anthropic":
@@ -114,24 +123,24 @@ class Sanitizer:
             return tool.get("environment") == {"type": "local"}
         return tool.get("type") in _OPENAI_TOOLS
 
-    def _inspect(self, value: Any) -> None:
+    def _check_conversation(self, value: Any) -> None:
         """Look through the conversation for what the provider would fetch, and for tools that are added on the way."""
         if isinstance(value, list):
             for item in value:
-                self._inspect(item)
+                self._check_conversation(item)
         elif isinstance(value, dict):
             if value.get("type") == "item_reference" or ("id" in value and value.keys() <= {"id", "type"}):
                 raise HttpRefusal(400, _REFERS_TO_STORED)
             for name, item in value.items():
                 if name == "tools" and item:
-                    value[name] = self._own_tools(item)
+                    value[name] = self._keep_agents_tools(item)
                 elif name == "definition":
-                    if not self._own_tools([item]):
+                    if not self._keep_agents_tools([item]):
                         raise HttpRefusal(400, _PROVIDERS_TOOLS)
                 elif isinstance(item, str):
                     _refuse_if_fetched(name, item)
                 elif name not in _OPAQUE:
-                    self._inspect(item)
+                    self._check_conversation(item)
 
 
 def _refuse_if_fetched(name: str, text: str) -> None:
@@ -143,8 +152,8 @@ def _refuse_if_fetched(name: str, text: str) -> None:
         raise HttpRefusal(400, "the provider may not be asked to fetch an address")
 
 
-def _in_camel_case(fields: Json) -> Json:
-    """Google takes either spelling."""
+def _to_camel_case(fields: Json) -> Json:
+    """Respell an object's keys in camel case, since Google takes either spelling."""
     return {re.sub("_([a-z])", lambda match: match[1].upper(), name): value for name, value in fields.items()}
 
 

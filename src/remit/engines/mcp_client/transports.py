@@ -1,4 +1,4 @@
-"""The two ways to a server, each with a bound on what it may send and a word on what went wrong."""
+"""The two transports to an MCP server, stdio and HTTP. Each bounds what the server may send, and says what failed."""
 
 import asyncio
 import os
@@ -26,51 +26,54 @@ MESSAGE_BYTES = 16 * MIB
 _TOO_LONG = f"it sent a message of over {MESSAGE_BYTES // MIB} MiB"
 _KEPT_ERROR_BYTES = 4 * KIB
 _CONNECT_SECONDS = 30.0
-_TURNED_AWAY, _NOT_THERE, _BUSY = (401, 403), (404, 410), (408, 429)
+_UNAUTHORISED, _NOT_FOUND, _BUSY = (401, 403), (404, 410), (408, 429)
 _DOWN = (502, 503, 504, *range(520, 531))  # the last are Cloudflare's, for a server that it cannot reach
 
 Streams = tuple[Any, Any]
 
 
-class Link:
+class McpTransport:
+    """What the transports have in common. Each also has `open`, which gives the SDK's client its streams."""
+
     fault: str | None = None
     """Why the server is of no more use."""
-    last_words: str = ""
+    stderr_tail: str = ""
+    """The end of what the server's program has printed to its standard error."""
 
     def is_outage(self, error: BaseException | None, *, answered_before: bool) -> bool:
         """Whether the server may well come back as it was."""
         return False
 
     def dismiss(self) -> None:
-        """Start to end whatever was started."""
+        """Begin to end any program that was started."""
 
     def wait(self) -> None:
-        """Until it has ended."""
+        """Wait until any program that was started has ended."""
 
 
-class StdioLink(Link):
-    """In place of the SDK's, whose server could outlive us and whose lines have no limit."""
+class StdioTransport(McpTransport):
+    """Starts a server as a program. The SDK's own transport could let it outlive us, and has no limit on lines."""
 
-    def __init__(self, server: McpServer, authority: Authority, marks: Mapping[str, str]) -> None:
+    def __init__(self, server: McpServer, authority: Authority, variables: Mapping[str, str]) -> None:
         home = authority.user_home
         argv = [os.path.join(home, word[2:]) if word.startswith("~/") else word for word in server.command]
         base = {"PATH": authority.path, "HOME": home, "USER": account_name(), "LANG": "C.UTF-8"}
-        env = {**base, **server.env, **server.secrets, **marks}
-        (self._talk, talk), (self._errors, errors) = socket.socketpair(), socket.socketpair()
-        with talk, errors:
-            self._keeper = Keeper(argv, env, home, authority.umask, talk=talk.fileno(), errors=errors.fileno())
+        env = {**base, **server.env, **server.secrets, **variables}
+        (self._messages, stdio), (self._errors, errors) = socket.socketpair(), socket.socketpair()
+        with stdio, errors:
+            self._keeper = Keeper(argv, env, home, authority.umask, talk=stdio.fileno(), errors=errors.fileno())
 
     def dismiss(self) -> None:
         self._keeper.dismiss()
 
     def wait(self) -> None:
         self._keeper.wait()
-        self._talk.close()
+        self._messages.close()
         self._errors.close()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
-        reader, writer = await asyncio.open_connection(sock=self._talk.dup(), limit=MESSAGE_BYTES)
+        reader, writer = await asyncio.open_connection(sock=self._messages.dup(), limit=MESSAGE_BYTES)
         arriving, incoming = anyio.create_memory_object_stream[SessionMessage]()
         outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
         try:
@@ -83,7 +86,7 @@ class StdioLink(Link):
         finally:
             writer.transport.abort()
             with suppress(OSError):
-                self._talk.shutdown(socket.SHUT_WR)
+                self._messages.shutdown(socket.SHUT_WR)
 
     async def _read(
         self, reader: asyncio.StreamReader, arriving: MemoryObjectSendStream[SessionMessage], errors_ended: anyio.Event
@@ -104,9 +107,11 @@ class StdioLink(Link):
             self.fault = "its program ended"
 
     async def _write(self, writer: asyncio.StreamWriter, leaving: MemoryObjectReceiveStream[SessionMessage]) -> None:
-        async for each in leaving:
+        async for outgoing_message in leaving:
             with suppress(OSError):  # the reader reports it
-                writer.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+                writer.write(
+                    outgoing_message.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+                )
                 await writer.drain()
 
     async def _read_errors(self, ended: anyio.Event) -> None:
@@ -114,12 +119,14 @@ class StdioLink(Link):
         kept = b""
         while chunk := await asyncio.get_running_loop().sock_recv(self._errors, 64 * KIB):
             kept = (kept + chunk)[-_KEPT_ERROR_BYTES:]
-            self.last_words = kept.decode(errors="replace")
+            self.stderr_tail = kept.decode(errors="replace")
             await asyncio.sleep(0)  # a flood would otherwise never yield
         ended.set()
 
 
-class HttpLink(Link):
+class HttpTransport(McpTransport):
+    """Reaches a server over streamable HTTP, with its secret as a bearer token."""
+
     def __init__(self, server: McpServer) -> None:
         self._server = server
         self._status = 0
@@ -128,7 +135,7 @@ class HttpLink(Link):
         if not self.fault:
             is_busy = not answered_before and (self._status in _BUSY or self._status >= 500)
             return is_busy or error is None or isinstance(error, httpx2.TransportError | ConnectionClosedError)
-        return self._status in _DOWN or (answered_before and self._status in _NOT_THERE)  # a restart loses the session
+        return self._status in _DOWN or (answered_before and self._status in _NOT_FOUND)  # a restart loses the session
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
@@ -140,7 +147,7 @@ class HttpLink(Link):
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             verify=httpx2.create_ssl_context(),
             trust_env=False,
-            event_hooks={"response": [self._inspect]},
+            event_hooks={"response": [self._inspect_response]},
         )
         async with (
             client,
@@ -148,27 +155,27 @@ class HttpLink(Link):
         ):
             yield streams
 
-    async def _inspect(self, response: httpx2.Response) -> None:
-        """The SDK reports a lost session or a rejected token as it does any error in a call."""
+    async def _inspect_response(self, response: httpx2.Response) -> None:
+        """Note a lost session or a rejected token, which the SDK reports like any error in a call. Bound the body."""
         if response.request.method == "POST":
             self._status = status = response.status_code
-            self.fault = f"it answered HTTP {status}" if status in (*_TURNED_AWAY, *_NOT_THERE, *_DOWN) else None
+            self.fault = f"it answered HTTP {status}" if status in (*_UNAUTHORISED, *_NOT_FOUND, *_DOWN) else None
         if response.headers.get("content-encoding", "identity") != "identity":
             raise httpx2.DecodingError("it compressed its answer, although it was asked not to")
         if not (response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")):
             assert isinstance(response.stream, httpx2.AsyncByteStream)
-            response.stream = _Bounded(response.stream, self)
+            response.stream = _BoundedStream(response.stream, self)
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, link: Link) -> None:
-        self._stream, self._link = stream, link
+class _BoundedStream(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, transport: McpTransport) -> None:
+        self._stream, self._transport = stream, transport
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
             if (size := size + len(chunk)) > MESSAGE_BYTES:
-                self._link.fault = _TOO_LONG
+                self._transport.fault = _TOO_LONG
                 raise httpx2.ReadError(_TOO_LONG)
             yield chunk
 

@@ -1,4 +1,4 @@
-"""A turn on the user's OpenClaw gateway, through its `/v1/responses` endpoint."""
+"""The OpenClaw engine: runs a task as a turn on the user's OpenClaw gateway, through its `/v1/responses` endpoint."""
 
 from remit.engines.library_logs import libraries_silenced
 from remit.engines.port import AttemptContext
@@ -6,8 +6,9 @@ from remit.model.outcome import Outcome
 from remit.model.request import Request
 
 
-def run_openclaw(request: Request, site: AttemptContext) -> Outcome:
+def run_openclaw(request: Request, context: AttemptContext) -> Outcome:
+    """Execute an attempt of a task whose `agent` is OpenClaw."""
     with libraries_silenced():
-        from remit.engines.openclaw.attempt import Attempt
+        from remit.engines.openclaw.attempt import OpenClawAttempt
 
-        return Attempt(request, site).run()
+        return OpenClawAttempt(request, context).run()

@@ -1,41 +1,43 @@
-"""What Remit reads of the gateway's events. It ignores the rest."""
+"""The parts of the OpenClaw gateway's streamed events that Remit reads. The rest is ignored."""
 
 from pydantic import BaseModel, Field
 
 _MOST_TOKENS = 2**31 - 1
 
 
-class Counts(BaseModel):
+class TurnUsage(BaseModel):
     input_tokens: int = Field(0, ge=0, le=_MOST_TOKENS)
     output_tokens: int = Field(0, ge=0, le=_MOST_TOKENS)
 
 
-class Item(BaseModel):
+class OutputItem(BaseModel):
     type: str
     name: str = ""
     arguments: str = ""
 
 
-class Error(BaseModel):
+class TurnError(BaseModel):
     code: str = ""
     message: str = ""
 
 
-class Reply(BaseModel):
-    output: list[Item] = Field(default_factory=list)
-    usage: Counts | None = None
-    error: Error | None = None
+class TurnReply(BaseModel):
+    """The result of a turn, which comes in the stream's last event."""
+
+    output: list[OutputItem] = Field(default_factory=list)
+    usage: TurnUsage | None = None
+    error: TurnError | None = None
 
     @property
-    def calls(self) -> list[Item]:
-        """Only of the tools that Remit offered: OpenClaw does not show its own."""
+    def calls(self) -> list[OutputItem]:
+        """The agent's calls of the tools that Remit offered. OpenClaw does not show calls of its own."""
         return [item for item in self.output if item.type == "function_call"]
 
 
-class Event(BaseModel):
+class StreamEvent(BaseModel):
     type: str
     delta: str = ""
-    response: Reply | None = None
+    response: TurnReply | None = None
 
     @property
     def is_last(self) -> bool:

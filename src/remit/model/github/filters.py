@@ -1,4 +1,4 @@
-"""Which of GitHub's events start a task."""
+"""The filters under a task's `github` key, which decide which of GitHub's events start the task."""
 
 import re
 from collections.abc import Mapping
@@ -35,13 +35,14 @@ _SPELLINGS = {
     r"\.failure$": ".failed",
 }
 _FAMILIES = {"pull_request.": ("pull_request.opened", "pull_request.updated"), "issue.": ISSUE_EVENTS}
-"""As in a GitHub workflow that names no activity."""
+"""The events that a kind's bare name stands for, as in a GitHub workflow that names no activity."""
 
 
 def parse_events(written: str) -> tuple[str, ...]:
+    """Turn an event's name, in Remit's spelling or GitHub's, into the events that it stands for. Raises BadInput."""
     name = re.sub(r"[\s.:/_-]+", "_", written.lower())
-    for spelling, ours in _SPELLINGS.items():
-        name = re.sub(spelling, ours, name)
+    for spelling, replacement in _SPELLINGS.items():
+        name = re.sub(spelling, replacement, name)
     if name not in (*EVENTS, *_FAMILIES):
         hint = did_you_mean(name, EVENTS, f"The events are {', '.join(EVENTS)}.")
         raise BadInput(f"{written[:80]!r} is not an event that Remit takes. {hint}")
@@ -50,11 +51,11 @@ def parse_events(written: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Happening:
-    """One event, as far as its payload tells. None stands for what cannot be told."""
+    """What the filters need to know of one event from GitHub. None stands for what its payload does not tell."""
 
     event: str
     place: str
-    """Its repository, with its number or branch."""
+    """The repository, with the number or branch: `acme/shop#12` or `acme/shop@main`."""
     sender: str | None
     is_by_bot: bool | None
     branch: str | None = None
@@ -62,11 +63,13 @@ class Happening:
     is_draft: bool | None = False
     is_fork: bool | None = False
     suite: int | None = None
-    """A check's suite, which GitHub reports on in up to three ways."""
+    """The id of a check's suite, which GitHub reports on in up to three ways."""
 
 
 @dataclass(frozen=True)
 class GitHub:
+    """A task's GitHub trigger: the events that start it, and the filters that each must pass."""
+
     events: tuple[str, ...]
     branches: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -84,43 +87,45 @@ class GitHub:
         return cls(**keys)
 
     def events_under(self, filter_: str) -> list[str]:
+        """Return those of the task's events that this filter applies to."""
         return [event for event in self.events if event in APPLIES_TO[filter_]]
 
     @property
     def carries_anyones_text(self) -> bool:
+        """Whether a stranger can put text before the task, by an issue or from a fork."""
         return not self.senders and (self.forks or any(event in ISSUE_EVENTS for event in self.events))
 
-    def why_not(self, found: Happening) -> str | None:
-        """None if it starts the task."""
-        if found.event not in self.events:
-            return f"{found.event} is not among the task's `events`."
-        if self.senders and not _any_among(self.senders, found.sender or ""):
+    def why_not(self, event: Happening) -> str | None:
+        """Say why an event does not start the task, or return None if it does."""
+        if event.event not in self.events:
+            return f"{event.event} is not among the task's `events`."
+        if self.senders and not _has_any_of(self.senders, event.sender or ""):
             return "Its sender is not among the task's `senders`."
-        for key, is_let_in, is_so, what in (
-            ("bots", self.bots or self.senders, found.is_by_bot, "comes from a bot"),
-            ("forks", self.forks, found.is_fork, "comes from a fork"),
-            ("drafts", self.drafts, found.is_draft, "is of a draft"),
+        for key, is_allowed, applies, what in (
+            ("bots", self.bots or self.senders, event.is_by_bot, "comes from a bot"),
+            ("forks", self.forks, event.is_fork, "comes from a fork"),
+            ("drafts", self.drafts, event.is_draft, "is of a draft"),
         ):
-            if not is_let_in and is_so is not False:
-                return f"{'It' if is_so else 'GitHub does not say whether it'} {what}, and `{key}` is off."
-        if self.branches and found.event in APPLIES_TO["branches"] and not self._takes_branch(found.branch):
+            if not is_allowed and applies is not False:
+                return f"{'It' if applies else 'GitHub does not say whether it'} {what}, and `{key}` is off."
+        if self.branches and event.event in APPLIES_TO["branches"] and not self._is_branch_wanted(event.branch):
             return "Its branch is not among the task's `branches`."
-        if self.labels and found.event in APPLIES_TO["labels"] and not _any_among(self.labels, *found.labels):
+        if self.labels and event.event in APPLIES_TO["labels"] and not _has_any_of(self.labels, *event.labels):
             return "Its label is not among the task's `labels`."
         return None
 
-    def _takes_branch(self, branch: str | None) -> bool:
-        """The last pattern that matches decides."""
+    def _is_branch_wanted(self, branch: str | None) -> bool:
+        """Whether `branches` lets this branch through. The last pattern that matches decides."""
         branch = None if len(branch or "") > _LONGEST_BRANCH else branch
-        matching = [each for each in self.branches if branch and _matches(each.removeprefix("!"), branch)]
+        matching = [glob for glob in self.branches if branch and _matches_glob(glob.removeprefix("!"), branch)]
         return bool(matching) and not matching[-1].startswith("!")
 
 
-def _any_among(wanted: tuple[str, ...], *names: str) -> bool:
-    return not {each.casefold() for each in wanted}.isdisjoint(name.casefold() for name in names)
+def _has_any_of(wanted: tuple[str, ...], *names: str) -> bool:
+    return not {name.casefold() for name in wanted}.isdisjoint(name.casefold() for name in names)
 
 
-def _matches(glob: str, branch: str) -> bool:
+def _matches_glob(glob: str, branch: str) -> bool:
     wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
     parts = re.split(r"(\*\*/|\*\*|\*)", glob)
     return bool(pattern("".join(wild.get(part) or re.escape(part) for part in parts)).fullmatch(branch))

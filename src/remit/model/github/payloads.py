@@ -7,7 +7,6 @@ from remit.model.errors import BadInput
 from remit.model.github.filters import CHECK_FAILED, PUSH, Happening
 from remit.model.loose_json import LooseJson
 
-Part = LooseJson
 CHECKS = ("check_run", "check_suite", "workflow_run")
 _FAILURES = ("failure", "timed_out", "startup_failure")
 _EVENTS = {
@@ -21,13 +20,14 @@ _EVENTS = {
 
 
 def json_in(body: bytes) -> bytes:
-    """GitHub sends it bare, or as the one field of a form."""
+    """Take the JSON out of a webhook's body. GitHub sends it bare, or as the one field of a form."""
     if not body.startswith(b"payload="):
         return body
     return unquote_to_bytes(body.removeprefix(b"payload=").partition(b"&")[0].replace(b"+", b" "))
 
 
 def parse(body: bytes) -> LooseJson:
+    """Parse a payload. Raises BadInput unless it is a JSON object."""
     try:
         payload = json.loads(body.decode())
     except (ValueError, RecursionError):
@@ -38,16 +38,16 @@ def parse(body: bytes) -> LooseJson:
 
 
 def happening(kind: str, payload: LooseJson) -> Happening | str:
-    """What it tells of, or why no task could start on it. `kind` is the X-GitHub-Event header."""
+    """Read the event in a payload, or say why no task could start on it. `kind` is the X-GitHub-Event header."""
     if kind == "ping":
         return "The address and the secret are right."
     if kind == "push":
-        return _push(payload)
+        return _read_push(payload)
     if kind in CHECKS:
-        return _check(kind, _required(payload, kind), payload)
+        return _read_check(kind, _require_object(payload, kind), payload)
     if kind not in ("pull_request", "issues"):
         return "Remit starts no task on this kind of event."
-    subject = _required(payload, kind.removesuffix("s"))
+    subject = _require_object(payload, kind.removesuffix("s"))
     if not (event := _EVENTS.get((kind, payload["action"].text))):
         return "Remit starts no task on this action."
     labels = [payload["label"]] if event.endswith(".labeled") else subject["labels"].items
@@ -55,39 +55,41 @@ def happening(kind: str, payload: LooseJson) -> Happening | str:
     return Happening(
         event,
         f"{payload['repository.full_name'].text}#{subject['number'].of_type(int) or ''}",
-        *_who(payload["sender"]),
+        *_identify_user(payload["sender"]),
         branch=subject["base.ref"].text,
-        labels=tuple(each["name"].text for each in labels),
+        labels=tuple(label["name"].text for label in labels),
         is_draft=is_pull and subject["draft"].of_type(bool),
         # Not `head.repo.fork`, which is true of every branch of a repository that is itself a fork.
-        is_fork=is_pull and _is_elsewhere(subject["head.repo"], payload),
+        is_fork=is_pull and _is_other_repository(subject["head.repo"], payload),
     )
 
 
-def _push(payload: LooseJson) -> Happening | str:
+def _read_push(payload: LooseJson) -> Happening | str:
     if not (ref := payload["ref"].text):
-        raise _misshapen("ref")
+        raise _missing_key_error("ref")
     if not ref.startswith("refs/heads/"):
         return "It is the push of a tag, and not of a branch."
     if payload["deleted"].value:
         return "It is the deletion of a branch."
     branch = ref.removeprefix("refs/heads/")
-    return Happening(PUSH, f"{payload['repository.full_name'].text}@{branch}", *_who(payload["sender"]), branch)
+    return Happening(
+        PUSH, f"{payload['repository.full_name'].text}@{branch}", *_identify_user(payload["sender"]), branch
+    )
 
 
-def _check(kind: str, check: LooseJson, payload: LooseJson) -> Happening | str:
+def _read_check(kind: str, check: LooseJson, payload: LooseJson) -> Happening | str:
     if payload["action"].text != "completed" or check["conclusion"].text not in _FAILURES:
         return "The check has not failed."
     suite = check["check_suite"] if kind == "check_run" else check
     branch = suite["head_branch"].text
     # GitHub also lists the pull requests that other repositories have opened from this branch.
     listed = check["pull_requests"].items or suite["pull_requests"].items
-    pulls = [each for each in listed if not _is_elsewhere(each["base.repo"], payload)]
+    pulls = [pull for pull in listed if not _is_other_repository(pull["base.repo"], payload)]
     is_fork = _is_check_of_fork(check, branch, pulls, payload)
     return Happening(
         CHECK_FAILED,
         f"{payload['repository.full_name'].text}@{branch}",
-        *_who_was_checked(check, payload["sender"]),
+        *_identify_checked_user(check, payload["sender"]),
         branch=branch if is_fork is False else None,  # anyone can call a branch of their fork `main`
         is_fork=is_fork,
         suite=check["check_suite_id"].of_type(int) or suite["id"].of_type(int),
@@ -96,42 +98,44 @@ def _check(kind: str, check: LooseJson, payload: LooseJson) -> Happening | str:
 
 def _is_check_of_fork(check: LooseJson, branch: str, pulls: list[LooseJson], payload: LooseJson) -> bool | None:
     if check["workflow_id"].value or check["head_repository"].value:
-        return _is_elsewhere(check["head_repository"], payload)
+        return _is_other_repository(check["head_repository"], payload)
     if not branch:
         return True
-    if any(_is_elsewhere(each["head.repo"], payload) is False for each in pulls):
+    if any(_is_other_repository(pull["head.repo"], payload) is False for pull in pulls):
         return False
     # Other apps' checks of a fork have no branch. Those of Actions have the fork's, and only its workflow_run tells.
     return None if check["app.slug"].text == "github-actions" else False
 
 
-def _who_was_checked(check: LooseJson, sender: LooseJson) -> tuple[str | None, bool | None]:
-    """The app that ran a check may be its sender, which says nothing of who pushed."""
+def _identify_checked_user(check: LooseJson, sender: LooseJson) -> tuple[str | None, bool | None]:
+    """Identify whose commit was checked. The sender may be the app that ran the check, which says nothing of that."""
     if check["actor"].value:
-        return _who(check["actor"])
+        return _identify_user(check["actor"])
     if sender["login"].text.lower() != f"{check['app.slug'].text.lower()}[bot]":
-        return _who(sender)
+        return _identify_user(sender)
     author = check["head_commit.author.name"].text
     return None, author.endswith("[bot]") if author else None
 
 
-def _who(user: LooseJson) -> tuple[str | None, bool | None]:
+def _identify_user(user: LooseJson) -> tuple[str | None, bool | None]:
+    """Return a user's login, and whether the user is a bot. Both are None if there is no login."""
     login = user["login"].text
     return (login, user["type"].text == "Bot" or login.lower().endswith("[bot]")) if login else (None, None)
 
 
-def _is_elsewhere(repository: LooseJson, payload: LooseJson) -> bool | None:
+def _is_other_repository(repository: LooseJson, payload: LooseJson) -> bool | None:
+    """Whether a repository is not the one that the event came from. None if the payload does not tell."""
     for key in ("id", "full_name"):
-        if (theirs := repository[key].value) and (ours := payload["repository"][key].value):
-            return bool(theirs != ours)
+        if (other := repository[key].value) and (own := payload["repository"][key].value):
+            return bool(other != own)
     return None
 
 
-def _required(payload: LooseJson, key: str) -> LooseJson:
+def _require_object(payload: LooseJson, key: str) -> LooseJson:
     if not payload[key].of_type(dict):
-        raise _misshapen(key)
+        raise _missing_key_error(key)
     return payload[key]
 
 
-def _misshapen(key: str) -> BadInput:
+def _missing_key_error(key: str) -> BadInput:
     return BadInput(f"The payload has no `{key}`, which that kind of event must have. Check X-GitHub-Event.")

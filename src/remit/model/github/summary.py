@@ -1,4 +1,4 @@
-"""What a person or a model needs of a GitHub payload, most of which is addresses and ids."""
+"""Summarises a GitHub payload for a person or a model. Most of a payload is addresses and ids, which are left out."""
 
 from collections.abc import Iterator
 
@@ -6,38 +6,38 @@ from remit.model.github.payloads import CHECKS
 from remit.model.loose_json import LooseJson
 
 _LINE_CHARS = 500
-_LISTED = 20
-_OF_EVENT = ("action", "repository.full_name", "sender.login", "label.name", "ref", "before", "after", "compare")
-_OF_SUBJECT = (
+_MOST_LISTED = 20
+_EVENT_PATHS = ("action", "repository.full_name", "sender.login", "label.name", "ref", "before", "after", "compare")
+_SUBJECT_PATHS = (
     *("number", "title", "name", "display_title", "html_url", "details_url", "user.login", "author_association"),
     *("state", "draft", "base.ref", "head.ref", "head.sha", "head.repo.full_name", "diff_url"),
     *("conclusion", "app.name", "head_branch", "check_suite.head_branch", "head_sha", "head_commit.message"),
     *("jobs_url", "logs_url", "check_runs_url", "output.title"),
 )
-_LONG = ("body", "output.summary", "output.text")
+_LONG_TEXT_PATHS = ("body", "output.summary", "output.text")
 
 
 def gist(payload: LooseJson) -> str:
-    """Each line starts with its place in the payload. Long texts come last, so that a cut takes nothing else."""
+    """Write a payload's main parts as lines of `path: value`. Long texts come last, so a cut takes nothing else."""
     subjects = [key for key in ("issue", "pull_request", *CHECKS) if payload[key].value]
-    short = [*_OF_EVENT, *(f"{subject}.{path}" for subject in subjects for path in _OF_SUBJECT)]
-    lines = [f"{path}: {shown}" for path in short if (shown := _line(payload[path]))]
+    short = [*_EVENT_PATHS, *(f"{subject}.{path}" for subject in subjects for path in _SUBJECT_PATHS)]
+    lines = [f"{path}: {shown}" for path in short if (shown := _to_line(payload[path]))]
     for subject in subjects:
-        lines += _listed(payload, f"{subject}.labels", "name")
-        lines += _listed(payload, f"{subject}.pull_requests", "number")
-    lines += _listed(payload, "commits", "id", "author.name", "message")
-    long = (f"{subject}.{path}" for subject in subjects for path in _LONG)
+        lines += _list_lines(payload, f"{subject}.labels", "name")
+        lines += _list_lines(payload, f"{subject}.pull_requests", "number")
+    lines += _list_lines(payload, "commits", "id", "author.name", "message")
+    long = (f"{subject}.{path}" for subject in subjects for path in _LONG_TEXT_PATHS)
     return "\n".join([*lines, *(f"{path}:\n{payload[path].text}" for path in long if payload[path].text)])
 
 
-def _listed(payload: LooseJson, path: str, *keys: str) -> Iterator[str]:
+def _list_lines(payload: LooseJson, path: str, *keys: str) -> Iterator[str]:
     items = payload[path].items
-    for item in items[:_LISTED]:
-        yield f"{path}[]: {' '.join(_line(item[key]) for key in keys)[:_LINE_CHARS]}"
-    if items[_LISTED:]:
-        yield f"{path}[]: and {len(items) - _LISTED:,} more"
+    for item in items[:_MOST_LISTED]:
+        yield f"{path}[]: {' '.join(_to_line(item[key]) for key in keys)[:_LINE_CHARS]}"
+    if items[_MOST_LISTED:]:
+        yield f"{path}[]: and {len(items) - _MOST_LISTED:,} more"
 
 
-def _line(part: LooseJson) -> str:
+def _to_line(part: LooseJson) -> str:
     text = str(part.value).lower() if isinstance(part.value, int) else part.text
     return " ".join(text[:_LINE_CHARS].split())

@@ -1,1 +1,1 @@
-"""The way out to the hosts that a grant names: a proxy for commands, and the checked dialling that `fetch` shares."""
+"""A run's outgoing connections, held to the hosts that its grant names: an HTTP proxy, a name server and a dialler."""

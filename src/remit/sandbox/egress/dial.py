@@ -1,4 +1,4 @@
-"""Checks a name, looks it up once, and connects only to an address that was checked."""
+"""Makes outgoing connections for a run: checks the host's name, looks it up once, and connects to a checked address."""
 
 import socket
 import threading
@@ -18,34 +18,40 @@ from remit.model.access.hosts import (
 from remit.model.outcome import Refusal
 
 Resolver = Callable[[str], Sequence[str]]
-"""From a name to its addresses. Raises OSError."""
+"""A function from a host's name to its addresses. It raises OSError if the look-up fails."""
 
 CONNECT_SECONDS = 30.0
 _CONNECT_SECONDS_WITH_MORE_TO_TRY = 4.0
 
 
 class HostRefused(Exception):
+    """The grant does not allow a host, or any of the addresses that its name leads to."""
+
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal.target)
         self.refusal = refusal
 
 
 def look_up(name: str) -> list[str]:
+    """Find a host's addresses with the system's resolver."""
     return [str(found[4][0]) for found in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)]
 
 
 class Dialler:
-    """Keeps the sockets in use, so that `hang_up` can wake every thread that waits on one."""
+    """Opens TCP connections, but only to the hosts and addresses that a grant's `network` allows.
+
+    It tracks the sockets in use, so that `hang_up` can wake every thread that waits on one.
+    """
 
     def __init__(self, network: Sequence[str], resolve: Resolver = look_up) -> None:
         self._network = network
         self._resolve = resolve
         self._lock = threading.Lock()
-        self._held: list[socket.socket] = []
+        self._open_sockets: list[socket.socket] = []
         self.has_hung_up = False
 
-    def check(self, host: str, port: int) -> str:
-        """The host in its one spelling, if the grant names it."""
+    def check_host(self, host: str, port: int) -> str:
+        """Return the host's canonical name. Raises HostRefused unless the grant names that host and port."""
         if (name := canonical_host(host)) is None:
             raise HostRefused(Refusal("host", spelled(ascii(host[:255])[1:-1], port)))
         if not allows_host(self._network, name, port):
@@ -53,10 +59,10 @@ class Dialler:
         return name
 
     def dial(self, host: str, port: int) -> socket.socket:
-        """A blocking socket, to be given back to `release`. Raises HostRefused or OSError."""
+        """Connect to a host, and return a blocking socket to give back to `release`. Raises HostRefused or OSError."""
         # Before the look-up, since a question to a name server can itself carry data out.
-        name = self.check(host, port)
-        found = self._addresses(name)
+        name = self.check_host(host, port)
+        found = self._find_addresses(name)
         allowed = [address for address in found if allows_address(self._network, name, address, port)]
         if not allowed:
             likeliest = min(found, key=lambda address: address.version)
@@ -67,21 +73,23 @@ class Dialler:
         return self._connect(allowed[-1], port, CONNECT_SECONDS)
 
     def release(self, connection: socket.socket) -> None:
+        """Close a socket that `dial` returned."""
         with self._lock:
             with suppress(ValueError):
-                self._held.remove(connection)
+                self._open_sockets.remove(connection)
             connection.close()
 
     def hang_up(self) -> None:
+        """Shut down every open connection, and refuse to make any more. Any thread may call this."""
         with self._lock:
             self.has_hung_up = True
-            for connection in self._held:
+            for connection in self._open_sockets:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 
-    def _addresses(self, name: str) -> list[Address]:
-        written = ["127.0.0.1", "::1"] if name == "localhost" else [name] if as_address(name) else self._resolve(name)
-        if not (found := [address for address in dict.fromkeys(map(as_address, written)) if address]):
+    def _find_addresses(self, name: str) -> list[Address]:
+        texts = ["127.0.0.1", "::1"] if name == "localhost" else [name] if as_address(name) else self._resolve(name)
+        if not (found := [address for address in dict.fromkeys(map(as_address, texts)) if address]):
             raise OSError(f"{name} has no address")
         return found
 
@@ -90,7 +98,7 @@ class Dialler:
         try:
             with self._lock:
                 self._refuse_if_hung_up()
-                self._held.append(connection)
+                self._open_sockets.append(connection)
             connection.settimeout(seconds)
             connection.connect((str(address), port))
             self._refuse_if_hung_up()  # a socket that has not begun to connect cannot be shut down

@@ -1,1 +1,1 @@
-"""Carries attempts' files between a node and a shared store, on threads of its own."""
+"""Copies attempts' files between a worker's disk and the shared (PostgreSQL) store, on background threads."""

@@ -1,4 +1,4 @@
-"""What an attempt needs on its node before it starts."""
+"""Downloads what an attempt needs from the shared store before it starts: its task's notes, and its input."""
 
 import os
 import shutil
@@ -12,24 +12,26 @@ from remit.store.notes import notes_of
 from remit.store.streams import StoredFile
 
 
-def has_input(cargo: Transfer) -> bool:
-    return bool(cargo.request.parent) or Trigger(cargo.request.trigger).is_event
+def has_input(transfer: Transfer) -> bool:
+    """Whether the attempt is given a parent run's output or the body of an event."""
+    return bool(transfer.request.parent) or Trigger(transfer.request.trigger).is_event
 
 
-def fetch(store: Store, cargo: Transfer) -> None:
-    berth, request = cargo.berth, cargo.request
-    berth.clear()  # of an earlier try
+def download_files(store: Store, transfer: Transfer) -> None:
+    """Write the attempt's notes and input into its folder. This is safe to repeat after a failure."""
+    attempt_dir, request = transfer.attempt_dir, transfer.request
+    attempt_dir.clear()  # of an earlier try
     with store.read() as tx:
         notes = notes_of(tx, request.task_id)
         wanted = {}
-        if has_input(cargo):
-            wanted = {berth.event(request.run_id): each for each in tx.files.of([request.run_id], Kind.EVENT)}
+        if has_input(transfer):
+            wanted = {attempt_dir.event(request.run_id): file for file in tx.files.of([request.run_id], Kind.EVENT)}
         if parent := request.parent:
             found = tx.files.by_ids([only_id(parent.run_id, Kind.TRANSCRIPT)]).values()
-            wanted |= {berth.transcript(parent.run_id): each for each in found}
-    cargo.notes = lay_out(berth.notes(), notes)
+            wanted |= {attempt_dir.transcript(parent.run_id): file for file in found}
+    transfer.notes = lay_out(attempt_dir.notes(), notes)
     for path, file in wanted.items():
-        os.makedirs(berth.folder, 0o700, exist_ok=True)
+        os.makedirs(attempt_dir.folder, 0o700, exist_ok=True)
         with StoredFile(store.read, file).open() as content, open(path, "wb") as copy:
             content.seek(file.resumed_at)  # a run's output is that of its last attempt
             shutil.copyfileobj(content, copy)

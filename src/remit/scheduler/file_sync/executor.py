@@ -1,4 +1,4 @@
-"""With a shared store, an attempt's files are fetched before its runner has it, and stored before it is settled."""
+"""The executor of a worker whose store is shared, and whose attempts' files must therefore be copied."""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -16,54 +16,56 @@ from remit.store.handover_files import Orders
 
 
 class SyncingExecutor(Executor):
+    """An `Executor` that downloads an attempt's files before it starts, and uploads them before it is settled."""
+
     def __init__(self, store: Store, home: Home, config: Callable[[], Config], me: Worker) -> None:
         super().__init__(store, home, config, me)
-        self._ferry = FileSyncer(store, home, me.lease / 4)
-        self._without_notes: set[str] = set()
-        self._fetching: dict[Attempt, tuple[RunningAttempt, Transfer]] = {}
+        self._syncer = FileSyncer(store, home, me.lease / 4)
+        self._tasks_without_notes: set[str] = set()
+        self._downloading: dict[Attempt, tuple[RunningAttempt, Transfer]] = {}
         self._running: dict[Attempt, Transfer] = {}
-        self._storing: dict[Attempt, RunningAttempt] = {}
-        self._called_off: list[Attempt] = []
-        """Before they began. That is heard in the middle of a sweep, so they are news for the next."""
+        self._uploading: dict[Attempt, RunningAttempt] = {}
+        self._cancelled_early: list[Attempt] = []
+        """Attempts cancelled during their download. That is learnt in mid-sweep, so the next sweep reports them."""
 
     def clear_news(self) -> None:
         super().clear_news()
-        while self._called_off:
-            self.outcomes[self._called_off.pop()] = Outcome(Reason.REQUESTED)
+        while self._cancelled_early:
+            self.outcomes[self._cancelled_early.pop()] = Outcome(Reason.REQUESTED)
 
     def _working(self) -> list[RunningAttempt]:
-        return [*super()._working(), *(work for work, _ in list(self._fetching.values())), *self._storing.values()]
+        return [*super()._working(), *(work for work, _ in list(self._downloading.values())), *self._uploading.values()]
 
     @property
     def held(self) -> list[Attempt]:
-        return [*super().held, *self._fetching, *self._storing, *self._called_off]
+        return [*super().held, *self._downloading, *self._uploading, *self._cancelled_early]
 
     @property
     def lines(self) -> Collection[int]:
-        return [*super().lines, self._ferry.fileno()]
+        return [*super().lines, self._syncer.fileno()]
 
     def look_ahead(self, tx: Transaction, claimed: Collection[Run]) -> None:
-        """Those that turn out to need no files then start with no more asked."""
+        """Find which of the claimed runs' tasks have no notes, so that those runs start with no further query."""
         if task_ids := {run.task_id for run in claimed}:
-            self._without_notes = task_ids - tx.files.noted(task_ids)
+            self._tasks_without_notes = task_ids - tx.files.noted(task_ids)
 
     def _set_out(self, work: RunningAttempt) -> None:
-        cargo = self._ferry.cargo_of(work.attempt, work.request)
-        work.home = cargo.berth
-        if self._ferry.fetch(cargo, may_have_notes=work.request.task_id not in self._without_notes):
-            self._fetching[work.attempt] = work, cargo
+        transfer = self._syncer.new_transfer(work.attempt, work.request)
+        work.home = transfer.attempt_dir
+        if self._syncer.start_download(transfer, may_have_notes=work.request.task_id not in self._tasks_without_notes):
+            self._downloading[work.attempt] = work, transfer
         else:
-            self._begin_with(work, cargo)
+            self._begin_synced(work, transfer)
 
-    def _begin_with(self, work: RunningAttempt, cargo: Transfer) -> bool:
+    def _begin_synced(self, work: RunningAttempt, transfer: Transfer) -> bool:
         if has_begun := self._begin(work):
-            self._running[work.attempt] = cargo
-            self._ferry.follow(cargo)
+            self._running[work.attempt] = transfer
+            self._syncer.start_live_uploads(transfer)
         return has_begun
 
     def _end(self, work: RunningAttempt, outcome: Outcome) -> None:
-        if self._ferry.bring_back(self._running.pop(work.attempt), outcome):
-            self._storing[work.attempt] = work
+        if self._syncer.start_final_upload(self._running.pop(work.attempt), outcome):
+            self._uploading[work.attempt] = work
         else:
             super()._end(work, outcome)
 
@@ -71,35 +73,35 @@ class SyncingExecutor(Executor):
         return cut_off_in_berth(work.home, work.attempt, reason, has_lapsed=not work.still_holds())
 
     def relay(self, by_lease: Mapping[str, Orders]) -> None:
-        for attempt, (_, cargo) in list(self._fetching.items()):
+        for attempt, (_, transfer) in list(self._downloading.items()):
             if by_lease.get(attempt.lease, Orders()).is_cancelled:
-                cargo.is_lost = True
-                del self._fetching[attempt]
-                self._called_off.append(attempt)
+                transfer.is_lost = True
+                del self._downloading[attempt]
+                self._cancelled_early.append(attempt)
         super().relay(by_lease)
 
     def collect(self, line: int) -> None:
-        if line != self._ferry.fileno():
+        if line != self._syncer.fileno():
             super().collect(line)
             return
-        for cargo in self._ferry.arrivals():
-            if not self._unload(cargo):
-                self._ferry.drop(cargo)
+        for transfer in self._syncer.take_finished():
+            if not self._take_transfer(transfer):
+                self._syncer.discard(transfer)
 
-    def _unload(self, cargo: Transfer) -> bool:
-        """False if it was fetched in vain."""
-        if (attempt := cargo.attempt) in self._storing:
-            assert cargo.outcome
-            del self._storing[attempt]
-            self.outcomes[attempt] = cargo.outcome
+    def _take_transfer(self, transfer: Transfer) -> bool:
+        """Act on a finished transfer: report the attempt's outcome, or start it. False if a download was in vain."""
+        if (attempt := transfer.attempt) in self._uploading:
+            assert transfer.outcome
+            del self._uploading[attempt]
+            self.outcomes[attempt] = transfer.outcome
             return True
-        if not (fetched := self._fetching.pop(attempt, None)):
+        if not (downloaded := self._downloading.pop(attempt, None)):
             return False
-        if cargo.outcome:
-            self.outcomes[attempt] = cargo.outcome
+        if transfer.outcome:
+            self.outcomes[attempt] = transfer.outcome
             return False
-        return self._begin_with(*fetched)
+        return self._begin_synced(*downloaded)
 
     def close(self) -> None:
         super().close()
-        self._ferry.close()
+        self._syncer.close()

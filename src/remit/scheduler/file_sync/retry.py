@@ -1,4 +1,4 @@
-"""Trying again: for as long as the store is away, but only a few times while it answers."""
+"""Retries a step of a file transfer when the store fails."""
 
 import logging
 import threading
@@ -15,17 +15,23 @@ T = TypeVar("T")
 
 PAUSE_SECONDS = 0.25
 _TRIES, _TRIES_IF_BUSY = 3, 30
-"""The second outlasts the wait before a frozen worker's locks are taken from it."""
+"""A step's tries while the store is reachable. The second outlasts the wait before a frozen worker loses its locks."""
 
 
-class GivenUp(Exception):
-    """Its text says why, as a sentence."""
+class SyncFailed(Exception):
+    """A step of a transfer was given up. The text says why, as a sentence."""
 
 
 class StoreRetry:
+    """Calls a step until it succeeds: for as long as the store is down, but only a few times while it is up.
+
+    An OSError is not retried. Giving up raises SyncFailed, and LeaseLost is passed on as it is.
+    """
+
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.is_over = threading.Event()
+        self.is_closing = threading.Event()
+        """Set this to make every step give up at its next failure."""
 
     def __call__(self, step: Callable[[], T]) -> T:
         failures = 0
@@ -35,18 +41,18 @@ class StoreRetry:
             except LeaseLost:
                 raise
             except OSError as error:
-                raise GivenUp(f"{error.strerror or error}.") from error
+                raise SyncFailed(f"{error.strerror or error}.") from error
             except Exception as error:
-                failures += self._store_answers()
+                failures += self._is_store_reachable()
                 is_busy = isinstance(error, StoreUnavailable)
-                if failures >= (_TRIES_IF_BUSY if is_busy else _TRIES) or self.is_over.wait(PAUSE_SECONDS):
+                if failures >= (_TRIES_IF_BUSY if is_busy else _TRIES) or self.is_closing.wait(PAUSE_SECONDS):
                     # The text of an error of the database's can quote what was being stored.
                     why = str(error) if is_busy else f"Remit met an error of its own: {type(error).__name__}."
-                    if not self.is_over.is_set():
+                    if not self.is_closing.is_set():
                         log.warning("A run's files could not be fetched or stored. %s", why)
-                    raise GivenUp(why) from error
+                    raise SyncFailed(why) from error
 
-    def _store_answers(self) -> bool:
+    def _is_store_reachable(self) -> bool:
         with suppress(StoreUnavailable), self._store.beside() as tx:
             with suppress(StoreUnavailable):
                 tx.files.evict_the_silent()

@@ -1,7 +1,4 @@
-"""The worker's loop hands each attempt over twice, before it starts and after it ends, and is never kept waiting.
-
-One thread, the clerk, does what is quick, for many attempts at once. What may be large goes to a crew.
-"""
+"""Schedules the copying of attempts' files to and from the shared store, so that the worker's loop never waits."""
 
 import logging
 import os
@@ -21,227 +18,253 @@ from remit.model.run import Attempt
 from remit.runfiles.attempt_dir import AttemptDir
 from remit.scheduler.dispatch.watchdog import steady_time
 from remit.scheduler.file_sync import download, transcript_upload, upload
-from remit.scheduler.file_sync.retry import GivenUp, StoreRetry
+from remit.scheduler.file_sync.retry import StoreRetry, SyncFailed
 from remit.scheduler.file_sync.transfer import LeaseLost, Transfer
 from remit.store import Store
 from remit.wakeup_pipe import WakeupPipe
 
+log = logging.getLogger(__name__)
+
 LIVE_SECONDS = 0.25
+"""How often the new output of running attempts is uploaded."""
 NOTES_SECONDS = 3.0
+"""How often a running attempt's changed notes are uploaded."""
 _CLOSING_SECONDS = 1.0
 
 
 class FileSyncer:
-    """It turns readable when `arrivals` has something."""
+    """Copies attempts' files to and from the shared store, on background threads.
+
+    The worker's loop hands each attempt over twice: to `start_download` before it runs, and to `start_final_upload`
+    after. `fileno()` becomes readable when `take_finished` has a transfer to give back.
+
+    One thread does what is quick for many attempts at once: it checks leases, and uploads transcripts. One pool
+    downloads files and uploads notes, and another uploads artifacts and branches, which may be large.
+    """
 
     def __init__(self, store: Store, home: Home, trust_seconds: float) -> None:
         """An attempt starts only if its lease was seen to stand within the last `trust_seconds`."""
         self._store = store
         self._home = home
         self._trust_seconds = trust_seconds
-        self._patiently = StoreRetry(store)
-        self._coming: deque[Transfer] = deque()
+        self._retry = StoreRetry(store)
+        self._to_confirm: deque[Transfer] = deque()
         self._running: dict[Transfer, None] = {}
-        self._going: deque[Transfer] = deque()
-        self._arrived: deque[Transfer] = deque()
+        self._to_upload: deque[Transfer] = deque()
+        self._finished: deque[Transfer] = deque()
         self._wakeup = WakeupPipe()
-        self._wanted = threading.Event()
+        self._has_work = threading.Event()
         self._is_asleep = False
-        self._fetchers, self._storers = DaemonPool("fetcher", 2), DaemonPool("storer", 3)
-        self._clerk = threading.Thread(target=self._attend, name="clerk", daemon=True)
-        self._clerk.start()
+        self._quick_pool, self._bulk_pool = DaemonPool("sync-quick", 2), DaemonPool("sync-bulk", 3)
+        self._thread = threading.Thread(target=self._sync_until_closed, name="file-sync", daemon=True)
+        self._thread.start()
 
     def fileno(self) -> int:
         return self._wakeup.fileno()
 
-    def cargo_of(self, attempt: Attempt, request: Request) -> Transfer:
+    def new_transfer(self, attempt: Attempt, request: Request) -> Transfer:
         return Transfer(attempt, request, AttemptDir(self._home.root, attempt.run_id, attempt.lease))
 
-    def fetch(self, cargo: Transfer, *, may_have_notes: bool) -> bool:
-        """False if it needs nothing. Otherwise it arrives ready to start, or with an outcome if it cannot."""
-        if is_needed := may_have_notes or download.has_input(cargo):
-            self._ask(self._coming, cargo)
+    def start_download(self, transfer: Transfer, *, may_have_notes: bool) -> bool:
+        """Begin to download the attempt's notes and input. False if it has none, and can start at once.
+
+        Otherwise the transfer finishes ready to start, or with an outcome if the attempt cannot start.
+        """
+        if is_needed := may_have_notes or download.has_input(transfer):
+            self._enqueue(self._to_confirm, transfer)
         return is_needed
 
-    def follow(self, cargo: Transfer) -> None:
-        cargo.notes_due_at = time.monotonic() + NOTES_SECONDS
-        self._running[cargo] = None
+    def start_live_uploads(self, transfer: Transfer) -> None:
+        """Upload the transcript, progress and notes of an attempt that has started, as they change."""
+        transfer.notes_due_at = time.monotonic() + NOTES_SECONDS
+        self._running[transfer] = None
         if self._is_asleep:
-            self._wanted.set()
+            self._has_work.set()
 
-    def bring_back(self, cargo: Transfer, outcome: Outcome) -> bool:
-        """False if it has left nothing. Otherwise it arrives once all is stored, with the outcome to settle."""
-        cargo.outcome = outcome
-        del self._running[cargo]
-        if not (upload.has_bulk(cargo, outcome) or cargo.has_notes() or os.access(cargo.berth.folder, os.F_OK)):
+    def start_final_upload(self, transfer: Transfer, outcome: Outcome) -> bool:
+        """Begin to upload what an ended attempt has left. False if it has left nothing.
+
+        Otherwise the transfer finishes once everything is stored, with the outcome to settle.
+        """
+        transfer.outcome = outcome
+        del self._running[transfer]
+        if not (
+            upload.has_large_files(transfer, outcome)
+            or transfer.has_notes()
+            or os.access(transfer.attempt_dir.folder, os.F_OK)
+        ):
             return False
-        self._ask(self._going, cargo)
+        self._enqueue(self._to_upload, transfer)
         return True
 
-    def drop(self, cargo: Transfer) -> None:
-        """One that has arrived, and is not going to start."""
-        self._fetchers.give(cargo.berth.clear)
+    def discard(self, transfer: Transfer) -> None:
+        """Delete the downloaded files of an attempt that is not going to start."""
+        self._quick_pool.submit(transfer.attempt_dir.clear)
 
-    def arrivals(self) -> list[Transfer]:
+    def take_finished(self) -> list[Transfer]:
+        """Return the transfers that have finished. A download whose lease check is too old is checked again first."""
         self._wakeup.clear()
-        arrived, oldest = [], steady_time() - self._trust_seconds
-        for cargo in _drained(self._arrived):
-            if cargo.outcome or cargo.is_lost or cargo.confirmed_at >= oldest:
-                arrived.append(cargo)
+        finished, oldest = [], steady_time() - self._trust_seconds
+        for transfer in _drain(self._finished):
+            if transfer.outcome or transfer.is_lost or transfer.confirmed_at >= oldest:
+                finished.append(transfer)
             else:
-                self._ask(self._coming, cargo)
-        return arrived
+                self._enqueue(self._to_confirm, transfer)
+        return finished
 
     def close(self) -> None:
-        """What is not yet stored belongs to attempts that will be found lost."""
-        self._patiently.is_over.set()
-        self._wanted.set()
+        """Stop the threads, waiting only briefly. Anything not yet stored is of attempts that will be found lost."""
+        self._retry.is_closing.set()
+        self._has_work.set()
         deadline = time.monotonic() + _CLOSING_SECONDS
-        for thread in (self._clerk, *self._fetchers.dismiss(), *self._storers.dismiss()):
+        for thread in (self._thread, *self._quick_pool.shut_down(), *self._bulk_pool.shut_down()):
             thread.join(max(0.0, deadline - time.monotonic()))
         self._wakeup.close()
 
-    def _ask(self, line: deque[Transfer], cargo: Transfer) -> None:
-        line.append(cargo)
-        self._wanted.set()
+    def _enqueue(self, queue: deque[Transfer], transfer: Transfer) -> None:
+        queue.append(transfer)
+        self._has_work.set()
 
-    def _hand_over(self, *cargoes: Transfer) -> None:
-        self._arrived.extend(cargoes)
-        if cargoes:
+    def _report_finished(self, *transfers: Transfer) -> None:
+        self._finished.extend(transfers)
+        if transfers:
             self._wakeup.wake()
 
-    def _attend(self) -> None:
-        look_at, going = 0.0, list[Transfer]()
+    def _sync_until_closed(self) -> None:
+        next_poll_at, ended = 0.0, list[Transfer]()
         while True:
-            self._wanted.clear()
-            if self._patiently.is_over.is_set():
+            self._has_work.clear()
+            if self._retry.is_closing.is_set():
                 return
-            if coming := _drained(self._coming):
-                self._check_in(coming)
-            going += _drained(self._going)
-            running = list(self._running) if time.monotonic() >= look_at else []
+            if starting := _drain(self._to_confirm):
+                self._confirm_starts(starting)
+            ended += _drain(self._to_upload)
+            running = list(self._running) if time.monotonic() >= next_poll_at else []
             if running:
-                look_at = time.monotonic() + LIVE_SECONDS
-                self._mind_notes(running)
-            # The one that has sent least goes first, so that a flood of output holds up nobody else's.
-            if batch := transcript_upload.gather(sorted([*going, *running], key=lambda each: each.sent)):
-                self._send(batch)
-                look_at = 0.0 if running and transcript_upload.is_full(batch) else look_at
-            for cargo in [each for each in going if not transcript_upload.gather([each])]:
-                going.remove(cargo)
-                self._see_off(cargo)
-            if not going:
-                self._is_asleep = True  # first, so that `follow` either sees this or is seen
+                next_poll_at = time.monotonic() + LIVE_SECONDS
+                self._queue_due_notes(running)
+            # The attempt that has stored least goes first, so that a flood of output holds up nobody else's.
+            in_turn = sorted([*ended, *running], key=lambda transfer: transfer.stored_bytes)
+            if batch := transcript_upload.gather_batch(in_turn):
+                self._store_transcripts(batch)
+                next_poll_at = 0.0 if running and transcript_upload.is_full(batch) else next_poll_at
+            fully_stored = [transfer for transfer in ended if not transcript_upload.gather_batch([transfer])]
+            for transfer in fully_stored:
+                ended.remove(transfer)
+                self._schedule_final_upload(transfer)
+            if not ended:
+                self._is_asleep = True  # first, so that `start_live_uploads` either sees this or is seen
                 self._is_asleep = not self._running
-                self._wanted.wait(None if self._is_asleep else max(0.0, look_at - time.monotonic()))
+                self._has_work.wait(None if self._is_asleep else max(0.0, next_poll_at - time.monotonic()))
                 self._is_asleep = False
 
-    def _check_in(self, coming: list[Transfer]) -> None:
-        """One question for them all: whose lease stands, and who has notes."""
+    def _confirm_starts(self, starting: list[Transfer]) -> None:
+        """Find in one query which of these attempts still hold their leases, and which have notes to download."""
 
-        def ask() -> tuple[float, set[str]]:
-            run_ids, task_ids = [each.attempt.run_id for each in coming], {each.request.task_id for each in coming}
+        def query() -> tuple[float, set[str]]:
+            run_ids = [transfer.attempt.run_id for transfer in starting]
+            task_ids = {transfer.request.task_id for transfer in starting}
             asked_at = steady_time()
             with self._store.read() as tx:
                 return asked_at, tx.files.open_or_noted(run_ids, task_ids)
 
         try:
-            asked_at, found = self._patiently(ask)
-        except GivenUp as error:
-            for cargo in coming:
-                cargo.outcome = _not_fetched(error)
-            return self._hand_over(*coming)
+            asked_at, found = self._retry(query)
+        except SyncFailed as error:
+            for transfer in starting:
+                transfer.outcome = _download_failure(error)
+            return self._report_finished(*starting)
         ready = []
-        for cargo in coming:
-            cargo.confirmed_at = asked_at
-            if cargo.attempt.lease not in found:
-                cargo.outcome = Outcome(Reason.WORKER_LOST)
-            elif not cargo.is_fetched and (cargo.request.task_id in found or download.has_input(cargo)):
-                self._fetchers.give(partial(self._fetch, cargo))
+        for transfer in starting:
+            transfer.confirmed_at = asked_at
+            if transfer.attempt.lease not in found:
+                transfer.outcome = Outcome(Reason.WORKER_LOST)
+            elif not transfer.is_downloaded and (transfer.request.task_id in found or download.has_input(transfer)):
+                self._quick_pool.submit(partial(self._download, transfer))
                 continue
-            ready.append(cargo)
-        return self._hand_over(*ready)
+            ready.append(transfer)
+        return self._report_finished(*ready)
 
-    def _fetch(self, cargo: Transfer) -> None:
+    def _download(self, transfer: Transfer) -> None:
         try:
-            self._patiently(lambda: None if cargo.is_lost else download.fetch(self._store, cargo))
-        except GivenUp as error:
-            cargo.outcome = _not_fetched(error)
-        cargo.is_fetched = True
-        self._hand_over(cargo)
+            self._retry(lambda: None if transfer.is_lost else download.download_files(self._store, transfer))
+        except SyncFailed as error:
+            transfer.outcome = _download_failure(error)
+        transfer.is_downloaded = True
+        self._report_finished(transfer)
 
-    def _send(self, batch: list[transcript_upload.News]) -> None:
+    def _store_transcripts(self, batch: list[transcript_upload.TranscriptUpdate]) -> None:
         try:
-            self._patiently(lambda: transcript_upload.send(self._store, batch))
-        except GivenUp as error:
-            for cargo, _, _ in batch:
-                cargo.is_mute = True
-                cargo.warnings.append(f"Not all of its transcript could be stored. {error}")
+            self._retry(lambda: transcript_upload.store_batch(self._store, batch))
+        except SyncFailed as error:
+            for transfer, _, _ in batch:
+                transfer.has_transcript_failed = True
+                transfer.warnings.append(f"Not all of its transcript could be stored. {error}")
 
-    def _mind_notes(self, running: list[Transfer]) -> None:
-        for cargo in running:
-            if time.monotonic() >= cargo.notes_due_at and not cargo.is_lost:
-                cargo.notes_due_at = float("inf")
-                self._fetchers.give(partial(self._store_notes, cargo))
+    def _queue_due_notes(self, running: list[Transfer]) -> None:
+        for transfer in running:
+            if time.monotonic() >= transfer.notes_due_at and not transfer.is_lost:
+                transfer.notes_due_at = float("inf")
+                self._quick_pool.submit(partial(self._store_notes, transfer))
 
-    def _store_notes(self, cargo: Transfer) -> None:
+    def _store_notes(self, transfer: Transfer) -> None:
         try:
-            with suppress(GivenUp, LeaseLost):
-                self._patiently(lambda: upload.store_notes(self._store, cargo, is_last=False))
+            with suppress(SyncFailed, LeaseLost):
+                self._retry(lambda: upload.store_notes(self._store, transfer, is_last=False))
         finally:
-            cargo.notes_due_at = time.monotonic() + NOTES_SECONDS
+            transfer.notes_due_at = time.monotonic() + NOTES_SECONDS
 
-    def _see_off(self, cargo: Transfer) -> None:
-        """Its transcript is stored. One that has nothing else need not wait behind another's artifacts."""
-        assert cargo.outcome
-        if upload.has_bulk(cargo, cargo.outcome):
-            self._storers.give(partial(self._finish, cargo))
-        elif cargo.has_notes():
-            self._fetchers.give(partial(self._finish, cargo))
+    def _schedule_final_upload(self, transfer: Transfer) -> None:
+        """Upload the rest of an attempt whose transcript is stored. Small uploads never queue behind large ones."""
+        assert transfer.outcome
+        if upload.has_large_files(transfer, transfer.outcome):
+            self._bulk_pool.submit(partial(self._upload_rest, transfer))
+        elif transfer.has_notes():
+            self._quick_pool.submit(partial(self._upload_rest, transfer))
         else:
-            self._finish(cargo)
+            self._upload_rest(transfer)
 
-    def _finish(self, cargo: Transfer) -> None:
-        assert cargo.outcome
+    def _upload_rest(self, transfer: Transfer) -> None:
+        assert transfer.outcome
         try:
             with suppress(LeaseLost):
-                cargo.outcome = upload.store_all(self._store, self._home, cargo, cargo.outcome, self._patiently)
-            cargo.outcome = fast_replace(cargo.outcome, warnings=(*cargo.outcome.warnings, *cargo.warnings))
-            with suppress(OSError):  # or else retention has it
-                cargo.berth.clear()
+                transfer.outcome = upload.store_all(self._store, self._home, transfer, transfer.outcome, self._retry)
+            transfer.outcome = fast_replace(transfer.outcome, warnings=(*transfer.outcome.warnings, *transfer.warnings))
+            with suppress(OSError):  # retention removes whatever is left
+                transfer.attempt_dir.clear()
         finally:
-            self._hand_over(cargo)
+            self._report_finished(transfer)
 
 
-def _drained(line: deque[Transfer]) -> list[Transfer]:
-    return [line.popleft() for _ in range(len(line))]
+def _drain(queue: deque[Transfer]) -> list[Transfer]:
+    return [queue.popleft() for _ in range(len(queue))]
 
 
-def _not_fetched(error: GivenUp) -> Outcome:
+def _download_failure(error: SyncFailed) -> Outcome:
     return Outcome(Reason.UNAVAILABLE, f"Its notes and its input could not be brought to its worker. {error}")
 
 
-log = logging.getLogger(__name__)
-
-
 class DaemonPool:
+    """A fixed pool of daemon threads. Unlike in a `ThreadPoolExecutor`, a stuck one cannot hold up the exit."""
+
     def __init__(self, name: str, size: int) -> None:
-        self._errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._threads = [threading.Thread(target=self._work, name=name, daemon=True) for _ in range(size)]
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._threads = [threading.Thread(target=self._run_jobs, name=name, daemon=True) for _ in range(size)]
         for thread in self._threads:
             thread.start()
 
-    def give(self, errand: Callable[[], None]) -> None:
-        self._errands.put(errand)
+    def submit(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
 
-    def dismiss(self) -> list[threading.Thread]:
+    def shut_down(self) -> list[threading.Thread]:
+        """Have the threads end after the jobs that are queued, and return them for the caller to join."""
         for _ in self._threads:
-            self._errands.put(None)
+            self._jobs.put(None)
         return self._threads
 
-    def _work(self) -> None:
-        while errand := self._errands.get():
+    def _run_jobs(self) -> None:
+        while job := self._jobs.get():
             try:
-                errand()
+                job()
             except Exception:
                 log.exception("Remit met an error of its own with a run's files.")

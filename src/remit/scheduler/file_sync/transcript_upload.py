@@ -1,4 +1,4 @@
-"""Stores what attempts have printed, and their progress, for many of them in one transaction."""
+"""Uploads attempts' new transcript lines and their progress to the shared store, many in one transaction."""
 
 import os
 from collections.abc import Iterable
@@ -7,98 +7,108 @@ from pathlib import Path
 from typing import NamedTuple
 
 from remit.model.limits import MIB
-from remit.scheduler.file_sync.transfer import LeaseLost, Transfer, confirm
+from remit.scheduler.file_sync.transfer import LeaseLost, Transfer, confirm_leases
 from remit.store import Store, Transaction
 from remit.store.files import Chunk, File, Kind, cut, only_id
 from remit.store.streams import BATCH_BYTES
 
-_SHARE = MIB
-"""Of a batch, for one attempt. The line that it ends in goes too."""
+_BYTES_PER_ATTEMPT = MIB
+"""The most of one attempt's transcript that goes in a batch, plus the rest of the line that this ends in."""
 
 
-class News(NamedTuple):
-    cargo: Transfer
+class TranscriptUpdate(NamedTuple):
+    """What one attempt has written since its last upload. `progress` is None if that has not changed."""
+
+    transfer: Transfer
     lines: bytes
     progress: bytes | None
 
 
-def gather(cargoes: Iterable[Transfer]) -> list[News]:
-    """One batch."""
-    batch: list[News] = []
+def gather_batch(transfers: Iterable[Transfer]) -> list[TranscriptUpdate]:
+    """Read the attempts' new lines and progress from the disk, in the order given, until a batch is full."""
+    batch: list[TranscriptUpdate] = []
     size = 0
-    for cargo in cargoes:
-        if cargo.is_lost or cargo.is_mute or not os.access(cargo.berth.folder, os.F_OK):
+    for transfer in transfers:
+        if transfer.is_lost or transfer.has_transcript_failed or not os.access(transfer.attempt_dir.folder, os.F_OK):
             continue
-        news = News(cargo, _new_lines(cargo), _new_progress(cargo))
+        update = TranscriptUpdate(transfer, _read_new_lines(transfer), _read_new_progress(transfer))
         # An attempt that has lost its lease may still be here beside the next of its run.
-        if (news.lines or news.progress) and all(cargo.attempt.run_id != each.cargo.attempt.run_id for each in batch):
-            batch.append(news)
-            if (size := size + len(news.lines)) >= BATCH_BYTES:
+        if (update.lines or update.progress) and all(
+            transfer.attempt.run_id != other.transfer.attempt.run_id for other in batch
+        ):
+            batch.append(update)
+            if (size := size + len(update.lines)) >= BATCH_BYTES:
                 break
     return batch
 
 
-def is_full(batch: list[News]) -> bool:
-    """Whether more may be waiting."""
-    return sum(len(each.lines) for each in batch) >= _SHARE
+def is_full(batch: list[TranscriptUpdate]) -> bool:
+    """Whether the batch is large enough that more may be waiting."""
+    return sum(len(update.lines) for update in batch) >= _BYTES_PER_ATTEMPT
 
 
-def send(store: Store, batch: list[News]) -> None:
-    """It can be repeated, whether or not a commit that seemed to fail did."""
-    while batch := [each for each in batch if not each.cargo.is_lost]:
+def store_batch(store: Store, batch: list[TranscriptUpdate]) -> None:
+    """Store a batch in one transaction, leaving out any attempt that has lost its lease.
+
+    This is safe to repeat, whether or not a commit that seemed to fail really did.
+    """
+    while batch := [update for update in batch if not update.transfer.is_lost]:
         with suppress(LeaseLost):
             with store.beside() as tx:
-                _append(tx, [each for each in batch if each.lines])
-                _replace_progress(tx, [each for each in batch if each.progress])
-                confirm(tx, [each.cargo for each in batch])
-            for cargo, lines, progress in batch:
-                cargo.sent, cargo.progress = cargo.sent + len(lines), progress or cargo.progress
+                _append_lines(tx, [update for update in batch if update.lines])
+                _replace_progress(tx, [update for update in batch if update.progress])
+                confirm_leases(tx, [update.transfer for update in batch])
+            for transfer, lines, progress in batch:
+                transfer.stored_bytes, transfer.progress = (
+                    transfer.stored_bytes + len(lines),
+                    progress or transfer.progress,
+                )
             return
 
 
-def _new_lines(cargo: Transfer) -> bytes:
-    with suppress(OSError), open(cargo.berth.transcript(cargo.attempt.run_id), "rb") as file:
-        file.seek(cargo.sent)
-        content = file.read(_SHARE) + file.readline()
+def _read_new_lines(transfer: Transfer) -> bytes:
+    with suppress(OSError), open(transfer.attempt_dir.transcript(transfer.attempt.run_id), "rb") as file:
+        file.seek(transfer.stored_bytes)
+        content = file.read(_BYTES_PER_ATTEMPT) + file.readline()
         return content[: content.rfind(b"\n") + 1]
     return b""
 
 
-def _new_progress(cargo: Transfer) -> bytes | None:
+def _read_new_progress(transfer: Transfer) -> bytes | None:
     with suppress(OSError):
-        if (content := Path(cargo.berth.progress(cargo.attempt.run_id)).read_bytes()) != cargo.progress:
+        if (content := Path(transfer.attempt_dir.progress(transfer.attempt.run_id)).read_bytes()) != transfer.progress:
             return content
     return None
 
 
-def _append(tx: Transaction, batch: list[News]) -> None:
-    stored = tx.files.by_ids([only_id(each.cargo.attempt.run_id, Kind.TRANSCRIPT) for each in batch])
+def _append_lines(tx: Transaction, batch: list[TranscriptUpdate]) -> None:
+    stored = tx.files.by_ids([only_id(update.transfer.attempt.run_id, Kind.TRANSCRIPT) for update in batch])
     new: list[File] = []
     grown: list[File] = []
     chunks: list[Chunk] = []
-    for cargo, lines, _ in batch:
-        attempt = cargo.attempt
+    for transfer, lines, _ in batch:
+        attempt = transfer.attempt
         file_id = only_id(attempt.run_id, Kind.TRANSCRIPT)
         file = stored.get(file_id) or File(file_id, attempt.run_id, Kind.TRANSCRIPT)
         if file.attempt > attempt.number:
-            cargo.is_lost = True
+            transfer.is_lost = True
             raise LeaseLost
         if file.attempt < attempt.number:
             file = file._replace(attempt=attempt.number, resumed_at=file.bytes)
-        rest = lines[file.bytes - file.resumed_at - cargo.sent :]
+        rest = lines[file.bytes - file.resumed_at - transfer.stored_bytes :]
         chunks += cut(file_id, rest, file.bytes)
         (grown if file_id in stored else new).append(file._replace(bytes=file.bytes + len(rest)))
     tx.files.grow(grown)
     tx.files.add(new, chunks, tx.now)
 
 
-def _replace_progress(tx: Transaction, batch: list[News]) -> None:
+def _replace_progress(tx: Transaction, batch: list[TranscriptUpdate]) -> None:
     files: list[File] = []
     chunks: list[Chunk] = []
-    for cargo, _, progress in batch:
+    for transfer, _, progress in batch:
         assert progress
-        run_id, number = cargo.attempt.run_id, cargo.attempt.number
+        run_id, number = transfer.attempt.run_id, transfer.attempt.number
         files.append(File(only_id(run_id, Kind.PROGRESS), run_id, Kind.PROGRESS, bytes=len(progress), attempt=number))
         chunks += cut(files[-1].id, progress)
-    tx.files.remove([each.id for each in files])
+    tx.files.remove([file.id for file in files])
     tx.files.add(files, chunks, tx.now)

@@ -1,4 +1,4 @@
-"""Carries out the tool calls of one reply, one at a time and in order."""
+"""Carries out the tool calls in one reply of the built-in agent's model."""
 
 import json
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ from remit.model.text.storable import storable
 
 
 @dataclass
-class Turn:
-    """What came of one reply's calls."""
+class TurnResult:
+    """The results of one reply's tool calls, with how many failed and how many of those were malformed."""
 
     results: list[ToolReturnPart] = field(default_factory=list)
     finish: Finish | None = None
@@ -24,41 +24,43 @@ class Turn:
 
 @dataclass(frozen=True)
 class ToolRunner:
-    toolbox: Toolbox
-    bench: ToolContext
-    scribe: MaskedTranscript
+    """Runs a reply's tool calls one at a time and in order, and records each in the transcript."""
 
-    def carry_out(self, response: ModelResponse) -> Turn:
-        turn, calls = Turn(), response.tool_calls
+    toolbox: Toolbox
+    context: ToolContext
+    transcript: MaskedTranscript
+
+    def run_calls(self, response: ModelResponse) -> TurnResult:
+        turn, calls = TurnResult(), response.tool_calls
         unfinished = calls[-1] if calls and response.finish_reason == "length" else None
         # `finish` goes last wherever it stood, so that it cannot get ahead of a refusal or an error.
         for call in sorted(calls, key=lambda call: call.tool_name == "finish"):
             name = self.toolbox.name_of(call)
-            self.scribe.add("tool_call", _shown(call), name)
+            self.transcript.add("tool_call", _format_arguments(call), name)
             try:
-                text, worked = self._use(call, turn, cut_off=call is unfinished), True
+                text, succeeded = self._run_call(call, turn, is_cut_off=call is unfinished), True
             except ToolError as error:
-                text, worked = str(error), False
+                text, succeeded = str(error), False
                 turn.failed += 1
                 turn.malformed += isinstance(error, MalformedCall)
-            if not (worked and call.tool_name == "finish"):
-                self.scribe.add("tool_result" if worked else "tool_error", text, name)
+            if not (succeeded and call.tool_name == "finish"):
+                self.transcript.add("tool_result" if succeeded else "tool_error", text, name)
             turn.results.append(
                 ToolReturnPart(
                     storable(call.tool_name),
-                    self.scribe.masked(text),
+                    self.transcript.mask(text),
                     call.tool_call_id,
-                    outcome="success" if worked else "failed",
+                    outcome="success" if succeeded else "failed",
                 )
             )
         return turn
 
-    def _use(self, call: ToolCallPart, turn: Turn, *, cut_off: bool) -> str:
-        if cut_off:  # its arguments may still parse, with half of a file's content or of a command
+    def _run_call(self, call: ToolCallPart, turn: TurnResult, *, is_cut_off: bool) -> str:
+        if is_cut_off:  # its arguments may still parse, with half of a file's content or of a command
             raise MalformedCall("Your reply reached its length limit inside this call, so it was not run. Send less.")
         tool = self.toolbox.parse(call)
         if not isinstance(tool, Finish):
-            return tool.use(self.bench)
+            return tool.run(self.context)
         if turn.failed and tool.outcome != "failure":
             raise ToolError("Not accepted: another call in the same reply failed. Read its error, then finish.")
         if tool.prevails_over(turn.finish):
@@ -66,5 +68,5 @@ class ToolRunner:
         return "Finished."
 
 
-def _shown(call: ToolCallPart) -> str:
+def _format_arguments(call: ToolCallPart) -> str:
     return call.args if isinstance(call.args, str) else json.dumps(call.args or {}, ensure_ascii=False)

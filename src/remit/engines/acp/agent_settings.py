@@ -1,4 +1,4 @@
-"""Fills in an agent's placeholders, and puts its settings in a private folder."""
+"""Prepares a coding agent's launch: its placeholders, its settings files in a private home, and its variables."""
 
 import json
 import os
@@ -18,16 +18,20 @@ _FOLDER_VARIABLES = frozenset(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG
 _RESTORING_SCRIPT = "bash-env"
 
 
-def places(request: Request, site: AttemptContext) -> dict[str, str]:
+def list_path_placeholders(request: Request, context: AttemptContext) -> dict[str, str]:
+    """Return the values of the placeholders that stand for this attempt's folders."""
     granted, workspace = request.authority.permissions, request.definition.workspace
-    own = (site.scratch.temp, site.scratch.artifacts, site.environment["REMIT_NOTES"])
+    own = (context.scratch.temp, context.scratch.artifacts, context.environment["REMIT_NOTES"])
     folders = [path for path in (*own, *granted.read, *granted.write) if os.path.isdir(path) and path != workspace]
-    homes = {"home": site.scratch.home, "real_home": site.environment["HOME"]}
+    homes = {"home": context.scratch.home, "real_home": context.environment["HOME"]}
     return {**homes, "workspace": workspace, "folders": json.dumps(folders)}
 
 
-def filled(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
-    """In a file or the session a placeholder stands between quotes, which JSON and TOML escape alike."""
+def fill_placeholders(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
+    """Put values in place of the placeholders in an agent's command, variables, files and session options.
+
+    In a file or the session a placeholder stands between quotes, which JSON and TOML escape alike.
+    """
     quoted = {name: json.dumps(value, ensure_ascii=False)[1:-1] for name, value in values.items()}
 
     def fill(template: str, given: Mapping[str, str] = values) -> str:
@@ -42,17 +46,17 @@ def filled(program: AgentProgram, values: Mapping[str, str]) -> AgentProgram:
     )
 
 
-def make_shared_folders(places_in_home: Sequence[str], site: AttemptContext) -> None:
+def make_shared_folders(places_in_home: Sequence[str], context: AttemptContext) -> None:
     """Make ~/.config and the like, if they are missing, so that the agent's private folders can appear in them."""
     for folder in dict.fromkeys(map(os.path.dirname, places_in_home)):
-        _make_folders(site.scratch.home, folder)
-    for place in site.reach.view.redirected if site.reach else ():
+        _make_folders(context.scratch.home, folder)
+    for place in context.reach.view.redirected if context.reach else ():
         with suppress(OSError):
             os.makedirs(os.path.dirname(place), 0o700)
 
 
-def write_files(files: Mapping[str, str], home: str) -> None:
-    """Never through a link, which a precheck may have left."""
+def write_settings_files(files: Mapping[str, str], home: str) -> None:
+    """Write the agent's settings into its private home, never through a link, which a precheck may have left."""
     for name, content in files.items():
         path = Path(home, name)
         _make_folders(home, os.path.dirname(name))
@@ -71,31 +75,31 @@ def _make_folders(home: str, name: str) -> None:
             folder.mkdir(0o700)
 
 
-def variables(program: AgentProgram, site: AttemptContext, *, finds_files_by_home: bool) -> dict[str, str]:
-    """Those that it gets beyond the run's own. No proxy knows the way to the gateway."""
-    environment = site.environment
+def build_variables(program: AgentProgram, context: AttemptContext, *, finds_files_by_home: bool) -> dict[str, str]:
+    """Return the variables that the agent gets beyond the run's own. They send loopback traffic past the proxy."""
+    environment = context.environment
     direct = ",".join(filter(None, (environment.get("no_proxy") or environment.get("NO_PROXY"), LOOPBACK)))
     # With no SHLVL, a bash whose input is a socket takes itself for a remote shell, and runs ~/.bashrc.
     given = {"no_proxy": direct, "NO_PROXY": direct, "SHLVL": "1"}
-    if finds_files_by_home and not site.reach:  # in a sandbox, its settings appear in the real home
-        given["HOME"] = site.scratch.home
+    if finds_files_by_home and not context.reach:  # in a sandbox, its settings appear in the real home
+        given["HOME"] = context.scratch.home
     if not _FOLDER_VARIABLES.isdisjoint((*given, *program.env)):
-        given["BASH_ENV"] = f"{site.scratch.root}/{_RESTORING_SCRIPT}"
+        given["BASH_ENV"] = f"{context.scratch.root}/{_RESTORING_SCRIPT}"
     return {**given, **program.env}
 
 
-def restore_variables_for_commands(site: AttemptContext) -> None:
+def restore_variables_for_commands(context: AttemptContext) -> None:
     """Have each bash that starts from now on put back the run's own $HOME and $XDG_ folders.
 
     An agent that is given others passes them on to its commands. Until it has opened a session, a bash may be what
     starts the agent itself.
     """
-    environment = site.environment
+    environment = context.environment
     lines = [
         f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}"
         for name in (*sorted(_FOLDER_VARIABLES), "BASH_ENV")
     ]
     lines += ['. "$BASH_ENV"'] if environment.get("BASH_ENV") else []
-    path = f"{site.scratch.root}/{_RESTORING_SCRIPT}"
+    path = f"{context.scratch.root}/{_RESTORING_SCRIPT}"
     with suppress(FileExistsError), open(path, "x", errors="surrogateescape") as file:
         print(*lines, sep="\n", file=file)

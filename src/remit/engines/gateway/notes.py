@@ -1,4 +1,4 @@
-"""What the gateway has to tell the run's owner."""
+"""Collects the gateway's notes for the run's transcript, such as what it refused or left out."""
 
 import threading
 
@@ -8,17 +8,17 @@ from remit.model.secrets.masking import Mask
 _MORE = "The gateway has left out further notes."
 
 
-class Notes:
-    """Each is said once. The list only grows, so a reader can keep its place."""
+class GatewayNotes:
+    """A bounded list of masked notes, with no repeats. It only grows, so a reader can keep its place."""
 
     def __init__(self, mask: Mask) -> None:
         self._mask = mask
         self._lock = threading.Lock()
-        self.said: tuple[str, ...] = ()
+        self.texts: tuple[str, ...] = ()
 
     def add(self, note: str) -> None:
         # A note can quote the agent.
         note = "".join(letter if letter.isprintable() else " " for letter in self._mask(note)[: limits.NOTE_CHARS])
         with self._lock:
-            if note not in self.said and len(self.said) <= limits.NOTES:
-                self.said += (note if len(self.said) < limits.NOTES else _MORE,)
+            if note not in self.texts and len(self.texts) <= limits.NOTES:
+                self.texts += (note if len(self.texts) < limits.NOTES else _MORE,)
