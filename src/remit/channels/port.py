@@ -30,6 +30,8 @@ class TryLater:
     """The seconds that the destination asked to be left alone."""
     parts_sent: int = 0
     """How many parts have arrived, over all tries. The next try starts after them."""
+    http_status: int | None = field(default=None, compare=False)
+    """The status of the answer, if there was one. `why` says it too."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Rejected:
     """Trying again is of no use until somebody changes something."""
 
     why: str
+    http_status: int | None = field(default=None, compare=False)
+    """The status of the answer, if there was one. `why` says it too."""
 
 
 Result = Sent | TryLater | Rejected

@@ -14,8 +14,10 @@ _FINAL = (400, 405, 410, 413, 415, 422)
 def http_failure(status: int, retry_after: str | None) -> TryLater | Rejected:
     why = f"it answered HTTP {status}."
     if 300 <= status < 400:
-        return Rejected(f"{why} Redirects are not followed, so use the address that it leads to.")
-    return Rejected(why) if status in _FINAL else TryLater(why, _seconds(retry_after or ""))
+        return Rejected(f"{why} Redirects are not followed, so use the address that it leads to.", status)
+    if status in _FINAL:
+        return Rejected(why, status)
+    return TryLater(why, _seconds(retry_after or ""), http_status=status)
 
 
 def smtp_failure(code: int) -> TryLater | Rejected:
