@@ -8,6 +8,7 @@ import time
 import psutil
 import pytest
 
+from tests.operations.conftest import stand_ins  # noqa: F401
 from tests.support.cli import wait_for
 from tests.support.serving import Scene
 
@@ -74,7 +75,7 @@ def test_a_new_server_that_dies_is_started_again_while_the_old_one_drains(remit)
     assert scene.server.wait(60) == 1  # so that a service manager starts another
 
 
-def test_a_plain_drain_shows_everywhere(remit, stand_ins):
+def test_a_plain_drain_shows_everywhere(remit, stand_ins):  # noqa: F811
     remit.env["PATH"] = stand_ins.before(remit.env["PATH"])
     scene = Scene(remit)
     scene.server.terminate()

@@ -162,7 +162,9 @@ def test_a_cancel_leaves_nothing_alive(scene):
     world = scene.world
 
     def its_processes():
-        return [each for runner in psutil.Process().children() for each in runner.children(recursive=True)]
+        # An earlier test may have left the session's database server among the children.
+        runners = [child for child in psutil.Process().children() if child.name() != "postgres"]
+        return [each for runner in runners for each in runner.children(recursive=True)]
 
     def tails():
         with suppress(psutil.NoSuchProcess):

@@ -19,6 +19,7 @@ from remit.operations.backups.create import back_up
 from remit.operations.backups.restore import restore
 from tests.operations.backups.test_backups import (
     OLD_FORMAT,
+    file,  # noqa: F401
     put_back,
     reopen,
 )
@@ -28,7 +29,7 @@ CONFINED = {"shell": "true", "schedule": "every 1m", "permissions": {"network": 
 
 
 @pytest.fixture
-def backup(file):
+def backup(file):  # noqa: F811
     return file
 
 
