@@ -21,7 +21,9 @@ from remit.model.run import Trigger
 SMALL_BYTES = 128 * KIB
 """Bodies up to this size are read at once, so large ones cannot hold them up. The limit on connections bounds them."""
 LARGE_AT_ONCE = 8
+"""The number of slots for reading larger bodies."""
 TURN_SECONDS = 5
+"""How long a large body waits for one of those slots before it is refused."""
 
 _LARGE_BODY_SLOTS: RunVar[dict[bool, anyio.Semaphore]] = RunVar("large_body_slots")
 

@@ -116,9 +116,8 @@ class Conversation:
                 raise NotFound(f"There is no tool named {name[:80]!r}.", code="unknown-tool")
             result = dispatch.call(self._session, name, self._parse_arguments(call), can_ask=bool(self._confirm))
             if isinstance(result, Question):
-                result = dispatch.answer(
-                    self._session, result, yes=bool(self._confirm and self._confirm(result.message))
-                )
+                is_confirmed = bool(self._confirm and self._confirm(result.message))
+                result = dispatch.answer(self._session, result, yes=is_confirmed)
         except RemitError as error:
             return Used(name, error)
         return Used(name, result)

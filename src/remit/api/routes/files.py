@@ -10,10 +10,7 @@ from starlette.responses import Response
 from remit.api.paging import PageDocument, Paging, page, slice_page
 from remit.api.routing import Caller, Routes, RunId
 from remit.control import documents
-from remit.control.documents.runs import (
-    ArtifactDocument,
-    EntryDocument,
-)
+from remit.control.documents.runs import ArtifactDocument, EntryDocument
 from remit.control.queries import inspect
 from remit.control.queries.paging import Listing, cursor_at
 from remit.http.downloads import OCTET_STREAM, download
@@ -52,9 +49,8 @@ def read_transcript(session: Caller, run: RunId, window: Paging) -> PageDocument
 def list_artifacts(session: Caller, run: RunId, window: Paging) -> PageDocument[ArtifactDocument]:
     """By name."""
     outcome = inspect.receipt(session, run).run.outcome
-    return page(
-        slice_page(outcome.artifacts if outcome else (), window, lambda artifact: artifact.name), documents.artifact
-    )
+    artifacts = outcome.artifacts if outcome else ()
+    return page(slice_page(artifacts, window, lambda artifact: artifact.name), documents.artifact)
 
 
 @router.declare(

@@ -7,13 +7,8 @@ from fastapi import Query
 from remit.api.paging import PageDocument, Paging, page
 from remit.api.routing import Caller, Id, Routes, TaskFilter
 from remit.control import deliveries, documents, inbox
-from remit.control.documents.runs import (
-    DeliveryDocument,
-)
-from remit.control.documents.system import (
-    ChangeDocument,
-    NoticeDocument,
-)
+from remit.control.documents.runs import DeliveryDocument
+from remit.control.documents.system import ChangeDocument, NoticeDocument
 from remit.control.queries import paging
 from remit.model.delivery import DeliveryStatus
 

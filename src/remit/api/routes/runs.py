@@ -12,11 +12,7 @@ from remit.api.routing import Caller, Routes, RunId, TaskFilter, TaskName, json_
 from remit.api.shapes.derive import derive_change_shape
 from remit.control import documents
 from remit.control.disclosure import without_details
-from remit.control.documents.runs import (
-    RunDocument,
-    RunTreeDocument,
-    UndoingDocument,
-)
+from remit.control.documents.runs import RunDocument, RunTreeDocument, UndoingDocument
 from remit.control.queries import chains, inspect, paging
 from remit.control.runs import decide, start_cancel, undo
 from remit.control.session import Session

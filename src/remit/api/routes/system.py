@@ -10,11 +10,7 @@ from remit.api.paging import PageDocument, Paging, page, slice_page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, json_response
 from remit.control import documents, halt
-from remit.control.documents.system import (
-    HaltDocument,
-    UnservedDocument,
-    WorkerDocument,
-)
+from remit.control.documents.system import HaltDocument, UnservedDocument, WorkerDocument
 from remit.control.queries import inspect, workers
 from remit.control.runs import sweep as sweeps
 from remit.control.tasks import drafting
