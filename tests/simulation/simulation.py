@@ -160,7 +160,7 @@ class Simulation:
         self.oracle.check_at_rest()
 
     def _is_all_sent(self):
-        is_sending = any(each.name == "courier" for each in self.machine.threads)
+        is_sending = any(each.name == "delivery" for each in self.machine.threads)
         if not is_sending and (next_try := self.oracle.next_try()):
             self.machine.wall = max(self.machine.wall, next_try)
         return not (self.oracle.live_runs() or self.oracle.pending_deliveries())

@@ -120,7 +120,7 @@ def each_agent_reads_the_config_afresh(patch):
 
 
 def long_and_waiting_runs_keep_their_places(patch):
-    patch.setattr(Executor, "free", property(lambda self: max(0, self._me.places - len(self._busy))))
+    patch.setattr(Executor, "free_places", property(lambda self: max(0, self._me.places - len(self._busy))))
 
 
 def a_late_run_alerts_nobody(patch):

@@ -101,7 +101,7 @@ class Authority:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierRun:
     """A summary of a finished run, for a later run that follows it."""
 
     run_id: str
@@ -131,8 +131,8 @@ class Request:
     attempt: int = 1
     spent: Usage | None = None
     """What the run's earlier attempts have used."""
-    parent: Earlier | None = None
-    history: tuple[Earlier, ...] = ()
+    parent: EarlierRun | None = None
+    history: tuple[EarlierRun, ...] = ()
     """The task's last runs, newest first, if it is an agent's."""
     endpoint: Endpoint | None = None
     """The endpoint of an agent's model, or the OpenClaw gateway."""

@@ -1,1 +1,5 @@
-"""Plan, admit, execute, settle: one file a step. `loop` composes them and owns all waiting."""
+"""The worker: it fires slots, starts runs and records how they end.
+
+Each step has a file: `plan`, `admit`, `execute`, `settle`, `recover`, `timers` and `delivery`. `sweeper` and
+`maintenance` compose the steps into transactions, and `loop` decides when and does all the waiting.
+"""

@@ -1,4 +1,4 @@
-"""Takes queued runs through the gate and claims them. Nothing is spawned until this has committed."""
+"""Takes queued runs through the gate and claims those that pass. Nothing is spawned until this has committed."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -23,51 +23,54 @@ _REFUSED_AT_ONCE = 32
 
 @dataclass
 class Admission:
+    """What one sweep's admission of queued runs came to."""
+
     claims: list[Claim] = field(default_factory=list)
     refused: list[Run] = field(default_factory=list)
     held_tasks: set[str] = field(default_factory=set)
-    """Those with a run that keeps its place in the queue."""
+    """The tasks with a run that the gate held back, and that keeps its place in the queue."""
     full_pools: set[str] = field(default_factory=set)
     may_have_more: bool = False
-    has_moved_a_line: bool = False
-    """A run has gone ahead that others may have been waiting behind."""
+    has_unblocked_others: bool = False
+    """Whether a run has left the queue that others of its task or pool may have been waiting behind."""
 
     @property
     def progress(self) -> int:
-        """Grows with each page that is worth following with another in the same transaction."""
+        """A count that grows with each page of runs that is worth following with another in the same transaction."""
         return len(self.claims) + len(self.held_tasks) + len(self.full_pools) + min(len(self.refused), _REFUSED_AT_ONCE)
 
 
 def admit(
     tx: Transaction,
     dispatcher: Dispatcher,
-    turns: Turns,
+    fair_share: Turns,
     worker: Worker,
     config: Callable[[], Config],
     *,
     free: int,
     in_hand: Counter[str],
 ) -> Admission:
-    """Claim up to `free` runs. `in_hand` counts those that the worker has already, by owner."""
-    done = Admission(may_have_more=True)
-    while wanted := free - len(done.claims):
-        before, claimed = done.progress, len(done.claims)
-        by_owner = in_hand + Counter(claim.run.owner for claim in done.claims)
-        if chosen := turns.choose(tx, wanted, by_owner, done.held_tasks, done.full_pools):
+    """Claim up to `free` runs. `in_hand` counts the runs that the worker has already, by owner."""
+    admission = Admission(may_have_more=True)
+    while wanted := free - len(admission.claims):
+        before, claimed = admission.progress, len(admission.claims)
+        by_owner = in_hand + Counter(claim.run.owner for claim in admission.claims)
+        if chosen := fair_share.choose(tx, wanted, by_owner, admission.held_tasks, admission.full_pools):
             page = dispatcher.take(tx, chosen)
         else:
             page = dispatcher.take_unchosen(tx, wanted) if by_owner.total() < OPEN_TO_ANY_OWNER else []
-        _admit_page(tx, page, worker, config, done)
-        turns.note_started(tx, (claim.run for claim in done.claims[claimed:]))
-        done.may_have_more = bool(page)
-        if done.progress == before:
+        _admit_page(tx, page, worker, config, admission)
+        fair_share.note_started(tx, (claim.run for claim in admission.claims[claimed:]))
+        admission.may_have_more = bool(page)
+        if admission.progress == before:
             break
-    return done
+    return admission
 
 
 def _admit_page(
-    tx: Transaction, page: Sequence[Queued], worker: Worker, config: Callable[[], Config], done: Admission
+    tx: Transaction, page: Sequence[Queued], worker: Worker, config: Callable[[], Config], admission: Admission
 ) -> None:
+    """Put each run to the gate, store what it decides, and add that to `admission`."""
     unsaved: list[Run] = []
     refused: list[Run] = []
     attempts: list[Attempt] = []
@@ -79,26 +82,26 @@ def _admit_page(
         del unsaved[:], attempts[:]
 
     for queued, task, has_company in page:
-        if task.id in done.held_tasks and not queued.attempts:
+        if task.id in admission.held_tasks and not queued.attempts:
             continue
         definition, load = task.definition, _NO_LOAD
         if has_company or task.id in seen or definition.overlap != "skip" or definition.pool or definition.is_metered:
-            save()
+            save()  # the load is read from the store, and must count what this page has claimed so far
             load = load_for(tx, task, queued, config())
         seen.add(task.id)
         if (run := at_start(queued, task, load, tx.now)) is None:
-            done.held_tasks.add(task.id)
-            done.full_pools.update([definition.pool] if definition.pool and load.pool_is_full else [])
+            admission.held_tasks.add(task.id)
+            admission.full_pools.update([definition.pool] if definition.pool and load.pool_is_full else [])
             continue
         unsaved.append(run)
-        done.has_moved_a_line |= definition.overlap != "skip" or bool(definition.pool)
+        admission.has_unblocked_others |= definition.overlap != "skip" or bool(definition.pool)
         if run.status is Status.RUNNING:
-            done.claims.append(claim := make_claim(tx, run, task, worker))
+            admission.claims.append(claim := make_claim(tx, run, task, worker))
             attempts.append(claim.attempt)
         elif run.status is Status.WAITING:
             request_approval(tx, run, task)
         else:
             refused.append(run)
     save()
-    apply_consequences(tx, refused, {each.task.id: each.task for each in page})
-    done.refused += refused
+    apply_consequences(tx, refused, {entry.task.id: entry.task for entry in page})
+    admission.refused += refused

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import reservation
 from remit.model.ids import new_id
-from remit.model.request import Earlier, Request
+from remit.model.request import EarlierRun, Request
 from remit.model.run import Attempt, Run, Trigger
 from remit.model.secrets.secret import Secret
 from remit.model.task import Task
@@ -78,6 +78,6 @@ def _read_sealed_secrets(tx: Transaction, task: Task) -> SealedSecrets:
     return SealedSecrets(tx.secrets.owned_by(task.owner), instance_secrets)
 
 
-def _summarize_run(run: Run) -> Earlier:
+def _summarize_run(run: Run) -> EarlierRun:
     summary = run.outcome.summary if run.outcome else None
-    return Earlier(run.id, run.task, run.due_at, run.status.value, run.message, summary)
+    return EarlierRun(run.id, run.task, run.due_at, run.status.value, run.message, summary)

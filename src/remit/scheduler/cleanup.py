@@ -1,4 +1,4 @@
-"""Clears up after an attempt whose runner cannot."""
+"""Cleans up after an attempt whose runner or worker is gone, and makes its outcome from the files that it left."""
 
 import os
 from contextlib import suppress
@@ -20,32 +20,40 @@ from remit.store.identity import StoreReplaced
 
 
 def cut_off_unless_settled(store: Store, home: Home, attempt: Attempt, reason: Reason) -> Outcome:
-    """Whoever settled it has cleared up, and what bears the run's name now is its next attempt."""
+    """Clean up after an attempt in this home, and return its outcome.
+
+    Nothing is touched if it has been settled. Whoever did that has cleaned up, and what bears the run's name by now
+    belongs to its next attempt.
+    """
     if _is_settled(store, attempt):
         return Outcome(reason)
-    outcome = _cut_off(home, attempt, reason, f"REMIT_RUN_ID={attempt.run_id}")
+    outcome = _clean_up(home, attempt, reason, f"REMIT_RUN_ID={attempt.run_id}")
     return fast_replace(outcome, warnings=tuple(_make_room(store, home, attempt)))
 
 
-def cut_off_in_berth(berth: Home, attempt: Attempt, reason: Reason, *, has_lapsed: bool) -> Outcome:
-    """A shared store may be out of reach, and is not asked. There, each attempt's notes have a path of their own."""
-    mark = f"REMIT_NOTES={berth.notes('')}" if has_lapsed else f"REMIT_RUN_ID={attempt.run_id}"
-    return _cut_off(berth, attempt, reason, mark)
+def cut_off_in_berth(attempt_home: Home, attempt: Attempt, reason: Reason, *, has_lapsed: bool) -> Outcome:
+    """Clean up after an attempt of a shared store, which has a folder of its own, and return its outcome.
+
+    The store may be out of reach, and is not asked. If the lease has lapsed, the run's next attempt may have started,
+    so the processes are found by the path of their notes, which is this attempt's alone.
+    """
+    mark = f"REMIT_NOTES={attempt_home.notes('')}" if has_lapsed else f"REMIT_RUN_ID={attempt.run_id}"
+    return _clean_up(attempt_home, attempt, reason, mark)
 
 
 def left_by(store: Store, home: Home, attempt: Attempt) -> Outcome:
-    """For the attempt of a worker that is lost, which may have been on another node."""
+    """Clean up after the attempt of a lost worker, which may have been on another node, and return its outcome."""
     if not store.is_shared:
         return cut_off_unless_settled(store, home, attempt, Reason.WORKER_LOST)
-    berth = AttemptDir(home.root, attempt.run_id, attempt.lease)
-    outcome = cut_off_in_berth(berth, attempt, Reason.WORKER_LOST, has_lapsed=False)
+    attempt_home = AttemptDir(home.root, attempt.run_id, attempt.lease)
+    outcome = cut_off_in_berth(attempt_home, attempt, Reason.WORKER_LOST, has_lapsed=False)
     sandbox, usage = store.run_files.progress(attempt)
-    berth.clear()
+    attempt_home.clear()
     return fast_replace(outcome, sandbox=sandbox, usage=usage, warnings=tuple(_make_room(store, home, attempt)))
 
 
-def _cut_off(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome:
-    """End whatever is left of the run's processes, and say as much as is known."""
+def _clean_up(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome:
+    """End the processes that have `mark` in their environment, and build an outcome from as much as is known."""
     end_marked(mark)
     (scratch := Scratch(home, run_id := attempt.run_id)).remove()
     with suppress(OSError):
@@ -55,7 +63,7 @@ def _cut_off(home: Home, attempt: Attempt, reason: Reason, mark: str) -> Outcome
 
 
 def _make_room(store: Store, home: Home, attempt: Attempt) -> list[str]:
-    """Its task's /tmp or cache could otherwise keep every run from starting."""
+    """Trim the task's /tmp and cache if the disk is full, or they could keep every run from starting."""
     if room_in(home.root).holds_starts:
         with suppress(StoreUnavailable):
             with store.read() as tx:

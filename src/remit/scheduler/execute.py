@@ -1,4 +1,4 @@
-"""Hands claimed attempts to runners and gathers their outcomes."""
+"""Hands claimed attempts to runner processes, and gathers their outcomes and questions."""
 
 import math
 import time
@@ -23,34 +23,45 @@ from remit.store import Store, Transaction
 from remit.store.handover_files import Orders
 
 IDLE_SECONDS = 30.0
+"""How long a runner is kept without work."""
 CONFIRM_SECONDS = 20.0
 """How long a runner has to answer after a cancel or a timeout."""
 
 
 @dataclass
 class RunningAttempt:
+    """An attempt that this worker has started, and whose outcome it does not have yet."""
+
     attempt: Attempt
     request: Request
     home: Home
-    """As its runner sees it."""
+    """The home as its runner sees it. With a shared store, that is a folder of the attempt's own."""
     still_holds: Callable[[], bool]
+    """Says whether the worker has kept its lease since the claim."""
     owner: str
-    long_at: float
-    """When it will have gone on for long enough to give up its place."""
+    frees_place_at: float
+    """When, by the monotonic clock, it will have gone on for long enough to give up its place."""
     give_up_at: float = math.inf
-    cancelled: bool = False
+    """When its runner is killed, if it has not answered a timeout or a cancel by then."""
+    is_cancelled: bool = False
     is_asking: bool = False
 
 
-def _time_to_confirm(request: Request) -> float:
+def _seconds_to_confirm(request: Request) -> float:
     return CONFIRM_SECONDS + (KEEPING_SECONDS if request.definition.repository else 0)
 
 
-def _not_started(error: OSError) -> Outcome:
+def _outcome_of_spawn_error(error: OSError) -> Outcome:
     return Outcome((ended := no_process(error)).reason, ended.detail)
 
 
 class Executor:
+    """A worker's pool of runners, and the attempts that they have.
+
+    It never waits for an attempt. The loop polls its `descriptors` and calls `collect`, and the next sweep stores the
+    `outcomes` and `questions` that have gathered.
+    """
+
     def __init__(self, store: Store, home: Home, config: Callable[[], Config], me: Worker) -> None:
         self._store = store
         self._home = home
@@ -58,132 +69,147 @@ class Executor:
         self._config = config
         self._sandbox = config().sandbox.use
         self._runners: dict[int, Runner] = {}
-        """By descriptor: the idle and the busy."""
+        """The idle and the busy runners, by descriptor."""
         self._idle: list[Runner] = []
         self._busy: dict[Runner, RunningAttempt] = {}
         self._leaving: list[Runner] = []
         self._not_before = 0.0
         self.outcomes: dict[Attempt, Outcome] = {}
-        """Finished, and not yet settled."""
+        """The outcomes of attempts that have finished and are not yet settled."""
         self.questions: dict[Attempt, Question] = {}
-        """Asked, and not yet recorded."""
+        """The questions that have been asked and are not yet recorded."""
 
     @property
     def has_news(self) -> bool:
+        """Whether there are outcomes or questions to store."""
         return bool(self.outcomes or self.questions)
 
     def clear_news(self) -> None:
+        """Forget the outcomes and questions, once the transaction that stored them has committed."""
         self.outcomes.clear()
         self.questions.clear()
 
     @property
-    def free(self) -> int:
-        """How many more runs it can take now."""
+    def free_places(self) -> int:
+        """How many more runs the worker can take now."""
         working, now = self._working(), time.monotonic()
-        places_used = sum(work.long_at > now for work in working)
+        places_used = sum(running.frees_place_at > now for running in working)
         return max(0, min(self._me.places - places_used, self._me.most_runs - len(working)))
 
     @property
-    def by_owner(self) -> Counter[str]:
-        return Counter(work.owner for work in self._working())
+    def runs_by_owner(self) -> Counter[str]:
+        """How many active runs each owner has here."""
+        return Counter(running.owner for running in self._working())
 
     def seconds_to_free_place(self) -> float:
-        """Until the next run has gone on for long enough to give up its place."""
+        """Return the seconds until the next run has gone on for long enough to give up its place."""
         now = time.monotonic()
-        return min((work.long_at - now for work in self._working() if work.long_at > now), default=math.inf)
+        return min(
+            (running.frees_place_at - now for running in self._working() if running.frees_place_at > now),
+            default=math.inf,
+        )
 
     def _working(self) -> list[RunningAttempt]:
-        """The runs in hand that are not waiting for a person. Another thread may ask."""
-        return [work for work in list(self._busy.values()) if not work.is_asking]
+        """Return the attempts that are not waiting for a person's answer. Another thread may call this."""
+        return [running for running in list(self._busy.values()) if not running.is_asking]
 
     @property
     def held(self) -> list[Attempt]:
-        return [*(work.attempt for work in self._busy.values()), *self.outcomes]
+        """The attempts that this worker has started and not yet settled."""
+        return [*(running.attempt for running in self._busy.values()), *self.outcomes]
 
     @property
     def lines(self) -> Collection[int]:
-        """Descriptors that turn readable when they have something for `collect`."""
+        """The descriptors that turn readable when they have something for `collect`."""
         return self._runners
 
     def look_ahead(self, tx: Transaction, claimed: Collection[Run]) -> None:
-        """In the transaction that claims them."""
+        """Let a subclass read what it needs about these runs, in the transaction that claims them."""
 
-    def hold_for(self, seconds: float) -> None:
-        """What is started from now is made ready, and waits out the rest of this."""
+    def delay_starts(self, seconds: float) -> None:
+        """Have the attempts that are started next get ready at once, and begin their work only after this long."""
         self._not_before = time.monotonic() + seconds
 
     def start(self, claim: Claim, still_holds: Callable[[], bool]) -> None:
-        """`still_holds` is asked at the last moment whether the worker has kept its lease since the claim."""
+        """Decrypt a claim's secrets and send its attempt to a runner. A failure to do so becomes its outcome.
+
+        `has_lease` is asked at the last moment whether the worker has kept its lease since the claim.
+        """
         attempt = claim.attempt
         try:
             request = resolve_secrets(claim.request, claim.sealed, self._home, self._config)
         except AttemptEnded as ended:
             self.outcomes[attempt] = Outcome(ended.reason, ended.detail)
         except OSError as error:
-            self.outcomes[attempt] = _not_started(error)
+            self.outcomes[attempt] = _outcome_of_spawn_error(error)
         else:
-            long_at = time.monotonic() + LONG_RUN_SECONDS if self._me.ceiling else math.inf
-            self._set_out(RunningAttempt(attempt, request, self._home, still_holds, claim.run.owner, long_at))
+            frees_place_at = time.monotonic() + LONG_RUN_SECONDS if self._me.ceiling else math.inf
+            self._set_out(RunningAttempt(attempt, request, self._home, still_holds, claim.run.owner, frees_place_at))
 
-    def _set_out(self, work: RunningAttempt) -> None:
-        self._begin(work)
+    def _set_out(self, running: RunningAttempt) -> None:
+        """Get an attempt under way. A subclass may first fetch its files."""
+        self._begin(running)
 
-    def _begin(self, work: RunningAttempt) -> bool:
-        if not work.still_holds():  # another may have settled it already
-            self.outcomes[work.attempt] = Outcome(Reason.WORKER_LOST)
+    def _begin(self, running: RunningAttempt) -> bool:
+        """Send an attempt to a runner. If that cannot be done, give it an outcome and return False."""
+        if not running.still_holds():  # another may have settled it already
+            self.outcomes[running.attempt] = Outcome(Reason.WORKER_LOST)
             return False
         try:
             runner = self._idle.pop() if self._idle else self._new_runner(None)
         except OSError as error:
-            self.outcomes[work.attempt] = _not_started(error)
+            self.outcomes[running.attempt] = _outcome_of_spawn_error(error)
             return False
-        if timeout := work.request.definition.timeout:
-            work.give_up_at = time.monotonic() + timeout.total_seconds() + _time_to_confirm(work.request)
-        self._busy[runner] = work
-        runner.send(Job(work.request, work.home, self._sandbox, self._not_before))
+        if timeout := running.request.definition.timeout:
+            running.give_up_at = time.monotonic() + timeout.total_seconds() + _seconds_to_confirm(running.request)
+        self._busy[runner] = running
+        runner.send(Job(running.request, running.home, self._sandbox, self._not_before))
         return True
 
-    def _end(self, work: RunningAttempt, outcome: Outcome) -> None:
-        self.outcomes[work.attempt] = outcome
+    def _end(self, running: RunningAttempt, outcome: Outcome) -> None:
+        """Put a finished attempt up for settling. A subclass may first store its files."""
+        self.outcomes[running.attempt] = outcome
 
-    def _cut_off(self, work: RunningAttempt, reason: Reason) -> Outcome:
-        return cut_off_unless_settled(self._store, work.home, work.attempt, reason)
+    def _cut_off(self, running: RunningAttempt, reason: Reason) -> Outcome:
+        """Clean up after an attempt whose runner has died or been killed, and return its outcome."""
+        return cut_off_unless_settled(self._store, running.home, running.attempt, reason)
 
     def relay(self, by_lease: Mapping[str, Orders]) -> None:
         """Pass cancels and answers on to the runners."""
-        for runner, work in self._busy.items():
-            if not (orders := by_lease.get(work.attempt.lease)) or work.cancelled:
+        for runner, running in self._busy.items():
+            if not (orders := by_lease.get(running.attempt.lease)) or running.is_cancelled:
                 continue
             if orders.is_cancelled:
-                work.cancelled = True
-                work.give_up_at = min(work.give_up_at, time.monotonic() + _time_to_confirm(work.request))
+                running.is_cancelled = True
+                running.give_up_at = min(running.give_up_at, time.monotonic() + _seconds_to_confirm(running.request))
                 runner.send(None)
-            elif work.is_asking and orders.answer is not None:
-                work.is_asking = False
+            elif running.is_asking and orders.answer is not None:
+                running.is_asking = False
                 runner.send(orders.answer)
 
-    def collect(self, line: int) -> None:
-        runner = self._runners[line]
+    def collect(self, descriptor: int) -> None:
+        """Take in what the runner at this descriptor has to say: a question, an outcome, or that it has died."""
+        runner = self._runners[descriptor]
         if isinstance(outcome := runner.receive(), Question):
             self._busy[runner].is_asking = True
             self.questions[self._busy[runner].attempt] = outcome
             return
-        if (work := self._busy.pop(runner, None)) is None:
+        if (running := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)
         else:
-            self._end(work, outcome or self._cut_off(work, Reason.WORKER_LOST))
-        # One that has held a secret, or a process that would not die, is not used again.
-        is_sound = outcome and outcome is not NEVER_STARTED and outcome.reason is not Reason.CANCEL_UNCONFIRMED
-        if work and is_sound and not work.request.may_need_secrets:
+            self._end(running, outcome or self._cut_off(running, Reason.WORKER_LOST))
+        # A runner that has held a secret, or a process that would not die, is not used again.
+        is_reusable = outcome and outcome is not NEVER_STARTED and outcome.reason is not Reason.CANCEL_UNCONFIRMED
+        if running and is_reusable and not running.request.may_need_secrets:
             self._idle.append(runner)
         else:
             self._dismiss(runner)
 
-    def warm(self, wanted: int, is_confined: Callable[[], bool]) -> None:
+    def warm_runners(self, wanted: int, is_confined: Callable[[], bool]) -> None:
         """Have runners ready for slots that are about to come due, with their sandbox tried if they will need it."""
         for runner in self._idle[-wanted:]:
             runner.idle_since = time.monotonic()
-        missing = min(wanted, self.free) - len(self._idle)
+        missing = min(wanted, self.free_places) - len(self._idle)
         sandbox = self._sandbox if missing > 0 and is_confined() else None
         try:
             for _ in range(missing):
@@ -191,12 +217,13 @@ class Executor:
         except OSError:
             return  # `start` tries again, and reports it on the run
 
-    def tidy(self) -> None:
+    def reap_runners(self) -> None:
+        """Kill the runners that have not answered in time, and dismiss those that have long been idle."""
         now = time.monotonic()
-        for runner in [runner for runner, work in self._busy.items() if now > work.give_up_at]:
-            work = self._busy.pop(runner)
+        for runner in [runner for runner, running in self._busy.items() if now > running.give_up_at]:
+            running = self._busy.pop(runner)
             runner.kill()
-            self._end(work, self._cut_off(work, Reason.CANCEL_UNCONFIRMED))
+            self._end(running, self._cut_off(running, Reason.CANCEL_UNCONFIRMED))
             self._dismiss(runner)
         for runner in [runner for runner in self._idle if now - runner.idle_since > IDLE_SECONDS]:
             self._idle.remove(runner)

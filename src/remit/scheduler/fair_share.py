@@ -11,8 +11,10 @@ from remit.store.collections.ready import ReadyRun, Wanted
 
 
 class Turns:
-    """Remembers who was served last. Within an owner's runs the oldest goes first, but a task that has just been
-    served goes to the back with all of its other runs.
+    """Chooses runs for one worker, and remembers who was served last.
+
+    Among an owner's runs the oldest goes first, but a task that has just been served goes to the back with all of its
+    other runs.
     """
 
     def __init__(self, worker: Worker) -> None:
@@ -20,47 +22,47 @@ class Turns:
         self._turn = count(1)
         self._chosen: dict[str, ReadyRun] = {}
         self._last_turn: dict[str, int] = {}
-        """By owner."""
+        """The turn at which each owner was last served."""
         self._sent_back: dict[str, dict[str, tuple[int, int]]] = {}
         """By owner and task: the newest run's number when the task was last served, and that turn."""
 
     def choose(
         self, tx: Transaction, free: int, in_hand: Counter[str], held_tasks: Collection[str], pools: Collection[str]
     ) -> list[str]:
-        """The ids of up to `free` runs, of a different task each. If there are any, asking again may give more.
+        """Return the ids of up to `free` runs, each of a different task. Asking again may give more.
 
         `in_hand` counts the worker's runs by owner. Runs that wait for `held_tasks` or for `pools` are passed over.
         """
-        me, owners = self._worker, tx.ready.owners()
-        wanted = Wanted(tx.now, me.id if me.role is Role.RUN else None, me.labels, held_tasks, pools)
+        worker, owners = self._worker, tx.ready.owners()
+        wanted = Wanted(tx.now, worker.id if worker.role is Role.RUN else None, worker.labels, held_tasks, pools)
         self._sent_back = {owner: self._sent_back.get(owner, {}) for owner in owners}
         in_hand = in_hand.copy()
-        lines = {
-            owner: line
+        queues = {
+            owner: queue
             for owner in owners
-            if owner_has_room(me, in_hand, owner) and (line := self._line_of(tx, owner, wanted, free))
+            if owner_has_room(worker, in_hand, owner) and (queue := self._read_owner_queue(tx, owner, wanted, free))
         }
-        in_turn = cycle(sorted(lines, key=lambda owner: (self._last_turn.get(owner, 0), lines[owner][0].number)))
+        in_turn = cycle(sorted(queues, key=lambda owner: (self._last_turn.get(owner, 0), queues[owner][0].number)))
         self._chosen = {}
         for owner in islice(in_turn, free):
-            if not (lines[owner] and owner_has_room(me, in_hand, owner)):
+            if not (queues[owner] and owner_has_room(worker, in_hand, owner)):
                 break
-            run = lines[owner].popleft()
+            run = queues[owner].popleft()
             self._chosen[run.id] = run
             in_hand[owner] += 1
         return list(self._chosen)
 
     def note_started(self, tx: Transaction, started: Iterable[Run]) -> None:
-        """Only a start uses up a turn. A run that the gate has held back keeps its place."""
+        """Use up the turns of these runs' owners and tasks. A run that the gate has held back keeps its place."""
         for run in started:
             self._last_turn[run.owner] = turn = next(self._turn)
             if run.id in self._chosen and self._chosen[run.id].has_siblings:
                 self._sent_back[run.owner][run.task_id] = tx.ready.newest_number(), turn
 
-    def _line_of(self, tx: Transaction, owner: str, wanted: Wanted, most: int) -> deque[ReadyRun]:
-        """The next run of each of the owner's first few tasks, in the order of their turns."""
+    def _read_owner_queue(self, tx: Transaction, owner: str, wanted: Wanted, limit: int) -> deque[ReadyRun]:
+        """Return the next run of each of the owner's first few tasks, in the order of their turns."""
         sent_back = self._sent_back[owner]
-        oldest = tx.ready.oldest(owner, wanted, most, but_tasks=sent_back)
+        oldest = tx.ready.oldest(owner, wanted, limit, but_tasks=sent_back)
         behind = tx.ready.first_of_each(sent_back, wanted) if sent_back else []
         if not (wanted.held_tasks or wanted.full_pools):
             for emptied in sent_back.keys() - {run.task_id for run in behind}:
@@ -69,7 +71,7 @@ class Turns:
         def position(run: ReadyRun) -> tuple[int, int]:
             return max((run.number, 0), sent_back.get(run.task_id, (0, 0)))
 
-        if len(oldest) == most:  # runs that have not been read may come before the later of these
+        if len(oldest) == limit:  # runs that have not been read may come before the later of these
             behind = [run for run in behind if position(run) < position(oldest[-1])]
         firsts = {run.task_id: run for run in reversed(oldest)}
         return deque(sorted([*firsts.values(), *behind], key=position))

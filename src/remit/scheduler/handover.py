@@ -1,7 +1,7 @@
 """Lets a worker finish its runs without the store, so that a newer Remit is free to change the store's format.
 
 The older worker's `HandoverReporter` writes outcomes and questions to files. Any newer worker stores them with
-`take_reports`, and writes back the cancels and answers.
+`store_reports`, and writes back the cancels and answers.
 """
 
 from collections import Counter
@@ -23,14 +23,14 @@ from remit.store import Store, Transaction
 from remit.store.handover_files import Asked, HandoverFiles, Orders
 
 
-def orders_for(run: Run) -> Orders:
+def build_orders(run: Run) -> Orders:
     """Return what a run's runner must be told: whether it is cancelled, and the answer to its latest question."""
     return Orders(run.cancellation is not None, run.story.answer, run.story.count("asked"))
 
 
 def leave_store(store: Store, home: Home, me: Worker, dispatcher: Dispatcher, executor: Executor) -> "HandoverReporter":
     """Record that this worker has left the store, and close it. Return what reports on its runs from then on."""
-    with dispatcher.signing_on(replace(me, is_draining=True, has_left_store=True)) as tx:
+    with dispatcher.registering(replace(me, is_draining=True, has_left_store=True)) as tx:
         reporter = HandoverReporter(tx, executor)
         tx.outbox.release(me.id, tx.now)
     store.leave()
@@ -51,7 +51,7 @@ class HandoverReporter:
     def finish_runs(self, state: WorkerState, wait: Callable[[], None]) -> None:
         """Report on the worker's runs until none is left. `wait` blocks until there may be news, or for a moment."""
         while True:
-            self._executor.tidy()
+            self._executor.reap_runners()
             self._exchange(cancel_all=bool(state.aborted_by))
             if not (self._executor.held and self._files.workers()):  # with no worker listed, the home has gone
                 return
@@ -84,7 +84,7 @@ class HandoverReporter:
         return orders if is_current else orders._replace(answer=None)
 
 
-def take_reports(tx: Transaction) -> tuple[list[Run], list[Run], int]:
+def store_reports(tx: Transaction) -> tuple[list[Run], list[Run], int]:
     """Store what has been reported by workers that left the store, and write back their cancels and answers.
 
     Returns the runs that ended, the runs that asked a question, and how many are still going.
@@ -94,7 +94,7 @@ def take_reports(tx: Transaction) -> tuple[list[Run], list[Run], int]:
         return [], [], 0
     ended = settle(tx, {attempt: outcome for attempt in attempts if (outcome := files.outcome(attempt))})
     leased = tx.queue.leased([attempt.run_id for attempt in attempts])
-    running = {attempt: orders_for(leased[attempt.lease][0]) for attempt in attempts if attempt.lease in leased}
+    running = {attempt: build_orders(leased[attempt.lease][0]) for attempt in attempts if attempt.lease in leased}
     questions = {
         attempt: Question(asked.text, asked.seconds)
         for attempt, orders in running.items()

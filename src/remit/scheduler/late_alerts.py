@@ -17,14 +17,20 @@ _NEARLY_LATE = LATE - timedelta(seconds=worker_wakeup.BEAT_SECONDS)
 
 
 class LateRunAlerts:
-    """A run must be seen waiting in two checks in a row, as one that is found after a suspend is about to start."""
+    """Finds the runs that are late for lack of a place, and alerts their owners.
+
+    A run must be seen waiting in two checks in a row, as one that is found after a suspend is about to start.
+    """
 
     def __init__(self) -> None:
         self._seen: list[str] = []
         self._next_page: str | None = None
 
     def check(self, tx: Transaction, cause: str | None) -> None:
-        """`cause` is what keeps every run from starting, if anything does."""
+        """Alert for the runs that the last check saw and that are late by now, and note the next few to watch.
+
+        `cause` is what keeps every run from starting, if anything does.
+        """
         seen = tx.queue.among(self._seen).values()
         late = {
             task.id: (run, task)
@@ -32,12 +38,13 @@ class LateRunAlerts:
             if tx.now - ready_at(run) >= LATE and lacks_only_a_place(tx, run, task)
         }
         unalerted = [(run, task) for run, task in late.values() if not (task.incident and task.incident.alerted)]
-        tx.tasks.save([_alert(tx, run, task, cause) for run, task in unalerted])
+        tx.tasks.save([_alert_owner(tx, run, task, cause) for run, task in unalerted])
         found, self._next_page = late_runs(tx, self._next_page, _NEARLY_LATE)
-        self._seen = [each.run.id for each in found]
+        self._seen = [queued.run.id for queued in found]
 
 
-def _alert(tx: Transaction, run: Run, task: Task, cause: str | None) -> Task:
+def _alert_owner(tx: Transaction, run: Run, task: Task, cause: str | None) -> Task:
+    """Notify the owner, and return the task marked as alerted, so that this happens once for an incident."""
     cause = cause or lack_of_worker(tx, tx.workers.all(), task.definition.runs_on)
     message = (
         f"{task.name} is late: run {short(run.id)} has waited {span((tx.now - ready_at(run)).total_seconds())} to "

@@ -28,7 +28,7 @@ from remit.scheduler.dispatch.local import LocalDispatcher
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
 from remit.scheduler.maintenance import Maintenance
-from remit.scheduler.recover import SECOND_LOOK_SECONDS, release
+from remit.scheduler.recover import SECOND_LOOK_SECONDS, release_worker
 from remit.scheduler.retention.thread import RetentionThread
 from remit.scheduler.sweep_result import Sweep
 from remit.scheduler.sweeper import Sweeper
@@ -50,8 +50,7 @@ GATHER_SECONDS = 0.003
 class Loop:
     """One worker. It decides when to sweep and when to do maintenance, and does all the waiting in between.
 
-    A server fires slots for as long as it lives, and a tick fires those that are due now. `remit worker` and `remit
-    run` fire none.
+    A server fires slots for as long as it lives, and a tick fires those that are due now. The other roles fire none.
     """
 
     def __init__(
@@ -64,8 +63,8 @@ class Loop:
         is_outdated: Callable[[], bool] = lambda: False,
     ) -> None:
         """`sandbox` is only recorded, for others to see. `is_outdated` says whether Remit's files have changed."""
-        if role is Role.RUN and (room := room_in(home.root)).holds_starts:
-            raise Refused(room.message, code="disk-full")
+        if role is Role.RUN and (space := room_in(home.root)).holds_starts:
+            raise Refused(space.message, code="disk-full")
         self._me = me = _describe_worker(store, home, config, role, sandbox)
         self.id = me.id
         self._store = store
@@ -75,7 +74,7 @@ class Loop:
         self._config = LiveConfig(home, config)
         self._wakeup = worker_wakeup.WakeupPipe(home, self.id)
         self._dispatcher, self._executor = self._make_dispatcher_and_executor()
-        self._disk = disk = DiskWatch(home, is_the_only_one=not me.node)
+        self._disk = disk = DiskWatch(home, is_only_node=not me.node)
         self._maintenance = Maintenance(store, home, self.id, self._dispatcher, disk)
         self._outbox = OutboxPoller(store, home, self._config, self.id, role, self._wakeup.ring)
         self._retention = RetentionThread(store, home, self._config, own_disk_only=role is Role.WORKER)
@@ -120,7 +119,7 @@ class Loop:
         self._dispatcher.close()
         # If this fails, another worker finds this one gone and removes its record.
         with suppress(StoreUnavailable), self._store.write() as tx:
-            release(tx, self._home, self._me)
+            release_worker(tx, self._home, self._me)
         self._wakeup.close()
 
     @property
@@ -178,7 +177,7 @@ class Loop:
                 break
             self._wait()
         if self._role is Role.TICK and not state.is_draining:
-            self._retention.tidy(lambda _: not state.is_draining)
+            self._retention.run_pass(lambda _: not state.is_draining)
         return None
 
     def _check_for_upgrade(self) -> None:
@@ -227,12 +226,12 @@ class Loop:
             self._role.stays or sweeper.has_reserved_runs or sweeper.has_backlog or sweeper.is_due(self._store.clock())
         )
         if (has_more and not state.is_draining) or self.unfinished or (sweeper.needs_full_sweep and state.aborted_by):
-            self._outbox.stay_open()
+            self._outbox.reset_linger()
             return False
-        return bool(state.aborted_by) or self._outbox.can_close(self._store.clock())
+        return bool(state.aborted_by) or self._outbox.can_exit(self._store.clock())
 
     def _has_room(self) -> bool:
-        return self._executor.free > 0 and self._state.can_start_runs
+        return self._executor.free_places > 0 and self._state.can_start_runs
 
     def _has_work(self) -> bool:
         if (
@@ -251,18 +250,18 @@ class Loop:
     def _maintain(self) -> list[Run]:
         """Do a round of maintenance, and set the time of the next. Return the runs that it finished."""
         state = self._state
-        self._executor.tidy()
+        self._executor.reap_runners()
         is_outdated = state.is_outdated and not state.is_draining
         self._me = replace(self._me, is_draining=not state.can_start_runs, is_outdated=is_outdated)
         self._outbox.fires_slots = self._role.fires_slots and state.can_start_runs
-        done = self._maintenance.make_round(self._me, self._executor.held)
+        result = self._maintenance.run_round(self._me, self._executor.held)
         if self._role is Role.WORKER and state.can_start_runs:  # it sees no slot coming, so is always ready for one
-            self._executor.warm(KEPT_WARM, lambda: self._me.sandbox is not None)
+            self._executor.warm_runners(KEPT_WARM, lambda: self._me.sandbox is not None)
         # The heartbeat says that slots are being run, which they are not on a full disk.
-        until_heartbeat = math.inf if self._disk.shortage() else self._outbox.beat()
-        self._maintenance_at = time.monotonic() + min(done.pause, until_heartbeat)
-        self._sweeper.note_maintenance(handles_timers=done.minds_the_time)
-        return done.finished
+        until_heartbeat = math.inf if self._disk.shortage() else self._outbox.send_heartbeat_if_due()
+        self._maintenance_at = time.monotonic() + min(result.pause, until_heartbeat)
+        self._sweeper.note_maintenance(handles_timers=result.handles_timers)
+        return result.finished
 
     def _wait(self) -> None:
         """Sleep until a slot, a timer, a delivery or maintenance is due, or until something wakes the worker."""
@@ -272,13 +271,13 @@ class Loop:
             self._maintenance_at - time.monotonic(),
             self._prepare_for_slot(now),
             until_timer,
-            self._outbox.wait(now),
+            self._outbox.seconds_until_due(now),
         ]
         delays += [self._executor.seconds_to_free_place()] if self._sweeper.has_backlog else []
         self._poll(0 if self._has_work() else min(delays))
         if self._sweeper.has_backlog and self._executor.has_news:
             until = time.monotonic() + GATHER_SECONDS
-            while self._executor.free * 2 < self._me.places and (left := until - time.monotonic()) > 0:
+            while self._executor.free_places * 2 < self._me.places and (left := until - time.monotonic()) > 0:
                 self._poll(left)
 
     def _poll(self, seconds: float) -> None:
@@ -299,7 +298,7 @@ class Loop:
             return worker_wakeup.BEAT_SECONDS
         if near := sum(slot <= now + WARM_AHEAD for slot in slots):
             if self._state.can_start_runs:
-                self._executor.warm(near, self._is_confined_work_near)
+                self._executor.warm_runners(near, self._is_confined_work_near)
             now = self._store.clock()
         return (slots[0] - now - (self._lead if near else WARM_AHEAD)).total_seconds()
 

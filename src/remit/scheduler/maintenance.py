@@ -1,4 +1,4 @@
-"""What a worker does every few seconds: sign on again, and deal with what time alone brings about."""
+"""What a worker does every few seconds: renew its heartbeat, recover lost work, and act on timers that are due."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from remit.scheduler import disk_full, plan, timers
 from remit.scheduler.cleanup import left_by
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.late_alerts import LateRunAlerts
-from remit.scheduler.recover import SECOND_LOOK_SECONDS, Lookout, release, unreserve
+from remit.scheduler.recover import SECOND_LOOK_SECONDS, LossDetector, release_worker, unreserve_runs
 from remit.scheduler.runners import end_runners
 from remit.scheduler.settle import settle
 from remit.store import Store, Transaction
@@ -19,15 +19,19 @@ from remit.store.handover_files import HandoverFiles
 
 
 @dataclass
-class Round:
+class MaintenanceResult:
+    """What one round of maintenance did, and when the next is wanted."""
+
     finished: list[Run] = field(default_factory=list)
     pause: float = worker_wakeup.BEAT_SECONDS
-    """Seconds until the next is wanted."""
-    minds_the_time: bool = True
-    """False for a worker that leaves that to a server. Were all to do it, they would do little else."""
+    """The seconds until the next round is wanted."""
+    handles_timers: bool = True
+    """False for a worker that leaves timers and recovery to a server. If all did them, they would do little else."""
 
 
 class Maintenance:
+    """Does one worker's rounds of maintenance."""
+
     def __init__(
         self, store: Store, home: Home, worker_id: str, dispatcher: Dispatcher, disk: disk_full.DiskWatch
     ) -> None:
@@ -35,51 +39,61 @@ class Maintenance:
         self._home = home
         self._dispatcher = dispatcher
         self._disk = disk
-        self._lookout = Lookout(home, worker_id)
-        self._reports = HandoverFiles(home)
-        self._late = LateRunAlerts()
+        self._loss_detector = LossDetector(home, worker_id)
+        self._handover_files = HandoverFiles(home)
+        self._late_alerts = LateRunAlerts()
 
     @property
     def wants_second_look(self) -> bool:
-        return self._lookout.wants_second_look
+        """Whether a worker with open attempts seems frozen, which another round must confirm."""
+        return self._loss_detector.wants_second_look
 
-    def make_round(self, me: Worker, held: Collection[Attempt]) -> Round:
-        done = Round(pause=min(worker_wakeup.BEAT_SECONDS, me.lease / 4))
-        with self._dispatcher.signing_on(me) as tx:
+    def run_round(self, me: Worker, held: Collection[Attempt]) -> MaintenanceResult:
+        """Do one round. `held` has the attempts that this worker is running, which are not to be taken for lost."""
+        result = MaintenanceResult(pause=min(worker_wakeup.BEAT_SECONDS, me.lease / 4))
+        with self._dispatcher.registering(me) as tx:
             workers = tx.workers.all()
-            done.minds_the_time = me.role is not Role.WORKER or not worker_wakeup.has_server(self._home, workers)
-            if done.minds_the_time:
-                losses = self._lookout.find_losses(tx, workers)
-                done.finished += [run for worker in losses.dead for run in release(tx, self._home, worker)]
+            result.handles_timers = me.role is not Role.WORKER or not worker_wakeup.has_server(self._home, workers)
+            if result.handles_timers:
+                losses = self._loss_detector.find_losses(tx, workers)
+                result.finished += [run for worker in losses.dead for run in release_worker(tx, self._home, worker)]
                 for worker in losses.frozen:
-                    unreserve(tx, worker)
-                sound, unheld = losses.sound, self._dispatcher.abandoned(tx, losses.sound)
-                for gone in set(self._reports.workers()) - {each.id for each in workers}:
+                    unreserve_runs(tx, worker)
+                healthy, abandoned = losses.healthy, self._dispatcher.find_abandoned(tx, losses.healthy)
+                for gone in set(self._handover_files.workers()) - {worker.id for worker in workers}:
                     if not tx.attempts.open(gone):
-                        self._reports.remove_worker(gone)
-                self._pass_time(tx, done)
+                        self._handover_files.remove_worker(gone)
+                self._handle_timers(tx, result)
             else:
-                sound, unheld = set(), tx.attempts.open(me.id)
+                healthy, abandoned = set(), tx.attempts.open(me.id)
         # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
         leases = {attempt.lease for attempt in held}
-        done.finished += self._settle_lost([each for each in unheld if each.lease not in leases], {me.id, *sound})
-        return done
+        result.finished += self._settle_lost(
+            [attempt for attempt in abandoned if attempt.lease not in leases], {me.id, *healthy}
+        )
+        return result
 
-    def _pass_time(self, tx: Transaction, done: Round) -> None:
+    def _handle_timers(self, tx: Transaction, result: MaintenanceResult) -> None:
         if shortage := self._disk.shortage_for_all():
-            done.finished += disk_full.lapse(tx, shortage)
-        overtaken, more = timers.pass_time(tx)
-        done.finished += overtaken
-        self._late.check(tx, shortage.message if shortage else None)
-        more |= plan.follow_clock_back(tx) | plan.stop_lapsed(tx)
+            result.finished += disk_full.miss_expired_runs(tx, shortage)
+        overtaken, has_more = timers.pass_time(tx)
+        result.finished += overtaken
+        self._late_alerts.check(tx, shortage.message if shortage else None)
+        has_more |= plan.replan_after_clock_set_back(tx) | plan.stop_expired_tasks(tx)
         tx.outbox.follow_clock_back(tx.now)
-        done.pause = 0 if more else min(done.pause, SECOND_LOOK_SECONDS) if self.wants_second_look else done.pause
+        result.pause = (
+            0 if has_more else min(result.pause, SECOND_LOOK_SECONDS) if self.wants_second_look else result.pause
+        )
 
-    def _settle_lost(self, attempts: list[Attempt], sound: set[str]) -> list[Run]:
+    def _settle_lost(self, attempts: list[Attempt], healthy: set[str]) -> list[Run]:
+        """End what is left of abandoned attempts and settle them. Return the runs that this finished."""
         if not attempts:
             return []
-        for worker in {attempt.worker for attempt in attempts} - sound:
+        for worker in {attempt.worker for attempt in attempts} - healthy:
             end_runners(worker)
-        outcomes = {each: self._reports.outcome(each) or left_by(self._store, self._home, each) for each in attempts}
+        outcomes = {
+            attempt: self._handover_files.outcome(attempt) or left_by(self._store, self._home, attempt)
+            for attempt in attempts
+        }
         with self._store.write() as tx:
             return [run for run in settle(tx, outcomes) if run.outcome]

@@ -8,6 +8,8 @@ from remit.worker_wakeup import BEAT_SECONDS
 
 
 class NoScheduler:
+    """Has `Loop`'s methods for stopping and handing over, and starts no runs."""
+
     running = unfinished = 0
 
     def __init__(self, store: Store) -> None:
@@ -16,7 +18,7 @@ class NoScheduler:
         self.has_left_store = threading.Event()
 
     def run(self) -> None:
-        """Until it is stopped, or its store has been replaced."""
+        """Wait until stopped. Raises StoreReplaced if another store takes this one's place."""
         while not self._is_stopped.wait(BEAT_SECONDS):
             try:
                 with self._store.read():

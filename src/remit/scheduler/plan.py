@@ -1,14 +1,27 @@
-"""Keeps each task's next slot true to the clock and to its grant."""
+"""Keeps tasks' slots right when the clock is set back or a grant expires."""
+
+from collections.abc import Sequence
 
 from remit.model.errors import BadInput
+from remit.model.outcome import Outcome, Reason
+from remit.model.run import Run
 from remit.schedule.due import next_slot
 from remit.store import Transaction
-from remit.transitions.finish_runs import with_expiry_applied
+from remit.transitions.finish_runs import apply_consequences, with_expiry_applied
 from remit.transitions.slots import BATCH, set_aside_unplannable
 
+_SPENT = Outcome(
+    Reason.SUPERSEDED,
+    "The clock has been set back to a time whose runs are no longer on record, so this slot may have run already.",
+    advice="Check the clock. To run it all the same: remit run {task}",
+)
 
-def follow_clock_back(tx: Transaction) -> bool:
-    """Plan again what was planned in what is now the future, lest it wait for that time. True if more may be left."""
+
+def replan_after_clock_set_back(tx: Transaction) -> bool:
+    """Plan again the tasks that were planned at a time which is now in the future, or they would wait for it.
+
+    Returns whether more may be left.
+    """
     ahead = tx.tasks.planned_later_than(tx.now, BATCH)
     for task in ahead:
         used = tx.runs.slots_used_after(task.id, tx.now)
@@ -23,9 +36,28 @@ def follow_clock_back(tx: Transaction) -> bool:
     return len(ahead) == BATCH
 
 
-def stop_lapsed(tx: Transaction) -> bool:
-    """Stop the tasks whose grant has expired. True if more may be left."""
+def stop_expired_tasks(tx: Transaction) -> bool:
+    """Stop the tasks whose grant has expired, and return whether more may be left."""
     lapsed = tx.tasks.lapsed(tx.now, BATCH)
     for task in lapsed:
         with_expiry_applied(tx, task)
     return len(lapsed) == BATCH
+
+
+def skip_spent_slots(tx: Transaction, fired: Sequence[Run]) -> list[Run]:
+    """Skip the runs, among those just fired, whose slot may have run already. Return all of the runs.
+
+    A slot is spent when retention has removed its run, so the gate can no longer see that it had one.
+    """
+    spent = tx.spent_slots.of({run.task_id for run in fired if not run.outcome})
+    skipped = {
+        run.id: run.finished(_SPENT, tx.now)
+        for run in fired
+        if not run.outcome and any(first <= run.due_at <= last for first, last in spent.get(run.task_id, ()))
+    }
+    if skipped:
+        runs = list(skipped.values())
+        tasks = tx.tasks.by_ids({run.task_id for run in runs})
+        tx.runs.save(runs)
+        apply_consequences(tx, runs, tasks)
+    return [skipped.get(run.id, run) for run in fired]

@@ -1,4 +1,4 @@
-"""Finds the work of workers that have died or frozen."""
+"""Finds workers that have died or frozen, and frees the runs and deliveries that they held."""
 
 import time
 from collections.abc import Iterable
@@ -15,38 +15,46 @@ SECOND_LOOK_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class Losses:
+class WorkerLosses:
+    """The other workers, sorted by whether they are still at work."""
+
     dead: list[Worker]
     frozen: list[Worker]
-    sound: set[str]
-    """The ids of the other workers."""
+    healthy: set[str]
+    """The ids of the workers that are neither dead nor frozen."""
 
 
-class Lookout:
-    """A worker is frozen only if a second look finds the same stale beat: an outage keeps all from beating."""
+class LossDetector:
+    """Finds the other workers that are dead or frozen.
 
-    def __init__(self, home: Home, me: str) -> None:
+    A worker is frozen only if a second look finds the same stale heartbeat, as an outage keeps all from beating.
+    """
+
+    def __init__(self, home: Home, worker_id: str) -> None:
         self._home = home
-        self._me = me
+        self._worker_id = worker_id
         self._stale_since: dict[Worker, float] = {}
         self.wants_second_look = False
 
-    def find_losses(self, tx: Transaction, workers: Iterable[Worker]) -> Losses:
-        now, others = time.monotonic(), [worker for worker in workers if worker.id != self._me]
+    def find_losses(self, tx: Transaction, workers: Iterable[Worker]) -> WorkerLosses:
+        now, others = time.monotonic(), [worker for worker in workers if worker.id != self._worker_id]
         dead = [worker for worker in others if worker_wakeup.is_dead(self._home, worker)]
         present = [worker for worker in others if worker not in dead]
-        self._stale_since = {each: self._stale_since.get(each, now) for each in present if each.is_frozen}
+        self._stale_since = {worker: self._stale_since.get(worker, now) for worker in present if worker.is_frozen}
         frozen = [worker for worker, since in self._stale_since.items() if now - since >= SECOND_LOOK_SECONDS]
-        sound = {worker.id for worker in present if worker not in frozen}
-        doubted = {worker.id for worker in self._stale_since} & sound
-        self.wants_second_look = bool(doubted) and any(each.worker in doubted for each in tx.attempts.open())
-        # From another machine, a frozen worker cannot be told from a dead one. If it comes back, it signs on again.
-        return Losses(dead + frozen, [], sound) if tx.is_shared else Losses(dead, frozen, sound)
+        healthy = {worker.id for worker in present if worker not in frozen}
+        suspected = {worker.id for worker in self._stale_since} & healthy
+        self.wants_second_look = bool(suspected) and any(attempt.worker in suspected for attempt in tx.attempts.open())
+        # From another machine, a frozen worker cannot be told from a dead one. If it comes back, it registers again.
+        return WorkerLosses(dead + frozen, [], healthy) if tx.is_shared else WorkerLosses(dead, frozen, healthy)
 
 
-def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
-    """Strike a worker off, and open what it held to others. A run by hand that it had not begun is cancelled."""
-    runs = [_let_go(tx, each.run) for each in tx.queue.reserved(worker.id)]
+def release_worker(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
+    """Remove a worker's record, and open what it held to others.
+
+    A manual run that it had not begun is cancelled instead, and such runs are returned.
+    """
+    runs = [_release_run(tx, queued.run) for queued in tx.queue.reserved(worker.id)]
     tx.runs.save(runs)
     tx.outbox.release(worker.id, tx.now)
     tx.concerns_others |= worker.role is Role.RUN or tx.is_shared
@@ -55,12 +63,12 @@ def release(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
     return [run for run in runs if run.outcome]
 
 
-def unreserve(tx: Transaction, worker: Worker) -> None:
+def unreserve_runs(tx: Transaction, worker: Worker) -> None:
     """Open a frozen worker's runs to others, as later ones may be queued behind them."""
-    tx.runs.save([replace(each.run, reserved_for=None) for each in tx.queue.reserved(worker.id)])
+    tx.runs.save([replace(queued.run, reserved_for=None) for queued in tx.queue.reserved(worker.id)])
 
 
-def _let_go(tx: Transaction, run: Run) -> Run:
+def _release_run(tx: Transaction, run: Run) -> Run:
     if run.trigger.is_by_hand and not run.attempts and not run.story.count("allowed"):
         return run.finished(Outcome(Reason.SHUTDOWN), tx.now)
     return replace(run, reserved_for=None)

@@ -1,4 +1,4 @@
-"""A worker's end of one runner process."""
+"""Starts runner processes, talks to them, and ends them."""
 
 import os
 import pickle
@@ -28,45 +28,47 @@ NEVER_STARTED = Outcome(
 
 
 class Runner:
+    """A worker's handle on one runner process. With a `sandbox`, the runner tries that out ahead of its first job."""
+
     def __init__(self, worker_id: str, sandbox: str | None = None) -> None:
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
+        worker_end, runner_end = socket.socketpair()
+        with worker_end, runner_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "remit.runner", str(theirs.fileno()), sandbox or "", loaded_version()],
+                [sys.executable, "-P", "-m", "remit.runner", str(runner_end.fileno()), sandbox or "", loaded_version()],
                 cwd="/",
                 env=bare_environment() | {WORKER_MARK: worker_id},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[runner_end.fileno()],
                 start_new_session=True,
             )
-            self._connection = Connection(ours.detach())
+            self._connection = Connection(worker_end.detach())
         self.idle_since = time.monotonic()
         self._last_sent_a_job = self._died_unread = False
 
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def send(self, job: Job | str | None) -> None:
-        """Text answers a question, and None cancels the job in hand. `receive` tells if the runner has died."""
-        self._last_sent_a_job = isinstance(job, Job)
+    def send(self, message: Job | str | None) -> None:
+        """Send a job, the text of an answer, or None to cancel the job. If the runner has died, `receive` says so."""
+        self._last_sent_a_job = isinstance(message, Job)
         try:
-            self._connection.send_bytes(pickle.dumps(job))
+            self._connection.send_bytes(pickle.dumps(message))
         except ConnectionError:
             self._died_unread = True
 
     def receive(self) -> Outcome | Question | None:
-        """None if the runner has died after taking its job."""
+        """Read the runner's message. Return None if it died after taking its job, and NEVER_STARTED if before."""
         self.idle_since = time.monotonic()
         try:
-            outcome: Outcome | Question = self._connection.recv()
+            message: Outcome | Question = self._connection.recv()
         except (EOFError, OSError) as error:
             self._died_unread |= isinstance(error, ConnectionResetError)  # as a socket says if data was left in it
             return NEVER_STARTED if self._died_unread and self._last_sent_a_job else None
-        return outcome
+        return message
 
     def dismiss(self) -> None:
-        """It ends any job that it has, then exits."""
+        """Close the connection, at which the runner ends any job that it has and exits."""
         self._connection.close()
 
     def kill(self) -> None:
@@ -79,7 +81,7 @@ class Runner:
 
 
 def sandbox_in_use(preference: str) -> str | None:
-    """The one that runners here will choose, if any works."""
+    """Return the name of the sandbox that runners here will choose, or None if none works."""
     from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 
     try:
@@ -89,6 +91,7 @@ def sandbox_in_use(preference: str) -> str | None:
 
 
 def bare_environment() -> dict[str, str]:
+    """Return the few variables of this process that its helper processes are given."""
     environment = {name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON}
     if python_path := os.environ.get("PYTHONPATH"):
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, python_path.split(os.pathsep)))
@@ -96,9 +99,12 @@ def bare_environment() -> dict[str, str]:
 
 
 WORKER_MARK = "REMIT_WORKER_ID"
-"""In each runner's environment."""
+"""The variable that holds the worker's id in each runner's environment, by which `end_runners` finds them."""
 
 
 def end_runners(worker_id: str) -> None:
-    """A frozen worker's runners would go on, and an agent's would start new commands."""
+    """End a worker's runners, from any process.
+
+    A frozen worker's runners would go on, and an agent's would start new commands.
+    """
     end_marked(f"{WORKER_MARK}={worker_id}")

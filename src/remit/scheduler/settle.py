@@ -23,14 +23,17 @@ from remit.transitions.notices import notify_owner, stop_asking
 
 
 def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
-    """The runs, finished or retrying. An attempt whose lease has been lost is someone else's, and is passed over."""
+    """Store attempts' outcomes with their consequences, and return their runs, each finished or retrying.
+
+    An attempt whose lease has been lost is someone else's to settle, and is passed over.
+    """
     leased = tx.queue.leased([attempt.run_id for attempt in outcomes])
     attempts, runs = [], []
     for attempt, outcome in outcomes.items():
         if attempt.lease not in leased:
             continue
         run, task = leased[attempt.lease]
-        outcome = _as_recorded(tx, run, outcome)
+        outcome = _adjust_outcome(tx, run, outcome)
         if outcome.watching and run.grant_id:
             history = tx.grants.watch_history(run.grant_id)
             if (after := history.after(outcome)) != history:
@@ -40,10 +43,10 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
                 attempt, ended_at=tx.now, status=outcome.status, reason=outcome.reason, exit_code=outcome.exit_code
             )
         )
-        runs.append(_next_step(tx, run, task, outcome))
+        runs.append(_retry_or_finish(tx, run, task, outcome))
         definition = task.definition
         if definition.is_metered or run.revision != task.revision.number:
-            _meter(tx, attempt, outcome)
+            _record_spending(tx, attempt, outcome)
         tx.concerns_others |= definition.overlap != "skip" or bool(definition.pool) or not runs[-1].outcome
     tx.attempts.end(attempts)
     tx.runs.save(runs)
@@ -52,6 +55,7 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
 
 
 def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> list[Run]:
+    """Mark runs as waiting for an answer, and notify their owners. Return the runs whose question is new."""
     asked = []
     leased = tx.queue.leased([attempt.run_id for attempt in questions])
     for attempt, question in questions.items():
@@ -72,32 +76,36 @@ def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> 
     return asked
 
 
-def _as_recorded(tx: Transaction, run: Run, outcome: Outcome) -> Outcome:
+def _adjust_outcome(tx: Transaction, run: Run, outcome: Outcome) -> Outcome:
+    """Add what only the store knows: why the run was cancelled, and which refusals its grant has accepted."""
     if outcome.status is Status.CANCELLED and run.cancellation:
         return outcome.because(run.cancellation.reason)
     if (outcome.refusals or outcome.unreadable) and not (owner := tx.owners.named(run.owner)).is_admin:
-        outcome = _within_bounds(outcome, owner)
+        outcome = _drop_ungrantable_advice(outcome, owner)
     return judged(outcome, tx.grants.accepted(run.grant_id)) if outcome.refusals and run.grant_id else outcome
 
 
-def _within_bounds(outcome: Outcome, owner: Person) -> Outcome:
-    """Advice that they could not follow would only tell them what lies outside their folders."""
+def _drop_ungrantable_advice(outcome: Outcome, owner: Person) -> Outcome:
+    """Remove the suggestions of permissions that this owner may not grant.
 
-    def is_grantable(kind: str, what: str) -> bool:
-        return not owner.excess(amend(Permissions(tools=()), Rights.of([(kind, what)]), Rights()), NO_WORKSPACE)
+    Advice that they could not follow would only tell them what lies outside their folders.
+    """
+
+    def is_grantable(kind: str, target: str) -> bool:
+        return not owner.excess(amend(Permissions(tools=()), Rights.of([(kind, target)]), Rights()), NO_WORKSPACE)
 
     refusals = (
-        each if each.allow and is_grantable(each.kind, each.allow) else fast_replace(each, allow=None)
-        for each in outcome.refusals
+        refusal if refusal.allow and is_grantable(refusal.kind, refusal.allow) else fast_replace(refusal, allow=None)
+        for refusal in outcome.refusals
     )
     unreadable = (path for path in outcome.unreadable if is_grantable("read", path))
     return fast_replace(outcome, refusals=tuple(refusals), unreadable=tuple(unreadable))
 
 
-def _next_step(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
-    if run.revision == task.revision.number and (again := retried(run, task.definition, outcome, tx.now)):
+def _retry_or_finish(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
+    if run.revision == task.revision.number and (retry := retried(run, task.definition, outcome, tx.now)):
         stop_asking(tx, run, SCHEDULER)
-        return while_waiting(again, task, tx.now)
+        return while_waiting(retry, task, tx.now)
     # A precheck often notes what it has seen. Finding nothing the second time does not make the failure go away.
     if run.so_far and outcome.reason is Reason.NOTHING_TO_DO and run.so_far.reason is not Reason.PRECHECK_FAILED:
         outcome = fast_replace(run.so_far, usage=outcome.usage, warnings=("Its precheck found nothing to try again.",))
@@ -106,7 +114,7 @@ def _next_step(tx: Transaction, run: Run, task: Task, outcome: Outcome) -> Run:
     )
 
 
-def _meter(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:
+def _record_spending(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:
     if outcome.reason is Reason.NOTHING_TO_DO:
         tx.starts.forget(attempt.lease)  # or a frequent precheck would use up the cap that is meant for the work
     else:

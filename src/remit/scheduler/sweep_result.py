@@ -1,4 +1,4 @@
-"""What a worker has done, counted."""
+"""What a worker's sweeps have done, for its log and its summary."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from remit.model.run import Run
 
 @dataclass
 class Sweep:
-    """What one transaction did."""
+    """The runs that one sweep moved on, by what happened to them."""
 
     fired: list[Run] = field(default_factory=list)
     started: list[Run] = field(default_factory=list)
@@ -16,26 +16,28 @@ class Sweep:
     retrying: list[Run] = field(default_factory=list)
     asking: list[Run] = field(default_factory=list)
     held_tasks: set[str] = field(default_factory=set)
-    """Those with a run that is waiting its turn."""
+    """The ids of the tasks with a run that is waiting its turn."""
 
     def add_ended(self, runs: list[Run]) -> None:
-        """Runs whose attempts have ended."""
+        """Add runs whose attempts have ended, each as finished or as retrying."""
         for run in runs:
             (self.finished if run.outcome else self.retrying).append(run)
 
 
 @dataclass
 class Tally:
+    """Counts of runs over many sweeps."""
+
     fired: int = 0
     """Slots that came due and were not missed."""
     started: int = 0
     succeeded: int = 0
     failed: int = 0
-    """Denied and ambiguous runs too."""
+    """This counts denied and ambiguous runs too."""
     cancelled: int = 0
     skipped: int = 0
     missed: int = 0
-    """Slots, of which one missed run can stand for many."""
+    """This counts slots, as one missed run can stand for many."""
 
     def add(self, sweep: Sweep) -> None:
         self.fired += sum(run.status is not Status.MISSED for run in sweep.fired)

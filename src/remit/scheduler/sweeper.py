@@ -7,13 +7,13 @@ from remit.config import Config
 from remit.model.outcome import Reason
 from remit.model.run import Run
 from remit.model.worker import Role, Worker
-from remit.scheduler import disk_full, manual_run, timers
+from remit.scheduler import disk_full, manual_run, plan, timers
 from remit.scheduler.admit import Admission, admit
 from remit.scheduler.delivery.outbox_poller import OutboxPoller
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
 from remit.scheduler.fair_share import Turns
-from remit.scheduler.handover import orders_for, take_reports
+from remit.scheduler.handover import build_orders, store_reports
 from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.sweep_result import Sweep
 from remit.scheduler.worker_state import WorkerState
@@ -48,7 +48,7 @@ class Sweeper:
         self._executor = executor
         self._outbox = outbox
         self._disk = disk
-        self._turns = Turns(me)
+        self._fair_share = Turns(me)
         self._created_at = store.clock()
         self._handles_timers = True
         self.needs_full_sweep = True
@@ -91,7 +91,7 @@ class Sweeper:
             sweep.asking = record_questions(tx, executor.questions)
             if is_full:
                 self._relay_cancels_and_answers(tx)
-                ended, asking, self.inherited_runs = take_reports(tx)
+                ended, asking, self.inherited_runs = store_reports(tx)
                 sweep.add_ended(ended)
                 sweep.asking += asking
             if self._me.role.fires_slots and not self._state.is_draining and (is_full or self.is_due(tx.now)):
@@ -102,10 +102,10 @@ class Sweeper:
             sweep.finished += admitted.refused
             sweep.held_tasks = admitted.held_tasks
             if is_full or tx.concerns_others or self._outbox.is_due(tx.now):
-                self.next_timer = timers.next_time(tx) if self._handles_timers else None
-                deliveries = self._outbox.sort(tx)
+                self.next_timer = timers.find_next_timer(tx) if self._handles_timers else None
+                deliveries = self._outbox.record_and_claim(tx)
         executor.clear_news()
-        executor.hold_for(self._seconds_early(tx.now, sweep.started))
+        executor.delay_starts(self._seconds_early(tx.now, sweep.started))
 
         def still_holds() -> bool:
             return term is not None and term == self._dispatcher.term
@@ -130,26 +130,26 @@ class Sweeper:
 
     def _fire_slots(self, tx: Transaction, sweep: Sweep) -> None:
         if shortage := self._disk.shortage_for_all():
-            sweep.finished += disk_full.give_way(tx, self._horizon(tx.now), shortage)
+            sweep.finished += disk_full.miss_superseded_runs(tx, self._horizon(tx.now), shortage)
         fired, displaced = fire_due(tx, self._horizon(tx.now))
-        sweep.fired = disk_full.pass_over_spent(tx, fired)
+        sweep.fired = plan.skip_spent_slots(tx, fired)
         sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
         self.slots = tx.tasks.next_slots(max(1, self._me.places))
 
     def _admit(self, tx: Transaction, *, may_start: bool) -> Admission:
-        lined_up = self._dispatcher.line_up(tx)
+        offered = self._dispatcher.offer_held_runs(tx)
         if not (may_start and self._me.places):
             self.has_backlog = self.has_reserved_runs = False  # each round of maintenance brings another look
             return Admission()
-        free, in_hand = self._executor.free, self._executor.by_owner
-        admitted = admit(tx, self._dispatcher, self._turns, self._me, self._config, free=free, in_hand=in_hand)
-        admitted.held_tasks |= lined_up.held_tasks
-        admitted.may_have_more |= admitted.has_moved_a_line and self._dispatcher.line_up(tx).has_more
+        free, in_hand = self._executor.free_places, self._executor.runs_by_owner
+        admitted = admit(tx, self._dispatcher, self._fair_share, self._me, self._config, free=free, in_hand=in_hand)
+        admitted.held_tasks |= offered.held_tasks
+        admitted.may_have_more |= admitted.has_unblocked_others and self._dispatcher.offer_held_runs(tx).has_more
         # A run that was turned away may have fired a child.
         self.has_backlog = admitted.may_have_more or bool(admitted.refused)
         if self._me.role is Role.RUN:
-            self.has_backlog |= manual_run.take_on(tx, self._me.id, admitted.held_tasks)
-            self.has_reserved_runs = manual_run.are_left(tx, self._me.id)
+            self.has_backlog |= manual_run.reserve_waiting_runs(tx, self._me.id, admitted.held_tasks)
+            self.has_reserved_runs = manual_run.has_runs_to_stay_for(tx, self._me.id)
         return admitted
 
     def _relay_cancels_and_answers(self, tx: Transaction) -> None:
@@ -162,4 +162,4 @@ class Sweeper:
             ]
             for run, task in (*tx.queue.leased(held).values(), *idle):
                 cancel_run(tx, run, task, reason, actor)
-        self._executor.relay({lease: orders_for(run) for lease, (run, _) in tx.queue.leased(held).items()})
+        self._executor.relay({lease: build_orders(run) for lease, (run, _) in tx.queue.leased(held).items()})

@@ -1,4 +1,4 @@
-"""Deals with what time alone brings about: retries, lapsed approvals and proposals, the watchdog and reminders."""
+"""Acts on what time alone brings about: retries, lapsed approvals and proposals, overdue successes and reminders."""
 
 from datetime import datetime
 
@@ -16,41 +16,44 @@ from remit.transitions.notices import expire_proposals, notify_owner
 from remit.transitions.slots import BATCH
 
 
-def next_time(tx: Transaction) -> datetime | None:
+def find_next_timer(tx: Transaction) -> datetime | None:
+    """Return when the next timer of any run or task is due."""
     return min(filter(None, (tx.queue.next_time(tx.now), tx.tasks.next_check())), default=None)
 
 
 def pass_time(tx: Transaction) -> tuple[list[Run], bool]:
-    """The runs that it finished, and whether more may be left to do."""
-    _follow_clock_back(tx)
+    """Act on the timers that are due. Return the runs that this finished, and whether more may be left to do."""
+    _restart_future_waits(tx)
     overtaken = tx.queue.overtaken_by_time(tx.now, BATCH)
     runs = [while_waiting(run, task, tx.now) for run, task, _ in overtaken]
     tx.runs.save([run.queued_again() if run.status is Status.RETRYING else run for run in runs])
-    apply_consequences(tx, runs, {each.task.id: each.task for each in overtaken})
+    apply_consequences(tx, runs, {queued.task.id: queued.task for queued in overtaken})
     tx.concerns_others |= any(run.status is Status.RETRYING for run in runs)
-    unheard_of = tx.tasks.to_check(tx.now, BATCH)
-    tx.tasks.save([_remind(tx, task) if task.state is State.DRAFT else _bark(tx, task) for task in unheard_of])
-    more = expire_proposals(tx) or BATCH in (len(overtaken), len(unheard_of))
-    return [run for run in runs if run.outcome], more
+    to_check = tx.tasks.to_check(tx.now, BATCH)
+    tx.tasks.save(
+        [_remind_of_draft(tx, task) if task.state is State.DRAFT else _alert_no_success(tx, task) for task in to_check]
+    )
+    has_more = expire_proposals(tx) or BATCH in (len(overtaken), len(to_check))
+    return [run for run in runs if run.outcome], has_more
 
 
-def _follow_clock_back(tx: Transaction) -> None:
-    """A wait that began in what is now the future begins again, lest it last until that time."""
+def _restart_future_waits(tx: Transaction) -> None:
+    """After the clock is set back, restart each wait that began in what is now the future."""
     for run, _, _ in tx.queue.timed_later_than(tx.now):
         assert run.timed_at
         back = run.timed_at - tx.now
-        start_at, start_by = (each and each - back for each in (run.start_at, run.start_by))
+        start_at, start_by = (instant and instant - back for instant in (run.start_at, run.start_by))
         tx.runs.save([fast_replace(run, timed_at=tx.now, start_at=start_at, start_by=start_by)])
 
 
-def _remind(tx: Transaction, task: Task) -> Task:
+def _remind_of_draft(tx: Transaction, task: Task) -> Task:
     message = f"{task.name} has been a draft for a day, and does not run. To review it: {task.approve_command}"
     notify_owner(tx, task, [Notice.of(task, NoticeKind.REMINDER, message, tx.now)])
     return fast_replace(task, check_at=None)
 
 
-def _bark(tx: Transaction, task: Task) -> Task:
-    """Once, until the next success."""
+def _alert_no_success(tx: Transaction, task: Task) -> Task:
+    """Tell the owner that `expect_success_within` has passed. That happens once, until the next success."""
     within = task.definition.expect_success_within
     assert within
     message = f"{task.name} has had no success for {format_duration(within)}. To find out why: remit why {task.name}"

@@ -55,7 +55,7 @@ class History:
         for attempt in records.attempts.removed:
             require(6, attempt.run_id not in records.runs, f"an attempt of {attempt.run_id[:6]} was removed.")
         for run in records.runs.removed:
-            is_retention = thread.name == "housekeeper" or thread.process.name.startswith("tick")
+            is_retention = thread.name == "retention" or thread.process.name.startswith("tick")
             newer = sum(each.task_id == run.task_id and each.seq > run.seq for each in records.runs.values())
             is_due = run.finished_at and (newer >= self._runs_kept or run.finished_at < now - DAY)
             require(6, is_retention and is_due, f"{run.id[:6]} was removed before its time.")

@@ -1,1 +1,4 @@
-"""Sending the deliveries in the outbox."""
+"""Sends the deliveries in the outbox.
+
+`deliver` has the transactions, `sender` the threads, and `outbox_poller` joins them.
+"""

@@ -1,11 +1,11 @@
-"""Claims due deliveries for the courier, and records how each send went."""
+"""Claims the deliveries that are due, and records how each send went."""
 
 from collections.abc import Collection, Mapping
 
 from remit.channels.port import Result, Sent, TryLater
 from remit.delivery import Opened
 from remit.model.delivery import Delivery, DeliveryStatus
-from remit.scheduler.delivery.sender import AT_ONCE, ClaimedDelivery
+from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery
 from remit.store import Transaction
 from remit.transitions.notices import dead_letter
 from remit.transitions.pull_requests import objection_to
@@ -14,30 +14,31 @@ _HELD_BACK_AT_ONCE = 200
 _HALTED_SECONDS = 60
 
 
-def claim_due(tx: Transaction, worker: str, busy_channels: Collection[str]) -> list[ClaimedDelivery]:
-    """One for each channel, so that a slow one holds up no other."""
-    parcels, busy, held_back = [], set(busy_channels), 0
-    while len(busy) < AT_ONCE and held_back < _HELD_BACK_AT_ONCE and (due := tx.outbox.due(tx.now, busy)):
-        if _is_held_back(tx, due):
+def claim_due(tx: Transaction, worker_id: str, busy_channels: Collection[str]) -> list[ClaimedDelivery]:
+    """Claim the next due delivery of each channel that is not busy, so that a slow channel holds up no other."""
+    claims, busy, held_back = [], set(busy_channels), 0
+    while len(busy) < MAX_CONCURRENT_SENDS and held_back < _HELD_BACK_AT_ONCE and (due := tx.outbox.due(tx.now, busy)):
+        if _hold_back(tx, due):
             held_back += 1
             continue
-        tx.outbox.save([claimed := due.claimed(worker, tx.now)])
-        owners = tx.secrets.owned_by(due.data["owner"]) if due.is_pull_request else {}
-        parcels.append(ClaimedDelivery(claimed, tx.secrets.of_channels(), owners))
+        tx.outbox.save([claimed := due.claimed(worker_id, tx.now)])
+        owner_secrets = tx.secrets.owned_by(due.data["owner"]) if due.is_pull_request else {}
+        claims.append(ClaimedDelivery(claimed, tx.secrets.of_channels(), owner_secrets))
         busy.add(due.channel)
-    return parcels
+    return claims
 
 
-def must_stop(tx: Transaction, pull_request: Delivery) -> bool:
+def is_pull_request_barred(tx: Transaction, pull_request: Delivery) -> bool:
+    """Whether a pull request that is being opened must be called off."""
     return bool(objection_to(tx, pull_request) or tx.halts.current())
 
 
-def _is_held_back(tx: Transaction, due: Delivery) -> bool:
-    """If so, it has been ended or put off."""
+def _hold_back(tx: Transaction, due: Delivery) -> bool:
+    """End or put off a delivery that must not be sent now, and return whether it was one."""
     if due.expires_at <= tx.now:
-        _end(tx, due.expired())
+        _finish_delivery(tx, due.expired())
     elif due.is_pull_request and (objection := objection_to(tx, due)):
-        _end(tx, due.dead(objection))
+        _finish_delivery(tx, due.dead(objection))
     elif due.is_pull_request and tx.halts.current():
         tx.outbox.save([due.put_off("Remit is halted.", _HALTED_SECONDS, 0, tx.now)])
     else:
@@ -45,25 +46,28 @@ def _is_held_back(tx: Transaction, due: Delivery) -> bool:
     return True
 
 
-def record_results(tx: Transaction, worker: str, results: Mapping[str, Result]) -> list[Delivery]:
-    """By delivery id. Gives those that did not arrive."""
+def record_results(tx: Transaction, worker_id: str, results: Mapping[str, Result]) -> list[Delivery]:
+    """Store the results of sends, given by delivery id, and return the deliveries that did not arrive."""
     failed = []
     for delivery_id, result in results.items():
         # While this worker was frozen, another may have sent it, and retention may have removed it since.
-        if not (delivery := tx.outbox.claimed_by(worker, delivery_id)):
+        if not (delivery := tx.outbox.claimed_by(worker_id, delivery_id)):
             continue
         if isinstance(result, TryLater):
             behind = tx.outbox.newest_behind(delivery)
-            tx.outbox.save([after := delivery.put_off(result.why, result.after, result.parts_sent, tx.now, behind)])
+            tx.outbox.save([updated := delivery.put_off(result.why, result.after, result.parts_sent, tx.now, behind)])
         elif isinstance(result, Opened):
-            _end(tx, after := delivery.opened(result.link, tx.now))
+            _finish_delivery(tx, updated := delivery.opened(result.link, tx.now))
         else:
-            _end(tx, after := delivery.delivered(tx.now) if isinstance(result, Sent) else delivery.dead(result.why))
-        failed += [after] if after.error else []
+            _finish_delivery(
+                tx, updated := delivery.delivered(tx.now) if isinstance(result, Sent) else delivery.dead(result.why)
+            )
+        failed += [updated] if updated.error else []
     return failed
 
 
-def _end(tx: Transaction, ended: Delivery) -> None:
+def _finish_delivery(tx: Transaction, ended: Delivery) -> None:
+    """Store a delivery that has been sent or given up on, and let the next one behind it go."""
     if ended.status is DeliveryStatus.DEAD:
         dead_letter(tx, [ended])
     else:

@@ -1,4 +1,4 @@
-"""A worker's dealings with the outbox: what to send next, and how long to stay for it."""
+"""Decides when a worker looks at the outbox, and how long it stays for deliveries before it exits."""
 
 import logging
 import math
@@ -13,75 +13,88 @@ from remit.config import Config
 from remit.home import Home
 from remit.model.ids import short
 from remit.model.worker import Role
-from remit.scheduler.delivery.deliver import claim_due, must_stop, record_results
-from remit.scheduler.delivery.sender import AT_ONCE, ClaimedDelivery, DeliverySender
+from remit.scheduler.delivery.deliver import claim_due, is_pull_request_barred, record_results
+from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery, DeliverySender
 from remit.store import Store, Transaction
 
 log = logging.getLogger(__name__)
 
 _LINGER_SECONDS = {Role.RUN: 15.0, Role.SERVE: 15.0, Role.WORKER: 15.0, Role.TICK: 70.0}
 """How long a worker that has nothing else to do stays for its deliveries. A tick outlasts any one send."""
-_SOON = {Role.RUN: timedelta(seconds=5)}
+_RETRY_WORTH_WAITING_FOR = {Role.RUN: timedelta(seconds=5)}
 
 
 @dataclass(frozen=True)
 class DeliveryBatch:
+    """What one transaction did with the outbox: the results that it stored, and the deliveries that it claimed."""
+
     recorded: dict[str, Result]
     claimed: list[ClaimedDelivery]
 
 
 class OutboxPoller:
+    """Moves one worker's deliveries between the outbox and the threads that send them."""
+
     def __init__(
-        self, store: Store, home: Home, config: Callable[[], Config], worker: str, role: Role, ring: Callable[[], None]
+        self,
+        store: Store,
+        home: Home,
+        config: Callable[[], Config],
+        worker_id: str,
+        role: Role,
+        wake: Callable[[], None],
     ) -> None:
         self._home = home
-        self._worker = worker
+        self._worker_id = worker_id
         self._role = role
         self.fires_slots = role.fires_slots
-        """A worker that does not leaves messages to a server if there is one, and sends no heartbeat."""
-        self._courier = DeliverySender(store, home, config, ring)
+        """Whether the worker fires slots. If not, it leaves deliveries to any server, and sends no heartbeat."""
+        self._sender = DeliverySender(store, home, config, wake)
         self._next_try: datetime | None = None
-        self._closes_at = math.inf
+        self._lingers_until = math.inf
 
     def is_due(self, now: datetime) -> bool:
         return self._next_try is not None and self._next_try <= now
 
-    def wait(self, now: datetime) -> float:
+    def seconds_until_due(self, now: datetime) -> float:
+        """Return the seconds until a delivery is due, or until the worker stops staying for them."""
         until_next = (self._next_try - now).total_seconds() if self._next_try else math.inf
-        return min(until_next, self._closes_at - time.monotonic())
+        return min(until_next, self._lingers_until - time.monotonic())
 
-    def sort(self, tx: Transaction) -> DeliveryBatch:
-        """Record results, and claim what is due. Give the result to `dispatch` once that has committed."""
-        results = self._courier.results
-        for failed in record_results(tx, self._worker, results):
+    def record_and_claim(self, tx: Transaction) -> DeliveryBatch:
+        """Record results, and claim what is due. Give the batch to `dispatch` once that has committed."""
+        results = self._sender.results
+        for failed in record_results(tx, self._worker_id, results):
             log.info("%s  to %s is %s: %s", short(failed.id), failed.channel, failed.status, failed.error)
-        for pull_request in self._courier.pull_requests.values():
-            if must_stop(tx, pull_request):
-                self._courier.call_off(pull_request.id)
-        busy = self._courier.channels_busy_but_for(results)
+        for pull_request in self._sender.pull_requests.values():
+            if is_pull_request_barred(tx, pull_request):
+                self._sender.call_off(pull_request.id)
+        busy = self._sender.find_busy_channels(results)
         self._next_try = tx.outbox.next_try(busy)
         if self._next_try and not self.fires_slots and worker_wakeup.has_server(self._home, tx.workers.all()):
             self._next_try = None
-        claimed = claim_due(tx, self._worker, busy) if self.is_due(tx.now) else []
+        claimed = claim_due(tx, self._worker_id, busy) if self.is_due(tx.now) else []
         if self.is_due(tx.now):
-            busy |= {parcel.delivery.channel for parcel in claimed}
-            self._next_try = tx.outbox.next_try(busy) if len(busy) < AT_ONCE else None
+            busy |= {claim.delivery.channel for claim in claimed}
+            self._next_try = tx.outbox.next_try(busy) if len(busy) < MAX_CONCURRENT_SENDS else None
         return DeliveryBatch(results, claimed)
 
-    def dispatch(self, post: DeliveryBatch) -> None:
-        self._courier.forget(post.recorded)
-        for parcel in post.claimed:
-            self._courier.send(parcel)
+    def dispatch(self, batch: DeliveryBatch) -> None:
+        """Start sending a committed batch."""
+        self._sender.forget(batch.recorded)
+        for claim in batch.claimed:
+            self._sender.send(claim)
 
-    def beat(self) -> float:
-        """Seconds until the next heartbeat, which says that slots are being fired."""
-        return self._courier.beat() if self.fires_slots else math.inf
+    def send_heartbeat_if_due(self) -> float:
+        """Send the heartbeat that says slots are being fired, if it is due. Return the seconds until the next."""
+        return self._sender.send_heartbeat_if_due() if self.fires_slots else math.inf
 
-    def can_close(self, now: datetime) -> bool:
-        """Asked once the worker has nothing else to do."""
-        self._closes_at = min(self._closes_at, time.monotonic() + _LINGER_SECONDS[self._role])
-        is_wanted = self._courier.is_busy or self.is_due(now + _SOON.get(self._role, timedelta(0)))
-        return not is_wanted or time.monotonic() >= self._closes_at
+    def can_exit(self, now: datetime) -> bool:
+        """Whether a worker that has nothing else to do may exit. The first call starts its time of lingering."""
+        self._lingers_until = min(self._lingers_until, time.monotonic() + _LINGER_SECONDS[self._role])
+        is_wanted = self._sender.is_busy or self.is_due(now + _RETRY_WORTH_WAITING_FOR.get(self._role, timedelta(0)))
+        return not is_wanted or time.monotonic() >= self._lingers_until
 
-    def stay_open(self) -> None:
-        self._closes_at = math.inf
+    def reset_linger(self) -> None:
+        """Reset the time of lingering, as the worker has other work."""
+        self._lingers_until = math.inf

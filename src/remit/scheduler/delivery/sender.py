@@ -17,33 +17,42 @@ from remit.store import Store
 
 log = logging.getLogger(__name__)
 
-AT_ONCE = 16
+MAX_CONCURRENT_SENDS = 16
+"""The most deliveries that one worker sends at a time."""
 
 
 @dataclass(frozen=True)
 class ClaimedDelivery:
+    """A delivery that this worker has claimed, with the secrets that sending it may need."""
+
     delivery: Delivery
-    sealed: Mapping[str, Secret]
-    owners_sealed: Mapping[str, Secret] = field(default_factory=dict)
-    """For a pull request, which is made with the access of its task's owner."""
+    instance_secrets: Mapping[str, Secret]
+    """The sealed secrets that config.toml refers to, such as a channel's address."""
+    owner_secrets: Mapping[str, Secret] = field(default_factory=dict)
+    """The sealed secrets of the task's owner, with whose access a pull request is made."""
 
 
 class DeliverySender:
-    def __init__(self, store: Store, home: Home, config: Callable[[], Config], ring: Callable[[], None]) -> None:
+    """Sends deliveries on threads, keeps each result until it has been stored, and calls `wake` when one is ready."""
+
+    def __init__(self, store: Store, home: Home, config: Callable[[], Config], wake: Callable[[], None]) -> None:
         self._store = store
         self._home = home
         self._config = config
-        self._ring = ring
+        self._wake = wake
         self._channels: dict[str, str] = {}
         self._results: dict[str, Result] = {}
         self._called_off: set[str] = set()
         self.pull_requests: dict[str, Delivery] = {}
-        """Those that are on their way."""
+        """The pull requests that are being opened, by delivery id."""
         self._beat_at = 0.0
         self._is_beating = False
 
-    def channels_busy_but_for(self, stored: Mapping[str, Result]) -> set[str]:
-        """A channel is busy until the result of the send has been stored."""
+    def find_busy_channels(self, stored: Mapping[str, Result]) -> set[str]:
+        """Return the channels that are busy, given these newly stored results.
+
+        A channel is busy until the result of its send has been stored.
+        """
         return {channel for delivery_id, channel in self._channels.items() if delivery_id not in stored}
 
     @property
@@ -55,53 +64,63 @@ class DeliverySender:
         return dict(self._results)
 
     def forget(self, stored: Mapping[str, Result]) -> None:
+        """Drop results that have been stored, which frees their channels."""
         for delivery_id in stored:
             del self._results[delivery_id], self._channels[delivery_id]
             self.pull_requests.pop(delivery_id, None)
             self._called_off.discard(delivery_id)
 
     def call_off(self, delivery_id: str) -> None:
+        """Tell the thread that is opening a pull request to stop."""
         self._called_off.add(delivery_id)
 
-    def send(self, parcel: ClaimedDelivery) -> None:
-        self._channels[parcel.delivery.id] = parcel.delivery.channel
-        if parcel.delivery.is_pull_request:
-            self.pull_requests[parcel.delivery.id] = parcel.delivery
-        threading.Thread(target=self._send, args=(parcel, self._config()), name="courier", daemon=True).start()
+    def send(self, claim: ClaimedDelivery) -> None:
+        self._channels[claim.delivery.id] = claim.delivery.channel
+        if claim.delivery.is_pull_request:
+            self.pull_requests[claim.delivery.id] = claim.delivery
+        threading.Thread(target=self._send, args=(claim, self._config()), name="delivery", daemon=True).start()
 
-    def beat(self) -> float:
-        """Tell the heartbeat address that the scheduler is at work, if that is due. Seconds until the next time."""
+    def send_heartbeat_if_due(self) -> float:
+        """Ping the heartbeat address if that is due, and return the seconds until the next time."""
         settings = self._config().scheduler
         if not settings.heartbeat:
             return float("inf")
         if time.monotonic() >= self._beat_at and not self._is_beating:
             self._beat_at, self._is_beating = time.monotonic() + settings.heartbeat_every.total_seconds(), True
-            threading.Thread(target=self._beat, args=(settings.heartbeat,), name="heartbeat", daemon=True).start()
+            threading.Thread(
+                target=self._send_heartbeat, args=(settings.heartbeat,), name="heartbeat", daemon=True
+            ).start()
         return max(1.0, self._beat_at - time.monotonic())
 
-    def _send(self, parcel: ClaimedDelivery, config: Config) -> None:
-        one = parcel.delivery
-        message = Message(one.id, one.event, one.title, one.body, one.created_at, one.data)
+    def _send(self, claim: ClaimedDelivery, config: Config) -> None:
+        delivery = claim.delivery
+        message = Message(
+            delivery.id, delivery.event, delivery.title, delivery.body, delivery.created_at, delivery.data
+        )
         try:
-            if one.is_pull_request:
-                secrets = parcel.owners_sealed, parcel.sealed
-                bundle = self._store.run_files.branch(one.run_id or "")
+            if delivery.is_pull_request:
+                secrets = claim.owner_secrets, claim.instance_secrets
+                bundle = self._store.run_files.branch(delivery.run_id or "")
                 result = open_pull_request(
-                    self._home, config, one, *secrets, lambda: one.id in self._called_off, bundle
+                    self._home, config, delivery, *secrets, lambda: delivery.id in self._called_off, bundle
                 )
             else:
-                result = send_message(self._home, config, one.channel, parcel.sealed, message, one.parts_sent)
+                result = send_message(
+                    self._home, config, delivery.channel, claim.instance_secrets, message, delivery.parts_sent
+                )
         except RemitError as error:  # a channel or secret that is missing may yet be put back
-            result = TryLater(error.message, parts_sent=one.parts_sent)
+            result = TryLater(error.message, parts_sent=delivery.parts_sent)
         except Exception as error:  # with no result its channel would stay busy. Its text may hold an address.
-            result = TryLater(f"Remit met an error of its own ({type(error).__name__}).", parts_sent=one.parts_sent)
-        self._results[one.id] = result
-        self._ring()
+            result = TryLater(
+                f"Remit met an error of its own ({type(error).__name__}).", parts_sent=delivery.parts_sent
+            )
+        self._results[delivery.id] = result
+        self._wake()
 
-    def _beat(self, address: str) -> None:
+    def _send_heartbeat(self, address: str) -> None:
         from remit.channels.send import ping
 
         if why := ping(address):
             log.warning("The heartbeat did not arrive: %s", why)
         self._is_beating = False
-        self._ring()
+        self._wake()

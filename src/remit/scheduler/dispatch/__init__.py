@@ -1,1 +1,1 @@
-"""How queued runs reach a worker: straight from the store, or in a shared store by Procrastinate."""
+"""How queued runs reach a worker: read straight from SQLite, or on PostgreSQL as Procrastinate jobs."""

@@ -1,4 +1,4 @@
-"""Across machines, each ready run is a Procrastinate job, and each worker a Procrastinate worker."""
+"""The dispatcher for many machines: each ready run is a Procrastinate job, and each worker a Procrastinate worker."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,9 +12,9 @@ from remit.model.gate import at_start
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
 from remit.scheduler.dispatch.lease import Lease
-from remit.scheduler.dispatch.listener import Ears, NotificationListener
-from remit.scheduler.dispatch.port import LinedUp
-from remit.scheduler.dispatch.remote_undo import Undoer
+from remit.scheduler.dispatch.listener import NotificationListener, Subscription
+from remit.scheduler.dispatch.port import OfferResult
+from remit.scheduler.dispatch.remote_undo import RemoteUndoHandler
 from remit.scheduler.dispatch.watchdog import steady_time
 from remit.store import Queued, Store, Transaction
 from remit.store.collections.nodes import Stated
@@ -23,8 +23,8 @@ from remit.store.postgres import Postgres
 from remit.store.shared_transaction import shared
 from remit.transitions.gate_load import load_for, stated_in
 
-_PAGE = 32
-_RESTATE_SECONDS = 3600
+_PAGE_SIZE = 32
+_REPUBLISH_SECONDS = 3600
 
 
 class DistributedDispatcher:
@@ -36,7 +36,7 @@ class DistributedDispatcher:
         home: Home,
         me: Worker,
         config: Callable[[], Config],
-        ring: Callable[[], None],
+        wake: Callable[[], None],
         has_room: Callable[[], bool],
     ) -> None:
         assert me.node and isinstance(store.backend, Postgres)
@@ -48,38 +48,46 @@ class DistributedDispatcher:
         self._reserved_for = me.id if me.role is Role.RUN else None
         self._queues = [queue_for(worker=me.id)] if self._reserved_for else list(map(queue_for, (None, *me.labels)))
         self._lease = Lease(me)
-        self._stated: tuple[Stated | None, float] = None, -math.inf
-        self._undoer = Undoer(store, me.node, me.id)
-        self._ears = Ears(self._queues, ring, has_room, queue_for(node=me.node), self._undoer.look)
-        self._link = NotificationListener(store.backend, self._lease, self._ears)
+        self._published: tuple[Stated | None, float] = None, -math.inf
+        """The settings that this node last wrote to the store for the others to see, and when."""
+        self._remote_undo = RemoteUndoHandler(store, me.node, me.id)
+        self._subscription = Subscription(
+            self._queues, wake, has_room, queue_for(node=me.node), self._remote_undo.check_for_requests
+        )
+        self._listener = NotificationListener(store.backend, self._lease, self._subscription)
 
     @contextmanager
-    def signing_on(self, worker: Worker) -> Iterator[Transaction]:
-        began, stated = steady_time(), self._stated
+    def registering(self, worker: Worker) -> Iterator[Transaction]:
+        began, published = steady_time(), self._published
         with self._store.write() as tx:
             heartbeat_id = shared(tx).workers.enrol(worker)
-            if (wanted := stated_in(self._config())) != stated[0] or began - stated[1] > _RESTATE_SECONDS:
+            if (wanted := stated_in(self._config())) != published[0] or began - published[1] > _REPUBLISH_SECONDS:
                 tx.nodes.put(self._node, wanted, tx.now)
-                stated = wanted, began
+                published = wanted, began
             workers = tx.workers.all()
             yield tx
-        self._stated = stated
-        self._ears.peers = len(workers)
-        self._ears.wants_changes = worker.role is not Role.WORKER or not worker_wakeup.has_server(self._home, workers)
-        self._lease.enrolled(heartbeat_id, began)
-        self._link.start()
+        self._published = published
+        self._subscription.peers = len(workers)
+        self._subscription.wants_changes = worker.role is not Role.WORKER or not worker_wakeup.has_server(
+            self._home, workers
+        )
+        self._lease.note_registered(heartbeat_id, began)
+        self._listener.start()
 
-    def line_up(self, tx: Transaction) -> LinedUp:
-        """One run of each task and pool at a time: whoever starts it has the next one offered."""
+    def offer_held_runs(self, tx: Transaction) -> OfferResult:
+        """Offer the held runs that may now start.
+
+        One run of each task and pool is offered at a time: whoever starts it has the next one offered.
+        """
         offers = shared(tx).offers
         if not offers.are_any_held():
-            return LinedUp()
+            return OfferResult()
         ready: dict[str, Run] = {}
         held_tasks: set[str] = set()
         tasks: set[str] = set()
         pools: set[str] = set()
         while True:
-            page, known = tx.queue.held(tx.now, _PAGE, self._reserved_for, tasks, pools), len(tasks)
+            page, known = tx.queue.held(tx.now, _PAGE_SIZE, self._reserved_for, tasks, pools), len(tasks)
             for run, task, _ in page:
                 pool, is_behind = task.definition.pool, task.id in tasks and not run.attempts
                 tasks.add(task.id)
@@ -91,16 +99,16 @@ class DistributedDispatcher:
                 else:
                     held_tasks.add(task.id)
                 pools.update([pool] if pool and (may_go or load.pool_is_full) else [])
-            if len(page) < _PAGE or len(tasks) == known:
+            if len(page) < _PAGE_SIZE or len(tasks) == known:
                 offers.renew(list(ready.values()))
-                return LinedUp(frozenset(held_tasks), bool(ready))
+                return OfferResult(frozenset(held_tasks), bool(ready))
 
     def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
         shared(tx).offers.put_first(chosen)
         return self._take(tx, len(chosen))
 
     def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
-        """This also clears away the jobs that have outlived their runs."""
+        """Take whatever is on offer, which also clears away the jobs that have outlived their runs."""
         return self._take(tx, wanted)
 
     def _take(self, tx: Transaction, wanted: int) -> list[Queued]:
@@ -114,11 +122,11 @@ class DistributedDispatcher:
     def term(self) -> int | None:
         return self._lease.term
 
-    def abandoned(self, tx: Transaction, sound_workers: Collection[str]) -> list[Attempt]:
-        stalled = [each for each in tx.attempts.of_runs(shared(tx).offers.stalled()) if not each.ended_at]
-        return [*stalled, *(each for each in tx.attempts.open(self._me.id) if each not in stalled)]
+    def find_abandoned(self, tx: Transaction, healthy_workers: Collection[str]) -> list[Attempt]:
+        stalled = [attempt for attempt in tx.attempts.of_runs(shared(tx).offers.stalled()) if not attempt.ended_at]
+        return [*stalled, *(attempt for attempt in tx.attempts.open(self._me.id) if attempt not in stalled)]
 
     def close(self) -> None:
-        self._undoer.close()
-        self._link.close()
+        self._remote_undo.close()
+        self._listener.close()
         self._lease.close()

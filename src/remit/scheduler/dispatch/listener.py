@@ -1,4 +1,4 @@
-"""A worker's standing connection: a thread that beats its heartbeat and listens, however long the worker must wait."""
+"""A worker's standing connection to PostgreSQL, on which a thread sends heartbeats and listens for notifications."""
 
 import logging
 import random
@@ -20,30 +20,41 @@ from remit.wakeup_pipe import WakeupPipe
 
 log = logging.getLogger(__name__)
 
+_BROADCAST_CHANNELS = (TO_HOLDERS, TO_SCHEDULERS)
 _RECONNECT_SECONDS = 0.25
 _STAGGER_SECONDS = 0.0005
-"""For each worker. All hear of every job, and those that look later find it gone without waiting for a turn."""
+"""How much each worker adds to the spread of the random wait before a look for jobs.
+
+All workers hear of every job, and those that look later find it gone without waiting for a turn.
+"""
 
 
 @dataclass
-class Ears:
+class Subscription:
+    """What a worker's listener listens for, and what it calls when that comes."""
+
     queues: Sequence[str]
-    ring: Callable[[], None]
+    wake: Callable[[], None]
     has_room: Callable[[], bool]
     node_queue: str
+    """The queue of requests that only this node can carry out, such as an undo."""
     on_node_job: Callable[[], None]
     wants_changes: bool = True
+    """Whether to wake for changes that concern schedulers, which a plain worker leaves to a server."""
     peers: int = 1
+    """How many workers there are."""
 
 
 class NotificationListener:
-    def __init__(self, database: Postgres, lease: Lease, ears: Ears) -> None:
+    """The thread that renews a worker's lease and wakes it for notifications, however long the worker is kept busy."""
+
+    def __init__(self, database: Postgres, lease: Lease, subscription: Subscription) -> None:
         self._database = database
         self._lease = lease
-        self._ears = ears
+        self._subscription = subscription
         self._closing = WakeupPipe()
         self._is_closed = False
-        self._thread = threading.Thread(target=self._keep_up, name="link", daemon=True)
+        self._thread = threading.Thread(target=self._stay_connected, name="listener", daemon=True)
 
     def start(self) -> None:
         if self._thread.ident is None:
@@ -55,61 +66,61 @@ class NotificationListener:
         if self._thread.ident is None:
             self._closing.close()
         else:
-            self._thread.join(1)  # it may be waiting on a dead line
+            self._thread.join(1)  # it may be waiting on a dead connection
 
-    def _keep_up(self) -> None:
+    def _stay_connected(self) -> None:
         with self._closing:
             while not self._is_closed:
                 try:
                     with self._database.connect() as driver:
-                        self._serve(driver)
+                        self._listen(driver)
                 except psycopg.Error as error:
                     log.debug("The link to the store is down: %s", error)
-                    _wait(_RECONNECT_SECONDS, self._closing.fileno())
+                    _wait_readable(_RECONNECT_SECONDS, self._closing.fileno())
                 except Exception:  # without this thread the worker would live on, and never hold a lease again
                     log.exception("Remit met an error of its own in its link to the store.")
-                    _wait(self._lease.beat_seconds, self._closing.fileno())
+                    _wait_readable(self._lease.beat_seconds, self._closing.fileno())
 
-    def _serve(self, driver: Driver) -> None:
-        ears, jobs = self._ears, Jobs(driver)
-        of_runs, [of_node] = set(channels_of(ears.queues)), channels_of([ears.node_queue])
-        listens = [sql.SQL("LISTEN {}").format(sql.Identifier(each)) for each in (*of_runs, of_node, *_NEWS)]
+    def _listen(self, driver: Driver) -> None:
+        subscription, jobs = self._subscription, Jobs(driver)
+        run_channels, [node_channel] = set(channels_of(subscription.queues)), channels_of([subscription.node_queue])
+        listens = [
+            sql.SQL("LISTEN {}").format(sql.Identifier(channel))
+            for channel in (*run_channels, node_channel, *_BROADCAST_CHANNELS)
+        ]
         # A heartbeat that a crash loses is far shorter than the margin of the lease.
         driver.execute(sql.SQL("; ").join([sql.SQL("SET synchronous_commit = off"), *listens]), prepare=False)
-        heard, beat_at = {TO_HOLDERS, of_node}, 0.0  # anything may have been missed
+        notified, beat_at = {TO_HOLDERS, node_channel}, 0.0  # anything may have been missed
         while not self._is_closed:
             if steady_time() >= beat_at:
                 beat_at = steady_time() + self._lease.beat_seconds
-                heard |= {TO_HOLDERS} if self._beat(jobs) else set()
-            if of_node in heard:
-                ears.on_node_job()
-            is_news = TO_HOLDERS in heard or (TO_SCHEDULERS in heard and ears.wants_changes)
-            if (is_news or (heard & of_runs and self._is_there_work(jobs))) and not self._is_closed:
-                ears.ring()
-            if not (heard := {each.channel for each in driver.notifies(timeout=0)}):
-                _wait(beat_at - steady_time(), driver.fileno(), self._closing.fileno())
+                notified |= {TO_HOLDERS} if self._beat(jobs) else set()
+            if node_channel in notified:
+                subscription.on_node_job()
+            has_changes = TO_HOLDERS in notified or (TO_SCHEDULERS in notified and subscription.wants_changes)
+            if (has_changes or (notified & run_channels and self._has_waiting_jobs(jobs))) and not self._is_closed:
+                subscription.wake()
+            if not (notified := {notification.channel for notification in driver.notifies(timeout=0)}):
+                _wait_readable(beat_at - steady_time(), driver.fileno(), self._closing.fileno())
 
     def _beat(self, jobs: Jobs) -> bool:
-        """Whether the lease has been lost or regained."""
+        """Send a heartbeat, and return whether the lease has been lost or regained."""
         heartbeat_id, sent_at = self._lease.heartbeat_id, steady_time()
         if jobs.beat(heartbeat_id):
             return self._lease.renew(heartbeat_id, sent_at)
         self._lease.lose(heartbeat_id)
         return True
 
-    def _is_there_work(self, jobs: Jobs) -> bool:
-        if not self._ears.has_room():
+    def _has_waiting_jobs(self, jobs: Jobs) -> bool:
+        if not self._subscription.has_room():
             return False  # it looks when a run of its own ends
-        time.sleep(random.random() * _STAGGER_SECONDS * self._ears.peers)
-        return jobs.are_waiting(self._ears.queues)
+        time.sleep(random.random() * _STAGGER_SECONDS * self._subscription.peers)
+        return jobs.are_waiting(self._subscription.queues)
 
 
-def _wait(seconds: float, *descriptors: int) -> None:
-    """Not by `select`, which takes no descriptor past 1,023."""
+def _wait_readable(seconds: float, *descriptors: int) -> None:
+    """Wait until a descriptor is readable. This uses `poll`, as `select` takes no descriptor past 1,023."""
     poll = select.poll()
     for descriptor in descriptors:
         poll.register(descriptor, select.POLLIN)
     poll.poll(max(0, seconds) * 1000)
-
-
-_NEWS = (TO_HOLDERS, TO_SCHEDULERS)

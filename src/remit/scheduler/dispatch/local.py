@@ -1,4 +1,4 @@
-"""On one machine, each worker reads the queue for itself, and renews its lease as it signs on."""
+"""The dispatcher for one machine: each worker reads the queue for itself, and renews its lease as it registers."""
 
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -8,7 +8,7 @@ from dataclasses import replace
 from remit.model.gate import LEAD
 from remit.model.run import Attempt
 from remit.model.worker import Worker
-from remit.scheduler.dispatch.port import LinedUp
+from remit.scheduler.dispatch.port import OfferResult
 from remit.store import Queued, Store, Transaction
 from remit.store.identity import StoreReplaced
 from remit.worker_wakeup import BEAT_SECONDS
@@ -20,32 +20,36 @@ class LocalDispatcher:
     def __init__(self, store: Store, me: Worker) -> None:
         self._store = store
         self._me = me
-        self._signed_on_at = me.beat
+        self._registered_at = me.beat
         """The last beat that is known to have been committed."""
-        self._has_signed_on = False
+        self._has_registered = False
         self._lapses = 0
 
     @property
     def term(self) -> int:
-        """Whoever takes a worker's runs ends its runners first, but cannot end one that it has yet to start."""
+        """How many times the lease has lapsed.
+
+        Whoever takes a worker's runs ends its runners first, but cannot end one that it has yet to start. So the worker
+        starts no attempt that it claimed in an earlier term.
+        """
         return self._lapses + (time.monotonic() - self._me.beat > self._me.lease)
 
     @contextmanager
-    def signing_on(self, worker: Worker) -> Iterator[Transaction]:
+    def registering(self, worker: Worker) -> Iterator[Transaction]:
         with self._store.write() as tx:
-            self._require_own_past(tx)
+            self._check_store_not_restored(tx)
             tx.workers.beat(renewed := replace(worker, beat=time.monotonic()))
             yield tx
         self._note_beat(renewed)
-        self._signed_on_at, self._has_signed_on = renewed.beat, True
+        self._registered_at, self._has_registered = renewed.beat, True
 
-    def line_up(self, tx: Transaction) -> LinedUp:
-        self._require_own_past(tx)
+    def offer_held_runs(self, tx: Transaction) -> OfferResult:
+        self._check_store_not_restored(tx)
         # Back from a long wait or a freeze: a claim made now must not look abandoned.
-        if time.monotonic() - self._signed_on_at > min(BEAT_SECONDS, self._me.lease / 4):
+        if time.monotonic() - self._registered_at > min(BEAT_SECONDS, self._me.lease / 4):
             self._note_beat(replace(self._me, beat=time.monotonic()))
             tx.workers.beat(self._me)
-        return LinedUp()
+        return OfferResult()
 
     def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
         return list(tx.queue.among(chosen).values())
@@ -53,15 +57,18 @@ class LocalDispatcher:
     def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
         return []
 
-    def abandoned(self, tx: Transaction, sound_workers: Collection[str]) -> list[Attempt]:
-        return [each for each in tx.attempts.open() if each.worker not in sound_workers]
+    def find_abandoned(self, tx: Transaction, healthy_workers: Collection[str]) -> list[Attempt]:
+        return [attempt for attempt in tx.attempts.open() if attempt.worker not in healthy_workers]
 
     def close(self) -> None:
-        """It holds nothing open."""
+        """Do nothing, as nothing is held open."""
 
-    def _require_own_past(self, tx: Transaction) -> None:
-        """An earlier copy that is written over the store, as by SQLite's `.restore`, lacks this worker's last beat."""
-        if self._has_signed_on and (tx.workers.beat_of(self._me.id) or 0.0) < self._signed_on_at:
+    def _check_store_not_restored(self, tx: Transaction) -> None:
+        """Raise StoreReplaced if the store lacks this worker's last heartbeat.
+
+        That happens when an earlier copy is written over it, as by SQLite's `.restore`.
+        """
+        if self._has_registered and (tx.workers.beat_of(self._me.id) or 0.0) < self._registered_at:
             raise StoreReplaced(self._store.place)
 
     def _note_beat(self, renewed: Worker) -> None:

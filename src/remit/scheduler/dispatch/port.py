@@ -1,4 +1,7 @@
-"""A dispatcher says only which runs to look at. The gate and the lease in the store decide what starts."""
+"""The interface of a dispatcher, which registers a worker and says which queued runs it should look at.
+
+The gate, and the lease in the store, decide what starts.
+"""
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
@@ -10,34 +13,38 @@ from remit.model.worker import Worker
 from remit.store import Queued, Transaction
 
 
-class LinedUp(NamedTuple):
+class OfferResult(NamedTuple):
+    """What came of offering the runs that had been held back."""
+
     held_tasks: frozenset[str] = frozenset()
-    """Those with a run that waits on."""
+    """The ids of the tasks with a run that must still wait."""
     has_more: bool = False
-    """Whether it has put any forward."""
+    """Whether any run was offered."""
 
 
 class Dispatcher(Protocol):
+    """One worker's access to the queue, and its lease."""
+
     lead: timedelta
     """How far ahead of a slot a server sweeps."""
 
-    def signing_on(self, worker: Worker) -> AbstractContextManager[Transaction]:
-        """A transaction in which the worker is registered, or its entry brought up to date."""
+    def registering(self, worker: Worker) -> AbstractContextManager[Transaction]:
+        """Open a transaction in which the worker is registered, or its record brought up to date."""
 
-    def line_up(self, tx: Transaction) -> LinedUp:
-        """Put forward the runs that have waited and may now start."""
+    def offer_held_runs(self, tx: Transaction) -> OfferResult:
+        """Offer to the workers the runs that were held back and may now start."""
 
     def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
-        """The queued runs with these ids, for this worker to start. Those that it leaves unchanged keep their place."""
+        """Return the queued runs with these ids, for this worker to start. Those left unchanged keep their place."""
 
     def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
-        """Whatever is still on offer to this worker when it has found nothing to choose."""
+        """Return whatever is still on offer to this worker, when it has found nothing to choose."""
 
     @property
     def term(self) -> int | None:
-        """The same for as long as its lease is unbroken, and None while that has lapsed."""
+        """A number that stays the same for as long as the worker's lease is unbroken. None while it has lapsed."""
 
-    def abandoned(self, tx: Transaction, sound_workers: Collection[str]) -> list[Attempt]:
-        """The open attempts of any other workers."""
+    def find_abandoned(self, tx: Transaction, healthy_workers: Collection[str]) -> list[Attempt]:
+        """Return the open attempts that no other healthy worker has. The caller leaves out those that it holds."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Carries out, on this node, the undoing that someone on another has asked for."""
+"""Undoes a run whose files are on this node, when someone on another node asks for that."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -12,40 +12,43 @@ from remit.store.undo_requests import UndoRequest
 log = logging.getLogger(__name__)
 
 
-class Undoer:
+class RemoteUndoHandler:
+    """Carries out the requests to undo that are addressed to this node, one at a time, on a thread."""
+
     def __init__(self, store: Store, node: str, worker_id: str) -> None:
         self._store = store
         self._node = node
         self._worker_id = worker_id
-        self._thread = ThreadPoolExecutor(1, "undoer")
+        self._thread = ThreadPoolExecutor(1, "remote-undo")
 
-    def look(self) -> None:
+    def check_for_requests(self) -> None:
+        """Have the thread look for requests. This returns at once."""
         with suppress(RuntimeError):  # it has been closed
-            self._thread.submit(self._look)
+            self._thread.submit(self._take_requests)
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
-    def _look(self) -> None:
+    def _take_requests(self) -> None:
         try:
             with self._store.beside() as tx:
                 heartbeat_id = shared(tx).workers.heartbeat_of(self._worker_id)
-                wishes = shared(tx).undoings.take(self._node, heartbeat_id) if heartbeat_id else []
-            for wish in wishes:
-                self._grant(wish)
+                requests = shared(tx).undoings.take(self._node, heartbeat_id) if heartbeat_id else []
+            for request in requests:
+                self._carry_out(request)
         except RemitError as error:
             log.warning("A request to undo could not be seen to. %s", error.message)
 
-    def _grant(self, wish: UndoRequest) -> None:
+    def _carry_out(self, request: UndoRequest) -> None:
         from remit.transitions.undo import undo_here
 
         answer: dict[str, object]
         try:
-            answer = {"steps": [vars(step) for step in undo_here(self._store, wish.run_id, wish.actor)]}
+            answer = {"steps": [vars(step) for step in undo_here(self._store, request.run_id, request.actor)]}
         except RemitError as error:
             answer = {"error": {"code": error.code, "message": error.message}}
         except Exception as error:  # the pool would keep it to itself, and leave the asker waiting
             log.exception("Remit met an error of its own in undoing a run.")
             answer = {"error": {"code": "internal", "message": f"The worker that has its files met an error: {error}"}}
         with self._store.beside() as tx:
-            shared(tx).undoings.answer(wish.id, answer)
+            shared(tx).undoings.answer(request.id, answer)

@@ -1,4 +1,7 @@
-"""A process beside a worker that ends its runs when its lease runs out. Each line of input is the new time for that."""
+"""A process beside a worker that ends the worker's runs when its lease runs out, even if the worker is frozen.
+
+Each line of its input is a new deadline by `steady_time`. A deadline of 0 means that the lease has been lost.
+"""
 
 import math
 import os
@@ -7,12 +10,13 @@ import signal
 import sys
 import time
 
-_LOOK_SECONDS, _LAST_WORD_SECONDS = 0.25, 2.0
+_POLL_SECONDS, _GRACE_SECONDS = 0.25, 2.0
 # Linux's monotonic clock stands still while the machine sleeps, and the database's does not.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 def steady_time() -> float:
+    """Return the seconds by a monotonic clock that, on Linux, goes on while the machine sleeps."""
     return time.clock_gettime(_CLOCK)
 
 
@@ -24,16 +28,16 @@ def main(worker_id: str) -> None:
     ends_at, unread = math.inf, b""
     while True:
         lines: list[bytes] = []
-        if select.select([0], [], [], _LOOK_SECONDS)[0]:
-            if not (news := os.read(0, 65536)):
-                # The worker is dead. Its runners leave a last word and go, unless they are stopped.
-                time.sleep(max(0, min(_LAST_WORD_SECONDS, ends_at - steady_time())))
+        if select.select([0], [], [], _POLL_SECONDS)[0]:
+            if not (received := os.read(0, 65536)):
+                # The worker is dead. Its runners record their progress and exit, unless they are stopped.
+                time.sleep(max(0, min(_GRACE_SECONDS, ends_at - steady_time())))
                 end_runners(worker_id)
                 return
-            *lines, unread = (unread + news).split(b"\n")
-        times = list(map(float, lines))
-        ends_at = times[-1] if times else ends_at
-        if 0.0 in times or steady_time() >= ends_at:
+            *lines, unread = (unread + received).split(b"\n")
+        deadlines = list(map(float, lines))
+        ends_at = deadlines[-1] if deadlines else ends_at
+        if 0.0 in deadlines or steady_time() >= ends_at:
             end_runners(worker_id)
 
 

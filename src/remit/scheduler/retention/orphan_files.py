@@ -1,4 +1,7 @@
-"""Files in the home that no row accounts for, as a crash leaves them. Only names that Remit gives out are touched."""
+"""Removes files in the home that no row accounts for, as a crash leaves them.
+
+Only names that Remit gives out are touched.
+"""
 
 import logging
 import time
@@ -14,63 +17,69 @@ from remit.runfiles import attempt_dir, layout, run_dirs
 from remit.runfiles.mirrors import last_used, mirror_held, mirror_under
 from remit.runfiles.task_temp import TaskTemp
 from remit.scheduler.retention.runs import is_measured
-from remit.scheduler.retention.settings import PAGE, STRAYS, UNUSED_MIRRORS, Pass
+from remit.scheduler.retention.settings import ORPHAN_AGE, PAGE, UNUSED_MIRROR_AGE, RetentionPass
 from remit.store.collections.history import Entry
 
 log = logging.getLogger(__name__)
 
-_SHELVES_AT_LEAST, _RUNS_AT_LEAST = 2, 5_000
-"""In one review. A small home is gone through each time, and one of a million runs in five or six days."""
-_MOST_WATCHED = 500
-"""In one folder, which keeps the ledger small. The rest wait their turn."""
+_SHARDS_AT_LEAST, _RUNS_AT_LEAST = 2, 5_000
+"""The least that one review covers. So a small home is done each time, and a million runs in five or six days."""
+_MOST_TRACKED = 500
+"""How many orphans of one folder are tracked, which keeps the ledger small. The rest wait their turn."""
 
 
-def among_runs(this: Pass) -> Iterator[None]:
-    """It also measures each shelf afresh, so that no error in the ledger lasts."""
-    ledger, seen = this.ledger, 0
+def remove_orphan_run_folders(pass_: RetentionPass) -> Iterator[None]:
+    """Look for orphans in the next few shards, the subfolders over which `runs/` is spread.
+
+    Each shard is also measured afresh, so that no error in the ledger lasts.
+    """
+    ledger, seen = pass_.ledger, 0
     for done in range(len(run_dirs.SHELVES)):
-        if done >= _SHELVES_AT_LEAST and seen >= _RUNS_AT_LEAST:
+        if done >= _SHARDS_AT_LEAST and seen >= _RUNS_AT_LEAST:
             return
-        shelf, size = run_dirs.SHELVES[ledger.next_shelf % len(run_dirs.SHELVES)], 0
+        shard, size = run_dirs.SHELVES[ledger.next_shelf % len(run_dirs.SHELVES)], 0
         if not ledger.next_shelf:
-            ledger.round_began, ledger.rested_on = this.believed.timestamp(), []
+            ledger.round_began, ledger.rested_on = pass_.believed.timestamp(), []
         unknown: set[str] = set()
-        for ids in _pages(run_dirs.runs_on(this.home, shelf)):
-            with this.store.read() as tx:
+        for ids in _split_into_pages(run_dirs.runs_on(pass_.home, shard)):
+            with pass_.store.read() as tx:
                 known = tx.history.named(ids)
-            size += sum(run_dirs.size_of(this.home, run.id) for run in known if is_measured(this, run))
-            needed = filter(None, (mirror_under(this.home, each) for each in ids))
+            size += sum(run_dirs.size_of(pass_.home, run.id) for run in known if is_measured(pass_, run))
+            needed = filter(None, (mirror_under(pass_.home, run_id) for run_id in ids))
             ledger.rested_on = sorted({*ledger.rested_on, *needed})
             absent = set(ids) - {run.id for run in known}
-            unknown |= _follow_the_store(this, known, absent) if this.store.is_shared else absent
+            unknown |= _remove_runs_gone_from_store(pass_, known, absent) if pass_.store.is_shared else absent
             seen += len(ids)
             yield
-        yield from _watch(this, f"runs/{shelf}", unknown)
-        ledger.sizes[shelf] = size
+        yield from _age_out_orphans(pass_, f"runs/{shard}", unknown)
+        ledger.sizes[shard] = size
         ledger.next_shelf = (ledger.next_shelf + 1) % len(run_dirs.SHELVES)
         if not ledger.next_shelf:
-            _drop_mirrors(this)
+            _remove_unused_mirrors(pass_)
 
 
-def _follow_the_store(this: Pass, known: list[Entry], absent: set[str]) -> set[str]:
-    """Remove the folders of runs that another node has taken off the record. Gives the others, which are strays.
+def _remove_runs_gone_from_store(pass_: RetentionPass, known: list[Entry], absent: set[str]) -> set[str]:
+    """Remove the folders of runs that another node has taken off the record. Return the other absent ids.
 
     A store that has never heard of a folder's task may be the wrong one.
     """
     for run in known:
-        run_dirs.label(this.home, run.id, run.task_id)
-    labels = {run_id: task_id for run_id in absent if (task_id := run_dirs.labelled_task(this.home, run_id))}
-    with this.store.read() as tx:
+        run_dirs.label(pass_.home, run.id, run.task_id)
+    labels = {run_id: task_id for run_id in absent if (task_id := run_dirs.labelled_task(pass_.home, run_id))}
+    with pass_.store.read() as tx:
         tasks = tx.leftovers.known_tasks(set(labels.values()))
     for run_id in (gone := {run_id for run_id, task_id in labels.items() if task_id in tasks}):
-        run_dirs.remove(run_dirs.folder_of(this.home, run_id))
+        run_dirs.remove(run_dirs.folder_of(pass_.home, run_id))
     return absent - gone
 
 
-def _drop_mirrors(this: Pass) -> None:
-    """After a whole round, which has seen every branch but those made lately. It is fetched afresh if it is wanted."""
-    home, cutoff = this.home, this.ledger.round_began - UNUSED_MIRRORS.total_seconds()
-    for name in filter(str.isalnum, set(run_dirs.names_in(home.mirrors)) - set(this.ledger.rested_on)):
+def _remove_unused_mirrors(pass_: RetentionPass) -> None:
+    """Remove the repository mirrors that nothing has needed for long. One that is wanted again is fetched afresh.
+
+    This follows a whole round of the shards, which has seen every kept branch but those made lately.
+    """
+    home, cutoff = pass_.home, pass_.ledger.round_began - UNUSED_MIRROR_AGE.total_seconds()
+    for name in filter(str.isalnum, set(run_dirs.names_in(home.mirrors)) - set(pass_.ledger.rested_on)):
         with suppress(OSError):
             with mirror_held(home, name, wait=False) as folder:
                 if last_used(home, name) >= cutoff:
@@ -79,22 +88,23 @@ def _drop_mirrors(this: Pass) -> None:
             run_dirs.remove(aside)
 
 
-def elsewhere(this: Pass) -> Iterator[None]:
-    home = this.home
+def remove_other_orphans(pass_: RetentionPass) -> Iterator[None]:
+    """Remove what is left of unknown tasks' notes, finished attempts' scratch folders and dead workers' pipes."""
+    home = pass_.home
     unknown: set[str] = set()
-    for ids in _pages(list(filter(is_id, run_dirs.names_in(home.root / "notes")))):
-        with this.store.read() as tx:
+    for ids in _split_into_pages(list(filter(is_id, run_dirs.names_in(home.root / "notes")))):
+        with pass_.store.read() as tx:
             unknown |= set(ids) - tx.leftovers.known_tasks(ids)
         yield
-    yield from _watch(this, "notes", unknown)
-    for names in _pages(run_dirs.names_in(layout.scratch(home))):
-        with this.store.read() as tx:
+    yield from _age_out_orphans(pass_, "notes", unknown)
+    for names in _split_into_pages(run_dirs.names_in(layout.scratch(home))):
+        with pass_.store.read() as tx:
             in_use = {run.id for run in tx.history.named(names) if not run.finished_at}
             leases = {attempt.lease for attempt in tx.attempts.open()} if tx.is_shared else set()
         for name in set(names) - in_use:
             if not is_id(last := name.rpartition("-")[2]) or last in leases:
                 continue
-            if this.store.is_shared and name.startswith(attempt_dir.PREFIXES):
+            if pass_.store.is_shared and name.startswith(attempt_dir.PREFIXES):
                 run_dirs.remove(layout.scratch(home) / name)
             else:
                 run_dirs.remove_if_left(layout.scratch(home) / name)
@@ -104,37 +114,40 @@ def elsewhere(this: Pass) -> Iterator[None]:
             run_dirs.remove_if_left(home.workers / name)
 
 
-def task_temps(this: Pass) -> Iterator[None]:
-    """Ages out the /tmp of tasks that no longer run, and removes that of those that are gone."""
-    for ids in _pages(list(filter(is_id, run_dirs.names_in(this.home.root / TASK_TEMP)))):
-        with this.store.read() as tx:
+def clean_task_temps(pass_: RetentionPass) -> Iterator[None]:
+    """Age out the /tmp of tasks that no longer run, and remove that of those that are gone."""
+    for ids in _split_into_pages(list(filter(is_id, run_dirs.names_in(pass_.home.root / TASK_TEMP)))):
+        with pass_.store.read() as tx:
             known = tx.leftovers.known_tasks(ids)
         for task_id in ids:
             if task_id in known:
-                TaskTemp(this.home.task_temp(task_id)).age_out(time.time())
+                TaskTemp(pass_.home.task_temp(task_id)).age_out(time.time())
             else:
-                run_dirs.remove_if_left(this.home.task_temp(task_id))
+                run_dirs.remove_if_left(pass_.home.task_temp(task_id))
             yield
 
 
-def _watch(this: Pass, place: str, unknown: set[str]) -> Iterator[None]:
-    """A stray's time runs from when it is first seen as one. How old its files are says nothing of that."""
-    folder, before = this.home.root / place, this.ledger.strays.pop(place, {})
+def _age_out_orphans(pass_: RetentionPass, place: str, unknown: set[str]) -> Iterator[None]:
+    """Track the unknown folders in one place, and remove those that have been unknown for long enough.
+
+    An orphan's time runs from when it is first seen as one. How old its files are says nothing of that.
+    """
+    folder, before = pass_.home.root / place, pass_.ledger.strays.pop(place, {})
     if not unknown:
         return
-    now = max(this.now.timestamp(), this.ledger.believed)
-    watched = {name: since for name, since in before.items() if name in unknown}
-    if new := sorted(unknown - set(watched))[: _MOST_WATCHED - len(watched)]:
+    now = max(pass_.now.timestamp(), pass_.ledger.believed)
+    tracked = {name: since for name, since in before.items() if name in unknown}
+    if new := sorted(unknown - set(tracked))[: _MOST_TRACKED - len(tracked)]:
         found = counted(len(new), "folder")
-        log.warning("The store knows nothing of %s in %s, to be removed in %d days.", found, folder, STRAYS.days)
-    this.ledger.strays[place] = watched = watched | dict.fromkeys(new, now)
-    for name in [name for name, since in watched.items() if since <= this.ago(STRAYS).timestamp()]:
+        log.warning("The store knows nothing of %s in %s, to be removed in %d days.", found, folder, ORPHAN_AGE.days)
+    pass_.ledger.strays[place] = tracked = tracked | dict.fromkeys(new, now)
+    for name in [name for name, since in tracked.items() if since <= pass_.ago(ORPHAN_AGE).timestamp()]:
         run_dirs.remove(folder / name)
-        del watched[name]
-        this.other_writes += 1
-        log.warning("Removed %s, which the store has known nothing of for %d days.", folder / name, STRAYS.days)
+        del tracked[name]
+        pass_.other_writes += 1
+        log.warning("Removed %s, which the store has known nothing of for %d days.", folder / name, ORPHAN_AGE.days)
         yield
 
 
-def _pages(names: list[str]) -> Iterator[list[str]]:
+def _split_into_pages(names: list[str]) -> Iterator[list[str]]:
     return (names[start : start + PAGE] for start in range(0, len(names), PAGE))

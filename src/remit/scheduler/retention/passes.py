@@ -1,4 +1,7 @@
-"""One pass. It deals with what is new, which is cheap when nothing is. Once an hour it reviews the rest."""
+"""One pass of retention.
+
+A pass deals with what is new, which is cheap when nothing is, and once an hour reviews the rest.
+"""
 
 import logging
 import time
@@ -11,62 +14,73 @@ from remit.model.wording import counted
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.retention_cursor import Ledger
 from remit.scheduler.retention import orphan_files, records, runs, stored_files
-from remit.scheduler.retention.settings import Pass
+from remit.scheduler.retention.settings import RetentionPass
 from remit.store import Store, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
 PASS_SECONDS = 5.0
-"""Of work that lasts. What is left waits for the next pass, so that a tick ends, and a backup gets its turn."""
+"""How long a pass may spend making progress. The rest waits, so that a tick ends and a backup gets its turn."""
 _REVIEW_SECONDS = 3600
-_CHORES: dict[str, Callable[[Pass], Iterator[None]]] = {
-    "count": runs.by_count,
-    "messages": records.messages,
-    "audit": records.audit,
-    "guards": records.guards,
-    "deleted tasks": records.deleted_tasks,
-    "strays": orphan_files.elsewhere,
-    "temp": orphan_files.task_temps,
-    "shelves": orphan_files.among_runs,
-    "stored strays": stored_files.strays,
+_CHORES: dict[str, Callable[[RetentionPass], Iterator[None]]] = {
+    "count": runs.remove_by_count,
+    "messages": records.remove_old_messages,
+    "audit": records.remove_old_audit_entries,
+    "guards": records.remove_old_guard_records,
+    "deleted tasks": records.purge_deleted_tasks,
+    "strays": orphan_files.remove_other_orphans,
+    "temp": orphan_files.clean_task_temps,
+    "shelves": orphan_files.remove_orphan_run_folders,
+    "stored strays": stored_files.remove_orphans,
 }
-_ON_ITS_OWN_DISK = ("strays", "temp", "shelves")
+"""The chores of the hourly review. Their names are stored in the home, with how far the review has got."""
+_OWN_DISK_CHORES = ("strays", "temp", "shelves")
 
 
 def make_pass(
-    store: Store, home: Home, settings: Retention, go_on: Callable[[float], bool], *, own_disk_only: bool = False
+    store: Store,
+    home: Home,
+    settings: Retention,
+    should_continue: Callable[[float], bool],
+    *,
+    own_disk_only: bool = False,
 ) -> bool:
-    """`go_on` is asked after each batch, with the seconds that it took. False if the pass was cut short.
+    """Make one pass, and return False if it was cut short.
 
-    With `own_disk_only`, nothing is removed from the store, whatever the settings say.
+    `should_continue` is asked after each batch, with the seconds that it took. With `own_disk_only`, nothing is
+    removed from the store, whatever the settings say.
     """
     # Another worker's pass has the lock, or a backup, which must find the files of every run in its copy of the store.
     with suppress(BlockingIOError, StoreUnavailable), folder_lock(home.root / "runs", wait=False):
-        this = _begin(store, home, settings, own_disk_only)
+        pass_ = _begin_pass(store, home, settings, own_disk_only)
         try:
-            return _work(this, go_on)
+            return _run_batches(pass_, should_continue)
         finally:
-            this.ledger.write(home)
-            if gone := [counted(count, noun) for noun, count in this.removed.items() if count]:
+            pass_.ledger.write(home)
+            if gone := [counted(count, noun) for noun, count in pass_.removed.items() if count]:
                 log.info("Retention removed %s.", " and ".join(gone))
     return True
 
 
-def _work(this: Pass, go_on: Callable[[float], bool]) -> bool:
-    """Looking through what must stay does not count, or a pass might be cut short at the same place for ever."""
-    spent, progress, began = 0.0, this.progress, time.monotonic()
-    for _ in _batches(this):
+def _run_batches(pass_: RetentionPass, should_continue: Callable[[float], bool]) -> bool:
+    """Work until the pass is done or out of time, and return whether it is done.
+
+    Time spent looking through what must stay does not count, or a pass might be cut short at the same place for ever.
+    """
+    spent, progress, began = 0.0, pass_.progress, time.monotonic()
+    for _ in _iterate_batches(pass_):
         took = time.monotonic() - began
-        if this.progress != progress:
-            this.ledger.write(this.home)
-            spent, progress = spent + took, this.progress
-        if not go_on(took) or spent > PASS_SECONDS:
+        if pass_.progress != progress:
+            pass_.ledger.write(pass_.home)
+            spent, progress = spent + took, pass_.progress
+        if not should_continue(took) or spent > PASS_SECONDS:
             return False
         began = time.monotonic()
     return True
 
 
-def _begin(store: Store, home: Home, settings: Retention, own_disk_only: bool) -> Pass:
+def _begin_pass(store: Store, home: Home, settings: Retention, own_disk_only: bool) -> RetentionPass:
+    """Read how far retention has got, and begin a review if the settings have changed or one is due."""
     now = store.clock()
     if (ledger := Ledger.read(home)) is None:
         with store.read() as tx:
@@ -78,19 +92,23 @@ def _begin(store: Store, home: Home, settings: Retention, own_disk_only: bool) -
     ):
         ledger.policy, ledger.reviewed, ledger.chores = policy, now.timestamp(), list(_CHORES)
         ledger.aged = ledger.spared = 0
-    return Pass(store, home, settings, ledger, now, ledger.follow(now), own_disk_only)
+    return RetentionPass(store, home, settings, ledger, now, ledger.follow(now), own_disk_only)
 
 
 def _chores_left(ledger: Ledger, own_disk_only: bool) -> list[str]:
-    """The others stay on the list, for a server that has the same home."""
-    return [name for name in ledger.chores if name in _ON_ITS_OWN_DISK or not own_disk_only]
+    """Return the review's chores that this process can do. Others stay listed, for a server with the same home."""
+    return [name for name in ledger.chores if name in _OWN_DISK_CHORES or not own_disk_only]
 
 
-def _batches(this: Pass) -> Iterator[None]:
-    if not this.own_disk_only:
-        for step in (runs.take_in, runs.by_age, stored_files.by_disk if this.store.is_shared else runs.by_disk):
-            yield from step(this)
-    for name in _chores_left(this.ledger, this.own_disk_only):
+def _iterate_batches(pass_: RetentionPass) -> Iterator[None]:
+    if not pass_.own_disk_only:
+        for step in (
+            runs.measure_new_runs,
+            runs.remove_by_age,
+            stored_files.remove_by_size if pass_.store.is_shared else runs.remove_by_size,
+        ):
+            yield from step(pass_)
+    for name in _chores_left(pass_.ledger, pass_.own_disk_only):
         if chore := _CHORES.get(name):
-            yield from chore(this)
-        this.ledger.chores.remove(name)
+            yield from chore(pass_)
+        pass_.ledger.chores.remove(name)

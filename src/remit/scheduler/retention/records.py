@@ -1,4 +1,4 @@
-"""The other rows that pile up, and deleted tasks."""
+"""Removes the old rows that are not runs: messages, the audit log, the gate's records, and deleted tasks."""
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -7,56 +7,67 @@ from remit.model.access.actor import SCHEDULER
 from remit.model.notices import Change
 from remit.runfiles import run_dirs
 from remit.scheduler.retention.runs import remove_files
-from remit.scheduler.retention.settings import AUDIT, BATCH, DELETED_TASKS, FEWEST_MESSAGES, STARTS, Pass
+from remit.scheduler.retention.settings import (
+    AUDIT,
+    BATCH,
+    DELETED_TASK_AGE,
+    FEWEST_MESSAGES,
+    START_RECORD_AGE,
+    RetentionPass,
+)
 from remit.store import Transaction
 from remit.store.collections.retention import Pile
 
 _MESSAGES: tuple[Pile, ...] = ("notices", "deliveries", "proposals")
 
 
-def messages(this: Pass) -> Iterator[None]:
+def remove_old_messages(pass_: RetentionPass) -> Iterator[None]:
+    """Remove notices, deliveries and proposals, by age and then by each task's count."""
     for pile in _MESSAGES:
-        yield from _by_age(this, pile, this.settings.age)
-        with this.store.read() as tx:
-            crowded = tx.leftovers.crowded(pile, max(this.settings.runs, FEWEST_MESSAGES))
+        yield from _remove_by_age(pass_, pile, pass_.settings.age)
+        with pass_.store.read() as tx:
+            crowded = tx.leftovers.crowded(pile, max(pass_.settings.runs, FEWEST_MESSAGES))
         for task_id in crowded:
-            yield from _by_count(this, pile, task_id)
+            yield from _remove_by_count(pass_, pile, task_id)
 
 
-def audit(this: Pass) -> Iterator[None]:
-    """With the tokens that have been dead for as long."""
-    span = max(AUDIT, this.settings.age)
-    yield from _by_age(this, "changes", span)
-    yield from _repeat(this, lambda tx: tx.leftovers.remove_tokens(this.ago(span), BATCH) < BATCH)
+def remove_old_audit_entries(pass_: RetentionPass) -> Iterator[None]:
+    """Remove old entries of the audit log, and the tokens that have been dead for as long."""
+    span = max(AUDIT, pass_.settings.age)
+    yield from _remove_by_age(pass_, "changes", span)
+    yield from _repeat_until_done(pass_, lambda tx: tx.leftovers.remove_tokens(pass_.ago(span), BATCH) < BATCH)
 
 
-def guards(this: Pass) -> Iterator[None]:
-    """What the gate and the judging of refusals no longer read."""
-    yield from _repeat(this, lambda tx: tx.leftovers.remove_starts(this.ago(STARTS), BATCH) < BATCH)
-    with this.store.read() as tx:
-        outworn = tx.leftovers.outworn_grants()
-    for grant_id in outworn:
-        with this.store.write() as tx:
+def remove_old_guard_records(pass_: RetentionPass) -> Iterator[None]:
+    """Remove what the gate and the judging of refusals no longer read."""
+    yield from _repeat_until_done(
+        pass_, lambda tx: tx.leftovers.remove_starts(pass_.ago(START_RECORD_AGE), BATCH) < BATCH
+    )
+    with pass_.store.read() as tx:
+        obsolete = tx.leftovers.outworn_grants()
+    for grant_id in obsolete:
+        with pass_.store.write() as tx:
             tx.leftovers.remove_of_grant(grant_id)
-        this.other_writes += 1
+        pass_.other_writes += 1
         yield
 
 
-def deleted_tasks(this: Pass) -> Iterator[None]:
-    with this.store.read() as tx:
-        due = set(tx.leftovers.deleted_before(this.ago(DELETED_TASKS)))
+def purge_deleted_tasks(pass_: RetentionPass) -> Iterator[None]:
+    """Remove for good the tasks that were deleted long enough ago, with all their history."""
+    with pass_.store.read() as tx:
+        due = set(tx.leftovers.deleted_before(pass_.ago(DELETED_TASK_AGE)))
         # A run further down a chain still asks whether the task has recovered.
         due -= {task_id for run in (tx.runs.live() if due else ()) for task_id, _ in run.story.incidents}
     for task_id in due:
-        while not _purge_some(this, task_id):
+        while not _purge_batch(pass_, task_id):
             yield
         yield
 
 
-def _purge_some(this: Pass, task_id: str) -> bool:
-    """True when there is no more to do."""
-    with this.store.write() as tx:
-        if not tx.leftovers.deleted_before(this.ago(DELETED_TASKS), task_id):
+def _purge_batch(pass_: RetentionPass, task_id: str) -> bool:
+    """Remove a batch of a deleted task's rows and files, and return whether there is no more to do."""
+    with pass_.store.write() as tx:
+        if not tx.leftovers.deleted_before(pass_.ago(DELETED_TASK_AGE), task_id):
             return True
         runs = tx.history.of_task(task_id, BATCH)
         tx.history.remove([run.id for run in runs])
@@ -65,44 +76,49 @@ def _purge_some(this: Pass, task_id: str) -> bool:
             tx.audit.add([Change(task.owner, None, None, None, SCHEDULER, "purged", tx.now, {"name": task.name})])
             tx.leftovers.remove_task(task_id)
         last_run = tx.arrivals.ends()[0]
-    this.other_writes += 1
-    remove_files(this, runs)
+    pass_.other_writes += 1
+    remove_files(pass_, runs)
     # If the very last run has gone, its number is given out again.
-    this.ledger.measured = min(this.ledger.measured, last_run)
+    pass_.ledger.measured = min(pass_.ledger.measured, last_run)
     if is_gone:
-        run_dirs.remove(this.home.notes(task_id))
-        run_dirs.remove(this.home.task_temp(task_id))
-        this.store.run_files.remove_stored([task_id])
-        this.removed["deleted task"] += 1
+        run_dirs.remove(pass_.home.notes(task_id))
+        run_dirs.remove(pass_.home.task_temp(task_id))
+        pass_.store.run_files.remove_stored([task_id])
+        pass_.removed["deleted task"] += 1
     return is_gone
 
 
-def _by_age(this: Pass, pile: Pile, span: timedelta) -> Iterator[None]:
-    return _drain(this, pile, lambda tx, after: tx.leftovers.older(pile, this.ago(span), this.now, after, BATCH))
+def _remove_by_age(pass_: RetentionPass, pile: Pile, span: timedelta) -> Iterator[None]:
+    return _remove_in_batches(
+        pass_, pile, lambda tx, after: tx.leftovers.older(pile, pass_.ago(span), pass_.now, after, BATCH)
+    )
 
 
-def _by_count(this: Pass, pile: Pile, task_id: str) -> Iterator[None]:
-    most = max(this.settings.runs, FEWEST_MESSAGES)
-    return _drain(this, pile, lambda tx, after: tx.leftovers.excess(pile, task_id, most, after, BATCH))
+def _remove_by_count(pass_: RetentionPass, pile: Pile, task_id: str) -> Iterator[None]:
+    limit = max(pass_.settings.runs, FEWEST_MESSAGES)
+    return _remove_in_batches(pass_, pile, lambda tx, after: tx.leftovers.excess(pile, task_id, limit, after, BATCH))
 
 
-def _drain(this: Pass, pile: Pile, find: Callable[[Transaction, int], list[int]]) -> Iterator[None]:
+def _remove_in_batches(
+    pass_: RetentionPass, pile: Pile, find: Callable[[Transaction, int], list[int]]
+) -> Iterator[None]:
     after = 0
     while True:
-        with this.store.read() as tx:
+        with pass_.store.read() as tx:
             if not (found := find(tx, after)):
                 return
-        with this.store.write() as tx:
+        with pass_.store.write() as tx:
             tx.leftovers.remove(pile, found)
         after = found[-1]
-        this.other_writes += 1
+        pass_.other_writes += 1
         yield
 
 
-def _repeat(this: Pass, is_last: Callable[[Transaction], bool]) -> Iterator[None]:
+def _repeat_until_done(pass_: RetentionPass, remove_batch: Callable[[Transaction], bool]) -> Iterator[None]:
+    """Call `remove_batch` in one transaction after another, until it says that it has removed the last."""
     while True:
-        with this.store.write() as tx:
-            if is_last(tx):
+        with pass_.store.write() as tx:
+            if remove_batch(tx):
                 return
-        this.other_writes += 1
+        pass_.other_writes += 1
         yield

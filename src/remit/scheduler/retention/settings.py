@@ -1,4 +1,4 @@
-"""What one pass goes by, and how long those things last that the config has no say in."""
+"""The state of one pass of retention, and the periods that the config has no say in."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,37 +14,42 @@ BATCH = 100
 PAGE = 500
 """Rows in one read."""
 
-KEYS = timedelta(days=7) + LONGEST_STEP
-"""Seven days are promised, even across a jump of the clock."""
-DELETED_TASKS = timedelta(days=30)
-STARTS = timedelta(days=35)
-"""Caps and budgets look back a day, and the page of spending 30."""
-UNUSED_MIRRORS = timedelta(days=30)
-STRAYS = timedelta(days=30)
-"""They may be all that is left of a store that was moved aside."""
+KEY_AGE = timedelta(days=7) + LONGEST_STEP
+"""How long a run's idempotency key is kept. Seven days are promised, even across a jump of the clock."""
+DELETED_TASK_AGE = timedelta(days=30)
+START_RECORD_AGE = timedelta(days=35)
+"""How long the records of starts are kept. Caps and budgets look back a day, and the page of spending 30."""
+UNUSED_MIRROR_AGE = timedelta(days=30)
+ORPHAN_AGE = timedelta(days=30)
+"""How long files that no row accounts for are kept. They may be all that is left of a store that was moved aside."""
 AUDIT = timedelta(days=365)
 FEWEST_MESSAGES = 1_000
-"""Of a task's notices, deliveries or proposals, however few of its runs are kept."""
+"""How many of a task's notices, deliveries or proposals may stay, however few of its runs are kept."""
 
 
 @dataclass
-class Pass:
+class RetentionPass:
+    """What the chores of one pass of retention share."""
+
     store: Store
     home: Home
     settings: Retention
     ledger: Ledger
     now: datetime
     believed: datetime
+    """The time from which ages are reckoned: `now`, less any jump of the clock that is not yet trusted."""
     own_disk_only: bool = False
     removed: Counter[str] = field(default_factory=Counter)
-    """By noun."""
+    """How many things have been removed, by their noun in the log."""
     other_writes: int = 0
+    """How many batches have removed something that the log does not count."""
 
     @property
     def progress(self) -> tuple[int, ...]:
-        """It changes with each batch that the next pass would not have to do again."""
+        """A value that changes with each batch that the next pass would not have to do again."""
         ledger = self.ledger
         return (self.removed.total(), self.other_writes, ledger.measured, ledger.aged, ledger.spared, ledger.next_shelf)
 
     def ago(self, span: timedelta) -> datetime:
+        """Return the time this long before the believed one, but none before the epoch."""
         return self.believed - min(span, timedelta(seconds=self.believed.timestamp()))

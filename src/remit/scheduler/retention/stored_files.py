@@ -1,49 +1,60 @@
-"""The files in a shared store. Servers need not take turns: each decides from one view, so all choose the same."""
+"""Removes runs' files from a shared store.
+
+Servers need not take turns: each decides from one view of the store, so all choose the same.
+"""
 
 from collections.abc import Iterator
 from datetime import timedelta
 
-from remit.scheduler.retention.runs import removable, remove
-from remit.scheduler.retention.settings import BATCH, PAGE, Pass
+from remit.scheduler.retention.runs import find_removable, remove_runs
+from remit.scheduler.retention.settings import BATCH, PAGE, RetentionPass
 from remit.store import Transaction
 from remit.store.collections.history import Entry
 from remit.store.files import Kind
 
-_STRIPPED = (Kind.TRANSCRIPT, Kind.ARTIFACT)
-_DRAFTS = timedelta(hours=1)
+_STRIPPED_KINDS = (Kind.TRANSCRIPT, Kind.ARTIFACT)
+_UNFINISHED_UPLOAD_AGE = timedelta(hours=1)
 _PAGES_AT_ONCE = 20
 
 
-def by_disk(this: Pass) -> Iterator[None]:
-    """Oldest first, of those that have files. One that must stay on record loses its transcript and artifacts."""
+def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
+    """Remove the oldest runs that have files, until the stored files fit the limit.
+
+    A run that must stay on record loses its transcript and artifacts instead.
+    """
     while True:
-        with this.store.read() as tx:
-            chosen, spared, has_more = _choose(this, tx)
+        with pass_.store.read() as tx:
+            chosen, spared, has_more = _choose_runs(pass_, tx)
         for start in range(0, len(chosen), BATCH):
             batch = chosen[start : start + BATCH]
-            if staying := set(batch) - set(remove(this, batch)):
-                with this.store.beside() as tx:
-                    tx.files.discard([run.id for run in tx.history.unneeded([run.seq for run in staying])], *_STRIPPED)
-                this.other_writes += 1
+            if staying := set(batch) - set(remove_runs(pass_, batch)):
+                with pass_.store.beside() as tx:
+                    tx.files.discard(
+                        [run.id for run in tx.history.unneeded([run.seq for run in staying])], *_STRIPPED_KINDS
+                    )
+                pass_.other_writes += 1
             yield
-        this.ledger.spared = spared
+        pass_.ledger.spared = spared
         if not has_more:
             return
         yield
 
 
-def _choose(this: Pass, tx: Transaction) -> tuple[list[Entry], int, bool]:
-    """The runs, the last that need not be looked at again before the next review, and whether to go on."""
-    excess, chosen, after = tx.files.total() - this.settings.disk, list[Entry](), this.ledger.spared
+def _choose_runs(pass_: RetentionPass, tx: Transaction) -> tuple[list[Entry], int, bool]:
+    """Choose the runs whose files are to go.
+
+    Also returns the last run that need not be looked at again before the next review, and whether to go on.
+    """
+    excess, chosen, after = tx.files.total() - pass_.settings.disk, list[Entry](), pass_.ledger.spared
     for _ in range(_PAGES_AT_ONCE):
         if excess <= 0:
             break
         page = tx.history.after(after, PAGE)
         whole = tx.files.sizes([run.id for run in page])
-        spare = tx.history.unneeded([run.seq for run in page if whole.get(run.id)])
-        frees = tx.files.sizes([run.id for run in spare], *_STRIPPED)
-        frees |= {run.id: whole[run.id] for run in removable(this, tx, spare)}
-        for run in spare:
+        unneeded = tx.history.unneeded([run.seq for run in page if whole.get(run.id)])
+        frees = tx.files.sizes([run.id for run in unneeded], *_STRIPPED_KINDS)
+        frees |= {run.id: whole[run.id] for run in find_removable(pass_, tx, unneeded)}
+        for run in unneeded:
             if excess > 0 and frees.get(run.id):
                 chosen.append(run)
                 excess -= frees[run.id]
@@ -53,13 +64,14 @@ def _choose(this: Pass, tx: Transaction) -> tuple[list[Entry], int, bool]:
     return chosen, after, excess > 0
 
 
-def strays(this: Pass) -> Iterator[None]:
-    while this.store.is_shared:
-        with this.store.read() as tx:
-            found = tx.files.strays(tx.now - _DRAFTS, BATCH)
+def remove_orphans(pass_: RetentionPass) -> Iterator[None]:
+    """Remove the stored files that belong to no run or task."""
+    while pass_.store.is_shared:
+        with pass_.store.read() as tx:
+            found = tx.files.strays(tx.now - _UNFINISHED_UPLOAD_AGE, BATCH)
         if not found:
             return
-        with this.store.beside() as tx:
+        with pass_.store.beside() as tx:
             tx.files.discard(found)
-        this.other_writes += 1
+        pass_.other_writes += 1
         yield
