@@ -85,6 +85,7 @@ def _clone_repository(job: Job, sandbox_setup: SandboxSetup | None, stop_signal:
 def _do_work(
     request: Request, context: LocalAttemptContext, clone: "AttemptClone | None", stop_signal: StopSignal
 ) -> Outcome:
+    """Run the precheck, the engine and the verify command, stopping at the first that ends the attempt."""
     definition = request.definition
     if definition.precheck and (outcome := run_precheck(definition.precheck, request, context)):
         return outcome

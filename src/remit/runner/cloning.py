@@ -164,25 +164,25 @@ class AttemptClone:
         return fast_replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
 
     def _store_work(
-        self, gathered: Gathered, pack: IO[bytes], check: Check, warnings: list[str]
+        self, exported: Gathered, pack: IO[bytes], check: Check, warnings: list[str]
     ) -> tuple[CloneResult, str | None]:
         """Store the branch and write the patch, adding to `warnings`. Also return where it holds a secret."""
         request, clone = self._job.request, self._clone
-        if gathered.complaint:
-            warnings.append(f"Some files in the clone were not kept. {gathered.complaint}")
-        if gathered.strays:
-            strays = counted(gathered.strays, "commit")
+        if exported.complaint:
+            warnings.append(f"Some files in the clone were not kept. {exported.complaint}")
+        if exported.strays:
+            strays = counted(exported.strays, "commit")
             warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
-        if gathered.stashes:
+        if exported.stashes:
             warnings.append("What it left in `git stash` is not kept.")
-        if gathered.changed_submodules:
-            warnings.append(f"Its changes in {counted(gathered.changed_submodules, 'submodule')} are not kept.")
-        if (gathered.head, gathered.tree) == (clone.commit, clone.tree):
+        if exported.changed_submodules:
+            warnings.append(f"Its changes in {counted(exported.changed_submodules, 'submodule')} are not kept.")
+        if (exported.head, exported.tree) == (clone.commit, clone.tree):
             return CloneResult(clone.branch, clone.commit), None
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
         git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, _PATCH_NAME)
         branch = branches_of(request.task) + request.run_id
-        kept = keep(git, clone, gathered, pack, branch, patch, _secrets_to_search_for(request))
+        kept = keep(git, clone, exported, pack, branch, patch, _secrets_to_search_for(request))
         if not patch.exists():
             warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
         return kept

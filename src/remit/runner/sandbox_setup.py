@@ -136,9 +136,7 @@ class SandboxSetup:
         return warnings
 
     def _find_file_left_in_temp(self) -> str | None:
-        """Find, in a manual run's own /tmp, the first new file that may be meant for someone else: not a lock or a
-        flag.
-        """
+        """Find the first new file in a manual run's own /tmp that may be meant for others: not a lock or a flag."""
         view = self.path_rules.view
         for mount_point, folder in view.mounted.items() if self._request.trigger == "manual" else ():
             for entry in sorted(entries(folder), key=lambda entry: entry.name) if mount_point == "/tmp" else ():

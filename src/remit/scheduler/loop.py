@@ -234,14 +234,11 @@ class Loop:
         return self._executor.free_places > 0 and self._state.can_start_runs
 
     def _has_work(self) -> bool:
-        if (
-            self._sweeper.needs_full_sweep
-            or self._executor.has_news
-            or (self._sweeper.has_backlog and self._has_room())
-        ):
+        sweeper = self._sweeper
+        if sweeper.needs_full_sweep or self._executor.has_news or (sweeper.has_backlog and self._has_room()):
             return True
         now = self._store.clock()
-        return self._sweeper.is_due(now + self._lead) or self._outbox.is_due(now)
+        return sweeper.is_due(now + self._lead) or self._outbox.is_due(now)
 
     def _is_maintenance_due(self) -> bool:
         timer = self._sweeper.next_timer
