@@ -1,7 +1,7 @@
 """One task's keys and the manifest's defaults, made into a definition."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,10 +13,19 @@ from remit.manifest.keys import BudgetKeys, LimitKeys, PermissionKeys, TaskKeys
 from remit.manifest.paths import Paths
 from remit.manifest.run_options import Flow, budget_of
 from remit.model.access.hosts import ANY
-from remit.model.access.permissions import AGENT_TOOLS, CONFINED_LIMITS, Limits, Permissions, in_tool_order
+from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permissions import (
+    AGENT_TOOLS,
+    CONFINED_LIMITS,
+    PERMISSION_KINDS,
+    Limits,
+    Permissions,
+    in_tool_order,
+)
 from remit.model.access.sockets import ABSTRACT
 from remit.model.agents import BUILTIN, EXAMPLE_MODEL
 from remit.model.definition import UNMETERED, AgentWork, Definition, ShellWork
+from remit.model.errors import BadInput
 from remit.model.github.filters import CHECK_FAILED, PULL_EVENTS, PUSH, GitHub
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository, is_path, parse_address
@@ -27,6 +36,8 @@ from remit.schedule.once import Once
 from remit.validation import Location, Section
 
 S = TypeVar("S", bound=Section)
+
+_STORED_KEYS = [field.name for field in fields(Definition) if field.name in TaskKeys.model_fields]
 
 
 @dataclass
@@ -61,31 +72,31 @@ class Builder:
             workspace = NO_WORKSPACE if repository else self.paths.workspace(keys.workspace or ".", self.folder)
         base = None if repository else Path(workspace)
         permissions = self._permissions(own, keys, base, is_agent=isinstance(work, AgentWork))
-        if repository and repository.on_github:
-            permissions = replace(permissions, pull_request=bool(keys.permissions and keys.permissions.pull_request))
-        elif own.permissions and own.permissions.pull_request:
-            raise Fault(("permissions", "pull_request"), "needs a `repository` that is written as github:owner/name.")
+        if permissions.pull_request and not (repository and repository.on_github):
+            permissions = replace(permissions, pull_request=False)  # which may be a default, meant for other tasks
+            if own.permissions and own.permissions.pull_request:
+                raise Fault(
+                    ("permissions", "pull_request"), "needs a `repository` that is written as github:owner/name."
+                )
         if remote:
             permissions = replace(permissions, tools=None)
         elif isinstance(work, AgentWork):
             with at("permissions", "tools"):
                 check_tools(work.agent, self.config.agents, permissions.tools or ())
-        return Definition(
-            work=work,
-            workspace=workspace,
-            timezone=timezone,
-            schedule=schedule,
-            description=keys.description or None,
-            env=keys.env or {},
-            permissions=permissions,
-            limits=_limits(keys.limits or LimitKeys(), permissions),
-            timeout=None if keys.timeout == "none" else keys.timeout or Definition.timeout,
-            grace=keys.grace if can_be_late else None,
-            pause_after=keys.pause_after or Definition.pause_after,
-            artifacts=tuple(keys.artifacts or ()),
-            repository=repository,
+        worked_out = {
+            "work": work,
+            "workspace": workspace,
+            "timezone": timezone,
+            "schedule": schedule,
+            "description": keys.description or None,
+            "permissions": permissions,
+            "limits": _limits(keys.limits or LimitKeys(), permissions),
+            "timeout": None if keys.timeout == "none" else keys.timeout or Definition.timeout,
+            "grace": keys.grace if can_be_late else None,
+            "repository": repository,
             **flow,
-        )
+        }
+        return Definition(**_copy_keys(keys) | worked_out)
 
     @cached_property
     def _flow(self) -> Flow:
@@ -142,44 +153,54 @@ class Builder:
         tools = in_tool_order(AGENT_TOOLS if merged.tools is None else merged.tools) if is_agent else None
         with at("permissions", "tools"):
             self.config.tool_servers(tools or ())
-        secrets = tuple(sorted(set(merged.secrets or ())))
         with at("permissions", "secrets"):
-            check_no_clash(secrets, keys.env or {})
-        if merged.unconfined:
-            names_some = asked.read or asked.write or asked.sockets or asked.listen
-            if names_some or asked.network not in (None, (ANY,)) or False in (asked.delete, asked.processes):
-                raise Fault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
-            return Permissions(tools=tools, secrets=secrets, unconfined=True)
-        return Permissions(
-            read=self._paths("read", merged.read or [], workspace),
-            write=self._paths("write", merged.write or [], workspace),
-            network=merged.network or (),
-            tools=tools,
-            secrets=secrets,
-            delete=is_agent and bool(merged.delete),
-            sockets=self._sockets(merged.sockets or [], workspace),
-            listen=merged.listen or (),
-            processes=bool(merged.processes),
-        )
+            check_no_clash(sorted(set(merged.secrets or ())), keys.env or {})
+        if merged.unconfined and any(_needs_sandbox(kind, getattr(asked, kind.key)) for kind in PERMISSION_KINDS):
+            raise Fault(("permissions", "unconfined"), "lifts every limit, so the others here would not hold.")
+        empty = Permissions(tools=tools, unconfined=bool(merged.unconfined))
+        requested = {
+            kind.key: self._read_permission(kind, written, workspace)
+            for kind in PERMISSION_KINDS
+            if (written := getattr(merged, kind.key)) and empty.can_hold(kind)
+        }
+        return replace(empty, **requested) if requested else empty
 
-    def _sockets(self, written: list[str], workspace: Path | None) -> tuple[str, ...]:
-        sockets = set()
-        for index, each in enumerate(written):
-            if workspace is None and not each.startswith(("/", "~", ABSTRACT)):
-                raise Fault(("permissions", "sockets", index), "with a `repository`, give a socket by its full path.")
-            with at("permissions", "sockets", index):
-                sockets.add(self.paths.socket(each, workspace or self.folder))
-        return tuple(sorted(sockets))
+    def _read_permission(self, kind: PermissionKind, written: Any, workspace: Path | None) -> Any:
+        """Return the value of one kind of permission as it is stored. A task with a repository has no `workspace`."""
+        if kind.is_switch:
+            return written
+        if not kind.is_path:
+            return kind.normalize(written)
+        paths = []
+        for index, path in enumerate(written):
+            with at("permissions", kind.key, index):
+                if workspace is None:
+                    _require_full_path(kind, path)
+                paths.append(self.paths.resolve_entry(kind, path, workspace or self.folder))
+        return kind.normalize(paths)
 
-    def _paths(self, kind: str, written: list[str], workspace: Path | None) -> tuple[str, ...]:
-        paths = set()
-        for index, each in enumerate(written):
-            if workspace is None and not each.startswith(("/", "~")):
-                why = "a run may read and change all of its clone already. Give any other place by its full path."
-                raise Fault(("permissions", kind, index), why)
-            with at("permissions", kind, index):
-                paths.add(self.paths.granted(each, workspace or self.folder, write=kind == "write"))
-        return tuple(sorted(paths))
+
+def _copy_keys(keys: TaskKeys) -> dict[str, Any]:
+    """Return the keys that were given and that `Definition` has a field for, with each list as a tuple."""
+    given = ((name, value) for name in _STORED_KEYS if (value := getattr(keys, name)) is not None)
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in given}
+
+
+def _needs_sandbox(kind: PermissionKind, written: Any) -> bool:
+    """Whether the value that a task gives this permission sets a limit, which would not hold if it ran unconfined."""
+    if not kind.is_sandbox_limit or written is None:
+        return False
+    if kind.holds is Holds.HOSTS:
+        return bool(written != (ANY,))
+    return not written if kind.is_switch else bool(written)
+
+
+def _require_full_path(kind: PermissionKind, path: str) -> None:
+    if kind.holds is Holds.SOCKETS:
+        if not path.startswith(("/", "~", ABSTRACT)):
+            raise BadInput("with a `repository`, give a socket by its full path.")
+    elif not path.startswith(("/", "~")):
+        raise BadInput("a run may read and change all of its clone already. Give any other place by its full path.")
 
 
 def _limits(keys: LimitKeys, permissions: Permissions) -> Limits:

@@ -1,118 +1,175 @@
-"""The manifest's keys, and the kind of value that each holds."""
+"""The declaration of each manifest key: its type of value, and what it means.
 
-from typing import Annotated
+The reader, the editor schema and the API's shapes all follow from these classes. A key is stored if `Definition` has a
+field of its name. Its value is copied there as it is, unless `builder.py` or `run_options.py` works out another.
+"""
 
-from pydantic import Field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, create_model
 
 from remit.manifest import values
+from remit.model.access.permissions import PERMISSION_KINDS
 from remit.model.agents import BUILTIN
-from remit.model.engines import EngineInfo, find_engine
+from remit.model.engines import NAMED_ENGINES, EngineInfo, find_engine
 from remit.model.limits import LIVE_RUNS, RETRIES
 from remit.validation import Section
 
-CHOICES = {
-    "after.on": ("success", "failure", "complete"),
-    "approval": ("required", "none"),
-    "notify.when": ("failure", "report", "always", "never"),
-    "overlap": ("skip", "queue", "allow"),
+_OTHER_ENGINES = ", ".join(name for name in NAMED_ENGINES if name != BUILTIN)
+
+
+def key(
+    description: str, *, api_note: str | None = None, is_required: bool = False, is_stored_short: bool = False
+) -> Any:
+    """Declare a key, with the `description` that an editor shows.
+
+    The other arguments are for the API's shape. `api_note` is the key's description there. `is_required` marks a key
+    that its map cannot do without, which the builder checks once the defaults are merged in. `is_stored_short` marks a
+    map that may be stored, and so be returned, as plain text.
+    """
+    for_api = {"api_note": api_note, "is_required": is_required, "is_stored_short": is_stored_short}
+    return Field(None, description=description, json_schema_extra=dict(for_api))
+
+
+_KIND_FIELDS: dict[str, Any] = {
+    kind.key: (values.choose_permission_type(kind) | None, key(kind.description, api_note=kind.api_note))
+    for kind in PERMISSION_KINDS
 }
+_KindKeys: Any = create_model("_KindKeys", __base__=Section, **_KIND_FIELDS)
 
 
-class PermissionKeys(Section):
-    read: values.Lines | None = None
-    write: values.Lines | None = None
-    network: values.Hosts | None = None
-    sockets: values.Lines | None = None
-    listen: values.Ports | None = None
-    processes: bool | None = None
-    tools: values.Tools | None = None
-    secrets: values.SecretNames | None = None
-    delete: bool | None = None
-    pull_request: bool | None = None
-    unconfined: bool | None = None
+class PermissionKeys(_KindKeys):  # type: ignore[misc]
+    """A key for each kind in the table of permissions, and `unconfined`."""
+
+    unconfined: bool | None = key("Run with no sandbox, and with all of your rights.")
 
 
 class LimitKeys(Section):
-    memory: values.SizeOrNone | None = None
-    processes: values.CountOrNone | None = None
-    temp: values.SizeOrNone | None = None
+    memory: values.SizeOrNone | None = key("A size, or `none`. By default, 8GiB for a confined run.")
+    processes: values.CountOrNone | None = key("A number, or `none`. By default, 4096 for a confined run.")
+    temp: values.SizeOrNone | None = key("A size for temporary files, or `none`. By default, 16GiB for a confined run.")
 
 
 class AfterKeys(Section):
-    task: values.Line | None = None
-    on: Annotated[str, values.one_of(CHOICES["after.on"])] | None = None
-    contains: values.Sought | None = None
-    matches: values.Pattern | None = None
-    delay: values.Duration | None = None
-    each: bool | None = None
+    task: values.Line | None = key("The parent's name. It may be in another manifest.", is_required=True)
+    on: values.Choice[Literal["success", "failure", "complete"]] | None = key(
+        "How the parent's run must end. By default, success."
+    )
+    contains: values.Sought | None = key("Text that the parent's output must contain.")
+    matches: values.Pattern | None = key("An RE2 pattern that the parent's output must match.")
+    delay: values.Duration | None = key("How long to wait after the parent, such as 5m.")
+    each: bool | None = key("Run for every failure, and not once an incident.")
 
 
 class GitHubKeys(Section):
-    events: values.Lines | None = None
-    branches: values.Lines | None = None
-    labels: values.Lines | None = None
-    senders: values.Lines | None = None
-    bots: bool | None = None
-    drafts: bool | None = None
-    forks: bool | None = None
+    events: values.Lines | None = key("The events that start a run.")
+    branches: values.Lines | None = key("Only these branches, such as main, release/* or !main.")
+    labels: values.Lines | None = key("Only issues and pull requests with one of these labels.")
+    senders: values.Lines | None = key("Only events from these logins.")
+    bots: bool | None = key("Take events from bots too.")
+    drafts: bool | None = key("Take draft pull requests too.")
+    forks: bool | None = key("Take pull requests from forks too.")
 
 
 class RepositoryKeys(Section):
-    source: values.Line | None = None
-    branch: values.Branch | None = None
-    event_branch: bool | None = None
+    source: values.Line | None = key("A folder, a git URL or github:owner/name.", is_required=True)
+    branch: values.Branch | None = key("The branch to start from.")
+    event_branch: bool | None = key("Start from the branch of the GitHub event that fired the run.")
 
 
 class NotifyKeys(Section):
-    to: values.Lines | None = None
-    when: Annotated[str, values.one_of(CHOICES["notify.when"])] | None = None
-    after: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    to: values.Lines | None = key("The names of channels in config.toml.")
+    when: values.Choice[Literal["failure", "report", "always", "never"]] | None = key(
+        "By default, failure for a shell task and report for an agent."
+    )
+    after: Annotated[int, Field(ge=1, le=1_000_000)] | None = key("Failures before the first alert. By default, 1.")
 
 
 class BudgetKeys(Section):
-    run: values.Dollars | None = None
-    day: values.Dollars | None = None
-    tokens: values.Tokens | None = None
+    run: values.Dollars | None = key("Dollars for one run. By default, 1.")
+    day: values.Dollars | None = key("Dollars for a day. By default, 10.")
+    tokens: values.Tokens | None = key(
+        "Tokens for one run. The default, 2,000,000, holds only if the model is free or has no price."
+    )
 
 
 class TaskKeys(Section):
-    """None stands for a key that is absent or has no value."""
+    """One task's keys as they were written. None stands for a key that is absent or has no value."""
 
-    description: values.Description | None = None
-    schedule: values.Line | None = None
-    timezone: values.Zone | None = None
-    after: Annotated[AfterKeys | None, values.short_for("task")] = None
-    webhook: bool | None = None
-    github: Annotated[GitHubKeys | None, values.short_for("events")] = None
-    shell: values.Command | None = None
-    prompt: values.Prompt | None = None
-    agent: values.Line | None = None
-    model: values.Line | None = None
-    precheck: values.Command | None = None
-    verify: values.Command | None = None
-    workspace: values.Line | None = None
-    repository: Annotated[RepositoryKeys | None, values.short_for("source")] = None
-    env: values.Variables | None = None
-    permissions: PermissionKeys | None = None
-    ignore: values.Lines | None = None
-    limits: LimitKeys | None = None
-    timeout: values.DurationOrNone | None = None
-    grace: values.Duration | None = None
-    overlap: Annotated[str, values.one_of(CHOICES["overlap"])] | None = None
-    concurrency: Annotated[int, Field(ge=1, le=LIVE_RUNS)] | None = None
-    pool: values.Pool | None = None
-    runs_on: values.Label | None = None
-    daily_cap: values.CountOrNone | None = None
-    retries: Annotated[int, Field(ge=0, le=RETRIES)] | None = None
-    retry_delay: values.Duration | None = None
-    idempotent: bool | None = None
-    approval: Annotated[str, values.one_of(CHOICES["approval"])] | None = None
-    approval_timeout: values.Duration | None = None
-    notify: Annotated[NotifyKeys | None, values.short_for("to")] = None
-    expect_success_within: values.Duration | None = None
-    budget: BudgetKeys | None = None
-    pause_after: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
-    artifacts: values.Globs | None = None
+    description: values.Description | None = key("Free text.")
+    schedule: values.Line | None = key(
+        "When it runs: five cron fields, or words like `every 15m` or `weekdays at 9am`. With none, by hand.",
+        api_note="Such as `weekdays at 9am`, `every 15m` or five cron fields.",
+    )
+    timezone: values.Zone | None = key("An IANA name, such as Europe/Berlin. By default, the author's zone.")
+    after: Annotated[AfterKeys | None, values.short_for("task")] = key(
+        "The task that it follows, and when. A name alone means on success."
+    )
+    webhook: bool | None = key("Start a run for each call of its webhook.")
+    github: Annotated[GitHubKeys | None, values.short_for("events")] = key(
+        "The GitHub events that start a run, and their filters."
+    )
+    shell: values.Command | None = key(
+        "A script for /bin/sh -ec, or a list to run with no shell. A task has `shell` or `prompt`.",
+        api_note="A script for `/bin/sh -ec`, or a list for no shell.",
+    )
+    prompt: values.Prompt | None = key("A task for an agent. A task has `shell` or `prompt`.")
+    agent: values.Line | None = key(
+        f"builtin (the default), claude-code, codex, gemini, opencode, {_OTHER_ENGINES}, or one from the config."
+    )
+    model: values.Line | None = key(
+        "As provider:name. By default, the config's.",
+        api_note="As `provider:name`. For the agent `openclaw` it is optional, and written as OpenClaw writes it.",
+    )
+    precheck: values.Command | None = key(
+        "A command that says whether there is anything to do: exit 0 to go on, 1 for nothing to do."
+    )
+    verify: values.Command | None = key("A command that has the last word on a success.")
+    workspace: values.Line | None = key(
+        "The folder that it starts in and may read. By default, the manifest's.", api_note="A folder on the server."
+    )
+    repository: Annotated[RepositoryKeys | None, values.short_for("source")] = key(
+        "In place of a workspace: a folder, git URL or github:owner/name to clone for each run.",
+        api_note="In place of a workspace: a folder on the server, a git URL or `github:owner/name`.",
+        is_stored_short=True,
+    )
+    env: values.Variables | None = key(
+        "Variables. Nothing in them is expanded. They are stored as plain text, so use secrets for credentials."
+    )
+    permissions: PermissionKeys | None = key("What it requests, beyond reading its workspace.")
+    ignore: values.Lines | None = key(
+        "Targets whose refusal does not count against a run: full paths, hosts or sockets. It gives no right.",
+        api_note="The targets whose refusal is not to count against a run.",
+    )
+    limits: LimitKeys | None = key("Limits on what a run may use.")
+    timeout: values.DurationOrNone | None = key(
+        "A duration, such as 90s or 1h30m, or `none` for a shell task. By default, 30m.",
+        api_note="Every duration is written like `90s`, `1h30m` or `7d`.",
+    )
+    grace: values.Duration | None = key(
+        "How late a run may start. By default, half the time to the next slot, within 1h to 6h."
+    )
+    overlap: values.Choice[Literal["skip", "queue", "allow"]] | None = key(
+        "What becomes of a run while another is going. By default, skip; for events, queue."
+    )
+    concurrency: Annotated[int, Field(ge=1, le=LIVE_RUNS)] | None = key("How many runs go at a time.")
+    pool: values.Pool | None = key("The name of a limit that it shares with other tasks.")
+    runs_on: values.Label | None = key("The label that a worker must have to take its runs.")
+    daily_cap: values.CountOrNone | None = key("Starts in 24 hours, or `none`. By default, 100 for an agent.")
+    retries: Annotated[int, Field(ge=0, le=RETRIES)] | None = key("Further attempts after a failure. By default, none.")
+    retry_delay: values.Duration | None = key("The wait before the first retry, which then doubles. By default, 30s.")
+    idempotent: bool | None = key("It is safe to repeat an attempt that was cut off.")
+    approval: values.Choice[Literal["required", "none"]] | None = key("With `required`, a person allows each run.")
+    approval_timeout: values.Duration | None = key(
+        "How long a run waits for approval, or for an answer. By default, 1h."
+    )
+    notify: Annotated[NotifyKeys | None, values.short_for("to")] = key("Which channels are told, and when.")
+    expect_success_within: values.Duration | None = key("Alert after this long with no success.")
+    budget: BudgetKeys | None = key("What an agent may spend.")
+    pause_after: Annotated[int, Field(ge=1, le=1_000_000)] | None = key(
+        "Failures in a row that pause it. By default, 3."
+    )
+    artifacts: values.Globs | None = key("Patterns for workspace files to keep with each run, such as out/*.csv.")
 
     @property
     def engine(self) -> EngineInfo:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from remit.home import Home
+from remit.model.access.permission_kind import Holds, PermissionKind
 from remit.model.access.permissions import is_pattern
 from remit.model.access.sockets import ABSTRACT, check_abstract_name
 from remit.model.errors import BadInput
@@ -50,6 +51,12 @@ class Paths:
         if not any(os.path.lexists(f"{path}/{sign}") for sign in (".git", "HEAD")):
             raise BadInput(f"{path} is not a git repository. Name the folder that holds .git, or use `workspace`.")
         return path
+
+    def resolve_entry(self, kind: PermissionKind, written: str, base: Path) -> str:
+        """Return the real path of an entry that is to be granted, for a kind of permission that holds paths."""
+        if kind.holds is Holds.SOCKETS:
+            return self.socket(written, base)
+        return self.granted(written, base, write=kind.key == "write")
 
     def granted(self, written: str, base: Path, *, write: bool) -> str:
         if not self.person.may_grant_path(path := real_path(written, base), write=write):

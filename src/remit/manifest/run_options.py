@@ -21,29 +21,22 @@ class Flow:
         self._checked_channels: set[str] = set()
 
     def fields(self, own: TaskKeys, keys: TaskKeys, *, is_agent: bool) -> dict[str, Any]:
-        """Those of the definition. `own` are the task's keys without the defaults."""
+        """Return the fields of the definition that follow from these keys. `own` has none of the defaults."""
         if own.approval_timeout and keys.approval != "required" and not is_agent:
             raise Fault(("approval_timeout",), "applies only to a task with `approval: required`, or to an agent.")
         daily_cap = keys.daily_cap or (_AGENT_DAILY_CAP if is_agent else "none")
         github = github_of(own.github, keys.github)
         return {
             **_overlap(own, keys, takes_events=bool(keys.webhook or github)),
-            "webhook": bool(keys.webhook),
             "github": github,
             "after": _after(keys),
             "precheck": ShellWork(keys.precheck) if keys.precheck else None,
             "verify": ShellWork(keys.verify) if keys.verify else None,
-            "retries": keys.retries or 0,
-            "retry_delay": keys.retry_delay or Definition.retry_delay,
-            "idempotent": bool(keys.idempotent),
-            "pool": keys.pool,
-            "runs_on": keys.runs_on,
             "daily_cap": None if daily_cap == "none" else daily_cap,
             "approval": keys.approval == "required",
             "approval_timeout": ((keys.approval == "required" or is_agent) and keys.approval_timeout)
             or Definition.approval_timeout,
             "notify": self._notify(keys, is_agent),
-            "expect_success_within": keys.expect_success_within,
             "ignore": _ignore(keys.ignore or []),
         }
 

@@ -1,12 +1,11 @@
 """A JSON Schema for editors, made from the manifest's keys. It knows their shapes; `remit check` judges the values."""
 
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import ValidationError
 
-from remit.manifest.key_descriptions import MEANINGS
-from remit.manifest.keys import CHOICES, TaskKeys
+from remit.manifest.keys import TaskKeys
 from remit.model.limits import LIST_ITEMS, NAME_CHARS
 from remit.validation import Section
 
@@ -39,36 +38,39 @@ def manifest_schema() -> Schema:
                 "additionalProperties": task,
             },
         },
-        "definitions": {"task": _section(TaskKeys, "") | {"type": ["object", "null"]}},
+        "definitions": {"task": _section_schema(TaskKeys) | {"type": ["object", "null"]}},
     }
 
 
-def _section(section: type[Section], prefix: str) -> Schema:
+def _section_schema(section: type[Section]) -> Schema:
     properties = {}
     for key, field in section.model_fields.items():
-        name = prefix + key
-        shape = _one_of(CHOICES[name]) if name in CHOICES else _shape(field.annotation, name)
+        schema = _value_schema(field.annotation)
+        short_forms = _find_short_forms(section, key) if "properties" in schema else []
         # A key with no value sets its default aside.
-        properties[key] = {"description": MEANINGS[name], **shape, "type": [*shape["type"], "null"]}
+        properties[key] = {"description": field.description, **schema, "type": [*schema["type"], *short_forms, "null"]}
     return {"type": ["object"], "additionalProperties": False, "properties": properties}
 
 
-def _shape(annotation: Any, name: str) -> Schema:
+def _value_schema(annotation: Any) -> Schema:
     origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated and get_origin(arguments[0]) is Literal:
+        return _one_of(get_args(arguments[0]))
     if origin is Annotated:
-        return _shape(arguments[0], name) | _bounds(arguments[1:])
+        return _value_schema(arguments[0]) | _bounds(arguments[1:])
     if origin in (Union, UnionType):
-        shapes = [_shape(each, name) for each in arguments if each is not NoneType]
+        shapes = [_value_schema(member) for member in arguments if member is not NoneType]
         types = list(dict.fromkeys(kind for shape in shapes for kind in shape["type"]))
         merged = {key: value for shape in shapes for key, value in shape.items()} | {"type": types}
         return merged if len(shapes) == 1 else {key: value for key, value in merged.items() if key != "pattern"}
     if origin in (list, tuple):
+        if _is_section(arguments[0]):
+            return {"type": ["array"], "items": _section_schema(arguments[0]), "maxItems": LIST_ITEMS}
         return {"type": ["array", *_TEXT], "items": {"type": _TEXT}, "maxItems": LIST_ITEMS}
     if origin is dict:
         return {"type": ["object"], "additionalProperties": {"type": _TEXT}, "maxProperties": LIST_ITEMS}
-    if isinstance(annotation, type) and issubclass(annotation, Section):
-        short = [kind for kind, sample in (("string", "x"), ("array", ["x"])) if _takes(name, sample)]
-        return _section(annotation, f"{name}.") | {"type": ["object", *short]}
+    if _is_section(annotation):
+        return _section_schema(annotation)
     if annotation is bool:
         return {"type": ["boolean", "string"], "pattern": _in_any_case(_TRUTHS)}
     if annotation in (int, float):
@@ -81,9 +83,20 @@ def _bounds(metadata: tuple[Any, ...]) -> Schema:
     return {word: getattr(rule, key) for rule in rules for key, word in _BOUNDS.items() if hasattr(rule, key)}
 
 
-def _takes(key: str, short_form: Any) -> bool:
+def _is_section(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Section)
+
+
+def _find_short_forms(section: type[Section], key: str) -> list[str]:
+    """Return the JSON types that the reader accepts in place of this key's map."""
+    return [
+        json_type for json_type, sample in (("string", "x"), ("array", ["x"])) if _is_accepted(section, key, sample)
+    ]
+
+
+def _is_accepted(section: type[Section], key: str, value: Any) -> bool:
     try:
-        TaskKeys.model_validate({key: short_form})
+        section.model_validate({key: value})
     except ValidationError:
         return False
     return True

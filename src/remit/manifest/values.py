@@ -1,20 +1,21 @@
-"""The kinds of value that a key can hold, each read from its text."""
+"""The types of value that a manifest key can hold, each with the parser that reads it from its text."""
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, GetPydanticSchema, PlainValidator
+from pydantic_core import CoreSchema
 
 from remit.model.access.hosts import parse_network
-from remit.model.access.permissions import parse_tool
+from remit.model.access.permission_kind import Holds, PermissionKind
 from remit.model.access.sockets import parse_ports
 from remit.model.errors import BadInput
 from remit.model.limits import ARGUMENT_BYTES, DESCRIPTION_CHARS, LIST_ITEMS, PROMPT_CHARS
 from remit.model.repository import parse_branch
-from remit.model.secrets.secret import check_secret_name
 from remit.model.text.durations import parse_duration
 from remit.model.text.patterns import pattern
 from remit.model.text.sizes import parse_size
@@ -24,6 +25,15 @@ from remit.schedule import resolve_timezone
 from remit.validation import as_value_error
 
 _LINE_CHARS = 4096
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class JsonType:
+    """Annotates a type of value with its type in the API, where that does not follow from its type once parsed."""
+
+    annotation: Any
 
 
 def _text(value: Any, most: int = ARGUMENT_BYTES) -> str:
@@ -56,14 +66,16 @@ def _parsed(parse: Callable[[str], object]) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def one_of(words: tuple[str, ...]) -> PlainValidator:
+def _choice_schema(literal: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    words = get_args(literal)
+
     def choose(text: str) -> str:
         if text.lower() not in words:
             choices = f"It can be: {', '.join(words)}."
             raise BadInput(f"{text[:80]!r} is not known. {did_you_mean(text, words, choices)}")
         return text.lower()
 
-    return _parsed(choose)
+    return handler.generate_schema(Annotated[str, _parsed(choose)])
 
 
 def _listed(value: Any) -> Any:
@@ -155,7 +167,10 @@ def _dollars(value: Any) -> Any:
 
 
 Line = Annotated[str, _parsed(str)]
-Lines = Annotated[list[Line], BeforeValidator(_listed)]
+ListOf = Annotated[list[T], BeforeValidator(_listed)]
+Lines = ListOf[Line]
+Choice = Annotated[T, GetPydanticSchema(_choice_schema)]
+"""One of the words of a `Literal`, in any letter case."""
 Description = Annotated[str, PlainValidator(lambda value: _text(value, DESCRIPTION_CHARS))]
 Prompt = Annotated[str, PlainValidator(lambda value: _filled(value, PROMPT_CHARS))]
 Sought = Annotated[str, PlainValidator(lambda value: _filled(value, _LINE_CHARS))]
@@ -164,8 +179,8 @@ Pattern = Annotated[str, PlainValidator(_pattern)]
 Command = Annotated[str | tuple[str, ...], PlainValidator(_command)]
 
 Duration = Annotated[timedelta, _parsed(parse_duration)]
-DurationOrNone = Annotated[timedelta | Literal["none"], _or_none(parse_duration)]
-SizeOrNone = Annotated[int | Literal["none"], _or_none(parse_size)]
+DurationOrNone = Annotated[timedelta | Literal["none"], _or_none(parse_duration), JsonType(str)]
+SizeOrNone = Annotated[int | Literal["none"], _or_none(parse_size), JsonType(str)]
 CountOrNone = Annotated[int | Literal["none"], _or_none(_count)]
 Dollars = Annotated[float, Field(gt=0, le=1_000_000), BeforeValidator(_dollars)]
 Tokens = Annotated[int, Field(gt=0, le=10**12), BeforeValidator(_ungrouped)]
@@ -175,13 +190,17 @@ Branch = Annotated[str, _parsed(parse_branch)]
 Pool = Annotated[str, _parsed(_pool)]
 Label = Annotated[str, _parsed(parse_label)]
 
-Hosts = Annotated[tuple[str, ...], PlainValidator(_network)]
-Ports = Annotated[tuple[str, ...], PlainValidator(_ports)]
-Tools = Annotated[list[Annotated[str, _parsed(parse_tool)]], BeforeValidator(_listed)]
-SecretNames = Annotated[list[Annotated[str, _parsed(check_secret_name)]], BeforeValidator(_listed)]
-Globs = Annotated[list[Annotated[str, _parsed(_glob)]], BeforeValidator(_listed)]
+Hosts = Annotated[tuple[str, ...], PlainValidator(_network), JsonType(list[str] | Literal["any"])]
+Ports = Annotated[tuple[str, ...], PlainValidator(_ports), JsonType(list[str | int])]
+Globs = ListOf[Annotated[str, _parsed(_glob)]]
 Variables = Annotated[
     dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, PlainValidator(_argument)]],
     BeforeValidator(_listed),
     AfterValidator(_variables),
 ]
+
+
+def choose_permission_type(kind: PermissionKind) -> Any:
+    """Return the type of value that a kind of permission has in a manifest. Its paths are resolved later."""
+    special_types: dict[Holds, Any] = {Holds.SWITCH: bool, Holds.HOSTS: Hosts, Holds.PORTS: Ports}
+    return special_types.get(kind.holds) or ListOf[Annotated[str, _parsed(kind.parse_entry)]]

@@ -4,11 +4,10 @@ import json
 import math
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import lru_cache
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from remit.model.access.permissions import Limits, Permissions
 from remit.model.agents import BUILTIN
@@ -17,10 +16,8 @@ from remit.model.fast_dataclass import assembled
 from remit.model.github.filters import GitHub
 from remit.model.people import NO_WORKSPACE
 from remit.model.repository import Repository
+from remit.model.stored_form import DURATION, PLAIN, Codec, decode_fields, encode_fields, or_none
 from remit.model.task_options import After, Notify
-from remit.model.text.durations import format_duration, parse_duration
-
-OPENCLAW = "openclaw"
 
 
 @dataclass(frozen=True)
@@ -54,8 +51,12 @@ class ShellWork:
     def text(self) -> str:
         return self.command if isinstance(self.command, str) else shlex.join(self.command)
 
-    def to_json(self) -> dict[str, Any]:
-        return {"shell": self.command if isinstance(self.command, str) else list(self.command)}
+    def to_json(self) -> str | list[str]:
+        return self.command if isinstance(self.command, str) else list(self.command)
+
+    @classmethod
+    def from_json(cls, stored: str | list[str]) -> Self:
+        return cls(stored if isinstance(stored, str) else tuple(stored))
 
 
 @dataclass(frozen=True)
@@ -77,48 +78,64 @@ class AgentWork:
 
     def to_json(self) -> dict[str, Any]:
         if self.engine.remote:
-            return {"prompt": self.prompt, "agent": self.agent, "model": self.model or None}
+            return {"prompt": self.prompt, "agent": self.agent} | ({"model": self.model} if self.model else {})
         budget = {"run": self.budget.run, "day": self.budget.day, "tokens": self.budget.tokens}
         return {"prompt": self.prompt, "agent": self.agent, "model": self.model, "budget": budget}
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        budget = UNMETERED if find_engine(data["agent"]).remote else Budget(**data["budget"])
+        return cls(data["prompt"], data.get("model", ""), data["agent"], budget)
 
-@dataclass(frozen=True)
+
+_ALWAYS_STORED = frozenset({"workspace", "permissions", "limits", "timeout", "overlap", "pause_after"})
+"""The keys that are stored even at their default. Adding one would change the digest of every definition."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Definition:
-    work: ShellWork | AgentWork
-    workspace: str
-    """With a repository it has none, until a runner puts the attempt's clone here."""
-    timezone: str
-    schedule: str | None = None
+    """A task's manifest keys, checked and with the defaults filled in.
+
+    Each field but `work` has the name of a key in `manifest/keys.py`, which says what it means. `stored_form.py`
+    stores a field according to its type. The fields are in the order in which `remit export` writes them.
+    """
+
     description: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-    permissions: Permissions = Permissions()
-    timeout: timedelta | None = timedelta(minutes=30)
-    grace: timedelta | None = None
-    """None: it follows from the schedule."""
-    overlap: str = "skip"
-    pause_after: int = 3
-    artifacts: tuple[str, ...] = ()
-    limits: Limits = Limits()
+    schedule: str | None = None
     after: After | None = None
     webhook: bool = False
     github: GitHub | None = None
+    timezone: str
+    work: Annotated[ShellWork | AgentWork, PLAIN]
+    """The keys `shell`, or `prompt` and those that go with it. `to_json` stores them in this field's place."""
     precheck: ShellWork | None = None
     verify: ShellWork | None = None
-    retries: int = 0
-    retry_delay: timedelta = timedelta(seconds=30)
-    idempotent: bool = False
+    workspace: str = NO_WORKSPACE
+    """A task with a repository has no workspace, until a runner puts the attempt's clone here."""
+    repository: Repository | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    permissions: Permissions = Permissions()
+    ignore: tuple[str, ...] = ()
+    """The targets whose refusal the task asks its grant to accept."""
+    limits: Limits = Limits()
+    timeout: Annotated[timedelta | None, or_none(DURATION)] = timedelta(minutes=30)
+    grace: timedelta | None = None
+    """How late a run may start. With None, that follows from the schedule."""
+    overlap: str = "skip"
     concurrency: int = 1
     pool: str | None = None
     runs_on: str | None = None
-    daily_cap: int | None = None
-    approval: bool = False
+    daily_cap: Annotated[int | None, or_none(PLAIN)] = None
+    retries: int = 0
+    retry_delay: timedelta = timedelta(seconds=30)
+    idempotent: bool = False
+    approval: Annotated[bool, Codec(lambda _: "required", bool)] = False
     approval_timeout: timedelta = timedelta(hours=1)
-    """For a question too."""
+    """How long a run waits for approval, or for the answer to a question."""
     notify: Notify | None = None
     expect_success_within: timedelta | None = None
-    repository: Repository | None = None
-    ignore: tuple[str, ...] = ()
-    """The targets whose refusal it asks its grant to accept."""
+    pause_after: int = 3
+    artifacts: tuple[str, ...] = ()
 
     @property
     def is_on_github(self) -> bool:
@@ -177,46 +194,23 @@ class Definition:
     def engine(self) -> EngineInfo:
         return self.work.engine if isinstance(self.work, AgentWork) else SHELL
 
-    @property
-    def is_for_openclaw(self) -> bool:
-        return isinstance(self.work, AgentWork) and self.work.agent == OPENCLAW
-
     def to_json(self) -> dict[str, Any]:
-        """The definition under its manifest keys."""
-        keys = {
-            "description": self.description,
-            "schedule": self.schedule,
-            "after": self.after and self.after.to_json(),
-            "webhook": self.webhook or None,
-            "github": self.github and self.github.to_json(),
-            "timezone": self.timezone,
-            **self.work.to_json(),
-            "precheck": self.precheck and self.precheck.to_json()["shell"],
-            "verify": self.verify and self.verify.to_json()["shell"],
-            "workspace": None if self.repository else self.workspace,
-            "repository": self.repository and self.repository.to_json(),
-            "env": dict(sorted(self.env.items())) or None,
-            "permissions": self.permissions.to_json(),
-            "ignore": list(self.ignore) or None,
-            "limits": self.limits.to_json(),
-            "timeout": format_duration(self.timeout) if self.timeout else "none",
-            "grace": format_duration(self.grace) if self.grace else None,
-            "overlap": self.overlap,
-            "concurrency": None if self.overlap == "skip" else self.concurrency,
-            "pool": self.pool,
-            "runs_on": self.runs_on,
-            "daily_cap": self.daily_cap or ("none" if self.is_agent else None),
-            "retries": self.retries or None,
-            "retry_delay": _unless_usual(self.retry_delay, Definition.retry_delay, shown=self.retries > 0),
-            "idempotent": self.idempotent or None,
-            "approval": "required" if self.approval else None,
-            "approval_timeout": _unless_usual(self.approval_timeout, Definition.approval_timeout, shown=self.approval),
-            "notify": self.notify and self.notify.to_json(),
-            "expect_success_within": self.expect_success_within and format_duration(self.expect_success_within),
-            "pause_after": self.pause_after,
-            "artifacts": list(self.artifacts) or None,
+        """Return the definition under its manifest keys."""
+        # A default is spelled out where it has an effect that a reader should see.
+        is_in_effect = {
+            "concurrency": self.overlap != "skip",
+            "daily_cap": self.is_agent,
+            "retry_delay": self.retries > 0,
+            "approval_timeout": self.approval,
         }
-        return {key: value for key, value in keys.items() if value is not None}
+        always = _ALWAYS_STORED.union(key for key, has_effect in is_in_effect.items() if has_effect)
+        keys: dict[str, Any] = {}
+        for key, value in encode_fields(self, always).items():
+            if key == "work":
+                keys |= self.work.to_json() if isinstance(self.work, AgentWork) else {"shell": self.work.to_json()}
+            elif not (key == "workspace" and self.repository):
+                keys[key] = value
+        return keys
 
     def to_text(self) -> str:
         """The form that is stored and digested."""
@@ -225,46 +219,5 @@ class Definition:
     @classmethod
     def from_text(cls, text: str) -> Self:
         data = json.loads(text)
-        work: ShellWork | AgentWork
-        if "shell" in data:
-            work = _command(data["shell"])
-        elif find_engine(data["agent"]).remote:
-            work = AgentWork(data["prompt"], data.get("model", ""), data["agent"], UNMETERED)
-        else:
-            work = AgentWork(data["prompt"], data["model"], data["agent"], Budget(**data["budget"]))
-        fields = {
-            "work": work,
-            "workspace": data.get("workspace", NO_WORKSPACE),
-            "env": data.get("env", {}),
-            **{key: _READERS[key](data[key]) for key in data.keys() & _READERS.keys()},
-        }
-        return assembled(cls, fields)
-
-
-def _command(written: str | list[str]) -> ShellWork:
-    return ShellWork(written if isinstance(written, str) else tuple(written))
-
-
-def _unless_usual(duration: timedelta, usual: timedelta, *, shown: bool) -> str | None:
-    return format_duration(duration) if shown or duration != usual else None
-
-
-_duration = lru_cache(maxsize=64)(parse_duration)
-_READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("grace", "retry_delay", "approval_timeout", "expect_success_within"), _duration),
-    **dict.fromkeys(("precheck", "verify"), _command),
-    **dict.fromkeys(("retries", "concurrency", "pause_after"), int),
-    **dict.fromkeys(("idempotent", "approval", "webhook"), bool),
-    "after": After.from_json,
-    "github": GitHub.from_json,
-    "notify": Notify.from_json,
-    "repository": Repository.from_json,
-    **dict.fromkeys(("timezone", "schedule", "description", "overlap", "pool", "runs_on"), str),
-    "permissions": Permissions.from_json,
-    "limits": Limits.from_json,
-    "artifacts": tuple,
-    "ignore": tuple,
-    "timeout": lambda timeout: None if timeout == "none" else _duration(timeout),
-    "daily_cap": lambda cap: None if cap == "none" else cap,
-}
-"""A key that is left out has its default."""
+        work = ShellWork.from_json(data["shell"]) if "shell" in data else AgentWork.from_json(data)
+        return assembled(cls, {"work": work, "env": {}, **decode_fields(cls, data)})

@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from remit.model.access.actor import ADMIN_SCOPES, SCHEDULER, Scope
-from remit.model.access.hosts import allows_host, covers_entry, spelled
-from remit.model.access.permissions import Permissions
-from remit.model.access.sockets import covers_socket, port_in_words
+from remit.model.access.hosts import allows_host, spelled
+from remit.model.access.permissions import BOUNDED_KINDS, Permissions
+from remit.model.access.sockets import covers_socket
 from remit.model.errors import BadInput
 from remit.model.limits import NAME_CHARS
 from remit.model.repository import Repository
@@ -70,13 +70,9 @@ class Person:
             yield "running unconfined"
         if not self.may_work_in(workspace):
             yield f"working in {workspace}"
-        yield from (f"reading {path}" for path in permissions.read if not self.may_grant_path(path, write=False))
-        yield from (f"writing to {path}" for path in permissions.write if not self.may_grant_path(path, write=True))
-        yield from (f"reaching {host}" for host in permissions.network if not covers_entry(self.bounds.network, host))
-        yield from (f"connecting to {path}" for path in permissions.sockets if not self.may_grant_socket(path))
-        ports = (port for port in permissions.listen if port not in self.bounds.listen)
-        yield from (f"listening on {port_in_words(port)}" for port in ports)
-        if permissions.processes and not self.bounds.processes:
-            yield "seeing other processes"
+        for kind in BOUNDED_KINDS:
+            for entry in permissions.get_entries(kind):
+                if kind.beyond_bounds and not self.bounds.covers(kind, entry):
+                    yield kind.beyond_bounds.format(kind.describe_entry(entry))
         # A server runs outside the sandbox, with all of the account's rights.
         yield from (f"the MCP tool {tool}" for tool in permissions.server_tools)

@@ -1,14 +1,13 @@
 """When a refusal makes a run `denied`, and the command that mends it."""
 
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from remit.model.access.permissions import PERMISSION_KINDS, Right
 from remit.model.fast_dataclass import fast_replace
-from remit.model.grants.grant import Right
 from remit.model.outcome import Outcome, Reason, Refusal, Status
 from remit.model.text.storable import storable
 
@@ -16,16 +15,8 @@ STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
 """A date or a process id in a name."""
 
 _NOT_THE_RUNS_DOING = (Reason.UNAVAILABLE, Reason.TOOL_UNAVAILABLE, Reason.MODEL, Reason.INTERNAL_ERROR)
-_VERBS = {
-    "tool": "use the tool",
-    "host": "reach",
-    "write": "write to",
-    "socket": "connect to",
-    "listen": "listen on",
-    "processes": "see other",
-}
-_SWITCHES = ("delete", "processes")
-"""Rights that have no object."""
+_VERBS = {kind.name: kind.verb for kind in PERMISSION_KINDS if kind.verb}
+_SWITCHES = {kind.name for kind in PERMISSION_KINDS if kind.is_switch}
 _MOST_IGNORES = 5
 
 
@@ -99,7 +90,7 @@ def in_words(refusals: Sequence[Refusal]) -> str:
 
 def repair(outcome: Outcome, task: str) -> str | None:
     """The command that grants what the run lacked."""
-    options = [f"--allow-{kind} {shlex.quote(what)}" if what else f"--allow-{kind}" for kind, what in lacked(outcome)]
+    options = [right.as_option("allow") for right in lacked(outcome)]
     return f"remit approve {task} {' '.join(options)}" if options else None
 
 
@@ -112,10 +103,14 @@ def to_ignore(outcome: Outcome) -> list[str]:
 
 
 def lacked(outcome: Outcome) -> list[Right]:
-    """Each kind of right, and its object: what was refused, or what a failure seems to have wanted."""
-    wanted = [(each.kind, "" if each.kind in _SWITCHES else each.allow) for each in outcome.refusals if each.allow]
-    wanted = list(dict.fromkeys([*wanted, *(("read", path) for path in outcome.unreadable)]))
-    paths = {kind: {what for its, what in wanted if its == kind} for kind in ("read", "write")}
+    """Return the rights that a run lacked: what it was refused, and what its failure seems to have wanted."""
+    refused = [
+        Right(refusal.kind, "" if refusal.kind in _SWITCHES else refusal.allow)
+        for refusal in outcome.refusals
+        if refusal.allow
+    ]
+    wanted = list(dict.fromkeys([*refused, *(Right("read", path) for path in outcome.unreadable)]))
+    paths = {kind: {right.target for right in wanted if right.kind == kind} for kind in ("read", "write")}
     hidden = {each.allow for each in outcome.refusals if each.is_hidden_in_home}
 
     def is_covered(kind: str, what: str) -> bool:
@@ -126,4 +121,4 @@ def lacked(outcome: Outcome) -> list[Right]:
             above = {each for each in above if "/." in each}
         return not above.isdisjoint(paths["write"] | paths[kind]) or (kind == "read" and what in paths["write"])
 
-    return [(kind, what) for kind, what in wanted if not is_covered(kind, what)]
+    return [right for right in wanted if not is_covered(right.kind, right.target)]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
-from remit.model.text.durations import format_duration, parse_duration
+from remit.model.stored_form import decode_fields, encode_fields
+from remit.model.text.durations import format_duration
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,11 @@ class After:
     """On every failure, and not once an incident."""
 
     def to_json(self) -> dict[str, Any]:
-        keys = vars(self) | {"delay": self.delay and format_duration(self.delay)}
-        return {key: value for key, value in keys.items() if value}
+        return encode_fields(self, always={"on"})
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{**data, "delay": parse_duration(data["delay"]) if "delay" in data else None})
+        return cls(**decode_fields(cls, data))
 
     @property
     def condition(self) -> str:
@@ -49,8 +49,8 @@ class Notify:
     """Failures before the first alert."""
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"to": list(self.to)}
+        return encode_fields(self, always={"after"})
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(tuple(data["to"]), data["when"], data["after"])
+        return cls(**decode_fields(cls, data))

@@ -6,8 +6,7 @@ from jsonschema import Draft7Validator
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from remit.manifest.key_descriptions import MEANINGS
-from remit.manifest.keys import CHOICES, TaskKeys
+from remit.manifest.keys import TaskKeys
 from remit.manifest.schema import manifest_schema
 
 ROOT = Path(__file__).parents[3]
@@ -48,12 +47,14 @@ def test_what_the_reader_forgives_the_schema_does_too(world):
 
 
 def test_the_choices_are_the_readers_own():
-    found = {}
-    for name in MEANINGS:
-        outer, _, inner = name.partition(".")
-        try:
-            TaskKeys.model_validate({outer: {inner: "zzzz"} if inner else "zzzz"})
-        except ValidationError as error:
-            if choices := re.search(r"It can be: ([a-z, ]+)\.", str(error)):
-                found[name] = tuple(choices[1].split(", "))
-    assert found == CHOICES
+    offered, accepted = {}, {}
+    for outer, schema in manifest_schema()["definitions"]["task"]["properties"].items():
+        for inner, key_schema in {"": schema, **schema.get("properties", {})}.items():
+            if "anyOf" in key_schema:
+                offered[outer, inner] = key_schema["anyOf"][0]["enum"]
+            try:
+                TaskKeys.model_validate({outer: {inner: "zzzz"} if inner else "zzzz"})
+            except ValidationError as error:
+                if choices := re.search(r"It can be: ([a-z, ]+)\.", str(error)):
+                    accepted[outer, inner] = choices[1].split(", ")
+    assert accepted == offered and ("overlap", "") in offered

@@ -1,37 +1,21 @@
-"""Reviewing and approving."""
+"""Routes that review and approve a task, and list its grants."""
 
-from typing import Any
-
-from remit.api.paging import Paging, page
-from remit.api.parsing import Body, Names, Ports
+from remit.api.paging import PageDocument, Paging, page
+from remit.api.parsing import Body, Names
 from remit.api.routes.tasks import task_document
 from remit.api.routing import Caller, Routes, TaskName
-from remit.api.shapes.common import Page
-from remit.api.shapes.definitions import ListedGrant
-from remit.api.shapes.tasks import Review, Task
+from remit.api.shapes.definitions import RightsChange
 from remit.control import documents
 from remit.control.approval.approve import Terms, approve, offers, read_expiry, read_rights, task_to_approve
 from remit.control.approval.granting import expect_grant
 from remit.control.approval.review import reviews
 from remit.control.disclosure import without_details
-from remit.control.documents import Document
+from remit.control.documents.grants import ListedGrantDocument
+from remit.control.documents.tasks import ReviewDocument, TaskDocument
 from remit.control.queries import inspect, paging
 from remit.model.grants.grant import Rights
 
 router = Routes("Grants")
-
-
-class RightsChange(Body):
-    read: Names
-    write: Names
-    network: Names
-    sockets: Names
-    listen: Ports
-    processes: bool = False
-    tools: Names
-    secrets: Names
-    delete: bool = False
-    pull_request: bool = False
 
 
 class Approval(Body):
@@ -53,35 +37,28 @@ class Approval(Body):
     """Start from what the task requests, without what was allowed, denied or ignored before."""
 
 
-@router.offer("GET /tasks/{task}/review", reviews, Review)
-def review_task(session: Caller, task: TaskName) -> Document:
+@router.declare("GET /tasks/{task}/review", reviews)
+def review_task(session: Caller, task: TaskName) -> ReviewDocument:
     """Show this to whoever is to approve it."""
     [found] = reviews(session, offers(session, [task], Terms()))
     return documents.review(found, inspect.overviews(session, [found.offer.task])[0])
 
 
-@router.offer("GET /tasks/{task}/grants", paging.grants, Page[ListedGrant])
-def list_grants(session: Caller, task: TaskName, window: Paging) -> Document:
+@router.declare("GET /tasks/{task}/grants", paging.grants)
+def list_grants(session: Caller, task: TaskName, window: Paging) -> PageDocument[ListedGrantDocument]:
     return page(paging.grants(session, window, task), documents.listed_grant)
 
 
-@router.offer("POST /tasks/{task}/grants", approve, Task, 201)
-def approve_task(session: Caller, task: TaskName, body: Approval) -> Document:
+@router.declare("POST /tasks/{task}/grants", approve, 201)
+def approve_task(session: Caller, task: TaskName, body: Approval) -> TaskDocument:
     """Gives the task, with its new grant."""
     found, expires = task_to_approve(session, task, body.expected_revision), read_expiry(body.expires)
     with without_details(session, found.name):
-        allow = read_rights(session, _rights(body.allow), allow=True, task=found)
-        deny = read_rights(session, _rights(body.deny), allow=False, task=found)
+        allow = read_rights(session, Rights.from_keys(dict(body.allow or {})), allow=True, task=found)
+        deny = read_rights(session, Rights.from_keys(dict(body.deny or {})), allow=False, task=found)
         terms = Terms(allow, deny, expires, tuple(body.ignore), tuple(body.no_ignore), body.as_requested)
         [offer] = offers(session, [found.id], terms, body.expected_revision)
         # From here on, approving itself makes sure that the grant is still the offer's.
         if "expected_grant" in body.model_fields_set:
             expect_grant(offer.task, body.expected_grant)
         return task_document(session, approve(session, [offer], enable=body.enable)[0])
-
-
-def _rights(given: RightsChange | None) -> Rights:
-    if given is None:
-        return Rights()
-    fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in given}
-    return Rights(**fields)

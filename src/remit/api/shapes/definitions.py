@@ -1,147 +1,76 @@
-"""A definition, and a grant."""
+"""The API's shapes that are derived from the manifest's keys and from the table of permissions."""
 
-from typing import Annotated, Any, Literal
+from datetime import timedelta
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field, create_model
+from pydantic.fields import FieldInfo
 
-from remit.api.shapes.common import Instant, Shape
+from remit.api.parsing import Body, Names, Ports
+from remit.manifest.keys import AfterKeys, LimitKeys, PermissionKeys, TaskKeys
+from remit.manifest.values import JsonType
+from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permissions import BOUNDED_KINDS, PERMISSION_KINDS
+from remit.validation import Section
 
-Command = str | list[str]
-
-
-class Permissions(Shape):
-    read: list[str] | None = None
-    write: list[str] | None = None
-    network: list[str] | Literal["any"] | None = None
-    sockets: list[str] | None = None
-    """Unix sockets, folders of them, or `@name` for an abstract one."""
-    listen: list[str | int] | None = None
-    """Ports of the server's 127.0.0.1, where `0` is any free one. An answer gives them as text."""
-    processes: bool | None = None
-    tools: list[str] | None = None
-    secrets: list[str] | None = None
-    delete: bool | None = None
-    pull_request: bool | None = None
-    unconfined: bool | None = None
+_SHAPE_NAMES = {TaskKeys: "Definition", PermissionKeys: "Permissions", LimitKeys: "Limits"}
+"""Any other shape is named after its class, as `After` is after `AfterKeys`."""
+_DEFINITION_DESCRIPTION = (
+    "A task's manifest keys, with `shell` or `prompt`. A request may also use the manifest's short forms."
+)
 
 
-class Limits(Shape):
-    memory: str | None = None
-    processes: int | Literal["none"] | None = None
-    temp: str | None = None
+@cache
+def _derive_shape(section: type[Section]) -> Any:
+    """Make the model that describes a map of manifest keys as JSON."""
+    name = _SHAPE_NAMES.get(section) or section.__name__.removesuffix("Keys")
+    fields = {key: _derive_field(field) for key, field in section.model_fields.items()}
+    return create_model(name, __doc__=_DEFINITION_DESCRIPTION if section is TaskKeys else None, **fields)
 
 
-class After(Shape):
-    task: str
-    on: Literal["success", "failure", "complete"] | None = None
-    contains: str | None = None
-    matches: str | None = None
-    delay: str | None = None
-    each: bool | None = None
+def _derive_field(field: FieldInfo) -> Any:
+    options: Any = field.json_schema_extra  # as `manifest.keys.key` left them
+    json_type = _derive_json_type(field.annotation)
+    if options["is_required"]:
+        return get_args(json_type)[0], Field(description=options["api_note"])  # the type without its None
+    return str | json_type if options["is_stored_short"] else json_type, Field(None, description=options["api_note"])
 
 
-class GitHub(Shape):
-    events: list[str] | None = None
-    branches: list[str] | None = None
-    labels: list[str] | None = None
-    senders: list[str] | None = None
-    bots: bool | None = None
-    drafts: bool | None = None
-    forks: bool | None = None
+def _derive_json_type(annotation: Any) -> Any:
+    """Return the type that a key's value has in JSON, given the type that it is parsed into."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        declared = [note.annotation for note in arguments if isinstance(note, JsonType)]
+        return declared[0] if declared else _derive_json_type(arguments[0])
+    if origin in (Union, UnionType, dict):
+        container: Any = dict if origin is dict else Union
+        return container[tuple(map(_derive_json_type, arguments))]
+    if origin in (list, tuple):
+        container = list
+        return container[_derive_json_type(arguments[0])]
+    if origin is None and issubclass(annotation, Section):
+        return _derive_shape(annotation)
+    return str if annotation is timedelta else annotation
 
 
-class Repository(Shape):
-    source: str
-    branch: str | None = None
-    event_branch: bool | None = None
+def _derive_rights_field(kind: PermissionKind) -> Any:
+    return (bool, False) if kind.is_switch else Ports if kind.holds is Holds.PORTS else Names
 
 
-class Notify(Shape):
-    to: list[str] | None = None
-    when: Literal["failure", "report", "always", "never"] | None = None
-    after: int | None = None
-
-
-class Budget(Shape):
-    run: float | None = None
-    day: float | None = None
-    tokens: int | None = None
-
-
-class Definition(Shape):
-    """A task's manifest keys, with `shell` or `prompt`. A request may also use the manifest's short forms."""
-
-    description: str | None = None
-    schedule: str | None = None
-    """Such as `weekdays at 9am`, `every 15m` or five cron fields."""
-    timezone: str | None = None
-    after: After | None = None
-    webhook: bool | None = None
-    github: GitHub | None = None
-    shell: Command | None = None
-    """A script for `/bin/sh -ec`, or a list for no shell."""
-    prompt: str | None = None
-    agent: str | None = None
-    model: str | None = None
-    """As `provider:name`. For the agent `openclaw` it is optional, and written as OpenClaw writes it."""
-    precheck: Command | None = None
-    verify: Command | None = None
-    workspace: str | None = None
-    """A folder on the server."""
-    repository: str | Repository | None = None
-    """In place of a workspace: a folder on the server, a git URL or `github:owner/name`."""
-    env: dict[str, str] | None = None
-    permissions: Permissions | None = None
-    ignore: list[str] | None = None
-    """The targets whose refusal is not to count against a run."""
-    limits: Limits | None = None
-    timeout: str | None = None
-    """Every duration is written like `90s`, `1h30m` or `7d`."""
-    grace: str | None = None
-    overlap: Literal["skip", "queue", "allow"] | None = None
-    concurrency: int | None = None
-    pool: str | None = None
-    runs_on: str | None = None
-    daily_cap: int | Literal["none"] | None = None
-    retries: int | None = None
-    retry_delay: str | None = None
-    idempotent: bool | None = None
-    approval: Literal["required", "none"] | None = None
-    approval_timeout: str | None = None
-    notify: Notify | None = None
-    expect_success_within: str | None = None
-    budget: Budget | None = None
-    pause_after: int | None = None
-    artifacts: list[str] | None = None
-
+After: Any = _derive_shape(AfterKeys)
+Permissions: Any = _derive_shape(PermissionKeys)
+Definition: Any = _derive_shape(TaskKeys)
+RightsChange: Any = create_model(
+    "RightsChange", __base__=Body, **{kind.key: _derive_rights_field(kind) for kind in PERMISSION_KINDS}
+)
+Bounds: Any = create_model(
+    "Bounds",
+    __base__=Body,
+    __doc__="The folders, hosts and other rights that a person may grant.",
+    **{kind.argument: _derive_rights_field(kind) for kind in BOUNDED_KINDS},
+)
 
 Keys = Annotated[dict[str, Any], BeforeValidator(lambda keys: keys, json_schema_input_type=Definition)]
 """Described as a definition, and left for the manifest's reader to judge."""
-
-
-class Revision(Shape):
-    revision: int
-    digest: str
-    definition: Definition
-    author: str
-    created_at: Instant
-
-
-class Grant(Shape):
-    id: str
-    revision: int
-    permissions: Permissions
-    ignored: list[str]
-    """The targets whose refusal does not count against a run."""
-    model_address: str | None
-    """Where its model is reached, if it pins that."""
-    path: str
-    """The `PATH` that its runs get."""
-    toolchains: list[str]
-    grantor: str
-    granted_at: Instant
-    expires_at: Instant | None
-
-
-class ListedGrant(Grant):
-    revoked_at: Instant | None

@@ -9,7 +9,8 @@ from remit.control.approval.socket_warnings import SocketWarnings, socket_warnin
 from remit.control.lifecycle import revoke_grant
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.access.permissions import is_pattern
+from remit.model.access.permission_kind import Holds
+from remit.model.access.permissions import BOUNDED_KINDS, is_pattern
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.grants.grant import Rights, amend
 from remit.model.outcome import Reason
@@ -112,9 +113,10 @@ def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> P
     allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
     if person.is_admin and allow != Rights():
         raise BadInput("An admin may grant anything, so folders, hosts and the like would not hold them.")
-    if pattern := next(filter(is_pattern, (*allow.read, *allow.write)), None):
+    paths = [(kind, path) for kind in BOUNDED_KINDS if kind.is_path for path in allow.get_entries(kind)]
+    if pattern := next((path for kind, path in paths if kind.holds is Holds.PATHS and is_pattern(path)), None):
         raise BadInput(f"{pattern} is a pattern. Give them a folder, within which they may grant patterns.")
-    for path in (*allow.read, *allow.write, *allow.sockets):
+    for _, path in paths:
         # Within a folder they may name anything, and the home's hidden entries are only hidden until named.
         if any(within(home, path) for home in home_folders(os.path.realpath(Path.home()))):
             raise BadInput(f"{path} takes in your home folder, with its keys and settings. Give narrower folders.")

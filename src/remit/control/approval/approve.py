@@ -19,16 +19,15 @@ from remit.control.session import Session, needs
 from remit.engines.pipelines import find_pipeline_shell
 from remit.manifest.paths import Paths, real_path, real_socket
 from remit.model.access.actor import Scope
-from remit.model.access.hosts import parse_network
-from remit.model.access.permissions import Permissions, parse_tool
-from remit.model.access.sockets import ABSTRACT, parse_ports
+from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right
+from remit.model.access.sockets import ABSTRACT
 from remit.model.confinement import Confinement
 from remit.model.errors import BadInput
 from remit.model.grants.carried_rights import as_requested, denied_after
-from remit.model.grants.grant import Right, Rights, amend, rights_in
+from remit.model.grants.grant import Rights, amend, rights_in
 from remit.model.people import Person
 from remit.model.request import Authority
-from remit.model.secrets.secret import check_secret_name
 from remit.model.task import Task
 from remit.model.text.durations import parse_duration
 from remit.sandbox.choose import choose_sandbox
@@ -53,31 +52,25 @@ class Terms:
 
 
 def read_rights(session: Session, typed: Rights, *, allow: bool, task: Task | None = None) -> Rights:
-    """Rights as typed, for the task if there is one. One to be denied need not exist any more."""
+    """Check the rights that a person typed, and return them in their stored spelling.
 
-    def path(written: str, *, write: bool) -> str:
-        base = session.base_of(written, task)
-        return (
-            Paths(session.home, session.person).granted(written, base, write=write)
-            if allow
-            else real_path(written, base)
-        )
+    Relative paths are resolved for the task, if there is one. A path that is to be denied need not exist any more.
+    """
 
-    socket = Paths(session.home, session.person).socket if allow else real_socket
-    return Rights(
-        read=tuple(path(each, write=False) for each in typed.read),
-        write=tuple(path(each, write=True) for each in typed.write),
-        tools=tuple(map(parse_tool, typed.tools)),
-        network=parse_network(typed.network),
-        secrets=tuple(map(check_secret_name, typed.secrets)),
-        delete=typed.delete,
-        pull_request=typed.pull_request,
-        sockets=tuple(
-            socket(each, session.base_of("/" if each.startswith(ABSTRACT) else each, task)) for each in typed.sockets
-        ),
-        listen=parse_ports(typed.listen),
-        processes=typed.processes,
-    )
+    def resolve_path(kind: PermissionKind, written: str) -> str:
+        is_socket = kind.holds is Holds.SOCKETS
+        base = session.base_of("/" if is_socket and written.startswith(ABSTRACT) else written, task)
+        if allow:
+            return Paths(session.home, session.person).resolve_entry(kind, written, base)
+        return real_socket(written, base) if is_socket else real_path(written, base)
+
+    def parse_entries(kind: PermissionKind) -> tuple[str, ...]:
+        entries = typed.get_entries(kind)
+        if kind.is_path:
+            return tuple(resolve_path(kind, written) for written in entries)
+        return tuple(map(kind.parse_entry, entries)) if kind.holds is Holds.NAMES else kind.normalize(entries)
+
+    return Rights.from_keys({kind.key: parse_entries(kind) for kind in PERMISSION_KINDS})
 
 
 def read_expiry(text: str | None) -> timedelta | Literal["never"] | None:

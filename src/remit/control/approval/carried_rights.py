@@ -10,12 +10,12 @@ from remit.control.approval.offer import Offer
 from remit.control.session import Session, needs
 from remit.manifest.paths import Paths
 from remit.model.access.actor import Scope
-from remit.model.access.permissions import Permissions
+from remit.model.access.permissions import KINDS_BY_NAME, Permissions, Right
 from remit.model.definition import Definition
 from remit.model.engines import CODING_AGENT
 from remit.model.errors import BadInput
 from remit.model.grants.carried_rights import Carried, Coverage, as_granted, as_requested, carry, stating
-from remit.model.grants.grant import Grant, Right, Rights, amend, right_in_words, rights_in
+from remit.model.grants.grant import Grant, Rights, amend, right_in_words, rights_in
 from remit.model.people import NO_WORKSPACE, Person
 from remit.model.secrets.secret import check_no_clash
 from remit.model.task import Task
@@ -92,16 +92,13 @@ def warnings(last: Grant, offer: Offer, now: datetime) -> Iterator[str]:
 
 def _check_grantable(session: Session, person: Person, right: Right) -> None:
     """Raise BadInput unless the person could grant this right today. Bounds, links and the config may have changed."""
-    kind, what = right
     alone = amend(Permissions(tools=()), Rights.of([right]), Rights())
     if person.excess(alone, NO_WORKSPACE):
         raise BadInput("it is more than an admin has let you grant.")
     if alone.server_tools:
         session.config.tool_servers(alone.server_tools)
-    if kind not in ("read", "write", "socket"):
-        return
-    paths, root = Paths(session.home, person), Path("/")
-    if what != (paths.socket(what, root) if kind == "socket" else paths.granted(what, root, write=kind == "write")):
+    kind = KINDS_BY_NAME[right.kind]
+    if kind.is_path and Paths(session.home, person).resolve_entry(kind, right.target, Path("/")) != right.target:
         raise BadInput("a link now leads it elsewhere.")
 
 
@@ -110,4 +107,4 @@ def _listed(rights: Sequence[Right]) -> str:
 
 
 def _options(verb: str, rights: Sequence[Right]) -> str:
-    return " ".join(f"--{verb}-{kind} {shlex.quote(what)}" if what else f"--{verb}-{kind}" for kind, what in rights)
+    return " ".join(right.as_option(verb) for right in rights)

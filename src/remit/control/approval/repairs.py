@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
-from remit.model.grants.grant import Right
+from remit.model.access.permissions import Right
 from remit.model.refusals import lacked, to_ignore
 from remit.model.run import Run
 from remit.model.task import State, Task

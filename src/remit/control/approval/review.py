@@ -24,12 +24,11 @@ from remit.engines.pipelines import has_pipeline
 from remit.manifest.writer import to_yaml
 from remit.model.access.actor import Scope
 from remit.model.access.hosts import described_entry
-from remit.model.access.permissions import Permissions, can_be_made, is_pattern
-from remit.model.access.sockets import port_in_words
+from remit.model.access.permission_kind import Holds
+from remit.model.access.permissions import PERMISSION_KINDS, Permissions, Right, can_be_made, is_pattern
 from remit.model.confinement import Confinement
 from remit.model.definition import Definition, ShellWork
 from remit.model.errors import RemitError
-from remit.model.grants.grant import Right
 from remit.model.limits import TEMP_DAYS
 from remit.model.outcome import AttemptEnded
 from remit.model.text.diffs import Differ
@@ -155,8 +154,9 @@ def _allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
     described = [", ".join((*built_in, "finish")), *server_tools.describe(authority)]
     tools = {} if permissions.tools is None else {"tools": described}
     secrets = {"secrets": [", ".join(permissions.secrets)]} if permissions.secrets else {}
+    others = _describe_from_table(permissions)
     if permissions.unconfined:
-        return {"everything": ["all that you can read, change, delete and reach"], **secrets, **tools}
+        return {"everything": ["all that you can read, change, delete and reach"], **others, **secrets, **tools}
     workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
     toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
     lasts = "for one run, since it takes forks" if definition.takes_forks else "between its runs"
@@ -176,25 +176,23 @@ def _allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
         "network": ["any host"]
         if permissions.any_host
         else list(map(described_entry, permissions.network)) or ["none"],
-        **_allowed_locally(permissions),
+        **others,
         **secrets,
         **tools,
     }
 
 
-def _allowed_locally(permissions: Permissions) -> dict[str, list[str]]:
-    """Sockets, ports and processes, each only if it has that right."""
-    ports = map(port_in_words, permissions.listen)
-    allowed = {
-        "sockets": [f"{each} (every socket in it)" if _is_folder(each) else each for each in permissions.sockets],
-        "listen": [f"on {port} of 127.0.0.1, where other programs can reach it" for port in ports],
-        "processes": ["see the others, with their command lines, but not signal them"] if permissions.processes else [],
-    }
-    return {label: lines for label, lines in allowed.items() if lines}
-
-
-def _is_folder(socket: str) -> bool:
-    return os.path.isabs(socket) and os.path.isdir(socket)
+def _describe_from_table(permissions: Permissions) -> dict[str, list[str]]:
+    """Return the lines for each kind of permission that is held and that the table has a `review_line` for."""
+    lines = defaultdict(list)
+    for kind in PERMISSION_KINDS:
+        if kind.review_line is None:
+            continue
+        for entry in permissions.get_entries(kind):
+            is_socket_folder = kind.holds is Holds.SOCKETS and os.path.isabs(entry) and os.path.isdir(entry)
+            note = " (every socket in it)" if is_socket_folder else ""
+            lines[kind.key.replace("_", " ")].append(kind.review_line.format(kind.describe_entry(entry)) + note)
+    return lines
 
 
 def _described_read(path: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +12,7 @@ from remit.control.approval.model_retirement import retirement
 from remit.control.approval.offer import Offer
 from remit.control.secrets import reveal
 from remit.control.session import Session
-from remit.model.access.permissions import Permissions, covers_path, is_pattern
+from remit.model.access.permissions import Permissions, covers_path, is_pattern, order_kinds
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import RemitError
 from remit.model.task import Task
@@ -25,6 +26,7 @@ from remit.transitions.late_runs import lack_of_worker
 
 _SLOTS_COMPARED = 50
 _NAMES_SHOWN = 5
+_RISK_ORDER = order_kinds("secrets", "network", "sockets", "listen", "processes")
 
 
 def width_warnings(offer: Offer) -> list[str]:
@@ -71,18 +73,10 @@ def _wide_events(offer: Offer) -> Iterator[str]:
     permissions, definition = offer.authority.permissions, offer.task.definition
     if not (definition.is_agent and definition.github and definition.github.carries_anyones_text):
         return
-    rights = {
-        "all of your rights": permissions.unconfined,
-        "secrets": permissions.secrets,
-        "hosts": permissions.network,
-        "sockets": permissions.sockets,
-        "ports to listen on": permissions.listen,
-        "a view of other processes": permissions.processes,
-        "write paths": permissions.write,
-        "MCP tools": permissions.server_tools,
-        "pull requests": permissions.pull_request,
-    }
-    if held := [name for name, is_held in rights.items() if is_held]:
+    risky = replace(permissions, tools=permissions.server_tools)  # the built-in tools reach nothing by themselves
+    held = ["all of your rights"] if permissions.unconfined else []
+    held += (kind.risk for kind in _RISK_ORDER if kind.risk and risky.get_entries(kind))
+    if held:
         yield (
             f"On a public repository, anyone's text reaches this agent and may steer it. It has {', '.join(held)}. "
             "Name the people whom you trust in `github.senders`."

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema
 
+from remit.model.access.permission_kind import Holds
+from remit.model.access.permissions import PERMISSION_KINDS
 from remit.model.errors import BadInput
 from remit.model.ids import is_id
 from remit.model.text.storable import storable
@@ -83,7 +85,7 @@ class ListRuns(Arguments):
     limit: Limit = 10
 
 
-class CreateTask(Arguments):
+class _TaskBasics(Arguments):
     name: str = Field(description="Short, of letters, digits and hyphens, such as morning-briefing.")
     prompt: str | None = Field(None, description="What an agent is to do, with nobody to ask. Give this or `shell`.")
     shell: str | None = Field(None, description="A script for /bin/sh -ec. Give this or `prompt`.")
@@ -92,12 +94,19 @@ class CreateTask(Arguments):
     description: str | None = Field(None, description="What it is for, in one line.")
     model: str | None = Field(None, description="With `prompt`: provider:name. Leave it out for the default.")
     workspace: str | None = Field(None, description="The folder that it works in, and may read.")
-    read: list[str] | None = Field(None, description="Further existing paths that it needs to read.")
-    write: list[str] | None = Field(None, description="Paths that it needs to write to. It has none otherwise.")
-    hosts: list[str] | None = Field(None, description="Hosts that it needs to reach. It has no network otherwise.")
-    sockets: list[str] | None = Field(None, description="Unix sockets that it needs, such as a local database's.")
-    listen: list[Port] | None = Field(None, description="Ports of 127.0.0.1 on which other programs must reach it.")
-    processes: bool | None = Field(None, description="True if it needs to see other processes, as pgrep does.")
+
+
+REQUESTABLE_KINDS = tuple(kind for kind in PERMISSION_KINDS if kind.tool_description)
+"""The kinds of permission that a model may request for a task that it creates."""
+_PERMISSION_TYPES: dict[Holds, Any] = {Holds.SWITCH: bool, Holds.PORTS: list[Port]}
+_PERMISSION_FIELDS: dict[str, Any] = {
+    kind.argument: (_PERMISSION_TYPES.get(kind.holds, list[str]) | None, Field(None, description=kind.tool_description))
+    for kind in REQUESTABLE_KINDS
+}
+_TaskWithPermissions: Any = create_model("_TaskWithPermissions", __base__=_TaskBasics, **_PERMISSION_FIELDS)
+
+
+class CreateTask(_TaskWithPermissions):  # type: ignore[misc]
     timeout: str | None = Field(None, description="How long a run may take, such as 10m. 30m if left out.")
 
 

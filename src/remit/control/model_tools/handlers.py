@@ -3,7 +3,7 @@
 from zoneinfo import ZoneInfo
 
 from remit.control import halt
-from remit.control.model_tools.arguments import CreateTask, ListRuns, ListTasks, PreviewSchedule
+from remit.control.model_tools.arguments import REQUESTABLE_KINDS, CreateTask, ListRuns, ListTasks, PreviewSchedule
 from remit.control.model_tools.results import Changed, Runs, RunSummary, Tasks, TaskSummary, Times
 from remit.control.queries import paging
 from remit.control.session import Session, needs
@@ -14,14 +14,11 @@ from remit.model.errors import Refused
 from remit.model.task import State, Task
 from remit.model.text.formats import rfc3339
 
-_PERMISSIONS = {"hosts": "network"} | {key: key for key in ("read", "write", "sockets", "listen", "processes")}
-"""The arguments that request a permission, each with its key in a manifest."""
-
 
 @needs(Scope.WRITE)
 def create(session: Session, given: CreateTask) -> Changed:
-    keys = given.model_dump(exclude_none=True, exclude={"name", *_PERMISSIONS})
-    requested = {key: getattr(given, argument) for argument, key in _PERMISSIONS.items()}
+    keys = given.model_dump(exclude_none=True, exclude={"name", *(kind.argument for kind in REQUESTABLE_KINDS)})
+    requested = {kind.key: getattr(given, kind.argument) for kind in REQUESTABLE_KINDS}
     # Many models send an empty text or list for what they mean to leave out.
     keys["permissions"] = {key: value for key, value in requested.items() if value}
     wanted = propose.from_keys(session, given.name.strip(), {key: value for key, value in keys.items() if value})

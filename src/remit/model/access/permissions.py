@@ -1,16 +1,23 @@
-"""What a revision requests, and a grant allows: paths, hosts, tools, secrets, and a share of the machine."""
+"""What a revision requests and a grant allows: the table of the kinds of permission, and the limits on resources.
+
+To add a kind, give it a row in `PERMISSION_KINDS`, a field in `PermissionFields`, and its flags in `cli/commands`.
+"""
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from remit.model.access.hosts import ANY
+from remit.model.access.hosts import ANY, covers_entry, parse_network
+from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.sockets import covers_socket, parse_ports, port_in_words
 from remit.model.errors import BadInput
 from remit.model.fast_dataclass import assembled
 from remit.model.limits import GIB
+from remit.model.secrets.secret import check_secret_name
 from remit.model.text.sizes import format_size, parse_size
 from remit.model.text.spelling import did_you_mean
 
@@ -54,28 +61,235 @@ def covers_path(granted: str, path: str) -> bool:
     return path.startswith(f"{folder}/") and fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
+def _covers_host(granted: str, entry: str) -> bool:
+    return granted == entry or covers_entry([granted], entry)
+
+
+PERMISSION_KINDS = (
+    PermissionKind(
+        key="read",
+        name="read",
+        holds=Holds.PATHS,
+        covers=covers_path,
+        implied_by="write",
+        is_sandbox_limit=True,
+        is_stored_when_empty=True,
+        beyond_bounds="reading {}",
+        risk=None,
+        description="Files and folders that it may read.",
+        tool_description="Further existing paths that it needs to read.",
+        review_line=None,
+        label="Read",
+        add_label="Also read a path",
+        plural="read paths",
+    ),
+    PermissionKind(
+        key="write",
+        name="write",
+        holds=Holds.PATHS,
+        covers=covers_path,
+        is_sandbox_limit=True,
+        is_stored_when_empty=True,
+        beyond_bounds="writing to {}",
+        risk="write paths",
+        description="Files and folders that it may read and change. A * in the last name stands for any text.",
+        tool_description="Paths that it needs to write to. It has none otherwise.",
+        review_line=None,
+        label="Write to",
+        add_label="Also write to a path",
+        verb="write to",
+        plural="write paths",
+    ),
+    PermissionKind(
+        key="network",
+        name="host",
+        argument_name="hosts",
+        holds=Holds.HOSTS,
+        normalize=parse_network,
+        covers=_covers_host,
+        is_sandbox_limit=True,
+        is_stored_when_empty=True,
+        beyond_bounds="reaching {}",
+        risk="hosts",
+        description="Hosts that it may reach, `any`, or `none` (the default).",
+        tool_description="Hosts that it needs to reach. It has no network otherwise.",
+        review_line=None,
+        label="Reach",
+        add_label="Also reach a host",
+        verb="reach",
+        plural="hosts",
+    ),
+    PermissionKind(
+        key="sockets",
+        name="socket",
+        holds=Holds.SOCKETS,
+        covers=covers_socket,
+        is_sandbox_limit=True,
+        beyond_bounds="connecting to {}",
+        risk="sockets",
+        description="Unix sockets that it may connect to: a socket's path, a folder of them, or '@name'.",
+        api_note="Unix sockets, folders of them, or `@name` for an abstract one.",
+        tool_description="Unix sockets that it needs, such as a local database's.",
+        review_line="{}",
+        label="Connect to",
+        add_label="Also connect to a socket",
+        verb="connect to",
+        plural="socket paths",
+    ),
+    PermissionKind(
+        key="listen",
+        name="listen",
+        holds=Holds.PORTS,
+        normalize=parse_ports,
+        is_sandbox_limit=True,
+        beyond_bounds="listening on {}",
+        risk="ports to listen on",
+        description="Ports of this machine's 127.0.0.1 that it may listen on. 0 is any free port.",
+        api_note="Ports of the server's 127.0.0.1, where `0` is any free one. An answer gives them as text.",
+        tool_description="Ports of 127.0.0.1 on which other programs must reach it.",
+        review_line="on {} of 127.0.0.1, where other programs can reach it",
+        label="Listen on port",
+        add_label="Also listen on a port",
+        verb="listen on",
+        plural="ports",
+        describe_entry=port_in_words,
+    ),
+    PermissionKind(
+        key="processes",
+        name="processes",
+        holds=Holds.SWITCH,
+        is_sandbox_limit=True,
+        beyond_bounds="seeing other processes",
+        risk="a view of other processes",
+        description="Let it see other processes, with their command lines. It cannot signal them.",
+        tool_description="True if it needs to see other processes, as pgrep does.",
+        review_line="see the others, with their command lines, but not signal them",
+        label="See other processes",
+        add_label="See other processes",
+        verb="see other",
+    ),
+    PermissionKind(
+        key="tools",
+        name="tool",
+        holds=Holds.NAMES,
+        parse_entry=parse_tool,
+        normalize=in_tool_order,
+        is_sandbox_limit=False,
+        agents_only="this task has no tools that Remit can allow or deny.",
+        is_stored_when_empty=True,
+        beyond_bounds=None,  # but `Person.excess` keeps the tools of MCP servers for admins
+        risk="MCP tools",
+        description="The agent's tools that it may use, and any of MCP servers, as server.tool.",
+        review_line=None,
+        label="Tool",
+        add_label="Also use a tool",
+        verb="use the tool",
+        plural="tools",
+    ),
+    PermissionKind(
+        key="secrets",
+        name="secret",
+        holds=Holds.NAMES,
+        parse_entry=check_secret_name,
+        is_sandbox_limit=False,
+        is_stored_when_empty=True,
+        beyond_bounds=None,
+        risk="secrets",
+        description="The names of the secrets that it gets as variables.",
+        review_line=None,
+        label="Secret",
+        add_label="Also have a secret",
+        plural="secrets",
+    ),
+    PermissionKind(
+        key="delete",
+        name="delete",
+        holds=Holds.SWITCH,
+        is_sandbox_limit=True,
+        agents_only="`delete` is for agents: a shell task may delete within its write paths.",
+        is_stored_when_empty=True,
+        beyond_bounds=None,
+        risk=None,
+        description="Let an agent delete existing files in its write paths.",
+        review_line=None,
+        label="Delete existing files",
+        add_label="Delete existing files",
+    ),
+    PermissionKind(
+        key="pull_request",
+        name="pull-request",
+        holds=Holds.SWITCH,
+        is_sandbox_limit=False,
+        beyond_bounds=None,
+        risk="pull requests",
+        description="Have Remit open a draft pull request for what a successful run changed.",
+        review_line=None,
+        label="Open draft pull requests",
+        add_label=None,
+    ),
+)
+KINDS_BY_KEY = {kind.key: kind for kind in PERMISSION_KINDS}
+KINDS_BY_NAME = {kind.name: kind for kind in PERMISSION_KINDS}
+BOUNDED_KINDS = tuple(kind for kind in PERMISSION_KINDS if kind.beyond_bounds)
+"""The kinds that make up a person's bounds."""
+
+
+def order_kinds(*first_keys: str) -> tuple[PermissionKind, ...]:
+    """Return every kind: those with these keys first, and then the rest in the table's order."""
+    return tuple(KINDS_BY_KEY[key] for key in dict.fromkeys([*first_keys, *KINDS_BY_KEY]))
+
+
+_SUMMARY_ORDER = order_kinds(
+    "read", "write", "delete", "pull_request", "network", "sockets", "listen", "processes", "secrets"
+)
+
+
+class Right(NamedTuple):
+    """One thing that a grant can allow, such as reading one path."""
+
+    kind: str
+    """The `name` of a kind of permission."""
+    target: str = ""
+    """One entry of that kind. A switch has none."""
+
+    def as_option(self, verb: str) -> str:
+        """Return the option of `remit approve` that allows or denies this right, such as `--allow-read /data`."""
+        return f"--{verb}-{self.kind} {shlex.quote(self.target)}" if self.target else f"--{verb}-{self.kind}"
+
+
 @dataclass(frozen=True)
-class Permissions:
-    """Paths are absolute, with links resolved."""
+class PermissionFields:
+    """A typed field for each kind of permission, shared by `Permissions` and `Rights`, which each add `tools`."""
 
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     network: tuple[str, ...] = ()
     """Hosts, or `any` alone."""
-    tools: tuple[str, ...] | None = None
-    """None for a shell task."""
-    unconfined: bool = False
+    sockets: tuple[str, ...] = ()
+    """The Unix sockets that a run may connect to, or folders of them. An abstract one starts with `@`."""
+    listen: tuple[str, ...] = ()
+    """The ports of the machine's loopback that a run may listen on. `0` is any that the kernel chooses."""
+    processes: bool = False
+    """Whether a run may see other processes."""
     secrets: tuple[str, ...] = ()
     delete: bool = False
     """Whether an agent may delete files that it did not make."""
     pull_request: bool = False
     """Whether Remit pushes a run's branch, and opens a draft pull request for it."""
-    sockets: tuple[str, ...] = ()
-    """The Unix sockets that it may connect to, or folders of them. An abstract one starts with `@`."""
-    listen: tuple[str, ...] = ()
-    """The ports of the machine's loopback that it may listen on. `0` is any that the kernel chooses."""
-    processes: bool = False
-    """Whether it may see other processes."""
+
+    def get_entries(self, kind: PermissionKind) -> tuple[str, ...]:
+        """Return the entries of one kind. A switch that is on counts as one empty entry, as it does in a `Right`."""
+        value = getattr(self, kind.key)
+        return ("",) if value is True else value or ()
+
+
+@dataclass(frozen=True)
+class Permissions(PermissionFields):
+    """All that a revision requests, or that a grant allows. Paths are absolute, with links resolved."""
+
+    tools: tuple[str, ...] | None = None
+    """The agent's tools. A shell task has None, and so has a remote agent."""
+    unconfined: bool = False
 
     @property
     def any_host(self) -> bool:
@@ -83,44 +297,38 @@ class Permissions:
 
     @property
     def server_tools(self) -> tuple[str, ...]:
-        """Those of MCP servers, as `server.tool`."""
+        """The tools of MCP servers among `tools`, each as `server.tool`."""
         return tuple(tool for tool in self.tools or () if "." in tool)
 
+    def can_hold(self, kind: PermissionKind) -> bool:
+        """Whether this kind means anything for the task that has these permissions."""
+        return not (self.unconfined and kind.is_sandbox_limit) and not (kind.agents_only and self.tools is None)
+
+    def covers(self, kind: PermissionKind, entry: str) -> bool:
+        """Whether one of the entries here, of this kind or of a wider one, gives all that `entry` does."""
+        wider = self.get_entries(KINDS_BY_KEY[kind.implied_by]) if kind.implied_by else ()
+        return any(kind.covers(held, entry) for held in (*self.get_entries(kind), *wider))
+
     def in_words(self) -> list[str]:
-        """What goes beyond the workspace and the run's own folders."""
-        return [
-            *(["everything: unconfined"] if self.unconfined else []),
-            *(f"read {path}" for path in self.read),
-            *(f"write {path}" for path in self.write),
-            *(["delete"] if self.delete else []),
-            *(["pull request"] if self.pull_request else []),
-            *([f"network {' '.join(self.network)}"] if self.network else []),
-            *(f"socket {path}" for path in self.sockets),
-            *([f"listen {' '.join(self.listen)}"] if self.listen else []),
-            *(["processes"] if self.processes else []),
-            *([f"secrets {' '.join(self.secrets)}"] if self.secrets else []),
-            *([f"tools {' '.join(self.tools) or 'none'}"] if self.tools is not None else []),
-        ]
+        """Summarise what goes beyond the workspace and the run's own folders, in short phrases."""
+        phrases = ["everything: unconfined"] if self.unconfined else []
+        for kind in _SUMMARY_ORDER:
+            entries = self.get_entries(kind)
+            if kind.is_path:
+                phrases += (f"{kind.name} {path}" for path in entries)
+            elif entries:
+                phrases.append(kind.key.replace("_", " ") if kind.is_switch else f"{kind.key} {' '.join(entries)}")
+        return [*phrases, "tools none"] if self.tools == () else phrases
 
     def to_json(self) -> dict[str, Any]:
-        tools = {} if self.tools is None else {"tools": list(self.tools)}
-        publishing = {"pull_request": True} if self.pull_request else {}
-        if self.unconfined:
-            return {**tools, "secrets": list(self.secrets), **publishing, "unconfined": True}
-        return {
-            "read": list(self.read),
-            "write": list(self.write),
-            "network": ANY if self.any_host else list(self.network),
-            # Left out when empty, so that a definition which has none of these keeps its digest.
-            **({"sockets": list(self.sockets)} if self.sockets else {}),
-            **({"listen": list(self.listen)} if self.listen else {}),
-            **({"processes": True} if self.processes else {}),
-            **tools,
-            "secrets": list(self.secrets),
-            **({} if self.tools is None else {"delete": self.delete}),
-            **publishing,
-            "unconfined": False,
-        }
+        stored: dict[str, Any] = {}
+        for kind in PERMISSION_KINDS:
+            value = getattr(self, kind.key)
+            if (value or kind.is_stored_when_empty) and self.can_hold(kind):
+                stored[kind.key] = list(value) if isinstance(value, tuple) else value
+        if self.any_host and not self.unconfined:
+            stored["network"] = ANY
+        return stored | {"unconfined": self.unconfined}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from remit.model.access.hosts import ANY, covers_entry
-from remit.model.access.permissions import Permissions, covers_path
-from remit.model.access.sockets import covers_socket
+from remit.model.access.hosts import ANY
+from remit.model.access.permission_kind import Holds
+from remit.model.access.permissions import KINDS_BY_NAME, PERMISSION_KINDS, Permissions, Right, covers_path
 from remit.model.definition import Definition
 from remit.model.errors import BadInput
-from remit.model.grants.grant import Grant, Right, Rights, amend, rights_in, without
+from remit.model.grants.grant import Grant, Rights, amend, rights_in, without
 
-_PATHS = ("read", "write", "socket")
-_OF_THE_SANDBOX = (*_PATHS, "host", "listen", "processes", "delete")
+_PATH_KINDS = {kind.name for kind in PERMISSION_KINDS if kind.is_path}
+_SANDBOX_KINDS = {kind.name for kind in PERMISSION_KINDS if kind.is_sandbox_limit}
 
 Check = Callable[[Permissions, Right], None]
 """Raises BadInput if the right, which is among those permissions, cannot be granted."""
@@ -39,13 +39,13 @@ class Coverage:
     user_home: str
 
     def takes_in(self, wider: Right, right: Right) -> bool:
-        (wide_kind, wide), (kind, what) = wider, right
-        if kind in ("read", "write") and wide_kind in (kind, "write"):
-            is_hidden = what.startswith(f"{self.user_home}/.") and covers_path(wide, self.user_home)
-            return covers_path(wide, what) and not is_hidden
-        if wide_kind == kind == "host":
-            return wide == what or covers_entry([wide], what)
-        return covers_socket(wide, what) if wide_kind == kind == "socket" else wider == right
+        """Whether holding `wider` gives all that `right` does."""
+        kind, wider_kind = KINDS_BY_NAME[right.kind], KINDS_BY_NAME[wider.kind]
+        if wider_kind.key not in (kind.key, kind.implied_by) or not kind.covers(wider.target, right.target):
+            return False
+        # Granting the home folder, or one above it, does not grant the home's hidden entries.
+        is_hidden = kind.holds is Holds.PATHS and right.target.startswith(f"{self.user_home}/.")
+        return not (is_hidden and covers_path(wider.target, self.user_home))
 
     def lacking(self, rights: Iterable[Right], held: Collection[Right]) -> list[Right]:
         return [each for each in rights if each not in held and not any(self.takes_in(one, each) for one in held)]
@@ -53,9 +53,11 @@ class Coverage:
     def conflicts(self, right: Right, denied: Collection[Right], held: Collection[Right]) -> bool:
         """Whether granting it would give back any of what was denied."""
         # `any`, or something of which a part is held, was denied for being too wide. Its other parts were not.
-        whole = (each for each in denied if each != ("host", ANY) and not any(self.takes_in(each, one) for one in held))
+        whole = (
+            each for each in denied if each != Right("host", ANY) and not any(self.takes_in(each, one) for one in held)
+        )
         return any(self.takes_in(right, each) for each in denied) or any(
-            each[0] == right[0] and self.takes_in(each, right) for each in whole
+            each.kind == right.kind and self.takes_in(each, right) for each in whole
         )
 
 
@@ -67,10 +69,11 @@ def as_granted(grant: Grant, approved: Definition) -> Carried:
     """`approved` is the definition of the grant's revision."""
     authority = grant.authority
     coverage, held = Coverage(authority.user_home), rights_in(authority.permissions)
+    denied = [Right(*right) for right in authority.denied]
     withheld = coverage.lacking(rights_in(approved.permissions), held)
     # What was left out only for an earlier denial is not one more.
-    taken = (each for each in withheld if not coverage.conflicts(each, authority.denied, held))
-    return Carried(authority.permissions, authority.ignored, (*authority.denied, *taken))
+    taken = (each for each in withheld if not coverage.conflicts(each, denied, held))
+    return Carried(authority.permissions, authority.ignored, (*denied, *taken))
 
 
 def stating(definition: Definition, carried: Carried) -> Definition:
@@ -89,13 +92,13 @@ def carry(last: Grant, approved: Definition, new: Definition, check: Check, *, h
     withheld = [
         each
         for each in coverage.lacking(asked, [*held, *moved])
-        if coverage.conflicts(each, denied, held) and not (each[0] == "tool" and each in regained)
+        if coverage.conflicts(each, denied, held) and not (each.kind == "tool" and each in regained)
     ]
     permissions, dropped = without(new.permissions, withheld), {}
     for right in coverage.lacking(held, rights_in(permissions)):
         # What stands in for a wider request is a narrowing, and so outlasts even a revocation.
         stands_in = any(coverage.takes_in(each, right) for each in withheld)
-        if (right in asked_before and not stands_in) or (permissions.unconfined and right[0] in _OF_THE_SANDBOX):
+        if (right in asked_before and not stands_in) or (permissions.unconfined and right.kind in _SANDBOX_KINDS):
             continue
         try:
             if not stands_in:
@@ -125,22 +128,22 @@ def _ignored(last: Grant, approved: Definition, new: Definition) -> tuple[str, .
 
 def _moved(right: Right, approved: Definition, new: Definition) -> Right:
     """The same place in the new workspace, for a path in the old one."""
-    kind, what = right
-    if kind not in _PATHS or approved.repository or new.repository or not covers_path(approved.workspace, what):
+    is_in_workspace = right.kind in _PATH_KINDS and covers_path(approved.workspace, right.target)
+    if not is_in_workspace or approved.repository or new.repository:
         return right
-    return kind, str(PurePosixPath(new.workspace, PurePosixPath(what).relative_to(approved.workspace)))
+    relative = PurePosixPath(right.target).relative_to(approved.workspace)
+    return Right(right.kind, str(PurePosixPath(new.workspace, relative)))
 
 
 def _require_same_purpose(right: Right, last: Grant, approved: Definition, new: Definition) -> None:
-    kind, what = right
     if last.revoked_at:
         raise BadInput("that grant was revoked.")
     old, now = approved.workspace, new.workspace
     has_left = not (covers_path(old, now) or covers_path(now, old))
-    if kind in _PATHS and has_left and covers_path(old, what):
+    if right.kind in _PATH_KINDS and has_left and covers_path(old, right.target):
         raise BadInput(f"it lies in {old}, which is no longer the workspace.")
     sources = {each.repository and each.repository.source for each in (approved, new)}
-    if kind == "pull-request" and len(sources) > 1:
+    if right.kind == "pull-request" and len(sources) > 1:
         raise BadInput("it was for another repository.")
 
 
@@ -148,12 +151,13 @@ def _regained(
     denied: Collection[Right], approved: Definition, new: Definition, coverage: Coverage, *, has_fixed_tools: bool
 ) -> dict[Right, str]:
     regained = {}
+    fixed_tools = set(new.permissions.tools or ()) - {"ask"} if has_fixed_tools else set()
     is_in_a_new_place = new.workspace != approved.workspace and not covers_path(new.workspace, coverage.user_home)
     for right in denied:
-        if new.permissions.unconfined and right[0] in _OF_THE_SANDBOX:
+        if new.permissions.unconfined and right.kind in _SANDBOX_KINDS:
             regained[right] = "it is unconfined."
-        elif has_fixed_tools and right[0] == "tool" and right[1] != "ask" and right[1] in (new.permissions.tools or ()):
+        elif right.kind == "tool" and right.target in fixed_tools:
             regained[right] = "a coding agent's tools cannot be taken away."
-        elif is_in_a_new_place and coverage.takes_in(("read", new.workspace), right):
+        elif is_in_a_new_place and coverage.takes_in(Right("read", new.workspace), right):
             regained[right] = "it lies in the new workspace."
     return regained

@@ -1,31 +1,29 @@
 """A person's approval of one revision, and how they widen or narrow it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
-from remit.model.access.hosts import ANY, parse_network
-from remit.model.access.permissions import Permissions, covers_path, in_tool_order, is_pattern
-from remit.model.access.sockets import covers_socket, parse_ports
+from remit.model.access.hosts import ANY
+from remit.model.access.permission_kind import Holds, PermissionKind
+from remit.model.access.permissions import (
+    PERMISSION_KINDS,
+    PermissionFields,
+    Permissions,
+    Right,
+    covers_path,
+    is_pattern,
+    order_kinds,
+)
 from remit.model.errors import BadInput
 from remit.model.fast_dataclass import assembled
 from remit.model.request import Authority
 
-Right = tuple[str, str]
-"""A kind, as in `--allow-KIND`, and its object."""
-
-_FIELDS = {
-    "read": "read",
-    "write": "write",
-    "host": "network",
-    "socket": "sockets",
-    "listen": "listen",
-    "secret": "secrets",
-    "tool": "tools",
-}
-_SWITCHES = {"delete": "delete", "pull-request": "pull_request", "processes": "processes"}
-_OF_THE_SANDBOX = ("read", "write", "network", "sockets", "listen", "processes", "delete")
+LISTING_ORDER = order_kinds(
+    "read", "write", "network", "sockets", "listen", "secrets", "tools", "delete", "pull_request"
+)
+"""The kinds of permission, in the order in which rights are listed for a person."""
 
 
 @dataclass(frozen=True)
@@ -45,35 +43,35 @@ class Grant:
 
 
 @dataclass(frozen=True)
-class Rights:
+class Rights(PermissionFields):
     """Rights to add to a grant, or to take from it."""
 
-    read: tuple[str, ...] = ()
-    write: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
-    network: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
-    delete: bool = False
-    pull_request: bool = False
-    sockets: tuple[str, ...] = ()
-    listen: tuple[str, ...] = ()
-    processes: bool = False
 
     @classmethod
-    def of(cls, rights: Collection[Right]) -> Self:
-        named = {field: tuple(what for its, what in rights if its == kind) for kind, field in _FIELDS.items()}
-        switches = {field: any(its == kind for its, _ in rights) for kind, field in _SWITCHES.items()}
-        return assembled(cls, {**named, **switches})
+    def of(cls, rights: Collection[tuple[str, str]]) -> Self:
+        """Group single rights by their kind. A pair whose kind is no permission, such as `signal`, is left out."""
+        return cls.from_keys(
+            {kind.key: [target for name, target in rights if name == kind.name] for kind in PERMISSION_KINDS}
+        )
+
+    @classmethod
+    def from_keys(cls, values: Mapping[str, Any]) -> Self:
+        """Make rights from a value for each kind's key: a list, or for a switch anything true. Keys may be missing."""
+        fields = {
+            kind.key: bool(values.get(kind.key)) if kind.is_switch else tuple(values.get(kind.key, ()))
+            for kind in PERMISSION_KINDS
+        }
+        return assembled(cls, fields)
 
 
 def rights_in(permissions: Permissions) -> list[Right]:
-    named = [(kind, what) for kind, field in _FIELDS.items() for what in getattr(permissions, field) or ()]
-    return [*named, *((kind, "") for kind, field in _SWITCHES.items() if getattr(permissions, field))]
+    return [Right(kind.name, entry) for kind in LISTING_ORDER for entry in permissions.get_entries(kind)]
 
 
 def without(permissions: Permissions, rights: Collection[Right]) -> Permissions:
-    """Less exactly these rights, whatever else would cover them."""
-    left = replace(permissions, **vars(Rights.of([each for each in rights_in(permissions) if each not in rights])))
+    """Return the permissions less exactly these rights, whatever else would cover them."""
+    left = replace(permissions, **vars(Rights.of([right for right in rights_in(permissions) if right not in rights])))
     return replace(left, tools=None) if permissions.tools is None else left
 
 
@@ -82,61 +80,37 @@ def right_in_words(right: Right) -> str:
 
 
 def amend(permissions: Permissions, allow: Rights, deny: Rights) -> Permissions:
-    if allow == deny == Rights():
-        return permissions
-    if permissions.unconfined and any(getattr(each, field) for each in (allow, deny) for field in _OF_THE_SANDBOX):
+    """Return the permissions widened by `allow` and narrowed by `deny`. Raises BadInput if that cannot be done."""
+    changed_kinds = [kind for kind in PERMISSION_KINDS if allow.get_entries(kind) or deny.get_entries(kind)]
+    if permissions.unconfined and any(kind.is_sandbox_limit for kind in changed_kinds):
         raise BadInput(
             "an unconfined task has no paths or network, nor any other limit of the sandbox, to allow or deny. "
             "Change its definition instead."
         )
-    if permissions.tools is None and (allow.delete or deny.delete):
-        raise BadInput("`delete` is for agents: a shell task may delete within its write paths.")
-    return replace(
-        permissions,
-        read=_amend_paths("read", permissions.read, allow.read, deny.read),
-        write=_amend_paths("write", permissions.write, allow.write, deny.write),
-        network=_amend_network(permissions.network, allow.network, deny.network),
-        secrets=tuple(sorted(_amend_names("secrets", permissions.secrets, allow.secrets, deny.secrets))),
-        sockets=_amend_paths("socket", permissions.sockets, allow.sockets, deny.sockets),
-        listen=parse_ports(_amend_names("ports", permissions.listen, allow.listen, deny.listen)),
-        processes=(permissions.processes or allow.processes) and not deny.processes,
-        delete=(permissions.delete or allow.delete) and not deny.delete,
-        pull_request=(permissions.pull_request or allow.pull_request) and not deny.pull_request,
-        tools=_amend_tools(permissions.tools, allow.tools, deny.tools),
-    )
+    changes: dict[str, Any] = {}
+    for kind in changed_kinds:
+        if kind.agents_only and permissions.tools is None:
+            raise BadInput(kind.agents_only)
+        held, allowed, denied = (source.get_entries(kind) for source in (permissions, allow, deny))
+        changes[kind.key] = (
+            not denied if kind.is_switch else kind.normalize(_amend_entries(kind, held, allowed, denied))
+        )
+    return replace(permissions, **changes) if changes else permissions
 
 
-def _amend_paths(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:
-    # A path that is granted by name cannot become a link, so a pattern that matches it takes its place.
-    patterns = [each for each in allow if kind != "socket" and is_pattern(each)]
-    replaced = {path for path in held if any(path != each and covers_path(each, path) for each in patterns)}
-    kept = sorted({*held, *allow} - replaced - {*deny})
-    for path in deny:
-        if wider := next((each for each in kept if _covers(kind, each, path)), None):
-            raise BadInput(f"{path} lies inside {wider}, which stays granted. Deny that, and allow what is needed.")
-        if path not in held:
-            raise BadInput(f"{path} is not among the {kind} paths ({', '.join(held) or 'there are none'}).")
-    return tuple(kept)
-
-
-def _covers(kind: str, held: str, path: str) -> bool:
-    return covers_socket(held, path) if kind == "socket" else covers_path(held, path)
-
-
-def _amend_network(held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...]:
-    # Denying `any` takes away all that is held, so that single hosts can be allowed in its place.
-    return parse_network(allow if ANY in deny else _amend_names("hosts", held, allow, deny))
-
-
-def _amend_names(kind: str, held: tuple[str, ...], allow: tuple[str, ...], deny: tuple[str, ...]) -> set[str]:
-    if unheld := [name for name in deny if name not in held]:
-        raise BadInput(f"{unheld[0]} is not among the {kind} ({', '.join(held) or 'there are none'}).")
-    return {*held, *allow} - {*deny}
-
-
-def _amend_tools(held: tuple[str, ...] | None, allow: tuple[str, ...], deny: tuple[str, ...]) -> tuple[str, ...] | None:
-    if held is None:
-        if allow or deny:
-            raise BadInput("this task has no tools that Remit can allow or deny.")
-        return None
-    return in_tool_order(_amend_names("tools", held, allow, deny))
+def _amend_entries(
+    kind: PermissionKind, held: tuple[str, ...], allowed: tuple[str, ...], denied: tuple[str, ...]
+) -> Iterable[str]:
+    if kind.holds is Holds.HOSTS and ANY in denied:
+        return allowed  # all that was held goes, so that single hosts can be allowed in its place
+    kept = {*held, *allowed} - {*denied}
+    if kind.holds is Holds.PATHS:
+        # A path that is granted by name cannot become a link, so a pattern that matches it takes its place.
+        patterns = list(filter(is_pattern, allowed))
+        kept -= {path for path in held if any(path != pattern and covers_path(pattern, path) for pattern in patterns)}
+    for entry in denied:
+        if kind.is_path and (wider := next((path for path in sorted(kept) if kind.covers(path, entry)), None)):
+            raise BadInput(f"{entry} lies inside {wider}, which stays granted. Deny that, and allow what is needed.")
+        if entry not in held:
+            raise BadInput(f"{entry} is not among the {kind.plural} ({', '.join(held) or 'there are none'}).")
+    return kept

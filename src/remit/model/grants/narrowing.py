@@ -2,44 +2,39 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from remit.model.access.hosts import covers_entry
-from remit.model.access.permissions import Permissions
-from remit.model.access.sockets import covers_socket
+from remit.model.access.permission_kind import PermissionKind
+from remit.model.access.permissions import KINDS_BY_KEY, PERMISSION_KINDS, Permissions, Right
 from remit.model.definition import Definition
 from remit.model.grants.carried_rights import Coverage, as_granted, denied_after
 from remit.model.grants.grant import Grant
 
 
 def common_permissions(one: Permissions, other: Permissions, user_home: str = "") -> Permissions:
-    """The rights that both give. It is `one` itself if `other` gives all of them."""
+    """Return the rights that both give. The result equals `one` if `other` gives all that `one` does."""
+    changes: dict[str, Any] = {}
+    for kind in PERMISSION_KINDS:
+        if kind.is_sandbox_limit and (one.unconfined or other.unconfined):
+            continue  # an unconfined definition cannot be given a sandbox's rights
+        entries = _common_entries(kind, one, other, Coverage(user_home))
+        if set(entries) != set(one.get_entries(kind)):
+            changes[kind.key] = bool(entries) if kind.is_switch else kind.normalize(entries)
+    return replace(one, **changes)
 
-    def covers_path(held: str, path: str) -> bool:
-        return held == path or Coverage(user_home).takes_in(("read", held), ("read", path))
 
-    named = replace(
-        one,
-        tools=one.tools and tuple(each for each in one.tools if each in (other.tools or ())),
-        secrets=tuple(each for each in one.secrets if each in other.secrets),
-        pull_request=one.pull_request and other.pull_request,
-    )
-    if one.unconfined or other.unconfined:  # an unconfined definition cannot be given a sandbox's rights
-        return named
-    write = _common(one.write, other.write, covers_path)
-    read = {*_common(one.read, (*other.read, *other.write), covers_path)}
+def _common_entries(kind: PermissionKind, one: Permissions, other: Permissions, coverage: Coverage) -> list[str]:
+    def covers(held: str, entry: str) -> bool:
+        return held == entry or coverage.takes_in(Right(kind.name, held), Right(kind.name, entry))
+
+    if not kind.implied_by:
+        return _intersect(one.get_entries(kind), other.get_entries(kind), covers)
+    wider_kind = KINDS_BY_KEY[kind.implied_by]
+    common = _intersect(one.get_entries(kind), (*other.get_entries(kind), *other.get_entries(wider_kind)), covers)
     # A folder that has lost only the right to be written can still be read.
-    demoted = _common(one.write, other.read, covers_path)
-    read.update(path for path in demoted if not any(covers_path(each, path) for each in write))
-    return replace(
-        named,
-        read=one.read if read == set(one.read) else tuple(sorted(read)),
-        write=write,
-        network=_common(one.network, other.network, lambda held, entry: covers_entry([held], entry)),
-        sockets=_common(one.sockets, other.sockets, covers_socket),
-        listen=tuple(each for each in one.listen if each in other.listen),
-        delete=one.delete and other.delete,
-        processes=one.processes and other.processes,
-    )
+    demoted = _intersect(one.get_entries(wider_kind), other.get_entries(kind), covers)
+    still_wider = _common_entries(wider_kind, one, other, coverage)
+    return [*common, *(entry for entry in demoted if not any(covers(held, entry) for held in still_wider))]
 
 
 def common_grant(earlier: Grant, approved: Definition, later: Grant) -> Grant:
@@ -76,8 +71,8 @@ def has_same_addresses(earlier: Grant, later: Grant) -> bool:
     return all(then == now or not now for then, now in zip(*pins, strict=True))
 
 
-def _common(one: Sequence[str], other: Sequence[str], covers: Callable[[str, str], bool]) -> tuple[str, ...]:
-    kept = [each for each in one if any(covers(held, each) for held in other)]
-    lost = [each for each in one if each not in kept]
-    inside = [each for each in other if each not in kept and any(covers(held, each) for held in lost)]
-    return tuple(sorted({*kept, *inside})) if lost else tuple(one)
+def _intersect(one: Sequence[str], other: Sequence[str], covers: Callable[[str, str], bool]) -> list[str]:
+    """Return the entries of `one` that `other` covers, and in place of the rest, the parts of them that `other` has."""
+    kept = [entry for entry in one if any(covers(held, entry) for held in other)]
+    lost = [entry for entry in one if entry not in kept]
+    return [*kept, *(entry for entry in other if entry not in kept and any(covers(held, entry) for held in lost))]

@@ -1,6 +1,5 @@
 """Whether each model that a task names has its key, can be reached, and is still offered."""
 
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -127,11 +126,11 @@ def _list_models(endpoint: Endpoint) -> Finding:
     host, result = host_of(url) or "its server", request("GET", url, headers, None, ANSWER_SECONDS)
     if isinstance(result, Sent):
         return ok(f"{host} answers{', and takes the key' if endpoint.key else ''}.")
-    if not (answered := re.search(r"HTTP (\d+)", result.why)):
+    if (status := result.http_status) is None:
         return failure(
             f"{host} cannot be reached: {result.why}", f"See that it is up, and check `url` under {settings}."
         )
-    if (status := int(answered[1])) == 401 and not endpoint.key:
+    if status == 401 and not endpoint.key:
         return failure(f"{host} asks for a key.", f"Name one as `key_variable` under {settings}, and set that secret.")
     if status == 401 or (status == 400 and endpoint.api == "google"):
         return failure(f"{host} refuses the key (HTTP {status}).", new_key)

@@ -13,8 +13,9 @@ from remit.control.approval.repairs import rights_lacked, targets_to_ignore
 from remit.control.approval.review import reviews
 from remit.control.queries import inspect
 from remit.http.errors import status_of
+from remit.model.access.permissions import KINDS_BY_NAME, Right
 from remit.model.errors import BadInput, Refused
-from remit.model.grants.grant import Right, Rights, rights_in
+from remit.model.grants.grant import LISTING_ORDER, Rights, rights_in
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.web.page_request import PageRequest, go_to
@@ -24,7 +25,7 @@ site = PageRouter()
 
 CHANGED = "This has changed since you loaded it, so nothing was approved. Read it again."
 
-_KINDS = ("read", "write", "host", "socket", "listen", "secret", "tool")
+_ADDABLE_KINDS = [kind for kind in LISTING_ORDER if kind.add_label]
 _USUAL: dict[str, Any] = {"errors": {}, "notice": None, "repair": None, "accepted": None}
 
 
@@ -84,12 +85,13 @@ def _run_named(visit: PageRequest, parameter: str) -> Run | None:
 
 def _wanted(visit: PageRequest, task: Task) -> tuple[list[Right], dict[str, str]]:
     """The rights that are ticked or typed, and the faults in the fields."""
-    wanted = [(kind, what) for kind, _, what in (each.partition(":") for each in visit.form.getlist("right"))]
+    wanted = [Right(kind, target) for kind, _, target in (box.partition(":") for box in visit.form.getlist("right"))]
     errors: dict[str, str] = {}
-    for kind in (each for each in _KINDS if visit.field(each).strip()):
-        with _noting(errors, kind):
-            read_rights(visit.session, Rights.of([typed := (kind, visit.field(kind).strip())]), allow=True, task=task)
-            wanted.append(typed)
+    for kind in _ADDABLE_KINDS:
+        if not kind.is_switch and (typed := visit.field(kind.name).strip()):
+            with _noting(errors, kind.name):
+                read_rights(visit.session, Rights.of([Right(kind.name, typed)]), allow=True, task=task)
+                wanted.append(Right(kind.name, typed))
     with _noting(errors, "expires"):
         read_expiry(visit.field("expires").strip() or None)
     return wanted, errors
@@ -122,6 +124,8 @@ def _review(visit: PageRequest, task: Task, offer: Offer, ticked: list[Right] | 
         "review.html",
         review=found,
         task=task,
+        kinds=KINDS_BY_NAME,
+        addable_kinds=[kind for kind in _ADDABLE_KINDS if offer.authority.permissions.can_hold(kind)],
         held=held,
         offered=offered,
         asked=asked,
