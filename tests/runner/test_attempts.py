@@ -138,3 +138,11 @@ def test_a_run_has_its_approvers_umask(world):
     finally:
         os.umask(before)
     assert world.run()["summary"] == "0027"
+
+
+@pytest.mark.parametrize(
+    ("key", "subject"), [("shell", "The command"), ("precheck", "Its precheck"), ("verify", "Its verify")]
+)
+def test_a_failure_names_the_step_that_failed(world, key, subject):
+    world.approved(**{"shell": "true", key: "exit 3"})
+    assert f"{subject} exited with status 3." in world.run()["message"]
