@@ -164,7 +164,7 @@ def test_the_door_pauses_while_descriptors_have_run_out(world, monkeypatch):
             return super().accept()
 
     pauses, used = [], threading.Event()
-    monkeypatch.setattr(wrapped, "time", SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr("remit.sandbox.connections.time", SimpleNamespace(sleep=pauses.append))
     with ExitStack() as cleanup:
         door = wrapped.ProxyListener(AccessRecorder(PathRules(world.confinement())), cleanup)
         address = door.open(Starved(fileno=socket.create_server(("127.0.0.1", 0)).detach()), used.set)

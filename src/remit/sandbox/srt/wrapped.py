@@ -1,16 +1,14 @@
 """The way into the sandbox for a command, and the way out for its connections."""
 
 import os
-import select
 import socket
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.access_recorder import AccessRecorder
+from remit.sandbox.connections import Acceptor
 from remit.sandbox.egress.proxy import Proxy
 from remit.sandbox.policy.variables import LOOPBACK, PROXY_URL, PROXY_VARIABLES
 from remit.sandbox.processes.child import Child, Launch
@@ -86,26 +84,11 @@ class ProxyListener:
         self, listener: socket.socket, on_use: Callable[[], None] = lambda: None, serve: Serve | None = None
     ) -> Any:
         """Take over a listening socket, and give its address. `serve` takes the proxy's place."""
-        self._cleanup.enter_context(listener).setblocking(False)
-        stopped, stop = map(self._cleanup.enter_context, socket.socketpair())
-        arguments = (listener, stopped, on_use, serve or self._proxy.serve)
-        thread = threading.Thread(target=self._accept, args=arguments, name="door", daemon=True)
-        thread.start()
-        self._cleanup.callback(thread.join)
-        self._cleanup.callback(stop.close)
-        return listener.getsockname()
+        self._cleanup.enter_context(listener)
 
-    def _accept(
-        self, listener: socket.socket, stopped: socket.socket, on_use: Callable[[], None], serve: Serve
-    ) -> None:
-        poll = select.poll()
-        for each in (listener, stopped):
-            poll.register(each, select.POLLIN)
-        while stopped.fileno() not in dict(poll.poll()):
-            try:
-                connection = listener.accept()[0]
-                connection.setblocking(True)
-                serve(connection)
-                on_use()
-            except OSError:
-                time.sleep(0.1)  # out of descriptors, the listener stays readable
+        def take_connection(connection: socket.socket) -> None:
+            (serve or self._proxy.serve)(connection)
+            on_use()
+
+        self._cleanup.callback(Acceptor(listener, take_connection).close)
+        return listener.getsockname()

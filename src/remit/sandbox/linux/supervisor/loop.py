@@ -43,6 +43,7 @@ from remit.sandbox.policy.system import kernel_version
 from remit.sandbox.processes import libc
 from remit.sandbox.processes.child import Loopback
 from remit.sandbox.processes.tree import KILL_PATIENCE
+from remit.wakeup_pipe import WakeupPipe
 
 _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 _EXECVE = syscall_number("execve")
@@ -71,15 +72,15 @@ class Supervisor:
         self._memory, self._callers = Memory(), Callers(is_watched=witness.traps.is_watched)
         self.fault: Exception | None = None
         """What stopped it early. Every trapped call has failed since."""
-        self._closing = os.eventfd(0)
+        self._closing = WakeupPipe()
         self._thread = threading.Thread(target=self._serve, args=(line,), name="supervisor", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        os.eventfd_write(self._closing, 1)
+        self._closing.wake()
         self._thread.join(KILL_PATIENCE)  # it may be stuck in a call to a file server
         if not self._thread.is_alive():
-            os.close(self._closing)
+            self._closing.close()
 
     @cached_property
     def _files(self) -> Files:
