@@ -8,7 +8,7 @@ from tests.sandbox.world import SANDBOXES, SUPERVISED, Driver, World, with_srt
 from tests.support.programs import missing
 
 
-def working(name):
+def require_sandbox(name):
     try:
         sandbox_named(name)
     except SandboxUnavailable as problem:
@@ -34,36 +34,36 @@ def world(tmp_path, driver):
 
 @pytest.fixture(params=SANDBOXES)
 def sandbox(request):
-    return working(request.param)
+    return require_sandbox(request.param)
 
 
 @pytest.fixture(params=SUPERVISED)
 def supervised(request):
-    """Those in which Remit sees each write and connection."""
-    return working(request.param)
+    """Each sandbox in which Remit sees each write and connection."""
+    return require_sandbox(request.param)
 
 
 @pytest.fixture(params=[*SUPERVISED, "bubblewrap-abi4", "landlock-abi4", "landlock-abi2"])
 def any_kernel(request):
-    """Also Landlock as Ubuntu 24.04 and Debian 12 have it."""
-    return working(request.param)
+    """Each supervised sandbox, also with the older Landlock of Ubuntu 24.04 and Debian 12."""
+    return require_sandbox(request.param)
 
 
 @pytest.fixture(params=[None, *SANDBOXES], ids=["unconfined", *SANDBOXES])
 def anywhere(request):
-    return working(request.param)
+    return require_sandbox(request.param)
 
 
 @pytest.fixture
 def bubblewrap():
-    return working("bubblewrap")
+    return require_sandbox("bubblewrap")
 
 
 @pytest.fixture
 def srt():
-    return working("srt")
+    return require_sandbox("srt")
 
 
 @pytest.fixture
 def landlock():
-    return working("landlock")
+    return require_sandbox("landlock")

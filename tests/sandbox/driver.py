@@ -49,13 +49,13 @@ class Result:
 @cache
 def sandbox_named(name):
     if name and name.startswith("landlock-abi"):
-        from remit.sandbox.linux.landlock import working_landlock
+        from remit.sandbox.linux.landlock import load_landlock
 
-        return working_landlock(int(name.removeprefix("landlock-abi")))
+        return load_landlock(int(name.removeprefix("landlock-abi")))
     if name and name.startswith("bubblewrap-abi"):
-        from remit.sandbox.linux.bubblewrap import working_bubblewrap
+        from remit.sandbox.linux.bubblewrap import load_bubblewrap
 
-        return working_bubblewrap(int(name.removeprefix("bubblewrap-abi")))
+        return load_bubblewrap(int(name.removeprefix("bubblewrap-abi")))
     return name and choose_sandbox(name)
 
 
@@ -73,16 +73,16 @@ def perform(job):
 
     command = job.command._replace(env={**job.command.env, "RUNNER": str(os.getpid())})
     try:
-        witness = (
+        recorder = (
             AccessRecorder(PathRules(job.confinement, job.system), traps=Traps(job.watched)) if job.sandbox else None
         )
         scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}
         exec(job.prelude, scope)
-        watch = StopSignal(cancelled, job.timeout)
+        stop_signal = StopSignal(cancelled, job.timeout)
         ending = run_process(
-            command, scope["on_output"], watch, sandbox=scope["sandbox"], witness=witness, limit=job.limit
+            command, scope["on_output"], stop_signal, sandbox=scope["sandbox"], witness=recorder, limit=job.limit
         )
-        result.refusals = witness.refusals if witness else ()
+        result.refusals = recorder.refusals if recorder else ()
         result.code, result.stop = ending.code, ending.stop
     except AttemptEnded as ended:
         result.reason, result.detail = ended.reason, ended.detail

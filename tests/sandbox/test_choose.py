@@ -39,10 +39,10 @@ def test_probing_leaves_other_children_alone(sandbox):
 
 
 def test_an_old_kernel_is_refused(landlock):
-    from remit.sandbox.linux.landlock import working_landlock
+    from remit.sandbox.linux.landlock import load_landlock
 
     with pytest.raises(SandboxUnavailable, match=r"Linux 5\.19"):
-        working_landlock(abi=1)
+        load_landlock(abi=1)
 
 
 def test_another_system_is_refused(monkeypatch):
@@ -70,7 +70,7 @@ def test_an_unknown_name_is_bad_input():
     [
         ("bubblewrap", "sandbox._bwrap = '/no/such/bwrap'"),
         ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n.mount_arguments = lambda *_: (['--bind'], [])"),
-        ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n._NEW_IPC = -1"),
+        ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n._CLONE_NEWIPC = -1"),
         ("srt", "sandbox._system._bwrap = '/bin/false'"),
         ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
         ("landlock", "import remit.sandbox.linux.supervised as s; s.restrict_self = lambda *_: os.close(-1)"),

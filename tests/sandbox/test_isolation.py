@@ -1,4 +1,4 @@
-"""Sockets, other processes, privileges and side doors. Each refusal is paired with the same action succeeding."""
+"""Sockets, other processes, privileges and denied system calls. Each refusal is paired with a success."""
 
 import os
 import platform
@@ -25,7 +25,7 @@ ON_A_PROCESS = {
     "environment": "open(f'/proc/{pid}/environ').read()",
     "memory": "open(f'/proc/{pid}/mem')",
 }
-SIDE_DOORS = {
+ESCAPE_CALLS = {
     "ptrace": ("ptrace", "0", "EPERM"),
     "process_vm_readv": ("process_vm_readv", "os.getpid(), 0, 0, 0, 0, 0", "EPERM"),
     "keyring": ("keyctl", "0, -1, 0", "EPERM"),
@@ -37,7 +37,7 @@ SIDE_DOORS = {
     "TIOCSTI with high bits": ("ioctl", "1, 0x100005412, 0", "EPERM"),
     "a listener of its own": ("seccomp", "1, 8, 0", "EPERM"),
 }
-LANDLOCK_SIDE_DOORS = {
+LANDLOCK_ESCAPE_CALLS = {
     "SysV memory": ("shmctl", "-1, 2, 0", "EPERM"),
     "SysV queue": ("msgctl", "-1, 2, 0", "EPERM"),
     "chattr": ("ioctl", "1, 0x40086602, 0", "ENOTSUP"),
@@ -261,7 +261,7 @@ def test_root_sees_each_files_real_owner(world, supervised):
 
 
 def test_a_supervisor_that_breaks_down_is_not_taken_for_the_commands_result(world, supervised):
-    fault = "import remit.sandbox.linux.supervisor.files as f; f.Files.handle = lambda *_: 1 / 0"
+    fault = "import remit.sandbox.linux.supervisor.files as f; f.FileCallHandler.handle = lambda *_: 1 / 0"
     result = world.run(supervised, "true > ../outside/new || :", prelude=fault)
     assert (result.code, "ZeroDivisionError" in result.detail) == (None, True)
 
@@ -304,16 +304,16 @@ def error_of(world, sandbox, name, arguments):
     return world.run(sandbox, python(source)).output.strip()
 
 
-@pytest.mark.parametrize("door", SIDE_DOORS)
-def test_side_doors_are_closed(world, supervised, door):
-    name, arguments, error = SIDE_DOORS[door]
+@pytest.mark.parametrize("case", ESCAPE_CALLS)
+def test_escape_calls_are_denied(world, supervised, case):
+    name, arguments, error = ESCAPE_CALLS[case]
     assert error_of(world, supervised, name, arguments) == error
     assert error_of(world, None, name, arguments) != error
 
 
-@pytest.mark.parametrize("door", LANDLOCK_SIDE_DOORS)
-def test_side_doors_that_only_landlock_has_are_closed(world, landlock, door):
-    name, arguments, error = LANDLOCK_SIDE_DOORS[door]
+@pytest.mark.parametrize("case", LANDLOCK_ESCAPE_CALLS)
+def test_calls_that_landlock_does_not_check_are_denied(world, landlock, case):
+    name, arguments, error = LANDLOCK_ESCAPE_CALLS[case]
     assert error_of(world, landlock, name, arguments) == error
     assert error_of(world, None, name, arguments) != error
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from remit.sandbox.processes.stop_signal import Stop
-from tests.sandbox.world import AS_MACOS, Driver, Lifeline, World
+from tests.sandbox.world import AS_MACOS, Driver, LivenessPipe, World
 from tests.support.cli import Remit
 
 IMPORT_ALL = """
@@ -60,17 +60,17 @@ def test_every_module_loads_but_those_of_linuxs_sandboxes():
     ids=["by its group", "by its mark", "by its session", "forking in a loop"],
 )
 def test_nothing_outlives_the_main_process(world, leftover):
-    lifeline = Lifeline(world)
-    assert world.run(None, f"{Lifeline.HOLD} {leftover} exit 3").code == 3
-    assert lifeline.all_gone()
+    liveness = LivenessPipe(world)
+    assert world.run(None, f"{LivenessPipe.HOLD} {leftover} exit 3").code == 3
+    assert liveness.all_gone()
 
 
 def test_cancel_ends_a_child_that_has_only_its_parent_to_give_it_away_and_no_bystander(world):
-    lifeline = Lifeline(world)
-    script = f"{Lifeline.HOLD} setsid env -i sh -c \"trap '' TERM; echo ready; sleep 60\" & wait"
+    liveness = LivenessPipe(world)
+    script = f"{LivenessPipe.HOLD} setsid env -i sh -c \"trap '' TERM; echo ready; sleep 60\" & wait"
     prelude = """
 import subprocess, remit.sandbox.process as process
-process.GRACE = 0.2
+process.GRACE_SECONDS = 0.2
 bystander = subprocess.Popen(["sleep", "60"], start_new_session=True)
 on_output(b"%d " % bystander.pid)
 """
@@ -79,19 +79,19 @@ on_output(b"%d " % bystander.pid)
     state = Path(f"/proc/{bystander}/stat").read_text().split()[2]
     os.kill(bystander, signal.SIGKILL)
     assert (result.stop, state) == (Stop.CANCELLED, "S")
-    assert lifeline.all_gone()
+    assert liveness.all_gone()
 
 
 def test_a_killed_runner_takes_the_group_with_it_and_the_worker_finds_the_rest(world):
-    lifeline, run_id, prelude = Lifeline(world), uuid.uuid4().hex, "on_output = lambda _: os.kill(os.getpid(), 9)"
-    assert world.run(None, f"{Lifeline.HOLD} sleep 60 & echo; wait", prelude=prelude).detail == "runner died: -9"
-    assert lifeline.all_gone(wait=20)
+    liveness, run_id, prelude = LivenessPipe(world), uuid.uuid4().hex, "on_output = lambda _: os.kill(os.getpid(), 9)"
+    assert world.run(None, f"{LivenessPipe.HOLD} sleep 60 & echo; wait", prelude=prelude).detail == "runner died: -9"
+    assert liveness.all_gone(wait=20)
 
-    (world.private / "lifeline").unlink()
-    lifeline, script = Lifeline(world), f"{Lifeline.HOLD} setsid sh -c 'echo; sleep 60' & wait"
+    (world.private / "liveness").unlink()
+    liveness, script = LivenessPipe(world), f"{LivenessPipe.HOLD} setsid sh -c 'echo; sleep 60' & wait"
     world.run(None, script, env={"REMIT_RUN_ID": run_id}, prelude=prelude)
     assert as_macos(f"from remit.sandbox.processes.tree import end_marked; end_marked('REMIT_RUN_ID={run_id}')") == ""
-    assert lifeline.all_gone(wait=20)
+    assert liveness.all_gone(wait=20)
 
 
 def test_tasks_run_to_their_timeout_their_limit_and_their_branch(tmp_path):
@@ -122,7 +122,7 @@ def test_tasks_run_to_their_timeout_their_limit_and_their_branch(tmp_path):
 def test_auto_takes_srt_and_trusts_it_only_after_a_trial(srt):
     source = """
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
-from remit.sandbox.srt.macos import MacOS
+from remit.sandbox.srt.macos import MacOSBackend
 def show(name):
     try:
         choose_sandbox(name)
@@ -130,8 +130,8 @@ def show(name):
         print(problem)
 show("landlock")
 show("auto")
-wrap = MacOS.command_line
-MacOS.command_line = lambda *given: ["env", *wrap(*given)[-3:]]  # without sandbox-exec and its profile
+wrap = MacOSBackend.command_line
+MacOSBackend.command_line = lambda *given: ["env", *wrap(*given)[-3:]]  # without sandbox-exec and its profile
 show("auto")
 """
     landlock, absent, idle = as_macos(source).splitlines()

@@ -9,7 +9,7 @@ import pytest
 from remit.model.outcome import Reason
 from remit.sandbox.processes.stop_signal import Stop
 from remit.sandbox.processes.tree import end_marked
-from tests.sandbox.world import Lifeline, python
+from tests.sandbox.world import LivenessPipe, python
 
 HOPPER = """
 import os, time
@@ -110,10 +110,10 @@ def test_missing_workspace(world, anywhere):
 
 @pytest.mark.parametrize("leftover", LEFTOVERS)
 def test_nothing_outlives_the_main_process(world, anywhere, leftover):
-    lifeline = Lifeline(world)
-    result = world.run(anywhere, f"{Lifeline.HOLD} {LEFTOVERS[leftover]} exit 3")
+    liveness = LivenessPipe(world)
+    result = world.run(anywhere, f"{LivenessPipe.HOLD} {LEFTOVERS[leftover]} exit 3")
     assert result.code == 3, result
-    assert lifeline.all_gone()
+    assert liveness.all_gone()
 
 
 @pytest.mark.parametrize("deadline", ["timeout", "limit"])
@@ -130,22 +130,28 @@ def test_cancel_lets_a_nested_scripts_trap_finish(world, anywhere):
 
 
 def test_cancel_kills_what_ignores_it(world, anywhere):
-    lifeline = Lifeline(world)
-    script = f"{Lifeline.HOLD} trap '' TERM; setsid sleep 60 & echo ready; yes"
-    prelude = "import remit.sandbox.process as process; process.GRACE = 0.2"
+    liveness = LivenessPipe(world)
+    script = f"{LivenessPipe.HOLD} trap '' TERM; setsid sleep 60 & echo ready; yes"
+    prelude = "import remit.sandbox.process as process; process.GRACE_SECONDS = 0.2"
     assert world.run(anywhere, script, cancel_on=b"ready", prelude=prelude).stop is Stop.CANCELLED
-    assert lifeline.all_gone()
+    assert liveness.all_gone()
 
 
 def test_nothing_outlives_a_failing_callback(world, anywhere):
-    lifeline = Lifeline(world)
-    result = world.run(anywhere, f"{Lifeline.HOLD} setsid sleep 60 & echo; wait", prelude="on_output = lambda _: 1 / 0")
+    liveness = LivenessPipe(world)
+    result = world.run(
+        anywhere, f"{LivenessPipe.HOLD} setsid sleep 60 & echo; wait", prelude="on_output = lambda _: 1 / 0"
+    )
     assert "ZeroDivisionError" in result.detail
-    assert lifeline.all_gone()
+    assert liveness.all_gone()
 
 
 def test_what_cannot_be_killed_is_reported(world):
-    prelude = "from remit.sandbox import tree; tree.send = lambda *_: None; tree.KILL_PATIENCE = 0.2"
+    prelude = """
+from remit.sandbox.processes import tree
+tree.send_signal = lambda *_: None
+tree.KILL_TIMEOUT_SECONDS = 0.2
+"""
     result = world.run(None, "sleep 60 & echo $!", prelude=prelude)
     os.kill(int(result.output), signal.SIGKILL)
     assert result.reason is Reason.CANCEL_UNCONFIRMED
@@ -153,26 +159,26 @@ def test_what_cannot_be_killed_is_reported(world):
 
 
 def test_confined_command_dies_with_its_runner(world, sandbox):
-    lifeline = Lifeline(world)
+    liveness = LivenessPipe(world)
     prelude = "on_output = lambda _: os.kill(os.getpid(), 9)"
-    assert world.run(sandbox, f"{Lifeline.HOLD} echo; exec sleep 60", prelude=prelude).detail == "runner died: -9"
-    assert lifeline.all_gone(wait=20)
+    assert world.run(sandbox, f"{LivenessPipe.HOLD} echo; exec sleep 60", prelude=prelude).detail == "runner died: -9"
+    assert liveness.all_gone(wait=20)
 
 
 def test_strays_of_a_killed_runner_are_ended_and_no_others(world, anywhere):
-    lifeline, run_id = Lifeline(world), uuid.uuid4().hex
-    script = f"{Lifeline.HOLD} setsid sh -c 'env -i sh -c \"echo; sleep 60\" & wait' & wait"
+    liveness, run_id = LivenessPipe(world), uuid.uuid4().hex
+    script = f"{LivenessPipe.HOLD} setsid sh -c 'env -i sh -c \"echo; sleep 60\" & wait' & wait"
     with subprocess.Popen(["sleep", "60"], env={"REMIT_RUN_ID": f"{run_id}0", "NOT_REMIT_RUN_ID": run_id}) as bystander:
         world.run(anywhere, script, env={"REMIT_RUN_ID": run_id}, prelude="on_output = lambda _: os._exit(9)")
         end_marked(f"REMIT_RUN_ID={run_id}")
         bystander.terminate()
     assert bystander.returncode == -signal.SIGTERM
-    assert lifeline.all_gone(wait=20)
+    assert liveness.all_gone(wait=20)
 
 
 def test_unconfined_start_neither_forks_nor_lists_processes(world):
     prelude = """
-from remit.sandbox import tree
+from remit.sandbox.processes import tree
 tree._all_pids = None
 os.register_at_fork(before=lambda: os._exit(1))
 """

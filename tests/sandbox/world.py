@@ -1,4 +1,4 @@
-"""A small machine in a temporary folder, and a way to run commands on it."""
+"""A tree of folders to grant or withhold, and a way to run commands in it under each sandbox."""
 
 import os
 import pickle
@@ -40,7 +40,7 @@ def python(source):
 
 
 def snapshot(folder):
-    """Everything about a tree that a run could change."""
+    """Return the metadata of every path in a tree, to show that a run has changed nothing."""
     found = {}
     for path in (folder, *folder.rglob("*")):
         status = path.lstat()
@@ -49,6 +49,8 @@ def snapshot(folder):
 
 
 class Driver:
+    """A subprocess that runs each job in a fork of its own: see `driver.py`."""
+
     def __init__(self, **env):
         self._process = subprocess.Popen(
             [sys.executable, "-c", "from tests.sandbox.driver import serve; serve()"],
@@ -72,7 +74,7 @@ class Driver:
 
 
 class World:
-    """Commands start in `workspace`, and know the world's folder as $W."""
+    """The folders of one test. Commands start in `workspace`, and have the root of the tree in $W."""
 
     def __init__(self, root, driver=None):
         self.root, self.driver = root, driver
@@ -122,14 +124,14 @@ class World:
         return self.driver.perform(Job(command, sandbox, confinement, **job))
 
 
-class Lifeline:
+class LivenessPipe:
     """A named pipe that every process of a run holds open, so that it closes when the last of them is gone."""
 
-    HOLD = 'exec 9> "$TMPDIR/lifeline"; echo >&9; '
+    HOLD = 'exec 9> "$TMPDIR/liveness"; echo >&9; '
 
     def __init__(self, world):
-        os.mkfifo(world.private / "lifeline")
-        self._reader = os.open(world.private / "lifeline", os.O_RDONLY | os.O_NONBLOCK)
+        os.mkfifo(world.private / "liveness")
+        self._reader = os.open(world.private / "liveness", os.O_RDONLY | os.O_NONBLOCK)
 
     def all_gone(self, wait=0):
         assert os.read(self._reader, 1) == b"\n", "the run never took hold"

@@ -1,4 +1,9 @@
-"""What one attempt's processes try to do: lists what is refused, and keeps what is about to change."""
+"""Records what one attempt's processes are refused, and saves files to the undo journal before they change.
+
+The sandbox enforces the grant. This module predicts its verdict on each access, so that the receipt can name the
+refusal. It blocks only two things itself, by raising `WriteBlocked`: an agent's deletion that the grant does not allow,
+and a script's destruction of older files after one of its steps was refused.
+"""
 
 import os
 import stat
@@ -13,118 +18,146 @@ from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import REFUSALS
 from remit.model.outcome import Refusal
 from remit.model.refusals import Accepted
-from remit.sandbox.origins import Origins
+from remit.sandbox.file_origins import FileOrigins
 from remit.sandbox.policy.incidental import (
-    Caller,
-    is_asked_for,
-    is_browsers_own_host,
+    CallingProcess,
+    is_archiver_traversal,
+    is_browser_vendor_host,
     is_bundler,
     is_cache,
     is_cache_write,
-    is_database,
-    is_gits_habit,
-    is_probe,
-    is_way_in,
+    is_incidental_read,
+    is_named_by_job,
+    is_optional_git_write,
+    is_sqlite_database,
 )
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import below, within, within_any, would_work
-from remit.sandbox.policy.suggested_paths import read_refusal, whole_folder, write_allowance
+from remit.sandbox.policy.paths import is_allowed_unconfined, walk_suffixes, within, within_any
+from remit.sandbox.policy.suggested_paths import read_refusal, suggest_whole_folder, write_allowance
 from remit.sandbox.policy.system import KERNEL_FOLDERS
-from remit.sandbox.printed_refusals import Complaints
+from remit.sandbox.printed_refusals import PrintedRefusals
 
 
-class Act(Enum):
+class WriteKind(Enum):
+    """What a write does to a path."""
+
     CREATE = auto()
     MAKE_FOLDER = auto()
     CHANGE = auto()
-    """Its content or mode."""
+    """Changes the file's content or mode, as an append or `chmod` does."""
     OVERWRITE = auto()
-    OPEN_BOTH_WAYS = auto()
-    """For reading and writing. It may do only the one."""
+    """Truncates the file, or opens it to write over its content."""
+    OPEN_READ_WRITE = auto()
+    """Opens the file with O_RDWR, after which the program may still only read it."""
     LINK = auto()
-    """It gets a second name, which is a way to write to it."""
+    """Gives the file a hard link, through which it could be written."""
     TOUCH = auto()
-    """Anything else about it."""
+    """Changes something that undo does not restore, such as the file's times or owner."""
     REMOVE = auto()
     MOVE = auto()
     SWAP = auto()
+    """Exchanges two paths, with RENAME_EXCHANGE."""
+
+
+_CHANGES_ENTRY = (WriteKind.CREATE, WriteKind.MAKE_FOLDER, WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
+"""These add or remove a name in a folder."""
+_DESTRUCTIVE = (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.OVERWRITE, WriteKind.OPEN_READ_WRITE)
 
 
 class Write(NamedTuple):
-    act: Act
+    """A change to the file system that a process is about to attempt. Paths are host paths."""
+
+    kind: WriteKind
     path: str
-    to: str = ""
-    made_up: bool = False
-    """Its name is a random one."""
-    is_link: bool = False
+    destination: str = ""
+    """The second path of a move or a swap."""
+    has_random_name: bool = False
+    """Whether the path seems to be a temporary file's, which differs from run to run."""
+    is_symlink: bool = False
+    """Whether what is created or moved is a symlink."""
 
 
-class Recorder(Protocol):
+class UndoJournal(Protocol):
+    """Where the old state of an agent's files is saved, so that its changes can be undone."""
+
     def keep(self, path: str, thread: int | None = None) -> None:
-        """Remember the path as it is, since this thread is about to change it."""
+        """Save the path's present state, since this thread is about to change it."""
 
     def is_in_hand(self, path: str, thread: int) -> bool:
-        """Whether the run is still at work on a file that it made, which then needs no `keep`."""
+        """Whether the run is still writing a file that it created, whose state then need not be saved."""
 
-    def note_hard_link(self) -> None: ...
+    def note_hard_link(self) -> None:
+        """Record that the run has made a hard link, through which a file could change unseen."""
 
-    def note_gap(self, why: str) -> None: ...
+    def note_gap(self, why: str) -> None:
+        """Record why the journal is incomplete."""
 
 
 @dataclass
 class Traps:
-    """Which of an attempt's calls are trapped, and how that has gone."""
+    """Which of an attempt's system calls are trapped for the supervisor, and counts of how that has gone."""
 
     is_watched: bool = True
+    """Whether all file calls are trapped. If not, refusals are inferred from what the command prints."""
     assists: set[str] = field(default_factory=set)
-    """The groups of calls that the supervisor has had to make for runs of this grant."""
+    """The groups of calls (see `supervisor.traps`) that the supervisor has had to emulate for runs of this grant."""
     calls: int = 0
+    """How many calls were trapped."""
     interrupted: int = 0
+    """How many calls a signal interrupted before the supervisor had received them."""
 
 
-class WriteStopped(Exception):
-    """The sandbox would allow the call, and Remit does not."""
+class WriteBlocked(Exception):
+    """Raised to fail a write that the sandbox would allow, but that would destroy a file that Remit protects."""
 
 
 class AccessRecorder:
-    """With a recorder it serves an agent, whose changes can be undone and who deletes only if the grant says so."""
+    """Collects one attempt's refusals, and protects the files that the attempt is about to change.
+
+    An agent's recorder has a journal: its changes can be undone, and it deletes files only if the grant says so.
+    """
 
     def __init__(
         self,
-        reach: PathRules,
-        recorder: Recorder | None = None,
-        made: Iterable[str] = (),
+        path_rules: PathRules,
+        journal: UndoJournal | None = None,
+        created_paths: Iterable[str] = (),
         *,
         traps: Traps | None = None,
         accepted: Accepted | None = None,
     ) -> None:
-        """`made`: the paths that earlier attempts of the run made.
+        """`created_paths` are those that earlier attempts of the run created.
 
-        With `accepted`, any other refusal that counts against the run also stops it from destroying older files.
+        `accepted` holds the refusals that do not fail the run. If it is given, any other refusal that is not incidental
+        also stops the run from destroying files that are older than the attempt.
         """
-        self.reach = reach
-        self.permissions = reach.confinement.authority.permissions
+        self.reach = path_rules
+        self.permissions = path_rules.confinement.authority.permissions
         self.traps = traps or Traps()
-        self.recorder = recorder
-        self.complaints = Complaints()
+        self.recorder = journal
+        """None unless the run is an agent's."""
+        self.complaints = PrintedRefusals()
         self.overflowed = False
+        """Whether there were more refusals than can be listed."""
         self.has_browser = False
+        """Whether the run has started a web browser, whose calls to its vendor are incidental."""
         self.protects_files = False
+        """Whether a refusal has counted against the run, which from then on may not destroy older files."""
         self.protected: list[str] = []
-        """The first few files that were kept from the run for that reason."""
+        """The first few files that the run was stopped from destroying."""
         self.databases: set[str] = set()
-        """SQLite asks to write to any that it opens, and makes do with reading."""
+        """Read-only SQLite files that were opened for writing. SQLite always tries that, and falls back on reading."""
         self.shared_memory: dict[str, int] = {}
-        """The files that the run has made in the machine's /dev/shm, with their inodes."""
+        """The files that the run has created in the host's /dev/shm, with their inodes."""
         self._accepted = accepted
-        self._began = time.time()
+        self._started_at = time.time()
         self._lock = threading.Lock()
         self._refusals: dict[tuple[str, str], Refusal] = {}
-        self._origins = Origins(made)
+        self._origins = FileOrigins(created_paths)
 
     @property
-    def is_judged(self) -> bool:
-        """Whether its refusals alone can keep the run from succeeding."""
+    def fails_on_refusal(self) -> bool:
+        """Whether a refusal is enough to keep the run from succeeding."""
         return self._accepted is not None
 
     @property
@@ -132,150 +165,186 @@ class AccessRecorder:
         with self._lock:
             return tuple(self._refusals.values())
 
-    def refuse(self, refusal: Refusal, *, may_be_withdrawn: bool = False) -> None:
-        if self.has_browser and refusal.kind == "host" and is_browsers_own_host(refusal.target):
+    def record_refusal(self, refusal: Refusal, *, may_be_withdrawn: bool = False) -> None:
+        """Add a refusal to the list, once for each kind and target.
+
+        A refusal that `may_be_withdrawn` later does not turn on `protects_files`.
+        """
+        if self.has_browser and refusal.kind == "host" and is_browser_vendor_host(refusal.target):
             refusal = fast_replace(refusal, allow=None, incidental=True)
-        # An agent is told what its commands were refused, and reports on its own work.
+        # An agent is told what its commands were refused, and reports on its own work. So only a write to a path that
+        # it may read counts against it.
         if self.recorder and not (refusal.kind == "write" and self.reach.access(refusal.target) is Access.READ):
             refusal = fast_replace(refusal, incidental=True)
         with self._lock:
-            key, known = (refusal.kind, refusal.target), self._refusals.get((refusal.kind, refusal.target))
-            if not known and len(self._refusals) >= REFUSALS and not self._make_room_for(refusal):
+            key, earlier = (refusal.kind, refusal.target), self._refusals.get((refusal.kind, refusal.target))
+            if not earlier and len(self._refusals) >= REFUSALS and not self._make_room_for(refusal):
                 self.overflowed = True
-            elif not known or known.incidental > refusal.incidental:
+            elif not earlier or earlier.incidental > refusal.incidental:
                 self._refusals[key] = refusal
         if self._accepted is not None and not (may_be_withdrawn or refusal.incidental or refusal in self._accepted):
             self.protects_files = True
 
     def refuse_printed(self) -> None:
-        for refusal in self.complaints.refusals(self.reach):
-            self.refuse(refusal)
+        """Record the refusals that the command's error messages point to."""
+        for refusal in self.complaints.find_refusals(self.reach):
+            self.record_refusal(refusal)
 
-    def withdraw(self, is_moot: Callable[[Refusal], bool]) -> None:
-        """Forget the refusals of something that the run has since made for itself."""
+    def withdraw(self, is_obsolete: Callable[[Refusal], bool]) -> None:
+        """Forget the refusals that no longer matter, such as those of something that the run has since created."""
         with self._lock:
-            self._refusals = {key: each for key, each in self._refusals.items() if not is_moot(each)}
+            self._refusals = {key: refusal for key, refusal in self._refusals.items() if not is_obsolete(refusal)}
 
-    def refuse_write(self, write: Write, path: str, caller: Caller) -> None:
-        reach, removes = self.reach, write.act in (Act.REMOVE, Act.MOVE, Act.SWAP)
+    def record_refused_write(self, write: Write, path: str, caller: CallingProcess) -> None:
+        """Record that a write was refused at `path`, with the narrowest write path that would allow it."""
+        path_rules, removes = self.reach, write.kind in (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
         allow = write_allowance(
-            reach,
+            path_rules,
             path,
             changes_entry=removes,
-            is_folder=write.act is Act.MAKE_FOLDER,
-            is_link=write.is_link,
-            made_up=write.made_up,
+            is_folder=write.kind is WriteKind.MAKE_FOLDER,
+            is_symlink=write.is_symlink,
+            has_random_name=write.has_random_name,
         )
-        is_slight = is_cache_write(path, reach, removes=removes)
-        self._refuse_to(caller, Refusal("write", path, allow, write.made_up, is_slight, reach.is_hidden_in_home(path)))
+        is_incidental = is_cache_write(path, path_rules, removes=removes)
+        self._record_path_refusal(
+            caller,
+            Refusal("write", path, allow, write.has_random_name, is_incidental, path_rules.is_hidden_in_home(path)),
+        )
 
-    def missed(self) -> None:
+    def record_unreadable_call(self) -> None:
+        """Record that a call's arguments could not be read, so the journal may lack what the call changed."""
         if self.recorder:
             self.recorder.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
 
-    def see_read(self, path: str, caller: Caller, *, is_listing: bool = False, executes: bool = False) -> None:
-        """Called just before the kernel judges a read."""
-        reach = self.reach
-        if reach.access(path) >= Access.READ or not would_work(path, os.R_OK) or is_cache(path):
+    def observe_read(
+        self, path: str, caller: CallingProcess, *, is_listing: bool = False, executes: bool = False
+    ) -> None:
+        """Record a refusal if the kernel is about to deny this read, unless programs try it as a matter of course."""
+        path_rules = self.reach
+        if path_rules.access(path) >= Access.READ or not is_allowed_unconfined(path, os.R_OK) or is_cache(path):
             return
-        if os.path.isdir(path) and (reach.may_list(path) or is_way_in(path, reach, caller) or caller.program() == "df"):
+        if os.path.isdir(path) and (
+            path_rules.may_list(path) or is_archiver_traversal(path, path_rules, caller) or caller.program() == "df"
+        ):
             return
-        if within(path, reach.remit_home):  # which no job's work needs, and no grant can give
-            self.refuse(read_refusal(reach, path, incidental=True))
-        elif executes or is_asked_for(path, caller):
-            self._refuse_to(caller, read_refusal(reach, path))
+        if within(path, path_rules.remit_home):  # which no job's work needs, and no grant can give
+            self.record_refusal(read_refusal(path_rules, path, incidental=True))
+        elif executes or is_named_by_job(path, caller):
+            self._record_path_refusal(caller, read_refusal(path_rules, path))
         elif not within_any(path, KERNEL_FOLDERS):
-            is_slight = is_probe(path, reach, caller, is_listing=is_listing)
+            is_incidental = is_incidental_read(path, path_rules, caller, is_listing=is_listing)
             is_usual = not is_listing or is_bundler(caller) or caller.program().startswith("python")
-            if not (is_slight and is_usual and any(within(home, path) for home in reach.homes)):
-                self._refuse_to(caller, read_refusal(reach, path, incidental=is_slight))
+            if not (is_incidental and is_usual and any(within(home, path) for home in path_rules.homes)):
+                self._record_path_refusal(caller, read_refusal(path_rules, path, incidental=is_incidental))
 
-    def see(self, write: Write, caller: Caller) -> None:
-        """Called just before the kernel judges a write. Raises WriteStopped."""
-        makes, exists = write.act in (Act.CREATE, Act.MAKE_FOLDER), os.path.lexists(write.path)
-        if exists == makes or not os.path.isdir(os.path.dirname(write.to or write.path)):
+    def observe_write(self, write: Write, caller: CallingProcess) -> None:
+        """Record a refusal if the kernel is about to deny this write, and otherwise journal it. Raises WriteBlocked."""
+        creates, exists = write.kind in (WriteKind.CREATE, WriteKind.MAKE_FOLDER), os.path.lexists(write.path)
+        if exists == creates or not os.path.isdir(os.path.dirname(write.destination or write.path)):
             return  # It would fail under any grant.
-        paths = [path for path in (write.path, write.to) if path and not is_cache(path)]
-        if [path for path in paths if not self._is_allowed(write, path, caller)]:
+        paths = [path for path in (write.path, write.destination) if path and not is_cache(path)]
+        if [path for path in paths if not self._check_write(write, path, caller)]:
             return
         if self.protects_files:
-            self.protect(write)
+            self.block_if_destructive(write)
         if not all(map(self.reach.is_private, paths)):
-            self.record(write, caller.thread)
+            self.journal_write(write, caller.thread)
 
-    def record(self, write: Write, thread: int) -> None:
-        """For a write that the grant allows: keep what it will change. Raises WriteStopped for a deletion."""
-        if not self.recorder or write.act is Act.TOUCH:
+    def journal_write(self, write: Write, thread: int) -> None:
+        """Save what an allowed write is about to change. Raises WriteBlocked for a deletion that is not granted."""
+        if not self.recorder or write.kind is WriteKind.TOUCH:
             return
-        if write.to:
-            self._record_move(write, self.recorder, thread)
+        if write.destination:
+            self._journal_move(write, self.recorder, thread)
             return
         if is_cache(write.path):
             return
-        if write.act is Act.REMOVE:
+        if write.kind is WriteKind.REMOVE:
             self._check_deletion([write.path], thread)
-        elif write.act is Act.LINK:
+        elif write.kind is WriteKind.LINK:
             self.recorder.note_hard_link()
-        elif write.act in (Act.CREATE, Act.MAKE_FOLDER):
-            self._origins.make(write.path)
+        elif write.kind in (WriteKind.CREATE, WriteKind.MAKE_FOLDER):
+            self._origins.record_creation(write.path)
         if not self.recorder.is_in_hand(write.path, thread):
             self.recorder.keep(write.path, thread)
 
-    def protect(self, write: Write) -> None:
-        """A script that goes on after a refused copy would otherwise remove the original. Raises WriteStopped."""
-        path = write.to if write.act is Act.MOVE else write.path
-        if write.act not in (Act.REMOVE, Act.MOVE, Act.OVERWRITE, Act.OPEN_BOTH_WAYS) or not os.path.lexists(path):
+    def block_if_destructive(self, write: Write) -> None:
+        """Raise WriteBlocked if the write would destroy a non-empty file that is older than the attempt.
+
+        A script that carries on after a refused copy would otherwise remove the original.
+        """
+        path = write.destination if write.kind is WriteKind.MOVE else write.path
+        if write.kind not in _DESTRUCTIVE or not os.path.lexists(path):
             return
         status = os.lstat(path)
-        is_old = stat.S_ISREG(status.st_mode) and status.st_size and status.st_mtime < self._began
+        is_old = stat.S_ISREG(status.st_mode) and status.st_size and status.st_mtime < self._started_at
         if is_old and not (self.reach.is_private(path) or is_cache(path)):
             self.protected += [path] if path not in self.protected and len(self.protected) < REFUSALS else []
-            raise WriteStopped
+            raise WriteBlocked
 
-    def _refuse_to(self, caller: Caller, refusal: Refusal) -> None:
+    def _record_path_refusal(self, caller: CallingProcess, refusal: Refusal) -> None:
+        """Record a refusal, and suggest a whole folder for it if the caller is working through one."""
         if not refusal.incidental and len(self._refusals) < REFUSALS:
-            folder = whole_folder(self.reach, refusal, caller.named_paths(), self.refusals)
+            folder = suggest_whole_folder(self.reach, refusal, caller.argument_paths(), self.refusals)
             refusal = fast_replace(refusal, allow=folder or refusal.allow)
-        self.refuse(refusal)
+        self.record_refusal(refusal)
 
     def _make_room_for(self, refusal: Refusal) -> bool:
-        """A flood of incidental refusals must not hide one that counts."""
-        spare = (key for key, each in self._refusals.items() if each.incidental)
-        if refusal.incidental or not (key := next(spare, None)):
+        """Evict an incidental refusal so that a flood cannot hide one that counts. Return whether room was made."""
+        incidental_keys = (key for key, listed in self._refusals.items() if listed.incidental)
+        if refusal.incidental or not (key := next(incidental_keys, None)):
             return False
         del self._refusals[key]
         self.overflowed = True
         return True
 
-    def _is_allowed(self, write: Write, path: str, caller: Caller) -> bool:
-        reach = self.reach
-        changes_entry = write.act in (Act.CREATE, Act.MAKE_FOLDER, Act.REMOVE, Act.MOVE, Act.SWAP)
-        # A link in the place of a write path would lead its owner, or the next run, elsewhere.
-        is_barred = write.is_link and path == (write.to or write.path) and reach.is_granted_by_name(path)
-        if not is_barred and (reach.may_change_entry(path) if changes_entry else reach.access(path) is Access.WRITE):
+    def _check_write(self, write: Write, path: str, caller: CallingProcess) -> bool:
+        """Return whether the grant allows the write at `path`. If not, record a refusal unless it is harmless."""
+        path_rules = self.reach
+        changes_entry = write.kind in _CHANGES_ENTRY
+        # A symlink in place of a write path would redirect the task's owner, or the next run, to another file.
+        is_barred = (
+            write.is_symlink and path == (write.destination or write.path) and path_rules.is_granted_by_name(path)
+        )
+        if not is_barred and (
+            path_rules.may_change_entry(path) if changes_entry else path_rules.access(path) is Access.WRITE
+        ):
             return True
-        if write.act is Act.OPEN_BOTH_WAYS and reach.access(path) is Access.READ and is_database(path):
+        if (
+            write.kind is WriteKind.OPEN_READ_WRITE
+            and path_rules.access(path) is Access.READ
+            and is_sqlite_database(path)
+        ):
             self.databases.update([path] if len(self.databases) < REFUSALS else [])
-        elif is_gits_habit(path, caller.command_line, is_slight=write.act in (Act.TOUCH, Act.LINK)):
+        elif is_optional_git_write(
+            path, caller.command_line, is_touch_or_link=write.kind in (WriteKind.TOUCH, WriteKind.LINK)
+        ):
             pass
-        elif would_work(os.path.dirname(path) if changes_entry else path, os.W_OK, or_owned=not changes_entry):
-            self.refuse_write(write, path, caller)
+        elif is_allowed_unconfined(
+            os.path.dirname(path) if changes_entry else path, os.W_OK, or_owned=not changes_entry
+        ):
+            self.record_refused_write(write, path, caller)
         return False
 
-    def _record_move(self, write: Write, recorder: Recorder, thread: int) -> None:
-        trees = [write.path, write.to] if write.act is Act.SWAP else [write.path]
-        within_trees = sorted({each for tree in trees for each in below(tree)})
-        roots = [root for root in (write.path, write.to) if not self.reach.is_private(root)]
-        if write.act is Act.MOVE and write.to not in roots:
-            self._check_deletion([write.path + each for each in within_trees], thread)
-        elif write.act is Act.MOVE:
-            self._origins.move(write.path, write.to, within_trees, thread, is_own=write.path not in roots)
-        for path in (root + each for each in within_trees for root in roots):
-            if not (is_cache(path) or recorder.is_in_hand(path, thread)):
-                recorder.keep(path, thread)
+    def _journal_move(self, write: Write, journal: UndoJournal, thread: int) -> None:
+        """Save every path that a move or swap touches. A move into the run's private folders counts as a deletion."""
+        trees = [write.path, write.destination] if write.kind is WriteKind.SWAP else [write.path]
+        suffixes = sorted({suffix for tree in trees for suffix in walk_suffixes(tree)})
+        roots = [root for root in (write.path, write.destination) if not self.reach.is_private(root)]
+        if write.kind is WriteKind.MOVE and write.destination not in roots:
+            self._check_deletion([write.path + suffix for suffix in suffixes], thread)
+        elif write.kind is WriteKind.MOVE:
+            self._origins.record_move(
+                write.path, write.destination, suffixes, thread, is_from_private_folder=write.path not in roots
+            )
+        for path in (root + suffix for suffix in suffixes for root in roots):
+            if not (is_cache(path) or journal.is_in_hand(path, thread)):
+                journal.keep(path, thread)
 
     def _check_deletion(self, paths: list[str], thread: int) -> None:
+        """Raise WriteBlocked if removing the paths would lose an older file, and the grant forbids deleting."""
         for path in () if self.permissions.delete else paths:
-            if not (is_cache(path) or self._origins.loses_nothing(path, thread)):
-                self.refuse(Refusal("delete", path, "delete"))
-                raise WriteStopped
+            if not (is_cache(path) or self._origins.is_safe_to_remove(path, thread)):
+                self.record_refusal(Refusal("delete", path, "delete"))
+                raise WriteBlocked

@@ -10,7 +10,7 @@ from remit.sandbox.port import LISTENER_TAKEN, Sandbox, SandboxUnavailable
 __all__ = ["SANDBOXES", "SandboxUnavailable", "choose_sandbox"]
 
 SANDBOXES = ("bubblewrap", "landlock")
-"""Those that `auto` tries on Linux."""
+"""The sandboxes that `auto` tries on Linux, in order."""
 
 _LAST_RESORT = "To run a task with no sandbox at all, give it `permissions: {unconfined: true}`."
 _NO_LISTENER = (
@@ -22,7 +22,10 @@ _NO_LISTENER = (
 
 @cache
 def choose_sandbox(preference: str) -> Sandbox:
-    """The first sandbox allowed by `preference` that really runs a command here."""
+    """Return the first sandbox that `preference` allows and that can really run a command here.
+
+    Raises SandboxUnavailable, with the fix, if there is none.
+    """
     if preference not in ("auto", *SANDBOXES, "srt"):
         raise BadInput(f"{preference!r} is not a sandbox. Use auto, bubblewrap, landlock or srt.")
     on_mac = sys.platform == "darwin"
@@ -31,7 +34,7 @@ def choose_sandbox(preference: str) -> Sandbox:
     problems = []
     for name in (preference,) if preference != "auto" else ("srt",) if on_mac else SANDBOXES:
         try:
-            return _working(name)
+            return _load_sandbox(name)
         except SandboxUnavailable as problem:
             if LISTENER_TAKEN in problem.message:
                 raise SandboxUnavailable(f"{_NO_LISTENER} {_LAST_RESORT}") from None
@@ -41,22 +44,23 @@ def choose_sandbox(preference: str) -> Sandbox:
     raise SandboxUnavailable(" ".join([*dict.fromkeys(problems), _LAST_RESORT]))
 
 
-def _working(name: str) -> Sandbox:
+def _load_sandbox(name: str) -> Sandbox:
+    """Import the named sandbox and probe it. Raises SandboxUnavailable."""
     if sys.platform == "linux":
         try:
             import pyseccomp  # noqa: F401
         except (RuntimeError, OSError):
             raise SandboxUnavailable("libseccomp is missing: install the libseccomp2 or libseccomp package.") from None
         if name == "bubblewrap":
-            from remit.sandbox.linux.bubblewrap import working_bubblewrap
+            from remit.sandbox.linux.bubblewrap import load_bubblewrap
 
-            return working_bubblewrap()
+            return load_bubblewrap()
         if name == "landlock":
-            from remit.sandbox.linux.landlock import working_landlock
+            from remit.sandbox.linux.landlock import load_landlock
 
-            return working_landlock()
+            return load_landlock()
     if name != "srt":
         raise SandboxUnavailable(f"{name} needs Linux.")
-    from remit.sandbox.srt.sandbox import working_srt
+    from remit.sandbox.srt.sandbox import load_srt
 
-    return working_srt()
+    return load_srt()

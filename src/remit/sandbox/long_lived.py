@@ -1,7 +1,8 @@
-"""Keeps a program that must outlast a run's commands, such as an MCP server, and ends all of it afterwards.
+"""Runs a program that outlasts a run's commands, such as an MCP server, and kills all of its processes afterwards.
 
-The keeper is a process between ours and the program. As a subreaper it holds the program's orphans in its own subtree,
-which `tree` spares. It ends them when the program exits or its lifeline closes, as it does however we die.
+This module also runs as a guardian process, between the runner and the program. As a subreaper, the guardian adopts the
+program's orphans, which keeps them in a subtree that `tree` leaves out when it cleans up after a command. The guardian
+kills them when the program exits or the control socket closes, as it does however the runner dies.
 """
 
 import json
@@ -17,64 +18,70 @@ from select import select
 from remit.sandbox.processes import tree
 
 _GRACE_SECONDS = 1.0
-"""To exit once its input has closed, and as long again after SIGTERM."""
+"""How long the program has to exit once it is asked to stop, and again after SIGTERM."""
 
 
 class Keeper:
+    """Starts a program under a guardian process, and stops it."""
+
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: str, umask: int, *, talk: int, errors: int
     ) -> None:
-        """`talk` becomes the program's input and output."""
-        self._lifeline, theirs = socket.socketpair()
-        with theirs:
+        """The descriptor `stdio` becomes the program's stdin and stdout."""
+        self._control_socket, guardian_end = socket.socketpair()
+        with guardian_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", __name__, str(guardian_end.fileno())],
                 stdin=talk,
                 stdout=talk,
                 stderr=errors,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[guardian_end.fileno()],
                 umask=umask,
                 start_new_session=True,
             )
-        tree.spare(self._process.pid)
-        # Not as the keeper's own environment, where a variable such as PYTHONHOME would act on the keeper.
+        tree.exclude_subtree(self._process.pid)
+        # Sent as a message: in the guardian's own environment, a variable such as PYTHONHOME would affect it.
         with suppress(ConnectionError):
-            self._lifeline.sendall(json.dumps([list(argv), dict(env), cwd]).encode() + b"\n")
+            self._control_socket.sendall(json.dumps([list(argv), dict(env), cwd]).encode() + b"\n")
 
     def dismiss(self) -> None:
-        self._lifeline.close()
+        """Tell the guardian to end the program, without waiting."""
+        self._control_socket.close()
 
     def wait(self) -> None:
+        """Wait for the guardian to exit, and kill its whole tree if that takes too long."""
         try:
-            self._process.wait(2 * _GRACE_SECONDS + tree.KILL_PATIENCE)
+            self._process.wait(2 * _GRACE_SECONDS + tree.KILL_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             tree.end_tree(self._process.pid)
-        tree.stop_sparing(self._process.pid)
+        tree.stop_excluding(self._process.pid)
 
 
-def _keep(lifeline: int) -> None:
+def _run_guardian(control_socket: int) -> None:
+    """Start the program that the runner describes, and kill its tree once it exits or the control socket closes."""
     tree.become_subreaper()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)
-    with open(lifeline, "rb", closefd=False) as orders:
-        argv, env, cwd = json.loads(orders.readline())
+    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(signal_number, lambda *_: None)
+    with open(control_socket, "rb", closefd=False) as control:
+        argv, env, cwd = json.loads(control.readline())
     try:
-        program = subprocess.Popen(argv, env=tree.marked(env), cwd=cwd, start_new_session=True)
+        program = subprocess.Popen(argv, env=tree.with_tree_marker(env), cwd=cwd, start_new_session=True)
     except OSError as error:
         sys.exit(f"{error.filename or argv[0]}: {error.strerror}")
     try:
-        tree.tie_to_our_life(program.pid)
-        while not select([lifeline], [], [], 0.1)[0]:
+        tree.kill_group_when_we_die(program.pid)
+        while not select([control_socket], [], [], 0.1)[0]:
             if program.pid in tree.reap()[0]:
                 return
-        if not _exits_in_time(program.pid):
-            tree.send(-program.pid, signal.SIGTERM)
-            _exits_in_time(program.pid)
+        if not _wait_for_exit(program.pid):
+            tree.send_signal(-program.pid, signal.SIGTERM)
+            _wait_for_exit(program.pid)
     finally:
-        tree.end_descendants(program.pid)
+        tree.kill_descendants(program.pid)
 
 
-def _exits_in_time(pid: int) -> bool:
+def _wait_for_exit(pid: int) -> bool:
+    """Return whether the child exits within the grace period."""
     deadline = time.monotonic() + _GRACE_SECONDS
     while pid not in tree.reap()[0]:
         if time.monotonic() > deadline:
@@ -84,4 +91,4 @@ def _exits_in_time(pid: int) -> bool:
 
 
 if __name__ == "__main__":
-    _keep(int(sys.argv[1]))
+    _run_guardian(int(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""What each sandbox offers."""
+"""The interface that every sandbox implements."""
 
 import os
 from typing import Protocol
@@ -8,42 +8,50 @@ from remit.model.errors import Refused
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import SHARED_MEMORY, TEMP
-from remit.sandbox.processes.child import Child, Launch
+from remit.sandbox.processes.child import ChildProcess, Launch
 
 LISTENER_TAKEN = "a process above Remit already holds a seccomp listener, and Linux allows only one (EBUSY)"
 
 
 class SandboxUnavailable(Refused):
+    """No sandbox works here, or the chosen one cannot enforce a grant."""
+
     code = "sandbox-unavailable"
 
 
 class Sandbox(Protocol):
+    """A way to confine a program to a grant."""
+
     name: str
     blind_spot: str | None
-    """For the receipt, if its witness is not shown each write."""
+    """A warning for the receipt if this sandbox cannot show Remit each write. None if it can."""
     has_own_temp: bool
-    """Whether it can give a task a /tmp of its own."""
+    """Whether the sandbox can give a task a private /tmp."""
     has_own_shared_memory: bool
-    """The same, for /dev/shm."""
+    """Whether the sandbox can give a task a private /dev/shm."""
 
     def check(self, confinement: Confinement) -> None:
-        """Raise SandboxUnavailable, with the fix, if it cannot hold a run to this."""
+        """Raise SandboxUnavailable, with the fix, if this sandbox cannot enforce the confinement."""
 
-    def caveats(self, reach: PathRules) -> list[str]:
-        """Where this sandbox gives less than the grant reads as, in sentences for review."""
+    def caveats(self, path_rules: PathRules) -> list[str]:
+        """Return sentences for the review, which say where this sandbox differs from what the grant seems to give."""
 
-    def start(self, launch: Launch, witness: AccessRecorder) -> Child:
-        """Start the program confined, or raise."""
+    def start(self, launch: Launch, recorder: AccessRecorder) -> ChildProcess:
+        """Start the program confined. Raises AttemptEnded or NotRunnable."""
 
 
 def own_temp_in(sandbox: Sandbox, temp: str, shared_memory: str) -> dict[str, str]:
-    """For each of the machine's folders that this sandbox can cover, the task's own that goes there."""
-    places = ((TEMP, temp, sandbox.has_own_temp), (SHARED_MEMORY, shared_memory, sandbox.has_own_shared_memory))
-    return {os.path.realpath(seen): own for seen, own, can_cover in places if can_cover and os.path.isdir(seen)}
+    """Map /tmp and /dev/shm to the task's private folders, as far as this sandbox can mount those over them."""
+    candidates = ((TEMP, temp, sandbox.has_own_temp), (SHARED_MEMORY, shared_memory, sandbox.has_own_shared_memory))
+    return {
+        os.path.realpath(shared): private
+        for shared, private, can_mount in candidates
+        if can_mount and os.path.isdir(shared)
+    }
 
 
-def takes_no_new_entries(folder: str) -> str:
-    """The caveat for a write path that a sandbox has to give entry by entry."""
+def no_new_entries_caveat(folder: str) -> str:
+    """Return the caveat for a write path that a sandbox has to grant entry by entry."""
     return (
         f"Nothing can be created, renamed or removed directly in {folder}, though the files and folders there can "
         "be changed. Give the task a folder inside it for new files."

@@ -19,55 +19,60 @@ from remit.sandbox.processes.child import Launch, NotRunnable
 from remit.sandbox.processes.streams import CHUNK_BYTES
 
 _SCRIPT = "true 2> /dev/null > ../unseen || : > probe; if command -v chmod > /dev/null; then chmod 600 probe; fi"
-_PATIENCE = 30
+_TIMEOUT_SECONDS = 30
 _OLDEST_KERNEL = (5, 14)
-"""The first in which a supervisor can answer a call with a descriptor, as it does for every socket."""
+"""The first Linux in which a supervisor can answer a call with a descriptor, as it does for every socket."""
 
 
-def why_broken(sandbox: Sandbox) -> str | None:
-    """Waits for its own child alone, so it is safe in a process that has others."""
+def probe_sandbox(sandbox: Sandbox) -> str | None:
+    """Run a test command in a supervised sandbox, and return what went wrong, or None if it works.
+
+    This waits only for its own child, so it is safe in a process that has others.
+    """
     if kernel_version() < _OLDEST_KERNEL:
         return f"this is Linux {os.uname().release}"
-    return in_a_folder(_try, sandbox)
+    return probe_in_temp_folder(_probe_writes, sandbox)
 
 
-def in_a_folder(trial: Callable[[Sandbox, str], str | None], sandbox: Sandbox) -> str | None:
-    """What went wrong in a trial, which is given a temporary folder."""
+def probe_in_temp_folder(probe: Callable[[Sandbox, str], str | None], sandbox: Sandbox) -> str | None:
+    """Call `probe` with a temporary folder, and return the problem that it returns or raises."""
     try:
         with tempfile.TemporaryDirectory(prefix="remit-probe-") as folder:
-            return trial(sandbox, os.path.realpath(folder))
+            return probe(sandbox, os.path.realpath(folder))
     except (AttemptEnded, NotRunnable, OSError) as error:
         return str(error).rstrip(".")
 
 
-def _try(sandbox: Sandbox, folder: str) -> str | None:
-    os.mkdir(own := f"{folder}/own")
-    witness = with_no_grant(workspace=own, remit_home=own, private=own)
-    problem = try_command(sandbox, ("/bin/sh", "-ec", _SCRIPT), witness)
-    return problem or (None if witness.refusals else "a refused write went unseen")
+def _probe_writes(sandbox: Sandbox, folder: str) -> str | None:
+    """Check that an allowed write works, and that a refused one is recorded."""
+    os.mkdir(private := f"{folder}/own")
+    recorder = recorder_with_no_grant(workspace=private, remit_home=private, private=private)
+    problem = run_probe_command(sandbox, ("/bin/sh", "-ec", _SCRIPT), recorder)
+    return problem or (None if recorder.refusals else "a refused write went unseen")
 
 
-def with_no_grant(*, workspace: str, remit_home: str, private: str) -> AccessRecorder:
+def recorder_with_no_grant(*, workspace: str, remit_home: str, private: str) -> AccessRecorder:
+    """Return a recorder for a run that has no permissions."""
     authority = Authority(Permissions(), os.defpath, (), user_home="")
     return AccessRecorder(PathRules(Confinement(authority, workspace, remit_home, (private,))))
 
 
-def try_command(sandbox: Sandbox, argv: tuple[str, ...], witness: AccessRecorder) -> str | None:
-    """What it said, if it failed."""
-    folder = witness.reach.confinement.workspace
+def run_probe_command(sandbox: Sandbox, argv: tuple[str, ...], recorder: AccessRecorder) -> str | None:
+    """Run a command in the sandbox. Return its output if it fails, and None if it succeeds."""
+    folder = recorder.reach.confinement.workspace
     with ExitStack() as cleanup:
         reader, writer = os.pipe()
         cleanup.callback(os.close, reader)
         with open(writer, "wb") as output, open(os.devnull, "rb") as stdin:
             launch = Launch(argv[0], argv, {"PATH": os.defpath}, folder, stdin.fileno(), output.fileno())
-            child = sandbox.start(launch, witness)
+            child = sandbox.start(launch, recorder)
         cleanup.callback(child.close)
-        said, poll = b"", select.poll()
+        printed, poll = b"", select.poll()
         poll.register(reader, select.POLLIN)
-        while (ready := poll.poll(_PATIENCE * 1000)) and (chunk := os.read(reader, CHUNK_BYTES)):
-            said += chunk
+        while (ready := poll.poll(_TIMEOUT_SECONDS * 1000)) and (chunk := os.read(reader, CHUNK_BYTES)):
+            printed += chunk
         if not ready:
             os.killpg(child.pid, signal.SIGKILL)
         status = os.waitpid(child.pid, 0)[1]
-        child.confirm()
-    return (said.decode(errors="replace").strip() or "a test command did not finish") if status else None
+        child.raise_if_sandbox_failed()
+    return (printed.decode(errors="replace").strip() or "a test command did not finish") if status else None

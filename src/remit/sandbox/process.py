@@ -19,51 +19,58 @@ from remit.sandbox.connections import more_descriptors
 from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.port import Sandbox
 from remit.sandbox.processes import tree
-from remit.sandbox.processes.child import Child, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
+from remit.sandbox.processes.child import ChildProcess, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
 from remit.sandbox.processes.stop_signal import Stop, StopSignal
-from remit.sandbox.processes.streams import Streams
+from remit.sandbox.processes.streams import CommandStreams
 
-GRACE = 2.0
-"""Seconds between SIGTERM and SIGKILL."""
+GRACE_SECONDS = 2.0
+"""The time between SIGTERM and SIGKILL."""
 
 _REAP_INTERVAL = 0.1
 _WRAPPER_SECONDS = 0.1
+"""How long a sandbox's wrapper gets to take its processes down, before they are searched for and killed."""
 
 
 @dataclass(frozen=True)
 class Attached:
-    """For a program that is talked to while it runs. What it prints as errors is its output."""
+    """How to talk to a program while it runs, as with a coding agent. Only its stderr counts as its output."""
 
     variables: Mapping[str, str]
+    """More environment variables."""
     stdin: int
     stdout: int
     loopback: Loopback
-    """Of no effect on a run that may reach any host, which makes its own connections."""
+    """Has no effect on a run that may reach any host, since that makes its own connections."""
     wakers: tuple[int, ...]
+    """Descriptors that turn readable when `is_done` has work to do."""
     is_done: Callable[[], bool]
-    """Called often, and whenever a waker is readable. It may raise, which ends the program too."""
+    """Says whether to end the program. It is called often, and may raise, which ends the program too."""
 
 
 class Command(NamedTuple):
+    """A command to run, with its environment and input."""
+
     argv: tuple[str, ...]
     env: Mapping[str, str]
     cwd: str
     stdin: bytes = b""
     processes: int | None = None
-    """The most that it may have."""
+    """The limit on its processes and threads."""
     attached: Attached | None = None
 
 
 class Exit(NamedTuple):
+    """How a command ended."""
+
     code: int | None
-    """As a shell reports it: 128+N for signal N. None when Remit ended the command."""
+    """The exit code as a shell reports it, with 128+N for signal N. None if Remit ended the command."""
     stop: Stop | None = None
 
 
 def run_process(
     command: Command,
     on_output: Callable[[bytes], None],
-    watch: StopSignal,
+    stop_signal: StopSignal,
     *,
     sandbox: Sandbox | None = None,
     witness: AccessRecorder | None = None,
@@ -71,45 +78,53 @@ def run_process(
     meanwhile: Callable[[], None] = lambda: None,
     on_errors: Callable[[bytes], None] | None = None,
 ) -> Exit:
-    """`limit` is a timeout in seconds for this command alone. `meanwhile` is called often, and may raise to end it.
+    """Run a command to its end, in a sandbox if one is given, and then kill whatever processes it has left.
 
-    What the command prints as errors goes to `on_errors` if that is given, and otherwise with its output.
+    `limit` is a timeout in seconds for this command alone. `on_tick` is called often, and may raise to end the command.
+    The command's stderr goes to `on_errors` if that is given, and otherwise to `on_output`.
     """
     if (sandbox is None) != (witness is None):
         raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a witness.")
     if not os.path.isdir(command.cwd):
         raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
-    watch.await_start()
-    if stop := watch.stop():
+    stop_signal.await_start()
+    if stop := stop_signal.stop():
         return Exit(None, stop)
     try:
         with (
-            Streams(command.stdin, on_output, on_errors) as streams,
-            closing(_start(command, streams, sandbox, witness)) as child,
+            CommandStreams(command.stdin, on_output, on_errors) as streams,
+            closing(_start_command(command, streams, sandbox, witness)) as child,
             more_descriptors() if sandbox or command.attached else nullcontext(),
         ):
             are_any_left = True
             try:
-                tree.tie_to_our_life(child.pid)
-                streams.attach()
-                ending, are_any_left = _follow(child, streams, watch, limit, meanwhile, command.attached)
-                if ending.stop:
-                    _ask_to_stop(child, streams)
+                tree.kill_group_when_we_die(child.pid)
+                streams.start_pumping()
+                result, are_any_left = _wait_for_command(
+                    child, streams, stop_signal, limit, meanwhile, command.attached
+                )
+                if result.stop:
+                    _terminate_gracefully(child, streams)
             finally:
-                if are_any_left or sys.platform != "linux":  # elsewhere, there are ties to undo too
-                    _leave_nothing(child)
+                # Other systems also have a kill-on-exit helper to shut down.
+                if are_any_left or sys.platform != "linux":
+                    _kill_remaining(child)
             streams.drain()
-            if ending.code is not None:
-                child.confirm()
-            return ending
+            if result.code is not None:
+                child.raise_if_sandbox_failed()
+            return result
     except NotRunnable as failure:
         on_output(os.fsencode(f"remit: {command.argv[0]}: {failure}\n"))
-        return Exit(failure.code)
+        return Exit(failure.exit_code)
 
 
-def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness: AccessRecorder | None) -> Child:
-    def start(launch: Launch) -> Child:
-        return sandbox.start(launch, witness) if sandbox and witness else Child(spawn_unconfined(launch))
+def _start_command(
+    command: Command, streams: CommandStreams, sandbox: Sandbox | None, witness: AccessRecorder | None
+) -> ChildProcess:
+    """Find the command's program and start it. Raises NotRunnable."""
+
+    def start(launch: Launch) -> ChildProcess:
+        return sandbox.start(launch, witness) if sandbox and witness else ChildProcess(spawn_unconfined(launch))
 
     if witness:
         witness.complaints.await_output = streams.await_output
@@ -117,67 +132,75 @@ def _start(command: Command, streams: Streams, sandbox: Sandbox | None, witness:
         path = command.env.get("PATH", os.defpath)
         program = find_program(command.argv[0], path, command.cwd, witness.reach if witness else None)
     except NotRunnable as failure:
-        if witness and failure.withheld:
-            witness.refuse(read_refusal(witness.reach, os.path.realpath(failure.withheld)))
+        if witness and failure.unreadable_program:
+            witness.record_refusal(read_refusal(witness.reach, os.path.realpath(failure.unreadable_program)))
         raise
-    env = tree.marked(command.env)
+    env = tree.with_tree_marker(command.env)
     descriptors = streams.child_stdin, streams.child_errors
     launch = Launch(program, command.argv, env, command.cwd, *descriptors, command.processes, streams.child_output)
     if attached := command.attached:
         env = {**launch.env, **attached.variables}
-        launch = launch._replace(env=env, stdin=attached.stdin, own_stdout=attached.stdout, loopback=attached.loopback)
+        launch = launch._replace(
+            env=env, stdin=attached.stdin, separate_stdout=attached.stdout, loopback=attached.loopback
+        )
     try:
         return start(launch)
     except NotRunnable as failure:
-        if failure.number != errno.ENOEXEC:
+        if failure.error_number != errno.ENOEXEC:
             raise
     # A script with no #! line, which execvp gives to the shell.
     return start(launch._replace(program="/bin/sh", argv=("/bin/sh", program, *command.argv[1:])))
 
 
-def _follow(
-    child: Child,
-    streams: Streams,
-    watch: StopSignal,
+def _wait_for_command(
+    child: ChildProcess,
+    streams: CommandStreams,
+    stop_signal: StopSignal,
     limit: float | None,
-    meanwhile: Callable[[], None],
+    on_tick: Callable[[], None],
     attached: Attached | None,
 ) -> tuple[Exit, bool]:
-    """How it ended, and whether any of its processes are left."""
+    """Pump the streams until the command exits or must stop. Return how it ended, and whether processes are left."""
     deadline = time.monotonic() + (float("inf") if limit is None else limit)
-    streams.wake_on(child.pid, watch.fileno(), *(attached.wakers if attached else ()))
+    streams.wake_on(child.pid, stop_signal.fileno(), *(attached.wakers if attached else ()))
     while True:
-        remaining = watch.remaining()
-        streams.pump(min(_REAP_INTERVAL, deadline - time.monotonic(), GRACE if remaining is None else remaining))
+        remaining = stop_signal.remaining()
+        streams.pump(
+            min(_REAP_INTERVAL, deadline - time.monotonic(), GRACE_SECONDS if remaining is None else remaining)
+        )
         ended, are_any_left = tree.reap()
         if (status := ended.get(child.pid)) is not None:
             code = os.waitstatus_to_exitcode(status)
             return Exit(code if code >= 0 else 128 - code), are_any_left
-        if stop := watch.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
+        if stop := stop_signal.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
             streams.stop_waking()
             return Exit(None, stop), True
-        meanwhile()
+        on_tick()
         if attached and attached.is_done():
             return Exit(None), True
 
 
-def _ask_to_stop(child: Child, streams: Streams) -> None:
-    def living() -> list[int]:
-        return [process.pid for process in tree.descendants() if process.alive and process.pid not in spared]
+def _terminate_gracefully(child: ChildProcess, streams: CommandStreams) -> None:
+    """Send SIGTERM to the command's processes, and pass on their output until they exit or the grace period ends."""
 
-    spared = child.hold_wrappers()
-    for pid in living() or ([] if child.is_wrapper else [-child.pid]):
-        tree.send(pid, signal.SIGTERM)
-        tree.send(pid, signal.SIGCONT)
-    deadline = time.monotonic() + GRACE
-    while tree.reap()[1] and (not spared or living()) and time.monotonic() < deadline:
-        pause = time.monotonic() + 0.02
-        while (left := pause - time.monotonic()) > 0:
+    def living_pids() -> list[int]:
+        return [process.pid for process in tree.descendants() if process.alive and process.pid not in wrappers]
+
+    wrappers = child.exempt_wrappers()
+    for pid in living_pids() or ([] if child.is_wrapper else [-child.pid]):
+        tree.send_signal(pid, signal.SIGTERM)
+        tree.send_signal(pid, signal.SIGCONT)
+    deadline = time.monotonic() + GRACE_SECONDS
+    while tree.reap()[1] and (not wrappers or living_pids()) and time.monotonic() < deadline:
+        pause_until = time.monotonic() + 0.02
+        while (left := pause_until - time.monotonic()) > 0:
             streams.pump(left)
 
 
-def _leave_nothing(child: Child) -> None:
-    child.release()
-    if not tree.end_descendants(child.pid, _WRAPPER_SECONDS if child.is_wrapper else 0):
-        left = ", ".join(str(process.pid) for process in tree.descendants()[:10]) or "unknown"
-        raise AttemptEnded(Reason.CANCEL_UNCONFIRMED, f"Some of the run's processes could not be killed (ids: {left}).")
+def _kill_remaining(child: ChildProcess) -> None:
+    child.release_wrappers()
+    if not tree.kill_descendants(child.pid, _WRAPPER_SECONDS if child.is_wrapper else 0):
+        survivors = ", ".join(str(process.pid) for process in tree.descendants()[:10]) or "unknown"
+        raise AttemptEnded(
+            Reason.CANCEL_UNCONFIRMED, f"Some of the run's processes could not be killed (ids: {survivors})."
+        )

@@ -1,4 +1,4 @@
-"""Confinement by Landlock inside bubblewrap's namespaces, which give a run its own /tmp, loopback and processes."""
+"""The bubblewrap sandbox: Landlock and seccomp inside namespaces, for a private /tmp, loopback and process ids."""
 
 # ruff: noqa: E402
 import sys
@@ -8,39 +8,44 @@ assert sys.platform == "linux"
 import os
 import shutil
 
-from remit.sandbox.linux.landlock import Landlock, offered_abi
-from remit.sandbox.linux.supervised import NEEDS
+from remit.sandbox.linux.landlock import LandlockSandbox, usable_abi
+from remit.sandbox.linux.supervised import REQUIREMENTS
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import SandboxUnavailable
-from remit.sandbox.probe import why_broken
+from remit.sandbox.probe import probe_sandbox
 
 
-def working_bubblewrap(abi: int | None = None) -> "Bubblewrap":
-    """With `abi`, use no more than a kernel of that Landlock version would offer."""
+def load_bubblewrap(abi: int | None = None) -> "BubblewrapSandbox":
+    """Return the sandbox once a test command has run in it. Raises SandboxUnavailable.
+
+    `abi` caps the version of Landlock that is used, to imitate an older kernel.
+    """
     if not (program := shutil.which("bwrap")):
         raise SandboxUnavailable("bubblewrap is not installed: install the bubblewrap package.")
-    if not (abi := offered_abi(abi)):
+    if not (abi := usable_abi(abi)):
         raise SandboxUnavailable("bubblewrap needs Landlock inside it: add landlock to the lsm= boot parameter.")
-    if problem := why_broken(sandbox := Bubblewrap(abi, os.path.abspath(program))):
+    if problem := probe_sandbox(sandbox := BubblewrapSandbox(abi, os.path.abspath(program))):
         raise SandboxUnavailable(
             f"bubblewrap does not work here ({problem}): it must be up to date, and allowed to create user namespaces; "
-            f"{NEEDS}."
+            f"{REQUIREMENTS}."
         )
     return sandbox
 
 
-class Bubblewrap(Landlock):
+class BubblewrapSandbox(LandlockSandbox):
+    """The Landlock sandbox, with each command in namespaces that bubblewrap creates."""
+
     name = "bubblewrap"
 
-    def caveats(self, reach: PathRules) -> list[str]:
-        """Only root can show other users and groups in a user namespace."""
-        permissions, own = reach.confinement.authority.permissions, (os.geteuid(), os.getegid())
+    def caveats(self, path_rules: PathRules) -> list[str]:
+        """Also warn of granted files that have another owner. Only root can map other users into a user namespace."""
+        permissions, own_ids = path_rules.confinement.authority.permissions, (os.geteuid(), os.getegid())
         granted = (path for path in (*permissions.read, *permissions.write) if os.path.exists(path))
-        foreign = [path for path in granted if ((status := os.stat(path)).st_uid, status.st_gid) != own]
-        if not (foreign and own[0]):
-            return super().caveats(reach)
+        foreign = [path for path in granted if ((status := os.stat(path)).st_uid, status.st_gid) != own_ids]
+        if not (foreign and own_ids[0]):
+            return super().caveats(path_rules)
         return [
-            *super().caveats(reach),
+            *super().caveats(path_rules),
             f"{foreign[0]} has another owner or group, which a run under bubblewrap sees as nobody. If a copy or an "
             'archive must keep it, set `use = "landlock"` under [sandbox] in config.toml.',
         ]

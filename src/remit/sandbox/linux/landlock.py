@@ -1,4 +1,4 @@
-"""Confinement by Landlock for files, seccomp for the rest, and a supervisor for the gaps. It needs no namespaces."""
+"""The Landlock sandbox: Landlock for files, seccomp for the rest, and a supervisor for the gaps. No namespaces."""
 
 # ruff: noqa: E402
 import sys
@@ -11,36 +11,41 @@ from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.ruleset import RENAME_ABI, Ruleset
-from remit.sandbox.linux.supervised import NEEDS, start_supervised
+from remit.sandbox.linux.supervised import REQUIREMENTS, start_supervised
 from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.port import SandboxUnavailable
-from remit.sandbox.probe import why_broken
-from remit.sandbox.processes.child import Child, Launch
+from remit.sandbox.probe import probe_sandbox
+from remit.sandbox.processes.child import ChildProcess, Launch
 
 _FIX = "it needs Linux 5.19 or later, with landlock in the lsm= boot parameter"
 
 
-def offered_abi(most: int | None) -> int:
-    """The version of Landlock to use, which is 0 if the kernel has none."""
+def usable_abi(maximum: int | None) -> int:
+    """Return the kernel's Landlock ABI version, capped at `maximum`, or 0 if the kernel has no Landlock."""
     try:
         offered: int = get_abi_version()
     except LandlockError:
         return 0
-    return offered if most is None else min(most, offered)
+    return offered if maximum is None else min(maximum, offered)
 
 
-def working_landlock(abi: int | None = None) -> "Landlock":
-    """With `abi`, use no more than a kernel of that Landlock version would offer."""
-    if not (abi := offered_abi(abi)):
+def load_landlock(abi: int | None = None) -> "LandlockSandbox":
+    """Return the sandbox once a test command has run in it. Raises SandboxUnavailable.
+
+    `abi` caps the version of Landlock that is used, to imitate an older kernel.
+    """
+    if not (abi := usable_abi(abi)):
         raise SandboxUnavailable(f"Landlock is not available: {_FIX}.")
     if abi < RENAME_ABI:
         raise SandboxUnavailable(f"Landlock ABI {abi} is too old to hold a run: {_FIX}.")
-    if problem := why_broken(sandbox := Landlock(abi)):
-        raise SandboxUnavailable(f"Landlock does not work here ({problem}): {NEEDS}.")
+    if problem := probe_sandbox(sandbox := LandlockSandbox(abi)):
+        raise SandboxUnavailable(f"Landlock does not work here ({problem}): {REQUIREMENTS}.")
     return sandbox
 
 
-class Landlock:
+class LandlockSandbox:
+    """Implements `port.Sandbox` with Landlock. Given the path of `bwrap`, it uses namespaces too."""
+
     name = "landlock"
     blind_spot: str | None = None
 
@@ -49,22 +54,24 @@ class Landlock:
         self.has_own_temp = self.has_own_shared_memory = bwrap is not None
 
     def check(self, confinement: Confinement) -> None:
-        """It can hold a run to any grant."""
+        """Accept every confinement, since this sandbox can enforce any grant."""
 
-    def caveats(self, reach: PathRules) -> list[str]:
+    def caveats(self, path_rules: PathRules) -> list[str]:
         return [
             f"A program created in {folder}, or in a new folder there, cannot be executed by the command that made "
             "it. Folders that were already there have no such limit."
-            for folder, throughout in sorted(self._ruleset(reach).split.items())
-            if throughout < Access.READ and reach.access(folder) is Access.WRITE and not reach.is_private(folder)
+            for folder, common_access in sorted(self._build_ruleset(path_rules).split_folders.items())
+            if common_access < Access.READ
+            and path_rules.access(folder) is Access.WRITE
+            and not path_rules.is_private(folder)
         ]
 
-    def start(self, launch: Launch, witness: AccessRecorder) -> Child:
+    def start(self, launch: Launch, recorder: AccessRecorder) -> ChildProcess:
         try:
-            return start_supervised(launch, witness, self._ruleset(witness.reach), self._bwrap)
+            return start_supervised(launch, recorder, self._build_ruleset(recorder.reach), self._bwrap)
         except (LandlockError, OSError) as error:
             what = "bubblewrap" if self._bwrap else "Landlock"
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"{what} could not be set up: {error}") from None
 
-    def _ruleset(self, reach: PathRules) -> Ruleset:
-        return Ruleset(reach, self.abi, has_mounts=self._bwrap is not None)
+    def _build_ruleset(self, path_rules: PathRules) -> Ruleset:
+        return Ruleset(path_rules, self.abi, has_mounts=self._bwrap is not None)

@@ -1,7 +1,8 @@
-"""Stand-ins for write paths that are missing. The kernel needs a folder to hang a rule on before the run starts.
+"""Creates empty folders in place of write paths that do not exist yet, since a Landlock rule needs an existing file.
 
-Until the run makes it, or uses it as a folder, a supervisor says that it is absent. Otherwise `cp -a src copy` would
-copy into it, and `mkdir lock || exit` would never work. It is known by its time, which any use of it changes.
+Until the run creates the path or uses it as a folder, the supervisor reports the placeholder as absent. Otherwise `cp
+-a src copy` would copy into it, and `mkdir lock || exit` would never work. A placeholder is recognised by its
+modification time, which any use of it changes.
 """
 
 import os
@@ -10,17 +11,20 @@ from contextlib import suppress
 from remit.model.access.permissions import can_be_made
 from remit.model.outcome import AttemptEnded, Reason
 
-_UNUSED = 315_619_202
+_PLACEHOLDER_MTIME = 315_619_202
 """A time in 1980 that every file system can hold."""
 
 
 def make_placeholder(path: str, *, is_hidden: bool) -> bool:
-    """Whether the path is now a placeholder. With no supervisor to hide it, it is an ordinary folder."""
+    """Create a folder for a missing write path, and return whether the path is now a placeholder.
+
+    `is_hidden` says that a supervisor will hide it. Without one, it is an ordinary folder.
+    """
     if not os.path.lexists(path) and can_be_made(path) and os.path.realpath(path) == path:
         try:
             with suppress(FileExistsError):
                 os.mkdir(path)
-                os.utime(path, (_UNUSED, _UNUSED) if is_hidden else None)
+                os.utime(path, (_PLACEHOLDER_MTIME, _PLACEHOLDER_MTIME) if is_hidden else None)
         except OSError as error:
             raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"{path} cannot be made: {error.strerror}.") from error
     return is_hidden and is_placeholder(path)
@@ -28,7 +32,7 @@ def make_placeholder(path: str, *, is_hidden: bool) -> bool:
 
 def is_placeholder(path: str) -> bool:
     try:
-        return os.lstat(path).st_mtime == _UNUSED and not os.listdir(path)
+        return os.lstat(path).st_mtime == _PLACEHOLDER_MTIME and not os.listdir(path)
     except OSError:
         return False
 

@@ -24,37 +24,42 @@ from remit.sandbox.linux.supervisor.loop import Supervisor
 from remit.sandbox.linux.supervisor.traps import TrapSet, compile_traps
 from remit.sandbox.port import LISTENER_TAKEN
 from remit.sandbox.processes import libc, tree
-from remit.sandbox.processes.child import Child, Launch, spawn
-from remit.sandbox.processes.rlimits import set_backstops
+from remit.sandbox.processes.child import ChildProcess, Launch, spawn
+from remit.sandbox.processes.rlimits import set_kernel_limits
 
-NEEDS = (
+REQUIREMENTS = (
     "it needs Linux 5.14 or later; seccomp user notification, which nothing else may be using on Remit; and "
     "kernel.yama.ptrace_scope at 0 or 1"
 )
 
 _SECCOMP, _SET_MODE_FILTER, _WAIT_KILLABLE = syscall_number("seccomp"), 1, 32
 _INSTRUCTION_BYTES = 8
-_PID_FOLLOWS = b"\0"
+_PID_PREFIX = b"\0"
+"""Starts a line from the fork that gives a process id. Any other line is an error message."""
 
 
 class Filter(ctypes.Structure):
+    """A compiled BPF program, as the kernel's `struct sock_fprog`."""
+
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
 
     def __init__(self, compiled: bytes) -> None:
         super().__init__(len(compiled) // _INSTRUCTION_BYTES, compiled)
 
     def load(self, flags: int = 0) -> int:
-        """For the calling thread and its children."""
+        """Apply the filter to the calling thread and its future children."""
         libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
         return libc.call("syscall", _SECCOMP, _SET_MODE_FILTER, flags, ctypes.byref(self))
 
-    def listen(self) -> int:
+    def load_with_listener(self) -> int:
+        """Apply the filter, and return the listener: the descriptor on which a supervisor receives trapped calls."""
         try:
-            return self._load_with_listener()
+            return self._load_killable()
         except OSError as error:
             raise OSError(LISTENER_TAKEN) if error.errno == errno.EBUSY else error from None
 
-    def _load_with_listener(self) -> int:
+    def _load_killable(self) -> int:
+        """Load the filter, if possible so that only a fatal signal interrupts a call that is being handled."""
         try:
             return self.load(NEW_LISTENER | _WAIT_KILLABLE)
         except OSError as error:
@@ -63,20 +68,24 @@ class Filter(ctypes.Structure):
         return self.load(NEW_LISTENER)  # before Linux 5.19
 
 
-class Supervised(Child):
+class SupervisedProcess(ChildProcess):
+    """A command that runs under Landlock, with its supervisor and any namespaces."""
+
     def __init__(self, pid: int, supervisor: Supervisor, namespaces: Namespaces | None, cleanup: ExitStack) -> None:
         super().__init__(pid)
         self.is_wrapper = namespaces is not None and namespaces.has_own_pids
         self._supervisor, self._namespaces, self._cleanup = supervisor, namespaces, cleanup
 
-    def confirm(self) -> None:
-        if fault := self._supervisor.fault:
-            raise fault
+    def raise_if_sandbox_failed(self) -> None:
+        if error := self._supervisor.error:
+            raise error
 
-    def hold_wrappers(self) -> set[int]:
-        return {each.pid for each in tree.descendants() if self._namespaces and each.group == self._namespaces.pid}
+    def exempt_wrappers(self) -> set[int]:
+        return {
+            process.pid for process in tree.descendants() if self._namespaces and process.group == self._namespaces.pid
+        }
 
-    def release(self) -> None:
+    def release_wrappers(self) -> None:
         if self._namespaces:
             self._namespaces.release()
 
@@ -84,68 +93,74 @@ class Supervised(Child):
         self._cleanup.close()
 
 
-def start_supervised(launch: Launch, witness: AccessRecorder, ruleset: Ruleset, bwrap: str | None) -> Supervised:
-    """Raises OSError or LandlockError if the sandbox cannot be set up."""
-    with ExitStack() as cleanup, ExitStack() as at_start:
+def start_supervised(
+    launch: Launch, recorder: AccessRecorder, ruleset: Ruleset, bwrap: str | None
+) -> SupervisedProcess:
+    """Start a confined program and its supervisor. Raises OSError or LandlockError if the sandbox cannot be set up."""
+    with ExitStack() as cleanup, ExitStack() as until_started:
         namespaces = Namespaces(bwrap, ruleset, launch.env) if bwrap else None
         if namespaces:
             cleanup.callback(namespaces.close)
-        traps = Filter(compile_traps(TrapSet.of(ruleset, witness)))
-        denied = Filter(denials(any_host=witness.permissions.any_host, namespaces=bool(namespaces)))
-        at_start.callback(os.close, rules := ruleset.create())
+        trap_filter = Filter(compile_traps(TrapSet.for_run(ruleset, recorder)))
+        deny_filter = Filter(denials(any_host=recorder.permissions.any_host, namespaces=bool(namespaces)))
+        until_started.callback(os.close, ruleset_fd := ruleset.create())
         if namespaces:
             namespaces.wait_until_ready()
-        line, for_listener = socket.socketpair()
-        at_start.enter_context(for_listener)
+        supervisor_end, child_end = socket.socketpair()
+        until_started.enter_context(child_end)
         try:
-            supervisor = Supervisor(line, witness, launch.loopback, ruleset, namespaces)
+            supervisor = Supervisor(supervisor_end, recorder, launch.loopback, ruleset, namespaces)
         except RuntimeError as error:
-            line.close()
+            supervisor_end.close()
             raise OSError(f"its supervisor did not start ({error})") from None
         cleanup.callback(supervisor.close)
 
-        def prepare(tell_pid: Callable[[int], object]) -> None:
-            set_backstops(os.getpid(), launch.processes)
+        def confine_child(report_pid: Callable[[int], object]) -> None:
+            set_kernel_limits(os.getpid(), launch.process_limit)
             if namespaces:
-                namespaces.enter(launch, tell_pid)
-                ruleset.allow(rules, "/dev/pts", DEVICE_RIGHTS)
-            ruleset.allow_proc(rules)
-            listener = _confine(rules, traps, denied)
-            for_listener.sendmsg([b" "], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, bytes(ctypes.c_int(listener)))])
+                namespaces.enter(launch, report_pid)
+                ruleset.allow(ruleset_fd, "/dev/pts", DEVICE_RIGHTS)
+            ruleset.allow_proc(ruleset_fd)
+            listener = _confine_self(ruleset_fd, trap_filter, deny_filter)
+            child_end.sendmsg([b" "], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, bytes(ctypes.c_int(listener)))])
 
-        return Supervised(_spawn_by_fork(launch, prepare), supervisor, namespaces, cleanup.pop_all())
+        return SupervisedProcess(_spawn_by_fork(launch, confine_child), supervisor, namespaces, cleanup.pop_all())
 
 
-def _spawn_by_fork(launch: Launch, prepare: Callable[[Callable[[int], object]], None]) -> int:
-    """`prepare` runs between fork and exec, so it takes no lock. It may hand on to another process, and tell its id."""
+def _spawn_by_fork(launch: Launch, before_exec: Callable[[Callable[[int], object]], None]) -> int:
+    """Start a program, with `before_exec` run between fork and exec, and return the program's process id.
+
+    `before_exec` must take no lock. It may continue in another process, whose id it passes to the function it is given.
+    """
 
     def in_fork() -> None:
         try:
-            _withhold_descriptors()
-            prepare(lambda pid: os.write(writer, _PID_FOLLOWS + b"%d\n" % pid))
+            _set_close_on_exec()
+            before_exec(lambda pid: os.write(writer, _PID_PREFIX + b"%d\n" % pid))
         except Exception as error:
             os.write(writer, f"{error}\n".encode())
             raise
 
     reader, writer = os.pipe()
-    with open(reader, "rb") as said:
+    with open(reader, "rb") as reports:
         try:
-            pid = spawn(launch, keep=None, prepare=in_fork)
+            pid = spawn(launch, pass_fds=None, before_exec=in_fork)
         except subprocess.SubprocessError:
             pid = None
         finally:
             os.close(writer)
-        lines = said.read().splitlines()
+        lines = reports.read().splitlines()
     if pid is None:
-        complaint = b" ".join(line for line in lines if not line.startswith(_PID_FOLLOWS))
-        raise OSError(complaint.decode() or "no reason was given")
+        message = b" ".join(line for line in lines if not line.startswith(_PID_PREFIX))
+        raise OSError(message.decode() or "no reason was given")
     if not lines:
         return pid
     os.waitpid(pid, 0)
-    return int(lines[0].removeprefix(_PID_FOLLOWS))
+    return int(lines[0].removeprefix(_PID_PREFIX))
 
 
-def _confine(rules: RulesetFd, traps: Filter, denied: Filter) -> int:
+def _confine_self(ruleset_fd: RulesetFd, trap_filter: Filter, deny_filter: Filter) -> int:
+    """Drop this process's capabilities, apply Landlock and both filters to it, and return the seccomp listener."""
     # With this set, no program can get back the capabilities that are dropped, not even for root.
     libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)
     with suppress(OSError):  # at the first unknown capability, or at once without CAP_SETPCAP
@@ -153,14 +168,17 @@ def _confine(rules: RulesetFd, traps: Filter, denied: Filter) -> int:
             libc.prctl(libc.PR_CAPBSET_DROP, capability)
     libc.drop_capabilities()
     libc.prctl(libc.PR_SET_PDEATHSIG, signal.SIGKILL)
-    restrict_self(rules, None)
-    listener = traps.listen()
-    denied.load()
+    restrict_self(ruleset_fd, None)
+    listener = trap_filter.load_with_listener()
+    deny_filter.load()
     return listener
 
 
-def _withhold_descriptors() -> None:
-    """Popen would do this under the filter, where some Pythons open a folder for it."""
+def _set_close_on_exec() -> None:
+    """Keep every descriptor but the standard streams from the program.
+
+    Popen would do this under the filter, and some Pythons open a folder for it, which would be trapped.
+    """
     for descriptor in {*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2}:
         with suppress(OSError):  # the listing's own is closed by now
             os.set_inheritable(descriptor, False)

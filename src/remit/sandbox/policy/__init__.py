@@ -1,1 +1,1 @@
-"""Which paths and variables a run gets, whichever sandbox enforces that."""
+"""Decides which paths and environment variables a run gets, whichever sandbox enforces that."""

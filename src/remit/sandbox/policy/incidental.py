@@ -1,4 +1,7 @@
-"""Tells what a job asked for from what programs try in passing and do without."""
+"""Heuristics that tell the accesses that a job needs from those that programs try in passing and do without.
+
+A refusal of the second kind is *incidental*: it does not count against a run's success.
+"""
 
 import os
 import re
@@ -13,8 +16,8 @@ _CACHES = re.compile(
     r"|/\.git/opencode$"  # where OpenCode notes its name for a repository
     r"|^/(?:tmp/hsperfdata_|tmp/\.java_pid|var/cache/fontconfig|usr/lib/chromium/extensions$)"
 )
-_IN_EVERY_CACHE = ("cache", ".hypothesis", "opencode", "hsperfdata", ".java_pid", "chromium")
-"""One of these is in each of those paths, and is far quicker to look for."""
+_CACHE_SUBSTRINGS = ("cache", ".hypothesis", "opencode", "hsperfdata", ".java_pid", "chromium")
+"""Every path that `_CACHES` matches contains one of these, which are far quicker to search for."""
 _HOME_CACHES = re.compile(
     r"\.(?:cache|fontconfig|pki|wget-hsts|lesshst|\w+_history|local/share/(?:pki|applications))(?:/|$)"
 )
@@ -25,7 +28,10 @@ _COMMON_SETTINGS = re.compile(
     r"|config/(?:git|pip|fontconfig|user-dirs\.dirs|[\w-]*mimeapps\.list|gtk-[\d.]+|dconf|pulse|chromium|google-chrome)"
     r"|local/share/(?:fonts|mime|icons|flatpak|glib-2\.0|vulkan))(?:/|$)"
 )
-"""Many programs try these in the home folder, and do the same work or fail aloud. Any other may change the work."""
+"""Settings in the home folder that many programs look for.
+
+Without one they do the same work, or fail loudly. Any other hidden file may silently change what a program does.
+"""
 _PROJECT_FILES = re.compile(
     r"package(?:-lock)?\.json|node_modules|[jt]sconfig[\w.-]*\.json|pnpm-workspace\.yaml|Cargo\.toml|go\.(?:mod|work)"
     r"|(?:pyproject|uv|ruff|rust-toolchain|rustfmt)\.toml|setup\.cfg|(?:tox|pytest|mypy)\.ini|Gemfile"
@@ -36,51 +42,54 @@ _NAME_SERVICES = re.compile(
     r"/nscd/|/systemd/(?:userdb|resolve)/|/sss/pipes/|/nslcd/|/winbindd?/|/avahi-daemon/socket$|/gssproxy|\.kcm-socket$"
 )
 _BROWSERS = ("chrom", "headless_shell", "firefox")
-_BROWSERS_HOSTS = re.compile(
+_BROWSER_VENDOR_HOSTS = re.compile(
     r"(?:(?:accounts|clients\d|android\.clients|mtalk|www)\.google\.com|www\.gstatic\.com|[\w.-]+\.gvt\d\.com"
     r"|(?:update|clientservices|safebrowsing|content-autofill|[\w-]+-pa)\.googleapis\.com"
     r"|[\w.-]+\.(?:services\.mozilla\.com|mozilla\.net|firefox\.com))(?::\d+)?"
 )
 _ARCHIVERS = ("tar", "bsdtar", "borg", "restic", "kopia", "duplicity")
 _SCRIPT_LANGUAGES = ("python", "pypy", "perl", "ruby", "php")
-"""A glob of theirs finds nothing in a folder that it cannot list, and says no more."""
+"""In these, a glob silently finds nothing in a folder that cannot be listed."""
 _BUNDLERS = ("node", "esbuild", "bun", "deno")
 _SHELLS = ("sh", "dash", "bash", "zsh", "ksh", "ash", "fish")
-_STATE_OF_THE_SYSTEM = ("/run", "/var/cache", "/var/lib", "/etc")
-_SQLITE = b"SQLite format 3\0"
-_LOOKING = ("status", "diff", "describe")
-_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
+_SYSTEM_STATE_FOLDERS = ("/run", "/var/cache", "/var/lib", "/etc")
+_SQLITE_HEADER = b"SQLite format 3\0"
+_READ_ONLY_GIT_COMMANDS = ("status", "diff", "describe")
+_GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
 
 
-class Caller(Protocol):
-    """The process that made a call."""
+class CallingProcess(Protocol):
+    """The process that made a system call."""
 
     thread: int
 
     def command_line(self) -> list[str]: ...
 
     def program(self) -> str:
-        """The name of the file that it executes: for a script, that of its interpreter."""
+        """Return the file name of its executable. For a script, that is the interpreter."""
 
-    def named_paths(self) -> set[str]:
-        """Where the words of its command line lead."""
+    def argument_paths(self) -> set[str]:
+        """Return the resolved paths that its command-line arguments would name."""
 
     def working_folder(self) -> str: ...
 
 
 def is_cache(path: str) -> bool:
-    """Whether a write there is neither a refusal to list nor a change to undo."""
-    return any(word in path for word in _IN_EVERY_CACHE) and bool(_CACHES.search(path))
+    """Whether the path is in a well-known cache, where a write is neither a refusal to list nor a change to undo."""
+    return any(word in path for word in _CACHE_SUBSTRINGS) and bool(_CACHES.search(path))
 
 
-def is_home_cache(path: str, reach: PathRules) -> bool:
-    return any(within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in reach.homes)
+def is_home_cache(path: str, path_rules: PathRules) -> bool:
+    return any(within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in path_rules.homes)
 
 
-def is_cache_write(path: str, reach: PathRules, *, removes: bool = False) -> bool:
-    """Whether it only adds to a cache in the home. A job that clears one, or keeps its state there, is at its work."""
+def is_cache_write(path: str, path_rules: PathRules, *, removes: bool = False) -> bool:
+    """Whether a write only adds to a cache in the home folder.
+
+    A job that clears a cache, or rewrites a file in one, is doing its real work.
+    """
     is_rewritten = "/.cache/" in path and "/fontconfig/" not in path and os.path.isfile(path)
-    return is_home_cache(path, reach) and not (removes or is_rewritten)
+    return is_home_cache(path, path_rules) and not (removes or is_rewritten)
 
 
 def is_name_service(socket: str) -> bool:
@@ -88,91 +97,94 @@ def is_name_service(socket: str) -> bool:
     return bool(_NAME_SERVICES.search(socket))
 
 
-def is_browser(caller: Caller) -> bool:
-    """A browser greets every service of the desktop as it starts."""
+def is_browser(caller: CallingProcess) -> bool:
+    """Whether the caller is a web browser, which tries every service of the desktop as it starts."""
     return caller.program().startswith(_BROWSERS)
 
 
-def is_browsers_own_host(target: str) -> bool:
-    """Whether a browser calls this host of its maker's by itself, for updates and such."""
-    return bool(_BROWSERS_HOSTS.fullmatch(target))
+def is_browser_vendor_host(target: str) -> bool:
+    """Whether a browser contacts this host by itself, for updates and the like."""
+    return bool(_BROWSER_VENDOR_HOSTS.fullmatch(target))
 
 
-def is_shell(caller: Caller) -> bool:
+def is_shell(caller: CallingProcess) -> bool:
     return caller.program() in _SHELLS
 
 
-def is_asked_for(path: str, caller: Caller) -> bool:
-    """Whether the job itself named the path: a shell opens nothing else, and other programs are given it."""
-    return is_shell(caller) or within_any(path, caller.named_paths() - {"/"})
+def is_named_by_job(path: str, caller: CallingProcess) -> bool:
+    """Whether the job itself named the path. A shell opens nothing else, and other programs get it as an argument."""
+    return is_shell(caller) or within_any(path, caller.argument_paths() - {"/"})
 
 
-def is_way_in(folder: str, reach: PathRules, caller: Caller) -> bool:
-    """Whether an archiver opens the folder only to reach a granted path inside. It cannot do without."""
+def is_archiver_traversal(folder: str, path_rules: PathRules, caller: CallingProcess) -> bool:
+    """Whether an archiver opens the folder only to reach a granted path inside it, which it cannot do otherwise."""
     names = {caller.program(), *map(os.path.basename, caller.command_line()[:2])}
-    if names.isdisjoint(_ARCHIVERS) or within(folder, reach.remit_home) or not reach.leads_to_grant(folder):
+    if names.isdisjoint(_ARCHIVERS) or within(folder, path_rules.remit_home) or not path_rules.leads_to_grant(folder):
         return False
-    return any(within(path, folder) for path in caller.named_paths())
+    return any(within(path, folder) for path in caller.argument_paths())
 
 
-def is_bundler(caller: Caller) -> bool:
-    """It lists every folder up to the root, to resolve an import."""
+def is_bundler(caller: CallingProcess) -> bool:
+    """Whether the caller is a JavaScript tool that lists every folder up to the root to resolve an import."""
     return caller.program() in _BUNDLERS
 
 
-def is_looked_for(path: str, reach: PathRules) -> bool:
-    """Whether programs try to read this of their own accord: common settings, or what marks the root of a project."""
-    home = next((each for each in reach.homes if within(path, each)), None)
-    if home and (_COMMON_SETTINGS.match(path, len(home) + 1) or is_home_cache(path, reach)):
+def is_commonly_probed(path: str, path_rules: PathRules) -> bool:
+    """Whether programs try to read this path unasked: common settings, system state, or a project's marker files."""
+    home = next((folder for folder in path_rules.homes if within(path, folder)), None)
+    if home and (_COMMON_SETTINGS.match(path, len(home) + 1) or is_home_cache(path, path_rules)):
         return True
-    if not home and within_any(path, _STATE_OF_THE_SYSTEM):
+    if not home and within_any(path, _SYSTEM_STATE_FOLDERS):
         return True
-    above = next((each for each in parents(path) if reach.leads_to_grant(each)), "/")
-    name = os.path.basename(entry_towards(path, above))
+    shared_ancestor = next((folder for folder in parents(path) if path_rules.leads_to_grant(folder)), "/")
+    name = os.path.basename(entry_towards(path, shared_ancestor))
     return bool(_PROJECT_FILES.fullmatch(name))
 
 
-def is_probe(path: str, reach: PathRules, caller: Caller, *, is_listing: bool) -> bool:
-    """Whether the program reads there of its own accord, and not for the job."""
-    if is_looked_for(path, reach):
+def is_incidental_read(path: str, path_rules: PathRules, caller: CallingProcess, *, is_listing: bool) -> bool:
+    """Whether the program reads the path of its own accord, and not because the job needs it."""
+    if is_commonly_probed(path, path_rules):
         return True
     if not os.path.isdir(path):
         return False
     if not is_listing:
         return True
     if caller.program().startswith(_SCRIPT_LANGUAGES):
-        return caller.program().startswith(("python", "pypy")) and _is_searched_for_modules(path, reach, caller)
-    return reach.leads_to_grant(path)
+        return caller.program().startswith(("python", "pypy")) and _is_searched_for_modules(path, path_rules, caller)
+    return path_rules.leads_to_grant(path)
 
 
-def _is_searched_for_modules(folder: str, reach: PathRules, caller: Caller) -> bool:
-    """Each import lists every folder on sys.path, and one that it needed would fail aloud."""
-    if not reach.is_wide(folder):
-        return _holds_modules(folder) or folder == caller.working_folder()
-    if scripts := [os.path.dirname(path) for path in caller.named_paths() if os.path.isfile(path)]:
+def _is_searched_for_modules(folder: str, path_rules: PathRules, caller: CallingProcess) -> bool:
+    """Whether the folder seems to be on Python's sys.path, which every import lists. A needed import fails loudly."""
+    if not path_rules.is_too_broad(folder):
+        return _has_python_modules(folder) or folder == caller.working_folder()
+    if scripts := [os.path.dirname(path) for path in caller.argument_paths() if os.path.isfile(path)]:
         return folder in scripts
     return folder == caller.working_folder()
 
 
-def _holds_modules(folder: str) -> bool:
-    return any(each.name.endswith(".py") or os.path.exists(f"{each.path}/__init__.py") for each in entries(folder))
+def _has_python_modules(folder: str) -> bool:
+    return any(entry.name.endswith(".py") or os.path.exists(f"{entry.path}/__init__.py") for entry in entries(folder))
 
 
-def is_database(path: str) -> bool:
+def is_sqlite_database(path: str) -> bool:
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb", buffering=0) as file:
-        return file.read(len(_SQLITE)) == _SQLITE
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
 
 
-def is_gits_habit(path: str, command_line: Callable[[], list[str]], *, is_slight: bool) -> bool:
-    """git links objects where it can, and copies them otherwise. Even when it only looks, it refreshes its index."""
+def is_optional_git_write(path: str, command_line: Callable[[], list[str]], *, is_touch_or_link: bool) -> bool:
+    """Whether this is a write that git tries and can do without.
+
+    git hard-links objects where it can, and copies them otherwise. Even its read-only commands refresh the index.
+    """
     if not path.endswith("/index.lock"):
-        return is_slight and "git/objects/" in path
+        return is_touch_or_link and "git/objects/" in path
     words = iter(command_line()[1:])
     for word in words:
-        if word in _OPTIONS_WITH_A_VALUE:
+        if word in _GIT_OPTIONS_WITH_A_VALUE:
             next(words, None)
         elif not word.startswith("-"):
-            return word in _LOOKING
+            return word in _READ_ONLY_GIT_COMMANDS
     return False

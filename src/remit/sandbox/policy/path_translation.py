@@ -1,67 +1,80 @@
-"""Translates between the paths that a run sees and the machine's. They differ only for the run's own /tmp and such."""
+"""Translates between *run paths*, which a confined run sees, and *host paths*, where the files really are.
+
+The two differ only in the run's private /tmp and /dev/shm, and in a coding agent's redirected settings.
+"""
 
 import os
 from collections.abc import Callable, Collection, Mapping
 
 from remit.sandbox.policy.paths import within, within_any
 
-_MOST_LINKS = 40
+_MAX_SYMLINKS = 40
 
 
-class View:
+class FilesystemView:
+    """The file system as one run sees it."""
+
     def __init__(
-        self, mounted: Mapping[str, str], real: Collection[str], redirected: Mapping[str, str], kept: Collection[str]
+        self,
+        mounted: Mapping[str, str],
+        host_entries: Collection[str],
+        redirected: Mapping[str, str],
+        unredirected: Collection[str],
     ) -> None:
-        """`kept`: the paths inside redirected folders that stay the machine's."""
-        self._kept = kept
+        self._unredirected = unredirected
+        """The paths inside redirected folders that are still the host's."""
         self.mounted = mounted
-        """For each folder of the machine's that the run has its own of, where that lies."""
-        self.real = real
-        """The entries of those folders that stay the machine's."""
+        """For each folder that is private to the run, such as /tmp, the host folder that is mounted over it."""
+        self.real = host_entries
+        """The host's entries in those folders that the run still needs, and that are mounted back in."""
         self.redirected = redirected
-        """As `mounted`, but the kernel knows nothing of these: the supervisor makes each call on them."""
-        self._moved = {**mounted, **redirected}
-        self._prefixes = tuple(self._moved)
+        """Like `mounted`, but with no mount: the supervisor emulates each call on these paths."""
+        self._replacements = {**mounted, **redirected}
+        self._prefixes = tuple(self._replacements)
 
-    def host_path(self, seen: str) -> str:
-        """Where a path of the run's really lies."""
-        if seen.startswith(self._prefixes) and not within_any(seen, self._kept):
-            for root, place in reversed(self._moved.items()):
-                if within(seen, root) and (root in self.redirected or not within_any(seen, self.real)):
-                    return place + seen[len(root) :]
-        return seen
+    def host_path(self, run_path: str) -> str:
+        """Return where a run path really lies on the host."""
+        if run_path.startswith(self._prefixes) and not within_any(run_path, self._unredirected):
+            for root, replacement in reversed(self._replacements.items()):
+                if within(run_path, root) and (root in self.redirected or not within_any(run_path, self.real)):
+                    return replacement + run_path[len(root) :]
+        return run_path
 
     def mount_point_of(self, entry: str) -> str:
-        """Where in the run's own /tmp one of the `real` entries is mounted."""
+        """Return the host path, inside the run's private /tmp, on which one of the `host_entries` is mounted."""
         folder, name = os.path.split(entry)
         return f"{self.mounted[folder]}/{name}"
 
-    def is_redirected(self, seen: str) -> bool:
-        return within_any(seen, self.redirected) and not within_any(seen, self._kept)
+    def is_redirected(self, run_path: str) -> bool:
+        return within_any(run_path, self.redirected) and not within_any(run_path, self._unredirected)
 
     def resolve(
         self, path: str, start: str = "/", *, follow: bool = True, read_link: Callable[[str], str | None] | None = None
     ) -> str | None:
-        """The path as the run sees it, with no links. None for a loop of links, or where `read_link` gives ''."""
+        """Resolve a path as the kernel would for the run, and return a run path with no symlinks.
+
+        `follow` says whether a symlink at the end is followed. Returns None for a loop of symlinks, or where
+        `read_link` returns ''.
+        """
         read_link = read_link or self.read_link
-        here, ahead, followed = "" if path.startswith("/") else start.rstrip("/"), path.split("/")[::-1], 0
-        while ahead:
-            if (name := ahead.pop()) == "..":
-                here = here.rpartition("/")[0]
+        resolved, remaining, followed = "" if path.startswith("/") else start.rstrip("/"), path.split("/")[::-1], 0
+        while remaining:
+            if (name := remaining.pop()) == "..":
+                resolved = resolved.rpartition("/")[0]
             elif name and name != ".":
-                step = f"{here}/{name}"
-                if (text := read_link(step) if follow or any(ahead) else None) is None:
-                    here = step
-                elif not text or (followed := followed + 1) > _MOST_LINKS:
+                candidate = f"{resolved}/{name}"
+                if (link_target := read_link(candidate) if follow or any(remaining) else None) is None:
+                    resolved = candidate
+                elif not link_target or (followed := followed + 1) > _MAX_SYMLINKS:
                     return None
                 else:
-                    here = "" if text.startswith("/") else here
-                    ahead += text.split("/")[::-1]
-        return here or "/"
+                    resolved = "" if link_target.startswith("/") else resolved
+                    remaining += link_target.split("/")[::-1]
+        return resolved or "/"
 
-    def read_link(self, seen: str) -> str | None:
-        """None if it is no link."""
+    def read_link(self, run_path: str) -> str | None:
+        """Return the target of the symlink at a run path, or None if there is no symlink."""
         try:
-            return os.readlink(self.host_path(seen))
+            return os.readlink(self.host_path(run_path))
         except OSError:
             return None

@@ -8,10 +8,11 @@ from functools import lru_cache
 from remit.fd_path import path_of
 from remit.model.access.permissions import covers_path
 
-ONLY_TO_NAME: int = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK)
+O_PATH_OR_READ: int = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK)
+"""Flags that open a file only to identify it: O_PATH, or the nearest thing on a system that lacks it."""
 
-_MOST_LINKS = 40
-_LONGEST_REMEMBERED = 200
+_MAX_SYMLINKS = 40
+_MAX_CACHED_LENGTH = 200
 
 
 def within(path: str, folder: str) -> bool:
@@ -24,44 +25,44 @@ def within_any(path: str, folders: Iterable[str]) -> bool:
 
 
 def parents(path: str) -> Iterable[str]:
-    """Nearest first, ending with the root."""
-    return _remembered_parents(path) if len(path) <= _LONGEST_REMEMBERED else _parents(path)
+    """Return the folders above a path, nearest first and ending with the root."""
+    return _cached_parents(path) if len(path) <= _MAX_CACHED_LENGTH else _iter_parents(path)
 
 
-def _parents(path: str) -> Iterator[str]:
+def _iter_parents(path: str) -> Iterator[str]:
     while len(path) > 1:
         yield (path := path.rpartition("/")[0] or "/")
 
 
 @lru_cache(maxsize=512)  # each start asks about the same few dozen, many times over
-def _remembered_parents(path: str) -> tuple[str, ...]:
-    return tuple(_parents(path))
+def _cached_parents(path: str) -> tuple[str, ...]:
+    return tuple(_iter_parents(path))
 
 
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:
-    """Those that lie inside no other, sorted."""
-    given = set(paths)
-    return tuple(sorted(path for path in given if given.isdisjoint(parents(path))))
+    """Return, sorted, the paths that lie inside none of the others."""
+    unique = set(paths)
+    return tuple(sorted(path for path in unique if unique.isdisjoint(parents(path))))
 
 
 def entry_towards(path: str, folder: str) -> str:
-    """The entry of `folder` that is, or holds, a path inside it."""
+    """Return the entry of `folder` that is or contains `path`: /a/b for the path /a/b/c and the folder /a."""
     return os.path.join(folder, path[len(folder) :].lstrip("/").partition("/")[0])
 
 
-def matches(path: str, pattern: str) -> bool:
-    """Whether the path is one of the entries that a pattern stands for."""
+def matches_pattern(path: str, pattern: str) -> bool:
+    """Whether the path is itself one of the entries that a pattern matches, and not something inside one."""
     return path.rpartition("/")[0] == pattern.rpartition("/")[0] and covers_path(pattern, path)
 
 
 def matching(pattern: str) -> list[str]:
-    """The entries that a pattern matches now. Links are left out, since it grants nothing that they lead to."""
-    found = (entry for entry in entries(os.path.dirname(pattern)) if matches(entry.path, pattern))
+    """Return the entries that a pattern matches now, except symlinks: a pattern grants nothing that they lead to."""
+    found = (entry for entry in entries(os.path.dirname(pattern)) if matches_pattern(entry.path, pattern))
     return sorted(entry.path for entry in found if not entry.is_symlink())
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:
-    """What a folder holds; nothing if it cannot be listed."""
+    """Return a folder's entries, or none if it cannot be listed."""
     try:
         with os.scandir(folder) as found:
             return list(found)
@@ -69,33 +70,38 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def links_on_the_way(path: str) -> dict[str, str]:
-    """Every link that is followed to resolve `path`, with its text."""
+def symlinks_in_path(path: str) -> dict[str, str]:
+    """Return every symlink that is followed to resolve `path`, with its target."""
     links: dict[str, str] = {}
-    here, ahead, followed = "/", path.split("/"), 0
-    while ahead and followed < _MOST_LINKS:
-        step = os.path.normpath(os.path.join(here, ahead.pop(0)))
+    resolved, remaining, followed = "/", path.split("/"), 0
+    while remaining and followed < _MAX_SYMLINKS:
+        candidate = os.path.normpath(os.path.join(resolved, remaining.pop(0)))
         try:
-            links[step] = text = os.readlink(step)
+            links[candidate] = target = os.readlink(candidate)
         except OSError:
-            here = step
+            resolved = candidate
         else:
-            here, ahead, followed = "/" if text.startswith("/") else here, text.split("/") + ahead, followed + 1
+            resolved, remaining, followed = (
+                "/" if target.startswith("/") else resolved,
+                target.split("/") + remaining,
+                followed + 1,
+            )
     return links
 
 
-def links_to(paths: Iterable[str]) -> dict[str, str]:
-    return {link: text for path in paths if os.path.isabs(path) for link, text in links_on_the_way(path).items()}
+def symlinks_in_paths(paths: Iterable[str]) -> dict[str, str]:
+    return {link: target for path in paths if os.path.isabs(path) for link, target in symlinks_in_path(path).items()}
 
 
-def visible_links(folder: str) -> list[str]:
+def list_visible_symlinks(folder: str) -> list[str]:
+    """Return the symlinks in a folder, except those whose names start with a dot."""
     return [entry.path for entry in entries(folder) if entry.is_symlink() and not entry.name.startswith(".")]
 
 
 def spelling_on_disk(path: str) -> str:
-    """Where a disk ignores letter case, a path has many spellings. It is left as it is if it cannot be opened."""
+    """Return the path in the letter case that the disk has for it, or unchanged if it cannot be opened."""
     try:
-        descriptor = os.open(path, ONLY_TO_NAME)
+        descriptor = os.open(path, O_PATH_OR_READ)
     except OSError:
         return path
     try:
@@ -104,8 +110,8 @@ def spelling_on_disk(path: str) -> str:
         os.close(descriptor)
 
 
-def handle(descriptor: int) -> str:
-    """A path that leads to exactly this open file, whatever has become of its name."""
+def proc_fd_path(descriptor: int) -> str:
+    """Return a path that leads to exactly this open file, whatever has become of its name."""
     return f"/proc/self/fd/{descriptor}"
 
 
@@ -113,15 +119,15 @@ def can_enter(folder: str) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.X_OK)
 
 
-def would_work(path: str, mode: int, *, or_owned: bool = False) -> bool:
-    """Whether it would work with no sandbox. If not, it is the machine that says no."""
+def is_allowed_unconfined(path: str, mode: int, *, or_owned: bool = False) -> bool:
+    """Whether the file's permissions allow this access. If they do not, a failure is not the sandbox's doing."""
     if not os.path.lexists(path):
         return False
     return os.geteuid() == 0 or os.access(path, mode) or (or_owned and os.lstat(path).st_uid == os.geteuid())
 
 
-def below(root: str) -> Iterator[str]:
-    """What to add to the path to name each thing in its tree, starting with itself."""
+def walk_suffixes(root: str) -> Iterator[str]:
+    """Yield what to append to `root` to name each path in its tree, starting with '' for the root itself."""
     yield ""
     pending = [root] if os.path.isdir(root) and not os.path.islink(root) else []
     while pending:

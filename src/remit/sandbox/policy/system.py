@@ -1,4 +1,4 @@
-"""The folders that belong to the system, and the parts of them that are not for everyone."""
+"""The operating system's folders, which every run may read, and the root-only files in them, which none may."""
 
 import os
 import pwd
@@ -10,20 +10,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from remit.sandbox.policy.paths import entries, links_to, visible_links
+from remit.sandbox.policy.paths import entries, list_visible_symlinks, symlinks_in_paths
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 TEMP, SHARED_MEMORY = "/tmp", "/dev/shm"
 SHARED_TEMP = frozenset(map(os.path.realpath, (TEMP, "/var/tmp", SHARED_MEMORY)))
 SHARED_FOLDERS = SHARED_TEMP | frozenset(map(os.path.realpath, ("/run", "/run/lock", "/var/lock", "/var/log")))
 """Many programs keep files side by side in these."""
-PROCESSOR_FACTS = "/sys/devices/system/cpu"
+CPU_INFO_FOLDER = "/sys/devices/system/cpu"
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx")
 RESOLVER = "/etc/resolv.conf"
 
 _RESCAN_SECONDS = 10
-_LINUX = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
-_MACOS = (
+_LINUX_FOLDERS = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+_MACOS_FOLDERS = (
     *("/usr", "/etc", "/bin", "/sbin", "/nix/store", "/var/db/dyld", "/var/db/timezone", "/var/select"),
     # Not all of /System: every user's files lie in /System/Volumes/Data.
     *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes"),
@@ -35,24 +35,27 @@ _MACOS = (
 
 @dataclass(frozen=True)
 class System:
-    folders: tuple[str, ...] = _MACOS if sys.platform == "darwin" else _LINUX
+    """Where this system keeps its programs, libraries and settings."""
+
+    folders: tuple[str, ...] = _MACOS_FOLDERS if sys.platform == "darwin" else _LINUX_FOLDERS
     settings: tuple[str, ...] = ("/etc", "/usr/etc", "/usr/local/etc")
-    """Where root-only files are looked for. The other folders hold installed software, too much to walk."""
+    """The folders that are searched for root-only files. The others hold installed software, too much to walk."""
     network_files: tuple[str, ...] = (RESOLVER, "/var/lib/ca-certificates")
     as_root: bool = field(default_factory=lambda: os.geteuid() == 0)
 
     def root_only(self) -> frozenset[str]:
-        """What root could read by owning it, even with no capabilities, and others could not."""
+        """Return the paths that are closed to others, but that root could read as owner, even with no capabilities."""
         if not self.as_root:
             return frozenset()
-        return _root_only(self.settings, _period())
+        return _find_root_only(self.settings, _cache_period())
 
     def public(self, *, network: bool) -> frozenset[str]:
-        return _resolved((*self.folders, *(self.network_files if network else ())), _period())
+        """Return the resolved folders that every run may read. `network` adds DNS settings and certificates."""
+        return _resolve_existing((*self.folders, *(self.network_files if network else ())), _cache_period())
 
-    def links(self) -> dict[str, str]:
-        """Those by which programs know the system's folders, and those in the root."""
-        return _links((*self.folders, *self.network_files), _period())
+    def symlinks(self) -> dict[str, str]:
+        """Return the symlinks that lead to the system's folders, and those in the root, with their targets."""
+        return _find_symlinks((*self.folders, *self.network_files), _cache_period())
 
 
 def kernel_version() -> tuple[int, ...]:
@@ -60,7 +63,7 @@ def kernel_version() -> tuple[int, ...]:
 
 
 def home_folders(user_home: str) -> tuple[str, ...]:
-    """The approver's home, and the account's own in case HOME pointed elsewhere."""
+    """Return the approver's home folder, and the account's own in case HOME pointed elsewhere."""
     try:
         homes = [user_home, pwd.getpwuid(os.geteuid()).pw_dir]
     except KeyError:
@@ -68,27 +71,27 @@ def home_folders(user_home: str) -> tuple[str, ...]:
     return tuple({os.path.realpath(home): None for home in homes if os.path.isabs(home)})
 
 
-def _period() -> int:
-    """The system's layout is looked at afresh when this changes, and not for each of a burst of runs."""
+def _cache_period() -> int:
+    """Return a cache key that changes every few seconds, so that a burst of runs shares one scan of the system."""
     return int(time.monotonic() / _RESCAN_SECONDS)
 
 
 @lru_cache(maxsize=2)
-def _resolved(paths: tuple[str, ...], _period: int) -> frozenset[str]:
+def _resolve_existing(paths: tuple[str, ...], _period: int) -> frozenset[str]:
     return frozenset(os.path.realpath(path) for path in paths if os.path.exists(path))
 
 
 @lru_cache(maxsize=1)
-def _links(paths: tuple[str, ...], _period: int) -> dict[str, str]:
-    return links_to([*paths, *visible_links("/")])
+def _find_symlinks(paths: tuple[str, ...], _period: int) -> dict[str, str]:
+    return symlinks_in_paths([*paths, *list_visible_symlinks("/")])
 
 
 @lru_cache(maxsize=1)
-def _root_only(folders: tuple[str, ...], _period: int) -> frozenset[str]:
-    return frozenset(path for folder in folders for path in _closed_to_others(os.path.realpath(folder)))
+def _find_root_only(folders: tuple[str, ...], _period: int) -> frozenset[str]:
+    return frozenset(path for folder in folders for path in _walk_unreadable_by_others(os.path.realpath(folder)))
 
 
-def _closed_to_others(folder: str) -> Iterator[str]:
+def _walk_unreadable_by_others(folder: str) -> Iterator[str]:
     for entry in entries(folder):
         try:
             if entry.is_symlink():
@@ -100,4 +103,4 @@ def _closed_to_others(folder: str) -> Iterator[str]:
         if mode & needed != needed:
             yield entry.path
         elif stat.S_ISDIR(mode):
-            yield from _closed_to_others(entry.path)
+            yield from _walk_unreadable_by_others(entry.path)

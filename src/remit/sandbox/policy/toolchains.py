@@ -1,10 +1,10 @@
-"""What the programs on a PATH need to read, so that a tool which works in a terminal works in a run."""
+"""Finds what the programs on a PATH need to read, so that a tool which works in a terminal works in a run."""
 
 import os
 from collections.abc import Iterator
 
 from remit.model.request import Authority
-from remit.sandbox.policy.paths import entries, links_on_the_way, outermost, parents, within, within_any
+from remit.sandbox.policy.paths import entries, outermost, parents, symlinks_in_path, within, within_any
 from remit.sandbox.policy.system import KERNEL_FOLDERS, System, home_folders
 
 _SOFTWARE = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
@@ -26,68 +26,77 @@ _INSTALLATIONS = {
     "lib/ruby": _SOFTWARE,
     "lib/perl5": _SOFTWARE,
 }
-"""A path that gives an installation away, and its parts. Never the whole: settings and tokens lie beside them."""
+"""For each marker file that identifies a kind of installation, the parts to allow.
 
-_SHARED = ("/opt", "/tmp", "/var", "/run", "/private", "/private/tmp", "/private/var", "/Applications", "/Library")
-_SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", "Library", "Library/Application Support")
+Never the whole installation, since settings and tokens lie beside those parts.
+"""
+
+_NEVER_WHOLE = ("/opt", "/tmp", "/var", "/run", "/private", "/private/tmp", "/private/var", "/Applications", "/Library")
+"""Folders that hold much else besides a toolchain, and so are never granted as one."""
+_NEVER_WHOLE_IN_HOME = (".local", ".local/share", ".config", ".cache", "Library", "Library/Application Support")
 _RUSTUP = ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")  # it stops if one is not there
 
 
 def find_toolchains(path: str, user_home: str, remit_home: str, program: str | None = None) -> tuple[str, ...]:
-    """Resolved paths to read, and the links that lead to them, which grant nothing in themselves.
+    """Return the resolved paths that the programs on `path` need, and then the symlinks that lead to those.
 
-    `program`: the full path of one more, which need not be on the PATH.
+    The symlinks grant nothing in themselves. `program` is the full path of one more program, which need not be on the
+    PATH.
     """
     homes = home_folders(user_home)
     system = [os.path.realpath(folder) for folder in System().folders]
     barred = [*system, *KERNEL_FOLDERS, os.path.realpath(remit_home)]
-    shared = {os.path.join(home, name) for home in homes for name in _SHARED_IN_HOME}
-    shared.update(homes, (parent for home in homes for parent in parents(home)), _SHARED)
+    shared = {os.path.join(home, name) for home in homes for name in _NEVER_WHOLE_IN_HOME}
+    shared.update(homes, (parent for home in homes for parent in parents(home)), _NEVER_WHOLE)
 
     def is_safe(resolved: str) -> bool:
         return resolved not in shared and not within_any(resolved, barred)
 
     folders = [folder for folder in dict.fromkeys(path.split(":")) if os.path.isabs(folder) and os.path.isdir(folder)]
-    wanted = {need for folder in folders for need in _folder_needs(folder, user_home, system) if os.path.exists(need)}
+    wanted = {
+        need for folder in folders for need in _paths_for_folder(folder, user_home, system) if os.path.exists(need)
+    }
     if program:
-        wanted.update(filter(os.path.exists, _program_needs(program, os.path.realpath(program), user_home)))
+        wanted.update(filter(os.path.exists, _paths_for_program(program, os.path.realpath(program), user_home)))
     found = outermost(filter(is_safe, map(os.path.realpath, wanted)))
-    links = {link for need in wanted if within_any(os.path.realpath(need), found) for link in links_on_the_way(need)}
+    links = {link for need in wanted if within_any(os.path.realpath(need), found) for link in symlinks_in_path(need)}
     return (*found, *sorted(link for link in links if not within_any(link, (*found, *barred))))
 
 
 def toolchain_variables(authority: Authority) -> dict[str, str]:
-    """Where rustup is, which the approver may have moved out of the home folder."""
+    """Return the variable that tells rustup where its home is, which the approver may have moved."""
     settings = (path.rpartition("/")[0] for path in authority.toolchains if path.endswith("/settings.toml"))
     home = next((folder for folder in settings if f"{folder}/toolchains" in authority.toolchains), None)
     return {"RUSTUP_HOME": home} if home else {}
 
 
-def _folder_needs(folder: str, user_home: str, system: list[str]) -> Iterator[str]:
+def _paths_for_folder(folder: str, user_home: str, system: list[str]) -> Iterator[str]:
+    """Yield the paths that the programs in one folder of the PATH need."""
     yield folder
     real = os.path.realpath(folder)
     if not within_any(real, system):
-        yield from _installation(real, user_home)
+        yield from _installation_parts(real, user_home)
     for entry in entries(real):
         if entry.name == "rustup":
             rustup_home = os.environ.get("RUSTUP_HOME") or os.path.join(user_home, ".rustup")
             yield from (os.path.join(rustup_home, part) for part in _RUSTUP)
         if entry.is_symlink() and not within_any(target := os.path.realpath(entry.path), [real, *system]):
-            yield from _program_needs(entry.path, target, user_home)
+            yield from _paths_for_program(entry.path, target, user_home)
 
 
-def _program_needs(link: str, target: str, user_home: str) -> Iterator[str]:
+def _paths_for_program(link: str, target: str, user_home: str) -> Iterator[str]:
+    """Yield the paths that one program needs. `link` is the name by which it is run, and `target` is the real file."""
     if not (os.path.isfile(target) and os.access(target, os.X_OK)):
         return
     yield link
     if "/node_modules/" in target:
         yield target.partition("/node_modules/")[0] + "/node_modules"
-    yield from _installation(os.path.dirname(target), user_home)
+    yield from _installation_parts(os.path.dirname(target), user_home)
 
 
-def _installation(programs: str, user_home: str) -> Iterator[str]:
-    """The parts of whatever was installed around this folder of programs."""
-    prefix, name = os.path.split(programs)
+def _installation_parts(bin_folder: str, user_home: str) -> Iterator[str]:
+    """Yield the parts of the installation that a folder of programs belongs to."""
+    prefix, name = os.path.split(bin_folder)
     if name == ".bin" and os.path.basename(prefix) == "node_modules":
         yield prefix
     if name not in ("bin", "sbin", "shims", "condabin"):
@@ -98,13 +107,13 @@ def _installation(programs: str, user_home: str) -> Iterator[str]:
     if prefix in (os.path.realpath(user_home), os.path.realpath(os.path.join(user_home, ".local"))):
         yield from (os.path.join(library, "site-packages") for library in libraries)  # pip install --user
         return
-    parts = {part for sign, parts in _INSTALLATIONS.items() if os.path.exists(f"{prefix}/{sign}") for part in parts}
+    parts = {part for marker, parts in _INSTALLATIONS.items() if os.path.exists(f"{prefix}/{marker}") for part in parts}
     if any(os.path.exists(os.path.join(library, "os.py")) for library in libraries) or _is_unpacked_release(prefix):
         parts.update(_SOFTWARE)
     yield from (os.path.join(prefix, part) for part in parts)
     if (base := _base_interpreter(prefix)) and not _base_interpreter(os.path.dirname(os.path.realpath(base))):
         yield base
-        yield from _installation(os.path.realpath(base), user_home)
+        yield from _installation_parts(os.path.realpath(base), user_home)
 
 
 def _is_unpacked_release(prefix: str) -> bool:
@@ -112,7 +121,7 @@ def _is_unpacked_release(prefix: str) -> bool:
 
 
 def _base_interpreter(prefix: str) -> str | None:
-    """The folder of the interpreter that a virtual environment was made from."""
+    """Return the folder of the interpreter that a virtual environment was made from, or None if `prefix` is not one."""
     try:
         with open(os.path.join(prefix, "pyvenv.cfg"), errors="replace") as file:
             settings = [line.partition("=") for line in file.read(10_000).splitlines()]

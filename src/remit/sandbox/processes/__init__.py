@@ -1,1 +1,1 @@
-"""Starting a command's processes, measuring them and ending them."""
+"""Starts a command's processes, measures what they use, and kills them."""

@@ -1,4 +1,4 @@
-"""Has a process group killed when this process dies, even by SIGKILL and with nobody left to clear up."""
+"""Arranges for a process group to be killed when this process dies, even if it dies by SIGKILL."""
 
 import fcntl
 import os
@@ -11,20 +11,21 @@ from functools import cache
 
 if sys.platform == "linux":
 
-    def _unused_pipe() -> tuple[int, int]:
-        """Whichever end closes first, the other kills its owner."""
+    def _open_kill_pipe() -> tuple[int, int]:
+        """Open an idle pipe. When either end closes, the kernel sends SIGKILL to the other end's owner (F_SETOWN)."""
         ends = os.pipe()
         for end in ends:
             fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
         return ends
 
-    lasting_pipe = cache(_unused_pipe)
-    """For one group after another, at less cost."""
+    shared_kill_pipe = cache(_open_kill_pipe)
+    """One such pipe for the life of this process, which is cheaper when groups come one after another."""
 
     @contextmanager
     def ended_with_us(group: int) -> Iterator[None]:
-        ends = _unused_pipe()
+        """Kill the process group when the block ends, or when this process dies."""
+        ends = _open_kill_pipe()
         try:
             for end in ends:
                 fcntl.fcntl(end, fcntl.F_SETOWN, -group)
@@ -37,7 +38,10 @@ else:
 
     @contextmanager
     def ended_with_us(group: int) -> Iterator[None]:
-        """No other kernel does this by itself. A shell that is nobody's child waits for the pipe to close."""
+        """Kill the process group when the block ends, or when this process dies.
+
+        Only Linux can do that by itself. Elsewhere an orphaned shell waits for a pipe to close, and sends the signal.
+        """
         reader, writer = os.pipe()
         try:
             script = f"exec 3<&0; {{ read -r _ <&3 || kill -s KILL -- -{group}; }} &"

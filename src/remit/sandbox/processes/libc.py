@@ -16,8 +16,8 @@ _MFD_CLOEXEC = 1
 
 
 def call(name: str, *arguments: Any) -> int:
-    """Call a function that returns -1 and sets errno when it fails. Numbers are passed at full width."""
-    widened = (ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)
+    """Call a C function that returns -1 and sets errno on failure, and raise OSError then. Integers go as longs."""
+    widened = (ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments)
     result: int = getattr(library, name)(*widened)
     if result == -1:
         number = ctypes.get_errno()
@@ -30,10 +30,10 @@ def prctl(option: int, value: int) -> None:
 
 
 def memfd_create(name: bytes) -> int:
-    """`os` lacks this in a Python that was built for old systems, such as conda's."""
+    """Create an in-memory file. `os` lacks this in a Python that was built for old systems, such as conda's."""
     return call("memfd_create", name, _MFD_CLOEXEC)
 
 
 def drop_capabilities() -> None:
-    """Empty the effective, permitted and inheritable sets of the calling thread alone."""
+    """Empty the effective, permitted and inheritable capability sets of the calling thread alone."""
     call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())

@@ -1,6 +1,6 @@
 """Measures what a run's processes use together, and ends the attempt when that passes a limit.
 
-It samples, so that the receipt can name the limit. A refusal by the kernel would look like any other crash.
+It samples, so that the receipt can name the limit. A limit that the kernel enforced would look like any other crash.
 """
 
 import os
@@ -18,83 +18,98 @@ from remit.sandbox.policy.paths import entries
 from remit.sandbox.processes import tree
 
 _INTERVAL = 0.1
-_LONGEST_INTERVAL = 1.0
+_MAX_INTERVAL = 1.0
 _SHARE_OF_TIME = 0.02
+"""The fraction of the time that may be spent on measuring."""
 _BLOCK_BYTES = 512
 _SMALLEST_FILE_BYTES = 4096  # an empty file takes an inode and a name, and a million of them fill a disk too
 
 _THREADS = re.compile(rb"^Threads:\s*(\d+)", re.MULTILINE)
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTILINE)
-_OWN_SHARE = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILINE)
+_PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILINE)
 
 
 class Gauge:
+    """Holds a run to its limits on memory, processes and temporary files."""
+
     def __init__(
         self, limits: Limits, folders: Sequence[str], caches: Sequence[str] = (), files: Collection[str] = ()
     ) -> None:
-        """`caches` may be large, so they are looked through only now and then. `files` may grow as the run goes on."""
+        """`folders`, `caches` and `files` count as temporary files.
+
+        `caches` may be large, so only the periodic check walks them. `files` may gain paths as the run goes on.
+        """
         self.limits = limits
         self._folders, self._caches, self._files = folders, caches, files
-        self._processes_at = self._files_at = time.monotonic() + _INTERVAL
+        self._next_process_check = self._next_file_check = time.monotonic() + _INTERVAL
 
     def check(self) -> bool:
-        """Call it often: it looks only when that is due, and says if it did. Raises AttemptEnded."""
-        if (started := time.monotonic()) < self._processes_at:
+        """Take a sample if one is due, and return whether it was. Call this often. Raises AttemptEnded past a limit."""
+        if (started := time.monotonic()) < self._next_process_check:
             return False
         pids = [] if self.limits == Limits() else [process.pid for process in tree.descendants() if process.alive]
         self._check_processes(pids)
-        self._processes_at = started + min(pause_after(started), _LONGEST_INTERVAL)
-        if (started := time.monotonic()) >= self._files_at:
+        self._next_process_check = started + min(pause_after(started), _MAX_INTERVAL)
+        if (started := time.monotonic()) >= self._next_file_check:
             self.check_files(pids if sys.platform == "linux" else (), self._caches)
-            self._files_at = started + pause_after(started)
+            self._next_file_check = started + pause_after(started)
         return True
 
     def check_files(self, pids: Sequence[int] = (), caches: Sequence[str] = ()) -> None:
+        """Raise AttemptEnded if the temporary files take more disk space than the limit."""
         if not (limit := self.limits.temp):
             return
-        total, seen = 0, set()
+        total, counted = 0, set()
         for status in temporary_files([*self._folders, *caches], list(self._files), pids):
-            if (status.st_dev, status.st_ino) not in seen:
-                seen.add((status.st_dev, status.st_ino))
+            if (status.st_dev, status.st_ino) not in counted:
+                counted.add((status.st_dev, status.st_ino))
                 total += max(status.st_blocks * _BLOCK_BYTES, _SMALLEST_FILE_BYTES)
             if total > limit:
-                lasting = f" Those of its /tmp last, in {self._folders[1]}." if self._folders[1:] else ""
-                detail = f"Its temporary files passed its limit of {format_size(limit)}.{lasting}"
+                where = f" Those of its /tmp last, in {self._folders[1]}." if self._folders[1:] else ""
+                detail = f"Its temporary files passed its limit of {format_size(limit)}.{where}"
                 raise AttemptEnded(Reason.TEMP_LIMIT, detail)
 
     def _check_processes(self, pids: Sequence[int]) -> None:
-        memory, most = self.limits.memory, self.limits.processes
+        memory_limit, process_limit = self.limits.memory, self.limits.processes
         threads, resident = 0, {}
         for pid in pids:
-            its_threads, resident[pid] = _usage(pid)
-            threads += its_threads
-            if most and threads > most:
-                raise AttemptEnded(Reason.PROCESS_LIMIT, f"It passed its limit of {most:,} processes and threads.")
-        if not memory or sum(resident.values()) <= memory:
+            thread_count, resident[pid] = _threads_and_memory(pid)
+            threads += thread_count
+            if process_limit and threads > process_limit:
+                raise AttemptEnded(
+                    Reason.PROCESS_LIMIT, f"It passed its limit of {process_limit:,} processes and threads."
+                )
+        if not memory_limit or sum(resident.values()) <= memory_limit:
             return
         # Forked processes share pages. Counting each once is slow, so it is done only when it matters.
-        if sum(_own_share(pid) or size for pid, size in resident.items()) > memory:
-            raise AttemptEnded(Reason.MEMORY_LIMIT, f"It passed its limit of {format_size(memory)} of memory.")
+        if sum(_proportional_memory(pid) or size for pid, size in resident.items()) > memory_limit:
+            raise AttemptEnded(Reason.MEMORY_LIMIT, f"It passed its limit of {format_size(memory_limit)} of memory.")
 
 
-def _usage(pid: int) -> tuple[int, int]:
+def _threads_and_memory(pid: int) -> tuple[int, int]:
+    """Return a process's number of threads, and its bytes of memory."""
     if sys.platform != "linux":
-        from remit.sandbox.processes.tree_psutil import usage
+        from remit.sandbox.processes.tree_psutil import threads_and_memory
 
-        return usage(pid)
-    status = tree.read_about(pid, "status")
-    return _sum(_THREADS, status), 1024 * _sum(_RESIDENT, status)
+        return threads_and_memory(pid)
+    status = tree.read_proc_file(pid, "status")
+    return _sum_matches(_THREADS, status), 1024 * _sum_matches(_RESIDENT, status)
 
 
-def _own_share(pid: int) -> int:
-    return 1024 * _sum(_OWN_SHARE, tree.read_about(pid, "smaps_rollup")) if sys.platform == "linux" else 0
+def _proportional_memory(pid: int) -> int:
+    """Return a process's memory with each shared page divided among its users (PSS), or 0 if that is unknown."""
+    return (
+        1024 * _sum_matches(_PROPORTIONAL, tree.read_proc_file(pid, "smaps_rollup")) if sys.platform == "linux" else 0
+    )
 
 
 def pause_after(started: float) -> float:
+    """Return how long to wait after a measurement that began at `started`. The slower it was, the longer the pause."""
     return max(_INTERVAL, (time.monotonic() - started) / _SHARE_OF_TIME)
 
 
 def files_in(folders: Sequence[str]) -> Iterator[os.stat_result]:
+    """Yield the status of everything inside the folders, following no symlinks."""
     pending = list(folders)
     while pending:
         for entry in entries(pending.pop()):
@@ -105,11 +120,14 @@ def files_in(folders: Sequence[str]) -> Iterator[os.stat_result]:
 
 
 def temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
-    """Those in the run's own folders and its own /dev/shm, and those that it holds open with no name."""
+    """Yield the status of a run's temporary files.
+
+    They are `files`, those in `folders` and in the run's private /dev/shm, and deleted files that `pids` hold open.
+    """
     pending = list(folders)
     with suppress(OSError):
-        known = (os.path.samefile(f"/proc/{pids[-1]}/root/dev/shm", each) for each in ("/dev/shm", *folders))
-        if pids and not any(known):
+        is_counted = (os.path.samefile(f"/proc/{pids[-1]}/root/dev/shm", folder) for folder in ("/dev/shm", *folders))
+        if pids and not any(is_counted):
             pending.append(f"/proc/{pids[-1]}/root/dev/shm")
     yield from files_in(pending)
     for path in files:
@@ -121,5 +139,5 @@ def temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence
                 yield status
 
 
-def _sum(pattern: re.Pattern[bytes], text: bytes) -> int:
+def _sum_matches(pattern: re.Pattern[bytes], text: bytes) -> int:
     return sum(map(int, pattern.findall(text)))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 
 _SELECT_LIMIT = 1024
+"""`select` takes only descriptors below this (FD_SETSIZE)."""
 
 
 class Stop(Enum):
@@ -15,7 +16,11 @@ class Stop(Enum):
 
 
 class StopSignal:
-    """A deadline, and a descriptor that turns readable when the attempt is cancelled or Remit has died."""
+    """Says when an attempt must stop: at a deadline, or when a descriptor turns readable.
+
+    That happens when the attempt is cancelled or its worker has died. The timeout counts from `not_before`, a time on
+    the monotonic clock, if that is still to come.
+    """
 
     def __init__(self, descriptor: int, timeout: float | None, not_before: float = 0.0) -> None:
         self._descriptor = descriptor
@@ -26,25 +31,27 @@ class StopSignal:
         return self._descriptor
 
     def remaining(self) -> float | None:
+        """Return the seconds until the deadline, or None if there is none."""
         return None if self._deadline is None else max(0.0, self._deadline - time.monotonic())
 
     def await_start(self) -> None:
-        """Or until it is called off."""
+        """Sleep until `not_before`, or until the attempt is cancelled."""
         if (left := self._not_before - time.monotonic()) > 0:
             if self._descriptor < _SELECT_LIMIT:
                 select.select([self._descriptor], [], [], left)
-            elif not self._is_readable(int(left * 1000)):  # which waits only for whole milliseconds
+            elif not self._is_readable(int(left * 1000)):  # poll waits only for whole milliseconds
                 time.sleep(max(0.0, self._not_before - time.monotonic()))
 
     @contextmanager
     def stopped_clock(self) -> Iterator[None]:
-        """For work of Remit's own, which does not count towards the timeout."""
-        began = time.monotonic()
+        """Leave the time in this block out of the timeout, for work that is Remit's own."""
+        paused_at = time.monotonic()
         yield
         if self._deadline is not None:
-            self._deadline += time.monotonic() - began
+            self._deadline += time.monotonic() - paused_at
 
     def stop(self) -> Stop | None:
+        """Return why the work must stop now, or None if it may go on."""
         if self._is_readable(0):
             return Stop.CANCELLED
         return Stop.TIMEOUT if self.remaining() == 0 else None

@@ -1,4 +1,8 @@
-"""Finds and ends the processes that a run started. Off Linux, `kin` stands in for /proc and for the subreaper."""
+"""Finds, signals and kills the processes that a run started.
+
+On Linux this process is a subreaper, so they all stay its descendants, and /proc lists them. On other systems
+`tree_psutil` tracks them.
+"""
 
 import fcntl
 import os
@@ -15,15 +19,15 @@ from remit.sandbox.processes import kill_on_exit, libc
 if sys.platform != "linux":
     from remit.sandbox.processes import tree_psutil
 
-    _followed: list[tree_psutil.Kin] = []
-    _ties = ExitStack()
+    _trackers: list[tree_psutil.ProcessTracker] = []
+    _kill_on_exit_stack = ExitStack()
 
-KILL_PATIENCE = 5.0
+KILL_TIMEOUT_SECONDS = 5.0
 
-_spared: set[int] = set()
+_excluded: set[int] = set()
 
 
-class Process(NamedTuple):
+class ProcessInfo(NamedTuple):
     pid: int
     parent: int
     group: int
@@ -36,163 +40,175 @@ def become_subreaper() -> None:
         libc.prctl(libc.PR_SET_CHILD_SUBREAPER, 1)
 
 
-def marked(env: Mapping[str, str]) -> Mapping[str, str]:
-    """The environment for a program whose processes are to be found again."""
+def with_tree_marker(env: Mapping[str, str]) -> Mapping[str, str]:
+    """Return the environment for a command, with the variable by which `tree_psutil` recognises its processes."""
     if sys.platform != "linux":
-        return {**env, tree_psutil.MARK[0]: tree_psutil.MARK[1]}
+        return {**env, tree_psutil.MARKER[0]: tree_psutil.MARKER[1]}
     return env
 
 
-def spare(child: int) -> None:
-    """Count neither this child nor anything below it among our descendants. It must be a subreaper itself."""
-    _spared.add(child)
+def exclude_subtree(child: int) -> None:
+    """Count neither this child nor anything below it among our descendants. The child must be a subreaper itself."""
+    _excluded.add(child)
 
 
-def stop_sparing(child: int) -> None:
-    _spared.discard(child)
+def stop_excluding(child: int) -> None:
+    _excluded.discard(child)
 
 
-def look_up(pid: int) -> Process | None:
-    if not (status := read_about(pid, "stat")):
+def find_process(pid: int) -> ProcessInfo | None:
+    if not (status := read_proc_file(pid, "stat")):
         return None
     state, parent, group, _ = status.rpartition(b") ")[2].split(b" ", 3)
-    return Process(pid, int(parent), int(group), alive=state not in b"ZX")
+    return ProcessInfo(pid, int(parent), int(group), alive=state not in b"ZX")
 
 
-def descendants() -> list[Process]:
-    return _below([os.getpid()], _unspared_processes())
+def descendants() -> list[ProcessInfo]:
+    """Return this process's descendants, parents first, without the excluded subtrees."""
+    return _descendants_of([os.getpid()], _included_processes())
 
 
 def is_descendant(pid: int) -> bool:
-    own = os.getpid()
-    while pid not in _spared and (process := look_up(pid)):
-        if (pid := process.parent) == own:
+    own_pid = os.getpid()
+    while pid not in _excluded and (process := find_process(pid)):
+        if (pid := process.parent) == own_pid:
             return True
     return False
 
 
-def send(pid: int, number: signal.Signals) -> None:
+def send_signal(pid: int, signal_number: signal.Signals) -> None:
+    """Signal a process, or a group if `pid` is negative. One that has gone, or is not ours, is ignored."""
     with suppress(ProcessLookupError, PermissionError):
-        os.kill(pid, number)
+        os.kill(pid, signal_number)
 
 
 @contextmanager
 def descendants_frozen() -> Iterator[None]:
+    """Keep every descendant stopped, with SIGSTOP, for the length of the block."""
     frozen: set[int] = set()
-    deadline = time.monotonic() + KILL_PATIENCE
+    deadline = time.monotonic() + KILL_TIMEOUT_SECONDS
     try:
-        while (new := [each.pid for each in descendants() if each.pid not in frozen]) and time.monotonic() < deadline:
+        while (
+            new := [found.pid for found in descendants() if found.pid not in frozen]
+        ) and time.monotonic() < deadline:
             for pid in new:
-                send(pid, signal.SIGSTOP)
+                send_signal(pid, signal.SIGSTOP)
                 frozen.add(pid)
         yield
     finally:
         for process in reversed(descendants()):  # children first, so that no shell sees its job stopped
-            send(process.pid, signal.SIGCONT)
+            send_signal(process.pid, signal.SIGCONT)
 
 
 def reap() -> tuple[dict[int, int], bool]:
-    """Collect the children that have ended: their wait statuses by id, and whether any child is left."""
+    """Reap the children that have exited. Return their wait statuses by process id, and whether any child is left."""
     ended: dict[int, int] = {}
     try:
         while len(ended) < 1000 and (child := os.waitpid(-1, os.WNOHANG))[0]:
             ended[child[0]] = child[1]
-            stop_sparing(child[0])  # its id is free for another process
+            stop_excluding(child[0])  # its id is free for another process
         has_children = True
     except ChildProcessError:
         has_children = False
     if sys.platform != "linux":
-        return ended, any(each.any_left(ended) for each in _followed)
-    # A child is listed until it is collected, so this cannot miss one.
-    own = os.getpid()
-    return ended, has_children and (not _spared or any(process.parent == own for process in _unspared_processes()))
-
-
-def end_descendants(group: int, head_start: float = 0) -> bool:
-    """Kill and collect every descendant, starting with one process group. False if some would not die.
-
-    `head_start`: the seconds in which they should go by themselves, which spares a search for them.
-    """
-    started = time.monotonic()
-    if reap()[1]:
-        send(-group, signal.SIGKILL)
-    while reap()[1]:
-        if (waited := time.monotonic() - started) > KILL_PATIENCE:
-            return False
-        if waited < head_start:
-            time.sleep(0.0005 + waited / 2)
-        elif not _kill_descendants():
-            time.sleep(min(0.02, 0.0002 + waited / 10))
-    if sys.platform != "linux":
-        _ties.close()
-    return True
-
-
-def _kill_descendants() -> bool:
-    """One sweep. True if it met a child that had ended by itself, so that a successor may be on the run."""
-    own, own_group, seen, outrun = os.getpid(), os.getpgrp(), [], False
-    # Children are killed on sight, newest first: one that forks and exits in a loop outruns a whole listing.
-    for process in _unspared_processes():
-        seen.append(process)
-        if process.parent == own:
-            send(process.pid, signal.SIGKILL)
-            if process.group != own_group:
-                send(-process.group, signal.SIGKILL)
-            outrun |= not process.alive
-    for process in _below([own], seen):
-        send(process.pid, signal.SIGKILL)
-    return outrun
-
-
-def tie_to_our_life(group: int) -> None:
-    """For a child that has just been started, in a session of its own: have its group killed when we die."""
-    if sys.platform == "linux":
-        for end in kill_on_exit.lasting_pipe():
-            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
-    else:
-        _followed[:] = [tree_psutil.Kin(group)]
-        _ties.enter_context(kill_on_exit.ended_with_us(group))
-
-
-def end_tree(root: int) -> None:
-    send(root, signal.SIGSTOP)
-    _end_with_descendants(lambda: [root])
-
-
-def end_marked(assignment: str) -> None:
-    """Kill this user's processes that have exactly this in their environment, and their descendants."""
-    if sys.platform != "linux":
-        return _end_with_descendants(lambda: tree_psutil.marked(*assignment.split("=", 1)))
-    mark = os.fsencode(assignment)
-    return _end_with_descendants(
-        lambda: (pid for pid in _all_pids() if _is_own_users(pid) and mark in read_about(pid, "environ").split(b"\0"))
+        return ended, any(tracker.has_processes_left(ended) for tracker in _trackers)
+    # A child is listed in /proc until it is reaped, so this cannot miss one.
+    own_pid = os.getpid()
+    return ended, has_children and (
+        not _excluded or any(process.parent == own_pid for process in _included_processes())
     )
 
 
-def _end_with_descendants(find: Callable[[], Iterable[int]]) -> None:
-    deadline = time.monotonic() + KILL_PATIENCE
-    strays: set[int] = set()
+def kill_descendants(group: int, grace_seconds: float = 0) -> bool:
+    """Kill and reap every descendant, starting with one process group. Return False if some would not die.
+
+    For `grace_seconds` the others are left to exit by themselves, which saves a search for them.
+    """
+    started = time.monotonic()
+    if reap()[1]:
+        send_signal(-group, signal.SIGKILL)
+    while reap()[1]:
+        if (waited := time.monotonic() - started) > KILL_TIMEOUT_SECONDS:
+            return False
+        if waited < grace_seconds:
+            time.sleep(0.0005 + waited / 2)
+        elif not _kill_sweep():
+            time.sleep(min(0.02, 0.0002 + waited / 10))
+    if sys.platform != "linux":
+        _kill_on_exit_stack.close()
+    return True
+
+
+def _kill_sweep() -> bool:
+    """Send SIGKILL to each descendant once. Return True if a child had already exited, as it may have forked first."""
+    own_pid, own_group, listed, met_zombie = os.getpid(), os.getpgrp(), [], False
+    # Children are killed on sight, newest first: one that forks and exits in a loop outruns a whole listing.
+    for process in _included_processes():
+        listed.append(process)
+        if process.parent == own_pid:
+            send_signal(process.pid, signal.SIGKILL)
+            if process.group != own_group:
+                send_signal(-process.group, signal.SIGKILL)
+            met_zombie |= not process.alive
+    for process in _descendants_of([own_pid], listed):
+        send_signal(process.pid, signal.SIGKILL)
+    return met_zombie
+
+
+def kill_group_when_we_die(group: int) -> None:
+    """Have a new child's process group killed when this process dies. The child must be in a session of its own."""
+    if sys.platform == "linux":
+        for end in kill_on_exit.shared_kill_pipe():
+            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+    else:
+        _trackers[:] = [tree_psutil.ProcessTracker(group)]
+        _kill_on_exit_stack.enter_context(kill_on_exit.ended_with_us(group))
+
+
+def end_tree(root: int) -> None:
+    """Kill a process and all of its descendants."""
+    send_signal(root, signal.SIGSTOP)
+    _kill_with_descendants(lambda: [root])
+
+
+def end_marked(assignment: str) -> None:
+    """Kill this user's processes that have exactly this NAME=VALUE in their environment, and their descendants."""
+    if sys.platform != "linux":
+        return _kill_with_descendants(lambda: tree_psutil.find_by_variable(*assignment.split("=", 1)))
+    encoded = os.fsencode(assignment)
+    return _kill_with_descendants(
+        lambda: (
+            pid
+            for pid in _all_pids()
+            if _is_owned_by_this_user(pid) and encoded in read_proc_file(pid, "environ").split(b"\0")
+        )
+    )
+
+
+def _kill_with_descendants(find_roots: Callable[[], Iterable[int]]) -> None:
+    deadline = time.monotonic() + KILL_TIMEOUT_SECONDS
+    stopped: set[int] = set()
     # All are stopped before any is killed, or a child forked meanwhile would lose the parent that gives it away.
     while time.monotonic() < deadline:
-        marked = set()
-        for pid in find():
+        roots = set()
+        for pid in find_roots():
             if pid != os.getpid():
-                send(pid, signal.SIGSTOP)
-                marked.add(pid)
-        if not marked | strays:
+                send_signal(pid, signal.SIGSTOP)
+                roots.add(pid)
+        if not roots | stopped:
             return
-        found = marked | {process.pid for process in _below(marked | strays, _all_processes())}
-        if not (new := found - strays - {os.getpid()}):
+        found = roots | {process.pid for process in _descendants_of(roots | stopped, _all_processes())}
+        if not (new := found - stopped - {os.getpid()}):
             break
         for pid in new:
-            send(pid, signal.SIGSTOP)
-        strays |= new
-    for pid in strays:
-        send(pid, signal.SIGKILL)
+            send_signal(pid, signal.SIGSTOP)
+        stopped |= new
+    for pid in stopped:
+        send_signal(pid, signal.SIGKILL)
 
 
-def _below(roots: Iterable[int], processes: Iterable[Process]) -> list[Process]:
-    """Parents come before their children."""
+def _descendants_of(roots: Iterable[int], processes: Iterable[ProcessInfo]) -> list[ProcessInfo]:
+    """Return the processes that descend from `roots`, parents before their children."""
     children = defaultdict(list)
     for process in processes:
         children[process.parent].append(process)
@@ -202,31 +218,32 @@ def _below(roots: Iterable[int], processes: Iterable[Process]) -> list[Process]:
     return found
 
 
-def _unspared_processes() -> Iterator[Process]:
+def _included_processes() -> Iterator[ProcessInfo]:
     if sys.platform != "linux":
-        return (Process(*facts, alive=True) for each in _followed for facts in each.living())
-    return (process for process in _all_processes() if process.pid not in _spared)
+        return (ProcessInfo(*ids, alive=True) for tracker in _trackers for ids in tracker.list_living())
+    return (process for process in _all_processes() if process.pid not in _excluded)
 
 
-def _all_processes() -> Iterator[Process]:
+def _all_processes() -> Iterator[ProcessInfo]:
     if sys.platform != "linux":
-        return map(Process._make, tree_psutil.everyone())
-    return filter(None, map(look_up, _all_pids()))
+        return map(ProcessInfo._make, tree_psutil.all_processes())
+    return filter(None, map(find_process, _all_pids()))
 
 
 def _all_pids() -> Iterator[int]:
-    """Highest first."""
+    """Yield every process id, highest first."""
     return (int(name) for name in reversed(os.listdir("/proc")) if name.isdigit())
 
 
-def _is_own_users(pid: int) -> bool:
+def _is_owned_by_this_user(pid: int) -> bool:
     try:
         return os.stat(f"/proc/{pid}").st_uid == os.geteuid()
     except OSError:
         return False
 
 
-def read_about(pid: int, name: str) -> bytes:
+def read_proc_file(pid: int, name: str) -> bytes:
+    """Return the content of /proc/PID/NAME, or nothing if it cannot be read."""
     try:
         with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
             return file.readall()

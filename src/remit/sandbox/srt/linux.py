@@ -1,7 +1,7 @@
-"""sandbox-runtime on Linux, where it writes a bubblewrap command. Remit adds what that lacks of its own promises.
+"""Runs a command under sandbox-runtime on Linux, where srt writes a bubblewrap command line that Remit tightens.
 
-srt's sandbox holds writes and the network. It would hide a folder under an empty one, so reads are held by a second
-sandbox inside it, with Remit's own masks.
+srt's sandbox restricts writes and the network. It would hide an unreadable folder under an empty one, so reads are
+restricted by a second bubblewrap inside it, with the mounts from `masks.py`.
 """
 
 # ruff: noqa: E402
@@ -21,31 +21,33 @@ from functools import partial
 
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.linux.namespaces import in_memory
+from remit.sandbox.linux.namespaces import memory_file
 from remit.sandbox.linux.seccomp import denials
 from remit.sandbox.policy.paths import within
 from remit.sandbox.policy.system import SHARED_MEMORY
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.processes import libc, tree
 from remit.sandbox.processes.child import Launch, spawn
-from remit.sandbox.processes.rlimits import set_backstops
+from remit.sandbox.processes.rlimits import set_kernel_limits
 from remit.sandbox.srt import make_stand_ins
-from remit.sandbox.srt.masks import LOOKED, LOOKS_PORT, STAND_INS, Masks
-from remit.sandbox.srt.rules import Rules, cannot_grant
-from remit.sandbox.srt.runtime import SHELL, Runtime
-from remit.sandbox.srt.wrapped import ProxyListener, Wrapped, launcher
+from remit.sandbox.srt.masks import REPORT_PORT, REPORT_WORD, STAND_INS_FOLDER, MaskPlan
+from remit.sandbox.srt.rules import SrtRules, cannot_grant_error
+from remit.sandbox.srt.runtime import SHELL, SrtRuntime
+from remit.sandbox.srt.wrapped import ProxyListener, WrappedProcess, build_launcher
 
-_PORT = 3128
-"""Where its relay listens, in the run's own network namespace."""
+_PROXY_PORT = 3128
+"""Where srt's relay to the proxy listens, in the run's network namespace."""
 _AWAIT_RELAYS = (
-    f"until {{ : < /dev/tcp/127.0.0.1/{_PORT} && : < /dev/tcp/127.0.0.1/{LOOKS_PORT}; }} 2> /dev/null; do "
+    f"until {{ : < /dev/tcp/127.0.0.1/{_PROXY_PORT} && : < /dev/tcp/127.0.0.1/{REPORT_PORT}; }} 2> /dev/null; do "
     '[ $SECONDS -lt 30 ] || { echo "socat did not start." >&2; exit 1; }; sleep 0.005; done'
 )
 _CLONE_NEWNS = 0x20000
 _MS_RDONLY, _MS_NOSUID, _MS_REMOUNT, _MS_BIND, _MS_REC, _MS_SLAVE = 0x1, 0x2, 0x20, 0x1000, 0x4000, 0x80000
 
 
-class Linux:
+class LinuxBackend:
+    """The part of the srt sandbox that is particular to Linux."""
+
     caveats = (
         "Under srt, `df` is right only for / and granted folders, and each granted folder seems a mounted disk.",
         "What lies inside a folder that is not granted fails `test -e`, as another program's id fails `kill -0`.",
@@ -53,58 +55,64 @@ class Linux:
     )
     has_own_shared_memory = True
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: SrtRuntime) -> None:
         self._runtime = runtime
-        self._bwrap, self._socat = _program("bwrap", "bubblewrap"), _program("socat", "socat")
+        self._bwrap, self._socat = _find_program("bwrap", "bubblewrap"), _find_program("socat", "socat")
 
-    def check(self, rules: Rules) -> None:
+    def check(self, rules: SrtRules) -> None:
         permissions = rules.reach.confinement.authority.permissions
         if permissions.sockets:
-            raise cannot_grant(f"the socket {permissions.sockets[0]} on Linux", "Reach its server through a host")
-        # The way to each run's proxy is there for a moment.
+            raise cannot_grant_error(f"the socket {permissions.sockets[0]} on Linux", "Reach its server through a host")
+        # Each run's proxy socket is there for a moment.
         for path in (*permissions.read, *permissions.write):
             if within(path, SHARED_MEMORY):
-                raise cannot_grant(path, "Keep the files in another folder")
+                raise cannot_grant_error(path, "Keep the files in another folder")
 
-    def start(self, launch: Launch, rules: Rules, door: ProxyListener, cleanup: ExitStack) -> Wrapped:
-        # No grant covers /dev/shm, so no run can put another socket in their place. Once mounted, they need no names.
-        addresses = for_proxy, for_looks = [f"{SHARED_MEMORY}/remit-{secrets.token_hex(8)}" for _ in range(2)]
-        door.open(_listener(for_proxy, cleanup), on_use=partial(_remove, *addresses))
-        door.open(_listener(for_looks, cleanup), serve=partial(_hear_of_look, door.witness))
-        script, variables = launcher(launch, _PORT, any_host=door.any_host)
-        # Its own filter would leave datagram sockets and keyrings open, root with capabilities, and /proc showing
+    def start(
+        self, launch: Launch, rules: SrtRules, proxy_listener: ProxyListener, cleanup: ExitStack
+    ) -> WrappedProcess:
+        # No grant covers /dev/shm, so no run can replace these sockets. Once they are mounted, they can be unlinked.
+        addresses = proxy_socket, report_socket = [f"{SHARED_MEMORY}/remit-{secrets.token_hex(8)}" for _ in range(2)]
+        proxy_listener.open(_listen_at(proxy_socket, cleanup), on_use=partial(_remove, *addresses))
+        proxy_listener.open(
+            _listen_at(report_socket, cleanup), serve=partial(_record_process_listing, proxy_listener.recorder)
+        )
+        script, variables = build_launcher(launch, _PROXY_PORT, any_host=proxy_listener.any_host)
+        # srt's own filter would leave datagram sockets and keyrings open, root with capabilities, and /proc showing
         # other ids than the command knows. Ours goes on in a second sandbox, out of which the relays are not reached.
-        side_doors = in_memory(denials(any_host=False, namespaces=True, supervised=False), cleanup)
-        masks = Masks(rules, launch.used_paths, launch.cwd)
-        stand_ins = in_memory(json.dumps(masks.stand_ins).encode(), cleanup)
-        mounts = in_memory(os.fsencode("".join(f"{word}\0" for word in masks.arguments)), cleanup)
+        deny_filter = memory_file(denials(any_host=False, namespaces=True, supervised=False), cleanup)
+        masks = MaskPlan(rules, launch.used_paths, launch.cwd)
+        stand_ins = memory_file(json.dumps(masks.stand_ins).encode(), cleanup)
+        mounts = memory_file(os.fsencode("".join(f"{word}\0" for word in masks.arguments)), cleanup)
         inner = [self._bwrap, "--unshare-user", "--bind", "/", "/", "--args", str(mounts), "--cap-drop", "ALL"]
-        inner += ["--seccomp", str(side_doors), SHELL, "-c", script]
-        make = shlex.join([os.path.realpath(sys.executable), "-IS", make_stand_ins.__file__])
-        command = f"{make} <&{stand_ins} || exit; {_AWAIT_RELAYS}; exec {shlex.join(inner)} {stand_ins}<&-"
-        argv = self._runtime.wrap("Linux", command, self._parameters(rules, for_proxy, for_looks))
+        inner += ["--seccomp", str(deny_filter), SHELL, "-c", script]
+        make_command = shlex.join([os.path.realpath(sys.executable), "-IS", make_stand_ins.__file__])
+        command = f"{make_command} <&{stand_ins} || exit; {_AWAIT_RELAYS}; exec {shlex.join(inner)} {stand_ins}<&-"
+        argv = self._runtime.wrap("Linux", command, self._parameters(rules, proxy_socket, report_socket))
         if argv[0] != self._bwrap:
             raise OSError("the grant takes more rules than fit on a command line; grant fewer or smaller folders")
         end = argv.index("--")
-        added = ["--unshare-ipc", "--tmpfs", STAND_INS]
-        added += [*(word for each in addresses for word in ("--ro-bind", each, each)), "--remount-ro", "/dev"]
+        added = ["--unshare-ipc", "--tmpfs", STAND_INS_FOLDER]
+        added += [*(word for address in addresses for word in ("--ro-bind", address, address)), "--remount-ro", "/dev"]
         added += ["--cap-add", "CAP_SETFCAP"] if os.geteuid() == 0 else []  # to be root in the second sandbox too
         argv[end:end] = added
 
         def prepare() -> None:
-            set_backstops(os.getpid(), launch.processes)
-            os.dup2(_protect_devices(launch, ExitStack()).stdin, 0)
+            set_kernel_limits(os.getpid(), launch.process_limit)
+            os.dup2(_make_devices_read_only(launch, ExitStack()).stdin, 0)
 
         try:
-            keep = (launch.output, side_doors, stand_ins, mounts)
-            return _Nested(launch, argv, variables, cleanup, lambda outer: spawn(outer, keep=keep, prepare=prepare))
+            pass_fds = (launch.output, deny_filter, stand_ins, mounts)
+            return _NestedProcess(
+                launch, argv, variables, cleanup, lambda outer: spawn(outer, pass_fds=pass_fds, before_exec=prepare)
+            )
         except subprocess.SubprocessError:
             raise OSError("the machine's devices could not be made read-only") from None
 
-    def _parameters(self, rules: Rules, for_proxy: str, for_looks: str) -> dict[str, object]:
+    def _parameters(self, rules: SrtRules, proxy_socket: str, report_socket: str) -> dict[str, object]:
         return {
-            "httpSocketPath": for_proxy,
-            "socksSocketPath": for_looks,
+            "httpSocketPath": proxy_socket,
+            "socksSocketPath": report_socket,
             "writeConfig": {"allowOnly": rules.writable, "denyWithinAllow": rules.read_only},
             "bwrapPath": self._bwrap,
             "socatPath": self._socat,
@@ -113,11 +121,11 @@ class Linux:
         }
 
 
-def _protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
-    """bwrap binds the machine's own /dev/null, whose owner could change its mode for everyone.
+def _make_devices_read_only(launch: Launch, cleanup: ExitStack) -> Launch:
+    """Remount /dev read-only if this user owns /dev/null, and return the launch with its stdin reopened if need be.
 
-    On a read-only mount a device can still be written to, and bwrap's binds inherit the flag. This changes the mounts
-    of the calling thread alone.
+    bwrap binds the host's own /dev/null, whose owner could change its mode for everyone. On a read-only mount a device
+    can still be written to, and bwrap's binds inherit the flag. This changes the mounts of the calling thread alone.
     """
     if (null := os.stat(os.devnull)).st_uid != os.geteuid():
         return launch
@@ -131,24 +139,26 @@ def _protect_devices(launch: Launch, cleanup: ExitStack) -> Launch:
     return launch._replace(stdin=stdin)
 
 
-class _Nested(Wrapped):
+class _NestedProcess(WrappedProcess):
+    """A command in Remit's bubblewrap, inside srt's."""
+
     is_wrapper = True
 
-    def hold_wrappers(self) -> set[int]:
-        """The relays and the rest of the outer sandbox have its first process's mounts. The command has its own."""
-        held, below = super().hold_wrappers(), tree.descendants()
-        outer = {_mounts_of(process.pid) for process in below if process.parent == self.pid} - {None}
-        return held | {process.pid for process in below if _mounts_of(process.pid) in outer}
+    def exempt_wrappers(self) -> set[int]:
+        """Also exempt srt's relays and the rest of the outer sandbox, which are known by their mount namespace."""
+        wrappers, descendants = super().exempt_wrappers(), tree.descendants()
+        outer = {_mount_namespace_of(process.pid) for process in descendants if process.parent == self.pid} - {None}
+        return wrappers | {process.pid for process in descendants if _mount_namespace_of(process.pid) in outer}
 
 
-def _mounts_of(pid: int) -> str | None:
+def _mount_namespace_of(pid: int) -> str | None:
     try:
         return os.readlink(f"/proc/{pid}/ns/mnt")
     except OSError:
         return None
 
 
-def _listener(path: str, cleanup: ExitStack) -> socket.socket:
+def _listen_at(path: str, cleanup: ExitStack) -> socket.socket:
     listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
     listener.bind(path)
     cleanup.callback(_remove, path)
@@ -157,11 +167,12 @@ def _listener(path: str, cleanup: ExitStack) -> socket.socket:
     return listener
 
 
-def _hear_of_look(witness: AccessRecorder, connection: socket.socket) -> None:
+def _record_process_listing(recorder: AccessRecorder, connection: socket.socket) -> None:
+    """Record the refusal that the stand-in for `ps` or `pgrep` reports over this connection."""
     with connection:
         connection.settimeout(1)
-        if connection.recv(len(LOOKED)) == LOOKED.encode():
-            witness.refuse(Refusal("processes", "processes"))
+        if connection.recv(len(REPORT_WORD)) == REPORT_WORD.encode():
+            recorder.record_refusal(Refusal("processes", "processes"))
 
 
 def _remove(*paths: str) -> None:
@@ -170,7 +181,7 @@ def _remove(*paths: str) -> None:
             os.unlink(path)
 
 
-def _program(name: str, package: str) -> str:
+def _find_program(name: str, package: str) -> str:
     if not (program := shutil.which(name)):
         raise SandboxUnavailable(f"On Linux, srt needs {name}: install the {package} package.")
     return os.path.realpath(program)

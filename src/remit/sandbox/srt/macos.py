@@ -1,4 +1,4 @@
-"""sandbox-runtime on macOS, where it writes a Seatbelt profile. This has never been run on a Mac."""
+"""Runs a command under sandbox-runtime on macOS, where srt writes a Seatbelt profile. This has never run on a Mac."""
 
 import os
 import re
@@ -14,21 +14,24 @@ from remit.sandbox.policy.system import DEVICES
 from remit.sandbox.policy.variables import LOOPBACK
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.processes.child import Launch, spawn
-from remit.sandbox.srt.rules import Rules, cannot_grant, is_speakable
-from remit.sandbox.srt.runtime import Runtime
-from remit.sandbox.srt.wrapped import ProxyListener, Wrapped, launcher
+from remit.sandbox.srt.rules import SrtRules, cannot_grant_error, is_expressible
+from remit.sandbox.srt.runtime import SrtRuntime
+from remit.sandbox.srt.wrapped import ProxyListener, WrappedProcess, build_launcher
 
 _DEVICES = (*DEVICES, "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/dtracehelper")
-_SECOND_NAME = "/System/Volumes/Data"
-"""Every file of the user's can be reached below this too."""
+_DATA_VOLUME = "/System/Volumes/Data"
+"""Every file of the user's has a second path below this."""
 _PIN = ".remit-pin"
+"""The name of a file that need not exist. A ban on writing it keeps its folder from being renamed."""
 _LAST_PLAIN_CHARACTER = re.compile(r"([A-Za-z0-9])([^A-Za-z0-9]*)$")
 _SOME_PORTS = (1, 65535)
-_SHOW_WHAT_EXISTS = "\n(allow file-read-metadata)"
+_ALLOW_METADATA = "\n(allow file-read-metadata)"
 """srt allows this only for folders, so `test -e` would take a closed file to be absent."""
 
 
-class MacOS:
+class MacOSBackend:
+    """The part of the srt sandbox that is particular to macOS."""
+
     caveats = (
         "Confinement on macOS is untested, beyond the trial that Remit has just made here.",
         "srt lets a run read apps' preferences, list processes, share POSIX memory with other programs, and call some "
@@ -38,35 +41,42 @@ class MacOS:
     )
     has_own_shared_memory = False
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: SrtRuntime) -> None:
         self._runtime = runtime
 
-    def check(self, rules: Rules) -> None:
+    def check(self, rules: SrtRules) -> None:
         permissions = rules.reach.confinement.authority.permissions
         for name in permissions.sockets:
-            if name.startswith(ABSTRACT) or not is_speakable(name):
-                raise cannot_grant(f"the socket {name!a}", "Name a socket by a path with no *, ?, [ or ]")
+            if name.startswith(ABSTRACT) or not is_expressible(name):
+                raise cannot_grant_error(f"the socket {name!a}", "Name a socket by a path with no *, ?, [ or ]")
         for host in () if permissions.any_host else (LOOPBACK, "localhost"):
             if all(allows_host(permissions.network, host, port) for port in _SOME_PORTS):
                 raise SandboxUnavailable(
                     f"Under srt, every port of {host} would take in the proxies of other runs. Name the port."
                 )
 
-    def start(self, launch: Launch, rules: Rules, door: ProxyListener, cleanup: ExitStack) -> Wrapped:
-        port = door.open(socket.create_server((LOOPBACK, 0)))[1]
-        script, variables = launcher(launch, port, any_host=door.any_host)
+    def start(
+        self, launch: Launch, rules: SrtRules, proxy_listener: ProxyListener, cleanup: ExitStack
+    ) -> WrappedProcess:
+        port = proxy_listener.open(socket.create_server((LOOPBACK, 0)))[1]
+        script, variables = build_launcher(launch, port, any_host=proxy_listener.any_host)
         argv = self.command_line(script, rules, port, launch.used_paths)
-        return Wrapped(
-            launch, ["/usr/bin/env", *argv[1:]], variables, cleanup, lambda it: spawn(it, keep=[launch.output])
+        return WrappedProcess(
+            launch,
+            ["/usr/bin/env", *argv[1:]],
+            variables,
+            cleanup,
+            lambda outer: spawn(outer, pass_fds=[launch.output]),
         )
 
-    def command_line(self, script: str, rules: Rules, port: int, used_paths: Iterable[str]) -> list[str]:
-        links = [link for link in rules.links(used_paths) if rules.reach.access(link) < Access.READ]
-        readable = [*rules.readable, *_DEVICES, *filter(is_speakable, links)]
-        # A plain ban inside an open folder would also close whatever is open inside it. A pattern spares that.
+    def command_line(self, script: str, rules: SrtRules, port: int, used_paths: Iterable[str]) -> list[str]:
+        """Return the command line that runs the script under the Seatbelt profile for these rules."""
+        links = [link for link in rules.symlinks(used_paths) if rules.reach.access(link) < Access.READ]
+        readable = [*rules.readable, *_DEVICES, *filter(is_expressible, links)]
+        # A ban by plain path would also close the readable paths inside it. A ban by pattern does not.
         closed = [
-            _as_pattern(path) if path != "/" and any(within(each, path) for each in readable) else path
-            for path in (*rules.closed, _SECOND_NAME)
+            _as_pattern(path) if path != "/" and any(within(allowed, path) for allowed in readable) else path
+            for path in (*rules.closed, _DATA_VOLUME)
         ]
         # A ban keeps the folders above it in place. Without one, a write path could be swapped for a link.
         pins = [os.path.join(path, _PIN) for path in rules.writable if not within_any(path, rules.read_only)]
@@ -82,10 +92,10 @@ class MacOS:
             "writeConfig": {"allowOnly": [*rules.writable, *_DEVICES], "denyWithinAllow": [*rules.read_only, *pins]},
         }
         argv = self._runtime.wrap("MacOS", script, parameters)
-        argv[argv.index("-p") + 1] += _SHOW_WHAT_EXISTS
+        argv[argv.index("-p") + 1] += _ALLOW_METADATA
         return argv
 
 
 def _as_pattern(path: str) -> str:
-    """One that matches only this path."""
+    """Return a glob pattern that matches only this path."""
     return _LAST_PLAIN_CHARACTER.sub(r"[\1]\2", path)

@@ -1,4 +1,7 @@
-"""A program that makes the stand-ins listed on its input. It runs in srt's sandbox, with the standard library alone."""
+"""A program that creates the stand-in files (see `masks.py`) that its stdin lists as JSON.
+
+It runs inside srt's sandbox, and so imports only the standard library.
+"""
 
 import json
 import os

@@ -1,74 +1,81 @@
-"""Turns a reach into the four lists of paths that sandbox-runtime takes."""
+"""Turns a run's `PathRules` into the four lists of paths that sandbox-runtime takes."""
 
 import os
 import re
 from collections.abc import Iterable, Sequence
 
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import entries, links_to, parents, within_any
+from remit.sandbox.policy.paths import entries, parents, symlinks_in_paths, within_any
 from remit.sandbox.port import SandboxUnavailable
 
-_UNSPEAKABLE = re.compile(r"[*?\[\]\x00-\x1f\ud800-\udfff]|__GLOBSTAR")
-"""It would read these as a pattern, or they would not survive the way to the profile."""
+_INEXPRESSIBLE = re.compile(r"[*?\[\]\x00-\x1f\ud800-\udfff]|__GLOBSTAR")
+"""srt would read these as a pattern, or they would be mangled on the way to the profile."""
 
 
-class Rules:
-    """Raises SandboxUnavailable for a reach that cannot be put in its terms."""
+class SrtRules:
+    """The paths that are `readable`, `closed`, `writable` and `read_only` for one run.
 
-    def __init__(self, reach: PathRules, own_code: Sequence[str]) -> None:
-        self.reach = reach
-        self.homes = reach.open_homes()
+    The constructor raises SandboxUnavailable if srt cannot express the path rules.
+    """
+
+    def __init__(self, path_rules: PathRules, srt_code: Sequence[str]) -> None:
+        self.reach = path_rules
+        self.homes = path_rules.readable_homes()
         self.left_out: list[str] = []
-        """Entries of a granted folder that needed a rule of their own, and whose names cannot be given."""
+        """Entries of a granted folder that needed a rule of their own, but whose names srt cannot express."""
         # A home's hidden entries are closed as one, since more may come. Those that are granted need a rule each.
         regions = {
             path: access
-            for path, access in reach.regions().items()
-            if access >= Access.READ or os.path.dirname(path) not in self.homes or path == reach.remit_home
+            for path, access in path_rules.regions().items()
+            if access >= Access.READ or os.path.dirname(path) not in self.homes or path == path_rules.remit_home
         }
-        named = (entry.path for home in self.homes for entry in entries(home) if entry.name.startswith("."))
-        regions |= {path: access for path in named if (access := reach.access(path)) >= Access.READ}
-        for path in (*regions, *self.homes, reach.remit_home):
-            _require_speakable(path)
+        hidden = (entry.path for home in self.homes for entry in entries(home) if entry.name.startswith("."))
+        regions |= {path: access for path in hidden if (access := path_rules.access(path)) >= Access.READ}
+        for path in (*regions, *self.homes, path_rules.remit_home):
+            _require_expressible(path)
         self.readable = [path for path, access in regions.items() if access >= Access.READ]
         self.closed = [path for path in regions if path not in self.readable]
         if "/" not in self.readable:
             self.closed.insert(0, "/")
         # A ban on writing allows no exception, and the run's own folders lie in Remit's home. So a write path that
         # holds a home is given entry by entry, and needs no ban.
-        holders = {folder for home in (reach.remit_home, *self.homes) for folder in (home, *parents(home))}
-        self.split = sorted(folder for folder in holders if reach.access(folder) is Access.WRITE)
+        around_homes = {folder for home in (path_rules.remit_home, *self.homes) for folder in (home, *parents(home))}
+        self.split = sorted(folder for folder in around_homes if path_rules.access(folder) is Access.WRITE)
+        """The writable folders that are granted entry by entry."""
         granted = [path for path, access in regions.items() if access is Access.WRITE]
-        self.writable = sorted({*granted, *self._entries_of(self.split, Access.WRITE)} - {*self.split})
+        self.writable = sorted({*granted, *self._allowed_entries(self.split, Access.WRITE)} - {*self.split})
         for path in self.writable:
-            if within_any(path, own_code):
+            if within_any(path, srt_code):
                 raise SandboxUnavailable(f"{path} is part of srt's own code, which no run that it confines may change.")
-        fixed = [*(path for path, access in regions.items() if access is not Access.WRITE), *own_code]
-        self.read_only = [_require_speakable(path) for path in fixed if within_any(path, self.writable)]
+        unwritable = [*(path for path, access in regions.items() if access is not Access.WRITE), *srt_code]
+        self.read_only = [_require_expressible(path) for path in unwritable if within_any(path, self.writable)]
 
-    def _entries_of(self, folders: Iterable[str], needed: Access) -> list[str]:
+    def _allowed_entries(self, folders: Iterable[str], needed: Access) -> list[str]:
         found = [entry.path for folder in folders for entry in entries(folder) if not entry.is_symlink()]
         allowed = [path for path in found if self.reach.access(path) >= needed]
-        self.left_out += [path for path in allowed if not is_speakable(path) and path not in self.left_out]
-        return list(filter(is_speakable, allowed))
+        self.left_out += [path for path in allowed if not is_expressible(path) and path not in self.left_out]
+        return list(filter(is_expressible, allowed))
 
-    def links(self, used_paths: Iterable[str]) -> dict[str, str]:
-        return self.reach.system.links() | links_to(self.reach.known_paths(used_paths))
+    def symlinks(self, used_paths: Iterable[str]) -> dict[str, str]:
+        """Return the symlinks that the run must be able to follow, with their targets."""
+        return self.reach.system.symlinks() | symlinks_in_paths(self.reach.known_paths(used_paths))
 
 
-def cannot_grant(what: str, instead: str) -> SandboxUnavailable:
+def cannot_grant_error(what: str, instead: str) -> SandboxUnavailable:
+    """Return the error for a permission that srt cannot enforce, with what to do `instead`."""
     return SandboxUnavailable(
         f"srt cannot grant {what}. {instead}. Or use bubblewrap or Landlock on Linux, or give the task "
         "`permissions: {unconfined: true}`."
     )
 
 
-def is_speakable(path: str) -> bool:
-    return not _UNSPEAKABLE.search(path)
+def is_expressible(path: str) -> bool:
+    """Whether the path can be named in a rule for srt."""
+    return not _INEXPRESSIBLE.search(path)
 
 
-def _require_speakable(path: str) -> str:
-    if not is_speakable(path):
+def _require_expressible(path: str) -> str:
+    if not is_expressible(path):
         raise SandboxUnavailable(
             f"srt cannot make a rule for {path!a}, as it takes no path with *, ?, [, ] or an unprintable character. "
             "Rename it, or grant the folder that holds it."

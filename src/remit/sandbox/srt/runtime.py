@@ -1,4 +1,4 @@
-"""The installed sandbox-runtime, which writes the command line that confines a command."""
+"""Finds the installed sandbox-runtime package, and has it write the command line that confines a command."""
 
 import json
 import os
@@ -12,36 +12,39 @@ from typing import Literal, Self
 from remit.sandbox.port import SandboxUnavailable
 
 PACKAGE, VERSION = "@anthropic-ai/sandbox-runtime", "0.0.78"
-"""One version alone: what holds a run on macOS is known only from reading the profile that this one writes."""
+"""Only this version is accepted: what confines a run on macOS is known only from reading the profile that it writes."""
 SHELL = "/bin/bash"
 
 _INSTALL = f"with Node 20.11 or later, run `npm install -g {PACKAGE}@{VERSION}`, and have `srt` on Remit's PATH"
 _SCRIPT = os.path.join(os.path.dirname(__file__), "wrap.mjs")
-_PATIENCE = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Runtime:
+class SrtRuntime:
+    """The paths of Node and of the sandbox-runtime package."""
+
     node: str
     package: str
 
     @classmethod
     def find(cls) -> Self:
+        """Find both through the PATH. Raises SandboxUnavailable if either is missing, or srt's version is wrong."""
         program, node = shutil.which("srt"), shutil.which("node")
         package = os.path.dirname(os.path.dirname(os.path.realpath(program or "/")))
-        if not (program and node and (version := _version_in(package))):
+        if not (program and node and (version := _read_version(package))):
             raise SandboxUnavailable(f"sandbox-runtime is not installed: {_INSTALL}.")
         if version != VERSION:
             raise SandboxUnavailable(f"sandbox-runtime is at {version}, and Remit needs {VERSION}: {_INSTALL}.")
         return cls(os.path.abspath(node), package)
 
     @property
-    def code(self) -> tuple[str, ...]:
-        """A run that could write there would choose the rules of the next."""
+    def code_paths(self) -> tuple[str, ...]:
+        """The paths of srt's code. A run that could write there would choose the rules of the next."""
         return os.path.realpath(self.node), self.package
 
     def wrap(self, system: Literal["Linux", "MacOS"], command: str, parameters: Mapping[str, object]) -> list[str]:
-        """Raises OSError."""
+        """Return the command line that runs a shell command in srt's sandbox. Raises OSError."""
         request = {
             "module": f"{self.package}/dist/sandbox/{system.lower()}-sandbox-utils.js",
             "wrapper": f"wrapCommandWithSandbox{system}",
@@ -55,19 +58,19 @@ class Runtime:
                 capture_output=True,
                 cwd=self.package,
                 env={},
-                timeout=_PATIENCE,
+                timeout=_TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise OSError(f"Node gave no answer in {_PATIENCE} s") from None
+            raise OSError(f"Node gave no answer in {_TIMEOUT_SECONDS} s") from None
         if done.returncode or not done.stdout:
             raise OSError(done.stderr.decode(errors="replace").strip()[-500:] or "Node gave no answer")
         return shlex.split(os.fsdecode(done.stdout))
 
 
-def _version_in(package: str) -> str | None:
+def _read_version(package: str) -> str | None:
     try:
         with open(os.path.join(package, "package.json"), "rb") as file:
-            about = json.load(file)
-        return str(about["version"]) if about["name"] == PACKAGE else None
+            manifest = json.load(file)
+        return str(manifest["version"]) if manifest["name"] == PACKAGE else None
     except (OSError, ValueError, LookupError, TypeError):
         return None

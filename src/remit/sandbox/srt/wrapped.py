@@ -1,4 +1,4 @@
-"""The way into the sandbox for a command, and the way out for its connections."""
+"""What srt needs on both systems: the script that starts a command in the sandbox, and the listener for its proxy."""
 
 import os
 import socket
@@ -11,18 +11,19 @@ from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.connections import Acceptor
 from remit.sandbox.egress.proxy import Proxy
 from remit.sandbox.policy.variables import LOOPBACK, PROXY_URL, PROXY_VARIABLES
-from remit.sandbox.processes.child import Child, Launch
+from remit.sandbox.processes.child import ChildProcess, Launch
 
-Serve = Callable[[socket.socket], None]
+ConnectionHandler = Callable[[socket.socket], None]
 
-_ENTERED = "remit: inside"
-_LONGEST_COMPLAINT = 16 * 1024
+_ENTERED_MESSAGE = "remit: inside"
+_MAX_ERROR_BYTES = 16 * 1024
 
 
-def launcher(launch: Launch, port: int, *, any_host: bool) -> tuple[str, dict[str, str]]:
-    """A script that becomes the command, once inside, and the variables that it takes the command from.
+def build_launcher(launch: Launch, port: int, *, any_host: bool) -> tuple[str, dict[str, str]]:
+    """Return a script that execs the command inside the sandbox, and the variables that carry the command to it.
 
-    Under these names, the task's variables act on none of the programs on the way, and show in no process listing.
+    The task's variables travel under other names, so that they affect none of the programs on the way and show in no
+    process listing.
     """
     env = {**dict.fromkeys(PROXY_VARIABLES if any_host else (), PROXY_URL), **launch.env}
     env |= {name: f"http://{LOOPBACK}:{port}" for name in PROXY_VARIABLES if env.get(name) == PROXY_URL}
@@ -31,15 +32,18 @@ def launcher(launch: Launch, port: int, *, any_host: bool) -> tuple[str, dict[st
     settings = {f"V{number}": f"{name}={value}" for number, (name, value) in enumerate(env.items())}
     words = {f"A{number}": word for number, word in enumerate(argv)}
     script = (
-        f'cd "$FOLDER" && echo "{_ENTERED}" >&2 && exec 2>&{launch.output} {launch.output}>&- && '
+        f'cd "$FOLDER" && echo "{_ENTERED_MESSAGE}" >&2 && exec 2>&{launch.output} {launch.output}>&- && '
         f"exec /usr/bin/env -S '-i -- {' '.join(f'${{{name}}}' for name in settings)}' "
         + " ".join(f'"${name}"' for name in words)
     )
     return 'eval "$SCRIPT"', {"PATH": os.defpath, "SCRIPT": script, "FOLDER": launch.cwd, **settings, **words}
 
 
-class Wrapped(Child):
-    """The sandbox's own complaints come through a pipe of their own, which is also told when the command starts."""
+class WrappedProcess(ChildProcess):
+    """A command that was started through srt's command line.
+
+    The sandbox's own errors come through a separate pipe, to which the launcher also writes once it is inside.
+    """
 
     def __init__(
         self,
@@ -49,22 +53,22 @@ class Wrapped(Child):
         cleanup: ExitStack,
         spawn: Callable[[Launch], int],
     ) -> None:
-        self._complaints, writer = os.pipe()
-        cleanup.callback(os.close, self._complaints)
-        os.set_blocking(self._complaints, False)
+        self._error_pipe, writer = os.pipe()
+        cleanup.callback(os.close, self._error_pipe)
+        os.set_blocking(self._error_pipe, False)
         outer = launch._replace(program=argv[0], argv=argv, env=variables, cwd="/")
         try:
-            super().__init__(spawn(outer._replace(output=writer, own_stdout=launch.stdout)))
+            super().__init__(spawn(outer._replace(output=writer, separate_stdout=launch.stdout)))
         finally:
             os.close(writer)
         self._cleanup = cleanup.pop_all()
 
-    def confirm(self) -> None:
-        said = ""
+    def raise_if_sandbox_failed(self) -> None:
+        printed = ""
         with suppress(BlockingIOError):
-            said = os.read(self._complaints, _LONGEST_COMPLAINT).decode(errors="replace")
-        if _ENTERED not in said.splitlines():
-            raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, said.strip() or "srt ended before it ran the command.")
+            printed = os.read(self._error_pipe, _MAX_ERROR_BYTES).decode(errors="replace")
+        if _ENTERED_MESSAGE not in printed.splitlines():
+            raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, printed.strip() or "srt ended before it ran the command.")
 
     def close(self) -> None:
         self._cleanup.close()
@@ -73,17 +77,20 @@ class Wrapped(Child):
 class ProxyListener:
     """Hands each connection to Remit's own proxy, the one place that the sandbox lets a command connect to."""
 
-    def __init__(self, witness: AccessRecorder, cleanup: ExitStack) -> None:
-        self.witness = witness
-        self.any_host = witness.permissions.any_host
-        self._proxy = Proxy(witness.permissions.network, witness.refuse)
+    def __init__(self, recorder: AccessRecorder, cleanup: ExitStack) -> None:
+        self.recorder = recorder
+        self.any_host = recorder.permissions.any_host
+        self._proxy = Proxy(recorder.permissions.network, recorder.record_refusal)
         self._cleanup = cleanup
         cleanup.callback(self._proxy.close)
 
     def open(
-        self, listener: socket.socket, on_use: Callable[[], None] = lambda: None, serve: Serve | None = None
+        self, listener: socket.socket, on_use: Callable[[], None] = lambda: None, serve: ConnectionHandler | None = None
     ) -> Any:
-        """Take over a listening socket, and give its address. `serve` takes the proxy's place."""
+        """Accept connections on a listening socket, in a thread, and return its address.
+
+        Each goes to `serve`, or by default to the proxy, and then `on_use` is called.
+        """
         self._cleanup.enter_context(listener)
 
         def take_connection(connection: socket.socket) -> None:

@@ -1,4 +1,4 @@
-"""Answers a trapped file call that the screen did not pass: names any refusal, then helps if the rules miss it."""
+"""The slow path for file calls: records any refusal, and emulates the call if the kernel would wrongly refuse it."""
 
 # ruff: noqa: E402
 import sys
@@ -10,43 +10,51 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 
-from remit.sandbox.access_recorder import AccessRecorder, Act, Write
+from remit.sandbox.access_recorder import AccessRecorder, Write, WriteKind
 from remit.sandbox.linux.ruleset import Ruleset
-from remit.sandbox.linux.supervisor.call import Call, Proceed, Result, failure
-from remit.sandbox.linux.supervisor.callers import Callers
-from remit.sandbox.linux.supervisor.emulate import Assistant
-from remit.sandbox.linux.supervisor.kernel_files import KernelFiles
-from remit.sandbox.linux.supervisor.metadata import Changer
-from remit.sandbox.linux.supervisor.missing_paths import MissingPaths
-from remit.sandbox.linux.supervisor.processes import Processes
+from remit.sandbox.linux.supervisor.call import CallResult, ContinueInKernel, TrappedCall, os_error
+from remit.sandbox.linux.supervisor.emulate import FileEmulator
+from remit.sandbox.linux.supervisor.kernel_files import KernelFileHandler
+from remit.sandbox.linux.supervisor.metadata import MetadataEmulator
+from remit.sandbox.linux.supervisor.missing_paths import PlaceholderHandler
+from remit.sandbox.linux.supervisor.proc_cache import ProcCache
+from remit.sandbox.linux.supervisor.processes import ProcessCallHandler
 from remit.sandbox.linux.supervisor.resolve_path import FileCall, read_file_call
-from remit.sandbox.linux.supervisor.shared_temp import SharedTemp
-from remit.sandbox.linux.supervisor.signatures import Operation, Signature
-from remit.sandbox.linux.supervisor.writes import writes_of
+from remit.sandbox.linux.supervisor.shared_temp import TempFolderHandler
+from remit.sandbox.linux.supervisor.signatures import FileOperation, SyscallSignature
+from remit.sandbox.linux.supervisor.writes import describe_writes
 from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.paths import within, within_any
 from remit.sandbox.policy.system import SHARED_MEMORY
 
 
-class Files:
-    def __init__(
-        self, ruleset: Ruleset, witness: AccessRecorder, processes: Processes, callers: Callers, mounts: Collection[str]
-    ) -> None:
-        self._witness, self._reach = witness, ruleset.reach
-        self._assistant = Assistant(ruleset, witness, mounts)
-        self._kernel_files = KernelFiles(witness, processes, has_namespaces=ruleset.has_mounts)
-        self._missing_paths = MissingPaths(ruleset.reach, self._assistant.unmount)
-        self._shared_temp = SharedTemp(witness)
-        self._changer = Changer(ruleset.reach, callers)
+class FileCallHandler:
+    """Handles the file calls that the fast path did not let through."""
 
-    def handle(self, call: Call, signature: Signature) -> Result:
+    def __init__(
+        self,
+        ruleset: Ruleset,
+        recorder: AccessRecorder,
+        processes: ProcessCallHandler,
+        proc_cache: ProcCache,
+        mounts: Collection[str],
+    ) -> None:
+        self._recorder, self._path_rules = recorder, ruleset.reach
+        self._emulator = FileEmulator(ruleset, recorder, mounts)
+        self._kernel_files = KernelFileHandler(recorder, processes, has_namespaces=ruleset.has_mounts)
+        self._missing_paths = PlaceholderHandler(ruleset.reach, self._emulator.unmount)
+        self._shared_temp = TempFolderHandler(recorder)
+        self._metadata_emulator = MetadataEmulator(ruleset.reach, proc_cache)
+
+    def handle(self, call: TrappedCall, signature: SyscallSignature) -> CallResult:
+        """Resolve the call's paths, and offer it to each special case in turn and then to the emulator."""
         try:
-            file_call = read_file_call(call, signature, self._reach.view)
+            file_call = read_file_call(call, signature, self._path_rules.view)
         except PermissionError:
-            self._witness.missed()
-            raise Proceed from None
-        seen = file_call.place.seen
-        if within_any(seen, ("/proc", "/dev")) and not within(seen, SHARED_MEMORY):
+            self._recorder.record_unreadable_call()
+            raise ContinueInKernel from None
+        run_path = file_call.target.run_path
+        if within_any(run_path, ("/proc", "/dev")) and not within(run_path, SHARED_MEMORY):
             return self._kernel_files.handle(file_call)
         self._shared_temp.check(file_call)
         if handled := self._shared_temp.handle(file_call):
@@ -55,29 +63,36 @@ class Files:
             return None
         with suppress(OSError):  # A path has gone meanwhile, and the kernel will tell the run so.
             self._observe(file_call)
-        return self._assistant.assist(file_call)
+        return self._emulator.emulate(file_call)
 
-    def change(self, call: Call, signature: Signature, *, is_plain: bool) -> Result:
-        """For a change of mode, times and such with no read-only mounts, which Landlock would not judge."""
-        if not is_plain:
-            with suppress(Proceed):
+    def handle_metadata_change(
+        self, call: TrappedCall, signature: SyscallSignature, *, seems_allowed: bool
+    ) -> CallResult:
+        """Handle `chmod`, `utime` and the like for a run with no read-only mounts. Landlock does not check them.
+
+        Such a call never continues in the kernel. If it `seems_allowed`, emulating it is tried before the full handler.
+        """
+        if not seems_allowed:
+            with suppress(ContinueInKernel):
                 return self.handle(call, signature)
-        if self._changer.change_if_allowed(call, signature):
+        if self._metadata_emulator.change_if_allowed(call, signature):
             return None
-        if is_plain:
-            with suppress(Proceed):
+        if seems_allowed:
+            with suppress(ContinueInKernel):
                 return self.handle(call, signature)
-        raise failure(errno.EACCES)
+        raise os_error(errno.EACCES)
 
     def _observe(self, file_call: FileCall) -> None:
-        call, signature, flags, place, _ = file_call
-        witness, writes = self._witness, writes_of(file_call)
+        """Show the call's reads and writes to the access recorder."""
+        call, signature, flags, target, _ = file_call
+        recorder, writes = self._recorder, describe_writes(file_call)
         for write in writes:
-            witness.see(write, call)
-        if signature.operation is Operation.EXECUTE and os.access(place.host, os.X_OK):
-            witness.see_read(place.host, call, executes=True)
-        elif signature.operation is Operation.OPEN and not writes and not flags & (os.O_PATH | os.O_EXCL):
+            recorder.observe_write(write, call)
+        if signature.operation is FileOperation.EXECUTE and os.access(target.host_path, os.X_OK):
+            recorder.observe_read(target.host_path, call, executes=True)
+        elif signature.operation is FileOperation.OPEN and not writes and not flags & (os.O_PATH | os.O_EXCL):
             if not flags & os.O_CREAT:
-                witness.see_read(place.host, call, is_listing=bool(flags & os.O_DIRECTORY))
-            elif self._reach.access(place.host) < Access.READ:  # a lock file, which another night may have to make
-                witness.see(Write(Act.TOUCH, place.host), call)
+                recorder.observe_read(target.host_path, call, is_listing=bool(flags & os.O_DIRECTORY))
+            elif self._path_rules.access(target.host_path) < Access.READ:
+                # A lock file, which a later run may have to create.
+                recorder.observe_write(Write(WriteKind.TOUCH, target.host_path), call)

@@ -1,4 +1,4 @@
-"""The thread that answers a run's trapped calls."""
+"""The supervisor's thread, which receives a command's trapped calls and passes each to its handler."""
 
 # ruff: noqa: E402
 import sys
@@ -15,171 +15,189 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from remit.sandbox.access_recorder import AccessRecorder, WriteStopped
+from remit.sandbox.access_recorder import AccessRecorder, WriteBlocked
 from remit.sandbox.linux.namespaces import Namespaces
 from remit.sandbox.linux.ruleset import Ruleset
 from remit.sandbox.linux.seccomp import syscall_number
 from remit.sandbox.linux.supervisor import shared_ipc, sockets
 from remit.sandbox.linux.supervisor.call import (
-    CONTINUE,
+    FLAG_CONTINUE,
+    NOTIF_RECV,
+    NOTIF_SEND,
     NOTIFICATION,
-    RECEIVE,
     RESPONSE,
-    SEND,
-    Call,
-    Deferred,
-    Memory,
-    Opened,
-    Proceed,
-    Result,
+    CallResult,
+    ContinueInKernel,
+    DescriptorResult,
+    MemoryReader,
+    ResponseDeferred,
+    TrappedCall,
 )
-from remit.sandbox.linux.supervisor.callers import Callers
-from remit.sandbox.linux.supervisor.fast_path import Screen
-from remit.sandbox.linux.supervisor.files import Files
-from remit.sandbox.linux.supervisor.processes import Processes
-from remit.sandbox.linux.supervisor.signatures import BY_NUMBER, Operation
-from remit.sandbox.linux.supervisor.unwatched import see_start
+from remit.sandbox.linux.supervisor.fast_path import FastPath
+from remit.sandbox.linux.supervisor.files import FileCallHandler
+from remit.sandbox.linux.supervisor.proc_cache import ProcCache
+from remit.sandbox.linux.supervisor.processes import ProcessCallHandler
+from remit.sandbox.linux.supervisor.signatures import SIGNATURES_BY_NUMBER, FileOperation
+from remit.sandbox.linux.supervisor.unwatched import handle_execve
 from remit.sandbox.policy.system import kernel_version
 from remit.sandbox.processes import libc
 from remit.sandbox.processes.child import Loopback
-from remit.sandbox.processes.tree import KILL_PATIENCE
+from remit.sandbox.processes.tree import KILL_TIMEOUT_SECONDS
 from remit.wakeup_pipe import WakeupPipe
 
-_SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
+_NOTIF_SET_FLAGS, _WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 _EXECVE = syscall_number("execve")
-_BLANK = bytes(NOTIFICATION.size)
-_CHANGES = frozenset(number for number, each in BY_NUMBER.items() if each.operation is Operation.CHANGE)
-_MAY_MOVE_LINKS = (Operation.RENAME, Operation.HARD_LINK, Operation.MAKE_LINK, Operation.REMOVE)
-_RECEIVING_ENDS_WITH_THE_RUN = kernel_version() >= (6, 11)
-"""Before that it would wait for ever, so each call has to be polled for first."""
+_EMPTY_NOTIFICATION = bytes(NOTIFICATION.size)
+_METADATA_SYSCALLS = frozenset(
+    number for number, signature in SIGNATURES_BY_NUMBER.items() if signature.operation is FileOperation.CHANGE_METADATA
+)
+_MAY_MOVE_LINKS = (FileOperation.RENAME, FileOperation.HARD_LINK, FileOperation.MAKE_SYMLINK, FileOperation.REMOVE)
+_RECEIVE_FAILS_AFTER_EXIT = kernel_version() >= (6, 11)
+"""Before Linux 6.11, receiving blocks for ever once the last process has exited, so each call is polled for first."""
 
 
 class Supervisor:
-    """Takes the listener of a command's filter from `line`, and owns it. Once that is closed, trapped calls fail."""
+    """Answers one command's trapped calls, on a thread that starts at once.
+
+    The command sends its seccomp listener over `channel`. Once the listener is closed, every trapped call fails.
+    """
 
     def __init__(
         self,
-        line: socket.socket,
-        witness: AccessRecorder,
+        channel: socket.socket,
+        recorder: AccessRecorder,
         loopback: Loopback,
         ruleset: Ruleset,
         namespaces: Namespaces | None,
     ) -> None:
-        self._witness, self._loopback, self._ruleset, self._namespaces = witness, loopback, ruleset, namespaces
+        self._recorder, self._loopback, self._ruleset, self._namespaces = recorder, loopback, ruleset, namespaces
         self._mounts = list(namespaces.mounts) if namespaces else []
-        self._processes = Processes(witness, namespaces.pid if namespaces and namespaces.has_own_pids else None)
-        self._ipc = shared_ipc.SharedIpc()
-        self._memory, self._callers = Memory(), Callers(is_watched=witness.traps.is_watched)
-        self.fault: Exception | None = None
-        """What stopped it early. Every trapped call has failed since."""
-        self._closing = WakeupPipe()
-        self._thread = threading.Thread(target=self._serve, args=(line,), name="supervisor", daemon=True)
+        self._processes = ProcessCallHandler(
+            recorder, namespaces.pid if namespaces and namespaces.has_own_pids else None
+        )
+        self._ipc = shared_ipc.SysVIpcHandler()
+        self._memory, self._proc_cache = MemoryReader(), ProcCache(is_watched=recorder.traps.is_watched)
+        self.error: Exception | None = None
+        """The exception that stopped the thread early. Every trapped call has failed since."""
+        self._stop_pipe = WakeupPipe()
+        self._thread = threading.Thread(target=self._serve, args=(channel,), name="supervisor", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self._closing.wake()
-        self._thread.join(KILL_PATIENCE)  # it may be stuck in a call to a file server
+        self._stop_pipe.wake()
+        self._thread.join(KILL_TIMEOUT_SECONDS)  # it may be stuck in a call to a file server
         if not self._thread.is_alive():
-            self._closing.close()
+            self._stop_pipe.close()
 
     @cached_property
-    def _files(self) -> Files:
-        return Files(self._ruleset, self._witness, self._processes, self._callers, self._mounts)
+    def _files(self) -> FileCallHandler:
+        return FileCallHandler(self._ruleset, self._recorder, self._processes, self._proc_cache, self._mounts)
 
     @cached_property
-    def _sockets(self) -> sockets.Sockets:
+    def _sockets(self) -> sockets.SocketCallHandler:
         namespaces = self._namespaces
-        private_socket = namespaces.new_socket if namespaces and namespaces.has_own_network else None
-        return sockets.Sockets(self._witness, self._loopback, self._ruleset.abi, private_socket)
+        new_private_socket = namespaces.new_socket if namespaces and namespaces.has_own_network else None
+        return sockets.SocketCallHandler(self._recorder, self._loopback, self._ruleset.abi, new_private_socket)
 
-    def _serve(self, line: socket.socket) -> None:
-        libc.drop_capabilities()  # what it does for the run, it does with no more privilege than the run has
-        with line:
-            if not (received := socket.recv_fds(line, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]):
+    def _serve(self, channel: socket.socket) -> None:
+        libc.drop_capabilities()  # so that emulated calls have no more privilege than the run
+        with channel:
+            if not (received := socket.recv_fds(channel, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]):
                 return
         os.set_inheritable(listener := received[0], False)
         try:
             with suppress(OSError):  # faster, where the kernel has it
-                fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR)
-            self._answer_all(listener)
+                fcntl.ioctl(listener, _NOTIF_SET_FLAGS, _WAKE_ON_SAME_PROCESSOR)
+            self._answer_calls(listener)
         except Exception as error:
-            self.fault = error
+            self.error = error
         finally:
             os.close(listener)
             self._ipc.close()
             with suppress(OSError):
-                self._witness.complaints.close_logs()
-            self._callers.close()
+                self._recorder.complaints.close_logs()
+            self._proc_cache.close()
             if "_sockets" in vars(self):
                 self._sockets.close()
 
-    def _answer_all(self, listener: int) -> None:
-        """This is all that a plain call costs, so it makes as few calls of its own as it can."""
+    def _answer_calls(self, listener: int) -> None:
+        """Receive and answer calls until the command ends.
+
+        This loop is the whole cost of an allowed call, so it makes as few calls of its own as it can.
+        """
         poll = select.poll()
         poll.register(listener, select.POLLIN)
-        poll.register(self._closing, select.POLLIN)
-        waiting, witness, traps, next_id = [(listener, select.POLLIN)], self._witness, self._witness.traps, None
-        screen = Screen(self._ruleset, witness, self._callers, self._mounts)
-        # Landlock does not judge modes and times, so with no read-only mounts each such change is made here.
-        changes = () if self._ruleset.has_mounts else _CHANGES
-        is_screened = bool(witness.recorder or self._ruleset.reach.view.redirected)
-        ioctl, unpack, pack, passes = fcntl.ioctl, NOTIFICATION.unpack, RESPONSE.pack, screen.passes
-        may_block, start_of_unwatched = False, None if traps.is_watched else _EXECVE
-        while may_block or poll.poll() == waiting:
+        poll.register(self._stop_pipe, select.POLLIN)
+        call_is_waiting = [(listener, select.POLLIN)]
+        recorder, traps, next_id = self._recorder, self._recorder.traps, None
+        fast_path = FastPath(self._ruleset, recorder, self._proc_cache, self._mounts)
+        # Landlock does not check modes and times, so with no read-only mounts each such change is emulated.
+        metadata_syscalls = () if self._ruleset.has_mounts else _METADATA_SYSCALLS
+        must_check_metadata = bool(recorder.recorder or self._ruleset.reach.view.redirected)
+        ioctl, unpack, pack, allows = fcntl.ioctl, NOTIFICATION.unpack, RESPONSE.pack, fast_path.allows
+        may_block, unwatched_execve = False, None if traps.is_watched else _EXECVE
+        while may_block or poll.poll() == call_is_waiting:
             try:
-                fields = unpack(ioctl(listener, RECEIVE, _BLANK))
-                may_block, call_id, number = _RECEIVING_ENDS_WITH_THE_RUN, fields[0], fields[2]
-                if call_id != next_id and next_id is not None:  # ids go up by one
+                fields = unpack(ioctl(listener, NOTIF_RECV, _EMPTY_NOTIFICATION))
+                may_block, call_id, number = _RECEIVE_FAILS_AFTER_EXIT, fields[0], fields[2]
+                if call_id != next_id and next_id is not None:  # ids go up by one, so a gap is a withdrawn call
                     traps.interrupted += 1
-                traps.calls, next_id, is_plain = traps.calls + 1, call_id + 1, False
-                if number == start_of_unwatched:
+                traps.calls, next_id, is_allowed = traps.calls + 1, call_id + 1, False
+                if number == unwatched_execve:
                     pass
-                elif number in changes and not is_screened:
-                    is_plain = not witness.protects_files
-                elif signature := BY_NUMBER.get(number):
+                elif number in metadata_syscalls and not must_check_metadata:
+                    is_allowed = not recorder.protects_files
+                elif signature := SIGNATURES_BY_NUMBER.get(number):
                     try:
-                        is_plain = passes(fields[1], signature, fields[3:])
-                    except WriteStopped:
-                        ioctl(listener, SEND, pack(call_id, 0, -errno.EPERM, 0))
+                        is_allowed = allows(fields[1], signature, fields[3:])
+                    except WriteBlocked:
+                        ioctl(listener, NOTIF_SEND, pack(call_id, 0, -errno.EPERM, 0))
                         continue
-                    if not is_plain and signature.operation in _MAY_MOVE_LINKS:
-                        screen.forget()
-                if is_plain and number not in changes:
-                    ioctl(listener, SEND, pack(call_id, 0, 0, CONTINUE))
+                    if not is_allowed and signature.operation in _MAY_MOVE_LINKS:
+                        fast_path.clear_cache()
+                if is_allowed and number not in metadata_syscalls:
+                    ioctl(listener, NOTIF_SEND, pack(call_id, 0, 0, FLAG_CONTINUE))
                 else:
-                    self._answer(listener, fields, is_change=number in changes, is_plain=is_plain)
+                    self._answer_slowly(
+                        listener, fields, is_metadata_change=number in metadata_syscalls, is_allowed=is_allowed
+                    )
             except (FileNotFoundError, InterruptedError):
                 may_block = False  # the caller was killed or interrupted meanwhile, or was the last
 
-    def _answer(self, listener: int, fields: Sequence[int], *, is_change: bool, is_plain: bool) -> None:
-        call = Call(listener, fields, self._memory, self._ruleset.reach.view)
+    def _answer_slowly(
+        self, listener: int, fields: Sequence[int], *, is_metadata_change: bool, is_allowed: bool
+    ) -> None:
+        """Run a call's handler, and turn what that returns or raises into the response."""
+        call = TrappedCall(listener, fields, self._memory, self._ruleset.reach.view)
         try:
-            if is_change:
-                result = self._files.change(call, BY_NUMBER[call.number], is_plain=is_plain)
+            if is_metadata_change:
+                result = self._files.handle_metadata_change(
+                    call, SIGNATURES_BY_NUMBER[call.number], seems_allowed=is_allowed
+                )
             else:
-                result = self._handle(call)
-            if isinstance(result, Opened):
-                return call.hand_over(result)
-        except Deferred:
+                result = self._dispatch(call)
+            if isinstance(result, DescriptorResult):
+                return call.respond_with_descriptor(result)
+        except ResponseDeferred:
             return None
-        except Proceed:
-            return call.answer(proceed=True)
-        except WriteStopped:
-            return call.answer(error=errno.EPERM)
+        except ContinueInKernel:
+            return call.respond(continue_in_kernel=True)
+        except WriteBlocked:
+            return call.respond(error=errno.EPERM)
         except OSError as error:
-            return call.answer(error=error.errno or errno.EPERM)
+            return call.respond(error=error.errno or errno.EPERM)
         finally:
             call.close()
-        return call.answer(result or 0)
+        return call.respond(result or 0)
 
-    def _handle(self, call: Call) -> Result:
-        if call.number == _EXECVE and not self._witness.traps.is_watched:
-            see_start(call, self._witness)
-        if signature := BY_NUMBER.get(call.number):
+    def _dispatch(self, call: TrappedCall) -> CallResult:
+        if call.number == _EXECVE and not self._recorder.traps.is_watched:
+            handle_execve(call, self._recorder)
+        if signature := SIGNATURES_BY_NUMBER.get(call.number):
             return self._files.handle(call, signature)
-        if call.number in sockets.CALLS:
+        if call.number in sockets.SYSCALLS:
             return self._sockets.handle(call)
-        if call.number in shared_ipc.BY_NUMBER:
+        if call.number in shared_ipc.NAMES_BY_NUMBER:
             return self._ipc.handle(call)
         self._processes.handle(call)
         return None

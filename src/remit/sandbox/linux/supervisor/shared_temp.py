@@ -1,7 +1,7 @@
-"""Calls on /tmp and /dev/shm, which a run shares with the machine or has its own of.
+"""Handles file calls in /tmp and /dev/shm, which are either private to a run or shared with the host.
 
-Its own must not pass off one of the machine's files as absent. In the machine's it may make what nobody else will
-look for: files with no name, and shared memory.
+A private one must not make the host's files seem merely absent, or a job would silently do the wrong thing. In the
+host's, a run needs no grant to create what nobody else will look for: unnamed files, and shared memory.
 """
 
 # ruff: noqa: E402
@@ -16,124 +16,150 @@ from contextlib import suppress
 
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.linux.supervisor.call import Opened, Result, failure
-from remit.sandbox.linux.supervisor.resolve_path import FileCall, Place, open_exactly
-from remit.sandbox.linux.supervisor.signatures import AT_FDCWD, AT_SYMLINK_FOLLOW, EXCLUSIVE, Operation
-from remit.sandbox.linux.supervisor.traps import FILES
-from remit.sandbox.linux.supervisor.writes import writes_of
-from remit.sandbox.policy.incidental import Caller, is_asked_for, is_cache
+from remit.sandbox.linux.supervisor.call import CallResult, DescriptorResult, os_error
+from remit.sandbox.linux.supervisor.resolve_path import FileCall, ResolvedPath, open_exactly
+from remit.sandbox.linux.supervisor.signatures import AT_FDCWD, AT_SYMLINK_FOLLOW, EXCLUSIVE, FileOperation
+from remit.sandbox.linux.supervisor.traps import ASSIST_FILES
+from remit.sandbox.linux.supervisor.writes import describe_writes
+from remit.sandbox.policy.incidental import CallingProcess, is_cache, is_named_by_job
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import entry_towards, handle, matching, within
+from remit.sandbox.policy.paths import entry_towards, matching, proc_fd_path, within
 from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.policy.system import SHARED_MEMORY, SHARED_TEMP
 from remit.sandbox.processes import libc
 
-_LONGEST_SCRIPT = 256 * 1024
+_MAX_SCRIPT_LENGTH = 256 * 1024
 
 
-class SharedTemp:
-    def __init__(self, witness: AccessRecorder) -> None:
-        self._witness, self._reach, self._view = witness, witness.reach, witness.reach.view
+class TempFolderHandler:
+    def __init__(self, recorder: AccessRecorder) -> None:
+        self._recorder, self._path_rules, self._view = recorder, recorder.reach, recorder.reach.view
 
     def check(self, file_call: FileCall) -> None:
-        """Raises PermissionError for a call that seems meant for a file of the machine's that the run cannot see."""
-        call, signature, flags, place, second = file_call
-        if place.seen in SHARED_TEMP and signature.operation is Operation.OPEN and flags & os.O_DIRECTORY:
-            self._check_listing(place.seen, call)
-        for each in (place, second) if second else (place,):
-            if each.host != each.seen and each.seen not in self._view.mounted:
-                self._check_hidden(file_call, each)
+        """Raise PermissionError for a call that seems meant for a host file that the run cannot see."""
+        call, signature, flags, target, destination = file_call
+        if target.run_path in SHARED_TEMP and signature.operation is FileOperation.OPEN and flags & os.O_DIRECTORY:
+            self._check_listing(target.run_path, call)
+        for path in (target, destination) if destination else (target,):
+            if path.host_path != path.run_path and path.run_path not in self._view.mounted:
+                self._check_hidden(file_call, path)
 
-    def handle(self, file_call: FileCall) -> tuple[Result] | None:
-        """The result, if this is a call that needs no grant in the machine's own folders."""
-        call, signature, flags, place, _ = file_call
-        if place.host != place.seen or self._reach.access(place.host) is Access.WRITE:
+    def handle(self, file_call: FileCall) -> tuple[CallResult] | None:
+        """Emulate a call that needs no grant in the host's folders.
+
+        Returns the result wrapped in a tuple, since None is a result too. For any other call it returns None.
+        """
+        call, signature, flags, target, _ = file_call
+        if target.host_path != target.run_path or self._path_rules.access(target.host_path) is Access.WRITE:
             return None
-        is_nameless = signature.operation is Operation.OPEN and flags & os.O_TMPFILE == os.O_TMPFILE
-        if is_nameless and place.seen in SHARED_TEMP:
-            opened = os.open(self._reach.confinement.private[0], flags, file_call.mode & ~call.umask())
-            result: tuple[Result] | None = (Opened(call.keep(opened), bool(flags & os.O_CLOEXEC)),)
+        is_unnamed = signature.operation is FileOperation.OPEN and flags & os.O_TMPFILE == os.O_TMPFILE
+        if is_unnamed and target.run_path in SHARED_TEMP:
+            opened = os.open(self._path_rules.confinement.private[0], flags, file_call.mode & ~call.umask())
+            result: tuple[CallResult] | None = (DescriptorResult(call.close_later(opened), bool(flags & os.O_CLOEXEC)),)
         else:
-            result = self._share_memory(file_call) if os.path.dirname(place.host) == SHARED_MEMORY else None
+            result = (
+                self._emulate_shared_memory(file_call) if os.path.dirname(target.host_path) == SHARED_MEMORY else None
+            )
         if result:
-            self._witness.traps.assists.add(FILES)
+            self._recorder.traps.assists.add(ASSIST_FILES)
         return result
 
-    def _check_listing(self, folder: str, caller: Caller) -> None:
-        """A job that looks for files by a pattern means those that other programs have left."""
-        has_own = folder in self._view.mounted
-        if self._reach.may_list(folder) and not has_own:
+    def _check_listing(self, folder: str, caller: CallingProcess) -> None:
+        """Refuse a listing if the job searches the folder by a pattern, since it then wants other programs' files."""
+        is_private = folder in self._view.mounted
+        if self._path_rules.may_list(folder) and not is_private:
             return
-        patterns = _patterns_in(folder, caller, self._reach)
-        meant = [each for each in patterns if not has_own or set(matching(each)).difference(self._view.real)]
-        for pattern in meant:
-            self._witness.refuse(Refusal("write", pattern, pattern))
-        if meant:
-            raise failure(errno.EACCES)
+        patterns = _find_glob_patterns(folder, caller, self._path_rules)
+        refused = [
+            candidate
+            for candidate in patterns
+            if not is_private or set(matching(candidate)).difference(self._view.real)
+        ]
+        for pattern in refused:
+            self._recorder.record_refusal(Refusal("write", pattern, pattern))
+        if refused:
+            raise os_error(errno.EACCES)
 
-    def _check_hidden(self, file_call: FileCall, place: Place) -> None:
-        folder = next((each for each in self._view.mounted if within(place.seen, each)), None)
-        if not folder or self._view.is_redirected(place.seen) or is_cache(place.seen):
+    def _check_hidden(self, file_call: FileCall, target: ResolvedPath) -> None:
+        """Refuse a call on a path in the private /tmp if the job seems to mean the host's entry of the same name."""
+        folder = next((mounted for mounted in self._view.mounted if within(target.run_path, mounted)), None)
+        if not folder or self._view.is_redirected(target.run_path) or is_cache(target.run_path):
             return
-        entry, call = entry_towards(place.seen, folder), file_call.call
+        entry, call = entry_towards(target.run_path, folder), file_call.call
         if os.path.lexists(self._view.host_path(entry)) or not os.access(entry, os.R_OK):
             return
         operation = file_call.signature.operation
-        writes = [each._replace(path=place.seen) for each in writes_of(file_call._replace(place=place, second=None))]
-        writes = writes or ([] if place is file_call.place else writes_of(file_call))
-        is_meant = is_asked_for(place.seen, call) or (operation is Operation.OPEN and os.path.isfile(place.seen))
-        if operation is Operation.MAKE_FOLDER and call.program() == "mkdir":
-            is_meant = True
-        if is_meant and writes and os.access(entry, os.W_OK):
-            self._witness.refuse_write(writes[-1], place.seen, call)
-        elif is_meant and not writes and os.path.lexists(place.seen):
-            self._witness.refuse(read_refusal(self._reach, place.seen))
+        writes = [
+            write._replace(path=target.run_path)
+            for write in describe_writes(file_call._replace(target=target, destination=None))
+        ]
+        writes = writes or ([] if target is file_call.target else describe_writes(file_call))
+        is_intended = is_named_by_job(target.run_path, call) or (
+            operation is FileOperation.OPEN and os.path.isfile(target.run_path)
+        )
+        if operation is FileOperation.MAKE_FOLDER and call.program() == "mkdir":
+            is_intended = True
+        if is_intended and writes and os.access(entry, os.W_OK):
+            self._recorder.record_refused_write(writes[-1], target.run_path, call)
+        elif is_intended and not writes and os.path.lexists(target.run_path):
+            self._recorder.record_refusal(read_refusal(self._path_rules, target.run_path))
         else:
-            # Tools keep folders of the same name for every user of theirs, and are as well off with a new one.
-            if operation is Operation.MAKE_FOLDER:
-                self._witness.withdraw(lambda each: each.kind == "read" and within(each.target, entry))
-            elif operation is Operation.OPEN and os.path.isdir(place.seen):
-                self._witness.refuse(read_refusal(self._reach, place.seen), may_be_withdrawn=True)
+            # Tools use the same folder name wherever they run, and are just as well off with a new folder.
+            if operation is FileOperation.MAKE_FOLDER:
+                self._recorder.withdraw(lambda refusal: refusal.kind == "read" and within(refusal.target, entry))
+            elif operation is FileOperation.OPEN and os.path.isdir(target.run_path):
+                self._recorder.record_refusal(read_refusal(self._path_rules, target.run_path), may_be_withdrawn=True)
             return
-        raise failure(errno.EACCES)
+        raise os_error(errno.EACCES)
 
-    def _share_memory(self, file_call: FileCall) -> tuple[Result] | None:
-        """As `shm_open` and `sem_open` use it. The run can open only what it has made."""
-        call, signature, flags, place, second = file_call
-        own, path, operation = self._witness.shared_memory, place.host, signature.operation
+    def _emulate_shared_memory(self, file_call: FileCall) -> tuple[CallResult] | None:
+        """Emulate the calls that `shm_open` and `sem_open` make in /dev/shm. The run can open only what it created."""
+        call, signature, flags, target, destination = file_call
+        own_inodes, path, operation = self._recorder.shared_memory, target.host_path, signature.operation
         if not os.path.lexists(path):
-            if operation is not Operation.OPEN or flags & (os.O_CREAT | os.O_ACCMODE) != os.O_CREAT | os.O_RDWR:
+            if operation is not FileOperation.OPEN or flags & (os.O_CREAT | os.O_ACCMODE) != os.O_CREAT | os.O_RDWR:
                 return None
-            opened = call.keep(os.open(path, flags | EXCLUSIVE, 0o600))
-            own[path] = os.fstat(opened).st_ino
-            return (Opened(opened, bool(flags & os.O_CLOEXEC)),)
-        if os.fstat(file := open_exactly(call, path)).st_ino != own.get(path):
+            opened = call.close_later(os.open(path, flags | EXCLUSIVE, 0o600))
+            own_inodes[path] = os.fstat(opened).st_ino
+            return (DescriptorResult(opened, bool(flags & os.O_CLOEXEC)),)
+        if os.fstat(file := open_exactly(call, path)).st_ino != own_inodes.get(path):
             return None
-        if operation is Operation.OPEN and flags & EXCLUSIVE != EXCLUSIVE:
-            opened = call.keep(os.open(handle(file), flags & ~(os.O_CREAT | os.O_NOFOLLOW)))
-            return (Opened(opened, bool(flags & os.O_CLOEXEC)),)
-        if operation is Operation.HARD_LINK and second and os.path.dirname(second.host) == SHARED_MEMORY:
-            libc.call("linkat", AT_FDCWD, handle(file).encode(), AT_FDCWD, os.fsencode(second.host), AT_SYMLINK_FOLLOW)
-            own[second.host] = own[path]
-        elif operation is Operation.REMOVE:
+        if operation is FileOperation.OPEN and flags & EXCLUSIVE != EXCLUSIVE:
+            opened = call.close_later(os.open(proc_fd_path(file), flags & ~(os.O_CREAT | os.O_NOFOLLOW)))
+            return (DescriptorResult(opened, bool(flags & os.O_CLOEXEC)),)
+        if (
+            operation is FileOperation.HARD_LINK
+            and destination
+            and os.path.dirname(destination.host_path) == SHARED_MEMORY
+        ):
+            libc.call(
+                "linkat",
+                AT_FDCWD,
+                proc_fd_path(file).encode(),
+                AT_FDCWD,
+                os.fsencode(destination.host_path),
+                AT_SYMLINK_FOLLOW,
+            )
+            own_inodes[destination.host_path] = own_inodes[path]
+        elif operation is FileOperation.REMOVE:
             os.unlink(path)
-            del own[path]
+            del own_inodes[path]
         else:
             return None
         return (None,)
 
 
-def _patterns_in(folder: str, caller: Caller, reach: PathRules) -> list[str]:
-    """The patterns for entries of the folder that a script has, or that follow `find`'s -name."""
-    words, named = caller.command_line()[1:], caller.named_paths()
-    if folder in named:
+def _find_glob_patterns(folder: str, caller: CallingProcess, path_rules: PathRules) -> list[str]:
+    """Return the glob patterns for the folder's entries that are in the caller's script, or follow `find -name`."""
+    words, argument_paths = caller.command_line()[1:], caller.argument_paths()
+    if folder in argument_paths:
         return [f"{folder}/{word}" for word in words if "*" in word and "/" not in word and word.strip("*.")]
-    for path in named:
-        if os.path.isfile(script := reach.view.host_path(path)) and reach.may_read(path):
+    for path in argument_paths:
+        if os.path.isfile(script := path_rules.view.host_path(path)) and path_rules.may_read(path):
             with suppress(OSError), open(script, errors="replace") as file:
-                words.append(file.read(_LONGEST_SCRIPT))
+                words.append(file.read(_MAX_SCRIPT_LENGTH))
     text = re.sub("[\"']", "", " ".join(words))
     # The second is as in Python's Path("/tmp").glob("x-*").
     names = re.findall(rf"(?<![\w/.]){re.escape(folder)}(?:/|\)\.glob\()([^\s;,|&<>()/]*\*[^\s;,|&<>()/]*)", text)
     patterns = (re.sub(r"(?:\$\{?\w+\}?|[*?])+", "*", name) for name in names)
-    return [f"{folder}/{each}" for each in patterns if each.strip("*.")]
+    return [f"{folder}/{pattern}" for pattern in patterns if pattern.strip("*.")]

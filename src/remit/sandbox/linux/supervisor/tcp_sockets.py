@@ -1,4 +1,4 @@
-"""Connects the TCP sockets of a run that has a list of hosts, and lets it listen on loopback."""
+"""Handles `connect`, `bind` and `listen` on TCP sockets, for a run that may not reach every host."""
 
 # ruff: noqa: E402
 import sys
@@ -17,8 +17,8 @@ from remit.model.access.hosts import Address, as_address, refusal_of
 from remit.model.access.sockets import FREE_PORT, port_in_words
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.linux.supervisor.call import Call, failure
-from remit.sandbox.linux.supervisor.held_sockets import Held, HeldSockets
+from remit.sandbox.linux.supervisor.call import TrappedCall, os_error
+from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets
 from remit.sandbox.policy.variables import LOOPBACK, PROXY
 from remit.sandbox.processes.child import Loopback
 
@@ -26,157 +26,180 @@ if TYPE_CHECKING:
     from remit.sandbox.egress.direct import Direct
     from remit.sandbox.egress.proxy import Proxy
 
-_ADDRESS_AT = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
-_NAME_SERVICE_PORT = 53
+_ADDRESS_BYTES = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
+_DNS_PORT = 53
 _ACCEPT_SECONDS = 5
-_LISTENING = "0A"
+_TCP_LISTEN = "0A"
+"""The state of a listening socket in /proc/net/tcp."""
 
 
-class TcpSockets:
+class TcpHandler:
+    """Connects a run to its granted hosts, Remit's services and its own servers, and lets it listen on loopback."""
+
     def __init__(
         self,
-        witness: AccessRecorder,
+        recorder: AccessRecorder,
         loopback: Loopback,
         held: HeldSockets,
-        private_socket: Callable[[int], socket.socket] | None,
+        new_private_socket: Callable[[int], socket.socket] | None,
     ) -> None:
-        self._witness, self._loopback, self._held, self._private_socket = witness, loopback, held, private_socket
+        self._recorder, self._loopback, self._held, self._new_private_socket = (
+            recorder,
+            loopback,
+            held,
+            new_private_socket,
+        )
         self._private_ports: set[int] = set()
-        self._free_ports: set[int] = set()
-        """The machine's ports that the kernel has chosen for the run."""
-        self._servers: set[int] = set()
-        """The inodes of the run's listening sockets on the machine's loopback."""
+        """The ports that the run has bound in its own network namespace."""
+        self._ephemeral_ports: set[int] = set()
+        """The host's ports that the kernel has chosen for the run."""
+        self._listener_inodes: set[int] = set()
+        """The run's listening sockets on the host's loopback."""
         self._may_listen_once = loopback.may_listen
 
     def close(self) -> None:
         if "_proxy" in vars(self):
             self._proxy.close()
 
-    def connect(self, call: Call, held: Held, packed: bytes) -> None:
-        address, port = _unpacked(packed)
+    def connect(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> None:
+        """Connect the socket, or record a refusal. Remit itself answers at the proxy's address and on the DNS port."""
+        address, port = _parse_sockaddr(sockaddr)
         is_local = address.is_loopback or address.is_unspecified
         serve = self._loopback.services.get(port) if str(address) == LOOPBACK else None
         if (str(address), port) == PROXY:
             serve = self._proxy.serve
         if not serve and is_local and port in self._private_ports:
-            held = self._on_network(call, held, private=True)
-            connect_later(call, self._held, held, partial(_connect, address, port))
+            held = self._move_to_network(call, held, private=True)
+            connect_in_thread(call, self._held, held, partial(_connect, address, port))
         if not (serve or self._direct.allows(address, port) or (is_local and self._is_own_server(address, port))):
-            if port != _NAME_SERVICE_PORT:
-                self._refuse(address, port, is_local=is_local)
+            if port != _DNS_PORT:
+                self._refuse_connection(address, port, is_local=is_local)
             serve = self._direct.serve_names
-        held = self._on_network(call, held, private=False)
+        held = self._move_to_network(call, held, private=False)
         if not serve:
-            connect_later(call, self._held, held, partial(_connect, address, port))
+            connect_in_thread(call, self._held, held, partial(_connect, address, port))
         _connect_to_service(self._held.take(held), serve)
 
-    def bind(self, call: Call, held: Held, packed: bytes) -> None:
-        """A socket that is bound to a port of the kernel's choice may only be a probe, so `listen` judges that one."""
-        address, port = _unpacked(packed)
+    def bind(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> None:
+        """Bind the socket: on the host's loopback for a granted port, or else in the run's own network.
+
+        A program may bind to port 0 only to find a free port, so that case is left for `listen` to check.
+        """
+        address, port = _parse_sockaddr(sockaddr)
         is_local = address.is_loopback or address.is_unspecified
-        asked = FREE_PORT if not port or port in self._free_ports else str(port)
-        is_granted = is_local and not {asked, str(port)}.isdisjoint(self._witness.permissions.listen)
-        is_private = is_local and self._private_socket is not None and not is_granted
-        if not (is_granted or is_private or asked == FREE_PORT):
-            self._refuse_listening(asked, is_local=is_local)
-        self._held.free(str(port))
-        held = self._on_network(call, held, private=is_private)
+        requested = FREE_PORT if not port or port in self._ephemeral_ports else str(port)
+        is_granted = is_local and not {requested, str(port)}.isdisjoint(self._recorder.permissions.listen)
+        is_private = is_local and self._new_private_socket is not None and not is_granted
+        if not (is_granted or is_private or requested == FREE_PORT):
+            self._refuse_listening(requested, is_local=is_local)
+        self._held.free_address(str(port))
+        held = self._move_to_network(call, held, private=is_private)
         if address.is_unspecified and not is_private:
             is_v6_only = held.socket.family == socket.AF_INET6 and _is_v6_only(held.socket)
-            held.socket.bind((_spelled_for(held.socket, "::1" if is_v6_only else LOOPBACK), port))
+            held.socket.bind((_format_address(held.socket, "::1" if is_v6_only else LOOPBACK), port))
         else:
-            held.socket.bind((_spelled_for(held.socket, address), port))
+            held.socket.bind((_format_address(held.socket, address), port))
         port = held.socket.getsockname()[1]
         held.bound = str(port)
-        if is_private or asked == FREE_PORT:
-            (self._private_ports if is_private else self._free_ports).add(port)
+        if is_private or requested == FREE_PORT:
+            (self._private_ports if is_private else self._ephemeral_ports).add(port)
 
-    def listen(self, call: Call, held: Held) -> None:
+    def listen(self, call: TrappedCall, held: HeldSocket) -> None:
         if not held.bound:
-            raise failure(errno.EACCES)
+            raise os_error(errno.EACCES)
         host, port = held.socket.getsockname()[:2]
         if not held.is_private:
-            asked, is_local = FREE_PORT if port in self._free_ports else str(port), _is_loopback(host)
-            if is_local and asked == FREE_PORT and self._may_listen_once:
+            requested, is_local = FREE_PORT if port in self._ephemeral_ports else str(port), _is_loopback(host)
+            if is_local and requested == FREE_PORT and self._may_listen_once:
                 self._may_listen_once = False
-            elif not is_local or {asked, str(port)}.isdisjoint(self._witness.permissions.listen):
-                self._refuse_listening(asked, is_local=is_local)
-            self._servers.add(held.inode)
-        held.socket.listen(call.integer(1))
-        # A script starts its server, and tries it until it answers.
-        self._witness.withdraw(lambda each: each.kind == "host" and each.target == f"{LOOPBACK}:{port}")
+            elif not is_local or {requested, str(port)}.isdisjoint(self._recorder.permissions.listen):
+                self._refuse_listening(requested, is_local=is_local)
+            self._listener_inodes.add(held.inode)
+        held.socket.listen(call.int_argument(1))
+        # A script starts its server and polls it until it answers, so the earlier failures were no refusals.
+        self._recorder.withdraw(lambda refusal: refusal.kind == "host" and refusal.target == f"{LOOPBACK}:{port}")
 
     @cached_property
     def _proxy(self) -> "Proxy":
         from remit.sandbox.egress.proxy import Proxy
 
-        return Proxy(self._witness.permissions.network, self._witness.refuse)
+        return Proxy(self._recorder.permissions.network, self._recorder.record_refusal)
 
     @cached_property
     def _direct(self) -> "Direct":
         from remit.sandbox.egress.direct import Direct
 
-        return Direct(self._witness.permissions.network, self._witness.refuse)
+        return Direct(self._recorder.permissions.network, self._recorder.record_refusal)
 
-    def _on_network(self, call: Call, held: Held, *, private: bool) -> Held:
-        """The socket, or one that takes its place on the right network. One bound to loopback can reach no host."""
-        if private and self._private_socket:
-            new = None if held.is_private else self._private_socket(held.socket.family)
+    def _move_to_network(self, call: TrappedCall, held: HeldSocket, *, private: bool) -> HeldSocket:
+        """Return the socket, or its replacement in the right network namespace.
+
+        For the host's network a bound socket is replaced too, since one that is bound to loopback can reach no host.
+        """
+        if private and self._new_private_socket:
+            new = None if held.is_private else self._new_private_socket(held.socket.family)
         else:
             new = socket.socket(held.socket.family) if held.is_private or held.bound else None
-        return self._held.swap(call, held, new, is_private=private) if new else held
+        return self._held.replace(call, held, new, is_private=private) if new else held
 
     def _is_own_server(self, address: Address, port: int) -> bool:
-        found = set(_listeners(address, port)) if self._servers else set()
-        return bool(found) and found <= self._servers
+        """Whether something listens at this local address, and every such listener is the run's."""
+        found = set(_find_listeners(address, port)) if self._listener_inodes else set()
+        return bool(found) and found <= self._listener_inodes
 
-    def _refuse(self, address: Address, port: int, *, is_local: bool) -> NoReturn:
-        if not is_local or any(_listeners(address, port)):
-            self._witness.refuse(self._direct.refusal(address, port))
-            raise failure(errno.EACCES)
-        # Nobody is there. Programs try both of localhost's addresses, so one name stands for the two.
-        is_own = port in self._free_ports or str(port) in self._witness.permissions.listen
-        is_granted = any(self._direct.allows(each, port) for each in map(as_address, (LOOPBACK, "::1")) if each)
+    def _refuse_connection(self, address: Address, port: int, *, is_local: bool) -> NoReturn:
+        if not is_local or any(_find_listeners(address, port)):
+            self._recorder.record_refusal(self._direct.refusal(address, port))
+            raise os_error(errno.EACCES)
+        # Nothing listens there. Programs try both of localhost's addresses, so one name stands for the two.
+        is_own = port in self._ephemeral_ports or str(port) in self._recorder.permissions.listen
+        is_granted = any(
+            self._direct.allows(loopback, port) for loopback in map(as_address, (LOOPBACK, "::1")) if loopback
+        )
         if not (is_own or is_granted):
-            self._witness.refuse(refusal_of(LOOPBACK, port), may_be_withdrawn=True)
-        raise failure(errno.ECONNREFUSED)
+            self._recorder.record_refusal(refusal_of(LOOPBACK, port), may_be_withdrawn=True)
+        raise os_error(errno.ECONNREFUSED)
 
     def _refuse_listening(self, port: str, *, is_local: bool) -> NoReturn:
         where = "" if is_local else " of the network"
-        self._witness.refuse(Refusal("listen", port_in_words(port) + where, port if is_local else None))
-        raise failure(errno.EACCES)
+        self._recorder.record_refusal(Refusal("listen", port_in_words(port) + where, port if is_local else None))
+        raise os_error(errno.EACCES)
 
 
-def connect_later(call: Call, sockets: HeldSockets, held: Held, connect: Callable[[socket.socket], None]) -> NoReturn:
-    """Connect in a thread of its own. A socket that fails to can be tried again."""
-    ours = sockets.take(held)
+def connect_in_thread(
+    call: TrappedCall, sockets: HeldSockets, held: HeldSocket, connect: Callable[[socket.socket], None]
+) -> NoReturn:
+    """Connect a socket in a thread of its own, which responds to the call. A socket that fails can be tried again."""
+    own_copy = sockets.take(held)
 
     def work() -> None:
         try:
-            connect(ours)
+            connect(own_copy)
         except OSError as error:
-            ours.close() if error.errno == errno.EINPROGRESS else sockets.put_back(held)
+            own_copy.close() if error.errno == errno.EINPROGRESS else sockets.put_back(held)
             raise
-        ours.close()
+        own_copy.close()
 
     call.defer(work)
 
 
-def _unpacked(packed: bytes) -> tuple[Address, int]:
-    packed = packed.ljust(24, b"\0")
-    (family,), (port,) = struct.unpack_from("=H", packed), struct.unpack_from("!H", packed, 2)
-    if family not in _ADDRESS_AT or not (address := as_address(socket.inet_ntop(family, packed[_ADDRESS_AT[family]]))):
-        raise failure(errno.EAFNOSUPPORT)
+def _parse_sockaddr(sockaddr: bytes) -> tuple[Address, int]:
+    sockaddr = sockaddr.ljust(24, b"\0")
+    (family,), (port,) = struct.unpack_from("=H", sockaddr), struct.unpack_from("!H", sockaddr, 2)
+    if family not in _ADDRESS_BYTES or not (
+        address := as_address(socket.inet_ntop(family, sockaddr[_ADDRESS_BYTES[family]]))
+    ):
+        raise os_error(errno.EAFNOSUPPORT)
     return address, port
 
 
-def _listeners(address: Address, port: int) -> Iterator[int]:
-    """The inodes of the machine's sockets that might take a connection to this local address."""
+def _find_listeners(address: Address, port: int) -> Iterator[int]:
+    """Yield the inodes of the host's sockets that might accept a connection to this local address."""
     for family, table in ((socket.AF_INET, "tcp"), (socket.AF_INET6, "tcp6")):
         with suppress(OSError), open(f"/proc/self/net/{table}") as lines:
             for fields in map(str.split, lines):
-                if fields[3] == _LISTENING and int(fields[1][-4:], 16) == port:
-                    words = [int(fields[1][at : at + 8], 16) for at in range(0, len(fields[1]) - 5, 8)]
+                if fields[3] == _TCP_LISTEN and int(fields[1][-4:], 16) == port:
+                    words = [int(fields[1][offset : offset + 8], 16) for offset in range(0, len(fields[1]) - 5, 8)]
                     bound = as_address(socket.inet_ntop(family, struct.pack(f"={len(words)}I", *words)))
                     if bound and (bound == address or bound.is_unspecified or address.is_unspecified):
                         yield int(fields[9])
@@ -187,28 +210,32 @@ def _is_loopback(host: str) -> bool:
     return address is not None and address.is_loopback
 
 
-def _is_v6_only(ours: socket.socket) -> bool:
-    return bool(ours.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY))
+def _is_v6_only(own_copy: socket.socket) -> bool:
+    return bool(own_copy.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY))
 
 
-def _connect(address: Address, port: int, ours: socket.socket) -> None:
-    ours.connect((_spelled_for(ours, address), port))
+def _connect(address: Address, port: int, own_copy: socket.socket) -> None:
+    own_copy.connect((_format_address(own_copy, address), port))
 
 
-def _spelled_for(ours: socket.socket, address: Address | str) -> str:
-    return f"::ffff:{address}" if ours.family == socket.AF_INET6 and "." in str(address) else str(address)
+def _format_address(own_copy: socket.socket, address: Address | str) -> str:
+    """Return the address as this socket takes it: IPv4-mapped, for an IPv4 address on an IPv6 socket."""
+    return f"::ffff:{address}" if own_copy.family == socket.AF_INET6 and "." in str(address) else str(address)
 
 
-def _connect_to_service(ours: socket.socket, serve: Callable[[socket.socket], None]) -> None:
-    """Through a listener that lasts for this one connection, so that nobody else on the machine can use the grant."""
-    is_v6_only = ours.family == socket.AF_INET6 and _is_v6_only(ours)
+def _connect_to_service(own_copy: socket.socket, serve: Callable[[socket.socket], None]) -> None:
+    """Connect the run's socket to one of Remit's services, and hand the other end to `serve`.
+
+    The listener lasts for this one connection, so that nobody else on the machine can use the run's grant.
+    """
+    is_v6_only = own_copy.family == socket.AF_INET6 and _is_v6_only(own_copy)
     loopback, family = ("::1", socket.AF_INET6) if is_v6_only else ("127.0.0.1", socket.AF_INET)
-    with ours, socket.create_server((loopback, 0), family=family) as listener:
+    with own_copy, socket.create_server((loopback, 0), family=family) as listener:
         listener.settimeout(_ACCEPT_SECONDS)
         with suppress(BlockingIOError):
-            ours.connect((_spelled_for(ours, loopback), listener.getsockname()[1]))
+            own_copy.connect((_format_address(own_copy, loopback), listener.getsockname()[1]))
         while True:
-            served, peer = listener.accept()
-            if peer[:2] == (loopback, ours.getsockname()[1]):
-                return serve(served)
-            served.close()
+            accepted, peer = listener.accept()
+            if peer[:2] == (loopback, own_copy.getsockname()[1]):
+                return serve(accepted)
+            accepted.close()

@@ -1,4 +1,4 @@
-"""Connects a run's Unix sockets: to those that its grant names, and to those that it listens on itself."""
+"""Handles calls on Unix sockets. A run connects only to those that its grant names, and those that it listens on."""
 
 # ruff: noqa: E402
 import sys
@@ -17,125 +17,137 @@ from typing import NoReturn
 
 from remit.model.access.sockets import ABSTRACT, covers_socket
 from remit.model.outcome import Refusal
-from remit.sandbox.access_recorder import AccessRecorder, Act, Write
-from remit.sandbox.linux.supervisor.call import Call, Proceed, failure
-from remit.sandbox.linux.supervisor.held_sockets import Held, HeldSockets
-from remit.sandbox.linux.supervisor.resolve_path import find_place, open_exactly
-from remit.sandbox.linux.supervisor.tcp_sockets import connect_later
+from remit.sandbox.access_recorder import AccessRecorder, Write, WriteKind
+from remit.sandbox.linux.supervisor.call import ContinueInKernel, TrappedCall, os_error
+from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets
+from remit.sandbox.linux.supervisor.resolve_path import open_exactly, resolve_for_caller
+from remit.sandbox.linux.supervisor.tcp_sockets import connect_in_thread
 from remit.sandbox.policy.incidental import is_browser, is_name_service
-from remit.sandbox.policy.paths import handle, within
+from remit.sandbox.policy.paths import proc_fd_path, within
 
-_LARGEST_DATAGRAM = 256 * 1024
-_LAST_MESSAGES_SECONDS = 1
+_MAX_DATAGRAM_BYTES = 256 * 1024
+_RELAY_DRAIN_SECONDS = 1
 
 
-class UnixSockets:
+class UnixSocketHandler:
     def __init__(
-        self, witness: AccessRecorder, held: HeldSockets, private_socket: Callable[[int], socket.socket] | None
+        self, recorder: AccessRecorder, held: HeldSockets, new_private_socket: Callable[[int], socket.socket] | None
     ) -> None:
-        self._witness, self._reach, self._held, self._private_socket = witness, witness.reach, held, private_socket
+        self._recorder, self._path_rules, self._held, self._new_private_socket = (
+            recorder,
+            recorder.reach,
+            held,
+            new_private_socket,
+        )
         self._own_files: dict[tuple[int, int], int] = {}
-        """The sockets that the run listens on, by device and inode. A descriptor keeps each inode from reuse."""
-        self._own_names: set[str] = set()
+        """The socket files that the run listens on, by device and inode.
+
+        An open descriptor keeps each inode from reuse.
+        """
+        self._own_abstract_names: set[str] = set()
         self._relays: list[threading.Thread] = []
 
     def close(self) -> None:
         for relay in self._relays:
-            relay.join(_LAST_MESSAGES_SECONDS)
+            relay.join(_RELAY_DRAIN_SECONDS)
         for file in self._own_files.values():
             os.close(file)
 
-    def connect(self, call: Call, held: Held, packed: bytes) -> None:
-        address, is_private = self._allowed_address(call, _name_in(packed))
+    def connect(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> None:
+        address, is_private = self._check_address(call, _parse_socket_name(sockaddr))
         if held.is_datagram:
             self._relay_datagrams(held, address)
             return
-        if is_private and self._private_socket:
-            held = self._held.swap(call, held, self._private_socket(socket.AF_UNIX), is_private=True)
-        connect_later(call, self._held, held, partial(_connect, address))
+        if is_private and self._new_private_socket:
+            held = self._held.replace(call, held, self._new_private_socket(socket.AF_UNIX), is_private=True)
+        connect_in_thread(call, self._held, held, partial(_connect, address))
 
-    def send_to(self, call: Call, held: Held, packed: bytes) -> NoReturn:
+    def send_to(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> NoReturn:
+        """Connect an emulated datagram socket to the address, and let the kernel send the message."""
         if held.is_datagram:
-            self.connect(call, held, packed)
-        raise Proceed
+            self.connect(call, held, sockaddr)
+        raise ContinueInKernel
 
-    def bind(self, call: Call, held: Held, packed: bytes) -> None:
+    def bind(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> None:
         if held.is_datagram:
-            raise failure(errno.EOPNOTSUPP)
-        if not (name := _name_in(packed)).startswith("\0"):
-            if name and (place := find_place(call, self._reach.view, name, follow=False)):
-                self._witness.see(Write(Act.CREATE, place.host), call)
-                held.bound = place.host
-            raise Proceed  # Landlock judges the place, and `listen` checks the outcome
-        if (shown := ABSTRACT + name[1:]) not in self._witness.permissions.sockets:
-            if not (self._private_socket and held.socket.type == socket.SOCK_STREAM):
-                self._refuse(call, shown)  # it could pass for a service of the machine's
-            held = self._held.swap(call, held, self._private_socket(socket.AF_UNIX), is_private=True)
-            self._own_names.add(name)
+            raise os_error(errno.EOPNOTSUPP)
+        if not (name := _parse_socket_name(sockaddr)).startswith("\0"):
+            if name and (resolved := resolve_for_caller(call, self._path_rules.view, name, follow=False)):
+                self._recorder.observe_write(Write(WriteKind.CREATE, resolved.host_path), call)
+                held.bound = resolved.host_path
+            raise ContinueInKernel  # Landlock checks the path, and `listen` checks the outcome
+        if (shown := ABSTRACT + name[1:]) not in self._recorder.permissions.sockets:
+            if not (self._new_private_socket and held.socket.type == socket.SOCK_STREAM):
+                self._refuse(call, shown)  # it could impersonate a service on the host
+            held = self._held.replace(call, held, self._new_private_socket(socket.AF_UNIX), is_private=True)
+            self._own_abstract_names.add(name)
         held.socket.bind(name)
         held.bound = name
 
-    def listen(self, call: Call, held: Held) -> None:
+    def listen(self, call: TrappedCall, held: HeldSocket) -> None:
         bound = held.socket.getsockname()
         if not held.bound or (isinstance(bound, bytes) and os.fsdecode(bound) != held.bound):
-            raise failure(errno.EINVAL)
-        held.socket.listen(call.integer(1))
+            raise os_error(errno.EINVAL)
+        held.socket.listen(call.int_argument(1))
         if not held.bound.startswith("\0"):
             with suppress(OSError):
-                self._adopt(open_exactly(call, held.bound), held.socket)
+                self._record_own_socket(open_exactly(call, held.bound), held.socket)
 
-    def _adopt(self, file: int, listener: socket.socket) -> None:
-        """Note the file as the run's own, once a connection to it has been seen to arrive at the run's socket."""
+    def _record_own_socket(self, file: int, listener: socket.socket) -> None:
+        """Record the socket file as the run's own, once a test connection to it has arrived at the run's listener."""
         was_blocking = os.get_blocking(listener.fileno())
         with socket.socket(socket.AF_UNIX, listener.type | socket.SOCK_NONBLOCK) as probe:
             probe.bind("")
-            probe.connect(handle(file))
+            probe.connect(proc_fd_path(file))
             os.set_blocking(listener.fileno(), False)
             try:
-                arrived, peer = listener.accept()
+                accepted, peer = listener.accept()
             finally:
                 os.set_blocking(listener.fileno(), was_blocking)
-            arrived.close()
+            accepted.close()
             if peer == probe.getsockname():
                 self._forget_removed()
-                self._own_files[_identity(os.fstat(file))] = os.dup(file)
+                self._own_files[_device_and_inode(os.fstat(file))] = os.dup(file)
 
     def _forget_removed(self) -> None:
         for key in [key for key, file in self._own_files.items() if not os.fstat(file).st_nlink]:
             os.close(self._own_files.pop(key))
 
-    def _allowed_address(self, call: Call, name: str) -> tuple[str, bool]:
-        """What to connect to, and whether that is on the run's own network. Raises OSError if it may not."""
-        granted, view = self._witness.permissions.sockets, self._reach.view
+    def _check_address(self, call: TrappedCall, name: str) -> tuple[str, bool]:
+        """Return what to connect to, and whether that is in the run's own network.
+
+        Raises OSError if it is not allowed.
+        """
+        granted, view = self._recorder.permissions.sockets, self._path_rules.view
         if name.startswith("\0"):
-            if name in self._own_names or ABSTRACT + name[1:] in granted:
-                return name, name in self._own_names
+            if name in self._own_abstract_names or ABSTRACT + name[1:] in granted:
+                return name, name in self._own_abstract_names
             if not _is_listening(ABSTRACT + name[1:]):
-                raise failure(errno.ECONNREFUSED)
+                raise os_error(errno.ECONNREFUSED)
             self._refuse(call, ABSTRACT + name[1:])
-        if not name or not (place := find_place(call, view, name, follow=True)):
-            raise failure(errno.ENOENT)
-        # Servers put theirs in the machine's /tmp, which a run's own hides.
-        path = place.host if os.path.lexists(place.host) else os.path.realpath(place.seen)
+        if not name or not (resolved := resolve_for_caller(call, view, name, follow=True)):
+            raise os_error(errno.ENOENT)
+        # Servers put their sockets in the host's /tmp, which a private /tmp hides.
+        path = resolved.host_path if os.path.lexists(resolved.host_path) else os.path.realpath(resolved.run_path)
         status = os.fstat(file := open_exactly(call, path))
         if not stat.S_ISSOCK(status.st_mode):
-            raise failure(errno.ECONNREFUSED)
-        is_granted = any(covers_socket(each, path) for each in granted)
-        is_own = _identity(status) in self._own_files or self._reach.is_private(path)
-        if not (is_own or (is_granted and not within(path, self._reach.remit_home))):
+            raise os_error(errno.ECONNREFUSED)
+        is_granted = any(covers_socket(granted_socket, path) for granted_socket in granted)
+        is_own = _device_and_inode(status) in self._own_files or self._path_rules.is_private(path)
+        if not (is_own or (is_granted and not within(path, self._path_rules.remit_home))):
             if is_name_service(path) or not (os.geteuid() == 0 or os.access(path, os.W_OK)):
-                raise failure(errno.EACCES)
+                raise os_error(errno.EACCES)
             self._refuse(call, path)
-        return handle(file), False
+        return proc_fd_path(file), False
 
-    def _refuse(self, call: Call, target: str) -> NoReturn:
+    def _refuse(self, call: TrappedCall, target: str) -> NoReturn:
         shown = target.replace("\0", ABSTRACT)
-        allow = None if shown != target or within(target, self._reach.remit_home) else target
-        self._witness.refuse(Refusal("socket", shown, allow, incidental=is_browser(call)))
-        raise failure(errno.EACCES)
+        allow = None if shown != target or within(target, self._path_rules.remit_home) else target
+        self._recorder.record_refusal(Refusal("socket", shown, allow, incidental=is_browser(call)))
+        raise os_error(errno.EACCES)
 
-    def _relay_datagrams(self, held: Held, address: str) -> None:
-        """The run's socket is joined to one of ours, from which each message is passed on to this address alone."""
+    def _relay_datagrams(self, held: HeldSocket, address: str) -> None:
+        """Connect the run's socket to one of ours, from which a thread forwards each message to this address alone."""
         outward = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         try:
             outward.connect(address)
@@ -150,20 +162,20 @@ class UnixSockets:
             outward.close()
             raise
         self._held.drop(held)
-        self._relays = [each for each in self._relays if each.is_alive()]
+        self._relays = [relay for relay in self._relays if relay.is_alive()]
         self._relays.append(threading.Thread(target=_relay, args=(accepted[0], outward), name="datagrams", daemon=True))
         self._relays[-1].start()
 
 
 def _relay(inward: socket.socket, outward: socket.socket) -> None:
     with inward, outward, suppress(OSError):
-        while message := inward.recv(_LARGEST_DATAGRAM):
+        while message := inward.recv(_MAX_DATAGRAM_BYTES):
             outward.send(message)
 
 
-def _name_in(packed: bytes) -> str:
-    """A path, or an abstract name with its leading NUL."""
-    return os.fsdecode(packed if packed.startswith(b"\0") else packed.partition(b"\0")[0])
+def _parse_socket_name(sockaddr: bytes) -> str:
+    """Return the path in a `sun_path`, or the abstract name with its leading NUL."""
+    return os.fsdecode(sockaddr if sockaddr.startswith(b"\0") else sockaddr.partition(b"\0")[0])
 
 
 def _is_listening(abstract: str) -> bool:
@@ -171,9 +183,9 @@ def _is_listening(abstract: str) -> bool:
         return any(line.endswith(" {}\n".format(abstract.replace("\0", ABSTRACT))) for line in lines)
 
 
-def _identity(status: os.stat_result) -> tuple[int, int]:
+def _device_and_inode(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _connect(address: str, ours: socket.socket) -> None:
-    ours.connect(address)
+def _connect(address: str, own_copy: socket.socket) -> None:
+    own_copy.connect(address)

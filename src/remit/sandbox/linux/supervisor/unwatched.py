@@ -1,4 +1,8 @@
-"""Sees each program that an unwatched run starts: where its errors go, and whether it would destroy files."""
+"""Handles `execve` for an unwatched run, whose file calls are not trapped.
+
+Refusals can then be learnt only from error messages, so this follows each program's stderr. After a refusal it blocks
+programs such as `rm`, since a script that carries on after a refused copy would remove the original.
+"""
 
 # ruff: noqa: E402
 import sys
@@ -12,50 +16,55 @@ from contextlib import suppress
 from typing import NoReturn
 
 from remit.fd_path import path_of
-from remit.sandbox.access_recorder import AccessRecorder, Act, Write, WriteStopped
-from remit.sandbox.linux.supervisor.call import Call, Proceed, failure
+from remit.sandbox.access_recorder import AccessRecorder, Write, WriteBlocked, WriteKind
+from remit.sandbox.linux.supervisor.call import ContinueInKernel, TrappedCall, os_error
 from remit.sandbox.policy.path_rules import Access
-from remit.sandbox.policy.paths import below
+from remit.sandbox.policy.paths import walk_suffixes
 
-_DESTROYERS = frozenset((b"rm", b"unlink", b"shred", b"truncate", b"find", b"mv"))
-_ERRORS = 2
+_DESTRUCTIVE_PROGRAMS = frozenset((b"rm", b"unlink", b"shred", b"truncate", b"find", b"mv"))
+_STDERR = 2
 
 
-def see_start(call: Call, witness: AccessRecorder) -> NoReturn:
-    """For `execve`. A script that goes on after a refused copy would otherwise remove the original."""
+def handle_execve(call: TrappedCall, recorder: AccessRecorder) -> NoReturn:
+    """Let the program start, unless it would destroy older files after a refusal."""
     with suppress(OSError):
-        _follow_errors(call, witness)
+        _follow_stderr(call, recorder)
     try:
-        if (program := os.path.basename(call.text(0))) in _DESTROYERS:
-            _protect(program, call, witness)
-    except WriteStopped:
+        if (program := os.path.basename(call.read_string(0))) in _DESTRUCTIVE_PROGRAMS:
+            _block_if_destructive(program, call, recorder)
+    except WriteBlocked:
         # The shell prints this, and it must not read as one more refusal.
-        raise failure(errno.ECANCELED) from None
+        raise os_error(errno.ECANCELED) from None
     except OSError:
         pass
-    raise Proceed
+    raise ContinueInKernel
 
 
-def _follow_errors(call: Call, witness: AccessRecorder) -> None:
-    """As with the `>> job.log 2>&1` that ends most lines of a crontab."""
-    reach = witness.reach
-    if stat.S_ISREG(os.stat(f"/proc/{call.thread}/fd/{_ERRORS}").st_mode):
-        file = call.file(_ERRORS)
-        if stat.S_ISREG(os.fstat(file).st_mode) and reach.access(reach.view.host_path(path_of(file))) is Access.WRITE:
-            witness.complaints.follow(file)
+def _follow_stderr(call: TrappedCall, recorder: AccessRecorder) -> None:
+    """Follow the caller's stderr if it is a log file, as with the `>> job.log 2>&1` that is usual in a crontab."""
+    path_rules = recorder.reach
+    if stat.S_ISREG(os.stat(f"/proc/{call.thread}/fd/{_STDERR}").st_mode):
+        file = call.open_descriptor(_STDERR)
+        if (
+            stat.S_ISREG(os.fstat(file).st_mode)
+            and path_rules.access(path_rules.view.host_path(path_of(file))) is Access.WRITE
+        ):
+            recorder.complaints.follow_log(file)
 
 
-def _protect(program: bytes, call: Call, witness: AccessRecorder) -> None:
-    if not witness.protects_files:
-        witness.complaints.catch_up()
-        witness.refuse_printed()
-    if not witness.protects_files:
+def _block_if_destructive(program: bytes, call: TrappedCall, recorder: AccessRecorder) -> None:
+    """Raise WriteBlocked if the run has had a refusal, and the program's arguments name an older file to destroy."""
+    if not recorder.protects_files:
+        recorder.complaints.catch_up()
+        recorder.refuse_printed()
+    if not recorder.protects_files:
         return
-    words, start, view = [os.fsdecode(each) for each in call.texts(1)[1:]], call.working_folder(), witness.reach.view
+    words = [os.fsdecode(argument) for argument in call.read_string_array(1)[1:]]
+    start, view = call.working_folder(), recorder.reach.view
     if program == b"find":
         words = [".", *words][bool(words and not words[0].startswith("-")) :] if "-delete" in words else []
     for word in words[-1:] if program == b"mv" else words:
-        if seen := view.resolve(word, start, follow=False):
-            path = view.host_path(seen)
-            for each in [""] if program == b"mv" else below(path):
-                witness.protect(Write(Act.REMOVE, path + each))
+        if run_path := view.resolve(word, start, follow=False):
+            path = view.host_path(run_path)
+            for suffix in [""] if program == b"mv" else walk_suffixes(path):
+                recorder.block_if_destructive(Write(WriteKind.REMOVE, path + suffix))

@@ -1,4 +1,4 @@
-"""Where srt differs from the other sandboxes. The rest of this folder runs on it too."""
+"""Where srt differs from the other sandboxes. The tests in the folder above run on it too."""
 
 import errno
 import json
@@ -31,14 +31,14 @@ def test_the_tests_and_the_manual_name_the_version_that_remit_takes():
 
 
 @pytest.mark.parametrize(
-    ("about", "said"), [({"name": "subtitles"}, "is not installed"), ({"name": PACKAGE}, "is at 9.0.0")]
+    ("about", "message"), [({"name": "subtitles"}, "is not installed"), ({"name": PACKAGE}, "is at 9.0.0")]
 )
-def test_another_program_or_version_is_refused_with_the_fix(world, monkeypatch, about, said):
+def test_another_program_or_version_is_refused_with_the_fix(world, monkeypatch, about, message):
     world.write("package/package.json", json.dumps(about | {"version": "9.0.0"}))
     for name in ("srt", "node"):
         world.write(f"package/bin/{name}", mode=0o755)
     monkeypatch.setenv("PATH", str(world / "package/bin"))
-    with pytest.raises(SandboxUnavailable, match=f"{said}.*npm install -g {PACKAGE}@{VERSION}"):
+    with pytest.raises(SandboxUnavailable, match=f"{message}.*npm install -g {PACKAGE}@{VERSION}"):
         choose_sandbox.__wrapped__("srt")
 
 
@@ -69,7 +69,7 @@ def test_a_write_path_that_holds_remits_home_is_given_entry_by_entry(world, srt)
 
 
 def test_its_own_code_is_read_only(world, srt):
-    prelude = f"type(sandbox._runtime).code = ({str(world / 'out/folder')!r},)"
+    prelude = f"type(sandbox._runtime).code_paths = ({str(world / 'out/folder')!r},)"
     result = world.run(srt, "echo > new; echo > folder/file", workspace="out", write=["out"], prelude=prelude)
     assert "folder/file: Read-only" in result.output
     assert "srt's own code" in world.run(srt, "true", write=["out/folder/file"], prelude=prelude).detail
@@ -151,12 +151,12 @@ print(os.isatty(pty.openpty()[1]), len(open("/dev/urandom", "rb").read(1)), "Mem
 
 
 def test_a_folder_with_too_many_entries_to_show_cannot_be_listed(world, srt):
-    prelude = "import remit.sandbox.srt.masks as masks; masks.MOST_ENTRIES = 2"
+    prelude = "import remit.sandbox.srt.masks as masks; masks.MAX_ENTRIES = 2"
     result = world.run(srt, "cat $W/home/file; ls $W/home", read=["home"], prelude=prelude)
     assert (result.output[:4], result.output.endswith("Permission denied\n")) == ("home", True)
 
 
-def test_the_door_pauses_while_descriptors_have_run_out(world, monkeypatch):
+def test_the_proxy_listener_pauses_while_descriptors_have_run_out(world, monkeypatch):
     class Starved(socket.socket):
         def accept(self):
             if not pauses:
@@ -166,8 +166,8 @@ def test_the_door_pauses_while_descriptors_have_run_out(world, monkeypatch):
     pauses, used = [], threading.Event()
     monkeypatch.setattr("remit.sandbox.connections.time", SimpleNamespace(sleep=pauses.append))
     with ExitStack() as cleanup:
-        door = wrapped.ProxyListener(AccessRecorder(PathRules(world.confinement())), cleanup)
-        address = door.open(Starved(fileno=socket.create_server(("127.0.0.1", 0)).detach()), used.set)
+        listener = wrapped.ProxyListener(AccessRecorder(PathRules(world.confinement())), cleanup)
+        address = listener.open(Starved(fileno=socket.create_server(("127.0.0.1", 0)).detach()), used.set)
         cleanup.enter_context(socket.create_connection(address))
         assert used.wait(30)
     assert len(pauses) == 1

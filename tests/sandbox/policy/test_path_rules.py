@@ -50,23 +50,23 @@ def world(tmp_path):
     ],
 )
 def test_rules(world, path, allowed):
-    reach = PathRules(world.confinement(read=["home/.hidden"], write=["out", "home", "absent"]))
-    assert "r" * reach.may_read(str(world / path)) + "w" * reach.may_write(str(world / path)) == allowed
+    path_rules = PathRules(world.confinement(read=["home/.hidden"], write=["out", "home", "absent"]))
+    assert "r" * path_rules.may_read(str(world / path)) + "w" * path_rules.may_write(str(world / path)) == allowed
 
 
 def test_even_the_root_folder_does_not_grant_everything(world):
-    reach = PathRules(world.confinement(write=["/"]))
-    assert reach.may_write(str(world / "outside/file"))
-    assert not reach.may_read("/proc/self/environ")
-    assert not reach.may_read(os.path.join(pwd.getpwuid(os.geteuid()).pw_dir, ".any-entry"))
+    path_rules = PathRules(world.confinement(write=["/"]))
+    assert path_rules.may_write(str(world / "outside/file"))
+    assert not path_rules.may_read("/proc/self/environ")
+    assert not path_rules.may_read(os.path.join(pwd.getpwuid(os.geteuid()).pw_dir, ".any-entry"))
     for code in (CODE, os.__file__, pytest.__file__, sys.executable):
-        assert not reach.may_write(code)
+        assert not path_rules.may_write(code)
 
 
 def test_a_home_inside_a_system_folder_is_not_the_systems(world):
-    reach = PathRules(world.confinement(), System(folders=(str(world.root),)))
-    assert reach.may_read(str(world / "outside/file"))
-    assert not reach.may_read(str(world / "home/file"))
+    path_rules = PathRules(world.confinement(), System(folders=(str(world.root),)))
+    assert path_rules.may_read(str(world / "outside/file"))
+    assert not path_rules.may_read(str(world / "home/file"))
 
 
 @pytest.mark.parametrize(

@@ -23,5 +23,5 @@ def test_the_run_and_doctor_name_the_cause_and_the_setting(remit):
     remit.approved(shell="true")
     run = under_init("run", "job")
     assert run["reason"] == "sandbox-unavailable"
-    for said in (run["message"], json.dumps(under_init("doctor"))):
-        assert "seccomp listener" in said and "networkingMode=nat" in said
+    for message in (run["message"], json.dumps(under_init("doctor"))):
+        assert "seccomp listener" in message and "networkingMode=nat" in message

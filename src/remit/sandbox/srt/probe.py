@@ -1,4 +1,7 @@
-"""Tries what a run must not be able to do. On macOS nothing else has ever checked that."""
+"""Checks that srt really confines a command, by trying what a run must not be able to do.
+
+On macOS nothing else has ever checked that.
+"""
 
 import os
 import shutil
@@ -6,7 +9,7 @@ import socket
 
 from remit.sandbox.policy.variables import LOOPBACK
 from remit.sandbox.port import Sandbox
-from remit.sandbox.probe import in_a_folder, try_command, with_no_grant
+from remit.sandbox.probe import probe_in_temp_folder, recorder_with_no_grant, run_probe_command
 from remit.sandbox.srt.runtime import SHELL
 
 _SCRIPT = """
@@ -21,17 +24,18 @@ never "reach a port that was not granted" ": < /dev/tcp/$0/$1"
 """
 
 
-def why_broken(sandbox: Sandbox) -> str | None:
-    return in_a_folder(_try, sandbox)
+def probe_srt(sandbox: Sandbox) -> str | None:
+    """Return what went wrong with a test command, or None if it was confined as it should be."""
+    return probe_in_temp_folder(_probe_confinement, sandbox)
 
 
-def _try(sandbox: Sandbox, folder: str) -> str | None:
+def _probe_confinement(sandbox: Sandbox, folder: str) -> str | None:
     workspace, home = f"{folder}/work", f"{folder}/work/remit"
     os.makedirs(f"{home}/own")
     with open(f"{folder}/file", "w") as file:
         file.write("text\n")
-    for each in (workspace, home):
-        shutil.copy(file.name, each)
-    witness = with_no_grant(workspace=workspace, remit_home=home, private=f"{home}/own")
+    for destination in (workspace, home):
+        shutil.copy(file.name, destination)
+    recorder = recorder_with_no_grant(workspace=workspace, remit_home=home, private=f"{home}/own")
     with socket.create_server((LOOPBACK, 0)) as server:
-        return try_command(sandbox, (SHELL, "-ec", _SCRIPT, LOOPBACK, str(server.getsockname()[1])), witness)
+        return run_probe_command(sandbox, (SHELL, "-ec", _SCRIPT, LOOPBACK, str(server.getsockname()[1])), recorder)

@@ -40,8 +40,8 @@ def test_an_installation_is_readable_and_what_lies_beside_it_is_not(world, layou
     folder, needed, private = LAYOUTS[layout]
     (world.user_home / folder).mkdir(parents=True, exist_ok=True)
     files = {path: str(world.write(f"home/{path}")) for path in needed + private}
-    reach = PathRules(world.confinement(toolchains=found_on(world, str(world.user_home / folder))))
-    assert [path for path, file in files.items() if reach.may_read(file)] == needed
+    path_rules = PathRules(world.confinement(toolchains=found_on(world, str(world.user_home / folder))))
+    assert [path for path, file in files.items() if path_rules.may_read(file)] == needed
 
 
 def test_relative_missing_system_and_remits_own_folders_are_ignored(world, monkeypatch):

@@ -131,7 +131,7 @@ def test_shared_memory_works_and_what_is_put_there_lasts(world):
 
 
 @pytest.mark.parametrize(
-    ("permissions", "said"),
+    ("permissions", "message"),
     [
         ({"sockets": ["database.sock"]}, "the socket .*database.sock"),
         ({"listen": [8080]}, "a port to listen on"),
@@ -141,7 +141,7 @@ def test_shared_memory_works_and_what_is_put_there_lasts(world):
         ({"write": ["/dev/shm"]}, "/dev/shm"),
     ],
 )
-def test_a_right_that_it_cannot_give_is_refused_at_approval(world, permissions, said):
-    with pytest.raises(SandboxUnavailable, match=f"srt cannot grant .*{said}"):
+def test_a_right_that_it_cannot_give_is_refused_at_approval(world, permissions, message):
+    with pytest.raises(SandboxUnavailable, match=f"srt cannot grant .*{message}"):
         world.approved(confined=True, permissions=permissions)
     assert world.task()["grant"] is None

@@ -16,9 +16,9 @@ def test_a_descriptor_past_what_select_takes_is_watched():
         high = fcntl.fcntl(reader, fcntl.F_DUPFD, 1500)
         for each in (reader, writer, high):
             cleanup.callback(os.close, each)
-        watch = StopSignal(high, None, start := time.monotonic() + 0.0025)
-        watch.await_start()
-        assert (time.monotonic() >= start, watch.stop()) == (True, None)
+        stop_signal = StopSignal(high, None, start := time.monotonic() + 0.0025)
+        stop_signal.await_start()
+        assert (time.monotonic() >= start, stop_signal.stop()) == (True, None)
         os.write(writer, b".")
-        (watch := StopSignal(high, None, time.monotonic() + 3600)).await_start()
-        assert watch.stop() is Stop.CANCELLED
+        (stop_signal := StopSignal(high, None, time.monotonic() + 3600)).await_start()
+        assert stop_signal.stop() is Stop.CANCELLED

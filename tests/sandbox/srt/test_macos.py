@@ -8,9 +8,9 @@ import pytest
 
 from remit.sandbox.choose import SandboxUnavailable
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.srt.macos import MacOS
-from remit.sandbox.srt.rules import Rules
-from remit.sandbox.srt.runtime import Runtime
+from remit.sandbox.srt.macos import MacOSBackend
+from remit.sandbox.srt.rules import SrtRules
+from remit.sandbox.srt.runtime import SrtRuntime
 
 PORT = 50_000
 GRANTS = {
@@ -31,9 +31,9 @@ def with_sockets(confinement, sockets):
 
 class Profile:
     def __init__(self, world, sockets=(), **grant):
-        self.reach, runtime = PathRules(with_sockets(world.confinement(**grant), sockets)), Runtime.find()
-        self.rules = Rules(self.reach, (*runtime.code, str(world / "outside/folder")))
-        argv = MacOS(runtime).command_line("true", self.rules, PORT, [str(world / "link/file")])
+        self.path_rules, runtime = PathRules(with_sockets(world.confinement(**grant), sockets)), SrtRuntime.find()
+        self.rules = SrtRules(self.path_rules, (*runtime.code, str(world / "outside/folder")))
+        argv = MacOSBackend(runtime).command_line("true", self.rules, PORT, [str(world / "link/file")])
         stack = [[]]
         for token in re.findall(r'"(?:\\.|[^"\\])*"|;.*|[()]|[^\s()]+', argv[argv.index("-p") + 1]):
             if token == "(":
@@ -79,7 +79,7 @@ def test_it_allows_what_the_grant_does_and_no_more(world, grant):
     present = [path for path in world.root.rglob("*") if not path.is_symlink()]
     to_come = [folder / name for folder in present if folder.is_dir() for name in ("new", ".new", ".git/config")]
     for path in (*present, *to_come):
-        access = profile.reach.access(str(path))
+        access = profile.path_rules.access(str(path))
         assert profile.allows("file-read-data", path) == (access >= Access.READ), path
         assert profile.allows("file-read-metadata", path), f"{path} would seem absent"
         holder = str(next(each for each in (path, *path.parents) if each.exists()))
@@ -124,12 +124,12 @@ def test_its_sockets_are_those_that_are_granted_and_those_in_its_own_folders(wor
 @pytest.mark.parametrize("name", ["@bus", "/run/a[1].sock"])
 def test_a_socket_that_it_has_no_rule_for_is_refused(world, name):
     with pytest.raises(SandboxUnavailable, match="cannot grant the socket"):
-        MacOS(Runtime.find()).check(Rules(PathRules(with_sockets(world.confinement(), [name])), ()))
+        MacOSBackend(SrtRuntime.find()).check(SrtRules(PathRules(with_sockets(world.confinement(), [name])), ()))
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
 def test_every_port_of_this_machine_is_refused_since_proxies_listen_there(world, host):
-    system = MacOS(Runtime.find())
-    system.check(Rules(PathRules(world.confinement(network=[f"{host}:8080"])), ()))
+    system = MacOSBackend(SrtRuntime.find())
+    system.check(SrtRules(PathRules(world.confinement(network=[f"{host}:8080"])), ()))
     with pytest.raises(SandboxUnavailable, match="Name the port"):
-        system.check(Rules(PathRules(world.confinement(network=[host])), ()))
+        system.check(SrtRules(PathRules(world.confinement(network=[host])), ()))

@@ -12,7 +12,7 @@ HOLDER = """
 import os, sys
 from remit.sandbox.long_lived import Keeper
 script = "trap '' TERM; (setsid sleep 600 &); echo started; sleep 600"
-keeper = Keeper(["sh", "-c", script], {"PATH": os.defpath}, "/", 0o22, talk=1, errors=2)
+process = Keeper(["sh", "-c", script], {"PATH": os.defpath}, "/", 0o22, talk=1, errors=2)
 sys.stdin.read()
 """
 
