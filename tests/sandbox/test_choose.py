@@ -71,7 +71,7 @@ def test_an_unknown_name_is_bad_input():
         ("bubblewrap", "sandbox._bwrap = '/no/such/bwrap'"),
         ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n.mount_arguments = lambda *_: (['--bind'], [])"),
         ("bubblewrap", "import remit.sandbox.linux.namespaces as n; n._CLONE_NEWIPC = -1"),
-        ("srt", "sandbox._system._bwrap = '/bin/false'"),
+        ("srt", "sandbox._backend._bwrap = '/bin/false'"),
         ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
         ("landlock", "import remit.sandbox.linux.supervised as s; s.restrict_self = lambda *_: os.close(-1)"),
         ("landlock", "import remit.sandbox.linux.supervised as s; s.denials = lambda **_: b'nonsense'"),

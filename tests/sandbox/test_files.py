@@ -11,7 +11,7 @@ import pytest
 import remit
 from remit.model.outcome import Reason
 from remit.sandbox.policy.system import System
-from tests.sandbox.conftest import working
+from tests.sandbox.conftest import require_sandbox
 from tests.sandbox.world import Driver, World, snapshot
 from tests.support.programs import need_program
 
@@ -158,7 +158,7 @@ def test_a_pattern_or_a_name_grants_nothing_beside_it(world, any_kernel, script)
 
 
 def test_ordinary_work_on_the_first_landlock(world):
-    test_ordinary_work(world, working("bubblewrap-abi1"))
+    test_ordinary_work(world, require_sandbox("bubblewrap-abi1"))
 
 
 @pytest.mark.parametrize("script", ["cat $W/outside/file", "ls $W", "echo > $W/outside/pipe", "cat $REMIT/remit.db"])

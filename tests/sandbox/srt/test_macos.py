@@ -32,7 +32,7 @@ def with_sockets(confinement, sockets):
 class Profile:
     def __init__(self, world, sockets=(), **grant):
         self.path_rules, runtime = PathRules(with_sockets(world.confinement(**grant), sockets)), SrtRuntime.find()
-        self.rules = SrtRules(self.path_rules, (*runtime.code, str(world / "outside/folder")))
+        self.rules = SrtRules(self.path_rules, (*runtime.code_paths, str(world / "outside/folder")))
         argv = MacOSBackend(runtime).command_line("true", self.rules, PORT, [str(world / "link/file")])
         stack = [[]]
         for token in re.findall(r'"(?:\\.|[^"\\])*"|;.*|[()]|[^\s()]+', argv[argv.index("-p") + 1]):

@@ -16,6 +16,8 @@ from remit.sandbox.policy.paths import parents, within_any
 
 
 class MountKind(Enum):
+    """How bubblewrap shows a path to the run."""
+
     READ = auto()
     WRITE = auto()
     MASK = auto()

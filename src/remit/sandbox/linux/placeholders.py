@@ -31,6 +31,7 @@ def make_placeholder(path: str, *, is_hidden: bool) -> bool:
 
 
 def is_placeholder(path: str) -> bool:
+    """Whether the path is a placeholder that the run has not used."""
     try:
         return os.lstat(path).st_mtime == _PLACEHOLDER_MTIME and not os.listdir(path)
     except OSError:

@@ -110,6 +110,7 @@ class Ruleset:
         self.allow(ruleset, "/proc/sys", _READ_AND_LIST)
 
     def allow(self, ruleset: RulesetFd, path: str, rights: int) -> None:
+        """Add a rule for one path, if it exists."""
         if os.path.exists(path):
             self._add_rule(ruleset, os.open(path, os.O_PATH), rights)
 

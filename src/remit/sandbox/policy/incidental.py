@@ -80,6 +80,7 @@ def is_cache(path: str) -> bool:
 
 
 def is_home_cache(path: str, path_rules: PathRules) -> bool:
+    """Whether the path is in a cache or history file that tools keep in the home folder."""
     return any(within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in path_rules.homes)
 
 

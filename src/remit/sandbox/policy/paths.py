@@ -21,6 +21,7 @@ def within(path: str, folder: str) -> bool:
 
 
 def within_any(path: str, folders: Iterable[str]) -> bool:
+    """Whether `path` is one of the folders or lies inside one."""
     return any(path.startswith(folder) and within(path, folder) for folder in folders)
 
 

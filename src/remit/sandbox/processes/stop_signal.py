@@ -11,6 +11,8 @@ _SELECT_LIMIT = 1024
 
 
 class Stop(Enum):
+    """Why running work must stop."""
+
     TIMEOUT = auto()
     CANCELLED = auto()
 

@@ -23,11 +23,14 @@ if sys.platform != "linux":
     _kill_on_exit_stack = ExitStack()
 
 KILL_TIMEOUT_SECONDS = 5.0
+"""How long to keep trying to kill processes before giving up."""
 
 _excluded: set[int] = set()
 
 
 class ProcessInfo(NamedTuple):
+    """A process's id, parent and process group. A zombie is not `alive`."""
+
     pid: int
     parent: int
     group: int

@@ -60,6 +60,7 @@ class LinuxBackend:
         self._bwrap, self._socat = _find_program("bwrap", "bubblewrap"), _find_program("socat", "socat")
 
     def check(self, rules: SrtRules) -> None:
+        """Raise SandboxUnavailable for a grant that srt cannot enforce on Linux."""
         permissions = rules.reach.confinement.authority.permissions
         if permissions.sockets:
             raise cannot_grant_error(f"the socket {permissions.sockets[0]} on Linux", "Reach its server through a host")

@@ -45,6 +45,7 @@ class MacOSBackend:
         self._runtime = runtime
 
     def check(self, rules: SrtRules) -> None:
+        """Raise SandboxUnavailable for a grant that srt cannot enforce on macOS."""
         permissions = rules.reach.confinement.authority.permissions
         for name in permissions.sockets:
             if name.startswith(ABSTRACT) or not is_expressible(name):

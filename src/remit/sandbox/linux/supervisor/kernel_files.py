@@ -41,10 +41,13 @@ _TERMINAL = re.compile(r"/dev/pts/(\d+)")
 
 
 class KernelFileHandler:
+    """Handles a command's calls on /proc and /dev, apart from /dev/shm."""
+
     def __init__(self, recorder: AccessRecorder, processes: ProcessCallHandler, *, has_namespaces: bool) -> None:
         self._recorder, self._processes, self._has_namespaces = recorder, processes, has_namespaces
 
     def handle(self, file_call: FileCall) -> CallResult:
+        """Emulate the call and return its result, refuse it, or raise ContinueInKernel."""
         call, signature, flags, target, _ = file_call
         opens = signature.operation is FileOperation.OPEN and not flags & os.O_PATH
         if within(target.run_path, "/proc"):

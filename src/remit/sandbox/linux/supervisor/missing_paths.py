@@ -21,6 +21,8 @@ from remit.sandbox.policy.paths import proc_fd_path
 
 
 class PlaceholderHandler:
+    """Hides the placeholders from a command. `on_removal` is told of each one that is removed."""
+
     def __init__(self, path_rules: PathRules, on_removal: Callable[[ResolvedPath], None]) -> None:
         self._path_rules, self._on_removal = path_rules, on_removal
 

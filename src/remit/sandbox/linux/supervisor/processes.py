@@ -59,6 +59,8 @@ def process_trap_rules(*, watched: bool, own_pids: bool, scoped: bool) -> list[S
 
 
 class ProcessCallHandler:
+    """Handles a command's `kill` and related calls, and tells its own processes from the host's."""
+
     def __init__(self, recorder: AccessRecorder, bwrap_pid: int | None) -> None:
         """`bwrap_pid` is the host's id of the process that created the run's PID namespace, if it has one."""
         self._recorder, self._bwrap_pid = recorder, bwrap_pid
@@ -137,9 +139,8 @@ def _continue_if_own(target: int) -> None:
 
 def _handle_priority(which_process: int, call: TrappedCall) -> None:
     """Handle `setpriority` or `ioprio_set`. `which_process` is the first argument's value for a single process."""
-    sign = {which_process: 1, which_process + 1: -1}.get(
-        call.int_argument(0)
-    )  # a process, a group, else all of a user's
+    # The first argument says whether the target is a process, a group or all of a user's processes.
+    sign = {which_process: 1, which_process + 1: -1}.get(call.int_argument(0))
     if sign is None or call.int_argument(1) < 0:
         raise os_error(errno.EPERM)
     _continue_if_own(sign * call.int_argument(1))

@@ -34,6 +34,8 @@ _TABLE_INDEX_COMMANDS = {"shmctl": (13, 15), "msgctl": (11, 13), "semctl": (18, 
 
 
 class SysVIpcHandler:
+    """Handles a command's System V IPC calls, and remembers the objects that it creates."""
+
     def __init__(self) -> None:
         self._keys: dict[tuple[str, int], int] = {}
         """The key of each object that the run has created, by its kind (shm, sem or msg) and id."""

@@ -32,6 +32,8 @@ _MAX_SCRIPT_LENGTH = 256 * 1024
 
 
 class TempFolderHandler:
+    """Handles the special cases of /tmp and /dev/shm, before the general handling of a file call."""
+
     def __init__(self, recorder: AccessRecorder) -> None:
         self._recorder, self._path_rules, self._view = recorder, recorder.reach, recorder.reach.view
 

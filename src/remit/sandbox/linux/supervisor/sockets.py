@@ -81,9 +81,8 @@ class SocketCallHandler:
         if self._any_host:
             return self._bind_or_connect_any_host(call, held, address, binds=name == "bind")
         if not held:
-            raise (
-                ContinueInKernel if name == "bind" else os_error(errno.EISCONN)
-            )  # `listen` takes only what was bound here
+            # A `bind` is harmless, since `listen` accepts only a socket that the supervisor has bound.
+            raise ContinueInKernel if name == "bind" else os_error(errno.EISCONN)
         return (self._tcp.bind if name == "bind" else self._tcp.connect)(call, held, address)
 
     def close(self) -> None:
@@ -99,9 +98,8 @@ class SocketCallHandler:
         if family == socket.AF_UNIX and socket_type == socket.SOCK_DGRAM:
             return self._held.create(family, kind - socket_type + socket.SOCK_SEQPACKET, is_datagram=True)
         if (family, protocol) == (socket.AF_NETLINK, _NETLINK_SOCK_DIAG) and self._recorder.permissions.processes:
-            own_copy = socket.socket(
-                family, kind & ~socket.SOCK_CLOEXEC, protocol
-            )  # `ss` lists the host's sockets with it
+            # `ss` lists the host's sockets with this.
+            own_copy = socket.socket(family, kind & ~socket.SOCK_CLOEXEC, protocol)
             return DescriptorResult(call.close_later(own_copy.detach()), close_on_exec=bool(kind & socket.SOCK_CLOEXEC))
         if self._any_host:
             # Resolvers list the machine's addresses through the routing protocol.

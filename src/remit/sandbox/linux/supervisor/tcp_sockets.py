@@ -43,12 +43,8 @@ class TcpHandler:
         held: HeldSockets,
         new_private_socket: Callable[[int], socket.socket] | None,
     ) -> None:
-        self._recorder, self._loopback, self._held, self._new_private_socket = (
-            recorder,
-            loopback,
-            held,
-            new_private_socket,
-        )
+        self._recorder, self._loopback, self._held = recorder, loopback, held
+        self._new_private_socket = new_private_socket
         self._private_ports: set[int] = set()
         """The ports that the run has bound in its own network namespace."""
         self._ephemeral_ports: set[int] = set()
@@ -105,6 +101,7 @@ class TcpHandler:
             (self._private_ports if is_private else self._ephemeral_ports).add(port)
 
     def listen(self, call: TrappedCall, held: HeldSocket) -> None:
+        """Listen on a bound socket. On the host's network that must be on loopback, at a port that is allowed."""
         if not held.bound:
             raise os_error(errno.EACCES)
         host, port = held.socket.getsockname()[:2]

@@ -30,15 +30,13 @@ _RELAY_DRAIN_SECONDS = 1
 
 
 class UnixSocketHandler:
+    """Handles a command's calls on Unix sockets, and remembers which sockets are its own."""
+
     def __init__(
         self, recorder: AccessRecorder, held: HeldSockets, new_private_socket: Callable[[int], socket.socket] | None
     ) -> None:
-        self._recorder, self._path_rules, self._held, self._new_private_socket = (
-            recorder,
-            recorder.reach,
-            held,
-            new_private_socket,
-        )
+        self._recorder, self._path_rules, self._held = recorder, recorder.reach, held
+        self._new_private_socket = new_private_socket
         self._own_files: dict[tuple[int, int], int] = {}
         """The socket files that the run listens on, by device and inode.
 
@@ -69,6 +67,7 @@ class UnixSocketHandler:
         raise ContinueInKernel
 
     def bind(self, call: TrappedCall, held: HeldSocket, sockaddr: bytes) -> None:
+        """Bind the socket. An abstract name that is not granted goes in the run's own network, or is refused."""
         if held.is_datagram:
             raise os_error(errno.EOPNOTSUPP)
         if not (name := _parse_socket_name(sockaddr)).startswith("\0"):

@@ -25,6 +25,7 @@ _RANDOM_NAME = re.compile(r"(?:^|[._-]|tmp|temp|sed)[A-Za-z0-9_]{6,}(?:\.\w{1,8}
 
 
 def metadata_write_kind(signature: SyscallSignature) -> WriteKind:
+    """Return the kind of write that a call such as `chmod`, `utime` or `truncate` makes."""
     return _METADATA_WRITE_KINDS.get(signature.syscall, WriteKind.TOUCH)
 
 
