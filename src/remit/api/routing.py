@@ -15,12 +15,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from remit.api import idempotency, parsing
-from remit.api.paging import PageDocument
 from remit.api.parsing import Body
 from remit.api.shapes.derive import derive_change_shape, derive_shape
 from remit.control.disclosure import DocumentKind, disclosed
 from remit.control.documents import Document
-from remit.control.documents.grants import ListedGrantDocument
 from remit.control.session import Session, scope_of
 from remit.http.bodies import read_body
 from remit.http.service import service_of
@@ -72,10 +70,6 @@ class Routes(APIRouter):
 
     def __init__(self, heading: str) -> None:
         super().__init__(prefix=PREFIX, tags=[heading], route_class=GuardedRoute)
-
-    def offer(self, route: str, use_case: Callable[..., Any], shape: Any, status: int = 200) -> Callable[[F], F]:
-        shape = PageDocument[ListedGrantDocument] if route == "GET /tasks/{task}/grants" else shape
-        return self.declare(route, use_case, status, document_type=shape)
 
     def declare(
         self,
