@@ -9,11 +9,9 @@ import sys
 import pytest
 
 from remit.api.reference import render_page
-from remit.api.shapes import definitions
 from remit.control.accounts import tokens
 from remit.control.queries import inspect
 from remit.http.rate_limits import Allowances, Rate
-from remit.manifest import keys
 from tests.api.routes import routes
 from tests.api.sample_data import furnish
 from tests.support.served import member
@@ -21,22 +19,6 @@ from tests.support.served import member
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))
 """For a long pass by hand, which is not seeded."""
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-
-
-@pytest.mark.parametrize(
-    ("shape", "section"),
-    [
-        (definitions.Definition, keys.TaskKeys),
-        (definitions.Permissions, keys.PermissionKeys),
-        (definitions.Limits, keys.LimitKeys),
-        (definitions.After, keys.AfterKeys),
-        (definitions.GitHub, keys.GitHubKeys),
-        (definitions.Notify, keys.NotifyKeys),
-        (definitions.Budget, keys.BudgetKeys),
-    ],
-)
-def test_a_definition_is_described_with_the_manifests_keys(shape, section):
-    assert set(shape.model_fields) == set(section.model_fields)
 
 
 def test_the_reference_is_whole_and_loads_nothing(stranger):

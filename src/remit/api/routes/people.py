@@ -6,13 +6,15 @@ from fastapi import Path, Query
 from pydantic import Field
 
 from remit.api.paging import PageDocument, Paging, page, slice_page
-from remit.api.parsing import Body, Names, Ports
+from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes
+from remit.api.shapes.definitions import Bounds
 from remit.control import documents
 from remit.control.accounts import people, tokens
 from remit.control.approval.approve import read_expiry
 from remit.control.documents.people import IssuedTokenDocument, PersonDocument, TokenDocument
 from remit.model.access.actor import Scope
+from remit.model.access.permissions import BOUNDED_KINDS
 from remit.model.grants.grant import Rights
 
 router = Routes("People and tokens")
@@ -30,18 +32,7 @@ class NewToken(Body):
     """Whom it acts for. By default, whom this one does."""
 
 
-class Bounds(Body):
-    """The folders, hosts and other rights that a person may grant."""
-
-    read: Names
-    write: Names
-    hosts: Names
-    sockets: Names
-    listen: Ports
-    processes: bool = False
-
-
-class NewPerson(Bounds):
+class NewPerson(Bounds):  # type: ignore[misc]
     name: str
     admin: bool = False
 
@@ -113,11 +104,4 @@ def _token_document(listed: tokens.Listed) -> TokenDocument:
 def _to_rights(bounds: Bounds | None) -> Rights:
     if bounds is None:
         return Rights()
-    return Rights(
-        read=tuple(bounds.read),
-        write=tuple(bounds.write),
-        network=tuple(bounds.hosts),
-        sockets=tuple(bounds.sockets),
-        listen=tuple(bounds.listen),
-        processes=bounds.processes,
-    )
+    return Rights.from_keys({kind.key: getattr(bounds, kind.argument) for kind in BOUNDED_KINDS})

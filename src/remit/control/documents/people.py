@@ -1,9 +1,10 @@
 """The JSON documents of people, their tokens and their secrets."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, cast
 
 from remit.control.documents.common import instant
 from remit.model.access.actor import Scope
+from remit.model.access.permissions import BOUNDED_KINDS
 from remit.model.access.tokens import Token, TokenKind
 from remit.model.people import Person
 from remit.model.text.formats import Instant, rfc3339
@@ -15,31 +16,24 @@ if TYPE_CHECKING:
 _TokenStatus = Literal["live", "expired", "revoked"]
 
 
-class PersonDocument(TypedDict):
-    name: str
-    admin: bool
-    read: list[str]
-    write: list[str]
-    hosts: list[str]
-    sockets: list[str]
-    listen: list[str]
-    processes: bool
-    disabled_at: Instant | None
+_make_typed_dict: Any = TypedDict  # mypy cannot follow keys that come from the table of permissions
+PersonDocument: Any = _make_typed_dict(
+    "PersonDocument",
+    {
+        "name": str,
+        "admin": bool,
+        **{kind.argument: bool if kind.is_switch else list[str] for kind in BOUNDED_KINDS},
+        "disabled_at": Instant | None,
+    },
+)
 
 
 def person(person: Person) -> PersonDocument:
-    bounds = person.bounds
-    return {
-        "name": person.name,
-        "admin": person.is_admin,
-        "read": list(bounds.read),
-        "write": list(bounds.write),
-        "hosts": list(bounds.network),
-        "sockets": list(bounds.sockets),
-        "listen": list(bounds.listen),
-        "processes": bounds.processes,
-        "disabled_at": instant(person.disabled_at),
-    }
+    bounds = {}
+    for kind in BOUNDED_KINDS:
+        value = getattr(person.bounds, kind.key)
+        bounds[kind.argument] = value if kind.is_switch else list(value)
+    return {"name": person.name, "admin": person.is_admin, **bounds, "disabled_at": instant(person.disabled_at)}
 
 
 class TokenDocument(TypedDict):
