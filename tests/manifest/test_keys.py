@@ -43,3 +43,8 @@ def test_lists_and_nested_maps_are_stored_by_their_types():
     stored = json.loads(json.dumps(encode_fields(options)))
     assert stored == {"waits": ["1m30s"], "alerts": [{"to": ["ops"], "when": "always", "after": 1}]}
     assert Options(**decode_fields(Options, stored)) == options
+
+
+def test_a_default_that_does_not_apply_is_not_copied(world):
+    world.apply_text("{defaults: {concurrency: 3, grace: 1h}, tasks: {job: {shell: date, overlap: skip}}}")
+    assert world.task()["definition"].keys().isdisjoint({"concurrency", "grace"})

@@ -69,7 +69,7 @@ def _overlap(own: TaskKeys, keys: TaskKeys, *, takes_events: bool) -> dict[str, 
         return {"overlap": overlap, "concurrency": keys.concurrency or (_ALLOWED_AT_ONCE if overlap == "allow" else 1)}
     if (own.concurrency or 1) > 1:
         raise Fault(("concurrency",), "needs `overlap: allow` or `overlap: queue`.")
-    return {"overlap": overlap}
+    return {"overlap": overlap, "concurrency": 1}  # whatever the defaults say
 
 
 def _ignore(targets: list[str]) -> tuple[str, ...]:
