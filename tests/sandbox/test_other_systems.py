@@ -90,7 +90,8 @@ def test_a_killed_runner_takes_the_group_with_it_and_the_worker_finds_the_rest(w
     (world.private / "liveness").unlink()
     liveness, script = LivenessPipe(world), f"{LivenessPipe.HOLD} setsid sh -c 'echo; sleep 60' & wait"
     world.run(None, script, env={"REMIT_RUN_ID": run_id}, prelude=prelude)
-    assert as_macos(f"from remit.sandbox.processes.tree import end_marked; end_marked('REMIT_RUN_ID={run_id}')") == ""
+    source = f"from remit.sandbox.processes import tree; tree.end_marked('REMIT_RUN_ID={run_id}')"
+    assert as_macos(source) == ""
     assert liveness.all_gone(wait=20)
 
 

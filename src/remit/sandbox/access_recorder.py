@@ -84,7 +84,10 @@ class UndoJournal(Protocol):
         """Save the path's present state, since this thread is about to change it."""
 
     def is_in_hand(self, path: str, thread: int) -> bool:
-        """Whether the run is still writing a file that it created, whose state then need not be saved."""
+        """Note a change to a file that the run created and is still writing, and return whether the path is one.
+
+        The state of such a file need not be saved.
+        """
 
     def note_hard_link(self) -> None:
         """Record that the run has made a hard link, through which a file could change unseen."""
