@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from remit.model.access.destinations import SERVICES, Destination, plain_address
-from remit.model.access.permissions import Permissions
+from remit.model.access.permissions import Permissions, Right
 from remit.model.agents import AgentProgram
 from remit.model.definition import Definition
 from remit.model.mcp_servers import McpServer, ServerTool
@@ -30,7 +30,7 @@ class Price:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Where a model, or the OpenClaw gateway, is reached, and with which key."""
+    """Where a model, or a remote agent's gateway, is reached, and with which key."""
 
     provider: str
     api: str
@@ -89,7 +89,7 @@ class Authority:
     """The shell, with its options, for an inline script that has a pipeline. Empty: only a last stage counts."""
     ignored: tuple[str, ...] = ()
     """The targets whose refusal its owner has accepted."""
-    denied: tuple[tuple[str, str], ...] = ()
+    denied: tuple[Right, ...] = ()
     """The rights that a person took away, under this revision or an earlier one."""
     provider: Destination | None = None
     """Where its model is reached. None if it has none of Remit's, or if the grant does not pin it."""
@@ -135,7 +135,7 @@ class Request:
     history: tuple[EarlierRun, ...] = ()
     """The task's last runs, newest first, if it is an agent's."""
     endpoint: Endpoint | None = None
-    """The endpoint of an agent's model, or the OpenClaw gateway."""
+    """The endpoint of an agent's model, or a remote agent's gateway."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values of the secrets that the grant names."""
     servers: tuple[McpServer, ...] = ()

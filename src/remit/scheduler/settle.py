@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from remit.model import approval_request
 from remit.model.access.actor import SCHEDULER
-from remit.model.access.permissions import Permissions
+from remit.model.access.permissions import Permissions, Right
 from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import while_waiting
 from remit.model.grants.grant import Rights, amend
@@ -92,7 +92,7 @@ def _drop_ungrantable_advice(outcome: Outcome, owner: Person) -> Outcome:
     """
 
     def is_grantable(kind: str, target: str) -> bool:
-        return not owner.excess(amend(Permissions(tools=()), Rights.of([(kind, target)]), Rights()), NO_WORKSPACE)
+        return not owner.excess(amend(Permissions(tools=()), Rights.of([Right(kind, target)]), Rights()), NO_WORKSPACE)
 
     refusals = (
         refusal if refusal.allow and is_grantable(refusal.kind, refusal.allow) else fast_replace(refusal, allow=None)

@@ -69,11 +69,10 @@ def as_granted(grant: Grant, approved: Definition) -> Carried:
     """`approved` is the definition of the grant's revision."""
     authority = grant.authority
     coverage, held = Coverage(authority.user_home), rights_in(authority.permissions)
-    denied = [Right(*right) for right in authority.denied]
     withheld = coverage.lacking(rights_in(approved.permissions), held)
     # What was left out only for an earlier denial is not one more.
-    taken = (each for each in withheld if not coverage.conflicts(each, denied, held))
-    return Carried(authority.permissions, authority.ignored, (*denied, *taken))
+    taken = (each for each in withheld if not coverage.conflicts(each, authority.denied, held))
+    return Carried(authority.permissions, authority.ignored, (*authority.denied, *taken))
 
 
 def stating(definition: Definition, carried: Carried) -> Definition:

@@ -49,10 +49,10 @@ class Rights(PermissionFields):
     tools: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, rights: Collection[tuple[str, str]]) -> Self:
-        """Group single rights by their kind. A pair whose kind is no permission, such as `signal`, is left out."""
+    def of(cls, rights: Collection[Right]) -> Self:
+        """Group single rights by their kind. A right whose kind is no permission, such as `signal`, is left out."""
         return cls.from_keys(
-            {kind.key: [target for name, target in rights if name == kind.name] for kind in PERMISSION_KINDS}
+            {kind.key: [right.target for right in rights if right.kind == kind.name] for kind in PERMISSION_KINDS}
         )
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any, cast
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from remit.model.access.destinations import Destination
-from remit.model.access.permissions import Permissions
+from remit.model.access.permissions import Permissions, Right
 from remit.model.agents import AgentProgram
 from remit.model.fast_dataclass import assembled
 from remit.model.grants.grant import Grant
@@ -42,7 +42,7 @@ def _parse_authority(text: str) -> Authority:
     tools = tuple(ServerTool(**tool) for tool in data["server_tools"])
     agent = AgentProgram.from_json(data["agent"]) if data.get("agent") else None
     lists: dict[str, Any] = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
-    denied = tuple(map(tuple, data.get("denied") or ()))
+    denied = tuple(Right(*right) for right in data.get("denied") or ())
     provider = data.get("provider") and Destination(
         **data["provider"] | {"key_names": tuple(data["provider"]["key_names"])}
     )
