@@ -21,11 +21,11 @@ from remit.runfiles.scratch import Scratch
 from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.linux.mounts import mount_arguments, plan_mounts
-from remit.sandbox.linux.ruleset import Ruleset
-from remit.sandbox.linux.seccomp import denials
-from remit.sandbox.linux.supervised import Filter
+from remit.sandbox.linux.ruleset import LandlockRuleset
+from remit.sandbox.linux.seccomp import compile_deny_filter
+from remit.sandbox.linux.supervised import SeccompFilter
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.port import own_temp_in
+from remit.sandbox.port import private_temp_mounts
 from remit.sandbox.processes import libc
 
 _ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --unshare-net --die-with-parent --new-session --cap-drop ALL"
@@ -47,17 +47,17 @@ def _confined(folder: Path, sandbox: str) -> Callable[[], int]:
     os.mkdir(notes := home.notes("task"))
     authority = Authority(Permissions(), SYSTEM_PATH, (), str(Path.home()))
     (own := TaskTemp(home.task_temp("task"))).open()
-    own_temp = own_temp_in(choose_sandbox(sandbox), own.temp, own.shared_memory)
+    own_temp = private_temp_mounts(choose_sandbox(sandbox), own.temp, own.shared_memory)
     private = (scratch.root, notes, own.cache)
     reach = PathRules(Confinement(authority, str(work), str(home.root), private, own_temp=own_temp))
     return _bubblewrap(reach) if sandbox == "bubblewrap" else _landlock(reach)
 
 
 def _bubblewrap(reach: PathRules) -> Callable[[], int]:
-    ruleset = Ruleset(reach, get_abi_version(), has_mounts=True)
+    ruleset = LandlockRuleset(reach, get_abi_version(), has_mounts=True)
     mounts, descriptors = mount_arguments(ruleset, plan_mounts(ruleset), ExitStack())
     options = [*_ISOLATION.split(), *mounts, "--proc", "/proc"]
-    (seccomp := Path(reach.remit_home, "filter")).write_bytes(denials(any_host=False, namespaces=True))
+    (seccomp := Path(reach.remit_home, "filter")).write_bytes(compile_deny_filter(any_host=False, namespaces=True))
 
     def spawn() -> int:
         with seccomp.open("rb") as file:
@@ -69,8 +69,8 @@ def _bubblewrap(reach: PathRules) -> Callable[[], int]:
 
 def _landlock(reach: PathRules) -> Callable[[], int]:
     """Landlock holds one thread and its children, so each start has a thread of its own."""
-    rules = Ruleset(reach, get_abi_version(), has_mounts=False).create()
-    seccomp = Filter(denials(any_host=False, namespaces=False))
+    rules = LandlockRuleset(reach, get_abi_version(), has_mounts=False).create()
+    seccomp = SeccompFilter(compile_deny_filter(any_host=False, namespaces=False))
 
     def confined(statuses: list[int]) -> None:
         libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)

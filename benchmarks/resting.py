@@ -16,7 +16,7 @@ from benchmarks.rounds import in_turn, row, verdict
 from benchmarks.subjects import Job, Remit
 from remit.home import Home
 from remit.runfiles.locks import folder_lock
-from remit.runfiles.retention_cursor import Ledger
+from remit.runfiles.retention_cursor import RetentionCursor
 
 TASKS, RUNS, IDLE_SECONDS = 100_000, 1_000_000, 120
 LISTED = 10
@@ -45,15 +45,15 @@ def _at_rest(remit: Remit) -> tuple[float, float]:
 
         before, began = _cpu_seconds(server), time.monotonic()
         with folder_lock(home.root / "runs"):
-            replace(Ledger.read(home), reviewed=0.0).write(home)
+            replace(RetentionCursor.read(home), reviewed=0.0).write(home)
         _wait_for_retention(home, lambda ledger: ledger.reviewed)
         review = _cpu_seconds(server) - before - quiet * (time.monotonic() - began)
         print(f"Quiet: {100 * quiet:.3f}%. A review: {review:.2f} s.", file=sys.stderr)
         return 100 * (quiet + review / 3600), sum(each.memory_info().rss for each in _tree(server)) / 2**20
 
 
-def _wait_for_retention(home: Home, is_done: Callable[[Ledger], object]) -> None:
-    while not ((ledger := Ledger.read(home)) and is_done(ledger) and not ledger.chores):
+def _wait_for_retention(home: Home, is_done: Callable[[RetentionCursor], object]) -> None:
+    while not ((ledger := RetentionCursor.read(home)) and is_done(ledger) and not ledger.chores):
         time.sleep(1)
 
 

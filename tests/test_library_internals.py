@@ -13,12 +13,12 @@ import psycopg
 import pytest
 import uvicorn
 
-from remit.engines.library_logs import libraries_silenced
+from remit.engines.library_logs import silence_libraries
 from remit.engines.mcp_client import transports
 from remit.model.mcp_servers import McpServer
 from remit.server.connections import Connection
 from remit.store import Store
-from remit.store.jobs import Jobs
+from remit.store.jobs import JobQueue
 
 
 @pytest.mark.postgres
@@ -26,18 +26,18 @@ def test_procrastinate_has_the_tables_that_we_read_and_works_on_our_connection(p
     url = postgres.empty_database()
     Store(tmp_path / "remit.db", "owner", url=url).close()
     with psycopg.connect(url, autocommit=True) as driver:
-        jobs = Jobs(driver)
-        worker = jobs.register()
-        assert jobs.beat(worker) and not jobs.are_waiting(["queue"])
+        jobs = JobQueue(driver)
+        worker = jobs.register_worker()
+        assert jobs.update_heartbeat(worker) and not jobs.has_waiting_jobs(["queue"])
         low, high = jobs.enqueue([("queue", "low", 0), ("queue", "high", 1)])
-        assert jobs.are_waiting(["queue"]) and jobs.age(low) >= 0
-        assert jobs.take(["queue"], worker) == (high, "high")
-        assert (jobs.withdraw(high), jobs.withdraw(low), jobs.are_waiting(["queue"])) == (False, True, False)
-        assert jobs.stalled() == []
-        jobs.unregister(worker)
-        assert not jobs.beat(worker) and jobs.stalled() == [(high, "high")]
-        jobs.finish(high)
-        assert jobs.stalled() == []
+        assert jobs.has_waiting_jobs(["queue"]) and jobs.get_job_age(low) >= 0
+        assert jobs.fetch_job(["queue"], worker) == (high, "high")
+        assert (jobs.cancel_job(high), jobs.cancel_job(low), jobs.has_waiting_jobs(["queue"])) == (False, True, False)
+        assert jobs.get_stalled_jobs() == []
+        jobs.unregister_worker(worker)
+        assert not jobs.update_heartbeat(worker) and jobs.get_stalled_jobs() == [(high, "high")]
+        jobs.finish_job(high)
+        assert jobs.get_stalled_jobs() == []
 
 
 def test_uvicorn_tells_our_protocol_when_a_response_is_complete(http, monkeypatch):
@@ -113,7 +113,7 @@ def test_logging_shows_its_disabled_level_so_that_we_can_restore_it():
     log = logging.getLogger("remit.test")
     logging.disable(logging.WARNING)
     try:
-        with libraries_silenced():
+        with silence_libraries():
             assert not log.isEnabledFor(logging.CRITICAL)
         assert (log.isEnabledFor(logging.WARNING), log.isEnabledFor(logging.ERROR)) == (False, True)
     finally:

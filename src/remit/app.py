@@ -54,7 +54,7 @@ def session_on(store: Store, home: Home) -> Session:
     if token := os.environ.get("REMIT_TOKEN"):
         return authenticate(store, home, token)
     with store.read() as tx:
-        return Session(store, home, Actor(account_name(), tx.owners.first().name))
+        return Session(store, home, Actor(account_name(), tx.owners.get_first().name))
 
 
 def settle_remains(store: Store, home: Home) -> None:

@@ -13,11 +13,11 @@ from remit.model.delivery import Delivery
 from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded
 from remit.model.secrets.secret import Secret
-from remit.repository.errors import Unavailable
+from remit.repository.errors import RepositoryUnavailable
 from remit.runfiles import postgres_marker
 
 if TYPE_CHECKING:
-    from remit.runfiles.artifacts import Kept
+    from remit.runfiles.artifacts import ReadableFile
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ def open_pull_request(
     config: Config,
     delivery: Delivery,
     owners: Mapping[str, Secret],
-    first_owners: Mapping[str, Secret],
+    instance_secrets: Mapping[str, Secret],
     is_called_off: Callable[[], bool],
-    bundle: "Kept | None",
+    bundle: "ReadableFile | None",
 ) -> Result:
     """It blocks. The access of the task's owner is checked afresh. With no `bundle`, the branch is in the home."""
     from remit.repository.github.deliver import deliver
@@ -52,9 +52,9 @@ def open_pull_request(
     if moved := github_moved(delivery.data.get("github", ()), (config.github.url, config.github.api_url)):
         return TryLater(moved)
     try:
-        access = vault.github_access(home, config.github, delivery.data["owner"], owners, first_owners)
+        access = vault.reveal_github_access(home, config.github, delivery.data["owner"], owners, instance_secrets)
         return Opened(deliver(home, access, delivery, bundle, is_called_off))
-    except Unavailable as fault:
+    except RepositoryUnavailable as fault:
         return TryLater(str(fault), fault.after)
     except AttemptEnded as refusal:
         return Rejected(str(refusal))

@@ -15,7 +15,7 @@ from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.model.request import Endpoint
 from remit.model.secrets.secret import Secret
 from remit.runfiles import postgres_marker
-from remit.runfiles.durable import write_privately
+from remit.runfiles.durable import write_private_file
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -26,7 +26,7 @@ _KEY_BYTES, _NONCE_BYTES = 32, 12
 
 
 def reveal(home: Home, owner_secrets: Mapping[str, Secret], names: Collection[str]) -> dict[str, str]:
-    """Decrypt the named secrets, from among an owner's as `tx.secrets.owned_by` gives them.
+    """Decrypt the named secrets, from among an owner's as `tx.secrets.get_for_owner` gives them.
 
     Raises Refused if one is not set, or if the key does not open it.
     """
@@ -37,12 +37,16 @@ def reveal(home: Home, owner_secrets: Mapping[str, Secret], names: Collection[st
     return {name: _unseal(home, owner_secrets[name]) for name in names}
 
 
-def with_key(home: Home, endpoint: Endpoint, owner_secrets: Mapping[str, Secret], *, is_first_owner: bool) -> Endpoint:
+def add_endpoint_key(
+    home: Home, endpoint: Endpoint, owner_secrets: Mapping[str, Secret], *, is_first_owner: bool
+) -> Endpoint:
     """Return the endpoint with its key. The owner's secret comes first.
 
     A key from this process's environment is kept only for the first owner.
     """
-    name = endpoint.key_secret(owner_secrets) or (None if endpoint.key and is_first_owner else endpoint.key_variable)
+    name = endpoint.find_key_secret(owner_secrets) or (
+        None if endpoint.key and is_first_owner else endpoint.key_variable
+    )
     if name is None:
         return endpoint
     return replace(
@@ -50,7 +54,7 @@ def with_key(home: Home, endpoint: Endpoint, owner_secrets: Mapping[str, Secret]
     )
 
 
-def github_access(
+def reveal_github_access(
     home: Home,
     settings: "GitHubSettings",
     owner: str,
@@ -84,7 +88,7 @@ def seal(home: Home, owner: str, name: str, value: str, *, existing: Secret | No
     """
     check_key(home, existing)
     if not existing and (not os.path.exists(key_file(home)) or _load_cipher(home) is None):
-        write_privately(key_file(home), b64encode(os.urandom(_KEY_BYTES)).decode())
+        write_private_file(key_file(home), b64encode(os.urandom(_KEY_BYTES)).decode())
     cipher, nonce = _require_cipher(home), os.urandom(_NONCE_BYTES)
     return b64encode(nonce + cipher.encrypt(nonce, value.encode(), _associated_data(owner, name))).decode()
 

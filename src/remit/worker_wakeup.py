@@ -18,7 +18,7 @@ from remit.model.worker import Role, Worker
 BEAT_SECONDS = 5.0
 
 
-class WakeupPipe:
+class WorkerFifo:
     """A worker's own end of its named pipe, which is readable from a wake-up until `clear` is called."""
 
     def __init__(self, home: Home, worker_id: str) -> None:
@@ -29,8 +29,8 @@ class WakeupPipe:
     def fileno(self) -> int:
         return self._descriptor
 
-    def ring(self) -> None:
-        ring(self._path)
+    def wake(self) -> None:
+        write_fifo(self._path)
 
     def clear(self) -> None:
         with suppress(BlockingIOError):
@@ -41,7 +41,7 @@ class WakeupPipe:
         os.close(self._descriptor)
 
 
-def node_of(home: Home) -> str:
+def get_node_id(home: Home) -> str:
     """Return the id by which a shared store knows this home. Unlike a host's name, it lasts as long as the files do."""
     return line_made_once(home.root / "node", new_id)
 
@@ -49,12 +49,12 @@ def node_of(home: Home) -> str:
 def wake_workers(home: Home) -> None:
     """Wake every worker of this home, so that each looks at the store again."""
     for path in home.workers.glob("*"):
-        ring(path)
+        write_fifo(path)
 
 
-def live_workers(home: Home) -> set[str]:
+def find_live_workers(home: Home) -> set[str]:
     """Return the ids of this home's live workers, without opening the store."""
-    return {path.name for path in home.workers.glob("*") if ring(path, b"")}
+    return {path.name for path in home.workers.glob("*") if write_fifo(path, b"")}
 
 
 def is_dead(home: Home, worker: Worker) -> bool:
@@ -62,7 +62,7 @@ def is_dead(home: Home, worker: Worker) -> bool:
     pipe = home.workers / worker.id
     if worker.node and not (worker.host == socket.gethostname() and pipe.exists()):
         return False
-    return not ring(pipe, b"")
+    return not write_fifo(pipe, b"")
 
 
 def is_present(home: Home, worker: Worker) -> bool:
@@ -81,12 +81,12 @@ def is_draining(home: Home, workers: Collection[Worker]) -> bool:
     return bool(servers) and all(worker.is_draining for worker in servers)
 
 
-def takers(home: Home, workers: Iterable[Worker], label: str | None) -> list[Worker]:
+def find_workers_for_label(home: Home, workers: Iterable[Worker], label: str | None) -> list[Worker]:
     """Return the workers that would start a run of a task with this `runs_on`."""
     return [worker for worker in workers if worker.takes(label) and _is_working(home, worker)]
 
 
-def forget(home: Home, worker: Worker) -> None:
+def remove_fifo_if_dead(home: Home, worker: Worker) -> None:
     """Delete a dead worker's named pipe. A worker that was only frozen or cut off still needs its own."""
     if is_dead(home, worker):
         (home.workers / worker.id).unlink(missing_ok=True)
@@ -96,7 +96,7 @@ def _is_working(home: Home, worker: Worker) -> bool:
     return not worker.is_frozen and not is_dead(home, worker)
 
 
-def ring(path: Path, data: bytes = b"!") -> bool:
+def write_fifo(path: Path, data: bytes = b"!") -> bool:
     """Write to a named pipe without waiting, and return whether anyone holds it open. Empty `data` only checks."""
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)

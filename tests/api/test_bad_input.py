@@ -1,6 +1,6 @@
 from remit.http import service
 from remit.http.bodies import BODY_BYTES
-from remit.http.rate_limits import Allowances, Rate
+from remit.http.rate_limits import Rate, RateLimiter
 from tests.api.routes import create, fault
 
 BAD_BODIES = {
@@ -82,7 +82,7 @@ def test_an_oversized_body_is_refused_with_or_without_its_length(admin):
 
 
 def test_a_flood_of_requests_is_held_to_its_token(http, api, admin):
-    http.service._requests = Allowances(Rate(3, 0.001, "three"))
+    http.service._requests = RateLimiter(Rate(3, 0.001, "three"))
     answers = [admin.get("/me") for _ in range(4)]
     assert [each.status_code for each in answers] == [200, 200, 200, 429]
     assert int(answers[-1].headers["retry-after"]) > 0
@@ -90,7 +90,7 @@ def test_a_flood_of_requests_is_held_to_its_token(http, api, admin):
 
 
 def test_a_flood_of_changes_is_held_to_its_owner(http, api, admin):
-    http.service._changes = Allowances(Rate(1, 0.001, "one"))
+    http.service._changes = RateLimiter(Rate(1, 0.001, "one"))
     create(admin)
     assert fault(api().delete("/tasks/job")) == (429, "too-many")
     assert admin.get("/tasks/job").json()["state"] == "draft"

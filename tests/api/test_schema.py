@@ -11,7 +11,7 @@ import pytest
 from remit.api.reference import render_page
 from remit.control.accounts import tokens
 from remit.control.queries import inspect
-from remit.http.rate_limits import Allowances, Rate
+from remit.http.rate_limits import Rate, RateLimiter
 from tests.api.routes import routes
 from tests.api.sample_data import furnish
 from tests.support.served import member
@@ -49,7 +49,7 @@ def test_schemathesis_finds_nothing(world, api, http):
     """No worker is there, sweeps are left out, and only tasks made here are ever approved."""
     ids = furnish(world) | {"name": "report.txt", "token": "own", "person": member(world).actor.owner}
     world.apply(draft={"shell": "true"})
-    http.service._requests = http.service._changes = Allowances(Rate(10**9, 1, "any number"))
+    http.service._requests = http.service._changes = RateLimiter(Rate(10**9, 1, "any number"))
     general = http.token("schedule.read", "schedule.write", "schedule.cancel", "run.start")
     approver = http.token("grant.approve")
     pinned = ", ".join(f'"path.{name}" = "{value}"' for name, value in ids.items() if name != "task")

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from remit.chat import model as limits
+from remit.chat import turn_client as limits
 from remit.chat.conversation import Conversation
-from remit.chat.describe import draft_from
+from remit.chat.drafting import draft_from_description
 from remit.cli.commands.chat import talk
 from remit.cli.terminal import Terminal
 from remit.control import secrets
@@ -137,7 +137,7 @@ def test_old_turns_are_forgotten(world, model):
     model.play("Noted.")
     conversation = Conversation(world.session, "scripted:any")
     for number in range(6):
-        list(conversation.turn(f"turn-{number} {'x' * 19_000}"))
+        list(conversation.take_turn(f"turn-{number} {'x' * 19_000}"))
     assert [f"turn-{number}" in model.requests[-1].text for number in range(6)] == [False] * 2 + [True] * 4
 
 
@@ -148,7 +148,7 @@ def test_the_environments_key_is_the_first_owners_alone(world, model, monkeypatc
     second = member(world)
 
     def key_of(session):
-        list(Conversation(session, "scripted:any").turn("hello"))
+        list(Conversation(session, "scripted:any").take_turn("hello"))
         return model.requests[-1].key
 
     assert failure(key_of, second).code == "secret-missing"
@@ -162,19 +162,19 @@ def test_the_environments_key_is_the_first_owners_alone(world, model, monkeypatc
 def test_a_description_gives_a_draft(world, model, api):
     world.home.config.write_text(f'[agent]\nmodel = "scripted:any"\n{model.provider(api=api)}')
     model.play(call("schedule_preview", schedule="weekdays at 8am"), SUMMARY)
-    task = draft_from(world.session, "every weekday at 8, summarise new issues")
+    task = draft_from_description(world.session, "every weekday at 8, summarise new issues")
     assert (task.name, task.state) == ("new-issues", "draft")
     assert model.requests[0].tools == ["schedule_preview", "schedule_create"] and len(model.requests) == 2
 
 
 def test_a_description_that_gives_no_draft_says_why(world, model):
-    assert failure(draft_from, world.session, "something").code == "no-model"
+    assert failure(draft_from_description, world.session, "something").code == "no-model"
     world.configure('[agent]\nmodel = "scripted:any"')
     world.enabled()
     model.play("At what time?")
-    error = failure(draft_from, world.session, "summarise new issues")
+    error = failure(draft_from_description, world.session, "summarise new issues")
     assert error.code == "model-asks" and error.message.endswith("At what time?")
     model.play(call("schedule_cancel", schedule_id=world.task()["id"], expected_revision=1), "I cannot.")
-    assert failure(draft_from, world.session, "delete job").code == "unknown-tool" and world.notices() == []
+    assert failure(draft_from_description, world.session, "delete job").code == "unknown-tool" and world.notices() == []
     world.configure("[scheduler]\nworkers = 0")
-    assert failure(draft_from, world.session, "anything").code == "tools-off"
+    assert failure(draft_from_description, world.session, "anything").code == "tools-off"

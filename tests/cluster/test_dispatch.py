@@ -9,7 +9,7 @@ from remit.control import halt, lifecycle, secrets
 from remit.control.runs import start_cancel
 from remit.model.errors import Refused
 from remit.model.worker import Role
-from remit.store.shared_transaction import shared as as_shared
+from remit.store.shared_transaction import as_shared
 from remit.transitions.slots import fire_due
 from tests.support.cli import Remit, processes_of, wait_for
 
@@ -110,8 +110,8 @@ def test_a_line_that_never_ends_starves_no_other_task(shared):
             shared.advance(seconds=1)
             shared.fire(name)
         with shared.store.write() as tx:  # as when the gate has passed over them
-            offers = as_shared(tx).offers
-            taken = offers.take(["default"], as_shared(tx).workers.heartbeat_of(loop.id), 4)
+            job_sync = as_shared(tx).job_sync
+            taken = job_sync.take_runs(["default"], as_shared(tx).workers.get_heartbeat_id(loop.id), 4)
             tx.runs.save([each.run for each in taken if each.task.name == "other"])
     node(shared, "[scheduler]\nworkers = 1").tick()
     assert (shared.work / "log").read_text().split() == ["line", "other", "line", "line"]

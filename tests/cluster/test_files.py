@@ -17,13 +17,13 @@ from remit.model.worker import Role, Worker
 from remit.runfiles.attempt_dir import AttemptDir
 from remit.runfiles.progress import write_progress
 from remit.runfiles.transcript import TranscriptWriter
-from remit.scheduler.cleanup import left_by
+from remit.scheduler.cleanup import clean_up_after_lost_worker
 from remit.scheduler.file_sync import download, transcript_upload, upload
 from remit.scheduler.file_sync.retry import StoreRetry
 from remit.scheduler.file_sync.transfer import LeaseLost, Transfer
 from remit.scheduler.settle import settle
-from remit.scheduler.timers import pass_time
-from remit.store.files import Kind
+from remit.scheduler.timers import handle_due_timers
+from remit.store.files import FileKind
 from remit.web.transcript import sheet_of
 from tests.control.webhooks.sending import listening
 from tests.support.cli import wait_for
@@ -42,7 +42,7 @@ def claimed(node):
     """What a worker's gate gives it, with no worker to act on it."""
     worker = Worker(new_id(), Role.WORKER, 0.0)
     with node.store.write() as tx:
-        pass_time(tx)
+        handle_due_timers(tx)
         [claim] = node.admit(tx, worker, 1)
     return Transfer(claim.attempt, claim.request, AttemptDir(node.home.root, claim.run.id, claim.attempt.lease))
 
@@ -60,7 +60,7 @@ def test_a_transcript_and_artifacts_are_served_by_a_node_that_never_had_them(sha
     )
     run, other = shared.run(), shared.another_node()
     assert (printed := other.output(run)).split() == [str(n) for n in range(1, 200_001)]
-    last_page = sheet_of(other.store.run_files.transcript(run["id"]), None)
+    last_page = sheet_of(other.store.run_files.open_transcript(run["id"]), None)
     assert last_page.pages > 1
     assert printed.endswith(last_page.blocks[0].text)
     with served(other) as server:
@@ -135,7 +135,7 @@ def test_an_event_taken_by_one_node_is_run_and_read_by_another(shared, http, mon
     with pytest.raises(NotFound, match="not kept"):
         receive.body_of(other.session, "job", first)
 
-    with pytest.raises(ZeroDivisionError), shared.store.run_files.new_event(first, body) as keep:  # noqa: SIM117
+    with pytest.raises(ZeroDivisionError), shared.store.run_files.stage_event(first, body) as keep:  # noqa: SIM117
         with shared.store.write() as tx:
             keep(tx)
             raise ZeroDivisionError
@@ -170,13 +170,13 @@ def test_a_lost_worker_is_accounted_for_by_its_progress_and_changes_nothing_afte
     lost.stored_bytes = 0  # as after a commit that only seemed to fail
     transcript_upload.store_batch(shared.store, batch)
 
-    outcome = left_by(other.store, other.home, lost.attempt)
+    outcome = clean_up_after_lost_worker(other.store, other.home, lost.attempt)
     assert (outcome.sandbox, outcome.usage) == ("landlock", Usage(7, 3, 0.5))
     with other.store.write() as tx:
         settle(tx, {lost.attempt: outcome})
     shared.advance(minutes=5)
     later = claimed(other)
-    assert left_by(shared.store, shared.home, later.attempt).usage == Usage()
+    assert clean_up_after_lost_worker(shared.store, shared.home, later.attempt).usage == Usage()
     stored = shared.execute("SELECT * FROM files ORDER BY id")
 
     say(lost, " zombie")
@@ -198,7 +198,7 @@ def test_a_lost_worker_is_accounted_for_by_its_progress_and_changes_nothing_afte
 
 
 def test_artifacts_that_cannot_be_stored_are_not_on_the_receipt(shared, caplog):
-    shared.execute(f"ALTER TABLE files ADD CHECK (kind <> '{Kind.ARTIFACT}')")
+    shared.execute(f"ALTER TABLE files ADD CHECK (kind <> '{FileKind.ARTIFACT}')")
     shared.approved(shell='echo private > "$REMIT_ARTIFACTS/a"; echo said')
     run = shared.run()
     assert (run["status"], run["artifacts"], shared.output(run)) == ("succeeded", [], "said\n")

@@ -12,11 +12,11 @@ from remit.control.runs import start_cancel
 from remit.delivery import Opened
 from remit.model.ids import new_id
 from remit.scheduler.delivery import outbox_poller
-from remit.scheduler.delivery.deliver import claim_due
+from remit.scheduler.delivery.deliver import claim_due_deliveries
 from remit.scheduler.delivery.sender import DeliverySender
-from remit.scheduler.retention.passes import make_pass
+from remit.scheduler.retention.passes import run_retention_pass
 from remit.store.admin import copy_files, copy_rows
-from remit.store.files import File, Kind
+from remit.store.files import FileKind, FileRecord
 from tests.repository.checkouts import ENV, make_checkout, proposing, sh
 from tests.support.cli import wait_for
 from tests.support.github import GitHub
@@ -47,7 +47,7 @@ def test_a_branch_is_fetched_and_proposed_from_a_node_that_never_saw_the_reposit
         sh(shop, "git commit -q --allow-empty -m Later; git push -q ../on-github main")
 
         with other.store.write() as tx:
-            [parcel] = claim_due(tx, "other", set())
+            [parcel] = claim_due_deliveries(tx, "other", set())
         for node in (other, shared):
             github.git("update-ref", "-d", f"refs/heads/{work['branch']}")
             github.pulls.clear()
@@ -72,15 +72,15 @@ def test_servers_at_once_hold_the_files_to_the_cap_and_take_no_more(shared):
     shared.tick()
     for node in nodes:
         node.configure('[retention]\ndisk = "250KiB"')
-    make_pass(shared.store, shared.home, shared.session.config.retention, lambda _: True, own_disk_only=True)
+    run_retention_pass(shared.store, shared.home, shared.session.config.retention, lambda _: True, own_disk_only=True)
     assert ids(shared) == made
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(tidy, nodes))
     task_id = shared.task()["id"]
     assert (ids(shared), holders(shared)) == ([made[0], *made[4:]], {*made[4:], task_id})
 
-    with shared.store.beside() as tx:
-        tx.files.add([File(new_id(), new_id(), Kind.ARTIFACT)], [], tx.now)
+    with shared.store.write_concurrently() as tx:
+        tx.files.add([FileRecord(new_id(), new_id(), FileKind.ARTIFACT)], [], tx.now)
     lifecycle.delete(shared.session, "job")
     days_pass(shared, 32)
     assert shared.execute("SELECT count(*) FROM files UNION ALL SELECT count(*) FROM chunks") == [(0,), (0,)]
@@ -101,7 +101,9 @@ def test_a_node_keeps_what_undo_needs_until_another_takes_the_run_off_the_record
 
     def tidy_own_disk():
         for _ in range(2):
-            make_pass(shared.store, shared.home, shared.session.config.retention, lambda _: True, own_disk_only=True)
+            run_retention_pass(
+                shared.store, shared.home, shared.session.config.retention, lambda _: True, own_disk_only=True
+            )
             shared.advance(hours=2)
 
     tidy_own_disk()
@@ -125,7 +127,7 @@ def test_a_local_home_is_taken_in_and_every_difference_is_named(shared):
     Path(local.home.event(run["id"])).write_bytes(b"\0body")
     with open(local.home.transcript(run["id"]), "a") as file:
         file.write('{"half')
-    copy_rows.make_way(shared.store, "node")
+    copy_rows.clear_for_copy(shared.store, "node")
     copy_rows.copy_rows(local.home.database, shared.store, "node", lambda *_: None)
     assert len(list(copy_files.compare_all(shared.store, local.home))) == 6
 

@@ -5,11 +5,11 @@ import os
 from remit.model.ids import new_id
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
 from remit.model.worker import Role, Worker
-from remit.runfiles.notes import FOLDER, Edits, Note, edits_in, lay_out, merged
+from remit.runfiles.notes import FOLDER, NotesChanges, NotesEntry, merge_changes, scan_changes, write_notes
 from remit.scheduler.claim import Claim
 from remit.scheduler.file_sync import syncer
 from remit.scheduler.file_sync.executor import SyncingExecutor
-from remit.store.notes import notes_of
+from remit.store.notes import read_notes
 from tests.cluster.test_files import claimed
 from tests.support.cli import wait_for
 
@@ -18,7 +18,7 @@ STEP = 'work=$PWD; cd "$REMIT_NOTES"; . "$work/step"'
 
 def stored(world):
     with world.store.read() as tx:
-        return {name: content for name, _, content in notes_of(tx, world.task()["id"])}
+        return {name: content for name, _, content in read_notes(tx, world.task()["id"])}
 
 
 def step(node, script):
@@ -27,7 +27,7 @@ def step(node, script):
 
 
 def file(size=1, digest="a"):
-    return Note(0o100644, 0, size, digest)
+    return NotesEntry(0o100644, 0, size, digest)
 
 
 def test_they_arrive_as_they_were_left_and_no_link_is_followed(shared):
@@ -78,28 +78,34 @@ def test_only_an_attempt_with_notes_waits_for_them(shared):
     for name, runners in (("job", 0), ("plain", 1)):
         run, cargo = shared.fire(name), claimed(shared)
         with shared.store.write() as tx:
-            executor.look_ahead(tx, [run])
+            executor.prepare_for_claims(tx, [run])
         executor.start(Claim(run, cargo.attempt, cargo.request), lambda: True)
         assert cargo.attempt in executor.held
-        assert len(executor.lines) == 1 + runners
+        assert len(executor.descriptors) == 1 + runners
     executor.close()
 
 
 def test_a_merge_leaves_a_tree_that_is_within_the_limits():
-    link = Note(0o120000, 0, 4, "link")
-    assert merged({"a": link}, {}, Edits({"a/b": file()})) == {"a": FOLDER, "a/b": file()}
-    assert merged({"a": FOLDER, "a/b": file(), "ab": file()}, {}, Edits({"a": link})) == {"a": link, "ab": file()}
+    link = NotesEntry(0o120000, 0, 4, "link")
+    assert merge_changes({"a": link}, {}, NotesChanges({"a/b": file()})) == {"a": FOLDER, "a/b": file()}
+    assert merge_changes({"a": FOLDER, "a/b": file(), "ab": file()}, {}, NotesChanges({"a": link})) == {
+        "a": link,
+        "ab": file(),
+    }
     theirs = {"a": FOLDER, "a/new": file()}
-    assert merged(theirs, {"a": FOLDER}, Edits(gone=["a"])) == theirs
+    assert merge_changes(theirs, {"a": FOLDER}, NotesChanges(gone=["a"])) == theirs
     full = {str(number): file() for number in range(NOTES_FILES)}
-    assert merged(full, {}, Edits({"more": file(), "0": file(2)})) == full | {"0": file(2)}
-    assert merged({"a": file(NOTES_BYTES)}, {}, Edits({"b": file(), "a": file(5)})) == {"a": file(5), "b": file()}
+    assert merge_changes(full, {}, NotesChanges({"more": file(), "0": file(2)})) == full | {"0": file(2)}
+    assert merge_changes({"a": file(NOTES_BYTES)}, {}, NotesChanges({"b": file(), "a": file(5)})) == {
+        "a": file(5),
+        "b": file(),
+    }
 
 
 def test_a_folder_that_has_become_a_link_is_neither_read_nor_taken_for_empty(tmp_path):
-    known = lay_out(folder := str(tmp_path / "notes"), [("a", file(), b"x")])
+    known = write_notes(folder := str(tmp_path / "notes"), [("a", file(), b"x")])
     os.mkfifo(f"{folder}/pipe")
-    assert not edits_in(folder, known, thorough=False)
+    assert not scan_changes(folder, known, thorough=False)
     os.rename(folder, tmp_path / "elsewhere")
     os.symlink(tmp_path / "elsewhere", folder)
-    assert edits_in(folder, known, thorough=True) == Edits(unread={""})
+    assert scan_changes(folder, known, thorough=True) == NotesChanges(unread={""})

@@ -47,7 +47,7 @@ def test_it_is_upgraded_only_when_asked_and_alone(shared, newer, postgres):
     assert refusal(upgrade, shared).code == "in-use"
 
     with shared.store.write() as tx:
-        tx.workers.enrol(Worker("cut off", Role.WORKER, 0, lease=600))
+        tx.workers.register(Worker("cut off", Role.WORKER, 0, lease=600))
     shared.store.backend.engine.dispose()
     assert refusal(upgrade, shared).code == "in-use"
     assert postgres.execute("SELECT version_num FROM alembic_version", shared.url) == [(schema.VERSION,)]

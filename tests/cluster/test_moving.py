@@ -106,7 +106,7 @@ def test_a_grants_watch_history_arrives(world, url):
     assert move(world, url).rows["watch_histories"] == 1
     reopen(world, url)
     with world.store.read() as tx:
-        assert tx.grants.watch_history(grant.id) == history
+        assert tx.grants.get_watch_history(grant.id) == history
 
 
 def test_an_earlier_format_by_the_command(remit, postgres):
@@ -167,7 +167,7 @@ def test_a_move_that_is_cut_off_leaves_one_store_in_use(world, url, monkeypatch)
         reopen(world, None)
     lifecycle.delete(world.session, "job")
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(move_to_postgres, "sync", cut_off)  # just after the old store has been set aside
+        patched.setattr(move_to_postgres, "fsync_path", cut_off)  # just after the old store has been set aside
         move(world, url)
     assert refusal(open_in, world.home, None).code == "moved"
     reopen(world, url)
@@ -178,12 +178,12 @@ def test_a_move_that_is_cut_off_leaves_one_store_in_use(world, url, monkeypatch)
 def test_a_copy_that_differs_is_not_used(world, url, postgres, monkeypatch):
     world.approved()
     alter(world, "UPDATE changes SET actor = 'a' || char(0) || 'b'")  # which PostgreSQL cannot hold
-    check = rows.tables_that_differ
+    check = rows.find_differing_tables
 
     def spoilt(*arguments):
         postgres.execute("UPDATE grants SET granted_at = granted_at + 1", url)
         return check(*arguments)
 
-    monkeypatch.setattr(rows, "tables_that_differ", spoilt)
+    monkeypatch.setattr(rows, "find_differing_tables", spoilt)
     assert "SQLite. The table grants differs from its copy. Once" in refusal(move, world, url).message
     assert world.home.database.exists()

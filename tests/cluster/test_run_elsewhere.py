@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from remit.cli.commands.run import _see_through_elsewhere
 from remit.model.ids import short
-from remit.runner.job import Question
+from remit.runner.job import OwnerQuestion
 from remit.scheduler.settle import record_questions
 
 
@@ -13,7 +13,7 @@ def test_it_says_how_to_answer_a_question(shared):
     shared.approved()
     run, [claim] = shared.fire(), shared.claim()
     with shared.store.write() as tx:
-        record_questions(tx, {claim.attempt: Question("Which?", 60)})
+        record_questions(tx, {claim.attempt: OwnerQuestion("Which?", 60)})
     told, is_told = [], threading.Event()
     aside = SimpleNamespace(tell=lambda line, _: (told.append(line), is_told.set()))
     (printer := threading.Thread(target=is_told.wait, args=(30,))).start()

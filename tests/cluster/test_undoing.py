@@ -8,7 +8,7 @@ from remit.control.runs import undo
 from remit.control.runs.undo import undo_on
 from remit.model.errors import Refused
 from remit.model.worker import Role, Worker
-from remit.store.undo_requests import PATIENCE_SECONDS
+from remit.store.undo_requests import UNDO_TIMEOUT_SECONDS
 from tests.support.model_server import call
 
 
@@ -40,17 +40,17 @@ def test_the_asker_is_told_of_an_error_on_the_node_that_has_the_files(shared, mo
     shared.approved(runs_on="elsewhere")
     run, laptop = shared.fire(), shared.another_node()
     with shared.loop(Role.WORKER), pytest.raises(Refused, match=r"met an error: .* Permission denied"):
-        undo_on(laptop.session, worker_wakeup.node_of(shared.home), run, None)
+        undo_on(laptop.session, worker_wakeup.get_node_id(shared.home), run, None)
 
 
 def test_a_request_that_its_asker_could_not_withdraw_lapses(shared):
     shared.approved()
     run = shared.fire()
     with shared.store.write() as tx:
-        tx.undoings.ask("node", run.id, "killed")
-    shared.execute(f"UPDATE procrastinate_events SET at = at - interval '{PATIENCE_SECONDS + 1} s'")
+        tx.undo_requests.add("node", run.id, "killed")
+    shared.execute(f"UPDATE procrastinate_events SET at = at - interval '{UNDO_TIMEOUT_SECONDS + 1} s'")
     with shared.store.write() as tx:
-        fresh = tx.undoings.ask("node", run.id, "waiting")
-        taken = tx.undoings.take("node", tx.workers.enrol(Worker("back", Role.WORKER, 0)))
+        fresh = tx.undo_requests.add("node", run.id, "waiting")
+        taken = tx.undo_requests.take_for_node("node", tx.workers.register(Worker("back", Role.WORKER, 0)))
     assert [wish.actor for wish in taken] == ["waiting"]
     assert shared.execute("SELECT id FROM undoings") == [(fresh,)]

@@ -150,7 +150,7 @@ class Campaign(ExitStack):
 
     def _is_quiet(self):
         with self.site.session.store.read() as tx:
-            if tx.runs.live(*(status for status in Status if status.is_live)):
+            if tx.runs.list_live(*(status for status in Status if status.is_live)):
                 return False
         return all(each.status != "pending" for each in deliveries.listed(self.site.session, evidence.EVERYTHING))
 

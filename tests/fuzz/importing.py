@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from remit.control.importing import import_jobs
-from remit.importers import format_named
+from remit.importers import find_format
 from remit.model.errors import BadInput
 from tests.fuzz.manifests import check_stored
 from tests.fuzz.targets import check_message
@@ -16,7 +16,7 @@ def check_import(data, world, kind, *, system=False):
     """Gives the jobs, if the file is not refused."""
     (file := world.root / "jobs").write_bytes(data)
     try:
-        found = format_named(kind, system=system).read(file)
+        found = find_format(kind, system=system).read(file)
     except BadInput as error:
         return check_message(error.message)
     report = import_jobs(world.session, kind, found, store=False)
@@ -29,6 +29,6 @@ def check_import(data, world, kind, *, system=False):
             check_message(note.place + note.message)
     for each in drafts:
         definition = check_stored(each.proposal, world)
-        assert not (each.job.held_for and (definition.schedule or definition.after))
+        assert not (each.job.hold_reasons and (definition.schedule or definition.after))
     json.dumps(report.manifest, allow_nan=False, ensure_ascii=False).encode()
     return report.jobs

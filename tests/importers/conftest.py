@@ -5,7 +5,7 @@ import pytest
 
 from remit.control.approval.approve import Terms, approve, offers
 from remit.control.importing import import_jobs
-from remit.importers import format_named
+from remit.importers import find_format
 from tests.support.world import World
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -21,7 +21,7 @@ class Importer:
         if content is not None:
             path, text = self._world.work / "jobs", content if isinstance(content, str | bytes) else json.dumps(content)
             path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return format_named(kind, system=system).read(path)
+        return find_format(kind, system=system).read(path)
 
     def __call__(self, kind, content=None, *, system=False, store=True, session=None):
         found = self.read(kind, content, system)

@@ -6,7 +6,7 @@ import pytest
 from remit.control import secrets
 from remit.control.approval.approve import Terms, offers
 from remit.control.approval.review import reviews
-from remit.importers.credentials import lift
+from remit.importers.credentials import extract_credentials
 from remit.model.access.actor import Scope
 from tests.importers.conftest import said
 
@@ -50,7 +50,7 @@ def test_a_command_gets_the_same_text_from_its_secrets(argv):
         kept[name := f"{name}_{len(kept)}"] = value
         return name
 
-    keys = lift({"shell": argv, "permissions": {}}, "JOB", keep)
+    keys = extract_credentials({"shell": argv, "permissions": {}}, "JOB", keep)
     assert VALUE[:8] not in str(keys)
     assert keys["permissions"]["secrets"] == sorted(kept)
     path = {"PATH": "/usr/bin:/bin"}
@@ -75,7 +75,9 @@ def test_passwords_as_people_choose_them_become_secrets(world, bring, text, valu
 
 def moved(script):
     values = []
-    lift({"shell": ["sh", "-c", script], "permissions": {}}, "JOB", lambda name, value: values.append(value) or name)
+    extract_credentials(
+        {"shell": ["sh", "-c", script], "permissions": {}}, "JOB", lambda name, value: values.append(value) or name
+    )
     return values
 
 

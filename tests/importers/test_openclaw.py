@@ -84,7 +84,7 @@ def test_schedules(preview, given, schedule):
 )
 def test_a_limit_that_cannot_be_kept_holds_the_job(preview, more):
     [job] = preview.read("openclaw", COMMAND | more).jobs
-    assert len(job.held_for) == 1
+    assert len(job.hold_reasons) == 1
 
 
 def test_each_bad_job_has_its_place(bring):
@@ -124,8 +124,8 @@ def test_heartbeats(preview):
     agents = [{"id": "main", "heartbeat": {"prompt": "Any news?"}}, {"id": "ops", "heartbeat": {"every": "0m"}}, {}]
     main, ops = preview.read("openclaw", {"agents": {"defaults": defaults, "list": agents}}).jobs
     assert (main.name, main.keys["schedule"], main.keys["prompt"]) == ("heartbeat-main", "every 1h", "Any news?")
-    assert (main.held_for, main.destination.channel) == ([], "telegram-1001")
-    assert "it was disabled" in ops.held_for
+    assert (main.hold_reasons, main.destination.channel) == ([], "telegram-1001")
+    assert "it was disabled" in ops.hold_reasons
     [usual] = preview.read("openclaw", {"defaults": defaults}).jobs
     [listed] = preview.read("openclaw", COMMAND | {"payload": {"kind": "heartbeat"}}).jobs
     assert "HEARTBEAT.md" in usual.keys["prompt"] == listed.keys["prompt"]

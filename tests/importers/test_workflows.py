@@ -98,7 +98,7 @@ def test_a_contract_confines_a_command_and_holds_a_turn(world, bring):
     given = manifest(TASK | {"contract": {"network": "unrestricted"}}, turn, contract=contract)
     given["workflows"][0]["model_policy"] = {"provider": "anthropic", "model": "haiku"}
     held = bring.read("agentcli", given).jobs[1]
-    assert (held.keys["model"], len(held.held_for)) == ("anthropic/opus", 1)
+    assert (held.keys["model"], len(held.hold_reasons)) == ("anthropic/opus", 1)
     bring("agentcli", given)
     permissions = world.task("flow-task")["definition"]["permissions"]
     assert (permissions["unconfined"], permissions["network"], permissions["write"]) == (

@@ -3,7 +3,7 @@
 import json
 
 from remit.control.importing import import_jobs
-from remit.importers import format_named
+from remit.importers import find_format
 from remit.model.limits import MIB
 from tests.limits.limit import Limit
 
@@ -11,7 +11,7 @@ from tests.limits.limit import Limit
 def imported(kind, text_of):
     def attempt(world, amount):
         (file := world.work / "jobs").write_text(text_of(amount))
-        report = import_jobs(world.session, kind, format_named(kind).read(file), store=True)
+        report = import_jobs(world.session, kind, find_format(kind).read(file), store=True)
         return next((each.job.notes[0].message for each in report.jobs if each.change == "left out"), None)
 
     return attempt

@@ -24,7 +24,7 @@ def prompt_input(world, length):
 def chat_message(world, length):
     with ModelServer("Noted.") as server:
         world.configure(server.provider("scripted"))
-        assert list(Conversation(world.session, "scripted:any").turn("🙂" * length)) == ["Noted."]
+        assert list(Conversation(world.session, "scripted:any").take_turn("🙂" * length)) == ["Noted."]
 
 
 def gateway_event(world, size):

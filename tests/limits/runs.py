@@ -4,8 +4,8 @@ import os
 
 from remit.model.limits import GIB, KIB, MIB
 from remit.model.outcome import AttemptEnded
-from remit.runfiles.artifacts import ArtifactKeeper
-from remit.runfiles.undo.changes import changes_in
+from remit.runfiles.artifacts import ArtifactCollector
+from remit.runfiles.undo.changes import summarize_changes
 from remit.runfiles.undo.journal import Journal
 from remit.runner.attempt_files import check_notes
 from tests.limits.limit import Limit
@@ -47,8 +47,8 @@ def artifacts(sizes_of):
     def attempt(world, amount):
         sizes = sizes_of(amount)
         made(world, sizes)
-        keeper = ArtifactKeeper(str(world.root / "kept"), lambda _: True)
-        keeper.keep_folder(str(world.work))
+        keeper = ArtifactCollector(str(world.root / "kept"), lambda _: True)
+        keeper.collect_folder(str(world.work))
         assert len(keeper.artifacts) == len(sizes) - len(keeper.warnings)
         return " ".join(keeper.warnings) or None
 
@@ -58,10 +58,10 @@ def artifacts(sizes_of):
 def changed(world, paths, change):
     journal = Journal(str(world.root / "undo"))
     for path in paths:
-        journal.keep(str(path))
+        journal.record_before_change(str(path))
         change(path)
-    journal.settle(everything=True)
-    return changes_in(journal.record, journal.new_contents)
+    journal.record_final_states(everything=True)
+    return summarize_changes(journal.record, journal.new_contents)
 
 
 def deleted(sizes_of):

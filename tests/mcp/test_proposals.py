@@ -87,7 +87,7 @@ def test_a_member_cannot_carry_over_what_is_now_beyond_their_bounds(world):
     proposal = use(session, "update", schedule_id=made.task.id, expected_revision=1, description="new").proposal_id
     assert code_of(decide.allow, world.session, proposal) == "not-found"
     with world.store.write() as tx:  # the bounds alone, since `user set` also revokes what lies beyond them
-        person = tx.owners.named("second")
+        person = tx.owners.get_by_name("second")
         tx.owners.save(replace(person, bounds=replace(person.bounds, network=())))
     assert code_of(decide.allow, session, proposal) == "beyond-bounds"
     assert inspect.task(session, "job").task.revision.number == 1

@@ -23,7 +23,7 @@ CHECKS = ["store", "config", "sandbox", "scheduler", "clock", "models", "agents"
 @pytest.fixture
 def ask(world, system, monkeypatch):
     """Each finding of one check, or of all, as a line."""
-    monkeypatch.setattr(machine, "room_in", lambda folder: DiskSpace(folder, 9999 * MIB, 99999 * MIB, 256 * MIB))
+    monkeypatch.setattr(machine, "measure_disk", lambda folder: DiskSpace(folder, 9999 * MIB, 99999 * MIB, 256 * MIB))
 
     def ask(check, home=None):
         found = list(examine.examine(home or world.home, lambda: world.session))
@@ -193,7 +193,7 @@ def test_channels_are_judged_without_a_message(world, ask):
 
 @pytest.mark.parametrize(("free", "found"), [(600, "warning: .*Below 256.0 MiB"), (10, "failure: .*is full")])
 def test_the_disk(ask, monkeypatch, free, found):
-    monkeypatch.setattr(machine, "room_in", lambda folder: DiskSpace(folder, free * MIB, 99999 * MIB, 256 * MIB))
+    monkeypatch.setattr(machine, "measure_disk", lambda folder: DiskSpace(folder, free * MIB, 99999 * MIB, 256 * MIB))
     assert re.match(found, ask("disk"))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from remit.control import secrets
 from remit.control.runs import start_cancel
-from remit.repository.export_work import _GATHER
+from remit.repository.export_work import _EXPORT_SCRIPT
 from tests.repository.checkouts import ENV, contents, patch_of, sh
 from tests.support.cli import wait_for
 from tests.support.model_server import call, finish
@@ -197,7 +197,7 @@ def test_taking_the_work_before_verify_uses_none_of_the_runs_room(world, shop):
 
 def test_what_the_base_holds_is_not_packed(world, shop):
     base = sh(shop, "head -c 99999 /dev/urandom > big; git add big; git commit -qm Big; touch new; git rev-parse @")
-    command = ["sh", "-ec", _GATHER, "sh", shop, base]
+    command = ["sh", "-ec", _EXPORT_SCRIPT, "sh", shop, base]
     done = subprocess.run(command, cwd=world.work, env=ENV, input=b"", capture_output=True, check=True)
     assert len(done.stdout) < 1000
 

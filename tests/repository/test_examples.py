@@ -7,7 +7,7 @@ import pytest
 from remit.control import secrets
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded
-from remit.repository.event_branch import branch_of
+from remit.repository.event_branch import find_event_branch
 from tests.control.webhooks import sending
 from tests.repository.checkouts import sh
 from tests.support.model_server import call, finish
@@ -85,7 +85,7 @@ def test_the_failed_check_is_fixed_on_its_own_branch(http, world, model, by_toke
 )
 def test_an_event_chooses_only_a_branch_of_the_tasks_own_repository(event, expected):
     try:
-        found = branch_of(LooseJson(event[1]), ["Acme/Shop"], "job")
+        found = find_event_branch(LooseJson(event[1]), ["Acme/Shop"], "job")
     except AttemptEnded as refusal:
         found = refusal.reason
     assert found == expected

@@ -86,7 +86,7 @@ def test_a_source_that_cannot_be_reached_is_unavailable(scheme, outage):
         Git(lambda: None, settings={"http.proxy": ""}, as_account=scheme == "git")(
             "ls-remote", f"{scheme}://{address}/shop.git"
         )
-    assert failed.value.is_passing, failed.value.said
+    assert failed.value.is_transient, failed.value.stderr
 
 
 def test_a_source_that_is_down_pauses_nothing(world):

@@ -11,7 +11,7 @@ from pathlib import Path
 from remit.control.runs import undo
 from remit.model.limits import KIB, MIB
 from remit.runfiles import reserve
-from remit.runfiles.disk_space import room_in
+from remit.runfiles.disk_space import measure_disk
 from tests.runfiles.small_disk import fill
 from tests.support.cli import wait_for
 from tests.support.model_server import ModelServer, call, finish, reply
@@ -91,18 +91,18 @@ def one_task_cannot_fill_the_disk(world, _):
         old = "echo kept > $REMIT_NOTES/small"
         run = ran(world, f"hog-{number}", shell=f"{old}; cat /dev/zero > {place}/big || sleep 100")
         assert run["reason"] in ("disk-full", "notes-limit")[: 1 + ("NOTES" in place)], run
-        assert not room_in(world.home.root).holds_starts, place
+        assert not measure_disk(world.home.root).is_full, place
         assert Path(world.home.notes(run["task_id"]), "small").read_text() == "kept\n"
     assert "ambiguous (disk-full)" in world.messages()[0]
     script = "cd $REMIT_CACHE; i=0; while true > $i; do i=$((i+1)); done"
     for name, end in (("files", "sleep 100"), ("quick", "exit 1")):
         run = ran(world, name, shell=f"{script}; {end}")
-        assert run["status"] != "succeeded" and not room_in(world.home.root).holds_starts, run
+        assert run["status"] != "succeeded" and not measure_disk(world.home.root).is_full, run
     script = "head -c 8M /dev/zero > $REMIT_ARTIFACTS/big; echo small > $REMIT_ARTIFACTS/small"
     world.approved("artifacts", shell=script)
     runs = [world.run("artifacts") for _ in range(5)]
     assert [len(run["artifacts"]) for run in (runs[0], runs[-1])] == [2, 1]
-    assert "too little room" in runs[-1]["warnings"][0] and not room_in(world.home.root).holds_starts
+    assert "too little room" in runs[-1]["warnings"][0] and not measure_disk(world.home.root).is_full
 
 
 def an_agent_goes_on(world, model):

@@ -49,7 +49,7 @@ def main(root):
 
         fill(filler, but=1 << 20)
         wait_for(lambda: "no-capacity" in world.outcomes())
-        assert dashboard.room(world.session).holds_starts
+        assert dashboard.room(world.session).is_full
         assert "The disk was full" in remit.runs(status="missed")[-1]["message"]
         assert refusal(lambda: world.loop(Role.RUN)).code == "disk-full"
         succeeded = world.outcomes().count("succeeded")
@@ -61,7 +61,7 @@ def main(root):
 
         shutil.rmtree(world.home.root / reserve.FOLDER)
         with world.store.read() as tx:  # a reader keeps the log from being reused
-            tx.tasks.by_ids(["none"])
+            tx.tasks.get_by_ids(["none"])
             fill(filler, but=0)
             refusal(lambda: [world.execute(f"UPDATE tasks SET failures = {each % 2}") for each in range(1, 10_000)])
             wait_for(lambda: "nothing can be stored" in server.log.read_text())

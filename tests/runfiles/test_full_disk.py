@@ -18,7 +18,9 @@ def test_a_server_outlasts_a_full_disk(tmp_path):
 def test_a_held_run_starts_within_its_grace_and_is_missed_after_it(world, monkeypatch):
     world.enable_all(brief={"schedule": "daily at 8:01", "grace": "2m"}, patient={"schedule": "daily at 8:01"})
     with monkeypatch.context() as patch:
-        patch.setattr("remit.scheduler.disk_full.room_in", lambda home: disk_space.DiskSpace(home, 0, 9 * MIB, MIB))
+        patch.setattr(
+            "remit.scheduler.disk_full.measure_disk", lambda home: disk_space.DiskSpace(home, 0, 9 * MIB, MIB)
+        )
         assert [world.minute().started for _ in range(4)] == [0] * 4
     assert world.tick().succeeded == 1
     assert (world.outcomes("brief"), world.outcomes("patient")) == (["no-capacity"], ["succeeded"])

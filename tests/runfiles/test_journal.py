@@ -8,8 +8,8 @@ from remit.model.limits import DIFF_CHARS, UNDO_FILE_BYTES
 from remit.model.secrets.masking import Mask
 from remit.runfiles.undo import journal as journals
 from remit.runfiles.undo import restore as undo
-from remit.runfiles.undo.changes import changes_in
-from remit.runfiles.undo.journal import Journal, read_record
+from remit.runfiles.undo.changes import summarize_changes
+from remit.runfiles.undo.journal import Journal, read_undo_record
 from remit.runfiles.undo.restore import carry_out_undo
 
 
@@ -21,15 +21,15 @@ class Scene:
     def change(self, *names):
         """Gives the paths, which the run is about to change."""
         for name in names:
-            self.journal.keep(str(self.folder / name))
+            self.journal.record_before_change(str(self.folder / name))
         return [self.folder / name for name in names]
 
     def changes(self):
-        self.journal.settle(everything=True)
-        return changes_in(self.journal.record, self.journal.new_contents)
+        self.journal.record_final_states(everything=True)
+        return summarize_changes(self.journal.record, self.journal.new_contents)
 
     def undo(self):
-        steps = carry_out_undo(read_record(str(self.journal.record.folder)))
+        steps = carry_out_undo(read_undo_record(str(self.journal.record.folder)))
         return {os.path.relpath(step.path, self.folder): step.action for step in steps}
 
 
@@ -97,7 +97,7 @@ def test_a_run_that_was_cut_off_is_undone_as_far_as_is_known(scene):
     scene.change("done")[0].touch()
     scene.changes()
     scene.change("going")[0].touch()
-    assert "going" in changes_in(read_record(str(scene.journal.record.folder)), None).gaps[0]
+    assert "going" in summarize_changes(read_undo_record(str(scene.journal.record.folder)), None).gaps[0]
     assert scene.undo() == {"done": "remove", "going": "leave"}
 
 
@@ -164,13 +164,13 @@ def test_undo_follows_no_link_that_is_swapped_in_after_its_checks(scene, tmp_pat
     (inner / "file").write_text("chosen by the run's owner")
     scene.change("inner/file")[0].write_text("changed")
     scene.changes()
-    require = undo._require
+    require = undo._require_state
 
     def swap_after(path, state):
         require(path, state)
         inner.rename(scene.folder / "moved")
         inner.symlink_to(outside)
 
-    monkeypatch.setattr(undo, "_require", swap_after)
+    monkeypatch.setattr(undo, "_require_state", swap_after)
     assert scene.undo() == {"inner/file": "leave"}
     assert list(outside.iterdir()) == []

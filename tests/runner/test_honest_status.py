@@ -54,7 +54,7 @@ def test_verify_has_the_last_word(confined):
 def test_what_a_successful_run_of_the_grant_has_met_stays_accepted(confined):
     grant = confined.approved(confined=True, shell=QUIET_WRITE).grant
     with confined.store.write() as tx:
-        tx.grants.tolerate(grant.id, [identity(Refusal("write", f"{confined.outside}/stamp"))])
+        tx.grants.add_tolerated_refusals(grant.id, [identity(Refusal("write", f"{confined.outside}/stamp"))])
     assert confined.run()["status"] == "succeeded"
 
 

@@ -12,7 +12,9 @@ if "remit.runner" in sys.orig_argv:
 
 
 @pytest.mark.cold
-@pytest.mark.parametrize(("broken", "status"), [("Scratch.create", "failed"), ("TranscriptWriter.output", "ambiguous")])
+@pytest.mark.parametrize(
+    ("broken", "status"), [("Scratch.create", "failed"), ("TranscriptWriter.add_output", "ambiguous")]
+)
 def test_work_that_an_error_cuts_off_is_ambiguous(world, monkeypatch, broken, status):
     (world.root / "sitecustomize.py").write_text(FAULT.format(broken))
     monkeypatch.setenv("PYTHONPATH", str(world.root))

@@ -220,12 +220,12 @@ def test_with_no_namespaces_a_random_name_in_tmp_is_granted_by_its_start(confine
 def test_what_has_lain_untouched_for_ten_days_ages_out(tmp_path):
     (own := TaskTemp(str(tmp_path))).open()
     os.utime(moved_in := write(tmp_path / "tmp/folder/file"), (0, 0))
-    own.age_out(time.time() + 11 * 86400)
+    own.remove_old_files(time.time() + 11 * 86400)
     assert moved_in.exists(), "a run is using it"
     own.close()
-    own.age_out(time.time() + 9 * 86400)
+    own.remove_old_files(time.time() + 9 * 86400)
     assert moved_in.exists()
-    own.age_out(time.time() + 11 * 86400)
+    own.remove_old_files(time.time() + 11 * 86400)
     assert os.listdir(own.temp) == []
 
 

@@ -8,7 +8,7 @@ import pytest
 from remit.control import secrets
 from remit.model.grants.grant import Rights
 from remit.model.secrets.masking import MASK
-from remit.runfiles.artifacts import verified
+from remit.runfiles.artifacts import verified_artifact_path
 from remit.runner.job import Job
 from remit.scheduler.runners import Runner
 from tests.support.model_server import HttpError, ModelServer, call, finish, reply
@@ -53,7 +53,7 @@ def test_a_runner_is_sent_nothing_sealed_and_no_value_that_it_does_not_need(worl
 
     [job] = jobs
     with world.store.read() as tx:
-        sealed = [secret.sealed for secret in tx.secrets.owned_by("owner").values()]
+        sealed = [secret.sealed for secret in tx.secrets.get_for_owner("owner").values()]
     assert len(sealed) == 3 and not [value for value in (*sealed, "not-for-this-run") if value.encode() in job]
     assert (VALUE.encode() in job, KEY.encode() in job) == (True, is_agent)
 
@@ -75,7 +75,7 @@ def test_a_run_gets_only_what_its_grant_names_and_it_is_masked(world, monkeypatc
     assert [each["name"] for each in run["artifacts"]] == [f"log-{MASK}", "plain"]
     with world.store.read() as tx:
         log = world.session.find_run(tx, run["id"]).outcome.artifacts[0]
-    assert verified(world.home.artifacts(run["id"]), log).read_text() == f"is {MASK}\n"
+    assert verified_artifact_path(world.home.artifacts(run["id"]), log).read_text() == f"is {MASK}\n"
     assert not Path(world.home.artifacts(run["id"]), "core").exists()
     assert "core was not kept: it holds a secret" in str(run["warnings"])
     assert f"log-{MASK} held a secret" in str(run["warnings"])

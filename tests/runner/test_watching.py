@@ -30,7 +30,7 @@ def settled(confined):
 
 def calls_trapped(world):
     with world.store.read() as tx:
-        return tx.runs.by_ids([run_id := world.runs()[-1]["id"]])[run_id].outcome.watching.calls
+        return tx.runs.get_by_ids([run_id := world.runs()[-1]["id"]])[run_id].outcome.watching.calls
 
 
 def test_a_small_job_stays_watched(confined):

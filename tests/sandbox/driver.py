@@ -9,12 +9,12 @@ from functools import cache
 
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox.access_recorder import AccessRecorder, Traps
+from remit.sandbox.access_recorder import AccessRecorder, TrapState
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.policy.system import System
+from remit.sandbox.policy.system import SystemPaths
 from remit.sandbox.process import Command, run_process
-from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 from remit.sandbox.processes.tree import become_subreaper
 
 KEPT_BYTES = 4_000_000
@@ -25,7 +25,7 @@ class Job:
     command: Command
     sandbox: str | None
     confinement: Confinement
-    system: System | None = None
+    system: SystemPaths | None = None
     timeout: float = 60
     limit: float | None = None
     cancel_on: bytes | None = None
@@ -38,7 +38,7 @@ class Job:
 @dataclass
 class Result:
     code: int | None = None
-    stop: Stop | None = None
+    stop: StopReason | None = None
     output: str = ""
     largest_chunk: int = 0
     reason: Reason | None = None
@@ -74,13 +74,15 @@ def perform(job):
     command = job.command._replace(env={**job.command.env, "RUNNER": str(os.getpid())})
     try:
         recorder = (
-            AccessRecorder(PathRules(job.confinement, job.system), traps=Traps(job.watched)) if job.sandbox else None
+            AccessRecorder(PathRules(job.confinement, job.system), traps=TrapState(job.watched))
+            if job.sandbox
+            else None
         )
         scope = {"sandbox": sandbox_named(job.sandbox), "on_output": on_output, "os": os}
         exec(job.prelude, scope)
         stop_signal = StopSignal(cancelled, job.timeout)
         ending = run_process(
-            command, scope["on_output"], stop_signal, sandbox=scope["sandbox"], witness=recorder, limit=job.limit
+            command, scope["on_output"], stop_signal, sandbox=scope["sandbox"], recorder=recorder, limit=job.limit
         )
         result.refusals = recorder.refusals if recorder else ()
         result.code, result.stop = ending.code, ending.stop

@@ -74,7 +74,7 @@ def test_an_unknown_name_is_bad_input():
         ("srt", "sandbox._backend._bwrap = '/bin/false'"),
         ("srt", "object.__setattr__(sandbox._runtime, 'node', '/bin/false')"),
         ("landlock", "import remit.sandbox.linux.supervised as s; s.restrict_self = lambda *_: os.close(-1)"),
-        ("landlock", "import remit.sandbox.linux.supervised as s; s.denials = lambda **_: b'nonsense'"),
+        ("landlock", "import remit.sandbox.linux.supervised as s; s.compile_deny_filter = lambda **_: b'nonsense'"),
     ],
 )
 def test_a_failed_set_up_is_never_the_commands_exit(world, request, name, fault):

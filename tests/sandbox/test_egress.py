@@ -26,7 +26,7 @@ class ProxyFrontend:
     def __init__(self, network):
         self.names = Names({"a.test": [LOCAL], "b.test": [LOCAL]})
         self.refusals = []
-        self.proxy = proxy.Proxy(network, self.refusals.append, resolve=self.names)
+        self.proxy = proxy.EgressProxy(network, self.refusals.append, resolve=self.names)
         self.listener = socket.create_server((LOCAL, 0))
         self.url = f"http://{LOCAL}:{self.listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()

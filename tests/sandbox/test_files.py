@@ -10,7 +10,7 @@ import pytest
 
 import remit
 from remit.model.outcome import Reason
-from remit.sandbox.policy.system import System
+from remit.sandbox.policy.system import SystemPaths
 from tests.sandbox.conftest import require_sandbox
 from tests.sandbox.world import Driver, World, snapshot
 from tests.support.programs import need_program
@@ -293,7 +293,9 @@ def test_root_only_files_in_system_folders_are_closed(world, sandbox, path):
     settings = str(world / "outside")
     world.write("outside/key", "secret", 0o640)
     world.write("outside/closed/file", "secret").parent.chmod(0o710)
-    as_root, as_user = (System((*System().folders, settings), (settings,), as_root=root) for root in (True, False))
+    as_root, as_user = (
+        SystemPaths((*SystemPaths().folders, settings), (settings,), as_root=root) for root in (True, False)
+    )
     script = f"cat $W/outside/{path}"
     assert fails(world.run(sandbox, script, system=as_root))
     assert world.run(sandbox, "ls $W/outside; cat $W/outside/file", system=as_root).code == 0
@@ -303,6 +305,6 @@ def test_root_only_files_in_system_folders_are_closed(world, sandbox, path):
 
 def test_the_resolvers_file_is_followed_out_of_the_system_folders(world, sandbox):
     (world / "workspace/resolv.conf").symlink_to("../outside/file")
-    system = System(network_files=(str(world / "workspace/resolv.conf"),))
+    system = SystemPaths(network_files=(str(world / "workspace/resolv.conf"),))
     assert world.run(sandbox, "cat resolv.conf", system=system, network=True).output == "outside"
     assert fails(world.run(sandbox, "cat resolv.conf", system=system))

@@ -10,9 +10,9 @@ from tests.support.cli import wait_for
 
 HOLDER = """
 import os, sys
-from remit.sandbox.long_lived import Keeper
+from remit.sandbox.long_lived import LongLivedProcess
 script = "trap '' TERM; (setsid sleep 600 &); echo started; sleep 600"
-process = Keeper(["sh", "-c", script], {"PATH": os.defpath}, "/", 0o22, talk=1, errors=2)
+process = LongLivedProcess(["sh", "-c", script], {"PATH": os.defpath}, "/", 0o22, stdio=1, errors=2)
 sys.stdin.read()
 """
 

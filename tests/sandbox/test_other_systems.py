@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from remit.sandbox.processes.stop_signal import Stop
+from remit.sandbox.processes.stop_signal import StopReason
 from tests.sandbox.world import AS_MACOS, Driver, LivenessPipe, World
 from tests.support.cli import Remit
 
@@ -78,7 +78,7 @@ on_output(b"%d " % bystander.pid)
     bystander = int(result.output.split()[0])
     state = Path(f"/proc/{bystander}/stat").read_text().split()[2]
     os.kill(bystander, signal.SIGKILL)
-    assert (result.stop, state) == (Stop.CANCELLED, "S")
+    assert (result.stop, state) == (StopReason.CANCELLED, "S")
     assert liveness.all_gone()
 
 
@@ -90,7 +90,7 @@ def test_a_killed_runner_takes_the_group_with_it_and_the_worker_finds_the_rest(w
     (world.private / "liveness").unlink()
     liveness, script = LivenessPipe(world), f"{LivenessPipe.HOLD} setsid sh -c 'echo; sleep 60' & wait"
     world.run(None, script, env={"REMIT_RUN_ID": run_id}, prelude=prelude)
-    source = f"from remit.sandbox.processes import tree; tree.end_marked('REMIT_RUN_ID={run_id}')"
+    source = f"from remit.sandbox.processes import tree; tree.kill_by_environment('REMIT_RUN_ID={run_id}')"
     assert as_macos(source) == ""
     assert liveness.all_gone(wait=20)
 

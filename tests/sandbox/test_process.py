@@ -7,8 +7,8 @@ import uuid
 import pytest
 
 from remit.model.outcome import Reason
-from remit.sandbox.processes.stop_signal import Stop
-from remit.sandbox.processes.tree import end_marked
+from remit.sandbox.processes.stop_signal import StopReason
+from remit.sandbox.processes.tree import kill_by_environment
 from tests.sandbox.world import LivenessPipe, python
 
 HOPPER = """
@@ -119,13 +119,13 @@ def test_nothing_outlives_the_main_process(world, anywhere, leftover):
 @pytest.mark.parametrize("deadline", ["timeout", "limit"])
 def test_a_flood_does_not_starve_the_clock(world, anywhere, deadline):
     result = world.run(anywhere, ("yes",), **{deadline: 0.2})
-    assert (result.code, result.stop) == (None, Stop.TIMEOUT)
+    assert (result.code, result.stop) == (None, StopReason.TIMEOUT)
 
 
 def test_cancel_lets_a_nested_scripts_trap_finish(world, anywhere):
     world.write("workspace/job", "trap 'sleep 0.1; echo tidied; exit' TERM; echo ready; while :; do sleep 0.05; done")
     result = world.run(anywhere, "sh job; echo unreached", cancel_on=b"ready")
-    assert (result.code, result.stop) == (None, Stop.CANCELLED)
+    assert (result.code, result.stop) == (None, StopReason.CANCELLED)
     assert result.output.endswith("tidied\n")
 
 
@@ -133,7 +133,7 @@ def test_cancel_kills_what_ignores_it(world, anywhere):
     liveness = LivenessPipe(world)
     script = f"{LivenessPipe.HOLD} trap '' TERM; setsid sleep 60 & echo ready; yes"
     prelude = "import remit.sandbox.process as process; process.GRACE_SECONDS = 0.2"
-    assert world.run(anywhere, script, cancel_on=b"ready", prelude=prelude).stop is Stop.CANCELLED
+    assert world.run(anywhere, script, cancel_on=b"ready", prelude=prelude).stop is StopReason.CANCELLED
     assert liveness.all_gone()
 
 
@@ -170,7 +170,7 @@ def test_strays_of_a_killed_runner_are_ended_and_no_others(world, anywhere):
     script = f"{LivenessPipe.HOLD} setsid sh -c 'env -i sh -c \"echo; sleep 60\" & wait' & wait"
     with subprocess.Popen(["sleep", "60"], env={"REMIT_RUN_ID": f"{run_id}0", "NOT_REMIT_RUN_ID": run_id}) as bystander:
         world.run(anywhere, script, env={"REMIT_RUN_ID": run_id}, prelude="on_output = lambda _: os._exit(9)")
-        end_marked(f"REMIT_RUN_ID={run_id}")
+        kill_by_environment(f"REMIT_RUN_ID={run_id}")
         bystander.terminate()
     assert bystander.returncode == -signal.SIGTERM
     assert liveness.all_gone(wait=20)
@@ -194,8 +194,8 @@ def test_importing_loads_no_sandbox_library():
 
 def test_a_python_built_for_old_systems_runs_a_command(world, anywhere):
     prelude = """
-from remit.sandbox.linux.seccomp import denials
-denials.cache_clear()
+from remit.sandbox.linux.seccomp import compile_deny_filter
+compile_deny_filter.cache_clear()
 for name in ("memfd_create", "pidfd_open"):
     vars(os).pop(name, None)
 def without_sessions(*arguments, setsid, **options):

@@ -14,7 +14,7 @@ from remit.model.worker import Role, Worker
 from remit.scheduler import execute
 from remit.scheduler.admit import admit
 from remit.scheduler.dispatch.local import LocalDispatcher
-from remit.scheduler.fair_share import Turns
+from remit.scheduler.fair_share import FairShare
 from remit.scheduler.late_alerts import LateRunAlerts
 from remit.scheduler.settle import settle
 from tests.support.cli import wait_for
@@ -108,8 +108,8 @@ def test_one_owner_cannot_take_every_place_under_the_ceiling(world):
     world.fire("health")
     me = Worker("worker", Role.TICK, 0.0, places=8, ceiling=worker.CEILING)
     with world.store.write() as tx:
-        equipment = LocalDispatcher(world.store, me), Turns(me), me, lambda: world.session.config
-        done = admit(tx, *equipment, free=8, in_hand=Counter(second=worker.OPEN_TO_ANY_OWNER - 1))
+        equipment = LocalDispatcher(world.store, me), FairShare(me), me, lambda: world.session.config
+        done = admit(tx, *equipment, free=8, runs_by_owner=Counter(second=worker.OPEN_TO_ANY_OWNER - 1))
     assert sorted(claim.run.task for claim in done.claims) == ["health", "m0"] and not done.may_have_more
 
 
@@ -120,10 +120,10 @@ def test_a_task_that_waits_for_its_pool_keeps_its_turn(world):
     for name in ("holder", "twice", "twice", "once"):
         world.fire(name)
     me = Worker("worker", Role.TICK, 0.0)
-    equipment, order = (LocalDispatcher(world.store, me), Turns(me), me, lambda: world.session.config), []
+    equipment, order = (LocalDispatcher(world.store, me), FairShare(me), me, lambda: world.session.config), []
     for _ in range(4):
         with world.store.write() as tx:
-            [claim] = admit(tx, *equipment, free=8, in_hand=Counter()).claims
+            [claim] = admit(tx, *equipment, free=8, runs_by_owner=Counter()).claims
             settle(tx, {claim.attempt: Outcome()})
             order.append(claim.run.task)
     assert order == ["holder", "twice", "once", "twice"]

@@ -3,7 +3,7 @@
 import pytest
 
 from remit.model.outcome import Outcome
-from remit.runner.job import Question
+from remit.runner.job import OwnerQuestion
 from remit.scheduler.execute import Executor
 from remit.scheduler.settle import record_questions, settle
 
@@ -25,7 +25,7 @@ def attempt(world, monkeypatch):
 def test_a_question_that_is_recorded_again_is_asked_once(world, attempt):
     for _ in range(2):
         with world.store.write() as tx:
-            record_questions(tx, {attempt: Question("Shall I?", 60)})
+            record_questions(tx, {attempt: OwnerQuestion("Shall I?", 60)})
 
     assert world.notices() == ["question"]
 

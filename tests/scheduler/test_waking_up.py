@@ -34,15 +34,15 @@ def test_it_does_not_start_what_it_had_claimed(world, monkeypatch):
 def test_it_does_not_clear_up_after_an_attempt_that_is_settled_since_a_retry_may_be_there(world, monkeypatch):
     attempts, ended = [], []
     monkeypatch.setattr(Executor, "start", lambda _, claim, *__: attempts.append(claim.attempt))
-    monkeypatch.setattr(cleanup, "end_marked", ended.append)
+    monkeypatch.setattr(cleanup, "kill_by_environment", ended.append)
     world.approved(retries=1, idempotent=True)
     run = world.fire()
     world.tick()
 
-    cleanup.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
+    cleanup.clean_up_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
     with world.store.write() as tx:
         settle(tx, {attempts[0]: Outcome(Reason.WORKER_LOST)})
-    cleanup.cut_off_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
+    cleanup.clean_up_unless_settled(world.store, world.home, *attempts, Reason.WORKER_LOST)
 
     assert ended == [f"REMIT_RUN_ID={run.id}"]
 

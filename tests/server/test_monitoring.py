@@ -47,7 +47,7 @@ def test_health_follows_the_scheduler_and_the_store(world, http, monkeypatch):
 
 
 def test_a_full_disk_is_not_healthy(world, http, monkeypatch):
-    monkeypatch.setattr(metrics, "room_in", lambda folder: DiskSpace(folder, 0, 2, 1))
+    monkeypatch.setattr(metrics, "measure_disk", lambda folder: DiskSpace(folder, 0, 2, 1))
     with world.loop(Role.SERVE):
         answer = http.anonymous().get("/healthz")
     assert (answer.status_code, answer.json()["scheduler"]) == (503, "disk-full")

@@ -9,7 +9,7 @@ import pytest
 
 from remit.model.outcome import Reason
 from remit.model.worker import Role
-from remit.scheduler.cleanup import cut_off_unless_settled
+from remit.scheduler.cleanup import clean_up_unless_settled
 from remit.store.identity import StoreReplaced
 from tests.support.cli import processes_of
 from tests.support.serving import Scene
@@ -57,7 +57,7 @@ def test_a_worker_whose_store_is_replaced_ends_no_process_of_the_runs_next_attem
     world.store.copy_to(copy := world.root / "copy.db")
     copy.replace(world.home.database)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"REMIT_RUN_ID": claim.run.id}) as next_attempt:
-        cut_off_unless_settled(world.store, world.home, claim.attempt, Reason.WORKER_LOST)
+        clean_up_unless_settled(world.store, world.home, claim.attempt, Reason.WORKER_LOST)
     assert next_attempt.returncode == 0
 
 

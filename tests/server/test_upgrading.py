@@ -13,7 +13,7 @@ import remit as package
 from remit import worker_wakeup
 from remit.home import Home
 from remit.model.outcome import Outcome, Reason
-from remit.runner.__main__ import _unless_upgraded
+from remit.runner.__main__ import _explain_error_by_upgrade
 from remit.runner.code_version import version_on_disk
 from remit.runner.preloading import LATE_MODULES
 from remit.scheduler import runners
@@ -116,8 +116,8 @@ def test_a_tick_that_is_upgraded_under_has_its_run_stored(remit):
 
 def test_an_engine_that_is_replaced_as_it_is_imported_is_no_error_of_the_runs():
     failed = Outcome(Reason.INTERNAL_ERROR, "ModuleNotFoundError")
-    assert _unless_upgraded(failed, version_on_disk()) is failed
-    assert _unless_upgraded(failed, "another").reason is Reason.UNAVAILABLE
+    assert _explain_error_by_upgrade(failed, version_on_disk()) is failed
+    assert _explain_error_by_upgrade(failed, "another").reason is Reason.UNAVAILABLE
 
 
 def test_a_runner_of_another_version_starts_nothing_and_the_run_is_tried_again(world, monkeypatch):

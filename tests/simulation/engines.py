@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from remit.model.outcome import Outcome, Reason, Refusal, Usage
-from remit.runner.job import Job, Question
+from remit.runner.job import Job, OwnerQuestion
 from remit.scheduler.runners import WORKER_MARK
 from tests.simulation.machine import SECOND
 
@@ -98,7 +98,7 @@ class Engines:
                 self._sim.inject("runner dies", work.runner.process)
                 work.runner.kill()
             elif work.ending == "asks":
-                work.runner.said.append(Question("Shall I?", 15))
+                work.runner.said.append(OwnerQuestion("Shall I?", 15))
                 self.steer(work, "goes unanswered", 15)
             else:
                 self._report(work)

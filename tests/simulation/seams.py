@@ -16,23 +16,23 @@ from remit import delivery, worker_wakeup
 from remit.config.sections import Scheduler
 from remit.model.ids import new_id
 from remit.model.worker import CEILING
-from remit.runfiles.disk_space import DiskSpace, room_in
+from remit.runfiles.disk_space import DiskSpace, measure_disk
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.reserve import draw_on_reserve
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.policy.toolchains import find_toolchains
-from remit.sandbox.processes.tree import end_marked
+from remit.sandbox.processes.tree import kill_by_environment
 from remit.scheduler.runners import Runner
-from remit.store.identity import identity_of
+from remit.store.identity import get_file_identity
 
 _SIMULATED = tuple(
     f"remit.{name}" for name in ("transitions", "control", "operations", "worker_wakeup", "scheduler", "store")
 )
-_identity_of = cache(identity_of)
+_identity_of = cache(get_file_identity)
 
 
 def install(patch, sim):
-    machine, doorbell = sim.machine, worker_wakeup.WakeupPipe
+    machine, doorbell = sim.machine, worker_wakeup.WorkerFifo
 
     def replace(real, simulated):
         for module, name in _uses_of(real):
@@ -68,11 +68,11 @@ def install(patch, sim):
     replace(threading, SimpleNamespace(Thread=partial(_Thread, machine), Event=partial(_Event, machine)))
     replace(doorbell, Doorbell)
     replace(folder_lock, lock)
-    replace(identity_of, lambda path: None if machine.process.lost_store_at else _identity_of(path))
-    for measure in (room_in, draw_on_reserve):
+    replace(get_file_identity, lambda path: None if machine.process.lost_store_at else _identity_of(path))
+    for measure in (measure_disk, draw_on_reserve):
         replace(measure, lambda folder: DiskSpace(folder, 0 if sim.disk_is_full else 2, 2, 1))
     replace(Runner, sim.engines.runner_class())
-    replace(end_marked, sim.engines.end_marked)
+    replace(kill_by_environment, sim.engines.end_marked)
     replace(delivery.send_message, sim.channels.post)
     replace(choose_sandbox, lambda _: SimpleNamespace(check=lambda _: None))
     replace(find_toolchains, lambda *_: ())

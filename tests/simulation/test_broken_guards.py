@@ -16,10 +16,10 @@ from remit.scheduler import settle, sweeper
 from remit.scheduler.execute import Executor
 from remit.scheduler.late_alerts import LateRunAlerts
 from remit.scheduler.resolve_secrets import resolve_secrets
-from remit.store.collections.inbox_audit import Audit
-from remit.store.collections.outbox import Outbox
-from remit.store.collections.queue import Queue
-from remit.store.collections.runs import Runs
+from remit.store.collections.inbox_audit import AuditQueries
+from remit.store.collections.outbox import OutboxQueries
+from remit.store.collections.queue import QueueQueries
+from remit.store.collections.runs import RunQueries
 from remit.store.handover_files import HandoverFiles
 from remit.transitions import finish_runs
 from tests.simulation.simulation import Failure, simulate
@@ -38,22 +38,25 @@ def an_engine_gets_what_was_requested_and_not_what_was_granted(patch):
 
 
 def a_slot_is_not_unique(patch):
-    add = Runs.add
+    add = RunQueries.add
 
     def add_with_no_slot(self, new):
         add(self, new)
         self._connection.exec_driver_sql("UPDATE runs SET slot = NULL")
 
-    patch.setattr(Runs, "add", add_with_no_slot)
+    patch.setattr(RunQueries, "add", add_with_no_slot)
 
 
 def any_lease_settles_a_run(patch):
     def settle_whoever_holds_it(tx, outcomes):
         held = {
-            run.id: (run, task) for run, task in Queue.leased(tx.queue, [each.run_id for each in outcomes]).values()
+            run.id: (run, task)
+            for run, task in QueueQueries.get_leased(tx.queue, [each.run_id for each in outcomes]).values()
         }
         with pytest.MonkeyPatch.context() as inner:
-            inner.setattr(tx.queue, "leased", lambda _: {a.lease: held[a.run_id] for a in outcomes if a.run_id in held})
+            inner.setattr(
+                tx.queue, "get_leased", lambda _: {a.lease: held[a.run_id] for a in outcomes if a.run_id in held}
+            )
             return settle.settle(tx, outcomes)
 
     patch.setattr(sweeper, "settle", settle_whoever_holds_it)
@@ -80,8 +83,8 @@ def messages_are_stored_a_commit_after_the_end(patch):
 
 
 def a_pause_is_not_recorded(patch):
-    add = Audit.add
-    patch.setattr(Audit, "add", lambda self, new: add(self, [each for each in new if each.action != "paused"]))
+    add = AuditQueries.add
+    patch.setattr(AuditQueries, "add", lambda self, new: add(self, [each for each in new if each.action != "paused"]))
 
 
 def a_run_that_never_started_holds_its_key(patch):
@@ -89,7 +92,7 @@ def a_run_that_never_started_holds_its_key(patch):
 
 
 def a_new_message_leaves_the_backoff_as_it_is(patch):
-    patch.setattr(Outbox, "retry_line", lambda *_: None)
+    patch.setattr(OutboxQueries, "retry_line", lambda *_: None)
 
 
 def approving_in_bulk_ends_a_pause(patch):
@@ -132,7 +135,7 @@ def a_slot_behind_one_that_never_started_is_an_overlap(patch):
 
 
 def a_handover_loses_the_old_servers_outcomes(patch):
-    patch.setattr(HandoverFiles, "put_outcome", lambda *_: None)
+    patch.setattr(HandoverFiles, "write_outcome", lambda *_: None)
 
 
 def a_server_waits_for_a_replaced_store_to_come_back(patch):

@@ -36,7 +36,7 @@ def test_first_uses_at_once_make_one_store(postgres, tmp_path):
 
     def first_use(name):
         with closing(Store(tmp_path / "remit.db", name, url=url)) as store, store.read() as tx:
-            owners.append([person.name for person in tx.owners.all()])
+            owners.append([person.name for person in tx.owners.list_all()])
 
     racers = [threading.Thread(target=first_use, args=(name,)) for name in "abc"]
     for step in (threading.Thread.start, threading.Thread.join):
@@ -72,7 +72,7 @@ def test_names_sort_as_on_sqlite_whatever_the_databases_collation(world):
     names = ["B", "a-b", "a-c", "a_a", "ab"]
     world.apply(**{name: {"shell": "true"} for name in names})
     with world.store.read() as tx:
-        assert tx.tasks.names("owner") == sorted(tx.tasks.names("owner"))
+        assert tx.tasks.list_names("owner") == sorted(tx.tasks.list_names("owner"))
 
 
 def test_the_time_is_the_databases(world, monkeypatch):
@@ -95,10 +95,10 @@ def test_connections_that_the_server_has_dropped_are_replaced(world, postgres):
 def test_a_writer_that_falls_silent_in_the_middle_of_a_batch_is_disconnected(world, monkeypatch):
     from remit.store import postgres
 
-    monkeypatch.setattr(postgres, "_EVICT", postgres._EVICT.replace(f"'{postgres.SILENT_SECONDS} s'", "'1 s'"))
+    monkeypatch.setattr(postgres, "_EVICT", postgres._EVICT.replace(f"'{postgres.IDLE_WRITER_SECONDS} s'", "'1 s'"))
     frozen = world.another_node().store.backend
     with pytest.raises(StoreUnavailable), frozen.begin("write") as (connection, _):
-        with (driver := postgres.driver_of(connection)).pipeline():
+        with (driver := postgres.get_driver(connection)).pipeline():
             driver.execute("UPDATE owners SET is_admin = false")
             world.approved()
         raise psycopg.InternalError("it was not disconnected")

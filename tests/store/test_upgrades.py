@@ -77,7 +77,10 @@ def test_a_confined_task_of_format_0003_keeps_its_grant_and_its_receipt(world, m
     grant = inspect.task(world.session, "archive").task.grant
     assert (grant.authority.pipeline_shell, grant.authority.ignored) == ((), ())
     with world.store.read() as tx:
-        assert len(tx.grants.tolerated(grant.id)) == 1 and tx.grants.watch_history(grant.id) == WatchHistory()
+        assert (
+            len(tx.grants.get_tolerated_refusals(grant.id)) == 1
+            and tx.grants.get_watch_history(grant.id) == WatchHistory()
+        )
 
     [run] = world.runs("archive")
     assert (run["status"], run["sandbox"], run["watched"]) == ("succeeded", "bubblewrap", None)

@@ -79,7 +79,7 @@ _COMMAND = Template("""
     remit.cli.main remit.app remit.control.documents remit.control.tasks.propose remit.control.approval.approve
     remit.scheduler.loop
     remit.store.migrations sqlalchemy.dialects.sqlite typer._adapters platformdirs rich.console rich.table pyseccomp
-    remit.store.postgres_format remit.store.shared_transaction remit.scheduler.dispatch.distributed
+    remit.store.postgres_setup remit.store.shared_transaction remit.scheduler.dispatch.distributed
     remit.scheduler.file_sync.syncer remit.store.shared_run_files sqlalchemy.dialects.postgresql.psycopg
 """)
 _RUNNER_MODULES = "remit.runner.attempt remit.sandbox.linux.bubblewrap remit.sandbox.linux.landlock pyseccomp "

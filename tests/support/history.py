@@ -7,7 +7,7 @@ from pathlib import Path
 from remit.control.runs import start_cancel
 from remit.model.outcome import Outcome
 from remit.runfiles.transcript import TranscriptWriter
-from remit.scheduler.retention.passes import make_pass
+from remit.scheduler.retention.passes import run_retention_pass
 from remit.scheduler.settle import settle
 
 CHANNEL = '[channels.ops]\nwebhook = "{}"'
@@ -22,7 +22,7 @@ def work(world, reason=None, printed=b"hello"):
     claims = start(world)
     for claim in claims if printed else ():
         transcript = TranscriptWriter(world.home.transcript(claim.run.id))
-        transcript.output(printed)
+        transcript.add_output(printed)
         transcript.close()
     with world.store.write() as tx:
         settle(tx, {claim.attempt: Outcome(reason) for claim in claims})
@@ -43,7 +43,7 @@ def slots(world, count, reason=None):
 
 
 def tidy(world, go_on=lambda _: True):
-    return make_pass(world.store, world.home, world.session.config.retention, go_on)
+    return run_retention_pass(world.store, world.home, world.session.config.retention, go_on)
 
 
 def days_pass(world, days):

@@ -25,9 +25,9 @@ from remit.model.access.actor import Actor
 from remit.model.worker import Role, Worker
 from remit.scheduler.admit import admit
 from remit.scheduler.dispatch.local import LocalDispatcher
-from remit.scheduler.fair_share import Turns
+from remit.scheduler.fair_share import FairShare
 from remit.scheduler.loop import Loop
-from remit.scheduler.sweep_result import Tally
+from remit.scheduler.sweep_result import SweepTotals
 from remit.store import Store
 from remit.transitions.slots import fire_due
 from remit.worker_wakeup import wake_workers
@@ -137,7 +137,7 @@ class World:
         return Loop(self.store, self.home, self.session.config, role)
 
     def tick(self):
-        tally = Tally()
+        tally = SweepTotals()
         with self.loop(Role.TICK) as loop:
             loop.run(tally.add)
         return tally
@@ -154,8 +154,8 @@ class World:
             return self.admit(tx, me, free)
 
     def admit(self, tx, worker, free):
-        equipment = LocalDispatcher(self.store, worker), Turns(worker), worker, lambda: self.session.config
-        return admit(tx, *equipment, free=free, in_hand=Counter()).claims
+        equipment = LocalDispatcher(self.store, worker), FairShare(worker), worker, lambda: self.session.config
+        return admit(tx, *equipment, free=free, runs_by_owner=Counter()).claims
 
     def run(self, name="job", **options):
         with self.loop(Role.RUN) as loop:

@@ -5,7 +5,7 @@ from remit.control import deliveries, secrets
 from remit.control.runs import start_cancel
 from remit.model.errors import Refused
 from remit.model.worker import Role
-from remit.scheduler.delivery.deliver import claim_due
+from remit.scheduler.delivery.deliver import claim_due_deliveries
 from tests.support.cli import wait_for
 from tests.support.model_server import finish
 from tests.support.receivers import Hook, Mailbox
@@ -90,7 +90,7 @@ def test_a_send_that_was_never_recorded_is_repeated_unless_it_is_stale(world, ho
     run_and_sweep(world)
     world.advance(seconds=1)
     with world.loop(Role.TICK) as dying, world.store.write() as tx:
-        assert claim_due(tx, dying.id, ())
+        assert claim_due_deliveries(tx, dying.id, ())
     world.advance(**later)
     world.tick()
     assert (statuses(world), len(hook.requests)) == ([status], sent)
@@ -104,7 +104,7 @@ def test_sends_that_were_cut_off_do_not_lengthen_the_wait_after_a_failure(world,
     world.advance(seconds=1)
     for _ in range(5):
         with world.loop(Role.TICK) as dying, world.store.write() as tx:
-            assert claim_due(tx, dying.id, ())
+            assert claim_due_deliveries(tx, dying.id, ())
     world.tick()
     world.advance(seconds=4)
     world.tick()

@@ -5,7 +5,7 @@ from remit.control.runs import start_cancel, undo
 from remit.model.outcome import Outcome, Reason
 from remit.model.worker import Role, Worker
 from remit.scheduler.settle import settle
-from remit.scheduler.timers import pass_time
+from remit.scheduler.timers import handle_due_timers
 from tests.support.model_server import HttpError, call, finish, reply
 
 COUNT = 'echo x >> "$REMIT_NOTES/n"; n=$(wc -l < "$REMIT_NOTES/n"); echo try $n; echo $n > "$REMIT_ARTIFACTS/n"; '
@@ -49,7 +49,7 @@ def test_an_older_queued_run_does_not_start_beside_a_retry_that_is_back_in_the_q
             settle(tx, {claim.attempt: Outcome(Reason.EXIT_CODE)})
         world.advance(seconds=1)
         with world.store.write() as tx:
-            pass_time(tx)
+            handle_due_timers(tx)
         assert world.outcomes() == ["queued", "queued"]
         assert world.claim() == []
     assert world.receipt(slot.id)["reason"] == "overlap"

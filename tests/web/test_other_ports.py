@@ -64,7 +64,7 @@ def test_a_members_link_gives_no_key_for_a_stolen_cookie(world, http, person):
 
 def test_a_cookie_from_before_there_were_keys_opens_nothing(world, http):
     with world.store.write() as tx:
-        owner = tx.owners.first()
+        owner = tx.owners.get_first()
         text = "remit_" + "a" * 40
         tokens.issue(tx, "owner", owner, "browser", TokenKind.BROWSER, owner.scopes, signing_in.BROWSER_LIFE, text)
     name = cookie_name(http.service)

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from remit.api.parsing import to_bad_input
-from remit.http.errors import error_response, problem_response, wrong_method
+from remit.http.errors import error_response, problem_response, wrong_method_response
 from remit.model.errors import RemitError
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ async def _handle_unknown_route(request: Request, error: HTTPException) -> Respo
         route for route in iter_route_contexts(request.app.routes) if route.path_regex.match(request.scope["path"])
     ]
     methods = {method for route in routes for method in route.methods or ()}
-    return wrong_method(sorted(methods | ({"HEAD"} if "GET" in methods else set())))
+    return wrong_method_response(sorted(methods | ({"HEAD"} if "GET" in methods else set())))
 
 
 class _InternalErrorMiddleware:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from remit.control.webhooks import receive
 from remit.control.webhooks.authenticate import Sender, sender_to
 from remit.http.bodies import read_body
-from remit.http.service import bearer_of, service_of
+from remit.http.service import get_service, read_bearer_token
 from remit.model.errors import TooMany
 from remit.model.limits import EVENT_BYTES, KIB
 from remit.model.run import Trigger
@@ -22,7 +22,7 @@ SMALL_BYTES = 128 * KIB
 """Bodies up to this size are read at once, so large ones cannot hold them up. The limit on connections bounds them."""
 LARGE_AT_ONCE = 8
 """The number of slots for reading larger bodies."""
-TURN_SECONDS = 5
+SLOT_WAIT_SECONDS = 5
 """How long a large body waits for one of those slots before it is refused."""
 
 _LARGE_BODY_SLOTS: RunVar[dict[bool, anyio.Semaphore]] = RunVar("large_body_slots")
@@ -72,10 +72,10 @@ async def receive_github_event(task: str, request: Request, response: Response) 
 
 
 async def _receive_event(task: str, trigger: Trigger, request: Request, response: Response) -> Acknowledgement:
-    service, address = service_of(request), request.client.host if request.client else "unknown"
+    service, address = get_service(request), request.client.host if request.client else "unknown"
     charge = partial(service.charge, task)
     sender = await anyio.to_thread.run_sync(
-        sender_to, service.store, service.home, task, trigger, request.headers, bearer_of(request)
+        sender_to, service.store, service.home, task, trigger, request.headers, read_bearer_token(request)
     )
     async with _limit_large_bodies(request, sender):
         body = await read_body(request, EVENT_BYTES)
@@ -99,10 +99,10 @@ async def _limit_large_bodies(request: Request, sender: Sender) -> AsyncIterator
     if _LARGE_BODY_SLOTS.get(None) is None:
         _LARGE_BODY_SLOTS.set({is_proven: anyio.Semaphore(LARGE_AT_ONCE) for is_proven in (False, True)})
     slots = _LARGE_BODY_SLOTS.get()[sender.is_proven]
-    with anyio.move_on_after(TURN_SECONDS) as wait:
+    with anyio.move_on_after(SLOT_WAIT_SECONDS) as wait:
         await slots.acquire()
     if wait.cancelled_caught:
-        raise TooMany("Too many large events are arriving at once. Send this one again.", TURN_SECONDS)
+        raise TooMany("Too many large events are arriving at once. Send this one again.", SLOT_WAIT_SECONDS)
     try:
         yield
     finally:

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from remit.control.accounts import idempotency
 from remit.control.session import Session
-from remit.http.service import bearer_of, service_of
+from remit.http.service import get_service, read_bearer_token
 from remit.model.errors import RemitError, TooMany
 from remit.model.limits import KIB
 
@@ -57,7 +57,7 @@ def _fingerprint(request: Request, body: dict[str, Any]) -> str:
     """
     parts = [request.method, request.scope["path"], sorted(request.query_params.multi_items()), body]
     # With a prefix, since HMAC turns a long key into its SHA-256, and the store does hold that of the token.
-    key = f"reply:{bearer_of(request)}".encode()
+    key = f"reply:{read_bearer_token(request)}".encode()
     return hmac.new(key, json.dumps(parts, sort_keys=True).encode(), "sha256").hexdigest()
 
 
@@ -68,7 +68,7 @@ def _charge_for_reply(request: Request, session: Session, size: int) -> bool:
     """
     try:
         if size > USUAL_REPLY_BYTES:
-            service_of(request).charge(session.actor.owner, size - USUAL_REPLY_BYTES)
+            get_service(request).charge(session.actor.owner, size - USUAL_REPLY_BYTES)
     except TooMany:
         return False
     return True

@@ -28,7 +28,7 @@ class PageDocument(TypedDict, Generic[D]):
     next_cursor: Annotated[str | None, "Null on the last page."]
 
 
-def page(listing: Listing[T], build_item: Callable[[T], D]) -> PageDocument[D]:
+def page_document(listing: Listing[T], build_item: Callable[[T], D]) -> PageDocument[D]:
     return {"items": list(map(build_item, listing.items)), "next_cursor": listing.cursor}
 
 

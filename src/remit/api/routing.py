@@ -21,7 +21,7 @@ from remit.control.disclosure import DocumentKind, disclosed
 from remit.control.documents import Document
 from remit.control.session import Session, scope_of
 from remit.http.bodies import read_body
-from remit.http.service import service_of
+from remit.http.service import get_service
 from remit.model.access.actor import Scope
 
 PREFIX = "/api/v1"
@@ -122,7 +122,7 @@ class GuardedRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def guard_and_handle(request: Request) -> Response:
-            session = request.scope["remit.session"] = await run_sync(service_of(request).bearer_session, request)
+            session = request.scope["remit.session"] = await run_sync(get_service(request).bearer_session, request)
             if self.policy.scope:
                 session.require(self.policy.scope)
             parsing.check_url(request, self._query_parameters)
@@ -135,7 +135,7 @@ class GuardedRoute(APIRoute):
     async def _handle_change(self, request: Request, session: Session, handler: Handler) -> Response:
         raw = await read_body(request)
         has_key = idempotency.HEADER in request.headers and self.policy.repeat != "own"
-        service_of(request).charge(session.actor.owner, len(raw) + has_key * idempotency.USUAL_REPLY_BYTES)
+        get_service(request).charge(session.actor.owner, len(raw) + has_key * idempotency.USUAL_REPLY_BYTES)
         fields = await run_sync(parsing.parse_body, raw)
         body_type: Any = self.body_field and self.body_field.field_info.annotation
         body = await run_sync(parsing.validate_body, fields, body_type)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart, UserPromptPart
 
-from remit.chat.model import ModelFailed, TurnClient, resolve_endpoint
+from remit.chat.turn_client import ModelFailed, TurnClient, resolve_endpoint
 from remit.control.authenticate import renewed
 from remit.control.model_tools import dispatch
 from remit.control.model_tools.apply_change import Question
@@ -28,7 +28,7 @@ REMEMBERED_CHARS = 60_000
 
 
 @dataclass(frozen=True)
-class Used:
+class ToolUse:
     """One tool call of the model's, with its result or the error that refused it."""
 
     tool: str
@@ -54,13 +54,13 @@ class Conversation:
         self._session = dispatch.for_a_model(session, "chat")
         dispatch.require_switched_on(self._session)
         self._endpoint = resolve_endpoint(self._session, model)
-        self._mask = Mask(self._endpoint.hidden)
+        self._mask = Mask(self._endpoint.secrets_to_mask)
         self._confirm = confirm
         self._tool_names = tool_names
         self._extra_rules = extra_rules
         self._turns: list[list[ModelMessage]] = []
 
-    def turn(self, text: str) -> Iterator[str | Used]:
+    def take_turn(self, text: str) -> Iterator[str | ToolUse]:
         """Send one message, and yield the model's text and the results of its tool calls as they come."""
         if not text.strip() or len(text) > MESSAGE_CHARS:
             raise BadInput(f"A message is 1 to {MESSAGE_CHARS:,} characters.")
@@ -109,7 +109,7 @@ class Conversation:
             del self._turns[0]
         return [message for turn in self._turns for message in turn]
 
-    def _call_tool(self, call: ToolCallPart) -> Used:
+    def _call_tool(self, call: ToolCallPart) -> ToolUse:
         name = call.tool_name
         try:
             if name not in self._tool_names:
@@ -119,8 +119,8 @@ class Conversation:
                 is_confirmed = bool(self._confirm and self._confirm(result.message))
                 result = dispatch.answer(self._session, result, yes=is_confirmed)
         except RemitError as error:
-            return Used(name, error)
-        return Used(name, result)
+            return ToolUse(name, error)
+        return ToolUse(name, result)
 
     def _parse_arguments(self, call: ToolCallPart) -> dict[str, Any]:
         """Parse a call's arguments. A new agent task gets this chat's model if neither it nor the config names one."""

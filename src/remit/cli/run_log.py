@@ -8,10 +8,10 @@ from remit.model.ids import short
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.wording import seconds_taken, took
-from remit.scheduler.sweep_result import Sweep
+from remit.scheduler.sweep_result import SweepResult
 
 
-def lines_of(sweep: Sweep) -> list[str]:
+def lines_of(sweep: SweepResult) -> list[str]:
     finished = [
         f"{short(run.id)}  {run.task} {words.status(run)[0]}{f' in {took(run)}' if run.started_at else ''}"
         for run in sweep.finished
@@ -20,7 +20,7 @@ def lines_of(sweep: Sweep) -> list[str]:
     return [*finished, *(f"{short(run.id)}  {run.task} {what}" for run, what in going)]
 
 
-def events_of(sweep: Sweep) -> Iterator[dict[str, Any]]:
+def events_of(sweep: SweepResult) -> Iterator[dict[str, Any]]:
     """Only ids, names and fixed words: nothing that a run printed."""
     for name, runs in (("finished", sweep.finished), ("retrying", sweep.retrying), ("started", sweep.started)):
         for run in runs:

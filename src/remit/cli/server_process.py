@@ -10,7 +10,7 @@ from remit.model.wording import counted
 from remit.runner.code_version import CodeWatch
 from remit.scheduler.loop import Loop
 from remit.scheduler.no_scheduler import NoScheduler
-from remit.scheduler.sweep_result import Tally
+from remit.scheduler.sweep_result import SweepTotals
 from remit.server import waiter
 from remit.server.handover import Handover, Server
 from remit.server.json_log import event
@@ -24,7 +24,7 @@ _LEAVING_SECONDS = 30
 class ServerProcess:
     def __init__(self, actor: str, handover: Handover | None) -> None:
         """A tick has no `handover`."""
-        self.tally = Tally()
+        self.tally = SweepTotals()
         self.is_outdated = handover.is_outdated if handover else CodeWatch().has_changed
         self.has_left_store = False
         """Of a tick, whose files changed while it had runs in hand."""

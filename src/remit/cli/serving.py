@@ -28,8 +28,8 @@ from remit.operations.service.log_rotation import rotate_log
 from remit.operations.service.restart_pipes import take_port_from_draining
 from remit.scheduler.loop import Loop
 from remit.scheduler.no_scheduler import NoScheduler
-from remit.scheduler.runners import sandbox_in_use
-from remit.scheduler.sweep_result import Sweep, Tally
+from remit.scheduler.runners import find_working_sandbox
+from remit.scheduler.sweep_result import SweepResult, SweepTotals
 from remit.server.handover import Handover
 from remit.server.json_log import event
 from remit.server.launcher import Port, doorway
@@ -69,7 +69,9 @@ def serve_until_stopped(
             take_port_from_draining(session.home)
         door = doorway(session.home, config, port, scheduling=scheduling, inherited=inherited)
         url = process.listen(door) if config.api.enabled else None
-        place = f"{session.store.place if session.store.is_shared else session.home.root}{f' at {url}' if url else ''}"
+        place = (
+            f"{session.store.location if session.store.is_shared else session.home.root}{f' at {url}' if url else ''}"
+        )
         serving = event("serving", home=str(session.home.root), url=url, workers=workers)
         # A log that is kept or collected has other readers, and a link would sign any of them in.
         if url and link and not _is_structured(config) and is_at_a_terminal(to_stderr=as_json):
@@ -97,7 +99,7 @@ def work_until_stopped(
     flags = {f"--label={each}": True for each in labels} | {f"--workers={workers}": workers is not None}
     places, held = config.scheduler.workers, config.scheduler.labels
     with_labels = f", with the labels {', '.join(held)}" if held else ""
-    greeting = f"Working for {session.store.place}, {counted(places, 'run')} at a time{with_labels}. Ctrl-C stops."
+    greeting = f"Working for {session.store.location}, {counted(places, 'run')} at a time{with_labels}. Ctrl-C stops."
     working = event("working", home=str(session.home.root), workers=places, labels=held)
     with _staying(session, Role.WORKER, flags | {EVEN_WITHOUT_SANDBOX: even_without_sandbox}, as_json) as process:
         _work(session, Role.WORKER, process, lambda: log.info("%s", greeting, extra=working))
@@ -146,7 +148,7 @@ def _staying(session: Session, role: Role, flags: dict[str, bool], as_json: bool
 def _work(session: Session, role: Role, process: ServerProcess, greet: Callable[[], None]) -> None:
     is_structured = _is_structured(session.config)
 
-    def observe(sweep: Sweep) -> None:
+    def observe(sweep: SweepResult) -> None:
         process.tally.add(sweep)
         if is_structured:
             if sweep.finished or sweep.retrying or sweep.started:
@@ -156,7 +158,7 @@ def _work(session: Session, role: Role, process: ServerProcess, greet: Callable[
 
     key_check.require_to_work(session.store, session.home)
     stays_to_run = role.stays and session.config.scheduler.workers > 0
-    sandbox = sandbox_in_use(session.config.sandbox.use) if stays_to_run else None
+    sandbox = find_working_sandbox(session.config.sandbox.use) if stays_to_run else None
     halted = halt.current(session)
     loop = Loop(session.store, session.home, session.config, role, sandbox, process.is_outdated)
     with loop, process.at_work(loop):
@@ -169,7 +171,7 @@ def _work(session: Session, role: Role, process: ServerProcess, greet: Callable[
         loop.run(observe)
 
 
-def _log_counts(verb: str, tally: Tally, config: Config, as_json: bool) -> None:
+def _log_counts(verb: str, tally: SweepTotals, config: Config, as_json: bool) -> None:
     if not as_json or _is_structured(config):
         counts = ", ".join(f"{count:,} {name}" for name, count in vars(tally).items() if count)
         log.info(

@@ -20,20 +20,20 @@ def renewed(session: Session) -> Session:
     if session.actor.token_id is None:
         return replace(session)
     with session.store.read() as tx:
-        now = actor_of(tx, tx.tokens.by_id(session.actor.token_id))
+        now = actor_of(tx, tx.tokens.find_by_id(session.actor.token_id))
     kept = frozenset(scope for scope in Scope if now.holds(scope) and session.actor.holds(scope))
     return replace(session, actor=replace(session.actor, scopes=kept))
 
 
 def find_token(tx: Transaction, text: str, kind: TokenKind) -> Token | None:
-    token = tx.tokens.by_digest(digest_of(text.strip()))
+    token = tx.tokens.find_by_digest(digest_of(text.strip()))
     return token if token and token.kind is kind else None
 
 
 def actor_of(tx: Transaction, token: Token | None) -> Actor:
     if token is None:
         raise Unauthenticated("That token is not known. To make one: remit token create NAME --scope schedule.read")
-    if (person := tx.owners.named(token.owner)).disabled_at:
+    if (person := tx.owners.get_by_name(token.owner)).disabled_at:
         raise Unauthenticated(f"{person.name} has been disabled.")
     if (status := token.status(tx.now)) != "live":
         raise Unauthenticated(f"That token has {'been revoked' if status == 'revoked' else status}.")

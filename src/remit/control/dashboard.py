@@ -13,7 +13,7 @@ from remit.model.notices import STAY_UNTIL_DECIDED, Halt, Notice, NoticeKind
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import State, Task
-from remit.runfiles.disk_space import DiskSpace, room_in
+from remit.runfiles.disk_space import DiskSpace, measure_disk
 from remit.sandbox.policy.paths import can_enter
 
 _SHOWN = 5
@@ -52,9 +52,11 @@ class Spend:
 @needs(Scope.READ)
 def pulse(session: Session) -> Pulse:
     with session.store.read() as tx:
-        workers = tx.workers.all()
+        workers = tx.workers.list_all()
         scheduler = worker_wakeup.has_server(session.home, workers), worker_wakeup.is_draining(session.home, workers)
-        return Pulse(tx.now, *scheduler, tx.halts.current(), tx.inbox.count_open(session.actor.owner), room(session))
+        return Pulse(
+            tx.now, *scheduler, tx.halts.get_current(), tx.inbox.count_open(session.actor.owner), room(session)
+        )
 
 
 @needs(Scope.READ)
@@ -63,24 +65,30 @@ def glance(session: Session) -> Glance:
     with session.store.read() as tx:
         return Glance(
             tx.tasks.count_by_state(owner),
-            tx.pages.tasks(owner, State.NEEDS_ATTENTION, None, None, _SHOWN).items,
-            [each for kinds in (STAY_UNTIL_DECIDED, _TROUBLE) for each in tx.inbox.open_of_kinds(owner, kinds, _SHOWN)],
-            [run for run in tx.runs.live_for(owner, 10 * _SHOWN) if not run.awaits_approval],
-            tx.tasks.upcoming(owner, _SHOWN),
+            tx.paging.list_tasks(owner, State.NEEDS_ATTENTION, None, None, _SHOWN).items,
+            [
+                each
+                for kinds in (STAY_UNTIL_DECIDED, _TROUBLE)
+                for each in tx.inbox.list_open_of_kinds(owner, kinds, _SHOWN)
+            ],
+            [run for run in tx.runs.list_live_for_owner(owner, 10 * _SHOWN) if not run.awaits_approval],
+            tx.tasks.list_upcoming(owner, _SHOWN),
         )
 
 
 @needs(Scope.READ)
 def undecided(session: Session, limit: int) -> list[Notice]:
     with session.store.read() as tx:
-        return tx.inbox.open_of_kinds(session.actor.owner, STAY_UNTIL_DECIDED, limit)
+        return tx.inbox.list_open_of_kinds(session.actor.owner, STAY_UNTIL_DECIDED, limit)
 
 
 @needs(Scope.READ)
 def question_of(session: Session, run: Run) -> Notice | None:
     """An answer that is given to its id can reach no later question."""
     with session.store.read() as tx:
-        asked = tx.inbox.open_of_kinds(session.actor.owner, [NoticeKind.QUESTION], None) if run.awaits_answer else []
+        asked = (
+            tx.inbox.list_open_of_kinds(session.actor.owner, [NoticeKind.QUESTION], None) if run.awaits_answer else []
+        )
     return next((each for each in asked if each.run_id == run.id), None)
 
 
@@ -88,15 +96,15 @@ def question_of(session: Session, run: Run) -> Notice | None:
 def recent_statuses(session: Session, task_ids: Collection[str], count: int) -> dict[str, list[Status]]:
     """Oldest first."""
     with session.store.read() as tx:
-        return {each: tx.runs.last_statuses(session.actor.owner, each, count)[::-1] for each in task_ids}
+        return {each: tx.runs.list_recent_statuses(session.actor.owner, each, count)[::-1] for each in task_ids}
 
 
 @needs(Scope.READ)
 def slot_to_recover(session: Session, task: Task) -> Run | None:
     """Its latest missed slot, unless that has had its run."""
     with session.store.read() as tx:
-        missed = tx.runs.last_missed_slot(task.id)
-        return None if not missed or tx.runs.holding_key(task.id, RECOVERY_KEY + missed.id) else missed
+        missed = tx.runs.find_last_missed(task.id)
+        return None if not missed or tx.runs.find_key_holder(task.id, RECOVERY_KEY + missed.id) else missed
 
 
 def can_reach_workspace(task: Task) -> bool:
@@ -107,12 +115,14 @@ def can_reach_workspace(task: Task) -> bool:
 def spend(session: Session, days: int) -> Spend:
     """By the day, in this machine's zone, on which each attempt began. One that is still going is not counted."""
     with session.store.read() as tx:
-        today, going = tx.now.astimezone().date(), [attempt.lease for attempt in tx.attempts.open()]
+        today, going = tx.now.astimezone().date(), [attempt.lease for attempt in tx.attempts.list_open()]
         costs = {
-            day: tx.starts.costs(session.actor.owner, _midnight(day), _midnight(day + timedelta(days=1)), going)
+            day: tx.starts.sum_costs_by_task(
+                session.actor.owner, _midnight(day), _midnight(day + timedelta(days=1)), going
+            )
             for day in (today - timedelta(days=back) for back in reversed(range(days)))
         }
-        tasks = tx.tasks.by_ids({task_id for each in costs.values() for task_id in each})
+        tasks = tx.tasks.get_by_ids({task_id for each in costs.values() for task_id in each})
     rows = [(task, {day: each.get(task.id, 0.0) for day, each in costs.items()}) for task in tasks.values()]
     return Spend(
         {day: sum(each.values()) for day, each in costs.items()}, sorted(rows, key=lambda row: -sum(row[1].values()))
@@ -125,4 +135,4 @@ def _midnight(day: date) -> datetime:
 
 def room(session: Session) -> DiskSpace:
     """Its `free` bytes, whether it `holds_starts`, and a `message`. Like a halt, it is for anyone to see."""
-    return room_in(session.home.root)
+    return measure_disk(session.home.root)

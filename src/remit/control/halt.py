@@ -18,12 +18,12 @@ def halt(session: Session, reason: str | None = None) -> tuple[Halt, int]:
     if reason and len(reason) > DESCRIPTION_CHARS:
         raise BadInput(f"A reason is at most {DESCRIPTION_CHARS:,} characters.")
     with session.changing() as tx:
-        if current := tx.halts.current():
+        if current := tx.halts.get_current():
             return current, 0
-        tx.halts.begin(begun := Halt(session.actor.name, tx.now, storable(reason or "") or None))
+        tx.halts.add(begun := Halt(session.actor.name, tx.now, storable(reason or "") or None))
         session.note(tx, "halted", reason=begun.reason)
-        live = tx.runs.live()
-        tasks = tx.tasks.by_ids({run.task_id for run in live})
+        live = tx.runs.list_live()
+        tasks = tx.tasks.get_by_ids({run.task_id for run in live})
         for run in live:
             cancel_run(tx, run, tasks[run.task_id], Reason.HALT, session.actor.name)
         return begun, len(live)
@@ -35,23 +35,23 @@ def lift(session: Session) -> bool:
     from remit.transitions.slots import fire_due
 
     with session.changing() as tx:
-        if tx.halts.current() is None:
+        if tx.halts.get_current() is None:
             return False
         # With no scheduler to skip them, slots that fell during the halt would run now.
-        while any(fire_due(tx, tx.now)) or tx.tasks.due(tx.now, 1):
+        while any(fire_due(tx, tx.now)) or tx.tasks.list_due(tx.now, 1):
             pass
-        tx.halts.lift()
+        tx.halts.clear()
         session.note(tx, "halt-lifted")
         return True
 
 
 def current(session: Session) -> Halt | None:
     with session.store.read() as tx:
-        return tx.halts.current()
+        return tx.halts.get_current()
 
 
 def refuse_if_halted(tx: Transaction) -> None:
-    if found := tx.halts.current():
+    if found := tx.halts.get_current():
         raise Refused(in_words(found), code="halted")
 
 

@@ -14,7 +14,7 @@ from remit.transitions.notices import expire_proposals
 @needs(Scope.READ)
 def notices(session: Session, limit: int, *, dismissed_too: bool = False) -> list[Notice]:
     with session.store.read() as tx:
-        return tx.inbox.newest(session.actor.owner, limit, dismissed_too=dismissed_too)
+        return tx.inbox.list_newest(session.actor.owner, limit, dismissed_too=dismissed_too)
 
 
 @needs(Scope.READ)
@@ -29,7 +29,7 @@ def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
     with session.store.write() as tx:
         expire_proposals(tx)
         if prefixes is None:
-            found = tx.inbox.newest(session.actor.owner, None)
+            found = tx.inbox.list_newest(session.actor.owner, None)
             chosen = [each for each in found if each.kind not in STAY_UNTIL_DECIDED]
         else:
             chosen = [_find(session, tx, prefix) for prefix in prefixes]
@@ -41,7 +41,7 @@ def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
 def _find(session: Session, tx: Transaction, prefix: str) -> Notice:
     owner = session.actor.owner
     notice = the_one(
-        prefix, lambda start: tx.inbox.newest(owner, 2, dismissed_too=True, prefix=start), "notice", "remit inbox"
+        prefix, lambda start: tx.inbox.list_newest(owner, 2, dismissed_too=True, prefix=start), "notice", "remit inbox"
     )
     if notice.kind in WAIT_FOR_A_PERSON and not notice.dismissed_at:
         raise Refused(f"A run is waiting on that. To end it: remit cancel {short(notice.run_id or '')}", code="waiting")

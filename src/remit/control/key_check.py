@@ -8,13 +8,13 @@ from remit.control import signing_key
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.store import Store, Transaction
-from remit.store.collections.cluster_settings import Mark
+from remit.store.collections.cluster_settings import ClusterSetting
 
 
 def seal(home: Home, tx: Transaction, owner: str, name: str, value: str) -> str:
     """In a write transaction. The first key that seals anything in a shared store is its key for good."""
     sealed = vault.seal(home, owner, name, value, existing=signing_key.proof_of_secrets_key(tx))
-    if tx.is_shared and Mark.SECRETS_KEY not in tx.marks.all():
+    if tx.is_shared and ClusterSetting.SECRETS_KEY not in tx.cluster_settings.get_all():
         _adopt_secrets_key(home, tx)
     return sealed
 
@@ -42,6 +42,9 @@ def bring_along(home: Home, tx: Transaction) -> None:
 
 
 def _adopt_secrets_key(home: Home, tx: Transaction) -> None:
-    tx.marks.put(Mark.SECRETS_KEY, vault.seal(home, "", Mark.SECRETS_KEY, "It fits.", existing=tx.secrets.latest()))
-    tx.marks.put(Mark.KEY_HOST, f"{home.root} on {socket.gethostname()}")
+    tx.cluster_settings.put(
+        ClusterSetting.SECRETS_KEY,
+        vault.seal(home, "", ClusterSetting.SECRETS_KEY, "It fits.", existing=tx.secrets.get_latest()),
+    )
+    tx.cluster_settings.put(ClusterSetting.KEY_HOST, f"{home.root} on {socket.gethostname()}")
     signing_key.seal_again(home, tx)

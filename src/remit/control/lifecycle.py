@@ -42,8 +42,8 @@ def revoke(session: Session, name: str, revision: int | None = None) -> Task:
     with session.changing() as tx:
         before = session.find_to_change(tx, name, revision)
         # A draft can still have a run going, or a pull request waiting, under the grant of an earlier revision.
-        latest = tx.grants.latest(before.id)  # grants are only ever revoked all together
-        if (latest is None or latest.revoked_at) and not tx.runs.live_of(before.id):
+        latest = tx.grants.get_latest(before.id)  # grants are only ever revoked all together
+        if (latest is None or latest.revoked_at) and not tx.runs.list_live_for_task(before.id):
             raise Refused(f"{before.name} is a draft, and has no grant to revoke.", code="not-approved")
         return revoke_grant(session, tx, before)
 
@@ -51,7 +51,7 @@ def revoke(session: Session, name: str, revision: int | None = None) -> Task:
 def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | None = None) -> Task:
     """`why` is for an owner who has not done it themselves."""
     tx.grants.revoke_all(before.id, tx.now)
-    for run in tx.runs.live_of(before.id):
+    for run in tx.runs.list_live_for_task(before.id):
         if run.attempts:
             cancel_run(tx, run, before, Reason.REVOKED, session.actor.name)
     if before.state is State.DELETED:
@@ -83,7 +83,7 @@ def stay_paused(session: Session, tx: Transaction, task: Task) -> Task:
     is_mended = task.state is State.NEEDS_ATTENTION and task.state_reason == Reason.GRANT_EXPIRED
     if not is_mended:
         return task
-    tx.inbox.withdraw(task.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
+    tx.inbox.dismiss_kind(task.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
     return save_change(tx, task, task.resumed(None, tx.now))
 
 
@@ -104,9 +104,9 @@ def _move(session: Session, tx: Transaction, before: Task, action: str, step: Mo
         after = save_change(tx, before, after)
         session.record(tx, after, action, **detail)
         if before.state is State.DRAFT:
-            tx.inbox.withdraw(after.id, NoticeKind.REMINDER, tx.now, session.actor.name)
+            tx.inbox.dismiss_kind(after.id, NoticeKind.REMINDER, tx.now, session.actor.name)
         if after.state is not State.PAUSED or action == "resumed":
-            tx.inbox.withdraw(after.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
+            tx.inbox.dismiss_kind(after.id, NoticeKind.ATTENTION, tx.now, session.actor.name)
     return after
 
 
@@ -120,7 +120,7 @@ def _enabled(tx: Transaction, task: Task) -> Task:
 
 
 def _deleted(tx: Transaction, task: Task) -> Task:
-    for child in tx.tasks.children_of(task):
+    for child in tx.tasks.list_children(task):
         if child.state is State.ENABLED and _needs_its_parent(child):
             why = f"It runs after {task.name}, which has been deleted. To change that: remit edit {child.name}"
             set_aside(tx, child, child.needing_attention("parent-deleted"), why)
@@ -150,7 +150,11 @@ def _resumed(tx: Transaction, task: Task) -> Task:
     if task.state not in INTERRUPTED:
         hint = f" To start its schedule: remit enable {task.name}" if task.state is State.READY else ""
         raise Refused(f"{task.name} is {task.state}, so there is nothing to resume.{hint}", code="wrong-state")
-    if (after := task.definition.after) and _needs_its_parent(task) and not tx.tasks.by_names(task.owner, [after.task]):
+    if (
+        (after := task.definition.after)
+        and _needs_its_parent(task)
+        and not tx.tasks.get_by_names(task.owner, [after.task])
+    ):
         raise Refused(f"{task.name} runs after {after.task}, which is gone: remit edit {task.name}", code="no-parent")
     return task.resumed(next_slot(task.definition, tx.now), tx.now)
 

@@ -27,7 +27,7 @@ def reveal(session: Session, names: Collection[str]) -> dict[str, str]:
     if not names:
         return {}
     with session.store.read() as tx:
-        held = tx.secrets.owned_by(session.actor.owner)
+        held = tx.secrets.get_for_owner(session.actor.owner)
     return vault.reveal(session.home, held, names)
 
 
@@ -42,7 +42,7 @@ def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
     owner = session.actor.owner
     check_secret_name(name)
     sealed = key_check.seal(session.home, tx, owner, name, check_secret_value(value))
-    action = "secret-replaced" if name in tx.secrets.owned_by(owner) else "secret-set"
+    action = "secret-replaced" if name in tx.secrets.get_for_owner(owner) else "secret-set"
     tx.secrets.put(Secret(owner, name, sealed, session.actor.name, tx.now))
     session.note(tx, action, secret=name)
 
@@ -51,7 +51,7 @@ def keep(session: Session, tx: Transaction, name: str, value: str) -> None:
 def delete(session: Session, name: str) -> None:
     """It needs no key, so that it is the way on when the key is lost."""
     with session.changing() as tx:
-        _require(session, name, tx.secrets.owned_by(session.actor.owner))
+        _require(session, name, tx.secrets.get_for_owner(session.actor.owner))
         tx.secrets.delete(session.actor.owner, name)
         session.note(tx, "secret-deleted", secret=name)
 
@@ -70,8 +70,8 @@ def listed(session: Session) -> list[Listed]:
 
 def _listed(session: Session) -> list[Listed]:
     with session.store.read() as tx:
-        held = tx.secrets.owned_by(session.actor.owner)
-        tasks = tx.tasks.owned_by(session.actor.owner) if held else []
+        held = tx.secrets.get_for_owner(session.actor.owner)
+        tasks = tx.tasks.list_for_owner(session.actor.owner) if held else []
     uses = {task.name: _used_by(session, task, held) for task in tasks}
     return [Listed(secret, tuple(task for task in uses if name in uses[task])) for name, secret in held.items()]
 
@@ -89,7 +89,7 @@ def _used_by(session: Session, task: Task, held: Collection[str]) -> set[str]:
         if task.definition.is_on_github:
             names.update([TOKEN_SECRET, session.config.github.key_secret])
         if isinstance(work := task.definition.work, AgentWork):
-            names.update(filter(None, [session.config.endpoint_for(work).key_secret(held)]))
+            names.update(filter(None, [session.config.endpoint_for(work).find_key_secret(held)]))
         if permissions.server_tools:
             for server in session.config.tool_servers(permissions.server_tools):
                 names.update(server.secret_names)

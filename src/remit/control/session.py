@@ -58,7 +58,7 @@ class Session:
     @cached_property
     def person(self) -> Person:
         with self.store.read() as tx:
-            return tx.owners.named(self.actor.owner)
+            return tx.owners.get_by_name(self.actor.owner)
 
     @property
     def folder(self) -> Path:
@@ -93,15 +93,15 @@ class Session:
         with self.store.write() as tx:
             self._require_standing(tx)
             yield tx
-            tx.concerns_others = True
+            tx.should_wake_workers = True
 
     def _require_standing(self, tx: Transaction) -> None:
         """Nothing that was on its way slips in behind a revocation or a demotion. Disabling a person is the former."""
         if not self.actor.token_id:
             return
-        if not (token := tx.tokens.by_id(self.actor.token_id)) or token.status(tx.now) != "live":
+        if not (token := tx.tokens.find_by_id(self.actor.token_id)) or token.status(tx.now) != "live":
             raise Unauthenticated("That token has expired, or been revoked.")
-        if not self.actor.scopes <= tx.owners.named(self.actor.owner).scopes:
+        if not self.actor.scopes <= tx.owners.get_by_name(self.actor.owner).scopes:
             raise Forbidden(f"{self.actor.owner} is no longer an admin.")
 
     def record(self, tx: Transaction, task: Task, action: str, **detail: Any) -> None:
@@ -116,7 +116,10 @@ class Session:
         """Whether the run needs a worker, and none is there that would take it."""
         if not run.status.is_live or run.awaits_approval:
             return False
-        workers, holder = tx.workers.all(), tx.attempts.of_runs([run.id])[-1].worker if run.is_executing else None
+        workers, holder = (
+            tx.workers.list_all(),
+            tx.attempts.list_for_runs([run.id])[-1].worker if run.is_executing else None,
+        )
         # Only the holder of a question can pass its answer on.
         able = [
             each
@@ -128,10 +131,10 @@ class Session:
     def find(self, tx: Transaction, name_or_id: str) -> Task:
         """A deleted task is found too, unless another has taken its name."""
         owner, wanted = self.actor.owner, storable(name_or_id)
-        task = (tx.tasks.by_ids([wanted]) if is_id(wanted) else tx.tasks.by_names(owner, [wanted])).get(wanted)
-        task = task if task and task.owner == owner else tx.tasks.last_deleted(owner, wanted)
+        task = (tx.tasks.get_by_ids([wanted]) if is_id(wanted) else tx.tasks.get_by_names(owner, [wanted])).get(wanted)
+        task = task if task and task.owner == owner else tx.tasks.find_last_deleted(owner, wanted)
         if task is None:
-            hint = did_you_mean(wanted, tx.tasks.names(owner) if self.may_read else [], "See them all: remit list")
+            hint = did_you_mean(wanted, tx.tasks.list_names(owner) if self.may_read else [], "See them all: remit list")
             raise NotFound(f"There is no task named {wanted[:80]!r}. {hint}")
         return task
 
@@ -144,18 +147,18 @@ class Session:
 
     def find_all_to_change(self, tx: Transaction, ids: Sequence[str]) -> list[Task]:
         """In one query. Any that is not there to be changed is refused as `find_to_change` refuses it."""
-        stored = (task for task in tx.tasks.by_ids(ids).values() if task.owner == self.actor.owner)
+        stored = (task for task in tx.tasks.get_by_ids(ids).values() if task.owner == self.actor.owner)
         found = {task.id: task for task in stored if task.state is not State.DELETED}
         return [found.get(each) or self.find_to_change(tx, each) for each in ids]
 
     def find_run(self, tx: Transaction, prefix: str) -> Run:
         """By the start of its id; or by a task's name, for that task's live run or else its latest."""
         owner, prefix = self.actor.owner, storable(prefix)
-        if task := tx.tasks.by_names(owner, [prefix]).get(prefix) or tx.tasks.last_deleted(owner, prefix):
-            if not (runs := tx.runs.live_of(task.id) or tx.runs.newest(owner, 1, task.id)):
+        if task := tx.tasks.get_by_names(owner, [prefix]).get(prefix) or tx.tasks.find_last_deleted(owner, prefix):
+            if not (runs := tx.runs.list_live_for_task(task.id) or tx.runs.list_newest(owner, 1, task.id)):
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]
-        return the_one(prefix, lambda start: tx.runs.by_prefix(owner, start, 2), "run", "remit runs")
+        return the_one(prefix, lambda start: tx.runs.list_by_prefix(owner, start, 2), "run", "remit runs")
 
 
 def require_scope(actor: Actor, scope: Scope) -> None:

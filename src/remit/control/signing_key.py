@@ -12,37 +12,39 @@ from remit.model.errors import BadInput, Refused
 from remit.model.ids import new_id, short
 from remit.model.secrets.secret import Secret
 from remit.runfiles import layout
-from remit.runfiles.durable import write_privately
+from remit.runfiles.durable import write_private_file
 from remit.store import Transaction
-from remit.store.collections.cluster_settings import Mark
+from remit.store.collections.cluster_settings import ClusterSetting
 
 
 def needs_sharing(home: Home, marks: Mapping[str, str]) -> bool:
     """Whether `share` has anything to do."""
-    if Mark.SIGNING_KEY in marks or Mark.SIGNING_KEY_DIGEST not in marks:
+    if ClusterSetting.SIGNING_KEY in marks or ClusterSetting.SIGNING_KEY_DIGEST not in marks:
         return True
-    return Mark.SIGNING_KEY_SEALED not in marks and vault.key_file(home).exists() and bool(_held(home, marks))
+    return ClusterSetting.SIGNING_KEY_SEALED not in marks and vault.key_file(home).exists() and bool(_held(home, marks))
 
 
 def share(home: Home, tx: Transaction) -> None:
     """Settles which key the store has, and seals it for the other nodes if this one can. In a write transaction."""
-    marks = tx.marks.all()
-    if Mark.SIGNING_KEY_DIGEST not in marks:
-        key = marks.get(Mark.SIGNING_KEY) or _own(home) or new_signing_key()
+    marks = tx.cluster_settings.get_all()
+    if ClusterSetting.SIGNING_KEY_DIGEST not in marks:
+        key = marks.get(ClusterSetting.SIGNING_KEY) or _own(home) or new_signing_key()
         _install(home, key)
-        tx.marks.put(Mark.SIGNING_KEY_DIGEST, digest_of(key.encode()))
-        tx.marks.remove(Mark.SIGNING_KEY_SEALED)
-    tx.marks.remove(Mark.SIGNING_KEY)
-    if Mark.SIGNING_KEY_SEALED not in (marks := tx.marks.all()) and (held := _held(home, marks)):
+        tx.cluster_settings.put(ClusterSetting.SIGNING_KEY_DIGEST, digest_of(key.encode()))
+        tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY_SEALED)
+    tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY)
+    if ClusterSetting.SIGNING_KEY_SEALED not in (marks := tx.cluster_settings.get_all()) and (
+        held := _held(home, marks)
+    ):
         with suppress(Refused):  # it is left to a node that has the right secrets.key
-            sealed = vault.seal(home, "", Mark.SIGNING_KEY_SEALED, held, existing=proof_of_secrets_key(tx))
-            tx.marks.put(Mark.SIGNING_KEY_SEALED, sealed)
+            sealed = vault.seal(home, "", ClusterSetting.SIGNING_KEY_SEALED, held, existing=proof_of_secrets_key(tx))
+            tx.cluster_settings.put(ClusterSetting.SIGNING_KEY_SEALED, sealed)
 
 
 def seal_again(home: Home, tx: Transaction) -> None:
     """Encrypt the store's copy of the signing key anew, once this home's secrets.key has become the store's."""
-    if Mark.SIGNING_KEY_DIGEST in (marks := tx.marks.all()) and not _unsealed(home, marks):
-        tx.marks.remove(Mark.SIGNING_KEY_SEALED)
+    if ClusterSetting.SIGNING_KEY_DIGEST in (marks := tx.cluster_settings.get_all()) and not _unsealed(home, marks):
+        tx.cluster_settings.remove(ClusterSetting.SIGNING_KEY_SEALED)
         share(home, tx)
 
 
@@ -66,9 +68,9 @@ def require_if_used(home: Home) -> None:
 
 def proof_of_secrets_key(tx: Transaction) -> Secret | None:
     """Something that only the store's secrets.key opens."""
-    if tx.is_shared and (sealed := tx.marks.all().get(Mark.SECRETS_KEY)):
-        return Secret("", Mark.SECRETS_KEY, sealed, "", tx.now)
-    return tx.secrets.latest()
+    if tx.is_shared and (sealed := tx.cluster_settings.get_all().get(ClusterSetting.SECRETS_KEY)):
+        return Secret("", ClusterSetting.SECRETS_KEY, sealed, "", tx.now)
+    return tx.secrets.get_latest()
 
 
 def _own(home: Home) -> str | None:
@@ -80,12 +82,12 @@ def _own(home: Home) -> str | None:
 def _held(home: Home, marks: Mapping[str, str]) -> str | None:
     """This home's key, if it is the store's."""
     own = _own(home)
-    return own if own and digest_of(own.encode()) == marks.get(Mark.SIGNING_KEY_DIGEST) else None
+    return own if own and digest_of(own.encode()) == marks.get(ClusterSetting.SIGNING_KEY_DIGEST) else None
 
 
 def _unsealed(home: Home, marks: Mapping[str, str]) -> str | None:
     with suppress(Refused, KeyError):
-        name = Mark.SIGNING_KEY_SEALED
+        name = ClusterSetting.SIGNING_KEY_SEALED
         return vault.reveal(home, {name: Secret("", name, marks[name], "", datetime.now(UTC))}, [name])[name]
     return None
 
@@ -97,9 +99,9 @@ def _install(home: Home, key: str | None) -> None:
         return
     with suppress(OSError):
         if own is not None:
-            layout.replaced(home).mkdir(mode=0o700, exist_ok=True)
-            os.link(path, layout.replaced(home) / f"webhook-{short(new_id())}.key")
+            layout.replaced_folder(home).mkdir(mode=0o700, exist_ok=True)
+            os.link(path, layout.replaced_folder(home) / f"webhook-{short(new_id())}.key")
         if not key:
             path.unlink()
     if key:
-        write_privately(path, key)
+        write_private_file(path, key)

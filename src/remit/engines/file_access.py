@@ -4,8 +4,8 @@ import os
 
 from remit.model.outcome import Refusal
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.policy.paths import entry_towards, within
-from remit.sandbox.policy.suggested_paths import read_refusal, write_allowance
+from remit.sandbox.policy.paths import entry_towards, is_within
+from remit.sandbox.policy.suggested_paths import read_refusal, suggest_write_path
 
 
 def resolve_path(path: str, path_rules: PathRules | None) -> str:
@@ -23,14 +23,14 @@ def find_path_refusal(path: str, path_rules: PathRules, *, write: bool) -> Refus
     if not write:
         return read_refusal(path_rules, path)
     return Refusal(
-        "write", path, write_allowance(path_rules, path), is_hidden_in_home=path_rules.is_hidden_in_home(path)
+        "write", path, suggest_write_path(path_rules, path), is_hidden_in_home=path_rules.is_hidden_in_home(path)
     )
 
 
 def _is_behind_own_temp(path: str, path_rules: PathRules) -> bool:
     """Whether the path leads into an entry of the machine's /tmp, which the run's own /tmp lacks."""
     view = path_rules.view
-    folder = next((mount for mount in view.mounted if path != mount and within(path, mount)), None)
+    folder = next((mount for mount in view.mounted if path != mount and is_within(path, mount)), None)
     if not folder or view.is_redirected(path):
         return False
     entry = entry_towards(path, folder)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def libraries_silenced() -> Iterator[None]:
+def silence_libraries() -> Iterator[None]:
     """Turn off all logging and warnings, for the whole process, until the block ends."""
     before = logging.root.manager.disable
     logging.disable()

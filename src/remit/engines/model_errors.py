@@ -35,7 +35,9 @@ def describe_fault(fault: ModelFault, endpoint: Endpoint, message: str, status: 
     """Build the error that ends an attempt for this fault, quoting the provider's `message` with secrets masked."""
     reason, what = _explain(fault, endpoint)
     http = f" (HTTP {status})" if status else ""
-    detail = quote_in_sentence(f"The provider {endpoint.provider} {what}{http}", Mask(endpoint.hidden)(message))
+    detail = quote_in_sentence(
+        f"The provider {endpoint.provider} {what}{http}", Mask(endpoint.secrets_to_mask)(message)
+    )
     if endpoint.key_is_stored and fault is ModelFault.KEY:
         # Mending the variable, which is what one would try, changes nothing.
         detail += f" That is your stored secret (to replace it: remit secret set {endpoint.key_variable})."
@@ -51,7 +53,7 @@ def describe_connect_timeout(endpoint: Endpoint) -> AttemptEnded:
 
 def describe_unusable(endpoint: Endpoint, error: Exception) -> AttemptEnded:
     """Build the error for when no client can be made: the key, address, proxy or file of certificates is bad."""
-    message = Mask(endpoint.hidden)(str(error))
+    message = Mask(endpoint.secrets_to_mask)(str(error))
     return AttemptEnded(Reason.MODEL, quote_in_sentence(f"The provider {endpoint.provider} cannot be used", message))
 
 

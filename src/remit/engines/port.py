@@ -10,7 +10,7 @@ from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.process import Attached, Exit
+from remit.sandbox.process import Exit, Interaction
 from remit.sandbox.processes.stop_signal import StopSignal
 
 if TYPE_CHECKING:
@@ -32,10 +32,10 @@ class AttemptContext(Protocol):
 
     scratch: Scratch
     transcript: TranscriptWriter
-    watch: StopSignal
-    reach: PathRules | None
+    stop_signal: StopSignal
+    path_rules: PathRules | None
     """Which paths the run may read and write. None for an unconfined run."""
-    witness: AccessRecorder | None
+    access_recorder: AccessRecorder | None
     """Lists what the run was refused. None for an unconfined run."""
     journal: "Journal | None"
     """Keeps the old contents of changed files, for undo. None unless the work is an agent's."""
@@ -53,7 +53,7 @@ class AttemptContext(Protocol):
         *,
         stdin: bytes = b"",
         limit: float | None = None,
-        attached: Attached | None = None,
+        attached: Interaction | None = None,
         on_errors: Callable[[bytes], None] | None = None,
     ) -> Exit:
         """Run a program in the workspace, under the grant. None of its processes is left when this returns."""

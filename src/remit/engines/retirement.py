@@ -19,17 +19,17 @@ _TABLES = {
 }
 
 
-def retirement_at(endpoint: Endpoint, today: date) -> str | None:
+def describe_retirement_at(endpoint: Endpoint, today: date) -> str | None:
     """Say what has become of an endpoint's model, if the server is the model's maker or may be a gateway to it."""
     host = urlsplit(endpoint.url or "").hostname or ""
     # Azure has dates of its own, and any server can speak the chat API and call a model what it likes.
     is_openais = endpoint.provider == "openai" or host.endswith(".openai.com")
     if host.endswith(".azure.com") or (endpoint.api == "openai-chat" and not is_openais):
         return None
-    return retirement_of(endpoint.api.partition("-")[0], endpoint.model, today)
+    return describe_retirement(endpoint.api.partition("-")[0], endpoint.model, today)
 
 
-def retirement_of(maker: str, model: str, today: date) -> str | None:
+def describe_retirement(maker: str, model: str, today: date) -> str | None:
     """Say in sentences when a model is retired, and what replaces it. None for a current model."""
     if not (found := _find_deprecation(maker, model)):
         return None

@@ -11,8 +11,8 @@ from remit.model.limits import SHELL_SUMMARY_CHARS
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.text.durations import format_duration
-from remit.runfiles.transcript import Printed
-from remit.sandbox.processes.stop_signal import Stop
+from remit.runfiles.transcript import OutputKind
+from remit.sandbox.processes.stop_signal import StopReason
 
 _TAIL_BYTES = 4 * (SHELL_SUMMARY_CHARS + 1)
 
@@ -27,7 +27,7 @@ def run_command(
     work: ShellWork,
     request: Request,
     context: AttemptContext,
-    kind: Printed,
+    kind: OutputKind,
     on_output: Callable[[bytes], object] | None = None,
     on_errors: Callable[[bytes], object] | None = None,
 ) -> Outcome:
@@ -41,7 +41,7 @@ def run_command(
     def record(chunk: bytes) -> None:
         nonlocal tail
         if chunk:
-            context.transcript.output(chunk, kind)
+            context.transcript.add_output(chunk, kind)
             if on_output:
                 on_output(chunk)
             tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
@@ -61,7 +61,7 @@ def run_command(
         return Outcome(error.reason, error.detail, _summarise(tail))
     record(output.end() + errors.end())
     summary = _summarise(tail)
-    if result.stop is Stop.TIMEOUT and timeout:
+    if result.stop is StopReason.TIMEOUT and timeout:
         return Outcome(Reason.TIMEOUT, f"It ran past its timeout of {format_duration(timeout)}.", summary)
     if result.code is None:
         return Outcome(Reason.REQUESTED, summary=summary)
@@ -78,7 +78,7 @@ def _summarise(tail: bytes) -> str | None:
     return text or None
 
 
-def _describe_exit(code: int, kind: Printed) -> str:
+def _describe_exit(code: int, kind: OutputKind) -> str:
     meaning = {126: " (a program could not be executed)", 127: " (a program was not found)"}.get(code, "")
     with suppress(ValueError):
         meaning = f" ({signal.Signals(code - 128).name})"

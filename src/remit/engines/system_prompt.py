@@ -48,7 +48,7 @@ def build_instructions(request: Request, context: AttemptContext) -> str:
         f"Use {environment['TMPDIR']} ($TMPDIR) for scratch files. It is gone after the run.",
         f"Notes that you keep in {environment['REMIT_NOTES']} ($REMIT_NOTES) are there for this task's next run.",
         *_describe_limits(request),
-        *_describe_shared_places(context.reach),
+        *_describe_shared_places(context.path_rules),
         *_describe_secrets(request.authority.permissions),
     ]
     listed = "\n".join(f"- {fact}" for fact in facts)

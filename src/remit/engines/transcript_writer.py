@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from remit.model.limits import KIB
 from remit.model.secrets.masking import MASK, Mask
-from remit.runfiles.transcript import Kind, TranscriptWriter
+from remit.runfiles.transcript import EntryKind, TranscriptWriter
 
 _MESSAGE_BYTES = 256 * KIB
 _ENTRY_BYTES = 256 * KIB
@@ -36,7 +36,7 @@ class MaskedTranscript:
         start = self._mask.excerpt(text.encode(errors="replace"), cut_after=True).decode(errors="replace")
         return f"{start}\n[The rest is left out.]"
 
-    def add(self, kind: Kind, text: str, tool: str | None = None) -> None:
+    def add(self, kind: EntryKind, text: str, tool: str | None = None) -> None:
         """Write an entry, after any message that is still being streamed."""
         self.end_message()
         self._write(kind, text, tool)
@@ -65,7 +65,7 @@ class MaskedTranscript:
             self._write("message", message, None)
         self._message.clear()
 
-    def _write(self, kind: Kind, text: str, tool: str | None) -> None:
+    def _write(self, kind: EntryKind, text: str, tool: str | None) -> None:
         data, half = self.mask(text).encode(), _ENTRY_BYTES // 2
         if kind != "message" and len(data) > _ENTRY_BYTES:
             data = data[:half] + f"\n[{len(data) - _ENTRY_BYTES:,} bytes are left out here.]\n".encode() + data[-half:]

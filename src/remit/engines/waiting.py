@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 from remit.wakeup_pipe import WakeupPipe
 
 _LONGEST_POLL_SECONDS = 3600.0
@@ -15,10 +15,10 @@ _LONGEST_POLL_SECONDS = 3600.0
 
 def end_if_stopped(stop_signal: StopSignal) -> None:
     """Raise AttemptEnded if the attempt has been cancelled, or its time has run out."""
-    match stop_signal.stop():
-        case Stop.CANCELLED:
+    match stop_signal.reason():
+        case StopReason.CANCELLED:
             raise AttemptEnded(Reason.REQUESTED, "The agent was cancelled before it finished.")
-        case Stop.TIMEOUT:
+        case StopReason.TIMEOUT:
             raise AttemptEnded(Reason.TIMEOUT, "The agent had not finished when its time ran out.")
 
 

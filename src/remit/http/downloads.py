@@ -8,18 +8,18 @@ from starlette.responses import Response, StreamingResponse
 
 from remit.model.limits import KIB
 from remit.model.outcome import Artifact
-from remit.runfiles.artifacts import Kept
+from remit.runfiles.artifacts import ReadableFile
 
 OCTET_STREAM = "application/octet-stream"
 
 
-def download(artifact: Artifact, file: Kept) -> Response:
+def download_response(artifact: Artifact, file: ReadableFile) -> Response:
     """Stream an artifact's file as an attachment."""
-    headers = attachment(file.name) | {"Content-Length": str(artifact.bytes), "ETag": f'"{artifact.sha256}"'}
+    headers = attachment_headers(file.name) | {"Content-Length": str(artifact.bytes), "ETag": f'"{artifact.sha256}"'}
     return StreamingResponse(_read_chunks(file, artifact.bytes), headers=headers, media_type=OCTET_STREAM)
 
 
-def attachment(name: str) -> dict[str, str]:
+def attachment_headers(name: str) -> dict[str, str]:
     """Build the header that makes a browser save a response under a safe form of `name`.
 
     A run chose the name, so it must not make a hidden file, or hold a character that a shell or a header would act on.
@@ -29,7 +29,7 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename=\"{ascii_only}\"; filename*=UTF-8''{quote(safe)}"}
 
 
-def _read_chunks(file: Kept, remaining: int) -> Iterator[bytes]:
+def _read_chunks(file: ReadableFile, remaining: int) -> Iterator[bytes]:
     with file.open("rb") as content:
         while chunk := content.read(min(remaining, 256 * KIB)):
             remaining -= len(chunk)

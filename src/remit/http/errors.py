@@ -31,13 +31,13 @@ class ErrorDocument(TypedDict):
     error: FaultDocument
 
 
-def status_of(error: RemitError) -> int:
+def to_http_status(error: RemitError) -> int:
     """Choose an error's HTTP status. Any without a status of its own is a refusal in the present state, 409."""
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
 
 
 def error_response(error: RemitError) -> Response:
-    response = problem_response(status_of(error), error.code, error.message)
+    response = problem_response(to_http_status(error), error.code, error.message)
     if isinstance(error, TooMany):
         response.headers["Retry-After"] = str(math.ceil(error.retry_after))
     if isinstance(error, Unauthenticated):
@@ -45,7 +45,7 @@ def error_response(error: RemitError) -> Response:
     return response
 
 
-def wrong_method(allowed: Iterable[str], message: str = "") -> Response:
+def wrong_method_response(allowed: Iterable[str], message: str = "") -> Response:
     """Answer 405, naming the methods that are allowed."""
     methods = ", ".join(allowed)
     response = problem_response(405, "wrong-method", message or f"This route takes {methods}.")

@@ -16,7 +16,7 @@ class Rate:
     description: str
 
 
-class Allowances:
+class RateLimiter:
     """Keeps one token bucket for each key. Only authenticated callers have keys, so strangers cannot make it grow."""
 
     def __init__(self, rate: Rate) -> None:

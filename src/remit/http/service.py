@@ -9,7 +9,7 @@ from remit.config.live import LastSoundConfig
 from remit.control.authenticate import authenticate
 from remit.control.session import Session
 from remit.home import Home
-from remit.http.rate_limits import Allowances, Rate
+from remit.http.rate_limits import Rate, RateLimiter
 from remit.model.access.tokens import TokenKind
 from remit.model.errors import Unauthenticated
 from remit.model.limits import KIB, MIB
@@ -32,9 +32,9 @@ class Service:
         self._sound_config = LastSoundConfig(home)
         self.is_closing = False
         """Set when the server is shutting down, so that open streams end."""
-        self._requests = Allowances(REQUESTS)
-        self._changes = Allowances(CHANGES)
-        self._changed_bytes = Allowances(CHANGED_BYTES)
+        self._requests = RateLimiter(REQUESTS)
+        self._changes = RateLimiter(CHANGES)
+        self._changed_bytes = RateLimiter(CHANGED_BYTES)
 
     def session(self, token: str, kind: TokenKind = TokenKind.BEARER) -> Session:
         """Authenticate a token, and count one request against its limit. This reads the store: call it on a thread."""
@@ -44,7 +44,7 @@ class Service:
 
     def bearer_session(self, request: Request) -> Session:
         """Authenticate the token in a request's `Authorization` header, as `session` does."""
-        if not (token := bearer_of(request)):
+        if not (token := read_bearer_token(request)):
             raise Unauthenticated("Send a token, as in `Authorization: Bearer TOKEN`. To make one: remit token create")
         return self.session(token)
 
@@ -57,12 +57,12 @@ class Service:
         self._changed_bytes.spend(key, size)
 
 
-def bearer_of(request: Request) -> str | None:
+def read_bearer_token(request: Request) -> str | None:
     """Read the bearer token from a request's `Authorization` header, if it has one."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() or None if scheme.lower() == "bearer" else None
 
 
-def service_of(request: Request) -> Service:
+def get_service(request: Request) -> Service:
     service: Service = request.scope["remit.service"]
     return service

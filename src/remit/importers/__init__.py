@@ -4,7 +4,7 @@
 here touches the store: `control.importing` makes the draft tasks.
 """
 
-from remit.importers.formats import FORMATS, Format, format_named
-from remit.importers.job import Found, Job, Note
+from remit.importers.formats import FORMATS, ImportFormat, find_format
+from remit.importers.job import ImportNote, ParsedJobs, SourceJob
 
-__all__ = ["FORMATS", "Format", "Found", "Job", "Note", "format_named"]
+__all__ = ["FORMATS", "ImportFormat", "ImportNote", "ParsedJobs", "SourceJob", "find_format"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from remit.importers import policies, schedules, work
 from remit.importers.fields import JsonFields
-from remit.importers.job import Found, Job, Note, UnusableJob, short_hash, slugify
+from remit.importers.job import ImportNote, ParsedJobs, SourceJob, UnusableJob, short_hash, slugify
 from remit.importers.parse_json import parse_json
 from remit.model.errors import BadInput
 
@@ -13,13 +13,13 @@ _VERSIONS = ("0.1", "0.2")
 _GOVERNANCE_KEYS = ("authorization", "authorization_proof")
 
 
-def read(content: bytes) -> Found:
-    parsed, document = Found(), parse_json(content)
+def read(content: bytes) -> ParsedJobs:
+    parsed, document = ParsedJobs(), parse_json(content)
     manifest = JsonFields(document if isinstance(document, dict) else {}, "")
     if "workflows" not in manifest:
         raise BadInput("There are no `workflows` here.")
     if str(manifest.raw("version")).strip() not in _VERSIONS:
-        parsed.notes.append(Note.of("version", f"is not {' or '.join(_VERSIONS)}. Check each task with care."))
+        parsed.notes.append(ImportNote.of("version", f"is not {' or '.join(_VERSIONS)}. Check each task with care."))
     for index, entry in enumerate(manifest.items("workflows")):
         try:
             _read_workflow(parsed, JsonFields(entry, f"workflows[{index}]"))
@@ -31,7 +31,7 @@ def read(content: bytes) -> Found:
     return parsed
 
 
-def _read_workflow(parsed: Found, workflow: JsonFields) -> None:
+def _read_workflow(parsed: ParsedJobs, workflow: JsonFields) -> None:
     workflow.required_text("id")
     workflow.ignore("name", "model_policy", "identity", "contract", "verify", *_GOVERNANCE_KEYS)
     for index, entry in enumerate(workflow.items("tasks")):
@@ -55,12 +55,12 @@ def _import_id(workflow: JsonFields, task_id: str) -> str:
     return short_hash("agentcli", workflow.stripped("id"), task_id)
 
 
-def _set_identity(job: Job, workflow: JsonFields, task: JsonFields, task_id: str) -> None:
-    job.name, job.mark = slugify(f"{workflow.stripped('id')} {task_id}"), _import_id(workflow, task_id)
+def _set_identity(job: SourceJob, workflow: JsonFields, task: JsonFields, task_id: str) -> None:
+    job.name, job.import_id = slugify(f"{workflow.stripped('id')} {task_id}"), _import_id(workflow, task_id)
     job.keys |= {"description": name} if (name := task.stripped("name")) else {}
 
 
-def _read_trigger(job: Job, workflow: JsonFields, task: JsonFields) -> None:
+def _read_trigger(job: SourceJob, workflow: JsonFields, task: JsonFields) -> None:
     schedule, trigger = task.section("schedule"), task.section("trigger")
     if bool(schedule) == bool(trigger):
         raise UnusableJob(task.place, "needs either a `schedule` or a `trigger`.")
@@ -72,7 +72,7 @@ def _read_trigger(job: Job, workflow: JsonFields, task: JsonFields) -> None:
         policies.set_parent(job, trigger, _import_id(workflow, trigger.required_text("parent").strip()), on)
 
 
-def _read_task(job: Job, workflow: JsonFields, task: JsonFields) -> None:
+def _read_task(job: SourceJob, workflow: JsonFields, task: JsonFields) -> None:
     """Read everything about a task but its name and its trigger. Some sections inherit from the workflow's."""
 
     def inherited(key: str) -> JsonFields:
@@ -96,7 +96,7 @@ def _read_task(job: Job, workflow: JsonFields, task: JsonFields) -> None:
     job.notes += task.notes_on_unread()
 
 
-def _read_work(job: Job, task: JsonFields, workflow_model_policy: Any) -> None:
+def _read_work(job: SourceJob, task: JsonFields, workflow_model_policy: Any) -> None:
     """Read what the task runs: a shell command, or a prompt for OpenClaw."""
     target, timeout_ms = task.section("target"), task.section("runtime").number("timeout_ms")
     if "command" in task:
@@ -124,7 +124,7 @@ def _read_work(job: Job, task: JsonFields, workflow_model_policy: Any) -> None:
         work.note_lost_conversation(job, target.place_of("session_target"))
 
 
-def _read_approval(job: Job, approval: JsonFields) -> None:
+def _read_approval(job: SourceJob, approval: JsonFields) -> None:
     default = "manual" if approval.boolean("required") else "auto-approve"
     policy = approval.choice("policy", "manual", "auto-approve", "auto-reject", default=default)
     policies.read_approval(job, approval, is_required=policy != "auto-approve")

@@ -48,7 +48,7 @@ _CANNOT_MOVE = (
 )
 
 
-def lift(keys: Mapping[str, Any], stem: str, assign_secret: AssignSecret) -> dict[str, Any]:
+def extract_credentials(keys: Mapping[str, Any], stem: str, assign_secret: AssignSecret) -> dict[str, Any]:
     """Return the manifest keys with each credential replaced by a secret, or raise BadInput if one cannot be.
 
     A variable's secret is named after the variable, and one from a command after `stem`.
@@ -83,7 +83,7 @@ def plain_variables(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if not _is_credential(name, value)}
 
 
-def holds_a_short_password(keys: Mapping[str, Any]) -> bool:
+def has_short_password(keys: Mapping[str, Any]) -> bool:
     """Whether the keys seem to hold a password that is too short to be a secret, and so stays where it is."""
     variables = (f"{name}={value}" for name, value in keys.get("env", {}).items())
     return sets_short_password("\n".join([*variables, *keys.get("shell", ()), *keys.get("verify", ())]))

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from remit.home import account_name
 from remit.importers import credentials, schedules, work
-from remit.importers.job import Found, Job, Note, UnusableJob, short_hash, slugify
+from remit.importers.job import ImportNote, ParsedJobs, SourceJob, UnusableJob, short_hash, slugify
 from remit.model.errors import BadInput, TooLarge
 from remit.model.limits import ARGUMENT_BYTES, LIST_ITEMS
 from remit.model.text.storable import is_storable
@@ -36,7 +36,7 @@ class _CrontabSettings:
     mail_to: str = ""
     mail_to_place: str = ""
     """The line that set MAILTO, for notes."""
-    notes: list[Note] = field(default_factory=list)
+    notes: list[ImportNote] = field(default_factory=list)
 
     def set(self, place: str, name: str, value: str) -> None:
         if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
@@ -46,23 +46,27 @@ class _CrontabSettings:
         elif name == "MAILTO":
             self.mail_to, self.mail_to_place = value, place
         elif name in _CRON_ONLY_VARIABLES:
-            self.notes.append(Note.of(place, f"{name} is not carried over."))
+            self.notes.append(ImportNote.of(place, f"{name} is not carried over."))
         elif not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-            self.notes.append(Note.of(place, "is not carried over, as a variable's name is letters, digits and _."))
+            self.notes.append(
+                ImportNote.of(place, "is not carried over, as a variable's name is letters, digits and _.")
+            )
         elif name == "PATH" and re.search(r"\$\{?PATH\b", value):
             self.env = self.env | {name: ":".join(part for part in value.split(":") if "$" not in part)}
-            self.notes.append(Note.of(place, "cron expands no variables here, so the parts with a $ are left out."))
+            self.notes.append(
+                ImportNote.of(place, "cron expands no variables here, so the parts with a $ are left out.")
+            )
         else:
             self.env = self.env | {name: value}
         if len(self.env) > LIST_ITEMS or len(self.notes) > LIST_ITEMS:
             raise TooLarge(f"It sets more than {LIST_ITEMS} variables, by {place}. Split it.")
 
 
-def read(content: bytes, *, system: bool = False) -> Found:
+def read(content: bytes, *, system: bool = False) -> ParsedJobs:
     """Parse a crontab. A `system` crontab has a user between each job's time and its command."""
     text = content.decode("utf-8-sig", "surrogateescape")  # a byte that is not UTF-8 costs only its own job
     settings = _CrontabSettings({"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "LOGNAME": account_name()})
-    parsed = Found(notes=settings.notes)
+    parsed = ParsedJobs(notes=settings.notes)
     for number, raw_line in enumerate(StringIO(text, newline=None), 1):
         if not (line := raw_line.strip().lstrip("\ufeff")) or line.startswith("#"):
             continue
@@ -75,7 +79,7 @@ def read(content: bytes, *, system: bool = False) -> Found:
     return parsed
 
 
-def _read_entry(job: Job, line: str, settings: _CrontabSettings, system: bool) -> None:
+def _read_entry(job: SourceJob, line: str, settings: _CrontabSettings, system: bool) -> None:
     if not is_storable(line):
         raise BadInput("holds a NUL, or is not UTF-8. Save the file as UTF-8.")
     if len(line) > ARGUMENT_BYTES:
@@ -89,7 +93,7 @@ def _read_entry(job: Job, line: str, settings: _CrontabSettings, system: bool) -
         raise BadInput(_NOT_AN_ENTRY)
     argv = work.pipe_input([settings.env["SHELL"] or "/bin/sh", "-c", command], stdin)
     # Neither the name nor the import id may give a credential away.
-    job.mark = short_hash("crontab", when, credentials.hide_credentials(argv))
+    job.import_id = short_hash("crontab", when, credentials.hide_credentials(argv))
     job.name = _main_program(credentials.hide_credentials(["sh", "-c", command])[-1])
     if when == "@reboot":
         job.hold(job.place, "@reboot names no time (a start-up script can call `remit run`)")
@@ -106,7 +110,7 @@ def _read_entry(job: Job, line: str, settings: _CrontabSettings, system: bool) -
         )
 
 
-def _strip_user(job: Job, rest: str, system: bool) -> str:
+def _strip_user(job: SourceJob, rest: str, system: bool) -> str:
     """Return the command, after checking and removing a system crontab's user column."""
     user, *command = rest.split(None, 1)
     if not system:
@@ -143,23 +147,23 @@ def _main_program(command: str) -> str:
     return "job"
 
 
-def _make_unique(jobs: list[Job]) -> None:
+def _make_unique(jobs: list[SourceJob]) -> None:
     """Leave out repeated jobs, and give each of the rest its own import id and a name that ends with part of it.
 
     A job's id and name depend on its own line alone, unless another line has the same time and command.
     """
     by_id = defaultdict(list)
     for job in jobs:
-        by_id[job.mark].append(job)
+        by_id[job.import_id].append(job)
     for import_id, same_id in by_id.items():
-        distinct: dict[str, Job] = {}
+        distinct: dict[str, SourceJob] = {}
         for job in same_id:
             if (other := distinct.setdefault(short_hash(job.keys) if len(same_id) > 1 else import_id, job)) is not job:
-                job.leave_out(Note.of(job.place, f"repeats {other.place}."))
+                job.leave_out(ImportNote.of(job.place, f"repeats {other.place}."))
         counts: dict[str, int] = defaultdict(int)
         for job in distinct.values():
             if len(distinct) > 1:
                 settings_hash = short_hash(credentials.plain_variables(job.keys["env"]), job.keys.get("timezone"))
                 counts[settings_hash] += 1
-                job.mark = short_hash(import_id, settings_hash, counts[settings_hash])
-            job.name = f"{job.name}-{job.mark[:4]}"
+                job.import_id = short_hash(import_id, settings_hash, counts[settings_hash])
+            job.name = f"{job.name}-{job.import_id[:4]}"

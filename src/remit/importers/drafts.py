@@ -5,45 +5,45 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from remit.importers.job import Job, without_credential
+from remit.importers.job import SourceJob, without_credential
 from remit.model.ids import is_id
 from remit.model.limits import DESCRIPTION_CHARS
 
 _IMPORT_ID = re.compile(r"Imported from [\w-]+ \(job ([0-9a-f]{12})\)")
 
 
-def mark_in(description: str | None) -> str | None:
+def find_import_id(description: str | None) -> str | None:
     """Return the import id that `build_task_keys` wrote in a task's description, if any."""
     return match[1] if (match := _IMPORT_ID.search(description or "")) else None
 
 
-def names_for(jobs: Sequence[Job], imported: Mapping[str, str], taken: Collection[str]) -> dict[str, str]:
+def choose_task_names(jobs: Sequence[SourceJob], imported: Mapping[str, str], taken: Collection[str]) -> dict[str, str]:
     """Return a task name for each import id, including the names of those `imported` before.
 
     A job whose preferred name is `taken` or contested gets its id appended, so no name depends on the jobs' order.
     """
     names = dict(imported)
-    name_counts = Counter(job.name for job in jobs if job.mark not in names)
+    name_counts = Counter(job.name for job in jobs if job.import_id not in names)
     for job in jobs:
         is_free = name_counts[job.name] == 1 and job.name not in taken and not is_id(job.name)
-        names.setdefault(job.mark, job.name if is_free else f"{job.name[:51]}-{job.mark}")
+        names.setdefault(job.import_id, job.name if is_free else f"{job.name[:51]}-{job.import_id}")
     return names
 
 
-def final_keys(job: Job, origin: str, parent: str | None, channels: Collection[str]) -> dict[str, Any]:
+def build_task_keys(job: SourceJob, origin: str, parent: str | None, channels: Collection[str]) -> dict[str, Any]:
     """Return the job's keys with its description, its parent and its channel filled in. It may add notes to the job.
 
     A held job loses its trigger. `origin` is the format's name, `parent` is the name of the task that the job follows,
     and `channels` are the configured channels in lower case.
     """
     keys: dict[str, Any] = {"description": ""} | job.keys
-    sentences = [f"Imported from {origin} (job {job.mark})."]
-    if job.held_for:
+    sentences = [f"Imported from {origin} (job {job.import_id})."]
+    if job.hold_reasons:
         schedule, after = keys.pop("schedule", None), keys.pop("after", None)
         old_trigger = (
             f"Its schedule was {schedule}." if schedule else f"It followed {parent}." if after and parent else ""
         )
-        sentences += [f"It runs only by hand: {'; '.join(job.held_for)}.", old_trigger]
+        sentences += [f"It runs only by hand: {'; '.join(job.hold_reasons)}.", old_trigger]
     elif parent:
         keys["after"] = {"task": parent} | keys["after"]
     footer = " ".join(filter(None, sentences))[: DESCRIPTION_CHARS // 2]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from remit.importers.job import Note, UnusableJob
+from remit.importers.job import ImportNote, UnusableJob
 from remit.model.text.storable import is_storable
 
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
@@ -125,16 +125,16 @@ class JsonFields:
             self._sections[key] = JsonFields(value, self.place_of(key))
         return self._sections[key]
 
-    def notes_on_unread(self) -> list[Note]:
+    def notes_on_unread(self) -> list[ImportNote]:
         """Return a note for each field that has a value and was never read, here and in the nested objects."""
         keys = [
             key
             for folded, (key, item) in self._fields.items()
             if folded not in self._read_keys and item not in ("", {})
         ]
-        notes = [Note.of(self.place_of(key), "is not carried over.") for key in keys[:_MAX_UNREAD_NOTES]]
+        notes = [ImportNote.of(self.place_of(key), "is not carried over.") for key in keys[:_MAX_UNREAD_NOTES]]
         if more := len(keys) - len(notes):
-            notes.append(Note.of(self.place, f"has {more:,} more fields that are not carried over."))
+            notes.append(ImportNote.of(self.place, f"has {more:,} more fields that are not carried over."))
         return notes + [note for section in self._sections.values() for note in section.notes_on_unread()]
 
     def _check_text(self, key: str, value: Any) -> str:

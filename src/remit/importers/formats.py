@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 
 from remit.importers import agentcli, crontab, openclaw, openclaw_scheduler
-from remit.importers.job import Found, Note, UnusableJob
+from remit.importers.job import ImportNote, ParsedJobs, UnusableJob
 from remit.importers.parse_json import read_input
 from remit.model.errors import BadInput
 from remit.model.text.spelling import did_you_mean
 
 
 @dataclass(frozen=True)
-class Format:
+class ImportFormat:
     """One scheduler's format: its parser, and advice for the user."""
 
     name: str
-    parse: Callable[[bytes], Found]
+    parse: Callable[[bytes], ParsedJobs]
     list_command: str
     """The command that prints the jobs."""
     differences: str
@@ -25,7 +25,7 @@ class Format:
     switch_off: str
     """How to disable a job in the old scheduler."""
 
-    def read(self, file: Path | None) -> Found:
+    def read(self, file: Path | None) -> ParsedJobs:
         """Parse the jobs in `file`, or in standard input if it is None.
 
         It raises BadInput only for a fault in the file as a whole. A faulty job is returned, marked as left out.
@@ -40,9 +40,11 @@ class Format:
             raise BadInput(f"{file or 'Standard input'}: {fault} One way to import: {usage}") from error
         first_places: dict[str, str] = {}
         for job in parsed.jobs:
-            if not job.is_left_out and first_places.setdefault(job.mark, job.place) != job.place:
+            if not job.is_left_out and first_places.setdefault(job.import_id, job.place) != job.place:
                 job.leave_out(
-                    Note.of(job.place, f"has the id or name of {first_places[job.mark]}. Give it an id of its own.")
+                    ImportNote.of(
+                        job.place, f"has the id or name of {first_places[job.import_id]}. Give it an id of its own."
+                    )
                 )
         return parsed
 
@@ -55,7 +57,7 @@ _NO_INHERITANCE = "A command gets your PATH and its own variables, and none from
 _SCHEDULER_SWITCH_OFF = (
     "Keep a copy, as it prunes disabled jobs, and switch a job off with: openclaw-scheduler jobs disable ID"
 )
-_SYSTEM_CRONTAB = Format(
+_SYSTEM_CRONTAB = ImportFormat(
     "crontab --system",
     partial(crontab.read, system=True),
     "cat /etc/crontab",
@@ -65,28 +67,28 @@ _SYSTEM_CRONTAB = Format(
 FORMATS = {
     import_format.name: import_format
     for import_format in (
-        Format(
+        ImportFormat(
             "crontab",
             crontab.read,
             "crontab -l",
             _CRON_DIFFERENCES,
             "Switch a job off by putting # before its line, with: crontab -e",
         ),
-        Format(
+        ImportFormat(
             "openclaw",
             openclaw.read,
             "openclaw cron list --all --json",
             _NO_INHERITANCE,
             "Set a heartbeat's `every` to 0m, and switch a job off with: openclaw cron disable ID",
         ),
-        Format(
+        ImportFormat(
             "openclaw-scheduler",
             openclaw_scheduler.read,
             "openclaw-scheduler jobs list --json",
             f"{_NO_INHERITANCE} It starts in your home folder.",
             _SCHEDULER_SWITCH_OFF,
         ),
-        Format(
+        ImportFormat(
             "agentcli",
             agentcli.read,
             "cat MANIFEST.json",
@@ -97,7 +99,7 @@ FORMATS = {
 }
 
 
-def format_named(name: str, *, system: bool = False) -> Format:
+def find_format(name: str, *, system: bool = False) -> ImportFormat:
     """Return the format with this name, or raise BadInput. `system` selects the crontab that has a user column."""
     if not (import_format := FORMATS.get(name.strip().lower())):
         hint = did_you_mean(name, FORMATS, f"The formats are: {', '.join(FORMATS)}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from remit.importers import schedules, work
 from remit.importers.fields import JsonFields
-from remit.importers.job import Found, Job, UnusableJob, short_hash, slugify
+from remit.importers.job import ParsedJobs, SourceJob, UnusableJob, short_hash, slugify
 from remit.model.text.durations import parse_duration
 from remit.schedule import resolve_timezone
 
@@ -18,7 +18,7 @@ SETTINGS_ELSEWHERE_NOTE = (
 _TIME = re.compile(r"([01]?[0-9]|2[0-4]):([0-5][0-9])")
 
 
-def read_config(parsed: Found, document: dict[str, Any]) -> None:
+def read_config(parsed: ParsedJobs, document: dict[str, Any]) -> None:
     """Add a job for each heartbeat in OpenClaw's config, given whole or as its `agents` section.
 
     The rest of the config is never read: it is not about jobs, and holds credentials.
@@ -31,13 +31,13 @@ def read_config(parsed: Found, document: dict[str, Any]) -> None:
     with_heartbeat = [(name, agent) for name, agent in named if "heartbeat" in agent]
     for name, agent in with_heartbeat or [("main", defaults)] * ("heartbeat" in defaults):
         with parsed.add_job(agent.place_of("heartbeat")) as job:
-            job.name, job.mark = slugify(f"heartbeat {name}"), short_hash("openclaw", "heartbeat", name)
+            job.name, job.import_id = slugify(f"heartbeat {name}"), short_hash("openclaw", "heartbeat", name)
             heartbeat = agent.section("heartbeat", defaults.raw("heartbeat"))
             _read_heartbeat(job, heartbeat, defaults.stripped("userTimezone"))
             work.hold_if_other_agent(job, agent.place, name)
 
 
-def _read_heartbeat(job: Job, heartbeat: JsonFields, user_zone: str) -> None:
+def _read_heartbeat(job: SourceJob, heartbeat: JsonFields, user_zone: str) -> None:
     every = heartbeat.stripped("every").lower() or "30m"
     if re.fullmatch(r"0+ ?[a-z]*", every):
         job.hold(heartbeat.place_of("every"), "it was disabled")
@@ -57,7 +57,7 @@ def _read_heartbeat(job: Job, heartbeat: JsonFields, user_zone: str) -> None:
     job.notes += heartbeat.notes_on_unread()
 
 
-def read_active_hours(job: Job, hours: JsonFields, user_zone: str = "") -> None:
+def read_active_hours(job: SourceJob, hours: JsonFields, user_zone: str = "") -> None:
     """Turn a job's active hours into a precheck, so that a slot outside them is skipped with no call of the model."""
     if not hours:
         return

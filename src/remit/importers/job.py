@@ -16,7 +16,7 @@ MAX_JOBS = 20_000
 
 
 @dataclass(frozen=True)
-class Note:
+class ImportNote:
     """A remark for the user about something that was not imported as it was. The field names are its JSON keys."""
 
     place: str
@@ -24,7 +24,7 @@ class Note:
     message: str
 
     @classmethod
-    def of(cls, place: str, message: str) -> "Note":
+    def of(cls, place: str, message: str) -> "ImportNote":
         """Return a note with any credential hidden, since both texts may quote the file."""
         return cls(without_credential(place), without_credential(message))
 
@@ -34,7 +34,7 @@ class UnusableJob(Exception):
 
     def __init__(self, place: str, message: str) -> None:
         super().__init__(message)
-        self.note = Note.of(place, message)
+        self.note = ImportNote.of(place, message)
 
 
 @dataclass(frozen=True)
@@ -47,58 +47,58 @@ class JobDestination:
 
 
 @dataclass
-class Job:
+class SourceJob:
     """One of another scheduler's jobs, as it is converted into a task."""
 
     place: str
     """Where the job is in the file."""
     name: str = ""
     """The preferred name for its task."""
-    mark: str = ""
+    import_id: str = ""
     """A hash of what identifies the job in the old scheduler, by which a later import finds its task."""
     keys: dict[str, Any] = field(default_factory=dict)
     """The task's manifest keys."""
     parent: str | None = None
     """The import id of the job that this one follows."""
     destination: JobDestination | None = None
-    notes: list[Note] = field(default_factory=list)
-    held_for: list[str] = field(default_factory=list)
+    notes: list[ImportNote] = field(default_factory=list)
+    hold_reasons: list[str] = field(default_factory=list)
     """The reasons that the task must not start by itself. With any, it gets no trigger."""
     is_left_out: bool = False
 
     def note(self, place: str, message: str) -> None:
-        self.notes.append(Note.of(place, message))
+        self.notes.append(ImportNote.of(place, message))
 
     def hold(self, place: str, why: str) -> None:
         """Make the task run only by hand, since with its trigger it would do more than the job did."""
-        self.held_for.append(without_credential(why))
+        self.hold_reasons.append(without_credential(why))
         self.note(place, f"{why}, so the task runs only by hand.")
 
-    def leave_out(self, note: Note) -> None:
+    def leave_out(self, note: ImportNote) -> None:
         """Make no task of this job, and replace its notes with the one that says why."""
         self.is_left_out, self.notes = True, [note]
 
 
 @dataclass
-class Found:
+class ParsedJobs:
     """The jobs that were read from one file."""
 
-    jobs: list[Job] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    jobs: list[SourceJob] = field(default_factory=list)
+    notes: list[ImportNote] = field(default_factory=list)
     """The notes that are about the file and not about one job."""
 
     @contextmanager
-    def add_job(self, place: str) -> Iterator[Job]:
+    def add_job(self, place: str) -> Iterator[SourceJob]:
         """Add a job and yield it to be filled in. UnusableJob or BadInput in the block leaves out that job alone."""
         if len(self.jobs) >= MAX_JOBS:
             raise TooLarge(f"There are more than {MAX_JOBS:,} jobs. Split the file.")
-        self.jobs.append(job := Job(place))
+        self.jobs.append(job := SourceJob(place))
         try:
             yield job
         except UnusableJob as error:
             job.leave_out(error.note)
         except BadInput as error:
-            job.leave_out(Note.of(place, error.message))
+            job.leave_out(ImportNote.of(place, error.message))
 
 
 def short_hash(*identity: object) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from remit.importers.fields import JsonFields
-from remit.importers.job import Job, UnusableJob, short_hash, slugify
+from remit.importers.job import SourceJob, UnusableJob, short_hash, slugify
 from remit.model.errors import BadInput
 
 
@@ -24,8 +24,8 @@ def list_jobs(document: Any, *job_keys: str) -> tuple[list[tuple[str, Any]], Jso
     raise BadInput("There are no jobs of this format here.")
 
 
-def set_identity(job: Job, format_name: str, given_id: str, name: str, fields: JsonFields) -> None:
+def set_identity(job: SourceJob, format_name: str, given_id: str, name: str, fields: JsonFields) -> None:
     """Set the job's name and import id from its id and name in the old scheduler. It must have one of them."""
     if not (given_id or name):
         raise UnusableJob(fields.place_of("name"), "is missing.")
-    job.name, job.mark = slugify(name or given_id), short_hash(format_name, given_id or name)
+    job.name, job.import_id = slugify(name or given_id), short_hash(format_name, given_id or name)

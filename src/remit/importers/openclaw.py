@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from remit.importers import heartbeat, schedules, work
 from remit.importers.fields import JsonFields
-from remit.importers.job import Found, Job, Note, UnusableJob, short_hash
+from remit.importers.job import ImportNote, ParsedJobs, SourceJob, UnusableJob, short_hash
 from remit.importers.json_job_list import list_jobs, set_identity
 from remit.importers.parse_json import parse_json
 
@@ -14,9 +14,9 @@ _COMMAND_TIMEOUT_MS = 600_000
 _PAGING_KEYS = ("total", "offset", "limit", "nextOffset", "deliveryPreviews")
 
 
-def read(content: bytes) -> Found:
+def read(content: bytes) -> ParsedJobs:
     """Parse a list of OpenClaw's jobs, or the heartbeats if the file is OpenClaw's config."""
-    parsed, document = Found(), parse_json(content)
+    parsed, document = ParsedJobs(), parse_json(content)
     if isinstance(document, dict) and document.keys() & _CONFIG_KEYS and "jobs" not in document:
         heartbeat.read_config(parsed, document)
         return parsed
@@ -25,13 +25,13 @@ def read(content: bytes) -> Found:
         with parsed.add_job(place) as job:
             _read_job(job, JsonFields(entry, place))
     if envelope.boolean("hasMore"):
-        parsed.notes.append(Note.of("hasMore", "this is one page of a longer list. Import the others too."))
+        parsed.notes.append(ImportNote.of("hasMore", "this is one page of a longer list. Import the others too."))
     envelope.ignore("version", *_PAGING_KEYS)
     parsed.notes += envelope.notes_on_unread()
     return parsed
 
 
-def _read_job(job: Job, fields: JsonFields) -> None:
+def _read_job(job: SourceJob, fields: JsonFields) -> None:
     set_identity(job, "openclaw", fields.stripped("id") or fields.stripped("jobId"), fields.stripped("name"), fields)
     job.keys |= {"description": text} if (text := fields.stripped("description")) else {}
     _read_schedule(job, fields)
@@ -57,7 +57,7 @@ def _read_job(job: Job, fields: JsonFields) -> None:
     job.notes += fields.notes_on_unread()
 
 
-def _read_schedule(job: Job, fields: JsonFields) -> None:
+def _read_schedule(job: SourceJob, fields: JsonFields) -> None:
     if isinstance(fields.raw("schedule"), str):
         return schedules.set_croner(job, fields.place_of("schedule"), fields.required_text("schedule"))
     schedule = fields.section("schedule")
@@ -81,7 +81,7 @@ def _read_schedule(job: Job, fields: JsonFields) -> None:
     return None
 
 
-def _read_payload(job: Job, payload: JsonFields) -> None:
+def _read_payload(job: SourceJob, payload: JsonFields) -> None:
     """Read what the job runs: a command, or a prompt for OpenClaw."""
     kind_by_key = {"message": "agentTurn", "text": "systemEvent", "argv": "command"}
     default_kind = next((kind for key, kind in kind_by_key.items() if key in payload), None)
@@ -113,7 +113,7 @@ def _read_payload(job: Job, payload: JsonFields) -> None:
         )
 
 
-def _read_delivery(job: Job, fields: JsonFields) -> None:
+def _read_delivery(job: SourceJob, fields: JsonFields) -> None:
     delivery, payload = fields.section("delivery"), fields.section("payload")
     if not delivery:
         # Older files have these in the payload, or in the job itself.
@@ -140,7 +140,7 @@ def _host_of(address: str) -> str:
         return ""
 
 
-def _read_failure_alert(job: Job, fields: JsonFields) -> None:
+def _read_failure_alert(job: SourceJob, fields: JsonFields) -> None:
     if fields.raw("failureAlert") is False:
         if job.destination:
             job.note(

@@ -5,7 +5,7 @@ import sys
 
 from remit.importers import policies, schedules, work
 from remit.importers.fields import JsonFields
-from remit.importers.job import Found, Job, short_hash, slugify
+from remit.importers.job import ParsedJobs, SourceJob, short_hash, slugify
 from remit.importers.json_job_list import list_jobs, set_identity
 from remit.importers.parse_json import parse_json
 
@@ -42,8 +42,8 @@ _WATCHDOG_TIMEOUT_MS = 60_000
 _ENDED_STATUS = r'"terminal": *true|"status": *"(done|error|interrupted|spawn-warning)"'
 
 
-def read(content: bytes) -> Found:
-    parsed = Found()
+def read(content: bytes) -> ParsedJobs:
+    parsed = ParsedJobs()
     entries, envelope = list_jobs(parse_json(content), "payload_message", "schedule_cron", "watchdog_check_cmd")
     for place, entry in entries:
         with parsed.add_job(place) as job:
@@ -53,7 +53,7 @@ def read(content: bytes) -> Found:
     return parsed
 
 
-def _read_job(job: Job, fields: JsonFields) -> None:
+def _read_job(job: SourceJob, fields: JsonFields) -> None:
     set_identity(job, _FORMAT_NAME, fields.stripped("id"), fields.stripped("name"), fields)
     _read_trigger(job, fields)
     _read_work(job, fields)
@@ -75,7 +75,7 @@ def _read_job(job: Job, fields: JsonFields) -> None:
     job.notes += fields.notes_on_unread()
 
 
-def _read_trigger(job: Job, fields: JsonFields) -> None:
+def _read_trigger(job: SourceJob, fields: JsonFields) -> None:
     kind = fields.choice("schedule_kind", "cron", "at", default="at" if fields.stripped("schedule_at") else "cron")
     cron, zone = fields.stripped("schedule_cron"), fields.stripped("schedule_tz") or "UTC"
     if parent := fields.stripped("parent_id"):
@@ -92,7 +92,7 @@ def _read_trigger(job: Job, fields: JsonFields) -> None:
     job.keys["timezone"] = zone
 
 
-def _read_work(job: Job, fields: JsonFields) -> None:
+def _read_work(job: SourceJob, fields: JsonFields) -> None:
     """Read what the job runs, and where its results go: a watchdog's check, a shell command or a prompt."""
     timeout_ms = fields.number("run_timeout_ms") or 300_000
     # The kind of payload is often wrong, and the scheduler goes by the target.
@@ -118,7 +118,7 @@ def _read_work(job: Job, fields: JsonFields) -> None:
         work.note_lost_conversation(job, fields.place_of("session_target"))
 
 
-def _build_watchdog_script(job: Job, fields: JsonFields) -> str:
+def _build_watchdog_script(job: SourceJob, fields: JsonFields) -> str:
     """Return a script that does a watchdog job's check, and set the job's description and precheck.
 
     The check exits 1 if the watched work is stuck and 2 if it cannot tell. It prints a status once the work has ended.

@@ -9,13 +9,13 @@ from typing import Any
 
 from remit.importers import work
 from remit.importers.fields import JsonFields
-from remit.importers.job import Job, UnusableJob
+from remit.importers.job import SourceJob, UnusableJob
 from remit.model.limits import RETRIES
 
 _NOTIFY_WHEN = {"announce": "failure", "announce-always": "always", "announce-on-output": "always"}
 
 
-def set_parent(job: Job, fields: JsonFields, parent: str, on: str, prefix: str = "") -> None:
+def set_parent(job: SourceJob, fields: JsonFields, parent: str, on: str, prefix: str = "") -> None:
     """Make the job run after the one whose import id is `parent`, on the outcome `on`, with any condition and delay."""
     after: dict[str, Any] = {"on": on} | ({"each": True} if on == "failure" else {})
     if condition := fields.text(f"{prefix}condition").lstrip():
@@ -28,7 +28,7 @@ def set_parent(job: Job, fields: JsonFields, parent: str, on: str, prefix: str =
     job.parent, job.keys["after"] = parent, after
 
 
-def read_reliability(job: Job, fields: JsonFields, guarantee_key: str) -> None:
+def read_reliability(job: SourceJob, fields: JsonFields, guarantee_key: str) -> None:
     """Read the job's overlap policy, its retries, and whether a run that was cut off may be repeated."""
     if (overlap := fields.choice("overlap_policy", "skip", "allow", "queue", default="skip")) != "skip":
         job.keys["overlap"] = overlap
@@ -45,7 +45,7 @@ def read_reliability(job: Job, fields: JsonFields, guarantee_key: str) -> None:
             )
 
 
-def read_delivery(job: Job, fields: JsonFields, default: str, prefix: str = "") -> None:
+def read_delivery(job: SourceJob, fields: JsonFields, default: str, prefix: str = "") -> None:
     mode = fields.choice(f"{prefix}mode", "none", *_NOTIFY_WHEN, default=default)
     service, address = fields.stripped(f"{prefix}channel"), fields.stripped(f"{prefix}to")
     if mode != "none" and address:
@@ -54,7 +54,7 @@ def read_delivery(job: Job, fields: JsonFields, default: str, prefix: str = "") 
         job.keys["notify"] = {"when": _NOTIFY_WHEN[mode]}
 
 
-def read_approval(job: Job, fields: JsonFields, *, is_required: bool, prefix: str = "") -> None:
+def read_approval(job: SourceJob, fields: JsonFields, *, is_required: bool, prefix: str = "") -> None:
     timeout = fields.number(f"{prefix}timeout_s") or 3600
     at_timeout = fields.choice(f"{prefix}auto", "approve", "reject", default="reject")
     if is_required:
@@ -65,7 +65,7 @@ def read_approval(job: Job, fields: JsonFields, *, is_required: bool, prefix: st
             )
 
 
-def read_verify(job: Job, fields: JsonFields, timeout_key: str, prefix: str = "") -> None:
+def read_verify(job: SourceJob, fields: JsonFields, timeout_key: str, prefix: str = "") -> None:
     """Read the command that checks the job's result."""
     on_failure = fields.choice(f"{prefix}on_failure", "error", "warn", default="error")
     seconds = fields.number(timeout_key)
@@ -78,7 +78,7 @@ def read_verify(job: Job, fields: JsonFields, timeout_key: str, prefix: str = ""
         job.note(fields.place_of(timeout_key), "the check has no time limit of its own now, and shares the task's.")
 
 
-def read_intent(job: Job, fields: JsonFields, mode_key: str, read_only_key: str) -> None:
+def read_intent(job: SourceJob, fields: JsonFields, mode_key: str, read_only_key: str) -> None:
     """Hold a job that was only to plan or only to read, since its task could do more."""
     if fields.choice(mode_key, "execute", "plan", "fire-and-forget", "background", default="execute") == "plan":
         job.hold(fields.place_of(mode_key), "it was only to plan, and the task could act")
@@ -86,7 +86,7 @@ def read_intent(job: Job, fields: JsonFields, mode_key: str, read_only_key: str)
         job.hold(fields.place_of(read_only_key), "it was only to read, and the task could write")
 
 
-def read_contract(job: Job, fields: JsonFields, paths: list[str], prefix: str = "") -> None:
+def read_contract(job: SourceJob, fields: JsonFields, paths: list[str], prefix: str = "") -> None:
     """Read the job's sandbox contract. One that sets limits confines a command, and holds a prompt job."""
     sandbox = fields.choice(f"{prefix}sandbox", "none", "permissive", "strict", default="none")
     network = fields.choice(f"{prefix}network", "unrestricted", "restricted", "none", default="unrestricted")
@@ -106,7 +106,7 @@ def read_contract(job: Job, fields: JsonFields, paths: list[str], prefix: str = 
         job.hold(fields.place_of(trust_key), "it ran only at a level of trust that Remit cannot check")
 
 
-def hold_for_governance(job: Job, fields: JsonFields, *keys: str) -> None:
+def hold_for_governance(job: SourceJob, fields: JsonFields, *keys: str) -> None:
     """Hold the job if any of `keys` names an identity or an authorization, which Remit cannot check."""
     for key in keys:
         if fields.raw(key):

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from remit.importers.job import Job, UnusableJob, short_hash
+from remit.importers.job import SourceJob, UnusableJob, short_hash
 from remit.importers.work import format_milliseconds
 from remit.model.text.formats import rfc3339
 from remit.schedule.base import EPOCH
@@ -16,7 +16,7 @@ _STEPPED = re.compile(r"(?:\*|(\w+)-(\w+))/([0-9]{1,6})")
 _RANGE = re.compile(r"(\w+)-(\w+)(?:/\w+)?")
 
 
-def set_cron(job: Job, place: str, expression: str) -> None:
+def set_cron(job: SourceJob, place: str, expression: str) -> None:
     """Set the job's schedule from five fields or a shorthand, as cron reads them. 30 or 31 February sets none."""
     parts = expression.lower().split()
     if len(expression) > LONGEST_TEXT:
@@ -29,7 +29,7 @@ def set_cron(job: Job, place: str, expression: str) -> None:
     job.keys["schedule"] = " ".join(parts)
 
 
-def set_croner(job: Job, place: str, expression: str) -> None:
+def set_croner(job: SourceJob, place: str, expression: str) -> None:
     """Set the job's schedule from an expression of Croner, the library that OpenClaw and openclaw-scheduler use.
 
     It differs from cron in allowing a first field of seconds, and in how the two day fields combine.
@@ -53,7 +53,7 @@ def set_croner(job: Job, place: str, expression: str) -> None:
     set_cron(job, place, " ".join(parts))
 
 
-def set_interval(job: Job, place: str, milliseconds: int) -> None:
+def set_interval(job: SourceJob, place: str, milliseconds: int) -> None:
     if not milliseconds:
         raise UnusableJob(place, "is missing.")
     job.keys["schedule"] = f"every {format_milliseconds(milliseconds)}"
@@ -61,7 +61,7 @@ def set_interval(job: Job, place: str, milliseconds: int) -> None:
         job.note(place, "is rounded up to whole seconds.")
 
 
-def set_once(job: Job, place: str, text: str) -> None:
+def set_once(job: SourceJob, place: str, text: str) -> None:
     job.keys["schedule"] = f"once at {rfc3339(parse_timestamp(place, text))}"
 
 
@@ -76,14 +76,14 @@ def parse_timestamp(place: str, text: str) -> datetime:
         raise UnusableJob(place, "must be a date and time, such as 2027-03-01T09:00:00Z.") from None
 
 
-def hold_if_recurring(job: Job, place: str) -> None:
+def hold_if_recurring(job: SourceJob, place: str) -> None:
     """Hold a job that was to be deleted after its first run, if its trigger could fire again."""
     schedule = job.keys.get("schedule", "")
     if job.parent or (schedule and not schedule.startswith("once")):
         job.hold(place, "it was to be deleted once it had run, and a task would go on running")
 
 
-def _convert_term(job: Job, place: str, field: CronField, term: str) -> str:
+def _convert_term(job: SourceJob, place: str, field: CronField, term: str) -> str:
     """Rewrite one term of a cron field for Remit: fix a random choice, and drop a step that is longer than its range.
 
     A range of names that runs backwards holds the job.
@@ -93,7 +93,7 @@ def _convert_term(job: Job, place: str, field: CronField, term: str) -> str:
         high = field.parse_value(match[2]) if match[2] else field.high
         # The same choice at each import.
         choices = range(low, high + 1)[: int(match[3] or 99)] or range(low, low + 1)
-        chosen = choices[int(short_hash(job.mark, field.name), 16) % len(choices)]
+        chosen = choices[int(short_hash(job.import_id, field.name), 16) % len(choices)]
         fixed = ",".join(map(str, range(chosen, max(chosen, high) + 1, int(match[3] or 99))))
         job.note(place, f"the random {field.name} {term} is now always {fixed}.")
         return fixed

@@ -10,7 +10,7 @@ from remit.model.secrets.secret import check_secret_name, check_secret_value
 MAX_SECRETS = 1_000
 
 
-class Keyring:
+class SecretNamer:
     """Assigns each imported credential a secret's name.
 
     An existing secret is reused if it has the same value, and is never replaced.
@@ -23,7 +23,7 @@ class Keyring:
         self._reveal = reveal
         self._assigned: dict[str, dict[str, str]] = defaultdict(dict)
 
-    def keep(self, preferred: str, value: str) -> str:
+    def assign(self, preferred: str, value: str) -> str:
         """Return the name of the secret for `value`: `preferred`, or that with a number if it has another value."""
         name_by_value = self._assigned[preferred]
         if value not in name_by_value:

@@ -5,7 +5,7 @@ import shlex
 from datetime import timedelta
 from typing import Any
 
-from remit.importers.job import Job, JobDestination
+from remit.importers.job import JobDestination, SourceJob
 from remit.model.text.durations import LONGEST, format_duration
 
 _AGENT_TIMEOUT = "30m"
@@ -18,7 +18,7 @@ def format_milliseconds(milliseconds: int) -> str:
 
 
 def set_command(
-    job: Job, argv: list[str], *, timeout_ms: int = 0, folder: str = "", env: dict[str, str] | None = None
+    job: SourceJob, argv: list[str], *, timeout_ms: int = 0, folder: str = "", env: dict[str, str] | None = None
 ) -> None:
     """Make the job run a command. It is unconfined, with all of the account's rights, as in the old scheduler."""
     job.keys |= {"shell": argv, "workspace": folder or "~"} | ({"env": env} if env else {})
@@ -35,26 +35,26 @@ def pipe_input(argv: list[str], text: str) -> list[str]:
     return ["/bin/sh", "-c", f"printf %s {shlex.quote(text)} | {shlex.join(argv)}"] if text else argv
 
 
-def set_prompt(job: Job, prompt: str, *, model: str = "", timeout_ms: int = 0) -> None:
+def set_prompt(job: SourceJob, prompt: str, *, model: str = "", timeout_ms: int = 0) -> None:
     """Make the job send a prompt to OpenClaw, as one agent turn."""
     job.keys |= {"prompt": prompt, "agent": "openclaw"} | ({"model": model} if model else {})
     job.keys |= {"workspace": "~", "permissions": {"unconfined": True}, "daily_cap": "none"}
     job.keys["timeout"] = format_milliseconds(timeout_ms) if timeout_ms else _AGENT_TIMEOUT
 
 
-def hold_if_other_agent(job: Job, place: str, agent: str) -> None:
+def hold_if_other_agent(job: SourceJob, place: str, agent: str) -> None:
     """Hold a prompt job that ran as another OpenClaw agent than the default one."""
     if "prompt" in job.keys and agent.lower() not in ("", "main"):
         job.hold(place, f"it ran as the agent {agent[:80]}, and the gateway's default agent may have other rights")
 
 
-def note_lost_conversation(job: Job, place: str) -> None:
+def note_lost_conversation(job: SourceJob, place: str) -> None:
     """Note that a prompt job loses the conversation that its runs shared."""
     if "prompt" in job.keys:
         job.note(place, "it ran in a standing conversation. Each run now has a fresh one.")
 
 
-def set_destination(job: Job, place: str, when: str, service: str, address: str = "") -> None:
+def set_destination(job: SourceJob, place: str, when: str, service: str, address: str = "") -> None:
     """Send the job's results to a channel named for `service` and `address`.
 
     Each address has its own channel, so that no result goes to a chat that it did not go to before.

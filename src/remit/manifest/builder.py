@@ -32,7 +32,7 @@ from remit.model.repository import Repository, is_path, parse_address
 from remit.model.secrets.credentials import find_credential, is_credential_variable
 from remit.model.secrets.secret import check_no_clash
 from remit.schedule import local_timezone, parse_schedule
-from remit.schedule.once import Once
+from remit.schedule.once import OnceSchedule
 from remit.validation import Location, Section
 
 S = TypeVar("S", bound=Section)
@@ -59,7 +59,7 @@ class Builder:
         takes_events = bool(keys.webhook or (keys.github and keys.github.events))
         if schedule:
             with at("schedule"):
-                is_once = isinstance(parse_schedule(schedule, timezone), Once)
+                is_once = isinstance(parse_schedule(schedule, timezone), OnceSchedule)
             if is_once and takes_events:
                 raise Fault(("schedule",), "a task that runs once is then completed, so it cannot also take events.")
         can_be_late = bool(schedule or keys.after or takes_events or keys.retries or keys.approval == "required")

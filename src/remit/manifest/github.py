@@ -7,7 +7,7 @@ from typing import Any
 from remit.manifest.errors import Fault, at
 from remit.manifest.keys import GitHubKeys
 from remit.model.errors import BadInput
-from remit.model.github.filters import APPLIES_TO, EVENTS, GitHub, parse_events
+from remit.model.github.filters import APPLIES_TO, EVENTS, GitHub, parse_event_name
 
 
 def github_of(own: GitHubKeys | None, merged: GitHubKeys | None) -> GitHub | None:
@@ -19,7 +19,7 @@ def github_of(own: GitHubKeys | None, merged: GitHubKeys | None) -> GitHub | Non
     named: set[str] = set()
     for index, written in enumerate(merged.events):
         with at("github", "events", index):
-            named.update(parse_events(written))
+            named.update(parse_event_name(written))
     filters: dict[str, Any] = {}
     for key, events in APPLIES_TO.items():
         if not named.isdisjoint(events):

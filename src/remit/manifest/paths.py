@@ -12,8 +12,8 @@ from remit.model.access.sockets import ABSTRACT, check_abstract_name
 from remit.model.errors import BadInput
 from remit.model.people import Person
 from remit.model.text.storable import is_storable
-from remit.sandbox.policy.path_rules import ungrantable
-from remit.sandbox.policy.paths import matching, within, within_any
+from remit.sandbox.policy.path_rules import why_ungrantable
+from remit.sandbox.policy.paths import expand_pattern, is_within, is_within_any
 
 _UNEXPANDED = "*?$"
 
@@ -65,7 +65,7 @@ class Paths:
             return path
         has_folder = os.path.isdir(os.path.dirname(path))
         if has_folder and is_pattern(path):
-            if write or matching(path):
+            if write or expand_pattern(path):
                 return path
             raise BadInput(f"{path} matches nothing. Wildcards in a read path must match something already.")
         if any(sign in (os.path.dirname(written) if is_pattern(path) else written) for sign in _UNEXPANDED):
@@ -96,7 +96,7 @@ class Paths:
         return path
 
     def _grantable(self, path: str, *, write: bool) -> str:
-        if objection := ungrantable(path, str(self.home.root), write=write):
+        if objection := why_ungrantable(path, str(self.home.root), write=write):
             raise BadInput(objection)
         folder, name = os.path.split(path)
         if write and is_pattern(path) and not name.strip("*."):
@@ -106,9 +106,9 @@ class Paths:
     def _grantable_socket(self, path: str) -> str:
         if path == "/":
             raise BadInput("/ would take in every socket on the machine. Name a socket, or the folder that holds it.")
-        if within(path, os.path.realpath(self.home.root)):
+        if is_within(path, os.path.realpath(self.home.root)):
             raise BadInput(f"{path} is in Remit's home, which no confined run may reach.")
-        if within_any(path, ("/proc", "/sys")):
+        if is_within_any(path, ("/proc", "/sys")):
             raise BadInput(f"{path} belongs to the kernel, and holds no socket.")
         return path
 

@@ -23,7 +23,7 @@ from remit.model.mcp_servers import McpServer, server_of
 from remit.model.people import Person
 from remit.model.request import Endpoint
 from remit.sandbox.policy.path_rules import code_paths
-from remit.sandbox.policy.paths import within_any
+from remit.sandbox.policy.paths import is_within_any
 
 _DEFAULT_MODEL = "default:model"
 
@@ -38,7 +38,7 @@ class _AnyPaths(Paths):
     def granted(self, written: str, base: Path, *, write: bool) -> str:
         path = real_path(written, base)
         # Where Remit's code lies here says nothing of the other machine.
-        return self._grantable(path, write=write and not within_any(path, code_paths()))
+        return self._grantable(path, write=write and not is_within_any(path, code_paths()))
 
     def socket(self, written: str, base: Path) -> str:
         return self._grantable_socket(real_socket(written, base))

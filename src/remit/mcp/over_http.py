@@ -14,8 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from remit.control.model_tools.dispatch import for_a_model
 from remit.control.session import Session
 from remit.http.bodies import read_body
-from remit.http.errors import error_response, problem_response, wrong_method
-from remit.http.service import Service, service_of
+from remit.http.errors import error_response, problem_response, wrong_method_response
+from remit.http.service import Service, get_service
 from remit.mcp.questions import POLL_SECONDS
 from remit.mcp.server import Context, TransportHooks, build_server
 from remit.model.errors import NotFound, RemitError, TooMany
@@ -40,12 +40,12 @@ def _read_session(context: Context) -> Session:
 
 def _charge(context: Context, size: int) -> None:
     assert context.request
-    service_of(context.request).charge(_read_session(context).actor.owner, size)
+    get_service(context.request).charge(_read_session(context).actor.owner, size)
 
 
 def _is_closing(context: Context) -> bool:
     assert context.request
-    return service_of(context.request).is_closing
+    return get_service(context.request).is_closing
 
 
 class _McpEndpoint:
@@ -57,7 +57,7 @@ class _McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        service = service_of(request)
+        service = get_service(request)
         try:
             session = await run_sync(service.bearer_session, request)
             if scope["path"].strip("/") != "mcp":
@@ -67,7 +67,7 @@ class _McpEndpoint:
             return await error_response(error)(scope, receive, send)
         # Remit sends nothing unasked, so it keeps no stream open that could outlast a token.
         if request.method not in _METHODS:
-            refusal = wrong_method(_METHODS, "This is an MCP server. Send its messages with POST.")
+            refusal = wrong_method_response(_METHODS, "This is an MCP server. Send its messages with POST.")
             return await refusal(scope, receive, send)
         if service.is_closing:
             return await problem_response(503, "closing", "Remit is shutting down.")(scope, receive, send)

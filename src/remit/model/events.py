@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from remit.model.errors import BadInput
-from remit.model.github.filters import Happening
+from remit.model.github.filters import GitHubEvent
 from remit.model.limits import KEY_CHARS
 from remit.model.run import Trigger
 
@@ -18,7 +18,7 @@ class Arrival:
     origin: str
     key: str | None
     body: bytes = field(repr=False)
-    happening: Happening | None = None
+    happening: GitHubEvent | None = None
 
     @property
     def name(self) -> str:
@@ -30,7 +30,7 @@ def from_webhook(body: bytes, key: str | None, address: str, program: str) -> Ar
     return Arrival(Trigger.WEBHOOK, origin, None if key is None else _key(Trigger.WEBHOOK, key), body)
 
 
-def from_github(body: bytes, delivery: str, found: Happening) -> Arrival:
+def from_github(body: bytes, delivery: str, found: GitHubEvent) -> Arrival:
     origin = f"{_plain(found.sender or 'someone', 50)} ({found.event} {_plain(found.place, 120)})"
     key = _key(Trigger.GITHUB, f"suite:{found.suite}" if found.suite else delivery)
     return Arrival(Trigger.GITHUB, origin, key, body, found)

@@ -50,7 +50,7 @@ class Endpoint:
     """The key is its owner's secret, and not from the environment."""
 
     @property
-    def hidden(self) -> dict[str, str]:
+    def secrets_to_mask(self) -> dict[str, str]:
         """The secrets to mask, by name: the key, unless it is a placeholder."""
         return {"model key": self.key} if self.key and len(self.key) >= _SHORTEST_KEY else {}
 
@@ -63,9 +63,9 @@ class Endpoint:
         return AgentProgram(self.provider, (), (self.api,), gateway=f"{self.url} with the secret {self.key_variable}")
 
     def holds_key(self, text: str) -> bool:
-        return any(key in text for key in self.hidden.values())
+        return any(key in text for key in self.secrets_to_mask.values())
 
-    def key_secret(self, secrets: Container[str]) -> str | None:
+    def find_key_secret(self, secrets: Container[str]) -> str | None:
         """Return the name of the secret, among these, that holds the endpoint's key."""
         return next((name for name in (*self.key_variables, self.key_variable) if name and name in secrets), None)
 
@@ -172,4 +172,4 @@ class Request:
             return _NO_MASK
         hidden = {name: value for server in self.servers for name, value in server.secrets.items()}
         hidden |= {"GitHub token": self.github.token} if self.github and self.github.token else {}
-        return Mask(hidden | (self.endpoint.hidden if self.endpoint else {}) | dict(self.secrets))
+        return Mask(hidden | (self.endpoint.secrets_to_mask if self.endpoint else {}) | dict(self.secrets))

@@ -74,9 +74,9 @@ class Worker:
         return self.role is not Role.RUN and not self.is_draining and self.is_fit_for(label)
 
 
-def owner_has_room(worker: Worker, in_hand: Counter[str], owner: str) -> bool:
-    """Whether the worker may take another run of this owner. `in_hand` counts its runs by owner."""
-    return not worker.ceiling or in_hand.total() < OPEN_TO_ANY_OWNER or in_hand[owner] < worker.places
+def owner_has_room(worker: Worker, runs_by_owner: Counter[str], owner: str) -> bool:
+    """Whether the worker may take another run of this owner. `runs_by_owner` counts its runs by owner."""
+    return not worker.ceiling or runs_by_owner.total() < OPEN_TO_ANY_OWNER or runs_by_owner[owner] < worker.places
 
 
 def parse_label(text: str) -> str:

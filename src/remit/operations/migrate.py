@@ -12,7 +12,7 @@ from remit.model.errors import Refused
 from remit.model.notices import Change
 from remit.operations.open_store import VARIABLE
 from remit.store import Store
-from remit.store.collections.cluster_settings import Mark
+from remit.store.collections.cluster_settings import ClusterSetting
 from remit.store.errors import StoreOutdated
 from remit.store.schema import VERSION
 
@@ -36,16 +36,19 @@ def migrate(home: Home, url: str | None, actor: Actor, agree: Callable[[str], bo
         )
     try:
         with closing(Store(home.database, account_name(), url=url)) as store:
-            return Migrated(store.place, VERSION, None)
+            return Migrated(store.location, VERSION, None)
     except StoreOutdated as outdated:
-        place, was = outdated.place, outdated.version
+        place, was = outdated.location, outdated.version
     if not agree(place):
         raise Refused("Nothing was changed.", code="declined")
     with closing(Store(home.database, account_name(), url=url, upgrade=True)) as store, store.write() as tx:
-        if Mark.SIGNING_KEY in tx.marks.all():
+        if ClusterSetting.SIGNING_KEY in tx.cluster_settings.get_all():
             signing_key.share(home, tx)
         detail = {"from": was, "to": VERSION}
         tx.audit.add(
-            [Change(each.name, None, None, None, actor.name, "migrated", tx.now, detail) for each in tx.owners.all()]
+            [
+                Change(each.name, None, None, None, actor.name, "migrated", tx.now, detail)
+                for each in tx.owners.list_all()
+            ]
         )
     return Migrated(place, VERSION, was)

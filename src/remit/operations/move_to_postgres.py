@@ -15,12 +15,12 @@ from remit.model.notices import Change
 from remit.operations.backups.after_restore import require_no_others
 from remit.operations.open_store import open_in
 from remit.runfiles import layout, postgres_marker, run_dirs
-from remit.runfiles.durable import sync
-from remit.runfiles.locks import alone
+from remit.runfiles.durable import fsync_path
+from remit.runfiles.locks import lock_home_exclusively
 from remit.store import Store
 from remit.store.admin.health import has_workers
-from remit.store.collections.cluster_settings import Mark
-from remit.worker_wakeup import node_of
+from remit.store.collections.cluster_settings import ClusterSetting
+from remit.worker_wakeup import get_node_id
 
 Stage = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 """Given a stage's name, it gives what to tell of how much is done, and of how much."""
@@ -56,11 +56,11 @@ def move(
     session.store.close()
     with _opened_aside(home, url) as target:
         _require_vacant(target, home)
-        if not agree(target.place):
+        if not agree(target.location):
             raise Refused("Nothing was moved.", code="declined")
         with closing(open_in(home, None)) as source:
             with source.read() as tx:
-                cut_off, workers = len(tx.attempts.open()), tx.workers.all()
+                cut_off, workers = len(tx.attempts.list_open()), tx.workers.list_all()
             if cut_off or workers:
                 settle(source, home)
         with _alone(home):
@@ -70,56 +70,58 @@ def move(
             rows, queued = _copy(home, target, session.actor, stage)
             kept = _set_aside(home, target)
             with target.write() as tx:
-                tx.marks.remove(Mark.ARRIVING)
-    return Moved(target.place, rows, queued, cut_off, kept)
+                tx.cluster_settings.remove(ClusterSetting.ARRIVING)
+    return Moved(target.location, rows, queued, cut_off, kept)
 
 
 def _copy(home: Home, target: Store, actor: Actor, stage: Stage) -> tuple[dict[str, int], int]:
     from remit.store.admin import copy_files, copy_rows
 
-    copy_rows.make_way(target, node := node_of(home))
+    copy_rows.clear_for_copy(target, node := get_node_id(home))
     with stage("Copying rows") as on_progress:
         copied = copy_rows.copy_rows(home.database, target, node, on_progress)
     with stage("Checking rows") as on_progress:
-        differing = copy_rows.tables_that_differ(target, copied, on_progress)
+        differing = copy_rows.find_differing_tables(target, copied, on_progress)
     _require_same([f"The table {name} differs from its copy." for name in differing])
     with stage("Copying files") as on_progress:
         copy_files.copy_all(target, home, on_progress)
     _require_same(list(copy_files.compare_all(target, home)))
-    queued = copy_rows.offer_queued_runs(target)
+    queued = copy_rows.enqueue_queued_runs(target)
     with target.write() as tx:
         key_check.bring_along(home, tx)
-        tx.marks.put(Mark.TABLES, tx.marks.table_numbers())
-        tx.audit.add([Change.by(actor, "moved", tx.now, to=target.place)])
+        tx.cluster_settings.put(ClusterSetting.TABLES, tx.cluster_settings.get_table_oids())
+        tx.audit.add([Change.by(actor, "moved", tx.now, to=target.location)])
     return {name: each.rows for name, each in copied.items()}, queued
 
 
 def _set_aside(home: Home, target: Store) -> Path:
     """The rename is the moment of the move."""
-    from remit.store.admin.copy_rows import fold_log_in
+    from remit.store.admin.copy_rows import merge_write_ahead_log
 
-    kept = layout.replaced(home) / f"remit-{target.clock():%Y%m%d-%H%M%S}-{short(new_id())}.db"
-    fold_log_in(home.database)
-    postgres_marker.write(home, postgres_marker.Signpost(target.place, str(kept.relative_to(home.root))))
+    kept = layout.replaced_folder(home) / f"remit-{target.clock():%Y%m%d-%H%M%S}-{short(new_id())}.db"
+    merge_write_ahead_log(home.database)
+    postgres_marker.write(home, postgres_marker.PostgresMarker(target.location, str(kept.relative_to(home.root))))
     try:
         kept.parent.mkdir(mode=0o700, exist_ok=True)
         home.database.rename(kept)
     except OSError as error:
         raise Refused(f"Nothing was moved, as {kept} cannot be made: {error.strerror}.", code="not-moved") from error
     for folder in (kept.parent, home.root):
-        sync(folder)
+        fsync_path(folder)
     return kept
 
 
 def _require_vacant(target: Store, home: Home) -> None:
     """But for what an earlier try from this home left."""
-    from remit.store.admin.copy_rows import what_is_in
+    from remit.store.admin.copy_rows import find_nonempty_table
 
     with target.read() as tx:
-        arriving = tx.marks.all().get(Mark.ARRIVING)
-    if arriving != node_of(home) and (held := "another home's unfinished move" if arriving else what_is_in(target)):
+        arriving = tx.cluster_settings.get_all().get(ClusterSetting.ARRIVING)
+    if arriving != get_node_id(home) and (
+        held := "another home's unfinished move" if arriving else find_nonempty_table(target)
+    ):
         raise Refused(
-            f"{target.place} is not empty ({held}), so nothing was moved. Make a new database, and name that.",
+            f"{target.location} is not empty ({held}), so nothing was moved. Make a new database, and name that.",
             code="not-empty",
         )
     require_no_others(target)
@@ -138,7 +140,7 @@ def _require_same(differences: list[str]) -> None:
 @contextmanager
 def _opened_aside(home: Home, url: str) -> Iterator[Store]:
     """In a home of its own, since an open store keeps anyone from being alone in its home."""
-    aside = Home(layout.scratch(home) / f"moving-{new_id()}")
+    aside = Home(layout.scratch_folder(home) / f"moving-{new_id()}")
     aside.create()
     try:
         with closing(Store(aside.database, account_name(), url=url)) as store:
@@ -151,7 +153,7 @@ def _opened_aside(home: Home, url: str) -> Iterator[Store]:
 def _alone(home: Home) -> Iterator[None]:
     with ExitStack() as stack:
         try:
-            stack.enter_context(alone(home))
+            stack.enter_context(lock_home_exclusively(home))
         except Refused as error:
             raise _in_use(home) if error.code == "in-use" else error from None
         yield

@@ -8,18 +8,18 @@ from remit.control import signing_key
 from remit.home import Home, account_name
 from remit.model.errors import BadInput, Refused
 from remit.runfiles import postgres_marker
-from remit.runfiles.backup.swap import take_back
-from remit.runfiles.locks import share
+from remit.runfiles.backup.swap import roll_back_swap
+from remit.runfiles.locks import lock_home_shared
 from remit.store import Store
 from remit.store.admin.health import has_tasks
-from remit.store.collections.cluster_settings import Mark
-from remit.worker_wakeup import node_of
+from remit.store.collections.cluster_settings import ClusterSetting
+from remit.worker_wakeup import get_node_id
 
 
 def open_in(home: Home, url: str | None, *, thorough: bool = False, restored_too: bool = False) -> Store:
-    lock = share(home)  # so that no move ends between the look and the opening
+    lock = lock_home_shared(home)  # so that no move ends between the look and the opening
     try:
-        take_back(home)
+        roll_back_swap(home)
         require_own_store(home, url)
         store = Store(home.database, account_name(), url=url, thorough=thorough)
         try:
@@ -58,34 +58,34 @@ def require_own_store(home: Home, url: str | None) -> None:
 
 def _join(store: Store, home: Home, restored_too: bool) -> None:
     with store.read() as tx:
-        marks, numbers = tx.marks.all(), tx.marks.table_numbers()
+        marks, numbers = tx.cluster_settings.get_all(), tx.cluster_settings.get_table_oids()
     found = postgres_marker.read(home)
-    if Mark.ARRIVING in marks:
+    if ClusterSetting.ARRIVING in marks:
         # A move has happened once the old store has been set aside, even if it was cut off just then.
         has_left = found and found.kept and (home.root / found.kept).exists() and not home.database.exists()
-        if not (has_left and marks[Mark.ARRIVING] == node_of(home)):
+        if not (has_left and marks[ClusterSetting.ARRIVING] == get_node_id(home)):
             raise Refused(
-                f"A move to {store.place} is under way, or was cut off. Wait for it, or run this again in the home "
+                f"A move to {store.location} is under way, or was cut off. Wait for it, or run this again in the home "
                 "that was being moved: remit move",
                 code="moving",
             )
-    if marks.get(Mark.TABLES, numbers) != numbers and not restored_too:
+    if marks.get(ClusterSetting.TABLES, numbers) != numbers and not restored_too:
         raise Refused(
-            f"{store.place} was restored from a dump, so what it has still to do may have been done. Stop every "
+            f"{store.location} was restored from a dump, so what it has still to do may have been done. Stop every "
             "node, and see that nothing is replayed: remit resettle",
             code="restored",
         )
-    if Mark.ARRIVING in marks or Mark.TABLES not in marks or signing_key.needs_sharing(home, marks):
+    if ClusterSetting.ARRIVING in marks or ClusterSetting.TABLES not in marks or signing_key.needs_sharing(home, marks):
         with store.write() as tx:
-            if Mark.ARRIVING in marks:
-                tx.marks.remove(Mark.ARRIVING)
-            if Mark.TABLES not in tx.marks.all():
-                tx.marks.put(Mark.TABLES, numbers)
+            if ClusterSetting.ARRIVING in marks:
+                tx.cluster_settings.remove(ClusterSetting.ARRIVING)
+            if ClusterSetting.TABLES not in tx.cluster_settings.get_all():
+                tx.cluster_settings.put(ClusterSetting.TABLES, numbers)
             signing_key.share(home, tx)
-            marks = tx.marks.all()
+            marks = tx.cluster_settings.get_all()
     signing_key.take(home, marks)
-    if not found or found.place != store.place:
-        postgres_marker.write(home, postgres_marker.Signpost(store.place, found.kept if found else None))
+    if not found or found.place != store.location:
+        postgres_marker.write(home, postgres_marker.PostgresMarker(store.location, found.kept if found else None))
 
 
 VARIABLE, FILE_VARIABLE = "REMIT_DATABASE_URL", "REMIT_DATABASE_URL_FILE"
@@ -110,9 +110,9 @@ def database_url() -> str | None:
 
 
 def _refuse_if_open_to_runs(path: str) -> None:
-    from remit.sandbox.policy.system import System
+    from remit.sandbox.policy.system import SystemPaths
 
-    for folder in System().public(network=False):
+    for folder in SystemPaths().readable_folders(network=False):
         if path.startswith(f"{folder}/"):
             raise BadInput(
                 f"The file that {FILE_VARIABLE} names is in {folder}, which runs may read. "

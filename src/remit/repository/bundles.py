@@ -22,13 +22,13 @@ def make_bundle(git: Git, work: CloneResult, sink: Sink) -> None:
     git.stream(sink, "bundle", "create", "--quiet", "-", f"refs/heads/{work.branch}", f"^{work.base_commit}")
 
 
-def fetch_hint(run_id: str, work: CloneResult) -> str:
+def format_fetch_command(run_id: str, work: CloneResult) -> str:
     """Return a shell command that fetches the run's branch into a checkout, and leaves no file behind there."""
     create_branch = shlex.join(["git", "branch", work.branch or "", work.commit or ""])
     return f"remit artifact {short(run_id)} {bundle_name(run_id)} | git bundle unbundle /dev/stdin && {create_branch}"
 
 
-def unpack(git: Git, bundle: BinaryIO, mirror: Path, fetch: Callable[[list[str]], None]) -> None:
+def unpack_bundle(git: Git, bundle: BinaryIO, mirror: Path, fetch: Callable[[list[str]], None]) -> None:
     """Create `git`'s repository from a bundle.
 
     The commits that the bundle builds on come from the mirror, or else from `fetch`.
@@ -39,7 +39,7 @@ def unpack(git: Git, bundle: BinaryIO, mirror: Path, fetch: Callable[[list[str]]
         file.seek(0)
         header = iter(lambda: file.readline().strip(), b"")
         needed = [line[1:].split()[0] for line in header if line.startswith(b"-")]
-    answers = git("cat-file", "--batch-check", given=b"\n".join(needed)).splitlines()
+    answers = git("cat-file", "--batch-check", stdin=b"\n".join(needed)).splitlines()
     if missing := [line.split()[0] for line in answers if line.endswith(" missing")]:
         fetch(missing)
     git("bundle", "unbundle", path)

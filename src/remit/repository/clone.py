@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import Repository, is_branch
-from remit.repository.errors import Unavailable, Unreachable
-from remit.repository.git import IDENTITY, Git, GitFailed, TooLarge
+from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
+from remit.repository.git import IDENTITY, Git, GitFailed, SizeLimitExceeded
 from remit.repository.mirror import Mirror
 from remit.repository.sources import Source
 
@@ -38,26 +38,26 @@ def make_clone(repository: Repository, source: Source, mirror: Mirror, folder: s
     Raises AttemptEnded if the repository or the branch cannot be had.
     """
     try:
-        with mirror.held():
+        with mirror.lock():
             try:
                 return _update_and_clone(repository, source, mirror, folder, event_branch)
             except GitFailed as failure:
-                if not _DAMAGED_MIRROR.search(failure.said):
+                if not _DAMAGED_MIRROR.search(failure.stderr):
                     raise
-            mirror.start_over()
+            mirror.recreate()
             shutil.rmtree(folder, ignore_errors=True)
             return _update_and_clone(repository, source, mirror, folder, event_branch)
     except GitFailed as failure:
         raise _explain_fetch_failure(repository, failure) from failure
-    except TooLarge as error:
-        raise Unreachable(f"{repository.source} is larger than the task's `limits.temp`.") from error
+    except SizeLimitExceeded as error:
+        raise RepositoryUnreachable(f"{repository.source} is larger than the task's `limits.temp`.") from error
 
 
 def _explain_fetch_failure(repository: Repository, failure: GitFailed) -> AttemptEnded:
-    if _NO_REPOSITORY.search(failure.said):
-        return AttemptEnded(Reason.NO_REPOSITORY, f"There is no repository at {repository.source}. {failure.quoted}")
-    detail = f"{repository.source} could not be fetched. {failure.quoted}"
-    return Unavailable(detail) if failure.is_passing else Unreachable(detail)
+    if _NO_REPOSITORY.search(failure.stderr):
+        return AttemptEnded(Reason.NO_REPOSITORY, f"There is no repository at {repository.source}. {failure.summary}")
+    detail = f"{repository.source} could not be fetched. {failure.summary}"
+    return RepositoryUnavailable(detail) if failure.is_transient else RepositoryUnreachable(detail)
 
 
 def _update_and_clone(
@@ -65,7 +65,7 @@ def _update_and_clone(
 ) -> Clone:
     chosen = event_branch or repository.branch
     default = source.update(mirror, needs_default=not chosen)
-    branch, tips = chosen or default or "", mirror.tips()
+    branch, tips = chosen or default or "", mirror.list_refs()
     if not is_branch(branch) or not (commit := tips.get(f"refs/heads/{branch}")):
         if event_branch:
             raise AttemptEnded(Reason.NOTHING_TO_DO, f"The event's branch, {branch}, has since been deleted.")
@@ -77,7 +77,7 @@ def _update_and_clone(
     # committed. Nothing here needs to outlast a crash.
     git = Git(mirror.git.check, settings={"core.fsync": "none"})
     git("clone", "--quiet", "--no-local", "--template=", *options, "--", str(mirror.folder), folder)
-    git.at(f"{folder}/.git")("config", "remote.origin.url", source.url)
+    git.with_folder(f"{folder}/.git")("config", "remote.origin.url", source.url)
     for name in ("hooks", "info"):
         os.makedirs(f"{folder}/.git/{name}", exist_ok=True)
     tree = mirror.git("rev-parse", f"{commit}^{{tree}}")

@@ -3,14 +3,14 @@
 from remit.model.outcome import AttemptEnded, Reason
 
 
-class Unreachable(AttemptEnded):
+class RepositoryUnreachable(AttemptEnded):
     """A lasting failure: trying again is of no use until somebody changes something."""
 
     def __init__(self, detail: str) -> None:
         super().__init__(Reason.REPOSITORY_UNREACHABLE, detail)
 
 
-class Unavailable(AttemptEnded):
+class RepositoryUnavailable(AttemptEnded):
     """A temporary failure. `after` is the seconds to wait before trying again, if they are known."""
 
     def __init__(self, detail: str, after: float | None = None) -> None:

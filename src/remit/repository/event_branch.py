@@ -6,13 +6,13 @@ This is the only thing that an event may choose, and it must be a branch of the 
 from collections.abc import Collection
 
 from remit.model.github.filters import PULL_EVENTS
-from remit.model.github.payloads import CHECKS, happening
+from remit.model.github.payloads import CHECKS, read_event
 from remit.model.loose_json import LooseJson
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import branches_of, is_branch
 
 
-def branch_of(payload: LooseJson, names: Collection[str], task: str) -> str | None:
+def find_event_branch(payload: LooseJson, names: Collection[str], task: str) -> str | None:
     """Return the event's branch, or None if it has none. `names` are the names of the task's repository.
 
     Raises AttemptEnded if the branch is in another repository, is not valid, or was made by this task.
@@ -20,7 +20,7 @@ def branch_of(payload: LooseJson, names: Collection[str], task: str) -> str | No
     kinds = [kind for kind in ("pull_request", *CHECKS) if payload[kind].value] + ["push"] * bool(payload["ref"].text)
     if not kinds or payload["issue"].value:
         return None
-    found = happening(kinds[0], payload)
+    found = read_event(kinds[0], payload)
     is_ours = payload["repository.full_name"].text.lower() in {name.lower() for name in names}
     if isinstance(found, str) or found.is_fork is not False or not is_ours:
         raise AttemptEnded(Reason.NO_REPOSITORY, "The event's branch is not in the task's own repository.")

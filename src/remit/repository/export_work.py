@@ -6,11 +6,11 @@ from typing import IO
 
 from remit.model.limits import WORK_BYTES
 from remit.repository.clone import Clone
-from remit.repository.git import Check, GitFailed, bounded
+from remit.repository.git import GitFailed, StopCheck, limit_sink
 from remit.repository.sandboxed_git import SandboxedGit
 from remit.sandbox.processes.stop_signal import StopSignal
 
-_GATHER = r"""
+_EXPORT_SCRIPT = r"""
 clone=$1 base=$2 here=$PWD own=$PWD/own tab=$(printf '\t')
 cat >source-tips
 head=$(git --git-dir="$clone/.git" rev-parse --quiet --verify 'HEAD^{commit}' 2>/dev/null) || head=
@@ -77,32 +77,37 @@ _HEADER_LINE = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (\d+) (\d+) (\d+)\n")
 
 
 @dataclass(frozen=True)
-class Gathered:
+class ExportedWork:
     """The state in which a run left its clone."""
 
     head: str
     """The commit that was checked out."""
     tree: str
     """The tree of the files as they were left, except those that git ignores."""
-    strays: int
+    unreachable_commits: int
     """How many of the run's commits `head` does not lead to."""
     stashes: int
     changed_submodules: int
-    complaint: str | None
+    warning: str | None
     """A sentence about files that git could not add, if there were any."""
 
 
-def gather(
-    clone: Clone, sandboxed_git: SandboxedGit, pack: IO[bytes], stop_signal: StopSignal, check: Check
-) -> Gathered:
+def export_work(
+    clone: Clone, sandboxed_git: SandboxedGit, pack: IO[bytes], stop_signal: StopSignal, check: StopCheck
+) -> ExportedWork:
     """Write the run's new objects to `pack`, and leave that file positioned at the start of the pack."""
     known = "".join(f"^{tip}\n" for tip in clone.tips).encode()
     stderr = sandboxed_git.run(
-        _GATHER, [clone.folder, clone.commit], bounded(pack.write, WORK_BYTES), stop_signal, check, given=known
+        _EXPORT_SCRIPT,
+        [clone.folder, clone.commit],
+        limit_sink(pack.write, WORK_BYTES),
+        stop_signal,
+        check,
+        stdin=known,
     )
     pack.seek(0)
     if not (header := _HEADER_LINE.fullmatch(pack.readline(200))):
         raise GitFailed(stderr)
     errors = "\n".join(line for line in stderr.splitlines() if line.startswith("error:"))
-    warning = GitFailed(errors).quoted if errors else None
-    return Gathered(header[1].decode(), header[2].decode(), int(header[3]), int(header[4]), int(header[5]), warning)
+    warning = GitFailed(errors).summary if errors else None
+    return ExportedWork(header[1].decode(), header[2].decode(), int(header[3]), int(header[4]), int(header[5]), warning)

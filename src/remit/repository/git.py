@@ -14,22 +14,22 @@ from typing import IO, Self
 
 from remit.model.limits import GIB, KIB, MIB
 from remit.model.text.safe_text import printable
-from remit.repository.errors import Unreachable
-from remit.sandbox.processes.kill_on_exit import ended_with_us
+from remit.repository.errors import RepositoryUnreachable
+from remit.sandbox.processes.kill_on_exit import kill_group_on_exit
 
-Check = Callable[[], None]
+StopCheck = Callable[[], None]
 """A function that is called often during anything slow, and raises to stop it."""
 Sink = Callable[[bytes], object]
 
 IDENTITY = {"user.name": "Remit", "user.email": "remit@localhost"}
-NO_SETTINGS = {
+ISOLATED_ENV = {
     "HOME": os.devnull,
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
 }
 """Variables that keep git from reading the account's and the system's settings, helpers and .netrc."""
-PLAIN = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+BASE_ENV = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
 """Variables for every git command: untranslated messages, no prompts, and no lazy fetches or replaced objects."""
 POLL_SECONDS = 0.05
 
@@ -66,37 +66,37 @@ class GitFailed(Exception):
 
     def __init__(self, stderr: str, code: int | None = None) -> None:
         super().__init__(stderr)
-        self.said, self.code = stderr, code
+        self.stderr, self.code = stderr, code
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether the failure looks like a network or server fault that may pass."""
-        return bool(_TRANSIENT_FAILURE.search(self.said)) or self.code == -signal.SIGPIPE  # the server hung up
+        return bool(_TRANSIENT_FAILURE.search(self.stderr)) or self.code == -signal.SIGPIPE  # the server hung up
 
     @property
-    def quoted(self) -> str:
+    def summary(self) -> str:
         """A sentence for the user, which quotes git's first two informative lines."""
-        lines = [line.strip() for line in printable(self.said.replace("\r", "\n")).splitlines()]
+        lines = [line.strip() for line in printable(self.stderr.replace("\r", "\n")).splitlines()]
         informative = [line for line in lines if line and not line.startswith(("hint:", "To ", "Warning:", "warning:"))]
         return f'Git said: "{" ".join(informative[:2])[:400] or f"exit status {self.code}"}"'
 
 
-def as_sentence(error: Exception) -> str:
-    return error.quoted if isinstance(error, GitFailed) else f"{str(error).rstrip('.')}."
+def describe_error(error: Exception) -> str:
+    return error.summary if isinstance(error, GitFailed) else f"{str(error).rstrip('.')}."
 
 
-class TooLarge(Exception):
+class SizeLimitExceeded(Exception):
     """Git's output, or a run's work, is larger than its limit."""
 
 
-def bounded(sink: Sink, max_bytes: int) -> Callable[[bytes], None]:
+def limit_sink(sink: Sink, max_bytes: int) -> Callable[[bytes], None]:
     """Wrap `sink` so that it takes at most `max_bytes`, and then raises `SizeLimitExceeded`."""
 
     def write(chunk: bytes) -> None:
         nonlocal max_bytes
         sink(chunk[:max_bytes])
         if (max_bytes := max_bytes - len(chunk)) < 0:
-            raise TooLarge
+            raise SizeLimitExceeded
 
     return write
 
@@ -105,7 +105,7 @@ def bounded(sink: Sink, max_bytes: int) -> Callable[[bytes], None]:
 class Git:
     """Runs git commands, as in `git("rev-parse", "HEAD")`. A command that fails raises GitFailed."""
 
-    check: Check
+    check: StopCheck
     folder: str | None = None
     """The git folder to work in. No working tree is used."""
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -115,16 +115,16 @@ class Git:
     largest_file: int | None = None
     """The most bytes that git may write to one file."""
 
-    def at(self, folder: str) -> Self:
+    def with_folder(self, folder: str) -> Self:
         return replace(self, folder=folder)
 
-    def __call__(self, *arguments: str, given: bytes | IO[bytes] = b"") -> str:
+    def __call__(self, *arguments: str, stdin: bytes | IO[bytes] = b"") -> str:
         """Run a command, and return its output without the last newline."""
         output = bytearray()
-        self.stream(bounded(output.extend, _MAX_OUTPUT_BYTES), *arguments, given=given)
+        self.stream(limit_sink(output.extend, _MAX_OUTPUT_BYTES), *arguments, stdin=stdin)
         return output.decode(errors="replace").removesuffix("\n")
 
-    def stream(self, sink: Sink, *arguments: str, given: bytes | IO[bytes] = b"") -> None:
+    def stream(self, sink: Sink, *arguments: str, stdin: bytes | IO[bytes] = b"") -> None:
         """Run a command, and send its output to `sink` as it comes."""
         self.check()
         stderr = bytearray()
@@ -132,7 +132,7 @@ class Git:
         def collect_stderr(chunk: bytes) -> None:
             stderr[:] = (stderr + chunk)[-_MAX_STDERR_BYTES:]
 
-        with _as_file(given) as stdin_file, self._spawn(arguments, stdin_file) as process:
+        with _as_file(stdin) as stdin_file, self._spawn(arguments, stdin_file) as process:
             assert process.stdout and process.stderr
             self._pump(process, {process.stdout.fileno(): sink, process.stderr.fileno(): collect_stderr})
         if process.returncode:
@@ -161,7 +161,7 @@ class Git:
     def _spawn(self, arguments: tuple[str, ...], stdin: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
         environment = self._build_environment()
         if not (program := shutil.which("git", path=environment["PATH"])):
-            raise Unreachable("A repository needs git, which is not installed.")
+            raise RepositoryUnreachable("A repository needs git, which is not installed.")
         limits = f"ulimit -d {_MEMORY_BYTES // KIB} 2>/dev/null; "
         limits += f"ulimit -f {self.largest_file // 512 + 1} 2>/dev/null; " if self.largest_file else ""
         with (
@@ -174,7 +174,7 @@ class Git:
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             ) as process,
-            ended_with_us(process.pid),
+            kill_group_on_exit(process.pid),
         ):
             yield process
 
@@ -185,8 +185,8 @@ class Git:
         return {
             **{name: value for name, value in inherited.items() if name.upper() in _PROXIES},
             **{git_name: inherited[name] for name, git_name in _CERTIFICATES.items() if name in inherited},
-            **(account if self.as_account else NO_SETTINGS),
-            **PLAIN,
+            **(account if self.as_account else ISOLATED_ENV),
+            **BASE_ENV,
             **({"GIT_DIR": self.folder} if self.folder else {}),
             **{f"GIT_CONFIG_KEY_{number}": key for number, key in enumerate(settings)},
             **{f"GIT_CONFIG_VALUE_{number}": value for number, value in enumerate(settings.values())},
@@ -197,11 +197,11 @@ class Git:
 
 
 @contextmanager
-def _as_file(given: bytes | IO[bytes]) -> Iterator[IO[bytes]]:
-    if not isinstance(given, bytes):
-        yield given
+def _as_file(stdin: bytes | IO[bytes]) -> Iterator[IO[bytes]]:
+    if not isinstance(stdin, bytes):
+        yield stdin
         return
-    with tempfile.TemporaryFile() if given else open(os.devnull, "r+b") as file:
-        file.write(given)
+    with tempfile.TemporaryFile() if stdin else open(os.devnull, "r+b") as file:
+        file.write(stdin)
         file.seek(0)
         yield file

@@ -7,12 +7,12 @@ import os
 from contextlib import suppress
 
 from remit.model.limits import KIB
-from remit.repository.errors import Unreachable
-from remit.repository.git import Check, Git, GitFailed
-from remit.sandbox.policy.paths import within, within_any
+from remit.repository.errors import RepositoryUnreachable
+from remit.repository.git import Git, GitFailed, StopCheck
+from remit.sandbox.policy.paths import is_within, is_within_any
 
 
-def folders_of(source: str, check: Check) -> tuple[str, ...]:
+def find_git_folders(source: str, check: StopCheck) -> tuple[str, ...]:
     """Return the source and its git folders, as real paths.
 
     A git folder outside the source counts only if it points back at the source. Otherwise this raises.
@@ -22,31 +22,31 @@ def folders_of(source: str, check: Check) -> tuple[str, ...]:
         os.path.realpath(dot_git) if os.path.isdir(dot_git) else source
     )
     common_dir = _read_path_file(f"{git_dir}/commondir", git_dir) or git_dir
-    if not within(git_dir, source):
+    if not is_within(git_dir, source):
         is_worktree = (
             os.path.dirname(git_dir) == f"{common_dir}/worktrees"
             and _read_path_file(f"{git_dir}/gitdir", git_dir) == dot_git
         )
         if not (is_worktree or (common_dir == git_dir and _is_submodule_git_dir(git_dir, source, check))):
-            raise Unreachable(
+            raise RepositoryUnreachable(
                 f"The .git of {source} leads to a git folder that does not point back at it. If it is a worktree "
                 "that was moved, run `git worktree repair` there. Otherwise make that git folder the source."
             )
-    elif not within(common_dir, source):
-        raise Unreachable(
+    elif not is_within(common_dir, source):
+        raise RepositoryUnreachable(
             f"{git_dir}/commondir leads to another repository, as git never has it do there. Delete that file."
         )
     folders = tuple(dict.fromkeys((source, git_dir, common_dir)))
     for line in _read_text(alternates := f"{common_dir}/objects/info/alternates").split("\n"):
-        if line and not line.startswith("#") and not within_any(_resolve(line, f"{common_dir}/objects"), folders):
-            raise Unreachable(
+        if line and not line.startswith("#") and not is_within_any(_resolve(line, f"{common_dir}/objects"), folders):
+            raise RepositoryUnreachable(
                 f"{source} borrows objects from another repository, which is not read. "
                 f"If you meant it to, run `git repack -a -d` there. Then delete {alternates}."
             )
     return folders
 
 
-def _is_submodule_git_dir(folder: str, source: str, check: Check) -> bool:
+def _is_submodule_git_dir(folder: str, source: str, check: StopCheck) -> bool:
     """Whether `folder` is a submodule's git folder, whose `core.worktree` points back at `source`."""
     for name in ("config.worktree", "config"):
         if os.path.isfile(path := f"{folder}/{name}"):

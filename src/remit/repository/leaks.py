@@ -7,7 +7,7 @@ from remit.model.secrets.masking import Mask
 from remit.repository.git import Git
 
 
-class Secrets(NamedTuple):
+class SecretMasks(NamedTuple):
     """The masks that find secrets. `all` finds every one."""
 
     all: Mask
@@ -17,7 +17,7 @@ class Secrets(NamedTuple):
     """Finds the tokens and keys that the run was never meant to have."""
 
 
-class Object(NamedTuple):
+class GitObject(NamedTuple):
     """A git object: its `kind` is blob, tree or commit."""
 
     id: str
@@ -26,15 +26,15 @@ class Object(NamedTuple):
     path: str
 
 
-def objects_named(git: Git, names: Sequence[str], paths: Sequence[str]) -> list[Object]:
+def look_up_objects(git: Git, names: Sequence[str], paths: Sequence[str]) -> list[GitObject]:
     """Return the objects that git knows by these names, each with its path. Those that do not exist are left out."""
     request = "".join(f"{name}\n" for name in names).encode()
-    lines = git("cat-file", "--batch-check", given=request).split("\n")
+    lines = git("cat-file", "--batch-check", stdin=request).split("\n")
     found = ((line.split(" "), path) for line, path in zip(lines, paths, strict=False))
-    return [Object(fields[0], fields[1], int(fields[2]), path) for fields, path in found if fields[-1].isdecimal()]
+    return [GitObject(fields[0], fields[1], int(fields[2]), path) for fields, path in found if fields[-1].isdecimal()]
 
 
-def leak_in(git: Git, new: Sequence[Object], base: str, commit: str, secrets: Secrets) -> str | None:
+def find_leak(git: Git, new: Sequence[GitObject], base: str, commit: str, secrets: SecretMasks) -> str | None:
     """Describe where the new objects hold a secret, or return None if they hold none.
 
     Every file, name and message of every commit is searched, which is more than the patch shows.
@@ -44,9 +44,9 @@ def leak_in(git: Git, new: Sequence[Object], base: str, commit: str, secrets: Se
     fields = git("diff-tree", "-r", "-M", "--diff-filter=R", "--name-status", "-z", base, commit).split("\0")
     old_names = dict(zip(fields[2::3], fields[1::3], strict=False))
     paths = [item.path for item in suspects if item.kind != "commit" and "\n" not in old_names.get(item.path, "")]
-    before = objects_named(git, [f"{base}:{old_names.get(path, path)}" for path in paths], paths)
+    before = look_up_objects(git, [f"{base}:{old_names.get(path, path)}" for path in paths], paths)
 
-    def iter_leaks() -> Iterator[Object]:
+    def iter_leaks() -> Iterator[GitObject]:
         yield from _find_objects_with_secret(git, suspects, secrets.others)
         for secret in secrets.granted:
             already_there = {(item.kind, item.path) for item in _find_objects_with_secret(git, before, secret)}
@@ -63,12 +63,12 @@ def leak_in(git: Git, new: Sequence[Object], base: str, commit: str, secrets: Se
     )
 
 
-def _find_objects_with_secret(git: Git, objects: Sequence[Object], mask: Mask) -> list[Object]:
+def _find_objects_with_secret(git: Git, objects: Sequence[GitObject], mask: Mask) -> list[GitObject]:
     """Return the objects in which the mask finds a secret.
 
     Git sends them all in one stream, each as its kind, a newline, its contents and another newline.
     """
-    found: list[Object] = []
+    found: list[GitObject] = []
     pending, stream, bytes_read = list(reversed(objects)), mask.stream(), 0
 
     def scan(chunk: bytes) -> None:
@@ -82,5 +82,5 @@ def _find_objects_with_secret(git: Git, objects: Sequence[Object], mask: Mask) -
                 found.extend([pending.pop()] * stream.has_masked)
                 stream, bytes_read = mask.stream(), 0
 
-    git.stream(scan, "cat-file", "--batch=%(objecttype)", given="".join(f"{item.id}\n" for item in objects).encode())
+    git.stream(scan, "cat-file", "--batch=%(objecttype)", stdin="".join(f"{item.id}\n" for item in objects).encode())
     return found

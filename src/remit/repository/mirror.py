@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from remit.home import Home
-from remit.repository.git import POLL_SECONDS, Check, Git
+from remit.repository.git import POLL_SECONDS, Git, StopCheck
 
-REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 _INIT = ("init", "--quiet", "--bare", "--template=")
 _TEMPORARY_PREFIXES = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
@@ -21,13 +21,13 @@ _TEMPORARY_PREFIXES = ("tmp_", ".tmp-", "gc.pid", "packed-refs.new")
 class Mirror:
     """A bare repository in the home, for one owner and one source."""
 
-    def __init__(self, home: Home, owner: str, source: str, check: Check) -> None:
+    def __init__(self, home: Home, owner: str, source: str, check: StopCheck) -> None:
         self.folder = home.mirrors / hashlib.sha256(f"{owner}\0{source}".encode()).hexdigest()[:32]
         self.git = Git(check, str(self.folder))
         self._in_use_marker = self.folder / "in-use"
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Lock the mirror for one attempt, first repairing it if its last user was interrupted."""
         self.folder.parent.mkdir(mode=0o700, exist_ok=True)
         with open(f"{self.folder}.lock", "w") as lock:
@@ -40,17 +40,17 @@ class Mirror:
             yield
             self._in_use_marker.unlink()
 
-    def start_over(self) -> None:
+    def recreate(self) -> None:
         """Replace the mirror with an empty one."""
         shutil.rmtree(self.folder)
         self._repair()
 
-    def tips(self) -> dict[str, str]:
+    def list_refs(self) -> dict[str, str]:
         """Return the id of the object that each ref points to, by ref."""
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)").split("\n")
         return {ref: tip for ref, _, tip in (line.partition(" ") for line in lines if line)}
 
-    def end_history_at(self, commits: Collection[str]) -> None:
+    def mark_shallow(self, commits: Collection[str]) -> None:
         """Record the commits at which a shallow history ends.
 
         Call this before fetching a bundle of such a history, as a bundle cannot say where it ends.

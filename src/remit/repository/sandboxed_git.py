@@ -8,14 +8,14 @@ from remit.model.access.permissions import Limits, Permissions
 from remit.model.confinement import Confinement
 from remit.model.limits import KIB
 from remit.model.request import Authority
-from remit.repository.git import NO_SETTINGS, PLAIN, Check, GitFailed
-from remit.runfiles.folders import folder_at, open_in
+from remit.repository.git import BASE_ENV, ISOLATED_ENV, GitFailed, StopCheck
+from remit.runfiles.folders import open_folder_nofollow, open_nofollow
 from remit.runfiles.scratch import remove_tree
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import Sandbox
 from remit.sandbox.process import Command, run_process
-from remit.sandbox.processes.resource_monitor import Gauge
+from remit.sandbox.processes.resource_monitor import ResourceMonitor
 from remit.sandbox.processes.stop_signal import StopSignal
 
 
@@ -36,10 +36,10 @@ class SandboxedGit:
         arguments: Sequence[str],
         sink: Callable[[bytes], None],
         stop_signal: StopSignal,
-        check: Check,
+        check: StopCheck,
         *,
         read: tuple[str, ...] = (),
-        given: bytes = b"",
+        stdin: bytes = b"",
     ) -> str:
         """Run a script, send its output to `sink`, and return the start of its stderr. Neither can be trusted.
 
@@ -49,16 +49,16 @@ class SandboxedGit:
         authority = replace(self.authority, permissions=Permissions(read=read))
         confinement = Confinement(authority, folder, self.remit_home, (self.scratch,))
         recorder = AccessRecorder(PathRules(confinement)) if self.sandbox else None
-        environment = NO_SETTINGS | PLAIN | {"PATH": authority.path, "TMPDIR": folder}
+        environment = ISOLATED_ENV | BASE_ENV | {"PATH": authority.path, "TMPDIR": folder}
         argv = ("/bin/sh", "-ec", f"exec 2>stderr\n{script}", "sh", *arguments)
-        command = Command(argv, environment, folder, given, self.limits.processes)
-        monitor = Gauge(replace(self.limits, temp=None), ())
+        command = Command(argv, environment, folder, stdin, self.limits.processes)
+        monitor = ResourceMonitor(replace(self.limits, temp=None), ())
 
         def check_resources() -> None:
             monitor.check()
 
         result = run_process(
-            command, sink, stop_signal, sandbox=self.sandbox, witness=recorder, meanwhile=check_resources
+            command, sink, stop_signal, sandbox=self.sandbox, recorder=recorder, on_tick=check_resources
         )
         stderr = _read_stderr(folder)
         remove_tree(folder)  # or it would count towards the run's temporary files
@@ -71,8 +71,8 @@ class SandboxedGit:
 def _read_stderr(path: str) -> str:
     try:
         with (
-            folder_at(path) as folder,
-            open("stderr", "rb", opener=lambda name, flags: open_in(folder, name, flags)) as file,
+            open_folder_nofollow(path) as folder,
+            open("stderr", "rb", opener=lambda name, flags: open_nofollow(folder, name, flags)) as file,
         ):
             return (file.read(2 * KIB) or b"").decode(errors="replace")
     except OSError:

@@ -14,10 +14,10 @@ from remit.model.limits import GIB, MIB
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.people import Person
 from remit.model.repository import Repository
-from remit.repository.errors import Unavailable, Unreachable
-from remit.repository.git import Check, bounded
-from remit.repository.git_folders import folders_of
-from remit.repository.mirror import REFS, Mirror
+from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
+from remit.repository.git import StopCheck, limit_sink
+from remit.repository.git_folders import find_git_folders
+from remit.repository.mirror import REFSPECS, Mirror
 from remit.repository.sandboxed_git import SandboxedGit
 from remit.sandbox.processes.stop_signal import StopSignal
 
@@ -54,7 +54,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Remote:
+class RemoteSource:
     """A repository that git fetches over the network."""
 
     url: str
@@ -64,7 +64,7 @@ class Remote:
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
         git = replace(mirror.git, settings=self.settings, as_account=self.as_account, largest_file=self.largest_file)
-        git(*_FETCH, self.url, *REFS)
+        git(*_FETCH, self.url, *REFSPECS)
         if not needs_default:
             return None
         match = re.match(r"ref: refs/heads/(.+)\tHEAD", git("ls-remote", "--symref", "--", self.url, "HEAD"))
@@ -72,7 +72,7 @@ class Remote:
 
 
 @dataclass(frozen=True)
-class Folder:
+class LocalSource:
     """A repository on this machine.
 
     It is read in the sandbox, where no `.git` file, link or alternate can lead out of the `readable` paths.
@@ -84,7 +84,7 @@ class Folder:
     stop_signal: StopSignal
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
-        known = "".join(f"{tip}\n" for tip in set(mirror.tips().values())).encode()
+        known = "".join(f"{tip}\n" for tip in set(mirror.list_refs().values())).encode()
         path, head_line, shallow_line = mirror.folder / "tmp_bundle", bytearray(), bytearray()
         try:
             with path.open("wb") as bundle:
@@ -97,7 +97,7 @@ class Folder:
                             line.extend(part[: max(0, MIB - len(line))] + end)
                     bundle.write(chunk)
 
-                sink = bounded(write, self.sandboxed_git.limits.temp or 1024 * GIB)
+                sink = limit_sink(write, self.sandboxed_git.limits.temp or 1024 * GIB)
                 self.sandboxed_git.run(
                     _BUNDLE_SCRIPT,
                     [self.url],
@@ -105,34 +105,34 @@ class Folder:
                     self.stop_signal,
                     mirror.git.check,
                     read=self.readable,
-                    given=known,
+                    stdin=known,
                 )
-            mirror.end_history_at(re.findall(r"\b[0-9a-f]{40}\b", shallow_line.decode(errors="replace")))
-            mirror.git(*_FETCH, str(path), *REFS)
+            mirror.mark_shallow(re.findall(r"\b[0-9a-f]{40}\b", shallow_line.decode(errors="replace")))
+            mirror.git(*_FETCH, str(path), *REFSPECS)
         finally:
             path.unlink(missing_ok=True)
         return head_line.decode(errors="replace").strip().removeprefix("refs/heads/") or None
 
 
-def source_of(
-    repository: Repository, owner: Person, sandboxed_git: SandboxedGit, stop_signal: StopSignal, check: Check
+def choose_source(
+    repository: Repository, owner: Person, sandboxed_git: SandboxedGit, stop_signal: StopSignal, check: StopCheck
 ) -> Source:
     """Return the source for a repository that is not reached through GitHub's API."""
     url = repository.source
     if repository.is_local:
         if os.path.realpath(url) != url:
-            raise Unreachable(f"{url} now leads through a link, unlike at approval.")
+            raise RepositoryUnreachable(f"{url} now leads through a link, unlike at approval.")
         if not os.path.isdir(url):
             raise AttemptEnded(Reason.NO_REPOSITORY, f"The repository {url} is gone.")
         if owner.is_admin:
-            return Folder(url, folders_of(url, check), sandboxed_git, stop_signal)
+            return LocalSource(url, find_git_folders(url, check), sandboxed_git, stop_signal)
         allowed = (*owner.bounds.read, *owner.bounds.write)
-        return Folder(
+        return LocalSource(
             url, tuple(path for path in allowed if os.path.realpath(path) == path), sandboxed_git, stop_signal
         )
     if owner.is_admin:
-        return Remote(url, sandboxed_git.limits.temp, as_account=True)
-    return Remote(
+        return RemoteSource(url, sandboxed_git.limits.temp, as_account=True)
+    return RemoteSource(
         url, sandboxed_git.limits.temp, {"http.followRedirects": "false", **_pin_addresses(repository, owner)}
     )
 
@@ -150,8 +150,10 @@ def _pin_addresses(repository: Repository, member: Person) -> dict[str, str]:
     try:
         found = [address for address in map(as_address, look_up(host)) if address]
     except OSError as error:
-        raise Unavailable(f"The host {host} was not found.") from error
+        raise RepositoryUnavailable(f"The host {host} was not found.") from error
     allowed = [address for address in found if allows_address(member.bounds.network, host, address, port)]
     if not allowed:
-        raise Unreachable(f"{host} is at a private address, which is not among the hosts that an admin has given you.")
+        raise RepositoryUnreachable(
+            f"{host} is at a private address, which is not among the hosts that an admin has given you."
+        )
     return {"http.curloptResolve": f"{host}:{port}:{','.join(spelled(str(address), None) for address in allowed)}"}

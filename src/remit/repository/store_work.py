@@ -13,31 +13,31 @@ from remit.model.limits import CHANGES_LISTED, DIFF_CHARS, PATCH_BYTES, WORK_BYT
 from remit.model.outcome import CloneResult, FileChange
 from remit.model.secrets.masking import Mask
 from remit.repository.clone import Clone
-from remit.repository.export_work import Gathered
-from remit.repository.git import Git, GitFailed, TooLarge, bounded
-from remit.repository.leaks import Object, Secrets, leak_in, objects_named
+from remit.repository.export_work import ExportedWork
+from remit.repository.git import Git, GitFailed, SizeLimitExceeded, limit_sink
+from remit.repository.leaks import GitObject, SecretMasks, find_leak, look_up_objects
 from remit.repository.mirror import init_on_mirror
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 _CHANGE_KINDS = {"A": "added", "D": "deleted"}
 
 
-def keep(
-    git: Git, clone: Clone, exported: Gathered, pack: IO[bytes], branch: str, patch: Path, secrets: Secrets
+def store_work(
+    git: Git, clone: Clone, exported: ExportedWork, pack: IO[bytes], branch: str, patch: Path, secrets: SecretMasks
 ) -> tuple[CloneResult, str | None]:
     """Write the patch, and create the repository `git.folder` with the run's work on `branch`.
 
     Returns the result, and where the work holds a secret if it does. In that case only the patch is left.
     """
     assert git.folder
-    folder, git = git.folder, git.at(draft := f"{git.folder}.new")
+    folder, git = git.folder, git.with_folder(draft := f"{git.folder}.new")
     try:
         shutil.rmtree(draft, ignore_errors=True)
         os.makedirs(draft)
         init_on_mirror(git, Path(clone.mirror))
-        git("index-pack", "--stdin", "--strict", given=pack)
+        git("index-pack", "--stdin", "--strict", stdin=pack)
         commit = _make_final_commit(git, clone, exported, branch)
-        leak = leak_in(git, _list_new_objects(git, clone, commit), clone.commit, commit, secrets)
+        leak = find_leak(git, _list_new_objects(git, clone, commit), clone.commit, commit, secrets)
         _write_patch(git, clone, commit, patch, binary=not leak)
         (files, count), diff = (
             _list_changed_files(git, clone, commit),
@@ -54,7 +54,7 @@ def keep(
     return CloneResult(clone.branch, clone.commit, files, count, diff, branch, commit, fetch), None
 
 
-def _make_final_commit(git: Git, clone: Clone, exported: Gathered, branch: str) -> str:
+def _make_final_commit(git: Git, clone: Clone, exported: ExportedWork, branch: str) -> str:
     """Return the run's last commit, or a new one with what it left uncommitted.
 
     The commit always descends from the one at which the run began.
@@ -71,12 +71,12 @@ def _make_final_commit(git: Git, clone: Clone, exported: Gathered, branch: str) 
     return git("commit-tree", *parents, "-m", message, "-m", branch, exported.tree)
 
 
-def _list_new_objects(git: Git, clone: Clone, commit: str) -> list[Object]:
+def _list_new_objects(git: Git, clone: Clone, commit: str) -> list[GitObject]:
     """Return the objects that the run added. Listing them also proves that none is missing."""
     listed = [line.partition(" ") for line in git("rev-list", "--objects", commit, f"^{clone.commit}").split("\n")]
-    objects = objects_named(git, [name for name, _, _ in listed], [path for _, _, path in listed])
+    objects = look_up_objects(git, [name for name, _, _ in listed], [path for _, _, path in listed])
     if sum(item.size for item in objects) > WORK_BYTES:
-        raise TooLarge
+        raise SizeLimitExceeded
     return objects
 
 
@@ -85,8 +85,8 @@ def _write_patch(git: Git, clone: Clone, commit: str, patch: Path, *, binary: bo
     try:
         with patch.open("xb") as file:
             style = "--binary" if binary else "--patch"
-            git.stream(bounded(file.write, PATCH_BYTES), *_DIFF, "--find-renames", style, clone.commit, commit)
-    except TooLarge:
+            git.stream(limit_sink(file.write, PATCH_BYTES), *_DIFF, "--find-renames", style, clone.commit, commit)
+    except SizeLimitExceeded:
         patch.unlink()
 
 
@@ -101,7 +101,7 @@ def _read_diff_excerpt(git: Git, clone: Clone, commit: str, mask: Mask) -> str:
     """Return the start of the diff, for display."""
     start = bytearray()
     try:
-        git.stream(bounded(start.extend, DIFF_CHARS), *_DIFF, "--find-renames", "--patch", clone.commit, commit)
-    except TooLarge:
+        git.stream(limit_sink(start.extend, DIFF_CHARS), *_DIFF, "--find-renames", "--patch", clone.commit, commit)
+    except SizeLimitExceeded:
         return f"{mask.excerpt(bytes(start), cut_after=True).decode(errors='replace')}\n[The patch has the rest.]\n"
     return start.decode(errors="replace")

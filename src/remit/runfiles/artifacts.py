@@ -16,13 +16,13 @@ from remit.model.limits import ARTIFACT_BYTES, ARTIFACT_FILES, MIB
 from remit.model.outcome import Artifact
 from remit.model.secrets.masking import Mask, MaskedStream
 from remit.runfiles.disk_space import CopyAllowance
-from remit.runfiles.folders import folder_at, make_run_folder, open_in
+from remit.runfiles.folders import make_run_folder, open_folder_nofollow, open_nofollow
 
 _MAX_WARNINGS = 20
 _OVER_SIZE_LIMIT = f"a run's artifacts may come to {ARTIFACT_BYTES // MIB} MiB"
 
 
-class ArtifactKeeper:
+class ArtifactCollector:
     """Copies one attempt's artifacts into `destination`, with a warning for each that is skipped or masked.
 
     `may_read` says whether the run's grant allows reading a path. Nothing else is copied, listed or named.
@@ -51,13 +51,13 @@ class ArtifactKeeper:
             *_limit_warnings(self._mask_warnings, "had a secret masked"),
         )
 
-    def keep_folder(self, folder: str) -> None:
+    def collect_folder(self, folder: str) -> None:
         """Collect everything in one of the run's private folders, which the caller removes afterwards."""
         self._private_folders.add(Path(folder))
         if os.access(folder, os.F_OK) and (names := os.listdir(folder)) and not os.path.islink(folder):
             self._collect_all(Path(folder), [Path(folder, name) for name in sorted(names)])
 
-    def keep_matches(self, root: Path, pattern: str) -> None:
+    def collect_matches(self, root: Path, pattern: str) -> None:
         """Collect the files under `root` that match the glob `pattern`, or warn that there are none."""
         matches = root.glob(f"{pattern}/*" if pattern.endswith("**") else pattern)
         # Even the name of a file in a folder that the run may not read is none of its business.
@@ -150,8 +150,8 @@ def _limit_warnings(warnings: list[str], fate: str) -> list[str]:
 
 
 def _open_without_links(real_path: Path) -> BinaryIO:
-    with folder_at(str(real_path.parent)) as folder:
-        return open(real_path.name, "rb", opener=lambda name, flags: open_in(folder, name, flags))
+    with open_folder_nofollow(str(real_path.parent)) as folder:
+        return open(real_path.name, "rb", opener=lambda name, flags: open_nofollow(folder, name, flags))
 
 
 def _copy_masked(
@@ -177,7 +177,7 @@ def _masked_chunks(source: BinaryIO, max_bytes: int, masked: MaskedStream) -> It
     yield masked.end()
 
 
-class Kept(Protocol):
+class ReadableFile(Protocol):
     """A stored file that can be opened for reading: a `Path`, or a file in a shared store."""
 
     @property
@@ -186,13 +186,13 @@ class Kept(Protocol):
     def open(self, mode: Literal["rb"]) -> BinaryIO: ...
 
 
-def verified(folder: str, artifact: Artifact) -> Path:
+def verified_artifact_path(folder: str, artifact: Artifact) -> Path:
     """Return the path of an artifact in `folder`, after checking it against the hash on its receipt."""
     check_hash(path := Path(folder, artifact.name), artifact, str(path))
     return path
 
 
-def check_hash(stored: Kept, artifact: Artifact, display_name: str) -> None:
+def check_hash(stored: ReadableFile, artifact: Artifact, display_name: str) -> None:
     """Raise Refused unless `stored` can be read and has the artifact's hash. The error calls it `display_name`."""
     digest = hashlib.sha256()
     try:

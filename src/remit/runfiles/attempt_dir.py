@@ -7,7 +7,7 @@ from typing import Any
 from remit.home import Home, home_at
 from remit.runfiles import run_dirs
 
-PREFIXES = ("files-", "notes-")
+FOLDER_PREFIXES = ("files-", "notes-")
 """How the names of an attempt's folders in scratch/ begin. The attempt's lease follows."""
 
 

@@ -25,24 +25,24 @@ _BLOCK_BYTES = 512
 
 
 @dataclass(frozen=True)
-class Use:
+class DiskUsage:
     """The bytes and inodes that some files take up on a disk."""
 
     bytes: int = 0
     files: int = 0
 
     @classmethod
-    def of(cls, status: os.stat_result) -> "Use":
+    def of(cls, status: os.stat_result) -> "DiskUsage":
         return cls(status.st_blocks * _BLOCK_BYTES, 1)
 
-    def __add__(self, other: "Use") -> "Use":
-        return Use(self.bytes + other.bytes, self.files + other.files)
+    def __add__(self, other: "DiskUsage") -> "DiskUsage":
+        return DiskUsage(self.bytes + other.bytes, self.files + other.files)
 
-    def __sub__(self, other: "Use") -> "Use":
-        return Use(self.bytes - other.bytes, self.files - other.files)
+    def __sub__(self, other: "DiskUsage") -> "DiskUsage":
+        return DiskUsage(self.bytes - other.bytes, self.files - other.files)
 
     def __str__(self) -> str:
-        return f"{amount(self.bytes)} in {counted(max(1, self.files), 'file')}"
+        return f"{format_bytes(self.bytes)} in {counted(max(1, self.files), 'file')}"
 
 
 @dataclass(frozen=True)
@@ -67,22 +67,22 @@ class DiskSpace:
         """The last free bytes, which are for the store. Remit writes no run's file into them."""
         return min(_MARGIN_BYTES, self.total // 16)
 
-    def has_space_for(self, usage: Use) -> bool:
+    def has_space_for(self, usage: DiskUsage) -> bool:
         """Whether writing `usage` would leave the margin free."""
         has_bytes = not self.total or self.free - usage.bytes >= self.margin
         return has_bytes and not (usage.files and self.needed_files and self.free_files - usage.files < _MARGIN_FILES)
 
-    def is_filled_by(self, total: Use, growth: Use) -> bool:
+    def is_filled_by(self, total: DiskUsage, growth: DiskUsage) -> bool:
         """Whether the disk is full because of files that take up `total` and have added `growth` since it had space."""
         by_bytes = _is_cause_of_shortage(self.free, self.needed, total.bytes, growth.bytes)
         return by_bytes or _is_cause_of_shortage(self.free_files, self.needed_files, total.files, growth.files)
 
-    def has_plenty_after(self, freed: Use) -> bool:
+    def has_plenty_after(self, freed: DiskUsage) -> bool:
         """Whether removing `freed` would leave twice the space and inodes needed to start a run."""
         return self.free + freed.bytes >= 2 * self.needed and self.free_files + freed.files >= 2 * self.needed_files
 
     @property
-    def holds_starts(self) -> bool:
+    def is_full(self) -> bool:
         """Whether the disk has too little space or too few inodes for a run to start."""
         return self.free < self.needed or self.is_out_of_files
 
@@ -91,13 +91,13 @@ class DiskSpace:
         """A clause that says what a full disk lacks."""
         if self.is_out_of_files:
             return "it has run out of inodes"
-        return f"{amount(self.free)} is free, and Remit needs {amount(self.needed)}"
+        return f"{format_bytes(self.free)} is free, and Remit needs {format_bytes(self.needed)}"
 
     @property
     def message(self) -> str:
         """A sentence for the user about the disk's free space."""
-        if not self.holds_starts:
-            return f"The disk of {self.folder} has {amount(self.free)} free."
+        if not self.is_full:
+            return f"The disk of {self.folder} has {format_bytes(self.free)} free."
         return (
             f"The disk of {self.folder} is full ({self.shortage}), so no run starts. "
             "Make room, and Remit goes on by itself."
@@ -117,8 +117,8 @@ class CopyAllowance:
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
-        self._taken = Use()
-        self._to_be_freed = Use()
+        self._taken = DiskUsage()
+        self._to_be_freed = DiskUsage()
 
     def try_take(self, size: int, *, is_moved: bool = False) -> bool:
         """Return whether a copy of `size` bytes may be made, and count it if so.
@@ -126,10 +126,10 @@ class CopyAllowance:
         It may if the disk stays far from full, or if all copies so far are very small. `is_moved` means that the
         original is on this disk and is about to be removed.
         """
-        space = room_in(next(filter(os.path.exists, (self._folder, *self._folder.parents))))
-        usage = Use(size, 1)
+        space = measure_disk(next(filter(os.path.exists, (self._folder, *self._folder.parents))))
+        usage = DiskUsage(size, 1)
         taken, freed = self._taken + usage, self._to_be_freed + usage if is_moved else self._to_be_freed
-        left = Use(space.free, space.free_files) - usage + freed
+        left = DiskUsage(space.free, space.free_files) - usage + freed
         leaves_plenty = 4 * left.bytes >= 5 * space.needed and (
             not space.needed_files or left.files >= 2 * space.needed_files
         )
@@ -140,11 +140,11 @@ class CopyAllowance:
         return True
 
 
-def is_for_lack_of_room(error: BaseException) -> bool:
+def is_disk_full_error(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def room_in(folder: Path) -> DiskSpace:
+def measure_disk(folder: Path) -> DiskSpace:
     """Measure the disk that holds `folder`, in one system call. One that reports no size is taken to have space."""
     try:
         disk = os.statvfs(folder)
@@ -154,7 +154,7 @@ def room_in(folder: Path) -> DiskSpace:
     return DiskSpace(folder, disk.f_bavail * disk.f_frsize, total, min(_NEEDED_BYTES, total // 10), *files)
 
 
-def amount(size: int) -> str:
+def format_bytes(size: int) -> str:
     """Format a number of bytes for people, as in `1.5 GiB`."""
     unit, name = (GIB, "GiB") if size >= GIB else (MIB, "MiB") if size >= MIB else (KIB, "KiB")
     return f"{size / unit:,.1f} {name}"

@@ -9,7 +9,7 @@ from remit.model.errors import Refused
 from remit.model.ids import new_id
 
 
-def sync(path: Path) -> None:
+def fsync_path(path: Path) -> None:
     """Flush a file, or a folder's list of entries, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -29,7 +29,7 @@ def append_all_or_nothing(file: BinaryIO, data: bytes) -> None:
         raise
 
 
-def write_privately(path: Path, line: str) -> None:
+def write_private_file(path: Path, line: str) -> None:
     """Atomically replace `path` with a file of one line that only this account can read, or raise Refused."""
     temp_file = path.with_name(f".{path.name}.{new_id()}")
     try:
@@ -37,7 +37,7 @@ def write_privately(path: Path, line: str) -> None:
             print(line, file=file, flush=True)
             os.fsync(file.fileno())
         temp_file.replace(path)
-        sync(path.parent)
+        fsync_path(path.parent)
     except OSError as error:
         with suppress(OSError):
             temp_file.unlink()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from remit.model.errors import Refused
-from remit.runfiles.durable import sync
+from remit.runfiles.durable import fsync_path
 
 
 def write_event(path: str, body: bytes) -> None:
@@ -18,7 +18,7 @@ def write_event(path: str, body: bytes) -> None:
             stream.flush()
             os.fsync(stream.fileno())
         for folder in file.parents[:3]:
-            sync(folder)
+            fsync_path(folder)
     except OSError as error:
         remove_event(path)
         raise Refused(f"The event could not be stored: {error.strerror}. Send it again.", code="not-stored") from error

@@ -24,7 +24,7 @@ def make_run_folder(path: str | os.PathLike[str], mode: int = 0o777) -> None:
 
 
 @contextmanager
-def folder_at(path: str, *, make: bool = False) -> Iterator[int]:
+def open_folder_nofollow(path: str, *, make: bool = False) -> Iterator[int]:
     """Open the folder at an absolute path, following no symlink on the way, and yield its descriptor.
 
     Each step is opened from the one before, so a link swapped in after any check is not followed. With `make`, missing
@@ -44,6 +44,6 @@ def folder_at(path: str, *, make: bool = False) -> Iterator[int]:
         os.close(descriptor)
 
 
-def open_in(folder: int, name: str, flags: int) -> int:
+def open_nofollow(folder: int, name: str, flags: int) -> int:
     """Open `name` in the folder with this descriptor, without following a symlink or blocking on a named pipe."""
     return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=folder)

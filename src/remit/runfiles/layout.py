@@ -6,34 +6,34 @@ from remit.home import CONFIG, WEBHOOK_KEY, Home
 from remit.home import MIRRORS as MIRRORS
 from remit.home import STORE as STORE
 
-FILES = (CONFIG, "secrets.key", WEBHOOK_KEY)
-FOLDERS = ("runs", "notes", MIRRORS)
+CONFIG_AND_KEYS = (CONFIG, "secrets.key", WEBHOOK_KEY)
+DATA_FOLDERS = ("runs", "notes", MIRRORS)
 """With the store and the config and key files, these are all that a backup holds.
 
 The rest of the home is caches, scratch folders and the files of running processes.
 """
 
-SEALED = "keys.sealed"
+SEALED_KEYS = "keys.sealed"
 """The file in a backup that holds those config and key files which only the recovery key may open."""
 RECOVERY_KEYS, RECOVERY_SHOWN = "recovery.key", "recovery.shown"
 """The recovery keys, and the record of which one was shown to the user. Neither is ever in a backup."""
 
 RETENTION_CURSOR = "retention.json"
-OF_THE_STORE = (STORE, f"{STORE}-wal", f"{STORE}-shm", RETENTION_CURSOR)
+STORE_FILES = (STORE, f"{STORE}-wal", f"{STORE}-shm", RETENTION_CURSOR)
 """The SQLite store and the files that describe it, which make sense only together."""
 STAGING_PREFIX = "restoring-"
 """How the name of a restore's folder in scratch/ begins."""
 
 
-def copies(home: Home) -> Path:
+def store_copies_folder(home: Home) -> Path:
     """Return the folder for the copies of the store that are made before each migration."""
     return home.root / "backups"
 
 
-def replaced(home: Home) -> Path:
+def replaced_folder(home: Home) -> Path:
     """Return the folder where what has been replaced, as by a restore, is set aside."""
     return home.root / "replaced"
 
 
-def scratch(home: Home) -> Path:
+def scratch_folder(home: Home) -> Path:
     return home.root / "scratch"

@@ -21,7 +21,7 @@ def folder_lock(folder: Path, *, wait: bool = True) -> Iterator[int]:
         os.close(descriptor)
 
 
-def share(home: Home) -> int:
+def lock_home_shared(home: Home) -> int:
     """Take the lock that every user of the store shares, and return the descriptor that holds it.
 
     No restore can begin until the descriptor is closed. If one is under way, this waits for it.
@@ -32,7 +32,7 @@ def share(home: Home) -> int:
 
 
 @contextmanager
-def alone(home: Home) -> Iterator[None]:
+def lock_home_exclusively(home: Home) -> Iterator[None]:
     """Keep every other process from opening the store, for a restore. Raise Refused if one has it open."""
     descriptor = _open_lock(home)
     try:

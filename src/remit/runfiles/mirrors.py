@@ -13,7 +13,7 @@ from pathlib import Path
 from remit.home import Home
 
 
-def mirror_under(home: Home, run_id: str) -> str | None:
+def find_mirror_of_run(home: Home, run_id: str) -> str | None:
     """Return the name of the mirror that the run's stored branch borrows objects from, if any."""
     try:
         with open(f"{home.branch(run_id)}/objects/info/alternates") as file:
@@ -22,13 +22,13 @@ def mirror_under(home: Home, run_id: str) -> str | None:
         return None
 
 
-def last_used(home: Home, name: str) -> float:
+def mirror_last_used_at(home: Home, name: str) -> float:
     """Return when an attempt last used the mirror. Each attempt truncates the lock file, which sets its time."""
     return (home.mirrors / f"{name}.lock").stat().st_mtime
 
 
 @contextmanager
-def mirror_held(home: Home, name: str, *, wait: bool = True) -> Iterator[Path]:
+def lock_mirror(home: Home, name: str, *, wait: bool = True) -> Iterator[Path]:
     """Lock a mirror against fetches, and yield its path. Without `wait`, raise BlockingIOError if it is locked."""
     descriptor = os.open(home.mirrors / f"{name}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
     try:

@@ -14,7 +14,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from remit.model.limits import NOTES_BYTES, NOTES_FILES
-from remit.runfiles.folders import folder_at, open_in
+from remit.runfiles.folders import open_folder_nofollow, open_nofollow
 
 LONGEST_PATH = 2_000
 """The longest path within the notes, in bytes. With the folder's own path, it must fit the kernel's limit."""
@@ -22,7 +22,7 @@ LONGEST_PATH = 2_000
 _MAX_SCANNED_ENTRIES, _MAX_SCANNED_BYTES = 2 * NOTES_FILES, 2 * NOTES_BYTES
 
 
-class Note(NamedTuple):
+class NotesEntry(NamedTuple):
     """The metadata of a file, a folder or a symlink in a task's notes. The content of a symlink is its target."""
 
     mode: int
@@ -33,14 +33,14 @@ class Note(NamedTuple):
     """The SHA-256 of the content. It is empty for a folder."""
 
 
-FOLDER = Note(stat.S_IFDIR)
+FOLDER = NotesEntry(stat.S_IFDIR)
 
 
 @dataclass
-class Edits:
+class NotesChanges:
     """What has changed in a copy of the notes since it was last known. Paths are relative to its folder."""
 
-    written: dict[str, Note] = field(default_factory=dict)
+    written: dict[str, NotesEntry] = field(default_factory=dict)
     contents: dict[str, bytes] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)
     unread: set[str] = field(default_factory=set)
@@ -50,7 +50,7 @@ class Edits:
         return bool(self.written or self.gone)
 
 
-def lay_out(folder: str, notes: Iterable[tuple[str, Note, bytes]]) -> dict[str, Note]:
+def write_notes(folder: str, notes: Iterable[tuple[str, NotesEntry, bytes]]) -> dict[str, NotesEntry]:
     """Create `folder` with these paths, entries and contents, and return the entries as they are on disk.
 
     In `notes`, each folder must come before what is in it.
@@ -74,13 +74,13 @@ def lay_out(folder: str, notes: Iterable[tuple[str, Note, bytes]]) -> dict[str, 
     return known
 
 
-def edits_in(folder: str, known: Mapping[str, Note], *, thorough: bool) -> Edits:
+def scan_changes(folder: str, known: Mapping[str, NotesEntry], *, thorough: bool) -> NotesChanges:
     """Compare `folder` with the `known` entries.
 
     Unless `thorough`, a file of the same size, mode and time is not read.
     """
     root = os.path.join(os.path.realpath(os.path.dirname(folder)), os.path.basename(folder))
-    changes, bytes_left = Edits(), _MAX_SCANNED_BYTES
+    changes, bytes_left = NotesChanges(), _MAX_SCANNED_BYTES
     found = dict(islice(_walk(root, changes.unread), _MAX_SCANNED_ENTRIES))
     if len(found) == _MAX_SCANNED_ENTRIES:
         changes.unread.add("")
@@ -127,8 +127,8 @@ def _walk(root: str, unread: set[str]) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def _list_folder(path: str) -> Iterator[tuple[str, os.stat_result]]:
-    with folder_at(path) as folder:
-        listing = open_in(folder, ".", os.O_RDONLY)
+    with open_folder_nofollow(path) as folder:
+        listing = open_nofollow(folder, ".", os.O_RDONLY)
     try:
         with os.scandir(listing) as entries:
             yield from ((entry.name, entry.stat(follow_symlinks=False)) for entry in entries)
@@ -136,22 +136,22 @@ def _list_folder(path: str) -> Iterator[tuple[str, os.stat_result]]:
         os.close(listing)
 
 
-def _read_entry(path: str, listed_status: os.stat_result, max_bytes: int) -> tuple[Note, bytes]:
+def _read_entry(path: str, listed_status: os.stat_result, max_bytes: int) -> tuple[NotesEntry, bytes]:
     """Return a path's entry and content. Raise OSError for a file that is too large or is being written."""
     if stat.S_ISDIR(listed_status.st_mode):
         return FOLDER, b""
-    with folder_at(os.path.dirname(path)) as folder:
+    with open_folder_nofollow(os.path.dirname(path)) as folder:
         if stat.S_ISLNK(listed_status.st_mode):
             target = os.readlink(os.fsencode(os.path.basename(path)), dir_fd=folder)
-            return Note(stat.S_IFLNK, 0, len(target), hashlib.sha256(target).hexdigest()), target
-        with open(os.path.basename(path), "rb", opener=lambda name, flags: open_in(folder, name, flags)) as file:
+            return NotesEntry(stat.S_IFLNK, 0, len(target), hashlib.sha256(target).hexdigest()), target
+        with open(os.path.basename(path), "rb", opener=lambda name, flags: open_nofollow(folder, name, flags)) as file:
             if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode) or status.st_size > max_bytes:
                 raise OSError("It is not a file that fits.")
             content = file.read(status.st_size + 1)
             if len(content) != status.st_size or os.fstat(file.fileno()).st_mtime_ns != status.st_mtime_ns:
                 raise OSError("It is being written.")
     digest = hashlib.sha256(content).hexdigest()
-    return Note(_mode_of(status), _clamp_time(status.st_mtime_ns), len(content), digest), content
+    return NotesEntry(_mode_of(status), _clamp_time(status.st_mtime_ns), len(content), digest), content
 
 
 def _mode_of(status: os.stat_result) -> int:
@@ -163,7 +163,9 @@ def _clamp_time(time: int) -> int:
     return max(-(2**63), min(time, 2**63 - 1))
 
 
-def merged(stored: Mapping[str, Note], known: Mapping[str, Note], changes: Edits) -> dict[str, Note]:
+def merge_changes(
+    stored: Mapping[str, NotesEntry], known: Mapping[str, NotesEntry], changes: NotesChanges
+) -> dict[str, NotesEntry]:
     """Return the entries to store, once `changes` to a copy of `known` are applied to what is `stored` by now.
 
     The later of two writes to a file wins, and a write wins over a removal.
@@ -193,9 +195,9 @@ def merged(stored: Mapping[str, Note], known: Mapping[str, Note], changes: Edits
     return notes
 
 
-def _paths_under(notes: Mapping[str, Note], name: str) -> list[str]:
+def _paths_under(notes: Mapping[str, NotesEntry], name: str) -> list[str]:
     return [path for path in notes if path.startswith(f"{name}/")] if notes.get(name) == FOLDER else []
 
 
-def _total_bytes(notes: Iterable[Note]) -> int:
+def _total_bytes(notes: Iterable[NotesEntry]) -> int:
     return sum(entry.bytes for entry in notes if stat.S_ISREG(entry.mode))

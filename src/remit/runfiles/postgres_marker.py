@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from remit.home import Home
-from remit.runfiles.durable import write_privately
+from remit.runfiles.durable import write_private_file
 
 
-class Signpost(NamedTuple):
+class PostgresMarker(NamedTuple):
     """The contents of the marker file. The field names are its JSON keys."""
 
     place: str
@@ -23,14 +23,14 @@ def path_of(home: Home) -> Path:
     return home.root / "shared.json"
 
 
-def read(home: Home) -> Signpost | None:
+def read(home: Home) -> PostgresMarker | None:
     """Return the home's marker, or None if it has none. A damaged file still counts as a marker."""
     if not os.path.exists(path_of(home)):
         return None
     with suppress(OSError, ValueError, TypeError):
-        return Signpost(**json.loads(path_of(home).read_bytes()))
-    return Signpost("PostgreSQL")
+        return PostgresMarker(**json.loads(path_of(home).read_bytes()))
+    return PostgresMarker("PostgreSQL")
 
 
-def write(home: Home, marker: Signpost) -> None:
-    write_privately(path_of(home), json.dumps(marker._asdict()))
+def write(home: Home, marker: PostgresMarker) -> None:
+    write_private_file(path_of(home), json.dumps(marker._asdict()))

@@ -20,14 +20,14 @@ def write_progress(path: str, sandbox: str | None, usage: Usage) -> None:
 def read_progress(path: str) -> tuple[str | None, Usage]:
     """Return the saved sandbox and usage. With no file nothing was used; with an unreadable one the cost is unknown."""
     try:
-        return progress_in(Path(path).read_bytes())
+        return parse_progress(Path(path).read_bytes())
     except FileNotFoundError:
         return None, Usage()
     except OSError:
         return None, Usage(cost=None)
 
 
-def progress_in(content: bytes) -> tuple[str | None, Usage]:
+def parse_progress(content: bytes) -> tuple[str | None, Usage]:
     """Return the sandbox and usage in a progress file's content. If it is not JSON, the cost is unknown."""
     try:
         data = json.loads(content)

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from remit.runfiles.disk_space import DiskSpace, room_in
+from remit.runfiles.disk_space import DiskSpace, measure_disk
 
 FOLDER = "reserve"
 
@@ -23,7 +23,7 @@ _FREE_FILES = 4
 def fill_reserve(space: DiskSpace) -> None:
     """Make the pieces that are missing, if the disk can spare them."""
     folder, size = space.folder / FOLDER, space.margin // _PIECES
-    if not size or space.holds_starts or (folder / str(_PIECES - 1)).exists():
+    if not size or space.is_full or (folder / str(_PIECES - 1)).exists():
         return
     if space.free < space.needed + space.margin or (
         space.needed_files and space.free_files <= space.needed_files + _PIECES
@@ -41,7 +41,7 @@ def fill_reserve(space: DiskSpace) -> None:
 
 def draw_on_reserve(home: Path) -> DiskSpace:
     """Remove pieces until the store has space for a write or none is left, and return the disk's space after that."""
-    while _is_exhausted(space := room_in(home)) and release_piece(home):
+    while _is_exhausted(space := measure_disk(home)) and release_piece(home):
         pass
     return space
 

@@ -16,7 +16,7 @@ _BELIEVE_JUMP_AFTER = timedelta(days=30)
 
 
 @dataclass
-class Ledger:
+class RetentionCursor:
     """Retention's saved progress, and its own clock, which ignores jumps of the system's.
 
     The field names are the file's JSON keys. Times are in seconds since the epoch. Runs are given by `seq`, their order
@@ -55,7 +55,7 @@ class Ledger:
     """When each folder that the store knows nothing of was first found, by its parent folder and then by its id."""
 
     @classmethod
-    def begun(cls, since: datetime, now: datetime) -> Self:
+    def starting_at(cls, since: datetime, now: datetime) -> Self:
         """Return a cursor with no progress. `since` is the latest time that there is good reason to believe."""
         return cls(since.timestamp(), since.timestamp(), now.timestamp())
 
@@ -74,7 +74,7 @@ class Ledger:
             (temp_file := home.root / f"{layout.RETENTION_CURSOR}.new").write_text(json.dumps(vars(self)))
             temp_file.replace(home.root / layout.RETENTION_CURSOR)
 
-    def follow(self, now: datetime) -> datetime:
+    def advance_clock(self, now: datetime) -> datetime:
         """Advance `believed` towards `now`, and return the time that ages are measured from.
 
         It advances by at most `LONGEST_STEP` a pass, and never goes back, until the clock has kept to a jump for 30

@@ -12,14 +12,14 @@ from remit.home import Home
 from remit.model.ids import is_id
 from remit.runfiles.scratch import remove_tree
 
-SHELVES = tuple(f"{number:02x}" for number in range(256))
+SHARDS = tuple(f"{number:02x}" for number in range(256))
 
 _TASK_LABEL_FILE = "task"
 _STALE_SECONDS = 24 * 3600
 """How long a path must be untouched to be stale. It is long, as a restore waits in scratch/ to be confirmed."""
 
 
-def shelf_of(run_id: str) -> str:
+def shard_of(run_id: str) -> str:
     return run_id[:2]
 
 
@@ -27,7 +27,7 @@ def folder_of(home: Home, run_id: str) -> str:
     return os.path.dirname(home.transcript(run_id))
 
 
-def names_in(folder: Path) -> list[str]:
+def list_names(folder: Path) -> list[str]:
     """Return the names in a folder, or none if it cannot be read."""
     try:
         return os.listdir(folder)
@@ -35,15 +35,15 @@ def names_in(folder: Path) -> list[str]:
         return []
 
 
-def runs_on(home: Home, shard: str) -> list[str]:
-    return [name for name in names_in(home.root / "runs" / shard) if is_id(name) and shelf_of(name) == shard]
+def list_runs_in_shard(home: Home, shard: str) -> list[str]:
+    return [name for name in list_names(home.root / "runs" / shard) if is_id(name) and shard_of(name) == shard]
 
 
-def size_of(home: Home, run_id: str) -> int:
-    return size_in(folder_of(home, run_id))
+def measure_run(home: Home, run_id: str) -> int:
+    return measure_folder(folder_of(home, run_id))
 
 
-def size_in(top: str) -> int:
+def measure_folder(top: str) -> int:
     """Return the bytes that a folder and everything in it take up on the disk, as `du` counts them."""
     size, pending = 0, [top]
     while pending:
@@ -57,7 +57,7 @@ def size_in(top: str) -> int:
     return size
 
 
-def label(home: Home, run_id: str, task_id: str) -> None:
+def write_task_label(home: Home, run_id: str, task_id: str) -> None:
     """Write the task's id in the run's folder, to show that a shared store has had the run on record.
 
     Once the run is removed from the store, the folder is then not mistaken for a stray.
@@ -66,7 +66,7 @@ def label(home: Home, run_id: str, task_id: str) -> None:
         file.write(task_id)
 
 
-def labelled_task(home: Home, run_id: str) -> str | None:
+def read_task_label(home: Home, run_id: str) -> str | None:
     """Return the task id that `write_task_label` left in the run's folder, if any."""
     with suppress(OSError, ValueError), open(f"{folder_of(home, run_id)}/{_TASK_LABEL_FILE}") as file:
         return task_id if is_id(task_id := file.read(100)) else None
@@ -83,7 +83,7 @@ def remove(path: str | Path) -> None:
         remove_tree(str(path))
 
 
-def strip(home: Home, run_id: str) -> None:
+def remove_transcript_and_artifacts(home: Home, run_id: str) -> None:
     """Remove the bulk of a run's files.
 
     Its event, branch and undo data stay, as its receipt would mislead without them.
@@ -94,7 +94,7 @@ def strip(home: Home, run_id: str) -> None:
         os.rmdir(folder_of(home, run_id))
 
 
-def remove_if_left(path: str | Path) -> None:
+def remove_if_stale(path: str | Path) -> None:
     """Remove a path that has been untouched for so long that nothing can be about to use it."""
     with suppress(OSError):
         if time.time() - os.lstat(path).st_mtime > _STALE_SECONDS:

@@ -13,7 +13,7 @@ _spare: list[str] = []
 _SPARE_ID = new_id()
 
 
-def remove_spare() -> None:
+def remove_spare_folder() -> None:
     """Remove the folder that `Scratch.recycle` kept for reuse."""
     while _spare:
         remove_tree(_spare.pop())
@@ -45,7 +45,7 @@ class Scratch:
             os.mkdir(folder, 0o700)
         return None
 
-    def is_bare(self) -> bool:
+    def is_plain_and_empty(self) -> bool:
         """Whether this is a plain command's folder and is empty. Ask only after the run's processes have ended."""
         with suppress(OSError):
             self._is_plain_and_empty = self._is_plain_and_empty or not (self._subfolders or os.listdir(self.root))
@@ -56,7 +56,7 @@ class Scratch:
 
         Renaming is far cheaper than creating.
         """
-        if not _spare and self.is_bare():
+        if not _spare and self.is_plain_and_empty():
             with suppress(OSError):
                 # Not under the run's name, which its next attempt may want in another runner.
                 os.rename(self.root, spare := f"{self.root.rpartition('/')[0]}/spare-{_SPARE_ID}")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from remit.model.limits import CACHE_BYTES, TEMP_DAYS
 from remit.runfiles import run_dirs
-from remit.runfiles.disk_space import Use, room_in
+from remit.runfiles.disk_space import DiskUsage, measure_disk
 from remit.runfiles.locks import folder_lock
-from remit.runfiles.reclaim import files_below, trim
+from remit.runfiles.reclaim import reclaim_space, walk_folders
 
 _MODES = {"tmp": 0o1777, "shm": 0o1777, "cache": 0o700}
 _DAY_SECONDS = 24 * 3600
@@ -32,7 +32,7 @@ class TaskTemp:
     def open(self) -> None:
         """Create the folders, and keep them from being cleaned up until `close`."""
         os.makedirs(self.root, 0o700, exist_ok=True)
-        self.age_out(time.time())
+        self.remove_old_files(time.time())
         self._lock = os.open(self.root, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_SH)
         for name, mode in _MODES.items():
@@ -49,7 +49,7 @@ class TaskTemp:
         os.close(self._lock)
         self._lock = None
         with suppress(OSError), folder_lock(Path(self.root), wait=False):
-            if run_dirs.size_in(self.cache) > CACHE_BYTES:
+            if run_dirs.measure_folder(self.cache) > CACHE_BYTES:
                 run_dirs.remove(self.cache)  # all of it, since a partial cache confuses tools
             for path in mount_points:
                 with suppress(OSError):
@@ -61,18 +61,18 @@ class TaskTemp:
     def make_room(self) -> list[str]:
         """Clear the folders if they are what fills the disk, and return a warning for each thing that was removed."""
         root, warnings = Path(self.root), []
-        if not (space := room_in(root)).holds_starts:
+        if not (space := measure_disk(root)).is_full:
             return []
         with suppress(OSError), folder_lock(root, wait=False):
-            cached = sum((Use.of(status) for _, status in files_below([self.cache])), Use())
+            cached = sum((DiskUsage.of(status) for _, status in walk_folders([self.cache])), DiskUsage())
             if space.is_filled_by(cached, cached):
                 run_dirs.remove(self.cache)
                 warnings.append(f"Its cache was emptied of {cached}, as Remit's disk was full.")
-            if (removed := trim(root, [self.temp, self.shared_memory], {})) != Use():
+            if (removed := reclaim_space(root, [self.temp, self.shared_memory], {})) != DiskUsage():
                 warnings.append(f"Remit's disk was full, so {removed} went from the task's own /tmp and /dev/shm.")
         return warnings
 
-    def age_out(self, now: float) -> None:
+    def remove_old_files(self, now: float) -> None:
         """Remove what has gone untouched in /tmp and /dev/shm for too long, unless a run is using them."""
         with suppress(OSError), folder_lock(Path(self.root), wait=False):
             for folder in (self.temp, self.shared_memory):

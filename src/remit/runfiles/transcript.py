@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES, TRANSCRIPT_TAIL_BYTES
-from remit.runfiles.disk_space import Use, room_in
+from remit.runfiles.disk_space import DiskUsage, measure_disk
 from remit.runfiles.durable import append_all_or_nothing
 from remit.runfiles.folders import make_run_folder
 
-Printed = Literal["output", "precheck", "verify"]
+OutputKind = Literal["output", "precheck", "verify"]
 """The kinds of entry that hold what a process printed: the task's command, its precheck or its verify command."""
-PRINTED = get_args(Printed)
-Kind = Printed | Literal["attempt", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
+OUTPUT_KINDS = get_args(OutputKind)
+EntryKind = OutputKind | Literal["attempt", "prompt", "message", "tool_call", "tool_result", "tool_error", "note"]
 
 _LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
 
@@ -33,7 +33,7 @@ _LONGEST_LINE = TRANSCRIPT_HEAD_BYTES
 @dataclass(frozen=True)
 class TranscriptEntry:
     at: datetime
-    kind: Kind
+    kind: EntryKind
     text: str
     tool: str | None = None
 
@@ -49,7 +49,7 @@ class TranscriptWriter:
         self._path = path
         self._file: BinaryIO | None = None
         self._written_bytes = 0
-        self._tail: deque[tuple[float, Kind, bytes, str | None]] = deque()
+        self._tail: deque[tuple[float, EntryKind, bytes, str | None]] = deque()
         self._tail_bytes = 0
         self._folder = Path(path).parent
         self._gap_bytes = 0
@@ -66,11 +66,11 @@ class TranscriptWriter:
     def _decoder(self) -> codecs.IncrementalDecoder:
         return codecs.getincrementaldecoder("utf-8")("replace")
 
-    def output(self, chunk: bytes, kind: Printed = "output") -> None:
+    def add_output(self, chunk: bytes, kind: OutputKind = "output") -> None:
         """Record what a process printed. A character may be split across chunks."""
         self._add_entry(kind, chunk, None)
 
-    def add(self, kind: Kind, text: str, tool: str | None = None) -> None:
+    def add(self, kind: EntryKind, text: str, tool: str | None = None) -> None:
         self._add_entry(kind, text.encode(errors="replace"), tool)
 
     def close(self) -> None:
@@ -87,7 +87,7 @@ class TranscriptWriter:
             with suppress(OSError):
                 self._file.close()
 
-    def _add_entry(self, kind: Kind, data: bytes, tool: str | None) -> None:
+    def _add_entry(self, kind: EntryKind, data: bytes, tool: str | None) -> None:
         self.has_entries |= kind != "attempt"
         self._tail.append((time.time(), kind, data, tool))
         self._tail_bytes += _buffer_cost(data)
@@ -121,12 +121,12 @@ class TranscriptWriter:
             self._tail_bytes -= _buffer_cost(self._tail.popleft()[2])
 
     def _has_space(self, size: int) -> bool:
-        return room_in(self._folder).has_space_for(Use(size))
+        return measure_disk(self._folder).has_space_for(DiskUsage(size))
 
-    def _write_entry(self, at: float, kind: Kind, data: bytes, tool: str | None) -> bool:
+    def _write_entry(self, at: float, kind: EntryKind, data: bytes, tool: str | None) -> bool:
         """Append one entry, or return False and leave the file as it was."""
         decoder_state = self._decoder.getstate()
-        text = self._decoder.decode(data) if kind in PRINTED else data.decode()
+        text = self._decoder.decode(data) if kind in OUTPUT_KINDS else data.decode()
         entry = {"at": round(at, 3), "kind": kind, "text": text} | ({"tool": tool} if tool else {})
         line = json.dumps(entry, ensure_ascii=False).encode(errors="replace") + b"\n"
         with suppress(OSError):
@@ -148,7 +148,7 @@ def _drop_unfinished_line(file: BinaryIO) -> None:
         file.truncate(_end_of_last_line(file, end))
 
 
-def whole_length(path: str) -> int:
+def size_of_whole_lines(path: str) -> int:
     """Return the transcript's size in bytes, without any unfinished line at its end."""
     with open(path, "rb") as file:
         return _end_of_last_line(file, file.seek(0, os.SEEK_END))
@@ -210,12 +210,12 @@ class TranscriptReader:
         return self._path.open("rb")
 
 
-def output_of(transcript: str, summary: str | None) -> str:
+def read_output_file(transcript: str, summary: str | None) -> str:
     """Return a run's output as `read_output` does, from the path of its transcript."""
-    return output_in(TranscriptReader(transcript), summary)
+    return read_output(TranscriptReader(transcript), summary)
 
 
-def output_in(reader: TranscriptReader, summary: str | None, enough: int | None = None) -> str:
+def read_output(reader: TranscriptReader, summary: str | None, enough: int | None = None) -> str:
     """Return a run's output: what its command printed in its last attempt, or else `summary`, as for an agent.
 
     With `enough`, reading stops once there are more characters than that. Give it only if the reader is positioned at

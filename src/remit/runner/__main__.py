@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 
 from remit.model.outcome import Outcome, Reason
 from remit.runfiles.progress import write_progress
-from remit.runfiles.scratch import remove_spare
+from remit.runfiles.scratch import remove_spare_folder
 from remit.runner.attempt import run_attempt
 from remit.runner.code_version import version_on_disk
 from remit.runner.job import Job
@@ -42,12 +42,12 @@ def main(worker_socket: int, sandbox: str, worker_version: str) -> None:
             if isinstance(job := worker.recv(), Job):
                 if not job.request.authority.permissions.unconfined:
                     preload_soon()
-                _send_outcome(worker, job, _unless_upgraded(run_attempt(job, worker), worker_version))
-    remove_spare()
+                _send_outcome(worker, job, _explain_error_by_upgrade(run_attempt(job, worker), worker_version))
+    remove_spare_folder()
     gc.freeze()  # or Python would search an agent's libraries for garbage on its way out
 
 
-def _unless_upgraded(outcome: Outcome, worker_version: str) -> Outcome:
+def _explain_error_by_upgrade(outcome: Outcome, worker_version: str) -> Outcome:
     """Put an internal error down to an upgrade, if Remit's files have changed.
 
     An engine is imported once its job is known, which fails if the files are being replaced just then.

@@ -9,7 +9,7 @@ from pathlib import Path
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import ARTIFACT_SEARCH_SECONDS
 from remit.model.outcome import Outcome
-from remit.runfiles.artifacts import ArtifactKeeper
+from remit.runfiles.artifacts import ArtifactCollector
 from remit.runner.attempt_files import AttemptFiles
 from remit.runner.job import Job
 from remit.runner.sandbox_setup import SandboxSetup
@@ -23,21 +23,21 @@ def keep_artifacts(
     A file that cannot be kept costs a warning, and does not fail the run.
     """
     definition = job.request.definition
-    if files.scratch.is_bare() and not (definition.artifacts or job.request.attempt > 1):
+    if files.scratch.is_plain_and_empty() and not (definition.artifacts or job.request.attempt > 1):
         return outcome
     may_read = sandbox_setup.path_rules.may_read if sandbox_setup else lambda _: True
-    keeper = ArtifactKeeper(job.home.artifacts(job.request.run_id), may_read, mask=job.request.mask)
+    keeper = ArtifactCollector(job.home.artifacts(job.request.run_id), may_read, mask=job.request.mask)
     warnings = list(outcome.warnings)
     try:
         if job.request.attempt > 1:  # only the last attempt's are kept
             shutil.rmtree(job.home.artifacts(job.request.run_id), ignore_errors=True)
         if patch_folder:
-            keeper.keep_folder(patch_folder)
-        keeper.keep_folder(files.scratch.artifacts)
+            keeper.collect_folder(patch_folder)
+        keeper.collect_folder(files.scratch.artifacts)
         if definition.artifacts:
             with _time_limit(ARTIFACT_SEARCH_SECONDS):
                 for pattern in definition.artifacts:
-                    keeper.keep_matches(Path(definition.workspace), pattern)
+                    keeper.collect_matches(Path(definition.workspace), pattern)
     except _SearchTimedOut:
         warnings.append(f"The search for artifacts was stopped after {ARTIFACT_SEARCH_SECONDS} s. Narrow the patterns.")
     except (OSError, RecursionError) as error:

@@ -8,7 +8,7 @@ from remit.engines.port import Engine
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
-from remit.runfiles.disk_space import is_for_lack_of_room
+from remit.runfiles.disk_space import is_disk_full_error
 from remit.runner.artifacts import keep_artifacts
 from remit.runner.attempt_context import LocalAttemptContext
 from remit.runner.attempt_files import AttemptFiles
@@ -70,7 +70,7 @@ def _start_clock(job: Job, worker: Connection) -> StopSignal:
     timeout = job.request.definition.timeout
     stop_signal = StopSignal(worker.fileno(), timeout.total_seconds() if timeout else None, job.not_before)
     if job.request.definition.is_agent:  # a command waits just before it is spawned
-        stop_signal.await_start()
+        stop_signal.wait_for_start_time()
     return stop_signal
 
 
@@ -94,7 +94,7 @@ def _do_work(
     if outcome.reason or not definition.verify:
         return outcome
     if clone:
-        with stop_signal.stopped_clock():
+        with stop_signal.pause_timeout():
             clone.gather_work()  # first, as the caches and reports that a check writes are no part of the work
     return run_verify(definition.verify, outcome, request, context)
 
@@ -103,9 +103,9 @@ def _add_observations(outcome: Outcome, context: LocalAttemptContext, sandbox_se
     """Add what was seen from outside the engine: the model's usage, the changed files and the sandbox's refusals."""
     outcome = fast_replace(outcome, sandbox=context.sandbox_name, usage=context.usage)
     if journal := context.journal:
-        from remit.runfiles.undo.changes import changes_in
+        from remit.runfiles.undo.changes import summarize_changes
 
-        outcome = fast_replace(outcome, changes=changes_in(journal.record, journal.new_contents))
+        outcome = fast_replace(outcome, changes=summarize_changes(journal.record, journal.new_contents))
     return sandbox_setup.add_refusals(outcome, context.failed_output) if sandbox_setup else outcome
 
 
@@ -123,7 +123,7 @@ def _outcome_of_error(error: Exception, request: Request, *, has_begun: bool) ->
     """Turn an exception into an outcome. `has_begun` says whether any of the work may have been done."""
     if isinstance(error, AttemptEnded):
         return Outcome(error.reason, error.detail)
-    if is_for_lack_of_room(error):
+    if is_disk_full_error(error):
         if has_begun:
             return Outcome(Reason.DISK_FULL)
         return Outcome(Reason.UNAVAILABLE, "It could not start, as the disk was full.", advice=MAKE_ROOM)

@@ -9,11 +9,11 @@ from remit.model.outcome import AttemptEnded, Reason, Usage
 from remit.runfiles.progress import write_progress
 from remit.runner.attempt_files import AttemptFiles
 from remit.runner.failure_hints import TAIL_BYTES
-from remit.runner.job import Job, Question
+from remit.runner.job import Job, OwnerQuestion
 from remit.runner.limit_checks import LimitChecker
 from remit.runner.sandbox_setup import SandboxSetup
 from remit.runner.worker_connection import ask_worker
-from remit.sandbox.process import Attached, Command, Exit, run_process
+from remit.sandbox.process import Command, Exit, Interaction, run_process
 from remit.sandbox.processes.stop_signal import StopSignal
 
 
@@ -39,9 +39,9 @@ class LocalAttemptContext:
         self._sandbox = sandbox_setup.sandbox if sandbox_setup else None
         self._has_run_a_program = False
         self.scratch, self.transcript, self.journal = files.scratch, files.transcript, files.journal
-        self.watch = stop_signal
-        self.reach = sandbox_setup.path_rules if sandbox_setup else None
-        self.witness = sandbox_setup.access_recorder if sandbox_setup else None
+        self.stop_signal = stop_signal
+        self.path_rules = sandbox_setup.path_rules if sandbox_setup else None
+        self.access_recorder = sandbox_setup.access_recorder if sandbox_setup else None
         self.environment = environment
         self.input: Input | None = None
         self.usage = Usage()
@@ -68,7 +68,7 @@ class LocalAttemptContext:
         *,
         stdin: bytes = b"",
         limit: float | None = None,
-        attached: Attached | None = None,
+        attached: Interaction | None = None,
         on_errors: Callable[[bytes], None] | None = None,
     ) -> Exit:
         definition = self._job.request.definition
@@ -78,8 +78,8 @@ class LocalAttemptContext:
         def forward_output(receiver: Callable[[bytes], None], chunk: bytes) -> None:
             nonlocal tail
             tail = (tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
-            if self.witness and not definition.is_agent:
-                self.witness.complaints.output.add(chunk)
+            if self.access_recorder and not definition.is_agent:
+                self.access_recorder.printed_refusals.output.add(chunk)
             receiver(chunk)
 
         had_run_a_program, self._has_run_a_program = self._has_run_a_program, True
@@ -87,11 +87,11 @@ class LocalAttemptContext:
             ended = run_process(
                 command,
                 partial(forward_output, on_output),
-                self.watch,
+                self.stop_signal,
                 sandbox=self._sandbox,
-                witness=self.witness,
+                recorder=self.access_recorder,
                 limit=limit,
-                meanwhile=self._check_while_running,
+                on_tick=self._check_while_running,
                 on_errors=on_errors and partial(forward_output, on_errors),
             )
         except AttemptEnded as error:
@@ -100,7 +100,7 @@ class LocalAttemptContext:
             raise
         finally:
             if self.journal:
-                self.journal.settle(everything=True)
+                self.journal.record_final_states(everything=True)
         if ended.code:
             self.failed_output = (self.failed_output + tail)[-TAIL_BYTES:]
         if not ended.stop:
@@ -108,15 +108,15 @@ class LocalAttemptContext:
         return ended
 
     def find_refusals_in(self, printed: bytes) -> None:
-        if self.witness and not self.witness.traps.is_watched:
-            self.witness.complaints.output.add(printed + b"\n")
-            self.witness.refuse_printed()
+        if self.access_recorder and not self.access_recorder.traps.is_watched:
+            self.access_recorder.printed_refusals.output.add(printed + b"\n")
+            self.access_recorder.record_printed_refusals()
 
     def ask(self, question: str) -> str:
         seconds = self._job.request.definition.approval_timeout.total_seconds()
-        if (remaining := self.watch.remaining()) is not None:
+        if (remaining := self.stop_signal.remaining()) is not None:
             seconds = min(seconds, remaining)
-        return ask_worker(self._worker, Question(self._job.request.mask(question), seconds))
+        return ask_worker(self._worker, OwnerQuestion(self._job.request.mask(question), seconds))
 
     def record_usage(self, total: Usage) -> None:
         self.usage = total
@@ -125,4 +125,4 @@ class LocalAttemptContext:
     def _check_while_running(self) -> None:
         self._limits.check_while_running()
         if self.journal and self.sees_writes:
-            self.journal.settle(everything=False)
+            self.journal.record_final_states(everything=False)

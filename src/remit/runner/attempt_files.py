@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
 from remit.model.outcome import AttemptEnded, Outcome, Reason
-from remit.runfiles.disk_space import Use
-from remit.runfiles.reclaim import files_below, trim
+from remit.runfiles.disk_space import DiskUsage
+from remit.runfiles.reclaim import reclaim_space, walk_folders
 from remit.runfiles.scratch import Scratch
 from remit.runfiles.transcript import TranscriptWriter
 from remit.runner.job import Job
 from remit.sandbox.policy.paths import can_enter
-from remit.sandbox.processes.resource_monitor import files_in
+from remit.sandbox.processes.resource_monitor import stat_trees
 
 if TYPE_CHECKING:
     from remit.runfiles.undo.journal import Journal
@@ -50,7 +50,7 @@ class AttemptFiles:
         with suppress(FileExistsError):
             os.mkdir(self.notes, 0o700)
         check_notes(self.notes)
-        self._note_sizes_at_start = {path: status.st_size for path, status in files_below([self.notes])}
+        self._note_sizes_at_start = {path: status.st_size for path, status in walk_folders([self.notes])}
         if definition.is_agent:
             from remit.runfiles.undo.journal import Journal
 
@@ -60,7 +60,7 @@ class AttemptFiles:
         """Finish the notes, the journal and the transcript, and add to the outcome whatever of them was lost."""
         warnings = []
         home, sizes = self._job.home.root, self._note_sizes_at_start
-        if sizes is not None and (removed := trim(home, [self.notes], sizes)) != Use():
+        if sizes is not None and (removed := reclaim_space(home, [self.notes], sizes)) != DiskUsage():
             detail = f"What it added to its notes had filled Remit's disk, so {removed} went from them."
             if outcome.reason and outcome.reason is not Reason.NOTHING_TO_DO:
                 warnings.append(detail)
@@ -87,7 +87,7 @@ def check_notes(folder: str) -> None:
         if not os.listdir(folder):
             return
     size = 0
-    for count, status in enumerate(files_in([folder]), 1):
+    for count, status in enumerate(stat_trees([folder]), 1):
         size += status.st_size if stat.S_ISREG(status.st_mode) else 0
         if size > NOTES_BYTES or count > NOTES_FILES:
             limits = f"{NOTES_BYTES // MIB} MiB or {NOTES_FILES:,} files"

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from remit.model.access.permissions import is_pattern
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import matching, outermost, within
+from remit.sandbox.policy.paths import expand_pattern, is_within, outermost
 
 _CACHE_FOLDERS = {
     "XDG_CACHE_HOME": (".cache", ""),
@@ -42,8 +42,10 @@ def link_granted_caches(cache: str, path_rules: PathRules) -> None:
     """Let a tool that looks in $XDG_CACHE_HOME find what the grant gives it in ~/.cache, such as a model."""
     permissions = path_rules.confinement.authority.permissions
     usual = os.path.join(path_rules.confinement.authority.user_home, ".cache")
-    granted = (entry for entry in (*permissions.read, *permissions.write) if within(entry, usual))
-    for path in outermost(path for entry in granted for path in (matching(entry) if is_pattern(entry) else [entry])):
+    granted = (entry for entry in (*permissions.read, *permissions.write) if is_within(entry, usual))
+    for path in outermost(
+        path for entry in granted for path in (expand_pattern(entry) if is_pattern(entry) else [entry])
+    ):
         link = cache + path.removeprefix(usual)
         # An earlier run may have left a link on the way.
         if path != usual and os.path.realpath(folder := os.path.dirname(link)) == folder:

@@ -8,7 +8,7 @@ from remit.model.definition import ShellWork
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES
 from remit.model.outcome import Outcome, Reason
 from remit.model.request import Request
-from remit.runfiles.disk_space import is_for_lack_of_room
+from remit.runfiles.disk_space import is_disk_full_error
 from remit.runner.inputs import provide_input
 
 MAKE_ROOM = "Make room, then: remit run {task}"
@@ -34,7 +34,7 @@ def run_precheck(work: ShellWork, request: Request, context: AttemptContext) -> 
         try:
             provide_input(context, bytes(printed), "precheck")
         except OSError as error:
-            if not is_for_lack_of_room(error):
+            if not is_disk_full_error(error):
                 raise
             detail = "The disk was full, so what its precheck printed could not be kept, and the work did not start."
             return Outcome(Reason.UNAVAILABLE, detail, outcome.summary, advice=MAKE_ROOM)

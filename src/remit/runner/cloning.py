@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from remit.model.fast_dataclass import fast_replace
-from remit.model.github.payloads import parse
+from remit.model.github.payloads import parse_payload
 from remit.model.limits import KEEPING_SECONDS, MIB, PATCH_BYTES, WORK_BYTES
 from remit.model.outcome import AttemptEnded, CloneResult, Outcome, Reason
 from remit.model.repository import branches_of
@@ -18,24 +18,24 @@ from remit.model.secrets.masking import Mask
 from remit.model.text.durations import format_duration
 from remit.model.wording import counted
 from remit.repository.clone import Clone, make_clone
-from remit.repository.event_branch import branch_of
-from remit.repository.export_work import Gathered, gather
-from remit.repository.git import Check, Git, GitFailed, TooLarge, as_sentence
-from remit.repository.leaks import Secrets
+from remit.repository.event_branch import find_event_branch
+from remit.repository.export_work import ExportedWork, export_work
+from remit.repository.git import Git, GitFailed, SizeLimitExceeded, StopCheck, describe_error
+from remit.repository.leaks import SecretMasks
 from remit.repository.mirror import Mirror
 from remit.repository.sandboxed_git import SandboxedGit
-from remit.repository.sources import Source, source_of
-from remit.repository.store_work import keep
+from remit.repository.sources import Source, choose_source
+from remit.repository.store_work import store_work
 from remit.runfiles.events import read_event
 from remit.runner.job import Job
 from remit.runner.worker_connection import watch_worker_death
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.port import Sandbox, SandboxUnavailable
-from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 
 _PATCH_NAME = "changes.patch"
 
-_KEEPING_ERRORS = (GitFailed, TooLarge, AttemptEnded, OSError)
+_KEEPING_ERRORS = (GitFailed, SizeLimitExceeded, AttemptEnded, OSError)
 _RATE_LIMIT_WAIT_SECONDS = 65.0
 """Enough for the minute that a secondary rate limit lasts."""
 
@@ -55,7 +55,7 @@ class AttemptClone:
         )
         self.patch_folder: str | None = None
         """The folder with the patch of its work, once there is one."""
-        self._gathered: tuple[Gathered, IO[bytes]] | Exception | None = None
+        self._gathered: tuple[ExportedWork, IO[bytes]] | Exception | None = None
         self._open_files = ExitStack()
         self._seconds_left: float | None = KEEPING_SECONDS
         with ExitStack() as cleanup:
@@ -83,14 +83,14 @@ class AttemptClone:
             sign_in = enter(api, access, name, needs_write=request.authority.permissions.pull_request)
             source = OnGitHub(sign_in, request.definition.limits.temp)
             if repository.event_branch and request.trigger == "github":
-                payload = parse(read_event(home.event(request.run_id)) or b"{}")
-                event_branch = branch_of(payload, (name, sign_in.name), request.task)
+                payload = parse_payload(read_event(home.event(request.run_id)) or b"{}")
+                event_branch = find_event_branch(payload, (name, sign_in.name), request.task)
         else:
             sandboxed_git = self._sandboxed_git
             if repository.is_local and not sandboxed_git.sandbox:  # a confined run may have written its metadata
                 with suppress(SandboxUnavailable):
                     sandboxed_git = fast_replace(sandboxed_git, sandbox=choose_sandbox(self._job.sandbox))
-            source = source_of(repository, owner, sandboxed_git, self._stop_signal, self._raise_if_stopped)
+            source = choose_source(repository, owner, sandboxed_git, self._stop_signal, self._raise_if_stopped)
         mirror = Mirror(home, owner.name, repository.source, self._raise_if_stopped)
         clone = make_clone(repository, source, mirror, request.definition.workspace, event_branch)
         if sign_in and not sign_in.renew and request.authority.permissions.pull_request:  # an App's rights are known
@@ -100,7 +100,9 @@ class AttemptClone:
         return clone
 
     def _raise_if_stopped(self) -> None:
-        if (stop := self._stop_signal.stop()) is Stop.TIMEOUT and (timeout := self._job.request.definition.timeout):
+        if (stop := self._stop_signal.reason()) is StopReason.TIMEOUT and (
+            timeout := self._job.request.definition.timeout
+        ):
             raise AttemptEnded(
                 Reason.TIMEOUT, f"Its timeout of {format_duration(timeout)} passed while it was cloning."
             )
@@ -115,7 +117,7 @@ class AttemptClone:
                     # With no name, so that nothing in the sandbox can change it; unbuffered, as git reads on from it.
                     pack = tempfile.TemporaryFile(dir=os.path.dirname(self._scratch), buffering=0)  # noqa: SIM115
                     self._gathered = (
-                        gather(
+                        export_work(
                             self._clone, self._sandboxed_git, self._open_files.enter_context(pack), stop_signal, check
                         ),
                         pack,
@@ -124,7 +126,7 @@ class AttemptClone:
                 self._gathered = error
 
     @contextmanager
-    def _keeping_deadline(self) -> Iterator[tuple[StopSignal, Check]]:
+    def _keeping_deadline(self) -> Iterator[tuple[StopSignal, StopCheck]]:
         """Bound a step of keeping the work by what is left of KEEPING_SECONDS, instead of by the run's timeout.
 
         The step goes on through a cancel, but not once the worker is gone.
@@ -133,7 +135,7 @@ class AttemptClone:
             stop_signal = StopSignal(worker_death, self._seconds_left)
 
             def check() -> None:
-                if stop_signal.stop():
+                if stop_signal.reason():
                     raise AttemptEnded(Reason.TIMEOUT, f"That took over {KEEPING_SECONDS} s.")
 
             yield stop_signal, check
@@ -164,14 +166,14 @@ class AttemptClone:
         return fast_replace(outcome, work=work, warnings=(*outcome.warnings, *warnings))
 
     def _store_work(
-        self, exported: Gathered, pack: IO[bytes], check: Check, warnings: list[str]
+        self, exported: ExportedWork, pack: IO[bytes], check: StopCheck, warnings: list[str]
     ) -> tuple[CloneResult, str | None]:
         """Store the branch and write the patch, adding to `warnings`. Also return where it holds a secret."""
         request, clone = self._job.request, self._clone
-        if exported.complaint:
-            warnings.append(f"Some files in the clone were not kept. {exported.complaint}")
-        if exported.strays:
-            strays = counted(exported.strays, "commit")
+        if exported.warning:
+            warnings.append(f"Some files in the clone were not kept. {exported.warning}")
+        if exported.unreachable_commits:
+            strays = counted(exported.unreachable_commits, "commit")
             warnings.append(f"Only the branch that it left checked out is kept, which leaves out {strays}.")
         if exported.stashes:
             warnings.append("What it left in `git stash` is not kept.")
@@ -182,20 +184,20 @@ class AttemptClone:
         self.patch_folder = tempfile.mkdtemp(prefix="patch-", dir=self._scratch)
         git, patch = Git(check, self._job.home.branch(request.run_id)), Path(self.patch_folder, _PATCH_NAME)
         branch = branches_of(request.task) + request.run_id
-        kept = keep(git, clone, exported, pack, branch, patch, _secrets_to_search_for(request))
+        kept = store_work(git, clone, exported, pack, branch, patch, _secrets_to_search_for(request))
         if not patch.exists():
             warnings.append(f"Its patch would be over {PATCH_BYTES // MIB} MiB, and was left out.")
         return kept
 
 
-def _secrets_to_search_for(request: Request) -> Secrets:
+def _secrets_to_search_for(request: Request) -> SecretMasks:
     granted = [Mask({name: value}) for name, value in request.secrets.items()]
-    return Secrets(request.mask, granted, dataclasses.replace(request, secrets={}).mask)
+    return SecretMasks(request.mask, granted, dataclasses.replace(request, secrets={}).mask)
 
 
 def _without_work(outcome: Outcome, error: Exception) -> Outcome:
-    if isinstance(error, TooLarge):
+    if isinstance(error, SizeLimitExceeded):
         why = f"It comes to over {WORK_BYTES // MIB} MiB. Add what it builds or downloads to .gitignore."
     else:
-        why = as_sentence(error)
+        why = describe_error(error)
     return outcome.without_work(f"Its work in the clone could not be kept. {why}")

@@ -10,8 +10,8 @@ from dataclasses import replace
 from remit.model.outcome import Outcome, Refusal
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import outermost, within
-from remit.sandbox.policy.suggested_paths import read_allowance, write_allowance
+from remit.sandbox.policy.paths import is_within, outermost
+from remit.sandbox.policy.suggested_paths import suggest_read_path, suggest_write_path
 from remit.sandbox.printed_refusals import QUOTES
 
 TAIL_BYTES = 16 * 1024
@@ -24,17 +24,18 @@ _PATH_BETWEEN_COLONS = re.compile(r"(?:^|: |open |to |create )((?:/|\.\./)[^:\n]
 
 def add_hints(failure: Outcome, output: str, access_recorder: AccessRecorder) -> Outcome:
     """Add to a failure the databases that it could not write to, and the unreadable paths that its output names."""
-    path_rules, refusals = access_recorder.reach, failure.refusals
+    path_rules, refusals = access_recorder.path_rules, failure.refusals
     if "readonly database" in output or "unable to open database" in output:
         folders = {
-            path: write_allowance(path_rules, path, changes_entry=True) for path in sorted(access_recorder.databases)
+            path: suggest_write_path(path_rules, path, changes_entry=True)
+            for path in sorted(access_recorder.read_only_databases)
         }
         refusals += tuple(Refusal("write", path, folder) for path, folder in folders.items())
     # On its way to a refused write, a program can stumble on any folder above it.
     reads = [
         path
         for path in _find_paths(output, path_rules)
-        if not any(within(refusal.target, path) for refusal in refusals)
+        if not any(is_within(refusal.target, path) for refusal in refusals)
     ]
     return replace(failure, refusals=refusals, unreadable=_find_unreadable(reads, path_rules))
 
@@ -51,12 +52,12 @@ def _find_unreadable(paths: list[str], path_rules: PathRules) -> tuple[str, ...]
     """Return the read permissions to suggest for those paths that exist, and that this grant does not allow."""
     # The rest are too wide to be what was wanted, and too wide to suggest.
     narrow = [
-        path for path in paths if path.count("/") > 1 and not any(within(home, path) for home in path_rules.homes)
+        path for path in paths if path.count("/") > 1 and not any(is_within(home, path) for home in path_rules.homes)
     ]
     # Not as the run sees it: the machine's /tmp may be hidden behind the run's own.
     denied = [
         path for path in narrow if os.path.exists(path) and path_rules.access(os.path.realpath(path)) < Access.READ
     ]
-    return outermost(filter(None, (read_allowance(path_rules, path) for path in denied if path != os.devnull)))[
+    return outermost(filter(None, (suggest_read_path(path_rules, path) for path in denied if path != os.devnull)))[
         :_MOST_HINTS
     ]

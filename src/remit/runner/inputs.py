@@ -3,14 +3,14 @@
 from remit.engines.port import AttemptContext, Input
 from remit.model.limits import PROMPT_INPUT_CHARS
 from remit.model.outcome import AttemptEnded, Reason
-from remit.runfiles.transcript import output_of
+from remit.runfiles.transcript import read_output_file
 from remit.runner.job import Job
 
 
 def provide_trigger_input(job: Job, context: AttemptContext) -> None:
     """Give the attempt the output of the run that it follows, or the event that fired it, if it has either."""
     if parent := job.request.parent:
-        output = output_of(job.home.transcript(parent.run_id), parent.summary)
+        output = read_output_file(job.home.transcript(parent.run_id), parent.summary)
         provide_input(context, output.encode(errors="replace"), "parent")
     if job.request.has_event:
         _provide_event(job, context)
@@ -31,8 +31,8 @@ def provide_input(context: AttemptContext, content: bytes, source: str) -> None:
 
 def _provide_event(job: Job, context: AttemptContext) -> None:
     """Give the attempt its own copy of the event, so that it does not see what an earlier attempt did to it."""
-    from remit.model.github.payloads import parse
-    from remit.model.github.summary import gist
+    from remit.model.github.payloads import parse_payload
+    from remit.model.github.summary import summarise_payload
     from remit.runfiles.events import read_event
 
     request = job.request
@@ -40,4 +40,4 @@ def _provide_event(job: Job, context: AttemptContext) -> None:
         raise AttemptEnded(Reason.INTERNAL_ERROR, "The file that held its event is gone from Remit's home.")
     provide_input(context, body, request.trigger)
     if request.trigger == "github" and request.definition.is_agent:
-        context.input = Input("github", gist(parse(body))[:PROMPT_INPUT_CHARS], is_whole=False)
+        context.input = Input("github", summarise_payload(parse_payload(body))[:PROMPT_INPUT_CHARS], is_whole=False)

@@ -22,7 +22,7 @@ class Job(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class OwnerQuestion:
     """An agent's question for its owner. The runner that sends it waits up to `seconds` for the text of an answer."""
 
     text: str

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.runfiles.disk_space import Use, room_in
+from remit.runfiles.disk_space import DiskUsage, measure_disk
 from remit.runner.attempt_files import AttemptFiles, check_notes
 from remit.runner.job import Job
 from remit.runner.sandbox_setup import SandboxSetup
 from remit.sandbox.processes import tree
-from remit.sandbox.processes.resource_monitor import Gauge, pause_after, temporary_files
+from remit.sandbox.processes.resource_monitor import ResourceMonitor, sampling_pause, stat_temporary_files
 
 _CLOCK_TICK = 0.01
 """A file's times come from a coarser clock."""
@@ -31,10 +31,10 @@ class LimitChecker:
         if sandbox_setup:
             task_temp, temp_folders = sandbox_setup.task_temp, sandbox_setup.path_rules.view.mounted.values()
             shared_memory = sandbox_setup.access_recorder.shared_memory
-            self._resources = Gauge(limits, [scratch, *temp_folders], [task_temp.cache], shared_memory)
+            self._resources = ResourceMonitor(limits, [scratch, *temp_folders], [task_temp.cache], shared_memory)
             self._disk = DiskMonitor(job.home.root, [scratch, files.notes, task_temp.root])
         else:
-            self._resources = Gauge(limits, [scratch])
+            self._resources = ResourceMonitor(limits, [scratch])
             self._disk = DiskMonitor(job.home.root, [scratch, files.notes])
 
     def check_while_running(self) -> None:
@@ -57,30 +57,30 @@ class DiskMonitor:
     def __init__(self, home: Path, folders: Sequence[str]) -> None:
         self._home, self._folders = home, folders
         self._began = time.time() - _CLOCK_TICK
-        self._earlier_use = Use()
+        self._earlier_use = DiskUsage()
         """What the run's files took up when the disk last had room."""
         self._had_room = True
         self._due_at = 0.0
 
     def check(self) -> None:
         """Raise AttemptEnded if the run has filled the disk. Its files are measured only now and then."""
-        space, started = room_in(self._home), time.monotonic()
-        has_just_filled, self._had_room = self._had_room and space.holds_starts, not space.holds_starts
+        space, started = measure_disk(self._home), time.monotonic()
+        has_just_filled, self._had_room = self._had_room and space.is_full, not space.is_full
         if started < self._due_at and not has_just_filled:
             return
         use = self._measure_use()
-        self._due_at = started + pause_after(started)
-        if not space.holds_starts:
-            self._earlier_use = use if not room_in(self._home).holds_starts else self._earlier_use
+        self._due_at = started + sampling_pause(started)
+        if not space.is_full:
+            self._earlier_use = use if not measure_disk(self._home).is_full else self._earlier_use
         elif space.is_filled_by(use, use - self._earlier_use):
             detail = f"Remit stopped it part way, as its own files ({use}) had filled the disk of {self._home}."
             raise AttemptEnded(Reason.DISK_FULL, detail)
 
-    def _measure_use(self) -> Use:
+    def _measure_use(self) -> DiskUsage:
         pids = [process.pid for process in tree.descendants() if process.alive] if sys.platform == "linux" else []
         with suppress(OSError):
             device = os.stat(self._home).st_dev
-            found = (file for file in temporary_files(self._folders, (), pids) if file.st_dev == device)
-            written = {file.st_ino: Use.of(file).bytes for file in found if file.st_ctime >= self._began}
-            return Use(sum(written.values()), len(written))
-        return Use()
+            found = (file for file in stat_temporary_files(self._folders, (), pids) if file.st_dev == device)
+            written = {file.st_ino: DiskUsage.of(file).bytes for file in found if file.st_ctime >= self._began}
+            return DiskUsage(sum(written.values()), len(written))
+        return DiskUsage()

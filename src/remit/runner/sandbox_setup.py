@@ -18,14 +18,14 @@ from remit.runner.caches import cache_variables, link_granted_caches
 from remit.runner.failure_hints import TAIL_BYTES, add_hints
 from remit.runner.git_settings import git_variables
 from remit.runner.job import Job
-from remit.sandbox.access_recorder import AccessRecorder, Traps
+from remit.sandbox.access_recorder import AccessRecorder, TrapState
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.linux.placeholders import make_placeholder, remove_if_unused
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.policy.paths import entries, within
+from remit.sandbox.policy.paths import is_within, list_entries
 from remit.sandbox.policy.toolchains import toolchain_variables
 from remit.sandbox.policy.variables import sandbox_variables
-from remit.sandbox.port import SandboxUnavailable, own_temp_in
+from remit.sandbox.port import SandboxUnavailable, private_temp_mounts
 
 _FLAG_BYTES = 12
 """Room for a process id or a time."""
@@ -55,7 +55,7 @@ class SandboxSetup:
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, error.message) from error
         written, is_hidden = request.authority.permissions.write, not self.sandbox.blind_spot
         placeholders = tuple(path for path in written if make_placeholder(path, is_hidden=is_hidden))
-        own_temp = own_temp_in(self.sandbox, self.task_temp.temp, self.task_temp.shared_memory)
+        own_temp = private_temp_mounts(self.sandbox, self.task_temp.temp, self.task_temp.shared_memory)
         self.path_rules = PathRules(
             fast_replace(
                 confinement, own_temp=own_temp, redirects=self._redirect_agent_files(), placeholders=placeholders
@@ -65,8 +65,8 @@ class SandboxSetup:
         self.access_recorder = AccessRecorder(
             self.path_rules,
             journal,
-            journal.made() if journal else (),
-            traps=Traps(request.is_watched and not self.sandbox.blind_spot, set(request.assists)),
+            journal.added_paths() if journal else (),
+            traps=TrapState(request.is_watched and not self.sandbox.blind_spot, set(request.assists)),
             accepted=Accepted(request.tolerated, request.authority.ignored) if is_judged else None,
         )
 
@@ -88,7 +88,7 @@ class SandboxSetup:
         if self._short_link:
             with suppress(OSError):
                 os.unlink(self._short_link)
-        self.task_temp.close(map(self.path_rules.view.mount_point_of, self.path_rules.view.real))
+        self.task_temp.close(map(self.path_rules.view.mount_point_of, self.path_rules.view.host_entries))
         for path in self.path_rules.confinement.placeholders:
             remove_if_unused(path)
 
@@ -96,13 +96,13 @@ class SandboxSetup:
         """Add the refusals, the sandbox's warnings and how the run was watched. A failure also gets hints."""
         recorder, traps = self.access_recorder, self.access_recorder.traps
         if not traps.is_watched:
-            recorder.refuse_printed()
+            recorder.record_printed_refusals()
         refusals = recorder.refusals
         if self._request.definition.is_agent and not outcome.reason and self._request.trigger != "manual":
             refusals = tuple(refusal for refusal in refusals if refusal.kind not in ("read", "processes"))
         already_listed = {(refusal.kind, refusal.target) for refusal in outcome.refusals}
         refusals = tuple(refusal for refusal in refusals if (refusal.kind, refusal.target) not in already_listed)
-        assists, has_complained = tuple(sorted(traps.assists)), bool(recorder.complaints.lines)
+        assists, has_complained = tuple(sorted(traps.assists)), bool(recorder.printed_refusals.lines)
         outcome = fast_replace(
             outcome,
             refusals=(*outcome.refusals, *refusals),
@@ -116,20 +116,20 @@ class SandboxSetup:
 
     def _list_warnings(self, *, has_failed: bool) -> list[str]:
         recorder, warnings = self.access_recorder, list(filter(None, [self.sandbox.blind_spot]))
-        if recorder.overflowed:
+        if recorder.has_unlisted_refusals:
             warnings.append(f"Only {REFUSALS} refusals are listed.")
         if has_failed and any(refusal.target == self.path_rules.remit_home for refusal in recorder.refusals):
             warnings.append(
                 f"No run may read Remit's home, {self.path_rules.remit_home}. Have the command leave it out, as with "
                 "--exclude, and back it up with `remit backup`."
             )
-        if protected := recorder.protected:
+        if protected := recorder.protected_files:
             more = f" and {len(protected) - 1:,} more" if protected[1:] else ""
             warnings.append(f"After a refusal, Remit kept it from removing or overwriting {protected[0]}{more}.")
-        if (cut_short := recorder.traps.interrupted) and recorder.traps.is_watched and not recorder.recorder:
+        if (cut_short := recorder.traps.interrupted) and recorder.traps.is_watched and not recorder.journal:
             calls = counted(cut_short, "call")
             warnings.append(f"A signal arrived during {calls} that Remit was watching, which can make a call fail.")
-        if recorder.complaints.lines and not (recorder.traps.is_watched or self.sandbox.blind_spot):
+        if recorder.printed_refusals.lines and not (recorder.traps.is_watched or self.sandbox.blind_spot):
             warnings.append("It was not watched, and printed what reads as a refusal. Its next run will be watched.")
         if left := self._find_file_left_in_temp():
             warnings.append(f"It left {left} in its own /tmp. If another program needs it, add it to the write paths.")
@@ -139,7 +139,7 @@ class SandboxSetup:
         """Find the first new file in a manual run's own /tmp that may be meant for others: not a lock or a flag."""
         view = self.path_rules.view
         for mount_point, folder in view.mounted.items() if self._request.trigger == "manual" else ():
-            for entry in sorted(entries(folder), key=lambda entry: entry.name) if mount_point == "/tmp" else ():
+            for entry in sorted(list_entries(folder), key=lambda entry: entry.name) if mount_point == "/tmp" else ():
                 with suppress(OSError):
                     is_new = (status := entry.stat(follow_symlinks=False)).st_ctime >= self._began
                     if is_new and stat.S_ISREG(status.st_mode) and status.st_size > _FLAG_BYTES:
@@ -158,7 +158,7 @@ class SandboxSetup:
         hidden = [path for path in authority.permissions.write if path.startswith(f"{os.path.realpath(home)}/.")]
         for place in program.places_in_home:
             is_granted = any(covers_path(path, os.path.realpath(f"{home}/{place}")) for path in hidden)
-            for name in [file for file in program.files if within(file, place)] if is_granted else [place]:
+            for name in [file for file in program.files if is_within(file, place)] if is_granted else [place]:
                 folder, last = os.path.split(path_in_home := os.path.join(home, name))
                 both = (path_in_home, os.path.join(os.path.realpath(folder), last))
                 redirects |= dict.fromkeys(both, os.path.join(self._scratch.home, name))

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.runner.job import Question
+from remit.runner.job import OwnerQuestion
 from remit.wakeup_pipe import WakeupPipe
 
 
-def ask_worker(worker: Connection, question: Question) -> str:
+def ask_worker(worker: Connection, question: OwnerQuestion) -> str:
     """Put a question to the task's owner, through the worker, and wait for the answer.
 
     Raises AttemptEnded if none comes in time, or if the run is cancelled meanwhile.

@@ -32,8 +32,8 @@ from remit.sandbox.policy.incidental import (
     is_sqlite_database,
 )
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import is_allowed_unconfined, walk_suffixes, within, within_any
-from remit.sandbox.policy.suggested_paths import read_refusal, suggest_whole_folder, write_allowance
+from remit.sandbox.policy.paths import is_allowed_unconfined, is_within, is_within_any, walk_suffixes
+from remit.sandbox.policy.suggested_paths import read_refusal, suggest_whole_folder, suggest_write_path
 from remit.sandbox.policy.system import KERNEL_FOLDERS
 from remit.sandbox.printed_refusals import PrintedRefusals
 
@@ -80,10 +80,10 @@ class Write(NamedTuple):
 class UndoJournal(Protocol):
     """Where the old state of an agent's files is saved, so that its changes can be undone."""
 
-    def keep(self, path: str, thread: int | None = None) -> None:
+    def record_before_change(self, path: str, thread: int | None = None) -> None:
         """Save the path's present state, since this thread is about to change it."""
 
-    def is_in_hand(self, path: str, thread: int) -> bool:
+    def touch_new_file(self, path: str, thread: int) -> bool:
         """Note a change to a file that the run created and is still writing, and return whether the path is one.
 
         The state of such a file need not be saved.
@@ -97,7 +97,7 @@ class UndoJournal(Protocol):
 
 
 @dataclass
-class Traps:
+class TrapState:
     """Which of an attempt's system calls are trapped for the supervisor, and counts of how that has gone."""
 
     is_watched: bool = True
@@ -126,7 +126,7 @@ class AccessRecorder:
         journal: UndoJournal | None = None,
         created_paths: Iterable[str] = (),
         *,
-        traps: Traps | None = None,
+        traps: TrapState | None = None,
         accepted: Accepted | None = None,
     ) -> None:
         """`created_paths` are those that earlier attempts of the run created.
@@ -134,21 +134,21 @@ class AccessRecorder:
         `accepted` holds the refusals that do not fail the run. If it is given, any other refusal that is not incidental
         also stops the run from destroying files that are older than the attempt.
         """
-        self.reach = path_rules
+        self.path_rules = path_rules
         self.permissions = path_rules.confinement.authority.permissions
-        self.traps = traps or Traps()
-        self.recorder = journal
+        self.traps = traps or TrapState()
+        self.journal = journal
         """None unless the run is an agent's."""
-        self.complaints = PrintedRefusals()
-        self.overflowed = False
+        self.printed_refusals = PrintedRefusals()
+        self.has_unlisted_refusals = False
         """Whether there were more refusals than can be listed."""
         self.has_browser = False
         """Whether the run has started a web browser, whose calls to its vendor are incidental."""
         self.protects_files = False
         """Whether a refusal has counted against the run, which from then on may not destroy older files."""
-        self.protected: list[str] = []
+        self.protected_files: list[str] = []
         """The first few files that the run was stopped from destroying."""
-        self.databases: set[str] = set()
+        self.read_only_databases: set[str] = set()
         """Read-only SQLite files that were opened for writing. SQLite always tries that, and falls back on reading."""
         self.shared_memory: dict[str, int] = {}
         """The files that the run has created in the host's /dev/shm, with their inodes."""
@@ -177,31 +177,31 @@ class AccessRecorder:
             refusal = fast_replace(refusal, allow=None, incidental=True)
         # An agent is told what its commands were refused, and reports on its own work. So only a write to a path that
         # it may read counts against it.
-        if self.recorder and not (refusal.kind == "write" and self.reach.access(refusal.target) is Access.READ):
+        if self.journal and not (refusal.kind == "write" and self.path_rules.access(refusal.target) is Access.READ):
             refusal = fast_replace(refusal, incidental=True)
         with self._lock:
             key, earlier = (refusal.kind, refusal.target), self._refusals.get((refusal.kind, refusal.target))
             if not earlier and len(self._refusals) >= REFUSALS and not self._make_room_for(refusal):
-                self.overflowed = True
+                self.has_unlisted_refusals = True
             elif not earlier or earlier.incidental > refusal.incidental:
                 self._refusals[key] = refusal
         if self._accepted is not None and not (may_be_withdrawn or refusal.incidental or refusal in self._accepted):
             self.protects_files = True
 
-    def refuse_printed(self) -> None:
+    def record_printed_refusals(self) -> None:
         """Record the refusals that the command's error messages point to."""
-        for refusal in self.complaints.find_refusals(self.reach):
+        for refusal in self.printed_refusals.find_refusals(self.path_rules):
             self.record_refusal(refusal)
 
-    def withdraw(self, is_obsolete: Callable[[Refusal], bool]) -> None:
+    def withdraw_refusals(self, is_obsolete: Callable[[Refusal], bool]) -> None:
         """Forget the refusals that no longer matter, such as those of something that the run has since created."""
         with self._lock:
             self._refusals = {key: refusal for key, refusal in self._refusals.items() if not is_obsolete(refusal)}
 
     def record_refused_write(self, write: Write, path: str, caller: CallingProcess) -> None:
         """Record that a write was refused at `path`, with the narrowest write path that would allow it."""
-        path_rules, removes = self.reach, write.kind in (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
-        allow = write_allowance(
+        path_rules, removes = self.path_rules, write.kind in (WriteKind.REMOVE, WriteKind.MOVE, WriteKind.SWAP)
+        allow = suggest_write_path(
             path_rules,
             path,
             changes_entry=removes,
@@ -217,28 +217,28 @@ class AccessRecorder:
 
     def record_unreadable_call(self) -> None:
         """Record that a call's arguments could not be read, so the journal may lack what the call changed."""
-        if self.recorder:
-            self.recorder.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
+        if self.journal:
+            self.journal.note_gap("A program hid its calls from Remit, so what it changed was not kept.")
 
     def observe_read(
         self, path: str, caller: CallingProcess, *, is_listing: bool = False, executes: bool = False
     ) -> None:
         """Record a refusal if the kernel is about to deny this read, unless programs try it as a matter of course."""
-        path_rules = self.reach
+        path_rules = self.path_rules
         if path_rules.access(path) >= Access.READ or not is_allowed_unconfined(path, os.R_OK) or is_cache(path):
             return
         if os.path.isdir(path) and (
             path_rules.may_list(path) or is_archiver_traversal(path, path_rules, caller) or caller.program() == "df"
         ):
             return
-        if within(path, path_rules.remit_home):  # which no job's work needs, and no grant can give
+        if is_within(path, path_rules.remit_home):  # which no job's work needs, and no grant can give
             self.record_refusal(read_refusal(path_rules, path, incidental=True))
         elif executes or is_named_by_job(path, caller):
             self._record_path_refusal(caller, read_refusal(path_rules, path))
-        elif not within_any(path, KERNEL_FOLDERS):
+        elif not is_within_any(path, KERNEL_FOLDERS):
             is_incidental = is_incidental_read(path, path_rules, caller, is_listing=is_listing)
             is_usual = not is_listing or is_bundler(caller) or caller.program().startswith("python")
-            if not (is_incidental and is_usual and any(within(home, path) for home in path_rules.homes)):
+            if not (is_incidental and is_usual and any(is_within(home, path) for home in path_rules.homes)):
                 self._record_path_refusal(caller, read_refusal(path_rules, path, incidental=is_incidental))
 
     def observe_write(self, write: Write, caller: CallingProcess) -> None:
@@ -251,26 +251,26 @@ class AccessRecorder:
             return
         if self.protects_files:
             self.block_if_destructive(write)
-        if not all(map(self.reach.is_private, paths)):
+        if not all(map(self.path_rules.is_private, paths)):
             self.journal_write(write, caller.thread)
 
     def journal_write(self, write: Write, thread: int) -> None:
         """Save what an allowed write is about to change. Raises WriteBlocked for a deletion that is not granted."""
-        if not self.recorder or write.kind is WriteKind.TOUCH:
+        if not self.journal or write.kind is WriteKind.TOUCH:
             return
         if write.destination:
-            self._journal_move(write, self.recorder, thread)
+            self._journal_move(write, self.journal, thread)
             return
         if is_cache(write.path):
             return
         if write.kind is WriteKind.REMOVE:
             self._check_deletion([write.path], thread)
         elif write.kind is WriteKind.LINK:
-            self.recorder.note_hard_link()
+            self.journal.note_hard_link()
         elif write.kind in (WriteKind.CREATE, WriteKind.MAKE_FOLDER):
             self._origins.record_creation(write.path)
-        if not self.recorder.is_in_hand(write.path, thread):
-            self.recorder.keep(write.path, thread)
+        if not self.journal.touch_new_file(write.path, thread):
+            self.journal.record_before_change(write.path, thread)
 
     def block_if_destructive(self, write: Write) -> None:
         """Raise WriteBlocked if the write would destroy a non-empty file that is older than the attempt.
@@ -282,14 +282,16 @@ class AccessRecorder:
             return
         status = os.lstat(path)
         is_old = stat.S_ISREG(status.st_mode) and status.st_size and status.st_mtime < self._started_at
-        if is_old and not (self.reach.is_private(path) or is_cache(path)):
-            self.protected += [path] if path not in self.protected and len(self.protected) < REFUSALS else []
+        if is_old and not (self.path_rules.is_private(path) or is_cache(path)):
+            self.protected_files += (
+                [path] if path not in self.protected_files and len(self.protected_files) < REFUSALS else []
+            )
             raise WriteBlocked
 
     def _record_path_refusal(self, caller: CallingProcess, refusal: Refusal) -> None:
         """Record a refusal, and suggest a whole folder for it if the caller is working through one."""
         if not refusal.incidental and len(self._refusals) < REFUSALS:
-            folder = suggest_whole_folder(self.reach, refusal, caller.argument_paths(), self.refusals)
+            folder = suggest_whole_folder(self.path_rules, refusal, caller.argument_paths(), self.refusals)
             refusal = fast_replace(refusal, allow=folder or refusal.allow)
         self.record_refusal(refusal)
 
@@ -299,12 +301,12 @@ class AccessRecorder:
         if refusal.incidental or not (key := next(incidental_keys, None)):
             return False
         del self._refusals[key]
-        self.overflowed = True
+        self.has_unlisted_refusals = True
         return True
 
     def _check_write(self, write: Write, path: str, caller: CallingProcess) -> bool:
         """Return whether the grant allows the write at `path`. If not, record a refusal unless it is harmless."""
-        path_rules = self.reach
+        path_rules = self.path_rules
         changes_entry = write.kind in _CHANGES_ENTRY
         # A symlink in place of a write path would redirect the task's owner, or the next run, to another file.
         is_barred = (
@@ -319,7 +321,7 @@ class AccessRecorder:
             and path_rules.access(path) is Access.READ
             and is_sqlite_database(path)
         ):
-            self.databases.update([path] if len(self.databases) < REFUSALS else [])
+            self.read_only_databases.update([path] if len(self.read_only_databases) < REFUSALS else [])
         elif is_optional_git_write(
             path, caller.command_line, is_touch_or_link=write.kind in (WriteKind.TOUCH, WriteKind.LINK)
         ):
@@ -334,7 +336,7 @@ class AccessRecorder:
         """Save every path that a move or swap touches. A move into the run's private folders counts as a deletion."""
         trees = [write.path, write.destination] if write.kind is WriteKind.SWAP else [write.path]
         suffixes = sorted({suffix for tree in trees for suffix in walk_suffixes(tree)})
-        roots = [root for root in (write.path, write.destination) if not self.reach.is_private(root)]
+        roots = [root for root in (write.path, write.destination) if not self.path_rules.is_private(root)]
         if write.kind is WriteKind.MOVE and write.destination not in roots:
             self._check_deletion([write.path + suffix for suffix in suffixes], thread)
         elif write.kind is WriteKind.MOVE:
@@ -342,8 +344,8 @@ class AccessRecorder:
                 write.path, write.destination, suffixes, thread, is_from_private_folder=write.path not in roots
             )
         for path in (root + suffix for suffix in suffixes for root in roots):
-            if not (is_cache(path) or journal.is_in_hand(path, thread)):
-                journal.keep(path, thread)
+            if not (is_cache(path) or journal.touch_new_file(path, thread)):
+                journal.record_before_change(path, thread)
 
     def _check_deletion(self, paths: list[str], thread: int) -> None:
         """Raise WriteBlocked if removing the paths would lose an older file, and the grant forbids deleting."""

@@ -114,7 +114,7 @@ class Acceptor:
 
 
 @contextmanager
-def more_descriptors() -> Iterator[None]:
+def raise_descriptor_limit() -> Iterator[None]:
     """Raise this process's limit on open files, since it holds its own end of each of a run's connections.
 
     The limit is put back afterwards, so that the next command does not inherit it.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from remit.sandbox.policy.paths import within
+from remit.sandbox.policy.paths import is_within
 
 
 class FileOrigins:
@@ -48,6 +48,6 @@ class FileOrigins:
             return False
         # Between two mounts, `mv` finds that it cannot rename. It removes the target, copies, and removes the source.
         _, source, target = self._last_move
-        if within(path, target):
+        if is_within(path, target):
             return os.path.lexists(source + path.removeprefix(target))
-        return within(path, source) and os.path.lexists(target + path.removeprefix(source))
+        return is_within(path, source) and os.path.lexists(target + path.removeprefix(source))

@@ -21,19 +21,19 @@ _GRACE_SECONDS = 1.0
 """How long the program has to exit once it is asked to stop, and again after SIGTERM."""
 
 
-class Keeper:
+class LongLivedProcess:
     """Starts a program under a guardian process, and stops it."""
 
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, umask: int, *, talk: int, errors: int
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, umask: int, *, stdio: int, errors: int
     ) -> None:
         """The descriptor `stdio` becomes the program's stdin and stdout."""
         self._control_socket, guardian_end = socket.socketpair()
         with guardian_end:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(guardian_end.fileno())],
-                stdin=talk,
-                stdout=talk,
+                stdin=stdio,
+                stdout=stdio,
                 stderr=errors,
                 pass_fds=[guardian_end.fileno()],
                 umask=umask,
@@ -44,7 +44,7 @@ class Keeper:
         with suppress(ConnectionError):
             self._control_socket.sendall(json.dumps([list(argv), dict(env), cwd]).encode() + b"\n")
 
-    def dismiss(self) -> None:
+    def request_stop(self) -> None:
         """Tell the guardian to end the program, without waiting."""
         self._control_socket.close()
 
@@ -53,7 +53,7 @@ class Keeper:
         try:
             self._process.wait(2 * _GRACE_SECONDS + tree.KILL_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
-            tree.end_tree(self._process.pid)
+            tree.kill_tree(self._process.pid)
         tree.stop_excluding(self._process.pid)
 
 

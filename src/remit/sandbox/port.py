@@ -40,7 +40,7 @@ class Sandbox(Protocol):
         """Start the program confined. Raises AttemptEnded or NotRunnable."""
 
 
-def own_temp_in(sandbox: Sandbox, temp: str, shared_memory: str) -> dict[str, str]:
+def private_temp_mounts(sandbox: Sandbox, temp: str, shared_memory: str) -> dict[str, str]:
     """Map /tmp and /dev/shm to the task's private folders, as far as this sandbox can mount those over them."""
     candidates = ((TEMP, temp, sandbox.has_own_temp), (SHARED_MEMORY, shared_memory, sandbox.has_own_shared_memory))
     return {

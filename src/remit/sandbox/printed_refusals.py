@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from remit.model.outcome import Refusal
 from remit.sandbox.policy.incidental import is_cache, is_cache_write, is_commonly_probed
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.policy.paths import is_allowed_unconfined, proc_fd_path, within_any
-from remit.sandbox.policy.suggested_paths import read_refusal, write_allowance
+from remit.sandbox.policy.paths import is_allowed_unconfined, is_within_any, proc_fd_path
+from remit.sandbox.policy.suggested_paths import read_refusal, suggest_write_path
 from remit.sandbox.policy.system import KERNEL_FOLDERS
 
 QUOTES = "'\"`\u2018\u2019"
@@ -119,7 +119,7 @@ def _read_and_close(log: FollowedLog) -> None:
 
 def _infer_refusal(path: str, path_rules: PathRules, is_write: bool, is_folder: bool) -> Refusal | None:
     """Return the refusal that explains an error at this path, or None if the grant is not the cause."""
-    if path_rules.may_write(path) or is_cache(path) or within_any(path, KERNEL_FOLDERS):
+    if path_rules.may_write(path) or is_cache(path) or is_within_any(path, KERNEL_FOLDERS):
         return None
     if not is_write and os.path.exists(path) and not path_rules.may_read(path):
         return (
@@ -129,5 +129,5 @@ def _infer_refusal(path: str, path_rules: PathRules, is_write: bool, is_folder: 
         )
     if not is_allowed_unconfined(path if os.path.lexists(path) else os.path.dirname(path), os.W_OK):
         return None
-    allow = write_allowance(path_rules, path, is_folder=is_folder)
+    allow = suggest_write_path(path_rules, path, is_folder=is_folder)
     return Refusal("write", path, allow, False, is_cache_write(path, path_rules), path_rules.is_hidden_in_home(path))

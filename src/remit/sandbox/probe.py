@@ -59,7 +59,7 @@ def recorder_with_no_grant(*, workspace: str, remit_home: str, private: str) -> 
 
 def run_probe_command(sandbox: Sandbox, argv: tuple[str, ...], recorder: AccessRecorder) -> str | None:
     """Run a command in the sandbox. Return its output if it fails, and None if it succeeds."""
-    folder = recorder.reach.confinement.workspace
+    folder = recorder.path_rules.confinement.workspace
     with ExitStack() as cleanup:
         reader, writer = os.pipe()
         cleanup.callback(os.close, reader)

@@ -15,12 +15,19 @@ from typing import NamedTuple
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.connections import more_descriptors
+from remit.sandbox.connections import raise_descriptor_limit
 from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.port import Sandbox
 from remit.sandbox.processes import tree
-from remit.sandbox.processes.child import ChildProcess, Launch, Loopback, NotRunnable, find_program, spawn_unconfined
-from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.sandbox.processes.child import (
+    ChildProcess,
+    Launch,
+    LoopbackAccess,
+    NotRunnable,
+    find_program,
+    spawn_unconfined,
+)
+from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 from remit.sandbox.processes.streams import CommandStreams
 
 GRACE_SECONDS = 2.0
@@ -32,14 +39,14 @@ _WRAPPER_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Attached:
+class Interaction:
     """How to talk to a program while it runs, as with a coding agent. Only its stderr counts as its output."""
 
     variables: Mapping[str, str]
     """More environment variables."""
     stdin: int
     stdout: int
-    loopback: Loopback
+    loopback: LoopbackAccess
     """Has no effect on a run that may reach any host, since that makes its own connections."""
     wakers: tuple[int, ...]
     """Descriptors that turn readable when `is_done` has work to do."""
@@ -56,7 +63,7 @@ class Command(NamedTuple):
     stdin: bytes = b""
     processes: int | None = None
     """The limit on its processes and threads."""
-    attached: Attached | None = None
+    attached: Interaction | None = None
 
 
 class Exit(NamedTuple):
@@ -64,7 +71,7 @@ class Exit(NamedTuple):
 
     code: int | None
     """The exit code as a shell reports it, with 128+N for signal N. None if Remit ended the command."""
-    stop: Stop | None = None
+    stop: StopReason | None = None
 
 
 def run_process(
@@ -73,9 +80,9 @@ def run_process(
     stop_signal: StopSignal,
     *,
     sandbox: Sandbox | None = None,
-    witness: AccessRecorder | None = None,
+    recorder: AccessRecorder | None = None,
     limit: float | None = None,
-    meanwhile: Callable[[], None] = lambda: None,
+    on_tick: Callable[[], None] = lambda: None,
     on_errors: Callable[[bytes], None] | None = None,
 ) -> Exit:
     """Run a command to its end, in a sandbox if one is given, and then kill whatever processes it has left.
@@ -83,26 +90,24 @@ def run_process(
     `limit` is a timeout in seconds for this command alone. `on_tick` is called often, and may raise to end the command.
     The command's stderr goes to `on_errors` if that is given, and otherwise to `on_output`.
     """
-    if (sandbox is None) != (witness is None):
+    if (sandbox is None) != (recorder is None):
         raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, "A confined run needs both a sandbox and a witness.")
     if not os.path.isdir(command.cwd):
         raise AttemptEnded(Reason.WORKSPACE_UNREACHABLE, f"The workspace {command.cwd} is gone, or is not a folder.")
-    stop_signal.await_start()
-    if stop := stop_signal.stop():
+    stop_signal.wait_for_start_time()
+    if stop := stop_signal.reason():
         return Exit(None, stop)
     try:
         with (
             CommandStreams(command.stdin, on_output, on_errors) as streams,
-            closing(_start_command(command, streams, sandbox, witness)) as child,
-            more_descriptors() if sandbox or command.attached else nullcontext(),
+            closing(_start_command(command, streams, sandbox, recorder)) as child,
+            raise_descriptor_limit() if sandbox or command.attached else nullcontext(),
         ):
             are_any_left = True
             try:
                 tree.kill_group_when_we_die(child.pid)
                 streams.start_pumping()
-                result, are_any_left = _wait_for_command(
-                    child, streams, stop_signal, limit, meanwhile, command.attached
-                )
+                result, are_any_left = _wait_for_command(child, streams, stop_signal, limit, on_tick, command.attached)
                 if result.stop:
                     _terminate_gracefully(child, streams)
             finally:
@@ -119,21 +124,21 @@ def run_process(
 
 
 def _start_command(
-    command: Command, streams: CommandStreams, sandbox: Sandbox | None, witness: AccessRecorder | None
+    command: Command, streams: CommandStreams, sandbox: Sandbox | None, recorder: AccessRecorder | None
 ) -> ChildProcess:
     """Find the command's program and start it. Raises NotRunnable."""
 
     def start(launch: Launch) -> ChildProcess:
-        return sandbox.start(launch, witness) if sandbox and witness else ChildProcess(spawn_unconfined(launch))
+        return sandbox.start(launch, recorder) if sandbox and recorder else ChildProcess(spawn_unconfined(launch))
 
-    if witness:
-        witness.complaints.await_output = streams.await_output
+    if recorder:
+        recorder.printed_refusals.await_output = streams.await_output
     try:
         path = command.env.get("PATH", os.defpath)
-        program = find_program(command.argv[0], path, command.cwd, witness.reach if witness else None)
+        program = find_program(command.argv[0], path, command.cwd, recorder.path_rules if recorder else None)
     except NotRunnable as failure:
-        if witness and failure.unreadable_program:
-            witness.record_refusal(read_refusal(witness.reach, os.path.realpath(failure.unreadable_program)))
+        if recorder and failure.unreadable_program:
+            recorder.record_refusal(read_refusal(recorder.path_rules, os.path.realpath(failure.unreadable_program)))
         raise
     env = tree.with_tree_marker(command.env)
     descriptors = streams.child_stdin, streams.child_errors
@@ -158,7 +163,7 @@ def _wait_for_command(
     stop_signal: StopSignal,
     limit: float | None,
     on_tick: Callable[[], None],
-    attached: Attached | None,
+    attached: Interaction | None,
 ) -> tuple[Exit, bool]:
     """Pump the streams until the command exits or must stop. Return how it ended, and whether processes are left."""
     deadline = time.monotonic() + (float("inf") if limit is None else limit)
@@ -172,7 +177,7 @@ def _wait_for_command(
         if (status := ended.get(child.pid)) is not None:
             code = os.waitstatus_to_exitcode(status)
             return Exit(code if code >= 0 else 128 - code), are_any_left
-        if stop := stop_signal.stop() or (Stop.TIMEOUT if time.monotonic() >= deadline else None):
+        if stop := stop_signal.reason() or (StopReason.TIMEOUT if time.monotonic() >= deadline else None):
             streams.stop_waking()
             return Exit(None, stop), True
         on_tick()

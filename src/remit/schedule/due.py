@@ -53,14 +53,14 @@ def due_runs(task: Task, now: datetime, latest_used: datetime | None = None) -> 
     return [_missed_run(task, span.before_latest, span.count - 1, now), latest] if span.before_latest else [latest]
 
 
-def these_slots(count: int) -> str:
+def describe_slots(count: int) -> str:
     """Return the words for `count` slots, in the message of the one run that stands for them all."""
     return "this slot" if count == 1 else f"{count:,} slots, of which this is the latest"
 
 
 def _missed_run(task: Task, latest: datetime, count: int, now: datetime) -> Run:
     run = fast_replace(Run.of(task, Trigger.SCHEDULE, SCHEDULER, latest, now), missed_count=count)
-    return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {these_slots(count)}."), now)
+    return run.finished(Outcome(Reason.SCHEDULER_DOWN, f"No scheduler was running for {describe_slots(count)}."), now)
 
 
 def is_set_in_the_past(old: Definition | None, new: Definition, now: datetime) -> bool:

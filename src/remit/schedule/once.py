@@ -12,7 +12,7 @@ from remit.schedule.times import format_time
 
 
 @dataclass(frozen=True, slots=True)
-class Once(Schedule):
+class OnceSchedule(Schedule):
     """A schedule with a single slot."""
 
     slot: datetime
@@ -28,7 +28,7 @@ class Once(Schedule):
         return 1
 
 
-def parse_once(text: str, zone: ZoneInfo) -> Once:
+def parse_once(text: str, zone: ZoneInfo) -> OnceSchedule:
     """Parse the date and time that follow `once at`."""
     day, time_of_day = parse_date_and_time(text)
     if time_of_day is None:
@@ -39,4 +39,4 @@ def parse_once(text: str, zone: ZoneInfo) -> Once:
     slot = to_instant(written, zone)
     shown = wall_time(slot, zone) if written.tzinfo else written
     description = f"Once at {format_time(shown.time())} on {shown.date()}"
-    return Once(description, zone.key, slot, None if written.tzinfo else written)
+    return OnceSchedule(description, zone.key, slot, None if written.tzinfo else written)

@@ -10,7 +10,7 @@ from remit.schedule.clock import ClockChange, changes_between, instants_showing,
 from remit.schedule.interval import IntervalSchedule
 from remit.schedule.times import format_time
 
-MOST_TIMES = 1000
+MAX_PREVIEW_TIMES = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +25,8 @@ class Preview:
 
 def preview(schedule: Schedule, after: datetime, count: int = 5) -> Preview:
     """Return a preview of the next `count` slots after `after`, or of as many as are left."""
-    if not 1 <= count <= MOST_TIMES:
-        raise BadInput(f"A preview lists from 1 to {MOST_TIMES} times, not {count}.")
+    if not 1 <= count <= MAX_PREVIEW_TIMES:
+        raise BadInput(f"A preview lists from 1 to {MAX_PREVIEW_TIMES} times, not {count}.")
     times: list[datetime] = []
     while len(times) < count and (slot := schedule.next_after(times[-1] if times else after)):
         times.append(slot)

@@ -11,7 +11,7 @@ from remit.schedule.previews import Preview, preview
 from remit.schedule.zones import local_timezone, resolve_timezone
 
 
-def upcoming(schedule: str, timezone: str | None, after: str | None, count: int, now: datetime) -> Preview:
+def preview_from_text(schedule: str, timezone: str | None, after: str | None, count: int, now: datetime) -> Preview:
     """Parse a schedule and preview it, by default in this machine's zone and from `now`.
 
     Raise BadInput if it never fires.
@@ -31,7 +31,7 @@ class PreviewDocument(TypedDict):
     notes: Annotated[list[str], "One for each clock change that touches the times."]
 
 
-def document(result: Preview) -> PreviewDocument:
+def preview_document(result: Preview) -> PreviewDocument:
     """Return a preview as JSON. It is not in `control.documents`, so that `remit preview` need not load the store."""
     return {
         "description": result.description,

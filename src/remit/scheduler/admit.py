@@ -11,8 +11,8 @@ from remit.model.run import Attempt, Run
 from remit.model.worker import OPEN_TO_ANY_OWNER, Worker
 from remit.scheduler.claim import Claim, make_claim
 from remit.scheduler.dispatch.port import Dispatcher
-from remit.scheduler.fair_share import Turns
-from remit.store import Queued, Transaction
+from remit.scheduler.fair_share import FairShare
+from remit.store import QueuedRun, Transaction
 from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.gate_load import load_for
 from remit.transitions.notices import request_approval
@@ -43,18 +43,18 @@ class Admission:
 def admit(
     tx: Transaction,
     dispatcher: Dispatcher,
-    fair_share: Turns,
+    fair_share: FairShare,
     worker: Worker,
     config: Callable[[], Config],
     *,
     free: int,
-    in_hand: Counter[str],
+    runs_by_owner: Counter[str],
 ) -> Admission:
-    """Claim up to `free` runs. `in_hand` counts the runs that the worker has already, by owner."""
+    """Claim up to `free` runs. `runs_by_owner` counts the runs that the worker has already, by owner."""
     admission = Admission(may_have_more=True)
     while wanted := free - len(admission.claims):
         before, claimed = admission.progress, len(admission.claims)
-        by_owner = in_hand + Counter(claim.run.owner for claim in admission.claims)
+        by_owner = runs_by_owner + Counter(claim.run.owner for claim in admission.claims)
         if chosen := fair_share.choose(tx, wanted, by_owner, admission.held_tasks, admission.full_pools):
             page = dispatcher.take(tx, chosen)
         else:
@@ -68,7 +68,7 @@ def admit(
 
 
 def _admit_page(
-    tx: Transaction, page: Sequence[Queued], worker: Worker, config: Callable[[], Config], admission: Admission
+    tx: Transaction, page: Sequence[QueuedRun], worker: Worker, config: Callable[[], Config], admission: Admission
 ) -> None:
     """Put each run to the gate, store what it decides, and add that to `admission`."""
     unsaved: list[Run] = []
@@ -81,11 +81,17 @@ def _admit_page(
         tx.attempts.add(attempts)
         del unsaved[:], attempts[:]
 
-    for queued, task, has_company in page:
+    for queued, task, has_started_run in page:
         if task.id in admission.held_tasks and not queued.attempts:
             continue
         definition, load = task.definition, _NO_LOAD
-        if has_company or task.id in seen or definition.overlap != "skip" or definition.pool or definition.is_metered:
+        if (
+            has_started_run
+            or task.id in seen
+            or definition.overlap != "skip"
+            or definition.pool
+            or definition.is_metered
+        ):
             save()  # the load is read from the store, and must count what this page has claimed so far
             load = load_for(tx, task, queued, config())
         seen.add(task.id)

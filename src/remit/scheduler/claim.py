@@ -57,25 +57,25 @@ def _build_request(tx: Transaction, run: Run, task: Task) -> Request:
     definition, authority = task.definition, task.require_grant(tx.now).authority
     request = Request(run.id, task.name, run.trigger.value, run.due_at, definition, authority, task.id, run.attempts)
     if not authority.permissions.unconfined and run.grant_id:
-        history = tx.grants.watch_history(run.grant_id)
+        history = tx.grants.get_watch_history(run.grant_id)
         is_watched = history.must_watch(definition, authority.permissions, by_hand=run.trigger.is_by_hand)
-        tolerated = tx.grants.tolerated(run.grant_id)
+        tolerated = tx.grants.get_tolerated_refusals(run.grant_id)
         request = fast_replace(request, is_watched=is_watched, assists=history.assists, tolerated=tolerated)
     if definition.is_agent or not authority.permissions.unconfined:
-        request = fast_replace(request, is_for_first_owner=tx.owners.named(task.owner).is_first)
+        request = fast_replace(request, is_for_first_owner=tx.owners.get_by_name(task.owner).is_first)
     if definition.repository:
-        request = fast_replace(request, owner=tx.owners.named(task.owner))
+        request = fast_replace(request, owner=tx.owners.get_by_name(task.owner))
     if run.trigger is Trigger.CHAIN and run.parent:
-        request = fast_replace(request, parent=_summarize_run(tx.runs.by_ids([run.parent])[run.parent]))
+        request = fast_replace(request, parent=_summarize_run(tx.runs.get_by_ids([run.parent])[run.parent]))
     if definition.is_agent:
-        earlier = tuple(map(_summarize_run, tx.runs.last_worked(task.id, _RUNS_IN_HISTORY)))
+        earlier = tuple(map(_summarize_run, tx.runs.list_recent_worked(task.id, _RUNS_IN_HISTORY)))
         request = fast_replace(request, history=earlier, spent=run.so_far.usage if run.so_far else None)
     return request
 
 
 def _read_sealed_secrets(tx: Transaction, task: Task) -> SealedSecrets:
-    instance_secrets = tx.secrets.of_channels() if task.definition.is_on_github else {}
-    return SealedSecrets(tx.secrets.owned_by(task.owner), instance_secrets)
+    instance_secrets = tx.secrets.get_for_channels() if task.definition.is_on_github else {}
+    return SealedSecrets(tx.secrets.get_for_owner(task.owner), instance_secrets)
 
 
 def _summarize_run(run: Run) -> EarlierRun:

@@ -10,7 +10,7 @@ from remit.model.gate import while_waiting
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
 from remit.model.task import Task
-from remit.runfiles.disk_space import DiskSpace, room_in
+from remit.runfiles.disk_space import DiskSpace, measure_disk
 from remit.runfiles.reserve import fill_reserve
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
@@ -37,14 +37,14 @@ class DiskWatch:
 
         This also logs when that changes, and keeps the store's reserve filled.
         """
-        fill_reserve(space := room_in(self._home.root))
-        if space.holds_starts and not self._owes_all_clear and time.monotonic() - self._warned_at > _QUIET_SECONDS:
+        fill_reserve(space := measure_disk(self._home.root))
+        if space.is_full and not self._owes_all_clear and time.monotonic() - self._warned_at > _QUIET_SECONDS:
             log.warning("%s", space.message)
             self._warned_at, self._owes_all_clear = time.monotonic(), True
-        elif not space.holds_starts and self._owes_all_clear:
+        elif not space.is_full and self._owes_all_clear:
             log.info("%s Runs start again.", space.message)
             self._owes_all_clear = False
-        return space if space.holds_starts else None
+        return space if space.is_full else None
 
     def shortage_for_all(self) -> DiskSpace | None:
         """Return the `shortage` only if it stops every worker, which it does not where another node may have room."""
@@ -56,8 +56,8 @@ def miss_superseded_runs(tx: Transaction, until: datetime, space: DiskSpace) -> 
 
     So it is the latest slot that runs once there is room, and none is taken for an overlap.
     """
-    tasks = {task.id: task for task in tx.tasks.due(until, BATCH) if task.definition.overlap != "queue"}
-    live = (run for task_id in tx.runs.tasks_with_live_runs(tasks) for run in tx.runs.live_of(task_id))
+    tasks = {task.id: task for task in tx.tasks.list_due(until, BATCH) if task.definition.overlap != "queue"}
+    live = (run for task_id in tx.runs.find_tasks_with_live_runs(tasks) for run in tx.runs.list_live_for_task(task_id))
     held = [
         run
         for run in live
@@ -69,7 +69,7 @@ def miss_superseded_runs(tx: Transaction, until: datetime, space: DiskSpace) -> 
 def miss_expired_runs(tx: Transaction, space: DiskSpace) -> list[Run]:
     """Record as missed the held runs whose grace has ended, which would otherwise be put down to a lack of workers."""
     missed, tasks = [], {}
-    for run, task, _ in tx.queue.overtaken_by_time(tx.now, _LAPSED_AT_ONCE):
+    for run, task, _ in tx.queue.list_timer_expired(tx.now, _LAPSED_AT_ONCE):
         usual = while_waiting(run, task, tx.now).outcome if _is_awaiting_start(run) else None
         if usual and usual.status is Status.MISSED:
             missed.append(run.finished(_missed_outcome(space, usual.advice), tx.now))

@@ -13,14 +13,14 @@ from remit.model.outcome import AttemptEnded, Outcome, Reason
 from remit.model.request import Request
 from remit.model.run import Attempt, Run
 from remit.model.worker import LONG_RUN_SECONDS, Worker
-from remit.runner.job import Job, Question
-from remit.sandbox.processes.child import no_process
+from remit.runner.job import Job, OwnerQuestion
+from remit.sandbox.processes.child import spawn_error
 from remit.scheduler.claim import Claim
-from remit.scheduler.cleanup import cut_off_unless_settled
+from remit.scheduler.cleanup import clean_up_unless_settled
 from remit.scheduler.resolve_secrets import resolve_secrets
 from remit.scheduler.runners import NEVER_STARTED, Runner
 from remit.store import Store, Transaction
-from remit.store.handover_files import Orders
+from remit.store.handover_files import HandoverOrders
 
 IDLE_SECONDS = 30.0
 """How long a runner is kept without work."""
@@ -36,7 +36,7 @@ class RunningAttempt:
     request: Request
     home: Home
     """The home as its runner sees it. With a shared store, that is a folder of the attempt's own."""
-    still_holds: Callable[[], bool]
+    has_lease: Callable[[], bool]
     """Says whether the worker has kept its lease since the claim."""
     owner: str
     frees_place_at: float
@@ -52,7 +52,7 @@ def _seconds_to_confirm(request: Request) -> float:
 
 
 def _outcome_of_spawn_error(error: OSError) -> Outcome:
-    return Outcome((ended := no_process(error)).reason, ended.detail)
+    return Outcome((ended := spawn_error(error)).reason, ended.detail)
 
 
 class Executor:
@@ -76,15 +76,15 @@ class Executor:
         self._not_before = 0.0
         self.outcomes: dict[Attempt, Outcome] = {}
         """The outcomes of attempts that have finished and are not yet settled."""
-        self.questions: dict[Attempt, Question] = {}
+        self.questions: dict[Attempt, OwnerQuestion] = {}
         """The questions that have been asked and are not yet recorded."""
 
     @property
-    def has_news(self) -> bool:
+    def has_reports(self) -> bool:
         """Whether there are outcomes or questions to store."""
         return bool(self.outcomes or self.questions)
 
-    def clear_news(self) -> None:
+    def clear_reports(self) -> None:
         """Forget the outcomes and questions, once the transaction that stored them has committed."""
         self.outcomes.clear()
         self.questions.clear()
@@ -92,24 +92,24 @@ class Executor:
     @property
     def free_places(self) -> int:
         """How many more runs the worker can take now."""
-        working, now = self._working(), time.monotonic()
+        working, now = self._list_active(), time.monotonic()
         places_used = sum(running.frees_place_at > now for running in working)
         return max(0, min(self._me.places - places_used, self._me.most_runs - len(working)))
 
     @property
     def runs_by_owner(self) -> Counter[str]:
         """How many active runs each owner has here."""
-        return Counter(running.owner for running in self._working())
+        return Counter(running.owner for running in self._list_active())
 
     def seconds_to_free_place(self) -> float:
         """Return the seconds until the next run has gone on for long enough to give up its place."""
         now = time.monotonic()
         return min(
-            (running.frees_place_at - now for running in self._working() if running.frees_place_at > now),
+            (running.frees_place_at - now for running in self._list_active() if running.frees_place_at > now),
             default=math.inf,
         )
 
-    def _working(self) -> list[RunningAttempt]:
+    def _list_active(self) -> list[RunningAttempt]:
         """Return the attempts that are not waiting for a person's answer. Another thread may call this."""
         return [running for running in list(self._busy.values()) if not running.is_asking]
 
@@ -119,18 +119,18 @@ class Executor:
         return [*(running.attempt for running in self._busy.values()), *self.outcomes]
 
     @property
-    def lines(self) -> Collection[int]:
+    def descriptors(self) -> Collection[int]:
         """The descriptors that turn readable when they have something for `collect`."""
         return self._runners
 
-    def look_ahead(self, tx: Transaction, claimed: Collection[Run]) -> None:
+    def prepare_for_claims(self, tx: Transaction, claimed: Collection[Run]) -> None:
         """Let a subclass read what it needs about these runs, in the transaction that claims them."""
 
     def delay_starts(self, seconds: float) -> None:
         """Have the attempts that are started next get ready at once, and begin their work only after this long."""
         self._not_before = time.monotonic() + seconds
 
-    def start(self, claim: Claim, still_holds: Callable[[], bool]) -> None:
+    def start(self, claim: Claim, has_lease: Callable[[], bool]) -> None:
         """Decrypt a claim's secrets and send its attempt to a runner. A failure to do so becomes its outcome.
 
         `has_lease` is asked at the last moment whether the worker has kept its lease since the claim.
@@ -144,15 +144,15 @@ class Executor:
             self.outcomes[attempt] = _outcome_of_spawn_error(error)
         else:
             frees_place_at = time.monotonic() + LONG_RUN_SECONDS if self._me.ceiling else math.inf
-            self._set_out(RunningAttempt(attempt, request, self._home, still_holds, claim.run.owner, frees_place_at))
+            self._launch(RunningAttempt(attempt, request, self._home, has_lease, claim.run.owner, frees_place_at))
 
-    def _set_out(self, running: RunningAttempt) -> None:
+    def _launch(self, running: RunningAttempt) -> None:
         """Get an attempt under way. A subclass may first fetch its files."""
-        self._begin(running)
+        self._send_to_runner(running)
 
-    def _begin(self, running: RunningAttempt) -> bool:
+    def _send_to_runner(self, running: RunningAttempt) -> bool:
         """Send an attempt to a runner. If that cannot be done, give it an outcome and return False."""
-        if not running.still_holds():  # another may have settled it already
+        if not running.has_lease():  # another may have settled it already
             self.outcomes[running.attempt] = Outcome(Reason.WORKER_LOST)
             return False
         try:
@@ -166,15 +166,15 @@ class Executor:
         runner.send(Job(running.request, running.home, self._sandbox, self._not_before))
         return True
 
-    def _end(self, running: RunningAttempt, outcome: Outcome) -> None:
+    def _report_outcome(self, running: RunningAttempt, outcome: Outcome) -> None:
         """Put a finished attempt up for settling. A subclass may first store its files."""
         self.outcomes[running.attempt] = outcome
 
-    def _cut_off(self, running: RunningAttempt, reason: Reason) -> Outcome:
+    def _clean_up_after(self, running: RunningAttempt, reason: Reason) -> Outcome:
         """Clean up after an attempt whose runner has died or been killed, and return its outcome."""
-        return cut_off_unless_settled(self._store, running.home, running.attempt, reason)
+        return clean_up_unless_settled(self._store, running.home, running.attempt, reason)
 
-    def relay(self, by_lease: Mapping[str, Orders]) -> None:
+    def relay_orders(self, by_lease: Mapping[str, HandoverOrders]) -> None:
         """Pass cancels and answers on to the runners."""
         for runner, running in self._busy.items():
             if not (orders := by_lease.get(running.attempt.lease)) or running.is_cancelled:
@@ -190,14 +190,14 @@ class Executor:
     def collect(self, descriptor: int) -> None:
         """Take in what the runner at this descriptor has to say: a question, an outcome, or that it has died."""
         runner = self._runners[descriptor]
-        if isinstance(outcome := runner.receive(), Question):
+        if isinstance(outcome := runner.receive(), OwnerQuestion):
             self._busy[runner].is_asking = True
             self.questions[self._busy[runner].attempt] = outcome
             return
         if (running := self._busy.pop(runner, None)) is None:
             self._idle.remove(runner)
         else:
-            self._end(running, outcome or self._cut_off(running, Reason.WORKER_LOST))
+            self._report_outcome(running, outcome or self._clean_up_after(running, Reason.WORKER_LOST))
         # A runner that has held a secret, or a process that would not die, is not used again.
         is_reusable = outcome and outcome is not NEVER_STARTED and outcome.reason is not Reason.CANCEL_UNCONFIRMED
         if running and is_reusable and not running.request.may_need_secrets:
@@ -223,7 +223,7 @@ class Executor:
         for runner in [runner for runner, running in self._busy.items() if now > running.give_up_at]:
             running = self._busy.pop(runner)
             runner.kill()
-            self._end(running, self._cut_off(running, Reason.CANCEL_UNCONFIRMED))
+            self._report_outcome(running, self._clean_up_after(running, Reason.CANCEL_UNCONFIRMED))
             self._dismiss(runner)
         for runner in [runner for runner in self._idle if now - runner.idle_since > IDLE_SECONDS]:
             self._idle.remove(runner)

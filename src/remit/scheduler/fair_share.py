@@ -7,10 +7,10 @@ from itertools import count, cycle, islice
 from remit.model.run import Run
 from remit.model.worker import Role, Worker, owner_has_room
 from remit.store import Transaction
-from remit.store.collections.ready import ReadyRun, Wanted
+from remit.store.collections.ready_runs import ReadyFilter, ReadyRun
 
 
-class Turns:
+class FairShare:
     """Chooses runs for one worker, and remembers who was served last.
 
     Among an owner's runs the oldest goes first, but a task that has just been served goes to the back with all of its
@@ -27,29 +27,35 @@ class Turns:
         """By owner and task: the newest run's number when the task was last served, and that turn."""
 
     def choose(
-        self, tx: Transaction, free: int, in_hand: Counter[str], held_tasks: Collection[str], pools: Collection[str]
+        self,
+        tx: Transaction,
+        free: int,
+        runs_by_owner: Counter[str],
+        held_tasks: Collection[str],
+        pools: Collection[str],
     ) -> list[str]:
         """Return the ids of up to `free` runs, each of a different task. Asking again may give more.
 
-        `in_hand` counts the worker's runs by owner. Runs that wait for `held_tasks` or for `pools` are passed over.
+        `runs_by_owner` counts the worker's runs by owner. Runs that wait for `held_tasks` or for `pools` are passed over.
         """
-        worker, owners = self._worker, tx.ready.owners()
-        wanted = Wanted(tx.now, worker.id if worker.role is Role.RUN else None, worker.labels, held_tasks, pools)
+        worker, owners = self._worker, tx.ready_runs.list_owners()
+        wanted = ReadyFilter(tx.now, worker.id if worker.role is Role.RUN else None, worker.labels, held_tasks, pools)
         self._sent_back = {owner: self._sent_back.get(owner, {}) for owner in owners}
-        in_hand = in_hand.copy()
+        runs_by_owner = runs_by_owner.copy()
         queues = {
             owner: queue
             for owner in owners
-            if owner_has_room(worker, in_hand, owner) and (queue := self._read_owner_queue(tx, owner, wanted, free))
+            if owner_has_room(worker, runs_by_owner, owner)
+            and (queue := self._read_owner_queue(tx, owner, wanted, free))
         }
         in_turn = cycle(sorted(queues, key=lambda owner: (self._last_turn.get(owner, 0), queues[owner][0].number)))
         self._chosen = {}
         for owner in islice(in_turn, free):
-            if not (queues[owner] and owner_has_room(worker, in_hand, owner)):
+            if not (queues[owner] and owner_has_room(worker, runs_by_owner, owner)):
                 break
             run = queues[owner].popleft()
             self._chosen[run.id] = run
-            in_hand[owner] += 1
+            runs_by_owner[owner] += 1
         return list(self._chosen)
 
     def note_started(self, tx: Transaction, started: Iterable[Run]) -> None:
@@ -57,13 +63,13 @@ class Turns:
         for run in started:
             self._last_turn[run.owner] = turn = next(self._turn)
             if run.id in self._chosen and self._chosen[run.id].has_siblings:
-                self._sent_back[run.owner][run.task_id] = tx.ready.newest_number(), turn
+                self._sent_back[run.owner][run.task_id] = tx.ready_runs.get_newest_seq(), turn
 
-    def _read_owner_queue(self, tx: Transaction, owner: str, wanted: Wanted, limit: int) -> deque[ReadyRun]:
+    def _read_owner_queue(self, tx: Transaction, owner: str, wanted: ReadyFilter, limit: int) -> deque[ReadyRun]:
         """Return the next run of each of the owner's first few tasks, in the order of their turns."""
         sent_back = self._sent_back[owner]
-        oldest = tx.ready.oldest(owner, wanted, limit, but_tasks=sent_back)
-        behind = tx.ready.first_of_each(sent_back, wanted) if sent_back else []
+        oldest = tx.ready_runs.list_oldest(owner, wanted, limit, except_tasks=sent_back)
+        behind = tx.ready_runs.list_oldest_per_task(sent_back, wanted) if sent_back else []
         if not (wanted.held_tasks or wanted.full_pools):
             for emptied in sent_back.keys() - {run.task_id for run in behind}:
                 del sent_back[emptied]

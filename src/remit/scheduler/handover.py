@@ -14,26 +14,26 @@ from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.run import Attempt, Run
 from remit.model.worker import Worker
-from remit.runner.job import Question
+from remit.runner.job import OwnerQuestion
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
 from remit.scheduler.settle import record_questions, settle
 from remit.scheduler.worker_state import WorkerState
 from remit.store import Store, Transaction
-from remit.store.handover_files import Asked, HandoverFiles, Orders
+from remit.store.handover_files import HandoverFiles, HandoverOrders, HandoverQuestion
 
 
-def build_orders(run: Run) -> Orders:
+def build_orders(run: Run) -> HandoverOrders:
     """Return what a run's runner must be told: whether it is cancelled, and the answer to its latest question."""
-    return Orders(run.cancellation is not None, run.story.answer, run.story.count("asked"))
+    return HandoverOrders(run.cancellation is not None, run.story.answer, run.story.count("asked"))
 
 
 def leave_store(store: Store, home: Home, me: Worker, dispatcher: Dispatcher, executor: Executor) -> "HandoverReporter":
     """Record that this worker has left the store, and close it. Return what reports on its runs from then on."""
     with dispatcher.registering(replace(me, is_draining=True, has_left_store=True)) as tx:
         reporter = HandoverReporter(tx, executor)
-        tx.outbox.release(me.id, tx.now)
-    store.leave()
+        tx.outbox.release_claims(me.id, tx.now)
+    store.close_for_handover()
     HandoverFiles(home).add_worker(me.id)
     return reporter
 
@@ -45,7 +45,7 @@ class HandoverReporter:
         """`tx` is the worker's last transaction."""
         self._home, self._files = tx.home, HandoverFiles(tx.home)
         self._executor = executor
-        held = tx.queue.leased([attempt.run_id for attempt in executor.held])
+        held = tx.queue.get_leased([attempt.run_id for attempt in executor.held])
         self._questions_asked = Counter({lease: run.story.count("asked") for lease, (run, _) in held.items()})
 
     def finish_runs(self, state: WorkerState, wait: Callable[[], None]) -> None:
@@ -53,31 +53,34 @@ class HandoverReporter:
         while True:
             self._executor.reap_runners()
             self._exchange(cancel_all=bool(state.aborted_by))
-            if not (self._executor.held and self._files.workers()):  # with no worker listed, the home has gone
+            if not (self._executor.held and self._files.list_workers()):  # with no worker listed, the home has gone
                 return
             wait()
 
     def _exchange(self, *, cancel_all: bool) -> None:
         """Write the runners' questions and outcomes to files, and pass on the cancels and answers found there."""
-        executor, had_news = self._executor, self._executor.has_news
+        executor, had_reports = self._executor, self._executor.has_reports
         with suppress(Refused):  # on a full disk, what is left is written next time
             for attempt, question in list(executor.questions.items()):
                 number = self._questions_asked[attempt.lease] + 1
-                self._files.put_question(attempt, Asked(number, question.text, question.seconds))
+                self._files.write_question(attempt, HandoverQuestion(number, question.text, question.seconds))
                 self._questions_asked[attempt.lease] = number
                 del executor.questions[attempt]
             for attempt, outcome in list(executor.outcomes.items()):
-                self._files.put_outcome(attempt, outcome)
+                self._files.write_outcome(attempt, outcome)
                 del executor.outcomes[attempt]
-        if had_news and not executor.has_news:
+        if had_reports and not executor.has_reports:
             worker_wakeup.wake_workers(self._home)
-        executor.relay(
-            {attempt.lease: Orders(True) if cancel_all else self._read_orders(attempt) for attempt in executor.held}
+        executor.relay_orders(
+            {
+                attempt.lease: HandoverOrders(True) if cancel_all else self._read_orders(attempt)
+                for attempt in executor.held
+            }
         )
 
-    def _read_orders(self, attempt: Attempt) -> Orders:
+    def _read_orders(self, attempt: Attempt) -> HandoverOrders:
         """Read an attempt's orders, leaving out an answer that was for an earlier question."""
-        orders = self._files.orders(attempt)
+        orders = self._files.read_orders(attempt)
         is_current = (
             orders.questions == self._questions_asked[attempt.lease] and attempt not in self._executor.questions
         )
@@ -90,24 +93,24 @@ def store_reports(tx: Transaction) -> tuple[list[Run], list[Run], int]:
     Returns the runs that ended, the runs that asked a question, and how many are still going.
     """
     files = HandoverFiles(tx.home)
-    if not (attempts := [attempt for worker in files.workers() for attempt in tx.attempts.open(worker)]):
+    if not (attempts := [attempt for worker in files.list_workers() for attempt in tx.attempts.list_open(worker)]):
         return [], [], 0
-    ended = settle(tx, {attempt: outcome for attempt in attempts if (outcome := files.outcome(attempt))})
-    leased = tx.queue.leased([attempt.run_id for attempt in attempts])
+    ended = settle(tx, {attempt: outcome for attempt in attempts if (outcome := files.read_outcome(attempt))})
+    leased = tx.queue.get_leased([attempt.run_id for attempt in attempts])
     running = {attempt: build_orders(leased[attempt.lease][0]) for attempt in attempts if attempt.lease in leased}
     questions = {
-        attempt: Question(asked.text, asked.seconds)
+        attempt: OwnerQuestion(asked.text, asked.seconds)
         for attempt, orders in running.items()
-        if (asked := files.question(attempt)) and asked.number > orders.questions
+        if (asked := files.read_question(attempt)) and asked.number > orders.questions
     }
     _write_orders(tx.home, running)
     return ended, record_questions(tx, questions), len(running)
 
 
-def _write_orders(home: Home, wanted: dict[Attempt, Orders]) -> None:
+def _write_orders(home: Home, wanted: dict[Attempt, HandoverOrders]) -> None:
     files = HandoverFiles(home)
     for attempt, orders in wanted.items():
-        if orders != files.orders(attempt):
+        if orders != files.read_orders(attempt):
             with suppress(Refused):  # on a full disk it is tried again at the next sweep
-                files.put_orders(attempt, orders)
+                files.write_orders(attempt, orders)
                 worker_wakeup.wake_workers(home)

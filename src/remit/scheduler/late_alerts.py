@@ -31,7 +31,7 @@ class LateRunAlerts:
 
         `cause` is what keeps every run from starting, if anything does.
         """
-        seen = tx.queue.among(self._seen).values()
+        seen = tx.queue.get_queued(self._seen).values()
         late = {
             task.id: (run, task)
             for run, task, _ in seen
@@ -45,7 +45,7 @@ class LateRunAlerts:
 
 def _alert_owner(tx: Transaction, run: Run, task: Task, cause: str | None) -> Task:
     """Notify the owner, and return the task marked as alerted, so that this happens once for an incident."""
-    cause = cause or lack_of_worker(tx, tx.workers.all(), task.definition.runs_on)
+    cause = cause or lack_of_worker(tx, tx.workers.list_all(), task.definition.runs_on)
     message = (
         f"{task.name} is late: run {short(run.id)} has waited {span((tx.now - ready_at(run)).total_seconds())} to "
         f"start. {cause or f'Other runs hold every place. {MORE_PLACES} To see them: remit runs'}"

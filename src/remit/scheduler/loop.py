@@ -20,7 +20,7 @@ from remit.model.ids import new_id
 from remit.model.run import Run
 from remit.model.wording import counted
 from remit.model.worker import Role, Worker
-from remit.runfiles.disk_space import room_in
+from remit.runfiles.disk_space import measure_disk
 from remit.scheduler import handover
 from remit.scheduler.delivery.outbox_poller import OutboxPoller
 from remit.scheduler.disk_full import DiskWatch
@@ -30,7 +30,7 @@ from remit.scheduler.execute import Executor
 from remit.scheduler.maintenance import Maintenance
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, release_worker
 from remit.scheduler.retention.thread import RetentionThread
-from remit.scheduler.sweep_result import Sweep
+from remit.scheduler.sweep_result import SweepResult
 from remit.scheduler.sweeper import Sweeper
 from remit.scheduler.worker_state import WorkerState
 from remit.store import Store, StoreUnavailable
@@ -63,7 +63,7 @@ class Loop:
         is_outdated: Callable[[], bool] = lambda: False,
     ) -> None:
         """`sandbox` is only recorded, for others to see. `is_outdated` says whether Remit's files have changed."""
-        if role is Role.RUN and (space := room_in(home.root)).holds_starts:
+        if role is Role.RUN and (space := measure_disk(home.root)).is_full:
             raise Refused(space.message, code="disk-full")
         self._me = me = _describe_worker(store, home, config, role, sandbox)
         self.id = me.id
@@ -72,11 +72,11 @@ class Loop:
         self._role = role
         self._state = WorkerState()
         self._config = LiveConfig(home, config)
-        self._wakeup = worker_wakeup.WakeupPipe(home, self.id)
+        self._wakeup = worker_wakeup.WorkerFifo(home, self.id)
         self._dispatcher, self._executor = self._make_dispatcher_and_executor()
         self._disk = disk = DiskWatch(home, is_only_node=not me.node)
         self._maintenance = Maintenance(store, home, self.id, self._dispatcher, disk)
-        self._outbox = OutboxPoller(store, home, self._config, self.id, role, self._wakeup.ring)
+        self._outbox = OutboxPoller(store, home, self._config, self.id, role, self._wakeup.wake)
         self._retention = RetentionThread(store, home, self._config, own_disk_only=role is Role.WORKER)
         self._sweeper = Sweeper(
             store, me, self._state, self._config, self._dispatcher, self._executor, self._outbox, disk
@@ -94,7 +94,7 @@ class Loop:
         from remit.scheduler.dispatch.distributed import DistributedDispatcher
         from remit.scheduler.file_sync.executor import SyncingExecutor
 
-        dispatcher = DistributedDispatcher(store, home, self._me, config, self._wakeup.ring, self._has_room)
+        dispatcher = DistributedDispatcher(store, home, self._me, config, self._wakeup.wake, self._has_room)
         return dispatcher, SyncingExecutor(store, home, config, self._me)
 
     def __enter__(self) -> Self:
@@ -135,7 +135,7 @@ class Loop:
     def drain(self) -> None:
         """Start nothing more, and have `run` return once the worker's runs are settled. Safe in a signal handler."""
         self._state.is_draining, self._maintenance_at = True, 0.0
-        self._wakeup.ring()
+        self._wakeup.wake()
 
     def leave_store(self) -> None:
         """Drain, and finish the worker's runs without the store, if that is SQLite. Safe in any thread."""
@@ -147,17 +147,17 @@ class Loop:
         self._state.aborted_by = actor
         self.drain()
 
-    def run(self, observe: Callable[[Sweep], None]) -> None:
+    def run(self, observe: Callable[[SweepResult], None]) -> None:
         """Work until done, telling `observe` of each sweep."""
         sweeper, state = self._sweeper, self._state
-        observe(Sweep(finished=self._recovered))
+        observe(SweepResult(finished=self._recovered))
         while True:
             self._check_for_upgrade()
             try:
                 if self._must_leave_store:
                     return self._hand_over()
                 if self._is_maintenance_due():
-                    observe(Sweep(finished=self._maintain()))
+                    observe(SweepResult(finished=self._maintain()))
                 if self._has_work():
                     observe(self._sweep())
                     self._log_store_error(None)
@@ -201,7 +201,7 @@ class Loop:
         """
         return self._dispatcher.lead if self._role is Role.SERVE and not self.running else timedelta(0)
 
-    def _sweep(self) -> Sweep:
+    def _sweep(self) -> SweepResult:
         """Make a sweep.
 
         Just before a slot it is made as of that slot, so that the commit and the runner's setup make no run late.
@@ -235,7 +235,7 @@ class Loop:
 
     def _has_work(self) -> bool:
         sweeper = self._sweeper
-        if sweeper.needs_full_sweep or self._executor.has_news or (sweeper.has_backlog and self._has_room()):
+        if sweeper.needs_full_sweep or self._executor.has_reports or (sweeper.has_backlog and self._has_room()):
             return True
         now = self._store.clock()
         return sweeper.is_due(now + self._lead) or self._outbox.is_due(now)
@@ -272,14 +272,14 @@ class Loop:
         ]
         delays += [self._executor.seconds_to_free_place()] if self._sweeper.has_backlog else []
         self._poll(0 if self._has_work() else min(delays))
-        if self._sweeper.has_backlog and self._executor.has_news:
+        if self._sweeper.has_backlog and self._executor.has_reports:
             until = time.monotonic() + GATHER_SECONDS
             while self._executor.free_places * 2 < self._me.places and (left := until - time.monotonic()) > 0:
                 self._poll(left)
 
     def _poll(self, seconds: float) -> None:
         """Wait up to `seconds` for a runner's message or a wake-up, and take in what has come."""
-        poll, descriptors = select.poll(), self._executor.lines
+        poll, descriptors = select.poll(), self._executor.descriptors
         for descriptor in (self._wakeup.fileno(), *descriptors):
             poll.register(descriptor, select.POLLIN)
         for descriptor, _ in poll.poll(max(0, seconds) * 1000):
@@ -301,13 +301,13 @@ class Loop:
 
     def _is_confined_work_near(self) -> bool:
         with suppress(StoreUnavailable), self._store.read() as tx:
-            grants = (task.grant for task in tx.tasks.due(tx.now + WARM_AHEAD, self._me.places))
+            grants = (task.grant for task in tx.tasks.list_due(tx.now + WARM_AHEAD, self._me.places))
             return any(grant and not grant.authority.permissions.unconfined for grant in grants)
         return False
 
 
 def _describe_worker(store: Store, home: Home, config: Config, role: Role, sandbox: str | None) -> Worker:
-    settings, node = config.scheduler, worker_wakeup.node_of(home) if store.is_shared else None
+    settings, node = config.scheduler, worker_wakeup.get_node_id(home) if store.is_shared else None
     details = socket.gethostname(), node, tuple(sorted(set(settings.labels))), sandbox, settings.workers
     return Worker(
         new_id(), role, time.monotonic(), *details, lease=settings.lease.total_seconds(), ceiling=settings.ceiling

@@ -8,7 +8,7 @@ from remit.home import Home
 from remit.model.run import Attempt, Run
 from remit.model.worker import Role, Worker
 from remit.scheduler import disk_full, plan, timers
-from remit.scheduler.cleanup import left_by
+from remit.scheduler.cleanup import clean_up_after_lost_worker
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.late_alerts import LateRunAlerts
 from remit.scheduler.recover import SECOND_LOOK_SECONDS, LossDetector, release_worker, unreserve_runs
@@ -52,7 +52,7 @@ class Maintenance:
         """Do one round. `held` has the attempts that this worker is running, which are not to be taken for lost."""
         result = MaintenanceResult(pause=min(worker_wakeup.BEAT_SECONDS, me.lease / 4))
         with self._dispatcher.registering(me) as tx:
-            workers = tx.workers.all()
+            workers = tx.workers.list_all()
             result.handles_timers = me.role is not Role.WORKER or not worker_wakeup.has_server(self._home, workers)
             if result.handles_timers:
                 losses = self._loss_detector.find_losses(tx, workers)
@@ -60,12 +60,12 @@ class Maintenance:
                 for worker in losses.frozen:
                     unreserve_runs(tx, worker)
                 healthy, abandoned = losses.healthy, self._dispatcher.find_abandoned(tx, losses.healthy)
-                for gone in set(self._handover_files.workers()) - {worker.id for worker in workers}:
-                    if not tx.attempts.open(gone):
+                for gone in set(self._handover_files.list_workers()) - {worker.id for worker in workers}:
+                    if not tx.attempts.list_open(gone):
                         self._handover_files.remove_worker(gone)
                 self._handle_timers(tx, result)
             else:
-                healthy, abandoned = set(), tx.attempts.open(me.id)
+                healthy, abandoned = set(), tx.attempts.list_open(me.id)
         # An attempt of our own that we do not hold was claimed by a commit that seemed to fail and did not.
         leases = {attempt.lease for attempt in held}
         result.finished += self._settle_lost(
@@ -76,11 +76,11 @@ class Maintenance:
     def _handle_timers(self, tx: Transaction, result: MaintenanceResult) -> None:
         if shortage := self._disk.shortage_for_all():
             result.finished += disk_full.miss_expired_runs(tx, shortage)
-        overtaken, has_more = timers.pass_time(tx)
+        overtaken, has_more = timers.handle_due_timers(tx)
         result.finished += overtaken
         self._late_alerts.check(tx, shortage.message if shortage else None)
         has_more |= plan.replan_after_clock_set_back(tx) | plan.stop_expired_tasks(tx)
-        tx.outbox.follow_clock_back(tx.now)
+        tx.outbox.reset_distant_tries(tx.now)
         result.pause = (
             0 if has_more else min(result.pause, SECOND_LOOK_SECONDS) if self.wants_second_look else result.pause
         )
@@ -92,7 +92,8 @@ class Maintenance:
         for worker in {attempt.worker for attempt in attempts} - healthy:
             end_runners(worker)
         outcomes = {
-            attempt: self._handover_files.outcome(attempt) or left_by(self._store, self._home, attempt)
+            attempt: self._handover_files.read_outcome(attempt)
+            or clean_up_after_lost_worker(self._store, self._home, attempt)
             for attempt in attempts
         }
         with self._store.write() as tx:

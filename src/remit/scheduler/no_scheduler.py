@@ -35,6 +35,6 @@ class NoScheduler:
         self.drain()
 
     def leave_store(self) -> None:
-        self._store.leave()
+        self._store.close_for_handover()
         self.has_left_store.set()
         self.drain()

@@ -22,9 +22,9 @@ def replan_after_clock_set_back(tx: Transaction) -> bool:
 
     Returns whether more may be left.
     """
-    ahead = tx.tasks.planned_later_than(tx.now, BATCH)
+    ahead = tx.tasks.list_planned_after(tx.now, BATCH)
     for task in ahead:
-        used = tx.runs.slots_used_after(task.id, tx.now)
+        used = tx.runs.get_slots_used_after(task.id, tx.now)
         try:
             slot = next_slot(task.definition, tx.now)
             while slot is not None and slot in used:
@@ -38,7 +38,7 @@ def replan_after_clock_set_back(tx: Transaction) -> bool:
 
 def stop_expired_tasks(tx: Transaction) -> bool:
     """Stop the tasks whose grant has expired, and return whether more may be left."""
-    lapsed = tx.tasks.lapsed(tx.now, BATCH)
+    lapsed = tx.tasks.list_lapsed(tx.now, BATCH)
     for task in lapsed:
         with_expiry_applied(tx, task)
     return len(lapsed) == BATCH
@@ -49,7 +49,7 @@ def skip_spent_slots(tx: Transaction, fired: Sequence[Run]) -> list[Run]:
 
     A slot is spent when retention has removed its run, so the gate can no longer see that it had one.
     """
-    spent = tx.spent_slots.of({run.task_id for run in fired if not run.outcome})
+    spent = tx.spent_slots.get_for_tasks({run.task_id for run in fired if not run.outcome})
     skipped = {
         run.id: run.finished(_SPENT, tx.now)
         for run in fired
@@ -57,7 +57,7 @@ def skip_spent_slots(tx: Transaction, fired: Sequence[Run]) -> list[Run]:
     }
     if skipped:
         runs = list(skipped.values())
-        tasks = tx.tasks.by_ids({run.task_id for run in runs})
+        tasks = tx.tasks.get_by_ids({run.task_id for run in runs})
         tx.runs.save(runs)
         apply_consequences(tx, runs, tasks)
     return [skipped.get(run.id, run) for run in fired]

@@ -44,7 +44,9 @@ class LossDetector:
         frozen = [worker for worker, since in self._stale_since.items() if now - since >= SECOND_LOOK_SECONDS]
         healthy = {worker.id for worker in present if worker not in frozen}
         suspected = {worker.id for worker in self._stale_since} & healthy
-        self.wants_second_look = bool(suspected) and any(attempt.worker in suspected for attempt in tx.attempts.open())
+        self.wants_second_look = bool(suspected) and any(
+            attempt.worker in suspected for attempt in tx.attempts.list_open()
+        )
         # From another machine, a frozen worker cannot be told from a dead one. If it comes back, it registers again.
         return WorkerLosses(dead + frozen, [], healthy) if tx.is_shared else WorkerLosses(dead, frozen, healthy)
 
@@ -54,18 +56,18 @@ def release_worker(tx: Transaction, home: Home, worker: Worker) -> list[Run]:
 
     A manual run that it had not begun is cancelled instead, and such runs are returned.
     """
-    runs = [_release_run(tx, queued.run) for queued in tx.queue.reserved(worker.id)]
+    runs = [_release_run(tx, queued.run) for queued in tx.queue.list_reserved_for(worker.id)]
     tx.runs.save(runs)
-    tx.outbox.release(worker.id, tx.now)
-    tx.concerns_others |= worker.role is Role.RUN or tx.is_shared
+    tx.outbox.release_claims(worker.id, tx.now)
+    tx.should_wake_workers |= worker.role is Role.RUN or tx.is_shared
     tx.workers.remove(worker.id)
-    worker_wakeup.forget(home, worker)
+    worker_wakeup.remove_fifo_if_dead(home, worker)
     return [run for run in runs if run.outcome]
 
 
 def unreserve_runs(tx: Transaction, worker: Worker) -> None:
     """Open a frozen worker's runs to others, as later ones may be queued behind them."""
-    tx.runs.save([replace(queued.run, reserved_for=None) for queued in tx.queue.reserved(worker.id)])
+    tx.runs.save([replace(queued.run, reserved_for=None) for queued in tx.queue.list_reserved_for(worker.id)])
 
 
 def _release_run(tx: Transaction, run: Run) -> Run:

@@ -39,7 +39,9 @@ def resolve_secrets(request: Request, sealed: SealedSecrets, home: Home, config:
 
 def _add_github_access(request: Request, sealed: SealedSecrets, home: Home, config: Config) -> Request:
     assert request.owner
-    access = vault.github_access(home, config.github, request.owner.name, sealed.owner_secrets, sealed.instance_secrets)
+    access = vault.reveal_github_access(
+        home, config.github, request.owner.name, sealed.owner_secrets, sealed.instance_secrets
+    )
     return replace(request, github=access)
 
 
@@ -55,7 +57,7 @@ def _add_endpoint_and_servers(
         raise AttemptEnded(Reason.UNAVAILABLE if was_there else Reason.MODEL, detail) from error
     if (pinned := request.authority.provider) and pinned != endpoint.destination:
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, _explain_moved_provider(pinned, endpoint, config))
-    endpoint = vault.with_key(home, endpoint, sealed.owner_secrets, is_first_owner=request.is_for_first_owner)
+    endpoint = vault.add_endpoint_key(home, endpoint, sealed.owner_secrets, is_first_owner=request.is_for_first_owner)
     return replace(request, endpoint=endpoint, servers=_resolve_mcp_servers(request, sealed, home, config))
 
 

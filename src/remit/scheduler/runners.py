@@ -11,8 +11,8 @@ from multiprocessing.connection import Connection
 
 from remit.model.outcome import Outcome, Reason
 from remit.runner.code_version import loaded_version
-from remit.runner.job import Job, Question
-from remit.sandbox.processes.tree import end_marked, end_tree
+from remit.runner.job import Job, OwnerQuestion
+from remit.sandbox.processes.tree import kill_by_environment, kill_tree
 
 # A runner needs these to find Python, the sandbox and a model's server. It gets no key this way.
 _PASSED_ON = {
@@ -57,11 +57,11 @@ class Runner:
         except ConnectionError:
             self._died_unread = True
 
-    def receive(self) -> Outcome | Question | None:
+    def receive(self) -> Outcome | OwnerQuestion | None:
         """Read the runner's message. Return None if it died after taking its job, and NEVER_STARTED if before."""
         self.idle_since = time.monotonic()
         try:
-            message: Outcome | Question = self._connection.recv()
+            message: Outcome | OwnerQuestion = self._connection.recv()
         except (EOFError, OSError) as error:
             self._died_unread |= isinstance(error, ConnectionResetError)  # as a socket says if data was left in it
             return NEVER_STARTED if self._died_unread and self._last_sent_a_job else None
@@ -72,7 +72,7 @@ class Runner:
         self._connection.close()
 
     def kill(self) -> None:
-        end_tree(self._process.pid)
+        kill_tree(self._process.pid)
 
     def has_exited(self, wait: float = 0) -> bool:
         with suppress(subprocess.TimeoutExpired):
@@ -80,7 +80,7 @@ class Runner:
         return self._process.returncode is not None
 
 
-def sandbox_in_use(preference: str) -> str | None:
+def find_working_sandbox(preference: str) -> str | None:
     """Return the name of the sandbox that runners here will choose, or None if none works."""
     from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 
@@ -107,4 +107,4 @@ def end_runners(worker_id: str) -> None:
 
     A frozen worker's runners would go on, and an agent's would start new commands.
     """
-    end_marked(f"{WORKER_MARK}={worker_id}")
+    kill_by_environment(f"{WORKER_MARK}={worker_id}")

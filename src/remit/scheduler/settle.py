@@ -16,7 +16,7 @@ from remit.model.refusals import judged
 from remit.model.retries import retried, with_earlier_usage
 from remit.model.run import Attempt, Run
 from remit.model.task import Task
-from remit.runner.job import Question
+from remit.runner.job import OwnerQuestion
 from remit.store import Transaction
 from remit.transitions.finish_runs import apply_consequences
 from remit.transitions.notices import notify_owner, stop_asking
@@ -27,7 +27,7 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
 
     An attempt whose lease has been lost is someone else's to settle, and is passed over.
     """
-    leased = tx.queue.leased([attempt.run_id for attempt in outcomes])
+    leased = tx.queue.get_leased([attempt.run_id for attempt in outcomes])
     attempts, runs = [], []
     for attempt, outcome in outcomes.items():
         if attempt.lease not in leased:
@@ -35,7 +35,7 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
         run, task = leased[attempt.lease]
         outcome = _adjust_outcome(tx, run, outcome)
         if outcome.watching and run.grant_id:
-            history = tx.grants.watch_history(run.grant_id)
+            history = tx.grants.get_watch_history(run.grant_id)
             if (after := history.after(outcome)) != history:
                 tx.grants.save_watch_history(run.grant_id, after)
         attempts.append(
@@ -47,17 +47,17 @@ def settle(tx: Transaction, outcomes: Mapping[Attempt, Outcome]) -> list[Run]:
         definition = task.definition
         if definition.is_metered or run.revision != task.revision.number:
             _record_spending(tx, attempt, outcome)
-        tx.concerns_others |= definition.overlap != "skip" or bool(definition.pool) or not runs[-1].outcome
+        tx.should_wake_workers |= definition.overlap != "skip" or bool(definition.pool) or not runs[-1].outcome
     tx.attempts.end(attempts)
     tx.runs.save(runs)
     apply_consequences(tx, runs, {task.id: task for _, task in leased.values()})
     return runs
 
 
-def record_questions(tx: Transaction, questions: Mapping[Attempt, Question]) -> list[Run]:
+def record_questions(tx: Transaction, questions: Mapping[Attempt, OwnerQuestion]) -> list[Run]:
     """Mark runs as waiting for an answer, and notify their owners. Return the runs whose question is new."""
     asked = []
-    leased = tx.queue.leased([attempt.run_id for attempt in questions])
+    leased = tx.queue.get_leased([attempt.run_id for attempt in questions])
     for attempt, question in questions.items():
         if attempt.lease not in leased:
             continue
@@ -80,9 +80,11 @@ def _adjust_outcome(tx: Transaction, run: Run, outcome: Outcome) -> Outcome:
     """Add what only the store knows: why the run was cancelled, and which refusals its grant has accepted."""
     if outcome.status is Status.CANCELLED and run.cancellation:
         return outcome.because(run.cancellation.reason)
-    if (outcome.refusals or outcome.unreadable) and not (owner := tx.owners.named(run.owner)).is_admin:
+    if (outcome.refusals or outcome.unreadable) and not (owner := tx.owners.get_by_name(run.owner)).is_admin:
         outcome = _drop_ungrantable_advice(outcome, owner)
-    return judged(outcome, tx.grants.accepted(run.grant_id)) if outcome.refusals and run.grant_id else outcome
+    return (
+        judged(outcome, tx.grants.get_accepted_refusals(run.grant_id)) if outcome.refusals and run.grant_id else outcome
+    )
 
 
 def _drop_ungrantable_advice(outcome: Outcome, owner: Person) -> Outcome:
@@ -116,6 +118,6 @@ def _retry_or_finish(tx: Transaction, run: Run, task: Task, outcome: Outcome) ->
 
 def _record_spending(tx: Transaction, attempt: Attempt, outcome: Outcome) -> None:
     if outcome.reason is Reason.NOTHING_TO_DO:
-        tx.starts.forget(attempt.lease)  # or a frequent precheck would use up the cap that is meant for the work
+        tx.starts.remove(attempt.lease)  # or a frequent precheck would use up the cap that is meant for the work
     else:
-        tx.starts.settle(attempt.lease, outcome.usage.cost or 0.0)
+        tx.starts.set_cost(attempt.lease, outcome.usage.cost or 0.0)

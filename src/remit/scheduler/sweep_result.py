@@ -7,7 +7,7 @@ from remit.model.run import Run
 
 
 @dataclass
-class Sweep:
+class SweepResult:
     """The runs that one sweep moved on, by what happened to them."""
 
     fired: list[Run] = field(default_factory=list)
@@ -25,7 +25,7 @@ class Sweep:
 
 
 @dataclass
-class Tally:
+class SweepTotals:
     """Counts of runs over many sweeps."""
 
     fired: int = 0
@@ -39,7 +39,7 @@ class Tally:
     missed: int = 0
     """This counts slots, as one missed run can stand for many."""
 
-    def add(self, sweep: Sweep) -> None:
+    def add(self, sweep: SweepResult) -> None:
         self.fired += sum(run.status is not Status.MISSED for run in sweep.fired)
         self.started += len(sweep.started)
         for run in sweep.finished:

@@ -12,10 +12,10 @@ from remit.scheduler.admit import Admission, admit
 from remit.scheduler.delivery.outbox_poller import OutboxPoller
 from remit.scheduler.dispatch.port import Dispatcher
 from remit.scheduler.execute import Executor
-from remit.scheduler.fair_share import Turns
+from remit.scheduler.fair_share import FairShare
 from remit.scheduler.handover import build_orders, store_reports
 from remit.scheduler.settle import record_questions, settle
-from remit.scheduler.sweep_result import Sweep
+from remit.scheduler.sweep_result import SweepResult
 from remit.scheduler.worker_state import WorkerState
 from remit.store import Store, Transaction
 from remit.transitions.finish_runs import cancel_run
@@ -48,7 +48,7 @@ class Sweeper:
         self._executor = executor
         self._outbox = outbox
         self._disk = disk
-        self._fair_share = Turns(me)
+        self._fair_share = FairShare(me)
         self._created_at = store.clock()
         self._handles_timers = True
         self.needs_full_sweep = True
@@ -77,13 +77,13 @@ class Sweeper:
         """Whether a slot that this worker should fire is due at `now`."""
         return bool(self.slots) and not self._state.is_draining and self.slots[0] <= self._horizon(now)
 
-    def sweep(self, as_of: datetime | None = None) -> Sweep:
+    def sweep(self, as_of: datetime | None = None) -> SweepResult:
         """Make one sweep, and once it has committed start the runs and send the deliveries that it claimed.
 
         `as_of` is a slot that is moments away. Nothing that is claimed for it starts before then.
         """
         is_full, self.needs_full_sweep = self.needs_full_sweep, False
-        sweep, executor, deliveries = Sweep(), self._executor, None
+        sweep, executor, deliveries = SweepResult(), self._executor, None
         has_room = not self._disk.shortage()
         with self._store.write(as_of) as tx:
             term = self._dispatcher.term
@@ -98,20 +98,20 @@ class Sweeper:
                 self._fire_slots(tx, sweep)
             admitted = self._admit(tx, may_start=has_room and self._state.can_start_runs)
             sweep.started = [claim.run for claim in admitted.claims]
-            executor.look_ahead(tx, sweep.started)
+            executor.prepare_for_claims(tx, sweep.started)
             sweep.finished += admitted.refused
             sweep.held_tasks = admitted.held_tasks
-            if is_full or tx.concerns_others or self._outbox.is_due(tx.now):
+            if is_full or tx.should_wake_workers or self._outbox.is_due(tx.now):
                 self.next_timer = timers.find_next_timer(tx) if self._handles_timers else None
                 deliveries = self._outbox.record_and_claim(tx)
-        executor.clear_news()
+        executor.clear_reports()
         executor.delay_starts(self._seconds_early(tx.now, sweep.started))
 
-        def still_holds() -> bool:
+        def has_lease() -> bool:
             return term is not None and term == self._dispatcher.term
 
         for claim in admitted.claims:
-            executor.start(claim, still_holds)
+            executor.start(claim, has_lease)
         if deliveries:
             self._outbox.dispatch(deliveries)
         return sweep
@@ -128,21 +128,23 @@ class Sweeper:
         """Return the time up to which slots are fired. A tick fires none that came due after it began."""
         return min(now, self._created_at) if self._me.role is Role.TICK else now
 
-    def _fire_slots(self, tx: Transaction, sweep: Sweep) -> None:
+    def _fire_slots(self, tx: Transaction, sweep: SweepResult) -> None:
         if shortage := self._disk.shortage_for_all():
             sweep.finished += disk_full.miss_superseded_runs(tx, self._horizon(tx.now), shortage)
         fired, displaced = fire_due(tx, self._horizon(tx.now))
         sweep.fired = plan.skip_spent_slots(tx, fired)
         sweep.finished += [*displaced, *(run for run in sweep.fired if run.outcome)]
-        self.slots = tx.tasks.next_slots(max(1, self._me.places))
+        self.slots = tx.tasks.list_next_slots(max(1, self._me.places))
 
     def _admit(self, tx: Transaction, *, may_start: bool) -> Admission:
         offered = self._dispatcher.offer_held_runs(tx)
         if not (may_start and self._me.places):
             self.has_backlog = self.has_reserved_runs = False  # each round of maintenance brings another look
             return Admission()
-        free, in_hand = self._executor.free_places, self._executor.runs_by_owner
-        admitted = admit(tx, self._dispatcher, self._fair_share, self._me, self._config, free=free, in_hand=in_hand)
+        free, runs_by_owner = self._executor.free_places, self._executor.runs_by_owner
+        admitted = admit(
+            tx, self._dispatcher, self._fair_share, self._me, self._config, free=free, runs_by_owner=runs_by_owner
+        )
         admitted.held_tasks |= offered.held_tasks
         admitted.may_have_more |= admitted.has_unblocked_others and self._dispatcher.offer_held_runs(tx).has_more
         # A run that was turned away may have fired a child.
@@ -158,8 +160,10 @@ class Sweeper:
         if actor := self._state.aborted_by:
             reason = Reason.REQUESTED if self._me.role is Role.RUN else Reason.SHUTDOWN
             idle = [
-                (queued.run, queued.task) for queued in tx.queue.reserved(self._me.id) if not queued.run.is_executing
+                (queued.run, queued.task)
+                for queued in tx.queue.list_reserved_for(self._me.id)
+                if not queued.run.is_executing
             ]
-            for run, task in (*tx.queue.leased(held).values(), *idle):
+            for run, task in (*tx.queue.get_leased(held).values(), *idle):
                 cancel_run(tx, run, task, reason, actor)
-        self._executor.relay({lease: build_orders(run) for lease, (run, _) in tx.queue.leased(held).items()})
+        self._executor.relay_orders({lease: build_orders(run) for lease, (run, _) in tx.queue.get_leased(held).items()})

@@ -18,18 +18,18 @@ from remit.transitions.slots import BATCH
 
 def find_next_timer(tx: Transaction) -> datetime | None:
     """Return when the next timer of any run or task is due."""
-    return min(filter(None, (tx.queue.next_time(tx.now), tx.tasks.next_check())), default=None)
+    return min(filter(None, (tx.queue.get_next_timer(tx.now), tx.tasks.get_next_check_time())), default=None)
 
 
-def pass_time(tx: Transaction) -> tuple[list[Run], bool]:
+def handle_due_timers(tx: Transaction) -> tuple[list[Run], bool]:
     """Act on the timers that are due. Return the runs that this finished, and whether more may be left to do."""
     _restart_future_waits(tx)
-    overtaken = tx.queue.overtaken_by_time(tx.now, BATCH)
+    overtaken = tx.queue.list_timer_expired(tx.now, BATCH)
     runs = [while_waiting(run, task, tx.now) for run, task, _ in overtaken]
     tx.runs.save([run.queued_again() if run.status is Status.RETRYING else run for run in runs])
     apply_consequences(tx, runs, {queued.task.id: queued.task for queued in overtaken})
-    tx.concerns_others |= any(run.status is Status.RETRYING for run in runs)
-    to_check = tx.tasks.to_check(tx.now, BATCH)
+    tx.should_wake_workers |= any(run.status is Status.RETRYING for run in runs)
+    to_check = tx.tasks.list_due_for_check(tx.now, BATCH)
     tx.tasks.save(
         [_remind_of_draft(tx, task) if task.state is State.DRAFT else _alert_no_success(tx, task) for task in to_check]
     )
@@ -39,7 +39,7 @@ def pass_time(tx: Transaction) -> tuple[list[Run], bool]:
 
 def _restart_future_waits(tx: Transaction) -> None:
     """After the clock is set back, restart each wait that began in what is now the future."""
-    for run, _, _ in tx.queue.timed_later_than(tx.now):
+    for run, _, _ in tx.queue.list_timed_after(tx.now):
         assert run.timed_at
         back = run.timed_at - tx.now
         start_at, start_by = (instant and instant - back for instant in (run.start_at, run.start_by))

@@ -27,7 +27,7 @@ from remit.runner.code_version import CodeWatch, version_on_disk
 from remit.server import waiter
 from remit.server.json_log import event
 from remit.server.predecessor import VARIABLE, predecessor
-from remit.store.identity import identity_of
+from remit.store.identity import get_file_identity
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Handover:
         self._servers_end: socket.socket | None = None
         if not self._predecessor:
             self._own_end, self._servers_end = socket.socketpair()
-        self._home_identity = identity_of(home.lock_file)
+        self._home_identity = get_file_identity(home.lock_file)
         self._config = handed_down(home)
         self._code = CodeWatch()
         self._pipe: RestartPipe | None = None
@@ -158,7 +158,7 @@ class Handover:
 
     def _is_in_own_home(self) -> bool:
         with suppress(Refused):
-            return identity_of(self._home.lock_file) == self._home_identity
+            return get_file_identity(self._home.lock_file) == self._home_identity
         return False
 
     def _hand_over(self, server: Server, pipe: RestartPipe) -> None:

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from remit.control.queries import metrics
 from remit.control.session import Session
-from remit.http.errors import error_response, wrong_method
+from remit.http.errors import error_response, wrong_method_response
 from remit.http.service import Service
 from remit.model.errors import RemitError
 
@@ -34,7 +34,7 @@ class Monitoring:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] not in ("GET", "HEAD"):
-            response = wrong_method(("GET", "HEAD"))
+            response = wrong_method_response(("GET", "HEAD"))
         else:
             response = await (self._health() if scope["path"] == "/healthz" else self._metrics(Request(scope)))
         await response(scope, receive, send)

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from sqlalchemy import Connection, Engine
 
-Mode = Literal["read", "write", "concurrent"]
+TransactionMode = Literal["read", "write", "concurrent"]
 """The kind of transaction, as begun by `Store.read`, `Store.write` and `Store.write_concurrently`."""
 
 
@@ -14,10 +14,10 @@ class Backend(Protocol):
     """A database that can begin transactions and tell the time."""
 
     engine: Engine
-    place: str
+    location: str
     """Where the database is, for messages. It never includes a password."""
 
-    def begin(self, mode: Mode) -> AbstractContextManager[tuple[Connection, datetime]]:
+    def begin(self, mode: TransactionMode) -> AbstractContextManager[tuple[Connection, datetime]]:
         """Begin a transaction, and yield its connection and the time once it has any lock that it needs.
 
         The database's errors are raised as the store's.

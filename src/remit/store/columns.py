@@ -38,7 +38,7 @@ class Instant(TypeDecorator[datetime]):
         return _from_microseconds
 
 
-class Word(TypeDecorator[StrEnum]):
+class EnumText(TypeDecorator[StrEnum]):
     """Plain text that is read back as a member of an enumeration."""
 
     impl = Text
@@ -67,7 +67,7 @@ def _compile_as_json(element: AsJson, compiler: SQLCompiler, **options: Any) -> 
     return f"({inner}::json)" if compiler.dialect.name == "postgresql" else inner
 
 
-def sequence() -> Column[int]:
+def seq_column() -> Column[int]:
     """Return the `seq` primary key: the order of arrival, which holds even when the clock is set back."""
     return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
 

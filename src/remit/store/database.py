@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.model.gate import LEAD
-from remit.runfiles.backup.swap import take_back
-from remit.runfiles.locks import share
-from remit.store.backend import Backend, Mode
-from remit.store.copies import copy_store
-from remit.store.errors import StoreUnavailable, translated
-from remit.store.identity import StoreReplaced, identity_of
+from remit.runfiles.backup.swap import roll_back_swap
+from remit.runfiles.locks import lock_home_shared
+from remit.store.backend import Backend, TransactionMode
+from remit.store.errors import StoreUnavailable, translate_sqlite_errors
+from remit.store.identity import StoreReplaced, get_file_identity
 from remit.store.sqlite import Sqlite
+from remit.store.sqlite_copies import copy_store
 from remit.store.transaction import Transaction
 from remit.worker_wakeup import wake_workers
 
@@ -49,11 +49,11 @@ class Store:
         self._path = path
         self._home = Home(path.parent)
         self._given_clock = clock
-        self._release_home_lock = weakref.finalize(self, os.close, share(self._home))
+        self._release_home_lock = weakref.finalize(self, os.close, lock_home_shared(self._home))
         self._lock_file = self._home.lock_file
-        self._lock_identity, self._is_handed_over = identity_of(self._lock_file), False
+        self._lock_identity, self._is_handed_over = get_file_identity(self._lock_file), False
         try:
-            take_back(self._home)
+            roll_back_swap(self._home)
             self.backend, self._transaction_class = (
                 _open_postgres(url, first_owner, upgrade)
                 if url
@@ -63,7 +63,7 @@ class Store:
             self._release_home_lock()
             raise
         self.clock = clock or self.backend.clock
-        self.place = self.backend.place
+        self.location = self.backend.location
 
     @property
     def run_files(self) -> "RunFiles":
@@ -74,7 +74,7 @@ class Store:
             return LocalRunFiles(self._home)
         from remit.store.shared_run_files import SharedRunFiles
 
-        return SharedRunFiles(self._home, self.read, self.beside)
+        return SharedRunFiles(self._home, self.read, self.write_concurrently)
 
     def read(self) -> AbstractContextManager[Transaction]:
         """Begin a read-only transaction: one consistent view, which blocks no writer."""
@@ -87,7 +87,7 @@ class Store:
         """
         return self._transaction("write", as_of)
 
-    def beside(self) -> AbstractContextManager[Transaction]:
+    def write_concurrently(self) -> AbstractContextManager[Transaction]:
         """Begin a transaction for writes that no rule depends on, such as the contents of files.
 
         In a shared store it does not take the write lock, so it neither waits for other writers nor blocks them.
@@ -96,23 +96,23 @@ class Store:
 
     def copy_to(self, target: Path) -> None:
         """Copy a SQLite store to the file `target`. Raises OSError if the copy cannot be written."""
-        with translated(self._path):
+        with translate_sqlite_errors(self._path):
             copy_store(self._path, target)
 
     def close(self) -> None:
         self.backend.engine.dispose()
         self._release_home_lock()
 
-    def leave(self) -> None:
+    def close_for_handover(self) -> None:
         """Close the store and refuse all further use, so that a newer Remit may change its format."""
         self._is_handed_over = True
         self.close()
 
     @contextmanager
-    def _transaction(self, mode: Mode, as_of: datetime | None = None) -> Iterator[Transaction]:
+    def _transaction(self, mode: TransactionMode, as_of: datetime | None = None) -> Iterator[Transaction]:
         if self._is_handed_over:
-            raise StoreUnavailable(f"This process has left the store {self.place} to a newer Remit.")
-        if identity_of(self._lock_file) != self._lock_identity:
+            raise StoreUnavailable(f"This process has left the store {self.location} to a newer Remit.")
+        if get_file_identity(self._lock_file) != self._lock_identity:
             raise StoreReplaced(str(self._home.root))
         with self.backend.begin(mode) as (connection, now):
             now = self._given_clock() if self._given_clock else now
@@ -121,7 +121,7 @@ class Store:
             yield (tx := self._transaction_class(connection, now, self._home))
             if mode != "read":
                 tx.prepare_commit()
-        if tx.concerns_others and not self.is_shared:
+        if tx.should_wake_workers and not self.is_shared:
             wake_workers(self._home)
 
 
@@ -136,12 +136,12 @@ def _open_postgres(url: str, first_owner: str, upgrade: bool) -> tuple[Backend, 
             code="store-unavailable",
         )
     from remit.store.postgres import Postgres
-    from remit.store.postgres_format import prepare
+    from remit.store.postgres_setup import create_or_upgrade
     from remit.store.shared_transaction import SharedTransaction
 
     database = Postgres(url)
     try:
-        prepare(database, first_owner, upgrade=upgrade)
+        create_or_upgrade(database, first_owner, upgrade=upgrade)
     except BaseException:
         database.engine.dispose()
         raise

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy.exc import DBAPIError
 
 from remit.model.errors import Refused
-from remit.runfiles.disk_space import room_in
+from remit.runfiles.disk_space import measure_disk
 from remit.runfiles.reserve import release_piece
 from remit.store.schema import VERSION
 
@@ -50,29 +50,29 @@ class StoreOutdated(Refused):
 
     code = "store-outdated"
 
-    def __init__(self, place: str, version: str) -> None:
+    def __init__(self, location: str, version: str) -> None:
         super().__init__(
-            f"The store {place} has an older format ({version}; this Remit's is {VERSION}), and has been left as it "
+            f"The store {location} has an older format ({version}; this Remit's is {VERSION}), and has been left as it "
             "is. Older nodes cannot use it once it is upgraded. Stop every node, take a dump with pg_dump, and "
             "then: remit migrate"
         )
-        self.place, self.version = place, version
+        self.location, self.version = location, version
 
 
-def in_use(place: str) -> Refused:
-    return Refused(f"Remit is running on {place}. Stop it on every node, and try again.", code="in-use")
+def store_in_use_error(location: str) -> Refused:
+    return Refused(f"Remit is running on {location}. Stop it on every node, and try again.", code="in-use")
 
 
-def too_new(place: str, version: str) -> Refused:
+def store_too_new_error(location: str, version: str) -> Refused:
     return Refused(
-        f"The store {place} was written by a newer version of Remit (format {version}; this one reads up to "
+        f"The store {location} was written by a newer version of Remit (format {version}; this one reads up to "
         f"{VERSION}), and has been left as it is. Upgrade Remit.",
         code="store-too-new",
     )
 
 
 @contextmanager
-def translated(path: Path) -> Iterator[None]:
+def translate_sqlite_errors(path: Path) -> Iterator[None]:
     """Raise SQLite's errors as `StoreDamaged` or `StoreUnavailable`. Any other error passes through."""
     try:
         yield
@@ -81,7 +81,7 @@ def translated(path: Path) -> Iterator[None]:
         primary_code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         if primary_code in _DAMAGE_CODES:
             raise StoreDamaged(path, str(cause)) from error
-        if primary_code in _TRANSIENT_CODES - {sqlite3.SQLITE_BUSY} and room_in(path.parent).holds_starts:
+        if primary_code in _TRANSIENT_CODES - {sqlite3.SQLITE_BUSY} and measure_disk(path.parent).is_full:
             release_piece(path.parent)  # frees some reserved space for the next try
             # SQLite has several codes for a full disk, and calls some of them an I/O error.
             raise StoreUnavailable(

@@ -26,15 +26,15 @@ from sqlalchemy import (
 
 from remit.model.limits import KIB
 from remit.model.run import Attempt
-from remit.store.collections.base import Repository
-from remit.store.prepared import Prepared
+from remit.store.collections.base import Queries
+from remit.store.prepared import PreparedStatement
 from remit.store.schema import attempts, chunks, files, runs, tasks
 
 CHUNK_BYTES = 256 * KIB
 _NOTES_LOCK = 0x4E6F7465
 
 
-class Kind(StrEnum):
+class FileKind(StrEnum):
     """What a stored file is."""
 
     TRANSCRIPT = "transcript"
@@ -47,7 +47,7 @@ class Kind(StrEnum):
     NOTE = "note"
 
 
-class File(NamedTuple):
+class FileRecord(NamedTuple):
     """A stored file's row, without its content."""
 
     id: str
@@ -73,29 +73,29 @@ class Chunk(NamedTuple):
     data: bytes
 
 
-def only_id(run_id: str, kind: Kind) -> str:
+def single_file_id(run_id: str, kind: FileKind) -> str:
     """Return the id of a run's file of a kind that it has only one of, such as its transcript."""
     return f"{run_id}/{kind}"
 
 
-def undo_id(run_id: str, node: str) -> str:
-    return f"{run_id}/{Kind.UNDO}/{node}"
+def undo_file_id(run_id: str, node: str) -> str:
+    return f"{run_id}/{FileKind.UNDO}/{node}"
 
 
-def cut(file_id: str, content: bytes, start: int = 0) -> Iterator[Chunk]:
+def split_into_chunks(file_id: str, content: bytes, start: int = 0) -> Iterator[Chunk]:
     return (
         Chunk(file_id, start + offset, content[offset : offset + CHUNK_BYTES])
         for offset in range(0, len(content), CHUNK_BYTES)
     )
 
 
-_FILES = select(*files.c[File._fields])
+_FILES = select(*files.c[FileRecord._fields])
 _OPEN_LEASES = select(attempts.c.lease).where(attempts.c.run_id.in_(bindparam("runs")), attempts.c.ended_at.is_(None))
 _OPEN_LEASES_AND_TASKS_WITH_NOTES = union_all(
     _OPEN_LEASES,
     select(tasks.c.id).where(tasks.c.id.in_(bindparam("tasks")), exists().where(files.c.holder == tasks.c.id)),
 )
-_TASKS_WITH_NOTES = Prepared(
+_TASKS_WITH_NOTES = PreparedStatement(
     select(tasks.c.id).where(
         tasks.c.id == any_(bindparam("tasks", type_=ARRAY(Text))), exists().where(files.c.holder == tasks.c.id)
     )
@@ -122,33 +122,38 @@ _UPDATE = update(files).where(files.c.id == bindparam("file"))
 _BELONGS_TO_RUN = exists().where(runs.c.id == files.c.holder)
 
 
-class Files(Repository):
-    def by_ids(self, ids: Collection[str]) -> dict[str, File]:
-        return {row.id: File(*row) for row in self._rows_for(_FILES.where(files.c.id.in_(bindparam("keys"))), ids)}
+class FileQueries(Queries):
+    def get_by_ids(self, ids: Collection[str]) -> dict[str, FileRecord]:
+        return {
+            row.id: FileRecord(*row)
+            for row in self._rows_for_keys(_FILES.where(files.c.id.in_(bindparam("keys"))), ids)
+        }
 
-    def of(self, holders: Collection[str], *kinds: Kind, name: str | None = None) -> list[File]:
+    def list_for_holders(self, holders: Collection[str], *kinds: FileKind, name: str | None = None) -> list[FileRecord]:
         """Return the files of these runs or tasks: all of them, or only those of `kinds`, or with `name`."""
-        conditions = [files.c.holder.in_(holders), files.c.kind.in_(kinds or list(Kind))]
-        return [File(*row) for row in self._rows(_FILES.where(*conditions, *([files.c.name == name] if name else [])))]
+        conditions = [files.c.holder.in_(holders), files.c.kind.in_(kinds or list(FileKind))]
+        return [
+            FileRecord(*row) for row in self._rows(_FILES.where(*conditions, *([files.c.name == name] if name else [])))
+        ]
 
     def read(self, file_id: str, start: int, max_bytes: int) -> bytes:
         rows = self._rows(_READ, file=file_id, at=start, until=start + max_bytes)
         return b"".join(row.data for row in rows)[start - rows[0].start :][:max_bytes] if rows else b""
 
-    def contents(self, ids: Collection[str]) -> dict[str, bytes]:
+    def read_contents(self, ids: Collection[str]) -> dict[str, bytes]:
         """Return the whole content of each file, by id. The files must be known to be small in total."""
         empty = dict.fromkeys(ids, b"")
         query = select(chunks.c.file_id, chunks.c.data).where(chunks.c.file_id.in_(bindparam("keys")))
         parts: dict[str, list[bytes]] = {}
-        for row in self._rows_for(query.order_by(chunks.c.start), ids):
+        for row in self._rows_for_keys(query.order_by(chunks.c.start), ids):
             parts.setdefault(row.file_id, []).append(row.data)
         return empty | {file_id: b"".join(pieces) for file_id, pieces in parts.items()}
 
-    def add(self, new: Sequence[File], content: Sequence[Chunk], now: datetime) -> None:
+    def add(self, new: Sequence[FileRecord], content: Sequence[Chunk], now: datetime) -> None:
         self._write(insert(files), [row._asdict() | {"stored_at": now} for row in new])
         self._write(insert(chunks), [row._asdict() for row in content])
 
-    def grow(self, grown: Sequence[File]) -> None:
+    def update_sizes(self, grown: Sequence[FileRecord]) -> None:
         """Record the new size of files that were appended to, and which attempt appended."""
         rows = [
             {"file": file.id, "bytes": file.bytes, "attempt": file.attempt, "resumed_at": file.resumed_at}
@@ -156,7 +161,7 @@ class Files(Repository):
         ]
         self._write(_UPDATE, rows)
 
-    def adopt(self, draft: str, holder: str) -> None:
+    def assign_draft(self, draft: str, holder: str) -> None:
         """Give the files of a draft to a run or task, which makes them visible."""
         self._connection.execute(update(files).where(files.c.holder == draft).values(holder=holder))
 
@@ -164,16 +169,16 @@ class Files(Repository):
         if ids:
             self._connection.execute(delete(files).where(files.c.id.in_(ids)))
 
-    def discard(self, holders: Collection[str], *kinds: Kind) -> None:
+    def remove_for_holders(self, holders: Collection[str], *kinds: FileKind) -> None:
         self._connection.execute(
-            delete(files).where(files.c.holder.in_(holders), files.c.kind.in_(kinds or list(Kind)))
+            delete(files).where(files.c.holder.in_(holders), files.c.kind.in_(kinds or list(FileKind)))
         )
 
-    def noted(self, task_ids: Collection[str]) -> set[str]:
+    def find_tasks_with_notes(self, task_ids: Collection[str]) -> set[str]:
         """Those of the tasks that have notes."""
         return {task_id for (task_id,) in _TASKS_WITH_NOTES.rows(self._connection, {"tasks": list(task_ids)})}
 
-    def open_or_noted(self, run_ids: Collection[str], task_ids: Collection[str]) -> set[str]:
+    def find_open_leases_and_tasks_with_notes(self, run_ids: Collection[str], task_ids: Collection[str]) -> set[str]:
         """Return, in one set, these runs' open leases and the ids of those tasks that have notes.
 
         The two are combined so as to take one round trip.
@@ -182,7 +187,7 @@ class Files(Repository):
             row[0] for row in self._rows(_OPEN_LEASES_AND_TASKS_WITH_NOTES, runs=list(run_ids), tasks=list(task_ids))
         }
 
-    def hold(self, leased: Collection[Attempt]) -> set[str]:
+    def lock_leases(self, leased: Collection[Attempt]) -> set[str]:
         """Return the attempts' leases that are still open, and keep them open until this transaction ends.
 
         Only the commit may follow. If that does not come, the server disconnects, so a frozen worker blocks nobody.
@@ -190,25 +195,25 @@ class Files(Repository):
         keys = {"runs": [attempt.run_id for attempt in leased], "leases": [attempt.lease for attempt in leased]}
         return {row.lease for row in self._rows(_LOCK_LEASES, **keys)}
 
-    def hold_notes(self, task_id: str) -> None:
+    def lock_notes(self, task_id: str) -> None:
         """Wait until no other transaction is merging into this task's notes, and keep others out until the commit."""
         keys = (cast(key, Integer) for key in (_NOTES_LOCK, zlib.crc32(task_id.encode()) >> 1))
         self._rows(select(func.pg_advisory_xact_lock(*keys)))
 
-    def evict_the_silent(self) -> None:
+    def disconnect_idle_writers(self) -> None:
         """Disconnect processes that froze or were cut off while writing files, and so still lock their rows."""
         self._rows(_DISCONNECT_IDLE)
 
-    def total(self) -> int:
+    def sum_run_bytes(self) -> int:
         """Return the total size of the files of all runs that are on record."""
         return int(self._rows(select(func.coalesce(func.sum(files.c.bytes), 0)).where(_BELONGS_TO_RUN))[0][0])
 
-    def sizes(self, run_ids: Collection[str], *kinds: Kind) -> dict[str, int]:
-        conditions = (files.c.holder.in_(run_ids), files.c.kind.in_(kinds or list(Kind)))
+    def sum_bytes_by_run(self, run_ids: Collection[str], *kinds: FileKind) -> dict[str, int]:
+        conditions = (files.c.holder.in_(run_ids), files.c.kind.in_(kinds or list(FileKind)))
         query = select(files.c.holder, func.sum(files.c.bytes)).where(*conditions).group_by(files.c.holder)
         return {holder: int(size) for holder, size in self._rows(query)}
 
-    def strays(self, before: datetime, limit: int) -> list[str]:
+    def find_orphan_holders(self, before: datetime, limit: int) -> list[str]:
         """Return the holders that are neither a run nor a task: abandoned drafts, and what a crash has left."""
         conditions = (files.c.stored_at < before, ~_BELONGS_TO_RUN, ~exists().where(tasks.c.id == files.c.holder))
         return [row.holder for row in self._rows(select(files.c.holder).where(*conditions).distinct().limit(limit))]

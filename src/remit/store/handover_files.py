@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from remit.home import Home
 from remit.model.outcome import Outcome
 from remit.model.run import Attempt
-from remit.runfiles.durable import write_privately
-from remit.store.collections.runs import outcome_from, outcome_json
+from remit.runfiles.durable import write_private_file
+from remit.store.collections.runs import outcome_from_json, outcome_to_json
 
 
-class Asked(NamedTuple):
+class HandoverQuestion(NamedTuple):
     """A question that a run has asked its owner, who has `seconds` to answer."""
 
     number: int
@@ -27,7 +27,7 @@ class Asked(NamedTuple):
     seconds: float
 
 
-class Orders(NamedTuple):
+class HandoverOrders(NamedTuple):
     """What the successor tells the old worker about one attempt."""
 
     is_cancelled: bool = False
@@ -42,7 +42,7 @@ class HandoverFiles:
     def __init__(self, home: Home) -> None:
         self._folder = home.handover
 
-    def workers(self) -> list[str]:
+    def list_workers(self) -> list[str]:
         """Return the ids of the workers that have closed the store for a handover."""
         with suppress(OSError):
             return os.listdir(self._folder)
@@ -54,22 +54,22 @@ class HandoverFiles:
     def remove_worker(self, worker_id: str) -> None:
         shutil.rmtree(self._folder / worker_id, ignore_errors=True)
 
-    def outcome(self, attempt: Attempt) -> Outcome | None:
-        return outcome_from(data) if (data := self._read(attempt, "outcome")) else None
+    def read_outcome(self, attempt: Attempt) -> Outcome | None:
+        return outcome_from_json(data) if (data := self._read(attempt, "outcome")) else None
 
-    def put_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
-        self._write(attempt, "outcome", outcome_json(outcome))
+    def write_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
+        self._write(attempt, "outcome", outcome_to_json(outcome))
 
-    def question(self, attempt: Attempt) -> Asked | None:
-        return Asked(**data) if (data := self._read(attempt, "question")) else None
+    def read_question(self, attempt: Attempt) -> HandoverQuestion | None:
+        return HandoverQuestion(**data) if (data := self._read(attempt, "question")) else None
 
-    def put_question(self, attempt: Attempt, question: Asked) -> None:
+    def write_question(self, attempt: Attempt, question: HandoverQuestion) -> None:
         self._write(attempt, "question", question._asdict())
 
-    def orders(self, attempt: Attempt) -> Orders:
-        return Orders(**(self._read(attempt, "orders") or {}))
+    def read_orders(self, attempt: Attempt) -> HandoverOrders:
+        return HandoverOrders(**(self._read(attempt, "orders") or {}))
 
-    def put_orders(self, attempt: Attempt, orders: Orders) -> None:
+    def write_orders(self, attempt: Attempt, orders: HandoverOrders) -> None:
         self._write(attempt, "orders", orders._asdict())
 
     def _read(self, attempt: Attempt, kind: str) -> Any:
@@ -78,7 +78,7 @@ class HandoverFiles:
         return None
 
     def _write(self, attempt: Attempt, kind: str, data: dict[str, Any]) -> None:
-        write_privately(self._path(attempt, kind), json.dumps(data))
+        write_private_file(self._path(attempt, kind), json.dumps(data))
 
     def _path(self, attempt: Attempt, kind: str) -> Path:
         return self._folder / attempt.worker / f"{attempt.lease}.{kind}"

@@ -15,10 +15,10 @@ class StoreReplaced(StoreUnavailable):
 
     code = "store-replaced"
 
-    def __init__(self, place: str) -> None:
+    def __init__(self, location: str) -> None:
         super().__init__(
-            f"{place} has been removed or replaced since this process opened it, so this process starts nothing more. "
-            "Start Remit again to use what is there now."
+            f"{location} has been removed or replaced since this process opened it, so this process starts nothing "
+            "more. Start Remit again to use what is there now."
         )
 
 
@@ -34,7 +34,7 @@ class StoreInOlderUse(Refused):
         )
 
 
-def identity_of(path: Path) -> tuple[int, int] | None:
+def get_file_identity(path: Path) -> tuple[int, int] | None:
     """Return a file's device and inode, or None if it does not exist.
 
     No other file can get the same identity while this one is open.

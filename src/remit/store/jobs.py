@@ -12,13 +12,13 @@ from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager, get_channel_for_queues
 
 from remit.model.worker import LONGEST_LEASE_SECONDS
-from remit.store.postgres import Driver
+from remit.store.postgres import DriverConnection
 
 T = TypeVar("T")
 _TASK_NAME = "remit"
 
 
-class Taken(NamedTuple):
+class FetchedJob(NamedTuple):
     """A Procrastinate job that a worker has taken."""
 
     id: int
@@ -26,10 +26,10 @@ class Taken(NamedTuple):
     """The id of the run or undo request that the job is for."""
 
 
-class Jobs:
+class JobQueue:
     """A synchronous interface to Procrastinate's queue. `heartbeat_id` is a worker's id in Procrastinate."""
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: DriverConnection) -> None:
         self._driver = driver
         self._manager = JobManager(_SingleConnectionConnector(driver))
 
@@ -48,53 +48,53 @@ class Jobs:
         ]
         return [job.id or 0 for job in self._manager.batch_defer_jobs(jobs)] if jobs else []
 
-    def take(self, queues: Sequence[str], heartbeat_id: int) -> Taken | None:
+    def fetch_job(self, queues: Sequence[str], heartbeat_id: int) -> FetchedJob | None:
         """Take the next job from these queues for a worker, if there is one."""
         job = _run_coroutine(self._manager.fetch_job(list(queues), heartbeat_id))
         return _to_fetched_job(job) if job else None
 
-    def finish(self, job_id: int) -> None:
+    def finish_job(self, job_id: int) -> None:
         """Delete a job that was taken."""
         _run_coroutine(self._manager.finish_job_by_id_async(job_id, Status.SUCCEEDED, delete_job=True))
 
-    def withdraw(self, job_id: int) -> bool:
+    def cancel_job(self, job_id: int) -> bool:
         """Delete a waiting job. Returns False if a worker has already taken it."""
         return self._manager.cancel_job_by_id(job_id, delete_job=True, connection=self._driver)
 
-    def age(self, job_id: int) -> float:
+    def get_job_age(self, job_id: int) -> float:
         """Return the seconds since the job was queued, by the database's clock."""
         query = "SELECT extract(epoch FROM clock_timestamp() - min(at)) FROM procrastinate_events WHERE job_id = %s"
         [(seconds,)] = self._driver.execute(query, [job_id])
         return float(seconds)
 
-    def stalled(self) -> list[Taken]:
+    def get_stalled_jobs(self) -> list[FetchedJob]:
         """Return the jobs of workers that are unregistered, or have had no heartbeat for longer than any lease."""
         found = _run_coroutine(self._manager.get_stalled_jobs(seconds_since_heartbeat=LONGEST_LEASE_SECONDS))
         return list(map(_to_fetched_job, found))
 
-    def are_waiting(self, queues: Sequence[str]) -> bool:
+    def has_waiting_jobs(self, queues: Sequence[str]) -> bool:
         waiting = "SELECT FROM procrastinate_jobs WHERE status = 'todo' AND queue_name = ANY(%s) LIMIT 1"
         return self._driver.execute(waiting, [list(queues)]).rowcount > 0
 
-    def register(self) -> int:
+    def register_worker(self) -> int:
         return _run_coroutine(self._manager.register_worker())
 
-    def unregister(self, heartbeat_id: int) -> None:
+    def unregister_worker(self, heartbeat_id: int) -> None:
         _run_coroutine(self._manager.unregister_worker(heartbeat_id))
 
-    def beat(self, heartbeat_id: int) -> bool:
+    def update_heartbeat(self, heartbeat_id: int) -> bool:
         """Renew a worker's heartbeat. Returns False if the worker has been unregistered."""
         _run_coroutine(self._manager.update_heartbeat(heartbeat_id))
         return self._driver.execute("SELECT FROM procrastinate_workers WHERE id = %s", [heartbeat_id]).rowcount > 0
 
 
-def channels_of(queues: Iterable[str]) -> list[str]:
+def get_queue_channels(queues: Iterable[str]) -> list[str]:
     """Return the NOTIFY channels on which Procrastinate announces new jobs in these queues."""
     return list(get_channel_for_queues(queues))
 
 
-def _to_fetched_job(job: Job) -> Taken:
-    return Taken(job.id or 0, str(job.task_kwargs.get("id")))
+def _to_fetched_job(job: Job) -> FetchedJob:
+    return FetchedJob(job.id or 0, str(job.task_kwargs.get("id")))
 
 
 class _SingleConnectionConnector(SyncPsycopgConnector):
@@ -103,7 +103,7 @@ class _SingleConnectionConnector(SyncPsycopgConnector):
     Much of the job manager is offered only as coroutines. On this connector none of them ever suspends.
     """
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: DriverConnection) -> None:
         super().__init__()
         self._driver = driver
 

@@ -5,48 +5,58 @@ from urllib.parse import quote, unquote
 
 from remit.model.ids import new_id
 from remit.model.limits import MIB, NOTES_BYTES, NOTES_FILES
-from remit.runfiles.notes import Edits, Note, merged
-from remit.store.files import File, Kind, cut
-from remit.store.streams import Filing
+from remit.runfiles.notes import NotesChanges, NotesEntry, merge_changes
+from remit.store.file_streams import FileTransaction
+from remit.store.files import FileKind, FileRecord, split_into_chunks
 
 NOTES_RULE = f"must be readable, and within {NOTES_BYTES // MIB} MiB and {NOTES_FILES:,} files"
 
 
-def notes_of(tx: Filing, task_id: str) -> list[tuple[str, Note, bytes]]:
+def read_notes(tx: FileTransaction, task_id: str) -> list[tuple[str, NotesEntry, bytes]]:
     """Return the name, details and content of each of the task's notes, in order of name.
 
     Notes are never over the size limit, so they fit in memory.
     """
     stored = _list_note_files(tx, task_id)
-    contents = tx.files.contents([file.id for file in stored.values()])
+    contents = tx.files.read_contents([file.id for file in stored.values()])
     return [(name, _note_from_file(file), contents[file.id]) for name, file in sorted(stored.items())]
 
 
-def merge_notes(tx: Filing, task_id: str, known: Mapping[str, Note], changes: Edits) -> dict[str, Note]:
+def merge_notes(
+    tx: FileTransaction, task_id: str, known: Mapping[str, NotesEntry], changes: NotesChanges
+) -> dict[str, NotesEntry]:
     """Merge an attempt's edits into the task's stored notes, and return the written notes that there was room for.
 
     `known` is the notes as the attempt received them.
     """
-    tx.files.hold_notes(task_id)
+    tx.files.lock_notes(task_id)
     stored = _list_note_files(tx, task_id)
     before = {name: _note_from_file(file) for name, file in stored.items()}
-    after = merged(before, known, changes)
+    after = merge_changes(before, known, changes)
     tx.files.remove([file.id for name, file in stored.items() if after.get(name) != before[name]])
     new = {name: _file_from_note(task_id, name, note) for name, note in after.items() if note != before.get(name)}
-    content = [chunk for name, file in new.items() if file.bytes for chunk in cut(file.id, changes.contents[name])]
+    content = [
+        chunk
+        for name, file in new.items()
+        if file.bytes
+        for chunk in split_into_chunks(file.id, changes.contents[name])
+    ]
     tx.files.add(list(new.values()), content, tx.now)
     return {name: note for name, note in changes.written.items() if after.get(name) == note}
 
 
-def _list_note_files(tx: Filing, task_id: str) -> dict[str, File]:
-    return {unquote(file.name, errors="surrogateescape"): file for file in tx.files.of([task_id], Kind.NOTE)}
+def _list_note_files(tx: FileTransaction, task_id: str) -> dict[str, FileRecord]:
+    return {
+        unquote(file.name, errors="surrogateescape"): file
+        for file in tx.files.list_for_holders([task_id], FileKind.NOTE)
+    }
 
 
-def _note_from_file(file: File) -> Note:
-    return Note(file.mode, file.modified, file.bytes, file.digest)
+def _note_from_file(file: FileRecord) -> NotesEntry:
+    return NotesEntry(file.mode, file.modified, file.bytes, file.digest)
 
 
-def _file_from_note(task_id: str, name: str, note: Note) -> File:
+def _file_from_note(task_id: str, name: str, note: NotesEntry) -> FileRecord:
     """Build the row for a note. Its name is percent-encoded, as a name on disk can be any bytes and a column cannot."""
     text = quote(name, errors="surrogateescape")
-    return File(new_id(), task_id, Kind.NOTE, text, note.bytes, note.digest, note.mode, note.modified)
+    return FileRecord(new_id(), task_id, FileKind.NOTE, text, note.bytes, note.digest, note.mode, note.modified)

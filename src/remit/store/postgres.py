@@ -16,14 +16,14 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from remit.model.errors import BadInput
-from remit.store.backend import Mode
-from remit.store.copies import LOCK_WAIT_SECONDS
+from remit.store.backend import TransactionMode
 from remit.store.errors import StoreUnavailable
 from remit.store.identity import StoreReplaced
+from remit.store.sqlite_copies import LOCK_WAIT_SECONDS
 
-Driver = psycopg.Connection[tuple[Any, ...]]
+DriverConnection = psycopg.Connection[tuple[Any, ...]]
 
-SILENT_SECONDS = 10
+IDLE_WRITER_SECONDS = 10
 """A writer that has the lock and sends nothing for this long is frozen or cut off, and is disconnected."""
 _TRANSIENT_ERRORS = (
     psycopg.OperationalError,
@@ -43,7 +43,7 @@ _CONNECTION_DEFAULTS = {
 _SETTINGS = "SET enable_seqscan = off; SET jit = off; SET client_encoding = 'UTF8'; SET lock_timeout = '2s'"
 # A table that is made from a dump gets a new object id. A replica and pg_upgrade keep it.
 _NOW_AND_TABLE = "SELECT clock_timestamp(), to_regclass('marks')::oid"
-_BEGIN: dict[Mode, str] = {
+_BEGIN: dict[TransactionMode, str] = {
     "read": f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_NOW_AND_TABLE}",
     "concurrent": f"BEGIN ISOLATION LEVEL READ COMMITTED; {_NOW_AND_TABLE}",
     "write": f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK}); {_NOW_AND_TABLE}",
@@ -52,7 +52,7 @@ _BEGIN: dict[Mode, str] = {
 _EVICT = f"""
     SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND objid = {_WRITE_LOCK} AND granted AND datname = current_database()
-    AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '{SILENT_SECONDS} s'
+    AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '{IDLE_WRITER_SECONDS} s'
 """
 
 
@@ -61,7 +61,7 @@ class Postgres:
 
     def __init__(self, url: str) -> None:
         self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | _parse_url(url)
-        self.place = _describe_location(self._parameters)
+        self.location = _describe_location(self._parameters)
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=self.connect,
@@ -74,7 +74,7 @@ class Postgres:
         self._last_reading = datetime.now(UTC), time.monotonic()
         self._table_oid: int | None = None
 
-    def connect(self) -> Driver:
+    def connect(self) -> DriverConnection:
         """Open a connection that is not part of the pool."""
         try:
             driver = psycopg.connect(autocommit=True, **self._parameters)
@@ -89,24 +89,24 @@ class Postgres:
         return reading + timedelta(seconds=time.monotonic() - read_at)
 
     @contextmanager
-    def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
-        with self.translated():
+    def begin(self, mode: TransactionMode) -> Iterator[tuple[Connection, datetime]]:
+        with self.translate_errors():
             connection, now, table_oid = self._begin_with_retries(mode)
             self._last_reading = now, time.monotonic()
             with _release_on_exit(connection):
                 self._table_oid = self._table_oid or table_oid
                 if table_oid != self._table_oid:
-                    raise StoreReplaced(self.place)
+                    raise StoreReplaced(self.location)
                 yield connection, now
-                driver_of(connection).commit()
+                get_driver(connection).commit()
 
     @contextmanager
-    def translated(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
         """Raise the driver's errors as `StoreUnavailable` or `BadInput`. Any other error passes through."""
         try:
             yield
         except PoolTimeout as error:
-            raise StoreUnavailable(f"The store {self.place} is too busy to be used just now.") from error
+            raise StoreUnavailable(f"The store {self.location} is too busy to be used just now.") from error
         except (DBAPIError, psycopg.Error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             detail = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
@@ -114,15 +114,15 @@ class Postgres:
                 raise BadInput(f"The store cannot take that value: {detail[:200]}.") from error
             if isinstance(cause, psycopg.errors.InsufficientPrivilege):
                 raise StoreUnavailable(
-                    f"The store {self.place} refused: {detail}. Make this role its owner."
+                    f"The store {self.location} refused: {detail}. Make this role its owner."
                 ) from error
             if isinstance(cause, psycopg.errors.ReadOnlySqlTransaction):
                 self.engine.dispose()  # or the pool would stay on the standby after its name moved to the primary
             if isinstance(cause, _TRANSIENT_ERRORS):
-                raise StoreUnavailable(f"The store {self.place} cannot be used just now: {detail}.") from error
+                raise StoreUnavailable(f"The store {self.location} cannot be used just now: {detail}.") from error
             raise
 
-    def _begin_with_retries(self, mode: Mode) -> tuple[Connection, datetime, int | None]:
+    def _begin_with_retries(self, mode: TransactionMode) -> tuple[Connection, datetime, int | None]:
         """Begin a transaction, and return its connection, the time, and the object id of the `marks` table.
 
         While it waits for the write lock, it disconnects a holder that has gone idle.
@@ -130,7 +130,7 @@ class Postgres:
         deadline, is_stale = time.monotonic() + LOCK_WAIT_SECONDS, False
         while True:
             connection = self.engine.connect()
-            driver = driver_of(connection)
+            driver = get_driver(connection)
             try:
                 [(now, table_oid)] = driver.execute(_BEGIN[mode].encode(), prepare=False).set_result(-1).fetchall()
                 return connection, now.astimezone(UTC), table_oid
@@ -149,15 +149,15 @@ class Postgres:
                 self.engine.dispose()
 
 
-def driver_of(connection: Connection) -> Driver:
+def get_driver(connection: Connection) -> DriverConnection:
     """Return the psycopg connection under a SQLAlchemy one."""
-    return cast(Driver, connection.connection.driver_connection)
+    return cast(DriverConnection, connection.connection.driver_connection)
 
 
 @contextmanager
 def _release_on_exit(connection: Connection) -> Iterator[None]:
     """On exit, roll back whatever was not committed, and return the connection to the pool."""
-    driver = driver_of(connection)
+    driver = get_driver(connection)
     try:
         yield
     finally:

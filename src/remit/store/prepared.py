@@ -13,7 +13,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 _Converter = Callable[[Any], Any]
 
 
-class Prepared:
+class PreparedStatement:
     """A statement that is compiled on first use. It must have no expanding `IN`."""
 
     def __init__(self, statement: ClauseElement) -> None:

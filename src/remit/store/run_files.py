@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Protocol
 from remit.home import Home
 from remit.model.outcome import Artifact, Usage
 from remit.model.run import Attempt
-from remit.runfiles.artifacts import Kept, verified
+from remit.runfiles.artifacts import ReadableFile, verified_artifact_path
 from remit.runfiles.events import read_event, remove_event, write_event
 from remit.runfiles.progress import read_progress
-from remit.runfiles.transcript import TranscriptReader, output_in
+from remit.runfiles.transcript import TranscriptReader, read_output
 
 if TYPE_CHECKING:
-    from remit.store.streams import Filing
+    from remit.store.file_streams import FileTransaction
 
-KeepEvent = Callable[["Filing"], None]
+CommitEvent = Callable[["FileTransaction"], None]
 """A function to call in the transaction that adds an event's run, so that the event's body is kept."""
 
 
@@ -25,21 +25,21 @@ class RunFiles(Protocol):
     `store.run_files` is for use outside any transaction, and `tx.run_files` reads within that transaction.
     """
 
-    def transcript(self, run_id: str) -> TranscriptReader: ...
+    def open_transcript(self, run_id: str) -> TranscriptReader: ...
 
-    def output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
+    def read_output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
         """Return the run's output as text. With `enough`, reading may stop after that many characters."""
 
-    def artifact(self, run_id: str, artifact: Artifact) -> Kept:
+    def get_artifact(self, run_id: str, artifact: Artifact) -> ReadableFile:
         """Return an artifact's file, after checking that it is what the receipt says."""
 
-    def progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
+    def read_progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
         """Return what an attempt had recorded so far: the name of its sandbox, and its usage."""
 
-    def event(self, run_id: str) -> bytes | None:
+    def read_event(self, run_id: str) -> bytes | None:
         """Return the body of the event that fired the run, if it is still kept."""
 
-    def new_event(self, run_id: str, body: bytes) -> AbstractContextManager[KeepEvent]:
+    def stage_event(self, run_id: str, body: bytes) -> AbstractContextManager[CommitEvent]:
         """Store an event's body before its run exists.
 
         The body is removed on exit, unless the yielded function was called in the transaction that adds the run.
@@ -47,7 +47,7 @@ class RunFiles(Protocol):
 
     def remove_events(self, run_ids: Collection[str]) -> None: ...
 
-    def branch(self, run_id: str) -> Kept | None:
+    def get_branch_bundle(self, run_id: str) -> ReadableFile | None:
         """Return the run's branch as a git bundle, or None if there is none, as when the branch is kept in the home."""
 
     def remove_stored(self, holders: Collection[str]) -> None:
@@ -60,25 +60,25 @@ class LocalRunFiles:
     def __init__(self, home: Home) -> None:
         self._home = home
 
-    def transcript(self, run_id: str) -> TranscriptReader:
+    def open_transcript(self, run_id: str) -> TranscriptReader:
         return TranscriptReader(self._home.transcript(run_id))
 
-    def output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
-        return output_in(self.transcript(run_id), summary)
+    def read_output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
+        return read_output(self.open_transcript(run_id), summary)
 
-    def artifact(self, run_id: str, artifact: Artifact) -> Kept:
-        return verified(self._home.artifacts(run_id), artifact)
+    def get_artifact(self, run_id: str, artifact: Artifact) -> ReadableFile:
+        return verified_artifact_path(self._home.artifacts(run_id), artifact)
 
-    def progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
+    def read_progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
         return read_progress(self._home.progress(attempt.run_id))
 
-    def event(self, run_id: str) -> bytes | None:
+    def read_event(self, run_id: str) -> bytes | None:
         return read_event(self._home.event(run_id))
 
     @contextmanager
-    def new_event(self, run_id: str, body: bytes) -> Iterator[KeepEvent]:
+    def stage_event(self, run_id: str, body: bytes) -> Iterator[CommitEvent]:
         write_event(self._home.event(run_id), body)
-        committed_in: list[Filing] = []
+        committed_in: list[FileTransaction] = []
         try:
             yield committed_in.append
         finally:
@@ -90,7 +90,7 @@ class LocalRunFiles:
         for run_id in run_ids:
             remove_event(self._home.event(run_id))
 
-    def branch(self, run_id: str) -> Kept | None:
+    def get_branch_bundle(self, run_id: str) -> ReadableFile | None:
         return None
 
     def remove_stored(self, holders: Collection[str]) -> None:

@@ -30,7 +30,7 @@ from remit.model.outcome import Reason, Status
 from remit.model.run import Trigger
 from remit.model.task import State
 from remit.model.worker import Role
-from remit.store.columns import Instant, Word, one_of, partial_index, sequence, sparse_index
+from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
 VERSION = "0005"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
@@ -40,7 +40,7 @@ metadata = MetaData()
 owners = Table(  # a person who may own tasks
     "owners",
     metadata,
-    sequence(),
+    seq_column(),
     Column("name", Text, nullable=False),
     Column("is_admin", Boolean, nullable=False, server_default=false()),
     Column("bounds", JSON),
@@ -51,11 +51,11 @@ owners = Table(  # a person who may own tasks
 tokens = Table(  # an API token or a browser's sign-in, kept as a digest
     "tokens",
     metadata,
-    sequence(),
+    seq_column(),
     Column("id", Text, nullable=False),
     Column("owner", Text, ForeignKey("owners.name", name="tokens_owner"), nullable=False),
     Column("name", Text, nullable=False),
-    Column("kind", Word(TokenKind), nullable=False),
+    Column("kind", EnumText(TokenKind), nullable=False),
     Column("digest", Text, nullable=False),
     Column("scopes", JSON, nullable=False),
     Column("created_by", Text, nullable=False),
@@ -74,14 +74,14 @@ tasks = Table(  # a task's current state; its definition is in `revisions`
     Column("name", Text, nullable=False),
     Column("held_name", Text),  # the same as `name`, but null once deleted, which frees the name
     Column("source", Text),
-    Column("state", Word(State), nullable=False),
+    Column("state", EnumText(State), nullable=False),
     Column("state_reason", Text),
     Column("revision", Integer, nullable=False),
     Column("grant_id", Text),
     Column("lapses_at", Instant),  # its grant's expiry, until that has been acted on
     Column("next_run_at", Instant),
     Column("planned_at", Instant),
-    Column("resumes_to", Word(State)),
+    Column("resumes_to", EnumText(State)),
     Column("paused_for", Text),
     Column("failures", Integer, nullable=False),
     Column("incident", JSON(none_as_null=True)),
@@ -117,7 +117,7 @@ revisions = Table(  # one immutable version of a task's definition
 grants = Table(  # a person's approval of one revision
     "grants",
     metadata,
-    sequence(),
+    seq_column(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, nullable=False),
     Column("revision", Integer, nullable=False),
@@ -150,12 +150,12 @@ watch_histories = Table(  # what a grant's runs have shown about the cost of wat
 runs = Table(  # one firing of a task; once finished, its receipt
     "runs",
     metadata,
-    sequence(),
+    seq_column(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, nullable=False),
     Column("revision", Integer, nullable=False),
     Column("grant_id", Text, ForeignKey("grants.id", name="runs_grant")),
-    Column("trigger", Word(Trigger), nullable=False),
+    Column("trigger", EnumText(Trigger), nullable=False),
     Column("origin", Text, nullable=False),
     Column("slot", Instant),
     Column("key", Text),
@@ -168,11 +168,11 @@ runs = Table(  # one firing of a task; once finished, its receipt
     Column("story", JSON(none_as_null=True)),  # the run's `RunExtras`
     Column("missed_count", BigInteger, nullable=False),
     Column("reserved_for", Text),
-    Column("status", Word(Status), nullable=False),
-    Column("reason", Word(Reason)),
+    Column("status", EnumText(Status), nullable=False),
+    Column("reason", EnumText(Reason)),
     Column("message", Text),
     Column("outcome", JSON(none_as_null=True)),
-    Column("cancel_reason", Word(Reason)),
+    Column("cancel_reason", EnumText(Reason)),
     Column("cancelled_by", Text),
     Column("cancelled_at", Instant),
     Column("created_at", Instant, nullable=False),
@@ -209,8 +209,8 @@ attempts = Table(  # one execution of a run; until it ends, a worker's lease
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("lease", Text, nullable=False),
     Column("worker", Text, nullable=False),
-    Column("status", Word(Status), nullable=False),
-    Column("reason", Word(Reason)),
+    Column("status", EnumText(Status), nullable=False),
+    Column("reason", EnumText(Reason)),
     Column("exit_code", Integer),
     Column("pool", Text),
     Column("node", Text),
@@ -233,7 +233,7 @@ starts = Table(  # an attempt that counts towards a daily cap or budget
 deliveries = Table(  # one outgoing message or action, to one channel
     "deliveries",
     metadata,
-    sequence(),
+    seq_column(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="deliveries_task"), nullable=False),
     Column("run_id", Text),
@@ -242,7 +242,7 @@ deliveries = Table(  # one outgoing message or action, to one channel
     Column("title", Text, nullable=False),
     Column("body", Text, nullable=False),
     Column("data", JSON, nullable=False),
-    Column("status", Word(DeliveryStatus), nullable=False),
+    Column("status", EnumText(DeliveryStatus), nullable=False),
     Column("next_try_at", Instant),
     Column("not_before", Instant),  # when a Retry-After ends
     Column("tries", Integer, nullable=False),
@@ -262,7 +262,7 @@ deliveries = Table(  # one outgoing message or action, to one channel
 halts = Table(  # who halted Remit, and why; empty unless it is halted
     "halts",
     metadata,
-    sequence(),
+    seq_column(),
     Column("actor", Text, nullable=False),
     Column("at", Instant, nullable=False),
     Column("reason", Text),
@@ -272,7 +272,7 @@ workers = Table(  # a process that starts runs, with its last heartbeat
     "workers",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("role", Word(Role), nullable=False),
+    Column("role", EnumText(Role), nullable=False),
     Column("beat", Double, nullable=False),
     Column("about", JSON),  # its host, labels and other details
     Column("heartbeat_id", BigInteger),  # in a shared store, its row among Procrastinate's workers
@@ -316,11 +316,11 @@ marks = Table(  # in a shared store, a setting that all nodes must agree on
 notices = Table(  # something in the inbox that a task's owner should know or decide
     "notices",
     metadata,
-    sequence(),
+    seq_column(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="notices_task"), nullable=False),
     Column("run_id", Text),
-    Column("kind", Word(NoticeKind), nullable=False),
+    Column("kind", EnumText(NoticeKind), nullable=False),
     Column("message", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
     Column("dismissed_at", Instant),
@@ -334,7 +334,7 @@ notices = Table(  # something in the inbox that a task's owner should know or de
 changes = Table(  # one entry of the audit trail
     "changes",
     metadata,
-    sequence(),
+    seq_column(),
     Column("owner", Text, ForeignKey("owners.name", name="changes_owner"), nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="changes_task")),  # null when it is about no one task
     Column("revision", Integer),
@@ -368,7 +368,7 @@ hooks = Table(  # the encrypted secret with which a task's webhook events are si
 events = Table(  # a received webhook event; its body is a file beside its run's transcript
     "events",
     metadata,
-    sequence(),
+    seq_column(),
     Column("run_id", Text, ForeignKey("runs.id", name="events_run"), nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="events_task"), nullable=False),
     Column("name", Text, nullable=False),
@@ -383,7 +383,7 @@ events = Table(  # a received webhook event; its body is a file beside its run's
 proposals = Table(  # a change that a model has asked for, which a person must decide
     "proposals",
     metadata,
-    sequence(),
+    seq_column(),
     Column("id", Text, nullable=False),
     Column("task_id", Text, ForeignKey("tasks.id", name="proposals_task"), nullable=False),
     Column("revision", Integer, nullable=False),

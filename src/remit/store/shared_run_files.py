@@ -9,67 +9,67 @@ from remit.model.errors import Refused
 from remit.model.ids import new_id, short
 from remit.model.outcome import Artifact, Usage
 from remit.model.run import Attempt
-from remit.runfiles.artifacts import Kept, check_hash
+from remit.runfiles.artifacts import ReadableFile, check_hash
 from remit.runfiles.attempt_dir import AttemptDir
-from remit.runfiles.progress import progress_in, read_progress
-from remit.runfiles.transcript import output_in
+from remit.runfiles.progress import parse_progress, read_progress
+from remit.runfiles.transcript import read_output
 from remit.store.errors import StoreUnavailable
-from remit.store.files import File, Kind, only_id
-from remit.store.run_files import KeepEvent
-from remit.store.streams import Begin, Filing, StoredFile, StoredTranscript, Upload
+from remit.store.file_streams import BatchedUpload, BeginTransaction, FileTransaction, StoredFile, StoredTranscript
+from remit.store.files import FileKind, FileRecord, single_file_id
+from remit.store.run_files import CommitEvent
 
 
 class SharedRunFiles:
     """The `RunFiles` of a shared store. Without `begin_write`, it can only read."""
 
-    def __init__(self, home: Home, begin_read: Begin, begin_write: Begin | None = None) -> None:
+    def __init__(self, home: Home, begin_read: BeginTransaction, begin_write: BeginTransaction | None = None) -> None:
         self._home = home
         self._begin_read = begin_read
         self._begin_write = begin_write
 
-    def transcript(self, run_id: str) -> StoredTranscript:
+    def open_transcript(self, run_id: str) -> StoredTranscript:
         return StoredTranscript(self._begin_read, run_id)
 
-    def output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
-        reader = self.transcript(run_id)
+    def read_output(self, run_id: str, summary: str | None, enough: int | None = None) -> str:
+        reader = self.open_transcript(run_id)
         reader.skip_to_last_attempt()
-        return output_in(reader, summary, enough)
+        return read_output(reader, summary, enough)
 
-    def artifact(self, run_id: str, artifact: Artifact) -> Kept:
+    def get_artifact(self, run_id: str, artifact: Artifact) -> ReadableFile:
         label = f"The artifact {artifact.name} of run {short(run_id)}"
-        if not (found := self._find_file(run_id, Kind.ARTIFACT, Kind.BRANCH, name=artifact.name)):
+        if not (found := self._find_file(run_id, FileKind.ARTIFACT, FileKind.BRANCH, name=artifact.name)):
             raise Refused(f"{label} is no longer stored.", code="artifact-damaged")
         check_hash(found, artifact, label)
         return found
 
-    def progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
+    def read_progress(self, attempt: Attempt) -> tuple[str | None, Usage]:
         """Return an attempt's progress. On the attempt's own node its local file comes first, as it may be newer."""
         local = read_progress(AttemptDir(self._home.root, attempt.run_id, attempt.lease).progress(attempt.run_id))
         if local[0]:
             return local
         with self._begin_read() as tx:
-            found = tx.files.by_ids([file_id := only_id(attempt.run_id, Kind.PROGRESS)]).get(file_id)
+            found = tx.files.get_by_ids([file_id := single_file_id(attempt.run_id, FileKind.PROGRESS)]).get(file_id)
             is_this_attempts = found and found.attempt in (0, attempt.number)
-            return progress_in(tx.files.contents([file_id])[file_id]) if is_this_attempts else local
+            return parse_progress(tx.files.read_contents([file_id])[file_id]) if is_this_attempts else local
 
-    def event(self, run_id: str) -> bytes | None:
+    def read_event(self, run_id: str) -> bytes | None:
         with self._begin_read() as tx:
-            found = tx.files.contents([file.id for file in tx.files.of([run_id], Kind.EVENT)])
+            found = tx.files.read_contents([file.id for file in tx.files.list_for_holders([run_id], FileKind.EVENT)])
         return next(iter(found.values()), None)
 
     @contextmanager
-    def new_event(self, run_id: str, body: bytes) -> Iterator[KeepEvent]:
+    def stage_event(self, run_id: str, body: bytes) -> Iterator[CommitEvent]:
         """Store an event's body as a draft, so that the write lock is held only for giving the draft to its run."""
         assert self._begin_write
-        draft, upload, is_kept = new_id(), Upload(self._begin_write), False
+        draft, upload, is_kept = new_id(), BatchedUpload(self._begin_write), False
 
-        def commit_event(tx: Filing) -> None:
+        def commit_event(tx: FileTransaction) -> None:
             nonlocal is_kept
-            tx.files.adopt(draft, run_id)
+            tx.files.assign_draft(draft, run_id)
             is_kept = True
 
         try:
-            upload.add(File(new_id(), draft, Kind.EVENT, bytes=len(body)), io.BytesIO(body))
+            upload.add(FileRecord(new_id(), draft, FileKind.EVENT, bytes=len(body)), io.BytesIO(body))
             upload.flush()
             yield commit_event
         except BaseException:
@@ -84,17 +84,20 @@ class SharedRunFiles:
         assert self._begin_write
         if run_ids:
             with suppress(StoreUnavailable), self._begin_write() as tx:
-                tx.files.discard(run_ids, Kind.EVENT)
+                tx.files.remove_for_holders(run_ids, FileKind.EVENT)
 
-    def branch(self, run_id: str) -> Kept | None:
-        return self._find_file(run_id, Kind.BRANCH)
+    def get_branch_bundle(self, run_id: str) -> ReadableFile | None:
+        return self._find_file(run_id, FileKind.BRANCH)
 
     def remove_stored(self, holders: Collection[str]) -> None:
         assert self._begin_write
         if holders:
             with self._begin_write() as tx:
-                tx.files.discard(holders)
+                tx.files.remove_for_holders(holders)
 
-    def _find_file(self, run_id: str, *kinds: Kind, name: str | None = None) -> StoredFile | None:
+    def _find_file(self, run_id: str, *kinds: FileKind, name: str | None = None) -> StoredFile | None:
         with self._begin_read() as tx:
-            return next((StoredFile(self._begin_read, file) for file in tx.files.of([run_id], *kinds, name=name)), None)
+            return next(
+                (StoredFile(self._begin_read, file) for file in tx.files.list_for_holders([run_id], *kinds, name=name)),
+                None,
+            )

@@ -14,21 +14,21 @@ from sqlalchemy import Connection, Double, bindparam, cast, column, extract, fun
 from remit.home import Home
 from remit.model.run import Run
 from remit.model.worker import Worker
-from remit.store.collections.runs import Runs
-from remit.store.collections.workers import Workers, worker_from
-from remit.store.job_sync import Offers
-from remit.store.postgres import driver_of
+from remit.store.collections.runs import RunQueries
+from remit.store.collections.workers import WorkerQueries, worker_from_row
+from remit.store.job_sync import JobSync
+from remit.store.postgres import get_driver
 from remit.store.schema import workers
 from remit.store.transaction import Transaction
-from remit.store.undo_requests import Undoings
+from remit.store.undo_requests import UndoRequestQueries
 
 if TYPE_CHECKING:
-    from remit.store.jobs import Jobs
+    from remit.store.jobs import JobQueue
     from remit.store.run_files import RunFiles
 
-TO_SCHEDULERS = "remit_changes"
+CHANGES_CHANNEL = "remit_changes"
 """The NOTIFY channel that tells workers of new work."""
-TO_HOLDERS = "remit_cancels_and_answers"
+CANCELS_CHANNEL = "remit_cancels_and_answers"
 """The NOTIFY channel that tells workers that an executing run has been cancelled, or its question answered."""
 
 _HEARTBEATS = table("procrastinate_workers", column("id"), column("last_heartbeat"))
@@ -49,16 +49,16 @@ class SharedTransaction(Transaction):
 
     def __init__(self, connection: Connection, now: datetime, home: Home) -> None:
         super().__init__(connection, now, home)
-        self.offers = Offers(connection, lambda: self.jobs, now)
-        self.runs = _SharedRunQueries(connection, self.offers)
+        self.job_sync = JobSync(connection, lambda: self.jobs, now)
+        self.runs = _SharedRunQueries(connection, self.job_sync)
         self.workers = _SharedWorkerQueries(connection, self)
-        self.undoings = Undoings(connection, lambda: self.jobs)
+        self.undo_requests = UndoRequestQueries(connection, lambda: self.jobs)
 
     @cached_property
-    def jobs(self) -> "Jobs":
-        from remit.store.jobs import Jobs  # Procrastinate takes long to load, and most commands queue nothing
+    def jobs(self) -> "JobQueue":
+        from remit.store.jobs import JobQueue  # Procrastinate takes long to load, and most commands queue nothing
 
-        return Jobs(driver_of(self._connection))
+        return JobQueue(get_driver(self._connection))
 
     @property
     def run_files(self) -> "RunFiles":
@@ -67,58 +67,58 @@ class SharedTransaction(Transaction):
         return SharedRunFiles(self.home, lambda: nullcontext(self))
 
     def prepare_commit(self) -> None:
-        self.offers.follow_runs()
+        self.job_sync.flush()
         for channel, should_notify in (
-            (TO_SCHEDULERS, self.concerns_others),
-            (TO_HOLDERS, self.offers.concerns_holders),
+            (CHANGES_CHANNEL, self.should_wake_workers),
+            (CANCELS_CHANNEL, self.job_sync.has_cancels_or_answers),
         ):
             if should_notify:
-                driver_of(self._connection).execute("SELECT pg_notify(%s, '')", [channel])
+                get_driver(self._connection).execute("SELECT pg_notify(%s, '')", [channel])
 
 
-def shared(tx: Transaction) -> SharedTransaction:
+def as_shared(tx: Transaction) -> SharedTransaction:
     """Narrow the type of a transaction that is known to be on a shared store."""
     assert isinstance(tx, SharedTransaction)
     return tx
 
 
-class _SharedRunQueries(Runs):
+class _SharedRunQueries(RunQueries):
     """Run queries that report each added or saved run to `JobSync`."""
 
-    def __init__(self, connection: Connection, job_sync: Offers) -> None:
+    def __init__(self, connection: Connection, job_sync: JobSync) -> None:
         super().__init__(connection)
         self._job_sync = job_sync
 
     def add(self, new: Sequence[Run]) -> None:
         super().add(new)
-        self._job_sync.note(new, are_new=True)
+        self._job_sync.track_runs(new, are_new=True)
 
     def save(self, changed: Sequence[Run]) -> None:
         super().save(changed)
-        self._job_sync.note(changed, are_new=False)
+        self._job_sync.track_runs(changed, are_new=False)
 
 
-class _SharedWorkerQueries(Workers):
+class _SharedWorkerQueries(WorkerQueries):
     """Worker queries for a shared store, where a worker's only heartbeat is its Procrastinate worker's."""
 
     def __init__(self, connection: Connection, tx: SharedTransaction) -> None:
         super().__init__(connection)
         self._tx = tx
 
-    def enrol(self, worker: Worker) -> int:
+    def register(self, worker: Worker) -> int:
         """Record the worker and return its Procrastinate id, which is a new one if it had been unregistered."""
-        heartbeat_id = self.heartbeat_of(worker.id) or self._tx.jobs.register()
-        self._put(worker, beat=0.0, heartbeat_id=heartbeat_id)
+        heartbeat_id = self.get_heartbeat_id(worker.id) or self._tx.jobs.register_worker()
+        self._upsert(worker, beat=0.0, heartbeat_id=heartbeat_id)
         return heartbeat_id
 
-    def heartbeat_of(self, worker_id: str) -> int | None:
+    def get_heartbeat_id(self, worker_id: str) -> int | None:
         """Return the worker's Procrastinate id, or None if it is not registered there."""
         return next((int(row.id) for row in self._rows(_HEARTBEAT_ID, worker=worker_id)), None)
 
     def remove(self, worker_id: str) -> None:
-        if heartbeat_id := self.heartbeat_of(worker_id):
-            self._tx.jobs.unregister(heartbeat_id)
+        if heartbeat_id := self.get_heartbeat_id(worker_id):
+            self._tx.jobs.unregister_worker(heartbeat_id)
         super().remove(worker_id)
 
-    def all(self) -> list[Worker]:
-        return [worker_from(row, row[-2] or 0.0, row[-1]) for row in self._rows(_WORKERS)]
+    def list_all(self) -> list[Worker]:
+        return [worker_from_row(row, row[-2] or 0.0, row[-1]) for row in self._rows(_WORKERS)]

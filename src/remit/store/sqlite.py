@@ -16,20 +16,20 @@ from remit.model.people import Person
 from remit.runfiles.locks import folder_lock
 from remit.runfiles.reserve import draw_on_reserve
 from remit.server_address import listening_at
-from remit.store.backend import Mode
-from remit.store.collections.people import Owners
-from remit.store.copies import (
+from remit.store.backend import TransactionMode
+from remit.store.collections.people import OwnerQueries
+from remit.store.errors import StoreDamaged, store_too_new_error, translate_sqlite_errors
+from remit.store.handover_files import HandoverFiles
+from remit.store.identity import StoreInOlderUse, StoreReplaced, get_file_identity
+from remit.store.schema import VERSION
+from remit.store.sqlite_copies import (
     LOCK_WAIT_SECONDS,
+    back_up_before_migration,
     connect_to_read,
     has_no_room_for_index,
-    keep_before_migration,
-    read_only,
+    open_read_only,
 )
-from remit.store.errors import StoreDamaged, too_new, translated
-from remit.store.handover_files import HandoverFiles
-from remit.store.identity import StoreInOlderUse, StoreReplaced, identity_of
-from remit.store.schema import VERSION
-from remit.worker_wakeup import live_workers
+from remit.worker_wakeup import find_live_workers
 
 _CHECKPOINT_PAGES = 3_000
 """Pages between checkpoints: three times the usual.
@@ -50,15 +50,15 @@ class Sqlite:
 
     def __init__(self, path: Path, first_owner: str, *, thorough: bool) -> None:
         self._path = path
-        self.place = str(path)
+        self.location = str(path)
         self.engine = open_database(path, first_owner, thorough=thorough)
-        self._file_identity = identity_of(path)
+        self._file_identity = get_file_identity(path)
 
     @contextmanager
-    def begin(self, mode: Mode) -> Iterator[tuple[Connection, datetime]]:
+    def begin(self, mode: TransactionMode) -> Iterator[tuple[Connection, datetime]]:
         self._require_same_file()
-        is_disk_low = mode != "read" and draw_on_reserve(self._path.parent).holds_starts
-        with translated(self._path), self._connect(mode) as connection, connection.begin():
+        is_disk_low = mode != "read" and draw_on_reserve(self._path.parent).is_full
+        with translate_sqlite_errors(self._path), self._connect(mode) as connection, connection.begin():
             if is_disk_low:
                 with suppress(sqlite3.OperationalError):  # so that the log is reused, and does not grow
                     connection.connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)")
@@ -74,10 +74,10 @@ class Sqlite:
 
         SQLite would go on with a deleted file through its old connections, and with the new file through others.
         """
-        if identity_of(self._path) != self._file_identity:
-            raise StoreReplaced(self.place)
+        if get_file_identity(self._path) != self._file_identity:
+            raise StoreReplaced(self.location)
 
-    def _connect(self, mode: Mode) -> Connection:
+    def _connect(self, mode: TransactionMode) -> Connection:
         try:
             return self.engine.connect()
         except DBAPIError as error:
@@ -93,12 +93,12 @@ class Sqlite:
 def open_database(path: Path, first_owner: str, *, thorough: bool) -> Engine:
     """Return an engine for the file, after creating, checking or upgrading the file as needed."""
     draw_on_reserve(path.parent)
-    with translated(path):
+    with translate_sqlite_errors(path):
         if not path.exists():
             with _lock_and_sync(path.parent):
                 if not path.exists():
                     _create(path, first_owner)
-        version = version_of(path, check=thorough or path.stat().st_size <= ALWAYS_CHECKED_BYTES)
+        version = read_version(path, check=thorough or path.stat().st_size <= ALWAYS_CHECKED_BYTES)
         if version != VERSION:
             _upgrade(path, version)
     return _make_engine(path)
@@ -125,11 +125,11 @@ def _make_engine(path: Path) -> Engine:
     return engine
 
 
-def version_of(path: Path, *, check: bool) -> str:
+def read_version(path: Path, *, check: bool) -> str:
     """Return the store's format version. With `check`, first read the whole file for damage."""
     if path.stat().st_size == 0:
         raise StoreDamaged(path, "the file is empty")
-    with read_only(path) as connection:
+    with open_read_only(path) as connection:
         if check and (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise StoreDamaged(path, verdict.splitlines()[-1])
         has_version_table = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone()
@@ -154,17 +154,17 @@ def _upgrade(path: Path, version: str) -> None:
     from remit.store.migrations import is_known
 
     if not is_known(version):
-        raise too_new(str(path), version)
+        raise store_too_new_error(str(path), version)
     with _lock_and_sync(path.parent):
-        if version_of(path, check=True) == version:  # unless another process has done it meanwhile
+        if read_version(path, check=True) == version:  # unless another process has done it meanwhile
             _require_no_older_remit(path)
-            keep_before_migration(path, version)
+            back_up_before_migration(path, version)
             _migrate(path)
 
 
 def _require_no_older_remit(path: Path) -> None:
     home = Home(path.parent)
-    if live_workers(home) - set(HandoverFiles(home).workers()) or listening_at(home):
+    if find_live_workers(home) - set(HandoverFiles(home).list_workers()) or listening_at(home):
         raise StoreInOlderUse(path)
 
 
@@ -176,7 +176,7 @@ def _migrate(path: Path, first_owner: str | None = None) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
         migrate(connection)
         if first_owner:
-            Owners(connection).add(Person(first_owner, is_admin=True))
+            OwnerQueries(connection).add(Person(first_owner, is_admin=True))
     engine.dispose()
 
 

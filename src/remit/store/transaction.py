@@ -6,37 +6,37 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from sqlalchemy import Connection
 
 from remit.home import Home
-from remit.store.collections.attempts import Attempts
-from remit.store.collections.base import Repository
-from remit.store.collections.cluster_settings import Marks
-from remit.store.collections.events import Events, Hooks
-from remit.store.collections.feed import Arrivals
-from remit.store.collections.grants import Grants
-from remit.store.collections.history import History
-from remit.store.collections.idempotency import Replies
-from remit.store.collections.inbox_audit import Audit, Halts, Inbox
-from remit.store.collections.metrics import Figures
-from remit.store.collections.nodes import Nodes
-from remit.store.collections.outbox import Outbox
-from remit.store.collections.paging import Pages
-from remit.store.collections.people import Owners, Tokens
-from remit.store.collections.proposals import Proposals
-from remit.store.collections.queue import Queue
-from remit.store.collections.ready import Ready
-from remit.store.collections.retention import Leftovers
-from remit.store.collections.runs import Runs
-from remit.store.collections.secrets import Secrets
-from remit.store.collections.spent_slots import SpentSlots
-from remit.store.collections.starts import Starts
-from remit.store.collections.tasks import Tasks
-from remit.store.collections.workers import Workers
+from remit.store.collections.attempts import AttemptQueries
+from remit.store.collections.base import Queries
+from remit.store.collections.cluster_settings import ClusterSettingQueries
+from remit.store.collections.events import EventQueries, WebhookSecretQueries
+from remit.store.collections.feed import FeedQueries
+from remit.store.collections.grants import GrantQueries
+from remit.store.collections.idempotency import IdempotencyQueries
+from remit.store.collections.inbox_audit import AuditQueries, HaltQueries, InboxQueries
+from remit.store.collections.metrics import MetricQueries
+from remit.store.collections.node_limits import NodeLimitQueries
+from remit.store.collections.outbox import OutboxQueries
+from remit.store.collections.paging import PagingQueries
+from remit.store.collections.people import OwnerQueries, TokenQueries
+from remit.store.collections.proposals import ProposalQueries
+from remit.store.collections.queue import QueueQueries
+from remit.store.collections.ready_runs import ReadyRunQueries
+from remit.store.collections.retention import RetentionQueries
+from remit.store.collections.run_retention import RunRetentionQueries
+from remit.store.collections.runs import RunQueries
+from remit.store.collections.secrets import SecretQueries
+from remit.store.collections.spent_slots import SpentSlotQueries
+from remit.store.collections.starts import StartQueries
+from remit.store.collections.tasks import TaskQueries
+from remit.store.collections.workers import WorkerQueries
 
 if TYPE_CHECKING:
-    from remit.store.files import Files
+    from remit.store.files import FileQueries
     from remit.store.run_files import RunFiles
 
 
-_Q = TypeVar("_Q", bound=Repository)
+_Q = TypeVar("_Q", bound=Queries)
 
 
 class _LazyCollection(Generic[_Q]):
@@ -57,48 +57,48 @@ class Transaction:
     """One open transaction. `now` is its time, which stays the same throughout."""
 
     is_shared = False
-    owners = _LazyCollection(Owners)
-    tasks = _LazyCollection(Tasks)
-    grants = _LazyCollection(Grants)
-    runs = _LazyCollection(Runs)
-    queue = _LazyCollection(Queue)
-    ready = _LazyCollection(Ready)
-    attempts = _LazyCollection(Attempts)
-    workers = _LazyCollection(Workers)
-    nodes = _LazyCollection(Nodes)
-    marks = _LazyCollection(Marks)
-    inbox = _LazyCollection(Inbox)
-    audit = _LazyCollection(Audit)
-    secrets = _LazyCollection(Secrets)
-    starts = _LazyCollection(Starts)
-    outbox = _LazyCollection(Outbox)
-    halts = _LazyCollection(Halts)
-    tokens = _LazyCollection(Tokens)
-    hooks = _LazyCollection(Hooks)
-    events = _LazyCollection(Events)
-    proposals = _LazyCollection(Proposals)
-    replies = _LazyCollection(Replies)
-    pages = _LazyCollection(Pages)
-    metrics = _LazyCollection(Figures)
-    arrivals = _LazyCollection(Arrivals)
-    history = _LazyCollection(History)
-    leftovers = _LazyCollection(Leftovers)
-    spent_slots = _LazyCollection(SpentSlots)
+    owners = _LazyCollection(OwnerQueries)
+    tasks = _LazyCollection(TaskQueries)
+    grants = _LazyCollection(GrantQueries)
+    runs = _LazyCollection(RunQueries)
+    queue = _LazyCollection(QueueQueries)
+    ready_runs = _LazyCollection(ReadyRunQueries)
+    attempts = _LazyCollection(AttemptQueries)
+    workers = _LazyCollection(WorkerQueries)
+    node_limits = _LazyCollection(NodeLimitQueries)
+    cluster_settings = _LazyCollection(ClusterSettingQueries)
+    inbox = _LazyCollection(InboxQueries)
+    audit = _LazyCollection(AuditQueries)
+    secrets = _LazyCollection(SecretQueries)
+    starts = _LazyCollection(StartQueries)
+    outbox = _LazyCollection(OutboxQueries)
+    halts = _LazyCollection(HaltQueries)
+    tokens = _LazyCollection(TokenQueries)
+    webhook_secrets = _LazyCollection(WebhookSecretQueries)
+    events = _LazyCollection(EventQueries)
+    proposals = _LazyCollection(ProposalQueries)
+    idempotency = _LazyCollection(IdempotencyQueries)
+    paging = _LazyCollection(PagingQueries)
+    metrics = _LazyCollection(MetricQueries)
+    feed = _LazyCollection(FeedQueries)
+    run_retention = _LazyCollection(RunRetentionQueries)
+    retention = _LazyCollection(RetentionQueries)
+    spent_slots = _LazyCollection(SpentSlotQueries)
 
     def __init__(self, connection: Connection, now: datetime, home: Home) -> None:
         self._connection = connection
         self.now = now
         self.home = home
         """The Remit home, where the runs' files are."""
-        self.concerns_others = False
+        self.should_wake_workers = False
         """Set this to wake other workers on commit: there is new work for a free one, or for a later time."""
 
     @property
-    def files(self) -> "Files":
+    def files(self) -> "FileQueries":
         """Queries on stored files. Only a shared store has any."""
-        from remit.store.files import Files
+        from remit.store.files import FileQueries
 
-        return Files(self._connection)
+        return FileQueries(self._connection)
 
     @property
     def run_files(self) -> "RunFiles":

@@ -28,23 +28,23 @@ def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], 
     """The new runs, and their tasks. `task` is the parent's, with what its run has led to."""
     assert parent.outcome
     summary = parent.outcome.summary
-    output = cache(lambda: tx.run_files.output(parent.id, summary))
+    output = cache(lambda: tx.run_files.read_output(parent.id, summary))
     # One that has never been enabled has no triggers, and so nothing to account for.
-    children = {each.id: each for each in tx.tasks.children_of(task) if each.state not in (State.DRAFT, State.READY)}
+    children = {each.id: each for each in tx.tasks.list_children(task) if each.state not in (State.DRAFT, State.READY)}
     search = Searcher()
     called = [run for child in children.values() if (run := _if_it_follows(tx, child, parent, task, output, search))]
     fired = gated(tx, called, children)
     record_fired(tx, fired, children)
-    tx.concerns_others |= any(run.status.is_live for run in fired)
+    tx.should_wake_workers |= any(run.status.is_live for run in fired)
     return fired, children
 
 
 def withdraw_approvals(tx: Transaction, task: Task, incident: Incident) -> None:
     """Once the trouble is over, nobody should be asked to allow its cure."""
     caused = [
-        run for run in tx.runs.live(Status.WAITING, Status.QUEUED) if (task.id, incident.id) in run.story.incidents
+        run for run in tx.runs.list_live(Status.WAITING, Status.QUEUED) if (task.id, incident.id) in run.story.incidents
     ]
-    tasks = tx.tasks.by_ids({run.task_id for run in caused})
+    tasks = tx.tasks.get_by_ids({run.task_id for run in caused})
     for run in caused:
         if tasks[run.task_id].definition.approval and not run.story.count("allowed"):
             tx.runs.save([_withdrawn(tx, run, task)])
@@ -69,7 +69,7 @@ def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | 
     if incident and parent.status.is_failure:
         incidents = (*incidents, (parent.task_id, incident.id))
         if after.on == "failure" and not after.each:
-            if not _has_had_its_turn(tx.runs.last_keyed(child.id, once := f"{CHAIN_KEY}{incident.id}:")):
+            if not _has_had_its_turn(tx.runs.find_latest_by_key_prefix(child.id, once := f"{CHAIN_KEY}{incident.id}:")):
                 key = once + parent.id
             elif not parent.trigger.is_by_hand:
                 return None
@@ -100,7 +100,7 @@ def _has_had_its_turn(earlier: Run | None) -> bool:
 
 
 def _recovered(tx: Transaction, incidents: tuple[tuple[str, str], ...]) -> Task | None:
-    tasks = tx.tasks.by_ids({task_id for task_id, _ in incidents})
+    tasks = tx.tasks.get_by_ids({task_id for task_id, _ in incidents})
     over = (tasks[id_] for id_, incident in incidents if not (now := tasks[id_].incident) or now.id != incident)
     return next(over, None)
 

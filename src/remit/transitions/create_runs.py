@@ -16,17 +16,20 @@ def runs_due(tx: Transaction, task: Task) -> list[Run]:
     """A run for each of the task's slots that has come due. Nothing is stored yet."""
     # Only a clock that was set back, and then right, can put slots that are accounted for among those overdue.
     is_overdue = task.next_run_at is not None and tx.now - task.next_run_at > UNATTENDED
-    return due_runs(task, tx.now, tx.runs.latest_slot(task.id, tx.now) if is_overdue else None)
+    return due_runs(task, tx.now, tx.runs.get_latest_slot(task.id, tx.now) if is_overdue else None)
 
 
 def gated(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> list[Run]:
     """Each run as the gate leaves it. No task may have more than one among them that is live."""
     if not runs:
         return []
-    halted, occupied = tx.halts.current() is not None, tx.runs.tasks_with_live_runs({run.task_id for run in runs})
+    halted, occupied = (
+        tx.halts.get_current() is not None,
+        tx.runs.find_tasks_with_live_runs({run.task_id for run in runs}),
+    )
     passed = []
     for run in runs:
-        live = tx.runs.live_of(run.task_id) if run.task_id in occupied else []
+        live = tx.runs.list_live_for_task(run.task_id) if run.task_id in occupied else []
         ahead = [other for other in live if _is_ahead(other, run, tx.now)]
         task = tasks[run.task_id]
         used = Load() if live else _used(tx, task)  # a live run may yet give back what it has reserved
@@ -49,7 +52,7 @@ def _used(tx: Transaction, task: Task) -> Load:
     """Of its own cap and budget. Only a task that asks a person needs it so early."""
     if not (task.definition.approval and task.definition.is_metered):
         return Load()
-    starts, spent = tx.starts.of_task(task.id, tx.now)
+    starts, spent = tx.starts.get_day_totals(task.id, tx.now)
     return Load(starts=starts, spent=spent)
 
 

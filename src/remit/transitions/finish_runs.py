@@ -42,12 +42,16 @@ def apply_consequences(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str,
 
 def save_change(tx: Transaction, before: Task, after: Task) -> Task:
     """Store a task, and account for the due slots, waiting runs and proposals that its change overtakes."""
-    overtaken = tx.runs.for_unused_slots(_overtaken(tx, before, after))
+    overtaken = tx.runs.filter_unused_slots(_overtaken(tx, before, after))
     tx.runs.add(overtaken)
     tx.tasks.save([after])
     if after.revision.number != before.revision.number or after.state is State.DELETED:
-        close_proposals(tx, tx.proposals.open_of_task(after.id), Standing.VOID, SCHEDULER)
-    ended = [run for run in (while_waiting(each, after, tx.now) for each in tx.runs.live_of(after.id)) if run.outcome]
+        close_proposals(tx, tx.proposals.list_open_for_task(after.id), Standing.VOID, SCHEDULER)
+    ended = [
+        run
+        for run in (while_waiting(each, after, tx.now) for each in tx.runs.list_live_for_task(after.id))
+        if run.outcome
+    ]
     tx.runs.save(ended)
     for run in ended:
         stop_asking(tx, run, SCHEDULER)
@@ -93,7 +97,7 @@ def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str
 
 def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Task:
     is_current = run.revision == before.revision.number
-    ran = before.definition if is_current else tx.tasks.revision(before.id, run.revision).definition
+    ran = before.definition if is_current else tx.tasks.get_revision(before.id, run.revision).definition
     after, notices = consequences(before, run, outcome, tx.now, by_agent=ran.is_agent)
     if run.status is Status.SUCCEEDED and outcome.refusals:
         notices += _tolerate(tx, before, run, outcome)
@@ -112,13 +116,13 @@ def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Tas
 def _tolerate(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[Notice]:
     """Remember refusals that a run did without, and tell its owner of those that are new."""
     assert run.grant_id
-    accepted = tx.grants.accepted(run.grant_id)
+    accepted = tx.grants.get_accepted_refusals(run.grant_id)
     new = {identity(each) for each in outcome.refusals if each not in accepted}
     if not new or len(accepted.met) >= _MOST_TOLERATED:
         return []
-    tx.grants.tolerate(run.grant_id, new)
+    tx.grants.add_tolerated_refusals(run.grant_id, new)
     # Names that differ in every run must not fill the inbox.
-    tx.inbox.withdraw(task.id, NoticeKind.REFUSAL, tx.now, SCHEDULER)
+    tx.inbox.dismiss_kind(task.id, NoticeKind.REFUSAL, tx.now, SCHEDULER)
     return [Notice.of(task, NoticeKind.REFUSAL, run.message or "", tx.now, run.id)]
 
 

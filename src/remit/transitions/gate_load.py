@@ -5,28 +5,29 @@ from remit.model.gate import Load
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.store import Transaction
-from remit.store.collections.nodes import Stated
+from remit.store.collections.node_limits import NodeLimits
 
 
 def load_for(tx: Transaction, task: Task, run: Run | None, config: Config) -> Load:
     """For one of its queued runs, or for a new one."""
     definition = task.definition
-    running, is_behind = tx.queue.around(task.id, run.id if run else None, tx.now)
-    starts, spent = tx.starts.of_task(task.id, tx.now) if definition.is_metered else (0, 0.0)
+    running, is_behind = tx.queue.get_overlap(task.id, run.id if run else None, tx.now)
+    starts, spent = tx.starts.get_day_totals(task.id, tx.now) if definition.is_metered else (0, 0.0)
     pool, stated = definition.pool, [stated_in(config)]
-    stated += tx.nodes.stated(tx.now) if tx.is_shared and (pool or definition.is_agent) else []
+    stated += tx.node_limits.list_current(tx.now) if tx.is_shared and (pool or definition.is_agent) else []
     sizes = [each.pools[pool] for each in stated if pool and pool in each.pools]
     return Load(
         running=running,
         is_behind=is_behind,
-        pool_is_full=pool is not None and tx.queue.executing_in(pool) >= min(sizes, default=config.pool_size(pool)),
+        pool_is_full=pool is not None
+        and tx.queue.count_executing_in_pool(pool) >= min(sizes, default=config.pool_size(pool)),
         starts=starts,
         spent=spent,
-        spent_by_all=tx.starts.cost_of_all(tx.now) if definition.is_agent else 0.0,
+        spent_by_all=tx.starts.sum_day_cost(tx.now) if definition.is_agent else 0.0,
         budget_of_all=min((each.day_budget for each in stated if each.day_budget), default=config.budget.day),
     )
 
 
-def stated_in(config: Config) -> Stated:
+def stated_in(config: Config) -> NodeLimits:
     """A default is not stated, and so gives way to what another node states."""
-    return Stated(config.pools, config.budget.day if "day" in config.budget.model_fields_set else None)
+    return NodeLimits(config.pools, config.budget.day if "day" in config.budget.model_fields_set else None)

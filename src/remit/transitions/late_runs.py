@@ -8,7 +8,7 @@ from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
 from remit.model.worker import Worker
-from remit.store import Queued, Transaction
+from remit.store import QueuedRun, Transaction
 
 LATE = timedelta(minutes=1)
 NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. To see them: remit runs"
@@ -27,7 +27,7 @@ def draining_in_words(workers: Sequence[Worker]) -> tuple[str, str]:
 
 def diagnose_lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> tuple[str, str] | None:
     """Return why no worker would start a run with this `runs_on` label, and the fix, or None if one would."""
-    if worker_wakeup.takers(tx.home, workers, label):
+    if worker_wakeup.find_workers_for_label(tx.home, workers, label):
         return None
     if label:
         return f"No live worker has the label {label}.", f"Start one that has: remit worker --label {label}"
@@ -54,14 +54,16 @@ def lacks_only_a_place(tx: Transaction, run: Run, task: Task) -> bool:
     definition = task.definition
     if not (definition.overlap == "queue" or run.attempts or run.story.count("allowed")):
         return True
-    running, is_behind = tx.queue.around(task.id, run.id, tx.now)
+    running, is_behind = tx.queue.get_overlap(task.id, run.id, tx.now)
     if not run.attempts and (is_behind or running >= definition.concurrency):
         return False
-    return not (definition.pool and tx.queue.executing_in(definition.pool))
+    return not (definition.pool and tx.queue.count_executing_in_pool(definition.pool))
 
 
-def late_runs(tx: Transaction, after_run: str | None = None, late: timedelta = LATE) -> tuple[list[Queued], str | None]:
+def late_runs(
+    tx: Transaction, after_run: str | None = None, late: timedelta = LATE
+) -> tuple[list[QueuedRun], str | None]:
     """A page of the runs that have lacked only a place for so long, oldest first; and `after_run` for the next page."""
-    page = tx.queue.ready_since(tx.now - late, after_run, _PAGE)
+    page = tx.queue.list_ready_since(tx.now - late, after_run, _PAGE)
     found = [each for each in page if lacks_only_a_place(tx, each.run, each.task)]
     return found, page[-1].run.id if len(page) == _PAGE else None

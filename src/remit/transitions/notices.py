@@ -63,16 +63,16 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
 
 
 def request_approval(tx: Transaction, run: Run, task: Task) -> None:
-    parent = tx.runs.by_ids([run.parent]).get(run.parent) if run.parent else None
+    parent = tx.runs.get_by_ids([run.parent]).get(run.parent) if run.parent else None
     notify_owner(
         tx, task, [Notice.of(task, NoticeKind.APPROVAL, approval_request(run, task, parent), tx.now, run.id)], run
     )
-    tx.concerns_others = True
+    tx.should_wake_workers = True
 
 
 def stop_asking(tx: Transaction, run: Run, actor: str) -> None:
     if run.story.events:
-        tx.inbox.withdraw_requests(run.id, tx.now, actor)
+        tx.inbox.dismiss_requests(run.id, tx.now, actor)
 
 
 def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
@@ -86,24 +86,24 @@ def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
     else:
         message = f"A message from {last.task} did not reach {last.channel}. {last.error}"
     message += f"\nTo send it again: remit resend {short(last.id)}"
-    tx.inbox.withdraw(last.task_id, NoticeKind.UNDELIVERED, tx.now, SCHEDULER)
+    tx.inbox.dismiss_kind(last.task_id, NoticeKind.UNDELIVERED, tx.now, SCHEDULER)
     tx.inbox.add([Notice(new_id(), last.task_id, last.task, NoticeKind.UNDELIVERED, message, tx.now, last.run_id)])
 
 
 def _as_reviewed(tx: Transaction, task: Task, run: Run | None) -> Definition | None:
     """Nothing goes to a channel that only a draft names."""
     if run is None and task.grant is None:
-        last = tx.grants.latest(task.id)
-        return tx.tasks.revision(task.id, last.revision).definition if last else None
+        last = tx.grants.get_latest(task.id)
+        return tx.tasks.get_revision(task.id, last.revision).definition if last else None
     is_current = run is None or run.revision == task.revision.number
-    return task.definition if is_current or not run else tx.tasks.revision(task.id, run.revision).definition
+    return task.definition if is_current or not run else tx.tasks.get_revision(task.id, run.revision).definition
 
 
 def _report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -> list[tuple[NoticeKind, str]]:
     if not (outcome := run.outcome) or notify.when == "failure":
         return []
     if run.status is Status.SUCCEEDED:
-        output = tx.run_files.output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
+        output = tx.run_files.read_output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
         if len(output) > AGENT_SUMMARY_CHARS:
             output = f"{output[:AGENT_SUMMARY_CHARS]}\n[It goes on: remit logs {short(run.id)}]"
         is_worth_it = bool(output.strip()) and not definition.is_agent
@@ -134,11 +134,11 @@ def _detail(task: Task, run: Run | None) -> dict[str, Any]:
 
 def enqueue_delivery(tx: Transaction, delivery: Delivery) -> None:
     tx.outbox.add(delivery)
-    tx.outbox.move_up(delivery, tx.now)
+    tx.outbox.advance_line(delivery, tx.now)
     tx.outbox.retry_line(delivery, tx.now)
     why = f"{PENDING_DELIVERIES:,} newer messages were waiting behind it."
-    dead_letter(tx, [each.dead(why) for each in tx.outbox.beyond(delivery, PENDING_DELIVERIES)])
-    tx.concerns_others = True
+    dead_letter(tx, [each.dead(why) for each in tx.outbox.list_overflow(delivery, PENDING_DELIVERIES)])
+    tx.should_wake_workers = True
 
 
 _BATCH = 100
@@ -152,6 +152,6 @@ def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: St
 
 def expire_proposals(tx: Transaction) -> bool:
     """Whether more may be left."""
-    expired = tx.proposals.expired(tx.now, _BATCH)
+    expired = tx.proposals.list_expired(tx.now, _BATCH)
     close_proposals(tx, expired, Standing.EXPIRED, SCHEDULER)
     return len(expired) == _BATCH

@@ -9,8 +9,8 @@ from remit.store import Transaction
 
 def for_run_by_hand(tx: Transaction, task: Task, worker_id: str) -> str | None:
     """Where machines share the work, it runs where a scheduled run would, and not on whatever machine asked."""
-    workers, label = tx.workers.all(), task.definition.runs_on
-    has_takers = bool(worker_wakeup.takers(tx.home, workers, label))
+    workers, label = tx.workers.list_all(), task.definition.runs_on
+    has_takers = bool(worker_wakeup.find_workers_for_label(tx.home, workers, label))
     if not _is_fit(workers, worker_id, task):
         if not has_takers:
             raise Refused(f"No worker can take {task.name}. Start one: {_start(label)}", code="no-worker")
@@ -19,7 +19,7 @@ def for_run_by_hand(tx: Transaction, task: Task, worker_id: str) -> str | None:
 
 
 def for_child(tx: Transaction, task: Task, parents_worker: str | None) -> str | None:
-    if not parents_worker or worker_wakeup.has_server(tx.home, workers := tx.workers.all()):
+    if not parents_worker or worker_wakeup.has_server(tx.home, workers := tx.workers.list_all()):
         return None
     return parents_worker if _is_fit(workers, parents_worker, task) else None
 

@@ -14,10 +14,10 @@ def intend_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
     """For a run that succeeded. A cancel that came too late to stop it still stops this."""
     if run.cancellation or not (work.branch and work.count and run.grant_id):
         return
-    authority = tx.grants.by_ids([run.grant_id])[run.grant_id].authority
+    authority = tx.grants.get_by_ids([run.grant_id])[run.grant_id].authority
     if not authority.permissions.pull_request:
         return
-    definition = tx.tasks.revision(run.task_id, run.revision).definition
+    definition = tx.tasks.get_revision(run.task_id, run.revision).definition
     assert definition.repository
     if definition.is_agent and run.outcome and run.outcome.nothing_to_report:
         return  # what it left is only what it looked with
@@ -29,10 +29,10 @@ def intend_pull_request(tx: Transaction, run: Run, work: CloneResult) -> None:
 
 
 def objection_to(tx: Transaction, delivery: Delivery) -> str | None:
-    task = tx.tasks.by_ids([delivery.task_id]).get(delivery.task_id)
+    task = tx.tasks.get_by_ids([delivery.task_id]).get(delivery.task_id)
     if task is None or task.state is State.DELETED:
         return "Its task has been deleted."
-    granted = tx.grants.by_ids([delivery.data["grant"]])[delivery.data["grant"]]
-    latest = tx.grants.latest(delivery.task_id) or granted
-    is_disabled = tx.owners.named(delivery.data["owner"]).disabled_at is not None
+    granted = tx.grants.get_by_ids([delivery.data["grant"]])[delivery.data["grant"]]
+    latest = tx.grants.get_latest(delivery.task_id) or granted
+    is_disabled = tx.owners.get_by_name(delivery.data["owner"]).disabled_at is not None
     return pull_requests.objection(granted, latest, is_disabled=is_disabled, has_expired=latest.has_expired(tx.now))

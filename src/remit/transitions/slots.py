@@ -23,7 +23,7 @@ def fire_due(tx: Transaction, until: datetime) -> tuple[list[Run], list[Run]]:
     due: list[Run] = []
     displaced: list[Run] = []
     tasks: dict[str, Task] = {}
-    for task in tx.tasks.due(until, BATCH):
+    for task in tx.tasks.list_due(until, BATCH):
         try:
             runs, planned = runs_due(tx, task), task.planned(next_slot(task.definition, tx.now), tx.now)
         except BadInput as error:
@@ -33,7 +33,7 @@ def fire_due(tx: Transaction, until: datetime) -> tuple[list[Run], list[Run]]:
             displaced += _left_waiting(tx, task)
             tasks[task.id] = planned
     tx.runs.save(displaced)
-    fired = gated(tx, tx.runs.for_unused_slots(due), tasks)
+    fired = gated(tx, tx.runs.filter_unused_slots(due), tasks)
     record_fired(tx, fired, tasks)
     tx.tasks.save(list(tasks.values()))
     spent = [task for task in tasks.values() if task.state is State.COMPLETED]
@@ -46,7 +46,7 @@ def _left_waiting(tx: Transaction, task: Task) -> list[Run]:
     """After downtime it is the latest slot that runs, and not one that the last scheduler had queued."""
     if task.next_run_at is None or tx.now - task.next_run_at <= UNATTENDED or task.definition.overlap == "queue":
         return []
-    queued = [run for run in tx.runs.live_of(task.id) if run.status is Status.QUEUED and not run.attempts]
+    queued = [run for run in tx.runs.list_live_for_task(task.id) if run.status is Status.QUEUED and not run.attempts]
     return [
         run.finished(Outcome(Reason.SCHEDULER_DOWN), tx.now)
         for run in queued

@@ -4,22 +4,22 @@ from contextlib import suppress
 from functools import partial
 
 from remit.model.notices import Change
-from remit.runfiles.undo.journal import read_record
-from remit.runfiles.undo.restore import Step, carry_out_undo, plan_undo
+from remit.runfiles.undo.journal import read_undo_record
+from remit.runfiles.undo.restore import UndoStep, carry_out_undo, plan_undo
 from remit.store import Store, StoreUnavailable
 
 
-def undo_here(store: Store, run_id: str, actor: str | None) -> list[Step]:
+def undo_here(store: Store, run_id: str, actor: str | None) -> list[UndoStep]:
     """With no actor, only the plan. It keeps to the paths that the run's owner may write to today."""
     with store.read() as tx:
-        run = tx.runs.by_ids([run_id])[run_id]
-        may_write = partial(tx.owners.named(run.owner).may_grant_path, write=True)
-    steps = (carry_out_undo if actor else plan_undo)(read_record(tx.home.undo(run_id)), may_write)
+        run = tx.runs.get_by_ids([run_id])[run_id]
+        may_write = partial(tx.owners.get_by_name(run.owner).may_grant_path, write=True)
+    steps = (carry_out_undo if actor else plan_undo)(read_undo_record(tx.home.undo(run_id)), may_write)
     if actor and (count := sum(step.is_a_change for step in steps)):
         has_gaps = bool(run.outcome and run.outcome.changes and run.outcome.changes.gaps)
         is_partial = has_gaps or any(step.action == "leave" for step in steps)
         # The files have changed by now, so the answer must say so even if a full disk keeps it off the record.
         with suppress(StoreUnavailable), store.write() as tx:
-            task = tx.tasks.by_ids([run.task_id])[run.task_id]
+            task = tx.tasks.get_by_ids([run.task_id])[run.task_id]
             tx.audit.add([Change.of(task, actor, "undid", tx.now, run=run_id, paths=count, partial=is_partial)])
     return steps

@@ -12,8 +12,8 @@ from starlette.routing import Route
 
 from remit.control.accounts.signing_in import credential_of
 from remit.http.bodies import read_body
-from remit.http.errors import status_of
-from remit.http.service import Service, service_of
+from remit.http.errors import to_http_status
+from remit.http.service import Service, get_service
 from remit.model.access.tokens import TokenKind
 from remit.model.errors import BadInput, Forbidden, RemitError, Unauthenticated
 from remit.web.page_key import key_of, with_key
@@ -52,7 +52,7 @@ def cookie_name(service: Service) -> str:
 
 
 async def answer(request: Request, handler: Handler, *, changes: bool) -> Response:
-    service, visit = service_of(request), None
+    service, visit = get_service(request), None
     key = key_of(request)
     credential = credential_of(request.cookies.get(cookie_name(service), ""), key)
     try:
@@ -69,9 +69,9 @@ async def answer(request: Request, handler: Handler, *, changes: bool) -> Respon
     except Unauthenticated:
         return html("sign_in.html", 401, may_resume=request.method == "GET")
     except RemitError as error:
-        if visit is None or status_of(error) >= 500:
-            return with_key(html("trouble.html", status_of(error), message=error.message), key)
-        return with_key(await run_in_threadpool(visit.render, "error.html", status_of(error), error=error), key)
+        if visit is None or to_http_status(error) >= 500:
+            return with_key(html("trouble.html", to_http_status(error), message=error.message), key)
+        return with_key(await run_in_threadpool(visit.render, "error.html", to_http_status(error), error=error), key)
 
 
 def _form(body: bytes) -> Form:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from remit.model.limits import KIB
-from remit.runfiles.transcript import PRINTED, TranscriptEntry, TranscriptReader
+from remit.runfiles.transcript import OUTPUT_KINDS, TranscriptEntry, TranscriptReader
 
 PAGE_BYTES = 128 * KIB
 _BLOCK_CHARS = 2 * PAGE_BYTES
@@ -44,7 +44,7 @@ def as_text(reader: TranscriptReader) -> Iterator[str]:
 
 def _as_text(entry: TranscriptEntry) -> str:
     label = f"{entry.kind} {entry.tool or ''}".strip()
-    return entry.text if entry.kind in PRINTED else f"\n[{label}]\n{entry.text}\n"
+    return entry.text if entry.kind in OUTPUT_KINDS else f"\n[{label}]\n{entry.text}\n"
 
 
 def _blocks(reader: TranscriptReader, end: int) -> list[Block]:
@@ -57,7 +57,7 @@ def _blocks(reader: TranscriptReader, end: int) -> list[Block]:
         unanswered = (
             each for each in blocks if each.kind == "tool_call" and each.tool == entry.tool and not each.result
         )
-        if entry.kind in PRINTED and blocks and blocks[-1].kind == entry.kind:
+        if entry.kind in OUTPUT_KINDS and blocks and blocks[-1].kind == entry.kind:
             blocks[-1].text += text
             blocks[-1].left_out += block.left_out
         elif entry.kind in ("tool_result", "tool_error") and (call := next(unanswered, None)):

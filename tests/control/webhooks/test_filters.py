@@ -6,8 +6,8 @@ import pytest
 
 from remit.model.errors import BadInput
 from remit.model.github.filters import EVENTS, GitHub
-from remit.model.github.payloads import CHECKS, happening
-from remit.model.github.summary import gist
+from remit.model.github.payloads import CHECKS, read_event
+from remit.model.github.summary import summarise_payload
 from remit.model.loose_json import LooseJson
 from tests.control.webhooks.sending import BOT, FORK, REPOSITORY, check, issue, named, pull, pulls_into, push
 
@@ -17,8 +17,12 @@ ANY_CHECK = {"forks": True}
 
 def verdict(event, **filters):
     """The event's name if it starts the task, or else why not."""
-    found = happening(event[0], LooseJson(event[1]))
-    return found if isinstance(found, str) else GitHub(**{"events": EVENTS} | filters).why_not(found) or found.event
+    found = read_event(event[0], LooseJson(event[1]))
+    return (
+        found
+        if isinstance(found, str)
+        else GitHub(**{"events": EVENTS} | filters).explain_mismatch(found) or found.event
+    )
 
 
 @pytest.mark.parametrize(
@@ -96,7 +100,7 @@ def test_no_shape_of_payload_is_a_fault():
     checks = [check(kind, pull_requests=pulls_into(REPOSITORY)) for kind in CHECKS]
     for kind, whole in (pull(labels=named("a")), issue("labeled", label="a"), push(), *checks):
         for payload in damaged(whole):
-            assert "\0" not in gist(LooseJson(payload)).encode().decode()
+            assert "\0" not in summarise_payload(LooseJson(payload)).encode().decode()
             try:
                 assert verdict((kind, payload), branches=("*",), labels=("a",), **ANY_CHECK)
             except BadInput as error:

@@ -70,11 +70,11 @@ def test_an_event_that_cannot_be_stored_is_not_acknowledged(http, world):
 
 
 def test_a_commit_that_only_seems_to_fail_leaves_the_run_its_event(world):
-    with suppress(StoreUnavailable), world.store.run_files.new_event("run", b"news") as keep:
+    with suppress(StoreUnavailable), world.store.run_files.stage_event("run", b"news") as keep:
         with world.store.write() as tx:
             keep(tx)
         raise StoreUnavailable("disk I/O error")
-    assert world.store.run_files.event("run") == b"news"
+    assert world.store.run_files.read_event("run") == b"news"
 
 
 def test_a_stranger_is_refused_before_the_body(http):
@@ -85,7 +85,7 @@ def test_a_stranger_is_refused_before_the_body(http):
 
 
 def test_stalled_large_bodies_hold_up_only_large_signed_ones(http, monkeypatch):
-    monkeypatch.setattr(hooks, "TURN_SECONDS", 0.05)
+    monkeypatch.setattr(hooks, "SLOT_WAIT_SECONDS", 0.05)
     sender, large = listening(http, webhook=True, github="issues"), "z" * hooks.SMALL_BYTES
     unproven = ["X-Hub-Signature-256: sha256=0", "X-GitHub-Delivery: 1", "X-GitHub-Event: issues"]
     with ExitStack() as stalled:

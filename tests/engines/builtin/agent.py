@@ -19,7 +19,7 @@ KEY = "dummy-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 class Agent:
     """An unconfined site, and a way to run the agent on it."""
 
-    reach = witness = journal = input = None
+    path_rules = access_recorder = journal = input = None
 
     def __init__(self, folder, server, cancelled):
         self.folder, self.server, self._cancelled = folder, server, cancelled
@@ -43,7 +43,7 @@ class Agent:
         self.server.play(*steps)
         path = self.folder / "transcript"
         path.unlink(missing_ok=True)
-        self.transcript, self.watch = TranscriptWriter(path), StopSignal(self._cancelled, timeout)
+        self.transcript, self.stop_signal = TranscriptWriter(path), StopSignal(self._cancelled, timeout)
         work = AgentWork("Tidy up.", "scripted:small", budget=budget or Budget())
         request = Request(
             run_id="run",

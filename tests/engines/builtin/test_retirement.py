@@ -12,7 +12,7 @@ from remit.control.approval.review import reviews
 from remit.engines.builtin.model_client import ProviderClient
 from remit.engines.builtin.providers import build_model
 from remit.engines.prices import costs_money
-from remit.engines.retirement import retirement_at
+from remit.engines.retirement import describe_retirement_at
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.request import Endpoint
 from remit.operations.doctor.findings import Installation, Verdict
@@ -63,7 +63,7 @@ def test_the_example_has_a_price():
 def test_the_dates_are_those_of_pydantic_ais_profiles(provider, api, model, words):
     endpoint = Endpoint(provider, api, model, "http://127.0.0.1:1")
     said, announced = (
-        retirement_at(endpoint, TODAY),
+        describe_retirement_at(endpoint, TODAY),
         build_model(endpoint, ProviderClient().http).profile["deprecation"],
     )
     assert words in said and str(announced.retirement_date or "") in said and (announced.replacement or "") in said
@@ -71,12 +71,15 @@ def test_the_dates_are_those_of_pydantic_ais_profiles(provider, api, model, word
 
 @pytest.mark.parametrize("alias", ["claude-3-5-haiku-latest", "claude-sonnet-4-0", "claude-opus-4-1"])
 def test_an_alias_is_retired_with_its_model(alias):
-    assert "retired" in retirement_at(Endpoint("anthropic", "anthropic", alias), TODAY)
+    assert "retired" in describe_retirement_at(Endpoint("anthropic", "anthropic", alias), TODAY)
 
 
 def test_another_server_may_use_any_name():
-    assert retirement_at(Endpoint("local", "openai-chat", "gpt-4", "http://127.0.0.1:1/v1"), TODAY) is None
-    assert retirement_at(Endpoint("openai", "openai-responses", "gpt-5", "https://a.openai.azure.com"), TODAY) is None
+    assert describe_retirement_at(Endpoint("local", "openai-chat", "gpt-4", "http://127.0.0.1:1/v1"), TODAY) is None
+    assert (
+        describe_retirement_at(Endpoint("openai", "openai-responses", "gpt-5", "https://a.openai.azure.com"), TODAY)
+        is None
+    )
 
 
 def test_review_and_doctor_warn(world):

@@ -15,7 +15,7 @@ from remit.control import lifecycle, secrets
 from remit.control.approval import server_tools
 from remit.control.approval.approve import Terms, offers
 from remit.control.session import Session
-from remit.engines.mcp_client.connection import ServerDown, connected
+from remit.engines.mcp_client.connection import ServerDown, connect_servers
 from remit.model.errors import BadInput, Refused
 from remit.model.mcp_servers import McpServer
 from remit.model.outcome import Reason, Refusal
@@ -189,7 +189,7 @@ def test_a_server_that_is_out_of_reach_or_busy_at_the_start_is_only_down(outage)
             url = f"http://{stack.enter_context(unreachable(outage))}/mcp"
         else:
             url = f"http://127.0.0.1:{stack.enter_context(Loopback(answering(outage))).port}/mcp"
-        [connection] = stack.enter_context(connected([McpServer("notes", url=url)], None, {})).values()
+        [connection] = stack.enter_context(connect_servers([McpServer("notes", url=url)], None, {})).values()
         with pytest.raises(ServerDown):
             connection.tools()
 

@@ -7,7 +7,7 @@ from remit.control import secrets
 from remit.control.approval.approve import Terms, offers
 from remit.control.approval.review import reviews
 from remit.engines.openclaw import attempt, exchange, run_openclaw
-from remit.engines.openclaw.errors import Trouble
+from remit.engines.openclaw.errors import OpenClawError
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Reason, Status
 from remit.model.request import Request
@@ -110,9 +110,9 @@ def test_each_fault_has_its_reason_and_fix(take, gateway):
 @pytest.mark.parametrize("outage", [*OUTAGES, "silent"])
 def test_a_gateway_that_cannot_be_reached_is_unavailable(world, gateway, outage, monkeypatch):
     monkeypatch.setattr(exchange, "CONNECT_SECONDS", 0.05 if outage == "silent" else 30)
-    with unreachable(outage) as address, pytest.raises(Trouble) as trouble:
+    with unreachable(outage) as address, pytest.raises(OpenClawError) as trouble:
         endpoint = fast_replace(world.session.config.openclaw.endpoint(), url=f"http://{address}", key=TOKEN)
-        exchange.Exchange(endpoint).turn("one", {"input": "Hello."}, print)
+        exchange.OpenClawClient(endpoint).turn("one", {"input": "Hello."}, print)
     assert (trouble.value.reason, trouble.value.in_a_turn) == (Reason.UNAVAILABLE, False)
 
 

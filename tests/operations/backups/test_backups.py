@@ -26,7 +26,7 @@ from remit.model.watch_history import WatchHistory
 from remit.operations.backups.create import back_up
 from remit.operations.backups.restore import restore
 from remit.store import Store
-from remit.store.copies import copy_store
+from remit.store.sqlite_copies import copy_store
 from tests.repository.checkouts import make_checkout, sh
 from tests.support.history import CHANNEL, by_hand, days_pass, folders, ids, slots, start, tidy
 from tests.support.in_process import commands
@@ -85,7 +85,9 @@ def test_a_home_comes_back_whole_and_what_it_replaces_is_kept(world, file):
     assert contents(world) == before
     assert ((notes / "out").readlink(), os.access(notes / "seen", os.X_OK)) == (world.root, True)
     with world.store.read() as tx:
-        assert vault.reveal(world.home, tx.secrets.owned_by("owner"), ["TOKEN"]) == {"TOKEN": "a-long-enough-value"}
+        assert vault.reveal(world.home, tx.secrets.get_for_owner("owner"), ["TOKEN"]) == {
+            "TOKEN": "a-long-enough-value"
+        }
     assert {"remit.db", later} <= {path.name for path in done.kept.rglob("*")}
     assert inspect.audit(world.session, None, 1)[0].action == "restored"
 
@@ -99,7 +101,7 @@ def test_a_grants_watch_history_comes_back(world, file):
         tx.grants.save_watch_history(grant.id, WatchHistory())
     put_back(world, file)
     with world.store.read() as tx:
-        assert tx.grants.watch_history(grant.id) == history
+        assert tx.grants.get_watch_history(grant.id) == history
 
 
 def test_a_backup_overwrites_nothing_unasked_and_is_for_admins(world, file):

@@ -6,9 +6,9 @@ import pytest
 
 import remit
 from remit.model.access.permissions import can_be_made
-from remit.sandbox.policy.path_rules import PathRules, ungrantable
-from remit.sandbox.policy.suggested_paths import read_allowance, write_allowance
-from remit.sandbox.policy.system import System
+from remit.sandbox.policy.path_rules import PathRules, why_ungrantable
+from remit.sandbox.policy.suggested_paths import suggest_read_path, suggest_write_path
+from remit.sandbox.policy.system import SystemPaths
 from tests.sandbox.world import World
 
 CODE = os.path.realpath(remit.__file__)
@@ -64,7 +64,7 @@ def test_even_the_root_folder_does_not_grant_everything(world):
 
 
 def test_a_home_inside_a_system_folder_is_not_the_systems(world):
-    path_rules = PathRules(world.confinement(), System(folders=(str(world.root),)))
+    path_rules = PathRules(world.confinement(), SystemPaths(folders=(str(world.root),)))
     assert path_rules.may_read(str(world / "outside/file"))
     assert not path_rules.may_read(str(world / "home/file"))
 
@@ -89,7 +89,7 @@ def test_a_home_inside_a_system_folder_is_not_the_systems(world):
 )
 def test_allowance_names_a_grant_that_works(world, path, write, needed):
     path = str(world / path)
-    allowance = write_allowance if write else read_allowance
+    allowance = suggest_write_path if write else suggest_read_path
     assert allowance(PathRules(world.confinement()), path) == (needed and str(world / needed))
     if needed:
         if not (world / needed).exists() and can_be_made(needed):
@@ -114,5 +114,5 @@ def test_allowance_names_a_grant_that_works(world, path, write, needed):
     ],
 )
 def test_ungrantable(path, write, why):
-    sentence = ungrantable(path, "/data/remit", write=write)
+    sentence = why_ungrantable(path, "/data/remit", write=write)
     assert why in sentence if why else sentence is None

@@ -4,7 +4,7 @@ import resource
 import time
 from contextlib import ExitStack
 
-from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 
 
 def test_a_descriptor_past_what_select_takes_is_watched():
@@ -17,8 +17,8 @@ def test_a_descriptor_past_what_select_takes_is_watched():
         for each in (reader, writer, high):
             cleanup.callback(os.close, each)
         stop_signal = StopSignal(high, None, start := time.monotonic() + 0.0025)
-        stop_signal.await_start()
-        assert (time.monotonic() >= start, stop_signal.stop()) == (True, None)
+        stop_signal.wait_for_start_time()
+        assert (time.monotonic() >= start, stop_signal.reason()) == (True, None)
         os.write(writer, b".")
-        (stop_signal := StopSignal(high, None, time.monotonic() + 3600)).await_start()
-        assert stop_signal.stop() is Stop.CANCELLED
+        (stop_signal := StopSignal(high, None, time.monotonic() + 3600)).wait_for_start_time()
+        assert stop_signal.reason() is StopReason.CANCELLED

@@ -18,7 +18,7 @@ from remit.model.proposal import ProposedChange
 from remit.model.run import Run, Trigger
 from remit.runfiles import run_dirs
 from remit.runfiles.locks import folder_lock
-from remit.runfiles.retention_cursor import Ledger
+from remit.runfiles.retention_cursor import RetentionCursor
 from remit.scheduler.retention import passes, records, thread
 from remit.scheduler.retention import runs as old_runs
 from tests.support.cli import wait_for
@@ -193,7 +193,9 @@ def test_the_oldest_files_go_until_the_rest_fit(world):
     assert ids(world) == [bare, keyed, *made[2:]]
     assert folders(world) == set(made[2:])
     assert world.output(world.receipt(keyed)) == ""
-    assert sum(Ledger.read(world.home).sizes.values()) == sum(run_dirs.size_of(world.home, each) for each in made)
+    assert sum(RetentionCursor.read(world.home).sizes.values()) == sum(
+        run_dirs.measure_run(world.home, each) for each in made
+    )
 
 
 def test_a_run_is_measured_once_it_has_finished(world):
@@ -240,7 +242,7 @@ def test_a_deleted_task_waits_for_its_live_run(world):
 
 def test_notices_the_audit_trail_and_tolerated_refusals_are_bounded(world, monkeypatch):
     monkeypatch.setattr(records, "FEWEST_MESSAGES", 4)
-    monkeypatch.setattr(records, "AUDIT", timedelta(days=6))
+    monkeypatch.setattr(records, "AUDIT_AGE", timedelta(days=6))
     keep(world, 'age = "2d"\nruns = 1')
     task = world.approved()
     by_hand(world, reason=Reason.EXIT_CODE)
@@ -248,7 +250,7 @@ def test_notices_the_audit_trail_and_tolerated_refusals_are_bounded(world, monke
     tidy(world)
     assert [each.run_id is None for each in inbox.notices(world.session, 9)] == [False, True]
     with world.store.write() as tx:
-        tx.grants.tolerate(task.grant.id, ["read /old"])
+        tx.grants.add_tolerated_refusals(task.grant.id, ["read /old"])
         tx.inbox.add([Notice.of(task, kind, "text", tx.now) for kind in [NoticeKind.ATTENTION, *["result"] * 6]])
     days_pass(world, 0)
     assert (world.notices(), rows(world, "tolerated")) == (["attention", *["result"] * 4], 1)
@@ -266,7 +268,7 @@ def test_deliveries_and_proposals_go_once_they_are_over(world):
     for _ in range(4):
         by_hand(world)
     with world.store.write() as tx:
-        _, _, dead, arrived = tx.outbox.newest("owner", None)
+        _, _, dead, arrived = tx.outbox.list_newest("owner", None)
         tx.outbox.save([dead.dead("No."), arrived.delivered(tx.now)])
         for status in ("rejected", "open", "open"):
             about = {"task_id": task.id, "task": "job", "revision": 1, "action": "pause", "definition": None}

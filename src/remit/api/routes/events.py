@@ -17,7 +17,7 @@ from remit.control import documents
 from remit.control.queries import feed
 from remit.control.queries.inspect import Receipt
 from remit.http.errors import error_json
-from remit.http.service import Service, service_of
+from remit.http.service import Service, get_service
 from remit.model.errors import RemitError, TooMany
 from remit.model.notices import Notice
 
@@ -58,7 +58,7 @@ def stream_events(
 ) -> Response:
     """`ready` comes first. Then `run` has a Run that is new or has a new status, `notice` a Notice, and `audit` a
     Change. An Error under `error` is the last, as when the token has been revoked."""
-    events = _stream_feed(service_of(request), feed.follow(session, position))
+    events = _stream_feed(get_service(request), feed.follow(session, position))
     return StreamingResponse(events, headers={"X-Accel-Buffering": "no"}, media_type=_MEDIA_TYPE)
 
 
@@ -84,5 +84,5 @@ def _format_event(news: feed.News) -> bytes:
     elif isinstance(item, Notice):
         name, document = "notice", documents.notice(item)
     else:
-        name, document = "audit", documents.change(item)
+        name, document = "audit", documents.audit_entry(item)
     return format_sse_event(event=name, data_str=json.dumps(document), id=news.position)

@@ -7,13 +7,13 @@ from fastapi import Path
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import Response
 
-from remit.api.paging import PageDocument, Paging, page, slice_page
+from remit.api.paging import PageDocument, Paging, page_document, slice_page
 from remit.api.routing import Caller, Routes, RunId
 from remit.control import documents
 from remit.control.documents.runs import ArtifactDocument, EntryDocument
 from remit.control.queries import inspect
 from remit.control.queries.paging import Listing, cursor_at
-from remit.http.downloads import OCTET_STREAM, download
+from remit.http.downloads import OCTET_STREAM, download_response
 from remit.model.limits import KIB
 
 router = Routes("Transcripts and artifacts")
@@ -42,7 +42,9 @@ def read_transcript(session: Caller, run: RunId, window: Paging) -> PageDocument
     reader.position = window.number or 0
     entries = list(islice(reader.read(PAGE_BYTES), window.limit))
     has_more = stored_run.status.is_live or (entries and reader.has_more)
-    return page(Listing(entries, cursor_at(str(reader.position)) if has_more else None), documents.entry)
+    return page_document(
+        Listing(entries, cursor_at(str(reader.position)) if has_more else None), documents.transcript_entry
+    )
 
 
 @router.declare("GET /runs/{run}/artifacts", inspect.receipt)
@@ -50,7 +52,7 @@ def list_artifacts(session: Caller, run: RunId, window: Paging) -> PageDocument[
     """By name."""
     outcome = inspect.receipt(session, run).run.outcome
     artifacts = outcome.artifacts if outcome else ()
-    return page(slice_page(artifacts, window, lambda artifact: artifact.name), documents.artifact)
+    return page_document(slice_page(artifacts, window, lambda artifact: artifact.name), documents.artifact)
 
 
 @router.declare(
@@ -60,4 +62,4 @@ def download_artifact(
     session: Caller, run: RunId, name: Annotated[str, Path(description="As the receipt has it.")]
 ) -> Response:
     """It is checked against the hash on the receipt first. It always comes as an attachment, of no known type."""
-    return download(*inspect.artifact(session, run, name))
+    return download_response(*inspect.artifact(session, run, name))

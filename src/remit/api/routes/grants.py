@@ -1,6 +1,6 @@
 """Routes that review and approve a task, and list its grants."""
 
-from remit.api.paging import PageDocument, Paging, page
+from remit.api.paging import PageDocument, Paging, page_document
 from remit.api.parsing import Body, Names
 from remit.api.routes.tasks import task_document
 from remit.api.routing import Caller, Routes, TaskName
@@ -46,7 +46,7 @@ def review_task(session: Caller, task: TaskName) -> ReviewDocument:
 
 @router.declare("GET /tasks/{task}/grants", paging.grants)
 def list_grants(session: Caller, task: TaskName, window: Paging) -> PageDocument[ListedGrantDocument]:
-    return page(paging.grants(session, window, task), documents.listed_grant)
+    return page_document(paging.grants(session, window, task), documents.listed_grant)
 
 
 @router.declare("POST /tasks/{task}/grants", approve, 201)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Path, Query
 from pydantic import Field
 
-from remit.api.paging import PageDocument, Paging, page, slice_page
+from remit.api.paging import PageDocument, Paging, page_document, slice_page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes
 from remit.api.shapes.definitions import Bounds
@@ -52,12 +52,12 @@ def list_tokens(
     """Everyone's, with the browsers that are signed in."""
     listed = tokens.listed(session, ended_too=ended_too)
     listing = slice_page(listed, window, lambda item: f"{item.token.created_at} {item.token.id}", descending=True)
-    return page(listing, _token_document)
+    return page_document(listing, _token_document)
 
 
 @router.declare("POST /tokens", tokens.create, 201, repeat="shown-once")
 def create_token(session: Caller, body: NewToken) -> IssuedTokenDocument:
-    return documents.issued(tokens.create(session, body.name, body.scopes, read_expiry(body.expires), body.owner))
+    return documents.issued_token(tokens.create(session, body.name, body.scopes, read_expiry(body.expires), body.owner))
 
 
 @router.declare("DELETE /tokens/{token}", tokens.revoke)
@@ -68,7 +68,7 @@ def revoke_token(session: Caller, token: Annotated[str, Path(description="Its id
 @router.declare("GET /people", people.listed)
 def list_people(session: Caller, window: Paging) -> PageDocument[PersonDocument]:
     """By name."""
-    return page(slice_page(people.listed(session), window, lambda person: person.name), documents.person)
+    return page_document(slice_page(people.listed(session), window, lambda person: person.name), documents.person)
 
 
 @router.declare("POST /people", people.add, 201)

@@ -1,6 +1,6 @@
 """Routes that list, show, allow and reject proposals: changes to tasks that a model has asked for."""
 
-from remit.api.paging import PageDocument, Paging, page, slice_page
+from remit.api.paging import PageDocument, Paging, page_document, slice_page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Id, Routes
 from remit.control import documents
@@ -20,7 +20,7 @@ class Allowing(Body):
 def list_proposals(session: Caller, window: Paging) -> PageDocument[ProposalDocument]:
     """The open ones."""
     listing = slice_page(decide.listed(session), window, lambda item: f"{item.created_at} {item.id}", descending=True)
-    return page(listing, documents.proposal)
+    return page_document(listing, documents.proposal)
 
 
 @router.declare("GET /proposals/{proposal}", decide.examine)

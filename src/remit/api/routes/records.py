@@ -4,7 +4,7 @@ from typing import Annotated, TypedDict
 
 from fastapi import Query
 
-from remit.api.paging import PageDocument, Paging, page
+from remit.api.paging import PageDocument, Paging, page_document
 from remit.api.routing import Caller, Id, Routes, TaskFilter
 from remit.control import deliveries, documents, inbox
 from remit.control.documents.runs import DeliveryDocument
@@ -26,7 +26,7 @@ def list_notices(
     dismissed_too: Annotated[bool, Query(alias="all", description="Dismissed ones too.")] = False,
 ) -> PageDocument[NoticeDocument]:
     """Reading a notice does not clear it."""
-    return page(paging.notices(session, window, dismissed_too=dismissed_too), documents.notice)
+    return page_document(paging.notices(session, window, dismissed_too=dismissed_too), documents.notice)
 
 
 @router.declare("POST /inbox/dismiss", inbox.dismiss)
@@ -44,7 +44,7 @@ def dismiss_notice(session: Caller, notice: Id) -> DismissedDocument:
 def list_deliveries(
     session: Caller, window: Paging, status: DeliveryStatus | None = None
 ) -> PageDocument[DeliveryDocument]:
-    return page(paging.deliveries(session, window, status), documents.delivery)
+    return page_document(paging.deliveries(session, window, status), documents.delivery)
 
 
 @router.declare("POST /deliveries/{delivery}/resend", deliveries.resend)
@@ -56,4 +56,4 @@ def resend_delivery(session: Caller, delivery: Id) -> DeliveryDocument:
 @router.declare("GET /audit", paging.audit)
 def list_changes(session: Caller, window: Paging, task: TaskFilter = None) -> PageDocument[ChangeDocument]:
     """Who changed what."""
-    return page(paging.audit(session, window, task), documents.change)
+    return page_document(paging.audit(session, window, task), documents.audit_entry)

@@ -6,7 +6,7 @@ from fastapi import Header
 from starlette.responses import Response
 
 from remit.api import idempotency
-from remit.api.paging import PageDocument, Paging, page
+from remit.api.paging import PageDocument, Paging, page_document
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, RunId, TaskFilter, TaskName, json_response
 from remit.api.shapes.derive import derive_change_shape
@@ -57,7 +57,7 @@ def start_run(
 def list_runs(
     session: Caller, window: Paging, task: TaskFilter = None, status: Status | None = None
 ) -> PageDocument[RunDocument]:
-    return page(paging.runs(session, window, task, status), documents.receipt)
+    return page_document(paging.runs(session, window, task, status), documents.receipt)
 
 
 @router.declare("GET /runs/{run}", inspect.receipt)

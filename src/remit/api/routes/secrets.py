@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Path
 from pydantic import Field
 
-from remit.api.paging import PageDocument, Paging, page, slice_page
+from remit.api.paging import PageDocument, Paging, page_document, slice_page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, TaskName
 from remit.control import documents, secrets
@@ -25,7 +25,9 @@ class SecretValue(Body):
 @router.declare("GET /secrets", secrets.listed)
 def list_secrets(session: Caller, window: Paging) -> PageDocument[SecretDocument]:
     """By name, with the tasks that use each."""
-    return page(slice_page(secrets.listed(session), window, lambda listed: listed.secret.name), documents.secret)
+    return page_document(
+        slice_page(secrets.listed(session), window, lambda listed: listed.secret.name), documents.secret
+    )
 
 
 @router.declare("PUT /secrets/{secret}", secrets.put)

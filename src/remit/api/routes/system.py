@@ -6,7 +6,7 @@ import anyio
 from fastapi import Query
 from starlette.responses import Response
 
-from remit.api.paging import PageDocument, Paging, page, slice_page
+from remit.api.paging import PageDocument, Paging, page_document, slice_page
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, json_response
 from remit.control import documents, halt
@@ -16,7 +16,7 @@ from remit.control.runs import sweep as sweeps
 from remit.control.tasks import drafting
 from remit.model.access.actor import Scope
 from remit.schedule import upcoming
-from remit.schedule.previews import MOST_TIMES
+from remit.schedule.previews import MAX_PREVIEW_TIMES
 from remit.schedule.upcoming import PreviewDocument
 
 router = Routes("Remit itself")
@@ -72,7 +72,7 @@ def list_workers(session: Caller, window: Paging) -> WorkersDocument:
     """The processes that start runs, by id, and the queued runs that none of them can take."""
     fleet = workers.fleet(session)
     listing = slice_page(fleet.workers, window, lambda seen: seen.worker.id)
-    return {**page(listing, documents.worker), "unserved": list(map(documents.unserved_runs, fleet.unserved))}
+    return {**page_document(listing, documents.worker), "unserved": list(map(documents.unserved_runs, fleet.unserved))}
 
 
 @router.declare("GET /preview", drafting.preview_schedule)
@@ -81,10 +81,10 @@ def preview_schedule(
     schedule: Annotated[str, Query(description="Such as `weekdays at 9am`.", examples=["weekdays at 9am"])],
     timezone: Annotated[str | None, Query(description="The server's by default.")] = None,
     after: Annotated[str | None, Query(description="Start from this instant, not from now.")] = None,
-    count: Annotated[int, Query(ge=1, le=MOST_TIMES)] = 5,
+    count: Annotated[int, Query(ge=1, le=MAX_PREVIEW_TIMES)] = 5,
 ) -> PreviewDocument:
     """A schedule's next times, by the scheduler's own code."""
-    return upcoming.document(drafting.preview_schedule(session, schedule, timezone, after, count))
+    return upcoming.preview_document(drafting.preview_schedule(session, schedule, timezone, after, count))
 
 
 @router.declare("POST /sweep", sweeps.sweep, document_type=CountsDocument)

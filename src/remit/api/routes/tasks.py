@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Path, Query
 
-from remit.api.paging import PageDocument, Paging, page
+from remit.api.paging import PageDocument, Paging, page_document
 from remit.api.parsing import Body
 from remit.api.routing import Caller, Routes, TaskName
 from remit.api.shapes.definitions import Keys
@@ -53,7 +53,7 @@ def list_tasks(
     q: Annotated[str | None, Query(description="Text to find in the name or the definition.")] = None,
 ) -> PageDocument[TaskDocument]:
     """By name. Deleted ones only if that state is asked for."""
-    return page(paging.tasks(session, window, state, q), documents.task)
+    return page_document(paging.tasks(session, window, state, q), documents.task)
 
 
 @router.declare("POST /tasks", propose.add, 201)
@@ -118,7 +118,7 @@ def get_task_tree(session: Caller, task: TaskName) -> TaskTreeDocument:
 
 @router.declare("GET /tasks/{task}/revisions", paging.revisions)
 def list_revisions(session: Caller, task: TaskName, window: Paging) -> PageDocument[RevisionDocument]:
-    return page(paging.revisions(session, window, task), documents.revision)
+    return page_document(paging.revisions(session, window, task), documents.revision)
 
 
 @router.declare("GET /tasks/{task}/revisions/{number}", paging.revision)

@@ -16,8 +16,8 @@ from remit.cli.terminal import Terminal
 from remit.control.queries import inspect
 from remit.model.errors import BadInput
 from remit.model.text.safe_text import printable
-from remit.runfiles.artifacts import Kept
-from remit.runfiles.folders import folder_at
+from remit.runfiles.artifacts import ReadableFile
+from remit.runfiles.folders import open_folder_nofollow
 from remit.runfiles.undo.overwrite import overwrite
 
 
@@ -43,7 +43,7 @@ def artifact(
             shutil.copyfileobj(content, sys.stdout.buffer)
 
 
-def _save(source: Kept, size: int, output: Path) -> Path:
+def _save(source: ReadableFile, size: int, output: Path) -> Path:
     target = output / source.name if output.is_dir() else output
     try:
         with source.open("rb") as content:
@@ -55,7 +55,7 @@ def _save(source: Kept, size: int, output: Path) -> Path:
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
             mode = source.stat().st_mode & 0o777 if isinstance(source, Path) else 0o666
             os.umask(umask := os.umask(0o077))
-            with folder_at(str((real := Path(os.path.realpath(target))).parent)) as folder:
+            with open_folder_nofollow(str((real := Path(os.path.realpath(target))).parent)) as folder:
                 overwrite(folder, real.name, content, size, mode & ~umask)
     except OSError as error:
         raise BadInput(f"{output} cannot be written: {error.strerror or error}.") from error

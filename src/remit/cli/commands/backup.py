@@ -27,7 +27,7 @@ from remit.operations.backups import create as backing_up
 from remit.operations.backups import recovery_keys
 from remit.operations.backups import restore as restoring
 from remit.operations.open_store import VARIABLE, database_url
-from remit.runfiles.disk_space import amount
+from remit.runfiles.disk_space import format_bytes
 
 _KEY_VARIABLE = "REMIT_RECOVERY_KEY"
 _KEY_FILE_BYTES = 64 * 1024
@@ -57,7 +57,7 @@ def backup(
         about |= {"files": made.packed.files, "left_out": made.packed.left_out, "keys": made.has_keys}
         out.document(about | {"recovery_key_shown": made.is_key_shown})
     else:
-        size = f"{counted(made.packed.files, 'file')}, {amount(made.bytes)}"
+        size = f"{counted(made.packed.files, 'file')}, {format_bytes(made.bytes)}"
         out.tell(f"{'Replaced' if replaces else 'Wrote'} {path}: {size}.")
     if made.is_key_shown:
         return

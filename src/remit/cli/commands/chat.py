@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.chat.conversation import MESSAGE_CHARS, Conversation, Used
+from remit.chat.conversation import MESSAGE_CHARS, Conversation, ToolUse
 from remit.cli.guidance import next_step, warn_if_unserved
 from remit.cli.proposals import review_and_allow
 from remit.cli.render.review import print_review
@@ -22,7 +22,7 @@ from remit.control.authenticate import renewed
 from remit.control.model_tools.results import Changed
 from remit.control.model_tools.table import TOOLS
 from remit.control.session import Session
-from remit.engines.library_logs import libraries_silenced
+from remit.engines.library_logs import silence_libraries
 from remit.model.access.actor import Scope
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, RemitError
@@ -38,7 +38,7 @@ def chat(
     session, out = open_session(), Terminal(False)
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
-    with libraries_silenced():
+    with silence_libraries():
         talk(out, session, " ".join(message or ()), model)
 
 
@@ -92,7 +92,7 @@ def _confirm(out: Terminal, question: str) -> bool:
 def _take_turn(out: Terminal, session: Session, conversation: Conversation, text: str) -> None:
     to_review: dict[str, Changed] = {}
     try:
-        for event in conversation.turn(text):
+        for event in conversation.take_turn(text):
             if isinstance(event, str):
                 out.quote(printable(event))
             elif changed := _report(out, event):
@@ -107,7 +107,7 @@ def _take_turn(out: Terminal, session: Session, conversation: Conversation, text
     sys.stdout.flush()
 
 
-def _report(out: Terminal, used: Used) -> Changed | None:
+def _report(out: Terminal, used: ToolUse) -> Changed | None:
     """Remit says what came of a change, whatever the model makes of it. Gives one that is left to review."""
     if isinstance(used.result, RemitError) and used.tool in TOOLS and not TOOLS[used.tool].is_read_only:
         out.warn(f"Not done: {used.result.message}")

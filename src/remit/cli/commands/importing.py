@@ -16,7 +16,7 @@ from remit.cli.progress import progress_bar
 from remit.cli.terminal import Terminal
 from remit.control import importing
 from remit.control.importing import Imported, Report
-from remit.importers import FORMATS, Format, Note, format_named
+from remit.importers import FORMATS, ImportFormat, ImportNote, find_format
 from remit.manifest.writer import to_yaml
 
 
@@ -29,7 +29,7 @@ def import_jobs(
     as_json: Json = False,
 ) -> None:
     """It lists what could not be carried over. Nothing is approved, and the old scheduler is left as it is."""
-    source = format_named(kind, system=system)
+    source = find_format(kind, system=system)
     found = source.read(None if file == "-" else Path(file))
     with progress_bar("Importing") as progress:
         origin = source.name.split()[0]
@@ -50,9 +50,9 @@ def import_jobs(
         raise typer.Exit(BAD_INPUT)
 
 
-def _document(source: Format, report: Report, notes: list[Note]) -> dict[str, Any]:
+def _document(source: ImportFormat, report: Report, notes: list[ImportNote]) -> dict[str, Any]:
     jobs = [
-        {"name": each.name, "change": each.change, "place": each.job.place, "held": bool(each.job.held_for)}
+        {"name": each.name, "change": each.change, "place": each.job.place, "held": bool(each.job.hold_reasons)}
         | {"notes": [vars(note) for note in each.job.notes]}
         for each in report.jobs
     ]
@@ -72,8 +72,8 @@ def _asks(each: Imported) -> str:
     return ", ".join(words for words, is_wanted in wants.items() if is_wanted)
 
 
-def _print_notes(out: Terminal, report: Report, general: list[Note]) -> None:
-    def section(title: str, notes: Iterable[Note], names: dict[Note, str | None], style: str) -> None:
+def _print_notes(out: Terminal, report: Report, general: list[ImportNote]) -> None:
+    def section(title: str, notes: Iterable[ImportNote], names: dict[ImportNote, str | None], style: str) -> None:
         if listed := dict.fromkeys(notes):
             out.heading(title)
             for note in listed:
@@ -81,7 +81,7 @@ def _print_notes(out: Terminal, report: Report, general: list[Note]) -> None:
                 out.tell(f"{note.place}{name}: {note.message}", style)
 
     left_out = [each for each in report.jobs if each.change == "left out"]
-    names: dict[Note, str | None] = {note: each.job.name for each in left_out for note in each.job.notes}
+    names: dict[ImportNote, str | None] = {note: each.job.name for each in left_out for note in each.job.notes}
     section("Left out", names, names, "red")
     owned = [(note, each.name) for each in report.jobs if each.change != "left out" for note in each.job.notes]
     shared = Counter(note for note, _ in owned)
@@ -89,7 +89,7 @@ def _print_notes(out: Terminal, report: Report, general: list[Note]) -> None:
     section("Not carried over as it was", [*general, *shared], names, "yellow")
 
 
-def _print_advice(out: Terminal, source: Format, report: Report, *, is_stored: bool) -> None:
+def _print_advice(out: Terminal, source: ImportFormat, report: Report, *, is_stored: bool) -> None:
     changes = Counter(each.change for each in report.jobs)
     out.say()
     if changes["left out"] == len(report.jobs):
@@ -107,8 +107,8 @@ def _print_advice(out: Terminal, source: Format, report: Report, *, is_stored: b
     return None
 
 
-def _still_there(source: Format, report: Report) -> str:
-    some_stay = any(each.change == "left out" or each.job.held_for for each in report.jobs)
+def _still_there(source: ImportFormat, report: Report) -> str:
+    some_stay = any(each.change == "left out" or each.job.hold_reasons for each in report.jobs)
     stay = "Those that are left out, or run only by hand, still need it. " if some_stay else ""
     twice = "The old scheduler still holds these jobs, so one that you enable here runs twice."
     return f"{twice} {stay}{source.switch_off}"

@@ -97,13 +97,13 @@ def resettle(
     if not (old_url or nothing_ran):
         what = f"No old database is named with --old, so Remit will start halted. {what}"
     if not yes:
-        out.require_yes(what.format(session.store.place), "Nothing was changed.")
+        out.require_yes(what.format(session.store.location), "Nothing was changed.")
     done = after_restore.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
     halted = halt.current(session)
     if as_json:
         out.document(asdict(done) | {"halted": bool(halted)})
     else:
-        out.tell(f"{session.store.place} can be used again.")
+        out.tell(f"{session.store.location} can be used again.")
         print_resettled(out, done)
     if not nothing_ran:
         warn_of_what_is_undone(out, done)

@@ -8,7 +8,7 @@ import typer
 from remit.cli.options import Json
 from remit.cli.render.words import in_zone
 from remit.cli.terminal import Terminal
-from remit.schedule.upcoming import document, upcoming
+from remit.schedule.upcoming import preview_document, preview_from_text
 
 
 def preview(
@@ -18,9 +18,9 @@ def preview(
     count: Annotated[int, typer.Option(metavar="N", help="How many times to show.")] = 5,
     as_json: Json = False,
 ) -> None:
-    found, out = upcoming(schedule, timezone, after, count, datetime.now(UTC)), Terminal(as_json)
+    found, out = preview_from_text(schedule, timezone, after, count, datetime.now(UTC)), Terminal(as_json)
     if as_json:
-        out.document(document(found))
+        out.document(preview_document(found))
         return
     out.say((found.description, "bold"), f" ({found.timezone})")
     for time in found.times:

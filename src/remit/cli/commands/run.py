@@ -31,7 +31,7 @@ from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.worker import Role
 from remit.scheduler.loop import Loop
-from remit.scheduler.sweep_result import Sweep
+from remit.scheduler.sweep_result import SweepResult
 
 _PULL_REQUEST_SECONDS = 15
 _LOOK_SECONDS = 0.25
@@ -144,7 +144,7 @@ def _is_left(session: Session, fired: Run) -> bool:
     return inspect.is_over(session, fired.id) or inspect.receipt(session, fired.id).run.awaits_approval
 
 
-def _narrate(aside: Terminal, fired: Run, said: set[str], sweep: Sweep) -> None:
+def _narrate(aside: Terminal, fired: Run, said: set[str], sweep: SweepResult) -> None:
     """What the transcript does not show. A stalled terminal must not hold up the worker, so a thread prints it."""
     lines = [
         f"{run.task} will be tried again {words.relative(run.start_at)}." for run in sweep.retrying if run.start_at

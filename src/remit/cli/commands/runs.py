@@ -54,7 +54,7 @@ def logs(
     found = inspect.receipt(session, run).run
     entries = follow(inspect.transcript(session, found), lambda: not keep_up or inspect.is_over(session, found.id))
     if as_json:
-        out.document([documents.entry(each) for each in entries])
+        out.document([documents.transcript_entry(each) for each in entries])
     else:
         print_transcript(out, entries)
     latest = inspect.receipt(session, found.id)

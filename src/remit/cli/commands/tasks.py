@@ -58,7 +58,7 @@ def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) 
     """Newest first. Deleted tasks are here too."""
     out, changes = Terminal(as_json), inspect.audit(open_session(), name, limit)
     if as_json:
-        out.document([documents.change(each) for each in changes])
+        out.document([documents.audit_entry(each) for each in changes])
     elif not changes:
         out.say("Nothing has been changed yet.")
     else:

@@ -34,7 +34,7 @@ def create(
     scopes = [*(scope or ()), *(more_scopes or ())]
     issued = tokens.create(open_session(), name, scopes, read_expiry(expires), user)
     if as_json:
-        return Terminal(as_json).document(documents.issued(issued))
+        return Terminal(as_json).document(documents.issued_token(issued))
     token = issued.token
     until = f"until {words.local(token.expires_at)}" if token.expires_at else "until it is revoked"
     print(issued.text, flush=True)

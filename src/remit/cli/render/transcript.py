@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from remit.cli.terminal import Terminal
 from remit.model.errors import Refused
 from remit.model.text.safe_text import printable
-from remit.runfiles.transcript import PRINTED, TranscriptEntry, TranscriptReader
+from remit.runfiles.transcript import OUTPUT_KINDS, TranscriptEntry, TranscriptReader
 
 POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 600
@@ -47,7 +47,7 @@ def print_transcript(out: Terminal, entries: Iterator[TranscriptEntry]) -> None:
     mid_line = held_return = False
     step = "output"
     for entry in entries:
-        if entry.kind in PRINTED:
+        if entry.kind in OUTPUT_KINDS:
             if entry.kind != step:
                 out.say("\n" * mid_line, (step := entry.kind, "dim"))
             # A line end can be split between two reads.

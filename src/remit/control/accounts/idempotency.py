@@ -14,10 +14,10 @@ def reserve(session: Session, key: str, fingerprint: str) -> tuple[int, str] | N
     if not 0 < len(key) <= KEY_CHARS or not key.isprintable():
         raise BadInput(f"A key is 1 to {KEY_CHARS} printable characters.")
     with session.store.write() as tx:
-        earlier = tx.replies.find(_holder(session), key)
+        earlier = tx.idempotency.find(_holder(session), key)
         if earlier is None or earlier.created_at <= tx.now - KEPT_FOR:
-            tx.replies.purge(tx.now - KEPT_FOR)
-            tx.replies.reserve(_holder(session), key, fingerprint, tx.now)
+            tx.idempotency.purge(tx.now - KEPT_FOR)
+            tx.idempotency.reserve(_holder(session), key, fingerprint, tx.now)
             return None
     if earlier.fingerprint != fingerprint:
         raise Refused("That key was used for another request. Give each request a key of its own.", code="key-reused")
@@ -37,13 +37,13 @@ def reserve(session: Session, key: str, fingerprint: str) -> tuple[int, str] | N
 def complete(session: Session, key: str, status: int, body: str | None) -> None:
     """`body` is None for one that must not be kept."""
     with session.store.write() as tx:
-        tx.replies.complete(_holder(session), key, status, body)
+        tx.idempotency.complete(_holder(session), key, status, body)
 
 
 def free(session: Session, key: str) -> None:
     """For a request that was refused, and so changed nothing."""
     with session.store.write() as tx:
-        tx.replies.forget(_holder(session), key)
+        tx.idempotency.remove(_holder(session), key)
 
 
 def _holder(session: Session) -> str:

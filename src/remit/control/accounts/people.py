@@ -17,7 +17,7 @@ from remit.model.outcome import Reason
 from remit.model.people import Person, check_person_name
 from remit.model.task import State, Task
 from remit.model.text.spelling import did_you_mean
-from remit.sandbox.policy.paths import within
+from remit.sandbox.policy.paths import is_within
 from remit.sandbox.policy.system import home_folders
 from remit.store import Transaction
 from remit.transitions.finish_runs import cancel_run, set_aside
@@ -26,14 +26,14 @@ from remit.transitions.finish_runs import cancel_run, set_aside
 @needs(Scope.ADMIN)
 def listed(session: Session) -> list[Person]:
     with session.store.read() as tx:
-        return tx.owners.all()
+        return tx.owners.list_all()
 
 
 @needs(Scope.ADMIN)
 def add(session: Session, name: str, *, admin: bool = False, allow: Rights = Rights()) -> Person:
     person = _amended(session, Person(check_person_name(name), admin), allow, Rights())
     with session.changing() as tx:
-        if any(each.name.lower() == person.name for each in tx.owners.all()):
+        if any(each.name.lower() == person.name for each in tx.owners.list_all()):
             raise Refused(f"There is already a person named {person.name}.", code="name-taken")
         tx.owners.add(person)
         _record(session, tx, "person-added", person)
@@ -56,7 +56,7 @@ def change(
         _record(session, tx, "person-changed", person)
         if before.is_admin and not person.is_admin:
             tx.tokens.revoke(_made_for_others(tx, person), tx.now)
-        tasks = tx.tasks.owned_by(person.name, with_deleted=True)
+        tasks = tx.tasks.list_for_owner(person.name, with_deleted=True)
         beyond = [task for task in tasks if _is_beyond(tx, task, person, was_admin=before.is_admin)]
         for task in beyond:
             revoke_grant(session, tx, task, why=f"{session.actor.name} has narrowed what you may grant.")
@@ -72,10 +72,12 @@ def disable(session: Session, name: str) -> Person:
         if person.disabled_at:
             return person
         tx.owners.save(person := replace(person, disabled_at=tx.now))
-        tx.tokens.revoke([*(each.id for each in tx.tokens.of(person.name)), *_made_for_others(tx, person)], tx.now)
+        tx.tokens.revoke(
+            [*(each.id for each in tx.tokens.list_for_owner(person.name)), *_made_for_others(tx, person)], tx.now
+        )
         _record(session, tx, "person-disabled", person)
-        for task in tx.tasks.owned_by(person.name, with_deleted=True):
-            for run in tx.runs.live_of(task.id):
+        for task in tx.tasks.list_for_owner(person.name, with_deleted=True):
+            for run in tx.runs.list_live_for_task(task.id):
                 cancel_run(tx, run, task, Reason.OWNER_DISABLED, session.actor.name)
             if task.state not in (State.DRAFT, State.DELETED):
                 why = f"{session.actor.name} has disabled its owner."
@@ -91,7 +93,7 @@ def enable(session: Session, name: str) -> Person:
             return person
         tx.owners.save(person := replace(person, disabled_at=None))
         _record(session, tx, "person-enabled", person)
-        stopped = [task for task in tx.tasks.owned_by(person.name) if task.state_reason == Reason.OWNER_DISABLED]
+        stopped = [task for task in tx.tasks.list_for_owner(person.name) if task.state_reason == Reason.OWNER_DISABLED]
         tx.tasks.save([task.needing_attention("owner-was-disabled") for task in stopped])
         return person
 
@@ -102,7 +104,7 @@ def warnings_for(person: Person) -> SocketWarnings:
 
 
 def find_person(tx: Transaction, name: str) -> Person:
-    known = {each.name.lower(): each for each in tx.owners.all()}
+    known = {each.name.lower(): each for each in tx.owners.list_all()}
     if name.lower() not in known:
         hint = did_you_mean(name, known, "See them all: remit user list")
         raise NotFound(f"There is no person named {name[:80]!r}. {hint}")
@@ -118,24 +120,26 @@ def _amended(session: Session, person: Person, allow: Rights, deny: Rights) -> P
         raise BadInput(f"{pattern} is a pattern. Give them a folder, within which they may grant patterns.")
     for _, path in paths:
         # Within a folder they may name anything, and the home's hidden entries are only hidden until named.
-        if any(within(home, path) for home in home_folders(os.path.realpath(Path.home()))):
+        if any(is_within(home, path) for home in home_folders(os.path.realpath(Path.home()))):
             raise BadInput(f"{path} takes in your home folder, with its keys and settings. Give narrower folders.")
     return replace(person, bounds=amend(person.bounds, allow, deny))
 
 
 def _made_for_others(tx: Transaction, maker: Person) -> list[str]:
     """An admin has seen each of these, and could have kept it."""
-    others = (each for each in tx.tokens.of(None) if each.owner != maker.name)
+    others = (each for each in tx.tokens.list_for_owner(None) if each.owner != maker.name)
     return [each.id for each in others if each.created_by.startswith(f"{maker.name} (")]
 
 
 def _is_beyond(tx: Transaction, task: Task, person: Person, *, was_admin: bool) -> bool:
     """By its own grant, or by an earlier one under which a run is still going."""
-    going = tx.grants.by_ids({run.grant_id for run in tx.runs.live_of(task.id) if run.grant_id})
+    going = tx.grants.get_by_ids({run.grant_id for run in tx.runs.list_live_for_task(task.id) if run.grant_id})
     held = [*going.values(), *([task.grant] if task.grant and task.state is not State.DELETED else [])]
     if was_admin and not person.is_admin:
         return bool(held)  # an admin's grant also reads the toolchains in the account's own folders
-    approved = ((grant.authority.permissions, tx.tasks.revision(task.id, grant.revision).definition) for grant in held)
+    approved = (
+        (grant.authority.permissions, tx.tasks.get_revision(task.id, grant.revision).definition) for grant in held
+    )
     return any(person.excess(granted, each.workspace, each.repository) for granted, each in approved)
 
 

@@ -43,7 +43,7 @@ def link(session: Session, owner: str | None = None, url: str | None = None) -> 
     name = owner or in_person(session)
     with session.changing() as tx:
         person = find_person(tx, name)
-        tx.tokens.forget_sign_ins(tx.now)
+        tx.tokens.remove_expired_sign_ins(tx.now)
         issued = issue(tx, session.actor.name, person, "sign-in link", TokenKind.LINK, person.scopes, LINK_LIFE)
     return f"{url or url_of(session)}/sign-in?link={issued.text}"
 
@@ -56,7 +56,7 @@ def sign_in(store: Store, home: Home, text: str, held: str) -> Browser:
     held_key, key = (hmac.digest(seed, each.encode(errors="replace"), "sha256")[:16].hex() for each in (held, cookie))
     with store.write() as tx:
         used = _live_link(tx, text)
-        session, person = Session(store, home, actor_of(tx, used)), tx.owners.named(used.owner)
+        session, person = Session(store, home, actor_of(tx, used)), tx.owners.get_by_name(used.owner)
         tx.tokens.revoke([used.id], tx.now)
         scopes, kept = session.actor.scopes, find_token(tx, credential_of(held, held_key), TokenKind.BROWSER)
         if kept and (kept.owner, kept.scopes, kept.status(tx.now)) == (used.owner, scopes, "live"):

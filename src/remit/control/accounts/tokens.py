@@ -89,7 +89,7 @@ def issue(
 def in_person(session: Session) -> str:
     """A token that could make others would outlive its own revocation, so this takes a person who has signed in."""
     with session.store.read() as tx:
-        token = tx.tokens.by_id(session.actor.token_id or "")
+        token = tx.tokens.find_by_id(session.actor.token_id or "")
     if not (token and token.kind is TokenKind.BROWSER):
         session.require(Scope.ADMIN)
     return session.actor.owner
@@ -103,7 +103,7 @@ def _create(
     life = None if expires == "never" else expires or USUAL_LIFE
     with session.changing() as tx:
         person = find_person(tx, owner)
-        if any(each.name == name and each.status(tx.now) == "live" for each in tx.tokens.of(person.name)):
+        if any(each.name == name and each.status(tx.now) == "live" for each in tx.tokens.list_for_owner(person.name)):
             raise Refused(f"{person.name} already has a token named {name}. Revoke it first.", code="name-taken")
         issued = issue(tx, session.actor.name, person, name, TokenKind.BEARER, scopes, life)
         record(session, tx, "token-created", issued.token)
@@ -112,12 +112,16 @@ def _create(
 
 def _listed(session: Session, owner: str | None) -> list[Listed]:
     with session.store.read() as tx:
-        return [Listed(each, each.status(tx.now)) for each in tx.tokens.of(owner) if each.kind is not TokenKind.LINK]
+        return [
+            Listed(each, each.status(tx.now))
+            for each in tx.tokens.list_for_owner(owner)
+            if each.kind is not TokenKind.LINK
+        ]
 
 
 def _revoke(session: Session, wanted: str, owner: str | None) -> Listed:
     with session.changing() as tx:
-        known = tx.tokens.of(owner)
+        known = tx.tokens.list_for_owner(owner)
         named = [each for each in known if each.name == wanted or (wanted[3:] and each.id.startswith(wanted.lower()))]
         live = [each for each in named if each.status(tx.now) == "live"]
         if not named:

@@ -110,10 +110,13 @@ def offers(
     """For the named tasks or, given None, for all that lack a live grant. `in_bulk`: no person gave those names."""
     with session.store.read() as tx:
         if names is None:
-            tasks = [task for task in tx.tasks.owned_by(session.actor.owner) if not task.has_live_grant(tx.now)]
+            tasks = [task for task in tx.tasks.list_for_owner(session.actor.owner) if not task.has_live_grant(tx.now)]
         else:
             tasks = [session.find_to_change(tx, name, revision) for name in names]
-        here, in_bulk = _surroundings(session, person := tx.owners.named(session.actor.owner)), in_bulk or names is None
+        here, in_bulk = (
+            _surroundings(session, person := tx.owners.get_by_name(session.actor.owner)),
+            in_bulk or names is None,
+        )
         unique = {task.id: task for task in tasks}.values()
         made = [_offer(session, tx, task, here, terms, in_bulk=in_bulk) for task in unique]
     if not person.is_admin:
@@ -127,7 +130,9 @@ def revoked_among(session: Session, offered: Sequence[Offer]) -> list[Offer]:
     """Those that came along with others, and whose last grant was revoked. Only a review or a name undoes that."""
     with session.store.read() as tx:
         return [
-            each for each in offered if each.in_bulk and (last := tx.grants.latest(each.task.id)) and last.revoked_at
+            each
+            for each in offered
+            if each.in_bulk and (last := tx.grants.get_latest(each.task.id)) and last.revoked_at
         ]
 
 
@@ -186,12 +191,14 @@ def _offer(
 
 def _expiry(tx: Transaction, task: Task, terms: Terms) -> tuple[datetime | None, timedelta | None]:
     """When the grant would end, and the term if that is counted from now. Only `never` makes a grant permanent."""
-    last = task.grant or tx.grants.latest(task.id)
+    last = task.grant or tx.grants.get_latest(task.id)
     if isinstance(terms.expires, timedelta):
         return tx.now + terms.expires, terms.expires
     if terms.expires == "never" or not (last and last.expires_at):
         return None, None
     if not (last.revoked_at or last.has_expired(tx.now)):
         return last.expires_at, None
-    term = timedelta(seconds=round((last.expires_at - tx.grants.first_given(task.id, last.expires_at)).total_seconds()))
+    term = timedelta(
+        seconds=round((last.expires_at - tx.grants.get_first_granted_at(task.id, last.expires_at)).total_seconds())
+    )
     return tx.now + term, term

@@ -27,14 +27,14 @@ def starting_point(session: Session, tx: Transaction, task: Task) -> Carried:
     definition = task.definition
     if task.grant:
         return as_granted(task.grant, definition)
-    if not (last := tx.grants.latest(task.id)):
+    if not (last := tx.grants.get_latest(task.id)):
         return as_requested(definition)
-    approved = tx.tasks.revision(task.id, last.revision).definition
+    approved = tx.tasks.get_revision(task.id, last.revision).definition
 
     def check(permissions: Permissions, right: Right) -> None:
         check_fit(definition, permissions)
         coding_agents.check_permissions(session, definition, permissions)
-        _check_grantable(session, tx.owners.named(task.owner), right)
+        _check_grantable(session, tx.owners.get_by_name(task.owner), right)
 
     return carry(last, approved, definition, check, has_fixed_tools=definition.engine is CODING_AGENT)
 

@@ -16,7 +16,7 @@ from remit.transitions.finish_runs import with_expiry_applied
 
 def grant_all(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
     """Read and written together, since there may be thousands, and the scheduler waits meanwhile."""
-    actor, person = session.actor.name, tx.owners.named(session.actor.owner)
+    actor, person = session.actor.name, tx.owners.get_by_name(session.actor.owner)
     tasks, changes = [], []
     for offer, task in zip(accepted, _as_they_are(session, tx, accepted), strict=True):
         expect_revision(task, offer.task.revision.number)
@@ -27,7 +27,7 @@ def grant_all(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> l
         keep_model_key(session, tx, offer.model_key)
         tx.grants.add(task.id, grant)
         if offer.task.state is State.DRAFT and not offer.task.check_at:
-            tx.inbox.withdraw(task.id, NoticeKind.REMINDER, tx.now, actor)
+            tx.inbox.dismiss_kind(task.id, NoticeKind.REMINDER, tx.now, actor)
         tasks.append(task.approved(grant))
         permissions = grant.authority.permissions.to_json()
         ignored = {"ignored": list(grant.authority.ignored)} if grant.authority.ignored else {}

@@ -19,7 +19,7 @@ def ignored_after(
     session: Session, tx: Transaction, task: Task, held: Sequence[str], ignore: Sequence[str], no_ignore: Sequence[str]
 ) -> tuple[str, ...]:
     """The `held` targets, with the typed ones added and dropped."""
-    refusals = [each for run in tx.runs.last_worked(task.id, 1) if run.outcome for each in run.outcome.refusals]
+    refusals = [each for run in tx.runs.list_recent_worked(task.id, 1) if run.outcome for each in run.outcome.refusals]
     targets = {*held, *(_to_add(session, task, typed, refusals) for typed in ignore)}
     targets -= {_to_drop(session, task, typed, sorted(targets)) for typed in no_ignore}
     if len(targets) > IGNORED_TARGETS:

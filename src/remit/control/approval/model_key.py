@@ -30,9 +30,9 @@ def find_model_key(session: Session, tx: Transaction, definition: Definition) ->
         return None  # review warns of that by itself
     if not (variable := endpoint.key_variable):
         return None
-    held = tx.secrets.owned_by(session.actor.owner)
-    is_first = tx.owners.named(session.actor.owner).is_first
-    if not (name := endpoint.key_secret(held)):
+    held = tx.secrets.get_for_owner(session.actor.owner)
+    is_first = tx.owners.get_by_name(session.actor.owner).is_first
+    if not (name := endpoint.find_key_secret(held)):
         if is_first:
             return _from_environment(session, tx, endpoint, variable)
         return ModelKey(variable, f"your secret {variable}", f"You have no secret {variable}, so it cannot start yet.")
@@ -49,7 +49,7 @@ def find_model_key(session: Session, tx: Transaction, definition: Definition) ->
 
 def keep_model_key(session: Session, tx: Transaction, key: ModelKey | None) -> None:
     # One that was set during the review stays.
-    if key and key.to_keep and key.variable not in tx.secrets.owned_by(session.actor.owner):
+    if key and key.to_keep and key.variable not in tx.secrets.get_for_owner(session.actor.owner):
         secrets.keep(session, tx, key.variable, key.to_keep)
 
 

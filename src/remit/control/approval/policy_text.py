@@ -75,7 +75,7 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
 def _github(github: GitHub) -> Iterator[tuple[str, str]]:
     yield "github", ", ".join(github.events)
     for key in ("branches", "labels", "senders"):
-        if events := github.events_under(key):
+        if events := github.events_filtered_by(key):
             names = ", ".join(getattr(github, key))
             only = f" (for {', '.join(events)})" if names and len(events) < len(github.events) else ""
             yield key, (names or "any") + only
@@ -83,7 +83,7 @@ def _github(github: GitHub) -> Iterator[tuple[str, str]]:
     kinds = [
         key
         for key in ("bots", "drafts", "forks")
-        if github.events_under(key) and not (key == "bots" and github.senders)
+        if github.events_filtered_by(key) and not (key == "bots" and github.senders)
     ]
     for label, is_on in (("also takes", True), ("leaves out", False)):
         if chosen := [key for key in kinds if getattr(github, key) is is_on]:

@@ -39,6 +39,6 @@ def _is_under_present_grant(task: Task, run: Run) -> bool:
 @needs(Scope.READ)
 def remedies(session: Session, run_ids: Collection[str]) -> dict[str, Remedies]:
     with session.store.read() as tx:
-        runs = [run for run in tx.runs.by_ids(run_ids).values() if run.owner == session.actor.owner]
-        tasks = tx.tasks.by_ids({run.task_id for run in runs})
+        runs = [run for run in tx.runs.get_by_ids(run_ids).values() if run.owner == session.actor.owner]
+        tasks = tx.tasks.get_by_ids({run.task_id for run in runs})
     return {run.id: remedies_for(tasks[run.task_id], run) for run in runs}

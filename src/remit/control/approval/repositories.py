@@ -44,8 +44,8 @@ def warnings(session: Session, offer: Offer) -> Iterator[str]:
 
 def _access(session: Session, offer: Offer) -> GitHubAccess:
     with session.store.read() as tx:
-        own, first_owners = tx.secrets.owned_by(offer.task.owner), tx.secrets.of_channels()
-    return vault.github_access(session.home, session.config.github, offer.task.owner, own, first_owners)
+        own, instance_secrets = tx.secrets.get_for_owner(offer.task.owner), tx.secrets.get_for_channels()
+    return vault.reveal_github_access(session.home, session.config.github, offer.task.owner, own, instance_secrets)
 
 
 def _whose(session: Session, offer: Offer) -> str:

@@ -36,7 +36,7 @@ from remit.runfiles.task_temp import TaskTemp
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import TEMP
-from remit.sandbox.port import own_temp_in
+from remit.sandbox.port import private_temp_mounts
 from remit.schedule import Preview, preview
 from remit.schedule.due import schedule_of
 
@@ -69,15 +69,15 @@ class Review:
 @needs(Scope.READ)
 def reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
     with session.store.read() as tx:
-        neighbours = Neighbours(tx.tasks.owned_by(session.actor.owner), offers)
+        neighbours = Neighbours(tx.tasks.list_for_owner(session.actor.owner), offers)
     return (_review(session, offer, neighbours) for offer in offers)
 
 
 def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:
-        last = tx.grants.latest(task.id)
-        approved = tx.tasks.revision(task.id, last.revision).definition if last else definition
+        last = tx.grants.get_latest(task.id)
+        approved = tx.tasks.get_revision(task.id, last.revision).definition if last else definition
     schedule = schedule_of(definition)
     sandbox, caveats, has_own_temp = _sandbox(session, offer)
     permissions = offer.authority.permissions
@@ -225,7 +225,7 @@ def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str], boo
     try:
         sandbox, own = choose_sandbox(session.config.sandbox.use), TaskTemp(session.home.task_temp(offer.task.id))
         confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
-        reach = PathRules(replace(confinement, own_temp=own_temp_in(sandbox, own.temp, own.shared_memory)))
+        reach = PathRules(replace(confinement, own_temp=private_temp_mounts(sandbox, own.temp, own.shared_memory)))
         return sandbox.name, sandbox.caveats(reach), os.path.realpath(TEMP) in reach.view.mounted
     except (RemitError, AttemptEnded) as error:
         return None, [str(error)], False

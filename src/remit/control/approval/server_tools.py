@@ -38,11 +38,11 @@ def warnings(authority: Authority) -> list[str]:
 
 def _ask(session: Session, names: Sequence[str], approver: Authority) -> dict[str, ServerTool]:
     servers = [replace(each, secrets=reveal(session, each.secret_names)) for each in session.config.tool_servers(names)]
-    from remit.engines.library_logs import libraries_silenced
-    from remit.engines.mcp_client.connection import ServerGone, connected
+    from remit.engines.library_logs import silence_libraries
+    from remit.engines.mcp_client.connection import ServerGone, connect_servers
 
     try:
-        with libraries_silenced(), connected(servers, approver, {}) as connections:
+        with silence_libraries(), connect_servers(servers, approver, {}) as connections:
             listed = {server: connection.tools() for server, connection in connections.items()}
     except ServerGone as gone:
         raise Refused(f"{gone} Mend it, or take its tools out of the task.", code="tool-unavailable") from gone

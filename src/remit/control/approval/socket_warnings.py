@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from remit.model.access.sockets import ABSTRACT
-from remit.sandbox.policy.paths import entries
+from remit.sandbox.policy.paths import list_entries
 
 _SESSION_BUS, _SYSTEM_BUS, _SSH_AGENT, _GPG_AGENT = "the session bus", "the system bus", "an ssh-agent", "a gpg-agent"
 _USUAL_PLACES = {
@@ -87,7 +87,9 @@ def socket_warnings(sockets: Iterable[str], user_home: str) -> SocketWarnings:
 
 def _services_behind(entry: str, places: Iterable[tuple[str, str]]) -> list[str]:
     """The services whose socket the entry is, holds or would hold."""
-    names = [] if entry.startswith(ABSTRACT) else [os.path.basename(entry), *(each.name for each in entries(entry))]
+    names = (
+        [] if entry.startswith(ABSTRACT) else [os.path.basename(entry), *(each.name for each in list_entries(entry))]
+    )
     services = {service for service, pattern in places if _overlaps(entry, pattern)}
     services |= {service for service, usual in _USUAL_NAMES.items() if any(fnmatchcase(name, usual) for name in names)}
     # To anyone but root, the system bus gives only what its policy allows.

@@ -18,7 +18,7 @@ from remit.model.errors import RemitError
 from remit.model.task import Task
 from remit.model.text.durations import format_duration
 from remit.model.text.formats import dollars
-from remit.sandbox.policy.paths import entries, matching
+from remit.sandbox.policy.paths import expand_pattern, list_entries
 from remit.sandbox.policy.system import home_folders
 from remit.schedule import preview
 from remit.schedule.due import schedule_of
@@ -35,7 +35,7 @@ def width_warnings(offer: Offer) -> list[str]:
 
 def _places(granted: str) -> list[str]:
     """The path itself or, for a pattern, the entries that it matches now."""
-    return matching(granted) if is_pattern(granted) else [granted]
+    return expand_pattern(granted) if is_pattern(granted) else [granted]
 
 
 def _hidden_matches(offer: Offer) -> Iterator[str]:
@@ -58,7 +58,7 @@ def _open_checkouts(offer: Offer) -> Iterator[str]:
         return
     workspace, homes_own = Path(definition.workspace), Path(offer.authority.user_home, ".git")
     for path in (Path(each) for written in permissions.write for each in _places(written)):
-        folders = [path, workspace, *workspace.parents, *(Path(each) for each in entries(str(path)))]
+        folders = [path, workspace, *workspace.parents, *(Path(each) for each in list_entries(str(path)))]
         nearby = (folder / ".git" for folder in folders)
         held = (each for each in nearby if each.is_relative_to(path) and each != homes_own and os.path.exists(each))
         is_part = path.name in ("hooks", "config") and path.parent.name == ".git"
@@ -170,7 +170,7 @@ def worker_warnings(session: Session, definition: Definition) -> list[str]:
     if not definition.runs_on:
         return []
     with session.store.read() as tx:
-        lack = lack_of_worker(tx, tx.workers.all(), definition.runs_on)
+        lack = lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)
     return [f"Its runs would wait. {lack}"] if lack else []
 
 

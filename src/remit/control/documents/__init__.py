@@ -7,23 +7,22 @@ public: a class's name without `Document`, its docstring, and any text in a key'
 
 from remit.control.documents.common import Document
 from remit.control.documents.grants import grant, listed_grant
-from remit.control.documents.people import issued, person, secret, token
+from remit.control.documents.people import issued_token, person, secret, token
 from remit.control.documents.proposals import decided_proposal, examined_proposal, proposal
-from remit.control.documents.runs import artifact, delivery, entry, receipt, run_tree, timeline, undoing
-from remit.control.documents.system import change, halt, notice, unserved_runs, worker
+from remit.control.documents.runs import artifact, delivery, receipt, run_tree, timeline, transcript_entry, undoing
+from remit.control.documents.system import audit_entry, halt, notice, unserved_runs, worker
 from remit.control.documents.tasks import review, revision, task, task_tree, webhook, why
 
 __all__ = [
     "Document",
     "artifact",
-    "change",
+    "audit_entry",
     "decided_proposal",
     "delivery",
-    "entry",
     "examined_proposal",
     "grant",
     "halt",
-    "issued",
+    "issued_token",
     "listed_grant",
     "notice",
     "person",
@@ -37,6 +36,7 @@ __all__ = [
     "task_tree",
     "timeline",
     "token",
+    "transcript_entry",
     "undoing",
     "unserved_runs",
     "webhook",

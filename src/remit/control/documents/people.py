@@ -66,7 +66,7 @@ class IssuedTokenDocument(TokenDocument):
     token: Annotated[str, "Shown this once."]
 
 
-def issued(issued: "Issued") -> IssuedTokenDocument:
+def issued_token(issued: "Issued") -> IssuedTokenDocument:
     """Describe a token that has just been made, with its secret text."""
     return {**token(issued.token, "live"), "token": issued.text}
 

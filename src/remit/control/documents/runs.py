@@ -10,7 +10,7 @@ from remit.model.outcome import Artifact, Changes, CloneResult, Outcome, Status
 from remit.model.refusals import repair
 from remit.model.run import Attempt, Event, Run, Trigger
 from remit.model.text.formats import Instant, rfc3339
-from remit.runfiles.transcript import Kind, TranscriptEntry
+from remit.runfiles.transcript import EntryKind, TranscriptEntry
 
 if TYPE_CHECKING:
     from remit.control.queries.chains import Branch
@@ -230,12 +230,12 @@ def timeline(receipt: Receipt) -> list[Event]:
 
 class EntryDocument(TypedDict):
     at: Instant
-    kind: Kind
+    kind: EntryKind
     text: str
     tool: str | None
 
 
-def entry(entry: TranscriptEntry) -> EntryDocument:
+def transcript_entry(entry: TranscriptEntry) -> EntryDocument:
     return {"at": rfc3339(entry.at), "kind": entry.kind, "text": entry.text, "tool": entry.tool}
 
 

@@ -50,7 +50,7 @@ class ChangeDocument(TypedDict):
     detail: dict[str, Any]
 
 
-def change(change: Change) -> ChangeDocument:
+def audit_entry(change: Change) -> ChangeDocument:
     return {
         "owner": change.owner,
         "task_id": change.task_id,

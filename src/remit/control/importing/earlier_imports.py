@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from remit.control.importing.report import Imported
-from remit.importers.drafts import mark_in
+from remit.importers.drafts import find_import_id
 from remit.model.definition import Definition
 from remit.model.task import State, Task
 from remit.store import Transaction
@@ -17,7 +17,7 @@ def by_mark(tx: Transaction, tasks: Iterable[Task]) -> dict[str, tuple[str, Defi
     """Each one's name, and its definition as it was imported. A copy has the mark too, and gives way to the first."""
     newest_first = sorted(tasks, key=lambda task: task.created_at, reverse=True)
     made = ((task.name, _as_imported(tx, task)) for task in newest_first)
-    return {mark: (name, definition) for name, definition in made if (mark := mark_in(definition.description))}
+    return {mark: (name, definition) for name, definition in made if (mark := find_import_id(definition.description))}
 
 
 def is_untouched(task: Task) -> bool:
@@ -46,4 +46,4 @@ def in_place_of(before: Task, made: Imported, text: str) -> Imported:
 def _as_imported(tx: Transaction, task: Task) -> Definition:
     """An edit may have taken the mark out of the description, or changed what the task does."""
     is_unedited = task.revision.number == 1 or task.revision.author.endswith(AS_IMPORT)
-    return (task.revision if is_unedited else tx.tasks.revision(task.id, 1)).definition
+    return (task.revision if is_unedited else tx.tasks.get_revision(task.id, 1)).definition

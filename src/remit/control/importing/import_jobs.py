@@ -8,14 +8,14 @@ from remit.control.importing.plan import Plan
 from remit.control.importing.report import Report
 from remit.control.session import Session, needs
 from remit.control.tasks.plan import carry_out
-from remit.importers import Found
+from remit.importers import ParsedJobs
 from remit.manifest.load_files import Progress
 from remit.model.access.actor import Scope
 
 
 @needs(Scope.WRITE)
 def import_jobs(
-    session: Session, origin: str, found: Found, *, store: bool, progress: Progress | None = None
+    session: Session, origin: str, found: ParsedJobs, *, store: bool, progress: Progress | None = None
 ) -> Report:
     """All that can be carried over, in one transaction; or, unless `store`, only what that would do."""
     plan = Plan(session, origin, found.jobs)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from remit.control.importing.report import Imported
-from remit.importers.match_existing import unnamed
+from remit.importers.match_existing import strip_secret_names
 from remit.model.definition import Definition
 from remit.model.task import Task
 
@@ -30,7 +30,7 @@ class Lookalikes:
 
 
 def _work(keys: Mapping[str, Any]) -> str:
-    return unnamed(json.dumps([keys.get("shell"), keys.get("prompt")]))
+    return strip_secret_names(json.dumps([keys.get("shell"), keys.get("prompt")]))
 
 
 def _behaviour(keys: Mapping[str, Any]) -> str:

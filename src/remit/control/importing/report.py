@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from remit.importers import Job
+from remit.importers import SourceJob
 from remit.manifest import Proposal
 
 
 @dataclass(frozen=True)
 class Imported:
-    job: Job
+    job: SourceJob
     name: str | None
     change: Literal["created", "changed", "unchanged", "kept", "left out"]
     keys: Mapping[str, Any]

@@ -81,7 +81,7 @@ def _proposed_before(tx: Transaction, wish: RequestedChange) -> list[ProposedCha
 
 
 def _open(tx: Transaction, task_id: str) -> list[ProposedChange]:
-    return [each for each in tx.proposals.open_of_task(task_id) if each.standing(tx.now) is Standing.OPEN]
+    return [each for each in tx.proposals.list_open_for_task(task_id) if each.standing(tx.now) is Standing.OPEN]
 
 
 def _require_room(tx: Transaction, task: Task) -> None:

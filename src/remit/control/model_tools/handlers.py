@@ -23,7 +23,7 @@ def create(session: Session, given: CreateTask) -> Changed:
     keys["permissions"] = {key: value for key, value in requested.items() if value}
     wanted = propose.from_keys(session, given.name.strip(), {key: value for key, value in keys.items() if value})
     with session.changing() as tx:
-        if not (task := tx.tasks.by_names(session.actor.owner, [wanted.name]).get(wanted.name)):
+        if not (task := tx.tasks.get_by_names(session.actor.owner, [wanted.name]).get(wanted.name)):
             task = carry_out(session, tx, [wanted])[0].task
             return Changed(outcome="created", message=_standing(task), task=TaskSummary.of(task))
     # Only its own work counts as a repeat, or a model could test guesses at what another task runs.

@@ -57,7 +57,7 @@ class Decided:
 def listed(session: Session) -> list[ProposedChange]:
     """The open ones, newest first. They are too few to need pages."""
     with session.store.read() as tx:
-        return tx.proposals.open_of_owner(session.actor.owner, tx.now)
+        return tx.proposals.list_open_for_owner(session.actor.owner, tx.now)
 
 
 @needs(Scope.READ)
@@ -66,7 +66,7 @@ def examine(session: Session, prefix: str) -> Examined:
     with session.store.read() as tx:
         proposal = _find(session, tx, prefix)
         [overview] = overviews_in(tx, [task := session.find(tx, proposal.task_id)])
-        old = tx.tasks.revision(task.id, proposal.revision).definition
+        old = tx.tasks.get_revision(task.id, proposal.revision).definition
     offer = None
     if proposal.definition and proposal.status is Standing.OPEN:
         revision = amend.next_revision(task, proposal.definition, proposal.proposer, tx.now)
@@ -112,7 +112,7 @@ def require_open(proposal: ProposedChange) -> ProposedChange:
 
 def _find(session: Session, tx: Transaction, prefix: str) -> ProposedChange:
     owner = session.actor.owner
-    found = the_one(prefix, lambda start: tx.proposals.by_prefix(owner, start, 2), "proposal", "remit inbox")
+    found = the_one(prefix, lambda start: tx.proposals.list_by_prefix(owner, start, 2), "proposal", "remit inbox")
     return replace(found, status=found.standing(tx.now))
 
 

@@ -27,9 +27,9 @@ class Branch(Generic[T]):
 def of_tasks(session: Session, name: str | None) -> list[Branch[Task]]:
     """The whole chain that the task is in or, given None, every chain."""
     with session.store.read() as tx:
-        parents = tx.tasks.parents(session.actor.owner)
+        parents = tx.tasks.get_parent_names(session.actor.owner)
         found = session.find(tx, name) if name else None
-        tasks = tx.tasks.by_names(session.actor.owner, {*parents, *parents.values()})
+        tasks = tx.tasks.get_by_names(session.actor.owner, {*parents, *parents.values()})
     parents = {child: parent for child, parent in parents.items() if parent in tasks}
     children = defaultdict(list)
     for child, parent in sorted(parents.items()):
@@ -46,10 +46,10 @@ def of_runs(session: Session, prefix: str) -> Branch[Run]:
     """From the run that began its chain, or the earliest that retention has left."""
     with session.store.read() as tx:
         root = session.find_run(tx, prefix)
-        while root.trigger is Trigger.CHAIN and root.parent and (parents := tx.runs.by_ids([root.parent])):
+        while root.trigger is Trigger.CHAIN and root.parent and (parents := tx.runs.get_by_ids([root.parent])):
             root = parents[root.parent]
         runs, children, generation = {root.id: root}, defaultdict(list), [root]
-        while generation := tx.runs.children_of([run.id for run in generation]):
+        while generation := tx.runs.list_children([run.id for run in generation]):
             for run in generation:
                 runs[run.id] = run
                 children[run.parent or ""].append(run.id)
@@ -59,8 +59,8 @@ def of_runs(session: Session, prefix: str) -> Branch[Run]:
 def not_enabled(session: Session, chain: Branch[Run]) -> list[Task]:
     """The children of these runs' tasks that nothing would have fired."""
     with session.store.read() as tx:
-        parents = tx.tasks.by_ids({run.task_id for run in chain.walk() if run.outcome}).values()
-        children = [child for parent in parents if parent.has_children for child in tx.tasks.children_of(parent)]
+        parents = tx.tasks.get_by_ids({run.task_id for run in chain.walk() if run.outcome}).values()
+        children = [child for parent in parents if parent.has_children for child in tx.tasks.list_children(parent)]
     return [child for child in children if child.state in (State.DRAFT, State.READY)]
 
 

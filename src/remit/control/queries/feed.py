@@ -50,10 +50,10 @@ class Feed:
 
     def _runs(self, tx: Transaction) -> list[News]:
         owner, news = self.session.actor.owner, []
-        statuses = tx.arrivals.statuses(owner, self.live)
+        statuses = tx.feed.get_statuses(owner, self.live)
         self.live = {number: told for number, told in self.live.items() if number in statuses}
         moved = [number for number, told in self.live.items() if statuses[number] is not told]
-        found = tx.arrivals.runs_at(moved[:_BATCH]) | tx.arrivals.runs(owner, self.last_run, _BATCH)
+        found = tx.feed.get_runs(moved[:_BATCH]) | tx.feed.get_runs_after(owner, self.last_run, _BATCH)
         for number, receipt in zip(found, receipts_in(tx, list(found.values())), strict=True):
             self.last_run, self.live[number] = max(self.last_run, number), receipt.run.status
             if not receipt.run.status.is_live:
@@ -63,16 +63,16 @@ class Feed:
 
     def _notices(self, tx: Transaction) -> list[News]:
         news = []
-        for number, notice in tx.arrivals.notices(self.session.actor.owner, self.last_notice, _BATCH).items():
+        for number, notice in tx.feed.get_notices_after(self.session.actor.owner, self.last_notice, _BATCH).items():
             self.last_notice = number
             news.append(News(notice, self.position))
         if len(news) < _BATCH:  # or the next poll would look through other people's again
-            self.last_notice = tx.arrivals.ends()[1]
+            self.last_notice = tx.feed.get_last_seqs()[1]
         return news
 
     def _changes(self, tx: Transaction) -> list[News]:
         news = []
-        for number, change in tx.arrivals.changes(self.session.actor.owner, self.last_change, _BATCH).items():
+        for number, change in tx.feed.get_changes_after(self.session.actor.owner, self.last_change, _BATCH).items():
             self.last_change = number
             news.append(News(change, self.position))
         return news
@@ -84,9 +84,9 @@ def follow(session: Session, position: str | None = None) -> Feed:
     if position and not _POSITION.fullmatch(position):
         raise BadInput("That is not the id of an event that this stream gave.", code="bad-cursor")
     with session.store.read() as tx:
-        ends = tx.arrivals.ends()
+        ends = tx.feed.get_last_seqs()
         if not position:
-            return Feed(session, *ends, dict(tx.arrivals.live(session.actor.owner)))
+            return Feed(session, *ends, dict(tx.feed.get_live_statuses(session.actor.owner)))
     numbers = [int(each) for each in position.split(".")]
     # One from before a backup was restored may lie ahead of the store.
     last_run, last_notice, last_change = map(min, numbers, ends)

@@ -17,7 +17,7 @@ from remit.model.outcome import Artifact, Status
 from remit.model.run import Attempt, Run
 from remit.model.task import Task
 from remit.model.text.spelling import did_you_mean
-from remit.runfiles.artifacts import Kept
+from remit.runfiles.artifacts import ReadableFile
 from remit.runfiles.transcript import TranscriptReader
 from remit.store import Transaction
 
@@ -49,7 +49,7 @@ class Overview:
 @needs(Scope.READ)
 def tasks(session: Session, *, with_deleted: bool = False) -> list[Overview]:
     with session.store.read() as tx:
-        return overviews_in(tx, tx.tasks.owned_by(session.actor.owner, with_deleted=with_deleted))
+        return overviews_in(tx, tx.tasks.list_for_owner(session.actor.owner, with_deleted=with_deleted))
 
 
 @needs(Scope.READ)
@@ -86,13 +86,15 @@ def _without_output(run: Run) -> Run:
 @needs(Scope.READ)
 def task_names(session: Session) -> list[str]:
     with session.store.read() as tx:
-        return tx.tasks.names(session.actor.owner)
+        return tx.tasks.list_names(session.actor.owner)
 
 
 @needs(Scope.READ)
 def runs(session: Session, name: str | None, limit: int) -> list[Receipt]:
     with session.store.read() as tx:
-        return receipts_in(tx, tx.runs.newest(session.actor.owner, limit, session.find(tx, name).id if name else None))
+        return receipts_in(
+            tx, tx.runs.list_newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
+        )
 
 
 @needs(Scope.READ)
@@ -103,28 +105,28 @@ def receipt(session: Session, prefix: str) -> Receipt:
 
 @needs(Scope.READ)
 def transcript(session: Session, run: Run) -> TranscriptReader:
-    return session.store.run_files.transcript(run.id)
+    return session.store.run_files.open_transcript(run.id)
 
 
 @needs(Scope.READ)
-def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Kept]:
+def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, ReadableFile]:
     run = receipt(session, prefix).run
     kept = {each.name: each for each in (run.outcome.artifacts if run.outcome else ())}
     if name not in kept:
         hint = did_you_mean(name, kept, f"See what it kept: remit receipt {short(run.id)}")
         raise NotFound(f"Run {short(run.id)} has no artifact {name[:80]!r}. {hint}")
-    return kept[name], session.store.run_files.artifact(run.id, kept[name])
+    return kept[name], session.store.run_files.get_artifact(run.id, kept[name])
 
 
 @needs(Scope.READ)
 def audit(session: Session, name: str | None, limit: int) -> list[Change]:
     with session.store.read() as tx:
-        return tx.audit.newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
+        return tx.audit.list_newest(session.actor.owner, limit, session.find(tx, name).id if name else None)
 
 
 def scheduler_is_alive(session: Session) -> bool:
     with session.store.read() as tx:
-        return worker_wakeup.has_server(session.home, tx.workers.all())
+        return worker_wakeup.has_server(session.home, tx.workers.list_all())
 
 
 def why_nothing_starts(session: Session) -> str | None:
@@ -147,19 +149,22 @@ def is_over(session: Session, run_id: str) -> bool:
 
 
 def overviews_in(tx: Transaction, found: Sequence[Task]) -> list[Overview]:
-    last = {each.run.task_id: each for each in receipts_in(tx, list(tx.runs.last_of([t.id for t in found]).values()))}
+    last = {
+        each.run.task_id: each
+        for each in receipts_in(tx, list(tx.runs.get_latest_for_tasks([t.id for t in found]).values()))
+    }
     return [Overview(each.as_of(tx.now), last.get(each.id)) for each in found]
 
 
 def receipts_in(tx: Transaction, found: Sequence[Run]) -> list[Receipt]:
-    grants = tx.grants.by_ids({run.grant_id for run in found if run.grant_id})
+    grants = tx.grants.get_by_ids({run.grant_id for run in found if run.grant_id})
     attempts = defaultdict(list)
-    for attempt in tx.attempts.of_runs([run.id for run in found]):
+    for attempt in tx.attempts.list_for_runs([run.id for run in found]):
         attempts[attempt.run_id].append(attempt)
     deliveries = defaultdict(list)
-    for delivery in tx.outbox.of_runs([run.id for run in found]):
+    for delivery in tx.outbox.list_for_runs([run.id for run in found]):
         deliveries[delivery.run_id].append(delivery)
-    requests = {run.id: tx.inbox.request_of(run.id) for run in found if run.status is Status.WAITING}
+    requests = {run.id: tx.inbox.get_request_message(run.id) for run in found if run.status is Status.WAITING}
     lacks = stranded(tx, found)
     return [
         Receipt(

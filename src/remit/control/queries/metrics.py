@@ -16,9 +16,9 @@ from remit.model.access.actor import Scope
 from remit.model.delivery import DeliveryStatus
 from remit.model.outcome import Status
 from remit.model.task import State
-from remit.runfiles.disk_space import room_in
+from remit.runfiles.disk_space import measure_disk
 from remit.store import Store, Transaction
-from remit.store.collections.metrics import Mark
+from remit.store.collections.metrics import RunCursor
 from remit.transitions.late_runs import late_runs
 
 LISTED_TASKS = 1_000
@@ -39,12 +39,12 @@ class Finishes:
     """
 
     def __init__(self) -> None:
-        self._mark: Mark | None = None
+        self._mark: RunCursor | None = None
         self._counts: Counter[tuple[str, Status]] = Counter()
 
     def so_far(self, tx: Transaction, owner: str | None) -> Counter[Status]:
-        mark = tx.pages.figures.mark()
-        self._counts += tx.pages.figures.finished_since(self._mark) if self._mark else Counter()
+        mark = tx.metrics.get_run_cursor()
+        self._counts += tx.metrics.count_finished_since(self._mark) if self._mark else Counter()
         self._mark = mark
         counts: Counter[Status] = Counter()
         for (whose, status), count in self._counts.items():
@@ -59,7 +59,7 @@ def scheduler_health(store: Store, home: Home) -> str | None:
     """
     with suppress(Exception), store.read() as tx:
         if worker_wakeup.has_server(home, workers := on_this_node(tx)):
-            return "disk-full" if room_in(home.root).holds_starts else "late" if late_runs(tx)[0] else "ok"
+            return "disk-full" if measure_disk(home.root).is_full else "late" if late_runs(tx)[0] else "ok"
         return "draining" if worker_wakeup.is_draining(home, workers) else "down"
     return None
 
@@ -70,39 +70,43 @@ def measure(session: Session, finishes: Finishes, config: Config) -> list[Figure
     owner = None if session.actor.holds(Scope.ADMIN) else session.actor.owner
     with session.store.read() as tx:
         ended = _each((each for each in Status if not each.is_live), finishes.so_far(tx, owner))
-        is_draining = worker_wakeup.is_draining(tx.home, tx.workers.all())
+        is_draining = worker_wakeup.is_draining(tx.home, tx.workers.list_all())
         return [
             _one(
-                "scheduler_alive", "1 if a scheduler is at work.", worker_wakeup.has_server(tx.home, tx.workers.all())
+                "scheduler_alive",
+                "1 if a scheduler is at work.",
+                worker_wakeup.has_server(tx.home, tx.workers.list_all()),
             ),
             _one("scheduler_draining", "1 if the only scheduler finishes its runs, and starts no more.", is_draining),
-            _one("halted", "1 while Remit is halted.", tx.halts.current() is not None),
+            _one("halted", "1 while Remit is halted.", tx.halts.get_current() is not None),
             Figure("runs_finished_total", "Runs that have ended since this server's first scrape.", ended, "status"),
             *_totals(tx, owner),
             *_of_workers(fleet_in(tx, owner)),
             *_by_task(tx, session.actor.owner),
-            *(_of_the_machine(tx.home, config) if tx.owners.named(session.actor.owner).is_admin else ()),
+            *(_of_the_machine(tx.home, config) if tx.owners.get_by_name(session.actor.owner).is_admin else ()),
         ]
 
 
 def _totals(tx: Transaction, owner: str | None) -> Iterator[Figure]:
-    figures = tx.pages.figures
-    states = _each((each for each in State if each is not State.DELETED), figures.tasks_by_state(owner))
+    queries = tx.metrics
+    states = _each((each for each in State if each is not State.DELETED), queries.count_tasks_by_state(owner))
     yield Figure("tasks", "Tasks, by state.", states, "state")
-    yield _one("tasks_failing", "Enabled tasks that have an incident.", figures.failing_tasks(owner))
-    live = _each((each for each in Status if each.is_live), figures.live_runs(owner))
+    yield _one("tasks_failing", "Enabled tasks that have an incident.", queries.count_failing_tasks(owner))
+    live = _each((each for each in Status if each.is_live), queries.count_live_runs(owner))
     yield Figure("runs_live", "Live runs, by status.", live, "status")
-    overdue, waited = (_since(each, tx.now) for each in (figures.first_slot(owner), figures.queued_since(owner)))
+    overdue, waited = (
+        _since(each, tx.now) for each in (queries.get_earliest_slot(owner), queries.get_oldest_queued_time(owner))
+    )
     yield _one("slot_overdue_seconds", "How long ago the oldest slot that has not been fired fell due.", overdue)
     yield _one("queue_wait_seconds", "How long the oldest queued run has waited to start.", waited)
-    undelivered = _each((DeliveryStatus.PENDING, DeliveryStatus.DEAD), figures.undelivered(owner))
+    undelivered = _each((DeliveryStatus.PENDING, DeliveryStatus.DEAD), queries.count_undelivered(owner))
     yield Figure("deliveries", "Messages that have not arrived, by status.", undelivered, "status")
-    spent = figures.day_cost(owner, tx.now) if owner else tx.starts.cost_of_all(tx.now)
+    spent = queries.sum_day_cost(owner, tx.now) if owner else tx.starts.sum_day_cost(tx.now)
     yield _one("day_spend_dollars", "The last 24 hours' cost, with the most that live attempts may spend.", spent)
 
 
 def _by_task(tx: Transaction, owner: str) -> Iterator[Figure]:
-    listed = tx.pages.figures.standings(owner, LISTED_TASKS)
+    listed = tx.metrics.list_task_health(owner, LISTED_TASKS)
     failing = {each.task: each.is_failing for each in listed}
     yield Figure("task_failing", "1 from an enabled task's first failure to its next success.", failing, "task")
     times = {each.task: each.last_success.timestamp() for each in listed if each.last_success}

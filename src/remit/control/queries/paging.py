@@ -17,7 +17,7 @@ from remit.model.outcome import Status
 from remit.model.revision import Revision
 from remit.model.task import State
 from remit.model.text.storable import storable
-from remit.store import Page, Transaction
+from remit.store import ResultPage, Transaction
 
 T = TypeVar("T")
 
@@ -62,39 +62,43 @@ class Listing(Generic[T]):
 def tasks(session: Session, window: Window, state: State | None = None, search: str | None = None) -> Listing[Overview]:
     """By name. Deleted ones only if that state is asked for. `search` looks in the name, description and work."""
     with session.store.read() as tx:
-        page = tx.pages.tasks(session.actor.owner, state, search and storable(search[:200]), window.key, window.limit)
+        page = tx.paging.list_tasks(
+            session.actor.owner, state, search and storable(search[:200]), window.key, window.limit
+        )
         return Listing(overviews_in(tx, page.items), _cursor(page))
 
 
 @needs(Scope.READ)
 def runs(session: Session, window: Window, task: str | None = None, status: Status | None = None) -> Listing[Receipt]:
     with session.store.read() as tx:
-        page = tx.pages.runs(session.actor.owner, _id(session, tx, task), status, window.number, window.limit)
+        page = tx.paging.list_runs(session.actor.owner, _id(session, tx, task), status, window.number, window.limit)
         return Listing(receipts_in(tx, page.items), _cursor(page))
 
 
 @needs(Scope.READ)
 def notices(session: Session, window: Window, *, dismissed_too: bool = False) -> Listing[Notice]:
     with session.store.read() as tx:
-        return _listing(tx.pages.notices(session.actor.owner, dismissed_too, window.number, window.limit))
+        return _listing(tx.paging.list_notices(session.actor.owner, dismissed_too, window.number, window.limit))
 
 
 @needs(Scope.READ)
 def deliveries(session: Session, window: Window, status: DeliveryStatus | None = None) -> Listing[Delivery]:
     with session.store.read() as tx:
-        return _listing(tx.pages.deliveries(session.actor.owner, status, window.number, window.limit))
+        return _listing(tx.paging.list_deliveries(session.actor.owner, status, window.number, window.limit))
 
 
 @needs(Scope.READ)
 def audit(session: Session, window: Window, task: str | None = None) -> Listing[Change]:
     with session.store.read() as tx:
-        return _listing(tx.pages.changes(session.actor.owner, _id(session, tx, task), window.number, window.limit))
+        return _listing(
+            tx.paging.list_changes(session.actor.owner, _id(session, tx, task), window.number, window.limit)
+        )
 
 
 @needs(Scope.READ)
 def revisions(session: Session, window: Window, task: str) -> Listing[Revision]:
     with session.store.read() as tx:
-        return _listing(tx.pages.revisions(session.find(tx, task).id, window.number, window.limit))
+        return _listing(tx.paging.list_revisions(session.find(tx, task).id, window.number, window.limit))
 
 
 @needs(Scope.READ)
@@ -103,24 +107,24 @@ def revision(session: Session, task: str, number: int) -> Revision:
         found = session.find(tx, task)
         if not 1 <= number <= found.revision.number:
             raise NotFound(f"{found.name} has no such revision: its latest is {found.revision.number}.")
-        return tx.tasks.revision(found.id, number)
+        return tx.tasks.get_revision(found.id, number)
 
 
 @needs(Scope.READ)
 def grants(session: Session, window: Window, task: str) -> Listing[Grant]:
     with session.store.read() as tx:
-        return _listing(tx.pages.grants(session.find(tx, task).id, window.number, window.limit))
+        return _listing(tx.paging.list_grants(session.find(tx, task).id, window.number, window.limit))
 
 
 def _id(session: Session, tx: Transaction, task: str | None) -> str | None:
     return session.find(tx, task).id if task else None
 
 
-def _listing(page: Page[T]) -> Listing[T]:
+def _listing(page: ResultPage[T]) -> Listing[T]:
     return Listing(page.items, _cursor(page))
 
 
-def _cursor(page: Page[Any]) -> str | None:
+def _cursor(page: ResultPage[Any]) -> str | None:
     return page.next and cursor_at(page.next)
 
 

@@ -46,14 +46,14 @@ class Why:
 def why(session: Session, name: str) -> Why:
     with session.store.read() as tx:
         task = session.find(tx, name).as_of(tx.now)
-        recent = tx.runs.newest(task.owner, _LOOKED_THROUGH, task.id)
+        recent = tx.runs.list_newest(task.owner, _LOOKED_THROUGH, task.id)
         after = task.definition.after
-        parent = tx.tasks.by_names(task.owner, [after.task]).get(after.task) if after else None
+        parent = tx.tasks.get_by_names(task.owner, [after.task]).get(after.task) if after else None
         last = [
             *_last([run for run in recent if run.outcome]),
             *(_passed_over(tx, task, parent, recent) if parent else ()),
         ]
-        now = [_live(session, tx, run) for run in tx.runs.live_of(task.id)]
+        now = [_live(session, tx, run) for run in tx.runs.list_live_for_task(task.id)]
         coming = [each for each in _next(session, tx, task, parent) if not any(said.endswith(each) for said in now)]
         return Why(task, last, now, coming)
 
@@ -83,11 +83,11 @@ def _account(run: Run) -> str:
 
 def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
     """Why its parent's last run did not fire it."""
-    last, after = next(iter(tx.runs.last_worked(parent.id, 1)), None), task.definition.after
+    last, after = next(iter(tx.runs.list_recent_worked(parent.id, 1)), None), task.definition.after
     if not (last and last.outcome and last.finished_at and after) or any(run.parent == last.id for run in recent):
         return
     summary = last.outcome.summary
-    output = cache(lambda: tx.run_files.output(last.id, summary))
+    output = cache(lambda: tx.run_files.read_output(last.id, summary))
     try:
         reason = why_not_fired(after, last.status, output, Searcher())
     except TooSlow:
@@ -118,9 +118,9 @@ def _live(session: Session, tx: Transaction, run: Run) -> str:
 
 def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) -> Iterator[str]:
     definition = task.definition
-    if halted := tx.halts.current():
+    if halted := tx.halts.get_current():
         yield halt.in_words(halted)
-    if definition.runs_on and (lack := lack_of_worker(tx, tx.workers.all(), definition.runs_on)):
+    if definition.runs_on and (lack := lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
         yield lack
     if task.state is not State.ENABLED:
         reason = {"requested": "by a person", "failures": "after failures in a row"}.get(task.state_reason or "")
@@ -135,7 +135,11 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
         state = "has been deleted" if not parent else None if parent.state is State.ENABLED else f"is {parent.state}"
         yield f"It runs after {after.task}, {after.condition}." + (f" But {after.task} {state}." if state else "")
     if events := definition.events_in_words:
-        secret = "" if tx.hooks.of(task) else f" But it has no secret, so none is taken: remit webhook {task.name}"
+        secret = (
+            ""
+            if tx.webhook_secrets.get_for_task(task)
+            else f" But it has no secret, so none is taken: remit webhook {task.name}"
+        )
         yield f"It runs {events}.{secret}"
     if not definition.starts_by_itself:
         yield f"It has no schedule, so it runs only by hand: remit run {task.name}"
@@ -144,7 +148,7 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
     if definition.is_metered:
         load = load_for(tx, task, None, session.config)
         if excess := over_allowance(definition, load, reservation(None, definition)):
-            oldest = tx.starts.oldest(None if load.starts == 0 else task.id, tx.now)
+            oldest = tx.starts.get_oldest_time(None if load.starts == 0 else task.id, tx.now)
             ages = f" The oldest start stops counting at {_local(oldest + DAY)}." if oldest else ""
             yield f"A run would be skipped now. {excess.detail}{ages}"
     if task.check_at:

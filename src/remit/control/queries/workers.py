@@ -13,7 +13,7 @@ from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.wording import counted
 from remit.model.worker import Worker
-from remit.runfiles.disk_space import room_in
+from remit.runfiles.disk_space import measure_disk
 from remit.store import Transaction
 from remit.transitions.late_runs import (
     NO_FREE_PLACE,
@@ -66,14 +66,14 @@ def fleet(session: Session) -> Fleet:
     """All share the workers, so all see them. Only admins see hosts, and only the scope `admin` counts others' runs."""
     with session.store.read() as tx:
         found = fleet_in(tx, None if session.actor.holds(Scope.ADMIN) else session.actor.owner)
-        if tx.owners.named(session.actor.owner).is_admin:
+        if tx.owners.get_by_name(session.actor.owner).is_admin:
             return found
     return replace(found, workers=[replace(each, worker=replace(each.worker, host="")) for each in found.workers])
 
 
 def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
-    workers = [each for each in tx.workers.all() if not worker_wakeup.is_dead(tx.home, each)]
-    running = Counter(attempt.worker for attempt in tx.attempts.open())
+    workers = [each for each in tx.workers.list_all() if not worker_wakeup.is_dead(tx.home, each)]
+    running = Counter(attempt.worker for attempt in tx.attempts.list_open())
     queued = sorted(tx.metrics.count_queued_by_label(owner).items(), key=lambda pair: pair[0] or "")
     return Fleet(
         [
@@ -105,13 +105,13 @@ def require_sandbox(session: Session, command: str) -> None:
 
 
 def on_this_node(tx: Transaction) -> list[Worker]:
-    node = worker_wakeup.node_of(tx.home) if tx.is_shared else None
-    return [each for each in tx.workers.all() if each.node == node]
+    node = worker_wakeup.get_node_id(tx.home) if tx.is_shared else None
+    return [each for each in tx.workers.list_all() if each.node == node]
 
 
 def lack_of_scheduler(tx: Transaction) -> str | None:
     """Why nothing starts by itself, and the fix. None if a scheduler is at work."""
-    if worker_wakeup.has_server(tx.home, workers := tx.workers.all()):
+    if worker_wakeup.has_server(tx.home, workers := tx.workers.list_all()):
         return None
     if worker_wakeup.is_draining(tx.home, workers):
         return " ".join(draining_in_words(workers))
@@ -122,17 +122,21 @@ def stranded(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:
     """By id, why each of the queued runs cannot start: no worker would take it, or none has a free place."""
     if not (queued := [run for run in runs if run.status is Status.QUEUED]):
         return {}
-    workers, labels = tx.workers.all(), tx.tasks.get_labels({run.task_id for run in queued})
+    workers, labels = tx.workers.list_all(), tx.tasks.get_labels({run.task_id for run in queued})
     present = {each.id for each in workers if worker_wakeup.is_present(tx.home, each)}
     lacks = {label: lack_of_worker(tx, workers, label) for label in set(labels.values())}
     open_to_all = [run for run in queued if run.reserved_for not in present]
     found = {run.id: why for run in open_to_all if (why := lacks[labels[run.task_id]])}
-    if not tx.is_shared and (room := room_in(tx.home.root)).holds_starts:
+    if not tx.is_shared and (room := measure_disk(tx.home.root)).is_full:
         return dict.fromkeys((run.id for run in queued), room.message) | found
-    running = Counter(attempt.worker for attempt in tx.attempts.open())
+    running = Counter(attempt.worker for attempt in tx.attempts.list_open())
     is_full = {
-        label: all(running[each.id] >= each.places for each in worker_wakeup.takers(tx.home, workers, label))
+        label: all(
+            running[each.id] >= each.places for each in worker_wakeup.find_workers_for_label(tx.home, workers, label)
+        )
         for label in lacks
     }
-    crowded = tx.queue.among([run.id for run in open_to_all if run.id not in found and is_full[labels[run.task_id]]])
+    crowded = tx.queue.get_queued(
+        [run.id for run in open_to_all if run.id not in found and is_full[labels[run.task_id]]]
+    )
     return found | {run.id: NO_FREE_PLACE for run, task, _ in crowded.values() if lacks_only_a_place(tx, run, task)}

@@ -21,9 +21,9 @@ def names_a_proposal(session: Session, prefix: str) -> bool:
     if not (start.isascii() and start.isalnum()):
         return False
     with session.store.read() as tx:
-        if tx.tasks.by_names(owner, [prefix]) or not tx.proposals.by_prefix(owner, start, 1):
+        if tx.tasks.get_by_names(owner, [prefix]) or not tx.proposals.list_by_prefix(owner, start, 1):
             return False
-        if tx.runs.by_prefix(owner, start, 1):
+        if tx.runs.list_by_prefix(owner, start, 1):
             raise BadInput(f"Both a run and a proposal start with {prefix!r}. Give more of its id.")
         return True
 
@@ -82,8 +82,12 @@ def _awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[
 
 def _find(session: Session, tx: Transaction, prefix: str, *, question: bool) -> Run:
     """By its own id, its notice's, or its task's name if only one of its runs is waiting."""
-    if task := tx.tasks.by_names(session.actor.owner, [storable(prefix)]).get(prefix):
-        waiting = [run for run in tx.runs.live_of(task.id) if (run.awaits_answer if question else run.awaits_approval)]
+    if task := tx.tasks.get_by_names(session.actor.owner, [storable(prefix)]).get(prefix):
+        waiting = [
+            run
+            for run in tx.runs.list_live_for_task(task.id)
+            if (run.awaits_answer if question else run.awaits_approval)
+        ]
         if waiting[1:]:
             ids = ", ".join(short(run.id) for run in waiting)
             raise BadInput(f"{len(waiting)} runs of {task.name} are waiting. Name one: {ids}")
@@ -92,7 +96,7 @@ def _find(session: Session, tx: Transaction, prefix: str, *, question: bool) -> 
     try:
         return session.find_run(tx, prefix)
     except NotFound:
-        found = tx.inbox.newest(session.actor.owner, 2, prefix=prefix.lower()) if prefix.isalnum() else []
+        found = tx.inbox.list_newest(session.actor.owner, 2, prefix=prefix.lower()) if prefix.isalnum() else []
         if len(found) != 1 or not found[0].run_id:
             raise
         return session.find_run(tx, found[0].run_id)

@@ -31,7 +31,7 @@ def fire(
     _check_key(key, missed)
     with session.changing() as tx:
         task = session.find_to_change(tx, name)
-        if key and (existing := tx.runs.holding_key(task.id, key)):
+        if key and (existing := tx.runs.find_key_holder(task.id, key)):
             return existing, False
         task.require_grant(tx.now)
         refuse_if_halted(tx)
@@ -70,7 +70,7 @@ def _record_unseen_misses(tx: Transaction, task: Task) -> None:
     """No scheduler may have been there to record them. A slot still within its grace is left for one."""
     if misses := [run for run in runs_due(tx, task) if run.status is Status.MISSED]:
         task = task.planned(next_slot(task.definition, misses[-1].due_at), tx.now)
-        tx.runs.add(recorded := tx.runs.for_unused_slots(misses))
+        tx.runs.add(recorded := tx.runs.filter_unused_slots(misses))
         tx.tasks.save([task])
         apply_consequences(tx, recorded, {task.id: task})
         if task.state is State.COMPLETED:
@@ -79,10 +79,10 @@ def _record_unseen_misses(tx: Transaction, task: Task) -> None:
 
 def _as_recovery(tx: Transaction, task: Task, run: Run) -> Run:
     _record_unseen_misses(tx, task)
-    missed = tx.runs.last_missed_slot(task.id)
+    missed = tx.runs.find_last_missed(task.id)
     if missed is None:
         raise Refused(f"{task.name} has no missed slot.", code="nothing-missed")
     key = RECOVERY_KEY + missed.id
-    if earlier := tx.runs.holding_key(task.id, key):
+    if earlier := tx.runs.find_key_holder(task.id, key):
         raise Refused(f"The latest missed slot of {task.name} has had its run: {short(earlier.id)}.", code="recovered")
     return replace(run, trigger=Trigger.RECOVERY, due_at=missed.due_at, parent=missed.id, key=key)

@@ -11,11 +11,11 @@ from remit.model.ids import short
 from remit.model.notices import Change
 from remit.model.outcome import Changes, Status
 from remit.model.run import Run
-from remit.runfiles.undo.restore import Step
-from remit.store.shared_transaction import shared
-from remit.store.undo_requests import PATIENCE_SECONDS
+from remit.runfiles.undo.restore import UndoStep
+from remit.store.shared_transaction import as_shared
+from remit.store.undo_requests import UNDO_TIMEOUT_SECONDS
 from remit.transitions.undo import undo_here
-from remit.worker_wakeup import node_of
+from remit.worker_wakeup import get_node_id
 
 _LOOKED_THROUGH = 1_000
 _NO_RECORD = "The record of its changes is not in Remit's home."
@@ -24,7 +24,7 @@ _NO_RECORD = "The record of its changes is not in Remit's home."
 @dataclass(frozen=True)
 class Undoing:
     run: Run
-    steps: list[Step]
+    steps: list[UndoStep]
     gaps: tuple[str, ...]
 
     def paths(self, action: str) -> list[str]:
@@ -64,15 +64,15 @@ def undone(session: Session, run: Run) -> Change | None:
     if not (run.outcome and run.outcome.changes):
         return None
     with session.store.read() as tx:
-        recent = tx.audit.newest(session.actor.owner, _LOOKED_THROUGH, run.task_id)
+        recent = tx.audit.list_newest(session.actor.owner, _LOOKED_THROUGH, run.task_id)
     return next((each for each in recent if each.action == "undid" and each.detail["run"] == run.id), None)
 
 
 def _on_its_nodes(session: Session, prefix: str, actor: str | None) -> Undoing:
     run, nodes = _undoable(session, prefix)
-    steps: list[Step] = []
+    steps: list[UndoStep] = []
     for node in nodes:
-        if node is None or node == node_of(session.home):
+        if node is None or node == get_node_id(session.home):
             steps += undo_here(session.store, run.id, actor)
         else:
             steps += undo_on(session, node, run, actor)
@@ -85,8 +85,8 @@ def _undoable(session: Session, prefix: str) -> tuple[Run, list[str | None]]:
     """With the nodes of its attempts, latest first."""
     with session.store.read() as tx:
         run = session.find_run(tx, prefix)
-        is_agent = tx.tasks.revision(run.task_id, run.revision).definition.is_agent
-        attempts = tx.attempts.of_runs([run.id])
+        is_agent = tx.tasks.get_revision(run.task_id, run.revision).definition.is_agent
+        attempts = tx.attempts.list_for_runs([run.id])
     if run.outcome is None:
         raise Refused(f"Run {short(run.id)} has not finished. Wait, or: remit cancel {short(run.id)}", code="live")
     if not is_agent:
@@ -102,7 +102,7 @@ def _undoable(session: Session, prefix: str) -> tuple[Run, list[str | None]]:
 _POLL_SECONDS = 0.1
 
 
-def undo_on(session: Session, node: str, run: Run, actor: str | None) -> list[Step]:
+def undo_on(session: Session, node: str, run: Run, actor: str | None) -> list[UndoStep]:
     """With no actor, only the plan."""
     absent = Refused(
         f"The files of run {short(run.id)} are on another machine, and no worker there answers. "
@@ -111,25 +111,25 @@ def undo_on(session: Session, node: str, run: Run, actor: str | None) -> list[St
     )
     if not _is_attended(session, node):
         raise absent
-    with session.store.beside() as tx:
-        wish_id = shared(tx).undoings.ask(node, run.id, actor)
-    answer, deadline = None, time.monotonic() + PATIENCE_SECONDS
+    with session.store.write_concurrently() as tx:
+        wish_id = as_shared(tx).undo_requests.add(node, run.id, actor)
+    answer, deadline = None, time.monotonic() + UNDO_TIMEOUT_SECONDS
     try:
         while answer is None and time.monotonic() < deadline and _is_attended(session, node):
             time.sleep(_POLL_SECONDS)
             with session.store.read() as tx:
-                answer = shared(tx).undoings.answer_to(wish_id)
+                answer = as_shared(tx).undo_requests.get_answer(wish_id)
     finally:
-        with session.store.beside() as tx:
-            is_withdrawn = shared(tx).undoings.close(wish_id)
+        with session.store.write_concurrently() as tx:
+            is_withdrawn = as_shared(tx).undo_requests.remove(wish_id)
     if answer is None:
         begun = f"A worker began to undo run {short(run.id)}, and has not said how far it got. Undo it again."
         raise absent if is_withdrawn or not actor else Refused(begun, code="worker-absent")
     if error := answer.get("error"):
         raise Refused(error["message"], code=error["code"])
-    return [Step(**step) for step in answer["steps"]]
+    return [UndoStep(**step) for step in answer["steps"]]
 
 
 def _is_attended(session: Session, node: str) -> bool:
     with session.store.read() as tx:
-        return any(each.node == node and worker_wakeup.is_present(session.home, each) for each in tx.workers.all())
+        return any(each.node == node and worker_wakeup.is_present(session.home, each) for each in tx.workers.list_all())

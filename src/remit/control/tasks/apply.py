@@ -83,15 +83,15 @@ def left_behind(session: Session, tx: Transaction, reading: Reading) -> list[Tas
         inside = (file.relative_to(folder) for folder in folders if file.is_relative_to(folder))
         return any(map(is_sought, inside)) and not file.exists()
 
-    others = [name for name in tx.tasks.names(session.actor.owner) if name not in reading.places]
-    found = tx.tasks.by_names(session.actor.owner, others)
+    others = [name for name in tx.tasks.list_names(session.actor.owner) if name not in reading.places]
+    found = tx.tasks.get_by_names(session.actor.owner, others)
     return [task for name in others if (task := found[name]).source and is_covered(task.source)]
 
 
 def orphaned(tx: Transaction, pruned: Sequence[Task], reading: Reading) -> list[Task]:
     """Tasks from elsewhere that run after one of these."""
     names = {task.name for task in pruned}
-    children = (child for task in pruned if task.has_children for child in tx.tasks.children_of(task))
+    children = (child for task in pruned if task.has_children for child in tx.tasks.list_children(task))
     return [child for child in children if child.name not in names and child.name not in reading.places]
 
 

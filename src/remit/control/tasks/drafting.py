@@ -14,7 +14,7 @@ from remit.model.people import NO_WORKSPACE
 from remit.model.task import Task
 from remit.schedule import Preview, preview
 from remit.schedule.due import schedule_of
-from remit.schedule.upcoming import upcoming
+from remit.schedule.upcoming import preview_from_text
 
 _TIMING_KEYS = (
     *("schedule", "timezone", "after", "webhook", "github", "timeout", "grace", "overlap", "concurrency"),
@@ -70,4 +70,4 @@ def _places(keys: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
 def preview_schedule(
     session: Session, schedule: str, timezone: str | None = None, after: str | None = None, count: int = 5
 ) -> Preview:
-    return upcoming(schedule, timezone, after, count, session.store.clock())
+    return preview_from_text(schedule, timezone, after, count, session.store.clock())

@@ -54,7 +54,7 @@ def plan(
     trusted: Collection[str] = (),
 ) -> tuple[list[Applied], list[BadInput]]:
     """With what stands in their way. The `trusted` names may be parents, though they are not known to be tasks."""
-    existing = tx.tasks.by_names(session.actor.owner, [proposal.name for proposal in proposals])
+    existing = tx.tasks.get_by_names(session.actor.owner, [proposal.name for proposal in proposals])
     results = [_planned(session, existing.get(each.name), each, tx.now) for each in proposals]
     faults, placed = [], []
     for each, proposal in zip(results, proposals, strict=True):
@@ -77,10 +77,10 @@ def faults_in_chains(
     if not (places := {task.name: place for task, place in placed if task.definition.after}):
         return []
     changed = {task.name: task.definition.after for task, _ in placed}
-    stored = tx.tasks.parents(session.actor.owner)
+    stored = tx.tasks.get_parent_names(session.actor.owner)
     parents = {child: parent for child, parent in stored.items() if child not in changed and child not in pruned}
     parents |= {name: after.task for name, after in changed.items() if after}
-    names = {*tx.tasks.names(session.actor.owner), *changed, *trusted}.difference(pruned)
+    names = {*tx.tasks.list_names(session.actor.owner), *changed, *trusted}.difference(pruned)
     return list(broken_links(parents, names, places, pruned))
 
 
@@ -143,7 +143,7 @@ def store(session: Session, tx: Transaction, results: Sequence[Applied]) -> None
     for each in results:
         if each.keeps_grant and each.task.grant and each.before and each.before.grant:
             tx.grants.add(each.task.id, each.task.grant)
-            tx.grants.tolerate(each.task.grant.id, tx.grants.tolerated(each.before.grant.id))
+            tx.grants.add_tolerated_refusals(each.task.grant.id, tx.grants.get_tolerated_refusals(each.before.grant.id))
         if each.before and each.before != each.task:
             save_change(tx, each.before, each.task)
     changes = [each for each in results if each.change != "unchanged"]

@@ -36,7 +36,7 @@ def read(
 
     def earlier(names: list[str]) -> dict[str, Definition]:
         with session.store.read() as tx:
-            return {name: task.definition for name, task in tx.tasks.by_names(session.actor.owner, names).items()}
+            return {name: task.definition for name, task in tx.tasks.get_by_names(session.actor.owner, names).items()}
 
     given, config = Paths(session.home, session.person), session.config
     return read_manifests(paths, lambda folder: Builder(workspace or folder, given, config), earlier, progress)
@@ -151,11 +151,11 @@ def _revisions(tasks: Sequence[Task]) -> dict[str, int]:
 
 
 def _require_free(session: Session, tx: Transaction, name: str) -> None:
-    if tx.tasks.by_names(session.actor.owner, [name]):
+    if tx.tasks.get_by_names(session.actor.owner, [name]):
         raise Refused(f"There is already a task named {name}. To change it: remit edit {name}", code="name-taken")
 
 
 def _copy_name(session: Session, tx: Transaction, name: str) -> str:
-    taken = set(tx.tasks.names(session.actor.owner))
+    taken = set(tx.tasks.list_names(session.actor.owner))
     endings = ("-copy" if number == 1 else f"-copy-{number}" for number in count(1))
     return next(copy for ending in endings if (copy := name[: NAME_CHARS - len(ending)] + ending) not in taken)

@@ -72,8 +72,8 @@ def sender_to(
 
 
 def _listening(tx: Transaction, task_id: str, trigger: Trigger) -> tuple[Task, Secret]:
-    task = tx.tasks.by_ids([task_id]).get(task_id)
-    if task is None or task.state is State.DELETED or not (stored := tx.hooks.of(task)):
+    task = tx.tasks.get_by_ids([task_id]).get(task_id)
+    if task is None or task.state is State.DELETED or not (stored := tx.webhook_secrets.get_for_task(task)):
         raise _unknown()
     if not (task.definition.github if trigger is Trigger.GITHUB else task.definition.webhook):
         raise _unknown()

@@ -12,7 +12,7 @@ from remit.model.events import Arrival, from_github, from_webhook
 from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import DAY
 from remit.model.github import payloads
-from remit.model.github.summary import gist
+from remit.model.github.summary import summarise_payload
 from remit.model.ids import new_id, short
 from remit.model.limits import EVENTS_A_DAY, EVENTS_KEPT, EVENTS_KEPT_BYTES, LIVE_RUNS, MIB
 from remit.model.outcome import Reason
@@ -53,7 +53,7 @@ def receive(store: Store, sender: Sender, body: bytes, address: str, charge: Cal
     if isinstance(plan, Answer):
         return plan
     assert isinstance(arrival, Arrival)
-    with store.run_files.new_event(run_id, arrival.body) as keep, store.write() as tx:
+    with store.run_files.stage_event(run_id, arrival.body) as keep, store.write() as tx:
         if isinstance(plan := _plan(tx, sender, arrival, run_id, plan.task), Answer):
             return plan
         _record(tx, plan, arrival, excerpt)
@@ -69,7 +69,7 @@ def body_of(session: Session, name: str, prefix: str) -> bytes:
         task, run = session.find(tx, name), session.find_run(tx, prefix)
     if run.task_id != task.id or not run.trigger.is_event:
         raise NotFound(f"Run {short(run.id)} was not fired by an event of {task.name}. See: remit runs {task.name}")
-    if (body := session.store.run_files.event(run.id)) is None:
+    if (body := session.store.run_files.read_event(run.id)) is None:
         raise NotFound(f"The event of run {short(run.id)} is not kept: it was turned away, or newer ones replaced it.")
     return body
 
@@ -81,10 +81,10 @@ def _read(sender: Sender, body: bytes, address: str) -> tuple[Arrival | str, str
         key = headers.get("webhook-id") or headers.get("idempotency-key")
         start = storable(body[: 4 * (QUOTED_CHARS + 1)].decode(errors="replace"))
         return from_webhook(body, key, address, headers.get("user-agent", "")), start[: QUOTED_CHARS + 1]
-    payload = payloads.parse(body := payloads.json_in(body))
-    if isinstance(found := payloads.happening(headers["x-github-event"].lower(), payload), str):
+    payload = payloads.parse_payload(body := payloads.extract_json(body))
+    if isinstance(found := payloads.read_event(headers["x-github-event"].lower(), payload), str):
         return found, ""
-    return from_github(body, headers["x-github-delivery"], found), gist(payload)[: QUOTED_CHARS + 1]
+    return from_github(body, headers["x-github-delivery"], found), summarise_payload(payload)[: QUOTED_CHARS + 1]
 
 
 def _plan(
@@ -93,14 +93,14 @@ def _plan(
     task = sender.task(tx)
     # Filters can be slow, so they are tried again under the lock only if they have changed.
     github = None if filtered_for and filtered_for.revision == task.revision else task.definition.github
-    if arrival.key and (existing := tx.runs.holding_key(task.id, arrival.key)):
+    if arrival.key and (existing := tx.runs.find_key_holder(task.id, arrival.key)):
         return Answer(existing)
-    if arrival.happening and github and (why := github.why_not(arrival.happening)):
+    if arrival.happening and github and (why := github.explain_mismatch(arrival.happening)):
         return Answer(None, why_ignored=why)
     if (task.resumes_to or task.state) in (State.DRAFT, State.READY):
         mend = f"remit enable {task.name}" if task.grant else task.approve_command
         raise Refused(f"{task.name} is not enabled. Send the event again after: {mend}", code="not-enabled")
-    count, first = tx.events.in_last_day(task.id, tx.now)
+    count, first = tx.events.count_in_last_day(task.id, tx.now)
     if count >= EVENTS_A_DAY:
         raise TooMany(
             f"A task takes at most {EVENTS_A_DAY:,} events in 24 hours.", (first + DAY - tx.now).total_seconds()
@@ -109,13 +109,13 @@ def _plan(
     run = fast_replace(run, id=run_id, key=arrival.key, start_by=tx.now + task.definition.grace_off_schedule)
     [run] = gated(tx, [run], {task.id: task})
     # This soon passes, so the sender is told to try again.
-    if run.outcome and run.outcome.reason is Reason.OVERLAP and len(tx.runs.live_of(task.id)) >= LIVE_RUNS:
+    if run.outcome and run.outcome.reason is Reason.OVERLAP and len(tx.runs.list_live_for_task(task.id)) >= LIVE_RUNS:
         raise TooMany(f"{LIVE_RUNS} runs of {task.name} are waiting. Send the event again later.", _RETRY_SECONDS)
     return _Plan(run, task, _room_for(tx, task, len(arrival.body)) if run.status.is_live else [])
 
 
 def _room_for(tx: Transaction, task: Task, size: int) -> list[str]:
-    (count, used), spare = tx.events.kept(task.id), tx.events.spare(task.id)
+    (count, used), spare = tx.events.count_kept_bodies(task.id), tx.events.iter_removable_bodies(task.id)
     displaced: list[str] = []
     while count - len(displaced) >= EVENTS_KEPT or used + size > EVENTS_KEPT_BYTES:
         if (oldest := next(spare, None)) is None:
@@ -131,7 +131,7 @@ def _record(tx: Transaction, plan: _Plan, arrival: Arrival, excerpt: str) -> Non
     if run.awaits_approval:
         run = fast_replace(run, story=fast_replace(run.story, excerpt=excerpt))
     record_fired(tx, [run], tasks)
-    tx.events.drop(plan.displaced)
+    tx.events.mark_bodies_removed(plan.displaced)
     tx.events.add(run, arrival.name, len(arrival.body))
     apply_consequences(tx, [run], tasks)
-    tx.concerns_others = True
+    tx.should_wake_workers = True

@@ -33,7 +33,7 @@ class Hook:
 def describe(session: Session, name: str) -> Hook:
     with session.store.read() as tx:
         task = _with_trigger(session, tx, name)
-        stored = tx.hooks.of(task)
+        stored = tx.webhook_secrets.get_for_task(task)
     return Hook(task, *_addresses(url_of(session), task), stored, not stored or bool(opened(session.home, stored)))
 
 
@@ -43,12 +43,12 @@ def rotate(session: Session, name: str, *, only_first: bool = False) -> Hook:
     base, secret = url_of(session), None  # before the change, lest a fault in the config lose the new secret
     with session.changing() as tx:
         task = _with_trigger(session, tx, name)
-        if not ((earlier := tx.hooks.of(task)) and only_first):
+        if not ((earlier := tx.webhook_secrets.get_for_task(task)) and only_first):
             secret = new_signing_key()
-            sealed = key_check.seal(session.home, tx, task.owner, tx.hooks.name_for(task), secret)
-            tx.hooks.put(task, sealed, session.actor.name, tx.now)
+            sealed = key_check.seal(session.home, tx, task.owner, tx.webhook_secrets.secret_name_for(task), secret)
+            tx.webhook_secrets.put(task, sealed, session.actor.name, tx.now)
             session.record(tx, task, "webhook-rotated" if earlier else "webhook-made")
-        return Hook(task, *_addresses(base, task), tx.hooks.of(task), secret=secret)
+        return Hook(task, *_addresses(base, task), tx.webhook_secrets.get_for_task(task), secret=secret)
 
 
 def opened(home: Home, stored: Secret) -> str | None:

@@ -50,7 +50,7 @@ def make_shared_folders(places_in_home: Sequence[str], context: AttemptContext) 
     """Make ~/.config and the like, if they are missing, so that the agent's private folders can appear in them."""
     for folder in dict.fromkeys(map(os.path.dirname, places_in_home)):
         _make_folders(context.scratch.home, folder)
-    for place in context.reach.view.redirected if context.reach else ():
+    for place in context.path_rules.view.redirected if context.path_rules else ():
         with suppress(OSError):
             os.makedirs(os.path.dirname(place), 0o700)
 
@@ -81,7 +81,7 @@ def build_variables(program: AgentProgram, context: AttemptContext, *, finds_fil
     direct = ",".join(filter(None, (environment.get("no_proxy") or environment.get("NO_PROXY"), LOOPBACK)))
     # With no SHLVL, a bash whose input is a socket takes itself for a remote shell, and runs ~/.bashrc.
     given = {"no_proxy": direct, "NO_PROXY": direct, "SHLVL": "1"}
-    if finds_files_by_home and not context.reach:  # in a sandbox, its settings appear in the real home
+    if finds_files_by_home and not context.path_rules:  # in a sandbox, its settings appear in the real home
         given["HOME"] = context.scratch.home
     if not _FOLDER_VARIABLES.isdisjoint((*given, *program.env)):
         given["BASH_ENV"] = f"{context.scratch.root}/{_RESTORING_SCRIPT}"

@@ -26,9 +26,9 @@ from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
 from remit.sandbox.policy.variables import LOOPBACK
-from remit.sandbox.process import Attached
-from remit.sandbox.processes.child import Loopback, NotRunnable, find_program
-from remit.sandbox.processes.stop_signal import Stop
+from remit.sandbox.process import Interaction
+from remit.sandbox.processes.child import LoopbackAccess, NotRunnable, find_program
+from remit.sandbox.processes.stop_signal import StopReason
 
 _REASONS_THAT_STDERR_MAY_EXPLAIN = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
 _MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
@@ -41,7 +41,7 @@ def run_attempt(request: Request, context: AttemptContext) -> Outcome:
     if why := program.misfit(endpoint.api, endpoint.model):
         return Outcome(Reason.MODEL, f"The config has changed: {why}")
     try:
-        find_program(program.command[0], context.environment["PATH"], request.definition.workspace, context.reach)
+        find_program(program.command[0], context.environment["PATH"], request.definition.workspace, context.path_rules)
     except NotRunnable:
         return Outcome(Reason.TOOL_UNAVAILABLE, program.missing)
     with ExitStack() as cleanup:
@@ -124,21 +124,21 @@ class _CodingAgentAttempt:
         context, program, pipe = self._context, self._program, self._pipe
         make_shared_folders(self._granted_program.places_in_home, context)
         write_settings_files(program.files, context.scratch.home)
-        if context.journal and not context.witness:
+        if context.journal and not context.access_recorder:
             context.journal.note_gap("It ran unconfined, where its changes are not seen.")
-        attached = Attached(
+        attached = Interaction(
             build_variables(program, context, finds_files_by_home=bool(self._granted_program.files_in_home)),
             pipe.agent_stdin,
             pipe.agent_stdout,
-            Loopback(self._listeners.services, program.listens),
+            LoopbackAccess(self._listeners.services, program.listens),
             (pipe.reader, self._tool_server.wakeup.fileno()),
             self._poll_agent,
         )
         ended = context.run(program.command, self._transcript.add_stderr, attached=attached)
         if ended.stop:
-            if context.watch.stop() is Stop.TIMEOUT and (outage := self._gateway.outage):
+            if context.stop_signal.reason() is StopReason.TIMEOUT and (outage := self._gateway.outage):
                 raise outage
-            end_if_stopped(context.watch)
+            end_if_stopped(context.stop_signal)
         if self._client.finish:
             return self._client.finish
         self._client.read_messages()  # what the agent wrote just before it exited

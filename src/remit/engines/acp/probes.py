@@ -45,7 +45,9 @@ class ProbeFilter:
 
     def _forget(self, is_probe: Callable[[Refusal], object]) -> None:
         if self._access_recorder:
-            self._access_recorder.withdraw(lambda refusal: bool(is_probe(refusal)) and refusal not in self._deliberate)
+            self._access_recorder.withdraw_refusals(
+                lambda refusal: bool(is_probe(refusal)) and refusal not in self._deliberate
+            )
 
     @property
     def _refusals(self) -> tuple[Refusal, ...]:

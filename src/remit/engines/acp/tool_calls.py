@@ -84,7 +84,7 @@ class ToolCallTracker:
         self._context = context
         self._workspace = workspace
         self._transcript = transcript
-        self.probes = ProbeFilter(context.witness)
+        self.probes = ProbeFilter(context.access_recorder)
         self._open: dict[str, _AgentToolCall] = {}
         self._open_chars = 0
 
@@ -141,7 +141,7 @@ class ToolCallTracker:
 
     def _find_refusal(self, call: _AgentToolCall, *, has_failed: bool) -> Refusal | None:
         """Find a refusal that ends the attempt. A command's never does: that only goes on the receipt."""
-        path_rules, access_recorder = self._context.reach, self._context.witness
+        path_rules, access_recorder = self._context.path_rules, self._context.access_recorder
         if not path_rules or not access_recorder or call.is_command:
             return None
         if call.kind == "fetch":
@@ -162,7 +162,7 @@ class ToolCallTracker:
 
     def _resolve(self, path: str) -> str:
         path = self._context.environment["HOME"] + path[1:] if path.startswith("~/") else path
-        return resolve_path(os.path.join(self._workspace, path), self._context.reach)
+        return resolve_path(os.path.join(self._workspace, path), self._context.path_rules)
 
 
 def _format_edits(content: list[LooseJson]) -> str:

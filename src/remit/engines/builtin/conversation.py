@@ -17,8 +17,8 @@ from pydantic_ai.messages import (
 )
 
 from remit.engines import system_prompt
-from remit.engines.builtin.meter import Meter
 from remit.engines.builtin.model_client import ModelClient
+from remit.engines.builtin.response_meter import ResponseMeter
 from remit.engines.builtin.tool_context import ToolContext
 from remit.engines.builtin.tool_runner import ToolRunner, TurnResult
 from remit.engines.builtin.toolbox import Toolbox
@@ -46,7 +46,7 @@ class BuiltinAttempt:
         self._endpoint = endpoint
         self._mask = request.mask
         self._transcript = MaskedTranscript(context.transcript, request.mask)
-        self._meter = Meter(endpoint, work.budget, request.spent or Usage())
+        self._meter = ResponseMeter(endpoint, work.budget, request.spent or Usage())
         self._instructions = storable(system_prompt.build_instructions(request, context))
         self._prompt = system_prompt.build_prompt(work.prompt, request, context.input)
         self._messages: list[ModelMessage] = []
@@ -74,16 +74,16 @@ class BuiltinAttempt:
             return
         from remit.engines.builtin.server_tools import open_server_tools  # `mcp` takes a second to import
 
-        with open_server_tools(self._request, self._context.watch) as servers:
+        with open_server_tools(self._request, self._context.stop_signal) as servers:
             yield Toolbox(granted.tools or (), servers)
 
     def _converse(self, toolbox: Toolbox) -> Finish:
         tool_runner = ToolRunner(toolbox, ToolContext(self._context, self._request), self._transcript)
-        self._meter.sending(self._instructions)
+        self._meter.add_sent_text(self._instructions)
         for tool in toolbox.definitions:
-            self._meter.sending(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
+            self._meter.add_sent_text(f"{tool.name}{tool.description}{tool.parameters_json_schema}")
         self._add_request([self._record_prompt(self._prompt)])
-        with ModelClient(self._endpoint, toolbox.definitions, self._context.watch) as client:
+        with ModelClient(self._endpoint, toolbox.definitions, self._context.stop_signal) as client:
             while not (finish := self._take_turn(client, tool_runner)):
                 toolbox.end_if_a_server_is_gone()
         return finish
@@ -105,7 +105,7 @@ class BuiltinAttempt:
 
     def _record_response(self, response: ModelResponse) -> None:
         estimated_before = self._meter.is_estimated
-        self._meter.count(response)
+        self._meter.add_response(response)
         self._context.record_usage(self._meter.total)
         if self._meter.is_estimated and not estimated_before:
             self._transcript.add("note", ESTIMATED_NOTE)
@@ -116,7 +116,7 @@ class BuiltinAttempt:
 
     def _add_request(self, parts: list[UserPromptPart | ToolReturnPart]) -> None:
         for part in parts:
-            self._meter.sending(str(part.content))
+            self._meter.add_sent_text(str(part.content))
         self._messages.append(ModelRequest(parts, instructions=self._instructions))
 
     def _record_prompt(self, text: str) -> UserPromptPart:

@@ -20,7 +20,7 @@ from remit.engines.waiting import end_if_stopped
 from remit.http_client import is_sending, probe_when_idle
 from remit.model.request import Endpoint
 from remit.model.text.durations import LONGEST
-from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 
 _TIMEOUT_MARGIN = 60.0  # the SDK's own timeout must never come before the task's
 _REPLY_LIMIT = re.compile(r"max_?(completion|output|new)?_?tokens|in the completion", re.IGNORECASE)
@@ -59,7 +59,7 @@ class ModelClient:
         try:
             response = self._loop.run_until_complete(asyncio.wait_for(request, self._stop_signal.remaining()))
         except (Exception, asyncio.CancelledError) as error:
-            if self._stop_signal.stop() is Stop.TIMEOUT and self._provider_client.has_never_connected:
+            if self._stop_signal.reason() is StopReason.TIMEOUT and self._provider_client.has_never_connected:
                 raise describe_connect_timeout(self._endpoint) from error
             end_if_stopped(self._stop_signal)
             raise describe_model_error(error, self._endpoint) from error

@@ -12,14 +12,14 @@ from pydantic_ai.tools import ToolDefinition
 
 from remit.engines.builtin.output import ProgramOutput, decode_text
 from remit.engines.builtin.tool_context import RESULT_BYTES, ToolContext, ToolError
-from remit.engines.mcp_client.connection import CallFailed, McpConnection, ServerDown, ServerGone, connected
+from remit.engines.mcp_client.connection import CallFailed, McpConnection, ServerDown, ServerGone, connect_servers
 from remit.engines.waiting import end_if_stopped
 from remit.model.loose_json import map_strings
 from remit.model.mcp_servers import ServerTool, digest_of, server_of
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Request
 from remit.model.secrets.masking import Mask
-from remit.sandbox.processes.stop_signal import Stop, StopSignal
+from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ServerTools:
                 for name, tool in connection.tools(stop_signal).items()
             }
         except ServerDown as down:
-            if stop_signal.stop() is Stop.TIMEOUT:  # before the task had begun, so it is not what was too slow
+            if stop_signal.reason() is StopReason.TIMEOUT:  # before the task had begun, so it is not what was too slow
                 raise AttemptEnded(Reason.UNAVAILABLE, str(down)) from down
             raise
         self.names = {alias: name for name in listed for alias in (name, _safe_name(name))}
@@ -90,7 +90,7 @@ def open_server_tools(request: Request, stop_signal: StopSignal) -> Iterator[Ser
         for tool in request.authority.server_tools:
             if configured.get(server := server_of(tool.name)) != tool.server_digest:
                 raise ServerGone(f"The MCP server {server} has changed in config.toml since approval.")
-        with connected(request.servers, request.authority, {"REMIT_RUN_ID": request.run_id}) as connections:
+        with connect_servers(request.servers, request.authority, {"REMIT_RUN_ID": request.run_id}) as connections:
             yield ServerTools(connections, request, stop_signal)
 
 

@@ -38,7 +38,7 @@ class ToolContext:
     def __init__(self, context: AttemptContext, request: Request) -> None:
         self._context = context
         self.request = request
-        self.stop_signal = context.watch
+        self.stop_signal = context.stop_signal
         self._question_count = 0
         self._own_folders = tuple(
             f"{context.environment[name]}/" for name in ("TMPDIR", "REMIT_ARTIFACTS", "REMIT_NOTES")
@@ -49,35 +49,35 @@ class ToolContext:
         """Turn a model's path into an absolute one with no links. Raises ToolRefused unless the grant covers it."""
         first, slash, rest = path.partition("/")
         folder = self._context.environment.get(_FOLDER_VARIABLES.get(first, ""), first)
-        resolved = resolve_path(os.path.join(self.workspace, folder + slash + rest), self._context.reach)
-        if self._context.reach and (refusal := find_path_refusal(resolved, self._context.reach, write=write)):
+        resolved = resolve_path(os.path.join(self.workspace, folder + slash + rest), self._context.path_rules)
+        if self._context.path_rules and (refusal := find_path_refusal(resolved, self._context.path_rules, write=write)):
             raise ToolRefused(refusal)
         return resolved
 
     def save_for_undo(self, resolved: str) -> None:
         """Have the journal keep a file before a tool changes it, unless the sandbox sees writes and does so itself."""
         is_own = resolved.startswith(self._own_folders) or (
-            self._context.reach and self._context.reach.is_private(resolved)
+            self._context.path_rules and self._context.path_rules.is_private(resolved)
         )
         if (journal := self._context.journal) and not self._context.sees_writes and not is_own:
             for path in (resolved, *takewhile(lambda folder: not os.path.lexists(folder), parents(resolved))):
-                journal.keep(path)
+                journal.record_before_change(path)
 
     def note_unseen_changes(self) -> None:
         """Note in the journal that undo is incomplete, if a command is to run where its writes are not seen."""
         if not (journal := self._context.journal) or self._context.sees_writes:
             return
-        if not self._context.witness:
+        if not self._context.access_recorder:
             journal.note_gap("It ran commands unconfined, where their changes are not seen.")
-        elif self._context.witness.permissions.write:
+        elif self._context.access_recorder.permissions.write:
             journal.note_gap("It ran commands under srt, where their changes are not seen.")
 
     @property
     def refusals(self) -> tuple[Refusal, ...]:
-        return self._context.witness.refusals if self._context.witness else ()
+        return self._context.access_recorder.refusals if self._context.access_recorder else ()
 
     def find_refusals_in(self, printed: bytes) -> None:
-        if self._context.witness:
+        if self._context.access_recorder:
             self._context.find_refusals_in(printed)
 
     def ask(self, question: str) -> str:
@@ -90,10 +90,10 @@ class ToolContext:
 
     def host_path(self, resolved: str) -> str:
         """Return where a path of the run's lies on the machine, which differs in the run's own /tmp."""
-        return self._context.reach.view.host_path(resolved) if self._context.reach else resolved
+        return self._context.path_rules.view.host_path(resolved) if self._context.path_rules else resolved
 
     def may_write(self, resolved: str) -> bool:
-        return self._context.reach is None or self._context.reach.may_write(resolved)
+        return self._context.path_rules is None or self._context.path_rules.may_write(resolved)
 
     def run(
         self, argv: Sequence[str], *, stdin: bytes = b"", limit: float | None = None, output_limit: int = RESULT_BYTES

@@ -10,7 +10,7 @@ from pydantic import Field
 from remit.engines.builtin.tool import BuiltinTool, PathText
 from remit.engines.builtin.tool_context import ToolContext, ToolError
 from remit.model.limits import KIB, MIB
-from remit.runfiles.disk_space import room_in
+from remit.runfiles.disk_space import measure_disk
 from remit.runfiles.undo.overwrite import can_be_replaced
 
 EDITABLE_BYTES = 16 * MIB
@@ -113,7 +113,7 @@ def _save_file(context: ToolContext, resolved: str, data: bytes) -> None:
     elif context.may_write(temporary) and can_be_replaced(real):
         mode = f"{stat.S_IMODE(os.stat(real).st_mode):o}"
         context.run_script(_REPLACE, resolved, str(len(data)), temporary, mode, stdin=data)
-    elif (room := room_in(Path(real))).total and room.free < len(data):
+    elif (room := measure_disk(Path(real))).total and room.free < len(data):
         # Where a disk copies on write, even the part that is overwritten takes new room.
         raise ToolError("No space left on device. The file is as it was.")
     else:

@@ -42,7 +42,7 @@ def base_path(api: str) -> str:
     return "/v1" if api.startswith("openai") else ""
 
 
-def address(endpoint: Endpoint) -> str:
+def get_base_url(endpoint: Endpoint) -> str:
     """Return the endpoint's base URL, which by default is that of its API's maker."""
     return endpoint.url or SERVICES[endpoint.api]
 
@@ -57,7 +57,7 @@ def match_route(api: str, path: str) -> Route | None:
     return Route(match[0], match[3] != "countTokens", match[2])
 
 
-def key_header(endpoint: Endpoint) -> dict[str, str]:
+def build_key_header(endpoint: Endpoint) -> dict[str, str]:
     """Return the header that carries the endpoint's key. Raises ValueError for a key that may not be sent."""
     if not (key := get_sendable_key(endpoint)):
         return {}

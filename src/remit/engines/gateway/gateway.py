@@ -43,7 +43,7 @@ class Gateway:
         self.key = f"remit-{secrets.token_hex(24)}"
         self._endpoint = endpoint
         self._models = tuple(dict.fromkeys((endpoint.model, *helper_models)))
-        self._notes = GatewayNotes(Mask(endpoint.hidden))
+        self._notes = GatewayNotes(Mask(endpoint.secrets_to_mask))
         self._sanitize = Sanitizer(endpoint.api, self._notes.add)
         self._budget_guard = BudgetGuard(endpoint, budget, earlier_usage, self._notes, on_usage)
         self._quota = BodyQuota()

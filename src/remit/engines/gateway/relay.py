@@ -43,7 +43,7 @@ class Relay:
     def __init__(self, endpoint: Endpoint, budget_guard: BudgetGuard) -> None:
         self._endpoint = endpoint
         self._budget_guard = budget_guard
-        self._mask = Mask(endpoint.hidden)
+        self._mask = Mask(endpoint.secrets_to_mask)
         self._pool = ProviderPool(endpoint)
         self._has_sent = False
         self.failure: AttemptEnded | None = None

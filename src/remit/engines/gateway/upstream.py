@@ -50,7 +50,7 @@ class ProviderPool:
         self._busy: set[ProviderConnection] = set()
         self._is_closed = False
         try:
-            self._settings = (apis.address(endpoint), apis.key_header(endpoint), httpx2.create_ssl_context())
+            self._settings = (apis.get_base_url(endpoint), apis.build_key_header(endpoint), httpx2.create_ssl_context())
             self._idle = [ProviderConnection(*self._settings)]
         except (OSError, ImportError, httpx2.InvalidURL) as error:
             raise ValueError(error) from error

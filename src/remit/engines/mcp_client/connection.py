@@ -133,7 +133,7 @@ class McpConnection:
 
 
 @contextmanager
-def connected(
+def connect_servers(
     servers: Sequence[McpServer], authority: Authority, variables: Mapping[str, str]
 ) -> Iterator[dict[str, McpConnection]]:
     """Connect to several servers, which start together and end together. Each program also gets `variables`."""

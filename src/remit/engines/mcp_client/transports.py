@@ -19,7 +19,7 @@ from remit.home import account_name
 from remit.model.limits import KIB, MIB
 from remit.model.mcp_servers import McpServer
 from remit.model.request import Authority
-from remit.sandbox.long_lived import Keeper
+from remit.sandbox.long_lived import LongLivedProcess
 
 MESSAGE_BYTES = 16 * MIB
 
@@ -61,13 +61,15 @@ class StdioTransport(McpTransport):
         env = {**base, **server.env, **server.secrets, **variables}
         (self._messages, stdio), (self._errors, errors) = socket.socketpair(), socket.socketpair()
         with stdio, errors:
-            self._keeper = Keeper(argv, env, home, authority.umask, talk=stdio.fileno(), errors=errors.fileno())
+            self._process = LongLivedProcess(
+                argv, env, home, authority.umask, stdio=stdio.fileno(), errors=errors.fileno()
+            )
 
     def dismiss(self) -> None:
-        self._keeper.dismiss()
+        self._process.request_stop()
 
     def wait(self) -> None:
-        self._keeper.wait()
+        self._process.wait()
         self._messages.close()
         self._errors.close()
 

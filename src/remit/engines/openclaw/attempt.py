@@ -8,7 +8,7 @@ from dataclasses import replace
 from remit.engines import system_prompt
 from remit.engines.arguments import InvalidArguments
 from remit.engines.openclaw import errors
-from remit.engines.openclaw.exchange import Exchange
+from remit.engines.openclaw.exchange import OpenClawClient
 from remit.engines.openclaw.replies import TurnReply
 from remit.engines.port import AttemptContext
 from remit.engines.reporting import Finish, no_result_error, outcome_of_finish
@@ -18,7 +18,7 @@ from remit.http_client import in_background
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
-from remit.sandbox.processes.stop_signal import Stop
+from remit.sandbox.processes.stop_signal import StopReason
 
 CONFIRM_SECONDS = 5.0
 
@@ -57,7 +57,7 @@ class OpenClawAttempt:
         self._transcript.add("note", f"In OpenClaw, this is the session {self._conversation}.")
         try:
             outcome = self._converse()
-        except errors.Trouble as error:
+        except errors.OpenClawError as error:
             outcome = Outcome(error.reason, error.detail, advice=error.fix, may_have_acted=error.in_a_turn)
         except AttemptEnded as ended:
             outcome = Outcome(ended.reason, ended.detail)
@@ -77,7 +77,7 @@ class OpenClawAttempt:
                 finish, _ = self._find_finish(
                     self._take_turn(" ".join([*rejections, system_prompt.REMINDER, _FINDING_FINISH]))
                 )
-            except errors.Trouble as error:
+            except errors.OpenClawError as error:
                 if error.reason is not Reason.UNAVAILABLE:
                     raise
                 # Work has been done, so this is no fault to retry unasked.
@@ -88,11 +88,11 @@ class OpenClawAttempt:
 
     def _take_turn(self, message: str) -> TurnReply:
         """Send a message, and wait for the reply. If the attempt must stop, hang up and await confirmation."""
-        stop_signal, client = self._context.watch, Exchange(self._gateway, self._transcript.mask)
+        stop_signal, client = self._context.stop_signal, OpenClawClient(self._gateway, self._transcript.mask)
         end_if_stopped(stop_signal)
         body = {"input": message, **self._standing_fields}
         turn = in_background(lambda: client.turn(self._conversation, body, self._transcript.add_message_chunk))
-        while not turn.done() and not stop_signal.stop():
+        while not turn.done() and not stop_signal.reason():
             wait_for_any([turn], stop_signal)
         if not turn.done():
             client.hang_up()
@@ -102,7 +102,7 @@ class OpenClawAttempt:
                     client.cut()
                     wait_for_any([turn], None, 1)  # so that it writes no more to the transcript
                     raise self._unconfirmed_error()
-            elif stop_signal.stop() is Stop.TIMEOUT:
+            elif stop_signal.reason() is StopReason.TIMEOUT:
                 raise errors.unreachable_error(self._gateway, "there was no connection before the task's timeout")
             end_if_stopped(stop_signal)
         reply = turn.result()
@@ -115,7 +115,7 @@ class OpenClawAttempt:
         return reply
 
     def _unconfirmed_error(self) -> AttemptEnded:
-        why = "Its time ran out" if self._context.watch.stop() is Stop.TIMEOUT else "It was cancelled"
+        why = "Its time ran out" if self._context.stop_signal.reason() is StopReason.TIMEOUT else "It was cancelled"
         detail = f"{why}, and the OpenClaw gateway did not confirm that it had stopped the turn, which may go on."
         return AttemptEnded(Reason.CANCEL_UNCONFIRMED, detail)
 

@@ -23,10 +23,10 @@ _ERROR_BYTES = 16 * KIB
 _DEAD_END_SECONDS = 2.0
 
 
-class Exchange:
+class OpenClawClient:
     """Makes one request to the OpenClaw gateway, on a connection of its own that another thread can hang up.
 
-    A request that fails raises `Trouble`.
+    A request that fails raises `OpenClawError`.
     """
 
     def __init__(self, gateway: Endpoint, mask: Callable[[str], str] = str) -> None:
@@ -54,7 +54,7 @@ class Exchange:
                     return event.response
         raise errors.lost_error(self._gateway, "its reply has no end")
 
-    def knock(self, seconds: float) -> None:
+    def check_access(self, seconds: float) -> None:
         """Check that the endpoint is on and the token is good, by an empty request, which starts no turn.
 
         The gateway calls that request invalid only if both hold.
@@ -102,7 +102,7 @@ class Exchange:
     def _note_sent(self) -> None:
         self.was_sent = True
 
-    def _status_error(self, response: httpx2.Response) -> errors.Trouble:
+    def _status_error(self, response: httpx2.Response) -> errors.OpenClawError:
         try:
             message = extract_error_message(json.loads(next(response.iter_bytes(_ERROR_BYTES), b"")))
         except (ValueError, RecursionError, httpx2.HTTPError):

@@ -38,7 +38,7 @@ _FAMILIES = {"pull_request.": ("pull_request.opened", "pull_request.updated"), "
 """The events that a kind's bare name stands for, as in a GitHub workflow that names no activity."""
 
 
-def parse_events(written: str) -> tuple[str, ...]:
+def parse_event_name(written: str) -> tuple[str, ...]:
     """Turn an event's name, in Remit's spelling or GitHub's, into the events that it stands for. Raises BadInput."""
     name = re.sub(r"[\s.:/_-]+", "_", written.lower())
     for spelling, replacement in _SPELLINGS.items():
@@ -50,7 +50,7 @@ def parse_events(written: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Happening:
+class GitHubEvent:
     """What the filters need to know of one event from GitHub. None stands for what its payload does not tell."""
 
     event: str
@@ -86,7 +86,7 @@ class GitHub:
         keys: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
         return cls(**keys)
 
-    def events_under(self, filter_: str) -> list[str]:
+    def events_filtered_by(self, filter_: str) -> list[str]:
         """Return those of the task's events that this filter applies to."""
         return [event for event in self.events if event in APPLIES_TO[filter_]]
 
@@ -95,7 +95,7 @@ class GitHub:
         """Whether a stranger can put text before the task, by an issue or from a fork."""
         return not self.senders and (self.forks or any(event in ISSUE_EVENTS for event in self.events))
 
-    def why_not(self, event: Happening) -> str | None:
+    def explain_mismatch(self, event: GitHubEvent) -> str | None:
         """Say why an event does not start the task, or return None if it does."""
         if event.event not in self.events:
             return f"{event.event} is not among the task's `events`."

@@ -4,7 +4,7 @@ import json
 from urllib.parse import unquote_to_bytes
 
 from remit.model.errors import BadInput
-from remit.model.github.filters import CHECK_FAILED, PUSH, Happening
+from remit.model.github.filters import CHECK_FAILED, PUSH, GitHubEvent
 from remit.model.loose_json import LooseJson
 
 CHECKS = ("check_run", "check_suite", "workflow_run")
@@ -19,14 +19,14 @@ _EVENTS = {
 }
 
 
-def json_in(body: bytes) -> bytes:
+def extract_json(body: bytes) -> bytes:
     """Take the JSON out of a webhook's body. GitHub sends it bare, or as the one field of a form."""
     if not body.startswith(b"payload="):
         return body
     return unquote_to_bytes(body.removeprefix(b"payload=").partition(b"&")[0].replace(b"+", b" "))
 
 
-def parse(body: bytes) -> LooseJson:
+def parse_payload(body: bytes) -> LooseJson:
     """Parse a payload. Raises BadInput unless it is a JSON object."""
     try:
         payload = json.loads(body.decode())
@@ -37,7 +37,7 @@ def parse(body: bytes) -> LooseJson:
     return LooseJson(payload)
 
 
-def happening(kind: str, payload: LooseJson) -> Happening | str:
+def read_event(kind: str, payload: LooseJson) -> GitHubEvent | str:
     """Read the event in a payload, or say why no task could start on it. `kind` is the X-GitHub-Event header."""
     if kind == "ping":
         return "The address and the secret are right."
@@ -52,7 +52,7 @@ def happening(kind: str, payload: LooseJson) -> Happening | str:
         return "Remit starts no task on this action."
     labels = [payload["label"]] if event.endswith(".labeled") else subject["labels"].items
     is_pull = kind == "pull_request"
-    return Happening(
+    return GitHubEvent(
         event,
         f"{payload['repository.full_name'].text}#{subject['number'].of_type(int) or ''}",
         *_identify_user(payload["sender"]),
@@ -64,7 +64,7 @@ def happening(kind: str, payload: LooseJson) -> Happening | str:
     )
 
 
-def _read_push(payload: LooseJson) -> Happening | str:
+def _read_push(payload: LooseJson) -> GitHubEvent | str:
     if not (ref := payload["ref"].text):
         raise _missing_key_error("ref")
     if not ref.startswith("refs/heads/"):
@@ -72,12 +72,12 @@ def _read_push(payload: LooseJson) -> Happening | str:
     if payload["deleted"].value:
         return "It is the deletion of a branch."
     branch = ref.removeprefix("refs/heads/")
-    return Happening(
+    return GitHubEvent(
         PUSH, f"{payload['repository.full_name'].text}@{branch}", *_identify_user(payload["sender"]), branch
     )
 
 
-def _read_check(kind: str, check: LooseJson, payload: LooseJson) -> Happening | str:
+def _read_check(kind: str, check: LooseJson, payload: LooseJson) -> GitHubEvent | str:
     if payload["action"].text != "completed" or check["conclusion"].text not in _FAILURES:
         return "The check has not failed."
     suite = check["check_suite"] if kind == "check_run" else check
@@ -86,7 +86,7 @@ def _read_check(kind: str, check: LooseJson, payload: LooseJson) -> Happening | 
     listed = check["pull_requests"].items or suite["pull_requests"].items
     pulls = [pull for pull in listed if not _is_other_repository(pull["base.repo"], payload)]
     is_fork = _is_check_of_fork(check, branch, pulls, payload)
-    return Happening(
+    return GitHubEvent(
         CHECK_FAILED,
         f"{payload['repository.full_name'].text}@{branch}",
         *_identify_checked_user(check, payload["sender"]),

@@ -17,7 +17,7 @@ _SUBJECT_PATHS = (
 _LONG_TEXT_PATHS = ("body", "output.summary", "output.text")
 
 
-def gist(payload: LooseJson) -> str:
+def summarise_payload(payload: LooseJson) -> str:
     """Write a payload's main parts as lines of `path: value`. Long texts come last, so a cut takes nothing else."""
     subjects = [key for key in ("issue", "pull_request", *CHECKS) if payload[key].value]
     short = [*_EVENT_PATHS, *(f"{subject}.{path}" for subject in subjects for path in _SUBJECT_PATHS)]

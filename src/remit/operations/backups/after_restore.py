@@ -17,11 +17,11 @@ from remit.model.task import State, Task
 from remit.model.text.formats import rfc3339
 from remit.operations.backups.later_revocations import CarriedOver, OldStore, all_tasks, carry_over, read_old_store
 from remit.operations.backups.restored_secrets import carry_over_secrets
-from remit.schedule.due import schedule_of, these_slots
+from remit.schedule.due import describe_slots, schedule_of
 from remit.store import Store, Transaction
-from remit.store.admin.old_store import reading_database
-from remit.store.collections.cluster_settings import Mark
-from remit.store.errors import in_use
+from remit.store.admin.old_store import read_old_postgres
+from remit.store.collections.cluster_settings import ClusterSetting
+from remit.store.errors import store_in_use_error
 from remit.transitions.notices import close_proposals, dead_letter, stop_asking
 
 _CHECK = "Check whether it did before you run it: remit run {task}"
@@ -63,13 +63,13 @@ def resettle_database(session: Session, *, nothing_ran: bool = False, old_url: s
     if nothing_ran and old_url:
         raise BadInput("With --nothing-ran the old database has nothing to add. Name only one of them.")
     with session.changing() as tx:
-        tx.marks.put(Mark.TABLES, tx.marks.table_numbers())
+        tx.cluster_settings.put(ClusterSetting.TABLES, tx.cluster_settings.get_table_oids())
         if nothing_ran:
             session.note(tx, "database-copied")
             return Resettled()
-        made_at, old = tx.pages.figures.latest_time() or tx.now, None
+        made_at, old = tx.metrics.get_latest_time() or tx.now, None
         if old_url:
-            with reading_database(old_url, tx) as old_tx:
+            with read_old_postgres(old_url, tx) as old_tx:
                 old = read_old_store(old_tx, tx, made_at)
         done = resettle(tx, session.actor.name, made_at, old, "" if old else "the old database was not named")
         if old and old.is_later:
@@ -80,8 +80,8 @@ def resettle_database(session: Session, *, nothing_ran: bool = False, old_url: s
 def require_no_others(store: Store) -> None:
     """On any machine. The store must have been used by one thread only."""
     with store.read() as tx:
-        if tx.marks.has_company():
-            raise in_use(store.place)
+        if tx.cluster_settings.has_other_connections():
+            raise store_in_use_error(store.location)
 
 
 def resettle(
@@ -89,7 +89,7 @@ def resettle(
 ) -> Resettled:
     """It fires no child and posts no message. `why_not` says why the old store could not be read, if so."""
     done = Resettled(runs=_end_live_runs(tx, actor))
-    people, tasks = [person.name for person in tx.owners.all()], all_tasks(tx)
+    people, tasks = [person.name for person in tx.owners.list_all()], all_tasks(tx)
     for task in (each for each in tasks if each.state is not State.DELETED):
         task, slots = _past_its_slots(tx, task)
         done.slots += slots
@@ -100,14 +100,14 @@ def resettle(
         done.carried_over = carry_over(tx, actor, old, revive=revive)
         done.grants = len(done.carried_over.revoked)
     for owner in people:
-        close_proposals(tx, tx.proposals.open_of_owner(owner, tx.now), Standing.VOID, actor)
+        close_proposals(tx, tx.proposals.list_open_for_owner(owner, tx.now), Standing.VOID, actor)
         done.deliveries += _bury_pending(tx, owner)
-    for worker in tx.workers.all():
+    for worker in tx.workers.list_all():
         tx.workers.remove(worker.id)
     if tx.is_shared:
-        from remit.store.admin.copy_rows import withdraw_undoings
+        from remit.store.admin.copy_rows import withdraw_undo_requests
 
-        withdraw_undoings(tx)
+        withdraw_undo_requests(tx)
     done.tokens = _revoke_tokens(tx, old.revoked_tokens if old else set())
     done.knows_revocations = bool(old and old.is_later)
     if old and old.halt:
@@ -125,10 +125,10 @@ def _end_live_runs(tx: Transaction, actor: str) -> int:
     tx.attempts.end(
         [
             replace(each, ended_at=tx.now, status=Reason.RESTORED.status, reason=Reason.RESTORED)
-            for each in tx.attempts.open()
+            for each in tx.attempts.list_open()
         ]
     )
-    live = tx.runs.live()
+    live = tx.runs.list_live()
     for run in live:
         outcome = replace(
             run.so_far or Outcome(), reason=Reason.RESTORED, detail=_CUT_OFF, advice=_CHECK, unreadable=()
@@ -146,24 +146,26 @@ def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
         span, upcoming = schedule.slots_between(task.next_run_at, tx.now), schedule.next_after(tx.now)
     except BadInput:
         return task, 0  # The scheduler cannot read it either, and sets it aside.
-    detail = f"The store was restored from a backup that was made before {these_slots(span.count)}, so it may have run."
+    detail = (
+        f"The store was restored from a backup that was made before {describe_slots(span.count)}, so it may have run."
+    )
     run = Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
     run = replace(run.finished(Outcome(Reason.RESTORED, detail, advice=_CHECK), tx.now), missed_count=span.count)
-    tx.runs.add(tx.runs.for_unused_slots([run]))
+    tx.runs.add(tx.runs.filter_unused_slots([run]))
     tx.spent_slots.add({(task.owner, task.id): [(task.next_run_at, span.latest)]}, tx.now)
     return task.planned(upcoming, tx.now), span.count
 
 
 def _halt(tx: Transaction, actor: str, halt: Halt) -> None:
-    if not tx.halts.current():
-        tx.halts.begin(halt)
+    if not tx.halts.get_current():
+        tx.halts.add(halt)
         tx.audit.add(
-            [Change(tx.owners.first().name, None, None, None, actor, "halted", tx.now, {"reason": halt.reason})]
+            [Change(tx.owners.get_first().name, None, None, None, actor, "halted", tx.now, {"reason": halt.reason})]
         )
 
 
 def _bury_pending(tx: Transaction, owner: str) -> int:
-    pending, by_task = tx.outbox.newest(owner, None, DeliveryStatus.PENDING), defaultdict(list)
+    pending, by_task = tx.outbox.list_newest(owner, None, DeliveryStatus.PENDING), defaultdict(list)
     for each in reversed(pending):
         by_task[each.task_id].append(each.dead(_UNSENT))
     for dead in by_task.values():
@@ -173,7 +175,7 @@ def _bury_pending(tx: Transaction, owner: str) -> int:
 
 def _revoke_tokens(tx: Transaction, revoked_since: set[str]) -> int:
     """Also every link, which may have been used, and every browser, which may have signed out."""
-    live = [each for each in tx.tokens.of(None) if each.status(tx.now) == "live"]
+    live = [each for each in tx.tokens.list_for_owner(None) if each.status(tx.now) == "live"]
     tx.tokens.revoke(
         [each.id for each in live if each.kind is not TokenKind.BEARER or each.id in revoked_since], tx.now
     )

@@ -15,11 +15,11 @@ from remit.model.errors import BadInput, Refused
 from remit.operations.backups import recovery_keys, sealed_keys
 from remit.runfiles import layout
 from remit.runfiles.backup.read import has_keys_in_clear
-from remit.runfiles.backup.write import Packed, pack
-from remit.runfiles.durable import sync
+from remit.runfiles.backup.write import BackupSummary, write_backup
+from remit.runfiles.durable import fsync_path
 from remit.runfiles.locks import folder_lock
 from remit.store import StoreUnavailable
-from remit.store.admin.restoring import Restoring
+from remit.store.admin.restore_queries import RestoreQueries
 
 _DRAFT_PREFIX = ".remit-backup-"
 
@@ -29,7 +29,7 @@ class Backup:
     path: Path
     bytes: int
     made_at: datetime
-    packed: Packed
+    packed: BackupSummary
     has_keys: bool
     """The home has keys or credentials, and they are in it under the recovery key."""
     is_key_shown: bool
@@ -40,7 +40,7 @@ def place_for(session: Session, file: Path) -> Path:
     """Where a backup of this name would go."""
     if session.store.is_shared:
         raise Refused(
-            f"The store is {session.store.place}, which PostgreSQL's own tools back up, with the runs' files and "
+            f"The store is {session.store.location}, which PostgreSQL's own tools back up, with the runs' files and "
             f"notes. Keep secrets.key and config.toml from {session.home.root} too, as no dump has them. "
             "For the dump: pg_dump --format=custom --file=remit.dump DATABASE",
             code="shared-store",
@@ -73,11 +73,11 @@ def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
                 made_at = session.store.clock()
                 session.store.copy_to(copy)
                 files, sealed = sealed_keys.seal(home, copy, key)
-                packed = pack(home, copy, files, made_at, output)
-            sync(draft)
+                packed = write_backup(home, copy, files, made_at, output)
+            fsync_path(draft)
             _require_free(path, replace)
             draft.replace(path)
-        sync(path.parent)
+        fsync_path(path.parent)
     except OSError as error:
         about = f" ({error.filename})" if str(error.filename).startswith(str(home.root)) else ""
         raise Refused(f"No backup was written to {path}: {error.strerror}{about}.", code="no-backup") from error
@@ -95,7 +95,7 @@ def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
 def unsealed_backups(session: Session) -> list[Path]:
     """The backups in the audit trail that still exist, and that hold the keys in clear."""
     with session.store.read() as tx:
-        made = Restoring.within(tx).changes_named("backed-up")
+        made = RestoreQueries.within(tx).list_changes("backed-up")
     names = {each.detail["file"].encode().decode("unicode_escape") for each in made if "of" not in each.detail}
     return [path for path in map(Path, sorted(names)) if has_keys_in_clear(path)]
 

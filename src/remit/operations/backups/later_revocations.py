@@ -18,7 +18,7 @@ from remit.model.run import Run
 from remit.model.secrets.secret import Secret
 from remit.model.task import State, Task
 from remit.store import Transaction
-from remit.store.admin.restoring import KeyedRun, Restoring
+from remit.store.admin.restore_queries import KeyedRun, RestoreQueries
 from remit.transitions.finish_runs import save_change
 
 SECRET_LOST = "secret-lost"
@@ -65,59 +65,59 @@ class CarriedOver:
 
 
 def read_old_store(old: Transaction, restored: Transaction, made_at: datetime) -> OldStore:
-    tasks, queries = {task.id: task for task in all_tasks(old)}, Restoring.within(old)
+    tasks, queries = {task.id: task for task in all_tasks(old)}, RestoreQueries.within(old)
     return OldStore(
         _goes_on_from(old, tasks, restored, made_at),
-        {person.name: person for person in old.owners.all()},
+        {person.name: person for person in old.owners.list_all()},
         tasks,
-        {task.id: last for task in tasks.values() if (last := task.grant or old.grants.latest(task.id))},
-        queries.revoked_grants(),
-        {token.id for token in old.tokens.of(None) if token.revoked_at},
-        {each.id: each.name for each in old.tokens.of(None) if _is_in_use(each, old.now)},
+        {task.id: last for task in tasks.values() if (last := task.grant or old.grants.get_latest(task.id))},
+        queries.get_revoked_grant_ids(),
+        {token.id for token in old.tokens.list_for_owner(None) if token.revoked_at},
+        {each.id: each.name for each in old.tokens.list_for_owner(None) if _is_in_use(each, old.now)},
         {(secret.owner, secret.name): secret for secret, _ in all_secrets(old)},
         _lost_secrets(queries),
-        old.halts.current(),
-        queries.recent_starts(restored.now),
-        queries.keyed_runs(made_at - DAY),
+        old.halts.get_current(),
+        queries.list_recent_starts(restored.now),
+        queries.list_keyed_runs(made_at - DAY),
     )
 
 
 def all_tasks(tx: Transaction) -> list[Task]:
-    return [task for person in tx.owners.all() for task in tx.tasks.owned_by(person.name, with_deleted=True)]
+    return [task for person in tx.owners.list_all() for task in tx.tasks.list_for_owner(person.name, with_deleted=True)]
 
 
 def all_secrets(tx: Transaction) -> Iterator[tuple[Secret, Task | None]]:
     """A webhook's secret comes with its task."""
-    for person in tx.owners.all():
-        yield from ((secret, None) for secret in tx.secrets.owned_by(person.name).values())
-    yield from ((secret, task) for task in all_tasks(tx) if (secret := tx.hooks.of(task)))
+    for person in tx.owners.list_all():
+        yield from ((secret, None) for secret in tx.secrets.get_for_owner(person.name).values())
+    yield from ((secret, task) for task in all_tasks(tx) if (secret := tx.webhook_secrets.get_for_task(task)))
 
 
 def label(tx: Transaction, owner: str, name: str) -> str:
     """Names a task or a secret to an admin, who sees everyone's."""
-    return name if owner == tx.owners.first().name else f"{name} ({owner}'s)"
+    return name if owner == tx.owners.get_first().name else f"{name} ({owner}'s)"
 
 
 def carry_over(tx: Transaction, actor: str, old: OldStore, *, revive: bool) -> CarriedOver:
     """With `revive`, tasks come back as the backup had them."""
     done = CarriedOver()
-    for person in tx.owners.all():
+    for person in tx.owners.list_all():
         if (later := old.people.get(person.name)) and _restrict_person(tx, person, later, is_later=old.is_later):
             done.people.append(person.name)
     tasks = {task.id: task for task in all_tasks(tx)}
     for task_id in () if revive else tasks:
-        if (task := tx.tasks.by_ids([task_id])[task_id]).state is not State.DELETED:
+        if (task := tx.tasks.get_by_ids([task_id])[task_id]).state is not State.DELETED:
             _restrict_task(tx, actor, task, old, done)
     if revive:
         _hold_to_bounds(tx, actor, done)
     done.gone = _made_since(tx, old, tasks)
-    Restoring.within(tx).add_starts(old.starts, tasks, tx.now)
+    RestoreQueries.within(tx).add_starts(old.starts, tasks, tx.now)
     _use_up_keys(tx, old.keyed_runs, tasks)
     return done
 
 
 def _made_since(tx: Transaction, old: OldStore, tasks: dict[str, Task]) -> list[str]:
-    people, tokens = {each.name for each in tx.owners.all()}, {each.id for each in tx.tokens.of(None)}
+    people, tokens = {each.name for each in tx.owners.list_all()}, {each.id for each in tx.tokens.list_for_owner(None)}
     secrets = {(secret.owner, secret.name) for secret, _ in all_secrets(tx)}
     new_tasks = (each for each in old.tasks.values() if each.id not in tasks and each.state is not State.DELETED)
     return [
@@ -132,26 +132,26 @@ def _is_in_use(token: Token, now: datetime) -> bool:
     return token.kind is TokenKind.BEARER and token.status(now) == "live"
 
 
-def _lost_secrets(old: Restoring) -> set[tuple[str, str]]:
-    removals = sorted([*old.changes_named(SECRET_LOST), *old.changes_named("secret-deleted")], key=lambda each: each.at)
+def _lost_secrets(old: RestoreQueries) -> set[tuple[str, str]]:
+    removals = sorted([*old.list_changes(SECRET_LOST), *old.list_changes("secret-deleted")], key=lambda each: each.at)
     latest = {(each.owner, each.detail["secret"]): each.action for each in removals}
     return {secret for secret, action in latest.items() if action == SECRET_LOST}
 
 
 def _goes_on_from(old: Transaction, old_tasks: dict[str, Task], restored: Transaction, made_at: datetime) -> bool:
     """Whether the old store has all of the backup's past. A new home, an older copy and a fork do not."""
-    theirs, ours = Restoring.within(old), Restoring.within(restored)
-    for restoring in theirs.changes_named("restored"):
+    theirs, ours = RestoreQueries.within(old), RestoreQueries.within(restored)
+    for restoring in theirs.list_changes("restored"):
         if datetime.fromisoformat(restoring.detail["of"]) < made_at and not ours.has_change(restoring):
             return False
-    if not (last := ours.last_change()) or theirs.has_change(last):
+    if not (last := ours.get_last_change()) or theirs.has_change(last):
         return True
     # Retention may have removed that line, with age or with its deleted task.
-    first, latest = theirs.first_change(), theirs.last_change()
+    first, latest = theirs.get_first_change(), theirs.get_last_change()
     if not (first and latest and latest.at > last.at):
         return False
     is_removed = first.at > last.at or (last.task_id is not None and last.task_id not in old_tasks)
-    made_it = any(each.detail.get("of") == made_at.isoformat() for each in theirs.changes_named("backed-up"))
+    made_it = any(each.detail.get("of") == made_at.isoformat() for each in theirs.list_changes("backed-up"))
     return is_removed and (made_it or any(task.id in old_tasks for task in all_tasks(restored)))
 
 
@@ -164,7 +164,7 @@ def _restrict_person(tx: Transaction, before: Person, later: Person, *, is_later
         person = replace(person, is_admin=False, bounds=bounds)
     if later.disabled_at and not before.disabled_at:
         person = replace(person, disabled_at=tx.now)
-        approved = (task for task in tx.tasks.owned_by(person.name) if task.state is not State.DRAFT)
+        approved = (task for task in tx.tasks.list_for_owner(person.name) if task.state is not State.DRAFT)
         tx.tasks.save([task.needing_attention(Reason.OWNER_DISABLED) for task in approved])
     tx.owners.save(person)
     return person != before
@@ -181,7 +181,7 @@ def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, done:
     if old.is_later and (stopped := _stopped_like(task, later)) is not task:
         task = _change(tx, actor, task, stopped, "paused")
         done.paused.append(name)
-    last = task.grant or tx.grants.latest(task.id)
+    last = task.grant or tx.grants.get_latest(task.id)
     was_revoked = last is not None and last.id in old.revoked_grants
     # Even for a draft, since its next grant starts from its last.
     narrowed = _narrow(tx, actor, task, last, old.last_grants.get(task.id)) if old.is_later and last else None
@@ -222,8 +222,8 @@ def _stopped_like(task: Task, later: Task) -> Task:
 
 def _hold_to_bounds(tx: Transaction, actor: str, done: CarriedOver) -> None:
     """Revokes what a person who has been narrowed may no longer grant."""
-    for person in map(tx.owners.named, done.people):
-        for task in tx.tasks.owned_by(person.name):
+    for person in map(tx.owners.get_by_name, done.people):
+        for task in tx.tasks.list_for_owner(person.name):
             definition = task.definition
             if task.grant and person.excess(
                 task.grant.authority.permissions, definition.workspace, definition.repository
@@ -235,7 +235,7 @@ def _hold_to_bounds(tx: Transaction, actor: str, done: CarriedOver) -> None:
 def _use_up_keys(tx: Transaction, found: list[KeyedRun], tasks: dict[str, Task]) -> None:
     """So that an event which ran after the backup does not run again when it is sent again."""
     for each in found:
-        if (task := tasks.get(each.task_id)) and not tx.runs.holding_key(task.id, each.key):
+        if (task := tasks.get(each.task_id)) and not tx.runs.find_key_holder(task.id, each.key):
             run = replace(Run.of(task, each.trigger, each.origin, each.created_at, each.created_at), key=each.key)
             tx.runs.add([replace(run.finished(Outcome(Reason.RESTORED, _RAN_SINCE), tx.now), attempts=1)])
 
@@ -265,7 +265,7 @@ def _narrow(tx: Transaction, actor: str, task: Task, last: Grant, later: Grant |
     """Adds a grant of only what both give. None if that is all of `last`."""
     if not later or later.id == last.id:
         return None
-    if (narrowed := common_grant(last, tx.tasks.revision(task.id, last.revision).definition, later)) == last:
+    if (narrowed := common_grant(last, tx.tasks.get_revision(task.id, last.revision).definition, later)) == last:
         return None
     tx.grants.add(task.id, grant := replace(narrowed, id=new_id(), grantor=later.grantor, granted_at=tx.now))
     if task.grant:

@@ -13,7 +13,7 @@ from remit.model.access.actor import Scope
 from remit.model.errors import Refused
 from remit.model.secrets.recovery_key import KEY_BYTES, RecoveryKey, recovery_keys_in
 from remit.runfiles import layout
-from remit.runfiles.durable import write_privately
+from remit.runfiles.durable import write_private_file
 from remit.runfiles.locks import folder_lock
 from remit.store import StoreUnavailable
 
@@ -73,7 +73,7 @@ def show(session: Session, *, new: bool = False) -> RecoveryKey:
             _store(home, [RecoveryKey(os.urandom(KEY_BYTES)), *known_keys(home)])
     key = current_key(home)
     with suppress(Refused, StoreUnavailable):
-        write_privately(_shown_file(home), _digest(key))
+        write_private_file(_shown_file(home), _digest(key))
         with session.store.write() as tx:
             session.note(tx, "recovery-key-replaced" if new else "recovery-key-shown")
     return key
@@ -87,7 +87,7 @@ def remember(home: Home, staged: Home, key: RecoveryKey) -> tuple[str, ...]:
     stored = _stored(home)
     keys = [*stored, key] if stored and not awaits_showing(home) else [key, *stored]
     _store(staged, list(dict.fromkeys(keys)))
-    write_privately(_shown_file(staged), _digest(keys[0]))
+    write_private_file(_shown_file(staged), _digest(keys[0]))
     return layout.RECOVERY_KEYS, layout.RECOVERY_SHOWN
 
 
@@ -101,7 +101,7 @@ def _stored(home: Home) -> list[RecoveryKey]:
 
 
 def _store(home: Home, keys: list[RecoveryKey]) -> None:
-    write_privately(home.root / layout.RECOVERY_KEYS, "\n".join(key.text for key in keys))
+    write_private_file(home.root / layout.RECOVERY_KEYS, "\n".join(key.text for key in keys))
 
 
 def _derived(home: Home) -> RecoveryKey | None:

@@ -22,14 +22,14 @@ from remit.operations.backups.later_revocations import OldStore, read_old_store
 from remit.operations.backups.restored_secrets import carry_over_secrets, remove_unreadable
 from remit.operations.backups.sealed_keys import Sealed
 from remit.runfiles import layout, postgres_marker, run_dirs
-from remit.runfiles.backup.read import Unpacked, damaged, has_keys_in_clear, unpack
-from remit.runfiles.backup.swap import surprises, swap, take_back
-from remit.runfiles.durable import sync
-from remit.runfiles.locks import alone
-from remit.runfiles.retention_cursor import Ledger
+from remit.runfiles.backup.read import UnpackedBackup, damaged_backup_error, has_keys_in_clear, unpack_backup
+from remit.runfiles.backup.swap import list_swap_warnings, roll_back_swap, swap_into_home
+from remit.runfiles.durable import fsync_path
+from remit.runfiles.locks import lock_home_exclusively
+from remit.runfiles.retention_cursor import RetentionCursor
 from remit.store import Store, StoreDamaged, Transaction
-from remit.store.admin.health import check_whole
-from remit.store.admin.old_store import reading_file
+from remit.store.admin.health import check_integrity
+from remit.store.admin.old_store import read_old_sqlite
 from remit.store.database import Clock
 
 _PAGE = 500
@@ -96,27 +96,27 @@ def restore(
     """
     require_scope(actor, Scope.ADMIN)
     home.create()
-    with alone(home):
-        take_back(home)
+    with lock_home_exclusively(home):
+        roll_back_swap(home)
     try:
         with _staging(home) as staged:
-            found = unpack(file, staged.root)
+            found = unpack_backup(file, staged.root)
             offer = _checked(staged, file, found, clock)
             try:
                 sealed = sealed_keys.read_sealed(staged)
             except ValueError as error:
-                raise damaged(file, "its keys cannot be read") from error
+                raise damaged_backup_error(file, "its keys cannot be read") from error
             locked, given = _unlock(home, staged, sealed, recovery_key, ask_for_key) if sealed else (None, None)
             offer = replace(offer, is_locked=bool(locked))
             if offer.is_whole:
-                offer = replace(offer, warnings=tuple(surprises(home)))
+                offer = replace(offer, warnings=tuple(list_swap_warnings(home)))
             if has_keys_in_clear(file):
                 offer = replace(offer, clear_file=file.absolute(), warnings=(*offer.warnings, _IN_CLEAR.format(file)))
             if (left := postgres_marker.read(home)) and not home.database.exists():
                 offer = replace(offer, warnings=(*offer.warnings, _LEAVING.format(left.place)))
             if not agree(offer):
                 raise Refused("Nothing was restored.", code="declined")
-            with alone(home):
+            with lock_home_exclusively(home):
                 return _put_in_place(home, staged, actor, offer, clock, locked, given, revive)
     except OSError as error:
         raise Refused(
@@ -126,20 +126,20 @@ def restore(
 
 @contextmanager
 def _staging(home: Home) -> Iterator[Home]:
-    (folder := layout.scratch(home) / f"{layout.STAGING_PREFIX}{new_id()}").mkdir(mode=0o700)
+    (folder := layout.scratch_folder(home) / f"{layout.STAGING_PREFIX}{new_id()}").mkdir(mode=0o700)
     try:
         yield Home(folder)
     finally:
         run_dirs.remove(folder)
 
 
-def _checked(staged: Home, file: Path, found: Unpacked, clock: Clock | None) -> Offer:
+def _checked(staged: Home, file: Path, found: UnpackedBackup, clock: Clock | None) -> Offer:
     """Opening it also brings it up to date."""
     try:
         with closing(Store(staged.database, "", clock=clock, thorough=True)) as store, store.read() as tx:
-            tasks = sum(len(tx.tasks.names(person.name)) for person in tx.owners.all())
+            tasks = sum(len(tx.tasks.list_names(person.name)) for person in tx.owners.list_all())
     except StoreDamaged as error:
-        raise damaged(file, "its store is not sound") from error
+        raise damaged_backup_error(file, "its store is not sound") from error
     except Refused as error:
         if error.code == "store-too-new":
             raise Refused(
@@ -192,26 +192,28 @@ def _put_in_place(
             resettled.carried_over.secrets = carry_over_secrets(tx, old, home, staged)
         if offer.clear_file:  # a backup does not record its own making, so the doctor would lose sight of it
             detail = {"file": ascii(str(offer.clear_file))[1:-1]}
-            tx.audit.add([Change(tx.owners.first().name, None, None, None, actor.name, "backed-up", tx.now, detail)])
-        halt, lost = tx.halts.current(), _give_up(tx, staged, actor, locked) if locked else Lost()
-        others = (*layout.FILES, *layout.FOLDERS) if offer.is_whole else tuple(_unknown_to(tx, home))
+            tx.audit.add(
+                [Change(tx.owners.get_first().name, None, None, None, actor.name, "backed-up", tx.now, detail)]
+            )
+        halt, lost = tx.halts.get_current(), _give_up(tx, staged, actor, locked) if locked else Lost()
+        others = (*layout.CONFIG_AND_KEYS, *layout.DATA_FOLDERS) if offer.is_whole else tuple(_unknown_to(tx, home))
     if given:
         others += recovery_keys.remember(home, staged, given)
     is_config_changed = offer.is_whole and _content(home.config) not in (None, _content(staged.root / CONFIG))
     # Or retention would at once remove from an old backup the very history that was wanted.
-    Ledger.begun(min(offer.made_at, tx.now), tx.now).write(staged)
-    names = (*layout.OF_THE_STORE, *others)
-    kept = layout.replaced(home) / f"{tx.now:%Y%m%d-%H%M%S}-{short(new_id())}"
+    RetentionCursor.starting_at(min(offer.made_at, tx.now), tx.now).write(staged)
+    names = (*layout.STORE_FILES, *others)
+    kept = layout.replaced_folder(home) / f"{tx.now:%Y%m%d-%H%M%S}-{short(new_id())}"
     for each in staged.root.iterdir():
-        sync(each)
-    swap(home, staged.root, names, kept)
+        fsync_path(each)
+    swap_into_home(home, staged.root, names, kept)
     home.create()
     return Restored(offer, resettled, kept if _holds_something(kept) else None, halt, lost, is_config_changed)
 
 
 def _keep_own_keys(home: Home, staged: Home) -> None:
     """Where the backup gives no key, the home's stays: it may open the secrets, and receivers may know it."""
-    for name in set(layout.FILES) - {CONFIG}:
+    for name in set(layout.CONFIG_AND_KEYS) - {CONFIG}:
         if (home.root / name).is_file() and not (path := staged.root / name).exists():
             path.touch(mode=0o600)
             shutil.copyfile(home.root / name, path)
@@ -223,9 +225,9 @@ def _read_old(home: Home, staged: Home, tx: Transaction, made_at: datetime) -> t
         return None, "the old store is not here"
     old = None
     try:
-        with reading_file(home.database, staged.root / "old", tx.now) as old_tx:
+        with read_old_sqlite(home.database, staged.root / "old", tx.now) as old_tx:
             old = read_old_store(old_tx, tx, made_at)
-        check_whole(home.database)
+        check_integrity(home.database)
     except Exception:  # a damaged store can fail in any way, and is the usual reason for a restore
         return old and replace(old, is_later=False), "the old store could not be read"
     return old, ""
@@ -245,12 +247,16 @@ def _content(path: Path) -> bytes | None:
 
 def _unknown_to(tx: Transaction, home: Home) -> Iterator[str]:
     """The notes and runs' files that only the old store accounts for. They go with it, or retention would have them."""
-    for place in ("notes", *(f"runs/{shelf}" for shelf in run_dirs.SHELVES)):
-        found = list(filter(is_id, run_dirs.names_in(home.root / place)))
+    for place in ("notes", *(f"runs/{shelf}" for shelf in run_dirs.SHARDS)):
+        found = list(filter(is_id, run_dirs.list_names(home.root / place)))
         if found and (home.root / place).stat().st_dev == home.root.stat().st_dev:  # no rename leaves its disk
             for start in range(0, len(found), _PAGE):
                 ids = found[start : start + _PAGE]
-                known = tx.leftovers.known_tasks(ids) if place == "notes" else {run.id for run in tx.history.named(ids)}
+                known = (
+                    tx.retention.find_existing_tasks(ids)
+                    if place == "notes"
+                    else {run.id for run in tx.run_retention.list_by_ids(ids)}
+                )
                 yield from (f"{place}/{each}" for each in ids if each not in known)
 
 

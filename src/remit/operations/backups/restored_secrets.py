@@ -10,7 +10,7 @@ from remit.model.secrets.secret import Secret
 from remit.model.task import State, Task
 from remit.operations.backups.later_revocations import SECRET_LOST, OldStore, all_secrets, label
 from remit.store import Transaction
-from remit.store.admin.restoring import Restoring
+from remit.store.admin.restore_queries import RestoreQueries
 
 
 def carry_over_secrets(tx: Transaction, old: OldStore, old_home: Home, new_home: Home) -> list[str]:
@@ -55,13 +55,13 @@ def _under_key_of(home: Home, secret: Secret, old_home: Home) -> Secret | None:
 
 def _put(tx: Transaction, secret: Secret, task: Task | None) -> None:
     if task:
-        tx.hooks.put(task, secret.sealed, secret.set_by, secret.set_at)
+        tx.webhook_secrets.put(task, secret.sealed, secret.set_by, secret.set_at)
     else:
         tx.secrets.put(secret)
 
 
 def _remove(tx: Transaction, secret: Secret, task: Task | None) -> None:
     if task:
-        Restoring.within(tx).remove_hook(task.id)
+        RestoreQueries.within(tx).remove_webhook_secret(task.id)
     else:
         tx.secrets.delete(secret.owner, secret.name)

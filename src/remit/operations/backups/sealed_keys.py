@@ -12,7 +12,7 @@ from remit.config.redaction import redact_authority, redact_config
 from remit.home import CONFIG, WEBHOOK_KEY, Home
 from remit.model.secrets.recovery_key import RecoveryKey
 from remit.runfiles import layout
-from remit.store.copies import rewrite_authorities
+from remit.store.sqlite_copies import rewrite_authorities
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
@@ -33,7 +33,7 @@ class Sealed:
 def seal(home: Home, store_copy: Path, key: RecoveryKey | None) -> tuple[dict[str, bytes], Sealed]:
     """Gives the files that stand for the home's own in a backup. It takes the config's credentials out of the copy."""
     # Through a link, as to a config among one's dotfiles.
-    files = {name: path.read_bytes() for name in layout.FILES if (path := home.root / name).is_file()}
+    files = {name: path.read_bytes() for name in layout.CONFIG_AND_KEYS if (path := home.root / name).is_file()}
     readable: dict[str, bytes] = {}
     settings: list[str] = []
     if CONFIG in files:
@@ -47,12 +47,12 @@ def seal(home: Home, store_copy: Path, key: RecoveryKey | None) -> tuple[dict[st
     }
     token = _cipher(key).encrypt(json.dumps(hidden).encode()).decode() if key else None
     sealed = Sealed(list(files), settings, digest_of(files[WEBHOOK_KEY]) if WEBHOOK_KEY in files else None, token)
-    return readable | {layout.SEALED: json.dumps(vars(sealed)).encode()}, sealed
+    return readable | {layout.SEALED_KEYS: json.dumps(vars(sealed)).encode()}, sealed
 
 
 def read_sealed(staged: Home) -> Sealed | None:
     """None for a backup that has its keys in clear, or is only a store. Raises ValueError if it is malformed."""
-    if not (path := staged.root / layout.SEALED).exists():
+    if not (path := staged.root / layout.SEALED_KEYS).exists():
         return None
     try:
         found = json.loads(path.read_bytes())
@@ -77,7 +77,7 @@ def unseal(staged: Home, sealed: Sealed, keys: Iterable[RecoveryKey]) -> Recover
 
 
 def _put_back(staged: Home, files: Mapping[str, str], authorities: Mapping[str, str]) -> None:
-    for name in set(layout.FILES) & set(files):
+    for name in set(layout.CONFIG_AND_KEYS) & set(files):
         (path := staged.root / name).touch(mode=0o600)
         path.write_bytes(b64decode(files[name]))
     if authorities:

@@ -30,7 +30,7 @@ def agents(installation: Installation) -> Iterator[Finding]:
     needs: Counter[tuple[str, bool, _Need]] = Counter()
     if session := installation.session:
         with session.store.read() as tx:
-            tasks = tx.pages.figures.tasks_of_other_agents()
+            tasks = tx.metrics.list_external_agent_tasks()
         needs.update((task.owner, bool(task.grant), need) for task in tasks if (need := _need_of(task, installation)))
         for (owner, is_approved, need), count in needs.items():
             use = AgentUse(owner, need.agent, "", count, count * is_approved)

@@ -20,8 +20,8 @@ def channels(installation: Installation) -> Iterator[Finding]:
     troubles: Counter[tuple[str, DeliveryStatus]] = Counter()
     if session := installation.session:
         with session.store.read() as tx:
-            sealed, named = tx.secrets.of_channels(), sorted(tx.pages.figures.channels_in_use())
-            troubles = tx.pages.figures.troubled_channels()
+            sealed, named = tx.secrets.get_for_channels(), sorted(tx.metrics.list_channels_in_use())
+            troubles = tx.metrics.count_failed_deliveries()
     if not config.channels and not named:
         yield ok("There are no channels, so alerts go only to the inbox.")
     for name in named:

@@ -8,17 +8,17 @@ from remit.model.access.actor import Scope
 from remit.model.errors import Refused
 from remit.model.wording import span
 from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
-from remit.runfiles.disk_space import amount
+from remit.runfiles.disk_space import format_bytes
 from remit.store import StoreUnavailable
-from remit.store.admin.health import Server, look_at
-from remit.store.collections.cluster_settings import Mark
+from remit.store.admin.health import PostgresInfo, inspect_postgres
+from remit.store.collections.cluster_settings import ClusterSetting
 
 _CLOCK_SECONDS = 2
 
 
 def database(installation: Installation, url: str, open_session: Callable[[], Session]) -> Iterator[Finding]:
     try:
-        server = look_at(url)
+        server = inspect_postgres(url)
     except ImportError:
         open_session()  # which says how to install the driver
         raise
@@ -27,16 +27,18 @@ def database(installation: Installation, url: str, open_session: Callable[[], Se
         return
     if server.age is None:
         installation.has_store = False
-        yield ok(f"{server.place} is empty, on PostgreSQL {server.version}. The first command makes its tables.")
+        yield ok(f"{server.location} is empty, on PostgreSQL {server.version}. The first command makes its tables.")
     elif server.age == "newer":
-        yield failure(f"{server.place} was written by a newer version of Remit.", "Upgrade Remit.")
+        yield failure(f"{server.location} was written by a newer version of Remit.", "Upgrade Remit.")
     elif server.age == "older":
         fix = "Stop every node, and take a dump, as Remit makes no copy. Then upgrade it: remit migrate"
-        yield warning(f"{server.place} has an older format.", fix)
+        yield warning(f"{server.location} has an older format.", fix)
     else:
         (session := open_session()).require(Scope.ADMIN)
         installation.opened = session
-        yield ok(f"{server.place} has this Remit's format, on PostgreSQL {server.version} ({amount(server.bytes)}).")
+        yield ok(
+            f"{server.location} has this Remit's format, on PostgreSQL {server.version} ({format_bytes(server.bytes)})."
+        )
         yield from _key(session)
     yield from _settings(server)
 
@@ -47,7 +49,7 @@ def _key(session: Session) -> Iterator[Finding]:
             if key_check.check(session.home, tx):
                 yield ok("This node's key opens the secrets.")
         except Refused as error:
-            found, first = told(Verdict.FAILURE, error, ""), tx.marks.all().get(Mark.KEY_HOST)
+            found, first = told(Verdict.FAILURE, error, ""), tx.cluster_settings.get_all().get(ClusterSetting.KEY_HOST)
             yield failure(found.message, f"{found.fix} The first was {first}." if first else found.fix or "")
     try:
         signing_key.require_if_used(session.home)
@@ -55,7 +57,7 @@ def _key(session: Session) -> Iterator[Finding]:
         yield told(Verdict.FAILURE, error, "")
 
 
-def _settings(server: Server) -> Iterator[Finding]:
+def _settings(server: PostgresInfo) -> Iterator[Finding]:
     for name in server.unsafe:
         yield warning(f"PostgreSQL has {name} off, so after a crash a slot could start twice.", "Turn it on.")
     if (off_by := abs(server.clock_ahead)) > _CLOCK_SECONDS:

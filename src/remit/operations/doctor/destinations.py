@@ -24,7 +24,7 @@ def moved(installation: Installation) -> Moved:
     if not (session := installation.session):
         return found
     with session.store.read() as tx:
-        tasks = tx.pages.figures.approved_with_destinations()
+        tasks = tx.metrics.list_approved_with_destinations()
     names: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for task in tasks:
         assert task.grant

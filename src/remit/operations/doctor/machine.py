@@ -10,7 +10,7 @@ from remit.model.text.formats import rfc3339
 from remit.model.wording import span
 from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
 from remit.operations.service.manager import answer
-from remit.runfiles.disk_space import amount, room_in
+from remit.runfiles.disk_space import format_bytes, measure_disk
 from remit.sandbox.choose import SandboxUnavailable, choose_sandbox
 from remit.schedule.zones import local_timezone
 
@@ -40,7 +40,7 @@ def clock(installation: Installation) -> Iterator[Finding]:
         faults.append(warning("The clock is not synchronised, and may drift.", "sudo timedatectl set-ntp true"))
     if session := installation.opened:
         with session.store.read() as tx:
-            latest, now = tx.pages.figures.latest_time(), tx.now
+            latest, now = tx.metrics.get_latest_time(), tx.now
         if latest and latest - now > _SET_BACK:
             ahead = span((latest - now).total_seconds())
             message = f"The clock has been set back: the store has records of {rfc3339(latest)}, {ahead} from now."
@@ -52,13 +52,13 @@ def clock(installation: Installation) -> Iterator[Finding]:
 
 def disk(installation: Installation) -> Iterator[Finding]:
     root = installation.home.root
-    room = room_in(next(each for each in (root, *root.parents) if os.path.exists(each)))
+    room = measure_disk(next(each for each in (root, *root.parents) if os.path.exists(each)))
     fix = (
         "Make room on that disk. To keep less history, lower `age`, `runs` or `disk` under [retention] in config.toml."
     )
-    if room.holds_starts:
+    if room.is_full:
         yield failure(f"The disk of {room.folder} is full ({room.shortage}), so no run starts.", fix)
     elif room.free < _LOW_ROOM * room.needed:
-        yield warning(f"{room.message} Below {amount(room.needed)}, no run starts.", fix)
+        yield warning(f"{room.message} Below {format_bytes(room.needed)}, no run starts.", fix)
     else:
         yield ok(room.message)

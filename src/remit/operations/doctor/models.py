@@ -49,7 +49,7 @@ def _retirements(installation: Installation) -> Iterator[Finding]:
     if not session:
         return
     with session.store.read() as tx:
-        uses, others = tx.pages.figures.agent_uses(), tx.pages.figures.tasks_of_other_agents()
+        uses, others = tx.metrics.list_agent_uses(), tx.metrics.list_external_agent_tasks()
     for task in others:
         if isinstance(work := task.definition.work, AgentWork) and work.engine.remote:
             uses.append(AgentUse(task.owner, work.agent, work.model, 1, int(bool(task.grant))))
@@ -65,7 +65,7 @@ def _providers(installation: Installation) -> Iterator[Finding]:
     yield from (elsewhere := moved(installation)).findings
     if session := installation.session:
         with session.store.read() as tx:
-            uses = tx.pages.figures.agent_uses()
+            uses = tx.metrics.list_agent_uses()
     if not session or not uses:
         yield ok("No task uses a model.")
         return
@@ -97,9 +97,9 @@ def about(session: Session, subject: str, uses: list[AgentUse], finding: Finding
 
 def _look_at(session: Session, account: _Account) -> Finding:
     with session.store.read() as tx:
-        held, is_first = tx.secrets.owned_by(account.owner), tx.owners.named(account.owner).is_first
+        held, is_first = tx.secrets.get_for_owner(account.owner), tx.owners.get_by_name(account.owner).is_first
     try:
-        endpoint = vault.with_key(session.home, account.endpoint, held, is_first_owner=is_first)
+        endpoint = vault.add_endpoint_key(session.home, account.endpoint, held, is_first_owner=is_first)
     except RemitError as error:
         if error.code != "secret-missing":
             return failure("its key cannot be read.", error.message)
@@ -114,15 +114,17 @@ def _look_at(session: Session, account: _Account) -> Finding:
 def _list_models(endpoint: Endpoint) -> Finding:
     """No provider charges for its list. Nothing of the answer is read but its status."""
     from remit.channels.http_request import request
-    from remit.engines.gateway.apis import address, key_header
+    from remit.engines.gateway.apis import build_key_header, get_base_url
 
     new_key = f"remit secret set {endpoint.key_variable}"
     settings = f"[providers.{endpoint.provider}] in config.toml"
     try:
-        headers = key_header(endpoint) | ({"anthropic-version": "2023-06-01"} if endpoint.api == "anthropic" else {})
+        headers = build_key_header(endpoint) | (
+            {"anthropic-version": "2023-06-01"} if endpoint.api == "anthropic" else {}
+        )
     except ValueError as error:
         return failure(f"{error}.", new_key)
-    url = address(endpoint).rstrip("/") + _LISTS.get(endpoint.api, "/models")
+    url = get_base_url(endpoint).rstrip("/") + _LISTS.get(endpoint.api, "/models")
     host, result = host_of(url) or "its server", request("GET", url, headers, None, ANSWER_SECONDS)
     if isinstance(result, Sent):
         return ok(f"{host} answers{', and takes the key' if endpoint.key else ''}.")

@@ -24,8 +24,8 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
         yield warning("No scheduler is running.", _START)
         return
     with session.store.read() as tx:
-        workers, halted, states = tx.workers.all(), tx.halts.current(), tx.pages.figures.tasks_by_state(None)
-        late = tx.now - (tx.pages.figures.first_slot(None) or tx.now)
+        workers, halted, states = tx.workers.list_all(), tx.halts.get_current(), tx.metrics.count_tasks_by_state(None)
+        late = tx.now - (tx.metrics.get_earliest_slot(None) or tx.now)
         fleet, waiting = fleet_in(tx, None), late_runs(tx)[0]
     overdue = f"a slot fell due {span(late.total_seconds())} ago" if late > _OVERDUE else None
     standing = service.status(home)

@@ -16,11 +16,11 @@ from remit.operations.backups.create import unsealed_backups
 from remit.operations.doctor.database import database
 from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
 from remit.operations.open_store import database_url, require_own_store
-from remit.runfiles.backup.swap import PLAN
-from remit.runfiles.disk_space import amount
+from remit.runfiles.backup.swap import SWAP_PLAN
+from remit.runfiles.disk_space import format_bytes
 from remit.store import StoreDamaged, StoreUnavailable
-from remit.store.admin.health import age_of, check_whole
-from remit.worker_wakeup import live_workers
+from remit.store.admin.health import check_integrity, get_format_age
+from remit.worker_wakeup import find_live_workers
 
 
 def store(installation: Installation, open_session: Callable[[], Session]) -> Iterator[Finding]:
@@ -31,7 +31,7 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
     elif closed := [each for each in (root, path) if os.path.exists(each) and not os.access(each, os.R_OK | os.W_OK)]:
         fix = f"sudo chown -R {account_name()} {shlex.quote(str(root))} && chmod -R u+rwX {shlex.quote(str(root))}"
         yield failure(f"You cannot both read and write {closed[0]}.", fix)
-    elif (root / PLAN).exists():
+    elif (root / SWAP_PLAN).exists():
         fix = "If none is running, any other command puts the home back as it was: remit list"
         yield warning("A restore is under way, or was cut off.", fix)
     elif url := database_url():
@@ -56,20 +56,20 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
 
 def _existing(installation: Installation, open_session: Callable[[], Session]) -> Iterator[Finding]:
     home = installation.home
-    if (age := age_of(home.database)) == "newer":
+    if (age := get_format_age(home.database)) == "newer":
         yield failure(f"{home.database} was written by a newer version of Remit.", "Upgrade Remit.")
         return
     if age == "older":
-        check_whole(home.database)
-        first = "Stop the older Remit that is using it. " if live_workers(home) else ""
+        check_integrity(home.database)
+        first = "Stop the older Remit that is using it. " if find_live_workers(home) else ""
         fix = f"{first}Any other command brings it up to date: remit list"
         yield warning(f"{home.database} has an older format.", fix)
         return
     session = open_session()
     session.require(Scope.ADMIN)
     installation.opened = session  # first, so that the other checks can go on if the next step takes too long
-    check_whole(home.database)
-    yield ok(f"{home.database} is sound ({amount(home.database.stat().st_size)}).")
+    check_integrity(home.database)
+    yield ok(f"{home.database} is sound ({format_bytes(home.database.stat().st_size)}).")
     yield from _openness(installation)
     with session.store.read() as tx:
         try:

@@ -19,7 +19,7 @@ from remit.model.limits import MIB
 from remit.model.worker import parse_label
 from remit.operations.open_store import FILE_VARIABLE, database_url
 from remit.operations.service.manager import Manager
-from remit.runfiles.durable import write_privately
+from remit.runfiles.durable import write_private_file
 
 SERVE = ("serve", "--no-link")
 _CARRIED = ("LANG", "TZ", "REMIT_SANDBOX", "PYTHONUSERBASE")
@@ -90,7 +90,7 @@ def keep_url(home: Home) -> bool:
         if _url_file(home).read_text(encoding="utf-8").strip() == url:
             _url_file(home).chmod(0o600)
             return False
-    write_privately(_url_file(home), url)
+    write_private_file(_url_file(home), url)
     return True
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from remit.home import Home
 from remit.model.ids import new_id
 from remit.model.worker import Role
-from remit.worker_wakeup import ring
+from remit.worker_wakeup import write_fifo
 
 DRAINING = "draining"
 """Takes the place of the role in a pipe's name, once its server has been told to stop."""
@@ -21,7 +21,7 @@ class RestartPipe:
     def __init__(self, home: Home, role: str) -> None:
         home.restarts.mkdir(mode=0o700, exist_ok=True)
         for left in home.restarts.glob("[!.]*"):
-            if not ring(left.with_suffix(""), b""):
+            if not write_fifo(left.with_suffix(""), b""):
                 left.unlink(missing_ok=True)
         self._id = new_id()
         self._path = home.restarts / f".{self._id}"
@@ -73,17 +73,17 @@ def able_to_hand_over(home: Home) -> list[Path]:
 
 
 def is_held(pipe: Path) -> bool:
-    return ring(pipe, b"")
+    return write_fifo(pipe, b"")
 
 
 def ask_to_restart(pipe: Path) -> None:
     _failure_file(pipe).unlink(missing_ok=True)
-    ring(pipe, RESTART)
+    write_fifo(pipe, RESTART)
 
 
 def take_port_from_draining(home: Home) -> None:
     """Has any server that is draining stop listening, so that a new one can."""
-    asked = [pipe for pipe in servers_in(home, DRAINING) if ring(pipe, GIVE_UP_PORT)]
+    asked = [pipe for pipe in servers_in(home, DRAINING) if write_fifo(pipe, GIVE_UP_PORT)]
     deadline = time.monotonic() + _PORT_SECONDS
     while any(map(is_held, asked)) and time.monotonic() < deadline:
         time.sleep(0.05)

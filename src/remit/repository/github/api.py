@@ -19,8 +19,8 @@ from remit.model.limits import MIB
 from remit.model.loose_json import LooseJson
 from remit.model.text.durations import format_duration
 from remit.model.text.safe_text import printable
-from remit.repository.errors import Unavailable, Unreachable
-from remit.repository.git import POLL_SECONDS, Check
+from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
+from remit.repository.git import POLL_SECONDS, StopCheck
 
 _HEADERS = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28", "user-agent": "Remit"}
 _SECONDS = 30.0
@@ -49,7 +49,7 @@ class Answer:
 
 
 class Api:
-    def __init__(self, url: str, waits: Path, check: Check, patience: float) -> None:
+    def __init__(self, url: str, waits: Path, check: StopCheck, patience: float) -> None:
         """`patience`: the seconds that it may spend in all waiting out a rate limit."""
         self._url, self._waits, self._check, self._patience = url, waits, check, patience
         self._client: httpx2.Client | None = None
@@ -65,7 +65,7 @@ class Api:
         while True:
             if not url.lower().startswith(f"{self._url}/") or redirects > _REDIRECTS:
                 detail = "GitHub's answer led away from its API, or in a circle. Check `[github]` in config.toml."
-                raise Unreachable(detail)
+                raise RepositoryUnreachable(detail)
             self._wait_out(marker)
             answer = self._exchange(method, url, token, body)
             if (wait := _wait_asked(answer)) is not None:
@@ -73,7 +73,7 @@ class Api:
             if answer.status in (301, 302, 307, 308):
                 url, redirects = urljoin(url, answer.headers.get("location", "/")), redirects + 1
             elif answer.status >= 500:
-                raise Unavailable(answer.quoted, wait)
+                raise RepositoryUnavailable(answer.quoted, wait)
             elif not _is_rate_limit(answer):
                 return answer
 
@@ -87,7 +87,7 @@ class Api:
             return
         if wait > self._patience:
             lasts = format_duration(timedelta(seconds=math.ceil(wait)))
-            raise Unavailable(f"GitHub's rate limit holds for another {lasts}.", wait)
+            raise RepositoryUnavailable(f"GitHub's rate limit holds for another {lasts}.", wait)
         self._patience -= max(0.0, wait)
         until = time.monotonic() + wait
         while (left := until - time.monotonic()) > 0:
@@ -102,9 +102,9 @@ class Api:
 
         self._check()
         if not (asked := waited_for(exchange, _SECONDS, self._check)).done():
-            raise Unavailable(f"{self._url} did not answer within {_SECONDS:g} s.")
+            raise RepositoryUnavailable(f"{self._url} did not answer within {_SECONDS:g} s.")
         if error := asked.exception():  # not in the library's words, which can quote a header
-            raise Unavailable(f"No answer could be had from {self._url} ({type(error).__name__}).")
+            raise RepositoryUnavailable(f"No answer could be had from {self._url} ({type(error).__name__}).")
         return asked.result()
 
 

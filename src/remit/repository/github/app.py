@@ -5,7 +5,7 @@ import re
 import time
 
 from remit.model.outcome import AttemptEnded, Reason
-from remit.repository.errors import Unreachable
+from remit.repository.errors import RepositoryUnreachable
 from remit.repository.github.api import Answer, Api
 
 _TO_READ = {"contents": "read", "metadata": "read"}
@@ -37,7 +37,7 @@ class App:
             detail = f"GitHub does not take the App's key. Check `app`, the key and the clock. {answer.quoted}"
             raise AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
         if answer.status >= 300:
-            raise Unreachable(f"The App was given no access. {answer.quoted}")
+            raise RepositoryUnreachable(f"The App was given no access. {answer.quoted}")
         return answer
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
-from remit.repository.errors import Unreachable
+from remit.repository.errors import RepositoryUnreachable
 from remit.repository.git import GitFailed
 from remit.repository.github.api import Answer, Api
 from remit.repository.github.app import App, may_publish
@@ -55,7 +55,7 @@ class Entry:
             try:
                 step(self.git_settings)
             except GitFailed as failure:
-                if not _TURNED_DOWN.search(failure.said):
+                if not _TURNED_DOWN.search(failure.stderr):
                     raise
                 if not renew:
                     raise self._turned_down() from failure
@@ -75,11 +75,11 @@ def enter(api: Api, access: GitHubAccess, name: str, *, needs_write: bool, to_pu
     app = App(api, access.app, access.app_key) if access.app and access.app_key else None
     if not app or not (installation := app.installation(name)):
         if not access.token:
-            raise Unreachable(f"The GitHub App is not installed on {name}, or there is no such repository.")
+            raise RepositoryUnreachable(f"The GitHub App is not installed on {name}, or there is no such repository.")
         return _as_owner(api, access, name, needs_write)
     if needs_write and not may_publish(installation):
         detail = f"For a pull request, the GitHub App needs write access to Contents and Pull requests of {name}."
-        raise Unreachable(detail)
+        raise RepositoryUnreachable(detail)
     if not access.login:
         _as_owner(api, access, name, needs_write)
     renew = partial(app.token, installation, name, to_publish=to_publish)
@@ -107,13 +107,13 @@ def _look_up(entry: Entry, needs_write: bool) -> Answer:
     answer = entry.call("GET", "")
     if answer.status != 200 or not re.fullmatch(r"[\w-]+/[\w.-]+", answer.body["full_name"].text):
         whose = "the App" if entry.renew else "your token"
-        raise Unreachable(f"{entry.name} does not exist, or {whose} may not see it. {answer.quoted}")
+        raise RepositoryUnreachable(f"{entry.name} does not exist, or {whose} may not see it. {answer.quoted}")
     if needs_write and answer.body["archived"].value:
-        raise Unreachable(f"{entry.name} is archived, so it takes no pull request.")
+        raise RepositoryUnreachable(f"{entry.name} is archived, so it takes no pull request.")
     entry.name, entry.default_branch = answer.body["full_name"].text, answer.body["default_branch"].text or None
     return answer
 
 
 def _no_access(who: str, name: str, needs_write: bool) -> AttemptEnded:
     right = f"push to {name}, which a pull request takes" if needs_write else f"read {name}"
-    return Unreachable(f"{who} may not {right}.")
+    return RepositoryUnreachable(f"{who} may not {right}.")

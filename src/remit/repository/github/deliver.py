@@ -11,44 +11,44 @@ from remit.home import Home
 from remit.model.delivery import Delivery
 from remit.model.ids import new_id
 from remit.model.repository import GITHUB, GitHubAccess
-from remit.repository.bundles import unpack
-from remit.repository.errors import Unavailable, Unreachable
+from remit.repository.bundles import unpack_bundle
+from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import Git, GitFailed
 from remit.repository.github.api import Api
 from remit.repository.github.auth import Entry, enter
 from remit.repository.github.publish import PullRequest, publish
 from remit.repository.mirror import Mirror
 from remit.runfiles import layout
-from remit.runfiles.artifacts import Kept
+from remit.runfiles.artifacts import ReadableFile
 
 _SECONDS = 60
 _GONE = ("not our ref", "unadvertised object")
 
 
 def deliver(
-    home: Home, access: GitHubAccess, delivery: Delivery, bundle: Kept | None, is_called_off: Callable[[], bool]
+    home: Home, access: GitHubAccess, delivery: Delivery, bundle: ReadableFile | None, is_called_off: Callable[[], bool]
 ) -> str:
     """Gives the link. With no `bundle`, the branch is in the home. Raises AttemptEnded."""
     deadline, data = time.monotonic() + _SECONDS, delivery.data
 
     def check() -> None:
         if is_called_off():
-            raise Unavailable("It was called off.")
+            raise RepositoryUnavailable("It was called off.")
         if time.monotonic() > deadline:
-            raise Unavailable(f"It took over {_SECONDS} s.")
+            raise RepositoryUnavailable(f"It took over {_SECONDS} s.")
 
     wanted = PullRequest(data["branch"], data["commit"], data["base"], delivery.title, delivery.body)
     with closing(Api(access.api, home.rate_limits, check, patience=0)) as api:
         entry = enter(api, access, delivery.channel.removeprefix(GITHUB), needs_write=True, to_publish=True)
         if bundle is None:
             return publish(entry, Git(check, home.branch(delivery.run_id or "")), wanted)
-        with tempfile.TemporaryDirectory(f"-{new_id()}", "push", layout.scratch(home)) as folder:
+        with tempfile.TemporaryDirectory(f"-{new_id()}", "push", layout.scratch_folder(home)) as folder:
             git = Git(check, folder)
             _unpack(entry, git, bundle, Mirror(home, data["owner"], delivery.channel, check).folder)
             return publish(entry, git, wanted)
 
 
-def _unpack(entry: Entry, git: Git, bundle: Kept, mirror: Path) -> None:
+def _unpack(entry: Entry, git: Git, bundle: ReadableFile, mirror: Path) -> None:
     """This machine may never have seen the repository."""
 
     def fetch(commits: list[str]) -> None:
@@ -57,8 +57,8 @@ def _unpack(entry: Entry, git: Git, bundle: Kept, mirror: Path) -> None:
 
     try:
         with bundle.open("rb") as content:
-            unpack(git, content, mirror, fetch)
+            unpack_bundle(git, content, mirror, fetch)
     except GitFailed as failure:
-        if any(words in failure.said for words in _GONE):
-            raise Unreachable(f"{entry.name} no longer has the commit that the run began on.") from failure
-        raise Unavailable(f"The run's branch could not be made ready to push. {failure.quoted}") from failure
+        if any(words in failure.stderr for words in _GONE):
+            raise RepositoryUnreachable(f"{entry.name} no longer has the commit that the run began on.") from failure
+        raise RepositoryUnavailable(f"The run's branch could not be made ready to push. {failure.summary}") from failure

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 from remit.model.loose_json import LooseJson
 from remit.model.repository import OWN_BRANCHES, is_branch
-from remit.repository.errors import Unavailable, Unreachable
+from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import Git, GitFailed
 from remit.repository.github.auth import Entry
 
@@ -38,7 +38,7 @@ def publish(entry: Entry, git: Git, wanted: PullRequest) -> str:
         why = f"The plan of {entry.name} has no draft pull requests, and Remit opens no other kind."
     else:
         why = answer.quoted
-    raise Unreachable(f"{why} The branch is pushed, so you can open one at {by_hand}")
+    raise RepositoryUnreachable(f"{why} The branch is pushed, so you can open one at {by_hand}")
 
 
 def check_push(entry: Entry, git: Git, commit: str, branch: str) -> None:
@@ -46,11 +46,13 @@ def check_push(entry: Entry, git: Git, commit: str, branch: str) -> None:
     try:
         entry.with_git(lambda token: replace(git, settings=token)(*_push_of(entry, commit, branch, "--dry-run")))
     except GitFailed as failure:
-        if failure.is_passing:
-            raise Unavailable(f"GitHub did not say whether your token may push. {failure.quoted}") from failure
-        raise Unreachable(
+        if failure.is_transient:
+            raise RepositoryUnavailable(
+                f"GitHub did not say whether your token may push. {failure.summary}"
+            ) from failure
+        raise RepositoryUnreachable(
             f"Your token may not push to {entry.name}, which a pull request takes. Give it write access to Contents "
-            f"and Pull requests there. {failure.quoted}"
+            f"and Pull requests there. {failure.summary}"
         ) from failure
 
 
@@ -59,27 +61,27 @@ def _existing(entry: Entry, branch: str) -> str | None:
     page = f"/pulls?{query}"
     for _ in range(_PAGES):
         if (answer := entry.call("GET", page)).status != 200:
-            raise Unreachable(f"The pull requests of {entry.name} could not be listed. {answer.quoted}")
+            raise RepositoryUnreachable(f"The pull requests of {entry.name} could not be listed. {answer.quoted}")
         for pull in answer.body.items:
             if pull["head.ref"].text == branch and pull["head.repo.full_name"].text.lower() == entry.name.lower():
                 return _link(entry, pull)
         if not answer.next_page:
             return None
         page = answer.next_page
-    raise Unreachable(f"GitHub listed over {_PAGES} pages of pull requests for one branch.")
+    raise RepositoryUnreachable(f"GitHub listed over {_PAGES} pages of pull requests for one branch.")
 
 
 def _push(entry: Entry, git: Git, wanted: PullRequest) -> None:
     if not (wanted.branch.startswith(OWN_BRANCHES) and is_branch(wanted.branch) and wanted.commit.isalnum()):
-        raise Unreachable(f"Remit pushes only branches under {OWN_BRANCHES}.")
+        raise RepositoryUnreachable(f"Remit pushes only branches under {OWN_BRANCHES}.")
     if not os.path.isdir(git.folder or ""):
-        raise Unreachable("The run's branch is no longer in Remit's home.")
+        raise RepositoryUnreachable("The run's branch is no longer in Remit's home.")
     push = _push_of(entry, wanted.commit, wanted.branch)
     try:
         entry.with_git(lambda token: replace(git, settings=token)(*push))
     except GitFailed as failure:
-        detail = f"{wanted.branch} could not be pushed. {failure.quoted}"
-        raise (Unavailable(detail) if failure.is_passing else Unreachable(detail)) from failure
+        detail = f"{wanted.branch} could not be pushed. {failure.summary}"
+        raise (RepositoryUnavailable(detail) if failure.is_transient else RepositoryUnreachable(detail)) from failure
 
 
 def _push_of(entry: Entry, commit: str, branch: str, *options: str) -> tuple[str, ...]:
@@ -89,5 +91,5 @@ def _push_of(entry: Entry, commit: str, branch: str, *options: str) -> tuple[str
 def _link(entry: Entry, pull: LooseJson) -> str:
     """Made here, so that a receipt links to nowhere but GitHub."""
     if not (number := pull["number"].of_type(int)):
-        raise Unavailable("GitHub gave a pull request with no number.")
+        raise RepositoryUnavailable("GitHub gave a pull request with no number.")
     return f"{entry.host}/{entry.name}/pull/{number}"

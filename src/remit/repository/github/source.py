@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from remit.repository.github.auth import Entry
 from remit.repository.mirror import Mirror
-from remit.repository.sources import Remote
+from remit.repository.sources import RemoteSource
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,6 @@ class OnGitHub:
 
     def update(self, mirror: Mirror, *, needs_default: bool) -> str | None:
         self.entry.with_git(
-            lambda token: Remote(self.url, self.largest_file, token).update(mirror, needs_default=False)
+            lambda token: RemoteSource(self.url, self.largest_file, token).update(mirror, needs_default=False)
         )
         return self.entry.default_branch

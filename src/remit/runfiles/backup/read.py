@@ -16,7 +16,7 @@ from remit.model.errors import BadInput, Refused
 from remit.model.limits import MIB
 from remit.runfiles import layout
 from remit.runfiles.backup.write import FORMAT, LABEL, LONGEST_NAME, may_be_a_link
-from remit.runfiles.disk_space import amount, room_in
+from remit.runfiles.disk_space import format_bytes, measure_disk
 
 _GZIP_MAGIC, _SQLITE_MAGIC = b"\x1f\x8b", b"SQLite format 3\0"
 _LABEL_BYTES = 4096
@@ -25,7 +25,7 @@ _DAMAGE_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, Valu
 
 
 @dataclass(frozen=True)
-class Unpacked:
+class UnpackedBackup:
     """What is known of a backup once it has been unpacked."""
 
     made_at: datetime
@@ -33,7 +33,7 @@ class Unpacked:
     """False if the file was only a SQLite store, such as the copy made before a migration."""
 
 
-def unpack(file: Path, folder: Path) -> Unpacked:
+def unpack_backup(file: Path, folder: Path) -> UnpackedBackup:
     """Unpack a backup, or copy a bare SQLite store, into `folder`.
 
     It raises BadInput if the file is neither or is damaged, Refused if a newer Remit made it, and OSError if the folder
@@ -50,13 +50,13 @@ def unpack(file: Path, folder: Path) -> Unpacked:
         source.seek(0)
         if magic == _SQLITE_MAGIC:
             _write_file(source, folder / layout.STORE, status.st_size, 0o600)
-            return Unpacked(datetime.fromtimestamp(status.st_mtime, UTC), is_whole=False)
+            return UnpackedBackup(datetime.fromtimestamp(status.st_mtime, UTC), is_whole=False)
         if not magic.startswith(_GZIP_MAGIC):
             raise _not_a_backup_error(file)
         try:
-            return Unpacked(_extract(file, source, Path(os.path.realpath(folder))), is_whole=True)
+            return UnpackedBackup(_extract(file, source, Path(os.path.realpath(folder))), is_whole=True)
         except _DAMAGE_ERRORS as error:
-            raise damaged(file, str(error)) from error
+            raise damaged_backup_error(file, str(error)) from error
 
 
 def has_keys_in_clear(file: Path) -> bool:
@@ -70,7 +70,7 @@ def has_keys_in_clear(file: Path) -> bool:
     return False
 
 
-def damaged(file: Path, fault: str) -> BadInput:
+def damaged_backup_error(file: Path, fault: str) -> BadInput:
     return BadInput(f"{file} is damaged ({fault}), so nothing was restored. Use another backup.", code="bad-backup")
 
 
@@ -110,10 +110,10 @@ def _extract_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: P
     """Extract one member. Raise ValueError if it is not something that Remit puts in a backup."""
     name, parts = member.name, member.name.split("/")
     path = folder.joinpath(*parts)
-    if parts[0] in layout.FOLDERS:
+    if parts[0] in layout.DATA_FOLDERS:
         is_expected = member.isdir() or (member.isfile() and len(parts) > 1) or (member.issym() and may_be_a_link(name))
     else:
-        is_expected = member.isfile() and name in (layout.STORE, layout.SEALED, *layout.FILES)
+        is_expected = member.isfile() and name in (layout.STORE, layout.SEALED_KEYS, *layout.CONFIG_AND_KEYS)
     if not is_expected or {"", ".", ".."} & set(parts) or len(os.fsencode(name)) > LONGEST_NAME:
         raise ValueError(f"{name[:200]!a} has no place in a backup")
     if os.path.realpath(path.parent) != str(path.parent) or not path.parent.is_dir():
@@ -128,7 +128,7 @@ def _extract_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: P
 
 
 def _write_file(content: IO[bytes], path: Path, size: int, mode: int) -> None:
-    if (space := room_in(path.parent)).total and size > space.free:
-        raise OSError(0, f"{path.name} alone takes {amount(size)}, and {amount(space.free)} is free")
+    if (space := measure_disk(path.parent)).total and size > space.free:
+        raise OSError(0, f"{path.name} alone takes {format_bytes(size)}, and {format_bytes(space.free)} is free")
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as target:
         shutil.copyfileobj(content, target)

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from remit.home import Home
 from remit.model.limits import MIB, NOTES_BYTES
 from remit.runfiles import layout
-from remit.runfiles.mirrors import mirror_held, mirror_under
+from remit.runfiles.mirrors import find_mirror_of_run, lock_mirror
 
 LABEL = "remit-backup.json"
 """The archive's first member, which gives the backup's format and time."""
@@ -26,7 +26,7 @@ _MAX_WARNINGS = 20
 
 
 @dataclass
-class Packed:
+class BackupSummary:
     """How many files went into a backup, and how many were left out."""
 
     files: int = 0
@@ -40,7 +40,9 @@ def may_be_a_link(name: str) -> bool:
     return name.startswith("notes/") and name.count("/") >= 2
 
 
-def pack(home: Home, store_copy: Path, files: Mapping[str, bytes], made_at: datetime, output: BinaryIO) -> Packed:
+def write_backup(
+    home: Home, store_copy: Path, files: Mapping[str, bytes], made_at: datetime, output: BinaryIO
+) -> BackupSummary:
     """Write a backup of the home to `output`.
 
     `files` are the contents to store for the home's config and keys. `store_copy` is unlinked as soon as it is open, so
@@ -56,7 +58,7 @@ def pack(home: Home, store_copy: Path, files: Mapping[str, bytes], made_at: date
         for name, content in files.items():
             writer.add_bytes(name, content, made_at)
             writer.summary.files += 1
-        for name in layout.FOLDERS:
+        for name in layout.DATA_FOLDERS:
             if name != layout.MIRRORS and (home.root / name).exists():
                 writer.add_path(name, os.open(home.root / name, os.O_RDONLY | os.O_NONBLOCK))
         writer.add_mirrors(made_at)
@@ -74,7 +76,7 @@ class _TarWriter:
         self._home = home
         self._needed_mirrors: set[str] = set()
         self._stream = stream
-        self.summary = Packed()
+        self.summary = BackupSummary()
 
     def _write_header(
         self, name: str, kind: bytes, mode: int, changed_at: float, size: int = 0, target: str = ""
@@ -94,7 +96,7 @@ class _TarWriter:
             if stat.S_ISDIR(status.st_mode):
                 self._write_header(name, tarfile.DIRTYPE, 0o700, status.st_mtime)
                 if (parts := name.split("/"))[0] == "runs" and len(parts) == 3:
-                    self._needed_mirrors.update(filter(None, [mirror_under(self._home, parts[2])]))
+                    self._needed_mirrors.update(filter(None, [find_mirror_of_run(self._home, parts[2])]))
                 with os.scandir(descriptor) as entries:
                     for entry in entries:
                         self._add_entry(f"{name}/{entry.name}", entry, descriptor)
@@ -111,7 +113,7 @@ class _TarWriter:
         if names := sorted(name for name in self._needed_mirrors if (self._home.mirrors / name).is_dir()):
             self._write_header(layout.MIRRORS, tarfile.DIRTYPE, 0o700, now.timestamp())
         for name in names:
-            with mirror_held(self._home, name) as folder:
+            with lock_mirror(self._home, name) as folder:
                 self.add_path(f"{layout.MIRRORS}/{name}", os.open(folder, os.O_RDONLY))
 
     def _add_entry(self, name: str, entry: os.DirEntry[str], folder: int) -> None:

@@ -13,7 +13,7 @@ _MAX_COMPARED_LINES = 20_000
 """The most lines that one run's diff compares, over all its files."""
 
 
-def changes_in(record: UndoRecord, new_contents: Mapping[str, bytes] | None) -> Changes | None:
+def summarize_changes(record: UndoRecord, new_contents: Mapping[str, bytes] | None) -> Changes | None:
     """Return what the run changed, or None if there is nothing to report.
 
     There is no diff if `new_contents` is None, as for a run that was cut off.

@@ -77,7 +77,7 @@ class UndoRecord:
         return is_hashed(state) and self.old_content(state).exists() if state.kind == "file" else state.kind != "other"
 
 
-def read_record(folder: str) -> UndoRecord:
+def read_undo_record(folder: str) -> UndoRecord:
     """Read the journal in a run's undo folder. A path's last line wins, and a missing journal gives an empty record."""
     record = UndoRecord(Path(folder), {}, [])
     with suppress(FileNotFoundError), (record.folder / "journal.jsonl").open("rb") as lines:
@@ -100,7 +100,7 @@ class Journal:
 
     def __init__(self, folder: str, mask: Callable[[str], str] = storable) -> None:
         self._mask = mask
-        self.record = read_record(folder)
+        self.record = read_undo_record(folder)
         """Everything recorded so far, including by the run's earlier attempts."""
         self.new_contents: dict[str, bytes] = {}
         """The final contents of small files, for the diff. They may hold secrets, so they are never stored."""
@@ -124,7 +124,7 @@ class Journal:
                 if entry.after and is_in_state(path, entry.after):
                     self._read_final_state(path)
 
-    def made(self) -> list[str]:
+    def added_paths(self) -> list[str]:
         """Return the paths that the run has added.
 
         If it has also removed a path, return none, as any might be that one, moved.
@@ -133,7 +133,7 @@ class Journal:
         has_moved = any(entry.after == FileState() for entry in entries.values())
         return [] if has_moved else [path for path, entry in entries.items() if entry.before == FileState()]
 
-    def keep(self, path: str, thread: int | None = None) -> None:
+    def record_before_change(self, path: str, thread: int | None = None) -> None:
         """Save what is at `path`, which the run is about to change. What cannot be saved is recorded as a gap."""
         with self._lock:
             is_known = path in self.record.entries
@@ -155,7 +155,7 @@ class Journal:
             except OSError as error:
                 self.note_gap(f"Not every change could be kept: {error.strerror or 'a path moved meanwhile'}.")
 
-    def is_in_hand(self, path: str, thread: int) -> bool:
+    def touch_new_file(self, path: str, thread: int) -> bool:
         """Note another change to a file that the run created and is still changing, and return whether `path` is one.
 
         Such a file needs no `record_before_change`, and this is far cheaper.
@@ -170,7 +170,7 @@ class Journal:
         """Note that the run has made a hard link, after which even a new path may name an old file."""
         self._has_hard_links = True
 
-    def settle(self, *, everything: bool) -> None:
+    def record_final_states(self, *, everything: bool) -> None:
         """Record how the run has left the paths that it is done with.
 
         Pass `everything` once none of its processes is left.

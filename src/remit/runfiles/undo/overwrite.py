@@ -10,7 +10,7 @@ from typing import BinaryIO
 from remit.fd_path import path_of
 from remit.model.ids import new_id
 from remit.model.limits import MIB
-from remit.runfiles.folders import open_in
+from remit.runfiles.folders import open_nofollow
 
 _SPECIAL_BITS = stat.S_ISUID | stat.S_ISGID | stat.S_ISVTX
 
@@ -57,18 +57,18 @@ def overwrite(folder: int, name: str, source: BinaryIO, size: int, new_mode: int
     except FileNotFoundError:
         return _replace_by_rename(folder, name, source, new_mode)
     if not can_be_replaced(f"{path_of(folder)}/{name}"):
-        return _write_in_place(open_in(folder, name, os.O_WRONLY), source, size)
+        return _write_in_place(open_nofollow(folder, name, os.O_WRONLY), source, size)
     try:
         return _replace_by_rename(folder, name, source, mode)
     except OSError as error:
         if error.errno != errno.EBUSY:
             raise
     source.seek(0)  # it is a mount point
-    return _write_in_place(open_in(folder, name, os.O_WRONLY), source, size)
+    return _write_in_place(open_nofollow(folder, name, os.O_WRONLY), source, size)
 
 
 def _replace_by_rename(folder: int, name: str, source: BinaryIO, mode: int) -> None:
-    descriptor = open_in(folder, temp_name := f".remit-{new_id()}", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+    descriptor = open_nofollow(folder, temp_name := f".remit-{new_id()}", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
         with open(descriptor, "wb") as target:
             shutil.copyfileobj(source, target)

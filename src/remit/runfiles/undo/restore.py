@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from remit.runfiles.folders import folder_at, open_in
+from remit.runfiles.folders import open_folder_nofollow, open_nofollow
 from remit.runfiles.undo.filestate import FileState, is_hashed, is_in_state, read_file_state
 from remit.runfiles.undo.journal import TOO_MANY_PATHS_GAP, JournalEntry, UndoRecord
 from remit.runfiles.undo.overwrite import overwrite
@@ -16,7 +16,7 @@ _ONLY_COPY = "it may be the only copy of a file that cannot be put back"
 
 
 @dataclass(frozen=True)
-class Step:
+class UndoStep:
     """What undo will do, or has done, with one path."""
 
     path: str
@@ -30,7 +30,7 @@ class Step:
         return self.action in ("restore", "remove")
 
 
-def plan_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> list[Step]:
+def plan_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> list[UndoStep]:
     """Return what undo would do with each changed path, and change nothing."""
     # Later commits may rest on git's new objects, and an unused one does no harm.
     changed = {
@@ -39,14 +39,16 @@ def plan_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> li
         if not ("/.git/objects/" in path and entry.before.kind == "none")
     }
     steps = {
-        path: _plan_step(record, path, entry) if may_write(path) else Step(path, "leave", "it is outside your folders")
+        path: _plan_step(record, path, entry)
+        if may_write(path)
+        else UndoStep(path, "leave", "it is outside your folders")
         for path, entry in changed.items()
     }
     # Half of a repository put back is a broken one.
     used_repositories = {_repository_of(path) for path, step in steps.items() if step.action == "leave"} - {None}
     for path, step in steps.items():
         if step.is_a_change and _repository_of(path) in used_repositories:
-            steps[path] = Step(path, "leave", "its repository has been used since")
+            steps[path] = UndoStep(path, "leave", "its repository has been used since")
     lost = {
         _content_key(changed[path].before)
         for path, step in steps.items()
@@ -55,14 +57,14 @@ def plan_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> li
     for path, step in steps.items():
         after = changed[path].after
         if step.is_a_change and after and _may_be_only_copy(after, lost):
-            steps[path] = Step(path, "leave", _ONLY_COPY)
+            steps[path] = UndoStep(path, "leave", _ONLY_COPY)
     for path, step in reversed(steps.items()):
         if step.is_a_change and changed[path].before.kind != "folder" and _has_files_that_stay(path, steps):
-            steps[path] = Step(path, "leave", "it holds other files")
+            steps[path] = UndoStep(path, "leave", "it holds other files")
     return list(steps.values())
 
 
-def carry_out_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> list[Step]:
+def carry_out_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) -> list[UndoStep]:
     """Undo the run's changes, and return what was done. Each path is checked again just before it is changed."""
     steps = {step.path: step for step in plan_undo(record, may_write)}
 
@@ -81,12 +83,14 @@ def carry_out_undo(record: UndoRecord, may_write: Callable[[str], bool] = bool) 
     apply_to_paths(_remove_new, sorted(steps.keys() - remove_last, reverse=True))
     apply_to_paths(_restore_old, sorted(to_restore))
     not_restored = {_content_key(before) for path, before in to_restore.items() if steps[path].action == "leave"}
-    steps |= {path: Step(path, "leave", _ONLY_COPY) for path, content in moved.items() if content in not_restored}
+    steps |= {path: UndoStep(path, "leave", _ONLY_COPY) for path, content in moved.items() if content in not_restored}
     apply_to_paths(_remove_new, sorted(remove_last, reverse=True))
     return list(steps.values())
 
 
-def _find_moved_files(record: UndoRecord, steps: dict[str, Step], to_restore: dict[str, FileState]) -> dict[str, str]:
+def _find_moved_files(
+    record: UndoRecord, steps: dict[str, UndoStep], to_restore: dict[str, FileState]
+) -> dict[str, str]:
     """Return the added files that hold what is to be restored elsewhere and are in nothing's way, with their hashes."""
     wanted = {_content_key(before) for before in to_restore.values()}
     replaced = {path for path, before in to_restore.items() if before.kind != "folder"}
@@ -102,25 +106,27 @@ def _folders_above(path: str) -> list[str]:
     return [path[:index] for index, character in enumerate(path) if character == "/" and index]
 
 
-def _plan_step(record: UndoRecord, path: str, entry: JournalEntry) -> Step:
+def _plan_step(record: UndoRecord, path: str, entry: JournalEntry) -> UndoStep:
     """Decide what to do with one path, without regard to the others."""
     try:
         if (is_behind_symlink := _is_behind_symlink(path)) and entry.before.kind != "none":
-            return Step(path, "leave", "a folder above it has become a link")
+            return UndoStep(path, "leave", "a folder above it has become a link")
         if is_behind_symlink or is_in_state(path, entry.before):
-            return Step(path, "none")
+            return UndoStep(path, "none")
         if entry.after is None:
-            return Step(path, "leave", "the run was cut off while it was changing it")
+            return UndoStep(path, "leave", "the run was cut off while it was changing it")
         if not (is_in_state(path, entry.after) or _is_half_undone(path, entry)):
-            return Step(path, "leave", _EDITED)
+            return UndoStep(path, "leave", _EDITED)
     except OSError as error:
-        return Step(path, "leave", error.strerror)
+        return UndoStep(path, "leave", error.strerror)
     if not record.can_restore(entry.before):
-        return Step(path, "leave", "what it held was not kept")
+        return UndoStep(path, "leave", "what it held was not kept")
     if entry.before.kind != "none":
-        return Step(path, "restore")
+        return UndoStep(path, "restore")
     return (
-        Step(path, "leave", "not every change was kept") if TOO_MANY_PATHS_GAP in record.gaps else Step(path, "remove")
+        UndoStep(path, "leave", "not every change was kept")
+        if TOO_MANY_PATHS_GAP in record.gaps
+        else UndoStep(path, "remove")
     )
 
 
@@ -140,7 +146,7 @@ def _may_be_only_copy(after: FileState, lost: set[str | int | None]) -> bool:
     return after.kind == "file" and (after.content in lost or after.size in lost)
 
 
-def _has_files_that_stay(path: str, steps: dict[str, Step]) -> bool:
+def _has_files_that_stay(path: str, steps: dict[str, UndoStep]) -> bool:
     """Whether `path` is a folder with something in it that undo does not remove."""
     if not os.path.isdir(path) or os.path.islink(path):
         return False
@@ -164,7 +170,7 @@ def _is_half_undone(path: str, entry: JournalEntry) -> bool:
     return entry.before.kind != "none" and not _stays_in_place(entry) and not os.path.lexists(path)
 
 
-def _require(path: str, state: FileState | None) -> None:
+def _require_state(path: str, state: FileState | None) -> None:
     """Raise OSError unless `path` is still in this state."""
     if state is None or _is_behind_symlink(path) or not is_in_state(path, state):
         raise OSError(_EDITED)
@@ -173,8 +179,8 @@ def _require(path: str, state: FileState | None) -> None:
 def _remove_new(_: UndoRecord, path: str, entry: JournalEntry) -> None:
     """Remove what the run left at `path`, unless the path is to be restored in place."""
     if entry.after and entry.after.kind != "none" and not (_stays_in_place(entry) or _is_half_undone(path, entry)):
-        _require(path, entry.after)
-        with folder_at(os.path.dirname(path)) as folder:
+        _require_state(path, entry.after)
+        with open_folder_nofollow(os.path.dirname(path)) as folder:
             (os.rmdir if entry.after.kind == "folder" else os.unlink)(os.path.basename(path), dir_fd=folder)
 
 
@@ -186,9 +192,9 @@ def _restore_old(record: UndoRecord, path: str, entry: JournalEntry) -> None:
     # A file may have been put back already, through another of its names.
     if (before := entry.before).kind == "none" or (before.kind == "file" and is_in_state(path, before)):
         return None
-    _require(path, entry.after if _stays_in_place(entry) else FileState())
+    _require_state(path, entry.after if _stays_in_place(entry) else FileState())
     parent, name = os.path.split(path)
-    with folder_at(path if before.kind == "folder" else parent, make=True) as folder:
+    with open_folder_nofollow(path if before.kind == "folder" else parent, make=True) as folder:
         if before.kind == "link":
             return os.symlink(before.content, name, dir_fd=folder)
         if before.kind == "file" and not (entry.after and entry.after.content == before.content):
@@ -199,7 +205,7 @@ def _restore_old(record: UndoRecord, path: str, entry: JournalEntry) -> None:
 def _set_mode(folder: int, name: str, mode: int) -> None:
     if sys.platform != "linux":
         return os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
-    descriptor = os.dup(folder) if name == "." else open_in(folder, name, os.O_PATH)
+    descriptor = os.dup(folder) if name == "." else open_nofollow(folder, name, os.O_PATH)
     try:
         if stat.S_ISLNK(os.fstat(descriptor).st_mode):
             raise OSError(_EDITED)

@@ -30,7 +30,7 @@ _CONNECTIONS = 64
 _SILENT_SECONDS = 30
 
 
-class Direct:
+class DirectAccess:
     """The name server of one run, which also decides whether the run may connect straight to an address.
 
     It looks up only the names that the grant has, and remembers their addresses, so that a later connection to one of
@@ -46,21 +46,21 @@ class Direct:
         self._names_by_address: dict[Address, frozenset[str]] = defaultdict(frozenset)
         self._server = ConnectionServer(self._handle_connection, limit=_CONNECTIONS, thread_name="dns")
 
-    def allows(self, address: Address, port: int) -> bool:
+    def is_allowed(self, address: Address, port: int) -> bool:
         """Whether the grant allows this address, by itself or through a name that the run has looked up."""
         by_name = (
             allows_address(self._network, name, address, port) for name in self._names_by_address.get(address, ())
         )
         return allows_directly(self._network, address, port) or any(by_name)
 
-    def refusal(self, address: Address, port: int) -> Refusal:
+    def explain_refusal(self, address: Address, port: int) -> Refusal:
         """Describe a connection that is not allowed, by the name that the run looked up if there was one."""
         name = min(self._names_by_address.get(address, ()), default=str(address))
         if allows_host(self._network, name, port):
             return refusal_of_address(name, address, port)
         return refusal_of(name, port)
 
-    def serve_names(self, client: socket.socket) -> None:
+    def serve_dns(self, client: socket.socket) -> None:
         """Take over a connected socket and answer its DNS queries on another thread. This returns at once."""
         self._server.serve(client)
 

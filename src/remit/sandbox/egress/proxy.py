@@ -12,7 +12,7 @@ CONNECTIONS = 1_000
 """The most connections at once, if there are descriptors enough: each takes two, and a thread. The rest wait."""
 
 
-class Proxy:
+class EgressProxy:
     """An HTTP proxy that reaches only the hosts of one grant. It has no listener: it is handed each connection.
 
     `on_refusal` is called before the client learns of a refusal, by one thread at a time, and never after `close`.

@@ -10,7 +10,7 @@ from py_landlock import LandlockError, get_abi_version
 from remit.model.confinement import Confinement
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.linux.ruleset import RENAME_ABI, Ruleset
+from remit.sandbox.linux.ruleset import RENAME_ABI, LandlockRuleset
 from remit.sandbox.linux.supervised import REQUIREMENTS, start_supervised
 from remit.sandbox.policy.path_rules import Access, PathRules
 from remit.sandbox.port import SandboxUnavailable
@@ -68,10 +68,10 @@ class LandlockSandbox:
 
     def start(self, launch: Launch, recorder: AccessRecorder) -> ChildProcess:
         try:
-            return start_supervised(launch, recorder, self._build_ruleset(recorder.reach), self._bwrap)
+            return start_supervised(launch, recorder, self._build_ruleset(recorder.path_rules), self._bwrap)
         except (LandlockError, OSError) as error:
             what = "bubblewrap" if self._bwrap else "Landlock"
             raise AttemptEnded(Reason.SANDBOX_UNAVAILABLE, f"{what} could not be set up: {error}") from None
 
-    def _build_ruleset(self, path_rules: PathRules) -> Ruleset:
-        return Ruleset(path_rules, self.abi, has_mounts=self._bwrap is not None)
+    def _build_ruleset(self, path_rules: PathRules) -> LandlockRuleset:
+        return LandlockRuleset(path_rules, self.abi, has_mounts=self._bwrap is not None)

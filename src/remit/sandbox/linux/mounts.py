@@ -9,10 +9,10 @@ import os
 from contextlib import ExitStack, suppress
 from enum import Enum, auto
 
-from remit.sandbox.linux.ruleset import Ruleset
+from remit.sandbox.linux.ruleset import LandlockRuleset
 from remit.sandbox.policy.path_rules import Access
 from remit.sandbox.policy.path_translation import FilesystemView
-from remit.sandbox.policy.paths import parents, within_any
+from remit.sandbox.policy.paths import is_within_any, parents
 
 
 class MountKind(Enum):
@@ -24,30 +24,32 @@ class MountKind(Enum):
     """Covers Remit's home with a folder that cannot be listed."""
 
 
-def plan_mounts(ruleset: Ruleset) -> dict[str, MountKind]:
+def plan_mounts(ruleset: LandlockRuleset) -> dict[str, MountKind]:
     """Return the kind of mount for each run path that needs one, parents first."""
-    path_rules, view = ruleset.reach, ruleset.reach.view
+    path_rules, view = ruleset.path_rules, ruleset.path_rules.view
     private_folders = (*view.mounted.values(), *path_rules.confinement.own_temp.values())
     writable = [
         path
         for path, access in ruleset.rules.items()
-        if access is Access.WRITE and not within_any(path, private_folders)
+        if access is Access.WRITE and not is_within_any(path, private_folders)
     ]
-    plan = {entry: MountKind.READ for entry in view.real if os.path.exists(entry) and not os.path.islink(entry)}
+    plan = {entry: MountKind.READ for entry in view.host_entries if os.path.exists(entry) and not os.path.islink(entry)}
     plan |= dict.fromkeys((*view.mounted, *writable), MountKind.WRITE)
     for path in ruleset.mounted_carve_outs:
         if path == path_rules.remit_home:
             plan[path] = MountKind.MASK
-        elif within_any(path, writable):
+        elif is_within_any(path, writable):
             plan[path] = MountKind.READ
         # A mount point cannot be renamed, so making one of each folder above a carve-out keeps it in its place.
-        plan |= {parent: MountKind.WRITE for parent in parents(path) if within_any(parent, writable)}
+        plan |= {parent: MountKind.WRITE for parent in parents(path) if is_within_any(parent, writable)}
     return dict(sorted(plan.items()))
 
 
-def mount_arguments(ruleset: Ruleset, plan: dict[str, MountKind], cleanup: ExitStack) -> tuple[list[str], list[int]]:
+def mount_arguments(
+    ruleset: LandlockRuleset, plan: dict[str, MountKind], cleanup: ExitStack
+) -> tuple[list[str], list[int]]:
     """Return bubblewrap's arguments for the plan, and the descriptors that they name, which `cleanup` closes."""
-    path_rules = ruleset.reach
+    path_rules = ruleset.path_rules
     arguments, descriptors = ["--ro-bind", "/", "/"], []
     _clear_mount_points(path_rules.view)
     for path, mount in plan.items():
@@ -67,7 +69,7 @@ def _clear_mount_points(view: FilesystemView) -> None:
 
     An earlier run may have left anything at a mount point, such as a symlink that bubblewrap would follow.
     """
-    for entry in view.real:
+    for entry in view.host_entries:
         mount_point = view.mount_point_of(entry)
         is_same_type = os.path.exists(entry) and os.path.isdir(mount_point) == os.path.isdir(entry)
         if os.path.lexists(mount_point) and (os.path.islink(mount_point) or os.path.islink(entry) or not is_same_type):

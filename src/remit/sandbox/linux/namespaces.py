@@ -22,7 +22,7 @@ from functools import cache
 from itertools import pairwise
 
 from remit.sandbox.linux.mounts import mount_arguments, plan_mounts
-from remit.sandbox.linux.ruleset import Ruleset
+from remit.sandbox.linux.ruleset import LandlockRuleset
 from remit.sandbox.linux.seccomp import syscall_number
 from remit.sandbox.processes import libc
 from remit.sandbox.processes.child import Launch, NotRunnable, spawn
@@ -49,10 +49,10 @@ bubblewrap gets them because, if it is killed as it starts, it leaves a child th
 class Namespaces:
     """The namespaces of one command. They last, with every process in them, until `release`."""
 
-    def __init__(self, program: str, ruleset: Ruleset, env: Mapping[str, str]) -> None:
+    def __init__(self, program: str, ruleset: LandlockRuleset, env: Mapping[str, str]) -> None:
         """Start bubblewrap, without waiting for it. `env` is the command's environment."""
         self._marker_variables = {name: env[name] for name in _MARKER_VARIABLES if name in env}
-        permissions = ruleset.reach.confinement.authority.permissions
+        permissions = ruleset.path_rules.confinement.authority.permissions
         self.has_own_pids, self.has_own_network = not permissions.processes, not permissions.any_host
         self.mounts = plan_mounts(ruleset)
         self._spare_sockets: dict[int, list[socket.socket]] = {}
@@ -64,7 +64,7 @@ class Namespaces:
             self._cleanup.close()
             raise
 
-    def _start(self, program: str, ruleset: Ruleset, child_ends: ExitStack) -> None:
+    def _start(self, program: str, ruleset: LandlockRuleset, child_ends: ExitStack) -> None:
         def pipe(*, to_us: bool) -> tuple[int, int]:
             our_end, child_end = os.pipe() if to_us else os.pipe()[::-1]
             child_ends.callback(os.close, child_end)

@@ -18,7 +18,7 @@ from py_landlock import AccessFs, PathBeneathAttr, RulesetAttr, RulesetFd, Scope
 from py_landlock.abi import ABIVersion, get_supported_fs, get_supported_scope
 
 from remit.sandbox.policy.path_rules import Access, PathRules, code_paths
-from remit.sandbox.policy.paths import entries, parents, within
+from remit.sandbox.policy.paths import is_within, list_entries, parents
 from remit.sandbox.policy.system import CPU_INFO_FOLDER, DEVICES
 
 RENAME_ABI, SIGNAL_SCOPE_ABI, UNIX_SOCKET_ABI = 2, 6, 9
@@ -36,12 +36,12 @@ _RIGHTS = {
 }
 
 
-class Ruleset:
+class LandlockRuleset:
     """The Landlock rules for one command."""
 
     def __init__(self, path_rules: PathRules, abi: int, *, has_mounts: bool) -> None:
         """With `has_mounts`, bubblewrap's mounts carve out Remit's home and code, so those split no folder."""
-        self.reach, self.abi, self.has_mounts = path_rules, abi, has_mounts
+        self.path_rules, self.abi, self.has_mounts = path_rules, abi, has_mounts
         self.regions = path_rules.regions()
         carve_outs = (path_rules.remit_home, *code_paths()) if has_mounts else ()
         self.mounted_carve_outs = {
@@ -59,7 +59,7 @@ class Ruleset:
     @property
     def needs_write_emulation(self) -> bool:
         """Whether the grant lets the run create entries where Landlock's rules cannot."""
-        path_rules = self.reach
+        path_rules = self.path_rules
         is_split = any(
             path_rules.access(folder) is Access.WRITE and not path_rules.is_private(folder)
             for folder in self.split_folders
@@ -70,11 +70,13 @@ class Ruleset:
     @property
     def needs_listing_emulation(self) -> bool:
         """Whether a split folder gets no rule, so that Landlock would refuse a listing that the grant allows."""
-        return any(not access and not self.reach.is_private(folder) for folder, access in self.split_folders.items())
+        return any(
+            not access and not self.path_rules.is_private(folder) for folder, access in self.split_folders.items()
+        )
 
     def access(self, run_path: str) -> Access:
         """Return what Landlock allows at a run path. A rule stays with the file that it was added for, not its name."""
-        view, found = self.reach.view, Access.NONE
+        view, found = self.path_rules.view, Access.NONE
         for path in () if view.is_redirected(run_path) else map(view.host_path, (run_path, *parents(run_path))):
             if path in self._ruled_files and self.rules[path] > found and _is_same_file(path, self._ruled_files[path]):
                 found = self.rules[path]
@@ -86,13 +88,13 @@ class Ruleset:
         handled = self._handled_rights | (_RESOLVE_UNIX if self.abi >= UNIX_SOCKET_ABI else 0)
         ruleset = create_ruleset(RulesetAttr(handled_access_fs=handled, scoped=int(scopes)))
         rights = {path: _RIGHTS[access] for path, access in self.rules.items()}
-        for private_folder in self.reach.view.mounted.values():
+        for private_folder in self.path_rules.view.mounted.values():
             # The supervisor cannot emulate binding a socket to a path.
             rights[private_folder] |= int(AccessFs.MAKE_SOCK)
         try:
             always = dict.fromkeys(DEVICES, DEVICE_RIGHTS) | {CPU_INFO_FOLDER: _READ_AND_LIST}
             for path, allowed in (rights | always).items():
-                if allowed and (descriptor := self.reach.open_for_rule(path)) is not None:
+                if allowed and (descriptor := self.path_rules.open_for_rule(path)) is not None:
                     status = self._add_rule(ruleset, descriptor, allowed)
                     self._ruled_files.update({path: status} if path in self.rules else ())
         except BaseException:
@@ -105,7 +107,7 @@ class Ruleset:
 
         Landlock itself hides other processes' memory and environment.
         """
-        may_list = self.reach.confinement.authority.permissions.processes
+        may_list = self.path_rules.confinement.authority.permissions.processes
         self.allow(ruleset, "/proc", _READ_AND_LIST if may_list else int(AccessFs.READ_FILE))
         self.allow(ruleset, "/proc/sys", _READ_AND_LIST)
 
@@ -116,14 +118,14 @@ class Ruleset:
 
     def _find_split_folders(self) -> dict[str, Access]:
         """Return the folders that must be split, each with the lowest access that is found inside it."""
-        path_rules, split = self.reach, dict[str, Access]()
+        path_rules, split = self.path_rules, dict[str, Access]()
         hidden = {os.path.join(home, ".any"): Access.NONE for home in path_rules.readable_homes()}
         for path, access in (self.regions | hidden).items():
             for parent in parents(path) if access is not Access.WRITE and path not in self.mounted_carve_outs else ():
                 if access < (split[parent] if parent in split else path_rules.access(parent)):
                     split[parent] = access
         # A rule for the run's private /tmp would also cover the host's entries that are mounted inside it.
-        for entry in path_rules.view.real:
+        for entry in path_rules.view.host_entries:
             needed = Access.WRITE if os.path.isdir(entry) else Access.READ
             is_socket = os.path.exists(entry) and not (os.path.isfile(entry) or os.path.isdir(entry))
             if os.path.exists(entry) and not is_socket and split.get(entry, path_rules.access(entry)) < needed:
@@ -131,16 +133,16 @@ class Ruleset:
         return split
 
     def _plan_rules(self) -> Iterator[tuple[str, Access]]:
-        path_rules, found = self.reach, dict[str, Access]()
+        path_rules, found = self.path_rules, dict[str, Access]()
         for folder in self.split_folders:
             # An entry that is not a region has its folder's access, unless it is a hidden one that a home has gained
             # since the regions were listed.
             is_home, folder_access = folder in path_rules.homes, path_rules.access(folder)
-            inside = (entry.path for entry in entries(folder) if not entry.is_symlink())
+            inside = (entry.path for entry in list_entries(folder) if not entry.is_symlink())
             found |= {path: path_rules.access(path) if is_home else folder_access for path in inside}
         private_folders = dict.fromkeys(path_rules.view.mounted.values(), Access.WRITE)
         for path, access in (found | self.regions | private_folders | self.split_folders).items():
-            if access or any(within(path, private) for private in private_folders):
+            if access or any(is_within(path, private) for private in private_folders):
                 yield path, access
 
     def _add_rule(self, ruleset: RulesetFd, descriptor: int, rights: int) -> os.stat_result:

@@ -68,7 +68,7 @@ def key_by_syscall_number(by_name: Mapping[str, T]) -> dict[int, T]:
 
 
 @cache
-def denials(*, any_host: bool, namespaces: bool, supervised: bool = True) -> bytes:
+def compile_deny_filter(*, any_host: bool, namespaces: bool, supervised: bool = True) -> bytes:
     """Return the BPF program that denies what no confined run may do.
 
     Without `namespaces`, it also denies what namespaces and read-only mounts would have stopped. If the run is not

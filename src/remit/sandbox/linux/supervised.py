@@ -18,8 +18,8 @@ from py_landlock import RulesetFd, restrict_self
 
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.namespaces import Namespaces
-from remit.sandbox.linux.ruleset import DEVICE_RIGHTS, Ruleset
-from remit.sandbox.linux.seccomp import NEW_LISTENER, denials, syscall_number
+from remit.sandbox.linux.ruleset import DEVICE_RIGHTS, LandlockRuleset
+from remit.sandbox.linux.seccomp import NEW_LISTENER, compile_deny_filter, syscall_number
 from remit.sandbox.linux.supervisor.loop import Supervisor
 from remit.sandbox.linux.supervisor.traps import TrapSet, compile_traps
 from remit.sandbox.port import LISTENER_TAKEN
@@ -38,7 +38,7 @@ _PID_PREFIX = b"\0"
 """Starts a line from the fork that gives a process id. Any other line is an error message."""
 
 
-class Filter(ctypes.Structure):
+class SeccompFilter(ctypes.Structure):
     """A compiled BPF program, as the kernel's `struct sock_fprog`."""
 
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
@@ -94,15 +94,17 @@ class SupervisedProcess(ChildProcess):
 
 
 def start_supervised(
-    launch: Launch, recorder: AccessRecorder, ruleset: Ruleset, bwrap: str | None
+    launch: Launch, recorder: AccessRecorder, ruleset: LandlockRuleset, bwrap: str | None
 ) -> SupervisedProcess:
     """Start a confined program and its supervisor. Raises OSError or LandlockError if the sandbox cannot be set up."""
     with ExitStack() as cleanup, ExitStack() as until_started:
         namespaces = Namespaces(bwrap, ruleset, launch.env) if bwrap else None
         if namespaces:
             cleanup.callback(namespaces.close)
-        trap_filter = Filter(compile_traps(TrapSet.for_run(ruleset, recorder)))
-        deny_filter = Filter(denials(any_host=recorder.permissions.any_host, namespaces=bool(namespaces)))
+        trap_filter = SeccompFilter(compile_traps(TrapSet.for_run(ruleset, recorder)))
+        deny_filter = SeccompFilter(
+            compile_deny_filter(any_host=recorder.permissions.any_host, namespaces=bool(namespaces))
+        )
         until_started.callback(os.close, ruleset_fd := ruleset.create())
         if namespaces:
             namespaces.wait_until_ready()
@@ -159,7 +161,7 @@ def _spawn_by_fork(launch: Launch, before_exec: Callable[[Callable[[int], object
     return int(lines[0].removeprefix(_PID_PREFIX))
 
 
-def _confine_self(ruleset_fd: RulesetFd, trap_filter: Filter, deny_filter: Filter) -> int:
+def _confine_self(ruleset_fd: RulesetFd, trap_filter: SeccompFilter, deny_filter: SeccompFilter) -> int:
     """Drop this process's capabilities, apply Landlock and both filters to it, and return the seccomp listener."""
     # With this set, no program can get back the capabilities that are dropped, not even for root.
     libc.prctl(libc.PR_SET_NO_NEW_PRIVS, 1)

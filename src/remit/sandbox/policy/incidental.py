@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from remit.sandbox.policy.path_rules import PathRules
-from remit.sandbox.policy.paths import entries, entry_towards, parents, within, within_any
+from remit.sandbox.policy.paths import entry_towards, is_within, is_within_any, list_entries, parents
 
 _CACHES = re.compile(
     r"/(?:__pycache__|\.pytest_cache|pytest-cache-files-[^/]*|\.hypothesis|node_modules/\.cache)(?:/|$)"
@@ -81,7 +81,7 @@ def is_cache(path: str) -> bool:
 
 def is_home_cache(path: str, path_rules: PathRules) -> bool:
     """Whether the path is in a cache or history file that tools keep in the home folder."""
-    return any(within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in path_rules.homes)
+    return any(is_within(path, home) and _HOME_CACHES.match(path, len(home) + 1) for home in path_rules.homes)
 
 
 def is_cache_write(path: str, path_rules: PathRules, *, removes: bool = False) -> bool:
@@ -114,15 +114,19 @@ def is_shell(caller: CallingProcess) -> bool:
 
 def is_named_by_job(path: str, caller: CallingProcess) -> bool:
     """Whether the job itself named the path. A shell opens nothing else, and other programs get it as an argument."""
-    return is_shell(caller) or within_any(path, caller.argument_paths() - {"/"})
+    return is_shell(caller) or is_within_any(path, caller.argument_paths() - {"/"})
 
 
 def is_archiver_traversal(folder: str, path_rules: PathRules, caller: CallingProcess) -> bool:
     """Whether an archiver opens the folder only to reach a granted path inside it, which it cannot do otherwise."""
     names = {caller.program(), *map(os.path.basename, caller.command_line()[:2])}
-    if names.isdisjoint(_ARCHIVERS) or within(folder, path_rules.remit_home) or not path_rules.leads_to_grant(folder):
+    if (
+        names.isdisjoint(_ARCHIVERS)
+        or is_within(folder, path_rules.remit_home)
+        or not path_rules.leads_to_grant(folder)
+    ):
         return False
-    return any(within(path, folder) for path in caller.argument_paths())
+    return any(is_within(path, folder) for path in caller.argument_paths())
 
 
 def is_bundler(caller: CallingProcess) -> bool:
@@ -132,10 +136,10 @@ def is_bundler(caller: CallingProcess) -> bool:
 
 def is_commonly_probed(path: str, path_rules: PathRules) -> bool:
     """Whether programs try to read this path unasked: common settings, system state, or a project's marker files."""
-    home = next((folder for folder in path_rules.homes if within(path, folder)), None)
+    home = next((folder for folder in path_rules.homes if is_within(path, folder)), None)
     if home and (_COMMON_SETTINGS.match(path, len(home) + 1) or is_home_cache(path, path_rules)):
         return True
-    if not home and within_any(path, _SYSTEM_STATE_FOLDERS):
+    if not home and is_within_any(path, _SYSTEM_STATE_FOLDERS):
         return True
     shared_ancestor = next((folder for folder in parents(path) if path_rules.leads_to_grant(folder)), "/")
     name = os.path.basename(entry_towards(path, shared_ancestor))
@@ -165,7 +169,9 @@ def _is_searched_for_modules(folder: str, path_rules: PathRules, caller: Calling
 
 
 def _has_python_modules(folder: str) -> bool:
-    return any(entry.name.endswith(".py") or os.path.exists(f"{entry.path}/__init__.py") for entry in entries(folder))
+    return any(
+        entry.name.endswith(".py") or os.path.exists(f"{entry.path}/__init__.py") for entry in list_entries(folder)
+    )
 
 
 def is_sqlite_database(path: str) -> bool:

@@ -14,16 +14,16 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.policy.path_translation import FilesystemView
 from remit.sandbox.policy.paths import (
     O_PATH_OR_READ,
-    entries,
     entry_towards,
+    expand_pattern,
+    is_within,
+    is_within_any,
+    list_entries,
     matches_pattern,
-    matching,
     outermost,
     parents,
-    within,
-    within_any,
 )
-from remit.sandbox.policy.system import KERNEL_FOLDERS, SHARED_FOLDERS, SHARED_MEMORY, System, home_folders
+from remit.sandbox.policy.system import KERNEL_FOLDERS, SHARED_FOLDERS, SHARED_MEMORY, SystemPaths, home_folders
 
 _SHARED_PREFIXES = ("/", "/usr", "/usr/local", "/opt", "/opt/homebrew", "~", "~/.local")
 
@@ -38,13 +38,13 @@ class Access(IntEnum):
     WRITE = 3
 
 
-def ungrantable(path: str, remit_home: str, *, write: bool) -> str | None:
+def why_ungrantable(path: str, remit_home: str, *, write: bool) -> str | None:
     """Return why no grant can allow this resolved path, or None if one can."""
-    if within(path, os.path.realpath(remit_home)):
+    if is_within(path, os.path.realpath(remit_home)):
         return f"{path} is in Remit's home, which no confined run may reach."
-    if within_any(path, KERNEL_FOLDERS) and not _is_grantable_kernel_path(path, write=write):
+    if is_within_any(path, KERNEL_FOLDERS) and not _is_grantable_kernel_path(path, write=write):
         return f"{path} belongs to the kernel. Of /proc, /sys and /dev, a grant can only read /sys and use /dev/shm."
-    if write and within_any(path, code_paths()):
+    if write and is_within_any(path, code_paths()):
         return f"{path} is part of Remit's own code, which no confined run may change."
     return None
 
@@ -59,10 +59,10 @@ class PathRules:
     The constructor raises AttemptEnded if the workspace or a granted path has become a symlink since approval.
     """
 
-    def __init__(self, confinement: Confinement, system: System | None = None) -> None:
+    def __init__(self, confinement: Confinement, system: SystemPaths | None = None) -> None:
         authority, permissions = confinement.authority, confinement.authority.permissions
         self.confinement = confinement
-        self.system = system or System()
+        self.system = system or SystemPaths()
         self.remit_home = os.path.realpath(confinement.remit_home)
         self.homes = home_folders(authority.user_home)
         self._private = set(map(self._resolve_in_remit_home, (*confinement.private, *confinement.own_temp.values())))
@@ -72,11 +72,11 @@ class PathRules:
         read_paths = [path for path in permissions.read if path not in self._read_patterns]
         self._approved_paths = {confinement.workspace, *read_paths, *write_paths}
         self.check_no_symlink_swap()
-        self._system_paths = self.system.public(network=bool(permissions.network))
+        self._system_paths = self.system.readable_folders(network=bool(permissions.network))
         implied = [confinement.workspace, *(path for path in authority.toolchains if not _has_symlink(path))]
         self._grants = {
             **{path: Access.READ for path in implied if not self._needs_explicit_grant(path)},
-            **{path: Access.READ for pattern in self._read_patterns for path in matching(pattern)},
+            **{path: Access.READ for pattern in self._read_patterns for path in expand_pattern(pattern)},
             **dict.fromkeys(read_paths, Access.READ),
             **dict.fromkeys(write_paths, Access.WRITE),
         }
@@ -102,7 +102,7 @@ class PathRules:
 
     def is_private(self, path: str) -> bool:
         """Whether a host path is in the run's own folders, inside Remit's home."""
-        return path.startswith(self.remit_home) and within_any(path, self._private)
+        return path.startswith(self.remit_home) and is_within_any(path, self._private)
 
     def access(self, path: str) -> Access:
         """Return the run's access to a host path that has no symlinks in it. The other rules build on this one."""
@@ -132,7 +132,7 @@ class PathRules:
 
     def leads_to_grant(self, folder: str) -> bool:
         """Whether the workspace or a granted path is this folder, or lies inside it."""
-        return any(within(path, folder) for path in self._approved_paths)
+        return any(is_within(path, folder) for path in self._approved_paths)
 
     def is_too_broad(self, folder: str) -> bool:
         """Whether the folder holds too many other programs' files to be suggested as a path to grant."""
@@ -157,9 +157,9 @@ class PathRules:
         """Return every existing path whose access differs from its folder's, with that access. Parents come first."""
         candidates = set(self.boundaries)
         candidates.update(
-            entry.path for home in self.readable_homes() for entry in entries(home) if entry.name.startswith(".")
+            entry.path for home in self.readable_homes() for entry in list_entries(home) if entry.name.startswith(".")
         )
-        candidates.update(path for pattern in self.write_patterns for path in matching(pattern))
+        candidates.update(path for pattern in self.write_patterns for path in expand_pattern(pattern))
         regions: dict[str, Access] = {}
         for path in sorted(candidates):
             inherited = next((regions[parent] for parent in parents(path) if parent in regions), Access.NONE)
@@ -219,11 +219,11 @@ class PathRules:
             for folder, private in confinement.own_temp.items()
             if folder not in needed and folder not in creation_folders and self.access(folder) < Access.READ
         }
-        host_entries = {entry_towards(path, folder) for folder in mounted for path in needed if within(path, folder)}
+        host_entries = {entry_towards(path, folder) for folder in mounted for path in needed if is_within(path, folder)}
         redirected = {
             run_path: self._resolve_in_remit_home(private) for run_path, private in confinement.redirects.items()
         }
-        unredirected = [path for path in needed if within_any(os.path.dirname(path), redirected)]
+        unredirected = [path for path in needed if is_within_any(os.path.dirname(path), redirected)]
         return FilesystemView(mounted, host_entries, redirected, unredirected)
 
     @cached_property
@@ -250,21 +250,21 @@ class PathRules:
 
     def _needs_explicit_grant(self, path: str) -> bool:
         """Whether being the workspace or a toolchain adds nothing: the path is a system folder, or contains a home."""
-        return path in self._system_paths or any(within(home, path) for home in self.homes)
+        return path in self._system_paths or any(is_within(home, path) for home in self.homes)
 
     def _is_hidden_from(self, granted: str, path: str) -> bool:
         """Whether the path is in a hidden entry of a home that `granted` contains, and so is left out of that grant."""
-        return any(within(home, granted) and path.startswith(os.path.join(home, ".")) for home in self.homes)
+        return any(is_within(home, granted) and path.startswith(os.path.join(home, ".")) for home in self.homes)
 
     def _is_in_home_below(self, system_path: str, path: str) -> bool:
         """Whether the path is in a home folder that lies inside a system folder, such as /usr/home."""
         # Some system accounts have a folder of programs for a home, which is nobody's private place.
-        homes = [home for home in self.homes if within(path, home) and not home.endswith(("/bin", "/sbin"))]
-        return any(home != system_path and within(home, system_path) for home in homes)
+        homes = [home for home in self.homes if is_within(path, home) and not home.endswith(("/bin", "/sbin"))]
+        return any(home != system_path and is_within(home, system_path) for home in homes)
 
 
 def _is_grantable_kernel_path(kernel_path: str, *, write: bool) -> bool:
-    return within(kernel_path, SHARED_MEMORY) or (within(kernel_path, "/sys") and not write)
+    return is_within(kernel_path, SHARED_MEMORY) or (is_within(kernel_path, "/sys") and not write)
 
 
 def _has_symlink(path: str) -> bool:

@@ -6,7 +6,7 @@ The two differ only in the run's private /tmp and /dev/shm, and in a coding agen
 import os
 from collections.abc import Callable, Collection, Mapping
 
-from remit.sandbox.policy.paths import within, within_any
+from remit.sandbox.policy.paths import is_within, is_within_any
 
 _MAX_SYMLINKS = 40
 
@@ -25,7 +25,7 @@ class FilesystemView:
         """The paths inside redirected folders that are still the host's."""
         self.mounted = mounted
         """For each folder that is private to the run, such as /tmp, the host folder that is mounted over it."""
-        self.real = host_entries
+        self.host_entries = host_entries
         """The host's entries in those folders that the run still needs, and that are mounted back in."""
         self.redirected = redirected
         """Like `mounted`, but with no mount: the supervisor emulates each call on these paths."""
@@ -34,9 +34,11 @@ class FilesystemView:
 
     def host_path(self, run_path: str) -> str:
         """Return where a run path really lies on the host."""
-        if run_path.startswith(self._prefixes) and not within_any(run_path, self._unredirected):
+        if run_path.startswith(self._prefixes) and not is_within_any(run_path, self._unredirected):
             for root, replacement in reversed(self._replacements.items()):
-                if within(run_path, root) and (root in self.redirected or not within_any(run_path, self.real)):
+                if is_within(run_path, root) and (
+                    root in self.redirected or not is_within_any(run_path, self.host_entries)
+                ):
                     return replacement + run_path[len(root) :]
         return run_path
 
@@ -46,7 +48,7 @@ class FilesystemView:
         return f"{self.mounted[folder]}/{name}"
 
     def is_redirected(self, run_path: str) -> bool:
-        return within_any(run_path, self.redirected) and not within_any(run_path, self._unredirected)
+        return is_within_any(run_path, self.redirected) and not is_within_any(run_path, self._unredirected)
 
     def resolve(
         self, path: str, start: str = "/", *, follow: bool = True, read_link: Callable[[str], str | None] | None = None

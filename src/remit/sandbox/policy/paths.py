@@ -15,14 +15,14 @@ _MAX_SYMLINKS = 40
 _MAX_CACHED_LENGTH = 200
 
 
-def within(path: str, folder: str) -> bool:
+def is_within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies inside it."""
     return path == folder or path.startswith(folder if folder == "/" else folder + "/")
 
 
-def within_any(path: str, folders: Iterable[str]) -> bool:
+def is_within_any(path: str, folders: Iterable[str]) -> bool:
     """Whether `path` is one of the folders or lies inside one."""
-    return any(path.startswith(folder) and within(path, folder) for folder in folders)
+    return any(path.startswith(folder) and is_within(path, folder) for folder in folders)
 
 
 def parents(path: str) -> Iterable[str]:
@@ -56,13 +56,13 @@ def matches_pattern(path: str, pattern: str) -> bool:
     return path.rpartition("/")[0] == pattern.rpartition("/")[0] and covers_path(pattern, path)
 
 
-def matching(pattern: str) -> list[str]:
+def expand_pattern(pattern: str) -> list[str]:
     """Return the entries that a pattern matches now, except symlinks: a pattern grants nothing that they lead to."""
-    found = (entry for entry in entries(os.path.dirname(pattern)) if matches_pattern(entry.path, pattern))
+    found = (entry for entry in list_entries(os.path.dirname(pattern)) if matches_pattern(entry.path, pattern))
     return sorted(entry.path for entry in found if not entry.is_symlink())
 
 
-def entries(folder: str) -> list[os.DirEntry[str]]:
+def list_entries(folder: str) -> list[os.DirEntry[str]]:
     """Return a folder's entries, or none if it cannot be listed."""
     try:
         with os.scandir(folder) as found:
@@ -96,7 +96,7 @@ def symlinks_in_paths(paths: Iterable[str]) -> dict[str, str]:
 
 def list_visible_symlinks(folder: str) -> list[str]:
     """Return the symlinks in a folder, except those whose names start with a dot."""
-    return [entry.path for entry in entries(folder) if entry.is_symlink() and not entry.name.startswith(".")]
+    return [entry.path for entry in list_entries(folder) if entry.is_symlink() and not entry.name.startswith(".")]
 
 
 def spelling_on_disk(path: str) -> str:
@@ -132,7 +132,7 @@ def walk_suffixes(root: str) -> Iterator[str]:
     yield ""
     pending = [root] if os.path.isdir(root) and not os.path.islink(root) else []
     while pending:
-        for entry in entries(pending.pop()):
+        for entry in list_entries(pending.pop()):
             yield entry.path[len(root) :]
             with suppress(OSError):
                 if entry.is_dir(follow_symlinks=False):

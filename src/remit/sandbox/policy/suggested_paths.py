@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from remit.model.access.permissions import can_be_made
 from remit.model.outcome import Refusal
 from remit.model.refusals import STAMP
-from remit.sandbox.policy.path_rules import PathRules, ungrantable
-from remit.sandbox.policy.paths import entries, entry_towards, matches_pattern, parents, within
+from remit.sandbox.policy.path_rules import PathRules, why_ungrantable
+from remit.sandbox.policy.paths import entry_towards, is_within, list_entries, matches_pattern, parents
 
 _FIXED_START = re.compile(r"\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3}")
 """Matches the start of a temporary file's name, which is unlikely to be random."""
@@ -17,20 +17,20 @@ _FIXED_START = re.compile(r"\.?[A-Za-z]+[._-]|\.?[A-Za-z]{1,3}")
 def read_refusal(path_rules: PathRules, path: str, *, incidental: bool = False) -> Refusal:
     """Build the refusal of a read, with the read path that would allow it."""
     return Refusal(
-        "read", path, read_allowance(path_rules, path), False, incidental, path_rules.is_hidden_in_home(path)
+        "read", path, suggest_read_path(path_rules, path), False, incidental, path_rules.is_hidden_in_home(path)
     )
 
 
-def read_allowance(path_rules: PathRules, path: str) -> str | None:
+def suggest_read_path(path_rules: PathRules, path: str) -> str | None:
     """Return the read path that would allow reading `path`, or None if no grant can."""
-    if "\0" in path or ungrantable(path := os.path.realpath(path), path_rules.remit_home, write=False):
+    if "\0" in path or why_ungrantable(path := os.path.realpath(path), path_rules.remit_home, write=False):
         return None
     if path == "/" or not os.path.exists(path):
         return None
     return _enclosing_repository(path_rules, path, write=False) or path
 
 
-def write_allowance(
+def suggest_write_path(
     path_rules: PathRules,
     path: str,
     *,
@@ -43,7 +43,7 @@ def write_allowance(
 
     `changes_entry` means that the path is to be removed or renamed. The other flags describe what is being created.
     """
-    if "\0" in path or ungrantable(path, path_rules.remit_home, write=True):
+    if "\0" in path or why_ungrantable(path, path_rules.remit_home, write=True):
         return None
     if repository := _enclosing_repository(path_rules, path, write=True):
         return repository
@@ -65,7 +65,7 @@ def write_allowance(
     # Granted by its plain name, a folder could not be removed, and a symlink would grant its target. So use a pattern.
     if is_symlink or os.path.isdir(entry) or os.path.islink(entry):
         others = (
-            other for other in entries(folder) if other.path != entry and matches_pattern(other.path, f"{entry}*")
+            other for other in list_entries(folder) if other.path != entry and matches_pattern(other.path, f"{entry}*")
         )
         return None if path_rules.is_hidden_in_home(entry) and next(others, None) else f"{entry}*"
     return entry
@@ -78,17 +78,17 @@ def suggest_whole_folder(
 
     The job is then working through the folder, and would be refused one part after another.
     """
-    containing = [path for path in argument_paths if path != refusal.allow and within(refusal.allow or "", path)]
+    containing = [path for path in argument_paths if path != refusal.allow and is_within(refusal.allow or "", path)]
     if (
         not containing
         or path_rules.is_too_broad(folder := max(containing, key=len))
-        or any(within(home, folder) for home in path_rules.homes)
+        or any(is_within(home, folder) for home in path_rules.homes)
     ):
         return None
     permissions = path_rules.confinement.authority.permissions
     granted = permissions.write if refusal.kind == "write" else permissions.read
     parts = (*granted, *(other.allow for other in earlier if other.kind == refusal.kind and not other.incidental))
-    return folder if any(part and part != refusal.allow and within(part, folder) for part in parts) else None
+    return folder if any(part and part != refusal.allow and is_within(part, folder) for part in parts) else None
 
 
 def _enclosing_repository(path_rules: PathRules, path: str, *, write: bool) -> str | None:

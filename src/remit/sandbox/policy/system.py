@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from remit.sandbox.policy.paths import entries, list_visible_symlinks, symlinks_in_paths
+from remit.sandbox.policy.paths import list_entries, list_visible_symlinks, symlinks_in_paths
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 TEMP, SHARED_MEMORY = "/tmp", "/dev/shm"
@@ -34,7 +34,7 @@ _MACOS_FOLDERS = (
 
 
 @dataclass(frozen=True)
-class System:
+class SystemPaths:
     """Where this system keeps its programs, libraries and settings."""
 
     folders: tuple[str, ...] = _MACOS_FOLDERS if sys.platform == "darwin" else _LINUX_FOLDERS
@@ -49,7 +49,7 @@ class System:
             return frozenset()
         return _find_root_only(self.settings, _cache_period())
 
-    def public(self, *, network: bool) -> frozenset[str]:
+    def readable_folders(self, *, network: bool) -> frozenset[str]:
         """Return the resolved folders that every run may read. `network` adds DNS settings and certificates."""
         return _resolve_existing((*self.folders, *(self.network_files if network else ())), _cache_period())
 
@@ -92,7 +92,7 @@ def _find_root_only(folders: tuple[str, ...], _period: int) -> frozenset[str]:
 
 
 def _walk_unreadable_by_others(folder: str) -> Iterator[str]:
-    for entry in entries(folder):
+    for entry in list_entries(folder):
         try:
             if entry.is_symlink():
                 continue

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from remit.model.request import Authority
-from remit.sandbox.policy.paths import entries, outermost, parents, symlinks_in_path, within, within_any
-from remit.sandbox.policy.system import KERNEL_FOLDERS, System, home_folders
+from remit.sandbox.policy.paths import is_within, is_within_any, list_entries, outermost, parents, symlinks_in_path
+from remit.sandbox.policy.system import KERNEL_FOLDERS, SystemPaths, home_folders
 
 _SOFTWARE = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
 _CONDA = (*_SOFTWARE, "condabin", "conda-meta", "ssl", "etc", "compiler_compat")
@@ -44,13 +44,13 @@ def find_toolchains(path: str, user_home: str, remit_home: str, program: str | N
     PATH.
     """
     homes = home_folders(user_home)
-    system = [os.path.realpath(folder) for folder in System().folders]
+    system = [os.path.realpath(folder) for folder in SystemPaths().folders]
     barred = [*system, *KERNEL_FOLDERS, os.path.realpath(remit_home)]
     shared = {os.path.join(home, name) for home in homes for name in _NEVER_WHOLE_IN_HOME}
     shared.update(homes, (parent for home in homes for parent in parents(home)), _NEVER_WHOLE)
 
     def is_safe(resolved: str) -> bool:
-        return resolved not in shared and not within_any(resolved, barred)
+        return resolved not in shared and not is_within_any(resolved, barred)
 
     folders = [folder for folder in dict.fromkeys(path.split(":")) if os.path.isabs(folder) and os.path.isdir(folder)]
     wanted = {
@@ -59,8 +59,8 @@ def find_toolchains(path: str, user_home: str, remit_home: str, program: str | N
     if program:
         wanted.update(filter(os.path.exists, _paths_for_program(program, os.path.realpath(program), user_home)))
     found = outermost(filter(is_safe, map(os.path.realpath, wanted)))
-    links = {link for need in wanted if within_any(os.path.realpath(need), found) for link in symlinks_in_path(need)}
-    return (*found, *sorted(link for link in links if not within_any(link, (*found, *barred))))
+    links = {link for need in wanted if is_within_any(os.path.realpath(need), found) for link in symlinks_in_path(need)}
+    return (*found, *sorted(link for link in links if not is_within_any(link, (*found, *barred))))
 
 
 def toolchain_variables(authority: Authority) -> dict[str, str]:
@@ -74,13 +74,13 @@ def _paths_for_folder(folder: str, user_home: str, system: list[str]) -> Iterato
     """Yield the paths that the programs in one folder of the PATH need."""
     yield folder
     real = os.path.realpath(folder)
-    if not within_any(real, system):
+    if not is_within_any(real, system):
         yield from _installation_parts(real, user_home)
-    for entry in entries(real):
+    for entry in list_entries(real):
         if entry.name == "rustup":
             rustup_home = os.environ.get("RUSTUP_HOME") or os.path.join(user_home, ".rustup")
             yield from (os.path.join(rustup_home, part) for part in _RUSTUP)
-        if entry.is_symlink() and not within_any(target := os.path.realpath(entry.path), [real, *system]):
+        if entry.is_symlink() and not is_within_any(target := os.path.realpath(entry.path), [real, *system]):
             yield from _paths_for_program(entry.path, target, user_home)
 
 
@@ -102,7 +102,7 @@ def _installation_parts(bin_folder: str, user_home: str) -> Iterator[str]:
     if name not in ("bin", "sbin", "shims", "condabin"):
         return
     libraries = [
-        entry.path for entry in entries(os.path.join(prefix, "lib")) if entry.name.startswith(("python", "pypy"))
+        entry.path for entry in list_entries(os.path.join(prefix, "lib")) if entry.name.startswith(("python", "pypy"))
     ]
     if prefix in (os.path.realpath(user_home), os.path.realpath(os.path.join(user_home, ".local"))):
         yield from (os.path.join(library, "site-packages") for library in libraries)  # pip install --user
@@ -117,7 +117,7 @@ def _installation_parts(bin_folder: str, user_home: str) -> Iterator[str]:
 
 
 def _is_unpacked_release(prefix: str) -> bool:
-    return within(prefix, "/opt") and prefix != "/opt" and not os.path.exists(os.path.join(prefix, ".git"))
+    return is_within(prefix, "/opt") and prefix != "/opt" and not os.path.exists(os.path.join(prefix, ".git"))
 
 
 def _base_interpreter(prefix: str) -> str | None:

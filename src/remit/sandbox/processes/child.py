@@ -16,7 +16,7 @@ from remit.sandbox.processes import libc, tree
 
 
 @dataclass(frozen=True)
-class Loopback:
+class LoopbackAccess:
     """What a command may use at 127.0.0.1, whatever hosts its grant names."""
 
     services: Mapping[int, Callable[[socket.socket], None]] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Launch(NamedTuple):
     """Gets stderr, and stdout too unless that has a descriptor of its own."""
     process_limit: int | None = None
     separate_stdout: int | None = None
-    loopback: Loopback = Loopback()
+    loopback: LoopbackAccess = LoopbackAccess()
 
     @property
     def stdout(self) -> int:
@@ -169,7 +169,7 @@ def _ignored_signals() -> list[int]:
     return [int(number) for number in signal.valid_signals() if signal.getsignal(number) is signal.SIG_IGN]
 
 
-def no_process(error: OSError) -> AttemptEnded:
+def spawn_error(error: OSError) -> AttemptEnded:
     """Return the error that ends an attempt when the system cannot start a process."""
     return AttemptEnded(Reason.UNAVAILABLE, f"No process could be started: {error.strerror}.")
 
@@ -181,4 +181,4 @@ def _classify_spawn_error(error: OSError, launch: Launch) -> Exception:
         return AttemptEnded(Reason.WORKSPACE_UNREACHABLE, detail)
     if error.filename == launch.program and error.errno and error.errno not in (errno.EAGAIN, errno.ENOMEM):
         return NotRunnable(error.errno)
-    return no_process(error)
+    return spawn_error(error)

@@ -23,7 +23,7 @@ if sys.platform == "linux":
     """One such pipe for the life of this process, which is cheaper when groups come one after another."""
 
     @contextmanager
-    def ended_with_us(group: int) -> Iterator[None]:
+    def kill_group_on_exit(group: int) -> Iterator[None]:
         """Kill the process group when the block ends, or when this process dies."""
         ends = _open_kill_pipe()
         try:
@@ -37,7 +37,7 @@ if sys.platform == "linux":
 else:
 
     @contextmanager
-    def ended_with_us(group: int) -> Iterator[None]:
+    def kill_group_on_exit(group: int) -> Iterator[None]:
         """Kill the process group when the block ends, or when this process dies.
 
         Only Linux can do that by itself. Elsewhere an orphaned shell waits for a pipe to close, and sends the signal.

@@ -14,7 +14,7 @@ from contextlib import suppress
 from remit.model.access.permissions import Limits
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.text.sizes import format_size
-from remit.sandbox.policy.paths import entries
+from remit.sandbox.policy.paths import list_entries
 from remit.sandbox.processes import tree
 
 _INTERVAL = 0.1
@@ -29,7 +29,7 @@ _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTILINE)
 _PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILINE)
 
 
-class Gauge:
+class ResourceMonitor:
     """Holds a run to its limits on memory, processes and temporary files."""
 
     def __init__(
@@ -49,10 +49,10 @@ class Gauge:
             return False
         pids = [] if self.limits == Limits() else [process.pid for process in tree.descendants() if process.alive]
         self._check_processes(pids)
-        self._next_process_check = started + min(pause_after(started), _MAX_INTERVAL)
+        self._next_process_check = started + min(sampling_pause(started), _MAX_INTERVAL)
         if (started := time.monotonic()) >= self._next_file_check:
             self.check_files(pids if sys.platform == "linux" else (), self._caches)
-            self._next_file_check = started + pause_after(started)
+            self._next_file_check = started + sampling_pause(started)
         return True
 
     def check_files(self, pids: Sequence[int] = (), caches: Sequence[str] = ()) -> None:
@@ -60,7 +60,7 @@ class Gauge:
         if not (limit := self.limits.temp):
             return
         total, counted = 0, set()
-        for status in temporary_files([*self._folders, *caches], list(self._files), pids):
+        for status in stat_temporary_files([*self._folders, *caches], list(self._files), pids):
             if (status.st_dev, status.st_ino) not in counted:
                 counted.add((status.st_dev, status.st_ino))
                 total += max(status.st_blocks * _BLOCK_BYTES, _SMALLEST_FILE_BYTES)
@@ -103,23 +103,23 @@ def _proportional_memory(pid: int) -> int:
     )
 
 
-def pause_after(started: float) -> float:
+def sampling_pause(started: float) -> float:
     """Return how long to wait after a measurement that began at `started`. The slower it was, the longer the pause."""
     return max(_INTERVAL, (time.monotonic() - started) / _SHARE_OF_TIME)
 
 
-def files_in(folders: Sequence[str]) -> Iterator[os.stat_result]:
+def stat_trees(folders: Sequence[str]) -> Iterator[os.stat_result]:
     """Yield the status of everything inside the folders, following no symlinks."""
     pending = list(folders)
     while pending:
-        for entry in entries(pending.pop()):
+        for entry in list_entries(pending.pop()):
             with suppress(OSError):
                 yield (status := entry.stat(follow_symlinks=False))
                 if stat.S_ISDIR(status.st_mode):
                     pending.append(entry.path)
 
 
-def temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
+def stat_temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence[int]) -> Iterator[os.stat_result]:
     """Yield the status of a run's temporary files.
 
     They are `files`, those in `folders` and in the run's private /dev/shm, and deleted files that `pids` hold open.
@@ -129,11 +129,11 @@ def temporary_files(folders: Sequence[str], files: Sequence[str], pids: Sequence
         is_counted = (os.path.samefile(f"/proc/{pids[-1]}/root/dev/shm", folder) for folder in ("/dev/shm", *folders))
         if pids and not any(is_counted):
             pending.append(f"/proc/{pids[-1]}/root/dev/shm")
-    yield from files_in(pending)
+    yield from stat_trees(pending)
     for path in files:
         with suppress(OSError):
             yield os.lstat(path)
-    for entry in (entry for pid in pids for entry in entries(f"/proc/{pid}/fd")):
+    for entry in (entry for pid in pids for entry in list_entries(f"/proc/{pid}/fd")):
         with suppress(OSError):
             if stat.S_ISREG((status := entry.stat()).st_mode) and not status.st_nlink:
                 yield status

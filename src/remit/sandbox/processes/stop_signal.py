@@ -10,7 +10,7 @@ _SELECT_LIMIT = 1024
 """`select` takes only descriptors below this (FD_SETSIZE)."""
 
 
-class Stop(Enum):
+class StopReason(Enum):
     """Why running work must stop."""
 
     TIMEOUT = auto()
@@ -36,7 +36,7 @@ class StopSignal:
         """Return the seconds until the deadline, or None if there is none."""
         return None if self._deadline is None else max(0.0, self._deadline - time.monotonic())
 
-    def await_start(self) -> None:
+    def wait_for_start_time(self) -> None:
         """Sleep until `not_before`, or until the attempt is cancelled."""
         if (left := self._not_before - time.monotonic()) > 0:
             if self._descriptor < _SELECT_LIMIT:
@@ -45,18 +45,18 @@ class StopSignal:
                 time.sleep(max(0.0, self._not_before - time.monotonic()))
 
     @contextmanager
-    def stopped_clock(self) -> Iterator[None]:
+    def pause_timeout(self) -> Iterator[None]:
         """Leave the time in this block out of the timeout, for work that is Remit's own."""
         paused_at = time.monotonic()
         yield
         if self._deadline is not None:
             self._deadline += time.monotonic() - paused_at
 
-    def stop(self) -> Stop | None:
+    def reason(self) -> StopReason | None:
         """Return why the work must stop now, or None if it may go on."""
         if self._is_readable(0):
-            return Stop.CANCELLED
-        return Stop.TIMEOUT if self.remaining() == 0 else None
+            return StopReason.CANCELLED
+        return StopReason.TIMEOUT if self.remaining() == 0 else None
 
     def _is_readable(self, milliseconds: int) -> bool:
         poll = select.poll()  # a new one, as threads cannot share it

@@ -165,16 +165,16 @@ def kill_group_when_we_die(group: int) -> None:
             fcntl.fcntl(end, fcntl.F_SETOWN, -group)
     else:
         _trackers[:] = [tree_psutil.ProcessTracker(group)]
-        _kill_on_exit_stack.enter_context(kill_on_exit.ended_with_us(group))
+        _kill_on_exit_stack.enter_context(kill_on_exit.kill_group_on_exit(group))
 
 
-def end_tree(root: int) -> None:
+def kill_tree(root: int) -> None:
     """Kill a process and all of its descendants."""
     send_signal(root, signal.SIGSTOP)
     _kill_with_descendants(lambda: [root])
 
 
-def end_marked(assignment: str) -> None:
+def kill_by_environment(assignment: str) -> None:
     """Kill this user's processes that have exactly this NAME=VALUE in their environment, and their descendants."""
     if sys.platform != "linux":
         return _kill_with_descendants(lambda: tree_psutil.find_by_variable(*assignment.split("=", 1)))

@@ -22,8 +22,8 @@ from functools import partial
 from remit.model.outcome import Refusal
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.namespaces import memory_file
-from remit.sandbox.linux.seccomp import denials
-from remit.sandbox.policy.paths import within
+from remit.sandbox.linux.seccomp import compile_deny_filter
+from remit.sandbox.policy.paths import is_within
 from remit.sandbox.policy.system import SHARED_MEMORY
 from remit.sandbox.port import SandboxUnavailable
 from remit.sandbox.processes import libc, tree
@@ -61,12 +61,12 @@ class LinuxBackend:
 
     def check(self, rules: SrtRules) -> None:
         """Raise SandboxUnavailable for a grant that srt cannot enforce on Linux."""
-        permissions = rules.reach.confinement.authority.permissions
+        permissions = rules.path_rules.confinement.authority.permissions
         if permissions.sockets:
             raise cannot_grant_error(f"the socket {permissions.sockets[0]} on Linux", "Reach its server through a host")
         # Each run's proxy socket is there for a moment.
         for path in (*permissions.read, *permissions.write):
-            if within(path, SHARED_MEMORY):
+            if is_within(path, SHARED_MEMORY):
                 raise cannot_grant_error(path, "Keep the files in another folder")
 
     def start(
@@ -81,7 +81,7 @@ class LinuxBackend:
         script, variables = build_launcher(launch, _PROXY_PORT, any_host=proxy_listener.any_host)
         # srt's own filter would leave datagram sockets and keyrings open, root with capabilities, and /proc showing
         # other ids than the command knows. Ours goes on in a second sandbox, out of which the relays are not reached.
-        deny_filter = memory_file(denials(any_host=False, namespaces=True, supervised=False), cleanup)
+        deny_filter = memory_file(compile_deny_filter(any_host=False, namespaces=True, supervised=False), cleanup)
         masks = MaskPlan(rules, launch.used_paths, launch.cwd)
         stand_ins = memory_file(json.dumps(masks.stand_ins).encode(), cleanup)
         mounts = memory_file(os.fsencode("".join(f"{word}\0" for word in masks.arguments)), cleanup)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from remit.model.access.hosts import allows_host
 from remit.model.access.sockets import ABSTRACT
 from remit.sandbox.policy.path_rules import Access
-from remit.sandbox.policy.paths import within, within_any
+from remit.sandbox.policy.paths import is_within, is_within_any
 from remit.sandbox.policy.system import DEVICES
 from remit.sandbox.policy.variables import LOOPBACK
 from remit.sandbox.port import SandboxUnavailable
@@ -46,7 +46,7 @@ class MacOSBackend:
 
     def check(self, rules: SrtRules) -> None:
         """Raise SandboxUnavailable for a grant that srt cannot enforce on macOS."""
-        permissions = rules.reach.confinement.authority.permissions
+        permissions = rules.path_rules.confinement.authority.permissions
         for name in permissions.sockets:
             if name.startswith(ABSTRACT) or not is_expressible(name):
                 raise cannot_grant_error(f"the socket {name!a}", "Name a socket by a path with no *, ?, [ or ]")
@@ -72,16 +72,16 @@ class MacOSBackend:
 
     def command_line(self, script: str, rules: SrtRules, port: int, used_paths: Iterable[str]) -> list[str]:
         """Return the command line that runs the script under the Seatbelt profile for these rules."""
-        links = [link for link in rules.symlinks(used_paths) if rules.reach.access(link) < Access.READ]
+        links = [link for link in rules.symlinks(used_paths) if rules.path_rules.access(link) < Access.READ]
         readable = [*rules.readable, *_DEVICES, *filter(is_expressible, links)]
         # A ban by plain path would also close the readable paths inside it. A ban by pattern does not.
         closed = [
-            _as_pattern(path) if path != "/" and any(within(allowed, path) for allowed in readable) else path
+            _as_pattern(path) if path != "/" and any(is_within(allowed, path) for allowed in readable) else path
             for path in (*rules.closed, _DATA_VOLUME)
         ]
         # A ban keeps the folders above it in place. Without one, a write path could be swapped for a link.
-        pins = [os.path.join(path, _PIN) for path in rules.writable if not within_any(path, rules.read_only)]
-        confinement = rules.reach.confinement
+        pins = [os.path.join(path, _PIN) for path in rules.writable if not is_within_any(path, rules.read_only)]
+        confinement = rules.path_rules.confinement
         sockets = [*confinement.authority.permissions.sockets, *map(os.path.realpath, confinement.private)]
         parameters = {
             "allowUnixSockets": sockets,

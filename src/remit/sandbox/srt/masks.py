@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from remit.sandbox.policy.path_rules import Access
-from remit.sandbox.policy.paths import entries, parents, within
+from remit.sandbox.policy.paths import is_within, list_entries, parents
 from remit.sandbox.policy.system import CPU_INFO_FOLDER, DEVICES, SHARED_MEMORY
 from remit.sandbox.srt.rules import SrtRules
 from remit.sandbox.srt.runtime import SHELL
@@ -56,7 +56,7 @@ class MaskPlan:
     """The stand-ins for one command, and the arguments with which bubblewrap mounts them."""
 
     def __init__(self, rules: SrtRules, used_paths: Iterable[str], cwd: str) -> None:
-        self._path_rules = path_rules = rules.reach
+        self._path_rules = path_rules = rules.path_rules
         self.stand_ins: list[StandIn] = []
         """The files to create, parents first."""
         self.arguments: list[str] = []
@@ -91,7 +91,7 @@ class MaskPlan:
             self.arguments += ["--ro-bind", stand_in_path, path]
 
     def _add_folder(self, folder: str, stand_in_path: str, status: os.stat_result) -> None:
-        found = [] if within(folder, self._path_rules.remit_home) else entries(folder)
+        found = [] if is_within(folder, self._path_rules.remit_home) else list_entries(folder)
         is_listed = self._path_rules.may_list(folder) and len(found) <= MAX_ENTRIES and os.access(folder, os.R_OK)
         mode = stat.S_IMODE(status.st_mode) | stat.S_IRUSR | stat.S_IXUSR if is_listed else _SEARCH_ONLY
         self.stand_ins.append(StandIn(stand_in_path, "folder", mode, modified=status.st_mtime_ns))
@@ -115,7 +115,7 @@ class MaskPlan:
 
     def _mask_proc(self, stand_in_path: str) -> None:
         """Make /proc unlistable. It would list only the run's own processes, as if there were no others."""
-        names = [entry.name for entry in entries("/proc")]
+        names = [entry.name for entry in list_entries("/proc")]
         linked = [*map(str, _OWN_IDS), *(name for name in names if not name.isdigit())]
         closed = [_OWN_PROCESSES, *(name for name in names if name.isdigit() and int(name) not in _OWN_IDS)]
         self.stand_ins.append(StandIn(stand_in_path, "folder", _SEARCH_ONLY))
@@ -137,9 +137,11 @@ class MaskPlan:
 
 def _mount_sources(rules: SrtRules) -> dict[str, str | None]:
     """Return, for each mount point, the host path to show there, or None for a stand-in."""
-    path_rules = rules.reach
+    path_rules = rules.path_rules
     # The root stays the real one, so that `df /` is right.
-    in_folders = [entry.path for folder in {"/", *rules.homes} for entry in entries(folder) if not entry.is_symlink()]
+    in_folders = [
+        entry.path for folder in {"/", *rules.homes} for entry in list_entries(folder) if not entry.is_symlink()
+    ]
     closed = [*rules.closed, *rules.homes, *(path for path in in_folders if os.path.dirname(path) == "/")]
     shown = [*rules.readable, *rules.writable, *(path for path in in_folders if path_rules.access(path) >= Access.READ)]
     shown += filter(os.path.exists, (CPU_INFO_FOLDER, _TERMINALS, *(set(DEVICES) - set(_FIXED_LINKS))))

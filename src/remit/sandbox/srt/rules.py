@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import entries, parents, symlinks_in_paths, within_any
+from remit.sandbox.policy.paths import is_within_any, list_entries, parents, symlinks_in_paths
 from remit.sandbox.port import SandboxUnavailable
 
 _INEXPRESSIBLE = re.compile(r"[*?\[\]\x00-\x1f\ud800-\udfff]|__GLOBSTAR")
@@ -19,7 +19,7 @@ class SrtRules:
     """
 
     def __init__(self, path_rules: PathRules, srt_code: Sequence[str]) -> None:
-        self.reach = path_rules
+        self.path_rules = path_rules
         self.homes = path_rules.readable_homes()
         self.left_out: list[str] = []
         """Entries of a granted folder that needed a rule of their own, but whose names srt cannot express."""
@@ -29,7 +29,7 @@ class SrtRules:
             for path, access in path_rules.regions().items()
             if access >= Access.READ or os.path.dirname(path) not in self.homes or path == path_rules.remit_home
         }
-        hidden = (entry.path for home in self.homes for entry in entries(home) if entry.name.startswith("."))
+        hidden = (entry.path for home in self.homes for entry in list_entries(home) if entry.name.startswith("."))
         regions |= {path: access for path in hidden if (access := path_rules.access(path)) >= Access.READ}
         for path in (*regions, *self.homes, path_rules.remit_home):
             _require_expressible(path)
@@ -45,20 +45,20 @@ class SrtRules:
         granted = [path for path, access in regions.items() if access is Access.WRITE]
         self.writable = sorted({*granted, *self._allowed_entries(self.split, Access.WRITE)} - {*self.split})
         for path in self.writable:
-            if within_any(path, srt_code):
+            if is_within_any(path, srt_code):
                 raise SandboxUnavailable(f"{path} is part of srt's own code, which no run that it confines may change.")
         unwritable = [*(path for path, access in regions.items() if access is not Access.WRITE), *srt_code]
-        self.read_only = [_require_expressible(path) for path in unwritable if within_any(path, self.writable)]
+        self.read_only = [_require_expressible(path) for path in unwritable if is_within_any(path, self.writable)]
 
     def _allowed_entries(self, folders: Iterable[str], needed: Access) -> list[str]:
-        found = [entry.path for folder in folders for entry in entries(folder) if not entry.is_symlink()]
-        allowed = [path for path in found if self.reach.access(path) >= needed]
+        found = [entry.path for folder in folders for entry in list_entries(folder) if not entry.is_symlink()]
+        allowed = [path for path in found if self.path_rules.access(path) >= needed]
         self.left_out += [path for path in allowed if not is_expressible(path) and path not in self.left_out]
         return list(filter(is_expressible, allowed))
 
     def symlinks(self, used_paths: Iterable[str]) -> dict[str, str]:
         """Return the symlinks that the run must be able to follow, with their targets."""
-        return self.reach.system.symlinks() | symlinks_in_paths(self.reach.known_paths(used_paths))
+        return self.path_rules.system.symlinks() | symlinks_in_paths(self.path_rules.known_paths(used_paths))
 
 
 def cannot_grant_error(what: str, instead: str) -> SandboxUnavailable:

@@ -74,7 +74,7 @@ class SrtSandbox:
 
     def start(self, launch: Launch, recorder: AccessRecorder) -> ChildProcess:
         try:
-            rules = self._build_rules(recorder.reach)
+            rules = self._build_rules(recorder.path_rules)
             with ExitStack() as cleanup:
                 return self._backend.start(launch, rules, ProxyListener(recorder, cleanup), cleanup)
         except (SandboxUnavailable, OSError, NotRunnable) as error:

@@ -9,7 +9,7 @@ from typing import Any
 from remit.model.outcome import AttemptEnded, Reason
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.connections import Acceptor
-from remit.sandbox.egress.proxy import Proxy
+from remit.sandbox.egress.proxy import EgressProxy
 from remit.sandbox.policy.variables import LOOPBACK, PROXY_URL, PROXY_VARIABLES
 from remit.sandbox.processes.child import ChildProcess, Launch
 
@@ -80,7 +80,7 @@ class ProxyListener:
     def __init__(self, recorder: AccessRecorder, cleanup: ExitStack) -> None:
         self.recorder = recorder
         self.any_host = recorder.permissions.any_host
-        self._proxy = Proxy(recorder.permissions.network, recorder.record_refusal)
+        self._proxy = EgressProxy(recorder.permissions.network, recorder.record_refusal)
         self._cleanup = cleanup
         cleanup.callback(self._proxy.close)
 

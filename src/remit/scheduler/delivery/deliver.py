@@ -14,23 +14,27 @@ _HELD_BACK_AT_ONCE = 200
 _HALTED_SECONDS = 60
 
 
-def claim_due(tx: Transaction, worker_id: str, busy_channels: Collection[str]) -> list[ClaimedDelivery]:
+def claim_due_deliveries(tx: Transaction, worker_id: str, busy_channels: Collection[str]) -> list[ClaimedDelivery]:
     """Claim the next due delivery of each channel that is not busy, so that a slow channel holds up no other."""
     claims, busy, held_back = [], set(busy_channels), 0
-    while len(busy) < MAX_CONCURRENT_SENDS and held_back < _HELD_BACK_AT_ONCE and (due := tx.outbox.due(tx.now, busy)):
+    while (
+        len(busy) < MAX_CONCURRENT_SENDS
+        and held_back < _HELD_BACK_AT_ONCE
+        and (due := tx.outbox.find_due(tx.now, busy))
+    ):
         if _hold_back(tx, due):
             held_back += 1
             continue
         tx.outbox.save([claimed := due.claimed(worker_id, tx.now)])
-        owner_secrets = tx.secrets.owned_by(due.data["owner"]) if due.is_pull_request else {}
-        claims.append(ClaimedDelivery(claimed, tx.secrets.of_channels(), owner_secrets))
+        owner_secrets = tx.secrets.get_for_owner(due.data["owner"]) if due.is_pull_request else {}
+        claims.append(ClaimedDelivery(claimed, tx.secrets.get_for_channels(), owner_secrets))
         busy.add(due.channel)
     return claims
 
 
 def is_pull_request_barred(tx: Transaction, pull_request: Delivery) -> bool:
     """Whether a pull request that is being opened must be called off."""
-    return bool(objection_to(tx, pull_request) or tx.halts.current())
+    return bool(objection_to(tx, pull_request) or tx.halts.get_current())
 
 
 def _hold_back(tx: Transaction, due: Delivery) -> bool:
@@ -39,7 +43,7 @@ def _hold_back(tx: Transaction, due: Delivery) -> bool:
         _finish_delivery(tx, due.expired())
     elif due.is_pull_request and (objection := objection_to(tx, due)):
         _finish_delivery(tx, due.dead(objection))
-    elif due.is_pull_request and tx.halts.current():
+    elif due.is_pull_request and tx.halts.get_current():
         tx.outbox.save([due.put_off("Remit is halted.", _HALTED_SECONDS, 0, tx.now)])
     else:
         return False
@@ -51,10 +55,10 @@ def record_results(tx: Transaction, worker_id: str, results: Mapping[str, Result
     failed = []
     for delivery_id, result in results.items():
         # While this worker was frozen, another may have sent it, and retention may have removed it since.
-        if not (delivery := tx.outbox.claimed_by(worker_id, delivery_id)):
+        if not (delivery := tx.outbox.find_claimed(worker_id, delivery_id)):
             continue
         if isinstance(result, TryLater):
-            behind = tx.outbox.newest_behind(delivery)
+            behind = tx.outbox.get_newest_waiting_time(delivery)
             tx.outbox.save([updated := delivery.put_off(result.why, result.after, result.parts_sent, tx.now, behind)])
         elif isinstance(result, Opened):
             _finish_delivery(tx, updated := delivery.opened(result.link, tx.now))
@@ -73,4 +77,4 @@ def _finish_delivery(tx: Transaction, ended: Delivery) -> None:
     else:
         tx.outbox.save([ended])
         tx.outbox.retry_channel(ended.channel, tx.now)
-    tx.outbox.move_up(ended, tx.now)
+    tx.outbox.advance_line(ended, tx.now)

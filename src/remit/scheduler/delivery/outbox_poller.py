@@ -13,7 +13,7 @@ from remit.config import Config
 from remit.home import Home
 from remit.model.ids import short
 from remit.model.worker import Role
-from remit.scheduler.delivery.deliver import claim_due, is_pull_request_barred, record_results
+from remit.scheduler.delivery.deliver import claim_due_deliveries, is_pull_request_barred, record_results
 from remit.scheduler.delivery.sender import MAX_CONCURRENT_SENDS, ClaimedDelivery, DeliverySender
 from remit.store import Store, Transaction
 
@@ -70,13 +70,13 @@ class OutboxPoller:
             if is_pull_request_barred(tx, pull_request):
                 self._sender.call_off(pull_request.id)
         busy = self._sender.find_busy_channels(results)
-        self._next_try = tx.outbox.next_try(busy)
-        if self._next_try and not self.fires_slots and worker_wakeup.has_server(self._home, tx.workers.all()):
+        self._next_try = tx.outbox.get_next_try_time(busy)
+        if self._next_try and not self.fires_slots and worker_wakeup.has_server(self._home, tx.workers.list_all()):
             self._next_try = None
-        claimed = claim_due(tx, self._worker_id, busy) if self.is_due(tx.now) else []
+        claimed = claim_due_deliveries(tx, self._worker_id, busy) if self.is_due(tx.now) else []
         if self.is_due(tx.now):
             busy |= {claim.delivery.channel for claim in claimed}
-            self._next_try = tx.outbox.next_try(busy) if len(busy) < MAX_CONCURRENT_SENDS else None
+            self._next_try = tx.outbox.get_next_try_time(busy) if len(busy) < MAX_CONCURRENT_SENDS else None
         return DeliveryBatch(results, claimed)
 
     def dispatch(self, batch: DeliveryBatch) -> None:

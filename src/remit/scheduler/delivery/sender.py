@@ -100,7 +100,7 @@ class DeliverySender:
         try:
             if delivery.is_pull_request:
                 secrets = claim.owner_secrets, claim.instance_secrets
-                bundle = self._store.run_files.branch(delivery.run_id or "")
+                bundle = self._store.run_files.get_branch_bundle(delivery.run_id or "")
                 result = open_pull_request(
                     self._home, config, delivery, *secrets, lambda: delivery.id in self._called_off, bundle
                 )

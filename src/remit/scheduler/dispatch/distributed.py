@@ -16,11 +16,11 @@ from remit.scheduler.dispatch.listener import NotificationListener, Subscription
 from remit.scheduler.dispatch.port import OfferResult
 from remit.scheduler.dispatch.remote_undo import RemoteUndoHandler
 from remit.scheduler.dispatch.watchdog import steady_time
-from remit.store import Queued, Store, Transaction
-from remit.store.collections.nodes import Stated
+from remit.store import QueuedRun, Store, Transaction
+from remit.store.collections.node_limits import NodeLimits
 from remit.store.job_sync import queue_for
 from remit.store.postgres import Postgres
-from remit.store.shared_transaction import shared
+from remit.store.shared_transaction import as_shared
 from remit.transitions.gate_load import load_for, stated_in
 
 _PAGE_SIZE = 32
@@ -48,7 +48,7 @@ class DistributedDispatcher:
         self._reserved_for = me.id if me.role is Role.RUN else None
         self._queues = [queue_for(worker=me.id)] if self._reserved_for else list(map(queue_for, (None, *me.labels)))
         self._lease = Lease(me)
-        self._published: tuple[Stated | None, float] = None, -math.inf
+        self._published: tuple[NodeLimits | None, float] = None, -math.inf
         """The settings that this node last wrote to the store for the others to see, and when."""
         self._remote_undo = RemoteUndoHandler(store, me.node, me.id)
         self._subscription = Subscription(
@@ -60,11 +60,11 @@ class DistributedDispatcher:
     def registering(self, worker: Worker) -> Iterator[Transaction]:
         began, published = steady_time(), self._published
         with self._store.write() as tx:
-            heartbeat_id = shared(tx).workers.enrol(worker)
+            heartbeat_id = as_shared(tx).workers.register(worker)
             if (wanted := stated_in(self._config())) != published[0] or began - published[1] > _REPUBLISH_SECONDS:
-                tx.nodes.put(self._node, wanted, tx.now)
+                tx.node_limits.put(self._node, wanted, tx.now)
                 published = wanted, began
-            workers = tx.workers.all()
+            workers = tx.workers.list_all()
             yield tx
         self._published = published
         self._subscription.peers = len(workers)
@@ -79,15 +79,15 @@ class DistributedDispatcher:
 
         One run of each task and pool is offered at a time: whoever starts it has the next one offered.
         """
-        offers = shared(tx).offers
-        if not offers.are_any_held():
+        job_sync = as_shared(tx).job_sync
+        if not job_sync.has_held_runs():
             return OfferResult()
         ready: dict[str, Run] = {}
         held_tasks: set[str] = set()
         tasks: set[str] = set()
         pools: set[str] = set()
         while True:
-            page, known = tx.queue.held(tx.now, _PAGE_SIZE, self._reserved_for, tasks, pools), len(tasks)
+            page, known = tx.queue.list_held(tx.now, _PAGE_SIZE, self._reserved_for, tasks, pools), len(tasks)
             for run, task, _ in page:
                 pool, is_behind = task.definition.pool, task.id in tasks and not run.attempts
                 tasks.add(task.id)
@@ -100,21 +100,21 @@ class DistributedDispatcher:
                     held_tasks.add(task.id)
                 pools.update([pool] if pool and (may_go or load.pool_is_full) else [])
             if len(page) < _PAGE_SIZE or len(tasks) == known:
-                offers.renew(list(ready.values()))
+                job_sync.enqueue_held(list(ready.values()))
                 return OfferResult(frozenset(held_tasks), bool(ready))
 
-    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
-        shared(tx).offers.put_first(chosen)
+    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[QueuedRun]:
+        as_shared(tx).job_sync.prioritize_runs(chosen)
         return self._take(tx, len(chosen))
 
-    def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
+    def take_unchosen(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
         """Take whatever is on offer, which also clears away the jobs that have outlived their runs."""
         return self._take(tx, wanted)
 
-    def _take(self, tx: Transaction, wanted: int) -> list[Queued]:
-        if self._lease.term is None or not (heartbeat_id := shared(tx).workers.heartbeat_of(self._me.id)):
+    def _take(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
+        if self._lease.term is None or not (heartbeat_id := as_shared(tx).workers.get_heartbeat_id(self._me.id)):
             return []
-        if taken := shared(tx).offers.take(self._queues, heartbeat_id, wanted):
+        if taken := as_shared(tx).job_sync.take_runs(self._queues, heartbeat_id, wanted):
             self._lease.arm()
         return taken
 
@@ -123,8 +123,12 @@ class DistributedDispatcher:
         return self._lease.term
 
     def find_abandoned(self, tx: Transaction, healthy_workers: Collection[str]) -> list[Attempt]:
-        stalled = [attempt for attempt in tx.attempts.of_runs(shared(tx).offers.stalled()) if not attempt.ended_at]
-        return [*stalled, *(attempt for attempt in tx.attempts.open(self._me.id) if attempt not in stalled)]
+        stalled = [
+            attempt
+            for attempt in tx.attempts.list_for_runs(as_shared(tx).job_sync.get_stalled_run_ids())
+            if not attempt.ended_at
+        ]
+        return [*stalled, *(attempt for attempt in tx.attempts.list_open(self._me.id) if attempt not in stalled)]
 
     def close(self) -> None:
         self._remote_undo.close()

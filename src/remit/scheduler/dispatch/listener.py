@@ -13,14 +13,14 @@ from psycopg import sql
 
 from remit.scheduler.dispatch.lease import Lease
 from remit.scheduler.dispatch.watchdog import steady_time
-from remit.store.jobs import Jobs, channels_of
-from remit.store.postgres import Driver, Postgres
-from remit.store.shared_transaction import TO_HOLDERS, TO_SCHEDULERS
+from remit.store.jobs import JobQueue, get_queue_channels
+from remit.store.postgres import DriverConnection, Postgres
+from remit.store.shared_transaction import CANCELS_CHANNEL, CHANGES_CHANNEL
 from remit.wakeup_pipe import WakeupPipe
 
 log = logging.getLogger(__name__)
 
-_BROADCAST_CHANNELS = (TO_HOLDERS, TO_SCHEDULERS)
+_BROADCAST_CHANNELS = (CANCELS_CHANNEL, CHANGES_CHANNEL)
 _RECONNECT_SECONDS = 0.25
 _STAGGER_SECONDS = 0.0005
 """How much each worker adds to the spread of the random wait before a look for jobs.
@@ -81,41 +81,44 @@ class NotificationListener:
                     log.exception("Remit met an error of its own in its link to the store.")
                     _wait_readable(self._lease.beat_seconds, self._closing.fileno())
 
-    def _listen(self, driver: Driver) -> None:
-        subscription, jobs = self._subscription, Jobs(driver)
-        run_channels, [node_channel] = set(channels_of(subscription.queues)), channels_of([subscription.node_queue])
+    def _listen(self, driver: DriverConnection) -> None:
+        subscription, jobs = self._subscription, JobQueue(driver)
+        run_channels, [node_channel] = (
+            set(get_queue_channels(subscription.queues)),
+            get_queue_channels([subscription.node_queue]),
+        )
         listens = [
             sql.SQL("LISTEN {}").format(sql.Identifier(channel))
             for channel in (*run_channels, node_channel, *_BROADCAST_CHANNELS)
         ]
         # A heartbeat that a crash loses is far shorter than the margin of the lease.
         driver.execute(sql.SQL("; ").join([sql.SQL("SET synchronous_commit = off"), *listens]), prepare=False)
-        notified, beat_at = {TO_HOLDERS, node_channel}, 0.0  # anything may have been missed
+        notified, beat_at = {CANCELS_CHANNEL, node_channel}, 0.0  # anything may have been missed
         while not self._is_closed:
             if steady_time() >= beat_at:
                 beat_at = steady_time() + self._lease.beat_seconds
-                notified |= {TO_HOLDERS} if self._beat(jobs) else set()
+                notified |= {CANCELS_CHANNEL} if self._beat(jobs) else set()
             if node_channel in notified:
                 subscription.on_node_job()
-            has_changes = TO_HOLDERS in notified or (TO_SCHEDULERS in notified and subscription.wants_changes)
+            has_changes = CANCELS_CHANNEL in notified or (CHANGES_CHANNEL in notified and subscription.wants_changes)
             if (has_changes or (notified & run_channels and self._has_waiting_jobs(jobs))) and not self._is_closed:
                 subscription.wake()
             if not (notified := {notification.channel for notification in driver.notifies(timeout=0)}):
                 _wait_readable(beat_at - steady_time(), driver.fileno(), self._closing.fileno())
 
-    def _beat(self, jobs: Jobs) -> bool:
+    def _beat(self, jobs: JobQueue) -> bool:
         """Send a heartbeat, and return whether the lease has been lost or regained."""
         heartbeat_id, sent_at = self._lease.heartbeat_id, steady_time()
-        if jobs.beat(heartbeat_id):
+        if jobs.update_heartbeat(heartbeat_id):
             return self._lease.renew(heartbeat_id, sent_at)
         self._lease.lose(heartbeat_id)
         return True
 
-    def _has_waiting_jobs(self, jobs: Jobs) -> bool:
+    def _has_waiting_jobs(self, jobs: JobQueue) -> bool:
         if not self._subscription.has_room():
             return False  # it looks when a run of its own ends
         time.sleep(random.random() * _STAGGER_SECONDS * self._subscription.peers)
-        return jobs.are_waiting(self._subscription.queues)
+        return jobs.has_waiting_jobs(self._subscription.queues)
 
 
 def _wait_readable(seconds: float, *descriptors: int) -> None:

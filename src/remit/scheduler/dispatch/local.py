@@ -9,7 +9,7 @@ from remit.model.gate import LEAD
 from remit.model.run import Attempt
 from remit.model.worker import Worker
 from remit.scheduler.dispatch.port import OfferResult
-from remit.store import Queued, Store, Transaction
+from remit.store import QueuedRun, Store, Transaction
 from remit.store.identity import StoreReplaced
 from remit.worker_wakeup import BEAT_SECONDS
 
@@ -38,7 +38,7 @@ class LocalDispatcher:
     def registering(self, worker: Worker) -> Iterator[Transaction]:
         with self._store.write() as tx:
             self._check_store_not_restored(tx)
-            tx.workers.beat(renewed := replace(worker, beat=time.monotonic()))
+            tx.workers.record_heartbeat(renewed := replace(worker, beat=time.monotonic()))
             yield tx
         self._note_beat(renewed)
         self._registered_at, self._has_registered = renewed.beat, True
@@ -48,17 +48,17 @@ class LocalDispatcher:
         # Back from a long wait or a freeze: a claim made now must not look abandoned.
         if time.monotonic() - self._registered_at > min(BEAT_SECONDS, self._me.lease / 4):
             self._note_beat(replace(self._me, beat=time.monotonic()))
-            tx.workers.beat(self._me)
+            tx.workers.record_heartbeat(self._me)
         return OfferResult()
 
-    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
-        return list(tx.queue.among(chosen).values())
+    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[QueuedRun]:
+        return list(tx.queue.get_queued(chosen).values())
 
-    def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
+    def take_unchosen(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
         return []
 
     def find_abandoned(self, tx: Transaction, healthy_workers: Collection[str]) -> list[Attempt]:
-        return [attempt for attempt in tx.attempts.open() if attempt.worker not in healthy_workers]
+        return [attempt for attempt in tx.attempts.list_open() if attempt.worker not in healthy_workers]
 
     def close(self) -> None:
         """Do nothing, as nothing is held open."""
@@ -68,8 +68,8 @@ class LocalDispatcher:
 
         That happens when an earlier copy is written over it, as by SQLite's `.restore`.
         """
-        if self._has_registered and (tx.workers.beat_of(self._me.id) or 0.0) < self._registered_at:
-            raise StoreReplaced(self._store.place)
+        if self._has_registered and (tx.workers.get_heartbeat(self._me.id) or 0.0) < self._registered_at:
+            raise StoreReplaced(self._store.location)
 
     def _note_beat(self, renewed: Worker) -> None:
         self._lapses, self._me = self.term, renewed

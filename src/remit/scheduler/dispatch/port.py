@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 from remit.model.run import Attempt
 from remit.model.worker import Worker
-from remit.store import Queued, Transaction
+from remit.store import QueuedRun, Transaction
 
 
 class OfferResult(NamedTuple):
@@ -34,10 +34,10 @@ class Dispatcher(Protocol):
     def offer_held_runs(self, tx: Transaction) -> OfferResult:
         """Offer to the workers the runs that were held back and may now start."""
 
-    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[Queued]:
+    def take(self, tx: Transaction, chosen: Sequence[str]) -> list[QueuedRun]:
         """Return the queued runs with these ids, for this worker to start. Those left unchanged keep their place."""
 
-    def take_unchosen(self, tx: Transaction, wanted: int) -> list[Queued]:
+    def take_unchosen(self, tx: Transaction, wanted: int) -> list[QueuedRun]:
         """Return whatever is still on offer to this worker, when it has found nothing to choose."""
 
     @property

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from remit.model.errors import RemitError
 from remit.store import Store
-from remit.store.shared_transaction import shared
+from remit.store.shared_transaction import as_shared
 from remit.store.undo_requests import UndoRequest
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,9 @@ class RemoteUndoHandler:
 
     def _take_requests(self) -> None:
         try:
-            with self._store.beside() as tx:
-                heartbeat_id = shared(tx).workers.heartbeat_of(self._worker_id)
-                requests = shared(tx).undoings.take(self._node, heartbeat_id) if heartbeat_id else []
+            with self._store.write_concurrently() as tx:
+                heartbeat_id = as_shared(tx).workers.get_heartbeat_id(self._worker_id)
+                requests = as_shared(tx).undo_requests.take_for_node(self._node, heartbeat_id) if heartbeat_id else []
             for request in requests:
                 self._carry_out(request)
         except RemitError as error:
@@ -50,5 +50,5 @@ class RemoteUndoHandler:
         except Exception as error:  # the pool would keep it to itself, and leave the asker waiting
             log.exception("Remit met an error of its own in undoing a run.")
             answer = {"error": {"code": "internal", "message": f"The worker that has its files met an error: {error}"}}
-        with self._store.beside() as tx:
-            shared(tx).undoings.answer(request.id, answer)
+        with self._store.write_concurrently() as tx:
+            as_shared(tx).undo_requests.set_answer(request.id, answer)

@@ -4,12 +4,12 @@ import os
 import shutil
 
 from remit.model.run import Trigger
-from remit.runfiles.notes import lay_out
+from remit.runfiles.notes import write_notes
 from remit.scheduler.file_sync.transfer import Transfer
 from remit.store import Store
-from remit.store.files import Kind, only_id
-from remit.store.notes import notes_of
-from remit.store.streams import StoredFile
+from remit.store.file_streams import StoredFile
+from remit.store.files import FileKind, single_file_id
+from remit.store.notes import read_notes
 
 
 def has_input(transfer: Transfer) -> bool:
@@ -22,14 +22,17 @@ def download_files(store: Store, transfer: Transfer) -> None:
     attempt_dir, request = transfer.attempt_dir, transfer.request
     attempt_dir.clear()  # of an earlier try
     with store.read() as tx:
-        notes = notes_of(tx, request.task_id)
+        notes = read_notes(tx, request.task_id)
         wanted = {}
         if has_input(transfer):
-            wanted = {attempt_dir.event(request.run_id): file for file in tx.files.of([request.run_id], Kind.EVENT)}
+            wanted = {
+                attempt_dir.event(request.run_id): file
+                for file in tx.files.list_for_holders([request.run_id], FileKind.EVENT)
+            }
         if parent := request.parent:
-            found = tx.files.by_ids([only_id(parent.run_id, Kind.TRANSCRIPT)]).values()
+            found = tx.files.get_by_ids([single_file_id(parent.run_id, FileKind.TRANSCRIPT)]).values()
             wanted |= {attempt_dir.transcript(parent.run_id): file for file in found}
-    transfer.notes = lay_out(attempt_dir.notes(), notes)
+    transfer.notes = write_notes(attempt_dir.notes(), notes)
     for path, file in wanted.items():
         os.makedirs(attempt_dir.folder, 0o700, exist_ok=True)
         with StoredFile(store.read, file).open() as content, open(path, "wb") as copy:

@@ -7,12 +7,12 @@ from remit.home import Home
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Attempt, Run
 from remit.model.worker import Worker
-from remit.scheduler.cleanup import cut_off_in_berth
+from remit.scheduler.cleanup import clean_up_attempt_dir
 from remit.scheduler.execute import Executor, RunningAttempt
 from remit.scheduler.file_sync.syncer import FileSyncer
 from remit.scheduler.file_sync.transfer import Transfer
 from remit.store import Store, Transaction
-from remit.store.handover_files import Orders
+from remit.store.handover_files import HandoverOrders
 
 
 class SyncingExecutor(Executor):
@@ -28,61 +28,67 @@ class SyncingExecutor(Executor):
         self._cancelled_early: list[Attempt] = []
         """Attempts cancelled during their download. That is learnt in mid-sweep, so the next sweep reports them."""
 
-    def clear_news(self) -> None:
-        super().clear_news()
+    def clear_reports(self) -> None:
+        super().clear_reports()
         while self._cancelled_early:
             self.outcomes[self._cancelled_early.pop()] = Outcome(Reason.REQUESTED)
 
-    def _working(self) -> list[RunningAttempt]:
-        return [*super()._working(), *(work for work, _ in list(self._downloading.values())), *self._uploading.values()]
+    def _list_active(self) -> list[RunningAttempt]:
+        return [
+            *super()._list_active(),
+            *(running for running, _ in list(self._downloading.values())),
+            *self._uploading.values(),
+        ]
 
     @property
     def held(self) -> list[Attempt]:
         return [*super().held, *self._downloading, *self._uploading, *self._cancelled_early]
 
     @property
-    def lines(self) -> Collection[int]:
-        return [*super().lines, self._syncer.fileno()]
+    def descriptors(self) -> Collection[int]:
+        return [*super().descriptors, self._syncer.fileno()]
 
-    def look_ahead(self, tx: Transaction, claimed: Collection[Run]) -> None:
+    def prepare_for_claims(self, tx: Transaction, claimed: Collection[Run]) -> None:
         """Find which of the claimed runs' tasks have no notes, so that those runs start with no further query."""
         if task_ids := {run.task_id for run in claimed}:
-            self._tasks_without_notes = task_ids - tx.files.noted(task_ids)
+            self._tasks_without_notes = task_ids - tx.files.find_tasks_with_notes(task_ids)
 
-    def _set_out(self, work: RunningAttempt) -> None:
-        transfer = self._syncer.new_transfer(work.attempt, work.request)
-        work.home = transfer.attempt_dir
-        if self._syncer.start_download(transfer, may_have_notes=work.request.task_id not in self._tasks_without_notes):
-            self._downloading[work.attempt] = work, transfer
+    def _launch(self, running: RunningAttempt) -> None:
+        transfer = self._syncer.new_transfer(running.attempt, running.request)
+        running.home = transfer.attempt_dir
+        if self._syncer.start_download(
+            transfer, may_have_notes=running.request.task_id not in self._tasks_without_notes
+        ):
+            self._downloading[running.attempt] = running, transfer
         else:
-            self._begin_synced(work, transfer)
+            self._begin_synced(running, transfer)
 
-    def _begin_synced(self, work: RunningAttempt, transfer: Transfer) -> bool:
-        if has_begun := self._begin(work):
-            self._running[work.attempt] = transfer
+    def _begin_synced(self, running: RunningAttempt, transfer: Transfer) -> bool:
+        if has_begun := self._send_to_runner(running):
+            self._running[running.attempt] = transfer
             self._syncer.start_live_uploads(transfer)
         return has_begun
 
-    def _end(self, work: RunningAttempt, outcome: Outcome) -> None:
-        if self._syncer.start_final_upload(self._running.pop(work.attempt), outcome):
-            self._uploading[work.attempt] = work
+    def _report_outcome(self, running: RunningAttempt, outcome: Outcome) -> None:
+        if self._syncer.start_final_upload(self._running.pop(running.attempt), outcome):
+            self._uploading[running.attempt] = running
         else:
-            super()._end(work, outcome)
+            super()._report_outcome(running, outcome)
 
-    def _cut_off(self, work: RunningAttempt, reason: Reason) -> Outcome:
-        return cut_off_in_berth(work.home, work.attempt, reason, has_lapsed=not work.still_holds())
+    def _clean_up_after(self, running: RunningAttempt, reason: Reason) -> Outcome:
+        return clean_up_attempt_dir(running.home, running.attempt, reason, has_lapsed=not running.has_lease())
 
-    def relay(self, by_lease: Mapping[str, Orders]) -> None:
+    def relay_orders(self, by_lease: Mapping[str, HandoverOrders]) -> None:
         for attempt, (_, transfer) in list(self._downloading.items()):
-            if by_lease.get(attempt.lease, Orders()).is_cancelled:
+            if by_lease.get(attempt.lease, HandoverOrders()).is_cancelled:
                 transfer.is_lost = True
                 del self._downloading[attempt]
                 self._cancelled_early.append(attempt)
-        super().relay(by_lease)
+        super().relay_orders(by_lease)
 
-    def collect(self, line: int) -> None:
-        if line != self._syncer.fileno():
-            super().collect(line)
+    def collect(self, descriptor: int) -> None:
+        if descriptor != self._syncer.fileno():
+            super().collect(descriptor)
             return
         for transfer in self._syncer.take_finished():
             if not self._take_transfer(transfer):

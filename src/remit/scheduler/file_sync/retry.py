@@ -53,8 +53,8 @@ class StoreRetry:
                     raise SyncFailed(why) from error
 
     def _is_store_reachable(self) -> bool:
-        with suppress(StoreUnavailable), self._store.beside() as tx:
+        with suppress(StoreUnavailable), self._store.write_concurrently() as tx:
             with suppress(StoreUnavailable):
-                tx.files.evict_the_silent()
+                tx.files.disconnect_idle_writers()
             return True
         return False

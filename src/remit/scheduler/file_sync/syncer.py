@@ -166,7 +166,7 @@ class FileSyncer:
             task_ids = {transfer.request.task_id for transfer in starting}
             asked_at = steady_time()
             with self._store.read() as tx:
-                return asked_at, tx.files.open_or_noted(run_ids, task_ids)
+                return asked_at, tx.files.find_open_leases_and_tasks_with_notes(run_ids, task_ids)
 
         try:
             asked_at, found = self._retry(query)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from remit.model.limits import MIB
 from remit.scheduler.file_sync.transfer import LeaseLost, Transfer, confirm_leases
 from remit.store import Store, Transaction
-from remit.store.files import Chunk, File, Kind, cut, only_id
-from remit.store.streams import BATCH_BYTES
+from remit.store.file_streams import BATCH_BYTES
+from remit.store.files import Chunk, FileKind, FileRecord, single_file_id, split_into_chunks
 
 _BYTES_PER_ATTEMPT = MIB
 """The most of one attempt's transcript that goes in a batch, plus the rest of the line that this ends in."""
@@ -54,7 +54,7 @@ def store_batch(store: Store, batch: list[TranscriptUpdate]) -> None:
     """
     while batch := [update for update in batch if not update.transfer.is_lost]:
         with suppress(LeaseLost):
-            with store.beside() as tx:
+            with store.write_concurrently() as tx:
                 _append_lines(tx, [update for update in batch if update.lines])
                 _replace_progress(tx, [update for update in batch if update.progress])
                 confirm_leases(tx, [update.transfer for update in batch])
@@ -82,33 +82,43 @@ def _read_new_progress(transfer: Transfer) -> bytes | None:
 
 
 def _append_lines(tx: Transaction, batch: list[TranscriptUpdate]) -> None:
-    stored = tx.files.by_ids([only_id(update.transfer.attempt.run_id, Kind.TRANSCRIPT) for update in batch])
-    new: list[File] = []
-    grown: list[File] = []
+    stored = tx.files.get_by_ids(
+        [single_file_id(update.transfer.attempt.run_id, FileKind.TRANSCRIPT) for update in batch]
+    )
+    new: list[FileRecord] = []
+    grown: list[FileRecord] = []
     chunks: list[Chunk] = []
     for transfer, lines, _ in batch:
         attempt = transfer.attempt
-        file_id = only_id(attempt.run_id, Kind.TRANSCRIPT)
-        file = stored.get(file_id) or File(file_id, attempt.run_id, Kind.TRANSCRIPT)
+        file_id = single_file_id(attempt.run_id, FileKind.TRANSCRIPT)
+        file = stored.get(file_id) or FileRecord(file_id, attempt.run_id, FileKind.TRANSCRIPT)
         if file.attempt > attempt.number:
             transfer.is_lost = True
             raise LeaseLost
         if file.attempt < attempt.number:
             file = file._replace(attempt=attempt.number, resumed_at=file.bytes)
         rest = lines[file.bytes - file.resumed_at - transfer.stored_bytes :]
-        chunks += cut(file_id, rest, file.bytes)
+        chunks += split_into_chunks(file_id, rest, file.bytes)
         (grown if file_id in stored else new).append(file._replace(bytes=file.bytes + len(rest)))
-    tx.files.grow(grown)
+    tx.files.update_sizes(grown)
     tx.files.add(new, chunks, tx.now)
 
 
 def _replace_progress(tx: Transaction, batch: list[TranscriptUpdate]) -> None:
-    files: list[File] = []
+    files: list[FileRecord] = []
     chunks: list[Chunk] = []
     for transfer, _, progress in batch:
         assert progress
         run_id, number = transfer.attempt.run_id, transfer.attempt.number
-        files.append(File(only_id(run_id, Kind.PROGRESS), run_id, Kind.PROGRESS, bytes=len(progress), attempt=number))
-        chunks += cut(files[-1].id, progress)
+        files.append(
+            FileRecord(
+                single_file_id(run_id, FileKind.PROGRESS),
+                run_id,
+                FileKind.PROGRESS,
+                bytes=len(progress),
+                attempt=number,
+            )
+        )
+        chunks += split_into_chunks(files[-1].id, progress)
     tx.files.remove([file.id for file in files])
     tx.files.add(files, chunks, tx.now)

@@ -8,7 +8,7 @@ from remit.model.outcome import Outcome
 from remit.model.request import Request
 from remit.model.run import Attempt
 from remit.runfiles.attempt_dir import AttemptDir
-from remit.runfiles.notes import Note
+from remit.runfiles.notes import NotesEntry
 from remit.store import Transaction
 
 
@@ -36,7 +36,7 @@ class Transfer:
     """The content of the progress file that was last stored."""
     has_transcript_failed: bool = False
     """Uploading the transcript has been given up."""
-    notes: dict[str, Note] = field(default_factory=dict)
+    notes: dict[str, NotesEntry] = field(default_factory=dict)
     """The task's notes as they were downloaded, with this attempt's changes that have been stored since."""
     notes_due_at: float = 0.0
     notes_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -58,7 +58,7 @@ def confirm_leases(tx: Transaction, transfers: list[Transfer]) -> None:
 
     Make this the last step of every transaction that changes what others can see of the attempts.
     """
-    held = tx.files.hold([transfer.attempt for transfer in transfers])
+    held = tx.files.lock_leases([transfer.attempt for transfer in transfers])
     if lost := [transfer for transfer in transfers if transfer.attempt.lease not in held]:
         for transfer in lost:
             transfer.is_lost = True

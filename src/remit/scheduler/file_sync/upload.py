@@ -13,16 +13,16 @@ from remit.model.ids import new_id
 from remit.model.limits import KEEPING_SECONDS
 from remit.model.outcome import Artifact, AttemptEnded, Outcome, Reason
 from remit.model.wording import counted
-from remit.repository.bundles import bundle_name, fetch_hint, make_bundle
-from remit.repository.git import Git, GitFailed, as_sentence
+from remit.repository.bundles import bundle_name, format_fetch_command, make_bundle
+from remit.repository.git import Git, GitFailed, describe_error
 from remit.runfiles import run_dirs
-from remit.runfiles.notes import edits_in
+from remit.runfiles.notes import scan_changes
 from remit.scheduler.file_sync.retry import StoreRetry, SyncFailed
 from remit.scheduler.file_sync.transfer import Transfer, confirm_leases
 from remit.store import Store, StoreUnavailable
-from remit.store.files import File, Kind, undo_id
+from remit.store.file_streams import BatchedUpload
+from remit.store.files import FileKind, FileRecord, undo_file_id
 from remit.store.notes import NOTES_RULE, merge_notes
-from remit.store.streams import Upload
 
 _BUNDLE = "work.bundle"
 
@@ -50,9 +50,9 @@ def store_notes(store: Store, transfer: Transfer, *, is_last: bool) -> None:
     with transfer.notes_lock:
         if transfer.outcome and not is_last:
             return  # its folder may be gone by now
-        changes, taken = edits_in(transfer.attempt_dir.notes(), transfer.notes, thorough=is_last), {}
+        changes, taken = scan_changes(transfer.attempt_dir.notes(), transfer.notes, thorough=is_last), {}
         if changes:
-            with store.beside() as tx:
+            with store.write_concurrently() as tx:
                 taken = merge_notes(tx, transfer.request.task_id, transfer.notes, changes)
                 confirm_leases(tx, [transfer])
             for name in changes.gone:
@@ -87,9 +87,9 @@ def _add_bundle(transfer: Transfer, outcome: Outcome) -> Outcome:
             file.seek(0)
             bundle = Artifact(bundle_name(run_id), size, hashlib.file_digest(file, "sha256").hexdigest())
     except (GitFailed, AttemptEnded, OSError) as error:
-        return _drop_branch(outcome, as_sentence(error))
+        return _drop_branch(outcome, describe_error(error))
     artifacts = (*(artifact for artifact in outcome.artifacts if artifact.name != bundle.name), bundle)
-    return fast_replace(outcome, artifacts=artifacts, work=fast_replace(work, fetch=fetch_hint(run_id, work)))
+    return fast_replace(outcome, artifacts=artifacts, work=fast_replace(work, fetch=format_fetch_command(run_id, work)))
 
 
 def _drop_branch(outcome: Outcome, why: str) -> Outcome:
@@ -101,27 +101,32 @@ def _drop_branch(outcome: Outcome, why: str) -> Outcome:
 
 def _store_large_files(store: Store, home: Home, transfer: Transfer, outcome: Outcome) -> None:
     """Upload the artifacts as a draft, which then replaces an earlier attempt's in one transaction."""
-    run_id, attempt_dir, draft, upload = transfer.attempt.run_id, transfer.attempt_dir, new_id(), Upload(store.beside)
-    has_branch, undo = bool(outcome.work and outcome.work.branch), undo_id(run_id, worker_wakeup.node_of(home))
+    run_id, attempt_dir, draft, upload = (
+        transfer.attempt.run_id,
+        transfer.attempt_dir,
+        new_id(),
+        BatchedUpload(store.write_concurrently),
+    )
+    has_branch, undo = bool(outcome.work and outcome.work.branch), undo_file_id(run_id, worker_wakeup.get_node_id(home))
     try:
         for artifact in outcome.artifacts:
             is_branch = has_branch and artifact.name == bundle_name(run_id)
             path = (
                 Path(attempt_dir.folder, _BUNDLE) if is_branch else Path(attempt_dir.artifacts(run_id), artifact.name)
             )
-            kind = Kind.BRANCH if is_branch else Kind.ARTIFACT
+            kind = FileKind.BRANCH if is_branch else FileKind.ARTIFACT
             with path.open("rb") as content:
-                upload.add(File(new_id(), draft, kind, artifact.name, artifact.bytes, artifact.sha256), content)
-        with store.beside() as tx:
+                upload.add(FileRecord(new_id(), draft, kind, artifact.name, artifact.bytes, artifact.sha256), content)
+        with store.write_concurrently() as tx:
             upload.finish(tx)
-            tx.files.discard([run_id], Kind.ARTIFACT, Kind.BRANCH)
-            tx.files.adopt(draft, run_id)
-            if size := run_dirs.size_in(home.undo(run_id)):
-                run_dirs.label(home, run_id, transfer.request.task_id)
+            tx.files.remove_for_holders([run_id], FileKind.ARTIFACT, FileKind.BRANCH)
+            tx.files.assign_draft(draft, run_id)
+            if size := run_dirs.measure_folder(home.undo(run_id)):
+                run_dirs.write_task_label(home, run_id, transfer.request.task_id)
                 tx.files.remove([undo])
-                tx.files.add([File(undo, run_id, Kind.UNDO, bytes=size)], [], tx.now)
+                tx.files.add([FileRecord(undo, run_id, FileKind.UNDO, bytes=size)], [], tx.now)
             confirm_leases(tx, [transfer])
     except Exception:
-        with suppress(StoreUnavailable), store.beside() as tx:  # if this fails, retention removes the draft
-            tx.files.discard([draft])
+        with suppress(StoreUnavailable), store.write_concurrently() as tx:  # if this fails, retention removes the draft
+            tx.files.remove_for_holders([draft])
         raise

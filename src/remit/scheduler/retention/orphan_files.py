@@ -14,11 +14,11 @@ from remit.model.ids import is_id, new_id
 from remit.model.wording import counted
 from remit.model.worker import Role, Worker
 from remit.runfiles import attempt_dir, layout, run_dirs
-from remit.runfiles.mirrors import last_used, mirror_held, mirror_under
+from remit.runfiles.mirrors import find_mirror_of_run, lock_mirror, mirror_last_used_at
 from remit.runfiles.task_temp import TaskTemp
 from remit.scheduler.retention.runs import is_measured
 from remit.scheduler.retention.settings import ORPHAN_AGE, PAGE, UNUSED_MIRROR_AGE, RetentionPass
-from remit.store.collections.history import Entry
+from remit.store.collections.run_retention import RunRecord
 
 log = logging.getLogger(__name__)
 
@@ -34,18 +34,18 @@ def remove_orphan_run_folders(pass_: RetentionPass) -> Iterator[None]:
     Each shard is also measured afresh, so that no error in the ledger lasts.
     """
     ledger, seen = pass_.ledger, 0
-    for done in range(len(run_dirs.SHELVES)):
+    for done in range(len(run_dirs.SHARDS)):
         if done >= _SHARDS_AT_LEAST and seen >= _RUNS_AT_LEAST:
             return
-        shard, size = run_dirs.SHELVES[ledger.next_shelf % len(run_dirs.SHELVES)], 0
+        shard, size = run_dirs.SHARDS[ledger.next_shelf % len(run_dirs.SHARDS)], 0
         if not ledger.next_shelf:
             ledger.round_began, ledger.rested_on = pass_.believed.timestamp(), []
         unknown: set[str] = set()
-        for ids in _split_into_pages(run_dirs.runs_on(pass_.home, shard)):
+        for ids in _split_into_pages(run_dirs.list_runs_in_shard(pass_.home, shard)):
             with pass_.store.read() as tx:
-                known = tx.history.named(ids)
-            size += sum(run_dirs.size_of(pass_.home, run.id) for run in known if is_measured(pass_, run))
-            needed = filter(None, (mirror_under(pass_.home, run_id) for run_id in ids))
+                known = tx.run_retention.list_by_ids(ids)
+            size += sum(run_dirs.measure_run(pass_.home, run.id) for run in known if is_measured(pass_, run))
+            needed = filter(None, (find_mirror_of_run(pass_.home, run_id) for run_id in ids))
             ledger.rested_on = sorted({*ledger.rested_on, *needed})
             absent = set(ids) - {run.id for run in known}
             unknown |= _remove_runs_gone_from_store(pass_, known, absent) if pass_.store.is_shared else absent
@@ -53,21 +53,21 @@ def remove_orphan_run_folders(pass_: RetentionPass) -> Iterator[None]:
             yield
         yield from _age_out_orphans(pass_, f"runs/{shard}", unknown)
         ledger.sizes[shard] = size
-        ledger.next_shelf = (ledger.next_shelf + 1) % len(run_dirs.SHELVES)
+        ledger.next_shelf = (ledger.next_shelf + 1) % len(run_dirs.SHARDS)
         if not ledger.next_shelf:
             _remove_unused_mirrors(pass_)
 
 
-def _remove_runs_gone_from_store(pass_: RetentionPass, known: list[Entry], absent: set[str]) -> set[str]:
+def _remove_runs_gone_from_store(pass_: RetentionPass, known: list[RunRecord], absent: set[str]) -> set[str]:
     """Remove the folders of runs that another node has taken off the record. Return the other absent ids.
 
     A store that has never heard of a folder's task may be the wrong one.
     """
     for run in known:
-        run_dirs.label(pass_.home, run.id, run.task_id)
-    labels = {run_id: task_id for run_id in absent if (task_id := run_dirs.labelled_task(pass_.home, run_id))}
+        run_dirs.write_task_label(pass_.home, run.id, run.task_id)
+    labels = {run_id: task_id for run_id in absent if (task_id := run_dirs.read_task_label(pass_.home, run_id))}
     with pass_.store.read() as tx:
-        tasks = tx.leftovers.known_tasks(set(labels.values()))
+        tasks = tx.retention.find_existing_tasks(set(labels.values()))
     for run_id in (gone := {run_id for run_id, task_id in labels.items() if task_id in tasks}):
         run_dirs.remove(run_dirs.folder_of(pass_.home, run_id))
     return absent - gone
@@ -79,12 +79,14 @@ def _remove_unused_mirrors(pass_: RetentionPass) -> None:
     This follows a whole round of the shards, which has seen every kept branch but those made lately.
     """
     home, cutoff = pass_.home, pass_.ledger.round_began - UNUSED_MIRROR_AGE.total_seconds()
-    for name in filter(str.isalnum, set(run_dirs.names_in(home.mirrors)) - set(pass_.ledger.rested_on)):
+    for name in filter(str.isalnum, set(run_dirs.list_names(home.mirrors)) - set(pass_.ledger.rested_on)):
         with suppress(OSError):
-            with mirror_held(home, name, wait=False) as folder:
-                if last_used(home, name) >= cutoff:
+            with lock_mirror(home, name, wait=False) as folder:
+                if mirror_last_used_at(home, name) >= cutoff:
                     continue
-                folder.rename(aside := layout.scratch(home) / f"mirror-{new_id()}")  # so that no half of it is left
+                folder.rename(
+                    aside := layout.scratch_folder(home) / f"mirror-{new_id()}"
+                )  # so that no half of it is left
             run_dirs.remove(aside)
 
 
@@ -92,38 +94,38 @@ def remove_other_orphans(pass_: RetentionPass) -> Iterator[None]:
     """Remove what is left of unknown tasks' notes, finished attempts' scratch folders and dead workers' pipes."""
     home = pass_.home
     unknown: set[str] = set()
-    for ids in _split_into_pages(list(filter(is_id, run_dirs.names_in(home.root / "notes")))):
+    for ids in _split_into_pages(list(filter(is_id, run_dirs.list_names(home.root / "notes")))):
         with pass_.store.read() as tx:
-            unknown |= set(ids) - tx.leftovers.known_tasks(ids)
+            unknown |= set(ids) - tx.retention.find_existing_tasks(ids)
         yield
     yield from _age_out_orphans(pass_, "notes", unknown)
-    for names in _split_into_pages(run_dirs.names_in(layout.scratch(home))):
+    for names in _split_into_pages(run_dirs.list_names(layout.scratch_folder(home))):
         with pass_.store.read() as tx:
-            in_use = {run.id for run in tx.history.named(names) if not run.finished_at}
-            leases = {attempt.lease for attempt in tx.attempts.open()} if tx.is_shared else set()
+            in_use = {run.id for run in tx.run_retention.list_by_ids(names) if not run.finished_at}
+            leases = {attempt.lease for attempt in tx.attempts.list_open()} if tx.is_shared else set()
         for name in set(names) - in_use:
             if not is_id(last := name.rpartition("-")[2]) or last in leases:
                 continue
-            if pass_.store.is_shared and name.startswith(attempt_dir.PREFIXES):
-                run_dirs.remove(layout.scratch(home) / name)
+            if pass_.store.is_shared and name.startswith(attempt_dir.FOLDER_PREFIXES):
+                run_dirs.remove(layout.scratch_folder(home) / name)
             else:
-                run_dirs.remove_if_left(layout.scratch(home) / name)
+                run_dirs.remove_if_stale(layout.scratch_folder(home) / name)
             yield
-    for name in filter(is_id, run_dirs.names_in(home.workers)):
+    for name in filter(is_id, run_dirs.list_names(home.workers)):
         if not worker_wakeup.is_present(home, Worker(name, Role.RUN, 0.0)):
-            run_dirs.remove_if_left(home.workers / name)
+            run_dirs.remove_if_stale(home.workers / name)
 
 
 def clean_task_temps(pass_: RetentionPass) -> Iterator[None]:
     """Age out the /tmp of tasks that no longer run, and remove that of those that are gone."""
-    for ids in _split_into_pages(list(filter(is_id, run_dirs.names_in(pass_.home.root / TASK_TEMP)))):
+    for ids in _split_into_pages(list(filter(is_id, run_dirs.list_names(pass_.home.root / TASK_TEMP)))):
         with pass_.store.read() as tx:
-            known = tx.leftovers.known_tasks(ids)
+            known = tx.retention.find_existing_tasks(ids)
         for task_id in ids:
             if task_id in known:
-                TaskTemp(pass_.home.task_temp(task_id)).age_out(time.time())
+                TaskTemp(pass_.home.task_temp(task_id)).remove_old_files(time.time())
             else:
-                run_dirs.remove_if_left(pass_.home.task_temp(task_id))
+                run_dirs.remove_if_stale(pass_.home.task_temp(task_id))
             yield
 
 

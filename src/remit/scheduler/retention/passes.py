@@ -12,7 +12,7 @@ from remit.config import Retention
 from remit.home import Home
 from remit.model.wording import counted
 from remit.runfiles.locks import folder_lock
-from remit.runfiles.retention_cursor import Ledger
+from remit.runfiles.retention_cursor import RetentionCursor
 from remit.scheduler.retention import orphan_files, records, runs, stored_files
 from remit.scheduler.retention.settings import RetentionPass
 from remit.store import Store, StoreUnavailable
@@ -37,7 +37,7 @@ _CHORES: dict[str, Callable[[RetentionPass], Iterator[None]]] = {
 _OWN_DISK_CHORES = ("strays", "temp", "shelves")
 
 
-def make_pass(
+def run_retention_pass(
     store: Store,
     home: Home,
     settings: Retention,
@@ -82,9 +82,9 @@ def _run_batches(pass_: RetentionPass, should_continue: Callable[[float], bool])
 def _begin_pass(store: Store, home: Home, settings: Retention, own_disk_only: bool) -> RetentionPass:
     """Read how far retention has got, and begin a review if the settings have changed or one is due."""
     now = store.clock()
-    if (ledger := Ledger.read(home)) is None:
+    if (ledger := RetentionCursor.read(home)) is None:
         with store.read() as tx:
-            ledger = Ledger.begun(min(now, tx.leftovers.last_change_at() or now), now)
+            ledger = RetentionCursor.starting_at(min(now, tx.retention.get_last_change_time() or now), now)
     policy = repr(settings) if settings.model_fields_set else ""
     policy = ledger.policy if own_disk_only else policy
     if policy != ledger.policy or (
@@ -92,10 +92,10 @@ def _begin_pass(store: Store, home: Home, settings: Retention, own_disk_only: bo
     ):
         ledger.policy, ledger.reviewed, ledger.chores = policy, now.timestamp(), list(_CHORES)
         ledger.aged = ledger.spared = 0
-    return RetentionPass(store, home, settings, ledger, now, ledger.follow(now), own_disk_only)
+    return RetentionPass(store, home, settings, ledger, now, ledger.advance_clock(now), own_disk_only)
 
 
-def _chores_left(ledger: Ledger, own_disk_only: bool) -> list[str]:
+def _chores_left(ledger: RetentionCursor, own_disk_only: bool) -> list[str]:
     """Return the review's chores that this process can do. Others stay listed, for a server with the same home."""
     return [name for name in ledger.chores if name in _OWN_DISK_CHORES or not own_disk_only]
 

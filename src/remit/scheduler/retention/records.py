@@ -8,7 +8,7 @@ from remit.model.notices import Change
 from remit.runfiles import run_dirs
 from remit.scheduler.retention.runs import remove_files
 from remit.scheduler.retention.settings import (
-    AUDIT,
+    AUDIT_AGE,
     BATCH,
     DELETED_TASK_AGE,
     FEWEST_MESSAGES,
@@ -16,9 +16,9 @@ from remit.scheduler.retention.settings import (
     RetentionPass,
 )
 from remit.store import Transaction
-from remit.store.collections.retention import Pile
+from remit.store.collections.retention import PrunedTable
 
-_MESSAGES: tuple[Pile, ...] = ("notices", "deliveries", "proposals")
+_MESSAGES: tuple[PrunedTable, ...] = ("notices", "deliveries", "proposals")
 
 
 def remove_old_messages(pass_: RetentionPass) -> Iterator[None]:
@@ -26,28 +26,28 @@ def remove_old_messages(pass_: RetentionPass) -> Iterator[None]:
     for pile in _MESSAGES:
         yield from _remove_by_age(pass_, pile, pass_.settings.age)
         with pass_.store.read() as tx:
-            crowded = tx.leftovers.crowded(pile, max(pass_.settings.runs, FEWEST_MESSAGES))
+            crowded = tx.retention.find_tasks_over_limit(pile, max(pass_.settings.runs, FEWEST_MESSAGES))
         for task_id in crowded:
             yield from _remove_by_count(pass_, pile, task_id)
 
 
 def remove_old_audit_entries(pass_: RetentionPass) -> Iterator[None]:
     """Remove old entries of the audit log, and the tokens that have been dead for as long."""
-    span = max(AUDIT, pass_.settings.age)
+    span = max(AUDIT_AGE, pass_.settings.age)
     yield from _remove_by_age(pass_, "changes", span)
-    yield from _repeat_until_done(pass_, lambda tx: tx.leftovers.remove_tokens(pass_.ago(span), BATCH) < BATCH)
+    yield from _repeat_until_done(pass_, lambda tx: tx.retention.remove_tokens(pass_.ago(span), BATCH) < BATCH)
 
 
 def remove_old_guard_records(pass_: RetentionPass) -> Iterator[None]:
     """Remove what the gate and the judging of refusals no longer read."""
     yield from _repeat_until_done(
-        pass_, lambda tx: tx.leftovers.remove_starts(pass_.ago(START_RECORD_AGE), BATCH) < BATCH
+        pass_, lambda tx: tx.retention.remove_starts(pass_.ago(START_RECORD_AGE), BATCH) < BATCH
     )
     with pass_.store.read() as tx:
-        obsolete = tx.leftovers.outworn_grants()
+        obsolete = tx.retention.find_unused_grants()
     for grant_id in obsolete:
         with pass_.store.write() as tx:
-            tx.leftovers.remove_of_grant(grant_id)
+            tx.retention.remove_grant_records(grant_id)
         pass_.other_writes += 1
         yield
 
@@ -55,9 +55,9 @@ def remove_old_guard_records(pass_: RetentionPass) -> Iterator[None]:
 def purge_deleted_tasks(pass_: RetentionPass) -> Iterator[None]:
     """Remove for good the tasks that were deleted long enough ago, with all their history."""
     with pass_.store.read() as tx:
-        due = set(tx.leftovers.deleted_before(pass_.ago(DELETED_TASK_AGE)))
+        due = set(tx.retention.find_removable_tasks(pass_.ago(DELETED_TASK_AGE)))
         # A run further down a chain still asks whether the task has recovered.
-        due -= {task_id for run in (tx.runs.live() if due else ()) for task_id, _ in run.story.incidents}
+        due -= {task_id for run in (tx.runs.list_live() if due else ()) for task_id, _ in run.story.incidents}
     for task_id in due:
         while not _purge_batch(pass_, task_id):
             yield
@@ -67,15 +67,15 @@ def purge_deleted_tasks(pass_: RetentionPass) -> Iterator[None]:
 def _purge_batch(pass_: RetentionPass, task_id: str) -> bool:
     """Remove a batch of a deleted task's rows and files, and return whether there is no more to do."""
     with pass_.store.write() as tx:
-        if not tx.leftovers.deleted_before(pass_.ago(DELETED_TASK_AGE), task_id):
+        if not tx.retention.find_removable_tasks(pass_.ago(DELETED_TASK_AGE), task_id):
             return True
-        runs = tx.history.of_task(task_id, BATCH)
-        tx.history.remove([run.id for run in runs])
-        if is_gone := not runs and tx.leftovers.remove_of_task(task_id, BATCH):
-            task = tx.tasks.by_ids([task_id])[task_id]
+        runs = tx.run_retention.list_for_task(task_id, BATCH)
+        tx.run_retention.remove([run.id for run in runs])
+        if is_gone := not runs and tx.retention.remove_task_records(task_id, BATCH):
+            task = tx.tasks.get_by_ids([task_id])[task_id]
             tx.audit.add([Change(task.owner, None, None, None, SCHEDULER, "purged", tx.now, {"name": task.name})])
-            tx.leftovers.remove_task(task_id)
-        last_run = tx.arrivals.ends()[0]
+            tx.retention.remove_task(task_id)
+        last_run = tx.feed.get_last_seqs()[0]
     pass_.other_writes += 1
     remove_files(pass_, runs)
     # If the very last run has gone, its number is given out again.
@@ -88,19 +88,21 @@ def _purge_batch(pass_: RetentionPass, task_id: str) -> bool:
     return is_gone
 
 
-def _remove_by_age(pass_: RetentionPass, pile: Pile, span: timedelta) -> Iterator[None]:
+def _remove_by_age(pass_: RetentionPass, pile: PrunedTable, span: timedelta) -> Iterator[None]:
     return _remove_in_batches(
-        pass_, pile, lambda tx, after: tx.leftovers.older(pile, pass_.ago(span), pass_.now, after, BATCH)
+        pass_, pile, lambda tx, after: tx.retention.find_older(pile, pass_.ago(span), pass_.now, after, BATCH)
     )
 
 
-def _remove_by_count(pass_: RetentionPass, pile: Pile, task_id: str) -> Iterator[None]:
+def _remove_by_count(pass_: RetentionPass, pile: PrunedTable, task_id: str) -> Iterator[None]:
     limit = max(pass_.settings.runs, FEWEST_MESSAGES)
-    return _remove_in_batches(pass_, pile, lambda tx, after: tx.leftovers.excess(pile, task_id, limit, after, BATCH))
+    return _remove_in_batches(
+        pass_, pile, lambda tx, after: tx.retention.find_excess(pile, task_id, limit, after, BATCH)
+    )
 
 
 def _remove_in_batches(
-    pass_: RetentionPass, pile: Pile, find: Callable[[Transaction, int], list[int]]
+    pass_: RetentionPass, pile: PrunedTable, find: Callable[[Transaction, int], list[int]]
 ) -> Iterator[None]:
     after = 0
     while True:
@@ -108,7 +110,7 @@ def _remove_in_batches(
             if not (found := find(tx, after)):
                 return
         with pass_.store.write() as tx:
-            tx.leftovers.remove(pile, found)
+            tx.retention.remove(pile, found)
         after = found[-1]
         pass_.other_writes += 1
         yield

@@ -10,7 +10,7 @@ from remit.model.run import Trigger
 from remit.runfiles import run_dirs
 from remit.scheduler.retention.settings import BATCH, KEY_AGE, PAGE, RetentionPass
 from remit.store import Transaction
-from remit.store.collections.history import Entry
+from remit.store.collections.run_retention import RunRecord
 from remit.transitions.children import CHAIN_KEY
 
 
@@ -21,9 +21,13 @@ def measure_new_runs(pass_: RetentionPass) -> Iterator[None]:
     while True:
         rechecked, waiting = waiting[:PAGE], waiting[PAGE:]
         with pass_.store.read() as tx:
-            page = tx.history.at(rechecked) if rechecked else tx.history.after(ledger.measured, PAGE)
+            page = (
+                tx.run_retention.list_by_seq(rechecked)
+                if rechecked
+                else tx.run_retention.list_after(ledger.measured, PAGE)
+            )
             tasks = {run.task_id for run in page if run.finished_at} - counted
-            crowded = tx.history.crowded(pass_.settings.runs, tasks) if tasks else []
+            crowded = tx.run_retention.find_tasks_over_limit(pass_.settings.runs, tasks) if tasks else []
         if not page and not rechecked:
             return
         for task_id in crowded:
@@ -31,7 +35,7 @@ def measure_new_runs(pass_: RetentionPass) -> Iterator[None]:
         counted |= tasks
         for run in page:
             if run.finished_at:
-                _add_size(pass_, run, run_dirs.size_of(pass_.home, run.id))
+                _add_size(pass_, run, run_dirs.measure_run(pass_.home, run.id))
         ledger.unfinished = sorted(
             {*ledger.unfinished} - {*rechecked} | {run.seq for run in page if not run.finished_at}
         )
@@ -44,7 +48,7 @@ def measure_new_runs(pass_: RetentionPass) -> Iterator[None]:
 def remove_by_count(pass_: RetentionPass) -> Iterator[None]:
     """Remove the oldest runs of each task that has more than the settings allow."""
     with pass_.store.read() as tx:
-        crowded = tx.history.crowded(pass_.settings.runs)
+        crowded = tx.run_retention.find_tasks_over_limit(pass_.settings.runs)
     for task_id in crowded:
         yield from _trim_task(pass_, task_id)
 
@@ -57,7 +61,7 @@ def remove_by_age(pass_: RetentionPass) -> Iterator[None]:
     cutoff = pass_.ago(pass_.settings.age)
     while True:
         with pass_.store.read() as tx:
-            page = tx.history.after(pass_.ledger.aged, BATCH)
+            page = tx.run_retention.list_after(pass_.ledger.aged, BATCH)
         remove_runs(pass_, [run for run in page if run.finished_at and run.finished_at < cutoff])
         if len(page) < BATCH or cutoff <= page[-1].created_at <= pass_.now:
             return
@@ -73,33 +77,33 @@ def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
     ledger = pass_.ledger
     while (excess := sum(ledger.sizes.values()) - pass_.settings.disk) > 0:
         with pass_.store.read() as tx:
-            page = tx.history.after(ledger.spared, BATCH)
-            unneeded = tx.history.unneeded([run.seq for run in page])
+            page = tx.run_retention.list_after(ledger.spared, BATCH)
+            unneeded = tx.run_retention.list_with_removable_files([run.seq for run in page])
         chosen = []
         for run in unneeded:
-            if excess > 0 and is_measured(pass_, run) and (size := run_dirs.size_of(pass_.home, run.id)):
+            if excess > 0 and is_measured(pass_, run) and (size := run_dirs.measure_run(pass_.home, run.id)):
                 chosen.append(run)
                 excess -= size
         for run in set(chosen) - set(remove_runs(pass_, chosen)):
-            before = run_dirs.size_of(pass_.home, run.id)
-            run_dirs.strip(pass_.home, run.id)
-            _add_size(pass_, run, run_dirs.size_of(pass_.home, run.id) - before)
+            before = run_dirs.measure_run(pass_.home, run.id)
+            run_dirs.remove_transcript_and_artifacts(pass_.home, run.id)
+            _add_size(pass_, run, run_dirs.measure_run(pass_.home, run.id) - before)
         if len(page) < BATCH:
             return
         ledger.spared = (page if excess > 0 else chosen)[-1].seq
         yield
 
 
-def is_measured(pass_: RetentionPass, run: Entry) -> bool:
+def is_measured(pass_: RetentionPass, run: RunRecord) -> bool:
     """Whether the run's files are counted in the ledger's sizes."""
     return run.seq <= pass_.ledger.measured and run.seq not in pass_.ledger.unfinished
 
 
-def remove_files(pass_: RetentionPass, gone: Sequence[Entry]) -> None:
+def remove_files(pass_: RetentionPass, gone: Sequence[RunRecord]) -> None:
     """Remove the files of runs whose rows have gone."""
     for run in gone:
         if is_measured(pass_, run):
-            _add_size(pass_, run, -run_dirs.size_of(pass_.home, run.id))
+            _add_size(pass_, run, -run_dirs.measure_run(pass_.home, run.id))
         run_dirs.remove(run_dirs.folder_of(pass_.home, run.id))
     pass_.store.run_files.remove_stored([run.id for run in gone])
     pass_.removed["run"] += len(gone)
@@ -109,7 +113,7 @@ def _trim_task(pass_: RetentionPass, task_id: str) -> Iterator[None]:
     after = 0
     while True:
         with pass_.store.read() as tx:
-            page = tx.history.excess(task_id, pass_.settings.runs, after, pass_.ago(KEY_AGE), BATCH)
+            page = tx.run_retention.list_excess(task_id, pass_.settings.runs, after, pass_.ago(KEY_AGE), BATCH)
         remove_runs(pass_, page)
         yield
         if len(page) < BATCH:
@@ -117,7 +121,7 @@ def _trim_task(pass_: RetentionPass, task_id: str) -> Iterator[None]:
         after = page[-1].seq
 
 
-def remove_runs(pass_: RetentionPass, runs: Sequence[Entry]) -> list[Entry]:
+def remove_runs(pass_: RetentionPass, runs: Sequence[RunRecord]) -> list[RunRecord]:
     """Remove those of these runs that may go, with their files, and return them."""
     if not runs:
         return []
@@ -130,14 +134,14 @@ def remove_runs(pass_: RetentionPass, runs: Sequence[Entry]) -> list[Entry]:
             if run.slot:
                 slots[run.owner, run.task_id].append((run.slot, run.slot))
         tx.spent_slots.add(slots, tx.now)
-        tx.history.remove([run.id for run in gone])
+        tx.run_retention.remove([run.id for run in gone])
     remove_files(pass_, gone)
     return gone
 
 
-def find_removable(pass_: RetentionPass, tx: Transaction, runs: Sequence[Entry]) -> list[Entry]:
+def find_removable(pass_: RetentionPass, tx: Transaction, runs: Sequence[RunRecord]) -> list[RunRecord]:
     """Return those of these runs that nothing still depends on."""
-    found = tx.history.removable([run.seq for run in runs], pass_.ago(KEY_AGE))
+    found = tx.run_retention.list_removable([run.seq for run in runs], pass_.ago(KEY_AGE))
     chains = {(run.owner, run.origin, run.task_id) for run in found if run.trigger is Trigger.CHAIN}
     kept = {_find_child_run_of_incident(tx, *chain) for chain in chains}
     return [run for run in found if run.id not in kept]
@@ -145,14 +149,16 @@ def find_removable(pass_: RetentionPass, tx: Transaction, runs: Sequence[Entry])
 
 def _find_child_run_of_incident(tx: Transaction, owner: str, parent_name: str, child_id: str) -> str | None:
     """Return the id of the run which shows that a child has been fired for its parent's open incident, if any."""
-    parent = tx.tasks.by_names(owner, [parent_name]).get(parent_name)
+    parent = tx.tasks.get_by_names(owner, [parent_name]).get(parent_name)
     child_run = (
-        tx.runs.last_keyed(child_id, f"{CHAIN_KEY}{parent.incident.id}:") if parent and parent.incident else None
+        tx.runs.find_latest_by_key_prefix(child_id, f"{CHAIN_KEY}{parent.incident.id}:")
+        if parent and parent.incident
+        else None
     )
     return child_run.id if child_run else None
 
 
-def _add_size(pass_: RetentionPass, run: Entry, size: int) -> None:
+def _add_size(pass_: RetentionPass, run: RunRecord, size: int) -> None:
     if size:
-        shelf = run_dirs.shelf_of(run.id)
+        shelf = run_dirs.shard_of(run.id)
         pass_.ledger.sizes[shelf] = max(0, pass_.ledger.sizes.get(shelf, 0) + size)

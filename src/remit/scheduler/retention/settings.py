@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from remit.config import Retention
 from remit.home import Home
-from remit.runfiles.retention_cursor import LONGEST_STEP, Ledger
+from remit.runfiles.retention_cursor import LONGEST_STEP, RetentionCursor
 from remit.store import Store
 
 BATCH = 100
@@ -22,7 +22,7 @@ START_RECORD_AGE = timedelta(days=35)
 UNUSED_MIRROR_AGE = timedelta(days=30)
 ORPHAN_AGE = timedelta(days=30)
 """How long files that no row accounts for are kept. They may be all that is left of a store that was moved aside."""
-AUDIT = timedelta(days=365)
+AUDIT_AGE = timedelta(days=365)
 FEWEST_MESSAGES = 1_000
 """How many of a task's notices, deliveries or proposals may stay, however few of its runs are kept."""
 
@@ -34,7 +34,7 @@ class RetentionPass:
     store: Store
     home: Home
     settings: Retention
-    ledger: Ledger
+    ledger: RetentionCursor
     now: datetime
     believed: datetime
     """The time from which ages are reckoned: `now`, less any jump of the clock that is not yet trusted."""

@@ -9,10 +9,10 @@ from datetime import timedelta
 from remit.scheduler.retention.runs import find_removable, remove_runs
 from remit.scheduler.retention.settings import BATCH, PAGE, RetentionPass
 from remit.store import Transaction
-from remit.store.collections.history import Entry
-from remit.store.files import Kind
+from remit.store.collections.run_retention import RunRecord
+from remit.store.files import FileKind
 
-_STRIPPED_KINDS = (Kind.TRANSCRIPT, Kind.ARTIFACT)
+_STRIPPED_KINDS = (FileKind.TRANSCRIPT, FileKind.ARTIFACT)
 _UNFINISHED_UPLOAD_AGE = timedelta(hours=1)
 _PAGES_AT_ONCE = 20
 
@@ -28,9 +28,10 @@ def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
         for start in range(0, len(chosen), BATCH):
             batch = chosen[start : start + BATCH]
             if staying := set(batch) - set(remove_runs(pass_, batch)):
-                with pass_.store.beside() as tx:
-                    tx.files.discard(
-                        [run.id for run in tx.history.unneeded([run.seq for run in staying])], *_STRIPPED_KINDS
+                with pass_.store.write_concurrently() as tx:
+                    tx.files.remove_for_holders(
+                        [run.id for run in tx.run_retention.list_with_removable_files([run.seq for run in staying])],
+                        *_STRIPPED_KINDS,
                     )
                 pass_.other_writes += 1
             yield
@@ -40,19 +41,19 @@ def remove_by_size(pass_: RetentionPass) -> Iterator[None]:
         yield
 
 
-def _choose_runs(pass_: RetentionPass, tx: Transaction) -> tuple[list[Entry], int, bool]:
+def _choose_runs(pass_: RetentionPass, tx: Transaction) -> tuple[list[RunRecord], int, bool]:
     """Choose the runs whose files are to go.
 
     Also returns the last run that need not be looked at again before the next review, and whether to go on.
     """
-    excess, chosen, after = tx.files.total() - pass_.settings.disk, list[Entry](), pass_.ledger.spared
+    excess, chosen, after = tx.files.sum_run_bytes() - pass_.settings.disk, list[RunRecord](), pass_.ledger.spared
     for _ in range(_PAGES_AT_ONCE):
         if excess <= 0:
             break
-        page = tx.history.after(after, PAGE)
-        whole = tx.files.sizes([run.id for run in page])
-        unneeded = tx.history.unneeded([run.seq for run in page if whole.get(run.id)])
-        frees = tx.files.sizes([run.id for run in unneeded], *_STRIPPED_KINDS)
+        page = tx.run_retention.list_after(after, PAGE)
+        whole = tx.files.sum_bytes_by_run([run.id for run in page])
+        unneeded = tx.run_retention.list_with_removable_files([run.seq for run in page if whole.get(run.id)])
+        frees = tx.files.sum_bytes_by_run([run.id for run in unneeded], *_STRIPPED_KINDS)
         frees |= {run.id: whole[run.id] for run in find_removable(pass_, tx, unneeded)}
         for run in unneeded:
             if excess > 0 and frees.get(run.id):
@@ -68,10 +69,10 @@ def remove_orphans(pass_: RetentionPass) -> Iterator[None]:
     """Remove the stored files that belong to no run or task."""
     while pass_.store.is_shared:
         with pass_.store.read() as tx:
-            found = tx.files.strays(tx.now - _UNFINISHED_UPLOAD_AGE, BATCH)
+            found = tx.files.find_orphan_holders(tx.now - _UNFINISHED_UPLOAD_AGE, BATCH)
         if not found:
             return
-        with pass_.store.beside() as tx:
-            tx.files.discard(found)
+        with pass_.store.write_concurrently() as tx:
+            tx.files.remove_for_holders(found)
         pass_.other_writes += 1
         yield

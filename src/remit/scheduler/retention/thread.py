@@ -38,10 +38,10 @@ class RetentionThread:
 
     def run_pass(self, should_continue: Callable[[float], bool]) -> bool:
         """Make one pass in the calling thread, and return False if it was cut short. An error is only logged."""
-        from remit.scheduler.retention.passes import make_pass
+        from remit.scheduler.retention.passes import run_retention_pass
 
         try:
-            return make_pass(
+            return run_retention_pass(
                 self._store, self._home, self._config().retention, should_continue, own_disk_only=self._own_disk_only
             )
         except Exception as error:  # tasks go on running, whatever is wrong here

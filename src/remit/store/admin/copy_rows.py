@@ -12,13 +12,13 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Table, Type
 from remit.model.limits import MIB
 from remit.model.outcome import Status
 from remit.model.text.storable import storable
-from remit.store.collections.cluster_settings import Mark, Marks
-from remit.store.copies import read_only
+from remit.store.collections.cluster_settings import ClusterSetting, ClusterSettingQueries
 from remit.store.database import Store
-from remit.store.errors import translated
-from remit.store.postgres import driver_of
+from remit.store.errors import translate_sqlite_errors
+from remit.store.postgres import get_driver
 from remit.store.schema import attempts, marks, metadata, nodes, owners, runs, workers
-from remit.store.shared_transaction import shared
+from remit.store.shared_transaction import as_shared
+from remit.store.sqlite_copies import open_read_only
 from remit.store.transaction import Transaction
 
 Row = tuple[Any, ...]
@@ -31,14 +31,14 @@ _COPY_BYTES = 4 * MIB
 _BATCH_ROWS = 1_000
 
 
-class Copied(NamedTuple):
+class TableDigest(NamedTuple):
     """The number of rows in a table, and a digest of them all."""
 
     rows: int
     digest: str
 
 
-def what_is_in(store: Store) -> str | None:
+def find_nonempty_table(store: Store) -> str | None:
     """Return the name of a table that holds more than it would in a new store, if there is one."""
     with store.backend.begin("read") as (connection, _):
         if connection.scalar(select(func.count()).select_from(owners)) != 1:
@@ -47,22 +47,22 @@ def what_is_in(store: Store) -> str | None:
         return next((table.name for table in others if connection.scalar(select(exists().select_from(table)))), None)
 
 
-def make_way(store: Store, node: str) -> None:
+def clear_for_copy(store: Store, node: str) -> None:
     """Empty the store, and mark it as unfit for use until this node's store has been copied in."""
     with store.backend.begin("write") as (connection, _):
         connection.exec_driver_sql("SET LOCAL lock_timeout = '1min'")
         names = ", ".join(f'"{name}"' for name in (*metadata.tables, "procrastinate_jobs"))
         connection.exec_driver_sql(f"TRUNCATE {names} RESTART IDENTITY CASCADE")
-        Marks(connection).put(Mark.ARRIVING, node)
+        ClusterSettingQueries(connection).put(ClusterSetting.ARRIVING, node)
 
 
-def copy_rows(path: Path, store: Store, node: str, on_progress: OnProgress) -> dict[str, Copied]:
+def copy_rows(path: Path, store: Store, node: str, on_progress: OnProgress) -> dict[str, TableDigest]:
     """Copy every table, and return the digest of each as it was read.
 
     Every attempt becomes this node's, as this node has the files to undo it.
     """
-    copied: dict[str, Copied] = {}
-    with translated(path), read_only(path) as source:
+    copied: dict[str, TableDigest] = {}
+    with translate_sqlite_errors(path), open_read_only(path) as source:
         total = sum(source.execute(f'SELECT count(*) FROM "{table.name}"').fetchone()[0] for table in _TABLES)
         done = 0
         for table in _TABLES:
@@ -70,12 +70,12 @@ def copy_rows(path: Path, store: Store, node: str, on_progress: OnProgress) -> d
             for batch in _iter_batches(_read_rows(source, table, node), digest.update):
                 _write_batch(store, table, batch)
                 on_progress(done := done + len(batch), total)
-            copied[table.name] = Copied(done - before, digest.hexdigest())
+            copied[table.name] = TableDigest(done - before, digest.hexdigest())
             _finish_table(store, table)
     return copied
 
 
-def tables_that_differ(store: Store, copied: dict[str, Copied], on_progress: OnProgress) -> list[str]:
+def find_differing_tables(store: Store, copied: dict[str, TableDigest], on_progress: OnProgress) -> list[str]:
     """Read the tables back, and return the names of those that do not match what was copied."""
     done, total, differing = 0, sum(summary.rows for summary in copied.values()), []
     with store.backend.begin("read") as (connection, _):
@@ -88,36 +88,36 @@ def tables_that_differ(store: Store, copied: dict[str, Copied], on_progress: OnP
                 for column in table.c
             )
             query = f'SELECT {", ".join(columns)} FROM "{table.name}" ORDER BY {_format_primary_key(table)}'
-            with driver_of(connection).cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT BINARY)".encode()) as copy:
+            with get_driver(connection).cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT BINARY)".encode()) as copy:
                 copy.set_types(types)
                 for row in copy.rows():
                     digest.update(repr(row).encode())
                     if not (done := done + 1) % _BATCH_ROWS:
                         on_progress(done, total)
-            differing += [table.name] if Copied(done - before, digest.hexdigest()) != copied[table.name] else []
+            differing += [table.name] if TableDigest(done - before, digest.hexdigest()) != copied[table.name] else []
     return differing
 
 
-def offer_queued_runs(store: Store) -> int:
+def enqueue_queued_runs(store: Store) -> int:
     """Give each queued run its Procrastinate job, by saving it. Returns how many there were."""
     with store.backend.begin("read") as (connection, _):
         ids = connection.scalars(select(runs.c.id).where(runs.c.status == Status.QUEUED).order_by(runs.c.seq)).all()
     for start in range(0, len(ids), _BATCH_ROWS):
         with store.write() as tx:
-            found = tx.runs.by_ids(page := ids[start : start + _BATCH_ROWS])
+            found = tx.runs.get_by_ids(page := ids[start : start + _BATCH_ROWS])
             tx.runs.save([found[run_id] for run_id in page])
     return len(ids)
 
 
-def withdraw_undoings(tx: Transaction) -> None:
+def withdraw_undo_requests(tx: Transaction) -> None:
     """Withdraw the undo requests that were waiting when a dump was made."""
-    for request_id in shared(tx).undoings.list_ids():
-        shared(tx).undoings.close(request_id)
+    for request_id in as_shared(tx).undo_requests.list_ids():
+        as_shared(tx).undo_requests.remove(request_id)
 
 
-def fold_log_in(path: Path) -> None:
+def merge_write_ahead_log(path: Path) -> None:
     """Move SQLite's write-ahead log into the main file, so that the one file is the whole store."""
-    with translated(path), closing(sqlite3.connect(path)) as source:
+    with translate_sqlite_errors(path), closing(sqlite3.connect(path)) as source:
         source.execute("PRAGMA journal_mode = DELETE")
 
 
@@ -145,7 +145,7 @@ def _write_batch(store: Store, table: Table, batch: list[Row]) -> None:
     columns = ", ".join(f'"{column.name}"' for column in table.c)
     with (
         store.backend.begin("concurrent") as (connection, _),
-        driver_of(connection).cursor().copy(f'COPY "{table.name}" ({columns}) FROM STDIN'.encode()) as copy,
+        get_driver(connection).cursor().copy(f'COPY "{table.name}" ({columns}) FROM STDIN'.encode()) as copy,
     ):
         for row in batch:
             copy.write_row(row)

@@ -4,24 +4,24 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from remit.store.copies import read_only
-from remit.store.errors import translated
+from remit.store.errors import translate_sqlite_errors
 from remit.store.schema import VERSION
-from remit.store.sqlite import version_of
+from remit.store.sqlite import read_version
+from remit.store.sqlite_copies import open_read_only
 
 _DURABILITY_SETTINGS = ("fsync", "synchronous_commit")
 
 
-def age_of(path: Path) -> str:
+def get_format_age(path: Path) -> str:
     """Return whether a SQLite store's format is `current`, `older` or `newer`."""
-    with translated(path):
-        return _classify_version(version_of(path, check=False))
+    with translate_sqlite_errors(path):
+        return _classify_version(read_version(path, check=False))
 
 
-def check_whole(path: Path) -> None:
+def check_integrity(path: Path) -> None:
     """Read all of a SQLite store, and raise `StoreDamaged` if it is damaged."""
-    with translated(path):
-        version_of(path, check=True)
+    with translate_sqlite_errors(path):
+        read_version(path, check=True)
 
 
 def has_tasks(path: Path) -> bool:
@@ -33,10 +33,10 @@ def has_workers(path: Path) -> bool:
     return _has_rows(path, "workers") or _has_rows(path, "attempts WHERE ended_at IS NULL")
 
 
-class Server(NamedTuple):
+class PostgresInfo(NamedTuple):
     """Facts about a PostgreSQL database and its server."""
 
-    place: str
+    location: str
     version: str
     """PostgreSQL's version."""
     age: str | None
@@ -48,10 +48,10 @@ class Server(NamedTuple):
     """The settings that are off, without which a commit can be lost."""
 
 
-def look_at(url: str) -> Server:
+def inspect_postgres(url: str) -> PostgresInfo:
     """Connect to the database and describe it. Raises ImportError without the `postgres` extra."""
     from remit.store.postgres import Postgres
-    from remit.store.postgres_format import version_in
+    from remit.store.postgres_setup import read_format_version
 
     database = Postgres(url)
     try:
@@ -59,7 +59,7 @@ def look_at(url: str) -> Server:
             before = time.time()
             server_time = connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one().timestamp()
             ahead = (before + time.time()) / 2 - server_time
-            format_ = version_in(connection, database.place)
+            format_ = read_format_version(connection, database.location)
             size = connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one()
             version, *durability = (
                 connection.exec_driver_sql(f"SHOW {name}").scalar_one()
@@ -68,13 +68,15 @@ def look_at(url: str) -> Server:
     finally:
         database.engine.dispose()
     unsafe = [name for name, value in zip(_DURABILITY_SETTINGS, durability, strict=True) if value == "off"]
-    return Server(database.place, version.split()[0], format_ and _classify_version(format_), size, ahead, unsafe)
+    return PostgresInfo(
+        database.location, version.split()[0], format_ and _classify_version(format_), size, ahead, unsafe
+    )
 
 
 def _has_rows(path: Path, rows: str) -> bool:
-    with translated(path):
-        version_of(path, check=False)
-        with read_only(path) as store:
+    with translate_sqlite_errors(path):
+        read_version(path, check=False)
+        with open_read_only(path) as store:
             return bool(store.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchone())
 
 

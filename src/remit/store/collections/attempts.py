@@ -6,8 +6,8 @@ from sqlalchemy import bindparam, insert, select, update
 
 from remit.model.outcome import Status
 from remit.model.run import Attempt
-from remit.store.collections.base import Repository
-from remit.store.prepared import Prepared
+from remit.store.collections.base import Queries
+from remit.store.prepared import PreparedStatement
 from remit.store.schema import attempts, runs
 
 _OF_RUNS = select(attempts).where(attempts.c.run_id.in_(bindparam("keys"))).order_by(attempts.c.number)
@@ -16,15 +16,15 @@ _OPEN = (
     .join(runs, runs.c.id == attempts.c.run_id)
     .where(runs.c.status.in_([Status.RUNNING, Status.WAITING]), attempts.c.ended_at.is_(None))
 )
-_INSERT = Prepared(insert(attempts))
-_END = Prepared(
+_INSERT = PreparedStatement(insert(attempts))
+_END = PreparedStatement(
     update(attempts).where(
         attempts.c.run_id == bindparam("run"), attempts.c.lease == bindparam("held"), attempts.c.ended_at.is_(None)
     )
 )
 
 
-class Attempts(Repository):
+class AttemptQueries(Queries):
     def add(self, new: Sequence[Attempt]) -> None:
         _INSERT.write(self._connection, [vars(attempt) for attempt in new])
 
@@ -37,10 +37,10 @@ class Attempts(Repository):
         ]
         _END.write(self._connection, rows)
 
-    def of_runs(self, run_ids: Collection[str]) -> list[Attempt]:
-        return [Attempt(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]
+    def list_for_runs(self, run_ids: Collection[str]) -> list[Attempt]:
+        return [Attempt(**row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]
 
-    def open(self, worker: str | None = None) -> list[Attempt]:
+    def list_open(self, worker: str | None = None) -> list[Attempt]:
         """Return the attempts that have not ended: one worker's, or else everyone's."""
         query = _OPEN.where(attempts.c.worker == worker) if worker else _OPEN
         return [Attempt(**row._asdict()) for row in self._rows(query)]

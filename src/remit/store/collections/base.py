@@ -13,7 +13,7 @@ AnyRow = Row[*tuple[Any, ...]]
 _MAX_IN_LIST = 500
 
 
-class Repository:
+class Queries:
     """A group of related queries, all run on one transaction's connection."""
 
     def __init__(self, connection: Connection) -> None:
@@ -22,7 +22,7 @@ class Repository:
     def _rows(self, statement: Executable, **parameters: Any) -> Sequence[AnyRow]:
         return self._connection.execute(statement, parameters).all()
 
-    def _rows_for(self, statement: Executable, keys: Collection[Any], **parameters: Any) -> Iterator[AnyRow]:
+    def _rows_for_keys(self, statement: Executable, keys: Collection[Any], **parameters: Any) -> Iterator[AnyRow]:
         """Run a statement that has an `IN :keys`, splitting `keys` into lists short enough for any database."""
         remaining = iter(keys)
         while batch := list(islice(remaining, _MAX_IN_LIST)):
@@ -39,7 +39,7 @@ def has_prefix(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
     return column.between(prefix, prefix + "g")
 
 
-def in_a_day_of(column: ColumnElement[datetime], now: datetime) -> ColumnElement[bool]:
+def is_within_a_day(column: ColumnElement[datetime], now: datetime) -> ColumnElement[bool]:
     """Match times less than a day before or after `now`."""
     # A clock that is set back a little lifts no cap, and one that was years ahead does not hold it for years.
     return (column > now - DAY) & (column < now + DAY)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from sqlalchemy import delete, func, insert, select, text
 
-from remit.store.collections.base import Repository
+from remit.store.collections.base import Queries
 from remit.store.schema import marks
 
 _TABLE_OIDS = text("SELECT concat_ws(' ', 'marks'::regclass::oid, 'runs'::regclass::oid, 'tasks'::regclass::oid)")
@@ -15,7 +15,7 @@ _OTHER_CONNECTIONS = text(
 )
 
 
-class Mark(StrEnum):
+class ClusterSetting(StrEnum):
     """The name of a row in the `marks` table."""
 
     SECRETS_KEY = "secrets-key"
@@ -33,25 +33,25 @@ class Mark(StrEnum):
     """The node whose SQLite store is being copied in."""
 
 
-class Marks(Repository):
-    def all(self) -> dict[str, str]:
+class ClusterSettingQueries(Queries):
+    def get_all(self) -> dict[str, str]:
         return {row.name: row.value for row in self._rows(select(marks))}
 
-    def put(self, setting: Mark, value: str) -> None:
+    def put(self, setting: ClusterSetting, value: str) -> None:
         self.remove(setting)
         self._write(insert(marks), [{"name": setting.value, "value": value}])
 
-    def remove(self, setting: Mark) -> None:
+    def remove(self, setting: ClusterSetting) -> None:
         self._connection.execute(delete(marks).where(marks.c.name == setting.value))
 
-    def table_numbers(self) -> str:
+    def get_table_oids(self) -> str:
         """Return PostgreSQL's object ids for three of the tables, as one string.
 
         A replica and pg_upgrade keep these ids. Tables made from a dump get new ones.
         """
         return str(self._rows(_TABLE_OIDS)[0][0])
 
-    def has_company(self) -> bool:
+    def has_other_connections(self) -> bool:
         """Whether Remit has another connection to the database, from any machine or from this process."""
         for pause in (0, 0.1, 0.4):  # the server takes a moment to see that a process has gone
             time.sleep(pause)

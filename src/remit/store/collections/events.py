@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, delete, false, func, insert, select, true, upd
 from remit.model.run import Run
 from remit.model.secrets.secret import Secret
 from remit.model.task import Task
-from remit.store.collections.base import Repository, in_a_day_of
+from remit.store.collections.base import Queries, is_within_a_day
 from remit.store.schema import events, hooks, runs
 
 _IS_KEPT = (events.c.task_id == bindparam("task")) & (events.c.is_kept == true())
@@ -22,44 +22,44 @@ _REMOVABLE = (
 _MARK_REMOVED = update(events).where(events.c.run_id == bindparam("run")).values(is_kept=false())
 
 
-class Hooks(Repository):
-    def of(self, task: Task) -> Secret | None:
+class WebhookSecretQueries(Queries):
+    def get_for_task(self, task: Task) -> Secret | None:
         rows = self._rows(select(*hooks.c["sealed", "set_by", "set_at"]).where(hooks.c.task_id == task.id))
-        return Secret(task.owner, self.name_for(task), *rows[0]) if rows else None
+        return Secret(task.owner, self.secret_name_for(task), *rows[0]) if rows else None
 
     def put(self, task: Task, sealed: str, set_by: str, now: datetime) -> None:
         self._connection.execute(delete(hooks).where(hooks.c.task_id == task.id))
         self._write(insert(hooks), [{"task_id": task.id, "sealed": sealed, "set_by": set_by, "set_at": now}])
 
     @staticmethod
-    def name_for(task: Task) -> str:
+    def secret_name_for(task: Task) -> str:
         """Return the name under which the task's secret is sealed. No owner's secret can have such a name."""
         return f"hook:{task.id}"
 
 
-class Events(Repository):
+class EventQueries(Queries):
     """Records received events. An event's body is stored with its run's files."""
 
     def add(self, run: Run, name: str, size: int) -> None:
         row = {"run_id": run.id, "task_id": run.task_id, "name": name, "bytes": size, "received_at": run.created_at}
         self._write(insert(events), [row | {"is_kept": run.status.is_live}])
 
-    def in_last_day(self, task_id: str, now: datetime) -> tuple[int, datetime]:
+    def count_in_last_day(self, task_id: str, now: datetime) -> tuple[int, datetime]:
         """Return how many events the task has had in the last day, and when the first came (`now` if none)."""
-        recent = in_a_day_of(events.c.received_at, now)
+        recent = is_within_a_day(events.c.received_at, now)
         totals = select(func.count(), func.min(events.c.received_at)).where(events.c.task_id == task_id, recent)
         count, first = self._rows(totals)[0]
         return count, first or now
 
-    def kept(self, task_id: str) -> tuple[int, int]:
+    def count_kept_bodies(self, task_id: str) -> tuple[int, int]:
         """Return how many of the task's events still have their body, and the bytes of those bodies."""
         count, size = self._rows(_KEPT_TOTALS, task=task_id)[0]
         return count, size
 
-    def spare(self, task_id: str) -> Iterator[tuple[str, int]]:
+    def iter_removable_bodies(self, task_id: str) -> Iterator[tuple[str, int]]:
         """Yield the run id and size of each body that is kept for a finished run, oldest first."""
         with self._connection.execute(_REMOVABLE, {"task": task_id}) as rows:
             yield from ((row.run_id, row.bytes) for row in rows)
 
-    def drop(self, run_ids: Collection[str]) -> None:
+    def mark_bodies_removed(self, run_ids: Collection[str]) -> None:
         self._write(_MARK_REMOVED, [{"run": run_id} for run_id in run_ids])

@@ -11,9 +11,9 @@ from sqlalchemy import Select, bindparam, func, select
 from remit.model.notices import Change, Notice
 from remit.model.outcome import Status
 from remit.model.run import Run
-from remit.store.collections.base import AnyRow, Repository, unindexed
+from remit.store.collections.base import AnyRow, Queries, unindexed
 from remit.store.collections.inbox_audit import CHANGES, NOTICES
-from remit.store.collections.runs import IS_LIVE, RUNS, run_from
+from remit.store.collections.runs import IS_LIVE, RUNS, run_from_row
 from remit.store.schema import changes, notices, runs, tasks
 
 _LAST_SEQS = select(
@@ -36,31 +36,31 @@ _NOTICES_AFTER = _select_after(NOTICES.where(unindexed(tasks.c.owner) == bindpar
 _CHANGES_AFTER = _select_after(CHANGES.where(changes.c.owner == bindparam("owner")), changes.c.seq)
 
 
-class Arrivals(Repository):
+class FeedQueries(Queries):
     """Reads rows by order of arrival. Each dictionary that it returns is keyed by `seq`."""
 
-    def ends(self) -> tuple[int, int, int]:
+    def get_last_seqs(self) -> tuple[int, int, int]:
         """Return the `seq` of the last run, notice and change, whoever owns them."""
         last_run, last_notice, last_change = self._rows(_LAST_SEQS)[0]
         return last_run, last_notice, last_change
 
-    def live(self, owner: str) -> dict[int, Status]:
+    def get_live_statuses(self, owner: str) -> dict[int, Status]:
         return dict(sorted((row.seq, row.status) for row in self._rows(_LIVE, owner=owner)))
 
-    def statuses(self, owner: str, seqs: Collection[int]) -> dict[int, Status]:
-        return {row.seq: row.status for row in self._rows_for(_STATUSES_BY_SEQ, seqs, owner=owner)}
+    def get_statuses(self, owner: str, seqs: Collection[int]) -> dict[int, Status]:
+        return {row.seq: row.status for row in self._rows_for_keys(_STATUSES_BY_SEQ, seqs, owner=owner)}
 
-    def runs_at(self, seqs: Collection[int]) -> dict[int, Run]:
-        return {row.seq: run_from(row) for row in self._rows_for(_RUNS_BY_SEQ, seqs)}
+    def get_runs(self, seqs: Collection[int]) -> dict[int, Run]:
+        return {row.seq: run_from_row(row) for row in self._rows_for_keys(_RUNS_BY_SEQ, seqs)}
 
-    def runs(self, owner: str, after: int, limit: int) -> dict[int, Run]:
-        return {row.seq: run_from(row) for row in self._rows(_RUNS_AFTER, owner=owner, after=after, limit=limit)}
+    def get_runs_after(self, owner: str, after: int, limit: int) -> dict[int, Run]:
+        return {row.seq: run_from_row(row) for row in self._rows(_RUNS_AFTER, owner=owner, after=after, limit=limit)}
 
-    def notices(self, owner: str, after: int, limit: int) -> dict[int, Notice]:
+    def get_notices_after(self, owner: str, after: int, limit: int) -> dict[int, Notice]:
         rows = self._rows(_NOTICES_AFTER, owner=owner, after=after, limit=limit)
         return {row.seq: Notice(**_without_seq(row)) for row in rows}
 
-    def changes(self, owner: str, after: int, limit: int) -> dict[int, Change]:
+    def get_changes_after(self, owner: str, after: int, limit: int) -> dict[int, Change]:
         rows = self._rows(_CHANGES_AFTER, owner=owner, after=after, limit=limit)
         return {row.seq: Change(**_without_seq(row)) for row in rows}
 

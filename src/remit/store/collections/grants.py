@@ -17,7 +17,7 @@ from remit.model.mcp_servers import ServerTool
 from remit.model.refusals import Accepted
 from remit.model.request import Authority
 from remit.model.watch_history import WatchHistory
-from remit.store.collections.base import Repository
+from remit.store.collections.base import Queries
 from remit.store.schema import grants, tolerated, watch_histories
 
 _FIELDS = ("id", "revision", "authority", "grantor", "granted_at", "expires_at", "revoked_at")
@@ -29,7 +29,7 @@ _TOLERATED = select(tolerated.c.refusal).where(tolerated.c.grant_id == bindparam
 _WATCH_HISTORY = select(watch_histories).where(watch_histories.c.grant_id == bindparam("grant"))
 
 
-def grant_from(values: Sequence[Any]) -> Grant:
+def grant_from_row(values: Sequence[Any]) -> Grant:
     fields = dict(zip(_FIELDS, values, strict=True))
     fields["authority"] = _parse_authority(fields["authority"])
     return assembled(Grant, fields)
@@ -50,32 +50,32 @@ def _parse_authority(text: str) -> Authority:
     return Authority(**data | lists | parsed)
 
 
-class Grants(Repository):
+class GrantQueries(Queries):
     def add(self, task_id: str, grant: Grant) -> None:
         authority = vars(grant.authority) | {"permissions": grant.authority.permissions.to_json()}
         self._write(_INSERT, [vars(grant) | {"task_id": task_id, "authority": json.dumps(authority, default=vars)}])
 
-    def by_ids(self, ids: Collection[str]) -> dict[str, Grant]:
-        return {row.id: grant_from(row) for row in self._rows_for(_BY_IDS, ids)}
+    def get_by_ids(self, ids: Collection[str]) -> dict[str, Grant]:
+        return {row.id: grant_from_row(row) for row in self._rows_for_keys(_BY_IDS, ids)}
 
-    def latest(self, task_id: str) -> Grant | None:
+    def get_latest(self, task_id: str) -> Grant | None:
         """Return the task's newest grant, whatever its revision and even if it is revoked."""
-        return next(map(grant_from, self._rows(_LATEST, task=task_id)), None)
+        return next(map(grant_from_row, self._rows(_LATEST, task=task_id)), None)
 
-    def first_given(self, task_id: str, expires_at: datetime) -> datetime:
+    def get_first_granted_at(self, task_id: str, expires_at: datetime) -> datetime:
         """Return when the task first had a grant with this expiry. Later grants only carried the expiry over."""
         has_same_expiry = (grants.c.task_id == task_id) & (grants.c.expires_at == expires_at)
         return cast(datetime, self._rows(select(func.min(grants.c.granted_at)).where(has_same_expiry))[0][0])
 
-    def tolerated(self, grant_id: str) -> frozenset[str]:
+    def get_tolerated_refusals(self, grant_id: str) -> frozenset[str]:
         """Return the identities of the refusals that the grant's successful runs have met."""
         return frozenset(row.refusal for row in self._rows(_TOLERATED, grant=grant_id))
 
-    def accepted(self, grant_id: str) -> Accepted:
+    def get_accepted_refusals(self, grant_id: str) -> Accepted:
         """Return the refusals that do not count against the grant's runs: those tolerated, and those ignored."""
-        return Accepted(self.tolerated(grant_id), self.by_ids([grant_id])[grant_id].authority.ignored)
+        return Accepted(self.get_tolerated_refusals(grant_id), self.get_by_ids([grant_id])[grant_id].authority.ignored)
 
-    def watch_history(self, grant_id: str) -> WatchHistory:
+    def get_watch_history(self, grant_id: str) -> WatchHistory:
         rows = self._rows(_WATCH_HISTORY, grant=grant_id)
         return WatchHistory(rows[0].is_costly, rows[0].needs_look, tuple(rows[0].assists)) if rows else WatchHistory()
 
@@ -83,7 +83,7 @@ class Grants(Repository):
         self._connection.execute(delete(watch_histories).where(watch_histories.c.grant_id == grant_id))
         self._connection.execute(insert(watch_histories).values(grant_id=grant_id, **vars(history)))
 
-    def tolerate(self, grant_id: str, refusals: Collection[str]) -> None:
+    def add_tolerated_refusals(self, grant_id: str, refusals: Collection[str]) -> None:
         self._write(insert(tolerated), [{"grant_id": grant_id, "refusal": refusal} for refusal in refusals])
 
     def revoke_all(self, task_id: str, now: datetime) -> None:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, insert, select, tuple_, update
 
-from remit.store.collections.base import Repository
+from remit.store.collections.base import Queries
 from remit.store.schema import replies
 
 _PURGED_AT_ONCE = 100
 
 
-class Reply(NamedTuple):
+class StoredResponse(NamedTuple):
     """The response to one request. `fingerprint` identifies the request, to detect a key that is reused."""
 
     fingerprint: str
@@ -21,21 +21,21 @@ class Reply(NamedTuple):
     created_at: datetime
 
 
-class Replies(Repository):
-    def find(self, token_id: str, key: str) -> Reply | None:
-        query = select(*replies.c[Reply._fields]).where(_has_key(token_id, key))
-        return next((Reply(*row) for row in self._rows(query)), None)
+class IdempotencyQueries(Queries):
+    def find(self, token_id: str, key: str) -> StoredResponse | None:
+        query = select(*replies.c[StoredResponse._fields]).where(_has_key(token_id, key))
+        return next((StoredResponse(*row) for row in self._rows(query)), None)
 
     def reserve(self, token_id: str, key: str, fingerprint: str, now: datetime) -> None:
         """Record that a request with this key has begun, in place of any earlier one."""
-        self.forget(token_id, key)
+        self.remove(token_id, key)
         row = {"token_id": token_id, "key": key, "fingerprint": fingerprint, "created_at": now}
         self._write(insert(replies), [row])
 
     def complete(self, token_id: str, key: str, status: int, body: str | None) -> None:
         self._connection.execute(update(replies).where(_has_key(token_id, key)).values(status=status, body=body))
 
-    def forget(self, token_id: str, key: str) -> None:
+    def remove(self, token_id: str, key: str) -> None:
         self._connection.execute(delete(replies).where(_has_key(token_id, key)))
 
     def purge(self, until: datetime) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
 from remit.model.notices import WAIT_FOR_A_PERSON, Change, Halt, Notice, NoticeKind
-from remit.store.collections.base import Repository, has_prefix, unindexed
+from remit.store.collections.base import Queries, has_prefix, unindexed
 from remit.store.schema import changes, halts, notices, tasks
 
 NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
@@ -24,11 +24,13 @@ _INSERT_NOTICE = insert(notices)
 _INSERT_CHANGE = insert(changes)
 
 
-class Inbox(Repository):
+class InboxQueries(Queries):
     def add(self, new: Sequence[Notice]) -> None:
         self._write(_INSERT_NOTICE, [vars(notice) for notice in new])
 
-    def newest(self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = "") -> list[Notice]:
+    def list_newest(
+        self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = ""
+    ) -> list[Notice]:
         """Return the owner's notices, newest first. `prefix` keeps only those whose id starts with it."""
         query = NOTICES.where(tasks.c.owner == owner)
         if not dismissed_too:
@@ -38,7 +40,7 @@ class Inbox(Repository):
         rows = self._rows(query.order_by(notices.c.seq.desc()).limit(limit))
         return [Notice(**row._asdict()) for row in rows]
 
-    def open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int | None) -> list[Notice]:
+    def list_open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int | None) -> list[Notice]:
         query = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
         return [Notice(**row._asdict()) for row in self._rows(query.order_by(notices.c.seq.desc()).limit(limit))]
 
@@ -46,17 +48,17 @@ class Inbox(Repository):
         count = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)
         return int(self._rows(count)[0][0])
 
-    def withdraw(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:
+    def dismiss_kind(self, task_id: str, kind: NoticeKind, now: datetime, actor: str) -> None:
         """Dismiss the task's open notices of one kind."""
         self._write(_DISMISS_KIND, [{"of_task": task_id, "of_kind": kind, "dismissed_at": now, "dismissed_by": actor}])
 
-    def request_of(self, run_id: str) -> str | None:
+    def get_request_message(self, run_id: str) -> str | None:
         """Return the message of the open notice in which this run waits for a person, if there is one."""
         return next(
             (row.message for row in self._rows(select(notices.c.message).where(_IS_OPEN_REQUEST), of_run=run_id)), None
         )
 
-    def withdraw_requests(self, run_id: str, now: datetime, actor: str) -> None:
+    def dismiss_requests(self, run_id: str, now: datetime, actor: str) -> None:
         """Dismiss the notices in which this run waits for a person."""
         self._write(
             update(notices).where(_IS_OPEN_REQUEST), [{"of_run": run_id, "dismissed_at": now, "dismissed_by": actor}]
@@ -67,23 +69,23 @@ class Inbox(Repository):
         self._write(statement, [{"notice": notice_id, "dismissed_at": now, "dismissed_by": actor} for notice_id in ids])
 
 
-class Audit(Repository):
+class AuditQueries(Queries):
     def add(self, new: Sequence[Change]) -> None:
         self._write(_INSERT_CHANGE, [vars(change) for change in new])
 
-    def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
+    def list_newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Change]:
         query = CHANGES.where(changes.c.owner == owner, *([changes.c.task_id == task_id] if task_id else []))
         return [Change(**row._asdict()) for row in self._rows(query.order_by(changes.c.seq.desc()).limit(limit))]
 
 
-class Halts(Repository):
+class HaltQueries(Queries):
     """The switch that stops all runs from starting. Its table has a row only while Remit is halted."""
 
-    def current(self) -> Halt | None:
+    def get_current(self) -> Halt | None:
         return next((Halt(*row) for row in self._rows(_HALT)), None)
 
-    def begin(self, halt: Halt) -> None:
+    def add(self, halt: Halt) -> None:
         self._write(insert(halts), [vars(halt)])
 
-    def lift(self) -> None:
+    def clear(self) -> None:
         self._connection.execute(delete(halts))

@@ -16,9 +16,9 @@ from remit.model.delivery import DeliveryStatus
 from remit.model.engines import REMOTE_AGENTS
 from remit.model.outcome import Status
 from remit.model.task import State, Task
-from remit.store.collections.base import Repository, in_a_day_of, unindexed
+from remit.store.collections.base import Queries, is_within_a_day, unindexed
 from remit.store.collections.runs import IS_LIVE
-from remit.store.collections.tasks import CURRENT, TASKS, task_from
+from remit.store.collections.tasks import TASKS, TASKS_WITH_REVISION, task_from_row
 from remit.store.columns import AsJson
 from remit.store.schema import changes, deliveries, revisions, runs, starts, tasks
 
@@ -36,7 +36,7 @@ _QUEUED_BY_LABEL = (
 )
 
 
-class Mark(NamedTuple):
+class RunCursor(NamedTuple):
     """A point in the history of runs, from which those that finish later can be counted."""
 
     seq: int
@@ -46,7 +46,7 @@ class Mark(NamedTuple):
     """The `seq` of each run that had not finished."""
 
 
-class Standing(NamedTuple):
+class TaskHealth(NamedTuple):
     """Whether a task has an incident open, and when it last succeeded."""
 
     task: str
@@ -64,19 +64,19 @@ class AgentUse(NamedTuple):
     approved: int
 
 
-class Figures(Repository):
+class MetricQueries(Queries):
     """Read-only summaries. Where `owner` is None, they cover every owner."""
 
-    def tasks_by_state(self, owner: str | None) -> Counter[State]:
+    def count_tasks_by_state(self, owner: str | None) -> Counter[State]:
         return self._count_groups(
             select(tasks.c.state, func.count()).where(_is_owned_by(tasks, owner)).group_by(tasks.c.state)
         )
 
-    def failing_tasks(self, owner: str | None) -> int:
+    def count_failing_tasks(self, owner: str | None) -> int:
         is_failing = (tasks.c.state == State.ENABLED) & tasks.c.incident.is_not(None)
         return int(self._scalar(select(func.count()).where(is_failing, _is_owned_by(tasks, owner))))
 
-    def standings(self, owner: str, limit: int) -> list[Standing]:
+    def list_task_health(self, owner: str, limit: int) -> list[TaskHealth]:
         """Return the health of the owner's enabled tasks, in order of name."""
         succeeded = runs.alias()
         last_success = select(func.max(succeeded.c.seq)).where(
@@ -87,9 +87,9 @@ class Figures(Repository):
             .select_from(tasks.outerjoin(runs, runs.c.seq == last_success.correlate(tasks).scalar_subquery()))
             .where(tasks.c.owner == owner, tasks.c.state == State.ENABLED)
         )
-        return [Standing(*row) for row in self._rows(query.order_by(tasks.c.name).limit(limit))]
+        return [TaskHealth(*row) for row in self._rows(query.order_by(tasks.c.name).limit(limit))]
 
-    def live_runs(self, owner: str | None) -> Counter[Status]:
+    def count_live_runs(self, owner: str | None) -> Counter[Status]:
         return self._count_groups(
             select(runs.c.status, func.count()).where(IS_LIVE, _is_owned_by(runs, owner)).group_by(runs.c.status)
         )
@@ -99,14 +99,14 @@ class Figures(Repository):
         query = _QUEUED_BY_LABEL.where(unindexed(runs.c.owner) == owner) if owner else _QUEUED_BY_LABEL
         return {row[0]: row[1] for row in self._rows(query)}
 
-    def first_slot(self, owner: str | None) -> datetime | None:
+    def get_earliest_slot(self, owner: str | None) -> datetime | None:
         """Return the earliest slot for which any task is planned."""
         query = select(func.min(tasks.c.next_run_at)).where(
             tasks.c.next_run_at.is_not(None), _is_owned_by(tasks, owner)
         )
         return cast(datetime | None, self._scalar(query))
 
-    def queued_since(self, owner: str | None) -> datetime | None:
+    def get_oldest_queued_time(self, owner: str | None) -> datetime | None:
         """Return the earliest time from which a queued run has been ready to start."""
         since = func.min(func.coalesce(runs.c.start_at, runs.c.created_at))
         return cast(
@@ -114,31 +114,31 @@ class Figures(Repository):
             self._scalar(select(since).where(runs.c.status == Status.QUEUED, _is_owned_by(runs, owner))),
         )
 
-    def undelivered(self, owner: str | None) -> Counter[DeliveryStatus]:
+    def count_undelivered(self, owner: str | None) -> Counter[DeliveryStatus]:
         is_open = deliveries.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.DEAD])
         query = select(deliveries.c.status, func.count()).join(tasks).where(is_open, _is_owned_by(tasks, owner))
         return self._count_groups(query.group_by(deliveries.c.status))
 
-    def troubled_channels(self) -> Counter[tuple[str, DeliveryStatus]]:
+    def count_failed_deliveries(self) -> Counter[tuple[str, DeliveryStatus]]:
         """Count, by channel and status, the dead letters and the messages that wait after a failed try."""
         is_open = deliveries.c.status.in_([DeliveryStatus.PENDING, DeliveryStatus.DEAD])
         keys = deliveries.c["channel", "status"]
         query = select(*keys, func.count()).where(is_open, deliveries.c.error.is_not(None)).group_by(*keys)
         return Counter({(row[0], row[1]): row[2] for row in self._rows(query)})
 
-    def day_cost(self, owner: str, now: datetime) -> float:
+    def sum_day_cost(self, owner: str, now: datetime) -> float:
         """Return one owner's part of the last day's spending, as the budget for all tasks counts it."""
-        in_a_day = in_a_day_of(starts.c.at, now)
+        in_a_day = is_within_a_day(starts.c.at, now)
         return float(
             self._scalar(select(func.sum(starts.c.cost)).join(tasks).where(in_a_day, _is_owned_by(tasks, owner))) or 0
         )
 
-    def mark(self) -> Mark:
+    def get_run_cursor(self) -> RunCursor:
         newest = self._rows(select(runs.c.seq, runs.c.created_at).order_by(runs.c.seq.desc()).limit(1))
         seq, created_at = newest[0] if newest else (0, None)
-        return Mark(seq, created_at, frozenset(row.seq for row in self._rows(select(runs.c.seq).where(IS_LIVE))))
+        return RunCursor(seq, created_at, frozenset(row.seq for row in self._rows(select(runs.c.seq).where(IS_LIVE))))
 
-    def finished_since(self, cursor: Mark) -> Counter[tuple[str, Status]]:
+    def count_finished_since(self, cursor: RunCursor) -> Counter[tuple[str, Status]]:
         """Count the runs that have finished since `cursor`, by owner and status."""
         # When the newest runs are removed, their numbers are given out again.
         known = select(runs.c.seq).where(runs.c.seq <= cursor.seq, runs.c.created_at <= bindparam("then"))
@@ -148,12 +148,12 @@ class Figures(Repository):
         counts: Counter[tuple[str, Status]] = Counter()
         for owner, status, count in (
             *self._rows(_FINISHED_COUNTS.where(runs.c.seq > seq)),
-            *self._rows_for(_FINISHED_COUNTS.where(runs.c.seq.in_(bindparam("keys"))), were_live),
+            *self._rows_for_keys(_FINISHED_COUNTS.where(runs.c.seq.in_(bindparam("keys"))), were_live),
         ):
             counts[owner, status] += count
         return counts
 
-    def latest_time(self) -> datetime | None:
+    def get_latest_time(self) -> datetime | None:
         """Return the latest time on any recent change or run, which is the furthest that the clock has got."""
         newest = (
             select(column.label("at")).order_by(column.table.c.seq.desc()).limit(_RECENT_ROWS).subquery()
@@ -161,30 +161,32 @@ class Figures(Repository):
         )
         return max(filter(None, (self._scalar(select(func.max(recent.c.at))) for recent in newest)), default=None)
 
-    def agent_uses(self) -> list[AgentUse]:
+    def list_agent_uses(self) -> list[AgentUse]:
         """Count the tasks by owner, agent and model. Remote agents are left out: they reach models by themselves."""
         keys = (
             tasks.c.owner,
             _DEFINITION["agent"].as_string().label("agent"),
             _DEFINITION["model"].as_string().label("model"),
         )
-        query = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(CURRENT)
+        query = select(*keys, func.count(), func.count(tasks.c.grant_id)).select_from(TASKS_WITH_REVISION)
         query = query.where(_MAY_RUN, keys[1].not_in(REMOTE_AGENTS))
         return [AgentUse(*row) for row in self._rows(query.group_by(*keys).order_by(*keys))]
 
-    def tasks_of_other_agents(self) -> list[Task]:
+    def list_external_agent_tasks(self) -> list[Task]:
         """Return the tasks that may still run and use an agent other than the built-in one."""
         query = TASKS.where(_MAY_RUN, _DEFINITION["agent"].as_string() != BUILTIN)
-        return [task_from(row) for row in self._rows(query.order_by(tasks.c.owner, tasks.c.name))]
+        return [task_from_row(row) for row in self._rows(query.order_by(tasks.c.owner, tasks.c.name))]
 
-    def approved_with_destinations(self) -> list[Task]:
+    def list_approved_with_destinations(self) -> list[Task]:
         """Return the tasks that have a grant, may still run, and use a model or a repository."""
         reaches_out = _DEFINITION["agent"].as_string().is_not(None) | _DEFINITION["repository"].as_string().is_not(None)
         query = TASKS.where(_MAY_RUN, tasks.c.grant_id.is_not(None), reaches_out)
-        return [task_from(row) for row in self._rows(query.order_by(tasks.c.owner, tasks.c.name))]
+        return [task_from_row(row) for row in self._rows(query.order_by(tasks.c.owner, tasks.c.name))]
 
-    def channels_in_use(self) -> Collection[str]:
-        lists = select(_DEFINITION["notify", "to"].as_string()).select_from(CURRENT).where(_MAY_RUN).distinct()
+    def list_channels_in_use(self) -> Collection[str]:
+        lists = (
+            select(_DEFINITION["notify", "to"].as_string()).select_from(TASKS_WITH_REVISION).where(_MAY_RUN).distinct()
+        )
         return {name for row in self._rows(lists) for name in json.loads(row[0] or "[]")}
 
     def _scalar(self, statement: Executable) -> Any:

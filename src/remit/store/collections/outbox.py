@@ -11,7 +11,7 @@ from typing import Any, cast
 from sqlalchemy import Executable, bindparam, func, insert, select, update
 
 from remit.model.delivery import LONGEST_WAIT, SHORT_WAIT, Delivery, DeliveryStatus
-from remit.store.collections.base import Repository, has_prefix
+from remit.store.collections.base import Queries, has_prefix
 from remit.store.schema import deliveries, tasks
 
 DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq"), tasks.c.name.label("task")).join(
@@ -52,7 +52,7 @@ _BACKING_OFF = (
 _BACKING_OFF_IN_LINE, _BACKING_OFF_ON_CHANNEL = _BACKING_OFF.where(_IN_LINE), _BACKING_OFF.where(_TO_CHANNEL)
 
 
-class Outbox(Repository):
+class OutboxQueries(Queries):
     def add(self, delivery: Delivery) -> None:
         self._write(insert(deliveries), [vars(delivery)])
 
@@ -65,7 +65,7 @@ class Outbox(Repository):
             ],
         )
 
-    def move_up(self, delivery: Delivery, now: datetime) -> None:
+    def advance_line(self, delivery: Delivery, now: datetime) -> None:
         """Make the oldest delivery in this one's line due now, unless the line already has a head."""
         if not self._rows(_HEAD, **_line_parameters(delivery)):
             self._connection.execute(_ADVANCE_LINE, {"now": now, **_line_parameters(delivery)})
@@ -78,23 +78,23 @@ class Outbox(Repository):
         """End the backoff of one delivery to a channel that has just worked. If it arrives, the next gets its turn."""
         self._retry_one(_BACKING_OFF_ON_CHANNEL, now, to=channel)
 
-    def newest_behind(self, delivery: Delivery) -> datetime | None:
+    def get_newest_waiting_time(self, delivery: Delivery) -> datetime | None:
         """Return when the newest delivery that waits behind this line's head was made."""
         return next((row.created_at for row in self._rows(_NEWEST_BEHIND, **_line_parameters(delivery))), None)
 
-    def beyond(self, delivery: Delivery, keep: int) -> list[Delivery]:
+    def list_overflow(self, delivery: Delivery, keep: int) -> list[Delivery]:
         """Return the deliveries that wait behind the head of this one's line, except the newest `keep`."""
         return self._list_deliveries(_OVERFLOW, most=keep, **_line_parameters(delivery))
 
-    def due(self, now: datetime, except_channels: Collection[str]) -> Delivery | None:
+    def find_due(self, now: datetime, except_channels: Collection[str]) -> Delivery | None:
         """Return the delivery that has been due longest, leaving out those to `except_channels`."""
         return next(iter(self._list_deliveries(_DUE, now=now, busy=list(except_channels))), None)
 
-    def next_try(self, except_channels: Collection[str]) -> datetime | None:
+    def get_next_try_time(self, except_channels: Collection[str]) -> datetime | None:
         rows = self._rows(_NEXT_TRY_IF_FREE, busy=list(except_channels)) if except_channels else self._rows(_NEXT_TRY)
         return cast(datetime | None, rows[0][0])
 
-    def release(self, worker: str, now: datetime) -> None:
+    def release_claims(self, worker: str, now: datetime) -> None:
         """Make the deliveries that a worker had claimed due again.
 
         They may or may not have arrived, and are sent again under the same id. That try is not counted: it says nothing
@@ -103,21 +103,21 @@ class Outbox(Repository):
         claimed = update(deliveries).where(deliveries.c.next_try_at.is_not(None), deliveries.c.worker == worker)
         self._connection.execute(claimed.values(worker=None, next_try_at=now, tries=deliveries.c.tries - 1))
 
-    def follow_clock_back(self, now: datetime) -> None:
+    def reset_distant_tries(self, now: datetime) -> None:
         """Make due now each delivery whose next try is too far off for any backoff, as after the clock is set back."""
         self._connection.execute(_RESET_DISTANT, {"now": now, "later": now + LONGEST_WAIT})
 
-    def of_runs(self, run_ids: Collection[str]) -> list[Delivery]:
-        return [Delivery(**row._asdict()) for row in self._rows_for(_OF_RUNS, run_ids)]
+    def list_for_runs(self, run_ids: Collection[str]) -> list[Delivery]:
+        return [Delivery(**row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]
 
-    def by_id(self, delivery_id: str) -> Delivery:
+    def get_by_id(self, delivery_id: str) -> Delivery:
         return self._list_deliveries(DELIVERIES.where(deliveries.c.id == delivery_id))[0]
 
-    def claimed_by(self, worker: str, delivery_id: str) -> Delivery | None:
+    def find_claimed(self, worker: str, delivery_id: str) -> Delivery | None:
         """Return the delivery, if this worker still has the claim on it."""
         return next(iter(self._list_deliveries(_CLAIMED, delivery=delivery_id, holder=worker)), None)
 
-    def newest(
+    def list_newest(
         self, owner: str, limit: int | None, status: DeliveryStatus | None = None, prefix: str = ""
     ) -> list[Delivery]:
         query = DELIVERIES.where(tasks.c.owner == owner, *([deliveries.c.status == status] if status else []))

@@ -15,13 +15,12 @@ from remit.model.outcome import Status
 from remit.model.revision import Revision
 from remit.model.run import Run
 from remit.model.task import State, Task
-from remit.store.collections.base import AnyRow, Repository, unindexed
-from remit.store.collections.grants import GRANT_COLUMNS, grant_from
+from remit.store.collections.base import AnyRow, Queries, unindexed
+from remit.store.collections.grants import GRANT_COLUMNS, grant_from_row
 from remit.store.collections.inbox_audit import CHANGES, IS_OPEN, NOTICES
-from remit.store.collections.metrics import Figures
 from remit.store.collections.outbox import DELIVERIES
-from remit.store.collections.runs import RUNS, run_from
-from remit.store.collections.tasks import REVISION_COLUMNS, TASKS, task_from
+from remit.store.collections.runs import RUNS, run_from_row
+from remit.store.collections.tasks import REVISION_COLUMNS, TASKS, task_from_row
 from remit.store.columns import AsJson
 from remit.store.schema import changes, deliveries, grants, notices, revisions, runs, tasks
 
@@ -30,7 +29,7 @@ AnySelect = Select[*tuple[Any, ...]]
 _SAMPLE = 1_000
 
 
-class Page(NamedTuple, Generic[T]):
+class ResultPage(NamedTuple, Generic[T]):
     """One page of a list."""
 
     items: list[T]
@@ -38,17 +37,15 @@ class Page(NamedTuple, Generic[T]):
     """The key from which the next page starts, or None on the last page."""
 
 
-class Pages(Repository):
+class PagingQueries(Queries):
     """Lists tasks in order of name, and everything else newest first.
 
     `after` and `before` take the `next` key of the previous page.
     """
 
-    @property
-    def figures(self) -> Figures:
-        return Figures(self._connection)
-
-    def tasks(self, owner: str, state: State | None, search: str | None, after: str | None, limit: int) -> Page[Task]:
+    def list_tasks(
+        self, owner: str, state: State | None, search: str | None, after: str | None, limit: int
+    ) -> ResultPage[Task]:
         # Deleted tasks may share a name.
         key: Any = (
             tasks.c.name + " " + tasks.c.id if state is State.DELETED else tasks.c.name if state else tasks.c.held_name
@@ -58,9 +55,11 @@ class Pages(Repository):
             definition = AsJson(revisions.c.definition)
             searched = (tasks.c.name, *(definition[field].as_string() for field in ("description", "shell", "prompt")))
             query = query.where(or_(*(text.icontains(search, autoescape=True) for text in searched)))
-        return self._read_page(query.order_by(key), key, limit, lambda row: task_from(row[:-1]))
+        return self._read_page(query.order_by(key), key, limit, lambda row: task_from_row(row[:-1]))
 
-    def runs(self, owner: str, task_id: str | None, status: Status | None, before: int | None, limit: int) -> Page[Run]:
+    def list_runs(
+        self, owner: str, task_id: str | None, status: Status | None, before: int | None, limit: int
+    ) -> ResultPage[Run]:
         conditions = [runs.c.task_id == task_id if task_id else runs.c.owner == owner]
         if status and task_id:
             conditions.append(runs.c.status == status)
@@ -71,29 +70,31 @@ class Pages(Repository):
                 _equals(runs.c.owner, owner, indexed=not by_status),
                 _equals(runs.c.status, status, indexed=by_status),
             ]
-        return self._read_newest_page(RUNS.where(*conditions), runs.c.seq, before, limit, run_from)
+        return self._read_newest_page(RUNS.where(*conditions), runs.c.seq, before, limit, run_from_row)
 
-    def notices(self, owner: str, dismissed_too: bool, before: int | None, limit: int) -> Page[Notice]:
+    def list_notices(self, owner: str, dismissed_too: bool, before: int | None, limit: int) -> ResultPage[Notice]:
         query = NOTICES.where(_equals(tasks.c.owner, owner, indexed=False), *([] if dismissed_too else [IS_OPEN]))
         return self._read_newest_page(query, notices.c.seq, before, limit, _row_converter(Notice))
 
-    def deliveries(self, owner: str, status: DeliveryStatus | None, before: int | None, limit: int) -> Page[Delivery]:
+    def list_deliveries(
+        self, owner: str, status: DeliveryStatus | None, before: int | None, limit: int
+    ) -> ResultPage[Delivery]:
         query = DELIVERIES.where(_equals(tasks.c.owner, owner, indexed=False))
         if status:  # the index has them out of order, and nearly all are delivered
             query = query.where(_equals(deliveries.c.status, status, indexed=status is not DeliveryStatus.DELIVERED))
         return self._read_newest_page(query, deliveries.c.seq, before, limit, _row_converter(Delivery))
 
-    def changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> Page[Change]:
+    def list_changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> ResultPage[Change]:
         query = CHANGES.where(changes.c.task_id == task_id if task_id else changes.c.owner == owner)
         return self._read_newest_page(query, changes.c.seq, before, limit, _row_converter(Change))
 
-    def revisions(self, task_id: str, before: int | None, limit: int) -> Page[Revision]:
+    def list_revisions(self, task_id: str, before: int | None, limit: int) -> ResultPage[Revision]:
         query = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id)
         return self._read_newest_page(query, revisions.c.number, before, limit, lambda row: Revision(*row[:-1]))
 
-    def grants(self, task_id: str, before: int | None, limit: int) -> Page[Grant]:
+    def list_grants(self, task_id: str, before: int | None, limit: int) -> ResultPage[Grant]:
         query = select(*GRANT_COLUMNS).where(grants.c.task_id == task_id)
-        return self._read_newest_page(query, grants.c.seq, before, limit, lambda row: grant_from(row[:-1]))
+        return self._read_newest_page(query, grants.c.seq, before, limit, lambda row: grant_from_row(row[:-1]))
 
     def _sample_depth(self, condition: ColumnElement[bool], before: int | None) -> int:
         """Return the `seq` that a sample of matching runs goes back to: the rarer they are, the lower.
@@ -105,16 +106,16 @@ class Pages(Repository):
 
     def _read_newest_page(
         self, query: AnySelect, key: ColumnElement[int], before: int | None, limit: int, from_row: Callable[[AnyRow], T]
-    ) -> Page[T]:
+    ) -> ResultPage[T]:
         return self._read_page(
             (query if before is None else query.where(key < before)).order_by(key.desc()), key, limit, from_row
         )
 
     def _read_page(
         self, query: AnySelect, key: ColumnElement[Any], limit: int, from_row: Callable[[AnyRow], T]
-    ) -> Page[T]:
+    ) -> ResultPage[T]:
         rows = self._rows(query.add_columns(key.label("page_key")).limit(limit + 1))
-        return Page(list(map(from_row, rows[:limit])), str(rows[limit - 1][-1]) if rows[limit:] else None)
+        return ResultPage(list(map(from_row, rows[:limit])), str(rows[limit - 1][-1]) if rows[limit:] else None)
 
 
 def _equals(column: ColumnElement[Any], value: str, *, indexed: bool) -> ColumnElement[bool]:

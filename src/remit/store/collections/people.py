@@ -11,7 +11,7 @@ from remit.model.access.actor import Scope
 from remit.model.access.permissions import Permissions
 from remit.model.access.tokens import Token, TokenKind
 from remit.model.people import Person
-from remit.store.collections.base import AnyRow, Repository
+from remit.store.collections.base import AnyRow, Queries
 from remit.store.schema import owners, tokens
 
 _FIRST_SEQ = select(func.min(owners.alias().c.seq)).scalar_subquery()
@@ -22,35 +22,35 @@ _BY_DIGEST = _TOKENS.where(tokens.c.digest == bindparam("wanted"))
 _BY_ID = _TOKENS.where(tokens.c.id == bindparam("wanted"))
 
 
-class Owners(Repository):
+class OwnerQueries(Queries):
     def add(self, person: Person) -> None:
         self._write(insert(owners), [{"name": person.name} | _changeable_columns(person)])
 
     def save(self, person: Person) -> None:
         self._connection.execute(update(owners).where(owners.c.name == person.name).values(_changeable_columns(person)))
 
-    def first(self) -> Person:
+    def get_first(self) -> Person:
         """Return the first owner: the person for whom the store was created."""
         return _person_from_row(self._rows(_PEOPLE.limit(1))[0])
 
-    def named(self, name: str) -> Person:
+    def get_by_name(self, name: str) -> Person:
         return _person_from_row(self._rows(_BY_NAME, named=name)[0])
 
-    def all(self) -> list[Person]:
+    def list_all(self) -> list[Person]:
         return list(map(_person_from_row, self._rows(_PEOPLE)))
 
 
-class Tokens(Repository):
+class TokenQueries(Queries):
     def add(self, token: Token) -> None:
         self._write(insert(tokens), [vars(token) | {"scopes": sorted(token.scopes)}])
 
-    def by_digest(self, digest: str) -> Token | None:
+    def find_by_digest(self, digest: str) -> Token | None:
         return next(map(_token_from_row, self._rows(_BY_DIGEST, wanted=digest)), None)
 
-    def by_id(self, token_id: str) -> Token | None:
+    def find_by_id(self, token_id: str) -> Token | None:
         return next(map(_token_from_row, self._rows(_BY_ID, wanted=token_id)), None)
 
-    def of(self, owner: str | None) -> list[Token]:
+    def list_for_owner(self, owner: str | None) -> list[Token]:
         """Return the owner's tokens, newest first, or everyone's if `owner` is None."""
         return list(map(_token_from_row, self._rows(_TOKENS.where(tokens.c.owner == owner) if owner else _TOKENS)))
 
@@ -58,7 +58,7 @@ class Tokens(Repository):
         live = update(tokens).where(tokens.c.id == bindparam("token"), tokens.c.revoked_at.is_(None))
         self._write(live, [{"token": token_id, "revoked_at": now} for token_id in ids])
 
-    def forget_sign_ins(self, expired_by: datetime) -> None:
+    def remove_expired_sign_ins(self, expired_by: datetime) -> None:
         """Delete expired tokens other than bearer tokens. The audit trail keeps who signed in."""
         self._connection.execute(
             delete(tokens).where(tokens.c.kind != TokenKind.BEARER, tokens.c.expires_at <= expired_by)

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import bindparam, func, insert, select, update
 
 from remit.model.proposal import Action, ProposedChange, Standing
-from remit.store.collections.base import AnyRow, Repository, has_prefix
+from remit.store.collections.base import AnyRow, Queries, has_prefix
 from remit.store.schema import proposals, tasks
 
 _PROPOSALS = select(*(column for column in proposals.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
@@ -16,15 +16,15 @@ _EXPIRED = _PROPOSALS.where(_IS_OPEN, proposals.c.expires_at <= bindparam("now")
 _CLOSE = update(proposals).where(proposals.c.id == bindparam("proposal"))
 
 
-class Proposals(Repository):
+class ProposalQueries(Queries):
     def add(self, new: ProposedChange) -> None:
         self._write(insert(proposals), [vars(new)])
 
-    def by_prefix(self, owner: str, prefix: str, limit: int) -> list[ProposedChange]:
+    def list_by_prefix(self, owner: str, prefix: str, limit: int) -> list[ProposedChange]:
         query = _PROPOSALS.where(tasks.c.owner == owner, has_prefix(proposals.c.id, prefix))
         return list(map(_proposal_from_row, self._rows(query.limit(limit))))
 
-    def open_of_owner(self, owner: str, now: datetime) -> list[ProposedChange]:
+    def list_open_for_owner(self, owner: str, now: datetime) -> list[ProposedChange]:
         """Return the owner's proposals that are undecided and have not expired, newest first."""
         query = _PROPOSALS.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now)
         return list(map(_proposal_from_row, self._rows(query.order_by(proposals.c.seq.desc()))))
@@ -33,11 +33,11 @@ class Proposals(Repository):
         count = select(func.count()).select_from(proposals.join(tasks))
         return int(self._rows(count.where(tasks.c.owner == owner, _IS_OPEN, proposals.c.expires_at > now))[0][0])
 
-    def open_of_task(self, task_id: str) -> list[ProposedChange]:
+    def list_open_for_task(self, task_id: str) -> list[ProposedChange]:
         """Return the task's undecided proposals, including those that have expired and are not yet closed."""
         return list(map(_proposal_from_row, self._rows(_PROPOSALS.where(proposals.c.task_id == task_id, _IS_OPEN))))
 
-    def expired(self, now: datetime, limit: int) -> list[ProposedChange]:
+    def list_expired(self, now: datetime, limit: int) -> list[ProposedChange]:
         return list(map(_proposal_from_row, self._rows(_EXPIRED, now=now, limit=limit)))
 
     def close(self, ids: Sequence[str], status: Standing, now: datetime, actor: str) -> None:

@@ -11,10 +11,10 @@ from remit.model.notices import STAY_UNTIL_DECIDED, NoticeKind
 from remit.model.outcome import RUN_MOVES
 from remit.model.proposal import Standing
 from remit.model.task import State
-from remit.store.collections.base import Repository, unindexed
-from remit.store.collections.history import nth_newest
+from remit.store.collections.base import Queries, unindexed
+from remit.store.collections.run_retention import select_nth_newest
 from remit.store.collections.runs import IS_LIVE
-from remit.store.collections.spent_slots import SPENT
+from remit.store.collections.spent_slots import HISTORY_CUT
 from remit.store.schema import (
     changes,
     deliveries,
@@ -30,14 +30,14 @@ from remit.store.schema import (
     watch_histories,
 )
 
-Pile = Literal["notices", "deliveries", "proposals", "changes"]
+PrunedTable = Literal["notices", "deliveries", "proposals", "changes"]
 """The name of a table whose rows retention removes by age or by count."""
 
 
-class Leftovers(Repository):
+class RetentionQueries(Queries):
     """Finds and removes old rows. Rows are found in a read transaction, and their `seq` then given to `remove`."""
 
-    def older(self, table_name: Pile, cutoff: datetime, now: datetime, after: int, limit: int) -> list[int]:
+    def find_older(self, table_name: PrunedTable, cutoff: datetime, now: datetime, after: int, limit: int) -> list[int]:
         """Return the `seq` of removable rows made before `cutoff`, oldest first, starting past `after`."""
         table, time_column, is_removable = _get_removal_rule(table_name)
         # No index has the time. But rows arrive in its order, so the search can end at the first recent one.
@@ -52,20 +52,20 @@ class Leftovers(Repository):
         )
         return self._list_seqs(select(table.c.seq).where(*conditions), limit)
 
-    def crowded(self, table_name: Pile, max_rows: int) -> list[str]:
+    def find_tasks_over_limit(self, table_name: PrunedTable, max_rows: int) -> list[str]:
         """Return the ids of the tasks that have more than `max_rows` rows in the table."""
         table = metadata.tables[table_name]
         query = select(table.c.task_id).group_by(table.c.task_id).having(func.count() > max_rows)
         return [row.task_id for row in self._rows(query)]
 
-    def excess(self, table_name: Pile, task_id: str, max_rows: int, after: int, limit: int) -> list[int]:
+    def find_excess(self, table_name: PrunedTable, task_id: str, max_rows: int, after: int, limit: int) -> list[int]:
         """Return the `seq` of the task's removable rows that are older than its newest `max_rows`."""
         table, _, is_removable = _get_removal_rule(table_name)
-        oldest_kept = nth_newest(table, task_id, max_rows).correlate(None).scalar_subquery()
+        oldest_kept = select_nth_newest(table, task_id, max_rows).correlate(None).scalar_subquery()
         conditions = (table.c.task_id == task_id, table.c.seq > after, table.c.seq < oldest_kept, is_removable)
         return self._list_seqs(select(table.c.seq).where(*conditions), limit)
 
-    def remove(self, table_name: Pile, seqs: Sequence[int]) -> None:
+    def remove(self, table_name: PrunedTable, seqs: Sequence[int]) -> None:
         """Delete those of the given rows that are still removable."""
         table, _, is_removable = _get_removal_rule(table_name)
         self._connection.execute(delete(table).where(table.c.seq.in_(seqs), is_removable))
@@ -76,7 +76,7 @@ class Leftovers(Repository):
     def remove_tokens(self, cutoff: datetime, limit: int) -> int:
         return self._remove_batch(tokens, (tokens.c.revoked_at < cutoff) | (tokens.c.expires_at < cutoff), limit)
 
-    def outworn_grants(self) -> list[str]:
+    def find_unused_grants(self) -> list[str]:
         """Return the grants that have stored refusals or a watch history, and that no run will start or end under."""
         is_current = exists().where(tasks.c.id == grants.c.task_id, tasks.c.grant_id == grants.c.id)
         is_in_use = exists().where(runs.c.task_id == grants.c.task_id, IS_LIVE)
@@ -84,12 +84,12 @@ class Leftovers(Repository):
         query = select(grants.c.id).where(has_records, ~is_current, ~is_in_use)
         return [row.id for row in self._rows(query)]
 
-    def remove_of_grant(self, grant_id: str) -> None:
+    def remove_grant_records(self, grant_id: str) -> None:
         """Delete a grant's tolerated refusals and watch history."""
         for table in _GRANT_TABLES:
             self._connection.execute(delete(table).where(table.c.grant_id == grant_id))
 
-    def deleted_before(self, cutoff: datetime, only: str | None = None) -> list[str]:
+    def find_removable_tasks(self, cutoff: datetime, only: str | None = None) -> list[str]:
         """Return the deleted tasks that have not changed since `cutoff`, and that nothing waits on."""
         child = runs.alias()
         is_pending = deliveries.c.status == DeliveryStatus.PENDING
@@ -97,14 +97,14 @@ class Leftovers(Repository):
         query = select(tasks.c.id).where(
             tasks.c.state == State.DELETED,
             *([tasks.c.id == only] if only else []),
-            ~exists().where(changes.c.task_id == tasks.c.id, changes.c.at >= cutoff, changes.c.action != SPENT),
+            ~exists().where(changes.c.task_id == tasks.c.id, changes.c.at >= cutoff, changes.c.action != HISTORY_CUT),
             ~exists().where(runs.c.task_id == tasks.c.id, IS_LIVE),
             ~exists().where(deliveries.c.task_id == tasks.c.id, is_pending),
             ~exists().where(live_child, unindexed(runs.c.task_id) == tasks.c.id),
         )
         return [row.id for row in self._rows(query)]
 
-    def remove_of_task(self, task_id: str, limit: int) -> bool:
+    def remove_task_records(self, task_id: str, limit: int) -> bool:
         """Delete one batch of the rows that refer to a task with no runs left.
 
         Returns True once only `remove_task` remains to be done.
@@ -123,10 +123,10 @@ class Leftovers(Repository):
                 self._connection.execute(delete(table).where(table.c.task_id == task_id))
         self._connection.execute(delete(tasks).where(tasks.c.id == task_id))
 
-    def known_tasks(self, ids: Collection[str]) -> set[str]:
+    def find_existing_tasks(self, ids: Collection[str]) -> set[str]:
         return {row.id for row in self._rows(select(tasks.c.id).where(tasks.c.id.in_(ids)))}
 
-    def last_change_at(self) -> datetime | None:
+    def get_last_change_time(self) -> datetime | None:
         last = select(func.max(changes.c.seq)).correlate(None).scalar_subquery()
         return next((row.at for row in self._rows(select(changes.c.at).where(changes.c.seq == last))), None)
 
@@ -153,7 +153,7 @@ def _list_task_tables() -> list[Table]:
     return [table for table in tables if not any(key.column is runs.c.id for key in table.foreign_keys)]
 
 
-def _get_removal_rule(table_name: Pile) -> tuple[Table, Column[Any], ColumnElement[bool]]:
+def _get_removal_rule(table_name: PrunedTable) -> tuple[Table, Column[Any], ColumnElement[bool]]:
     """Return the table, the column that has a row's time, and the condition that a row may be removed."""
     table = metadata.tables[table_name]
     is_settled = {
@@ -161,7 +161,7 @@ def _get_removal_rule(table_name: Pile) -> tuple[Table, Column[Any], ColumnEleme
         | notices.c.kind.not_in([*STAY_UNTIL_DECIDED, NoticeKind.ATTENTION]),
         "deliveries": deliveries.c.status != DeliveryStatus.PENDING,
         "proposals": proposals.c.status != Standing.OPEN,
-        "changes": changes.c.action != SPENT,
+        "changes": changes.c.action != HISTORY_CUT,
     }[table_name]
     # The last row stays, or its number would be given out again, and those who follow the store would miss a row.
     is_not_last = table.c.seq < select(func.max(table.alias().c.seq)).scalar_subquery()

@@ -26,8 +26,8 @@ from remit.model.outcome import (
     Watching,
 )
 from remit.model.run import NO_STORY, Cancellation, Event, Run, RunExtras, Trigger
-from remit.store.collections.base import Repository, has_prefix, unindexed
-from remit.store.prepared import Prepared
+from remit.store.collections.base import Queries, has_prefix, unindexed
+from remit.store.prepared import PreparedStatement
 from remit.store.schema import runs, tasks
 
 _FIXED_FIELDS = (
@@ -45,7 +45,7 @@ RUN_COLUMNS = (
     tasks.c.name,
     *runs.c["outcome", "story", "cancel_reason", "cancelled_by", "cancelled_at"],
 )
-WORKED = (Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
+WORKED_STATUSES = (Status.SUCCEEDED, Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
 """The final statuses of a run that may have got as far as its work, other than cancelled."""
 
 
@@ -79,15 +79,15 @@ _LAST_STATUSES = (
     .order_by(_NEWEST)
     .limit(bindparam("limit"))
 )
-_INSERT = Prepared(insert(runs))
-_UPDATE = Prepared(update(runs).where(runs.c.id == bindparam("run_id"), runs.c.finished_at.is_(None)))
+_INSERT = PreparedStatement(insert(runs))
+_UPDATE = PreparedStatement(update(runs).where(runs.c.id == bindparam("run_id"), runs.c.finished_at.is_(None)))
 
 
-class Runs(Repository):
-    def for_unused_slots(self, fired: Sequence[Run]) -> list[Run]:
+class RunQueries(Queries):
+    def filter_unused_slots(self, fired: Sequence[Run]) -> list[Run]:
         """Return those of the runs whose slot has no run yet. A clock that was set back names slots that have one."""
         slots = list({run.due_at for run in fired})
-        rows = self._rows_for(_USED_SLOTS, {run.task_id for run in fired}, slots=slots)
+        rows = self._rows_for_keys(_USED_SLOTS, {run.task_id for run in fired}, slots=slots)
         used = {(row.task_id, row.slot) for row in rows}
         return [run for run in fired if (run.task_id, run.due_at) not in used]
 
@@ -98,66 +98,68 @@ class Runs(Repository):
         """Write the changeable fields of these runs. A run that has already finished is left unchanged."""
         _UPDATE.write(self._connection, [_changeable_columns(run) | {"run_id": run.id} for run in changed])
 
-    def by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
+    def list_by_prefix(self, owner: str, prefix: str, limit: int) -> list[Run]:
         return self._list_runs(RUNS.where(unindexed(runs.c.owner) == owner, has_prefix(runs.c.id, prefix)).limit(limit))
 
-    def holding_key(self, task_id: str, key: str) -> Run | None:
+    def find_key_holder(self, task_id: str, key: str) -> Run | None:
         """Return the run that has used up this key, if any. Only the latest run with the key can have."""
         latest = self._find_latest(task_id, runs.c.key == key)
         return latest if latest and latest.holds_its_key else None
 
-    def last_keyed(self, task_id: str, prefix: str) -> Run | None:
+    def find_latest_by_key_prefix(self, task_id: str, prefix: str) -> Run | None:
         """Return the task's latest run whose key is `prefix` followed by an id."""
         return self._find_latest(task_id, has_prefix(runs.c.key, prefix))
 
-    def newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Run]:
+    def list_newest(self, owner: str, limit: int, task_id: str | None = None) -> list[Run]:
         query = RUNS.where(runs.c.task_id == task_id if task_id else runs.c.owner == owner)
         return self._list_runs(query.order_by(_NEWEST).limit(limit))
 
-    def last_missed_slot(self, task_id: str) -> Run | None:
+    def find_last_missed(self, task_id: str) -> Run | None:
         """Return the task's latest run that records a missed slot."""
         query = RUNS.where(runs.c.task_id == task_id, has_status(runs, Status.MISSED), runs.c.slot.is_not(None))
         return next(iter(self._list_runs(query.order_by(_NEWEST).limit(1))), None)
 
-    def last_of(self, task_ids: Collection[str]) -> dict[str, Run]:
+    def get_latest_for_tasks(self, task_ids: Collection[str]) -> dict[str, Run]:
         """Return each task's latest run, by task id."""
-        return {row.task_id: run_from(row) for row in self._rows_for(_LAST_OF_TASKS, task_ids)}
+        return {row.task_id: run_from_row(row) for row in self._rows_for_keys(_LAST_OF_TASKS, task_ids)}
 
-    def live_of(self, task_id: str) -> list[Run]:
+    def list_live_for_task(self, task_id: str) -> list[Run]:
         return self._list_runs(_LIVE_OF_TASK, task=task_id)
 
-    def live(self, *statuses: Status) -> list[Run]:
+    def list_live(self, *statuses: Status) -> list[Run]:
         """Return every owner's unfinished runs, oldest first: all of them, or those with one of `statuses`."""
         return self._list_runs(RUNS.where(runs.c.status.in_(statuses or list(RUN_MOVES))).order_by(runs.c.seq + 0))
 
-    def live_for(self, owner: str, limit: int) -> list[Run]:
+    def list_live_for_owner(self, owner: str, limit: int) -> list[Run]:
         """Return the owner's unfinished runs, with the queued ones last."""
         live = RUNS.where(IS_LIVE, unindexed(runs.c.owner) == owner)
         return self._list_runs(live.order_by(runs.c.status == Status.QUEUED, runs.c.seq + 0).limit(limit))
 
-    def last_statuses(self, owner: str, task_id: str, limit: int) -> list[Status]:
+    def list_recent_statuses(self, owner: str, task_id: str, limit: int) -> list[Status]:
         return [row.status for row in self._rows(_LAST_STATUSES, of_owner=owner, task=task_id, limit=limit)]
 
-    def tasks_with_live_runs(self, task_ids: Collection[str]) -> set[str]:
-        return {row.task_id for row in self._rows_for(_WITH_LIVE_RUNS, task_ids)}
+    def find_tasks_with_live_runs(self, task_ids: Collection[str]) -> set[str]:
+        return {row.task_id for row in self._rows_for_keys(_WITH_LIVE_RUNS, task_ids)}
 
-    def by_ids(self, ids: Collection[str]) -> dict[str, Run]:
-        return {row.id: run_from(row) for row in self._rows_for(_BY_IDS, ids)}
+    def get_by_ids(self, ids: Collection[str]) -> dict[str, Run]:
+        return {row.id: run_from_row(row) for row in self._rows_for_keys(_BY_IDS, ids)}
 
-    def children_of(self, ids: Collection[str]) -> list[Run]:
+    def list_children(self, ids: Collection[str]) -> list[Run]:
         """Return the runs that these runs started through a chain."""
-        return [run_from(row) for row in self._rows_for(_CHILDREN, ids)]
+        return [run_from_row(row) for row in self._rows_for_keys(_CHILDREN, ids)]
 
-    def last_worked(self, task_id: str, limit: int) -> list[Run]:
+    def list_recent_worked(self, task_id: str, limit: int) -> list[Run]:
         """Return the task's latest runs that got as far as the work and ended, newest first."""
-        query = RUNS.where(runs.c.task_id == task_id, unindexed(runs.c.status).in_(WORKED), runs.c.attempts > 0)
+        query = RUNS.where(
+            runs.c.task_id == task_id, unindexed(runs.c.status).in_(WORKED_STATUSES), runs.c.attempts > 0
+        )
         return self._list_runs(query.order_by(_NEWEST).limit(limit))
 
-    def latest_slot(self, task_id: str, until: datetime) -> datetime | None:
+    def get_latest_slot(self, task_id: str, until: datetime) -> datetime | None:
         """Return the task's latest slot that has a run, no later than `until`."""
         return next((row.slot for row in self._rows(_LATEST_SLOT, task=task_id, now=until)), None)
 
-    def slots_used_after(self, task_id: str, now: datetime) -> set[datetime]:
+    def get_slots_used_after(self, task_id: str, now: datetime) -> set[datetime]:
         return {row.slot for row in self._rows(_SLOTS_AFTER, task=task_id, now=now)}
 
     def _find_latest(self, task_id: str, has_key: ColumnElement[bool]) -> Run | None:
@@ -165,7 +167,7 @@ class Runs(Repository):
         return next(iter(self._list_runs(RUNS.where(runs.c.seq == keyed.correlate(None).scalar_subquery()))), None)
 
     def _list_runs(self, statement: Executable, **parameters: Any) -> list[Run]:
-        return [run_from(row) for row in self._rows(statement, **parameters)]
+        return [run_from_row(row) for row in self._rows(statement, **parameters)]
 
 
 def _fixed_columns(run: Run) -> dict[str, Any]:
@@ -180,14 +182,14 @@ def _changeable_columns(run: Run) -> dict[str, Any]:
         "story": None
         if story is NO_STORY
         else vars(story) | {"events": [(at.isoformat(), *rest) for at, *rest in story.events]},
-        "outcome": outcome and outcome_json(outcome),
+        "outcome": outcome and outcome_to_json(outcome),
         "cancel_reason": cancellation and cancellation.reason,
         "cancelled_by": cancellation and cancellation.actor,
         "cancelled_at": cancellation and cancellation.at,
     }
 
 
-def outcome_json(outcome: Outcome) -> dict[str, Any]:
+def outcome_to_json(outcome: Outcome) -> dict[str, Any]:
     """Return an outcome's stored form. Its keys are the names of the dataclasses' fields."""
     return vars(outcome) | {
         "usage": vars(outcome.usage),
@@ -199,7 +201,7 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def outcome_from(data: dict[str, Any]) -> Outcome:
+def outcome_from_json(data: dict[str, Any]) -> Outcome:
     typed: dict[str, Any] = {
         "reason": data["reason"] and Reason(data["reason"]),
         "usage": Usage(**data["usage"]),
@@ -231,11 +233,11 @@ def _extras_from_json(events: list[list[Any]], incidents: list[list[str]], **res
     return RunExtras(parsed, incidents=tuple((task, incident) for task, incident in incidents), **rest)
 
 
-def run_from(row: Sequence[Any]) -> Run:
+def run_from_row(row: Sequence[Any]) -> Run:
     """Build a run from a row that starts with `RUN_COLUMNS`."""
     task, outcome, story, *cancellation = row[len(_PLAIN_FIELDS) : len(RUN_COLUMNS)]
     fields = dict(zip(_PLAIN_FIELDS, row, strict=False))
-    fields["outcome" if fields["finished_at"] else "so_far"] = outcome and outcome_from(outcome)
+    fields["outcome" if fields["finished_at"] else "so_far"] = outcome and outcome_from_json(outcome)
     fields["task"] = task
     fields["story"] = _extras_from_json(**story) if story else NO_STORY
     fields["cancellation"] = Cancellation(*cancellation) if cancellation[0] else None

@@ -10,12 +10,12 @@ from itertools import pairwise
 from sqlalchemy import bindparam, insert, select, update
 
 from remit.model.access.actor import SCHEDULER
-from remit.store.collections.base import Repository
+from remit.store.collections.base import Queries
 from remit.store.schema import changes
 
-SPENT = "history-cut"
+HISTORY_CUT = "history-cut"
 """The `action` of the audit row that holds a task's ranges."""
-Stretch = tuple[datetime, datetime]
+SlotRange = tuple[datetime, datetime]
 """The first and last slot of a range."""
 
 _MAX_RANGES = 16
@@ -25,39 +25,39 @@ Beyond this the closest ranges are merged. The widest gaps stay open, such as th
 ahead and is then set right.
 """
 _OF_TASKS = select(*changes.c["seq", "task_id", "detail"]).where(
-    changes.c.task_id.in_(bindparam("keys")), changes.c.action == SPENT
+    changes.c.task_id.in_(bindparam("keys")), changes.c.action == HISTORY_CUT
 )
 
 
-class SpentSlots(Repository):
-    def of(self, task_ids: Collection[str]) -> dict[str, list[Stretch]]:
-        return {row.task_id: _decode_ranges(row.detail) for row in self._rows_for(_OF_TASKS, task_ids)}
+class SpentSlotQueries(Queries):
+    def get_for_tasks(self, task_ids: Collection[str]) -> dict[str, list[SlotRange]]:
+        return {row.task_id: _decode_ranges(row.detail) for row in self._rows_for_keys(_OF_TASKS, task_ids)}
 
-    def add(self, new: Mapping[tuple[str, str], Sequence[Stretch]], now: datetime) -> None:
+    def add(self, new: Mapping[tuple[str, str], Sequence[SlotRange]], now: datetime) -> None:
         """Add ranges to those on record. `new` is keyed by (owner, task id)."""
-        existing = {row.task_id: row for row in self._rows_for(_OF_TASKS, [task_id for _, task_id in new])}
+        existing = {row.task_id: row for row in self._rows_for_keys(_OF_TASKS, [task_id for _, task_id in new])}
         updates, inserts = [], []
         for (owner, task_id), ranges in new.items():
             if row := existing.get(task_id):
                 updates.append({"line": row.seq, "detail": _encode_ranges([*ranges, *_decode_ranges(row.detail)])})
             else:
-                entry = {"owner": owner, "task_id": task_id, "actor": SCHEDULER, "action": SPENT, "at": now}
+                entry = {"owner": owner, "task_id": task_id, "actor": SCHEDULER, "action": HISTORY_CUT, "at": now}
                 inserts.append(entry | {"detail": _encode_ranges(ranges)})
         self._write(update(changes).where(changes.c.seq == bindparam("line")), updates)
         self._write(insert(changes), inserts)
 
 
-def _encode_ranges(ranges: Sequence[Stretch]) -> dict[str, list[list[str]]]:
+def _encode_ranges(ranges: Sequence[SlotRange]) -> dict[str, list[list[str]]]:
     return {"slots": [[first.isoformat(), last.isoformat()] for first, last in _merge_ranges(ranges)]}
 
 
-def _decode_ranges(detail: dict[str, list[list[str]]]) -> list[Stretch]:
+def _decode_ranges(detail: dict[str, list[list[str]]]) -> list[SlotRange]:
     return [(datetime.fromisoformat(first), datetime.fromisoformat(last)) for first, last in detail["slots"]]
 
 
-def _merge_ranges(ranges: Sequence[Stretch]) -> list[Stretch]:
+def _merge_ranges(ranges: Sequence[SlotRange]) -> list[SlotRange]:
     """Merge ranges that overlap, and then the closest ones until at most `_MAX_RANGES` remain."""
-    disjoint: list[Stretch] = []
+    disjoint: list[SlotRange] = []
     for first, last in sorted(ranges):
         if disjoint and first <= disjoint[-1][1]:
             disjoint[-1] = (disjoint[-1][0], max(last, disjoint[-1][1]))

@@ -11,9 +11,9 @@ from sqlalchemy import bindparam, exists, func, insert, or_, select, update
 from remit.model.fast_dataclass import assembled
 from remit.model.revision import Revision, stored_revision
 from remit.model.task import Incident, State, Task
-from remit.store.collections.base import Repository, unindexed
-from remit.store.collections.grants import GRANT_COLUMNS, grant_from
-from remit.store.prepared import Prepared
+from remit.store.collections.base import Queries, unindexed
+from remit.store.collections.grants import GRANT_COLUMNS, grant_from_row
+from remit.store.prepared import PreparedStatement
 from remit.store.schema import grants, revisions, tasks
 
 _FIXED_FIELDS = ("id", "owner", "name", "created_at")
@@ -28,8 +28,10 @@ _HAS_CHILDREN = exists().where(_CHILD.c.owner == tasks.c.owner, _CHILD.c.after =
 REVISION_COLUMNS = (revisions.c.number, revisions.c.definition, revisions.c.author, revisions.c.created_at)
 _REVISION_OFFSET, _GRANT_OFFSET = len(_PLAIN_FIELDS), len(_PLAIN_FIELDS) + len(REVISION_COLUMNS)
 TASK_COLUMNS = (*tasks.c[_PLAIN_FIELDS[:-1]], _HAS_CHILDREN.label("has_children"), *REVISION_COLUMNS, *GRANT_COLUMNS)
-CURRENT = tasks.join(revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision))
-TASK_TABLES = CURRENT.outerjoin(grants, grants.c.id == tasks.c.grant_id)
+TASKS_WITH_REVISION = tasks.join(
+    revisions, (revisions.c.task_id == tasks.c.id) & (revisions.c.number == tasks.c.revision)
+)
+TASK_TABLES = TASKS_WITH_REVISION.outerjoin(grants, grants.c.id == tasks.c.grant_id)
 TASKS = select(*TASK_COLUMNS).select_from(TASK_TABLES)
 _OWNED = TASKS.where(tasks.c.owner == bindparam("owner"))
 _BY_IDS = TASKS.where(tasks.c.id.in_(bindparam("keys")))
@@ -50,10 +52,10 @@ _NEXT_CHECK = select(func.min(tasks.c.check_at)).where(tasks.c.check_at.is_not(N
 _LABELS = select(tasks.c.id, tasks.c.runs_on).where(tasks.c.id.in_(bindparam("keys")))
 _INSERT = insert(tasks)
 _INSERT_REVISION = insert(revisions)
-_UPDATE = Prepared(update(tasks).where(tasks.c.id == bindparam("task_id")))
+_UPDATE = PreparedStatement(update(tasks).where(tasks.c.id == bindparam("task_id")))
 
 
-class Tasks(Repository):
+class TaskQueries(Queries):
     def add(self, new: Sequence[Task]) -> None:
         self._write(
             _INSERT, [_changeable_columns(task) | {name: getattr(task, name) for name in _FIXED_FIELDS} for task in new]
@@ -78,70 +80,72 @@ class Tasks(Repository):
     def save(self, changed: Sequence[Task]) -> None:
         _UPDATE.write(self._connection, [_changeable_columns(task) | {"task_id": task.id} for task in changed])
 
-    def by_ids(self, ids: Collection[str]) -> dict[str, Task]:
-        return {row.id: task_from(row) for row in self._rows_for(_BY_IDS, ids)}
+    def get_by_ids(self, ids: Collection[str]) -> dict[str, Task]:
+        return {row.id: task_from_row(row) for row in self._rows_for_keys(_BY_IDS, ids)}
 
-    def by_names(self, owner: str, names: Collection[str]) -> dict[str, Task]:
+    def get_by_names(self, owner: str, names: Collection[str]) -> dict[str, Task]:
         """Return the owner's tasks that have these names, by name. Deleted tasks are left out."""
-        return {row.name: task_from(row) for row in self._rows_for(_BY_NAMES, names, owner=owner)}
+        return {row.name: task_from_row(row) for row in self._rows_for_keys(_BY_NAMES, names, owner=owner)}
 
-    def last_deleted(self, owner: str, name: str) -> Task | None:
+    def find_last_deleted(self, owner: str, name: str) -> Task | None:
         deleted = _OWNED.where(tasks.c.name == name, tasks.c.held_name.is_(None))
-        return next(map(task_from, self._rows(deleted.order_by(tasks.c.created_at.desc()).limit(1), owner=owner)), None)
+        return next(
+            map(task_from_row, self._rows(deleted.order_by(tasks.c.created_at.desc()).limit(1), owner=owner)), None
+        )
 
-    def owned_by(self, owner: str, *, with_deleted: bool = False) -> list[Task]:
+    def list_for_owner(self, owner: str, *, with_deleted: bool = False) -> list[Task]:
         query = _OWNED if with_deleted else _OWNED.where(tasks.c.held_name.is_not(None))
-        return [task_from(row) for row in self._rows(query.order_by(tasks.c.name), owner=owner)]
+        return [task_from_row(row) for row in self._rows(query.order_by(tasks.c.name), owner=owner)]
 
-    def names(self, owner: str) -> list[str]:
+    def list_names(self, owner: str) -> list[str]:
         query = select(tasks.c.held_name).where(tasks.c.owner == owner, tasks.c.held_name.is_not(None))
         return [row.held_name for row in self._rows(query.order_by(tasks.c.held_name))]
 
-    def revision(self, task_id: str, number: int) -> Revision:
+    def get_revision(self, task_id: str, number: int) -> Revision:
         return Revision(*self._rows(_REVISION, task=task_id, wanted=number)[0])
 
-    def due(self, now: datetime, limit: int) -> list[Task]:
+    def list_due(self, now: datetime, limit: int) -> list[Task]:
         """Return the tasks whose next slot has come, earliest first."""
-        return [task_from(row) for row in self._rows(_DUE, now=now, limit=limit)]
+        return [task_from_row(row) for row in self._rows(_DUE, now=now, limit=limit)]
 
-    def planned_later_than(self, now: datetime, limit: int) -> list[Task]:
+    def list_planned_after(self, now: datetime, limit: int) -> list[Task]:
         """Return the tasks that were planned later than `now`, which shows that the clock has been set back."""
-        return [task_from(row) for row in self._rows(_PLANNED_LATER, now=now, limit=limit)]
+        return [task_from_row(row) for row in self._rows(_PLANNED_LATER, now=now, limit=limit)]
 
-    def lapsed(self, now: datetime, limit: int) -> list[Task]:
+    def list_lapsed(self, now: datetime, limit: int) -> list[Task]:
         """Return the tasks whose grant has expired unnoticed, and that have no due slot to account for first."""
-        return [task_from(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
+        return [task_from_row(row) for row in self._rows(_LAPSED, now=now, limit=limit)]
 
-    def children_of(self, parent: Task) -> list[Task]:
+    def list_children(self, parent: Task) -> list[Task]:
         """Return the tasks that run `after` this one."""
-        return [task_from(row) for row in self._rows(_CHILDREN, owner=parent.owner, parent=parent.name)]
+        return [task_from_row(row) for row in self._rows(_CHILDREN, owner=parent.owner, parent=parent.name)]
 
-    def parents(self, owner: str) -> dict[str, str]:
+    def get_parent_names(self, owner: str) -> dict[str, str]:
         """Map the name of each task that runs `after` another to that parent's name."""
         linked = select(tasks.c.name, tasks.c.after).where(tasks.c.owner == owner, tasks.c.after.is_not(None))
         return {row.name: row.after for row in self._rows(linked)}
 
-    def to_check(self, now: datetime, limit: int) -> list[Task]:
+    def list_due_for_check(self, now: datetime, limit: int) -> list[Task]:
         """Return the tasks whose owner is due a reminder, as they are still drafts or have not succeeded in time."""
-        return [task_from(row) for row in self._rows(_TO_CHECK, now=now, limit=limit)]
+        return [task_from_row(row) for row in self._rows(_TO_CHECK, now=now, limit=limit)]
 
-    def next_check(self) -> datetime | None:
+    def get_next_check_time(self) -> datetime | None:
         return cast(datetime | None, self._rows(_NEXT_CHECK)[0][0])
 
     def count_by_state(self, owner: str) -> Counter[State]:
         counts = select(tasks.c.state, func.count()).where(tasks.c.owner == owner).group_by(tasks.c.state)
         return Counter({row[0]: row[1] for row in self._rows(counts)})
 
-    def upcoming(self, owner: str, limit: int) -> list[Task]:
+    def list_upcoming(self, owner: str, limit: int) -> list[Task]:
         """Return the owner's tasks that have a next slot, earliest first."""
         planned = TASKS.where(tasks.c.next_run_at.is_not(None), unindexed(tasks.c.owner) == owner)
-        return [task_from(row) for row in self._rows(planned.order_by(tasks.c.next_run_at).limit(limit))]
+        return [task_from_row(row) for row in self._rows(planned.order_by(tasks.c.next_run_at).limit(limit))]
 
     def get_labels(self, task_ids: Collection[str]) -> dict[str, str | None]:
         """Return each task's `runs_on` label, by task id."""
-        return {row.id: row.runs_on for row in self._rows_for(_LABELS, task_ids)}
+        return {row.id: row.runs_on for row in self._rows_for_keys(_LABELS, task_ids)}
 
-    def next_slots(self, limit: int) -> list[datetime]:
+    def list_next_slots(self, limit: int) -> list[datetime]:
         return [row.next_run_at for row in self._rows(_NEXT_SLOTS, limit=limit)]
 
 
@@ -161,10 +165,10 @@ def _changeable_columns(task: Task) -> dict[str, Any]:
     }
 
 
-def task_from(row: Sequence[Any]) -> Task:
+def task_from_row(row: Sequence[Any]) -> Task:
     """Build a task from a row of `TASK_COLUMNS`."""
     fields = dict(zip(_PLAIN_FIELDS, row, strict=False))
     fields["incident"] = fields["incident"] and Incident(**fields["incident"])
     fields["revision"] = stored_revision(*row[_REVISION_OFFSET:_GRANT_OFFSET])
-    fields["grant"] = grant_from(row[_GRANT_OFFSET:]) if row[_GRANT_OFFSET] else None
+    fields["grant"] = grant_from_row(row[_GRANT_OFFSET:]) if row[_GRANT_OFFSET] else None
     return assembled(Task, fields)

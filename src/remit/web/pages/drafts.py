@@ -7,7 +7,7 @@ from starlette.responses import Response
 from remit.control.approval.approve import Terms, approve, offers
 from remit.control.approval.review import reviews
 from remit.control.queries import paging
-from remit.http.errors import status_of
+from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, Refused
 from remit.model.task import State, Task
 from remit.web.page_request import PageRequest, go_to
@@ -35,7 +35,7 @@ def approve_many(visit: PageRequest) -> Response:
             return _many(visit, 409, f"{', '.join(changed)}: {CHANGED}")
         approved = approve(visit.session, offered, enable=visit.field("do") == "enable")
     except (BadInput, Refused) as error:
-        return _many(visit, status_of(error), error.message)
+        return _many(visit, to_http_status(error), error.message)
     if paused := [task for task in approved if task.paused_for]:
         return _many(visit, paused=paused)
     return go_to("/", "approved")

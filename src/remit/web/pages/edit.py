@@ -7,7 +7,7 @@ from starlette.responses import Response
 from remit.control.approval.review import diff
 from remit.control.queries import inspect, paging
 from remit.control.tasks import drafting, propose
-from remit.http.errors import status_of
+from remit.http.errors import to_http_status
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.errors import BadInput, Refused, RemitError
 from remit.model.task import Task
@@ -39,12 +39,12 @@ def create(visit: PageRequest) -> Response:
 
 @site.post("/describe")
 def describe(visit: PageRequest) -> Response:
-    from remit.chat.describe import draft_from
+    from remit.chat.drafting import draft_from_description
 
     try:
-        task = draft_from(visit.session, visit.field("wish"))
+        task = draft_from_description(visit.session, visit.field("wish"))
     except (BadInput, Refused) as error:
-        return _form(visit, _typed(visit), None, status=status_of(error), errors={"wish": error.message})
+        return _form(visit, _typed(visit), None, status=to_http_status(error), errors={"wish": error.message})
     return go_to(f"/tasks/{task.id}/review", "described")
 
 
@@ -98,7 +98,7 @@ def _form(
     if error:
         at_name = ("name", "A task has that name already.") if error.code == "name-taken" else ("", error.message)
         place, message = field_at_fault(error, fields) if isinstance(error, BadInput) else at_name
-        more |= {"status": status_of(error), "errors": {place: message}}
+        more |= {"status": to_http_status(error), "errors": {place: message}}
     try:
         more["model"] = visit.session.config.agent.model
     except BadInput:  # the preview says what is wrong with the config

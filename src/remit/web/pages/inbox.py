@@ -7,7 +7,7 @@ from remit.control.approval.repairs import remedies
 from remit.control.proposals import decide as proposals
 from remit.control.queries import paging
 from remit.control.runs import decide
-from remit.http.errors import status_of
+from remit.http.errors import to_http_status
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.notices import STAY_UNTIL_DECIDED
 from remit.web.page_request import PageRequest, go_to
@@ -52,7 +52,7 @@ def answer(visit: PageRequest) -> Response:
         return go_to(f"/runs/{decide.answer(visit.session, visit.target, visit.field('answer')).id}")
     except (BadInput, Refused) as error:
         fault = "That question is no longer open." if isinstance(error, NotFound) else error.message
-        return visit.render("answer.html", status_of(error), question=visit.target, fault=fault)
+        return visit.render("answer.html", to_http_status(error), question=visit.target, fault=fault)
 
 
 @site.get("/proposals/{target}")

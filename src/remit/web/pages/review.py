@@ -12,7 +12,7 @@ from remit.control.approval.offer import Offer
 from remit.control.approval.repairs import rights_lacked, targets_to_ignore
 from remit.control.approval.review import reviews
 from remit.control.queries import inspect
-from remit.http.errors import status_of
+from remit.http.errors import to_http_status
 from remit.model.access.permissions import KINDS_BY_NAME, Right
 from remit.model.errors import BadInput, Refused
 from remit.model.grants.grant import LISTING_ORDER, Rights, rights_in
@@ -69,7 +69,7 @@ def decide(visit: PageRequest) -> Response:
     try:
         [approved] = approve(visit.session, [offer], enable=visit.field("do") == "enable")
     except Refused as error:
-        return _review(visit, task, offer, status=status_of(error), notice=error.message)
+        return _review(visit, task, offer, status=to_http_status(error), notice=error.message)
     return go_to(
         f"/tasks/{task.id}", "enabled" if visit.field("do") == "enable" and approved.next_run_at else "approved"
     )

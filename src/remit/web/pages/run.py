@@ -6,7 +6,7 @@ from remit.control import dashboard, documents
 from remit.control.approval.repairs import remedies_for
 from remit.control.queries import chains, inspect, paging
 from remit.control.runs import start_cancel, undo
-from remit.http.downloads import attachment, download
+from remit.http.downloads import attachment_headers, download_response
 from remit.web.page_request import PageRequest, go_to, whole_number
 from remit.web.routing import PageRouter
 from remit.web.transcript import as_text, sheet_of
@@ -38,12 +38,12 @@ def run(visit: PageRequest) -> Response:
 def transcript(visit: PageRequest) -> Response:
     found = inspect.receipt(visit.session, visit.target).run
     text = as_text(inspect.transcript(visit.session, found))
-    return StreamingResponse(text, headers=attachment(f"{found.task}-{found.id}.txt"), media_type="text/plain")
+    return StreamingResponse(text, headers=attachment_headers(f"{found.task}-{found.id}.txt"), media_type="text/plain")
 
 
 @site.get("/runs/{target}/artifact")
 def artifact(visit: PageRequest) -> Response:
-    return download(*inspect.artifact(visit.session, visit.target, visit.request.query_params.get("name", "")))
+    return download_response(*inspect.artifact(visit.session, visit.target, visit.request.query_params.get("name", "")))
 
 
 @site.post("/runs/{target}/cancel")

@@ -7,8 +7,8 @@ from starlette.responses import Response
 from remit.control import deliveries, halt, secrets
 from remit.control.accounts import signing_in, tokens
 from remit.control.approval.approve import read_expiry
-from remit.http.errors import status_of
-from remit.http.service import service_of
+from remit.http.errors import to_http_status
+from remit.http.service import get_service
 from remit.model.access.actor import Scope
 from remit.model.errors import BadInput, Refused, Unauthenticated
 from remit.web.page_request import PageRequest, go_to
@@ -58,7 +58,7 @@ def _action(path: str, section: str) -> Callable[[Handler], Handler]:
             except Unauthenticated:
                 raise
             except (BadInput, Refused) as error:
-                return _settings(visit, status_of(error), errors={section: error.message})
+                return _settings(visit, to_http_status(error), errors={section: error.message})
 
         return site.post(path)(guarded)
 
@@ -109,7 +109,7 @@ def revoke_token(visit: PageRequest) -> Response:
 
 @_action("/settings/link", "tokens")
 def make_link(visit: PageRequest) -> Response:
-    return _settings(visit, link=signing_in.link(visit.session, url=service_of(visit.request).url))
+    return _settings(visit, link=signing_in.link(visit.session, url=get_service(visit.request).url))
 
 
 @_action("/settings/channels", "channels")

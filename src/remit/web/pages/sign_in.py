@@ -4,8 +4,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from remit.control.accounts import signing_in
-from remit.http.errors import status_of
-from remit.http.service import service_of
+from remit.http.errors import to_http_status
+from remit.http.service import get_service
 from remit.model.errors import RemitError
 from remit.web.page_key import keyed
 from remit.web.page_request import PageRequest, go_to
@@ -16,13 +16,13 @@ site = PageRouter()
 
 
 def sign_in(request: Request) -> Response:
-    service, link = service_of(request), request.query_params.get("link")
+    service, link = get_service(request), request.query_params.get("link")
     if not link or request.method != "GET":
         return html("sign_in.html")
     try:
         browser = signing_in.sign_in(service.store, service.home, link, request.cookies.get(cookie_name(service), ""))
     except RemitError as error:
-        return html("sign_in.html", status_of(error), message=error.message)
+        return html("sign_in.html", to_http_status(error), message=error.message)
     response, life = go_to(keyed("/", browser.key)), int(signing_in.BROWSER_LIFE.total_seconds())
     is_secure = service.url.startswith("https:")
     if browser.is_new:
@@ -34,5 +34,5 @@ def sign_in(request: Request) -> Response:
 def sign_out(visit: PageRequest) -> Response:
     signing_in.sign_out(visit.session)
     response = go_to("/sign-in")
-    response.delete_cookie(cookie_name(service_of(visit.request)))
+    response.delete_cookie(cookie_name(get_service(visit.request)))
     return response

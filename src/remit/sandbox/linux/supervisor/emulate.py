@@ -18,7 +18,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from remit.sandbox.access_recorder import AccessRecorder
-from remit.sandbox.linux.ruleset import RENAME_ABI, Ruleset
+from remit.sandbox.linux.ruleset import RENAME_ABI, LandlockRuleset
 from remit.sandbox.linux.seccomp import syscall_number
 from remit.sandbox.linux.supervisor import metadata
 from remit.sandbox.linux.supervisor.call import CallResult, ContinueInKernel, DescriptorResult, TrappedCall, os_error
@@ -33,7 +33,7 @@ from remit.sandbox.linux.supervisor.signatures import (
 from remit.sandbox.linux.supervisor.traps import ASSIST_FILES, ASSIST_LISTINGS, ASSIST_RENAMES
 from remit.sandbox.policy.incidental import is_archiver_traversal
 from remit.sandbox.policy.path_rules import Access
-from remit.sandbox.policy.paths import parents, proc_fd_path, within_any
+from remit.sandbox.policy.paths import is_within_any, parents, proc_fd_path
 from remit.sandbox.processes import libc
 
 _RENAMEAT2, _NEWFSTATAT, _STATX = map(syscall_number, ("renameat2", "newfstatat", "statx"))
@@ -43,11 +43,11 @@ _STAT_BYTES, _STATX_BYTES = 144 if os.uname().machine == "x86_64" else 128, 256
 class FileEmulator:
     """Makes file calls on a run's behalf, and notes which groups of calls needed that, so that later runs trap them."""
 
-    def __init__(self, ruleset: Ruleset, recorder: AccessRecorder, mounts: Collection[str]) -> None:
-        self._ruleset, self._path_rules, self._view = ruleset, ruleset.reach, ruleset.reach.view
+    def __init__(self, ruleset: LandlockRuleset, recorder: AccessRecorder, mounts: Collection[str]) -> None:
+        self._ruleset, self._path_rules, self._view = ruleset, ruleset.path_rules, ruleset.path_rules.view
         self._emulated_groups, self._mounts = recorder.traps.assists, mounts
-        self._may_replace_symlinks = not recorder.recorder
-        self._unmounted = {entry for entry in self._view.real if entry not in mounts}
+        self._may_replace_symlinks = not recorder.journal
+        self._unmounted = {entry for entry in self._view.host_entries if entry not in mounts}
         """The host's entries in the run's private /tmp that have no mount, being missing or removed."""
 
     def emulate(self, file_call: FileCall) -> CallResult:
@@ -100,7 +100,7 @@ class FileEmulator:
 
     def _kernel_refuses_entry(self, target: ResolvedPath) -> bool:
         """Whether the kernel would not let the run create or remove this name, or would do it in the wrong folder."""
-        is_elsewhere = target.run_path in self._view.real or self._view.is_redirected(target.run_path)
+        is_elsewhere = target.run_path in self._view.host_entries or self._view.is_redirected(target.run_path)
         return is_elsewhere or self._ruleset.access(os.path.dirname(target.run_path)) < Access.WRITE
 
     def _open_entry_to_emulate(self, call: TrappedCall, target: ResolvedPath) -> tuple[int, bytes]:
@@ -193,7 +193,7 @@ class FileEmulator:
 
     def unmount(self, target: ResolvedPath) -> None:
         """Drop the mount of a removed host file, which the run's private /tmp would otherwise still show."""
-        if target.run_path in self._view.real:
+        if target.run_path in self._view.host_entries:
             self._unmounted.add(target.run_path)
             with suppress(OSError):
                 mount_point = self._view.mount_point_of(target.run_path)
@@ -205,7 +205,7 @@ class FileEmulator:
         index, is_outside_mounts = signature.next_argument, self._is_outside_mounts(target)
         if signature.operation is FileOperation.ACCESS:
             mode = call.int_argument(index)
-            is_closed = within_any(target.run_path, ("/proc", self._path_rules.remit_home))
+            is_closed = is_within_any(target.run_path, ("/proc", self._path_rules.remit_home))
             _continue_unless(is_outside_mounts or (mode & os.W_OK and self._ruleset.has_mounts and not is_closed))
             return libc.call("access", os.fsencode(proc_fd_path(open_exactly(call, target.host_path))), mode)
         _continue_unless(is_outside_mounts)

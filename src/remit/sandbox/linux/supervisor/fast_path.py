@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from remit.sandbox.access_recorder import AccessRecorder, Write, WriteKind
-from remit.sandbox.linux.ruleset import RENAME_ABI, Ruleset
+from remit.sandbox.linux.ruleset import RENAME_ABI, LandlockRuleset
 from remit.sandbox.linux.supervisor.proc_cache import ProcCache
 from remit.sandbox.linux.supervisor.signatures import (
     AT_FDCWD,
@@ -29,7 +29,7 @@ from remit.sandbox.linux.supervisor.signatures import (
 )
 from remit.sandbox.linux.supervisor.writes import metadata_write_kind
 from remit.sandbox.policy.path_rules import Access
-from remit.sandbox.policy.paths import entries, entry_towards, parents, within, within_any
+from remit.sandbox.policy.paths import entry_towards, is_within, is_within_any, list_entries, parents
 from remit.sandbox.policy.system import DEVICES, KERNEL_FOLDERS
 from remit.sandbox.processes import libc
 
@@ -72,9 +72,13 @@ class FastPath:
     """Decides whether a file call can continue in the kernel at once, and journals an agent's write if so."""
 
     def __init__(
-        self, ruleset: Ruleset, recorder: AccessRecorder, proc_cache: ProcCache, mounts: Sequence[str]
+        self, ruleset: LandlockRuleset, recorder: AccessRecorder, proc_cache: ProcCache, mounts: Sequence[str]
     ) -> None:
-        path_rules, view, placeholders = ruleset.reach, ruleset.reach.view, ruleset.reach.confinement.placeholders
+        path_rules, view, placeholders = (
+            ruleset.path_rules,
+            ruleset.path_rules.view,
+            ruleset.path_rules.confinement.placeholders,
+        )
         self._ruleset, self._recorder, self._proc_cache, self._mounts = ruleset, recorder, proc_cache, set(mounts)
         self._read_string, self._path_of = proc_cache.read_string, proc_cache.path_of
         self._folders: dict[tuple[bytes, bytes], CachedFolder] = {}
@@ -90,14 +94,14 @@ class FastPath:
             *self._placeholders_and_parents,
             *ruleset.split_folders,
             *view.mounted,
-            *view.real,
+            *view.host_entries,
             *view.redirected,
         ):
             folder, name = os.path.split(path)
             self._exceptions[folder].add(os.fsencode(name))
         self._virtual_prefixes = tuple(map(os.fsencode, ("/proc/", *view.mounted, *view.redirected)))
         """Under these, what the run sees is not the host's."""
-        self._host_prefixes = tuple(os.fsencode(f"{entry}/") for entry in view.real if not view.redirected)
+        self._host_prefixes = tuple(os.fsencode(f"{entry}/") for entry in view.host_entries if not view.redirected)
         """The exceptions: the host's entries that are mounted in the run's private /tmp."""
         self._placeholder_names = {os.fsencode(os.path.basename(placeholder)) for placeholder in placeholders}
         self._has_redirects = bool(view.redirected)
@@ -176,7 +180,7 @@ class FastPath:
             return self._allows_rename_or_link(thread, signature, arguments, found, signature.flags(arguments))
         if signature.operation is _MAKE_SYMLINK:
             self.clear_cache()
-        if not recorder.recorder or found[0].is_private:
+        if not recorder.journal or found[0].is_private:
             return True
         return self._journal_write(thread, signature, signature.flags(arguments), found[1].decode(*_FILE_NAME_ENCODING))
 
@@ -193,7 +197,7 @@ class FastPath:
         new = self._find_entry(start, path, False) if start and path else None
         if new is None or new[0].access != _WRITE or new[0].mount != old[0].mount:
             return False
-        if not self._recorder.recorder or (old[0].is_private and new[0].is_private):
+        if not self._recorder.journal or (old[0].is_private and new[0].is_private):
             return True
         if signature.operation is not FileOperation.RENAME or flags or old[1] == new[1] or not _is_regular_file(old[1]):
             return False
@@ -207,7 +211,7 @@ class FastPath:
             return False
         kind = metadata_write_kind(signature) if operation is _CHANGE else _WRITE_KINDS.get(operation, WriteKind.CREATE)
         if kind is WriteKind.TOUCH or (
-            kind is not WriteKind.REMOVE and recorder.recorder and recorder.recorder.is_in_hand(path, thread)
+            kind is not WriteKind.REMOVE and recorder.journal and recorder.journal.touch_new_file(path, thread)
         ):
             return True
         exists = os.access(path, os.F_OK, follow_symlinks=False)
@@ -237,17 +241,17 @@ class FastPath:
         return entry
 
     def _resolve_folder(self, start: bytes, folder_path: bytes) -> CachedFolder | None:
-        path_rules, view = self._ruleset.reach, self._ruleset.reach.view
+        path_rules, view = self._ruleset.path_rules, self._ruleset.path_rules.view
         links: list[str] = []
 
         def read_link(run_path: str) -> str | None:
-            if within_any(run_path, ("/proc",)):
+            if is_within_any(run_path, ("/proc",)):
                 return ""
             links.extend([run_path] if (text := view.read_link(run_path)) else ())
             return text
 
         run_path = view.resolve(os.fsdecode(folder_path), os.fsdecode(start), read_link=read_link)
-        if not run_path or (within_any(run_path, KERNEL_FOLDERS) and not within_any(run_path, view.mounted)):
+        if not run_path or (is_within_any(run_path, KERNEL_FOLDERS) and not is_within_any(run_path, view.mounted)):
             return None
         # The run could redirect a symlink that it may write, by a rename that the fast path lets through.
         is_cacheable = not any(
@@ -261,13 +265,13 @@ class FastPath:
 
     def _describe_folder(self, run_path: str, *, is_cacheable: bool) -> CachedFolder | None:
         """Work out what holds for a folder's entries, or return None if only the slow path can tell."""
-        ruleset, path_rules, view = self._ruleset, self._ruleset.reach, self._ruleset.reach.view
+        ruleset, path_rules, view = self._ruleset, self._ruleset.path_rules, self._ruleset.path_rules.view
         host_path, exceptions = view.host_path(run_path), self._exceptions.get(run_path, set())
         # The host's entries that a private /tmp hides must not just seem absent.
         for private_folder in view.mounted:
             if run_path == private_folder:
-                exceptions = exceptions | {os.fsencode(entry.name) for entry in entries(private_folder)}
-            elif within(run_path, private_folder) and not os.path.lexists(
+                exceptions = exceptions | {os.fsencode(entry.name) for entry in list_entries(private_folder)}
+            elif is_within(run_path, private_folder) and not os.path.lexists(
                 view.host_path(entry_towards(run_path, private_folder))
             ):
                 return None

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from remit.sandbox.access_recorder import AccessRecorder, Write, WriteKind
-from remit.sandbox.linux.ruleset import Ruleset
+from remit.sandbox.linux.ruleset import LandlockRuleset
 from remit.sandbox.linux.supervisor.call import CallResult, ContinueInKernel, TrappedCall, os_error
 from remit.sandbox.linux.supervisor.emulate import FileEmulator
 from remit.sandbox.linux.supervisor.kernel_files import KernelFileHandler
@@ -24,7 +24,7 @@ from remit.sandbox.linux.supervisor.shared_temp import TempFolderHandler
 from remit.sandbox.linux.supervisor.signatures import FileOperation, SyscallSignature
 from remit.sandbox.linux.supervisor.writes import describe_writes
 from remit.sandbox.policy.path_rules import Access
-from remit.sandbox.policy.paths import within, within_any
+from remit.sandbox.policy.paths import is_within, is_within_any
 from remit.sandbox.policy.system import SHARED_MEMORY
 
 
@@ -33,18 +33,18 @@ class FileCallHandler:
 
     def __init__(
         self,
-        ruleset: Ruleset,
+        ruleset: LandlockRuleset,
         recorder: AccessRecorder,
         processes: ProcessCallHandler,
         proc_cache: ProcCache,
         mounts: Collection[str],
     ) -> None:
-        self._recorder, self._path_rules = recorder, ruleset.reach
+        self._recorder, self._path_rules = recorder, ruleset.path_rules
         self._emulator = FileEmulator(ruleset, recorder, mounts)
         self._kernel_files = KernelFileHandler(recorder, processes, has_namespaces=ruleset.has_mounts)
-        self._missing_paths = PlaceholderHandler(ruleset.reach, self._emulator.unmount)
+        self._missing_paths = PlaceholderHandler(ruleset.path_rules, self._emulator.unmount)
         self._shared_temp = TempFolderHandler(recorder)
-        self._metadata_emulator = MetadataEmulator(ruleset.reach, proc_cache)
+        self._metadata_emulator = MetadataEmulator(ruleset.path_rules, proc_cache)
 
     def handle(self, call: TrappedCall, signature: SyscallSignature) -> CallResult:
         """Resolve the call's paths, and offer it to each special case in turn and then to the emulator."""
@@ -54,7 +54,7 @@ class FileCallHandler:
             self._recorder.record_unreadable_call()
             raise ContinueInKernel from None
         run_path = file_call.target.run_path
-        if within_any(run_path, ("/proc", "/dev")) and not within(run_path, SHARED_MEMORY):
+        if is_within_any(run_path, ("/proc", "/dev")) and not is_within(run_path, SHARED_MEMORY):
             return self._kernel_files.handle(file_call)
         self._shared_temp.check(file_call)
         if handled := self._shared_temp.handle(file_call):

@@ -17,7 +17,7 @@ from remit.sandbox.linux.supervisor.resolve_path import OWN_PROCESS, FileCall, o
 from remit.sandbox.linux.supervisor.signatures import WRITING_FLAGS, FileOperation
 from remit.sandbox.linux.supervisor.traps import ASSIST_FILES, ASSIST_LISTINGS
 from remit.sandbox.policy.incidental import is_browser, is_named_by_job
-from remit.sandbox.policy.paths import entries, proc_fd_path, within
+from remit.sandbox.policy.paths import is_within, list_entries, proc_fd_path
 from remit.sandbox.policy.system import DEVICES
 from remit.sandbox.processes import tree
 
@@ -50,7 +50,7 @@ class KernelFileHandler:
         """Emulate the call and return its result, refuse it, or raise ContinueInKernel."""
         call, signature, flags, target, _ = file_call
         opens = signature.operation is FileOperation.OPEN and not flags & os.O_PATH
-        if within(target.run_path, "/proc"):
+        if is_within(target.run_path, "/proc"):
             return self._handle_proc(file_call, opens=opens)
         if opens and (terminal := _TERMINAL.fullmatch(target.run_path)):
             _continue_if(self._has_namespaces)
@@ -96,8 +96,8 @@ class KernelFileHandler:
             raise ContinueInKernel
         if process_path and (table := _TABLE.fullmatch(process_path[2] or "")):
             return self._open_table(file_call, table)
-        _continue_if(may_see_processes or not flags & os.O_DIRECTORY or within(run_path, "/proc/sys"))
-        if within(run_path, OWN_PROCESS):
+        _continue_if(may_see_processes or not flags & os.O_DIRECTORY or is_within(run_path, "/proc/sys"))
+        if is_within(run_path, OWN_PROCESS):
             run_path = f"/proc/{call.read_status_field(b'NStgid').decode()}{run_path.removeprefix(OWN_PROCESS)}"
         recorder.traps.assists.add(ASSIST_LISTINGS)
         return _reopen(call, open_exactly(call, run_path, os.O_PATH | os.O_DIRECTORY, in_run_mounts=True), flags)
@@ -132,7 +132,9 @@ class KernelFileHandler:
         file = open_exactly(call, path)
         line = b"tty-index:\t%s\n" % index.encode()
         for pid in (call.thread, *(process.pid for process in tree.descendants())):
-            if any(line in tree.read_proc_file(pid, f"fdinfo/{entry.name}") for entry in entries(f"/proc/{pid}/fd")):
+            if any(
+                line in tree.read_proc_file(pid, f"fdinfo/{entry.name}") for entry in list_entries(f"/proc/{pid}/fd")
+            ):
                 self._recorder.traps.assists.add(ASSIST_FILES)
                 return _reopen(call, file, flags | os.O_NOCTTY)
         raise os_error(errno.EACCES)

@@ -17,7 +17,7 @@ from functools import cached_property
 
 from remit.sandbox.access_recorder import AccessRecorder, WriteBlocked
 from remit.sandbox.linux.namespaces import Namespaces
-from remit.sandbox.linux.ruleset import Ruleset
+from remit.sandbox.linux.ruleset import LandlockRuleset
 from remit.sandbox.linux.seccomp import syscall_number
 from remit.sandbox.linux.supervisor import shared_ipc, sockets
 from remit.sandbox.linux.supervisor.call import (
@@ -41,7 +41,7 @@ from remit.sandbox.linux.supervisor.signatures import SIGNATURES_BY_NUMBER, File
 from remit.sandbox.linux.supervisor.unwatched import handle_execve
 from remit.sandbox.policy.system import kernel_version
 from remit.sandbox.processes import libc
-from remit.sandbox.processes.child import Loopback
+from remit.sandbox.processes.child import LoopbackAccess
 from remit.sandbox.processes.tree import KILL_TIMEOUT_SECONDS
 from remit.wakeup_pipe import WakeupPipe
 
@@ -66,8 +66,8 @@ class Supervisor:
         self,
         channel: socket.socket,
         recorder: AccessRecorder,
-        loopback: Loopback,
-        ruleset: Ruleset,
+        loopback: LoopbackAccess,
+        ruleset: LandlockRuleset,
         namespaces: Namespaces | None,
     ) -> None:
         self._recorder, self._loopback, self._ruleset, self._namespaces = recorder, loopback, ruleset, namespaces
@@ -115,7 +115,7 @@ class Supervisor:
             os.close(listener)
             self._ipc.close()
             with suppress(OSError):
-                self._recorder.complaints.close_logs()
+                self._recorder.printed_refusals.close_logs()
             self._proc_cache.close()
             if "_sockets" in vars(self):
                 self._sockets.close()
@@ -133,7 +133,7 @@ class Supervisor:
         fast_path = FastPath(self._ruleset, recorder, self._proc_cache, self._mounts)
         # Landlock does not check modes and times, so with no read-only mounts each such change is emulated.
         metadata_syscalls = () if self._ruleset.has_mounts else _METADATA_SYSCALLS
-        must_check_metadata = bool(recorder.recorder or self._ruleset.reach.view.redirected)
+        must_check_metadata = bool(recorder.journal or self._ruleset.path_rules.view.redirected)
         ioctl, unpack, pack, allows = fcntl.ioctl, NOTIFICATION.unpack, RESPONSE.pack, fast_path.allows
         may_block, unwatched_execve = False, None if traps.is_watched else _EXECVE
         while may_block or poll.poll() == call_is_waiting:
@@ -168,7 +168,7 @@ class Supervisor:
         self, listener: int, fields: Sequence[int], *, is_metadata_change: bool, is_allowed: bool
     ) -> None:
         """Run a call's handler, and turn what that returns or raises into the response."""
-        call = TrappedCall(listener, fields, self._memory, self._ruleset.reach.view)
+        call = TrappedCall(listener, fields, self._memory, self._ruleset.path_rules.view)
         try:
             if is_metadata_change:
                 result = self._files.handle_metadata_change(

@@ -19,7 +19,7 @@ from remit.sandbox.linux.supervisor.signatures import (
     SyscallSignature,
 )
 from remit.sandbox.policy.path_translation import FilesystemView
-from remit.sandbox.policy.paths import within
+from remit.sandbox.policy.paths import is_within
 from remit.sandbox.processes import libc
 
 OWN_PROCESS = "/proc/self"
@@ -120,7 +120,7 @@ def _read_link(thread: int, view: FilesystemView, run_path: str) -> str | None:
         return view.read_link(run_path)
     if run_path in (OWN_PROCESS, "/proc/thread-self"):
         return None if run_path == OWN_PROCESS else OWN_PROCESS
-    suffix = run_path.removeprefix(OWN_PROCESS) if within(run_path, OWN_PROCESS) else f"/root{run_path}"
+    suffix = run_path.removeprefix(OWN_PROCESS) if is_within(run_path, OWN_PROCESS) else f"/root{run_path}"
     try:
         text = os.readlink(f"/proc/{thread}{suffix}")
     except OSError:

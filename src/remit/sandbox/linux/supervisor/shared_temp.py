@@ -23,7 +23,7 @@ from remit.sandbox.linux.supervisor.traps import ASSIST_FILES
 from remit.sandbox.linux.supervisor.writes import describe_writes
 from remit.sandbox.policy.incidental import CallingProcess, is_cache, is_named_by_job
 from remit.sandbox.policy.path_rules import Access, PathRules
-from remit.sandbox.policy.paths import entry_towards, matching, proc_fd_path, within
+from remit.sandbox.policy.paths import entry_towards, expand_pattern, is_within, proc_fd_path
 from remit.sandbox.policy.suggested_paths import read_refusal
 from remit.sandbox.policy.system import SHARED_MEMORY, SHARED_TEMP
 from remit.sandbox.processes import libc
@@ -35,7 +35,7 @@ class TempFolderHandler:
     """Handles the special cases of /tmp and /dev/shm, before the general handling of a file call."""
 
     def __init__(self, recorder: AccessRecorder) -> None:
-        self._recorder, self._path_rules, self._view = recorder, recorder.reach, recorder.reach.view
+        self._recorder, self._path_rules, self._view = recorder, recorder.path_rules, recorder.path_rules.view
 
     def check(self, file_call: FileCall) -> None:
         """Raise PermissionError for a call that seems meant for a host file that the run cannot see."""
@@ -75,7 +75,7 @@ class TempFolderHandler:
         refused = [
             candidate
             for candidate in patterns
-            if not is_private or set(matching(candidate)).difference(self._view.real)
+            if not is_private or set(expand_pattern(candidate)).difference(self._view.host_entries)
         ]
         for pattern in refused:
             self._recorder.record_refusal(Refusal("write", pattern, pattern))
@@ -84,7 +84,7 @@ class TempFolderHandler:
 
     def _check_hidden(self, file_call: FileCall, target: ResolvedPath) -> None:
         """Refuse a call on a path in the private /tmp if the job seems to mean the host's entry of the same name."""
-        folder = next((mounted for mounted in self._view.mounted if within(target.run_path, mounted)), None)
+        folder = next((mounted for mounted in self._view.mounted if is_within(target.run_path, mounted)), None)
         if not folder or self._view.is_redirected(target.run_path) or is_cache(target.run_path):
             return
         entry, call = entry_towards(target.run_path, folder), file_call.call
@@ -108,7 +108,9 @@ class TempFolderHandler:
         else:
             # Tools use the same folder name wherever they run, and are just as well off with a new folder.
             if operation is FileOperation.MAKE_FOLDER:
-                self._recorder.withdraw(lambda refusal: refusal.kind == "read" and within(refusal.target, entry))
+                self._recorder.withdraw_refusals(
+                    lambda refusal: refusal.kind == "read" and is_within(refusal.target, entry)
+                )
             elif operation is FileOperation.OPEN and os.path.isdir(target.run_path):
                 self._recorder.record_refusal(read_refusal(self._path_rules, target.run_path), may_be_withdrawn=True)
             return

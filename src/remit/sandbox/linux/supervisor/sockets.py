@@ -25,7 +25,7 @@ from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets,
 from remit.sandbox.linux.supervisor.tcp_sockets import TcpHandler, connect_in_thread
 from remit.sandbox.linux.supervisor.unix_sockets import UnixSocketHandler
 from remit.sandbox.processes import libc
-from remit.sandbox.processes.child import Loopback
+from remit.sandbox.processes.child import LoopbackAccess
 
 SYSCALLS = key_by_syscall_number({name: name for name in ("socket", "connect", "bind", "listen", "sendto")})
 
@@ -45,7 +45,7 @@ class SocketCallHandler:
     def __init__(
         self,
         recorder: AccessRecorder,
-        loopback: Loopback,
+        loopback: LoopbackAccess,
         abi: int,
         new_private_socket: Callable[[int], socket.socket] | None,
     ) -> None:

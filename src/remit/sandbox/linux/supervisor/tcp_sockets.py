@@ -20,11 +20,11 @@ from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux.supervisor.call import TrappedCall, os_error
 from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets
 from remit.sandbox.policy.variables import LOOPBACK, PROXY
-from remit.sandbox.processes.child import Loopback
+from remit.sandbox.processes.child import LoopbackAccess
 
 if TYPE_CHECKING:
-    from remit.sandbox.egress.direct import Direct
-    from remit.sandbox.egress.proxy import Proxy
+    from remit.sandbox.egress.direct import DirectAccess
+    from remit.sandbox.egress.proxy import EgressProxy
 
 _ADDRESS_BYTES = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
 _DNS_PORT = 53
@@ -39,7 +39,7 @@ class TcpHandler:
     def __init__(
         self,
         recorder: AccessRecorder,
-        loopback: Loopback,
+        loopback: LoopbackAccess,
         held: HeldSockets,
         new_private_socket: Callable[[int], socket.socket] | None,
     ) -> None:
@@ -67,10 +67,10 @@ class TcpHandler:
         if not serve and is_local and port in self._private_ports:
             held = self._move_to_network(call, held, private=True)
             connect_in_thread(call, self._held, held, partial(_connect, address, port))
-        if not (serve or self._direct.allows(address, port) or (is_local and self._is_own_server(address, port))):
+        if not (serve or self._direct.is_allowed(address, port) or (is_local and self._is_own_server(address, port))):
             if port != _DNS_PORT:
                 self._refuse_connection(address, port, is_local=is_local)
-            serve = self._direct.serve_names
+            serve = self._direct.serve_dns
         held = self._move_to_network(call, held, private=False)
         if not serve:
             connect_in_thread(call, self._held, held, partial(_connect, address, port))
@@ -114,19 +114,21 @@ class TcpHandler:
             self._listener_inodes.add(held.inode)
         held.socket.listen(call.int_argument(1))
         # A script starts its server and polls it until it answers, so the earlier failures were no refusals.
-        self._recorder.withdraw(lambda refusal: refusal.kind == "host" and refusal.target == f"{LOOPBACK}:{port}")
+        self._recorder.withdraw_refusals(
+            lambda refusal: refusal.kind == "host" and refusal.target == f"{LOOPBACK}:{port}"
+        )
 
     @cached_property
-    def _proxy(self) -> "Proxy":
-        from remit.sandbox.egress.proxy import Proxy
+    def _proxy(self) -> "EgressProxy":
+        from remit.sandbox.egress.proxy import EgressProxy
 
-        return Proxy(self._recorder.permissions.network, self._recorder.record_refusal)
+        return EgressProxy(self._recorder.permissions.network, self._recorder.record_refusal)
 
     @cached_property
-    def _direct(self) -> "Direct":
-        from remit.sandbox.egress.direct import Direct
+    def _direct(self) -> "DirectAccess":
+        from remit.sandbox.egress.direct import DirectAccess
 
-        return Direct(self._recorder.permissions.network, self._recorder.record_refusal)
+        return DirectAccess(self._recorder.permissions.network, self._recorder.record_refusal)
 
     def _move_to_network(self, call: TrappedCall, held: HeldSocket, *, private: bool) -> HeldSocket:
         """Return the socket, or its replacement in the right network namespace.
@@ -146,12 +148,12 @@ class TcpHandler:
 
     def _refuse_connection(self, address: Address, port: int, *, is_local: bool) -> NoReturn:
         if not is_local or any(_find_listeners(address, port)):
-            self._recorder.record_refusal(self._direct.refusal(address, port))
+            self._recorder.record_refusal(self._direct.explain_refusal(address, port))
             raise os_error(errno.EACCES)
         # Nothing listens there. Programs try both of localhost's addresses, so one name stands for the two.
         is_own = port in self._ephemeral_ports or str(port) in self._recorder.permissions.listen
         is_granted = any(
-            self._direct.allows(loopback, port) for loopback in map(as_address, (LOOPBACK, "::1")) if loopback
+            self._direct.is_allowed(loopback, port) for loopback in map(as_address, (LOOPBACK, "::1")) if loopback
         )
         if not (is_own or is_granted):
             self._recorder.record_refusal(refusal_of(LOOPBACK, port), may_be_withdrawn=True)

@@ -18,7 +18,7 @@ from pyseccomp import MASKED_EQ, NE, Arg
 
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.linux import seccomp
-from remit.sandbox.linux.ruleset import RENAME_ABI, SIGNAL_SCOPE_ABI, Ruleset
+from remit.sandbox.linux.ruleset import RENAME_ABI, SIGNAL_SCOPE_ABI, LandlockRuleset
 from remit.sandbox.linux.seccomp import SyscallRule
 from remit.sandbox.linux.supervisor import processes, shared_ipc
 from remit.sandbox.linux.supervisor.signatures import (
@@ -55,9 +55,9 @@ class TrapSet(NamedTuple):
     """The run is unwatched and a refusal would fail it: see `unwatched.py`."""
 
     @classmethod
-    def for_run(cls, ruleset: Ruleset, recorder: AccessRecorder) -> Self:
+    def for_run(cls, ruleset: LandlockRuleset, recorder: AccessRecorder) -> Self:
         """Choose the traps for a command. This marks the run as watched if it needs emulation throughout."""
-        traps, path_rules, view = recorder.traps, ruleset.reach, ruleset.reach.view
+        traps, path_rules, view = recorder.traps, ruleset.path_rules, ruleset.path_rules.view
         needs = {ASSIST_LISTINGS: ruleset.needs_listing_emulation, ASSIST_RENAMES: ruleset.abi < RENAME_ABI}
         assists = traps.assists | {group for group, is_needed in needs.items() if is_needed}
         traps.is_watched |= (
@@ -66,13 +66,13 @@ class TrapSet(NamedTuple):
         return cls(
             traps.is_watched,
             frozenset(() if traps.is_watched else assists),
-            recorder.recorder is not None,
+            recorder.journal is not None,
             ruleset.has_mounts,
             ruleset.has_mounts and not path_rules.confinement.authority.permissions.processes,
             ruleset.abi >= SIGNAL_SCOPE_ABI,
             ruleset.needs_write_emulation,
             bool(view.redirected or path_rules.confinement.placeholders)
-            or any(map(path_rules.is_granted_by_name, view.real)),
+            or any(map(path_rules.is_granted_by_name, view.host_entries)),
             recorder.fails_on_refusal and not traps.is_watched,
         )
 

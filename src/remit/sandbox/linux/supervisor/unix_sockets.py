@@ -23,7 +23,7 @@ from remit.sandbox.linux.supervisor.held_sockets import HeldSocket, HeldSockets
 from remit.sandbox.linux.supervisor.resolve_path import open_exactly, resolve_for_caller
 from remit.sandbox.linux.supervisor.tcp_sockets import connect_in_thread
 from remit.sandbox.policy.incidental import is_browser, is_name_service
-from remit.sandbox.policy.paths import proc_fd_path, within
+from remit.sandbox.policy.paths import is_within, proc_fd_path
 
 _MAX_DATAGRAM_BYTES = 256 * 1024
 _RELAY_DRAIN_SECONDS = 1
@@ -35,7 +35,7 @@ class UnixSocketHandler:
     def __init__(
         self, recorder: AccessRecorder, held: HeldSockets, new_private_socket: Callable[[int], socket.socket] | None
     ) -> None:
-        self._recorder, self._path_rules, self._held = recorder, recorder.reach, held
+        self._recorder, self._path_rules, self._held = recorder, recorder.path_rules, held
         self._new_private_socket = new_private_socket
         self._own_files: dict[tuple[int, int], int] = {}
         """The socket files that the run listens on, by device and inode.
@@ -133,7 +133,7 @@ class UnixSocketHandler:
             raise os_error(errno.ECONNREFUSED)
         is_granted = any(covers_socket(granted_socket, path) for granted_socket in granted)
         is_own = _device_and_inode(status) in self._own_files or self._path_rules.is_private(path)
-        if not (is_own or (is_granted and not within(path, self._path_rules.remit_home))):
+        if not (is_own or (is_granted and not is_within(path, self._path_rules.remit_home))):
             if is_name_service(path) or not (os.geteuid() == 0 or os.access(path, os.W_OK)):
                 raise os_error(errno.EACCES)
             self._refuse(call, path)
@@ -141,7 +141,7 @@ class UnixSocketHandler:
 
     def _refuse(self, call: TrappedCall, target: str) -> NoReturn:
         shown = target.replace("\0", ABSTRACT)
-        allow = None if shown != target or within(target, self._path_rules.remit_home) else target
+        allow = None if shown != target or is_within(target, self._path_rules.remit_home) else target
         self._recorder.record_refusal(Refusal("socket", shown, allow, incidental=is_browser(call)))
         raise os_error(errno.EACCES)
 

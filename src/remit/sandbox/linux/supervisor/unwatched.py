@@ -42,25 +42,25 @@ def handle_execve(call: TrappedCall, recorder: AccessRecorder) -> NoReturn:
 
 def _follow_stderr(call: TrappedCall, recorder: AccessRecorder) -> None:
     """Follow the caller's stderr if it is a log file, as with the `>> job.log 2>&1` that is usual in a crontab."""
-    path_rules = recorder.reach
+    path_rules = recorder.path_rules
     if stat.S_ISREG(os.stat(f"/proc/{call.thread}/fd/{_STDERR}").st_mode):
         file = call.open_descriptor(_STDERR)
         if (
             stat.S_ISREG(os.fstat(file).st_mode)
             and path_rules.access(path_rules.view.host_path(path_of(file))) is Access.WRITE
         ):
-            recorder.complaints.follow_log(file)
+            recorder.printed_refusals.follow_log(file)
 
 
 def _block_if_destructive(program: bytes, call: TrappedCall, recorder: AccessRecorder) -> None:
     """Raise WriteBlocked if the run has had a refusal, and the program's arguments name an older file to destroy."""
     if not recorder.protects_files:
-        recorder.complaints.catch_up()
-        recorder.refuse_printed()
+        recorder.printed_refusals.catch_up()
+        recorder.record_printed_refusals()
     if not recorder.protects_files:
         return
     words = [os.fsdecode(argument) for argument in call.read_string_array(1)[1:]]
-    start, view = call.working_folder(), recorder.reach.view
+    start, view = call.working_folder(), recorder.path_rules.view
     if program == b"find":
         words = [".", *words][bool(words and not words[0].startswith("-")) :] if "-delete" in words else []
     for word in words[-1:] if program == b"mv" else words:

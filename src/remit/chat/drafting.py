@@ -16,14 +16,14 @@ _RULES = (
 _QUOTED_CHARS = 1_000
 
 
-def draft_from(session: Session, text: str) -> Task:
+def draft_from_description(session: Session, text: str) -> Task:
     """Create the draft that `text` describes. This waits for the model, so call it on a thread.
 
     If the model asks a question instead, that is raised as `BadInput` with the code `model-asks`.
     """
     session.require(Scope.WRITE)
     last_reply, last_error = "", None
-    for event in Conversation(session, tool_names=_TOOLS, extra_rules=_RULES).turn(text):
+    for event in Conversation(session, tool_names=_TOOLS, extra_rules=_RULES).take_turn(text):
         if isinstance(event, str):
             last_reply = event
         elif isinstance(event.result, Changed):

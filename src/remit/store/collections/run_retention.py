@@ -11,12 +11,12 @@ from remit.model.notices import WAIT_FOR_A_PERSON
 from remit.model.outcome import Status
 from remit.model.run import Trigger
 from remit.model.task import State
-from remit.store.collections.base import Repository, unindexed
-from remit.store.collections.runs import WORKED
+from remit.store.collections.base import Queries, unindexed
+from remit.store.collections.runs import WORKED_STATUSES
 from remit.store.schema import deliveries, metadata, notices, runs, tasks, workers
 
 
-class Entry(NamedTuple):
+class RunRecord(NamedTuple):
     """The columns of a run that retention decides by. `seq` is its place in the order of arrival."""
 
     seq: int
@@ -31,40 +31,40 @@ class Entry(NamedTuple):
     finished_at: datetime | None
 
 
-class History(Repository):
+class RunRetentionQueries(Queries):
     """Finds and removes old runs.
 
     Lists are oldest first. A collection that is passed in must be one batch, short enough for any database.
     """
 
-    def after(self, seq: int, limit: int) -> list[Entry]:
+    def list_after(self, seq: int, limit: int) -> list[RunRecord]:
         return self._list_records(runs.c.seq > seq, limit=limit)
 
-    def at(self, seqs: Collection[int]) -> list[Entry]:
+    def list_by_seq(self, seqs: Collection[int]) -> list[RunRecord]:
         return self._list_records(runs.c.seq.in_(seqs))
 
-    def named(self, ids: Collection[str]) -> list[Entry]:
+    def list_by_ids(self, ids: Collection[str]) -> list[RunRecord]:
         return self._list_records(runs.c.id.in_(ids))
 
-    def of_task(self, task_id: str, limit: int) -> list[Entry]:
+    def list_for_task(self, task_id: str, limit: int) -> list[RunRecord]:
         return self._list_records(runs.c.task_id == task_id, limit=limit)
 
-    def crowded(self, max_runs: int, among: Collection[str] | None = None) -> list[str]:
+    def find_tasks_over_limit(self, max_runs: int, among: Collection[str] | None = None) -> list[str]:
         """Return the ids of the tasks that have more than `max_runs` runs."""
         query = select(runs.c.task_id).where(*([] if among is None else [runs.c.task_id.in_(among)]))
         return [row.task_id for row in self._rows(query.group_by(runs.c.task_id).having(func.count() > max_runs))]
 
-    def excess(self, task_id: str, max_runs: int, after: int, keys_since: datetime, limit: int) -> list[Entry]:
+    def list_excess(self, task_id: str, max_runs: int, after: int, keys_since: datetime, limit: int) -> list[RunRecord]:
         """Return the task's runs that are older than its newest `max_runs`, except those that hold a key."""
-        oldest_kept = nth_newest(runs, task_id, max_runs).correlate(None).scalar_subquery()
+        oldest_kept = select_nth_newest(runs, task_id, max_runs).correlate(None).scalar_subquery()
         is_excess = (runs.c.task_id == task_id) & (runs.c.seq > after) & (runs.c.seq < oldest_kept)
         return self._list_records(is_excess, ~_holds_a_key(keys_since), limit=limit)
 
-    def unneeded(self, seqs: Collection[int]) -> list[Entry]:
+    def list_with_removable_files(self, seqs: Collection[int]) -> list[RunRecord]:
         """Return those of the given runs whose files may be removed."""
         return self._list_records(runs.c.seq.in_(seqs), ~_is_needed())
 
-    def removable(self, seqs: Collection[int], keys_since: datetime) -> list[Entry]:
+    def list_removable(self, seqs: Collection[int], keys_since: datetime) -> list[RunRecord]:
         """Return those of the given runs that may be removed altogether."""
         other = runs.alias()
         can_be_resent = (deliveries.c.event == PULL_REQUEST) & (unindexed(deliveries.c.status) == DeliveryStatus.DEAD)
@@ -93,12 +93,12 @@ class History(Repository):
                     self._connection.execute(delete(table).where(key.parent.in_(ids)))
         self._connection.execute(delete(runs).where(runs.c.id.in_(ids)))
 
-    def _list_records(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Entry]:
-        query = select(*runs.c[Entry._fields]).where(*conditions).order_by(runs.c.seq).limit(limit)
-        return [Entry(*row) for row in self._rows(query)]
+    def _list_records(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[RunRecord]:
+        query = select(*runs.c[RunRecord._fields]).where(*conditions).order_by(runs.c.seq).limit(limit)
+        return [RunRecord(*row) for row in self._rows(query)]
 
 
-def nth_newest(table: Table, task_id: str, position: int) -> Select[Any]:
+def select_nth_newest(table: Table, task_id: str, position: int) -> Select[Any]:
     """Select the `seq` of the task's row at `position`, where 1 is the newest."""
     return (
         select(table.c.seq).where(table.c.task_id == task_id).order_by(table.c.seq.desc()).offset(position - 1).limit(1)
@@ -122,8 +122,8 @@ def _is_needed() -> ColumnElement[bool]:
     # The latest run that got as far as its work is kept, and so is a cancelled one that came after it.
     is_last_to_work = (
         (runs.c.attempts > 0)
-        & (runs.c.status.in_(WORKED) | is_cancelled)
-        & ~later.where(other.c.status.in_(WORKED), other.c.attempts > 0)
+        & (runs.c.status.in_(WORKED_STATUSES) | is_cancelled)
+        & ~later.where(other.c.status.in_(WORKED_STATUSES), other.c.attempts > 0)
         & ~(is_cancelled & later.where(other.c.status == Status.CANCELLED, other.c.attempts > 0))
     )
     is_pending = unindexed(deliveries.c.status) == DeliveryStatus.PENDING

@@ -13,34 +13,34 @@ from typing import Any, BinaryIO, Protocol
 from remit.model.errors import Refused
 from remit.model.limits import MIB
 from remit.runfiles.transcript import TranscriptReader
-from remit.store.files import CHUNK_BYTES, Chunk, File, Files, Kind, only_id
+from remit.store.files import CHUNK_BYTES, Chunk, FileKind, FileQueries, FileRecord, single_file_id
 
 BATCH_BYTES = 4 * MIB
 _BATCH_FILES = 500
 
 
-class Filing(Protocol):
+class FileTransaction(Protocol):
     """The part of a transaction that stored files need."""
 
     now: datetime
 
     @property
-    def files(self) -> Files: ...
+    def files(self) -> FileQueries: ...
 
 
-Begin = Callable[[], AbstractContextManager[Filing]]
+BeginTransaction = Callable[[], AbstractContextManager[FileTransaction]]
 
 
-class Upload:
+class BatchedUpload:
     """Writes files to the store, with a new transaction whenever it has buffered a batch."""
 
-    def __init__(self, begin_write: Begin) -> None:
+    def __init__(self, begin_write: BeginTransaction) -> None:
         self._begin_write = begin_write
-        self._files: list[File] = []
+        self._files: list[FileRecord] = []
         self._chunks: list[Chunk] = []
         self._buffered_bytes = 0
 
-    def add(self, file: File, content: BinaryIO | None = None) -> None:
+    def add(self, file: FileRecord, content: BinaryIO | None = None) -> None:
         """Buffer a file, and `file.bytes` of its content. Raises OSError if the content is shorter."""
         self._files.append(file)
         start = 0
@@ -59,7 +59,7 @@ class Upload:
         with self._begin_write() as tx:
             self.finish(tx)
 
-    def finish(self, tx: Filing) -> None:
+    def finish(self, tx: FileTransaction) -> None:
         """Write what is buffered, in the caller's transaction."""
         tx.files.add(self._files, self._chunks, tx.now)
         self._files, self._chunks, self._buffered_bytes = [], [], 0
@@ -69,8 +69,8 @@ class Upload:
 class StoredFile:
     """A file in the store, with the `name` and `open` of a `Path`."""
 
-    begin_read: Begin
-    file: File
+    begin_read: BeginTransaction
+    file: FileRecord
 
     @property
     def name(self) -> str:
@@ -85,15 +85,15 @@ class StoredFile:
 class StoredTranscript(TranscriptReader):
     """Reads a run's transcript from the store."""
 
-    def __init__(self, begin_read: Begin, run_id: str) -> None:
+    def __init__(self, begin_read: BeginTransaction, run_id: str) -> None:
         super().__init__("")
         self._begin_read = begin_read
-        self._file = File(only_id(run_id, Kind.TRANSCRIPT), run_id, Kind.TRANSCRIPT)
+        self._file = FileRecord(single_file_id(run_id, FileKind.TRANSCRIPT), run_id, FileKind.TRANSCRIPT)
 
     @property
     def size(self) -> int:
         with self._begin_read() as tx:
-            self._file = tx.files.by_ids([self._file.id]).get(self._file.id) or self._file._replace(bytes=0)
+            self._file = tx.files.get_by_ids([self._file.id]).get(self._file.id) or self._file._replace(bytes=0)
         return self._file.bytes
 
     def skip_to_last_attempt(self) -> None:
@@ -106,7 +106,7 @@ class StoredTranscript(TranscriptReader):
 class _StoredFileReader(io.RawIOBase):
     """A seekable raw stream over a stored file, which uses one short transaction for each read."""
 
-    def __init__(self, begin_read: Begin, file: File) -> None:
+    def __init__(self, begin_read: BeginTransaction, file: FileRecord) -> None:
         self._begin_read = begin_read
         self._file = file
         self._position = 0

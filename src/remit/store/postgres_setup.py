@@ -4,10 +4,10 @@ from sqlalchemy import Connection, text
 
 from remit.model.errors import Refused
 from remit.model.people import Person
-from remit.store.collections.cluster_settings import Marks
-from remit.store.collections.people import Owners
-from remit.store.errors import StoreOutdated, in_use, too_new
-from remit.store.postgres import Postgres, driver_of
+from remit.store.collections.cluster_settings import ClusterSettingQueries
+from remit.store.collections.people import OwnerQueries
+from remit.store.errors import StoreOutdated, store_in_use_error, store_too_new_error
+from remit.store.postgres import Postgres, get_driver
 from remit.store.schema import VERSION, metadata
 
 _TABLES = text("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
@@ -21,62 +21,64 @@ _COUNT_LIVE_WORKERS = text(
 )
 
 
-def prepare(database: Postgres, first_owner: str, *, upgrade: bool) -> None:
+def create_or_upgrade(database: Postgres, first_owner: str, *, upgrade: bool) -> None:
     """Create the tables in an empty database. Upgrade an older format if `upgrade` is set, and refuse it otherwise."""
     with database.begin("read") as (connection, _):
-        if not _needs_migration(connection, database.place, upgrade):
+        if not _needs_migration(connection, database.location, upgrade):
             return
     from remit.store.migrations import migrate
 
     with database.begin("write") as (connection, _):
-        if not _needs_migration(connection, database.place, upgrade):
+        if not _needs_migration(connection, database.location, upgrade):
             return  # another process has done it meanwhile
-        version = version_in(connection, database.place)
+        version = read_format_version(connection, database.location)
         if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
-            raise Refused(f"{database.place} has the encoding {encoding}. Make it with: createdb -E UTF8 -T template0")
+            raise Refused(
+                f"{database.location} has the encoding {encoding}. Make it with: createdb -E UTF8 -T template0"
+            )
         connection.execute(text("SET LOCAL lock_timeout = '1min'"))
         if version:
-            _require_sole_use(connection, database.place)
+            _require_sole_use(connection, database.location)
         migrate(connection)
         _set_byte_collation(connection)
         if not version:
             _create_procrastinate_tables(connection)
-            Owners(connection).add(Person(first_owner, is_admin=True))
+            OwnerQueries(connection).add(Person(first_owner, is_admin=True))
 
 
-def version_in(connection: Connection, place: str) -> str | None:
+def read_format_version(connection: Connection, location: str) -> str | None:
     """Return the store's format version, or None if the database is empty. Refuses one that is not Remit's."""
     if not (tables := set(connection.scalars(_TABLES))):
         return None
     if not {"alembic_version", "grants", "revisions"} <= tables:
         raise Refused(
-            f"{place} has tables that are not Remit's, such as {min(tables)}. Give Remit a database of its own.",
+            f"{location} has tables that are not Remit's, such as {min(tables)}. Give Remit a database of its own.",
             code="store-foreign",
         )
     return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
 
 
-def _needs_migration(connection: Connection, place: str, upgrade: bool) -> bool:
-    if not (version := version_in(connection, place)) or version == VERSION:
+def _needs_migration(connection: Connection, location: str, upgrade: bool) -> bool:
+    if not (version := read_format_version(connection, location)) or version == VERSION:
         return not version
     from remit.store.migrations import is_known
 
     if not is_known(version):
-        raise too_new(place, version)
+        raise store_too_new_error(location, version)
     if not upgrade:
-        raise StoreOutdated(place, version)
+        raise StoreOutdated(location, version)
     return True
 
 
-def _require_sole_use(connection: Connection, place: str) -> None:
+def _require_sole_use(connection: Connection, location: str) -> None:
     """Block other processes from opening the store, and refuse if any is using it.
 
     Whoever opens the store reads its version first, so that table is locked. A worker that is cut off has no
     connection, but still has a lease.
     """
     connection.execute(text("LOCK TABLE alembic_version"))
-    if Marks(connection).has_company() or connection.scalar(_COUNT_LIVE_WORKERS):
-        raise in_use(place)
+    if ClusterSettingQueries(connection).has_other_connections() or connection.scalar(_COUNT_LIVE_WORKERS):
+        raise store_in_use_error(location)
 
 
 def _set_byte_collation(connection: Connection) -> None:
@@ -93,4 +95,4 @@ def _create_procrastinate_tables(connection: Connection) -> None:
     """Create Procrastinate's tables. Its version is pinned, since a later one may need a migration of ours."""
     from procrastinate.schema import SchemaManager
 
-    driver_of(connection).execute(SchemaManager.get_schema().encode(), prepare=False)
+    get_driver(connection).execute(SchemaManager.get_schema().encode(), prepare=False)

@@ -9,8 +9,8 @@ from pydantic_ai.tools import ToolDefinition
 from remit import vault
 from remit.control.model_tools.table import Tool
 from remit.control.session import Session
-from remit.engines.builtin.meter import Meter
 from remit.engines.builtin.model_client import ModelClient
+from remit.engines.builtin.response_meter import ResponseMeter
 from remit.model.agents import EXAMPLE_MODEL
 from remit.model.definition import Budget
 from remit.model.errors import BadInput, Refused
@@ -46,13 +46,13 @@ class TurnClient:
             )
             for tool in tools
         ]
-        self._meter = Meter(endpoint, BUDGET, Usage())
-        self._meter.sending(str(self._tools))
+        self._meter = ResponseMeter(endpoint, BUDGET, Usage())
+        self._meter.add_sent_text(str(self._tools))
         self._requests = 0
 
     def count_text(self, text: str) -> None:
         """Count text that joins the conversation, to estimate usage in case the provider reports none."""
-        self._meter.sending(text)
+        self._meter.add_sent_text(text)
 
     def ask(self, messages: Sequence[ModelMessage]) -> ModelResponse:
         """Get the model's next reply, or raise `ModelFailed` if a limit is reached or the reply is unusable."""
@@ -62,7 +62,7 @@ class TurnClient:
             raise ModelFailed(f"The model was stopped when it had {excess} for one message.", code="budget")
         self._requests += 1
         response = self._request(messages)
-        self._meter.count(response)
+        self._meter.add_response(response)
         if response.finish_reason == "content_filter":
             raise ModelFailed(f"The provider {self._endpoint.provider} withheld the model's reply.")
         # A call that was cut off may still parse, with half of a command.
@@ -99,5 +99,5 @@ def resolve_endpoint(session: Session, model: str | None) -> Endpoint:
         )
     endpoint = session.config.endpoint(model)
     with session.store.read() as tx:
-        secrets = tx.secrets.owned_by(session.actor.owner)
-    return vault.with_key(session.home, endpoint, secrets, is_first_owner=session.person.is_first)
+        secrets = tx.secrets.get_for_owner(session.actor.owner)
+    return vault.add_endpoint_key(session.home, endpoint, secrets, is_first_owner=session.person.is_first)

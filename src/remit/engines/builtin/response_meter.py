@@ -6,16 +6,16 @@ from remit.engines import meter
 from remit.engines.prices import TokenCounts
 
 
-class Meter(meter.Meter):
+class ResponseMeter(meter.Meter):
     """A meter that reads the usage in each response, and estimates it from the text where there is none."""
 
     _conversation_bytes = 0
 
-    def sending(self, text: str) -> None:
+    def add_sent_text(self, text: str) -> None:
         """Note text that joins the conversation, in case the server reports no usage."""
         self._conversation_bytes += len(text.encode(errors="replace"))
 
-    def count(self, response: ModelResponse) -> None:
+    def add_response(self, response: ModelResponse) -> None:
         """Add a response's tokens to the total."""
         reported, reply_bytes = response.usage, _measure_reply(response)
         self.is_estimated |= reported.input_tokens <= 0 or (reported.output_tokens <= 0 and reply_bytes > 0)

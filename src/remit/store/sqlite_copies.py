@@ -9,14 +9,14 @@ from pathlib import Path
 from remit.home import Home
 from remit.model.errors import Refused
 from remit.runfiles import layout
-from remit.runfiles.disk_space import amount, room_in
-from remit.runfiles.durable import sync
+from remit.runfiles.disk_space import format_bytes, measure_disk
+from remit.runfiles.durable import fsync_path
 
 COPIES_KEPT = 3
 LOCK_WAIT_SECONDS = 30
 
 
-def read_only(path: Path) -> "closing[sqlite3.Connection]":
+def open_read_only(path: Path) -> "closing[sqlite3.Connection]":
     """Open the file read-only, for a `with` block. Even closing a writable connection can change the file."""
     return closing(connect_to_read(path))
 
@@ -47,23 +47,25 @@ def copy_store(path: Path, target: Path) -> None:
     """Copy the store to one self-contained file. Any failure other than damage to the store raises OSError."""
     target.touch(mode=0o600)
     try:
-        with read_only(path) as source, closing(sqlite3.connect(target)) as copy:
+        with open_read_only(path) as source, closing(sqlite3.connect(target)) as copy:
             source.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")  # so that it is one file, whoever reads it
     except sqlite3.OperationalError as error:
         raise OSError(0, str(error)) from error
 
 
-def keep_before_migration(path: Path, version: str) -> None:
+def back_up_before_migration(path: Path, version: str) -> None:
     """Save a copy of the store before it is upgraded, and remove the oldest such copies.
 
     There is one copy for each format, so that a migration which keeps failing pushes out no others.
     """
-    folder, space = layout.copies(Home(path.parent)), room_in(path.parent)
+    folder, space = layout.store_copies_folder(Home(path.parent)), measure_disk(path.parent)
     # Once for the copy, and once for the migration's log.
     needed = 2 * sum(file.stat().st_size for file in (path, Path(f"{path}-wal")) if file.exists())
     if space.total and space.free < needed:
-        raise _no_backup_error(path, f"that takes {amount(needed)}, and {amount(space.free)} is free. Make room")
+        raise _no_backup_error(
+            path, f"that takes {format_bytes(needed)}, and {format_bytes(space.free)} is free. Make room"
+        )
     draft, copy = folder / "draft", folder / f"remit-{version}.db"
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -71,7 +73,7 @@ def keep_before_migration(path: Path, version: str) -> None:
             leftover.unlink()
         copy_store(path, draft)
         draft.replace(copy)
-        sync(folder)
+        fsync_path(folder)
         for old in sorted(set(folder.glob("remit-[0-9][0-9][0-9][0-9].db")) - {copy}, reverse=True)[COPIES_KEPT - 1 :]:
             old.unlink()
     except OSError as error:

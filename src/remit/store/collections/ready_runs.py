@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, bindparam, exists, func, literal_column, select
 
 from remit.model.outcome import Status
-from remit.store.collections.base import Repository
+from remit.store.collections.base import Queries
 from remit.store.collections.runs import has_status
-from remit.store.prepared import Prepared
+from remit.store.prepared import PreparedStatement
 from remit.store.schema import offers, runs, tasks
 
 # Not by `has_status`: a database uses a partial index only if it can see that the condition is the index's own.
@@ -26,8 +26,8 @@ _READY = (
     .where(_IS_QUEUED, runs.c.start_at.is_(None) | (runs.c.start_at <= _NOW))
 )
 _HAS_A_JOB = ~exists().where(offers.c.run_id == runs.c.id, offers.c.job_id.is_(None))
-_NEXT_OWNER = Prepared(select(func.min(runs.c.owner)).where(_IS_QUEUED, runs.c.owner > bindparam("after")))
-_NEWEST_SEQ = Prepared(select(func.max(runs.c.seq)))
+_NEXT_OWNER = PreparedStatement(select(func.min(runs.c.owner)).where(_IS_QUEUED, runs.c.owner > bindparam("after")))
+_NEWEST_SEQ = PreparedStatement(select(func.max(runs.c.seq)))
 
 
 class ReadyRun(NamedTuple):
@@ -41,7 +41,7 @@ class ReadyRun(NamedTuple):
     """Whether its task has another queued run."""
 
 
-class Wanted(NamedTuple):
+class ReadyFilter(NamedTuple):
     """Describes the runs that one worker could start now."""
 
     now: datetime
@@ -51,34 +51,36 @@ class Wanted(NamedTuple):
     full_pools: Collection[str]
 
 
-class Ready(Repository):
-    def owners(self) -> list[str]:
+class ReadyRunQueries(Queries):
+    def list_owners(self) -> list[str]:
         """Return the names of the owners who have a queued run, found with one step in the index for each."""
         names = [""]
         while name := _NEXT_OWNER.rows(self._connection, {"after": names[-1]})[0][0]:
             names.append(name)
         return names[1:]
 
-    def newest_number(self) -> int:
+    def get_newest_seq(self) -> int:
         """Return the `seq` of the newest run of any status."""
         return int(_NEWEST_SEQ.rows(self._connection, {})[0][0])
 
-    def oldest(self, owner: str, run_filter: Wanted, limit: int, but_tasks: Collection[str]) -> list[ReadyRun]:
+    def list_oldest(
+        self, owner: str, run_filter: ReadyFilter, limit: int, except_tasks: Collection[str]
+    ) -> list[ReadyRun]:
         """Return the owner's oldest `limit` runs that pass the filter."""
         values: dict[str, Any] = {"now": run_filter.now, "owner": owner, "limit": limit}
         rows: Sequence[Sequence[Any]]
-        if but_tasks or any(run_filter[1:]):
-            filtered = _select_matching(run_filter, self._has_jobs).where(runs.c.task_id.not_in(list(but_tasks)))
+        if except_tasks or any(run_filter[1:]):
+            filtered = _select_matching(run_filter, self._has_jobs).where(runs.c.task_id.not_in(list(except_tasks)))
             rows = self._rows(_limit_to_owner(filtered), **values)
         else:
             rows = _UNFILTERED[self._has_jobs].rows(self._connection, values)
         return [ReadyRun(*row) for row in rows]
 
-    def first_of_each(self, task_ids: Collection[str], run_filter: Wanted) -> list[ReadyRun]:
+    def list_oldest_per_task(self, task_ids: Collection[str], run_filter: ReadyFilter) -> list[ReadyRun]:
         """Return, for each of the tasks, its oldest run that passes the filter."""
         firsts = _select_matching(run_filter, self._has_jobs).where(runs.c.task_id.in_(bindparam("keys")))
         seqs = firsts.with_only_columns(func.min(runs.c.seq)).group_by(runs.c.task_id).correlate(None)
-        found = self._rows_for(select(*_COLUMNS).where(runs.c.seq.in_(seqs)), task_ids, now=run_filter.now)
+        found = self._rows_for_keys(select(*_COLUMNS).where(runs.c.seq.in_(seqs)), task_ids, now=run_filter.now)
         return [ReadyRun(*row) for row in found]
 
     @property
@@ -87,7 +89,7 @@ class Ready(Repository):
         return self._connection.dialect.name == "postgresql"
 
 
-def passing_over(
+def exclude_blocked(
     queued: Select[*tuple[Any, ...]], held_tasks: Collection[str], full_pools: Collection[str]
 ) -> Select[*tuple[Any, ...]]:
     """Narrow a query to leave out the runs that would have to wait for these tasks and pools.
@@ -102,10 +104,10 @@ def passing_over(
     return queued
 
 
-def _select_matching(run_filter: Wanted, has_jobs: bool) -> Select[*tuple[Any, ...]]:
+def _select_matching(run_filter: ReadyFilter, has_jobs: bool) -> Select[*tuple[Any, ...]]:
     has_label = tasks.c.runs_on.is_(None) | tasks.c.runs_on.in_(run_filter.labels)
     ready = _READY.where(runs.c.reserved_for == run_filter.reserved_for, has_label, *[_HAS_A_JOB] * has_jobs)
-    return passing_over(ready, run_filter.held_tasks, run_filter.full_pools)
+    return exclude_blocked(ready, run_filter.held_tasks, run_filter.full_pools)
 
 
 def _limit_to_owner(ready: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
@@ -114,7 +116,7 @@ def _limit_to_owner(ready: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]
 
 _OPEN_TO_ALL = _READY.where(runs.c.reserved_for.is_(None), tasks.c.runs_on.is_(None))
 _UNFILTERED = {
-    False: Prepared(_limit_to_owner(_OPEN_TO_ALL)),
-    True: Prepared(_limit_to_owner(_OPEN_TO_ALL.where(_HAS_A_JOB))),
+    False: PreparedStatement(_limit_to_owner(_OPEN_TO_ALL)),
+    True: PreparedStatement(_limit_to_owner(_OPEN_TO_ALL.where(_HAS_A_JOB))),
 }
 """The prepared query for a filter that restricts nothing, keyed by whether runs have Procrastinate jobs."""
