@@ -9,6 +9,7 @@ from remit.channels.port import Message, Rejected, Result, Sent, TryLater
 from remit.config import Config
 from remit.home import WEBHOOK_KEY, Home, line_made_once
 from remit.model.access.destinations import github_moved
+from remit.model.advice import Command, step_then
 from remit.model.delivery import Delivery
 from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded
@@ -69,8 +70,12 @@ def signing_key(home: Home) -> str:
     path = home.root / WEBHOOK_KEY
     if not path.exists() and postgres_marker.read(home):  # a key of this node's own would sign what no receiver accepts
         raise Refused(
-            "This node lacks the key that signs webhooks. Copy secrets.key here from the first node's home, with "
-            "mode 600, and then: remit doctor",
+            (
+                "This node lacks the key that signs webhooks. "
+                + step_then(
+                    "Copy secrets.key here from the first node's home, with mode 600, and then", Command("doctor")
+                )
+            ),
             code="signing-key",
         )
     try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from remit.home import Home
+from remit.model.advice import Command, ask_to_set_secrets, inline_step
 from remit.model.errors import Refused
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
@@ -32,8 +33,7 @@ def reveal(home: Home, owner_secrets: Mapping[str, Secret], names: Collection[st
     """
     if missing := [name for name in dict.fromkeys(names) if name not in owner_secrets]:
         subject = f"The secrets {', '.join(missing)} are" if missing[1:] else f"The secret {missing[0]} is"
-        commands = " && ".join(f"remit secret set {name}" for name in missing)
-        raise Refused(f"{subject} not set (type: {commands}).", code="secret-missing")
+        raise Refused(f"{subject} not set " + ask_to_set_secrets(*missing) + ".", code="secret-missing")
     return {name: _unseal(home, owner_secrets[name]) for name in names}
 
 
@@ -68,10 +68,11 @@ def reveal_github_access(
     login = settings.logins.get(owner.lower())
     if TOKEN_SECRET not in owner_secrets and not login:
         otherwise = ", or an admin can give your login under [github.logins] in config.toml" if settings.app else ""
-        detail = f"You have no GitHub token (type: remit secret set {TOKEN_SECRET}){otherwise}."
+        detail = "You have no GitHub token " + ask_to_set_secrets(TOKEN_SECRET) + f"{otherwise}."
         raise AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
     if settings.app and settings.key_secret not in instance_secrets:
-        detail = f"The GitHub App has no key (the first owner types: remit secret set {settings.key_secret} < key.pem)."
+        set_key = Command("secret set", settings.key_secret, "< key.pem", needs_terminal=True)
+        detail = inline_step("The GitHub App has no key (the first owner types: {}).", set_key)
         raise AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
     try:
         token = _unseal(home, owner_secrets[TOKEN_SECRET]).strip() if TOKEN_SECRET in owner_secrets else None

@@ -1,10 +1,11 @@
 import pytest
 
+from remit.model.advice import Command, ask_to_set_secrets, join_lines, linked_step, next_step, step_then, terminal_only
 from remit.model.outcome import Outcome, Reason, Refusal
 from remit.model.outcome_advice import explain
 from remit.model.refusals import Accepted, judged
 from remit.web.markdown import markdown
-from remit.web.messages import message
+from remit.web.messages import render_message as message
 
 
 @pytest.mark.parametrize(
@@ -20,41 +21,48 @@ def test_an_ordinary_table_is_one():
     assert markdown("| a | b |\n|---|--:|\n" + "| 1 | 2 |\n" * 300).count("<td>") == 600
 
 
-@pytest.mark.parametrize(
-    ("said", "shown"),
-    [
-        ("It failed. Read the transcript: remit logs ab12", ">Read the transcript</a>."),
-        ("It is paused. To go on: remit resume job", 'To go on, <a href="/tasks/job"'),
-        ("Start one: remit serve", "Start one: <code>remit serve</code>"),
-        ("It ended with: oh: remit approve job <b>", "oh: remit approve job &lt;b&gt;"),
-        ("Its event is in: remit webhook job --event ab12", "<code>remit webhook job --event ab12</code>"),
-        ("To go on: remit approve job && remit serve", "<code>remit approve job &amp;&amp; remit serve</code>"),
-    ],
-)
-def test_a_command_becomes_a_link_where_a_page_does_the_same(said, shown):
-    assert shown in message(said)
+SERVE, APPROVE, RESUME = Command("serve"), Command("approve", "job", "--allow-write '/a. b'"), Command("resume", "job")
 
 
 @pytest.mark.parametrize(
-    ("said", "read"),
+    ("advice", "shown"),
     [
-        ("It has not finished. Wait, or: remit cancel ab12", "It has not finished. Wait, or cancel it on its page."),
-        ("To allow it: remit allow ab12", "To allow it, go to the inbox."),
+        ("It failed. " + linked_step("Read the transcript", Command("logs", "ab12")), ">Read the transcript</a>."),
+        ("It is paused. " + next_step("To go on", RESUME), 'To go on, <a href="/tasks/job"'),
+        (linked_step("Start one", SERVE), "Start one: <code>remit serve</code>"),
         (
-            "To allow it: remit approve job --allow-write '/a. b' && remit resume job",
-            "To allow it, review the task, then resume it on its page.",
+            linked_step("It is in", Command("webhook", "job", "--event ab12", needs_terminal=True)),
+            "<code>remit webhook job --event ab12</code>",
         ),
-        (
-            "A is not set (type: remit secret set A). Then: remit run job",
-            "A is not set (set the secret A). Then, run it from its page.",
-        ),
-        ("It is stored (to replace it: remit secret set A).", "It is stored (to replace it, set the secret A)."),
-        ("To replace it: printenv A | remit secret set A", "To replace it, set the secret A."),
-        ("Keep it with: remit secret set A", "Keep it as a secret."),
+        (next_step("To go on", RESUME, SERVE), "<code>remit resume job &amp;&amp; remit serve</code>"),
+        (next_step("To see <b>", Command("show", '"><b>')), 'To see &lt;b&gt;, <a href="/tasks/%22%3E%3Cb%3E"'),
     ],
 )
-def test_advice_for_a_terminal_reads_as_a_sentence(said, read):
-    assert message(said).striptags() == read
+def test_a_command_becomes_a_link_where_a_page_does_the_same(advice, shown):
+    assert shown in message(advice) and "<b>" not in message(advice)
+
+
+def test_text_that_only_looks_like_advice_stays_text():
+    assert message("To go on: remit resume job <b>") == "<p>To go on: remit resume job &lt;b&gt;</p>"
+
+
+@pytest.mark.parametrize(
+    ("advice", "read"),
+    [
+        (step_then("Wait, or", Command("cancel", "ab12")), "Wait, or cancel it on its page."),
+        (next_step("To allow it", Command("allow", "ab12")), "To allow it, go to the inbox."),
+        (next_step("To allow it", APPROVE, RESUME), "To allow it, review the task, then resume it on its page."),
+        ("A is not set " + ask_to_set_secrets("A") + ".", "A is not set (set the secret A)."),
+        ("It was widened." + terminal_only(" To undo that: --deny-delete"), "It was widened."),
+    ],
+)
+def test_advice_for_a_terminal_reads_as_a_sentence(advice, read):
+    assert message(advice).striptags() == read
+
+
+def test_buttons_stand_for_the_steps_that_decide():
+    advice = join_lines(["It waits.", next_step("To allow it", Command("allow", "ab12")), next_step("Then", RESUME)])
+    assert message(advice, has_buttons=True).striptags() == "It waits.Then, resume it on its page."
 
 
 def test_no_reason_for_a_runs_end_sends_its_reader_to_a_terminal():

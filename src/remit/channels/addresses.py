@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import quote, urlsplit
 
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput
 
 PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
@@ -16,7 +17,7 @@ _NAMES_A_HOST = re.compile("(http|mailto|json|xml|form|ntfy|gotify|mmost|rocket|
 
 def secret_value(name: str, secrets: Mapping[str, str]) -> str:
     if name not in secrets:
-        raise BadInput(f"the secret {name} is not set. Set it with: remit secret set {name}")
+        raise BadInput(f"the secret {name} is not set. " + linked_step("Set it with", Command("secret set", name)))
     return secrets[name].strip()
 
 

@@ -31,7 +31,7 @@ def send(
         result = Rejected(error.message)
     except Exception as error:  # its text may quote the address
         result = TryLater(f"Remit could not send it ({type(error).__name__}).", parts_sent=parts_sent)
-    return result if isinstance(result, Sent) else replace(result, why=f"{settings.shown}: {result.why}")
+    return result if isinstance(result, Sent) else replace(result, why=(f"{settings.shown}: " + result.why))
 
 
 def ping(url: str) -> str | None:

@@ -8,6 +8,7 @@ from remit.control import documents, halt
 from remit.control.disclosure import disclosed
 from remit.control.queries import inspect
 from remit.control.session import Session
+from remit.model.advice import Command
 from remit.model.task import State, Task
 
 
@@ -16,7 +17,7 @@ def report_change(out: Terminal, session: Session, task: Task, verb: str) -> Non
         out.document(disclosed(session, "task", documents.task(inspect.overviews(session, [task])[0])))
     else:
         state_line(out, task, verb)
-        next_step(out, task)
+        suggest_next(out, task)
     warn_if_unserved(out, session, [task])
 
 
@@ -27,21 +28,21 @@ def state_line(out: Terminal, task: Task, verb: str) -> None:
         out.say(f"Next run: {words.moment(task.next_run_at)}")
 
 
-def next_step(out: Terminal, task: Task) -> None:
+def suggest_next(out: Terminal, task: Task) -> None:
     name, scheduled = task.name, task.definition.starts_by_itself
     if task.state is State.DRAFT:
         out.suggest("Review and approve it", task.approve_command)
     elif task.state is State.READY or (task.state is State.ENABLED and not scheduled):
-        out.suggest("Run it now", f"remit run {name}")
+        out.suggest("Run it now", Command("run", name))
         if scheduled:
-            out.suggest("Let it run by itself", f"remit enable {name}")
+            out.suggest("Let it run by itself", Command("enable", name))
     elif task.state is State.PAUSED:
-        out.suggest("To go on", f"remit resume {name}")
+        out.suggest("To go on", Command("resume", name))
     elif task.state is State.NEEDS_ATTENTION:
-        out.suggest("See what stopped it", "remit inbox")
-        out.suggest("When its grant is right", f"remit resume {name}")
+        out.suggest("See what stopped it", Command("inbox"))
+        out.suggest("When its grant is right", Command("resume", name))
     elif task.state is State.ENABLED and task.definition.takes_events:
-        out.suggest("Its address and secret", f"remit webhook {name}")
+        out.suggest("Its address and secret", Command("webhook", name))
 
 
 def warn_if_halted(out: Terminal, session: Session) -> None:
@@ -57,4 +58,4 @@ def warn_if_unserved(out: Terminal, session: Session, tasks: Sequence[Task], *, 
 
 
 def suggest_approving_all(out: Terminal) -> None:
-    out.suggest("Review and approve the drafts", "remit approve --all --enable")
+    out.suggest("Review and approve the drafts", Command("approve", options="--all --enable"))

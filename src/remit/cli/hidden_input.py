@@ -5,6 +5,7 @@ import select
 import sys
 import termios
 
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput
 
 _LINE_BYTES = 4096  # a terminal silently drops the rest of a longer line
@@ -30,5 +31,8 @@ def ask_hidden(question: str, *, many_lines: bool = False) -> bytes:
     if many_lines:
         return line + more
     if more.strip() or len(line) >= _LINE_BYTES:
-        raise BadInput("That is more than a terminal takes as one line. Use a file: remit secret set NAME < file")
+        raise BadInput(
+            "That is more than a terminal takes as one line. "
+            + linked_step("Use a file", Command("secret set", "NAME", options="< file", needs_terminal=True))
+        )
     return line

@@ -9,6 +9,7 @@ from remit.control.approval.approve import approve, revoked_among
 from remit.control.approval.offer import Offer
 from remit.control.approval.review import reviews
 from remit.control.session import Session
+from remit.model.advice import Command, next_step
 from remit.model.task import State, Task
 
 
@@ -19,7 +20,10 @@ def review_and_approve(
     if yes:
         revoked = {each.task.id: each.task.name for each in revoked_among(session, offers)}
         for name in revoked.values():
-            out.warn(f"{name} stays a draft, since its grant was revoked. To approve it, name it: remit approve {name}")
+            out.warn(
+                f"{name} stays a draft, since its grant was revoked. "
+                + next_step("To approve it, name it", Command("approve", name))
+            )
         offers = [each for each in offers if each.task.id not in revoked]
         reviewed = [] if out.as_json else list(reviews(session, offers))  # first, as each compares with the last grant
         approved = approve(session, offers, enable=enable)
@@ -43,7 +47,11 @@ def _report(out: Terminal, offer: Offer, task: Task, *, enable: bool) -> None:
     state_line(out, task, "Approved")
     if task.paused_for and (enable or offer.task.state is State.DRAFT):
         out.tell(
-            f"{task.name} stays paused: it was {task.pause_in_words}. To go on: remit resume {task.name}", "yellow"
+            (
+                f"{task.name} stays paused: it was {task.pause_in_words}. "
+                + next_step("To go on", Command("resume", task.name))
+            ),
+            "yellow",
         )
     elif offer.task.paused_for and not task.paused_for:
         out.tell(f"{task.name} was {offer.task.pause_in_words}, and is not paused any more.", "yellow")

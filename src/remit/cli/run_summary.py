@@ -7,6 +7,7 @@ from remit.control import documents
 from remit.control.queries import chains, inspect
 from remit.control.queries.inspect import Receipt
 from remit.control.session import Session
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.delivery import DeliveryStatus
 from remit.model.ids import short
 from remit.model.run import Run
@@ -20,7 +21,7 @@ def report_ending(aside: Terminal, session: Session, receipt: Receipt) -> None:
         _say_how_it_went(aside, receipt)
     _say_what_is_left(aside, session, receipt.run)
     if not aside.as_json:
-        aside.suggest("The receipt", f"remit receipt {short(receipt.run.id)}")
+        aside.suggest("The receipt", Command("receipt", short(receipt.run.id)))
         suggest_fetch(aside, receipt.run)
         suggest_undo(aside, receipt.run)
 
@@ -45,7 +46,10 @@ def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
         print_run_tree(aside, chain)
     receipts = [inspect.receipt(session, run.id) for run in chain.walk()]
     for run in (each.run for each in receipts if each.run.awaits_approval and each.run.id != fired.id):
-        aside.warn(f"{run.task} is waiting for approval. To see what it will run: remit receipt {short(run.id)}")
+        aside.warn(
+            f"{run.task} is waiting for approval. "
+            + next_step("To see what it will run", Command("receipt", short(run.id)))
+        )
     unsent = [
         each for receipt in receipts for each in receipt.deliveries if each.status is not DeliveryStatus.DELIVERED
     ]
@@ -56,6 +60,13 @@ def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
     pending = [each for each in unsent if each.status is DeliveryStatus.PENDING]
     counts = [counted(len(left), noun) for left, noun in ((runs, "run"), (pending, "message")) if left]
     if counts and not inspect.scheduler_is_alive(session):
-        aside.warn(f"That leaves {' and '.join(counts)} for a scheduler, and none is running. Start one: remit serve")
+        aside.warn(
+            f"That leaves {' and '.join(counts)} for a scheduler, and none is running. "
+            + linked_step("Start one", Command("serve"))
+        )
     for task in chains.not_enabled(session, chain):
-        aside.warn(f"{task.name} is in this chain, but is not enabled, so nothing fires it: remit why {task.name}")
+        aside.warn(
+            linked_step(
+                f"{task.name} is in this chain, but is not enabled, so nothing fires it", Command("why", task.name)
+            )
+        )

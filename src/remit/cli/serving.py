@@ -21,6 +21,7 @@ from remit.control.queries.workers import EVEN_WITHOUT_SANDBOX, require_sandbox
 from remit.control.session import Session
 from remit.home import Home
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, RemitError
 from remit.model.wording import counted
 from remit.model.worker import Role
@@ -60,7 +61,7 @@ def serve_until_stopped(
     if not config.api.enabled and (port is not None or not scheduling):
         raise BadInput("The API is switched off in config.toml, so there is nothing to listen for.")
     if not even_without_sandbox:  # with no scheduler too, as its sweeps take runs
-        require_sandbox(session, Role.SERVE)
+        require_sandbox(session, Command("serve"))
     with _staying(session, Role.SERVE, flags | {EVEN_WITHOUT_SANDBOX: even_without_sandbox}, as_json) as process:
         inherited = Port(*before.port) if before and before.port else None
         if not config.api.enabled and inherited:
@@ -77,7 +78,7 @@ def serve_until_stopped(
         if url and link and not _is_structured(config) and is_at_a_terminal(to_stderr=as_json):
             log.info("To see it in a browser, once: %s", signing_in.link(session, url=url))
         elif url and not _is_structured(config):
-            log.info("To see it in a browser: remit open")
+            log.info(next_step("To see it in a browser", Command("open")))
         if scheduling:
             greeting = f"Serving {place} with {counted(workers, 'worker')}. Ctrl-C stops."
             _work(session, Role.SERVE, process, lambda: log.info("%s", greeting, extra=serving))
@@ -95,7 +96,7 @@ def work_until_stopped(
     session.require(Scope.ADMIN)
     session.config = config = session.config.for_worker(labels, workers)
     if not even_without_sandbox:
-        require_sandbox(session, Role.WORKER)
+        require_sandbox(session, Command("worker"))
     flags = {f"--label={each}": True for each in labels} | {f"--workers={workers}": workers is not None}
     places, held = config.scheduler.workers, config.scheduler.labels
     with_labels = f", with the labels {', '.join(held)}" if held else ""
@@ -109,7 +110,7 @@ def sweep_once(session: Session, as_json: bool, *, even_without_sandbox: bool) -
     session.require(Scope.SWEEP)
     session.require_workers()
     if not even_without_sandbox:
-        require_sandbox(session, Role.TICK)
+        require_sandbox(session, Command("tick"))
     with server_log(to_stderr=as_json, structured=_is_structured(session.config)):
         with closing(process := ServerProcess(session.actor.name, None)):
             _work(session, Role.TICK, process, lambda: None)
@@ -164,7 +165,7 @@ def _work(session: Session, role: Role, process: ServerProcess, greet: Callable[
     with loop, process.at_work(loop):
         greet()
         if stays_to_run and not sandbox:
-            no_sandbox = "No sandbox works here, so confined runs will fail. See: remit doctor"
+            no_sandbox = "No sandbox works here, so confined runs will fail. " + linked_step("See", Command("doctor"))
             log.warning(no_sandbox, extra=event("no-sandbox"))
         if halted:
             log.warning("%s", halt.in_words(halted), extra=event("halted"))

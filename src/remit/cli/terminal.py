@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from remit.model.advice import Command, Step, parts_of
 from remit.model.errors import Refused
 from remit.model.text.safe_text import visible
 
@@ -48,18 +49,18 @@ class Terminal:
     def tell(self, message: str, style: str = "") -> None:
         """One paragraph, wrapped to fit. A command at its end is kept whole, so that it can be copied."""
         whole = _text((message, style), one_line=True)
-        prose, _, command = message.partition(": remit ")
+        prose, command = _split_at_command(message)
         if self._console.is_terminal and whole.cell_len > self._console.width and command:
-            self.tell(f"{prose}:", style)
-            self._print([_text((f"  remit {command}", "bold cyan"), one_line=True)])
+            self.tell(prose.rstrip(), style)
+            self._print([_text((f"  {command}", "bold cyan"), one_line=True)])
         else:
             self._print(self._wrapped(whole, 0))
 
     def warn(self, message: str) -> None:
         self.tell(message, "yellow")
 
-    def suggest(self, purpose: str, command: str) -> None:
-        self.say((f"{purpose}: ", "dim"), (command, "bold cyan"))
+    def suggest(self, purpose: str, command: Command | str) -> None:
+        self.say((f"{purpose}: ", "dim"), (str(command), "bold cyan"))
 
     def heading(self, title: str) -> None:
         self.say()
@@ -137,6 +138,14 @@ class Terminal:
 def labelled(label: str, values: Sequence[str]) -> list[tuple[str, Line | None]]:
     """Rows for `Terminal.fields`, with the label on the first."""
     return [("" if number else label, value) for number, value in enumerate(values)]
+
+
+def _split_at_command(message: str) -> tuple[str, str]:
+    """Cut a message before the commands of its last step, if nothing follows them."""
+    last = parts_of(message)[-1] if message else ""
+    if not isinstance(last, Step) or last.after or not last.commands:
+        return message, ""
+    return message.removesuffix(last.command_line), last.command_line
 
 
 def _text(line: Line, *, one_line: bool = False) -> "Text":

@@ -9,6 +9,7 @@ import tomllib
 from typing import Any, NamedTuple
 
 from remit.channels.addresses import PLACEHOLDER
+from remit.model.advice import ask_to_set_secrets
 from remit.model.secrets.credentials import find_credential
 
 REMOVED = "REMOVED"
@@ -79,7 +80,7 @@ def _redact_addresses(tables: dict[str, Any], clean: dict[str, Any], settings: l
                     continue
                 secret = f"CHANNEL_{re.sub('[^A-Z0-9]', '_', name.upper())[:40]}_{len(found) + 1}"
                 clean["channels"][name][key] = f"${{{secret}}}"
-                found.append(f"{setting} (type: remit secret set {secret})")
+                found.append(f"{setting} " + ask_to_set_secrets(secret))
     return found
 
 

@@ -83,7 +83,7 @@ class Config(Section):
         try:
             check(self.channels[name])
         except BadInput as error:
-            raise BadInput(f"the channel {name} in config.toml cannot be used: {error.message}") from error
+            raise BadInput(f"the channel {name} in config.toml cannot be used: " + error.message) from error
 
     def tool_servers(self, tools: Iterable[str]) -> tuple[McpServer, ...]:
         """The servers of the `server.tool` names among these, without the values of their secrets."""

@@ -6,6 +6,7 @@ from remit.control.session import Session
 from remit.home import Home
 from remit.model.access.actor import Actor, Scope
 from remit.model.access.tokens import Token, TokenKind, digest_of
+from remit.model.advice import Command, next_step
 from remit.model.errors import Unauthenticated
 from remit.store import Store, Transaction
 
@@ -32,7 +33,10 @@ def find_token(tx: Transaction, text: str, kind: TokenKind) -> Token | None:
 
 def actor_of(tx: Transaction, token: Token | None) -> Actor:
     if token is None:
-        raise Unauthenticated("That token is not known. To make one: remit token create NAME --scope schedule.read")
+        raise Unauthenticated(
+            "That token is not known. "
+            + next_step("To make one", Command("token create", "NAME", "--scope schedule.read"))
+        )
     if (person := tx.owners.get_by_name(token.owner)).disabled_at:
         raise Unauthenticated(f"{person.name} has been disabled.")
     if (status := token.status(tx.now)) != "live":

@@ -6,6 +6,7 @@ from remit import delivery
 from remit.channels.port import Message, Sent
 from remit.control.session import Session, needs, the_one
 from remit.model.access.actor import Scope
+from remit.model.advice import Command
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import Refused
 from remit.model.ids import new_id, short
@@ -56,7 +57,7 @@ def try_channel(session: Session, written: str) -> str:
     body = f"This is a test of the channel {name}, sent by {session.actor.name}."
     message = Message(new_id(), "test", "A test from Remit", body, tx.now, {"task": None, "task_id": None, "run": None})
     if not isinstance(result := delivery.send_message(session.home, session.config, name, sealed, message), Sent):
-        raise Refused(f"The test did not reach {name}. {result.why}", code="undelivered")
+        raise Refused((f"The test did not reach {name}. " + result.why), code="undelivered")
     with session.changing() as tx:
         tx.outbox.retry_channel(name, tx.now)
     return name
@@ -69,7 +70,9 @@ def signing_key(session: Session) -> str:
 
 def _dead_letter(session: Session, tx: Transaction, prefix: str) -> Delivery:
     owner = session.actor.owner
-    found = the_one(prefix, lambda start: tx.outbox.list_newest(owner, 2, prefix=start), "delivery", "remit deliveries")
+    found = the_one(
+        prefix, lambda start: tx.outbox.list_newest(owner, 2, prefix=start), "delivery", Command("deliveries")
+    )
     if found.status is not DeliveryStatus.DEAD:
         raise Refused(f"Delivery {short(found.id)} is {found.status}, not a dead letter.", code="not-dead")
     return found

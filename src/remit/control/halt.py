@@ -2,6 +2,7 @@
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, next_step
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import DESCRIPTION_CHARS
 from remit.model.notices import Halt
@@ -62,4 +63,4 @@ def describe_halt(found: Halt) -> str:
 
 
 def in_words(found: Halt) -> str:
-    return f"{describe_halt(found)} To go on: remit halt --lift"
+    return f"{describe_halt(found)} " + next_step("To go on", Command("halt", options="--lift"))

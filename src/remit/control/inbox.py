@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from remit.control.session import Session, needs, the_one
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.notices import STAY_UNTIL_DECIDED, WAIT_FOR_A_PERSON, Notice, NoticeKind
@@ -41,10 +42,19 @@ def dismiss(session: Session, prefixes: Sequence[str] | None) -> list[str]:
 def _find(session: Session, tx: Transaction, prefix: str) -> Notice:
     owner = session.actor.owner
     notice = the_one(
-        prefix, lambda start: tx.inbox.list_newest(owner, 2, dismissed_too=True, prefix=start), "notice", "remit inbox"
+        prefix,
+        lambda start: tx.inbox.list_newest(owner, 2, dismissed_too=True, prefix=start),
+        "notice",
+        Command("inbox"),
     )
     if notice.kind in WAIT_FOR_A_PERSON and not notice.dismissed_at:
-        raise Refused(f"A run is waiting on that. To end it: remit cancel {short(notice.run_id or '')}", code="waiting")
+        raise Refused(
+            ("A run is waiting on that. " + next_step("To end it", Command("cancel", short(notice.run_id or "")))),
+            code="waiting",
+        )
     if notice.kind is NoticeKind.PROPOSAL and not notice.dismissed_at:
-        raise Refused(f"That proposal is open. To turn it down: remit reject {short(notice.id)}", code="waiting")
+        raise Refused(
+            ("That proposal is open. " + next_step("To turn it down", Command("reject", short(notice.id)))),
+            code="waiting",
+        )
     return notice

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import Refused
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Reason
@@ -59,7 +60,7 @@ def revoke_grant(session: Session, tx: Transaction, before: Task, why: str | Non
     task = save_change(tx, before, before.revoked())
     session.record(tx, task, "revoked")
     if why:
-        message = f"{task.name} has stopped, because its grant was revoked. {why}"
+        message = f"{task.name} has stopped, because its grant was revoked. " + why
         notify_owner(tx, task, [Notice.of(task, NoticeKind.ATTENTION, message, tx.now)])
     return task
 
@@ -115,14 +116,19 @@ def _enabled(tx: Transaction, task: Task) -> Task:
     if task.state is State.ENABLED:
         return task
     if _is_spent(tx, task):
-        raise Refused(f"The time for {task.name} has passed. To run it now: remit run {task.name}", code="spent")
+        raise Refused(
+            (f"The time for {task.name} has passed. " + next_step("To run it now", Command("run", task.name))),
+            code="spent",
+        )
     return task.enabled(next_slot(task.definition, tx.now), tx.now)
 
 
 def _deleted(tx: Transaction, task: Task) -> Task:
     for child in tx.tasks.list_children(task):
         if child.state is State.ENABLED and _needs_its_parent(child):
-            why = f"It runs after {task.name}, which has been deleted. To change that: remit edit {child.name}"
+            why = f"It runs after {task.name}, which has been deleted. " + next_step(
+                "To change that", Command("edit", child.name)
+            )
             set_aside(tx, child, child.needing_attention("parent-deleted"), why)
     return task.deleted()
 
@@ -148,14 +154,21 @@ def _resumed(tx: Transaction, task: Task) -> Task:
     if task.state is State.ENABLED:
         return task
     if task.state not in INTERRUPTED:
-        hint = f" To start its schedule: remit enable {task.name}" if task.state is State.READY else ""
-        raise Refused(f"{task.name} is {task.state}, so there is nothing to resume.{hint}", code="wrong-state")
+        hint = (
+            (" " + next_step("To start its schedule", Command("enable", task.name)))
+            if task.state is State.READY
+            else ""
+        )
+        raise Refused((f"{task.name} is {task.state}, so there is nothing to resume." + hint), code="wrong-state")
     if (
         (after := task.definition.after)
         and _needs_its_parent(task)
         and not tx.tasks.get_by_names(task.owner, [after.task])
     ):
-        raise Refused(f"{task.name} runs after {after.task}, which is gone: remit edit {task.name}", code="no-parent")
+        raise Refused(
+            linked_step(f"{task.name} runs after {after.task}, which is gone", Command("edit", task.name)),
+            code="no-parent",
+        )
     return task.resumed(next_slot(task.definition, tx.now), tx.now)
 
 

@@ -7,6 +7,7 @@ from remit import vault
 from remit.control import key_check
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, NotFound
 from remit.model.repository import TOKEN_SECRET
@@ -78,8 +79,10 @@ def _listed(session: Session) -> list[Listed]:
 
 def _require(session: Session, name: str, held: Collection[str]) -> None:
     if check_secret_name(name) not in held:
-        hint = did_you_mean(name, list(held) if session.may_read else [], "See them all: remit secret list")
-        raise NotFound(f"There is no secret named {name}. {hint}")
+        hint = did_you_mean(
+            name, list(held) if session.may_read else [], linked_step("See them all", Command("secret list"))
+        )
+        raise NotFound(f"There is no secret named {name}. " + hint)
 
 
 def _used_by(session: Session, task: Task, held: Collection[str]) -> set[str]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from remit.home import Home
 from remit.model.access.actor import Actor, Scope
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused, Unauthenticated
 from remit.model.ids import is_id
 from remit.model.notices import Change
@@ -134,8 +135,12 @@ class Session:
         task = (tx.tasks.get_by_ids([wanted]) if is_id(wanted) else tx.tasks.get_by_names(owner, [wanted])).get(wanted)
         task = task if task and task.owner == owner else tx.tasks.find_last_deleted(owner, wanted)
         if task is None:
-            hint = did_you_mean(wanted, tx.tasks.list_names(owner) if self.may_read else [], "See them all: remit list")
-            raise NotFound(f"There is no task named {wanted[:80]!r}. {hint}")
+            hint = did_you_mean(
+                wanted,
+                tx.tasks.list_names(owner) if self.may_read else [],
+                linked_step("See them all", Command("list")),
+            )
+            raise NotFound(f"There is no task named {wanted[:80]!r}. " + hint)
         return task
 
     def find_to_change(self, tx: Transaction, name_or_id: str, revision: int | None = None) -> Task:
@@ -158,7 +163,7 @@ class Session:
             if not (runs := tx.runs.list_live_for_task(task.id) or tx.runs.list_newest(owner, 1, task.id)):
                 raise NotFound(f"{task.name} has no runs yet.")
             return runs[0]
-        return the_one(prefix, lambda start: tx.runs.list_by_prefix(owner, start, 2), "run", "remit runs")
+        return the_one(prefix, lambda start: tx.runs.list_by_prefix(owner, start, 2), "run", Command("runs"))
 
 
 def require_scope(actor: Actor, scope: Scope) -> None:
@@ -186,20 +191,22 @@ def scope_of(use_case: Callable[..., Any]) -> Scope:
     return _SCOPES[use_case]
 
 
-def the_one(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str, listed_by: str) -> T:
+def the_one(prefix: str, starting_with: Callable[[str], Sequence[T]], noun: str, listed_by: Command) -> T:
     """What the start of an id names. `starting_with` need give no more than two."""
     matches = starting_with(prefix.lower()) if prefix.isascii() and prefix.isalnum() else []
     if len(matches) > 1:
         raise BadInput(f"More than one {noun} starts with {prefix!r}. Give more of its id.")
     if not matches:
-        raise NotFound(f"There is no {noun} {prefix[:80]!r}. See their ids: {listed_by}")
+        raise NotFound(f"There is no {noun} {prefix[:80]!r}. " + linked_step("See their ids", listed_by))
     return matches[0]
 
 
 def expect_revision(task: Task, revision: int | None) -> None:
     if revision is not None and revision != task.revision.number:
         raise Refused(
-            f"{task.name} is at revision {task.revision.number}, not {revision}, so nothing was done. "
-            f"Look at it again: remit review {task.name}",
+            (
+                f"{task.name} is at revision {task.revision.number}, not {revision}, so nothing was done. "
+                + linked_step("Look at it again", Command("review", task.name))
+            ),
             code="stale-revision",
         )

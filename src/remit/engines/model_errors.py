@@ -7,6 +7,7 @@ from enum import Enum, auto
 from urllib.parse import urlsplit
 
 from remit.engines.quoting import quote_in_sentence
+from remit.model.advice import Command, inline_step
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.request import Endpoint
 from remit.model.secrets.masking import Mask
@@ -40,7 +41,10 @@ def describe_fault(fault: ModelFault, endpoint: Endpoint, message: str, status: 
     )
     if endpoint.key_is_stored and fault is ModelFault.KEY:
         # Mending the variable, which is what one would try, changes nothing.
-        detail += f" That is your stored secret (to replace it: remit secret set {endpoint.key_variable})."
+        set_key = Command("secret set", endpoint.key_variable or "")
+        detail += " That is your stored secret " + inline_step(
+            "(to replace it: {}).", set_key, on_page="(to replace it, {})."
+        )
     if fault is ModelFault.UNREACHABLE:  # a wrong address looks the same as an outage
         return NoConnection(reason, f"{detail} If that lasts, check its address with `remit doctor`.")
     return AttemptEnded(reason, detail)

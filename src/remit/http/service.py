@@ -11,6 +11,7 @@ from remit.control.session import Session
 from remit.home import Home
 from remit.http.rate_limits import Rate, RateLimiter
 from remit.model.access.tokens import TokenKind
+from remit.model.advice import Command, next_step
 from remit.model.errors import Unauthenticated
 from remit.model.limits import KIB, MIB
 from remit.store import Store
@@ -45,7 +46,10 @@ class Service:
     def bearer_session(self, request: Request) -> Session:
         """Authenticate the token in a request's `Authorization` header, as `session` does."""
         if not (token := read_bearer_token(request)):
-            raise Unauthenticated("Send a token, as in `Authorization: Bearer TOKEN`. To make one: remit token create")
+            raise Unauthenticated(
+                "Send a token, as in `Authorization: Bearer TOKEN`. "
+                + next_step("To make one", Command("token create"))
+            )
         return self.session(token)
 
     def charge(self, key: str, size: int) -> None:

@@ -23,6 +23,7 @@ from remit.model.access.permissions import (
     in_tool_order,
 )
 from remit.model.access.sockets import ABSTRACT
+from remit.model.advice import Advice, Command, linked_step
 from remit.model.agents import BUILTIN, EXAMPLE_MODEL
 from remit.model.definition import UNMETERED, AgentWork, Definition, ShellWork
 from remit.model.errors import BadInput
@@ -138,8 +139,10 @@ class Builder:
         if endpoint.key_variable in variables or any(endpoint.holds_key(text) for text in written):
             raise Fault(
                 ("env",) if variables else ("prompt",),
-                f"the model's key must not be in a task, where it would be stored and reach the sandbox. "
-                f"Keep it with: remit secret set {endpoint.key_variable}",
+                (
+                    "the model's key must not be in a task, where it would be stored and reach the sandbox. "
+                    + _keep_as_secret("Keep it", endpoint.key_variable or "")
+                ),
             )
         budget = budget_of(keys.budget or BudgetKeys())
         return AgentWork(given.prompt, f"{endpoint.provider}:{endpoint.model}", agent, budget)
@@ -224,8 +227,8 @@ def _merged(own: S, defaults: S) -> S:
 def refuse_credentials(keys: TaskKeys) -> None:
     def fault(location: Location, what: str) -> Fault:
         name = location[1] if location[0] == "env" else "NAME"
-        advice = f"Name it in `permissions.secrets`, use it as ${name}, and keep it with: remit secret set {name}"
-        return Fault(location, f"{what}, and a task is stored and shown as plain text. {advice}")
+        advice = _keep_as_secret(f"Name it in `permissions.secrets`, use it as ${name}, and keep it", str(name))
+        return Fault(location, (f"{what}, and a task is stored and shown as plain text. " + advice))
 
     for location, text in _texts(keys, ()):
         if found := find_credential(text):
@@ -273,3 +276,7 @@ def repository_of(
     if found.event_branch and github and github.forks:
         raise Fault(("repository", "event_branch"), "never takes a fork's branch, so it cannot go with `github.forks`.")
     return found
+
+
+def _keep_as_secret(instruction: str, name: str) -> Advice:
+    return linked_step(f"{instruction} with", Command("secret set", name), on_page=f"{instruction} as a secret")

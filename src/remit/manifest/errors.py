@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from remit.model.advice import Advice, Command, join_lines, next_step
 from remit.model.errors import BadInput
 from remit.validation import Location, dotted
 
@@ -22,7 +23,7 @@ class FileFault(BadInput):
         self, file: Path | str, line: int | None, problem: str, task: str | None = None, location: Location = ()
     ) -> None:
         named = dotted((task, *location)) if task is not None else dotted(location)
-        message = ": ".join(filter(None, (f"{file}:{line}" if line else str(file), named, problem)))
+        message = Advice(": ").join(filter(None, (f"{file}:{line}" if line else str(file), named, problem)))
         super().__init__(message, key=dotted(location) or None, problem=problem)
         self.file, self.line, self.task = str(file), line, task
 
@@ -59,7 +60,7 @@ def fault_at(place: Place, location: Location, problem: str, missing_key: str | 
     """Make the error for a problem with one key, whose message starts with where the key was written."""
     if isinstance(place, InFile):
         return place.fault(location, problem)
-    message = f"{place(location)}: {problem}"
+    message = f"{place(location)}: " + problem
     return BadInput(message, key=dotted(location) or None, problem=problem, missing_key=missing_key)
 
 
@@ -68,9 +69,13 @@ def refuse(faults: Sequence[BadInput]) -> None:
     if len(faults) == 1:
         raise faults[0]
     if faults:
-        rest = ["There are more. To see them all, use: remit check"] if len(faults) > _TOLD_AT_ONCE else []
+        rest = (
+            [("There are more. " + next_step("To see them all, use", Command("check")))]
+            if len(faults) > _TOLD_AT_ONCE
+            else []
+        )
         first, others = faults[0], [*(fault.message for fault in faults[1:_TOLD_AT_ONCE]), *rest]
-        message, problem = "\n".join([first.message, *others]), "\n".join([first.problem, *others])
+        message, problem = join_lines([first.message, *others]), join_lines([first.problem, *others])
         raise BadInput(message, key=first.key, problem=problem)
 
 

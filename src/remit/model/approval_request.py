@@ -3,6 +3,7 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from remit.model.advice import Command, join_lines, linked_step, next_step, terminal_only
 from remit.model.definition import Definition, ShellWork
 from remit.model.ids import short
 from remit.model.run import Run, Trigger
@@ -19,32 +20,45 @@ def approval_request(run: Run, task: Task, parent: Run | None) -> str:
     steps = {"First": definition.precheck, "It will": definition.work, "Last": definition.verify}
     lines = [f"{task.name}, revision {run.revision}, is waiting for approval. {_why(run, parent, definition)}"]
     if parent and parent.outcome and parent.outcome.summary:
-        lines += [f"{parent.task} said:", quoted(parent.outcome.summary, f"remit logs {short(parent.id)}")]
+        lines += [f"{parent.task} said:", quoted(parent.outcome.summary, Command("logs", short(parent.id)))]
     if run.story.excerpt:
-        lines += ["The event says:", quoted(run.story.excerpt, f"remit webhook {task.name} --event {name}")]
+        lines += [
+            "The event says:",
+            quoted(run.story.excerpt, Command("webhook", task.name, options=f"--event {name}", needs_terminal=True)),
+        ]
     for when, work in steps.items():
         if isinstance(work, ShellWork):
             lines += [
                 f"{when} run:" if work is definition.work else f"{when} it will run:",
-                quoted(work.text, f"remit show {task.name}"),
+                quoted(work.text, Command("show", task.name)),
             ]
         elif work:
-            lines += [f"It will ask {work.model_in_words}:", quoted(work.prompt, f"remit show {task.name}")]
+            lines += [f"It will ask {work.model_in_words}:", quoted(work.prompt, Command("show", task.name))]
     rights = task.grant.authority.permissions.in_words() if task.grant else []
     lines.append(f"Its grant allows: {', '.join(rights) or 'reading its workspace'}.")
-    lines += [f"It waits until {_local(run.start_by, definition)}.", f"To allow it: remit allow {name}"]
-    return "\n".join([*lines, f"To turn it down: remit reject {name}"])
+    lines += [f"It waits until {_local(run.start_by, definition)}.", next_step("To allow it", Command("allow", name))]
+    return join_lines([*lines, next_step("To turn it down", Command("reject", name))])
 
 
 def question(run: Run, task: Task) -> str:
-    asked = quoted(run.story.question or "", f"remit logs {short(run.id)}")
+    asked = quoted(run.story.question or "", Command("logs", short(run.id)))
     until = _local(run.start_by, task.definition)
-    return f"{task.name} asks:\n{asked}\nIt waits until {until}.\nTo answer: remit answer {short(run.id)} 'TEXT'"
+    return (f"{task.name} asks:\n" + asked + f"\nIt waits until {until}.\n") + next_step(
+        "To answer", Command("answer", short(run.id), options="'TEXT'")
+    )
 
 
-def quoted(text: str, rest_is_at: str) -> str:
+def quoted(text: str, rest_is_at: Command | str) -> str:
     lines = [QUOTE + line for line in text[:QUOTED_CHARS].strip("\n").splitlines()]
-    return "\n".join([*lines, *([f"There is more: {rest_is_at}"] if len(text) > QUOTED_CHARS else [])])
+    return join_lines([*lines, *([_point_to_rest(rest_is_at)] if len(text) > QUOTED_CHARS else [])])
+
+
+def _point_to_rest(place: Command | str) -> str:
+    if isinstance(place, str):
+        return f"There is more: {place}"
+    if place.verb == "allow":
+        return terminal_only(f"There is more: {place}", on_page="There is more on the proposal's page.")
+    return linked_step("There is more", place)
 
 
 def event_of(run: Run) -> str:

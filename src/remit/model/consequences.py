@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from remit.model.advice import Command, next_step
 from remit.model.notices import Notice, NoticeKind
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
@@ -35,8 +36,8 @@ def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_ag
     elif alert := _alert_for(outcome):
         after, messages = _unwell(after, run, outcome, alert, stopped=after.state is not task.state)
     elif outcome.reason in _NO_CHANCE and run.trigger is Trigger.SCHEDULE and task.state is State.COMPLETED:
-        only = f"That was its only slot. To run it now: remit run {task.name}"
-        messages = [(NoticeKind.MISSED, f"{headline(run, outcome)}\n{only}")]
+        only = "That was its only slot. " + next_step("To run it now", Command("run", task.name))
+        messages = [(NoticeKind.MISSED, (headline(run, outcome) + "\n" + only))]
     return after, [Notice.of(task, kind, message, now, run.id) for kind, message in messages]
 
 
@@ -99,7 +100,7 @@ def _unwell(task: Task, run: Run, outcome: Outcome, alert: Alert, *, stopped: bo
 
 def headline(run: Run, outcome: Outcome) -> str:
     said = (outcome.summary or "").strip().splitlines()
-    return f"{run.task} {run.status} ({outcome.reason and outcome.reason.word}). {run.message}" + (
+    return (f"{run.task} {run.status} ({outcome.reason and outcome.reason.word}). " + (run.message or "")) + (
         f"\nIt ended with: {said[-1][:300]}" if said else ""
     )
 
@@ -107,5 +108,7 @@ def headline(run: Run, outcome: Outcome) -> str:
 def _why_stopped(task: Task, run: Run) -> str:
     if task.state is State.PAUSED:
         count = f"{task.failures} failures in a row" if task.failures > 1 else "a failure"
-        return f"{task.name} is paused after {count}. {run.message}\nWhen it is mended: remit resume {task.name}"
-    return f"{task.name} has stopped and needs attention. {run.message}"
+        return (f"{task.name} is paused after {count}. " + (run.message or "") + "\n") + next_step(
+            "When it is mended", Command("resume", task.name)
+        )
+    return f"{task.name} has stopped and needs attention. " + (run.message or "")

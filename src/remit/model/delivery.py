@@ -82,7 +82,7 @@ class Delivery:
         )
 
     def expired(self) -> Self:
-        return self.dead(f"It could not be sent within 24 hours. {self.error or ''}".strip())
+        return self.dead("It could not be sent within 24 hours." + (" " + self.error if self.error else ""))
 
     def dead(self, why: str) -> Self:
         return self._ended(DeliveryStatus.DEAD, why)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from remit.model.advice import THIS_RUN, THIS_TASK, Command, inline_step, linked_step, next_step
 from remit.model.definition import AgentWork, Definition
 from remit.model.fast_dataclass import fast_replace
 from remit.model.limits import LIVE_RUNS
@@ -74,10 +75,15 @@ def while_waiting(run: Run, task: Task, now: datetime) -> Run:
     """The run as it was if its task, its grant and the time still let it start; else finished, with the reason."""
     reason = None if run.is_executing or not run.status.is_live else _objection(run, task, now)
     if reason is Reason.NO_CAPACITY and (label := task.definition.runs_on):
-        detail = (
-            f"No worker with the label {label} took it within its grace (to add one: remit worker --label {label})."
+        detail = f"No worker with the label {label} took it within its grace " + inline_step(
+            "(to add one: {}).", Command("worker", options=f"--label {label}")
         )
-        return _turned_away(run, task, Outcome(reason, detail, advice="To run it now: remit run {task} --missed"), now)
+        return _turned_away(
+            run,
+            task,
+            Outcome(reason, detail, advice=next_step("To run it now", Command("run", THIS_TASK, options="--missed"))),
+            now,
+        )
     return _turned_away(run, task, Outcome(reason), now) if reason else run
 
 
@@ -156,7 +162,9 @@ def _behind(run: Run, ahead: int, unstarted: Sequence[Run], definition: Definiti
         return _crowded(definition)
     if run.trigger is Trigger.SCHEDULE and any(each.trigger is Trigger.SCHEDULE for each in unstarted):
         detail = "The run of an earlier slot was still waiting for a place."
-        return Outcome(Reason.NO_CAPACITY, detail, advice="To see what holds it up: remit why {task}")
+        return Outcome(
+            Reason.NO_CAPACITY, detail, advice=next_step("To see what holds it up", Command("why", THIS_TASK))
+        )
     return fast_replace(_crowded(definition), detail="An earlier run of it was still waiting to start.")
 
 
@@ -169,12 +177,19 @@ def _crowded(definition: Definition) -> Outcome:
 def _turned_away(run: Run, task: Task, why: Outcome, now: datetime) -> Run:
     """A run that has had an attempt is not skipped: it ends as that attempt did."""
     if why.status is Status.MISSED and run.trigger is not Trigger.SCHEDULE:
-        by_hand = "To start it by hand: remit run {task}"
-        event = "Send the event again. It is in: remit webhook {task} --event {run}"
+        by_hand = next_step("To start it by hand", Command("run", THIS_TASK))
+        event = "Send the event again. " + linked_step(
+            "It is in", Command("webhook", THIS_TASK, options=f"--event {THIS_RUN}", needs_terminal=True)
+        )
         why = fast_replace(why, advice=event if run.trigger.is_event else by_hand)
     elif why.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET) and run.trigger.is_event:
-        why = fast_replace(why, advice="Send the event again, with the same key, when there is room: remit why {task}")
+        why = fast_replace(
+            why,
+            advice=linked_step(
+                "Send the event again, with the same key, when there is room", Command("why", THIS_TASK)
+            ),
+        )
     if run.so_far is None:
         return run.finished(why, now, manifest=task.source)
-    warning = f"It was not tried again. {happened(why)}"
+    warning = "It was not tried again. " + happened(why)
     return run.finished(fast_replace(run.so_far, warnings=(*run.so_far.warnings, warning)), now, manifest=task.source)

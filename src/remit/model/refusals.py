@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from remit.model.access.permissions import PERMISSION_KINDS, Right
+from remit.model.advice import Command
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Refusal, Status
 from remit.model.text.storable import storable
@@ -88,10 +89,10 @@ def in_words(refusals: Sequence[Refusal]) -> str:
     return f"{_VERBS.get(first.kind, first.kind)} {first.target}" + (f" (and {more:,} more)" if more else "")
 
 
-def repair(outcome: Outcome, task: str) -> str | None:
+def repair(outcome: Outcome, task: str) -> Command | None:
     """The command that grants what the run lacked."""
     options = [right.as_option("allow") for right in lacked(outcome)]
-    return f"remit approve {task} {' '.join(options)}" if options else None
+    return Command("approve", task, " ".join(options)) if options else None
 
 
 def to_ignore(outcome: Outcome) -> list[str]:

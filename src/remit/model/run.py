@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
+from remit.model.advice import rewrite
 from remit.model.fast_dataclass import fast_replace
 from remit.model.grants.grant import Grant
 from remit.model.ids import new_id
@@ -165,7 +166,9 @@ class Run:
             outcome = outcome.because(self.cancellation.reason)
         if outcome.summary:
             outcome = fast_replace(outcome, summary=storable(outcome.summary))
-        message = storable(explain(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest) or "") or None
+        message = (
+            rewrite(explain(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest) or "", storable) or None
+        )
         missed = max(1, self.missed_count) if outcome.status is Status.MISSED else 0
         return self._moved(
             outcome.status, outcome=outcome, so_far=None, message=message, missed_count=missed, finished_at=now

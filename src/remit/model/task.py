@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
 from typing import Any, Self
 
+from remit.model.advice import Command, linked_step
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.fast_dataclass import fast_replace
@@ -116,19 +117,25 @@ class Task:
         return self.paused_for and f"paused {'after failures' if self.paused_for == 'failures' else 'on request'}"
 
     @property
-    def approve_command(self) -> str:
+    def approve_command(self) -> Command:
         """The command to suggest for a draft. It does not end a pause."""
         enables = self.definition.starts_by_itself and not self.paused_for
-        return f"remit approve {self.name}{' --enable' if enables else ''}"
+        return Command("approve", self.name, "--enable" if enables else "")
 
     def has_live_grant(self, now: datetime) -> bool:
         return self.grant is not None and not self.grant.has_expired(now)
 
     def require_grant(self, now: datetime) -> Grant:
         if self.grant is None:
-            raise Refused(f"{self.name} is a draft. Review it first: remit approve {self.name}", code="not-approved")
+            raise Refused(
+                (f"{self.name} is a draft. " + linked_step("Review it first", Command("approve", self.name))),
+                code="not-approved",
+            )
         if self.grant.has_expired(now):
-            raise Refused(f"The grant for {self.name} has expired: remit approve {self.name}", code="grant-expired")
+            raise Refused(
+                linked_step(f"The grant for {self.name} has expired", Command("approve", self.name)),
+                code="grant-expired",
+            )
         return self.grant
 
     def revised(self, revision: Revision) -> Self:

@@ -8,6 +8,7 @@ from remit.control import signing_key
 from remit.control.session import require_scope
 from remit.home import Home, account_name
 from remit.model.access.actor import Actor, Scope
+from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.model.notices import Change
 from remit.operations.open_store import VARIABLE
@@ -30,8 +31,10 @@ def migrate(home: Home, url: str | None, actor: Actor, agree: Callable[[str], bo
     require_scope(actor, Scope.ADMIN)
     if not url:
         raise Refused(
-            f"This is for a store on PostgreSQL, and {VARIABLE} is not set. Any command upgrades a SQLite store, "
-            "and copies it first. To move one to PostgreSQL: remit move",
+            (
+                f"This is for a store on PostgreSQL, and {VARIABLE} is not set. Any command upgrades a "
+                "SQLite store, and copies it first. " + next_step("To move one to PostgreSQL", Command("move"))
+            ),
             code="not-shared",
         )
     try:

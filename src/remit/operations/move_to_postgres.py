@@ -9,6 +9,7 @@ from remit.control import key_check
 from remit.control.session import Session, needs
 from remit.home import Home, account_name
 from remit.model.access.actor import Actor, Scope
+from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.model.ids import new_id, short
 from remit.model.notices import Change
@@ -131,8 +132,10 @@ def _require_same(differences: list[str]) -> None:
     if differences:
         more = f" And {len(differences) - 3:,} more." if differences[3:] else ""
         raise Refused(
-            f"The copy is not whole, so this home goes on with SQLite. {' '.join(differences[:3])}{more} "
-            "Once that is mended: remit move",
+            (
+                "The copy is not whole, so this home goes on with SQLite. "
+                f"{' '.join(differences[:3])}{more} " + next_step("Once that is mended", Command("move"))
+            ),
             code="copy-differs",
         )
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from remit.control import signing_key
 from remit.home import Home, account_name
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, Refused
 from remit.runfiles import postgres_marker
 from remit.runfiles.backup.swap import roll_back_swap
@@ -40,14 +41,19 @@ def require_own_store(home: Home, url: str | None) -> None:
     if home.database.exists():
         if url and has_tasks(home.database):
             raise Refused(
-                f"{VARIABLE} is set, but the tasks in {home.database} have not been moved to PostgreSQL. Unset it to "
-                "use them where they are, or set REMIT_HOME to another folder. To move them: remit move",
+                (
+                    f"{VARIABLE} is set, but the tasks in {home.database} have not been moved to PostgreSQL. "
+                    "Unset it to use them where they are, or set REMIT_HOME to another folder. "
+                    + next_step("To move them", Command("move"))
+                ),
                 code="not-moved",
             )
     elif not url and (found := postgres_marker.read(home)):
         back = (
-            f"To go back to the store as it was before the move, stop every node, and then: "
-            f"remit restore {shlex.quote(str(home.root / found.kept))}"
+            next_step(
+                "To go back to the store as it was before the move, stop every node, and then",
+                Command("restore", shlex.quote(str(home.root / found.kept))),
+            )
             if found.kept
             else f"To start a SQLite store here instead, remove {postgres_marker.path_of(home)}."
         )
@@ -65,14 +71,18 @@ def _join(store: Store, home: Home, restored_too: bool) -> None:
         has_left = found and found.kept and (home.root / found.kept).exists() and not home.database.exists()
         if not (has_left and marks[ClusterSetting.ARRIVING] == get_node_id(home)):
             raise Refused(
-                f"A move to {store.location} is under way, or was cut off. Wait for it, or run this again in the home "
-                "that was being moved: remit move",
+                (
+                    f"A move to {store.location} is under way, or was cut off. "
+                    + linked_step("Wait for it, or run this again in the home that was being moved", Command("move"))
+                ),
                 code="moving",
             )
     if marks.get(ClusterSetting.TABLES, numbers) != numbers and not restored_too:
         raise Refused(
-            f"{store.location} was restored from a dump, so what it has still to do may have been done. Stop every "
-            "node, and see that nothing is replayed: remit resettle",
+            (
+                f"{store.location} was restored from a dump, so what it has still to do may have been "
+                "done. " + linked_step("Stop every node, and see that nothing is replayed", Command("resettle"))
+            ),
             code="restored",
         )
     if ClusterSetting.ARRIVING in marks or ClusterSetting.TABLES not in marks or signing_key.needs_sharing(home, marks):

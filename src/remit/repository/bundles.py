@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
+from remit.model.advice import Command
 from remit.model.ids import short
 from remit.model.outcome import CloneResult
 from remit.repository.git import Git, Sink
@@ -25,7 +26,9 @@ def make_bundle(git: Git, work: CloneResult, sink: Sink) -> None:
 def format_fetch_command(run_id: str, work: CloneResult) -> str:
     """Return a shell command that fetches the run's branch into a checkout, and leaves no file behind there."""
     create_branch = shlex.join(["git", "branch", work.branch or "", work.commit or ""])
-    return f"remit artifact {short(run_id)} {bundle_name(run_id)} | git bundle unbundle /dev/stdin && {create_branch}"
+    return (
+        f"{Command('artifact', short(run_id), bundle_name(run_id))} | git bundle unbundle /dev/stdin && {create_branch}"
+    )
 
 
 def unpack_bundle(git: Git, bundle: BinaryIO, mirror: Path, fetch: Callable[[list[str]], None]) -> None:

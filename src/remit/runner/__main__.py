@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from remit.model.advice import THIS_TASK, Command, next_step
 from remit.model.outcome import Outcome, Reason
 from remit.runfiles.progress import write_progress
 from remit.runfiles.scratch import remove_spare_folder
@@ -54,7 +55,10 @@ def _explain_error_by_upgrade(outcome: Outcome, worker_version: str) -> Outcome:
     """
     if outcome.reason is not Reason.INTERNAL_ERROR or version_on_disk() == worker_version:
         return outcome
-    detail, advice = "Remit was being upgraded as it started. No work began.", "To run it now: remit run {task}"
+    detail, advice = (
+        "Remit was being upgraded as it started. No work began.",
+        next_step("To run it now", Command("run", THIS_TASK)),
+    )
     return Outcome(Reason.UNAVAILABLE, detail, advice=advice)
 
 

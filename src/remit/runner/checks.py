@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from remit.engines.port import AttemptContext
 from remit.engines.shell import run_command
+from remit.model.advice import THIS_TASK, Command, step_then
 from remit.model.definition import ShellWork
 from remit.model.limits import TRANSCRIPT_HEAD_BYTES
 from remit.model.outcome import Outcome, Reason
@@ -11,7 +12,7 @@ from remit.model.request import Request
 from remit.runfiles.disk_space import is_disk_full_error
 from remit.runner.inputs import provide_input
 
-MAKE_ROOM = "Make room, then: remit run {task}"
+MAKE_ROOM = step_then("Make room, then", Command("run", THIS_TASK))
 
 
 def run_precheck(work: ShellWork, request: Request, context: AttemptContext) -> Outcome | None:

@@ -6,6 +6,7 @@ import time
 from datetime import datetime
 
 from remit.home import Home
+from remit.model.advice import THIS_TASK, Command, next_step
 from remit.model.gate import while_waiting
 from remit.model.outcome import Outcome, Reason, Status
 from remit.model.run import Run, Trigger
@@ -82,8 +83,8 @@ def _is_awaiting_start(run: Run) -> bool:
 
 
 def _missed_outcome(space: DiskSpace, advice: str | None) -> Outcome:
-    advice = advice or "To run the latest missed slot: remit run {task} --missed"
-    return Outcome(Reason.NO_CAPACITY, f"The disk was full ({space.shortage}).", advice=f"Make room. {advice}")
+    advice = advice or next_step("To run the latest missed slot", Command("run", THIS_TASK, options="--missed"))
+    return Outcome(Reason.NO_CAPACITY, f"The disk was full ({space.shortage}).", advice=("Make room. " + advice))
 
 
 def _finish_runs(tx: Transaction, ended: list[Run], tasks: dict[str, Task]) -> list[Run]:

@@ -36,7 +36,7 @@ class FairShare:
     ) -> list[str]:
         """Return the ids of up to `free` runs, each of a different task. Asking again may give more.
 
-        `runs_by_owner` counts the worker's runs by owner. Runs that wait for `held_tasks` or for `pools` are passed over.
+        `runs_by_owner` counts the worker's runs. Runs that wait for `held_tasks` or for `pools` are passed over.
         """
         worker, owners = self._worker, tx.ready_runs.list_owners()
         wanted = ReadyFilter(tx.now, worker.id if worker.role is Role.RUN else None, worker.labels, held_tasks, pools)

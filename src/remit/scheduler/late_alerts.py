@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from remit import worker_wakeup
+from remit.model.advice import Command, next_step
 from remit.model.fast_dataclass import fast_replace
 from remit.model.ids import short
 from remit.model.notices import Notice, NoticeKind
@@ -46,9 +47,8 @@ class LateRunAlerts:
 def _alert_owner(tx: Transaction, run: Run, task: Task, cause: str | None) -> Task:
     """Notify the owner, and return the task marked as alerted, so that this happens once for an incident."""
     cause = cause or lack_of_worker(tx, tx.workers.list_all(), task.definition.runs_on)
-    message = (
-        f"{task.name} is late: run {short(run.id)} has waited {span((tx.now - ready_at(run)).total_seconds())} to "
-        f"start. {cause or f'Other runs hold every place. {MORE_PLACES} To see them: remit runs'}"
-    )
+    cause = cause or f"Other runs hold every place. {MORE_PLACES} " + next_step("To see them", Command("runs"))
+    waited = span((tx.now - ready_at(run)).total_seconds())
+    message = f"{task.name} is late: run {short(run.id)} has waited {waited} to start. " + cause
     notify_owner(tx, task, [Notice.of(task, NoticeKind.LATE, message, tx.now, run.id)], run)
     return fast_replace(task, incident=fast_replace(task.incident or Incident(run.id), alerted=Alert.ABSENCE))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from remit.model.advice import THIS_TASK, Command, next_step
 from remit.model.errors import BadInput
 from remit.model.outcome import Outcome, Reason
 from remit.model.run import Run
@@ -13,7 +14,7 @@ from remit.transitions.slots import BATCH, set_aside_unplannable
 _SPENT = Outcome(
     Reason.SUPERSEDED,
     "The clock has been set back to a time whose runs are no longer on record, so this slot may have run already.",
-    advice="Check the clock. To run it all the same: remit run {task}",
+    advice=("Check the clock. " + next_step("To run it all the same", Command("run", THIS_TASK))),
 )
 
 

@@ -53,7 +53,7 @@ def _add_endpoint_and_servers(
     except BadInput as error:
         # A provider that was there at the approval has been edited out of the config, and may be put back.
         was_there = request.authority.provider and request.authority.provider.address
-        detail = f"The model {work.model or work.agent} cannot be used: {error.message}"
+        detail = f"The model {work.model or work.agent} cannot be used: " + error.message
         raise AttemptEnded(Reason.UNAVAILABLE if was_there else Reason.MODEL, detail) from error
     if (pinned := request.authority.provider) and pinned != endpoint.destination:
         raise AttemptEnded(Reason.TOOL_UNAVAILABLE, _explain_moved_provider(pinned, endpoint, config))
@@ -79,7 +79,7 @@ def _resolve_mcp_servers(request: Request, sealed: SealedSecrets, home: Home, co
     try:
         servers = config.tool_servers(request.authority.permissions.server_tools)
     except BadInput as error:
-        raise AttemptEnded(Reason.TOOL_UNAVAILABLE, f"A tool cannot be used: {error.message}") from error
+        raise AttemptEnded(Reason.TOOL_UNAVAILABLE, ("A tool cannot be used: " + error.message)) from error
     return tuple(
         replace(server, secrets=vault.reveal(home, sealed.owner_secrets, server.secret_names)) for server in servers
     )

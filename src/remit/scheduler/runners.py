@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from remit.model.advice import Command, next_step
 from remit.model.outcome import Outcome, Reason
 from remit.runner.code_version import loaded_version
 from remit.runner.job import Job, OwnerQuestion
@@ -23,7 +24,7 @@ _PASSED_ON = {
 NEVER_STARTED = Outcome(
     Reason.UNAVAILABLE,
     "Remit's runner ended before it took the job, as when it is killed or Remit is being upgraded. No work began.",
-    advice="If it happens again, see the server's log, and restart it: remit service restart",
+    advice=next_step("If it happens again, see the server's log, and restart it", Command("service restart")),
 )
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from remit.model.advice import Command, next_step
 from remit.model.fast_dataclass import fast_replace
 from remit.model.gate import while_waiting
 from remit.model.ids import new_id
@@ -47,7 +48,9 @@ def _restart_future_waits(tx: Transaction) -> None:
 
 
 def _remind_of_draft(tx: Transaction, task: Task) -> Task:
-    message = f"{task.name} has been a draft for a day, and does not run. To review it: {task.approve_command}"
+    message = f"{task.name} has been a draft for a day, and does not run. " + next_step(
+        "To review it", task.approve_command
+    )
     notify_owner(tx, task, [Notice.of(task, NoticeKind.REMINDER, message, tx.now)])
     return fast_replace(task, check_at=None)
 
@@ -56,7 +59,9 @@ def _alert_no_success(tx: Transaction, task: Task) -> Task:
     """Tell the owner that `expect_success_within` has passed. That happens once, until the next success."""
     within = task.definition.expect_success_within
     assert within
-    message = f"{task.name} has had no success for {format_duration(within)}. To find out why: remit why {task.name}"
+    message = f"{task.name} has had no success for {format_duration(within)}. " + next_step(
+        "To find out why", Command("why", task.name)
+    )
     notify_owner(tx, task, [Notice.of(task, NoticeKind.WATCHDOG, message, tx.now)])
     incident = task.incident or Incident(new_id())
     return fast_replace(

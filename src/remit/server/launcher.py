@@ -19,6 +19,7 @@ from typing import NamedTuple
 from remit.config import Config
 from remit.config.live import handed_down
 from remit.home import Home
+from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.server.json_log import event
 from remit.server_address import USUAL_PORT, advertised
@@ -89,7 +90,9 @@ def _listening(host: str, port: int | None) -> socket.socket:
                 raise Refused(f"Remit cannot listen on {host}, port {wanted}: {why}.", code="cannot-listen") from error
             time.sleep(_TRY_SECONDS)
     # No port was asked for, and another program on the usual one must not keep tasks from running.
-    moved = "Port %s is in use, so this server takes another. To choose one: remit serve --port N"
+    moved = "Port %s is in use, so this server takes another. " + next_step(
+        "To choose one", Command("serve", options="--port N")
+    )
     log.warning(moved, USUAL_PORT, extra=event("port-taken"))
     return _listening(host, 0)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import DBAPIError
 
+from remit.model.advice import Command, next_step, step_then
 from remit.model.errors import Refused
 from remit.runfiles.disk_space import measure_disk
 from remit.runfiles.reserve import release_piece
@@ -30,9 +31,9 @@ class StoreDamaged(Refused):
 
     def __init__(self, path: Path, fault: str) -> None:
         super().__init__(
-            f"The store {path} is damaged ({fault}), and Remit has left it as it is. "
-            f"To start afresh, move the whole of {path.parent} aside, as its notes and runs' files belong with it. "
-            "Or put a backup in its place: remit restore FILE"
+            f"The store {path} is damaged ({fault}), and Remit has left it as it is. To start afresh, "
+            f"move the whole of {path.parent} aside, as its notes and runs' files belong with it. "
+            + next_step("Or put a backup in its place", Command("restore", "FILE"))
         )
 
 
@@ -52,9 +53,9 @@ class StoreOutdated(Refused):
 
     def __init__(self, location: str, version: str) -> None:
         super().__init__(
-            f"The store {location} has an older format ({version}; this Remit's is {VERSION}), and has been left as it "
-            "is. Older nodes cannot use it once it is upgraded. Stop every node, take a dump with pg_dump, and "
-            "then: remit migrate"
+            f"The store {location} has an older format ({version}; this Remit's is {VERSION}), and has "
+            "been left as it is. Older nodes cannot use it once it is upgraded. "
+            + step_then("Stop every node, take a dump with pg_dump, and then", Command("migrate"))
         )
         self.location, self.version = location, version
 

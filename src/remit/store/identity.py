@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.store.errors import StoreUnavailable
 
@@ -30,7 +31,9 @@ class StoreInOlderUse(Refused):
     def __init__(self, path: Path) -> None:
         super().__init__(
             f"The store {path} has an older format, and an older Remit is still using it, so it has been left as it "
-            "is. If that is the service: remit service restart. Otherwise stop it, or let its `remit run` finish."
+            "is. "
+            + next_step("If that is the service", Command("service restart"))
+            + ". Otherwise stop it, or let its `remit run` finish."
         )
 
 

@@ -32,7 +32,7 @@ from remit.model.task import State
 from remit.model.worker import Role
 from remit.store.columns import EnumText, Instant, one_of, partial_index, seq_column, sparse_index
 
-VERSION = "0005"
+VERSION = "0006"
 """The id of the latest migration. It is repeated here so that opening a current store need not load Alembic."""
 
 metadata = MetaData()
@@ -249,6 +249,8 @@ deliveries = Table(  # one outgoing message or action, to one channel
     Column("parts_sent", Integer, nullable=False),
     Column("worker", Text),
     Column("error", Text),
+    Column("body_steps", JSON(none_as_null=True)),  # the next steps in a text, as in model/advice.py
+    Column("error_steps", JSON(none_as_null=True)),
     Column("created_at", Instant, nullable=False),
     Column("expires_at", Instant, nullable=False),
     Column("delivered_at", Instant),
@@ -322,6 +324,7 @@ notices = Table(  # something in the inbox that a task's owner should know or de
     Column("run_id", Text),
     Column("kind", EnumText(NoticeKind), nullable=False),
     Column("message", Text, nullable=False),
+    Column("message_steps", JSON(none_as_null=True)),  # the next steps in the message, as in model/advice.py
     Column("created_at", Instant, nullable=False),
     Column("dismissed_at", Instant),
     Column("dismissed_by", Text),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 from remit.model.access.actor import SCHEDULER
+from remit.model.advice import THIS_TASK, Command, linked_step
 from remit.model.chains import why_not_fired
 from remit.model.fast_dataclass import fast_replace
 from remit.model.outcome import Outcome, Reason, Status
@@ -20,7 +21,7 @@ CHAIN_KEY = "after:"
 _TOO_SLOW = Outcome(
     Reason.PRECHECK_FAILED,
     f"Its parent's output could not be searched for its pattern, and its siblings', within {SECONDS} s.",
-    advice="Make `matches` simpler, or the output shorter: remit edit {task}",
+    advice=linked_step("Make `matches` simpler, or the output shorter", Command("edit", THIS_TASK)),
 )
 
 

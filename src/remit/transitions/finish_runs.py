@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from remit.model.access.actor import SCHEDULER
+from remit.model.advice import Command, next_step
 from remit.model.consequences import consequences
 from remit.model.errors import BadInput
 from remit.model.fast_dataclass import fast_replace
@@ -63,14 +64,14 @@ def save_change(tx: Transaction, before: Task, after: Task) -> Task:
 def with_expiry_applied(tx: Transaction, task: Task) -> Task:
     if (current := task.as_of(tx.now)) is task:
         return task
-    mend = f"remit approve {task.name} && remit resume {task.name}"
-    return set_aside(tx, task, current, f"Its grant has expired. To go on: {mend}")
+    mend = next_step("To go on", Command("approve", task.name), Command("resume", task.name))
+    return set_aside(tx, task, current, "Its grant has expired. " + mend)
 
 
 def set_aside(tx: Transaction, before: Task, after: Task, why: str) -> Task:
     """Store a task that has come to need attention, and tell its owner."""
     after = save_change(tx, before, after)
-    message = f"{after.name} has stopped and needs attention. {why}"
+    message = f"{after.name} has stopped and needs attention. " + why
     notify_owner(tx, after, [Notice.of(after, NoticeKind.ATTENTION, message, tx.now)])
     record_by_scheduler(tx, after)
     return after

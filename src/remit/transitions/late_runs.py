@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from remit import worker_wakeup
+from remit.model.advice import Advice, Command, linked_step, next_step
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.model.task import Task
@@ -11,7 +12,9 @@ from remit.model.worker import Worker
 from remit.store import QueuedRun, Transaction
 
 LATE = timedelta(minutes=1)
-NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. To see them: remit runs"
+NO_FREE_PLACE = "It waits for a place, as other runs hold all those that it may take. " + next_step(
+    "To see them", Command("runs")
+)
 MORE_PLACES = "Spread the tasks' times or, if `workers` is set in config.toml, raise it or remove it."
 DRAINING = "The scheduler is draining: it finishes the runs in hand, and starts no more."
 _PAGE = 64
@@ -21,8 +24,8 @@ def draining_in_words(workers: Sequence[Worker]) -> tuple[str, str]:
     """What the only servers are doing, and the fix."""
     if any(each.is_outdated for each in workers):
         why = "Remit's files have changed, and no new server has started yet."
-        return f"{DRAINING} {why}", "To see why: remit service restart"
-    return DRAINING, "To go on with the schedule, start another: remit serve"
+        return f"{DRAINING} {why}", next_step("To see why", Command("service restart"))
+    return DRAINING, next_step("To go on with the schedule, start another", Command("serve"))
 
 
 def diagnose_lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> tuple[str, str] | None:
@@ -30,16 +33,18 @@ def diagnose_lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: s
     if worker_wakeup.find_workers_for_label(tx.home, workers, label):
         return None
     if label:
-        return f"No live worker has the label {label}.", f"Start one that has: remit worker --label {label}"
+        return f"No live worker has the label {label}.", linked_step(
+            "Start one that has", Command("worker", options=f"--label {label}")
+        )
     if not tx.is_shared and worker_wakeup.is_draining(tx.home, workers):
         return draining_in_words(workers)
-    return "No live worker is taking runs.", f"Start one: remit {'worker' if tx.is_shared else 'serve'}"
+    return "No live worker is taking runs.", linked_step("Start one", Command("worker" if tx.is_shared else "serve"))
 
 
 def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None) -> str | None:
     """Return what `diagnose_lack_of_worker` finds, as one message."""
     diagnosis = diagnose_lack_of_worker(tx, workers, label)
-    return " ".join(diagnosis) if diagnosis else None
+    return Advice(" ").join(diagnosis) if diagnosis else None
 
 
 def ready_at(run: Run) -> datetime:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from remit.model.access.actor import SCHEDULER
+from remit.model.advice import Command, inline_step, next_step, rewrite
 from remit.model.approval_request import approval_request
 from remit.model.consequences import headline
 from remit.model.definition import Definition
@@ -56,7 +57,7 @@ def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Ru
                     channel,
                     kind,
                     title,
-                    storable(body),
+                    rewrite(body, storable),
                     _detail(task, run),
                 )
                 enqueue_delivery(tx, Delivery(new_id(), *about, tx.now, tx.now + LIFETIME))
@@ -82,10 +83,10 @@ def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
     tx.outbox.save(dead)
     last = dead[-1]
     if last.is_pull_request:
-        message = f"Remit gave up on a pull request from {last.task} to {last.channel}. {last.error}"
+        message = f"Remit gave up on a pull request from {last.task} to {last.channel}. " + (last.error or "")
     else:
-        message = f"A message from {last.task} did not reach {last.channel}. {last.error}"
-    message += f"\nTo send it again: remit resend {short(last.id)}"
+        message = f"A message from {last.task} did not reach {last.channel}. " + (last.error or "")
+    message += "\n" + next_step("To send it again", Command("resend", short(last.id)))
     tx.inbox.dismiss_kind(last.task_id, NoticeKind.UNDELIVERED, tx.now, SCHEDULER)
     tx.inbox.add([Notice(new_id(), last.task_id, last.task, NoticeKind.UNDELIVERED, message, tx.now, last.run_id)])
 
@@ -105,7 +106,9 @@ def _report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -
     if run.status is Status.SUCCEEDED:
         output = tx.run_files.read_output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
         if len(output) > AGENT_SUMMARY_CHARS:
-            output = f"{output[:AGENT_SUMMARY_CHARS]}\n[It goes on: remit logs {short(run.id)}]"
+            output = f"{output[:AGENT_SUMMARY_CHARS]}\n" + inline_step(
+                "[It goes on: {}]", Command("logs", short(run.id))
+            )
         is_worth_it = bool(output.strip()) and not definition.is_agent
         body = output if output.strip() else f"{run.task} succeeded, with nothing to report."
         return [(NoticeKind.RESULT, body)] if is_worth_it or notify.when == "always" else []

@@ -1,96 +1,57 @@
-"""Remit's own messages, which are written for a terminal, as they read on a page."""
+"""Renders Remit's messages as HTML, with their next steps as links."""
 
 import re
 from itertools import groupby
 
 from markupsafe import Markup, escape
 
+from remit.model.advice import Part, Step, parts_of, rewrite, split_lines, steps_of
 from remit.model.approval_request import QUOTE
+from remit.model.page_links import PageLink, links_for
 from remit.model.text.safe_text import visible
-from remit.web.links import Link, link_for
 
-_LONGEST = 2_000
-_ENDING = re.compile(r"(?P<before>.*\. |)(?P<clause>(?:[^:`]|`[^`]*`)*): (?P<commands>remit [a-z]+.*)")
-_ASIDE = re.compile(r"\((?:type: |(?P<purpose>to [a-z ]+): )?(?P<commands>remit (?:secret set|logs) [\w &]+)\)")
-_IGNORING = re.compile(
-    r"(?P<clause>If its work is done without that), `(?P<command>remit approve \S+ --ignore .*?)` accepts it\. "
-    r"(?=To allow it: |No narrow grant )"
-)
-_DECISION = re.compile(r"To [\w ]+: remit (allow|reject|answer) ")
-_LEADS_ON = re.compile(r"(To|Then|Once|When|If|Or)\b")
-_KEY = re.compile(r"`([^`\n]{1,60})`")
-_REWORDED = {
-    r"^(The last grant .*?) To (undo that:|give it one, add) --.*": r"\1",
-    r"^(The value is empty\.) Give it on standard input.*": r"\1",
-    r"^There is more: remit allow \w+$": "There is more on the proposal's page.",
-    r" is in: remit inbox$": " is in the inbox: remit inbox",
-    r" it with(: remit secret set \w+)$": r" it as a secret\1",
-    r": printenv \w+ \| (remit secret set \w+)$": r": \1",
-}
-"""What makes sense only at a terminal, and what stands for it."""
+_CODE_SPAN = re.compile(r"`([^`\n]{1,60})`")
+_DECISIONS = ("allow", "reject", "answer")
 
 
-def message(text: str, *, asks: bool = False) -> Markup:
-    """With the lines that it quotes set apart. Where the page `asks`, buttons stand for some of its own."""
-    parts, shown = [], [line for line in visible(text).split("\n") if not (asks and _DECISION.match(line))]
-    for is_quoted, lines in groupby(shown, lambda line: line.startswith(QUOTE)):
+def render_message(message: str, *, has_buttons: bool = False) -> Markup:
+    """Renders a message as paragraphs, with the lines that it quotes set apart.
+
+    Where the page `has_buttons` to allow, reject or answer, they stand for the lines that are only such a step.
+    """
+    lines = [line for line in split_lines(rewrite(message, visible)) if not (has_buttons and _is_decision(line))]
+    blocks = []
+    for is_quoted, group in groupby(lines, lambda line: line.startswith(QUOTE)):
         if is_quoted:
-            quoted = "\n".join(line.removeprefix(QUOTE) for line in lines)
-            parts.append(Markup('<pre class="quoted">{}</pre>').format(quoted))
+            quoted = "\n".join(line.removeprefix(QUOTE) for line in group)
+            blocks.append(Markup('<pre class="quoted">{}</pre>').format(quoted))
         else:
-            parts += [Markup("<p>{}</p>").format(_sentences(line)) for line in lines if line]
-    return Markup("").join(parts)
+            paragraphs = (Markup("").join(map(_render_part, parts_of(line))) for line in group if line)
+            blocks += [Markup("<p>{}</p>").format(paragraph) for paragraph in paragraphs]
+    return Markup("").join(blocks)
 
 
-def _sentences(line: str) -> Markup:
-    if len(line) > _LONGEST or line.startswith("It ended with"):  # a command there may be a run's own words
-        return _marked(line)
-    for pattern, replacement in _REWORDED.items():
-        line = re.sub(pattern, replacement, line)
-    if (found := _IGNORING.search(line)) and (link := link_for(found["command"])):
-        ignoring = Markup("{}, {} and ignore the refusal. ").format(found["clause"], link.around(link.words))
-        return _prose(line[: found.start()]) + ignoring + _with_advice(line[found.end() :])
-    return _with_advice(line)
-
-
-def _with_advice(line: str) -> Markup:
-    """With the commands that it ends in as links."""
-    found = _ENDING.fullmatch(line)
-    if not found or found["clause"].count("(") > found["clause"].count(")"):
-        return _prose(line)
-    return _prose(found["before"]) + _advice(found["clause"], found["commands"])
-
-
-def _advice(clause: str, commands: str) -> Markup:
-    lead = _marked(clause)
-    if not (links := _links(commands)):
-        return Markup("{}: <code>{}</code>").format(lead, commands)
-    if clause.endswith((" then", " or")):
-        return Markup("{} {}.").format(lead, _in_turn(links))
-    if _LEADS_ON.match(clause) or links[1:]:
-        return Markup("{}, {}.").format(lead, _in_turn(links))
-    return links[0].around(lead) + "."
-
-
-def _prose(text: str) -> Markup:
-    """With the commands that it has in brackets."""
-    if not (found := _ASIDE.search(text)) or not (links := _links(found["commands"])):
-        return _marked(text)
-    purpose, before, after = found["purpose"], text[: found.start()], text[found.end() :]
-    return Markup("{}({}{}){}").format(
-        _marked(before), f"{purpose}, " if purpose else "", _in_turn(links), _prose(after)
+def _is_decision(line: str) -> bool:
+    return any(
+        str(step) == line and not step.link_text and any(command.verb in _DECISIONS for command in step.commands)
+        for step in steps_of(line)
     )
 
 
-def _links(commands: str) -> list[Link]:
-    """Empty, unless the pages can do the whole of it."""
-    links = [link_for(command) for command in commands.split(" && ")]
-    return [each for each in links if each] if all(links) else []
+def _render_part(part: Part) -> Markup:
+    if not isinstance(part, Step):
+        return _render_text(part)
+    links = links_for(part)
+    if part.commands and not links:
+        return Markup("{}<code>{}</code>{}").format(_render_text(part.before), part.command_line, part.after)
+    anchors = Markup(", then ").join(_render_link(link, part.link_text or link.words) for link in links)
+    return _render_text(part.page_before) + anchors + _render_text(part.page_after)
 
 
-def _in_turn(links: list[Link]) -> Markup:
-    return Markup(", then ").join(each.around(each.words) for each in links)
+def _render_link(link: PageLink, text: str) -> Markup:
+    return Markup('<a href="{}" title="{}">{}</a>').format(link.path, str(link.command), _render_text(text))
 
 
-def _marked(prose: str) -> Markup:
-    return Markup(_KEY.sub(r"<code>\1</code>", str(escape(prose))))
+def _render_text(text: str) -> Markup:
+    """Escapes text, and sets what is between backticks as code."""
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(text))))

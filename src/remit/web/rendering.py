@@ -13,7 +13,7 @@ from remit.model.wording import steps_of
 from remit.web import texts, times
 from remit.web.assets import asset_url
 from remit.web.markdown import markdown
-from remit.web.messages import message
+from remit.web.messages import render_message
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -50,7 +50,7 @@ _templates.filters.update(
     short=short,
     printable=printable,
     markdown=markdown,
-    message=message,
+    message=render_message,
     output=texts.output,
     typed=texts.typed,
     steps=steps_of,

@@ -19,6 +19,7 @@ from remit.cli.terminal import Terminal
 from remit.control.halt import in_words
 from remit.home import Home, account_name
 from remit.model.access.actor import Actor
+from remit.model.advice import Command, next_step, step_then
 from remit.model.errors import BadInput, Refused
 from remit.model.secrets.recovery_key import RecoveryKey
 from remit.model.text.formats import rfc3339
@@ -140,8 +141,9 @@ def _print_key(out: Terminal, key: RecoveryKey) -> None:
     out.say((f"  {key.text}", "bold cyan"))
     out.say()
     out.warn(
-        "Keep it away from this machine and from the backups, such as in a password manager. If this home is lost, "
-        "only this key brings back the secrets in its backups. To see it again: remit recovery-key"
+        "Keep it away from this machine and from the backups, such as in a password manager. If "
+        "this home is lost, only this key brings back the secrets in its backups. "
+        + next_step("To see it again", Command("recovery-key"))
     )
 
 
@@ -169,8 +171,13 @@ def _actor() -> Actor:
     """The store is opened only if it must vouch for a token, as it may be the reason for the restore."""
     if database_url():
         raise Refused(
-            f"{VARIABLE} is set, and this restores a SQLite home. For that, unset it. For PostgreSQL, load your dump "
-            "into an empty database with pg_restore, and then: remit resettle",
+            (
+                f"{VARIABLE} is set, and this restores a SQLite home. For that, unset it. "
+                + step_then(
+                    "For PostgreSQL, load your dump into an empty database with pg_restore, and then",
+                    Command("resettle"),
+                )
+            ),
             code="shared-store",
         )
     if not os.environ.get("REMIT_TOKEN"):

@@ -10,7 +10,7 @@ import typer
 
 from remit.app import open_session
 from remit.chat.conversation import MESSAGE_CHARS, Conversation, ToolUse
-from remit.cli.guidance import next_step, warn_if_unserved
+from remit.cli.guidance import suggest_next, warn_if_unserved
 from remit.cli.proposals import review_and_allow
 from remit.cli.render.review import print_review
 from remit.cli.render.runs import print_message
@@ -110,7 +110,7 @@ def _take_turn(out: Terminal, session: Session, conversation: Conversation, text
 def _report(out: Terminal, used: ToolUse) -> Changed | None:
     """Remit says what came of a change, whatever the model makes of it. Gives one that is left to review."""
     if isinstance(used.result, RemitError) and used.tool in TOOLS and not TOOLS[used.tool].is_read_only:
-        out.warn(f"Not done: {used.result.message}")
+        out.warn("Not done: " + used.result.message)
     if not isinstance(changed := used.result, Changed):
         return None
     out.tell(changed.message, "bold")
@@ -139,4 +139,4 @@ def _review_draft(out: Terminal, session: Session, changed: Changed, *, can_appr
     else:
         print_review(out, next(reviews(session, offered)))
         approved = []
-    next_step(out, approved[0] if approved else offered[0].task)
+    suggest_next(out, approved[0] if approved else offered[0].task)

@@ -11,6 +11,7 @@ from remit.control import documents
 from remit.control.queries import inspect
 from remit.control.runs import decide
 from remit.control.session import Session
+from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.run import Run
@@ -30,11 +31,13 @@ def allow(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
         from remit.cli.proposals import review_and_allow  # review is slow to import
 
         if not review_and_allow(out, session, waiting, yes=yes):
-            raise Refused(f"Nothing was changed. To turn it down: remit reject {waiting}", code="declined")
+            raise Refused(
+                ("Nothing was changed. " + next_step("To turn it down", Command("reject", waiting))), code="declined"
+            )
         return
     _report(out, session, decide.allow(session, waiting), "Allowed")
     if not inspect.scheduler_is_alive(session):
-        out.warn("No scheduler is starting runs. To start it now: remit tick")
+        out.warn("No scheduler is starting runs. " + next_step("To start it now", Command("tick")))
 
 
 def reject(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
@@ -65,4 +68,4 @@ def _report(out: Terminal, session: Session, run: Run, verb: str) -> None:
         return
     out.say(f"{verb} run {short(run.id)} of ", (run.task, "bold"), ".")
     if run.status.is_live:
-        out.suggest("To watch it", f"remit logs {short(run.id)} -f")
+        out.suggest("To watch it", Command("logs", short(run.id), options="-f"))

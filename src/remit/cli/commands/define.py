@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import next_step, report_change, suggest_approving_all
+from remit.cli.guidance import report_change, suggest_approving_all, suggest_next
 from remit.cli.options import Json, Manifests, Name, Names, Revision, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import (
@@ -155,6 +155,6 @@ def _offer_review(out: Terminal, session: Session, results: Sequence[Applied], y
         for task in review_and_approve(out, session, offers(session, stopped, Terms()), enable=True, yes=False):
             del drafts[task.id]
     if len(drafts) == 1:
-        next_step(out, *drafts.values())
+        suggest_next(out, *drafts.values())
     elif drafts:
         suggest_approving_all(out)

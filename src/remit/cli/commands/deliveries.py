@@ -12,6 +12,7 @@ from remit.cli.terminal import Terminal
 from remit.control import deliveries as outbox
 from remit.control import documents
 from remit.control.queries import inspect
+from remit.model.advice import Command, next_step
 from remit.model.delivery import Delivery, DeliveryStatus
 from remit.model.errors import BadInput
 from remit.model.ids import short
@@ -26,7 +27,7 @@ def deliveries(
     out, found = Terminal(as_json), outbox.listed(open_session(), limit, dead_only=dead)
     _print(out, found, "There are no dead letters." if dead else "Nothing has been sent yet.")
     if not as_json and any(each.status is DeliveryStatus.DEAD for each in found):
-        out.suggest("To send the dead letters again", "remit resend --all")
+        out.suggest("To send the dead letters again", Command("resend", options="--all"))
 
 
 def resend(
@@ -41,7 +42,7 @@ def resend(
     session, out = open_session(), Terminal(as_json)
     _print(out, revived := outbox.resend(session, ids or None), "There are no dead letters.")
     if revived and not inspect.scheduler_is_alive(session):
-        out.warn("No scheduler is running. To send them now: remit tick")
+        out.warn("No scheduler is running. " + next_step("To send them now", Command("tick")))
 
 
 def _print(out: Terminal, found: Sequence[Delivery], otherwise: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import next_step, warn_if_unserved
+from remit.cli.guidance import suggest_next, warn_if_unserved
 from remit.cli.options import Json, Many, Name, Names, Revision, Yes
 from remit.cli.render.review import print_review
 from remit.cli.reviewing import review_and_approve
@@ -15,6 +15,7 @@ from remit.control.approval.approve import Terms, offers, read_expiry, read_righ
 from remit.control.approval.review import reviews
 from remit.control.disclosure import disclosed
 from remit.control.queries import inspect
+from remit.model.advice import Command
 from remit.model.errors import BadInput, Refused
 from remit.model.grants.grant import Rights
 
@@ -27,7 +28,9 @@ def review(name: Name, as_json: Json = False) -> None:
         return out.document(documents.review(found, overview))
     print_review(out, found)
     if (task := overview.task).grant is None:
-        out.suggest("To approve exactly this", f"remit approve {task.name} --revision {task.revision.number}")
+        out.suggest(
+            "To approve exactly this", Command("approve", task.name, options=f"--revision {task.revision.number}")
+        )
     return None
 
 
@@ -111,7 +114,7 @@ def approve(
     elif len(approved) == 1 and not (
         approved[0].paused_for and (enable or len(offered) > 1 or not offered[0].task.grant)
     ):
-        next_step(out, approved[0])
+        suggest_next(out, approved[0])
     warn_if_unserved(out, session, approved)
 
 

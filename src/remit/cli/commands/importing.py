@@ -78,7 +78,7 @@ def _print_notes(out: Terminal, report: Report, general: list[ImportNote]) -> No
             out.heading(title)
             for note in listed:
                 name = f" ({names[note]})" if names.get(note) else ""
-                out.tell(f"{note.place}{name}: {note.message}", style)
+                out.tell((f"{note.place}{name}: " + note.message), style)
 
     left_out = [each for each in report.jobs if each.change == "left out"]
     names: dict[ImportNote, str | None] = {note: each.job.name for each in left_out for note in each.job.notes}

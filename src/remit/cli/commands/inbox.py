@@ -12,6 +12,7 @@ from remit.cli.render.runs import print_message
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control import inbox as notices
+from remit.model.advice import Command
 from remit.model.errors import BadInput
 from remit.model.ids import short
 from remit.model.notices import STAY_UNTIL_DECIDED, NoticeKind
@@ -36,14 +37,14 @@ def inbox(
         out.say(words.coloured(each.kind), " ", (each.task, "bold"), (when, "dim"))
         if each.kind is NoticeKind.RESULT:
             out.quote(printable(each.message))
-            out.suggest("The receipt", f"remit receipt {short(each.run_id or each.task)}")
+            out.suggest("The receipt", Command("receipt", short(each.run_id or each.task)))
         else:
             print_message(out, each.message)
         out.say()
     if not found:
         out.say("Nothing needs you.")
     elif any(each.kind not in STAY_UNTIL_DECIDED and not each.dismissed_at for each in found):
-        out.suggest("To clear the notices", "remit dismiss --all")
+        out.suggest("To clear the notices", Command("dismiss", options="--all"))
 
 
 def dismiss(

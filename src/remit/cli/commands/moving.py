@@ -14,6 +14,7 @@ from remit.cli.terminal import Terminal
 from remit.control import halt
 from remit.home import Home, account_name
 from remit.model.access.actor import Actor
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, Forbidden
 from remit.model.wording import counted
 from remit.operations import migrate as migrating
@@ -57,7 +58,7 @@ def move(
         )
     out.warn(f"From now on every command in this home needs {VARIABLE}.")
     if service.status(home).installed:
-        out.warn("So does its service. With that set: remit service install")
+        out.warn("So does its service. " + linked_step("With that set", Command("service install")))
 
 
 def migrate(yes: Yes = False, as_json: Json = False) -> None:

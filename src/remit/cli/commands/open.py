@@ -9,6 +9,7 @@ from remit.cli.options import Json, Yes
 from remit.cli.terminal import Terminal
 from remit.control.accounts import signing_in
 from remit.control.address import is_served
+from remit.model.advice import Command, linked_step
 
 
 def open_pages(
@@ -25,5 +26,5 @@ def open_pages(
         print(link, flush=True)
     if not is_served(session):
         Terminal(as_json, stderr=True).warn(
-            "No server is listening, so the link leads nowhere yet. Start one: remit serve"
+            "No server is listening, so the link leads nowhere yet. " + linked_step("Start one", Command("serve"))
         )

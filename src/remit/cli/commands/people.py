@@ -9,6 +9,7 @@ from remit.cli.options import Json, Many, Yes
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.accounts import people
+from remit.model.advice import Command
 from remit.model.grants.grant import Rights
 from remit.model.people import Person
 from remit.model.wording import counted
@@ -44,7 +45,9 @@ def add(
     _report(out, person, "Added")
     _warn_of_sockets(out, person)
     if not as_json:
-        out.suggest("A token for them", f"remit token create NAME --user {person.name} --scope schedule.read")
+        out.suggest(
+            "A token for them", Command("token create", "NAME", options=f"--user {person.name} --scope schedule.read")
+        )
 
 
 @group.command("set")

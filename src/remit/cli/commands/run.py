@@ -25,6 +25,7 @@ from remit.control.disclosure import disclosed
 from remit.control.queries import inspect
 from remit.control.runs import start_cancel
 from remit.control.session import Session
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.outcome import Status
@@ -153,7 +154,9 @@ def _narrate(aside: Terminal, fired: Run, said: set[str], sweep: SweepResult) ->
     lines += map(_how_to_answer, sweep.asking)
     if fired.task_id in sweep.held_tasks - said:
         said.add(fired.task_id)
-        lines.append(f"{fired.task} is waiting its turn. To see what is ahead of it: remit why {fired.task}")
+        lines.append(
+            f"{fired.task} is waiting its turn. " + next_step("To see what is ahead of it", Command("why", fired.task))
+        )
     for line in lines:
         _tell_soon(aside, line)
 
@@ -165,7 +168,7 @@ def _tell_soon(aside: Terminal, line: str) -> None:
 
 
 def _how_to_answer(run: Run) -> str:
-    return f"{run.task} is waiting for you: remit answer {short(run.id)} 'TEXT'"
+    return linked_step(f"{run.task} is waiting for you", Command("answer", short(run.id), options="'TEXT'"))
 
 
 def _stream(session: Session, fired: Run, is_over: Callable[[], bool], as_json: bool) -> None:

@@ -17,6 +17,7 @@ from remit.control.queries.inspect import Receipt
 from remit.control.runs import start_cancel as run_control
 from remit.control.runs.undo import undone
 from remit.control.session import Session
+from remit.model.advice import Command, linked_step
 from remit.model.ids import short
 
 _CANCEL_WAIT_SECONDS = 30
@@ -82,5 +83,7 @@ def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
 def _warn_if_abandoned(session: Session, receipts: list[Receipt], as_json: bool) -> None:
     live = (each.run.id for each in receipts if each.run.status.is_live and not each.stranded)
     if abandoned := next((run_id for run_id in live if inspect.is_abandoned(session, run_id)), None):
-        message = f"No worker is there for run {short(abandoned)}. The next one will see to it: remit tick"
+        message = f"No worker is there for run {short(abandoned)}. " + linked_step(
+            "The next one will see to it", Command("tick")
+        )
         Terminal(as_json, stderr=True).warn(message)

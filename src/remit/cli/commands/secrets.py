@@ -10,6 +10,7 @@ from remit.cli.options import Json, Yes
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
 from remit.control import documents, secrets
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput
 from remit.model.secrets.secret import SECRET_BYTES, check_secret_name
 
@@ -28,7 +29,10 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
     if context.args or "=" in name:
         raise BadInput(
             "A value is never an argument, where other users and your shell's history would see it. "
-            "Give it on standard input, or type it when asked: remit secret set NAME"
+            + linked_step(
+                "Give it on standard input, or type it when asked",
+                Command("secret set", "NAME", needs_terminal=True),
+            )
         )
     check_secret_name(name)
     session, out = open_session(), Terminal(as_json)
@@ -53,7 +57,7 @@ def list_secrets(as_json: Json = False) -> None:
         out.document([documents.secret(each) for each in found])
     elif not found:
         out.say("There are no secrets yet.")
-        out.suggest("Set one", "remit secret set NAME")
+        out.suggest("Set one", Command("secret set", "NAME"))
     else:
         out.table(
             ("name", "set", "by", "tasks"),

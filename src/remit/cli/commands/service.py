@@ -10,6 +10,7 @@ from remit.cli.options import EvenWithoutSandbox, Json, Yes
 from remit.cli.terminal import Terminal
 from remit.home import Home
 from remit.model.access.actor import Scope
+from remit.model.advice import Command
 from remit.operations.service import files
 from remit.operations.service import install as service
 from remit.operations.service.restart import restart as restart_servers
@@ -100,7 +101,7 @@ def _show(out: Terminal, standing: service.ServiceStatus) -> None:
         out.warn(DRAINING)
     if not standing.installed:
         out.tell(f"There is no service for {standing.home}.")
-        return out.suggest("Install one", "remit service install")
+        return out.suggest("Install one", Command("service install"))
     state = ("running", "green") if standing.running else ("not running", "red")
     state = ("draining", "yellow") if standing.draining else state
     out.say(f"The {standing.manager} service is installed, and ", state, ".")
@@ -108,7 +109,7 @@ def _show(out: Terminal, standing: service.ServiceStatus) -> None:
     for warning in standing.warnings:
         out.warn(warning)
     if standing.url:
-        out.suggest("Sign in", "remit open")
+        out.suggest("Sign in", Command("open"))
     elif not (standing.running or standing.draining):
-        out.suggest("Start it", f"remit service install{' --worker' if standing.is_worker else ''}")
+        out.suggest("Start it", Command("service", f"install{' --worker' if standing.is_worker else ''}"))
     return None

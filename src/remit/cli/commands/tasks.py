@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import next_step, warn_if_unserved
+from remit.cli.guidance import suggest_next, warn_if_unserved
 from remit.cli.options import Json, Limit, Name, OptionalName
 from remit.cli.render import words
 from remit.cli.render.task_list import task_table, warn_of_drift
@@ -14,6 +14,7 @@ from remit.cli.terminal import Terminal
 from remit.control import documents, inbox
 from remit.control.queries import chains, inspect
 from remit.control.tasks import drift
+from remit.model.advice import Command
 from remit.model.wording import counted, detail_of
 
 
@@ -27,12 +28,12 @@ def list_tasks(
         out.document([_document(each, drifts.get(each.task.id)) for each in found])
     elif not found:
         out.say("There are no tasks yet.")
-        out.suggest("Make one", "remit add hello --shell 'echo hello' --schedule 'every 5m'")
+        out.suggest("Make one", Command("add", "hello", options="--shell 'echo hello' --schedule 'every 5m'"))
     else:
         task_table(out, found, drifts)
         warn_of_drift(out, [each.task for each in found if each.task.id in drifts], drifts)
         if unread := inbox.count(session):
-            out.suggest(f"You have {counted(unread, 'notice')}", "remit inbox")
+            out.suggest(f"You have {counted(unread, 'notice')}", Command("inbox"))
     warn_if_unserved(out, session, [each.task for each in found], always=not as_json)
 
 
@@ -50,7 +51,7 @@ def show(name: Name, as_json: Json = False) -> None:
             out.heading("Chain")
             print_task_tree(out, chains.of_tasks(session, found.task.id)[0])
         out.say()
-        next_step(out, found.task)
+        suggest_next(out, found.task)
     warn_if_unserved(out, session, [found.task])
 
 

@@ -12,6 +12,7 @@ from remit.control import documents
 from remit.control.accounts import tokens
 from remit.control.approval.approve import read_expiry
 from remit.model.access.actor import Scope
+from remit.model.advice import Command
 from remit.model.ids import short
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -55,7 +56,7 @@ def list_tokens(
         out.document([documents.token(each.token, each.status) for each in found])
     elif not found:
         out.say("There are no tokens.")
-        out.suggest("Make one", "remit token create NAME --scope schedule.read")
+        out.suggest("Make one", Command("token create", "NAME", options="--scope schedule.read"))
     else:
         rows = [
             (

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import next_step
+from remit.cli.guidance import suggest_next
 from remit.cli.options import Json, Name, Yes
 from remit.cli.render import words
 from remit.cli.terminal import Terminal
@@ -14,6 +14,7 @@ from remit.control import documents
 from remit.control.address import is_served
 from remit.control.session import Session, scope_of
 from remit.control.webhooks import secrets
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput
 from remit.model.task import State
 from remit.model.text.safe_text import printable
@@ -43,9 +44,12 @@ def webhook(
     else:
         _print_hook(out, hook)
     if not hook.is_readable:
-        out.warn(f"Its secret cannot be decrypted, so no event is taken. Make another: remit webhook {name} --rotate")
+        out.warn(
+            "Its secret cannot be decrypted, so no event is taken. "
+            + linked_step("Make another", Command("webhook", name, options="--rotate"))
+        )
     if not is_served(session):
-        out.warn("No server is listening, so no event can arrive. Start one: remit serve")
+        out.warn("No server is listening, so no event can arrive. " + linked_step("Start one", Command("serve")))
     return None
 
 
@@ -68,9 +72,9 @@ def _print_hook(out: Terminal, hook: secrets.Hook) -> None:
     if hook.secret:
         out.say("Give the secret to the sender now. It cannot be shown again.")
     elif stored:
-        out.suggest("To replace the secret", f"remit webhook {task.name} --rotate")
+        out.suggest("To replace the secret", Command("webhook", task.name, options="--rotate"))
     if task.state is not State.ENABLED:
-        next_step(out, task)
+        suggest_next(out, task)
 
 
 def _print_event(out: Terminal, session: Session, name: str, run: str) -> None:

@@ -13,6 +13,7 @@ from remit.control.tasks.apply import Plan
 from remit.control.tasks.drift import Kind
 from remit.control.tasks.plan import Applied
 from remit.manifest.writer import to_yaml
+from remit.model.advice import Command, next_step
 from remit.model.text.diffs import Differ
 
 _NAMED = 10
@@ -76,7 +77,10 @@ def warn_of_plan(out: Terminal, plan: Plan, *, is_done: bool) -> None:
     elif stopped := [each.task.name for each in plan.results if each.stopped]:
         out.tell(f"Would be STOPPED until approved again: {_some(stopped)}.", "bold red")
     for task in plan.orphaned:
-        out.warn(f"{task.name} runs after a task that is pruned. To give it another parent: remit edit {task.name}")
+        out.warn(
+            f"{task.name} runs after a task that is pruned. "
+            + next_step("To give it another parent", Command("edit", task.name))
+        )
     if plan.left:
         names = [f"{task.name} ({os.path.basename(task.source or '')})" for task in plan.left]
         out.warn(f"No longer in these manifests, but kept: {_some(names)}. To delete them, add --prune.")

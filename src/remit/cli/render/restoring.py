@@ -1,17 +1,18 @@
 """What a restored store was kept from doing again."""
 
 from remit.cli.terminal import Terminal, labelled
+from remit.model.advice import Command, linked_step
 from remit.operations.backups.after_restore import Resettled
 from remit.operations.backups.restore import Lost
 
 _UNDONE = (
-    "Repeat what was done since: pauses, deletions, narrowed grants, disabled people and new values of secrets. "
-    "Look before you lift the halt: remit list"
+    "Repeat what was done since: pauses, deletions, narrowed grants, disabled people and new "
+    "values of secrets. " + linked_step("Look before you lift the halt", Command("list"))
 )
 _MOST_NAMED = 20
 _REVIVED = (
-    "Remit could not learn which tokens and grants were revoked after the backup, so any that were are live again. "
-    "Revoke them again. The tokens are in: remit token list"
+    "Remit could not learn which tokens and grants were revoked after the backup, so any that "
+    "were are live again. Revoke them again. " + linked_step("The tokens are in", Command("token list"))
 )
 
 
@@ -19,7 +20,11 @@ def print_resettled(out: Terminal, resettled: Resettled) -> None:
     rows = (
         (resettled.slots, "Slots", "came after the backup. They are marked ambiguous, and do not run."),
         (resettled.runs, "Runs", "had not finished. They are marked ambiguous, and do not go on."),
-        (resettled.deliveries, "Messages", "had not arrived. They are dead letters: remit deliveries --dead"),
+        (
+            resettled.deliveries,
+            "Messages",
+            ("had not arrived. " + linked_step("They are dead letters", Command("deliveries", options="--dead"))),
+        ),
         (resettled.tokens, "Tokens", "had been revoked since, and still are."),
     )
     out.fields([(label, f"{count:,} {what}" if count else None) for count, label, what in rows])
@@ -47,11 +52,11 @@ def warn_of_what_is_lost(out: Terminal, lost: Lost) -> None:
     if lost == Lost():
         return
     out.warn("Without the recovery key these did not come back. Restore again with it, or set them again:")
-    signing = "Give your webhooks' receivers the new one: remit channel key"
+    signing = linked_step("Give your webhooks' receivers the new one", Command("channel key"))
     out.fields(
         [
-            *labelled("Secrets", [f"{name}: remit secret set {name.split()[0]}" for name in lost.secrets]),
-            *labelled("Webhooks", [f"{name}: remit webhook {name.split()[0]}" for name in lost.webhooks]),
+            *labelled("Secrets", [linked_step(name, Command("secret set", name.split()[0])) for name in lost.secrets]),
+            *labelled("Webhooks", [linked_step(name, Command("webhook", name.split()[0])) for name in lost.webhooks]),
             *labelled("config.toml", lost.settings),
             ("Signing key", signing if lost.signing_key else None),
         ]

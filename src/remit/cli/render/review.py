@@ -43,4 +43,4 @@ def print_review(out: Terminal, review: Review) -> None:
 def print_warnings(out: Terminal, review: Review, *, named: bool = False) -> None:
     label = f"Warning for {review.offer.task.name}" if named else "Warning"
     for warning in review.warnings:
-        out.tell(f"{label}: {warning}", "bold red" if warning in review.grave_warnings else "yellow")
+        out.tell((f"{label}: " + warning), "bold red" if warning in review.grave_warnings else "yellow")

@@ -9,6 +9,7 @@ from remit.cli.terminal import Line, Terminal, labelled
 from remit.control import documents
 from remit.control.queries.chains import Branch
 from remit.control.queries.inspect import Receipt
+from remit.model.advice import Command, rewrite, split_lines
 from remit.model.approval_request import QUOTE
 from remit.model.delivery import Delivery
 from remit.model.ids import short
@@ -25,7 +26,7 @@ _CHANGES_SHOWN = 50
 def run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
     out.table(("run", "task", "due", "took", "status", "summary"), [_row(each.run) for each in receipts])
     for why, runs in Counter(each.stranded for each in receipts if each.stranded).items():
-        Terminal(False, stderr=True).warn(f"{runs:,} of these cannot start. {why}")
+        Terminal(False, stderr=True).warn(f"{runs:,} of these cannot start. " + why)
 
 
 def verdict(out: Terminal, run: Run) -> None:
@@ -41,11 +42,11 @@ def verdict(out: Terminal, run: Run) -> None:
 
 def print_message(out: Terminal, message: str) -> None:
     """Remit's own lines, and among them those that it quotes."""
-    for line in message.split("\n"):
+    for line in split_lines(message):
         if line.startswith(QUOTE):
             out.quote(line.removeprefix(QUOTE))
         else:
-            out.tell(printable(line))
+            out.tell(rewrite(line, printable))
 
 
 def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: Change | None) -> None:
@@ -91,9 +92,9 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
         _print_changes(out, "Changes", outcome.changes)
     if receipt.attempts:
         out.say()
-        out.suggest("The transcript", f"remit logs {short(run.id)}{' -f' if run.status.is_live else ''}")
+        out.suggest("The transcript", Command("logs", short(run.id), "-f" if run.status.is_live else ""))
     if run.trigger.is_event and (receipt.attempts or run.status.is_live):
-        out.suggest("The event", f"remit webhook {run.task} --event {short(run.id)}")
+        out.suggest("The event", Command("webhook", run.task, options=f"--event {short(run.id)}"))
     suggest_fetch(out, run)
     if undone:
         how = "partly undone" if undone.detail.get("partial") else "undone"
@@ -101,13 +102,13 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
     else:
         suggest_undo(out, run)
     if outcome.artifacts:
-        out.suggest("An artifact", f"remit artifact {short(run.id)} FILE")
+        out.suggest("An artifact", Command("artifact", short(run.id), "FILE"))
 
 
 def suggest_undo(out: Terminal, run: Run) -> None:
     if run.outcome and run.outcome.changes and (count := run.outcome.changes.count):
         what = "what was kept" if run.outcome.changes.gaps else counted(count, "file")
-        out.suggest(f"To put back {what}", f"remit undo {short(run.id)}")
+        out.suggest(f"To put back {what}", Command("undo", short(run.id)))
 
 
 def suggest_fetch(out: Terminal, run: Run) -> None:
@@ -123,7 +124,7 @@ def _print_changes(out: Terminal, heading: str, changes: Changes) -> None:
     if changes.diff:
         out.diff(printable(changes.diff).splitlines())
     for why in changes.gaps:
-        out.warn(f"Undo is partial. {why}")
+        out.warn("Undo is partial. " + why)
 
 
 def print_summary(out: Terminal, outcome: Outcome) -> None:

@@ -7,6 +7,7 @@ from remit.cli.render import words
 from remit.cli.terminal import Line, Terminal
 from remit.control.queries.inspect import Overview
 from remit.control.tasks.drift import Drift, Kind
+from remit.model.advice import Command
 from remit.model.task import Task
 from remit.model.wording import counted
 
@@ -35,7 +36,11 @@ def warn_of_drift(out: Terminal, tasks: Sequence[Task], drifts: Mapping[str, Dri
     if not tasks:
         return
     sources = {task.source or "" for task in tasks if drifts[task.id].kind is not Kind.FILE_GONE}
-    how = f"remit apply --dry-run {shlex.quote(*sources)}" if len(sources) == 1 else f"remit show {tasks[0].name}"
+    how = (
+        Command("apply", options=f"--dry-run {shlex.quote(*sources)}")
+        if len(sources) == 1
+        else Command("show", tasks[0].name)
+    )
     have = "has drifted from its manifest" if len(tasks) == 1 else "have drifted from their manifests"
     out.warn(f"{counted(len(tasks), 'task')} {have}. To see how: {how}")
 

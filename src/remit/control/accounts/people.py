@@ -11,6 +11,7 @@ from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
 from remit.model.access.permission_kind import Holds
 from remit.model.access.permissions import BOUNDED_KINDS, is_pattern
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.grants.grant import Rights, amend
 from remit.model.outcome import Reason
@@ -68,7 +69,10 @@ def disable(session: Session, name: str) -> Person:
     """Their runs are ended, their tasks stop, and their tokens are revoked."""
     with session.changing() as tx:
         if (person := find_person(tx, name)).is_first:
-            raise Refused(f"{person.name} is the first owner. To stop everything: remit halt", code="first-owner")
+            raise Refused(
+                (f"{person.name} is the first owner. " + next_step("To stop everything", Command("halt"))),
+                code="first-owner",
+            )
         if person.disabled_at:
             return person
         tx.owners.save(person := replace(person, disabled_at=tx.now))
@@ -106,8 +110,8 @@ def warnings_for(person: Person) -> SocketWarnings:
 def find_person(tx: Transaction, name: str) -> Person:
     known = {each.name.lower(): each for each in tx.owners.list_all()}
     if name.lower() not in known:
-        hint = did_you_mean(name, known, "See them all: remit user list")
-        raise NotFound(f"There is no person named {name[:80]!r}. {hint}")
+        hint = did_you_mean(name, known, linked_step("See them all", Command("user list")))
+        raise NotFound(f"There is no person named {name[:80]!r}. " + hint)
     return known[name.lower()]
 
 

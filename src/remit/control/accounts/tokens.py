@@ -9,6 +9,7 @@ from remit.control.accounts.people import find_person
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope, parse_scopes
 from remit.model.access.tokens import USUAL_LIFE, Token, TokenKind, digest_of, new_token_text
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, Forbidden, NotFound, Refused
 from remit.model.ids import new_id, short
 from remit.model.limits import NAME_CHARS
@@ -78,7 +79,9 @@ def issue(
     text: str | None = None,
 ) -> Issued:
     if person.disabled_at:
-        raise Refused(f"{person.name} has been disabled: remit user enable {person.name}", code="owner-disabled")
+        raise Refused(
+            linked_step(f"{person.name} has been disabled", Command("user enable", person.name)), code="owner-disabled"
+        )
     if beyond := sorted(scopes - person.scopes):
         raise Forbidden(f"Only an admin can hold the scope {beyond[0]}, and {person.name} is not one.")
     text, expires_at = text or new_token_text(), tx.now + life if life else None
@@ -125,7 +128,7 @@ def _revoke(session: Session, wanted: str, owner: str | None) -> Listed:
         named = [each for each in known if each.name == wanted or (wanted[3:] and each.id.startswith(wanted.lower()))]
         live = [each for each in named if each.status(tx.now) == "live"]
         if not named:
-            raise NotFound(f"There is no token {wanted[:80]!r}. See them all: remit token list")
+            raise NotFound(f"There is no token {wanted[:80]!r}. " + linked_step("See them all", Command("token list")))
         if live[1:]:
             raise BadInput(f"More than one token is that. Give an id: {', '.join(short(each.id) for each in live)}")
         if not live:

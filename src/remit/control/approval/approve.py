@@ -180,7 +180,7 @@ def _offer(
         if terms.ignore or terms.no_ignore:
             ignored = ignored_after(session, tx, task, ignored, terms.ignore, terms.no_ignore)
     except BadInput as error:
-        raise BadInput(f"{task.name}: {error.message}") from error
+        raise BadInput(f"{task.name}: " + error.message) from error
     toolchains = () if permissions.unconfined else surroundings.toolchains
     denied = denied_after(start, permissions, definition.permissions, surroundings.user_home)
     authority = replace(surroundings, permissions=permissions, toolchains=toolchains, ignored=ignored, denied=denied)

@@ -11,6 +11,7 @@ from remit.control.session import Session, needs
 from remit.manifest.paths import Paths
 from remit.model.access.actor import Scope
 from remit.model.access.permissions import KINDS_BY_NAME, Permissions, Right
+from remit.model.advice import terminal_only
 from remit.model.definition import Definition
 from remit.model.engines import CODING_AGENT
 from remit.model.errors import BadInput
@@ -74,14 +75,16 @@ def warnings(last: Grant, offer: Offer, now: datetime) -> Iterator[str]:
     (added, withheld), start = differences(offer), rights_in(carried.permissions)
     if added := [each for each in added if each in start]:
         said = f"The last grant was widened, and this one keeps {_listed(added)}."
-        yield f"{said} To undo that: {_options('deny', added)}"
+        yield said + terminal_only(f" To undo that: {_options('deny', added)}")
     if withheld := [each for each in withheld if each not in start]:
         said = f"The last grant was narrowed, so this one leaves out {_listed(withheld)}."
-        yield f"{said} To undo that: {_options('allow', withheld)}"
+        yield said + terminal_only(f" To undo that: {_options('allow', withheld)}")
     kept = (each for each in offer.authority.ignored if each in carried.ignored)
     if ignored := [each for each in kept if each not in task.definition.ignore]:
         options = " ".join(f"--no-ignore {shlex.quote(each)}" for each in ignored)
-        yield f"The last grant ignored a refusal of {', '.join(ignored)}, and so does this one. To undo that: {options}"
+        yield f"The last grant ignored a refusal of {', '.join(ignored)}, and so does this one." + terminal_only(
+            f" To undo that: {options}"
+        )
     offered = rights_in(offer.authority.permissions)
     for right, why in carried.dropped.items():
         if right not in offered:

@@ -74,7 +74,7 @@ def warnings(session: Session, offer: Offer) -> list[str]:
     try:
         check_model(program.name, session.config.agents, session.config.endpoint(work.model))
     except BadInput as error:
-        found.append(f"It cannot start: {error.message}")
+        found.append("It cannot start: " + error.message)
     return found
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from remit import vault
 from remit.control import key_check, secrets
 from remit.control.session import Session
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput, RemitError
 from remit.model.request import Endpoint
@@ -44,7 +45,11 @@ def find_model_key(session: Session, tx: Transaction, definition: Definition) ->
     if endpoint.key in (None, stored) or not is_first:
         return ModelKey(name, source)
     differs = f"{variable} here differs from {source}, which is the one that runs use."
-    return ModelKey(name, source, f"{differs} To replace it: printenv {variable} | remit secret set {name}")
+    return ModelKey(
+        name,
+        source,
+        (f"{differs} " + next_step("To replace it", Command("secret set", name, piped_from=f"printenv {variable}"))),
+    )
 
 
 def keep_model_key(session: Session, tx: Transaction, key: ModelKey | None) -> None:
@@ -56,7 +61,11 @@ def keep_model_key(session: Session, tx: Transaction, key: ModelKey | None) -> N
 def _from_environment(session: Session, tx: Transaction, endpoint: Endpoint, variable: str) -> ModelKey:
     source = f"{variable}, from where Remit runs the task"
     if not endpoint.key:
-        return ModelKey(variable, source, f"{variable} is not set here, nor as a secret: remit secret set {variable}")
+        return ModelKey(
+            variable,
+            source,
+            linked_step(f"{variable} is not set here, nor as a secret", Command("secret set", variable)),
+        )
     if session.config.has_url_from_environment(endpoint):
         return ModelKey(variable, source, f"Approval does not keep {variable}, as a service would lack its address.")
     try:
@@ -65,6 +74,6 @@ def _from_environment(session: Session, tx: Transaction, endpoint: Endpoint, var
         key_check.check(session.home, tx)
     except RemitError as error:
         cannot = f"{variable} cannot be kept as a secret, so it must be set where Remit runs the task"
-        return ModelKey(variable, source, f"{cannot}: {error.message}")
+        return ModelKey(variable, source, (f"{cannot}: " + error.message))
     kept = f"Approval keeps {variable} from your environment as your secret, encrypted, so that a service has it too."
     return ModelKey(variable, f"your secret {variable}", kept, endpoint.key)

@@ -37,7 +37,7 @@ def warnings(session: Session, offer: Offer) -> Iterator[str]:
     try:
         _access(session, offer)
     except AttemptEnded as refusal:
-        yield f"No run can start yet. {refusal.detail}"
+        yield "No run can start yet. " + (refusal.detail or "")
     if TOKEN_SECRET in offer.authority.permissions.secrets:
         yield f"It is given {TOKEN_SECRET}, with all of its rights. Cloning and pull requests do not need that."
 

@@ -153,7 +153,7 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
     try:
         endpoint = session.config.endpoint(work.model)
     except RemitError as error:
-        return [f"The model {work.model} cannot be used: {error.message}"]
+        return [(f"The model {work.model} cannot be used: " + error.message)]
     if not has_price(endpoint):
         warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
     if endpoint.key_variable and session.config.has_url_from_environment(endpoint):

@@ -192,7 +192,7 @@ def receipt(receipt: Receipt) -> RunDocument:
         "status": run.status,
         "reason": outcome.reason.word if outcome.reason else None,
         "message": run.message or receipt.request or receipt.stranded,
-        "repair": repair(outcome, run.task),
+        "repair": str(command) if (command := repair(outcome, run.task)) else None,
         "exit_code": outcome.exit_code,
         "summary": outcome.summary,
         "nothing_to_report": outcome.nothing_to_report,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from remit.control.importing.report import Imported
 from remit.importers.drafts import find_import_id
+from remit.model.advice import Command, next_step
 from remit.model.definition import Definition
 from remit.model.task import State, Task
 from remit.store import Transaction
@@ -35,11 +36,11 @@ def in_place_of(before: Task, made: Imported, text: str) -> Imported:
         return replace(made, change="changed")
     if (differing := sorted(held - wanted)) and wanted - held:
         why = f"the task is kept, as the job's credential is not the value of {', '.join(differing)}."
-        advice = f"If the job's is the newer: remit secret set {differing[0]}"
+        advice: str = next_step("If the job's is the newer", Command("secret set", differing[0]))
     else:
         why = "the task differs, and is kept, as someone has worked on it since."
         advice = "To take the job as it is now, delete the task and import again."
-    made.job.note(made.job.place, f"{why} {advice}")
+    made.job.note(made.job.place, (f"{why} " + advice))
     return replace(made, change="kept")
 
 

@@ -7,6 +7,7 @@ from remit.control.model_tools.requested_change import RequestedChange
 from remit.control.model_tools.results import Changed, Ending, TaskSummary
 from remit.control.proposals import text
 from remit.control.session import Session, expect_revision
+from remit.model.advice import Command, linked_step
 from remit.model.errors import Refused
 from remit.model.ids import new_id, short
 from remit.model.notices import Notice, NoticeKind
@@ -87,8 +88,10 @@ def _open(tx: Transaction, task_id: str) -> list[ProposedChange]:
 def _require_room(tx: Transaction, task: Task) -> None:
     if len(_open(tx, task.id)) >= OPEN_FOR_A_TASK or tx.proposals.count_open(task.owner, tx.now) >= OPEN_FOR_AN_OWNER:
         raise Refused(
-            f"At most {OPEN_FOR_A_TASK} proposals can wait for a task, and {OPEN_FOR_AN_OWNER} in all. "
-            "A person must allow or reject some first: remit inbox",
+            (
+                f"At most {OPEN_FOR_A_TASK} proposals can wait for a task, and {OPEN_FOR_AN_OWNER} in all. "
+                + linked_step("A person must allow or reject some first", Command("inbox"))
+            ),
             code="too-many-proposals",
         )
 
@@ -107,7 +110,9 @@ def _propose(
 
 
 def _proposed(task: Task, proposal: ProposedChange) -> Changed:
-    message = f"Nothing has changed yet. A proposal waits in the inbox for a person: remit allow {short(proposal.id)}"
+    message = "Nothing has changed yet. " + linked_step(
+        "A proposal waits in the inbox for a person", Command("allow", short(proposal.id))
+    )
     return _result("proposed", message, task, proposal_id=proposal.id, expires_at=rfc3339(proposal.expires_at))
 
 

@@ -10,6 +10,7 @@ from remit.control.session import Session, needs
 from remit.control.tasks import drafting, propose
 from remit.control.tasks.plan import carry_out
 from remit.model.access.actor import Scope
+from remit.model.advice import linked_step
 from remit.model.errors import Refused
 from remit.model.task import State, Task
 from remit.model.text.formats import rfc3339
@@ -35,7 +36,7 @@ def create(session: Session, given: CreateTask) -> Changed:
 def _standing(task: Task) -> str:
     if task.state is not State.DRAFT:
         return f"{task.name} was made earlier, and a person has reviewed it since."
-    return f"{task.name} is a draft, and does not run until a person has reviewed it: {task.approve_command}"
+    return linked_step(f"{task.name} is a draft, and does not run until a person has reviewed it", task.approve_command)
 
 
 @needs(Scope.READ)

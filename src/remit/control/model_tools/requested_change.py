@@ -6,6 +6,7 @@ from remit.control.approval import amend
 from remit.control.model_tools.arguments import ChangeTask, UpdateTask
 from remit.control.session import Session, needs
 from remit.control.tasks import propose
+from remit.model.advice import Command, linked_step
 from remit.model.definition import AgentWork, Definition
 from remit.model.errors import BadInput
 from remit.model.proposal import Action
@@ -45,7 +46,11 @@ def update(session: Session, given: UpdateTask) -> RequestedChange:
         task = session.find_to_change(tx, given.schedule_id, given.expected_revision)
     old = task.definition
     if "prompt" in changes and not old.is_agent:
-        raise BadInput(f"{task.name} has no prompt, and only a person can change its command: remit edit {task.name}")
+        raise BadInput(
+            linked_step(
+                f"{task.name} has no prompt, and only a person can change its command", Command("edit", task.name)
+            )
+        )
     new = Definition.from_text(propose.from_keys(session, task.name, old.to_json() | changes, old).text)
     # Only these are taken over: reading the rest afresh would follow a link that has since been made.
     work = old.work

@@ -11,6 +11,7 @@ from remit.control.proposals.text import diff_of
 from remit.control.queries.inspect import Overview, overviews_in
 from remit.control.session import Session, needs, the_one
 from remit.model.access.actor import Scope
+from remit.model.advice import Command
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.proposal import ProposedChange, Standing, is_needed
@@ -112,7 +113,7 @@ def require_open(proposal: ProposedChange) -> ProposedChange:
 
 def _find(session: Session, tx: Transaction, prefix: str) -> ProposedChange:
     owner = session.actor.owner
-    found = the_one(prefix, lambda start: tx.proposals.list_by_prefix(owner, start, 2), "proposal", "remit inbox")
+    found = the_one(prefix, lambda start: tx.proposals.list_by_prefix(owner, start, 2), "proposal", Command("inbox"))
     return replace(found, status=found.standing(tx.now))
 
 

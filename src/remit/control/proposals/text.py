@@ -5,6 +5,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from remit.control.approval.review import diff
+from remit.model.advice import Command, join_lines, next_step
 from remit.model.approval_request import quoted
 from remit.model.definition import Definition
 from remit.model.ids import short
@@ -21,7 +22,7 @@ def diff_of(old: Definition, new: str | None) -> list[str]:
 
 def question(action: Action, task: Task, definition: str | None, now: datetime) -> str:
     if action is not Action.UPDATE:
-        return _described(action, task, definition, now, f"remit show {task.name}")
+        return _described(action, task, definition, now, Command("show", task.name))
     described = _described(action, task, definition, now, "the review will show all of it")
     return f"{described}\n{_ONLY_PROPOSED}"
 
@@ -29,19 +30,21 @@ def question(action: Action, task: Task, definition: str | None, now: datetime) 
 def brief_question(action: Action, task: Task) -> str:
     """It says nothing of what the task does, or when."""
     effects = {Action.UPDATE: _ONLY_PROPOSED, Action.CANCEL: "This cannot be undone."}
-    return f"{_asked(action, task)}\n{effects.get(action, f'To see the task: remit show {task.name}')}"
+    return join_lines(
+        [_asked(action, task), effects.get(action, next_step("To see the task", Command("show", task.name)))]
+    )
 
 
 def notice(proposal: ProposedChange, task: Task, now: datetime) -> str:
     name = short(proposal.id)
-    rest_is_at = f"remit allow {name}" if proposal.definition else f"remit show {task.name}"
+    rest_is_at = Command("allow", name) if proposal.definition else Command("show", task.name)
     lines = [
         _described(proposal.action, task, proposal.definition, now, rest_is_at),
         f"It was proposed by {proposal.proposer}, and waits until {_local(proposal.expires_at, task)}.",
-        f"To {'review and ' if proposal.definition else ''}allow it: remit allow {name}",
-        f"To turn it down: remit reject {name}",
+        next_step(f"To {'review and ' if proposal.definition else ''}allow it", Command("allow", name)),
+        next_step("To turn it down", Command("reject", name)),
     ]
-    return "\n".join(lines)
+    return join_lines(lines)
 
 
 def _asked(action: Action, task: Task) -> str:
@@ -49,15 +52,15 @@ def _asked(action: Action, task: Task) -> str:
     return f"A model asks to {verb} {task.name}, revision {task.revision.number}, which is {task.state}."
 
 
-def _described(action: Action, task: Task, definition: str | None, now: datetime, rest_is_at: str) -> str:
+def _described(action: Action, task: Task, definition: str | None, now: datetime, rest_is_at: Command | str) -> str:
     lines = [_asked(action, task), f"Its schedule: {_cadence(task.definition)}."]
     if definition:
         if (cadence := _cadence(Definition.from_text(definition))) != _cadence(task.definition):
             lines.append(f"Its new schedule: {cadence}.")
-        return "\n".join([*lines, "The change:", _quoted(diff_of(task.definition, definition), rest_is_at)])
+        return join_lines([*lines, "The change:", _quoted(diff_of(task.definition, definition), rest_is_at)])
     if description := task.definition.description:
         lines += ["Its description:", _quoted(description.splitlines(), rest_is_at)]
-    return "\n".join([*lines, _effect(action, task, now)])
+    return join_lines([*lines, _effect(action, task, now)])
 
 
 def _effect(action: Action, task: Task, now: datetime) -> str:
@@ -78,10 +81,10 @@ def _cadence(definition: Definition) -> str:
     return f"{schedule.description} ({schedule.timezone})" if schedule else "none"
 
 
-def _quoted(lines: Sequence[str], rest_is_at: str) -> str:
+def _quoted(lines: Sequence[str], rest_is_at: Command | str) -> str:
     """Another program shows a question, so whatever could hide or move text is spelt out here."""
     spelt = ("".join(each if each.isprintable() else ascii(each)[1:-1] for each in line) for line in lines)
-    return quoted("\n".join(spelt), rest_is_at)
+    return quoted(join_lines(spelt), rest_is_at)
 
 
 def _local(instant: datetime, task: Task) -> str:

@@ -8,6 +8,7 @@ from remit import worker_wakeup
 from remit.control.queries.workers import lack_of_scheduler, stranded
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step
 from remit.model.delivery import Delivery
 from remit.model.errors import NotFound
 from remit.model.grants.grant import Grant
@@ -113,8 +114,8 @@ def artifact(session: Session, prefix: str, name: str) -> tuple[Artifact, Readab
     run = receipt(session, prefix).run
     kept = {each.name: each for each in (run.outcome.artifacts if run.outcome else ())}
     if name not in kept:
-        hint = did_you_mean(name, kept, f"See what it kept: remit receipt {short(run.id)}")
-        raise NotFound(f"Run {short(run.id)} has no artifact {name[:80]!r}. {hint}")
+        hint = did_you_mean(name, kept, linked_step("See what it kept", Command("receipt", short(run.id))))
+        raise NotFound(f"Run {short(run.id)} has no artifact {name[:80]!r}. " + hint)
     return kept[name], session.store.run_files.get_artifact(run.id, kept[name])
 
 

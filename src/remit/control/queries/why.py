@@ -10,6 +10,7 @@ from remit.control.address import is_served
 from remit.control.queries.workers import lack_of_scheduler, stranded
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.approval_request import event_of
 from remit.model.chains import why_not_fired
 from remit.model.gate import DAY, UNATTENDED, over_allowance, reservation
@@ -24,14 +25,6 @@ from remit.transitions.late_runs import lack_of_worker
 from remit.transitions.pattern_search import Searcher, TooSlow
 
 _LOOKED_THROUGH = 200
-_STATES = {
-    State.DRAFT: "It is a draft, so it cannot run, even by hand. To review it: {approve}",
-    State.READY: "It is approved but not enabled, so it runs only by hand. To enable it: remit enable {name}",
-    State.PAUSED: "It is paused ({reason}), so it runs only by hand. To go on: remit resume {name}",
-    State.NEEDS_ATTENTION: "It has stopped ({reason}); the inbox says how to mend it. Then: remit resume {name}",
-    State.COMPLETED: "Its one slot has been fired, so its schedule is spent.",
-    State.DELETED: "It has been deleted, and will not run again.",
-}
 
 
 @dataclass(frozen=True)
@@ -64,7 +57,7 @@ def _last(finished: list[Run]) -> Iterator[str]:
         return
     yield _account(latest := finished[0])
     if not latest.attempts and (ran := next((run for run in finished if run.attempts), None)):
-        yield f"The last that did start: {_account(ran)}"
+        yield ("The last that did start: " + _account(ran))
 
 
 def _account(run: Run) -> str:
@@ -78,7 +71,7 @@ def _account(run: Run) -> str:
     tries = f" after {run.attempts} attempts" if run.attempts > 1 else ""
     ended = run.status if run.status in (Status.SUCCEEDED, Status.FAILED) else f"was {run.status}"
     reason = f" ({run.outcome.reason.word})" if run.outcome and run.outcome.reason else ""
-    return f"Run {short(run.id)} {cause}, and {ended}{reason}{tries}. {run.message or ''}".strip()
+    return f"Run {short(run.id)} {cause}, and {ended}{reason}{tries}." + (" " + run.message if run.message else "")
 
 
 def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -> Iterator[str]:
@@ -101,19 +94,42 @@ def _passed_over(tx: Transaction, task: Task, parent: Task, recent: list[Run]) -
 def _live(session: Session, tx: Transaction, run: Run) -> str:
     name = f"Run {short(run.id)}"
     if run.awaits_approval:
-        return f"{name} waits for approval until {_local(run.start_by)}. To allow it: remit allow {short(run.id)}"
+        return f"{name} waits for approval until {_local(run.start_by)}. " + next_step(
+            "To allow it", Command("allow", short(run.id))
+        )
     if session.is_abandoned(tx, run) and run.is_executing:
-        return f"{name} has lost its worker. The next one will see to it: remit tick"
+        return f"{name} has lost its worker. " + linked_step("The next one will see to it", Command("tick"))
     if run.awaits_answer:
-        return f"{name} waits for an answer until {_local(run.start_by)}. The question is in: remit inbox"
+        return f"{name} waits for an answer until {_local(run.start_by)}. " + linked_step(
+            "The question is in", Command("inbox"), on_page="The question is in the inbox"
+        )
     if lack := stranded(tx, [run]).get(run.id):
-        return f"{name} is queued. {lack}"
+        return f"{name} is queued. " + lack
     if run.so_far and not run.is_executing:
-        return f"{name} is tried again at {_local(run.start_at)}. Attempt {run.attempts}: {happened(run.so_far)}"
+        return f"{name} is tried again at {_local(run.start_at)}. Attempt {run.attempts}: " + happened(run.so_far)
     if run.status is Status.QUEUED:
         is_delayed = run.start_at and run.start_at > tx.now
         return f"{name} starts at {_local(run.start_at)}." if is_delayed else f"{name} is queued, and waits its turn."
     return f"{name} has been running since {_local(run.started_at)}."
+
+
+def _explain_state(task: Task) -> str:
+    """Say why a task that is not enabled does not run by itself."""
+    reason = {"requested": "by a person", "failures": "after failures in a row"}.get(task.state_reason or "")
+    reason, resume = reason or task.state_reason, Command("resume", task.name)
+    match task.state:
+        case State.DRAFT:
+            return "It is a draft, so it cannot run, even by hand. " + next_step("To review it", task.approve_command)
+        case State.READY:
+            enable = next_step("To enable it", Command("enable", task.name))
+            return "It is approved but not enabled, so it runs only by hand. " + enable
+        case State.PAUSED:
+            return f"It is paused ({reason}), so it runs only by hand. " + next_step("To go on", resume)
+        case State.NEEDS_ATTENTION:
+            return f"It has stopped ({reason}); the inbox says how to mend it. " + next_step("Then", resume)
+        case State.COMPLETED:
+            return "Its one slot has been fired, so its schedule is spent."
+    return "It has been deleted, and will not run again."
 
 
 def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) -> Iterator[str]:
@@ -123,10 +139,7 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
     if definition.runs_on and (lack := lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)):
         yield lack
     if task.state is not State.ENABLED:
-        reason = {"requested": "by a person", "failures": "after failures in a row"}.get(task.state_reason or "")
-        yield _STATES[task.state].format(
-            name=task.name, reason=reason or task.state_reason, approve=task.approve_command
-        )
+        yield _explain_state(task)
         return
     if task.next_run_at:
         slot, is_overdue = _local(task.next_run_at), tx.now - task.next_run_at > UNATTENDED
@@ -138,11 +151,11 @@ def _next(session: Session, tx: Transaction, task: Task, parent: Task | None) ->
         secret = (
             ""
             if tx.webhook_secrets.get_for_task(task)
-            else f" But it has no secret, so none is taken: remit webhook {task.name}"
+            else (" " + linked_step("But it has no secret, so none is taken", Command("webhook", task.name)))
         )
-        yield f"It runs {events}.{secret}"
+        yield (f"It runs {events}." + secret)
     if not definition.starts_by_itself:
-        yield f"It has no schedule, so it runs only by hand: remit run {task.name}"
+        yield linked_step("It has no schedule, so it runs only by hand", Command("run", task.name))
     if definition.approval:
         yield "Each run waits for a person to allow it."
     if definition.is_metered:

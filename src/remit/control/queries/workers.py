@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from remit import worker_wakeup
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import Refused
 from remit.model.outcome import Status
 from remit.model.run import Run
@@ -48,11 +49,11 @@ class Unserved:
 
     @property
     def problem(self) -> str:
-        return f"{counted(self.runs, 'queued run')} cannot start. {self.why}"
+        return f"{counted(self.runs, 'queued run')} cannot start. " + self.why
 
     @property
     def message(self) -> str:
-        return f"{self.problem} {self.fix}"
+        return f"{self.problem} " + self.fix
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def fleet_in(tx: Transaction, owner: str | None) -> Fleet:
     )
 
 
-def require_sandbox(session: Session, command: str) -> None:
+def require_sandbox(session: Session, command: Command) -> None:
     """Of a node that is to take a shared store's runs. With none it would fail them faster than others take them."""
     if not session.store.is_shared or not session.config.scheduler.workers:
         return
@@ -98,8 +99,12 @@ def require_sandbox(session: Session, command: str) -> None:
         choose_sandbox(session.config.sandbox.use)
     except Refused as error:
         raise Refused(
-            f"No sandbox works on this node, so it would take confined runs from the others and fail them. "
-            f"{error.message} If no task is confined: remit {command} {EVEN_WITHOUT_SANDBOX}",
+            "No sandbox works on this node, so it would take confined runs from the others and fail them. "
+            + error.message
+            + " "
+            + next_step(
+                "If no task is confined", replace(command, options=f"{command.options} {EVEN_WITHOUT_SANDBOX}".strip())
+            ),
             code=error.code,
         ) from error
 
@@ -115,7 +120,7 @@ def lack_of_scheduler(tx: Transaction) -> str | None:
         return None
     if worker_wakeup.is_draining(tx.home, workers):
         return " ".join(draining_in_words(workers))
-    return "No scheduler is running, so nothing starts by itself. Start one: remit serve"
+    return "No scheduler is running, so nothing starts by itself. " + linked_step("Start one", Command("serve"))
 
 
 def stranded(tx: Transaction, runs: Sequence[Run]) -> dict[str, str]:

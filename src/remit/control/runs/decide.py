@@ -2,6 +2,7 @@
 
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput, NotFound, Refused
 from remit.model.gate import while_waiting
 from remit.model.ids import short
@@ -56,8 +57,14 @@ def answer(session: Session, prefix: str, text: str) -> Run:
     with session.changing() as tx:
         run = _find(session, tx, prefix, question=True)
         if not run.awaits_answer or run.cancellation:
-            hint = f" It waits for approval: remit allow {short(run.id)}" if run.awaits_approval else ""
-            raise Refused(f"Run {short(run.id)} is {run.status}, and has no open question.{hint}", code="not-waiting")
+            hint = (
+                (" " + linked_step("It waits for approval", Command("allow", short(run.id))))
+                if run.awaits_approval
+                else ""
+            )
+            raise Refused(
+                (f"Run {short(run.id)} is {run.status}, and has no open question." + hint), code="not-waiting"
+            )
         if session.is_abandoned(tx, run) or (run.start_by and run.start_by <= tx.now):
             raise Refused(f"Run {short(run.id)} is no longer there to hear an answer.", code="not-waiting")
         run = run.answered(storable(text), session.actor.name, tx.now)
@@ -69,9 +76,14 @@ def _awaiting_approval(session: Session, tx: Transaction, prefix: str) -> tuple[
     """The run is finished if its time ran out while no scheduler was there to notice."""
     run = _find(session, tx, prefix, question=False)
     if not run.awaits_approval:
-        hint = f" It has a question: remit answer {short(run.id)} 'TEXT'" if run.awaits_answer else ""
+        hint = (
+            (" " + linked_step("It has a question", Command("answer", short(run.id), options="'TEXT'")))
+            if run.awaits_answer
+            else ""
+        )
         raise Refused(
-            f"Run {short(run.id)} is not waiting for approval: it is {_stands(session, run)}{hint}", code="not-waiting"
+            ((f"Run {short(run.id)} is not waiting for approval: it is " + _stands(session, run)) + hint),
+            code="not-waiting",
         )
     task = session.find(tx, run.task_id)
     if (run := while_waiting(run, task, tx.now)).outcome:
@@ -110,9 +122,9 @@ def _record(session: Session, tx: Transaction, run: Run, task: Task, action: str
 
 def _unless_too_late(session: Session, run: Run, wanted: Reason | None) -> Run:
     if run.outcome and run.outcome.reason is not wanted:
-        raise Refused(f"It is too late: run {short(run.id)} is {_stands(session, run)}", code="not-waiting")
+        raise Refused((f"It is too late: run {short(run.id)} is " + _stands(session, run)), code="not-waiting")
     return run
 
 
 def _stands(session: Session, run: Run) -> str:
-    return f"{run.status}. {run.message}" if run.message and session.may_read else f"{run.status}."
+    return f"{run.status}. " + run.message if run.message and session.may_read else f"{run.status}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from remit import worker_wakeup
 from remit.control.session import Session, needs
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, step_then
 from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.notices import Change
@@ -88,7 +89,10 @@ def _undoable(session: Session, prefix: str) -> tuple[Run, list[str | None]]:
         is_agent = tx.tasks.get_revision(run.task_id, run.revision).definition.is_agent
         attempts = tx.attempts.list_for_runs([run.id])
     if run.outcome is None:
-        raise Refused(f"Run {short(run.id)} has not finished. Wait, or: remit cancel {short(run.id)}", code="live")
+        raise Refused(
+            (f"Run {short(run.id)} has not finished. " + step_then("Wait, or", Command("cancel", short(run.id)))),
+            code="live",
+        )
     if not is_agent:
         raise Refused(f"{run.task} is a shell task. Only an agent's changes are kept for undo.", code="no-undo")
     nodes = list(dict.fromkeys(each.node for each in reversed(attempts)))

@@ -9,6 +9,7 @@ from remit.control.session import Session
 from remit.manifest import Proposal
 from remit.manifest.errors import Place, fault_at, refuse
 from remit.manifest.files import located
+from remit.model.advice import Command, next_step
 from remit.model.chains import Links
 from remit.model.errors import BadInput
 from remit.model.grants.carried_rights import as_granted, stating
@@ -154,5 +155,7 @@ def store(session: Session, tx: Transaction, results: Sequence[Applied]) -> None
 
 
 def _stopped(task: Task, now: datetime) -> Notice:
-    message = f"{task.name} has stopped, because it changed. To go on: remit approve {task.name} --enable"
+    message = f"{task.name} has stopped, because it changed. " + next_step(
+        "To go on", Command("approve", task.name, options="--enable")
+    )
     return Notice.of(task, NoticeKind.ATTENTION, message, now)

@@ -20,6 +20,7 @@ from remit.manifest.errors import refuse
 from remit.manifest.load_files import Progress
 from remit.manifest.paths import Paths
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, next_step
 from remit.model.definition import Definition
 from remit.model.errors import BadInput, Refused
 from remit.model.limits import NAME_CHARS
@@ -152,7 +153,10 @@ def _revisions(tasks: Sequence[Task]) -> dict[str, int]:
 
 def _require_free(session: Session, tx: Transaction, name: str) -> None:
     if tx.tasks.get_by_names(session.actor.owner, [name]):
-        raise Refused(f"There is already a task named {name}. To change it: remit edit {name}", code="name-taken")
+        raise Refused(
+            (f"There is already a task named {name}. " + next_step("To change it", Command("edit", name))),
+            code="name-taken",
+        )
 
 
 def _copy_name(session: Session, tx: Transaction, name: str) -> str:

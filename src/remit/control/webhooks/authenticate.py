@@ -9,6 +9,7 @@ from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 from remit.channels.signing import key_bytes
 from remit.control.webhooks.secrets import opened
 from remit.home import Home
+from remit.model.advice import Command, linked_step
 from remit.model.errors import Unauthenticated
 from remit.model.ids import is_id
 from remit.model.run import Trigger
@@ -86,4 +87,7 @@ def _same(given: str, expected: str) -> bool:
 
 def _unknown() -> Unauthenticated:
     """The same whatever is wrong, so that a stranger learns nothing."""
-    return Unauthenticated("The address, the secret or the signature is wrong. Check them: remit webhook NAME")
+    return Unauthenticated(
+        "The address, the secret or the signature is wrong. "
+        + linked_step("Check them", Command("webhook", "NAME", needs_terminal=True))
+    )

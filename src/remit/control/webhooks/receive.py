@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from remit.control.session import Session, needs
 from remit.control.webhooks.authenticate import Sender
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step
 from remit.model.approval_request import QUOTED_CHARS
 from remit.model.errors import NotFound, Refused, TooMany
 from remit.model.events import Arrival, from_github, from_webhook
@@ -68,7 +69,10 @@ def body_of(session: Session, name: str, prefix: str) -> bytes:
     with session.store.read() as tx:
         task, run = session.find(tx, name), session.find_run(tx, prefix)
     if run.task_id != task.id or not run.trigger.is_event:
-        raise NotFound(f"Run {short(run.id)} was not fired by an event of {task.name}. See: remit runs {task.name}")
+        raise NotFound(
+            f"Run {short(run.id)} was not fired by an event of {task.name}. "
+            + linked_step("See", Command("runs", task.name))
+        )
     if (body := session.store.run_files.read_event(run.id)) is None:
         raise NotFound(f"The event of run {short(run.id)} is not kept: it was turned away, or newer ones replaced it.")
     return body
@@ -98,8 +102,10 @@ def _plan(
     if arrival.happening and github and (why := github.explain_mismatch(arrival.happening)):
         return Answer(None, why_ignored=why)
     if (task.resumes_to or task.state) in (State.DRAFT, State.READY):
-        mend = f"remit enable {task.name}" if task.grant else task.approve_command
-        raise Refused(f"{task.name} is not enabled. Send the event again after: {mend}", code="not-enabled")
+        mend = Command("enable", task.name) if task.grant else task.approve_command
+        raise Refused(
+            f"{task.name} is not enabled. " + linked_step("Send the event again after", mend), code="not-enabled"
+        )
     count, first = tx.events.count_in_last_day(task.id, tx.now)
     if count >= EVENTS_A_DAY:
         raise TooMany(

@@ -9,6 +9,7 @@ from remit.control.address import url_of
 from remit.control.session import Session, needs
 from remit.home import Home
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step
 from remit.model.errors import Refused
 from remit.model.secrets.secret import Secret
 from remit.model.task import Task
@@ -61,8 +62,8 @@ def opened(home: Home, stored: Secret) -> str | None:
 def _with_trigger(session: Session, tx: Transaction, name: str) -> Task:
     task = session.find_to_change(tx, name)
     if not task.definition.takes_events:
-        mend = f"Give it `webhook: true` or `github`: remit edit {task.name}"
-        raise Refused(f"{task.name} takes no events. {mend}", code="no-trigger")
+        mend = linked_step("Give it `webhook: true` or `github`", Command("edit", task.name))
+        raise Refused((f"{task.name} takes no events. " + mend), code="no-trigger")
     return task
 
 

@@ -22,6 +22,7 @@ from remit.engines.quoting import quote_in_sentence
 from remit.engines.reporting import Finish, ToolRefused, outcome_of_finish, outcome_of_refusal
 from remit.engines.transcript_writer import MaskedTranscript
 from remit.engines.waiting import end_if_stopped
+from remit.model.advice import THIS_RUN, THIS_TASK, Command, inline_step, next_step
 from remit.model.definition import AgentWork
 from remit.model.outcome import AttemptEnded, Outcome, Reason, Usage
 from remit.model.request import Request
@@ -31,7 +32,9 @@ from remit.sandbox.processes.child import LoopbackAccess, NotRunnable, find_prog
 from remit.sandbox.processes.stop_signal import StopReason
 
 _REASONS_THAT_STDERR_MAY_EXPLAIN = (Reason.AGENT_FAILED, Reason.TOOL_UNAVAILABLE, Reason.NO_RESULT, Reason.TIMEOUT)
-_MEND = "See what it printed (remit logs {run}), and mend that. Then: remit approve {task} && remit resume {task}"
+_MEND = inline_step("See what it printed ({}), and mend that. ", Command("logs", THIS_RUN)) + next_step(
+    "Then", Command("approve", THIS_TASK), Command("resume", THIS_TASK)
+)
 
 
 def run_attempt(request: Request, context: AttemptContext) -> Outcome:

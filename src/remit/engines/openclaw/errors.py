@@ -1,6 +1,7 @@
 """The ways in which the OpenClaw gateway fails, each with its reason and its fix."""
 
 from remit.engines.quoting import quote_in_sentence
+from remit.model.advice import THIS_TASK, Command, linked_step, next_step
 from remit.model.outcome import Reason
 from remit.model.request import Endpoint
 from remit.model.secrets.masking import Mask
@@ -31,7 +32,9 @@ class OpenClawError(Exception):
 
 def unapproved_error(gateway: Endpoint) -> OpenClawError:
     what = f"with the secret {gateway.key_variable} is not the one that was approved, so nothing was sent"
-    fix = "If [openclaw] in config.toml is as it should be: remit approve {task} && remit resume {task}"
+    fix = next_step(
+        "If [openclaw] in config.toml is as it should be", Command("approve", THIS_TASK), Command("resume", THIS_TASK)
+    )
     return OpenClawError(Reason.TOOL_UNAVAILABLE, gateway, what, fix)
 
 
@@ -88,4 +91,4 @@ def lost_error(gateway: Endpoint, message: str) -> OpenClawError:
 
 
 def _new_token_fix(gateway: Endpoint) -> str:
-    return f"Store its `gateway.auth.token`: remit secret set {gateway.key_variable}"
+    return linked_step("Store its `gateway.auth.token`", Command("secret set", gateway.key_variable or ""))

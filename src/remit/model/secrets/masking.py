@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
+from remit.model.advice import rewrite
 from remit.model.outcome import Outcome
 from remit.model.text.storable import storable
 
@@ -53,7 +54,7 @@ class Mask:
             case Enum():
                 return value
             case str():
-                return self(value)
+                return rewrite(value, self)
             case bytes():
                 return self.excerpt(value)
             case tuple() | list() | frozenset():

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from remit.model.advice import Command, terminal_only
 from remit.model.errors import BadInput
 from remit.model.limits import KIB
 from remit.model.text.storable import is_storable
@@ -46,7 +47,10 @@ def check_secret_value(value: str) -> str:
     if not is_storable(value):
         raise BadInput("A secret must be UTF-8 text with no NUL. Encode this one first, as with base64.")
     if not value.strip():
-        raise BadInput("The value is empty. Give it on standard input, as in: remit secret set NAME < file")
+        raise BadInput(
+            "The value is empty. "
+            + terminal_only(f"Give it on standard input, as in: {Command('secret set', 'NAME', '< file')}")
+        )
     if len(value.strip()) < SHORTEST_SECRET:
         raise BadInput(
             f"A secret needs at least {SHORTEST_SECRET} characters, or it could not be masked in output. "

@@ -7,6 +7,7 @@ from datetime import datetime
 from remit.control.session import Session, needs
 from remit.model.access.actor import SCHEDULER, Scope
 from remit.model.access.tokens import TokenKind
+from remit.model.advice import THIS_TASK, Command, linked_step
 from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
 from remit.model.notices import Change, Halt
@@ -24,7 +25,7 @@ from remit.store.collections.cluster_settings import ClusterSetting
 from remit.store.errors import store_in_use_error
 from remit.transitions.notices import close_proposals, dead_letter, stop_asking
 
-_CHECK = "Check whether it did before you run it: remit run {task}"
+_CHECK = linked_step("Check whether it did before you run it", Command("run", THIS_TASK))
 _CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
 _UNSENT = "The store was restored from a backup that was made while it was pending, so it may have been sent."
 _UNKNOWN = (
@@ -50,7 +51,10 @@ class Resettled:
 def require_resettleable(session: Session) -> None:
     if not session.store.is_shared:
         raise Refused(
-            "This is for a PostgreSQL database that was restored. On SQLite it is part of: remit restore FILE",
+            (
+                "This is for a PostgreSQL database that was restored. "
+                + linked_step("On SQLite it is part of", Command("restore", "FILE"))
+            ),
             code="not-shared",
         )
     require_no_others(session.store)

@@ -10,6 +10,7 @@ from remit import vault
 from remit.control.session import Session, needs
 from remit.home import Home
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step
 from remit.model.errors import Refused
 from remit.model.secrets.recovery_key import KEY_BYTES, RecoveryKey, recovery_keys_in
 from remit.runfiles import layout
@@ -18,8 +19,8 @@ from remit.runfiles.locks import folder_lock
 from remit.store import StoreUnavailable
 
 NOT_SHOWN = (
-    "Nobody has been shown the recovery key, and without it a backup's secrets are lost along with this home. "
-    "Keep it somewhere else, such as a password manager: remit recovery-key"
+    "Nobody has been shown the recovery key, and without it a backup's secrets are lost along "
+    "with this home. " + linked_step("Keep it somewhere else, such as a password manager", Command("recovery-key"))
 )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from remit.agents.choice import program_named
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.definition import AgentWork
 from remit.model.engines import CODING_AGENT, find_engine
 from remit.model.errors import BadInput
@@ -66,12 +67,18 @@ def _need_of(task: Task, installation: Installation) -> _Need | None:
 
 def _look_for(need: _Need, is_approved: bool, installation: Installation) -> Finding:
     if need.has_changed:
-        fix = f"If [{need.agent}] in config.toml is as it should be, approve them again: remit approve NAME"
+        fix = next_step(
+            f"If [{need.agent}] in config.toml is as it should be, approve them again",
+            Command("approve", "NAME", needs_terminal=True),
+        )
         return failure("its gateway is not the one that was approved.", fix)
     if need.program is None:
         return failure("there is no such agent.", f"Add it as [agents.{need.agent}] in {installation.home.config}.")
     if place := shutil.which(need.program, path=need.path):
         return ok(f"it is installed, at {place}.")
     if is_approved and (place := shutil.which(need.program)):
-        return failure(f"{place} is not on the PATH of its grant.", "Approve them again from here: remit approve NAME")
+        return failure(
+            f"{place} is not on the PATH of its grant.",
+            linked_step("Approve them again from here", Command("approve", "NAME", needs_terminal=True)),
+        )
     return failure(f"there is no program {need.program}.", need.install or f"Install {need.program}.")

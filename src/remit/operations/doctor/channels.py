@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from remit import vault
 from remit.channels.settings import ChannelSettings, check
 from remit.home import Home
+from remit.model.advice import Command, inline_step, next_step
 from remit.model.delivery import DeliveryStatus
 from remit.model.errors import BadInput, Refused
 from remit.model.secrets.secret import Secret
@@ -36,7 +37,7 @@ def channels(installation: Installation) -> Iterator[Finding]:
 
 def _fault(home: Home, name: str, settings: ChannelSettings, sealed: Mapping[str, Secret]) -> Finding | None:
     if missing := [each for each in settings.secret_names if each not in sealed]:
-        fix = " && ".join(f"remit secret set {each}" for each in missing)
+        fix = inline_step("{}", *(Command("secret set", secret) for secret in missing))
         return failure(f"{name}: it needs {', '.join(missing)}, which nobody has set.", fix)
     try:
         check(settings, vault.reveal(home, sealed, settings.secret_names))
@@ -50,9 +51,11 @@ def _fault(home: Home, name: str, settings: ChannelSettings, sealed: Mapping[str
 def _record(name: str, settings: ChannelSettings, troubles: Counter[tuple[str, DeliveryStatus]]) -> Finding:
     dead, waiting = (troubles[name, status] for status in (DeliveryStatus.DEAD, DeliveryStatus.PENDING))
     if not dead and not waiting:
-        return ok(f"{name}: {settings.shown} is set up. To send it a message: remit channel test {name}")
+        return ok(
+            f"{name}: {settings.shown} is set up. " + next_step("To send it a message", Command("channel test", name))
+        )
     fix = f"See why with `remit deliveries`, and try it with `remit channel test {name}`."
     return warning(
         f"{name}: {counted(dead, 'dead letter')}, and {counted(waiting, 'message')} to be tried again.",
-        f"{fix} Then: remit resend --all" if dead else fix,
+        (f"{fix} " + next_step("Then", Command("resend", options="--all"))) if dead else fix,
     )

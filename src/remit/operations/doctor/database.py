@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from remit.control import key_check, signing_key
 from remit.control.session import Session
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.model.wording import span
 from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
@@ -31,7 +32,9 @@ def database(installation: Installation, url: str, open_session: Callable[[], Se
     elif server.age == "newer":
         yield failure(f"{server.location} was written by a newer version of Remit.", "Upgrade Remit.")
     elif server.age == "older":
-        fix = "Stop every node, and take a dump, as Remit makes no copy. Then upgrade it: remit migrate"
+        fix = "Stop every node, and take a dump, as Remit makes no copy. " + next_step(
+            "Then upgrade it", Command("migrate")
+        )
         yield warning(f"{server.location} has an older format.", fix)
     else:
         (session := open_session()).require(Scope.ADMIN)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from remit.model.access.destinations import github_in_words
+from remit.model.advice import Command, next_step
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput
 from remit.operations.doctor.findings import Finding, Installation, failure
@@ -41,6 +42,8 @@ def moved(installation: Installation) -> Moved:
         listed = ", ".join(its_tasks[:_NAMED]) + (
             f" and {len(its_tasks) - _NAMED:,} more" if its_tasks[_NAMED:] else ""
         )
-        fix = "Give the right address in config.toml. If that is the new one, approve each again: remit approve NAME"
+        fix = "Give the right address in config.toml. " + next_step(
+            "If that is the new one, approve each again", Command("approve", "NAME", needs_terminal=True)
+        )
         found.findings.append(failure(f"{subject} is at {now} here, but was approved at {pinned} for {listed}.", fix))
     return found

@@ -6,6 +6,7 @@ from enum import StrEnum
 from remit.config import Config
 from remit.control.session import Session
 from remit.home import Home
+from remit.model.advice import Advice, Command
 from remit.model.errors import RemitError
 
 
@@ -53,15 +54,15 @@ def ok(message: str) -> Finding:
     return Finding(Verdict.OK, message)
 
 
-def warning(message: str, fix: str) -> Finding:
-    return Finding(Verdict.WARNING, message, fix)
+def warning(message: str, fix: str | Command) -> Finding:
+    return Finding(Verdict.WARNING, message, Advice(fix))
 
 
-def failure(message: str, fix: str) -> Finding:
-    return Finding(Verdict.FAILURE, message, fix)
+def failure(message: str, fix: str | Command) -> Finding:
+    return Finding(Verdict.FAILURE, message, Advice(fix))
 
 
-def told(status: Verdict, words: str | RemitError, otherwise: str) -> Finding:
+def told(status: Verdict, words: str | RemitError, otherwise: str | Command) -> Finding:
     """From Remit's own words, whose first sentence is the fault and whose others, if any, are the fix."""
     fault, _, fix = str(words).partition(". ")
-    return Finding(status, f"{fault.removesuffix('.')}.", fix or otherwise)
+    return Finding(status, f"{fault.removesuffix('.')}.", fix or Advice(otherwise))

@@ -10,6 +10,7 @@ from remit.channels.addresses import host_of
 from remit.channels.port import Sent
 from remit.control.approval.model_retirement import retirement
 from remit.control.session import Session
+from remit.model.advice import Command, commands_of
 from remit.model.agents import BUILTIN
 from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, RemitError
@@ -91,7 +92,8 @@ def about(session: Session, subject: str, uses: list[AgentUse], finding: Finding
     tasks = counted(sum(each.tasks for each in uses), "task" if is_approved else "draft")
     whose, by = ("", "") if owner == session.actor.owner else (f" of {owner}", f"As {owner}: ")
     status = finding.status if is_approved or finding.status is Verdict.OK else Verdict.WARNING
-    fix = finding.fix and (by if "remit secret" in finding.fix else "") + finding.fix
+    sets_a_secret = any(command.verb == "secret set" for command in commands_of(finding.fix or ""))
+    fix = finding.fix and (by if sets_a_secret else "") + finding.fix
     return Finding(status, f"{subject} ({tasks}{whose}): {finding.message}", fix)
 
 
@@ -103,11 +105,11 @@ def _look_at(session: Session, account: _Account) -> Finding:
     except RemitError as error:
         if error.code != "secret-missing":
             return failure("its key cannot be read.", error.message)
-        return failure("it has no key.", f"remit secret set {account.endpoint.key_variable}")
-    finding, variable = _list_models(endpoint), endpoint.key_variable
+        return failure("it has no key.", Command("secret set", account.endpoint.key_variable or ""))
+    finding, variable = _list_models(endpoint), endpoint.key_variable or ""
     if finding.status is Verdict.OK and endpoint.key and not endpoint.key_is_stored:
         message = f"{finding.message} But the key is only in this environment, where a service would not find it."
-        return warning(message, f"printenv {variable} | remit secret set {variable}")
+        return warning(message, Command("secret set", variable, piped_from=f"printenv {variable}"))
     return finding
 
 
@@ -116,7 +118,7 @@ def _list_models(endpoint: Endpoint) -> Finding:
     from remit.channels.http_request import request
     from remit.engines.gateway.apis import build_key_header, get_base_url
 
-    new_key = f"remit secret set {endpoint.key_variable}"
+    new_key = Command("secret set", endpoint.key_variable or "")
     settings = f"[providers.{endpoint.provider}] in config.toml"
     try:
         headers = build_key_header(endpoint) | (

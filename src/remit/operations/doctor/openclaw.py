@@ -3,6 +3,7 @@
 from remit import vault
 from remit.control.session import Session
 from remit.engines.openclaw.errors import OpenClawError
+from remit.model.advice import Command
 from remit.model.errors import RemitError
 from remit.operations.doctor.findings import Finding, failure, ok
 from remit.operations.doctor.models import ANSWER_SECONDS
@@ -21,7 +22,7 @@ def check_gateway(session: Session, owner: str) -> Finding:
     except RemitError as error:
         if error.code != "secret-missing":
             return failure("its token cannot be read.", error.message)
-        return failure("it has no token.", f"remit secret set {gateway.key_variable}")
+        return failure("it has no token.", Command("secret set", gateway.key_variable or ""))
     except OpenClawError as trouble:
         return failure(trouble.detail, trouble.fix)
     return ok(f"{gateway.url} answers, and takes the token.")

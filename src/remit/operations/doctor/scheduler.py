@@ -6,6 +6,7 @@ from datetime import timedelta
 from remit import worker_wakeup
 from remit.control import halt
 from remit.control.queries.workers import fleet_in
+from remit.model.advice import Command, linked_step
 from remit.model.task import State
 from remit.model.wording import counted, span
 from remit.model.worker import Role
@@ -15,7 +16,7 @@ from remit.transitions.late_runs import MORE_PLACES, draining_in_words, late_run
 
 _OVERDUE = timedelta(minutes=5)
 """A `tick` from cron leaves no sign of life between its turns, but that no slot is older than this."""
-_START = "Run `remit serve`, or have the system keep it running: remit service install"
+_START = linked_step("Run `remit serve`, or have the system keep it running", Command("service install"))
 
 
 def scheduler(installation: Installation) -> Iterator[Finding]:
@@ -31,7 +32,7 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
     standing = service.status(home)
     if worker_wakeup.has_server(home, workers):
         if overdue:
-            yield failure(f"A scheduler is alive, yet {overdue}.", "remit service restart")
+            yield failure(f"A scheduler is alive, yet {overdue}.", Command("service restart"))
         elif waiting and not fleet.unserved:
             first = f"{waiting[0].run.task} has waited {span((tx.now - ready_at(waiting[0].run)).total_seconds())}"
             yield warning(f"Runs are late: {first} for a free place.", MORE_PLACES)
@@ -44,14 +45,16 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
     elif installation.loaded and not installation.loaded.scheduler.workers:
         yield warning("Nothing runs, since `workers` is 0.", f"Raise it under [scheduler] in {home.config}.")
     elif standing.installed and not standing.is_worker:
-        fix = f"See why with `{standing.log}`, and then start it: remit service install"
+        fix = linked_step(f"See why with `{standing.log}`, and then start it", Command("service install"))
         yield failure("The service is installed, but no scheduler is running.", fix)
     elif overdue:
         yield failure(f"No scheduler is running, and {overdue}.", _START)
     else:
         yield warning("No scheduler is running, so only `remit tick` and `remit run` start anything.", _START)
     if standing.is_worker and not standing.running:
-        fix = f"See why with `{standing.log}`, and then start it: remit service install --worker"
+        fix = linked_step(
+            f"See why with `{standing.log}`, and then start it", Command("service install", options="--worker")
+        )
         yield failure("This node's worker is installed as a service, but is not running.", fix)
     for each in fleet.unserved:
         if not each.label and worker_wakeup.is_draining(home, workers):
@@ -59,10 +62,11 @@ def scheduler(installation: Installation) -> Iterator[Finding]:
         # With no label, it is only what a machine that cron drives looks like between two ticks.
         yield Finding(Verdict.FAILURE if each.label else Verdict.WARNING, each.problem, each.fix)
     for words in standing.warnings:
-        yield told(Verdict.WARNING, words, "remit service status")
+        yield told(Verdict.WARNING, words, Command("service status"))
     if halted:
-        yield warning(halt.describe_halt(halted), "remit halt --lift")
+        yield warning(halt.describe_halt(halted), Command("halt", options="--lift"))
     if stopped := states[State.NEEDS_ATTENTION]:
         yield warning(
-            f"Stopped, in need of attention: {counted(stopped, 'task')}.", "The owner is told why: remit inbox"
+            f"Stopped, in need of attention: {counted(stopped, 'task')}.",
+            linked_step("The owner is told why", Command("inbox")),
         )

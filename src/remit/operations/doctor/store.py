@@ -10,6 +10,7 @@ from remit.control import key_check
 from remit.control.session import Session
 from remit.home import account_name
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import BadInput, Refused
 from remit.operations.backups import recovery_keys
 from remit.operations.backups.create import unsealed_backups
@@ -32,7 +33,7 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
         fix = f"sudo chown -R {account_name()} {shlex.quote(str(root))} && chmod -R u+rwX {shlex.quote(str(root))}"
         yield failure(f"You cannot both read and write {closed[0]}.", fix)
     elif (root / SWAP_PLAN).exists():
-        fix = "If none is running, any other command puts the home back as it was: remit list"
+        fix = next_step("If none is running, any other command puts the home back as it was", Command("list"))
         yield warning("A restore is under way, or was cut off.", fix)
     elif url := database_url():
         require_own_store(installation.home, url)
@@ -47,7 +48,7 @@ def store(installation: Installation, open_session: Callable[[], Session]) -> It
             yield from _existing(installation, open_session)
         except StoreDamaged as error:
             installation.opened = None
-            yield told(Verdict.FAILURE, error, "remit restore FILE")
+            yield told(Verdict.FAILURE, error, Command("restore", "FILE"))
         except StoreUnavailable as error:
             yield failure(
                 error.message, "See that its disk has room and can be written, and that nothing has it locked."
@@ -62,7 +63,7 @@ def _existing(installation: Installation, open_session: Callable[[], Session]) -
     if age == "older":
         check_integrity(home.database)
         first = "Stop the older Remit that is using it. " if find_live_workers(home) else ""
-        fix = f"{first}Any other command brings it up to date: remit list"
+        fix = linked_step(f"{first}Any other command brings it up to date", Command("list"))
         yield warning(f"{home.database} has an older format.", fix)
         return
     session = open_session()
@@ -82,7 +83,7 @@ def _existing(installation: Installation, open_session: Callable[[], Session]) -
         more = f", as do {len(unsealed) - 1:,} more" if unsealed[1:] else ""
         yield warning(
             f"The backup {unsealed[0]} holds the key to your secrets in clear{more}.",
-            "Make a new backup, and delete those that an earlier Remit made: remit backup FILE",
+            linked_step("Make a new backup, and delete those that an earlier Remit made", Command("backup", "FILE")),
         )
 
 

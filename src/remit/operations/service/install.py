@@ -12,6 +12,7 @@ from remit.control.queries.workers import EVEN_WITHOUT_SANDBOX, on_this_node, re
 from remit.control.session import Session, needs
 from remit.home import Home
 from remit.model.access.actor import Scope
+from remit.model.advice import Command, linked_step, next_step
 from remit.model.errors import Refused
 from remit.model.worker import Role
 from remit.operations.service import files, restart_pipes
@@ -84,7 +85,7 @@ def install(
     elif not session.config.api.enabled:
         session.require_workers()
     if EVEN_WITHOUT_SANDBOX not in arguments:
-        require_sandbox(session, f"service install{' --worker' if role is Role.WORKER else ''}")
+        require_sandbox(session, Command("service install", options="--worker" if role is Role.WORKER else ""))
     manager.require()
     ours = _require_ours(manager, home, path)
     if not (ours and manager.is_running(path)) and _is_up(session, role):
@@ -130,10 +131,13 @@ def uninstall(home: Home) -> Path | None:
 
 def _require_ours(manager: Manager, home: Home, path: Path) -> files.Written | None:
     """Refuses unless the place is free, or holds what Remit wrote for this home."""
-    another_name = "Or give this one another name: remit service install --name NAME"
+    another_name = next_step("Or give this one another name", Command("service install", options="--name NAME"))
     if (ours := files.of_home(manager, home)) and ours.path != path:
         raise Refused(
-            f"This home already has a service, {ours.path.name}. Remove that first: remit service uninstall",
+            (
+                f"This home already has a service, {ours.path.name}. "
+                + linked_step("Remove that first", Command("service uninstall"))
+            ),
             code="service-exists",
         )
     if ours:

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from remit.home import Home
+from remit.model.advice import Command, linked_step, step_then
 from remit.model.errors import Refused
 from remit.operations.service import files, restart_pipes
 from remit.operations.service.install import this_machines
@@ -39,11 +40,11 @@ def restart(home: Home) -> Restarted:
 def _start_service(home: Home) -> None:
     manager = this_machines()
     if not (ours := files.of_home(manager, home)):
-        fix = "Start one: remit serve"
+        fix = linked_step("Start one", Command("serve"))
         if restart_pipes.servers_in(home, restart_pipes.DRAINING):
             state = "has only a server that is draining"
         elif listening_at(home):
-            state, fix = "has a server that is too old to hand over", "Stop it, and then: remit serve"
+            state, fix = "has a server that is too old to hand over", step_then("Stop it, and then", Command("serve"))
         else:
             state = "has no server"
         raise Refused(f"{home.root} {state}, and no service. {fix}", code="not-serving")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from remit.model.advice import ask_to_set_secrets
 from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.repository.errors import RepositoryUnreachable
@@ -66,7 +67,7 @@ class Entry:
     def _turned_down(self) -> AttemptEnded:
         if self.renew:
             return AttemptEnded(Reason.GITHUB_SIGN_IN, "GitHub does not take the token that it gave the App.")
-        detail = f"GitHub does not take your token, which may have expired (type: remit secret set {TOKEN_SECRET})."
+        detail = "GitHub does not take your token, which may have expired " + ask_to_set_secrets(TOKEN_SECRET) + "."
         return AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
 
 

@@ -12,7 +12,7 @@ from remit.model.notices import Change, Notice
 from remit.model.outcome import Status
 from remit.model.run import Run
 from remit.store.collections.base import AnyRow, Queries, unindexed
-from remit.store.collections.inbox_audit import CHANGES, NOTICES
+from remit.store.collections.inbox_audit import CHANGES, NOTICES, notice_from_row
 from remit.store.collections.runs import IS_LIVE, RUNS, run_from_row
 from remit.store.schema import changes, notices, runs, tasks
 
@@ -58,7 +58,7 @@ class FeedQueries(Queries):
 
     def get_notices_after(self, owner: str, after: int, limit: int) -> dict[int, Notice]:
         rows = self._rows(_NOTICES_AFTER, owner=owner, after=after, limit=limit)
-        return {row.seq: Notice(**_without_seq(row)) for row in rows}
+        return {row.seq: notice_from_row(_without_seq(row)) for row in rows}
 
     def get_changes_after(self, owner: str, after: int, limit: int) -> dict[int, Change]:
         rows = self._rows(_CHANGES_AFTER, owner=owner, after=after, limit=limit)

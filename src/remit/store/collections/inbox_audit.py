@@ -1,12 +1,15 @@
 """Queries on the inbox of notices, the audit trail of changes, and the halt switch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import bindparam, delete, func, insert, or_, select, update
 
+from remit.model.advice import with_stored_steps
 from remit.model.notices import WAIT_FOR_A_PERSON, Change, Halt, Notice, NoticeKind
 from remit.store.collections.base import Queries, has_prefix, unindexed
+from remit.store.collections.message_steps import add_steps, restore_steps
 from remit.store.schema import changes, halts, notices, tasks
 
 NOTICES = select(*(column for column in notices.c if column.name != "seq"), tasks.c.name.label("task")).join(tasks)
@@ -26,7 +29,7 @@ _INSERT_CHANGE = insert(changes)
 
 class InboxQueries(Queries):
     def add(self, new: Sequence[Notice]) -> None:
-        self._write(_INSERT_NOTICE, [vars(notice) for notice in new])
+        self._write(_INSERT_NOTICE, [add_steps(vars(notice), "message") for notice in new])
 
     def list_newest(
         self, owner: str, limit: int | None, *, dismissed_too: bool = False, prefix: str = ""
@@ -38,11 +41,11 @@ class InboxQueries(Queries):
         if prefix:
             query = query.where(has_prefix(notices.c.id, prefix))
         rows = self._rows(query.order_by(notices.c.seq.desc()).limit(limit))
-        return [Notice(**row._asdict()) for row in rows]
+        return [notice_from_row(row._asdict()) for row in rows]
 
     def list_open_of_kinds(self, owner: str, kinds: Collection[NoticeKind], limit: int | None) -> list[Notice]:
         query = NOTICES.where(IS_OPEN, notices.c.kind.in_(kinds), unindexed(tasks.c.owner) == owner)
-        return [Notice(**row._asdict()) for row in self._rows(query.order_by(notices.c.seq.desc()).limit(limit))]
+        return [notice_from_row(row._asdict()) for row in self._rows(query.order_by(notices.c.seq.desc()).limit(limit))]
 
     def count_open(self, owner: str) -> int:
         count = select(func.count()).select_from(notices.join(tasks)).where(tasks.c.owner == owner, IS_OPEN)
@@ -54,9 +57,8 @@ class InboxQueries(Queries):
 
     def get_request_message(self, run_id: str) -> str | None:
         """Return the message of the open notice in which this run waits for a person, if there is one."""
-        return next(
-            (row.message for row in self._rows(select(notices.c.message).where(_IS_OPEN_REQUEST), of_run=run_id)), None
-        )
+        query = select(notices.c.message, notices.c.message_steps).where(_IS_OPEN_REQUEST)
+        return next((with_stored_steps(*row) for row in self._rows(query, of_run=run_id)), None)
 
     def dismiss_requests(self, run_id: str, now: datetime, actor: str) -> None:
         """Dismiss the notices in which this run waits for a person."""
@@ -89,3 +91,7 @@ class HaltQueries(Queries):
 
     def clear(self) -> None:
         self._connection.execute(delete(halts))
+
+
+def notice_from_row(row: Mapping[str, Any]) -> Notice:
+    return Notice(**restore_steps(row, "message"))

@@ -4,7 +4,7 @@ The pending deliveries of one task to one channel form a "line", and are sent in
 `next_try_at`, so only the head is ever due.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, cast
 
@@ -12,6 +12,7 @@ from sqlalchemy import Executable, bindparam, func, insert, select, update
 
 from remit.model.delivery import LONGEST_WAIT, SHORT_WAIT, Delivery, DeliveryStatus
 from remit.store.collections.base import Queries, has_prefix
+from remit.store.collections.message_steps import add_steps, restore_steps
 from remit.store.schema import deliveries, tasks
 
 DELIVERIES = select(*(column for column in deliveries.c if column.name != "seq"), tasks.c.name.label("task")).join(
@@ -54,13 +55,14 @@ _BACKING_OFF_IN_LINE, _BACKING_OFF_ON_CHANNEL = _BACKING_OFF.where(_IN_LINE), _B
 
 class OutboxQueries(Queries):
     def add(self, delivery: Delivery) -> None:
-        self._write(insert(deliveries), [vars(delivery)])
+        self._write(insert(deliveries), [add_steps(vars(delivery), "body", "error")])
 
     def save(self, changed: Sequence[Delivery]) -> None:
         self._write(
             _UPDATE,
             [
-                {"delivery": delivery.id} | {name: getattr(delivery, name) for name in _CHANGEABLE_FIELDS}
+                {"delivery": delivery.id}
+                | add_steps({name: getattr(delivery, name) for name in _CHANGEABLE_FIELDS}, "error")
                 for delivery in changed
             ],
         )
@@ -108,7 +110,7 @@ class OutboxQueries(Queries):
         self._connection.execute(_RESET_DISTANT, {"now": now, "later": now + LONGEST_WAIT})
 
     def list_for_runs(self, run_ids: Collection[str]) -> list[Delivery]:
-        return [Delivery(**row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]
+        return [delivery_from_row(row._asdict()) for row in self._rows_for_keys(_OF_RUNS, run_ids)]
 
     def get_by_id(self, delivery_id: str) -> Delivery:
         return self._list_deliveries(DELIVERIES.where(deliveries.c.id == delivery_id))[0]
@@ -130,8 +132,12 @@ class OutboxQueries(Queries):
             self._write(_UPDATE, [{"delivery": row.id, "next_try_at": max(now, row.not_before or now)}])
 
     def _list_deliveries(self, statement: Executable, **parameters: Any) -> list[Delivery]:
-        return [Delivery(**row._asdict()) for row in self._rows(statement, **parameters)]
+        return [delivery_from_row(row._asdict()) for row in self._rows(statement, **parameters)]
 
 
 def _line_parameters(delivery: Delivery) -> dict[str, str]:
     return {"of": delivery.task_id, "to": delivery.channel}
+
+
+def delivery_from_row(row: Mapping[str, Any]) -> Delivery:
+    return Delivery(**restore_steps(row, "body", "error"))

@@ -17,8 +17,8 @@ from remit.model.run import Run
 from remit.model.task import State, Task
 from remit.store.collections.base import AnyRow, Queries, unindexed
 from remit.store.collections.grants import GRANT_COLUMNS, grant_from_row
-from remit.store.collections.inbox_audit import CHANGES, IS_OPEN, NOTICES
-from remit.store.collections.outbox import DELIVERIES
+from remit.store.collections.inbox_audit import CHANGES, IS_OPEN, NOTICES, notice_from_row
+from remit.store.collections.outbox import DELIVERIES, delivery_from_row
 from remit.store.collections.runs import RUNS, run_from_row
 from remit.store.collections.tasks import REVISION_COLUMNS, TASKS, task_from_row
 from remit.store.columns import AsJson
@@ -74,7 +74,7 @@ class PagingQueries(Queries):
 
     def list_notices(self, owner: str, dismissed_too: bool, before: int | None, limit: int) -> ResultPage[Notice]:
         query = NOTICES.where(_equals(tasks.c.owner, owner, indexed=False), *([] if dismissed_too else [IS_OPEN]))
-        return self._read_newest_page(query, notices.c.seq, before, limit, _row_converter(Notice))
+        return self._read_newest_page(query, notices.c.seq, before, limit, _row_converter(notice_from_row))
 
     def list_deliveries(
         self, owner: str, status: DeliveryStatus | None, before: int | None, limit: int
@@ -82,11 +82,11 @@ class PagingQueries(Queries):
         query = DELIVERIES.where(_equals(tasks.c.owner, owner, indexed=False))
         if status:  # the index has them out of order, and nearly all are delivered
             query = query.where(_equals(deliveries.c.status, status, indexed=status is not DeliveryStatus.DELIVERED))
-        return self._read_newest_page(query, deliveries.c.seq, before, limit, _row_converter(Delivery))
+        return self._read_newest_page(query, deliveries.c.seq, before, limit, _row_converter(delivery_from_row))
 
     def list_changes(self, owner: str, task_id: str | None, before: int | None, limit: int) -> ResultPage[Change]:
         query = CHANGES.where(changes.c.task_id == task_id if task_id else changes.c.owner == owner)
-        return self._read_newest_page(query, changes.c.seq, before, limit, _row_converter(Change))
+        return self._read_newest_page(query, changes.c.seq, before, limit, _row_converter(lambda row: Change(**row)))
 
     def list_revisions(self, task_id: str, before: int | None, limit: int) -> ResultPage[Revision]:
         query = select(*REVISION_COLUMNS).where(revisions.c.task_id == task_id)
@@ -122,6 +122,6 @@ def _equals(column: ColumnElement[Any], value: str, *, indexed: bool) -> ColumnE
     return (column if indexed else unindexed(column)) == value
 
 
-def _row_converter(kind: Callable[..., T]) -> Callable[[AnyRow], T]:
-    """Return a function that builds `kind` from a row's named columns, leaving out the page key."""
-    return lambda row: kind(**dict(zip(row._fields[:-1], row, strict=False)))
+def _row_converter(build: Callable[[dict[str, Any]], T]) -> Callable[[AnyRow], T]:
+    """Return a function that gives `build` a row's named columns, leaving out the page key."""
+    return lambda row: build({name: value for name, value in row._asdict().items() if name != "page_key"})

@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, FromClause, bindparam, func, insert, literal_column, select, update
 
+from remit.model.advice import steps_to_json, with_stored_steps
 from remit.model.fast_dataclass import assembled
 from remit.model.outcome import (
     RUN_MOVES,
@@ -182,16 +183,19 @@ def _changeable_columns(run: Run) -> dict[str, Any]:
         "story": None
         if story is NO_STORY
         else vars(story) | {"events": [(at.isoformat(), *rest) for at, *rest in story.events]},
-        "outcome": outcome and outcome_to_json(outcome),
+        "outcome": outcome and outcome_to_json(outcome, run.message),
         "cancel_reason": cancellation and cancellation.reason,
         "cancelled_by": cancellation and cancellation.actor,
         "cancelled_at": cancellation and cancellation.at,
     }
 
 
-def outcome_to_json(outcome: Outcome) -> dict[str, Any]:
-    """Return an outcome's stored form. Its keys are the names of the dataclasses' fields."""
-    return vars(outcome) | {
+def outcome_to_json(outcome: Outcome, message: str | None = None) -> dict[str, Any]:
+    """Return an outcome's stored form. Its keys are the names of the dataclasses' fields.
+
+    If its texts or its run's `message` have next steps, one more key, `steps`, holds them by text.
+    """
+    stored = vars(outcome) | {
         "usage": vars(outcome.usage),
         "refusals": [vars(refusal) for refusal in outcome.refusals],
         "artifacts": [vars(artifact) for artifact in outcome.artifacts],
@@ -199,6 +203,10 @@ def outcome_to_json(outcome: Outcome) -> dict[str, Any]:
         "work": outcome.work and asdict(outcome.work),
         "watching": outcome.watching and vars(outcome.watching),
     }
+    texts = filter(None, (message, outcome.detail, outcome.advice, *outcome.warnings))
+    if steps := [(text, found) for text in texts if (found := steps_to_json(text))]:
+        stored["steps"] = steps
+    return stored
 
 
 def outcome_from_json(data: dict[str, Any]) -> Outcome:
@@ -213,7 +221,15 @@ def outcome_from_json(data: dict[str, Any]) -> Outcome:
         "work": data.get("work") and _clone_result_from_json(**data["work"]),
         "watching": data.get("watching") and _watching_from_json(**data["watching"]),
     }
-    return Outcome(**(data | typed))
+    fields = data | typed
+    if fields.pop("steps", None):
+        fields |= {name: _with_steps(data.get(name), data) for name in ("detail", "advice")}
+        fields["warnings"] = tuple(_with_steps(warning, data) for warning in data["warnings"])
+    return Outcome(**fields)
+
+
+def _with_steps(text: str | None, outcome: dict[str, Any]) -> str | None:
+    return text and with_stored_steps(text, dict(outcome["steps"]).get(text))
 
 
 def _changes_from_json(files: list[dict[str, str]], count: int, diff: str, gaps: list[str]) -> Changes:
@@ -238,6 +254,8 @@ def run_from_row(row: Sequence[Any]) -> Run:
     task, outcome, story, *cancellation = row[len(_PLAIN_FIELDS) : len(RUN_COLUMNS)]
     fields = dict(zip(_PLAIN_FIELDS, row, strict=False))
     fields["outcome" if fields["finished_at"] else "so_far"] = outcome and outcome_from_json(outcome)
+    if outcome and "steps" in outcome:
+        fields["message"] = _with_steps(fields["message"], outcome)
     fields["task"] = task
     fields["story"] = _extras_from_json(**story) if story else NO_STORY
     fields["cancellation"] = Cancellation(*cancellation) if cancellation[0] else None

@@ -45,7 +45,7 @@ def review(visit: PageRequest) -> Response:
             accepted=accepted if to_ignore else None,
         )
     except BadInput as error:
-        return _review(visit, task, _unchanged(visit, task), notice=f"Those terms cannot be had. {error.message}")
+        return _review(visit, task, _unchanged(visit, task), notice=("Those terms cannot be had. " + error.message))
 
 
 @site.post("/tasks/{target}/review")

@@ -1,0 +1,62 @@
+"""Finds the page on which a person can do what a suggested command does."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from remit.model.advice import Command, Step, Verb, steps_of
+
+_RUN, _TASK, _INBOX = ("/runs/{}", "see the run"), ("/tasks/{}", "see the task"), ("/inbox", "go to the inbox")
+_REVIEW, _SETTINGS = ("/tasks/{}/review", "review the task"), ("/settings", "see the settings")
+_PAGES: dict[Verb, tuple[str, str]] = {
+    "logs": _RUN,
+    "receipt": _RUN,
+    "show": _TASK,
+    "why": _TASK,
+    "review": _REVIEW,
+    "approve": _REVIEW,
+    "allow": _INBOX,
+    "reject": _INBOX,
+    "answer": _INBOX,
+    "secret list": _SETTINGS,
+    "token list": _SETTINGS,
+    "run": ("/tasks/{}", "run it from its page"),
+    "enable": ("/tasks/{}", "enable it on its page"),
+    "resume": ("/tasks/{}", "resume it on its page"),
+    "cancel": ("/runs/{}", "cancel it on its page"),
+    "edit": ("/tasks/{}/edit", "edit the task"),
+    "webhook": ("/tasks/{}/webhook", "make its secret"),
+    "runs": ("/runs?task={}", "see its runs"),
+    "list": ("/", "see the tasks"),
+    "inbox": ("/inbox", "see the inbox"),
+    "halt": ("/settings", "lift the halt"),
+    "secret set": ("/settings", "set the secret {}"),
+}
+"""For each verb, the path of its page and the words for going there. `{}` stands for the command's subject."""
+
+
+@dataclass(frozen=True)
+class PageLink:
+    path: str
+    words: str
+    command: Command
+
+
+def links_for(step: Step) -> list[PageLink]:
+    """Gives a link for each of a step's commands, or none unless the pages can do the whole step."""
+    if any(command.needs_terminal or command.verb not in _PAGES for command in step.commands):
+        return []
+    return [_link_for(command) for command in step.commands]
+
+
+def _link_for(command: Command) -> PageLink:
+    path, words = _PAGES[command.verb]
+    return PageLink(path.format(quote(command.subject, safe="")), words.format(command.subject), command)
+
+
+def with_links(message: str, base_url: str | None) -> str:
+    """Adds a line to a message for each page that its steps lead to, for someone who reads it away from a terminal."""
+    words: dict[str, str] = {}
+    for link in (link for step in steps_of(message) for link in links_for(step)) if base_url else ():
+        words.setdefault(link.path, link.words)
+    lines = [f"{text[0].upper()}{text[1:]}: {base_url}{path}" for path, text in words.items()]
+    return "\n".join([message, "", *lines]) if lines else str(message)

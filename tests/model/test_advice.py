@@ -1,0 +1,91 @@
+"""Advice is data: its steps outlast joining, masking and storing, and no other text can pass for one."""
+
+import ast
+import pickle
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+import typer
+
+import remit
+from remit.cli.main import build
+from remit.model.advice import (
+    Command,
+    Verb,
+    commands_of,
+    join_lines,
+    linked_step,
+    next_step,
+    rewrite,
+    split_lines,
+    steps_to_json,
+    terminal_only,
+    with_stored_steps,
+)
+from remit.model.page_links import with_links
+from remit.model.secrets.masking import Mask
+
+APPROVE, RESUME = Command("approve", "job", "--allow-read /srv/hunter2-hunter2"), Command("resume", "job")
+MESSAGE = "It stopped. " + next_step("To go on", APPROVE, RESUME) + terminal_only(" Or add --yes.")
+
+
+def test_it_reads_as_commands_at_a_terminal():
+    assert MESSAGE == (
+        "It stopped. To go on: remit approve job --allow-read /srv/hunter2-hunter2 && remit resume job Or add --yes."
+    )
+
+
+def test_steps_outlast_joining_splitting_and_pickling():
+    lines = split_lines(pickle.loads(pickle.dumps(join_lines(["one\ntwo", "Three. " + MESSAGE, ""]))))
+    assert lines == ["one", "two", f"Three. {MESSAGE}", ""]
+    assert [commands_of(line) for line in lines] == [[], [], [APPROVE, RESUME], []]
+
+
+def test_steps_outlast_storing_unless_the_text_has_changed():
+    stored = steps_to_json(MESSAGE)
+    assert with_stored_steps(str(MESSAGE), stored).parts == MESSAGE.parts
+    assert commands_of(with_stored_steps("Something else, and longer. " + str(MESSAGE), stored)) == []
+
+
+def test_a_secret_is_masked_in_the_steps_too():
+    masked = rewrite(MESSAGE, Mask({"KEY": "hunter2-hunter2"}))
+    assert len(commands_of(masked)) == 2 and "hunter2" not in masked + repr(steps_to_json(masked))
+
+
+def test_a_secret_that_spans_two_parts_leaves_plain_text():
+    masked = rewrite(MESSAGE, Mask({"KEY": "stopped. To go"}))
+    assert commands_of(masked) == [] and "stopped" not in masked
+
+
+def test_a_message_gets_each_page_once_if_the_pages_have_an_address():
+    message = join_lines([MESSAGE, next_step("Or", RESUME), linked_step("Start one", Command("serve"))])
+    assert with_links(message, None) == message
+    assert with_links(message, "https://remit.example").removeprefix(message).split("\n") == [
+        *("", ""),
+        "Review the task: https://remit.example/tasks/job/review",
+        "Resume it on its page: https://remit.example/tasks/job",
+    ]
+    assert with_links(str(message), "https://remit.example") == message
+
+
+@pytest.mark.parametrize("verb", get_args(Verb))
+def test_each_verb_is_a_command(verb):
+    command = typer.main.get_command(build())
+    for word in verb.split():
+        command = command.get_command(None, word)
+    assert command is not None
+
+
+def test_no_message_spells_out_a_command():
+    """A command is a `Command`, or else a mention between backticks. Docstrings and help texts are not messages."""
+    spelt_out = []
+    for path in Path(remit.__file__).parent.rglob("*.py"):
+        if "remit " not in (source := path.read_text()):
+            continue
+        nodes = list(ast.walk(ast.parse(source)))
+        exempt = [node.value for node in nodes if isinstance(node, ast.Expr) or getattr(node, "arg", "") == "help"]
+        texts = [node for node in nodes if isinstance(node, ast.Constant) and node not in exempt]
+        spelt_out += [f"{path}:{node.lineno}" for node in texts if re.search(r"(^|[:(] ?)remit [a-z]", str(node.value))]
+    assert spelt_out == []
