@@ -31,7 +31,7 @@ def test_a_retry_on_the_node_of_a_lost_attempt_is_touched_neither_by_its_folder_
         shared.advance(minutes=5)
         with shared.serving(Role.WORKER):
             wait_for(lambda: began(shared) == 2 or shared.receipt(run.id)["finished_at"])
-            frozen._listen(0)  # it wakes, and finds its runner dead
+            frozen._poll(0)  # it wakes, and finds its runner dead
             (shared.work / "go").touch()
             wait_for(lambda: shared.receipt(run.id)["finished_at"])
     assert [each["status"] for each in shared.receipt(run.id)["attempts"]] == ["ambiguous", "succeeded"]

@@ -26,7 +26,7 @@ def newer(shared, tmp_path, monkeypatch):
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", f"{migrations.__path__[0]}/versions\n{folder}")
     monkeypatch.setattr(migrations, "_config", lambda: config)
-    for module in ("store.errors", "store.postgres_format", "control.migrating"):
+    for module in ("store.errors", "store.postgres_setup", "operations.migrate"):
         monkeypatch.setattr(f"remit.{module}.VERSION", "9000")
 
 

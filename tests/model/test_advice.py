@@ -3,6 +3,7 @@
 import ast
 import pickle
 import re
+from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
@@ -10,7 +11,7 @@ import pytest
 import typer
 
 import remit
-from remit.cli.main import build
+from remit.cli.command_table import COMMANDS
 from remit.model.advice import (
     Command,
     Verb,
@@ -72,10 +73,10 @@ def test_a_message_gets_each_page_once_if_the_pages_have_an_address():
 
 @pytest.mark.parametrize("verb", get_args(Verb))
 def test_each_verb_is_a_command(verb):
-    command = typer.main.get_command(build())
-    for word in verb.split():
-        command = command.get_command(None, word)
-    assert command is not None
+    name, _, subcommand = verb.partition(" ")
+    module, _, target = COMMANDS[name].target.partition(":")
+    found = getattr(import_module(f"remit.cli.commands.{module}"), target)
+    assert subcommand in (typer.main.get_group(found).commands if isinstance(found, typer.Typer) else [""])
 
 
 def test_no_message_spells_out_a_command():

@@ -84,7 +84,7 @@ def test_a_link_outside_the_grant_leads_into_it(confined):
 def test_a_repair_names_nothing_twice():
     refusals = [Refusal("write", "/a/b/c", "/a/b/c"), Refusal("write", "/a/x", "/a"), Refusal("delete", "/d", "delete")]
     outcome = Outcome(Reason.PERMISSION, refusals=(*refusals, Refusal("write", "/remit")), unreadable=("/a", "/e"))
-    assert repair(outcome, "job") == "remit approve job --allow-write /a --allow-delete --allow-read /e"
+    assert str(repair(outcome, "job")) == "remit approve job --allow-write /a --allow-delete --allow-read /e"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A plugin that fails a test in which Remit puts advice into an f-string, and so loses its steps on the way to a page."""
+"""A plugin that fails a test in which Remit puts advice into an f-string, which loses its steps."""
 
 import sys
 

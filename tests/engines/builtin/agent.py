@@ -50,7 +50,7 @@ class Agent:
             task="tidy",
             trigger="schedule",
             due_at=datetime(2027, 7, 1, 7, 0, tzinfo=UTC),
-            definition=Definition(work, str(self.folder), "Europe/Berlin"),
+            definition=Definition(work=work, workspace=str(self.folder), timezone="Europe/Berlin"),
             authority=Authority(granted or Permissions(tools=tools, unconfined=True), os.defpath, (), "/home/nobody"),
             endpoint=replace(Endpoint("scripted", api, "small", self.server.url(api), "SOME_KEY", KEY), **endpoint),
         )

@@ -31,7 +31,7 @@ def take(world, gateway):
         gateway.turns = list(turns)
         endpoint = fast_replace(world.session.config.openclaw.endpoint(), key=token)
         request = Request("run", "büro", "manual", world.now, task.definition, task.grant.authority, endpoint=endpoint)
-        site = SimpleNamespace(watch=StopSignal(listening, timeout), environment={}, input=None, journal=None)
+        site = SimpleNamespace(stop_signal=StopSignal(listening, timeout), environment={}, input=None, journal=None)
         site.transcript, site.record_usage = SimpleNamespace(add=lambda *_: None), lambda _: None
         if cancel:
             turns[0].reached = SimpleNamespace(set=lambda: os.write(cancelling, b"!"))

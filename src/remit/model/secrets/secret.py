@@ -48,8 +48,8 @@ def check_secret_value(value: str) -> str:
         raise BadInput("A secret must be UTF-8 text with no NUL. Encode this one first, as with base64.")
     if not value.strip():
         raise BadInput(
-            "The value is empty. "
-            + terminal_only(f"Give it on standard input, as in: {Command('secret set', 'NAME', '< file')}")
+            "The value is empty."
+            + terminal_only(f" Give it on standard input, as in: {Command('secret set', 'NAME', '< file')}")
         )
     if len(value.strip()) < SHORTEST_SECRET:
         raise BadInput(
