@@ -13,7 +13,7 @@ from remit.sandbox.access_recorder import AccessRecorder, TrapState
 from remit.sandbox.choose import choose_sandbox
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.policy.system import SystemPaths
-from remit.sandbox.process import Command, run_process
+from remit.sandbox.process import CommandSpec, run_process
 from remit.sandbox.processes.stop_signal import StopReason, StopSignal
 from remit.sandbox.processes.tree import become_subreaper
 
@@ -22,7 +22,7 @@ KEPT_BYTES = 4_000_000
 
 @dataclass
 class Job:
-    command: Command
+    command: CommandSpec
     sandbox: str | None
     confinement: Confinement
     system: SystemPaths | None = None

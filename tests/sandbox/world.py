@@ -14,7 +14,7 @@ from remit.model.confinement import Confinement
 from remit.model.request import Authority
 from remit.sandbox.policy.toolchains import find_toolchains
 from remit.sandbox.policy.variables import sandbox_variables
-from remit.sandbox.process import Command
+from remit.sandbox.process import CommandSpec
 from tests.engines.acp.real import INSTALLED
 from tests.sandbox.driver import Job
 
@@ -120,7 +120,7 @@ class World:
         env = sandbox_variables(confinement.authority.permissions) | (env or {}) if sandbox else env
         env = {"PATH": PATH, "W": str(self.root), "REMIT": str(self.remit_home), "PYTHON": PYTHON, **(env or {})}
         argv = ("/bin/sh", "-ec", script) if isinstance(script, str) else script
-        command = Command(argv, {"HOME": private, "TMPDIR": private, **env}, confinement.workspace, stdin)
+        command = CommandSpec(argv, {"HOME": private, "TMPDIR": private, **env}, confinement.workspace, stdin)
         return self.driver.perform(Job(command, sandbox, confinement, **job))
 
 

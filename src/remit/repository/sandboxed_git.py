@@ -14,7 +14,7 @@ from remit.runfiles.scratch import remove_tree
 from remit.sandbox.access_recorder import AccessRecorder
 from remit.sandbox.policy.path_rules import PathRules
 from remit.sandbox.port import Sandbox
-from remit.sandbox.process import Command, run_process
+from remit.sandbox.process import CommandSpec, run_process
 from remit.sandbox.processes.resource_monitor import ResourceMonitor
 from remit.sandbox.processes.stop_signal import StopSignal
 
@@ -51,7 +51,7 @@ class SandboxedGit:
         recorder = AccessRecorder(PathRules(confinement)) if self.sandbox else None
         environment = ISOLATED_ENV | BASE_ENV | {"PATH": authority.path, "TMPDIR": folder}
         argv = ("/bin/sh", "-ec", f"exec 2>stderr\n{script}", "sh", *arguments)
-        command = Command(argv, environment, folder, stdin, self.limits.processes)
+        command = CommandSpec(argv, environment, folder, stdin, self.limits.processes)
         monitor = ResourceMonitor(replace(self.limits, temp=None), ())
 
         def check_resources() -> None:

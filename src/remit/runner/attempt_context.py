@@ -13,7 +13,7 @@ from remit.runner.job import Job, OwnerQuestion
 from remit.runner.limit_checks import LimitChecker
 from remit.runner.sandbox_setup import SandboxSetup
 from remit.runner.worker_connection import ask_worker
-from remit.sandbox.process import Command, Exit, Interaction, run_process
+from remit.sandbox.process import CommandSpec, Exit, Interaction, run_process
 from remit.sandbox.processes.stop_signal import StopSignal
 
 
@@ -72,7 +72,9 @@ class LocalAttemptContext:
         on_errors: Callable[[bytes], None] | None = None,
     ) -> Exit:
         definition = self._job.request.definition
-        command = Command(tuple(argv), self.environment, definition.workspace, stdin, self._limits.processes, attached)
+        command = CommandSpec(
+            tuple(argv), self.environment, definition.workspace, stdin, self._limits.processes, attached
+        )
         tail = b""
 
         def forward_output(receiver: Callable[[bytes], None], chunk: bytes) -> None:

@@ -54,7 +54,7 @@ class Interaction:
     """Says whether to end the program. It is called often, and may raise, which ends the program too."""
 
 
-class Command(NamedTuple):
+class CommandSpec(NamedTuple):
     """A command to run, with its environment and input."""
 
     argv: tuple[str, ...]
@@ -75,7 +75,7 @@ class Exit(NamedTuple):
 
 
 def run_process(
-    command: Command,
+    command: CommandSpec,
     on_output: Callable[[bytes], None],
     stop_signal: StopSignal,
     *,
@@ -124,7 +124,7 @@ def run_process(
 
 
 def _start_command(
-    command: Command, streams: CommandStreams, sandbox: Sandbox | None, recorder: AccessRecorder | None
+    command: CommandSpec, streams: CommandStreams, sandbox: Sandbox | None, recorder: AccessRecorder | None
 ) -> ChildProcess:
     """Find the command's program and start it. Raises NotRunnable."""
 

@@ -111,5 +111,5 @@ def _show(out: Terminal, standing: service.ServiceStatus) -> None:
     if standing.url:
         out.suggest("Sign in", Command("open"))
     elif not (standing.running or standing.draining):
-        out.suggest("Start it", Command("service", f"install{' --worker' if standing.is_worker else ''}"))
+        out.suggest("Start it", Command("service install", options="--worker" if standing.is_worker else ""))
     return None
