@@ -1,9 +1,9 @@
-"""A new revision that takes the place of the last with no break, under the same authority."""
+"""Replaces a task's revision while keeping its grant and its state, as when a person allows a proposed update."""
 
 from dataclasses import replace
 from datetime import datetime
 
-from remit.control.approval.granting import grant_all
+from remit.control.approval.granting import store_grants
 from remit.control.approval.offer import Offer
 from remit.control.session import Session
 from remit.model.errors import BadInput
@@ -15,41 +15,51 @@ from remit.store import Transaction
 from remit.transitions.finish_runs import save_change
 
 
-def next_revision(task: Task, text: str, author: str, now: datetime) -> Revision:
+def make_next_revision(task: Task, text: str, author: str, now: datetime) -> Revision:
+    """Make the revision that would follow the task's present one. Nothing is stored."""
     return Revision(task.revision.number + 1, text, author, now)
 
 
-def require_a_future(task: Task, revision: Revision, now: datetime) -> None:
+def require_future_schedule(task: Task, revision: Revision, now: datetime) -> None:
+    """Raise BadInput if the revision moves a one-shot's time into the past."""
     if is_set_in_the_past(task.definition, revision.definition, now):
         raise BadInput(f"schedule: {IN_THE_PAST}")
 
 
-def offer_to_carry_over(task: Task, revision: Revision, now: datetime) -> Offer | None:
-    """The present grant, as it was widened or narrowed, for the new revision. None if there is no live one."""
+def make_carry_over_offer(task: Task, revision: Revision, now: datetime) -> Offer | None:
+    """Make an offer of the task's present grant for a new revision, or None if it has no live grant.
+
+    Whatever a person added to that grant or took from it is kept.
+    """
     if not (task.grant and task.has_live_grant(now)):
         return None
     carried = as_granted(task.grant, task.definition)
     return Offer(replace(task, revision=revision), task.grant.authority, task.grant.expires_at, carried=carried)
 
 
-def amend(session: Session, tx: Transaction, before: Task, revision: Revision, **detail: str) -> Task:
-    require_a_future(before, revision, tx.now)
-    offer, draft = offer_to_carry_over(before, revision, tx.now), before.revised(revision)
+def amend_task(session: Session, tx: Transaction, before: Task, revision: Revision, **detail: str) -> Task:
+    """Store a new revision, carry the live grant over to it, and put the task back in the state that it had.
+
+    A task with no live grant is left a draft. `detail` goes into the audit trail.
+    """
+    require_future_schedule(before, revision, tx.now)
+    offer, draft = make_carry_over_offer(before, revision, tx.now), before.revised(revision)
     tx.tasks.add_revisions([draft])
     # By way of a draft, so that slots and runs that waited under the old revision are accounted for.
     draft = save_change(tx, before, draft)
     session.record(tx, draft, "changed", **detail)
     if offer is None:
         return draft
-    [ready] = grant_all(session, tx, [replace(offer, task=draft)])
-    return save_change(tx, ready, _restored(before, ready, tx.now))
+    [ready] = store_grants(session, tx, [replace(offer, task=draft)])
+    return save_change(tx, ready, _restore_state(before, ready, tx.now))
 
 
-def _restored(before: Task, ready: Task, now: datetime) -> Task:
+def _restore_state(before: Task, ready: Task, now: datetime) -> Task:
+    """Return the newly approved task in the state that it had before the change, such as enabled or paused."""
     slot = next_slot(ready.definition, now)
     if before.state is State.ENABLED or (before.state is State.COMPLETED and ready.definition.schedule and not slot):
         return ready.enabled(slot, now)
     if before.state not in INTERRUPTED:
         return ready
-    kept = {name: getattr(before, name) for name in ("state", "state_reason", "resumes_to", "paused_for")}
-    return replace(ready, **kept)
+    state_fields = {name: getattr(before, name) for name in ("state", "state_reason", "resumes_to", "paused_for")}
+    return replace(ready, **state_fields)

@@ -1,4 +1,4 @@
-"""Approval in two steps: an offer, which a person reviews, and a grant of exactly that offer."""
+"""Approves tasks in two steps: `make_offers` works out the grants to review, and `approve` stores exactly those."""
 
 import os
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from typing import Literal
 
 from remit.control import lifecycle
 from remit.control.approval import coding_agents, destinations
-from remit.control.approval.carried_rights import check_fit, starting_point
-from remit.control.approval.granting import grant_all
-from remit.control.approval.ignored_refusals import ignored_after
+from remit.control.approval.carried_rights import check_fits_definition, find_starting_rights
+from remit.control.approval.granting import store_grants
+from remit.control.approval.ignored_refusals import update_ignored_targets
 from remit.control.approval.model_key import find_model_key
 from remit.control.approval.offer import Offer
-from remit.control.approval.server_tools import described_tools
+from remit.control.approval.server_tools import pin_server_tools
 from remit.control.session import Session, needs
 from remit.engines.pipelines import find_pipeline_shell
 from remit.manifest.paths import Paths, real_path, real_socket
@@ -39,14 +39,19 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 @dataclass(frozen=True)
 class Terms:
-    """How a new grant is to differ from the task's present one or, for a draft, from what is carried over to it."""
+    """The changes that the approver asks for in a new grant.
+
+    They apply to the task's present grant or, for a draft, to what is carried over from its last one.
+    """
 
     allow: Rights = field(default_factory=Rights)
     deny: Rights = field(default_factory=Rights)
     expires: timedelta | Literal["never"] | None = None
+    """How long the grant lasts. None follows the last grant."""
     ignore: tuple[str, ...] = ()
     """Targets, as typed, whose refusal is not to count against a run."""
     no_ignore: tuple[str, ...] = ()
+    """Targets, as typed, that are no longer to be ignored."""
     as_requested: bool = False
     """Start from what the task requests, without any change that was made to its grants."""
 
@@ -74,131 +79,147 @@ def read_rights(session: Session, typed: Rights, *, allow: bool, task: Task | No
 
 
 def read_expiry(text: str | None) -> timedelta | Literal["never"] | None:
+    """Parse how long a grant or a token is to last: a duration, or "never"."""
     return None if text is None else "never" if text.lower() == "never" else parse_duration(text)
 
 
 def task_to_approve(session: Session, name: str, revision: int | None) -> Task:
+    """Find a task by name or id. It is refused if it is deleted, or is not at the given revision."""
     with session.store.read() as tx:
         return session.find_to_change(tx, name, revision)
 
 
 def held_by(session: Session, task: Task) -> tuple[list[Right], list[str]]:
-    """The rights and the ignored targets that the task's next grant starts with."""
+    """Return the rights and the ignored targets that the task's next grant starts with."""
     with session.store.read() as tx:
-        start = starting_point(session, tx, task)
+        start = find_starting_rights(session, tx, task)
     return rights_in(start.permissions), list(start.ignored)
 
 
 def terms_for(
     session: Session, task: Task, wanted: Sequence[Right], ignored: Sequence[str], expires: str | None
 ) -> Terms:
-    """For a form, which says what a grant is to hold, and not how it is to differ."""
+    """Turn a review form, which lists all that a grant is to hold, into changes to what the grant starts with."""
     held, ignored_now = held_by(session, task)
-    allow = read_rights(session, Rights.of([each for each in wanted if each not in held]), allow=True, task=task)
+    allow = read_rights(session, Rights.of([right for right in wanted if right not in held]), allow=True, task=task)
     return Terms(
         allow,
-        Rights.of([each for each in held if each not in wanted]),
+        Rights.of([right for right in held if right not in wanted]),
         read_expiry(expires or None),
-        ignore=tuple(each for each in ignored if each not in ignored_now),
-        no_ignore=tuple(each for each in ignored_now if each not in ignored),
+        ignore=tuple(target for target in ignored if target not in ignored_now),
+        no_ignore=tuple(target for target in ignored_now if target not in ignored),
     )
 
 
 def offers(
     session: Session, names: Sequence[str] | None, terms: Terms, revision: int | None = None, *, in_bulk: bool = False
 ) -> list[Offer]:
-    """For the named tasks or, given None, for all that lack a live grant. `in_bulk`: no person gave those names."""
+    """Work out the grant that approving each named task would give. Nothing is stored.
+
+    With `names` None, it covers every task that lacks a live grant. `in_bulk` says that no person typed the names.
+    """
     with session.store.read() as tx:
         if names is None:
             tasks = [task for task in tx.tasks.list_for_owner(session.actor.owner) if not task.has_live_grant(tx.now)]
         else:
             tasks = [session.find_to_change(tx, name, revision) for name in names]
-        here, in_bulk = (
-            _surroundings(session, person := tx.owners.get_by_name(session.actor.owner)),
-            in_bulk or names is None,
-        )
-        unique = {task.id: task for task in tasks}.values()
-        made = [_offer(session, tx, task, here, terms, in_bulk=in_bulk) for task in unique]
+        person = tx.owners.get_by_name(session.actor.owner)
+        base_authority = _capture_environment(session, person)
+        in_bulk = in_bulk or names is None
+        unique_tasks = {task.id: task for task in tasks}.values()
+        new_offers = [_make_offer(session, tx, task, base_authority, terms, in_bulk=in_bulk) for task in unique_tasks]
     if not person.is_admin:
-        return made
+        return new_offers
     # Outside the transaction, since it asks each MCP server.
-    authorities = described_tools(session, [offer.authority for offer in made])
-    return [replace(offer, authority=authority) for offer, authority in zip(made, authorities, strict=True)]
+    authorities = pin_server_tools(session, [offer.authority for offer in new_offers])
+    return [replace(offer, authority=authority) for offer, authority in zip(new_offers, authorities, strict=True)]
 
 
 def revoked_among(session: Session, offered: Sequence[Offer]) -> list[Offer]:
-    """Those that came along with others, and whose last grant was revoked. Only a review or a name undoes that."""
+    """Return the offers made in bulk whose task's last grant was revoked.
+
+    Approving in bulk must not undo a revocation: such a task has to be reviewed, or named.
+    """
     with session.store.read() as tx:
         return [
-            each
-            for each in offered
-            if each.in_bulk and (last := tx.grants.get_latest(each.task.id)) and last.revoked_at
+            offer
+            for offer in offered
+            if offer.in_bulk and (last_grant := tx.grants.get_latest(offer.task.id)) and last_grant.revoked_at
         ]
 
 
 @needs(Scope.APPROVE)
 def approve(session: Session, accepted: Sequence[Offer], *, enable: bool) -> list[Task]:
-    """All of them or none. Enabling ends a pause only for a task that was named."""
+    """Store a grant for each accepted offer, all or none, and enable the tasks if asked.
+
+    Enabling ends a pause only for a task that was named.
+    """
     for offer in accepted:
         if not offer.authority.permissions.unconfined:
             confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
             choose_sandbox(session.config.sandbox.use).check(confinement)
     with session.changing() as tx:
-        tasks = grant_all(session, tx, accepted)
-        return [_enabled(session, tx, *each) for each in zip(accepted, tasks, strict=True)] if enable else tasks
+        tasks = store_grants(session, tx, accepted)
+        if not enable:
+            return tasks
+        return [_enable_unless_paused(session, tx, offer, task) for offer, task in zip(accepted, tasks, strict=True)]
 
 
-def _enabled(session: Session, tx: Transaction, offer: Offer, task: Task) -> Task:
-    # By the task as it is now, since it may have been paused during the review.
+def _enable_unless_paused(session: Session, tx: Transaction, offer: Offer, task: Task) -> Task:
+    # Go by the task as it is now, since it may have been paused during the review.
     if replace(offer, task=task).keeps_pause:
         return lifecycle.stay_paused(session, tx, task)
     return lifecycle.enable_unless_spent(session, tx, task)
 
 
-def _surroundings(session: Session, person: Person) -> Authority:
-    """The approver's PATH, toolchains, home and umask, with no permissions yet."""
+def _capture_environment(session: Session, person: Person) -> Authority:
+    """Capture the approver's PATH, toolchains, home folder and umask, as an authority with no permissions yet."""
     # What is on this process's PATH is readable by a run, and may lie in the account's own folders.
-    searched = os.environ.get("PATH", os.defpath) if person.is_admin else _SYSTEM_PATH
-    folders = [each for each in searched.split(os.pathsep) if os.path.isabs(each)]
+    search_path = os.environ.get("PATH", os.defpath) if person.is_admin else _SYSTEM_PATH
+    folders = [folder for folder in search_path.split(os.pathsep) if os.path.isabs(folder)]
     path, user_home = os.pathsep.join(dict.fromkeys(folders)), os.path.realpath(Path.home())
     os.umask(umask := os.umask(0o077))
     toolchains = find_toolchains(path, user_home, str(session.home.root))
     return Authority(Permissions(), path, toolchains, user_home, umask, pipeline_shell=find_pipeline_shell())
 
 
-def _offer(
-    session: Session, tx: Transaction, task: Task, surroundings: Authority, terms: Terms, *, in_bulk: bool
+def _make_offer(
+    session: Session, tx: Transaction, task: Task, base_authority: Authority, terms: Terms, *, in_bulk: bool
 ) -> Offer:
     definition = task.definition
-    start = as_requested(definition) if terms.as_requested else starting_point(session, tx, task)
+    start = as_requested(definition) if terms.as_requested else find_starting_rights(session, tx, task)
     ignored = start.ignored
     try:
         permissions = amend(start.permissions, terms.allow, terms.deny)
-        check_fit(definition, permissions)
+        check_fits_definition(definition, permissions)
         if terms.ignore and permissions.unconfined:
             raise BadInput("an unconfined task is refused nothing, so there is nothing to ignore.")
         if terms.ignore or terms.no_ignore:
-            ignored = ignored_after(session, tx, task, ignored, terms.ignore, terms.no_ignore)
+            ignored = update_ignored_targets(session, tx, task, ignored, terms.ignore, terms.no_ignore)
     except BadInput as error:
         raise BadInput(f"{task.name}: " + error.message) from error
-    toolchains = () if permissions.unconfined else surroundings.toolchains
-    denied = denied_after(start, permissions, definition.permissions, surroundings.user_home)
-    authority = replace(surroundings, permissions=permissions, toolchains=toolchains, ignored=ignored, denied=denied)
-    authority = destinations.pinned(session, definition, coding_agents.pinned(session, definition, authority))
-    expires_at, lasts = _expiry(tx, task, terms)
-    return Offer(task, authority, expires_at, find_model_key(session, tx, definition), lasts, start, in_bulk)
+    toolchains = () if permissions.unconfined else base_authority.toolchains
+    denied = denied_after(start, permissions, definition.permissions, base_authority.user_home)
+    authority = replace(base_authority, permissions=permissions, toolchains=toolchains, ignored=ignored, denied=denied)
+    authority = coding_agents.pin_agent(session, definition, authority)
+    authority = destinations.pin_destinations(session, definition, authority)
+    expires_at, duration = _choose_expiry(tx, task, terms)
+    return Offer(task, authority, expires_at, find_model_key(session, tx, definition), duration, start, in_bulk)
 
 
-def _expiry(tx: Transaction, task: Task, terms: Terms) -> tuple[datetime | None, timedelta | None]:
-    """When the grant would end, and the term if that is counted from now. Only `never` makes a grant permanent."""
-    last = task.grant or tx.grants.get_latest(task.id)
+def _choose_expiry(tx: Transaction, task: Task, terms: Terms) -> tuple[datetime | None, timedelta | None]:
+    """Return when the new grant would expire, and its duration if that is counted from now.
+
+    Unless the terms say otherwise, a live grant's expiry is kept, and one that has ended is renewed for as long as it
+    was first given. Only `never` makes an expiring grant permanent.
+    """
+    last_grant = task.grant or tx.grants.get_latest(task.id)
     if isinstance(terms.expires, timedelta):
         return tx.now + terms.expires, terms.expires
-    if terms.expires == "never" or not (last and last.expires_at):
+    if terms.expires == "never" or not (last_grant and last_grant.expires_at):
         return None, None
-    if not (last.revoked_at or last.has_expired(tx.now)):
-        return last.expires_at, None
-    term = timedelta(
-        seconds=round((last.expires_at - tx.grants.get_first_granted_at(task.id, last.expires_at)).total_seconds())
-    )
-    return tx.now + term, term
+    if not (last_grant.revoked_at or last_grant.has_expired(tx.now)):
+        return last_grant.expires_at, None
+    first_granted_at = tx.grants.get_first_granted_at(task.id, last_grant.expires_at)
+    duration = timedelta(seconds=round((last_grant.expires_at - first_granted_at).total_seconds()))
+    return tx.now + duration, duration

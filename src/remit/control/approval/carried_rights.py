@@ -1,4 +1,8 @@
-"""What a task's next grant starts from, and what review says of the changes that it carries over."""
+"""Finds the rights that a task's next grant starts from, and warns in review of what is carried over.
+
+A person can widen or narrow a grant, and those changes outlast the revision. `model.grants.carried_rights` has the
+rules, and this module feeds them from the store and the config.
+"""
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,74 +27,81 @@ from remit.model.task import Task
 from remit.store import Transaction
 
 
-def starting_point(session: Session, tx: Transaction, task: Task) -> Carried:
-    """Its present grant, or else its request with the changes that were made to its last grant."""
+def find_starting_rights(session: Session, tx: Transaction, task: Task) -> Carried:
+    """Return what the task's next grant starts from.
+
+    That is its present grant if it has one, and otherwise its request with the changes that were made to its last
+    grant.
+    """
     definition = task.definition
     if task.grant:
         return as_granted(task.grant, definition)
-    if not (last := tx.grants.get_latest(task.id)):
+    if not (last_grant := tx.grants.get_latest(task.id)):
         return as_requested(definition)
-    approved = tx.tasks.get_revision(task.id, last.revision).definition
+    approved = tx.tasks.get_revision(task.id, last_grant.revision).definition
 
     def check(permissions: Permissions, right: Right) -> None:
-        check_fit(definition, permissions)
+        check_fits_definition(definition, permissions)
         coding_agents.check_permissions(session, definition, permissions)
         _check_grantable(session, tx.owners.get_by_name(task.owner), right)
 
-    return carry(last, approved, definition, check, has_fixed_tools=definition.engine is CODING_AGENT)
+    return carry(last_grant, approved, definition, check, has_fixed_tools=definition.engine is CODING_AGENT)
 
 
-def check_fit(definition: Definition, permissions: Permissions) -> None:
+def check_fits_definition(definition: Definition, permissions: Permissions) -> None:
+    """Raise BadInput if the permissions conflict with the rest of the definition."""
     check_no_clash(permissions.secrets, definition.env)
     if permissions.pull_request and not definition.is_on_github:
         raise BadInput("a pull request needs a `repository` that is written as github:owner/name.")
 
 
 def definition_as_granted(session: Session, tx: Transaction, task: Task) -> Definition:
-    """Its definition, requesting what it has been granted or, as a draft, would be."""
-    return stating(task.definition, starting_point(session, tx, task))
+    """Return the task's definition, changed to request what it has been granted or, as a draft, would be."""
+    return stating(task.definition, find_starting_rights(session, tx, task))
 
 
 @needs(Scope.READ)
 def exported(session: Session, tasks: Iterable[Task]) -> dict[str, Definition]:
+    """Return each task's definition by name, changed to request what it has been granted."""
     with session.store.read() as tx:
         return {task.name: definition_as_granted(session, tx, task) for task in tasks}
 
 
-def differences(offer: Offer) -> tuple[list[Right], list[Right]]:
-    """What it grants beyond the request, and what of the request it withholds."""
-    asked, offered = rights_in(offer.task.definition.permissions), rights_in(offer.authority.permissions)
-    return [each for each in offered if each not in asked], Coverage(offer.authority.user_home).lacking(asked, offered)
+def compare_with_request(offer: Offer) -> tuple[list[Right], list[Right]]:
+    """Return the rights that an offer grants beyond the task's request, and the requested ones that it withholds."""
+    requested, offered = rights_in(offer.task.definition.permissions), rights_in(offer.authority.permissions)
+    return [right for right in offered if right not in requested], Coverage(offer.authority.user_home).lacking(
+        requested, offered
+    )
 
 
-def warnings(last: Grant, offer: Offer, now: datetime) -> Iterator[str]:
-    """What becomes of the changes that a person made to the last grant."""
+def find_warnings(last_grant: Grant, offer: Offer, now: datetime) -> Iterator[str]:
+    """Yield warnings about the last grant: that it has ended, and what becomes of the changes made to it."""
     task = offer.task
-    if last.revoked_at:
+    if last_grant.revoked_at:
         yield "Its last grant was revoked."
-    elif last.has_expired(now):
+    elif last_grant.has_expired(now):
         yield f"Its last grant has expired, and this one {'renews it' if offer.expires_at else 'has no expiry'}."
     if not (carried := offer.carried) or (task.grant and task.grant.revision == task.revision.number):
         return
-    (added, withheld), start = differences(offer), rights_in(carried.permissions)
-    if added := [each for each in added if each in start]:
-        said = f"The last grant was widened, and this one keeps {_listed(added)}."
-        yield said + terminal_only(f" To undo that: {_options('deny', added)}")
-    if withheld := [each for each in withheld if each not in start]:
-        said = f"The last grant was narrowed, so this one leaves out {_listed(withheld)}."
-        yield said + terminal_only(f" To undo that: {_options('allow', withheld)}")
-    kept = (each for each in offer.authority.ignored if each in carried.ignored)
-    if ignored := [each for each in kept if each not in task.definition.ignore]:
-        options = " ".join(f"--no-ignore {shlex.quote(each)}" for each in ignored)
-        yield f"The last grant ignored a refusal of {', '.join(ignored)}, and so does this one." + terminal_only(
-            f" To undo that: {options}"
-        )
+    (added, withheld), start = compare_with_request(offer), rights_in(carried.permissions)
+    if added := [right for right in added if right in start]:
+        warning = f"The last grant was widened, and this one keeps {_join_rights(added)}."
+        yield warning + terminal_only(f" To undo that: {_format_options('deny', added)}")
+    if withheld := [right for right in withheld if right not in start]:
+        warning = f"The last grant was narrowed, so this one leaves out {_join_rights(withheld)}."
+        yield warning + terminal_only(f" To undo that: {_format_options('allow', withheld)}")
+    kept = (target for target in offer.authority.ignored if target in carried.ignored)
+    if ignored := [target for target in kept if target not in task.definition.ignore]:
+        options = " ".join(f"--no-ignore {shlex.quote(target)}" for target in ignored)
+        warning = f"The last grant ignored a refusal of {', '.join(ignored)}, and so does this one."
+        yield warning + terminal_only(f" To undo that: {options}")
     offered = rights_in(offer.authority.permissions)
-    for right, why in carried.dropped.items():
+    for right, reason in carried.dropped.items():
         if right not in offered:
-            yield f"The last grant was widened by {right_in_words(right)}, and this one is not: {why}"
-    for right, why in carried.regained.items():
-        yield f"The last grant was narrowed by {right_in_words(right)}, which this one gives back: {why}"
+            yield f"The last grant was widened by {right_in_words(right)}, and this one is not: " + reason
+    for right, reason in carried.regained.items():
+        yield f"The last grant was narrowed by {right_in_words(right)}, which this one gives back: {reason}"
 
 
 def _check_grantable(session: Session, person: Person, right: Right) -> None:
@@ -105,9 +116,9 @@ def _check_grantable(session: Session, person: Person, right: Right) -> None:
         raise BadInput("a link now leads it elsewhere.")
 
 
-def _listed(rights: Sequence[Right]) -> str:
+def _join_rights(rights: Sequence[Right]) -> str:
     return ", ".join(map(right_in_words, rights))
 
 
-def _options(verb: str, rights: Sequence[Right]) -> str:
+def _format_options(verb: str, rights: Sequence[Right]) -> str:
     return " ".join(right.as_option(verb) for right in rights)

@@ -1,4 +1,7 @@
-"""What approval pins of a coding agent, and what review says of it."""
+"""Pins in a grant the external agent that a task uses, and describes it in review.
+
+For a coding agent that is its program, and for a remote engine its gateway.
+"""
 
 import os
 import shlex
@@ -28,7 +31,8 @@ def check_permissions(session: Session, definition: Definition, permissions: Per
         check_tools(work.agent, session.config.agents, permissions.tools or ())
 
 
-def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
+def pin_agent(session: Session, definition: Definition, authority: Authority) -> Authority:
+    """Return the authority with the agent's program or gateway recorded in it, as the config has them now."""
     check_permissions(session, definition, authority.permissions)
     if not isinstance(work := definition.work, AgentWork):
         return authority
@@ -37,54 +41,60 @@ def pinned(session: Session, definition: Definition, authority: Authority) -> Au
     if work.engine is not CODING_AGENT:
         return authority
     program = program_named(work.agent, session.config.agents)
-    first, *arguments = program.command
-    first = authority.user_home + first[1:] if first.startswith("~/") else first
-    authority = replace(authority, agent=replace(program, command=(first, *arguments)))
+    executable, *arguments = program.command
+    executable = authority.user_home + executable[1:] if executable.startswith("~/") else executable
+    authority = replace(authority, agent=replace(program, command=(executable, *arguments)))
     # A member's run gets the system's programs, and none of the account's own.
-    if os.path.isabs(first) and session.person.is_admin and not authority.permissions.unconfined:
-        toolchains = find_toolchains(authority.path, authority.user_home, str(session.home.root), first)
+    if os.path.isabs(executable) and session.person.is_admin and not authority.permissions.unconfined:
+        toolchains = find_toolchains(authority.path, authority.user_home, str(session.home.root), executable)
         return replace(authority, toolchains=toolchains)
     return authority
 
 
-def policies(offer: Offer) -> dict[str, str]:
+def describe_policies(offer: Offer) -> dict[str, str]:
+    """Return review's lines about a coding agent's program, by label."""
     if not (program := offer.authority.agent) or program.gateway:
         return {}
-    held = "nothing confines them" if offer.authority.permissions.unconfined else "the sandbox holds them to the grant"
+    restraint = (
+        "nothing confines them" if offer.authority.permissions.unconfined else "the sandbox holds them to the grant"
+    )
     return {
         "agent runs": shlex.join(program.command),
-        "agent's tools": f"its own, used without asking; {held}",
+        "agent's tools": f"its own, used without asking; {restraint}",
         "helper models": ", ".join(program.helper_models) or "none",
     } | ({"agent listens": "on one port of 127.0.0.1, to talk to itself"} if program.listens else {})
 
 
-def warnings(session: Session, offer: Offer) -> list[str]:
+def find_warnings(session: Session, offer: Offer) -> list[str]:
+    """Warn if the coding agent could not start, or if its settings have changed since the last approval."""
     program, work = offer.authority.agent, offer.task.definition.work
     if not program or not isinstance(work, AgentWork):
         return []
     if program.gateway:
         return []
-    found = []
+    messages = []
     if not _can_start(session, offer, program.command[0]):
         if not session.person.is_admin:
-            found.append("Your tasks get only the system's programs, so an admin must install its agent for everyone.")
-        found.append(program.missing)
-    if (held := offer.task.grant and offer.task.grant.authority.agent) and held != program:
-        found.append(f"The settings of the agent {program.name} have changed since it was last approved.")
+            messages.append(
+                "Your tasks get only the system's programs, so an admin must install its agent for everyone."
+            )
+        messages.append(program.missing)
+    if (approved_program := offer.task.grant and offer.task.grant.authority.agent) and approved_program != program:
+        messages.append(f"The settings of the agent {program.name} have changed since it was last approved.")
     try:
         check_model(program.name, session.config.agents, session.config.endpoint(work.model))
     except BadInput as error:
-        found.append("It cannot start: " + error.message)
-    return found
+        messages.append("It cannot start: " + error.message)
+    return messages
 
 
 def _can_start(session: Session, offer: Offer, name: str) -> bool:
+    """Whether the named program is on the grant's PATH, and the sandbox would let a run read it."""
     authority = offer.authority
-    if not (place := shutil.which(name, path=authority.path)) or authority.permissions.unconfined:
-        return bool(place)
+    if not (executable := shutil.which(name, path=authority.path)) or authority.permissions.unconfined:
+        return bool(executable)
     try:
-        return PathRules(Confinement(authority, offer.task.definition.workspace, str(session.home.root))).may_read(
-            place
-        )
+        confinement = Confinement(authority, offer.task.definition.workspace, str(session.home.root))
+        return PathRules(confinement).may_read(executable)
     except AttemptEnded:
         return True  # review says what is wrong with its paths

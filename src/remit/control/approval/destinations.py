@@ -1,4 +1,4 @@
-"""Pins where a task's model and GitHub are reached, and puts that in words for review."""
+"""Pins in a grant the addresses of a task's model provider and of GitHub, and describes them in review."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +11,8 @@ from remit.model.errors import BadInput
 from remit.model.request import Authority
 
 
-def pinned(session: Session, definition: Definition, authority: Authority) -> Authority:
+def pin_destinations(session: Session, definition: Definition, authority: Authority) -> Authority:
+    """Return the authority with the provider's and GitHub's addresses recorded in it, as the config has them now."""
     if definition.is_on_github:
         authority = replace(authority, github=(session.config.github.url, session.config.github.api_url))
     if not isinstance(work := definition.work, AgentWork) or work.engine.remote:
@@ -23,17 +24,18 @@ def pinned(session: Session, definition: Definition, authority: Authority) -> Au
         return replace(authority, provider=Destination())
 
 
-def policies(offer: Offer) -> dict[str, str]:
+def describe_policies(offer: Offer) -> dict[str, str]:
+    """Return review's line about where the model is reached, by label."""
     provider = offer.authority.provider
     return {"model at": provider.in_words} if provider else {}
 
 
-def warnings(before: Authority, offer: Offer) -> Iterator[str]:
-    """Of each that is not where the last grant had it."""
-    now = offer.authority
-    if before.provider and now.provider and before.provider != now.provider:
-        yield f"Its prompts and key now go to {now.provider.in_words}. The last grant had {before.provider.in_words}."
-    if before.github and now.github and before.github != now.github:
-        yield f"GitHub is now at {github_in_words(now.github)}. The last grant had {github_in_words(before.github)}."
-    if before.agent and before.agent.gateway and now.agent and now.agent.gateway and before.agent != now.agent:
+def find_warnings(before: Authority, offer: Offer) -> Iterator[str]:
+    """Warn of each address (provider, GitHub, gateway) that differs from the one in the last grant."""
+    after = offer.authority
+    if before.provider and after.provider and before.provider != after.provider:
+        yield f"Its prompts and key now go to {after.provider.in_words}. The last grant had {before.provider.in_words}."
+    if before.github and after.github and before.github != after.github:
+        yield f"GitHub is now at {github_in_words(after.github)}. The last grant had {github_in_words(before.github)}."
+    if before.agent and before.agent.gateway and after.agent and after.agent.gateway and before.agent != after.agent:
         yield f"The gateway has changed. It was {before.agent.gateway}."

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from remit.control.approval.model_key import keep_model_key
-from remit.control.approval.offer import Offer, beyond_bounds
+from remit.control.approval.model_key import save_model_key
+from remit.control.approval.offer import Offer, describe_excess
 from remit.control.session import Session, expect_revision
 from remit.model.errors import Forbidden, Refused
 from remit.model.grants.grant import Grant
@@ -14,17 +14,20 @@ from remit.store import Transaction
 from remit.transitions.finish_runs import with_expiry_applied
 
 
-def grant_all(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
-    """Read and written together, since there may be thousands, and the scheduler waits meanwhile."""
+def store_grants(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
+    """Store a grant for each offer, and return the approved tasks.
+
+    The tasks are read and written in batches, since there may be thousands, and the scheduler waits meanwhile.
+    """
     actor, person = session.actor.name, tx.owners.get_by_name(session.actor.owner)
     tasks, changes = [], []
-    for offer, task in zip(accepted, _as_they_are(session, tx, accepted), strict=True):
+    for offer, task in zip(accepted, _reload_tasks(session, tx, accepted), strict=True):
         expect_revision(task, offer.task.revision.number)
         expect_grant(task, offer.task.grant.id if offer.task.grant else None)
-        if objection := beyond_bounds(person, offer):
+        if objection := describe_excess(person, offer):
             raise Forbidden(objection, code="beyond-bounds")
         grant = Grant(new_id(), task.revision.number, offer.authority, actor, tx.now, offer.expires_at)
-        keep_model_key(session, tx, offer.model_key)
+        save_model_key(session, tx, offer.model_key)
         tx.grants.add(task.id, grant)
         if offer.task.state is State.DRAFT and not offer.task.check_at:
             tx.inbox.dismiss_kind(task.id, NoticeKind.REMINDER, tx.now, actor)
@@ -38,16 +41,17 @@ def grant_all(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> l
 
 
 def expect_grant(task: Task, grant_id: str | None) -> None:
-    """`grant_id` is the one that a review was made from."""
+    """Raise Refused unless the task's grant is still the one that a review was made from."""
     if grant_id != (task.grant.id if task.grant else None):
         raise Refused(f"The grant for {task.name} changed during review. Look at it again.", code="stale-grant")
 
 
-def _as_they_are(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
+def _reload_tasks(session: Session, tx: Transaction, accepted: Sequence[Offer]) -> list[Task]:
+    """Read the offers' tasks again, after recording the expiry of any grant that has run out."""
     ids = [offer.task.id for offer in accepted]
     tasks = session.find_all_to_change(tx, ids)
-    if not (lapsed := [task.id for task in tasks if task.as_of(tx.now) is not task]):
+    if not (expired_ids := [task.id for task in tasks if task.as_of(tx.now) is not task]):
         return tasks
-    for each in lapsed:  # setting one aside can change another
-        with_expiry_applied(tx, session.find(tx, each))
+    for task_id in expired_ids:  # expiring one task's grant can change another task
+        with_expiry_applied(tx, session.find(tx, task_id))
     return session.find_all_to_change(tx, ids)

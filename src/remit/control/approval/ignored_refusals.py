@@ -1,4 +1,4 @@
-"""Reads the targets of --ignore and --no-ignore, whose refusals a grant is to accept."""
+"""Resolves the targets of --ignore and --no-ignore: the paths and hosts whose refusal does not count against a run."""
 
 import os
 from collections.abc import Sequence
@@ -15,38 +15,41 @@ from remit.model.text.storable import is_storable
 from remit.store import Transaction
 
 
-def ignored_after(
+def update_ignored_targets(
     session: Session, tx: Transaction, task: Task, held: Sequence[str], ignore: Sequence[str], no_ignore: Sequence[str]
 ) -> tuple[str, ...]:
-    """The `held` targets, with the typed ones added and dropped."""
-    refusals = [each for run in tx.runs.list_recent_worked(task.id, 1) if run.outcome for each in run.outcome.refusals]
-    targets = {*held, *(_to_add(session, task, typed, refusals) for typed in ignore)}
-    targets -= {_to_drop(session, task, typed, sorted(targets)) for typed in no_ignore}
+    """Return the targets that a grant ignores once `ignore` is added to `held` and `no_ignore` is taken out."""
+    refusals = [
+        refusal for run in tx.runs.list_recent_worked(task.id, 1) if run.outcome for refusal in run.outcome.refusals
+    ]
+    targets = {*held, *(_resolve_added(session, task, typed, refusals) for typed in ignore)}
+    targets -= {_resolve_dropped(session, task, typed, sorted(targets)) for typed in no_ignore}
     if len(targets) > IGNORED_TARGETS:
         raise BadInput(f"a grant can ignore at most {IGNORED_TARGETS} targets. Name a folder in place of its files.")
     return tuple(sorted(targets))
 
 
-def _to_add(session: Session, task: Task, typed: str, refusals: Sequence[Refusal]) -> str:
-    """The first reading that covers a refusal of the latest run, or else the likeliest."""
-    if any(typed == each.target for each in refusals):
-        return _checked(typed)
-    readings = _readings(session, task, typed)
-    covering = (reading for reading in readings if any(is_named_by(reading, each) for each in refusals))
-    return _checked(next(covering, readings[0]))
+def _resolve_added(session: Session, task: Task, typed: str, refusals: Sequence[Refusal]) -> str:
+    """Resolve a typed target to the first candidate that covers one of the refusals, or else to the likeliest."""
+    if any(typed == refusal.target for refusal in refusals):
+        return _check_target(typed)
+    candidates = _list_candidates(session, task, typed)
+    covering = (candidate for candidate in candidates if any(is_named_by(candidate, refusal) for refusal in refusals))
+    return _check_target(next(covering, candidates[0]))
 
 
-def _to_drop(session: Session, task: Task, typed: str, held: Sequence[str]) -> str:
+def _resolve_dropped(session: Session, task: Task, typed: str, held: Sequence[str]) -> str:
+    """Resolve a typed target to one of those that are ignored already, or raise BadInput."""
     if typed in held:
         return typed
-    if found := next((each for each in _readings(session, task, typed) if each in held), None):
-        return found
+    if target := next((candidate for candidate in _list_candidates(session, task, typed) if candidate in held), None):
+        return target
     raise BadInput(f"{typed[:200]} is not among the ignored targets ({', '.join(held) or 'there are none'}).")
 
 
-def _readings(session: Session, task: Task, typed: str) -> list[str]:
-    """What it may stand for, likeliest first. A bare word may be a host, or the name of a file."""
-    if _checked(typed).startswith(ABSTRACT):
+def _list_candidates(session: Session, task: Task, typed: str) -> list[str]:
+    """List what a typed target may stand for, likeliest first. A bare word may be a host, or the name of a file."""
+    if _check_target(typed).startswith(ABSTRACT):
         return [typed]
     is_path = "/" in typed or typed.startswith("~") or typed in (".", "..")
     if not is_path and session.is_remote and task.definition.repository:
@@ -59,7 +62,7 @@ def _readings(session: Session, task: Task, typed: str) -> list[str]:
     return paths if is_path else [typed, typed.lower(), *paths]
 
 
-def _checked(target: str) -> str:
+def _check_target(target: str) -> str:
     if not target.strip():
         raise BadInput("a target to ignore cannot be empty. Give it as the run's receipt does.")
     if not is_storable(target):

@@ -1,4 +1,4 @@
-"""Where an agent's model key will come from, and keeping the approver's so that a service has it too."""
+"""Finds where an agent's API key will come from, and saves the approver's as a secret so that a service has it too."""
 
 from dataclasses import dataclass, field
 
@@ -15,14 +15,19 @@ from remit.store import Transaction
 
 @dataclass(frozen=True)
 class ModelKey:
+    """Where the API key for a task's model will come from, as review shows it."""
+
     variable: str
+    """The name of the secret or environment variable that holds the key."""
     source: str
-    """In words, for review."""
+    """Where the key comes from, in words."""
     warning: str | None = None
-    to_keep: str | None = field(default=None, repr=False)
+    value_to_save: str | None = field(default=None, repr=False)
+    """The key from the approver's environment, if approval is to save it as a secret."""
 
 
 def find_model_key(session: Session, tx: Transaction, definition: Definition) -> ModelKey | None:
+    """Find where the task's model key will come from. Return None if there is no key for Remit to supply."""
     if not isinstance(work := definition.work, AgentWork) or work.engine.remote:
         return None
     try:
@@ -31,41 +36,36 @@ def find_model_key(session: Session, tx: Transaction, definition: Definition) ->
         return None  # review warns of that by itself
     if not (variable := endpoint.key_variable):
         return None
-    held = tx.secrets.get_for_owner(session.actor.owner)
-    is_first = tx.owners.get_by_name(session.actor.owner).is_first
-    if not (name := endpoint.find_key_secret(held)):
-        if is_first:
-            return _from_environment(session, tx, endpoint, variable)
+    owner_secrets = tx.secrets.get_for_owner(session.actor.owner)
+    is_first_owner = tx.owners.get_by_name(session.actor.owner).is_first
+    if not (name := endpoint.find_key_secret(owner_secrets)):
+        if is_first_owner:
+            return _find_key_in_environment(session, tx, endpoint, variable)
         return ModelKey(variable, f"your secret {variable}", f"You have no secret {variable}, so it cannot start yet.")
     source = f"your secret {name}"
     try:
-        stored = vault.reveal(session.home, held, [name])[name].strip()
+        stored = vault.reveal(session.home, owner_secrets, [name])[name].strip()
     except RemitError as error:
         return ModelKey(name, source, error.message)
-    if endpoint.key in (None, stored) or not is_first:
+    if endpoint.key in (None, stored) or not is_first_owner:
         return ModelKey(name, source)
     differs = f"{variable} here differs from {source}, which is the one that runs use."
-    return ModelKey(
-        name,
-        source,
-        (f"{differs} " + next_step("To replace it", Command("secret set", name, piped_from=f"printenv {variable}"))),
-    )
+    set_secret = Command("secret set", name, piped_from=f"printenv {variable}")
+    return ModelKey(name, source, f"{differs} " + next_step("To replace it", set_secret))
 
 
-def keep_model_key(session: Session, tx: Transaction, key: ModelKey | None) -> None:
-    # One that was set during the review stays.
-    if key and key.to_keep and key.variable not in tx.secrets.get_for_owner(session.actor.owner):
-        secrets.keep(session, tx, key.variable, key.to_keep)
+def save_model_key(session: Session, tx: Transaction, key: ModelKey | None) -> None:
+    """Save the key from the approver's environment as a secret, unless that secret was set during the review."""
+    if key and key.value_to_save and key.variable not in tx.secrets.get_for_owner(session.actor.owner):
+        secrets.keep(session, tx, key.variable, key.value_to_save)
 
 
-def _from_environment(session: Session, tx: Transaction, endpoint: Endpoint, variable: str) -> ModelKey:
+def _find_key_in_environment(session: Session, tx: Transaction, endpoint: Endpoint, variable: str) -> ModelKey:
+    """Describe a key that no secret holds, and take it from this process's environment if it can be saved."""
     source = f"{variable}, from where Remit runs the task"
     if not endpoint.key:
-        return ModelKey(
-            variable,
-            source,
-            linked_step(f"{variable} is not set here, nor as a secret", Command("secret set", variable)),
-        )
+        warning: str = linked_step(f"{variable} is not set here, nor as a secret", Command("secret set", variable))
+        return ModelKey(variable, source, warning)
     if session.config.has_url_from_environment(endpoint):
         return ModelKey(variable, source, f"Approval does not keep {variable}, as a service would lack its address.")
     try:
@@ -73,7 +73,9 @@ def _from_environment(session: Session, tx: Transaction, endpoint: Endpoint, var
         check_secret_value(endpoint.key)
         key_check.check(session.home, tx)
     except RemitError as error:
-        cannot = f"{variable} cannot be kept as a secret, so it must be set where Remit runs the task"
-        return ModelKey(variable, source, (f"{cannot}: " + error.message))
-    kept = f"Approval keeps {variable} from your environment as your secret, encrypted, so that a service has it too."
-    return ModelKey(variable, f"your secret {variable}", kept, endpoint.key)
+        warning = f"{variable} cannot be kept as a secret, so it must be set where Remit runs the task"
+        return ModelKey(variable, source, f"{warning}: " + error.message)
+    warning = (
+        f"Approval keeps {variable} from your environment as your secret, encrypted, so that a service has it too."
+    )
+    return ModelKey(variable, f"your secret {variable}", warning, endpoint.key)

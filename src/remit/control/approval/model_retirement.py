@@ -1,4 +1,4 @@
-"""What review and `doctor` say of a model that is retired, or will be."""
+"""Warns, for review and `remit doctor`, of a model that is retired or will be."""
 
 from datetime import date
 
@@ -9,7 +9,10 @@ from remit.model.errors import BadInput
 
 
 def retirement(config: Config, agent: str, model: str, today: date) -> str | None:
-    """`model` is as a task for that agent writes it."""
+    """Say when a model is retired and what replaces it, or return None if no retirement is known.
+
+    `model` is spelt as in a task for that agent.
+    """
     if find_engine(agent).remote:  # which writes a model as maker/name
         maker, _, name = model.partition("/")
         return describe_retirement(maker.lower(), name, today)

@@ -1,4 +1,4 @@
-"""A grant that has not been given yet: what a person reviews."""
+"""The offer: a grant that has not been given yet, which is what a person reviews."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,26 +13,28 @@ from remit.model.task import Task
 
 @dataclass(frozen=True)
 class Offer:
+    """The exact grant that approving a task would store."""
+
     task: Task
     authority: Authority
     expires_at: datetime | None
     model_key: ModelKey | None = None
-    lasts: timedelta | None = None
-    """What `expires_at` was counted from now by, if it was."""
+    duration: timedelta | None = None
+    """How long the grant lasts, if `expires_at` was counted from now."""
     carried: Carried | None = None
-    """What it was made from, before a person's terms."""
+    """The rights that the offer started from, before the approver's terms were applied."""
     in_bulk: bool = False
-    """Its task was not named, but came along with others."""
+    """Whether the task is being approved along with others, without having been named."""
 
     @property
     def keeps_pause(self) -> bool:
-        """Whether enabling passes its task over."""
+        """Whether the task stays paused even if it is approved with `enable`."""
         return self.in_bulk and self.task.paused_for is not None
 
     @property
     def fingerprint(self) -> str:
-        """For a surface that cannot hold the offer while a person reads it."""
-        task, expiry = self.task, self.lasts or self.expires_at
+        """A digest of what the offer grants, by which a web form checks that it approves what it showed."""
+        task, expiry = self.task, self.duration or self.expires_at
         shown = (
             task.id,
             task.revision.digest,
@@ -45,7 +47,8 @@ class Offer:
         return hashlib.sha256(repr(shown).encode(errors="backslashreplace")).hexdigest()
 
 
-def beyond_bounds(person: Person, offer: Offer) -> str | None:
+def describe_excess(person: Person, offer: Offer) -> str | None:
+    """Say what the offer grants beyond the bounds that an admin set for the person, or return None if nothing."""
     definition = offer.task.definition
     if excess := person.excess(offer.authority.permissions, definition.workspace, definition.repository):
         return f"{offer.task.name} asks for more than an admin has let you grant: {', '.join(excess)}."

@@ -1,4 +1,4 @@
-"""A definition's policies, in plain words for review."""
+"""Describes a task's policies (triggers, timeout, retries, budget and so on) in plain words for review."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,36 +12,40 @@ from remit.model.text.durations import format_duration
 from remit.model.text.formats import dollars
 from remit.schedule.due import grace_for, schedule_of
 
-_NOUNS = {"memory": "of memory", "processes": "processes", "temp": "of temporary files"}
-_TOLD = {
+_LIMIT_NOUNS = {"memory": "of memory", "processes": "processes", "temp": "of temporary files"}
+_NOTIFIED_OF = {
     "failure": "once an incident, its recovery, and whatever waits for you",
     "report": "every result worth reporting, once an incident, its recovery, and whatever waits for you",
     "always": "of every run, and whatever waits for you",
 }
 
 
-def policies(definition: Definition, config: Config, now: datetime) -> Iterator[tuple[str, str]]:
+def describe_policies(definition: Definition, config: Config, now: datetime) -> Iterator[tuple[str, str]]:
+    """Yield each of the definition's policies as a label and a text."""
     timeout, schedule = definition.timeout, schedule_of(definition)
     if after := definition.after:
         yield "after", f"{after.task}, {after.condition}"
     if definition.webhook:
         yield "webhook", "whoever holds its secret starts a run, and chooses its input"
     if definition.github:
-        yield from _github(definition.github)
+        yield from _describe_github(definition.github)
     if definition.approval:
         yield (
             "approval",
             f"each run waits up to {format_duration(definition.approval_timeout)} for a person to allow it",
         )
-    then = "the gateway is told to stop" if definition.engine.remote else "all of its processes are ended"
-    yield "timeout", f"{format_duration(timeout)}, then {then}" if timeout else "none"
-    yield "overlap", _overlap(definition)
+    on_timeout = "the gateway is told to stop" if definition.engine.remote else "all of its processes are ended"
+    yield "timeout", f"{format_duration(timeout)}, then {on_timeout}" if timeout else "none"
+    yield "overlap", _describe_overlap(definition)
     if pool := definition.pool:
         yield "pool", f"{pool}, whose tasks run {config.pool_size(pool)} at a time"
     if label := definition.runs_on:
         yield "runs on", f"any worker with the label {label}"
     if (limits := definition.limits) != Limits():
-        yield "limits", ", ".join(f"{size} {_NOUNS[key]}" for key, size in limits.to_json().items() if size != "none")
+        yield (
+            "limits",
+            ", ".join(f"{size} {_LIMIT_NOUNS[key]}" for key, size in limits.to_json().items() if size != "none"),
+        )
     if schedule:
         grace = format_duration(grace_for(definition, schedule, schedule.next_after(now) or now))
         yield "missed runs", f"the latest slot runs up to {grace} late; any others are recorded as missed"
@@ -50,7 +54,7 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
             "late events",
             f"one that has not started within {format_duration(definition.grace_off_schedule)} is missed",
         )
-    yield "retries", _retries(definition)
+    yield "retries", _describe_retries(definition)
     yield (
         "auto-pause",
         f"after {definition.pause_after} {'failed runs' if definition.is_agent else 'failures to start'} in a row",
@@ -60,25 +64,25 @@ def policies(definition: Definition, config: Config, now: datetime) -> Iterator[
     if remote := definition.engine.remote:
         yield from remote.review_policies(config)
     elif isinstance(work := definition.work, AgentWork):
-        yield "budget", _budget_in_words(work, config)
+        yield "budget", _describe_budget(work, config)
     if within := definition.expect_success_within:
         yield "watchdog", f"alerts after {format_duration(within)} with no success"
     if (notify := definition.notify) and notify.to and notify.when != "never":
-        places = (
+        channels = (
             f"{name} ({config.channels[name].shown if name in config.channels else 'not in config.toml'})"
             for name in notify.to
         )
         wait = f"; it alerts after {notify.after} failures" if notify.after > 1 else ""
-        yield "tells", f"{', '.join(places)}: {_TOLD[notify.when]}{wait}"
+        yield "tells", f"{', '.join(channels)}: {_NOTIFIED_OF[notify.when]}{wait}"
 
 
-def _github(github: GitHub) -> Iterator[tuple[str, str]]:
+def _describe_github(github: GitHub) -> Iterator[tuple[str, str]]:
     yield "github", ", ".join(github.events)
     for key in ("branches", "labels", "senders"):
         if events := github.events_filtered_by(key):
             names = ", ".join(getattr(github, key))
-            only = f" (for {', '.join(events)})" if names and len(events) < len(github.events) else ""
-            yield key, (names or "any") + only
+            qualifier = f" (for {', '.join(events)})" if names and len(events) < len(github.events) else ""
+            yield key, (names or "any") + qualifier
     # Naming the senders says which bots may start it.
     kinds = [
         key
@@ -90,12 +94,12 @@ def _github(github: GitHub) -> Iterator[tuple[str, str]]:
             yield label, ", ".join(chosen)
 
 
-def _overlap(definition: Definition) -> str:
-    going = "the previous one is" if definition.concurrency == 1 else f"{definition.concurrency} others are"
-    return f"a run {'waits its turn' if definition.overlap == 'queue' else 'is skipped'} while {going} still going"
+def _describe_overlap(definition: Definition) -> str:
+    others = "the previous one is" if definition.concurrency == 1 else f"{definition.concurrency} others are"
+    return f"a run {'waits its turn' if definition.overlap == 'queue' else 'is skipped'} while {others} still going"
 
 
-def _retries(definition: Definition) -> str:
+def _describe_retries(definition: Definition) -> str:
     if not definition.retries:
         return "none, but one for a passing fault before any work began"
     cut_off = "even" if definition.idempotent else "but not"
@@ -103,7 +107,7 @@ def _retries(definition: Definition) -> str:
     return f"{definition.retries}, after {delay} and then twice as long each time, {cut_off} if it was cut off"
 
 
-def _budget_in_words(work: AgentWork, config: Config) -> str:
+def _describe_budget(work: AgentWork, config: Config) -> str:
     from remit.engines.prices import costs_money
 
     budget = work.budget
@@ -111,5 +115,5 @@ def _budget_in_words(work: AgentWork, config: Config) -> str:
         tokens = budget.token_limit(costs_money=costs_money(config.endpoint(work.model)))
     except BadInput:  # review says what is wrong with its model
         tokens = budget.tokens
-    run = " a run, with no limit on tokens" if tokens is None else f" and {tokens:,} tokens a run"
-    return f"{dollars(budget.run)}{run}; {dollars(budget.day)} in 24 hours"
+    per_run = " a run, with no limit on tokens" if tokens is None else f" and {tokens:,} tokens a run"
+    return f"{dollars(budget.run)}{per_run}; {dollars(budget.day)} in 24 hours"

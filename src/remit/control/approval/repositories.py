@@ -1,4 +1,4 @@
-"""What review says of a task's repository."""
+"""Describes in review a task's git repository: how it is fetched, and whether pull requests are opened."""
 
 import shutil
 from collections.abc import Iterator
@@ -10,24 +10,26 @@ from remit.model.outcome import AttemptEnded
 from remit.model.repository import TOKEN_SECRET, GitHubAccess, branches_of
 
 
-def policies(session: Session, offer: Offer) -> dict[str, str]:
+def describe_policies(session: Session, offer: Offer) -> dict[str, str]:
+    """Return review's lines about the repository, by label."""
     if not (repository := offer.task.definition.repository):
         return {}
-    said = {"repository": f"{repository.in_words}; its work is kept as a patch and a branch"}
+    lines = {"repository": f"{repository.in_words}; its work is kept as a patch and a branch"}
     if repository.on_github:
-        said["access"] = _whose(session, offer)
+        lines["access"] = _describe_access(session, offer)
     elif not repository.is_local:
-        own = "the account's own git settings, credential helpers and SSH keys"
-        said["access"] = f"Remit fetches it with {own if session.person.is_admin else 'no credentials'}"
+        own_credentials = "the account's own git settings, credential helpers and SSH keys"
+        lines["access"] = f"Remit fetches it with {own_credentials if session.person.is_admin else 'no credentials'}"
     if offer.authority.permissions.pull_request:
-        said["pull request"] = (
+        lines["pull request"] = (
             f"after a run that succeeds with changes, Remit pushes {branches_of(offer.task.name)}RUN to "
             f"{repository.on_github}, which can start its workflows, and opens a draft with the run's summary"
         )
-    return said
+    return lines
 
 
-def warnings(session: Session, offer: Offer) -> Iterator[str]:
+def find_warnings(session: Session, offer: Offer) -> Iterator[str]:
+    """Warn if git or access to GitHub is missing, or if the task is given the GitHub token itself."""
     if not (repository := offer.task.definition.repository):
         return
     if not shutil.which("git", path=offer.authority.path):
@@ -35,22 +37,25 @@ def warnings(session: Session, offer: Offer) -> Iterator[str]:
     if not repository.on_github:
         return
     try:
-        _access(session, offer)
-    except AttemptEnded as refusal:
-        yield "No run can start yet. " + (refusal.detail or "")
+        _reveal_access(session, offer)
+    except AttemptEnded as error:
+        yield "No run can start yet. " + (error.detail or "")
     if TOKEN_SECRET in offer.authority.permissions.secrets:
         yield f"It is given {TOKEN_SECRET}, with all of its rights. Cloning and pull requests do not need that."
 
 
-def _access(session: Session, offer: Offer) -> GitHubAccess:
+def _reveal_access(session: Session, offer: Offer) -> GitHubAccess:
     with session.store.read() as tx:
-        own, instance_secrets = tx.secrets.get_for_owner(offer.task.owner), tx.secrets.get_for_channels()
-    return vault.reveal_github_access(session.home, session.config.github, offer.task.owner, own, instance_secrets)
+        owner_secrets, instance_secrets = tx.secrets.get_for_owner(offer.task.owner), tx.secrets.get_for_channels()
+    return vault.reveal_github_access(
+        session.home, session.config.github, offer.task.owner, owner_secrets, instance_secrets
+    )
 
 
-def _whose(session: Session, offer: Offer) -> str:
+def _describe_access(session: Session, offer: Offer) -> str:
+    """Say whose credentials reach the repository on GitHub: the owner's token, or the App's."""
     try:
-        access = _access(session, offer)
+        access = _reveal_access(session, offer)
     except AttemptEnded:
         return "none yet"
     token = f"your token, {TOKEN_SECRET}"

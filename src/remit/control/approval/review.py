@@ -1,4 +1,4 @@
-"""All that a person should know before they approve, in plain words."""
+"""Builds the review of an offer: all that a person should know before they approve a task, in plain words."""
 
 import os
 from collections import defaultdict
@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from remit.control.approval import carried_rights, coding_agents, destinations, repositories, server_tools
-from remit.control.approval.offer import Offer, beyond_bounds
-from remit.control.approval.policy_text import policies
+from remit.control.approval.offer import Offer, describe_excess
+from remit.control.approval.policy_text import describe_policies
 from remit.control.approval.socket_warnings import socket_warnings
-from remit.control.approval.tampering import Neighbours
+from remit.control.approval.tampering import TamperingCheck
 from remit.control.approval.warnings import (
-    agent_warnings,
-    holds_home,
-    pace_warnings,
-    secret_warnings,
-    surprises,
+    contains_home,
+    find_agent_warnings,
+    find_git_warnings,
+    find_schedule_warnings,
+    find_secret_warnings,
+    find_worker_warnings,
     width_warnings,
-    worker_warnings,
 )
 from remit.control.session import Session, needs
 from remit.engines.pipelines import has_pipeline
@@ -40,7 +40,7 @@ from remit.sandbox.port import private_temp_mounts
 from remit.schedule import Preview, preview
 from remit.schedule.due import schedule_of
 
-_NEVER = (
+_ALWAYS_FORBIDDEN = (
     "change any task, grant or schedule, or touch Remit's store or code",
     "leave its paths by a link or ..",
 )
@@ -48,129 +48,139 @@ _NEVER = (
 
 @dataclass(frozen=True)
 class Review:
+    """What a person is shown before they approve an offer."""
+
     offer: Offer
     preview: Preview | None
+    """The next times of the task's schedule, if it has one."""
     policies: dict[str, str]
+    """How the task is run, by label, such as "timeout"."""
     allowed: dict[str, list[str]]
+    """What a run may do, as lines under a label, such as "read"."""
     added: list[Right]
-    """What it grants beyond the request."""
+    """The rights that the offer grants beyond the task's request."""
     withheld: list[Right]
-    """What of the request it does not grant."""
+    """The requested rights that the offer does not grant."""
     never: tuple[str, ...]
+    """What a run cannot do. Empty if nothing can be promised."""
     warnings: list[str]
     grave_warnings: list[str]
-    """Those of the warnings that are shown in red, since the task would have all of its owner's rights."""
+    """The warnings that are shown in red, since the task would have all of its owner's rights."""
     sandbox: str | None
+    """The name of the sandbox: "none" for an unconfined task, and None if it cannot be set up."""
     last_approved: int | None
+    """The number of the revision that was last approved."""
     diff: list[str]
-    """From the last approved revision, if that is another."""
+    """The changes to the definition since that revision."""
 
 
 @needs(Scope.READ)
 def reviews(session: Session, offers: Sequence[Offer]) -> Iterator[Review]:
+    """Build the review of each offer, one at a time as they are iterated over."""
     with session.store.read() as tx:
-        neighbours = Neighbours(tx.tasks.list_for_owner(session.actor.owner), offers)
-    return (_review(session, offer, neighbours) for offer in offers)
+        tampering = TamperingCheck(tx.tasks.list_for_owner(session.actor.owner), offers)
+    return (_build_review(session, offer, tampering) for offer in offers)
 
 
-def _review(session: Session, offer: Offer, neighbours: Neighbours) -> Review:
+def diff(old: Definition, new: Definition) -> list[str]:
+    """Return the hunks of a unified diff between two definitions, written as YAML."""
+    before, after = (to_yaml(definition.to_json()).splitlines() for definition in (old, new))
+    return list(Differ().hunks(before, after, context=2, end=""))
+
+
+def _build_review(session: Session, offer: Offer, tampering: TamperingCheck) -> Review:
     task, definition = offer.task, offer.task.definition
     with session.store.read() as tx:
-        last = tx.grants.get_latest(task.id)
-        approved = tx.tasks.get_revision(task.id, last.revision).definition if last else definition
+        last_grant = tx.grants.get_latest(task.id)
+        approved = tx.tasks.get_revision(task.id, last_grant.revision).definition if last_grant else definition
     schedule = schedule_of(definition)
-    sandbox, caveats, has_own_temp = _sandbox(session, offer)
+    sandbox, caveats, has_own_temp = _inspect_sandbox(session, offer)
     permissions = offer.authority.permissions
-    # Of a socket that is beyond a member's bounds they are told only that.
+    # A member is not told what lies behind a socket that is beyond their bounds.
     sockets = socket_warnings(filter(session.person.may_grant_socket, permissions.sockets), offer.authority.user_home)
     warnings = [
-        *filter(None, [beyond_bounds(session.person, offer)]),
+        *filter(None, [describe_excess(session.person, offer)]),
         *sockets.grave,
         *width_warnings(offer),
         *sockets.plain,
-        *(carried_rights.warnings(last, offer, tx.now) if last else ()),
-        *(destinations.warnings(last.authority, offer) if last else ()),
-        *neighbours.warnings(offer),
+        *(carried_rights.find_warnings(last_grant, offer, tx.now) if last_grant else ()),
+        *(destinations.find_warnings(last_grant.authority, offer) if last_grant else ()),
+        *tampering.find_warnings(offer),
         *server_tools.warnings(offer.authority),
         *caveats,
-        *surprises(offer),
-        *_pipeline_warnings(offer),
-        *secret_warnings(session, offer),
-        *coding_agents.warnings(session, offer),
-        *repositories.warnings(session, offer),
-        *agent_warnings(session, task),
-        *worker_warnings(session, definition),
-        *pace_warnings(definition, tx.now),
+        *find_git_warnings(offer),
+        *_find_pipeline_warnings(offer),
+        *find_secret_warnings(session, offer),
+        *coding_agents.find_warnings(session, offer),
+        *repositories.find_warnings(session, offer),
+        *find_agent_warnings(session, task),
+        *find_worker_warnings(session, definition),
+        *find_schedule_warnings(definition, tx.now),
     ]
-    added, withheld = carried_rights.differences(offer)
+    added, withheld = carried_rights.compare_with_request(offer)
     return Review(
         offer=offer,
         preview=preview(schedule, tx.now) if schedule else None,
-        policies=repositories.policies(session, offer)
-        | dict(policies(definition, session.config, tx.now))
-        | _pipeline_policies(offer)
-        | destinations.policies(offer)
+        policies=repositories.describe_policies(session, offer)
+        | dict(describe_policies(definition, session.config, tx.now))
+        | _describe_pipelines(offer)
+        | destinations.describe_policies(offer)
         | ({"model key": offer.model_key.source} if offer.model_key else {})
-        | coding_agents.policies(offer),
-        allowed=_allowed(offer, has_own_temp=has_own_temp),
+        | coding_agents.describe_policies(offer),
+        allowed=_list_allowed(offer, has_own_temp=has_own_temp),
         added=added,
         withheld=withheld,
-        never=() if sockets.grave else _never(permissions, has_clone=bool(definition.repository)),
+        never=() if sockets.grave else _list_forbidden(permissions, has_clone=bool(definition.repository)),
         warnings=warnings,
         grave_warnings=warnings if permissions.unconfined else sockets.grave,
         sandbox=sandbox,
-        last_approved=last.revision if last else None,
+        last_approved=last_grant.revision if last_grant else None,
         diff=diff(approved, definition),
     )
 
 
-def _never(permissions: Permissions, *, has_clone: bool) -> tuple[str, ...]:
-    if permissions.unconfined:
-        return ()
-    # Another run may put a secret on a command line.
-    seeing = (
-        "see another run's files, or the variables of another process"
-        if permissions.processes
-        else "see another run's files or secrets, or the variables of the process that starts it"
-    )
-    sockets = f"reach local services through Unix sockets{' that are not named above' if permissions.sockets else ''}"
-    hosts = () if permissions.any_host else ("reach a host that is not named above",)
-    where = ", outside its clone" if has_clone else ""
-    deleting = (
-        () if permissions.tools is None or permissions.delete else (f"delete a file that it did not make{where}",)
-    )
-    return (*_NEVER, seeing, sockets, *hosts, *deleting)
+def _inspect_sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str], bool]:
+    """Return the sandbox's name, its caveats, and whether it gives this task a /tmp of its own."""
+    if offer.authority.permissions.unconfined:
+        return "none", [], False
+    try:
+        sandbox = choose_sandbox(session.config.sandbox.use)
+        task_temp = TaskTemp(session.home.task_temp(offer.task.id))
+        confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
+        temp_mounts = private_temp_mounts(sandbox, task_temp.temp, task_temp.shared_memory)
+        rules = PathRules(replace(confinement, own_temp=temp_mounts))
+        return sandbox.name, sandbox.caveats(rules), os.path.realpath(TEMP) in rules.view.mounted
+    except RemitError as error:
+        return None, [error.message], False
+    except AttemptEnded as error:
+        return None, [error.detail or str(error)], False
 
 
-def diff(old: Definition, new: Definition) -> list[str]:
-    before, after = (to_yaml(each.to_json()).splitlines() for each in (old, new))
-    return list(Differ().hunks(before, after, context=2, end=""))
-
-
-def _allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
+def _list_allowed(offer: Offer, *, has_own_temp: bool) -> dict[str, list[str]]:
+    """List what a run may read, write, reach and use, by label."""
     authority, definition = offer.authority, offer.task.definition
     permissions = authority.permissions
     built_in = [tool for tool in permissions.tools or () if tool not in permissions.server_tools]
-    described = [", ".join((*built_in, "finish")), *server_tools.describe(authority)]
-    tools = {} if permissions.tools is None else {"tools": described}
+    tool_lines = [", ".join((*built_in, "finish")), *server_tools.describe(authority)]
+    tools = {} if permissions.tools is None else {"tools": tool_lines}
     secrets = {"secrets": [", ".join(permissions.secrets)]} if permissions.secrets else {}
     others = _describe_from_table(permissions)
     if permissions.unconfined:
         return {"everything": ["all that you can read, change, delete and reach"], **others, **secrets, **tools}
-    workspace = [] if holds_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
-    toolchains = [f"{group} (on your PATH)" for group in _grouped(authority.toolchains)]
-    lasts = "for one run, since it takes forks" if definition.takes_forks else "between its runs"
-    ages = "" if definition.takes_forks else f"; a file goes after {TEMP_DAYS} days untouched"
-    own_temp = [f"its own /tmp, not the machine's, which lasts {lasts}{ages}"] if has_own_temp else []
+    workspace = [] if contains_home(definition.workspace, offer) else [f"{definition.workspace} (the workspace)"]
+    toolchains = [f"{group} (on your PATH)" for group in _group_by_folder(authority.toolchains)]
+    lifetime = "for one run, since it takes forks" if definition.takes_forks else "between its runs"
+    aging = "" if definition.takes_forks else f"; a file goes after {TEMP_DAYS} days untouched"
+    own_temp = [f"its own /tmp, not the machine's, which lasts {lifetime}{aging}"] if has_own_temp else []
     clone = ["its own clone, deleting included"] if definition.repository else []
     deleting = ", deleting included" if permissions.delete or not definition.is_agent else ""
     return {
-        "read": [*workspace, *map(_described_read, permissions.read), "the system's folders", *toolchains],
+        "read": [*workspace, *map(_describe_read_path, permissions.read), "the system's folders", *toolchains],
         "write": [
             *clone,
-            *(f"{_described_write(path)}{deleting}" for path in permissions.write),
+            *(f"{_describe_write_path(path)}{deleting}" for path in permissions.write),
             "its own temp ($TMPDIR), artifacts and notes folders",
-            f"its own cache for tools, which lasts {lasts}",
+            f"its own cache for tools, which lasts {lifetime}",
             *own_temp,
         ],
         "network": ["any host"]
@@ -195,11 +205,11 @@ def _describe_from_table(permissions: Permissions) -> dict[str, list[str]]:
     return lines
 
 
-def _described_read(path: str) -> str:
+def _describe_read_path(path: str) -> str:
     return f"{path} (every entry of that folder that matches when a run starts)" if is_pattern(path) else path
 
 
-def _described_write(path: str) -> str:
+def _describe_write_path(path: str) -> str:
     if is_pattern(path):
         return f"{path} (every entry of that folder that matches, present or to come)"
     if os.path.exists(path):
@@ -208,8 +218,8 @@ def _described_write(path: str) -> str:
     return f"{path} ({what})"
 
 
-def _grouped(paths: tuple[str, ...]) -> list[str]:
-    """Neighbours on one line, as a shell would write them."""
+def _group_by_folder(paths: tuple[str, ...]) -> list[str]:
+    """Join the paths that share a folder as a shell's braces would, such as /opt/{go,node}."""
     groups = defaultdict(list)
     for folder, name in map(os.path.split, sorted(paths)):
         groups[folder].append(name)
@@ -218,20 +228,26 @@ def _grouped(paths: tuple[str, ...]) -> list[str]:
     ]
 
 
-def _sandbox(session: Session, offer: Offer) -> tuple[str | None, list[str], bool]:
-    """Its name, its caveats, and whether it gives this task a /tmp of its own."""
-    if offer.authority.permissions.unconfined:
-        return "none", [], False
-    try:
-        sandbox, own = choose_sandbox(session.config.sandbox.use), TaskTemp(session.home.task_temp(offer.task.id))
-        confinement = Confinement.of(offer.task.definition, offer.authority, str(session.home.root))
-        reach = PathRules(replace(confinement, own_temp=private_temp_mounts(sandbox, own.temp, own.shared_memory)))
-        return sandbox.name, sandbox.caveats(reach), os.path.realpath(TEMP) in reach.view.mounted
-    except (RemitError, AttemptEnded) as error:
-        return None, [str(error)], False
+def _list_forbidden(permissions: Permissions, *, has_clone: bool) -> tuple[str, ...]:
+    """List what the sandbox keeps a run with these permissions from doing."""
+    if permissions.unconfined:
+        return ()
+    # Another run may put a secret on a command line.
+    seeing = (
+        "see another run's files, or the variables of another process"
+        if permissions.processes
+        else "see another run's files or secrets, or the variables of the process that starts it"
+    )
+    sockets = f"reach local services through Unix sockets{' that are not named above' if permissions.sockets else ''}"
+    hosts = () if permissions.any_host else ("reach a host that is not named above",)
+    where = ", outside its clone" if has_clone else ""
+    deleting = (
+        () if permissions.tools is None or permissions.delete else (f"delete a file that it did not make{where}",)
+    )
+    return (*_ALWAYS_FORBIDDEN, seeing, sockets, *hosts, *deleting)
 
 
-def _pipeline_policies(offer: Offer) -> dict[str, str]:
+def _describe_pipelines(offer: Offer) -> dict[str, str]:
     if not (shell := offer.authority.pipeline_shell) or not _has_pipeline(offer.task.definition):
         return {}
     return {
@@ -239,7 +255,7 @@ def _pipeline_policies(offer: Offer) -> dict[str, str]:
     }
 
 
-def _pipeline_warnings(offer: Offer) -> list[str]:
+def _find_pipeline_warnings(offer: Offer) -> list[str]:
     if offer.authority.pipeline_shell or not _has_pipeline(offer.task.definition):
         return []
     return [
@@ -250,4 +266,4 @@ def _pipeline_warnings(offer: Offer) -> list[str]:
 
 def _has_pipeline(definition: Definition) -> bool:
     steps = (definition.precheck, definition.work, definition.verify)
-    return any(has_pipeline(each) for each in steps if isinstance(each, ShellWork))
+    return any(has_pipeline(step) for step in steps if isinstance(step, ShellWork))

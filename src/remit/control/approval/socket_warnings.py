@@ -1,4 +1,7 @@
-"""Warns of the Unix sockets that lend a run its owner's rights or keys. They are known by their paths alone."""
+"""Warns of granted Unix sockets that lend a run its owner's rights or keys, such as Docker's or an ssh-agent's.
+
+A socket is recognised by its path alone.
+"""
 
 import os
 import re
@@ -43,7 +46,7 @@ _USUAL_NAMES = {
     "libvirt": "libvirt-sock",
     _GPG_AGENT: "S.gpg-agent*",
 }
-"""These give a socket away wherever it is."""
+"""File names that identify a service's socket in any folder."""
 _VARIABLES = (
     ("Docker", "DOCKER_HOST", r"^unix://(/.*)", "{}"),
     ("Podman", "CONTAINER_HOST", r"^unix://(/.*)", "{}"),
@@ -57,43 +60,52 @@ _VARIABLES = (
     (_SSH_AGENT, "SSH_AUTH_SOCK", r"^/.*", "{}"),
     (_GPG_AGENT, "GNUPGHOME", r"^/.*", "{}/S.gpg-agent*"),
 )
-"""A service, a variable that says where it is, the part of the value that does, and the pattern made from that."""
-_HOLD_KEYS = (_SSH_AGENT, _GPG_AGENT)
+"""The environment variables that say where a service listens.
+
+Each row has the service, the variable, a regex for the part of its value that says where, and a template that makes a
+path pattern of that part.
+"""
+_KEY_AGENTS = (_SSH_AGENT, _GPG_AGENT)
 
 
 @dataclass
 class SocketWarnings:
+    """The warnings about some sockets, by how grave they are."""
+
     grave: list[str] = field(default_factory=list)
-    """For the sockets that amount to all of a person's rights."""
+    """Warnings of sockets that amount to all of a person's rights."""
     plain: list[str] = field(default_factory=list)
+    """Warnings of sockets that lend a person's keys."""
 
 
 def socket_warnings(sockets: Iterable[str], user_home: str) -> SocketWarnings:
-    found, sockets = SocketWarnings(), list(sockets)
-    places = list(_places(user_home)) if sockets else []
+    warnings, sockets = SocketWarnings(), list(sockets)
+    places = list(_list_places(user_home)) if sockets else []
     for entry in sockets:
-        services = _services_behind(entry, places)
-        if powerful := [each for each in services if each not in _HOLD_KEYS]:
-            found.grave.append(
-                f"ALL YOUR RIGHTS: {entry} lets it reach {_listed(powerful)}, and so run any command as you, "
+        services = _find_services(entry, places)
+        if powerful := [service for service in services if service not in _KEY_AGENTS]:
+            warnings.grave.append(
+                f"ALL YOUR RIGHTS: {entry} lets it reach {_join_with_and(powerful)}, and so run any command as you, "
                 "outside the sandbox. It could change Remit's own store, and read its keys."
             )
         elif services:
-            found.plain.append(
-                f"{entry} lets it reach {_listed(services)}, and so sign in or sign as you with your keys."
+            warnings.plain.append(
+                f"{entry} lets it reach {_join_with_and(services)}, and so sign in or sign as you with your keys."
             )
-    return found
+    return warnings
 
 
-def _services_behind(entry: str, places: Iterable[tuple[str, str]]) -> list[str]:
-    """The services whose socket the entry is, holds or would hold."""
+def _find_services(entry: str, places: Iterable[tuple[str, str]]) -> list[str]:
+    """List the services whose socket the granted entry is, holds or would hold."""
     names = (
-        [] if entry.startswith(ABSTRACT) else [os.path.basename(entry), *(each.name for each in list_entries(entry))]
+        [] if entry.startswith(ABSTRACT) else [os.path.basename(entry), *(child.name for child in list_entries(entry))]
     )
     services = {service for service, pattern in places if _overlaps(entry, pattern)}
     services |= {service for service, usual in _USUAL_NAMES.items() if any(fnmatchcase(name, usual) for name in names)}
     # To anyone but root, the system bus gives only what its policy allows.
-    return [each for each in _USUAL_PLACES if each in services and (each != _SYSTEM_BUS or os.geteuid() == 0)]
+    return [
+        service for service in _USUAL_PLACES if service in services and (service != _SYSTEM_BUS or os.geteuid() == 0)
+    ]
 
 
 def _overlaps(entry: str, pattern: str) -> bool:
@@ -103,23 +115,23 @@ def _overlaps(entry: str, pattern: str) -> bool:
     return all(map(fnmatchcase, PurePosixPath(entry).parts, PurePosixPath(pattern).parts))
 
 
-def _places(user_home: str) -> Iterator[tuple[str, str]]:
-    """Each service, with a pattern for somewhere that it may listen. Links are resolved, as they are in a grant."""
-    usual = [(service, each) for service, patterns in _USUAL_PLACES.items() for each in patterns]
-    usual += [(service, f"/var{each}") for service, each in usual if each.startswith("/run/")]
-    for service, pattern in (*usual, *_places_in_environment()):
+def _list_places(user_home: str) -> Iterator[tuple[str, str]]:
+    """Yield each service with a pattern for a place where it may listen. Links are resolved, as in a grant."""
+    usual = [(service, pattern) for service, patterns in _USUAL_PLACES.items() for pattern in patterns]
+    usual += [(service, f"/var{pattern}") for service, pattern in usual if pattern.startswith("/run/")]
+    for service, pattern in (*usual, *_list_places_in_environment()):
         pattern = escape(user_home) + pattern[1:] if pattern.startswith("~") else pattern
         yield service, pattern
         if not pattern.startswith(ABSTRACT):
             yield service, os.path.realpath(pattern)
 
 
-def _places_in_environment() -> Iterator[tuple[str, str]]:
-    for service, variable, part, form in _VARIABLES:
-        for text in re.findall(part, os.environ.get(variable, "")):
+def _list_places_in_environment() -> Iterator[tuple[str, str]]:
+    for service, variable, regex, template in _VARIABLES:
+        for text in re.findall(regex, os.environ.get(variable, "")):
             text = unquote(text).replace("\0", "") if variable.startswith("DBUS") else text
-            yield service, form.format(escape(text))
+            yield service, template.format(escape(text))
 
 
-def _listed(names: list[str]) -> str:
+def _join_with_and(names: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

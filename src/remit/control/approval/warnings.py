@@ -1,4 +1,7 @@
-"""What review warns of: a grant that is wide, costly, or unlikely to do what its author meant."""
+"""Review's general warnings: of a grant that is wide, costly, or unlikely to do what its author meant.
+
+Warnings on one subject, such as sockets or repositories, are in that subject's module.
+"""
 
 import os
 import re
@@ -30,118 +33,47 @@ _RISK_ORDER = order_kinds("secrets", "network", "sockets", "listen", "processes"
 
 
 def width_warnings(offer: Offer) -> list[str]:
-    return [*_wide_rights(offer), *_hidden_matches(offer), *_open_checkouts(offer), *_wide_events(offer)]
-
-
-def _places(granted: str) -> list[str]:
-    """The path itself or, for a pattern, the entries that it matches now."""
-    return expand_pattern(granted) if is_pattern(granted) else [granted]
-
-
-def _hidden_matches(offer: Offer) -> Iterator[str]:
-    homes, permissions = home_folders(offer.authority.user_home), offer.authority.permissions
-    for pattern in filter(is_pattern, (*permissions.read, *permissions.write)):
-        verb = "read and change" if pattern in permissions.write else "read"
-        names = map(os.path.basename, _places(pattern)) if os.path.dirname(pattern) in homes else ()
-        if hidden := [name for name in names if name.startswith(".")]:
-            more = f" and {len(hidden) - _NAMES_SHOWN:,} more" if hidden[_NAMES_SHOWN:] else ""
-            yield (
-                f"{pattern} matches hidden entries of your home folder, where keys and settings are kept. "
-                f"It may {verb} {', '.join(hidden[:_NAMES_SHOWN])}{more}."
-            )
-
-
-def _open_checkouts(offer: Offer) -> Iterator[str]:
-    """Those that a write path is, holds directly or lies in the .git of, and the one around the workspace."""
-    permissions, definition = offer.authority.permissions, offer.task.definition
-    if not definition.is_agent or permissions.unconfined:
-        return
-    workspace, homes_own = Path(definition.workspace), Path(offer.authority.user_home, ".git")
-    for path in (Path(each) for written in permissions.write for each in _places(written)):
-        folders = [path, workspace, *workspace.parents, *(Path(each) for each in list_entries(str(path)))]
-        nearby = (folder / ".git" for folder in folders)
-        held = (each for each in nearby if each.is_relative_to(path) and each != homes_own and os.path.exists(each))
-        is_part = path.name in ("hooks", "config") and path.parent.name == ".git"
-        if found := path if is_part or path.name == ".git" else next(held, None):
-            yield (
-                f"It may write to {found}, and so set hooks or settings that your next git command there runs with no "
-                "sandbox. The safe way is `repository:`, which gives it a clone of its own."
-            )
-
-
-def _wide_events(offer: Offer) -> Iterator[str]:
-    permissions, definition = offer.authority.permissions, offer.task.definition
-    if not (definition.is_agent and definition.github and definition.github.carries_anyones_text):
-        return
-    risky = replace(permissions, tools=permissions.server_tools)  # the built-in tools reach nothing by themselves
-    held = ["all of your rights"] if permissions.unconfined else []
-    held += (kind.risk for kind in _RISK_ORDER if kind.risk and risky.get_entries(kind))
-    if held:
-        yield (
-            f"On a public repository, anyone's text reaches this agent and may steer it. It has {', '.join(held)}. "
-            "Name the people whom you trust in `github.senders`."
-        )
-
-
-def _wide_rights(offer: Offer) -> list[str]:
-    permissions, definition = offer.authority.permissions, offer.task.definition
-    if permissions.unconfined:
-        return ["UNCONFINED: there is no sandbox. It has all of your rights, over Remit's own store and keys too."]
-    wide = [("read", path) for path in permissions.read if covers_path(path, offer.authority.user_home)]
-    wide += [("write to", path) for path in permissions.write if covers_path(path, offer.authority.user_home)]
-    warnings = [
-        f"It may {verb} {path}, which takes in all of your home folder but its hidden entries." for verb, path in wide
+    """Warn of permissions that give a task more than they may seem to."""
+    return [
+        *_warn_of_wide_rights(offer),
+        *_warn_of_hidden_matches(offer),
+        *_warn_of_writable_checkouts(offer),
+        *_warn_of_public_events(offer),
     ]
-    programs = [os.path.realpath(folder) for folder in offer.authority.path.split(os.pathsep)]
-    for path in permissions.write:
-        searched = (p for p in programs if covers_path(path, p) or (is_pattern(path) and os.path.dirname(path) == p))
-        if ("write to", path) not in wide and (folder := next(searched, None)):
-            warnings.append(f"It may write to {folder}, which is on your PATH, and so change programs that you run.")
-    if permissions.any_host:
-        warnings.append("It may reach any host, on your own network too, and send there whatever it can read.")
-    is_too_wide = holds_home(definition.workspace, offer) and not (permissions.read or permissions.write)
-    if is_too_wide and not definition.repository:
-        warnings.append(f"Its workspace, {definition.workspace}, is too wide to be granted. Give it `read` paths.")
-    return warnings
 
 
-def holds_home(path: str, offer: Offer) -> bool:
-    return Path(offer.authority.user_home).is_relative_to(path)
-
-
-def _covers(permissions: Permissions, path: str) -> bool:
-    return any(covers_path(each, path) for each in (*permissions.read, *permissions.write))
-
-
-def surprises(offer: Offer) -> Iterator[str]:
-    """What works in a terminal and would not work in this run."""
+def find_git_warnings(offer: Offer) -> Iterator[str]:
+    """Warn if the task uses git from a subfolder of a repository that the sandbox would hide from it."""
     permissions, work = offer.authority.permissions, offer.task.definition.work
     if permissions.unconfined:
         return
     text = work.prompt if isinstance(work, AgentWork) else " ".join(work.argv)
     workspace = Path(offer.task.definition.workspace)
-    repository = next((each for each in (workspace, *workspace.parents) if os.path.exists(each / ".git")), workspace)
-    if re.search(r"\bgit\b", text) and repository != workspace and not _covers(permissions, str(repository)):
+    checkouts = (folder for folder in (workspace, *workspace.parents) if os.path.exists(folder / ".git"))
+    repository = next(checkouts, workspace)
+    if re.search(r"\bgit\b", text) and repository != workspace and not _can_read(permissions, str(repository)):
         yield f"git cannot see the repository from its subfolder. Add {repository} to `read`, or make it the workspace."
 
 
-def secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
+def find_secret_warnings(session: Session, offer: Offer) -> Iterator[str]:
+    """Warn of secrets that the task could leak or misuse, and of any that it needs and that cannot be read."""
     permissions, key = offer.authority.permissions, offer.model_key
     if permissions.secrets and permissions.any_host:
-        first = "Confine it, and name" if permissions.unconfined else "Name"
-        yield f"It may send {', '.join(permissions.secrets)} to any host. {first} the hosts that it needs in `network`."
+        verb = "Confine it, and name" if permissions.unconfined else "Name"
+        yield f"It may send {', '.join(permissions.secrets)} to any host. {verb} the hosts that it needs in `network`."
     if key and key.variable in permissions.secrets:
         yield f"It is given {key.variable}, the model's key, which its commands could spend outside the budget."
     faults = [key.warning] if key and key.warning else []
     for name in permissions.secrets:
         try:
-            reveal(session, [] if key and key.to_keep and key.variable == name else [name])
+            reveal(session, [] if key and key.value_to_save and key.variable == name else [name])
         except RemitError as error:
             faults.append(error.message)
     yield from dict.fromkeys(faults)
 
 
-def agent_warnings(session: Session, task: Task) -> list[str]:
+def find_agent_warnings(session: Session, task: Task) -> list[str]:
+    """Warn of an agent's model that is retired, unusable or of unknown cost, and of a budget that cannot be met."""
     if not isinstance(work := task.definition.work, AgentWork):
         return []
     retired = retirement(session.config, work.agent, work.model, session.store.clock().date())
@@ -153,7 +85,7 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
     try:
         endpoint = session.config.endpoint(work.model)
     except RemitError as error:
-        return [(f"The model {work.model} cannot be used: " + error.message)]
+        return [f"The model {work.model} cannot be used: " + error.message]
     if not has_price(endpoint):
         warnings.append(f"The cost of {work.model} is unknown, so only the token budget holds it. Check its name.")
     if endpoint.key_variable and session.config.has_url_from_environment(endpoint):
@@ -161,21 +93,26 @@ def agent_warnings(session: Session, task: Task) -> list[str]:
             f"The address of {endpoint.provider} comes from your environment. Where that is not set, as in a service, "
             f"its runs are stopped. Put `url` under [providers.{endpoint.provider}] in config.toml."
         )
-    if work.budget.run > (for_all := session.config.budget.day):
-        warnings.append(f"It can never start: a run may cost more than {dollars(for_all)}, the [budget] for all tasks.")
+    if work.budget.run > (daily_budget := session.config.budget.day):
+        warnings.append(
+            f"It can never start: a run may cost more than {dollars(daily_budget)}, the [budget] for all tasks."
+        )
     return warnings
 
 
-def worker_warnings(session: Session, definition: Definition) -> list[str]:
+def find_worker_warnings(session: Session, definition: Definition) -> list[str]:
+    """Warn if no worker would take the runs of a task that has a `runs_on` label."""
     if not definition.runs_on:
         return []
     with session.store.read() as tx:
-        lack = lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)
-    return [f"Its runs would wait. {lack}"] if lack else []
+        diagnosis = lack_of_worker(tx, tx.workers.list_all(), definition.runs_on)
+    return ["Its runs would wait. " + diagnosis] if diagnosis else []
 
 
-def pace_warnings(definition: Definition, now: datetime) -> Iterator[str]:
-    if (cap := definition.daily_cap) and (daily := _runs_a_day(definition, now)) > cap and not definition.precheck:
+def find_schedule_warnings(definition: Definition, now: datetime) -> Iterator[str]:
+    """Warn of a schedule that is too frequent for `daily_cap`, or too sparse for `expect_success_within`."""
+    cap = definition.daily_cap
+    if cap and (daily := _count_daily_slots(definition, now)) > cap and not definition.precheck:
         yield f"Its schedule has {daily:,} slots a day, and its `daily_cap` is {cap:,}. The rest will be skipped."
     if (within := definition.expect_success_within) and (schedule := schedule_of(definition)):
         times = preview(schedule, now, _SLOTS_COMPARED).times
@@ -183,7 +120,102 @@ def pace_warnings(definition: Definition, now: datetime) -> Iterator[str]:
             yield f"Its slots can be {format_duration(gap)} apart, so `expect_success_within` will raise false alarms."
 
 
-def _runs_a_day(definition: Definition, now: datetime) -> int:
+def contains_home(path: str, offer: Offer) -> bool:
+    """Whether the path is the approver's home folder, or a folder above it."""
+    return Path(offer.authority.user_home).is_relative_to(path)
+
+
+def _warn_of_wide_rights(offer: Offer) -> list[str]:
+    """Warn of no sandbox, access to the whole home folder or any host, and write access to a folder on PATH."""
+    permissions, definition = offer.authority.permissions, offer.task.definition
+    if permissions.unconfined:
+        return ["UNCONFINED: there is no sandbox. It has all of your rights, over Remit's own store and keys too."]
+    wide = [("read", path) for path in permissions.read if covers_path(path, offer.authority.user_home)]
+    wide += [("write to", path) for path in permissions.write if covers_path(path, offer.authority.user_home)]
+    warnings = [
+        f"It may {verb} {path}, which takes in all of your home folder but its hidden entries." for verb, path in wide
+    ]
+    path_folders = [os.path.realpath(folder) for folder in offer.authority.path.split(os.pathsep)]
+    for path in permissions.write:
+        writable = (
+            path_folder
+            for path_folder in path_folders
+            if covers_path(path, path_folder) or (is_pattern(path) and os.path.dirname(path) == path_folder)
+        )
+        if ("write to", path) not in wide and (folder := next(writable, None)):
+            warnings.append(f"It may write to {folder}, which is on your PATH, and so change programs that you run.")
+    if permissions.any_host:
+        warnings.append("It may reach any host, on your own network too, and send there whatever it can read.")
+    is_too_wide = contains_home(definition.workspace, offer) and not (permissions.read or permissions.write)
+    if is_too_wide and not definition.repository:
+        warnings.append(f"Its workspace, {definition.workspace}, is too wide to be granted. Give it `read` paths.")
+    return warnings
+
+
+def _warn_of_hidden_matches(offer: Offer) -> Iterator[str]:
+    """Warn of patterns that match hidden entries of the home folder."""
+    homes, permissions = home_folders(offer.authority.user_home), offer.authority.permissions
+    for pattern in filter(is_pattern, (*permissions.read, *permissions.write)):
+        verb = "read and change" if pattern in permissions.write else "read"
+        names = map(os.path.basename, _expand_path(pattern)) if os.path.dirname(pattern) in homes else ()
+        if hidden := [name for name in names if name.startswith(".")]:
+            more = f" and {len(hidden) - _NAMES_SHOWN:,} more" if hidden[_NAMES_SHOWN:] else ""
+            yield (
+                f"{pattern} matches hidden entries of your home folder, where keys and settings are kept. "
+                f"It may {verb} {', '.join(hidden[:_NAMES_SHOWN])}{more}."
+            )
+
+
+def _warn_of_writable_checkouts(offer: Offer) -> Iterator[str]:
+    """Warn of git checkouts whose hooks or settings an agent may write to.
+
+    It finds a checkout that a write path is, holds directly or lies in the .git of, and the one around the workspace.
+    """
+    permissions, definition = offer.authority.permissions, offer.task.definition
+    if not definition.is_agent or permissions.unconfined:
+        return
+    workspace, home_git_dir = Path(definition.workspace), Path(offer.authority.user_home, ".git")
+    for path in (Path(match) for written in permissions.write for match in _expand_path(written)):
+        folders = [path, workspace, *workspace.parents, *(Path(entry) for entry in list_entries(str(path)))]
+        nearby = (folder / ".git" for folder in folders)
+        writable = (
+            git_dir
+            for git_dir in nearby
+            if git_dir.is_relative_to(path) and git_dir != home_git_dir and os.path.exists(git_dir)
+        )
+        is_hooks_or_config = path.name in ("hooks", "config") and path.parent.name == ".git"
+        if exposed := path if is_hooks_or_config or path.name == ".git" else next(writable, None):
+            yield (
+                f"It may write to {exposed}, and so set hooks or settings that your next git command there runs with "
+                "no sandbox. The safe way is `repository:`, which gives it a clone of its own."
+            )
+
+
+def _warn_of_public_events(offer: Offer) -> Iterator[str]:
+    """Warn of risky permissions in an agent that anyone's text on GitHub can reach."""
+    permissions, definition = offer.authority.permissions, offer.task.definition
+    if not (definition.is_agent and definition.github and definition.github.carries_anyones_text):
+        return
+    risky = replace(permissions, tools=permissions.server_tools)  # the built-in tools reach nothing by themselves
+    risks = ["all of your rights"] if permissions.unconfined else []
+    risks += (kind.risk for kind in _RISK_ORDER if kind.risk and risky.get_entries(kind))
+    if risks:
+        yield (
+            f"On a public repository, anyone's text reaches this agent and may steer it. It has {', '.join(risks)}. "
+            "Name the people whom you trust in `github.senders`."
+        )
+
+
+def _expand_path(granted: str) -> list[str]:
+    """Return the granted path itself or, for a pattern, the entries that it matches now."""
+    return expand_pattern(granted) if is_pattern(granted) else [granted]
+
+
+def _can_read(permissions: Permissions, path: str) -> bool:
+    return any(covers_path(granted, path) for granted in (*permissions.read, *permissions.write))
+
+
+def _count_daily_slots(definition: Definition, now: datetime) -> int:
     schedule = schedule_of(definition)
     first = schedule.next_after(now) if schedule else None
     return schedule.slots_between(first, first + timedelta(days=1, seconds=-1)).count if schedule and first else 0

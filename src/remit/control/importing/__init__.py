@@ -1,4 +1,4 @@
-"""Making drafts of another scheduler's jobs. A task that a person has approved, edited or made is never changed."""
+"""Imports another scheduler's jobs as drafts. A task that a person has approved, edited or made is never changed."""
 
 from remit.control.importing.import_jobs import import_jobs
 from remit.control.importing.report import Imported, Report

@@ -1,4 +1,4 @@
-"""What became of each job."""
+"""The result of an import: what became of each job."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,23 +10,32 @@ from remit.manifest import Proposal
 
 @dataclass(frozen=True)
 class Imported:
+    """What an import does with one job."""
+
     job: SourceJob
     name: str | None
+    """The name of its task, or None if the job is left out."""
     change: Literal["created", "changed", "unchanged", "kept", "left out"]
+    """What happens to the task. With "kept", an existing task stays as it is, in place of what the job gives."""
     keys: Mapping[str, Any]
+    """The task's keys, as a manifest would have them."""
     proposal: Proposal | None = None
 
     @property
     def secrets(self) -> list[str]:
+        """The names of the secrets that the task requests."""
         return list(self.keys.get("permissions", {}).get("secrets", ()))
 
 
 @dataclass(frozen=True)
 class Report:
+    """What an import does with all of its jobs."""
+
     jobs: list[Imported]
     secrets: list[str]
-    """Those that were not set before."""
+    """The names of the secrets that the import adds."""
 
     @property
     def manifest(self) -> dict[str, Any]:
-        return {"tasks": {each.name: each.keys for each in self.jobs if each.proposal}}
+        """The imported tasks, as the content of a manifest."""
+        return {"tasks": {job.name: job.keys for job in self.jobs if job.proposal}}

@@ -1,10 +1,10 @@
-"""What becomes of a wish: a question for the person, a proposal in their inbox, or the change itself."""
+"""Handles a change that a model requests: asks the person, leaves a proposal in their inbox, or makes the change."""
 
 from dataclasses import dataclass, replace
 
 from remit.control import lifecycle
 from remit.control.model_tools.requested_change import RequestedChange
-from remit.control.model_tools.results import Changed, Ending, TaskSummary
+from remit.control.model_tools.results import Changed, ChangeOutcome, TaskSummary
 from remit.control.proposals import text
 from remit.control.session import Session, expect_revision
 from remit.model.advice import Command, linked_step
@@ -28,97 +28,116 @@ from remit.transitions.notices import close_proposals
 
 @dataclass(frozen=True)
 class Question:
-    """It stays with whoever asks it, so a yes can only be for the change that `message` describes."""
+    """A request for a person to confirm a model's change.
+
+    It stays with whoever asks it, so a yes can only be for the change that `message` describes.
+    """
 
     tool: str
-    wish: RequestedChange
+    change: RequestedChange
     message: str
 
 
-def ask(session: Session, tool: str, wish: RequestedChange) -> Question | Changed:
+def prepare_question(session: Session, tool: str, change: RequestedChange) -> Question | Changed:
+    """Return the question to put to the person, or the tool's result if there is nothing to ask.
+
+    There is nothing to ask if the task is as requested already, or the same update has been proposed.
+    """
     with session.store.read() as tx:
-        task = _current(session, tx, wish)
-        if not is_needed(wish.action, task, wish.definition, tx.now):
-            return _unchanged(task, wish)
-        if wish.action is Action.UPDATE:
-            if same := _proposed_before(tx, wish):
-                return _proposed(task, same[0])
-            _require_room(tx, task)
+        task = _find_current_task(session, tx, change)
+        if not is_needed(change.action, task, change.definition, tx.now):
+            return _report_unchanged(task, change)
+        if change.action is Action.UPDATE:
+            if duplicates := _list_duplicates(tx, change):
+                return _report_proposed(task, duplicates[0])
+            _require_below_limit(tx, task)
         if not session.may_read:  # the question goes to whoever holds the token
-            return Question(tool, wish, text.brief_question(wish.action, task))
-        return Question(tool, wish, text.question(wish.action, task, wish.definition, tx.now))
+            return Question(tool, change, text.format_brief_question(change.action, task))
+        return Question(tool, change, text.format_question(change.action, task, change.definition, tx.now))
 
 
-def decline(session: Session, wish: RequestedChange) -> Changed:
+def decline_change(session: Session, change: RequestedChange) -> Changed:
+    """Return the tool's result for a change that the person did not confirm."""
     with session.store.read() as tx:
-        task = session.find(tx, wish.task_id).as_of(tx.now)
-    return _result("declined", f"There was no yes, so {task.name} was left as it is.", task)
+        task = session.find(tx, change.task_id).as_of(tx.now)
+    return _make_result("declined", f"There was no yes, so {task.name} was left as it is.", task)
 
 
-def carry_on(session: Session, wish: RequestedChange, confirmed_by: str | None) -> Changed:
-    """With nobody's yes it becomes a proposal. So does an update, which always needs a review."""
+def apply_or_propose(session: Session, change: RequestedChange, confirmed_by: str | None) -> Changed:
+    """Make a change that a person has confirmed, or store it as a proposal if nobody has.
+
+    An update always becomes a proposal, since it needs a review.
+    """
     with session.changing() as tx:
-        task = _current(session, tx, wish)
-        if not is_needed(wish.action, task, wish.definition, tx.now):
-            return _unchanged(task, wish)
-        same, detail = _proposed_before(tx, wish), {"confirmed_by": confirmed_by} if confirmed_by else {}
-        if wish.action is Action.UPDATE or not confirmed_by:
-            return _proposed(task, same[0] if same else _propose(session, tx, task, wish, detail))
-        close_proposals(tx, same, Standing.ALLOWED, confirmed_by)
-        task = lifecycle.carry_out(session, tx, session.find(tx, task.id), wish.action, **detail)
-        return _result("applied", f"{task.name} is now {task.state}.", task)
+        task = _find_current_task(session, tx, change)
+        if not is_needed(change.action, task, change.definition, tx.now):
+            return _report_unchanged(task, change)
+        duplicates, detail = _list_duplicates(tx, change), {"confirmed_by": confirmed_by} if confirmed_by else {}
+        if change.action is Action.UPDATE or not confirmed_by:
+            return _report_proposed(
+                task, duplicates[0] if duplicates else _store_proposal(session, tx, task, change, detail)
+            )
+        close_proposals(tx, duplicates, Standing.ALLOWED, confirmed_by)
+        task = lifecycle.carry_out(session, tx, session.find(tx, task.id), change.action, **detail)
+        return _make_result("applied", f"{task.name} is now {task.state}.", task)
 
 
-def _current(session: Session, tx: Transaction, wish: RequestedChange) -> Task:
-    task = session.find(tx, wish.task_id)
-    expect_revision(task, wish.revision)
+def _find_current_task(session: Session, tx: Transaction, change: RequestedChange) -> Task:
+    """Return the task as it is now, or raise Refused if it is not at the revision that the model saw."""
+    task = session.find(tx, change.task_id)
+    expect_revision(task, change.revision)
     return task.as_of(tx.now)
 
 
-def _proposed_before(tx: Transaction, wish: RequestedChange) -> list[ProposedChange]:
+def _list_duplicates(tx: Transaction, change: RequestedChange) -> list[ProposedChange]:
+    """List the open proposals that ask for this same change."""
     return [
-        each for each in _open(tx, wish.task_id) if (each.action, each.definition) == (wish.action, wish.definition)
+        proposal
+        for proposal in _list_open_proposals(tx, change.task_id)
+        if (proposal.action, proposal.definition) == (change.action, change.definition)
     ]
 
 
-def _open(tx: Transaction, task_id: str) -> list[ProposedChange]:
-    return [each for each in tx.proposals.list_open_for_task(task_id) if each.standing(tx.now) is Standing.OPEN]
+def _list_open_proposals(tx: Transaction, task_id: str) -> list[ProposedChange]:
+    return [
+        proposal for proposal in tx.proposals.list_open_for_task(task_id) if proposal.standing(tx.now) is Standing.OPEN
+    ]
 
 
-def _require_room(tx: Transaction, task: Task) -> None:
-    if len(_open(tx, task.id)) >= OPEN_FOR_A_TASK or tx.proposals.count_open(task.owner, tx.now) >= OPEN_FOR_AN_OWNER:
-        raise Refused(
-            (
-                f"At most {OPEN_FOR_A_TASK} proposals can wait for a task, and {OPEN_FOR_AN_OWNER} in all. "
-                + linked_step("A person must allow or reject some first", Command("inbox"))
-            ),
-            code="too-many-proposals",
-        )
+def _require_below_limit(tx: Transaction, task: Task) -> None:
+    """Raise Refused if the task or its owner has as many open proposals as are allowed."""
+    if (
+        len(_list_open_proposals(tx, task.id)) >= OPEN_FOR_A_TASK
+        or tx.proposals.count_open(task.owner, tx.now) >= OPEN_FOR_AN_OWNER
+    ):
+        limit = f"At most {OPEN_FOR_A_TASK} proposals can wait for a task, and {OPEN_FOR_AN_OWNER} in all. "
+        advice = linked_step("A person must allow or reject some first", Command("inbox"))
+        raise Refused(limit + advice, code="too-many-proposals")
 
 
-def _propose(
-    session: Session, tx: Transaction, task: Task, wish: RequestedChange, detail: dict[str, str]
+def _store_proposal(
+    session: Session, tx: Transaction, task: Task, change: RequestedChange, detail: dict[str, str]
 ) -> ProposedChange:
-    _require_room(tx, task)
-    about = (task.id, task.name, wish.revision, wish.action, wish.definition)
+    """Store a proposal, with a notice of the same id in the owner's inbox."""
+    _require_below_limit(tx, task)
+    about = (task.id, task.name, change.revision, change.action, change.definition)
     proposal = ProposedChange(new_id(), *about, Standing.OPEN, session.actor.name, tx.now, tx.now + LIFETIME)
     tx.proposals.add(proposal)
-    notice = Notice.of(task, NoticeKind.PROPOSAL, text.notice(proposal, task, tx.now), tx.now)
+    notice = Notice.of(task, NoticeKind.PROPOSAL, text.format_notice(proposal, task, tx.now), tx.now)
     tx.inbox.add([replace(notice, id=proposal.id)])
-    session.record(tx, task, "proposed", proposal=proposal.id, to=wish.action, **detail)
+    session.record(tx, task, "proposed", proposal=proposal.id, to=change.action, **detail)
     return proposal
 
 
-def _proposed(task: Task, proposal: ProposedChange) -> Changed:
-    message = "Nothing has changed yet. " + linked_step(
-        "A proposal waits in the inbox for a person", Command("allow", short(proposal.id))
-    )
-    return _result("proposed", message, task, proposal_id=proposal.id, expires_at=rfc3339(proposal.expires_at))
+def _report_proposed(task: Task, proposal: ProposedChange) -> Changed:
+    advice = linked_step("A proposal waits in the inbox for a person", Command("allow", short(proposal.id)))
+    message = "Nothing has changed yet. " + advice
+    return _make_result("proposed", message, task, proposal_id=proposal.id, expires_at=rfc3339(proposal.expires_at))
 
 
-def _unchanged(task: Task, wish: RequestedChange) -> Changed:
-    return _result("unchanged", f"{task.name} is {'so' if wish.definition else task.state} already.", task)
+def _report_unchanged(task: Task, change: RequestedChange) -> Changed:
+    return _make_result("unchanged", f"{task.name} is {'so' if change.definition else task.state} already.", task)
 
 
-def _result(outcome: Ending, message: str, task: Task, **proposal: str) -> Changed:
+def _make_result(outcome: ChangeOutcome, message: str, task: Task, **proposal: str) -> Changed:
     return Changed(outcome=outcome, message=message, task=TaskSummary.of(task), **proposal)

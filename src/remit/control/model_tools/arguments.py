@@ -1,4 +1,8 @@
-"""What each tool takes. A task's keys are checked further where a manifest's are."""
+"""The arguments of each tool, as pydantic models whose JSON schemas are shown to the model.
+
+A docstring on a tool's class would become part of its schema. A task's keys are checked further by the code that reads
+manifests.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -14,34 +18,34 @@ from remit.model.ids import is_id
 from remit.model.text.storable import storable
 from remit.validation import Section, dotted, first_fault
 
-_SCHEDULES = (
+_SCHEDULE_HELP = (
     "Five-field cron, or such as 'every 15m', 'daily at 9:00', 'weekdays at 8am', 'mon,thu at 18:30', "
     "'monthly on 1,last at 9:00', 'once at 2031-03-01 09:00'."
 )
 
 
-def _an_id(given: object) -> str:
-    if not (isinstance(given, str) and is_id(found := given.strip().lower())):
+def _parse_id(value: object) -> str:
+    if not (isinstance(value, str) and is_id(task_id := value.strip().lower())):
         raise ValueError("must be the id that schedule_list gives, and never a name.")
-    return found
+    return task_id
 
 
-def _a_number(given: object) -> object:
-    if isinstance(given, bool):
+def _reject_bool(value: object) -> object:
+    if isinstance(value, bool):
         raise ValueError("must be a whole number.")
-    return given
+    return value
 
 
-_ID = "The task's id, from schedule_list. Never its name."
-Id = Annotated[str, BeforeValidator(_an_id)]
+_ID_HELP = "The task's id, from schedule_list. Never its name."
+Id = Annotated[str, BeforeValidator(_parse_id)]
 Cursor = Annotated[str | None, Field(max_length=1000, description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, Field(ge=1, le=100, description="How many at most.")]
-Port = Annotated[int, BeforeValidator(_a_number)]
+Port = Annotated[int, BeforeValidator(_reject_bool)]
 Zone = Annotated[str | None, Field(max_length=200, description="An IANA name, such as Europe/Berlin.")]
 
 
-class _Plain(GenerateJsonSchema):
-    """With no titles and no unions, which cost tokens and confuse some models."""
+class _PlainSchemaGenerator(GenerateJsonSchema):
+    """Generates JSON schemas with no titles and no unions, which cost tokens and confuse some models."""
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
@@ -54,8 +58,11 @@ class _Plain(GenerateJsonSchema):
 
 
 class Arguments(Section):
+    """The base of every tool's arguments."""
+
     @classmethod
-    def checked(cls, given: Mapping[str, Any]) -> Self:
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Validate a call's arguments, or raise BadInput for the first fault."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:
@@ -64,7 +71,12 @@ class Arguments(Section):
 
     @classmethod
     def described(cls) -> dict[str, Any]:
-        return {key: value for key, value in cls.model_json_schema(schema_generator=_Plain).items() if key != "title"}
+        """Return the JSON schema that a model is shown for these arguments."""
+        return {
+            key: value
+            for key, value in cls.model_json_schema(schema_generator=_PlainSchemaGenerator).items()
+            if key != "title"
+        }
 
 
 class ListTasks(Arguments):
@@ -74,13 +86,13 @@ class ListTasks(Arguments):
 
 
 class PreviewSchedule(Arguments):
-    schedule: str = Field(max_length=4096, description=_SCHEDULES)
+    schedule: str = Field(max_length=4096, description=_SCHEDULE_HELP)
     timezone: Zone = None
     count: int = Field(5, ge=1, le=20, description="How many times to give.")
 
 
 class ListRuns(Arguments):
-    schedule_id: Id | None = Field(None, description=f"{_ID} Left out: the runs of all tasks.")
+    schedule_id: Id | None = Field(None, description=f"{_ID_HELP} Left out: the runs of all tasks.")
     cursor: Cursor = None
     limit: Limit = 10
 
@@ -89,7 +101,7 @@ class _TaskBasics(Arguments):
     name: str = Field(description="Short, of letters, digits and hyphens, such as morning-briefing.")
     prompt: str | None = Field(None, description="What an agent is to do, with nobody to ask. Give this or `shell`.")
     shell: str | None = Field(None, description="A script for /bin/sh -ec. Give this or `prompt`.")
-    schedule: str | None = Field(None, description=f"{_SCHEDULES} Left out: it is only run by hand.")
+    schedule: str | None = Field(None, description=f"{_SCHEDULE_HELP} Left out: it is only run by hand.")
     timezone: Zone = None
     description: str | None = Field(None, description="What it is for, in one line.")
     model: str | None = Field(None, description="With `prompt`: provider:name. Leave it out for the default.")
@@ -111,8 +123,8 @@ class CreateTask(_TaskWithPermissions):  # type: ignore[misc]
 
 
 class ChangeTask(Arguments):
-    schedule_id: Id = Field(description=_ID)
-    expected_revision: Annotated[int, BeforeValidator(_a_number)] = Field(
+    schedule_id: Id = Field(description=_ID_HELP)
+    expected_revision: Annotated[int, BeforeValidator(_reject_bool)] = Field(
         description="The task's revision, from schedule_list."
     )
 
@@ -120,5 +132,5 @@ class ChangeTask(Arguments):
 class UpdateTask(ChangeTask):
     prompt: str | None = Field(None, description="The whole new prompt, for a task that has one.")
     description: str | None = Field(None, description="The new description.")
-    schedule: str | None = Field(None, description=f"{_SCHEDULES} Or 'none'.")
+    schedule: str | None = Field(None, description=f"{_SCHEDULE_HELP} Or 'none'.")
     timezone: Zone = None

@@ -1,4 +1,7 @@
-"""Who may use which tool, and using one. The token and the config are looked at afresh at every step."""
+"""Lists and calls the tools for a model, and checks that its session may use them.
+
+The token and the config are checked afresh at every step.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -17,52 +20,68 @@ from remit.model.errors import BadInput, NotFound, Refused, RemitError
 
 
 def for_a_model(session: Session, through: str, scopes: Collection[Scope] = SCOPES) -> Session:
-    """With no more than the tools need, whatever the person holds, and under a name that says how it came."""
-    if beyond := sorted(set(scopes) - SCOPES):
-        raise BadInput(f"No tool has a use for {beyond[0]}. The scopes are {', '.join(sorted(SCOPES))}.")
+    """Return a session for a model, with only those of the person's scopes that the tools need.
+
+    `through` says how the model is connected, and is added to the actor's name for the audit trail.
+    """
+    if unused := sorted(set(scopes) - SCOPES):
+        raise BadInput(f"No tool has a use for {unused[0]}. The scopes are {', '.join(sorted(SCOPES))}.")
     actor = session.actor
     held = frozenset(filter(actor.holds, scopes))
     return replace(session, actor=replace(actor, name=f"{actor.name} through {through}", scopes=held))
 
 
 def offered(session: Session) -> list[Tool]:
+    """List the tools that the session's scopes allow. There are none if the config turns the tools off."""
     session = renewed(session)
-    return [] if _switched_off(session) else [tool for tool in TOOLS.values() if session.actor.holds(tool.scope)]
+    return [] if _explain_disabled(session) else [tool for tool in TOOLS.values() if session.actor.holds(tool.scope)]
 
 
 def require_switched_on(session: Session) -> None:
-    if why := _switched_off(session):
-        raise Refused(f"Models cannot manage tasks, since {why} in config.toml.", code="tools-off")
+    """Raise Refused if the config does not let models manage tasks."""
+    if reason := _explain_disabled(session):
+        raise Refused(f"Models cannot manage tasks, since {reason} in config.toml.", code="tools-off")
 
 
-def call(session: Session, name: str, given: Mapping[str, Any], *, can_ask: bool) -> Result | Question:
-    """A question is for the person, and goes to `answer` with what they said."""
-    session, tool = _ready(session, name)
-    found = tool.use_case(session, tool.arguments.checked(_without_nulls(given)))
-    if isinstance(found, RequestedChange):
-        answered = apply_change.ask(session, name, found) if can_ask else apply_change.carry_on(session, found, None)
-        return _disclosed(session, answered) if isinstance(answered, Changed) else answered
-    return _disclosed(session, found) if isinstance(found, Changed) else found
+def call(session: Session, name: str, arguments: Mapping[str, Any], *, can_ask: bool) -> Result | Question:
+    """Call a tool, and return its result or a question for the person.
+
+    The person's reply to a question goes to `answer_question`. Without `can_ask`, a change becomes a proposal instead.
+    """
+    session, tool = _authorize_tool(session, name)
+    result = tool.handler(session, tool.arguments.parse(_without_nulls(arguments)))
+    if isinstance(result, RequestedChange):
+        response = (
+            apply_change.prepare_question(session, name, result)
+            if can_ask
+            else apply_change.apply_or_propose(session, result, None)
+        )
+        return _redact_result(session, response) if isinstance(response, Changed) else response
+    return _redact_result(session, result) if isinstance(result, Changed) else result
 
 
 def answer(session: Session, question: Question, *, yes: bool) -> Changed:
-    session, _ = _ready(session, question.tool)
+    """Finish a tool call with the person's reply to its question."""
+    session, _ = _authorize_tool(session, question.tool)
     if not yes:
-        return _disclosed(session, apply_change.decline(session, question.wish))
-    return _disclosed(session, apply_change.carry_on(session, question.wish, session.actor.owner))
+        return _redact_result(session, apply_change.decline_change(session, question.change))
+    return _redact_result(session, apply_change.apply_or_propose(session, question.change, session.actor.owner))
 
 
 def failure(error: RemitError) -> dict[str, Any]:
+    """Return an error as the JSON that a model gets in place of a result."""
     return {"error": {"code": error.code, "message": error.message}}
 
 
-def _disclosed(session: Session, changed: Changed) -> Changed:
+def _redact_result(session: Session, changed: Changed) -> Changed:
+    """Cut the result's task down to what the actor may see, if they lack the read scope."""
     if session.may_read:
         return changed
     return changed.model_copy(update={"task": BriefTask(**disclosed(session, "task", changed.task.model_dump()))})
 
 
-def _ready(session: Session, name: str) -> tuple[Session, Tool]:
+def _authorize_tool(session: Session, name: str) -> tuple[Session, Tool]:
+    """Authenticate the session again, and find the named tool if the session may use it."""
     session = renewed(session)
     require_switched_on(session)
     if not (tool := TOOLS.get(name)):
@@ -71,12 +90,13 @@ def _ready(session: Session, name: str) -> tuple[Session, Tool]:
     return session, tool
 
 
-def _switched_off(session: Session) -> str | None:
+def _explain_disabled(session: Session) -> str | None:
+    """Return the setting that turns the tools off, in words, or None if they are on."""
     if not session.config.api.enabled:
         return "[api] is not `enabled`"
     return None if session.has_workers else "`workers` is 0"
 
 
-def _without_nulls(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Many models send null for an argument that they mean to leave out."""
-    return {key: value for key, value in given.items() if value is not None}
+def _without_nulls(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the null arguments, which many models send for those that they mean to leave out."""
+    return {key: value for key, value in arguments.items() if value is not None}

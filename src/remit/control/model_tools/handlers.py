@@ -1,4 +1,4 @@
-"""The tool that makes a draft."""
+"""The handlers of the tools that need no confirmation: those that list, preview a schedule, or make a draft."""
 
 from zoneinfo import ZoneInfo
 
@@ -16,51 +16,54 @@ from remit.model.task import State, Task
 from remit.model.text.formats import rfc3339
 
 
+@needs(Scope.READ)
+def list_tasks(session: Session, arguments: ListTasks) -> Tasks:
+    # There is no search: it looks inside definitions, so a model could spell out a command by probing.
+    page = paging.tasks(
+        session, paging.Window(arguments.cursor, arguments.limit), State(arguments.state) if arguments.state else None
+    )
+    summaries = [TaskSummary.of(overview.task) for overview in page.items]
+    return Tasks(tasks=summaries, next_cursor=page.cursor, halted=halt.current(session) is not None)
+
+
+@needs(Scope.READ)
+def list_runs(session: Session, arguments: ListRuns) -> Runs:
+    page = paging.runs(session, paging.Window(arguments.cursor, arguments.limit), arguments.schedule_id)
+    return Runs(runs=[RunSummary.of(item.run) for item in page.items], next_cursor=page.cursor)
+
+
+@needs(Scope.READ)
+def preview_schedule(session: Session, arguments: PreviewSchedule) -> Times:
+    upcoming = drafting.preview_schedule(session, arguments.schedule, arguments.timezone, count=arguments.count)
+    zone = upcoming.timezone
+    return Times(
+        description=upcoming.description,
+        timezone=zone,
+        times=[rfc3339(time) for time in upcoming.times],
+        local_times=[f"{time.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M:%S %Z}" for time in upcoming.times],
+        notes=list(upcoming.notes),
+    )
+
+
 @needs(Scope.WRITE)
-def create(session: Session, given: CreateTask) -> Changed:
-    keys = given.model_dump(exclude_none=True, exclude={"name", *(kind.argument for kind in REQUESTABLE_KINDS)})
-    requested = {kind.key: getattr(given, kind.argument) for kind in REQUESTABLE_KINDS}
+def create_task(session: Session, arguments: CreateTask) -> Changed:
+    """Store a new draft. Repeating the same call is harmless, and any other use of a taken name is refused."""
+    keys = arguments.model_dump(exclude_none=True, exclude={"name", *(kind.argument for kind in REQUESTABLE_KINDS)})
+    requested = {kind.key: getattr(arguments, kind.argument) for kind in REQUESTABLE_KINDS}
     # Many models send an empty text or list for what they mean to leave out.
     keys["permissions"] = {key: value for key, value in requested.items() if value}
-    wanted = propose.from_keys(session, given.name.strip(), {key: value for key, value in keys.items() if value})
+    proposal = propose.from_keys(session, arguments.name.strip(), {key: value for key, value in keys.items() if value})
     with session.changing() as tx:
-        if not (task := tx.tasks.get_by_names(session.actor.owner, [wanted.name]).get(wanted.name)):
-            task = carry_out(session, tx, [wanted])[0].task
-            return Changed(outcome="created", message=_standing(task), task=TaskSummary.of(task))
-    # Only its own work counts as a repeat, or a model could test guesses at what another task runs.
-    if (task.revision.text, task.revision.author) != (wanted.text, session.actor.name):
+        if not (task := tx.tasks.get_by_names(session.actor.owner, [proposal.name]).get(proposal.name)):
+            task = carry_out(session, tx, [proposal])[0].task
+            return Changed(outcome="created", message=_describe_review_state(task), task=TaskSummary.of(task))
+    # Only this actor's own draft counts as a repeat, or a model could test guesses at what another task runs.
+    if (task.revision.text, task.revision.author) != (proposal.text, session.actor.name):
         raise Refused(f"There is already a task named {task.name}. Choose another name.", code="name-taken")
-    return Changed(outcome="unchanged", message=_standing(task), task=TaskSummary.of(task.as_of(tx.now)))
+    return Changed(outcome="unchanged", message=_describe_review_state(task), task=TaskSummary.of(task.as_of(tx.now)))
 
 
-def _standing(task: Task) -> str:
+def _describe_review_state(task: Task) -> str:
     if task.state is not State.DRAFT:
         return f"{task.name} was made earlier, and a person has reviewed it since."
     return linked_step(f"{task.name} is a draft, and does not run until a person has reviewed it", task.approve_command)
-
-
-@needs(Scope.READ)
-def tasks(session: Session, given: ListTasks) -> Tasks:
-    # There is no search: it looks inside definitions, so a model could spell out a command by probing.
-    page = paging.tasks(session, paging.Window(given.cursor, given.limit), State(given.state) if given.state else None)
-    listed = [TaskSummary.of(each.task) for each in page.items]
-    return Tasks(tasks=listed, next_cursor=page.cursor, halted=halt.current(session) is not None)
-
-
-@needs(Scope.READ)
-def runs(session: Session, given: ListRuns) -> Runs:
-    page = paging.runs(session, paging.Window(given.cursor, given.limit), given.schedule_id)
-    return Runs(runs=[RunSummary.of(each.run) for each in page.items], next_cursor=page.cursor)
-
-
-@needs(Scope.READ)
-def preview(session: Session, given: PreviewSchedule) -> Times:
-    found = drafting.preview_schedule(session, given.schedule, given.timezone, count=given.count)
-    zone = found.timezone
-    return Times(
-        description=found.description,
-        timezone=zone,
-        times=[rfc3339(time) for time in found.times],
-        local_times=[f"{time.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M:%S %Z}" for time in found.times],
-        notes=list(found.notes),
-    )

@@ -1,4 +1,7 @@
-"""From a call that would change a task to exactly what it asks for. Nothing is changed here."""
+"""The handlers of the tools that change a task. Each only works out what the call asks for, and stores nothing.
+
+`apply_change` then asks the person, or makes a proposal.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -16,46 +19,46 @@ _UPDATABLE = {"prompt", "description", "schedule", "timezone"}
 
 @dataclass(frozen=True)
 class RequestedChange:
+    """A change that a model asks for, to one revision of a task."""
+
     action: Action
     task_id: str
     revision: int
     definition: str | None = None
-    """What an update would make it."""
+    """The new definition as it would be stored, for an update."""
 
 
 @needs(Action.PAUSE.scope)
-def pause(_: Session, given: ChangeTask) -> RequestedChange:
-    return RequestedChange(Action.PAUSE, given.schedule_id, given.expected_revision)
+def request_pause(_: Session, arguments: ChangeTask) -> RequestedChange:
+    return RequestedChange(Action.PAUSE, arguments.schedule_id, arguments.expected_revision)
 
 
 @needs(Action.RESUME.scope)
-def resume(_: Session, given: ChangeTask) -> RequestedChange:
-    return RequestedChange(Action.RESUME, given.schedule_id, given.expected_revision)
+def request_resume(_: Session, arguments: ChangeTask) -> RequestedChange:
+    return RequestedChange(Action.RESUME, arguments.schedule_id, arguments.expected_revision)
 
 
 @needs(Action.CANCEL.scope)
-def cancel(_: Session, given: ChangeTask) -> RequestedChange:
-    return RequestedChange(Action.CANCEL, given.schedule_id, given.expected_revision)
+def request_cancel(_: Session, arguments: ChangeTask) -> RequestedChange:
+    return RequestedChange(Action.CANCEL, arguments.schedule_id, arguments.expected_revision)
 
 
 @needs(Action.UPDATE.scope)
-def update(session: Session, given: UpdateTask) -> RequestedChange:
-    if not (changes := given.model_dump(include=_UPDATABLE, exclude_none=True)):
+def request_update(session: Session, arguments: UpdateTask) -> RequestedChange:
+    """Work out the definition that a new prompt, description, schedule or time zone would give the task."""
+    if not (changes := arguments.model_dump(include=_UPDATABLE, exclude_none=True)):
         raise BadInput("Give at least one of prompt, description, schedule and timezone.")
     with session.store.read() as tx:
-        task = session.find_to_change(tx, given.schedule_id, given.expected_revision)
+        task = session.find_to_change(tx, arguments.schedule_id, arguments.expected_revision)
     old = task.definition
     if "prompt" in changes and not old.is_agent:
-        raise BadInput(
-            linked_step(
-                f"{task.name} has no prompt, and only a person can change its command", Command("edit", task.name)
-            )
-        )
+        problem = f"{task.name} has no prompt, and only a person can change its command"
+        raise BadInput(linked_step(problem, Command("edit", task.name)))
     new = Definition.from_text(propose.from_keys(session, task.name, old.to_json() | changes, old).text)
-    # Only these are taken over: reading the rest afresh would follow a link that has since been made.
+    # Take over only the updatable keys: resolving the paths afresh would follow a link that has since been made.
     work = old.work
     if isinstance(work, AgentWork) and isinstance(new.work, AgentWork):
         work = replace(work, prompt=new.work.prompt)
     text = replace(old, work=work, description=new.description, schedule=new.schedule, timezone=new.timezone).to_text()
-    amend.require_a_future(task, amend.next_revision(task, text, session.actor.name, tx.now), tx.now)
+    amend.require_future_schedule(task, amend.make_next_revision(task, text, session.actor.name, tx.now), tx.now)
     return RequestedChange(Action.UPDATE, task.id, task.revision.number, text)

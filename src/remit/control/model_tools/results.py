@@ -1,4 +1,8 @@
-"""All that a model can learn from a tool. Nothing here holds a prompt, a command or what a run printed."""
+"""The results of the tools, which are all that a model can learn from them.
+
+None holds a prompt, a command or what a run printed. The classes' names and docstrings are part of the schemas that MCP
+lists.
+"""
 
 from typing import Literal, Self
 
@@ -10,13 +14,13 @@ from remit.model.task import Task
 from remit.model.text.formats import rfc3339
 from remit.schedule.due import schedule_of
 
-Ending = Literal["created", "applied", "proposed", "unchanged", "declined"]
+ChangeOutcome = Literal["created", "applied", "proposed", "unchanged", "declined"]
 
 _DESCRIPTION_CHARS = 200
 
 
 class Result(BaseModel):
-    pass
+    """The base of every tool's result."""
 
 
 class RunSummary(Result):
@@ -107,7 +111,7 @@ class Times(Result):
 
 
 class Changed(Result):
-    outcome: Ending
+    outcome: ChangeOutcome
     message: str = Field(description="What happened, and what the person can do next.")
     task: TaskSummary | BriefTask = Field(description="As it is now.")
     proposal_id: str | None = None

@@ -1,4 +1,7 @@
-"""What some manifests, taken together, would do: what they make, change, prune and leave behind."""
+"""Works out what `remit apply` does with some manifests: which tasks it makes, changes, prunes and leaves behind.
+
+`plan.py` decides for each task. This module adds what depends on the manifests as a whole, and does the pruning.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from functools import cache
 from remit.control import lifecycle
 from remit.control.session import Session
 from remit.control.tasks import drift, plan
-from remit.control.tasks.manifest_cache import read_stamp
+from remit.control.tasks.manifest_cache import read_applied_manifest
 from remit.control.tasks.plan import Applied
 from remit.manifest import Reading
 from remit.manifest.errors import FileFault, refuse
@@ -23,83 +26,103 @@ from remit.transitions.finish_runs import with_expiry_applied
 
 @dataclass(frozen=True)
 class Plan:
+    """What applying some manifests would do, or has done."""
+
     results: list[Applied]
     """The manifests' tasks in their order, and then those that are pruned."""
     left: list[Task]
-    """No longer in these manifests, and not pruned."""
+    """The tasks that are no longer in these manifests, and are not pruned."""
     orphaned: list[Task]
-    """From elsewhere, and running after one that is pruned."""
+    """The tasks outside these manifests that run after one that is pruned."""
     drifts: dict[str, drift.Drift]
-    """By name: how each task that changes had come to differ from its manifest."""
+    """How each task that changes had come to differ from its manifest, by name."""
 
     @property
     def pruned(self) -> list[Task]:
-        return [each.task for each in self.results if each.change == "pruned"]
+        return [result.task for result in self.results if result.change == "pruned"]
 
 
-def reconcile(session: Session, tx: Transaction, reading: Reading, *, prune: bool) -> Plan:
+def plan_manifests(session: Session, tx: Transaction, reading: Reading, *, prune: bool) -> Plan:
+    """Work out what applying the manifests would do, and raise their faults if they have any. Nothing is stored."""
     if prune:
         session.require(Scope.CANCEL)
-    left = [] if reading.faults else left_behind(session, tx, reading)
+    left = [] if reading.faults else _find_left_behind(session, tx, reading)
     pruned = left if prune else []
-    results, faults = judge(session, tx, reading, {task.name for task in pruned})
+    results, faults = plan_with_faults(session, tx, reading, {task.name for task in pruned})
     refuse(faults)
-    drifts = _drifts(session, results)
+    drifts = _find_drifts(session, results)
     results += [Applied(task.deleted(), "pruned", before=task) for task in pruned]
-    return Plan(results, [] if prune else left, orphaned(tx, pruned, reading), drifts)
+    return Plan(results, [] if prune else left, _find_orphans(tx, pruned, reading), drifts)
 
 
-def judge(
+def plan_with_faults(
     session: Session, tx: Transaction, reading: Reading, pruned: Collection[str] = ()
 ) -> tuple[list[Applied], list[FileFault]]:
-    """What its tasks would become, and every fault. A parent that is at fault, or may be unread, is not missed too."""
+    """Return what the manifests' tasks would become, and every fault, by file and line.
+
+    A parent that has a fault of its own, or may be in a file that could not be read, is not also reported as missing.
+    """
     trusted = set(reading.places)
     if not reading.is_whole:
-        trusted |= {after.task for each in reading.proposals if (after := Definition.from_text(each.text).after)}
-    results, faults = plan.plan(session, tx, reading.proposals, pruned, trusted)
-    return results, reading.in_order([each for each in faults if isinstance(each, FileFault)])
+        trusted |= {
+            after.task for proposal in reading.proposals if (after := Definition.from_text(proposal.text).after)
+        }
+    results, faults = plan.plan_changes(session, tx, reading.proposals, pruned, trusted)
+    return results, reading.in_order([fault for fault in faults if isinstance(fault, FileFault)])
 
 
-def _drifts(session: Session, results: Sequence[Applied]) -> dict[str, drift.Drift]:
-    changed = [(each.before, each.task) for each in results if each.change == "changed" and not each.taken_from]
-    sources = {before.source for before, _ in changed if before and before.source}
-    stamps = {source: read_stamp(session, source) for source in sources}
-    return {
-        task.name: found
-        for before, task in changed
-        if before and before.source and (found := drift.between(before, task.revision.text, stamps[before.source]))
-    }
+def prune_tasks(session: Session, tx: Transaction, tasks: Sequence[Task]) -> dict[str, Task]:
+    """Delete the tasks, and return them as deleted, by id.
 
-
-def left_behind(session: Session, tx: Transaction, reading: Reading) -> list[Task]:
-    """A file that is still there must have been read as a manifest. One that is gone must have been in a folder."""
-    read = {located(each.source) for each in reading.manifests if each.source}
-    folders = [folder.resolve() for folder in reading.listing.folders]
-
-    @cache
-    def is_covered(source: str) -> bool:
-        if (file := located(source)) in read:
-            return True
-        inside = (file.relative_to(folder) for folder in folders if file.is_relative_to(folder))
-        return any(map(is_sought, inside)) and not file.exists()
-
-    others = [name for name in tx.tasks.list_names(session.actor.owner) if name not in reading.places]
-    found = tx.tasks.get_by_names(session.actor.owner, others)
-    return [task for name in others if (task := found[name]).source and is_covered(task.source)]
-
-
-def orphaned(tx: Transaction, pruned: Sequence[Task], reading: Reading) -> list[Task]:
-    """Tasks from elsewhere that run after one of these."""
-    names = {task.name for task in pruned}
-    children = (child for task in pruned if task.has_children for child in tx.tasks.list_children(task))
-    return [child for child in children if child.name not in names and child.name not in reading.places]
-
-
-def prune(session: Session, tx: Transaction, tasks: Sequence[Task]) -> dict[str, Task]:
-    """Children go first, so that none raises an alarm about a parent that it is about to follow."""
+    Children go first, so that none raises an alert about losing its parent when it is about to be deleted too.
+    """
     links = Links({task.name: task.definition.after.task for task in tasks if task.definition.after}, ())
     deleted = {}
     for task in sorted(tasks, key=lambda task: -len(links.line_to(task.name))):
         present = with_expiry_applied(tx, task)
         deleted[task.id] = lifecycle.carry_out(session, tx, present, Action.CANCEL, pruned_from=task.source or "")
     return deleted
+
+
+def _find_left_behind(session: Session, tx: Transaction, reading: Reading) -> list[Task]:
+    """Find the tasks that came from these manifests, and are no longer in them.
+
+    If a task's file is still there, it must have been read as a manifest. If it is gone, it must have been in one of
+    the folders that were searched.
+    """
+    read_files = {located(manifest.source) for manifest in reading.manifests if manifest.source}
+    folders = [folder.resolve() for folder in reading.listing.folders]
+
+    @cache
+    def is_covered(source: str) -> bool:
+        if (file := located(source)) in read_files:
+            return True
+        inside = (file.relative_to(folder) for folder in folders if file.is_relative_to(folder))
+        return any(map(is_sought, inside)) and not file.exists()
+
+    other_names = [name for name in tx.tasks.list_names(session.actor.owner) if name not in reading.places]
+    other_tasks = tx.tasks.get_by_names(session.actor.owner, other_names)
+    return [task for name in other_names if (task := other_tasks[name]).source and is_covered(task.source)]
+
+
+def _find_orphans(tx: Transaction, pruned: Sequence[Task], reading: Reading) -> list[Task]:
+    """Find the tasks outside these manifests that run after one of the pruned tasks."""
+    names = {task.name for task in pruned}
+    children = (child for task in pruned if task.has_children for child in tx.tasks.list_children(task))
+    return [child for child in children if child.name not in names and child.name not in reading.places]
+
+
+def _find_drifts(session: Session, results: Sequence[Applied]) -> dict[str, drift.Drift]:
+    """Return how each changed task differs from the manifest that it came from, by name."""
+    changed = [
+        (result.before, result.task) for result in results if result.change == "changed" and not result.taken_from
+    ]
+    sources = {before.source for before, _ in changed if before and before.source}
+    applied_manifests = {source: read_applied_manifest(session, source) for source in sources}
+    return {
+        task.name: found
+        for before, task in changed
+        if before
+        and before.source
+        and (found := drift.classify_drift(before, task.revision.text, applied_manifests[before.source]))
+    }

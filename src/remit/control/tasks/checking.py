@@ -1,4 +1,4 @@
-"""Every fault of some manifests, with or without a Remit to apply them to."""
+"""Finds every fault in some manifests for `remit check`, with or without an installation to check them against."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from remit.control.session import Session, needs
 from remit.control.tasks import plan, propose
-from remit.control.tasks.apply import judge
+from remit.control.tasks.apply import plan_with_faults
 from remit.control.tasks.plan import Applied
 from remit.manifest import Reading, read_manifests
 from remit.manifest.errors import FileFault
@@ -15,7 +15,7 @@ from remit.manifest.standalone import AnyConfig, StandaloneBuilder
 from remit.model.access.actor import Scope
 from remit.model.definition import Definition
 
-_NEEDS_THE_MACHINE = (
+_UNCHECKED_WHEN_STANDALONE = (
     "that workspaces, repositories and granted paths exist, and may be granted",
     "what would change, and that the time of a new one-shot has not passed",
 )
@@ -23,31 +23,41 @@ _NEEDS_THE_MACHINE = (
 
 @dataclass(frozen=True)
 class Checked:
+    """The faults that were found in some manifests."""
+
     reading: Reading
     faults: list[FileFault]
     results: list[Applied] = field(default_factory=list)
     """What applying would do, where that is known."""
     unchecked: list[str] = field(default_factory=list)
+    """What could not be checked without an installation, in words."""
 
 
 @needs(Scope.WRITE)
 def check(session: Session, paths: Sequence[Path], progress: Progress | None = None) -> Checked:
+    """Check manifests against the store, the config and this machine's files. Nothing is stored."""
     reading = propose.read(session, paths, progress)
     with session.store.read() as tx:
-        results, faults = judge(session, tx, reading)
+        results, faults = plan_with_faults(session, tx, reading)
     return Checked(reading, faults, [] if faults else results)
 
 
 def check_standalone(paths: Sequence[Path], progress: Progress | None = None) -> Checked:
-    """It opens nothing but the manifests, so it needs no session."""
+    """Check manifests by themselves. It opens nothing else, so it needs no session."""
     config = AnyConfig.model_construct()
     reading = read_manifests(paths, lambda folder: StandaloneBuilder.in_folder(folder, config), lambda _: {}, progress)
-    parents = {each.name: after.task for each in reading.proposals if (after := Definition.from_text(each.text).after)}
+    parents = {
+        proposal.name: after.task
+        for proposal in reading.proposals
+        if (after := Definition.from_text(proposal.text).after)
+    }
     elsewhere = set(parents.values()) - reading.places.keys()
-    broken = plan.broken_links(parents, {*reading.places, *elsewhere}, reading.places)
+    broken = plan.find_broken_links(parents, {*reading.places, *elsewhere}, reading.places)
     unchecked = [
         *(f"that config.toml has the {kind}: {', '.join(sorted(names))}" for kind, names in config.trusted.items()),
         *([f"that these parents exist, as no file here has them: {', '.join(sorted(elsewhere))}"] if elsewhere else []),
-        *_NEEDS_THE_MACHINE,
+        *_UNCHECKED_WHEN_STANDALONE,
     ]
-    return Checked(reading, reading.in_order([each for each in broken if isinstance(each, FileFault)]), [], unchecked)
+    return Checked(
+        reading, reading.in_order([fault for fault in broken if isinstance(fault, FileFault)]), [], unchecked
+    )

@@ -1,10 +1,10 @@
-"""Help with writing a task. Nothing here is stored."""
+"""Previews and tidies a task while it is being written. Nothing here is stored."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from remit.control.approval.policy_text import policies
+from remit.control.approval.policy_text import describe_policies
 from remit.control.session import Session, needs
 from remit.control.tasks.propose import from_keys
 from remit.model.access.actor import Scope
@@ -20,33 +20,45 @@ _TIMING_KEYS = (
     *("schedule", "timezone", "after", "webhook", "github", "timeout", "grace", "overlap", "concurrency"),
     *("retries", "retry_delay", "idempotent", "approval"),
 )
-_PINNED = ("workspace", "timezone", "model", "overlap")
-"""Left out, these would stay as they were, or follow another key."""
+_ALWAYS_WRITTEN = ("workspace", "timezone", "model", "overlap")
+"""The keys that are always written out. Left out, they would stay as they were, or follow another key."""
 
 
 @dataclass(frozen=True)
-class Timing:
+class TimingPreview:
+    """When a task would run: its next times, and its policies in words, by label."""
+
     preview: Preview | None
     policies: dict[str, str]
 
 
 @needs(Scope.WRITE)
-def timing(session: Session, keys: Mapping[str, Any], earlier: Definition | None) -> Timing:
-    """When a task with these keys would run, whatever is still wrong with the rest of them."""
-    given = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true", "workspace": NO_WORKSPACE}
-    definition = Definition.from_text(from_keys(session, "task", given, earlier).text)
+def timing(session: Session, keys: Mapping[str, Any], earlier: Definition | None) -> TimingPreview:
+    """Preview when a task with these keys would run, whatever is still wrong with its other keys."""
+    timing_keys = {key: keys[key] for key in _TIMING_KEYS if key in keys} | {"shell": "true", "workspace": NO_WORKSPACE}
+    definition = Definition.from_text(from_keys(session, "task", timing_keys, earlier).text)
     schedule, now = schedule_of(definition), session.store.clock()
-    said = {
-        name: text for name, text in policies(definition, session.config, now) if name not in ("auto-pause", "limits")
+    policy_lines = {
+        name: text
+        for name, text in describe_policies(definition, session.config, now)
+        if name not in ("auto-pause", "limits")
     }
-    return Timing(preview(schedule, now) if schedule else None, said)
+    return TimingPreview(preview(schedule, now) if schedule else None, policy_lines)
+
+
+@needs(Scope.READ)
+def preview_schedule(
+    session: Session, schedule: str, timezone: str | None = None, after: str | None = None, count: int = 5
+) -> Preview:
+    """Parse a schedule, and return its description and its next times."""
+    return preview_from_text(schedule, timezone, after, count, session.store.clock())
 
 
 @needs(Scope.WRITE)
 def fewest_keys(session: Session, task: Task) -> dict[str, Any]:
-    """Its definition, less each key that only repeats a default."""
+    """Return the task's manifest keys, without any that only repeats a default."""
     keys = task.definition.to_json()
-    for outer, inner in list(_places(keys)):
+    for outer, inner in list(_list_optional_keys(keys)):
         trial = {key: value for key, value in keys.items() if key != outer}
         if inner and (rest := {key: value for key, value in keys[outer].items() if key != inner}):
             trial[outer] = rest
@@ -58,16 +70,10 @@ def fewest_keys(session: Session, task: Task) -> dict[str, Any]:
     return keys
 
 
-def _places(keys: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
+def _list_optional_keys(keys: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
+    """Yield each key that might be left out, as its outer key and, if it is nested, its inner key."""
     for key, value in keys.items():
         if isinstance(value, dict) and key != "env":
             yield from ((key, inner) for inner in value)
-        elif key not in _PINNED:
+        elif key not in _ALWAYS_WRITTEN:
             yield key, None
-
-
-@needs(Scope.READ)
-def preview_schedule(
-    session: Session, schedule: str, timezone: str | None = None, after: str | None = None, count: int = 5
-) -> Preview:
-    return preview_from_text(schedule, timezone, after, count, session.store.clock())

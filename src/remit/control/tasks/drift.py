@@ -1,4 +1,4 @@
-"""Whether a task still is what its manifest says. Looking changes nothing."""
+"""Finds drift: how a task has come to differ from the manifest that it was applied from. Nothing here is stored."""
 
 import hashlib
 import os
@@ -10,14 +10,17 @@ from enum import StrEnum
 from pathlib import Path
 
 from remit.control.session import Session, needs
-from remit.control.tasks.manifest_cache import Stamp, read_stamp
+from remit.control.tasks.manifest_cache import AppliedManifest, read_applied_manifest
 from remit.model.access.actor import Scope
+from remit.model.advice import Advice
 from remit.model.errors import BadInput
 from remit.model.limits import MANIFEST_BYTES
 from remit.model.task import State, Task
 
 
 class Kind(StrEnum):
+    """The ways in which a task and its manifest can have come to differ."""
+
     FILE_EDITED = "file-edited"
     TASK_EDITED = "task-edited"
     BOTH_EDITED = "both-edited"
@@ -27,7 +30,7 @@ class Kind(StrEnum):
     UNREADABLE = "unreadable"
 
 
-_SAID = {
+_MESSAGES = {
     Kind.FILE_EDITED: "Its manifest has been edited since it was applied.",
     Kind.TASK_EDITED: "It was edited outside its manifest, and applying that would undo the edit.",
     Kind.BOTH_EDITED: "It was edited both in its manifest and outside it. Applying keeps only what the manifest says.",
@@ -40,12 +43,15 @@ _SAID = {
 
 @dataclass(frozen=True)
 class Drift:
+    """How one task differs from its manifest."""
+
     kind: Kind
     fault: str | None = None
+    """Why the manifest cannot be compared, if it cannot."""
 
     @property
     def message(self) -> str:
-        return " ".join(filter(None, (_SAID[self.kind], self.fault)))
+        return Advice(" ").join(filter(None, (_MESSAGES[self.kind], self.fault)))
 
     def to_json(self) -> dict[str, str]:
         return {"kind": self.kind, "message": self.message}
@@ -53,59 +59,67 @@ class Drift:
 
 @needs(Scope.READ)
 def of_task(session: Session, task: Task) -> Drift | None:
+    """Return how the task differs from its manifest, or None if it does not or has none."""
     return of_tasks(session, [task]).get(task.id)
 
 
 @needs(Scope.READ)
 def of_tasks(session: Session, tasks: Iterable[Task]) -> dict[str, Drift]:
-    """By id, for those that have drifted. Each file is read once, and parsed only if it has changed."""
+    """Return the drift of each task that has drifted, by id.
+
+    Each manifest is read once, and parsed only if it has changed since it was applied.
+    """
     by_source = defaultdict(list)
     for task in tasks:
         if task.source and task.state is not State.DELETED:
             by_source[task.source].append(task)
-    found: dict[str, Drift] = {}
-    for source, its_tasks in by_source.items():
+    drift_by_id: dict[str, Drift] = {}
+    for source, source_tasks in by_source.items():
         try:
-            drifts = _in_file(session, source, its_tasks)
+            drifts = _compare_with_file(session, source, source_tasks)
         except (FileNotFoundError, NotADirectoryError):
-            drifts = [Drift(Kind.FILE_GONE)] * len(its_tasks)
+            drifts = [Drift(Kind.FILE_GONE)] * len(source_tasks)
         except OSError as error:
-            drifts = [Drift(Kind.UNREADABLE, f"{source}: {error.strerror}.")] * len(its_tasks)
+            drifts = [Drift(Kind.UNREADABLE, f"{source}: {error.strerror}.")] * len(source_tasks)
         except BadInput as error:
-            drifts = [Drift(Kind.UNREADABLE, error.message)] * len(its_tasks)
-        found |= {task.id: drift for task, drift in zip(its_tasks, drifts, strict=True) if drift}
-    return found
+            drifts = [Drift(Kind.UNREADABLE, error.message)] * len(source_tasks)
+        drift_by_id |= {task.id: drift for task, drift in zip(source_tasks, drifts, strict=True) if drift}
+    return drift_by_id
 
 
-def between(task: Task, text: str, stamp: Stamp | None) -> Drift | None:
-    """`text` is the definition that its manifest now gives."""
+def classify_drift(task: Task, text: str, applied: AppliedManifest | None) -> Drift | None:
+    """Tell which side was edited, if a task differs from `text`, the definition that its manifest now gives."""
     if text == task.revision.text:
         return None
-    if not stamp or not (applied := stamp.tasks.get(task.name)):
+    if not applied or not (applied_digest := applied.tasks.get(task.name)):
         return Drift(Kind.DIFFERS)
-    if task.revision.digest == applied:
+    if task.revision.digest == applied_digest:
         return Drift(Kind.FILE_EDITED)
-    return Drift(Kind.TASK_EDITED if hashlib.sha256(text.encode()).hexdigest() == applied else Kind.BOTH_EDITED)
+    return Drift(Kind.TASK_EDITED if hashlib.sha256(text.encode()).hexdigest() == applied_digest else Kind.BOTH_EDITED)
 
 
-def _in_file(session: Session, source: str, tasks: Sequence[Task]) -> list[Drift | None]:
+def _compare_with_file(session: Session, source: str, tasks: Sequence[Task]) -> list[Drift | None]:
+    """Return the drift, or None, for each of the tasks that came from one manifest."""
     if not stat.S_ISREG(os.stat(source).st_mode) or source.startswith(("/dev/stdin", "/dev/fd/")):
         raise BadInput(f"{source} is not a file.")
     with open(source, "rb") as file:
         digest = hashlib.sha256(file.read(MANIFEST_BYTES + 1)).hexdigest()
-    stamp = read_stamp(session, source)
-    if stamp and stamp.content == digest:
-        return [_by_stamp(task, stamp) for task in tasks]
-    return _by_parsing(session, Path(source), tasks, stamp)
+    applied = read_applied_manifest(session, source)
+    if applied and applied.content == digest:
+        return [_compare_by_digest(task, applied) for task in tasks]
+    return _compare_by_parsing(session, Path(source), tasks, applied)
 
 
-def _by_stamp(task: Task, stamp: Stamp) -> Drift | None:
-    if task.name not in stamp.tasks:
+def _compare_by_digest(task: Task, applied: AppliedManifest) -> Drift | None:
+    """Compare a task with a manifest that has not changed since it was applied."""
+    if task.name not in applied.tasks:
         return Drift(Kind.REMOVED)
-    return None if stamp.tasks[task.name] == task.revision.digest else Drift(Kind.TASK_EDITED)
+    return None if applied.tasks[task.name] == task.revision.digest else Drift(Kind.TASK_EDITED)
 
 
-def _by_parsing(session: Session, path: Path, tasks: Sequence[Task], stamp: Stamp | None) -> list[Drift | None]:
+def _compare_by_parsing(
+    session: Session, path: Path, tasks: Sequence[Task], applied: AppliedManifest | None
+) -> list[Drift | None]:
     from remit.manifest.builder import Builder
     from remit.manifest.paths import Paths
     from remit.manifest.reader import Manifest
@@ -115,12 +129,12 @@ def _by_parsing(session: Session, path: Path, tasks: Sequence[Task], stamp: Stam
         raise fault
     builder = Builder(path.parent, Paths(session.home, session.person), session.config)
 
-    def compared(task: Task) -> Drift | None:
+    def compare(task: Task) -> Drift | None:
         if task.name not in manifest.tasks:
             return Drift(Kind.REMOVED)
         proposal, faults = manifest.read(task.name, builder, task.definition)
         if faults or not proposal:
             return Drift(Kind.UNREADABLE, faults[0].message if faults else None)
-        return between(task, proposal.text, stamp)
+        return classify_drift(task, proposal.text, applied)
 
-    return list(map(compared, tasks))
+    return list(map(compare, tasks))

@@ -1,6 +1,7 @@
-"""What each manifest held when it was last applied, so that one that has not changed need not be parsed.
+"""Remembers what each manifest held when it was last applied, so that one that has not changed need not be parsed.
 
-A stamp only saves time. One that is missing or damaged is done without.
+The record also tells whether it was the task or the file that was edited. One that is missing or damaged is done
+without.
 """
 
 import hashlib
@@ -15,31 +16,33 @@ from remit.control.session import Session
 
 
 @dataclass(frozen=True)
-class Stamp:
+class AppliedManifest:
+    """The digests of a manifest and its tasks when it was last applied. The field names are the cache's JSON keys."""
+
     content: str
     """The file's digest."""
     tasks: dict[str, str]
-    """The digest of the revision that it gave each."""
+    """The digest of the revision that the file gave each task, by name."""
 
 
-def read_stamp(session: Session, source: str) -> Stamp | None:
+def read_applied_manifest(session: Session, source: str) -> AppliedManifest | None:
     try:
-        data = json.loads(_path(session, source).read_bytes())
-        return Stamp(data["content"], dict(data["tasks"]))
+        data = json.loads(_cache_path(session, source).read_bytes())
+        return AppliedManifest(data["content"], dict(data["tasks"]))
     except (OSError, ValueError, TypeError, KeyError):
         return None
 
 
-def write_stamp(session: Session, source: str, stamp: Stamp) -> None:
-    path = _path(session, source)
+def write_applied_manifest(session: Session, source: str, applied: AppliedManifest) -> None:
+    path = _cache_path(session, source)
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
-            json.dump(vars(stamp), file)
+            json.dump(vars(applied), file)
             file.flush()
             path.unlink(missing_ok=True)
             os.link(file.name, path)
 
 
-def _path(session: Session, source: str) -> Path:
+def _cache_path(session: Session, source: str) -> Path:
     return session.home.root / "applied" / hashlib.sha256(os.fsencode(f"{session.actor.owner}\0{source}")).hexdigest()

@@ -1,4 +1,4 @@
-"""What some proposals would do to the tasks that there are. Nothing here is stored."""
+"""Works out what new definitions (`Proposal`s) would do to an owner's tasks, and stores those changes."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,59 +22,102 @@ from remit.store import Transaction
 from remit.transitions.finish_runs import save_change
 from remit.transitions.notices import notify_owner
 
-_HINTED = 20
-"""Looking for the nearest name takes a pass over all of them."""
+_MAX_HINTS = 20
+"""How many faults may suggest the nearest name for a missing parent. Each hint takes a pass over all the names."""
 
 
 @dataclass(frozen=True)
 class Applied:
+    """What applying a definition does to one task."""
+
     task: Task
+    """The task after the change."""
     change: Literal["created", "changed", "unchanged", "pruned"]
     stopped: bool = False
-    """It was enabled, and is a draft now."""
+    """Whether the task was enabled, and the change makes it a draft."""
     taken_from: str | None = None
-    """Another manifest, in which a task of this name was defined differently."""
+    """The other manifest that the task came from, if this change takes it over."""
     before: Task | None = None
 
     @property
     def keeps_grant(self) -> bool:
-        """Whether it changed only to request exactly what it had been granted."""
+        """Whether the task changed only to request exactly what it had been granted, and so stays approved."""
         return self.change == "changed" and self.task.grant is not None
 
 
-def due_for_review(applied: Iterable[Applied]) -> list[str]:
-    """Returns the ids of the applied tasks that are drafts."""
-    return [each.task.id for each in applied if each.task.state is State.DRAFT]
+def carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[Applied]:
+    """Plan the proposals and store the result, or raise the first fault."""
+    results, faults = plan_changes(session, tx, proposals)
+    refuse(faults[:1])
+    store_changes(session, tx, results)
+    return results
 
 
-def plan(
+def plan_changes(
     session: Session,
     tx: Transaction,
     proposals: Sequence[Proposal],
     pruned: Collection[str] = (),
     trusted: Collection[str] = (),
 ) -> tuple[list[Applied], list[BadInput]]:
-    """With what stands in their way. The `trusted` names may be parents, though they are not known to be tasks."""
+    """Return what each proposal would do to its task, and the faults that stand in the way. Nothing is stored.
+
+    `pruned` names the tasks that are about to be deleted. The `trusted` names may be parents, though they are not known
+    to be tasks.
+    """
     existing = tx.tasks.get_by_names(session.actor.owner, [proposal.name for proposal in proposals])
-    results = [_planned(session, existing.get(each.name), each, tx.now) for each in proposals]
-    faults, placed = [], []
-    for each, proposal in zip(results, proposals, strict=True):
-        if each.change != "unchanged":
-            if is_set_in_the_past(each.before.definition if each.before else None, each.task.definition, tx.now):
+    results = [_plan_change(session, existing.get(proposal.name), proposal, tx.now) for proposal in proposals]
+    faults, to_check = [], []
+    for result, proposal in zip(results, proposals, strict=True):
+        if result.change != "unchanged":
+            if is_set_in_the_past(result.before.definition if result.before else None, result.task.definition, tx.now):
                 faults.append(fault_at(proposal.place, ("schedule",), IN_THE_PAST))
-            placed.append((each.task, proposal.place))
-        elif pruned and (after := each.task.definition.after) and after.task in pruned:
-            placed.append((each.task, proposal.place))
-    return results, [*faults, *faults_in_chains(session, tx, placed, pruned, trusted)]
+            to_check.append((result.task, proposal.place))
+        elif pruned and (after := result.task.definition.after) and after.task in pruned:
+            to_check.append((result.task, proposal.place))
+    return results, [*faults, *find_chain_faults(session, tx, to_check, pruned, trusted)]
 
 
-def faults_in_chains(
+def _plan_change(session: Session, before: Task | None, proposal: Proposal, now: datetime) -> Applied:
+    """Work out what one proposal does to the task of its name, if there is one."""
+    if before is None:
+        return Applied(make_draft(session, proposal.name, proposal.text, proposal.source, now), "created")
+    task = replace(before, source=proposal.source or before.source)
+    if before.revision.text == proposal.text:
+        return Applied(task, "unchanged", before=before)
+    revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
+    old_source, new_source = before.source, task.source
+    taken_from = (
+        old_source
+        if old_source and new_source and old_source != new_source and located(old_source) != located(new_source)
+        else None
+    )
+    granted = task.grant and as_granted(task.grant, task.definition)
+    if task.grant and granted and proposal.text == stating(task.definition, granted).to_text():
+        # It only puts in writing what a person has approved, as an export does.
+        authority = replace(task.grant.authority, denied=granted.denied)
+        grant = replace(task.grant, id=new_id(), authority=authority, revision=revision.number, granted_at=now)
+        return Applied(replace(task, revision=revision, grant=grant), "changed", False, taken_from, before)
+    return Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from, before)
+
+
+def make_draft(session: Session, name: str, text: str, source: str | None, now: datetime) -> Task:
+    """Make a draft at its first revision. Nothing is stored."""
+    revision = Revision(1, text, session.actor.name, now)
+    return Task(new_id(), session.actor.owner, name, revision, now, source, check_at=now + REMIND_AFTER)
+
+
+def find_chain_faults(
     session: Session,
     tx: Transaction,
     placed: Sequence[tuple[Task, Place]],
     pruned: Collection[str] = (),
     trusted: Collection[str] = (),
 ) -> list[BadInput]:
+    """Find the faults that these tasks' `after` keys would make in the owner's chains.
+
+    Each task comes with the place where it was written, for its fault to point at.
+    """
     if not (places := {task.name: place for task, place in placed if task.definition.after}):
         return []
     changed = {task.name: task.definition.after for task, _ in placed}
@@ -82,80 +125,60 @@ def faults_in_chains(
     parents = {child: parent for child, parent in stored.items() if child not in changed and child not in pruned}
     parents |= {name: after.task for name, after in changed.items() if after}
     names = {*tx.tasks.list_names(session.actor.owner), *changed, *trusted}.difference(pruned)
-    return list(broken_links(parents, names, places, pruned))
+    return list(find_broken_links(parents, names, places, pruned))
 
 
-def broken_links(
+def find_broken_links(
     parents: Mapping[str, str], names: Collection[str], places: Mapping[str, Place], pruned: Collection[str] = ()
 ) -> Iterator[BadInput]:
-    """One fault for each link that is to blame."""
-    links, blamed_already, told = Links(parents, names), set[str](), set[str]()
+    """Yield one fault for each task in `places` whose `after` is to blame for a broken chain.
+
+    `parents` gives each task's parent, and `names` has every task that would exist.
+    """
+    links, blamed_already, reported = Links(parents, names), set[str](), set[str]()
     # A new link can also push tasks that are not in this manifest too deep.
     for name in sorted(parents, key=lambda name: name not in places):
-        blamed = next((each for each in links.line_to(name) if each in places), None)
+        blamed = next((ancestor for ancestor in links.line_to(name) if ancestor in places), None)
         if blamed is None or blamed in blamed_already:
             continue
         try:
             if (parent := parents[name]) in pruned:
                 raise BadInput(f"{parent} is no longer in any of these manifests, and would be pruned.")
-            if parent not in names and len(blamed_already) >= _HINTED:
+            if parent not in names and len(blamed_already) >= _MAX_HINTS:
                 raise BadInput(f"there is no task named {parent!r}.")
             links.check(name)
         except BadInput as error:
             blamed_already.add(blamed)
-            if parent not in names or error.message not in told:
+            if parent not in names or error.message not in reported:
                 yield fault_at(places[blamed], ("after", "task"), error.message)
-            told.add(error.message)
+            reported.add(error.message)
 
 
-def created(session: Session, name: str, text: str, source: str | None, now: datetime) -> Task:
-    revision = Revision(1, text, session.actor.name, now)
-    return Task(new_id(), session.actor.owner, name, revision, now, source, check_at=now + REMIND_AFTER)
+def store_changes(session: Session, tx: Transaction, results: Sequence[Applied]) -> None:
+    """Store planned changes, add them to the audit trail, and tell the owner of each task that they stop."""
+    tx.tasks.add([result.task for result in results if result.change == "created"])
+    tx.tasks.add_revisions([result.task for result in results if result.change == "changed"])
+    for result in results:
+        if result.keeps_grant and result.task.grant and result.before and result.before.grant:
+            tx.grants.add(result.task.id, result.task.grant)
+            tx.grants.add_tolerated_refusals(
+                result.task.grant.id, tx.grants.get_tolerated_refusals(result.before.grant.id)
+            )
+        if result.before and result.before != result.task:
+            save_change(tx, result.before, result.task)
+    changes = [result for result in results if result.change != "unchanged"]
+    tx.audit.add([Change.of(result.task, session.actor.name, result.change, tx.now) for result in changes])
+    for result in results:
+        if result.stopped:
+            notify_owner(tx, result.task, [_make_stopped_notice(result.task, tx.now)])
 
 
-def _planned(session: Session, before: Task | None, proposal: Proposal, now: datetime) -> Applied:
-    if before is None:
-        return Applied(created(session, proposal.name, proposal.text, proposal.source, now), "created")
-    task = replace(before, source=proposal.source or before.source)
-    if before.revision.text == proposal.text:
-        return Applied(task, "unchanged", before=before)
-    revision = Revision(before.revision.number + 1, proposal.text, session.actor.name, now)
-    old, new = before.source, task.source
-    taken_from = old if old and new and old != new and located(old) != located(new) else None
-    held = task.grant and as_granted(task.grant, task.definition)
-    if task.grant and held and proposal.text == stating(task.definition, held).to_text():
-        # It only puts in writing what a person has approved, as an export does.
-        authority = replace(task.grant.authority, denied=held.denied)
-        grant = replace(task.grant, id=new_id(), authority=authority, revision=revision.number, granted_at=now)
-        return Applied(replace(task, revision=revision, grant=grant), "changed", False, taken_from, before)
-    return Applied(task.revised(revision), "changed", before.state is State.ENABLED, taken_from, before)
-
-
-def carry_out(session: Session, tx: Transaction, proposals: Sequence[Proposal]) -> list[Applied]:
-    results, faults = plan(session, tx, proposals)
-    refuse(faults[:1])
-    store(session, tx, results)
-    return results
-
-
-def store(session: Session, tx: Transaction, results: Sequence[Applied]) -> None:
-    tx.tasks.add([each.task for each in results if each.change == "created"])
-    tx.tasks.add_revisions([each.task for each in results if each.change == "changed"])
-    for each in results:
-        if each.keeps_grant and each.task.grant and each.before and each.before.grant:
-            tx.grants.add(each.task.id, each.task.grant)
-            tx.grants.add_tolerated_refusals(each.task.grant.id, tx.grants.get_tolerated_refusals(each.before.grant.id))
-        if each.before and each.before != each.task:
-            save_change(tx, each.before, each.task)
-    changes = [each for each in results if each.change != "unchanged"]
-    tx.audit.add([Change.of(each.task, session.actor.name, each.change, tx.now) for each in changes])
-    for each in results:
-        if each.stopped:
-            notify_owner(tx, each.task, [_stopped(each.task, tx.now)])
-
-
-def _stopped(task: Task, now: datetime) -> Notice:
-    message = f"{task.name} has stopped, because it changed. " + next_step(
-        "To go on", Command("approve", task.name, options="--enable")
-    )
+def _make_stopped_notice(task: Task, now: datetime) -> Notice:
+    advice = next_step("To go on", Command("approve", task.name, options="--enable"))
+    message = f"{task.name} has stopped, because it changed. " + advice
     return Notice.of(task, NoticeKind.ATTENTION, message, now)
+
+
+def due_for_review(applied: Iterable[Applied]) -> list[str]:
+    """Return the ids of the applied tasks that are drafts, and so need a review."""
+    return [result.task.id for result in applied if result.task.state is State.DRAFT]

@@ -1,4 +1,7 @@
-"""Making and changing tasks. Whatever is new or changed is a draft."""
+"""The use cases that make and change tasks: apply manifests, and add, revise, edit or duplicate one task.
+
+A new or changed task is a draft until a person approves it, unless it only requests what it has been granted.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,9 +14,9 @@ from remit.control.disclosure import without_kept_values
 from remit.control.session import Session, expect_revision, needs
 from remit.control.tasks import apply
 from remit.control.tasks import plan as planning
-from remit.control.tasks.apply import Plan, reconcile
-from remit.control.tasks.manifest_cache import Stamp, write_stamp
-from remit.control.tasks.plan import Applied, carry_out, store
+from remit.control.tasks.apply import Plan, plan_manifests
+from remit.control.tasks.manifest_cache import AppliedManifest, write_applied_manifest
+from remit.control.tasks.plan import Applied, carry_out, store_changes
 from remit.manifest import Proposal, Reading, read_keys, read_manifests
 from remit.manifest.builder import Builder
 from remit.manifest.errors import refuse
@@ -33,49 +36,62 @@ from remit.store import Transaction
 def read(
     session: Session, paths: Sequence[Path], progress: Progress | None = None, workspace: Path | None = None
 ) -> Reading:
-    """A relative workspace starts from `workspace`, or else from each manifest's folder."""
+    """Read and check the manifests at these files and folders. Faults are collected in the result, and not raised.
 
-    def earlier(names: list[str]) -> dict[str, Definition]:
+    A relative workspace starts from `workspace`, or else from each manifest's folder.
+    """
+
+    def get_earlier_definitions(names: list[str]) -> dict[str, Definition]:
         with session.store.read() as tx:
             return {name: task.definition for name, task in tx.tasks.get_by_names(session.actor.owner, names).items()}
 
-    given, config = Paths(session.home, session.person), session.config
-    return read_manifests(paths, lambda folder: Builder(workspace or folder, given, config), earlier, progress)
+    path_resolver, config = Paths(session.home, session.person), session.config
+    return read_manifests(
+        paths, lambda folder: Builder(workspace or folder, path_resolver, config), get_earlier_definitions, progress
+    )
 
 
 @needs(Scope.WRITE)
 def plan(session: Session, reading: Reading, *, prune: bool = False) -> Plan:
+    """Return what applying the manifests would do. Nothing is stored."""
     with session.store.read() as tx:
-        return reconcile(session, tx, reading, prune=prune)
+        return plan_manifests(session, tx, reading, prune=prune)
 
 
 @needs(Scope.WRITE)
 def apply_read(session: Session, reading: Reading, *, prune: Sequence[Task] | None = None) -> Plan:
-    """`prune` is what a plan said would be pruned, which is what was agreed to."""
+    """Store the manifests' tasks, all or none, and return what was done.
+
+    `prune` holds the tasks that a person agreed to prune, from an earlier plan. If those are no longer exactly the ones
+    to prune, nothing is done.
+    """
     with session.changing() as tx:
-        done = reconcile(session, tx, reading, prune=prune is not None)
-        if _revisions(done.pruned) != _revisions(prune or ()):
+        applied = plan_manifests(session, tx, reading, prune=prune is not None)
+        if _revision_numbers(applied.pruned) != _revision_numbers(prune or ()):
             raise Refused("The tasks to prune have changed, so nothing was done. Apply again.", code="stale-plan")
-        store(session, tx, [each for each in done.results if each.change != "pruned"])
-        deleted = apply.prune(
-            session, tx, [each.before for each in done.results if each.change == "pruned" and each.before]
-        )
-    _stamp(session, reading, done.results)
-    results = [replace(each, task=deleted[each.task.id]) if each.task.id in deleted else each for each in done.results]
-    return replace(done, results=results)
+        store_changes(session, tx, [result for result in applied.results if result.change != "pruned"])
+        to_prune = [result.before for result in applied.results if result.change == "pruned" and result.before]
+        deleted = apply.prune_tasks(session, tx, to_prune)
+    _record_applied_manifests(session, reading, applied.results)
+    results = [
+        replace(result, task=deleted[result.task.id]) if result.task.id in deleted else result
+        for result in applied.results
+    ]
+    return replace(applied, results=results)
 
 
 @needs(Scope.WRITE)
 def add(session: Session, name: str, keys: Mapping[str, Any]) -> Task:
+    """Store a new draft with these manifest keys. The name must be free."""
     proposal = from_keys(session, name, keys)
     with session.changing() as tx:
-        _require_free(session, tx, name)
+        _require_free_name(session, tx, name)
         return carry_out(session, tx, [proposal])[0].task
 
 
 @needs(Scope.WRITE)
 def revise(session: Session, name: str, keys: Mapping[str, Any], revision: int) -> Applied:
-    """Put these keys in place of all that the task had at that revision."""
+    """Replace all of a task's keys with these, unless it has changed since that revision."""
     with session.store.read() as tx:
         seen = session.find_to_change(tx, name, revision)
     proposal = from_keys(session, seen.name, keys, seen.definition)
@@ -86,10 +102,13 @@ def revise(session: Session, name: str, keys: Mapping[str, Any], revision: int) 
 
 @needs(Scope.WRITE)
 def from_keys(session: Session, name: str, keys: Mapping[str, Any], earlier: Definition | None = None) -> Proposal:
-    """The definition that they make. Nothing is stored."""
+    """Check a task's manifest keys, and build the definition that they make. Nothing is stored.
+
+    `earlier` is the task's present definition, if it has one.
+    """
     if session.is_remote and session.person.is_admin and (earlier is None or earlier.repository):
         _require_full_paths(keys)
-    folder = _folder_of(session, earlier)
+    folder = _choose_base_folder(session, earlier)
     with without_kept_values(session, earlier):
         return read_keys(name, keys, folder, Paths(session.home, session.person), session.config, earlier)
 
@@ -97,7 +116,7 @@ def from_keys(session: Session, name: str, keys: Mapping[str, Any], earlier: Def
 @needs(Scope.WRITE)
 def edit(session: Session, seen: Task, manifest: Path) -> Applied:
     """Apply an edited copy of one task, unless the task has changed since the copy was made."""
-    reading = read(session, [manifest], workspace=_folder_of(session, seen.definition))
+    reading = read(session, [manifest], workspace=_choose_base_folder(session, seen.definition))
     refuse(reading.in_order())
     proposals = reading.proposals
     if [proposal.name for proposal in proposals] != [seen.name]:
@@ -109,26 +128,28 @@ def edit(session: Session, seen: Task, manifest: Path) -> Applied:
 
 @needs(Scope.WRITE)
 def duplicate(session: Session, name: str, new_name: str | None, revision: int | None) -> Task:
+    """Store a copy of a task as a new draft, which requests what the original was granted."""
     with session.changing() as tx:
         original = session.find(tx, name)
         expect_revision(original, revision)
-        new_name = check_name(new_name or _copy_name(session, tx, original.name))
-        _require_free(session, tx, new_name)
+        new_name = check_name(new_name or _choose_copy_name(session, tx, original.name))
+        _require_free_name(session, tx, new_name)
         granted = definition_as_granted(session, tx, original)
         text = original.revision.text if granted == original.definition else granted.to_text()
-        copy = planning.created(session, new_name, text, None, tx.now)
-        refuse(planning.faults_in_chains(session, tx, [(copy, lambda _: copy.name)]))
+        copy = planning.make_draft(session, new_name, text, None, tx.now)
+        refuse(planning.find_chain_faults(session, tx, [(copy, lambda _: copy.name)]))
         tx.tasks.add([copy])
         session.record(tx, copy, "created", copy_of=original.name)
         return copy
 
 
-def _folder_of(session: Session, earlier: Definition | None) -> Path:
+def _choose_base_folder(session: Session, earlier: Definition | None) -> Path:
+    """Return the folder that a relative workspace starts from."""
     return Path(earlier.workspace) if earlier and not earlier.repository else session.folder
 
 
 def _require_full_paths(keys: Mapping[str, Any]) -> None:
-    """A task's place is not to be found from wherever its server was started."""
+    """Refuse a relative workspace or repository, which would depend on where the server was started."""
     repository = keys.get("repository")
     source = repository.get("source") if isinstance(repository, Mapping) else repository
     for key, written in (("workspace", keys.get("workspace")), ("repository", source)):
@@ -139,27 +160,26 @@ def _require_full_paths(keys: Mapping[str, Any]) -> None:
             raise BadInput(f"{key}: {problem}", key=key, problem=problem)
 
 
-def _stamp(session: Session, reading: Reading, results: Sequence[Applied]) -> None:
-    digests = {each.task.name: each.task.revision.digest for each in results}
+def _record_applied_manifests(session: Session, reading: Reading, results: Sequence[Applied]) -> None:
+    """Record what each manifest held, for finding drift later."""
+    digests = {result.task.name: result.task.revision.digest for result in results}
     for manifest in reading.manifests:
         if manifest.source:
-            stamp = Stamp(manifest.digest, {name: digests[name] for name in manifest.tasks})
-            write_stamp(session, str(manifest.source), stamp)
+            applied = AppliedManifest(manifest.digest, {name: digests[name] for name in manifest.tasks})
+            write_applied_manifest(session, str(manifest.source), applied)
 
 
-def _revisions(tasks: Sequence[Task]) -> dict[str, int]:
+def _revision_numbers(tasks: Sequence[Task]) -> dict[str, int]:
     return {task.id: task.revision.number for task in tasks}
 
 
-def _require_free(session: Session, tx: Transaction, name: str) -> None:
+def _require_free_name(session: Session, tx: Transaction, name: str) -> None:
     if tx.tasks.get_by_names(session.actor.owner, [name]):
-        raise Refused(
-            (f"There is already a task named {name}. " + next_step("To change it", Command("edit", name))),
-            code="name-taken",
-        )
+        advice = next_step("To change it", Command("edit", name))
+        raise Refused(f"There is already a task named {name}. " + advice, code="name-taken")
 
 
-def _copy_name(session: Session, tx: Transaction, name: str) -> str:
+def _choose_copy_name(session: Session, tx: Transaction, name: str) -> str:
     taken = set(tx.tasks.list_names(session.actor.owner))
     endings = ("-copy" if number == 1 else f"-copy-{number}" for number in count(1))
     return next(copy for ending in endings if (copy := name[: NAME_CHARS - len(ending)] + ending) not in taken)
