@@ -4,7 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from remit.cli.commands.preview import preview
+from remit.cli.commands.reference import preview
 from tests.api.routes import checked, create, fault, walk
 from tests.api.sample_data import furnish
 from tests.support.cli import wait_for

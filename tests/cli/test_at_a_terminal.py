@@ -68,3 +68,12 @@ def test_a_run_cannot_forge_a_line_of_its_receipt(remit):
     remit.approved(shell='mkfifo "$REMIT_ARTIFACTS/x\njob succeeded"; exit 1')
     lines = remit("run", "job", expect=1).stderr.splitlines()
     assert [line.split()[1] for line in lines if line.startswith("job ")] == ["failed"]
+
+
+def test_the_command_that_shows_drift_is_not_folded(remit):
+    path = remit.manifest(job={"shell": "echo old"})
+    remit("apply", path)
+    remit.manifest(job={"shell": "echo something new"})
+    _, shown = at_terminal(remit, "list", columns=60)
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", shown).splitlines()
+    assert f"  remit apply --dry-run {path}" in lines

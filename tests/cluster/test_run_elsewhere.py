@@ -3,7 +3,7 @@
 import threading
 from types import SimpleNamespace
 
-from remit.cli.commands.run import _see_through_elsewhere
+from remit.cli.commands.run import _wait_for_other_worker
 from remit.model.ids import short
 from remit.runner.job import OwnerQuestion
 from remit.scheduler.settle import record_questions
@@ -15,10 +15,10 @@ def test_it_says_how_to_answer_a_question(shared):
     with shared.store.write() as tx:
         record_questions(tx, {claim.attempt: OwnerQuestion("Which?", 60)})
     told, is_told = [], threading.Event()
-    aside = SimpleNamespace(tell=lambda line, _: (told.append(line), is_told.set()))
+    stderr = SimpleNamespace(print_paragraph=lambda line, _: (told.append(line), is_told.set()))
     (printer := threading.Thread(target=is_told.wait, args=(30,))).start()
 
-    _see_through_elsewhere(aside, shared.session, run, printer, threading.Event())
+    _wait_for_other_worker(stderr, shared.session, run, printer, threading.Event())
 
     assert told == [f"job is waiting for you: remit answer {short(run.id)} 'TEXT'"]
 
@@ -29,10 +29,10 @@ def test_an_interrupt_while_the_store_is_away_cancels_the_run_when_it_is_back(sh
     allow = f"ALTER DATABASE {shared.url.rpartition('/')[2]} ALLOW_CONNECTIONS"
     postgres.execute(f"{allow} false")
     shared.store.backend.engine.dispose()
-    aside = SimpleNamespace(warn=lambda line: (warnings.append(line), postgres.execute(f"{allow} true")))
+    stderr = SimpleNamespace(print_warning=lambda line: (warnings.append(line), postgres.execute(f"{allow} true")))
     interrupted.set()
 
-    _see_through_elsewhere(aside, shared.session, run, threading.Thread(), interrupted)
+    _wait_for_other_worker(stderr, shared.session, run, threading.Thread(), interrupted)
 
     assert shared.receipt(run.id)["status"] == "cancelled"
     assert ["is not cancelled yet" in each for each in warnings] == [True]

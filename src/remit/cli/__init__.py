@@ -1,1 +1,1 @@
-"""The command line: it parses, calls a use case, and renders."""
+"""The `remit` command line. Each command parses its arguments, calls a use case, and prints the result."""

@@ -1,8 +1,8 @@
-"""What a command says once it is done: how the task stands, what to do next, and what keeps it from running."""
+"""Prints what follows most commands: the task's state, the next step, and whatever keeps tasks from running."""
 
 from collections.abc import Sequence
 
-from remit.cli.render import words
+from remit.cli.render.formatting import format_state, format_time_and_distance
 from remit.cli.terminal import Span, Terminal
 from remit.control import documents, halt
 from remit.control.disclosure import disclosed
@@ -13,49 +13,55 @@ from remit.model.task import State, Task
 
 
 def report_change(out: Terminal, session: Session, task: Task, verb: str) -> None:
+    """Print the result of a change to a task. `verb` opens the sentence, as in "Paused"."""
     if out.as_json:
-        out.document(disclosed(session, "task", documents.task(inspect.overviews(session, [task])[0])))
+        out.print_json(disclosed(session, "task", documents.task(inspect.overviews(session, [task])[0])))
     else:
-        state_line(out, task, verb)
-        suggest_next(out, task)
-    warn_if_unserved(out, session, [task])
+        print_task_state(out, task, verb)
+        suggest_next_steps(out, task)
+    warn_if_nothing_starts(out, session, [task])
 
 
-def state_line(out: Terminal, task: Task, verb: str) -> None:
-    now: list[Span] = [] if verb.lower() == task.state else [" State: ", words.state(task), "."]
-    out.say(f"{verb} ", (task.name, "bold"), f", revision {task.revision.number}.", *now)
+def print_task_state(out: Terminal, task: Task, verb: str) -> None:
+    """Print what was done to a task, its state unless `verb` already says that, and its next run."""
+    state: list[Span] = [] if verb.lower() == task.state else [" State: ", format_state(task), "."]
+    out.print_line(f"{verb} ", (task.name, "bold"), f", revision {task.revision.number}.", *state)
     if task.next_run_at:
-        out.say(f"Next run: {words.moment(task.next_run_at)}")
+        out.print_line(f"Next run: {format_time_and_distance(task.next_run_at)}")
 
 
-def suggest_next(out: Terminal, task: Task) -> None:
-    name, scheduled = task.name, task.definition.starts_by_itself
+def suggest_next_steps(out: Terminal, task: Task) -> None:
+    """Suggest the commands that usually come next for a task in this state."""
+    name, starts_by_itself = task.name, task.definition.starts_by_itself
     if task.state is State.DRAFT:
-        out.suggest("Review and approve it", task.approve_command)
-    elif task.state is State.READY or (task.state is State.ENABLED and not scheduled):
-        out.suggest("Run it now", Command("run", name))
-        if scheduled:
-            out.suggest("Let it run by itself", Command("enable", name))
+        out.print_suggestion("Review and approve it", task.approve_command)
+    elif task.state is State.READY or (task.state is State.ENABLED and not starts_by_itself):
+        out.print_suggestion("Run it now", Command("run", name))
+        if starts_by_itself:
+            out.print_suggestion("Let it run by itself", Command("enable", name))
     elif task.state is State.PAUSED:
-        out.suggest("To go on", Command("resume", name))
+        out.print_suggestion("To go on", Command("resume", name))
     elif task.state is State.NEEDS_ATTENTION:
-        out.suggest("See what stopped it", Command("inbox"))
-        out.suggest("When its grant is right", Command("resume", name))
+        out.print_suggestion("See what stopped it", Command("inbox"))
+        out.print_suggestion("When its grant is right", Command("resume", name))
     elif task.state is State.ENABLED and task.definition.takes_events:
-        out.suggest("Its address and secret", Command("webhook", name))
+        out.print_suggestion("Its address and secret", Command("webhook", name))
 
 
 def warn_if_halted(out: Terminal, session: Session) -> None:
-    if found := halt.current(session):
-        out.tell(halt.in_words(found), "bold red")
+    if current_halt := halt.current(session):
+        out.print_paragraph(halt.in_words(current_halt), "bold red")
 
 
-def warn_if_unserved(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:
+def warn_if_nothing_starts(out: Terminal, session: Session, tasks: Sequence[Task], *, always: bool = False) -> None:
+    """Warn if Remit is halted, or if no scheduler is at work and one of the tasks needs it (or `always`)."""
     warn_if_halted(out, session)
-    waiting = (task.next_run_at or (task.state is State.ENABLED and task.definition.takes_events) for task in tasks)
-    if (always or any(waiting)) and (why := inspect.why_nothing_starts(session)):
-        out.warn(why)
+    need_scheduler = (
+        task.next_run_at or (task.state is State.ENABLED and task.definition.takes_events) for task in tasks
+    )
+    if (always or any(need_scheduler)) and (warning := inspect.why_nothing_starts(session)):
+        out.print_warning(warning)
 
 
 def suggest_approving_all(out: Terminal) -> None:
-    out.suggest("Review and approve the drafts", Command("approve", options="--all --enable"))
+    out.print_suggestion("Review and approve the drafts", Command("approve", options="--all --enable"))

@@ -1,4 +1,4 @@
-"""The entry point: finds the command, and turns every error into a message and an exit status."""
+"""The entry point of `remit`: loads the command that is named, and turns errors into a message and an exit status."""
 
 import gc
 import io
@@ -11,8 +11,8 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from remit.cli.command_table import COMMANDS, Listing
-from remit.cli.exit_codes import BAD_INPUT, INTERRUPTED, NOT_SUCCEEDED, REFUSED, status_of
+from remit.cli.command_table import COMMANDS, CommandEntry
+from remit.cli.exit_codes import BAD_INPUT, INTERRUPTED, NOT_SUCCEEDED, REFUSED, to_exit_status
 from remit.model.errors import RemitError
 from remit.model.text.safe_text import visible
 
@@ -22,36 +22,38 @@ _FLAGS_OFF = {"default_map": dict.fromkeys(("help", "install_completion", "show_
 
 
 class LazyGroup(TyperGroup):
-    """Holds a bare listing for each command, and swaps in the real one when it is called for."""
+    """The top-level group, which holds a placeholder for each command and imports only the one that is called."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if listing := COMMANDS.get(args[0]):
-            self.commands[args[0]] = _command(args[0], listing)
+        if entry := COMMANDS.get(args[0]):
+            self.commands[args[0]] = _build_command(args[0], entry)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for heading in dict.fromkeys(listing.heading for listing in COMMANDS.values()):
+        for heading in dict.fromkeys(entry.heading for entry in COMMANDS.values()):
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(name.ljust(10), each.summary) for name, each in COMMANDS.items() if each.heading == heading]
+                    [(name.ljust(10), entry.summary) for name, entry in COMMANDS.items() if entry.heading == heading]
                 )
 
 
-def _command(name: str, listing: Listing) -> Any:
-    target = _load(listing.target)
+def _build_command(name: str, entry: CommandEntry) -> Any:
+    """Import a command, or a group of them, and build it with the table's summary at the top of its help."""
+    target = _import_target(entry.target)
     if isinstance(target, typer.Typer):
-        target.info.name, target.info.help = name, listing.summary
+        target.info.name, target.info.help = name, entry.summary
         group = typer.main.get_group(target)
-        for each in (group, *group.commands.values()):
-            each.context_settings = {**each.context_settings, **_FLAGS_OFF}
+        for command in (group, *group.commands.values()):
+            command.context_settings = {**command.context_settings, **_FLAGS_OFF}
         return group
-    single = typer.Typer(add_completion=False, rich_markup_mode=None)
-    about = f"{listing.summary}\n\n{target.__doc__ or ''}".strip()
-    single.command(name, help=about, context_settings=_FLAGS_OFF)(target)
-    return typer.main.get_command(single)
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    help_text = f"{entry.summary}\n\n{target.__doc__ or ''}".strip()
+    app.command(name, help=help_text, context_settings=_FLAGS_OFF)(target)
+    return typer.main.get_command(app)
 
 
-def _load(target: str) -> Any:
+def _import_target(target: str) -> Any:
+    """Import the function or `typer.Typer` that a `CommandEntry.target` names."""
     module, function = target.split(":")
     # What is imported lives as long as the process, and searching it for garbage is a fifth of a command's time.
     gc.disable()
@@ -82,44 +84,49 @@ def _root(
 
 
 def build() -> typer.Typer:
+    """Build the Typer application, with a placeholder for each command."""
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100, **_FLAGS_OFF}
     app = typer.Typer(cls=LazyGroup, callback=_root, rich_markup_mode=None, context_settings=settings)
-    for name, listing in COMMANDS.items():
-        app.command(name, help=listing.summary)(lambda: None)
+    for name, entry in COMMANDS.items():
+        app.command(name, help=entry.summary)(lambda: None)
     return app
 
 
 def main() -> NoReturn:
+    """Run the command in `sys.argv`, and exit with its status."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     if sys.platform == "win32":
-        _fail("unsupported", _USE_WSL, REFUSED)
+        _exit_with_error("unsupported", _USE_WSL, REFUSED)
     gc.disable()  # until the command has been loaded
     try:
         status = typer.main.get_command(build())(sys.argv[1:] or ["--help"], "remit", standalone_mode=False)
         sys.stdout.flush()
     except RemitError as error:
-        _fail(error.code, error.message, status_of(error))
+        _exit_with_error(error.code, error.message, to_exit_status(error))
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "remit")
-        said = error.format_message().rstrip(".")
-        _fail("usage", f"{said}{'' if said.endswith('?') else '.'} See: {command} --help", BAD_INPUT)
+        problem = error.format_message().rstrip(".")
+        _exit_with_error("usage", f"{problem}{'' if problem.endswith('?') else '.'} See: {command} --help", BAD_INPUT)
     except (typer.Abort, KeyboardInterrupt):
-        _fail("interrupted", "Interrupted.", INTERRUPTED)
+        _exit_with_error("interrupted", "Interrupted.", INTERRUPTED)
     except BrokenPipeError:
         os._exit(NOT_SUCCEEDED)
     except Exception as error:
         if os.environ.get("REMIT_DEBUG"):
             raise
-        _fail("internal", f"{type(error).__name__}: {error}\nSet REMIT_DEBUG=1 for a traceback.", NOT_SUCCEEDED)
+        _exit_with_error(
+            "internal", f"{type(error).__name__}: {error}\nSet REMIT_DEBUG=1 for a traceback.", NOT_SUCCEEDED
+        )
     finally:
         gc.freeze()  # or Python would search all that the command has imported for garbage, on its way out
         gc.enable()
     sys.exit(status or 0)
 
 
-def _fail(code: str, message: str, status: int) -> NoReturn:
+def _exit_with_error(code: str, message: str, status: int) -> NoReturn:
+    """Print an error, as JSON if `--json` was given, and exit."""
     if "--json" in sys.argv[2:]:
         print(json.dumps({"error": {"code": code, "message": message}}), flush=True)
     else:

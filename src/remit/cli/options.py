@@ -10,6 +10,7 @@ from remit.model.errors import RemitError
 
 
 def complete_task(incomplete: str) -> list[str]:
+    """List the names of tasks that start with what has been typed, for the shell's completion."""
     from remit.app import open_session
     from remit.control.queries.inspect import task_names
 
@@ -19,12 +20,13 @@ def complete_task(incomplete: str) -> list[str]:
 
 
 def complete_run(incomplete: str) -> list[tuple[str, str]]:
+    """List the ids of recent runs that start with what has been typed, each with its task and status."""
     from remit.app import open_session
     from remit.control.queries.inspect import runs
     from remit.model.ids import short
 
     with suppress(RemitError):
-        recent = [each.run for each in runs(open_session(), None, 50)]
+        recent = [receipt.run for receipt in runs(open_session(), None, 50)]
         return [(short(run.id), f"{run.task} {run.status}") for run in recent if run.id.startswith(incomplete)]
     return []
 

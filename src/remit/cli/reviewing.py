@@ -1,8 +1,8 @@
-"""Taking a person through review and approval, for the commands that offer it."""
+"""Shows the reviews of tasks and asks to approve each, for the commands that offer approval."""
 
 from collections.abc import Sequence
 
-from remit.cli.guidance import state_line
+from remit.cli.guidance import print_task_state
 from remit.cli.render.review import print_review, print_warnings
 from remit.cli.terminal import Terminal
 from remit.control.approval.approve import approve, revoked_among
@@ -16,42 +16,42 @@ from remit.model.task import State, Task
 def review_and_approve(
     out: Terminal, session: Session, offers: Sequence[Offer], *, enable: bool, yes: bool
 ) -> list[Task]:
-    """The tasks that were approved."""
+    """Show each offer's review and ask whether to approve it. Returns the tasks that were approved.
+
+    With `yes` nothing is asked and only the warnings are shown. A task whose grant was revoked then stays a draft,
+    unless it was named.
+    """
     if yes:
-        revoked = {each.task.id: each.task.name for each in revoked_among(session, offers)}
+        revoked = {offer.task.id: offer.task.name for offer in revoked_among(session, offers)}
         for name in revoked.values():
-            out.warn(
+            out.print_warning(
                 f"{name} stays a draft, since its grant was revoked. "
                 + next_step("To approve it, name it", Command("approve", name))
             )
-        offers = [each for each in offers if each.task.id not in revoked]
-        reviewed = [] if out.as_json else list(reviews(session, offers))  # first, as each compares with the last grant
+        offers = [offer for offer in offers if offer.task.id not in revoked]
+        # Reviewed before approving, since a review compares the offer with the last grant.
+        reviewed = [] if out.as_json else list(reviews(session, offers))
         approved = approve(session, offers, enable=enable)
-        for task, found in zip(approved, reviewed, strict=False):
-            _report(out, found.offer, task, enable=enable)
-            print_warnings(out, found, named=len(offers) > 1)
+        for task, review in zip(approved, reviewed, strict=False):
+            _report_approval(out, review.offer, task, enable=enable)
+            print_warnings(out, review, named=len(offers) > 1)
         return approved
     approved = []
-    for found in reviews(session, offers):
+    for review in reviews(session, offers):
         out.require_terminal()
-        print_review(out, found)
-        offer, task = found.offer, found.offer.task
+        print_review(out, review)
+        offer, task = review.offer, review.offer.task
         verb = "Approve and enable" if enable and not offer.keeps_pause else "Approve"
         if out.confirm(f"{verb} {task.name}, revision {task.revision.number}?"):
             approved += approve(session, [offer], enable=enable)
-            _report(out, offer, approved[-1], enable=enable)
+            _report_approval(out, offer, approved[-1], enable=enable)
     return approved
 
 
-def _report(out: Terminal, offer: Offer, task: Task, *, enable: bool) -> None:
-    state_line(out, task, "Approved")
+def _report_approval(out: Terminal, offer: Offer, task: Task, *, enable: bool) -> None:
+    print_task_state(out, task, "Approved")
     if task.paused_for and (enable or offer.task.state is State.DRAFT):
-        out.tell(
-            (
-                f"{task.name} stays paused: it was {task.pause_in_words}. "
-                + next_step("To go on", Command("resume", task.name))
-            ),
-            "yellow",
-        )
+        resume = next_step("To go on", Command("resume", task.name))
+        out.print_warning(f"{task.name} stays paused: it was {task.pause_in_words}. " + resume)
     elif offer.task.paused_for and not task.paused_for:
-        out.tell(f"{task.name} was {offer.task.pause_in_words}, and is not paused any more.", "yellow")
+        out.print_warning(f"{task.name} was {offer.task.pause_in_words}, and is not paused any more.")

@@ -1,6 +1,6 @@
-"""What `remit run` says when its run is over: how it went, and what is left for others."""
+"""Prints the end of `remit run`: the run's outcome, and what is left for a person or a scheduler to do."""
 
-from remit.cli.render.runs import print_message, print_summary, suggest_fetch, suggest_undo, verdict
+from remit.cli.render.runs import print_message, print_run_status, print_summary, suggest_fetch, suggest_undo
 from remit.cli.render.trees import print_run_tree
 from remit.cli.terminal import Terminal
 from remit.control import documents
@@ -14,58 +14,64 @@ from remit.model.run import Run
 from remit.model.wording import counted, usage
 
 
-def report_ending(aside: Terminal, session: Session, receipt: Receipt) -> None:
-    if aside.as_json:
-        aside.document(documents.receipt(receipt))
+def report_finished_run(stderr: Terminal, session: Session, receipt: Receipt) -> None:
+    """Print a run's outcome (its receipt, with `--json`), what it leaves undone, and the commands to go on with."""
+    if stderr.as_json:
+        stderr.print_json(documents.receipt(receipt))
     else:
-        _say_how_it_went(aside, receipt)
-    _say_what_is_left(aside, session, receipt.run)
-    if not aside.as_json:
-        aside.suggest("The receipt", Command("receipt", short(receipt.run.id)))
-        suggest_fetch(aside, receipt.run)
-        suggest_undo(aside, receipt.run)
+        _print_outcome(stderr, receipt)
+    _print_unfinished_work(stderr, session, receipt.run)
+    if not stderr.as_json:
+        stderr.print_suggestion("The receipt", Command("receipt", short(receipt.run.id)))
+        suggest_fetch(stderr, receipt.run)
+        suggest_undo(stderr, receipt.run)
 
 
-def _say_how_it_went(aside: Terminal, receipt: Receipt) -> None:
+def _print_outcome(stderr: Terminal, receipt: Receipt) -> None:
     outcome = receipt.run.outcome
     # A command's summary is the end of what has just been printed. An agent's has been seen only as a call.
     if outcome and outcome.exit_code is None and outcome.usage.input_tokens:
         print_summary(Terminal(False), outcome)
-    verdict(aside, receipt.run)
+    print_run_status(stderr, receipt.run)
     if receipt.request:
-        print_message(aside, receipt.request)
-    if outcome and (used := usage(outcome.usage)):
-        aside.say((used, "dim"))
+        print_message(stderr, receipt.request)
+    if outcome and (usage_text := usage(outcome.usage)):
+        stderr.print_line((usage_text, "dim"))
     if receipt.pull_request and receipt.pull_request.link:
-        aside.say("Its pull request: ", receipt.pull_request.link)
+        stderr.print_line("Its pull request: ", receipt.pull_request.link)
 
 
-def _say_what_is_left(aside: Terminal, session: Session, fired: Run) -> None:
+def _print_unfinished_work(stderr: Terminal, session: Session, fired: Run) -> None:
+    """Print the run's chain, and warn of the runs, messages and tasks in it that will not go on by themselves."""
     chain = chains.of_runs(session, fired.id)
-    if chain.children and not aside.as_json:
-        print_run_tree(aside, chain)
+    if chain.children and not stderr.as_json:
+        print_run_tree(stderr, chain)
     receipts = [inspect.receipt(session, run.id) for run in chain.walk()]
-    for run in (each.run for each in receipts if each.run.awaits_approval and each.run.id != fired.id):
-        aside.warn(
+    for run in (receipt.run for receipt in receipts if receipt.run.awaits_approval and receipt.run.id != fired.id):
+        stderr.print_warning(
             f"{run.task} is waiting for approval. "
             + next_step("To see what it will run", Command("receipt", short(run.id)))
         )
     unsent = [
-        each for receipt in receipts for each in receipt.deliveries if each.status is not DeliveryStatus.DELIVERED
+        delivery
+        for receipt in receipts
+        for delivery in receipt.deliveries
+        if delivery.status is not DeliveryStatus.DELIVERED
     ]
-    for delivery in (each for each in unsent if each.error):
-        what = "Its pull request" if delivery.is_pull_request else "A message"
-        aside.warn(f"{what} to {delivery.channel} is {delivery.status}. {delivery.error}")
-    runs = [each for each in receipts if each.run.status.is_live and not each.run.awaits_approval]
-    pending = [each for each in unsent if each.status is DeliveryStatus.PENDING]
-    counts = [counted(len(left), noun) for left, noun in ((runs, "run"), (pending, "message")) if left]
+    for delivery in unsent:
+        if delivery.error:
+            subject = "Its pull request" if delivery.is_pull_request else "A message"
+            stderr.print_warning(f"{subject} to {delivery.channel} is {delivery.status}. " + delivery.error)
+    live_runs = [receipt for receipt in receipts if receipt.run.status.is_live and not receipt.run.awaits_approval]
+    pending = [delivery for delivery in unsent if delivery.status is DeliveryStatus.PENDING]
+    counts = [counted(len(left), noun) for left, noun in ((live_runs, "run"), (pending, "message")) if left]
     if counts and not inspect.scheduler_is_alive(session):
-        aside.warn(
+        stderr.print_warning(
             f"That leaves {' and '.join(counts)} for a scheduler, and none is running. "
             + linked_step("Start one", Command("serve"))
         )
     for task in chains.not_enabled(session, chain):
-        aside.warn(
+        stderr.print_warning(
             linked_step(
                 f"{task.name} is in this chain, but is not enabled, so nothing fires it", Command("why", task.name)
             )

@@ -18,25 +18,27 @@ from remit.server.launcher import Port
 
 log = logging.getLogger(__name__)
 
-_LEAVING_SECONDS = 30
+_LEAVE_STORE_SECONDS = 30
 
 
 class ServerProcess:
+    """The process of a server, worker or tick. Stops its loop and closes its port on a signal or a handover."""
+
     def __init__(self, actor: str, handover: Handover | None) -> None:
-        """A tick has no `handover`."""
-        self.tally = SweepTotals()
+        """A tick has no `handover`. Runs that a second stop signal cancels are cancelled in the name of `actor`."""
+        self.totals = SweepTotals()
         self.is_outdated = handover.is_outdated if handover else CodeWatch().has_changed
         self.has_left_store = False
-        """Of a tick, whose files changed while it had runs in hand."""
+        """Whether this is a tick that left the store because Remit's files changed while it had runs going."""
         self._actor = actor
         self._handover = handover
         self._signals, self._listening = ExitStack(), ExitStack()
         self._port: Port | None = None
         self._is_stopping = False
 
-    def listen(self, doorway: AbstractContextManager[tuple[str, Port]]) -> str:
-        """Gives the server's address."""
-        url, self._port = self._listening.enter_context(doorway)
+    def listen(self, listener: AbstractContextManager[tuple[str, Port]]) -> str:
+        """Open the HTTP port until `stop_listening`, and return the server's URL."""
+        url, self._port = self._listening.enter_context(listener)
         return url
 
     def stop_listening(self) -> None:
@@ -44,20 +46,20 @@ class ServerProcess:
         self._listening.close()
 
     @contextmanager
-    def at_work(self, loop: Loop | NoScheduler) -> Iterator[None]:
-        """From here until `close`, signals no longer kill this process."""
+    def supervising(self, loop: Loop | NoScheduler) -> Iterator[None]:
+        """Let signals and a handover stop the loop. From here until `close`, a signal does not kill this process."""
         if not (handover := self._handover):
             self._signals.enter_context(on_stop_signal(lambda: self._stop(loop)))
             yield
             self.has_left_store = loop.has_left_store.is_set() and not self._is_stopping
             return
 
-        def hear(number: int) -> None:
+        def handle_signal(number: int) -> None:
             handover.hear(meaning := waiter.meaning_of(number, handover.if_no_terminal))
             if meaning == "stop":
                 self._stop(loop)
 
-        self._signals.enter_context(on_signals(waiter.SIGNALS, hear))
+        self._signals.enter_context(on_signals(waiter.SIGNALS, handle_signal))
         server = Server(
             lambda: self._stand_down(loop), lambda: self._leave_store(loop), self.stop_listening, lambda: self._port
         )
@@ -67,9 +69,11 @@ class ServerProcess:
             raise Refused("This server left the store to a newer Remit, which then failed to start.")
 
     def close(self) -> None:
+        """Put back the signal handlers that were there before."""
         self._signals.close()
 
     def _stop(self, loop: Loop | NoScheduler) -> None:
+        """Drain the loop on the first request to stop, and cancel its runs on a later one."""
         if self._is_stopping:
             log.info("Cancelling %s.", counted(loop.unfinished, "run"), extra=event("cancelling", runs=loop.unfinished))
             loop.abort(self._actor)
@@ -81,6 +85,7 @@ class ServerProcess:
         self._is_stopping = True
 
     def _stand_down(self, loop: Loop | NoScheduler) -> None:
+        """Give up the schedule and the port to the new server, and finish the runs that are going."""
         if loop.running:
             finishing = f"The new one has taken over. This one finishes {counted(loop.running, 'run')}."
             log.info("%s", finishing, extra=event("draining", runs=loop.running))
@@ -89,6 +94,7 @@ class ServerProcess:
         self.stop_listening()
 
     def _leave_store(self, loop: Loop | NoScheduler) -> None:
+        """Close the port and the store, so that a newer Remit can upgrade the store, and wait for that to close."""
         self.stop_listening()
         loop.leave_store()
-        loop.has_left_store.wait(_LEAVING_SECONDS)
+        loop.has_left_store.wait(_LEAVE_STORE_SECONDS)

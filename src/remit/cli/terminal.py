@@ -1,4 +1,4 @@
-"""All that a command prints or asks goes through here."""
+"""Prints styled text, tables and JSON for the commands, and asks their yes-or-no questions."""
 
 import json
 import sys
@@ -20,11 +20,14 @@ Span = str | tuple[str, str]
 """Text, or text and its style."""
 Line = Span | list[Span]
 
-_NARROWEST = 10
+_MIN_LAST_COLUMN_WIDTH = 10
 
 
 class Terminal:
-    """With `--json`, standard output gets one document, and warnings and questions go to standard error."""
+    """A command's output, on standard output or standard error. Control characters in text are shown escaped.
+
+    With `--json`, standard output gets one document, and warnings and questions go to standard error.
+    """
 
     def __init__(self, as_json: bool, *, stderr: bool = False) -> None:
         self.as_json = as_json
@@ -38,69 +41,93 @@ class Terminal:
 
     @property
     def can_ask(self) -> bool:
+        """Whether a person is at a terminal, to see a question and answer it."""
         return sys.stdin is not None and sys.stdin.isatty() and (sys.stderr if self._stderr else sys.stdout).isatty()
 
-    def document(self, data: Any) -> None:
+    def print_json(self, data: Any) -> None:
+        """Print a JSON document on standard output, indented if that is a terminal."""
         print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
 
-    def say(self, *spans: Span) -> None:
-        self._console.print(_text(list(spans)))
+    def print_line(self, *spans: Span) -> None:
+        """Print spans of text as one line, without wrapping it. With no spans, print a blank line."""
+        self._console.print(_to_rich_text(list(spans)))
 
-    def tell(self, message: str, style: str = "") -> None:
-        """One paragraph, wrapped to fit. A command at its end is kept whole, so that it can be copied."""
-        whole = _text((message, style), one_line=True)
+    def print_paragraph(self, message: str, style: str = "") -> None:
+        """Print a message, wrapped to the terminal's width.
+
+        If the message does not fit on one line and ends with a command, the command gets a line of its own, so that it
+        can be copied. The command is found by the message's steps, so join messages with `+`: an f-string loses them.
+        """
+        text = _to_rich_text((message, style), one_line=True)
         prose, command = _split_at_command(message)
-        if self._console.is_terminal and whole.cell_len > self._console.width and command:
-            self.tell(prose.rstrip(), style)
-            self._print([_text((f"  {command}", "bold cyan"), one_line=True)])
+        if self._console.is_terminal and text.cell_len > self._console.width and command:
+            self.print_paragraph(prose.rstrip(), style)
+            self._write_lines([_to_rich_text((f"  {command}", "bold cyan"), one_line=True)])
         else:
-            self._print(self._wrapped(whole, 0))
+            self._write_lines(self._wrap(text, 0))
 
-    def warn(self, message: str) -> None:
-        self.tell(message, "yellow")
+    def print_warning(self, message: str) -> None:
+        """Print a message as a yellow paragraph."""
+        self.print_paragraph(message, "yellow")
 
-    def suggest(self, purpose: str, command: Command | str) -> None:
-        self.say((f"{purpose}: ", "dim"), (str(command), "bold cyan"))
+    def print_suggestion(self, purpose: str, command: Command) -> None:
+        """Print a `remit` command that the reader may want next, as in "To go on: remit resume job"."""
+        self.print_shell_suggestion(purpose, str(command))
 
-    def heading(self, title: str) -> None:
-        self.say()
-        self.say((title, "bold"))
+    def print_shell_suggestion(self, purpose: str, command_line: str) -> None:
+        """Print a suggestion that is more than one `remit` command, such as a pipeline with git in it."""
+        self.print_line((f"{purpose}: ", "dim"), (command_line, "bold cyan"))
 
-    def quote(self, text: str, style: str = "") -> None:
-        """Behind a bar, so that it cannot pass for Remit's own words. An arrow marks a line that was folded."""
-        lines = [self._wrapped(_text((line, style)), 4) for line in text.rstrip("\n").split("\n")]
-        self._print(_text(("  ↪ " if n else "  │ ", "dim")) + row for rows in lines for n, row in enumerate(rows))
+    def print_heading(self, title: str) -> None:
+        self.print_line()
+        self.print_line((title, "bold"))
 
-    def diff(self, lines: Iterable[str]) -> None:
+    def print_quote(self, text: str, style: str = "") -> None:
+        """Print text from a task or a run behind a bar, so that it cannot pass for Remit's own words.
+
+        An arrow in place of the bar marks the rest of a line that was folded.
+        """
+        lines = [self._wrap(_to_rich_text((line, style)), 4) for line in text.rstrip("\n").split("\n")]
+        self._write_lines(
+            _to_rich_text(("  ↪ " if n else "  │ ", "dim")) + row for rows in lines for n, row in enumerate(rows)
+        )
+
+    def print_diff(self, lines: Iterable[str]) -> None:
         for line in lines:
-            self.quote(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+            self.print_quote(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
 
-    def fields(self, rows: Iterable[tuple[str, Line | None]]) -> None:
-        """Labels and values. A row with no value is left out; one with no label continues the last."""
-        shown = [(label, _text(value, one_line=True)) for label, value in rows if value]
+    def print_fields(self, rows: Iterable[tuple[str, Line | None]]) -> None:
+        """Print labels and values in two columns.
+
+        A row with no value is left out, and a row with an empty label continues the one before.
+        """
+        shown = [(label, _to_rich_text(value, one_line=True)) for label, value in rows if value]
         width = max(12, *(len(label) + 1 for label, _ in shown)) if shown else 0
         for label, value in shown:
-            for number, row in enumerate(self._wrapped(value, width + 3)):
-                self._print([_text((f"  {'' if number else label:<{width}} ", "dim")) + row])
+            for number, row in enumerate(self._wrap(value, width + 3)):
+                self._write_lines([_to_rich_text((f"  {'' if number else label:<{width}} ", "dim")) + row])
 
-    def table(self, headings: Sequence[str], rows: Iterable[Sequence[Line]]) -> None:
-        """One line a row, so that it can be searched. In a narrow terminal the last column gives way."""
-        cells = [[_text((each.upper(), "dim")) for each in headings]]
-        cells += [[_text(cell, one_line=True) for cell in row] for row in rows]
+    def print_table(self, headings: Sequence[str], rows: Iterable[Sequence[Line]]) -> None:
+        """Print a table with one line a row, so that it can be searched.
+
+        In a narrow terminal the last column is cut short. If that is not enough, the cells are folded.
+        """
+        cells = [[_to_rich_text((heading.upper(), "dim")) for heading in headings]]
+        cells += [[_to_rich_text(cell, one_line=True) for cell in row] for row in rows]
         widths = [max(cell.cell_len for cell in column) + 2 for column in zip(*cells, strict=True)][:-1]
-        if self._console.is_terminal and sum(widths) + _NARROWEST > self._console.width:
-            return self._folded_table(cells)
+        if self._console.is_terminal and sum(widths) + _MIN_LAST_COLUMN_WIDTH > self._console.width:
+            return self._print_folded_table(cells)
         lines = []
-        for *first, last in cells:
-            for cell, width in zip(first, widths, strict=True):
+        for *leading, last in cells:
+            for cell, width in zip(leading, widths, strict=True):
                 cell.pad_right(width - cell.cell_len)
             if self._console.is_terminal:
                 last.truncate(self._console.width - sum(widths), overflow="ellipsis")
-            lines.append(_text("").join([*first, last]))
+            lines.append(_to_rich_text("").join([*leading, last]))
             lines[-1].rstrip()
-        return self._print(lines)
+        return self._write_lines(lines)
 
-    def _folded_table(self, cells: "list[list[Text]]") -> None:
+    def _print_folded_table(self, cells: "list[list[Text]]") -> None:
         from rich.table import Column, Table
 
         table = Table.grid(
@@ -112,31 +139,33 @@ class Terminal:
         self._console.print(table, soft_wrap=False)
 
     def confirm(self, question: str) -> bool:
+        """Ask a yes-or-no question, whose default is no. Raises `Refused` if there is no terminal to ask at."""
         self.require_terminal()
         return typer.confirm(visible(question), default=False, err=self._stderr)
 
-    def require_yes(self, question: str, otherwise: str) -> None:
+    def require_yes(self, question: str, refusal: str) -> None:
+        """Ask a yes-or-no question, and raise `Refused` with the message `refusal` unless the answer is yes."""
         if not self.confirm(question):
-            raise Refused(otherwise, code="declined")
+            raise Refused(refusal, code="declined")
 
     def require_terminal(self) -> None:
         if not self.can_ask:
             raise Refused("This needs a yes, and there is no terminal to ask at. Pass --yes.", code="needs-yes")
 
-    def _wrapped(self, text: "Text", indent: int) -> "Iterable[Text]":
+    def _wrap(self, text: "Text", indent: int) -> "Iterable[Text]":
         if not self._console.is_terminal:
             return [text]
         return text.wrap(self._console, max(20, self._console.width - indent), overflow="fold")
 
-    def _print(self, lines: "Iterable[Text]") -> None:
+    def _write_lines(self, lines: "Iterable[Text]") -> None:
         if self._console.is_terminal:
-            self._console.print(_text("\n").join(lines))
+            self._console.print(_to_rich_text("\n").join(lines))
         else:
             print(*(line.plain for line in lines), sep="\n", file=self._console.file, flush=True)
 
 
-def labelled(label: str, values: Sequence[str]) -> list[tuple[str, Line | None]]:
-    """Rows for `Terminal.fields`, with the label on the first."""
+def label_rows(label: str, values: Sequence[str]) -> list[tuple[str, Line | None]]:
+    """Make a row for `Terminal.print_fields` of each value, with the label on the first row only."""
     return [("" if number else label, value) for number, value in enumerate(values)]
 
 
@@ -148,7 +177,8 @@ def _split_at_command(message: str) -> tuple[str, str]:
     return message.removesuffix(last.command_line), last.command_line
 
 
-def _text(line: Line, *, one_line: bool = False) -> "Text":
+def _to_rich_text(line: Line, *, one_line: bool = False) -> "Text":
+    """Build styled text with its control characters escaped. With `one_line`, line ends are escaped too."""
     from rich.text import Text
 
     text = Text()

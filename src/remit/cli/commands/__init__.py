@@ -1,1 +1,4 @@
-"""The commands. Each module is loaded only when one of its commands is asked for."""
+"""The commands of `remit`. A module is imported only when one of its commands is called.
+
+A command function's docstring is its `--help`, which follows its summary from `command_table`.
+"""

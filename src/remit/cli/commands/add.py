@@ -1,4 +1,4 @@
-"""add."""
+"""`remit add`, which makes a draft task from options that stand for a manifest's keys."""
 
 from typing import Annotated, Any
 
@@ -11,30 +11,33 @@ from remit.cli.terminal import Terminal
 from remit.control.tasks import propose
 from remit.model.errors import BadInput
 
-One = str | None
+Text = str | None
+"""An option that takes one value, and may be left out."""
 
 
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new task's name.")],
-    shell: Annotated[One, typer.Option(metavar="SCRIPT", help="A script for /bin/sh -ec.")] = None,
-    prompt: Annotated[One, typer.Option(metavar="TEXT", help="A task for an agent.")] = None,
-    agent: Annotated[One, typer.Option(metavar="NAME", help="Such as claude-code; builtin by default.")] = None,
-    model: Annotated[One, typer.Option(metavar="PROVIDER:NAME", help="The agent's model.")] = None,
-    schedule: Annotated[One, typer.Option(metavar="WHEN", help="Such as 'weekdays at 9am', or cron.")] = None,
-    timezone: Annotated[One, typer.Option(metavar="ZONE", help="An IANA name; this machine's by default.")] = None,
-    after: Annotated[One, typer.Option(metavar="TASK", help="Run after this task.")] = None,
-    on: Annotated[One, typer.Option(metavar="success", help="With --after: or failure, or complete.")] = None,
+    shell: Annotated[Text, typer.Option(metavar="SCRIPT", help="A script for /bin/sh -ec.")] = None,
+    prompt: Annotated[Text, typer.Option(metavar="TEXT", help="A task for an agent.")] = None,
+    agent: Annotated[Text, typer.Option(metavar="NAME", help="Such as claude-code; builtin by default.")] = None,
+    model: Annotated[Text, typer.Option(metavar="PROVIDER:NAME", help="The agent's model.")] = None,
+    schedule: Annotated[Text, typer.Option(metavar="WHEN", help="Such as 'weekdays at 9am', or cron.")] = None,
+    timezone: Annotated[Text, typer.Option(metavar="ZONE", help="An IANA name; this machine's by default.")] = None,
+    after: Annotated[Text, typer.Option(metavar="TASK", help="Run after this task.")] = None,
+    on: Annotated[Text, typer.Option(metavar="success", help="With --after: or failure, or complete.")] = None,
     webhook: Annotated[bool, typer.Option("--webhook", help="Run when its webhook is called.")] = False,
     github: Annotated[Many, typer.Option(metavar="EVENT", help="Run on this event, such as issue.opened.")] = None,
     branch: Annotated[Many, typer.Option(metavar="GLOB", help="With --github: only this branch.")] = None,
     label: Annotated[Many, typer.Option(metavar="NAME", help="With --github: only this label.")] = None,
     sender: Annotated[Many, typer.Option(metavar="LOGIN", help="With --github: only this sender.")] = None,
     notify: Annotated[Many, typer.Option(metavar="CHANNEL", help="Tell this channel.")] = None,
-    retries: Annotated[One, typer.Option(metavar="N", help="How often to try a failed run again.")] = None,
-    description: Annotated[One, typer.Option(metavar="TEXT", help="What it is for.")] = None,
-    workspace: Annotated[One, typer.Option(metavar="FOLDER", help="Where it runs; here by default.")] = None,
-    repository: Annotated[One, typer.Option(metavar="SOURCE", help="Clone a folder, URL or github:owner/name.")] = None,
-    base: Annotated[One, typer.Option(metavar="BRANCH", help="With --repository: start from this branch.")] = None,
+    retries: Annotated[Text, typer.Option(metavar="N", help="How often to try a failed run again.")] = None,
+    description: Annotated[Text, typer.Option(metavar="TEXT", help="What it is for.")] = None,
+    workspace: Annotated[Text, typer.Option(metavar="FOLDER", help="Where it runs; here by default.")] = None,
+    repository: Annotated[
+        Text, typer.Option(metavar="SOURCE", help="Clone a folder, URL or github:owner/name.")
+    ] = None,
+    base: Annotated[Text, typer.Option(metavar="BRANCH", help="With --repository: start from this branch.")] = None,
     event_branch: Annotated[bool, typer.Option("--event-branch", help="Start from the event's branch.")] = False,
     pull_request: Annotated[bool, typer.Option("--pull-request", help="Request draft pull requests.")] = False,
     env: Annotated[Many, typer.Option(metavar="NAME=VALUE", help="A variable to give it.")] = None,
@@ -48,33 +51,33 @@ def add(
     delete: Annotated[bool, typer.Option("--delete", help="Request that the agent may delete files.")] = False,
     tool: Annotated[Many, typer.Option(metavar="TOOL", help="Request only these of the agent's tools.")] = None,
     unconfined: Annotated[bool, typer.Option("--unconfined", help="Request running with no sandbox.")] = False,
-    timeout: Annotated[One, typer.Option(metavar="30m", help="How long a run may take.")] = None,
-    grace: Annotated[One, typer.Option(metavar="1h", help="How late a slot may start.")] = None,
-    budget: Annotated[One, typer.Option(metavar="DOLLARS", help="What one agent run may cost.")] = None,
-    tokens: Annotated[One, typer.Option(metavar="N", help="How many tokens one agent run may use.")] = None,
-    pause_after: Annotated[One, typer.Option(metavar="N", help="Failures in a row that pause it.")] = None,
+    timeout: Annotated[Text, typer.Option(metavar="30m", help="How long a run may take.")] = None,
+    grace: Annotated[Text, typer.Option(metavar="1h", help="How late a slot may start.")] = None,
+    budget: Annotated[Text, typer.Option(metavar="DOLLARS", help="What one agent run may cost.")] = None,
+    tokens: Annotated[Text, typer.Option(metavar="N", help="How many tokens one agent run may use.")] = None,
+    pause_after: Annotated[Text, typer.Option(metavar="N", help="Failures in a row that pause it.")] = None,
     artifact: Annotated[Many, typer.Option(metavar="GLOB", help="Workspace files to keep with each run.")] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Give --shell or --prompt. The options mean what the manifest's keys do."""
-    keys = _given(
+    keys = _drop_unset(
         shell=shell,
         prompt=prompt,
         agent=agent,
         model=model,
         schedule=schedule,
         timezone=timezone,
-        after=_given(task=after, on=on),
+        after=_drop_unset(task=after, on=on),
         webhook=webhook or None,
-        github=_given(events=github, branches=branch, labels=label, senders=sender),
-        notify=_given(to=notify),
+        github=_drop_unset(events=github, branches=branch, labels=label, senders=sender),
+        notify=_drop_unset(to=notify),
         retries=retries,
         description=description,
         workspace=workspace,
-        repository=_given(source=repository, branch=base, event_branch=event_branch or None),
-        env=_variables(env or []),
-        permissions=_given(
+        repository=_drop_unset(source=repository, branch=base, event_branch=event_branch or None),
+        env=_parse_variables(env or []),
+        permissions=_drop_unset(
             read=read,
             write=write,
             network=network,
@@ -89,7 +92,7 @@ def add(
         ),
         timeout=timeout,
         grace=grace,
-        budget=_given(run=budget, tokens=tokens),
+        budget=_drop_unset(run=budget, tokens=tokens),
         pause_after=pause_after,
         artifacts=artifact,
     )
@@ -97,11 +100,11 @@ def add(
     report_change(Terminal(as_json), session, propose.add(session, name, keys), "Created")
 
 
-def _given(**keys: Any) -> dict[str, Any]:
+def _drop_unset(**keys: Any) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value not in (None, [], {})}
 
 
-def _variables(assignments: list[str]) -> dict[str, str]:
-    if bare := next((each for each in assignments if "=" not in each), None):
-        raise BadInput(f"--env {bare}: write it as NAME=VALUE.")
-    return dict(each.split("=", 1) for each in assignments)
+def _parse_variables(assignments: list[str]) -> dict[str, str]:
+    if malformed := next((assignment for assignment in assignments if "=" not in assignment), None):
+        raise BadInput(f"--env {malformed}: write it as NAME=VALUE.")
+    return dict(assignment.split("=", 1) for assignment in assignments)

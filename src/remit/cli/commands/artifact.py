@@ -1,4 +1,4 @@
-"""artifact."""
+"""`remit artifact`, which prints or saves a file that a run kept."""
 
 import errno
 import io
@@ -28,12 +28,12 @@ def artifact(
     as_json: Json = False,
 ) -> None:
     """It is checked against the hash on the receipt first. Piped or saved, it is byte for byte what the run left."""
-    kept, source = inspect.artifact(open_session(), run, file)
-    path = _save(source, kept.bytes, output) if output else source if isinstance(source, Path) else None
+    entry, source = inspect.artifact(open_session(), run, file)
+    path = _save_artifact(source, entry.bytes, output) if output else source if isinstance(source, Path) else None
     if as_json:
-        Terminal(as_json).document(vars(kept) | {"path": path and str(path)})
+        Terminal(as_json).print_json(vars(entry) | {"path": path and str(path)})
     elif output:
-        Terminal(as_json).say(f"Saved {path}")
+        Terminal(as_json).print_line(f"Saved {path}")
     elif sys.stdout.isatty():
         with io.TextIOWrapper(source.open("rb"), encoding="utf-8", errors="replace") as text:
             while chunk := text.read(65536):
@@ -43,7 +43,8 @@ def artifact(
             shutil.copyfileobj(content, sys.stdout.buffer)
 
 
-def _save(source: ReadableFile, size: int, output: Path) -> Path:
+def _save_artifact(source: ReadableFile, size: int, output: Path) -> Path:
+    """Copy an artifact to `output`, which may be a file, a folder, a pipe or a device. Returns the path written."""
     target = output / source.name if output.is_dir() else output
     try:
         with source.open("rb") as content:
@@ -55,8 +56,8 @@ def _save(source: ReadableFile, size: int, output: Path) -> Path:
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
             mode = source.stat().st_mode & 0o777 if isinstance(source, Path) else 0o666
             os.umask(umask := os.umask(0o077))
-            with open_folder_nofollow(str((real := Path(os.path.realpath(target))).parent)) as folder:
-                overwrite(folder, real.name, content, size, mode & ~umask)
+            with open_folder_nofollow(str((real_path := Path(os.path.realpath(target))).parent)) as folder:
+                overwrite(folder, real_path.name, content, size, mode & ~umask)
     except OSError as error:
         raise BadInput(f"{output} cannot be written: {error.strerror or error}.") from error
     return target.absolute()

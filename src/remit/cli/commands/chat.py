@@ -1,4 +1,4 @@
-"""chat."""
+"""`remit chat`, a conversation in which a model manages tasks and the person reviews its changes."""
 
 import io
 import sys
@@ -10,7 +10,7 @@ import typer
 
 from remit.app import open_session
 from remit.chat.conversation import MESSAGE_CHARS, Conversation, ToolUse
-from remit.cli.guidance import suggest_next, warn_if_unserved
+from remit.cli.guidance import suggest_next_steps, warn_if_nothing_starts
 from remit.cli.proposals import review_and_allow
 from remit.cli.render.review import print_review
 from remit.cli.render.runs import print_message
@@ -42,34 +42,36 @@ def chat(
         talk(out, session, " ".join(message or ()), model)
 
 
-def talk(out: Terminal, session: Session, first: str, model: str | None) -> None:
+def talk(out: Terminal, session: Session, first_message: str, model: str | None) -> None:
+    """Hold the conversation until the input ends. At a terminal, an error ends only its own turn."""
     if not (model or session.config.agent.model):
         raise BadInput(f"Name a model, as in --model {EXAMPLE_MODEL}, or as `model` under [agent].")
     conversation = Conversation(session, model, confirm=lambda question: _confirm(out, question))
     if out.can_ask:
         with suppress(ImportError):
             import readline  # noqa: F401  (importing it gives `input` editing and history)
-        if not first:
-            out.tell("Say what is to run and when, or what is to change. To leave, type exit.", "dim")
-    for text in _messages(out, first):
+        if not first_message:
+            out.print_paragraph("Say what is to run and when, or what is to change. To leave, type exit.", "dim")
+    for text in _read_messages(out, first_message):
         try:
             _take_turn(out, session, conversation, text)
         except RemitError as error:
             if not out.can_ask:
                 raise
-            out.tell(error.message, "red")
+            out.print_paragraph(error.message, "red")
 
 
-def _messages(out: Terminal, first: str) -> Iterator[str]:
-    line: str | None = first
+def _read_messages(out: Terminal, first_message: str) -> Iterator[str]:
+    """Yield the person's messages, until the input ends or they type `exit` or `quit`."""
+    line: str | None = first_message
     while line is not None and line.strip().lower() not in ("exit", "quit"):
         if line.strip():
             yield line.strip()
-        line = _read(out, "> ")
+        line = _read_line(out, "> ")
 
 
-def _read(out: Terminal, prompt: str) -> str | None:
-    """None at the end of the input."""
+def _read_line(out: Terminal, prompt: str) -> str | None:
+    """Read a line of input, or return None at its end."""
     if not out.can_ask:
         line = sys.stdin.readline(MESSAGE_CHARS + 3) if sys.stdin else ""
         if len(line.rstrip("\r\n")) > MESSAGE_CHARS:
@@ -78,7 +80,7 @@ def _read(out: Terminal, prompt: str) -> str | None:
     try:
         return input(prompt)
     except EOFError:
-        out.say()
+        out.print_line()
         return None
 
 
@@ -86,43 +88,47 @@ def _confirm(out: Terminal, question: str) -> bool:
     print_message(out, question)
     if not out.can_ask:
         print("Go ahead? [y/N]", flush=True)
-    return (_read(out, "Go ahead? [y/N]: ") or "").strip().lower().rstrip(".!") in ("y", "yes")
+    return (_read_line(out, "Go ahead? [y/N]: ") or "").strip().lower().rstrip(".!") in ("y", "yes")
 
 
 def _take_turn(out: Terminal, session: Session, conversation: Conversation, text: str) -> None:
+    """Send one message, print the model's replies, and then review the drafts and proposals that it made."""
     to_review: dict[str, Changed] = {}
     try:
         for event in conversation.take_turn(text):
             if isinstance(event, str):
-                out.quote(printable(event))
-            elif changed := _report(out, event):
+                out.print_quote(printable(event))
+            elif changed := _report_tool_use(out, event):
                 to_review[changed.proposal_id or changed.task.id] = changed
             elif isinstance(result := event.result, Changed) and result.task.state == State.DELETED:
-                to_review = {key: each for key, each in to_review.items() if each.task.id != result.task.id}
+                to_review = {key: change for key, change in to_review.items() if change.task.id != result.task.id}
     except RemitError:
         # What was made before the model failed is still to be reviewed.
-        _review_all(out, renewed(session), to_review)
+        _review_changes(out, renewed(session), to_review)
         raise
-    _review_all(out, renewed(session), to_review)
+    _review_changes(out, renewed(session), to_review)
     sys.stdout.flush()
 
 
-def _report(out: Terminal, used: ToolUse) -> Changed | None:
-    """Remit says what came of a change, whatever the model makes of it. Gives one that is left to review."""
-    if isinstance(used.result, RemitError) and used.tool in TOOLS and not TOOLS[used.tool].is_read_only:
-        out.warn("Not done: " + used.result.message)
-    if not isinstance(changed := used.result, Changed):
+def _report_tool_use(out: Terminal, tool_use: ToolUse) -> Changed | None:
+    """Print what came of a tool call that changes something, whatever the model says about it.
+
+    Returns the change if it is a draft or a proposal that is still to be reviewed.
+    """
+    if isinstance(tool_use.result, RemitError) and tool_use.tool in TOOLS and not TOOLS[tool_use.tool].is_read_only:
+        out.print_warning("Not done: " + tool_use.result.message)
+    if not isinstance(changed := tool_use.result, Changed):
         return None
-    out.tell(changed.message, "bold")
-    is_a_draft = used.tool == "schedule_create" and changed.task.state == State.DRAFT
+    out.print_paragraph(changed.message, "bold")
+    is_a_draft = tool_use.tool == "schedule_create" and changed.task.state == State.DRAFT
     return changed if is_a_draft or changed.proposal_id else None
 
 
-def _review_all(out: Terminal, session: Session, changes: dict[str, Changed]) -> None:
-    """These are the person's own acts, under their own name."""
+def _review_changes(out: Terminal, session: Session, changes: dict[str, Changed]) -> None:
+    """Take the person through a turn's drafts and proposals. They decide in their own name, not the model's."""
     can_approve = out.can_ask and session.actor.holds(Scope.APPROVE)
     for changed in changes.values() if session.actor.holds(Scope.READ) else ():
-        out.say()
+        out.print_line()
         if not changed.proposal_id:
             _review_draft(out, session, changed, can_approve=can_approve)
         elif can_approve:
@@ -135,8 +141,8 @@ def _review_draft(out: Terminal, session: Session, changed: Changed, *, can_appr
         approved = review_and_approve(
             out, session, offered, enable=bool(offered[0].task.definition.schedule), yes=False
         )
-        warn_if_unserved(out, session, approved)
+        warn_if_nothing_starts(out, session, approved)
     else:
         print_review(out, next(reviews(session, offered)))
         approved = []
-    suggest_next(out, approved[0] if approved else offered[0].task)
+    suggest_next_steps(out, approved[0] if approved else offered[0].task)

@@ -1,4 +1,4 @@
-"""check."""
+"""`remit check`, which lists the faults of manifests and changes nothing."""
 
 from typing import Annotated, Any
 
@@ -24,56 +24,59 @@ Standalone = Annotated[
 def check(paths: Manifests, standalone: Standalone = False, as_json: Json = False) -> None:
     """Each fault has its file and line. The exit status is 2 if there is any."""
     with progress_bar("Checking") as progress:
-        found = (
+        checked = (
             checking.check_standalone(paths, progress)
             if standalone
             else checking.check(open_session(), paths, progress)
         )
     out = Terminal(as_json)
     if as_json:
-        out.document(_document(found))
+        out.print_json(_build_document(checked))
     else:
-        _print(out, found)
-    if found.faults:
+        _print_report(out, checked)
+    if checked.faults:
         raise typer.Exit(BAD_INPUT)
 
 
-def _print(out: Terminal, found: Checked) -> None:
-    errors = Terminal(as_json=False, stderr=True)
-    for fault in found.faults:
-        errors.say(fault.message.replace("\n", " "))
-    if found.faults:
-        errors.say((_count(found), "bold red"))
+def _print_report(out: Terminal, checked: Checked) -> None:
+    stderr = Terminal(as_json=False, stderr=True)
+    for fault in checked.faults:
+        stderr.print_line(fault.message.replace("\n", " "))
+    if checked.faults:
+        stderr.print_line((_format_fault_count(checked), "bold red"))
     else:
-        tasks, files = counted(len(found.reading.places), "task"), counted(len(found.reading.manifests), "manifest")
-        out.say(f"Valid: {tasks} in {files}.", " Applying would leave:" if found.results else "")
-    if found.results:
-        print_applied(out, found.results)
-    warn_of_passed_over(out, found.reading.passed_over)
-    for each in found.unchecked:
-        out.warn(f"Not checked: {each}.")
+        tasks, files = counted(len(checked.reading.places), "task"), counted(len(checked.reading.manifests), "manifest")
+        out.print_line(f"Valid: {tasks} in {files}.", " Applying would leave:" if checked.results else "")
+    if checked.results:
+        print_applied(out, checked.results)
+    warn_of_passed_over(out, checked.reading.passed_over)
+    for unchecked in checked.unchecked:
+        out.print_warning(f"Not checked: {unchecked}.")
 
 
-def _count(found: Checked) -> str:
-    more = " The search stopped there." if len(found.faults) >= MOST_FAULTS else ""
-    return f"{counted(len(found.faults), 'fault')}.{more}"
+def _format_fault_count(checked: Checked) -> str:
+    more = " The search stopped there." if len(checked.faults) >= MOST_FAULTS else ""
+    return f"{counted(len(checked.faults), 'fault')}.{more}"
 
 
-def _document(found: Checked) -> dict[str, Any]:
-    planned = {each.task.name: {"change": each.change, "stops": each.stopped} for each in found.results}
+def _build_document(checked: Checked) -> dict[str, Any]:
+    planned = {applied.task.name: {"change": applied.change, "stops": applied.stopped} for applied in checked.results}
     document: dict[str, Any] = {
-        "valid": not found.faults,
+        "valid": not checked.faults,
         "faults": [
-            {"file": each.file, "line": each.line, "task": each.task, "key": each.key, "message": each.problem}
-            for each in found.faults
+            {"file": fault.file, "line": fault.line, "task": fault.task, "key": fault.key, "message": fault.problem}
+            for fault in checked.faults
         ],
         "tasks": [
             {"name": name, "file": str(place.path), **planned.get(name, {"change": None, "stops": None})}
-            for name, place in found.reading.places.items()
+            for name, place in checked.reading.places.items()
         ],
-        "unchecked": found.unchecked,
-        "passed_over": list(map(str, found.reading.passed_over)),
+        "unchecked": checked.unchecked,
+        "passed_over": list(map(str, checked.reading.passed_over)),
     }
-    if found.faults:
-        document["error"] = {"code": BadInput.code, "message": f"{_count(found)} {found.faults[0].message}"}
+    if checked.faults:
+        document["error"] = {
+            "code": BadInput.code,
+            "message": f"{_format_fault_count(checked)} {checked.faults[0].message}",
+        }
     return document

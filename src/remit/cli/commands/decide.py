@@ -1,4 +1,4 @@
-"""allow, reject, answer."""
+"""`remit allow`, `reject` and `answer`, which decide on a waiting run or a model's proposal."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from remit.model.errors import Refused
 from remit.model.ids import short
 from remit.model.run import Run
 
-Waiting = Annotated[
+WaitingId = Annotated[
     str,
     typer.Argument(
         metavar="ID", help="A run's or a proposal's id or its start, or a task's name.", autocompletion=complete_run
@@ -24,32 +24,31 @@ Waiting = Annotated[
 ]
 
 
-def allow(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
+def allow(waiting: WaitingId, yes: Yes = False, as_json: Json = False) -> None:
     """The inbox shows what will happen, and why. A proposal to change or delete a task is shown first, and asks."""
     session, out = open_session(), Terminal(as_json)
     if decide.names_a_proposal(session, waiting):
         from remit.cli.proposals import review_and_allow  # review is slow to import
 
         if not review_and_allow(out, session, waiting, yes=yes):
-            raise Refused(
-                ("Nothing was changed. " + next_step("To turn it down", Command("reject", waiting))), code="declined"
-            )
+            how_to_reject = next_step("To turn it down", Command("reject", waiting))
+            raise Refused("Nothing was changed. " + how_to_reject, code="declined")
         return
-    _report(out, session, decide.allow(session, waiting), "Allowed")
+    _report_decision(out, session, decide.allow(session, waiting), "Allowed")
     if not inspect.scheduler_is_alive(session):
-        out.warn("No scheduler is starting runs. " + next_step("To start it now", Command("tick")))
+        out.print_warning("No scheduler is starting runs. " + next_step("To start it now", Command("tick")))
 
 
-def reject(waiting: Waiting, yes: Yes = False, as_json: Json = False) -> None:
+def reject(waiting: WaitingId, yes: Yes = False, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
     if not decide.names_a_proposal(session, waiting):
-        return _report(out, session, decide.reject(session, waiting), "Rejected")
+        return _report_decision(out, session, decide.reject(session, waiting), "Rejected")
     from remit.control.proposals import decide as proposals
 
     decided = proposals.reject(session, waiting)
     if as_json:
-        return out.document(documents.decided_proposal(decided))
-    return out.say(f"Rejected the proposal to {decided.proposal.action} ", (decided.task.name, "bold"), ".")
+        return out.print_json(documents.decided_proposal(decided))
+    return out.print_line(f"Rejected the proposal to {decided.proposal.action} ", (decided.task.name, "bold"), ".")
 
 
 def answer(
@@ -59,13 +58,13 @@ def answer(
     as_json: Json = False,
 ) -> None:
     session = open_session()
-    _report(Terminal(as_json), session, decide.answer(session, run, text), "Answered")
+    _report_decision(Terminal(as_json), session, decide.answer(session, run, text), "Answered")
 
 
-def _report(out: Terminal, session: Session, run: Run, verb: str) -> None:
+def _report_decision(out: Terminal, session: Session, run: Run, verb: str) -> None:
     if out.as_json:
-        out.document(documents.receipt(inspect.receipt(session, run.id)))
+        out.print_json(documents.receipt(inspect.receipt(session, run.id)))
         return
-    out.say(f"{verb} run {short(run.id)} of ", (run.task, "bold"), ".")
+    out.print_line(f"{verb} run {short(run.id)} of ", (run.task, "bold"), ".")
     if run.status.is_live:
-        out.suggest("To watch it", Command("logs", short(run.id), options="-f"))
+        out.print_suggestion("To watch it", Command("logs", short(run.id), options="-f"))

@@ -1,4 +1,4 @@
-"""apply, edit, duplicate, export."""
+"""`remit apply`, `edit`, `duplicate` and `export`, which turn manifests into tasks and tasks into manifests."""
 
 import os
 import shlex
@@ -12,11 +12,11 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import report_change, suggest_approving_all, suggest_next
+from remit.cli.guidance import report_change, suggest_approving_all, suggest_next_steps
 from remit.cli.options import Json, Manifests, Name, Names, Revision, Yes
 from remit.cli.progress import progress_bar
 from remit.cli.render.applied import (
-    diff_of,
+    diff_changed_keys,
     print_applied,
     print_plan,
     warn_of_passed_over,
@@ -55,25 +55,27 @@ def apply(
     warn_of_passed_over(out, reading.passed_over)
     if dry_run:
         plan = propose.plan(session, reading, prune=prune)
-        _show(out, session, plan, is_done=False)
+        _report_plan(out, session, plan, is_done=False)
         if not as_json:
-            out.say("This was a dry run, so nothing was changed.")
+            out.print_line("This was a dry run, so nothing was changed.")
         return
-    agreed, asked = None, False
+    to_prune, must_confirm = None, False
     if prune:
         plan = propose.plan(session, reading, prune=True)
-        agreed, asked = plan.pruned, bool(plan.pruned) and not yes
-        if asked:
+        to_prune, must_confirm = plan.pruned, bool(plan.pruned) and not yes
+        if must_confirm:
             print_plan(out, plan) if session.may_read else print_applied(out, plan.results)
             warn_of_plan(out, plan, is_done=False)
-            out.require_yes(f"Apply this, and delete {counted(len(agreed), 'task')} for good?", "Nothing was changed.")
-    done = propose.apply_read(session, reading, prune=agreed)
-    if asked and not as_json:
-        out.say("Applied.")
-        warn_of_stopped(out, done.results)
+            out.require_yes(
+                f"Apply this, and delete {counted(len(to_prune), 'task')} for good?", "Nothing was changed."
+            )
+    applied_plan = propose.apply_read(session, reading, prune=to_prune)
+    if must_confirm and not as_json:
+        out.print_line("Applied.")
+        warn_of_stopped(out, applied_plan.results)
     else:
-        _show(out, session, done, is_done=True)
-    _offer_review(out, session, done.results, yes)
+        _report_plan(out, session, applied_plan, is_done=True)
+    _offer_review(out, session, applied_plan.results, yes)
 
 
 def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
@@ -95,8 +97,8 @@ def edit(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json 
         raise
     os.unlink(file.name)
     if task.source and applied.change == "changed":
-        out.warn(f"{task.source} is as it was, so applying it again would undo this edit.")
-    _show(out, session, Plan([applied], [], [], {}), is_done=True)
+        out.print_warning(f"{task.source} is as it was, so applying it again would undo this edit.")
+    _report_plan(out, session, Plan([applied], [], [], {}), is_done=True)
     _offer_review(out, session, [applied], yes)
 
 
@@ -114,20 +116,23 @@ def duplicate(
 def export(names: Names = None, as_json: Json = False) -> None:
     """All of them, unless some are named. Each requests what it has been granted, so applying the result stops none."""
     session = open_session()
-    found = [inspect.task(session, name) for name in names] if names else inspect.tasks(session)
-    manifest = manifest_of(carried_rights.exported(session, [each.task for each in found]))
+    overviews = [inspect.task(session, name) for name in names] if names else inspect.tasks(session)
+    manifest = manifest_of(carried_rights.exported(session, [overview.task for overview in overviews]))
     if as_json:
-        Terminal(as_json).document(manifest)
+        Terminal(as_json).print_json(manifest)
     else:
         sys.stdout.buffer.write(to_yaml(manifest).encode())
 
 
-def _show(out: Terminal, session: Session, plan: Plan, *, is_done: bool) -> None:
+def _report_plan(out: Terminal, session: Session, plan: Plan, *, is_done: bool) -> None:
+    """Print a plan with its warnings. Someone who may not read tasks gets no diffs."""
     if out.as_json:
-        overviews = inspect.overviews(session, [each.task for each in plan.results])
+        overviews = inspect.overviews(session, [applied.task for applied in plan.results])
         pairs = zip(overviews, plan.results, strict=True)
-        whole = ({**documents.task(task), **_planned(each, plan, is_done)} for task, each in pairs)
-        out.document([disclosed(session, "task", each) | {"change": each["change"]} for each in whole])
+        entries = (
+            {**documents.task(overview), **_build_plan_keys(applied, plan, is_done)} for overview, applied in pairs
+        )
+        out.print_json([disclosed(session, "task", entry) | {"change": entry["change"]} for entry in entries])
     elif session.may_read:
         print_plan(out, plan)
     else:
@@ -135,26 +140,28 @@ def _show(out: Terminal, session: Session, plan: Plan, *, is_done: bool) -> None
     warn_of_plan(out, plan, is_done=is_done)
 
 
-def _planned(each: Applied, plan: Plan, is_done: bool) -> documents.Document:
-    drift = plan.drifts.get(each.task.name)
+def _build_plan_keys(applied: Applied, plan: Plan, is_done: bool) -> documents.Document:
+    """Build the keys that a plan adds to a task's document. A task that a dry run would create has no id."""
+    drift = plan.drifts.get(applied.task.name)
     return {
-        "id": each.task.id if is_done or each.before else None,
-        "change": each.change,
-        "stopped": each.stopped,
-        "diff": diff_of(each),
+        "id": applied.task.id if is_done or applied.before else None,
+        "change": applied.change,
+        "stopped": applied.stopped,
+        "diff": diff_changed_keys(applied),
         **({"drift": drift.to_json()} if drift else {}),
     }
 
 
 def _offer_review(out: Terminal, session: Session, results: Sequence[Applied], yes: bool) -> None:
+    """Offer to review the tasks that a change has stopped, and suggest approving the drafts that remain."""
     if out.as_json:
         return
-    drafts = {each.task.id: each.task for each in results if each.task.state is State.DRAFT}
-    stopped = [each.task.id for each in results if each.stopped]
+    drafts = {applied.task.id: applied.task for applied in results if applied.task.state is State.DRAFT}
+    stopped = [applied.task.id for applied in results if applied.stopped]
     if stopped and out.can_ask and not yes and out.confirm("Review and enable again now?"):
         for task in review_and_approve(out, session, offers(session, stopped, Terms()), enable=True, yes=False):
             del drafts[task.id]
     if len(drafts) == 1:
-        suggest_next(out, *drafts.values())
+        suggest_next_steps(out, *drafts.values())
     elif drafts:
         suggest_approving_all(out)

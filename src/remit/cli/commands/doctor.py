@@ -1,4 +1,4 @@
-"""doctor."""
+"""`remit doctor`, which checks the installation and prints each finding with its fix."""
 
 import typer
 
@@ -20,14 +20,16 @@ def doctor(as_json: Json = False) -> None:
     for name, finding in examine(Home.locate(), open_session):
         checks.append({"name": name, **vars(finding)})
         if not as_json:
-            verdict = (f"{finding.status:<8}", _COLOURS[finding.status])
+            status = (f"{finding.status:<8}", _COLOURS[finding.status])
             fix = [("fix     ", "dim"), (finding.fix, "cyan")] if finding.fix else None
-            out.fields([(name, [verdict, finding.message]), ("", list(fix) if fix else None)])
-    warnings, failures = (sum(each["status"] is kind for each in checks) for kind in (Verdict.WARNING, Verdict.FAILURE))
+            out.print_fields([(name, [status, finding.message]), ("", list(fix) if fix else None)])
+    warnings, failures = (
+        sum(check["status"] is kind for check in checks) for kind in (Verdict.WARNING, Verdict.FAILURE)
+    )
     if as_json:
-        out.document({"ok": not failures, "checks": checks})
+        out.print_json({"ok": not failures, "checks": checks})
     else:
-        out.say()
-        out.say(f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
+        out.print_line()
+        out.print_line(f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}.")
     if failures:
         raise typer.Exit(NOT_SUCCEEDED)

@@ -1,4 +1,4 @@
-"""why, tree."""
+"""`remit why` and `tree`, which explain when a task runs and what it is chained to."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.options import Json, Name, OptionalName
-from remit.cli.render import words
+from remit.cli.render.formatting import format_state
 from remit.cli.render.trees import print_run_tree, print_task_tree
 from remit.cli.terminal import Terminal
 from remit.control import documents
@@ -16,17 +16,17 @@ from remit.model.errors import BadInput
 
 
 def why(name: Name, as_json: Json = False) -> None:
-    out, found = Terminal(as_json), explain(open_session(), name)
-    parts = {"last": found.last, "now": found.now, "next": found.next}
+    out, explanation = Terminal(as_json), explain(open_session(), name)
+    sections = {"last": explanation.last, "now": explanation.now, "next": explanation.next}
     if as_json:
-        out.document(documents.why(found))
+        out.print_json(documents.why(explanation))
         return
-    out.say((found.task.name, "bold"), "  ", words.state(found.task))
-    for title, sentences in parts.items():
+    out.print_line((explanation.task.name, "bold"), "  ", format_state(explanation.task))
+    for title, sentences in sections.items():
         if sentences:
-            out.heading(title.capitalize())
+            out.print_heading(title.capitalize())
         for sentence in sentences:
-            out.tell(sentence)
+            out.print_paragraph(sentence)
 
 
 def tree(
@@ -41,11 +41,11 @@ def tree(
         raise BadInput("Give a task's name or --run, not both.")
     session, out = open_session(), Terminal(as_json)
     if run:
-        runs = chains.of_runs(session, run)
-        return out.document(documents.run_tree(runs)) if as_json else print_run_tree(out, runs)
-    found = chains.of_tasks(session, name)
+        run_chain = chains.of_runs(session, run)
+        return out.print_json(documents.run_tree(run_chain)) if as_json else print_run_tree(out, run_chain)
+    roots = chains.of_tasks(session, name)
     if as_json:
-        return out.document([documents.task_tree(each) for each in found])
-    for each in found:
-        print_task_tree(out, each)
-    return None if found else out.say("No task runs after another. To make a chain, give one `after`.")
+        return out.print_json([documents.task_tree(root) for root in roots])
+    for root in roots:
+        print_task_tree(out, root)
+    return None if roots else out.print_line("No task runs after another. To make a chain, give one `after`.")

@@ -1,11 +1,11 @@
-"""review, approve."""
+"""`remit review` and `approve`, which show what a task asks for and grant it."""
 
 from typing import Annotated
 
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import suggest_next, warn_if_unserved
+from remit.cli.guidance import suggest_next_steps, warn_if_nothing_starts
 from remit.cli.options import Json, Many, Name, Names, Revision, Yes
 from remit.cli.render.review import print_review
 from remit.cli.reviewing import review_and_approve
@@ -22,13 +22,13 @@ from remit.model.grants.grant import Rights
 
 def review(name: Name, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    [found] = reviews(session, offers(session, [name], Terms()))
-    overview = inspect.overviews(session, [found.offer.task])[0]
+    [task_review] = reviews(session, offers(session, [name], Terms()))
+    overview = inspect.overviews(session, [task_review.offer.task])[0]
     if as_json:
-        return out.document(documents.review(found, overview))
-    print_review(out, found)
+        return out.print_json(documents.review(task_review, overview))
+    print_review(out, task_review)
     if (task := overview.task).grant is None:
-        out.suggest(
+        out.print_suggestion(
             "To approve exactly this", Command("approve", task.name, options=f"--revision {task.revision.number}")
         )
     return None
@@ -77,46 +77,48 @@ def approve(
         raise BadInput("--revision goes with one task's name.")
     session, out = open_session(), Terminal(as_json)
     allow = Rights(
-        read=_all(allow_read),
-        write=_all(allow_write),
-        network=_all(allow_host),
-        sockets=_all(allow_socket),
-        listen=_all(allow_listen),
+        read=_to_tuple(allow_read),
+        write=_to_tuple(allow_write),
+        network=_to_tuple(allow_host),
+        sockets=_to_tuple(allow_socket),
+        listen=_to_tuple(allow_listen),
         processes=allow_processes,
-        secrets=_all(allow_secret),
+        secrets=_to_tuple(allow_secret),
         delete=allow_delete,
-        tools=_all(allow_tool),
+        tools=_to_tuple(allow_tool),
         pull_request=allow_pull_request,
     )
     deny = Rights(
-        read=_all(deny_read),
-        write=_all(deny_write),
-        network=_all(deny_host),
-        sockets=_all(deny_socket),
-        listen=_all(deny_listen),
+        read=_to_tuple(deny_read),
+        write=_to_tuple(deny_write),
+        network=_to_tuple(deny_host),
+        sockets=_to_tuple(deny_socket),
+        listen=_to_tuple(deny_listen),
         processes=deny_processes,
-        secrets=_all(deny_secret),
+        secrets=_to_tuple(deny_secret),
         delete=deny_delete,
-        tools=_all(deny_tool),
+        tools=_to_tuple(deny_tool),
         pull_request=deny_pull_request,
     )
     allow, deny = read_rights(session, allow, allow=True), read_rights(session, deny, allow=False)
-    terms = Terms(allow, deny, read_expiry(expires), _all(ignore), _all(no_ignore), as_requested)
+    terms = Terms(allow, deny, read_expiry(expires), _to_tuple(ignore), _to_tuple(no_ignore), as_requested)
     offered = offers(session, names or None, terms, revision)
     approved = review_and_approve(out, session, offered, enable=enable, yes=yes)
     if offered and not approved and not yes:
         raise Refused("Nothing was approved.", code="declined")
     if as_json:
-        found = [disclosed(session, "task", documents.task(each)) for each in inspect.overviews(session, approved)]
-        out.document(found[0] if len(names or ()) == 1 else found)
+        task_documents = [
+            disclosed(session, "task", documents.task(overview)) for overview in inspect.overviews(session, approved)
+        ]
+        out.print_json(task_documents[0] if len(names or ()) == 1 else task_documents)
     elif not offered:
-        out.say("Every task has a live grant.")
+        out.print_line("Every task has a live grant.")
     elif len(approved) == 1 and not (
         approved[0].paused_for and (enable or len(offered) > 1 or not offered[0].task.grant)
     ):
-        suggest_next(out, approved[0])
-    warn_if_unserved(out, session, approved)
+        suggest_next_steps(out, approved[0])
+    warn_if_nothing_starts(out, session, approved)
 
 
-def _all(given: Many) -> tuple[str, ...]:
+def _to_tuple(given: Many) -> tuple[str, ...]:
     return tuple(given or ())

@@ -1,4 +1,4 @@
-"""halt."""
+"""`remit halt`, which stops all runs, or lets them start again."""
 
 from typing import Annotated
 
@@ -25,24 +25,24 @@ def halt(
         raise BadInput("--reason goes with halting, and not with --lift.")
     session, out = open_session(), Terminal(as_json)
     if lift:
-        _lift(out, session)
+        _lift_halt(out, session)
     else:
-        _halt(out, session, reason)
+        _begin_halt(out, session, reason)
 
 
-def _halt(out: Terminal, session: Session, reason: str | None) -> None:
-    begun, cancelled = halts.halt(session, reason)
+def _begin_halt(out: Terminal, session: Session, reason: str | None) -> None:
+    current_halt, cancelled = halts.halt(session, reason)
     if out.as_json:
-        out.document(documents.halt(begun))
+        out.print_json(documents.halt(current_halt))
         return
     if cancelled:
-        out.say(f"Cancelled {counted(cancelled, 'live run')}.")
-    out.tell(halts.in_words(begun), "bold red")
+        out.print_line(f"Cancelled {counted(cancelled, 'live run')}.")
+    out.print_paragraph(halts.in_words(current_halt), "bold red")
 
 
-def _lift(out: Terminal, session: Session) -> None:
+def _lift_halt(out: Terminal, session: Session) -> None:
     was_halted = halts.lift(session)
     if out.as_json:
-        out.document(documents.halt(None))
+        out.print_json(documents.halt(None))
     else:
-        out.say("Lifted the halt." if was_halted else "Remit was not halted.")
+        out.print_line("Lifted the halt." if was_halted else "Remit was not halted.")

@@ -1,4 +1,4 @@
-"""import."""
+"""`remit import`, which makes drafts of another scheduler's jobs and reports what did not carry over."""
 
 import sys
 from collections import Counter
@@ -29,86 +29,106 @@ def import_jobs(
     as_json: Json = False,
 ) -> None:
     """It lists what could not be carried over. Nothing is approved, and the old scheduler is left as it is."""
-    source = find_format(kind, system=system)
-    found = source.read(None if file == "-" else Path(file))
+    import_format = find_format(kind, system=system)
+    parsed = import_format.read(None if file == "-" else Path(file))
     with progress_bar("Importing") as progress:
-        origin = source.name.split()[0]
-        report = importing.import_jobs(open_session(), origin, found, store=not only_print, progress=progress)
+        origin = import_format.name.split()[0]
+        report = importing.import_jobs(open_session(), origin, parsed, store=not only_print, progress=progress)
     out = Terminal(as_json, stderr=only_print)
     if as_json:
-        out.document(report.manifest if only_print else _document(source, report, found.notes))
+        out.print_json(report.manifest if only_print else _build_document(import_format, report, parsed.notes))
     elif only_print:
         sys.stdout.buffer.write(to_yaml(report.manifest).encode())
         sys.stdout.flush()
     else:
-        rows = [((each.name or "-", "bold"), each.change, each.job.place, _asks(each)) for each in report.jobs]
-        out.table(("name", "change", "from", "asks for"), rows)
+        rows = [
+            ((imported.name or "-", "bold"), imported.change, imported.job.place, _summarize_requests(imported))
+            for imported in report.jobs
+        ]
+        out.print_table(("name", "change", "from", "asks for"), rows)
     if only_print or not as_json:
-        _print_notes(out, report, found.notes)
-        _print_advice(out, source, report, is_stored=not only_print)
-    if all(each.change == "left out" for each in report.jobs):
+        _print_notes(out, report, parsed.notes)
+        _print_advice(out, import_format, report, is_stored=not only_print)
+    if all(imported.change == "left out" for imported in report.jobs):
         raise typer.Exit(BAD_INPUT)
 
 
-def _document(source: ImportFormat, report: Report, notes: list[ImportNote]) -> dict[str, Any]:
+def _build_document(import_format: ImportFormat, report: Report, notes: list[ImportNote]) -> dict[str, Any]:
     jobs = [
-        {"name": each.name, "change": each.change, "place": each.job.place, "held": bool(each.job.hold_reasons)}
-        | {"notes": [vars(note) for note in each.job.notes]}
-        for each in report.jobs
+        {
+            "name": imported.name,
+            "change": imported.change,
+            "place": imported.job.place,
+            "held": bool(imported.job.hold_reasons),
+        }
+        | {"notes": [vars(note) for note in imported.job.notes]}
+        for imported in report.jobs
     ]
-    advice = [source.differences, _still_there(source, report)]
+    advice = [import_format.differences, _describe_old_scheduler(import_format, report)]
     return {"jobs": jobs, "notes": [vars(note) for note in notes], "secrets": report.secrets, "advice": advice}
 
 
-def _asks(each: Imported) -> str:
-    if not each.proposal or each.change == "kept":
+def _summarize_requests(imported: Imported) -> str:
+    """Summarize what is notable in an imported job's draft, for the table's "asks for" column."""
+    if not imported.proposal or imported.change == "kept":
         return ""
-    wants = {
-        "by hand only": not each.keys.keys() & {"schedule", "after"},
-        "unconfined": each.keys["permissions"].get("unconfined"),
-        "no time limit": each.keys["timeout"] == "none",
-        "secrets": each.secrets,
+    traits = {
+        "by hand only": not imported.keys.keys() & {"schedule", "after"},
+        "unconfined": imported.keys["permissions"].get("unconfined"),
+        "no time limit": imported.keys["timeout"] == "none",
+        "secrets": imported.secrets,
     }
-    return ", ".join(words for words, is_wanted in wants.items() if is_wanted)
+    return ", ".join(label for label, applies in traits.items() if applies)
 
 
-def _print_notes(out: Terminal, report: Report, general: list[ImportNote]) -> None:
-    def section(title: str, notes: Iterable[ImportNote], names: dict[ImportNote, str | None], style: str) -> None:
-        if listed := dict.fromkeys(notes):
-            out.heading(title)
-            for note in listed:
+def _print_notes(out: Terminal, report: Report, file_notes: list[ImportNote]) -> None:
+    """Print why jobs were left out, and what changed in the rest. A note that jobs share is printed once."""
+
+    def print_section(title: str, notes: Iterable[ImportNote], names: dict[ImportNote, str | None], style: str) -> None:
+        if distinct := dict.fromkeys(notes):
+            out.print_heading(title)
+            for note in distinct:
                 name = f" ({names[note]})" if names.get(note) else ""
-                out.tell((f"{note.place}{name}: " + note.message), style)
+                out.print_paragraph(f"{note.place}{name}: " + note.message, style)
 
-    left_out = [each for each in report.jobs if each.change == "left out"]
-    names: dict[ImportNote, str | None] = {note: each.job.name for each in left_out for note in each.job.notes}
-    section("Left out", names, names, "red")
-    owned = [(note, each.name) for each in report.jobs if each.change != "left out" for note in each.job.notes]
-    shared = Counter(note for note, _ in owned)
-    names = {note: name for note, name in owned if shared[note] == 1}
-    section("Not carried over as it was", [*general, *shared], names, "yellow")
+    left_out = [imported for imported in report.jobs if imported.change == "left out"]
+    names: dict[ImportNote, str | None] = {
+        note: imported.job.name for imported in left_out for note in imported.job.notes
+    }
+    print_section("Left out", names, names, "red")
+    job_notes = [
+        (note, imported.name)
+        for imported in report.jobs
+        if imported.change != "left out"
+        for note in imported.job.notes
+    ]
+    note_counts = Counter(note for note, _ in job_notes)
+    names = {note: name for note, name in job_notes if note_counts[note] == 1}
+    print_section("Not carried over as it was", [*file_notes, *note_counts], names, "yellow")
 
 
-def _print_advice(out: Terminal, source: ImportFormat, report: Report, *, is_stored: bool) -> None:
-    changes = Counter(each.change for each in report.jobs)
-    out.say()
+def _print_advice(out: Terminal, import_format: ImportFormat, report: Report, *, is_stored: bool) -> None:
+    """Print the counts, the secrets that were found, and what to do about the old scheduler."""
+    changes = Counter(imported.change for imported in report.jobs)
+    out.print_line()
     if changes["left out"] == len(report.jobs):
-        return out.tell("No job could be carried over.", "bold red")
+        return out.print_paragraph("No job could be carried over.", "bold red")
     if is_stored:
-        out.say(", ".join(f"{count:,} {change}" for change, count in changes.items()).capitalize() + ".")
+        out.print_line(", ".join(f"{count:,} {change}" for change, count in changes.items()).capitalize() + ".")
     if report.secrets and is_stored:
-        out.tell(f"Credentials are now kept as the secrets {', '.join(report.secrets)}.")
+        out.print_paragraph(f"Credentials are now kept as the secrets {', '.join(report.secrets)}.")
     elif report.secrets:
-        out.warn(f"Nothing was stored, so these secrets are not set: {', '.join(report.secrets)}.")
-    out.tell(source.differences)
-    out.tell(_still_there(source, report), "bold yellow")
+        out.print_warning(f"Nothing was stored, so these secrets are not set: {', '.join(report.secrets)}.")
+    out.print_paragraph(import_format.differences)
+    out.print_paragraph(_describe_old_scheduler(import_format, report), "bold yellow")
     if is_stored and (changes["created"] or changes["changed"]):
         suggest_approving_all(out)
     return None
 
 
-def _still_there(source: ImportFormat, report: Report) -> str:
-    some_stay = any(each.change == "left out" or each.job.hold_reasons for each in report.jobs)
+def _describe_old_scheduler(import_format: ImportFormat, report: Report) -> str:
+    """Word the warning that the old scheduler still runs the jobs, with how to switch them off there."""
+    some_stay = any(imported.change == "left out" or imported.job.hold_reasons for imported in report.jobs)
     stay = "Those that are left out, or run only by hand, still need it. " if some_stay else ""
     twice = "The old scheduler still holds these jobs, so one that you enable here runs twice."
-    return f"{twice} {stay}{source.switch_off}"
+    return f"{twice} {stay}{import_format.switch_off}"

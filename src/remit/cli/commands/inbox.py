@@ -1,4 +1,4 @@
-"""inbox, dismiss."""
+"""`remit inbox` and `dismiss`, which list notices and clear them."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ import typer
 from remit.app import open_session
 from remit.cli.guidance import warn_if_halted
 from remit.cli.options import Json, Limit, Yes
-from remit.cli.render import words
+from remit.cli.render.formatting import colour_word, format_local_time
 from remit.cli.render.runs import print_message
 from remit.cli.terminal import Terminal
 from remit.control import documents
@@ -27,24 +27,24 @@ def inbox(
 ) -> None:
     """Newest first. Reading a notice does not clear it."""
     session, out = open_session(), Terminal(as_json)
-    found = notices.notices(session, limit, dismissed_too=dismissed_too)
+    listed = notices.notices(session, limit, dismissed_too=dismissed_too)
     warn_if_halted(out, session)
     if as_json:
-        out.document([documents.notice(each) for each in found])
+        out.print_json([documents.notice(notice) for notice in listed])
         return
-    for each in found:
-        when = f"  {words.local(each.created_at)}  notice {short(each.id)}"
-        out.say(words.coloured(each.kind), " ", (each.task, "bold"), (when, "dim"))
-        if each.kind is NoticeKind.RESULT:
-            out.quote(printable(each.message))
-            out.suggest("The receipt", Command("receipt", short(each.run_id or each.task)))
+    for notice in listed:
+        when = f"  {format_local_time(notice.created_at)}  notice {short(notice.id)}"
+        out.print_line(colour_word(notice.kind), " ", (notice.task, "bold"), (when, "dim"))
+        if notice.kind is NoticeKind.RESULT:
+            out.print_quote(printable(notice.message))
+            out.print_suggestion("The receipt", Command("receipt", short(notice.run_id or notice.task)))
         else:
-            print_message(out, each.message)
-        out.say()
-    if not found:
-        out.say("Nothing needs you.")
-    elif any(each.kind not in STAY_UNTIL_DECIDED and not each.dismissed_at for each in found):
-        out.suggest("To clear the notices", Command("dismiss", options="--all"))
+            print_message(out, notice.message)
+        out.print_line()
+    if not listed:
+        out.print_line("Nothing needs you.")
+    elif any(notice.kind not in STAY_UNTIL_DECIDED and not notice.dismissed_at for notice in listed):
+        out.print_suggestion("To clear the notices", Command("dismiss", options="--all"))
 
 
 def dismiss(
@@ -57,6 +57,6 @@ def dismiss(
         raise BadInput("Name the notices to dismiss, or pass --all.")
     out, dismissed = Terminal(as_json), notices.dismiss(open_session(), ids or None)
     if as_json:
-        out.document({"dismissed": dismissed})
+        out.print_json({"dismissed": dismissed})
     else:
-        out.say(f"Dismissed {counted(len(dismissed), 'notice')}.")
+        out.print_line(f"Dismissed {counted(len(dismissed), 'notice')}.")

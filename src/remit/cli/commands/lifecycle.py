@@ -1,4 +1,4 @@
-"""enable, pause, resume, revoke, delete."""
+"""`remit enable`, `pause`, `resume`, `revoke` and `delete`, which change a task's state."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,9 @@ from remit.control.session import Session
 from remit.model.task import Task
 
 
-def _command(use_case: Callable[[Session, str, int | None], Task], verb: str) -> Callable[..., None]:
+def _make_command(use_case: Callable[[Session, str, int | None], Task], verb: str) -> Callable[..., None]:
+    """Make a command that calls a use case on one task, and reports it in a sentence that starts with `verb`."""
+
     def command(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:
         session = open_session()
         report_change(Terminal(as_json), session, use_case(session, name, revision), verb)
@@ -20,10 +22,10 @@ def _command(use_case: Callable[[Session, str, int | None], Task], verb: str) ->
     return command
 
 
-enable = _command(lifecycle.enable, "Enabled")
-pause = _command(lifecycle.pause, "Paused")
-resume = _command(lifecycle.resume, "Resumed")
-revoke = _command(lifecycle.revoke, "Revoked the grant of")
+enable = _make_command(lifecycle.enable, "Enabled")
+pause = _make_command(lifecycle.pause, "Paused")
+resume = _make_command(lifecycle.resume, "Resumed")
+revoke = _make_command(lifecycle.revoke, "Revoked the grant of")
 
 
 def delete(name: Name, revision: Revision = None, yes: Yes = False, as_json: Json = False) -> None:

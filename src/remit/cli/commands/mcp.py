@@ -1,4 +1,4 @@
-"""mcp."""
+"""`remit mcp`, which serves the tools that manage tasks to an MCP client on standard input and output."""
 
 from typing import Annotated
 
@@ -17,8 +17,8 @@ def mcp(
     more_scopes: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
 ) -> None:
     """An MCP client starts this. It acts for you, or for REMIT_TOKEN, and can never approve or start anything."""
-    named = [*(scope or ()), *(more_scopes or ())]
-    session = for_a_model(open_session(), "MCP", parse_scopes(named) if named else SCOPES)
+    scope_names = [*(scope or ()), *(more_scopes or ())]
+    session = for_a_model(open_session(), "MCP", parse_scopes(scope_names) if scope_names else SCOPES)
     from remit.mcp.over_stdio import serve  # `mcp` takes a second to import
 
     serve(session)

@@ -1,4 +1,4 @@
-"""move, migrate, resettle."""
+"""`remit move`, `migrate` and `resettle`, which move a store to PostgreSQL, upgrade it, and reopen a restored one."""
 
 import os
 from dataclasses import asdict
@@ -9,7 +9,7 @@ import typer
 from remit.app import open_session, session_on, settle_remains
 from remit.cli.options import Json, Yes
 from remit.cli.progress import progress_bar
-from remit.cli.render.restoring import print_resettled, warn_of_what_is_undone
+from remit.cli.render.restoring import print_resettled, warn_of_reverted_changes
 from remit.cli.terminal import Terminal
 from remit.control import halt
 from remit.home import Home, account_name
@@ -23,13 +23,15 @@ from remit.operations.backups import after_restore
 from remit.operations.open_store import VARIABLE, database_url, open_in
 from remit.operations.service import install as service
 
-_URL = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
+_URL_HELP = f"An empty database. By default {VARIABLE}, which keeps a password off the command line."
 _OLD_VARIABLE = "REMIT_OLD_DATABASE_URL"
-_OLD = f"The database that it replaces, to carry over what was paused, deleted or narrowed. Or set {_OLD_VARIABLE}."
+_OLD_HELP = (
+    f"The database that it replaces, to carry over what was paused, deleted or narrowed. Or set {_OLD_VARIABLE}."
+)
 
 
 def move(
-    url: Annotated[str | None, typer.Argument(metavar="[URL]", help=_URL, show_default=False)] = None,
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help=_URL_HELP, show_default=False)] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -39,26 +41,31 @@ def move(
         raise BadInput(f"Name the database: set {VARIABLE}, as in postgresql://remit:PASSWORD@db.example/remit.")
     move_to_postgres.require_movable(home)
 
-    def agree(place: str) -> bool:
-        return yes or out.confirm(f"Move the store of {home.root} to {place}?")
+    def confirm_move(database: str) -> bool:
+        return yes or out.confirm(f"Move the store of {home.root} to {database}?")
 
     session = session_on(open_in(home, None, thorough=True), home)
-    done = move_to_postgres.move(session, url, agree, settle_remains, progress_bar)
+    moved = move_to_postgres.move(session, url, confirm_move, settle_remains, progress_bar)
     if as_json:
-        out.document(vars(done) | {"kept": str(done.kept)})
+        out.print_json(vars(moved) | {"kept": str(moved.kept)})
     else:
-        counts = f"{counted(done.rows['tasks'], 'task')} and {counted(done.rows['runs'], 'run')}"
-        out.tell(f"Moved {counts} to {done.place}. All {sum(done.rows.values()):,} rows and every file match.")
-        out.fields(
+        counts = f"{counted(moved.rows['tasks'], 'task')} and {counted(moved.rows['runs'], 'run')}"
+        out.print_paragraph(
+            f"Moved {counts} to {moved.place}. All {sum(moved.rows.values()):,} rows and every file match."
+        )
+        out.print_fields(
             [
-                ("Queued", f"{counted(done.queued, 'run')}, for the next worker." if done.queued else None),
-                ("Ambiguous", f"{counted(done.cut_off, 'attempt')}, whose worker had died." if done.cut_off else None),
-                ("Old store", f"{done.kept}, until you remove it."),
+                ("Queued", f"{counted(moved.queued, 'run')}, for the next worker." if moved.queued else None),
+                (
+                    "Ambiguous",
+                    f"{counted(moved.cut_off, 'attempt')}, whose worker had died." if moved.cut_off else None,
+                ),
+                ("Old store", f"{moved.kept}, until you remove it."),
             ]
         )
-    out.warn(f"From now on every command in this home needs {VARIABLE}.")
+    out.print_warning(f"From now on every command in this home needs {VARIABLE}.")
     if service.status(home).installed:
-        out.warn("So does its service. " + linked_step("With that set", Command("service install")))
+        out.print_warning("So does its service. " + linked_step("With that set", Command("service install")))
 
 
 def migrate(yes: Yes = False, as_json: Json = False) -> None:
@@ -68,45 +75,46 @@ def migrate(yes: Yes = False, as_json: Json = False) -> None:
         raise Forbidden("A token cannot be checked in a store of an older format, so this does not take REMIT_TOKEN.")
     home.create()
 
-    def agree(place: str) -> bool:
-        return yes or out.confirm(f"Upgrade {place}? Only a dump that you have taken can bring it back.")
+    def confirm_upgrade(database: str) -> bool:
+        return yes or out.confirm(f"Upgrade {database}? Only a dump that you have taken can bring it back.")
 
-    done = migrating.migrate(home, database_url(), Actor(account_name(), ""), agree)
+    migrated = migrating.migrate(home, database_url(), Actor(account_name(), ""), confirm_upgrade)
     if as_json:
-        out.document(vars(done))
-    elif done.was:
-        out.tell(f"Upgraded {done.place} from format {done.was} to {done.format}. Start each node with this Remit.")
+        out.print_json(vars(migrated))
+    elif migrated.was:
+        formats = f"from format {migrated.was} to {migrated.format}"
+        out.print_paragraph(f"Upgraded {migrated.place} {formats}. Start each node with this Remit.")
     else:
-        out.tell(f"{done.place} has this Remit's format already.")
+        out.print_paragraph(f"{migrated.place} has this Remit's format already.")
 
 
 def resettle(
     nothing_ran: Annotated[
         bool, typer.Option("--nothing-ran", help="Every node was stopped before the dump, so go on from it as it is.")
     ] = False,
-    old: Annotated[str | None, typer.Option(metavar="URL", help=_OLD)] = None,
+    old: Annotated[str | None, typer.Option(metavar="URL", help=_OLD_HELP)] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """After pg_restore, with every node stopped. Whatever it had still to do is marked ambiguous, and not done."""
     session, out = open_session(restored_too=True), Terminal(as_json)
     after_restore.require_resettleable(session)
-    what = (
+    question = (
         "Go on from {} as it is?" if nothing_ran else "Give up all that {} had still to do, as it may have been done?"
     )
     old_url = old or os.environ.get(_OLD_VARIABLE, "").strip() or None
     if not (old_url or nothing_ran):
-        what = f"No old database is named with --old, so Remit will start halted. {what}"
+        question = f"No old database is named with --old, so Remit will start halted. {question}"
     if not yes:
-        out.require_yes(what.format(session.store.location), "Nothing was changed.")
-    done = after_restore.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
+        out.require_yes(question.format(session.store.location), "Nothing was changed.")
+    resettled = after_restore.resettle_database(session, nothing_ran=nothing_ran, old_url=old_url)
     halted = halt.current(session)
     if as_json:
-        out.document(asdict(done) | {"halted": bool(halted)})
+        out.print_json(asdict(resettled) | {"halted": bool(halted)})
     else:
-        out.tell(f"{session.store.location} can be used again.")
-        print_resettled(out, done)
+        out.print_paragraph(f"{session.store.location} can be used again.")
+        print_resettled(out, resettled)
     if not nothing_ran:
-        warn_of_what_is_undone(out, done)
+        warn_of_reverted_changes(out, resettled)
     if halted:
-        out.warn(halt.in_words(halted))
+        out.print_warning(halt.in_words(halted))

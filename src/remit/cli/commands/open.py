@@ -1,4 +1,4 @@
-"""open."""
+"""`remit open`, which prints a link that signs a browser in to the pages."""
 
 from typing import Annotated
 
@@ -21,10 +21,10 @@ def open_pages(
     session = open_session()
     link = signing_in.link(session, user)
     if as_json:
-        Terminal(as_json).document({"url": link})
+        Terminal(as_json).print_json({"url": link})
     else:
         print(link, flush=True)
     if not is_served(session):
-        Terminal(as_json, stderr=True).warn(
+        Terminal(as_json, stderr=True).print_warning(
             "No server is listening, so the link leads nowhere yet. " + linked_step("Start one", Command("serve"))
         )

@@ -1,4 +1,4 @@
-"""user add, user set, user list, user disable, user enable."""
+"""`remit user`, whose commands add, list, disable and enable people, and set what each may grant."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from remit.model.wording import counted
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
-Who = Annotated[str, typer.Argument(metavar="NAME")]
+PersonName = Annotated[str, typer.Argument(metavar="NAME")]
 Read = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading within this folder.")]
 Write = Annotated[Many, typer.Option(metavar="PATH", help="They may grant reading and writing within this folder.")]
 Host = Annotated[Many, typer.Option(metavar="HOST", help="They may grant this host, or `any`.")]
@@ -27,7 +27,7 @@ Processes = Annotated[bool, typer.Option("--allow-processes", help="They may gra
 
 @group.command()
 def add(
-    name: Who,
+    name: PersonName,
     admin: Annotated[bool, typer.Option("--admin", help="They may grant anything, and manage people.")] = False,
     allow_read: Read = None,
     allow_write: Write = None,
@@ -40,19 +40,19 @@ def add(
 ) -> None:
     """Add a person, who will have tasks and secrets of their own."""
     out = Terminal(as_json)
-    allow = _rights(allow_read, allow_write, allow_host, allow_socket, allow_listen, allow_processes)
+    allow = _build_rights(allow_read, allow_write, allow_host, allow_socket, allow_listen, allow_processes)
     person = people.add(open_session(), name, admin=admin, allow=allow)
-    _report(out, person, "Added")
+    _report_person(out, person, "Added")
     _warn_of_sockets(out, person)
     if not as_json:
-        out.suggest(
+        out.print_suggestion(
             "A token for them", Command("token create", "NAME", options=f"--user {person.name} --scope schedule.read")
         )
 
 
 @group.command("set")
 def set_bounds(
-    name: Who,
+    name: PersonName,
     admin: Annotated[bool | None, typer.Option("--admin/--no-admin", help="Make them an admin, or not.")] = None,
     allow_read: Read = None,
     allow_write: Write = None,
@@ -70,41 +70,44 @@ def set_bounds(
     as_json: Json = False,
 ) -> None:
     """Change what a person may grant. Their grants that lie beyond it are revoked."""
-    allow = _rights(allow_read, allow_write, allow_host, allow_socket, allow_listen, allow_processes)
-    deny = _rights(deny_read, deny_write, deny_host, deny_socket, deny_listen, deny_processes)
+    allow = _build_rights(allow_read, allow_write, allow_host, allow_socket, allow_listen, allow_processes)
+    deny = _build_rights(deny_read, deny_write, deny_host, deny_socket, deny_listen, deny_processes)
     out, (person, revoked) = Terminal(as_json), people.change(open_session(), name, admin=admin, allow=allow, deny=deny)
-    _report(out, person, "Set")
+    _report_person(out, person, "Set")
     _warn_of_sockets(out, person)
     if revoked:
-        out.warn(f"That has stopped {counted(revoked, 'task')} of theirs, which may not have so much now.")
+        out.print_warning(f"That has stopped {counted(revoked, 'task')} of theirs, which may not have so much now.")
 
 
 @group.command("list")
 def list_people(as_json: Json = False) -> None:
     """List people, and what each may grant."""
-    out, found = Terminal(as_json), people.listed(open_session())
+    out, everyone = Terminal(as_json), people.listed(open_session())
     if as_json:
-        out.document([documents.person(each) for each in found])
+        out.print_json([documents.person(person) for person in everyone])
     else:
-        out.table(("name", "role", "may grant"), [((each.name, "bold"), _role(each), _bounds(each)) for each in found])
+        out.print_table(
+            ("name", "role", "may grant"),
+            [((person.name, "bold"), _format_role(person), _format_bounds(person)) for person in everyone],
+        )
 
 
 @group.command()
-def disable(name: Who, yes: Yes = False, as_json: Json = False) -> None:
+def disable(name: PersonName, yes: Yes = False, as_json: Json = False) -> None:
     """End a person's runs, stop their tasks and revoke their tokens."""
     out = Terminal(as_json)
     if not yes:
         out.require_yes(f"Disable {name}, end their runs and revoke their tokens?", "Nobody was disabled.")
-    _report(out, people.disable(open_session(), name), "Disabled")
+    _report_person(out, people.disable(open_session(), name), "Disabled")
 
 
 @group.command()
-def enable(name: Who, yes: Yes = False, as_json: Json = False) -> None:
+def enable(name: PersonName, yes: Yes = False, as_json: Json = False) -> None:
     """Let a person back in. They need new tokens, and resume their tasks themselves."""
-    _report(Terminal(as_json), people.enable(open_session(), name), "Enabled")
+    _report_person(Terminal(as_json), people.enable(open_session(), name), "Enabled")
 
 
-def _rights(read: Many, write: Many, hosts: Many, sockets: Many, ports: Many, processes: bool) -> Rights:
+def _build_rights(read: Many, write: Many, hosts: Many, sockets: Many, ports: Many, processes: bool) -> Rights:
     return Rights(
         read=tuple(read or ()),
         write=tuple(write or ()),
@@ -116,21 +119,23 @@ def _rights(read: Many, write: Many, hosts: Many, sockets: Many, ports: Many, pr
 
 
 def _warn_of_sockets(out: Terminal, person: Person) -> None:
-    found = people.warnings_for(person)
-    for warning in (*found.grave, *found.plain):
-        out.tell(f"Warning: {warning}", "bold red" if warning in found.grave else "yellow")
+    warnings = people.warnings_for(person)
+    for warning in (*warnings.grave, *warnings.plain):
+        out.print_paragraph("Warning: " + warning, "bold red" if warning in warnings.grave else "yellow")
 
 
-def _role(person: Person) -> str:
+def _format_role(person: Person) -> str:
     return "disabled" if person.disabled_at else "admin" if person.is_admin else "member"
 
 
-def _bounds(person: Person) -> str:
+def _format_bounds(person: Person) -> str:
     return "anything" if person.is_admin else ", ".join(person.bounds.in_words()) or "no folder and no host"
 
 
-def _report(out: Terminal, person: Person, verb: str) -> None:
+def _report_person(out: Terminal, person: Person, verb: str) -> None:
     if out.as_json:
-        out.document(documents.person(person))
+        out.print_json(documents.person(person))
     else:
-        out.tell(f"{verb} {person.name}." + ("" if person.disabled_at else f" They may grant: {_bounds(person)}."))
+        out.print_paragraph(
+            f"{verb} {person.name}." + ("" if person.disabled_at else f" They may grant: {_format_bounds(person)}.")
+        )

@@ -1,4 +1,4 @@
-"""run."""
+"""`remit run`, which starts a run now, streams its transcript, and reports how it ended."""
 
 import itertools
 import os
@@ -15,9 +15,9 @@ import typer
 from remit.app import open_session
 from remit.cli.exit_codes import NOT_SUCCEEDED
 from remit.cli.options import Json, Name, Yes
-from remit.cli.render import words
-from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
-from remit.cli.run_summary import report_ending
+from remit.cli.render.formatting import format_from_now
+from remit.cli.render.transcript import POLL_SECONDS, follow_transcript, print_transcript
+from remit.cli.run_summary import report_finished_run
 from remit.cli.signals import on_stop_signal
 from remit.cli.terminal import Terminal
 from remit.control import documents
@@ -34,8 +34,8 @@ from remit.model.worker import Role
 from remit.scheduler.loop import Loop
 from remit.scheduler.sweep_result import SweepResult
 
-_PULL_REQUEST_SECONDS = 15
-_LOOK_SECONDS = 0.25
+_PULL_REQUEST_WAIT_SECONDS = 15
+_STORE_POLL_SECONDS = 0.25
 
 
 def run(
@@ -52,7 +52,7 @@ def run(
     Where a server and workers share the store, or its `runs_on` asks for it, a worker runs it.
     With no server, it also sees its chain and deliveries through, and says what is left.
     """
-    session, aside, settled = open_session(), Terminal(as_json, stderr=True), threading.Event()
+    session, stderr, settled = open_session(), Terminal(as_json, stderr=True), threading.Event()
     session.require_workers()
     interrupted = threading.Event()
 
@@ -66,56 +66,65 @@ def run(
     ):
         fired, is_new = start_cancel.fire(session, name, key=key, missed=missed, reserved_for=loop.id)
         if not is_new:
-            aside.warn(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
+            stderr.print_warning(f"That key has been used, so nothing new was started. This is run {short(fired.id)}.")
         if not session.may_read:
-            return _run_unseen(aside, session, loop, fired)
-        is_over = settled.is_set if is_new and fired.reserved_for else lambda: _is_left(session, fired)
+            return _run_without_output(stderr, session, loop, fired)
+        is_over = (
+            settled.is_set if is_new and fired.reserved_for else lambda: _is_over_or_awaiting_approval(session, fired)
+        )
         # In a thread, so that a slow reader cannot keep this worker from renewing its lease.
-        printer = threading.Thread(target=_stream, args=(session, fired, is_over, as_json), daemon=True)
+        printer = threading.Thread(target=_stream_transcript, args=(session, fired, is_over, as_json), daemon=True)
         printer.start()
-        loop.run(partial(_narrate, aside, fired, set()))
+        loop.run(partial(_announce_sweep, stderr, fired, set()))
     settled.set()
     if is_new and not fired.reserved_for:
-        _see_through_elsewhere(aside, session, fired, printer, interrupted)
+        _wait_for_other_worker(stderr, session, fired, printer, interrupted)
     printer.join()
-    found = _with_its_pull_request(session, fired)
-    report_ending(aside, session, found)
-    if found.run.status is not Status.SUCCEEDED:
+    receipt = _wait_for_pull_request(session, fired)
+    report_finished_run(stderr, session, receipt)
+    if receipt.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
     return None
 
 
-def _run_unseen(aside: Terminal, session: Session, loop: Loop, fired: Run) -> None:
-    """For a token that may start a run, but not read what it prints. One that goes to a worker is not waited for."""
-    seen = [fired]
-    loop.run(lambda sweep: seen.extend(run for run in (*sweep.retrying, *sweep.finished) if run.id == fired.id))
-    [receipt] = inspect.receipts(session, seen[-1:])
-    if aside.as_json:
-        aside.document(disclosed(session, "run", documents.receipt(receipt)))
+def _run_without_output(stderr: Terminal, session: Session, loop: Loop, fired: Run) -> None:
+    """Carry out a run and print only its status, for a token that may start runs but not read them.
+
+    A run that goes to another worker is not waited for.
+    """
+    snapshots = [fired]
+    loop.run(lambda sweep: snapshots.extend(run for run in (*sweep.retrying, *sweep.finished) if run.id == fired.id))
+    [receipt] = inspect.receipts(session, snapshots[-1:])
+    if stderr.as_json:
+        stderr.print_json(disclosed(session, "run", documents.receipt(receipt)))
     else:
-        aside.tell(f"Run {short(fired.id)} of {fired.task}: {receipt.run.status}.")
+        stderr.print_paragraph(f"Run {short(fired.id)} of {fired.task}: {receipt.run.status}.")
     if receipt.run.status is not Status.SUCCEEDED:
         raise typer.Exit(NOT_SUCCEEDED)
 
 
-def _see_through_elsewhere(
-    aside: Terminal, session: Session, fired: Run, printer: threading.Thread, interrupted: threading.Event
+def _wait_for_other_worker(
+    stderr: Terminal, session: Session, fired: Run, printer: threading.Thread, interrupted: threading.Event
 ) -> None:
-    questions_told = 0
+    """Wait while another worker has the run. Say how to answer each of its questions, and cancel it on Ctrl-C."""
+    questions_announced = 0
     with on_stop_signal(interrupted.set):
         while printer.is_alive() and not interrupted.is_set():
-            with suppress(Refused):  # the store is away, and the printer waits for it
+            with suppress(Refused):  # the store is unavailable, and the printer waits for it
                 run = inspect.receipt(session, fired.id).run
-                if run.awaits_answer and (asked := run.story.count("asked")) > questions_told:
-                    questions_told = asked
-                    _tell_soon(aside, _how_to_answer(run))
-            printer.join(_LOOK_SECONDS)
+                if run.awaits_answer and (asked := run.story.count("asked")) > questions_announced:
+                    questions_announced = asked
+                    _print_in_background(stderr, _explain_how_to_answer(run))
+            printer.join(_STORE_POLL_SECONDS)
     if interrupted.is_set():
-        _cancel_elsewhere(aside, session, fired)
+        _cancel_on_other_worker(stderr, session, fired)
 
 
-def _cancel_elsewhere(aside: Terminal, session: Session, fired: Run) -> None:
-    """The run goes on while the store is away, so this waits for it. Another Ctrl-C gives up."""
+def _cancel_on_other_worker(stderr: Terminal, session: Session, fired: Run) -> None:
+    """Cancel a run that another worker has.
+
+    The run goes on while the store is unavailable, so this keeps trying. Another Ctrl-C gives up.
+    """
     for tries in itertools.count():
         try:
             start_cancel.cancel(session, fired.id)
@@ -126,53 +135,56 @@ def _cancel_elsewhere(aside: Terminal, session: Session, fired: Run) -> None:
             if error.code != "store-unavailable":
                 raise
             if not tries:
-                aside.warn(f"Run {short(fired.id)} is not cancelled yet. {error.message} Trying again.")
-            time.sleep(_LOOK_SECONDS)
+                stderr.print_warning(f"Run {short(fired.id)} is not cancelled yet. {error.message} Trying again.")
+            time.sleep(_STORE_POLL_SECONDS)
 
 
-def _with_its_pull_request(session: Session, fired: Run) -> inspect.Receipt:
-    """A server opens it in this worker's place, and is given a moment for that."""
-    deadline = time.monotonic() + _PULL_REQUEST_SECONDS
+def _wait_for_pull_request(session: Session, fired: Run) -> inspect.Receipt:
+    """Return the run's receipt, after a short wait for a server to open its pull request if one is pending."""
+    deadline = time.monotonic() + _PULL_REQUEST_WAIT_SECONDS
     while True:
-        found = inspect.receipt(session, fired.id)
-        is_coming = found.pull_request and not (found.pull_request.link or found.pull_request.error)
-        if not is_coming or time.monotonic() > deadline or not inspect.scheduler_is_alive(session):
-            return found
+        receipt = inspect.receipt(session, fired.id)
+        is_pending = receipt.pull_request and not (receipt.pull_request.link or receipt.pull_request.error)
+        if not is_pending or time.monotonic() > deadline or not inspect.scheduler_is_alive(session):
+            return receipt
         time.sleep(POLL_SECONDS)
 
 
-def _is_left(session: Session, fired: Run) -> bool:
+def _is_over_or_awaiting_approval(session: Session, fired: Run) -> bool:
+    """Whether there is no more output to wait for: the run has ended, has no worker, or waits for approval."""
     return inspect.is_over(session, fired.id) or inspect.receipt(session, fired.id).run.awaits_approval
 
 
-def _narrate(aside: Terminal, fired: Run, said: set[str], sweep: SweepResult) -> None:
-    """What the transcript does not show. A stalled terminal must not hold up the worker, so a thread prints it."""
+def _announce_sweep(stderr: Terminal, fired: Run, announced_task_ids: set[str], sweep: SweepResult) -> None:
+    """Print what a sweep did that the transcript does not show: retries, chained runs, questions and waiting."""
     lines = [
-        f"{run.task} will be tried again {words.relative(run.start_at)}." for run in sweep.retrying if run.start_at
+        f"{run.task} will be tried again {format_from_now(run.start_at)}." for run in sweep.retrying if run.start_at
     ]
     lines += [f"{run.task} has started, as run {short(run.id)}." for run in sweep.started if run.id != fired.id]
-    lines += map(_how_to_answer, sweep.asking)
-    if fired.task_id in sweep.held_tasks - said:
-        said.add(fired.task_id)
+    lines += map(_explain_how_to_answer, sweep.asking)
+    if fired.task_id in sweep.held_tasks - announced_task_ids:
+        announced_task_ids.add(fired.task_id)
         lines.append(
             f"{fired.task} is waiting its turn. " + next_step("To see what is ahead of it", Command("why", fired.task))
         )
     for line in lines:
-        _tell_soon(aside, line)
+        _print_in_background(stderr, line)
 
 
-def _tell_soon(aside: Terminal, line: str) -> None:
-    timer = threading.Timer(2 * POLL_SECONDS, aside.tell, (line, "dim"))  # after the output that led to it
+def _print_in_background(stderr: Terminal, line: str) -> None:
+    """Print a line from a timer thread, so that a stalled terminal cannot hold up the worker."""
+    timer = threading.Timer(2 * POLL_SECONDS, stderr.print_paragraph, (line, "dim"))  # after the output that led to it
     timer.daemon = True
     timer.start()
 
 
-def _how_to_answer(run: Run) -> str:
+def _explain_how_to_answer(run: Run) -> str:
     return linked_step(f"{run.task} is waiting for you", Command("answer", short(run.id), options="'TEXT'"))
 
 
-def _stream(session: Session, fired: Run, is_over: Callable[[], bool], as_json: bool) -> None:
-    entries = follow(inspect.transcript(session, fired), is_over)
+def _stream_transcript(session: Session, fired: Run, is_over: Callable[[], bool], as_json: bool) -> None:
+    """Print the run's transcript until `is_over`. With `--json` nothing is printed, but it still waits that long."""
+    entries = follow_transcript(inspect.transcript(session, fired), is_over)
     try:
         if not as_json:
             print_transcript(Terminal(False), entries)

@@ -1,4 +1,4 @@
-"""runs, receipt, logs, cancel."""
+"""`remit runs`, `receipt`, `logs` and `cancel`, which show runs and stop them."""
 
 import time
 from typing import Annotated
@@ -8,8 +8,8 @@ import typer
 from remit.app import open_session, settle_remains
 from remit.cli.guidance import warn_if_halted
 from remit.cli.options import Json, Limit, OptionalName, RunId, Yes
-from remit.cli.render.runs import print_receipt, run_table, verdict
-from remit.cli.render.transcript import POLL_SECONDS, follow, print_transcript
+from remit.cli.render.runs import print_receipt, print_run_status, run_table
+from remit.cli.render.transcript import POLL_SECONDS, follow_transcript, print_transcript
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.queries import chains, inspect
@@ -25,25 +25,25 @@ _CANCEL_WAIT_SECONDS = 30
 
 def runs(name: OptionalName = None, limit: Limit = 20, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    found = inspect.runs(session, name, limit)
+    receipts = inspect.runs(session, name, limit)
     if as_json:
-        out.document([documents.receipt(each) for each in found])
-    elif found:
-        run_table(out, found)
+        out.print_json([documents.receipt(receipt) for receipt in receipts])
+    elif receipts:
+        run_table(out, receipts)
     else:
-        out.say("There are no runs yet.")
-    _warn_if_abandoned(session, found, as_json)
+        out.print_line("There are no runs yet.")
+    _warn_if_abandoned(session, receipts, as_json)
     warn_if_halted(out, session)
 
 
 def receipt(run: RunId, as_json: Json = False) -> None:
     session, out = open_session(), Terminal(as_json)
-    found = inspect.receipt(session, run)
+    run_receipt = inspect.receipt(session, run)
     if as_json:
-        out.document(documents.receipt(found))
+        out.print_json(documents.receipt(run_receipt))
     else:
-        print_receipt(out, found, chains.of_runs(session, found.run.id), undone(session, found.run))
-    _warn_if_abandoned(session, [found], as_json)
+        print_receipt(out, run_receipt, chains.of_runs(session, run_receipt.run.id), undone(session, run_receipt.run))
+    _warn_if_abandoned(session, [run_receipt], as_json)
 
 
 def logs(
@@ -52,15 +52,17 @@ def logs(
     as_json: Json = False,
 ) -> None:
     session, out = open_session(), Terminal(as_json)
-    found = inspect.receipt(session, run).run
-    entries = follow(inspect.transcript(session, found), lambda: not keep_up or inspect.is_over(session, found.id))
+    shown_run = inspect.receipt(session, run).run
+    entries = follow_transcript(
+        inspect.transcript(session, shown_run), lambda: not keep_up or inspect.is_over(session, shown_run.id)
+    )
     if as_json:
-        out.document([documents.transcript_entry(each) for each in entries])
+        out.print_json([documents.transcript_entry(entry) for entry in entries])
     else:
         print_transcript(out, entries)
-    latest = inspect.receipt(session, found.id)
+    latest = inspect.receipt(session, shown_run.id)
     if not as_json and (keep_up or not latest.attempts):
-        verdict(Terminal(False, stderr=True), latest.run)
+        print_run_status(Terminal(False, stderr=True), latest.run)
     _warn_if_abandoned(session, [latest], as_json)
 
 
@@ -72,18 +74,17 @@ def cancel(run: RunId, yes: Yes = False, as_json: Json = False) -> None:
         settle_remains(session.store, session.home)
     while not inspect.is_over(session, run_id) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
-    found = inspect.receipt(session, run_id)
+    run_receipt = inspect.receipt(session, run_id)
     if as_json:
-        out.document(documents.receipt(found))
+        out.print_json(documents.receipt(run_receipt))
     else:
-        verdict(out, found.run)
-    _warn_if_abandoned(session, [found], as_json)
+        print_run_status(out, run_receipt.run)
+    _warn_if_abandoned(session, [run_receipt], as_json)
 
 
 def _warn_if_abandoned(session: Session, receipts: list[Receipt], as_json: bool) -> None:
-    live = (each.run.id for each in receipts if each.run.status.is_live and not each.stranded)
-    if abandoned := next((run_id for run_id in live if inspect.is_abandoned(session, run_id)), None):
-        message = f"No worker is there for run {short(abandoned)}. " + linked_step(
-            "The next one will see to it", Command("tick")
-        )
-        Terminal(as_json, stderr=True).warn(message)
+    """Warn of the first of these runs that is live but has no worker to finish it."""
+    live_ids = (receipt.run.id for receipt in receipts if receipt.run.status.is_live and not receipt.stranded)
+    if abandoned := next((run_id for run_id in live_ids if inspect.is_abandoned(session, run_id)), None):
+        fix = linked_step("The next one will see to it", Command("tick"))
+        Terminal(as_json, stderr=True).print_warning(f"No worker is there for run {short(abandoned)}. " + fix)

@@ -1,4 +1,4 @@
-"""secret set, secret list, secret delete."""
+"""`remit secret`, whose commands set, list and delete secrets."""
 
 import sys
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.options import Json, Yes
-from remit.cli.render import words
+from remit.cli.render.formatting import format_local_time
 from remit.cli.terminal import Terminal
 from remit.control import documents, secrets
 from remit.model.advice import Command, linked_step
@@ -36,14 +36,14 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
         )
     check_secret_name(name)
     session, out = open_session(), Terminal(as_json)
-    kept = secrets.put(session, name, _read_value(name))
+    stored = secrets.put(session, name, _read_value(name))
     if as_json:
-        out.document(documents.secret(kept))
-    elif kept.tasks:
-        out.tell(f"Set the secret {name}. It is used by {', '.join(kept.tasks)}.")
+        out.print_json(documents.secret(stored))
+    elif stored.tasks:
+        out.print_paragraph(f"Set the secret {name}. It is used by {', '.join(stored.tasks)}.")
     else:
-        out.tell(f"Set the secret {name}. No task uses it yet.")
-        out.tell(
+        out.print_paragraph(f"Set the secret {name}. No task uses it yet.")
+        out.print_paragraph(
             "A run can read it if `permissions.secrets` names it. Do not name a key that Remit itself uses, "
             "for a model, GitHub or an MCP server: those stay outside the sandbox."
         )
@@ -52,18 +52,23 @@ def set_secret(context: typer.Context, name: SecretName, yes: Yes = False, as_js
 @group.command("list")
 def list_secrets(as_json: Json = False) -> None:
     """List secrets and the tasks that use them. No command shows a value."""
-    out, found = Terminal(as_json), secrets.listed(open_session())
+    out, entries = Terminal(as_json), secrets.listed(open_session())
     if as_json:
-        out.document([documents.secret(each) for each in found])
-    elif not found:
-        out.say("There are no secrets yet.")
-        out.suggest("Set one", Command("secret set", "NAME"))
+        out.print_json([documents.secret(entry) for entry in entries])
+    elif not entries:
+        out.print_line("There are no secrets yet.")
+        out.print_suggestion("Set one", Command("secret set", "NAME"))
     else:
-        out.table(
+        out.print_table(
             ("name", "set", "by", "tasks"),
             [
-                ((each.secret.name, "bold"), words.local(each.secret.set_at), each.secret.set_by, ", ".join(each.tasks))
-                for each in found
+                (
+                    (entry.secret.name, "bold"),
+                    format_local_time(entry.secret.set_at),
+                    entry.secret.set_by,
+                    ", ".join(entry.tasks),
+                )
+                for entry in entries
             ],
         )
 
@@ -72,24 +77,25 @@ def list_secrets(as_json: Json = False) -> None:
 def delete_secret(name: SecretName, yes: Yes = False, as_json: Json = False) -> None:
     """Delete a secret. A run that is going keeps its copy."""
     session, out = open_session(), Terminal(as_json)
-    found = secrets.find(session, name)
-    users = f" It is used by {', '.join(found.tasks)}." if found.tasks else ""
+    entry = secrets.find(session, name)
+    used_by = f" It is used by {', '.join(entry.tasks)}." if entry.tasks else ""
     if not yes:
-        out.require_yes(f"Delete the secret {name}?{users}", "Nothing was deleted.")
+        out.require_yes(f"Delete the secret {name}?{used_by}", "Nothing was deleted.")
     secrets.delete(session, name)
     if as_json:
-        out.document(documents.secret(found))
+        out.print_json(documents.secret(entry))
     else:
-        out.tell(f"Deleted the secret {name}.{users}")
+        out.print_paragraph(f"Deleted the secret {name}.{used_by}")
 
 
 def _read_value(name: str) -> str:
+    """Read a secret's value from the terminal, unseen, or from standard input. One line ending is dropped."""
     if sys.stdin is not None and sys.stdin.isatty():
         from remit.cli.hidden_input import ask_hidden
 
-        given = ask_hidden(f"Value of {name} (not shown): ")
+        raw = ask_hidden(f"Value of {name} (not shown): ")
     else:
         # Enough over the limit that what is too large stays so without its line ending.
-        given = sys.stdin.buffer.read(SECRET_BYTES + 8) if sys.stdin else b""
-    text = given.decode("utf-8-sig", errors="surrogateescape")
+        raw = sys.stdin.buffer.read(SECRET_BYTES + 8) if sys.stdin else b""
+    text = raw.decode("utf-8-sig", errors="surrogateescape")
     return text[:-1].removesuffix("\r") if text.endswith("\n") else text

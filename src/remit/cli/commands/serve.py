@@ -1,12 +1,18 @@
-"""serve, worker, tick."""
+"""`remit serve`, `up`, `worker` and `tick`, the commands that start a worker."""
 
 from typing import Annotated
 
 import typer
 
 from remit.app import open_session
-from remit.cli.options import EvenWithoutSandbox, Json, Port, Yes
-from remit.cli.serving import failure_as_event, serve_until_stopped, server_session, sweep_once, work_until_stopped
+from remit.cli.options import EvenWithoutSandbox, Json, Manifests, Port, Yes
+from remit.cli.serving import (
+    open_server_session,
+    reporting_server_failure,
+    serve_until_stopped,
+    sweep_once,
+    work_until_stopped,
+)
 from remit.config import MOST_WORKERS
 
 
@@ -21,15 +27,44 @@ def serve(
     as_json: Json = False,
 ) -> None:
     """Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them. SIGHUP hands over to a new process."""
-    with failure_as_event(as_json):
+    with reporting_server_failure(as_json):
         serve_until_stopped(
-            server_session(thorough=True),
+            open_server_session(thorough=True),
             port,
             as_json,
             scheduling=not no_scheduler,
-            link=not no_link,
+            show_link=not no_link,
             even_without_sandbox=even_without_sandbox,
         )
+
+
+def up(paths: Manifests, port: Port = None, yes: Yes = False, as_json: Json = False) -> None:
+    """Tasks that you have paused, or that need attention, stay as they are. So do revoked ones, with --yes."""
+    # Imported here, so that the other commands do not load manifests and reviews.
+    from remit.cli.progress import progress_bar
+    from remit.cli.render.applied import print_applied, warn_of_passed_over, warn_of_stopped
+    from remit.cli.reviewing import review_and_approve
+    from remit.cli.terminal import Terminal
+    from remit.control import lifecycle
+    from remit.control.approval.approve import Terms, offers
+    from remit.control.tasks import propose
+    from remit.control.tasks.plan import due_for_review
+
+    session, out = open_session(thorough=True), Terminal(as_json)
+    with progress_bar("Reading") as progress:
+        reading = propose.read(session, paths, progress)
+    warn_of_passed_over(out, reading.passed_over)
+    if not yes and due_for_review(propose.plan(session, reading).results):
+        out.require_terminal()
+    results = propose.apply_read(session, reading).results
+    print_applied(out, results)
+    out.print_line()
+    drafts = due_for_review(results)
+    approved = review_and_approve(out, session, offers(session, drafts, Terms(), in_bulk=True), enable=True, yes=yes)
+    running_again = {task.id for task in approved}
+    warn_of_stopped(out, [applied for applied in results if applied.task.id not in running_again])
+    lifecycle.enable_ready(session, [applied.task.id for applied in results])
+    serve_until_stopped(session, port, as_json)
 
 
 def worker(
@@ -47,11 +82,13 @@ def worker(
 
     Ctrl-C or SIGTERM lets the runs in hand finish; a second one cancels them. SIGHUP hands over to a new process.
     """
-    with failure_as_event(as_json):
-        work_until_stopped(server_session(), label or (), workers, as_json, even_without_sandbox=even_without_sandbox)
+    with reporting_server_failure(as_json):
+        work_until_stopped(
+            open_server_session(), label or (), workers, as_json, even_without_sandbox=even_without_sandbox
+        )
 
 
 def tick(even_without_sandbox: EvenWithoutSandbox = False, yes: Yes = False, as_json: Json = False) -> None:
     """For a machine where cron or a timer drives Remit."""
-    with failure_as_event(as_json):
+    with reporting_server_failure(as_json):
         sweep_once(open_session(), as_json, even_without_sandbox=even_without_sandbox)

@@ -1,4 +1,4 @@
-"""service install, service status, service restart, service uninstall."""
+"""`remit service`, whose commands have systemd or launchd keep Remit running."""
 
 import os
 from typing import Annotated
@@ -19,7 +19,7 @@ from remit.transitions.late_runs import DRAINING
 
 group = typer.Typer(add_completion=False, rich_markup_mode=None)
 
-_WAITING = "Stopping the service. Any runs in hand finish first."
+_STOPPING_MESSAGE = "Stopping the service. Any runs in hand finish first."
 
 
 @group.command()
@@ -40,76 +40,87 @@ def install(
     arguments = files.arguments_for(worker, labels or (), even_without_sandbox=even_without_sandbox)
     path, text = service.file_for(home, name, arguments)
     if only_print:
-        return out.document({"file": str(path), "text": text}) if as_json else print(text, end="")
+        return out.print_json({"file": str(path), "text": text}) if as_json else print(text, end="")
     session = open_session()
     if service.status(home).running:
-        out.tell("The service is running. If its file has to change, it restarts once the runs in hand finish.")
-    return _show(out, service.install(session, name, arguments, linger=not no_linger))
+        out.print_paragraph(
+            "The service is running. If its file has to change, it restarts once the runs in hand finish."
+        )
+    return _print_status(out, service.install(session, name, arguments, linger=not no_linger))
 
 
 @group.command()
 def status(as_json: Json = False) -> None:
     """Say whether this home's service is installed and running."""
-    _show(Terminal(as_json), service.status(_home()))
+    _print_status(Terminal(as_json), service.status(_locate_home()))
 
 
 @group.command()
 def restart(yes: Yes = False, as_json: Json = False) -> None:
     """Hand over to a new server, which takes the schedule and the port at once. The old one finishes its runs."""
-    out, home = Terminal(as_json), _home()
+    out, home = Terminal(as_json), _locate_home()
     if (
         not able_to_hand_over(home)
-        and (standing := service.status(home)).installed
-        and (standing.running or standing.draining)
+        and (service_status := service.status(home)).installed
+        and (service_status.running or service_status.draining)
     ):
-        out.tell(_WAITING)
-    done = restart_servers(home)
+        out.print_paragraph(_STOPPING_MESSAGE)
+    restarted = restart_servers(home)
     if as_json:
-        out.document(vars(done))
-    elif done.handed_over:
-        out.tell("Restarted. Runs that were in hand go on under the old process until they finish.")
+        out.print_json(vars(restarted))
+    elif restarted.handed_over:
+        out.print_paragraph("Restarted. Runs that were in hand go on under the old process until they finish.")
     else:
-        out.tell("Started the service.")
+        out.print_paragraph("Started the service.")
 
 
 @group.command()
 def uninstall(yes: Yes = False, as_json: Json = False) -> None:
     """Stop the service, once the runs in hand have finished, and remove it. Tasks and history stay."""
-    out, home = Terminal(as_json), _home()
+    out, home = Terminal(as_json), _locate_home()
     if service.status(home).running:
-        out.tell(_WAITING)
+        out.print_paragraph(_STOPPING_MESSAGE)
     removed = service.uninstall(home)
     if as_json:
-        out.document({"removed": removed and str(removed)})
+        out.print_json({"removed": removed and str(removed)})
     elif removed:
-        out.tell(f"Removed {removed}. Nothing starts by itself now.")
+        out.print_paragraph(f"Removed {removed}. Nothing starts by itself now.")
     else:
-        out.tell(f"There is no service for {home.root}.")
+        out.print_paragraph(f"There is no service for {home.root}.")
 
 
-def _home() -> Home:
-    """The store is opened only to check a token, so that a damaged one stands in nobody's way."""
+def _locate_home() -> Home:
+    """Locate the home. The store is opened only to check a token, so that a damaged store blocks nothing here."""
     if os.environ.get("REMIT_TOKEN"):
         open_session().require(Scope.ADMIN)
     return Home.locate()
 
 
-def _show(out: Terminal, standing: service.ServiceStatus) -> None:
+def _print_status(out: Terminal, service_status: service.ServiceStatus) -> None:
     if out.as_json:
-        return out.document(vars(standing))
-    if standing.draining:
-        out.warn(DRAINING)
-    if not standing.installed:
-        out.tell(f"There is no service for {standing.home}.")
-        return out.suggest("Install one", Command("service install"))
-    state = ("running", "green") if standing.running else ("not running", "red")
-    state = ("draining", "yellow") if standing.draining else state
-    out.say(f"The {standing.manager} service is installed, and ", state, ".")
-    out.fields([("Home", standing.home), ("File", standing.file), ("Address", standing.url), ("Log", standing.log)])
-    for warning in standing.warnings:
-        out.warn(warning)
-    if standing.url:
-        out.suggest("Sign in", Command("open"))
-    elif not (standing.running or standing.draining):
-        out.suggest("Start it", Command("service install", options="--worker" if standing.is_worker else ""))
+        return out.print_json(vars(service_status))
+    if service_status.draining:
+        out.print_warning(DRAINING)
+    if not service_status.installed:
+        out.print_paragraph(f"There is no service for {service_status.home}.")
+        return out.print_suggestion("Install one", Command("service install"))
+    state = ("running", "green") if service_status.running else ("not running", "red")
+    state = ("draining", "yellow") if service_status.draining else state
+    out.print_line(f"The {service_status.manager} service is installed, and ", state, ".")
+    out.print_fields(
+        [
+            ("Home", service_status.home),
+            ("File", service_status.file),
+            ("Address", service_status.url),
+            ("Log", service_status.log),
+        ]
+    )
+    for warning in service_status.warnings:
+        out.print_warning(warning)
+    if service_status.url:
+        out.print_suggestion("Sign in", Command("open"))
+    elif not (service_status.running or service_status.draining):
+        out.print_suggestion(
+            "Start it", Command("service install", options="--worker" if service_status.is_worker else "")
+        )
     return None

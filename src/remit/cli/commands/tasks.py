@@ -1,14 +1,14 @@
-"""list, show, audit."""
+"""`remit list`, `show` and `audit`, which show tasks and the history of changes to them."""
 
 from typing import Annotated
 
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import suggest_next, warn_if_unserved
+from remit.cli.guidance import suggest_next_steps, warn_if_nothing_starts
 from remit.cli.options import Json, Limit, Name, OptionalName
-from remit.cli.render import words
-from remit.cli.render.task_list import task_table, warn_of_drift
+from remit.cli.render.formatting import format_local_time
+from remit.cli.render.task_list import print_task_table, warn_of_drift
 from remit.cli.render.trees import print_task_tree
 from remit.cli.terminal import Terminal
 from remit.control import documents, inbox
@@ -22,55 +22,62 @@ def list_tasks(
     with_deleted: Annotated[bool, typer.Option("--all", help="Deleted tasks too.")] = False, as_json: Json = False
 ) -> None:
     session, out = open_session(), Terminal(as_json)
-    found = inspect.tasks(session, with_deleted=with_deleted)
-    drifts = drift.of_tasks(session, (each.task for each in found))
+    overviews = inspect.tasks(session, with_deleted=with_deleted)
+    drifts = drift.of_tasks(session, (overview.task for overview in overviews))
     if as_json:
-        out.document([_document(each, drifts.get(each.task.id)) for each in found])
-    elif not found:
-        out.say("There are no tasks yet.")
-        out.suggest("Make one", Command("add", "hello", options="--shell 'echo hello' --schedule 'every 5m'"))
+        out.print_json([_build_document(overview, drifts.get(overview.task.id)) for overview in overviews])
+    elif not overviews:
+        out.print_line("There are no tasks yet.")
+        out.print_suggestion("Make one", Command("add", "hello", options="--shell 'echo hello' --schedule 'every 5m'"))
     else:
-        task_table(out, found, drifts)
-        warn_of_drift(out, [each.task for each in found if each.task.id in drifts], drifts)
+        print_task_table(out, overviews, drifts)
+        warn_of_drift(out, [overview.task for overview in overviews if overview.task.id in drifts], drifts)
         if unread := inbox.count(session):
-            out.suggest(f"You have {counted(unread, 'notice')}", Command("inbox"))
-    warn_if_unserved(out, session, [each.task for each in found], always=not as_json)
+            out.print_suggestion(f"You have {counted(unread, 'notice')}", Command("inbox"))
+    warn_if_nothing_starts(out, session, [overview.task for overview in overviews], always=not as_json)
 
 
 def show(name: Name, as_json: Json = False) -> None:
     from remit.cli.render.tasks import task_details  # it loads the schedules, which `list` does without
 
     session, out = open_session(), Terminal(as_json)
-    found = inspect.task(session, name)
-    drifted = drift.of_task(session, found.task)
+    overview = inspect.task(session, name)
+    task_drift = drift.of_task(session, overview.task)
     if as_json:
-        out.document(_document(found, drifted))
+        out.print_json(_build_document(overview, task_drift))
     else:
-        task_details(out, found, drifted)
-        if found.task.has_children or found.task.definition.after:
-            out.heading("Chain")
-            print_task_tree(out, chains.of_tasks(session, found.task.id)[0])
-        out.say()
-        suggest_next(out, found.task)
-    warn_if_unserved(out, session, [found.task])
+        task_details(out, overview, task_drift)
+        if overview.task.has_children or overview.task.definition.after:
+            out.print_heading("Chain")
+            print_task_tree(out, chains.of_tasks(session, overview.task.id)[0])
+        out.print_line()
+        suggest_next_steps(out, overview.task)
+    warn_if_nothing_starts(out, session, [overview.task])
 
 
 def audit(name: OptionalName = None, limit: Limit = 100, as_json: Json = False) -> None:
     """Newest first. Deleted tasks are here too."""
     out, changes = Terminal(as_json), inspect.audit(open_session(), name, limit)
     if as_json:
-        out.document([documents.audit_entry(each) for each in changes])
+        out.print_json([documents.audit_entry(change) for change in changes])
     elif not changes:
-        out.say("Nothing has been changed yet.")
+        out.print_line("Nothing has been changed yet.")
     else:
-        out.table(
+        out.print_table(
             ("time", "actor", "action", "task", "revision", "detail"),
             [
-                (words.local(c.at), c.actor, c.action, (c.task or "-", "bold"), str(c.revision or "-"), detail_of(c))
-                for c in changes
+                (
+                    format_local_time(change.at),
+                    change.actor,
+                    change.action,
+                    (change.task or "-", "bold"),
+                    str(change.revision or "-"),
+                    detail_of(change),
+                )
+                for change in changes
             ],
         )
 
 
-def _document(overview: inspect.Overview, drifted: drift.Drift | None) -> documents.Document:
-    return documents.task(overview) | ({"drift": drifted.to_json()} if drifted else {})
+def _build_document(overview: inspect.Overview, task_drift: drift.Drift | None) -> documents.Document:
+    return documents.task(overview) | ({"drift": task_drift.to_json()} if task_drift else {})

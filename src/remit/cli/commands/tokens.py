@@ -1,4 +1,4 @@
-"""token create, token list, token revoke."""
+"""`remit token`, whose commands create, list and revoke the tokens that programs use."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ import typer
 
 from remit.app import open_session
 from remit.cli.options import Json, Yes
-from remit.cli.render import words
+from remit.cli.render.formatting import format_local_time
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.accounts import tokens
@@ -35,11 +35,11 @@ def create(
     scopes = [*(scope or ()), *(more_scopes or ())]
     issued = tokens.create(open_session(), name, scopes, read_expiry(expires), user)
     if as_json:
-        return Terminal(as_json).document(documents.issued_token(issued))
+        return Terminal(as_json).print_json(documents.issued_token(issued))
     token = issued.token
-    until = f"until {words.local(token.expires_at)}" if token.expires_at else "until it is revoked"
+    until = f"until {format_local_time(token.expires_at)}" if token.expires_at else "until it is revoked"
     print(issued.text, flush=True)
-    return Terminal(False, stderr=True).tell(
+    return Terminal(False, stderr=True).print_paragraph(
         f"It acts for {token.owner} with {', '.join(sorted(token.scopes))}, {until}. It cannot be shown again."
     )
 
@@ -51,12 +51,12 @@ def list_tokens(
 ) -> None:
     """List everyone's tokens, and the browsers that are signed in."""
     out = Terminal(as_json)
-    found = tokens.listed(open_session(), ended_too=everything)
+    entries = tokens.listed(open_session(), ended_too=everything)
     if as_json:
-        out.document([documents.token(each.token, each.status) for each in found])
-    elif not found:
-        out.say("There are no tokens.")
-        out.suggest("Make one", Command("token create", "NAME", options="--scope schedule.read"))
+        out.print_json([documents.token(entry.token, entry.status) for entry in entries])
+    elif not entries:
+        out.print_line("There are no tokens.")
+        out.print_suggestion("Make one", Command("token create", "NAME", options="--scope schedule.read"))
     else:
         rows = [
             (
@@ -64,12 +64,12 @@ def list_tokens(
                 (token.name, "bold"),
                 token.owner,
                 status,
-                words.local(token.expires_at) if token.expires_at else "never",
+                format_local_time(token.expires_at) if token.expires_at else "never",
                 " ".join(sorted(token.scopes)),
             )
-            for token, status in ((each.token, each.status) for each in found)
+            for token, status in ((entry.token, entry.status) for entry in entries)
         ]
-        out.table(("id", "name", "owner", "status", "expires", "scopes"), rows)
+        out.print_table(("id", "name", "owner", "status", "expires", "scopes"), rows)
 
 
 @group.command()
@@ -79,8 +79,8 @@ def revoke(
     as_json: Json = False,
 ) -> None:
     """End a token at once. What it has approved or started stays."""
-    out, found = Terminal(as_json), tokens.revoke(open_session(), name)
+    out, revoked = Terminal(as_json), tokens.revoke(open_session(), name)
     if as_json:
-        out.document(documents.token(found.token, found.status))
+        out.print_json(documents.token(revoked.token, revoked.status))
     else:
-        out.tell(f"The token {found.token.name} of {found.token.owner} is {found.status}.")
+        out.print_paragraph(f"The token {revoked.token.name} of {revoked.token.owner} is {revoked.status}.")

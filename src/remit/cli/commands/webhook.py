@@ -1,4 +1,4 @@
-"""webhook."""
+"""`remit webhook`, which shows where a task takes events, makes its secret, and prints a run's event."""
 
 import sys
 from typing import Annotated
@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from remit.app import open_session
-from remit.cli.guidance import suggest_next
+from remit.cli.guidance import suggest_next_steps
 from remit.cli.options import Json, Name, Yes
-from remit.cli.render import words
+from remit.cli.render.formatting import format_local_time, format_state
 from remit.cli.terminal import Terminal
 from remit.control import documents
 from remit.control.address import is_served
@@ -36,24 +36,27 @@ def webhook(
         if rotate:
             raise BadInput("Give --rotate or --event, not both.")
         return _print_event(out, session, name, event)
-    hook = _rotated(out, session, name, yes) if rotate else secrets.describe(session, name)
+    hook = _confirm_and_rotate(out, session, name, yes) if rotate else secrets.describe(session, name)
     if not hook.stored and session.actor.holds(scope_of(secrets.rotate)):
         hook = secrets.rotate(session, hook.task.id, only_first=True)
     if as_json:
-        out.document(documents.webhook(hook))
+        out.print_json(documents.webhook(hook))
     else:
         _print_hook(out, hook)
     if not hook.is_readable:
-        out.warn(
+        out.print_warning(
             "Its secret cannot be decrypted, so no event is taken. "
             + linked_step("Make another", Command("webhook", name, options="--rotate"))
         )
     if not is_served(session):
-        out.warn("No server is listening, so no event can arrive. " + linked_step("Start one", Command("serve")))
+        out.print_warning(
+            "No server is listening, so no event can arrive. " + linked_step("Start one", Command("serve"))
+        )
     return None
 
 
-def _rotated(out: Terminal, session: Session, name: str, yes: bool) -> secrets.Hook:
+def _confirm_and_rotate(out: Terminal, session: Session, name: str, yes: bool) -> secrets.Hook:
+    """Replace a task's webhook secret, asking first if it has one. After a no, the webhook is returned as it was."""
     if not yes and (hook := secrets.describe(session, name)).stored:
         if not out.confirm(f"Whatever holds the secret of {hook.task.name} is refused from now on. Rotate it?"):
             return hook
@@ -63,18 +66,22 @@ def _rotated(out: Terminal, session: Session, name: str, yes: bool) -> secrets.H
 
 def _print_hook(out: Terminal, hook: secrets.Hook) -> None:
     task, stored = hook.task, hook.stored
-    made = f"made by {stored.set_by}, {words.local(stored.set_at)}" if stored else "none yet"
-    out.say((task.name, "bold"), "  ", words.state(task))
+    secret_status = f"made by {stored.set_by}, {format_local_time(stored.set_at)}" if stored else "none yet"
+    out.print_line((task.name, "bold"), "  ", format_state(task))
     # Not as fields, which are folded to fit and then cannot be copied.
-    for label, value in (("address", hook.url), ("for GitHub", hook.github_url), ("secret", hook.secret or made)):
+    for label, value in (
+        ("address", hook.url),
+        ("for GitHub", hook.github_url),
+        ("secret", hook.secret or secret_status),
+    ):
         if value:
-            out.say((f"  {label:<12} ", "dim"), value)
+            out.print_line((f"  {label:<12} ", "dim"), value)
     if hook.secret:
-        out.say("Give the secret to the sender now. It cannot be shown again.")
+        out.print_line("Give the secret to the sender now. It cannot be shown again.")
     elif stored:
-        out.suggest("To replace the secret", Command("webhook", task.name, options="--rotate"))
+        out.print_suggestion("To replace the secret", Command("webhook", task.name, options="--rotate"))
     if task.state is not State.ENABLED:
-        suggest_next(out, task)
+        suggest_next_steps(out, task)
 
 
 def _print_event(out: Terminal, session: Session, name: str, run: str) -> None:
@@ -82,7 +89,7 @@ def _print_event(out: Terminal, session: Session, name: str, run: str) -> None:
 
     body = body_of(session, name, run)
     if out.as_json:
-        out.document({"bytes": len(body), "body": body.decode(errors="replace")})
+        out.print_json({"bytes": len(body), "body": body.decode(errors="replace")})
     elif sys.stdout.isatty():
         print(printable(body.decode(errors="replace")))
     else:

@@ -1,8 +1,8 @@
-"""workers."""
+"""`remit workers`, which lists the workers and warns of queued runs that none can take."""
 
 from remit.app import open_session
 from remit.cli.options import Json
-from remit.cli.render import words
+from remit.cli.render.formatting import format_from_now
 from remit.cli.terminal import Line, Terminal
 from remit.control import documents
 from remit.control.queries.workers import Seen, fleet
@@ -13,19 +13,19 @@ _COLOURS = {"live": "green", "draining": "yellow", "silent": "red"}
 
 def workers(as_json: Json = False) -> None:
     """Each `serve`, `worker`, `tick` and `run` is one. It also says which queued runs none of them can take."""
-    out, found = Terminal(as_json), fleet(open_session())
+    out, current_fleet = Terminal(as_json), fleet(open_session())
     if as_json:
-        out.document([documents.worker(each) for each in found.workers])
-    elif found.workers:
+        out.print_json([documents.worker(seen) for seen in current_fleet.workers])
+    elif current_fleet.workers:
         headings = ("worker", "host", "role", "state", "load", "sandbox", "last seen", "labels")
-        out.table(headings, map(_row, found.workers))
+        out.print_table(headings, map(_build_row, current_fleet.workers))
     else:
-        out.say("No worker is running.")
-    for each in found.unserved:
-        out.warn(each.message)
+        out.print_line("No worker is running.")
+    for unserved in current_fleet.unserved:
+        out.print_warning(unserved.message)
 
 
-def _row(seen: Seen) -> list[Line]:
+def _build_row(seen: Seen) -> list[Line]:
     worker = seen.worker
     return [
         short(worker.id),
@@ -34,6 +34,6 @@ def _row(seen: Seen) -> list[Line]:
         (seen.state, _COLOURS[seen.state]),
         f"{seen.running} of {worker.most_runs}",
         worker.sandbox or "-",
-        words.relative(seen.last_seen) if seen.last_seen else "-",
+        format_from_now(seen.last_seen) if seen.last_seen else "-",
         ", ".join(worker.labels) or "-",
     ]

@@ -1,1 +1,1 @@
-"""How things look in a terminal."""
+"""Prints tasks, runs, reviews and plans for a person at a terminal."""

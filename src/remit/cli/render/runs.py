@@ -1,11 +1,11 @@
-"""Runs: the list, and a receipt."""
+"""Prints runs: the table of `remit runs`, one run's status, and its whole receipt."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from remit.cli.render import words
+from remit.cli.render.formatting import format_grant, format_local_time, format_status, format_time_and_distance
 from remit.cli.render.trees import print_run_tree
-from remit.cli.terminal import Line, Terminal, labelled
+from remit.cli.terminal import Line, Terminal, label_rows
 from remit.control import documents
 from remit.control.queries.chains import Branch
 from remit.control.queries.inspect import Receipt
@@ -20,70 +20,77 @@ from remit.model.run import Attempt, Run
 from remit.model.text.safe_text import printable
 from remit.model.wording import counted, sandbox, took, usage
 
-_CHANGES_SHOWN = 50
+_MAX_CHANGES_SHOWN = 50
 
 
 def run_table(out: Terminal, receipts: Sequence[Receipt]) -> None:
-    out.table(("run", "task", "due", "took", "status", "summary"), [_row(each.run) for each in receipts])
-    for why, runs in Counter(each.stranded for each in receipts if each.stranded).items():
-        Terminal(False, stderr=True).warn(f"{runs:,} of these cannot start. " + why)
+    """Print a table of runs, and warn on standard error of those that cannot start."""
+    out.print_table(
+        ("run", "task", "due", "took", "status", "summary"), [_build_row(receipt.run) for receipt in receipts]
+    )
+    for reason, count in Counter(receipt.stranded for receipt in receipts if receipt.stranded).items():
+        Terminal(False, stderr=True).print_warning(f"{count:,} of these cannot start. " + reason)
 
 
-def verdict(out: Terminal, run: Run) -> None:
-    lasted = f" in {took(run)}" if took(run) else ""
-    out.say((run.task, "bold"), " ", words.status(run), lasted, (f"  run {short(run.id)}", "dim"))
+def print_run_status(out: Terminal, run: Run) -> None:
+    """Print a run's status in one line, followed by its message and warnings."""
+    duration = f" in {took(run)}" if took(run) else ""
+    out.print_line((run.task, "bold"), " ", format_status(run), duration, (f"  run {short(run.id)}", "dim"))
     if run.message:
-        out.tell(run.message)
+        out.print_paragraph(run.message)
     elif run.status is Status.RETRYING and run.start_at and run.so_far:
-        out.tell(f"{happened(run.so_far)} It is tried again at {words.moment(run.start_at)}.")
+        out.print_paragraph(f"{happened(run.so_far)} It is tried again at {format_time_and_distance(run.start_at)}.")
     for warning in run.outcome.warnings if run.outcome else ():
-        out.warn(warning)
+        out.print_warning(warning)
 
 
 def print_message(out: Terminal, message: str) -> None:
-    """Remit's own lines, and among them those that it quotes."""
+    """Print a message of several lines, setting its quoted lines apart from Remit's own."""
     for line in split_lines(message):
         if line.startswith(QUOTE):
-            out.quote(line.removeprefix(QUOTE))
+            out.print_quote(line.removeprefix(QUOTE))
         else:
-            out.tell(rewrite(line, printable))
+            out.print_paragraph(rewrite(line, printable))
 
 
 def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: Change | None) -> None:
+    """Print a run's receipt. `undone` is the audit entry of its undo, if there has been one."""
     run, grant, outcome = receipt.run, receipt.grant, receipt.run.outcome or Outcome()
-    verdict(out, run)
+    print_run_status(out, run)
     if receipt.stranded:
-        out.warn(receipt.stranded)
+        out.print_warning(receipt.stranded)
     if receipt.request:
         print_message(out, receipt.request)
-    out.say()
+    out.print_line()
     timeline = [
-        f"{words.local(at)}  {event}{f' by {actor}' if actor else ''}"
+        f"{format_local_time(at)}  {event}{f' by {actor}' if actor else ''}"
         for at, event, actor in documents.timeline(receipt)
     ]
-    artifacts = [f"{each.name}  {counted(each.bytes, 'byte')}  sha256 {each.sha256[:12]}" for each in outcome.artifacts]
-    out.fields(
+    artifacts = [f"{file.name}  {counted(file.bytes, 'byte')}  sha256 {file.sha256[:12]}" for file in outcome.artifacts]
+    out.print_fields(
         [
             ("id", run.id),
-            ("trigger", f"{run.trigger}, due {words.local(run.due_at)}"),
+            ("trigger", f"{run.trigger}, due {format_local_time(run.due_at)}"),
             ("from", run.origin if run.trigger.is_event else None),
             ("revision", str(run.revision)),
-            ("grant", words.grant(grant)),
+            ("grant", format_grant(grant)),
             ("sandbox", ("none: unconfined", "red") if outcome.sandbox == "none" else sandbox(outcome)),
             ("began at", f"{outcome.work.base} ({outcome.work.base_commit[:12]})" if outcome.work else None),
             ("branch", outcome.work.branch if outcome.work else None),
             ("pull request", receipt.pull_request.link if receipt.pull_request else None),
             ("exit status", None if outcome.exit_code is None else str(outcome.exit_code)),
             ("usage", usage(outcome.usage)),
-            *labelled("attempts", list(map(_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []),
-            *labelled("deliveries", list(map(_delivery, receipt.deliveries))),
-            *labelled("refused", [f"{each.kind} {each.target}" for each in outcome.refusals]),
-            *labelled("artifacts", artifacts),
-            *labelled("timeline", timeline),
+            *label_rows(
+                "attempts", list(map(_format_attempt, receipt.attempts)) if run.attempts > 1 or run.so_far else []
+            ),
+            *label_rows("deliveries", list(map(_format_delivery, receipt.deliveries))),
+            *label_rows("refused", [f"{refusal.kind} {refusal.target}" for refusal in outcome.refusals]),
+            *label_rows("artifacts", artifacts),
+            *label_rows("timeline", timeline),
         ]
     )
     if chain.children:
-        out.heading("Chain")
+        out.print_heading("Chain")
         print_run_tree(out, chain)
     print_summary(out, outcome)
     if (work := outcome.work) and work.count:
@@ -91,61 +98,61 @@ def print_receipt(out: Terminal, receipt: Receipt, chain: Branch[Run], undone: C
     if outcome.changes:
         _print_changes(out, "Changes", outcome.changes)
     if receipt.attempts:
-        out.say()
-        out.suggest("The transcript", Command("logs", short(run.id), "-f" if run.status.is_live else ""))
+        out.print_line()
+        out.print_suggestion("The transcript", Command("logs", short(run.id), "-f" if run.status.is_live else ""))
     if run.trigger.is_event and (receipt.attempts or run.status.is_live):
-        out.suggest("The event", Command("webhook", run.task, options=f"--event {short(run.id)}"))
+        out.print_suggestion("The event", Command("webhook", run.task, options=f"--event {short(run.id)}"))
     suggest_fetch(out, run)
     if undone:
-        how = "partly undone" if undone.detail.get("partial") else "undone"
-        out.tell(f"It was {how} by {undone.actor}, {words.local(undone.at)}.")
+        extent = "partly undone" if undone.detail.get("partial") else "undone"
+        out.print_paragraph(f"It was {extent} by {undone.actor}, {format_local_time(undone.at)}.")
     else:
         suggest_undo(out, run)
     if outcome.artifacts:
-        out.suggest("An artifact", Command("artifact", short(run.id), "FILE"))
+        out.print_suggestion("An artifact", Command("artifact", short(run.id), "FILE"))
 
 
 def suggest_undo(out: Terminal, run: Run) -> None:
     if run.outcome and run.outcome.changes and (count := run.outcome.changes.count):
-        what = "what was kept" if run.outcome.changes.gaps else counted(count, "file")
-        out.suggest(f"To put back {what}", Command("undo", short(run.id)))
+        files = "what was kept" if run.outcome.changes.gaps else counted(count, "file")
+        out.print_suggestion(f"To put back {files}", Command("undo", short(run.id)))
 
 
 def suggest_fetch(out: Terminal, run: Run) -> None:
+    """Suggest the shell command that fetches a run's branch into a checkout, if it left one."""
     if run.outcome and run.outcome.work and run.outcome.work.fetch:
-        out.suggest("To get its branch", run.outcome.work.fetch)
+        out.print_shell_suggestion("To get its branch", run.outcome.work.fetch)
 
 
 def _print_changes(out: Terminal, heading: str, changes: Changes) -> None:
-    out.heading(heading)
-    shown = [each for each in changes.files if "/.git/" not in each.path][:_CHANGES_SHOWN]
+    out.print_heading(heading)
+    shown = [file for file in changes.files if "/.git/" not in file.path][:_MAX_CHANGES_SHOWN]
     more = changes.count - len(shown)
-    out.fields([*((each.kind, each.path) for each in shown), ("and", f"{more:,} more" if more else None)])
+    out.print_fields([*((file.kind, file.path) for file in shown), ("and", f"{more:,} more" if more else None)])
     if changes.diff:
-        out.diff(printable(changes.diff).splitlines())
-    for why in changes.gaps:
-        out.warn("Undo is partial. " + why)
+        out.print_diff(printable(changes.diff).splitlines())
+    for gap in changes.gaps:
+        out.print_warning("Undo is partial. " + gap)
 
 
 def print_summary(out: Terminal, outcome: Outcome) -> None:
     if outcome.summary:
-        out.heading("Summary: nothing to report" if outcome.nothing_to_report else "Summary")
-        out.quote(printable(outcome.summary))
+        out.print_heading("Summary: nothing to report" if outcome.nothing_to_report else "Summary")
+        out.print_quote(printable(outcome.summary))
 
 
-def _attempt(attempt: Attempt) -> str:
+def _format_attempt(attempt: Attempt) -> str:
     reason = f" ({attempt.reason.word})" if attempt.reason else ""
     status = f", exit status {attempt.exit_code}" if attempt.exit_code else ""
-    return f"{attempt.number}. {words.local(attempt.started_at)}  {attempt.status}{reason}{status}"
+    return f"{attempt.number}. {format_local_time(attempt.started_at)}  {attempt.status}{reason}{status}"
 
 
-def _delivery(delivery: Delivery) -> str:
-    return f"{delivery.event} to {delivery.channel}: {delivery.status}" + (
-        f". {delivery.error}" if delivery.error else ""
-    )
+def _format_delivery(delivery: Delivery) -> str:
+    error = f". {delivery.error}" if delivery.error else ""
+    return f"{delivery.event} to {delivery.channel}: {delivery.status}{error}"
 
 
-def _row(run: Run) -> list[Line]:
+def _build_row(run: Run) -> list[Line]:
     lines = printable(run.outcome.summary or "").strip().splitlines() if run.outcome else []
-    gist = lines[0][:80] + ("…" if len(lines) > 1 or len(lines[0]) > 80 else "") if lines else ""
-    return [short(run.id), (run.task, "bold"), words.local(run.due_at), took(run), words.status(run), gist]
+    first_line = lines[0][:80] + ("…" if len(lines) > 1 or len(lines[0]) > 80 else "") if lines else ""
+    return [short(run.id), (run.task, "bold"), format_local_time(run.due_at), took(run), format_status(run), first_line]

@@ -1,4 +1,4 @@
-"""A transcript, printed as it grows."""
+"""Follows a run's transcript as it grows, and prints it."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ from remit.model.text.safe_text import printable
 from remit.runfiles.transcript import OUTPUT_KINDS, TranscriptEntry, TranscriptReader
 
 POLL_SECONDS = 0.05
-_PATIENCE_SECONDS = 600
+_MAX_OUTAGE_SECONDS = 600
 _LABELS = {
     "prompt": ("prompt", "dim"),
     "message": ("agent", "bold"),
@@ -23,50 +23,56 @@ _LABELS = {
 }
 
 
-def follow(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[TranscriptEntry]:
-    away_since = None
+def follow_transcript(reader: TranscriptReader, is_over: Callable[[], bool]) -> Iterator[TranscriptEntry]:
+    """Yield a transcript's entries as they are written, until `is_over` is true."""
+    unavailable_since = None
     while True:
-        over = False
+        has_ended = False
         try:
             # Asked before reading, so that the last entries are not missed.
-            over = is_over()
+            has_ended = is_over()
             yield from reader.read()
         except Refused as error:
             # A shared store that is restarting is waited for.
-            away_since = away_since or time.monotonic()
-            if over or error.code != "store-unavailable" or time.monotonic() - away_since > _PATIENCE_SECONDS:
+            unavailable_since = unavailable_since or time.monotonic()
+            if (
+                has_ended
+                or error.code != "store-unavailable"
+                or time.monotonic() - unavailable_since > _MAX_OUTAGE_SECONDS
+            ):
                 raise
         else:
-            away_since = None
-        if over:
+            unavailable_since = None
+        if has_ended:
             return
         time.sleep(POLL_SECONDS)
 
 
 def print_transcript(out: Terminal, entries: Iterator[TranscriptEntry]) -> None:
-    mid_line = held_return = False
-    step = "output"
+    """Print a transcript: a command's output as it came, and an agent's messages and tool calls as labelled quotes."""
+    is_mid_line = ended_with_return = False
+    current_kind = "output"
     for entry in entries:
         if entry.kind in OUTPUT_KINDS:
-            if entry.kind != step:
-                out.say("\n" * mid_line, (step := entry.kind, "dim"))
+            if entry.kind != current_kind:
+                out.print_line("\n" * is_mid_line, (current_kind := entry.kind, "dim"))
             # A line end can be split between two reads.
-            text = printable(entry.text.removeprefix("\n") if held_return else entry.text)
-            held_return = entry.text.endswith("\r")
-            mid_line = not text.endswith("\n") if text else mid_line
+            text = printable(entry.text.removeprefix("\n") if ended_with_return else entry.text)
+            ended_with_return = entry.text.endswith("\r")
+            is_mid_line = not text.endswith("\n") if text else is_mid_line
             sys.stdout.write(text)
         else:
             label, style = _LABELS[entry.kind]
-            out.say("\n" * mid_line, (f"{label} {(entry.tool or '')[:80]}".strip().replace("\n", " "), style))
-            out.quote(printable(entry.text), "dim" if style == "dim" else "")
-            mid_line, step = False, "output"
+            out.print_line("\n" * is_mid_line, (f"{label} {(entry.tool or '')[:80]}".strip().replace("\n", " "), style))
+            out.print_quote(printable(entry.text), "dim" if style == "dim" else "")
+            is_mid_line, current_kind = False, "output"
         sys.stdout.flush()
-    if mid_line and _has_company():
+    if is_mid_line and _is_stdout_shared():
         print(flush=True)
 
 
-def _has_company() -> bool:
-    """Whether Remit's own words will follow in the same place. If not, the output stays exactly as it was."""
+def _is_stdout_shared() -> bool:
+    """Whether Remit's own lines will follow the output in the same place. If not, no line end is added to it."""
     try:
         return sys.stdout.isatty() or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
     except OSError:

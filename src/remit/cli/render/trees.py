@@ -1,9 +1,9 @@
-"""Chains, of tasks and of runs."""
+"""Prints a chain of tasks, or of runs, as a tree."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
-from remit.cli.render import words
+from remit.cli.render.formatting import format_state, format_status
 from remit.cli.terminal import Span, Terminal
 from remit.control.queries.chains import Branch
 from remit.model.ids import short
@@ -15,16 +15,16 @@ T = TypeVar("T")
 
 
 def print_task_tree(out: Terminal, root: Branch[Task]) -> None:
-    _print(out, root, _task)
+    _print_branch(out, root, _format_task)
 
 
 def print_run_tree(out: Terminal, root: Branch[Run]) -> None:
-    _print(out, root, _run)
+    _print_branch(out, root, _format_run)
 
 
-def _task(task: Task) -> list[Span]:
+def _format_task(task: Task) -> list[Span]:
     definition = task.definition
-    when = [
+    triggers = [
         definition.schedule,
         definition.after and definition.after.condition,
         definition.events_in_words,
@@ -33,17 +33,26 @@ def _task(task: Task) -> list[Span]:
     return [
         (task.name, "bold"),
         "  ",
-        words.state(task),
-        (f"  {'; '.join(map(str, filter(None, when))) or 'by hand'}", "dim"),
+        format_state(task),
+        (f"  {'; '.join(map(str, filter(None, triggers))) or 'by hand'}", "dim"),
     ]
 
 
-def _run(run: Run) -> list[Span]:
-    return [(run.task, "bold"), "  ", words.status(run), (f"  run {short(run.id)}  {took(run)}".rstrip(), "dim")]
+def _format_run(run: Run) -> list[Span]:
+    return [(run.task, "bold"), "  ", format_status(run), (f"  run {short(run.id)}  {took(run)}".rstrip(), "dim")]
 
 
-def _print(out: Terminal, branch: Branch[T], label: Callable[[T], list[Span]], stem: str = "", below: str = "") -> None:
-    out.say((stem, "dim"), *label(branch.node))
+def _print_branch(
+    out: Terminal, branch: Branch[T], format_node: Callable[[T], list[Span]], prefix: str = "", child_prefix: str = ""
+) -> None:
+    """Print a node after `prefix`, and then its descendants, whose lines all start with `child_prefix`."""
+    out.print_line((prefix, "dim"), *format_node(branch.node))
     for child in branch.children:
         is_last = child is branch.children[-1]
-        _print(out, child, label, below + ("└─ " if is_last else "├─ "), below + ("   " if is_last else "│  "))
+        _print_branch(
+            out,
+            child,
+            format_node,
+            child_prefix + ("└─ " if is_last else "├─ "),
+            child_prefix + ("   " if is_last else "│  "),
+        )

@@ -1,4 +1,4 @@
-"""Times, sizes and states as people read them."""
+"""Formats times, states and grants as short pieces of text for the terminal."""
 
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -20,43 +20,47 @@ _COLOURS = {
 }
 
 
-def coloured(word: str, reason: str | None = None) -> Span:
+def colour_word(word: str, reason: str | None = None) -> Span:
+    """Give a state, status or kind of notice its colour, with any reason after it in brackets."""
     return (f"{word} ({reason})" if reason else str(word)), _COLOURS.get(word, "")
 
 
-def state(task: Task) -> Span:
+def format_state(task: Task) -> Span:
     is_also_paused = task.state is State.DRAFT and task.paused_for
-    return coloured(task.state, f"{task.state_reason}, paused" if is_also_paused else task.state_reason)
+    return colour_word(task.state, f"{task.state_reason}, paused" if is_also_paused else task.state_reason)
 
 
-def status(run: Run) -> Span:
+def format_status(run: Run) -> Span:
     reason = run.outcome.reason.word if run.outcome and run.outcome.reason else None
-    return coloured(run.status, f"{reason}, {run.missed_count:,} slots" if run.missed_count > 1 else reason)
+    return colour_word(run.status, f"{reason}, {run.missed_count:,} slots" if run.missed_count > 1 else reason)
 
 
-def last_run(run: Run) -> list[Span]:
-    return [coloured(run.status), f" {relative(run.started_at or run.due_at)}"]
+def format_last_run(run: Run) -> list[Span]:
+    """Format a run's status and how long ago it started."""
+    return [colour_word(run.status), f" {format_from_now(run.started_at or run.due_at)}"]
 
 
-def grant(found: Grant | None) -> str:
-    return f"{short(found.id)}, by {found.grantor}, {local(found.granted_at)}" if found else "none"
+def format_grant(grant: Grant | None) -> str:
+    return f"{short(grant.id)}, by {grant.grantor}, {format_local_time(grant.granted_at)}" if grant else "none"
 
 
-def local(instant: datetime) -> str:
+def format_local_time(instant: datetime) -> str:
     return f"{instant.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
-def in_zone(instant: datetime, zone: str) -> str:
-    """In a schedule's own zone and, where it differs, in this machine's."""
+def format_in_zone(instant: datetime, zone: str) -> str:
+    """Format an instant in a schedule's own zone and, where that differs, in this machine's too."""
     there, here = instant.astimezone(ZoneInfo(zone)), instant.astimezone()
     clock = "%H:%M:%S" if there.second else "%H:%M"
     text = f"{there:%a %Y-%m-%d} {there:{clock}} {there.isoformat()[19:]}"
     return text if there.utcoffset() == here.utcoffset() else f"{text}  ({here:%a} {here:{clock}} here)"
 
 
-def relative(instant: datetime) -> str:
+def format_from_now(instant: datetime) -> str:
+    """Format an instant as its distance from now, such as "in 5m" or "3h ago"."""
     return wording.relative(instant, datetime.now(UTC))
 
 
-def moment(instant: datetime) -> str:
-    return f"{local(instant)} ({relative(instant)})"
+def format_time_and_distance(instant: datetime) -> str:
+    """Format an instant as the local time, with its distance from now in brackets."""
+    return f"{format_local_time(instant)} ({format_from_now(instant)})"
