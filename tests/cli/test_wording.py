@@ -30,7 +30,7 @@ def test_applying_an_edited_manifest_does_not_call_that_drift(world, cli):
 def test_lines_for_a_pipe_are_not_held_back_behind_those_for_standard_error(tmp_path, monkeypatch):
     with (tmp_path / "out").open("w") as stream:
         monkeypatch.setattr("sys.stdout", stream)
-        Terminal(False).quote("A summary.")
+        Terminal(False).print_quote("A summary.")
         assert "A summary." in (tmp_path / "out").read_text()
 
 
