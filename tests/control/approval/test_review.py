@@ -2,6 +2,7 @@ import pytest
 
 from remit.control.approval.approve import Terms, offers
 from remit.control.approval.review import reviews
+from remit.model.advice import commands_of
 from remit.model.grants.grant import Rights
 
 
@@ -158,3 +159,9 @@ def test_a_pipeline_has_its_shell_named_or_else_a_warning(world, monkeypatch, ke
     found = reviewed(world, **keys)
     assert "pipelines" not in found.policies
     assert ["Only the last stage" in each for each in found.warnings] == [True] * is_piped
+
+
+def test_the_warning_that_no_worker_would_take_it_keeps_its_next_step(world):
+    [warning] = reviewed(world, shell="date", runs_on="gpu").warnings
+    assert warning.startswith("Its runs would wait.")
+    assert commands_of(warning)
