@@ -1,4 +1,4 @@
-"""Addresses hold tokens: how secrets go into one, and how much of one may be shown."""
+"""Fills secrets into a channel's address, and finds the parts of an address that are safe to show."""
 
 import re
 from collections.abc import Mapping
@@ -8,30 +8,34 @@ from remit.model.advice import Command, linked_step
 from remit.model.errors import BadInput
 
 PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
+"""Matches `${NAME}`, which stands for a secret's value."""
 
 _START = re.compile(r"(?P<scheme>[a-z][a-z0-9+]{0,31})://(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)", re.IGNORECASE)
 _HOST = re.compile(r"(localhost|[\w-]+(?:\.[\w-]+)+|\[[0-9a-f:]+\]|[\w-]+(?=:\d))(?::\d+)?", re.IGNORECASE)
 # Most other services have a token where the host would be.
-_NAMES_A_HOST = re.compile("(http|mailto|json|xml|form|ntfy|gotify|mmost|rocket|apprise)s?")
+_SCHEMES_WITH_HOST = re.compile("(http|mailto|json|xml|form|ntfy|gotify|mmost|rocket|apprise)s?")
 
 
-def secret_value(name: str, secrets: Mapping[str, str]) -> str:
+def require_secret(name: str, secrets: Mapping[str, str]) -> str:
     if name not in secrets:
         raise BadInput(f"the secret {name} is not set. " + linked_step("Set it with", Command("secret set", name)))
     return secrets[name].strip()
 
 
-def filled(address: str, secrets: Mapping[str, str]) -> str:
-    """A user, a password or a parameter is percent-encoded. Anything else may span parts of the address."""
+def fill_secrets(address: str, secrets: Mapping[str, str]) -> str:
+    """Replace each placeholder with its secret's value. Raises BadInput if one is not set.
+
+    A value is percent-encoded in a user, a password or a parameter. Elsewhere it may span parts of the address.
+    """
     start = _START.match(address)
     login_end = start.end("login") if start else -1
 
-    def value(found: re.Match[str]) -> str:
-        text, before = secret_value(found[1], secrets), address[: found.start()]
+    def substitute(placeholder: re.Match[str]) -> str:
+        text, before = require_secret(placeholder[1], secrets), address[: placeholder.start()]
         is_parameter = "=" in before.partition("?")[2].rpartition("&")[2]
-        return quote(text, safe="") if found.end() <= login_end or is_parameter else text
+        return quote(text, safe="") if placeholder.end() <= login_end or is_parameter else text
 
-    return PLACEHOLDER.sub(value, address)
+    return PLACEHOLDER.sub(substitute, address)
 
 
 def scheme_of(address: str) -> str | None:
@@ -39,9 +43,9 @@ def scheme_of(address: str) -> str | None:
 
 
 def host_of(address: str) -> str | None:
-    """None unless it is surely a host, and no token."""
+    """Return an address's host, or None unless it is surely a host and not a token."""
     start = _START.match(address)
-    if not start or not _NAMES_A_HOST.fullmatch(start["scheme"].lower()):
+    if not start or not _SCHEMES_WITH_HOST.fullmatch(start["scheme"].lower()):
         return None
     return host[1].lower() if (host := _HOST.fullmatch(start["host"])) else None
 

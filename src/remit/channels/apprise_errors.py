@@ -1,4 +1,4 @@
-"""An Apprise plugin says only whether it succeeded. Why it failed is overheard in the libraries below it."""
+"""Finds out why an Apprise plugin failed, by watching the libraries below it. A plugin itself only returns False."""
 
 import smtplib
 import ssl
@@ -8,7 +8,7 @@ from typing import Any
 
 from requests import Response, Session
 
-from remit.channels.certificates import untrusted
+from remit.channels.certificates import certificate_failure
 from remit.channels.patching import wrap_method
 from remit.channels.port import Rejected, TryLater
 from remit.channels.responses import http_failure, smtp_failure
@@ -19,7 +19,7 @@ class Throttled(Exception):
 
 
 @contextmanager
-def overheard_failures() -> Iterator[list[TryLater | Rejected]]:
+def capture_failures() -> Iterator[list[TryLater | Rejected]]:
     """Collect the HTTP, SMTP and TLS failures that occur inside the block.
 
     This changes those libraries for the whole process, so use it only in the child process that runs Apprise.
@@ -35,16 +35,16 @@ def overheard_failures() -> Iterator[list[TryLater | Rejected]]:
         return response
 
     def getreply(original: Any, connection: smtplib.SMTP) -> tuple[int, bytes]:
-        code, words = original(connection)
+        code, text = original(connection)
         if code >= 400:
             failures.append(smtp_failure(code))
-        return code, words
+        return code, text
 
     def do_handshake(original: Any, *arguments: Any, **options: Any) -> None:
         try:
             original(*arguments, **options)
         except ssl.SSLCertVerificationError as error:
-            failures.append(untrusted(error))
+            failures.append(certificate_failure(error))
             raise
 
     with (

@@ -14,15 +14,16 @@ from dataclasses import asdict, replace
 from datetime import datetime
 
 from remit.channels.port import Message, Rejected, Result, Sent, TryLater
-from remit.channels.responses import too_slow
+from remit.channels.responses import timeout_failure
 
 _MEMORY_BYTES = 512 * 2**20  # plugins read the whole of an answer
 _RESULTS: dict[str, type[Result]] = {"Sent": Sent, "TryLater": TryLater, "Rejected": Rejected}
 
 
-def dispatch(address: str, message: Message, parts_sent: int, seconds: float) -> Result:
-    letter = {**vars(message), "at": message.at.isoformat(), "data": {}}
-    job = json.dumps([address, letter, parts_sent, seconds]).encode()
+def send_in_subprocess(address: str, message: Message, parts_sent: int, seconds: float) -> Result:
+    """Send a message through a child process, and end that after `seconds`. The first `parts_sent` are skipped."""
+    fields = {**vars(message), "at": message.at.isoformat(), "data": {}}
+    job = json.dumps([address, fields, parts_sent, seconds]).encode()
     try:
         output = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
@@ -32,8 +33,8 @@ def dispatch(address: str, message: Message, parts_sent: int, seconds: float) ->
             timeout=seconds,
         ).stdout
         unfinished = TryLater("the process that was sending it stopped.")
-    except subprocess.TimeoutExpired as late:
-        output, unfinished = late.stdout or b"", too_slow(seconds)
+    except subprocess.TimeoutExpired as timeout:
+        output, unfinished = timeout.stdout or b"", timeout_failure(seconds)
     for kind, details in map(json.loads, output.splitlines()):
         if kind in _RESULTS:
             return _RESULTS[kind](**details)
@@ -42,7 +43,8 @@ def dispatch(address: str, message: Message, parts_sent: int, seconds: float) ->
 
 
 def _main() -> None:
-    address, letter, parts_sent, seconds = json.load(sys.stdin)
+    """Be the child process: read the job, send its message, and report to the parent."""
+    address, fields, parts_sent, seconds = json.load(sys.stdin)
     signal.alarm(math.ceil(seconds) + 1)  # in case the parent is killed
     if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
         with suppress(ValueError):  # macOS refuses any limit below the address space in use, which is vast there
@@ -51,14 +53,14 @@ def _main() -> None:
 
     parent = sys.stdout
 
-    def tell(kind: str, details: object) -> None:
+    def report(kind: str, details: object) -> None:
         # With the parent gone this raises, so no further part is sent that nobody would record.
         print(json.dumps([kind, details]), file=parent, flush=True)
 
-    message = Message(**{**letter, "at": datetime.fromisoformat(letter["at"])})
+    message = Message(**{**fields, "at": datetime.fromisoformat(fields["at"])})
     with redirect_stdout(sys.stderr):
-        result = deliver(address, message, parts_sent, lambda count: tell("part", count))
-    tell(type(result).__name__, asdict(result))
+        result = deliver(address, message, parts_sent, lambda count: report("part", count))
+    report(type(result).__name__, asdict(result))
 
 
 if __name__ == "__main__":

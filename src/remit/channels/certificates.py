@@ -1,4 +1,4 @@
-"""Which certificates a channel trusts, and what to say of one that it does not."""
+"""Sets up which TLS certificates channels trust, and explains why one was not trusted."""
 
 import os
 import ssl
@@ -11,25 +11,28 @@ from remit.channels.port import TryLater
 
 _OUT_OF_DATE = (9, 10)
 _FOR_ANOTHER_HOST = (62, 64)
-"""OpenSSL's codes. Its words are not quoted, as they may repeat the address."""
+"""OpenSSL's verification codes. Its messages are not quoted, as they may repeat the address."""
 
 
-def untrusted(error: ssl.SSLCertVerificationError) -> TryLater:
+def certificate_failure(error: ssl.SSLCertVerificationError) -> TryLater:
     if error.verify_code in _OUT_OF_DATE:
         return TryLater("its TLS certificate has expired, or is not valid yet.")
     if error.verify_code in _FOR_ANOTHER_HOST:
         return TryLater("its TLS certificate is for another host name.")
-    advice = _fault_in_file() or "To trust its authority, set SSL_CERT_FILE or SSL_CERT_DIR where Remit runs."
-    return TryLater(f"its TLS certificate is not trusted. {advice}")
+    fix = _check_certificate_file() or "To trust its authority, set SSL_CERT_FILE or SSL_CERT_DIR where Remit runs."
+    return TryLater(f"its TLS certificate is not trusted. {fix}")
 
 
-def client_context() -> ssl.SSLContext | None:
-    """For httpx, which would read only one of the two variables. None if neither is set."""
+def make_client_context() -> ssl.SSLContext | None:
+    """Make a TLS context from SSL_CERT_FILE and SSL_CERT_DIR, or return None if neither is set.
+
+    Left to itself, httpx would read only one of the two.
+    """
     return ssl.create_default_context() if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR") else None
 
 
 @contextmanager
-def system_authorities_trusted() -> Iterator[None]:
+def trust_system_authorities() -> Iterator[None]:
     """Adds the system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`, to every TLS connection.
 
     Apprise's plugins each make their own context, mostly from certifi alone. This changes `ssl` for the whole process,
@@ -44,8 +47,8 @@ def system_authorities_trusted() -> Iterator[None]:
         yield
 
 
-def _fault_in_file() -> str | None:
-    """OpenSSL passes over a file that it cannot use, without a word."""
+def _check_certificate_file() -> str | None:
+    """Explain that SSL_CERT_FILE is unusable, if it is. OpenSSL ignores such a file silently."""
     try:
         if path := os.environ.get("SSL_CERT_FILE"):
             ssl.create_default_context(cafile=path)

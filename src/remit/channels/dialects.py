@@ -1,7 +1,7 @@
-"""How text stays text on each service, and how much of it fits.
+"""Each service's rules for escaping plain text, so that it makes no markup and no mention, and for how much fits.
 
-For the services named here, text is escaped here and goes straight to the plugin's `send`. Apprise's own way there
-strips blanks, rewrites line ends and counts before it escapes.
+For the services that have a class here, escaped text goes straight to the plugin's `send`. Apprise's own route to that
+strips blanks, rewrites line ends, and measures text before escaping it.
 """
 
 import json
@@ -12,10 +12,10 @@ from typing import Any
 from apprise import NotifyFormat, NotifyType
 from apprise.conversion import convert_between
 
-_UNSEEN = "\u200b"
+_ZERO_WIDTH_SPACE = "\u200b"
 
 
-def _utf16(text: str) -> int:
+def _utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
@@ -24,7 +24,10 @@ def _as_markup(text: str, markup: NotifyFormat) -> str:
 
 
 class Dialect:
-    """Any service. Apprise converts plain text to its markup, and sizes are in bytes, the strictest way to count."""
+    """Measures and sends text for one service. This base class serves any service that has no class of its own.
+
+    Apprise converts plain text to the service's markup. Sizes are in bytes, which is the strictest way to count.
+    """
 
     _MENTION = re.compile(r"(?<!\w)@(?=(?:all|channel|everyone|here|room)\b)|<(?=[@!]|users/)", re.IGNORECASE)
 
@@ -32,10 +35,11 @@ class Dialect:
         self.plugin, self.delivery_id = plugin, delivery_id
 
     def title_fits(self, title: str) -> bool:
-        room = min(self.plugin.title_maxlen or 250, self.plugin.body_maxlen // 2)
-        return bool(self._size(title) <= room)
+        limit = min(self.plugin.title_maxlen or 250, self.plugin.body_maxlen // 2)
+        return bool(self._size(title) <= limit)
 
     def fits(self, title: str, body: str) -> bool:
+        """Tell whether the service takes this title and body as one message."""
         lines = self.plugin.body_max_line_count
         if lines and body.removesuffix("\n").count("\n") + (self.plugin.title_maxlen <= 0) >= lines:
             return False
@@ -43,41 +47,45 @@ class Dialect:
         return bool(self._size(title) + len("<b></b><br />\r\n") + self._size(body) <= self.plugin.body_maxlen)
 
     def send(self, title: str, body: str, kind: NotifyType) -> bool:
-        title, body = self._defused(title), self._defused(body)
+        """Send one part of a message, and return whether it arrived."""
+        title, body = self._defuse(title), self._defuse(body)
         return bool(self.plugin.notify(body=body, title=title, notify_type=kind, body_format=NotifyFormat.TEXT))
 
-    def _defused(self, text: str) -> str:
-        return self._MENTION.sub(rf"\g<0>{_UNSEEN}", text)
+    def _defuse(self, text: str) -> str:
+        """Break up each mention, such as @everyone, so that it notifies nobody."""
+        return self._MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
     def _size(self, text: str) -> int:
         markup = self.plugin.resolve_format(NotifyFormat.TEXT)
-        converted = _as_markup(self._defused(text), markup)
+        converted = _as_markup(self._defuse(text), markup)
         return len(self.plugin.dialect_convert(converted, markup).encode())
 
     def _send_as_is(self, title: str, body: str, kind: NotifyType, markup: NotifyFormat = NotifyFormat.TEXT) -> bool:
         return bool(self.plugin.send(body, title, notify_type=kind, body_format=markup, body_passthrough=False))
 
 
-class _ForPrograms(Dialect):
-    def _defused(self, text: str) -> str:
+class _Verbatim(Dialect):
+    """JSON, XML and form endpoints, which get the text unchanged."""
+
+    def _defuse(self, text: str) -> str:
         return text
 
 
 class _RendersMarkdown(Dialect):
-    """Apprise takes these for plain text."""
+    """Services that render Markdown, although Apprise treats them as plain text."""
 
-    def _defused(self, text: str) -> str:
-        return _as_markup(super()._defused(text), NotifyFormat.MARKDOWN)
+    def _defuse(self, text: str) -> str:
+        return _as_markup(super()._defuse(text), NotifyFormat.MARKDOWN)
 
 
 class _Slack(Dialect):
-    """Every mention and every link with a label is in angle brackets."""
+    """Slack, where escaping angle brackets is enough to stop every mention and every link with a label."""
 
     def title_fits(self, title: str) -> bool:
-        return _utf16(escape(title, quote=False)) <= 150
+        return _utf16_length(escape(title, quote=False)) <= 150
 
     def fits(self, title: str, body: str) -> bool:
-        return _utf16(escape(body, quote=False)) <= 3000
+        return _utf16_length(escape(body, quote=False)) <= 3000
 
     def send(self, title: str, body: str, kind: NotifyType) -> bool:
         if self.plugin.template or self.plugin.workflow_path:  # otherwise the plugin escapes the title
@@ -87,10 +95,10 @@ class _Slack(Dialect):
 
 class _Telegram(Dialect):
     def title_fits(self, title: str) -> bool:
-        return _utf16(title) <= 250
+        return _utf16_length(title) <= 250
 
     def fits(self, title: str, body: str) -> bool:
-        return _utf16(self._html(title, body)) <= 4096
+        return _utf16_length(self._html(title, body)) <= 4096
 
     def send(self, title: str, body: str, kind: NotifyType) -> bool:
         return self._send_as_is("", self._html(title, body), kind, NotifyFormat.HTML)
@@ -111,7 +119,7 @@ class _Discord(Dialect):
     def __init__(self, plugin: Any, delivery_id: str) -> None:
         super().__init__(plugin, delivery_id)
         pings = plugin.ping_payload(" ".join(plugin.ping))  # those that the owner put in the address
-        self._room = 2000 - _utf16(pings.get("content", ""))
+        self._max_length = 2000 - _utf16_length(pings.get("content", ""))
         allowed = pings.get("allow_mentions", {})
         allowed["parse"] = ["everyone"] if {"everyone", "here"} & set(allowed.get("parse", ())) else []
         # Escaping does not stop a mention. This field does, and the plugin has no way to set it.
@@ -119,23 +127,23 @@ class _Discord(Dialect):
         plugin._send = lambda payload, **rest: post({**payload, "allowed_mentions": allowed}, **rest)
 
     def title_fits(self, title: str) -> bool:
-        return _utf16(title) <= 250
+        return _utf16_length(title) <= 250
 
     def fits(self, title: str, body: str) -> bool:
-        return _utf16(self._content(title, body)) <= self._room
+        return _utf16_length(self._content(title, body)) <= self._max_length
 
     def send(self, title: str, body: str, kind: NotifyType) -> bool:
         return self._send_as_is("", self._content(title, body), kind)
 
     def _content(self, title: str, body: str) -> str:
-        return self._MARKUP.sub(lambda found: found[1] or "\\" + found[0], f"{title}\n{body}" if title else body)
+        return self._MARKUP.sub(lambda match: match[1] or "\\" + match[0], f"{title}\n{body}" if title else body)
 
 
 class _Ntfy(Dialect):
-    """A message over 4,096 bytes, or a request over 8,000, would become an attachment."""
+    """ntfy, which turns a message over 4,096 bytes, or a request over 8,000, into an attachment."""
 
     def title_fits(self, title: str) -> bool:
-        return _utf16(title) <= 200
+        return _utf16_length(title) <= 200
 
     def fits(self, title: str, body: str) -> bool:
         return len(body.encode()) <= 4000 and len(json.dumps([title, body])) <= 7500
@@ -154,7 +162,7 @@ class _Email(Dialect):
     def send(self, title: str, body: str, kind: NotifyType) -> bool:
         self.plugin.headers.update({"X-Remit-Delivery": self.delivery_id, "Auto-Submitted": "auto-generated"})
         # A mail reader would decode =?...?= in a subject into other text.
-        return self._send_as_is(title.replace("=?", f"={_UNSEEN}?"), body, kind)
+        return self._send_as_is(title.replace("=?", f"={_ZERO_WIDTH_SPACE}?"), body, kind)
 
 
 _BY_PLUGIN: dict[str, type[Dialect]] = {
@@ -163,10 +171,10 @@ _BY_PLUGIN: dict[str, type[Dialect]] = {
     "NotifyDiscord": _Discord,
     "NotifyNtfy": _Ntfy,
     "NotifyEmail": _Email,
-    **dict.fromkeys(("NotifyJSON", "NotifyXML", "NotifyForm"), _ForPrograms),
+    **dict.fromkeys(("NotifyJSON", "NotifyXML", "NotifyForm"), _Verbatim),
     **dict.fromkeys(("NotifyMattermost", "NotifyZulip", "NotifyFluxer", "NotifyGuilded"), _RendersMarkdown),
 }
 
 
-def dialect_of(plugin: Any, delivery_id: str) -> Dialect:
+def choose_dialect(plugin: Any, delivery_id: str) -> Dialect:
     return _BY_PLUGIN.get(type(plugin).__name__, Dialect)(plugin, delivery_id)

@@ -1,4 +1,4 @@
-"""One HTTP request, with a deadline for the whole of it. The answer's body is never read."""
+"""Makes one HTTP request, with a deadline for the whole of it."""
 
 import socket
 import ssl
@@ -6,38 +6,42 @@ from collections.abc import Mapping
 
 import httpx2
 
-from remit.channels.certificates import client_context, untrusted
+from remit.channels.certificates import certificate_failure, make_client_context
 from remit.channels.port import Rejected, Result, Sent, TryLater
-from remit.channels.responses import http_failure, too_slow
+from remit.channels.responses import http_failure, timeout_failure
 from remit.http_client import RequestCanceller, waited_for
 
 
-def request(method: str, url: str, headers: Mapping[str, str], body: bytes | None, seconds: float) -> Result:
-    tether = RequestCanceller()
+def send_request(method: str, url: str, headers: Mapping[str, str], body: bytes | None, seconds: float) -> Result:
+    """Make a request, and report its outcome as a channel's result. The response's body is never read."""
+    canceller = RequestCanceller()
 
     def exchange() -> Result:
+        verify = make_client_context() or True
         with (
-            httpx2.Client(timeout=seconds, headers={"user-agent": "Remit"}, verify=client_context() or True) as client,
-            client.stream(method, url, headers=headers, content=body, extensions=tether.extensions()) as answer,
+            httpx2.Client(timeout=seconds, headers={"user-agent": "Remit"}, verify=verify) as client,
+            client.stream(method, url, headers=headers, content=body, extensions=canceller.extensions()) as response,
         ):
-            return Sent() if answer.is_success else http_failure(answer.status_code, answer.headers.get("retry-after"))
+            if response.is_success:
+                return Sent()
+            return http_failure(response.status_code, response.headers.get("retry-after"))
 
-    if not (asked := waited_for(exchange, seconds)).done():
-        tether.cut()  # so that its thread ends
-        return too_slow(seconds)
-    return _fault(error, seconds) if (error := asked.exception()) else asked.result()
+    if not (future := waited_for(exchange, seconds)).done():
+        canceller.cut()  # so that its thread ends
+        return timeout_failure(seconds)
+    return _describe_error(error, seconds) if (error := future.exception()) else future.result()
 
 
-def _fault(error: BaseException, seconds: float) -> TryLater | Rejected:
-    """In Remit's own words, as the library's may quote the address."""
+def _describe_error(error: BaseException, seconds: float) -> TryLater | Rejected:
+    """Describe a failed request in Remit's own words, as the library's may quote the address."""
     if isinstance(error, httpx2.InvalidURL | UnicodeError):
         return Rejected("its address is not valid.")
     if isinstance(error, httpx2.TimeoutException):
-        return too_slow(seconds)
+        return timeout_failure(seconds)
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return untrusted(cause)
+            return certificate_failure(cause)
         if isinstance(cause, socket.gaierror):
             return TryLater("its host name was not found.")
         if isinstance(cause, ConnectionRefusedError):

@@ -1,4 +1,4 @@
-"""What a channel is given, and what it answers."""
+"""The interface of a channel: the `Message` that it is given, and the `Result` that it returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Message:
+    """One message to send, whatever the channel."""
+
     id: str
     """The delivery's id, the same on every try."""
     event: str
@@ -20,14 +22,17 @@ class Message:
 
 @dataclass(frozen=True)
 class Sent:
-    pass
+    """The message arrived."""
 
 
 @dataclass(frozen=True)
 class TryLater:
+    """The message did not arrive whole, and another try may work."""
+
     why: str
+    """The reason, which is stored with the delivery and shown to its owner. It may be `Advice`."""
     after: float | None = None
-    """The seconds that the destination asked to be left alone."""
+    """The seconds that the destination asked us to wait."""
     parts_sent: int = 0
     """How many parts have arrived, over all tries. The next try starts after them."""
     http_status: int | None = field(default=None, compare=False)
@@ -36,7 +41,7 @@ class TryLater:
 
 @dataclass(frozen=True)
 class Rejected:
-    """Trying again is of no use until somebody changes something."""
+    """The message did not arrive, and trying again is of no use until somebody changes something."""
 
     why: str
     http_status: int | None = field(default=None, compare=False)

@@ -1,4 +1,4 @@
-"""What a destination's answer means. Only its number is quoted, as its words may repeat the address."""
+"""Turns a destination's HTTP or SMTP status into a result. Its text is never quoted, as it may repeat the address."""
 
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -7,17 +7,17 @@ from remit.channels.port import Rejected, TryLater
 
 LONGEST_WAIT = 3600.0
 
-# The same request can never do better. A 401, 403 or 404 can: receivers give them in the middle of a deployment.
-_FINAL = (400, 405, 410, 413, 415, 422)
+# A retry cannot help with these. It can with 401, 403 and 404, which receivers give in the middle of a deployment.
+_FINAL_STATUSES = (400, 405, 410, 413, 415, 422)
 
 
 def http_failure(status: int, retry_after: str | None) -> TryLater | Rejected:
     why = f"it answered HTTP {status}."
     if 300 <= status < 400:
         return Rejected(f"{why} Redirects are not followed, so use the address that it leads to.", status)
-    if status in _FINAL:
+    if status in _FINAL_STATUSES:
         return Rejected(why, status)
-    return TryLater(why, _seconds(retry_after or ""), http_status=status)
+    return TryLater(why, _parse_retry_after(retry_after or ""), http_status=status)
 
 
 def smtp_failure(code: int) -> TryLater | Rejected:
@@ -25,11 +25,12 @@ def smtp_failure(code: int) -> TryLater | Rejected:
     return Rejected(why) if code >= 500 else TryLater(why)
 
 
-def too_slow(seconds: float) -> TryLater:
+def timeout_failure(seconds: float) -> TryLater:
     return TryLater(f"it did not answer within {seconds:g} s.")
 
 
-def _seconds(retry_after: str) -> float | None:
+def _parse_retry_after(retry_after: str) -> float | None:
+    """Parse a `Retry-After` header, which holds seconds or a date, into seconds up to `LONGEST_WAIT`."""
     try:
         seconds = float(retry_after)
     except ValueError:

@@ -1,4 +1,4 @@
-"""The keys that sign webhooks."""
+"""Makes, identifies and decodes the keys that sign webhooks."""
 
 import hashlib
 from base64 import b64decode, b64encode
@@ -15,12 +15,12 @@ def new_signing_key() -> str:
 
 
 def digest_of(key: bytes) -> str:
-    """Tells whether two homes have one signing key, and is of no use for signing."""
+    """Return a digest that tells whether two homes have the same signing key, and is of no use for signing."""
     return hashlib.sha256(b"remit signing key\0" + key.strip()).hexdigest()
 
 
 def key_bytes(key: str) -> bytes:
-    """`whsec_` and base64 is decoded, as Standard Webhooks says. Any other text is itself the key."""
+    """Decode a key that is `whsec_` and base64, as Standard Webhooks says. Any other text is itself the key."""
     if not key.startswith(_PREFIX):
         return key.encode()
     encoded = key.removeprefix(_PREFIX).rstrip("=")

@@ -15,25 +15,31 @@ _WIDEST_COUNT = f" ({MOST_PARTS}/{MOST_PARTS})"
 def titled_parts(
     title: str, body: str, title_fits: Callable[[str], bool], fits: Callable[[str, str], bool]
 ) -> list[tuple[str, str]]:
-    """Always the same for the same message, as a retry counts on it."""
+    """Cut a message into titles and bodies that fit, numbered in their titles if there are several.
+
+    The same message always gives the same parts, since a retry skips those that have arrived.
+    """
     title, body = " ".join(storable(title).split()), storable(body)
     if not body.strip():
         title, body = "", title or "(empty)"  # services refuse an empty body
     if not title_fits(title + _WIDEST_COUNT):
-        title = title[: _longest(title, lambda start: title_fits(f"{start}…{_WIDEST_COUNT}"))] + "…"
+        title = title[: _fitting_length(title, lambda start: title_fits(f"{start}…{_WIDEST_COUNT}"))] + "…"
     if fits(title, body):
         return [(title, body)]
     pieces = split(body, lambda piece: fits(title + _WIDEST_COUNT, piece))
     bodies = list(islice(filter(str.strip, pieces), MOST_PARTS + 1))
     if len(bodies) > MOST_PARTS:
         bodies[MOST_PARTS - 1 :] = [_CUT_SHORT]
-    return [(f"{title} ({number}/{len(bodies)})".lstrip(), each) for number, each in enumerate(bodies, 1)]
+    return [(f"{title} ({number}/{len(bodies)})".lstrip(), part) for number, part in enumerate(bodies, 1)]
 
 
 def split(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
-    """Pieces that join to the text. Each ends a line if that leaves it half full, or else a word if it has one."""
+    """Yield pieces that fit and that join to the text.
+
+    A piece ends at a line's end if that leaves it at least half full, or else at a word's end if it has one.
+    """
     while text:
-        end = max(_longest(text, fits), 1)
+        end = max(_fitting_length(text, fits), 1)
         if end < len(text):
             line_end = text.rfind("\n", end // 2, end) + 1
             words = re.match(r"\s*+\S.*\s", text[:end], re.DOTALL)
@@ -42,8 +48,8 @@ def split(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
         text = text[end:]
 
 
-def _longest(text: str, fits: Callable[[str], bool]) -> int:
-    """The length of the longest start of the text that fits."""
+def _fitting_length(text: str, fits: Callable[[str], bool]) -> int:
+    """Return the length of the longest prefix of the text that fits."""
     bound = 256
     while bound < len(text) and fits(text[:bound]):
         bound *= 2

@@ -1,11 +1,11 @@
-"""A message as signed JSON, by the Standard Webhooks specification."""
+"""Posts a message to a webhook as signed JSON, following the Standard Webhooks specification."""
 
 import json
 from datetime import UTC, datetime
 
 from standardwebhooks.webhooks import Webhook
 
-from remit.channels.http_request import request
+from remit.channels.http_request import send_request
 from remit.channels.port import Message, Result
 from remit.channels.signing import key_bytes
 from remit.model.text.formats import rfc3339
@@ -13,17 +13,17 @@ from remit.model.text.storable import storable
 
 
 def post(url: str, message: Message, key: str, seconds: float) -> Result:
-    body, now = _payload(message), datetime.now(UTC).replace(microsecond=0)
+    body, now = _build_payload(message), datetime.now(UTC).replace(microsecond=0)
     headers = {
         "content-type": "application/json",
         "webhook-id": message.id,
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": Webhook(key_bytes(key)).sign(message.id, now, body),
     }
-    return request("POST", url, headers, body.encode(), seconds)
+    return send_request("POST", url, headers, body.encode(), seconds)
 
 
-def _payload(message: Message) -> str:
+def _build_payload(message: Message) -> str:
     payload = {
         "type": f"remit.{message.event}",
         "timestamp": rfc3339(message.at),

@@ -1,1 +1,1 @@
-"""Running the installation: opening and moving the store, backups, `doctor` and the service."""
+"""Administering an installation: opening and moving the store, backups, `doctor` and the service."""

@@ -1,4 +1,7 @@
-"""Bringing a shared store to this Remit's format. It takes no session, as none can be had until that is done."""
+"""`remit migrate`: upgrades a store on PostgreSQL to this Remit's format.
+
+Nothing here takes a session, as none can be opened on a store of an older format.
+"""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -20,38 +23,42 @@ from remit.store.schema import VERSION
 
 @dataclass(frozen=True)
 class Migrated:
+    """The result of `migrate`. The fields' names are keys in `--json`."""
+
     place: str
+    """The database's name, without its password."""
     format: str
     was: str | None
-    """None if there was nothing to do."""
+    """The format before the upgrade, or None if there was nothing to do."""
 
 
-def migrate(home: Home, url: str | None, actor: Actor, agree: Callable[[str], bool]) -> Migrated:
-    """`agree` is given the database's name. It is refused while any other Remit is at work on that."""
+def migrate(home: Home, url: str | None, actor: Actor, confirm: Callable[[str], bool]) -> Migrated:
+    """Upgrade the database at `url` if it is outdated and `confirm`, which is given its name, agrees.
+
+    Raises Refused while any other Remit is using the database.
+    """
     require_scope(actor, Scope.ADMIN)
     if not url:
         raise Refused(
-            (
-                f"This is for a store on PostgreSQL, and {VARIABLE} is not set. Any command upgrades a "
-                "SQLite store, and copies it first. " + next_step("To move one to PostgreSQL", Command("move"))
-            ),
+            f"This is for a store on PostgreSQL, and {VARIABLE} is not set. Any command upgrades a "
+            "SQLite store, and copies it first. " + next_step("To move one to PostgreSQL", Command("move")),
             code="not-shared",
         )
     try:
         with closing(Store(home.database, account_name(), url=url)) as store:
             return Migrated(store.location, VERSION, None)
     except StoreOutdated as outdated:
-        place, was = outdated.location, outdated.version
-    if not agree(place):
+        location, old_format = outdated.location, outdated.version
+    if not confirm(location):
         raise Refused("Nothing was changed.", code="declined")
     with closing(Store(home.database, account_name(), url=url, upgrade=True)) as store, store.write() as tx:
         if ClusterSetting.SIGNING_KEY in tx.cluster_settings.get_all():
             signing_key.share(home, tx)
-        detail = {"from": was, "to": VERSION}
+        detail = {"from": old_format, "to": VERSION}
         tx.audit.add(
             [
-                Change(each.name, None, None, None, actor.name, "migrated", tx.now, detail)
-                for each in tx.owners.list_all()
+                Change(owner.name, None, None, None, actor.name, "migrated", tx.now, detail)
+                for owner in tx.owners.list_all()
             ]
         )
-    return Migrated(place, VERSION, was)
+    return Migrated(location, VERSION, old_format)

@@ -1,4 +1,7 @@
-"""Moving a SQLite home to PostgreSQL. Until its last step the old store is the one in use, and the new one is shut."""
+"""`remit move`: copies a home's SQLite store and its runs' files to PostgreSQL.
+
+Until the last step the SQLite store is the one in use, and the new one is marked so that nothing opens it.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -13,7 +16,7 @@ from remit.model.advice import Command, next_step
 from remit.model.errors import Refused
 from remit.model.ids import new_id, short
 from remit.model.notices import Change
-from remit.operations.backups.after_restore import require_no_others
+from remit.operations.backups.after_restore import require_no_other_nodes
 from remit.operations.open_store import open_in
 from remit.runfiles import layout, postgres_marker, run_dirs
 from remit.runfiles.durable import fsync_path
@@ -23,80 +26,97 @@ from remit.store.admin.health import has_workers
 from remit.store.collections.cluster_settings import ClusterSetting
 from remit.worker_wakeup import get_node_id
 
-Stage = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
-"""Given a stage's name, it gives what to tell of how much is done, and of how much."""
+ShowProgress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+"""Opens the progress display for a named stage. The display is called with the amount done and the total."""
 
 
 @dataclass(frozen=True)
 class Moved:
+    """The result of `move`. The fields' names are keys in `--json`."""
+
     place: str
+    """The database's name, without its password."""
     rows: dict[str, int]
-    """Of each table."""
+    """The number of rows copied, by table."""
     queued: int
     cut_off: int
-    """Runs that were executing when their worker died."""
+    """The number of runs that were executing when their worker died."""
     kept: Path
+    """Where the SQLite store has been put."""
 
 
 def require_movable(home: Home) -> None:
-    """Before its store is opened, which would make or upgrade it."""
+    """Refuse unless the home has a SQLite store that nothing is using.
+
+    Call this before opening the store, which would make or upgrade it.
+    """
     if not home.database.exists():
-        found = postgres_marker.read(home)
-        why = f"its store is {found.place} already" if found else "it has no SQLite store. Check REMIT_HOME"
+        marker = postgres_marker.read(home)
+        why = f"its store is {marker.place} already" if marker else "it has no SQLite store. Check REMIT_HOME"
         raise Refused(f"There is nothing to move in {home.root}: {why}.", code="nothing-to-move")
-    with _alone(home):
+    with _lock_home(home):
         pass
 
 
 @needs(Scope.ADMIN)
 def move(
-    session: Session, url: str, agree: Callable[[str], bool], settle: Callable[[Store, Home], None], stage: Stage
+    session: Session,
+    url: str,
+    confirm: Callable[[str], bool],
+    settle: Callable[[Store, Home], None],
+    show_progress: ShowProgress,
 ) -> Moved:
-    """It closes the session. `agree` is given the database's name, and `settle` sees to what dead workers left."""
+    """Move the session's store to the empty database at `url`, and close the session.
+
+    `confirm` is given the database's name. `settle` is called first if dead workers have left attempts open.
+    """
     home = session.home
     session.store.close()
-    with _opened_aside(home, url) as target:
-        _require_vacant(target, home)
-        if not agree(target.location):
+    with _open_in_scratch_home(home, url) as target:
+        _require_empty(target, home)
+        if not confirm(target.location):
             raise Refused("Nothing was moved.", code="declined")
         with closing(open_in(home, None)) as source:
             with source.read() as tx:
                 cut_off, workers = len(tx.attempts.list_open()), tx.workers.list_all()
             if cut_off or workers:
                 settle(source, home)
-        with _alone(home):
+        with _lock_home(home):
             if not home.database.exists() or has_workers(home.database):
-                raise _in_use(home)
-            _require_vacant(target, home)
-            rows, queued = _copy(home, target, session.actor, stage)
-            kept = _set_aside(home, target)
+                raise _in_use_error(home)
+            _require_empty(target, home)
+            rows, queued = _copy_and_verify(home, target, session.actor, show_progress)
+            kept = _set_sqlite_aside(home, target)
             with target.write() as tx:
                 tx.cluster_settings.remove(ClusterSetting.ARRIVING)
     return Moved(target.location, rows, queued, cut_off, kept)
 
 
-def _copy(home: Home, target: Store, actor: Actor, stage: Stage) -> tuple[dict[str, int], int]:
+def _copy_and_verify(
+    home: Home, target: Store, actor: Actor, show_progress: ShowProgress
+) -> tuple[dict[str, int], int]:
+    """Copy and verify the rows and files. Return the count of rows by table, and the count of queued runs."""
     from remit.store.admin import copy_files, copy_rows
 
     copy_rows.clear_for_copy(target, node := get_node_id(home))
-    with stage("Copying rows") as on_progress:
+    with show_progress("Copying rows") as on_progress:
         copied = copy_rows.copy_rows(home.database, target, node, on_progress)
-    with stage("Checking rows") as on_progress:
+    with show_progress("Checking rows") as on_progress:
         differing = copy_rows.find_differing_tables(target, copied, on_progress)
-    _require_same([f"The table {name} differs from its copy." for name in differing])
-    with stage("Copying files") as on_progress:
+    _require_no_differences([f"The table {name} differs from its copy." for name in differing])
+    with show_progress("Copying files") as on_progress:
         copy_files.copy_all(target, home, on_progress)
-    _require_same(list(copy_files.compare_all(target, home)))
+    _require_no_differences(list(copy_files.compare_all(target, home)))
     queued = copy_rows.enqueue_queued_runs(target)
     with target.write() as tx:
         key_check.bring_along(home, tx)
         tx.cluster_settings.put(ClusterSetting.TABLES, tx.cluster_settings.get_table_oids())
         tx.audit.add([Change.by(actor, "moved", tx.now, to=target.location)])
-    return {name: each.rows for name, each in copied.items()}, queued
+    return {name: table.rows for name, table in copied.items()}, queued
 
 
-def _set_aside(home: Home, target: Store) -> Path:
-    """The rename is the moment of the move."""
+def _set_sqlite_aside(home: Home, target: Store) -> Path:
+    """Rename the SQLite store out of the way, which is what commits the move, and return its new path."""
     from remit.store.admin.copy_rows import merge_write_ahead_log
 
     kept = layout.replaced_folder(home) / f"remit-{target.clock():%Y%m%d-%H%M%S}-{short(new_id())}.db"
@@ -112,57 +132,55 @@ def _set_aside(home: Home, target: Store) -> Path:
     return kept
 
 
-def _require_vacant(target: Store, home: Home) -> None:
-    """But for what an earlier try from this home left."""
+def _require_empty(target: Store, home: Home) -> None:
+    """Refuse a database that is in use, or holds anything but what an earlier try from this home left."""
     from remit.store.admin.copy_rows import find_nonempty_table
 
     with target.read() as tx:
         arriving = tx.cluster_settings.get_all().get(ClusterSetting.ARRIVING)
-    if arriving != get_node_id(home) and (
-        held := "another home's unfinished move" if arriving else find_nonempty_table(target)
-    ):
+    is_own_retry = arriving == get_node_id(home)
+    if not is_own_retry and (content := "another home's unfinished move" if arriving else find_nonempty_table(target)):
         raise Refused(
-            f"{target.location} is not empty ({held}), so nothing was moved. Make a new database, and name that.",
+            f"{target.location} is not empty ({content}), so nothing was moved. Make a new database, and name that.",
             code="not-empty",
         )
-    require_no_others(target)
+    require_no_other_nodes(target)
 
 
-def _require_same(differences: list[str]) -> None:
+def _require_no_differences(differences: list[str]) -> None:
     if differences:
         more = f" And {len(differences) - 3:,} more." if differences[3:] else ""
         raise Refused(
-            (
-                "The copy is not whole, so this home goes on with SQLite. "
-                f"{' '.join(differences[:3])}{more} " + next_step("Once that is mended", Command("move"))
-            ),
+            "The copy is not whole, so this home goes on with SQLite. "
+            f"{' '.join(differences[:3])}{more} " + next_step("Once that is mended", Command("move")),
             code="copy-differs",
         )
 
 
 @contextmanager
-def _opened_aside(home: Home, url: str) -> Iterator[Store]:
-    """In a home of its own, since an open store keeps anyone from being alone in its home."""
-    aside = Home(layout.scratch_folder(home) / f"moving-{new_id()}")
-    aside.create()
+def _open_in_scratch_home(home: Home, url: str) -> Iterator[Store]:
+    """Open the new store in a scratch home, since an open store would prevent the exclusive lock on the real one."""
+    scratch_home = Home(layout.scratch_folder(home) / f"moving-{new_id()}")
+    scratch_home.create()
     try:
-        with closing(Store(aside.database, account_name(), url=url)) as store:
+        with closing(Store(scratch_home.database, account_name(), url=url)) as store:
             yield store
     finally:
-        run_dirs.remove(aside.root)
+        run_dirs.remove(scratch_home.root)
 
 
 @contextmanager
-def _alone(home: Home) -> Iterator[None]:
+def _lock_home(home: Home) -> Iterator[None]:
+    """Hold the home's exclusive lock, or refuse because Remit is running there."""
     with ExitStack() as stack:
         try:
             stack.enter_context(lock_home_exclusively(home))
         except Refused as error:
-            raise _in_use(home) if error.code == "in-use" else error from None
+            raise _in_use_error(home) if error.code == "in-use" else error from None
         yield
 
 
-def _in_use(home: Home) -> Refused:
+def _in_use_error(home: Home) -> Refused:
     return Refused(
         f"Remit is running in {home.root}, so nothing was moved. Stop its server or service, and whatever else has "
         "the store open, such as `remit tick`, `remit run` or `remit mcp`, and try again.",

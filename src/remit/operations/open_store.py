@@ -1,4 +1,7 @@
-"""Opening a home's store, and never another one, which would look empty or would fire the same slots."""
+"""Opens a home's store, on SQLite or PostgreSQL, and finds the database's URL.
+
+A store that is not the home's own is refused, since it would look empty or would fire the same slots.
+"""
 
 import os
 import shlex
@@ -16,18 +19,26 @@ from remit.store.admin.health import has_tasks
 from remit.store.collections.cluster_settings import ClusterSetting
 from remit.worker_wakeup import get_node_id
 
+VARIABLE, URL_FILE_VARIABLE = "REMIT_DATABASE_URL", "REMIT_DATABASE_URL_FILE"
+_MAX_URL_LENGTH = 8192
+
 
 def open_in(home: Home, url: str | None, *, thorough: bool = False, restored_too: bool = False) -> Store:
-    lock = lock_home_shared(home)  # so that no move ends between the look and the opening
+    """Open the home's store: the PostgreSQL database at `url`, or else its SQLite file.
+
+    `thorough` checks a SQLite file's integrity. `allow_restored` opens a database that was restored from a dump and has
+    not been through `remit resettle`.
+    """
+    lock = lock_home_shared(home)  # so that no move ends between the checks and the opening
     try:
         roll_back_swap(home)
         require_own_store(home, url)
         store = Store(home.database, account_name(), url=url, thorough=thorough)
         try:
             if url:
-                _join(store, home, restored_too)
+                _join_cluster(store, home, restored_too)
             else:
-                with suppress(OSError):  # the store has been put back
+                with suppress(OSError):  # a marker is stale once a SQLite store has been put back
                     postgres_marker.path_of(home).unlink()
         except BaseException:
             store.close()
@@ -38,93 +49,95 @@ def open_in(home: Home, url: str | None, *, thorough: bool = False, restored_too
 
 
 def require_own_store(home: Home, url: str | None) -> None:
+    """Refuse a `url` while the home's SQLite store has tasks, and no `url` once the home has moved to PostgreSQL."""
     if home.database.exists():
         if url and has_tasks(home.database):
             raise Refused(
-                (
-                    f"{VARIABLE} is set, but the tasks in {home.database} have not been moved to PostgreSQL. "
-                    "Unset it to use them where they are, or set REMIT_HOME to another folder. "
-                    + next_step("To move them", Command("move"))
-                ),
+                f"{VARIABLE} is set, but the tasks in {home.database} have not been moved to PostgreSQL. "
+                "Unset it to use them where they are, or set REMIT_HOME to another folder. "
+                + next_step("To move them", Command("move")),
                 code="not-moved",
             )
-    elif not url and (found := postgres_marker.read(home)):
-        back = (
+    elif not url and (marker := postgres_marker.read(home)):
+        way_back = (
             next_step(
                 "To go back to the store as it was before the move, stop every node, and then",
-                Command("restore", shlex.quote(str(home.root / found.kept))),
+                Command("restore", shlex.quote(str(home.root / marker.kept))),
             )
-            if found.kept
+            if marker.kept
             else f"To start a SQLite store here instead, remove {postgres_marker.path_of(home)}."
         )
-        raise Refused(
-            f"The store of {home.root} is {found.place}, but {VARIABLE} is not set. Set it. {back}", code="moved"
-        )
+        problem = f"The store of {home.root} is {marker.place}, but {VARIABLE} is not set."
+        raise Refused(f"{problem} Set it. " + way_back, code="moved")
 
 
-def _join(store: Store, home: Home, restored_too: bool) -> None:
+def _join_cluster(store: Store, home: Home, restored_too: bool) -> None:
+    """Make this home a node of a shared store: share the signing key, and note in the home where the store is.
+
+    Raises Refused if a move to the store is unfinished, or if the store was restored from a dump.
+    """
     with store.read() as tx:
-        marks, numbers = tx.cluster_settings.get_all(), tx.cluster_settings.get_table_oids()
-    found = postgres_marker.read(home)
-    if ClusterSetting.ARRIVING in marks:
+        settings, table_oids = tx.cluster_settings.get_all(), tx.cluster_settings.get_table_oids()
+    marker = postgres_marker.read(home)
+    if ClusterSetting.ARRIVING in settings:
         # A move has happened once the old store has been set aside, even if it was cut off just then.
-        has_left = found and found.kept and (home.root / found.kept).exists() and not home.database.exists()
-        if not (has_left and marks[ClusterSetting.ARRIVING] == get_node_id(home)):
+        is_set_aside = marker and marker.kept and (home.root / marker.kept).exists() and not home.database.exists()
+        if not (is_set_aside and settings[ClusterSetting.ARRIVING] == get_node_id(home)):
             raise Refused(
-                (
-                    f"A move to {store.location} is under way, or was cut off. "
-                    + linked_step("Wait for it, or run this again in the home that was being moved", Command("move"))
-                ),
+                f"A move to {store.location} is under way, or was cut off. "
+                + linked_step("Wait for it, or run this again in the home that was being moved", Command("move")),
                 code="moving",
             )
-    if marks.get(ClusterSetting.TABLES, numbers) != numbers and not restored_too:
+    # Loading a dump makes the tables anew, with other OIDs than those on record.
+    if settings.get(ClusterSetting.TABLES, table_oids) != table_oids and not restored_too:
         raise Refused(
-            (
-                f"{store.location} was restored from a dump, so what it has still to do may have been "
-                "done. " + linked_step("Stop every node, and see that nothing is replayed", Command("resettle"))
-            ),
+            f"{store.location} was restored from a dump, so what it has still to do may have been done. "
+            + linked_step("Stop every node, and see that nothing is replayed", Command("resettle")),
             code="restored",
         )
-    if ClusterSetting.ARRIVING in marks or ClusterSetting.TABLES not in marks or signing_key.needs_sharing(home, marks):
+    if (
+        ClusterSetting.ARRIVING in settings
+        or ClusterSetting.TABLES not in settings
+        or signing_key.needs_sharing(home, settings)
+    ):
         with store.write() as tx:
-            if ClusterSetting.ARRIVING in marks:
+            if ClusterSetting.ARRIVING in settings:
                 tx.cluster_settings.remove(ClusterSetting.ARRIVING)
             if ClusterSetting.TABLES not in tx.cluster_settings.get_all():
-                tx.cluster_settings.put(ClusterSetting.TABLES, numbers)
+                tx.cluster_settings.put(ClusterSetting.TABLES, table_oids)
             signing_key.share(home, tx)
-            marks = tx.cluster_settings.get_all()
-    signing_key.take(home, marks)
-    if not found or found.place != store.location:
-        postgres_marker.write(home, postgres_marker.PostgresMarker(store.location, found.kept if found else None))
-
-
-VARIABLE, FILE_VARIABLE = "REMIT_DATABASE_URL", "REMIT_DATABASE_URL_FILE"
-_LONGEST = 8192
+            settings = tx.cluster_settings.get_all()
+    signing_key.take(home, settings)
+    if not marker or marker.place != store.location:
+        postgres_marker.write(home, postgres_marker.PostgresMarker(store.location, marker.kept if marker else None))
 
 
 def database_url() -> str | None:
-    """It may hold a password, and so may a file's name that was typed in the wrong variable. Show neither."""
+    """Read the PostgreSQL URL from the environment, or from the file that it names. Return None for SQLite.
+
+    The URL may hold a password, and so may the file's name if the URL was put in the wrong variable. Show neither.
+    """
     if url := os.environ.get(VARIABLE, "").strip():
         return url
-    if not (path := os.environ.get(FILE_VARIABLE, "").strip()):
+    if not (path := os.environ.get(URL_FILE_VARIABLE, "").strip()):
         return None
-    _refuse_if_open_to_runs(path := os.path.realpath(os.path.expanduser(path)))
+    _refuse_if_runs_can_read(path := os.path.realpath(os.path.expanduser(path)))
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
-            url = file.read(_LONGEST).strip()
+            url = file.read(_MAX_URL_LENGTH).strip()
     except OSError as error:
-        raise BadInput(f"The file that {FILE_VARIABLE} names cannot be read: {error.strerror}.") from error
+        raise BadInput(f"The file that {URL_FILE_VARIABLE} names cannot be read: {error.strerror}.") from error
     if not url or "\n" in url:
-        raise BadInput(f"The file that {FILE_VARIABLE} names must hold one line: the database's URL.")
+        raise BadInput(f"The file that {URL_FILE_VARIABLE} names must hold one line: the database's URL.")
     return url
 
 
-def _refuse_if_open_to_runs(path: str) -> None:
+def _refuse_if_runs_can_read(path: str) -> None:
     from remit.sandbox.policy.system import SystemPaths
 
     for folder in SystemPaths().readable_folders(network=False):
         if path.startswith(f"{folder}/"):
             raise BadInput(
-                f"The file that {FILE_VARIABLE} names is in {folder}, which runs may read. "
+                f"The file that {URL_FILE_VARIABLE} names is in {folder}, which runs may read. "
                 "Keep it in Remit's home, or under /run."
             )

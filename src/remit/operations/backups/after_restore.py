@@ -1,4 +1,7 @@
-"""Brings a restored store up to now. Whatever it had still to do may have been done since, so none of it is."""
+"""Reconciles a restored store with the present, for `remit restore` and `remit resettle`.
+
+Whatever the store had still to do may have been done since the backup, so none of it is done again.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -16,7 +19,7 @@ from remit.model.proposal import Standing
 from remit.model.run import Run, Trigger
 from remit.model.task import State, Task
 from remit.model.text.formats import rfc3339
-from remit.operations.backups.later_revocations import CarriedOver, OldStore, all_tasks, carry_over, read_old_store
+from remit.operations.backups.later_revocations import CarriedOver, OldStore, carry_over, list_all_tasks, read_old_store
 from remit.operations.backups.restored_secrets import carry_over_secrets
 from remit.schedule.due import describe_slots, schedule_of
 from remit.store import Store, Transaction
@@ -25,17 +28,24 @@ from remit.store.collections.cluster_settings import ClusterSetting
 from remit.store.errors import store_in_use_error
 from remit.transitions.notices import close_proposals, dead_letter, stop_asking
 
-_CHECK = linked_step("Check whether it did before you run it", Command("run", THIS_TASK))
-_CUT_OFF = "The store was restored from a backup that was made while this run was live, so it may have done its work."
-_UNSENT = "The store was restored from a backup that was made while it was pending, so it may have been sent."
-_UNKNOWN = (
+_CHECK_BEFORE_RUNNING = linked_step("Check whether it did before you run it", Command("run", THIS_TASK))
+_MAY_HAVE_RUN = (
+    "The store was restored from a backup that was made while this run was live, so it may have done its work."
+)
+_MAY_HAVE_BEEN_SENT = (
+    "The store was restored from a backup that was made while it was pending, so it may have been sent."
+)
+_HALT_REASON = (
     "it was restored from a backup and {}, so tasks that were paused, deleted or narrowed since would run as before"
 )
 
 
 @dataclass
 class Resettled:
-    """How many of each were kept from happening again, or from coming back to life."""
+    """Counts of what was kept from happening again, or from becoming valid again, in a restored store.
+
+    The fields' names are keys in `--json`.
+    """
 
     slots: int = 0
     runs: int = 0
@@ -43,26 +53,28 @@ class Resettled:
     tokens: int = 0
     grants: int = 0
     knows_revocations: bool = False
-    """The store that it replaces could be read, and went on from the backup."""
+    """The store that was replaced could be read, and had continued from the backup."""
     carried_over: CarriedOver = field(default_factory=CarriedOver)
 
 
 @needs(Scope.ADMIN)
 def require_resettleable(session: Session) -> None:
+    """Refuse unless the store is on PostgreSQL and no other Remit is connected to it."""
     if not session.store.is_shared:
         raise Refused(
-            (
-                "This is for a PostgreSQL database that was restored. "
-                + linked_step("On SQLite it is part of", Command("restore", "FILE"))
-            ),
+            "This is for a PostgreSQL database that was restored. "
+            + linked_step("On SQLite it is part of", Command("restore", "FILE")),
             code="not-shared",
         )
-    require_no_others(session.store)
+    require_no_other_nodes(session.store)
 
 
 @needs(Scope.ADMIN)
 def resettle_database(session: Session, *, nothing_ran: bool = False, old_url: str | None = None) -> Resettled:
-    """Once PostgreSQL's own tools have restored it. `old_url` is the database that it replaces, if that is there."""
+    """Reconcile a database that PostgreSQL's own tools have restored, so that it can be used again.
+
+    `old_url` is the database that it replaces, if that still exists. With `nothing_ran` it is taken as it is.
+    """
     require_resettleable(session)
     if nothing_ran and old_url:
         raise BadInput("With --nothing-ran the old database has nothing to add. Name only one of them.")
@@ -75,75 +87,87 @@ def resettle_database(session: Session, *, nothing_ran: bool = False, old_url: s
         if old_url:
             with read_old_postgres(old_url, tx) as old_tx:
                 old = read_old_store(old_tx, tx, made_at)
-        done = resettle(tx, session.actor.name, made_at, old, "" if old else "the old database was not named")
+        result = resettle(tx, session.actor.name, made_at, old, "" if old else "the old database was not named")
         if old and old.is_later:
-            done.carried_over.secrets = carry_over_secrets(tx, old, session.home, session.home)
-        return done
+            result.carried_over.secrets = carry_over_secrets(tx, old, session.home, session.home)
+        return result
 
 
-def require_no_others(store: Store) -> None:
-    """On any machine. The store must have been used by one thread only."""
+def require_no_other_nodes(store: Store) -> None:
+    """Refuse if another Remit, on any machine, is connected. The store must have been used by one thread only."""
     with store.read() as tx:
         if tx.cluster_settings.has_other_connections():
             raise store_in_use_error(store.location)
 
 
 def resettle(
-    tx: Transaction, actor: str, made_at: datetime, old: OldStore | None, why_not: str, *, revive: bool = False
+    tx: Transaction, actor: str, made_at: datetime, old: OldStore | None, why_no_old: str, *, revive: bool = False
 ) -> Resettled:
-    """It fires no child and posts no message. `why_not` says why the old store could not be read, if so."""
-    done = Resettled(runs=_end_live_runs(tx, actor))
-    people, tasks = [person.name for person in tx.owners.list_all()], all_tasks(tx)
-    for task in (each for each in tasks if each.state is not State.DELETED):
-        task, slots = _past_its_slots(tx, task)
-        done.slots += slots
+    """End a restored store's live runs, skip its due slots, give up its pending messages and reapply revocations.
+
+    No child task is fired and no message is sent. Remit is halted if the revocations are not known, or with `revive`.
+    `why_no_old` says why the old store could not be read, if it could not.
+    """
+    result = Resettled(runs=_end_live_runs(tx, actor))
+    people, tasks = [person.name for person in tx.owners.list_all()], list_all_tasks(tx)
+    for task in (task for task in tasks if task.state is not State.DELETED):
+        task, slots = _skip_due_slots(tx, task)
+        result.slots += slots
         if task.check_at and task.check_at <= tx.now:
             task = replace(task, check_at=None).watched_from(tx.now)
         tx.tasks.save([task])
     if old:
-        done.carried_over = carry_over(tx, actor, old, revive=revive)
-        done.grants = len(done.carried_over.revoked)
+        result.carried_over = carry_over(tx, actor, old, revive=revive)
+        result.grants = len(result.carried_over.revoked)
     for owner in people:
         close_proposals(tx, tx.proposals.list_open_for_owner(owner, tx.now), Standing.VOID, actor)
-        done.deliveries += _bury_pending(tx, owner)
+        result.deliveries += _dead_letter_pending(tx, owner)
     for worker in tx.workers.list_all():
         tx.workers.remove(worker.id)
     if tx.is_shared:
         from remit.store.admin.copy_rows import withdraw_undo_requests
 
         withdraw_undo_requests(tx)
-    done.tokens = _revoke_tokens(tx, old.revoked_tokens if old else set())
-    done.knows_revocations = bool(old and old.is_later)
+    result.tokens = _revoke_tokens(tx, old.revoked_tokens if old else set())
+    result.knows_revocations = bool(old and old.is_later)
     if old and old.halt:
-        _halt(tx, actor, old.halt)
-    elif tasks and (revive or not done.knows_revocations):
-        why = "--revive was given" if revive else why_not or "the old store did not go on from that backup"
-        _halt(tx, actor, Halt(actor, tx.now, _UNKNOWN.format(why)))
+        _halt_unless_halted(tx, actor, old.halt)
+    elif tasks and (revive or not result.knows_revocations):
+        why = "--revive was given" if revive else why_no_old or "the old store did not go on from that backup"
+        _halt_unless_halted(tx, actor, Halt(actor, tx.now, _HALT_REASON.format(why)))
     tx.audit.add(
         [Change(owner, None, None, None, actor, "restored", tx.now, {"of": rfc3339(made_at)}) for owner in people]
     )
-    return done
+    return result
 
 
 def _end_live_runs(tx: Transaction, actor: str) -> int:
     tx.attempts.end(
         [
-            replace(each, ended_at=tx.now, status=Reason.RESTORED.status, reason=Reason.RESTORED)
-            for each in tx.attempts.list_open()
+            replace(attempt, ended_at=tx.now, status=Reason.RESTORED.status, reason=Reason.RESTORED)
+            for attempt in tx.attempts.list_open()
         ]
     )
     live = tx.runs.list_live()
     for run in live:
         outcome = replace(
-            run.so_far or Outcome(), reason=Reason.RESTORED, detail=_CUT_OFF, advice=_CHECK, unreadable=()
+            run.so_far or Outcome(),
+            reason=Reason.RESTORED,
+            detail=_MAY_HAVE_RUN,
+            advice=_CHECK_BEFORE_RUNNING,
+            unreadable=(),
         )
         tx.runs.save([run.finished(outcome, tx.now)])
         stop_asking(tx, run, actor)
     return len(live)
 
 
-def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
-    """One run stands for them all. Not a missed one, which `--missed` would run as if it were known not to have."""
+def _skip_due_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
+    """Move a task past the slots that have fallen due since the backup, and return it with their count.
+
+    One ambiguous run stands for them all. It is not a missed run, which `--missed` would start as if the slots were
+    known not to have run.
+    """
     try:
         if not task.next_run_at or task.next_run_at > tx.now or not (schedule := schedule_of(task.definition)):
             return task, 0
@@ -154,13 +178,14 @@ def _past_its_slots(tx: Transaction, task: Task) -> tuple[Task, int]:
         f"The store was restored from a backup that was made before {describe_slots(span.count)}, so it may have run."
     )
     run = Run.of(task, Trigger.SCHEDULE, SCHEDULER, span.latest, tx.now)
-    run = replace(run.finished(Outcome(Reason.RESTORED, detail, advice=_CHECK), tx.now), missed_count=span.count)
+    outcome = Outcome(Reason.RESTORED, detail, advice=_CHECK_BEFORE_RUNNING)
+    run = replace(run.finished(outcome, tx.now), missed_count=span.count)
     tx.runs.add(tx.runs.filter_unused_slots([run]))
     tx.spent_slots.add({(task.owner, task.id): [(task.next_run_at, span.latest)]}, tx.now)
     return task.planned(upcoming, tx.now), span.count
 
 
-def _halt(tx: Transaction, actor: str, halt: Halt) -> None:
+def _halt_unless_halted(tx: Transaction, actor: str, halt: Halt) -> None:
     if not tx.halts.get_current():
         tx.halts.add(halt)
         tx.audit.add(
@@ -168,19 +193,23 @@ def _halt(tx: Transaction, actor: str, halt: Halt) -> None:
         )
 
 
-def _bury_pending(tx: Transaction, owner: str) -> int:
+def _dead_letter_pending(tx: Transaction, owner: str) -> int:
+    """Make dead letters of an owner's pending deliveries, and return their count."""
     pending, by_task = tx.outbox.list_newest(owner, None, DeliveryStatus.PENDING), defaultdict(list)
-    for each in reversed(pending):
-        by_task[each.task_id].append(each.dead(_UNSENT))
+    for delivery in reversed(pending):
+        by_task[delivery.task_id].append(delivery.dead(_MAY_HAVE_BEEN_SENT))
     for dead in by_task.values():
         dead_letter(tx, dead)
     return len(pending)
 
 
 def _revoke_tokens(tx: Transaction, revoked_since: set[str]) -> int:
-    """Also every link, which may have been used, and every browser, which may have signed out."""
-    live = [each for each in tx.tokens.list_for_owner(None) if each.status(tx.now) == "live"]
+    """Revoke the bearer tokens that were revoked after the backup, and return their count.
+
+    Every sign-in link and browser session is revoked too, since it may have been used or signed out.
+    """
+    live = [token for token in tx.tokens.list_for_owner(None) if token.status(tx.now) == "live"]
     tx.tokens.revoke(
-        [each.id for each in live if each.kind is not TokenKind.BEARER or each.id in revoked_since], tx.now
+        [token.id for token in live if token.kind is not TokenKind.BEARER or token.id in revoked_since], tx.now
     )
-    return sum(each.kind is TokenKind.BEARER and each.id in revoked_since for each in live)
+    return sum(token.kind is TokenKind.BEARER and token.id in revoked_since for token in live)

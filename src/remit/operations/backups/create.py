@@ -1,4 +1,4 @@
-"""One file that holds a home, made while Remit runs."""
+"""`remit backup`: writes a SQLite home to one file, even while Remit is running."""
 
 import os
 import shutil
@@ -26,18 +26,21 @@ _DRAFT_PREFIX = ".remit-backup-"
 
 @dataclass(frozen=True)
 class Backup:
+    """A backup that has been written."""
+
     path: Path
     bytes: int
     made_at: datetime
     packed: BackupSummary
     has_keys: bool
-    """The home has keys or credentials, and they are in it under the recovery key."""
+    """The home has keys or credentials, and the backup holds them encrypted with the recovery key."""
     is_key_shown: bool
+    """A person has seen the recovery key, or there is none to see."""
 
 
 @needs(Scope.ADMIN)
 def place_for(session: Session, file: Path) -> Path:
-    """Where a backup of this name would go."""
+    """Return the absolute path that a backup of this name would have, or raise if none can be written there."""
     if session.store.is_shared:
         raise Refused(
             f"The store is {session.store.location}, which PostgreSQL's own tools back up, with the runs' files and "
@@ -57,64 +60,68 @@ def place_for(session: Session, file: Path) -> Path:
 
 @needs(Scope.ADMIN)
 def back_up(session: Session, file: Path, *, replace: bool = False) -> Backup:
+    """Write a backup of the session's home. The file appears whole or not at all."""
     path, home = place_for(session, file), session.home
-    _require_free(path, replace)
-    key, why_not = None, ""
+    _refuse_overwrite(path, replace)
+    key, why_no_key = None, ""
     try:
-        key = recovery_keys.current_key(home)
+        key = recovery_keys.ensure_current_key(home)
     except Refused as error:
-        why_not = error.message
+        why_no_key = error.message
     try:
-        with _draft_folder(path.parent) as aside:
-            copy, draft = aside / layout.STORE, aside / "draft"
+        with _draft_folder(path.parent) as folder:
+            copy, draft = folder / layout.STORE, folder / "draft"
             draft.touch(mode=0o600)
             # The lock keeps retention from removing the files of a run that is in the copy.
             with folder_lock(home.root / "runs"), draft.open("wb") as output:
                 made_at = session.store.clock()
                 session.store.copy_to(copy)
                 files, sealed = sealed_keys.seal(home, copy, key)
-                packed = write_backup(home, copy, files, made_at, output)
+                summary = write_backup(home, copy, files, made_at, output)
             fsync_path(draft)
-            _require_free(path, replace)
+            _refuse_overwrite(path, replace)
             draft.replace(path)
         fsync_path(path.parent)
     except OSError as error:
-        about = f" ({error.filename})" if str(error.filename).startswith(str(home.root)) else ""
-        raise Refused(f"No backup was written to {path}: {error.strerror}{about}.", code="no-backup") from error
+        culprit = f" ({error.filename})" if str(error.filename).startswith(str(home.root)) else ""
+        raise Refused(f"No backup was written to {path}: {error.strerror}{culprit}.", code="no-backup") from error
     # A home whose disk is full is the one that most needs its backup.
     with suppress(StoreUnavailable), session.store.write() as tx:
         session.note(tx, "backed-up", file=ascii(str(path))[1:-1], of=made_at.isoformat())
     if sealed.files and not key:
-        packed.left_out += 1
-        packed.warnings.append(f"The credentials in {', '.join(sealed.files)} were left out. {why_not}")
+        summary.left_out += 1
+        summary.warnings.append(f"The credentials in {', '.join(sealed.files)} were left out. {why_no_key}")
     has_keys = bool(key and sealed.files)
-    return Backup(path, path.stat().st_size, made_at, packed, has_keys, not key or recovery_keys.is_shown(home, key))
+    return Backup(path, path.stat().st_size, made_at, summary, has_keys, not key or recovery_keys.is_shown(home, key))
 
 
 @needs(Scope.ADMIN)
-def unsealed_backups(session: Session) -> list[Path]:
-    """The backups in the audit trail that still exist, and that hold the keys in clear."""
+def find_unsealed_backups(session: Session) -> list[Path]:
+    """List the backups in the audit trail that still exist and hold the keys in clear."""
     with session.store.read() as tx:
-        made = RestoreQueries.within(tx).list_changes("backed-up")
-    names = {each.detail["file"].encode().decode("unicode_escape") for each in made if "of" not in each.detail}
+        changes = RestoreQueries.within(tx).list_changes("backed-up")
+    names = {change.detail["file"].encode().decode("unicode_escape") for change in changes if "of" not in change.detail}
     return [path for path in map(Path, sorted(names)) if has_keys_in_clear(path)]
 
 
 @contextmanager
 def _draft_folder(parent: Path) -> Iterator[Path]:
-    """A private folder, locked while it is in use. Those that killed backups left beside it are removed first."""
-    for left in parent.glob(f"{_DRAFT_PREFIX}*"):
+    """Make a private folder to build a backup in, and lock it while it is in use.
+
+    The folders that killed backups left beside it are removed first.
+    """
+    for leftover in parent.glob(f"{_DRAFT_PREFIX}*"):
         with suppress(OSError):
-            if left.is_symlink() or not left.is_dir() or left.stat().st_uid != os.getuid():
+            if leftover.is_symlink() or not leftover.is_dir() or leftover.stat().st_uid != os.getuid():
                 continue
             # An empty one may be another backup's, which is about to lock it.
-            if (names := os.listdir(left)) and all(name.startswith(("draft", layout.STORE)) for name in names):
-                with folder_lock(left, wait=False):
-                    shutil.rmtree(left)
+            if (names := os.listdir(leftover)) and all(name.startswith(("draft", layout.STORE)) for name in names):
+                with folder_lock(leftover, wait=False):
+                    shutil.rmtree(leftover)
     with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=parent) as folder, folder_lock(Path(folder)):
         yield Path(folder)
 
 
-def _require_free(path: Path, replace: bool) -> None:
+def _refuse_overwrite(path: Path, replace: bool) -> None:
     if path.exists() and not replace:
         raise Refused(f"{path} is already there. Name another file, or pass --yes to replace it.", code="exists")

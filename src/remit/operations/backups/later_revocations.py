@@ -1,4 +1,8 @@
-"""Takes from a restored store whatever people have taken away since, as the store that it replaces tells it."""
+"""Takes away again, in a restored store, whatever people took away after the backup was made.
+
+The store that is being replaced (the "old" store) is the record of that. A restore must not bring back a task that was
+deleted or paused, or a right that was revoked.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -22,35 +26,38 @@ from remit.store.admin.restore_queries import KeyedRun, RestoreQueries
 from remit.transitions.finish_runs import save_change
 
 SECRET_LOST = "secret-lost"
+"""The audit action for a secret that a restore removed because no key opened it."""
 _RAN_SINCE = "It started after the backup that the store was restored from, so only its key is known."
 
 
 @dataclass(frozen=True)
 class OldStore:
-    """What the replaced store held."""
+    """What the store that is being replaced held."""
 
     is_later: bool
-    """It went on from the backup, so whatever it lacks was taken away. Else only what it revoked can be trusted."""
+    """The store continued from the backup, so whatever it lacks was taken away. If not, only its revocations count."""
     people: dict[str, Person]
     tasks: dict[str, Task]
     last_grants: dict[str, Grant]
-    """By task, whatever the revision, and revoked or not."""
+    """Each task's latest grant, by task id, whatever its revision and even if it is revoked."""
     revoked_grants: set[str]
     revoked_tokens: set[str]
     live_tokens: dict[str, str]
-    """The names of those that programs use, by id."""
+    """The names of the live bearer tokens, by id."""
     secrets: dict[tuple[str, str], Secret]
     """Every secret, tasks' webhook secrets included, by owner and name."""
     lost_secrets: set[tuple[str, str]]
-    """Those that it lacks because an earlier restore had no key to them, and not because a person deleted them."""
+    """The secrets that it lacks because an earlier restore had no key to them, and not because a person deleted them.
+    """
     halt: Halt | None
     starts: list[dict[str, Any]]
+    """The recent starts, which count against tasks' caps and budgets."""
     keyed_runs: list[KeyedRun]
 
 
 @dataclass
 class CarriedOver:
-    """The names of what is not as the backup had it."""
+    """The names of the things that are not as the backup had them. The fields' names are keys in `--json`."""
 
     deleted: list[str] = field(default_factory=list)
     paused: list[str] = field(default_factory=list)
@@ -65,97 +72,110 @@ class CarriedOver:
 
 
 def read_old_store(old: Transaction, restored: Transaction, made_at: datetime) -> OldStore:
-    tasks, queries = {task.id: task for task in all_tasks(old)}, RestoreQueries.within(old)
+    """Read what a restore needs from the store that it replaces. `made_at` is when the backup was made."""
+    tasks, queries = {task.id: task for task in list_all_tasks(old)}, RestoreQueries.within(old)
     return OldStore(
-        _goes_on_from(old, tasks, restored, made_at),
+        _has_backup_history(old, tasks, restored, made_at),
         {person.name: person for person in old.owners.list_all()},
         tasks,
         {task.id: last for task in tasks.values() if (last := task.grant or old.grants.get_latest(task.id))},
         queries.get_revoked_grant_ids(),
         {token.id for token in old.tokens.list_for_owner(None) if token.revoked_at},
-        {each.id: each.name for each in old.tokens.list_for_owner(None) if _is_in_use(each, old.now)},
-        {(secret.owner, secret.name): secret for secret, _ in all_secrets(old)},
-        _lost_secrets(queries),
+        {token.id: token.name for token in old.tokens.list_for_owner(None) if _is_live_bearer(token, old.now)},
+        {(secret.owner, secret.name): secret for secret, _ in iter_all_secrets(old)},
+        _find_lost_secrets(queries),
         old.halts.get_current(),
         queries.list_recent_starts(restored.now),
         queries.list_keyed_runs(made_at - DAY),
     )
 
 
-def all_tasks(tx: Transaction) -> list[Task]:
+def list_all_tasks(tx: Transaction) -> list[Task]:
+    """List every owner's tasks, deleted ones included."""
     return [task for person in tx.owners.list_all() for task in tx.tasks.list_for_owner(person.name, with_deleted=True)]
 
 
-def all_secrets(tx: Transaction) -> Iterator[tuple[Secret, Task | None]]:
-    """A webhook's secret comes with its task."""
+def iter_all_secrets(tx: Transaction) -> Iterator[tuple[Secret, Task | None]]:
+    """Yield every owner's secrets, each with its task if it is a webhook's secret."""
     for person in tx.owners.list_all():
         yield from ((secret, None) for secret in tx.secrets.get_for_owner(person.name).values())
-    yield from ((secret, task) for task in all_tasks(tx) if (secret := tx.webhook_secrets.get_for_task(task)))
+    yield from ((secret, task) for task in list_all_tasks(tx) if (secret := tx.webhook_secrets.get_for_task(task)))
 
 
-def label(tx: Transaction, owner: str, name: str) -> str:
-    """Names a task or a secret to an admin, who sees everyone's."""
+def name_with_owner(tx: Transaction, owner: str, name: str) -> str:
+    """Name a task or a secret for an admin, who sees everyone's: with its owner, unless that is the first owner."""
     return name if owner == tx.owners.get_first().name else f"{name} ({owner}'s)"
 
 
 def carry_over(tx: Transaction, actor: str, old: OldStore, *, revive: bool) -> CarriedOver:
-    """With `revive`, tasks come back as the backup had them."""
-    done = CarriedOver()
+    """Apply the old store's restrictions to the restored one, and copy over its recent starts and run keys.
+
+    With `revive`, tasks come back as the backup had them, as far as their owners' present bounds allow.
+    """
+    carried = CarriedOver()
     for person in tx.owners.list_all():
         if (later := old.people.get(person.name)) and _restrict_person(tx, person, later, is_later=old.is_later):
-            done.people.append(person.name)
-    tasks = {task.id: task for task in all_tasks(tx)}
+            carried.people.append(person.name)
+    tasks = {task.id: task for task in list_all_tasks(tx)}
     for task_id in () if revive else tasks:
         if (task := tx.tasks.get_by_ids([task_id])[task_id]).state is not State.DELETED:
-            _restrict_task(tx, actor, task, old, done)
+            _restrict_task(tx, actor, task, old, carried)
     if revive:
-        _hold_to_bounds(tx, actor, done)
-    done.gone = _made_since(tx, old, tasks)
+        _revoke_beyond_bounds(tx, actor, carried)
+    carried.gone = _list_made_since(tx, old, tasks)
     RestoreQueries.within(tx).add_starts(old.starts, tasks, tx.now)
-    _use_up_keys(tx, old.keyed_runs, tasks)
-    return done
+    _use_up_run_keys(tx, old.keyed_runs, tasks)
+    return carried
 
 
-def _made_since(tx: Transaction, old: OldStore, tasks: dict[str, Task]) -> list[str]:
-    people, tokens = {each.name for each in tx.owners.list_all()}, {each.id for each in tx.tokens.list_for_owner(None)}
-    secrets = {(secret.owner, secret.name) for secret, _ in all_secrets(tx)}
-    new_tasks = (each for each in old.tasks.values() if each.id not in tasks and each.state is not State.DELETED)
+def _list_made_since(tx: Transaction, old: OldStore, tasks: dict[str, Task]) -> list[str]:
+    """Name the tasks, secrets, people and tokens that the old store has and the backup lacks."""
+    people = {person.name for person in tx.owners.list_all()}
+    tokens = {token.id for token in tx.tokens.list_for_owner(None)}
+    secrets = {(secret.owner, secret.name) for secret, _ in iter_all_secrets(tx)}
+    new_tasks = (task for task in old.tasks.values() if task.id not in tasks and task.state is not State.DELETED)
     return [
-        *(f"task {label(tx, each.owner, each.name)}" for each in new_tasks),
-        *(f"secret {label(tx, *each)}" for each in old.secrets if each not in secrets and each[1].isidentifier()),
+        *(f"task {name_with_owner(tx, task.owner, task.name)}" for task in new_tasks),
+        *(f"secret {name_with_owner(tx, *key)}" for key in old.secrets if key not in secrets and key[1].isidentifier()),
         *(f"person {name}" for name in old.people if name not in people),
         *(f"token {name}" for token_id, name in old.live_tokens.items() if token_id not in tokens),
     ]
 
 
-def _is_in_use(token: Token, now: datetime) -> bool:
+def _is_live_bearer(token: Token, now: datetime) -> bool:
     return token.kind is TokenKind.BEARER and token.status(now) == "live"
 
 
-def _lost_secrets(old: RestoreQueries) -> set[tuple[str, str]]:
-    removals = sorted([*old.list_changes(SECRET_LOST), *old.list_changes("secret-deleted")], key=lambda each: each.at)
-    latest = {(each.owner, each.detail["secret"]): each.action for each in removals}
+def _find_lost_secrets(queries: RestoreQueries) -> set[tuple[str, str]]:
+    removals = sorted(
+        [*queries.list_changes(SECRET_LOST), *queries.list_changes("secret-deleted")], key=lambda change: change.at
+    )
+    latest = {(change.owner, change.detail["secret"]): change.action for change in removals}
     return {secret for secret, action in latest.items() if action == SECRET_LOST}
 
 
-def _goes_on_from(old: Transaction, old_tasks: dict[str, Task], restored: Transaction, made_at: datetime) -> bool:
-    """Whether the old store has all of the backup's past. A new home, an older copy and a fork do not."""
-    theirs, ours = RestoreQueries.within(old), RestoreQueries.within(restored)
-    for restoring in theirs.list_changes("restored"):
-        if datetime.fromisoformat(restoring.detail["of"]) < made_at and not ours.has_change(restoring):
+def _has_backup_history(old: Transaction, old_tasks: dict[str, Task], restored: Transaction, made_at: datetime) -> bool:
+    """Tell whether the old store has all of the backup's past. A new home, an older copy and a fork do not."""
+    old_audit, backup_audit = RestoreQueries.within(old), RestoreQueries.within(restored)
+    for earlier_restore in old_audit.list_changes("restored"):
+        went_back_to = datetime.fromisoformat(earlier_restore.detail["of"])
+        if went_back_to < made_at and not backup_audit.has_change(earlier_restore):
             return False
-    if not (last := ours.get_last_change()) or theirs.has_change(last):
+    if not (last := backup_audit.get_last_change()) or old_audit.has_change(last):
         return True
-    # Retention may have removed that line, with age or with its deleted task.
-    first, latest = theirs.get_first_change(), theirs.get_last_change()
+    # Retention may have removed that audit record, with age or with its deleted task.
+    first, latest = old_audit.get_first_change(), old_audit.get_last_change()
     if not (first and latest and latest.at > last.at):
         return False
     is_removed = first.at > last.at or (last.task_id is not None and last.task_id not in old_tasks)
-    made_it = any(each.detail.get("of") == made_at.isoformat() for each in theirs.list_changes("backed-up"))
-    return is_removed and (made_it or any(task.id in old_tasks for task in all_tasks(restored)))
+    made_the_backup = any(
+        change.detail.get("of") == made_at.isoformat() for change in old_audit.list_changes("backed-up")
+    )
+    return is_removed and (made_the_backup or any(task.id in old_tasks for task in list_all_tasks(restored)))
 
 
 def _restrict_person(tx: Transaction, before: Person, later: Person, *, is_later: bool) -> bool:
+    """Narrow or disable a person as the old store had, and return whether that changed them."""
     person = before
     if before.is_first:
         return False
@@ -170,21 +190,22 @@ def _restrict_person(tx: Transaction, before: Person, later: Person, *, is_later
     return person != before
 
 
-def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, done: CarriedOver) -> None:
-    later, name = old.tasks.get(task.id), label(tx, task.owner, task.name)
+def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, carried: CarriedOver) -> None:
+    """Delete, stop, narrow or revoke a task as the old store had, and add its name to `carried`."""
+    later, name = old.tasks.get(task.id), name_with_owner(tx, task.owner, task.name)
     if later.state is State.DELETED if later else old.is_later:
-        _change(tx, actor, task, task.deleted(), "deleted")
-        done.deleted.append(name)
+        _save_and_audit(tx, actor, task, task.deleted(), "deleted")
+        carried.deleted.append(name)
         return
     if not later:
         return
-    if old.is_later and (stopped := _stopped_like(task, later)) is not task:
-        task = _change(tx, actor, task, stopped, "paused")
-        done.paused.append(name)
+    if old.is_later and (stopped := _stop_like(task, later)) is not task:
+        task = _save_and_audit(tx, actor, task, stopped, "paused")
+        carried.paused.append(name)
     last = task.grant or tx.grants.get_latest(task.id)
     was_revoked = last is not None and last.id in old.revoked_grants
     # Even for a draft, since its next grant starts from its last.
-    narrowed = _narrow(tx, actor, task, last, old.last_grants.get(task.id)) if old.is_later and last else None
+    narrowed = _narrow_grant(tx, actor, task, last, old.last_grants.get(task.id)) if old.is_later and last else None
     task = narrowed or task
     if old.is_later and not last:
         _keep_denials(tx, task, old.last_grants.get(task.id))
@@ -192,21 +213,21 @@ def _restrict_task(tx: Transaction, actor: str, task: Task, old: OldStore, done:
         if was_revoked:
             tx.grants.revoke_all(task.id, tx.now)
     elif was_revoked:
-        _revoke(tx, actor, task)
-        done.revoked.append(name)
+        _revoke_task(tx, actor, task)
+        carried.revoked.append(name)
     elif old.is_later and not (
         later.grant
         and has_same_terms(task.definition, later.definition)
         and has_same_addresses(task.grant, later.grant)
     ):
         _return_to_draft(tx, actor, task)
-        done.changed.append(name)
+        carried.changed.append(name)
     elif narrowed:
-        done.narrowed.append(name)
+        carried.narrowed.append(name)
 
 
-def _stopped_like(task: Task, later: Task) -> Task:
-    """The task itself if it is stopped as far as the later one, or if that one was not stopped."""
+def _stop_like(task: Task, later: Task) -> Task:
+    """Return the task, stopped as far as its later self was. If it needs no change, return the same object."""
     if task.state is State.DRAFT and later.paused_for and not task.paused_for:
         return replace(task, paused_for=later.paused_for, resumes_to=later.resumes_to)
     if task.state not in (State.ENABLED, State.NEEDS_ATTENTION):
@@ -220,40 +241,46 @@ def _stopped_like(task: Task, later: Task) -> Task:
     return task
 
 
-def _hold_to_bounds(tx: Transaction, actor: str, done: CarriedOver) -> None:
-    """Revokes what a person who has been narrowed may no longer grant."""
-    for person in map(tx.owners.get_by_name, done.people):
+def _revoke_beyond_bounds(tx: Transaction, actor: str, carried: CarriedOver) -> None:
+    """Revoke the grants that exceed the bounds of a person who has been narrowed."""
+    for person in map(tx.owners.get_by_name, carried.people):
         for task in tx.tasks.list_for_owner(person.name):
             definition = task.definition
             if task.grant and person.excess(
                 task.grant.authority.permissions, definition.workspace, definition.repository
             ):
-                _revoke(tx, actor, task)
-                done.revoked.append(label(tx, task.owner, task.name))
+                _revoke_task(tx, actor, task)
+                carried.revoked.append(name_with_owner(tx, task.owner, task.name))
 
 
-def _use_up_keys(tx: Transaction, found: list[KeyedRun], tasks: dict[str, Task]) -> None:
-    """So that an event which ran after the backup does not run again when it is sent again."""
-    for each in found:
-        if (task := tasks.get(each.task_id)) and not tx.runs.find_key_holder(task.id, each.key):
-            run = replace(Run.of(task, each.trigger, each.origin, each.created_at, each.created_at), key=each.key)
+def _use_up_run_keys(tx: Transaction, keyed_runs: list[KeyedRun], tasks: dict[str, Task]) -> None:
+    """Add a finished run for each key used since the backup, so that an event which is sent again does not rerun."""
+    for keyed in keyed_runs:
+        if (task := tasks.get(keyed.task_id)) and not tx.runs.find_key_holder(task.id, keyed.key):
+            run = replace(Run.of(task, keyed.trigger, keyed.origin, keyed.created_at, keyed.created_at), key=keyed.key)
             tx.runs.add([replace(run.finished(Outcome(Reason.RESTORED, _RAN_SINCE), tx.now), attempts=1)])
 
 
-def _revoke(tx: Transaction, actor: str, task: Task) -> None:
+def _revoke_task(tx: Transaction, actor: str, task: Task) -> None:
     tx.grants.revoke_all(task.id, tx.now)
-    _change(tx, actor, task, task.revoked(), "revoked")
+    _save_and_audit(tx, actor, task, task.revoked(), "revoked")
 
 
 def _return_to_draft(tx: Transaction, actor: str, task: Task) -> None:
-    """By a new revision of the same text. Nobody revoked its grant, so the next one starts from that as usual."""
+    """Make a task a draft, with a new revision of the same text.
+
+    Its grant is not revoked, so the next grant starts from that one as usual.
+    """
     draft = task.revised(Revision(task.revision.number + 1, task.revision.text, actor, tx.now))
     tx.tasks.add_revisions([draft])
-    _change(tx, actor, task, draft, "changed")
+    _save_and_audit(tx, actor, task, draft, "changed")
 
 
 def _keep_denials(tx: Transaction, task: Task, later: Grant | None) -> None:
-    """For a task that the backup has never approved. A revoked grant gives nothing, and its denials are carried."""
+    """Carry a later grant's denials over to a task that was never approved in the backup.
+
+    They are stored in a revoked grant, which gives nothing but passes its denials on to the next.
+    """
     if later and later.authority.denied:
         permissions = common_permissions(task.definition.permissions, later.authority.permissions)
         authority = replace(later.authority, permissions=permissions)
@@ -261,8 +288,8 @@ def _keep_denials(tx: Transaction, task: Task, later: Grant | None) -> None:
         tx.grants.revoke_all(task.id, tx.now)
 
 
-def _narrow(tx: Transaction, actor: str, task: Task, last: Grant, later: Grant | None) -> Task | None:
-    """Adds a grant of only what both give. None if that is all of `last`."""
+def _narrow_grant(tx: Transaction, actor: str, task: Task, last: Grant, later: Grant | None) -> Task | None:
+    """Add a grant of only what both grants give, and return the task. Return None if `last` loses nothing."""
     if not later or later.id == last.id:
         return None
     if (narrowed := common_grant(last, tx.tasks.get_revision(task.id, last.revision).definition, later)) == last:
@@ -275,6 +302,6 @@ def _narrow(tx: Transaction, actor: str, task: Task, last: Grant, later: Grant |
     return task
 
 
-def _change(tx: Transaction, actor: str, before: Task, after: Task, action: str) -> Task:
+def _save_and_audit(tx: Transaction, actor: str, before: Task, after: Task, action: str) -> Task:
     tx.audit.add([Change.of(after := save_change(tx, before, after), actor, action, tx.now)])
     return after

@@ -1,1 +1,1 @@
-"""Checks of an installation, each with its fix. They change nothing, spend nothing and send no message."""
+"""The checks of `remit doctor`. They change nothing, spend nothing and send no message."""

@@ -1,4 +1,4 @@
-"""Whether each agent that a task names is there: installed where its runs will look for it, or answering."""
+"""Doctor's check that each external agent which a task names is installed or, if it is remote, answers."""
 
 import os
 import shutil
@@ -13,46 +13,57 @@ from remit.model.engines import CODING_AGENT, find_engine
 from remit.model.errors import BadInput
 from remit.model.task import Task
 from remit.operations.doctor.findings import Finding, Installation, failure, ok
-from remit.operations.doctor.models import about
+from remit.operations.doctor.models import label_with_tasks
 from remit.store.collections.metrics import AgentUse
 
 
-class _Need(NamedTuple):
+class _Requirement(NamedTuple):
+    """What a task needs in order to run its external agent. Tasks with equal requirements are checked once."""
+
     agent: str
     program: str | None
     """The program to look for. A remote agent has none, nor has an agent that the config lacks."""
     path: str = ""
+    """The PATH on which the task's runs will look for the program."""
     install: str | None = None
-    has_changed: bool = False
-    """The config names another gateway than the grant does."""
+    """Instructions for installing the program."""
+    has_gateway_changed: bool = False
+    """The config names a different gateway from the one in the grant."""
 
 
 def agents(installation: Installation) -> Iterator[Finding]:
-    needs: Counter[tuple[str, bool, _Need]] = Counter()
+    task_counts: Counter[tuple[str, bool, _Requirement]] = Counter()
     if session := installation.session:
         with session.store.read() as tx:
             tasks = tx.metrics.list_external_agent_tasks()
-        needs.update((task.owner, bool(task.grant), need) for task in tasks if (need := _need_of(task, installation)))
-        for (owner, is_approved, need), count in needs.items():
-            use = AgentUse(owner, need.agent, "", count, count * is_approved)
-            remote = find_engine(need.agent).remote
-            if remote and not need.has_changed:
-                found = remote.doctor_check(session, owner)
+        task_counts.update(
+            (task.owner, bool(task.grant), requirement)
+            for task in tasks
+            if (requirement := _find_requirement(task, installation))
+        )
+        for (owner, is_approved, requirement), count in task_counts.items():
+            use = AgentUse(owner, requirement.agent, "", count, count * is_approved)
+            remote = find_engine(requirement.agent).remote
+            if remote and not requirement.has_gateway_changed:
+                finding = remote.doctor_check(session, owner)
             else:
-                found = _look_for(need, is_approved, installation)
-            yield about(session, need.agent, [use], found)
-    if not needs:
+                finding = _check_requirement(requirement, is_approved, installation)
+            yield label_with_tasks(session, requirement.agent, [use], finding)
+    if not task_counts:
         yield ok("No task uses a coding agent. The built-in one needs nothing installed.")
 
 
-def _need_of(task: Task, installation: Installation) -> _Need | None:
-    """A grant has pinned the program and the PATH. A draft would get today's."""
+def _find_requirement(task: Task, installation: Installation) -> _Requirement | None:
+    """Work out what a task's external agent needs, or return None if the task has no such agent.
+
+    An approved task's grant has pinned the program and the PATH. A draft would get the current ones.
+    """
     if not isinstance(work := task.definition.work, AgentWork):
         return None
     if work.engine.remote:
         gateway = installation.config.endpoint_for(work)
-        has_changed = bool(task.grant and not task.grant.authority.allows_gateway(gateway))
-        return _Need(work.agent, None, has_changed=has_changed)
+        has_gateway_changed = bool(task.grant and not task.grant.authority.allows_gateway(gateway))
+        return _Requirement(work.agent, None, has_gateway_changed=has_gateway_changed)
     if work.engine is not CODING_AGENT:
         return None
     if task.grant:
@@ -61,24 +72,29 @@ def _need_of(task: Task, installation: Installation) -> _Need | None:
         try:
             program, path = program_named(work.agent, installation.config.agents), os.environ.get("PATH", "")
         except BadInput:
-            return _Need(work.agent, None)
-    return _Need(work.agent, os.path.expanduser(program.command[0]), path, program.install) if program else None
+            return _Requirement(work.agent, None)
+    return _Requirement(work.agent, os.path.expanduser(program.command[0]), path, program.install) if program else None
 
 
-def _look_for(need: _Need, is_approved: bool, installation: Installation) -> Finding:
-    if need.has_changed:
+def _check_requirement(requirement: _Requirement, is_approved: bool, installation: Installation) -> Finding:
+    """Check a requirement without the network: that the gateway is unchanged, or that the program is installed."""
+    if requirement.has_gateway_changed:
         fix = next_step(
-            f"If [{need.agent}] in config.toml is as it should be, approve them again",
+            f"If [{requirement.agent}] in config.toml is as it should be, approve them again",
             Command("approve", "NAME", needs_terminal=True),
         )
         return failure("its gateway is not the one that was approved.", fix)
-    if need.program is None:
-        return failure("there is no such agent.", f"Add it as [agents.{need.agent}] in {installation.home.config}.")
-    if place := shutil.which(need.program, path=need.path):
-        return ok(f"it is installed, at {place}.")
-    if is_approved and (place := shutil.which(need.program)):
+    if requirement.program is None:
         return failure(
-            f"{place} is not on the PATH of its grant.",
+            "there is no such agent.", f"Add it as [agents.{requirement.agent}] in {installation.home.config}."
+        )
+    if location := shutil.which(requirement.program, path=requirement.path):
+        return ok(f"it is installed, at {location}.")
+    if is_approved and (location := shutil.which(requirement.program)):
+        return failure(
+            f"{location} is not on the PATH of its grant.",
             linked_step("Approve them again from here", Command("approve", "NAME", needs_terminal=True)),
         )
-    return failure(f"there is no program {need.program}.", need.install or f"Install {need.program}.")
+    return failure(
+        f"there is no program {requirement.program}.", requirement.install or f"Install {requirement.program}."
+    )

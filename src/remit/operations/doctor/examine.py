@@ -1,4 +1,4 @@
-"""Runs each check in turn, and lets none of them hang or spoil another."""
+"""Runs doctor's checks in turn, so that one which hangs or fails does not stop the others."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -9,53 +9,60 @@ from remit.home import Home
 from remit.model.errors import Forbidden, RemitError, Unauthenticated
 from remit.operations.doctor import channels, machine, models, scheduler, store
 from remit.operations.doctor.agents import agents
-from remit.operations.doctor.findings import Finding, Installation, NotChecked, Verdict, failure, told, warning
+from remit.operations.doctor.findings import Finding, Installation, NotChecked, failure, split_problem_and_fix, warning
 
 CHECK_SECONDS = 30.0
+_DEFAULT_FIX = "Mend that, and ask again."
 
 Check = Callable[[Installation], Iterable[Finding]]
 
 
 def examine(home: Home, open_session: Callable[[], Session]) -> Iterator[tuple[str, Finding]]:
-    """It opens the session itself, if the store allows, and then needs the scope `admin`."""
+    """Run every check, and yield each finding with the name of its check.
+
+    `open_session` is called only if the store can be opened without changing it. The session needs the scope `admin`.
+    """
     checks: dict[str, Check] = {
         "store": partial(store.store, open_session=open_session),
-        "config": store.config,
-        "sandbox": machine.sandbox,
+        "config": store.check_config,
+        "sandbox": machine.check_sandbox,
         "scheduler": scheduler.scheduler,
-        "clock": machine.clock,
+        "clock": machine.check_clock,
         "models": models.models,
         "agents": agents,
-        "channels": channels.channels,
-        "disk": machine.disk,
+        "channels": channels.check_channels,
+        "disk": machine.check_disk,
     }
     installation = Installation(home)
     for name, check in checks.items():
-        for finding in _bounded(check, installation):
+        for finding in _run_with_deadline(check, installation):
             yield name, finding
 
 
-def _bounded(check: Check, installation: Installation) -> list[Finding]:
-    found: list[Finding] = []
-    refusals: list[RemitError] = []
+def _run_with_deadline(check: Check, installation: Installation) -> list[Finding]:
+    """Run one check on a thread, for at most `CHECK_SECONDS`. Any error but a denial of access becomes a finding."""
+    findings: list[Finding] = []
+    access_errors: list[RemitError] = []
 
-    def work() -> None:
+    def collect() -> None:
         try:
             for finding in check(installation):
-                found.append(finding)
+                findings.append(finding)
         except (Forbidden, Unauthenticated) as error:
-            refusals.append(error)
+            access_errors.append(error)
         except NotChecked as part:
-            found.append(warning(f"Not checked, as it needs the {part}.", f"See to the {part}, and ask again."))
+            findings.append(warning(f"Not checked, as it needs the {part}.", f"See to the {part}, and ask again."))
         except RemitError as error:
-            found.append(told(Verdict.FAILURE, error, "Mend that, and ask again."))
+            findings.append(failure(*split_problem_and_fix(error.message, _DEFAULT_FIX)))
         except Exception as error:
-            found.append(failure(f"The check broke off: {type(error).__name__}: {error}", "Mend that, and ask again."))
+            findings.append(failure(f"The check broke off: {type(error).__name__}: {error}", _DEFAULT_FIX))
 
     # A daemon, since a call that waits on a dead disk cannot be interrupted.
-    (thread := threading.Thread(target=work, name="doctor", daemon=True)).start()
+    (thread := threading.Thread(target=collect, name="doctor", daemon=True)).start()
     thread.join(CHECK_SECONDS)
-    if refusals:
-        raise refusals[0]
-    late = warning(f"The check did not finish within {CHECK_SECONDS:g} s.", "Ask again when the machine is less busy.")
-    return [*found, late] if thread.is_alive() else found
+    if access_errors:
+        raise access_errors[0]
+    timed_out = warning(
+        f"The check did not finish within {CHECK_SECONDS:g} s.", "Ask again when the machine is less busy."
+    )
+    return [*findings, timed_out] if thread.is_alive() else findings

@@ -1,4 +1,4 @@
-"""What a check is given, and what it finds."""
+"""What doctor's checks are given (an `Installation`) and what they yield (`Finding`s)."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -6,11 +6,12 @@ from enum import StrEnum
 from remit.config import Config
 from remit.control.session import Session
 from remit.home import Home
-from remit.model.advice import Advice, Command
-from remit.model.errors import RemitError
+from remit.model.advice import Advice, Command, parts_of
 
 
 class Verdict(StrEnum):
+    """How serious a finding is. A failure makes `remit doctor` exit with status 1."""
+
     OK = "ok"
     WARNING = "warning"
     FAILURE = "failure"
@@ -18,33 +19,37 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of doctor's report, with what to do about it. The fields' names are keys in `--json`."""
+
     status: Verdict
     message: str
     fix: str | None = None
 
 
 class NotChecked(Exception):
-    """A check needs a part that is at fault. Its argument is that part's name."""
+    """Raised when a check needs the config or the store, and that could not be opened. Its argument says which."""
 
 
 @dataclass
 class Installation:
-    """As much of it as could be opened."""
+    """The installation that is being checked. The checks of the store and the config fill it in for the rest."""
 
     home: Home
     loaded: Config | None = None
     opened: Session | None = None
     has_store: bool = True
+    """False if no store has been made yet, which is not a fault."""
 
     @property
     def config(self) -> Config:
+        """The config. Raises NotChecked if it could not be loaded."""
         if self.loaded is None:
             raise NotChecked("config")
         return self.loaded
 
     @property
     def session(self) -> Session | None:
-        """None if no store has been made yet."""
+        """The session, or None if no store has been made yet. Raises NotChecked if the store could not be opened."""
         if self.has_store and self.opened is None:
             raise NotChecked("store")
         return self.opened
@@ -62,7 +67,17 @@ def failure(message: str, fix: str | Command) -> Finding:
     return Finding(Verdict.FAILURE, message, Advice(fix))
 
 
-def told(status: Verdict, words: str | RemitError, otherwise: str | Command) -> Finding:
-    """From Remit's own words, whose first sentence is the fault and whose others, if any, are the fix."""
-    fault, _, fix = str(words).partition(". ")
-    return Finding(status, f"{fault.removesuffix('.')}.", fix or Advice(otherwise))
+def split_problem_and_fix(message: str, default_fix: str | Command = "") -> tuple[str, str]:
+    """Split a message that was written for another command into its first sentence and the rest, for a finding.
+
+    The steps of the message are kept, and none is cut in two. A message of one sentence gets `default_fix`.
+    """
+    parts = parts_of(message)
+    for index, part in enumerate(parts):
+        if isinstance(part, str) and ". " in part:
+            sentence_end, _, rest = part.partition(". ")
+            problem, fix = Advice(*parts[:index], sentence_end), Advice(rest, *parts[index + 1 :])
+            break
+    else:
+        problem, fix = Advice(message), Advice()
+    return problem if problem.endswith(".") else problem + ".", fix or Advice(default_fix)

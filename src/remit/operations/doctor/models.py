@@ -1,4 +1,4 @@
-"""Whether each model that a task names has its key, can be reached, and is still offered."""
+"""Doctor's check that each model which a task names has its key, can be reached, and is not being retired."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,13 +16,14 @@ from remit.model.definition import AgentWork
 from remit.model.errors import BadInput, RemitError
 from remit.model.request import Endpoint
 from remit.model.wording import counted
-from remit.operations.doctor.destinations import moved
+from remit.operations.doctor.destinations import find_changed_addresses
 from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, warning
 from remit.store.collections.metrics import AgentUse
 
 ANSWER_SECONDS = 8.0
-_AT_ONCE = 16
-_LISTS = {"anthropic": "/v1/models", "google": "/v1beta/models"}
+_MAX_THREADS = 16
+_MODEL_LIST_PATHS = {"anthropic": "/v1/models", "google": "/v1beta/models"}
+"""The path that lists an API's models, where it is not `/models`."""
 
 
 @dataclass
@@ -35,35 +36,39 @@ class _Account:
 
 
 def models(installation: Installation) -> Iterator[Finding]:
-    yield from _providers(installation)
-    yield from _retirements(installation)
+    yield from _check_providers(installation)
+    yield from _check_retirements(installation)
 
 
-def _retirements(installation: Installation) -> Iterator[Finding]:
+def _check_retirements(installation: Installation) -> Iterator[Finding]:
+    """Warn of each model in use, or set as the default, that its provider has retired or will soon retire."""
     session, config = installation.session, installation.loaded
     if not config:
         return
     today = (session.store.clock() if session else datetime.now(UTC)).date()
-    if config.agent.model and (said := retirement(config, BUILTIN, config.agent.model, today)):
+    if config.agent.model and (notice := retirement(config, BUILTIN, config.agent.model, today)):
         fix = "Change `model` under [agent] in config.toml, or REMIT_MODEL."
-        yield warning(f"{config.agent.model} (the default): {said}", fix)
+        yield warning(f"{config.agent.model} (the default): {notice}", fix)
     if not session:
         return
     with session.store.read() as tx:
-        uses, others = tx.metrics.list_agent_uses(), tx.metrics.list_external_agent_tasks()
-    for task in others:
+        uses, external_tasks = tx.metrics.list_agent_uses(), tx.metrics.list_external_agent_tasks()
+    for task in external_tasks:
         if isinstance(work := task.definition.work, AgentWork) and work.engine.remote:
             uses.append(AgentUse(task.owner, work.agent, work.model, 1, int(bool(task.grant))))
     retired: dict[tuple[str, str, str], list[AgentUse]] = {}
     for use in uses:
-        if said := retirement(config, use.agent, use.model, today):
-            retired.setdefault((use.owner, use.model, said), []).append(use)
-    for (_, model, said), its_uses in retired.items():
-        yield about(session, model, its_uses, warning(said, "Change each task's `model`, and approve it again."))
+        if notice := retirement(config, use.agent, use.model, today):
+            retired.setdefault((use.owner, use.model, notice), []).append(use)
+    for (_, model, notice), model_uses in retired.items():
+        yield label_with_tasks(
+            session, model, model_uses, warning(notice, "Change each task's `model`, and approve it again.")
+        )
 
 
-def _providers(installation: Installation) -> Iterator[Finding]:
-    yield from (elsewhere := moved(installation)).findings
+def _check_providers(installation: Installation) -> Iterator[Finding]:
+    """Try each owner's key at each provider that their tasks use, but never at an address that no grant pinned."""
+    yield from (changed := find_changed_addresses(installation)).findings
     if session := installation.session:
         with session.store.read() as tx:
             uses = tx.metrics.list_agent_uses()
@@ -76,70 +81,73 @@ def _providers(installation: Installation) -> Iterator[Finding]:
             endpoint = installation.config.endpoint(use.model)
         except BadInput as error:
             fix = f"Add its provider under [providers] in {installation.home.config}, or change the task's `model`."
-            yield about(session, use.model, [use], failure(error.message, fix))
+            yield label_with_tasks(session, use.model, [use], failure(error.message, fix))
         else:
             accounts.setdefault((use.owner, endpoint.provider), _Account(use.owner, endpoint)).uses.append(use)
-    accounts = {key: account for key, account in accounts.items() if key not in elsewhere.accounts}
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        found = pool.map(lambda account: _look_at(session, account), accounts.values())
-        for account, finding in zip(accounts.values(), found, strict=True):
-            yield about(session, account.endpoint.provider, account.uses, finding)
+    accounts = {key: account for key, account in accounts.items() if key not in changed.accounts}
+    with ThreadPoolExecutor(_MAX_THREADS) as pool:
+        findings = pool.map(lambda account: _check_account(session, account), accounts.values())
+        for account, finding in zip(accounts.values(), findings, strict=True):
+            yield label_with_tasks(session, account.endpoint.provider, account.uses, finding)
 
 
-def about(session: Session, subject: str, uses: list[AgentUse], finding: Finding) -> Finding:
-    """With whom it concerns. What only drafts would meet is no failure yet."""
-    is_approved, owner = any(each.approved for each in uses), uses[0].owner
-    tasks = counted(sum(each.tasks for each in uses), "task" if is_approved else "draft")
-    whose, by = ("", "") if owner == session.actor.owner else (f" of {owner}", f"As {owner}: ")
+def label_with_tasks(session: Session, subject: str, uses: list[AgentUse], finding: Finding) -> Finding:
+    """Put a finding's subject, the number of tasks that it concerns and their owner in front of its message.
+
+    A failure that concerns only drafts becomes a warning.
+    """
+    is_approved, owner = any(use.approved for use in uses), uses[0].owner
+    tasks = counted(sum(use.tasks for use in uses), "task" if is_approved else "draft")
+    whose, as_owner = ("", "") if owner == session.actor.owner else (f" of {owner}", f"As {owner}: ")
     status = finding.status if is_approved or finding.status is Verdict.OK else Verdict.WARNING
     sets_a_secret = any(command.verb == "secret set" for command in commands_of(finding.fix or ""))
-    fix = finding.fix and (by if sets_a_secret else "") + finding.fix
+    fix = finding.fix and (as_owner if sets_a_secret else "") + finding.fix
     return Finding(status, f"{subject} ({tasks}{whose}): {finding.message}", fix)
 
 
-def _look_at(session: Session, account: _Account) -> Finding:
+def _check_account(session: Session, account: _Account) -> Finding:
     with session.store.read() as tx:
-        held, is_first = tx.secrets.get_for_owner(account.owner), tx.owners.get_by_name(account.owner).is_first
+        owner_secrets = tx.secrets.get_for_owner(account.owner)
+        is_first_owner = tx.owners.get_by_name(account.owner).is_first
     try:
-        endpoint = vault.add_endpoint_key(session.home, account.endpoint, held, is_first_owner=is_first)
+        endpoint = vault.add_endpoint_key(session.home, account.endpoint, owner_secrets, is_first_owner=is_first_owner)
     except RemitError as error:
         if error.code != "secret-missing":
             return failure("its key cannot be read.", error.message)
         return failure("it has no key.", Command("secret set", account.endpoint.key_variable or ""))
-    finding, variable = _list_models(endpoint), endpoint.key_variable or ""
+    finding, variable = _probe_endpoint(endpoint), endpoint.key_variable or ""
     if finding.status is Verdict.OK and endpoint.key and not endpoint.key_is_stored:
         message = f"{finding.message} But the key is only in this environment, where a service would not find it."
         return warning(message, Command("secret set", variable, piped_from=f"printenv {variable}"))
     return finding
 
 
-def _list_models(endpoint: Endpoint) -> Finding:
-    """No provider charges for its list. Nothing of the answer is read but its status."""
-    from remit.channels.http_request import request
+def _probe_endpoint(endpoint: Endpoint) -> Finding:
+    """Try an endpoint and its key by asking for its list of models, which is free. Only the status is read."""
+    from remit.channels.http_request import send_request
     from remit.engines.gateway.apis import build_key_header, get_base_url
 
-    new_key = Command("secret set", endpoint.key_variable or "")
-    settings = f"[providers.{endpoint.provider}] in config.toml"
+    set_new_key = Command("secret set", endpoint.key_variable or "")
+    section = f"[providers.{endpoint.provider}] in config.toml"
     try:
-        headers = build_key_header(endpoint) | (
-            {"anthropic-version": "2023-06-01"} if endpoint.api == "anthropic" else {}
-        )
+        version = {"anthropic-version": "2023-06-01"} if endpoint.api == "anthropic" else {}
+        headers = build_key_header(endpoint) | version
     except ValueError as error:
-        return failure(f"{error}.", new_key)
-    url = get_base_url(endpoint).rstrip("/") + _LISTS.get(endpoint.api, "/models")
-    host, result = host_of(url) or "its server", request("GET", url, headers, None, ANSWER_SECONDS)
+        return failure(f"{error}.", set_new_key)
+    url = get_base_url(endpoint).rstrip("/") + _MODEL_LIST_PATHS.get(endpoint.api, "/models")
+    host, result = host_of(url) or "its server", send_request("GET", url, headers, None, ANSWER_SECONDS)
     if isinstance(result, Sent):
         return ok(f"{host} answers{', and takes the key' if endpoint.key else ''}.")
     if (status := result.http_status) is None:
         return failure(
-            f"{host} cannot be reached: {result.why}", f"See that it is up, and check `url` under {settings}."
+            f"{host} cannot be reached: {result.why}", f"See that it is up, and check `url` under {section}."
         )
     if status == 401 and not endpoint.key:
-        return failure(f"{host} asks for a key.", f"Name one as `key_variable` under {settings}, and set that secret.")
+        return failure(f"{host} asks for a key.", f"Name one as `key_variable` under {section}, and set that secret.")
     if status == 401 or (status == 400 and endpoint.api == "google"):
-        return failure(f"{host} refuses the key (HTTP {status}).", new_key)
+        return failure(f"{host} refuses the key (HTTP {status}).", set_new_key)
     if status == 429 or status >= 500:
         return warning(f"{host} is overloaded or at fault (HTTP {status}).", "Ask again later.")
     # Some servers have no list, and some keys may not read it.
-    fix = f"If its runs fail, check the key, and `url` under {settings}."
+    fix = f"If its runs fail, check the key, and `url` under {section}."
     return warning(f"{host} answers, but does not list its models (HTTP {status}).", fix)

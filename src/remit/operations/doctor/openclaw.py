@@ -1,4 +1,4 @@
-"""Whether the OpenClaw gateway is up, has its endpoint on, and takes an owner's token."""
+"""Doctor's check of the OpenClaw gateway. The table of engines names it, so that it is imported only if needed."""
 
 from remit import vault
 from remit.control.session import Session
@@ -10,19 +10,19 @@ from remit.operations.doctor.models import ANSWER_SECONDS
 
 
 def check_gateway(session: Session, owner: str) -> Finding:
+    """Check that the gateway is up, has its endpoint switched on, and takes this owner's token."""
     from remit.engines.openclaw.exchange import OpenClawClient
 
     gateway = session.config.openclaw.endpoint()
     with session.store.read() as tx:
-        held = tx.secrets.get_for_owner(owner)
+        owner_secrets = tx.secrets.get_for_owner(owner)
     try:
-        OpenClawClient(vault.add_endpoint_key(session.home, gateway, held, is_first_owner=False)).check_access(
-            ANSWER_SECONDS
-        )
+        with_token = vault.add_endpoint_key(session.home, gateway, owner_secrets, is_first_owner=False)
+        OpenClawClient(with_token).check_access(ANSWER_SECONDS)
     except RemitError as error:
         if error.code != "secret-missing":
             return failure("its token cannot be read.", error.message)
         return failure("it has no token.", Command("secret set", gateway.key_variable or ""))
-    except OpenClawError as trouble:
-        return failure(trouble.detail, trouble.fix)
+    except OpenClawError as error:
+        return failure(error.detail, error.fix)
     return ok(f"{gateway.url} answers, and takes the token.")

@@ -1,4 +1,4 @@
-"""Whether what is due gets started."""
+"""Doctor's check that a scheduler is running, and that nothing keeps due runs from starting."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -10,62 +10,63 @@ from remit.model.advice import Command, linked_step
 from remit.model.task import State
 from remit.model.wording import counted, span
 from remit.model.worker import Role
-from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, told, warning
+from remit.operations.doctor.findings import Finding, Installation, Verdict, failure, ok, split_problem_and_fix, warning
 from remit.operations.service import install as service
 from remit.transitions.late_runs import MORE_PLACES, draining_in_words, late_runs, ready_at
 
 _OVERDUE = timedelta(minutes=5)
-"""A `tick` from cron leaves no sign of life between its turns, but that no slot is older than this."""
-_START = linked_step("Run `remit serve`, or have the system keep it running", Command("service install"))
+"""How late a slot may be. A `tick` from cron leaves no sign of life between its turns, except that no slot is later."""
+_HOW_TO_START = linked_step("Run `remit serve`, or have the system keep it running", Command("service install"))
 
 
 def scheduler(installation: Installation) -> Iterator[Finding]:
     home = installation.home
     if not (session := installation.session):
-        yield warning("No scheduler is running.", _START)
+        yield warning("No scheduler is running.", _HOW_TO_START)
         return
     with session.store.read() as tx:
-        workers, halted, states = tx.workers.list_all(), tx.halts.get_current(), tx.metrics.count_tasks_by_state(None)
-        late = tx.now - (tx.metrics.get_earliest_slot(None) or tx.now)
+        workers, halted = tx.workers.list_all(), tx.halts.get_current()
+        task_counts = tx.metrics.count_tasks_by_state(None)
+        lateness = tx.now - (tx.metrics.get_earliest_slot(None) or tx.now)
         fleet, waiting = fleet_in(tx, None), late_runs(tx)[0]
-    overdue = f"a slot fell due {span(late.total_seconds())} ago" if late > _OVERDUE else None
-    standing = service.status(home)
+    overdue = f"a slot fell due {span(lateness.total_seconds())} ago" if lateness > _OVERDUE else None
+    service_status = service.status(home)
     if worker_wakeup.has_server(home, workers):
         if overdue:
             yield failure(f"A scheduler is alive, yet {overdue}.", Command("service restart"))
         elif waiting and not fleet.unserved:
-            first = f"{waiting[0].run.task} has waited {span((tx.now - ready_at(waiting[0].run)).total_seconds())}"
-            yield warning(f"Runs are late: {first} for a free place.", MORE_PLACES)
+            longest = f"{waiting[0].run.task} has waited {span((tx.now - ready_at(waiting[0].run)).total_seconds())}"
+            yield warning(f"Runs are late: {longest} for a free place.", MORE_PLACES)
         else:
-            yield ok(f"A scheduler is alive, with {counted(states[State.ENABLED], 'enabled task')}.")
+            yield ok(f"A scheduler is alive, with {counted(task_counts[State.ENABLED], 'enabled task')}.")
     elif worker_wakeup.is_draining(home, workers):
         yield failure(*draining_in_words(workers))
-    elif any(each.role is Role.SERVE and worker_wakeup.is_present(home, each) for each in workers):
+    elif any(worker.role is Role.SERVE and worker_wakeup.is_present(home, worker) for worker in workers):
         yield failure("The scheduler is frozen.", "If Ctrl-Z stopped it, type `fg` there. Otherwise restart it.")
     elif installation.loaded and not installation.loaded.scheduler.workers:
         yield warning("Nothing runs, since `workers` is 0.", f"Raise it under [scheduler] in {home.config}.")
-    elif standing.installed and not standing.is_worker:
-        fix = linked_step(f"See why with `{standing.log}`, and then start it", Command("service install"))
+    elif service_status.installed and not service_status.is_worker:
+        fix = linked_step(f"See why with `{service_status.log}`, and then start it", Command("service install"))
         yield failure("The service is installed, but no scheduler is running.", fix)
     elif overdue:
-        yield failure(f"No scheduler is running, and {overdue}.", _START)
+        yield failure(f"No scheduler is running, and {overdue}.", _HOW_TO_START)
     else:
-        yield warning("No scheduler is running, so only `remit tick` and `remit run` start anything.", _START)
-    if standing.is_worker and not standing.running:
+        yield warning("No scheduler is running, so only `remit tick` and `remit run` start anything.", _HOW_TO_START)
+    if service_status.is_worker and not service_status.running:
         fix = linked_step(
-            f"See why with `{standing.log}`, and then start it", Command("service install", options="--worker")
+            f"See why with `{service_status.log}`, and then start it", Command("service install", options="--worker")
         )
         yield failure("This node's worker is installed as a service, but is not running.", fix)
-    for each in fleet.unserved:
-        if not each.label and worker_wakeup.is_draining(home, workers):
+    for unserved in fleet.unserved:
+        if not unserved.label and worker_wakeup.is_draining(home, workers):
             continue
         # With no label, it is only what a machine that cron drives looks like between two ticks.
-        yield Finding(Verdict.FAILURE if each.label else Verdict.WARNING, each.problem, each.fix)
-    for words in standing.warnings:
-        yield told(Verdict.WARNING, words, Command("service status"))
+        yield Finding(Verdict.FAILURE if unserved.label else Verdict.WARNING, unserved.problem, unserved.fix)
+    for message in service_status.warnings:
+        yield warning(*split_problem_and_fix(message, Command("service status")))
     if halted:
         yield warning(halt.describe_halt(halted), Command("halt", options="--lift"))
-    if stopped := states[State.NEEDS_ATTENTION]:
+    if stopped := task_counts[State.NEEDS_ATTENTION]:
         yield warning(
             f"Stopped, in need of attention: {counted(stopped, 'task')}.",
             linked_step("The owner is told why", Command("inbox")),

@@ -1,1 +1,1 @@
-"""Having the system's service manager keep `remit serve` running."""
+"""`remit service`: has systemd or launchd keep `remit serve` or `remit worker` running, and restarts servers."""

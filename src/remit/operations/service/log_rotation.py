@@ -12,7 +12,7 @@ OLD_LOGS = 3
 
 
 def rotate_log(home: Home) -> None:
-    """The file is copied and emptied, not renamed, since several processes are appending to it."""
+    """Rotate the log if it is too big. It is copied and emptied, not renamed, as several processes append to it."""
     log = home.service_log
     with suppress(OSError):  # there is none under systemd, and on a full disk it is tried again
         if log.stat().st_size > LOG_BYTES:

@@ -1,4 +1,4 @@
-"""What Remit needs of a service manager, and how it calls one."""
+"""The interface to a service manager (systemd or launchd), and helpers that run its commands."""
 
 import shlex
 import subprocess
@@ -12,49 +12,55 @@ from remit.model.errors import Refused
 STOP_SECONDS = 35 * 60
 """Longer than a task's usual timeout, so that a stop lets runs finish."""
 RESTART_SECONDS = 10
-_ANSWER_SECONDS = 15
+_COMMAND_SECONDS = 15
 
 
-class Manager(Protocol):
+class ServiceManager(Protocol):
+    """A service manager. Its methods identify a service by the path of the service's file."""
+
     name: str
     suffix: str
+    """The extension of a service's file."""
     comment: str
-    """A line of comment in its files, with `{}` for the words."""
+    """The form of a comment line in a service's file, with `{}` for the text."""
 
-    def folder(self) -> Path: ...
+    def folder(self) -> Path:
+        """Return the folder of this account's service files."""
 
-    def text(self, name: str, home: Home, command: Sequence[str], variables: Mapping[str, str]) -> str: ...
+    def render_file(self, name: str, home: Home, command: Sequence[str], variables: Mapping[str, str]) -> str:
+        """Return the content of the file for a service that runs `command` with these environment variables."""
 
-    def require(self) -> None:
-        """Refuse if it cannot be reached."""
+    def require_reachable(self) -> None:
+        """Raise Refused if the manager cannot be reached."""
 
-    def loaded_from(self, path: Path) -> Path | None:
-        """The file that it has for a service of this name, where it can say."""
+    def find_loaded_file(self, path: Path) -> Path | None:
+        """Return the file from which the manager has loaded a service of the same name, if it can say."""
 
     def is_running(self, path: Path) -> bool: ...
 
-    def start(self, path: Path, *, afresh: bool) -> None:
-        """Now, and at each login or boot. `afresh` stops it first, and waits for that."""
+    def start(self, path: Path, *, restart: bool) -> None:
+        """Start the service now, and at each login or boot. `restart` first stops it, and waits for that."""
 
     def stop(self, path: Path) -> None:
-        """For good. It waits for the runs in hand."""
+        """Stop the service, and wait for its runs to finish. The manager does not start it again."""
 
-    def forget(self, path: Path) -> None:
-        """Once the file has gone."""
+    def clean_up_removed(self, path: Path) -> None:
+        """Have the manager drop what it knows of a service whose file has been removed."""
 
-    def outlast_logout(self) -> None:
-        """Try to have it run while nobody is logged in."""
+    def enable_linger(self) -> None:
+        """Try to have services run while nobody is logged in."""
 
-    def why_only_logged_in(self) -> str | None:
-        """With the fix. None if it does run then."""
+    def explain_login_limit(self) -> str | None:
+        """Return a warning, with its fix, if services run only while the account is logged in."""
 
-    def log_command(self, path: Path, home: Home) -> str: ...
+    def log_command(self, path: Path, home: Home) -> str:
+        """Return the shell command that shows the service's log."""
 
 
-def ask(*command: str, seconds: float = _ANSWER_SECONDS) -> str:
-    """What a program prints. Refuses, in the program's words, if it fails."""
+def run_program(*command: str, seconds: float = _COMMAND_SECONDS) -> str:
+    """Run a program and return its output. If it fails, raise Refused with what it printed as the error."""
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
+        process = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
     except FileNotFoundError:
         why = "it is not installed"
     except OSError as error:
@@ -62,15 +68,15 @@ def ask(*command: str, seconds: float = _ANSWER_SECONDS) -> str:
     except subprocess.TimeoutExpired:
         why = f"it did not answer within {seconds:g} s"
     else:
-        if not done.returncode:
-            return done.stdout.decode(errors="replace").strip()
-        why = " ".join(done.stderr.decode(errors="replace").split())[:300] or f"exit status {done.returncode}"
+        if not process.returncode:
+            return process.stdout.decode(errors="replace").strip()
+        why = " ".join(process.stderr.decode(errors="replace").split())[:300] or f"exit status {process.returncode}"
     raise Refused(f"`{shlex.join(command)}` failed: {why.rstrip('.')}.", code="service-manager")
 
 
-def answer(*command: str, seconds: float = _ANSWER_SECONDS) -> str | None:
-    """None if it fails."""
+def try_program(*command: str, seconds: float = _COMMAND_SECONDS) -> str | None:
+    """Run a program and return its output, or None if it fails."""
     try:
-        return ask(*command, seconds=seconds)
+        return run_program(*command, seconds=seconds)
     except Refused:
         return None

@@ -1,4 +1,7 @@
-"""Has this home's servers hand over to new ones. It takes no session, as the store may be of an older format."""
+"""`remit service restart`: has this home's servers hand over to new ones.
+
+Nothing here takes a session, as the store may be of an older format.
+"""
 
 import time
 from dataclasses import dataclass
@@ -15,31 +18,36 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Restarted:
+    """The result of `restart`. The fields' names are keys in `--json`."""
+
     home: str
     handed_over: int
-    """How many servers and workers did. With none, it was the service manager that started one."""
+    """How many servers and workers handed over. It is 0 if the service manager started a server instead."""
 
 
 def restart(home: Home) -> Restarted:
-    """Returns once the new ones are at work. If one cannot start, the old one goes on, and this is refused."""
-    if not (asked := restart_pipes.able_to_hand_over(home)):
+    """Have each server hand over, and return once the new ones are working. With no server, start the service.
+
+    If a new server cannot start, the old one goes on and this raises Refused.
+    """
+    if not (pipes := restart_pipes.able_to_hand_over(home)):
         _start_service(home)
         return Restarted(str(home.root), 0)
-    for pipe in asked:
+    for pipe in pipes:
         restart_pipes.ask_to_restart(pipe)
-    for pipe in asked:
+    for pipe in pipes:
         while restart_pipes.is_held(pipe):
-            if failure := restart_pipes.failure_of(pipe):
+            if failure := restart_pipes.read_failure(pipe):
                 raise Refused(f"The new server did not start, so the old one stays. {failure}", code="restart-failed")
             time.sleep(_POLL_SECONDS)
     if not restart_pipes.able_to_hand_over(home):
         raise Refused("The server stopped, and no new one has started. Its log says why.", code="restart-failed")
-    return Restarted(str(home.root), len(asked))
+    return Restarted(str(home.root), len(pipes))
 
 
 def _start_service(home: Home) -> None:
     manager = this_machines()
-    if not (ours := files.of_home(manager, home)):
+    if not (service_file := files.of_home(manager, home)):
         fix = linked_step("Start one", Command("serve"))
         if restart_pipes.servers_in(home, restart_pipes.DRAINING):
             state = "has only a server that is draining"
@@ -47,6 +55,6 @@ def _start_service(home: Home) -> None:
             state, fix = "has a server that is too old to hand over", step_then("Stop it, and then", Command("serve"))
         else:
             state = "has no server"
-        raise Refused(f"{home.root} {state}, and no service. {fix}", code="not-serving")
-    manager.require()
-    manager.start(ours.path, afresh=True)
+        raise Refused(f"{home.root} {state}, and no service. " + fix, code="not-serving")
+    manager.require_reachable()
+    manager.start(service_file.path, restart=True)

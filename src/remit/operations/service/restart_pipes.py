@@ -1,4 +1,7 @@
-"""Each server holds a named pipe open, by which a command asks it to restart without opening the store."""
+"""The named pipes through which a command asks a server to restart, without opening the store.
+
+Each server holds one open, named for its role. Another release may be at the other end, so names and bytes are fixed.
+"""
 
 import os
 import select
@@ -18,11 +21,13 @@ _PORT_SECONDS = 10
 
 
 class RestartPipe:
+    """A server's end of its pipe. Making one first removes the files that dead servers left."""
+
     def __init__(self, home: Home, role: str) -> None:
         home.restarts.mkdir(mode=0o700, exist_ok=True)
-        for left in home.restarts.glob("[!.]*"):
-            if not write_fifo(left.with_suffix(""), b""):
-                left.unlink(missing_ok=True)
+        for leftover in home.restarts.glob("[!.]*"):
+            if not write_fifo(leftover.with_suffix(""), b""):
+                leftover.unlink(missing_ok=True)
         self._id = new_id()
         self._path = home.restarts / f".{self._id}"
         os.mkfifo(self._path, 0o600)
@@ -30,7 +35,7 @@ class RestartPipe:
         self.rename(role)
 
     def wait(self, seconds: float) -> bytes:
-        """What has been asked for, if anything."""
+        """Wait for requests, and return their bytes. The result is empty if the time ran out."""
         poll = select.poll()
         poll.register(self._descriptor, select.POLLIN)
         return os.read(self._descriptor, 65536) if poll.poll(seconds * 1000) else b""
@@ -39,17 +44,21 @@ class RestartPipe:
         self._write(RESTART)
 
     def wake(self) -> None:
+        """Make `wait` return, without asking for anything."""
         self._write(_WAKE)
 
     def rename(self, state: str) -> None:
+        """Put a role, or `DRAINING`, in the pipe's name."""
         with suppress(OSError):  # it has been withdrawn, or the home has gone
             self._path = self._path.rename(self._path.with_name(f"{state}-{self._id}"))
 
     def report(self, failure: str) -> None:
+        """Record why a new server did not start, for the command that asked for the restart."""
         with suppress(OSError):
             _failure_file(self._path).write_text(failure, encoding="utf-8", errors="replace")
 
     def withdraw(self) -> None:
+        """Remove the pipe's name, which tells a waiting command that this server has handed over or let go."""
         for path in (self._path, _failure_file(self._path)):
             path.unlink(missing_ok=True)
 
@@ -64,15 +73,17 @@ class RestartPipe:
 
 
 def servers_in(home: Home, state: str) -> list[Path]:
-    """The pipes of the live servers that have this role, or that are `DRAINING`."""
-    return [each for each in home.restarts.glob(f"{state}-*") if not each.suffix and is_held(each)]
+    """List the pipes of the live servers that have this role, or that are `DRAINING`."""
+    return [pipe for pipe in home.restarts.glob(f"{state}-*") if not pipe.suffix and is_held(pipe)]
 
 
 def able_to_hand_over(home: Home) -> list[Path]:
+    """List the pipes of the servers and workers that can be asked to restart."""
     return [pipe for role in Role if role.stays for pipe in servers_in(home, role)]
 
 
 def is_held(pipe: Path) -> bool:
+    """Tell whether a live server has the pipe open."""
     return write_fifo(pipe, b"")
 
 
@@ -82,15 +93,15 @@ def ask_to_restart(pipe: Path) -> None:
 
 
 def take_port_from_draining(home: Home) -> None:
-    """Has any server that is draining stop listening, so that a new one can."""
+    """Have any server that is draining stop listening, so that a new one can."""
     asked = [pipe for pipe in servers_in(home, DRAINING) if write_fifo(pipe, GIVE_UP_PORT)]
     deadline = time.monotonic() + _PORT_SECONDS
     while any(map(is_held, asked)) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
-def failure_of(pipe: Path) -> str | None:
-    """Why its server could not start a new one."""
+def read_failure(pipe: Path) -> str | None:
+    """Return why the pipe's server could not start a new one, if it has reported that."""
     with suppress(FileNotFoundError):
         return _failure_file(pipe).read_text(encoding="utf-8")
     return None

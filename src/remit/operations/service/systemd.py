@@ -1,4 +1,4 @@
-"""A systemd user unit."""
+"""Runs Remit as a systemd user unit."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from remit.home import Home, account_name
 from remit.model.errors import Refused
-from remit.operations.service.manager import RESTART_SECONDS, STOP_SECONDS, answer, ask
+from remit.operations.service.manager import RESTART_SECONDS, STOP_SECONDS, run_program, try_program
 
 _SYSTEMCTL = ("systemctl", "--user", "--no-ask-password")
 _BOOTED = Path("/run/systemd/system")
@@ -37,56 +37,58 @@ WantedBy=default.target
 
 
 class Systemd:
+    """The `ServiceManager` for Linux."""
+
     name, suffix, comment = "systemd", ".service", "# {}"
 
     def folder(self) -> Path:
-        named = os.environ.get("XDG_CONFIG_HOME", "")
-        return (Path(named) if os.path.isabs(named) else Path.home() / ".config") / "systemd" / "user"
+        config_home = os.environ.get("XDG_CONFIG_HOME", "")
+        return (Path(config_home) if os.path.isabs(config_home) else Path.home() / ".config") / "systemd" / "user"
 
-    def text(self, name: str, home: Home, command: Sequence[str], variables: Mapping[str, str]) -> str:
+    def render_file(self, name: str, home: Home, command: Sequence[str], variables: Mapping[str, str]) -> str:
         if set(command[0]) & set("\"'\\*?["):  # systemd takes these in an argument, but not in the program's name
             command = ("/bin/sh", "-c", 'exec "$@"', name, *command)
         return _UNIT.format(
             name=name,
-            command=" ".join(map(_quoted, command)),  # the colon before it keeps each $ as it is
-            environment="\n".join(f"Environment={_quoted(f'{key}={value}')}" for key, value in variables.items()),
+            command=" ".join(map(_quote_word, command)),  # the colon before it keeps each $ as it is
+            environment="\n".join(f"Environment={_quote_word(f'{key}={value}')}" for key, value in variables.items()),
             restart=RESTART_SECONDS,
             stop=STOP_SECONDS,
         )
 
-    def require(self) -> None:
+    def require_reachable(self) -> None:
         try:
-            ask(*_SYSTEMCTL, "show", "--property=Version")
+            run_program(*_SYSTEMCTL, "show", "--property=Version")
         except Refused as error:
-            message = f"There is no systemd user manager to be reached. {error.message} {_how_to_get_one()}"
+            message = f"There is no systemd user manager to be reached. {error.message} {_explain_how_to_get_manager()}"
             raise Refused(message, code="no-service-manager") from error
 
-    def loaded_from(self, path: Path) -> Path | None:
-        found = answer(*_SYSTEMCTL, "show", "--property=FragmentPath", "--value", path.name)
-        return Path(found) if found else None
+    def find_loaded_file(self, path: Path) -> Path | None:
+        fragment = try_program(*_SYSTEMCTL, "show", "--property=FragmentPath", "--value", path.name)
+        return Path(fragment) if fragment else None
 
     def is_running(self, path: Path) -> bool:
-        return answer(*_SYSTEMCTL, "is-active", path.name) is not None
+        return try_program(*_SYSTEMCTL, "is-active", path.name) is not None
 
-    def start(self, path: Path, *, afresh: bool) -> None:
-        ask(*_SYSTEMCTL, "daemon-reload")
-        ask(*_SYSTEMCTL, "enable", path.name)
-        ask(*_SYSTEMCTL, "restart" if afresh else "start", path.name, seconds=STOP_SECONDS + 60)
+    def start(self, path: Path, *, restart: bool) -> None:
+        run_program(*_SYSTEMCTL, "daemon-reload")
+        run_program(*_SYSTEMCTL, "enable", path.name)
+        run_program(*_SYSTEMCTL, "restart" if restart else "start", path.name, seconds=STOP_SECONDS + 60)
 
     def stop(self, path: Path) -> None:
         # It must have stopped before its file goes, or a reload would cut the time that its runs are given.
-        ask(*_SYSTEMCTL, "disable", "--now", path.name, seconds=STOP_SECONDS + 60)
+        run_program(*_SYSTEMCTL, "disable", "--now", path.name, seconds=STOP_SECONDS + 60)
 
-    def forget(self, path: Path) -> None:
-        ask(*_SYSTEMCTL, "daemon-reload")
-        answer(*_SYSTEMCTL, "reset-failed", path.name)
+    def clean_up_removed(self, path: Path) -> None:
+        run_program(*_SYSTEMCTL, "daemon-reload")
+        try_program(*_SYSTEMCTL, "reset-failed", path.name)
 
-    def outlast_logout(self) -> None:
-        if self.why_only_logged_in():
-            answer("loginctl", "--no-ask-password", "enable-linger", account_name())
+    def enable_linger(self) -> None:
+        if self.explain_login_limit():
+            try_program("loginctl", "--no-ask-password", "enable-linger", account_name())
 
-    def why_only_logged_in(self) -> str | None:
-        if answer("loginctl", "show-user", account_name(), "--property=Linger", "--value", seconds=5) == "yes":
+    def explain_login_limit(self) -> str | None:
+        if try_program("loginctl", "show-user", account_name(), "--property=Linger", "--value", seconds=5) == "yes":
             return None
         return f"It runs only while you are logged in. To change that: sudo loginctl enable-linger {account_name()}"
 
@@ -94,12 +96,12 @@ class Systemd:
         return f"journalctl --user -u {path.name}"
 
 
-def _quoted(word: str) -> str:
+def _quote_word(word: str) -> str:
     escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
     return escaped if word.replace("-", "").isalnum() else f'"{escaped}"'
 
 
-def _how_to_get_one() -> str:
+def _explain_how_to_get_manager() -> str:
     if _BOOTED.is_dir():
         return (
             f"Log in as {account_name()} directly, not by su or sudo. Or run `sudo loginctl enable-linger "

@@ -1,1 +1,1 @@
-"""GitHub: its API, signing in to it for one repository, and opening a pull request."""
+"""Repositories on GitHub: calling the API, signing in for one repository, and opening a pull request."""

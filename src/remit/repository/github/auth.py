@@ -1,4 +1,7 @@
-"""Signing in for one repository. The App's rights are lent only to an owner who has those rights there themselves."""
+"""Signs in to one repository on GitHub, with the App's token or the owner's, to call its API and to clone it.
+
+The App's rights are lent only to an owner who has those rights on the repository themselves.
+"""
 
 import re
 from base64 import b64encode
@@ -12,23 +15,25 @@ from remit.model.outcome import AttemptEnded, Reason
 from remit.model.repository import TOKEN_SECRET, GitHubAccess
 from remit.repository.errors import RepositoryUnreachable
 from remit.repository.git import GitFailed
-from remit.repository.github.api import Answer, Api
-from remit.repository.github.app import App, may_publish
+from remit.repository.github.api import Api, GitHubResponse
+from remit.repository.github.app import GitHubApp, can_publish
 
-_TURNED_DOWN = re.compile(r"could not read Username|Authentication failed|returned error: 401")
+_GIT_SIGN_IN_FAILED = re.compile(r"could not read Username|Authentication failed|returned error: 401")
 
 
 @dataclass
-class Entry:
-    """A token, and what it opens."""
+class SignedInRepository:
+    """A repository on GitHub, with a token for calling its API and running git against it."""
 
     api: Api
     host: str
     name: str
+    """The repository's full name, as in `acme/shop`."""
     token: str = field(repr=False)
     account: str = field(repr=False)
+    """Whoever GitHub counts the token's rate limit against."""
     renew: Callable[[], str] | None = None
-    """For the App's tokens, which last an hour."""
+    """Gets a new token from the App, whose tokens last an hour. None if the token is the owner's own."""
     default_branch: str | None = None
 
     @property
@@ -40,81 +45,88 @@ class Entry:
         basic = b64encode(f"x-access-token:{self.token}".encode()).decode()
         return {"http.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
 
-    def call(self, method: str, path: str, body: Any = None) -> Answer:
-        """A path is taken from the repository's own."""
+    def call(self, method: str, path: str, body: Any = None) -> GitHubResponse:
+        """Call the API at a whole URL, or at a path below the repository's. The App's token is renewed if need be."""
         path = path if "://" in path else f"/repos/{self.name}{path}"
-        if (answer := self.api.call(method, path, self.token, self.account, body)).status == 401 and self.renew:
+        if (response := self.api.call(method, path, self.token, self.account, body)).status == 401 and self.renew:
             self.token = self.renew()
-            answer = self.api.call(method, path, self.token, self.account, body)
-        if answer.status == 401:
-            raise self._turned_down()
-        return answer
+            response = self.api.call(method, path, self.token, self.account, body)
+        if response.status == 401:
+            raise self._token_rejected_error()
+        return response
 
-    def with_git(self, step: Callable[[dict[str, str]], object]) -> None:
-        """Do a step that git must sign in for, once more if the App's token has run out."""
+    def run_git_step(self, step: Callable[[dict[str, str]], object]) -> None:
+        """Call `step` with the git settings that sign in, and once more if the App's token has expired."""
         for renew in (self.renew, None):
             try:
                 step(self.git_settings)
             except GitFailed as failure:
-                if not _TURNED_DOWN.search(failure.stderr):
+                if not _GIT_SIGN_IN_FAILED.search(failure.stderr):
                     raise
                 if not renew:
-                    raise self._turned_down() from failure
+                    raise self._token_rejected_error() from failure
                 self.token = renew()
             else:
                 return
 
-    def _turned_down(self) -> AttemptEnded:
+    def _token_rejected_error(self) -> AttemptEnded:
         if self.renew:
             return AttemptEnded(Reason.GITHUB_SIGN_IN, "GitHub does not take the token that it gave the App.")
         detail = "GitHub does not take your token, which may have expired " + ask_to_set_secrets(TOKEN_SECRET) + "."
         return AttemptEnded(Reason.GITHUB_SIGN_IN, detail)
 
 
-def enter(api: Api, access: GitHubAccess, name: str, *, needs_write: bool, to_publish: bool = False) -> Entry:
-    """`needs_write` checks for the rights that a pull request takes. Only `to_publish` asks for a token with them."""
-    app = App(api, access.app, access.app_key) if access.app and access.app_key else None
-    if not app or not (installation := app.installation(name)):
+def enter(
+    api: Api, access: GitHubAccess, name: str, *, needs_write: bool, to_publish: bool = False
+) -> SignedInRepository:
+    """Sign in as the App if it is installed on the repository, or else with the owner's token.
+
+    `needs_write` checks for the rights that a pull request takes. Only `to_publish` asks for a token with them.
+    """
+    app = GitHubApp(api, access.app, access.app_key) if access.app and access.app_key else None
+    if not app or not (installation := app.find_installation(name)):
         if not access.token:
             raise RepositoryUnreachable(f"The GitHub App is not installed on {name}, or there is no such repository.")
-        return _as_owner(api, access, name, needs_write)
-    if needs_write and not may_publish(installation):
+        return _sign_in_as_owner(api, access, name, needs_write)
+    if needs_write and not can_publish(installation):
         detail = f"For a pull request, the GitHub App needs write access to Contents and Pull requests of {name}."
         raise RepositoryUnreachable(detail)
     if not access.login:
-        _as_owner(api, access, name, needs_write)
-    renew = partial(app.token, installation, name, to_publish=to_publish)
-    entry = Entry(api, access.url, name, renew(), f"installation {installation.body['id'].value}", renew)
-    _look_up(entry, needs_write)
+        _sign_in_as_owner(api, access, name, needs_write)
+    renew = partial(app.create_token, installation, name, to_publish=to_publish)
+    account = f"installation {installation.body['id'].value}"
+    repository = SignedInRepository(api, access.url, name, renew(), account, renew)
+    _fetch_details(repository, needs_write)
     if access.login:
-        answer = entry.call("GET", f"/collaborators/{access.login}/permission")
-        if answer.body["permission"].text not in ("admin", "write", *(() if needs_write else ("read",))):
-            raise _no_access(f"Your GitHub login, {access.login},", name, needs_write)
-    return entry
+        response = repository.call("GET", f"/collaborators/{access.login}/permission")
+        if response.body["permission"].text not in ("admin", "write", *(() if needs_write else ("read",))):
+            raise _no_access_error(f"Your GitHub login, {access.login},", name, needs_write)
+    return repository
 
 
-def _as_owner(api: Api, access: GitHubAccess, name: str, needs_write: bool) -> Entry:
+def _sign_in_as_owner(api: Api, access: GitHubAccess, name: str, needs_write: bool) -> SignedInRepository:
     token = access.token or ""
     if not re.fullmatch(r"[!-~]+", token):
         raise AttemptEnded(Reason.GITHUB_SIGN_IN, f"{TOKEN_SECRET} holds characters that no token has.")
-    entry = Entry(api, access.url, name, token, token)
-    if not _look_up(entry, needs_write).body["permissions.push"].value and needs_write:
-        raise _no_access("Your token", name, needs_write)
-    return entry
+    repository = SignedInRepository(api, access.url, name, token, token)
+    if not _fetch_details(repository, needs_write).body["permissions.push"].value and needs_write:
+        raise _no_access_error("Your token", name, needs_write)
+    return repository
 
 
-def _look_up(entry: Entry, needs_write: bool) -> Answer:
-    """Also takes on its new name, if it has been renamed."""
-    answer = entry.call("GET", "")
-    if answer.status != 200 or not re.fullmatch(r"[\w-]+/[\w.-]+", answer.body["full_name"].text):
-        whose = "the App" if entry.renew else "your token"
-        raise RepositoryUnreachable(f"{entry.name} does not exist, or {whose} may not see it. {answer.quoted}")
-    if needs_write and answer.body["archived"].value:
-        raise RepositoryUnreachable(f"{entry.name} is archived, so it takes no pull request.")
-    entry.name, entry.default_branch = answer.body["full_name"].text, answer.body["default_branch"].text or None
-    return answer
+def _fetch_details(repository: SignedInRepository, needs_write: bool) -> GitHubResponse:
+    """Fetch the repository, and note its default branch and its current name in case it has been renamed."""
+    response = repository.call("GET", "")
+    if response.status != 200 or not re.fullmatch(r"[\w-]+/[\w.-]+", response.body["full_name"].text):
+        whose = "the App" if repository.renew else "your token"
+        raise RepositoryUnreachable(f"{repository.name} does not exist, or {whose} may not see it. {response.summary}")
+    if needs_write and response.body["archived"].value:
+        raise RepositoryUnreachable(f"{repository.name} is archived, so it takes no pull request.")
+    repository.name = response.body["full_name"].text
+    repository.default_branch = response.body["default_branch"].text or None
+    return response
 
 
-def _no_access(who: str, name: str, needs_write: bool) -> AttemptEnded:
+def _no_access_error(who: str, name: str, needs_write: bool) -> AttemptEnded:
     right = f"push to {name}, which a pull request takes" if needs_write else f"read {name}"
     return RepositoryUnreachable(f"{who} may not {right}.")

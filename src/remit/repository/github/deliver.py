@@ -1,4 +1,4 @@
-"""One try at a pull request's delivery: sign in, find the run's branch, and publish it."""
+"""Makes one try at delivering a pull request: signs in, finds the run's branch, and publishes it."""
 
 import tempfile
 import time
@@ -15,50 +15,55 @@ from remit.repository.bundles import unpack_bundle
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import Git, GitFailed
 from remit.repository.github.api import Api
-from remit.repository.github.auth import Entry, enter
+from remit.repository.github.auth import SignedInRepository, enter
 from remit.repository.github.publish import PullRequest, publish
 from remit.repository.mirror import Mirror
 from remit.runfiles import layout
 from remit.runfiles.artifacts import ReadableFile
 
-_SECONDS = 60
-_GONE = ("not our ref", "unadvertised object")
+_TIMEOUT_SECONDS = 60
+_MISSING_COMMIT_ERRORS = ("not our ref", "unadvertised object")
 
 
 def deliver(
     home: Home, access: GitHubAccess, delivery: Delivery, bundle: ReadableFile | None, is_called_off: Callable[[], bool]
 ) -> str:
-    """Gives the link. With no `bundle`, the branch is in the home. Raises AttemptEnded."""
-    deadline, data = time.monotonic() + _SECONDS, delivery.data
+    """Open a delivery's pull request, and return its link. Raises AttemptEnded.
+
+    The run's branch is read from `bundle`, or from the home if there is none.
+    """
+    deadline, data = time.monotonic() + _TIMEOUT_SECONDS, delivery.data
 
     def check() -> None:
         if is_called_off():
             raise RepositoryUnavailable("It was called off.")
         if time.monotonic() > deadline:
-            raise RepositoryUnavailable(f"It took over {_SECONDS} s.")
+            raise RepositoryUnavailable(f"It took over {_TIMEOUT_SECONDS} s.")
 
-    wanted = PullRequest(data["branch"], data["commit"], data["base"], delivery.title, delivery.body)
-    with closing(Api(access.api, home.rate_limits, check, patience=0)) as api:
-        entry = enter(api, access, delivery.channel.removeprefix(GITHUB), needs_write=True, to_publish=True)
+    pull_request = PullRequest(data["branch"], data["commit"], data["base"], delivery.title, delivery.body)
+    with closing(Api(access.api, home.rate_limits, check, wait_budget=0)) as api:
+        repository = enter(api, access, delivery.channel.removeprefix(GITHUB), needs_write=True, to_publish=True)
         if bundle is None:
-            return publish(entry, Git(check, home.branch(delivery.run_id or "")), wanted)
+            return publish(repository, Git(check, home.branch(delivery.run_id or "")), pull_request)
         with tempfile.TemporaryDirectory(f"-{new_id()}", "push", layout.scratch_folder(home)) as folder:
             git = Git(check, folder)
-            _unpack(entry, git, bundle, Mirror(home, data["owner"], delivery.channel, check).folder)
-            return publish(entry, git, wanted)
+            _unpack_branch(repository, git, bundle, Mirror(home, data["owner"], delivery.channel, check).folder)
+            return publish(repository, git, pull_request)
 
 
-def _unpack(entry: Entry, git: Git, bundle: ReadableFile, mirror: Path) -> None:
-    """This machine may never have seen the repository."""
+def _unpack_branch(repository: SignedInRepository, git: Git, bundle: ReadableFile, mirror: Path) -> None:
+    """Unpack the run's branch, and fetch any commits that it builds on which this machine has never seen."""
 
     def fetch(commits: list[str]) -> None:
-        wanted = ("fetch", "--quiet", "--no-tags", "--depth=1", "--", entry.url, *commits)
-        entry.with_git(lambda token: replace(git, settings=token)(*wanted))
+        arguments = ("fetch", "--quiet", "--no-tags", "--depth=1", "--", repository.url, *commits)
+        repository.run_git_step(lambda settings: replace(git, settings=settings)(*arguments))
 
     try:
         with bundle.open("rb") as content:
             unpack_bundle(git, content, mirror, fetch)
     except GitFailed as failure:
-        if any(words in failure.stderr for words in _GONE):
-            raise RepositoryUnreachable(f"{entry.name} no longer has the commit that the run began on.") from failure
+        if any(words in failure.stderr for words in _MISSING_COMMIT_ERRORS):
+            raise RepositoryUnreachable(
+                f"{repository.name} no longer has the commit that the run began on."
+            ) from failure
         raise RepositoryUnavailable(f"The run's branch could not be made ready to push. {failure.summary}") from failure

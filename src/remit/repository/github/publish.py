@@ -8,13 +8,15 @@ from remit.model.loose_json import LooseJson
 from remit.model.repository import OWN_BRANCHES, is_branch
 from remit.repository.errors import RepositoryUnavailable, RepositoryUnreachable
 from remit.repository.git import Git, GitFailed
-from remit.repository.github.auth import Entry
+from remit.repository.github.auth import SignedInRepository
 
-_PAGES = 50
+_MAX_PAGES = 50
 
 
 @dataclass(frozen=True)
 class PullRequest:
+    """A pull request to open. `branch` is pushed at `commit`, and is to be merged into `base`."""
+
     branch: str
     commit: str
     base: str
@@ -22,74 +24,95 @@ class PullRequest:
     body: str
 
 
-def publish(entry: Entry, git: Git, wanted: PullRequest) -> str:
-    """Gives its link. `git` is in the repository that keeps the run's branch."""
-    # First, since one that was closed or merged may have had its branch deleted, which must not come back.
-    if link := _existing(entry, wanted.branch):
+def publish(repository: SignedInRepository, git: Git, pull_request: PullRequest) -> str:
+    """Push the branch and open the pull request, unless it exists, and return its link.
+
+    `git` works in the repository that holds the run's branch.
+    """
+    # Look before pushing: a closed or merged pull request may have had its branch deleted, which must not come back.
+    if link := _find_pull_request(repository, pull_request.branch):
         return link
-    _push(entry, git, wanted)
-    keys = {"head": wanted.branch, "base": wanted.base, "title": wanted.title, "body": wanted.body, "draft": True}
-    if (answer := entry.call("POST", "/pulls", keys)).status == 201:
-        return _link(entry, answer.body)
-    if answer.status == 422 and (link := _existing(entry, wanted.branch)):
+    _push(repository, git, pull_request)
+    fields = {
+        "head": pull_request.branch,
+        "base": pull_request.base,
+        "title": pull_request.title,
+        "body": pull_request.body,
+        "draft": True,
+    }
+    if (response := repository.call("POST", "/pulls", fields)).status == 201:
+        return _build_link(repository, response.body)
+    if response.status == 422 and (link := _find_pull_request(repository, pull_request.branch)):
         return link
-    by_hand = f"{entry.host}/{entry.name}/compare/{quote(wanted.base)}...{quote(wanted.branch)}"
-    if "draft pull requests are not supported" in answer.said.lower():
-        why = f"The plan of {entry.name} has no draft pull requests, and Remit opens no other kind."
+    compare_url = (
+        f"{repository.host}/{repository.name}/compare/{quote(pull_request.base)}...{quote(pull_request.branch)}"
+    )
+    if "draft pull requests are not supported" in response.message.lower():
+        why = f"The plan of {repository.name} has no draft pull requests, and Remit opens no other kind."
     else:
-        why = answer.quoted
-    raise RepositoryUnreachable(f"{why} The branch is pushed, so you can open one at {by_hand}")
+        why = response.summary
+    raise RepositoryUnreachable(f"{why} The branch is pushed, so you can open one at {compare_url}")
 
 
-def check_push(entry: Entry, git: Git, commit: str, branch: str) -> None:
-    """Rehearse the push, which sends nothing. The API tells what a token's user may do, and not what the token may."""
+def check_push(repository: SignedInRepository, git: Git, commit: str, branch: str) -> None:
+    """Raise unless the token may push, by trying a dry run.
+
+    The API cannot tell this: it says what the token's user may do, and not what the token may.
+    """
+    push = _push_arguments(repository, commit, branch, "--dry-run")
     try:
-        entry.with_git(lambda token: replace(git, settings=token)(*_push_of(entry, commit, branch, "--dry-run")))
+        repository.run_git_step(lambda settings: replace(git, settings=settings)(*push))
     except GitFailed as failure:
         if failure.is_transient:
             raise RepositoryUnavailable(
                 f"GitHub did not say whether your token may push. {failure.summary}"
             ) from failure
         raise RepositoryUnreachable(
-            f"Your token may not push to {entry.name}, which a pull request takes. Give it write access to Contents "
-            f"and Pull requests there. {failure.summary}"
+            f"Your token may not push to {repository.name}, which a pull request takes. "
+            f"Give it write access to Contents and Pull requests there. {failure.summary}"
         ) from failure
 
 
-def _existing(entry: Entry, branch: str) -> str | None:
-    query = urlencode({"head": f"{entry.name.partition('/')[0]}:{branch}", "state": "all", "per_page": 100})
+def _find_pull_request(repository: SignedInRepository, branch: str) -> str | None:
+    """Return the link of the branch's pull request, whether it is open or closed, if there is one."""
+    query = urlencode({"head": f"{repository.name.partition('/')[0]}:{branch}", "state": "all", "per_page": 100})
     page = f"/pulls?{query}"
-    for _ in range(_PAGES):
-        if (answer := entry.call("GET", page)).status != 200:
-            raise RepositoryUnreachable(f"The pull requests of {entry.name} could not be listed. {answer.quoted}")
-        for pull in answer.body.items:
-            if pull["head.ref"].text == branch and pull["head.repo.full_name"].text.lower() == entry.name.lower():
-                return _link(entry, pull)
-        if not answer.next_page:
+    for _ in range(_MAX_PAGES):
+        if (response := repository.call("GET", page)).status != 200:
+            detail = f"The pull requests of {repository.name} could not be listed. {response.summary}"
+            raise RepositoryUnreachable(detail)
+        for pull in response.body.items:
+            if pull["head.ref"].text == branch and pull["head.repo.full_name"].text.lower() == repository.name.lower():
+                return _build_link(repository, pull)
+        if not response.next_page:
             return None
-        page = answer.next_page
-    raise RepositoryUnreachable(f"GitHub listed over {_PAGES} pages of pull requests for one branch.")
+        page = response.next_page
+    raise RepositoryUnreachable(f"GitHub listed over {_MAX_PAGES} pages of pull requests for one branch.")
 
 
-def _push(entry: Entry, git: Git, wanted: PullRequest) -> None:
-    if not (wanted.branch.startswith(OWN_BRANCHES) and is_branch(wanted.branch) and wanted.commit.isalnum()):
+def _push(repository: SignedInRepository, git: Git, pull_request: PullRequest) -> None:
+    if not (
+        pull_request.branch.startswith(OWN_BRANCHES)
+        and is_branch(pull_request.branch)
+        and pull_request.commit.isalnum()
+    ):
         raise RepositoryUnreachable(f"Remit pushes only branches under {OWN_BRANCHES}.")
     if not os.path.isdir(git.folder or ""):
         raise RepositoryUnreachable("The run's branch is no longer in Remit's home.")
-    push = _push_of(entry, wanted.commit, wanted.branch)
+    push = _push_arguments(repository, pull_request.commit, pull_request.branch)
     try:
-        entry.with_git(lambda token: replace(git, settings=token)(*push))
+        repository.run_git_step(lambda settings: replace(git, settings=settings)(*push))
     except GitFailed as failure:
-        detail = f"{wanted.branch} could not be pushed. {failure.summary}"
+        detail = f"{pull_request.branch} could not be pushed. {failure.summary}"
         raise (RepositoryUnavailable(detail) if failure.is_transient else RepositoryUnreachable(detail)) from failure
 
 
-def _push_of(entry: Entry, commit: str, branch: str, *options: str) -> tuple[str, ...]:
-    return "push", "--no-verify", "--no-follow-tags", *options, "--", entry.url, f"{commit}:refs/heads/{branch}"
+def _push_arguments(repository: SignedInRepository, commit: str, branch: str, *options: str) -> tuple[str, ...]:
+    return "push", "--no-verify", "--no-follow-tags", *options, "--", repository.url, f"{commit}:refs/heads/{branch}"
 
 
-def _link(entry: Entry, pull: LooseJson) -> str:
-    """Made here, so that a receipt links to nowhere but GitHub."""
+def _build_link(repository: SignedInRepository, pull: LooseJson) -> str:
+    """Build a pull request's link from its number, so that a receipt can link to nowhere but GitHub."""
     if not (number := pull["number"].of_type(int)):
         raise RepositoryUnavailable("GitHub gave a pull request with no number.")
-    return f"{entry.host}/{entry.name}/pull/{number}"
+    return f"{repository.host}/{repository.name}/pull/{number}"
