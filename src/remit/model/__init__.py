@@ -1,1 +1,4 @@
-"""Frozen values and the rules over them. No I/O, and none of the rest of Remit."""
+"""Remit's core values, such as tasks, grants and runs, and the rules over them.
+
+The values are frozen. Nothing here does I/O or imports the rest of Remit.
+"""

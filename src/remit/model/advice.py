@@ -31,7 +31,7 @@ class Command:
     """What is typed after the subject, quoted for a shell."""
     piped_from: str = ""
     needs_terminal: bool = False
-    """No page does the same, even though there is one for the verb."""
+    """True if no page does the same as this command, even though there is a page for its verb."""
 
     def __str__(self) -> str:
         words = " ".join(filter(None, ("remit", self.verb, self.subject, self.options)))
@@ -59,6 +59,7 @@ class Step:
 
 
 Part = str | Step
+"""A piece of a message: plain text, or a step."""
 
 
 class Advice(str):
@@ -88,43 +89,44 @@ class Advice(str):
 
 
 def next_step(purpose: str, *commands: Command) -> Advice:
-    """Makes a step that follows its purpose: "To go on: remit resume job", or "To go on, resume it on its page."."""
+    """Make a step that follows its purpose: "To go on: remit resume job", or "To go on, resume it on its page."."""
     return Advice(Step(commands, before=f"{purpose}: ", page_before=f"{purpose}, ", page_after="."))
 
 
 def linked_step(instruction: str, command: Command, *, on_page: str = "") -> Advice:
-    """Makes a step whose instruction is itself the link on a page: "Read the transcript: remit logs 4f2a"."""
+    """Make a step whose instruction is itself the link on a page: "Read the transcript: remit logs 4f2a"."""
     return Advice(Step((command,), before=f"{instruction}: ", page_after=".", link_text=on_page or instruction))
 
 
 def step_then(lead: str, command: Command) -> Advice:
-    """Makes a step that ends a sentence: "Wait, or: remit cancel 4f2a", or "Wait, or cancel it on its page."."""
+    """Make a step that ends a sentence: "Wait, or: remit cancel 4f2a", or "Wait, or cancel it on its page."."""
     return Advice(Step((command,), before=f"{lead}: ", page_before=f"{lead} ", page_after="."))
 
 
 def inline_step(at_terminal: str, *commands: Command, on_page: str = "") -> Advice:
-    """Makes a step that is worded freely. In each form `{}` stands for the commands, or for their links."""
+    """Make a step that is worded freely. In each form `{}` stands for the commands, or for their links."""
     before, _, after = at_terminal.partition("{}")
     page_before, _, page_after = (on_page or at_terminal).partition("{}")
     return Advice(Step(commands, before, after, page_before, page_after))
 
 
 def ask_to_set_secrets(*names: str) -> Advice:
-    """Makes an aside, in brackets, that has the reader set some secrets."""
+    """Make an aside, in brackets, that has the reader set some secrets."""
     return inline_step("(type: {})", *(Command("secret set", name) for name in names), on_page="({})")
 
 
 def terminal_only(text: str, *, on_page: str = "") -> Advice:
-    """Marks text that makes sense only at a terminal, such as the name of an option."""
+    """Mark text that makes sense only at a terminal, such as the name of an option."""
     return Advice(Step((), before=text, page_before=on_page))
 
 
 def join_lines(lines: Iterable[str]) -> Advice:
-    """Joins lines into one message, and keeps their steps."""
+    """Join lines into one message, and keep their steps."""
     return Advice("\n").join(lines)
 
 
 def parts_of(message: Part) -> tuple[Part, ...]:
+    """Return a message's pieces of text and its steps, in order. Plain text is a single piece."""
     if isinstance(message, Advice):
         return message.parts
     return (message,) if message else ()
@@ -139,7 +141,7 @@ def commands_of(message: str) -> list[Command]:
 
 
 def split_lines(message: str) -> list[str]:
-    """Splits a message at its line ends, and keeps each step with its line."""
+    """Split a message at its line ends, and keep each step with its line."""
     if not isinstance(message, Advice):
         return message.split("\n")
     lines: list[list[Part]] = [[]]
@@ -151,7 +153,7 @@ def split_lines(message: str) -> list[str]:
 
 
 def rewrite(message: str, change: Callable[[str], str]) -> str:
-    """Applies a change of text to a message, and keeps its steps if changing each part gives the same result.
+    """Apply a change of text to a message, and keep its steps if changing each part gives the same result.
 
     It may not, as when a secret that is being masked spans two parts. The result is then plain text.
     """
@@ -174,25 +176,24 @@ def _rewrite_part(part: Part, change: Callable[[str], str]) -> Part:
 
 
 def steps_to_json(message: str | None) -> list[dict[str, Any]] | None:
-    """Gives the steps of a message in the form that is stored beside its text, each with its offset in the text."""
+    """Return the steps of a message in the form that is stored beside its text, each with its offset in the text."""
     if not isinstance(message, Advice):
         return None
     stored, offset = [], 0
     for part in message.parts:
         if isinstance(part, Step):
-            stored.append(
-                _without_defaults(part) | {"commands": list(map(_without_defaults, part.commands)), "at": offset}
-            )
+            commands = list(map(_to_json_without_defaults, part.commands))
+            stored.append(_to_json_without_defaults(part) | {"commands": commands, "at": offset})
         offset += len(str(part))
     return stored or None
 
 
-def _without_defaults(value: Step | Command) -> dict[str, Any]:
+def _to_json_without_defaults(value: Step | Command) -> dict[str, Any]:
     return {name: field for name, field in vars(value).items() if field}
 
 
 def with_stored_steps(text: str, stored: Iterable[dict[str, Any]] | None) -> str:
-    """Puts a stored message together again. One that was stored with no steps stays plain text."""
+    """Rebuild a message from its stored text and steps. A message that was stored with no steps stays plain text."""
     if not stored:
         return text
     parts: list[Part] = []

@@ -1,4 +1,4 @@
-"""A coding agent's program, or a remote agent's gateway, as a grant pins it."""
+"""Describes how a coding agent's program is started, or where a remote agent is reached, as a grant pins it."""
 
 import re
 from collections.abc import Mapping
@@ -7,32 +7,43 @@ from pathlib import PurePosixPath
 from typing import Any, Self
 
 BUILTIN = "builtin"
+"""The name of Remit's own agent."""
+EXAMPLE_MODEL = "anthropic:claude-sonnet-5-5"
+"""The model that messages and templates give as an example."""
+
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 PLACEHOLDERS = ("url", "key", "model", "api", "home", "real_home", "workspace", "folders")
 _SHARED_FOLDERS = (".config", ".local/share", ".local/state", ".cache")
+"""The folders in a home in which many programs each have an entry."""
 _IN_HOME = re.compile(r"\{\{\s*home\s*\}\}([\w./-]*)")
 _RUNTIMES = re.compile(r"(?:python|node|npx|bunx?|deno|uvx?|pipx|java|ruby|go|cargo|docker|env|(?:ba|z)?sh)[\d.]*")
-"""Programs that start an agent, and whose own folders are none of its."""
+"""Programs that only launch an agent. Their settings folders are not the agent's."""
 
 
 @dataclass(frozen=True)
 class AgentProgram:
-    """Its arguments, variables, files and session may hold placeholders, as `{{url}}`."""
+    """A coding agent's command and settings, or a remote agent's gateway.
+
+    The command, variables, files and session may hold placeholders such as `{{url}}`. Grants store these fields under
+    their names.
+    """
 
     name: str
     command: tuple[str, ...]
     apis: tuple[str, ...]
+    """The model APIs that the agent speaks."""
     install: str | None = None
+    """The command that installs the agent, for messages."""
     helper_models: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    """By path within `{{home}}`, the private folder for its settings."""
+    """The text of each settings file, by its path within `{{home}}`, the agent's private settings folder."""
     session: str = "{}"
-    """JSON: the `_meta` of its session."""
+    """The `_meta` of the agent's ACP session, as JSON text."""
     patience: float = 20
-    """The seconds for which it can be trusted to wait on a tool."""
+    """The seconds for which the agent can be trusted to wait for a tool's answer."""
     listens: bool = False
-    """It talks to itself through a port."""
+    """Whether the agent's processes talk to each other through a loopback port."""
     gateway: str | None = None
     """A remote agent's address and the name of its secret. Such an agent has no command."""
 
@@ -43,40 +54,44 @@ class AgentProgram:
 
     @property
     def files_in_home(self) -> tuple[str, ...]:
-        """Those of its `files` that it finds by $HOME, since nothing gives it their place in `{{home}}`."""
-        told = self._told_places
-        return tuple(path for path in self.files if not any(PurePosixPath(path).is_relative_to(each) for each in told))
+        """The settings files that the agent finds through $HOME, as nothing gives it their place in `{{home}}`."""
+        given = self._given_places
+        return tuple(
+            path for path in self.files if not any(PurePosixPath(path).is_relative_to(place) for place in given)
+        )
 
     @property
     def places_in_home(self) -> tuple[str, ...]:
-        """The files and folders under $HOME where it is taken to keep its settings and its state."""
-        places = [_outermost_place(path) for path in self.files_in_home]
+        """The files and folders under $HOME in which the agent is assumed to keep its settings and state."""
+        places = [_find_outermost_place(path) for path in self.files_in_home]
         names = [PurePosixPath(place).name.lstrip(".") for place in places]
-        if self.command and (places or not self._told_folders):
+        if self.command and (places or not self._given_folders):
             program = PurePosixPath(self.command[0]).name
             names += [name for name in (self.name, program) if not _RUNTIMES.fullmatch(name)]
-            names += [PurePosixPath(_outermost_place(path)).name.lstrip(".") for path in self.files]
-        places += [place for name in names for place in (f".{name}", *(f"{each}/{name}" for each in _SHARED_FOLDERS))]
+            names += [PurePosixPath(_find_outermost_place(path)).name.lstrip(".") for path in self.files]
+        places += [
+            place for name in names for place in (f".{name}", *(f"{folder}/{name}" for folder in _SHARED_FOLDERS))
+        ]
         return tuple(dict.fromkeys(places))
 
     @property
-    def _told_places(self) -> list[str]:
-        """The paths within `{{home}}` that it is given. `{{home}}` itself is the empty one."""
+    def _given_places(self) -> list[str]:
+        """The paths within `{{home}}` that the agent's command, variables and session name. "" is `{{home}}` itself."""
         texts = (*self.command, *self.env.values(), self.session)
         return [found.strip("/") for text in texts for found in _IN_HOME.findall(text)]
 
     @property
-    def _told_folders(self) -> list[str]:
-        return [place for place in self._told_places if place not in self.files]
+    def _given_folders(self) -> list[str]:
+        return [place for place in self._given_places if place not in self.files]
 
     @property
     def missing(self) -> str:
-        """What to say if its program cannot be found."""
-        how = f" Install it with `{self.install}`." if self.install else ""
-        return f"The agent {self.name} is missing: there is no program {self.command[0]} that its runs can start.{how}"
+        """The message for when the agent's program cannot be found."""
+        hint = f" Install it with `{self.install}`." if self.install else ""
+        return f"The agent {self.name} is missing: there is no program {self.command[0]} that its runs can start.{hint}"
 
     def misfit(self, api: str, model: str) -> str | None:
-        """Why it cannot work with this model."""
+        """Say why the agent cannot work with this model, or return None if it can."""
         if api not in self.apis:
             return f"{self.name} speaks the {' or '.join(self.apis)} API, and this model's provider speaks {api}."
         if not re.fullmatch(r"\w[\w.:/@+-]*", model):  # it goes into settings files, and onto command lines
@@ -84,11 +99,8 @@ class AgentProgram:
         return None
 
 
-def _outermost_place(path: str) -> str:
-    """The entry of the home folder, or of a folder that tools share there, that holds one of an agent's files."""
+def _find_outermost_place(path: str) -> str:
+    """Return the entry of the home folder, or of a shared folder in it, that holds an agent's file."""
     path = str(PurePosixPath(path))
-    shared = next((f"{each}/" for each in _SHARED_FOLDERS if path.startswith(f"{each}/")), "")
+    shared = next((f"{folder}/" for folder in _SHARED_FOLDERS if path.startswith(f"{folder}/")), "")
     return shared + path.removeprefix(shared).partition("/")[0]
-
-
-EXAMPLE_MODEL = "anthropic:claude-sonnet-5-5"

@@ -1,4 +1,4 @@
-"""What a person is shown when a run waits for them."""
+"""Writes the messages that ask a person to allow a run, or to answer an agent's question."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -10,21 +10,26 @@ from remit.model.run import Run, Trigger
 from remit.model.task import Task
 
 QUOTE = "│ "
-"""Before each line that is not Remit's own, so that none can pass for it."""
+"""The prefix of each line that Remit did not write, so that no such line can pass for Remit's."""
 
 QUOTED_CHARS = 4_000
 
 
 def approval_request(run: Run, task: Task, parent: Run | None) -> str:
-    definition, name = task.definition, short(run.id)
+    """Write the message that asks for a run's approval: what fired it, what it will do and what it may do."""
+    definition, short_id = task.definition, short(run.id)
     steps = {"First": definition.precheck, "It will": definition.work, "Last": definition.verify}
-    lines = [f"{task.name}, revision {run.revision}, is waiting for approval. {_why(run, parent, definition)}"]
+    lines = [
+        f"{task.name}, revision {run.revision}, is waiting for approval. {_describe_trigger(run, parent, definition)}"
+    ]
     if parent and parent.outcome and parent.outcome.summary:
         lines += [f"{parent.task} said:", quoted(parent.outcome.summary, Command("logs", short(parent.id)))]
     if run.story.excerpt:
         lines += [
             "The event says:",
-            quoted(run.story.excerpt, Command("webhook", task.name, options=f"--event {name}", needs_terminal=True)),
+            quoted(
+                run.story.excerpt, Command("webhook", task.name, options=f"--event {short_id}", needs_terminal=True)
+            ),
         ]
     for when, work in steps.items():
         if isinstance(work, ShellWork):
@@ -36,36 +41,41 @@ def approval_request(run: Run, task: Task, parent: Run | None) -> str:
             lines += [f"It will ask {work.model_in_words}:", quoted(work.prompt, Command("show", task.name))]
     rights = task.grant.authority.permissions.in_words() if task.grant else []
     lines.append(f"Its grant allows: {', '.join(rights) or 'reading its workspace'}.")
-    lines += [f"It waits until {_local(run.start_by, definition)}.", next_step("To allow it", Command("allow", name))]
-    return join_lines([*lines, next_step("To turn it down", Command("reject", name))])
+    lines += [
+        f"It waits until {_local(run.start_by, definition)}.",
+        next_step("To allow it", Command("allow", short_id)),
+    ]
+    return join_lines([*lines, next_step("To turn it down", Command("reject", short_id))])
 
 
 def question(run: Run, task: Task) -> str:
-    asked = quoted(run.story.question or "", Command("logs", short(run.id)))
+    """Write the message that passes an agent's question on to its owner."""
+    quotation = quoted(run.story.question or "", Command("logs", short(run.id)))
     until = _local(run.start_by, task.definition)
-    return (f"{task.name} asks:\n" + asked + f"\nIt waits until {until}.\n") + next_step(
-        "To answer", Command("answer", short(run.id), options="'TEXT'")
-    )
+    how_to_answer = next_step("To answer", Command("answer", short(run.id), options="'TEXT'"))
+    return join_lines([f"{task.name} asks:", quotation, f"It waits until {until}.", how_to_answer])
 
 
 def quoted(text: str, rest_is_at: Command | str) -> str:
+    """Mark each line of untrusted text as a quotation. A long text is cut, and points to `rest_is_at` for the rest."""
     lines = [QUOTE + line for line in text[:QUOTED_CHARS].strip("\n").splitlines()]
     return join_lines([*lines, *([_point_to_rest(rest_is_at)] if len(text) > QUOTED_CHARS else [])])
 
 
 def _point_to_rest(place: Command | str) -> str:
     if isinstance(place, str):
-        return f"There is more: {place}"
+        return "There is more: " + place
     if place.verb == "allow":
         return terminal_only(f"There is more: {place}", on_page="There is more on the proposal's page.")
     return linked_step("There is more", place)
 
 
 def event_of(run: Run) -> str:
+    """Name the event that fired a run, and its sender."""
     return f"{'a GitHub event' if run.trigger is Trigger.GITHUB else 'a webhook'} from {run.origin}"
 
 
-def _why(run: Run, parent: Run | None, definition: Definition) -> str:
+def _describe_trigger(run: Run, parent: Run | None, definition: Definition) -> str:
     if run.trigger is Trigger.CHAIN and parent:
         return f"It follows run {short(parent.id)} of {parent.task}, which ended as {parent.status}."
     if run.trigger.is_event:

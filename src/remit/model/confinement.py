@@ -1,4 +1,4 @@
-"""What the operating system is asked to hold a run to."""
+"""The description of what a sandbox must hold a run to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from remit.model.request import Authority
 
 @dataclass(frozen=True)
 class Confinement:
+    """All that a sandbox is built from for one attempt: its grant's authority, its workspace and its own folders."""
+
     authority: Authority
     workspace: str
     remit_home: str
@@ -18,9 +20,9 @@ class Confinement:
     """The run's own writable folders. They lie inside `remit_home`, and are all of it that a run can reach."""
     has_coding_agent: bool = False
     own_temp: Mapping[str, str] = field(default_factory=dict)
-    """For /tmp and /dev/shm, the task's own folder that a sandbox with namespaces mounts there."""
+    """The task's own folders that a sandbox with namespaces mounts at /tmp and /dev/shm, by mount point."""
     redirects: Mapping[str, str] = field(default_factory=dict)
-    """For each place in the home folder where a coding agent keeps its settings, the private one that it gets."""
+    """The private path that replaces each place in the home folder where a coding agent keeps its settings."""
     placeholders: tuple[str, ...] = ()
     """The write paths that were missing. An empty folder stands in for each, until the run makes something there."""
 

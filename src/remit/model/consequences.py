@@ -1,4 +1,4 @@
-"""What a finished run means for its task and its owner's inbox."""
+"""Decides what a finished run means for its task's state and incident, and which notices its owner gets."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -18,46 +18,54 @@ _FAILED_STARTS = {
     Reason.SECRET_MISSING,
     Reason.SANDBOX_UNAVAILABLE,
 }
-_NO_CHANCE = (Reason.HALTED, Reason.OVERLAP, Reason.CONCURRENCY)
-"""Skips that are no news while another slot will come."""
+"""The failures that count towards pausing a shell task. For an agent's task nearly every failure counts."""
+_QUIET_SKIPS = (Reason.HALTED, Reason.OVERLAP, Reason.CONCURRENCY)
+"""The reasons for a skip that the owner is not told of, as long as another slot will come."""
 _Message = tuple[NoticeKind, str]
 
 
 def consequences(task: Task, run: Run, outcome: Outcome, now: datetime, *, by_agent: bool) -> tuple[Task, list[Notice]]:
-    """`by_agent` is of the run's own revision."""
+    """Return the task as a finished run leaves it, and the notices for its owner.
+
+    `by_agent` says whether the run's own revision, which may not be the task's latest, was an agent's.
+    """
     # A run under an earlier grant says nothing about the task as it is now.
-    current = task.grant is not None and task.grant.id == run.grant_id and task.state is not State.DELETED
-    after = _judged(task, outcome, now) if current else task
+    is_current_grant = task.grant is not None and task.grant.id == run.grant_id and task.state is not State.DELETED
+    after = _judged(task, outcome, now) if is_current_grant else task
     messages: list[_Message] = []
     if run.status is Status.SUCCEEDED or outcome.reason is Reason.NOTHING_TO_DO:
-        after, messages = _well(after, outcome, now, by_agent)
+        after, messages = _handle_success(after, outcome, now, by_agent)
     elif _is_behind_a_waiting_run(run, outcome):
         pass  # that run alerts, once it is a minute late
-    elif alert := _alert_for(outcome):
-        after, messages = _unwell(after, run, outcome, alert, stopped=after.state is not task.state)
-    elif outcome.reason in _NO_CHANCE and run.trigger is Trigger.SCHEDULE and task.state is State.COMPLETED:
-        only = "That was its only slot. " + next_step("To run it now", Command("run", task.name))
-        messages = [(NoticeKind.MISSED, (headline(run, outcome) + "\n" + only))]
+    elif alert := _choose_alert(outcome):
+        after, messages = _handle_trouble(after, run, outcome, alert, stopped=after.state is not task.state)
+    elif outcome.reason in _QUIET_SKIPS and run.trigger is Trigger.SCHEDULE and task.state is State.COMPLETED:
+        advice = "That was its only slot. " + next_step("To run it now", Command("run", task.name))
+        messages = [(NoticeKind.MISSED, write_headline(run, outcome) + "\n" + advice)]
     return after, [Notice.of(task, kind, message, now, run.id) for kind, message in messages]
 
 
 def _judged(task: Task, outcome: Outcome, now: datetime) -> Task:
+    """Count the run towards the task's failures in a row, and stop the task if it must pause or needs attention."""
     if outcome.reason is Reason.GRANT_EXPIRED:
         return task.as_of(now)
     if outcome.reason is Reason.TOOL_UNAVAILABLE or (outcome.reason is Reason.PERMISSION and task.definition.is_agent):
         return task.needing_attention(outcome.reason)
     if outcome.status not in (Status.SUCCEEDED, Status.FAILED) or outcome.reason is Reason.UNAVAILABLE:
         return task
-    counts = outcome.reason in _FAILED_STARTS or (outcome.status is Status.FAILED and task.definition.is_agent)
-    failures = task.failures + 1 if counts else 0
+    counts_towards_pause = outcome.reason in _FAILED_STARTS or (
+        outcome.status is Status.FAILED and task.definition.is_agent
+    )
+    failures = task.failures + 1 if counts_towards_pause else 0
     if failures != task.failures:
         task = replace(task, failures=failures)
     return task.paused("failures") if task.state is State.ENABLED and failures >= task.definition.pause_after else task
 
 
-def _well(task: Task, outcome: Outcome, now: datetime, by_agent: bool) -> tuple[Task, list[_Message]]:
+def _handle_success(task: Task, outcome: Outcome, now: datetime, by_agent: bool) -> tuple[Task, list[_Message]]:
+    """Close the task's incident and report an agent's result, after a success or a precheck with nothing to do."""
     messages: list[_Message] = []
-    # A precheck that finds nothing shows that the task is at its post, but not that its work would succeed.
+    # A precheck that finds nothing shows that the task is being run, but not that its work would succeed.
     if task.incident and not (outcome.reason and task.incident.is_in_the_work):
         if task.incident.alerted:
             messages.append(
@@ -75,7 +83,7 @@ def _is_behind_a_waiting_run(run: Run, outcome: Outcome) -> bool:
     return outcome.reason is Reason.NO_CAPACITY and run.finished_at == run.created_at
 
 
-def _alert_for(outcome: Outcome) -> Alert | None:
+def _choose_alert(outcome: Outcome) -> Alert | None:
     if outcome.status.is_failure:
         return Alert.DENIAL if outcome.reason is Reason.PERMISSION else Alert.FAILURE
     if outcome.reason in (Reason.DAILY_CAP, Reason.DAILY_BUDGET):
@@ -83,32 +91,35 @@ def _alert_for(outcome: Outcome) -> Alert | None:
     return Alert.ABSENCE if outcome.status is Status.MISSED else None
 
 
-def _unwell(task: Task, run: Run, outcome: Outcome, alert: Alert, *, stopped: bool) -> tuple[Task, list[_Message]]:
-    """An incident alerts once, and again only if it turns into something graver."""
+def _handle_trouble(
+    task: Task, run: Run, outcome: Outcome, alert: Alert, *, stopped: bool
+) -> tuple[Task, list[_Message]]:
+    """Open or extend the task's incident. An incident alerts once, and again only if it becomes more serious."""
     incident, notify = task.incident or Incident(run.id), task.definition.notify
     is_in_the_work = incident.is_in_the_work or (run.status.is_failure and outcome.reason is not Reason.PRECHECK_FAILED)
     incident = replace(incident, failures=incident.failures + 1, is_in_the_work=is_in_the_work)
     messages: list[_Message] = []
     if stopped:
-        messages.append((NoticeKind.ATTENTION, _why_stopped(task, run)))
+        messages.append((NoticeKind.ATTENTION, _explain_stop(task, run)))
     elif alert > incident.alerted and incident.failures >= (notify.after if notify else 1):
-        messages.append((NoticeKind.MISSED if alert is Alert.ABSENCE else NoticeKind.FAILURE, headline(run, outcome)))
+        messages.append(
+            (NoticeKind.MISSED if alert is Alert.ABSENCE else NoticeKind.FAILURE, write_headline(run, outcome))
+        )
     if messages:
         incident = replace(incident, alerted=max(alert, incident.alerted))
     return replace(task, incident=incident), messages
 
 
-def headline(run: Run, outcome: Outcome) -> str:
-    said = (outcome.summary or "").strip().splitlines()
-    return (f"{run.task} {run.status} ({outcome.reason and outcome.reason.word}). " + (run.message or "")) + (
-        f"\nIt ended with: {said[-1][:300]}" if said else ""
-    )
+def write_headline(run: Run, outcome: Outcome) -> str:
+    """Write the notice for a run that did not succeed: its status, its message and the last line of its summary."""
+    summary_lines = (outcome.summary or "").strip().splitlines()
+    ending = f"\nIt ended with: {summary_lines[-1][:300]}" if summary_lines else ""
+    return f"{run.task} {run.status} ({outcome.reason and outcome.reason.word}). " + (run.message or "") + ending
 
 
-def _why_stopped(task: Task, run: Run) -> str:
+def _explain_stop(task: Task, run: Run) -> str:
     if task.state is State.PAUSED:
         count = f"{task.failures} failures in a row" if task.failures > 1 else "a failure"
-        return (f"{task.name} is paused after {count}. " + (run.message or "") + "\n") + next_step(
-            "When it is mended", Command("resume", task.name)
-        )
+        resume = next_step("When it is mended", Command("resume", task.name))
+        return f"{task.name} is paused after {count}. " + (run.message or "") + "\n" + resume
     return f"{task.name} has stopped and needs attention. " + (run.message or "")

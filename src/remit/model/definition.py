@@ -22,25 +22,32 @@ from remit.model.task_options import After, Notify
 
 @dataclass(frozen=True)
 class Budget:
+    """The most that an agent's task may spend on its model."""
+
     run: float = 1.0
-    """Dollars, over all of its attempts."""
+    """Dollars for one run, over all of its attempts."""
     tokens: int = 2_000_000
+    """Tokens for one run."""
     day: float = 10.0
+    """Dollars for all of the task's runs in 24 hours."""
 
     def token_limit(self, *, costs_money: bool) -> int | None:
-        """The default number holds only where dollars cannot: for a model that is free, or has no known price.
+        """Return the most tokens that a run may use, or None if only dollars limit it.
 
-        A stored definition does not say whether that number was written or filled in, so both mean the default.
+        The default number holds only where dollars cannot: for a model that is free, or has no known price. A stored
+        definition does not say whether that number was written or filled in, so both mean the default.
         """
         return None if costs_money and self.tokens == Budget.tokens else self.tokens
 
 
 UNMETERED = Budget(run=1e-12, tokens=sys.maxsize, day=math.inf)
-"""For work whose cost is never known. It reserves as good as nothing, and is never used up, as 0 would be at once."""
+"""The budget of work whose cost is never known. It reserves almost nothing, but is never used up, as 0 would be."""
 
 
 @dataclass(frozen=True)
 class ShellWork:
+    """A command to run: a script for /bin/sh, or a list of arguments that needs no shell."""
+
     command: str | tuple[str, ...]
 
     @property
@@ -61,9 +68,11 @@ class ShellWork:
 
 @dataclass(frozen=True)
 class AgentWork:
+    """A prompt, with the agent and the model that are to carry it out."""
+
     prompt: str
     model: str
-    """Written as `provider:name`. A remote agent's is in that agent's own spelling, or empty to let it choose."""
+    """The model, as `provider:name`. A remote agent's is in that agent's own spelling, or empty to let it choose."""
     agent: str = BUILTIN
     budget: Budget = Budget()
 
@@ -111,7 +120,7 @@ class Definition:
     precheck: ShellWork | None = None
     verify: ShellWork | None = None
     workspace: str = NO_WORKSPACE
-    """A task with a repository has no workspace, until a runner puts the attempt's clone here."""
+    """The folder that runs work in. A task with a repository has none, until a runner puts the attempt's clone here."""
     repository: Repository | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     permissions: Permissions = Permissions()
@@ -143,12 +152,12 @@ class Definition:
 
     @property
     def place(self) -> str:
-        """Where it works, in words."""
+        """Where the task works, in words: its workspace, or a clone of its repository."""
         return self.repository.in_words if self.repository else self.workspace
 
     @property
     def is_from_crontab(self) -> bool:
-        """By the mark that an import leaves in the description."""
+        """Whether the task was imported from a crontab, going by the mark that an import leaves in the description."""
         return "Imported from crontab (job " in (self.description or "")
 
     @property
@@ -157,12 +166,12 @@ class Definition:
 
     @property
     def takes_forks(self) -> bool:
-        """Whether a stranger's code may run in it, which must leave nothing for the next run."""
+        """Whether a stranger's code may run in the task, which must then leave nothing for its next run."""
         return self.github is not None and self.github.forks
 
     @property
     def starts_by_itself(self) -> bool:
-        """On a schedule, after a parent or on an event."""
+        """Whether the task has a trigger: a schedule, a parent or an event."""
         return bool(self.schedule or self.after or self.takes_events)
 
     @property
@@ -172,7 +181,7 @@ class Definition:
 
     @property
     def triggers_in_words(self) -> str:
-        """A few, for a list."""
+        """The task's triggers in a few words, for a list of tasks."""
         schedule = self.schedule and f"{self.schedule} ({self.timezone})"
         after = f"after {self.after.task}" if self.after else None
         return ", ".join(filter(None, (schedule, after, self.events_in_words))) or "by hand"
@@ -184,6 +193,7 @@ class Definition:
 
     @property
     def is_metered(self) -> bool:
+        """Whether the task's starts are counted towards a daily cap or budget."""
         return self.daily_cap is not None or self.is_agent
 
     @property
@@ -213,7 +223,10 @@ class Definition:
         return keys
 
     def to_text(self) -> str:
-        """The form that is stored and digested."""
+        """Return the JSON text that a revision stores and digests.
+
+        Changing one byte makes applied tasks drafts again.
+        """
         return json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
     @classmethod

@@ -1,4 +1,4 @@
-"""A message on its way to one channel."""
+"""A delivery: one message to a channel, or one pull request, that is sent from the outbox and retried."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,18 +7,20 @@ from enum import StrEnum
 from typing import Any, Self
 
 LIFETIME = timedelta(hours=24)
-"""News any older would mislead."""
+"""How long a delivery is retried for. News any older would mislead."""
 LONGEST_WAIT = timedelta(hours=1)
 SHORT_WAIT = timedelta(seconds=4)
-"""A wait with no more than this left is not cut short."""
+"""A retry that is due within this time is not brought forward."""
 PULL_REQUEST = "pull_request"
 """The event of a delivery that goes to a repository, and not to a channel."""
 
-_WAITS = tuple(timedelta(seconds=each) for each in (1, 4, 15, 60, 300, 900, 1800))
-_SENDING = timedelta(minutes=2)
-"""Longer than any send. After it, another worker may take over from one that is frozen."""
+_RETRY_WAITS = tuple(timedelta(seconds=seconds) for seconds in (1, 4, 15, 60, 300, 900, 1800))
+"""The wait before each retry. Later retries wait for LONGEST_WAIT."""
+_CLAIM_LIFETIME = timedelta(minutes=2)
+"""How long a worker's claim lasts. It is longer than any send, and then another worker may take over."""
 
 
+# Whether a delivery is still to be sent, has arrived or was given up on. A docstring would show in the API.
 class DeliveryStatus(StrEnum):
     PENDING = "pending"
     DELIVERED = "delivered"
@@ -27,12 +29,18 @@ class DeliveryStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Delivery:
+    """One outgoing message or pull request, with the state of the tries to send it.
+
+    Its methods return changed copies.
+    """
+
     id: str
     task_id: str
     task: str
     run_id: str | None
     channel: str
     event: str
+    """The kind of notice that it carries, or PULL_REQUEST."""
     title: str
     body: str
     data: Mapping[str, Any]
@@ -40,13 +48,14 @@ class Delivery:
     expires_at: datetime
     status: DeliveryStatus = DeliveryStatus.PENDING
     next_try_at: datetime | None = None
-    """None while an earlier message of its task to its channel is pending, so that they arrive in order."""
+    """When to send it. None while an earlier message of its task to its channel is pending, which keeps their order."""
     not_before: datetime | None = None
-    """Until when the destination asked to be left alone."""
+    """The end of the wait that the destination asked for."""
     tries: int = 0
     parts_sent: int = 0
+    """How many parts of a split message have arrived, so that a retry does not repeat them."""
     worker: str | None = None
-    """Who is sending it."""
+    """The id of the worker that is sending it."""
     error: str | None = None
     delivered_at: datetime | None = None
 
@@ -56,39 +65,49 @@ class Delivery:
 
     @property
     def link(self) -> str | None:
-        """To the pull request that it has opened."""
+        """The address of the pull request that the delivery has opened."""
         return self.data.get("link") if self.is_pull_request else None
 
     def opened(self, link: str, now: datetime) -> Self:
         return replace(self.delivered(now), data={**self.data, "link": link})
 
     def claimed(self, worker: str, now: datetime) -> Self:
-        return replace(self, worker=worker, tries=self.tries + 1, next_try_at=now + _SENDING)
+        return replace(self, worker=worker, tries=self.tries + 1, next_try_at=now + _CLAIM_LIFETIME)
 
     def delivered(self, now: datetime) -> Self:
-        return replace(self._ended(DeliveryStatus.DELIVERED, None), delivered_at=now)
+        return replace(self._as_ended(DeliveryStatus.DELIVERED, None), delivered_at=now)
 
     def put_off(
-        self, why: str, asked: float | None, parts_sent: int, now: datetime, newest_behind: datetime | None = None
+        self,
+        error: str,
+        retry_after: float | None,
+        parts_sent: int,
+        now: datetime,
+        newest_behind: datetime | None = None,
     ) -> Self:
-        """`newest_behind`: when the last message in its line was made. It waits no longer than that one would alone."""
-        wait = _WAITS[max(0, self.tries - 1)] if self.tries <= len(_WAITS) else LONGEST_WAIT
+        """Return the delivery with its next try scheduled, after a failure that may pass.
+
+        `retry_after` is the seconds that the destination asked for. `newest_behind` is when the newest pending message
+        of the same task and channel was made: the delivery waits no longer than that message would alone.
+        """
+        wait = _RETRY_WAITS[max(0, self.tries - 1)] if self.tries <= len(_RETRY_WAITS) else LONGEST_WAIT
         if newest_behind and newest_behind <= now:
-            wait = min(wait, next((each for each in _WAITS if each > now - newest_behind), LONGEST_WAIT))
-        not_before = now + min(timedelta(seconds=asked), LONGEST_WAIT) if asked else None
+            wait = min(wait, next((delay for delay in _RETRY_WAITS if delay > now - newest_behind), LONGEST_WAIT))
+        not_before = now + min(timedelta(seconds=retry_after), LONGEST_WAIT) if retry_after else None
         next_try_at = min(max(now + wait, not_before or now), self.expires_at)
         return replace(
-            self, worker=None, error=why, parts_sent=parts_sent, next_try_at=next_try_at, not_before=not_before
+            self, worker=None, error=error, parts_sent=parts_sent, next_try_at=next_try_at, not_before=not_before
         )
 
     def expired(self) -> Self:
         return self.dead("It could not be sent within 24 hours." + (" " + self.error if self.error else ""))
 
-    def dead(self, why: str) -> Self:
-        return self._ended(DeliveryStatus.DEAD, why)
+    def dead(self, error: str) -> Self:
+        return self._as_ended(DeliveryStatus.DEAD, error)
 
     def revived(self, now: datetime) -> Self:
+        """Return a dead delivery as pending again, with a new lifetime."""
         return replace(self, status=DeliveryStatus.PENDING, tries=0, expires_at=now + LIFETIME)
 
-    def _ended(self, status: DeliveryStatus, error: str | None) -> Self:
+    def _as_ended(self, status: DeliveryStatus, error: str | None) -> Self:
         return replace(self, status=status, error=error, worker=None, next_try_at=None)

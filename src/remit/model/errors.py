@@ -34,6 +34,8 @@ class BadInput(RemitError):
 
 
 class NotFound(BadInput):
+    """No task, run or other thing has the name or id that was given."""
+
     code = "not-found"
 
 
@@ -44,22 +46,26 @@ class Refused(RemitError):
 
 
 class TooLarge(BadInput):
+    """The input is over a limit of size."""
+
     code = "too-large"
 
 
 class Unauthenticated(Refused):
-    """Whoever is asking has not shown who they are."""
+    """The caller has not shown who they are."""
 
     code = "unauthenticated"
 
 
 class Forbidden(Refused):
-    """Not for this person or token, in any state."""
+    """This person or token may not do that, whatever state things are in."""
 
     code = "forbidden"
 
 
 class TooMany(Refused):
+    """The caller is over a rate or a quota, and may try again in `retry_after` seconds."""
+
     code = "too-many"
 
     def __init__(self, message: str, retry_after: float) -> None:

@@ -1,4 +1,4 @@
-"""An event whose sender has been authenticated. All of it is data."""
+"""Webhook and GitHub events as they arrive, once their sender has been authenticated."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,39 +9,48 @@ from remit.model.limits import KEY_CHARS
 from remit.model.run import Trigger
 
 EVENT_KEYS = (f"{Trigger.WEBHOOK}:", f"{Trigger.GITHUB}:")
-"""What the keys of their runs start with."""
+"""The prefixes of the keys of runs that events fire."""
 
 
 @dataclass(frozen=True)
 class Arrival:
+    """An event that may fire a run. Its sender is authenticated, but its contents are untrusted data."""
+
     trigger: Trigger
     origin: str
+    """Who sent the event, in words that are safe to show."""
     key: str | None
+    """The idempotency key for its run, by which a repeat of the event is recognised."""
     body: bytes = field(repr=False)
     happening: GitHubEvent | None = None
+    """What the task's filters need to know, if the event is from GitHub."""
 
     @property
     def name(self) -> str:
         return self.happening.event if self.happening else self.trigger.value
 
 
-def from_webhook(body: bytes, key: str | None, address: str, program: str) -> Arrival:
-    origin = _plain(address, 45) + (f" ({_plain(program.split()[0], 40)})" if program.split() else "")
-    return Arrival(Trigger.WEBHOOK, origin, None if key is None else _key(Trigger.WEBHOOK, key), body)
+def from_webhook(body: bytes, key: str | None, address: str, user_agent: str) -> Arrival:
+    """Make the event for a plain webhook. `address` is the sender's, and `user_agent` is that header's value."""
+    origin = _sanitize_word(address, 45) + (
+        f" ({_sanitize_word(user_agent.split()[0], 40)})" if user_agent.split() else ""
+    )
+    return Arrival(Trigger.WEBHOOK, origin, None if key is None else _make_run_key(Trigger.WEBHOOK, key), body)
 
 
-def from_github(body: bytes, delivery: str, found: GitHubEvent) -> Arrival:
-    origin = f"{_plain(found.sender or 'someone', 50)} ({found.event} {_plain(found.place, 120)})"
-    key = _key(Trigger.GITHUB, f"suite:{found.suite}" if found.suite else delivery)
-    return Arrival(Trigger.GITHUB, origin, key, body, found)
+def from_github(body: bytes, delivery_id: str, event: GitHubEvent) -> Arrival:
+    """Make the event for a delivery from GitHub. All reports on one check suite share a key, and so fire one run."""
+    origin = f"{_sanitize_word(event.sender or 'someone', 50)} ({event.event} {_sanitize_word(event.place, 120)})"
+    key = _make_run_key(Trigger.GITHUB, f"suite:{event.suite}" if event.suite else delivery_id)
+    return Arrival(Trigger.GITHUB, origin, key, body, event)
 
 
-def _key(trigger: Trigger, given: str) -> str:
+def _make_run_key(trigger: Trigger, given: str) -> str:
     if not 0 < len(given) <= KEY_CHARS or not given.isprintable():
         raise BadInput(f"An event's key, or its id, is 1 to {KEY_CHARS} printable characters.")
     return f"{trigger}:{given}"
 
 
-def _plain(name: str, most: int) -> str:
-    """One word, as an origin is shown among Remit's own."""
-    return re.sub(r"[^\w./#@:\[\]+-]", "?", name[:most])
+def _sanitize_word(name: str, max_chars: int) -> str:
+    """Reduce a sender's text to one harmless word, since an origin is shown among Remit's own words."""
+    return re.sub(r"[^\w./#@:\[\]+-]", "?", name[:max_chars])

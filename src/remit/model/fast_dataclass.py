@@ -1,4 +1,4 @@
-"""Making and changing frozen values cheaply, for those that every run makes several times."""
+"""Fast ways to make and copy frozen dataclasses, for the values that every run makes several times."""
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -7,9 +7,12 @@ __all__ = ["assembled", "fast_replace"]
 _Value = TypeVar("_Value")
 
 
-def assembled(kind: type[_Value], fields: dict[str, Any]) -> _Value:
-    """Without a call for each field. One that is left out reads as its default, which must not be a factory."""
-    value = object.__new__(kind)
+def assembled(cls: type[_Value], fields: dict[str, Any]) -> _Value:
+    """Make a frozen dataclass without calling its `__init__`.
+
+    A field that is left out reads as its default, which must therefore not come from a factory.
+    """
+    value = object.__new__(cls)
     value.__dict__.update(fields)
     return value
 

@@ -1,4 +1,4 @@
-"""Identifiers are random, so that a short prefix names one thing."""
+"""Makes and recognises the ids of tasks, runs and other records. Ids are random, so a short prefix names one thing."""
 
 import os
 import re
@@ -13,4 +13,5 @@ def is_id(text: str) -> bool:
 
 
 def short(identifier: str) -> str:
+    """Return the prefix of an id that people are shown, and that commands accept."""
     return identifier[:8]

@@ -8,43 +8,44 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class McpServer:
-    """It has either a command or a URL."""
+    """An MCP server that a run may call, which has either a command that starts it or a URL."""
 
     name: str
     command: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     url: str | None = None
     secret_names: tuple[str, ...] = ()
-    """A command gets each as a variable. A URL has at most one, which is its bearer token."""
+    """The secrets that it needs. A command gets each as a variable. A URL has at most one, its bearer token."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Their values, which the server gets and the run does not."""
+    """The values of those secrets, which the server gets and the run does not."""
 
     @property
     def origin(self) -> str:
-        """Without a URL's query, which can hold a key."""
+        """The server's command or URL, for showing. The URL's query is left out, as it can hold a key."""
         return self.url.partition("?")[0] if self.url else shlex.join(self.command)
 
     @property
     def digest(self) -> str:
-        """Of its configuration. A secret's value is no part of it, so a token can be replaced."""
+        """A hash of the server's configuration. Secrets' values are left out, so that a token can be replaced."""
         return digest_of(self.command, dict(self.env), self.url, self.secret_names)
 
 
 @dataclass(frozen=True)
 class ServerTool:
-    """As it was at approval."""
+    """An MCP server's tool as it was at approval, which a grant pins so that a later change is noticed."""
 
     name: str
-    """`server.tool`."""
+    """The tool's name, as `server.tool`."""
     description: str
     digest: str
-    """Of its description and the schema of its arguments."""
+    """A hash of the tool's description and the schema of its arguments."""
     server_digest: str
     origin: str
     """The server's command or address, for review."""
 
 
 def server_of(tool: str) -> str:
+    """Return the server's part of a name of the form `server.tool`."""
     return tool.partition(".")[0]
 
 

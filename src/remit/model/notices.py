@@ -1,4 +1,4 @@
-"""What Remit tells an owner, and what it remembers of each change."""
+"""The notices in an owner's inbox, the entries of the audit trail, and the record of a halt."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from remit.model.ids import new_id
 from remit.model.task import Task
 
 
+# What a notice is about. A docstring would show in the API.
 class NoticeKind(StrEnum):
     RESULT = "result"
     FAILURE = "failure"
@@ -28,13 +29,15 @@ class NoticeKind(StrEnum):
 
 
 WAIT_FOR_A_PERSON = (NoticeKind.APPROVAL, NoticeKind.QUESTION)
-"""These leave the inbox when their run stops waiting, and not before."""
+"""The kinds of notice that leave the inbox when their run stops waiting, and not before."""
 STAY_UNTIL_DECIDED = (*WAIT_FOR_A_PERSON, NoticeKind.PROPOSAL)
-"""These cannot be dismissed."""
+"""The kinds of notice that need a decision, and cannot be dismissed."""
 
 
 @dataclass(frozen=True)
 class Halt:
+    """An order to start no runs until it is lifted: who gave it, when and why."""
+
     actor: str
     at: datetime
     reason: str | None = None
@@ -42,6 +45,8 @@ class Halt:
 
 @dataclass(frozen=True)
 class Notice:
+    """An item in the inbox: something about a task that its owner should know or decide."""
+
     id: str
     task_id: str
     task: str
@@ -59,7 +64,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Change:
-    """One line of the audit trail."""
+    """One entry of the audit trail: who did what to which task, and when."""
 
     owner: str
     task_id: str | None
@@ -76,5 +81,5 @@ class Change:
 
     @classmethod
     def by(cls, actor: Actor, action: str, now: datetime, **detail: Any) -> Self:
-        """One that is about no one task."""
+        """Make an entry for a change that is not about any one task."""
         return cls(actor.owner, None, None, None, actor.name, action, now, detail)

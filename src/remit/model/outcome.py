@@ -1,9 +1,14 @@
-"""How a run or an attempt ended."""
+"""The statuses of a run, the reasons for which it can end, and the outcome that records how it ended.
+
+The fields of `Outcome` and of its parts are stored under their names.
+"""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
+# Where a run is in its life. The first four statuses are live, and the rest are final. A docstring would show in the
+# API.
 class Status(StrEnum):
     QUEUED = "queued"
     WAITING = "waiting"
@@ -26,18 +31,21 @@ class Status(StrEnum):
         return self in (Status.FAILED, Status.DENIED, Status.AMBIGUOUS)
 
 
-_ENDS = {Status.FAILED, Status.DENIED, Status.CANCELLED, Status.AMBIGUOUS}
+_UNSUCCESSFUL_ENDS = {Status.FAILED, Status.DENIED, Status.CANCELLED, Status.AMBIGUOUS}
 RUN_MOVES = {
-    Status.QUEUED: {Status.RUNNING, Status.WAITING, Status.SKIPPED, Status.MISSED, *_ENDS},
-    Status.WAITING: {Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SKIPPED, *_ENDS},
-    Status.RUNNING: {Status.WAITING, Status.RETRYING, Status.SUCCEEDED, Status.SKIPPED, *_ENDS},
-    Status.RETRYING: {Status.QUEUED, *_ENDS},
+    Status.QUEUED: {Status.RUNNING, Status.WAITING, Status.SKIPPED, Status.MISSED, *_UNSUCCESSFUL_ENDS},
+    Status.WAITING: {Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SKIPPED, *_UNSUCCESSFUL_ENDS},
+    Status.RUNNING: {Status.WAITING, Status.RETRYING, Status.SUCCEEDED, Status.SKIPPED, *_UNSUCCESSFUL_ENDS},
+    Status.RETRYING: {Status.QUEUED, *_UNSUCCESSFUL_ENDS},
 }
 """Where a run can go from each live status. A final status goes nowhere."""
 
 
 class Reason(StrEnum):
-    """One fixed word, and the final status that it belongs to. A word that has two is stored with a prefix."""
+    """Why a run ended other than in success. Each reason is a fixed word, and belongs to one final status.
+
+    Where two statuses use the same word, one of them is stored with a prefix.
+    """
 
     status: Status
 
@@ -49,6 +57,7 @@ class Reason(StrEnum):
 
     @property
     def word(self) -> str:
+        """The reason as it is shown, without any prefix."""
         return self.value.rpartition(":")[2]
 
     WORKSPACE_UNREACHABLE = "workspace-unreachable", Status.FAILED
@@ -104,6 +113,8 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens that an agent used, and their cost."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
@@ -120,35 +131,40 @@ class Usage:
 
 @dataclass(frozen=True)
 class Refusal:
+    """Something that a run tried and its grant does not allow."""
+
     kind: str
     """`read`, `write`, `delete`, `host`, `socket`, `listen`, `processes`, `signal` or `tool`."""
     target: str
     allow: str | None = None
     """What a grant must name to allow it; None when no grant can."""
     made_up: bool = False
-    """The target is a temporary file, with another name each time."""
+    """Whether the target is a temporary file, with another name each time."""
     incidental: bool = False
-    """Programs try this in passing and do without, so it does not count against a success."""
+    """Whether programs try this in passing and do without it, so that it does not count against a success."""
     is_hidden_in_home: bool = False
-    """The target lies in a hidden entry of the home folder, which a grant of that folder leaves out."""
+    """Whether the target lies in a hidden entry of the home folder, which a grant of that folder leaves out."""
 
 
 @dataclass(frozen=True)
 class Watching:
-    """How closely a confined attempt was watched, and what that cost."""
+    """Whether a confined attempt's file calls were all trapped, and what that cost."""
 
     was_watched: bool
     calls: int = 0
-    """How many were trapped."""
+    """How many system calls were trapped."""
     interrupted: int = 0
-    """How many of those a signal cut short."""
+    """How many trapped calls a signal cut short."""
     assists: tuple[str, ...] = ()
     """The groups of calls that Remit made for it, as the kernel's rules could not express its grant."""
     printed_refusal: bool = False
+    """Whether the attempt's output suggests that it was refused something."""
 
 
 @dataclass(frozen=True)
 class FileChange:
+    """One file that a run added, changed or deleted."""
+
     path: str
     kind: str
     """`added`, `changed` or `deleted`."""
@@ -160,10 +176,10 @@ class Changes:
 
     files: tuple[FileChange, ...] = ()
     count: int = 0
-    """There may be more than are listed."""
+    """How many files changed, which may be more than `files` lists."""
     diff: str = ""
     gaps: tuple[str, ...] = ()
-    """Why undo would be partial."""
+    """The reasons why undo would be partial."""
 
 
 @dataclass(frozen=True)
@@ -171,14 +187,14 @@ class CloneResult:
     """What a run did in its clone."""
 
     base: str
-    """The branch that it began on."""
+    """The branch that the run began on."""
     base_commit: str
     files: tuple[FileChange, ...] = ()
     count: int = 0
-    """There may be more than are listed."""
+    """How many files changed, which may be more than `files` lists."""
     diff: str = ""
     branch: str | None = None
-    """None if it did nothing, or if its work holds a secret."""
+    """The branch that holds the run's work. None if it did nothing, or if its work holds a secret."""
     commit: str | None = None
     fetch: str | None = None
     """The command that brings its branch into a checkout."""
@@ -186,6 +202,8 @@ class CloneResult:
 
 @dataclass(frozen=True)
 class Artifact:
+    """A file that a run produced and Remit keeps, with its size and hash."""
+
     name: str
     bytes: int
     sha256: str
@@ -193,11 +211,14 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How an attempt or a run ended, with all that its receipt records."""
+
     reason: Reason | None = None
-    """None when the run succeeded."""
+    """Why it did not succeed, or None if it did."""
     detail: str | None = None
-    """What happened, in a sentence. Advice on what to do is added when the run is closed."""
+    """What happened, in a sentence. Advice on what to do is added when the run is finished."""
     summary: str | None = None
+    """The agent's report, or the end of a command's output."""
     exit_code: int | None = None
     nothing_to_report: bool = False
     sandbox: str | None = None
@@ -210,24 +231,25 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     """What the status does not say, such as that an artifact was left out."""
     advice: str | None = None
-    """In place of what its reason usually calls for."""
+    """What to do next, in place of the usual advice for its reason."""
     work: CloneResult | None = None
     is_verified: bool = False
-    """Its `verify` command passed."""
+    """Whether the task's `verify` command passed."""
     watching: Watching | None = None
-    """None if it was not confined."""
+    """How the attempt was watched, or None if it was not confined."""
     may_have_acted: bool = False
-    """Work may have been done although no usage shows it, so it is not tried again unasked."""
+    """Whether work may have been done although no usage shows it. If so, it is not tried again unasked."""
 
     @property
     def status(self) -> Status:
         return self.reason.status if self.reason else Status.SUCCEEDED
 
     def because(self, reason: Reason) -> "Outcome":
+        """Return the outcome with another reason, and without the detail that explained the old one."""
         return replace(self, reason=reason, detail=None)
 
     def without_work(self, detail: str) -> "Outcome":
-        """A success whose work is lost is none. Any other outcome keeps its reason."""
+        """Record that the run's work in its clone was lost. That fails a success, and is a warning otherwise."""
         if self.reason:
             return replace(self, warnings=(*self.warnings, detail))
         return replace(self, reason=Reason.WORK_NOT_KEPT, detail=detail, nothing_to_report=False)

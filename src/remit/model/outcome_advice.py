@@ -55,7 +55,7 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.PROCESS_LIMIT: ("It started too many processes.", _RAISE[Reason.PROCESS_LIMIT]),
     Reason.TEMP_LIMIT: ("It made too many temporary files.", _RAISE[Reason.TEMP_LIMIT]),
     Reason.SANDBOX_UNAVAILABLE: ("The sandbox could not be set up.", next_step("Once that is mended", _RUN)),
-    Reason.UNAVAILABLE: ("A service was unavailable.", ("This usually passes. " + next_step("To try now", _RUN))),
+    Reason.UNAVAILABLE: ("A service was unavailable.", "This usually passes. " + next_step("To try now", _RUN)),
     Reason.EXIT_CODE: ("The command failed.", _READ_LOGS),
     Reason.TIMEOUT: ("It ran past its timeout.", linked_step("See how far it got, or raise `timeout`", _LOGS)),
     Reason.BUDGET: ("It used up its budget.", linked_step("Narrow the prompt or raise `budget`", _EDIT)),
@@ -85,7 +85,7 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.INTERNAL_ERROR: ("Remit met an error of its own.", step_then("Check the disk and Remit's log, then", _RUN)),
     Reason.PERMISSION: (
         "It tried something that its grant does not allow.",
-        ("No narrow grant would mend that. " + linked_step("Change the task", _EDIT)),
+        "No narrow grant would mend that. " + linked_step("Change the task", _EDIT),
     ),
     Reason.GRANT_EXPIRED: ("The grant had expired.", _APPROVE_AGAIN),
     Reason.GRANT_REVOKED: ("The grant had been revoked.", _APPROVE_AGAIN),
@@ -100,7 +100,7 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
     Reason.SCHEDULER_DOWN: ("No scheduler was running.", next_step("To run the latest missed slot", _RUN_MISSED)),
     Reason.NO_CAPACITY: (
         "No worker took it within its grace.",
-        ("If `workers` is set in the config, raise it. " + next_step("To run it now", _RUN_MISSED)),
+        "If `workers` is set in the config, raise it. " + next_step("To run it now", _RUN_MISSED),
     ),
     Reason.WORKER_LOST: ("Remit stopped in the middle of this run, so its result is unknown.", _CHECK_EFFECTS),
     Reason.RESTORED: ("The store was restored from an earlier backup, so its result is unknown.", _CHECK_EFFECTS),
@@ -124,10 +124,10 @@ def explain(outcome: Outcome, task: str, run_id: str, *, is_agent: bool, manifes
     advice = rewrite(advice, lambda text: text.replace(THIS_TASK, task).replace(THIS_RUN, short(run_id)))
     if outcome.reason is Reason.PERMISSION:
         advice = _advise_on_denial(outcome, task, advice, is_agent=is_agent)
-    elif outcome.status is Status.FAILED and (command := repair(_with_reads_alone(outcome), task)):
-        first = next(target for _, target in lacked(_with_reads_alone(outcome)))
+    elif outcome.status is Status.FAILED and (command := repair(_keep_only_read_refusals(outcome), task)):
+        first = next(target for _, target in lacked(_keep_only_read_refusals(outcome)))
         advice = f"It may not read {first}. " + next_step("If that is the cause", command)
-    return _on_one_line(happened(outcome) + " " + advice)
+    return _escape_newlines(happened(outcome) + " " + advice)
 
 
 def happened(outcome: Outcome) -> str:
@@ -166,13 +166,13 @@ def _explain_success(outcome: Outcome, task: str) -> str | None:
     message = f"It succeeded, though it was not allowed to {in_words(outcome.refusals)}."
     if command := repair(outcome, task):
         message += " " + next_step("If it needs to", command)
-    return _on_one_line(message)
+    return _escape_newlines(message)
 
 
-def _with_reads_alone(outcome: Outcome) -> Outcome:
+def _keep_only_read_refusals(outcome: Outcome) -> Outcome:
     return replace(outcome, refusals=tuple(refusal for refusal in outcome.refusals if refusal.kind == "read"))
 
 
-def _on_one_line(message: str) -> str:
+def _escape_newlines(message: str) -> str:
     """Escape line ends, so that a path which a run chose cannot pass for Remit's next sentence."""
     return rewrite(message, lambda text: text.replace("\n", "\\n"))

@@ -36,25 +36,27 @@ _PAGES: dict[Verb, tuple[str, str]] = {
 
 @dataclass(frozen=True)
 class PageLink:
+    """A link to the page that does the same as a command. `words` is the link's text."""
+
     path: str
     words: str
     command: Command
 
 
 def links_for(step: Step) -> list[PageLink]:
-    """Gives a link for each of a step's commands, or none unless the pages can do the whole step."""
+    """Return a link for each of a step's commands, or no links unless the pages can do the whole step."""
     if any(command.needs_terminal or command.verb not in _PAGES for command in step.commands):
         return []
-    return [_link_for(command) for command in step.commands]
+    return [_make_link(command) for command in step.commands]
 
 
-def _link_for(command: Command) -> PageLink:
+def _make_link(command: Command) -> PageLink:
     path, words = _PAGES[command.verb]
     return PageLink(path.format(quote(command.subject, safe="")), words.format(command.subject), command)
 
 
 def with_links(message: str, base_url: str | None) -> str:
-    """Adds a line to a message for each page that its steps lead to, for someone who reads it away from a terminal."""
+    """Add a line to a message for each page that its steps lead to, for someone who is away from a terminal."""
     words: dict[str, str] = {}
     for link in (link for step in steps_of(message) for link in links_for(step)) if base_url else ():
         words.setdefault(link.path, link.words)

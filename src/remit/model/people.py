@@ -15,11 +15,11 @@ from remit.model.limits import NAME_CHARS
 from remit.model.repository import Repository
 
 NO_WORKSPACE = "/"
-"""Anyone may work here, since being the workspace never grants a parent of the home folder."""
+"""The workspace of a task that has none. Anyone may use it, as a workspace above the home folder grants nothing."""
 
 
 def check_person_name(name: str) -> str:
-    """In lower case, so that two people cannot differ by that alone."""
+    """Return a valid name in lower case, so that two people cannot differ by case alone. Raises BadInput."""
     if len(name) > NAME_CHARS or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]*", name) or name.lower() == SCHEDULER:
         raise BadInput(f"{name[:80]!r} cannot be a person's name. Use up to {NAME_CHARS} of a-z, 0-9, - _ . and @")
     return name.lower()
@@ -27,10 +27,12 @@ def check_person_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Person:
+    """Someone who owns tasks: an admin, or a member who may grant only what is within their bounds."""
+
     name: str
     is_admin: bool = False
     is_first: bool = False
-    """The account that Remit runs as is theirs, and so are the keys in its environment."""
+    """Whether this is the first owner, who owns the account that Remit runs as and the keys in its environment."""
     bounds: Permissions = Permissions()
     """The folders, hosts and other rights that an admin has given them. An admin needs none."""
     disabled_at: datetime | None = None
@@ -40,22 +42,29 @@ class Person:
         return frozenset(Scope) - (frozenset() if self.is_admin else ADMIN_SCOPES)
 
     def may_grant_path(self, path: str, *, write: bool) -> bool:
-        given = self.bounds.write if write else (*self.bounds.read, *self.bounds.write)
-        return self.is_admin or any(PurePosixPath(path).is_relative_to(each) for each in given)
+        bounds = self.bounds.write if write else (*self.bounds.read, *self.bounds.write)
+        return self.is_admin or any(PurePosixPath(path).is_relative_to(bound) for bound in bounds)
 
     def may_grant_socket(self, path: str) -> bool:
-        return self.is_admin or any(covers_socket(each, path) for each in self.bounds.sockets)
+        return self.is_admin or any(covers_socket(bound, path) for bound in self.bounds.sockets)
 
     def may_work_in(self, workspace: str) -> bool:
         return workspace == NO_WORKSPACE or self.may_grant_path(workspace, write=False)
 
     def excess(self, permissions: Permissions, workspace: str, repository: Repository | None = None) -> list[str]:
-        """What of this they may not grant, in words."""
+        """List, in words, what this person may not grant of these permissions, this workspace and this repository."""
         cloning = self.excess_in(repository) if repository else None
-        return [] if self.is_admin else [*self._excess(permissions, workspace), *filter(None, [cloning])]
+        return (
+            []
+            if self.is_admin
+            else [*self._find_permissions_beyond_bounds(permissions, workspace), *filter(None, [cloning])]
+        )
 
     def excess_in(self, repository: Repository) -> str | None:
-        """On GitHub it is their own access there that holds them, which is checked before each run."""
+        """Say in words why this person may not clone a repository, or return None if they may.
+
+        On GitHub the limit is their own access there, which is checked before each run.
+        """
         if self.is_admin or repository.on_github:
             return None
         if repository.is_local:
@@ -65,7 +74,7 @@ class Person:
         host, port = repository.address
         return None if allows_host(self.bounds.network, host, port) else f"cloning from {spelled(host, port)}"
 
-    def _excess(self, permissions: Permissions, workspace: str) -> Iterator[str]:
+    def _find_permissions_beyond_bounds(self, permissions: Permissions, workspace: str) -> Iterator[str]:
         if permissions.unconfined:
             yield "running unconfined"
         if not self.may_work_in(workspace):

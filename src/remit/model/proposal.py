@@ -13,6 +13,7 @@ OPEN_FOR_A_TASK = 5
 OPEN_FOR_AN_OWNER = 50
 
 
+# What a proposal asks to have done to its task. A docstring would show in the API.
 class Action(StrEnum):
     UPDATE = "update"
     PAUSE = "pause"
@@ -24,6 +25,7 @@ class Action(StrEnum):
         return Scope.CANCEL if self is Action.CANCEL else Scope.WRITE
 
 
+# The status of a proposal. The API shows this name, and would show a docstring.
 class Standing(StrEnum):
     OPEN = "open"
     ALLOWED = "allowed"
@@ -35,7 +37,7 @@ class Standing(StrEnum):
 
 @dataclass(frozen=True)
 class ProposedChange:
-    """Its notice in the inbox has the same id."""
+    """A stored proposal: a change to a task that waits for a person. Its notice in the inbox has the same id."""
 
     id: str
     task_id: str
@@ -43,7 +45,7 @@ class ProposedChange:
     revision: int
     action: Action
     definition: str | None
-    """What an update would make it, as that is stored."""
+    """The new definition's stored text, if the action is an update."""
     status: Standing
     proposer: str
     created_at: datetime
@@ -52,14 +54,14 @@ class ProposedChange:
     decided_at: datetime | None = None
 
     def standing(self, now: datetime) -> Standing:
-        """Whether or not a scheduler has seen it expire."""
+        """Return the proposal's status at this time, whether or not a scheduler has yet recorded its expiry."""
         return Standing.EXPIRED if self.status is Standing.OPEN and self.expires_at <= now else self.status
 
 
 def is_needed(action: Action, task: Task, definition: str | None, now: datetime) -> bool:
-    """False if the task is so already. It refuses what no model may ask for in this state."""
-    reached = {Action.PAUSE: State.PAUSED, Action.RESUME: State.ENABLED, Action.CANCEL: State.DELETED}
-    if task.state is reached.get(action):
+    """Whether the action would change the task. Raises Refused if no model may ask for it in the task's state."""
+    target_states = {Action.PAUSE: State.PAUSED, Action.RESUME: State.ENABLED, Action.CANCEL: State.DELETED}
+    if task.state is target_states.get(action):
         return False
     if task.state is State.DELETED:
         raise Refused(f"{task.name} has been deleted.", code="deleted")

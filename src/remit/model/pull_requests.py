@@ -1,4 +1,4 @@
-"""When Remit opens a pull request for a run, and what it says."""
+"""Writes the title and body of a run's pull request, and decides whether it may still be opened."""
 
 import re
 
@@ -11,32 +11,45 @@ from remit.model.wording import counted
 
 _TITLE_CHARS = 100
 _SUMMARY_CHARS = 15_000  # GitHub takes 65,536 for the body, and fencing and defusing can quadruple it
-_ACTS = re.compile(r"(?i)(@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d))")
+_REFERENCES = re.compile(r"(?i)(@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?:issues|pull)/(?=\d))")
+"""The starts of mentions and of references to issues, which GitHub acts on."""
 
 
-def title(run: Run, work: CloneResult, definition: Definition) -> str:
+def write_title(run: Run, work: CloneResult, definition: Definition) -> str:
+    """Write the title, from the first line of an agent's summary or of the task's description."""
     summary = run.outcome.summary if run.outcome and definition.is_agent else None
     lines = printable(summary or definition.description or "").strip().splitlines()
-    said = lines[0].lstrip("# ") if lines else f"change {counted(work.count, 'file')}"
-    return _inert(f"{run.task}: {said if len(said) <= _TITLE_CHARS else said[:_TITLE_CHARS] + '…'}")
+    subject = lines[0].lstrip("# ") if lines else f"change {counted(work.count, 'file')}"
+    return _defuse_references(
+        f"{run.task}: {subject if len(subject) <= _TITLE_CHARS else subject[:_TITLE_CHARS] + '…'}"
+    )
 
 
-def body(run: Run) -> str:
+def write_body(run: Run) -> str:
+    """Write the body, with the run's summary quoted as plain text."""
     opening = f"Remit opened this for run `{run.id}` of the task `{run.task}`. No person has reviewed it."
     if not (summary := printable(run.outcome.summary or "" if run.outcome else "").strip()):
         return opening
-    text = _inert(summary[:_SUMMARY_CHARS]) + ("\n[The receipt has the rest.]" if summary[_SUMMARY_CHARS:] else "")
+    text = _defuse_references(summary[:_SUMMARY_CHARS]) + (
+        "\n[The receipt has the rest.]" if summary[_SUMMARY_CHARS:] else ""
+    )
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{opening}\n\nThe run's summary:\n\n{fence}text\n{text}\n{fence}"
 
 
-def _inert(text: str) -> str:
-    """A fence is not enough: a squash merge makes this a commit's message, where `fixes #1` would close an issue."""
-    return _ACTS.sub("\\1\u200b", text)
+def _defuse_references(text: str) -> str:
+    """Break mentions and references to issues with a zero-width space.
+
+    A code fence is not enough: a squash merge makes this a commit's message, where `fixes #1` would close an issue.
+    """
+    return _REFERENCES.sub("\\1\u200b", text)
 
 
-def objection(granted: Grant, latest: Grant, *, is_disabled: bool, has_expired: bool) -> str | None:
-    """Why what a run left under its grant may no longer be published."""
+def explain_why_unpublishable(granted: Grant, latest: Grant, *, is_disabled: bool, has_expired: bool) -> str | None:
+    """Say why a run's work may no longer be published, or return None if it may.
+
+    `granted` is the grant that the run had, and `latest` is its task's newest.
+    """
     if granted.revoked_at:
         return "Its grant has been revoked."
     if not latest.authority.permissions.pull_request:

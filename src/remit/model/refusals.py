@@ -1,4 +1,4 @@
-"""When a refusal makes a run `denied`, and the command that mends it."""
+"""Decides when refusals make a run `denied`, and works out the command that would grant what it lacked."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -15,7 +15,7 @@ from remit.model.text.storable import storable
 STAMP = re.compile(r"\d{4,}(?:[-_.:T]\d+)*")
 """A date or a process id in a name."""
 
-_NOT_THE_RUNS_DOING = (Reason.UNAVAILABLE, Reason.TOOL_UNAVAILABLE, Reason.MODEL, Reason.INTERNAL_ERROR)
+_EXTERNAL_FAILURES = (Reason.UNAVAILABLE, Reason.TOOL_UNAVAILABLE, Reason.MODEL, Reason.INTERNAL_ERROR)
 _VERBS = {kind.name: kind.verb for kind in PERMISSION_KINDS if kind.verb}
 _SWITCHES = {kind.name for kind in PERMISSION_KINDS if kind.is_switch}
 _MOST_IGNORES = 5
@@ -25,17 +25,20 @@ _MOST_IGNORES = 5
 class Accepted:
     """The refusals that do not count against a grant's runs."""
 
-    met: Collection[str] = ()
-    """The identities of those that its successful runs have met."""
+    tolerated: Collection[str] = ()
+    """The identities of the refusals that the grant's successful runs have met."""
     ignored: Collection[str] = ()
     """The targets that its owner named with --ignore."""
 
     def __contains__(self, refusal: Refusal) -> bool:
-        return identity(refusal) in self.met or any(is_named_by(each, refusal) for each in self.ignored)
+        return identity(refusal) in self.tolerated or any(is_named_by(target, refusal) for target in self.ignored)
 
 
 def identity(refusal: Refusal) -> str:
-    """A text that is the same in every run, though the name holds a date, a process id or random letters."""
+    """Return a key for a refusal that is the same in every run.
+
+    A date, a process id or a temporary file's random name in the target does not change the key.
+    """
     if refusal.kind in ("host", "listen"):
         return f"{refusal.kind} {refusal.target}"
     target = f"{refusal.target.rpartition('/')[0]}/*" if refusal.made_up else refusal.target
@@ -48,7 +51,7 @@ def is_named_by(ignored: str, refusal: Refusal) -> bool:
         return ignored in (refusal.target, refusal.target.rpartition(":")[0])
     if refusal.made_up and ignored.rpartition("/")[0] == refusal.target.rpartition("/")[0]:
         return True
-    named, target = (STAMP.sub("#", each) for each in (ignored, refusal.target))
+    named, target = (STAMP.sub("#", path) for path in (ignored, refusal.target))
     return PurePosixPath(target).is_relative_to(named) or fnmatchcase(refusal.target, ignored)
 
 
@@ -58,48 +61,60 @@ def is_stamped(name: str) -> bool:
 
 
 def judged(outcome: Outcome, accepted: Accepted) -> Outcome:
-    """The outcome, made a denial if a refusal that is not accepted may have kept the run from its work."""
-    new = [each for each in outcome.refusals if each not in accepted]
+    """Turn an outcome into a denial if a refusal that is not accepted may have kept the run from its work."""
+    unaccepted = [refusal for refusal in outcome.refusals if refusal not in accepted]
     # A precheck that was kept from looking has not found that there is nothing to do.
     has_failed = outcome.status is Status.FAILED or outcome.reason is Reason.NOTHING_TO_DO
     if outcome.status is Status.SUCCEEDED:
-        blamed = [] if outcome.is_verified else [each for each in new if not each.incidental]
-        happened = "The command exited with status 0." if outcome.exit_code == 0 else "The agent reported success."
-    elif has_failed and outcome.reason not in _NOT_THE_RUNS_DOING:
-        blamed = [each for each in new if not (each.incidental and each.kind in ("read", "processes"))]
-        happened = outcome.detail or ""
+        blamed = [] if outcome.is_verified else [refusal for refusal in unaccepted if not refusal.incidental]
+        detail = "The command exited with status 0." if outcome.exit_code == 0 else "The agent reported success."
+    elif has_failed and outcome.reason not in _EXTERNAL_FAILURES:
+        blamed = [
+            refusal for refusal in unaccepted if not (refusal.incidental and refusal.kind in ("read", "processes"))
+        ]
+        detail = outcome.detail or ""
     else:
         return outcome
     if not blamed:
-        unwanted = [each for each in outcome.refusals if any(is_named_by(name, each) for name in accepted.ignored)]
-        kept = (fast_replace(each, allow=None) if each in unwanted else each for each in outcome.refusals)
-        return fast_replace(outcome, refusals=tuple(kept)) if unwanted and not has_failed else outcome
-    needed = (each if each in new else fast_replace(each, allow=None, incidental=True) for each in outcome.refusals)
+        ignored = [
+            refusal for refusal in outcome.refusals if any(is_named_by(target, refusal) for target in accepted.ignored)
+        ]
+        kept = (fast_replace(refusal, allow=None) if refusal in ignored else refusal for refusal in outcome.refusals)
+        return fast_replace(outcome, refusals=tuple(kept)) if ignored and not has_failed else outcome
+    needed = (
+        refusal if refusal in unaccepted else fast_replace(refusal, allow=None, incidental=True)
+        for refusal in outcome.refusals
+    )
+    detail += f" It was not allowed to {in_words(blamed)}."
     return fast_replace(
         outcome,
         reason=Reason.PERMISSION,
-        detail=f"{happened} It was not allowed to {in_words(blamed)}.".lstrip(),
+        detail=detail.lstrip() if detail[0].isspace() else detail,  # `lstrip` would drop the detail's steps
         refusals=tuple(needed),
         nothing_to_report=False,
     )
 
 
 def in_words(refusals: Sequence[Refusal]) -> str:
+    """Describe the first refusal and count the rest, to complete "It was not allowed to"."""
     first, more = refusals[0], len(refusals) - 1
     return f"{_VERBS.get(first.kind, first.kind)} {first.target}" + (f" (and {more:,} more)" if more else "")
 
 
 def repair(outcome: Outcome, task: str) -> Command | None:
-    """The command that grants what the run lacked."""
+    """Return the `remit approve` command that grants what a run lacked, or None if there is nothing to grant."""
     options = [right.as_option("allow") for right in lacked(outcome)]
     return Command("approve", task, " ".join(options)) if options else None
 
 
 def to_ignore(outcome: Outcome) -> list[str]:
-    """The targets to accept, for a command that was denied only because of its refusals. Empty if they are many."""
+    """List the targets to pass to --ignore, for a command that was denied only for its refusals.
+
+    Empty if they are many.
+    """
     if outcome.reason is not Reason.PERMISSION or outcome.exit_code != 0:
         return []
-    targets = list(dict.fromkeys(each.target for each in outcome.refusals if not each.incidental))
+    targets = list(dict.fromkeys(refusal.target for refusal in outcome.refusals if not refusal.incidental))
     return targets if len(targets) <= _MOST_IGNORES else []
 
 
@@ -112,14 +127,14 @@ def lacked(outcome: Outcome) -> list[Right]:
     ]
     wanted = list(dict.fromkeys([*refused, *(Right("read", path) for path in outcome.unreadable)]))
     paths = {kind: {right.target for right in wanted if right.kind == kind} for kind in ("read", "write")}
-    hidden = {each.allow for each in outcome.refusals if each.is_hidden_in_home}
+    hidden = {refusal.allow for refusal in outcome.refusals if refusal.is_hidden_in_home}
 
-    def is_covered(kind: str, what: str) -> bool:
+    def is_covered(kind: str, target: str) -> bool:
         if kind not in paths:
             return False
-        above = set(map(str, PurePosixPath(what).parents))
-        if what in hidden:
-            above = {each for each in above if "/." in each}
-        return not above.isdisjoint(paths["write"] | paths[kind]) or (kind == "read" and what in paths["write"])
+        parents = set(map(str, PurePosixPath(target).parents))
+        if target in hidden:
+            parents = {folder for folder in parents if "/." in folder}
+        return not parents.isdisjoint(paths["write"] | paths[kind]) or (kind == "read" and target in paths["write"])
 
     return [right for right in wanted if not is_covered(right.kind, right.target)]

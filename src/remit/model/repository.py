@@ -10,7 +10,7 @@ from remit.model.errors import BadInput
 
 GITHUB = "github:"
 TOKEN_SECRET = "GITHUB_TOKEN"
-"""Each owner's own token is their secret of this name."""
+"""The name of the secret that holds an owner's own GitHub token."""
 OWN_BRANCHES = "remit/"
 
 _PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
@@ -25,12 +25,14 @@ _FORMS = "Write a folder, an https:// or ssh:// URL, git@host:path or github:own
 
 @dataclass(frozen=True)
 class Repository:
+    """The git repository of which each of a task's runs gets a fresh clone."""
+
     source: str
     """A real path, a URL, or `github:owner/name`."""
     branch: str | None = None
-    """None: the one that its HEAD names when a run starts."""
+    """The branch to work on. With None, it is the one that the repository's HEAD names when a run starts."""
     event_branch: bool = False
-    """A run that a GitHub event starts works on that event's branch."""
+    """Whether a run that a GitHub event starts works on that event's branch."""
 
     @property
     def is_local(self) -> bool:
@@ -38,7 +40,7 @@ class Repository:
 
     @property
     def on_github(self) -> str | None:
-        """As `owner/name`."""
+        """The repository's `owner/name` if it is on GitHub, and otherwise None."""
         return self.source.removeprefix(GITHUB) if self.source.startswith(GITHUB) else None
 
     @property
@@ -47,7 +49,7 @@ class Repository:
 
     @property
     def address(self) -> tuple[str, int]:
-        """The host and port of one that is on the web."""
+        """The host and port of a repository that has an http or https URL."""
         url = urlsplit(self.source)
         return url.hostname or "", url.port or _PORTS[url.scheme]
 
@@ -68,24 +70,28 @@ class Repository:
 
 @dataclass(frozen=True)
 class GitHubAccess:
-    """All that one owner has to reach GitHub with. It stays outside the sandbox."""
+    """The addresses and credentials with which one owner reaches GitHub. They stay outside the sandbox."""
 
     url: str
     api: str
     token: str | None = field(default=None, repr=False)
     login: str | None = None
-    """Who an admin says that they are."""
+    """The owner's GitHub login, as an admin has set it."""
     app: str | None = None
     app_key: str | None = field(default=None, repr=False)
 
 
 def is_path(written: str) -> bool:
-    """As git tells: a colon before any slash makes it an address."""
+    """Whether a repository is written as a local path. As in git, a colon before any slash makes it an address."""
     return ":" not in written.partition("/")[0]
 
 
 def parse_address(written: str) -> str:
-    """Only what git can take for nothing but a place to fetch from. No message repeats it: it may hold a password."""
+    """Check a remote repository's address, and return it in one spelling. Raises BadInput.
+
+    Only what git can read as nothing but a place to fetch from is accepted. No message repeats the address, as it may
+    hold a password.
+    """
     if written.lower().startswith(GITHUB):
         if not _ON_GITHUB.fullmatch(name := written[len(GITHUB) :].strip().rstrip("/").removesuffix(".git")):
             raise BadInput("write a repository on GitHub as github:owner/name.")
@@ -111,6 +117,7 @@ def parse_address(written: str) -> str:
 
 
 def is_branch(name: str) -> bool:
+    """Whether git accepts this as a branch's name."""
     return 0 < len(name) <= 255 and name.isprintable() and not _NOT_IN_A_BRANCH.search(name)
 
 
@@ -121,5 +128,8 @@ def parse_branch(written: str) -> str:
 
 
 def branches_of(task: str) -> str:
-    """What the names of its runs' branches start with. A task's name may hold dots where git allows none."""
+    """Return the prefix of the branches of a task's runs.
+
+    Dots in the task's name are replaced where git allows none.
+    """
     return OWN_BRANCHES + re.sub(r"^\.|\.(?=\.|lock$|$)", "_", task) + "/"

@@ -47,7 +47,7 @@ class Endpoint:
     key_variables: tuple[str, ...] = ()
     """All the names that its key goes by, if there are several."""
     key_is_stored: bool = False
-    """The key is its owner's secret, and not from the environment."""
+    """Whether the key is its owner's secret, and not from the environment."""
 
     @property
     def secrets_to_mask(self) -> dict[str, str]:
@@ -72,7 +72,10 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Authority:
-    """What a grant lets a run do, as things stood for the person who approved it."""
+    """What a grant lets a run do, as things stood for the person who approved it.
+
+    Grants store these fields under their names.
+    """
 
     permissions: Permissions
     path: str

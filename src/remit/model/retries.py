@@ -1,4 +1,4 @@
-"""Whether a failed attempt is followed by another, and when."""
+"""Decides whether a failed attempt is followed by another, and when."""
 
 from datetime import datetime, timedelta
 
@@ -9,36 +9,38 @@ from remit.model.run import Run
 
 LONGEST_DELAY = timedelta(hours=1)
 _SPARE_DELAY = timedelta(seconds=10)
+"""The longest wait for the one extra retry that a run gets if a service was unavailable before it began."""
 
-_ORDINARY = {
+_RETRYABLE = {
     *(Reason.EXIT_CODE, Reason.AGENT_FAILED, Reason.NO_RESULT, Reason.VERIFY_FAILED, Reason.PRECHECK_FAILED),
     *(Reason.UNAVAILABLE, Reason.WORKSPACE_UNREACHABLE, Reason.REPOSITORY_UNREACHABLE),
 }
-_CUT_OFF = {
+_RETRYABLE_IF_IDEMPOTENT = {
     *(Reason.TIMEOUT, Reason.MEMORY_LIMIT, Reason.PROCESS_LIMIT, Reason.TEMP_LIMIT),
     *(Reason.WORKER_LOST, Reason.DISK_FULL, Reason.CUT_OFF_BY_ERROR),
 }
-"""Not an unconfirmed cancel, whose processes may still be at work."""
+"""The reasons that cut work off part way. An unconfirmed cancel is not one, as its processes may still be at work."""
 
 
 def with_earlier_usage(run: Run, outcome: Outcome) -> Outcome:
+    """Return an attempt's outcome with the usage of the run's earlier attempts added."""
     return fast_replace(outcome, usage=run.so_far.usage + outcome.usage) if run.so_far else outcome
 
 
 def retried(run: Run, definition: Definition, outcome: Outcome, now: datetime) -> Run | None:
-    """The run, waiting for its next attempt; or None if this one was its last."""
+    """Return the run as waiting for its next attempt, or None if the attempt with this outcome was its last."""
     total = with_earlier_usage(run, outcome)
     if outcome.reason is None or run.cancellation or _has_no_budget_left(definition, total.usage):
         return None
-    used = run.attempts - 1 - run.story.had_spare_retry
+    retries_used = run.attempts - 1 - run.story.had_spare_retry
     has_begun = outcome.usage.input_tokens or outcome.may_have_acted
     if outcome.reason is Reason.UNAVAILABLE and not has_begun and not run.story.had_spare_retry:
-        run, delay = (
-            fast_replace(run, story=fast_replace(run.story, had_spare_retry=True)),
-            min(definition.retry_delay, _SPARE_DELAY),
-        )
-    elif used < definition.retries and outcome.reason in _ORDINARY | (_CUT_OFF if definition.idempotent else set()):
-        delay = min(definition.retry_delay * 2 ** min(used, 12), max(definition.retry_delay, LONGEST_DELAY))
+        run = fast_replace(run, story=fast_replace(run.story, had_spare_retry=True))
+        delay = min(definition.retry_delay, _SPARE_DELAY)
+    elif retries_used < definition.retries and outcome.reason in _RETRYABLE | (
+        _RETRYABLE_IF_IDEMPOTENT if definition.idempotent else set()
+    ):
+        delay = min(definition.retry_delay * 2 ** min(retries_used, 12), max(definition.retry_delay, LONGEST_DELAY))
     else:
         return None
     return run.retrying(total, now + delay, now + delay + definition.grace_off_schedule, now)

@@ -7,11 +7,13 @@ from functools import cached_property, lru_cache
 
 from remit.model.definition import Definition
 
-_LONGEST_REMEMBERED = 4096
+_LONGEST_CACHED_TEXT = 4096
 
 
 @dataclass(frozen=True)
 class Revision:
+    """A numbered version of a task's definition, kept as the JSON `text` that is stored, and parsed on first use."""
+
     number: int
     text: str
     author: str
@@ -26,9 +28,12 @@ class Revision:
         return hashlib.sha256(self.text.encode()).hexdigest()
 
 
-_remembered = lru_cache(maxsize=2048)(Revision)
+_make_cached_revision = lru_cache(maxsize=2048)(Revision)
 
 
 def stored_revision(number: int, text: str, author: str, created_at: datetime) -> Revision:
-    """A run reads its task when it is fired, started and settled, in quick succession. The text is parsed once."""
-    return (_remembered if len(text) <= _LONGEST_REMEMBERED else Revision)(number, text, author, created_at)
+    """Make a revision from its stored columns, reusing a recent one so that its text is parsed only once.
+
+    A run reads its task when it is fired, started and settled, in quick succession.
+    """
+    return (_make_cached_revision if len(text) <= _LONGEST_CACHED_TEXT else Revision)(number, text, author, created_at)

@@ -1,4 +1,4 @@
-"""One firing of a task, and one execution of it."""
+"""A run, which is one firing of a task, and an attempt, which is one execution of a run."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +15,7 @@ from remit.model.task import Task
 from remit.model.text.storable import storable
 
 
+# What fired a run. `recovery` is a missed slot that a person ran by hand. A docstring would show in the API.
 class Trigger(StrEnum):
     SCHEDULE = "schedule"
     MANUAL = "manual"
@@ -34,12 +35,16 @@ class Trigger(StrEnum):
 
 @dataclass(frozen=True)
 class Cancellation:
+    """A request to cancel a run: why, by whom and when."""
+
     reason: Reason
     actor: str
     at: datetime
 
 
 class Event(NamedTuple):
+    """One step in a run's dealings with people, such as `allowed` or `asked`."""
+
     at: datetime
     name: str
     actor: str | None = None
@@ -47,19 +52,21 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class RunExtras:
-    """What only a few runs have."""
+    """The details that only a few runs have. They are stored together as JSON, under these fields' names."""
 
     events: tuple[Event, ...] = ()
-    """Its dealings with people."""
+    """The run's dealings with people, oldest first."""
     question: str | None = None
     answer: str | None = None
     incidents: tuple[tuple[str, str], ...] = ()
-    """Those further up its chain that led to it: each task's id, and its incident's."""
+    """The incidents further up the run's chain that led to it, each as a task's id and an incident's id."""
     had_spare_retry: bool = False
+    """Whether the run has had its one extra retry for a service that was unavailable."""
     excerpt: str | None = None
-    """What the person who is asked to allow it is shown of the webhook or GitHub event that fired it."""
+    """The part of the event that fired the run which is shown to the person who is asked to allow it."""
 
     def count(self, name: str) -> int:
+        """Count the events that have this name."""
         return sum(event.name == name for event in self.events)
 
 
@@ -68,6 +75,11 @@ NO_STORY = RunExtras()
 
 @dataclass(frozen=True)
 class Run:
+    """One firing of a task.
+
+    Its methods return a changed copy, and raise ValueError for a move that its status forbids.
+    """
+
     id: str
     task_id: str
     task: str
@@ -78,32 +90,38 @@ class Run:
     origin: str
     """Who or what fired it."""
     due_at: datetime
-    """For a scheduled run, its slot."""
+    """When the run was due. For a scheduled run, this is its slot."""
     created_at: datetime
     status: Status = Status.QUEUED
     start_at: datetime | None = None
-    """It starts no sooner."""
+    """The earliest time at which the run may start."""
     start_by: datetime | None = None
-    """While it waits for a person, when that wait ends."""
+    """The latest time at which the run may start. While it waits for a person, this is when that wait ends."""
     timed_at: datetime | None = None
-    """What the clock said when it began to wait for a time, or for a person."""
+    """What the clock said when the run began to wait for a time, or for a person."""
     key: str | None = None
+    """The idempotency key, by which a repeat of the same event or request makes no second run."""
     parent: str | None = None
+    """The id of the run that this one follows in a chain."""
     missed_count: int = 0
+    """How many missed slots this record stands for."""
     attempts: int = 0
     reserved_for: str | None = None
-    """The only worker that may start it."""
+    """The id of the only worker that may start the run."""
     story: RunExtras = NO_STORY
+    """The run's approvals, questions and other rare details. The field is named after its column."""
     cancellation: Cancellation | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
     so_far: Outcome | None = None
-    """While it is live, how its last attempt ended, with the usage of them all."""
+    """The outcome of a live run's last attempt, with the usage of all its attempts."""
     outcome: Outcome | None = None
     message: str | None = None
+    """The explanation of a finished run, with advice on what to do."""
 
     @classmethod
     def of(cls, task: Task, trigger: Trigger, origin: str, due_at: datetime, now: datetime) -> Self:
+        """Make a queued run of a task's current revision."""
         grant_id = task.grant.id if task.grant else None
         return cls(
             new_id(), task.id, task.name, task.owner, task.revision.number, grant_id, trigger, origin, due_at, now
@@ -119,15 +137,15 @@ class Run:
 
     @property
     def is_executing(self) -> bool:
-        """Whether a worker holds an attempt of it."""
+        """Whether a worker holds an attempt of the run."""
         return self.status is Status.RUNNING or self.awaits_answer
 
     @property
     def holds_its_key(self) -> bool:
-        """Whether a repeat of its key, or of its missed slot, must make no other run.
+        """Whether a repeat of the run's key, or of its missed slot, must make no other run.
 
-        One that ended before it started has done nothing, and frees it. But one that a restore ended may have started
-        since the backup, and a sender's repeat must not put a rejected run to a person again.
+        A run that ended before it started has done nothing, and frees its key. But a run that a restore ended may have
+        started since the backup, and a sender's repeat must not put a rejected run to a person again.
         """
         if self.outcome is None or self.attempts or self.status is Status.AMBIGUOUS:
             return True
@@ -135,46 +153,50 @@ class Run:
 
     def started(self, grant: Grant, now: datetime) -> Self:
         started_at = self.started_at or now
-        return self._moved(Status.RUNNING, grant_id=grant.id, started_at=started_at, attempts=self.attempts + 1)
+        return self._move_to(Status.RUNNING, grant_id=grant.id, started_at=started_at, attempts=self.attempts + 1)
 
     def held_for_approval(self, until: datetime, now: datetime) -> Self:
-        held = self._moved(Status.WAITING, start_by=until, timed_at=now, reserved_for=None)
+        held = self._move_to(Status.WAITING, start_by=until, timed_at=now, reserved_for=None)
         return held.with_event("approval-requested", now)
 
     def allowed(self, actor: str, start_by: datetime, now: datetime) -> Self:
-        return self._moved(Status.QUEUED, start_by=start_by, timed_at=now).with_event("allowed", now, actor)
+        return self._move_to(Status.QUEUED, start_by=start_by, timed_at=now).with_event("allowed", now, actor)
 
     def asking(self, question: str, until: datetime, now: datetime) -> Self:
-        return self._moved(Status.WAITING, start_by=until).with_event("asked", now, question=question, answer=None)
+        return self._move_to(Status.WAITING, start_by=until).with_event("asked", now, question=question, answer=None)
 
     def answered(self, answer: str, actor: str, now: datetime) -> Self:
-        return self._moved(Status.RUNNING).with_event("answered", now, actor, answer=answer)
+        return self._move_to(Status.RUNNING).with_event("answered", now, actor, answer=answer)
 
     def retrying(self, so_far: Outcome, at: datetime, start_by: datetime, now: datetime) -> Self:
-        return self._moved(Status.RETRYING, so_far=so_far, start_at=at, start_by=start_by, timed_at=now)
+        return self._move_to(Status.RETRYING, so_far=so_far, start_at=at, start_by=start_by, timed_at=now)
 
     def queued_again(self) -> Self:
-        return self._moved(Status.QUEUED)
+        return self._move_to(Status.QUEUED)
 
     def with_event(self, name: str, now: datetime, actor: str | None = None, **changes: Any) -> Self:
+        """Return the run with an event recorded, and with any other changes to its `RunExtras`."""
         return fast_replace(
             self, story=fast_replace(self.story, events=(*self.story.events, Event(now, name, actor)), **changes)
         )
 
     def finished(self, outcome: Outcome, now: datetime, *, is_agent: bool = False, manifest: str | None = None) -> Self:
+        """Return the run as ended with this outcome, and with its message written.
+
+        `manifest` is the file that the task was applied from, for the advice to name.
+        """
         if outcome.status is Status.CANCELLED and self.cancellation:
             outcome = outcome.because(self.cancellation.reason)
         if outcome.summary:
             outcome = fast_replace(outcome, summary=storable(outcome.summary))
-        message = (
-            rewrite(explain(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest) or "", storable) or None
-        )
+        explanation = explain(outcome, self.task, self.id, is_agent=is_agent, manifest=manifest)
+        message = rewrite(explanation, storable) if explanation else None
         missed = max(1, self.missed_count) if outcome.status is Status.MISSED else 0
-        return self._moved(
+        return self._move_to(
             outcome.status, outcome=outcome, so_far=None, message=message, missed_count=missed, finished_at=now
         )
 
-    def _moved(self, status: Status, **changes: Any) -> Self:
+    def _move_to(self, status: Status, **changes: Any) -> Self:
         if status not in RUN_MOVES.get(self.status, ()):
             raise ValueError(f"run {self.id} cannot go from {self.status} to {status}")
         return fast_replace(self, status=status, **changes)
@@ -182,8 +204,10 @@ class Run:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One execution of a run, by one worker."""
+
     lease: str
-    """Only who holds this can settle the attempt."""
+    """The attempt's random id, which a worker must hold in order to settle it."""
     run_id: str
     number: int
     worker: str

@@ -1,4 +1,4 @@
-"""A task, and the moves of its life."""
+"""A task, its states, and the transitions between them."""
 
 import re
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from remit.model.limits import NAME_CHARS
 from remit.model.revision import Revision
 
 
+# Where a task is in its life. A `draft` has no grant, and a `ready` task has one but is not enabled. A docstring would
+# show in the API.
 class State(StrEnum):
     DRAFT = "draft"
     READY = "ready"
@@ -26,7 +28,7 @@ class State(StrEnum):
     DELETED = "deleted"
 
 
-TASK_MOVES = {
+TASK_TRANSITIONS = {
     State.DRAFT: {State.DRAFT, State.READY, State.PAUSED, State.DELETED},
     State.READY: {State.ENABLED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
     State.ENABLED: {State.PAUSED, State.COMPLETED, State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
@@ -35,12 +37,13 @@ TASK_MOVES = {
     State.COMPLETED: {State.NEEDS_ATTENTION, State.DRAFT, State.DELETED},
     State.DELETED: set(),
 }
+"""The states that a task can go to from each state."""
 INTERRUPTED = (State.PAUSED, State.NEEDS_ATTENTION)
 """The states that `resume` leads out of."""
 
 
 def check_name(name: str) -> str:
-    """Names appear in suggested commands, so none needs quoting."""
+    """Return a valid task name, or raise BadInput. Names appear in suggested commands, so none may need quoting."""
     if len(name) > NAME_CHARS or not re.fullmatch(r"\w[\w.-]*", name):
         raise BadInput(
             f"{name[:80]!r} cannot be a task's name. Use up to {NAME_CHARS} letters, digits, - _ and . "
@@ -52,10 +55,11 @@ def check_name(name: str) -> str:
 
 
 REMIND_AFTER = timedelta(hours=24)
+"""How long a changed task stays a draft before its owner is reminded to review it."""
 
 
 class Alert(IntEnum):
-    """What an incident has been reported as, from the mildest."""
+    """How serious a thing an incident has been reported as, mildest first."""
 
     NONE = 0
     ABSENCE = 1
@@ -66,24 +70,31 @@ class Alert(IntEnum):
 
 @dataclass(frozen=True)
 class Incident:
-    """From a task's first failure to its next success."""
+    """A stretch of trouble, from a task's first failure or miss to its next success."""
 
     id: str
+    """The id of the run that began it."""
     failures: int = 0
     alerted: int = Alert.NONE
+    """The most serious `AlertLevel` that the owner has been told of."""
     is_in_the_work: bool = False
-    """More has gone wrong than a miss or a precheck."""
+    """Whether the work itself has failed, and not only a precheck or the keeping of a slot."""
 
 
 @dataclass(frozen=True)
 class Task:
+    """A named piece of unattended work, with its latest revision, its grant and its state.
+
+    Its methods return a changed copy, and raise Refused for a move that its state does not allow.
+    """
+
     id: str
     owner: str
     name: str
     revision: Revision
     created_at: datetime
     source: str | None = None
-    """The manifest that it was last applied from."""
+    """The manifest that the task was last applied from."""
     state: State = State.DRAFT
     state_reason: str | None = None
     grant: Grant | None = None
@@ -92,14 +103,14 @@ class Task:
     planned_at: datetime | None = None
     """What the clock said when `next_run_at` was worked out."""
     resumes_to: State | None = None
-    """Its state before it was first interrupted."""
+    """The state that the task had before it was first interrupted."""
     paused_for: str | None = None
-    """Why it was paused, kept while it also needs attention or is a draft again."""
+    """Why the task was paused. This is kept while it also needs attention or is a draft again."""
     failures: int = 0
     """Failures in a row that count towards auto-pause."""
     incident: Incident | None = None
     check_at: datetime | None = None
-    """When to speak up if it is still a draft or, if it is enabled, has still not succeeded."""
+    """When to tell the owner if the task is still a draft or, if it is enabled, has still not succeeded."""
     has_children: bool = False
 
     @property
@@ -108,9 +119,9 @@ class Task:
 
     @property
     def lapses_at(self) -> datetime | None:
-        """When the expiry of its grant will make it need attention."""
-        watched = self.state in (State.READY, State.ENABLED, State.PAUSED)
-        return self.grant.expires_at if self.grant and watched else None
+        """When the expiry of the task's grant will make it need attention."""
+        can_lapse = self.state in (State.READY, State.ENABLED, State.PAUSED)
+        return self.grant.expires_at if self.grant and can_lapse else None
 
     @property
     def pause_in_words(self) -> str | None:
@@ -126,77 +137,81 @@ class Task:
         return self.grant is not None and not self.grant.has_expired(now)
 
     def require_grant(self, now: datetime) -> Grant:
+        """Return the task's grant. Raises Refused if it has none, or if the grant has expired."""
         if self.grant is None:
-            raise Refused(
-                (f"{self.name} is a draft. " + linked_step("Review it first", Command("approve", self.name))),
-                code="not-approved",
-            )
+            review = linked_step("Review it first", Command("approve", self.name))
+            raise Refused(f"{self.name} is a draft. " + review, code="not-approved")
         if self.grant.has_expired(now):
-            raise Refused(
-                linked_step(f"The grant for {self.name} has expired", Command("approve", self.name)),
-                code="grant-expired",
-            )
+            message = linked_step(f"The grant for {self.name} has expired", Command("approve", self.name))
+            raise Refused(message, code="grant-expired")
         return self.grant
 
     def revised(self, revision: Revision) -> Self:
+        """Return the task with a new revision, which makes it a draft again."""
         check_at = revision.created_at + REMIND_AFTER
-        return self._drafted("changed", revision=revision, check_at=check_at)
+        return self._as_draft("changed", revision=revision, check_at=check_at)
 
     def approved(self, grant: Grant) -> Self:
+        """Return the task with a new grant. A draft becomes ready, or paused if it was paused before."""
         if self.state is not State.DRAFT:
             return fast_replace(self, grant=grant)
         if self.paused_for:
-            return self._moved(State.PAUSED, self.paused_for, grant=grant, **self._pause)
-        return self._moved(State.READY, grant=grant)
+            return self._move_to(State.PAUSED, self.paused_for, grant=grant, **self._pause_fields)
+        return self._move_to(State.READY, grant=grant)
 
     def revoked(self) -> Self:
-        return self._drafted("revoked")
+        return self._as_draft("revoked")
 
     def enabled(self, first_slot: datetime | None, now: datetime) -> Self:
-        return self._moved(State.ENABLED, failures=0).watched_from(now).planned(first_slot, now)
+        return self._move_to(State.ENABLED, failures=0).watched_from(now).planned(first_slot, now)
 
     def watched_from(self, now: datetime) -> Self:
+        """Return the task with the time of its `expect_success_within` counted afresh from now."""
         within = self.definition.expect_success_within
         return fast_replace(self, check_at=now + within) if within and self.state is State.ENABLED else self
 
     def planned(self, slot: datetime | None, now: datetime) -> Self:
-        """With its next slot set. A schedule that has none left is spent."""
+        """Return the task with its next slot set, or as completed if its schedule has no slot left."""
         if slot is None and self.definition.schedule:
-            return self._moved(State.COMPLETED)
+            return self._move_to(State.COMPLETED)
         return fast_replace(self, next_run_at=slot, planned_at=now if slot else None)
 
     def paused(self, reason: str) -> Self:
-        return self._moved(State.PAUSED, reason, resumes_to=self.resumes_to or self.state, paused_for=reason)
+        return self._move_to(State.PAUSED, reason, resumes_to=self.resumes_to or self.state, paused_for=reason)
 
     def needing_attention(self, reason: str) -> Self:
         if self.state is State.NEEDS_ATTENTION:
             return fast_replace(self, state_reason=reason)
         resumes_to = self.resumes_to or self.state
-        return self._moved(State.NEEDS_ATTENTION, reason, resumes_to=resumes_to, paused_for=self.paused_for)
+        return self._move_to(State.NEEDS_ATTENTION, reason, resumes_to=resumes_to, paused_for=self.paused_for)
 
     def resumed(self, first_slot: datetime | None, now: datetime) -> Self:
+        """Return an interrupted task in its earlier state.
+
+        A task that needs attention and was also paused stays paused.
+        """
         if self.state is State.NEEDS_ATTENTION and self.paused_for:
             return self.paused(self.paused_for)
         if self.resumes_to is State.ENABLED:
             return self.enabled(first_slot, now)
-        return self._moved(self.resumes_to or State.READY, failures=0)
+        return self._move_to(self.resumes_to or State.READY, failures=0)
 
     def deleted(self) -> Self:
-        return self._moved(State.DELETED)
+        return self._move_to(State.DELETED)
 
     def as_of(self, now: datetime) -> Self:
-        """The task once the expiry of its grant is taken into account, whether or not a scheduler has seen it."""
+        """Return the task with any expiry of its grant applied, whether or not a scheduler has yet recorded that."""
         return self.needing_attention("grant-expired") if self.lapses_at and self.lapses_at <= now else self
 
     @property
-    def _pause(self) -> dict[str, Any]:
+    def _pause_fields(self) -> dict[str, Any]:
         return {"paused_for": self.paused_for, "resumes_to": self.resumes_to} if self.paused_for else {}
 
-    def _drafted(self, reason: str, **changes: Any) -> Self:
-        return self._moved(State.DRAFT, reason, grant=None, failures=0, **self._pause, **changes)
+    def _as_draft(self, reason: str, **changes: Any) -> Self:
+        return self._move_to(State.DRAFT, reason, grant=None, failures=0, **self._pause_fields, **changes)
 
-    def _moved(self, state: State, reason: str | None = None, **changes: Any) -> Self:
-        if state not in TASK_MOVES[self.state]:
+    def _move_to(self, state: State, reason: str | None = None, **changes: Any) -> Self:
+        if state not in TASK_TRANSITIONS[self.state]:
             raise Refused(f"{self.name} is {self.state}, and cannot become {state} from there.", code="wrong-state")
         cleared: dict[str, Any] = dict.fromkeys(("next_run_at", "planned_at", "resumes_to", "paused_for", "check_at"))
         return fast_replace(self, state=state, state_reason=reason, **(cleared | changes))

@@ -1,4 +1,4 @@
-"""The parts of a definition that tie a task to other tasks and to people."""
+"""The values of a definition's `after` and `notify` keys, which tie a task to its parent and to channels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from remit.model.text.durations import format_duration
 
 @dataclass(frozen=True)
 class After:
+    """The parent task that a child follows, and the conditions on which a parent's run fires the child."""
+
     task: str
     on: str = "success"
     """`success`, `failure` or `complete`."""
@@ -18,7 +20,7 @@ class After:
     matches: str | None = None
     delay: timedelta | None = None
     each: bool = False
-    """On every failure, and not once an incident."""
+    """Whether the child is fired on every failure, and not once an incident."""
 
     def to_json(self) -> dict[str, Any]:
         return encode_fields(self, always={"on"})
@@ -29,24 +31,26 @@ class After:
 
     @property
     def condition(self) -> str:
-        """In a few words, for a reader who knows the parent."""
-        once = "" if self.on != "failure" else ", every time" if self.each else ", once an incident"
+        """The conditions in a few words, for a reader who knows the parent."""
+        frequency = "" if self.on != "failure" else ", every time" if self.each else ", once an incident"
         tests = [
             f"contains {self.contains!r}" if self.contains else "",
             f"matches {self.matches}" if self.matches else "",
         ]
         output = f", if its output {' and '.join(filter(None, tests))}" if any(tests) else ""
         delay = f", {format_duration(self.delay)} later" if self.delay else ""
-        return f"on {'success or failure' if self.on == 'complete' else self.on}{once}{output}{delay}"
+        return f"on {'success or failure' if self.on == 'complete' else self.on}{frequency}{output}{delay}"
 
 
 @dataclass(frozen=True)
 class Notify:
+    """The channels that a task's messages go to, and when they are sent."""
+
     to: tuple[str, ...]
     when: str
     """`failure`, `report`, `always` or `never`."""
     after: int = 1
-    """Failures before the first alert."""
+    """How many failures it takes to send the first alert."""
 
     def to_json(self) -> dict[str, Any]:
         return encode_fields(self, always={"after"})

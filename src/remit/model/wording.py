@@ -1,4 +1,4 @@
-"""Counts, spans of time, usage and changes, as people read them."""
+"""Puts counts, times, outcomes, audit entries and definitions into words, the same for the terminal and the pages."""
 
 from datetime import datetime, timedelta
 
@@ -14,31 +14,42 @@ _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
 def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, as in "1 file" or "2,000 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def relative(instant: datetime, now: datetime) -> str:
-    seconds = round((instant - now).total_seconds())
-    unit, size = next((each for each in _UNITS if abs(seconds) >= 2 * each[1]), ("s", 1))
-    amount = f"{round(abs(seconds) / size)}{unit}"
-    return "now" if not seconds else f"in {amount}" if seconds > 0 else f"{amount} ago"
-
-
-def seconds_taken(run: Run) -> float | None:
-    return max(0.0, (run.finished_at - run.started_at).total_seconds()) if run.started_at and run.finished_at else None
-
-
 def span(seconds: float) -> str:
+    """Write a length of time, as in "250ms", "1.5s" or "2m30s"."""
     if seconds < 1:
         return f"{seconds * 1000:.0f}ms"
     return f"{seconds:.1f}s" if seconds < 60 else format_duration(timedelta(seconds=round(seconds)))
 
 
+def format_rough_duration(seconds: float) -> str:
+    """Write a length of time, whatever its sign, in one unit: "5m", "3h"."""
+    unit, size = next(((unit, size) for unit, size in _UNITS if abs(seconds) >= 2 * size), ("s", 1))
+    return f"{round(abs(seconds) / size)}{unit}"
+
+
+def relative(instant: datetime, now: datetime) -> str:
+    """Write how far an instant is from now, as in "in 5m" or "3h ago"."""
+    seconds = round((instant - now).total_seconds())
+    amount = format_rough_duration(seconds)
+    return "now" if not seconds else f"in {amount}" if seconds > 0 else f"{amount} ago"
+
+
+def seconds_taken(run: Run) -> float | None:
+    """Return the seconds from a run's start to its end, or None unless it has both."""
+    return max(0.0, (run.finished_at - run.started_at).total_seconds()) if run.started_at and run.finished_at else None
+
+
 def took(run: Run) -> str:
+    """Write how long a run took, or "" unless it has both started and finished."""
     return "" if (seconds := seconds_taken(run)) is None else span(seconds)
 
 
 def usage(used: Usage) -> str | None:
+    """Write the tokens that were used and their cost, or return None if none were."""
     if not used.input_tokens and not used.output_tokens:
         return None
     cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
@@ -46,34 +57,35 @@ def usage(used: Usage) -> str | None:
 
 
 def sandbox(outcome: Outcome) -> str | None:
-    """The sandbox that held a run, and whether its file calls were watched."""
+    """Name the sandbox that held a run, and say whether its file calls were watched."""
     if not (outcome.sandbox and outcome.watching):
         return outcome.sandbox
     return f"{outcome.sandbox}, {'watched' if outcome.watching.was_watched else 'unwatched'}"
 
 
-def detail_of(change: Change) -> str:
-    shown = {
-        key: short(value) if key in ("grant", "run", "delivery", "proposal") else value
-        for key, value in change.detail.items()
-    }
-    parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]
-    granted = Permissions.from_json(change.detail["permissions"]).in_words() if "permissions" in shown else []
-    ignored = [f"ignore {target}" for target in change.detail.get("ignored", ())]
-    return ", ".join([*granted, *ignored, *parts])
-
-
 def steps_of(definition: Definition) -> list[tuple[str, str]]:
-    """Each step's heading, and its exact command or prompt."""
+    """Return a heading and the exact command or prompt for each of a task's precheck, work and verify steps."""
     steps = {
         "First checks whether there is anything to do": definition.precheck,
         "Runs": definition.work,
         "Then verifies": definition.verify,
     }
-    return [_step(purpose, work) for purpose, work in steps.items() if work]
+    return [_describe_step(purpose, work) for purpose, work in steps.items() if work]
 
 
-def _step(purpose: str, work: ShellWork | AgentWork) -> tuple[str, str]:
+def _describe_step(purpose: str, work: ShellWork | AgentWork) -> tuple[str, str]:
     if isinstance(work, AgentWork):
         return f"Asks the {work.agent} agent, on {work.model_in_words}", work.prompt
     return f"{purpose}, with {'/bin/sh -ec' if isinstance(work.command, str) else 'no shell'}", work.text
+
+
+def detail_of(entry: Change) -> str:
+    """Write the details of an audit entry on one line."""
+    shown = {
+        key: short(value) if key in ("grant", "run", "delivery", "proposal") else value
+        for key, value in entry.detail.items()
+    }
+    parts = [f"{key.replace('_', ' ')} {value}" for key, value in shown.items() if isinstance(value, str)]
+    granted = Permissions.from_json(entry.detail["permissions"]).in_words() if "permissions" in shown else []
+    ignored = [f"ignore {target}" for target in entry.detail.get("ignored", ())]
+    return ", ".join([*granted, *ignored, *parts])

@@ -1,22 +1,30 @@
-"""A Remit process that can hold leases."""
+"""A worker: a Remit process that starts runs and holds their leases."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
 
 from remit.model.errors import BadInput
 
 LEASE_SECONDS = 20.0
 LONGEST_LEASE_SECONDS = 600.0
 LONG_RUN_SECONDS = 10.0
-"""Unless `workers` is set, a run gives up its place once it has gone on for this long."""
+"""The time after which a run gives up its place to another, unless `workers` is set in the config."""
 CEILING = 128
-"""The most runs that a worker then has at a time."""
+"""The most runs that a worker has at a time, counting the long ones that have given up their places."""
 OPEN_TO_ANY_OWNER = 64
-"""Past this many, it takes runs only of owners who have fewer than it has places, so that one cannot shut all out."""
+"""The number of runs past which a worker serves only owners who have fewer runs than it has places.
+
+This keeps one owner from shutting all others out.
+"""
 
 
+WorkerLiveness = Literal["live", "draining", "silent"]
+
+
+# The `remit` command that a worker's process is running. A docstring would show in the API.
 class Role(StrEnum):
     SERVE = "serve"
     WORKER = "worker"
@@ -29,19 +37,21 @@ class Role(StrEnum):
 
     @property
     def stays(self) -> bool:
-        """Until it is stopped."""
+        """Whether a worker in this role keeps running until it is stopped."""
         return self in (Role.SERVE, Role.WORKER)
 
 
 @dataclass(frozen=True)
 class Worker:
+    """A worker's record in the store: its role, what it can take, and when it last showed a sign of life."""
+
     id: str
     role: Role
     beat: float
-    """Its last sign of life: by the machine's monotonic clock, or in a shared store by the database's."""
+    """The time of its last heartbeat, by the machine's monotonic clock or, in a shared store, by the database's."""
     host: str = ""
     node: str | None = None
-    """In a shared store, the home that it works in."""
+    """The id of the home that it works in, if the store is shared."""
     labels: tuple[str, ...] = ()
     sandbox: str | None = None
     places: int = 0
@@ -50,16 +60,17 @@ class Worker:
     lease: float = LEASE_SECONDS
     """The seconds of silence after which it loses its runs."""
     ceiling: int = 0
-    """How many it may have with the long ones, if those give up their places."""
+    """The most runs that it may have, counting long ones that gave up their places. 0 if they keep their places."""
     is_outdated: bool = False
-    """It drains because Remit's files have changed, and no new one has taken over yet."""
+    """Whether it is draining because Remit's files have changed, and no new worker has taken over yet."""
     has_left_store: bool = False
-    """It has closed the store for a newer Remit's sake, and reports on its runs by files."""
+    """Whether it has closed the store for a newer Remit's sake, and reports on its runs through files."""
     silence: float = field(default=0.0, compare=False)
     """Seconds since its last sign of life."""
 
     @property
     def is_frozen(self) -> bool:
+        """Whether the worker has been silent for longer than its lease."""
         return self.silence > self.lease and not self.has_left_store
 
     @property
@@ -67,6 +78,7 @@ class Worker:
         return self.ceiling or self.places
 
     def is_fit_for(self, label: str | None) -> bool:
+        """Whether the worker has places, and has the label that a task's `runs_on` asks for."""
         return self.places > 0 and (label is None or label in self.labels)
 
     def takes(self, label: str | None) -> bool:
@@ -80,6 +92,7 @@ def owner_has_room(worker: Worker, runs_by_owner: Counter[str], owner: str) -> b
 
 
 def parse_label(text: str) -> str:
+    """Return a worker's label in lower case, or raise BadInput."""
     # It ends up in the name of a PostgreSQL channel, which has 63 bytes.
     if not re.fullmatch(r"[\w.-]{1,32}", label := text.strip().lower(), re.ASCII):
         raise BadInput("a label is up to 32 letters a to z, digits, - _ and .")

@@ -1,1 +1,4 @@
-"""What must be recorded along with a change, in its transaction, whether a person or the scheduler makes it."""
+"""Changes of state that both people and the scheduler make, such as firing or finishing a run.
+
+Each records all that follows from the change, in the caller's transaction: notices, deliveries and child runs.
+"""

@@ -13,65 +13,77 @@ from remit.model.task import Incident, State, Task
 from remit.store import Transaction
 from remit.transitions.create_runs import gated, record_fired
 from remit.transitions.notices import stop_asking
-from remit.transitions.pattern_search import SECONDS, Searcher, TooSlow
-from remit.transitions.pin_to_worker import for_child
+from remit.transitions.pattern_search import SEARCH_SECONDS, Searcher, TooSlow
+from remit.transitions.pin_to_worker import choose_worker_for_child
 
 CHAIN_KEY = "after:"
 
 _TOO_SLOW = Outcome(
     Reason.PRECHECK_FAILED,
-    f"Its parent's output could not be searched for its pattern, and its siblings', within {SECONDS} s.",
+    f"Its parent's output could not be searched for its pattern, and its siblings', within {SEARCH_SECONDS} s.",
     advice=linked_step("Make `matches` simpler, or the output shorter", Command("edit", THIS_TASK)),
 )
 
 
 def fire_children(tx: Transaction, parent: Run, task: Task) -> tuple[list[Run], dict[str, Task]]:
-    """The new runs, and their tasks. `task` is the parent's, with what its run has led to."""
+    """Fire the children whose conditions a finished run meets. Return the new runs, and the child tasks by id.
+
+    `task` is the parent's task, as that run has left it.
+    """
     assert parent.outcome
     summary = parent.outcome.summary
-    output = cache(lambda: tx.run_files.read_output(parent.id, summary))
-    # One that has never been enabled has no triggers, and so nothing to account for.
-    children = {each.id: each for each in tx.tasks.list_children(task) if each.state not in (State.DRAFT, State.READY)}
+    read_output = cache(lambda: tx.run_files.read_output(parent.id, summary))
+    # A child that has never been enabled has no triggers, and so nothing to account for.
+    children = {
+        child.id: child for child in tx.tasks.list_children(task) if child.state not in (State.DRAFT, State.READY)
+    }
     search = Searcher()
-    called = [run for child in children.values() if (run := _if_it_follows(tx, child, parent, task, output, search))]
-    fired = gated(tx, called, children)
+    candidates = [
+        run
+        for child in children.values()
+        if (run := _make_run_if_conditions_hold(tx, child, parent, task, read_output, search))
+    ]
+    fired = gated(tx, candidates, children)
     record_fired(tx, fired, children)
     tx.should_wake_workers |= any(run.status.is_live for run in fired)
     return fired, children
 
 
 def withdraw_approvals(tx: Transaction, task: Task, incident: Incident) -> None:
-    """Once the trouble is over, nobody should be asked to allow its cure."""
+    """End the runs that an incident fired and that nobody has allowed yet, as the incident is over."""
     caused = [
         run for run in tx.runs.list_live(Status.WAITING, Status.QUEUED) if (task.id, incident.id) in run.story.incidents
     ]
     tasks = tx.tasks.get_by_ids({run.task_id for run in caused})
     for run in caused:
         if tasks[run.task_id].definition.approval and not run.story.count("allowed"):
-            tx.runs.save([_withdrawn(tx, run, task)])
+            tx.runs.save([_finish_as_withdrawn(tx, run, task)])
             stop_asking(tx, run, SCHEDULER)
 
 
-def _if_it_follows(
-    tx: Transaction, child: Task, parent: Run, task: Task, output: Callable[[], str], search: Searcher
+def _make_run_if_conditions_hold(
+    tx: Transaction, child: Task, parent: Run, task: Task, read_output: Callable[[], str], search: Searcher
 ) -> Run | None:
+    """Make a child's run if the parent's run meets its `after` conditions. A search that is too slow fails the run."""
     assert child.definition.after
     try:
-        is_passed_over = why_not_fired(child.definition.after, parent.status, output, search)
+        reason_not_fired = why_not_fired(child.definition.after, parent.status, read_output, search)
     except TooSlow:
-        run = _called_for(tx, child, parent, None)
+        run = _make_child_run(tx, child, parent, None)
         return run.finished(_TOO_SLOW, tx.now, manifest=child.source) if run and not run.outcome else run
-    return None if is_passed_over else _called_for(tx, child, parent, task.incident)
+    return None if reason_not_fired else _make_child_run(tx, child, parent, task.incident)
 
 
-def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | None) -> Run | None:
+def _make_child_run(tx: Transaction, child: Task, parent: Run, incident: Incident | None) -> Run | None:
+    """Make a child's run, or return None if the child fires once an incident and has had its run for this one."""
     after, key, incidents = child.definition.after, CHAIN_KEY + parent.id, parent.story.incidents
     assert after
     if incident and parent.status.is_failure:
         incidents = (*incidents, (parent.task_id, incident.id))
         if after.on == "failure" and not after.each:
-            if not _has_had_its_turn(tx.runs.find_latest_by_key_prefix(child.id, once := f"{CHAIN_KEY}{incident.id}:")):
-                key = once + parent.id
+            incident_prefix = f"{CHAIN_KEY}{incident.id}:"
+            if not _has_used_its_turn(tx.runs.find_latest_by_key_prefix(child.id, incident_prefix)):
+                key = incident_prefix + parent.id
             elif not parent.trigger.is_by_hand:
                 return None
     due_at = tx.now + after.delay if after.delay else tx.now
@@ -82,15 +94,18 @@ def _called_for(tx: Transaction, child: Task, parent: Run, incident: Incident | 
         start_at=due_at if after.delay else None,
         timed_at=tx.now if after.delay else None,
         start_by=due_at + child.definition.grace_off_schedule,
-        reserved_for=for_child(tx, child, parent.reserved_for),
+        reserved_for=choose_worker_for_child(tx, child, parent.reserved_for),
         story=RunExtras(incidents=incidents) if incidents else NO_STORY,
     )
-    recovered = _recovered(tx, incidents) if child.definition.approval else None
-    return _withdrawn(tx, run, recovered) if recovered else run
+    recovered = _find_recovered_task(tx, incidents) if child.definition.approval else None
+    return _finish_as_withdrawn(tx, run, recovered) if recovered else run
 
 
-def _has_had_its_turn(earlier: Run | None) -> bool:
-    """Not if the gate turned it away. But one that a person refused, or left to lapse, is not put to them again."""
+def _has_used_its_turn(earlier: Run | None) -> bool:
+    """Whether a child's earlier run for an incident counts as its one run for that incident.
+
+    A run that the gate turned away does not. But one that a person refused, or left to lapse, is not put to them again.
+    """
     if earlier is None or earlier.outcome is None:
         return earlier is not None
     return earlier.attempts > 0 or earlier.outcome.reason in (
@@ -100,12 +115,17 @@ def _has_had_its_turn(earlier: Run | None) -> bool:
     )
 
 
-def _recovered(tx: Transaction, incidents: tuple[tuple[str, str], ...]) -> Task | None:
+def _find_recovered_task(tx: Transaction, incidents: tuple[tuple[str, str], ...]) -> Task | None:
+    """Return a task whose incident, among these pairs of task id and incident id, is over."""
     tasks = tx.tasks.get_by_ids({task_id for task_id, _ in incidents})
-    over = (tasks[id_] for id_, incident in incidents if not (now := tasks[id_].incident) or now.id != incident)
-    return next(over, None)
+    recovered = (
+        tasks[task_id]
+        for task_id, incident_id in incidents
+        if not (current := tasks[task_id].incident) or current.id != incident_id
+    )
+    return next(recovered, None)
 
 
-def _withdrawn(tx: Transaction, run: Run, recovered: Task) -> Run:
-    why = Outcome(Reason.SUPERSEDED, f"{recovered.name} has recovered.", advice="There is nothing to do.")
-    return run.finished(why, tx.now)
+def _finish_as_withdrawn(tx: Transaction, run: Run, recovered: Task) -> Run:
+    outcome = Outcome(Reason.SUPERSEDED, f"{recovered.name} has recovered.", advice="There is nothing to do.")
+    return run.finished(outcome, tx.now)

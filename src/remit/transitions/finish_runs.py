@@ -1,4 +1,4 @@
-"""A run's end can change its task, and a task's change can end its runs."""
+"""Records what follows when a run ends or a task changes, each of which can cause the other."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,20 +18,23 @@ from remit.store import Transaction
 from remit.transitions.children import fire_children, withdraw_approvals
 from remit.transitions.create_runs import runs_due
 from remit.transitions.notices import close_proposals, notify_owner, stop_asking
-from remit.transitions.pull_requests import intend_pull_request
+from remit.transitions.pull_requests import enqueue_pull_request
 
 _MOST_TOLERATED = 1_000
 
 
 def apply_consequences(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str, Task]) -> dict[str, Task]:
-    """Record what follows from finished runs, and give the tasks that it changed. `tasks` are as they are stored."""
+    """Record what follows from finished runs: changes to their tasks, notices, deliveries and child runs.
+
+    `tasks` are as they are stored. Return the tasks that changed, by id.
+    """
     changed: dict[str, Task] = {}
     parents: list[tuple[Run, Task]] = []
     for run in runs:
         if run.outcome is None:
             continue
         before = changed.get(run.task_id) or tasks[run.task_id]
-        if (after := _after_run(tx, before, run, run.outcome)) is not before:
+        if (after := _apply_run_consequences(tx, before, run, run.outcome)) is not before:
             changed[after.id] = after
         if after.has_children:
             parents.append((run, after))
@@ -42,15 +45,15 @@ def apply_consequences(tx: Transaction, runs: Sequence[Run], tasks: Mapping[str,
 
 
 def save_change(tx: Transaction, before: Task, after: Task) -> Task:
-    """Store a task, and account for the due slots, waiting runs and proposals that its change overtakes."""
-    overtaken = tx.runs.filter_unused_slots(_overtaken(tx, before, after))
+    """Store a changed task, and end the due slots, waiting runs and proposals that the change overtakes."""
+    overtaken = tx.runs.filter_unused_slots(_make_overtaken_runs(tx, before, after))
     tx.runs.add(overtaken)
     tx.tasks.save([after])
     if after.revision.number != before.revision.number or after.state is State.DELETED:
         close_proposals(tx, tx.proposals.list_open_for_task(after.id), Standing.VOID, SCHEDULER)
     ended = [
         run
-        for run in (while_waiting(each, after, tx.now) for each in tx.runs.list_live_for_task(after.id))
+        for run in (while_waiting(live_run, after, tx.now) for live_run in tx.runs.list_live_for_task(after.id))
         if run.outcome
     ]
     tx.runs.save(ended)
@@ -62,27 +65,29 @@ def save_change(tx: Transaction, before: Task, after: Task) -> Task:
 
 
 def with_expiry_applied(tx: Transaction, task: Task) -> Task:
+    """Return the task, first stopping it and telling its owner if its grant has expired."""
     if (current := task.as_of(tx.now)) is task:
         return task
-    mend = next_step("To go on", Command("approve", task.name), Command("resume", task.name))
-    return set_aside(tx, task, current, "Its grant has expired. " + mend)
+    advice = next_step("To go on", Command("approve", task.name), Command("resume", task.name))
+    return set_aside(tx, task, current, "Its grant has expired. " + advice)
 
 
-def set_aside(tx: Transaction, before: Task, after: Task, why: str) -> Task:
+def set_aside(tx: Transaction, before: Task, after: Task, explanation: str) -> Task:
     """Store a task that has come to need attention, and tell its owner."""
     after = save_change(tx, before, after)
-    message = f"{after.name} has stopped and needs attention. " + why
+    message = f"{after.name} has stopped and needs attention. " + explanation
     notify_owner(tx, after, [Notice.of(after, NoticeKind.ATTENTION, message, tx.now)])
     record_by_scheduler(tx, after)
     return after
 
 
 def record_by_scheduler(tx: Transaction, task: Task, **detail: str) -> None:
+    """Add an audit entry which says that the scheduler put the task in its present state."""
     tx.audit.add([Change.of(task, SCHEDULER, task.state, tx.now, reason=task.state_reason, **detail)])
 
 
 def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str) -> Run:
-    """One that no worker holds ends here. Any other is marked, for its worker to end and settle."""
+    """Cancel a run. If no worker holds it, it ends here; otherwise it is marked, for its worker to end and settle."""
     if run.cancellation:
         return run
     run = fast_replace(run, cancellation=Cancellation(reason, actor, tx.now))
@@ -96,16 +101,16 @@ def cancel_run(tx: Transaction, run: Run, task: Task, reason: Reason, actor: str
     return run
 
 
-def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Task:
+def _apply_run_consequences(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Task:
     is_current = run.revision == before.revision.number
-    ran = before.definition if is_current else tx.tasks.get_revision(before.id, run.revision).definition
-    after, notices = consequences(before, run, outcome, tx.now, by_agent=ran.is_agent)
+    definition = before.definition if is_current else tx.tasks.get_revision(before.id, run.revision).definition
+    after, notices = consequences(before, run, outcome, tx.now, by_agent=definition.is_agent)
     if run.status is Status.SUCCEEDED and outcome.refusals:
-        notices += _tolerate(tx, before, run, outcome)
+        notices += _tolerate_refusals(tx, before, run, outcome)
     stop_asking(tx, run, SCHEDULER)
     notify_owner(tx, before, notices, run)
     if outcome.work and run.status is Status.SUCCEEDED:
-        intend_pull_request(tx, run, outcome.work)
+        enqueue_pull_request(tx, run, outcome.work)
     if before.incident and not after.incident and before.has_children:
         withdraw_approvals(tx, before, before.incident)
     if after.state is not before.state:
@@ -114,12 +119,12 @@ def _after_run(tx: Transaction, before: Task, run: Run, outcome: Outcome) -> Tas
     return after
 
 
-def _tolerate(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[Notice]:
+def _tolerate_refusals(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[Notice]:
     """Remember refusals that a run did without, and tell its owner of those that are new."""
     assert run.grant_id
     accepted = tx.grants.get_accepted_refusals(run.grant_id)
-    new = {identity(each) for each in outcome.refusals if each not in accepted}
-    if not new or len(accepted.met) >= _MOST_TOLERATED:
+    new = {identity(refusal) for refusal in outcome.refusals if refusal not in accepted}
+    if not new or len(accepted.tolerated) >= _MOST_TOLERATED:
         return []
     tx.grants.add_tolerated_refusals(run.grant_id, new)
     # Names that differ in every run must not fill the inbox.
@@ -127,7 +132,8 @@ def _tolerate(tx: Transaction, task: Task, run: Run, outcome: Outcome) -> list[N
     return [Notice.of(task, NoticeKind.REFUSAL, run.message or "", tx.now, run.id)]
 
 
-def _overtaken(tx: Transaction, before: Task, after: Task) -> list[Run]:
+def _make_overtaken_runs(tx: Transaction, before: Task, after: Task) -> list[Run]:
+    """Make the runs for slots that were already due when a change left the task with no next slot."""
     if after.next_run_at is not None:
         return []
     try:

@@ -1,4 +1,4 @@
-"""Reads what the gate weighs a start against."""
+"""Reads the running work and the day's spending that the gate weighs a start against."""
 
 from remit.config import Config
 from remit.model.gate import Load
@@ -9,13 +9,16 @@ from remit.store.collections.node_limits import NodeLimits
 
 
 def load_for(tx: Transaction, task: Task, run: Run | None, config: Config) -> Load:
-    """For one of its queued runs, or for a new one."""
+    """Read the load for one of a task's queued runs, or for a new run if `run` is None.
+
+    In a shared store, the smallest pool size and budget that any node states apply.
+    """
     definition = task.definition
     running, is_behind = tx.queue.get_overlap(task.id, run.id if run else None, tx.now)
     starts, spent = tx.starts.get_day_totals(task.id, tx.now) if definition.is_metered else (0, 0.0)
     pool, stated = definition.pool, [stated_in(config)]
     stated += tx.node_limits.list_current(tx.now) if tx.is_shared and (pool or definition.is_agent) else []
-    sizes = [each.pools[pool] for each in stated if pool and pool in each.pools]
+    sizes = [limits.pools[pool] for limits in stated if pool and pool in limits.pools]
     return Load(
         running=running,
         is_behind=is_behind,
@@ -24,10 +27,10 @@ def load_for(tx: Transaction, task: Task, run: Run | None, config: Config) -> Lo
         starts=starts,
         spent=spent,
         spent_by_all=tx.starts.sum_day_cost(tx.now) if definition.is_agent else 0.0,
-        budget_of_all=min((each.day_budget for each in stated if each.day_budget), default=config.budget.day),
+        budget_of_all=min((limits.day_budget for limits in stated if limits.day_budget), default=config.budget.day),
     )
 
 
 def stated_in(config: Config) -> NodeLimits:
-    """A default is not stated, and so gives way to what another node states."""
+    """Return the limits that this node's config sets. A default is left out, so that it gives way to another node's."""
     return NodeLimits(config.pools, config.budget.day if "day" in config.budget.model_fields_set else None)

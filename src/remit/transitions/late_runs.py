@@ -1,4 +1,4 @@
-"""Why a run that is ready has not started, and which runs have waited too long."""
+"""Explains why a run that is ready has not started, and finds the runs that have waited too long."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -21,10 +21,10 @@ _PAGE = 64
 
 
 def draining_in_words(workers: Sequence[Worker]) -> tuple[str, str]:
-    """What the only servers are doing, and the fix."""
-    if any(each.is_outdated for each in workers):
-        why = "Remit's files have changed, and no new server has started yet."
-        return f"{DRAINING} {why}", next_step("To see why", Command("service restart"))
+    """Return the problem and the fix, for when the only servers are draining."""
+    if any(worker.is_outdated for worker in workers):
+        cause = "Remit's files have changed, and no new server has started yet."
+        return f"{DRAINING} {cause}", next_step("To see why", Command("service restart"))
     return DRAINING, next_step("To go on with the schedule, start another", Command("serve"))
 
 
@@ -48,7 +48,7 @@ def lack_of_worker(tx: Transaction, workers: Sequence[Worker], label: str | None
 
 
 def ready_at(run: Run) -> datetime:
-    """When a queued run began to wait for a worker: at its firing, at the end of its delay, or on being allowed."""
+    """Return when a queued run began to wait for a worker: at its firing, after its delay, or on being allowed."""
     return max(filter(None, (run.created_at, run.start_at, run.timed_at)))
 
 
@@ -68,7 +68,7 @@ def lacks_only_a_place(tx: Transaction, run: Run, task: Task) -> bool:
 def late_runs(
     tx: Transaction, after_run: str | None = None, late: timedelta = LATE
 ) -> tuple[list[QueuedRun], str | None]:
-    """A page of the runs that have lacked only a place for so long, oldest first; and `after_run` for the next page."""
+    """Return a page of the runs that have lacked only a place for this long, oldest first, and the next `after_run`."""
     page = tx.queue.list_ready_since(tx.now - late, after_run, _PAGE)
-    found = [each for each in page if lacks_only_a_place(tx, each.run, each.task)]
+    found = [queued for queued in page if lacks_only_a_place(tx, queued.run, queued.task)]
     return found, page[-1].run.id if len(page) == _PAGE else None

@@ -6,7 +6,7 @@ from typing import Any
 from remit.model.access.actor import SCHEDULER
 from remit.model.advice import Command, inline_step, next_step, rewrite
 from remit.model.approval_request import approval_request
-from remit.model.consequences import headline
+from remit.model.consequences import write_headline
 from remit.model.definition import Definition
 from remit.model.delivery import LIFETIME, Delivery
 from remit.model.ids import new_id, short
@@ -33,51 +33,59 @@ _TITLES = {
     NoticeKind.WATCHDOG: "{task} has not succeeded in time",
     NoticeKind.REMINDER: "{task} is waiting for review",
 }
-"""Other kinds stay in the inbox."""
+"""The title of a message for each kind of notice that is sent to channels. Other kinds stay in the inbox."""
+_EXPIRY_BATCH = 100
 _ABOUT_THE_OUTCOME = (NoticeKind.RESULT, NoticeKind.FAILURE, NoticeKind.MISSED, NoticeKind.ATTENTION)
 
 
 def notify_owner(tx: Transaction, task: Task, notices: Sequence[Notice], run: Run | None = None) -> None:
-    """`run` is the one that they are about. If it has finished, it may have a report to send, notices or none."""
+    """Put notices in the inbox, and queue the messages that the task's `notify` asks for.
+
+    `run` is the run that the notices are about. A finished run may have a report to send even with no notices.
+    """
     tx.inbox.add(notices)
-    definition = _as_reviewed(tx, task, run)
+    definition = _find_reviewed_definition(tx, task, run)
     if not definition or not (notify := definition.notify) or notify.when == "never" or not notify.to:
         return
-    messages = [(each.kind, each.message) for each in notices if each.kind in _TITLES]
+    messages = [(notice.kind, notice.message) for notice in notices if notice.kind in _TITLES]
     if run and not any(kind in _ABOUT_THE_OUTCOME for kind, _ in messages):
-        messages += _report(tx, run, notify, definition)
+        messages += _write_report(tx, run, notify, definition)
     for kind, body in messages:
         if kind is not NoticeKind.RESULT or notify.when != "failure":
             title = _TITLES[kind].format(task=task.name, status=run and run.status)
             for channel in notify.to:
-                about = (
-                    task.id,
-                    task.name,
-                    run.id if run else None,
-                    channel,
-                    kind,
-                    title,
-                    rewrite(body, storable),
-                    _detail(task, run),
+                delivery = Delivery(
+                    id=new_id(),
+                    task_id=task.id,
+                    task=task.name,
+                    run_id=run.id if run else None,
+                    channel=channel,
+                    event=kind,
+                    title=title,
+                    body=rewrite(body, storable),
+                    data=_build_delivery_data(task, run),
+                    created_at=tx.now,
+                    expires_at=tx.now + LIFETIME,
                 )
-                enqueue_delivery(tx, Delivery(new_id(), *about, tx.now, tx.now + LIFETIME))
+                enqueue_delivery(tx, delivery)
 
 
 def request_approval(tx: Transaction, run: Run, task: Task) -> None:
+    """Ask a task's owner to allow a run that is waiting for approval."""
     parent = tx.runs.get_by_ids([run.parent]).get(run.parent) if run.parent else None
-    notify_owner(
-        tx, task, [Notice.of(task, NoticeKind.APPROVAL, approval_request(run, task, parent), tx.now, run.id)], run
-    )
+    notice = Notice.of(task, NoticeKind.APPROVAL, approval_request(run, task, parent), tx.now, run.id)
+    notify_owner(tx, task, [notice], run)
     tx.should_wake_workers = True
 
 
 def stop_asking(tx: Transaction, run: Run, actor: str) -> None:
+    """Take a run's request for approval, or its question, out of the inbox."""
     if run.story.events:
         tx.inbox.dismiss_requests(run.id, tx.now, actor)
 
 
 def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
-    """Store dead letters of one task, and tell its owner once."""
+    """Store the deliveries of one task that were given up on, and tell its owner once."""
     if not dead:
         return
     tx.outbox.save(dead)
@@ -91,8 +99,8 @@ def dead_letter(tx: Transaction, dead: Sequence[Delivery]) -> None:
     tx.inbox.add([Notice(new_id(), last.task_id, last.task, NoticeKind.UNDELIVERED, message, tx.now, last.run_id)])
 
 
-def _as_reviewed(tx: Transaction, task: Task, run: Run | None) -> Definition | None:
-    """Nothing goes to a channel that only a draft names."""
+def _find_reviewed_definition(tx: Transaction, task: Task, run: Run | None) -> Definition | None:
+    """Return the approved definition whose `notify` applies. Nothing may go to a channel that only a draft names."""
     if run is None and task.grant is None:
         last = tx.grants.get_latest(task.id)
         return tx.tasks.get_revision(task.id, last.revision).definition if last else None
@@ -100,24 +108,24 @@ def _as_reviewed(tx: Transaction, task: Task, run: Run | None) -> Definition | N
     return task.definition if is_current or not run else tx.tasks.get_revision(task.id, run.revision).definition
 
 
-def _report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -> list[tuple[NoticeKind, str]]:
+def _write_report(tx: Transaction, run: Run, notify: Notify, definition: Definition) -> list[tuple[NoticeKind, str]]:
+    """Write the message about a finished run that `notify.when` asks for, if it asks for one."""
     if not (outcome := run.outcome) or notify.when == "failure":
         return []
     if run.status is Status.SUCCEEDED:
         output = tx.run_files.read_output(run.id, outcome.summary, AGENT_SUMMARY_CHARS)
         if len(output) > AGENT_SUMMARY_CHARS:
-            output = f"{output[:AGENT_SUMMARY_CHARS]}\n" + inline_step(
-                "[It goes on: {}]", Command("logs", short(run.id))
-            )
-        is_worth_it = bool(output.strip()) and not definition.is_agent
+            rest = inline_step("[It goes on: {}]", Command("logs", short(run.id)))
+            output = f"{output[:AGENT_SUMMARY_CHARS]}\n" + rest
+        has_shell_output = bool(output.strip()) and not definition.is_agent
         body = output if output.strip() else f"{run.task} succeeded, with nothing to report."
-        return [(NoticeKind.RESULT, body)] if is_worth_it or notify.when == "always" else []
-    is_told = notify.when == "always" and (run.attempts or run.status.is_failure)
+        return [(NoticeKind.RESULT, body)] if has_shell_output or notify.when == "always" else []
+    is_reported = notify.when == "always" and (run.attempts or run.status.is_failure)
     kind = NoticeKind.RESULT if run.status is Status.SKIPPED else NoticeKind.FAILURE
-    return [(kind, headline(run, outcome))] if is_told else []
+    return [(kind, write_headline(run, outcome))] if is_reported else []
 
 
-def _detail(task: Task, run: Run | None) -> dict[str, Any]:
+def _build_delivery_data(task: Task, run: Run | None) -> dict[str, Any]:
     if run is None:
         return {"task": task.name, "task_id": task.id, "run": None}
     outcome = run.outcome
@@ -136,25 +144,24 @@ def _detail(task: Task, run: Run | None) -> dict[str, Any]:
 
 
 def enqueue_delivery(tx: Transaction, delivery: Delivery) -> None:
+    """Add a delivery to the outbox. If too many wait for the same task and channel, give up on the oldest."""
     tx.outbox.add(delivery)
     tx.outbox.advance_line(delivery, tx.now)
     tx.outbox.retry_line(delivery, tx.now)
-    why = f"{PENDING_DELIVERIES:,} newer messages were waiting behind it."
-    dead_letter(tx, [each.dead(why) for each in tx.outbox.list_overflow(delivery, PENDING_DELIVERIES)])
+    error = f"{PENDING_DELIVERIES:,} newer messages were waiting behind it."
+    dead_letter(tx, [old.dead(error) for old in tx.outbox.list_overflow(delivery, PENDING_DELIVERIES)])
     tx.should_wake_workers = True
 
 
-_BATCH = 100
-
-
-def close_proposals(tx: Transaction, ended: Sequence[ProposedChange], status: Standing, actor: str) -> None:
-    if ids := [each.id for each in ended]:
+def close_proposals(tx: Transaction, proposals: Sequence[ProposedChange], status: Standing, actor: str) -> None:
+    """Give open proposals their final status, and take their notices out of the inbox."""
+    if ids := [proposal.id for proposal in proposals]:
         tx.proposals.close(ids, status, tx.now, actor)
         tx.inbox.dismiss(ids, tx.now, actor)
 
 
 def expire_proposals(tx: Transaction) -> bool:
-    """Whether more may be left."""
-    expired = tx.proposals.list_expired(tx.now, _BATCH)
+    """Close a batch of the proposals that have expired, and return whether more may be left."""
+    expired = tx.proposals.list_expired(tx.now, _EXPIRY_BATCH)
     close_proposals(tx, expired, Standing.EXPIRED, SCHEDULER)
-    return len(expired) == _BATCH
+    return len(expired) == _EXPIRY_BATCH

@@ -1,4 +1,4 @@
-"""Fires due slots."""
+"""Fires the slots that have come due: records a run for each, and moves its task on to the next slot."""
 
 from datetime import datetime
 
@@ -15,11 +15,11 @@ from remit.transitions.create_runs import gated, record_fired, runs_due
 from remit.transitions.finish_runs import apply_consequences, set_aside
 
 BATCH = 64
-"""Tasks in one transaction: enough to share the cost of a commit, few enough not to delay the first start."""
+"""The most tasks in one transaction: enough to share the cost of a commit, few enough not to delay the first start."""
 
 
 def fire_due(tx: Transaction, until: datetime) -> tuple[list[Run], list[Run]]:
-    """Record a run for each due slot, and move its task on, together. Gives those runs, and any that they displaced."""
+    """Record a run for each due slot, and plan its task's next slot. Return those runs, and any that they displaced."""
     due: list[Run] = []
     displaced: list[Run] = []
     tasks: dict[str, Task] = {}
@@ -30,20 +30,23 @@ def fire_due(tx: Transaction, until: datetime) -> tuple[list[Run], list[Run]]:
             set_aside_unplannable(tx, task, error)
         else:
             due += runs
-            displaced += _left_waiting(tx, task)
+            displaced += _miss_stale_queued_runs(tx, task)
             tasks[task.id] = planned
     tx.runs.save(displaced)
     fired = gated(tx, tx.runs.filter_unused_slots(due), tasks)
     record_fired(tx, fired, tasks)
     tx.tasks.save(list(tasks.values()))
-    spent = [task for task in tasks.values() if task.state is State.COMPLETED]
-    tx.audit.add([Change.of(task, SCHEDULER, task.state, tx.now) for task in spent])
+    completed = [task for task in tasks.values() if task.state is State.COMPLETED]
+    tx.audit.add([Change.of(task, SCHEDULER, task.state, tx.now) for task in completed])
     apply_consequences(tx, [*displaced, *fired], tasks)
     return fired, displaced
 
 
-def _left_waiting(tx: Transaction, task: Task) -> list[Run]:
-    """After downtime it is the latest slot that runs, and not one that the last scheduler had queued."""
+def _miss_stale_queued_runs(tx: Transaction, task: Task) -> list[Run]:
+    """Finish, as missed, the scheduled runs that were still queued when the last scheduler stopped.
+
+    After downtime it is the latest slot that runs.
+    """
     if task.next_run_at is None or tx.now - task.next_run_at <= UNATTENDED or task.definition.overlap == "queue":
         return []
     queued = [run for run in tx.runs.list_live_for_task(task.id) if run.status is Status.QUEUED and not run.attempts]
@@ -55,6 +58,6 @@ def _left_waiting(tx: Transaction, task: Task) -> list[Run]:
 
 
 def set_aside_unplannable(tx: Transaction, task: Task, error: BadInput) -> None:
-    """One task that cannot be planned must not stop the others."""
-    why = f"Its next slot cannot be worked out: {error.message} Apply it again."
-    set_aside(tx, task, task.needing_attention("schedule"), why)
+    """Stop a task whose next slot cannot be worked out, so that it does not hold up the others."""
+    explanation = "Its next slot cannot be worked out: " + error.message + " Apply it again."
+    set_aside(tx, task, task.needing_attention("schedule"), explanation)

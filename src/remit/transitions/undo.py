@@ -1,4 +1,4 @@
-"""Undoing a run on the node that has its files, whoever asks."""
+"""Undoes a run's changes to files on the node that has them, for a request from this node or from another."""
 
 from contextlib import suppress
 from functools import partial
@@ -10,7 +10,10 @@ from remit.store import Store, StoreUnavailable
 
 
 def undo_here(store: Store, run_id: str, actor: str | None) -> list[UndoStep]:
-    """With no actor, only the plan. It keeps to the paths that the run's owner may write to today."""
+    """Undo a run's changes to files, and record that in the audit trail. With no actor, only return the plan.
+
+    Only paths that the run's owner may write to today are touched.
+    """
     with store.read() as tx:
         run = tx.runs.get_by_ids([run_id])[run_id]
         may_write = partial(tx.owners.get_by_name(run.owner).may_grant_path, write=True)

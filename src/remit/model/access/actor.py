@@ -1,4 +1,4 @@
-"""Who is asking, and what they may ask for."""
+"""The actor behind a request, and the scopes that say what an actor may do."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ SCHEDULER = "scheduler"
 """The name under which Remit's own changes are recorded."""
 
 
+# One class of things that a token may do. A docstring would show in the API.
 class Scope(StrEnum):
     READ = "schedule.read"
     WRITE = "schedule.write"
@@ -22,12 +23,12 @@ class Scope(StrEnum):
 
 
 ADMIN_SCOPES = frozenset((Scope.SWEEP, Scope.ADMIN))
-"""These reach past one owner's tasks, so only an admin can hold them."""
+"""The scopes that reach past one owner's tasks, and that only an admin can hold."""
 
 
 def parse_scopes(written: Iterable[str]) -> frozenset[Scope]:
-    """Each may be a list, with commas or blanks."""
-    words = [word for each in written for word in each.lower().replace(",", " ").split()]
+    """Parse the names of scopes. Each text may hold several, with commas or blanks between them. Raises BadInput."""
+    words = [word for text in written for word in text.lower().replace(",", " ").split()]
     choices = f"The scopes are {', '.join(Scope)}."
     if unknown := next((word for word in words if word not in set(Scope)), None):
         raise BadInput(f"{unknown[:80]!r} is not a scope. {did_you_mean(unknown, list(Scope), choices)}")
@@ -38,13 +39,15 @@ def parse_scopes(written: Iterable[str]) -> frozenset[Scope]:
 
 @dataclass(frozen=True)
 class Actor:
+    """Whoever is making a request: a person, or a token that acts for one."""
+
     name: str
-    """Recorded with every change."""
+    """The name that is recorded with every change."""
     owner: str
-    """Whose tasks they see and change."""
+    """The person whose tasks the actor sees and changes."""
     scopes: frozenset[Scope] = frozenset(Scope)
     token_id: str | None = None
-    """None for whoever has opened the home folder itself."""
+    """The id of the actor's token, or None for whoever has opened the home folder itself."""
 
     def holds(self, scope: Scope) -> bool:
         return scope in self.scopes or Scope.ADMIN in self.scopes

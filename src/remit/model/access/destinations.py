@@ -10,7 +10,7 @@ SERVICES = {
     "openai-responses": "https://api.openai.com/v1",
     "google": "https://generativelanguage.googleapis.com",
 }
-"""Each API's own service."""
+"""The address of each model API's own service."""
 
 _URL = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?:[^/?#]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)")
 _USUAL_PORTS = {"http://": ":80", "https://": ":443"}
@@ -18,7 +18,10 @@ _USUAL_PORTS = {"http://": ":80", "https://": ":443"}
 
 @dataclass(frozen=True)
 class Destination:
-    """A model's provider. The default is one that the config did not have."""
+    """The address and API of a model's provider, as a grant pins them.
+
+    It is empty if the config had no such provider.
+    """
 
     address: str = ""
     api: str = ""
@@ -32,7 +35,7 @@ class Destination:
 
 
 def plain_address(url: str) -> str:
-    """In one spelling, and without a password or a query, which may hold a key."""
+    """Return a URL in one spelling, and without a password or a query, which may hold a key."""
     parts = _URL.match(url.strip())
     assert parts
     scheme = (parts["scheme"] or "").lower()
@@ -44,7 +47,7 @@ def github_in_words(addresses: Sequence[str]) -> str:
 
 
 def github_moved(pinned: Sequence[str], found: Sequence[str]) -> str | None:
-    """What to say if GitHub is not where a grant has pinned it."""
+    """Return the message for a GitHub that is not at the addresses that a grant pinned, or None if it is."""
     if not pinned or tuple(pinned) == tuple(found):
         return None
     return (

@@ -13,7 +13,7 @@ Address = IPv4Address | IPv6Address
 _WEB_PORTS = (80, 443)
 _ENTRY = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?![0-9]+$|0x[0-9a-f]*$)[a-z0-9_][a-z0-9_-]{0,62}")
-_WORDS = (ANY, "none")  # what a manifest means by these is not a host
+_RESERVED_WORDS = (ANY, "none")  # what a manifest means by these is not a host
 _LOCALHOST = ("127.0.0.1", "::1")
 _NAT64 = ip_network("64:ff9b::/96")
 # Python counts these as global, or once did. Clouds serve a machine's own settings at them.
@@ -21,22 +21,22 @@ _INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 
 def parse_network(written: Iterable[str]) -> tuple[str, ...]:
-    """Entries in their one spelling. `any` stands alone, since it takes in the rest."""
-    entries = {parse_entry(each) for each in written}
+    """Parse the entries of `network` into one spelling and order. `any` stands alone, since it covers the rest."""
+    entries = {parse_entry(entry) for entry in written}
     return (ANY,) if ANY in entries else tuple(sorted(entries))
 
 
 def parse_entry(written: str) -> str:
-    """`any`, or a name, a `*.` wildcard or an address, with or without a port."""
+    """Parse one entry of `network`: `any`, or a name, a `*.` wildcard or an address, with or without a port."""
     text = written.strip().lower()
     if text == ANY:
         return ANY
     if "/" in text or "@" in text:
         raise BadInput(f"{written[:80]!r} is not a host. Leave out any scheme, path or mask, as in example.com:8443.")
-    host, port = _split(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
+    host, port = _split_host_port(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
     wildcard = "*." if host.startswith("*.") else ""
     name = canonical_host(host.removeprefix(wildcard))
-    if name in (None, *_WORDS) or (wildcard and as_address(name)) or not (port is None or 0 < port < 65536):
+    if name in (None, *_RESERVED_WORDS) or (wildcard and as_address(name)) or not (port is None or 0 < port < 65536):
         raise BadInput(
             f"{written[:80]!r} is not a host. Write a name, such as example.com, *.example.com or example.com:8443; "
             "an address; or `any`."
@@ -46,17 +46,18 @@ def parse_entry(written: str) -> str:
 
 
 def canonical_host(host: str) -> str | None:
-    """A name in lower-case ASCII, or an address in its usual form. None if it is neither, as `127.1` is not."""
+    """Return a name in lower-case ASCII, or an address in its usual form. None if the host is neither, like `127.1`."""
     if address := as_address(host):
         return str(address)
     try:
-        name = (host if host.isascii() else _in_ascii(host)).removesuffix(".").lower()
+        name = (host if host.isascii() else _encode_idna(host)).removesuffix(".").lower()
     except UnicodeError:
         return None
     return name if len(name) <= 253 and _NAME.fullmatch(name) else None
 
 
 def as_address(host: str | None) -> Address | None:
+    """Return the IP address that a host spells, or None. An IPv4 address that is mapped into IPv6 is given as IPv4."""
     try:
         address = ip_address(host or "")
     except ValueError:
@@ -67,6 +68,7 @@ def as_address(host: str | None) -> Address | None:
 
 
 def spelled(host: str, port: int | None) -> str:
+    """Write a host with its port, if it has one. An IPv6 address gets brackets."""
     host = f"[{host}]" if ":" in host else host
     return host if port is None else f"{host}:{port}"
 
@@ -74,7 +76,7 @@ def spelled(host: str, port: int | None) -> str:
 def allows_host(network: Sequence[str], host: str, port: int) -> bool:
     """Whether an entry covers this canonical host. A wildcard covers the names below it, and not the bare one."""
     spellings = (host, "localhost") if host in _LOCALHOST else (host,)
-    for named, named_port in map(_split, network):
+    for named, named_port in map(_split_host_port, network):
         is_below = named.startswith("*.") and host.endswith(named[1:]) and not as_address(host)
         if named == ANY or (named_port in (None, port) and (named in spellings or is_below)):
             return True
@@ -82,60 +84,67 @@ def allows_host(network: Sequence[str], host: str, port: int) -> bool:
 
 
 def covers_entry(network: Sequence[str], entry: str) -> bool:
-    """Whether these entries allow all that the other does."""
-    host, port = _split(entry)
+    """Whether the entries of `network` allow all that `entry` does."""
+    host, port = _split_host_port(entry)
     return ANY in network if entry == ANY else allows_host(network, host, port or 0)
 
 
 def described_entry(entry: str) -> str:
-    return entry if _split(entry)[1] else f"{entry}, on any port"
+    return entry if _split_host_port(entry)[1] else f"{entry}, on any port"
 
 
 def names_host(network: Sequence[str], host: str) -> bool:
-    """Whether an entry covers it on any port."""
-    return any(allows_host([entry], host, _split(entry)[1] or 0) for entry in network)
+    """Whether an entry covers this host, on whichever port."""
+    return any(allows_host([entry], host, _split_host_port(entry)[1] or 0) for entry in network)
 
 
 def allows_address(network: Sequence[str], host: str, address: Address, port: int) -> bool:
-    """Whether a run that asked for `host` may be connected to this address of it. A name can be pointed anywhere."""
-    names_it = allows_host(network, str(address), port) or (host == "localhost" and address.is_loopback)
-    return allows_host(network, host, port) and (names_it or is_public(address))
+    """Whether a run that asked for `host` may be connected to this address of it.
+
+    A name can be pointed anywhere, so a private address must itself be granted.
+    """
+    is_address_granted = allows_host(network, str(address), port) or (host == "localhost" and address.is_loopback)
+    return allows_host(network, host, port) and (is_address_granted or is_public(address))
 
 
 def allows_directly(network: Sequence[str], address: Address, port: int) -> bool:
-    """For a connection that is made to an address, with no name given."""
+    """Whether a run may connect straight to this address, with no name given."""
     return allows_host(network, str(as_address(str(address)) or address), port)
 
 
 def is_public(address: Address) -> bool:
+    """Whether an address is on the public internet. An IPv6 address that embeds an IPv4 one is judged by that."""
     if isinstance(address, IPv6Address):
-        carried = IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else address.sixtofour
-        if carried := carried or address.ipv4_mapped:
-            return is_public(carried)
+        embedded = IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else address.sixtofour
+        if embedded := embedded or address.ipv4_mapped:
+            return is_public(embedded)
         if address.is_site_local or address.is_reserved:
             return False
-    return address.is_global and not address.is_multicast and not any(address in each for each in _INTERNAL)
+    return address.is_global and not address.is_multicast and not any(address in network for network in _INTERNAL)
 
 
 def refusal_of(host: str, port: int) -> Refusal:
-    """For a canonical host. The repair for a web site is its name; any other keeps to the one port."""
+    """Make the refusal for a canonical host that is not granted.
+
+    For a web site it suggests granting the name, and for anything else only the one port.
+    """
     is_site = port in _WEB_PORTS and host != "localhost" and not as_address(host)
     target = spelled(host, port)
-    return Refusal("host", target, None if host in _WORDS else host if is_site else target)
+    return Refusal("host", target, None if host in _RESERVED_WORDS else host if is_site else target)
 
 
-def _in_ascii(name: str) -> str:
+def _encode_idna(name: str) -> str:
     import idna  # Python's own codec has the rules of 2003, by which straße.de is another site, strasse.de
 
     return idna.encode(name, uts46=True).decode()
 
 
 def refusal_of_address(host: str, address: Address, port: int) -> Refusal:
-    """For a host that is granted, at a private address that is not."""
+    """Make the refusal for a host that is granted, but resolves to a private address that is not."""
     return Refusal("host", spelled(host, port), spelled(str(address), port))
 
 
-def _split(entry: str) -> tuple[str, int | None]:
+def _split_host_port(entry: str) -> tuple[str, int | None]:
     if not (parts := _ENTRY.fullmatch(entry)):
         return "", None
     return parts["bracketed"] or parts["plain"], int(parts["port"]) if parts["port"] else None

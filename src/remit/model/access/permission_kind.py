@@ -41,7 +41,7 @@ class PermissionKind:
     # How its entries behave.
     holds: Holds
     parse_entry: Callable[[str], str] = str
-    """Returns one of its NAMES as it is stored, or raises BadInput."""
+    """Checks one entry of a kind whose type is NAMES, and returns it as it is stored. Raises BadInput."""
     normalize: Callable[[Iterable[str]], tuple[str, ...]] = _sort_entries
     """Returns the entries in their stored spelling and order, without repeats."""
     covers: Callable[[str, str], bool] = operator.eq

@@ -26,7 +26,10 @@ AGENT_TOOLS = ("read_file", "write_file", "edit_file", "list_files", "search", "
 
 
 def parse_tool(written: str) -> str:
-    """A built-in tool, in any letter case, or an MCP server's as `server.tool`."""
+    """Parse the name of a built-in tool, in any letter case, or of an MCP server's as `server.tool`.
+
+    Raises BadInput.
+    """
     if written.lower() in (*AGENT_TOOLS, "finish"):
         return written.lower()
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}\.[A-Za-z0-9_./-]{1,128}", written):
@@ -36,6 +39,7 @@ def parse_tool(written: str) -> str:
 
 
 def in_tool_order(tools: Iterable[str]) -> tuple[str, ...]:
+    """Return the tools without repeats: the built-in ones in their usual order, and then MCP servers' by name."""
     named = set(tools)
     return (*(tool for tool in AGENT_TOOLS if tool in named), *sorted(tool for tool in named if "." in tool))
 
@@ -338,7 +342,7 @@ class Permissions(PermissionFields):
 
 @dataclass(frozen=True)
 class Limits:
-    """What all of a run's processes may use together. None: there is no limit."""
+    """The most that all of a run's processes may use together. None means no limit."""
 
     memory: int | None = None
     processes: int | None = None
@@ -350,7 +354,9 @@ class Limits:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        limits = {key: each if key == "processes" else parse_size(each) for key, each in data.items() if each != "none"}
+        limits = {
+            key: value if key == "processes" else parse_size(value) for key, value in data.items() if value != "none"
+        }
         return assembled(cls, limits)
 
 

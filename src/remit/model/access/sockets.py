@@ -8,9 +8,9 @@ from remit.model.errors import BadInput
 from remit.model.text.storable import is_storable
 
 ABSTRACT = "@"
-"""Starts the name of a socket that has no path."""
+"""The prefix of an abstract socket, which has a name and no path."""
 FREE_PORT = "0"
-"""Stands for any port that the kernel chooses."""
+"""The entry of `listen` that stands for any port that the kernel chooses."""
 
 _ABSTRACT_BYTES = 107
 
@@ -22,17 +22,17 @@ def check_abstract_name(written: str) -> str:
 
 
 def covers_socket(entry: str, socket: str) -> bool:
-    """Whether an entry of `sockets` takes in this socket. An abstract name is no folder, even with slashes."""
+    """Whether an entry of `sockets` covers this socket. An abstract name is no folder, even with slashes."""
     return socket == entry if entry.startswith(ABSTRACT) else PurePosixPath(socket).is_relative_to(entry)
 
 
 def parse_ports(written: Iterable[str | int]) -> tuple[str, ...]:
-    """Ports in their one spelling, lowest first."""
+    """Parse ports into one spelling, lowest first and without repeats. Raises BadInput."""
     ports = set()
-    for each in map(str, written):
-        if not re.fullmatch(r"[0-9]{1,5}", each.strip()) or int(each.strip()) > 65535:
-            raise BadInput(f"{each[:80]!r} is not a port. Write a number up to 65535, or 0 for any free port.")
-        ports.add(int(each.strip()))
+    for port in map(str, written):
+        if not re.fullmatch(r"[0-9]{1,5}", port.strip()) or int(port.strip()) > 65535:
+            raise BadInput(f"{port[:80]!r} is not a port. Write a number up to 65535, or 0 for any free port.")
+        ports.add(int(port.strip()))
     return tuple(map(str, sorted(ports)))
 
 

@@ -1,4 +1,4 @@
-"""What a program or a browser shows to say whom it acts for. Only a digest of it is kept."""
+"""The tokens by which programs and browsers show whom they act for. Only a hash of each is stored."""
 
 import hashlib
 import os
@@ -6,21 +6,27 @@ from base64 import urlsafe_b64encode
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Literal
 
 from remit.model.access.actor import Scope
 
 USUAL_LIFE = timedelta(days=90)
 
+TokenStatus = Literal["live", "expired", "revoked"]
 
+
+# How a token is presented: as a bearer token, in a sign-in link, or by a browser that has signed in.
 class TokenKind(StrEnum):
     BEARER = "bearer"
     LINK = "link"
-    """In a sign-in link. It can only be exchanged, once, for a browser's."""
+    """A token in a sign-in link. It can only be exchanged, once, for a browser's."""
     BROWSER = "browser"
 
 
 @dataclass(frozen=True)
 class Token:
+    """A token's stored record: its hash, its owner, its scopes and its lifetime."""
+
     id: str
     owner: str
     name: str
@@ -32,7 +38,7 @@ class Token:
     expires_at: datetime | None
     revoked_at: datetime | None = None
 
-    def status(self, now: datetime) -> str:
+    def status(self, now: datetime) -> TokenStatus:
         return "revoked" if self.revoked_at else "expired" if self.expires_at and self.expires_at <= now else "live"
 
 
@@ -41,5 +47,5 @@ def new_token_text() -> str:
 
 
 def digest_of(text: str) -> str:
-    """A slow hash would add nothing: the text is 240 random bits."""
+    """Hash a token's text for the store. A slow hash would add nothing, as the text is 240 random bits."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""How what a person added to a grant, or took from it, is carried to the task's next grant."""
+"""Carries what a person added to a grant, or took from it, over to the task's next grant."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -15,12 +15,12 @@ _PATH_KINDS = {kind.name for kind in PERMISSION_KINDS if kind.is_path}
 _SANDBOX_KINDS = {kind.name for kind in PERMISSION_KINDS if kind.is_sandbox_limit}
 
 Check = Callable[[Permissions, Right], None]
-"""Raises BadInput if the right, which is among those permissions, cannot be granted."""
+"""A function that raises BadInput if the right, which is among those permissions, cannot be granted."""
 
 
 @dataclass(frozen=True)
 class Carried:
-    """What a task's next grant starts from."""
+    """The permissions and accepted refusals that a task's next grant starts from."""
 
     permissions: Permissions
     ignored: tuple[str, ...]
@@ -34,7 +34,7 @@ class Carried:
 
 @dataclass(frozen=True)
 class Coverage:
-    """Which rights take in which, for the person with this home folder."""
+    """Decides which rights cover which, for the person with this home folder."""
 
     user_home: str
 
@@ -48,56 +48,66 @@ class Coverage:
         return not (is_hidden and covers_path(wider.target, self.user_home))
 
     def lacking(self, rights: Iterable[Right], held: Collection[Right]) -> list[Right]:
-        return [each for each in rights if each not in held and not any(self.takes_in(one, each) for one in held)]
+        """Return those of the rights that nothing in `held` covers."""
+        return [
+            right for right in rights if right not in held and not any(self.takes_in(wider, right) for wider in held)
+        ]
 
     def conflicts(self, right: Right, denied: Collection[Right], held: Collection[Right]) -> bool:
-        """Whether granting it would give back any of what was denied."""
+        """Whether granting a right would give back any of what was denied."""
         # `any`, or something of which a part is held, was denied for being too wide. Its other parts were not.
-        whole = (
-            each for each in denied if each != Right("host", ANY) and not any(self.takes_in(each, one) for one in held)
+        wholly_denied = (
+            denial
+            for denial in denied
+            if denial != Right("host", ANY) and not any(self.takes_in(denial, kept) for kept in held)
         )
-        return any(self.takes_in(right, each) for each in denied) or any(
-            each.kind == right.kind and self.takes_in(each, right) for each in whole
+        return any(self.takes_in(right, denial) for denial in denied) or any(
+            denial.kind == right.kind and self.takes_in(denial, right) for denial in wholly_denied
         )
 
 
 def as_requested(definition: Definition) -> Carried:
+    """Return the starting point that is exactly what a definition requests."""
     return Carried(definition.permissions, definition.ignore)
 
 
 def as_granted(grant: Grant, approved: Definition) -> Carried:
-    """`approved` is the definition of the grant's revision."""
+    """Return the starting point that is exactly what a grant allows. `approved` is its revision's definition."""
     authority = grant.authority
     coverage, held = Coverage(authority.user_home), rights_in(authority.permissions)
     withheld = coverage.lacking(rights_in(approved.permissions), held)
     # What was left out only for an earlier denial is not one more.
-    taken = (each for each in withheld if not coverage.conflicts(each, authority.denied, held))
+    taken = (right for right in withheld if not coverage.conflicts(right, authority.denied, held))
     return Carried(authority.permissions, authority.ignored, (*authority.denied, *taken))
 
 
 def stating(definition: Definition, carried: Carried) -> Definition:
-    """The definition that requests exactly that."""
+    """Return the definition, changed to request exactly the carried permissions and accepted refusals."""
     return replace(definition, permissions=carried.permissions, ignore=carried.ignored)
 
 
 def carry(last: Grant, approved: Definition, new: Definition, check: Check, *, has_fixed_tools: bool) -> Carried:
-    """What `new` requests, widened and narrowed as the last grant, of `approved`, was."""
+    """Return what the `new` definition requests, widened and narrowed as the `last` grant was.
+
+    `approved` is the definition that the last grant was for. `has_fixed_tools` is for a coding agent, whose tools
+    cannot be taken away.
+    """
     coverage, held = Coverage(last.authority.user_home), rights_in(last.authority.permissions)
     denied = as_granted(last, approved).denied
-    denied = tuple(dict.fromkeys([*denied, *(_moved(each, approved, new) for each in denied)]))
-    regained = _regained(denied, approved, new, coverage, has_fixed_tools=has_fixed_tools)
-    asked, asked_before = rights_in(new.permissions), rights_in(approved.permissions)
-    moved = [_moved(each, approved, new) for each in held if each in asked_before]
+    denied = tuple(dict.fromkeys([*denied, *(_move_to_new_workspace(other, approved, new) for other in denied)]))
+    regained = _find_regained(denied, approved, new, coverage, has_fixed_tools=has_fixed_tools)
+    requested, requested_before = rights_in(new.permissions), rights_in(approved.permissions)
+    moved = [_move_to_new_workspace(other, approved, new) for other in held if other in requested_before]
     withheld = [
-        each
-        for each in coverage.lacking(asked, [*held, *moved])
-        if coverage.conflicts(each, denied, held) and not (each.kind == "tool" and each in regained)
+        other
+        for other in coverage.lacking(requested, [*held, *moved])
+        if coverage.conflicts(other, denied, held) and not (other.kind == "tool" and other in regained)
     ]
     permissions, dropped = without(new.permissions, withheld), {}
     for right in coverage.lacking(held, rights_in(permissions)):
         # What stands in for a wider request is a narrowing, and so outlasts even a revocation.
-        stands_in = any(coverage.takes_in(each, right) for each in withheld)
-        if (right in asked_before and not stands_in) or (permissions.unconfined and right.kind in _SANDBOX_KINDS):
+        stands_in = any(coverage.takes_in(other, right) for other in withheld)
+        if (right in requested_before and not stands_in) or (permissions.unconfined and right.kind in _SANDBOX_KINDS):
             continue
         try:
             if not stands_in:
@@ -108,25 +118,25 @@ def carry(last: Grant, approved: Definition, new: Definition, check: Check, *, h
             if error.code == "bad-config":  # which says nothing about the right
                 raise
             dropped[right] = error.message
-    return Carried(permissions, _ignored(last, approved, new), denied, dropped, regained)
+    return Carried(permissions, _carry_ignored(last, approved, new), denied, dropped, regained)
 
 
 def denied_after(carried: Carried, granted: Permissions, requested: Permissions, user_home: str) -> tuple[Right, ...]:
-    """What a new grant is to record as denied, once a person has made `granted` out of `carried`."""
+    """Return the rights that a new grant records as denied, once a person has made `granted` out of `carried`."""
     asked, before = rights_in(requested), rights_in(carried.permissions)
     lacking = Coverage(user_home).lacking
     withheld_before = lacking(asked, before)
-    taken = (each for each in asked if each not in withheld_before)
+    taken = (right for right in asked if right not in withheld_before)
     return tuple(lacking(dict.fromkeys([*carried.denied, *taken]), rights_in(granted)))
 
 
-def _ignored(last: Grant, approved: Definition, new: Definition) -> tuple[str, ...]:
-    held, asked_before = set(last.authority.ignored), set(approved.ignore)
-    return tuple(sorted((held - asked_before) | (set(new.ignore) - (asked_before - held))))
+def _carry_ignored(last: Grant, approved: Definition, new: Definition) -> tuple[str, ...]:
+    held, requested_before = set(last.authority.ignored), set(approved.ignore)
+    return tuple(sorted((held - requested_before) | (set(new.ignore) - (requested_before - held))))
 
 
-def _moved(right: Right, approved: Definition, new: Definition) -> Right:
-    """The same place in the new workspace, for a path in the old one."""
+def _move_to_new_workspace(right: Right, approved: Definition, new: Definition) -> Right:
+    """Return a right to a path in the old workspace as one to the same place in the new. Other rights are unchanged."""
     is_in_workspace = right.kind in _PATH_KINDS and covers_path(approved.workspace, right.target)
     if not is_in_workspace or approved.repository or new.repository:
         return right
@@ -135,20 +145,22 @@ def _moved(right: Right, approved: Definition, new: Definition) -> Right:
 
 
 def _require_same_purpose(right: Right, last: Grant, approved: Definition, new: Definition) -> None:
+    """Raise BadInput if a right that a person added to the last grant must not be carried to the new definition."""
     if last.revoked_at:
         raise BadInput("that grant was revoked.")
-    old, now = approved.workspace, new.workspace
-    has_left = not (covers_path(old, now) or covers_path(now, old))
-    if right.kind in _PATH_KINDS and has_left and covers_path(old, right.target):
-        raise BadInput(f"it lies in {old}, which is no longer the workspace.")
-    sources = {each.repository and each.repository.source for each in (approved, new)}
+    old_workspace, new_workspace = approved.workspace, new.workspace
+    has_left = not (covers_path(old_workspace, new_workspace) or covers_path(new_workspace, old_workspace))
+    if right.kind in _PATH_KINDS and has_left and covers_path(old_workspace, right.target):
+        raise BadInput(f"it lies in {old_workspace}, which is no longer the workspace.")
+    sources = {definition.repository and definition.repository.source for definition in (approved, new)}
     if right.kind == "pull-request" and len(sources) > 1:
         raise BadInput("it was for another repository.")
 
 
-def _regained(
+def _find_regained(
     denied: Collection[Right], approved: Definition, new: Definition, coverage: Coverage, *, has_fixed_tools: bool
 ) -> dict[Right, str]:
+    """Return the denied rights that the new definition gets all the same, each with the reason."""
     regained = {}
     fixed_tools = set(new.permissions.tools or ()) - {"ask"} if has_fixed_tools else set()
     is_in_a_new_place = new.workspace != approved.workspace and not covers_path(new.workspace, coverage.user_home)

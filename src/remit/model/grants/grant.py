@@ -28,7 +28,7 @@ LISTING_ORDER = order_kinds(
 
 @dataclass(frozen=True)
 class Grant:
-    """The model and limits that it approves are those of its revision."""
+    """A person's approval of one revision of a task. The model and limits that it approves are that revision's."""
 
     id: str
     revision: int
@@ -66,6 +66,7 @@ class Rights(PermissionFields):
 
 
 def rights_in(permissions: Permissions) -> list[Right]:
+    """Return permissions as a flat list of single rights, in the order in which a person is shown them."""
     return [Right(kind.name, entry) for kind in LISTING_ORDER for entry in permissions.get_entries(kind)]
 
 

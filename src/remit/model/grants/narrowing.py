@@ -1,4 +1,4 @@
-"""What is left of a task's authority when it may have only what it had at both of two times."""
+"""Intersects an earlier and a later grant, so that restoring a backup gives back no right that was taken away since."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,13 +17,13 @@ def common_permissions(one: Permissions, other: Permissions, user_home: str = ""
     for kind in PERMISSION_KINDS:
         if kind.is_sandbox_limit and (one.unconfined or other.unconfined):
             continue  # an unconfined definition cannot be given a sandbox's rights
-        entries = _common_entries(kind, one, other, Coverage(user_home))
+        entries = _intersect_entries(kind, one, other, Coverage(user_home))
         if set(entries) != set(one.get_entries(kind)):
             changes[kind.key] = bool(entries) if kind.is_switch else kind.normalize(entries)
     return replace(one, **changes)
 
 
-def _common_entries(kind: PermissionKind, one: Permissions, other: Permissions, coverage: Coverage) -> list[str]:
+def _intersect_entries(kind: PermissionKind, one: Permissions, other: Permissions, coverage: Coverage) -> list[str]:
     def covers(held: str, entry: str) -> bool:
         return held == entry or coverage.takes_in(Right(kind.name, held), Right(kind.name, entry))
 
@@ -33,40 +33,44 @@ def _common_entries(kind: PermissionKind, one: Permissions, other: Permissions, 
     common = _intersect(one.get_entries(kind), (*other.get_entries(kind), *other.get_entries(wider_kind)), covers)
     # A folder that has lost only the right to be written can still be read.
     demoted = _intersect(one.get_entries(wider_kind), other.get_entries(kind), covers)
-    still_wider = _common_entries(wider_kind, one, other, coverage)
+    still_wider = _intersect_entries(wider_kind, one, other, coverage)
     return [*common, *(entry for entry in demoted if not any(covers(held, entry) for held in still_wider))]
 
 
 def common_grant(earlier: Grant, approved: Definition, later: Grant) -> Grant:
-    """The earlier grant, less the rights, the accepted refusals and the time that the later one does not give."""
+    """Return the earlier grant, less the rights, the accepted refusals and the time that the later one does not give.
+
+    `approved` is the definition of the earlier grant's revision.
+    """
     held, user_home = earlier.authority.permissions, earlier.authority.user_home
     permissions, denied = common_permissions(held, later.authority.permissions, user_home), earlier.authority.denied
     if permissions != held:
         denied = denied_after(as_granted(earlier, approved), permissions, approved.permissions, user_home)
-    denied += tuple(each for each in later.authority.denied if each not in denied)
+    denied += tuple(right for right in later.authority.denied if right not in denied)
     authority = replace(
         earlier.authority,
         permissions=permissions,
         denied=denied,
         server_tools=tuple(tool for tool in earlier.authority.server_tools if tool.name in permissions.server_tools),
-        ignored=tuple(each for each in earlier.authority.ignored if each in later.authority.ignored),
+        ignored=tuple(target for target in earlier.authority.ignored if target in later.authority.ignored),
     )
     expires_at = min(filter(None, (earlier.expires_at, later.expires_at)), default=None)
     return replace(earlier, authority=authority, expires_at=expires_at)
 
 
 def has_same_terms(one: Definition, other: Definition) -> bool:
-    """Whether they differ only in their rights, and not in what runs, or when, where or within what limits."""
+    """Whether two definitions differ only in their rights, and not in what runs, when, where or within what limits."""
     if one.permissions.unconfined and not other.permissions.unconfined:
         return False
-    free = {name: getattr(one, name) for name in ("permissions", "description", "artifacts", "ignore")}
-    return replace(other, **free) == one
+    may_differ = {name: getattr(one, name) for name in ("permissions", "description", "artifacts", "ignore")}
+    return replace(other, **may_differ) == one
 
 
 def has_same_addresses(earlier: Grant, later: Grant) -> bool:
     """Whether the earlier grant sends keys only where the later one does. The keys of today were set for that."""
     pins = (
-        (each.provider, each.github, each.agent and each.agent.gateway) for each in (earlier.authority, later.authority)
+        (authority.provider, authority.github, authority.agent and authority.agent.gateway)
+        for authority in (earlier.authority, later.authority)
     )
     return all(then == now or not now for then, now in zip(*pins, strict=True))
 

@@ -1,4 +1,7 @@
-"""Spots a credential written into a definition. A refusal cannot be overridden, so a doubtful case passes."""
+"""Detects credentials that are written into a task's definition.
+
+Such a definition is refused, with no way to override that, so a doubtful case passes.
+"""
 
 import re
 from functools import cache
@@ -40,53 +43,58 @@ _LONGEST_VALUE = 4096
 
 
 class Credential(NamedTuple):
+    """A credential that was found in a text: its kind, in words, and its position."""
+
     kind: str
     line: int
-    """Within the text, counted from 1."""
+    """The line of the text that it is on, counted from 1."""
     start: int
     """Where in the text its value starts."""
 
 
 def find_credential(text: str) -> Credential | None:
-    def at(kind: str, match: re.Match[str]) -> Credential:
+    """Return a credential that the text seems to hold, or None. Tokens of well-known shapes are looked for first."""
+
+    def locate(kind: str, match: re.Match[str]) -> Credential:
         return Credential(kind, text.count("\n", 0, match.start()) + 1, match.start(match.lastindex or 0))
 
-    for match in _tokens().finditer(text):
+    for match in _compile_token_pattern().finditer(text):
         if not re.search(r"(?i)x{6}|0{8}|example|placeholder|redacted", match[0]):
-            return at(list(_TOKENS)[(match.lastindex or 1) - 1], match)
+            return locate(list(_TOKENS)[(match.lastindex or 1) - 1], match)
     for match in re.finditer(_PRIVATE_KEY, text):
         if len(set(match[1])) > 4:
-            return at("a private key", match)
+            return locate("a private key", match)
     for match in re.finditer(_URL_PASSWORD, text):
-        if match[1] != match[2] and not _stands_for_one(match[2]):
-            return at("a password in a URL", match)
+        if match[1] != match[2] and not _is_placeholder(match[2]):
+            return locate("a password in a URL", match)
     for match in re.finditer(_BEARER, text):
         if _is_literal(match[1].rstrip(".")):
-            return at("a bearer token", match)
+            return locate("a bearer token", match)
     for match in re.finditer(_ASSIGNMENT, text):
         if is_credential_variable(match[1], match[2]):
-            return at(f"a value for {match[1]}", match)
+            return locate(f"a value for {match[1]}", match)
     for match in re.finditer(_LOGIN, text):
         if _is_literal(match[1]):
-            return at("a password", match)
+            return locate("a password", match)
     return None
 
 
 def is_credential_variable(name: str, value: str) -> bool:
+    """Whether a variable is named like a credential, and has a value that looks like a real one."""
     named = re.search(_CREDENTIAL_NAME, name) and not re.search(_PUBLIC_NAME, name)
     return bool(named) and 8 <= len(value) <= _LONGEST_VALUE and _is_literal(value.strip())
 
 
 @cache
-def _tokens() -> re.Pattern[str]:
+def _compile_token_pattern() -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(f'({shape})' for shape in _TOKENS.values())})", re.ASCII)
 
 
-def _stands_for_one(value: str) -> bool:
+def _is_placeholder(value: str) -> bool:
     return bool(re.search(_PLACEHOLDER, value) or re.fullmatch(_NAME, value))
 
 
 def _is_literal(value: str) -> bool:
-    """Letters and digits that are no word, name, path or hash."""
+    """Whether a value mixes letters and digits, and is no word, name, path or hash."""
     mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
-    return bool(mixed) and not (re.search(r"\s", value) or re.match(_REFERENCE, value) or _stands_for_one(value))
+    return bool(mixed) and not (re.search(r"\s", value) or re.match(_REFERENCE, value) or _is_placeholder(value))

@@ -10,7 +10,7 @@ from remit.model.outcome import Outcome
 from remit.model.text.storable import storable
 
 if TYPE_CHECKING:
-    from remit.model.secrets.secret_search import Search, Span
+    from remit.model.secrets.secret_search import SecretSearch, Span
 
 MASK = "[secret hidden]"
 
@@ -20,36 +20,41 @@ _SLICE = 256 * 1024
 
 
 class Mask:
+    """Replaces secrets with "[secret hidden]". Calling it masks a text, and also makes the text storable."""
+
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        self._search: Search | None = None
+        self._search: SecretSearch | None = None
         if secrets:
             from remit.model.secrets import secret_search
 
-            self._search = secret_search.Search(secrets.values(), never=_MASK)
+            self._search = secret_search.SecretSearch(secrets.values(), never=_MASK)
 
     def __call__(self, text: str) -> str:
         text = storable(text)
         return self.excerpt(text.encode()).decode(errors="replace") if self._search else text
 
     def excerpt(self, data: bytes, *, cut_before: bool = False, cut_after: bool = False) -> bytes:
-        """Where it was cut from something longer, the part of a secret that is left at the cut is masked too."""
+        """Mask bytes that may have been cut from something longer, including a secret's remains at either cut."""
         if not self._search:
             return data
-        ending = self._search.ending(data) if cut_before else 0
-        begun = self._search.begun(data) if cut_after else 0
-        stream = MaskedStream(self._search, hidden=ending if ending >= _SHORTEST_AT_A_CUT else 0)
-        start = _MASK if ending >= _SHORTEST_AT_A_CUT else b""
-        return start + stream.add(data) + stream.end(hidden=begun if begun >= _SHORTEST_AT_A_CUT else 0)
+        leading_bytes = self._search.measure_end_at_start(data) if cut_before else 0
+        trailing_bytes = self._search.measure_start_at_end(data) if cut_after else 0
+        stream = MaskedStream(self._search, hidden=leading_bytes if leading_bytes >= _SHORTEST_AT_A_CUT else 0)
+        start = _MASK if leading_bytes >= _SHORTEST_AT_A_CUT else b""
+        return (
+            start + stream.add(data) + stream.end(hidden=trailing_bytes if trailing_bytes >= _SHORTEST_AT_A_CUT else 0)
+        )
 
     def stream(self) -> "MaskedStream":
+        """Return a masker for bytes that arrive in chunks."""
         return MaskedStream(self._search)
 
     def outcome(self, outcome: Outcome) -> Outcome:
-        """With every text in it masked, however deep."""
-        masked: Outcome = self._within(outcome) if self._search else outcome
+        """Return an outcome with every text in it masked, however deeply it is nested."""
+        masked: Outcome = self._mask_value(outcome) if self._search else outcome
         return masked
 
-    def _within(self, value: Any) -> Any:
+    def _mask_value(self, value: Any) -> Any:
         match value:
             case Enum():
                 return value
@@ -58,38 +63,42 @@ class Mask:
             case bytes():
                 return self.excerpt(value)
             case tuple() | list() | frozenset():
-                return type(value)(map(self._within, value))
+                return type(value)(map(self._mask_value, value))
             case Mapping():
-                return {self._within(key): self._within(each) for key, each in value.items()}
+                return {self._mask_value(key): self._mask_value(item) for key, item in value.items()}
             case _ if is_dataclass(value) and not isinstance(value, type):
-                return replace(value, **{each.name: self._within(getattr(value, each.name)) for each in fields(value)})
+                masked = {field.name: self._mask_value(getattr(value, field.name)) for field in fields(value)}
+                return replace(value, **masked)
         return value
 
 
 class MaskedStream:
     """Masks bytes however they are split. It holds back only an end that could be the start of a secret."""
 
-    def __init__(self, search: "Search | None", hidden: int = 0) -> None:
+    def __init__(self, search: "SecretSearch | None", hidden: int = 0) -> None:
         self._search = search
         self._held = b""
         self._hidden = hidden  # how far into what is held the last mask reaches
         self.has_masked = False
 
     def add(self, chunk: bytes) -> bytes:
+        """Take the next chunk, and return the masked bytes that are safe to pass on so far."""
         if not self._search:
             return chunk
         released = []
         for start in range(0, len(chunk), _SLICE):
             data = self._held + chunk[start : start + _SLICE]
-            released.append(self._release(data, self._search.spans(data), len(data) - self._search.undecided(data)))
+            released.append(
+                self._release(data, self._search.find_spans(data), len(data) - self._search.count_undecided_bytes(data))
+            )
         return b"".join(released)
 
     def end(self, hidden: int = 0) -> bytes:
-        """What was held back, with its last `hidden` bytes masked whatever they are."""
+        """Return the bytes that were held back, masked. The last `hidden` of them are masked whatever they are."""
         if not self._search:
             return b""
         size = len(self._held)
-        spans = self._search.spans(self._held) + ([(size - hidden, size)] if hidden else [])
+        spans = self._search.find_spans(self._held) + ([(size - hidden, size)] if hidden else [])
         return self._release(self._held, sorted(spans), size)
 
     def _release(self, data: bytes, spans: "Iterable[Span]", until: int) -> bytes:

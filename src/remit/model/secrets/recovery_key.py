@@ -14,22 +14,24 @@ _LOOKALIKES = str.maketrans("018", "OIB")
 
 @dataclass(frozen=True)
 class RecoveryKey:
+    """The random key that decrypts the secrets in a backup."""
+
     secret: bytes = field(repr=False)
 
     @property
     def text(self) -> str:
-        """Base32 in groups of five, ending in a checksum."""
-        letters = b32encode(self.secret + _checksum(self.secret)).decode()
+        """The key as a person writes it down: Base32 in groups of five, ending in a checksum."""
+        letters = b32encode(self.secret + _compute_checksum(self.secret)).decode()
         return "-".join(["REMIT", *re.findall(".{5}", letters)])
 
 
 def recovery_keys_in(text: str) -> list[RecoveryKey]:
-    """Every key in the text. The checksum finds each, whatever its case, its separators and the words around it."""
+    """Return every recovery key in a text. The checksum finds each, whatever its case, separators and surroundings."""
     plain = unicodedata.normalize("NFKC", text).upper().translate(_LOOKALIKES)
     letters = re.sub("[^A-Z2-7]", "", plain)
     candidates = (b32decode(letters[start : start + _LETTERS]) for start in range(len(letters) - _LETTERS + 1))
-    return [RecoveryKey(each[:KEY_BYTES]) for each in candidates if each[KEY_BYTES:] == _checksum(each[:KEY_BYTES])]
+    return [RecoveryKey(raw[:KEY_BYTES]) for raw in candidates if raw[KEY_BYTES:] == _compute_checksum(raw[:KEY_BYTES])]
 
 
-def _checksum(secret: bytes) -> bytes:
+def _compute_checksum(secret: bytes) -> bytes:
     return hashlib.sha256(secret).digest()[:_CHECK_BYTES]

@@ -4,19 +4,22 @@ from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
 _STEPS = 5_000_000
-"""About a second."""
+"""The comparisons that one differ may make, which take about a second."""
 
 
 class Differ:
-    """Once its steps are spent, what is left to compare is shown as replaced: a longer diff, and still a true one."""
+    """Writes unified diffs within a budget of steps that all of them share.
+
+    Once the steps are spent, what is left to compare is shown as replaced: a longer diff, and still a true one.
+    """
 
     def __init__(self) -> None:
         self.steps_left = _STEPS
 
     def hunks(self, old: Sequence[str], new: Sequence[str], context: int = 3, end: str = "\n") -> Iterator[str]:
-        """The lines after the two that name the files. `end` follows each hunk's heading."""
+        """Yield a diff's lines, without the two that name the files. `end` follows each hunk's heading."""
         for group in _Matcher(self, old, new).get_grouped_opcodes(context):
-            yield f"@@ -{_range(group[0][1], group[-1][2])} +{_range(group[0][3], group[-1][4])} @@{end}"
+            yield f"@@ -{_format_range(group[0][1], group[-1][2])} +{_format_range(group[0][3], group[-1][4])} @@{end}"
             for kind, old_start, old_end, new_start, new_end in group:
                 yield from ((" " if kind == "equal" else "-") + line for line in old[old_start:old_end])
                 if kind != "equal":
@@ -24,6 +27,8 @@ class Differ:
 
 
 class _Matcher(SequenceMatcher[str]):
+    """A SequenceMatcher that finds no more matches once its differ's steps are spent."""
+
     b2j: dict[str, list[int]]
 
     def __init__(self, differ: Differ, old: Sequence[str], new: Sequence[str]) -> None:
@@ -38,5 +43,5 @@ class _Matcher(SequenceMatcher[str]):
         return super().find_longest_match(alo, ahi, blo, bhi)
 
 
-def _range(start: int, end: int) -> str:
+def _format_range(start: int, end: int) -> str:
     return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"

@@ -1,4 +1,4 @@
-"""Durations as people write them: `90s`, `1h30m`, `2 days`."""
+"""Parses and formats durations as people write them: `90s`, `1h30m`, `2 days`."""
 
 import re
 from datetime import timedelta
@@ -21,13 +21,13 @@ _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)\s*([a-z]+)\s*")
 
 @lru_cache(maxsize=256)
 def parse_duration(text: str) -> timedelta:
-    """Whole seconds, from one second to ten years."""
-    spelled = text.strip().lower()
+    """Parse a duration of whole seconds, from one second to ten years. Raises BadInput."""
+    normalized = text.strip().lower()
     seconds, position = Fraction(0), 0
-    while (part := _PART.match(spelled, position)) and part[2] in _UNITS:
+    while (part := _PART.match(normalized, position)) and part[2] in _UNITS:
         seconds += Fraction(part[1]) * _UNITS[part[2]]
         position = part.end()
-    if not spelled or position < len(spelled):
+    if not normalized or position < len(normalized):
         raise BadInput(f"{text[:60]!r} is not a duration. Give a number and a unit, such as 45s, 30m, 1h30m or 7d.")
     if seconds.denominator != 1 or not 1 <= seconds <= LONGEST.total_seconds():
         raise BadInput(f"{text[:60]!r} is out of range: a duration is whole seconds, from 1s to {LONGEST.days}d.")
@@ -35,7 +35,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def format_duration(duration: timedelta) -> str:
-    """The shortest spelling that `parse_duration` reads back."""
+    """Write a duration in the shortest spelling that `parse_duration` reads back."""
     left, parts = int(duration.total_seconds()), []
     for unit in "dhms":
         count, left = divmod(left, _UNITS[unit])

@@ -8,6 +8,7 @@ Instant = NewType("Instant", str)
 
 
 def dollars(amount: float) -> str:
+    """Write an amount with two decimals, or as many more as a small amount needs: "$1.50", "$0.0042"."""
     whole, fraction = f"{amount:,.{4 if amount >= 0.01 else 6}f}".split(".")
     return f"${whole}.{fraction.rstrip('0'):0<2}"
 

@@ -1,4 +1,4 @@
-"""Text from tasks, runs and models must stay text, in a terminal and on a page."""
+"""Removes or escapes the characters by which text from tasks, runs and models could control a terminal or mislead."""
 
 import re
 
@@ -10,10 +10,10 @@ _STYLING = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
 
 def visible(text: str) -> str:
-    """With every character that could hide or move text spelt out. Nothing is dropped."""
+    """Spell out every character that could hide or move text, as an escape. Nothing is dropped."""
     return _IN_REVIEW.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def printable(output: str) -> str:
-    """A program's output without its colours and cursor moves."""
+    """Strip colours and cursor moves from a program's output, and replace its other control characters."""
     return _IN_OUTPUT.sub("\ufffd", _STYLING.sub("", output).replace("\r\n", "\n").replace("\r", "\n"))

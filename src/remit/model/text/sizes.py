@@ -1,4 +1,4 @@
-"""Sizes as people write them: `512MB`, `1.5 GiB`."""
+"""Parses and formats sizes as people write them: `512MB`, `1.5 GiB`."""
 
 import re
 from fractions import Fraction
@@ -12,7 +12,10 @@ _SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]{1,6})?)\s*([kmgt])i?b?")
 
 
 def parse_size(text: str) -> int:
-    """Whole KiB. Every unit is a power of 1,024, however it is spelt, as with Docker and systemd."""
+    """Parse a size into bytes, rounded down to whole KiB. Raises BadInput.
+
+    Every unit is a power of 1,024, however it is spelt, as with Docker and systemd.
+    """
     parts = _SIZE.fullmatch(text.strip().lower())
     if not parts or not 1 <= (kib := int(Fraction(parts[1]) * 1024 ** "kmgt".index(parts[2]))) < _TOO_MANY_KIB:
         raise BadInput(f"{text[:60]!r} is not a size. Give a number and a unit, such as 512MiB or 16GiB, or `none`.")
@@ -20,6 +23,6 @@ def parse_size(text: str) -> int:
 
 
 def format_size(size: int) -> str:
-    """The shortest spelling that `parse_size` reads back."""
+    """Write a size in the shortest spelling that `parse_size` reads back."""
     power = max(power for power in range(1, len(_UNITS) + 1) if size % 1024**power == 0)
     return f"{size // 1024**power}{_UNITS[power - 1]}"

@@ -1,4 +1,4 @@
-"""Databases and providers take neither NUL nor half of a surrogate pair."""
+"""Finds and replaces the characters that databases and model providers reject: NUL, and half of a surrogate pair."""
 
 import re
 
