@@ -1,5 +1,7 @@
 """Errors that a person can act on. Surfaces show the message and never a traceback."""
 
+from typing import Annotated, TypedDict
+
 
 class RemitError(Exception):
     """The base of all errors that are shown to a person."""
@@ -71,3 +73,17 @@ class TooMany(Refused):
     def __init__(self, message: str, retry_after: float) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class FaultDocument(TypedDict):
+    code: Annotated[str, "A fixed word, such as `stale-revision`."]
+    message: Annotated[str, "What is wrong and what to do, for a person."]
+
+
+class ErrorDocument(TypedDict):
+    error: FaultDocument
+
+
+def error_document(code: str, message: str) -> ErrorDocument:
+    """Build the JSON form of an error, which is the same from the API, from `--json` and from a model's tools."""
+    return {"error": {"code": code, "message": message}}
