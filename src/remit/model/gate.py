@@ -133,7 +133,8 @@ def over_allowance(definition: Definition, load: Load, wanted: float) -> Outcome
         (load.spent_by_all, load.budget_of_all, "the `[budget]` for all tasks in config.toml"),
     ):
         if budget is not None and spent + wanted > budget + _ROUNDING:
-            used = f"{dollars(spent)} has been spent or reserved in 24 hours, and a run may cost {dollars(wanted)}"
+            total, cost = dollars(spent), dollars(wanted)
+            used = f"{total} has been spent or reserved in 24 hours, and a run may cost {cost}"
             return Outcome(Reason.DAILY_BUDGET, f"{used}. That could pass {budget_name}, {dollars(budget)}.")
     return None
 

@@ -50,7 +50,5 @@ def github_moved(pinned: Sequence[str], found: Sequence[str]) -> str | None:
     """Return the message for a GitHub that is not at the addresses that a grant pinned, or None if it is."""
     if not pinned or tuple(pinned) == tuple(found):
         return None
-    return (
-        f"Its grant is for GitHub at {github_in_words(pinned)}, but config.toml has {github_in_words(found)}, "
-        "so nothing was sent."
-    )
+    granted, configured = github_in_words(pinned), github_in_words(found)
+    return f"Its grant is for GitHub at {granted}, but config.toml has {configured}, so nothing was sent."
