@@ -7,7 +7,7 @@ from fastapi.routing import iter_route_contexts
 
 from remit.api.app import build
 from remit.api.shapes.derive import derive_shape
-from remit.http.errors import ErrorDocument
+from remit.model.errors import ErrorDocument
 
 PREFIX = "/api/v1"
 

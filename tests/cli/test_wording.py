@@ -1,6 +1,11 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from remit.cli.render.task_list import print_task_table
 from remit.cli.terminal import Terminal
+from remit.control.queries import inspect
 from tests.support.in_process import commands
 from tests.support.model_server import call, finish
 
@@ -41,3 +46,12 @@ def test_a_receipt_offers_undo_until_it_has_been_done(world, model, cli):
     assert "remit undo" in cli("receipt job")
     cli("undo job --yes")
     assert "It was undone by" in (said := cli("receipt job")) and "remit undo" not in said
+
+
+@pytest.mark.parametrize(("minutes", "expected"), [(-300, "overdue by 5h"), (300, "(in 5h)")])
+def test_the_list_says_how_far_off_or_overdue_the_next_run_is(world, capsys, minutes, expected):
+    world.approved(schedule="@daily")
+    overview = inspect.task(world.session, "job")
+    task = replace(overview.task, next_run_at=datetime.now(UTC) + timedelta(minutes=minutes))
+    print_task_table(Terminal(False), [replace(overview, task=task)], {})
+    assert expected in capsys.readouterr().out

@@ -9,7 +9,7 @@ from fastapi.routing import iter_route_contexts
 from remit.api import idempotency
 from remit.api.routing import GuardedRoute, RoutePolicy
 from remit.api.shapes.derive import derive_shape
-from remit.http.errors import ErrorDocument
+from remit.model.errors import ErrorDocument
 from remit.model.limits import KEY_CHARS
 
 INTRODUCTION = (

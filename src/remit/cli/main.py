@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 
 from remit.cli.command_table import COMMANDS, CommandEntry
 from remit.cli.exit_codes import BAD_INPUT, INTERRUPTED, NOT_SUCCEEDED, REFUSED, to_exit_status
-from remit.model.errors import RemitError
+from remit.model.errors import RemitError, error_document
 from remit.model.text.safe_text import visible
 
 _USE_WSL = "Remit does not run on Windows itself: use WSL (`wsl --install`), and install Remit inside it."
@@ -128,7 +128,7 @@ def main() -> NoReturn:
 def _exit_with_error(code: str, message: str, status: int) -> NoReturn:
     """Print an error, as JSON if `--json` was given, and exit."""
     if "--json" in sys.argv[2:]:
-        print(json.dumps({"error": {"code": code, "message": message}}), flush=True)
+        print(json.dumps(error_document(code, message)), flush=True)
     else:
         typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {visible(message)}", err=True)
     if status == INTERRUPTED:

@@ -3,11 +3,19 @@
 import json
 import math
 from collections.abc import Iterable
-from typing import Annotated, TypedDict
 
 from starlette.responses import Response
 
-from remit.model.errors import BadInput, Forbidden, NotFound, RemitError, TooLarge, TooMany, Unauthenticated
+from remit.model.errors import (
+    BadInput,
+    Forbidden,
+    NotFound,
+    RemitError,
+    TooLarge,
+    TooMany,
+    Unauthenticated,
+    error_document,
+)
 from remit.store import StoreDamaged, StoreUnavailable
 
 _STATUSES: dict[type[RemitError], int] = {
@@ -20,15 +28,6 @@ _STATUSES: dict[type[RemitError], int] = {
     StoreUnavailable: 503,
     StoreDamaged: 503,
 }
-
-
-class FaultDocument(TypedDict):
-    code: Annotated[str, "A fixed word, such as `stale-revision`."]
-    message: Annotated[str, "What is wrong and what to do, for a person."]
-
-
-class ErrorDocument(TypedDict):
-    error: FaultDocument
 
 
 def to_http_status(error: RemitError) -> int:
@@ -59,5 +58,4 @@ def problem_response(status: int, code: str, message: str) -> Response:
 
 
 def error_json(code: str, message: str) -> str:
-    document: ErrorDocument = {"error": {"code": code, "message": message}}
-    return json.dumps(document)
+    return json.dumps(error_document(code, message))

@@ -13,7 +13,7 @@ from remit.cli.terminal import Terminal
 from remit.control.tasks import checking
 from remit.control.tasks.checking import Checked
 from remit.manifest.errors import MOST_FAULTS
-from remit.model.errors import BadInput
+from remit.model.errors import BadInput, error_document
 from remit.model.wording import counted
 
 Standalone = Annotated[
@@ -75,8 +75,5 @@ def _build_document(checked: Checked) -> dict[str, Any]:
         "passed_over": list(map(str, checked.reading.passed_over)),
     }
     if checked.faults:
-        document["error"] = {
-            "code": BadInput.code,
-            "message": f"{_format_fault_count(checked)} {checked.faults[0].message}",
-        }
+        document |= error_document(BadInput.code, f"{_format_fault_count(checked)} {checked.faults[0].message}")
     return document

@@ -60,8 +60,8 @@ def _build_document(import_format: ImportFormat, report: Report, notes: list[Imp
             "change": imported.change,
             "place": imported.job.place,
             "held": bool(imported.job.hold_reasons),
+            "notes": [vars(note) for note in imported.job.notes],
         }
-        | {"notes": [vars(note) for note in imported.job.notes]}
         for imported in report.jobs
     ]
     advice = [import_format.differences, _describe_old_scheduler(import_format, report)]

@@ -2,14 +2,15 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
-from remit.cli.render.formatting import format_from_now, format_last_run, format_state
+from remit.cli.render.formatting import format_last_run, format_state
 from remit.cli.terminal import Line, Terminal
 from remit.control.queries.inspect import Overview
 from remit.control.tasks.drift import Drift, Kind
 from remit.model.advice import Command, next_step
 from remit.model.task import Task
-from remit.model.wording import counted
+from remit.model.wording import counted, format_rough_duration, relative
 
 
 def print_task_table(out: Terminal, overviews: Sequence[Overview], drifts: Mapping[str, Drift]) -> None:
@@ -51,7 +52,8 @@ def warn_of_drift(out: Terminal, tasks: Sequence[Task], drifts: Mapping[str, Dri
 def _format_next_run(task: Task) -> Line:
     if task.next_run_at is None:
         return "-"
-    when = format_from_now(task.next_run_at)
-    if when.endswith("ago"):
-        return f"overdue by {when.removesuffix(' ago')}", "yellow"
-    return f"{task.next_run_at.astimezone():%a %H:%M:%S}".removesuffix(":00") + f" ({when})"
+    now = datetime.now(UTC)
+    if (seconds_late := round((now - task.next_run_at).total_seconds())) > 0:
+        return f"overdue by {format_rough_duration(seconds_late)}", "yellow"
+    clock_time = f"{task.next_run_at.astimezone():%a %H:%M:%S}".removesuffix(":00")
+    return f"{clock_time} ({relative(task.next_run_at, now)})"
